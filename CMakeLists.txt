@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.18)
+project(muster VERSION 0.1.0 LANGUAGES C)
+
+option(MUSTER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(MUSTER_TESTS "Build the unit tests and the simulator" OFF)
+option(MUSTER_WERROR "Treat compiler warnings as errors" OFF)
+
+include(GNUInstallDirs)
+include(cmake/Compiler.cmake)
+include(cmake/Targets.cmake)
+
+# Each folder of src/ is one library and names what it links.
+file(GLOB folders CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+if(MUSTER_TESTS)
+    enable_testing()
+    file(GLOB test_folders CONFIGURE_DEPENDS tests/*/CMakeLists.txt)
+endif()
+foreach(list_file IN LISTS folders test_folders)
+    get_filename_component(folder ${list_file} DIRECTORY)
+    add_subdirectory(${folder})
+endforeach()

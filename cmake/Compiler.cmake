@@ -1,0 +1,31 @@
+# Language level, warnings and hardening for every target.
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+# No NDEBUG: a broken invariant must stop a release build too.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2")
+set(CMAKE_C_FLAGS_DEBUG "-Og -g")
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 MUSTER_VERSION="${PROJECT_VERSION}")
+add_compile_options(
+    -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-truncation -Wstrict-prototypes
+    -Wmissing-prototypes -Wundef -Wvla -Wwrite-strings
+    -fstack-protector-strong -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=)
+add_link_options(-pie -Wl,--as-needed,-z,relro,-z,now)
+# For quoted includes only, so that our "sys/file.h" does not hide the system's <sys/file.h>.
+add_compile_options(-iquote${CMAKE_SOURCE_DIR}/src)
+
+if(MUSTER_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(MUSTER_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address,undefined)
+endif()

@@ -1,0 +1,23 @@
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# muster_library(NAME [PACKAGES pkg-config names...] [USES targets...])
+# Makes the library NAME of this folder's C files, but for those that hold a main().
+function(muster_library name)
+    cmake_parse_arguments(ARG "" "" "PACKAGES;USES" ${ARGN})
+    file(GLOB sources CONFIGURE_DEPENDS *.c)
+    list(FILTER sources EXCLUDE REGEX "main\\.c$")
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC ${ARG_USES})
+    if(ARG_PACKAGES)
+        pkg_check_modules(${name}_packages REQUIRED IMPORTED_TARGET GLOBAL ${ARG_PACKAGES})
+        target_link_libraries(${name} PUBLIC PkgConfig::${name}_packages)
+    endif()
+endfunction()
+
+# muster_program(NAME MAIN.c LIBRARY)
+function(muster_program name main library)
+    add_executable(${name} ${main})
+    target_link_libraries(${name} PRIVATE ${library})
+    install(TARGETS ${name})
+endfunction()

@@ -1,0 +1,36 @@
+/* The HTTP API, on the loop that owns the core. */
+#ifndef API_API_H
+#define API_API_H
+#include <event2/event.h>
+
+#include "core/core.h"
+
+struct pool;
+
+/* All borrowed for the API's lifetime. */
+struct api_config {
+    struct event_base *loop;
+    struct core *core;
+    struct pool *pool; /* For large documents. */
+
+    /* The join token, to be freed, that carries `secret` with this controller's addresses and CA.
+     */
+    char *(*join_token_text)(void *context, const char *secret);
+    void *context;
+};
+
+struct api *api_new(const struct api_config *config);
+
+/* Serve on a listening socket, which the API then owns: HTTPS if given a certificate chain and
+ * key (PEM, copied), else plain HTTP. */
+int api_serve(struct api *api, int listening_fd, const char *certificate, const char *key,
+              struct error *err);
+
+/* Shut-down: api_stop() refuses new requests; the caller lets the core and the pool finish what
+ * they hold, and frees the pool; api_free() sends what answers it can and closes. */
+void api_stop(struct api *api);
+void api_free(struct api *api); /* Accepts NULL. */
+
+/* A new random API token, to be freed. The core is given its SHA-256. */
+char *api_token_new(void);
+#endif

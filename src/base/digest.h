@@ -1,0 +1,25 @@
+/* SHA-256, written as lower-case hex. */
+#ifndef BASE_DIGEST_H
+#define BASE_DIGEST_H
+#include <openssl/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define DIGEST_HEX_LENGTH 64
+
+struct digest {
+    char hex[DIGEST_HEX_LENGTH + 1];
+};
+
+struct digest digest_of(const void *data, size_t length);
+
+/* For data that comes in pieces. digest_finish() frees the context. */
+EVP_MD_CTX *digest_start(void);
+void digest_add(EVP_MD_CTX *context, const void *data, size_t length);
+struct digest digest_finish(EVP_MD_CTX *context);
+
+bool digest_is_valid(const char *hex);
+
+/* Write 2 * length digits and a NUL. */
+void hex_encode(char *out, const void *data, size_t length);
+#endif

@@ -1,0 +1,61 @@
+#include "base/mem.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *or_abort(void *memory)
+{
+    if (!memory) {
+        fputs("out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *xmalloc(size_t size)
+{
+    return or_abort(malloc(size ? size : 1));
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return or_abort(calloc(count ? count : 1, size));
+}
+
+void *xreallocarray(void *old, size_t count, size_t size)
+{
+    return or_abort(reallocarray(old, count ? count : 1, size));
+}
+
+char *xstrndup(const char *text, size_t length)
+{
+    return or_abort(strndup(text, length));
+}
+
+char *xvasprintf(const char *format, va_list args)
+{
+    char *text;
+    return or_abort(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    return text;
+}
+
+char *xstrdup(const char *text)
+{
+    return text ? or_abort(strdup(text)) : NULL;
+}
+
+void xstrset(char **slot, const char *text)
+{
+    char *copy = xstrdup(text); /* First, as `text` may lie inside *slot. */
+    free(*slot);
+    *slot = copy;
+}

@@ -1,0 +1,237 @@
+#include "base/text.h"
+
+#include <arpa/inet.h>
+#include <assert.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/buf.h"
+
+#define DIGITS "0123456789"
+#define ALPHANUMERICS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define GUESS_LENGTH_MAX 64
+
+bool text_equal(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+int name_check(const char *what, const char *name, struct error *err)
+{
+    size_t length = strlen(name);
+    if (length > NAME_LENGTH_MAX)
+        return error_invalid(err, "%s name \"%.20s...\" is longer than %d characters", what, name,
+                             NAME_LENGTH_MAX);
+    if (strspn(name, ALPHANUMERICS) == 0 || strspn(name, ALPHANUMERICS "._-") != length)
+        return error_invalid(err,
+                             "%s name \"%s\" must start with a letter or digit and hold only "
+                             "letters, digits, '.', '_' and '-'",
+                             what, name);
+    return 0;
+}
+
+int host_name_check(const char *name, struct error *err)
+{
+    struct in6_addr address;
+    return inet_pton(AF_INET6, name, &address) == 1 ? 0 : name_check("host", name, err);
+}
+
+/* The length of the UTF-8 sequence at `text`, or 0 if it is malformed. */
+static size_t decode(const char *text, size_t left, uint32_t *code)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+
+    *code = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || length > left)
+        return 0;
+    *code &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3fU);
+    }
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+bool text_is_utf8(const char *text, size_t length)
+{
+    uint32_t code;
+    for (size_t at = 0, step; at < length; at += step) {
+        step = decode(text + at, length - at, &code);
+        if (step == 0 || code == 0)
+            return false;
+    }
+    return true;
+}
+
+/* Characters that would let text steer a terminal or reorder the words around it. */
+static bool is_control(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+/* End the full buffer `out` in "...", without splitting a character. */
+static size_t mark_cut(char *out, size_t used, size_t size)
+{
+    if (used > size - 4) {
+        used = size - 4;
+        while (used > 0 && ((unsigned char)out[used] & 0xc0) == 0x80)
+            used--;
+    }
+    memset(out + used, '.', 3);
+    return used + 3;
+}
+
+static void clean(char *out, size_t size, const char *text, size_t length, const char *newline)
+{
+    assert(size >= 4);
+    size_t used = 0;
+    for (size_t at = 0; at < length;) {
+        uint32_t code;
+        const char *piece = text + at;
+        size_t width = decode(piece, length - at, &code);
+        at += width ? width : 1;
+        if (width == 0) {
+            piece = "?";
+            width = 1;
+        } else if (code == '\n' || code == '\t') {
+            piece = code == '\n' ? newline : " ";
+        } else if (is_control(code)) {
+            continue;
+        }
+        if (used + width >= size) {
+            used = mark_cut(out, used, size);
+            break;
+        }
+        memcpy(out + used, piece, width);
+        used += width;
+    }
+    out[used] = '\0';
+}
+
+void text_clean(char *out, size_t size, const char *text, size_t length)
+{
+    clean(out, size, text, length, " ");
+}
+
+void text_clean_lines(char *out, size_t size, const char *text, size_t length)
+{
+    clean(out, size, text, length, "\n");
+}
+
+int text_to_count(const char *text, int64_t min, int64_t max, int64_t *out, struct error *err)
+{
+    size_t length = strlen(text);
+    bool plain = length > 0 && length <= 18 && strspn(text, DIGITS) == length;
+    int64_t value = 0;
+    for (size_t i = 0; plain && i < length; i++)
+        value = value * 10 + (text[i] - '0');
+    if (!plain || value < min || value > max)
+        return error_invalid(err, "\"%.40s\" is not a whole number from %" PRId64 " to %" PRId64,
+                             text, min, max);
+    *out = value;
+    return 0;
+}
+
+int text_find(const char *const *words, const char *word)
+{
+    for (int i = 0; words[i]; i++) {
+        if (text_equal(words[i], word))
+            return i;
+    }
+    return -1;
+}
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static bool same_letter(char a, char b)
+{
+    return a == b || ((a ^ b) == 0x20 && (a | 0x20) >= 'a' && (a | 0x20) <= 'z');
+}
+
+/* Insertions, deletions, replacements and swaps of neighbours; case is ignored. */
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+    size_t rows[3][GUESS_LENGTH_MAX + 1] = {{0}};
+    for (size_t i = 0; i <= a_length; i++) {
+        size_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+        for (size_t j = 0; j <= b_length; j++) {
+            if (i == 0 || j == 0) {
+                row[j] = i + j;
+                continue;
+            }
+            row[j] = least(above[j - 1] + !same_letter(a[i - 1], b[j - 1]),
+                           least(above[j], row[j - 1]) + 1);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                row[j] = least(row[j], two_above[j - 2] + 1);
+        }
+    }
+    return rows[a_length % 3][b_length];
+}
+
+void guess_offer(struct guess *guess, const char *candidate)
+{
+    size_t length = strlen(guess->word), candidate_length = strlen(candidate);
+    if (length > GUESS_LENGTH_MAX || candidate_length > GUESS_LENGTH_MAX)
+        return;
+    size_t distance = edit_distance(guess->word, length, candidate, candidate_length);
+    bool close =
+        distance <= 1 + length / 4 || (length >= 3 && text_starts_with(candidate, guess->word));
+    if (close && (!guess->best || distance < guess->distance)) {
+        guess->best = candidate;
+        guess->distance = distance;
+    }
+}
+
+int error_unknown_word(struct error *err, const char *what, const char *word,
+                       const char *const *words)
+{
+    struct guess guess = {.word = word};
+    struct buf all = {0};
+    for (size_t i = 0; words[i]; i++) {
+        guess_offer(&guess, words[i]);
+        buf_printf(&all, "%s%s", i ? ", " : "", words[i]);
+    }
+    if (guess.best)
+        error_invalid(err, "unknown %s \"%s\"; did you mean \"%s\"?", what, word, guess.best);
+    else
+        error_invalid(err, "unknown %s \"%.64s\"; use one of: %s", what, word, buf_text(&all));
+    buf_fini(&all);
+    return -1;
+}
+
+struct phrase count_text(uint64_t count)
+{
+    char digits[24];
+    struct phrase phrase = {{0}};
+    int length = snprintf(digits, sizeof(digits), "%" PRIu64, count);
+    for (int from = 0, to = 0; from < length; from++) {
+        if (from > 0 && (length - from) % 3 == 0)
+            phrase.text[to++] = ',';
+        phrase.text[to++] = digits[from];
+    }
+    return phrase;
+}
+
+struct phrase count_of(uint64_t count, const char *noun)
+{
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof(phrase.text), "%s %s%s", count_text(count).text, noun,
+             count == 1 ? "" : "s");
+    return phrase;
+}

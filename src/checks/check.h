@@ -1,0 +1,53 @@
+/* What a kind of check is: its keys, and a pure judgement of facts against them.
+ *
+ * A "spec" here holds only the kind's own keys, in the canonical form of base/schema.h. The keys
+ * that every check has (select, interval...) are the core's. */
+#ifndef CHECKS_CHECK_H
+#define CHECKS_CHECK_H
+#include "base/duration.h"
+#include "base/schema.h"
+
+/* In rising order of precedence: a roll-up takes the highest. */
+enum status { STATUS_IN_SYNC, STATUS_UNKNOWN, STATUS_OUT_OF_SYNC };
+#define STATUS_COUNT 3
+extern const char *const status_names[STATUS_COUNT + 1];
+
+/* Readers see all of this text, so it holds no file content and no argv. */
+struct verdict {
+    enum status status; /* Unknown only for facts that make no sense. */
+    /* Names the thing and the difference, but no host or time, so that equal causes fold:
+     * "openssl is 3.0.13, expected >= 3.0.15". In sync, it says what matches. */
+    char reason[512];
+    char expected[200];
+    char seen[200];
+    int64_t valid_until_wall_ms; /* When time alone changes the verdict. Preset to NEVER. */
+};
+
+enum check_place {
+    CHECK_ON_AGENT = 1 << 0,
+    CHECK_ON_CONTROLLER = 1 << 1,
+};
+
+struct check_kind {
+    const char *name;
+    const struct field *fields; /* Those marked FIELD_INPUT make up the probe's input. */
+    unsigned places;            /* Where its probe may run. */
+
+    /* Optional. Refuse keys that contradict each other. Variables are not yet expanded. */
+    int (*validate)(json_t *spec, struct error *err);
+
+    /* Optional. Finish one target's copy of the spec, now expanded; an error makes that target
+     * unknown. It may set and delete keys, but their values are shared and must not change. */
+    int (*bind)(json_t *spec, struct error *err);
+
+    /* `facts` is an object from a peer and may hold anything. The caller cleans the text. */
+    void (*judge)(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict);
+};
+
+/* Every kind, then NULL. */
+extern const struct check_kind *const check_kinds[];
+
+/* Set the status and the reason. */
+void verdict_give(struct verdict *verdict, enum status status, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+#endif

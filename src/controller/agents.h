@@ -1,0 +1,28 @@
+/* The controller's end of the agent link: it admits, joins and greets agents, reports what they
+ * say to the core, and sends them what the core asks. */
+#ifndef CONTROLLER_AGENTS_H
+#define CONTROLLER_AGENTS_H
+#include <event2/event.h>
+
+#include "controller/authority.h"
+#include "core/core.h"
+
+/* All borrowed. */
+struct agents_config {
+    struct event_base *loop;
+    struct core *core;
+    struct authority *authority;
+    size_t connections_max; /* What the open-file limit leaves for agents. */
+};
+
+/* Takes over the listening socket. */
+struct agents *agents_new(const struct agents_config *config, int listening_fd, struct error *err);
+
+/* Carry out an action that is addressed to a link. */
+void agents_act(struct agents *agents, const struct action *action);
+
+/* Shut-down: agents_stop() closes every connection; free it once the core has stopped, which
+ * answers the joins that it still holds. Both accept NULL. */
+void agents_stop(struct agents *agents);
+void agents_free(struct agents *agents);
+#endif

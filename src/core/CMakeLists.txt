@@ -1,0 +1,1 @@
+muster_library(core USES base checks)

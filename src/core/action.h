@@ -1,0 +1,51 @@
+/* What the core wants done. Adapters take actions with core_next_action() and carry them out in
+ * order. One for a link that has closed meanwhile is dropped. */
+#ifndef CORE_ACTION_H
+#define CORE_ACTION_H
+#include "core/record.h"
+
+enum action_type {
+    /* To the agent on `link`. */
+    ACTION_CONFIGURE, /* `body`: period_ms between pulses, link_timeout_ms before it redials. */
+    ACTION_PROBE,     /* Gather facts for the check `name`; `body` is the probe's input. */
+    ACTION_FORGET,    /* The check `name` no longer applies: stop watching for it. */
+    ACTION_CLOSE,     /* Tell it `text`, then close. */
+
+    /* To the store, which has at most one of these at a time. */
+    ACTION_COMMIT,        /* Store `batch`; answer with writer_committed(). */
+    ACTION_READ_REVISION, /* Read REVISION_KEY; answer with writer_revision_read(). */
+
+    ACTION_LOG, /* `text`, as a warning if `warning`. */
+};
+
+struct action {
+    enum action_type type;
+    uint64_t link;
+    char *name;
+    char *text;
+    json_t *body;
+    union {
+        struct {
+            const char *kind;
+            uint64_t request;
+            int64_t timeout_ms;
+            uint64_t known_hash; /* json_hash() of the facts that the core has, or 0. */
+        } probe;
+        const struct batch *batch; /* The core's, and unchanged until it is answered. */
+        bool warning;
+    };
+};
+
+/* A first-in, first-out ring. Each call into the core adds a bounded number. */
+struct actions {
+    struct action *ring;
+    size_t first, count, capacity;
+};
+
+/* The queue, and then whoever takes the action, owns `name`, `text` and `body`. */
+void actions_push(struct actions *actions, struct action action);
+bool actions_pop(struct actions *actions, struct action *action);
+void actions_fini(struct actions *actions);
+
+void action_fini(struct action *action);
+#endif

@@ -1,0 +1,104 @@
+/* An audit is one check on one target: its facts, its schedule and the status derived from them.
+ * Rule 0 is in status.c, rules 1 and 2 in audit.c. */
+#ifndef CORE_AUDIT_H
+#define CORE_AUDIT_H
+#include "base/timers.h"
+#include "core/backlog.h"
+#include "core/binding.h"
+
+struct core;
+struct check;
+struct host;
+struct subcloud;
+
+#define FAILURE_CLASS_BYTES_MAX 32
+
+/* What a probe saw. */
+struct facts {
+    json_t *value; /* NULL if nothing was ever seen. */
+    uint64_t hash;
+    uint64_t input_hash; /* What the probe was told to look at. */
+    uint64_t request;    /* 0 if loaded from the store: only last known. */
+    int64_t received_ms;
+    int64_t received_wall_ms;
+};
+
+/* The run of failed tries since the last good one. */
+struct failure {
+    uint64_t count;
+    char *class; /* One word, for folding: "timeout", "unsupported", "failed"... */
+    char *text;
+    int64_t since_wall_ms;
+};
+
+struct audit {
+    const char *name; /* The check's. */
+    struct check *check;
+    struct subcloud *subcloud;
+    struct host *host; /* NULL if it runs from the controller. */
+    struct binding *binding;
+
+    struct facts facts;
+    struct failure failure;
+    uint64_t doubted_through; /* Facts from requests up to this one cannot show in-sync. */
+
+    struct {
+        uint64_t request; /* 0 if none is out. */
+        uint64_t input_hash;
+        int64_t asked_ms;
+        bool again; /* Another was asked for meanwhile. */
+    } pending;
+    uint64_t answered; /* The last request that ended, well or badly. */
+    int64_t due_ms;    /* Of the next request, or of the pending one's deadline; or NEVER. */
+
+    enum status status;
+    enum status conclusive; /* The last status that was not unknown, if any. */
+    struct timer timer;
+    struct unsaved unsaved;
+};
+
+/* Why the status is what it is: the first of these that holds. */
+enum cause {
+    CAUSE_UNMANAGED,
+    CAUSE_UNBOUND, /* The spec cannot be expanded for this target. */
+    CAUSE_NOT_JOINED,
+    CAUSE_OFFLINE,
+    CAUSE_PROBE_FAILED,
+    CAUSE_NEVER_AUDITED,
+    CAUSE_OTHER_INPUT, /* The facts are about another path or command. */
+    CAUSE_RESTORED,    /* The facts are from before the controller started. */
+    CAUSE_STALE,
+    CAUSE_UNCONFIRMED, /* They match, but were asked for before the last change or reconnect. */
+    CAUSE_JUDGED,
+};
+extern const char *const cause_names[]; /* "unmanaged", "not-joined"... */
+
+struct explanation {
+    enum status status;
+    enum cause cause;
+    char reason[768];
+    /* The stored facts against the present spec, even when they are too old to count: the last
+     * known status, and what was expected and seen. Unknown and empty if none bear on it. */
+    struct verdict last_known;
+    int64_t observed_wall_ms; /* 0 if never. */
+    int64_t next_try_wall_ms; /* 0 while one is pending or none can be made. */
+};
+
+void audit_explain(const struct audit *audit, struct instant now, struct explanation *out);
+
+/* The audit that gives a subcloud's check its status: the first, by host, with the same one. */
+struct rollup;
+const struct audit *rollup_witness(const struct subcloud *subcloud, const struct rollup *rollup);
+
+/* Audit as soon as possible, or once more after the pending one. Returns a ticket. */
+uint64_t audit_request(struct core *core, struct audit *audit, struct instant now);
+
+/* Whether it can be audited at all now: managed, bound and reachable. */
+bool audit_is_possible(const struct audit *audit);
+
+/* Whether a request made after `ticket` was given has ended. */
+static inline bool audit_is_answered(const struct audit *audit, uint64_t ticket)
+{
+    return audit->answered > ticket;
+}
+#endif

@@ -1,0 +1,99 @@
+/* The fleet as the core knows it. Adapters may read all of this between two calls into the core,
+ * and change none of it. Each object is owned by the index that its comment names. */
+#ifndef CORE_FLEET_H
+#define CORE_FLEET_H
+#include "base/index.h"
+#include "core/audit.h"
+#include "core/health.h"
+#include "core/spec.h"
+
+/* In fleet.groups. */
+struct group {
+    char *name;
+    struct group_spec spec;
+    size_t subcloud_count;
+    bool declared; /* False only for `default`, until it is given settings. */
+    struct list change_link;
+};
+
+/* In fleet.checks. */
+struct check {
+    char *name;
+    struct check_spec spec;
+    struct binding *shared_binding; /* When the spec is the same for every target. */
+    size_t subclouds[STATUS_COUNT];
+    bool deleted;
+    struct list change_link;
+};
+
+/* One check across one subcloud's targets. In subcloud.rollups, while it has a target there. */
+struct rollup {
+    const char *name; /* The check's. */
+    struct check *check;
+    size_t audits[STATUS_COUNT];
+    enum status status;
+};
+
+/* In subcloud.hosts. */
+struct host {
+    char *name;
+    struct subcloud *subcloud;
+    struct host_spec spec;
+    struct index audits;
+    struct link *link; /* NULL while its agent is not connected. */
+    struct host_health health;
+};
+
+/* In fleet.subclouds. */
+struct subcloud {
+    char *name;
+    struct subcloud_spec spec;
+    struct group *group;
+    char *origin_token; /* The id of the group token that created it, or NULL. */
+    struct index hosts;
+    struct index audits; /* Those that run from the controller. */
+    struct index rollups;
+    size_t rollup_counts[STATUS_COUNT];
+    enum status sync;
+    struct subcloud_health health;
+};
+
+/* A named record that the core only keeps:
+ *   fleet.users        role ("reader" or "admin"), token_sha256, created_at
+ *   fleet.secrets      value, updated_at
+ *   fleet.join_tokens  secret_sha256, subcloud or group, uses, used, created_at, expires_at */
+struct entry {
+    char *name;
+    json_t *body;
+};
+
+struct totals {
+    size_t online;
+    size_t sync[STATUS_COUNT];
+    size_t hosts[AVAILABILITY_COUNT];
+};
+
+struct fleet {
+    uint64_t revision; /* Rises by one with each committed change. */
+    struct index groups, checks, subclouds;
+    struct index users, secrets, join_tokens;
+    struct totals totals;
+};
+
+/* These return NULL with ERROR_NOT_FOUND and the nearest name. */
+struct group *fleet_group(const struct fleet *fleet, const char *name, struct error *err);
+struct check *fleet_check(const struct fleet *fleet, const char *name, struct error *err);
+struct subcloud *fleet_subcloud(const struct fleet *fleet, const char *name, struct error *err);
+struct host *fleet_host(const struct fleet *fleet, const char *subcloud, const char *name,
+                        struct error *err);
+
+/* `host` may be NULL. */
+struct target fleet_target(const struct subcloud *subcloud, const struct host *host);
+
+bool host_is_selected(const struct host *host, const struct selector *selector);
+
+/* Whether any of its hosts is; one with no hosts answers for itself. */
+bool subcloud_is_selected(const struct subcloud *subcloud, const struct selector *selector);
+
+bool subcloud_has_joined_hosts(const struct subcloud *subcloud);
+#endif

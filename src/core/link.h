@@ -1,0 +1,64 @@
+/* Agents' connections, as the core sees them. The adapter numbers each connection from 1 and never
+ * uses a number twice; whatever it reports about one that the core has dropped is ignored. */
+#ifndef CORE_LINK_H
+#define CORE_LINK_H
+#include <uthash.h>
+
+#include "base/timers.h"
+#include "core/spec.h"
+
+struct core;
+
+/* An agent's first message. The first three come from its certificate, not from what it says. */
+struct hello {
+    const char *subcloud;
+    const char *host;
+    const char *key;      /* SHA-256 of the public key, in hex. */
+    const char *peer;     /* Its IP address as the controller sees it. */
+    const char *version;  /* Of the agent's program. */
+    const char *boot_id;  /* New with each boot of the machine. */
+    const char *instance; /* New with each start of the agent. */
+    int64_t wall_ms;      /* Its clock. */
+    bool read_only;
+};
+
+/* The core's, for as long as the connection is its host's. */
+struct link {
+    uint64_t id;
+    struct host *host;
+    char *peer, *version, *boot_id, *instance;
+    bool read_only;
+    int64_t opened_wall_ms;
+    int64_t heard_ms; /* On the attentive clock. */
+    struct timer timer;
+    UT_hash_handle hh;
+};
+
+/* How a probe ended: with facts, with the same facts as `known_hash` stood for, or with an error.
+ */
+struct probe_result {
+    const char *check;
+    uint64_t request;
+    json_t *facts; /* Borrowed; the core keeps a reference. */
+    bool unchanged;
+    const char *error_class;
+    const char *error; /* The core cleans and shortens both. */
+};
+
+/* Admit an agent, in place of its host's earlier connection. An ACTION_CONFIGURE follows, before
+ * any other action for this link. Fails with ERROR_DENIED if the key is not the registered one. */
+int link_open(struct core *core, uint64_t id, const struct hello *hello, struct instant now,
+              struct error *err);
+
+/* Not needed after ACTION_CLOSE. */
+void link_closed(struct core *core, uint64_t id, struct instant now);
+
+/* A pulse came over the link. `counter` rises by one with each that the agent sends. */
+void link_pulse(struct core *core, uint64_t id, uint64_t counter, struct instant now);
+
+void link_probe_result(struct core *core, uint64_t id, const struct probe_result *result,
+                       struct instant now);
+
+/* The agent saw something change that this check looks at. */
+void link_noticed_change(struct core *core, uint64_t id, const char *check, struct instant now);
+#endif

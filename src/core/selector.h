@@ -1,0 +1,29 @@
+/* Selectors: comma-joined terms, all of which must hold.
+ *
+ *   key=glob   key=a|b   key!=glob   key   !key
+ *
+ * A key is a label, or `subcloud`, `group` or `host`. Globs know '*', '?' and '[a-z]'. */
+#ifndef CORE_SELECTOR_H
+#define CORE_SELECTOR_H
+#include "base/json.h"
+
+/* A subcloud, or one of its hosts, as selectors and variables see it. Borrows all that it holds. */
+struct target {
+    const char *subcloud;
+    const char *group;
+    const char *host;    /* NULL for the subcloud itself. */
+    const char *address; /* The host's, else the subcloud's, else NULL. */
+    json_t *subcloud_labels;
+    json_t *host_labels; /* These win. */
+};
+
+/* The value of a label on the target, or NULL. */
+const char *target_label(const struct target *target, const char *key);
+
+struct selector;
+
+/* NULL or empty text gives *out = NULL, which selects everything. */
+int selector_parse(const char *text, struct selector **out, struct error *err);
+bool selector_matches(const struct selector *selector, const struct target *target);
+void selector_free(struct selector *selector);
+#endif

@@ -1,0 +1,85 @@
+/* What an operator may declare about a group, a subcloud, a host and a check.
+ *
+ * Each *_read() takes what was written and returns its canonical JSON, or NULL with err->pointer
+ * at the key to blame. That JSON is what is stored, compared and exported; it holds no defaults.
+ * Each *_decode() fills a struct from canonical JSON, defaults included, and keeps a reference to
+ * it in `json`, into which its strings point. Nothing here looks at the fleet. */
+#ifndef CORE_SPEC_H
+#define CORE_SPEC_H
+#include "checks/check.h"
+#include "core/selector.h"
+
+#define DEFAULT_GROUP "default"
+#define LABELS_MAX 256
+#define NETWORKS_MAX 4 /* Of UDP pulses, besides the link. */
+
+enum access { ACCESS_AGENT, ACCESS_STARLINGX, ACCESS_NONE };
+enum management { MANAGEMENT_MANAGED, MANAGEMENT_OBSERVED, MANAGEMENT_UNMANAGED };
+
+/* In the order of their enums, then NULL. */
+extern const char *const access_names[];
+extern const char *const management_names[];
+
+struct heartbeat_spec {
+    int64_t period_ms;
+    int64_t degrade_after; /* Periods of silence. */
+    int64_t fail_after;
+    int64_t mnfa_threshold;
+    int64_t mnfa_timeout_ms;
+    json_t *networks; /* Name to "address:port", or NULL. */
+};
+
+struct group_spec {
+    json_t *json;
+    struct heartbeat_spec heartbeat;
+    int64_t max_parallel; /* 0: no limit. */
+    json_t *window;       /* Or NULL. */
+};
+
+struct subcloud_spec {
+    json_t *json;
+    const char *group;
+    enum access access;
+    enum management management;
+    const char *address;  /* Or NULL. */
+    const char *timezone; /* Or NULL. */
+    json_t *labels;       /* Or NULL. */
+};
+
+struct host_spec {
+    json_t *json;
+    const char *address; /* As declared, or NULL. */
+    json_t *labels;      /* Or NULL. */
+    bool locked;
+    const char *key;       /* SHA-256 of its agent's public key; NULL until it has joined. */
+    const char *joined_at; /* RFC 3339, or NULL. */
+};
+
+struct check_spec {
+    json_t *json;
+    const struct check_kind *kind;
+    struct selector *select;
+    int64_t interval_ms;
+    int64_t timeout_ms;
+    int64_t retry_max_ms;
+    bool from_controller; /* As written; see check_runs_on_controller(). */
+    bool degrade;
+};
+
+json_t *group_spec_read(json_t *written, struct error *err);
+json_t *subcloud_spec_read(json_t *written, struct error *err);
+json_t *host_spec_read(json_t *written, struct error *err); /* Its address and labels. */
+json_t *check_spec_read(json_t *written, struct error *err);
+
+struct group_spec group_spec_decode(json_t *json);
+struct subcloud_spec subcloud_spec_decode(json_t *json);
+struct host_spec host_spec_decode(json_t *json);
+
+/* Fails only on a stored check that this release cannot read. */
+int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err);
+void check_spec_fini(struct check_spec *spec);
+
+/* A copy without what readers may not see: file content and commands. */
+json_t *check_spec_redact(const struct check_spec *spec);
+json_t *group_spec_redact(const struct group_spec *spec);
+#endif

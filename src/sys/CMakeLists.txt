@@ -1,0 +1,1 @@
+muster_library(sys PACKAGES libevent_core libssl USES base Threads::Threads)

@@ -1,0 +1,143 @@
+#include "sys/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+int fd_read_all(int fd, size_t bytes_max, struct buf *out, struct error *err)
+{
+    char chunk[16384];
+    for (size_t total = 0;;) {
+        ssize_t got = read(fd, chunk, sizeof(chunk));
+        if (got == 0)
+            return 0;
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
+            return error_from_errno(err, errno, "cannot read");
+        total += (size_t)got;
+        if (total > bytes_max)
+            return error_invalid(err, "larger than the limit of %s",
+                                 count_of(bytes_max, "byte").text);
+        buf_add(out, chunk, (size_t)got);
+    }
+}
+
+int file_read(const char *path, size_t bytes_max, struct buf *out, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0) {
+        int cause = errno;
+        error_from_errno(err, cause, "cannot open %s", path);
+        err->kind = cause == ENOENT ? ERROR_NOT_FOUND : ERROR_FAILED;
+        return -1;
+    }
+    int rc = fd_read_all(fd, bytes_max, out, err);
+    close(fd);
+    return rc < 0 ? error_prefix(err, "%s", path) : 0;
+}
+
+int fd_write_all(int fd, const void *data, size_t length)
+{
+    for (size_t written = 0; written < length;) {
+        ssize_t put = write(fd, (const char *)data + written, length - written);
+        if (put < 0 && errno != EINTR)
+            return -1;
+        written += put > 0 ? (size_t)put : 0;
+    }
+    return 0;
+}
+
+/* Close `fd` without disturbing the errno of the work that gave `rc`. */
+static int close_after(int fd, int rc)
+{
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return rc;
+}
+
+static int sync_parent(const char *path)
+{
+    char *copy = xstrdup(path);
+    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    free(copy);
+    return fd < 0 ? -1 : close_after(fd, fsync(fd));
+}
+
+static int write_new(const char *path, const void *data, size_t length, mode_t mode)
+{
+    unlink(path);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return -1;
+    bool failed = fd_write_all(fd, data, length) < 0 || fchmod(fd, mode) < 0 || fsync(fd) < 0;
+    return close_after(fd, failed ? -1 : 0);
+}
+
+int file_replace(const char *path, const void *data, size_t length, mode_t mode, struct error *err)
+{
+    int rc = 0;
+    char *draft = xasprintf("%s.tmp", path);
+    if (write_new(draft, data, length, mode) < 0 || rename(draft, path) < 0 ||
+        sync_parent(path) < 0) {
+        rc = error_from_errno(err, errno, "cannot write %s", path);
+        unlink(draft);
+    }
+    free(draft);
+    return rc;
+}
+
+static int make_one(const char *path, mode_t mode, struct error *err)
+{
+    if (mkdir(path, mode) == 0 ? sync_parent(path) == 0 : errno == EEXIST)
+        return 0;
+    return error_from_errno(err, errno, "cannot make the folder %s", path);
+}
+
+int folder_make(const char *path, mode_t mode, struct error *err)
+{
+    int rc = 0;
+    for (size_t at = strspn(path, "/"); rc == 0 && path[at];) {
+        size_t end = at + strcspn(path + at, "/");
+        at = end + strspn(path + end, "/");
+        char *prefix = xstrndup(path, end);
+        rc = make_one(prefix, path[at] ? 0755 : mode, err);
+        free(prefix);
+    }
+    return rc;
+}
+
+int folder_lock(const char *path, const char *program, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno(err, errno, "cannot open the folder %s", path);
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+        return fd;
+    if (errno == EWOULDBLOCK)
+        error_as(err, ERROR_CONFLICT,
+                 "%s is locked: another %s is already running on it; stop that one or use another "
+                 "folder",
+                 path, program);
+    else
+        error_from_errno(err, errno, "cannot lock %s", path);
+    return close_after(fd, -1);
+}
+
+size_t open_files_raise_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {.rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max};
+    return (size_t)(setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur);
+}

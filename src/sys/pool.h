@@ -1,0 +1,22 @@
+/* Threads for work that would hold up the event loop. With one thread, jobs run in order. */
+#ifndef SYS_POOL_H
+#define SYS_POOL_H
+#include <event2/event.h>
+
+#include "base/error.h"
+#include "base/list.h"
+
+/* Lives inside the caller's own struct, which must last until `done`. The pool adds no bound:
+ * each caller limits the jobs that it has out. */
+struct job {
+    void (*work)(struct job *job); /* On a pool thread: touch nothing that the loop owns. */
+    void (*done)(struct job *job); /* Back on the loop. */
+    struct list link;
+};
+
+struct pool *pool_new(struct event_base *loop, size_t threads, struct error *err);
+void pool_submit(struct pool *pool, struct job *job);
+
+/* Finish every job, `done` included, then stop. Accepts NULL. */
+void pool_free(struct pool *pool);
+#endif
