@@ -1,0 +1,617 @@
+openapi: 3.1.0
+info:
+  title: Muster
+  version: "1"
+  description: The API of musterd. docs/api.md explains tokens, paging and errors.
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+servers:
+  - url: http://127.0.0.1:7440
+security:
+  - token: []
+
+# x-role is the least role that may call an operation.
+paths:
+  /healthz:
+    get:
+      summary: Whether the process answers
+      x-role: anyone
+      security: []
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /readyz:
+    get:
+      summary: Whether it serves requests; 503 while starting or stopping
+      x-role: anyone
+      security: []
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/status:
+    get:
+      summary: The fleet in counts
+      x-role: reader
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/whoami:
+    get:
+      summary: The token's user
+      x-role: reader
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/User"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/subclouds:
+    get:
+      summary: List subclouds
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/select"
+        - $ref: "#/components/parameters/q"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/subcloud_availability"
+        - $ref: "#/components/parameters/management"
+        - $ref: "#/components/parameters/sync"
+        - $ref: "#/components/parameters/check"
+        - $ref: "#/components/parameters/status"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Subcloud"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      summary: Add a subcloud
+      x-role: admin
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewSubcloud"}}}
+      responses:
+        "201":
+          description: Created
+          content: {application/json: {schema: {$ref: "#/components/schemas/Subcloud"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/subclouds/{subcloud}:
+    parameters:
+      - {name: subcloud, in: path, required: true, schema: {type: string}}
+    get:
+      summary: Show a subcloud
+      x-role: reader
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Subcloud"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    patch:
+      summary: Change a subcloud (merge patch; null removes a key or a label)
+      x-role: admin
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/SubcloudSpec"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Subcloud"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      summary: Delete a subcloud and its hosts
+      x-role: admin
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Deleted"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/subclouds/{subcloud}/why:
+    parameters:
+      - {name: subcloud, in: path, required: true, schema: {type: string}}
+    get:
+      summary: Explain a subcloud's state, or one host's
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/host"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Why"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/subclouds/{subcloud}/hosts:
+    parameters:
+      - {name: subcloud, in: path, required: true, schema: {type: string}}
+    post:
+      summary: Declare hosts ahead of their agents; creates the subcloud if need be
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/dry_run"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewHosts"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/subclouds/{subcloud}/hosts/{host}:
+    parameters:
+      - {name: subcloud, in: path, required: true, schema: {type: string}}
+      - {name: host, in: path, required: true, schema: {type: string}}
+    get:
+      summary: Show a host
+      x-role: reader
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Host"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    patch:
+      summary: Change a host (merge patch)
+      x-role: admin
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/HostPatch"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Host"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      summary: Delete a host and lock its agent out
+      x-role: admin
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Deleted"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/hosts:
+    get:
+      summary: List hosts
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/select"
+        - $ref: "#/components/parameters/subcloud"
+        - $ref: "#/components/parameters/host_availability"
+        - $ref: "#/components/parameters/admin"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Host"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/groups:
+    get:
+      summary: List groups
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Group"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/checks:
+    get:
+      summary: List checks
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Check"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/apply:
+    post:
+      summary: Apply a fleet file, all or nothing
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/dry_run"
+        - $ref: "#/components/parameters/prune"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/FleetFile"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/export:
+    get:
+      summary: One section of the fleet file, as apply takes it
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/select"
+        - $ref: "#/components/parameters/section"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Exported"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/audits:
+    post:
+      summary: Audit now
+      x-role: admin
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/AuditRequest"}}}
+      responses:
+        "202":
+          description: Accepted
+          content: {application/json: {schema: {$ref: "#/components/schemas/AuditTicket"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/audits/{ticket}:
+    parameters:
+      - {name: ticket, in: path, required: true, schema: {type: string}}
+    get:
+      summary: Progress of requested audits; 409 if the controller has restarted since
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/select"
+        - $ref: "#/components/parameters/checks"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/AuditProgress"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/users:
+    get:
+      summary: List users
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/User"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      summary: Create a user
+      x-role: admin
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewUser"}}}
+      responses:
+        "201":
+          description: Created
+          content: {application/json: {schema: {$ref: "#/components/schemas/User"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/users/{user}:
+    parameters:
+      - {name: user, in: path, required: true, schema: {type: string}}
+    delete:
+      summary: Delete a user
+      x-role: admin
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Deleted"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/secrets:
+    get:
+      summary: List secrets, without their values
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Secret"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/secrets/{secret}:
+    parameters:
+      - {name: secret, in: path, required: true, schema: {type: string}}
+    put:
+      summary: Set a secret
+      x-role: admin
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/SecretValue"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Secret"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      summary: Delete a secret
+      x-role: admin
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Deleted"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/join-tokens:
+    get:
+      summary: List join tokens
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/JoinToken"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      summary: Create a join token
+      x-role: admin
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewJoinToken"}}}
+      responses:
+        "201":
+          description: Created
+          content: {application/json: {schema: {$ref: "#/components/schemas/JoinToken"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/join-tokens/{id}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    delete:
+      summary: Revoke a join token
+      x-role: admin
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Deleted"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+
+  parameters:
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, default: 100},
+            description: More than 1000 counts as 1000. A page of large items ends sooner.}
+    cursor: {name: cursor, in: query, schema: &text {type: string},
+             description: The `next` of the page before}
+    select: {name: select, in: query, schema: *text, description: A selector}
+    q: {name: q, in: query, schema: *text, description: "Part of the name, in either case"}
+    group: {name: group, in: query, schema: *text}
+    subcloud: {name: subcloud, in: query, schema: *text}
+    host: {name: host, in: query, schema: *text}
+    subcloud_availability:
+      {name: availability, in: query, schema: &reachable {enum: [online, offline]}}
+    host_availability:
+      name: availability
+      in: query
+      schema: &availability {enum: [available, degraded, failed, offline]}
+    management:
+      {name: management, in: query, schema: &management {enum: [managed, observed, unmanaged]}}
+    admin: {name: admin, in: query, schema: &admin {enum: [unlocked, locked]}}
+    sync: {name: sync, in: query, schema: &status {enum: [in-sync, unknown, out-of-sync]}}
+    check: {name: check, in: query, schema: *text, description: Only where this check applies}
+    status: {name: status, in: query, schema: *status, description: The status of `check`}
+    checks: {name: check, in: query, schema: *text, description: "Names joined by commas; default all"}
+    section: {name: section, in: query, required: true, schema: {enum: [checks, groups, subclouds]}}
+    dry_run: {name: dry_run, in: query, schema: &flag {type: boolean}}
+    prune: {name: prune, in: query, schema: *flag}
+
+  responses:
+    Problem:
+      description: An RFC 9457 problem document
+      content:
+        application/problem+json:
+          schema:
+            required: [title, status, detail]
+            properties:
+              title: *text
+              status: &count {type: integer}
+              detail: {type: string, description: The cause and the way out}
+              pointer: {type: string, description: "RFC 6901: the place in the request's body"}
+
+  schemas:
+    Page:
+      required: [items, total, next]
+      properties:
+        items: {type: array}
+        total: {type: integer, description: Matches on all pages}
+        next: &maybe_text {type: [string, "null"]}
+    Health:
+      properties: {status: {const: ok}}
+    Deleted:
+      properties: {deleted: *text}
+    Status:
+      properties:
+        version: *text
+        revision: *count
+        epoch: *count
+        subclouds: {properties: {total: *count, online: *count, offline: *count}}
+        sync: &by_status {properties: {in-sync: *count, unknown: *count, out-of-sync: *count}}
+        checks: {additionalProperties: *by_status}
+        hosts: {properties: {available: *count, degraded: *count, failed: *count, offline: *count}}
+        alarms: {properties: {critical: *count, major: *count, minor: *count, warning: *count}}
+        audits: {properties: {pending: *count, lag_ms: *count}}
+    SubcloudSpec:
+      description: A subcloud's keys from the fleet file
+      properties:
+        group: *text
+        access: &access {enum: [agent, starlingx, none]}
+        management: *management
+        address: *maybe_text
+        timezone: *maybe_text
+        labels: &labels {additionalProperties: *maybe_text}
+    NewSubcloud:
+      $ref: "#/components/schemas/SubcloudSpec"
+      required: [name]
+      properties: {name: *text}
+    Subcloud:
+      properties:
+        name: *text
+        group: *text
+        access: *access
+        management: *management
+        address: *maybe_text
+        timezone: *maybe_text
+        labels: *labels
+        availability: *reachable
+        sync: *status
+        hosts: *count
+        checks:
+          additionalProperties:
+            properties:
+              status: *status
+              reason: *text
+              host: *maybe_text
+              observed_at: &time {type: [string, "null"], format: date-time}
+              last_known: &last_known {enum: [in-sync, out-of-sync, null]}
+    Why:
+      description: Hosts and audits come worst first; those past the bound are only counted.
+      properties:
+        subcloud: *text
+        host: *maybe_text
+        availability: *reachable
+        sync: *status
+        summary: &texts {type: array, items: *text}
+        hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}
+        hosts_total: *count
+        audits_total: *count
+        audits:
+          type: array
+          items:
+            properties:
+              check: *text
+              host: *maybe_text
+              status: *status
+              cause: *text
+              reason: *text
+              expected: *maybe_text
+              seen: *maybe_text
+              last_known: *last_known
+              observed_at: *time
+              error: *maybe_text
+              failures: *count
+              next_try_at: *time
+              sentences: *texts
+    Host:
+      properties:
+        name: *text
+        subcloud: *text
+        address: {type: [string, "null"], description: "As declared, else where its agent calls from"}
+        labels: *labels
+        admin: *admin
+        availability: *availability
+        reasons: *texts
+        sync: *status
+        joined: *flag
+        connected: *flag
+        read_only: *flag
+        version: *maybe_text
+        last_heard_at: *time
+    HostPatch:
+      properties: {address: *maybe_text, labels: *labels, admin: *admin}
+    NewHosts:
+      required: [hosts]
+      properties:
+        hosts: {additionalProperties: {properties: {address: *text, labels: *labels}}}
+    Group:
+      properties:
+        name: *text
+        subclouds: *count
+        spec: &spec {type: object, description: Readers see no file content and no command}
+    Check:
+      properties: {name: *text, kind: *text, subclouds: *by_status, spec: *spec}
+    Exported:
+      properties: {name: *text, spec: {type: object}}
+    FleetFile:
+      description: The fleet file as JSON, with the files that it names already read in
+      properties: {groups: {type: object}, subclouds: {type: object}, checks: {type: object}}
+    Report:
+      properties:
+        dry_run: *flag
+        revision: *count
+        created: *count
+        changed: *count
+        deleted: *count
+        unchanged: *count
+        changes:
+          type: array
+          maxItems: 1000
+          items:
+            properties:
+              section: *text
+              name: *text
+              action: {enum: [create, change, delete]}
+              keys: *texts
+        kept: {type: array, items: *text, description: Spared by pruning for their joined hosts}
+        reach:
+          description: In a dry run of apply, subclouds by effect for each check affected
+          type: array
+          items:
+            properties: {check: *text, subclouds: *count, out_of_sync: *count, in_sync: *count,
+                         unknown: *count, dropped: *count}
+    AuditRequest:
+      properties: {checks: *texts, select: *text}
+    AuditTicket:
+      properties:
+        ticket: *text
+        requested: *count
+        unreachable: {type: integer, description: "Offline, unmanaged or not joined: not requested"}
+    AuditProgress:
+      properties:
+        waiting: *count
+        answered: *count
+        unreachable: *count
+        sync: *by_status
+    NewUser:
+      required: [name, role]
+      properties: {name: *text, role: &role {enum: [reader, admin]}}
+    User:
+      properties:
+        name: *text
+        role: *role
+        created_at: *time
+        token: &token {type: string, description: Only in the reply that creates it}
+    SecretValue:
+      required: [value]
+      properties: {value: *text}
+    Secret:
+      properties: {name: *text, updated_at: *time}
+    NewJoinToken:
+      description: Either `subcloud` or `group`
+      properties: {subcloud: *text, group: *text, uses: *count, ttl: *text}
+    JoinToken:
+      properties:
+        id: *text
+        subcloud: *maybe_text
+        group: *maybe_text
+        uses: *count
+        used: *count
+        created_at: *time
+        expires_at: *time
+        token: *token
