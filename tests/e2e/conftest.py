@@ -1,0 +1,36 @@
+"""Fixtures for the end-to-end tests. `harness` has the classes that they return."""
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Lab  # noqa: E402
+
+
+@pytest.fixture
+def lab(request):
+    """A folder, and the owner of every process that the test starts."""
+    # Not tmp_path: a Unix socket's path holds only 107 bytes.
+    lab = request.node.lab = Lab(Path(tempfile.mkdtemp(prefix="muster-")))
+    yield lab
+    problems = lab.close()
+    shutil.rmtree(lab.folder, ignore_errors=True)
+    if problems:
+        pytest.fail("\n\n".join(problems), pytrace=False)
+
+
+@pytest.fixture
+def controller(lab):
+    """A running controller with an empty fleet."""
+    return lab.controller()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Show the end of each log beside a failure."""
+    report = (yield).get_result()
+    if report.failed and call.when != "teardown" and hasattr(item, "lab"):
+        report.sections += [(f"log of {each.label}", each.tail()) for each in item.lab.processes]

@@ -1,0 +1,18 @@
+"""Real Muster processes for tests, on loopback and in a folder of their own.
+
+    def test_drift_is_found(controller):
+        agent = controller.agent("berlin", files={"/etc/motd": "hello\\n"})
+        controller.apply("checks: {motd: {kind: file, path: /etc/motd, content: other}}")
+        controller.wait_check("berlin", "motd", "out-of-sync")
+
+The programs come from the folder in $MUSTER_BIN.
+"""
+from .agent import Agent, Swarm
+from .controller import Controller
+from .http import Reply
+from .lab import Lab
+from .process import REPOSITORY, Process, Result, program
+from .waiting import DEADLINE_S, wait_for
+
+__all__ = ["Agent", "Controller", "DEADLINE_S", "Lab", "Process", "REPOSITORY", "Reply", "Result",
+           "Swarm", "program", "wait_for"]

@@ -1,0 +1,72 @@
+"""What one test owns: a folder, ports and processes."""
+import os
+import socket
+import subprocess
+
+from .controller import Controller
+from .process import SANITIZER_REPORT, Process, Result, program
+from .waiting import DEADLINE_S
+
+
+class Lab:
+    def __init__(self, folder):
+        self.folder = folder
+        self.processes = []
+        self.held_ports = []
+
+    def port(self):
+        """A loopback port that stays this test's own, whether or not anything listens on it.
+
+        The kernel gives a bound port to nobody else, but lets a server that sets SO_REUSEADDR
+        listen on it.
+        """
+        holder = socket.socket()
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        self.held_ports.append(holder)
+        return holder.getsockname()[1]
+
+    def environment(self, extra=None):
+        """Ours without the user's own settings for Muster; None in `extra` unsets a variable."""
+        env = {key: value for key, value in os.environ.items()
+               if not key.startswith("MUSTER_") and not key.lower().endswith("_proxy")}
+        # Reports go to files, so that those of a worker with no standard error are seen too.
+        options = f"log_path={self.folder}/sanitizer:exitcode=99"
+        env.update(HOME=self.folder, MUSTER_CONFIG=self.folder / "no-client.yaml",
+                   ASAN_OPTIONS=options, UBSAN_OPTIONS=options + ":print_stacktrace=1")
+        env.update(extra or {})
+        return {key: str(value) for key, value in env.items() if value is not None}
+
+    def run(self, name, *args, env=None, stdin=""):
+        """Run one of Muster's programs to its end."""
+        done = subprocess.run(
+            [program(name), *map(str, args)], input=stdin, capture_output=True, encoding="utf-8",
+            errors="replace", cwd=self.folder, env=self.environment(env), timeout=2 * DEADLINE_S)
+        assert done.returncode >= 0 and not SANITIZER_REPORT.search(done.stderr), done
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    def spawn(self, label, argv, env=None):
+        """Start any program in the background."""
+        return Process(self, label, argv, env).start()
+
+    def controller(self, *args, start=True, **options):
+        controller = Controller(self, *args, **options)
+        return controller.start() if start else controller
+
+    def close(self):
+        """End every process, and return what went wrong with any of them."""
+        problems = []
+        for process in reversed(self.processes):
+            try:
+                if process.child:
+                    process.stop()
+            except AssertionError as error:
+                problems.append(str(error))
+            if report := SANITIZER_REPORT.search(process.log):
+                problems.append(f"{process.label}: {process.log[report.start():][:8000]}")
+        for path in self.folder.glob("sanitizer.*"):
+            if SANITIZER_REPORT.search(text := path.read_text(errors="replace")):
+                problems.append(text[:8000])
+        for holder in self.held_ports:
+            holder.close()
+        return problems
