@@ -1,0 +1,1 @@
+muster_library(formats PACKAGES yaml-0.1 USES base sys)

@@ -1,0 +1,432 @@
+#include "formats/yaml.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "formats/yaml_text.h"
+#include "sys/file.h"
+
+/* Where a member of a mapping or a list was written. Places are searched only to word an error,
+ * so a plain array will do. */
+struct place {
+    const json_t *parent;
+    const json_t *value;
+    const char *key; /* The parent's copy; NULL in a list. */
+    uint32_t line, column;
+};
+
+struct yaml_file {
+    char *name;
+    json_t *root;
+    yaml_mark_t root_mark;
+    json_t *merged; /* The values of `<<` keys, kept because places point into them. */
+    struct place *places;
+    size_t place_count, place_capacity;
+};
+
+struct reader {
+    struct yaml_file *file;
+    struct buf text;
+    yaml_parser_t parser;
+    yaml_event_t event;
+    json_t *anchors; /* Name to [value, expanded bytes, height]; null until its node has ended. */
+    size_t expanded_bytes;
+    size_t depth;
+    size_t deepest; /* Within the node being read. */
+    struct error *err;
+};
+
+static json_t *read_node(struct reader *reader);
+
+static yaml_mark_t place_mark(const struct place *place)
+{
+    return (yaml_mark_t){.line = place->line, .column = place->column};
+}
+
+static void place_add(struct yaml_file *file, const json_t *parent, const char *key,
+                      const json_t *value, yaml_mark_t mark)
+{
+    if (file->place_count == file->place_capacity) {
+        file->place_capacity = 2 * file->place_capacity + 64;
+        file->places = xreallocarray(file->places, file->place_capacity, sizeof(struct place));
+    }
+    file->places[file->place_count++] =
+        (struct place){parent, value, key, (uint32_t)mark.line, (uint32_t)mark.column};
+}
+
+/* A key that came through `<<` is found where its value was written. */
+static const struct place *place_of_key(const struct yaml_file *file, const json_t *mapping,
+                                        const char *key)
+{
+    const json_t *value = json_object_get(mapping, key);
+    const struct place *inherited = NULL;
+    for (size_t i = 0; i < file->place_count; i++) {
+        const struct place *place = &file->places[i];
+        if (place->value != value || !text_equal(place->key, key))
+            continue;
+        if (place->parent == mapping)
+            return place;
+        if (!inherited)
+            inherited = place;
+    }
+    return inherited;
+}
+
+static const struct place *place_of_item(const struct yaml_file *file, const json_t *list,
+                                         size_t index)
+{
+    for (size_t i = 0; i < file->place_count; i++) {
+        if (file->places[i].parent == list && index-- == 0)
+            return &file->places[i];
+    }
+    return NULL;
+}
+
+PRINTF_LIKE(3, 4)
+static int refuse(struct reader *reader, yaml_mark_t mark, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    error_invalid(reader->err, "%s", text);
+    free(text);
+    return yaml_text_blame(reader->file->name, mark, reader->err);
+}
+
+static int advance(struct reader *reader)
+{
+    yaml_event_delete(&reader->event);
+    if (!yaml_parser_parse(&reader->parser, &reader->event))
+        return yaml_text_explain(reader->file->name, &reader->text, &reader->parser, reader->err);
+    return 0;
+}
+
+/* Count a node against the limits. An alias is shared here, but whoever walks the value pays for
+ * all of it each time. */
+static int charge(struct reader *reader, size_t bytes, size_t height)
+{
+    reader->expanded_bytes += bytes;
+    if (reader->deepest < reader->depth + height)
+        reader->deepest = reader->depth + height;
+    if (reader->deepest > YAML_DEPTH_MAX)
+        return refuse(reader, reader->event.start_mark,
+                      "nested deeper than the limit of %d levels; look for an unclosed bracket",
+                      YAML_DEPTH_MAX);
+    if (reader->expanded_bytes > YAML_EXPANDED_BYTES_MAX)
+        return refuse(reader, reader->event.start_mark,
+                      "with its aliases written out, the file exceeds the limit of %zu MiB; "
+                      "repeat less, or split it",
+                      YAML_EXPANDED_BYTES_MAX >> 20);
+    return 0;
+}
+
+static bool is_plain(const yaml_event_t *event, const char *text)
+{
+    return event->type == YAML_SCALAR_EVENT && !event->data.scalar.tag &&
+           event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           text_equal((const char *)event->data.scalar.value, text);
+}
+
+static json_t *read_scalar(struct reader *reader)
+{
+    const yaml_event_t *event = &reader->event;
+    const char *text = (const char *)event->data.scalar.value;
+    if (strlen(text) != event->data.scalar.length) {
+        refuse(reader, event->start_mark, "text cannot hold a NUL character; remove it");
+        return NULL;
+    }
+    if (charge(reader, YAML_NODE_BYTES + event->data.scalar.length, 0) < 0)
+        return NULL;
+    if (is_plain(event, "") || is_plain(event, "~") || is_plain(event, "null"))
+        return json_null();
+    return json_text(text);
+}
+
+static json_t *read_alias(struct reader *reader)
+{
+    const char *name = (const char *)reader->event.data.alias.anchor;
+    const json_t *anchor = json_object_get(reader->anchors, name);
+    if (!anchor)
+        refuse(reader, reader->event.start_mark,
+               "no anchor &%s comes before this alias; define it above, or quote the value", name);
+    else if (json_is_null(anchor))
+        refuse(reader, reader->event.start_mark,
+               "the alias *%s lies inside its own anchor and would never end; remove it", name);
+    else if (charge(reader, (size_t)json_integer_value(json_array_get(anchor, 1)),
+                    (size_t)json_integer_value(json_array_get(anchor, 2))) == 0)
+        return json_incref(json_array_get(anchor, 0));
+    return NULL;
+}
+
+static int read_items(struct reader *reader, json_t *list)
+{
+    while (advance(reader) == 0) {
+        if (reader->event.type == YAML_SEQUENCE_END_EVENT)
+            return 0;
+        yaml_mark_t mark = reader->event.start_mark;
+        json_t *item = read_node(reader);
+        if (!item)
+            break;
+        json_array_append_new(list, item);
+        place_add(reader->file, list, NULL, item, mark);
+    }
+    return -1;
+}
+
+static int read_member(struct reader *reader, json_t *mapping)
+{
+    yaml_mark_t mark = reader->event.start_mark;
+    /* A label may well be called null. */
+    bool named_null = is_plain(&reader->event, "null");
+    json_t *key_node = read_node(reader), *value = NULL;
+    if (!key_node)
+        return -1;
+
+    const char *key = named_null ? "null" : json_string_value(key_node);
+    if (!key)
+        refuse(reader, mark, "a key must be text; put quotes around a value with brackets");
+    else if (json_object_get(mapping, key))
+        refuse(reader, mark, "the key \"%.253s\" is repeated, first on line %u; keep one of them",
+               key, place_of_key(reader->file, mapping, key)->line + 1);
+    else if (advance(reader) == 0)
+        value = read_node(reader);
+
+    if (value) {
+        json_object_set_new(mapping, key, value);
+        place_add(reader->file, mapping, json_object_iter_key(json_object_iter_at(mapping, key)),
+                  value, mark);
+    }
+    json_decref(key_node);
+    return value ? 0 : -1;
+}
+
+/* Add what a `<<` key names to `inherited`. Of several mappings the first wins. */
+static int read_merge(struct reader *reader, json_t *inherited)
+{
+    yaml_mark_t mark = reader->event.start_mark;
+    json_t *value = advance(reader) == 0 ? read_node(reader) : NULL;
+    if (!value)
+        return -1;
+    json_array_append_new(reader->file->merged, value);
+
+    bool several = json_is_array(value);
+    for (size_t i = 0; i < (several ? json_array_size(value) : 1); i++) {
+        json_t *source = several ? json_array_get(value, i) : value;
+        if (!json_is_null(source) && json_object_update_missing(inherited, source) < 0)
+            return refuse(reader, mark, "`<<` takes a mapping or a list of them: `<<: *defaults`");
+    }
+    return 0;
+}
+
+static int read_members(struct reader *reader, json_t *mapping)
+{
+    json_t *inherited = NULL;
+    size_t merge_line = 0;
+    int rc;
+    while ((rc = advance(reader)) == 0 && reader->event.type != YAML_MAPPING_END_EVENT) {
+        if (!is_plain(&reader->event, "<<")) {
+            rc = read_member(reader, mapping);
+        } else if (inherited) {
+            rc = refuse(reader, reader->event.start_mark,
+                        "the key \"<<\" is repeated, first on line %zu; write `<<: [*one, *two]`",
+                        merge_line);
+        } else {
+            merge_line = reader->event.start_mark.line + 1;
+            inherited = json_object();
+            rc = read_merge(reader, inherited);
+        }
+        if (rc < 0)
+            break;
+    }
+    /* Last, so that a key of its own overrides an inherited one and is not taken for a repeat. */
+    if (inherited)
+        json_object_update_missing(mapping, inherited);
+    json_decref(inherited);
+    return rc;
+}
+
+static json_t *read_collection(struct reader *reader)
+{
+    if (charge(reader, YAML_NODE_BYTES, 1) < 0)
+        return NULL;
+    bool is_list = reader->event.type == YAML_SEQUENCE_START_EVENT;
+    json_t *node = is_list ? json_array() : json_object();
+    reader->depth++;
+    int rc = is_list ? read_items(reader, node) : read_members(reader, node);
+    reader->depth--;
+    if (rc < 0) {
+        json_decref(node);
+        return NULL;
+    }
+    return node;
+}
+
+static json_t *read_content(struct reader *reader)
+{
+    return reader->event.type == YAML_SCALAR_EVENT ? read_scalar(reader) : read_collection(reader);
+}
+
+static json_t *read_anchored(struct reader *reader, const char *anchor)
+{
+    char *name = xstrdup(anchor);
+    size_t bytes_before = reader->expanded_bytes, deepest_before = reader->deepest;
+    reader->deepest = reader->depth;
+    json_put(reader->anchors, name, json_null());
+
+    json_t *node = read_content(reader);
+    if (node)
+        json_put(reader->anchors, name,
+                 json_pack("[OII]", node, (json_int_t)(reader->expanded_bytes - bytes_before),
+                           (json_int_t)(reader->deepest - reader->depth)));
+    if (reader->deepest < deepest_before)
+        reader->deepest = deepest_before;
+    free(name);
+    return node;
+}
+
+/* Read the node that starts with the present event, up to its last. */
+static json_t *read_node(struct reader *reader)
+{
+    static const char *const known_tags[] = {YAML_STR_TAG,  YAML_INT_TAG, YAML_FLOAT_TAG,
+                                             YAML_BOOL_TAG, YAML_SEQ_TAG, YAML_MAP_TAG,
+                                             NULL};
+    const yaml_event_t *event = &reader->event;
+    const yaml_char_t *anchor, *tag;
+    if (event->type == YAML_ALIAS_EVENT)
+        return read_alias(reader);
+    if (event->type == YAML_SCALAR_EVENT) {
+        anchor = event->data.scalar.anchor;
+        tag = event->data.scalar.tag;
+    } else if (event->type == YAML_SEQUENCE_START_EVENT) {
+        anchor = event->data.sequence_start.anchor;
+        tag = event->data.sequence_start.tag;
+    } else {
+        anchor = event->data.mapping_start.anchor;
+        tag = event->data.mapping_start.tag;
+    }
+
+    /* `select: !legacy` is a tag on an empty value. Ignoring it would select everything. */
+    if (tag && text_find(known_tags, (const char *)tag) < 0) {
+        refuse(reader, event->start_mark,
+               "YAML reads %.253s as a tag; put quotes around a value that starts with !", tag);
+        return NULL;
+    }
+    return anchor ? read_anchored(reader, (const char *)anchor) : read_content(reader);
+}
+
+/* Empty documents, as a stray `---` makes them, do not count. */
+static int read_documents(struct reader *reader)
+{
+    struct yaml_file *file = reader->file;
+    while (advance(reader) == 0) {
+        if (reader->event.type == YAML_STREAM_END_EVENT)
+            return 0;
+        if (reader->event.type != YAML_DOCUMENT_START_EVENT)
+            continue;
+        yaml_mark_t start = reader->event.start_mark;
+        if (advance(reader) < 0)
+            break;
+        if (is_plain(&reader->event, ""))
+            continue;
+        if (!json_is_null(file->root))
+            return refuse(reader, start,
+                          "a second document starts here; remove the `---`, or use two files");
+        file->root_mark = reader->event.start_mark;
+        file->root = read_node(reader);
+        if (!file->root)
+            break;
+    }
+    return -1;
+}
+
+struct yaml_file *yaml_file_parse(const char *name, const char *bytes, size_t length,
+                                  struct error *err)
+{
+    struct yaml_file *file = NEW(struct yaml_file);
+    *file = (struct yaml_file){.name = xstrdup(name), .root = json_null(), .merged = json_array()};
+    struct reader reader = {.file = file, .anchors = json_object(), .err = err};
+    if (!yaml_parser_initialize(&reader.parser))
+        abort(); /* Out of memory. */
+
+    int rc = yaml_text_decode(name, bytes, length, &reader.text, err);
+    if (rc == 0) {
+        yaml_parser_set_encoding(&reader.parser, YAML_UTF8_ENCODING);
+        yaml_parser_set_input_string(&reader.parser, (const unsigned char *)reader.text.data,
+                                     reader.text.length);
+        rc = read_documents(&reader);
+    }
+    yaml_event_delete(&reader.event);
+    yaml_parser_delete(&reader.parser);
+    json_decref(reader.anchors);
+    buf_fini(&reader.text);
+    if (rc < 0) {
+        yaml_file_free(file);
+        return NULL;
+    }
+    return file;
+}
+
+struct yaml_file *yaml_file_load(const char *path, struct error *err)
+{
+    bool piped = text_equal(path, "-");
+    const char *name = piped ? "standard input" : path;
+    struct buf bytes = {0};
+    int rc = piped ? fd_read_all(STDIN_FILENO, YAML_FILE_BYTES_MAX, &bytes, err)
+                   : file_read(path, YAML_FILE_BYTES_MAX, &bytes, err);
+    if (rc < 0 && piped)
+        error_prefix(err, "%s", name);
+    struct yaml_file *file =
+        rc < 0 ? NULL : yaml_file_parse(name, buf_text(&bytes), bytes.length, err);
+    buf_fini(&bytes);
+    return file;
+}
+
+void yaml_file_free(struct yaml_file *file)
+{
+    if (!file)
+        return;
+    json_decref(file->root);
+    json_decref(file->merged);
+    free(file->places);
+    free(file->name);
+    free(file);
+}
+
+json_t *yaml_file_root(const struct yaml_file *file)
+{
+    return file->root;
+}
+
+/* Unescape the token after the slash at `pointer`, and return what follows it. */
+static const char *pointer_next(const char *pointer, struct buf *token)
+{
+    buf_truncate(token, 0);
+    for (pointer++; *pointer && *pointer != '/'; pointer++) {
+        if (pointer[0] == '~' && pointer[1])
+            buf_add_char(token, *++pointer == '0' ? '~' : '/');
+        else
+            buf_add_char(token, *pointer);
+    }
+    return pointer;
+}
+
+int yaml_file_blame(const struct yaml_file *file, struct error *err)
+{
+    const json_t *node = file->root;
+    yaml_mark_t mark = file->root_mark;
+    struct buf token = {0};
+    for (const char *rest = err->pointer; *rest == '/';) {
+        rest = pointer_next(rest, &token);
+        const struct place *place =
+            json_is_array(node) ? place_of_item(file, node, strtoul(buf_text(&token), NULL, 10))
+                                : place_of_key(file, node, buf_text(&token));
+        if (!place)
+            break;
+        node = place->value;
+        mark = place_mark(place);
+    }
+    buf_fini(&token);
+    return yaml_text_blame(file->name, mark, err);
+}

@@ -1,0 +1,34 @@
+/* YAML files as JSON values, and back.
+ *
+ * Every scalar is read as text, so that 0644 and 1.10 keep their digits (base/schema.h gives them
+ * types). Only an empty plain value, `~` and `null` are JSON null. */
+#ifndef FORMATS_YAML_H
+#define FORMATS_YAML_H
+#include "base/json.h"
+
+#define YAML_FILE_BYTES_MAX ((size_t)64 << 20)
+#define YAML_DEPTH_MAX 64
+/* With every alias written out, counting YAML_NODE_BYTES for each key and value plus its text. */
+#define YAML_EXPANDED_BYTES_MAX ((size_t)256 << 20)
+#define YAML_NODE_BYTES 16
+
+struct yaml_file;
+
+/* Errors begin "NAME:LINE:COLUMN: ". The path "-" is standard input. */
+struct yaml_file *yaml_file_load(const char *path, struct error *err);
+struct yaml_file *yaml_file_parse(const char *name, const char *bytes, size_t length,
+                                  struct error *err);
+void yaml_file_free(struct yaml_file *file);
+
+/* The content, JSON null for an empty file. The file owns it. An alias shares its anchor's value,
+ * so copy a node before changing it. */
+json_t *yaml_file_root(const struct yaml_file *file);
+
+/* Put "NAME:LINE:COLUMN: " before the text of `err`: the place of the key that err->pointer leads
+ * to, else of the nearest node around it. Returns -1. */
+int yaml_file_blame(const struct yaml_file *file, struct error *err);
+
+/* Append `value` as one document. Text reads back unchanged; numbers and flags read back as text.
+ */
+void yaml_write(struct buf *out, json_t *value);
+#endif

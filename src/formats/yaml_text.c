@@ -1,0 +1,177 @@
+#include "formats/yaml_text.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+
+#define UTF8_BOM "\xEF\xBB\xBF"
+
+int yaml_text_blame(const char *name, yaml_mark_t mark, struct error *err)
+{
+    return error_prefix(err, "%s:%zu:%zu", name, mark.line + 1, mark.column + 1);
+}
+
+static bool ends_line(const char *c)
+{
+    return c[0] == '\n' || (c[0] == '\r' && c[1] != '\n');
+}
+
+static yaml_mark_t mark_at(const struct buf *text, size_t offset)
+{
+    yaml_mark_t mark = {0};
+    for (size_t i = 0; i < offset && i < text->length; i++) {
+        if (ends_line(&text->data[i]))
+            mark = (yaml_mark_t){.line = mark.line + 1};
+        else if ((text->data[i] & 0xC0) != 0x80)
+            mark.column++;
+    }
+    return mark;
+}
+
+/* By the byte order mark, or else by the zeros around a first character in ASCII. NULL: UTF-8. */
+static const char *wide_encoding(const unsigned char *b, size_t length)
+{
+    if (length < 2)
+        return NULL;
+    if ((b[0] == 0xFF && b[1] == 0xFE) || (b[0] && !b[1]))
+        return length >= 4 && !b[2] && !b[3] ? "UTF-32LE" : "UTF-16LE";
+    if ((b[0] == 0xFE && b[1] == 0xFF) || (!b[0] && b[1]))
+        return "UTF-16BE";
+    return !b[0] ? "UTF-32BE" : NULL;
+}
+
+/* On failure `text` ends where the bad bytes begin. */
+static int convert(const char *encoding, const char *bytes, size_t length, struct buf *text)
+{
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if (converter == (iconv_t)-1)
+        return -1;
+    char *in = (char *)bytes;
+    bool stuck = false;
+    while (length > 0 && !stuck) {
+        char chunk[4096], *out = chunk;
+        size_t room = sizeof(chunk);
+        stuck = iconv(converter, &in, &length, &out, &room) == (size_t)-1 && errno != E2BIG;
+        buf_add(text, chunk, sizeof(chunk) - room);
+    }
+    iconv_close(converter);
+    return stuck ? -1 : 0;
+}
+
+static unsigned long escaped_unit(const char *escape)
+{
+    char digits[5] = {0};
+    memcpy(digits, escape + 2, 4);
+    return strtoul(digits, NULL, 16);
+}
+
+/* JSON writes a character beyond U+FFFF as two escapes, which YAML writes as one. In valid JSON
+ * each backslash starts an escape, and each high surrogate has its low one. */
+static void join_json_surrogates(struct buf *text)
+{
+    json_t *json =
+        strcasestr(text->data, "\\ud") ? json_loadb(text->data, text->length, 0, NULL) : NULL;
+    if (!json)
+        return;
+    json_decref(json);
+
+    struct buf joined = {0};
+    for (const char *c = text->data; *c;) {
+        size_t step = *c == '\\' ? 2 : 1;
+        if (text_starts_with(c, "\\u") && (escaped_unit(c) & 0xFC00) == 0xD800) {
+            buf_printf(&joined, "\\U%08lX",
+                       0x10000 + ((escaped_unit(c) & 0x3FF) << 10) + (escaped_unit(c + 6) & 0x3FF));
+            step = 12;
+        } else {
+            buf_add(&joined, c, step);
+        }
+        c += step;
+    }
+    buf_fini(text);
+    *text = joined;
+}
+
+int yaml_text_decode(const char *name, const char *bytes, size_t length, struct buf *text,
+                     struct error *err)
+{
+    const char *encoding = wide_encoding((const unsigned char *)bytes, length);
+    if (!encoding) {
+        buf_add(text, bytes, length);
+    } else if (convert(encoding, bytes, length, text) < 0) {
+        error_invalid(err, "this is not valid %s text; save the file as UTF-8", encoding);
+        return yaml_text_blame(name, mark_at(text, text->length), err);
+    }
+
+    size_t marks = 0;
+    while (strncmp(buf_text(text) + marks, UTF8_BOM, strlen(UTF8_BOM)) == 0)
+        marks += strlen(UTF8_BOM);
+    if (marks > 0)
+        buf_consume(text, marks);
+
+    /* Or else a `|` block at the end would lose its last newline to the editor's habits. */
+    if (text->length == 0 || !ends_line(&text->data[text->length - 1]))
+        buf_add_char(text, '\n');
+    join_json_surrogates(text);
+    return 0;
+}
+
+/* If the indentation of the mark's line has a tab, move the mark to it. */
+static bool find_indenting_tab(const struct buf *text, yaml_mark_t *mark)
+{
+    const char *c = text->data;
+    for (size_t line = 0; *c && line < mark->line; c++)
+        line += ends_line(c);
+    size_t indent = strspn(c, " -");
+    if (c[indent] != '\t')
+        return false;
+    mark->column = indent;
+    return true;
+}
+
+static const char *way_out(const char *problem)
+{
+    static const struct {
+        const char *problem, *advice;
+    } rows[] = {
+        {"expected ','", "close the bracket, or put quotes around a value that holds , { } [ or ]"},
+        {"unexpected end of stream", "close the quotes"},
+        {"unexpected document indicator", "close the quotes"},
+        {"escape", "write a backslash as \\\\, or use single quotes"},
+        {"expected ':'", "write each entry as `key: value`, with a space after the colon"},
+        {"mapping values", "check the indentation, or put quotes around a value that holds \": \""},
+        {"expected key", "check the indentation and the quotes"},
+        {"expected '-'", "check the indentation"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+        if (strstr(problem, rows[i].problem))
+            return rows[i].advice;
+    }
+    return "put quotes around a value that starts with a symbol";
+}
+
+int yaml_text_explain(const char *name, const struct buf *text, const yaml_parser_t *parser,
+                      struct error *err)
+{
+    const char *problem = parser->problem ? parser->problem : "out of memory";
+    yaml_mark_t mark = parser->problem_mark;
+
+    if (parser->error == YAML_READER_ERROR) {
+        mark = mark_at(text, parser->problem_offset);
+        if (strstr(problem, "control"))
+            error_invalid(err, "a control character (U+%04X); remove it, or save the file as UTF-8",
+                          (unsigned)parser->problem_value);
+        else
+            error_invalid(err, "this is not UTF-8 text; save the file as UTF-8");
+    } else if (parser->flow_level == 0 && find_indenting_tab(text, &mark)) {
+        error_invalid(err, "a tab in the indentation; indent with spaces");
+    } else if (parser->context && parser->context_mark.line != mark.line) {
+        error_invalid(err, "%s %s that starts on line %zu; %s", problem, parser->context,
+                      parser->context_mark.line + 1, way_out(problem));
+    } else {
+        error_invalid(err, "%s; %s", problem, way_out(problem));
+    }
+    return yaml_text_blame(name, mark, err);
+}

@@ -1,0 +1,19 @@
+/* The bytes of a YAML file: their encoding, and what to say when libyaml refuses them. */
+#ifndef FORMATS_YAML_TEXT_H
+#define FORMATS_YAML_TEXT_H
+#include <yaml.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* Turn what an editor saved into UTF-8 with no byte order mark and with a final newline. */
+int yaml_text_decode(const char *name, const char *bytes, size_t length, struct buf *text,
+                     struct error *err);
+
+/* Word the failure of a parser that was reading `text`. Returns -1. */
+int yaml_text_explain(const char *name, const struct buf *text, const yaml_parser_t *parser,
+                      struct error *err);
+
+/* Put "NAME:LINE:COLUMN: " before the text of `err`. Returns -1. */
+int yaml_text_blame(const char *name, yaml_mark_t mark, struct error *err);
+#endif
