@@ -145,6 +145,20 @@ int text_to_count(const char *text, int64_t min, int64_t max, int64_t *out, stru
     return 0;
 }
 
+static bool is_space(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+const char *text_trim(const char *text, size_t *length)
+{
+    while (*length > 0 && is_space(text[*length - 1]))
+        --*length;
+    for (; *length > 0 && is_space(*text); --*length)
+        text++;
+    return text;
+}
+
 int text_find(const char *const *words, const char *word)
 {
     for (int i = 0; words[i]; i++) {

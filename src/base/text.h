@@ -12,6 +12,9 @@
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 
+/* Where the bytes start, and how many there are, without the white space around them. */
+const char *text_trim(const char *text, size_t *length);
+
 /* Accept letters, digits, '.', '_' and '-', the first a letter or digit. `what` is for the error:
  * "subcloud", "check". A host's name may also be an IP address. */
 int name_check(const char *what, const char *name, struct error *err);

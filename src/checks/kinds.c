@@ -1,4 +1,4 @@
 /* The one table of kinds. It has a file to itself so that the simulator can link its own. */
-#include "checks/check.h"
+#include "checks/kinds.h"
 
-const struct check_kind *const check_kinds[] = {NULL};
+const struct check_kind *const check_kinds[] = {&command_kind, &file_kind, &package_kind, NULL};

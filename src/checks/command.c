@@ -1,0 +1,123 @@
+/* The kind `command`.
+ *
+ * Input: {"run"}. Facts:
+ *   exit    0 or 1; any other ending is a probe error
+ *   output  its standard output, without the white space around it
+ *   binary  optional: true if that was not UTF-8 text, and `output` is only a likeness of it
+ *   stderr  optional, with exit 1: the end of its standard error */
+#include <string.h>
+
+#include "checks/kinds.h"
+
+#define EXPECT_BYTES_MAX 65536
+#define QUOTE_BYTES_MAX 120
+#define QUOTE_LEAD_BYTES 40 /* How much of two long texts is shown before they part. */
+
+static const struct field fields[] = {
+    {.name = "run", .type = FIELD_ARGV, .flags = FIELD_REQUIRED | FIELD_INPUT | FIELD_PRIVATE},
+    {.name = "expect", .flags = FIELD_MAY_BE_EMPTY, .max = EXPECT_BYTES_MAX},
+    {0},
+};
+
+/* A YAML block ends in a newline, which trimmed output never does. */
+static int bind(json_t *spec, struct error *err)
+{
+    (void)err;
+    const char *expect = json_get_text(spec, "expect");
+    if (expect) {
+        size_t length = strlen(expect);
+        expect = text_trim(expect, &length);
+        json_put(spec, "expect", json_stringn(expect, length));
+    }
+    return 0;
+}
+
+static bool starts_a_character(char byte)
+{
+    return ((unsigned char)byte & 0xc0) != 0x80;
+}
+
+struct quote {
+    char text[QUOTE_BYTES_MAX + 16];
+};
+
+/* `text` from byte `from` on. Control characters are spelled out: they may be the difference. */
+static struct quote quote(const char *text, size_t from)
+{
+    struct quote result = {"nothing"};
+    if (!*text)
+        return result;
+
+    struct buf out = {0};
+    buf_add_text(&out, from ? "\"..." : "\"");
+    const char *c = text + from;
+    for (; *c && (out.length < QUOTE_BYTES_MAX || !starts_a_character(*c)); c++) {
+        if (*c == '\n' || *c == '\r' || *c == '\t')
+            buf_add_text(&out, *c == '\n' ? "\\n" : *c == '\r' ? "\\r" : "\\t");
+        else if ((unsigned char)*c < ' ')
+            buf_printf(&out, "\\x%02x", (unsigned)*c);
+        else
+            buf_add_char(&out, *c);
+    }
+    buf_add_text(&out, *c ? "...\"" : "\"");
+    text_clean(result.text, sizeof(result.text), out.data, out.length);
+    buf_fini(&out);
+    return result;
+}
+
+/* Where to start quoting two texts so that their first difference shows. */
+static size_t quote_start(const char *a, const char *b)
+{
+    size_t same = 0;
+    while (a[same] && a[same] == b[same])
+        same++;
+    if (a[same] == b[same] || same < 2 * QUOTE_LEAD_BYTES)
+        return 0;
+    size_t start = same - QUOTE_LEAD_BYTES;
+    while (start > 0 && !starts_a_character(a[start]))
+        start--;
+    return start;
+}
+
+static void judge_output(const char *expect, const char *output, bool binary,
+                         struct verdict *verdict)
+{
+    size_t start = quote_start(expect, output);
+    struct quote expected = quote(expect, start), seen = quote(output, start);
+    if (!binary && text_equal(expect, output))
+        verdict_give(verdict, STATUS_IN_SYNC, "the command printed %s", seen.text);
+    else
+        verdict_give(verdict, STATUS_OUT_OF_SYNC, "the command printed %s%s, expected %s",
+                     seen.text, binary ? " (not UTF-8 text)" : "", expected.text);
+    verdict_compare(verdict, expected.text, seen.text);
+}
+
+static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
+{
+    (void)wall_ms;
+    int64_t status = json_get_int(facts, "exit", -1);
+    const char *output = json_get_text(facts, "output");
+    const char *expect = json_get_text(spec, "expect");
+
+    if (!output || (status != 0 && status != 1)) {
+        verdict_garbled(verdict);
+    } else if (status == 1) {
+        const char *said = *output ? output : json_get_text_or(facts, "stderr", "");
+        verdict_give(verdict, STATUS_OUT_OF_SYNC, "the command exited with 1, expected 0%s%s",
+                     *said ? "; it printed " : "", *said ? quote(said, 0).text : "");
+        verdict_compare(verdict, "exit 0", "exit 1");
+    } else if (expect) {
+        judge_output(expect, output, json_get_flag(facts, "binary"), verdict);
+    } else {
+        verdict_give(verdict, STATUS_IN_SYNC, "the command exited with 0");
+        verdict_compare(verdict, "exit 0", "exit 0");
+    }
+}
+
+const struct check_kind command_kind = {
+    .name = "command",
+    .fields = fields,
+    .places = CHECK_ON_AGENT,
+    .bind = bind,
+    .judge = judge,
+};

@@ -1,0 +1,43 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "checks/kinds.h"
+
+bool text_has_variable(const char *text)
+{
+    return strstr(text, "${") != NULL;
+}
+
+int path_check(const char *path, struct error *err)
+{
+    if (path[0] != '/')
+        return error_invalid(err, "\"%.200s\" is not an absolute path; start it with /", path);
+    for (const char *at = path; (at = strstr(at, "/..")); at++) {
+        if (at[3] == '/' || at[3] == '\0')
+            return error_invalid(err, "\"%.200s\" holds \"..\"; write the path without it", path);
+    }
+    return 0;
+}
+
+int refuse_key_pair(const char *first, const char *second, struct error *err)
+{
+    error_invalid(err, "\"%s\" and \"%s\" cannot go together; keep one", first, second);
+    return error_within(err, second);
+}
+
+static void add_part(char *list, size_t size, const char *part)
+{
+    size_t used = strlen(list);
+    snprintf(list + used, size - used, "%s%s", used ? ", " : "", part);
+}
+
+void verdict_compare(struct verdict *verdict, const char *expected, const char *seen)
+{
+    add_part(verdict->expected, sizeof(verdict->expected), expected);
+    add_part(verdict->seen, sizeof(verdict->seen), seen);
+}
+
+void verdict_garbled(struct verdict *verdict)
+{
+    verdict_give(verdict, STATUS_UNKNOWN, "the agent's answer makes no sense for this check");
+}

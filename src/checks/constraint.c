@@ -1,0 +1,90 @@
+#include "checks/constraint.h"
+
+#include <string.h>
+
+#define SPACES " \t\r\n"
+#define ALPHANUMERICS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/* Each parse_ function reads from *at and moves it on. */
+static bool parse_operator(const char **at, struct constraint_term *term)
+{
+    static const char *const known[] = {"",   "=", "==", "!=", "<", "<<",
+                                        "<=", ">", ">>", ">=", NULL};
+    char sign[4] = {0};
+    size_t length = strspn(*at, "<>=!");
+    if (length >= sizeof(sign))
+        return false;
+    memcpy(sign, *at, length);
+    *at += length;
+
+    term->older = sign[0] == '<' || sign[0] == '!';
+    term->newer = sign[0] == '>' || sign[0] == '!';
+    term->level = length == 0 || (sign[0] != '!' && sign[length - 1] == '=');
+    return text_find(known, sign) >= 0;
+}
+
+static bool parse_version(const char **at, struct constraint_term *term)
+{
+    const char *start = *at;
+    size_t length = strspn(start, ALPHANUMERICS ".+~^_:-");
+    if (strspn(start, ALPHANUMERICS) == 0 || length > CONSTRAINT_VERSION_BYTES_MAX)
+        return false;
+    memcpy(term->version, start, length);
+    term->version[length] = '\0';
+    *at += length;
+
+    unsigned parts = version_parts(term->version);
+    return parts & VERSION_UPSTREAM && start[length - 1] != '-' &&
+           (parts & VERSION_EPOCH || !strchr(term->version, ':'));
+}
+
+static bool parse_term(const char **at, struct constraint_term *term)
+{
+    *at += strspn(*at, SPACES);
+    if (!parse_operator(at, term))
+        return false;
+    *at += strspn(*at, SPACES);
+    if (!parse_version(at, term))
+        return false;
+    *at += strspn(*at, SPACES);
+    return **at == ',' || **at == '\0';
+}
+
+int constraint_parse(const char *text, struct constraint *constraint, struct error *err)
+{
+    constraint->count = 0;
+    for (const char *at = text;; at++) {
+        if (constraint->count == CONSTRAINT_TERMS_MAX)
+            return error_invalid(err, "more than the limit of %d terms", CONSTRAINT_TERMS_MAX);
+        if (!parse_term(&at, &constraint->terms[constraint->count++]))
+            return error_invalid(err,
+                                 "cannot read \"%.200s\"; write a version such as \"1.2\", or "
+                                 "comparisons such as \">= 1.2, < 2\" with =, !=, <, <=, > or >=",
+                                 text);
+        if (*at == '\0')
+            return 0;
+    }
+}
+
+static bool holds(const struct constraint_term *term, enum version_rules rules, const char *version,
+                  unsigned parts)
+{
+    int order = version_compare(rules, version, term->version, parts);
+    return order < 0 ? term->older : order > 0 ? term->newer : term->level;
+}
+
+enum constraint_result constraint_test(const struct constraint *constraint,
+                                       enum version_rules rules, const char *version)
+{
+    enum constraint_result result = CONSTRAINT_MET;
+    for (size_t i = 0; i < constraint->count; i++) {
+        const struct constraint_term *term = &constraint->terms[i];
+        unsigned written = version_parts(term->version);
+        bool is_ordering = term->older != term->newer;
+        if (!holds(term, rules, version, is_ordering ? written | VERSION_EPOCH : written))
+            return CONSTRAINT_UNMET;
+        if (!holds(term, rules, version, written))
+            result = CONSTRAINT_MET_BY_EPOCH;
+    }
+    return result;
+}

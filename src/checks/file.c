@@ -1,0 +1,339 @@
+/* The kind `file`.
+ *
+ * Input: {"path"}. The facts describe what the path leads to, after any symbolic links:
+ *   type         "missing", "broken-link", "file", "directory", "fifo", "socket" or "device"
+ * and, unless it is one of the first two:
+ *   mode         four octal digits
+ *   uid, gid     numbers
+ *   user, group  their names, if they have any
+ *   sha256       of a "file", unless it is too large to hash */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/digest.h"
+#include "checks/kinds.h"
+
+#define CONTENT_BYTES_MAX (1 << 20)
+#define SOURCES_MAX 200000
+#define ACCOUNT_BYTES_MAX 64
+#define DIGEST_SHOWN 12
+
+static void replace_text(json_t **value, const char *text)
+{
+    json_t *replacement = json_string(text);
+    json_decref(*value);
+    *value = replacement;
+}
+
+static int read_path(json_t **value, struct error *err)
+{
+    return path_check(json_string_value(*value), err);
+}
+
+static int read_sha256(json_t **value, struct error *err)
+{
+    char hex[DIGEST_HEX_LENGTH + 2];
+    snprintf(hex, sizeof(hex), "%s", json_string_value(*value));
+    for (char *c = hex; *c; c++) {
+        if (*c >= 'A' && *c <= 'F')
+            *c += 'a' - 'A';
+    }
+    if (!digest_is_valid(hex))
+        return error_invalid(err, "expected 64 hex digits, as sha256sum prints them");
+    replace_text(value, hex);
+    return 0;
+}
+
+static int read_mode(json_t **value, struct error *err)
+{
+    const char *text = json_string_value(*value);
+    const char *digits = text_starts_with(text, "0o") ? text + 2 : text;
+    size_t count = strspn(digits, "01234567");
+    if (digits[count] || count < 3 || count > (digits[0] == '0' ? 5 : 4))
+        return error_invalid(err, "\"%.40s\" is not a mode; write it in octal, such as 0644", text);
+    char canonical[8];
+    snprintf(canonical, sizeof(canonical), "%04lo", strtoul(digits, NULL, 8));
+    replace_text(value, canonical);
+    return 0;
+}
+
+static int read_owner(json_t **value, struct error *err)
+{
+    const char *text = json_string_value(*value);
+    for (const char *account = text;;) {
+        size_t length = strcspn(account, ": \t\r\n,/");
+        if (length == 0 || length > ACCOUNT_BYTES_MAX)
+            break;
+        if (account[length] == '\0')
+            return 0;
+        if (account[length] != ':' || account != text)
+            break;
+        account += length + 1;
+    }
+    return error_invalid(err, "\"%.80s\" is not an owner; write USER or USER:GROUP", text);
+}
+
+static int check_path(json_t **value, struct error *err)
+{
+    return text_starts_with(json_string_value(*value), "${") ? 0 : read_path(value, err);
+}
+
+static int check_sha256(json_t **value, struct error *err)
+{
+    return text_has_variable(json_string_value(*value)) ? 0 : read_sha256(value, err);
+}
+
+static int check_mode(json_t **value, struct error *err)
+{
+    return text_has_variable(json_string_value(*value)) ? 0 : read_mode(value, err);
+}
+
+static int check_owner(json_t **value, struct error *err)
+{
+    return text_has_variable(json_string_value(*value)) ? 0 : read_owner(value, err);
+}
+
+static int check_sources(json_t **value, struct error *err)
+{
+    if (!json_is_object(*value))
+        return error_invalid(err, "expected a mapping from each source's path to its SHA-256");
+    if (json_object_size(*value) > SOURCES_MAX)
+        return error_invalid(err, "more than the limit of %s", count_of(SOURCES_MAX, "file").text);
+    const char *path;
+    json_t *digest;
+    json_object_foreach(*value, path, digest) {
+        if (!json_is_string(digest) || !digest_is_valid(json_string_value(digest)))
+            return error_invalid(err, "\"%.200s\" needs 64 lower-case hex digits", path);
+    }
+    return 0;
+}
+
+static const struct field fields[] = {
+    {.name = "path", .flags = FIELD_REQUIRED | FIELD_INPUT, .check = check_path},
+    {.name = "content",
+     .flags = FIELD_MAY_BE_EMPTY | FIELD_VERBATIM | FIELD_PRIVATE,
+     .max = CONTENT_BYTES_MAX},
+    {.name = "source"},
+    {.name = "sources", .type = FIELD_ANY, .flags = FIELD_VERBATIM, .check = check_sources},
+    {.name = "sha256", .check = check_sha256},
+    {.name = "absent", .type = FIELD_FLAG},
+    {.name = "mode", .check = check_mode},
+    {.name = "owner", .check = check_owner},
+    {0},
+};
+
+static int validate(json_t *spec, struct error *err)
+{
+    static const char *const contents[] = {"content", "source", "sha256"};
+    static const char *const attributes[] = {"mode", "owner"};
+    bool absent = json_get_flag(spec, "absent");
+    const char *chosen = absent ? "absent" : NULL;
+
+    for (size_t i = 0; i < ARRAY_LEN(contents); i++) {
+        if (!json_object_get(spec, contents[i]))
+            continue;
+        if (chosen)
+            return refuse_key_pair(chosen, contents[i], err);
+        chosen = contents[i];
+    }
+    for (size_t i = 0; absent && i < ARRAY_LEN(attributes); i++) {
+        if (json_object_get(spec, attributes[i]))
+            return refuse_key_pair("absent", attributes[i], err);
+    }
+    bool has_source = text_equal(chosen, "source");
+    if (has_source != (json_object_get(spec, "sources") != NULL)) {
+        error_invalid(err, "\"source\" and \"sources\" go together; `muster apply` fills in the "
+                           "second from the files that the first names");
+        return error_within(err, has_source ? "source" : "sources");
+    }
+    return 0;
+}
+
+static int reread(json_t *spec, const char *key, int (*read)(json_t **, struct error *),
+                  struct error *err)
+{
+    json_t *value = json_incref(json_object_get(spec, key));
+    if (!value)
+        return 0;
+    int rc = read(&value, err);
+    json_put(spec, key, value);
+    return rc < 0 ? error_prefix(err, "%s", key) : 0;
+}
+
+/* Whichever way the content was given, leave its digest in "sha256" for judge(). */
+static int bind(json_t *spec, struct error *err)
+{
+    if (reread(spec, "path", read_path, err) < 0 || reread(spec, "mode", read_mode, err) < 0 ||
+        reread(spec, "owner", read_owner, err) < 0 || reread(spec, "sha256", read_sha256, err) < 0)
+        return -1;
+
+    const char *content = json_get_text(spec, "content");
+    if (content)
+        json_put_text(spec, "sha256", digest_of(content, strlen(content)).hex);
+
+    const char *source = json_get_text(spec, "source");
+    if (source) {
+        json_t *digest = json_object_get(json_object_get(spec, "sources"), source);
+        if (!digest)
+            return error_invalid(err,
+                                 "the source file %.300s was not there at the last apply; create "
+                                 "it beside the fleet file and apply again",
+                                 source);
+        json_object_set(spec, "sha256", digest);
+        json_object_del(spec, "sources");
+    }
+    return 0;
+}
+
+static const char *type_in_words(const char *type)
+{
+    static const char *const words[][2] = {
+        {"missing", "missing"}, {"broken-link", "a broken symbolic link"},
+        {"file", "a file"},     {"directory", "a directory"},
+        {"fifo", "a FIFO"},     {"socket", "a socket"},
+        {"device", "a device"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+        if (text_equal(words[i][0], type))
+            return words[i][1];
+    }
+    return NULL;
+}
+
+/* The attributes compared so far, in words: those that match and those that do not. */
+struct findings {
+    struct verdict *verdict;
+    struct buf matches;
+    struct buf differences;
+};
+
+static void note(struct findings *findings, bool same, const char *attribute, const char *expected,
+                 const char *seen)
+{
+    char *expected_part = xasprintf("%s %s", attribute, expected);
+    char *seen_part = xasprintf("%s %s", attribute, seen);
+    verdict_compare(findings->verdict, expected_part, seen_part);
+
+    struct buf *list = same ? &findings->matches : &findings->differences;
+    buf_printf(list, "%s%s", list->length ? "; " : "", seen_part);
+    if (!same)
+        buf_printf(list, ", expected %s", expected);
+    free(expected_part);
+    free(seen_part);
+}
+
+static void compare_content(struct findings *findings, const char *expected, const char *seen)
+{
+    char expected_start[DIGEST_SHOWN + 1], seen_start[DIGEST_SHOWN + 1];
+    snprintf(expected_start, sizeof(expected_start), "%s", expected);
+    snprintf(seen_start, sizeof(seen_start), "%s", seen);
+    note(findings, text_equal(expected, seen), "content sha256", expected_start, seen_start);
+}
+
+/* Add the account to `seen` in the form that `expected` uses, and tell whether they agree. */
+static bool compare_account(const char *expected, int64_t id, const char *name, struct buf *seen)
+{
+    struct error not_a_number;
+    int64_t expected_id = -1;
+    bool by_number = text_to_count(expected, 0, UINT32_MAX, &expected_id, &not_a_number) == 0;
+    if (by_number || !name)
+        buf_printf(seen, "%" PRId64, id);
+    else
+        buf_printf(seen, "%.*s", ACCOUNT_BYTES_MAX, name);
+    return by_number ? id == expected_id : text_equal(expected, name);
+}
+
+static void compare_owner(struct findings *findings, const char *owner, json_t *facts)
+{
+    struct buf seen = {0};
+    size_t user_length = strcspn(owner, ":");
+    char *user = xstrndup(owner, user_length);
+    bool same =
+        compare_account(user, json_get_int(facts, "uid", -1), json_get_text(facts, "user"), &seen);
+    if (owner[user_length]) {
+        buf_add_char(&seen, ':');
+        same &= compare_account(owner + user_length + 1, json_get_int(facts, "gid", -1),
+                                json_get_text(facts, "group"), &seen);
+    }
+    note(findings, same, "owner", owner, buf_text(&seen));
+    buf_fini(&seen);
+    free(user);
+}
+
+static bool attributes_make_sense(json_t *facts)
+{
+    const char *mode = json_get_text_or(facts, "mode", "");
+    return strspn(mode, "01234567") == 4 && !mode[4] && json_get_int(facts, "uid", -1) >= 0 &&
+           json_get_int(facts, "gid", -1) >= 0 &&
+           (!json_object_get(facts, "sha256") ||
+            digest_is_valid(json_get_text_or(facts, "sha256", "")));
+}
+
+static void judge_attributes(json_t *spec, json_t *facts, const char *path, struct verdict *verdict)
+{
+    const char *digest = json_get_text(spec, "sha256");
+    const char *mode = json_get_text(spec, "mode");
+    const char *owner = json_get_text(spec, "owner");
+    const char *seen_digest = json_get_text(facts, "sha256");
+    const char *seen_mode = json_get_text(facts, "mode");
+    struct findings findings = {.verdict = verdict};
+
+    if (digest && seen_digest)
+        compare_content(&findings, digest, seen_digest);
+    if (mode)
+        note(&findings, text_equal(mode, seen_mode), "mode", mode, seen_mode);
+    if (owner)
+        compare_owner(&findings, owner, facts);
+
+    if (findings.differences.length) {
+        verdict_give(verdict, STATUS_OUT_OF_SYNC, "%.200s has %s", path, findings.differences.data);
+    } else if (digest && !seen_digest) {
+        verdict_give(verdict, STATUS_UNKNOWN, "%.200s is too large for the agent to hash", path);
+    } else if (findings.matches.length) {
+        verdict_give(verdict, STATUS_IN_SYNC, "%.200s has %s", path, findings.matches.data);
+    } else {
+        verdict_give(verdict, STATUS_IN_SYNC, "%.200s exists", path);
+        verdict_compare(verdict, "present", "present");
+    }
+    buf_fini(&findings.matches);
+    buf_fini(&findings.differences);
+}
+
+static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
+{
+    (void)wall_ms;
+    const char *path = json_get_text(spec, "path");
+    const char *type = json_get_text(facts, "type");
+    const char *seen = type_in_words(type);
+    bool missing = text_equal(type, "missing");
+    bool leads_nowhere = missing || text_equal(type, "broken-link");
+    bool needs_content = json_object_get(spec, "sha256") != NULL;
+
+    if (!seen || (!leads_nowhere && !attributes_make_sense(facts))) {
+        verdict_garbled(verdict);
+    } else if (json_get_flag(spec, "absent")) {
+        if (missing)
+            verdict_give(verdict, STATUS_IN_SYNC, "%.200s is absent", path);
+        else
+            verdict_give(verdict, STATUS_OUT_OF_SYNC, "%.200s is %s, expected absent", path, seen);
+        verdict_compare(verdict, "absent", missing ? "absent" : seen);
+    } else if (leads_nowhere || (needs_content && !text_equal(type, "file"))) {
+        const char *expected = needs_content ? "a file" : "present";
+        verdict_give(verdict, STATUS_OUT_OF_SYNC, "%.200s is %s, expected %s", path, seen,
+                     expected);
+        verdict_compare(verdict, expected, seen);
+    } else {
+        judge_attributes(spec, facts, path, verdict);
+    }
+}
+
+const struct check_kind file_kind = {
+    .name = "file",
+    .fields = fields,
+    .places = CHECK_ON_AGENT,
+    .validate = validate,
+    .bind = bind,
+    .judge = judge,
+};

@@ -1,0 +1,24 @@
+/* The kinds of check, and what they share. Each one's file describes its facts. */
+#ifndef CHECKS_KINDS_H
+#define CHECKS_KINDS_H
+#include "checks/check.h"
+
+extern const struct check_kind command_kind;
+extern const struct check_kind file_kind;
+extern const struct check_kind package_kind;
+
+/* A field's `check` cannot yet test text that holds a ${variable}; it leaves that to `bind`. */
+bool text_has_variable(const char *text);
+
+/* Accept an absolute path with no ".." in it. */
+int path_check(const char *path, struct error *err);
+
+/* Fail because a spec has both keys, and blame the second. */
+int refuse_key_pair(const char *first, const char *second, struct error *err);
+
+/* Add one more part to what was expected and what was seen. */
+void verdict_compare(struct verdict *verdict, const char *expected, const char *seen);
+
+/* For facts that no probe of this kind would send. */
+void verdict_garbled(struct verdict *verdict);
+#endif
