@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# What the scripts share: the packages that they need, and the build. Source it from the root of
+# the checkout.
+
+BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libevent-dev libssl-dev
+    libmicrohttpd-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev uthash-dev)
+TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm openssl iproute2)
+LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck)
+
+# Debian's Python packages are seen by this interpreter alone.
+export PYTHON=/usr/bin/python3
+
+install_missing() {
+    local package missing=() as_root=()
+    if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian or Ubuntu. Muster needs your system's equivalents of: $*" >&2
+        return
+    fi
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "Packages are missing. As root, run: apt-get install ${missing[*]}" >&2
+            exit 1
+        fi
+        as_root=(sudo)
+    fi
+    echo "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}" >&2
+    # One unreachable source fails the update, though the others may have all that we need.
+    "${as_root[@]}" apt-get update -qq || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y \
+        --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
+}
+
+# set_up build|test|lint: install what that job needs.
+set_up() {
+    case $1 in
+    build) install_missing "${BUILD_PACKAGES[@]}" ;;
+    test) install_missing "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" ;;
+    lint) install_missing "${BUILD_PACKAGES[@]}" "${LINT_PACKAGES[@]}" ;;
+    esac
+}
+
+# build_in FOLDER [CMAKE OPTION...]
+build_in() {
+    local folder=$1
+    shift
+    cmake -S . -B "$folder" -G Ninja --log-level=WARNING "$@" && cmake --build "$folder"
+}
