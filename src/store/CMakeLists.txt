@@ -1,0 +1,1 @@
+muster_library(store PACKAGES sqlite3 USES core)
