@@ -30,6 +30,7 @@ struct prober_config {
     const char *subcloud;
     const char *host;
     bool read_only;
+    const char *worker; /* Its path, or NULL for the one installed with this program. */
 
     void (*answered)(void *context, const struct probe_answer *answer);
     void (*changed)(void *context, const char *check); /* Something that it looks at did. */

@@ -1,0 +1,28 @@
+/* Turns inotify's events into a paced signal for each check. Workers add the watches (see
+ * worker/protocol.h); this side only reads events, so it never touches a file system. */
+#ifndef AGENT_WATCH_H
+#define AGENT_WATCH_H
+#include <event2/event.h>
+
+#include "base/json.h"
+
+/* Without inotify it logs why, and no watch ever fires. */
+struct watcher *watcher_new(struct event_base *loop);
+void watcher_free(struct watcher *watcher); /* After all of its watches. */
+
+int watcher_descriptor(const struct watcher *watcher); /* Or -1. */
+
+/* Remove the kernel's watches that no check needs. Not while a worker has yet to report its marks:
+ * they may be among those. */
+void watcher_sweep(struct watcher *watcher);
+
+/* `changed` is called from the loop, and may free any watch. */
+struct watch *watch_new(struct watcher *watcher, void (*changed)(void *context), void *context);
+void watch_free(struct watch *watch);
+
+/* Heed these marks, as probes/trail.h describes them, in place of the earlier ones. */
+void watch_set(struct watch *watch, json_t *marks);
+
+/* Act as if a marked file had changed. */
+void watch_trigger(struct watch *watch);
+#endif

@@ -1,0 +1,192 @@
+#include "agent/worker.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/rng.h"
+#include "sys/clock.h"
+#include "sys/file.h"
+#include "sys/process.h"
+#include "worker/protocol.h"
+
+#define REAP_FIRST_MS 1
+#define REAP_CAP_MS 1000
+#define LAST_REAP_MS 100 /* At shutdown; after that the process is left to init. */
+
+struct worker {
+    struct worker_config config;
+    struct process process;
+    int channel; /* -1 once it has no more to say. */
+    struct event *readable;
+    struct buf line;
+    struct event *reaper;
+    uint64_t reap_tries;
+};
+
+char *worker_locate(void)
+{
+    char self[PATH_MAX] = {0};
+    const char *folder =
+        readlink("/proc/self/exe", self, sizeof(self) - 1) < 0 ? "" : dirname(self);
+    char *path = xasprintf("%s/../libexec/muster/" WORKER_PROGRAM, folder);
+    char *beside = xasprintf("%s/" WORKER_PROGRAM, folder);
+    if (access(beside, X_OK) == 0 || access(path, X_OK) < 0)
+        xstrset(&path, beside);
+    free(beside);
+    return path;
+}
+
+static void reap_soon(struct worker *worker)
+{
+    struct timeval delay =
+        clock_timeval(backoff_ms(REAP_FIRST_MS, REAP_CAP_MS, ++worker->reap_tries));
+    evtimer_add(worker->reaper, &delay);
+}
+
+static void on_reap(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct worker *worker = context;
+    if (process_reap(&worker->process, false))
+        worker->config.ended(
+            worker->config.context,
+            process_ending_text(worker->process.ending, worker->process.code).text);
+    else
+        reap_soon(worker);
+}
+
+static void hang_up(struct worker *worker)
+{
+    if (worker->channel < 0)
+        return;
+    event_free(worker->readable);
+    close(worker->channel);
+    worker->channel = -1;
+    reap_soon(worker);
+}
+
+void worker_stop(struct worker *worker)
+{
+    if (worker->process.pid)
+        process_kill(&worker->process);
+    hang_up(worker);
+}
+
+/* The worker waits or ends after each line, so a line's end is always the end of a read. */
+static void deliver_line(struct worker *worker)
+{
+    struct error ignored;
+    json_t *message = json_parse(worker->line.data, worker->line.length, &ignored);
+    buf_fini(&worker->line);
+    if (json_is_object(message))
+        worker->config.said(worker->config.context, message);
+    else
+        worker_stop(worker);
+    json_decref(message);
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *context)
+{
+    (void)what;
+    struct worker *worker = context;
+    char chunk[16384];
+    ssize_t got = recv(fd, chunk, sizeof(chunk), MSG_DONTWAIT);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    if (got <= 0) {
+        hang_up(worker);
+        return;
+    }
+    buf_add(&worker->line, chunk, (size_t)got);
+    if (worker->line.length > WORKER_LINE_BYTES_MAX)
+        worker_stop(worker);
+    else if (chunk[got - 1] == '\n')
+        deliver_line(worker);
+}
+
+void worker_proceed(struct worker *worker)
+{
+    /* If it has died, the channel's end tells us. */
+    send(worker->channel, "\n", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* A file in memory takes a request of any size at once, where a pipe would make us wait. */
+static int store_request(json_t *request, struct error *err)
+{
+    struct buf text = {0};
+    json_write(&text, request);
+    int fd = memfd_create("request", MFD_CLOEXEC);
+    if (fd < 0 || fd_write_all(fd, text.data, text.length) < 0 || lseek(fd, 0, SEEK_SET) < 0) {
+        error_from_errno(err, errno, "cannot pass on the request");
+        if (fd >= 0)
+            close(fd);
+        fd = -1;
+    }
+    buf_fini(&text);
+    return fd;
+}
+
+static int launch(struct worker *worker, int request, struct error *err)
+{
+    int channel[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) < 0)
+        return error_from_errno(err, errno, "cannot make a channel");
+
+    const struct process_spec spec = {
+        .argv = (const char *const[]){worker->config.program, "--probe", NULL},
+        .whole_environment = true,
+    };
+    const int descriptors[WORKER_FD_COUNT] = {
+        [STDIN_FILENO] = request,
+        [STDOUT_FILENO] = -1,
+        [STDERR_FILENO] = STDERR_FILENO,
+        [WORKER_CHANNEL_FD] = channel[1],
+        [WORKER_INOTIFY_FD] = worker->config.inotify,
+    };
+    int rc = process_start(&spec, descriptors, WORKER_FD_COUNT, &worker->process, err);
+    close(channel[1]);
+    if (rc < 0)
+        close(channel[0]);
+    else
+        worker->channel = channel[0];
+    return rc;
+}
+
+struct worker *worker_start(const struct worker_config *config, json_t *request, struct error *err)
+{
+    struct worker *worker = NEW(struct worker);
+    worker->config = *config;
+    int stored = store_request(request, err);
+    int rc = stored < 0 ? -1 : launch(worker, stored, err);
+    if (stored >= 0)
+        close(stored);
+    if (rc < 0) {
+        error_prefix(err, "the agent's worker, %s", config->program);
+        free(worker);
+        return NULL;
+    }
+    worker->reaper = evtimer_new(config->loop, on_reap, worker);
+    worker->readable =
+        event_new(config->loop, worker->channel, EV_READ | EV_PERSIST, on_readable, worker);
+    event_add(worker->readable, NULL);
+    return worker;
+}
+
+void worker_free(struct worker *worker)
+{
+    worker_stop(worker);
+    int64_t until_ms = clock_mono_ms() + LAST_REAP_MS;
+    while (worker->process.pid && !process_reap(&worker->process, false) &&
+           clock_mono_ms() < until_ms)
+        poll(NULL, 0, REAP_FIRST_MS);
+    event_free(worker->reaper);
+    buf_fini(&worker->line);
+    free(worker);
+}

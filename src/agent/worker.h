@@ -1,0 +1,34 @@
+/* One muster-worker process, from its start until it is reaped. Never waits for it. */
+#ifndef AGENT_WORKER_H
+#define AGENT_WORKER_H
+#include <event2/event.h>
+
+#include "base/json.h"
+
+/* Both are called from the loop. The messages are those of worker/protocol.h. */
+struct worker_config {
+    struct event_base *loop;
+    const char *program;
+    int inotify; /* Or -1. */
+
+    /* It may call worker_stop(), but not worker_free(). */
+    void (*said)(void *context, json_t *message);
+    /* The last call; it must worker_free(). `how` is such as "exited with 1". */
+    void (*ended)(void *context, const char *how);
+    void *context;
+};
+
+/* The worker beside this program, or in ../libexec/muster. The caller frees the path. */
+char *worker_locate(void);
+
+struct worker *worker_start(const struct worker_config *config, json_t *request, struct error *err);
+
+/* Tell it that its marks are heeded. */
+void worker_proceed(struct worker *worker);
+
+/* Kill it and what it started. It says no more; `ended` follows, but a process that is stuck in
+ * the kernel, as on a dead file server, may take any time over that. */
+void worker_stop(struct worker *worker);
+
+void worker_free(struct worker *worker); /* Kills it if need be. */
+#endif

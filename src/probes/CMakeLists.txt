@@ -1,0 +1,1 @@
+muster_library(probes USES base sys)

@@ -1,0 +1,14 @@
+/* The two package databases. Each *_look() returns the facts of the kind `package`. */
+#ifndef PROBES_PACKAGE_H
+#define PROBES_PACKAGE_H
+#include "probes/probe.h"
+
+#define DPKG_STATUS "/var/lib/dpkg/status"
+
+/* `name` may end in ":ARCH". */
+json_t *dpkg_look(const struct root *root, const char *name, struct error *err);
+
+/* `name` may end in ".ARCH". `database` is a folder inside the root. */
+json_t *rpm_look(const struct probe_context *context, const char *database, const char *name,
+                 struct error *err);
+#endif

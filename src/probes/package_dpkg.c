@@ -1,0 +1,138 @@
+/* Reads dpkg's database itself: that needs no dpkg, takes no lock and stays inside the root. */
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "probes/package.h"
+
+#define DPKG_JOURNAL "/var/lib/dpkg/updates"
+#define LINE_BYTES_KEPT 256
+
+struct paragraph {
+    char package[LINE_BYTES_KEPT];
+    char status[LINE_BYTES_KEPT];
+    char version[LINE_BYTES_KEPT];
+    char arch[LINE_BYTES_KEPT];
+    char multi_arch[LINE_BYTES_KEPT];
+};
+
+struct search {
+    const struct root *root;
+    const char *name;
+    json_t *copies; /* By architecture: {"version", "arch", "state"}. */
+};
+
+static void read_field(const char *line, const char *label, char value[static LINE_BYTES_KEPT])
+{
+    if (strncasecmp(line, label, strlen(label)) != 0)
+        return;
+    size_t length = strlen(line) - strlen(label);
+    const char *text = text_trim(line + strlen(label), &length);
+    text_clean(value, LINE_BYTES_KEPT, text, length);
+}
+
+static bool is_wanted(const struct paragraph *paragraph, const char *name)
+{
+    size_t length = strcspn(name, ":");
+    return strlen(paragraph->package) == length &&
+           strncasecmp(paragraph->package, name, length) == 0 &&
+           (!name[length] || text_equal(name + length + 1, paragraph->arch));
+}
+
+static void end_paragraph(struct search *search, struct paragraph *paragraph, bool in_journal)
+{
+    if (is_wanted(paragraph, search->name)) {
+        /* Unless copies may coexist, a later entry replaces that of any architecture. */
+        if (in_journal && !text_equal(paragraph->multi_arch, "same"))
+            json_object_clear(search->copies);
+        const char *space = strrchr(paragraph->status, ' '); /* "install ok installed" */
+        json_put(search->copies, paragraph->arch,
+                 json_pack("{ssssss}", "version", paragraph->version, "arch", paragraph->arch,
+                           "state", space ? space + 1 : paragraph->status));
+    }
+    *paragraph = (struct paragraph){0};
+}
+
+static int scan(struct search *search, const char *path, bool in_journal, struct error *err)
+{
+    FILE *file = root_read(search->root, path, err);
+    if (!file)
+        return -1;
+
+    struct paragraph paragraph = {0};
+    char line[2 * LINE_BYTES_KEPT];
+    for (bool at_start = true; fgets(line, sizeof(line), file); at_start = strchr(line, '\n')) {
+        if (!at_start)
+            continue;
+        if (line[strspn(line, "\r")] == '\n')
+            end_paragraph(search, &paragraph, in_journal);
+        read_field(line, "Package:", paragraph.package);
+        read_field(line, "Status:", paragraph.status);
+        read_field(line, "Version:", paragraph.version);
+        read_field(line, "Architecture:", paragraph.arch);
+        read_field(line, "Multi-Arch:", paragraph.multi_arch);
+    }
+    int rc = ferror(file) ? error_from_errno(err, errno, "cannot read %s", path) : 0;
+    end_paragraph(search, &paragraph, in_journal);
+    fclose(file);
+    return rc;
+}
+
+static int is_journal_entry(const struct dirent *entry)
+{
+    return entry->d_name[strspn(entry->d_name, "0123456789")] == '\0';
+}
+
+/* What a running or interrupted dpkg has done is in numbered files, not yet in the status file. */
+static int scan_journal(struct search *search, struct error *err)
+{
+    int folder = root_find(search->root, DPKG_JOURNAL, true);
+    if (folder < 0)
+        return 0;
+    struct dirent **entries = NULL;
+    int count = scandirat(folder, ".", &entries, is_journal_entry, alphasort);
+    int rc = count < 0 ? error_from_errno(err, errno, "cannot list " DPKG_JOURNAL) : 0;
+    close(folder);
+
+    for (int i = 0; i < count; i++) {
+        char *path = xasprintf(DPKG_JOURNAL "/%s", entries[i]->d_name);
+        /* An entry that has just gone is in a new status file, whose watch prompts another look. */
+        if (rc == 0 && scan(search, path, true, err) < 0 && err->kind != ERROR_NOT_FOUND)
+            rc = -1;
+        free(path);
+        free(entries[i]);
+    }
+    free(entries);
+    return rc;
+}
+
+static json_t *make_facts(json_t *copies)
+{
+    static const char *const installed[] = {"installed", "triggers-pending", "triggers-awaited",
+                                            NULL};
+    json_t *list = json_array(), *copy;
+    json_t *facts = json_pack("{ssso}", "manager", "dpkg", "installed", list);
+    const char *arch;
+    json_object_foreach(copies, arch, copy) {
+        const char *state = json_get_text(copy, "state");
+        if (text_find(installed, state) >= 0) {
+            json_object_del(copy, "state");
+            json_array_append(list, copy);
+        } else if (!text_equal(state, "not-installed")) {
+            json_put_text(facts, "state", state);
+        }
+    }
+    return facts;
+}
+
+json_t *dpkg_look(const struct root *root, const char *name, struct error *err)
+{
+    struct search search = {.root = root, .name = name, .copies = json_object()};
+    bool read = scan(&search, DPKG_STATUS, false, err) == 0 && scan_journal(&search, err) == 0;
+    json_t *facts = read ? make_facts(search.copies) : NULL;
+    json_decref(search.copies);
+    return facts;
+}

@@ -1,0 +1,52 @@
+/* Asks rpm, since its database has had three formats. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "probes/package.h"
+
+#define ROW_FORMAT "%{NAME}\t%{ARCH}\t%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\n"
+
+/* rpm also takes "foo-2" for version 2 of foo, which is not the package of that name. */
+static bool is_wanted(const char *package, const char *arch, const char *name)
+{
+    if (!text_starts_with(name, package))
+        return false;
+    const char *rest = name + strlen(package);
+    return !*rest || (*rest == '.' && text_equal(rest + 1, arch));
+}
+
+static json_t *read_rows(char *rows, const char *name)
+{
+    json_t *copies = json_array();
+    for (char *row; (row = strsep(&rows, "\n"));) {
+        const char *package = strsep(&row, "\t");
+        const char *arch = strsep(&row, "\t");
+        if (row && is_wanted(package, arch, name))
+            json_array_append_new(
+                copies, json_pack("{soso}", "version", json_text(row), "arch", json_text(arch)));
+    }
+    return copies;
+}
+
+json_t *rpm_look(const struct probe_context *context, const char *database, const char *name,
+                 struct error *err)
+{
+    const char *const argv[] = {
+        "rpm",     "--root",        context->root.path, "--dbpath", database,
+        "--query", "--queryformat", ROW_FORMAT,         "--",       name,
+        NULL,
+    };
+    struct process_result result;
+    if (probe_execute(context, "rpm", argv, &result, err) < 0)
+        return NULL;
+
+    /* rpm exits with 1 and says "not installed" even when it could not read its database. */
+    json_t *facts = NULL;
+    if (result.code != 0 && strstr(buf_text(&result.errors), "error:"))
+        error_set(err, "rpm cannot read its database: %s", probe_last_words(&result).text);
+    else
+        facts =
+            json_pack("{ssso}", "manager", "rpm", "installed", read_rows(result.output.data, name));
+    process_result_fini(&result);
+    return facts;
+}

@@ -1,0 +1,42 @@
+/* Host probes: each gathers the facts of one kind of check, as that kind's file in checks/
+ * describes them. They block, so they run in the worker. */
+#ifndef PROBES_PROBE_H
+#define PROBES_PROBE_H
+#include "probes/trail.h"
+#include "sys/process.h"
+
+struct probe_context {
+    struct root root;
+    const char *subcloud;
+    const char *host;
+    int64_t deadline_ms;
+};
+
+struct probe {
+    const char *kind;
+    bool runs_commands; /* Of the controller's choosing, which a read-only agent refuses. */
+
+    /* Optional. Name the files whose change may change the facts. */
+    void (*watch)(json_t *input, struct trail *trail);
+
+    /* Returns the facts. ERROR_UNAVAILABLE means that the deadline came first. */
+    json_t *(*look)(const struct probe_context *context, json_t *input, struct error *err);
+};
+
+extern const struct probe command_probe;
+extern const struct probe file_probe;
+extern const struct probe package_probe;
+
+const struct probe *probe_find(const char *kind); /* Or NULL. */
+
+/* Run a program in the root until the deadline. Exit 0 and 1 are answers, and the caller must then
+ * process_result_fini(); any other ending is an error that calls the program `what`. */
+int probe_execute(const struct probe_context *context, const char *what, const char *const *argv,
+                  struct process_result *result, struct error *err);
+
+/* The end of a program's standard error, as one clean line. */
+struct last_words {
+    char text[256];
+};
+struct last_words probe_last_words(const struct process_result *result);
+#endif

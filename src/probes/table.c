@@ -1,0 +1,12 @@
+#include "probes/probe.h"
+
+static const struct probe *const probes[] = {&command_probe, &file_probe, &package_probe};
+
+const struct probe *probe_find(const char *kind)
+{
+    for (size_t i = 0; i < ARRAY_LEN(probes); i++) {
+        if (text_equal(probes[i]->kind, kind))
+            return probes[i];
+    }
+    return NULL;
+}

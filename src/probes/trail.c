@@ -1,0 +1,38 @@
+#include "probes/trail.h"
+
+#include <errno.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* No IN_MODIFY on folders: a busy log beside the file would wake the agent at each line. */
+#define FOLDER_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB)
+
+static void mark(struct trail *trail, int fd, const char *name, uint32_t events)
+{
+    if (json_array_size(trail->marks) == TRAIL_MARKS_MAX) {
+        trail->failure = ENAMETOOLONG;
+        return;
+    }
+    int watch = inotify_add_watch(trail->inotify, descriptor_path(fd).text, events | IN_MASK_ADD);
+    if (watch < 0)
+        trail->failure = errno;
+    else /* JSON cannot carry every name; such a one is marked as null, which stands for any. */
+        json_array_append_new(trail->marks, json_pack("[io?]", watch, json_string(name)));
+}
+
+static void mark_name(void *trail, int folder, const char *name)
+{
+    mark(trail, folder, name, FOLDER_EVENTS);
+}
+
+void trail_add(struct trail *trail, const char *path)
+{
+    int fd = path ? root_walk(trail->root, path, true, mark_name, trail) : -1;
+    if (fd < 0)
+        return;
+    struct stat status;
+    bool has_content = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+    mark(trail, fd, "", IN_ATTRIB | (has_content ? IN_MODIFY : 0));
+    close(fd);
+}

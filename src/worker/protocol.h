@@ -1,0 +1,19 @@
+/* How the agent talks to muster-worker, which runs one probe and ends.
+ *
+ * 1. Standard input is a file with the request: {"kind", "input", "root", "subcloud", "host",
+ *    "read_only", "deadline_ms"}. The deadline is on the monotonic clock, which both share.
+ * 2. The worker adds its watches to the agent's inotify instance, since looking up a path can
+ *    block. It reports them as one line on the channel: {"marks"}, as in probes/trail.h, with
+ *    "gap" (text) if some are missing.
+ * 3. The agent answers with one byte once it heeds those watches. Only then does the worker look,
+ *    so that each change is either seen or reported.
+ * 4. The second line is the answer: {"facts"} or {"error_class", "error"}, with "moved": true if
+ *    the paths no longer lead where the marks are. */
+#ifndef WORKER_PROTOCOL_H
+#define WORKER_PROTOCOL_H
+
+#define WORKER_PROGRAM "muster-worker"
+#define WORKER_LINE_BYTES_MAX (1 << 20)
+
+enum { WORKER_CHANNEL_FD = 3, WORKER_INOTIFY_FD, WORKER_FD_COUNT };
+#endif
