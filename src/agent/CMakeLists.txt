@@ -1,0 +1,1 @@
+muster_library(agent USES base sys)
