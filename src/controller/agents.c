@@ -1,0 +1,44 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "controller/agents_state.h"
+
+struct agents *agents_new(const struct agents_config *config, int listening_fd, struct error *err)
+{
+    SSL_CTX *tls = authority_link_context(config->authority, err);
+    if (!tls) {
+        close(listening_fd);
+        return NULL;
+    }
+    struct agents *agents = NEW(struct agents);
+    agents->config = *config;
+    agents->tls = tls;
+    list_init(&agents->strangers);
+    admission_start(agents, listening_fd);
+    return agents;
+}
+
+void agents_act(struct agents *agents, const struct action *action)
+{
+    struct peer *peer = peer_find(agents, action->link);
+    if (peer && peer->state == PEER_ADMITTED)
+        talk_act(peer, action);
+}
+
+void agents_stop(struct agents *agents)
+{
+    if (!agents)
+        return;
+    admission_stop(agents);
+    while (agents->peers)
+        peer_free(agents->peers);
+}
+
+void agents_free(struct agents *agents)
+{
+    if (!agents)
+        return;
+    agents_stop(agents);
+    SSL_CTX_free(agents->tls);
+    free(agents);
+}

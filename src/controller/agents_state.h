@@ -1,0 +1,80 @@
+/* Shared by the files behind agents.h:
+ *   agents_admission.c  which connections to accept, and how fast
+ *   agents_peer.c       the life of one connection
+ *   agents_join.c       a token for a certificate
+ *   agents_talk.c       the hello and all that follows it */
+#ifndef CONTROLLER_AGENTS_STATE_H
+#define CONTROLLER_AGENTS_STATE_H
+#include "base/log.h"
+#include "controller/agents.h"
+#include "link/channel.h"
+
+/* A peer is a "stranger" in every state but PEER_ADMITTED, and then has a deadline. */
+enum peer_state {
+    PEER_SECURING,
+    PEER_INTRODUCING, /* Its join or hello is awaited. */
+    PEER_JOINING,     /* Its join is with the writer. */
+    PEER_ADMITTED,    /* The core knows it as a link, and closes it if it falls silent. */
+    PEER_PARTING,     /* It has been told all that it will be. */
+};
+
+struct peer {
+    uint64_t id;
+    struct agents *agents;
+    enum peer_state state;
+    char *address;
+    struct channel *channel;
+    struct event *deadline;
+    struct list stranger_link;
+    int64_t stranger_since_ms;
+    UT_hash_handle hh;
+};
+
+struct agents {
+    struct agents_config config;
+    SSL_CTX *tls;
+    struct peer *peers; /* By id. */
+    uint64_t last_id;
+    struct list strangers; /* Oldest first. */
+    size_t stranger_count;
+    size_t joins; /* With the writer. */
+
+    int listening_fd;
+    struct event *incoming, *resume, *next_turn;
+    int64_t spent_ms; /* On strangers, in this turn of the loop. */
+    bool overworked;  /* The last turn used up its allowance. */
+
+    /* One for each cause, so that a port scan does not hide a locked-out host. */
+    struct {
+        struct log_limit crowded, handshake, slow, join, hello, protocol;
+    } logs;
+};
+
+void admission_start(struct agents *agents, int listening_fd);
+void admission_stop(struct agents *agents);
+
+/* Whether this turn of the loop has time left for strangers; and some of it has been used. */
+bool admission_has_time(const struct agents *agents);
+void admission_charge(struct agents *agents, int64_t spent_ms);
+
+void peer_open(struct agents *agents, int fd);
+struct peer *peer_find(const struct agents *agents, uint64_t id); /* Or NULL. */
+void peer_enter(struct peer *peer, enum peer_state state);
+
+/* Say goodbye and part. The peer is freed later, from the loop. */
+void peer_dismiss(struct peer *peer, const struct error *why);
+void peer_refuse(struct peer *peer, struct log_limit *log, const char *what,
+                 const struct error *why); /* The same, with a line in the log. */
+
+/* Free a stranger that has had its time; or any peer, without telling the core. */
+void peer_expel(struct peer *peer);
+void peer_free(struct peer *peer);
+
+/* The message handler for "join". */
+int join_begin(void *context, json_t *message, struct error *err);
+
+/* Fails if the peer broke the protocol. */
+int talk_hear(struct peer *peer, const struct frame *frame, struct error *err);
+void talk_act(struct peer *peer, const struct action *action);
+int talk_check_protocol(const json_t *message, struct error *err);
+#endif

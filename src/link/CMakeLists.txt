@@ -1,0 +1,1 @@
+muster_library(link USES base sys)

@@ -1,0 +1,40 @@
+/* Frames over one TLS connection, without ever blocking.
+ *
+ * The channel calls `ready` when there may be progress to make, and goes on calling it each turn
+ * of the loop until the owner makes it: with channel_handshake(), then channel_receive(), and at
+ * the end channel_linger(). No function here calls back, and `ready` may free the channel. */
+#ifndef LINK_CHANNEL_H
+#define LINK_CHANNEL_H
+#include <event2/event.h>
+#include <openssl/ssl.h>
+
+#include "link/message.h"
+
+#define CHANNEL_OUTPUT_BYTES_MAX (4 * (size_t)FRAME_BYTES_MAX)
+
+/* Takes over the socket and `tls`. The process must survive SIGPIPE. */
+struct channel *channel_new(struct event_base *loop, int fd, SSL *tls, void (*ready)(void *context),
+                            void *context);
+void channel_free(struct channel *channel); /* Accepts NULL. */
+
+/* These two return 1 when they have what they are named for, 0 to wait, and -1 when the
+ * connection is over. Only a frame above `bytes_max` gives ERROR_INVALID; a goodbye can still be
+ * sent after that. The frame is valid until the next call. */
+int channel_handshake(struct channel *channel, struct error *err);
+int channel_receive(struct channel *channel, size_t bytes_max, struct frame *frame,
+                    struct error *err);
+
+X509 *channel_peer_certificate(const struct channel *channel); /* Borrowed, or NULL. */
+int64_t channel_heard_ms(const struct channel *channel);       /* Even part of a frame counts. */
+
+/* Queue a frame, to leave with the others of this turn of the loop. A peer that lets more than
+ * CHANNEL_OUTPUT_BYTES_MAX pile up loses its connection, which channel_receive() then reports. */
+void channel_send_pulse(struct channel *channel, enum frame_type type, struct pulse pulse);
+
+/* Takes over the reference. False if the message is too large for a frame, and so was dropped. */
+bool channel_send(struct channel *channel, json_t *message);
+
+/* Send what is queued and discard what comes. True once the peer has closed too: closing before
+ * that may reset the connection, and take the last words with it. */
+bool channel_linger(struct channel *channel);
+#endif

@@ -1,0 +1,37 @@
+/* The unit of the agent link: a payload's length, its type, and the payload. Does no I/O.
+ * docs/protocol.md is the specification of everything in this folder. */
+#ifndef LINK_FRAME_H
+#define LINK_FRAME_H
+#include "base/buf.h"
+#include "base/text.h"
+
+#define FRAME_HEADER_BYTES 5
+#define FRAME_BYTES_MAX (2U << 20)     /* Of a payload. */
+#define FRAME_STRANGER_BYTES_MAX 8192U /* From a client that has not been admitted. */
+
+/* Type 4 is set aside for file chunks. */
+enum frame_type { FRAME_MESSAGE = 1, FRAME_PULSE = 2, FRAME_ECHO = 3 };
+
+struct frame {
+    uint8_t type; /* Perhaps one that this release does not know. */
+    const char *payload;
+    size_t length;
+};
+
+struct pulse {
+    uint64_t counter;
+    bool wants_echo;
+};
+
+void frame_write(struct buf *out, const struct frame *frame);
+
+/* Look at the first `length` bytes of a frame. Returns how many more to read before looking again;
+ * 0 with *frame filled in; or -1 if the header announces a payload above `bytes_max`. */
+int frame_read(const char *data, size_t length, size_t bytes_max, struct frame *frame,
+               struct error *err);
+
+/* The payload of FRAME_PULSE and of FRAME_ECHO. */
+#define PULSE_BYTES 9
+void pulse_write(char out[PULSE_BYTES], struct pulse pulse);
+int pulse_read(const struct frame *frame, struct pulse *pulse, struct error *err);
+#endif

@@ -1,0 +1,270 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "link/session_state.h"
+#include "sys/clock.h"
+
+#define RETRY_FIRST_MS SECOND_MS
+#define RETRY_SOON_MAX_MS (10 * SECOND_MS) /* For as long as a restart or a reboot might take: */
+#define RETRY_SOON_FOR_MS (5 * MINUTE_MS)
+#define RETRY_MAX_MS MINUTE_MS
+
+/* Each timeout adds a step, so that a busy controller or a poor line is waited for. */
+#define PATIENCE_FIRST_MS (10 * SECOND_MS)
+#define PATIENCE_STEP_MS (5 * SECOND_MS)
+#define PATIENCE_MAX_MS (30 * SECOND_MS)
+
+#define LASTING_LINK_MS (30 * SECOND_MS)
+
+void session_report(struct session *session, bool warning, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    session->config.handlers->report(session->config.context, warning, text);
+    free(text);
+}
+
+static void complain(struct session *session, const char *what, const struct error *why)
+{
+    if (!text_equal(session->last_complaint, why->text))
+        session_report(session, true, "%s: %s; will keep trying", what, why->text);
+    xstrset(&session->last_complaint, why->text);
+}
+
+static void wake_in(struct session *session, int64_t delay_ms)
+{
+    struct timeval delay = clock_timeval(delay_ms);
+    evtimer_add(session->timer, &delay);
+}
+
+static bool has_joined(const struct session *session)
+{
+    return session->config.identity->certificate != NULL;
+}
+
+static void hang_up(struct session *session, enum session_state next)
+{
+    channel_free(session->channel);
+    session->channel = NULL;
+    session->dismissed = false;
+    json_object_clear(session->probes);
+    evtimer_del(session->timer);
+    session->state = next;
+    if (next == SESSION_RESTING)
+        dial_end(session->dial);
+}
+
+/* The wide jitter spreads out a fleet that lost its controller at the same moment. */
+static void back_off(struct session *session)
+{
+    bool recent = clock_mono_ms() - session->changed_ms < RETRY_SOON_FOR_MS;
+    int64_t longest_ms =
+        backoff_ms(RETRY_FIRST_MS, recent ? RETRY_SOON_MAX_MS : RETRY_MAX_MS, ++session->failures);
+    wake_in(session, rng_between(&session->rng, longest_ms / 4, longest_ms));
+}
+
+static void on_exhausted(void *context, const struct error *why)
+{
+    struct session *session = context;
+    session->state = SESSION_RESTING;
+    if (why->kind == ERROR_DENIED && !has_joined(session)) {
+        session->config.handlers->refused(session->config.context, why);
+    } else {
+        complain(session, "cannot reach the controller", why);
+        back_off(session);
+    }
+}
+
+/* Our own controller has said no, so its other addresses would too. */
+static void be_refused(struct session *session, const struct error *why)
+{
+    hang_up(session, SESSION_RESTING);
+    if (has_joined(session)) {
+        complain(session, "the controller refuses this agent", why);
+        wake_in(session, rng_between(&session->rng, RETRY_MAX_MS / 2, RETRY_MAX_MS));
+    } else {
+        session->config.handlers->refused(session->config.context, why);
+    }
+}
+
+static void go_offline(struct session *session, const struct error *why)
+{
+    /* Two machines with one identity dismiss each other in turn, and must slow down. */
+    int64_t now_ms = clock_mono_ms();
+    if (!session->dismissed || now_ms - session->changed_ms >= LASTING_LINK_MS)
+        session->failures = 0;
+    session->changed_ms = now_ms;
+
+    hang_up(session, SESSION_RESTING);
+    complain(session, "lost the link to the controller", why);
+    session->config.handlers->offline(session->config.context);
+    back_off(session);
+}
+
+static void fail(struct session *session, struct error *why)
+{
+    if (session->state == SESSION_ONLINE) {
+        go_offline(session, why);
+    } else if (session->dismissed && why->kind != ERROR_UNAVAILABLE) {
+        be_refused(session, why);
+    } else {
+        if (session->pin.objection)
+            error_as(why, ERROR_DENIED, "%s", session->pin.objection);
+        hang_up(session, SESSION_DIALLING);
+        dial_next(session->dial, why);
+    }
+}
+
+static int converse(struct session *session, struct error *err)
+{
+    if (session->state == SESSION_SECURING) {
+        int secured = channel_handshake(session->channel, err);
+        if (secured <= 0)
+            return secured;
+        session->state = has_joined(session) ? SESSION_GREETING : SESSION_JOINING;
+        return session_introduce(session, err);
+    }
+    while (session->channel) {
+        struct frame frame;
+        int received = channel_receive(session->channel, FRAME_BYTES_MAX, &frame, err);
+        if (received <= 0)
+            return received;
+        if (session_hear(session, &frame, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void on_ready(void *context)
+{
+    struct error err;
+    if (converse(context, &err) < 0)
+        fail(context, &err);
+}
+
+static void on_connecting(void *context, int fd)
+{
+    struct error err;
+    struct session *session = context;
+    const struct session_config *config = &session->config;
+    const struct identity *identity = config->identity;
+
+    session->pin.authority = has_joined(session) ? identity->authority : config->token->authority;
+    SSL *tls = tls_client_new(config->dialer->tls, &session->pin, identity->certificate,
+                              identity->key, &err);
+    if (!tls) {
+        close(fd);
+        dial_next(session->dial, &err);
+        return;
+    }
+    session->channel = channel_new(config->dialer->loop, fd, tls, on_ready, session);
+    session->state = SESSION_SECURING;
+    wake_in(session, session->patience_ms);
+}
+
+static void keep_alive(struct session *session)
+{
+    on_ready(session); /* Whatever is waiting counts as heard. */
+    if (session->state != SESSION_ONLINE)
+        return;
+
+    struct pulse pulse;
+    struct error why;
+    int64_t now_ms = clock_mono_ms();
+    switch (
+        keepalive_step(&session->keepalive, channel_heard_ms(session->channel), now_ms, &pulse)) {
+    case KEEPALIVE_GIVE_UP:
+        error_set(&why, "nothing heard for %s", duration_text(session->keepalive.timeout_ms).text);
+        go_offline(session, &why);
+        return;
+    case KEEPALIVE_PULSE:
+        channel_send_pulse(session->channel, FRAME_PULSE, pulse);
+        break;
+    case KEEPALIVE_WAIT:
+        break;
+    }
+    wake_in(session, keepalive_due_ms(&session->keepalive) - now_ms);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd, (void)what;
+    struct session *session = argument;
+    if (session->state == SESSION_ONLINE) {
+        keep_alive(session);
+    } else if (session->state == SESSION_RESTING) {
+        session->state = SESSION_DIALLING;
+        dial_start(session->dial);
+    } else {
+        struct error why;
+        error_as(&why, ERROR_UNAVAILABLE, "timed out");
+        session->patience_ms = min_ms(session->patience_ms + PATIENCE_STEP_MS, PATIENCE_MAX_MS);
+        fail(session, &why);
+    }
+}
+
+void session_joined(struct session *session)
+{
+    const struct identity *identity = session->config.identity;
+    session_report(session, false, "joined as %s/%s", identity->subcloud, identity->host);
+    hang_up(session, SESSION_RESTING);
+    session->failures = 0;
+    wake_in(session, 0); /* Come back with the certificate. */
+}
+
+void session_welcomed(struct session *session)
+{
+    const struct identity *identity = session->config.identity;
+    dial_end(session->dial);
+    session->state = SESSION_ONLINE;
+    session->changed_ms = clock_mono_ms();
+    session->patience_ms = PATIENCE_FIRST_MS;
+    session->keepalive = (struct keepalive){0};
+    xstrset(&session->last_complaint, NULL);
+    session_report(session, false, "connected to %s as %s/%s", dial_address(session->dial),
+                   identity->subcloud, identity->host);
+    session->config.handlers->online(session->config.context);
+}
+
+void session_set_pace(struct session *session, int64_t period_ms, int64_t timeout_ms)
+{
+    keepalive_configure(&session->keepalive, period_ms, timeout_ms, clock_mono_ms());
+    wake_in(session, 0);
+}
+
+struct session *session_new(const struct session_config *config)
+{
+    static const struct dial_handlers dial_handlers = {on_connecting, on_exhausted};
+    struct session *session = NEW(struct session);
+    session->config = *config;
+    session->rng.state = random_seed();
+    session->changed_ms = clock_mono_ms();
+    session->patience_ms = PATIENCE_FIRST_MS;
+    session->probes = json_object();
+
+    char instance[sizeof(session->instance) / 2];
+    random_fill(instance, sizeof(instance));
+    hex_encode(session->instance, instance, sizeof(instance));
+
+    json_t *addresses =
+        has_joined(session) ? config->identity->addresses : config->token->addresses;
+    session->dial = dial_new(config->dialer, addresses, &dial_handlers, session);
+    session->timer = evtimer_new(config->dialer->loop, on_timer, session);
+    wake_in(session, 0);
+    return session;
+}
+
+void session_free(struct session *session)
+{
+    if (!session)
+        return;
+    channel_free(session->channel);
+    dial_free(session->dial);
+    event_free(session->timer);
+    json_decref(session->settings);
+    json_decref(session->probes);
+    free(session->last_complaint);
+    free(session);
+}

@@ -1,0 +1,59 @@
+/* The dialling end of the agent link, for muster-agent and for each agent of muster-swarm. It joins
+ * if need be, greets, pulses, notices a dead link, and redials for ever. */
+#ifndef LINK_SESSION_H
+#define LINK_SESSION_H
+#include "link/dial.h"
+#include "link/identity.h"
+#include "link/token.h"
+
+struct session_probe {
+    uint64_t request;
+    const char *check;
+    const char *kind;
+    json_t *input;
+    int64_t timeout_ms;
+};
+
+/* These borrow their arguments. They may answer probes, but must not free the session. */
+struct session_handlers {
+    void (*online)(void *context);
+    void (*offline)(void *context); /* Every probe is now void. */
+
+    /* Answer once, unless the check is forgotten or asked for again first. */
+    void (*probe)(void *context, const struct session_probe *probe);
+    void (*forget)(void *context, const char *check);
+
+    /* The join was refused for good, and the session has stopped. */
+    void (*refused)(void *context, const struct error *why);
+
+    /* A line for the log. Only changes are reported. */
+    void (*report)(void *context, bool warning, const char *text);
+};
+
+/* All borrowed for the session's lifetime. */
+struct session_config {
+    struct dialer *dialer;
+    struct identity *identity;
+
+    /* Read only until the identity has joined. `subcloud` may be NULL. */
+    const struct token *token;
+    const char *subcloud, *host;
+
+    const char *boot_id;
+    bool read_only;
+
+    const struct session_handlers *handlers;
+    void *context;
+};
+
+struct session *session_new(const struct session_config *config);
+void session_free(struct session *session); /* Accepts NULL. Calls no handler. */
+
+/* An answer to anything but a check's latest request on the present link is dropped. */
+void session_answer(struct session *session, const char *check, uint64_t request, json_t *facts);
+void session_answer_error(struct session *session, const char *check, uint64_t request,
+                          const char *error_class, const char *error);
+
+/* Something that the check looks at has changed. */
+void session_notice_change(struct session *session, const char *check);
+#endif

@@ -1,0 +1,52 @@
+/* Shared by session.c, which keeps a connection up, and session_talk.c, which speaks on it. */
+#ifndef LINK_SESSION_STATE_H
+#define LINK_SESSION_STATE_H
+#include "base/rng.h"
+#include "link/channel.h"
+#include "link/keepalive.h"
+#include "link/session.h"
+#include "link/tls.h"
+
+enum session_state {
+    SESSION_RESTING,  /* Until the timer, which is not set after a join is refused for good. */
+    SESSION_DIALLING, /* In a round, with no socket. */
+    SESSION_SECURING, /* These three must end before the timer fires. */
+    SESSION_JOINING,
+    SESSION_GREETING,
+    SESSION_ONLINE, /* The timer drives the keepalive. */
+};
+
+struct session {
+    struct session_config config;
+    char instance[33];
+    struct rng rng;
+
+    enum session_state state;
+    int64_t changed_ms; /* When it last went online or offline. */
+    struct event *timer;
+    struct dial *dial;
+    struct tls_pin pin;
+    uint64_t failures;    /* Rounds since the last link that lasted. */
+    int64_t patience_ms;  /* For an address to take us in. */
+    char *last_complaint; /* So as not to repeat it. */
+    bool clock_is_off, epoch_is_unsaved;
+
+    /* The present connection. */
+    struct channel *channel;
+    bool dismissed; /* The controller said goodbye. */
+    struct keepalive keepalive;
+    json_t *settings; /* The whole of the last "configure". */
+    json_t *probes;   /* Those not yet answered, by check. */
+};
+
+/* session.c */
+void session_report(struct session *session, bool warning, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+void session_joined(struct session *session);
+void session_welcomed(struct session *session);
+void session_set_pace(struct session *session, int64_t period_ms, int64_t timeout_ms);
+
+/* session_talk.c. If either fails, the connection is over. */
+int session_introduce(struct session *session, struct error *err);
+int session_hear(struct session *session, const struct frame *frame, struct error *err);
+#endif

@@ -1,0 +1,106 @@
+#include "link/tls.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+
+/* Tickets, the session cache and chain building double the cost of a handshake, and idle buffers
+ * add 14 KiB to each connection. */
+static SSL_CTX *context_new(const SSL_METHOD *method, int (*verify)(X509_STORE_CTX *, void *),
+                            struct error *err)
+{
+    SSL_CTX *context = SSL_CTX_new(method);
+    if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) ||
+        !SSL_CTX_set_num_tickets(context, 0)) {
+        pki_error(err, "cannot set up TLS");
+        SSL_CTX_free(context);
+        return NULL;
+    }
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    /* Frames carry their length, so a cut-off stream cannot pass for a whole one. */
+    SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN |
+                                  SSL_MODE_ENABLE_PARTIAL_WRITE |
+                                  SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    SSL_CTX_set_max_cert_list(context, TLS_CHAIN_BYTES_MAX);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_cert_verify_callback(context, verify, NULL);
+    return context;
+}
+
+static int judge_client_later(X509_STORE_CTX *shown, void *unused)
+{
+    (void)shown, (void)unused;
+    return 1;
+}
+
+SSL_CTX *tls_server_context(X509 *certificate, EVP_PKEY *key, X509 *authority, struct error *err)
+{
+    SSL_CTX *context = context_new(TLS_server_method(), judge_client_later, err);
+    /* The CA goes along because a joining agent has only its fingerprint. */
+    if (context &&
+        (!SSL_CTX_use_certificate(context, certificate) || !SSL_CTX_use_PrivateKey(context, key) ||
+         !SSL_CTX_add1_chain_cert(context, authority))) {
+        pki_error(err, "cannot use the controller's certificate");
+        SSL_CTX_free(context);
+        return NULL;
+    }
+    return context;
+}
+
+static X509 *find_pinned(const STACK_OF(X509) * chain, const struct tls_pin *pin)
+{
+    for (int i = sk_X509_num(chain); i-- > 0;) {
+        X509 *certificate = sk_X509_value(chain, i);
+        if (text_equal(pki_certificate_fingerprint(certificate).hex, pin->authority.hex))
+            return certificate;
+    }
+    return NULL;
+}
+
+static bool is_controller(X509 *certificate, X509 *authority)
+{
+    struct error ignored;
+    char *uri = pki_certificate_uri(certificate);
+    bool named = text_equal(uri, TLS_CONTROLLER_URI);
+    free(uri);
+    return named && pki_verify(certificate, authority, PKI_SERVER, &ignored) == 0;
+}
+
+static int judge_server(X509_STORE_CTX *shown, void *unused)
+{
+    (void)unused;
+    SSL *tls = X509_STORE_CTX_get_ex_data(shown, SSL_get_ex_data_X509_STORE_CTX_idx());
+    struct tls_pin *pin = SSL_get_app_data(tls);
+    X509 *authority = find_pinned(X509_STORE_CTX_get0_untrusted(shown), pin);
+    if (!authority)
+        pin->objection = "its certificate is from a foreign CA, not the one whose fingerprint is "
+                         "in the join token: this is another controller, or its data was lost";
+    else if (!is_controller(X509_STORE_CTX_get0_cert(shown), authority))
+        pin->objection = "its certificate is not the one for the controller's agent port";
+    else
+        return 1;
+    X509_STORE_CTX_set_error(shown, X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY);
+    return 0;
+}
+
+SSL_CTX *tls_client_context(struct error *err)
+{
+    return context_new(TLS_client_method(), judge_server, err);
+}
+
+SSL *tls_client_new(SSL_CTX *context, struct tls_pin *pin, X509 *certificate, EVP_PKEY *key,
+                    struct error *err)
+{
+    pin->objection = NULL;
+    SSL *tls = SSL_new(context);
+    if (!tls || !SSL_set_app_data(tls, pin) ||
+        (certificate &&
+         (!SSL_use_certificate(tls, certificate) || !SSL_use_PrivateKey(tls, key)))) {
+        pki_error(err, "cannot start TLS");
+        SSL_free(tls);
+        return NULL;
+    }
+    SSL_set_connect_state(tls);
+    return tls;
+}
