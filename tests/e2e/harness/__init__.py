@@ -11,8 +11,9 @@ from .agent import Agent, Swarm
 from .controller import Controller
 from .http import Reply
 from .lab import Lab
+from .namespace import Namespace, SmallDisk
 from .process import REPOSITORY, Process, Result, program
 from .waiting import DEADLINE_S, wait_for
 
-__all__ = ["Agent", "Controller", "DEADLINE_S", "Lab", "Process", "REPOSITORY", "Reply", "Result",
-           "Swarm", "program", "wait_for"]
+__all__ = ["Agent", "Controller", "DEADLINE_S", "Lab", "Namespace", "Process", "REPOSITORY",
+           "Reply", "Result", "SmallDisk", "Swarm", "program", "wait_for"]
