@@ -1,0 +1,312 @@
+#include "cli/client.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "cli/config.h"
+#include "cli/terminal.h"
+
+#define UNIX_BASE_URL "http://localhost"
+
+struct client {
+    struct config config;
+    CURL *curl; /* NULL until the first request. */
+    struct curl_slist *headers;
+    const char *base_url;
+    int socket_folder; /* Or -1. */
+    int64_t timeout_ms;
+    struct buf reply;
+    char curl_error[CURL_ERROR_SIZE];
+};
+
+struct client *client_new(void)
+{
+    struct client *client = NEW(struct client);
+    client->socket_folder = -1;
+    client->timeout_ms = NEVER;
+    return client;
+}
+
+static void disconnect(struct client *client)
+{
+    if (client->curl)
+        curl_easy_cleanup(client->curl);
+    curl_slist_free_all(client->headers);
+    if (client->socket_folder >= 0)
+        close(client->socket_folder);
+    config_fini(&client->config);
+    buf_fini(&client->reply);
+    *client = (struct client){.socket_folder = -1, .timeout_ms = client->timeout_ms};
+}
+
+void client_free(struct client *client)
+{
+    disconnect(client);
+    free(client);
+}
+
+void client_limit_time(struct client *client, int64_t timeout_ms)
+{
+    client->timeout_ms = timeout_ms;
+}
+
+static size_t collect(char *data, size_t size, size_t count, void *context)
+{
+    struct buf *reply = context;
+    if (reply->length + size * count > CLIENT_REPLY_BYTES_MAX)
+        return 0;
+    buf_add(reply, data, size * count);
+    return size * count;
+}
+
+/* A socket's address holds only 107 bytes, so a longer path goes by way of its open folder. */
+static int use_socket(struct client *client, const char *path, struct error *err)
+{
+    char *address = xstrdup(path);
+    if (strlen(path) >= sizeof(((struct sockaddr_un){0}).sun_path)) {
+        const char *name = strrchr(path, '/');
+        address[name - path] = '\0';
+        client->socket_folder = open(address, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (client->socket_folder < 0)
+            error_from_errno(err, errno, "cannot open the folder of %s", path);
+        free(address);
+        if (client->socket_folder < 0)
+            return -1;
+        address = xasprintf("/proc/self/fd/%d%s", client->socket_folder, name);
+    }
+    curl_easy_setopt(client->curl, CURLOPT_UNIX_SOCKET_PATH, address);
+    free(address);
+    return 0;
+}
+
+static bool is_loopback(const char *url)
+{
+    CURLU *parts = curl_url();
+    char *host = NULL;
+    if (curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK)
+        curl_url_get(parts, CURLUPART_HOST, &host, 0);
+    bool loopback =
+        host && (text_equal(host, "localhost") || text_equal(host, "[::1]") ||
+                 (text_starts_with(host, "127.") && !host[strspn(host, "0123456789.")]));
+    curl_free(host);
+    curl_url_cleanup(parts);
+    return loopback;
+}
+
+static int set_up(struct client *client, struct error *err)
+{
+    const struct config *config = &client->config;
+    if (config_load(&client->config, err) < 0)
+        return -1;
+    CURL *curl = client->curl = curl_easy_init();
+    if (!curl)
+        return error_set(err, "cannot start libcurl");
+
+    char *authorization = xasprintf("Authorization: Bearer %s", config->token);
+    client->headers = curl_slist_append(NULL, authorization);
+    client->headers = curl_slist_append(client->headers, "Content-Type: application/json");
+    free(authorization);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->curl_error);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &client->reply);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CLIENT_CONNECT_TIMEOUT_MS);
+    if (config->ca) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, config->ca);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL); /* Or the system's would count as well. */
+    }
+
+    bool is_socket = text_starts_with(config->url, CONFIG_UNIX_SCHEME);
+    client->base_url = is_socket ? UNIX_BASE_URL : config->url;
+    if (is_loopback(client->base_url))
+        curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    else if (text_starts_with(config->url, "http://"))
+        print_note("muster: warning: %s sends your token unencrypted; use https://", config->url);
+    return is_socket ? use_socket(client, config->url + strlen(CONFIG_UNIX_SCHEME), err) : 0;
+}
+
+static int explain_no_connection(struct client *client, struct error *err)
+{
+    const struct config *config = &client->config;
+    long cause = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &cause);
+    if (cause == EACCES)
+        return error_as(err, ERROR_DENIED,
+                        "no permission to use %s; run this as musterd's user, or set MUSTER_URL "
+                        "to the API's address",
+                        config->url);
+    return error_as(err, ERROR_UNAVAILABLE,
+                    "cannot reach the controller at %s: %s; check that musterd is running, and "
+                    "the URL in %s",
+                    config->url, cause ? strerror((int)cause) : client->curl_error,
+                    config->url_origin);
+}
+
+static int explain_failure(struct client *client, CURLcode code, bool changes, struct error *err)
+{
+    const struct config *config = &client->config;
+    const char *cause = client->curl_error[0] ? client->curl_error : curl_easy_strerror(code);
+    switch (code) {
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_RESOLVE_PROXY:
+        return explain_no_connection(client, err);
+    case CURLE_URL_MALFORMAT:
+        return error_invalid(err, "the URL in %s is malformed: %s", config->url_origin, cause);
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return error_as(err, ERROR_DENIED,
+                        "the certificate of %s is not trusted (%s); set MUSTER_CA to this "
+                        "controller's CA certificate, and use an address that it advertises",
+                        config->url, cause);
+    case CURLE_SSL_CACERT_BADFILE:
+        return error_invalid(err,
+                             "cannot read a CA certificate from %s; set MUSTER_CA to a PEM file",
+                             config->ca ? config->ca : "the system's store");
+    case CURLE_SSL_CONNECT_ERROR:
+        return error_as(
+            err, ERROR_UNAVAILABLE,
+            "no TLS connection to %s (%s); on a loopback address the API speaks http://",
+            config->url, cause);
+    case CURLE_WRITE_ERROR:
+        return error_set(err, "the reply from %s exceeds the limit of %zu MiB", config->url,
+                         CLIENT_REPLY_BYTES_MAX >> 20);
+    default:
+        return error_as(err, ERROR_UNAVAILABLE, "no answer from %s (%s); %s", config->url, cause,
+                        changes
+                            ? "the change may have been made, so look before repeating it"
+                            : "check musterd's log, and that this is its API's port and scheme");
+    }
+}
+
+static enum error_kind kind_of_status(long status)
+{
+    switch (status) {
+    case 400:
+    case 413:
+    case 422:
+        return ERROR_INVALID;
+    case 401:
+    case 403:
+        return ERROR_DENIED;
+    case 404:
+        return ERROR_NOT_FOUND;
+    case 409:
+        return ERROR_CONFLICT;
+    case 429:
+    case 502:
+    case 503:
+    case 504:
+        return ERROR_UNAVAILABLE;
+    default:
+        return ERROR_FAILED;
+    }
+}
+
+static json_t *read_reply(struct client *client, struct error *err)
+{
+    const struct config *config = &client->config;
+    long status = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    json_t *reply = json_loadb(buf_text(&client->reply), client->reply.length, 0, NULL);
+    if (status / 100 == 2 && json_is_object(reply))
+        return reply;
+
+    const char *detail = json_get_text(reply, "detail");
+    const char *pointer = json_get_text_or(reply, "pointer", "");
+    enum error_kind kind = kind_of_status(status);
+    if (!detail)
+        error_as(err, kind,
+                 "%s answered HTTP %ld, but not as Muster's API does; check the URL in %s",
+                 config->url, status, config->url_origin);
+    else if (kind == ERROR_DENIED)
+        error_as(err, kind, "%s (the token came from %s)", detail, config->token_origin);
+    else
+        error_as(err, kind, "%s", detail);
+    text_clean(err->pointer, sizeof(err->pointer), pointer, strlen(pointer));
+    json_decref(reply);
+    return NULL;
+}
+
+json_t *client_request(struct client *client, const char *method, const char *route,
+                       const json_t *body, struct error *err)
+{
+    if (!client->curl && set_up(client, err) < 0) {
+        disconnect(client);
+        return NULL;
+    }
+    CURL *curl = client->curl;
+    bool changes = !text_equal(method, "GET");
+    char *url = xasprintf("%s/api/v1%s", client->base_url, route);
+    struct buf content = {0};
+    if (body) {
+        json_write(&content, body);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)content.length);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, content.data);
+    } else {
+        curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+    }
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
+                     (long)min_ms(client->timeout_ms,
+                                  changes ? CLIENT_CHANGE_TIMEOUT_MS : CLIENT_READ_TIMEOUT_MS));
+
+    buf_truncate(&client->reply, 0);
+    CURLcode code = curl_easy_perform(curl);
+    buf_fini(&content);
+    free(url);
+    if (code == CURLE_OK)
+        return read_reply(client, err);
+    explain_failure(client, code, changes, err);
+    return NULL;
+}
+
+int client_each(struct client *client, const char *route, void (*visit)(void *, json_t *item),
+                void *context, struct error *err)
+{
+    char *cursor = NULL;
+    uint64_t count = 0;
+    int rc = 0;
+    do {
+        struct buf page_route = {0};
+        buf_add_text(&page_route, route);
+        route_add_query(&page_route, "limit", CLIENT_PAGE_ITEMS);
+        route_add_query(&page_route, "cursor", cursor);
+        json_t *page = client_request(client, "GET", buf_text(&page_route), NULL, err), *item;
+        buf_fini(&page_route);
+
+        size_t i;
+        json_array_foreach(json_object_get(page, "items"), i, item)
+            visit(context, item);
+        count += i;
+        const char *next = json_get_text(page, "next");
+        if (!page)
+            rc = -1;
+        else if (next && text_equal(next, cursor))
+            rc = error_set(err, "the controller sent the same page twice; check any proxy between");
+        else if (next)
+            progress_show("Reading: %s of %s", count_text(count).text,
+                          count_text((uint64_t)json_get_int(page, "total", 0)).text);
+        xstrset(&cursor, rc == 0 ? next : NULL);
+        json_decref(page);
+    } while (cursor);
+    progress_clear();
+    return rc;
+}
+
+void route_add_query(struct buf *route, const char *key, const char *value)
+{
+    if (!value)
+        return;
+    char *escaped = curl_easy_escape(NULL, value, 0);
+    if (!escaped)
+        abort(); /* Out of memory. */
+    buf_printf(route, "%c%s=%s", strchr(buf_text(route), '?') ? '&' : '?', key, escaped);
+    curl_free(escaped);
+}

@@ -1,0 +1,33 @@
+/* A blocking client of the controller's API. It reads its configuration on first use. */
+#ifndef CLI_CLIENT_H
+#define CLI_CLIENT_H
+#include "base/duration.h"
+#include "base/json.h"
+
+#define CLIENT_CONNECT_TIMEOUT_MS (10 * SECOND_MS)
+#define CLIENT_READ_TIMEOUT_MS MINUTE_MS
+#define CLIENT_CHANGE_TIMEOUT_MS (10 * MINUTE_MS)
+#define CLIENT_REPLY_BYTES_MAX ((size_t)64 << 20)
+#define CLIENT_PAGE_ITEMS "1000"
+
+struct client;
+
+struct client *client_new(void);
+void client_free(struct client *client);
+
+/* Give up on later requests after this long, if that is sooner than the timeouts above. */
+void client_limit_time(struct client *client, int64_t timeout_ms);
+
+/* The object that answers a request for `route`, which lies under /api/v1. `body` may be NULL.
+ * A problem document becomes `err`, with its pointer. ERROR_UNAVAILABLE means that the controller
+ * was not reached or is not ready. */
+json_t *client_request(struct client *client, const char *method, const char *route,
+                       const json_t *body, struct error *err);
+
+/* Visit the items of every page of a list. */
+int client_each(struct client *client, const char *route, void (*visit)(void *, json_t *item),
+                void *context, struct error *err);
+
+/* Append a query parameter to a route, unless `value` is NULL. */
+void route_add_query(struct buf *route, const char *key, const char *value);
+#endif

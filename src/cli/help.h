@@ -1,0 +1,15 @@
+/* Help, made from the tables of commands. */
+#ifndef CLI_HELP_H
+#define CLI_HELP_H
+#include <stdio.h>
+
+#include "cli/command.h"
+
+/* List the commands of one resource, or all of them for NULL. */
+void help_overview(FILE *out, const char *resource);
+
+void help_command(FILE *out, const struct command *command);
+
+/* One line: the command with its arguments and the flags that it needs. */
+void help_usage(FILE *out, const struct command *command);
+#endif

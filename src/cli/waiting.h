@@ -1,0 +1,37 @@
+/* Asking the controller again and again until something is so, across its restarts. */
+#ifndef CLI_WAITING_H
+#define CLI_WAITING_H
+#include "cli/command.h"
+
+#define WAITING_TIMEOUT_MS (10 * MINUTE_MS)
+#define WAITING_PAUSE_MIN_MS 50
+#define WAITING_PAUSE_MAX_MS SECOND_MS
+#define WAITING_REQUEST_MIN_MS \
+    (10 * SECOND_MS) /* What a request gets, however near the deadline. */
+#define WAITING_LISTED_MAX 10
+
+#define WAITING_TIMEOUT_FLAG                                                                  \
+    {                                                                                         \
+        "timeout", "DURATION", "give up after this long (default 10m)", .type = FLAG_DURATION \
+    }
+
+enum waiting_result {
+    WAITING_FAILED = -1, /* With call->err. */
+    WAITING_DONE,
+    WAITING_NOT_YET,
+};
+
+/* Call `look` until it is done or fails, or until the call's --timeout, which gives
+ * WAITING_NOT_YET. ERROR_UNAVAILABLE fails the wait only if it lasts until then. */
+enum waiting_result waiting_run(struct call *call,
+                                enum waiting_result (*look)(struct call *, void *context),
+                                void *context);
+
+int64_t waiting_timeout_ms(const struct call *call);
+
+/* A page of up to `limit` subclouds that match --select and, unless `key` is NULL, one filter. */
+json_t *waiting_subclouds(struct call *call, const char *key, const char *value, int limit);
+
+/* On standard error, name some subclouds that match --select and a filter, each with its reason. */
+void waiting_name_holdouts(struct call *call, const char *key, const char *value);
+#endif

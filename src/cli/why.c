@@ -1,0 +1,87 @@
+/* muster why: the controller's explanation of a subcloud or a host. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands.h"
+#include "cli/resource.h"
+#include "cli/terminal.h"
+
+static void print_sentences(const char *indent, const json_t *sentences)
+{
+    size_t i;
+    const json_t *sentence;
+    json_array_foreach(sentences, i, sentence) {
+        if (json_is_string(sentence))
+            print_line("%s%s", indent, json_string_value(sentence));
+    }
+}
+
+static void print_state(const char *state)
+{
+    fputs(": ", stdout);
+    print_span(tone_of_state(state), "%s", state);
+    putchar('\n');
+}
+
+static void print_hosts(const json_t *hosts)
+{
+    size_t i;
+    const json_t *host;
+    json_array_foreach(hosts, i, host) {
+        const json_t *reasons = json_object_get(host, "reasons");
+        if (json_array_size(reasons) == 0)
+            continue;
+        putchar('\n');
+        print_span(TONE_STRONG, "Host %s", json_get_text_or(host, "name", ""));
+        print_state(json_get_text_or(host, "availability", ""));
+        print_sentences("  ", reasons);
+    }
+}
+
+static void print_audit(const json_t *audit)
+{
+    putchar('\n');
+    print_span(TONE_STRONG, "%s", json_get_text_or(audit, "check", ""));
+    if (json_get_text(audit, "host"))
+        print_span(TONE_PLAIN, " on %s", json_get_text(audit, "host"));
+    print_state(json_get_text_or(audit, "status", ""));
+    print_sentences("  ", json_object_get(audit, "sentences"));
+}
+
+static void print_why(json_t *why)
+{
+    print_sentences("", json_object_get(why, "summary"));
+    print_hosts(json_object_get(why, "hosts"));
+
+    const json_t *audits = json_object_get(why, "audits"), *audit;
+    size_t i;
+    json_array_foreach(audits, i, audit)
+        print_audit(audit);
+    int64_t unlisted = json_get_int(why, "audits_total", 0) - (int64_t)json_array_size(audits);
+    if (unlisted > 0)
+        printf("\nNot shown: %s, none worse than these. Name a host to see fewer.\n",
+               count_of((uint64_t)unlisted, "more audit").text);
+}
+
+static int run_why(struct call *call)
+{
+    const char *name = call_argument(call, 0), *slash = strchrnul(name, '/');
+    char *subcloud = xstrndup(name, (size_t)(slash - name));
+    struct buf route = {0};
+    buf_printf(&route, "/subclouds/%s/why", subcloud);
+    route_add_query(&route, "host", *slash && slash[1] ? slash + 1 : NULL);
+
+    int rc = name_check("subcloud", subcloud, call->err);
+    if (rc == 0)
+        rc = resource_request(call, "GET", buf_text(&route), NULL, print_why);
+    buf_fini(&route);
+    free(subcloud);
+    return rc;
+}
+
+const struct command why_commands[] = {
+    {"why", "SUBCLOUD[/HOST]", "Explain what is wrong, since when, and what happens next",
+     "muster why berlin-1/db", NULL, run_why},
+    {0},
+};
