@@ -7,21 +7,10 @@
 #include "cli/resource.h"
 #include "cli/terminal.h"
 
-static void print_sentences(const char *indent, const json_t *sentences)
+static void print_sentences(const char *indent, const json_t *sentences, size_t first)
 {
-    size_t i;
-    const json_t *sentence;
-    json_array_foreach(sentences, i, sentence) {
-        if (json_is_string(sentence))
-            print_line("%s%s", indent, json_string_value(sentence));
-    }
-}
-
-static void print_state(const char *state)
-{
-    fputs(": ", stdout);
-    print_span(tone_of_state(state), "%s", state);
-    putchar('\n');
+    for (size_t i = first; json_is_string(json_array_get(sentences, i)); i++)
+        print_line("%s%s", indent, json_string_value(json_array_get(sentences, i)));
 }
 
 static void print_hosts(const json_t *hosts)
@@ -30,28 +19,31 @@ static void print_hosts(const json_t *hosts)
     const json_t *host;
     json_array_foreach(hosts, i, host) {
         const json_t *reasons = json_object_get(host, "reasons");
+        const char *availability = json_get_text_or(host, "availability", "");
         if (json_array_size(reasons) == 0)
             continue;
         putchar('\n');
-        print_span(TONE_STRONG, "Host %s", json_get_text_or(host, "name", ""));
-        print_state(json_get_text_or(host, "availability", ""));
-        print_sentences("  ", reasons);
+        print_span(tone_of_state(availability), "Host %s is %s.",
+                   json_get_text_or(host, "name", ""), availability);
+        putchar('\n');
+        print_sentences("  ", reasons, 0);
     }
 }
 
+/* The first sentence names the check, the host and the status. */
 static void print_audit(const json_t *audit)
 {
+    const json_t *sentences = json_object_get(audit, "sentences");
+    const char *headline = json_string_value(json_array_get(sentences, 0));
     putchar('\n');
-    print_span(TONE_STRONG, "%s", json_get_text_or(audit, "check", ""));
-    if (json_get_text(audit, "host"))
-        print_span(TONE_PLAIN, " on %s", json_get_text(audit, "host"));
-    print_state(json_get_text_or(audit, "status", ""));
-    print_sentences("  ", json_object_get(audit, "sentences"));
+    print_span(tone_of_state(json_get_text(audit, "status")), "%s", headline ? headline : "");
+    putchar('\n');
+    print_sentences("  ", sentences, 1);
 }
 
 static void print_why(json_t *why)
 {
-    print_sentences("", json_object_get(why, "summary"));
+    print_sentences("", json_object_get(why, "summary"), 0);
     print_hosts(json_object_get(why, "hosts"));
 
     const json_t *audits = json_object_get(why, "audits"), *audit;
