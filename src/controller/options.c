@@ -1,0 +1,208 @@
+#include "controller/options.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/schema.h"
+#include "controller/addresses.h"
+#include "formats/yaml.h"
+#include "sys/net.h"
+
+#define API_LISTEN_DEFAULT "127.0.0.1:7440"
+#define AGENT_LISTEN_DEFAULT ":7441"
+
+void options_print_help(FILE *out)
+{
+    fputs("usage: musterd --data DIR [FLAG...]\n"
+          "\n"
+          "The Muster controller. Its first start sets DIR up; it logs to standard error.\n"
+          "\n"
+          "  --data DIR                Holds the database, the CA and the admin token\n"
+          "  --api-listen ADDR:PORT    The API: HTTP on loopback, HTTPS elsewhere\n"
+          "                            (default " API_LISTEN_DEFAULT ")\n"
+          "  --agent-listen ADDR:PORT  Where agents connect (default " AGENT_LISTEN_DEFAULT
+          ", every address)\n"
+          "  --advertise HOST:PORT     An address for join tokens to carry; may be repeated\n"
+          "                            (default: those that it listens on)\n"
+          "  --config FILE             A YAML file with the flags above as its keys\n"
+          "  --reset-admin-token       Give the user admin a new token, then exit\n"
+          "  --help, --version\n"
+          "\n"
+          "Example:\n"
+          "  musterd --data /var/lib/muster --advertise muster.example.org:7441\n",
+          out);
+}
+
+static int check_address(json_t *address, bool is_dialled, struct error *err)
+{
+    char *host = NULL;
+    uint16_t port = 0;
+    const char *text = json_string_value(address);
+    if (net_split(text, &host, &port, err) < 0)
+        return -1;
+    int rc = 0;
+    if (is_dialled && (address_is_wildcard(host) || port == 0))
+        rc = error_invalid(err, "agents cannot dial \"%s\"; give a host and a port", text);
+    else if (is_dialled)
+        rc = host_name_check(host, err);
+    free(host);
+    return rc;
+}
+
+static int check_listen(json_t **address, struct error *err)
+{
+    return check_address(*address, false, err);
+}
+
+static int check_advertise(json_t **addresses, struct error *err)
+{
+    if (json_array_size(*addresses) > ADVERTISED_MAX)
+        return error_invalid(err, "a join token holds at most %d addresses", ADVERTISED_MAX);
+    for (size_t i = 0; i < json_array_size(*addresses); i++)
+        if (check_address(json_array_get(*addresses, i), true, err) < 0)
+            return -1;
+    return 0;
+}
+
+/* Each is a flag, and a key of the file. */
+static const struct field setting_fields[] = {
+    {.name = "data", .type = FIELD_TEXT},
+    {.name = "api-listen", .type = FIELD_TEXT, .check = check_listen},
+    {.name = "agent-listen", .type = FIELD_TEXT, .check = check_listen},
+    {.name = "advertise", .type = FIELD_LIST, .check = check_advertise},
+    {0},
+};
+
+enum { FLAG_SETTING = 256, FLAG_REPEATED_SETTING, FLAG_CONFIG, FLAG_RESET, FLAG_VERSION };
+
+static const struct option flags[] = {
+    {"data", required_argument, NULL, FLAG_SETTING},
+    {"api-listen", required_argument, NULL, FLAG_SETTING},
+    {"agent-listen", required_argument, NULL, FLAG_SETTING},
+    {"advertise", required_argument, NULL, FLAG_REPEATED_SETTING},
+    {"config", required_argument, NULL, FLAG_CONFIG},
+    {"reset-admin-token", no_argument, NULL, FLAG_RESET},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, FLAG_VERSION},
+    {0},
+};
+
+static int refuse_flag(const char *word, struct error *err)
+{
+    const char *names[ARRAY_LEN(flags)];
+    for (size_t i = 0; i < ARRAY_LEN(flags); i++)
+        names[i] = flags[i].name;
+    word += strspn(word, "-");
+    char *name = xstrndup(word, strcspn(word, "="));
+    if (text_find(names, name) >= 0)
+        error_invalid(err, "--%s takes no value", name);
+    else
+        error_unknown_word(err, "flag", name, names);
+    free(name);
+    return -1;
+}
+
+static void append_to(json_t *object, const char *key, const char *text)
+{
+    if (!json_object_get(object, key))
+        json_put(object, key, json_array());
+    json_array_append_new(json_object_get(object, key), json_text(text));
+}
+
+static int read_flags(int argc, char **argv, enum task *task, json_t *given, const char **config,
+                      struct error *err)
+{
+    for (;;) {
+        int at = 0;
+        const char *word = argv[optind];
+        switch (getopt_long(argc, argv, "+:h", flags, &at)) {
+        case -1:
+            return optind < argc ? error_invalid(err, "unexpected \"%s\"", argv[optind]) : 0;
+        case FLAG_SETTING:
+            if (!text_is_utf8(optarg, strlen(optarg)))
+                return error_invalid(err, "the value of --%s is not UTF-8", flags[at].name);
+            json_put_text(given, flags[at].name, optarg);
+            break;
+        case FLAG_REPEATED_SETTING:
+            append_to(given, flags[at].name, optarg);
+            break;
+        case FLAG_CONFIG:
+            *config = optarg;
+            break;
+        case FLAG_RESET:
+            *task = TASK_RESET_ADMIN_TOKEN;
+            break;
+        case 'h':
+            *task = TASK_HELP;
+            return 0;
+        case FLAG_VERSION:
+            *task = TASK_VERSION;
+            return 0;
+        case ':':
+            return error_invalid(err, "%s needs a value", word);
+        default:
+            return refuse_flag(word, err);
+        }
+    }
+}
+
+/* A path in the file must mean the same whichever folder musterd is started from. */
+static void anchor_path(json_t *settings, const char *key, const char *config)
+{
+    const char *path = json_get_text(settings, key);
+    const char *last_slash = strrchr(config, '/');
+    if (!path || path[0] == '/' || !last_slash)
+        return;
+    char *anchored = xasprintf("%.*s/%s", (int)(last_slash - config), config, path);
+    json_put_text(settings, key, anchored);
+    free(anchored);
+}
+
+/* Add the file's settings, but for those that are there already. */
+static int read_config(const char *path, json_t *settings, struct error *err)
+{
+    struct yaml_file *file = yaml_file_load(path, err);
+    if (!file)
+        return -1;
+    json_t *written = schema_read(yaml_file_root(file), setting_fields, NULL, err);
+    int rc = written ? 0 : yaml_file_blame(file, err);
+    anchor_path(written, "data", path);
+    json_object_update_missing(settings, written);
+    json_decref(written);
+    yaml_file_free(file);
+    return rc;
+}
+
+static int settle(struct options *options, json_t *given, const char *config, struct error *err)
+{
+    json_t *settings = options->settings = schema_read(given, setting_fields, NULL, err);
+    if (!settings || (config && read_config(config, settings, err) < 0))
+        return -1;
+    options->data = json_get_text(settings, "data");
+    options->api_listen = json_get_text_or(settings, "api-listen", API_LISTEN_DEFAULT);
+    options->agent_listen = json_get_text_or(settings, "agent-listen", AGENT_LISTEN_DEFAULT);
+    json_t *advertise = json_object_get(settings, "advertise");
+    for (size_t i = 0; i < json_array_size(advertise); i++)
+        options->advertise[i] = json_string_value(json_array_get(advertise, i));
+    if (!options->data)
+        return error_invalid(err, "no data folder; give one, as in --data /var/lib/muster");
+    return 0;
+}
+
+int options_parse(struct options *options, int argc, char **argv, struct error *err)
+{
+    *options = (struct options){.task = TASK_SERVE};
+    json_t *given = json_object();
+    const char *config = NULL;
+    int rc = read_flags(argc, argv, &options->task, given, &config, err);
+    if (rc == 0 && options->task != TASK_HELP && options->task != TASK_VERSION)
+        rc = settle(options, given, config, err);
+    json_decref(given);
+    return rc;
+}
+
+void options_fini(struct options *options)
+{
+    json_decref(options->settings);
+}

@@ -1,0 +1,26 @@
+/* musterd's settings, from its flags and its configuration file. */
+#ifndef CONTROLLER_OPTIONS_H
+#define CONTROLLER_OPTIONS_H
+#include <stdio.h>
+
+#include "base/json.h"
+
+#define ADVERTISED_MAX 8 /* Each of them lengthens every join token. */
+
+enum task { TASK_SERVE, TASK_RESET_ADMIN_TOKEN, TASK_HELP, TASK_VERSION };
+
+struct options {
+    enum task task;
+    const char *data;
+    const char *api_listen;
+    const char *agent_listen;
+    const char *advertise[ADVERTISED_MAX + 1]; /* NULL-terminated. */
+    json_t *settings;                          /* Owns the texts above. */
+};
+
+/* A flag wins over the file. Call options_fini() whatever the outcome. */
+int options_parse(struct options *options, int argc, char **argv, struct error *err);
+void options_fini(struct options *options);
+
+void options_print_help(FILE *out);
+#endif

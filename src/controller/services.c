@@ -1,0 +1,198 @@
+#include "controller/services.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "api/api.h"
+#include "base/log.h"
+#include "controller/addresses.h"
+#include "controller/agents.h"
+#include "sys/file.h"
+#include "sys/net.h"
+#include "sys/pool.h"
+
+#define DOCUMENT_THREADS 2
+#define FILES_RESERVED 1024    /* Kept from agents, for the API and the store. */
+#define FILES_RESERVED_SHARE 4 /* But no more than one in so many. */
+
+struct services {
+    const struct options *options;
+    const struct data_folder *folder;
+    struct authority *authority;
+    struct addresses advertised;
+    int api_fd, agent_fd; /* -1 once handed over. */
+    struct pool *documents;
+    struct api *api;
+    struct agents *agents;
+};
+
+static int listen_for(const char *flag, const char *address, struct error *err)
+{
+    int fd = net_listen(address, err);
+    return fd < 0 ? error_prefix(err, "%s", flag) : fd;
+}
+
+struct services *services_bind(const struct options *options, const struct data_folder *folder,
+                               struct error *err)
+{
+    struct services *services = NEW(struct services);
+    *services = (struct services){.options = options, .folder = folder, .agent_fd = -1};
+    services->api_fd = listen_for("--api-listen", options->api_listen, err);
+    if (services->api_fd >= 0)
+        services->agent_fd = listen_for("--agent-listen", options->agent_listen, err);
+    if (services->agent_fd < 0) {
+        services_free(services);
+        return NULL;
+    }
+    for (const char *const *address = options->advertise; *address; address++)
+        addresses_add(&services->advertised, *address);
+    if (services->advertised.count == 0)
+        addresses_add_listening(&services->advertised, services->agent_fd, ADVERTISED_MAX);
+    return services;
+}
+
+static int hand_over(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+static char *join_token_text(void *context, const char *secret)
+{
+    const struct services *services = context;
+    return authority_join_token(services->authority, services->advertised.items, secret);
+}
+
+/* Every name that a client might put in the API's URL. */
+static void list_api_names(const struct services *services, struct addresses *names)
+{
+    char own_name[HOST_NAME_MAX + 1] = "";
+    struct error unfit;
+    if (gethostname(own_name, HOST_NAME_MAX) == 0 && host_name_check(own_name, &unfit) == 0)
+        addresses_add(names, own_name);
+    addresses_add(names, "localhost");
+    addresses_add_host_of(names, services->options->api_listen);
+    for (const char *const *address = services->options->advertise; *address; address++)
+        addresses_add_host_of(names, *address);
+
+    struct addresses listening = {0};
+    addresses_add_listening(&listening, services->api_fd, ADDRESSES_MAX - names->count);
+    for (size_t i = 0; i < listening.count; i++)
+        addresses_add_host_of(names, listening.items[i]);
+    addresses_fini(&listening);
+}
+
+static int serve_api_port(struct services *services, struct error *err)
+{
+    char *address = net_local_address(services->api_fd);
+    char *certificate = NULL, *key = NULL;
+    int rc = 0;
+    if (!net_is_loopback(services->api_fd)) {
+        struct addresses names = {0};
+        list_api_names(services, &names);
+        rc = authority_issue_server(services->authority, names.items, &certificate, &key, err);
+        addresses_fini(&names);
+    }
+    if (rc == 0)
+        rc = api_serve(services->api, hand_over(&services->api_fd), certificate, key, err);
+    if (rc == 0 && certificate)
+        log_info("the API is at https://%s; its CA is %s", address, services->folder->ca);
+    else if (rc == 0)
+        log_info("the API is at http://%s", address);
+    free(key);
+    free(certificate);
+    free(address);
+    return rc;
+}
+
+static int start_api(struct services *services, struct event_base *loop, struct core *core,
+                     struct error *err)
+{
+    services->documents = pool_new(loop, DOCUMENT_THREADS, err);
+    if (!services->documents)
+        return -1;
+    services->api = api_new(&(struct api_config){
+        .loop = loop,
+        .core = core,
+        .pool = services->documents,
+        .join_token_text = join_token_text,
+        .context = services,
+    });
+    int local_fd = data_folder_listen(services->folder, err);
+    if (local_fd < 0 || api_serve(services->api, local_fd, NULL, NULL, err) < 0)
+        return -1;
+    return serve_api_port(services, err);
+}
+
+static size_t files_for_agents(size_t files)
+{
+    size_t share = files / FILES_RESERVED_SHARE;
+    return files - (share < FILES_RESERVED ? share : FILES_RESERVED);
+}
+
+static void announce_agent_port(const struct services *services, size_t connections_max)
+{
+    char *address = net_local_address(services->agent_fd);
+    struct buf advertised = {0};
+    for (size_t i = 0; i < services->advertised.count; i++)
+        buf_printf(&advertised, "%s%s", i ? ", " : "", services->advertised.items[i]);
+    log_info("agents connect to %s; join tokens name %s", address, buf_text(&advertised));
+    log_info("the open-file limit leaves room for %s", count_of(connections_max, "agent").text);
+    buf_fini(&advertised);
+    free(address);
+}
+
+int services_start(struct services *services, struct event_base *loop, struct core *core,
+                   struct authority *authority, struct error *err)
+{
+    const struct agents_config config = {
+        .loop = loop,
+        .core = core,
+        .authority = authority,
+        .connections_max = files_for_agents(open_files_raise_limit()),
+    };
+    services->authority = authority;
+    if (start_api(services, loop, core, err) < 0)
+        return -1;
+    announce_agent_port(services, config.connections_max);
+    services->agents = agents_new(&config, hand_over(&services->agent_fd), err);
+    return services->agents ? 0 : -1;
+}
+
+void services_act(struct services *services, const struct action *action)
+{
+    agents_act(services->agents, action);
+}
+
+void services_stop(struct services *services)
+{
+    if (!services)
+        return;
+    if (services->api)
+        api_stop(services->api);
+    agents_stop(services->agents);
+}
+
+void services_drain(struct services *services)
+{
+    if (!services)
+        return;
+    pool_free(services->documents);
+    services->documents = NULL;
+}
+
+void services_free(struct services *services)
+{
+    if (!services)
+        return;
+    api_free(services->api);
+    agents_free(services->agents);
+    if (services->api_fd >= 0)
+        close(services->api_fd);
+    if (services->agent_fd >= 0)
+        close(services->agent_fd);
+    addresses_fini(&services->advertised);
+    free(services);
+}

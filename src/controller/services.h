@@ -1,0 +1,26 @@
+/* What a controller offers to the network: the API and the agent link. */
+#ifndef CONTROLLER_SERVICES_H
+#define CONTROLLER_SERVICES_H
+#include <event2/event.h>
+
+#include "controller/authority.h"
+#include "controller/data_folder.h"
+#include "controller/options.h"
+#include "core/core.h"
+
+/* Take the ports. Whoever connects waits until services_start(). Borrows both arguments. */
+struct services *services_bind(const struct options *options, const struct data_folder *folder,
+                               struct error *err);
+
+/* Begin to serve, and log where. The core must be ready. */
+int services_start(struct services *services, struct event_base *loop, struct core *core,
+                   struct authority *authority, struct error *err);
+
+/* Carry out an action that is addressed to a link. */
+void services_act(struct services *services, const struct action *action);
+
+/* Shut-down, in this order. Each accepts NULL. */
+void services_stop(struct services *services);  /* Take no more work. */
+void services_drain(struct services *services); /* Once the core has stopped: finish their own. */
+void services_free(struct services *services);  /* Once the core has answered every change. */
+#endif

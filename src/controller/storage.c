@@ -1,0 +1,101 @@
+#include "controller/storage.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "store/store.h"
+#include "sys/clock.h"
+#include "sys/pool.h"
+
+struct storage {
+    struct core *core;
+    struct store *store;
+    struct pool *thread;
+    size_t records_loaded;
+    bool busy;
+
+    /* The thread's while `busy`. */
+    struct job job;
+    const struct batch *batch;
+    enum commit_outcome outcome;
+    json_t *revision;
+    struct error err;
+};
+
+static int load_record(void *context, const char *key, json_t *body, struct error *err)
+{
+    struct storage *storage = context;
+    storage->records_loaded++;
+    return core_load(storage->core, key, body, err);
+}
+
+struct storage *storage_open(const char *path, struct event_base *loop, struct core *core,
+                             struct error *err)
+{
+    struct storage *storage = NEW(struct storage);
+    storage->core = core;
+    storage->store = store_open(path, err);
+    if (storage->store && store_load(storage->store, load_record, storage, err) == 0)
+        storage->thread = pool_new(loop, 1, err);
+    if (storage->thread)
+        return storage;
+    storage_close(storage);
+    return NULL;
+}
+
+bool storage_was_empty(const struct storage *storage)
+{
+    return storage->records_loaded == 0;
+}
+
+static void commit(struct job *job)
+{
+    struct storage *storage = CONTAINER_OF(job, struct storage, job);
+    storage->outcome = store_commit(storage->store, storage->batch, &storage->err);
+}
+
+static void report_commit(struct job *job)
+{
+    struct storage *storage = CONTAINER_OF(job, struct storage, job);
+    storage->busy = false;
+    writer_committed(storage->core, storage->outcome, &storage->err, clock_now());
+}
+
+static void read_revision(struct job *job)
+{
+    struct storage *storage = CONTAINER_OF(job, struct storage, job);
+    storage->revision = store_get(storage->store, REVISION_KEY, &storage->err);
+    /* That there is none is an answer too: the very first commit was not stored. */
+    if (!storage->revision && storage->err.kind == ERROR_NOT_FOUND)
+        storage->revision = json_object();
+}
+
+static void report_revision(struct job *job)
+{
+    struct storage *storage = CONTAINER_OF(job, struct storage, job);
+    storage->busy = false;
+    writer_revision_read(storage->core, storage->revision, clock_now());
+    json_hold(&storage->revision, NULL);
+}
+
+void storage_act(struct storage *storage, const struct action *action)
+{
+    assert(!storage->busy);
+    storage->busy = true;
+    if (action->type == ACTION_COMMIT) {
+        storage->batch = action->batch;
+        storage->job = (struct job){.work = commit, .done = report_commit};
+    } else {
+        storage->job = (struct job){.work = read_revision, .done = report_revision};
+    }
+    pool_submit(storage->thread, &storage->job);
+}
+
+void storage_close(struct storage *storage)
+{
+    if (!storage)
+        return;
+    pool_free(storage->thread);
+    store_close(storage->store);
+    free(storage);
+}

@@ -1,0 +1,21 @@
+/* Carries out the core's requests to the store, on a thread so that the loop never waits for a
+ * disk. */
+#ifndef CONTROLLER_STORAGE_H
+#define CONTROLLER_STORAGE_H
+#include <event2/event.h>
+
+#include "core/core.h"
+
+/* Open the database and load it into the core, which has not started. Blocks. */
+struct storage *storage_open(const char *path, struct event_base *loop, struct core *core,
+                             struct error *err);
+
+/* Whether it held no record when it was opened. */
+bool storage_was_empty(const struct storage *storage);
+
+/* Begin an ACTION_COMMIT or ACTION_READ_REVISION. The core is answered from the loop. */
+void storage_act(struct storage *storage, const struct action *action);
+
+/* Finishes what is under way, and answers the core. Accepts NULL. */
+void storage_close(struct storage *storage);
+#endif
