@@ -1,0 +1,1 @@
+muster_library(api USES base checks core http sys)

@@ -1,0 +1,153 @@
+/* The door: which route a request is for, and whether its sender may use it. */
+#include "api/api.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "api/request.h"
+#include "base/digest.h"
+#include "core/plan.h"
+#include "sys/clock.h"
+
+#define TOKEN_BYTES 32
+#define BEARER "Bearer "
+
+enum role user_role(const struct entry *user)
+{
+    return text_equal(json_get_text(user->body, "role"), "admin") ? ROLE_ADMIN : ROLE_READER;
+}
+
+static const struct entry *authenticate(const struct fleet *fleet, struct http_exchange *exchange)
+{
+    const char *header = http_header(exchange, "Authorization");
+    const char *problem = "no token was sent; add the header \"Authorization: Bearer TOKEN\"";
+    if (header && strncasecmp(header, BEARER, strlen(BEARER)) == 0) {
+        const char *token = header + strlen(BEARER);
+        token += strspn(token, " ");
+        struct digest hash = digest_of(token, strlen(token));
+        const struct entry *user = user_authenticate(fleet, hash.hex);
+        if (user)
+            return user;
+        problem = "the token is wrong, or its user was deleted; an admin can make a new one with "
+                  "\"muster user create\"";
+    }
+    http_refuse(exchange, 401, "%s", problem);
+    http_reply_header(exchange, "WWW-Authenticate", "Bearer");
+    return NULL;
+}
+
+int api_check_ready(const struct api *api, struct error *err)
+{
+    if (!api->stopping && core_is_ready(api->config.core))
+        return 0;
+    return error_as(err, ERROR_UNAVAILABLE, "the controller is %s; try again shortly",
+                    api->stopping ? "stopping" : "starting");
+}
+
+bool api_authorize(struct api *api, struct http_exchange *exchange, const struct route *route,
+                   const struct entry **user)
+{
+    *user = NULL;
+    if (route->role == ROLE_ANYONE)
+        return true;
+    struct error err;
+    if (api_check_ready(api, &err) < 0) {
+        api_reply_error(exchange, &err);
+        return false;
+    }
+    *user = authenticate(&api->config.core->fleet, exchange);
+    if (*user && user_role(*user) > route->role) {
+        http_refuse(exchange, 403, "%s is a reader, and this needs an admin's token",
+                    (*user)->name);
+        return false;
+    }
+    return *user != NULL;
+}
+
+void api_reply_error(struct http_exchange *exchange, const struct error *err)
+{
+    static const unsigned statuses[] = {
+        [ERROR_FAILED] = 500,   [ERROR_INVALID] = 400, [ERROR_NOT_FOUND] = 404,
+        [ERROR_CONFLICT] = 409, [ERROR_DENIED] = 403,  [ERROR_UNAVAILABLE] = 503,
+    };
+    http_reply_error(exchange, statuses[err->kind], err);
+}
+
+static void refuse_unrouted(struct http_exchange *exchange, const char *allowed)
+{
+    const char *path = http_path(exchange);
+    if (allowed[0]) {
+        http_refuse(exchange, 405, "%.200s takes %s, not %.20s", path, allowed,
+                    http_method(exchange));
+        http_reply_header(exchange, "Allow", allowed);
+        return;
+    }
+    const char *nearest = route_guess(path);
+    if (nearest)
+        http_refuse(exchange, 404, "there is no route %.200s; did you mean %s?", path, nearest);
+    else
+        http_refuse(exchange, 404, "there is no route %.200s; openapi.yaml lists them all", path);
+}
+
+static void admit(void *api, struct http_exchange *exchange)
+{
+    struct buf allowed = {0};
+    const struct entry *user;
+    const struct route *route = route_find(http_method(exchange), http_path(exchange), &allowed);
+    if (!route)
+        refuse_unrouted(exchange, buf_text(&allowed));
+    else if (api_authorize(api, exchange, route, &user))
+        request_start(api, exchange, route, user);
+    buf_fini(&allowed);
+}
+
+struct api *api_new(const struct api_config *config)
+{
+    struct api *api = NEW(struct api);
+    api->config = *config;
+    return api;
+}
+
+int api_serve(struct api *api, int listening_fd, const char *certificate, const char *key,
+              struct error *err)
+{
+    struct http_server_config config = {
+        .loop = api->config.loop,
+        .certificate = certificate,
+        .key = key,
+        .admit = admit,
+        .context = api,
+    };
+    struct http_server *server = http_server_new(&config, listening_fd, err);
+    if (!server)
+        return -1;
+    api->servers = xreallocarray(api->servers, api->server_count + 1, sizeof(server));
+    api->servers[api->server_count++] = server;
+    return 0;
+}
+
+void api_stop(struct api *api)
+{
+    api->stopping = true;
+}
+
+void api_free(struct api *api)
+{
+    if (!api)
+        return;
+    api_stop(api);
+    for (size_t i = 0; i < api->server_count; i++)
+        http_server_free(api->servers[i]);
+    free(api->servers);
+    free(api);
+}
+
+char *api_token_new(void)
+{
+    unsigned char random[TOKEN_BYTES];
+    char *token = xmalloc(2 * sizeof(random) + 1);
+    random_fill(random, sizeof(random));
+    hex_encode(token, random, sizeof(random));
+    return token;
+}

@@ -1,0 +1,119 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/input.h"
+#include "api/page.h"
+#include "api/view.h"
+#include "core/plan.h"
+
+/* Hosts are listed by subcloud and then by name, and a cursor is SUBCLOUD/HOST. */
+struct host_list {
+    struct page page;
+    const struct request *request;
+    char *after_subcloud;
+    const char *after_host;
+    int availability, locked;
+};
+
+static void list_hosts_of(struct host_list *list, const struct subcloud *subcloud)
+{
+    int order = strcmp(subcloud->name, list->after_subcloud);
+    INDEX_FOREACH(struct host, host, &subcloud->hosts) {
+        if (!input_allows(list->availability, host->health.availability) ||
+            !input_allows(list->locked, host->spec.locked) ||
+            !host_is_selected(host, list->request->selector))
+            continue;
+        bool after_cursor = (order ? order : strcmp(host->name, list->after_host)) > 0;
+        if (page_offer(&list->page, after_cursor))
+            page_add(&list->page, view_host(list->request->core, host),
+                     xasprintf("%s/%s", subcloud->name, host->name));
+    }
+}
+
+static const struct field list_query[] = {
+    SELECT_PARAMETER,
+    {.name = "subcloud", .type = FIELD_TEXT},
+    {.name = "availability", .type = FIELD_WORD, .words = availability_names},
+    {.name = "admin", .type = FIELD_WORD, .words = locked_names},
+    {0},
+};
+
+static int list_hosts(struct request *request, struct buf *out, struct error *err)
+{
+    const struct fleet *fleet = &request->core->fleet;
+    const char *name = json_get_text(request->query, "subcloud");
+    const struct subcloud *only = name ? fleet_subcloud(fleet, name, err) : NULL;
+    if (name && !only)
+        return -1;
+
+    struct host_list list = {
+        .request = request,
+        .availability = input_choice(request->query, "availability", availability_names),
+        .locked = input_choice(request->query, "admin", locked_names),
+    };
+    page_begin(&list.page, request, out);
+    const char *cursor = list.page.cursor;
+    size_t length = strcspn(cursor, "/");
+    list.after_subcloud = xstrndup(cursor, length);
+    list.after_host = cursor[length] ? cursor + length + 1 : "";
+    if (only) {
+        list_hosts_of(&list, only);
+    } else {
+        INDEX_FOREACH(struct subcloud, subcloud, &fleet->subclouds)
+            list_hosts_of(&list, subcloud);
+    }
+    free(list.after_subcloud);
+    return page_end(&list.page);
+}
+
+static int show(struct request *request, struct buf *out, struct error *err)
+{
+    const struct host *host =
+        fleet_host(&request->core->fleet, request->names[0], request->names[1], err);
+    return host ? answer_with(out, view_host(request->core, host)) : -1;
+}
+
+static int plan_update(struct request *request, const struct core *core, struct change *change,
+                       struct error *err)
+{
+    return plan_host_update(core, request->names[0], request->names[1], request->body, change, err);
+}
+
+static int plan_delete(struct request *request, const struct core *core, struct change *change,
+                       struct error *err)
+{
+    return plan_host_delete(core, request->names[0], request->names[1], change, err);
+}
+
+static const struct field declare_query[] = {{.name = "dry_run", .type = FIELD_FLAG}, {0}};
+
+static const struct field declare_keys[] = {
+    {.name = "hosts", .type = FIELD_ANY, .flags = FIELD_REQUIRED},
+    {0},
+};
+
+static int plan_declare(struct request *request, const struct core *core, struct change *change,
+                        struct error *err)
+{
+    struct change discarded = {.now = change->now};
+    bool dry_run = json_get_flag(request->query, "dry_run");
+    int rc = plan_hosts_declare(core, request->names[0], json_object_get(request->body, "hosts"),
+                                dry_run ? &discarded : change, &request->report, err);
+    batch_fini(&discarded.batch);
+    json_decref(discarded.event);
+    if (rc < 0 && err->pointer[0])
+        error_within(err, "hosts");
+    return rc;
+}
+
+const struct route host_routes[] = {
+    {"GET", "/api/v1/hosts", ROLE_READER, .query = list_query, .paged = true, .answer = list_hosts},
+    {"POST", "/api/v1/subclouds/{subcloud}/hosts", ROLE_ADMIN, .query = declare_query,
+     .body = BODY_LARGE, .keys = declare_keys, .plan = plan_declare, .answer = answer_report},
+    {"GET", "/api/v1/subclouds/{subcloud}/hosts/{host}", ROLE_READER, .answer = show},
+    {"PATCH", "/api/v1/subclouds/{subcloud}/hosts/{host}", ROLE_ADMIN, .body = BODY_SMALL,
+     .plan = plan_update, .answer = show},
+    {"DELETE", "/api/v1/subclouds/{subcloud}/hosts/{host}", ROLE_ADMIN, .plan = plan_delete,
+     .answer = answer_deleted},
+    {0},
+};

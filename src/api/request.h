@@ -1,0 +1,69 @@
+/* A request that has been let in, as a route's steps see it. */
+#ifndef API_REQUEST_H
+#define API_REQUEST_H
+#include "api/api.h"
+#include "api/route.h"
+#include "http/server.h"
+#include "sys/pool.h"
+
+struct api {
+    struct api_config config;
+    struct http_server **servers;
+    size_t server_count;
+    size_t large_bytes; /* Set aside for the large bodies in progress. */
+    bool stopping;
+};
+
+/* It lasts while its exchange does or the pool or the writer has it, so a client may leave at any
+ * moment. It owns everything below `route`. */
+struct request {
+    struct api *api;
+    struct core *core;
+    struct http_exchange *exchange; /* NULL once that has ended. */
+    const struct route *route;
+
+    char *user; /* NULL on a route for anyone. */
+    enum role role;
+    char *names[PATH_NAMES_MAX]; /* From the path. */
+    json_t *query;               /* Canonical, as base/schema.h has it. */
+    struct selector *selector;   /* From the query's `select`. */
+    json_t *body;
+
+    /* What one step leaves for the next. */
+    struct fleet_file *file;
+    json_t *report;
+    char *secret;
+
+    /* For request.c alone. */
+    size_t references;
+    size_t large_bytes;
+    struct buf text;
+    struct job job;
+    struct write write;
+    bool unreadable; /* The pool failed to read the body, with `problem`. */
+    struct error problem;
+};
+
+/* Fails with ERROR_UNAVAILABLE while the controller starts or stops. */
+int api_check_ready(const struct api *api, struct error *err);
+
+/* Reply with the status that stands for the kind of error. */
+void api_reply_error(struct http_exchange *exchange, const struct error *err);
+
+/* Whether the exchange may use the route just now; if not, it has been refused. *user is NULL on
+ * a route for anyone. */
+bool api_authorize(struct api *api, struct http_exchange *exchange, const struct route *route,
+                   const struct entry **user);
+enum role user_role(const struct entry *user);
+
+/* Take an authorized exchange through its route's steps. */
+void request_start(struct api *api, struct http_exchange *exchange, const struct route *route,
+                   const struct entry *user);
+
+/* For the end of an answer step: write `value`, drop the reference to it and return 0. */
+int answer_with(struct buf *out, json_t *value);
+
+/* Answer steps that several resources share: the name that the path ends with, as deleted; and
+ * request->report. */
+route_answer answer_deleted, answer_report;
+#endif

@@ -1,0 +1,57 @@
+/* What a route is, and the table of them all. docs/openapi.yaml describes the same routes. */
+#ifndef API_ROUTE_H
+#define API_ROUTE_H
+#include "core/core.h"
+
+#define PATH_NAMES_MAX 2
+
+struct request;
+
+/* Each may do all that the later ones may. A route that names no role is for admins. */
+enum role { ROLE_ADMIN, ROLE_READER, ROLE_ANYONE };
+
+enum body_size {
+    BODY_NONE,
+    BODY_SMALL, /* A JSON object, parsed on the loop. */
+    BODY_LARGE, /* A JSON object, parsed and freed on the pool. */
+};
+
+/* A request goes through a route's steps in this order, and stops at the first that fails. */
+typedef int route_prepare(struct request *request, struct error *err);
+typedef int route_plan(struct request *request, const struct core *core, struct change *change,
+                       struct error *err);
+typedef int route_answer(struct request *request, struct buf *out, struct error *err);
+
+struct route {
+    const char *method;
+    const char *path; /* Each {name} matches one segment. */
+    enum role role;
+
+    const struct field *query; /* Its parameters, or NULL. */
+    bool paged;                /* It also takes `limit` and `cursor`. */
+    enum body_size body;
+    const struct field *keys; /* Of the body; NULL leaves them to the steps. */
+
+    route_prepare *prepare; /* Optional: just after the body is parsed, on the same thread. */
+    route_plan *plan;       /* Optional: at the head of the writer's queue. */
+    route_answer *answer;   /* On the loop, once any change is committed and applied. */
+
+    unsigned status;          /* On success; 200 if 0. */
+    const char *content_type; /* JSON if NULL. */
+};
+
+/* Each resource's routes, ended by a row with no path. */
+extern const struct route apply_routes[], audit_routes[], credential_routes[], host_routes[],
+    spec_routes[], status_routes[], subcloud_routes[], why_routes[];
+
+/* The route for a method and an encoded path. If there is none, `allowed` gets the methods that
+ * the path does take, joined by commas. */
+const struct route *route_find(const char *method, const char *path, struct buf *allowed);
+
+/* Decode what the route's {names} matched. The caller frees them, even after a failure. */
+int route_read_names(const struct route *route, const char *path, char *names[PATH_NAMES_MAX],
+                     struct error *err);
+
+/* The route's path that is nearest to a mistyped one, or NULL. */
+const char *route_guess(const char *path);
+#endif

@@ -1,0 +1,152 @@
+/* What was declared: groups, checks, and the fleet file's sections for export. */
+#include "api/input.h"
+#include "api/page.h"
+#include "api/view.h"
+#include "core/fleet_file.h"
+
+static json_t *view_group(const void *item, const struct request *request)
+{
+    const struct group *group = item;
+    json_t *view = json_object();
+    json_put_text(view, "name", group->name);
+    json_put_int(view, "subclouds", (int64_t)group->subcloud_count);
+    json_put(view, "spec",
+             request->role == ROLE_ADMIN ? json_incref(group->spec.json)
+                                         : group_spec_redact(&group->spec));
+    return view;
+}
+
+static json_t *view_check(const void *item, const struct request *request)
+{
+    const struct check *check = item;
+    json_t *view = json_object();
+    json_put_text(view, "name", check->name);
+    json_put_text(view, "kind", check->spec.kind->name);
+    json_put(view, "subclouds", view_counts(status_names, check->subclouds));
+    json_put(view, "spec",
+             request->role == ROLE_ADMIN ? json_incref(check->spec.json)
+                                         : check_spec_redact(&check->spec));
+    return view;
+}
+
+static void add_once(struct index *index, void *item, const char *name)
+{
+    if (!index_find(index, name))
+        index_add(index, item);
+}
+
+/* What the selected subclouds have in a section: their checks, their groups, or themselves. */
+static struct index gather(const struct request *request, enum section section)
+{
+    struct index found = {0};
+    INDEX_FOREACH(struct subcloud, subcloud, &request->core->fleet.subclouds) {
+        if (!subcloud_is_selected(subcloud, request->selector))
+            continue;
+        switch (section) {
+        case SECTION_CHECKS:
+            INDEX_FOREACH(struct rollup, rollup, &subcloud->rollups)
+                add_once(&found, rollup->check, rollup->name);
+            break;
+        case SECTION_GROUPS:
+            add_once(&found, subcloud->group, subcloud->group->name);
+            break;
+        case SECTION_SUBCLOUDS:
+            index_add(&found, subcloud);
+            break;
+        }
+    }
+    return found;
+}
+
+static int list_section(const struct request *request, enum section section, struct listing listing,
+                        struct buf *out)
+{
+    const struct fleet *fleet = &request->core->fleet;
+    const struct index *const whole[SECTION_COUNT] = {
+        [SECTION_CHECKS] = &fleet->checks,
+        [SECTION_GROUPS] = &fleet->groups,
+        [SECTION_SUBCLOUDS] = &fleet->subclouds,
+    };
+    struct index selected = request->selector ? gather(request, section) : (struct index){0};
+    listing.index = request->selector ? &selected : whole[section];
+    int rc = page_list(request, &listing, out);
+    index_fini(&selected);
+    return rc;
+}
+
+static int list_groups(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    return list_section(request, SECTION_GROUPS, (struct listing){.view = view_group}, out);
+}
+
+static int list_checks(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    return list_section(request, SECTION_CHECKS, (struct listing){.view = view_check}, out);
+}
+
+static json_t *exported(const char *name, json_t *spec)
+{
+    return json_pack("{sssO}", "name", name, "spec", spec);
+}
+
+static json_t *export_check(const void *item, const struct request *request)
+{
+    (void)request;
+    const struct check *check = item;
+    return exported(check->name, check->spec.json);
+}
+
+static json_t *export_group(const void *item, const struct request *request)
+{
+    (void)request;
+    const struct group *group = item;
+    return exported(group->name, group->spec.json);
+}
+
+static json_t *export_subcloud(const void *item, const struct request *request)
+{
+    (void)request;
+    const struct subcloud *subcloud = item;
+    return exported(subcloud->name, subcloud->spec.json);
+}
+
+static bool group_is_declared(const void *item, const void *filter)
+{
+    (void)filter;
+    const struct group *group = item;
+    return group->declared;
+}
+
+static int export_section(struct request *request, struct buf *out, struct error *err)
+{
+    static const struct listing listings[SECTION_COUNT] = {
+        [SECTION_CHECKS] = {.view = export_check},
+        [SECTION_GROUPS] = {.view = export_group, .matches = group_is_declared},
+        [SECTION_SUBCLOUDS] = {.view = export_subcloud},
+    };
+    int section = input_choice(request->query, "section", section_names);
+    if (section < 0)
+        return error_invalid(err, "name a section: ?section=checks, groups or subclouds");
+    return list_section(request, (enum section)section, listings[section], out);
+}
+
+static const struct field list_query[] = {SELECT_PARAMETER, {0}};
+
+static const struct field export_query[] = {
+    SELECT_PARAMETER,
+    {.name = "section", .type = FIELD_WORD, .words = section_names},
+    {0},
+};
+
+/* Export is for admins: applying a copy with parts hidden would delete those parts. */
+const struct route spec_routes[] = {
+    {"GET", "/api/v1/groups", ROLE_READER, .query = list_query, .paged = true,
+     .answer = list_groups},
+    {"GET", "/api/v1/checks", ROLE_READER, .query = list_query, .paged = true,
+     .answer = list_checks},
+    {"GET", "/api/v1/export", ROLE_ADMIN, .query = export_query, .paged = true,
+     .answer = export_section},
+    {0},
+};

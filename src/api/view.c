@@ -1,0 +1,60 @@
+#include "api/view.h"
+
+const char *const online_names[] = {"offline", "online", NULL};
+const char *const locked_names[] = {"unlocked", "locked", NULL};
+
+json_t *view_counts(const char *const *names, const size_t *counts)
+{
+    json_t *view = json_object();
+    for (size_t i = 0; names[i]; i++)
+        json_put_int(view, names[i], (int64_t)counts[i]);
+    return view;
+}
+
+json_t *view_labels(json_t *labels)
+{
+    return labels ? json_incref(labels) : json_object();
+}
+
+json_t *view_audit(const struct audit *audit, const struct explanation *explanation)
+{
+    enum status last = explanation->last_known.status;
+    json_t *view = json_object();
+    json_put_text(view, "status", status_names[explanation->status]);
+    json_put_text(view, "reason", explanation->reason);
+    json_put_text(view, "host", audit->host ? audit->host->name : NULL);
+    json_put(view, "observed_at", json_time(explanation->observed_wall_ms));
+    json_put_text(view, "last_known", last == STATUS_UNKNOWN ? NULL : status_names[last]);
+    return view;
+}
+
+enum status host_sync(const struct host *host)
+{
+    enum status worst = host->audits.count > 0 ? STATUS_IN_SYNC : STATUS_UNKNOWN;
+    INDEX_FOREACH(struct audit, audit, &host->audits) {
+        if (audit->status > worst)
+            worst = audit->status;
+    }
+    return worst;
+}
+
+json_t *view_host(const struct core *core, const struct host *host)
+{
+    const struct link *link = host->link;
+    const char *peer = link ? link->peer : NULL;
+    json_t *view = json_object();
+    json_put_text(view, "name", host->name);
+    json_put_text(view, "subcloud", host->subcloud->name);
+    json_put_text(view, "address", host->spec.address ? host->spec.address : peer);
+    json_put(view, "labels", view_labels(host->spec.labels));
+    json_put_text(view, "admin", locked_names[host->spec.locked]);
+    json_put_text(view, "availability", availability_names[host->health.availability]);
+    json_put(view, "reasons", health_reasons(core, host));
+    json_put_text(view, "sync", status_names[host_sync(host)]);
+    json_put_flag(view, "joined", host->spec.key != NULL);
+    json_put_flag(view, "connected", link != NULL);
+    json_put_flag(view, "read_only", link && link->read_only);
+    json_put_text(view, "version", link ? link->version : NULL);
+    json_put(view, "last_heard_at", json_time(host->health.heard_wall_ms));
+    return view;
+}

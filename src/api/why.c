@@ -1,0 +1,122 @@
+/* Why a subcloud, or one of its hosts, is in the state that it is: the worst first. */
+#include "api/request.h"
+#include "api/sentences.h"
+#include "api/view.h"
+#include "sys/clock.h"
+
+#define WHY_HOSTS_MAX 100
+#define WHY_AUDITS_MAX 200
+
+struct subject {
+    const struct core *core;
+    const struct subcloud *subcloud;
+    const struct index *hosts; /* All of them, or the one asked about. */
+    bool whole;
+    struct instant now;
+};
+
+static json_t *text_or_null(const char *text)
+{
+    return json_text(text[0] ? text : NULL);
+}
+
+static json_t *explain(const struct audit *audit, struct instant now)
+{
+    struct explanation explanation;
+    audit_explain(audit, now, &explanation);
+    json_t *view = view_audit(audit, &explanation);
+    json_put_text(view, "check", audit->name);
+    json_put_text(view, "cause", cause_names[explanation.cause]);
+    json_put(view, "expected", text_or_null(explanation.last_known.expected));
+    json_put(view, "seen", text_or_null(explanation.last_known.seen));
+    json_put_text(view, "error", audit->failure.count ? audit->failure.text : NULL);
+    json_put_int(view, "failures", (int64_t)audit->failure.count);
+    json_put(view, "next_try_at", json_time(explanation.next_try_wall_ms));
+    json_put(view, "sentences", sentences_on_audit(audit, &explanation, now.wall_ms));
+    return view;
+}
+
+/* Returns how many have the status, listed or not. */
+static size_t add_audits(json_t *list, const struct index *audits, enum status status,
+                         struct instant now)
+{
+    size_t count = 0;
+    INDEX_FOREACH(struct audit, audit, audits) {
+        if (audit->status != status)
+            continue;
+        count++;
+        if (json_array_size(list) < WHY_AUDITS_MAX)
+            json_array_append_new(list, explain(audit, now));
+    }
+    return count;
+}
+
+static void put_audits(json_t *why, const struct subject *subject)
+{
+    static const enum status worst_first[] = {STATUS_OUT_OF_SYNC, STATUS_UNKNOWN, STATUS_IN_SYNC};
+    json_t *list = json_array();
+    size_t total = 0;
+    for (size_t i = 0; i < ARRAY_LEN(worst_first); i++) {
+        if (subject->whole)
+            total += add_audits(list, &subject->subcloud->audits, worst_first[i], subject->now);
+        INDEX_FOREACH(struct host, host, subject->hosts)
+            total += add_audits(list, &host->audits, worst_first[i], subject->now);
+    }
+    json_put(why, "audits", list);
+    json_put_int(why, "audits_total", (int64_t)total);
+}
+
+static void put_hosts(json_t *why, const struct subject *subject)
+{
+    static const enum availability worst_first[] = {AVAILABILITY_FAILED, AVAILABILITY_DEGRADED,
+                                                    AVAILABILITY_OFFLINE, AVAILABILITY_AVAILABLE};
+    json_t *list = json_array();
+    for (size_t i = 0; i < ARRAY_LEN(worst_first); i++) {
+        INDEX_FOREACH(struct host, host, subject->hosts) {
+            if (host->health.availability == worst_first[i] &&
+                json_array_size(list) < WHY_HOSTS_MAX)
+                json_array_append_new(list, view_host(subject->core, host));
+        }
+    }
+    json_put(why, "hosts", list);
+    json_put_int(why, "hosts_total", (int64_t)subject->hosts->count);
+}
+
+static int show(struct request *request, struct buf *out, struct error *err)
+{
+    const struct fleet *fleet = &request->core->fleet;
+    const struct subcloud *subcloud = fleet_subcloud(fleet, request->names[0], err);
+    if (!subcloud)
+        return -1;
+    const char *name = json_get_text(request->query, "host");
+    struct host *host = name ? fleet_host(fleet, subcloud->name, name, err) : NULL;
+    if (name && !host)
+        return -1;
+
+    struct index only = {.items = (void *[]){host}, .count = 1};
+    struct subject subject = {
+        .core = request->core,
+        .subcloud = subcloud,
+        .hosts = host ? &only : &subcloud->hosts,
+        .whole = !host,
+        .now = clock_now(),
+    };
+    json_t *why = json_object();
+    json_put_text(why, "subcloud", subcloud->name);
+    json_put_text(why, "host", name);
+    json_put_text(why, "availability", online_names[subcloud->health.online]);
+    json_put_text(why, "sync", status_names[host ? host_sync(host) : subcloud->sync]);
+    json_put(why, "summary",
+             host ? sentences_on_host(host, subject.now.wall_ms)
+                  : sentences_on_subcloud(subcloud, subject.now.wall_ms));
+    put_hosts(why, &subject);
+    put_audits(why, &subject);
+    return answer_with(out, why);
+}
+
+static const struct field query[] = {{.name = "host", .type = FIELD_TEXT}, {0}};
+
+const struct route why_routes[] = {
+    {"GET", "/api/v1/subclouds/{subcloud}/why", ROLE_READER, .query = query, .answer = show},
+    {0},
+};

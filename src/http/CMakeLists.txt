@@ -1,0 +1,1 @@
+muster_library(http PACKAGES libmicrohttpd libevent_core USES base sys)

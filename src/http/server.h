@@ -1,0 +1,71 @@
+/* An HTTP/1.1 server on the event loop. It shows the handler each request's head before it reads
+ * any of the body, and puts an absolute deadline on every phase of a connection. */
+#ifndef HTTP_SERVER_H
+#define HTTP_SERVER_H
+#include <event2/event.h>
+
+#include "base/duration.h"
+#include "base/json.h"
+
+#define HTTP_CONNECTIONS_MAX 256 /* For each server. */
+
+/* One request and its reply. It is the server's: valid until the receiver's `ended`, or only
+ * during `admit` if it is refused there. */
+struct http_exchange;
+
+struct http_server_config {
+    struct event_base *loop;
+    const char *certificate; /* PEM chain and key, copied. NULL for plain HTTP. */
+    const char *key;
+
+    /* A request's head has arrived: call http_accept(), or reply to refuse it. */
+    void (*admit)(void *context, struct http_exchange *exchange);
+    void *context;
+};
+
+/* Takes over the listening socket, even if it fails. */
+struct http_server *http_server_new(const struct http_server_config *config, int listening_fd,
+                                    struct error *err);
+
+/* Sends the replies that fit in the sockets, and ends every exchange. Accepts NULL. */
+void http_server_free(struct http_server *server);
+
+struct http_receiver {
+    size_t body_bytes_max;
+    int64_t body_timeout_ms;
+    bool authenticated; /* Then a full server does not drop it to make room. */
+
+    void (*data)(void *context, const char *data, size_t length);
+    void (*complete)(void *context); /* The body is all there. Reply now or later. */
+    void (*ended)(void *context);    /* Exactly once, at any stage, and never from http_reply(). */
+    void *context;
+};
+
+void http_accept(struct http_exchange *exchange, const struct http_receiver *receiver);
+
+const char *http_method(const struct http_exchange *exchange);
+const char *http_path(const struct http_exchange *exchange); /* Not yet decoded. */
+const char *http_header(const struct http_exchange *exchange, const char *name); /* Or NULL. */
+
+/* The announced length of the body, or SIZE_MAX if it comes in chunks. */
+size_t http_body_length(const struct http_exchange *exchange);
+
+/* The query as a new object of strings. A repeated name is an error. */
+json_t *http_query(const struct http_exchange *exchange, struct error *err);
+
+/* Undo the percent-encoding of part of a URL, which must give UTF-8. The caller frees it. */
+char *http_decode(const char *text, size_t length, struct error *err);
+
+/* Reply, emptying `body`. Only the first reply counts: the server itself may have given one to a
+ * client that had waited too long. */
+void http_reply(struct http_exchange *exchange, unsigned status, const char *content_type,
+                struct buf *body);
+
+/* Reply with an RFC 9457 problem document. */
+void http_reply_error(struct http_exchange *exchange, unsigned status, const struct error *err);
+void http_refuse(struct http_exchange *exchange, unsigned status, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* Add a header to the reply just given, before returning to the loop. */
+void http_reply_header(struct http_exchange *exchange, const char *name, const char *value);
+#endif
