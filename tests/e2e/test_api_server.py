@@ -1,0 +1,184 @@
+"""The HTTP server under the API: its bounds, and clients that are slow, wrong or gone."""
+import contextlib
+import http.client
+import json
+import select
+import socket
+import subprocess
+
+import pytest
+
+from harness import DEADLINE_S, wait_for
+
+MIB = 1 << 20
+CONNECTIONS_MAX = 256
+
+
+@pytest.fixture
+def dial(controller):
+    """Opens a connection to the API and sends it some bytes."""
+    with contextlib.ExitStack() as stack:
+        def connect(data=b""):
+            address = ("127.0.0.1", controller.api_port)
+            connection = stack.enter_context(socket.create_connection(address, DEADLINE_S))
+            connection.sendall(data)
+            return connection
+        yield connect
+
+
+def post(path, token, *headers):
+    lines = [f"POST /api/v1{path} HTTP/1.1", "Host: localhost", f"Authorization: Bearer {token}"]
+    return "\r\n".join([*lines, *headers, "", ""]).encode()
+
+
+def read_reply(connection):
+    reply = http.client.HTTPResponse(connection)
+    reply.begin()
+    return reply.status, reply.read().decode()
+
+
+def begin_apply(dial, token, length):
+    """A connection on which the controller has agreed to read a body of this length."""
+    connection = dial(post("/apply", token, f"Content-Length: {length}", "Expect: 100-continue"))
+    assert connection.recv(100).startswith(b"HTTP/1.1 100")
+    return connection
+
+
+def is_closed(connection):
+    try:
+        return bool(select.select([connection], [], [], 0)[0]) and not connection.recv(1)
+    except ConnectionError:
+        return True
+
+
+def test_a_refusal_does_not_wait_for_the_body(controller, dial):
+    assert read_reply(dial(post("/apply", "wrong", "Content-Length: 1000")))[0] == 401
+    status, text = read_reply(
+        dial(post("/apply", controller.token, f"Content-Length: {64 * MIB + 1}")))
+    assert status == 413 and "67,108,864 bytes" in text
+
+
+def test_a_client_that_sends_its_whole_body_first_still_hears_why(controller):
+    assert controller.api("POST", "/apply", b" " * (8 * MIB), token="wrong").status == 401
+    assert controller.api("POST", "/subclouds", b" " * MIB).status == 413
+
+
+@pytest.mark.parametrize("padding, status", [(10, 201), (MIB, 413)])
+def test_a_chunked_body_has_the_same_bound(controller, dial, padding, status):
+    chunks = [b'{"name":', b" " * padding, b'"berlin"}', b""]
+    body = b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks)
+    head = post("/subclouds", controller.token, "Transfer-Encoding: chunked")
+    assert read_reply(dial(head + body))[0] == status
+
+
+def test_a_head_that_is_ambiguous_or_huge_is_refused(controller, dial):
+    for framing in (["Content-Length: 2", "Transfer-Encoding: chunked"],
+                    ["Content-Length: 2", "Content-Length: 3"], ["Transfer-Encoding: gzip"]):
+        status, text = read_reply(dial(post("/apply", controller.token, *framing)))
+        assert status == 400 and "Content-Length" in text
+    assert read_reply(dial(post("/apply", controller.token, "A: " + "a" * 70_000)))[0] == 431
+
+
+def test_plain_http_answers_only_to_loopback_names(controller):
+    for host, status in [("localhost:1", 200), ("127.0.0.2", 200), ("[::1]:7440", 200),
+                         ("example.org", 421), ("127.0.0.1.example.org", 421),
+                         ("localhost.example.org:7440", 421), ("[2001:db8::1]", 421)]:
+        assert controller.api("GET", "/status", headers={"Host": host}).status == status, host
+
+
+def test_a_connection_serves_request_after_request(controller, dial):
+    connection = dial()
+    for name in "abc":
+        body = json.dumps({"name": name}).encode()
+        head = post("/subclouds", controller.token, f"Content-Length: {len(body)}")
+        connection.sendall(head + body)
+        assert read_reply(connection)[0] == 201
+
+
+def test_idle_clients_make_way_and_an_upload_goes_on(controller, dial):
+    upload = begin_apply(dial, controller.token, 2)
+    idle = [dial(b"GET /he") for _ in range(CONNECTIONS_MAX + 50)]
+    assert controller.api("GET", "/status").ok
+    assert sum(map(is_closed, idle)) >= 50
+    upload.sendall(b"{}")
+    assert read_reply(upload)[0] == 200
+
+
+def test_a_head_that_trickles_in_is_cut_off(dial):
+    connection = dial(b"GET /healthz HTTP/1.1\r\nA: ")
+
+    def cut_off():
+        with contextlib.suppress(ConnectionError):
+            connection.sendall(b"a")
+        return is_closed(connection)
+    wait_for(cut_off)
+
+
+def test_large_bodies_share_a_budget(controller, dial):
+    uploads = [begin_apply(dial, controller.token, 64 * MIB) for _ in range(2)]
+    reply = controller.api("POST", "/apply", {})
+    assert reply.status == 503 and reply.headers["Retry-After"]
+    assert controller.api("POST", "/subclouds", {"name": "berlin"}).ok
+    uploads[0].close()
+    wait_for(lambda: controller.api("POST", "/apply", {}).ok)
+
+
+def test_a_user_deleted_during_an_upload_changes_nothing(controller, dial):
+    token = controller.api("POST", "/users", {"name": "leaver", "role": "admin"}).json["token"]
+    body = b'{"subclouds": {"berlin": {}}}'
+    upload = begin_apply(dial, token, len(body))
+    assert controller.api("DELETE", "/users/leaver").ok
+    upload.sendall(body)
+    assert read_reply(upload)[0] == 401
+    assert controller.items("/subclouds") == []
+
+
+def send_applies(controller, dial, count):
+    """Connections that have each sent a change of 100 subclouds, and read no reply."""
+    connections = []
+    for n in range(count):
+        body = json.dumps({"subclouds": {f"s{n}-{i}": {} for i in range(100)}}).encode()
+        head = post("/apply", controller.token, f"Content-Length: {len(body)}")
+        connections.append(dial(head + body))
+    return connections
+
+
+def test_clients_may_leave_while_their_changes_are_queued(controller, dial):
+    for connection in send_applies(controller, dial, 30):
+        connection.close()
+    assert controller.api("POST", "/apply", {"subclouds": {"last": {}}}).ok
+    wait_for(lambda: controller.status()["subclouds"]["total"] == 3001)
+
+
+def test_a_stop_keeps_exactly_the_changes_that_it_acknowledged(controller, dial):
+    connections = send_applies(controller, dial, 30)
+    assert read_reply(connections[0])[0] == 200
+    controller.stop()
+    acknowledged = 1
+    for connection in connections[1:]:
+        with contextlib.suppress(ConnectionError):
+            acknowledged += read_reply(connection)[0] == 200
+    assert controller.start().status()["subclouds"]["total"] == 100 * acknowledged
+
+
+def test_any_other_address_is_served_over_https(lab):
+    if subprocess.run(["unshare", "-rn", "true"], capture_output=True).returncode:
+        pytest.skip("needs user and network namespaces")
+    isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    controller = lab.controller(wrapper=isolated, start=False)
+    controller.argv[controller.argv.index("--api-listen") + 1] = "0.0.0.0:7440"
+    controller.start()
+
+    def curl(scheme, *options):
+        return subprocess.run(
+            ["nsenter", "-t", str(controller.pid), "-U", "-n", "--preserve-credentials", "curl",
+             "-sSf", "-H", f"Authorization: Bearer {controller.token}", *options,
+             f"{scheme}://localhost:7440/api/v1/apply", "--data-binary", "@-"],
+            input='{"subclouds": {"berlin": {}}}' + " " * MIB, capture_output=True, text=True,
+            env=lab.environment(), timeout=DEADLINE_S)
+
+    assert curl("http").returncode != 0
+    assert curl("https").returncode == 60  # The certificate is not from a CA that curl knows.
+    trusting = curl("https", "--cacert", controller.data / "ca.pem")
+    assert trusting.returncode == 0, trusting.stderr
+    assert json.loads(trusting.stdout)["created"] == 1
