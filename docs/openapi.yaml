@@ -585,6 +585,10 @@ components:
     AuditProgress:
       properties:
         waiting: *count
+        waiting_for:
+          type: array
+          maxItems: 10
+          items: {properties: {subcloud: *text, host: *maybe_text, check: *text}}
         answered: *count
         unreachable: *count
         sync: *by_status

@@ -4,7 +4,8 @@
 
 BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libevent-dev libssl-dev
     libmicrohttpd-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev uthash-dev)
-TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm openssl iproute2)
+TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm openssl iproute2
+    curl)
 LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck)
 
 # Debian's Python packages are seen by this interpreter alone.

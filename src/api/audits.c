@@ -9,6 +9,8 @@
 #include "api/view.h"
 #include "sys/clock.h"
 
+#define AWAITED_NAMED_MAX 10
+
 struct sweep {
     struct core *core;
     const struct selector *selector;
@@ -19,6 +21,7 @@ struct sweep {
     uint64_t ticket;
     size_t waiting, answered, unreachable;
     size_t statuses[STATUS_COUNT];
+    json_t *awaited;
 };
 
 static int sweep_add_check(struct sweep *sweep, const char *name, struct error *err)
@@ -123,13 +126,24 @@ static int read_check_names(struct sweep *sweep, const char *joined, struct erro
     return rc;
 }
 
+static void count_waiting(struct sweep *sweep, const struct audit *audit)
+{
+    if (sweep->waiting++ >= AWAITED_NAMED_MAX)
+        return;
+    json_t *view = json_object();
+    json_put_text(view, "subcloud", audit->subcloud->name);
+    json_put_text(view, "host", audit->host ? audit->host->name : NULL);
+    json_put_text(view, "check", audit->name);
+    json_array_append_new(sweep->awaited, view);
+}
+
 static void count_audit(struct sweep *sweep, struct audit *audit)
 {
     sweep->statuses[audit->status]++;
     if (audit_is_answered(audit, sweep->ticket))
         sweep->answered++;
     else if (audit_is_possible(audit))
-        sweep->waiting++;
+        count_waiting(sweep, audit);
     else
         sweep->unreachable++;
 }
@@ -137,10 +151,12 @@ static void count_audit(struct sweep *sweep, struct audit *audit)
 static json_t *view_progress(struct sweep *sweep)
 {
     static const char *const names[] = {"waiting", "answered", "unreachable", NULL};
+    sweep->awaited = json_array();
     sweep_fleet(sweep);
     json_t *view =
         view_counts(names, (size_t[]){sweep->waiting, sweep->answered, sweep->unreachable});
     json_put(view, "sync", view_counts(status_names, sweep->statuses));
+    json_put(view, "waiting_for", sweep->awaited);
     return view;
 }
 

@@ -149,6 +149,7 @@ static struct connection *find_expendable(struct http_server *server)
 {
     LIST_EACH(link, &server->connections) {
         struct connection *connection = CONTAINER_OF(link, struct connection, link);
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a freed connection has left the list. */
         bool serving = connection->exchange && connection->exchange->receiver.authenticated;
         if (!serving && !connection_is_suspended(connection))
             return connection;

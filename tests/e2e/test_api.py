@@ -1,5 +1,6 @@
 """The API's routes: who may use them, what they list, and how they refuse."""
 import re
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -239,16 +240,21 @@ def test_concurrent_changes_are_all_made(controller):
 
 
 def test_a_ticket_follows_its_audits_until_a_restart(controller):
-    controller.agent("berlin", files={"/etc/motd": "other\n"})
+    agent = controller.agent("berlin", files={"/etc/motd": "other\n"})
     send(controller, "POST", "/subclouds/berlin/hosts", {"hosts": {"absent": {}}})
     apply(controller, checks={"motd": MOTD})
+    agent.send(signal.SIGSTOP)
     asked = send(controller, "POST", "/audits", {"checks": ["motd"]}, 202)
     assert (asked["requested"], asked["unreachable"]) == (1, 1)
 
     path = f"/audits/{asked['ticket']}?check=motd"
+    assert controller.get(path)["waiting_for"] == [
+        {"subcloud": "berlin", "host": "host-1", "check": "motd"}]
+    agent.send(signal.SIGCONT)
     wait_for(lambda: controller.get(path)["waiting"] == 0)
-    assert controller.get(path) == {"waiting": 0, "answered": 1, "unreachable": 1,
-                                    "sync": {"in-sync": 0, "unknown": 1, "out-of-sync": 1}}
+    assert controller.get(path) == {
+        "waiting": 0, "waiting_for": [], "answered": 1, "unreachable": 1,
+        "sync": {"in-sync": 0, "unknown": 1, "out-of-sync": 1}}
     controller.restart()
     assert "restarted" in refusal(controller, "GET", path, status=409)
 
