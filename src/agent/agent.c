@@ -1,0 +1,216 @@
+#include "agent/agent.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/footprint.h"
+#include "agent/prober.h"
+#include "base/log.h"
+#include "link/session.h"
+#include "sys/file.h"
+#include "sys/runner.h"
+
+#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
+#define BOOT_ID_BYTES_MAX 256
+
+struct agent {
+    const struct agent_options *options;
+    struct runner runner;
+    int lock;
+    char root[PATH_MAX];
+    char host_name[HOST_NAME_MAX + 1];
+    char *boot_id;
+    struct token *token;
+    struct identity *identity;
+    struct dialer *dialer;
+    struct session *session;
+    struct prober *prober; /* From the first link on: it needs the names that a join gives. */
+};
+
+static void on_answered(void *context, const struct probe_answer *answer)
+{
+    struct agent *agent = context;
+    if (answer->facts)
+        session_answer(agent->session, answer->check, answer->request, answer->facts);
+    else
+        session_answer_error(agent->session, answer->check, answer->request, answer->error_class,
+                             answer->error);
+}
+
+static void on_changed(void *context, const char *check)
+{
+    struct agent *agent = context;
+    session_notice_change(agent->session, check);
+}
+
+static void on_online(void *context)
+{
+    struct agent *agent = context;
+    const struct prober_config config = {
+        .loop = agent->runner.loop,
+        .root = agent->root,
+        .subcloud = agent->identity->subcloud,
+        .host = agent->identity->host,
+        .read_only = agent->options->read_only,
+        .answered = on_answered,
+        .changed = on_changed,
+        .context = agent,
+    };
+    struct error err;
+    if (!agent->prober && !(agent->prober = prober_new(&config, &err)))
+        runner_fail(&agent->runner, &err);
+    footprint_shrink();
+}
+
+static void on_offline(void *context)
+{
+    struct agent *agent = context;
+    if (agent->prober)
+        prober_forget_all(agent->prober);
+}
+
+static void on_probe(void *context, const struct session_probe *probe)
+{
+    struct agent *agent = context;
+    const struct probe_request request = {.request = probe->request,
+                                          .check = probe->check,
+                                          .kind = probe->kind,
+                                          .input = probe->input,
+                                          .timeout_ms = probe->timeout_ms};
+    if (agent->prober)
+        prober_run(agent->prober, &request);
+}
+
+static void on_forget(void *context, const char *check)
+{
+    struct agent *agent = context;
+    if (agent->prober)
+        prober_forget(agent->prober, check);
+}
+
+static void on_refused(void *context, const struct error *why)
+{
+    struct agent *agent = context;
+    struct error err = *why;
+    error_prefix(&err, "cannot join");
+    runner_fail(&agent->runner, &err);
+}
+
+static void on_report(void *context, bool warning, const char *text)
+{
+    (void)context;
+    if (warning)
+        log_warn("%s", text);
+    else
+        log_info("%s", text);
+}
+
+static const struct session_handlers handlers = {
+    .online = on_online,
+    .offline = on_offline,
+    .probe = on_probe,
+    .forget = on_forget,
+    .refused = on_refused,
+    .report = on_report,
+};
+
+static int find_root(struct agent *agent, struct error *err)
+{
+    struct stat status;
+    if (!realpath(agent->options->root, agent->root) || stat(agent->root, &status) < 0)
+        return error_from_errno(err, errno, "--root %s", agent->options->root);
+    if (!S_ISDIR(status.st_mode))
+        return error_invalid(err, "--root %s is not a folder", agent->options->root);
+    return 0;
+}
+
+/* The root's own, if it has one, so that a container or a test can "reboot" by itself. */
+static char *read_boot_id(const char *root)
+{
+    struct error ignored;
+    struct buf id = {0};
+    char *path = xasprintf("%s" BOOT_ID_PATH, root);
+    if (file_read(path, BOOT_ID_BYTES_MAX, &id, &ignored) < 0)
+        file_read(BOOT_ID_PATH, BOOT_ID_BYTES_MAX, &id, &ignored);
+    free(path);
+    buf_truncate(&id, strcspn(buf_text(&id), "\n"));
+    return buf_take(&id);
+}
+
+static int open_state(struct agent *agent, struct error *err)
+{
+    const struct agent_options *options = agent->options;
+    if (folder_make(options->state, 0700, err) < 0 ||
+        (agent->lock = folder_lock(options->state, "muster-agent", err)) < 0)
+        return -1;
+    agent->identity = identity_open(options->state, options->token != NULL, file_replace, err);
+    return agent->identity ? 0 : -1;
+}
+
+static int prepare_join(struct agent *agent, struct session_config *config, struct error *err)
+{
+    const struct agent_options *options = agent->options;
+    if (!(agent->token = token_read(options->token, err)))
+        return -1;
+    if (!options->host && gethostname(agent->host_name, sizeof(agent->host_name)) < 0)
+        return error_from_errno(err, errno, "give --name, as the host name cannot be read");
+
+    config->token = agent->token;
+    config->subcloud = options->subcloud;
+    config->host = options->host ? options->host : agent->host_name;
+    if (host_name_check(config->host, err) < 0)
+        return error_prefix(err, "--name");
+    if (config->subcloud && name_check("subcloud", config->subcloud, err) < 0)
+        return error_prefix(err, "--subcloud");
+    return 0;
+}
+
+static void note_other_names(const struct agent_options *options, const struct identity *identity)
+{
+    if ((options->host && !text_equal(options->host, identity->host)) ||
+        (options->subcloud && !text_equal(options->subcloud, identity->subcloud)))
+        log_warn("%s has joined as %s/%s; --name and --subcloud count only for a join",
+                 options->state, identity->subcloud, identity->host);
+}
+
+static int start(struct agent *agent, struct error *err)
+{
+    if (runner_init(&agent->runner, err) < 0 || find_root(agent, err) < 0 ||
+        open_state(agent, err) < 0 || !(agent->dialer = dialer_new(agent->runner.loop, err)))
+        return -1;
+    agent->boot_id = read_boot_id(agent->root);
+
+    struct session_config config = {.dialer = agent->dialer,
+                                    .identity = agent->identity,
+                                    .boot_id = agent->boot_id,
+                                    .read_only = agent->options->read_only,
+                                    .handlers = &handlers,
+                                    .context = agent};
+    if (agent->identity->certificate)
+        note_other_names(agent->options, agent->identity);
+    else if (prepare_join(agent, &config, err) < 0)
+        return -1;
+    agent->session = session_new(&config);
+    return 0;
+}
+
+int agent_run(const struct agent_options *options, struct error *err)
+{
+    struct agent agent = {.options = options, .lock = -1};
+    int rc = start(&agent, err) < 0 ? -1 : runner_run(&agent.runner, err);
+
+    prober_free(agent.prober);
+    session_free(agent.session);
+    dialer_free(agent.dialer);
+    identity_free(agent.identity);
+    token_free(agent.token);
+    free(agent.boot_id);
+    runner_fini(&agent.runner);
+    if (agent.lock >= 0)
+        close(agent.lock);
+    return rc;
+}

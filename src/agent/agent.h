@@ -1,0 +1,22 @@
+/* muster-agent: joins the link to the prober. */
+#ifndef AGENT_AGENT_H
+#define AGENT_AGENT_H
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct agent_options {
+    const char *state;
+    const char *root;
+    bool read_only;
+    const char *reboot_command; /* Or NULL. */
+
+    /* For a join; each may be NULL. */
+    const char *token;
+    const char *subcloud;
+    const char *host;
+};
+
+/* Run until a signal asks it to stop (0), or until there is no use in going on (-1). */
+int agent_run(const struct agent_options *options, struct error *err);
+#endif

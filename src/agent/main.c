@@ -1,0 +1,96 @@
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "agent/agent.h"
+#include "base/json.h"
+#include "sys/options.h"
+
+static const char help[] =
+    "Usage: muster-agent --state DIR [--join TOKEN] [OPTION]...\n"
+    "Connect this host to a Muster controller, and tell it what its checks find here.\n"
+    "\n"
+    "  --state DIR           where the agent keeps its key and identity\n"
+    "  --join TOKEN          from `muster join-token create`; also read from MUSTER_JOIN.\n"
+    "                        Ignored once the agent has joined\n"
+    "  --name HOST           join under this name (default: the host name)\n"
+    "  --subcloud NAME       the subcloud to join, with a token made for a group\n"
+    "  --root DIR            prefix of every path that a check names (default: /)\n"
+    "  --read-only           refuse every command and fix from the controller\n"
+    "  --reboot-command CMD  how to reboot this host\n"
+    "  --help, --version\n"
+    "\n"
+    "Example:\n"
+    "  muster-agent --state /var/lib/muster-agent --join muster1.Jx3...\n";
+
+static const struct option flags[] = {
+    {"state", required_argument, NULL, 's'},
+    {"join", required_argument, NULL, 'j'},
+    {"name", required_argument, NULL, 'n'},
+    {"subcloud", required_argument, NULL, 'c'},
+    {"root", required_argument, NULL, 'r'},
+    {"read-only", no_argument, NULL, 'o'},
+    {"reboot-command", required_argument, NULL, 'b'},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},
+    {0},
+};
+
+/* Returns the argument of --join, or NULL. */
+static char *read_flags(int argc, char **argv, struct agent_options *options)
+{
+    char *join = NULL;
+    for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
+        switch (flag) {
+        case 's':
+            options->state = optarg;
+            break;
+        case 'j':
+            join = optarg;
+            break;
+        case 'n':
+            options->host = optarg;
+            break;
+        case 'c':
+            options->subcloud = optarg;
+            break;
+        case 'r':
+            options->root = optarg;
+            break;
+        case 'o':
+            options->read_only = true;
+            break;
+        case 'b':
+            options->reboot_command = optarg;
+            break;
+        case 'h':
+            fputs(help, stdout);
+            exit(EXIT_SUCCESS);
+        case 'v':
+            puts("muster-agent " MUSTER_VERSION);
+            exit(EXIT_SUCCESS);
+        default:
+            options_refuse(NULL);
+        }
+    }
+    if (optind < argc) /* Not quoted: it may well be a token. */
+        options_refuse("it takes only options; a token goes after --join");
+    if (!options->state || !options->state[0])
+        options_refuse("--state DIR is required");
+    return join;
+}
+
+int main(int argc, char **argv)
+{
+    json_setup();
+    struct agent_options options = {.root = "/"};
+    char *token = options_take_secret(read_flags(argc, argv, &options), "MUSTER_JOIN");
+    options.token = token;
+
+    struct error err;
+    int rc = agent_run(&options, &err);
+    if (rc < 0)
+        fprintf(stderr, "muster-agent: %s\n", err.text);
+    free(token);
+    return rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

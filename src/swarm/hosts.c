@@ -1,0 +1,140 @@
+#include "swarm/hosts.h"
+
+#include <string.h>
+
+#include "base/digest.h"
+#include "base/duration.h"
+#include "swarm/shell.h"
+#include "sys/file.h"
+
+#define DEFAULT_VERSION "1.0"
+#define SPACE " \t\n"
+
+static int check_texts(json_t *map, const char *section, struct error *err)
+{
+    const char *name;
+    json_t *value;
+    if (!json_is_object(map))
+        return error_invalid(err, "%s must be an object", section);
+    json_object_foreach(map, name, value) {
+        if (!json_is_string(value) && !json_is_null(value))
+            return error_invalid(err, "%s: \"%s\" must be a string or null", section, name);
+    }
+    return 0;
+}
+
+static int check_document(json_t *hosts, struct error *err)
+{
+    static const char *const keys[] = {"files", "packages", "delay_ms", NULL};
+    const char *key;
+    json_t *value;
+    if (!json_is_object(hosts))
+        return error_invalid(err, "expected an object with files, packages or delay_ms");
+    json_object_foreach(hosts, key, value) {
+        if (text_find(keys, key) < 0)
+            return error_unknown_word(err, "key", key, keys);
+        if (text_equal(key, "delay_ms")) {
+            int64_t delay_ms = json_get_int(hosts, key, -1);
+            if (delay_ms < 0 || delay_ms > DAY_MS)
+                return error_invalid(err, "delay_ms must be a whole number, up to a day");
+        } else if (check_texts(value, key, err) < 0) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+json_t *hosts_read(const char *path, struct error *err)
+{
+    struct buf text = {0};
+    json_t *hosts = NULL;
+    if (file_read(path, HOSTS_FILE_BYTES_MAX, &text, err) == 0) {
+        hosts = json_parse(text.data, text.length, err);
+        if (!hosts || check_document(hosts, err) < 0) {
+            error_prefix(err, "%s", path);
+            json_hold(&hosts, NULL);
+        }
+    }
+    buf_fini(&text);
+    return hosts;
+}
+
+static void probe_file(const json_t *hosts, const json_t *input, struct finding *finding)
+{
+    const char *content =
+        json_get_text(json_object_get(hosts, "files"), json_get_text_or(input, "path", ""));
+    if (!content) {
+        finding->facts = json_pack("{ss}", "type", "missing");
+        return;
+    }
+    finding->facts = json_pack("{ss ss si si ss ss ss}", "type", "file", "mode", "0644", "uid", 0,
+                               "gid", 0, "user", "root", "group", "root", "sha256",
+                               digest_of(content, strlen(content)).hex);
+}
+
+static void probe_package(const json_t *hosts, const json_t *input, struct finding *finding)
+{
+    const json_t *entry =
+        json_object_get(json_object_get(hosts, "packages"), json_get_text_or(input, "name", ""));
+    const char *version = entry ? json_string_value(entry) : DEFAULT_VERSION;
+    json_t *installed = json_array();
+    if (version)
+        json_array_append_new(installed, json_pack("{ss ss}", "version", version, "arch", "all"));
+    finding->facts = json_pack("{ss so}", "manager", "dpkg", "installed", installed);
+}
+
+static const char *trim(struct buf *output)
+{
+    while (output->length > 0 && strchr(SPACE, output->data[output->length - 1]))
+        buf_truncate(output, output->length - 1);
+    return buf_text(output) + strspn(buf_text(output), SPACE);
+}
+
+static void probe_command(const json_t *hosts, const json_t *input, struct finding *finding)
+{
+    (void)hosts;
+    struct shell_run run = {0};
+    if (shell_emulate(json_object_get(input, "run"), &run, &finding->error) == 0) {
+        if (run.status <= 1)
+            finding->facts = json_pack("{si ss}", "exit", run.status, "output", trim(&run.output));
+        else
+            error_set(&finding->error, "the command exited with %d", run.status);
+    }
+    finding->delay_ms += run.slept_ms;
+    buf_fini(&run.output);
+}
+
+static const struct {
+    const char *kind;
+    void (*probe)(const json_t *hosts, const json_t *input, struct finding *finding);
+    bool watched;
+} probes[] = {
+    {"file", probe_file, true},
+    {"package", probe_package, true},
+    {"command", probe_command, false},
+};
+
+void hosts_probe(const json_t *hosts, const char *kind, const json_t *input, int64_t timeout_ms,
+                 struct finding *finding)
+{
+    size_t row = 0;
+    while (row < ARRAY_LEN(probes) && !text_equal(probes[row].kind, kind))
+        row++;
+    if (row == ARRAY_LEN(probes)) {
+        *finding = (struct finding){.error_class = "unsupported"};
+        error_set(&finding->error, "a swarm host has no probe for the kind \"%s\"", kind);
+        return;
+    }
+
+    *finding = (struct finding){.error_class = "failed",
+                                .delay_ms = json_get_int(hosts, "delay_ms", 0),
+                                .watched = probes[row].watched};
+    probes[row].probe(hosts, input, finding);
+    if (finding->delay_ms > timeout_ms) {
+        json_hold(&finding->facts, NULL);
+        finding->error_class = "timeout";
+        finding->delay_ms = timeout_ms;
+        error_set(&finding->error, "the probe did not finish within %s",
+                  duration_text(timeout_ms).text);
+    }
+}

@@ -1,0 +1,102 @@
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "swarm/swarm.h"
+#include "sys/options.h"
+
+static const char help[] =
+    "Usage: muster-swarm --state DIR --join TOKEN --count N [--prefix NAME] [--hosts FILE]\n"
+    "Load a controller with N agents, on the real protocol but with in-memory hosts.\n"
+    "\n"
+    "  --state DIR    where the agents keep their keys and identities\n"
+    "  --join TOKEN   a token for a group, with N uses; also read from MUSTER_JOIN.\n"
+    "                 Not needed once all have joined\n"
+    "  --count N      how many agents; each has a subcloud of its own\n"
+    "  --prefix NAME  the subclouds are NAME-1 to NAME-N (default: sim)\n"
+    "  --hosts FILE   what the hosts hold, reread on SIGHUP:\n"
+    "                 {\"files\": {\"/etc/motd\": \"hello\\n\"}, \"packages\": {\"vim\": \"9.0\",\n"
+    "                  \"telnet\": null}, \"delay_ms\": 200}\n"
+    "  --help, --version\n"
+    "\n"
+    "Otherwise every file is absent and every package is at version 1.0. The hosts know the\n"
+    "commands true, false, echo and sleep, and sh -c of those and exit, joined by ; or &&.\n"
+    "\n"
+    "Example:\n"
+    "  muster-swarm --state swarm --count 1000 \\\n"
+    "      --join \"$(muster join-token create --group default --uses 1000)\"\n";
+
+static const struct option flags[] = {
+    {"state", required_argument, NULL, 's'}, {"join", required_argument, NULL, 'j'},
+    {"count", required_argument, NULL, 'c'}, {"prefix", required_argument, NULL, 'p'},
+    {"hosts", required_argument, NULL, 'f'}, {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},     {0},
+};
+
+static size_t read_count(const char *text)
+{
+    struct error err;
+    int64_t count = 0;
+    if (text_to_count(text, 1, SWARM_COUNT_MAX, &count, &err) < 0) {
+        error_prefix(&err, "--count");
+        options_refuse(err.text);
+    }
+    return (size_t)count;
+}
+
+/* Returns the argument of --join, or NULL. */
+static char *read_flags(int argc, char **argv, struct swarm_options *options)
+{
+    struct error err;
+    char *join = NULL;
+    for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
+        switch (flag) {
+        case 's':
+            options->state = optarg;
+            break;
+        case 'j':
+            join = optarg;
+            break;
+        case 'c':
+            options->count = read_count(optarg);
+            break;
+        case 'p':
+            options->prefix = optarg;
+            break;
+        case 'f':
+            options->hosts_path = optarg;
+            break;
+        case 'h':
+            fputs(help, stdout);
+            exit(EXIT_SUCCESS);
+        case 'v':
+            puts("muster-swarm " MUSTER_VERSION);
+            exit(EXIT_SUCCESS);
+        default:
+            options_refuse(NULL);
+        }
+    }
+    if (optind < argc)
+        options_refuse("it takes only options; a token goes after --join");
+    if (!options->state || !options->state[0] || options->count == 0)
+        options_refuse("--state DIR and --count N are required");
+    if (name_check("prefix", options->prefix, &err) < 0)
+        options_refuse(err.text);
+    return join;
+}
+
+int main(int argc, char **argv)
+{
+    json_setup();
+    struct swarm_options options = {.prefix = "sim"};
+    char *token = options_take_secret(read_flags(argc, argv, &options), "MUSTER_JOIN");
+    options.token = token;
+
+    struct error err;
+    int rc = swarm_run(&options, &err);
+    if (rc < 0)
+        fprintf(stderr, "muster-swarm: %s\n", err.text);
+    free(token);
+    return rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

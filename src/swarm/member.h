@@ -1,0 +1,24 @@
+/* One agent of a swarm: a real identity and session, in front of an in-memory host. */
+#ifndef SWARM_MEMBER_H
+#define SWARM_MEMBER_H
+#include "base/log.h"
+#include "link/session.h"
+#include "sys/runner.h"
+
+/* What all members share. */
+struct hive {
+    struct runner runner;
+    struct dialer *dialer;
+    const char *state;
+    struct token *token; /* NULL if none was given. */
+    json_t *hosts;       /* See hosts.h. */
+    size_t online;
+    struct log_limit warnings;
+};
+
+struct member *member_new(struct hive *hive, const char *subcloud, struct error *err);
+void member_free(struct member *member);
+
+/* hive->hosts has changed: tell the controller of each watched check whose facts did. */
+void member_review(struct member *member);
+#endif

@@ -1,0 +1,18 @@
+/* muster-swarm: many agents in one process, to load a controller. */
+#ifndef SWARM_SWARM_H
+#define SWARM_SWARM_H
+#include "base/error.h"
+
+#define SWARM_COUNT_MAX 1000000
+
+struct swarm_options {
+    const char *state;
+    const char *prefix;
+    size_t count;
+    const char *token;      /* May be NULL if all have joined. */
+    const char *hosts_path; /* Or NULL. */
+};
+
+/* Run until a signal asks it to stop (0), or an agent cannot start or join (-1). */
+int swarm_run(const struct swarm_options *options, struct error *err);
+#endif
