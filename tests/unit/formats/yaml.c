@@ -48,7 +48,8 @@ static void files_are_taken_as_people_save_them(NO_STATE)
 {
     static const char *const forms[] = {
         "a: |\n  é\nb: |\n  x\n",
-        "\xEF\xBB\xBF" "a: |\n  é\nb: |\n  x\n",
+        "\xEF\xBB\xBF"
+        "a: |\n  é\nb: |\n  x\n",
         "a: |\r\n  é\r\nb: |\r\n  x\r\n",
         "a: |\r  é\rb: |\r  x\r",
         "a: |\n  é\nb: |\n  x",
@@ -157,9 +158,42 @@ static void pointers_lead_to_keys(NO_STATE)
 static json_t *random_text(struct rng *rng)
 {
     static const char *const pieces[] = {
-        "a", " ", "\n", "\r", "\t", "#", ": ", "- ", "'", "\"", "\\", "null", "~", "<<", "0644",
-        "---", "...", "&", "*", "!", "|", ">", "{", "]", ",", "%", "?", "é", "😀", "\033", "\x7F",
-        "\xC2\x85", "\xC2\xA0", "\xE2\x80\xA8", "\xEF\xBB\xBF", "\\ud83d",
+        "a",
+        " ",
+        "\n",
+        "\r",
+        "\t",
+        "#",
+        ": ",
+        "- ",
+        "'",
+        "\"",
+        "\\",
+        "null",
+        "~",
+        "<<",
+        "0644",
+        "---",
+        "...",
+        "&",
+        "*",
+        "!",
+        "|",
+        ">",
+        "{",
+        "]",
+        ",",
+        "%",
+        "?",
+        "é",
+        "😀",
+        "\033",
+        "\x7F",
+        "\xC2\x85",
+        "\xC2\xA0",
+        "\xE2\x80\xA8",
+        "\xEF\xBB\xBF",
+        "\\ud83d",
     };
     struct buf text = {0};
     for (int64_t count = rng_between(rng, 0, 6); count > 0; count--)
