@@ -48,8 +48,7 @@ static void files_are_taken_as_people_save_them(NO_STATE)
 {
     static const char *const forms[] = {
         "a: |\n  é\nb: |\n  x\n",
-        "\xEF\xBB\xBF"
-        "a: |\n  é\nb: |\n  x\n",
+        "\uFEFFa: |\n  é\nb: |\n  x\n",
         "a: |\r\n  é\r\nb: |\r\n  x\r\n",
         "a: |\r  é\rb: |\r  x\r",
         "a: |\n  é\nb: |\n  x",
