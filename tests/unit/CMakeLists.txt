@@ -12,3 +12,7 @@ foreach(source IN LISTS tests)
     target_link_libraries(${test} PRIVATE ${library} PkgConfig::cmocka)
     add_test(NAME ${library}/${name} COMMAND ${test})
 endforeach()
+
+target_link_libraries(test-checks-version PRIVATE sys)
+target_compile_definitions(test-agent-prober PRIVATE WORKER_PATH="$<TARGET_FILE:muster-worker>")
+add_dependencies(test-agent-prober muster-worker)
