@@ -1,5 +1,5 @@
 /* Turns inotify's events into a paced signal for each check. Workers add the watches (see
- * worker/protocol.h); this side only reads events, so it never touches a file system. */
+ * probes/worker_protocol.h); this side only reads events, so it never touches a file system. */
 #ifndef AGENT_WATCH_H
 #define AGENT_WATCH_H
 #include <event2/event.h>

@@ -11,10 +11,10 @@
 #include <unistd.h>
 
 #include "base/rng.h"
+#include "probes/worker_protocol.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 #include "sys/process.h"
-#include "worker/protocol.h"
 
 #define REAP_FIRST_MS 1
 #define REAP_CAP_MS 1000

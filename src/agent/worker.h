@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 
-/* Both are called from the loop. The messages are those of worker/protocol.h. */
+/* Both are called from the loop. The messages are those of probes/worker_protocol.h. */
 struct worker_config {
     struct event_base *loop;
     const char *program;

@@ -1,6 +1,9 @@
 /* Asks rpm, since its database has had three formats. */
+#include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "probes/package.h"
 
@@ -28,13 +31,27 @@ static json_t *read_rows(char *rows, const char *name)
     return copies;
 }
 
+/* Where the folder really is: rpm's own --root would follow an absolute link out of the root. */
+static int locate(const struct root *root, const char *folder, char place[static PATH_MAX],
+                  struct error *err)
+{
+    int fd = root_find(root, folder, true);
+    int rc = fd >= 0 && realpath(descriptor_path(fd).text, place)
+                 ? 0
+                 : error_from_errno(err, errno, "cannot open %s", folder);
+    if (fd >= 0)
+        close(fd);
+    return rc;
+}
+
 json_t *rpm_look(const struct probe_context *context, const char *database, const char *name,
                  struct error *err)
 {
+    char place[PATH_MAX];
+    if (locate(&context->root, database, place, err) < 0)
+        return NULL;
     const char *const argv[] = {
-        "rpm",     "--root",        context->root.path, "--dbpath", database,
-        "--query", "--queryformat", ROW_FORMAT,         "--",       name,
-        NULL,
+        "rpm", "--dbpath", place, "--query", "--queryformat", ROW_FORMAT, "--", name, NULL,
     };
     struct process_result result;
     if (probe_execute(context, "rpm", argv, &result, err) < 0)

@@ -1,12 +1,12 @@
-/* muster-worker: runs one probe for the agent. See protocol.h. */
+/* muster-worker: runs one probe for the agent. See probes/worker_protocol.h. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "probes/probe.h"
+#include "probes/worker_protocol.h"
 #include "sys/file.h"
-#include "worker/protocol.h"
 
 #define REQUEST_BYTES_MAX (32 << 20)
 

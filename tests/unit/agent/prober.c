@@ -212,6 +212,22 @@ static void tells_only_the_checks_concerned(NO_STATE)
     assert_true(clock_mono_ms() - start_ms >= SECOND_MS); /* The fourth has to wait its turn. */
 }
 
+static void watches_package_databases_without_stirring_them(NO_STATE)
+{
+    shell("rpm --dbpath $PWD/var/lib/rpm --initdb");
+    ask("p", "package", json_pack("{ss}", "name", "p"), PATIENCE_MS);
+    assert_contains(answer_to("p"), "rpm");
+
+    /* Had the query counted as a change, it would have been told before this one. */
+    look_at("/later");
+    shell("touch later");
+    run_until(json_object_get(changes, "/later"));
+    assert_null(json_object_get(changes, "p"));
+
+    shell("mkdir var/lib/dpkg; touch var/lib/dpkg/status");
+    run_until(json_object_get(changes, "p"));
+}
+
 static void an_overflow_tells_every_check(NO_STATE)
 {
     look_at("/quiet");
@@ -233,6 +249,7 @@ int main(void)
         prober_test(leaves_nothing_behind_when_killed),
         prober_test(notices_every_kind_of_change),
         prober_test(tells_only_the_checks_concerned),
+        prober_test(watches_package_databases_without_stirring_them),
         prober_test(an_overflow_tells_every_check),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

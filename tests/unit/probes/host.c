@@ -121,14 +121,15 @@ static void asks_rpm(NO_STATE)
     shell("printf 'Name: tool\\nEpoch: 2\\nVersion: 1.5\\nRelease: 3\\nSummary: s\\nLicense: l\\n"
           "BuildArch: noarch\\n%%description\\n%%files\\n' > spec;"
           "rpmbuild --quiet --define \"_topdir $PWD\" --dbpath $PWD/build-db -bb spec;"
-          "rpm --dbpath $PWD/var/lib/rpm --install --justdb --nodeps RPMS/*/*.rpm");
+          "rpm --dbpath $PWD/db --install --justdb --nodeps RPMS/*/*.rpm;"
+          "mkdir -p var/lib; ln -s /db var/lib/rpm");
     assert_string_equal(package("tool"), "{\"manager\":\"rpm\",\"installed\":["
                                          "{\"version\":\"2:1.5-3\",\"arch\":\"noarch\"}]}");
     assert_contains(package("tool.noarch"), "2:1.5-3");
     assert_contains(package("tool-1.5"), "\"installed\":[]");
     assert_contains(package("other"), "\"installed\":[]");
 
-    shell("cd var/lib/rpm; rm -f rpmdb.sqlite-*; seq 9999 > rpmdb.sqlite");
+    shell("cd db; rm -f rpmdb.sqlite-*; seq 9999 > rpmdb.sqlite");
     assert_contains(package("tool"), "rpm cannot read its database");
 }
 

@@ -9,8 +9,8 @@
  *    so that each change is either seen or reported.
  * 4. The second line is the answer: {"facts"} or {"error_class", "error"}, with "moved": true if
  *    the paths no longer lead where the marks are. */
-#ifndef WORKER_PROTOCOL_H
-#define WORKER_PROTOCOL_H
+#ifndef PROBES_WORKER_PROTOCOL_H
+#define PROBES_WORKER_PROTOCOL_H
 
 #define WORKER_PROGRAM "muster-worker"
 #define WORKER_LINE_BYTES_MAX (1 << 20)
