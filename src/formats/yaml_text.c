@@ -8,6 +8,7 @@
 #include "base/json.h"
 
 #define UTF8_BOM "\xEF\xBB\xBF"
+#define NO_BREAK_SPACE "\xC2\xA0"
 
 int yaml_text_blame(const char *name, yaml_mark_t mark, struct error *err)
 {
@@ -118,16 +119,35 @@ int yaml_text_decode(const char *name, const char *bytes, size_t length, struct 
     return 0;
 }
 
+static const char *line_start(const struct buf *text, size_t line)
+{
+    const char *c = text->data;
+    for (; *c && line > 0; c++)
+        line -= ends_line(c);
+    return c;
+}
+
 /* If the indentation of the mark's line has a tab, move the mark to it. */
 static bool find_indenting_tab(const struct buf *text, yaml_mark_t *mark)
 {
-    const char *c = text->data;
-    for (size_t line = 0; *c && line < mark->line; c++)
-        line += ends_line(c);
-    size_t indent = strspn(c, " -");
-    if (c[indent] != '\t')
+    const char *line = line_start(text, mark->line);
+    size_t indent = strspn(line, " -");
+    if (line[indent] != '\t')
         return false;
     mark->column = indent;
+    return true;
+}
+
+/* The same for a no-break space, which pasting from a web page leaves where YAML needs a real one.
+ * The parser may stumble only on the next line. */
+static bool find_no_break_space(const struct buf *text, yaml_mark_t *mark)
+{
+    const char *from = line_start(text, mark->line > 0 ? mark->line - 1 : 0);
+    const char *found = strstr(from, NO_BREAK_SPACE);
+    if (!found || found >= line_start(text, mark->line + 1) ||
+        (found > from && !strchr(":- \r\n", found[-1])))
+        return false;
+    *mark = mark_at(text, (size_t)(found - text->data));
     return true;
 }
 
@@ -143,6 +163,7 @@ static const char *way_out(const char *problem)
         {"expected ':'", "write each entry as `key: value`, with a space after the colon"},
         {"mapping values", "check the indentation, or put quotes around a value that holds \": \""},
         {"expected key", "check the indentation and the quotes"},
+        {"node content", "close the bracket, or remove a stray comma"},
         {"expected '-'", "check the indentation"},
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
@@ -167,6 +188,10 @@ int yaml_text_explain(const char *name, const struct buf *text, const yaml_parse
             error_invalid(err, "this is not UTF-8 text; save the file as UTF-8");
     } else if (parser->flow_level == 0 && find_indenting_tab(text, &mark)) {
         error_invalid(err, "a tab in the indentation; indent with spaces");
+    } else if (find_no_break_space(text, &mark)) {
+        error_invalid(err, "a no-break space (U+00A0); type a plain space instead");
+    } else if (text_starts_with(line_start(text, mark.line), "```")) {
+        error_invalid(err, "a Markdown code fence; remove the lines with ```");
     } else if (parser->context && parser->context_mark.line != mark.line) {
         error_invalid(err, "%s %s that starts on line %zu; %s", problem, parser->context,
                       parser->context_mark.line + 1, way_out(problem));

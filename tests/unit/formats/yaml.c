@@ -86,6 +86,8 @@ static void mistakes_are_refused_with_their_place(NO_STATE)
     assert_refused("a: &a {}\nb:\n  <<: *a\n  <<: *a\n", "f:4:3: ", "first on line 3");
     assert_refused("a:\n\tb: 1\n", "f:2:1: ", "indent with spaces");
     assert_refused("a:\r\n  b: 1\r\n  \tc: 2\r\n", "f:3:3: ", "indent with spaces");
+    assert_refused("a:\n  b:\u00A0c\n  d: e\n", "f:2:5: ", "no-break space");
+    assert_refused("```yaml\na: 1\n```\n", "f:1:1: ", "code fence");
     assert_refused("a: 1\n---\nb: 2\n", "f:2:1: ", "second document");
     assert_refused("a: &x [1, *x]\n", "f:1:11: ", "inside its own anchor");
     assert_refused("a: *x\n", "f:1:4: ", "no anchor &x");
