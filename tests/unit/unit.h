@@ -16,5 +16,6 @@
     } while (0)
 
 /* The parameter of a cmocka test that has no fixture. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define NO_STATE __attribute__((unused)) void **state
 #endif
