@@ -6,7 +6,8 @@
 
 enum action_type {
     /* To the agent on `link`. */
-    ACTION_CONFIGURE, /* `body`: period_ms between pulses, link_timeout_ms before it redials. */
+    ACTION_CONFIGURE, /* `body`: period_ms between pulses, link_timeout_ms before it redials,
+                       * and `networks` if the group has any. */
     ACTION_PROBE,     /* Gather facts for the check `name`; `body` is the probe's input. */
     ACTION_FORGET,    /* The check `name` no longer applies: stop watching for it. */
     ACTION_CLOSE,     /* Tell it `text`, then close. */
@@ -15,7 +16,10 @@ enum action_type {
     ACTION_COMMIT,        /* Store `batch`; answer with writer_committed(). */
     ACTION_READ_REVISION, /* Read REVISION_KEY; answer with writer_revision_read(). */
 
-    ACTION_LOG, /* `text`, as a warning if `warning`. */
+    ACTION_LOG,     /* `text`, as a warning if `warning`. */
+    ACTION_ALARM,   /* `body` (alarm_json()) became `active`, or ceased to be. */
+    ACTION_RECOVER, /* Run body.argv for body.subcloud and body.host; `name` is the entity for
+                     * recovery_finished(). */
 };
 
 struct action {
@@ -33,6 +37,7 @@ struct action {
         } probe;
         const struct batch *batch; /* The core's, and unchanged until it is answered. */
         bool warning;
+        bool active;
     };
 };
 

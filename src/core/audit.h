@@ -9,9 +9,9 @@
 struct core;
 struct check;
 struct host;
+struct probe_result;
+struct rollup;
 struct subcloud;
-
-#define FAILURE_CLASS_BYTES_MAX 32
 
 /* What a probe saw. */
 struct facts {
@@ -40,13 +40,14 @@ struct audit {
 
     struct facts facts;
     struct failure failure;
+    char *failing;            /* The error, from several failed tries in a row until a good one. */
     uint64_t doubted_through; /* Facts from requests up to this one cannot show in-sync. */
 
     struct {
         uint64_t request; /* 0 if none is out. */
-        uint64_t input_hash;
-        int64_t asked_ms;
-        bool again; /* Another was asked for meanwhile. */
+        int64_t asked_ms; /* Of the latest request, even once it has ended. */
+        bool excused;     /* Its deadline was put off once, for a stall of ours. */
+        bool again;       /* Another was asked for meanwhile. */
     } pending;
     uint64_t answered; /* The last request that ended, well or badly. */
     int64_t due_ms;    /* Of the next request, or of the pending one's deadline; or NEVER. */
@@ -87,7 +88,6 @@ struct explanation {
 void audit_explain(const struct audit *audit, struct instant now, struct explanation *out);
 
 /* The audit that gives a subcloud's check its status: the first, by host, with the same one. */
-struct rollup;
 const struct audit *rollup_witness(const struct subcloud *subcloud, const struct rollup *rollup);
 
 /* Audit as soon as possible, or once more after the pending one. Returns a ticket. */
@@ -101,4 +101,22 @@ static inline bool audit_is_answered(const struct audit *audit, uint64_t ticket)
 {
     return audit->answered > ticket;
 }
+
+/* For the rest of the core. The first two take over the reference to `binding`. */
+
+struct audit *audit_new(struct core *core, struct check *check, struct subcloud *subcloud,
+                        struct host *host, struct binding *binding);
+void audit_rebind(struct core *core, struct audit *audit, struct binding *binding);
+void audit_load(struct audit *audit, json_t *record);
+void audit_take_result(struct core *core, struct audit *audit, const struct probe_result *result);
+
+/* What it looks at or for may have changed: only a new request can show in-sync. */
+void audit_doubt(struct core *core, struct audit *audit);
+
+/* Its target came or went: doubt it, and also drop the pending request and the backoff. */
+void audit_restart(struct core *core, struct audit *audit);
+
+/* The check no longer applies to a target that stays. Call audit_free() next. */
+void audit_forget(struct core *core, const struct audit *audit);
+void audit_free(struct core *core, struct audit *audit);
 #endif

@@ -23,6 +23,7 @@ void backlog_init(struct backlog *backlog);
 void backlog_fini(struct backlog *backlog);
 
 void backlog_add(struct backlog *backlog, struct unsaved *unsaved);
+void backlog_add_first(struct backlog *backlog, struct unsaved *unsaved);
 
 /* Delete a record whose object is gone. Takes over `key`. */
 void backlog_forget(struct backlog *backlog, char *key);

@@ -5,26 +5,56 @@
 #define CORE_CORE_H
 #include "base/rng.h"
 #include "core/action.h"
+#include "core/apply.h"
+#include "core/attention.h"
 #include "core/fleet.h"
+#include "core/isolation.h"
 #include "core/journal.h"
 #include "core/link.h"
+#include "core/recovery.h"
 #include "core/writer.h"
 
+enum core_phase { CORE_LOADING, CORE_STARTING, CORE_RUNNING, CORE_STOPPING, CORE_FREEING };
+
 struct core {
+    enum core_phase phase;
     struct fleet fleet;
-    struct writer writer;
-    struct backlog backlog;
-    struct journal journal;
-    struct actions actions;
     struct link *links; /* By id. */
-    struct rng rng;
+    struct actions actions;
+    bool delivers_alarms; /* Set by an adapter that wants ACTION_ALARM. */
 
     struct instant now;
+    struct rng rng;
     struct timers timers;
-    uint64_t epoch;        /* Rises with each start; agents refuse a lower one. */
+    struct attention attention;
+    struct timers attentive_timers;
+
+    struct writer writer;
+    struct sweep sweep;
+    struct backlog backlog;
+    struct journal journal;
+    struct timer summary;
+
     uint64_t last_request; /* Numbers the probes of this run. */
     size_t audits_pending;
     int64_t audit_lag_ms; /* How long after it was due the last probe was sent. */
+
+    struct health_queues health;
+    struct isolation isolation;
+    struct recovery recovery;
+    struct index own_alarms;
+    struct unsaved unsaved;
+
+    uint64_t epoch; /* Rises with each start; agents refuse a lower one. */
+    struct write epoch_write;
+    struct timer epoch_retry;
+
+    /* What the store says of the run before. */
+    struct {
+        uint64_t stopped_epoch; /* Its own, if it stopped cleanly. */
+        int64_t alive_wall_ms;
+        json_t *last_event;
+    } past;
 };
 
 /* Start-up: core_new(), core_load() for each stored record in byte order of key, core_start(). */
@@ -49,4 +79,13 @@ bool core_is_stopped(const struct core *core);
 
 /* The store must have finished with any batch. Changes still queued are answered with an error. */
 void core_free(struct core *core);
+
+/* For the rest of the core. */
+
+/* Each way into the core starts with this. */
+void core_advance(struct core *core, struct instant now);
+int64_t core_attentive_ms(const struct core *core);
+
+/* Take in a record under "meta/". Returns whether it is a known one. */
+bool core_apply_meta(struct core *core, const char *key, json_t *body);
 #endif

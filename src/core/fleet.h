@@ -3,6 +3,7 @@
 #ifndef CORE_FLEET_H
 #define CORE_FLEET_H
 #include "base/index.h"
+#include "core/alarm.h"
 #include "core/audit.h"
 #include "core/health.h"
 #include "core/spec.h"
@@ -61,7 +62,8 @@ struct subcloud {
 /* A named record that the core only keeps:
  *   fleet.users        role ("reader" or "admin"), token_sha256, created_at
  *   fleet.secrets      value, updated_at
- *   fleet.join_tokens  secret_sha256, subcloud or group, uses, used, created_at, expires_at */
+ *   fleet.join_tokens  secret_sha256, subcloud or group, uses, used, created_at, expires_at
+ *   fleet.suppressions id, entity (if for one alone), created_at; named ID or ID:ENTITY */
 struct entry {
     char *name;
     json_t *body;
@@ -71,12 +73,15 @@ struct totals {
     size_t online;
     size_t sync[STATUS_COUNT];
     size_t hosts[AVAILABILITY_COUNT];
+    size_t alarms[SEVERITY_COUNT]; /* Not counting the suppressed. */
 };
 
 struct fleet {
     uint64_t revision; /* Rises by one with each committed change. */
     struct index groups, checks, subclouds;
-    struct index users, secrets, join_tokens;
+    struct index users, secrets, join_tokens, suppressions;
+    struct index alarms;        /* All that are active; see alarm.h. */
+    int64_t shortest_period_ms; /* Of any group's heartbeat. */
     struct totals totals;
 };
 
@@ -86,9 +91,16 @@ struct check *fleet_check(const struct fleet *fleet, const char *name, struct er
 struct subcloud *fleet_subcloud(const struct fleet *fleet, const char *name, struct error *err);
 struct host *fleet_host(const struct fleet *fleet, const char *subcloud, const char *name,
                         struct error *err);
+struct entry *fleet_entry(const struct index *entries, const char *what, const char *name,
+                          struct error *err);
 
-/* `host` may be NULL. */
+/* `host` may be NULL in these three. fleet_target_as() is for a spec that is only planned. */
 struct target fleet_target(const struct subcloud *subcloud, const struct host *host);
+struct target fleet_target_as(const char *name, const struct subcloud_spec *spec,
+                              const struct host *host);
+char *fleet_entity(const struct subcloud *subcloud, const struct host *host); /* To be freed. */
+
+#define CONTROLLER_ENTITY "controller"
 
 bool host_is_selected(const struct host *host, const struct selector *selector);
 
@@ -96,4 +108,8 @@ bool host_is_selected(const struct host *host, const struct selector *selector);
 bool subcloud_is_selected(const struct subcloud *subcloud, const struct selector *selector);
 
 bool subcloud_has_joined_hosts(const struct subcloud *subcloud);
+
+struct entry *entry_new(const char *name, json_t *body); /* Takes over `body`. */
+void entry_free(struct entry *entry);
+void entries_fini(struct index *entries);
 #endif

@@ -22,4 +22,7 @@ struct fleet_file {
 /* On failure err->pointer leads to the mistake, such as "/checks/motd/mode". */
 struct fleet_file *fleet_file_read(json_t *document, struct error *err);
 void fleet_file_free(struct fleet_file *file);
+
+const char *section_noun(enum section section); /* "check": also the start of its records' keys. */
+int section_check_size(enum section section, size_t count, struct error *err);
 #endif

@@ -1,9 +1,13 @@
-/* Whether hosts and subclouds are alive: a function of the pulses heard, never of events. */
+/* Rule 3: whether hosts and subclouds are alive is a function of present evidence. Whatever happens
+ * only marks a subcloud for another look; no event sets or clears a state, so none can be lost. */
 #ifndef CORE_HEALTH_H
 #define CORE_HEALTH_H
-#include "base/json.h"
-#include "base/list.h"
+#include "base/index.h"
+#include "base/timers.h"
+#include "core/backlog.h"
+#include "core/pulse.h"
 
+struct audit;
 struct core;
 struct host;
 struct subcloud;
@@ -17,15 +21,91 @@ enum availability {
 #define AVAILABILITY_COUNT 4
 extern const char *const availability_names[AVAILABILITY_COUNT + 1];
 
+/* Who has been connecting with a host's key. */
+struct identity {
+    char *boot_id;
+    char *instance, *peer;    /* The latest agent to be admitted. */
+    char *displaced_instance; /* The one before it. */
+    char *contest;            /* Names both, while two share the key. */
+    int64_t contest_ends_ms;  /* Attentive. */
+    int64_t skew_ms;          /* 0 unless large enough for an alarm. */
+};
+
 struct host_health {
     enum availability availability;
+    bool reachable;        /* Connected and heard, so that it can be audited. */
     int64_t heard_wall_ms; /* 0 if not since the controller started. */
+    struct track *tracks;  /* The link first, then the group's networks. None until it joins. */
+    size_t track_count;
+    int64_t period_ms; /* That the tracks were last measured in. */
+
+    bool failed;
+    bool held;            /* By multi-node failure avoidance. */
+    int64_t hold_ends_ms; /* Attentive. 0 unless it fell silent together with others. */
+    bool recovery_tried;  /* For this failure. */
+    int64_t recovery_wall_ms;
+    struct identity identity;
 };
 
 struct subcloud_health {
     bool online;
+    bool dark;                            /* All of it fell silent, and it is not steadily back. */
+    bool quiet;                           /* No host is heard right now. */
+    bool watched;                         /* Managed, with a joined host. */
+    bool covered;                         /* By the controller-isolated alarm. */
+    int64_t dark_ends_ms, recent_ends_ms; /* Attentive, or 0. */
+    uint64_t fingerprint;                 /* Of all that alarms and the stored verdicts show. */
+
+    struct index alarms;
+    struct timer timer;
+    struct list unchecked_link, unalarmed_link, recent_link;
+    struct unsaved unsaved;
+};
+
+/* Subclouds that are waiting for each stage. Alarms wait until all evidence is in, so that a
+ * failure of the whole fleet is seen as one. */
+struct health_queues {
+    struct list unchecked;
+    struct list unalarmed;
 };
 
 /* Why the host is not available: a new array of sentences, empty if it is. */
 json_t *health_reasons(const struct core *core, const struct host *host);
+
+/* For the rest of the core. */
+
+void health_init(struct core *core, struct subcloud *subcloud);
+void health_fini(struct core *core, struct subcloud *subcloud);
+void health_init_host(struct core *core, struct host *host);
+void health_fini_host(struct core *core, struct host *host);
+
+/* Follow the group's heartbeat settings, and tell the agent. */
+void health_configure_host(struct core *core, struct host *host);
+
+/* Look at the subcloud again, alarms included, on the next run. */
+void health_touch(struct core *core, struct subcloud *subcloud);
+void health_touch_all(struct core *core);
+
+/* NULL if the host has no such network. */
+struct track *health_track(const struct host *host, const char *network);
+
+/* Whether grace excuses the track: it has not been heard since the start or the stall. */
+bool health_is_awaited(const struct core *core, const struct track *track);
+
+void health_hear(struct core *core, struct host *host, struct track *track);
+void health_set_reachable(struct core *core, struct host *host, bool reachable);
+
+/* Look at a bounded number of the subclouds that wait. */
+void health_run(struct core *core);
+bool health_is_settled(const struct core *core);
+
+/* The state of its best and of its worst network. */
+struct host_hearing {
+    enum hearing silence, best_trouble, worst_trouble;
+};
+struct host_hearing health_hearing(const struct host *host);
+
+/* Whether a check with `degrade: true` was last found out of sync. */
+bool audit_degrades(const struct audit *audit);
+
 #endif

@@ -4,7 +4,6 @@
 #define CORE_LINK_H
 #include <uthash.h>
 
-#include "base/timers.h"
 #include "core/spec.h"
 
 struct core;
@@ -26,11 +25,14 @@ struct hello {
 struct link {
     uint64_t id;
     struct host *host;
-    char *peer, *version, *boot_id, *instance;
+    char *peer;
+    char *version; /* Or NULL. */
     bool read_only;
     int64_t opened_wall_ms;
-    int64_t heard_ms; /* On the attentive clock. */
-    struct timer timer;
+    bool knows_clock;
+    int64_t clock_offset_ms; /* Its wall clock less our monotonic one. */
+    uint64_t settings_hash;  /* Of the last ACTION_CONFIGURE. */
+    uint64_t next_pulse;
     UT_hash_handle hh;
 };
 
@@ -46,7 +48,8 @@ struct probe_result {
 };
 
 /* Admit an agent, in place of its host's earlier connection. An ACTION_CONFIGURE follows, before
- * any other action for this link. Fails with ERROR_DENIED if the key is not the registered one. */
+ * any other action for this link. Fails with ERROR_DENIED if the key is not the registered one,
+ * and with ERROR_CONFLICT if a clone holds the link. */
 int link_open(struct core *core, uint64_t id, const struct hello *hello, struct instant now,
               struct error *err);
 
@@ -56,9 +59,28 @@ void link_closed(struct core *core, uint64_t id, struct instant now);
 /* A pulse came over the link. `counter` rises by one with each that the agent sends. */
 void link_pulse(struct core *core, uint64_t id, uint64_t counter, struct instant now);
 
+/* A UDP pulse came, which the adapter found authentic and new. Those go on under the key of a
+ * host's latest connection after it has closed, so they are reported by name. */
+void link_network_pulse(struct core *core, const char *subcloud, const char *name,
+                        const char *network, struct instant now);
+
+/* The agent says what its clock reads. */
+void link_clock(struct core *core, uint64_t id, int64_t wall_ms, struct instant now);
+
 void link_probe_result(struct core *core, uint64_t id, const struct probe_result *result,
                        struct instant now);
 
 /* The agent saw something change that this check looks at. */
 void link_noticed_change(struct core *core, uint64_t id, const char *check, struct instant now);
+
+/* For the rest of the core. */
+
+/* Send the group's settings, if the agent does not have them. */
+void link_configure(struct core *core, struct link *link);
+
+/* Drop the link if it is half open. Else returns the attentive time at which it would be. */
+int64_t link_watch(struct core *core, struct link *link);
+
+/* `why` is for the agent; NULL if the connection is already gone. */
+void link_drop(struct core *core, struct link *link, const char *why);
 #endif

@@ -62,6 +62,11 @@ int plan_secret_set(const struct core *core, const char *name, const char *value
 int plan_secret_delete(const struct core *core, const char *name, struct change *change,
                        struct error *err);
 
+/* Suppress an alarm, given by id or name, everywhere or (if not NULL) for one entity; or undo it.
+ */
+int plan_alarm_suppress(const struct core *core, const char *alarm, const char *entity,
+                        bool suppress, struct change *change, struct error *err);
+
 /* A join token's id is the start of its secret's hash. `written` has `subcloud` or `group`, and
  * optionally `uses` and `ttl`. */
 #define JOIN_TOKEN_ID_LENGTH 12
@@ -82,4 +87,9 @@ struct join {
  * answer. */
 int plan_join(const struct core *core, const struct join *join, struct change *change,
               char **subcloud, struct error *err);
+
+/* Tests that several plans share. `subcloud` may be NULL for subcloud_check_room(). */
+int subcloud_check_access(const struct subcloud *subcloud, json_t *spec, struct error *err);
+int subcloud_check_room(const struct subcloud *subcloud, size_t added, struct error *err);
+int entries_check_room(const struct index *entries, const char *what, struct error *err);
 #endif

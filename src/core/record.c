@@ -2,21 +2,20 @@
 
 #include <stdlib.h>
 
-PRINTF_LIKE(3, 0)
-static void add(struct batch *batch, json_t *body, const char *key_format, va_list args)
+static void add(struct batch *batch, struct record record)
 {
     if (batch->count == batch->capacity) {
         batch->capacity = batch->capacity * 2 + 4;
         batch->records = xreallocarray(batch->records, batch->capacity, sizeof(struct record));
     }
-    batch->records[batch->count++] = (struct record){xvasprintf(key_format, args), body};
+    batch->records[batch->count++] = record;
 }
 
 void batch_put(struct batch *batch, json_t *body, const char *key_format, ...)
 {
     va_list args;
     va_start(args, key_format);
-    add(batch, body, key_format, args);
+    add(batch, (struct record){xvasprintf(key_format, args), body});
     va_end(args);
 }
 
@@ -24,8 +23,16 @@ void batch_delete(struct batch *batch, const char *key_format, ...)
 {
     va_list args;
     va_start(args, key_format);
-    add(batch, NULL, key_format, args);
+    add(batch, (struct record){xvasprintf(key_format, args), NULL});
     va_end(args);
+}
+
+void batch_move(struct batch *to, struct batch *from)
+{
+    for (size_t i = 0; i < from->count; i++)
+        add(to, from->records[i]);
+    free(from->records);
+    *from = (struct batch){0};
 }
 
 void batch_fini(struct batch *batch)

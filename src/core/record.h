@@ -10,6 +10,8 @@
 #include "base/json.h"
 
 #define REVISION_KEY "meta/revision"
+#define SUBCLOUD_KEY "subcloud/%s"
+#define HOST_KEY SUBCLOUD_KEY "/host/%s"
 
 struct record {
     char *key;
@@ -27,6 +29,9 @@ struct batch {
  * reads it from its own thread. */
 void batch_put(struct batch *batch, json_t *body, const char *key_format, ...) PRINTF_LIKE(3, 4);
 void batch_delete(struct batch *batch, const char *key_format, ...) PRINTF_LIKE(2, 3);
+
+/* Append the records of `from`, which is left empty. */
+void batch_move(struct batch *to, struct batch *from);
 void batch_fini(struct batch *batch);
 
 enum commit_outcome {

@@ -10,6 +10,7 @@
 #include "core/selector.h"
 
 #define DEFAULT_GROUP "default"
+#define LINK_NETWORK "link"
 #define LABELS_MAX 256
 #define NETWORKS_MAX 4 /* Of UDP pulses, besides the link. */
 
@@ -34,6 +35,7 @@ struct group_spec {
     struct heartbeat_spec heartbeat;
     int64_t max_parallel; /* 0: no limit. */
     json_t *window;       /* Or NULL. */
+    json_t *on_failure;   /* An argv, or NULL. */
 };
 
 struct subcloud_spec {
@@ -62,7 +64,9 @@ struct check_spec {
     int64_t interval_ms;
     int64_t timeout_ms;
     int64_t retry_max_ms;
-    bool from_controller; /* As written; see check_runs_on_controller(). */
+    json_t *fix; /* An argv, or NULL. */
+    int64_t fix_timeout_ms;
+    const char *from; /* NULL if the subcloud's access decides. */
     bool degrade;
 };
 
@@ -78,6 +82,10 @@ struct host_spec host_spec_decode(json_t *json);
 /* Fails only on a stored check that this release cannot read. */
 int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err);
 void check_spec_fini(struct check_spec *spec);
+
+/* Whether the check selects this target and runs from there. */
+bool check_spec_applies(const struct check_spec *spec, enum access access,
+                        const struct target *target);
 
 /* A copy without what readers may not see: file content and commands. */
 json_t *check_spec_redact(const struct check_spec *spec);

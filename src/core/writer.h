@@ -21,6 +21,8 @@ struct change {
 void change_describe(struct change *change, const char *type, const char *entity,
                      const char *format, ...) PRINTF_LIKE(4, 5);
 
+void change_fini(struct change *change);
+
 /* Lives inside the caller's own struct, which must last until `done`. */
 struct write {
     const char *user; /* Who asks, or NULL. */
@@ -42,6 +44,7 @@ enum writer_state {
     WRITER_COMMITTING,
     WRITER_IN_DOUBT,
     WRITER_APPLYING,
+    WRITER_SETTLING, /* Applied; the answer waits for health and alarms to follow. */
     WRITER_REFUSING, /* The commit failed, and its caller has yet to hear. */
 };
 
@@ -51,7 +54,6 @@ struct writer {
     size_t queued;
     struct write *current;
     struct change change;
-    size_t behind;  /* Records at the front of the batch that come from the backlog. */
     size_t applied; /* Records of the batch that need no more applying. */
     int64_t due_ms; /* Of the next save of the backlog, or the next reading back. */
     bool failing;   /* The last commit failed, with `failure`. */
@@ -68,4 +70,16 @@ void writer_committed(struct core *core, enum commit_outcome outcome, const stru
 
 /* The answer to ACTION_READ_REVISION: the record, or NULL if it could not be read. */
 void writer_revision_read(struct core *core, json_t *record, struct instant now);
+
+/* For the rest of the core. */
+
+void writer_init(struct writer *writer);
+void writer_fini(struct writer *writer);
+
+/* Apply a slice of the committed change, if there is one. */
+void writer_apply(struct core *core);
+
+/* Answer, plan and save. `settled`: nothing that follows from the applied change is still to be
+ * worked out. Returns when there is next something to do. */
+int64_t writer_run(struct core *core, bool settled);
 #endif

@@ -1,0 +1,25 @@
+/* Turning records into the fleet in memory. A start and a committed change take this same path, so
+ * what is in memory is always what a restart would find. */
+#ifndef CORE_APPLY_H
+#define CORE_APPLY_H
+#include "core/fleet.h"
+
+/* Changed checks and groups, which every subcloud must follow, a slice of subclouds at a time. A
+ * deleted one stays in memory until then. */
+struct sweep {
+    struct list checks, groups;
+    size_t next_subcloud;
+};
+
+void apply_init(struct core *core);
+void apply_fini(struct core *core);
+
+/* A NULL body deletes. Fails only for a stored record that this release cannot read. */
+int apply_record(struct core *core, const char *key, json_t *body, struct error *err);
+
+/* Call after a change's records, until it returns true. */
+bool apply_sweep(struct core *core);
+
+/* Instead, if no subcloud has anything to follow. */
+void apply_end_sweep(struct core *core);
+#endif

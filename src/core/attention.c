@@ -1,0 +1,54 @@
+#include "core/attention.h"
+
+#define LATENESS_ALLOWED_MS 50 /* Of an ordinary turn of the loop. */
+#define STALL_MS SECOND_MS
+#define BRIEFLY_AWAY_MS (2 * MINUTE_MS)
+
+int64_t attention_now_ms(const struct attention *attention, int64_t mono_ms)
+{
+    int64_t attentive_until_ms = min_ms(mono_ms, attention->wake_ms + LATENESS_ALLOWED_MS);
+    return attention->clock_ms + attentive_until_ms - attention->ran_ms;
+}
+
+void attention_sleep(struct attention *attention, int64_t mono_ms, int64_t wake_ms)
+{
+    attention->clock_ms = attention_now_ms(attention, mono_ms);
+    attention->ran_ms = mono_ms;
+    attention->wake_ms = wake_ms;
+}
+
+int64_t attention_notice(struct attention *attention, int64_t mono_ms)
+{
+    if (mono_ms - attention->wake_ms < STALL_MS)
+        return 0;
+    int64_t away_ms = mono_ms - attention->ran_ms;
+    attention_sleep(attention, mono_ms, mono_ms);
+    attention->stalled_ms = mono_ms;
+    attention_begin_grace(attention, mono_ms, away_ms);
+    return away_ms;
+}
+
+int64_t attention_redial_ms(int64_t away_ms)
+{
+    return away_ms < BRIEFLY_AWAY_MS ? REDIAL_SOON_MS : REDIAL_LATE_MS;
+}
+
+void attention_begin_grace(struct attention *attention, int64_t mono_ms, int64_t away_ms)
+{
+    if (!attention->in_grace) {
+        attention->in_grace = true;
+        attention->grace_began_ms = attention_now_ms(attention, mono_ms);
+        attention->grace_patience_ms = 0;
+    }
+    attention->grace_number++;
+    attention->grace_patience_ms =
+        max_ms(attention->grace_patience_ms, attention_redial_ms(away_ms));
+    attention_extend_grace(attention, mono_ms);
+}
+
+void attention_extend_grace(struct attention *attention, int64_t mono_ms)
+{
+    attention->grace_ends_ms =
+        min_ms(attention_now_ms(attention, mono_ms) + attention->grace_patience_ms,
+               attention->grace_began_ms + GRACE_MAX_MS);
+}

@@ -1,0 +1,38 @@
+/* The controller doubts itself first. Silence is measured on an attentive clock, which stands still
+ * while the controller does. After a start or a long stall, agents must redial, so a grace follows
+ * in which nothing is held against those not yet heard. */
+#ifndef CORE_ATTENTION_H
+#define CORE_ATTENTION_H
+#include "base/duration.h"
+
+/* How long an agent may take to redial after we were away: see its backoff. */
+#define REDIAL_SOON_MS (15 * SECOND_MS)
+#define REDIAL_LATE_MS (75 * SECOND_MS)
+#define GRACE_MAX_MS (10 * MINUTE_MS)
+
+struct attention {
+    int64_t clock_ms;   /* Attentive time, as of `ran_ms`. */
+    int64_t ran_ms;     /* When the core last ran... */
+    int64_t wake_ms;    /* ...and when it asked to run again. */
+    int64_t stalled_ms; /* When the last stall ended. */
+
+    /* These times are attentive. */
+    bool in_grace;
+    uint64_t grace_number; /* Rises with each start or stall that agents may have noticed. */
+    int64_t grace_began_ms, grace_ends_ms, grace_patience_ms;
+};
+
+int64_t attention_now_ms(const struct attention *attention, int64_t mono_ms);
+
+/* Note that time has reached `mono_ms`. Returns the length of the stall that this ends, or 0. */
+int64_t attention_notice(struct attention *attention, int64_t mono_ms);
+
+/* The core has run at `mono_ms` and sleeps until `wake_ms`. */
+void attention_sleep(struct attention *attention, int64_t mono_ms, int64_t wake_ms);
+
+int64_t attention_redial_ms(int64_t away_ms);
+void attention_begin_grace(struct attention *attention, int64_t mono_ms, int64_t away_ms);
+
+/* An awaited agent is back, so more may follow. */
+void attention_extend_grace(struct attention *attention, int64_t mono_ms);
+#endif

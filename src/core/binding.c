@@ -1,0 +1,94 @@
+#include "core/binding.h"
+
+#include <stdlib.h>
+
+#include "core/expand.h"
+
+bool binding_varies(const struct check_spec *check)
+{
+    for (const struct field *field = check->kind->fields; field->name; field++) {
+        if (!(field->flags & FIELD_VERBATIM) &&
+            expand_is_needed(json_object_get(check->json, field->name)))
+            return true;
+    }
+    return false;
+}
+
+static int fill_spec(json_t *spec, const struct check_spec *check, const struct target *target,
+                     struct error *err)
+{
+    for (const struct field *field = check->kind->fields; field->name; field++) {
+        json_t *value = json_object_get(check->json, field->name);
+        if (!value)
+            continue;
+        value = field->flags & FIELD_VERBATIM ? json_incref(value) : expand(value, target, err);
+        if (!value)
+            return error_prefix(err, "%s", field->name);
+        json_put(spec, field->name, value);
+    }
+    return check->kind->bind ? check->kind->bind(spec, err) : 0;
+}
+
+static json_t *input_of(const struct check_kind *kind, json_t *spec)
+{
+    json_t *input = json_object();
+    for (const struct field *field = kind->fields; field->name; field++) {
+        json_t *value = json_object_get(spec, field->name);
+        if (value && field->flags & FIELD_INPUT)
+            json_object_set(input, field->name, value);
+    }
+    return input;
+}
+
+static uint64_t hash_with_kind(const struct check_kind *kind, json_t *value)
+{
+    json_t *pair = json_pack("[sO]", kind->name, value);
+    uint64_t hash = json_hash(pair);
+    json_decref(pair);
+    return hash;
+}
+
+struct binding *binding_new(const struct check_spec *check, const struct target *target)
+{
+    struct error err;
+    struct binding *binding = NEW(struct binding);
+    binding->references = 1;
+    binding->kind = check->kind;
+
+    json_t *spec = json_object();
+    if (fill_spec(spec, check, target, &err) < 0) {
+        binding->error = xstrdup(err.text);
+        json_decref(spec);
+        return binding;
+    }
+    binding->spec = spec;
+    binding->input = input_of(check->kind, spec);
+    binding->spec_hash = hash_with_kind(check->kind, spec);
+    binding->input_hash = hash_with_kind(check->kind, binding->input);
+    return binding;
+}
+
+struct binding *binding_hold(struct binding *binding)
+{
+    binding->references++;
+    return binding;
+}
+
+void binding_drop(struct binding *binding)
+{
+    if (!binding || --binding->references > 0)
+        return;
+    json_decref(binding->spec);
+    json_decref(binding->input);
+    free(binding->error);
+    free(binding);
+}
+
+void binding_judge(const struct binding *binding, json_t *facts, int64_t wall_ms,
+                   struct verdict *verdict)
+{
+    verdict->status = STATUS_UNKNOWN;
+    verdict->reason[0] = verdict->expected[0] = verdict->seen[0] = '\0';
+    verdict->valid_until_wall_ms = NEVER;
+    binding->kind->judge(binding->spec, facts, wall_ms, verdict);
+}

@@ -1,0 +1,252 @@
+#include "core/core.h"
+
+#include <stdlib.h>
+
+#define EPOCH_KEY "meta/epoch"
+#define CONTROLLER_KEY "meta/controller"
+#define TIMERS_PER_RUN 2000
+#define CLOCK_STEP_MS (10 * SECOND_MS)
+#define SUMMARY_MS HOUR_MS
+
+void core_advance(struct core *core, struct instant now)
+{
+    int64_t step_ms = (now.wall_ms - now.mono_ms) - (core->now.wall_ms - core->now.mono_ms);
+    if (now.mono_ms < core->now.mono_ms)
+        return; /* The caller read the clock before an earlier call did. */
+    core->now = now;
+    if (core->phase != CORE_RUNNING)
+        return;
+    int64_t stall_ms = attention_notice(&core->attention, now.mono_ms);
+    if (stall_ms > 0)
+        journal_log(core, true, "stalls",
+                    "the controller stood still for %s; that time counts against no host",
+                    duration_rough(stall_ms).text);
+    if (llabs(step_ms) > CLOCK_STEP_MS)
+        health_touch_all(core); /* Clock skew is relative to ours. */
+}
+
+int64_t core_attentive_ms(const struct core *core)
+{
+    return attention_now_ms(&core->attention, core->now.mono_ms);
+}
+
+static void save(struct unsaved *unsaved, struct batch *batch)
+{
+    const struct core *core = CONTAINER_OF(unsaved, struct core, unsaved);
+    json_t *record = json_pack("{so sI}", "alarms", alarms_save(&core->own_alarms), "wall_ms",
+                               (json_int_t)core->now.wall_ms);
+    if (core->phase == CORE_STOPPING && list_is_empty(&core->backlog.waiting))
+        json_put_int(record, "stopped_epoch", (int64_t)core->epoch);
+    batch_put(batch, record, CONTROLLER_KEY);
+}
+
+bool core_apply_meta(struct core *core, const char *key, json_t *body)
+{
+    if (text_equal(key, REVISION_KEY)) {
+        core->fleet.revision = (uint64_t)json_get_int(body, "revision", 0);
+        if (core->phase == CORE_LOADING)
+            json_hold(&core->past.last_event, json_object_get(body, "event"));
+    } else if (text_equal(key, EPOCH_KEY)) {
+        core->epoch = (uint64_t)json_get_int(body, "epoch", 0);
+    } else if (text_equal(key, CONTROLLER_KEY)) {
+        alarms_load(core, &core->own_alarms, NULL, json_object_get(body, "alarms"));
+        core->past.stopped_epoch = (uint64_t)json_get_int(body, "stopped_epoch", 0);
+        core->past.alive_wall_ms = json_get_int(body, "wall_ms", 0);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void summarise(void *context, struct timer *timer)
+{
+    struct core *core = context;
+    const struct fleet *fleet = &core->fleet;
+    journal_log(core, false, NULL, "%s: %s online, %s in sync, %s out of sync, %s unknown; %s",
+                count_of(fleet->subclouds.count, "subcloud").text,
+                count_text(fleet->totals.online).text,
+                count_text(fleet->totals.sync[STATUS_IN_SYNC]).text,
+                count_text(fleet->totals.sync[STATUS_OUT_OF_SYNC]).text,
+                count_text(fleet->totals.sync[STATUS_UNKNOWN]).text,
+                count_of(fleet->alarms.count, "alarm").text);
+    timers_set(&core->timers, timer, core->now.mono_ms + SUMMARY_MS);
+}
+
+struct core *core_new(uint64_t seed, struct instant now)
+{
+    struct core *core = NEW(struct core);
+    core->rng.state = seed;
+    core->now = now;
+    core->attention = (struct attention){
+        .clock_ms = 1, .ran_ms = now.mono_ms, .wake_ms = now.mono_ms, .grace_number = 1};
+    core->unsaved.save = save;
+    core->summary.fire = summarise;
+    writer_init(&core->writer);
+    backlog_init(&core->backlog);
+    journal_init(&core->journal);
+    list_init(&core->health.unchecked);
+    list_init(&core->health.unalarmed);
+    list_init(&core->isolation.recent);
+    apply_init(core);
+    return core;
+}
+
+int core_load(struct core *core, const char *key, json_t *body, struct error *err)
+{
+    return apply_record(core, key, body, err);
+}
+
+static int plan_epoch(struct write *write, const struct core *core, struct change *change,
+                      struct error *err)
+{
+    (void)write, (void)err;
+    batch_put(&change->batch, json_pack("{sI}", "epoch", (json_int_t)core->epoch + 1), EPOCH_KEY);
+    change_describe(change, "controller-started", CONTROLLER_ENTITY,
+                    "the controller started with %s",
+                    count_of(core->fleet.subclouds.count, "subcloud").text);
+    return 0;
+}
+
+static void submit_epoch(void *context, struct timer *timer)
+{
+    struct error ignored;
+    struct core *core = context;
+    if (writer_submit(core, &core->epoch_write, &ignored) < 0)
+        timers_set(&core->timers, timer, core->now.mono_ms + SECOND_MS);
+}
+
+static void epoch_done(struct write *write, const struct error *err)
+{
+    struct core *core = CONTAINER_OF(write, struct core, epoch_write);
+    if (core->phase != CORE_STARTING)
+        return;
+    if (err) {
+        journal_log(core, true, "cannot start", "cannot start yet: %s", err->text);
+        timers_set(&core->timers, &core->epoch_retry, core->now.mono_ms + SECOND_MS);
+        return;
+    }
+    core->phase = CORE_RUNNING;
+    /* No heartbeat is stored, so this is the longest that we can have been away. */
+    int64_t away_ms = llabs(core->now.wall_ms - core->past.alive_wall_ms);
+    attention_begin_grace(&core->attention, core->now.mono_ms, away_ms);
+    backlog_add(&core->backlog, &core->unsaved);
+}
+
+void core_start(struct core *core, struct instant now)
+{
+    core_advance(core, now);
+    apply_end_sweep(core); /* Checks and groups were loaded before any subcloud. */
+    core->phase = CORE_STARTING;
+
+    struct journal *journal = &core->journal;
+    if (journal->count > 0)
+        core->past.alive_wall_ms =
+            max_ms(core->past.alive_wall_ms, journal_at(journal, journal->count - 1)->wall_ms);
+    else
+        core->past.alive_wall_ms = now.wall_ms;
+    /* A crash may have lost events that a follower has seen. Their numbers are not used again. */
+    if (core->past.stopped_epoch != core->epoch)
+        journal->next_seq += EVENTS_MAX;
+    journal_add_change(core, core->past.last_event, core->fleet.revision);
+
+    core->epoch_write = (struct write){.plan = plan_epoch, .done = epoch_done};
+    core->epoch_retry.fire = submit_epoch;
+    submit_epoch(core, &core->epoch_retry);
+    timers_set(&core->timers, &core->summary, now.mono_ms + SUMMARY_MS);
+}
+
+bool core_is_ready(const struct core *core)
+{
+    return core->phase == CORE_RUNNING;
+}
+
+/* Returns whether every subcloud's health and alarms are up to date. */
+static bool assess(struct core *core)
+{
+    struct attention *attention = &core->attention;
+    int64_t attentive_ms = core_attentive_ms(core);
+    if (attention->in_grace && attentive_ms >= attention->grace_ends_ms) {
+        attention->in_grace = false;
+        health_touch_all(core);
+    }
+    timers_fire(&core->attentive_timers, attentive_ms, SIZE_MAX, core);
+    health_run(core);
+    bool settled = health_is_settled(core);
+    if (settled)
+        alarms_assess_controller(core);
+    return settled;
+}
+
+/* Never longer than a period: a stall is noticed by waking late, and a long sleep would hide it. */
+static int64_t attentive_sleep_ms(const struct core *core)
+{
+    int64_t next_ms = timers_next_ms(&core->attentive_timers);
+    if (core->attention.in_grace)
+        next_ms = min_ms(next_ms, core->attention.grace_ends_ms);
+    return min_ms(next_ms - core_attentive_ms(core), core->fleet.shortest_period_ms);
+}
+
+int64_t core_run(struct core *core, struct instant now)
+{
+    core_advance(core, now);
+    int64_t now_ms = core->now.mono_ms;
+    bool running = core->phase == CORE_RUNNING, stopping = core->phase == CORE_STOPPING;
+
+    writer_apply(core);
+    bool settled = !running || assess(core);
+    /* A sweep comes first: somebody is waiting for its answer, and the audits that it asks for
+     * would only slow it. */
+    if (!stopping && core->writer.state != WRITER_APPLYING)
+        timers_fire(&core->timers, now_ms, TIMERS_PER_RUN, core);
+    if (running)
+        journal_expire(core);
+    int64_t wake_ms = writer_run(core, settled);
+
+    if (!stopping)
+        wake_ms = min_ms(wake_ms, timers_next_ms(&core->timers));
+    if (core->phase == CORE_RUNNING)
+        wake_ms = min_ms(wake_ms, health_is_settled(core) ? now_ms + attentive_sleep_ms(core) : 0);
+    wake_ms = max_ms(min_ms(wake_ms, now_ms + HOUR_MS), now_ms);
+    attention_sleep(&core->attention, now_ms, core->phase == CORE_RUNNING ? wake_ms : now_ms);
+    return wake_ms;
+}
+
+bool core_next_action(struct core *core, struct action *action)
+{
+    return actions_pop(&core->actions, action);
+}
+
+void core_stop(struct core *core, struct instant now)
+{
+    core_advance(core, now);
+    if (core->phase == CORE_RUNNING)
+        backlog_add(&core->backlog, &core->unsaved);
+    core->phase = CORE_STOPPING;
+}
+
+bool core_is_stopped(const struct core *core)
+{
+    const struct writer *writer = &core->writer;
+    if (writer->state == WRITER_IN_DOUBT)
+        return writer->due_ms != NEVER; /* Between two readings; the next start will know. */
+    return writer->state == WRITER_IDLE && !writer->queued &&
+           (writer->failing || list_is_empty(&core->backlog.waiting));
+}
+
+void core_free(struct core *core)
+{
+    if (!core)
+        return;
+    core->phase = CORE_FREEING;
+    core->delivers_alarms = false;
+    writer_fini(&core->writer);
+    alarms_drop(core, &core->own_alarms);
+    apply_fini(core);
+    journal_fini(core);
+    backlog_fini(&core->backlog);
+    actions_fini(&core->actions);
+    timers_fini(&core->timers);
+    timers_fini(&core->attentive_timers);
+    json_decref(core->past.last_event);
+    free(core);
+}

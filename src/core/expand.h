@@ -1,0 +1,14 @@
+/* ${address}, ${subcloud}, ${host} and ${labels.KEY} in text. `$${` stands for a plain `${`. */
+#ifndef CORE_EXPAND_H
+#define CORE_EXPAND_H
+#include "core/selector.h"
+
+/* Whether any string in `value`, a string or nested lists of them, holds "${". */
+bool expand_is_needed(json_t *value);
+
+/* A new reference to `value` with its strings expanded; NULL if a variable is unknown or has no
+ * value for this target. With no target, only the names of the variables are checked. */
+json_t *expand(json_t *value, const struct target *target, struct error *err);
+
+int expand_check(json_t *value, struct error *err);
+#endif

@@ -1,0 +1,81 @@
+#include "core/identity.h"
+
+#include <stdlib.h>
+
+#include "core/core.h"
+
+/* A restarted agent never comes back under its old instance. A displaced clone does. */
+static bool is_contender(const struct identity *identity, const struct hello *hello)
+{
+    if (!hello->instance || text_equal(hello->instance, identity->instance))
+        return false;
+    return text_equal(hello->instance, identity->displaced_instance);
+}
+
+static void note_contest(struct core *core, struct identity *identity, const struct hello *hello)
+{
+    free(identity->contest);
+    identity->contest = xasprintf(
+        "two agents use this host's key: one at %s (instance %s) and one at %s (instance %s)",
+        identity->peer, identity->instance, hello->peer, hello->instance);
+    identity->contest_ends_ms = core_attentive_ms(core) + CONTEST_QUIET_MS;
+}
+
+static void note_boot(struct core *core, struct host *host, const char *boot_id)
+{
+    struct identity *identity = &host->health.identity;
+    if (!boot_id)
+        return;
+    if (identity->boot_id && !identity->contest && !text_equal(identity->boot_id, boot_id)) {
+        char *entity = fleet_entity(host->subcloud, host);
+        journal_add(core, "host-rebooted", entity, "%s/%s has rebooted: its boot id is now %s",
+                    host->subcloud->name, host->name, boot_id);
+        free(entity);
+    }
+    xstrset(&identity->boot_id, boot_id);
+}
+
+int identity_admit(struct core *core, struct host *host, const struct hello *hello,
+                   struct error *err)
+{
+    struct identity *identity = &host->health.identity;
+    bool another = identity->instance && !text_equal(hello->instance, identity->instance);
+    /* While it is contested, whoever holds the link keeps it: taking turns would never end. */
+    if (is_contender(identity, hello) || (another && identity->contest && host->link)) {
+        note_contest(core, identity, hello);
+        if (host->link)
+            return error_as(
+                err, ERROR_CONFLICT,
+                "another agent, at %s, is connected as %s/%s with the same key; if this "
+                "machine is a clone, empty its state folder and join it anew",
+                identity->peer, host->subcloud->name, host->name);
+    }
+    if (another)
+        xstrset(&identity->displaced_instance, identity->instance);
+    xstrset(&identity->instance, hello->instance);
+    xstrset(&identity->peer, hello->peer);
+    note_boot(core, host, hello->boot_id);
+    return 0;
+}
+
+int64_t identity_assess(struct core *core, struct host *host)
+{
+    struct identity *identity = &host->health.identity;
+    if (host->link && host->link->knows_clock) {
+        int64_t skew_ms = host->link->clock_offset_ms + core->now.mono_ms - core->now.wall_ms;
+        int64_t limit_ms = identity->skew_ms ? SKEW_MAX_MS / 2 : SKEW_MAX_MS;
+        identity->skew_ms = llabs(skew_ms) > limit_ms ? skew_ms : 0;
+    }
+    if (identity->contest && core_attentive_ms(core) >= identity->contest_ends_ms)
+        xstrset(&identity->contest, NULL);
+    return identity->contest ? identity->contest_ends_ms : NEVER;
+}
+
+void identity_fini(struct identity *identity)
+{
+    free(identity->boot_id);
+    free(identity->instance);
+    free(identity->peer);
+    free(identity->displaced_instance);
+    free(identity->contest);
+}

@@ -1,0 +1,192 @@
+#include "core/link.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/core.h"
+#include "core/identity.h"
+
+#define LINK_TIMEOUT_MIN_MS (3 * SECOND_MS)
+#define HELLO_TEXT_BYTES_MAX 80
+
+static int64_t timeout_ms(const struct host *host)
+{
+    const struct heartbeat_spec *spec = &host->subcloud->group->spec.heartbeat;
+    return max_ms(spec->fail_after * spec->period_ms, LINK_TIMEOUT_MIN_MS);
+}
+
+static struct link *find(struct core *core, uint64_t id, struct instant now)
+{
+    core_advance(core, now);
+    struct link *link;
+    HASH_FIND(hh, core->links, &id, sizeof(id), link);
+    return link;
+}
+
+void link_configure(struct core *core, struct link *link)
+{
+    const struct heartbeat_spec *spec = &link->host->subcloud->group->spec.heartbeat;
+    json_t *settings =
+        json_pack("{sI sI sO*}", "period_ms", (json_int_t)spec->period_ms, "link_timeout_ms",
+                  (json_int_t)timeout_ms(link->host), "networks", spec->networks);
+    uint64_t hash = json_hash(settings);
+    if (hash != link->settings_hash)
+        actions_push(&core->actions, (struct action){.type = ACTION_CONFIGURE,
+                                                     .link = link->id,
+                                                     .body = json_incref(settings)});
+    link->settings_hash = hash;
+    json_decref(settings);
+}
+
+void link_drop(struct core *core, struct link *link, const char *why)
+{
+    struct host *host = link->host;
+    if (why)
+        actions_push(&core->actions,
+                     (struct action){.type = ACTION_CLOSE, .link = link->id, .text = xstrdup(why)});
+    HASH_DEL(core->links, link);
+    host->link = NULL;
+    health_set_reachable(core, host, false);
+    free(link->peer);
+    free(link->version);
+    free(link);
+}
+
+int64_t link_watch(struct core *core, struct link *link)
+{
+    int64_t deadline_ms = link->host->health.tracks[0].heard_ms + timeout_ms(link->host);
+    if (core_attentive_ms(core) < deadline_ms)
+        return deadline_ms;
+    link_drop(core, link, "no pulse came over this link in time");
+    return NEVER;
+}
+
+/* `text` made safe to keep and show, in `out`; NULL for none. */
+static const char *cleaned(char out[HELLO_TEXT_BYTES_MAX], const char *text)
+{
+    if (!text || !*text)
+        return NULL;
+    text_clean(out, HELLO_TEXT_BYTES_MAX, text, strlen(text));
+    return out;
+}
+
+static void set_clock(struct core *core, struct link *link, int64_t wall_ms)
+{
+    link->knows_clock = wall_ms > 0 && wall_ms < 100 * DURATION_MAX_MS;
+    link->clock_offset_ms = link->knows_clock ? wall_ms - core->now.mono_ms : 0;
+}
+
+/* Its UDP pulses are keyed by the connection, so until now it may have had no way to send any. */
+static void excuse_networks(struct core *core, struct host *host)
+{
+    for (size_t i = 1; i < host->health.track_count; i++) {
+        struct track *track = &host->health.tracks[i];
+        if (!track->heard_wall_ms || health_is_awaited(core, track))
+            track_restart(track, core_attentive_ms(core) + host->health.period_ms);
+    }
+}
+
+static void admit(struct core *core, uint64_t id, struct host *host, const struct hello *hello)
+{
+    if (host->link)
+        link_drop(core, host->link, "a newer connection of this host has replaced this one");
+    struct link *link = NEW(struct link);
+    *link = (struct link){.id = id,
+                          .host = host,
+                          .peer = xstrdup(hello->peer),
+                          .version = xstrdup(hello->version),
+                          .read_only = hello->read_only,
+                          .opened_wall_ms = core->now.wall_ms};
+    set_clock(core, link, hello->wall_ms);
+    HASH_ADD(hh, core->links, id, sizeof(link->id), link);
+    host->link = link;
+
+    link_configure(core, link);
+    excuse_networks(core, host);
+    health_hear(core, host, &host->health.tracks[0]);
+    journal_log(core, false, "agents connected", "%s/%s connected from %s", host->subcloud->name,
+                host->name, hello->peer);
+}
+
+int link_open(struct core *core, uint64_t id, const struct hello *hello, struct instant now,
+              struct error *err)
+{
+    core_advance(core, now);
+    struct host *host = fleet_host(&core->fleet, hello->subcloud, hello->host, err);
+    if (!host || !host->spec.key || !text_equal(host->spec.key, hello->key))
+        return error_as(err, ERROR_DENIED,
+                        "this key is not registered for %s/%s: the host was deleted; to bring it "
+                        "back, empty the agent's state folder and join with a new token",
+                        hello->subcloud, hello->host);
+
+    char texts[3][HELLO_TEXT_BYTES_MAX];
+    struct hello safe = *hello;
+    safe.version = cleaned(texts[0], hello->version);
+    safe.boot_id = cleaned(texts[1], hello->boot_id);
+    safe.instance = cleaned(texts[2], hello->instance);
+    safe.peer = hello->peer ? hello->peer : "an unknown address";
+    health_touch(core, host->subcloud);
+    if (identity_admit(core, host, &safe, err) < 0)
+        return -1;
+    admit(core, id, host, &safe);
+    return 0;
+}
+
+void link_closed(struct core *core, uint64_t id, struct instant now)
+{
+    struct link *link = find(core, id, now);
+    if (link)
+        link_drop(core, link, NULL);
+}
+
+void link_pulse(struct core *core, uint64_t id, uint64_t counter, struct instant now)
+{
+    struct link *link = find(core, id, now);
+    if (link && counter >= link->next_pulse) {
+        link->next_pulse = counter + 1;
+        health_hear(core, link->host, &link->host->health.tracks[0]);
+    }
+}
+
+void link_network_pulse(struct core *core, const char *subcloud, const char *name,
+                        const char *network, struct instant now)
+{
+    core_advance(core, now);
+    const struct subcloud *site = index_find(&core->fleet.subclouds, subcloud);
+    struct host *host = site ? index_find(&site->hosts, name) : NULL;
+    struct track *track = host ? health_track(host, network) : NULL;
+    if (track && track != &host->health.tracks[0])
+        health_hear(core, host, track);
+}
+
+void link_clock(struct core *core, uint64_t id, int64_t wall_ms, struct instant now)
+{
+    struct link *link = find(core, id, now);
+    /* One that waited out a stall of ours would look slow by that long. */
+    if (link && !health_is_awaited(core, &link->host->health.tracks[0])) {
+        set_clock(core, link, wall_ms);
+        health_touch(core, link->host->subcloud);
+    }
+}
+
+static struct audit *find_audit(struct core *core, uint64_t id, const char *check,
+                                struct instant now)
+{
+    struct link *link = find(core, id, now);
+    return link && check ? index_find(&link->host->audits, check) : NULL;
+}
+
+void link_probe_result(struct core *core, uint64_t id, const struct probe_result *result,
+                       struct instant now)
+{
+    struct audit *audit = find_audit(core, id, result->check, now);
+    if (audit)
+        audit_take_result(core, audit, result);
+}
+
+void link_noticed_change(struct core *core, uint64_t id, const char *check, struct instant now)
+{
+    struct audit *audit = find_audit(core, id, check, now);
+    if (audit)
+        audit_request(core, audit, now);
+}

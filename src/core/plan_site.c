@@ -1,0 +1,231 @@
+/* Changes to single subclouds and hosts. */
+#include <stdlib.h>
+
+#include "core/core.h"
+#include "core/plan.h"
+#include "core/report.h"
+
+static void describe(struct change *change, const char *type, const char *subcloud,
+                     const char *host, const char *verb)
+{
+    char *entity = host ? xasprintf("subcloud=%s.host=%s", subcloud, host)
+                        : xasprintf("subcloud=%s", subcloud);
+    change_describe(change, type, entity, "%s %s %s%s%s", verb, host ? "host" : "subcloud",
+                    subcloud, host ? "/" : "", host ? host : "");
+    free(entity);
+}
+
+/* RFC 7396, to the two levels that our specs have. Neither argument is changed. */
+static json_t *merged(json_t *base, json_t *patch)
+{
+    json_t *result = json_is_object(base) ? json_copy(base) : json_object(), *value;
+    const char *key;
+    json_object_foreach(patch, key, value) {
+        if (json_is_null(value))
+            json_object_del(result, key);
+        else if (json_is_object(value) && json_is_object(json_object_get(result, key)))
+            json_put(result, key, merged(json_object_get(result, key), value));
+        else if (json_is_object(value))
+            json_put(result, key, merged(NULL, value));
+        else
+            json_object_set(result, key, value);
+    }
+    return result;
+}
+
+int subcloud_check_access(const struct subcloud *subcloud, json_t *spec, struct error *err)
+{
+    const char *access = json_get_text_or(spec, "access", access_names[ACCESS_AGENT]);
+    if (text_equal(access, access_names[ACCESS_AGENT]) || !subcloud_has_joined_hosts(subcloud))
+        return 0;
+    error_as(err, ERROR_CONFLICT, "it has joined hosts; delete them before changing access to %s",
+             access);
+    return error_within(err, "access");
+}
+
+static int check_fit(const struct core *core, const struct subcloud *old, json_t *spec,
+                     struct error *err)
+{
+    if (!fleet_group(&core->fleet, json_get_text_or(spec, "group", DEFAULT_GROUP), err)) {
+        err->kind = ERROR_INVALID;
+        return error_within(err, "group");
+    }
+    return old ? subcloud_check_access(old, spec, err)
+               : section_check_size(SECTION_SUBCLOUDS, core->fleet.subclouds.count + 1, err);
+}
+
+static int put_subcloud(const struct core *core, const char *name, json_t *written,
+                        struct change *change, struct error *err)
+{
+    const struct subcloud *old = index_find(&core->fleet.subclouds, name);
+    json_t *spec = subcloud_spec_read(written, err);
+    int rc = spec ? check_fit(core, old, spec, err) : -1;
+    if (rc == 0 && !(old && json_equal(old->spec.json, spec)))
+        batch_put(&change->batch, json_incref(spec), SUBCLOUD_KEY, name);
+    json_decref(spec);
+    return rc < 0 ? error_prefix(err, "subcloud %s", name) : 0;
+}
+
+int plan_subcloud_add(const struct core *core, const char *name, json_t *written,
+                      struct change *change, struct error *err)
+{
+    if (name_check("subcloud", name, err) < 0)
+        return -1;
+    if (index_find(&core->fleet.subclouds, name))
+        return error_as(err, ERROR_CONFLICT, "the subcloud %s already exists", name);
+    describe(change, "subcloud-added", name, NULL, "added");
+    return put_subcloud(core, name, written, change, err);
+}
+
+static int check_patch(json_t *patch, struct error *err)
+{
+    return json_is_object(patch) ? 0
+                                 : error_invalid(err, "an update is an object of the keys to set");
+}
+
+int plan_subcloud_update(const struct core *core, const char *name, json_t *patch,
+                         struct change *change, struct error *err)
+{
+    const struct subcloud *subcloud = fleet_subcloud(&core->fleet, name, err);
+    if (!subcloud || check_patch(patch, err) < 0)
+        return -1;
+    const char *management = json_get_text(patch, "management");
+    char *verb = management ? xasprintf("set to %s the", management) : xstrdup("updated");
+    describe(change, "subcloud-updated", name, NULL, verb);
+    free(verb);
+
+    json_t *written = merged(subcloud->spec.json, patch);
+    int rc = put_subcloud(core, name, written, change, err);
+    json_decref(written);
+    return rc;
+}
+
+int plan_subcloud_delete(const struct core *core, const char *name, struct change *change,
+                         struct error *err)
+{
+    if (!fleet_subcloud(&core->fleet, name, err))
+        return -1;
+    batch_delete(&change->batch, SUBCLOUD_KEY, name);
+    describe(change, "subcloud-deleted", name, NULL, "deleted");
+    return 0;
+}
+
+/* The host's record (or a new one) with `patch` merged into its address and labels. */
+static json_t *patched_host(const struct host *host, json_t *patch, struct error *err)
+{
+    json_t *record = host ? json_copy(host->spec.json) : json_object();
+    json_t *declared = json_pack("{sO* sO*}", "address", json_object_get(record, "address"),
+                                 "labels", json_object_get(record, "labels"));
+    json_t *written = merged(declared, patch), *spec = host_spec_read(written, err);
+    json_decref(declared);
+    json_decref(written);
+    if (!spec) {
+        json_decref(record);
+        return NULL;
+    }
+    json_object_del(record, "address");
+    json_object_del(record, "labels");
+    json_object_update_new(record, spec);
+    return record;
+}
+
+int plan_host_update(const struct core *core, const char *subcloud, const char *name, json_t *patch,
+                     struct change *change, struct error *err)
+{
+    static const char *const states[] = {"unlocked", "locked", NULL};
+    const struct host *host = fleet_host(&core->fleet, subcloud, name, err);
+    if (!host || check_patch(patch, err) < 0)
+        return -1;
+    bool sets_admin = json_object_get(patch, "admin") != NULL;
+    int locked = sets_admin ? text_find(states, json_get_text(patch, "admin")) : host->spec.locked;
+    if (locked < 0)
+        return error_unknown_word(err, "admin state", json_get_text_or(patch, "admin", ""), states);
+
+    json_t *rest = json_copy(patch);
+    json_object_del(rest, "admin");
+    json_t *record = patched_host(host, rest, err);
+    json_decref(rest);
+    if (!record)
+        return -1;
+    if (locked)
+        json_put_flag(record, "locked", true);
+    else
+        json_object_del(record, "locked");
+
+    if ((locked != 0) != host->spec.locked)
+        describe(change, locked ? "host-locked" : "host-unlocked", subcloud, name, states[locked]);
+    else
+        describe(change, "host-updated", subcloud, name, "updated");
+    if (!json_equal(record, host->spec.json))
+        batch_put(&change->batch, json_incref(record), HOST_KEY, subcloud, name);
+    json_decref(record);
+    return 0;
+}
+
+int plan_host_delete(const struct core *core, const char *subcloud, const char *name,
+                     struct change *change, struct error *err)
+{
+    if (!fleet_host(&core->fleet, subcloud, name, err))
+        return -1;
+    batch_delete(&change->batch, HOST_KEY, subcloud, name);
+    describe(change, "host-deleted", subcloud, name, "deleted");
+    return 0;
+}
+
+int subcloud_check_room(const struct subcloud *subcloud, size_t added, struct error *err)
+{
+    if (subcloud && subcloud->spec.access != ACCESS_AGENT)
+        return error_as(err, ERROR_CONFLICT,
+                        "the subcloud %s has access: %s, so it takes no agents", subcloud->name,
+                        access_names[subcloud->spec.access]);
+    if ((subcloud ? subcloud->hosts.count : 0) + added > HOSTS_PER_SUBCLOUD_MAX)
+        return error_as(err, ERROR_CONFLICT, "a subcloud can have at most %s",
+                        count_of(HOSTS_PER_SUBCLOUD_MAX, "host").text);
+    return 0;
+}
+
+static int declare_hosts(const struct subcloud *old, const char *subcloud, json_t *hosts,
+                         struct batch *batch, struct report *report, struct error *err)
+{
+    const char *name;
+    json_t *written;
+    json_object_foreach(hosts, name, written) {
+        const struct host *host = old ? index_find(&old->hosts, name) : NULL;
+        json_t *record = NULL;
+        if (host_name_check(name, err) == 0 &&
+            (json_is_null(written) || check_patch(written, err) == 0))
+            record = patched_host(host, written, err);
+        if (!record) {
+            error_prefix(err, "host %s", name);
+            return error_within(err, name);
+        }
+        if (report_compare(report, "hosts", name, host ? host->spec.json : NULL, record))
+            batch_put(batch, json_incref(record), HOST_KEY, subcloud, name);
+        json_decref(record);
+    }
+    return subcloud_check_room(old, report->created, err);
+}
+
+int plan_hosts_declare(const struct core *core, const char *subcloud, json_t *hosts,
+                       struct change *change, json_t **report, struct error *err)
+{
+    const struct subcloud *old = index_find(&core->fleet.subclouds, subcloud);
+    if (!json_is_object(hosts))
+        return error_invalid(err, "hosts are an object from names to {address, labels}");
+    if (json_object_size(hosts) > HOSTS_PER_SUBCLOUD_MAX)
+        return subcloud_check_room(NULL, json_object_size(hosts), err);
+    if (!old && plan_subcloud_add(core, subcloud, NULL, change, err) < 0)
+        return -1;
+
+    struct report account;
+    report_init(&account);
+    if (declare_hosts(old, subcloud, hosts, &change->batch, &account, err) < 0) {
+        json_decref(report_finish(&account));
+        return -1;
+    }
+    char *verb = xasprintf("declared hosts (%s) of", report_summary(&account).text);
+    describe(change, "hosts-declared", subcloud, NULL, verb);
+    free(verb);
+    *report = report_finish(&account);
+    return 0;
+}

@@ -1,0 +1,139 @@
+#include "core/reach.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/status.h"
+
+/* A check as it would be, and the subclouds that it would affect. */
+struct outlook {
+    const char *name;
+    struct check_spec spec; /* No kind if it would be deleted. */
+    struct binding *shared;
+    bool planned;
+    size_t subclouds, out_of_sync, in_sync, unknown, dropped;
+};
+
+struct foresight {
+    bool applies, differs;
+    enum status status;
+};
+
+static const char *name_in(const struct record *record, const char *prefix)
+{
+    return text_starts_with(record->key, prefix) ? record->key + strlen(prefix) : NULL;
+}
+
+static void add_outlook(struct index *outlooks, const char *name, json_t *spec, bool planned)
+{
+    struct error err;
+    struct outlook *outlook = NEW(struct outlook);
+    *outlook = (struct outlook){.name = name, .planned = planned};
+    if (spec) {
+        int rc = check_spec_decode(spec, &outlook->spec, &err);
+        assert(rc == 0);
+        if (!binding_varies(&outlook->spec))
+            outlook->shared = binding_new(&outlook->spec, NULL);
+    }
+    index_add(outlooks, outlook);
+}
+
+static void foresee_target(struct foresight *sum, const struct outlook *outlook,
+                           const struct subcloud *subcloud, const struct subcloud_spec *spec,
+                           const struct host *host, struct instant now)
+{
+    struct target target = fleet_target_as(subcloud->name, spec, host);
+    const struct audit *audit = index_find(host ? &host->audits : &subcloud->audits, outlook->name);
+    if (!outlook->spec.kind || !check_spec_applies(&outlook->spec, spec->access, &target)) {
+        sum->differs |= audit != NULL;
+        return;
+    }
+    enum status status = STATUS_UNKNOWN;
+    if (audit) {
+        struct binding *binding =
+            outlook->shared ? binding_hold(outlook->shared) : binding_new(&outlook->spec, &target);
+        if (spec->management != MANAGEMENT_UNMANAGED)
+            status = status_foresee(audit, binding, now);
+        sum->differs |= binding->spec_hash != audit->binding->spec_hash;
+        binding_drop(binding);
+    }
+    sum->differs |= !audit || spec->management != subcloud->spec.management;
+    sum->applies = true;
+    if (status > sum->status)
+        sum->status = status;
+}
+
+static void foresee(struct outlook *outlook, const struct subcloud *subcloud,
+                    const struct subcloud_spec *spec, struct instant now)
+{
+    struct foresight sum = {.status = STATUS_IN_SYNC};
+    if (spec) {
+        foresee_target(&sum, outlook, subcloud, spec, NULL, now);
+        INDEX_FOREACH(const struct host, host, &subcloud->hosts)
+            foresee_target(&sum, outlook, subcloud, spec, host, now);
+    }
+    const struct rollup *rollup = index_find(&subcloud->rollups, outlook->name);
+    bool was_out = rollup && rollup->status == STATUS_OUT_OF_SYNC;
+    outlook->subclouds += sum.applies;
+    outlook->dropped += rollup && !sum.applies;
+    if (sum.applies && sum.differs) {
+        outlook->out_of_sync += sum.status == STATUS_OUT_OF_SYNC && !was_out;
+        outlook->in_sync += sum.status == STATUS_IN_SYNC && was_out;
+        outlook->unknown += sum.status == STATUS_UNKNOWN;
+    }
+}
+
+/* `planned` holds the new specs of subclouds, and null for those that would be deleted. */
+static void foresee_fleet(struct index *outlooks, const struct fleet *fleet, json_t *planned,
+                          struct instant now)
+{
+    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
+        json_t *json = json_object_get(planned, subcloud->name);
+        struct subcloud_spec spec = subcloud_spec_decode(json ? json : subcloud->spec.json);
+        INDEX_FOREACH(struct outlook, outlook, outlooks)
+            foresee(outlook, subcloud, json_is_null(json) ? NULL : &spec, now);
+        json_decref(spec.json);
+    }
+}
+
+static json_t *finish(struct index *outlooks)
+{
+    json_t *reach = json_array();
+    INDEX_FOREACH(struct outlook, o, outlooks) {
+        if (o->planned || o->out_of_sync || o->in_sync || o->unknown || o->dropped)
+            json_array_append_new(reach, json_pack("{ss sI sI sI sI sI}", "check", o->name,
+                                                   "subclouds", (json_int_t)o->subclouds,
+                                                   "out_of_sync", (json_int_t)o->out_of_sync,
+                                                   "in_sync", (json_int_t)o->in_sync, "unknown",
+                                                   (json_int_t)o->unknown, "dropped",
+                                                   (json_int_t)o->dropped));
+        check_spec_fini(&o->spec);
+        binding_drop(o->shared);
+        free(o);
+    }
+    index_fini(outlooks);
+    return reach;
+}
+
+json_t *reach_of(const struct fleet *fleet, const struct batch *planned, struct instant now)
+{
+    struct index outlooks = {0};
+    json_t *subclouds = json_object();
+    for (size_t i = 0; i < planned->count; i++) {
+        const struct record *record = &planned->records[i];
+        const char *name = name_in(record, "check/");
+        if (name)
+            add_outlook(&outlooks, name, record->body, true);
+        else if ((name = name_in(record, "subcloud/")) && index_find(&fleet->subclouds, name))
+            json_put(subclouds, name, json_incref(record->body));
+    }
+    /* A changed subcloud can come under any check. */
+    INDEX_FOREACH(const struct check, check, &fleet->checks) {
+        if (json_object_size(subclouds) > 0 && !index_find(&outlooks, check->name))
+            add_outlook(&outlooks, check->name, check->spec.json, false);
+    }
+    foresee_fleet(&outlooks, fleet, subclouds, now);
+    json_decref(subclouds);
+    return finish(&outlooks);
+}

@@ -1,0 +1,106 @@
+#include "core/recovery.h"
+
+#include <stdlib.h>
+
+#include "core/core.h"
+#include "core/expand.h"
+
+static bool evidence_is_doubtful(const struct core *core, const struct subcloud *subcloud)
+{
+    if (core->attention.in_grace || core->isolation.active || subcloud->health.dark ||
+        subcloud->health.quiet)
+        return true;
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+        if (host->health.held)
+            return true;
+    }
+    return false;
+}
+
+static bool needs_recovery(const struct host *host)
+{
+    const struct host_health *health = &host->health;
+    return health->failed && !health->recovery_tried && !host->spec.locked &&
+           !health->identity.contest && health_hearing(host).silence == HEARING_LOST;
+}
+
+static int64_t wait_ms(const struct core *core, const struct host *host)
+{
+    int64_t oldest_ms = core->recovery.started_ms[core->recovery.oldest];
+    int64_t fleet_ms = oldest_ms ? oldest_ms + MINUTE_MS - core->now.mono_ms : 0;
+    int64_t host_ms = host->health.recovery_wall_ms + RECOVERY_HOST_GAP_MS - core->now.wall_ms;
+    return max_ms(fleet_ms, host_ms > RECOVERY_HOST_GAP_MS ? 0 : host_ms);
+}
+
+static void report(struct core *core, const char *type, const char *entity, const char *what,
+                   const char *detail)
+{
+    const char *colon = detail ? ": " : "";
+    journal_add(core, type, entity, "the recovery command %s%s%s", what, colon,
+                detail ? detail : "");
+    journal_log(core, true, type, "%s: the recovery command %s%s%s", entity, what, colon,
+                detail ? detail : "");
+}
+
+static void start(struct core *core, struct host *host)
+{
+    struct recovery *recovery = &core->recovery;
+    recovery->started_ms[recovery->oldest] = core->now.mono_ms;
+    recovery->oldest = (recovery->oldest + 1) % RECOVERIES_PER_MINUTE_MAX;
+    host->health.recovery_tried = true;
+    host->health.recovery_wall_ms = core->now.wall_ms;
+    backlog_add_first(&core->backlog, &host->subcloud->health.unsaved);
+
+    struct error err;
+    struct target target = fleet_target(host->subcloud, host);
+    char *entity = fleet_entity(host->subcloud, host);
+    json_t *argv = expand(host->subcloud->group->spec.on_failure, &target, &err);
+    if (!argv) {
+        report(core, "recovery-failed", entity, "cannot be run", err.text);
+        free(entity);
+        return;
+    }
+    report(core, "recovery-started", entity, "was started", NULL);
+    json_t *body =
+        json_pack("{so ss ss}", "argv", argv, "subcloud", target.subcloud, "host", target.host);
+    actions_push(&core->actions,
+                 (struct action){.type = ACTION_RECOVER, .name = entity, .body = body});
+}
+
+static void on_retry(void *core, struct timer *timer)
+{
+    (void)timer;
+    health_touch_all(core);
+}
+
+static void retry_after(struct core *core, int64_t delay_ms)
+{
+    struct timer *retry = &core->recovery.retry;
+    int64_t at_ms = core->now.mono_ms + max_ms(delay_ms, 10 * SECOND_MS);
+    retry->fire = on_retry;
+    if (!retry->slot || at_ms < retry->at_ms)
+        timers_set(&core->timers, retry, at_ms);
+}
+
+void recovery_consider(struct core *core, struct subcloud *subcloud)
+{
+    if (!subcloud->group->spec.on_failure || subcloud->spec.management != MANAGEMENT_MANAGED)
+        return;
+    INDEX_FOREACH(struct host, host, &subcloud->hosts) {
+        if (!needs_recovery(host))
+            continue;
+        int64_t delay_ms = wait_ms(core, host);
+        if (delay_ms > 0 || evidence_is_doubtful(core, subcloud))
+            retry_after(core, delay_ms);
+        else
+            start(core, host);
+    }
+}
+
+void recovery_finished(struct core *core, const char *entity, const char *problem,
+                       struct instant now)
+{
+    core_advance(core, now);
+    report(core, problem ? "recovery-failed" : "recovery-finished", entity,
+           problem ? "failed" : "succeeded", problem);
+}

@@ -1,0 +1,153 @@
+/* The spec of a check: the keys that all have, then its kind's own. */
+#include "core/expand.h"
+#include "core/spec.h"
+
+#define KINDS_MAX 32
+
+static int check_select(json_t **value, struct error *err)
+{
+    struct selector *selector;
+    int rc = selector_parse(json_string_value(*value), &selector, err);
+    selector_free(selector);
+    return rc;
+}
+
+static const struct field common_fields[] = {
+    {.name = "kind", .type = FIELD_TEXT, .flags = FIELD_REQUIRED},
+    {.name = "select",
+     .type = FIELD_TEXT,
+     .flags = FIELD_MAY_BE_EMPTY | FIELD_VERBATIM,
+     .check = check_select},
+    {.name = "interval", .type = FIELD_DURATION, .min = 100, .max = 366 * DAY_MS},
+    {.name = "timeout", .type = FIELD_DURATION, .min = 10, .max = DAY_MS},
+    {.name = "retry_max", .type = FIELD_DURATION, .min = 100, .max = 366 * DAY_MS},
+    {.name = "from",
+     .type = FIELD_WORD,
+     .words = (const char *const[]){"agent", "controller", NULL}},
+    {.name = "fix", .type = FIELD_ARGV, .flags = FIELD_PRIVATE},
+    {.name = "fix_timeout", .type = FIELD_DURATION, .min = 100, .max = DAY_MS},
+    {.name = "degrade", .type = FIELD_FLAG},
+    {0},
+};
+
+static const struct check_kind *find_kind(json_t *spec, struct error *err)
+{
+    const char *names[KINDS_MAX + 1] = {0}, *name = json_get_text(spec, "kind");
+    for (size_t i = 0; i < KINDS_MAX && check_kinds[i]; i++) {
+        if (text_equal(check_kinds[i]->name, name))
+            return check_kinds[i];
+        names[i] = check_kinds[i]->name;
+    }
+    if (name) {
+        error_unknown_word(err, "kind", name, names);
+        error_within(err, "kind");
+        return NULL;
+    }
+    /* Perhaps `kind` itself is mistyped. */
+    json_t *value;
+    json_object_foreach(spec, name, value) {
+        struct guess guess = {.word = name};
+        guess_offer(&guess, "kind");
+        if (guess.best && guess.distance <= 1 && !text_equal(name, "kind")) {
+            error_unknown_word(err, "key", name, (const char *const[]){"kind", NULL});
+            error_within(err, name);
+            return NULL;
+        }
+    }
+    error_invalid(err, "a check is a mapping with a \"kind\", such as {kind: file, path: ...}");
+    return NULL;
+}
+
+static const struct field *field_of(const struct check_kind *kind, const char *key)
+{
+    const struct field *field = schema_find(kind->fields, key);
+    return field ? field : schema_find(common_fields, key);
+}
+
+static int check_variables(const struct check_kind *kind, json_t *spec, struct error *err)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(spec, key, value) {
+        if (!(field_of(kind, key)->flags & FIELD_VERBATIM) && expand_check(value, err) < 0) {
+            error_prefix(err, "%s", key);
+            return error_within(err, key);
+        }
+    }
+    return 0;
+}
+
+static int check_place(const struct check_kind *kind, json_t *spec, struct error *err)
+{
+    if (!text_equal(json_get_text(spec, "from"), "controller"))
+        return 0;
+    if (!(kind->places & CHECK_ON_CONTROLLER))
+        error_invalid(err, "a %s check runs only on hosts with an agent, never from the controller",
+                      kind->name);
+    else if (json_object_get(spec, "fix"))
+        error_invalid(err, "a `fix` runs only on hosts with an agent, never from the controller");
+    else
+        return 0;
+    return error_within(err, "from");
+}
+
+json_t *check_spec_read(json_t *written, struct error *err)
+{
+    const struct check_kind *kind = find_kind(written, err);
+    json_t *spec = kind ? schema_read(written, common_fields, kind->fields, err) : NULL;
+    if (spec && (check_place(kind, spec, err) < 0 || check_variables(kind, spec, err) < 0 ||
+                 (kind->validate && kind->validate(spec, err) < 0))) {
+        json_decref(spec);
+        return NULL;
+    }
+    return spec;
+}
+
+int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
+{
+    struct selector *select;
+    const struct check_kind *kind = find_kind(json, err);
+    if (!kind || selector_parse(json_get_text(json, "select"), &select, err) < 0)
+        return -1;
+    *spec = (struct check_spec){
+        .json = json_incref(json),
+        .kind = kind,
+        .select = select,
+        .interval_ms = json_get_duration_ms(json, "interval", MINUTE_MS),
+        .timeout_ms = json_get_duration_ms(json, "timeout", 30 * SECOND_MS),
+        .retry_max_ms = json_get_duration_ms(json, "retry_max", 3 * MINUTE_MS),
+        .fix = json_object_get(json, "fix"),
+        .fix_timeout_ms = json_get_duration_ms(json, "fix_timeout", 10 * MINUTE_MS),
+        .from = json_get_text(json, "from"),
+        .degrade = json_get_flag(json, "degrade"),
+    };
+    return 0;
+}
+
+void check_spec_fini(struct check_spec *spec)
+{
+    json_decref(spec->json);
+    selector_free(spec->select);
+    *spec = (struct check_spec){0};
+}
+
+bool check_spec_applies(const struct check_spec *spec, enum access access,
+                        const struct target *target)
+{
+    bool on_controller = spec->from ? text_equal(spec->from, "controller") : access != ACCESS_AGENT;
+    bool placed = target->host ? !on_controller && spec->kind->places & CHECK_ON_AGENT
+                               : on_controller && spec->kind->places & CHECK_ON_CONTROLLER;
+    return placed && selector_matches(spec->select, target);
+}
+
+json_t *check_spec_redact(const struct check_spec *spec)
+{
+    json_t *copy = json_object(), *value;
+    const char *key;
+    json_object_foreach(spec->json, key, value) {
+        const struct field *field = field_of(spec->kind, key);
+        if (field && !(field->flags & FIELD_PRIVATE))
+            json_object_set(copy, key, value);
+    }
+    return copy;
+}

@@ -1,0 +1,122 @@
+#include "core/verdicts.h"
+
+#include "core/core.h"
+#include "core/identity.h"
+
+static const char *const hearing_names[] = {"good", "lossy", "missing", "lost", NULL};
+
+static void put_if(json_t *object, const char *key, bool flag)
+{
+    if (flag)
+        json_put_flag(object, key, true);
+}
+
+static json_t *host_json(const struct host_health *health)
+{
+    const struct identity *identity = &health->identity;
+    json_t *json =
+        json_pack("{ss* ss*}", "boot_id", identity->boot_id, "contest", identity->contest);
+    json_t *troubles = json_object();
+    for (size_t i = 0; i < health->track_count; i++) {
+        if (health->tracks[i].trouble != HEARING_GOOD)
+            json_put_text(troubles, health->tracks[i].network,
+                          hearing_names[health->tracks[i].trouble]);
+    }
+    json_put(json, "troubles", troubles);
+    put_if(json, "failed", health->failed);
+    put_if(json, "held", health->held);
+    put_if(json, "recovery_tried", health->recovery_tried);
+    if (health->recovery_wall_ms)
+        json_put_int(json, "recovery_wall_ms", health->recovery_wall_ms);
+    if (identity->skew_ms)
+        json_put_int(json, "skew_ms", identity->skew_ms);
+    return json;
+}
+
+void verdicts_save(struct unsaved *unsaved, struct batch *batch)
+{
+    const struct subcloud *subcloud = CONTAINER_OF(unsaved, struct subcloud, health.unsaved);
+    json_t *hosts = json_object();
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+        if (host->spec.key)
+            json_put(hosts, host->name, host_json(&host->health));
+    }
+    json_t *record =
+        json_pack("{so so}", "hosts", hosts, "alarms", alarms_save(&subcloud->health.alarms));
+    put_if(record, "dark", subcloud->health.dark);
+    put_if(record, "covered", subcloud->health.covered);
+    batch_put(batch, record, SUBCLOUD_KEY "/" VERDICTS_NAME, subcloud->name);
+}
+
+static void load_host(struct core *core, struct host *host, json_t *json)
+{
+    struct host_health *health = &host->health;
+    int64_t now_ms = core_attentive_ms(core);
+    for (size_t i = 0; i < health->track_count; i++) {
+        struct track *track = &health->tracks[i];
+        const char *name = json_get_text(json_object_get(json, "troubles"), track->network);
+        int trouble = text_find(hearing_names, name);
+        track->trouble = trouble < 0 ? HEARING_GOOD : (enum hearing)trouble;
+        track->silence = track->trouble >= HEARING_MISSING ? track->trouble : HEARING_GOOD;
+    }
+    health->failed = json_get_flag(json, "failed");
+    if (json_get_flag(json, "held"))
+        health->hold_ends_ms = now_ms + host->subcloud->group->spec.heartbeat.mnfa_timeout_ms;
+    health->recovery_tried = json_get_flag(json, "recovery_tried");
+    health->recovery_wall_ms = json_get_int(json, "recovery_wall_ms", 0);
+
+    struct identity *identity = &health->identity;
+    xstrset(&identity->boot_id, json_get_text(json, "boot_id"));
+    xstrset(&identity->contest, json_get_text(json, "contest"));
+    identity->contest_ends_ms = now_ms + REDIAL_LATE_MS + CONTEST_QUIET_MS;
+    identity->skew_ms = json_get_int(json, "skew_ms", 0);
+}
+
+void verdicts_load(struct core *core, struct subcloud *subcloud, json_t *record)
+{
+    struct subcloud_health *health = &subcloud->health;
+    INDEX_FOREACH(struct host, host, &subcloud->hosts)
+        load_host(core, host, json_object_get(json_object_get(record, "hosts"), host->name));
+    health->quiet = health->dark = json_get_flag(record, "dark");
+    if (json_get_flag(record, "covered"))
+        isolation_restore(core, subcloud);
+    alarms_load(core, &health->alarms, subcloud, json_object_get(record, "alarms"));
+    health->fingerprint = verdicts_fingerprint(subcloud);
+}
+
+static void mix(uint64_t *hash, uint64_t value)
+{
+    *hash = rng_next(&(struct rng){*hash ^ value});
+}
+
+static void mix_text(uint64_t *hash, const char *text)
+{
+    uint64_t sum = 0;
+    for (; text && *text; text++)
+        sum = sum * 131 + (unsigned char)*text;
+    mix(hash, sum);
+}
+
+uint64_t verdicts_fingerprint(const struct subcloud *subcloud)
+{
+    const struct subcloud_health *site = &subcloud->health;
+    uint64_t hash = 0; /* And 0 it stays while there is nothing to store. */
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+        const struct host_health *health = &host->health;
+        const bool flags[] = {site->dark,
+                              site->covered,
+                              health->held,
+                              health->recovery_tried,
+                              health->failed,
+                              health->identity.contest != NULL,
+                              health->identity.skew_ms != 0};
+        uint64_t state = 1;
+        for (size_t i = 0; i < ARRAY_LEN(flags); i++)
+            state = state << 1 | flags[i];
+        for (size_t i = 0; i < health->track_count; i++)
+            state = state << 2 | health->tracks[i].trouble;
+        mix(&hash, state);
+        mix_text(&hash, health->identity.boot_id);
+    }
+    return hash;
+}

@@ -1,0 +1,259 @@
+#include "core/writer.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "core/core.h"
+
+#define SAVE_DELAY_MS 200 /* For the backlog to gather into one batch. */
+#define RETRY_MS SECOND_MS
+#define BACKLOG_BATCH_MAX 2000
+#define BACKLOG_ALONG_MAX 200 /* With each change, so that a busy queue cannot starve it. */
+#define RECORDS_APPLIED_PER_RUN 1000
+#define PLANS_PER_RUN 64
+
+void change_describe(struct change *change, const char *type, const char *entity,
+                     const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *message = xvasprintf(format, args);
+    va_end(args);
+    json_decref(change->event);
+    change->event = json_pack("{ss so so so}", "type", type, "entity", json_text(entity), "message",
+                              json_text(message), "time", json_time(change->now.wall_ms));
+    free(message);
+}
+
+void change_fini(struct change *change)
+{
+    batch_fini(&change->batch);
+    json_decref(change->event);
+    *change = (struct change){0};
+}
+
+void writer_init(struct writer *writer)
+{
+    *writer = (struct writer){.due_ms = NEVER};
+    list_init(&writer->queue);
+}
+
+static int refuse_in_doubt(const struct writer *writer, struct error *err)
+{
+    return error_as(err, ERROR_UNAVAILABLE,
+                    "nothing can be changed until the database answers again: %s",
+                    writer->failure.text);
+}
+
+int writer_submit(struct core *core, struct write *write, struct error *err)
+{
+    struct writer *writer = &core->writer;
+    if (core->phase >= CORE_STOPPING)
+        return error_as(err, ERROR_UNAVAILABLE, "the controller is shutting down");
+    if (writer->state == WRITER_IN_DOUBT)
+        return refuse_in_doubt(writer, err);
+    if (writer->queued >= WRITER_QUEUE_MAX)
+        return error_as(err, ERROR_UNAVAILABLE, "%d changes are already waiting; try again shortly",
+                        WRITER_QUEUE_MAX);
+    write->link = (struct list){0};
+    list_append(&writer->queue, &write->link);
+    writer->queued++;
+    return 0;
+}
+
+static struct write *dequeue(struct writer *writer)
+{
+    struct list *link = list_pop(&writer->queue);
+    if (!link)
+        return NULL;
+    writer->queued--;
+    return CONTAINER_OF(link, struct write, link);
+}
+
+static void finish(struct writer *writer, const struct error *err)
+{
+    struct write *write = writer->current;
+    change_fini(&writer->change);
+    writer->current = NULL;
+    writer->state = WRITER_IDLE;
+    if (write)
+        write->done(write, err);
+}
+
+static void commit(struct core *core, enum writer_state state)
+{
+    core->writer.state = state;
+    actions_push(&core->actions,
+                 (struct action){.type = ACTION_COMMIT, .batch = &core->writer.change.batch});
+}
+
+/* The backlog goes first, so that the change's deletions also take whatever it has just saved. */
+static void commit_change(struct core *core)
+{
+    struct writer *writer = &core->writer;
+    struct change *change = &writer->change;
+    struct batch planned = change->batch;
+    change->batch = (struct batch){0};
+    backlog_collect(&core->backlog, &change->batch, BACKLOG_ALONG_MAX);
+    writer->applied = change->batch.count;
+    batch_move(&change->batch, &planned);
+
+    if (change->event) {
+        json_put_text(change->event, "user", writer->current->user);
+        json_put_int(change->event, "after_seq", (int64_t)core->journal.next_seq - 1);
+    }
+    batch_put(&change->batch,
+              json_pack("{sI sO*}", "revision", (json_int_t)core->fleet.revision + 1, "event",
+                        change->event),
+              REVISION_KEY);
+    commit(core, WRITER_COMMITTING);
+}
+
+static void plan_next(struct core *core)
+{
+    struct error err;
+    struct writer *writer = &core->writer;
+    writer->current = dequeue(writer);
+    writer->change.now = core->now;
+    if (writer->current->plan(writer->current, core, &writer->change, &err) < 0)
+        finish(writer, &err);
+    else if (writer->change.batch.count == 0)
+        finish(writer, NULL);
+    else
+        commit_change(core);
+}
+
+static void apply_slice(struct core *core)
+{
+    struct writer *writer = &core->writer;
+    struct batch *batch = &writer->change.batch;
+    for (size_t i = 0; i < RECORDS_APPLIED_PER_RUN && writer->applied < batch->count; i++) {
+        struct error err;
+        struct record *record = &batch->records[writer->applied++];
+        int rc = apply_record(core, record->key, record->body, &err);
+        assert(rc == 0);
+    }
+    if (writer->applied < batch->count || !apply_sweep(core))
+        return;
+    journal_add_change(core, writer->change.event, core->fleet.revision);
+    writer->state = WRITER_SETTLING;
+}
+
+static void save_backlog(struct core *core)
+{
+    struct writer *writer = &core->writer;
+    if (list_is_empty(&core->backlog.waiting)) {
+        writer->due_ms = NEVER;
+        return;
+    }
+    if (writer->due_ms == NEVER)
+        writer->due_ms = core->now.mono_ms + SAVE_DELAY_MS;
+    if (core->now.mono_ms >= writer->due_ms || (core->phase == CORE_STOPPING && !writer->failing)) {
+        backlog_collect(&core->backlog, &writer->change.batch, BACKLOG_BATCH_MAX);
+        commit(core, WRITER_SAVING_BACKLOG);
+    }
+}
+
+static void read_back(struct core *core)
+{
+    struct writer *writer = &core->writer;
+    struct error err;
+    refuse_in_doubt(writer, &err);
+    for (struct write *write; (write = dequeue(writer));)
+        write->done(write, &err);
+    if (core->now.mono_ms >= writer->due_ms) {
+        writer->due_ms = NEVER;
+        actions_push(&core->actions, (struct action){.type = ACTION_READ_REVISION});
+    }
+}
+
+static void refuse(struct writer *writer)
+{
+    struct error err;
+    error_as(&err, ERROR_UNAVAILABLE, "nothing was changed, as it could not be stored: %s",
+             writer->failure.text);
+    finish(writer, &err);
+}
+
+void writer_apply(struct core *core)
+{
+    if (core->writer.state == WRITER_APPLYING)
+        apply_slice(core);
+}
+
+int64_t writer_run(struct core *core, bool settled)
+{
+    struct writer *writer = &core->writer;
+    if (writer->state == WRITER_SETTLING && settled)
+        finish(writer, NULL);
+    else if (writer->state == WRITER_REFUSING)
+        refuse(writer);
+    else if (writer->state == WRITER_IN_DOUBT)
+        read_back(core);
+
+    for (size_t i = 0; i < PLANS_PER_RUN && writer->state == WRITER_IDLE && writer->queued; i++)
+        plan_next(core);
+    if (writer->state == WRITER_IDLE && !writer->queued)
+        save_backlog(core);
+
+    switch (writer->state) {
+    case WRITER_SAVING_BACKLOG:
+    case WRITER_COMMITTING:
+        return NEVER;
+    case WRITER_IDLE:
+    case WRITER_IN_DOUBT:
+        return writer->queued ? core->now.mono_ms : writer->due_ms;
+    case WRITER_APPLYING:
+    case WRITER_SETTLING:
+    case WRITER_REFUSING:
+        break;
+    }
+    return core->now.mono_ms;
+}
+
+void writer_committed(struct core *core, enum commit_outcome outcome, const struct error *err,
+                      struct instant now)
+{
+    struct writer *writer = &core->writer;
+    assert(writer->state == WRITER_COMMITTING || writer->state == WRITER_SAVING_BACKLOG);
+    core_advance(core, now);
+
+    /* If in doubt the backlog is simply written again, which does no harm. */
+    backlog_settle(&core->backlog, outcome == COMMIT_DONE);
+    writer->failing = outcome != COMMIT_DONE;
+    if (writer->failing) {
+        writer->failure = *err;
+        writer->due_ms = now.mono_ms + RETRY_MS;
+    } else if (writer->change.batch.count < BACKLOG_BATCH_MAX) {
+        writer->due_ms = NEVER;
+    }
+
+    if (writer->state == WRITER_SAVING_BACKLOG)
+        finish(writer, NULL);
+    else if (outcome == COMMIT_IN_DOUBT)
+        writer->state = WRITER_IN_DOUBT;
+    else
+        writer->state = outcome == COMMIT_DONE ? WRITER_APPLYING : WRITER_REFUSING;
+}
+
+void writer_revision_read(struct core *core, json_t *record, struct instant now)
+{
+    struct writer *writer = &core->writer;
+    assert(writer->state == WRITER_IN_DOUBT);
+    core_advance(core, now);
+    writer->due_ms = now.mono_ms + RETRY_MS;
+    if (record) {
+        bool stored = (uint64_t)json_get_int(record, "revision", 0) > core->fleet.revision;
+        writer->state = stored ? WRITER_APPLYING : WRITER_REFUSING;
+    }
+}
+
+void writer_fini(struct writer *writer)
+{
+    struct error err;
+    error_as(&err, ERROR_UNAVAILABLE,
+             "the controller stopped first; look whether the change was made before repeating it");
+    do {
+        finish(writer, &err);
+    } while ((writer->current = dequeue(writer)));
+}
