@@ -9,7 +9,6 @@
 #include "controller/services.h"
 #include "controller/storage.h"
 #include "sys/clock.h"
-#include "sys/file.h"
 
 #define STOP_SECONDS_MAX 30
 #define SLEEP_MS_MAX MINUTE_MS
@@ -192,7 +191,7 @@ static void abandon_shutdown(int number)
 {
     (void)number;
     static const char message[] = "musterd: the shut-down took too long; is the disk stuck?\n";
-    fd_write_all(STDERR_FILENO, message, sizeof(message) - 1);
+    (void)!write(STDERR_FILENO, message, sizeof(message) - 1);
     _exit(EXIT_FAILURE);
 }
 
