@@ -225,15 +225,33 @@ static void say_next_try(json_t *sentences, const struct audit *audit,
         say(sentences, "It will be audited as soon as it can be reached again");
 }
 
+/* The core's reason packs in the error and the last known status, which get sentences here. */
+static const char *word_cause(const struct audit *audit, const struct explanation *explanation)
+{
+    switch (explanation->cause) {
+    case CAUSE_UNMANAGED:
+        return "the subcloud is unmanaged";
+    case CAUSE_OFFLINE:
+        return audit->subcloud->health.online ? "the host cannot be reached"
+                                              : "the subcloud is offline";
+    case CAUSE_PROBE_FAILED:
+        return "its audit is failing";
+    case CAUSE_RESTORED:
+        return "it has not been audited since the controller started";
+    case CAUSE_STALE:
+        return "the last audit is too old to go by";
+    default:
+        return explanation->reason;
+    }
+}
+
 json_t *sentences_on_audit(const struct audit *audit, const struct explanation *explanation,
                            int64_t wall_ms)
 {
     json_t *sentences = json_array();
-    /* The error of a failed probe gets a sentence of its own. */
-    bool failed = explanation->cause == CAUSE_PROBE_FAILED;
     say(sentences, "%s is %s %s%s: %s", audit->name, status_words[explanation->status],
         audit->host ? "on " : "as seen from the controller", audit->host ? audit->host->name : "",
-        failed ? "it cannot be audited" : explanation->reason);
+        word_cause(audit, explanation));
     say_failures(sentences, &audit->failure, wall_ms);
     say_verdict(sentences, explanation, wall_ms);
     say_next_try(sentences, audit, explanation, wall_ms);

@@ -28,12 +28,6 @@ static json_t *count_checks(const struct fleet *fleet)
     return checks;
 }
 
-static json_t *count_alarms(void)
-{
-    static const char *const names[] = {"critical", "major", "minor", "warning", NULL};
-    return view_counts(names, (size_t[4]){0});
-}
-
 static int show_status(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
@@ -51,7 +45,7 @@ static int show_status(struct request *request, struct buf *out, struct error *e
     json_put(status, "sync", view_counts(status_names, fleet->totals.sync));
     json_put(status, "checks", count_checks(fleet));
     json_put(status, "hosts", view_counts(availability_names, fleet->totals.hosts));
-    json_put(status, "alarms", count_alarms());
+    json_put(status, "alarms", view_counts(severity_names, fleet->totals.alarms));
     json_put(status, "audits", audits);
     return answer_with(out, status);
 }
