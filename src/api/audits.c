@@ -11,11 +11,11 @@
 
 #define AWAITED_NAMED_MAX 10
 
-struct sweep {
+struct survey {
     struct core *core;
     const struct selector *selector;
     struct index checks; /* Empty for all. */
-    void (*visit)(struct sweep *sweep, struct audit *audit);
+    void (*visit)(struct survey *survey, struct audit *audit);
 
     struct instant now;
     uint64_t ticket;
@@ -24,64 +24,64 @@ struct sweep {
     json_t *awaited;
 };
 
-static int sweep_add_check(struct sweep *sweep, const char *name, struct error *err)
+static int survey_add_check(struct survey *survey, const char *name, struct error *err)
 {
-    struct check *check = fleet_check(&sweep->core->fleet, name, err);
-    if (check && !index_find(&sweep->checks, name))
-        index_add(&sweep->checks, check);
+    struct check *check = fleet_check(&survey->core->fleet, name, err);
+    if (check && !index_find(&survey->checks, name))
+        index_add(&survey->checks, check);
     return check ? 0 : -1;
 }
 
-static void sweep_audits(struct sweep *sweep, const struct index *audits)
+static void survey_audits(struct survey *survey, const struct index *audits)
 {
     INDEX_FOREACH(struct audit, audit, audits) {
-        if (sweep->checks.count == 0 || index_find(&sweep->checks, audit->name))
-            sweep->visit(sweep, audit);
+        if (survey->checks.count == 0 || index_find(&survey->checks, audit->name))
+            survey->visit(survey, audit);
     }
 }
 
-static void sweep_fleet(struct sweep *sweep)
+static void survey_fleet(struct survey *survey)
 {
-    INDEX_FOREACH(struct subcloud, subcloud, &sweep->core->fleet.subclouds) {
+    INDEX_FOREACH(struct subcloud, subcloud, &survey->core->fleet.subclouds) {
         struct target itself = fleet_target(subcloud, NULL);
-        if (subcloud->audits.count > 0 && selector_matches(sweep->selector, &itself))
-            sweep_audits(sweep, &subcloud->audits);
+        if (subcloud->audits.count > 0 && selector_matches(survey->selector, &itself))
+            survey_audits(survey, &subcloud->audits);
         INDEX_FOREACH(struct host, host, &subcloud->hosts) {
-            if (host_is_selected(host, sweep->selector))
-                sweep_audits(sweep, &host->audits);
+            if (host_is_selected(host, survey->selector))
+                survey_audits(survey, &host->audits);
         }
     }
 }
 
-static void request_audit(struct sweep *sweep, struct audit *audit)
+static void request_audit(struct survey *survey, struct audit *audit)
 {
     if (!audit_is_possible(audit)) {
-        sweep->unreachable++;
+        survey->unreachable++;
         return;
     }
     /* The first ticket is the earliest, so it holds for them all. */
-    uint64_t ticket = audit_request(sweep->core, audit, sweep->now);
-    if (sweep->waiting++ == 0)
-        sweep->ticket = ticket;
+    uint64_t ticket = audit_request(survey->core, audit, survey->now);
+    if (survey->waiting++ == 0)
+        survey->ticket = ticket;
 }
 
-static int request_all(struct sweep *sweep, json_t *checks, struct buf *out, struct error *err)
+static int request_all(struct survey *survey, json_t *checks, struct buf *out, struct error *err)
 {
     for (size_t i = 0; i < json_array_size(checks); i++) {
-        if (sweep_add_check(sweep, json_string_value(json_array_get(checks, i)), err) < 0)
+        if (survey_add_check(survey, json_string_value(json_array_get(checks, i)), err) < 0)
             return -1;
     }
-    sweep_fleet(sweep);
-    if (sweep->waiting + sweep->unreachable == 0)
+    survey_fleet(survey);
+    if (survey->waiting + survey->unreachable == 0)
         return error_as(err, ERROR_NOT_FOUND, "nothing to audit: %s to %s",
-                        sweep->checks.count ? "none of these checks applies" : "no check applies",
-                        sweep->selector ? "what the selector matches" : "any host or subcloud");
+                        survey->checks.count ? "none of these checks applies" : "no check applies",
+                        survey->selector ? "what the selector matches" : "any host or subcloud");
 
     json_t *reply = json_object();
     json_put(reply, "ticket",
-             json_sprintf("%" PRIu64 "-%" PRIu64, sweep->core->epoch, sweep->ticket));
-    json_put_int(reply, "requested", (int64_t)sweep->waiting);
-    json_put_int(reply, "unreachable", (int64_t)sweep->unreachable);
+             json_sprintf("%" PRIu64 "-%" PRIu64, survey->core->epoch, survey->ticket));
+    json_put_int(reply, "requested", (int64_t)survey->waiting);
+    json_put_int(reply, "unreachable", (int64_t)survey->unreachable);
     return answer_with(out, reply);
 }
 
@@ -89,89 +89,89 @@ static int start(struct request *request, struct buf *out, struct error *err)
 {
     if (selector_parse(json_get_text(request->body, "select"), &request->selector, err) < 0)
         return error_within(err, "select");
-    struct sweep sweep = {
+    struct survey survey = {
         .core = request->core,
         .selector = request->selector,
         .visit = request_audit,
         .now = clock_now(),
         .ticket = request->core->last_request,
     };
-    int rc = request_all(&sweep, json_object_get(request->body, "checks"), out, err);
-    index_fini(&sweep.checks);
+    int rc = request_all(&survey, json_object_get(request->body, "checks"), out, err);
+    index_fini(&survey.checks);
     return rc;
 }
 
-static int read_ticket(struct sweep *sweep, char *text, struct error *err)
+static int read_ticket(struct survey *survey, char *text, struct error *err)
 {
     int64_t epoch, number;
     const char *first = strsep(&text, "-");
     if (!text || text_to_count(first, 0, INT64_MAX, &epoch, err) < 0 ||
         text_to_count(text, 0, INT64_MAX, &number, err) < 0)
         return error_as(err, ERROR_NOT_FOUND, "no such ticket; POST /api/v1/audits gives one");
-    if ((uint64_t)epoch != sweep->core->epoch)
+    if ((uint64_t)epoch != survey->core->epoch)
         return error_as(err, ERROR_CONFLICT,
                         "the controller has restarted since it gave this ticket; ask for the "
                         "audit again");
-    sweep->ticket = (uint64_t)number;
+    survey->ticket = (uint64_t)number;
     return 0;
 }
 
-static int read_check_names(struct sweep *sweep, const char *joined, struct error *err)
+static int read_check_names(struct survey *survey, const char *joined, struct error *err)
 {
     char *names = xstrdup(joined), *rest = names;
     int rc = 0;
     while (rc == 0 && rest && *rest)
-        rc = sweep_add_check(sweep, strsep(&rest, ","), err);
+        rc = survey_add_check(survey, strsep(&rest, ","), err);
     free(names);
     return rc;
 }
 
-static void count_waiting(struct sweep *sweep, const struct audit *audit)
+static void count_waiting(struct survey *survey, const struct audit *audit)
 {
-    if (sweep->waiting++ >= AWAITED_NAMED_MAX)
+    if (survey->waiting++ >= AWAITED_NAMED_MAX)
         return;
     json_t *view = json_object();
     json_put_text(view, "subcloud", audit->subcloud->name);
     json_put_text(view, "host", audit->host ? audit->host->name : NULL);
     json_put_text(view, "check", audit->name);
-    json_array_append_new(sweep->awaited, view);
+    json_array_append_new(survey->awaited, view);
 }
 
-static void count_audit(struct sweep *sweep, struct audit *audit)
+static void count_audit(struct survey *survey, struct audit *audit)
 {
-    sweep->statuses[audit->status]++;
-    if (audit_is_answered(audit, sweep->ticket))
-        sweep->answered++;
+    survey->statuses[audit->status]++;
+    if (audit_is_answered(audit, survey->ticket))
+        survey->answered++;
     else if (audit_is_possible(audit))
-        count_waiting(sweep, audit);
+        count_waiting(survey, audit);
     else
-        sweep->unreachable++;
+        survey->unreachable++;
 }
 
-static json_t *view_progress(struct sweep *sweep)
+static json_t *view_progress(struct survey *survey)
 {
     static const char *const names[] = {"waiting", "answered", "unreachable", NULL};
-    sweep->awaited = json_array();
-    sweep_fleet(sweep);
+    survey->awaited = json_array();
+    survey_fleet(survey);
     json_t *view =
-        view_counts(names, (size_t[]){sweep->waiting, sweep->answered, sweep->unreachable});
-    json_put(view, "sync", view_counts(status_names, sweep->statuses));
-    json_put(view, "waiting_for", sweep->awaited);
+        view_counts(names, (size_t[]){survey->waiting, survey->answered, survey->unreachable});
+    json_put(view, "sync", view_counts(status_names, survey->statuses));
+    json_put(view, "waiting_for", survey->awaited);
     return view;
 }
 
 static int show_progress(struct request *request, struct buf *out, struct error *err)
 {
-    struct sweep sweep = {
+    struct survey survey = {
         .core = request->core,
         .selector = request->selector,
         .visit = count_audit,
     };
     int rc = -1;
-    if (read_ticket(&sweep, request->names[0], err) == 0 &&
-        read_check_names(&sweep, json_get_text(request->query, "check"), err) == 0)
-        rc = answer_with(out, view_progress(&sweep));
-    index_fini(&sweep.checks);
+    if (read_ticket(&survey, request->names[0], err) == 0 &&
+        read_check_names(&survey, json_get_text(request->query, "check"), err) == 0)
+        rc = answer_with(out, view_progress(&survey));
+    index_fini(&survey.checks);
     return rc;
 }
 
