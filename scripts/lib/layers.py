@@ -27,13 +27,14 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "starlingx": API | PROBES,
     "controller": API | CLIENTS | {"store", "starlingx"},
     "cli": CLIENTS,
-    "agent": CLIENTS,
-    "worker": CLIENTS | {"agent"},
+    "agent": CLIENTS | {"worker/protocol.h"},
+    "worker": PROBES,
     "swarm": CLIENTS | {"agent"},
 }
 
 PURE_FOLDERS = {"core", "checks"}
 PURE_SYSTEM_HEADERS = {
+    "arpa/inet.h",  # For inet_pton().
     "assert.h", "ctype.h", "errno.h", "fnmatch.h", "inttypes.h", "jansson.h", "limits.h", "math.h",
     "stdarg.h", "stdbool.h", "stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h", "strings.h",
     "uthash.h", "utlist.h",

@@ -46,6 +46,12 @@ static void carry_out(struct controller *controller, const struct action *action
     case ACTION_LOG:
         (action->warning ? log_warn : log_info)("%s", action->text);
         break;
+    case ACTION_ALARM:
+        break; /* Sent only to an adapter that sets core.delivers_alarms. */
+    case ACTION_RECOVER:
+        recovery_finished(controller->core, action->name,
+                          "this controller does not run recovery commands", clock_now());
+        break;
     }
 }
 
@@ -62,7 +68,7 @@ static int64_t run_core(struct controller *controller)
     return due_ms;
 }
 
-/* Input is read between any two runs of the core, so a stall of ours never looks like silence. */
+/* Input is polled between any two runs of the core, however busy that is. */
 static void run_until(struct controller *controller, bool (*is_over)(const struct controller *))
 {
     for (;;) {
@@ -81,9 +87,9 @@ static bool is_told_to_stop(const struct controller *controller)
     return controller->told_to_stop;
 }
 
-static bool has_start_ended(const struct controller *controller)
+static bool is_ready_or_told_to_stop(const struct controller *controller)
 {
-    return core_is_ready(controller->core) || controller->core->writer.failing;
+    return core_is_ready(controller->core) || controller->told_to_stop;
 }
 
 static bool is_admin_reset(const struct controller *controller)
@@ -160,13 +166,15 @@ static int start_core(struct controller *controller, struct error *err)
 
     core_start(core, clock_now());
     controller->started = true;
-    run_until(controller, has_start_ended);
-    return core_is_ready(core) ? 0 : error_set(err, "cannot start: %s", core->writer.failure.text);
+    run_until(controller, is_ready_or_told_to_stop);
+    return 0;
 }
 
 static int reset_admin_token(struct controller *controller, struct error *err)
 {
     struct admin_reset *reset = &controller->admin_reset;
+    if (controller->told_to_stop)
+        return error_set(err, "stopped before the admin token was changed");
     if (admin_reset_begin(reset, controller->core, controller->folder, err) < 0)
         return -1;
     run_until(controller, is_admin_reset);
@@ -209,8 +217,7 @@ static void shut_down(struct controller *controller)
     }
     services_drain(controller->services);
     storage_close(controller->storage);
-    if (controller->core)
-        core_free(controller->core);
+    core_free(controller->core);
     services_free(controller->services);
     authority_free(controller->authority);
     data_folder_close(controller->folder);
@@ -225,11 +232,11 @@ static int serve(struct controller *controller, const struct options *options, s
     controller->services = services_bind(options, controller->folder, err);
     if (!controller->services || start_core(controller, err) < 0)
         return -1;
+    if (controller->told_to_stop)
+        return 0;
     struct core *core = controller->core;
     if (core->fleet.users.count == 0 && reset_admin_token(controller, err) < 0)
         return -1;
-    if (controller->told_to_stop)
-        return 0;
     if (services_start(controller->services, controller->loop, core, controller->authority, err) <
         0)
         return -1;
