@@ -1,6 +1,5 @@
 /* Turns an agent's messages into calls to the core, and the core's actions into messages. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "controller/agents_state.h"
 #include "sys/clock.h"
@@ -13,15 +12,6 @@ int talk_check_protocol(const json_t *message, struct error *err)
         return 0;
     return error_invalid(err, "this controller speaks protocol version %d; upgrade the agent",
                          PROTOCOL_VERSION);
-}
-
-/* The core keeps these for as long as the link, so they are cut to size here. */
-static struct phrase short_text(const json_t *message, const char *key)
-{
-    struct phrase phrase;
-    const char *text = json_get_text_or(message, key, "");
-    text_clean(phrase.text, sizeof(phrase.text), text, strlen(text));
-    return phrase;
 }
 
 static int open_link(struct peer *peer, const json_t *message, struct error *err)
@@ -44,18 +34,15 @@ static int open_link(struct peer *peer, const json_t *message, struct error *err
                         config->core->epoch, seen, name.subcloud, name.host);
 
     struct digest key = pki_key_fingerprint(X509_get0_pubkey(certificate));
-    struct phrase version = short_text(message, "version");
-    struct phrase boot_id = short_text(message, "boot_id");
-    struct phrase instance = short_text(message, "instance");
     const struct hello hello = {
         .subcloud = name.subcloud,
         .host = name.host,
         .key = key.hex,
         .peer = peer->address,
-        .version = version.text,
-        .boot_id = boot_id.text,
-        .instance = instance.text,
-        .wall_ms = max_ms(json_get_int(message, "wall_ms", 0), 0),
+        .version = json_get_text(message, "version"),
+        .boot_id = json_get_text(message, "boot_id"),
+        .instance = json_get_text(message, "instance"),
+        .wall_ms = json_get_int(message, "wall_ms", 0),
         .read_only = json_get_flag(message, "read_only"),
     };
     return link_open(config->core, peer->id, &hello, clock_now(), err);
@@ -113,6 +100,15 @@ static int on_changed(void *context, json_t *message, struct error *err)
     return 0;
 }
 
+static int on_clock(void *context, json_t *message, struct error *err)
+{
+    (void)err;
+    struct peer *peer = context;
+    link_clock(peer->agents->config.core, peer->id, json_get_int(message, "wall_ms", 0),
+               clock_now());
+    return 0;
+}
+
 static int on_pulse(struct peer *peer, const struct frame *frame, struct error *err)
 {
     struct pulse pulse;
@@ -133,6 +129,7 @@ static const struct message_handler from_strangers[] = {
 static const struct message_handler from_agents[] = {
     {"result", on_result},
     {"changed", on_changed},
+    {"clock", on_clock},
     {0},
 };
 

@@ -180,7 +180,7 @@ static void keep_alive(struct session *session)
         go_offline(session, &why);
         return;
     case KEEPALIVE_PULSE:
-        channel_send_pulse(session->channel, FRAME_PULSE, pulse);
+        session_send_pulse(session, pulse);
         break;
     case KEEPALIVE_WAIT:
         break;

@@ -35,8 +35,9 @@ struct session {
     struct channel *channel;
     bool dismissed; /* The controller said goodbye. */
     struct keepalive keepalive;
-    json_t *settings; /* The whole of the last "configure". */
-    json_t *probes;   /* Those not yet answered, by check. */
+    int64_t told_offset_ms; /* Of our wall clock from the monotonic one, when we last told it. */
+    json_t *settings;       /* The whole of the last "configure". */
+    json_t *probes;         /* Those not yet answered, by check. */
 };
 
 /* session.c */
@@ -46,7 +47,8 @@ void session_joined(struct session *session);
 void session_welcomed(struct session *session);
 void session_set_pace(struct session *session, int64_t period_ms, int64_t timeout_ms);
 
-/* session_talk.c. If either fails, the connection is over. */
+/* session_talk.c. If either of the last two fails, the connection is over. */
+void session_send_pulse(struct session *session, struct pulse pulse);
 int session_introduce(struct session *session, struct error *err);
 int session_hear(struct session *session, const struct frame *frame, struct error *err);
 #endif

@@ -11,6 +11,7 @@
 #define DEFAULT_PROBE_TIMEOUT_MS (30 * SECOND_MS)
 
 #define CLOCK_TOLERANCE_MS MINUTE_MS
+#define CLOCK_STEP_MS (2 * SECOND_MS)
 
 static int send_join(struct session *session, struct error *err)
 {
@@ -29,6 +30,13 @@ static int send_join(struct session *session, struct error *err)
     return 0;
 }
 
+static void tell_time(struct session *session, json_t *message)
+{
+    struct instant now = clock_now();
+    json_put_int(message, "wall_ms", now.wall_ms);
+    session->told_offset_ms = now.wall_ms - now.mono_ms;
+}
+
 static void send_hello(struct session *session)
 {
     json_t *hello = message_new("hello");
@@ -36,7 +44,7 @@ static void send_hello(struct session *session)
     json_put_text(hello, "version", MUSTER_VERSION);
     json_put_text(hello, "boot_id", session->config.boot_id);
     json_put_text(hello, "instance", session->instance);
-    json_put_int(hello, "wall_ms", clock_now().wall_ms);
+    tell_time(session, hello);
     json_put_flag(hello, "read_only", session->config.read_only);
     json_put_int(hello, "epoch", session->config.identity->epoch);
     channel_send(session->channel, hello);
@@ -48,6 +56,19 @@ int session_introduce(struct session *session, struct error *err)
         return send_join(session, err);
     send_hello(session);
     return 0;
+}
+
+void session_send_pulse(struct session *session, struct pulse pulse)
+{
+    channel_send_pulse(session->channel, FRAME_PULSE, pulse);
+
+    /* A link can last for months, so a clock that is set right must not wait for the next hello. */
+    struct instant now = clock_now();
+    if (imaxabs(now.wall_ms - now.mono_ms - session->told_offset_ms) >= CLOCK_STEP_MS) {
+        json_t *clock = message_new("clock");
+        tell_time(session, clock);
+        channel_send(session->channel, clock);
+    }
 }
 
 static int on_goodbye(void *context, json_t *message, struct error *err)

@@ -48,7 +48,7 @@ def test_a_bad_token_is_refused_by_name(lab, controller):
     assert "mistyped" in refusal(lab, token[:20] + token[21:])
     assert "not a join token" in refusal(lab, controller.token)
     assert "--join" in refusal(lab, None)
-    assert "does not know" in refusal(lab, alter_token(token, secret="0" * 32))
+    assert "it is wrong" in refusal(lab, alter_token(token, secret="0" * 32))
 
     Agent(lab, token).start().wait_log("connected to")
     assert "spent" in refusal(lab, token, "host-2")
