@@ -77,8 +77,11 @@ static bool agents_may_return(const struct audit *audit)
 static enum waiting_result look(struct call *call, void *context)
 {
     struct audit *audit = context;
-    if (!audit->ticket && (audit->restarted_ms ? request : request_first)(call, audit) < 0)
+    if (!audit->ticket && (audit->restarted_ms ? request : request_first)(call, audit) < 0) {
+        if (call->err->kind == ERROR_UNAVAILABLE)
+            audit->restarted_ms = clock_mono_ms();
         return WAITING_FAILED;
+    }
 
     json_t *progress = read_progress(call, audit->ticket);
     if (!progress && call->err->kind == ERROR_CONFLICT) {

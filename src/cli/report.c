@@ -73,7 +73,7 @@ static void print_reach(const json_t *reach)
         any |= count > 0;
     }
     if (!any && count_in(reach, "subclouds") == 0)
-        print_line("%s: would apply to no subcloud", check);
+        print_line("%s: would apply to nothing yet, since no host matches", check);
     else if (!any)
         print_line("%s: would apply to %s, with no change of status", check,
                    count_of(count_in(reach, "subclouds"), "subcloud").text);

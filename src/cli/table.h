@@ -3,8 +3,9 @@
 #define CLI_TABLE_H
 #include "base/json.h"
 
-#define TABLE_PADDED_WIDTH_MAX 64 /* A wider cell is shown whole, but does not widen its column. \
-                                   */
+#define TABLE_PADDED_WIDTH_MAX                                        \
+    64 /* A wider cell is shown whole, but does not widen its column. \
+        */
 
 enum cell_type {
     CELL_TEXT,

@@ -24,6 +24,7 @@ GATED = """
         kind: command
         run: [sh, -c, 'touch asked; for i in $(seq 3000); do [ -e go ] && exit; sleep 0.1; done']
         timeout: 5m
+        interval: 1h
     """
 
 

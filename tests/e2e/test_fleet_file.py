@@ -142,6 +142,13 @@ def test_sources_are_found_beside_the_file(controller):
     assert controller.check("berlin", "conf")["status"] == "out-of-sync"
 
 
+def test_a_ca_file_is_replaced_by_its_content(controller):
+    pem = (controller.data / "ca.pem").read_text()
+    (controller.lab.folder / "root.pem").write_text(pem, encoding="utf-8-sig")
+    controller.apply("subclouds: {edge: {access: none, address: 127.0.0.1, ca: root.pem}}")
+    assert exported(controller)["subclouds"]["edge"]["ca"] == pem
+
+
 def test_a_private_key_is_not_taken_for_a_ca(lab):
     (lab.folder / "ca.pem").write_text("-----BEGIN PRIVATE KEY-----\n-----END PRIVATE KEY-----\n")
     result = lab.run("muster", "apply", "-f", "-", stdin="checks:\n  api:\n    ca: ca.pem\n")
