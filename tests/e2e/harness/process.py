@@ -89,8 +89,9 @@ class Process:
     def stop(self, number=signal.SIGTERM):
         """Ask it to end, and require that it does so cleanly."""
         assert self.running, f"{self.label} ended by itself with {self.wait()}:\n{self.tail()}"
-        self.send(number)
+        # In this order: SIGCONT during the leak check at exit cancels the stop that it waits for.
         self.send(signal.SIGCONT)
+        self.send(number)
         try:
             status = self.wait()
         except subprocess.TimeoutExpired:
