@@ -44,9 +44,10 @@ class SmallDisk(Namespace):
         self.view = Path(f"/proc/{self.holder.pid}/root{self.path}")
 
     def fill(self):
-        space = os.statvfs(self.view)
-        with open(self.view / "ballast", "ab") as ballast:
-            ballast.write(bytes(space.f_bavail * space.f_frsize))
+        with open(self.view / "ballast", "ab", buffering=0) as ballast:
+            with pytest.raises(OSError, match="No space left"):
+                for _ in range(os.statvfs(self.view).f_blocks + 1):
+                    ballast.write(bytes(1 << 16))
 
     def free(self):
         (self.view / "ballast").unlink()
