@@ -33,7 +33,7 @@ static int open_link(struct peer *peer, const json_t *message, struct error *err
                         "the file `epoch` in the agent's state folder and restart the agent",
                         config->core->epoch, seen, name.subcloud, name.host);
 
-    struct digest key = pki_key_fingerprint(X509_get0_pubkey(certificate));
+    struct digest key = pki_certificate_key_fingerprint(certificate);
     const struct hello hello = {
         .subcloud = name.subcloud,
         .host = name.host,

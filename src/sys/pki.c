@@ -216,6 +216,13 @@ struct digest pki_certificate_fingerprint(const X509 *certificate)
     return take_digest(der, length);
 }
 
+struct digest pki_certificate_key_fingerprint(const X509 *certificate)
+{
+    unsigned char *der = NULL;
+    int length = i2d_X509_PUBKEY(X509_get_X509_PUBKEY(certificate), &der);
+    return take_digest(der, length);
+}
+
 char *pki_certificate_uri(const X509 *certificate)
 {
     char *uri = NULL;

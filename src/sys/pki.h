@@ -44,6 +44,9 @@ NEVER_NULL char *pki_certificate_pem(const X509 *certificate);
 struct digest pki_certificate_fingerprint(const X509 *certificate);
 char *pki_certificate_uri(const X509 *certificate); /* Or NULL. */
 
+/* pki_key_fingerprint() of its key, without the cost of encoding that key again. */
+struct digest pki_certificate_key_fingerprint(const X509 *certificate);
+
 /* Fail with ERROR_DENIED unless `authority` issued the certificate for this role. Dates are left
  * to the caller, who knows whether its clock can be trusted. */
 int pki_verify(X509 *certificate, X509 *authority, enum pki_role role, struct error *err);

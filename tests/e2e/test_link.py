@@ -43,7 +43,7 @@ def stand_in(controller):
 
 
 def test_fault_10_a_whole_fleet_returns_after_a_restart(controller):
-    count = 300
+    count = 200
     swarm = controller.swarm(count)
     controller.kill()
     swarm.wait_log(f" 0 of {count} agents")

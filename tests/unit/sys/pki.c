@@ -26,6 +26,8 @@ static void a_certificate_holds_for_its_issuer_and_role_at_any_date(NO_STATE)
         issue((struct pki_subject){.role = PKI_AUTHORITY, .key = other_key}, NULL, other_key);
     X509 *client = issue((struct pki_subject){.role = PKI_CLIENT, .key = other_key}, ours, key);
 
+    assert_string_equal(pki_certificate_key_fingerprint(client).hex,
+                        pki_key_fingerprint(other_key).hex);
     assert_int_equal(pki_verify(client, ours, PKI_CLIENT, &err), 0);
     assert_int_equal(pki_verify(client, ours, PKI_SERVER, &err), -1);
     assert_int_equal(pki_verify(client, other, PKI_CLIENT, &err), -1);
