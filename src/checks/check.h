@@ -21,6 +21,7 @@ struct verdict {
     char expected[200];
     char seen[200];
     int64_t valid_until_wall_ms; /* When time alone changes the verdict. Preset to NEVER. */
+    bool urgent;                 /* What is checked is down already, so a rollout fixes it first. */
 };
 
 enum check_place {
@@ -42,6 +43,17 @@ struct check_kind {
 
     /* `facts` is an object from a peer and may hold anything. The caller cleans the text. */
     void (*judge)(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict);
+
+    /* Optional: the kind's own fix. Returns the input for the agent's fixer of the same name, given
+     * a bound spec and fresh facts. It must fit in a message: bulk goes by its hash. */
+    json_t *(*fix)(json_t *spec, json_t *facts);
+
+    /* Optional. Why this spec, not yet bound, gives `fix` too little to go on; or NULL. */
+    const char *(*why_no_fix)(json_t *spec);
+
+    /* Optional. As `fix`, but only to fetch what that will need. It is not expected to bring the
+     * check in sync. */
+    json_t *(*prestage)(json_t *spec, json_t *facts);
 };
 
 /* Every kind, then NULL. */

@@ -190,6 +190,8 @@ void talk_act(struct peer *peer, const struct action *action)
         error_set(&why, "%s", action->text);
         peer_dismiss(peer, &why);
         break;
+    case ACTION_FIX:
+    case ACTION_ASK_FIX:
     case ACTION_COMMIT:
     case ACTION_READ_REVISION:
     case ACTION_LOG:

@@ -36,6 +36,8 @@ static void carry_out(struct controller *controller, const struct action *action
     case ACTION_CONFIGURE:
     case ACTION_PROBE:
     case ACTION_FORGET:
+    case ACTION_FIX:
+    case ACTION_ASK_FIX:
     case ACTION_CLOSE:
         services_act(controller->services, action);
         break;

@@ -10,7 +10,10 @@ enum action_type {
                        * and `networks` if the group has any. */
     ACTION_PROBE,     /* Gather facts for the check `name`; `body` is the probe's input. */
     ACTION_FORGET,    /* The check `name` no longer applies: stop watching for it. */
-    ACTION_CLOSE,     /* Tell it `text`, then close. */
+    ACTION_FIX, /* Run a fix for the check `name`. `body`: id, kind, input, timeout_ms. A check's
+                 * `fix` or phase has the kind "command" and the input {run}. */
+    ACTION_ASK_FIX, /* Ask how the fix with the id `text` went, without starting it. */
+    ACTION_CLOSE,   /* Tell it `text`, then close. */
 
     /* To the store, which has at most one of these at a time. */
     ACTION_COMMIT,        /* Store `batch`; answer with writer_committed(). */

@@ -47,6 +47,22 @@ struct probe_result {
     const char *error; /* The core cleans and shortens both. */
 };
 
+enum fix_outcome {
+    FIX_DONE,
+    FIX_FAILED,      /* Also when it timed out or was refused. */
+    FIX_INTERRUPTED, /* The agent died after it had noted the start. */
+    FIX_NOT_STARTED, /* The agent has no note of it, or is busy with another. It never will start.
+                      */
+};
+
+/* The answer to ACTION_FIX or ACTION_ASK_FIX, once the fix is over. The core cleans the texts. */
+struct fix_result {
+    const char *id;
+    enum fix_outcome outcome;
+    const char *error;  /* Readers see it, so no argv or output. */
+    const char *output; /* The end of what it printed, or NULL. */
+};
+
 /* Admit an agent, in place of its host's earlier connection. An ACTION_CONFIGURE follows, before
  * any other action for this link. Fails with ERROR_DENIED if the key is not the registered one,
  * and with ERROR_CONFLICT if a clone holds the link. */
@@ -69,6 +85,9 @@ void link_clock(struct core *core, uint64_t id, int64_t wall_ms, struct instant 
 
 void link_probe_result(struct core *core, uint64_t id, const struct probe_result *result,
                        struct instant now);
+
+void link_fix_result(struct core *core, uint64_t id, const struct fix_result *result,
+                     struct instant now);
 
 /* The agent saw something change that this check looks at. */
 void link_noticed_change(struct core *core, uint64_t id, const char *check, struct instant now);

@@ -1,0 +1,220 @@
+/* Rule 4: only real work costs time. A rollout audits its targets, then slides a window over those
+ * that need a fix, advanced by events. It has a lane for each subcloud and a step for each host.
+ *
+ *   rollout/ID   rollout/ID/SUBCLOUD/HOST
+ *
+ * Lanes and steps hold names and never pointers into the fleet, which may change under them.
+ * Adapters may read all of this, as they may the fleet. */
+#ifndef CORE_ROLLOUT_H
+#define CORE_ROLLOUT_H
+#include "core/fleet.h"
+#include "core/writer.h"
+
+#define ROLLOUT_KEY "rollout/%s"
+#define STEP_KEY ROLLOUT_KEY "/%s/%s"
+#define ROLLOUTS_LIVE_MAX 100
+#define ROLLOUTS_ENDED_MAX 100 /* Older ones are forgotten when the next starts. */
+#define FIX_OUTPUT_BYTES_MAX 4096
+
+enum rollout_state {
+    ROLLOUT_RUNNING,
+    ROLLOUT_PAUSED,
+    ROLLOUT_COMPLETE,
+    ROLLOUT_FAILED, /* Nothing is left to do, and some steps failed. */
+    ROLLOUT_ABORTED,
+};
+#define ROLLOUT_STATE_COUNT 5
+extern const char *const rollout_state_names[ROLLOUT_STATE_COUNT + 1];
+
+enum step_state {
+    STEP_PENDING,
+    STEP_DEFERRED, /* Pending, and held up by something that the rollout cannot change. */
+    STEP_RUNNING,
+    STEP_COMPLETE,
+    STEP_FAILED,
+    STEP_SKIPPED,
+};
+#define STEP_STATE_COUNT 6
+extern const char *const step_state_names[STEP_STATE_COUNT + 1];
+
+/* What stands between a step and its next fix: the first of these that holds. */
+enum hindrance {
+    /* It is skipped. */
+    HINDRANCE_ABORTED,
+    HINDRANCE_DELETED,
+    HINDRANCE_NOT_MANAGED,
+    HINDRANCE_READ_ONLY,
+    HINDRANCE_NO_CHECK,
+    HINDRANCE_IN_SYNC,
+    /* It is deferred. */
+    HINDRANCE_OFFLINE,
+    HINDRANCE_UNKNOWN,
+    HINDRANCE_LOCKED,
+    HINDRANCE_CONTESTED,
+    HINDRANCE_ISOLATED,
+    HINDRANCE_TIMEZONE,
+    HINDRANCE_WINDOW,
+    HINDRANCE_BARRIER_STUCK,
+    /* It is pending. */
+    HINDRANCE_RECONNECTING,
+    HINDRANCE_AUDITING,
+    HINDRANCE_SPEC_CHANGED,
+    HINDRANCE_HOST_BUSY,
+    HINDRANCE_BARRIER,
+    HINDRANCE_NONE,
+};
+
+/* What a step that holds a slot is waiting for. Not stored: a restart resumes at FIXING. */
+enum activity {
+    ACTIVITY_IDLE,
+    ACTIVITY_CHECKING,   /* The audit just before a fix. */
+    ACTIVITY_COMMITTING, /* The record that says the fix may have been sent. */
+    ACTIVITY_FIXING,     /* The agent's answer. */
+    ACTIVITY_CONFIRMING, /* The audit after it. */
+    ACTIVITY_GATING,     /* The gates' audits. */
+    ACTIVITY_LEAVING,    /* The record of how it ended. */
+};
+
+/* One fix in the order that each host goes through: a check, or one phase of one. */
+struct task {
+    const char *check;
+    size_t phase, phases; /* `phases` is 0 for a check that has none. */
+};
+
+/* A step's record, into which the strings point. */
+struct step_record {
+    json_t *json;
+    enum step_state state; /* Never deferred. */
+    size_t position;       /* In the tasks. */
+    bool touched;          /* A fix has been sent to it. */
+    const char *pin;       /* Of the specs as they were expanded for this host. */
+    const char *fix_id;    /* While running. */
+    int64_t deadline_wall_ms, started_wall_ms, finished_wall_ms;
+    const char *detail; /* How it ended. */
+    const char *output; /* The end of a failed fix's output. Not for readers. */
+};
+
+struct step {
+    char *name; /* The host's. */
+    struct lane *lane;
+    struct step_record stored;
+    json_t *proposed; /* Its next record. Until that is committed the step stands still. */
+    struct list proposal_link;
+
+    enum step_state state;
+    enum hindrance hindrance;
+    bool urgent; /* Its service is down, so it goes first. */
+    bool opened; /* The opening audits have been asked for. */
+    uint64_t ticket;
+
+    enum activity activity;
+    size_t position;
+    bool fixed;          /* A fix was sent since it took the slot. */
+    bool interrupted;    /* The agent crashed during the fix. */
+    uint64_t asked_link; /* The connection that knows that we wait for this fix. */
+    char *output;
+    int64_t deadline_ms, retry_ms;
+    uint64_t tries;
+};
+
+struct lane {
+    char *name; /* The subcloud's. */
+    struct rollout *rollout;
+    struct index steps;
+    size_t busy;     /* Steps that hold a slot. */
+    bool wants_slot; /* Inactive, with a step that is ready. */
+    int64_t rest_until_ms;
+    struct timer timer;
+    struct list stirred_link;
+    struct list active_link; /* Linked while it counts against the limits on subclouds. */
+};
+
+/* A rollout's record, into which the strings point. */
+struct rollout_record {
+    json_t *json;
+    json_t *checks, *gates; /* Arrays of names; `gates` may be NULL. */
+    size_t max_parallel, hosts_at_once, canary, max_failures;
+    int64_t delay_ms;
+    bool force, prestage;
+    bool aborted, ended;
+    const char *paused; /* Why; NULL if it is not. */
+    size_t forgiven;    /* Failed steps as of the last resume. */
+};
+
+struct rollout {
+    char *name; /* Its id, padded with zeros so that it sorts. */
+    struct rollout_record stored;
+    struct task *tasks;
+    size_t task_count;
+    struct index lanes;
+
+    enum rollout_state state;
+    size_t counts[STEP_STATE_COUNT];
+    size_t active_lanes;
+    size_t auditing;         /* Steps that wait for their opening audit. */
+    int64_t opening_ends_ms; /* 0 once it has. */
+    struct timer timer;
+    bool canary_passed;
+    size_t failures_proposed;
+    char *pause_proposed;
+    bool pause_in_flight;
+};
+
+struct rollouts {
+    struct index all;  /* By name, which is oldest first. */
+    struct index live; /* Those that may still do something. */
+    struct list stirred, active;
+    bool review_due; /* Of the rollouts' states and of who may take a slot. */
+
+    struct list proposals, proposals_in_flight;
+    struct write write;
+    bool writing;
+    struct timer retry;
+
+    /* The adapter's table of timezones: sets how far the zone is ahead of UTC at that time, or
+     * returns false for an unknown one. If NULL, none is known. */
+    bool (*zone_offset)(void *context, const char *zone, int64_t wall_ms, int64_t *offset_ms);
+    void *zone_context;
+};
+
+/* NULL with ERROR_NOT_FOUND. */
+struct rollout *rollout_find(const struct core *core, const char *id, struct error *err);
+const char *rollout_id(const struct rollout *rollout);
+
+/* {id, state, waiting_for (a sentence; null once it has ended), only_deferred, total,
+ *  counts: {STATE: N}, user, created_at, ended_at, checks, select, gates, max_parallel,
+ *  hosts_at_once, delay, canary, max_failures, force, prestage} */
+json_t *rollout_json(const struct core *core, const struct rollout *rollout);
+
+/* {target ("SUBCLOUD/HOST"), subcloud, host, state, detail, check, started_at, finished_at}, and
+ * with `for_admin` also `output`. */
+json_t *step_json(const struct core *core, const struct step *step, bool for_admin);
+
+/* The host's step in that rollout, or NULL. */
+struct step *rollout_step(const struct rollout *rollout, const char *subcloud, const char *host);
+
+/* The step of any rollout that holds the host now, or NULL. */
+struct step *rollouts_holder(const struct core *core, const char *subcloud, const char *host);
+
+/* The audit that this fix is for, if the host is running it; else NULL. What an agent fetches for
+ * a fix must be named in that audit's binding. */
+const struct audit *rollouts_fix_subject(const struct core *core, const struct host *host,
+                                         const char *fix_id);
+
+/* Plans; see plan.h. `written` has `checks` and optionally select, gates, max_parallel,
+ * hosts_at_once, delay, canary, max_failures, force and prestage. The caller frees *id. */
+int plan_rollout_start(const struct core *core, json_t *written, const char *user,
+                       struct change *change, char **id, struct error *err);
+
+/* What it would do, going by stored facts:
+ *   {total, counts: {pending, deferred, skipped}, subclouds (with a pending step),
+ *    least_time (a duration: the delays alone), notes: [sentences],
+ *    steps: [{target, state, detail}], in order and at most ROLLOUT_PREVIEW_STEPS_MAX} */
+#define ROLLOUT_PREVIEW_STEPS_MAX 1000
+json_t *plan_rollout_preview(const struct core *core, json_t *written, struct error *err);
+
+/* "pause", "resume", "abort" or "retry". Resuming and retrying accept the checks as they now are,
+ * and the failures so far. Aborting one that has failed clears its alarm. */
+int plan_rollout_steer(const struct core *core, const char *id, const char *verb, const char *user,
+                       struct change *change, struct error *err);
+#endif
