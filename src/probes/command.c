@@ -2,20 +2,6 @@
 
 #include "probes/probe.h"
 
-/* The caller frees the list, but not its texts. NULL unless `run` is a list of texts. */
-static const char **read_argv(json_t *run)
-{
-    size_t count = json_array_size(run);
-    const char **argv = xcalloc(count + 1, sizeof(*argv));
-    size_t filled = 0;
-    while ((argv[filled] = json_string_value(json_array_get(run, filled))))
-        filled++;
-    if (count > 0 && filled == count)
-        return argv;
-    free(argv);
-    return NULL;
-}
-
 static void put_output(json_t *facts, const struct buf *output)
 {
     size_t length = output->length;
@@ -32,7 +18,7 @@ static void put_output(json_t *facts, const struct buf *output)
 
 static json_t *look(const struct probe_context *context, json_t *input, struct error *err)
 {
-    const char **argv = read_argv(json_object_get(input, "run"));
+    const char **argv = probe_read_argv(json_object_get(input, "run"));
     struct process_result result = {0};
     int rc = argv ? probe_execute(context, "the command", argv, &result, err)
                   : error_invalid(err, "the request names no command");
@@ -49,4 +35,14 @@ static json_t *look(const struct probe_context *context, json_t *input, struct e
     return facts;
 }
 
-const struct probe command_probe = {.kind = "command", .runs_commands = true, .look = look};
+static int fix(struct fix_context *context, json_t *input, struct error *err)
+{
+    return fix_execute_list(context, "the command", json_object_get(input, "run"), err);
+}
+
+const struct probe command_probe = {
+    .kind = "command",
+    .runs_commands = true,
+    .look = look,
+    .fix = fix,
+};

@@ -5,6 +5,19 @@
 #define OUTPUT_BYTES_MAX 65536
 #define LAST_WORDS_BYTES_MAX 240
 
+const char **probe_read_argv(json_t *run)
+{
+    size_t count = json_array_size(run);
+    const char **argv = xcalloc(count + 1, sizeof(*argv));
+    size_t filled = 0;
+    while ((argv[filled] = json_string_value(json_array_get(run, filled))))
+        filled++;
+    if (count > 0 && filled == count)
+        return argv;
+    free(argv);
+    return NULL;
+}
+
 struct last_words probe_last_words(const struct process_result *result)
 {
     size_t length = result->errors.length;
@@ -34,8 +47,9 @@ static int explain(const char *what, const struct process_result *result, struct
                     words.text[0] ? ": " : "", words.text);
 }
 
-int probe_execute(const struct probe_context *context, const char *what, const char *const *argv,
-                  struct process_result *result, struct error *err)
+/* A command that keeps a log is a fix's, and may start daemons. */
+static int run_in_root(const struct probe_context *context, const char *const *argv, bool as_log,
+                       struct process_result *result, struct error *err)
 {
     char *root = xasprintf("MUSTER_ROOT=%s", context->root.path);
     char *host = xasprintf("MUSTER_HOST=%s", context->host);
@@ -44,21 +58,56 @@ int probe_execute(const struct probe_context *context, const char *what, const c
         .argv = argv,
         .folder = context->root.path,
         .variables = (const char *const[]){root, host, subcloud, NULL},
+        .may_outlive_us = as_log,
     };
     const struct process_limits limits = {
         .deadline_ms = context->deadline_ms,
-        .output_bytes_max = OUTPUT_BYTES_MAX,
+        .output_bytes_max = as_log ? FIX_LOG_BYTES_MAX : OUTPUT_BYTES_MAX,
+        .as_log = as_log,
     };
 
     int rc = process_run(&spec, &limits, result, err);
-    if (rc < 0) {
-        error_prefix(err, "%s", what);
-    } else if (result->ending != PROCESS_EXITED || result->code > 1) {
-        rc = explain(what, result, err);
-        process_result_fini(result);
-    }
     free(root);
     free(host);
     free(subcloud);
+    return rc;
+}
+
+int probe_execute(const struct probe_context *context, const char *what, const char *const *argv,
+                  struct process_result *result, struct error *err)
+{
+    if (run_in_root(context, argv, false, result, err) < 0)
+        return error_prefix(err, "%s", what);
+    if (result->ending == PROCESS_EXITED && result->code <= 1)
+        return 0;
+    explain(what, result, err);
+    process_result_fini(result);
+    return -1;
+}
+
+int fix_execute(struct fix_context *context, const char *what, const char *const *argv,
+                struct error *err)
+{
+    struct process_result result;
+    if (run_in_root(&context->host, argv, true, &result, err) < 0)
+        return error_prefix(err, "%s", what);
+
+    struct buf *output = &context->output;
+    buf_add(output, buf_text(&result.output), result.output.length);
+    if (output->length > FIX_LOG_BYTES_MAX)
+        buf_consume(output, output->length - FIX_LOG_BYTES_MAX);
+
+    /* Standard error went to the log, so the explanation quotes none of it. */
+    int rc = result.ending == PROCESS_EXITED && result.code == 0 ? 0 : explain(what, &result, err);
+    process_result_fini(&result);
+    return rc;
+}
+
+int fix_execute_list(struct fix_context *context, const char *what, json_t *run, struct error *err)
+{
+    const char **argv = probe_read_argv(run);
+    int rc = argv ? fix_execute(context, what, argv, err)
+                  : error_invalid(err, "the request does not name %s", what);
+    free(argv);
     return rc;
 }

@@ -1,5 +1,5 @@
 /* Host probes: each gathers the facts of one kind of check, as that kind's file in checks/
- * describes them. They block, so they run in the worker. */
+ * describes them, and may know how to fix it. They block, so they run in the worker. */
 #ifndef PROBES_PROBE_H
 #define PROBES_PROBE_H
 #include "probes/trail.h"
@@ -12,6 +12,15 @@ struct probe_context {
     int64_t deadline_ms;
 };
 
+#define FIX_LOG_BYTES_MAX 4096
+
+/* One fix in progress. */
+struct fix_context {
+    struct probe_context host;
+    const char *files; /* The folder that holds each of the input's `files`, named by its hash. */
+    struct buf output; /* The end of what its programs printed. Only admins see it. */
+};
+
 struct probe {
     const char *kind;
     bool runs_commands; /* Of the controller's choosing, which a read-only agent refuses. */
@@ -21,6 +30,11 @@ struct probe {
 
     /* Returns the facts. ERROR_UNAVAILABLE means that the deadline came first. */
     json_t *(*look)(const struct probe_context *context, json_t *input, struct error *err);
+
+    /* Optional. `input` is what the kind's `fix` in checks/ made. ERROR_UNAVAILABLE means that the
+     * deadline came first; the worker then kills every process that the fix started. Otherwise
+     * they live on. Readers see the error, so it holds no argv and no output. */
+    int (*fix)(struct fix_context *context, json_t *input, struct error *err);
 };
 
 extern const struct probe command_probe;
@@ -33,6 +47,18 @@ const struct probe *probe_find(const char *kind); /* Or NULL. */
  * process_result_fini(); any other ending is an error that calls the program `what`. */
 int probe_execute(const struct probe_context *context, const char *what, const char *const *argv,
                   struct process_result *result, struct error *err);
+
+/* Run a program in the root as part of a fix, adding what it prints to the fix's output. A daemon
+ * that it starts outlives the worker and the agent. Any ending but exit 0 is an error that calls
+ * the program `what`. */
+int fix_execute(struct fix_context *context, const char *what, const char *const *argv,
+                struct error *err);
+
+/* The same for `run`, a JSON list of texts. */
+int fix_execute_list(struct fix_context *context, const char *what, json_t *run, struct error *err);
+
+/* The caller frees the list, but not its texts. NULL unless `run` is a list of texts. */
+const char **probe_read_argv(json_t *run);
 
 /* The end of a program's standard error, as one clean line. */
 struct last_words {
