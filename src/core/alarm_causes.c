@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/core.h"
+#include "core/rollout_engine.h"
 
 #define HOSTS_NAMED_MAX 8
 
@@ -199,6 +200,7 @@ void alarms_assess_controller(struct core *core)
     if (core->writer.failing)
         alarm_want(&round, ALARM_STORAGE_FAILING, SEVERITY_CRITICAL, CONTROLLER_ENTITY, "%s",
                    core->writer.failure.text);
+    rollouts_want_alarms(&round);
     if (alarms_settle(&round))
         backlog_add(&core->backlog, &core->unsaved);
 }

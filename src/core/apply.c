@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/core.h"
+#include "core/rollout_engine.h"
 #include "core/site.h"
 #include "core/verdicts.h"
 
@@ -172,6 +173,8 @@ static int dispatch(struct core *core, const struct parsed *record, struct error
         return refuse_key(err);
     if (text_equal(what, "subcloud"))
         return apply_subcloud(core, record, err);
+    if (text_equal(what, "rollout"))
+        return rollouts_apply(core, name, record->parts[2], record->parts[3], record->body, err);
     if (text_equal(what, "check"))
         return apply_check(core, name, record->body, err);
     if (text_equal(what, "meta"))
@@ -228,6 +231,7 @@ void apply_end_sweep(struct core *core)
             free_group(group);
     }
     core->sweep.next_subcloud = 0;
+    core->rollouts.review_due = core->rollouts.admission_due = true; /* Pins and limits. */
 
     core->fleet.shortest_period_ms = HOUR_MS;
     INDEX_FOREACH(const struct group, group, &core->fleet.groups)

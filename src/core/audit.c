@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/core.h"
+#include "core/rollout_engine.h"
 #include "core/status.h"
 
 #define FIRST_RETRY_MS (2 * SECOND_MS)
@@ -67,6 +68,7 @@ static void refresh(struct core *core, struct audit *audit)
         audit->conclusive = audit->status;
         publish(core, audit);
     }
+    rollouts_notice(core, audit->subcloud->name);
     timers_set(&core->timers, &audit->timer, min_ms(audit->due_ms, status_holds_until_ms));
 }
 

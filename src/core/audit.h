@@ -53,6 +53,7 @@ struct audit {
     int64_t due_ms;    /* Of the next request, or of the pending one's deadline; or NEVER. */
 
     enum status status;
+    bool urgent;            /* Out of sync, and what it checks is down. */
     enum status conclusive; /* The last status that was not unknown, if any. */
     struct timer timer;
     struct unsaved unsaved;

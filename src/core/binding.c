@@ -90,6 +90,6 @@ void binding_judge(const struct binding *binding, json_t *facts, int64_t wall_ms
     verdict->status = STATUS_UNKNOWN;
     verdict->reason[0] = verdict->expected[0] = verdict->seen[0] = '\0';
     verdict->valid_until_wall_ms = NEVER;
-verdict->urgent = false;
+    verdict->urgent = false;
     binding->kind->judge(binding->spec, facts, wall_ms, verdict);
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/rollout_engine.h"
+
 #define EPOCH_KEY "meta/epoch"
 #define CONTROLLER_KEY "meta/controller"
 #define TIMERS_PER_RUN 2000
@@ -87,6 +89,7 @@ struct core *core_new(uint64_t seed, struct instant now)
     list_init(&core->health.unchecked);
     list_init(&core->health.unalarmed);
     list_init(&core->isolation.recent);
+    rollouts_init(&core->rollouts);
     apply_init(core);
     return core;
 }
@@ -136,6 +139,7 @@ void core_start(struct core *core, struct instant now)
 {
     core_advance(core, now);
     apply_end_sweep(core); /* Checks and groups were loaded before any subcloud. */
+    rollouts_update_states(core);
     core->phase = CORE_STARTING;
 
     struct journal *journal = &core->journal;
@@ -160,7 +164,7 @@ bool core_is_ready(const struct core *core)
     return core->phase == CORE_RUNNING;
 }
 
-/* Returns whether every subcloud's health and alarms are up to date. */
+/* Returns whether health, alarms and rollouts are all up to date. */
 static bool assess(struct core *core)
 {
     struct attention *attention = &core->attention;
@@ -171,10 +175,11 @@ static bool assess(struct core *core)
     }
     timers_fire(&core->attentive_timers, attentive_ms, SIZE_MAX, core);
     health_run(core);
-    bool settled = health_is_settled(core);
-    if (settled)
-        alarms_assess_controller(core);
-    return settled;
+    if (!health_is_settled(core) || core->writer.state == WRITER_APPLYING)
+        return false;
+    rollouts_run(core);
+    alarms_assess_controller(core);
+    return rollouts_are_settled(core);
 }
 
 /* Never longer than a period: a stall is noticed by waking late, and a long sleep would hide it. */
@@ -204,8 +209,10 @@ int64_t core_run(struct core *core, struct instant now)
 
     if (!stopping)
         wake_ms = min_ms(wake_ms, timers_next_ms(&core->timers));
-    if (core->phase == CORE_RUNNING)
-        wake_ms = min_ms(wake_ms, health_is_settled(core) ? now_ms + attentive_sleep_ms(core) : 0);
+    if (core->phase == CORE_RUNNING) {
+        bool at_rest = health_is_settled(core) && rollouts_are_settled(core);
+        wake_ms = min_ms(wake_ms, now_ms + (at_rest ? attentive_sleep_ms(core) : 0));
+    }
     wake_ms = max_ms(min_ms(wake_ms, now_ms + HOUR_MS), now_ms);
     attention_sleep(&core->attention, now_ms, core->phase == CORE_RUNNING ? wake_ms : now_ms);
     return wake_ms;
@@ -241,6 +248,7 @@ void core_free(struct core *core)
     core->delivers_alarms = false;
     writer_fini(&core->writer);
     alarms_drop(core, &core->own_alarms);
+    rollouts_fini(core);
     apply_fini(core);
     journal_fini(core);
     backlog_fini(&core->backlog);

@@ -12,6 +12,7 @@
 #include "core/journal.h"
 #include "core/link.h"
 #include "core/recovery.h"
+#include "core/rollout.h"
 #include "core/writer.h"
 
 enum core_phase { CORE_LOADING, CORE_STARTING, CORE_RUNNING, CORE_STOPPING, CORE_FREEING };
@@ -42,6 +43,7 @@ struct core {
     struct health_queues health;
     struct isolation isolation;
     struct recovery recovery;
+    struct rollouts rollouts;
     struct index own_alarms;
     struct unsaved unsaved;
 

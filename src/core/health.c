@@ -7,6 +7,7 @@
 #include "core/assess.h"
 #include "core/core.h"
 #include "core/identity.h"
+#include "core/rollout_engine.h"
 #include "core/verdicts.h"
 
 #define SUBCLOUDS_PER_RUN 1000
@@ -198,6 +199,7 @@ struct host_hearing health_hearing(const struct host *host)
 static void check(struct core *core, struct subcloud *subcloud)
 {
     timers_set(&core->attentive_timers, &subcloud->health.timer, assess_subcloud(core, subcloud));
+    rollouts_notice(core, subcloud->name);
     uint64_t fingerprint = verdicts_fingerprint(subcloud);
     if (fingerprint != subcloud->health.fingerprint) {
         subcloud->health.fingerprint = fingerprint;

@@ -5,6 +5,7 @@
 
 #include "core/core.h"
 #include "core/identity.h"
+#include "core/rollout_engine.h"
 
 #define LINK_TIMEOUT_MIN_MS (3 * SECOND_MS)
 #define HELLO_TEXT_BYTES_MAX 80
@@ -182,6 +183,16 @@ void link_probe_result(struct core *core, uint64_t id, const struct probe_result
     struct audit *audit = find_audit(core, id, result->check, now);
     if (audit)
         audit_take_result(core, audit, result);
+}
+
+void link_fix_result(struct core *core, uint64_t id, const struct fix_result *result,
+                     struct instant now)
+{
+    const struct link *link = find(core, id, now);
+    struct step *step =
+        link ? rollouts_holder(core, link->host->subcloud->name, link->host->name) : NULL;
+    if (step)
+        step_take_result(core, step, result);
 }
 
 void link_noticed_change(struct core *core, uint64_t id, const char *check, struct instant now)

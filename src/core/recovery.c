@@ -90,7 +90,9 @@ void recovery_consider(struct core *core, struct subcloud *subcloud)
         if (!needs_recovery(host))
             continue;
         int64_t delay_ms = wait_ms(core, host);
-        if (delay_ms > 0 || evidence_is_doubtful(core, subcloud))
+        /* A host that a rollout holds may be rebooting. */
+        if (delay_ms > 0 || evidence_is_doubtful(core, subcloud) ||
+            rollouts_holder(core, subcloud->name, host->name))
             retry_after(core, delay_ms);
         else
             start(core, host);

@@ -37,7 +37,7 @@ enum step_state {
 #define STEP_STATE_COUNT 6
 extern const char *const step_state_names[STEP_STATE_COUNT + 1];
 
-/* What stands between a step and its next fix: the first of these that holds. */
+/* What stands between a step and its next fix. */
 enum hindrance {
     /* It is skipped. */
     HINDRANCE_ABORTED,
@@ -86,7 +86,8 @@ struct step_record {
     json_t *json;
     enum step_state state; /* Never deferred. */
     size_t position;       /* In the tasks. */
-    bool touched;          /* A fix has been sent to it. */
+    bool touched;          /* A fix has run on it. */
+    bool at_gate;          /* It failed at a gate, with the tasks before `position` done. */
     const char *pin;       /* Of the specs as they were expanded for this host. */
     const char *fix_id;    /* While running. */
     int64_t deadline_wall_ms, started_wall_ms, finished_wall_ms;
@@ -103,11 +104,11 @@ struct step {
 
     enum step_state state;
     enum hindrance hindrance;
-    bool urgent; /* Its service is down, so it goes first. */
     bool opened; /* The opening audits have been asked for. */
-    uint64_t ticket;
+    uint64_t opening_ticket;
 
     enum activity activity;
+    uint64_t ticket; /* For the audit that it waits for. */
     size_t position;
     bool fixed;          /* A fix was sent since it took the slot. */
     bool interrupted;    /* The agent crashed during the fix. */
@@ -164,7 +165,8 @@ struct rollouts {
     struct index all;  /* By name, which is oldest first. */
     struct index live; /* Those that may still do something. */
     struct list stirred, active;
-    bool review_due; /* Of the rollouts' states and of who may take a slot. */
+    bool review_due;    /* Of the rollouts' states. */
+    bool admission_due; /* A slot has come free, or a lane has come to want one. */
 
     struct list proposals, proposals_in_flight;
     struct write write;
@@ -215,6 +217,6 @@ json_t *plan_rollout_preview(const struct core *core, json_t *written, struct er
 
 /* "pause", "resume", "abort" or "retry". Resuming and retrying accept the checks as they now are,
  * and the failures so far. Aborting one that has failed clears its alarm. */
-int plan_rollout_steer(const struct core *core, const char *id, const char *verb, const char *user,
+int plan_rollout_steer(const struct core *core, const char *id, const char *word, const char *user,
                        struct change *change, struct error *err);
 #endif

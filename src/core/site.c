@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/core.h"
+#include "core/rollout_engine.h"
 
 static struct index *audits_of(struct subcloud *subcloud, struct host *host)
 {
@@ -140,6 +141,7 @@ void site_delete_host(struct core *core, struct host *host)
     if (host->link)
         link_drop(core, host->link, "this host was deleted");
     health_fini_host(core, host);
+    rollouts_notice(core, host->subcloud->name);
     health_touch(core, host->subcloud);
     index_remove(&host->subcloud->hosts, host);
     json_decref(host->spec.json);

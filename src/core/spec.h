@@ -64,8 +64,10 @@ struct check_spec {
     int64_t interval_ms;
     int64_t timeout_ms;
     int64_t retry_max_ms;
-    json_t *fix; /* An argv, or NULL. */
+    json_t *fix;    /* An argv, or NULL. */
+    json_t *phases; /* Instead of `fix`: a list of argvs, or NULL. */
     int64_t fix_timeout_ms;
+    uint64_t pin;     /* A hash of all that bears on what a rollout does. */
     const char *from; /* NULL if the subcloud's access decides. */
     bool degrade;
 };

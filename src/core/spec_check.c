@@ -3,6 +3,7 @@
 #include "core/spec.h"
 
 #define KINDS_MAX 32
+#define PHASES_MAX 16
 
 static int check_select(json_t **value, struct error *err)
 {
@@ -10,6 +11,31 @@ static int check_select(json_t **value, struct error *err)
     int rc = selector_parse(json_string_value(*value), &selector, err);
     selector_free(selector);
     return rc;
+}
+
+static int check_phases(json_t **value, struct error *err)
+{
+    static const struct field phase[] = {
+        {.name = "run", .type = FIELD_ARGV, .flags = FIELD_REQUIRED}, {0}};
+    size_t count = json_array_size(*value);
+    if (count == 0 || count > PHASES_MAX)
+        return error_invalid(err, "expected a list of 1 to %d commands, each a list", PHASES_MAX);
+    json_t *phases = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *written = json_pack("{sO}", "run", json_array_get(*value, i));
+        json_t *read = schema_read(written, phase, NULL, err);
+        int rc = json_array_append(phases, json_object_get(read, "run"));
+        json_decref(written);
+        json_decref(read);
+        if (rc < 0) {
+            json_decref(phases);
+            err->pointer[0] = '\0';
+            return error_within(err, count_text(i).text);
+        }
+    }
+    json_decref(*value);
+    *value = phases;
+    return 0;
 }
 
 static const struct field common_fields[] = {
@@ -25,6 +51,7 @@ static const struct field common_fields[] = {
      .type = FIELD_WORD,
      .words = (const char *const[]){"agent", "controller", NULL}},
     {.name = "fix", .type = FIELD_ARGV, .flags = FIELD_PRIVATE},
+    {.name = "phases", .type = FIELD_ANY, .flags = FIELD_PRIVATE, .check = check_phases},
     {.name = "fix_timeout", .type = FIELD_DURATION, .min = 100, .max = DAY_MS},
     {.name = "degrade", .type = FIELD_FLAG},
     {0},
@@ -79,12 +106,16 @@ static int check_variables(const struct check_kind *kind, json_t *spec, struct e
 
 static int check_place(const struct check_kind *kind, json_t *spec, struct error *err)
 {
+    if (json_object_get(spec, "fix") && json_object_get(spec, "phases")) {
+        error_invalid(err, "give either `fix` or `phases`, not both");
+        return error_within(err, "phases");
+    }
     if (!text_equal(json_get_text(spec, "from"), "controller"))
         return 0;
     if (!(kind->places & CHECK_ON_CONTROLLER))
         error_invalid(err, "a %s check runs only on hosts with an agent, never from the controller",
                       kind->name);
-    else if (json_object_get(spec, "fix"))
+    else if (json_object_get(spec, "fix") || json_object_get(spec, "phases"))
         error_invalid(err, "a `fix` runs only on hosts with an agent, never from the controller");
     else
         return 0;
@@ -103,6 +134,17 @@ json_t *check_spec_read(json_t *written, struct error *err)
     return spec;
 }
 
+static uint64_t pin_of(json_t *json)
+{
+    static const char *const harmless[] = {"interval", "timeout", "retry_max", "degrade"};
+    json_t *rest = json_copy(json);
+    for (size_t i = 0; i < ARRAY_LEN(harmless); i++)
+        json_object_del(rest, harmless[i]);
+    uint64_t pin = json_hash(rest);
+    json_decref(rest);
+    return pin;
+}
+
 int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
 {
     struct selector *select;
@@ -117,6 +159,8 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
         .timeout_ms = json_get_duration_ms(json, "timeout", 30 * SECOND_MS),
         .retry_max_ms = json_get_duration_ms(json, "retry_max", 3 * MINUTE_MS),
         .fix = json_object_get(json, "fix"),
+        .phases = json_object_get(json, "phases"),
+        .pin = pin_of(json),
         .fix_timeout_ms = json_get_duration_ms(json, "fix_timeout", 10 * MINUTE_MS),
         .from = json_get_text(json, "from"),
         .degrade = json_get_flag(json, "degrade"),

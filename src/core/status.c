@@ -148,6 +148,7 @@ int64_t status_update(struct core *core, struct audit *audit)
     struct verdict verdict;
     enum cause cause = derive(audit, core->now, &verdict);
     enum status status = cause == CAUSE_JUDGED ? verdict.status : STATUS_UNKNOWN;
+    audit->urgent = status == STATUS_OUT_OF_SYNC && verdict.urgent;
     if (status != audit->status) {
         count_audit(core, audit, -1);
         audit->status = status;

@@ -1,0 +1,71 @@
+#include "core/rollout_engine.h"
+
+typedef void gate_visitor(void *context, struct audit *audit);
+
+/* Returns whether the gate has any audit for this host. */
+static bool visit_gate(const struct host *host, const char *gate, gate_visitor *visit,
+                       void *context)
+{
+    struct audit *audit = index_find(&host->audits, gate);
+    if (!audit)
+        audit = index_find(&host->subcloud->audits, gate);
+    if (audit) {
+        visit(context, audit);
+        return true;
+    }
+    INDEX_FOREACH(const struct host, other, &host->subcloud->hosts) {
+        audit = index_find(&other->audits, gate);
+        if (audit)
+            visit(context, audit);
+    }
+    return index_find(&host->subcloud->rollups, gate) != NULL;
+}
+
+/* Returns a gate that has none, or NULL. */
+static const char *visit_gates(const struct rollout *rollout, const struct host *host,
+                               gate_visitor *visit, void *context)
+{
+    const char *missing = NULL;
+    for (size_t i = 0; i < json_array_size(rollout->stored.gates); i++) {
+        const char *gate = json_string_value(json_array_get(rollout->stored.gates, i));
+        if (!visit_gate(host, gate, visit, context))
+            missing = gate;
+    }
+    return missing;
+}
+
+static void note_closed(void *context, struct audit *audit)
+{
+    struct gates *gates = context;
+    if (!gates->closed && audit->status != STATUS_IN_SYNC)
+        gates->closed = audit;
+}
+
+struct gates gates_look(const struct rollout *rollout, const struct host *host)
+{
+    struct gates gates = {0};
+    gates.missing = visit_gates(rollout, host, note_closed, &gates);
+    return gates;
+}
+
+static void doubt(void *core, struct audit *audit)
+{
+    audit_doubt(core, audit);
+}
+
+void gates_doubt(struct core *core, const struct rollout *rollout, const struct host *host)
+{
+    visit_gates(rollout, host, doubt, core);
+}
+
+static void audit_if_closed(void *context, struct audit *audit)
+{
+    struct core *core = context;
+    if (audit->status != STATUS_IN_SYNC && !audit->pending.request)
+        audit_request(core, audit, core->now);
+}
+
+void gates_audit_closed(struct core *core, const struct rollout *rollout, const struct host *host)
+{
+    visit_gates(rollout, host, audit_if_closed, core);
+}

@@ -1,0 +1,167 @@
+#include "core/rollout_engine.h"
+#include "core/window.h"
+
+struct host *step_host(const struct core *core, const struct step *step)
+{
+    const struct subcloud *subcloud = index_find(&core->fleet.subclouds, step->lane->name);
+    return subcloud ? index_find(&subcloud->hosts, step->name) : NULL;
+}
+
+struct audit *step_audit(const struct host *host, const struct task *task)
+{
+    return index_find(&host->audits, task->check);
+}
+
+enum step_state hindrance_state(enum hindrance hindrance)
+{
+    if (hindrance <= HINDRANCE_IN_SYNC)
+        return STEP_SKIPPED;
+    return hindrance <= HINDRANCE_BARRIER_STUCK ? STEP_DEFERRED : STEP_PENDING;
+}
+
+int64_t subcloud_window_wait_ms(const struct core *core, const struct subcloud *subcloud)
+{
+    const struct rollouts *rollouts = &core->rollouts;
+    const char *zone = subcloud->spec.timezone;
+    int64_t offset_ms, wall_ms = core->now.wall_ms;
+    if (!subcloud->group->spec.window)
+        return 0;
+    if (!zone || !rollouts->zone_offset ||
+        !rollouts->zone_offset(rollouts->zone_context, zone, wall_ms, &offset_ms))
+        return -1;
+    return window_wait_ms(subcloud->group->spec.window, wall_ms + offset_ms);
+}
+
+bool rollout_concerns(const struct rollout *rollout, const struct host *host)
+{
+    for (size_t i = 0; i < rollout->task_count; i++) {
+        if (step_audit(host, &rollout->tasks[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Whether this is still the host, and these the specs, that the operator meant. */
+static enum hindrance of_target(const struct core *core, const struct step *step,
+                                const struct host *host)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    if (rollout->stored.aborted)
+        return HINDRANCE_ABORTED;
+    if (!host)
+        return HINDRANCE_DELETED;
+    if (rollout_changed_check(core, rollout))
+        return HINDRANCE_SPEC_CHANGED;
+    if (host->subcloud->spec.management != MANAGEMENT_MANAGED)
+        return HINDRANCE_NOT_MANAGED;
+    if (!rollout_concerns(rollout, host))
+        return HINDRANCE_NO_CHECK;
+    if (host->link && host->link->read_only)
+        return HINDRANCE_READ_ONLY;
+    if (!host->health.reachable) {
+        const struct track *link = host->health.tracks;
+        bool expected = link && link->trouble == HEARING_GOOD && health_is_awaited(core, link);
+        return expected ? HINDRANCE_RECONNECTING : HINDRANCE_OFFLINE;
+    }
+    if (!text_equal(step_pin(rollout, host).text, step->stored.pin))
+        return HINDRANCE_SPEC_CHANGED;
+    return HINDRANCE_NONE;
+}
+
+/* The audit that decides whether this task is needed. A later phase has none: once the first has
+ * run, the rest must, whatever the half-changed host looks like. */
+static const struct audit *deciding_audit(const struct step *step, const struct host *host,
+                                          size_t position)
+{
+    const struct task *task = &step->lane->rollout->tasks[position];
+    return task->phase == 0 ? step_audit(host, task) : NULL;
+}
+
+static bool is_stuck_unknown(const struct core *core, const struct audit *audit)
+{
+    if (audit->status != STATUS_UNKNOWN)
+        return false;
+    struct explanation known;
+    audit_explain(audit, core->now, &known);
+    return known.cause == CAUSE_UNBOUND || known.cause == CAUSE_PROBE_FAILED ||
+           known.cause == CAUSE_JUDGED;
+}
+
+const struct audit *step_unknown_audit(const struct core *core, const struct step *step)
+{
+    const struct host *host = step_host(core, step);
+    for (size_t i = step->position; host && i < step->lane->rollout->task_count; i++) {
+        const struct audit *audit = deciding_audit(step, host, i);
+        if (audit && is_stuck_unknown(core, audit))
+            return audit;
+    }
+    return NULL;
+}
+
+static enum hindrance of_audits(const struct core *core, const struct step *step,
+                                const struct host *host)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    if (step_unknown_audit(core, step))
+        return HINDRANCE_UNKNOWN;
+    bool needed = rollout->stored.force || step->stored.touched;
+    for (size_t i = step->position; i < rollout->task_count; i++) {
+        const struct audit *audit = deciding_audit(step, host, i);
+        if (!audit)
+            continue;
+        if (audit->status == STATUS_UNKNOWN ||
+            (step->opened && !audit_is_answered(audit, step->opening_ticket)))
+            return HINDRANCE_AUDITING;
+        needed |= audit->status == STATUS_OUT_OF_SYNC;
+    }
+    return needed ? HINDRANCE_NONE : HINDRANCE_IN_SYNC;
+}
+
+static enum hindrance of_permission(const struct core *core, const struct step *step,
+                                    const struct host *host)
+{
+    if (host->spec.locked)
+        return HINDRANCE_LOCKED;
+    if (host->health.identity.contest)
+        return HINDRANCE_CONTESTED;
+    if (core->isolation.active)
+        return HINDRANCE_ISOLATED;
+    /* A window governs when a step starts. One under way is not left half done. */
+    if (step->fixed || step->lane->rollout->stored.prestage)
+        return HINDRANCE_NONE;
+    int64_t wait_ms = subcloud_window_wait_ms(core, host->subcloud);
+    return wait_ms < 0 ? HINDRANCE_TIMEZONE : wait_ms > 0 ? HINDRANCE_WINDOW : HINDRANCE_NONE;
+}
+
+enum hindrance hindrance_of(const struct core *core, const struct step *step)
+{
+    const struct host *host = step_host(core, step);
+    enum hindrance hindrance = of_target(core, step, host);
+    if (!host || hindrance != HINDRANCE_NONE)
+        return hindrance;
+    hindrance = of_audits(core, step, host);
+    if (hindrance == HINDRANCE_NONE)
+        hindrance = of_permission(core, step, host);
+    if (hindrance == HINDRANCE_NONE && rollouts_holder(core, step->lane->name, step->name))
+        hindrance = HINDRANCE_HOST_BUSY;
+    return hindrance;
+}
+
+bool step_may_fix(const struct core *core, const struct step *step)
+{
+    const struct host *host = step_host(core, step);
+    return host && rollout_may_fix(step->lane->rollout) &&
+           of_target(core, step, host) == HINDRANCE_NONE &&
+           of_permission(core, step, host) == HINDRANCE_NONE;
+}
+
+bool step_is_urgent(const struct core *core, const struct step *step)
+{
+    const struct host *host = step_host(core, step);
+    for (size_t i = step->position; host && i < step->lane->rollout->task_count; i++) {
+        const struct audit *audit = deciding_audit(step, host, i);
+        if (audit && audit->urgent)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,406 @@
+/* For each task in turn:  CHECKING -> COMMITTING -> FIXING -> CONFIRMING;  then GATING, LEAVING.
+ *
+ * A fix is committed, rechecked and then sent, once. After that the agent is only ever asked about
+ * it, so neither a restart nor a reconnect can run it twice, or late. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/expand.h"
+#include "core/rollout_engine.h"
+
+#define ANSWER_MARGIN_MS (10 * SECOND_MS) /* Past a timeout that the agent enforces itself. */
+#define NOT_STARTED_RETRY_MS SECOND_MS
+#define GATE_POLL_FIRST_MS 100
+#define GATE_POLL_MAX_MS (2 * SECOND_MS)
+#define DETAIL_BYTES_MAX 1024
+
+static const struct task *task_of(const struct step *step)
+{
+    return &step->lane->rollout->tasks[step->position];
+}
+
+static bool is_last_phase(const struct task *task)
+{
+    return task->phase + 1 >= task->phases;
+}
+
+static json_t *record_of(const struct step *step, enum step_state state)
+{
+    return json_pack("{ss sI sb sI}", "state", step_state_names[state], "position",
+                     (json_int_t)step->position, "touched", step->stored.touched || step->fixed,
+                     "started_wall_ms", (json_int_t)step->stored.started_wall_ms);
+}
+
+static void free_slot(struct core *core, struct step *step)
+{
+    step->activity = ACTIVITY_IDLE;
+    step->fixed = false;
+    step->position = step->stored.position;
+    xstrset(&step->output, NULL);
+    step->lane->busy--;
+    rollouts_notice(core, step->lane->name); /* Another rollout may be waiting for this host. */
+}
+
+/* The slot is held until the record is committed, but the delay runs from now. */
+static void leave(struct core *core, struct step *step, enum step_state state, const char *detail)
+{
+    struct lane *lane = step->lane;
+    json_t *record = record_of(step, state);
+    if (detail)
+        json_put_text(record, "detail", detail);
+    if (state == STEP_FAILED && step->activity == ACTIVITY_GATING)
+        json_put_flag(record, "at_gate", true);
+    if (state == STEP_FAILED && step->output)
+        json_put_text(record, "output", step->output);
+    json_put_int(record, "finished_wall_ms", core->now.wall_ms);
+    /* The clock is read in whole milliseconds, so one more makes sure of the whole delay. */
+    if (lane->rollout->stored.delay_ms && (step->fixed || step->stored.touched))
+        lane->rest_until_ms = core->now.mono_ms + lane->rollout->stored.delay_ms + 1;
+    step->activity = ACTIVITY_LEAVING;
+    step_propose(core, step, record);
+}
+
+/* Go back to waiting, with the tasks so far done. */
+static void step_back(struct core *core, struct step *step)
+{
+    if (step->stored.state == STEP_RUNNING || step->activity == ACTIVITY_GATING)
+        leave(core, step, STEP_PENDING, NULL);
+    else
+        free_slot(core, step);
+}
+
+static void report(struct core *core, const struct step *step, const char *type, const char *detail)
+{
+    char *entity = xasprintf("subcloud=%s.host=%s", step->lane->name, step->name);
+    journal_add(core, type, entity, "rollout %s: %s", rollout_id(step->lane->rollout), detail);
+    free(entity);
+}
+
+PRINTF_LIKE(3, 4) static void fail(struct core *core, struct step *step, const char *format, ...)
+{
+    char detail[DETAIL_BYTES_MAX];
+    va_list args;
+    va_start(args, format);
+    char *raw = xvasprintf(format, args);
+    va_end(args);
+    text_clean(detail, sizeof(detail), raw, strlen(raw));
+    free(raw);
+
+    struct rollout *rollout = step->lane->rollout;
+    size_t failures = rollout->counts[STEP_FAILED] + ++rollout->failures_proposed;
+    bool is_canary = rollout->stored.canary && !rollout->canary_passed;
+    if (is_canary || failures > rollout->stored.forgiven + rollout->stored.max_failures)
+        rollout_propose_pause(core, rollout, "%s%s/%s failed: %s", is_canary ? "the canary " : "",
+                              step->lane->name, step->name, detail);
+    report(core, step, "step-failed", detail);
+    leave(core, step, STEP_FAILED, detail);
+}
+
+static void complete(struct core *core, struct step *step, const char *detail)
+{
+    report(core, step, "step-complete", detail);
+    leave(core, step, STEP_COMPLETE, detail);
+}
+
+void step_skip(struct core *core, struct step *step)
+{
+    json_t *record = record_of(step, STEP_SKIPPED);
+    char *detail = step_detail(core, step);
+    json_put_text(record, "detail", detail);
+    free(detail);
+    json_put_int(record, "finished_wall_ms",
+                 step->stored.touched ? step->stored.finished_wall_ms : core->now.wall_ms);
+    step_propose(core, step, record);
+}
+
+/* Wait for an audit that is asked for from now on, and for as long as it may take. */
+static void await_audit(struct core *core, struct step *step, struct audit *audit,
+                        enum activity activity)
+{
+    step->activity = activity;
+    step->ticket = core->last_request;
+    step->deadline_ms = max_ms(
+        step->deadline_ms, core->now.mono_ms + audit->check->spec.timeout_ms + ANSWER_MARGIN_MS);
+    if (activity == ACTIVITY_CHECKING)
+        audit_request(core, audit, core->now);
+    else
+        audit_doubt(core, audit);
+}
+
+static void enter_gates(struct core *core, struct step *step, const struct host *host)
+{
+    step->activity = ACTIVITY_GATING;
+    step->tries = 0;
+    step->retry_ms = core->now.mono_ms + GATE_POLL_FIRST_MS;
+    gates_doubt(core, step->lane->rollout, host);
+}
+
+/* Turn to the task at `position`, or to the next that the host has. */
+static void begin_task(struct core *core, struct step *step, const struct host *host)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    while (step->position < rollout->task_count && !step_audit(host, task_of(step)))
+        step->position++;
+    if (step->position < rollout->task_count)
+        await_audit(core, step, step_audit(host, task_of(step)), ACTIVITY_CHECKING);
+    else if (step->fixed || step->stored.touched)
+        enter_gates(core, step, host);
+    else
+        leave(core, step, STEP_SKIPPED, "already in sync");
+}
+
+void step_start(struct core *core, struct step *step)
+{
+    step->lane->busy++;
+    step->deadline_ms = core->now.mono_ms + MINUTE_MS; /* For gates, if only they are left. */
+    if (step->stored.at_gate)
+        enter_gates(core, step, step_host(core, step));
+    else
+        begin_task(core, step, step_host(core, step));
+}
+
+void step_resume(struct core *core, struct step *step)
+{
+    int64_t left_ms = step->stored.deadline_wall_ms - core->now.wall_ms;
+    step->lane->busy++;
+    step->activity = ACTIVITY_FIXING;
+    step->deadline_ms = core->now.mono_ms + min_ms(left_ms, DAY_MS + ANSWER_MARGIN_MS);
+}
+
+static bool needs_fix(const struct step *step, const struct audit *audit)
+{
+    return task_of(step)->phase > 0 || audit->status == STATUS_OUT_OF_SYNC ||
+           (step->lane->rollout->stored.force && audit->status == STATUS_IN_SYNC);
+}
+
+static void commit_fix(struct core *core, struct step *step, const struct audit *audit)
+{
+    json_t *record = record_of(step, STEP_RUNNING);
+    uint64_t high = rng_next(&core->rng), low = rng_next(&core->rng);
+    json_put(record, "fix_id", json_sprintf("%016" PRIx64 "%016" PRIx64, high, low));
+    json_put_int(record, "deadline_wall_ms",
+                 core->now.wall_ms + audit->check->spec.fix_timeout_ms + ANSWER_MARGIN_MS);
+    if (!step->stored.started_wall_ms)
+        json_put_int(record, "started_wall_ms", core->now.wall_ms);
+    step->activity = ACTIVITY_COMMITTING;
+    step_propose(core, step, record);
+}
+
+static void check(struct core *core, struct step *step, const struct host *host,
+                  const struct audit *audit)
+{
+    const struct task *task = task_of(step);
+    bool answered = audit && audit_is_answered(audit, step->ticket);
+    if (!audit || !step_may_fix(core, step)) {
+        step_back(core, step);
+    } else if (answered && needs_fix(step, audit)) {
+        commit_fix(core, step, audit);
+    } else if (answered && audit->status == STATUS_IN_SYNC) {
+        step->position += task->phases ? task->phases : 1;
+        begin_task(core, step, host);
+    } else if (answered || core->now.mono_ms >= step->deadline_ms) {
+        step_back(core, step);
+    }
+}
+
+/* {kind, input} */
+static json_t *fix_for(const struct step *step, const struct audit *audit, struct error *err)
+{
+    const struct check_spec *spec = &audit->check->spec;
+    const struct binding *binding = audit->binding;
+    json_t *argv = spec->phases ? json_array_get(spec->phases, task_of(step)->phase) : spec->fix;
+    bool prestage = step->lane->rollout->stored.prestage;
+    if (argv && !prestage) {
+        struct target target = fleet_target(audit->subcloud, audit->host);
+        json_t *run = expand(argv, &target, err);
+        return run ? json_pack("{ss s{so}}", "kind", "command", "input", "run", run) : NULL;
+    }
+    json_t *input = (prestage ? binding->kind->prestage : binding->kind->fix)(binding->spec,
+                                                                              audit->facts.value);
+    if (!input)
+        error_set(err, "the facts give its fix nothing to go on");
+    return input ? json_pack("{ss so}", "kind", binding->kind->name, "input", input) : NULL;
+}
+
+/* The commit took time, in which anything may have changed. */
+static void send_fix(struct core *core, struct step *step, const struct host *host,
+                     const struct audit *audit)
+{
+    if (!audit || !step_may_fix(core, step) || !needs_fix(step, audit)) {
+        step_back(core, step);
+        return;
+    }
+    struct error err;
+    json_t *body = fix_for(step, audit, &err);
+    if (!body) {
+        fail(core, step, "%s cannot be fixed here: %s", audit->name, err.text);
+        return;
+    }
+    json_put_text(body, "id", step->stored.fix_id);
+    json_put_int(body, "timeout_ms", audit->check->spec.fix_timeout_ms);
+    actions_push(&core->actions, (struct action){.type = ACTION_FIX,
+                                                 .link = host->link->id,
+                                                 .name = xstrdup(audit->name),
+                                                 .body = body});
+    step->activity = ACTIVITY_FIXING;
+    step->asked_link = host->link->id;
+    step->deadline_ms = core->now.mono_ms + audit->check->spec.fix_timeout_ms + ANSWER_MARGIN_MS;
+}
+
+/* Time during which the controller was away or stood still is not held against the host. */
+static bool is_overdue(const struct core *core, const struct step *step, const struct host *host)
+{
+    return core->now.mono_ms >= step->deadline_ms &&
+           !(host->spec.key && health_is_awaited(core, &host->health.tracks[0]));
+}
+
+static void await_fix(struct core *core, struct step *step, const struct host *host)
+{
+    if (host->link && host->link->id != step->asked_link) {
+        if (!step->asked_link)
+            step->deadline_ms = max_ms(step->deadline_ms, core->now.mono_ms + ANSWER_MARGIN_MS);
+        step->asked_link = host->link->id;
+        actions_push(&core->actions, (struct action){.type = ACTION_ASK_FIX,
+                                                     .link = host->link->id,
+                                                     .text = xstrdup(step->stored.fix_id)});
+    } else if (is_overdue(core, step, host)) {
+        step->fixed = true;
+        fail(core, step, "no word of the fix of %s came before its deadline (fix_timeout)%s",
+             task_of(step)->check, host->link ? "" : ", and the host is offline");
+    }
+}
+
+/* The task's fix has ended without an error of its own. */
+static void follow_fix(struct core *core, struct step *step, const struct host *host,
+                       struct audit *audit)
+{
+    const struct task *task = task_of(step);
+    if (step->lane->rollout->stored.prestage) {
+        step->position += task->phases ? task->phases : 1;
+        begin_task(core, step, host);
+    } else if (is_last_phase(task)) {
+        await_audit(core, step, audit, ACTIVITY_CONFIRMING);
+    } else if (step->interrupted) {
+        fail(core, step, "the agent stopped during %s%s, and no audit can tell how far it got",
+             task_phase_words(task).text, task->check);
+    } else {
+        step->position++;
+        enter_gates(core, step, host);
+    }
+}
+
+void step_take_result(struct core *core, struct step *step, const struct fix_result *result)
+{
+    if (step->activity != ACTIVITY_FIXING || !text_equal(result->id, step->stored.fix_id))
+        return;
+    lane_stir(core, step->lane);
+    step->interrupted = result->outcome == FIX_INTERRUPTED;
+    if (result->outcome == FIX_NOT_STARTED ||
+        (step->interrupted && step->lane->rollout->stored.prestage)) {
+        step_back(core, step);
+        step->lane->rest_until_ms =
+            max_ms(step->lane->rest_until_ms, core->now.mono_ms + NOT_STARTED_RETRY_MS);
+        return;
+    }
+    step->fixed = true;
+    char output[FIX_OUTPUT_BYTES_MAX + 4];
+    size_t length = result->output ? strlen(result->output) : 0;
+    size_t kept = length < FIX_OUTPUT_BYTES_MAX ? length : FIX_OUTPUT_BYTES_MAX;
+    text_clean_lines(output, sizeof(output), kept ? result->output + length - kept : "", kept);
+    xstrset(&step->output, *output ? output : NULL);
+
+    const struct host *host = step_host(core, step);
+    const struct task *task = task_of(step);
+    struct audit *audit = step_audit(host, task);
+    if (audit && (result->outcome == FIX_FAILED || !is_last_phase(task)))
+        audit_doubt(core, audit);
+    if (result->outcome == FIX_FAILED)
+        fail(core, step, "the fix of %s%s failed: %s", task_phase_words(task).text, task->check,
+             result->error ? result->error : "no reason was given");
+    else if (!audit)
+        fail(core, step, "%s stopped applying to this host during its fix", task->check);
+    else
+        follow_fix(core, step, host, audit);
+}
+
+/* Only a fresh audit is believed, whatever the fix said of itself. */
+static void confirm(struct core *core, struct step *step, const struct host *host,
+                    const struct audit *audit)
+{
+    bool judged = audit && audit->status != STATUS_UNKNOWN && audit->facts.request > step->ticket;
+    if (judged && audit->status == STATUS_IN_SYNC) {
+        step->position++;
+        begin_task(core, step, host);
+    } else if (!audit) {
+        fail(core, step, "%s stopped applying to this host during its fix", task_of(step)->check);
+    } else if (judged || is_overdue(core, step, host)) {
+        struct explanation known;
+        audit_explain(audit, core->now, &known);
+        fail(core, step, "%s, but %s %s: %s",
+             step->interrupted ? "the agent stopped during the fix, which was interrupted"
+                               : "the fix ended well",
+             audit->name, judged ? "is still out of sync" : "could not be confirmed in time",
+             known.reason);
+    }
+}
+
+static void pass_gates(struct core *core, struct step *step, const struct host *host)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    struct gates gates = gates_look(rollout, host);
+    bool open = !gates.closed && !gates.missing;
+    if (!open && core->now.mono_ms >= step->retry_ms) {
+        gates_audit_closed(core, rollout, host);
+        step->retry_ms =
+            core->now.mono_ms + backoff_ms(GATE_POLL_FIRST_MS, GATE_POLL_MAX_MS, ++step->tries + 1);
+    }
+
+    if ((open || rollout->stored.aborted) && step->position < rollout->task_count) {
+        step_back(core, step); /* To the barrier. */
+    } else if (open) {
+        complete(core, step,
+                 rollout->stored.prestage ? "prestaged" : "fixed, and confirmed in sync");
+    } else if (rollout->stored.aborted) {
+        complete(core, step, "fixed; the rollout was aborted before its gate opened");
+    } else if (!gates.closed) {
+        fail(core, step, "the gate %s no longer applies to this subcloud", gates.missing);
+    } else if (is_overdue(core, step, host)) {
+        struct explanation known;
+        audit_explain(gates.closed, core->now, &known);
+        fail(core, step, "the gate %s did not open before the deadline (fix_timeout): %s",
+             gates.closed->name, known.reason);
+    }
+}
+
+static void advance_once(struct core *core, struct step *step)
+{
+    const struct host *host = step_host(core, step);
+    if (step->activity == ACTIVITY_LEAVING) {
+        free_slot(core, step);
+    } else if (!host) {
+        leave(core, step, STEP_SKIPPED, "the host was deleted");
+    } else if (step->activity == ACTIVITY_FIXING) {
+        await_fix(core, step, host);
+    } else if (step->activity == ACTIVITY_GATING) {
+        pass_gates(core, step, host);
+    } else if (step->activity == ACTIVITY_CHECKING) {
+        check(core, step, host, step_audit(host, task_of(step)));
+    } else if (step->activity == ACTIVITY_COMMITTING) {
+        send_fix(core, step, host, step_audit(host, task_of(step)));
+    } else {
+        confirm(core, step, host, step_audit(host, task_of(step)));
+    }
+}
+
+int64_t step_advance(struct core *core, struct step *step)
+{
+    for (enum activity before = ACTIVITY_IDLE; step->activity != before;) {
+        before = step->activity;
+        if (step->proposed || step->activity == ACTIVITY_IDLE)
+            return NEVER;
+        advance_once(core, step);
+    }
+    int64_t at_ms = step->deadline_ms > core->now.mono_ms ? step->deadline_ms : NEVER;
+    return step->activity == ACTIVITY_GATING ? min_ms(at_ms, step->retry_ms) : at_ms;
+}
