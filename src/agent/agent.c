@@ -53,6 +53,7 @@ static void on_online(void *context)
     const struct prober_config config = {
         .loop = agent->runner.loop,
         .root = agent->root,
+        .state = agent->options->state,
         .subcloud = agent->identity->subcloud,
         .host = agent->identity->host,
         .read_only = agent->options->read_only,

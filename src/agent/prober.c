@@ -176,6 +176,7 @@ static json_t *make_request(const struct watched_check *check)
     json_put_text(request, "kind", check->kind);
     json_put(request, "input", json_incref(check->input));
     json_put_text(request, "root", config->root);
+    json_put_text(request, "state", config->state);
     json_put_text(request, "subcloud", config->subcloud);
     json_put_text(request, "host", config->host);
     json_put_flag(request, "read_only", config->read_only);

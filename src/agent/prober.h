@@ -26,7 +26,8 @@ struct probe_answer {
 /* The strings are borrowed for the prober's lifetime; the callbacks borrow their arguments. */
 struct prober_config {
     struct event_base *loop;
-    const char *root; /* Absolute. */
+    const char *root;  /* Absolute. */
+    const char *state; /* The agent's state folder. */
     const char *subcloud;
     const char *host;
     bool read_only;

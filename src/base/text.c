@@ -42,6 +42,18 @@ int host_name_check(const char *name, struct error *err)
     return inet_pton(AF_INET6, name, &address) == 1 ? 0 : name_check("host", name, err);
 }
 
+int unit_name_check(const char *name, struct error *err)
+{
+    size_t length = strlen(name);
+    if (length <= NAME_LENGTH_MAX && strspn(name, ALPHANUMERICS "_") > 0 &&
+        strspn(name, ALPHANUMERICS "._-:@\\") == length)
+        return 0;
+    return error_invalid(err,
+                         "\"%.100s\" is not the name of a systemd unit, such as nginx or "
+                         "getty@tty1.service",
+                         name);
+}
+
 /* The length of the UTF-8 sequence at `text`, or 0 if it is malformed. */
 static size_t decode(const char *text, size_t left, uint32_t *code)
 {

@@ -6,6 +6,7 @@
 extern const struct check_kind command_kind;
 extern const struct check_kind file_kind;
 extern const struct check_kind package_kind;
+extern const struct check_kind service_kind;
 
 /* A field's `check` cannot yet test text that holds a ${variable}; it leaves that to `bind`. */
 bool text_has_variable(const char *text);

@@ -40,9 +40,15 @@ static int fix(struct fix_context *context, json_t *input, struct error *err)
     return fix_execute_list(context, "the command", json_object_get(input, "run"), err);
 }
 
+static bool runs_commands(json_t *input)
+{
+    (void)input;
+    return true;
+}
+
 const struct probe command_probe = {
     .kind = "command",
-    .runs_commands = true,
+    .runs_commands = runs_commands,
     .look = look,
     .fix = fix,
 };

@@ -43,8 +43,7 @@ static void put_group(json_t *facts, const struct root *root, gid_t gid)
         fclose(table);
 }
 
-/* Reads the very file that was examined, whatever has its name by now. Sets errno on failure. */
-static int put_digest(json_t *facts, int place)
+int probe_hash_file(int place, struct digest *digest)
 {
     int fd = open(descriptor_path(place).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
@@ -58,9 +57,9 @@ static int put_digest(json_t *facts, int place)
         digest_add(context, chunk, got > 0 ? (size_t)got : 0);
     }
     int cause = errno;
-    struct digest digest = digest_finish(context);
-    if (got == 0)
-        json_put_text(facts, "sha256", digest.hex);
+    *digest = digest_finish(context);
+    if (got != 0)
+        digest->hex[0] = '\0';
     close(fd);
     errno = cause;
     return got < 0 ? -1 : 0;
@@ -92,7 +91,12 @@ static int describe(json_t *facts, const struct root *root, int place)
     put_user(facts, root, status.st_uid);
     put_group(facts, root, status.st_gid);
     bool hashed = S_ISREG(status.st_mode) && status.st_size <= HASHED_BYTES_MAX;
-    return hashed ? put_digest(facts, place) : 0;
+    struct digest digest = {""};
+    if (hashed && probe_hash_file(place, &digest) < 0)
+        return -1;
+    if (digest.hex[0])
+        json_put_text(facts, "sha256", digest.hex);
+    return 0;
 }
 
 static bool is_link(const struct root *root, const char *path)

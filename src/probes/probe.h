@@ -2,6 +2,7 @@
  * describes them, and may know how to fix it. They block, so they run in the worker. */
 #ifndef PROBES_PROBE_H
 #define PROBES_PROBE_H
+#include "base/digest.h"
 #include "probes/trail.h"
 #include "sys/process.h"
 
@@ -9,6 +10,7 @@ struct probe_context {
     struct root root;
     const char *subcloud;
     const char *host;
+    const char *state; /* The agent's state folder. */
     int64_t deadline_ms;
 };
 
@@ -23,7 +25,10 @@ struct fix_context {
 
 struct probe {
     const char *kind;
-    bool runs_commands; /* Of the controller's choosing, which a read-only agent refuses. */
+
+    /* Optional. Whether looking runs commands of the controller's choosing, which a read-only
+     * agent refuses. */
+    bool (*runs_commands)(json_t *input);
 
     /* Optional. Name the files whose change may change the facts. */
     void (*watch)(json_t *input, struct trail *trail);
@@ -40,6 +45,7 @@ struct probe {
 extern const struct probe command_probe;
 extern const struct probe file_probe;
 extern const struct probe package_probe;
+extern const struct probe service_probe;
 
 const struct probe *probe_find(const char *kind); /* Or NULL. */
 
@@ -47,6 +53,10 @@ const struct probe *probe_find(const char *kind); /* Or NULL. */
  * process_result_fini(); any other ending is an error that calls the program `what`. */
 int probe_execute(const struct probe_context *context, const char *what, const char *const *argv,
                   struct process_result *result, struct error *err);
+
+/* The same, but every ending is an answer. Fails only if the program cannot be started. */
+int probe_run(const struct probe_context *context, const char *const *argv,
+              struct process_result *result, struct error *err);
 
 /* Run a program in the root as part of a fix, adding what it prints to the fix's output. A daemon
  * that it starts outlives the worker and the agent. Any ending but exit 0 is an error that calls
@@ -59,6 +69,10 @@ int fix_execute_list(struct fix_context *context, const char *what, json_t *run,
 
 /* The caller frees the list, but not its texts. NULL unless `run` is a list of texts. */
 const char **probe_read_argv(json_t *run);
+
+/* Hash the regular file that an O_PATH descriptor stands for, whatever has its name by now. The
+ * digest of one that is too large is empty. Returns -1 with errno set. */
+int probe_hash_file(int place, struct digest *digest);
 
 /* The end of a program's standard error, as one clean line. */
 struct last_words {

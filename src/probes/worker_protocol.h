@@ -1,7 +1,7 @@
 /* How the agent talks to muster-worker, which runs one probe and ends.
  *
- * 1. Standard input is a file with the request: {"kind", "input", "root", "subcloud", "host",
- *    "read_only", "deadline_ms"}. The deadline is on the monotonic clock, which both share.
+ * 1. Standard input is a file with the request: {"kind", "input", "root", "state", "subcloud",
+ *    "host", "read_only", "deadline_ms"}. The deadline is on the monotonic clock, which both share.
  * 2. The worker adds its watches to the agent's inotify instance, since looking up a path can
  *    block. It reports them as one line on the channel: {"marks"}, as in probes/trail.h, with
  *    "gap" (text) if some are missing.

@@ -84,12 +84,14 @@ static json_t *serve(json_t *request)
                   kind);
         return failure("unsupported", err.text);
     }
-    if (probe->runs_commands && json_get_flag(request, "read_only"))
+    if (json_get_flag(request, "read_only") && probe->runs_commands &&
+        probe->runs_commands(json_object_get(request, "input")))
         return failure("refused", "this agent is --read-only, so it runs no commands");
 
     struct probe_context context = {
         .subcloud = json_get_text_or(request, "subcloud", ""),
         .host = json_get_text_or(request, "host", ""),
+        .state = json_get_text(request, "state"),
         .deadline_ms = json_get_int(request, "deadline_ms", 0),
     };
     if (root_init(&context.root, json_get_text_or(request, "root", ""), &err) < 0)

@@ -162,6 +162,22 @@ static void judges_commands(NO_STATE)
     try_examples(&command_kind, examples, ARRAY_LEN(examples));
 }
 
+static void judges_services(NO_STATE)
+{
+    static const char unit[] = "{'unit':'web','watch':'/a'}", stopped[] = "{'running':false}";
+    static const char stale[] = "{'running':true,'ready':true,'changed':['/a','/b']}";
+    static const struct example examples[] = {
+        {unit, "{'running':true,'ready':true,'changed':[]}", IN, "web is running"},
+        {unit, stale, OUT, "web needs a restart: /a and 1 other file changed since it started"},
+        {unit, "{'running':true,'ready':false,'changed':[],'detail':'x'}", OUT, "not ready: x"},
+        {unit, "{'running':true,'ready':true,'changed':[1]}", STATUS_UNKNOWN, "no sense"},
+        {"{'pid':['a'],'restart':['b']}", stopped, OUT, "the service is stopped"},
+    };
+    try_examples(&service_kind, examples, ARRAY_LEN(examples));
+    assert_true(judged(&service_kind, unit, parse(stopped)).urgent);
+    assert_false(judged(&service_kind, unit, parse(stale)).urgent);
+}
+
 static void refuses_bad_keys(NO_STATE)
 {
     static const struct {
@@ -188,6 +204,12 @@ static void refuses_bad_keys(NO_STATE)
         {&package_kind, "{'name':'p','version':'1.*'}", "cannot read"},
         {&package_kind, "{'name':'p','version':'1','absent':true}", "cannot go together"},
         {&command_kind, "{'run':'ls -l'}", "a command is a list"},
+        {&service_kind, "{}", "needs \"unit\""},
+        {&service_kind, "{'pid':['a']}", "needs \"restart\""},
+        {&service_kind, "{'unit':'a','restart':['b']}", "cannot go together"},
+        {&service_kind, "{'unit':'--all'}", "not the name of a systemd unit"},
+        {&service_kind, "{'unit':'${left-unexpanded}'}", "not the name of a systemd unit"},
+        {&service_kind, "{'unit':'a','watch':['/a','b']}", "not an absolute path"},
     };
     for (size_t i = 0; i < ARRAY_LEN(examples); i++) {
         struct error err;
@@ -199,9 +221,8 @@ static void refuses_bad_keys(NO_STATE)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(judges_files),
-        cmocka_unit_test(judges_packages),
-        cmocka_unit_test(judges_commands),
+        cmocka_unit_test(judges_files),     cmocka_unit_test(judges_packages),
+        cmocka_unit_test(judges_commands),  cmocka_unit_test(judges_services),
         cmocka_unit_test(refuses_bad_keys),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,57 @@
+/* The parts of the `service` probe and fixer. `input` is as checks/service.c describes it.
+ *
+ * Times here are on the boot clock, which is the one that process start times use and which no
+ * administrator can step. */
+#ifndef PROBES_SERVICE_H
+#define PROBES_SERVICE_H
+#include "probes/probe.h"
+
+/* With the boot id, this tells one run of a service from every other. */
+struct service_run {
+    int64_t pid;        /* 0 for a unit that is active without a main process. */
+    int64_t started_ms; /* Rounded down to a clock tick. */
+};
+
+struct service_state {
+    bool running;
+    bool starting;          /* It runs, but systemd does not yet call it started. */
+    bool failed;            /* It is stopped, and systemd has given up on it. */
+    struct service_run run; /* If it is stopped, `pid` may name the process that died. */
+    char detail[320];       /* Why it is stopped or not ready. */
+};
+
+static inline bool service_run_equal(struct service_run a, struct service_run b)
+{
+    return a.pid == b.pid && a.started_ms == b.started_ms;
+}
+
+/* service_process.c */
+
+/* Ask systemd or the `pid` command. */
+int service_find(const struct probe_context *context, json_t *input, struct service_state *state,
+                 struct error *err);
+
+/* Set `running` and `run` from what the kernel says of this pid. */
+int service_find_process(int64_t pid, struct service_state *state, struct error *err);
+
+/* For a service that runs: 1 if it is ready, 0 (and `detail`) if not, or -1. */
+int service_ask_ready(const struct probe_context *context, json_t *input,
+                      struct service_state *state, struct error *err);
+
+/* service_unit.c */
+
+int service_find_unit(const struct probe_context *context, const char *unit,
+                      struct service_state *state, struct error *err);
+int service_restart_unit(struct fix_context *context, const char *unit, struct error *err);
+
+/* service_files.c */
+
+/* Hash the watched files and bring the service's record in the state folder up to date. Returns
+ * the list of those that `run` did not start with; without a run, an empty one. */
+json_t *service_review_files(const struct probe_context *context, json_t *input,
+                             const struct service_run *run, struct error *err);
+
+/* service_fix.c */
+
+int service_fix(struct fix_context *context, json_t *input, struct error *err);
+#endif
