@@ -1,1 +1,3 @@
-muster_library(http PACKAGES libmicrohttpd libevent_core USES base sys)
+# Two libraries, so that a program with only the client does not link libmicrohttpd.
+muster_library(http FILES server*.c PACKAGES libmicrohttpd libevent_core USES base sys)
+muster_library(http_client FILES client*.c PACKAGES libcurl libssl libevent_core USES base sys)

@@ -1,0 +1,50 @@
+/* An HTTP client on the event loop, which it never blocks. It follows no redirect and uses no
+ * proxy. Each call has a connection of its own, so each sees the peer's present certificate. */
+#ifndef HTTP_CLIENT_H
+#define HTTP_CLIENT_H
+#include <event2/event.h>
+
+#include "base/buf.h"
+#include "base/duration.h"
+
+/* All is copied. */
+struct http_request {
+    const char *url;            /* A user and password in it are sent as basic authentication. */
+    const char *const *headers; /* Optional: "Name: value", then NULL. */
+    const struct buf *body;     /* Makes it a POST; NULL for a GET. */
+    int64_t timeout_ms;         /* For the whole call, from the name's look-up to the last byte. */
+    size_t reply_bytes_max;
+    const char *ca;          /* PEM: trust these alone. NULL for the system's. */
+    const char *certificate; /* Optional PEM, with `key`: shown to the server. */
+    const char *key;
+};
+
+struct http_response {
+    long status;
+    struct buf body;
+};
+
+/* Exactly one of `response` and `err` is given, and only for the time of the call. The error is
+ * ERROR_UNAVAILABLE if the peer was not reached or was too slow, ERROR_INVALID if the request's
+ * PEM is unusable, and otherwise ERROR_FAILED. Its text holds no credentials. */
+typedef void http_done(void *context, const struct http_response *response,
+                       const struct error *err);
+
+struct http_client *http_client_new(struct event_base *loop, struct error *err);
+
+/* Cancels every call, and waits for the look-ups that have begun. Accepts NULL. */
+void http_client_free(struct http_client *client);
+
+/* Returns NULL if it cannot start, as for a bad URL. Otherwise `done` is called once, later; it
+ * may start and cancel other calls. The client owns the call, which is gone when `done` runs. The
+ * caller bounds how many it has out. */
+struct http_call *http_call_start(struct http_client *client, const struct http_request *request,
+                                  http_done *done, void *context, struct error *err);
+
+/* `done` will not be called. Accepts NULL. */
+void http_call_cancel(struct http_call *call);
+
+/* Check an http:// or https:// URL, and return it without user, password, query and fragment: fit
+ * for a log, and to be freed. An error does not quote it. */
+char *http_url_public(const char *url, struct error *err);
+#endif

@@ -1,0 +1,202 @@
+/* One call, from its options to its outcome. */
+#include <openssl/ssl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "http/client_private.h"
+#include "sys/clock.h"
+
+void http_call_cancel(struct http_call *call)
+{
+    if (!call)
+        return;
+    list_remove(&call->link);
+    call_stop_waiting(call);
+    curl_multi_remove_handle(call->client->multi, call->curl);
+    curl_easy_cleanup(call->curl);
+    curl_slist_free_all(call->headers);
+    curl_slist_free_all(call->resolved);
+    event_free(call->deadline);
+    buf_fini(&call->response.body);
+    free(call->address);
+    free(call);
+}
+
+void call_fail(struct http_call *call, const struct error *err)
+{
+    http_done *done = call->done;
+    void *context = call->context;
+    http_call_cancel(call);
+    done(context, NULL, err);
+}
+
+static void explain(const struct http_call *call, CURLcode code, struct error *err)
+{
+    const char *cause = call->curl_error[0] ? call->curl_error : curl_easy_strerror(code);
+    long errnum = 0;
+    switch (code) {
+    case CURLE_COULDNT_CONNECT:
+        curl_easy_getinfo(call->curl, CURLINFO_OS_ERRNO, &errnum);
+        error_as(err, ERROR_UNAVAILABLE, "cannot connect to %s: %s", call->address,
+                 errnum ? strerror((int)errnum) : cause);
+        break;
+    case CURLE_OPERATION_TIMEDOUT:
+    case CURLE_GOT_NOTHING:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_PARTIAL_FILE:
+        error_as(err, ERROR_UNAVAILABLE, "no answer from %s: %s", call->address, cause);
+        break;
+    case CURLE_WRITE_ERROR:
+        error_set(err, "the reply from %s is longer than %s", call->address,
+                  count_of(call->reply_bytes_max, "byte").text);
+        break;
+    case CURLE_PEER_FAILED_VERIFICATION:
+        error_set(err, "the certificate of %s is not trusted: %s", call->address, cause);
+        break;
+    case CURLE_SSL_CACERT_BADFILE:
+        error_invalid(err, "the CA is not a PEM certificate");
+        break;
+    case CURLE_SSL_CERTPROBLEM:
+        error_invalid(err, "the client certificate is unusable: %s", cause);
+        break;
+    default:
+        error_set(err, "%s: %s", call->address, cause);
+    }
+}
+
+void call_finish(struct http_call *call, CURLcode code)
+{
+    if (code != CURLE_OK) {
+        struct error err;
+        explain(call, code, &err);
+        call_fail(call, &err);
+        return;
+    }
+    struct http_call ended = *call;
+    curl_easy_getinfo(call->curl, CURLINFO_RESPONSE_CODE, &ended.response.status);
+    call->response.body = (struct buf){0};
+    http_call_cancel(call);
+    ended.done(ended.context, &ended.response, NULL);
+    buf_fini(&ended.response.body);
+}
+
+static void deadline_passed(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd, (void)what;
+    struct http_call *call = argument;
+    struct error err;
+    error_as(&err, ERROR_UNAVAILABLE, "no answer from %s%s within %s",
+             call->needs_lookup ? "DNS for " : "", call->address,
+             duration_text(call->timeout_ms).text);
+    call_fail(call, &err);
+}
+
+static size_t collect(char *data, size_t size, size_t count, void *argument)
+{
+    struct http_call *call = argument;
+    if (size * count > call->reply_bytes_max - call->response.body.length)
+        return 0;
+    buf_add(&call->response.body, data, size * count);
+    return size * count;
+}
+
+static CURLcode use_system_store(CURL *curl, void *tls, void *argument)
+{
+    (void)curl;
+    const struct http_client *client = argument;
+    SSL_CTX_set1_cert_store(tls, client->system_store);
+    return CURLE_OK;
+}
+
+static void set_pem(CURL *curl, CURLoption option, const char *pem)
+{
+    if (!pem)
+        return;
+    char *copy = xstrdup(pem); /* libcurl wants it writable. */
+    struct curl_blob blob = {.data = copy, .len = strlen(copy), .flags = CURL_BLOB_COPY};
+    curl_easy_setopt(curl, option, &blob);
+    explicit_bzero(copy, blob.len);
+    free(copy);
+}
+
+static void set_tls(struct http_call *call, const struct http_request *request)
+{
+    CURL *curl = call->curl;
+    /* Or libcurl would read the system's CAs for each connection, and trust them beside `ca`. */
+    curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    curl_easy_setopt(curl, CURLOPT_CA_CACHE_TIMEOUT, 0L); /* Its cache would displace our store. */
+#endif
+    curl_easy_setopt(curl, CURLOPT_SSL_SESSIONID_CACHE, 0L);
+    curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    set_pem(curl, CURLOPT_CAINFO_BLOB, request->ca);
+    set_pem(curl, CURLOPT_SSLCERT_BLOB, request->certificate);
+    set_pem(curl, CURLOPT_SSLKEY_BLOB, request->key);
+    curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""); /* Never ask the terminal. */
+    if (call->needs_system_store) {
+        curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, use_system_store);
+        curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, call->client);
+    }
+}
+
+static int set_headers(struct http_call *call, const char *const *headers, struct error *err)
+{
+    call->headers = curl_slist_append(NULL, "Expect:"); /* Send a body without asking first. */
+    for (; headers && *headers; headers++) {
+        if (strpbrk(*headers, "\r\n"))
+            return error_invalid(err, "the header %.*s holds a line break",
+                                 (int)strcspn(*headers, ":\r\n"), *headers);
+        call->headers = curl_slist_append(call->headers, *headers);
+    }
+    curl_easy_setopt(call->curl, CURLOPT_HTTPHEADER, call->headers);
+    return 0;
+}
+
+static void set_options(struct http_call *call, const struct http_request *request)
+{
+    CURL *curl = call->curl;
+    curl_easy_setopt(curl, CURLOPT_URL, request->url);
+    curl_easy_setopt(curl, CURLOPT_PRIVATE, call);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, call->curl_error);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, call);
+    if (request->body) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body->length);
+        curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, buf_text(request->body));
+    }
+    set_tls(call, request);
+}
+
+struct http_call *http_call_start(struct http_client *client, const struct http_request *request,
+                                  http_done *done, void *context, struct error *err)
+{
+    struct http_call *call = NEW(struct http_call);
+    *call = (struct http_call){
+        .client = client,
+        .done = done,
+        .context = context,
+        .curl = curl_easy_init(),
+        .deadline = evtimer_new(client->loop, deadline_passed, call),
+        .timeout_ms = request->timeout_ms,
+        .reply_bytes_max = request->reply_bytes_max,
+    };
+    if (!call->curl)
+        abort(); /* Out of memory. */
+    list_append(&client->calls, &call->link);
+    struct timeval timeout = clock_timeval(request->timeout_ms);
+    evtimer_add(call->deadline, &timeout);
+    if (call_read_url(call, request, err) == 0 && set_headers(call, request->headers, err) == 0) {
+        set_options(call, request);
+        if (call_advance(call, err) == 0)
+            return call;
+    }
+    http_call_cancel(call);
+    return NULL;
+}

@@ -1,0 +1,53 @@
+/* Shared by the client's files: libcurl on the loop in client.c, one call in client_call.c, URLs in
+ * client_url.c, and the slow things that a call waits for in client_prepare.c. */
+#ifndef HTTP_CLIENT_PRIVATE_H
+#define HTTP_CLIENT_PRIVATE_H
+#include <curl/curl.h>
+#include <openssl/x509_vfy.h>
+
+#include "base/index.h"
+#include "http/client.h"
+#include "sys/pool.h"
+
+struct http_client {
+    struct event_base *loop;
+    CURLM *multi;
+    struct event *timer;
+    struct list calls;
+
+    struct pool *threads;     /* NULL until a call needs them. */
+    struct index errands;     /* Those under way. */
+    X509_STORE *system_store; /* NULL until a call needs it. */
+};
+
+struct http_call {
+    struct http_client *client;
+    struct list link;
+    http_done *done;
+    void *context;
+
+    char *address; /* HOST:PORT */
+    bool needs_lookup, needs_system_store;
+    struct errand *errand; /* What it waits for, or NULL. */
+    struct list errand_link;
+
+    CURL *curl;
+    struct curl_slist *headers, *resolved;
+    struct event *deadline;
+    int64_t timeout_ms;
+    size_t reply_bytes_max;
+    struct http_response response;
+    char curl_error[CURL_ERROR_SIZE];
+};
+
+/* Check the URL, and note the call's `address` and what it needs. */
+int call_read_url(struct http_call *call, const struct http_request *request, struct error *err);
+
+/* Wait for the next thing that the call needs, or hand it to libcurl. */
+int call_advance(struct http_call *call, struct error *err);
+void call_stop_waiting(struct http_call *call);
+
+/* Each ends the call and tells its owner. */
+void call_finish(struct http_call *call, CURLcode code);
+void call_fail(struct http_call *call, const struct error *err);
+#endif
