@@ -1,0 +1,334 @@
+#include "controller.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "rules.h"
+#include "world.h"
+
+#define RUNS_PER_TURN_MAX 1000
+
+/* Turns are taken on a grid of time. A coarse one keeps the steps of a large fleet few. */
+#define FINE_GRAIN_MS 10
+#define COARSE_GRAIN_MS 40
+#define COARSE_FROM_MACHINES 25
+
+static void wake_at(struct world *world, int64_t at_ms)
+{
+    struct controller *controller = &world->controller;
+    int64_t grain_ms =
+        world->machine_count < COARSE_FROM_MACHINES ? FINE_GRAIN_MS : COARSE_GRAIN_MS;
+    at_ms = (max_ms(at_ms, controller->resume_ms) + grain_ms - 1) / grain_ms * grain_ms;
+    if (!controller->turn.slot || at_ms < controller->turn.at_ms)
+        timers_set(&world->events, &controller->turn, at_ms);
+}
+
+void controller_wake(struct world *world)
+{
+    wake_at(world, world->now_ms);
+}
+
+static void reply(struct world *world, uint64_t connection, enum message_type type)
+{
+    network_send_down(world, (struct message){.type = type, .connection = connection});
+}
+
+static void take_hello(struct world *world, struct machine *machine, uint64_t connection)
+{
+    if (connection != machine->agent.connection)
+        return; /* It gave up before the handshake was through. */
+    char *boot_id = xasprintf("%zu-%" PRIu64, machine->number, machine->boots);
+    char *instance = xasprintf("%zu-%" PRIu64, machine->number, machine->agent.starts);
+    struct hello hello = {.subcloud = machine->site->name,
+                          .host = machine->name,
+                          .key = machine->original->title,
+                          .peer = machine == machine->original ? "192.0.2.1" : "192.0.2.2",
+                          .boot_id = boot_id,
+                          .instance = instance,
+                          .wall_ms = world_now(world).wall_ms + machine->clock_ahead_ms};
+    struct error err;
+    if (link_open(world->controller.core, connection, &hello, world_now(world), &err) == 0) {
+        world_trace(world, "%s: is admitted", machine->title);
+        witness_connect(world, machine->original, connection);
+    } else {
+        world_trace(world, "%s: is refused: %s", machine->title, err.text);
+        reply(world, connection, MESSAGE_REFUSED);
+    }
+    free(boot_id);
+    free(instance);
+}
+
+static void take_result(struct world *world, struct machine *host, const struct message *message)
+{
+    const char *error_class = message->result.error_class;
+    struct probe_result result = {.check = subject_names[message->subject],
+                                  .request = message->number,
+                                  .facts = message->body,
+                                  .unchanged = !message->body && !error_class,
+                                  .error_class = error_class,
+                                  .error = error_class ? "the probe did not work" : NULL};
+    link_probe_result(world->controller.core, message->connection, &result, world_now(world));
+    witness_result(world, host, message);
+}
+
+static void take_from_link(struct world *world, struct machine *machine,
+                           const struct message *message)
+{
+    struct core *core = world->controller.core;
+    struct machine *host = machine->original;
+    struct instant now = world_now(world);
+    uint64_t id = message->connection;
+    if (message->type == MESSAGE_CLOSED) {
+        link_closed(core, id, now);
+        witness_disconnect(world, host, id);
+    } else if (id != host->witness.connection) {
+        reply(world, id, MESSAGE_CLOSED);
+    } else if (message->type == MESSAGE_PULSE) {
+        link_pulse(core, id, message->number, now);
+        witness_pulse(world, host, LINK);
+        if (message->wants_echo)
+            reply(world, id, MESSAGE_ECHO);
+    } else if (message->type == MESSAGE_CLOCK) {
+        link_clock(core, id, now.wall_ms + machine->clock_ahead_ms, now);
+    } else if (message->type == MESSAGE_CHANGED) {
+        link_noticed_change(core, id, subject_names[message->subject], now);
+        witness_request(host, message->subject);
+    } else {
+        take_result(world, host, message);
+    }
+}
+
+/* Only one that is keyed by the host's latest connection, and is no replay, is authentic. */
+static void take_datagram(struct world *world, struct machine *host, const struct message *message)
+{
+    struct heard *heard = &host->witness.paths[message->path];
+    if (message->connection != host->witness.latest_connection || message->number <= heard->counter)
+        return;
+    heard->counter = message->number;
+    link_network_pulse(world->controller.core, host->site->name, host->name,
+                       path_names[message->path], world_now(world));
+    witness_pulse(world, host, message->path);
+}
+
+static void take(struct world *world, const struct message *message)
+{
+    static const struct error trouble = {.text = "the disk does not answer"};
+    struct core *core = world->controller.core;
+    struct machine *machine = network_machine(world, message->connection);
+    if (message->type == MESSAGE_COMMITTED)
+        writer_committed(core, (enum commit_outcome)message->number, &trouble, world_now(world));
+    else if (message->type == MESSAGE_REVISION)
+        writer_revision_read(core, message->body, world_now(world));
+    else if (!core_is_ready(core))
+        return;
+    else if (message->type == MESSAGE_HELLO)
+        take_hello(world, machine, message->connection);
+    else if (message->type == MESSAGE_DATAGRAM)
+        take_datagram(world, machine->original, message);
+    else
+        take_from_link(world, machine, message);
+}
+
+static void tell_agent(struct world *world, const struct action *action, enum message_type type)
+{
+    struct message message = {
+        .type = type, .connection = action->link, .body = json_incref(action->body)};
+    if (action->name)
+        message.subject = (enum subject)text_find(subject_names, action->name);
+    if (type == MESSAGE_PROBE) {
+        message.number = action->probe.request;
+        message.probe.timeout_ms = action->probe.timeout_ms;
+        message.probe.known_hash = action->probe.known_hash;
+        witness_probe(world, network_machine(world, action->link)->original, &message);
+    }
+    network_send_down(world, message);
+}
+
+static void carry_out(struct world *world, const struct action *action)
+{
+    switch (action->type) {
+    case ACTION_CONFIGURE:
+        tell_agent(world, action, MESSAGE_CONFIGURE);
+        break;
+    case ACTION_PROBE:
+        tell_agent(world, action, MESSAGE_PROBE);
+        break;
+    case ACTION_FORGET:
+        tell_agent(world, action, MESSAGE_FORGET);
+        break;
+    case ACTION_CLOSE: {
+        struct machine *machine = network_machine(world, action->link);
+        world_trace(world, "%s: is dropped: %s", machine->title, action->text);
+        witness_disconnect(world, machine->original, action->link);
+        tell_agent(world, action, MESSAGE_CLOSED);
+        break;
+    }
+    case ACTION_COMMIT:
+        store_begin(world, action->batch);
+        break;
+    case ACTION_READ_REVISION:
+        store_begin(world, NULL);
+        break;
+    case ACTION_LOG:
+        rules_check_log_line(world, action->text);
+        break;
+    case ACTION_ALARM:
+        world->tally.delivered += action->active ? 1 : -1;
+        break;
+    case ACTION_RECOVER:
+        rules_check_recovery(world, action->body);
+        break;
+    default:
+        world_fail(world, "the core asks for an action (%d) that no scenario calls for",
+                   action->type);
+    }
+}
+
+/* Returns when the core next wants to run. */
+static int64_t run_core(struct world *world)
+{
+    struct core *core = world->controller.core;
+    int64_t wake_ms = core_run(core, world_now(world));
+    if (core_is_ready(core)) {
+        if (!world->controller.ready_ms)
+            world->controller.ready_ms = world->now_ms;
+        witness_run(world);
+    }
+    for (struct action action; core_next_action(core, &action); action_fini(&action))
+        carry_out(world, &action);
+    if (core_is_ready(core) && (wake_ms > world->now_ms || world->operator_state.answered))
+        rules_check(world, wake_ms > world->now_ms);
+    world->operator_state.answered = false;
+    return wake_ms;
+}
+
+static void die(struct world *world, const char *how)
+{
+    struct controller *controller = &world->controller;
+    if (!controller->core)
+        return;
+    world_trace(world, "the controller %s", how);
+    rules_note_end(world);
+    store_abandon(world);
+    EACH_MACHINE(machine, world) {
+        if (machine->agent.connection && !controller->unplugged)
+            reply(world, machine->agent.connection, MESSAGE_CLOSED);
+    }
+    struct core *core = controller->core;
+    controller->core = NULL;
+    core_free(core);
+    messages_free(&controller->inbox);
+    timers_cancel(&world->events, &controller->turn);
+}
+
+static void take_turn(void *context, struct timer *timer)
+{
+    (void)timer;
+    struct world *world = context;
+    struct controller *controller = &world->controller;
+    for (struct list *link; (link = list_pop(&controller->inbox));) {
+        struct message *message = CONTAINER_OF(link, struct message, link);
+        take(world, message);
+        message_free(message);
+    }
+    int64_t wake_ms;
+    for (size_t runs = 1; (wake_ms = run_core(world)) <= world->now_ms; runs++)
+        REQUIRE(world, runs < RUNS_PER_TURN_MAX, "the core spins");
+    if (controller->stopping && core_is_stopped(controller->core))
+        die(world, "has stopped");
+    else
+        wake_at(world, wake_ms);
+}
+
+void controller_receive(struct world *world, struct message *message)
+{
+    struct controller *controller = &world->controller;
+    bool over_link = message->connection && message->type != MESSAGE_DATAGRAM;
+    bool listening = controller->core && core_is_ready(controller->core);
+    if (listening || (controller->core && !message->connection)) {
+        list_append(&controller->inbox, &message->link);
+        controller_wake(world);
+        return;
+    }
+    if (over_link && !controller->unplugged)
+        reply(world, message->connection, MESSAGE_CLOSED);
+    message_free(message);
+}
+
+void controller_start(struct world *world)
+{
+    struct controller *controller = &world->controller;
+    if (controller->core)
+        return;
+    world_trace(world, "the controller starts");
+    controller->core = core_new(rng_next(&world->rng), world_now(world));
+    controller->core->delivers_alarms = true;
+    controller->stopping = controller->unplugged = false;
+    controller->ready_ms = controller->resume_ms = 0;
+    INDEX_FOREACH(const struct entry, record, &world->store.records) {
+        struct error err;
+        REQUIRE(world, core_load(controller->core, record->name, record->body, &err) == 0, "%s",
+                err.text);
+    }
+    rules_note_start(world);
+    core_start(controller->core, world_now(world));
+    controller_wake(world);
+}
+
+void controller_stop(struct world *world)
+{
+    if (!controller_is_serving(world))
+        return;
+    world_trace(world, "the controller is asked to stop");
+    world->controller.stopping = true;
+    core_stop(world->controller.core, world_now(world));
+    controller_wake(world);
+}
+
+void controller_kill(struct world *world)
+{
+    die(world, "is killed");
+}
+
+void controller_unplug(struct world *world)
+{
+    world->controller.unplugged = true;
+    die(world, "loses power");
+}
+
+void controller_stall(struct world *world, int64_t duration_ms)
+{
+    struct controller *controller = &world->controller;
+    if (!controller_is_serving(world))
+        return;
+    world_trace(world, "the controller stalls for %s", duration_text(duration_ms).text);
+    controller->resume_ms = world->now_ms + duration_ms;
+    timers_cancel(&world->events, &controller->turn);
+    controller_wake(world);
+}
+
+bool controller_is_serving(const struct world *world)
+{
+    const struct controller *controller = &world->controller;
+    return controller->core && core_is_ready(controller->core) &&
+           world->now_ms > controller->resume_ms;
+}
+
+bool controller_is_saved(const struct world *world)
+{
+    const struct core *core = world->controller.core;
+    return core->writer.state == WRITER_IDLE && !core->writer.queued && !core->writer.failing &&
+           list_is_empty(&core->backlog.waiting) && health_is_settled(core);
+}
+
+void controller_init(struct controller *controller)
+{
+    list_init(&controller->inbox);
+    controller->turn.fire = take_turn;
+}
+
+void controller_fini(struct world *world)
+{
+    controller_unplug(world);
+    json_decref(world->controller.alarms_before);
+}

@@ -1,0 +1,42 @@
+/* The invariants. Each is worked out anew from the store, the witnesses and the truth, and ends the
+ * run if the core disagrees. */
+#ifndef SIM_RULES_H
+#define SIM_RULES_H
+#include "world.h"
+
+/* After each step, and each answer to the operator. `at_rest`: the core has no work left over. */
+void rules_check(struct world *world, bool at_rest);
+
+void rules_note_start(struct world *world);
+void rules_note_end(struct world *world);
+
+void rules_check_log_line(struct world *world, const char *line);
+void rules_check_not_early(struct world *world, const struct machine *host,
+                           const struct pair *pair);
+void rules_check_recovery(struct world *world, json_t *command);
+
+/* For rules.c. */
+
+#define ALARM_BIT(code) (1U << (code))
+
+/* The fleet's totals, as the rules count them. */
+struct recount {
+    struct totals totals;
+    size_t checks[SUBJECT_COUNT][STATUS_COUNT];
+    size_t pending, alarms;
+    bool at_rest;
+    bool eventful; /* The event log has grown. */
+    unsigned own_alarms;
+};
+
+/* A bit for each code that is active. Those of hosts are in their witnesses. */
+struct site_alarms {
+    unsigned subcloud;
+    unsigned checks[SUBJECT_COUNT];
+};
+
+void rules_check_audits(struct world *world, const struct site *site,
+                        const struct site_alarms *alarms, struct recount *recount);
+void rules_check_health(struct world *world, const struct site *site,
+                        const struct site_alarms *alarms, struct recount *recount);
+#endif

@@ -1,0 +1,181 @@
+#include "story.h"
+
+#include <string.h>
+
+#define WAIT_STEP_MS 100
+
+void story_wait(struct world *world, int64_t until_ms, const char *condition)
+{
+    REQUIRE(world, world->now_ms < until_ms, "waited in vain until %s", condition);
+    world_run(world, min_ms(WAIT_STEP_MS, until_ms - world->now_ms));
+}
+
+const struct totals *totals(const struct world *world)
+{
+    return &world->controller.core->fleet.totals;
+}
+
+size_t subclouds_with(const struct world *world, enum subject subject, enum status status)
+{
+    const struct check *check =
+        index_find(&world->controller.core->fleet.checks, subject_names[subject]);
+    return check ? check->subclouds[status] : 0;
+}
+
+enum availability availability(const struct machine *host)
+{
+    return host->witness.availability;
+}
+
+size_t alarms_active(const struct world *world, enum alarm_code code)
+{
+    size_t count = 0;
+    INDEX_FOREACH(const struct alarm, alarm, &world->controller.core->fleet.alarms)
+        count += alarm->type == &alarm_types[code];
+    return count;
+}
+
+static size_t sum(const size_t counts[ALARM_CODE_COUNT])
+{
+    size_t total = 0;
+    for (size_t code = 0; code < ALARM_CODE_COUNT; code++)
+        total += counts[code];
+    return total;
+}
+
+size_t alarms_raised(const struct world *world)
+{
+    return sum(world->tally.raised);
+}
+
+size_t alarms_cleared(const struct world *world)
+{
+    return sum(world->tally.cleared);
+}
+
+void story_await_answers(struct world *world)
+{
+    AWAIT(world, MINUTE_MS, world->operator_state.waiting == 0);
+}
+
+void story_restart_controller(struct world *world, int64_t down_ms)
+{
+    controller_kill(world);
+    world_run(world, down_ms);
+    controller_start(world);
+    AWAIT(world, MINUTE_MS, controller_is_serving(world));
+}
+
+static bool host_is_well(const struct world *world, const struct machine *host)
+{
+    for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
+        const struct pair *pair = &host->witness.pairs[subject];
+        if (pair->audit && witness_status(world, host, pair) != STATUS_IN_SYNC)
+            return false;
+    }
+    return availability(host) == AVAILABILITY_AVAILABLE && host->witness.reachable;
+}
+
+static bool all_is_well(const struct world *world)
+{
+    EACH_MACHINE(host, world) {
+        if (host == host->original && !host_is_well(world, host))
+            return false;
+    }
+    return world->controller.core->fleet.alarms.count == 0 && controller_is_saved(world);
+}
+
+void story_open(struct world *world, struct rhythm rhythm)
+{
+    story_restart_controller(world, 0);
+    operator_set_group(world, DEFAULT_GROUP, rhythm);
+    story_await_answers(world);
+    EACH_MACHINE(machine, world) {
+        machine_power_on(world, machine);
+        machine->witness.sound = true;
+    }
+    AWAIT(world, MINUTE_MS, !world->controller.core->attention.in_grace && all_is_well(world));
+}
+
+void story_open_fleet(struct world *world, size_t sites, size_t machines, struct rhythm rhythm)
+{
+    for (size_t i = 0; i < sites; i++)
+        site_build(world, machines);
+    story_open(world, rhythm);
+}
+
+void story_add_check(struct world *world, enum subject subject, struct wish wish)
+{
+    operator_set_check(world, subject, wish);
+    AWAIT(world, MINUTE_MS, subclouds_with(world, subject, STATUS_IN_SYNC) == world->sites.count);
+}
+
+static void mend_controller(struct world *world)
+{
+    world->store.fail_percent = world->store.doubt_percent = 0;
+    world->store.delay_ms = 0;
+    world_run(world, max_ms(world->controller.resume_ms - world->now_ms, 0));
+    AWAIT(world, MINUTE_MS, !world->controller.stopping || !world->controller.core);
+    controller_start(world);
+    AWAIT(world, MINUTE_MS, controller_is_serving(world) && controller_is_saved(world));
+}
+
+static void mend_declarations(struct world *world)
+{
+    INDEX_FOREACH(struct site, site, &world->sites) {
+        if (!site->declared.audited)
+            operator_set_site(world, site, "management", NULL);
+        INDEX_FOREACH(struct machine, host, &site->machines) {
+            if (!host->declared.host)
+                operator_join(world, host);
+            if (host->declared.locked)
+                operator_lock(world, host, false);
+            if (!host->declared.version && (world->declared.wishes[FIRMWARE].version < 0 ||
+                                            world->declared.wishes[KUBE].version < 0))
+                operator_label(world, host, VERSION_LABEL, "1");
+        }
+    }
+    story_await_answers(world);
+}
+
+static void mend_machine(struct world *world, struct machine *machine)
+{
+    machine_set_weather(world, machine, FAIR);
+    machine_set_clock(world, machine, 0);
+    machine_power_on(world, machine);
+    for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
+        const struct wish *wish = &machine->witness.pairs[subject].wish;
+        machine->things[subject].manner = PROBE_WORKS;
+        machine->things[subject].takes_ms = 0;
+        if (wish->version)
+            machine_install(world, machine, subject, wish->place, wish->version);
+    }
+}
+
+/* Those of a check that is gone are deleted behind, so only now can none be left. */
+static void check_stored_facts(struct world *world)
+{
+    size_t stored = 0, audits = 0;
+    INDEX_FOREACH(const struct entry, record, &world->store.records)
+        stored += strstr(record->name, "/facts/") != NULL;
+    EACH_MACHINE(host, world) {
+        for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++)
+            audits += host->witness.pairs[subject].audit != NULL;
+    }
+    REQUIRE(world, stored == audits, "the store has facts of %zu audits, not %zu", stored, audits);
+}
+
+void story_close(struct world *world)
+{
+    world_trace(world, "the faults stop");
+    mend_controller(world);
+    mend_declarations(world);
+    EACH_MACHINE(machine, world) {
+        if (machine == machine->original)
+            mend_machine(world, machine);
+        else
+            machine_power_off(world, machine);
+    }
+    AWAIT(world, CONVERGE_MAX_MS, all_is_well(world));
+    check_stored_facts(world);
+}

@@ -1,0 +1,38 @@
+/* The few things that simulated hosts have and checks look at. Each is at some version, a small
+ * number, which the real kinds see as a file's content, a package's version or a command's output.
+ */
+#ifndef SIM_SUBJECT_H
+#define SIM_SUBJECT_H
+#include "base/json.h"
+
+enum subject { MOTD, OPENSSL, FIRMWARE, KUBE };
+#define SUBJECT_COUNT 4
+#define PLACE_COUNT 2 /* Where a check may look for its subject: two paths, two package names... \
+                       */
+
+extern const char *const subject_names[SUBJECT_COUNT + 1]; /* And those of their checks. */
+
+#define VERSION_LABEL "version"
+#define VERSION_BY_LABEL (-1) /* For the commands alone. */
+
+/* What an operator wants of a subject. A duration of 0 means the default. */
+struct wish {
+    int version; /* 0: no such check. */
+    int place;
+    bool workers_only;
+    bool degrade;
+    int64_t interval_ms, timeout_ms, retry_max_ms;
+};
+
+/* The check as a fleet file has it. */
+json_t *wish_write(enum subject subject, struct wish wish);
+
+/* The reverse, with the defaults filled in. Accepts NULL. */
+struct wish wish_read(enum subject subject, json_t *check);
+
+/* The place that a check, or a probe's input, names. */
+int subject_place(enum subject subject, json_t *input);
+
+/* What the real probe would report. */
+json_t *subject_facts(enum subject subject, int version);
+#endif
