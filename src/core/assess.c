@@ -3,7 +3,7 @@
 #include "core/core.h"
 #include "core/identity.h"
 
-/* When a dark subcloud's first host is steady, the others that answer get this long to follow. */
+/* When a dark subcloud's first host is steady, the others get this long after redialling. */
 #define STRAGGLER_PERIODS 5
 
 struct assessment {
@@ -16,7 +16,7 @@ struct assessment {
     size_t joined;
     size_t alive;                           /* Heard in this run, and not lost since. */
     size_t steady;                          /* Heard, and untroubled on some network. */
-    size_t returning;                       /* Heard again after an outage, but not yet steady. */
+    size_t straggling;                      /* Expected back on some network after an outage. */
     size_t weak;                            /* Silent, or nearly, on every network. */
     size_t missing;                         /* Silent on every network. */
     size_t fresh;                           /* Missing, and neither failed nor held. */
@@ -67,7 +67,8 @@ static void count(struct assessment *a, struct host *host)
     a->joined++;
     a->alive += heard && hearing.silence < HEARING_LOST;
     a->steady += answers && hearing.best_trouble < HEARING_MISSING;
-    a->returning += answers && hearing.best_trouble >= HEARING_MISSING;
+    a->straggling +=
+        hearing.worst_trouble >= HEARING_MISSING && (answers || counts_for_avoidance(a, host));
     a->weak += weak;
     a->missing += missing;
     a->fresh += missing && !health->failed && !health->hold_ends_ms;
@@ -82,10 +83,12 @@ static bool stays_dark(struct assessment *a)
         health->dark_ends_ms = 0;
         return true;
     }
+    int64_t away_ms = health->dark_began_ms ? a->now_ms - health->dark_began_ms : NEVER;
     if (!health->dark_ends_ms)
-        health->dark_ends_ms = a->now_ms + STRAGGLER_PERIODS * a->spec->period_ms;
+        health->dark_ends_ms =
+            a->now_ms + attention_redial_ms(away_ms) + STRAGGLER_PERIODS * a->spec->period_ms;
     look_again(a, health->dark_ends_ms);
-    return a->returning > 0 && a->now_ms < health->dark_ends_ms;
+    return a->straggling > 0 && a->now_ms < health->dark_ends_ms;
 }
 
 static void judge_subcloud(struct assessment *a)
@@ -94,6 +97,8 @@ static void judge_subcloud(struct assessment *a)
     struct subcloud_health *health = &subcloud->health;
     bool quiet = a->joined > 0 && a->weak == a->joined;
     bool falls = quiet && (a->fresh > 0 || a->missing == a->joined);
+    if (falls && !health->dark)
+        health->dark_began_ms = a->now_ms;
     health->dark = falls || (health->dark && a->joined > 0 && stays_dark(a));
     if (falls || !health->dark)
         health->dark_ends_ms = 0;

@@ -39,6 +39,8 @@ static void save(struct unsaved *unsaved, struct batch *batch)
                                (json_int_t)core->now.wall_ms);
     if (core->phase == CORE_STOPPING && list_is_empty(&core->backlog.waiting))
         json_put_int(record, "stopped_epoch", (int64_t)core->epoch);
+    if (!core->attention.in_grace)
+        json_put_int(record, "graced_epoch", (int64_t)core->epoch);
     batch_put(batch, record, CONTROLLER_KEY);
 }
 
@@ -50,9 +52,11 @@ bool core_apply_meta(struct core *core, const char *key, json_t *body)
             json_hold(&core->past.last_event, json_object_get(body, "event"));
     } else if (text_equal(key, EPOCH_KEY)) {
         core->epoch = (uint64_t)json_get_int(body, "epoch", 0);
+        core->past.away_wall_ms = json_get_int(body, "away_wall_ms", 0);
     } else if (text_equal(key, CONTROLLER_KEY)) {
         alarms_load(core, &core->own_alarms, NULL, json_object_get(body, "alarms"));
         core->past.stopped_epoch = (uint64_t)json_get_int(body, "stopped_epoch", 0);
+        core->past.graced_epoch = (uint64_t)json_get_int(body, "graced_epoch", 0);
         core->past.alive_wall_ms = json_get_int(body, "wall_ms", 0);
     } else {
         return false;
@@ -103,7 +107,10 @@ static int plan_epoch(struct write *write, const struct core *core, struct chang
                       struct error *err)
 {
     (void)write, (void)err;
-    batch_put(&change->batch, json_pack("{sI}", "epoch", (json_int_t)core->epoch + 1), EPOCH_KEY);
+    batch_put(&change->batch,
+              json_pack("{sI sI}", "epoch", (json_int_t)core->epoch + 1, "away_wall_ms",
+                        (json_int_t)core->past.alive_wall_ms),
+              EPOCH_KEY);
     change_describe(change, "controller-started", CONTROLLER_ENTITY,
                     "the controller started with %s",
                     count_of(core->fleet.subclouds.count, "subcloud").text);
@@ -148,6 +155,9 @@ void core_start(struct core *core, struct instant now)
             max_ms(core->past.alive_wall_ms, journal_at(journal, journal->count - 1)->wall_ms);
     else
         core->past.alive_wall_ms = now.wall_ms;
+    /* A run that ended in its grace did not reach every agent, so for those it does not count. */
+    if (core->past.graced_epoch != core->epoch && core->past.away_wall_ms)
+        core->past.alive_wall_ms = core->past.away_wall_ms;
     /* A crash may have lost events that a follower has seen. Their numbers are not used again. */
     if (core->past.stopped_epoch != core->epoch)
         journal->next_seq += EVENTS_MAX;
@@ -171,6 +181,7 @@ static bool assess(struct core *core)
     int64_t attentive_ms = core_attentive_ms(core);
     if (attention->in_grace && attentive_ms >= attention->grace_ends_ms) {
         attention->in_grace = false;
+        backlog_add(&core->backlog, &core->unsaved);
         health_touch_all(core);
     }
     timers_fire(&core->attentive_timers, attentive_ms, SIZE_MAX, core);

@@ -54,7 +54,9 @@ struct core {
     /* What the store says of the run before. */
     struct {
         uint64_t stopped_epoch; /* Its own, if it stopped cleanly. */
+        uint64_t graced_epoch;  /* Its own, if it lasted until its agents were back. */
         int64_t alive_wall_ms;
+        int64_t away_wall_ms; /* Since when its agents may have been without a controller. */
         json_t *last_event;
     } past;
 };

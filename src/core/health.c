@@ -184,8 +184,10 @@ void health_set_reachable(struct core *core, struct host *host, bool reachable)
 struct host_hearing health_hearing(const struct host *host)
 {
     struct host_hearing hearing = {HEARING_LOST, HEARING_LOST, HEARING_GOOD};
+    bool just_missing = false;
     for (size_t i = 0; i < host->health.track_count; i++) {
         const struct track *track = &host->health.tracks[i];
+        just_missing |= track->silence == HEARING_MISSING;
         if (track->silence < hearing.silence)
             hearing.silence = track->silence;
         if (track->trouble < hearing.best_trouble)
@@ -193,6 +195,10 @@ struct host_hearing health_hearing(const struct host *host)
         if (track->trouble > hearing.worst_trouble)
             hearing.worst_trouble = track->trouble;
     }
+    /* Networks that stop together were last heard a moment apart. The first speaks for the rest, or
+     * it would get an alarm of its own just before the one that covers them all. */
+    if (just_missing && hearing.silence == HEARING_WEAK)
+        hearing.silence = HEARING_MISSING;
     return hearing;
 }
 

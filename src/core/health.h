@@ -53,6 +53,7 @@ struct subcloud_health {
     bool quiet;                           /* No host is heard right now. */
     bool watched;                         /* Managed, with a joined host. */
     bool covered;                         /* By the controller-isolated alarm. */
+    int64_t dark_began_ms;                /* Attentive; 0 if in an earlier run. */
     int64_t dark_ends_ms, recent_ends_ms; /* Attentive, or 0. */
     uint64_t fingerprint;                 /* Of all that alarms and the stored verdicts show. */
 

@@ -97,6 +97,7 @@ static void admit(struct core *core, uint64_t id, struct host *host, const struc
                           .peer = xstrdup(hello->peer),
                           .version = xstrdup(hello->version),
                           .read_only = hello->read_only,
+                          .opened_ms = core->now.mono_ms,
                           .opened_wall_ms = core->now.wall_ms};
     set_clock(core, link, hello->wall_ms);
     HASH_ADD(hh, core->links, id, sizeof(link->id), link);
@@ -133,11 +134,22 @@ int link_open(struct core *core, uint64_t id, const struct hello *hello, struct 
     return 0;
 }
 
+/* An agent that gave up on us during a stall leaves its last words ahead of the close. They are
+ * old, and must not cost it the time that it needs to redial. */
+static void await_again(struct core *core, struct host *host)
+{
+    for (size_t i = 0; i < host->health.track_count; i++)
+        host->health.tracks[i].grace_number = core->attention.grace_number - 1;
+}
+
 void link_closed(struct core *core, uint64_t id, struct instant now)
 {
     struct link *link = find(core, id, now);
-    if (link)
-        link_drop(core, link, NULL);
+    if (!link)
+        return;
+    if (core->attention.in_grace && link->opened_ms < core->attention.stalled_ms + SECOND_MS)
+        await_again(core, link->host);
+    link_drop(core, link, NULL);
 }
 
 void link_pulse(struct core *core, uint64_t id, uint64_t counter, struct instant now)
