@@ -110,6 +110,7 @@ static json_t *list_alarms(const struct core *core)
     json_t *alarms = json_object();
     INDEX_FOREACH(const struct alarm, alarm, &core->fleet.alarms)
         json_put_int(alarms, alarm->key, alarm->raised_wall_ms);
+    json_object_del(alarms, "280.103:" CONTROLLER_ENTITY); /* The start itself tests the store. */
     return alarms;
 }
 

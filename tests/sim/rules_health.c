@@ -5,6 +5,10 @@
 /* Regular pulses for this many periods leave no doubt: enough to outweigh any history of loss. */
 #define STEADY_PERIODS 20
 
+/* A subcloud's alarm may outlast its first host's return by the time that the rest take to redial.
+ */
+#define STRAGGLERS_MAX_MS (75 * SECOND_MS)
+
 /* The longest that a host is excused after it joins, or after its group's settings change. */
 #define JOIN_EXCUSE_MS (15 * SECOND_MS)
 #define SETTINGS_EXCUSE_MS (2 * SECOND_MS)
@@ -42,7 +46,8 @@ static void check_explained(struct world *world, const struct machine *host, uns
     }
 }
 
-static bool is_steady(const struct world *world, const struct machine *host)
+/* For how long its pulses have been regular on every network. */
+static int64_t regular_ms(const struct world *world, const struct machine *host)
 {
     const struct declared_site *site = &host->site->declared;
     int64_t period_ms = site->rhythm.period_ms;
@@ -50,24 +55,27 @@ static bool is_steady(const struct world *world, const struct machine *host)
     for (size_t path = LINK; path <= site->rhythm.networks; path++) {
         const struct heard *heard = &host->witness.paths[path];
         if (world->now_ms - heard->at_ms > period_ms + period_ms / 4)
-            return false;
+            return 0;
         since_ms = max_ms(since_ms, heard->regular_since_ms);
     }
-    return world->now_ms - since_ms >= STEADY_PERIODS * period_ms;
+    return world->now_ms - since_ms;
 }
 
 /* A host stays sound through any stall, restart or change of settings. */
 static void check_not_blamed(struct world *world, struct machine *host, unsigned wider)
 {
     struct witness *witness = &host->witness;
-    bool steady = is_steady(world, host);
-    if (steady && !witness->sound && machine_is_well(host) && witness->connection &&
-        world->now_ms - witness->fault_ms >= 2 * MINUTE_MS)
+    const struct declared_site *site = &host->site->declared;
+    int64_t steady_ms = regular_ms(world, host) - STEADY_PERIODS * site->rhythm.period_ms;
+    bool steady = steady_ms >= 0, long_steady = steady_ms >= STRAGGLERS_MAX_MS;
+    if (long_steady && !witness->sound && machine_is_well(host) &&
+        world->now_ms - witness->fault_ms >= STRAGGLERS_MAX_MS)
         witness->sound = controller_is_saved(world);
     if (!steady && !witness->sound)
         return;
 
-    const struct declared_site *site = &host->site->declared;
+    bool site_blamed =
+        (witness->sound || long_steady) && (wider & ALARM_BIT(ALARM_SUBCLOUD_OFFLINE));
     enum availability shown = host->declared.host->health.availability;
     enum availability right = site->audited && is_degraded_by_check(host) ? AVAILABILITY_DEGRADED
                                                                           : AVAILABILITY_AVAILABLE;
@@ -75,8 +83,7 @@ static void check_not_blamed(struct world *world, struct machine *host, unsigned
     const char *why = steady ? "its pulses are regular" : "nothing happened to it";
     REQUIRE(world, shown == right || awaited, "rule 3: %s is %s, though %s", host->title,
             availability_names[shown], why);
-    REQUIRE(world,
-            !(witness->alarms & PULSE_ALARMS) && !(wider & ALARM_BIT(ALARM_SUBCLOUD_OFFLINE)),
+    REQUIRE(world, !(witness->alarms & PULSE_ALARMS) && !site_blamed,
             "rule 3: an alarm calls %s silent, though %s", host->title, why);
 }
 

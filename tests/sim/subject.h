@@ -7,8 +7,9 @@
 
 enum subject { MOTD, OPENSSL, FIRMWARE, KUBE };
 #define SUBJECT_COUNT 4
-#define PLACE_COUNT 2 /* Where a check may look for its subject: two paths, two package names... \
-                       */
+#define PLACE_COUNT                                                              \
+    2 /* Where a check may look for its subject: two paths, two package names... \
+       */
 
 extern const char *const subject_names[SUBJECT_COUNT + 1]; /* And those of their checks. */
 
