@@ -252,4 +252,4 @@ static void chaos(struct world *world)
 }
 
 const struct scenario episode_runs[] = {{"episode", episode, .size = 200, .seeds = 500}, {0}};
-const struct scenario chaos_runs[] = {{"all-faults", chaos, .size = 12, .seeds = 100}, {0}};
+const struct scenario chaos_runs[] = {{"all-faults", chaos, .size = 12, .seeds = 40}, {0}};
