@@ -12,6 +12,8 @@ enum status { STATUS_IN_SYNC, STATUS_UNKNOWN, STATUS_OUT_OF_SYNC };
 #define STATUS_COUNT 3
 extern const char *const status_names[STATUS_COUNT + 1];
 
+enum expiry { EXPIRY_NONE, EXPIRY_SOON, EXPIRY_PAST };
+
 /* Readers see all of this text, so it holds no file content and no argv. */
 struct verdict {
     enum status status; /* Unknown only for facts that make no sense. */
@@ -22,6 +24,11 @@ struct verdict {
     char seen[200];
     int64_t valid_until_wall_ms; /* When time alone changes the verdict. Preset to NEVER. */
     bool urgent;                 /* What is checked is down already, so a rollout fixes it first. */
+
+    /* For kinds that look at a certificate: the one that sets the date, if the facts show any. */
+    enum expiry expiry;
+    int64_t expires_wall_ms;
+    char certificate[200];
 };
 
 enum check_place {
@@ -31,8 +38,21 @@ enum check_place {
 
 struct check_kind {
     const char *name;
-    const struct field *fields; /* Those marked FIELD_INPUT make up the probe's input. */
-    unsigned places;            /* Where its probe may run. */
+    /* Those marked FIELD_INPUT make up the probe's input. If that has `credentials`, the probe is
+     * also given the text of the secret of that name, as `secret`. */
+    const struct field *fields;
+    unsigned places; /* Where its probe may run. */
+
+    /* Optional. The name of a check of this kind that every fleet has, on all but subclouds with
+     * `access: none`. A fleet file may name it, with this kind, to set its interval and the like.
+     */
+    const char *built_in;
+
+    /* Optional. The catalogue (core/catalogue.h) to put in each spec, as "catalogue", before
+     * `bind`. */
+    const char *catalogue;
+
+    bool automatic; /* Its fix is rolled out as soon as it is out of sync. */
 
     /* Optional. Refuse keys that contradict each other. Variables are not yet expanded. */
     int (*validate)(json_t *spec, struct error *err);

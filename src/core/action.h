@@ -8,10 +8,12 @@ enum action_type {
     /* To the agent on `link`. */
     ACTION_CONFIGURE, /* `body`: period_ms between pulses, link_timeout_ms before it redials,
                        * and `networks` if the group has any. */
-    ACTION_PROBE,     /* Gather facts for the check `name`; `body` is the probe's input. */
-    ACTION_FORGET,    /* The check `name` no longer applies: stop watching for it. */
-    ACTION_FIX, /* Run a fix for the check `name`. `body`: id, kind, input, timeout_ms. A check's
-                 * `fix` or phase has the kind "command" and the input {run}. */
+    ACTION_PROBE, /* Gather facts for the check `name`; `body` is the probe's input. If `link` is 0,
+                   * do so here for the subcloud `text`, and answer with audit_polled(). A newer
+                   * request for the same pair replaces an older one. */
+    ACTION_FORGET, /* The check `name` no longer applies: stop watching for it. */
+    ACTION_FIX,    /* Run a fix for the check `name`. `body`: id, kind, input, timeout_ms. A check's
+                    * `fix` or phase has the kind "command" and the input {run}. */
     ACTION_ASK_FIX, /* Ask how the fix with the id `text` went, without starting it. */
     ACTION_CLOSE,   /* Tell it `text`, then close. */
 

@@ -86,6 +86,10 @@ static void want_for_audit(struct alarm_round *round, const struct audit *audit,
     if (audit->conclusive == STATUS_OUT_OF_SYNC) {
         char *drift = describe_drift(round->core, audit);
         alarm_want(round, ALARM_OUT_OF_SYNC, SEVERITY_MAJOR, entity, "%s", drift);
+        if (audit->expiry == EXPIRY_PAST)
+            alarm_want(round, ALARM_CERTIFICATE_EXPIRED, SEVERITY_CRITICAL, entity, "%s", drift);
+        else if (audit->expiry == EXPIRY_SOON)
+            alarm_want(round, ALARM_CERTIFICATE_EXPIRING, SEVERITY_MAJOR, entity, "%s", drift);
         if (host_entity && audit_degrades(audit))
             alarm_want(round, ALARM_HOST_DEGRADED_BY_CHECK, SEVERITY_MAJOR, host_entity, "%s",
                        drift);

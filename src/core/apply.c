@@ -1,5 +1,6 @@
 #include "core/apply.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,10 +28,20 @@ static void free_check(struct check *check)
     free(check);
 }
 
-static int apply_check(struct core *core, const char *name, json_t *body, struct error *err)
+/* Have every subcloud follow the check, whose spec or catalogue has changed. */
+static void renew_check(struct core *core, struct check *check)
+{
+    check_spec_set_catalogue(&check->spec, &core->fleet.catalogues);
+    binding_drop(check->shared_binding);
+    check->shared_binding = binding_varies(&check->spec) ? NULL : binding_new(&check->spec, NULL);
+    list_append(&core->sweep.checks, &check->change_link);
+}
+
+static int put_check(struct core *core, const char *name, json_t *json, bool declared,
+                     struct error *err)
 {
     struct check_spec spec;
-    if (body && check_spec_decode(body, &spec, err) < 0)
+    if (check_spec_decode(json, &spec, err) < 0)
         return -1;
     struct check *check = index_find(&core->fleet.checks, name);
     if (!check) {
@@ -38,17 +49,43 @@ static int apply_check(struct core *core, const char *name, json_t *body, struct
         check->name = xstrdup(name);
         index_add(&core->fleet.checks, check);
     }
-    if (body) {
-        check_spec_fini(&check->spec);
-        check->spec = spec;
-        binding_drop(check->shared_binding);
-        check->shared_binding = binding_varies(&spec) ? NULL : binding_new(&spec, NULL);
-    } else {
+    check_spec_fini(&check->spec);
+    check->spec = spec;
+    check->declared = declared;
+    renew_check(core, check);
+    return 0;
+}
+
+static void put_built_in_check(struct core *core, const struct check_kind *kind)
+{
+    struct error err;
+    json_t *json = json_pack("{ss}", "kind", kind->name);
+    int rc = put_check(core, kind->built_in, json, false, &err);
+    assert(rc == 0);
+    json_decref(json);
+}
+
+static int apply_check(struct core *core, const char *name, json_t *body, struct error *err)
+{
+    if (body)
+        return put_check(core, name, body, true, err);
+    struct check *check = index_find(&core->fleet.checks, name);
+    if (check_built_in(name)) {
+        put_built_in_check(core, check_built_in(name));
+    } else if (check) {
         check->deleted = true;
         index_remove(&core->fleet.checks, check);
+        list_append(&core->sweep.checks, &check->change_link);
     }
-    list_append(&core->sweep.checks, &check->change_link);
     return 0;
+}
+
+static void follow_catalogue(struct core *core, const char *name)
+{
+    INDEX_FOREACH(struct check, check, &core->fleet.checks) {
+        if (text_equal(check->spec.kind->catalogue, name))
+            renew_check(core, check);
+    }
 }
 
 static void free_group(struct group *group)
@@ -161,6 +198,7 @@ static struct index *entries_named(struct fleet *fleet, const char *what)
     return text_equal(what, "user")          ? &fleet->users
            : text_equal(what, "secret")      ? &fleet->secrets
            : text_equal(what, "join-token")  ? &fleet->join_tokens
+           : text_equal(what, "catalogue")   ? &fleet->catalogues
            : text_equal(what, "suppression") ? &fleet->suppressions
                                              : NULL;
 }
@@ -190,6 +228,10 @@ static int dispatch(struct core *core, const struct parsed *record, struct error
         return refuse_key(err);
     if (entries == &core->fleet.suppressions)
         health_touch_all(core);
+    else if (entries == &core->fleet.catalogues)
+        follow_catalogue(core, name);
+    else if (entries == &core->fleet.secrets)
+        sites_follow_secret(core, name);
     return 0;
 }
 
@@ -259,6 +301,10 @@ void apply_init(struct core *core)
     list_init(&core->sweep.checks);
     list_init(&core->sweep.groups);
     apply_group(core, DEFAULT_GROUP, NULL);
+    for (size_t i = 0; check_kinds[i]; i++) {
+        if (check_kinds[i]->built_in)
+            put_built_in_check(core, check_kinds[i]);
+    }
     apply_end_sweep(core);
 }
 
@@ -280,4 +326,5 @@ void apply_fini(struct core *core)
     entries_fini(&fleet->secrets);
     entries_fini(&fleet->join_tokens);
     entries_fini(&fleet->suppressions);
+    entries_fini(&fleet->catalogues);
 }

@@ -11,6 +11,11 @@
 
 #define FIRST_RETRY_MS (2 * SECOND_MS)
 #define FAILURES_BEFORE_ALARM 3
+
+/* A rejected credential is not tried again soon: that is how accounts get locked. */
+#define CLASS_DENIED "denied"
+#define DENIED_RETRY_MS HOUR_MS
+
 #define FAILURE_TEXT_BYTES_MAX 512
 
 /* The probe enforces its own timeout. We wait this much longer for the answer to travel. */
@@ -29,6 +34,8 @@ static void save(struct unsaved *unsaved, struct batch *batch)
                                json_sprintf("%016" PRIx64, audit->facts.input_hash), "observed_at",
                                json_time(audit->facts.received_wall_ms), "conclusive",
                                status_names[audit->conclusive]);
+    if (audit->expiry != EXPIRY_NONE)
+        json_put_flag(record, "expired", audit->expiry == EXPIRY_PAST);
     if (audit->failing)
         json_put_text(record, "failing", audit->failing);
     char *key = facts_key(audit->subcloud, audit->host, audit->name);
@@ -50,6 +57,8 @@ void audit_load(struct audit *audit, json_t *record)
     int conclusive = text_find(status_names, json_get_text(record, "conclusive"));
     audit->conclusive = conclusive < 0 ? STATUS_UNKNOWN : (enum status)conclusive;
     xstrset(&audit->failing, json_get_text(record, "failing"));
+    if (json_object_get(record, "expired"))
+        audit->expiry = json_get_flag(record, "expired") ? EXPIRY_PAST : EXPIRY_SOON;
 }
 
 /* Something that is stored, and that alarms are worded from, has changed. */
@@ -62,7 +71,12 @@ static void publish(struct core *core, struct audit *audit)
 /* Every change to an audit ends here. */
 static void refresh(struct core *core, struct audit *audit)
 {
+    enum expiry expiry = audit->expiry;
     int64_t status_holds_until_ms = status_update(core, audit);
+    if (audit->expiry != expiry)
+        publish(core, audit);
+    if (audit->status == STATUS_OUT_OF_SYNC && audit->binding->kind->automatic)
+        renewal_wanted(core);
     bool unmanaged = audit->subcloud->spec.management == MANAGEMENT_UNMANAGED;
     if ((audit->status != STATUS_UNKNOWN || unmanaged) && audit->status != audit->conclusive) {
         audit->conclusive = audit->status;
@@ -93,6 +107,8 @@ static int64_t next_due_ms(struct core *core, const struct audit *audit)
         int64_t wait_ms = settled ? spec->interval_ms : min_ms(spec->interval_ms, cap_ms);
         return now_ms + jittered_ms(core, wait_ms, 10);
     }
+    if (text_equal(audit->failure.class, CLASS_DENIED))
+        return now_ms + jittered_ms(core, DENIED_RETRY_MS, 10);
     int64_t first_ms = min_ms(min_ms(FIRST_RETRY_MS, spec->interval_ms), cap_ms);
     int64_t wait_ms = backoff_ms(first_ms, cap_ms, audit->failure.count);
     /* The time that a try spent hanging counts towards retry_max. */
@@ -125,7 +141,8 @@ static void set_failing(struct core *core, struct audit *audit, const char *why)
 /* A peer chooses the class and the log folds by it, so the set must be ours. */
 static const char *known_class(const char *class)
 {
-    static const char *const classes[] = {"timeout", "unsupported", "refused", "unreachable", NULL};
+    static const char *const classes[] = {"timeout",     "unsupported", "refused",
+                                          "unreachable", CLASS_DENIED,  NULL};
     return text_find(classes, class) >= 0 ? class : "failed";
 }
 
@@ -146,7 +163,7 @@ static void note_failure(struct core *core, struct audit *audit, const char *cla
         failure->since_wall_ms = core->now.wall_ms;
     xstrset(&failure->class, class);
     xstrset(&failure->text, clean);
-    if (failure->count >= FAILURES_BEFORE_ALARM)
+    if (failure->count >= FAILURES_BEFORE_ALARM || text_equal(class, CLASS_DENIED))
         set_failing(core, audit, clean);
 }
 
@@ -171,7 +188,8 @@ static void finish_try(struct core *core, struct audit *audit)
     bool again = audit->pending.again;
     audit->answered = audit->pending.request;
     drop_pending(core, audit);
-    status_update(core, audit); /* The wait depends on it. */
+    audit->due_ms = NEVER;
+    refresh(core, audit); /* The wait depends on the status. */
     audit->due_ms = again ? core->now.mono_ms : next_due_ms(core, audit);
     refresh(core, audit);
 }
@@ -197,6 +215,30 @@ void audit_take_result(struct core *core, struct audit *audit, const struct prob
     finish_try(core, audit);
 }
 
+void audit_polled(struct core *core, const char *subcloud, const struct probe_result *result,
+                  struct instant now)
+{
+    core_advance(core, now);
+    const struct subcloud *site = index_find(&core->fleet.subclouds, subcloud);
+    struct audit *audit = site ? index_find(&site->audits, result->check) : NULL;
+    if (audit)
+        audit_take_result(core, audit, result);
+}
+
+/* The secret joins the input only here, so that it is in no hash and no record. */
+static json_t *input_with_secret(const struct core *core, json_t *input, struct error *err)
+{
+    const char *name = json_get_text(input, "credentials");
+    if (!name)
+        return json_incref(input);
+    const struct entry *secret = fleet_entry(&core->fleet.secrets, "secret", name, err);
+    if (!secret)
+        return NULL;
+    json_t *copy = json_copy(input);
+    json_object_set(copy, "secret", json_object_get(secret->body, "value"));
+    return copy;
+}
+
 static void send_probe(struct core *core, struct audit *audit)
 {
     int64_t timeout_ms = audit->check->spec.timeout_ms;
@@ -205,11 +247,20 @@ static void send_probe(struct core *core, struct audit *audit)
     audit->pending.request = ++core->last_request;
     audit->pending.asked_ms = core->now.mono_ms;
     audit->due_ms = core->now.mono_ms + timeout_ms + ANSWER_MARGIN_MS;
+
+    struct error err;
+    json_t *input = input_with_secret(core, audit->binding->input, &err);
+    if (!input) {
+        note_failure(core, audit, "failed", err.text);
+        finish_try(core, audit);
+        return;
+    }
     actions_push(&core->actions, (struct action){
                                      .type = ACTION_PROBE,
                                      .link = audit->host ? audit->host->link->id : 0,
                                      .name = xstrdup(audit->name),
-                                     .body = json_incref(audit->binding->input),
+                                     .text = audit->host ? NULL : xstrdup(audit->subcloud->name),
+                                     .body = input,
                                      .probe = {.kind = audit->binding->kind->name,
                                                .request = audit->pending.request,
                                                .timeout_ms = timeout_ms,
@@ -284,7 +335,8 @@ static void shorten_wait(struct core *core, struct audit *audit)
                          : audit->status == STATUS_IN_SYNC
                              ? spec->interval_ms
                              : min_ms(spec->interval_ms, retry_cap_ms(spec));
-    if (!audit->pending.request && audit->due_ms != NEVER)
+    if (!audit->pending.request && audit->due_ms != NEVER &&
+        !text_equal(audit->failure.class, CLASS_DENIED))
         audit->due_ms =
             min_ms(audit->due_ms, max_ms(audit->pending.asked_ms + longest_ms, core->now.mono_ms));
     refresh(core, audit);

@@ -55,6 +55,7 @@ struct audit {
     enum status status;
     bool urgent;            /* Out of sync, and what it checks is down. */
     enum status conclusive; /* The last status that was not unknown, if any. */
+    enum expiry expiry;     /* As of that status. */
     struct timer timer;
     struct unsaved unsaved;
 };
@@ -93,6 +94,10 @@ const struct audit *rollup_witness(const struct subcloud *subcloud, const struct
 
 /* Audit as soon as possible, or once more after the pending one. Returns a ticket. */
 uint64_t audit_request(struct core *core, struct audit *audit, struct instant now);
+
+/* The answer to an ACTION_PROBE that had no link. */
+void audit_polled(struct core *core, const char *subcloud, const struct probe_result *result,
+                  struct instant now);
 
 /* Whether it can be audited at all now: managed, bound and reachable. */
 bool audit_is_possible(const struct audit *audit);

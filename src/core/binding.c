@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/catalogue.h"
 #include "core/expand.h"
 
 bool binding_varies(const struct check_spec *check)
@@ -11,7 +12,7 @@ bool binding_varies(const struct check_spec *check)
             expand_is_needed(json_object_get(check->json, field->name)))
             return true;
     }
-    return false;
+    return catalogue_varies(check->catalogue);
 }
 
 static int fill_spec(json_t *spec, const struct check_spec *check, const struct target *target,
@@ -26,6 +27,8 @@ static int fill_spec(json_t *spec, const struct check_spec *check, const struct 
             return error_prefix(err, "%s", field->name);
         json_put(spec, field->name, value);
     }
+    if (check->kind->catalogue)
+        json_put(spec, "catalogue", catalogue_bind(check->catalogue, target));
     return check->kind->bind ? check->kind->bind(spec, err) : 0;
 }
 
@@ -91,5 +94,8 @@ void binding_judge(const struct binding *binding, json_t *facts, int64_t wall_ms
     verdict->reason[0] = verdict->expected[0] = verdict->seen[0] = '\0';
     verdict->valid_until_wall_ms = NEVER;
     verdict->urgent = false;
+    verdict->expiry = EXPIRY_NONE;
+    verdict->expires_wall_ms = 0;
+    verdict->certificate[0] = '\0';
     binding->kind->judge(binding->spec, facts, wall_ms, verdict);
 }

@@ -12,6 +12,7 @@
 #include "core/journal.h"
 #include "core/link.h"
 #include "core/recovery.h"
+#include "core/renewal.h"
 #include "core/rollout.h"
 #include "core/writer.h"
 
@@ -44,6 +45,7 @@ struct core {
     struct isolation isolation;
     struct recovery recovery;
     struct rollouts rollouts;
+    struct renewal renewal;
     struct index own_alarms;
     struct unsaved unsaved;
 

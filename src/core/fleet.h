@@ -23,6 +23,7 @@ struct check {
     struct check_spec spec;
     struct binding *shared_binding; /* When the spec is the same for every target. */
     size_t subclouds[STATUS_COUNT];
+    bool declared; /* False only for a built-in one that no fleet file has named. */
     bool deleted;
     struct list change_link;
 };
@@ -63,7 +64,8 @@ struct subcloud {
  *   fleet.users        role ("reader" or "admin"), token_sha256, created_at
  *   fleet.secrets      value, updated_at
  *   fleet.join_tokens  secret_sha256, subcloud or group, uses, used, created_at, expires_at
- *   fleet.suppressions id, entity (if for one alone), created_at; named ID or ID:ENTITY */
+ *   fleet.suppressions id, entity (if for one alone), created_at; named ID or ID:ENTITY
+ *   fleet.catalogues   see catalogue.h */
 struct entry {
     char *name;
     json_t *body;
@@ -79,7 +81,7 @@ struct totals {
 struct fleet {
     uint64_t revision; /* Rises by one with each committed change. */
     struct index groups, checks, subclouds;
-    struct index users, secrets, join_tokens, suppressions;
+    struct index users, secrets, join_tokens, suppressions, catalogues;
     struct index alarms;        /* All that are active; see alarm.h. */
     int64_t shortest_period_ms; /* Of any group's heartbeat. */
     struct totals totals;

@@ -38,6 +38,14 @@ static json_t *read_entry(enum section section, const char *name, json_t *writte
 {
     if (name_check(readers[section].noun, name, err) < 0)
         return NULL;
+    const struct check_kind *built_in = section == SECTION_CHECKS ? check_built_in(name) : NULL;
+    if (built_in && !text_equal(json_get_text(written, "kind"), built_in->name)) {
+        error_invalid(
+            err,
+            "the check %s is built in; to tune it give it `kind: %s`, or else choose another name",
+            name, built_in->name);
+        return NULL;
+    }
     json_t *spec = readers[section].read(written, err);
     if (!spec)
         error_prefix(err, "%s %s", readers[section].noun, name);

@@ -45,10 +45,11 @@ static void plan_checks(struct planner *p)
 {
     INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_CHECKS)) {
         const struct check *old = index_find(&p->fleet->checks, entry->name);
-        settle(p, SECTION_CHECKS, entry->name, old ? old->spec.json : NULL, entry->body);
+        settle(p, SECTION_CHECKS, entry->name, old && old->declared ? old->spec.json : NULL,
+               entry->body);
     }
     INDEX_FOREACH(const struct check, check, &p->fleet->checks) {
-        if (is_pruned(p, SECTION_CHECKS, check->name))
+        if (check->declared && is_pruned(p, SECTION_CHECKS, check->name))
             settle(p, SECTION_CHECKS, check->name, check->spec.json, NULL);
     }
 }

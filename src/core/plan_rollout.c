@@ -79,12 +79,14 @@ static int check_gates(const struct rollout *rollout, const struct host *host, s
     return 0;
 }
 
-static int add_steps(const struct fleet *fleet, struct rollout *rollout,
-                     const struct selector *selector, struct error *err)
+static int add_steps(const struct core *core, struct rollout *rollout,
+                     const struct selector *selector, host_filter *filter, void *context,
+                     struct error *err)
 {
-    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
+    INDEX_FOREACH(const struct subcloud, subcloud, &core->fleet.subclouds) {
         INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-            if (!rollout_concerns(rollout, host) || !host_is_selected(host, selector))
+            if (!rollout_concerns(rollout, host) || !host_is_selected(host, selector) ||
+                (filter && !filter(core, host, context)))
                 continue;
             if (subcloud->spec.management == MANAGEMENT_MANAGED &&
                 check_gates(rollout, host, err) < 0)
@@ -129,7 +131,8 @@ static char *next_name(const struct core *core)
     return xasprintf("%010llu", last ? strtoull(last->name, NULL, 10) + 1 : 1);
 }
 
-struct rollout *rollout_draft(const struct core *core, json_t *written, struct error *err)
+struct rollout *rollout_draft(const struct core *core, json_t *written, host_filter *filter,
+                              void *context, struct error *err)
 {
     struct selector *selector = NULL;
     struct rollout *rollout = NULL;
@@ -139,7 +142,7 @@ struct rollout *rollout_draft(const struct core *core, json_t *written, struct e
         char *name = next_name(core);
         rollout = rollout_new(name, record);
         free(name);
-        if (add_steps(&core->fleet, rollout, selector, err) < 0 ||
+        if (add_steps(core, rollout, selector, filter, context, err) < 0 ||
             foresee(core, rollout, err) < 0) {
             rollout_free(rollout);
             rollout = NULL;
@@ -176,15 +179,12 @@ static void describe(struct change *change, const struct rollout *rollout, const
     buf_fini(&checks);
 }
 
-int plan_rollout_start(const struct core *core, json_t *written, const char *user,
-                       struct change *change, char **id, struct error *err)
+int rollout_plan_start(const struct core *core, const struct rollout *rollout, const char *user,
+                       struct change *change, struct error *err)
 {
     if (core->rollouts.live.count >= ROLLOUTS_LIVE_MAX)
         return error_as(err, ERROR_CONFLICT, "%d rollouts are running or paused; abort one first",
                         ROLLOUTS_LIVE_MAX);
-    struct rollout *rollout = rollout_draft(core, written, err);
-    if (!rollout)
-        return -1;
     json_t *record = json_copy(rollout->stored.json);
     json_put_text(record, "user", user);
     json_put(record, "created_at", json_time(change->now.wall_ms));
@@ -196,9 +196,20 @@ int plan_rollout_start(const struct core *core, json_t *written, const char *use
     }
     forget_old_rollouts(&core->rollouts, change);
     describe(change, rollout, "started");
-    *id = xstrdup(rollout_id(rollout));
-    rollout_free(rollout);
     return 0;
+}
+
+int plan_rollout_start(const struct core *core, json_t *written, const char *user,
+                       struct change *change, char **id, struct error *err)
+{
+    struct rollout *rollout = rollout_draft(core, written, NULL, NULL, err);
+    if (!rollout)
+        return -1;
+    int rc = rollout_plan_start(core, rollout, user, change, err);
+    if (rc == 0)
+        *id = xstrdup(rollout_id(rollout));
+    rollout_free(rollout);
+    return rc;
 }
 
 /* A failed step starts again at its first task, each being audited before its fix, unless that

@@ -25,7 +25,8 @@ static const char *name_in(const struct record *record, const char *prefix)
     return text_starts_with(record->key, prefix) ? record->key + strlen(prefix) : NULL;
 }
 
-static void add_outlook(struct index *outlooks, const char *name, json_t *spec, bool planned)
+static void add_outlook(struct index *outlooks, const struct fleet *fleet, const char *name,
+                        json_t *spec, bool planned)
 {
     struct error err;
     struct outlook *outlook = NEW(struct outlook);
@@ -33,6 +34,7 @@ static void add_outlook(struct index *outlooks, const char *name, json_t *spec, 
     if (spec) {
         int rc = check_spec_decode(spec, &outlook->spec, &err);
         assert(rc == 0);
+        check_spec_set_catalogue(&outlook->spec, &fleet->catalogues);
         if (!binding_varies(&outlook->spec))
             outlook->shared = binding_new(&outlook->spec, NULL);
     }
@@ -124,14 +126,14 @@ json_t *reach_of(const struct fleet *fleet, const struct batch *planned, struct 
         const struct record *record = &planned->records[i];
         const char *name = name_in(record, "check/");
         if (name)
-            add_outlook(&outlooks, name, record->body, true);
+            add_outlook(&outlooks, fleet, name, record->body, true);
         else if ((name = name_in(record, "subcloud/")) && index_find(&fleet->subclouds, name))
             json_put(subclouds, name, json_incref(record->body));
     }
     /* A changed subcloud can come under any check. */
     INDEX_FOREACH(const struct check, check, &fleet->checks) {
         if (json_object_size(subclouds) > 0 && !index_find(&outlooks, check->name))
-            add_outlook(&outlooks, check->name, check->spec.json, false);
+            add_outlook(&outlooks, fleet, check->name, check->spec.json, false);
     }
     foresee_fleet(&outlooks, fleet, subclouds, now);
     json_decref(subclouds);

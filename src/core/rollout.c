@@ -81,6 +81,15 @@ const char *rollout_changed_check(const struct core *core, const struct rollout 
     return NULL;
 }
 
+bool rollout_fixes(const struct rollout *rollout, const char *check)
+{
+    for (size_t i = 0; i < rollout->task_count; i++) {
+        if (text_equal(rollout->tasks[i].check, check))
+            return true;
+    }
+    return false;
+}
+
 bool rollout_may_fix(const struct rollout *rollout)
 {
     return !rollout->stored.aborted && !rollout->stored.paused && !rollout->pause_proposed;

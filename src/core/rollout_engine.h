@@ -21,6 +21,7 @@ void rollouts_want_alarms(struct alarm_round *round);
 
 /* The first check or gate that is no longer as it was pinned, or NULL. */
 const char *rollout_changed_check(const struct core *core, const struct rollout *rollout);
+bool rollout_fixes(const struct rollout *rollout, const char *check);
 bool rollout_may_fix(const struct rollout *rollout);
 void rollout_propose_pause(struct core *core, struct rollout *rollout, const char *format, ...)
     PRINTF_LIKE(3, 4);
@@ -112,8 +113,13 @@ const struct group *lane_full_group(const struct core *core, const struct lane *
 
 /* plan_rollout.c */
 
-/* The rollout that `written` asks for, with the hindrances of its steps as they are now. */
-struct rollout *rollout_draft(const struct core *core, json_t *written, struct error *err);
+/* The rollout that `written` asks for, with the hindrances of its steps as they are now.
+ * `filter`, unless NULL, narrows its hosts further. */
+typedef bool host_filter(const struct core *core, const struct host *host, void *context);
+struct rollout *rollout_draft(const struct core *core, json_t *written, host_filter *filter,
+                              void *context, struct error *err);
+int rollout_plan_start(const struct core *core, const struct rollout *rollout, const char *user,
+                       struct change *change, struct error *err);
 
 /* rollout_words.c */
 

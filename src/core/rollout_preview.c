@@ -120,7 +120,7 @@ static json_t *summarise(struct preview *p)
 
 json_t *plan_rollout_preview(const struct core *core, json_t *written, struct error *err)
 {
-    struct rollout *rollout = rollout_draft(core, written, err);
+    struct rollout *rollout = rollout_draft(core, written, NULL, NULL, err);
     if (!rollout)
         return NULL;
     struct preview p = {

@@ -59,6 +59,23 @@ static void restart_audits(struct core *core, struct index *audits)
         audit_restart(core, audit);
 }
 
+static void follow_secret(struct core *core, struct index *audits, const char *secret)
+{
+    INDEX_FOREACH(struct audit, audit, audits) {
+        if (text_equal(json_get_text(audit->binding->input, "credentials"), secret))
+            audit_restart(core, audit);
+    }
+}
+
+void sites_follow_secret(struct core *core, const char *secret)
+{
+    INDEX_FOREACH(struct subcloud, subcloud, &core->fleet.subclouds) {
+        follow_secret(core, &subcloud->audits, secret);
+        INDEX_FOREACH(struct host, host, &subcloud->hosts)
+            follow_secret(core, &host->audits, secret);
+    }
+}
+
 static void free_audits(struct core *core, struct index *audits)
 {
     INDEX_FOREACH(struct audit, audit, audits)

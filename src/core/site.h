@@ -13,4 +13,7 @@ void site_delete_host(struct core *core, struct host *host);
 /* After a change of that check, or of the subcloud's group. */
 void site_follow_check(struct core *core, struct subcloud *subcloud, struct check *check);
 void site_follow_group(struct core *core, struct subcloud *subcloud);
+
+/* Try again, at once, every audit that uses this secret. */
+void sites_follow_secret(struct core *core, const char *secret);
 #endif

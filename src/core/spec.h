@@ -6,6 +6,7 @@
  * it in `json`, into which its strings point. Nothing here looks at the fleet. */
 #ifndef CORE_SPEC_H
 #define CORE_SPEC_H
+#include "base/index.h"
 #include "checks/check.h"
 #include "core/selector.h"
 
@@ -67,8 +68,9 @@ struct check_spec {
     json_t *fix;    /* An argv, or NULL. */
     json_t *phases; /* Instead of `fix`: a list of argvs, or NULL. */
     int64_t fix_timeout_ms;
-    uint64_t pin;     /* A hash of all that bears on what a rollout does. */
-    const char *from; /* NULL if the subcloud's access decides. */
+    json_t *catalogue; /* Its kind's, or NULL. */
+    uint64_t pin;      /* A hash of all that bears on what a rollout does. */
+    const char *from;  /* NULL if the subcloud's access decides. */
     bool degrade;
 };
 
@@ -83,6 +85,8 @@ struct host_spec host_spec_decode(json_t *json);
 
 /* Fails only on a stored check that this release cannot read. */
 int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err);
+/* Give it the present catalogue, if its kind has one; `catalogues` holds them by name. */
+void check_spec_set_catalogue(struct check_spec *spec, const struct index *catalogues);
 void check_spec_fini(struct check_spec *spec);
 
 /* Whether the check selects this target and runs from there. */
@@ -92,4 +96,7 @@ bool check_spec_applies(const struct check_spec *spec, enum access access,
 /* A copy without what readers may not see: file content and commands. */
 json_t *check_spec_redact(const struct check_spec *spec);
 json_t *group_spec_redact(const struct group_spec *spec);
+
+/* The kind of the built-in check with this name, or NULL. */
+const struct check_kind *check_built_in(const char *name);
 #endif

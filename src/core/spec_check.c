@@ -1,5 +1,6 @@
 /* The spec of a check: the keys that all have, then its kind's own. */
 #include "core/expand.h"
+#include "core/fleet.h"
 #include "core/spec.h"
 
 #define KINDS_MAX 32
@@ -168,8 +169,19 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
     return 0;
 }
 
+void check_spec_set_catalogue(struct check_spec *spec, const struct index *catalogues)
+{
+    const struct entry *entry =
+        spec->kind->catalogue ? index_find(catalogues, spec->kind->catalogue) : NULL;
+    if (!entry)
+        return;
+    json_hold(&spec->catalogue, entry->body);
+    spec->pin = pin_of(spec->json) ^ json_hash(entry->body);
+}
+
 void check_spec_fini(struct check_spec *spec)
 {
+    json_decref(spec->catalogue);
     json_decref(spec->json);
     selector_free(spec->select);
     *spec = (struct check_spec){0};
@@ -181,6 +193,8 @@ bool check_spec_applies(const struct check_spec *spec, enum access access,
     bool on_controller = spec->from ? text_equal(spec->from, "controller") : access != ACCESS_AGENT;
     bool placed = target->host ? !on_controller && spec->kind->places & CHECK_ON_AGENT
                                : on_controller && spec->kind->places & CHECK_ON_CONTROLLER;
+    if (spec->kind->built_in && access == ACCESS_NONE)
+        return false;
     return placed && selector_matches(spec->select, target);
 }
 
@@ -194,4 +208,13 @@ json_t *check_spec_redact(const struct check_spec *spec)
             json_object_set(copy, key, value);
     }
     return copy;
+}
+
+const struct check_kind *check_built_in(const char *name)
+{
+    for (size_t i = 0; check_kinds[i]; i++) {
+        if (text_equal(check_kinds[i]->built_in, name))
+            return check_kinds[i];
+    }
+    return NULL;
 }

@@ -148,6 +148,8 @@ int64_t status_update(struct core *core, struct audit *audit)
     struct verdict verdict;
     enum cause cause = derive(audit, core->now, &verdict);
     enum status status = cause == CAUSE_JUDGED ? verdict.status : STATUS_UNKNOWN;
+    if (status != STATUS_UNKNOWN)
+        audit->expiry = verdict.expiry;
     audit->urgent = status == STATUS_OUT_OF_SYNC && verdict.urgent;
     if (status != audit->status) {
         count_audit(core, audit, -1);
@@ -217,6 +219,7 @@ void audit_explain(const struct audit *audit, struct instant now, struct explana
     clean_in_place(known->reason, sizeof(known->reason));
     clean_in_place(known->expected, sizeof(known->expected));
     clean_in_place(known->seen, sizeof(known->seen));
+    clean_in_place(known->certificate, sizeof(known->certificate));
 
     struct buf reason = {0};
     describe(&reason, audit, out, now);

@@ -7,7 +7,8 @@
 void status_enter(struct core *core, struct audit *audit);
 void status_leave(struct core *core, struct audit *audit);
 
-/* Derive the status anew. Returns when time alone will next change it, or NEVER. */
+/* Derive the status anew, and with a conclusive one the expiry. Returns when time alone will next
+ * change it, or NEVER. */
 int64_t status_update(struct core *core, struct audit *audit);
 
 /* What the present facts would say under another binding. */

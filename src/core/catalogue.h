@@ -1,0 +1,15 @@
+/* A catalogue is desired state that the fleet file does not hold, such as which patches are
+ * applied. It is one record, catalogue/NAME: an object from ids to objects. A kind that names it
+ * finds it in each bound spec; the core reads nothing of an item but its `select`. */
+#ifndef CORE_CATALOGUE_H
+#define CORE_CATALOGUE_H
+#include "core/selector.h"
+
+#define CATALOGUE_KEY "catalogue/%s"
+
+/* Whether any item has a selector. `catalogue` may be NULL in both. */
+bool catalogue_varies(json_t *catalogue);
+
+/* A new object with the same items, and "selected": true or false in place of each `select`. */
+json_t *catalogue_bind(json_t *catalogue, const struct target *target);
+#endif

@@ -1,0 +1,104 @@
+#include "core/renewal.h"
+
+#include <stdlib.h>
+
+#include "core/rollout_engine.h"
+
+#define GATHER_MS 250 /* For hosts that fall due together to share a rollout. */
+#define LOOK_AGAIN_MS (10 * SECOND_MS)
+#define HOST_GAP_MS (2 * SECOND_MS) /* In case something keeps undoing the fix. */
+#define UNLIMITED 1000000
+
+struct renewal_look {
+    struct renewal *renewal;
+    const struct check *check;
+};
+
+/* A live rollout has it in hand, or a fix has failed and waits for an operator. */
+static bool is_spoken_for(const struct core *core, const struct audit *audit)
+{
+    for (size_t i = core->rollouts.all.count; i-- > 0;) {
+        const struct rollout *rollout = core->rollouts.all.items[i];
+        const struct step *step = rollout_step(rollout, audit->subcloud->name, audit->host->name);
+        if (!step || !rollout_fixes(rollout, audit->name))
+            continue;
+        if (step->state == STEP_COMPLETE)
+            return llabs(core->now.wall_ms - step->stored.finished_wall_ms) < HOST_GAP_MS;
+        if (step->state != STEP_SKIPPED)
+            return !rollout->stored.aborted;
+    }
+    return false;
+}
+
+/* Only hosts that can be fixed now are taken, so that these rollouts end and do not pile up. */
+static bool is_due(const struct core *core, const struct host *host, void *context)
+{
+    const struct renewal_look *look = context;
+    const struct audit *audit = index_find(&host->audits, look->check->name);
+    if (!audit || audit->status != STATUS_OUT_OF_SYNC || !host->link || host->link->read_only ||
+        host->subcloud->spec.management != MANAGEMENT_MANAGED)
+        return false;
+    look->renewal->waiting = true;
+    return !host->spec.locked && !is_spoken_for(core, audit) &&
+           subcloud_window_wait_ms(core, host->subcloud) == 0;
+}
+
+static int plan(struct write *write, const struct core *core, struct change *change,
+                struct error *err)
+{
+    struct renewal *renewal = CONTAINER_OF(write, struct renewal, write);
+    renewal->started = renewal->waiting = false;
+    INDEX_FOREACH(const struct check, check, &core->fleet.checks) {
+        if (!check->spec.kind->automatic || check->subclouds[STATUS_OUT_OF_SYNC] == 0)
+            continue;
+        json_t *written = json_pack("{s[s] si si}", "checks", check->name, "max_parallel",
+                                    UNLIMITED, "max_failures", UNLIMITED);
+        struct rollout *rollout =
+            rollout_draft(core, written, is_due, &(struct renewal_look){renewal, check}, err);
+        json_decref(written);
+        if (rollout) {
+            renewal->started = rollout_plan_start(core, rollout, RENEWAL_USER, change, err) == 0;
+            rollout_free(rollout);
+            break;
+        }
+    }
+    return 0;
+}
+
+static void look_within(struct core *core, int64_t delay_ms)
+{
+    struct timer *timer = &core->renewal.timer;
+    if (!timer->slot || core->now.mono_ms + delay_ms < timer->at_ms)
+        timers_set(&core->timers, timer, core->now.mono_ms + delay_ms);
+}
+
+static void done(struct write *write, const struct error *err)
+{
+    struct core *core = CONTAINER_OF(write, struct core, renewal.write);
+    struct renewal *renewal = &core->renewal;
+    renewal->writing = false;
+    if (err || renewal->started || renewal->waiting)
+        look_within(core, renewal->started && !err ? GATHER_MS : LOOK_AGAIN_MS);
+}
+
+static void on_timer(void *context, struct timer *timer)
+{
+    (void)timer;
+    struct error ignored;
+    struct core *core = context;
+    struct renewal *renewal = &core->renewal;
+    if (renewal->writing) {
+        look_within(core, GATHER_MS);
+        return;
+    }
+    renewal->write = (struct write){.user = RENEWAL_USER, .plan = plan, .done = done};
+    renewal->writing = writer_submit(core, &renewal->write, &ignored) == 0;
+    if (!renewal->writing)
+        look_within(core, LOOK_AGAIN_MS);
+}
+
+void renewal_wanted(struct core *core)
+{
+    core->renewal.timer.fire = on_timer;
+    look_within(core, GATHER_MS);
+}
