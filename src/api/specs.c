@@ -112,6 +112,13 @@ static json_t *export_subcloud(const void *item, const struct request *request)
     return exported(subcloud->name, subcloud->spec.json);
 }
 
+static bool check_is_declared(const void *item, const void *filter)
+{
+    (void)filter;
+    const struct check *check = item;
+    return check->declared;
+}
+
 static bool group_is_declared(const void *item, const void *filter)
 {
     (void)filter;
@@ -122,7 +129,7 @@ static bool group_is_declared(const void *item, const void *filter)
 static int export_section(struct request *request, struct buf *out, struct error *err)
 {
     static const struct listing listings[SECTION_COUNT] = {
-        [SECTION_CHECKS] = {.view = export_check},
+        [SECTION_CHECKS] = {.view = export_check, .matches = check_is_declared},
         [SECTION_GROUPS] = {.view = export_group, .matches = group_is_declared},
         [SECTION_SUBCLOUDS] = {.view = export_subcloud},
     };

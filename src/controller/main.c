@@ -8,15 +8,15 @@
 
 static int perform(const struct options *options, struct error *err)
 {
-    switch (options->task) {
-    case TASK_SERVE:
+    switch (options->errand) {
+    case ERRAND_SERVE:
         return controller_serve(options, err);
-    case TASK_RESET_ADMIN_TOKEN:
+    case ERRAND_RESET_ADMIN_TOKEN:
         return controller_reset_admin_token(options, err);
-    case TASK_HELP:
+    case ERRAND_HELP:
         options_print_help(stdout);
         break;
-    case TASK_VERSION:
+    case ERRAND_VERSION:
         puts("musterd " MUSTER_VERSION);
         break;
     }

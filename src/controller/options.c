@@ -110,8 +110,8 @@ static void append_to(json_t *object, const char *key, const char *text)
     json_array_append_new(json_object_get(object, key), json_text(text));
 }
 
-static int read_flags(int argc, char **argv, enum task *task, json_t *given, const char **config,
-                      struct error *err)
+static int read_flags(int argc, char **argv, enum errand *errand, json_t *given,
+                      const char **config, struct error *err)
 {
     for (;;) {
         int at = 0;
@@ -131,13 +131,13 @@ static int read_flags(int argc, char **argv, enum task *task, json_t *given, con
             *config = optarg;
             break;
         case FLAG_RESET:
-            *task = TASK_RESET_ADMIN_TOKEN;
+            *errand = ERRAND_RESET_ADMIN_TOKEN;
             break;
         case 'h':
-            *task = TASK_HELP;
+            *errand = ERRAND_HELP;
             return 0;
         case FLAG_VERSION:
-            *task = TASK_VERSION;
+            *errand = ERRAND_VERSION;
             return 0;
         case ':':
             return error_invalid(err, "%s needs a value", word);
@@ -192,11 +192,11 @@ static int settle(struct options *options, json_t *given, const char *config, st
 
 int options_parse(struct options *options, int argc, char **argv, struct error *err)
 {
-    *options = (struct options){.task = TASK_SERVE};
+    *options = (struct options){.errand = ERRAND_SERVE};
     json_t *given = json_object();
     const char *config = NULL;
-    int rc = read_flags(argc, argv, &options->task, given, &config, err);
-    if (rc == 0 && options->task != TASK_HELP && options->task != TASK_VERSION)
+    int rc = read_flags(argc, argv, &options->errand, given, &config, err);
+    if (rc == 0 && options->errand != ERRAND_HELP && options->errand != ERRAND_VERSION)
         rc = settle(options, given, config, err);
     json_decref(given);
     return rc;

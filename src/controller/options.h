@@ -7,10 +7,10 @@
 
 #define ADVERTISED_MAX 8 /* Each of them lengthens every join token. */
 
-enum task { TASK_SERVE, TASK_RESET_ADMIN_TOKEN, TASK_HELP, TASK_VERSION };
+enum errand { ERRAND_SERVE, ERRAND_RESET_ADMIN_TOKEN, ERRAND_HELP, ERRAND_VERSION };
 
 struct options {
-    enum task task;
+    enum errand errand;
     const char *data;
     const char *api_listen;
     const char *agent_listen;
