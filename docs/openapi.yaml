@@ -40,6 +40,115 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/v1/alarms:
+    get:
+      summary: List the active alarms, by id and entity
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/select"
+        - $ref: "#/components/parameters/subcloud"
+        - $ref: "#/components/parameters/severity"
+        - $ref: "#/components/parameters/alarm_id"
+        - $ref: "#/components/parameters/alarm_name"
+        - $ref: "#/components/parameters/include_suppressed"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Alarm"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/suppressions:
+    get:
+      summary: List the suppressions
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Suppression"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/suppressions/{alarm}:
+    parameters:
+      - {name: alarm, in: path, required: true, schema: {type: string}, description: An id or a name}
+    put:
+      summary: Suppress an alarm, everywhere or for one entity
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/entity"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Suppression"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      summary: Undo that suppression
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/entity"
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Suppression"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/events:
+    get:
+      summary: List events
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/order"
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/select"
+        - $ref: "#/components/parameters/subcloud"
+        - $ref: "#/components/parameters/event_type"
+        - $ref: "#/components/parameters/entity"
+        - $ref: "#/components/parameters/event_user"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Event"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/events/stream:
+    get:
+      summary: Follow events, from now or after the header Last-Event-ID or else `after`
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/select"
+        - $ref: "#/components/parameters/subcloud"
+        - $ref: "#/components/parameters/event_type"
+        - $ref: "#/components/parameters/entity"
+        - $ref: "#/components/parameters/event_user"
+      responses:
+        "200":
+          description: Server-sent events, each with an Event as its data and its seq as its id
+          content: {text/event-stream: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      summary: Metrics for Prometheus
+      x-role: reader
+      responses:
+        "200":
+          description: OK
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
   /api/v1/whoami:
     get:
       summary: The token's user
@@ -423,6 +532,16 @@ components:
     section: {name: section, in: query, required: true, schema: {enum: [checks, groups, subclouds]}}
     dry_run: {name: dry_run, in: query, schema: &flag {type: boolean}}
     prune: {name: prune, in: query, schema: *flag}
+    severity:
+      {name: severity, in: query, schema: &severity {enum: [critical, major, minor, warning]}}
+    alarm_id: {name: id, in: query, schema: *text, description: Such as 280.001}
+    alarm_name: {name: name, in: query, schema: *text, description: Such as subcloud-offline}
+    include_suppressed: {name: include_suppressed, in: query, schema: *flag}
+    entity: {name: entity, in: query, schema: *text, description: The whole entity}
+    event_type: {name: type, in: query, schema: *text}
+    event_user: {name: user, in: query, schema: *text}
+    after: {name: after, in: query, schema: {type: integer, minimum: 0}, description: A seq}
+    order: {name: order, in: query, schema: {enum: [asc, desc], default: asc}}
 
   responses:
     Problem:
@@ -502,6 +621,10 @@ components:
         summary: &texts {type: array, items: *text}
         hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}
         hosts_total: *count
+        alarms:
+          type: array
+          items: {$ref: "#/components/schemas/Alarm", properties: {sentences: *texts}}
+        alarms_total: *count
         audits_total: *count
         audits:
           type: array
@@ -529,12 +652,35 @@ components:
         admin: *admin
         availability: *availability
         reasons: *texts
+        networks:
+          type: array
+          items:
+            properties:
+              name: *text
+              state: {enum: [unknown, good, weak, missing, lost]}
+              last_heard_at: *time
         sync: *status
         joined: *flag
         connected: *flag
         read_only: *flag
         version: *maybe_text
         last_heard_at: *time
+    Alarm:
+      properties:
+        id: *text
+        name: *text
+        entity: *text
+        subcloud: *maybe_text
+        severity: *severity
+        reason: *text
+        repair: *text
+        raised_at: *time
+        suppressed: *flag
+    Suppression:
+      properties: {id: *text, name: *text, entity: *maybe_text, created_at: *time}
+    Event:
+      properties:
+        {seq: *count, time: *time, type: *text, entity: *text, message: *text, user: *maybe_text}
     HostPatch:
       properties: {address: *maybe_text, labels: *labels, admin: *admin}
     NewHosts:

@@ -106,6 +106,7 @@ struct api *api_new(const struct api_config *config)
 {
     struct api *api = NEW(struct api);
     api->config = *config;
+    list_init(&api->followers);
     return api;
 }
 

@@ -3,6 +3,7 @@
 #define API_API_H
 #include <event2/event.h>
 
+#include "api/vitals.h"
 #include "core/core.h"
 
 struct pool;
@@ -12,6 +13,7 @@ struct api_config {
     struct event_base *loop;
     struct core *core;
     struct pool *pool; /* For large documents. */
+    const struct vitals *vitals;
 
     /* The join token, to be freed, that carries `secret` with this controller's addresses and CA.
      */
@@ -25,6 +27,9 @@ struct api *api_new(const struct api_config *config);
  * key (PEM, copied), else plain HTTP. */
 int api_serve(struct api *api, int listening_fd, const char *certificate, const char *key,
               struct error *err);
+
+/* Call it after each run of the core, so that streams pass on its new events. */
+void api_notice_events(struct api *api);
 
 /* Shut-down: api_stop() refuses new requests; the caller lets the core and the pool finish what
  * they hold, and frees the pool; api_free() sends what answers it can and closes. */

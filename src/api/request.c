@@ -69,9 +69,9 @@ static void answer(struct request *request)
     const struct route *route = request->route;
     struct buf out = {0};
     struct error err;
-    if (route->answer(request, &out, &err) < 0)
+    if ((route->stream ? route->stream(request, &err) : route->answer(request, &out, &err)) < 0)
         fail(request, &err);
-    else
+    else if (!route->stream)
         http_reply(request->exchange, route->status ? route->status : 200,
                    route->content_type ? route->content_type : "application/json", &out);
     buf_fini(&out);
@@ -164,6 +164,8 @@ static void on_complete(void *context)
 static void on_ended(void *context)
 {
     struct request *request = context;
+    if (request->stream)
+        request->stream_free(request->stream);
     request->exchange = NULL;
     release(request);
 }

@@ -10,7 +10,10 @@ struct api {
     struct api_config config;
     struct http_server **servers;
     size_t server_count;
-    size_t large_bytes; /* Set aside for the large bodies in progress. */
+    size_t large_bytes;    /* Set aside for the large bodies in progress. */
+    struct list followers; /* Of the event stream. */
+    size_t follower_count;
+    uint64_t noticed_seq;
     bool stopping;
 };
 
@@ -33,6 +36,10 @@ struct request {
     struct fleet_file *file;
     json_t *report;
     char *secret;
+
+    /* What a stream step keeps, and the function that frees it when the exchange ends. */
+    void *stream;
+    void (*stream_free)(void *stream);
 
     /* For request.c alone. */
     size_t references;

@@ -21,6 +21,7 @@ typedef int route_prepare(struct request *request, struct error *err);
 typedef int route_plan(struct request *request, const struct core *core, struct change *change,
                        struct error *err);
 typedef int route_answer(struct request *request, struct buf *out, struct error *err);
+typedef int route_stream(struct request *request, struct error *err);
 
 struct route {
     const char *method;
@@ -35,12 +36,14 @@ struct route {
     route_prepare *prepare; /* Optional: just after the body is parsed, on the same thread. */
     route_plan *plan;       /* Optional: at the head of the writer's queue. */
     route_answer *answer;   /* On the loop, once any change is committed and applied. */
+    route_stream *stream;   /* Instead of `answer`: it replies by itself, with a stream. */
 
     unsigned status;          /* On success; 200 if 0. */
     const char *content_type; /* JSON if NULL. */
 };
 
 /* Each resource's routes, ended by a row with no path. */
+extern const struct route alarm_routes[], event_routes[], metric_routes[];
 extern const struct route apply_routes[], audit_routes[], credential_routes[], host_routes[],
     spec_routes[], status_routes[], subcloud_routes[], why_routes[];
 

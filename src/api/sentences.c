@@ -162,7 +162,16 @@ json_t *sentences_on_subcloud(const struct subcloud *subcloud, int64_t wall_ms)
     return sentences;
 }
 
-json_t *sentences_on_host(const struct host *host, int64_t wall_ms)
+static void say_reasons(json_t *sentences, const struct core *core, const struct host *host)
+{
+    json_t *reasons = health_reasons(core, host);
+    for (size_t i = 0; i < json_array_size(reasons); i++)
+        say(sentences, "It is %s: %s", availability_names[host->health.availability],
+            json_string_value(json_array_get(reasons, i)));
+    json_decref(reasons);
+}
+
+json_t *sentences_on_host(const struct core *core, const struct host *host, int64_t wall_ms)
 {
     json_t *sentences = json_array();
     struct buf name = {0};
@@ -178,6 +187,8 @@ json_t *sentences_on_host(const struct host *host, int64_t wall_ms)
             ago(wall_ms - host->health.heard_wall_ms).text);
     else
         say(sentences, "Its agent has not been heard since the controller started");
+    if (host->spec.key)
+        say_reasons(sentences, core, host);
     if (host->spec.locked)
         say(sentences, "It is locked, so nothing on it is fixed");
 
@@ -185,6 +196,18 @@ json_t *sentences_on_host(const struct host *host, int64_t wall_ms)
     INDEX_FOREACH(struct audit, audit, &host->audits)
         enumeration_add(&checks[audit->status], audit->name);
     say_check_statuses(sentences, checks, host->audits.count);
+    return sentences;
+}
+
+json_t *sentences_on_alarm(const struct alarm *alarm, int64_t wall_ms)
+{
+    json_t *sentences = json_array();
+    say(sentences, "The %s alarm %s %s was raised %s%s: %s", severity_names[alarm->severity],
+        alarm->type->id, alarm->type->name, ago(wall_ms - alarm->raised_wall_ms).text,
+        alarm->suppressed ? " and is suppressed" : "", alarm->reason);
+    /* A hint that leads here is of no use here. */
+    if (!strstr(alarm->type->repair, "`muster why`"))
+        say(sentences, "%s", alarm->type->repair);
     return sentences;
 }
 

@@ -38,6 +38,25 @@ enum status host_sync(const struct host *host)
     return worst;
 }
 
+static json_t *view_networks(const struct host_health *health)
+{
+    static const char *const states[] = {[HEARING_GOOD] = "good",
+                                         [HEARING_WEAK] = "weak",
+                                         [HEARING_MISSING] = "missing",
+                                         [HEARING_LOST] = "lost"};
+    json_t *networks = json_array();
+    for (size_t i = 0; i < health->track_count; i++) {
+        const struct track *track = &health->tracks[i];
+        bool unheard = track->trouble == HEARING_GOOD && !track->heard_wall_ms;
+        json_t *view = json_object();
+        json_put_text(view, "name", track->network);
+        json_put_text(view, "state", unheard ? "unknown" : states[track->trouble]);
+        json_put(view, "last_heard_at", json_time(track->heard_wall_ms));
+        json_array_append_new(networks, view);
+    }
+    return networks;
+}
+
 json_t *view_host(const struct core *core, const struct host *host)
 {
     const struct link *link = host->link;
@@ -50,6 +69,7 @@ json_t *view_host(const struct core *core, const struct host *host)
     json_put_text(view, "admin", locked_names[host->spec.locked]);
     json_put_text(view, "availability", availability_names[host->health.availability]);
     json_put(view, "reasons", health_reasons(core, host));
+    json_put(view, "networks", view_networks(&host->health));
     json_put_text(view, "sync", status_names[host_sync(host)]);
     json_put_flag(view, "joined", host->spec.key != NULL);
     json_put_flag(view, "connected", link != NULL);

@@ -1,10 +1,12 @@
 /* Why a subcloud, or one of its hosts, is in the state that it is: the worst first. */
 #include "api/request.h"
+#include "api/scope.h"
 #include "api/sentences.h"
 #include "api/view.h"
 #include "sys/clock.h"
 
 #define WHY_HOSTS_MAX 100
+#define WHY_ALARMS_MAX 100
 #define WHY_AUDITS_MAX 200
 
 struct subject {
@@ -82,6 +84,50 @@ static void put_hosts(json_t *why, const struct subject *subject)
     json_put_int(why, "hosts_total", (int64_t)subject->hosts->count);
 }
 
+/* A host is also concerned by its subcloud's own alarms and by the isolation that covers it. */
+static bool concerns(const struct alarm *alarm, const struct subject *subject)
+{
+    if (!alarm->subcloud)
+        return subject->subcloud->health.covered &&
+               alarm->type == &alarm_types[ALARM_CONTROLLER_ISOLATED];
+    if (subject->whole)
+        return true;
+    struct place place;
+    place_of_entity(&place, alarm->entity);
+    return place.host[0] ? index_find(subject->hosts, place.host) != NULL
+                         : !strstr(alarm->entity, ".resource=");
+}
+
+/* Returns how many have the severity, listed or not. */
+static size_t add_alarms(json_t *list, const struct index *alarms, enum severity severity,
+                         const struct subject *subject)
+{
+    size_t count = 0;
+    INDEX_FOREACH(const struct alarm, alarm, alarms) {
+        if (alarm->severity != severity || !concerns(alarm, subject))
+            continue;
+        count++;
+        if (json_array_size(list) == WHY_ALARMS_MAX)
+            continue;
+        json_t *view = alarm_json(alarm);
+        json_put(view, "sentences", sentences_on_alarm(alarm, subject->now.wall_ms));
+        json_array_append_new(list, view);
+    }
+    return count;
+}
+
+static void put_alarms(json_t *why, const struct subject *subject)
+{
+    json_t *list = json_array();
+    size_t total = 0;
+    for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++) {
+        total += add_alarms(list, &subject->core->own_alarms, severity, subject);
+        total += add_alarms(list, &subject->subcloud->health.alarms, severity, subject);
+    }
+    json_put(why, "alarms", list);
+    json_put_int(why, "alarms_total", (int64_t)total);
+}
+
 static int show(struct request *request, struct buf *out, struct error *err)
 {
     const struct fleet *fleet = &request->core->fleet;
@@ -107,9 +153,10 @@ static int show(struct request *request, struct buf *out, struct error *err)
     json_put_text(why, "availability", online_names[subcloud->health.online]);
     json_put_text(why, "sync", status_names[host ? host_sync(host) : subcloud->sync]);
     json_put(why, "summary",
-             host ? sentences_on_host(host, subject.now.wall_ms)
+             host ? sentences_on_host(request->core, host, subject.now.wall_ms)
                   : sentences_on_subcloud(subcloud, subject.now.wall_ms));
     put_hosts(why, &subject);
+    put_alarms(why, &subject);
     put_audits(why, &subject);
     return answer_with(out, why);
 }

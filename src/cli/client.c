@@ -267,6 +267,65 @@ json_t *client_request(struct client *client, const char *method, const char *ro
     return NULL;
 }
 
+struct line_reader {
+    struct client *client;
+    client_line_visitor *visit;
+    void *context;
+    struct error *err;
+    bool streaming, failed;
+};
+
+static size_t collect_lines(char *data, size_t size, size_t count, void *context)
+{
+    struct line_reader *reader = context;
+    struct buf *text = &reader->client->reply;
+    const char *type = NULL;
+    curl_easy_getinfo(reader->client->curl, CURLINFO_CONTENT_TYPE, &type);
+    reader->streaming = type && text_starts_with(type, "text/event-stream");
+    size_t taken = collect(data, size, count, text);
+    if (!reader->streaming || taken == 0)
+        return taken;
+
+    char *line = text->data;
+    for (char *end; !reader->failed && (end = strchr(line, '\n')); line = end + 1) {
+        *end = '\0';
+        reader->failed = reader->visit(reader->context, line, reader->err) < 0;
+    }
+    buf_consume(text, (size_t)(line - text->data));
+    return reader->failed ? 0 : taken;
+}
+
+int client_stream(struct client *client, const char *route, client_line_visitor *visit,
+                  void *context, struct error *err)
+{
+    disconnect(client); /* A stream has options of its own. */
+    if (set_up(client, err) < 0) {
+        disconnect(client);
+        return -1;
+    }
+    struct line_reader reader = {client, visit, context, .err = err};
+    char *url = xasprintf("%s/api/v1%s", client->base_url, route);
+    curl_easy_setopt(client->curl, CURLOPT_URL, url);
+    curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, collect_lines);
+    curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &reader);
+    curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_TIME,
+                     (long)(CLIENT_READ_TIMEOUT_MS / SECOND_MS));
+    CURLcode code = curl_easy_perform(client->curl);
+    free(url);
+
+    if (code != CURLE_OK && !reader.failed) {
+        explain_failure(client, code, false, err);
+    } else if (code == CURLE_OK && reader.streaming) {
+        error_as(err, ERROR_UNAVAILABLE, "the controller ended the stream");
+    } else if (code == CURLE_OK) {
+        error_set(err, "%s answered with no event stream", client->config.url);
+        json_decref(read_reply(client, err));
+    }
+    disconnect(client);
+    return -1;
+}
+
 int client_each(struct client *client, const char *route, void (*visit)(void *, json_t *item),
                 void *context, struct error *err)
 {

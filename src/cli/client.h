@@ -28,6 +28,12 @@ json_t *client_request(struct client *client, const char *method, const char *ro
 int client_each(struct client *client, const char *route, void (*visit)(void *, json_t *item),
                 void *context, struct error *err);
 
+/* Visit each line of an event stream. It always fails in the end: as `visit` does, as a request
+ * does, or with ERROR_UNAVAILABLE when the stream ends or falls silent. */
+typedef int client_line_visitor(void *context, const char *line, struct error *err);
+int client_stream(struct client *client, const char *route, client_line_visitor *visit,
+                  void *context, struct error *err);
+
 /* Append a query parameter to a route, unless `value` is NULL. */
 void route_add_query(struct buf *route, const char *key, const char *value);
 #endif

@@ -23,12 +23,34 @@ static int locate(const struct call *call, struct address *address)
 static int run_list(struct call *call)
 {
     static const struct column columns[] = {
-        {"SUBCLOUD", "subcloud", CELL_TEXT}, {"HOST", "name", CELL_TEXT},
-        {"ADMIN", "admin", CELL_STATE},      {"AVAILABILITY", "availability", CELL_STATE},
-        {"SYNC", "sync", CELL_STATE},        {"ADDRESS", "address", CELL_TEXT},
-        {"LABELS", "labels", CELL_TEXT},     {0},
+        {"SUBCLOUD", "subcloud", CELL_TEXT},
+        {"HOST", "name", CELL_TEXT},
+        {"ADMIN", "admin", CELL_STATE},
+        {"AVAILABILITY", "availability", CELL_STATE},
+        {"SYNC", "sync", CELL_STATE},
+        {"ADDRESS", "address", CELL_TEXT},
+        {"LABELS", "labels", CELL_TEXT},
+        {"REASONS", "reasons", CELL_TEXT},
+        {0},
     };
     return resource_list(call, "/hosts", columns, "hosts");
+}
+
+static void print_networks(const json_t *networks)
+{
+    static const struct column columns[] = {
+        {"NETWORK", "name", CELL_TEXT},
+        {"HEARTBEATS", "state", CELL_STATE},
+        {"LAST HEARD", "last_heard_at", CELL_TIME},
+        {0},
+    };
+    struct table table = {.columns = columns};
+    for (size_t i = 0; i < json_array_size(networks); i++)
+        table_add(&table, json_array_get(networks, i));
+    if (table.rows > 0)
+        putchar('\n');
+    table_print(&table);
+    table_fini(&table);
 }
 
 static void print_host(json_t *host)
@@ -50,6 +72,7 @@ static void print_host(json_t *host)
         {0},
     };
     record_print(fields, host);
+    print_networks(json_object_get(host, "networks"));
 }
 
 static int run_show(struct call *call)

@@ -73,13 +73,18 @@ static int list_table(struct call *call, const char *route, const struct column 
     return rc;
 }
 
+void call_add_filters(const struct call *call, struct buf *route)
+{
+    for (const struct flag *flag = call->command->flags; flag && flag->name; flag++)
+        route_add_query(route, flag->name, json_get_text(call->flags, flag->name));
+}
+
 int resource_list(struct call *call, const char *route, const struct column *columns,
                   const char *nouns)
 {
     struct buf filtered = {0};
     buf_add_text(&filtered, route);
-    for (const struct flag *flag = call->command->flags; flag && flag->name; flag++)
-        route_add_query(&filtered, flag->name, json_get_text(call->flags, flag->name));
+    call_add_filters(call, &filtered);
     int rc = call->json ? list_json(call, buf_text(&filtered))
                         : list_table(call, buf_text(&filtered), columns, nouns);
     buf_fini(&filtered);

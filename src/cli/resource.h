@@ -21,6 +21,9 @@ json_t *call_own_flags(const struct call *call);
 /* Add "key=value" texts to a merge patch of labels; "key-" removes one. */
 int labels_parse(const json_t *texts, size_t first, json_t *patch, struct error *err);
 
+/* Append the call's flags that hold text to a route, as query parameters. */
+void call_add_filters(const struct call *call, struct buf *route);
+
 /* Print a list, with the call's flags as its filters. `nouns` is a plural. */
 int resource_list(struct call *call, const char *route, const struct column *columns,
                   const char *nouns);

@@ -24,7 +24,10 @@ static void print_counts(const char *title, const json_t *counts, const char *co
 static void print_next_step(const json_t *status)
 {
     const json_t *sync = json_object_get(status, "sync");
-    if (json_get_int(json_object_get(status, "subclouds"), "total", 0) == 0)
+    const json_t *alarms = json_object_get(status, "alarms");
+    if (json_get_int(alarms, "critical", 0) > 0)
+        puts("\nSee the worst with `muster alarm list --severity critical`.");
+    else if (json_get_int(json_object_get(status, "subclouds"), "total", 0) == 0)
         puts("\nNo subclouds yet. Start with `muster join-token create --subcloud NAME`.");
     else if (json_object_size(json_object_get(status, "checks")) == 0)
         puts("\nNo checks yet. Declare some with `muster apply -f FILE`.");

@@ -37,6 +37,9 @@ enum tone tone_of_state(const char *state)
         {"in-sync", TONE_GOOD},     {"online", TONE_GOOD},       {"available", TONE_GOOD},
         {"unknown", TONE_DOUBTFUL}, {"degraded", TONE_DOUBTFUL}, {"locked", TONE_DOUBTFUL},
         {"out-of-sync", TONE_BAD},  {"offline", TONE_BAD},       {"failed", TONE_BAD},
+        {"critical", TONE_BAD},     {"major", TONE_BAD},         {"minor", TONE_DOUBTFUL},
+        {"good", TONE_GOOD},        {"weak", TONE_DOUBTFUL},     {"missing", TONE_BAD},
+        {"lost", TONE_BAD},
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
         if (text_equal(state, rows[i].state))

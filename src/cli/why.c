@@ -30,30 +30,37 @@ static void print_hosts(const json_t *hosts)
     }
 }
 
-/* The first sentence names the check, the host and the status. */
-static void print_audit(const json_t *audit)
+/* An alarm or an audit. Its first sentence is its headline, in the tone of its `state_key`. */
+static void print_finding(const json_t *finding, const char *state_key)
 {
-    const json_t *sentences = json_object_get(audit, "sentences");
+    const json_t *sentences = json_object_get(finding, "sentences");
     const char *headline = json_string_value(json_array_get(sentences, 0));
     putchar('\n');
-    print_span(tone_of_state(json_get_text(audit, "status")), "%s", headline ? headline : "");
+    print_span(tone_of_state(json_get_text(finding, state_key)), "%s", headline ? headline : "");
     putchar('\n');
     print_sentences("  ", sentences, 1);
+}
+
+static void print_findings(const json_t *findings, int64_t total, const char *state_key,
+                           const char *more)
+{
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        print_finding(json_array_get(findings, i), state_key);
+    int64_t unlisted = total - (int64_t)json_array_size(findings);
+    if (unlisted > 0)
+        printf("\nNot shown: %s, none worse than these. Name a host to see fewer.\n",
+               count_of((uint64_t)unlisted, more).text);
 }
 
 static void print_why(json_t *why)
 {
     print_sentences("", json_object_get(why, "summary"), 0);
-    print_hosts(json_object_get(why, "hosts"));
-
-    const json_t *audits = json_object_get(why, "audits"), *audit;
-    size_t i;
-    json_array_foreach(audits, i, audit)
-        print_audit(audit);
-    int64_t unlisted = json_get_int(why, "audits_total", 0) - (int64_t)json_array_size(audits);
-    if (unlisted > 0)
-        printf("\nNot shown: %s, none worse than these. Name a host to see fewer.\n",
-               count_of((uint64_t)unlisted, "more audit").text);
+    if (!json_get_text(why, "host")) /* The summary of one host has its reasons. */
+        print_hosts(json_object_get(why, "hosts"));
+    print_findings(json_object_get(why, "alarms"), json_get_int(why, "alarms_total", 0), "severity",
+                   "more alarm");
+    print_findings(json_object_get(why, "audits"), json_get_int(why, "audits_total", 0), "status",
+                   "more audit");
 }
 
 static int run_why(struct call *call)

@@ -6,6 +6,8 @@
 
 #include "base/log.h"
 #include "controller/admin.h"
+#include "controller/deliveries.h"
+#include "controller/loop_lag.h"
 #include "controller/services.h"
 #include "controller/storage.h"
 #include "sys/clock.h"
@@ -27,6 +29,9 @@ struct controller {
     struct storage *storage;
     struct authority *authority;
     struct services *services;
+    struct deliveries *deliveries;
+    struct loop_lag *loop_lag;
+    struct vitals vitals;
     struct admin_reset admin_reset;
 };
 
@@ -49,7 +54,8 @@ static void carry_out(struct controller *controller, const struct action *action
         (action->warning ? log_warn : log_info)("%s", action->text);
         break;
     case ACTION_ALARM:
-        break; /* Sent only to an adapter that sets core.delivers_alarms. */
+        deliveries_act(controller->deliveries, action);
+        break;
     case ACTION_RECOVER:
         recovery_finished(controller->core, action->name,
                           "this controller does not run recovery commands", clock_now());
@@ -67,6 +73,7 @@ static int64_t run_core(struct controller *controller)
         action_fini(&action);
         due_ms = now.mono_ms; /* Acting may have told the core something, such as a closed link. */
     }
+    services_notice_events(controller->services);
     return due_ms;
 }
 
@@ -101,7 +108,7 @@ static bool is_admin_reset(const struct controller *controller)
 
 static bool is_stopped(const struct controller *controller)
 {
-    return core_is_stopped(controller->core);
+    return core_is_stopped(controller->core) && deliveries_are_stopped(controller->deliveries);
 }
 
 static void wake(evutil_socket_t fd, short what, void *argument)
@@ -158,7 +165,8 @@ static int start_core(struct controller *controller, struct error *err)
 {
     const struct data_folder *folder = controller->folder;
     struct core *core = controller->core = core_new(random_seed(), clock_now());
-    controller->storage = storage_open(folder->database, controller->loop, core, err);
+    controller->storage =
+        storage_open(folder->database, controller->loop, core, &controller->vitals, err);
     if (!controller->storage)
         return -1;
     controller->authority =
@@ -215,12 +223,15 @@ static void shut_down(struct controller *controller)
     if (controller->started) {
         core_stop(controller->core, clock_now());
         services_stop(controller->services);
+        deliveries_stop(controller->deliveries);
         run_until(controller, is_stopped);
     }
     services_drain(controller->services);
     storage_close(controller->storage);
     core_free(controller->core);
     services_free(controller->services);
+    deliveries_free(controller->deliveries);
+    loop_lag_free(controller->loop_lag);
     authority_free(controller->authority);
     data_folder_close(controller->folder);
     close_loop(controller);
@@ -231,7 +242,7 @@ static int serve(struct controller *controller, const struct options *options, s
 {
     if (open_folder(controller, options->data, true, err) < 0)
         return -1;
-    controller->services = services_bind(options, controller->folder, err);
+    controller->services = services_bind(options, controller->folder, &controller->vitals, err);
     if (!controller->services || start_core(controller, err) < 0)
         return -1;
     if (controller->told_to_stop)
@@ -242,6 +253,11 @@ static int serve(struct controller *controller, const struct options *options, s
     if (services_start(controller->services, controller->loop, core, controller->authority, err) <
         0)
         return -1;
+    controller->deliveries =
+        deliveries_new(options, controller->loop, core, &controller->vitals, err);
+    if (!controller->deliveries)
+        return -1;
+    controller->loop_lag = loop_lag_new(controller->loop, &controller->vitals.loop_lag);
     explain_access(controller);
     log_info("musterd " MUSTER_VERSION " is ready, with %s",
              count_of(core->fleet.subclouds.count, "subcloud").text);

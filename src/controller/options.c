@@ -6,6 +6,7 @@
 
 #include "base/schema.h"
 #include "controller/addresses.h"
+#include "controller/alertmanager.h"
 #include "formats/yaml.h"
 #include "sys/net.h"
 
@@ -25,6 +26,8 @@ void options_print_help(FILE *out)
           ", every address)\n"
           "  --advertise HOST:PORT     An address for join tokens to carry; may be repeated\n"
           "                            (default: those that it listens on)\n"
+          "  --alertmanager URL        Deliver alarms to this Alertmanager; may be repeated\n"
+          "  --alertmanager-resend D   How often active alarms are sent again (default 30s)\n"
           "  --config FILE             A YAML file with the flags above as its keys\n"
           "  --reset-admin-token       Give the user admin a new token, then exit\n"
           "  --help, --version\n"
@@ -65,12 +68,37 @@ static int check_advertise(json_t **addresses, struct error *err)
     return 0;
 }
 
+static int check_alertmanagers(json_t **urls, struct error *err)
+{
+    if (json_array_size(*urls) > RECEIVERS_MAX)
+        return error_invalid(err, "alarms go to at most %d receivers", RECEIVERS_MAX);
+    json_t *seen = json_object();
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < json_array_size(*urls); i++) {
+        char *name = alertmanager_name(json_string_value(json_array_get(*urls, i)), err);
+        if (!name)
+            rc = -1;
+        else if (json_object_get(seen, name))
+            rc = error_invalid(err, "%s is given twice; keep one", name);
+        else
+            json_put_flag(seen, name, true);
+        free(name);
+    }
+    json_decref(seen);
+    return rc;
+}
+
 /* Each is a flag, and a key of the file. */
 static const struct field setting_fields[] = {
     {.name = "data", .type = FIELD_TEXT},
     {.name = "api-listen", .type = FIELD_TEXT, .check = check_listen},
     {.name = "agent-listen", .type = FIELD_TEXT, .check = check_listen},
     {.name = "advertise", .type = FIELD_LIST, .check = check_advertise},
+    {.name = "alertmanager", .type = FIELD_LIST, .check = check_alertmanagers},
+    {.name = "alertmanager-resend",
+     .type = FIELD_DURATION,
+     .min = ALERT_RESEND_MIN_MS,
+     .max = ALERT_RESEND_MAX_MS},
     {0},
 };
 
@@ -81,6 +109,8 @@ static const struct option flags[] = {
     {"api-listen", required_argument, NULL, FLAG_SETTING},
     {"agent-listen", required_argument, NULL, FLAG_SETTING},
     {"advertise", required_argument, NULL, FLAG_REPEATED_SETTING},
+    {"alertmanager", required_argument, NULL, FLAG_REPEATED_SETTING},
+    {"alertmanager-resend", required_argument, NULL, FLAG_SETTING},
     {"config", required_argument, NULL, FLAG_CONFIG},
     {"reset-admin-token", no_argument, NULL, FLAG_RESET},
     {"help", no_argument, NULL, 'h'},
@@ -103,6 +133,13 @@ static int refuse_flag(const char *word, struct error *err)
     return -1;
 }
 
+static int refuse_argument(const char *word, struct error *err)
+{
+    if (strstr(word, "://")) /* It may hold a password. */
+        return error_invalid(err, "unexpected URL; each needs a flag of its own before it");
+    return error_invalid(err, "unexpected \"%s\"", word);
+}
+
 static void append_to(json_t *object, const char *key, const char *text)
 {
     if (!json_object_get(object, key))
@@ -118,7 +155,7 @@ static int read_flags(int argc, char **argv, enum errand *errand, json_t *given,
         const char *word = argv[optind];
         switch (getopt_long(argc, argv, "+:h", flags, &at)) {
         case -1:
-            return optind < argc ? error_invalid(err, "unexpected \"%s\"", argv[optind]) : 0;
+            return optind < argc ? refuse_argument(argv[optind], err) : 0;
         case FLAG_SETTING:
             if (!text_is_utf8(optarg, strlen(optarg)))
                 return error_invalid(err, "the value of --%s is not UTF-8", flags[at].name);
@@ -174,6 +211,12 @@ static int read_config(const char *path, json_t *settings, struct error *err)
     return rc;
 }
 
+static void borrow_texts(const char **texts, const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        texts[i] = json_string_value(json_array_get(list, i));
+}
+
 static int settle(struct options *options, json_t *given, const char *config, struct error *err)
 {
     json_t *settings = options->settings = schema_read(given, setting_fields, NULL, err);
@@ -182,9 +225,10 @@ static int settle(struct options *options, json_t *given, const char *config, st
     options->data = json_get_text(settings, "data");
     options->api_listen = json_get_text_or(settings, "api-listen", API_LISTEN_DEFAULT);
     options->agent_listen = json_get_text_or(settings, "agent-listen", AGENT_LISTEN_DEFAULT);
-    json_t *advertise = json_object_get(settings, "advertise");
-    for (size_t i = 0; i < json_array_size(advertise); i++)
-        options->advertise[i] = json_string_value(json_array_get(advertise, i));
+    borrow_texts(options->advertise, json_object_get(settings, "advertise"));
+    borrow_texts(options->alertmanagers, json_object_get(settings, "alertmanager"));
+    options->alertmanager_resend_ms =
+        json_get_duration_ms(settings, "alertmanager-resend", ALERT_RESEND_DEFAULT_MS);
     if (!options->data)
         return error_invalid(err, "no data folder; give one, as in --data /var/lib/muster");
     return 0;

@@ -3,6 +3,7 @@
 #define CONTROLLER_OPTIONS_H
 #include <stdio.h>
 
+#include "api/vitals.h"
 #include "base/json.h"
 
 #define ADVERTISED_MAX 8 /* Each of them lengthens every join token. */
@@ -14,8 +15,10 @@ struct options {
     const char *data;
     const char *api_listen;
     const char *agent_listen;
-    const char *advertise[ADVERTISED_MAX + 1]; /* NULL-terminated. */
-    json_t *settings;                          /* Owns the texts above. */
+    const char *advertise[ADVERTISED_MAX + 1];    /* NULL-terminated. */
+    const char *alertmanagers[RECEIVERS_MAX + 1]; /* Likewise. */
+    int64_t alertmanager_resend_ms;
+    json_t *settings; /* Owns the texts above. */
 };
 
 /* A flag wins over the file. Call options_fini() whatever the outcome. */

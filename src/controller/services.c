@@ -19,6 +19,7 @@
 struct services {
     const struct options *options;
     const struct data_folder *folder;
+    const struct vitals *vitals;
     struct authority *authority;
     struct addresses advertised;
     int api_fd, agent_fd; /* -1 once handed over. */
@@ -34,10 +35,11 @@ static int listen_for(const char *flag, const char *address, struct error *err)
 }
 
 struct services *services_bind(const struct options *options, const struct data_folder *folder,
-                               struct error *err)
+                               const struct vitals *vitals, struct error *err)
 {
     struct services *services = NEW(struct services);
-    *services = (struct services){.options = options, .folder = folder, .agent_fd = -1};
+    *services =
+        (struct services){.options = options, .folder = folder, .vitals = vitals, .agent_fd = -1};
     services->api_fd = listen_for("--api-listen", options->api_listen, err);
     if (services->api_fd >= 0)
         services->agent_fd = listen_for("--agent-listen", options->agent_listen, err);
@@ -117,6 +119,7 @@ static int start_api(struct services *services, struct event_base *loop, struct 
         .loop = loop,
         .core = core,
         .pool = services->documents,
+        .vitals = services->vitals,
         .join_token_text = join_token_text,
         .context = services,
     });
@@ -164,6 +167,12 @@ int services_start(struct services *services, struct event_base *loop, struct co
 void services_act(struct services *services, const struct action *action)
 {
     agents_act(services->agents, action);
+}
+
+void services_notice_events(struct services *services)
+{
+    if (services && services->api)
+        api_notice_events(services->api);
 }
 
 void services_stop(struct services *services)

@@ -9,6 +9,7 @@
 
 struct storage {
     struct core *core;
+    struct vitals *vitals;
     struct store *store;
     struct pool *thread;
     size_t records_loaded;
@@ -18,6 +19,7 @@ struct storage {
     struct job job;
     const struct batch *batch;
     enum commit_outcome outcome;
+    int64_t commit_ms;
     json_t *revision;
     struct error err;
 };
@@ -30,10 +32,11 @@ static int load_record(void *context, const char *key, json_t *body, struct erro
 }
 
 struct storage *storage_open(const char *path, struct event_base *loop, struct core *core,
-                             struct error *err)
+                             struct vitals *vitals, struct error *err)
 {
     struct storage *storage = NEW(struct storage);
     storage->core = core;
+    storage->vitals = vitals;
     storage->store = store_open(path, err);
     if (storage->store && store_load(storage->store, load_record, storage, err) == 0)
         storage->thread = pool_new(loop, 1, err);
@@ -51,13 +54,17 @@ bool storage_was_empty(const struct storage *storage)
 static void commit(struct job *job)
 {
     struct storage *storage = CONTAINER_OF(job, struct storage, job);
+    int64_t began_ms = clock_mono_ms();
     storage->outcome = store_commit(storage->store, storage->batch, &storage->err);
+    storage->commit_ms = clock_mono_ms() - began_ms;
 }
 
 static void report_commit(struct job *job)
 {
     struct storage *storage = CONTAINER_OF(job, struct storage, job);
     storage->busy = false;
+    histogram_add(&storage->vitals->commit_latency, storage->commit_ms);
+    storage->vitals->commit_failures += storage->outcome != COMMIT_DONE;
     writer_committed(storage->core, storage->outcome, &storage->err, clock_now());
 }
 

@@ -4,11 +4,12 @@
 #define CONTROLLER_STORAGE_H
 #include <event2/event.h>
 
+#include "api/vitals.h"
 #include "core/core.h"
 
 /* Open the database and load it into the core, which has not started. Blocks. */
 struct storage *storage_open(const char *path, struct event_base *loop, struct core *core,
-                             struct error *err);
+                             struct vitals *vitals, struct error *err);
 
 /* Whether it held no record when it was opened. */
 bool storage_was_empty(const struct storage *storage);

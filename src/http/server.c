@@ -73,7 +73,7 @@ static void connection_free(struct connection *connection)
 }
 
 /* libmicrohttpd has no call that closes a connection, but closes one that it finds shut down. */
-static void connection_drop(struct connection *connection)
+void connection_drop(struct connection *connection)
 {
     if (connection->drain) {
         connection_free(connection);
@@ -81,6 +81,8 @@ static void connection_drop(struct connection *connection)
     }
     connection_unlist(connection);
     shutdown(connection->fd, SHUT_RDWR);
+    if (connection->exchange)
+        http_stream_wake(connection->exchange);
     server_wake(connection->server);
 }
 
@@ -286,14 +288,21 @@ struct http_server *http_server_new(const struct http_server_config *config, int
     return server;
 }
 
+size_t http_server_connections(const struct http_server *server)
+{
+    return server->connection_count;
+}
+
 /* Stopping the daemon with a connection suspended would abort the process. */
-static void refuse_suspended(struct http_server *server)
+static void resume_suspended(struct http_server *server)
 {
     LIST_EACH(link, &server->connections) {
         struct connection *connection = CONTAINER_OF(link, struct connection, link);
         if (connection_is_suspended(connection))
             http_refuse(connection->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
                         "the server stopped before it could answer");
+        else if (connection->exchange)
+            http_stream_wake(connection->exchange);
     }
 }
 
@@ -302,7 +311,7 @@ void http_server_free(struct http_server *server)
     if (!server)
         return;
     server->stopping = true;
-    refuse_suspended(server);
+    resume_suspended(server);
     for (int i = 0; i < FINAL_RUNS; i++)
         MHD_run(server->daemon);
     event_free(server->activity);

@@ -30,6 +30,8 @@ struct http_server *http_server_new(const struct http_server_config *config, int
 /* Sends the replies that fit in the sockets, and ends every exchange. Accepts NULL. */
 void http_server_free(struct http_server *server);
 
+size_t http_server_connections(const struct http_server *server);
+
 struct http_receiver {
     size_t body_bytes_max;
     int64_t body_timeout_ms;
@@ -60,6 +62,16 @@ char *http_decode(const char *text, size_t length, struct error *err);
  * client that had waited too long. */
 void http_reply(struct http_exchange *exchange, unsigned status, const char *content_type,
                 struct buf *body);
+
+/* Adds the next part of a stream to `out`, and returns false if that is the last. If it adds
+ * nothing, it is not asked again until http_stream_wake(). */
+typedef bool http_source(void *context, struct buf *out);
+
+/* Reply, from the receiver's `complete`, with a body that goes on until the source, the client or
+ * the server ends it. The source must say something every minute. */
+void http_reply_stream(struct http_exchange *exchange, const char *content_type,
+                       http_source *source, void *context);
+void http_stream_wake(struct http_exchange *exchange);
 
 /* Reply with an RFC 9457 problem document. */
 void http_reply_error(struct http_exchange *exchange, unsigned status, const struct error *err);

@@ -6,20 +6,13 @@
 #include "http/server_private.h"
 
 #define ANSWER_TIMEOUT_MS (5 * MINUTE_MS)
-#define SEND_TIMEOUT_MS (2 * MINUTE_MS)
 
-void http_reply(struct http_exchange *exchange, unsigned status, const char *content_type,
-                struct buf *body)
+void exchange_respond(struct http_exchange *exchange, unsigned status, const char *content_type,
+                      struct MHD_Response *response)
 {
-    if (exchange->response) {
-        buf_fini(body);
-        return;
-    }
-    size_t length = body->length;
+    assert(response && !exchange->response);
     exchange->status = status;
-    exchange->response =
-        MHD_create_response_from_buffer_with_free_callback(length, buf_take(body), free);
-    assert(exchange->response);
+    exchange->response = response;
     http_reply_header(exchange, "Content-Type", content_type);
     http_reply_header(exchange, "Cache-Control", "no-store");
     http_reply_header(exchange, "X-Content-Type-Options", "nosniff");
@@ -31,6 +24,19 @@ void http_reply(struct http_exchange *exchange, unsigned status, const char *con
         MHD_resume_connection(exchange->mhd);
         server_wake(exchange->connection->server);
     }
+}
+
+void http_reply(struct http_exchange *exchange, unsigned status, const char *content_type,
+                struct buf *body)
+{
+    if (exchange->response) {
+        buf_fini(body);
+        return;
+    }
+    size_t length = body->length;
+    exchange_respond(
+        exchange, status, content_type,
+        MHD_create_response_from_buffer_with_free_callback(length, buf_take(body), free));
 }
 
 void http_reply_header(struct http_exchange *exchange, const char *name, const char *value)
@@ -178,6 +184,7 @@ void exchange_end(void *server, struct MHD_Connection *mhd, void **slot,
         exchange->receiver.ended(exchange->receiver.context);
     if (exchange->response)
         MHD_destroy_response(exchange->response);
+    stream_fini(&exchange->stream);
     exchange->connection->exchange = NULL;
     connection_await_request(exchange->connection);
     free(exchange);

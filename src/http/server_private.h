@@ -1,5 +1,5 @@
 /* Shared by the server's files: connections in server.c, a request's life in server_exchange.c,
- * and the reading of its head in server_head.c. */
+ * the reading of its head in server_head.c, and replies that go on in server_stream.c. */
 #ifndef HTTP_SERVER_PRIVATE_H
 #define HTTP_SERVER_PRIVATE_H
 #include <microhttpd.h>
@@ -9,6 +9,7 @@
 #include "http/server.h"
 
 #define HEAD_TIMEOUT_MS (10 * SECOND_MS) /* From the connection, or from the reply before. */
+#define SEND_TIMEOUT_MS (2 * MINUTE_MS)
 
 struct http_server {
     struct http_server_config config;
@@ -43,6 +44,15 @@ enum exchange_state {
     EXCHANGE_SENDING,
 };
 
+struct stream {
+    http_source *source;
+    void *context;
+    struct buf unsent;
+    bool paused; /* Suspended, until the source has more. */
+    bool ended;
+    struct event *hang_up;
+};
+
 struct http_exchange {
     struct connection *connection;
     struct MHD_Connection *mhd;
@@ -52,6 +62,7 @@ struct http_exchange {
     size_t received_bytes;
     unsigned status;
     struct MHD_Response *response;
+    struct stream stream; /* Zeroed for any other reply. */
 };
 
 /* Run libmicrohttpd soon. It notices neither a resumed connection nor a closed one by itself. */
@@ -59,6 +70,12 @@ void server_wake(struct http_server *server);
 
 void connection_set_deadline(struct connection *connection, int64_t delay_ms);
 void connection_await_request(struct connection *connection);
+void connection_drop(struct connection *connection);
+
+/* Takes over `response`, which must be the exchange's first. */
+void exchange_respond(struct http_exchange *exchange, unsigned status, const char *content_type,
+                      struct MHD_Response *response);
+void stream_fini(struct stream *stream);
 
 /* libmicrohttpd's callbacks. */
 enum MHD_Result exchange_advance(void *server, struct MHD_Connection *mhd, const char *path,

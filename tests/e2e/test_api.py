@@ -68,7 +68,8 @@ def test_the_route_table_and_openapi_agree(controller):
 def test_every_route_demands_its_role(controller):
     reader = new_user(controller, "watcher", "reader")
     for (method, path), (role, _) in documented_operations().items():
-        statuses = [controller.api(method, some_url(path), token=token).status
+        sent = "HEAD" if path.endswith("/stream") else method  # Its body has no end.
+        statuses = [controller.api(sent, some_url(path), token=token).status
                     for token in (None, "wrong", reader)]
         if role == "anyone":
             assert path in ("/healthz", "/readyz") and statuses == [200, 200, 200]

@@ -1,0 +1,98 @@
+#include "controller/deliveries.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "controller/alertmanager.h"
+#include "sys/clock.h"
+
+#define FLUSH_MS (2 * SECOND_MS)
+
+struct deliveries {
+    struct vitals *vitals;
+    struct http_client *client; /* NULL if there is no receiver. */
+    struct alertmanager *receivers[RECEIVERS_MAX];
+    size_t count;
+    struct event *flush_deadline;
+    bool out_of_time;
+};
+
+static void give_up(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd, (void)what;
+    struct deliveries *deliveries = argument;
+    deliveries->out_of_time = true;
+}
+
+static int add_receivers(struct deliveries *deliveries, const struct options *options,
+                         struct event_base *loop, const struct core *core, struct error *err)
+{
+    deliveries->client = http_client_new(loop, err);
+    if (!deliveries->client)
+        return -1;
+    const struct alertmanager_config config = {
+        .loop = loop,
+        .client = deliveries->client,
+        .alarms = &core->fleet.alarms,
+        .resend_ms = options->alertmanager_resend_ms,
+    };
+    for (const char *const *url = options->alertmanagers; *url; url++) {
+        struct alertmanager *receiver = alertmanager_new(&config, *url, err);
+        if (!receiver)
+            return -1;
+        deliveries->vitals->receivers[deliveries->count] = alertmanager_vitals(receiver);
+        deliveries->receivers[deliveries->count++] = receiver;
+        log_info("alarms go to %s", alertmanager_vitals(receiver)->name);
+    }
+    return 0;
+}
+
+struct deliveries *deliveries_new(const struct options *options, struct event_base *loop,
+                                  struct core *core, struct vitals *vitals, struct error *err)
+{
+    struct deliveries *deliveries = NEW(struct deliveries);
+    deliveries->vitals = vitals;
+    deliveries->flush_deadline = evtimer_new(loop, give_up, deliveries);
+    if (options->alertmanagers[0] && add_receivers(deliveries, options, loop, core, err) < 0) {
+        deliveries_free(deliveries);
+        return NULL;
+    }
+    core->delivers_alarms = deliveries->count > 0;
+    return deliveries;
+}
+
+void deliveries_act(struct deliveries *deliveries, const struct action *action)
+{
+    for (size_t i = 0; i < deliveries->count; i++)
+        alertmanager_act(deliveries->receivers[i], action);
+}
+
+void deliveries_stop(struct deliveries *deliveries)
+{
+    struct timeval wait = clock_timeval(FLUSH_MS);
+    if (deliveries)
+        evtimer_add(deliveries->flush_deadline, &wait);
+}
+
+bool deliveries_are_stopped(const struct deliveries *deliveries)
+{
+    for (size_t i = 0; deliveries && !deliveries->out_of_time && i < deliveries->count; i++) {
+        const struct receiver_vitals *receiver = alertmanager_vitals(deliveries->receivers[i]);
+        if (receiver->queued > 0 && !receiver->failing)
+            return false;
+    }
+    return true;
+}
+
+void deliveries_free(struct deliveries *deliveries)
+{
+    if (!deliveries)
+        return;
+    for (size_t i = 0; i < deliveries->count; i++) {
+        deliveries->vitals->receivers[i] = NULL;
+        alertmanager_free(deliveries->receivers[i]);
+    }
+    http_client_free(deliveries->client);
+    event_free(deliveries->flush_deadline);
+    free(deliveries);
+}

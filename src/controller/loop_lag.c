@@ -1,0 +1,45 @@
+#include "controller/loop_lag.h"
+
+#include <stdlib.h>
+
+#include "sys/clock.h"
+
+#define PERIOD_MS 250
+
+struct loop_lag {
+    struct event *timer;
+    int64_t due_ms;
+    struct histogram *samples;
+};
+
+static void arm(struct loop_lag *lag)
+{
+    struct timeval period = clock_timeval(PERIOD_MS);
+    lag->due_ms = clock_mono_ms() + PERIOD_MS;
+    evtimer_add(lag->timer, &period);
+}
+
+static void sample(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd, (void)what;
+    struct loop_lag *lag = argument;
+    histogram_add(lag->samples, max_ms(clock_mono_ms() - lag->due_ms, 0));
+    arm(lag);
+}
+
+struct loop_lag *loop_lag_new(struct event_base *loop, struct histogram *samples)
+{
+    struct loop_lag *lag = NEW(struct loop_lag);
+    lag->timer = evtimer_new(loop, sample, lag);
+    lag->samples = samples;
+    arm(lag);
+    return lag;
+}
+
+void loop_lag_free(struct loop_lag *lag)
+{
+    if (!lag)
+        return;
+    event_free(lag->timer);
+    free(lag);
+}
