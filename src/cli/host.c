@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/host_import.h"
 #include "cli/resource.h"
 
 /* Returns 0, or what the command should return. */
@@ -129,6 +130,8 @@ static const struct flag list_flags[] = {
 const struct command host_commands[] = {
     {"host list", NULL, "List hosts", "muster host list --subcloud berlin-1", list_flags, run_list},
     {"host show", "SUBCLOUD/HOST", "Show a host", "muster host show berlin-1/db", NULL, run_show},
+    {"host import", NULL, "Declare the hosts of an Ansible inventory, with its groups as labels",
+     "muster host import -i multinode --subcloud berlin-1", host_import_flags, host_import_run},
     {"host label", "SUBCLOUD/HOST KEY=VALUE...", "Set a host's labels, or remove one with KEY-",
      "muster host label berlin-1/db role=db canary-", NULL, run_label},
     {"host lock", "SUBCLOUD/HOST", "Mark a host as under maintenance",

@@ -12,8 +12,8 @@
 
 #define DEFAULT_GROUP "default"
 #define LINK_NETWORK "link"
-#define LABELS_MAX 256
-#define NETWORKS_MAX 4 /* Of UDP pulses, besides the link. */
+#define LABELS_MAX 1024 /* A host of a Kolla inventory is in several hundred groups. */
+#define NETWORKS_MAX 4  /* Of UDP pulses, besides the link. */
 
 enum access { ACCESS_AGENT, ACCESS_STARLINGX, ACCESS_NONE };
 enum management { MANAGEMENT_MANAGED, MANAGEMENT_OBSERVED, MANAGEMENT_UNMANAGED };

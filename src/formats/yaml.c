@@ -2,10 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "formats/yaml_text.h"
-#include "sys/file.h"
 
 /* Where a member of a mapping or a list was written. Places are searched only to word an error,
  * so a plain array will do. */
@@ -34,6 +32,7 @@ struct reader {
     size_t expanded_bytes;
     size_t depth;
     size_t deepest; /* Within the node being read. */
+    bool ansible;
     struct error *err;
 };
 
@@ -150,7 +149,8 @@ static json_t *read_alias(struct reader *reader)
     const json_t *anchor = json_object_get(reader->anchors, name);
     if (!anchor)
         refuse(reader, reader->event.start_mark,
-               "no anchor &%s comes before this alias; define it above, or quote the value", name);
+               "no anchor &%s comes before this alias; define it above, or quote the value",
+               reader->ansible ? "NAME" : name);
     else if (json_is_null(anchor))
         refuse(reader, reader->event.start_mark,
                "the alias *%s lies inside its own anchor and would never end; remove it", name);
@@ -292,6 +292,7 @@ static json_t *read_node(struct reader *reader)
     static const char *const known_tags[] = {YAML_STR_TAG,  YAML_INT_TAG, YAML_FLOAT_TAG,
                                              YAML_BOOL_TAG, YAML_SEQ_TAG, YAML_MAP_TAG,
                                              NULL};
+    static const char *const ansible_tags[] = {"!vault", "!unsafe", NULL};
     const yaml_event_t *event = &reader->event;
     const yaml_char_t *anchor, *tag;
     if (event->type == YAML_ALIAS_EVENT)
@@ -308,9 +309,11 @@ static json_t *read_node(struct reader *reader)
     }
 
     /* `select: !legacy` is a tag on an empty value. Ignoring it would select everything. */
-    if (tag && text_find(known_tags, (const char *)tag) < 0) {
+    if (tag && text_find(known_tags, (const char *)tag) < 0 &&
+        !(reader->ansible && text_find(ansible_tags, (const char *)tag) >= 0)) {
         refuse(reader, event->start_mark,
-               "YAML reads %.253s as a tag; put quotes around a value that starts with !", tag);
+               "YAML reads %.253s as a tag; put quotes around a value that starts with !",
+               reader->ansible ? "this" : (const char *)tag);
         return NULL;
     }
     return anchor ? read_anchored(reader, (const char *)anchor) : read_content(reader);
@@ -341,12 +344,12 @@ static int read_documents(struct reader *reader)
     return -1;
 }
 
-struct yaml_file *yaml_file_parse(const char *name, const char *bytes, size_t length,
-                                  struct error *err)
+static struct yaml_file *parse(const char *name, const char *bytes, size_t length, bool ansible,
+                               struct error *err)
 {
     struct yaml_file *file = NEW(struct yaml_file);
     *file = (struct yaml_file){.name = xstrdup(name), .root = json_null(), .merged = json_array()};
-    struct reader reader = {.file = file, .anchors = json_object(), .err = err};
+    struct reader reader = {.file = file, .anchors = json_object(), .ansible = ansible, .err = err};
     if (!yaml_parser_initialize(&reader.parser))
         abort(); /* Out of memory. */
 
@@ -368,17 +371,24 @@ struct yaml_file *yaml_file_parse(const char *name, const char *bytes, size_t le
     return file;
 }
 
+struct yaml_file *yaml_file_parse(const char *name, const char *bytes, size_t length,
+                                  struct error *err)
+{
+    return parse(name, bytes, length, false, err);
+}
+
+struct yaml_file *yaml_file_parse_ansible(const char *name, const char *bytes, size_t length,
+                                          struct error *err)
+{
+    return parse(name, bytes, length, true, err);
+}
+
 struct yaml_file *yaml_file_load(const char *path, struct error *err)
 {
-    bool piped = text_equal(path, "-");
-    const char *name = piped ? "standard input" : path;
     struct buf bytes = {0};
-    int rc = piped ? fd_read_all(STDIN_FILENO, YAML_FILE_BYTES_MAX, &bytes, err)
-                   : file_read(path, YAML_FILE_BYTES_MAX, &bytes, err);
-    if (rc < 0 && piped)
-        error_prefix(err, "%s", name);
+    const char *name = yaml_text_load(path, &bytes, err);
     struct yaml_file *file =
-        rc < 0 ? NULL : yaml_file_parse(name, buf_text(&bytes), bytes.length, err);
+        name ? yaml_file_parse(name, buf_text(&bytes), bytes.length, err) : NULL;
     buf_fini(&bytes);
     return file;
 }

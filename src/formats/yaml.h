@@ -18,6 +18,12 @@ struct yaml_file;
 struct yaml_file *yaml_file_load(const char *path, struct error *err);
 struct yaml_file *yaml_file_parse(const char *name, const char *bytes, size_t length,
                                   struct error *err);
+
+/* For Ansible's files. Its tags !vault and !unsafe are passed over, and errors do not quote what
+ * may be a password that lacks its quotes. */
+struct yaml_file *yaml_file_parse_ansible(const char *name, const char *bytes, size_t length,
+                                          struct error *err);
+
 void yaml_file_free(struct yaml_file *file);
 
 /* The content, JSON null for an empty file. The file owns it. An alias shares its anchor's value,

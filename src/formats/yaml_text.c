@@ -4,11 +4,23 @@
 #include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "base/json.h"
+#include "formats/yaml.h"
+#include "sys/file.h"
 
 #define UTF8_BOM "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
+
+const char *yaml_text_load(const char *path, struct buf *bytes, struct error *err)
+{
+    if (!text_equal(path, "-"))
+        return file_read(path, YAML_FILE_BYTES_MAX, bytes, err) < 0 ? NULL : path;
+    if (fd_read_all(STDIN_FILENO, YAML_FILE_BYTES_MAX, bytes, err) == 0)
+        return "standard input";
+    error_prefix(err, "standard input");
+    return NULL;
+}
 
 int yaml_text_blame(const char *name, yaml_mark_t mark, struct error *err)
 {

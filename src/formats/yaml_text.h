@@ -6,6 +6,9 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+/* Read a file, or standard input for "-". Returns what errors should call it, or NULL. */
+const char *yaml_text_load(const char *path, struct buf *bytes, struct error *err);
+
 /* Turn what an editor saved into UTF-8 with no byte order mark and with a final newline. */
 int yaml_text_decode(const char *name, const char *bytes, size_t length, struct buf *text,
                      struct error *err);

@@ -1,0 +1,62 @@
+/* Tells an inventory's format, and has it read. */
+#include <string.h>
+
+#include "formats/inventory_model.h"
+#include "formats/yaml_text.h"
+
+static bool has_extension(const char *name, const char *const *extensions)
+{
+    const char *dot = strrchr(name, '.');
+    return dot && text_find(extensions, dot + 1) >= 0;
+}
+
+/* By the first word that is not in a comment. An IPv6 address may end in two colons. */
+static bool looks_like_yaml(const char *text)
+{
+    while (*(text += strspn(text, " \t\r\n")) == '#')
+        text += strcspn(text, "\r\n");
+    size_t length = strcspn(text, " \t\r\n");
+    if (*text == '{' || *text == '%' || text_starts_with(text, "---"))
+        return true;
+    return *text != ';' && length > 1 && text[length - 1] == ':' && text[length - 2] != ':';
+}
+
+static int read_text(struct inventory *inventory, const char *name, const struct buf *text,
+                     struct error *err)
+{
+    static const char *const yaml[] = {"yml", "yaml", "json", NULL}, *const ini[] = {"ini", NULL};
+    if (text_starts_with(text->data, "#!"))
+        return error_invalid(err,
+                             "%s:1: this is a script; import what `ansible-inventory --list` "
+                             "prints for it",
+                             name);
+    if (has_extension(name, yaml) || (!has_extension(name, ini) && looks_like_yaml(text->data)))
+        return inventory_read_yaml(inventory, name, text, err);
+    return inventory_read_ini(inventory, name, text, err);
+}
+
+json_t *inventory_parse(const char *name, const char *bytes, size_t length, struct error *err)
+{
+    struct buf text = {0};
+    struct inventory inventory;
+    json_t *result = NULL;
+    inventory_init(&inventory);
+    if (yaml_text_decode(name, bytes, length, &text, err) == 0 &&
+        read_text(&inventory, name, &text, err) == 0) {
+        result = inventory_resolve(&inventory, err);
+        if (!result)
+            error_prefix(err, "%s", name);
+    }
+    inventory_fini(&inventory);
+    buf_fini(&text);
+    return result;
+}
+
+json_t *inventory_load(const char *path, struct error *err)
+{
+    struct buf bytes = {0};
+    const char *name = yaml_text_load(path, &bytes, err);
+    json_t *result = name ? inventory_parse(name, buf_text(&bytes), bytes.length, err) : NULL;
+    buf_fini(&bytes);
+    return result;
+}

@@ -1,0 +1,68 @@
+/* An inventory while it is being read: what the readers of its formats share. They add the place
+ * to the errors that they get from here. */
+#ifndef FORMATS_INVENTORY_MODEL_H
+#define FORMATS_INVENTORY_MODEL_H
+#include "base/index.h"
+#include "formats/inventory.h"
+
+#define ADDRESS_VARIABLE "ansible_host"
+#define PRIORITY_VARIABLE "ansible_group_priority"
+
+/* A value of ansible_host. Even one that gives no address overrides those of lower rank. */
+struct inventory_address {
+    enum { ADDRESS_UNSET, ADDRESS_NONE, ADDRESS_COMPUTED, ADDRESS_GIVEN } kind;
+    char text[NAME_LENGTH_MAX + 1];
+};
+
+struct inventory_group {
+    char *name;
+    struct index parents;
+    struct inventory_address address;
+    int64_t priority;
+    size_t depth; /* The longest way down from `all`; 0 until it is known. */
+    size_t visit; /* The last walk that came here. */
+    /* In INI, the line that first named it, until a section declares it. */
+    size_t undeclared_line;
+};
+
+struct inventory_host {
+    char *name;
+    struct index groups; /* Those that name it, but for `all` and `ungrouped`. */
+    struct inventory_address address;
+};
+
+struct inventory {
+    struct index hosts, groups;
+    struct inventory_group *all, *ungrouped;
+    size_t mentions, children, visits;
+};
+
+void inventory_init(struct inventory *inventory);
+void inventory_fini(struct inventory *inventory);
+
+/* Find a group, or make it. */
+struct inventory_group *inventory_group(struct inventory *inventory, const char *name,
+                                        struct error *err);
+int inventory_add_child(struct inventory *inventory, struct inventory_group *parent,
+                        struct inventory_group *child, struct error *err);
+int inventory_add_host(struct inventory *inventory, struct inventory_group *group, const char *name,
+                       const struct inventory_address *address, struct error *err);
+
+/* The same for each host of a pattern, which may hold ranges and a port. */
+int inventory_add_pattern(struct inventory *inventory, struct inventory_group *group,
+                          const char *pattern, const struct inventory_address *address,
+                          struct error *err);
+
+/* `text` is NULL for a null value. */
+int inventory_read_address(const char *text, struct inventory_address *address, struct error *err);
+int inventory_read_priority(const char *text, int64_t *priority, struct error *err);
+
+/* The result that formats/inventory.h describes. */
+json_t *inventory_resolve(struct inventory *inventory, struct error *err);
+
+/* The readers. `text` is as yaml_text_decode() leaves it. */
+int inventory_read_ini(struct inventory *inventory, const char *name, const struct buf *text,
+                       struct error *err);
+int inventory_read_yaml(struct inventory *inventory, const char *name, const struct buf *text,
+                        struct error *err);
+#endif
