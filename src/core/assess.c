@@ -57,6 +57,8 @@ static void count(struct assessment *a, struct host *host)
         health->failed = health->recovery_tried = false;
         health->hold_ends_ms = 0;
     }
+    if (host->spec.locked) /* It may fail meanwhile, and must not then be held once unlocked. */
+        health->hold_ends_ms = 0;
     /* A hold runs from the subcloud's return: its hosts boot at different speeds. */
     if (health->hold_ends_ms && a->subcloud->health.dark && !health->failed)
         health->hold_ends_ms = a->now_ms + a->spec->mnfa_timeout_ms;
@@ -127,7 +129,7 @@ static void judge_failure(struct assessment *a, struct host *host, struct host_h
     look_again(a, health->hold_ends_ms);
 
     bool others_may_follow = candidate && a->weak_together >= threshold;
-    health->held = !host->spec.locked && (health->hold_ends_ms > a->now_ms || others_may_follow);
+    health->held = health->hold_ends_ms > a->now_ms || others_may_follow;
     if (hearing.silence == HEARING_LOST && !health->held && !a->subcloud->health.dark &&
         !health_is_awaited(a->core, &health->tracks[0]))
         health->failed = true;

@@ -30,7 +30,10 @@ int64_t attention_notice(struct attention *attention, int64_t mono_ms)
 
 int64_t attention_redial_ms(int64_t away_ms)
 {
-    return away_ms < BRIEFLY_AWAY_MS ? REDIAL_SOON_MS : REDIAL_LATE_MS;
+    if (away_ms >= BRIEFLY_AWAY_MS)
+        return REDIAL_LATE_MS;
+    /* Before its pause, an agent may have to sit out a dial that nobody answered. */
+    return REDIAL_SOON_MS + min_ms(away_ms / 2, REDIAL_SOON_MS);
 }
 
 void attention_begin_grace(struct attention *attention, int64_t mono_ms, int64_t away_ms)

@@ -3,7 +3,7 @@
 #include "core/core.h"
 #include "core/identity.h"
 
-static const char *const hearing_names[] = {"good", "lossy", "missing", "lost", NULL};
+static const char *const hearing_names[] = {"good", "weak", "missing", "lost", NULL};
 
 static void put_if(json_t *object, const char *key, bool flag)
 {
@@ -11,20 +11,34 @@ static void put_if(json_t *object, const char *key, bool flag)
         json_put_flag(object, key, true);
 }
 
+static void put_hearing(json_t *by_network, const struct track *track, enum hearing hearing)
+{
+    if (hearing != HEARING_GOOD)
+        json_put_text(by_network, track->network, hearing_names[hearing]);
+}
+
+static enum hearing get_hearing(json_t *by_network, const struct track *track)
+{
+    int hearing = text_find(hearing_names, json_get_text(by_network, track->network));
+    return hearing < 0 ? HEARING_GOOD : (enum hearing)hearing;
+}
+
 static json_t *host_json(const struct host_health *health)
 {
     const struct identity *identity = &health->identity;
     json_t *json =
         json_pack("{ss* ss*}", "boot_id", identity->boot_id, "contest", identity->contest);
-    json_t *troubles = json_object();
+    json_t *troubles = json_object(), *silences = json_object();
     for (size_t i = 0; i < health->track_count; i++) {
-        if (health->tracks[i].trouble != HEARING_GOOD)
-            json_put_text(troubles, health->tracks[i].network,
-                          hearing_names[health->tracks[i].trouble]);
+        const struct track *track = &health->tracks[i];
+        put_hearing(troubles, track, track->trouble);
+        put_hearing(silences, track, track->silence);
     }
     json_put(json, "troubles", troubles);
+    json_put(json, "silences", silences);
     put_if(json, "failed", health->failed);
-    put_if(json, "held", health->held);
+    put_if(json, "held", health->hold_ends_ms && health->held);
+    put_if(json, "hold_spent", health->hold_ends_ms && !health->held);
     put_if(json, "recovery_tried", health->recovery_tried);
     if (health->recovery_wall_ms)
         json_put_int(json, "recovery_wall_ms", health->recovery_wall_ms);
@@ -54,14 +68,14 @@ static void load_host(struct core *core, struct host *host, json_t *json)
     int64_t now_ms = core_attentive_ms(core);
     for (size_t i = 0; i < health->track_count; i++) {
         struct track *track = &health->tracks[i];
-        const char *name = json_get_text(json_object_get(json, "troubles"), track->network);
-        int trouble = text_find(hearing_names, name);
-        track->trouble = trouble < 0 ? HEARING_GOOD : (enum hearing)trouble;
-        track->silence = track->trouble >= HEARING_MISSING ? track->trouble : HEARING_GOOD;
+        track->trouble = get_hearing(json_object_get(json, "troubles"), track);
+        track->silence = get_hearing(json_object_get(json, "silences"), track);
     }
     health->failed = json_get_flag(json, "failed");
     if (json_get_flag(json, "held"))
         health->hold_ends_ms = now_ms + host->subcloud->group->spec.heartbeat.mnfa_timeout_ms;
+    if (json_get_flag(json, "hold_spent"))
+        health->hold_ends_ms = now_ms;
     health->recovery_tried = json_get_flag(json, "recovery_tried");
     health->recovery_wall_ms = json_get_int(json, "recovery_wall_ms", 0);
 
@@ -106,6 +120,7 @@ uint64_t verdicts_fingerprint(const struct subcloud *subcloud)
         const bool flags[] = {site->dark,
                               site->covered,
                               health->held,
+                              health->hold_ends_ms != 0,
                               health->recovery_tried,
                               health->failed,
                               health->identity.contest != NULL,
@@ -114,7 +129,7 @@ uint64_t verdicts_fingerprint(const struct subcloud *subcloud)
         for (size_t i = 0; i < ARRAY_LEN(flags); i++)
             state = state << 1 | flags[i];
         for (size_t i = 0; i < health->track_count; i++)
-            state = state << 2 | health->tracks[i].trouble;
+            state = state << 4 | health->tracks[i].trouble << 2 | health->tracks[i].silence;
         mix(&hash, state);
         mix_text(&hash, health->identity.boot_id);
     }
