@@ -28,8 +28,9 @@ static void hang_up(struct world *world, struct machine *machine, bool closes)
 {
     struct agent *agent = &machine->agent;
     network_flush(machine);
-    if (closes && !machine->wiring.weather[LINK].cut)
-        agent_tell(world, machine, (struct message){.type = MESSAGE_CLOSED});
+    if (closes && agent->connection && !machine->wiring.weather[LINK].cut)
+        network_send_up(world,
+                        (struct message){.type = MESSAGE_CLOSED, .connection = agent->connection});
     for (size_t i = 0; i < SUBJECT_COUNT; i++)
         cancel_job(world, &agent->jobs[i]);
     if (agent->state == AGENT_CONNECTED)

@@ -112,7 +112,7 @@ static void check_silence_shows(struct world *world, const struct machine *host,
                        ALARM_BIT(ALARM_MULTI_NODE_FAILURE);
     int64_t silent_ms = world->now_ms - max_ms(witness_heard_ms(host), excused_ms);
     if (silent_ms > (FAIL_AFTER + 2) * rhythm->period_ms)
-        REQUIRE(world, shown == AVAILABILITY_FAILED || (wider & holding),
+        REQUIRE(world, host->declared.host->health.failed || (wider & holding),
                 "rule 3: %s is dead, but only %s", host->title, availability_names[shown]);
 }
 
