@@ -6,6 +6,9 @@ BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libevent-dev libssl
     libmicrohttpd-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev uthash-dev)
 TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm openssl iproute2
     curl)
+# Installing these would start their servers, so they are only unpacked.
+UNPACKED_TEST_PACKAGES=(prometheus prometheus-alertmanager)
+TOOLS_FOLDER=build-test/tools
 LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck)
 
 # Debian's Python packages are seen by this interpreter alone.
@@ -37,11 +40,30 @@ install_missing() {
         --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
 }
 
+unpack_missing() {
+    command -v apt-get >/dev/null || return 0
+    local package
+    mkdir -p "$TOOLS_FOLDER"
+    for package in "$@"; do
+        [[ -e $TOOLS_FOLDER/$package.unpacked ]] || (
+            cd "$TOOLS_FOLDER" || exit
+            echo "Unpacking into $TOOLS_FOLDER: $package" >&2
+            # The package lists may be missing or out of date.
+            apt-get download -qq "$package" ||
+                { apt-get update -qq || true; apt-get download -qq "$package"; } || exit
+            dpkg-deb -x "$package"_*.deb . && rm "$package"_*.deb && touch "$package.unpacked"
+        ) || echo "Cannot fetch $package; its tests need its programs on the PATH." >&2
+    done
+}
+
 # set_up build|test|lint: install what that job needs.
 set_up() {
     case $1 in
     build) install_missing "${BUILD_PACKAGES[@]}" ;;
-    test) install_missing "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" ;;
+    test)
+        install_missing "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+        unpack_missing "${UNPACKED_TEST_PACKAGES[@]}"
+        ;;
     lint) install_missing "${BUILD_PACKAGES[@]}" "${LINT_PACKAGES[@]}" ;;
     esac
 }

@@ -30,6 +30,7 @@ struct http_response {
 typedef void http_done(void *context, const struct http_response *response,
                        const struct error *err);
 
+/* The process must survive SIGPIPE. */
 struct http_client *http_client_new(struct event_base *loop, struct error *err);
 
 /* Cancels every call, and waits for the look-ups that have begun. Accepts NULL. */
