@@ -390,6 +390,115 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/AuditProgress"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/v1/rollouts:
+    get:
+      summary: List rollouts, oldest first
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/rollout_state"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Rollout"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      summary: Start a rollout, or in a dry run give its plan
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/dry_run"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewRollout"}}}
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - $ref: "#/components/schemas/Rollout"
+                  - $ref: "#/components/schemas/RolloutPlan"
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/rollouts/{id}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      summary: Show a rollout
+      x-role: reader
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/rollouts/{id}/steps:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      summary: List a rollout's steps, one for each host
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/select"
+        - $ref: "#/components/parameters/step_state"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Step"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/rollouts/{id}/pause:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    post:
+      summary: Start no more fixes
+      x-role: admin
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/rollouts/{id}/resume:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    post:
+      summary: Go on, accepting the failures so far and any changed check
+      x-role: admin
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/rollouts/{id}/abort:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    post:
+      summary: End a rollout; a fix that is running finishes
+      x-role: admin
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/rollouts/{id}/retry:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    post:
+      summary: Try the failed steps again, and go on
+      x-role: admin
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /api/v1/users:
     get:
       summary: List users
@@ -530,6 +639,14 @@ components:
     status: {name: status, in: query, schema: *status, description: The status of `check`}
     checks: {name: check, in: query, schema: *text, description: "Names joined by commas; default all"}
     section: {name: section, in: query, required: true, schema: {enum: [checks, groups, subclouds]}}
+    rollout_state:
+      name: state
+      in: query
+      schema: &rollout_state {enum: [running, paused, complete, failed, aborted]}
+    step_state:
+      name: state
+      in: query
+      schema: &step_state {enum: [pending, deferred, running, complete, failed, skipped]}
     dry_run: {name: dry_run, in: query, schema: &flag {type: boolean}}
     prune: {name: prune, in: query, schema: *flag}
     severity:
@@ -577,6 +694,9 @@ components:
         checks: {additionalProperties: *by_status}
         hosts: {properties: {available: *count, degraded: *count, failed: *count, offline: *count}}
         alarms: {properties: {critical: *count, major: *count, minor: *count, warning: *count}}
+        rollouts:
+          properties: {running: *count, paused: *count, complete: *count, failed: *count,
+                       aborted: *count}
         audits: {properties: {pending: *count, lag_ms: *count}}
     SubcloudSpec:
       description: A subcloud's keys from the fleet file
@@ -625,6 +745,13 @@ components:
           type: array
           items: {$ref: "#/components/schemas/Alarm", properties: {sentences: *texts}}
         alarms_total: *count
+        steps_total: *count
+        steps:
+          description: Of rollouts, those that are unfinished or failed
+          type: array
+          items:
+            $ref: "#/components/schemas/Step"
+            properties: {rollout: *text, rollout_state: *rollout_state}
         audits_total: *count
         audits:
           type: array
@@ -740,6 +867,60 @@ components:
         answered: *count
         unreachable: *count
         sync: *by_status
+    NewRollout:
+      required: [checks]
+      properties:
+        checks: *texts
+        select: *maybe_text
+        gates: *texts
+        max_parallel: *count
+        hosts_at_once: *count
+        delay: *text
+        canary: *count
+        max_failures: *count
+        force: *flag
+        prestage: *flag
+    StepCounts:
+      properties: {pending: *count, deferred: *count, running: *count, complete: *count,
+                   failed: *count, skipped: *count}
+    Rollout:
+      allOf:
+        - $ref: "#/components/schemas/NewRollout"
+        - $ref: "#/components/schemas/StepCounts"
+      properties:
+        id: *text
+        state: *rollout_state
+        waiting_for: *maybe_text
+        only_deferred: {type: boolean, description: "It runs, but all that is left is deferred"}
+        total: *count
+        counts: {$ref: "#/components/schemas/StepCounts"}
+        user: *maybe_text
+        created_at: *time
+        ended_at: *time
+    RolloutPlan:
+      properties:
+        dry_run: *flag
+        revision: *count
+        total: *count
+        counts: {$ref: "#/components/schemas/StepCounts"}
+        subclouds: {type: integer, description: Those with a pending step}
+        least_time: {type: string, description: A duration; the delays alone}
+        notes: *texts
+        steps:
+          type: array
+          maxItems: 1000
+          items: {properties: {target: *text, state: *step_state, detail: *text}}
+    Step:
+      properties:
+        target: {type: string, description: SUBCLOUD/HOST}
+        subcloud: *text
+        host: *text
+        state: *step_state
+        detail: {type: string, description: "What it does or waits for, or how it ended"}
+        check: *maybe_text
+        started_at: *time
+        finished_at: *time
+        output: {type: [string, "null"], description: The end of a failed fix's output; admins only}
     NewUser:
       required: [name, role]
       properties: {name: *text, role: &role {enum: [reader, admin]}}

@@ -1,30 +1,22 @@
-#include <stdlib.h>
-#include <string.h>
-
 #include "api/input.h"
 #include "api/page.h"
 #include "api/view.h"
 #include "core/plan.h"
 
-/* Hosts are listed by subcloud and then by name, and a cursor is SUBCLOUD/HOST. */
 struct host_list {
     struct page page;
     const struct request *request;
-    char *after_subcloud;
-    const char *after_host;
     int availability, locked;
 };
 
 static void list_hosts_of(struct host_list *list, const struct subcloud *subcloud)
 {
-    int order = strcmp(subcloud->name, list->after_subcloud);
     INDEX_FOREACH(struct host, host, &subcloud->hosts) {
         if (!input_allows(list->availability, host->health.availability) ||
             !input_allows(list->locked, host->spec.locked) ||
             !host_is_selected(host, list->request->selector))
             continue;
-        bool after_cursor = (order ? order : strcmp(host->name, list->after_host)) > 0;
-        if (page_offer(&list->page, after_cursor))
+        if (page_offer(&list->page, page_host_is_after(&list->page, subcloud->name, host->name)))
             page_add(&list->page, view_host(list->request->core, host),
                      xasprintf("%s/%s", subcloud->name, host->name));
     }
@@ -52,17 +44,12 @@ static int list_hosts(struct request *request, struct buf *out, struct error *er
         .locked = input_choice(request->query, "admin", locked_names),
     };
     page_begin(&list.page, request, out);
-    const char *cursor = list.page.cursor;
-    size_t length = strcspn(cursor, "/");
-    list.after_subcloud = xstrndup(cursor, length);
-    list.after_host = cursor[length] ? cursor + length + 1 : "";
     if (only) {
         list_hosts_of(&list, only);
     } else {
         INDEX_FOREACH(struct subcloud, subcloud, &fleet->subclouds)
             list_hosts_of(&list, subcloud);
     }
-    free(list.after_subcloud);
     return page_end(&list.page);
 }
 

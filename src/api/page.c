@@ -1,6 +1,7 @@
 #include "api/page.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define PAGE_ITEMS_DEFAULT 100
 #define PAGE_ITEMS_MAX 1000
@@ -24,6 +25,15 @@ bool page_offer(struct page *page, bool after_cursor)
         return false;
     page->more = page->count == page->limit || page->out->length >= PAGE_BYTES_ENOUGH;
     return !page->more;
+}
+
+bool page_host_is_after(const struct page *page, const char *subcloud, const char *host)
+{
+    size_t length = strcspn(page->cursor, "/");
+    int order = strncmp(subcloud, page->cursor, length);
+    if (order != 0 || subcloud[length])
+        return order >= 0;
+    return strcmp(host, page->cursor + length + (page->cursor[length] == '/')) > 0;
 }
 
 void page_add(struct page *page, json_t *item, char *cursor)

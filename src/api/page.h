@@ -19,6 +19,9 @@ void page_begin(struct page *page, const struct request *request, struct buf *ou
 /* Count an item that matches, and say whether it belongs on this page. Offer them in order. */
 bool page_offer(struct page *page, bool after_cursor);
 
+/* For lists of hosts, which go by subcloud and then by name, with SUBCLOUD/HOST as the cursor. */
+bool page_host_is_after(const struct page *page, const char *subcloud, const char *host);
+
 /* Takes over `item` and `cursor`. */
 void page_add(struct page *page, json_t *item, char *cursor);
 

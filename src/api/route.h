@@ -45,7 +45,7 @@ struct route {
 /* Each resource's routes, ended by a row with no path. */
 extern const struct route alarm_routes[], event_routes[], metric_routes[];
 extern const struct route apply_routes[], audit_routes[], credential_routes[], host_routes[],
-    spec_routes[], status_routes[], subcloud_routes[], why_routes[];
+    rollout_routes[], spec_routes[], status_routes[], subcloud_routes[], why_routes[];
 
 /* The route for a method and an encoded path. If there is none, `allowed` gets the methods that
  * the path does take, joined by commas. */

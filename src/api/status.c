@@ -28,6 +28,14 @@ static json_t *count_checks(const struct fleet *fleet)
     return checks;
 }
 
+static json_t *count_rollouts(const struct rollouts *rollouts)
+{
+    size_t counts[ROLLOUT_STATE_COUNT] = {0};
+    INDEX_FOREACH(const struct rollout, rollout, &rollouts->all)
+        counts[rollout->state]++;
+    return view_counts(rollout_state_names, counts);
+}
+
 static int show_status(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
@@ -46,6 +54,7 @@ static int show_status(struct request *request, struct buf *out, struct error *e
     json_put(status, "checks", count_checks(fleet));
     json_put(status, "hosts", view_counts(availability_names, fleet->totals.hosts));
     json_put(status, "alarms", view_counts(severity_names, fleet->totals.alarms));
+    json_put(status, "rollouts", count_rollouts(&core->rollouts));
     json_put(status, "audits", audits);
     return answer_with(out, status);
 }

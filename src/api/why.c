@@ -8,12 +8,14 @@
 #define WHY_HOSTS_MAX 100
 #define WHY_ALARMS_MAX 100
 #define WHY_AUDITS_MAX 200
+#define WHY_STEPS_MAX 100
 
 struct subject {
     const struct core *core;
     const struct subcloud *subcloud;
     const struct index *hosts; /* All of them, or the one asked about. */
     bool whole;
+    bool for_admin;
     struct instant now;
 };
 
@@ -128,6 +130,44 @@ static void put_alarms(json_t *why, const struct subject *subject)
     json_put_int(why, "alarms_total", (int64_t)total);
 }
 
+/* Returns how many have the state, listed or not. */
+static size_t add_steps(json_t *list, const struct rollout *rollout, enum step_state state,
+                        const struct subject *subject)
+{
+    size_t count = 0;
+    INDEX_FOREACH(struct host, host, subject->hosts) {
+        const struct step *step = rollout_step(rollout, subject->subcloud->name, host->name);
+        if (!step || step->state != state)
+            continue;
+        count++;
+        if (json_array_size(list) >= WHY_STEPS_MAX)
+            continue;
+        json_t *view = step_json(subject->core, step, subject->for_admin);
+        json_put_text(view, "rollout", rollout_id(rollout));
+        json_put_text(view, "rollout_state", rollout_state_names[rollout->state]);
+        json_array_append_new(list, view);
+    }
+    return count;
+}
+
+/* A failed rollout counts until it is retried or aborted, as its alarm does. */
+static void put_steps(json_t *why, const struct subject *subject)
+{
+    static const enum step_state worst_first[] = {STEP_FAILED, STEP_RUNNING, STEP_DEFERRED,
+                                                  STEP_PENDING};
+    json_t *list = json_array();
+    size_t total = 0;
+    for (size_t i = 0; i < ARRAY_LEN(worst_first); i++) {
+        INDEX_FOREACH(const struct rollout, rollout, &subject->core->rollouts.all) {
+            bool settled = rollout->state == ROLLOUT_ABORTED && worst_first[i] != STEP_RUNNING;
+            if (!settled && rollout->counts[worst_first[i]] > 0)
+                total += add_steps(list, rollout, worst_first[i], subject);
+        }
+    }
+    json_put(why, "steps", list);
+    json_put_int(why, "steps_total", (int64_t)total);
+}
+
 static int show(struct request *request, struct buf *out, struct error *err)
 {
     const struct fleet *fleet = &request->core->fleet;
@@ -145,6 +185,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
         .subcloud = subcloud,
         .hosts = host ? &only : &subcloud->hosts,
         .whole = !host,
+        .for_admin = request->role == ROLE_ADMIN,
         .now = clock_now(),
     };
     json_t *why = json_object();
@@ -158,6 +199,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
     put_hosts(why, &subject);
     put_alarms(why, &subject);
     put_audits(why, &subject);
+    put_steps(why, &subject);
     return answer_with(out, why);
 }
 

@@ -58,8 +58,11 @@ static json_t *read_value(const struct flag *flag, const char *text, struct erro
         error_unknown_word(err, "value", text, flag->words);
         return NULL;
     }
-    if (flag->type == FLAG_COUNT)
-        return text_to_count(text, 1, INT32_MAX, &number, err) < 0 ? NULL : json_integer(number);
+    if (flag->type == FLAG_COUNT || flag->type == FLAG_AMOUNT) {
+        int64_t least = flag->type == FLAG_COUNT ? 1 : 0;
+        return text_to_count(text, least, INT32_MAX, &number, err) < 0 ? NULL
+                                                                       : json_integer(number);
+    }
     if (flag->type == FLAG_DURATION && duration_parse(text, &number, err) < 0)
         return NULL;
     return json_text(text);

@@ -3,13 +3,14 @@
 #define CLI_COMMAND_H
 #include "cli/client.h"
 
-enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_DEFERRED };
 
 enum flag_type {
     FLAG_TEXT,
     FLAG_SWITCH,   /* Takes no value. */
     FLAG_LIST,     /* May be repeated. */
     FLAG_COUNT,    /* A whole number above 0. */
+    FLAG_AMOUNT,   /* A whole number, or 0. */
     FLAG_DURATION, /* Stays text. */
 };
 

@@ -51,6 +51,8 @@ static void print_status(json_t *status)
                  WORDS("available", "degraded", "failed", "offline"));
     print_counts("Alarms", json_object_get(status, "alarms"),
                  WORDS("critical", "major", "minor", "warning"));
+    print_counts("Rollouts", json_object_get(status, "rollouts"),
+                 WORDS("running", "paused", "failed"));
     table_print_members(columns, json_object_get(status, "checks"));
     print_next_step(status);
 }

@@ -37,6 +37,7 @@ enum tone tone_of_state(const char *state)
         {"in-sync", TONE_GOOD},     {"online", TONE_GOOD},       {"available", TONE_GOOD},
         {"unknown", TONE_DOUBTFUL}, {"degraded", TONE_DOUBTFUL}, {"locked", TONE_DOUBTFUL},
         {"out-of-sync", TONE_BAD},  {"offline", TONE_BAD},       {"failed", TONE_BAD},
+        {"complete", TONE_GOOD},    {"paused", TONE_DOUBTFUL},   {"deferred", TONE_DOUBTFUL},
         {"critical", TONE_BAD},     {"major", TONE_BAD},         {"minor", TONE_DOUBTFUL},
         {"good", TONE_GOOD},        {"weak", TONE_DOUBTFUL},     {"missing", TONE_BAD},
         {"lost", TONE_BAD},
@@ -148,6 +149,11 @@ void progress_show(const char *format, ...)
     fprintf(stderr, ERASE_LINE "%s", line);
     terminal.progress_shown = true;
     free(text);
+}
+
+bool progress_is_live(void)
+{
+    return terminal.progress;
 }
 
 void progress_clear(void)

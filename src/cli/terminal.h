@@ -32,4 +32,5 @@ void print_note(const char *format, ...) PRINTF_LIKE(1, 2);
 /* A line on standard error that the next output replaces. Only on a terminal. */
 void progress_show(const char *format, ...) PRINTF_LIKE(1, 2);
 void progress_clear(void);
+bool progress_is_live(void);
 #endif

@@ -10,14 +10,17 @@ int64_t waiting_timeout_ms(const struct call *call)
     return json_get_duration_ms(call->flags, "timeout", WAITING_TIMEOUT_MS);
 }
 
-enum waiting_result waiting_run(struct call *call,
-                                enum waiting_result (*look)(struct call *, void *context),
-                                void *context)
+enum waiting_result waiting_run(struct call *call, waiting_look *look, void *context)
 {
-    int64_t deadline_ms = clock_mono_ms() + waiting_timeout_ms(call);
+    return waiting_run_for(call, waiting_timeout_ms(call), look, context);
+}
+
+enum waiting_result waiting_run_for(struct call *call, int64_t timeout_ms, waiting_look *look,
+                                    void *context)
+{
+    int64_t began_ms = clock_mono_ms(), deadline_ms = began_ms + timeout_ms;
     bool was_away = false;
-    for (int64_t pause_ms = WAITING_PAUSE_MIN_MS;;
-         pause_ms = min_ms(pause_ms + pause_ms / 4, WAITING_PAUSE_MAX_MS)) {
+    for (;;) {
         int64_t asked_ms = clock_mono_ms();
         client_limit_time(call->client, max_ms(deadline_ms - asked_ms, WAITING_REQUEST_MIN_MS));
         enum waiting_result result = look(call, context);
@@ -30,6 +33,9 @@ enum waiting_result waiting_run(struct call *call,
             print_note("Still trying: %s", call->err->text);
         was_away = away;
 
+        int64_t pause_ms =
+            max_ms((now_ms - began_ms) / WAITING_PAUSE_DIVISOR, WAITING_PAUSE_MIN_MS);
+        pause_ms = min_ms(pause_ms, WAITING_PAUSE_MAX_MS);
         /* Rest at least as long as the look took, so that waiting cannot keep a controller busy. */
         poll(NULL, 0, (int)min_ms(max_ms(pause_ms, now_ms - asked_ms), deadline_ms - now_ms));
     }

@@ -6,6 +6,7 @@
 #define WAITING_TIMEOUT_MS (10 * MINUTE_MS)
 #define WAITING_PAUSE_MIN_MS 50
 #define WAITING_PAUSE_MAX_MS SECOND_MS
+#define WAITING_PAUSE_DIVISOR 200 /* Between those, a pause is this part of the wait so far. */
 #define WAITING_REQUEST_MIN_MS \
     (10 * SECOND_MS) /* What a request gets, however near the deadline. */
 #define WAITING_LISTED_MAX 10
@@ -21,11 +22,15 @@ enum waiting_result {
     WAITING_NOT_YET,
 };
 
+typedef enum waiting_result waiting_look(struct call *call, void *context);
+
 /* Call `look` until it is done or fails, or until the call's --timeout, which gives
  * WAITING_NOT_YET. ERROR_UNAVAILABLE fails the wait only if it lasts until then. */
-enum waiting_result waiting_run(struct call *call,
-                                enum waiting_result (*look)(struct call *, void *context),
-                                void *context);
+enum waiting_result waiting_run(struct call *call, waiting_look *look, void *context);
+
+/* The same, with a timeout of the caller's choice. */
+enum waiting_result waiting_run_for(struct call *call, int64_t timeout_ms, waiting_look *look,
+                                    void *context);
 
 int64_t waiting_timeout_ms(const struct call *call);
 

@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/resource.h"
+#include "cli/rollout_view.h"
 #include "cli/terminal.h"
 
 static void print_sentences(const char *indent, const json_t *sentences, size_t first)
@@ -52,11 +53,33 @@ static void print_findings(const json_t *findings, int64_t total, const char *st
                count_of((uint64_t)unlisted, more).text);
 }
 
+static void print_steps(const json_t *why)
+{
+    const json_t *steps = json_object_get(why, "steps"), *step;
+    size_t i;
+    json_array_foreach(steps, i, step) {
+        const char *state = json_get_text_or(step, "state", "");
+        putchar('\n');
+        print_span(tone_of_state(state), "In rollout %s (%s), the step of %s is %s.",
+                   json_get_text_or(step, "rollout", ""),
+                   json_get_text_or(step, "rollout_state", ""), json_get_text_or(step, "host", ""),
+                   state);
+        putchar('\n');
+        print_line("  %s", json_get_text_or(step, "detail", ""));
+        rollout_print_output(step);
+    }
+    int64_t unlisted = json_get_int(why, "steps_total", 0) - (int64_t)json_array_size(steps);
+    if (unlisted > 0)
+        printf("\nNot shown: %s. See `muster rollout show`.\n",
+               count_of((uint64_t)unlisted, "more step").text);
+}
+
 static void print_why(json_t *why)
 {
     print_sentences("", json_object_get(why, "summary"), 0);
     if (!json_get_text(why, "host")) /* The summary of one host has its reasons. */
         print_hosts(json_object_get(why, "hosts"));
+    print_steps(why);
     print_findings(json_object_get(why, "alarms"), json_get_int(why, "alarms_total", 0), "severity",
                    "more alarm");
     print_findings(json_object_get(why, "audits"), json_get_int(why, "audits_total", 0), "status",
