@@ -34,6 +34,8 @@ struct verdict {
 enum check_place {
     CHECK_ON_AGENT = 1 << 0,
     CHECK_ON_CONTROLLER = 1 << 1,
+    CHECK_THROUGH_SITE = 1 << 2, /* From the controller, through a polled subcloud's own API. */
+    CHECK_FIXED_THROUGH_SITE = 1 << 3, /* That API can also fix it. */
 };
 
 struct check_kind {

@@ -196,6 +196,7 @@ void talk_act(struct peer *peer, const struct action *action)
     case ACTION_READ_REVISION:
     case ACTION_LOG:
     case ACTION_ALARM:
+    case ACTION_POLL:
     case ACTION_RECOVER:
         break; /* Not addressed to a link. */
     }

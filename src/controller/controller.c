@@ -44,6 +44,7 @@ static void carry_out(struct controller *controller, const struct action *action
     case ACTION_FIX:
     case ACTION_ASK_FIX:
     case ACTION_CLOSE:
+    case ACTION_POLL:
         services_act(controller->services, action);
         break;
     case ACTION_COMMIT:

@@ -17,6 +17,11 @@ enum action_type {
     ACTION_ASK_FIX, /* Ask how the fix with the id `text` went, without starting it. */
     ACTION_CLOSE,   /* Tell it `text`, then close. */
 
+    /* For a polled subcloud (poll.h), named by `text`. So are ACTION_PROBE, ACTION_FIX and
+     * ACTION_ASK_FIX when `link` is 0 and `body` has `site`. Those two then both have the body id,
+     * kind, spec, facts, prestage, timeout_ms and site; answer with rollouts_site_result(). */
+    ACTION_POLL, /* Ask whether it is alive; answer with poll_answered(). Uses `probe`. */
+
     /* To the store, which has at most one of these at a time. */
     ACTION_COMMIT,        /* Store `batch`; answer with writer_committed(). */
     ACTION_READ_REVISION, /* Read REVISION_KEY; answer with writer_revision_read(). */
@@ -38,6 +43,7 @@ struct action {
             const char *kind;
             uint64_t request;
             int64_t timeout_ms;
+            bool suspect;        /* Its last try failed, so it must not crowd out the others. */
             uint64_t known_hash; /* json_hash() of the facts that the core has, or 0. */
         } probe;
         const struct batch *batch; /* The core's, and unchanged until it is answered. */

@@ -169,6 +169,10 @@ static void want_for_subcloud(struct alarm_round *round, const struct subcloud *
     char *entity = fleet_entity(subcloud, NULL);
     if (!health->dark)
         want_for_held_hosts(round, entity);
+    else if (!health->covered && subcloud->whole)
+        alarm_want(round, ALARM_SUBCLOUD_OFFLINE, SEVERITY_CRITICAL, entity, "%s is offline: %s",
+                   subcloud->name,
+                   subcloud->poll.error ? subcloud->poll.error : "it has yet to answer");
     else if (!health->covered)
         alarm_want(round, ALARM_SUBCLOUD_OFFLINE, SEVERITY_CRITICAL, entity,
                    "every host of %s fell silent for over %s", subcloud->name,

@@ -93,10 +93,10 @@ static bool stays_dark(struct assessment *a)
     return a->straggling > 0 && a->now_ms < health->dark_ends_ms;
 }
 
-static void judge_subcloud(struct assessment *a)
+/* Returns whether no host is heard right now. */
+static bool judge_darkness(struct assessment *a)
 {
-    struct subcloud *subcloud = a->subcloud;
-    struct subcloud_health *health = &subcloud->health;
+    struct subcloud_health *health = &a->subcloud->health;
     bool quiet = a->joined > 0 && a->weak == a->joined;
     bool falls = quiet && (a->fresh > 0 || a->missing == a->joined);
     if (falls && !health->dark)
@@ -105,7 +105,20 @@ static void judge_subcloud(struct assessment *a)
     if (falls || !health->dark)
         health->dark_ends_ms = 0;
 
-    bool online = subcloud->spec.access == ACCESS_NONE || a->alive > 0;
+    return quiet;
+}
+
+static void judge_subcloud(struct assessment *a)
+{
+    struct subcloud *subcloud = a->subcloud;
+    struct subcloud_health *health = &subcloud->health;
+    const struct poll *poll = &subcloud->poll;
+    bool polled = subcloud_is_polled(subcloud);
+    bool quiet = polled ? poll->down || poll->failures > 0 : judge_darkness(a);
+    if (polled)
+        health->dark = poll->down;
+
+    bool online = subcloud->spec.access == ACCESS_NONE || poll->online || a->alive > 0;
     if (online != health->online) {
         a->core->fleet.totals.online -= health->online;
         a->core->fleet.totals.online += online;
@@ -113,7 +126,7 @@ static void judge_subcloud(struct assessment *a)
         INDEX_FOREACH(struct audit, audit, &subcloud->audits)
             audit_restart(a->core, audit);
     }
-    bool watched = a->joined > 0 && subcloud->spec.management != MANAGEMENT_UNMANAGED;
+    bool watched = (polled || a->joined > 0) && subcloud->spec.management != MANAGEMENT_UNMANAGED;
     look_again(a, isolation_note(a->core, subcloud, watched, quiet));
 }
 

@@ -12,10 +12,6 @@
 #define FIRST_RETRY_MS (2 * SECOND_MS)
 #define FAILURES_BEFORE_ALARM 3
 
-/* A rejected credential is not tried again soon: that is how accounts get locked. */
-#define CLASS_DENIED "denied"
-#define DENIED_RETRY_MS HOUR_MS
-
 #define FAILURE_TEXT_BYTES_MAX 512
 
 /* The probe enforces its own timeout. We wait this much longer for the answer to travel. */
@@ -107,7 +103,7 @@ static int64_t next_due_ms(struct core *core, const struct audit *audit)
         int64_t wait_ms = settled ? spec->interval_ms : min_ms(spec->interval_ms, cap_ms);
         return now_ms + jittered_ms(core, wait_ms, 10);
     }
-    if (text_equal(audit->failure.class, CLASS_DENIED))
+    if (text_equal(audit->failure.class, FAILURE_DENIED))
         return now_ms + jittered_ms(core, DENIED_RETRY_MS, 10);
     int64_t first_ms = min_ms(min_ms(FIRST_RETRY_MS, spec->interval_ms), cap_ms);
     int64_t wait_ms = backoff_ms(first_ms, cap_ms, audit->failure.count);
@@ -141,8 +137,8 @@ static void set_failing(struct core *core, struct audit *audit, const char *why)
 /* A peer chooses the class and the log folds by it, so the set must be ours. */
 static const char *known_class(const char *class)
 {
-    static const char *const classes[] = {"timeout",     "unsupported", "refused",
-                                          "unreachable", CLASS_DENIED,  NULL};
+    static const char *const classes[] = {"timeout",     "unsupported",  "refused",
+                                          "unreachable", FAILURE_DENIED, NULL};
     return text_find(classes, class) >= 0 ? class : "failed";
 }
 
@@ -163,7 +159,7 @@ static void note_failure(struct core *core, struct audit *audit, const char *cla
         failure->since_wall_ms = core->now.wall_ms;
     xstrset(&failure->class, class);
     xstrset(&failure->text, clean);
-    if (failure->count >= FAILURES_BEFORE_ALARM || text_equal(class, CLASS_DENIED))
+    if (failure->count >= FAILURES_BEFORE_ALARM || text_equal(class, FAILURE_DENIED))
         set_failing(core, audit, clean);
 }
 
@@ -225,10 +221,25 @@ void audit_polled(struct core *core, const char *subcloud, const struct probe_re
         audit_take_result(core, audit, result);
 }
 
-/* The secret joins the input only here, so that it is in no hash and no record. */
-static json_t *input_with_secret(const struct core *core, json_t *input, struct error *err)
+static json_t *input_with_site(const struct core *core, const struct audit *audit,
+                               struct error *err)
 {
+    json_t *site = poll_site(core, audit->subcloud, err);
+    json_t *input = site ? json_copy(audit->binding->input) : NULL;
+    if (site)
+        json_put(input, "site", site);
+    return input;
+}
+
+/* Secrets join the input only here, so that they are in no hash and no record. */
+static json_t *input_with_secret(const struct core *core, const struct audit *audit,
+                                 struct error *err)
+{
+    json_t *input = audit->binding->input;
     const char *name = json_get_text(input, "credentials");
+    if (!name && subcloud_is_polled(audit->subcloud) &&
+        audit->binding->kind->places & CHECK_THROUGH_SITE)
+        return input_with_site(core, audit, err);
     if (!name)
         return json_incref(input);
     const struct entry *secret = fleet_entry(&core->fleet.secrets, "secret", name, err);
@@ -249,7 +260,7 @@ static void send_probe(struct core *core, struct audit *audit)
     audit->due_ms = core->now.mono_ms + timeout_ms + ANSWER_MARGIN_MS;
 
     struct error err;
-    json_t *input = input_with_secret(core, audit->binding->input, &err);
+    json_t *input = input_with_secret(core, audit, &err);
     if (!input) {
         note_failure(core, audit, "failed", err.text);
         finish_try(core, audit);
@@ -264,6 +275,7 @@ static void send_probe(struct core *core, struct audit *audit)
                                      .probe = {.kind = audit->binding->kind->name,
                                                .request = audit->pending.request,
                                                .timeout_ms = timeout_ms,
+                                               .suspect = audit->failure.count > 0,
                                                .known_hash = known_hash(audit)},
                                  });
 }
@@ -336,7 +348,7 @@ static void shorten_wait(struct core *core, struct audit *audit)
                              ? spec->interval_ms
                              : min_ms(spec->interval_ms, retry_cap_ms(spec));
     if (!audit->pending.request && audit->due_ms != NEVER &&
-        !text_equal(audit->failure.class, CLASS_DENIED))
+        !text_equal(audit->failure.class, FAILURE_DENIED))
         audit->due_ms =
             min_ms(audit->due_ms, max_ms(audit->pending.asked_ms + longest_ms, core->now.mono_ms));
     refresh(core, audit);

@@ -13,6 +13,10 @@ struct probe_result;
 struct rollup;
 struct subcloud;
 
+/* A rejected credential is not tried again soon: that is how accounts get locked. */
+#define FAILURE_DENIED "denied"
+#define DENIED_RETRY_MS HOUR_MS
+
 /* What a probe saw. */
 struct facts {
     json_t *value; /* NULL if nothing was ever seen. */

@@ -6,6 +6,7 @@
 #include "core/alarm.h"
 #include "core/audit.h"
 #include "core/health.h"
+#include "core/poll.h"
 #include "core/spec.h"
 
 /* In fleet.groups. */
@@ -36,6 +37,8 @@ struct rollup {
     enum status status;
 };
 
+#define WHOLE_NAME "*" /* Of subcloud.whole; no real host can have it. */
+
 /* In subcloud.hosts. */
 struct host {
     char *name;
@@ -58,6 +61,9 @@ struct subcloud {
     size_t rollup_counts[STATUS_COUNT];
     enum status sync;
     struct subcloud_health health;
+    struct poll poll;
+    struct host
+        *whole; /* If it is polled: stands for all of it in rollouts, which work on hosts. */
 };
 
 /* A named record that the core only keeps:

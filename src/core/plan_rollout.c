@@ -28,7 +28,7 @@ static int check_fixable(const struct check *check, bool prestage, struct error 
                    ? 0
                    : error_invalid(err, "%s is a %s check, which has nothing to prestage",
                                    check->name, kind->name);
-    if (spec->fix || spec->phases)
+    if (spec->fix || spec->phases || (!kind->fix && kind->places & CHECK_FIXED_THROUGH_SITE))
         return 0;
     const char *lack = !kind->fix         ? "its kind has none of its own"
                        : kind->why_no_fix ? kind->why_no_fix(spec->json)
@@ -79,27 +79,38 @@ static int check_gates(const struct rollout *rollout, const struct host *host, s
     return 0;
 }
 
+static int add_step(struct rollout *rollout, const struct host *host, struct error *err)
+{
+    if (!rollout_concerns(rollout, host))
+        return 0;
+    if (host->subcloud->spec.management == MANAGEMENT_MANAGED &&
+        check_gates(rollout, host, err) < 0)
+        return -1;
+    json_t *record = json_pack("{ss ss}", "state", step_state_names[STEP_PENDING], "pin",
+                               step_pin(rollout, host).text);
+    rollout_put_step(rollout, host->subcloud->name, host->name, record);
+    json_decref(record);
+    return 0;
+}
+
 static int add_steps(const struct core *core, struct rollout *rollout,
                      const struct selector *selector, host_filter *filter, void *context,
                      struct error *err)
 {
     INDEX_FOREACH(const struct subcloud, subcloud, &core->fleet.subclouds) {
+        if (subcloud->whole && !filter && subcloud_is_selected(subcloud, selector) &&
+            add_step(rollout, subcloud->whole, err) < 0)
+            return -1;
         INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-            if (!rollout_concerns(rollout, host) || !host_is_selected(host, selector) ||
-                (filter && !filter(core, host, context)))
-                continue;
-            if (subcloud->spec.management == MANAGEMENT_MANAGED &&
-                check_gates(rollout, host, err) < 0)
+            if (host_is_selected(host, selector) && (!filter || filter(core, host, context)) &&
+                add_step(rollout, host, err) < 0)
                 return -1;
-            json_t *record = json_pack("{ss ss}", "state", step_state_names[STEP_PENDING], "pin",
-                                       step_pin(rollout, host).text);
-            rollout_put_step(rollout, subcloud->name, host->name, record);
-            json_decref(record);
         }
     }
     if (rollout->lanes.count > 0)
         return 0;
-    return error_as(err, ERROR_NOT_FOUND, "nothing matched: no host%s has any of these checks",
+    return error_as(err, ERROR_NOT_FOUND,
+                    "nothing matched: no host%s has any of these checks with a fix for it",
                     selector ? " that the selector matches" : "");
 }
 
@@ -119,8 +130,7 @@ static int foresee(const struct core *core, struct rollout *rollout, struct erro
     if (any_fixable || !first)
         return 0;
     char *detail = step_detail(core, first);
-    error_as(err, ERROR_CONFLICT, "no selected host may be fixed; %s/%s: %s", first->lane->name,
-             first->name, detail);
+    error_as(err, ERROR_CONFLICT, "no selected host may be fixed; %s: %s", first->target, detail);
     free(detail);
     return -1;
 }

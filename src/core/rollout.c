@@ -52,6 +52,15 @@ const struct audit *rollouts_fix_subject(const struct core *core, const struct h
     return step_audit(host, &step->lane->rollout->tasks[step->position]);
 }
 
+void rollouts_site_result(struct core *core, const char *subcloud, const struct fix_result *result,
+                          struct instant now)
+{
+    core_advance(core, now);
+    struct step *step = rollouts_holder(core, subcloud, WHOLE_NAME);
+    if (step && step_host(core, step))
+        step_take_result(core, step, result);
+}
+
 void rollouts_notice(struct core *core, const char *subcloud)
 {
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.live) {

@@ -96,7 +96,8 @@ struct step_record {
 };
 
 struct step {
-    char *name; /* The host's. */
+    char *name;   /* The host's. */
+    char *target; /* "SUBCLOUD/HOST", or "SUBCLOUD" for a polled one. */
     struct lane *lane;
     struct step_record stored;
     json_t *proposed; /* Its next record. Until that is committed the step stands still. */
@@ -191,6 +192,11 @@ json_t *rollout_json(const struct core *core, const struct rollout *rollout);
 /* {target ("SUBCLOUD/HOST"), subcloud, host, state, detail, check, started_at, finished_at}, and
  * with `for_admin` also `output`. */
 json_t *step_json(const struct core *core, const struct step *step, bool for_admin);
+
+/* The answer to an ACTION_FIX or ACTION_ASK_FIX that had no link. */
+struct fix_result;
+void rollouts_site_result(struct core *core, const char *subcloud, const struct fix_result *result,
+                          struct instant now);
 
 /* The host's step in that rollout, or NULL. */
 struct step *rollout_step(const struct rollout *rollout, const char *subcloud, const char *host);

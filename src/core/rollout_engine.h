@@ -55,6 +55,9 @@ void step_set_state(struct step *step, enum step_state state);
 /* rollout_hindrance.c: what holds a step up. It changes nothing. */
 
 struct host *step_host(const struct core *core, const struct step *step);
+bool host_is_in_touch(const struct host *host);
+
+/* NULL if the host does not have the task's check, or that has no fix there. */
 struct audit *step_audit(const struct host *host, const struct task *task);
 
 /* Whether the host has any of the rollout's checks. */

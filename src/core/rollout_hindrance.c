@@ -4,12 +4,28 @@
 struct host *step_host(const struct core *core, const struct step *step)
 {
     const struct subcloud *subcloud = index_find(&core->fleet.subclouds, step->lane->name);
+    if (subcloud && text_equal(step->name, WHOLE_NAME))
+        return subcloud->whole;
     return subcloud ? index_find(&subcloud->hosts, step->name) : NULL;
+}
+
+bool host_is_in_touch(const struct host *host)
+{
+    return host == host->subcloud->whole ? host->subcloud->health.online : host->link != NULL;
 }
 
 struct audit *step_audit(const struct host *host, const struct task *task)
 {
-    return index_find(&host->audits, task->check);
+    bool whole = host == host->subcloud->whole;
+    struct audit *audit = index_find(whole ? &host->subcloud->audits : &host->audits, task->check);
+    if (!audit)
+        return NULL;
+    /* A command of the operator's never runs on the controller. */
+    const struct check_spec *spec = &audit->check->spec;
+    bool has_command = spec->fix || spec->phases;
+    bool fixable = whole ? !has_command && spec->kind->places & CHECK_FIXED_THROUGH_SITE
+                         : has_command || spec->kind->fix;
+    return fixable ? audit : NULL;
 }
 
 enum step_state hindrance_state(enum hindrance hindrance)
@@ -58,7 +74,9 @@ static enum hindrance of_target(const struct core *core, const struct step *step
         return HINDRANCE_NO_CHECK;
     if (host->link && host->link->read_only)
         return HINDRANCE_READ_ONLY;
-    if (!host->health.reachable) {
+    if (host == host->subcloud->whole && !host->subcloud->health.online)
+        return host->subcloud->poll.down ? HINDRANCE_OFFLINE : HINDRANCE_RECONNECTING;
+    if (host != host->subcloud->whole && !host->health.reachable) {
         const struct track *link = host->health.tracks;
         bool expected = link && link->trouble == HEARING_GOOD && health_is_awaited(core, link);
         return expected ? HINDRANCE_RECONNECTING : HINDRANCE_OFFLINE;

@@ -69,9 +69,8 @@ static void classify(struct core *core, struct step *step)
     if (hindrance_state(step->hindrance) == STEP_SKIPPED)
         step_skip(core, step);
     else if (step->hindrance == HINDRANCE_SPEC_CHANGED && rollout_may_fix(rollout))
-        rollout_propose_pause(core, rollout,
-                              "what its checks mean on %s/%s changed after it started",
-                              step->lane->name, step->name);
+        rollout_propose_pause(core, rollout, "what its checks mean on %s changed after it started",
+                              step->target);
 }
 
 /* A phase starts on no host until the one before it has ended on all. */

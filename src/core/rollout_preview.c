@@ -38,8 +38,7 @@ static void list_step(struct preview *p, const struct step *step)
     char *detail =
         step->hindrance == HINDRANCE_NONE ? describe_fixes(p, step) : step_detail(p->core, step);
     json_array_append_new(p->steps,
-                          json_pack("{so ss so}", "target",
-                                    json_sprintf("%s/%s", step->lane->name, step->name), "state",
+                          json_pack("{so ss so}", "target", json_string(step->target), "state",
                                     step_state_names[step->state], "detail", json_text(detail)));
     free(detail);
 }

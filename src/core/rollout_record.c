@@ -111,6 +111,8 @@ struct step *rollout_put_step(struct rollout *rollout, const char *subcloud, con
     if (!step) {
         step = NEW(struct step);
         *step = (struct step){.name = xstrdup(host), .lane = lane, .hindrance = HINDRANCE_NONE};
+        step->target =
+            text_equal(host, WHOLE_NAME) ? xstrdup(subcloud) : xasprintf("%s/%s", subcloud, host);
         index_add(&lane->steps, step);
         rollout->counts[STEP_PENDING]++;
     }
@@ -125,6 +127,7 @@ static void free_lane(struct lane *lane)
         json_decref(step->proposed);
         json_decref(step->stored.json);
         free(step->output);
+        free(step->target);
         free(step->name);
         free(step);
     }

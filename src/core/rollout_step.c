@@ -72,7 +72,9 @@ static void step_back(struct core *core, struct step *step)
 
 static void report(struct core *core, const struct step *step, const char *type, const char *detail)
 {
-    char *entity = xasprintf("subcloud=%s.host=%s", step->lane->name, step->name);
+    char *entity = text_equal(step->name, WHOLE_NAME)
+                       ? xasprintf("subcloud=%s", step->lane->name)
+                       : xasprintf("subcloud=%s.host=%s", step->lane->name, step->name);
     journal_add(core, type, entity, "rollout %s: %s", rollout_id(step->lane->rollout), detail);
     free(entity);
 }
@@ -91,8 +93,8 @@ PRINTF_LIKE(3, 4) static void fail(struct core *core, struct step *step, const c
     size_t failures = rollout->counts[STEP_FAILED] + ++rollout->failures_proposed;
     bool is_canary = rollout->stored.canary && !rollout->canary_passed;
     if (is_canary || failures > rollout->stored.forgiven + rollout->stored.max_failures)
-        rollout_propose_pause(core, rollout, "%s%s/%s failed: %s", is_canary ? "the canary " : "",
-                              step->lane->name, step->name, detail);
+        rollout_propose_pause(core, rollout, "%s%s failed: %s", is_canary ? "the canary " : "",
+                              step->target, detail);
     report(core, step, "step-failed", detail);
     leave(core, step, STEP_FAILED, detail);
 }
@@ -223,29 +225,49 @@ static json_t *fix_for(const struct step *step, const struct audit *audit, struc
     return input ? json_pack("{ss so}", "kind", binding->kind->name, "input", input) : NULL;
 }
 
+/* The adapter gets all that it needs to start the fix, or to find out how it went. */
+static json_t *site_fix_for(const struct core *core, const struct step *step,
+                            const struct audit *audit, struct error *err)
+{
+    json_t *site = poll_site(core, audit->subcloud, err);
+    if (!site)
+        return NULL;
+    return json_pack("{ss sO? sO? sb so}", "kind", audit->binding->kind->name, "spec",
+                     audit->binding->spec, "facts", audit->facts.value, "prestage",
+                     step->lane->rollout->stored.prestage, "site", site);
+}
+
+/* Takes over `body`. */
+static void push_fix(struct core *core, struct step *step, const struct audit *audit,
+                     enum action_type type, json_t *body)
+{
+    json_put_text(body, "id", step->stored.fix_id);
+    json_put_int(body, "timeout_ms", step->deadline_ms - ANSWER_MARGIN_MS - core->now.mono_ms);
+    actions_push(&core->actions,
+                 (struct action){.type = type,
+                                 .link = audit->host ? audit->host->link->id : 0,
+                                 .name = xstrdup(audit->name),
+                                 .text = audit->host ? NULL : xstrdup(step->lane->name),
+                                 .body = body});
+    step->asked_link = audit->host ? audit->host->link->id : UINT64_MAX;
+}
+
 /* The commit took time, in which anything may have changed. */
-static void send_fix(struct core *core, struct step *step, const struct host *host,
-                     const struct audit *audit)
+static void send_fix(struct core *core, struct step *step, const struct audit *audit)
 {
     if (!audit || !step_may_fix(core, step) || !needs_fix(step, audit)) {
         step_back(core, step);
         return;
     }
     struct error err;
-    json_t *body = fix_for(step, audit, &err);
+    json_t *body = audit->host ? fix_for(step, audit, &err) : site_fix_for(core, step, audit, &err);
     if (!body) {
         fail(core, step, "%s cannot be fixed here: %s", audit->name, err.text);
         return;
     }
-    json_put_text(body, "id", step->stored.fix_id);
-    json_put_int(body, "timeout_ms", audit->check->spec.fix_timeout_ms);
-    actions_push(&core->actions, (struct action){.type = ACTION_FIX,
-                                                 .link = host->link->id,
-                                                 .name = xstrdup(audit->name),
-                                                 .body = body});
     step->activity = ACTIVITY_FIXING;
-    step->asked_link = host->link->id;
     step->deadline_ms = core->now.mono_ms + audit->check->spec.fix_timeout_ms + ANSWER_MARGIN_MS;
+    push_fix(core, step, audit, ACTION_FIX, body);
 }
 
 /* Time during which the controller was away or stood still is not held against the host. */
@@ -255,8 +277,22 @@ static bool is_overdue(const struct core *core, const struct step *step, const s
            !(host->spec.key && health_is_awaited(core, &host->health.tracks[0]));
 }
 
+/* After a restart of ours, the subcloud itself knows how far the fix has come. */
+static void ask_site(struct core *core, struct step *step, const struct audit *audit)
+{
+    struct error ignored;
+    json_t *body = audit ? site_fix_for(core, step, audit, &ignored) : NULL;
+    if (!body)
+        return;
+    step->deadline_ms =
+        max_ms(step->deadline_ms, core->now.mono_ms + POLL_TIMEOUT_MS + ANSWER_MARGIN_MS);
+    push_fix(core, step, audit, ACTION_ASK_FIX, body);
+}
+
 static void await_fix(struct core *core, struct step *step, const struct host *host)
 {
+    if (host == host->subcloud->whole && !step->asked_link)
+        ask_site(core, step, step_audit(host, task_of(step)));
     if (host->link && host->link->id != step->asked_link) {
         if (!step->asked_link)
             step->deadline_ms = max_ms(step->deadline_ms, core->now.mono_ms + ANSWER_MARGIN_MS);
@@ -267,7 +303,7 @@ static void await_fix(struct core *core, struct step *step, const struct host *h
     } else if (is_overdue(core, step, host)) {
         step->fixed = true;
         fail(core, step, "no word of the fix of %s came before its deadline (fix_timeout)%s",
-             task_of(step)->check, host->link ? "" : ", and the host is offline");
+             task_of(step)->check, host_is_in_touch(host) ? "" : ", and it is offline");
     }
 }
 
@@ -387,7 +423,7 @@ static void advance_once(struct core *core, struct step *step)
     } else if (step->activity == ACTIVITY_CHECKING) {
         check(core, step, host, step_audit(host, task_of(step)));
     } else if (step->activity == ACTIVITY_COMMITTING) {
-        send_fix(core, step, host, step_audit(host, task_of(step)));
+        send_fix(core, step, step_audit(host, task_of(step)));
     } else {
         confirm(core, step, host, step_audit(host, task_of(step)));
     }

@@ -14,7 +14,7 @@ static const char *const plain_hindrances[HINDRANCE_NONE + 1] = {
     [HINDRANCE_ISOLATED] = "the controller may be cut off; see the controller-isolated alarm",
     [HINDRANCE_BARRIER_STUCK] = "another host of its subcloud has failed or is deferred, and has "
                                 "yet to finish the previous phase",
-    [HINDRANCE_RECONNECTING] = "waiting for its agent to reconnect",
+    [HINDRANCE_RECONNECTING] = "waiting to hear from it again",
     [HINDRANCE_AUDITING] = "waiting for its audit",
     [HINDRANCE_SPEC_CHANGED] = "a check has changed; resume the rollout to accept that",
     [HINDRANCE_HOST_BUSY] = "another rollout is working on it",
@@ -107,7 +107,7 @@ static char *describe_activity(const struct core *core, const struct step *step)
     return xasprintf("%s %s%s%s; the deadline is in %s",
                      step->activity == ACTIVITY_FIXING ? "running the fix of" : "confirming",
                      task_phase_words(task).text, task->check,
-                     host && host->link ? "" : ", but the host is offline",
+                     host && host_is_in_touch(host) ? "" : ", but the host is offline",
                      duration_rough(step->deadline_ms - core->now.mono_ms).text);
 }
 
@@ -124,12 +124,13 @@ json_t *step_json(const struct core *core, const struct step *step, bool for_adm
     const struct task *task = current_task(step);
     bool unfinished = step->state != STEP_COMPLETE && step->state != STEP_SKIPPED;
     char *detail = step_detail(core, step);
-    json_t *json = json_pack(
-        "{so ss ss ss so ss? so so}", "target", json_sprintf("%s/%s", step->lane->name, step->name),
-        "subcloud", step->lane->name, "host", step->name, "state", step_state_names[step->state],
-        "detail", json_text(detail), "check", task && unfinished ? task->check : NULL, "started_at",
-        json_time(step->stored.started_wall_ms), "finished_at",
-        json_time(step_is_over(step) ? step->stored.finished_wall_ms : 0));
+    json_t *json =
+        json_pack("{so ss ss? ss so ss? so so}", "target", json_string(step->target), "subcloud",
+                  step->lane->name, "host", text_equal(step->name, WHOLE_NAME) ? NULL : step->name,
+                  "state", step_state_names[step->state], "detail", json_text(detail), "check",
+                  task && unfinished ? task->check : NULL, "started_at",
+                  json_time(step->stored.started_wall_ms), "finished_at",
+                  json_time(step_is_over(step) ? step->stored.finished_wall_ms : 0));
     free(detail);
     if (for_admin)
         json_put_text(json, "output", step->stored.output);
@@ -170,7 +171,7 @@ static json_t *describe_foremost(const struct core *core, const struct rollout *
         buf_printf(&text, "%s %s steps, such as ", count_text(alike).text,
                    step_state_names[foremost->state]);
     char *detail = step_detail(core, foremost);
-    buf_printf(&text, "%s/%s: %s", foremost->lane->name, foremost->name, detail);
+    buf_printf(&text, "%s: %s", foremost->target, detail);
     free(detail);
     json_t *json = json_text(text.data);
     buf_fini(&text);

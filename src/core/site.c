@@ -50,6 +50,7 @@ void site_follow_group(struct core *core, struct subcloud *subcloud)
 {
     INDEX_FOREACH(struct host, host, &subcloud->hosts)
         health_configure_host(core, host);
+    poll_follow_spec(core, subcloud);
     health_touch(core, subcloud);
 }
 
@@ -70,6 +71,9 @@ static void follow_secret(struct core *core, struct index *audits, const char *s
 void sites_follow_secret(struct core *core, const char *secret)
 {
     INDEX_FOREACH(struct subcloud, subcloud, &core->fleet.subclouds) {
+        if (subcloud->whole &&
+            text_equal(json_get_text(subcloud->spec.json, "credentials"), secret))
+            poll_follow_secret(core, subcloud);
         follow_secret(core, &subcloud->audits, secret);
         INDEX_FOREACH(struct host, host, &subcloud->hosts)
             follow_secret(core, &host->audits, secret);
@@ -94,6 +98,18 @@ static struct subcloud *add_subcloud(struct core *core, const char *name)
     return subcloud;
 }
 
+static void set_whole(struct subcloud *subcloud, bool wanted)
+{
+    if (wanted && !subcloud->whole) {
+        subcloud->whole = NEW(struct host);
+        *subcloud->whole = (struct host){.name = xstrdup(WHOLE_NAME), .subcloud = subcloud};
+    } else if (!wanted && subcloud->whole) {
+        free(subcloud->whole->name);
+        free(subcloud->whole);
+        subcloud->whole = NULL;
+    }
+}
+
 void site_put(struct core *core, const char *name, struct group *group, json_t *spec)
 {
     struct subcloud *subcloud = index_find(&core->fleet.subclouds, name);
@@ -112,6 +128,7 @@ void site_put(struct core *core, const char *name, struct group *group, json_t *
         INDEX_FOREACH(struct host, host, &subcloud->hosts)
             restart_audits(core, &host->audits);
     }
+    set_whole(subcloud, subcloud_is_polled(subcloud));
     INDEX_FOREACH(struct check, check, &core->fleet.checks)
         site_follow_check(core, subcloud, check);
     site_follow_group(core, subcloud);
@@ -123,6 +140,9 @@ void site_delete(struct core *core, struct subcloud *subcloud)
         site_delete_host(core, host);
     free_audits(core, &subcloud->audits);
     health_fini(core, subcloud);
+    poll_fini(core, &subcloud->poll);
+    set_whole(subcloud, false);
+    rollouts_notice(core, subcloud->name);
 
     core->fleet.totals.sync[subcloud->sync]--;
     subcloud->group->subcloud_count--;

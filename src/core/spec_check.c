@@ -113,7 +113,7 @@ static int check_place(const struct check_kind *kind, json_t *spec, struct error
     }
     if (!text_equal(json_get_text(spec, "from"), "controller"))
         return 0;
-    if (!(kind->places & CHECK_ON_CONTROLLER))
+    if (!(kind->places & (CHECK_ON_CONTROLLER | CHECK_THROUGH_SITE)))
         error_invalid(err, "a %s check runs only on hosts with an agent, never from the controller",
                       kind->name);
     else if (json_object_get(spec, "fix") || json_object_get(spec, "phases"))
@@ -191,8 +191,10 @@ bool check_spec_applies(const struct check_spec *spec, enum access access,
                         const struct target *target)
 {
     bool on_controller = spec->from ? text_equal(spec->from, "controller") : access != ACCESS_AGENT;
+    bool polled = access != ACCESS_AGENT && access != ACCESS_NONE;
+    unsigned remote = CHECK_ON_CONTROLLER | (polled ? CHECK_THROUGH_SITE : 0);
     bool placed = target->host ? !on_controller && spec->kind->places & CHECK_ON_AGENT
-                               : on_controller && spec->kind->places & CHECK_ON_CONTROLLER;
+                               : on_controller && spec->kind->places & remote;
     if (spec->kind->built_in && access == ACCESS_NONE)
         return false;
     return placed && selector_matches(spec->select, target);

@@ -58,6 +58,10 @@ void verdicts_save(struct unsaved *unsaved, struct batch *batch)
     json_t *record =
         json_pack("{so so}", "hosts", hosts, "alarms", alarms_save(&subcloud->health.alarms));
     put_if(record, "dark", subcloud->health.dark);
+    if (subcloud->poll.down)
+        json_put_text(record, "poll_error", subcloud->poll.error ? subcloud->poll.error : "");
+    if (subcloud->poll.denied_until_wall_ms)
+        json_put_int(record, "denied_until_wall_ms", subcloud->poll.denied_until_wall_ms);
     put_if(record, "covered", subcloud->health.covered);
     batch_put(batch, record, SUBCLOUD_KEY "/" VERDICTS_NAME, subcloud->name);
 }
@@ -92,6 +96,9 @@ void verdicts_load(struct core *core, struct subcloud *subcloud, json_t *record)
     INDEX_FOREACH(struct host, host, &subcloud->hosts)
         load_host(core, host, json_object_get(json_object_get(record, "hosts"), host->name));
     health->quiet = health->dark = json_get_flag(record, "dark");
+    xstrset(&subcloud->poll.error, json_get_text(record, "poll_error"));
+    subcloud->poll.down = subcloud->poll.error != NULL;
+    subcloud->poll.denied_until_wall_ms = json_get_int(record, "denied_until_wall_ms", 0);
     if (json_get_flag(record, "covered"))
         isolation_restore(core, subcloud);
     alarms_load(core, &health->alarms, subcloud, json_object_get(record, "alarms"));
@@ -115,6 +122,8 @@ uint64_t verdicts_fingerprint(const struct subcloud *subcloud)
 {
     const struct subcloud_health *site = &subcloud->health;
     uint64_t hash = 0; /* And 0 it stays while there is nothing to store. */
+    if (subcloud->poll.down)
+        mix(&hash, site->covered);
     INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
         const struct host_health *health = &host->health;
         const bool flags[] = {site->dark,

@@ -1,0 +1,182 @@
+#include "core/poll.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/core.h"
+
+#define FAILURES_BEFORE_OFFLINE 2
+#define ANSWER_MARGIN_MS (5 * SECOND_MS)
+#define ERROR_BYTES_MAX 512
+
+bool subcloud_is_polled(const struct subcloud *subcloud)
+{
+    return subcloud->spec.access != ACCESS_AGENT && subcloud->spec.access != ACCESS_NONE;
+}
+
+json_t *poll_site(const struct core *core, const struct subcloud *subcloud, struct error *err)
+{
+    const char *name = json_get_text(subcloud->spec.json, "credentials");
+    if (!name || !subcloud->spec.address) {
+        error_invalid(err, "the subcloud has no `%s`; give it one",
+                      name ? "address" : "credentials");
+        return NULL;
+    }
+    const struct entry *secret = fleet_entry(&core->fleet.secrets, "secret", name, err);
+    if (!secret)
+        return NULL;
+    json_t *site = json_copy(subcloud->spec.json);
+    json_put_text(site, "name", subcloud->name);
+    json_object_set(site, "secret", json_object_get(secret->body, "value"));
+    return site;
+}
+
+static int64_t interval_ms(const struct subcloud *subcloud)
+{
+    json_t *heartbeat = json_object_get(subcloud->group->spec.json, "heartbeat");
+    return json_get_duration_ms(heartbeat, "period", POLL_INTERVAL_MS);
+}
+
+/* A dead subcloud is asked as often as a live one, so that its return is seen as soon. */
+static void schedule(struct core *core, struct subcloud *subcloud)
+{
+    int64_t wait_ms = interval_ms(subcloud);
+    wait_ms -= rng_between(&core->rng, 0, wait_ms / 10);
+    timers_set(&core->timers, &subcloud->poll.timer, core->now.mono_ms + wait_ms);
+}
+
+static void note_failure(struct core *core, struct subcloud *subcloud, const char *text, bool final)
+{
+    struct poll *poll = &subcloud->poll;
+    char clean[ERROR_BYTES_MAX];
+    text_clean(clean, sizeof(clean), text, strlen(text));
+    bool news = poll->failures < FAILURES_BEFORE_OFFLINE || !text_equal(poll->error, clean);
+    xstrset(&poll->error, clean);
+    poll->request = 0;
+    if (++poll->failures >= FAILURES_BEFORE_OFFLINE || final) {
+        poll->online = false;
+        poll->down = true;
+        json_hold(&poll->details, NULL);
+    }
+    if (news)
+        health_touch(core, subcloud);
+    schedule(core, subcloud);
+}
+
+void poll_answered(struct core *core, const char *name, const struct probe_result *result,
+                   struct instant now)
+{
+    core_advance(core, now);
+    struct subcloud *subcloud = index_find(&core->fleet.subclouds, name);
+    if (!subcloud || !result->request || result->request != subcloud->poll.request)
+        return;
+    struct poll *poll = &subcloud->poll;
+    if (!result->facts) {
+        bool denied = text_equal(result->error_class, FAILURE_DENIED);
+        if (denied) {
+            poll->denied_until_wall_ms = core->now.wall_ms + DENIED_RETRY_MS;
+            backlog_add_first(&core->backlog, &subcloud->health.unsaved);
+        }
+        note_failure(core, subcloud, result->error ? result->error : "no reason was given", denied);
+        return;
+    }
+    if (!poll->online || poll->failures > 0)
+        health_touch(core, subcloud);
+    poll->online = true;
+    poll->down = false;
+    poll->request = poll->failures = 0;
+    poll->denied_until_wall_ms = 0;
+    poll->answered_wall_ms = core->now.wall_ms;
+    xstrset(&poll->error, NULL);
+    json_hold(&poll->details, result->facts);
+    schedule(core, subcloud);
+}
+
+static void ask(struct core *core, struct subcloud *subcloud)
+{
+    struct error err;
+    struct poll *poll = &subcloud->poll;
+    json_t *site = poll_site(core, subcloud, &err);
+    if (!site) {
+        note_failure(core, subcloud, err.text, true);
+        return;
+    }
+    poll->request = ++core->last_request;
+    actions_push(&core->actions,
+                 (struct action){.type = ACTION_POLL,
+                                 .text = xstrdup(subcloud->name),
+                                 .body = json_pack("{so}", "site", site),
+                                 .probe = {.request = poll->request,
+                                           .timeout_ms = POLL_TIMEOUT_MS,
+                                           .suspect = poll->failures > 0 || poll->down}});
+    timers_set(&core->timers, &poll->timer, core->now.mono_ms + POLL_TIMEOUT_MS + ANSWER_MARGIN_MS);
+}
+
+static void on_timer(void *context, struct timer *timer)
+{
+    struct core *core = context;
+    struct subcloud *subcloud = CONTAINER_OF(timer, struct subcloud, poll.timer);
+    int64_t denied_for_ms = subcloud->poll.denied_until_wall_ms - core->now.wall_ms;
+    bool stalled = core->attention.stalled_ms >= timer->at_ms - POLL_TIMEOUT_MS - ANSWER_MARGIN_MS;
+    if (denied_for_ms > 0 && denied_for_ms <= DENIED_RETRY_MS)
+        timers_set(&core->timers, timer, core->now.mono_ms + denied_for_ms);
+    else if (subcloud->poll.request && !stalled)
+        note_failure(core, subcloud, "it did not answer in time", false);
+    else
+        ask(core, subcloud);
+}
+
+static void restart(struct core *core, struct subcloud *subcloud)
+{
+    struct poll *poll = &subcloud->poll;
+    poll->request = 0;
+    poll->denied_until_wall_ms = 0;
+    poll->timer.fire = on_timer;
+    timers_set(&core->timers, &poll->timer, core->now.mono_ms);
+}
+
+static uint64_t site_hash(const struct subcloud *subcloud)
+{
+    json_t *spec = subcloud->spec.json;
+    json_t *site = json_pack("[O?O?O?]", json_object_get(spec, "address"),
+                             json_object_get(spec, "ca"), json_object_get(spec, "credentials"));
+    uint64_t hash = json_hash(site);
+    json_decref(site);
+    return hash;
+}
+
+void poll_follow_spec(struct core *core, struct subcloud *subcloud)
+{
+    struct poll *poll = &subcloud->poll;
+    uint64_t hash = subcloud_is_polled(subcloud) ? site_hash(subcloud) : 0;
+    if (hash == poll->site_hash) {
+        if (hash && !poll->request && poll->timer.at_ms > core->now.mono_ms + interval_ms(subcloud))
+            schedule(core, subcloud);
+        return;
+    }
+    /* It may be another machine altogether, so what was heard from the old one no longer counts. */
+    bool was_down = poll->down;
+    poll_fini(core, poll);
+    *poll = (struct poll){.site_hash = hash, .down = hash && was_down};
+    INDEX_FOREACH(struct audit, audit, &subcloud->audits) {
+        audit->facts.input_hash = 0;
+        audit_restart(core, audit);
+    }
+    if (hash)
+        restart(core, subcloud);
+}
+
+void poll_follow_secret(struct core *core, struct subcloud *subcloud)
+{
+    restart(core, subcloud);
+    backlog_add(&core->backlog, &subcloud->health.unsaved);
+    INDEX_FOREACH(struct audit, audit, &subcloud->audits)
+        audit_restart(core, audit);
+}
+
+void poll_fini(struct core *core, struct poll *poll)
+{
+    timers_cancel(&core->timers, &poll->timer);
+    json_decref(poll->details);
+    free(poll->error);
+}

@@ -1,0 +1,48 @@
+/* Subclouds that have no agent but an API of their own. The controller asks each whether it is
+ * alive, and probes and fixes it through that API. What the API looks like is an adapter's affair.
+ */
+#ifndef CORE_POLL_H
+#define CORE_POLL_H
+#include "base/timers.h"
+#include "core/spec.h"
+
+#define POLL_INTERVAL_MS (30 * SECOND_MS) /* Unless its group gives a heartbeat period. */
+#define POLL_TIMEOUT_MS (20 * SECOND_MS)
+
+struct core;
+struct probe_result;
+struct subcloud;
+
+struct poll {
+    bool online;
+    bool down;         /* Conclusively: never merely for want of an answer so far. */
+    uint64_t failures; /* In a row. */
+    char *error;       /* Of the last one. */
+    json_t *details;   /* The facts of the last good answer, while it is online; or NULL. */
+    int64_t answered_wall_ms;
+
+    /* When a rejected password may be tried again. Stored, since restarts in a row must not add
+     * up to a locked account. */
+    int64_t denied_until_wall_ms;
+    uint64_t request; /* 0 if none is out. */
+    uint64_t site_hash;
+    struct timer timer;
+};
+
+/* The answer to ACTION_POLL: any facts mean that it is online. `check` is not read. */
+void poll_answered(struct core *core, const char *subcloud, const struct probe_result *result,
+                   struct instant now);
+
+bool subcloud_is_polled(const struct subcloud *subcloud);
+
+/* For the rest of the core. */
+
+/* {name, address, ca, secret, and its spec's other keys}: what an adapter needs to reach it. */
+json_t *poll_site(const struct core *core, const struct subcloud *subcloud, struct error *err);
+
+/* Its spec or its group has changed; or its secret. */
+void poll_follow_spec(struct core *core, struct subcloud *subcloud);
+void poll_follow_secret(struct core *core, struct subcloud *subcloud);
+
+void poll_fini(struct core *core, struct poll *poll);
+#endif
