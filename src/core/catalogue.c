@@ -1,5 +1,16 @@
 #include "core/catalogue.h"
 
+json_t *catalogue_awake(json_t *catalogue)
+{
+    json_t *awake = json_object(), *item;
+    const char *id;
+    json_object_foreach(catalogue, id, item) {
+        if (!json_get_flag(item, "dormant"))
+            json_object_set(awake, id, item);
+    }
+    return awake;
+}
+
 bool catalogue_varies(json_t *catalogue)
 {
     const char *id;

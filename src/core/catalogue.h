@@ -1,11 +1,15 @@
 /* A catalogue is desired state that the fleet file does not hold, such as which patches are
  * applied. It is one record, catalogue/NAME: an object from ids to objects. A kind that names it
- * finds it in each bound spec; the core reads nothing of an item but its `select`. */
+ * finds it in each bound spec; of an item the core reads only `select`, and `dormant`, which hides
+ * it from specs, so that adding it doubts no audit and pauses no rollout. */
 #ifndef CORE_CATALOGUE_H
 #define CORE_CATALOGUE_H
 #include "core/selector.h"
 
 #define CATALOGUE_KEY "catalogue/%s"
+
+/* A new object with the items that are not dormant. */
+json_t *catalogue_awake(json_t *catalogue);
 
 /* Whether any item has a selector. `catalogue` may be NULL in both. */
 bool catalogue_varies(json_t *catalogue);

@@ -1,4 +1,5 @@
 /* The spec of a check: the keys that all have, then its kind's own. */
+#include "core/catalogue.h"
 #include "core/expand.h"
 #include "core/fleet.h"
 #include "core/spec.h"
@@ -171,12 +172,12 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
 
 void check_spec_set_catalogue(struct check_spec *spec, const struct index *catalogues)
 {
-    const struct entry *entry =
-        spec->kind->catalogue ? index_find(catalogues, spec->kind->catalogue) : NULL;
-    if (!entry)
+    if (!spec->kind->catalogue)
         return;
-    json_hold(&spec->catalogue, entry->body);
-    spec->pin = pin_of(spec->json) ^ json_hash(entry->body);
+    const struct entry *entry = index_find(catalogues, spec->kind->catalogue);
+    json_decref(spec->catalogue);
+    spec->catalogue = catalogue_awake(entry ? entry->body : NULL);
+    spec->pin = pin_of(spec->json) ^ json_hash(spec->catalogue);
 }
 
 void check_spec_fini(struct check_spec *spec)

@@ -1,0 +1,65 @@
+/* Patches: the catalogue's rules, and what a host should have. Pure.
+ *
+ * The catalogue (core/catalogue.h) is an object from ids to items:
+ *   sha256, size      of the .patch file
+ *   content           SHA-256 of its signed members, which stays when it is signed or packed again
+ *   payload           "muster" (for agents), "ostree" (for StarlingX subclouds) or "none"
+ *   requires          ids
+ *   reboot_required, unremovable                       flags
+ *   sw_version, status, summary, description...        texts from its metadata
+ *   state             "Available", "Applied" or "Committed"
+ *   select            whom it is applied for; everyone if absent
+ *   dormant           true until it is first applied: it then bears on no host
+ *
+ * The facts of the kind `patch` are
+ *   payload           the one that this target can install
+ *   releases          optional: the sw_versions that it has; patches for others do not apply
+ *   patches           {ID: {state, content (optional), detail (optional)}}
+ * where a state is "installed", "damaged" (a file of it has since changed), "partial" (an install
+ * or removal has begun) or "awaiting-reboot". */
+#ifndef CHECKS_PATCH_H
+#define CHECKS_PATCH_H
+#include "checks/check.h"
+
+#define PATCH_CATALOGUE "patch"
+#define PATCH_CHECK "patching"
+#define PATCHES_MAX 1000
+
+extern const struct check_kind patch_kind;
+
+/* Whether the target is behind on this patch: it lacks it, or still has it. `spec` is bound. */
+bool patch_lags(json_t *spec, json_t *facts, const char *id);
+
+/* One edit of the catalogue, which checks every id first and then changes all or none. */
+struct patch_edit {
+    json_t *catalogue; /* A copy of its own; an edit replaces items and never changes one. */
+    json_t *notes;     /* A sentence for each id that was named. */
+    bool changed;
+};
+
+/* `catalogue` may be NULL. After a failed edit, discard it. */
+void patch_edit_init(struct patch_edit *edit, json_t *catalogue);
+void patch_edit_fini(struct patch_edit *edit);
+
+/* `item` has all but state, select and dormant. The same content again changes nothing. */
+int patch_upload(struct patch_edit *edit, const char *id, json_t *item, struct error *err);
+
+/* `ids` is an array of texts. `select` is valid or NULL; it replaces an earlier one. */
+int patch_apply(struct patch_edit *edit, json_t *ids, const char *select, struct error *err);
+int patch_remove(struct patch_edit *edit, json_t *ids, bool even_unremovable, struct error *err);
+
+/* Whether some host is known, or has not yet been seen, to be behind on the patch. */
+typedef bool patch_is_partial(void *context, const char *id);
+
+/* Commits what they require, too. */
+int patch_commit(struct patch_edit *edit, json_t *ids, patch_is_partial *is_partial, void *context,
+                 struct error *err);
+int patch_delete(struct patch_edit *edit, json_t *ids, patch_is_partial *is_partial, void *context,
+                 struct error *err);
+
+/* Append `id` to the object `order`, after all that it requires. Requirements that are not in the
+ * catalogue, and ids that `order` already has, are passed over. */
+void patch_order(json_t *catalogue, const char *id, json_t *order);
+
+bool patch_is_applied(json_t *item); /* Or committed. */
+#endif
