@@ -26,10 +26,10 @@ static void labelled(struct buf *out, const char *name, const char *label, const
 }
 
 static void counts(struct buf *out, const char *name, const char *help, const char *label,
-                   const char *const *words, const size_t *values)
+                   const char *const *words, const size_t *values, size_t count)
 {
     declare(out, name, "gauge", help);
-    for (size_t i = 0; words[i]; i++)
+    for (size_t i = 0; i < count; i++)
         labelled(out, name, label, words[i], values[i]);
 }
 
@@ -54,13 +54,13 @@ static void write_fleet(struct buf *out, const struct fleet *fleet)
 {
     const struct totals *totals = &fleet->totals;
     counts(out, "subclouds", "Subclouds by availability.", "availability", online_names,
-           (size_t[]){fleet->subclouds.count - totals->online, totals->online});
+           (size_t[]){fleet->subclouds.count - totals->online, totals->online}, 2);
     counts(out, "subclouds_sync", "Subclouds by the roll-up of their checks.", "status",
-           status_names, totals->sync);
+           status_names, totals->sync, STATUS_COUNT);
     counts(out, "hosts", "Hosts by availability.", "availability", availability_names,
-           totals->hosts);
+           totals->hosts, AVAILABILITY_COUNT);
     counts(out, "alarms", "Active alarms that are not suppressed.", "severity", severity_names,
-           totals->alarms);
+           totals->alarms, SEVERITY_COUNT);
     declare(out, "check_subclouds", "gauge", "Subclouds by the status of one check.");
     INDEX_FOREACH(const struct check, check, &fleet->checks) {
         for (size_t i = 0; i < STATUS_COUNT; i++)

@@ -77,18 +77,19 @@ static void forget_message(struct follower *follower)
     follower->is_gap = false;
 }
 
+static void read_field(struct buf *field, const char *prefix, const char *line)
+{
+    if (!text_starts_with(line, prefix))
+        return;
+    buf_truncate(field, 0);
+    buf_add_text(field, line + strlen(prefix));
+}
+
 static int read_line(void *context, const char *line, struct error *err)
 {
     struct follower *follower = context;
-    struct buf *field = NULL;
-    if (text_starts_with(line, "id: "))
-        field = &follower->id;
-    else if (text_starts_with(line, "data: "))
-        field = &follower->data;
-    if (field) {
-        buf_truncate(field, 0);
-        buf_add_text(field, strchr(line, ' ') + 1);
-    }
+    read_field(&follower->id, "id: ", line);
+    read_field(&follower->data, "data: ", line);
     follower->is_gap |= text_equal(line, "event: gap");
     if (line[0])
         return 0;

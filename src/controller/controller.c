@@ -162,7 +162,7 @@ static int open_folder(struct controller *controller, const char *path, bool may
 
 /* The CA is complete before the first record is stored. So a folder with records has had a CA,
  * which agents may trust, and must never be given another. */
-static int start_core(struct controller *controller, struct error *err)
+static int load_core(struct controller *controller, struct error *err)
 {
     const struct data_folder *folder = controller->folder;
     struct core *core = controller->core = core_new(random_seed(), clock_now());
@@ -172,13 +172,14 @@ static int start_core(struct controller *controller, struct error *err)
         return -1;
     controller->authority =
         authority_open(folder->path, storage_was_empty(controller->storage), err);
-    if (!controller->authority)
-        return -1;
+    return controller->authority ? 0 : -1;
+}
 
-    core_start(core, clock_now());
+static void start_core(struct controller *controller)
+{
+    core_start(controller->core, clock_now());
     controller->started = true;
     run_until(controller, is_ready_or_told_to_stop);
-    return 0;
 }
 
 static int reset_admin_token(struct controller *controller, struct error *err)
@@ -244,19 +245,21 @@ static int serve(struct controller *controller, const struct options *options, s
     if (open_folder(controller, options->data, true, err) < 0)
         return -1;
     controller->services = services_bind(options, controller->folder, &controller->vitals, err);
-    if (!controller->services || start_core(controller, err) < 0)
+    if (!controller->services || load_core(controller, err) < 0)
         return -1;
+    struct core *core = controller->core;
+    /* Before the core starts, which may clear a stored alarm. */
+    controller->deliveries =
+        deliveries_new(options, controller->loop, core, &controller->vitals, err);
+    if (!controller->deliveries)
+        return -1;
+    start_core(controller);
     if (controller->told_to_stop)
         return 0;
-    struct core *core = controller->core;
     if (core->fleet.users.count == 0 && reset_admin_token(controller, err) < 0)
         return -1;
     if (services_start(controller->services, controller->loop, core, controller->authority, err) <
         0)
-        return -1;
-    controller->deliveries =
-        deliveries_new(options, controller->loop, core, &controller->vitals, err);
-    if (!controller->deliveries)
         return -1;
     controller->loop_lag = loop_lag_new(controller->loop, &controller->vitals.loop_lag);
     explain_access(controller);
@@ -279,7 +282,11 @@ int controller_reset_admin_token(const struct options *options, struct error *er
 {
     struct controller controller = {0};
     bool done = open_folder(&controller, options->data, false, err) == 0 &&
-                start_core(&controller, err) == 0 && reset_admin_token(&controller, err) == 0;
+                load_core(&controller, err) == 0;
+    if (done) {
+        start_core(&controller);
+        done = reset_admin_token(&controller, err) == 0;
+    }
     shut_down(&controller);
     return done ? 0 : -1;
 }

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 
 import yaml
 
-from harness import DEADLINE_S, REPOSITORY, program, wait_for
+from harness import DEADLINE_S, REPOSITORY, Namespace, program, wait_for
 from harness.prometheus import metrics
 
 
@@ -177,3 +177,19 @@ def test_following_rides_out_a_restart_and_a_crash(lab, controller):
     follower.send(signal.SIGTERM)
     assert follower.wait() == -signal.SIGTERM
     assert [json.loads(line) for line in follower.log.splitlines() if line[0] == "{"] == added
+
+
+def test_following_works_over_https(lab):
+    network = Namespace(lab, "net")
+    network.run("ip", "link", "set", "lo", "up")
+    controller = lab.controller("--api-listen", ":7440", wrapper=network.wrapper)
+    env = {"MUSTER_URL": "https://localhost:7440", "MUSTER_TOKEN": controller.token,
+           "MUSTER_CA": controller.data / "ca.pem"}
+    local = {"MUSTER_CONFIG": controller.data / "client.yaml"}
+    follower = lab.spawn("follower", [*network.wrapper, program("muster"), "event", "list", "-f"],
+                         env)
+    follower.wait_log("user admin")
+    assert lab.run("muster", "subcloud", "add", "berlin", env=local).status == 0
+    follower.wait_log("subcloud=berlin")
+    follower.kill()
+    assert "Still trying" not in follower.log
