@@ -248,7 +248,7 @@ def test_drift_is_counted_explained_and_waited_for(controller):
     assert controller.cli_json("audit", "motd", "--wait")["sync"]["out-of-sync"] == 1
     assert re.search(r"^motd +0 +1 +0$", controller.cli("status").stdout, re.M)
     why = controller.cli("why", "berlin/db").stdout
-    assert "motd is out of sync on db" in why and "Expected" in why
+    assert "motd is out of sync on db" in why and "expected" in why
 
     late = controller.cli("wait", "--for", "in-sync", "--timeout", "100ms", status=1).stderr
     assert "berlin: motd is out-of-sync" in late and "0 of 1 subcloud in-sync" in late
