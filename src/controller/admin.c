@@ -9,7 +9,6 @@
 #include "formats/yaml.h"
 #include "sys/file.h"
 
-#define ADMIN_NAME "admin"
 #define ADMIN_FILE_BYTES_MAX 16384
 
 /* Writes nothing if the file is right, so that an ordinary start needs no room for it. */
@@ -51,17 +50,7 @@ static int plan_reset(struct write *write, const struct core *core, struct chang
                       struct error *err)
 {
     struct admin_reset *reset = CONTAINER_OF(write, struct admin_reset, write);
-    const struct entry *admin = index_find(&core->fleet.users, ADMIN_NAME);
-    if (!admin)
-        return plan_user_create(core, ADMIN_NAME, "admin", reset->token_sha256.hex, change, err);
-
-    json_t *body = json_deep_copy(admin->body);
-    json_put_text(body, "role", "admin");
-    json_put_text(body, "token_sha256", reset->token_sha256.hex);
-    batch_put(&change->batch, body, "user/" ADMIN_NAME);
-    change_describe(change, "user-token-reset", "user=" ADMIN_NAME,
-                    "the user " ADMIN_NAME " was given a new token from the data folder");
-    return 0;
+    return plan_admin_reset(core, reset->token_sha256.hex, change, err);
 }
 
 static void finish_reset(struct write *write, const struct error *err)

@@ -54,6 +54,10 @@ int plan_user_create(const struct core *core, const char *name, const char *role
 int plan_user_delete(const struct core *core, const char *name, struct change *change,
                      struct error *err);
 
+/* Give the user `admin` this token and the admin's role, and create it if need be. */
+int plan_admin_reset(const struct core *core, const char *token_sha256, struct change *change,
+                     struct error *err);
+
 /* The user whose token has this hash, or NULL. */
 const struct entry *user_authenticate(const struct fleet *fleet, const char *token_sha256);
 

@@ -5,6 +5,8 @@
 #include "core/core.h"
 #include "core/plan.h"
 
+#define ADMIN_NAME "admin"
+
 static void describe(struct change *change, const char *what, const char *name, const char *verb)
 {
     char *type = xasprintf("%s-%s", what, verb), *entity = xasprintf("%s=%s", what, name);
@@ -39,6 +41,22 @@ int plan_user_create(const struct core *core, const char *name, const char *role
                         json_time(change->now.wall_ms)),
               "user/%s", name);
     describe(change, "user", name, "created");
+    return 0;
+}
+
+int plan_admin_reset(const struct core *core, const char *token_sha256, struct change *change,
+                     struct error *err)
+{
+    const struct entry *admin = index_find(&core->fleet.users, ADMIN_NAME);
+    if (!admin)
+        return plan_user_create(core, ADMIN_NAME, "admin", token_sha256, change, err);
+
+    json_t *body = json_deep_copy(admin->body);
+    json_put_text(body, "role", "admin");
+    json_put_text(body, "token_sha256", token_sha256);
+    batch_put(&change->batch, body, "user/" ADMIN_NAME);
+    change_describe(change, "user-token-reset", "user=" ADMIN_NAME,
+                    "the user " ADMIN_NAME " was given a new token from the data folder");
     return 0;
 }
 
