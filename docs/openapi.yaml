@@ -706,6 +706,7 @@ components:
         management: *management
         address: *maybe_text
         timezone: *maybe_text
+        description: *maybe_text
         labels: &labels {additionalProperties: *maybe_text}
     NewSubcloud:
       $ref: "#/components/schemas/SubcloudSpec"
@@ -719,6 +720,7 @@ components:
         management: *management
         address: *maybe_text
         timezone: *maybe_text
+        description: *maybe_text
         labels: *labels
         availability: *reachable
         sync: *status

@@ -45,6 +45,7 @@ static json_t *view_subcloud(const void *item, const struct request *request)
     json_put_text(view, "management", management_names[subcloud->spec.management]);
     json_put_text(view, "address", subcloud->spec.address);
     json_put_text(view, "timezone", subcloud->spec.timezone);
+    json_put_text(view, "description", json_get_text(subcloud->spec.json, "description"));
     json_put(view, "labels", view_labels(subcloud->spec.labels));
     json_put_text(view, "availability", online_names[subcloud->health.online]);
     json_put_text(view, "sync", status_names[subcloud->sync]);

@@ -32,6 +32,7 @@ static void print_subcloud(json_t *subcloud)
 {
     static const struct column fields[] = {
         {"Name", "name", CELL_TEXT},
+        {"Description", "description", CELL_TEXT},
         {"Group", "group", CELL_TEXT},
         {"Access", "access", CELL_TEXT},
         {"Management", "management", CELL_TEXT},
@@ -148,6 +149,7 @@ static const struct flag spec_flags[] = {
     {"management", .help = "whether it is audited and fixed", .words = MANAGEMENT_WORDS},
     {"address", "ADDRESS", .help = "its host name or IP address; empty removes it"},
     {"timezone", "ZONE", .help = "such as Europe/Berlin; empty removes it"},
+    {"description", "TEXT", .help = "a note for people; empty removes it"},
     {"label", "KEY=VALUE", "set a label, or remove one with KEY-; repeatable", .type = FLAG_LIST},
     {0},
 };

@@ -190,6 +190,14 @@ def test_tables_align_and_text_stays_text(lab):
     assert json.loads(as_json) == page["items"]
 
 
+def test_a_description_is_set_shown_and_removed(controller):
+    controller.cli("subcloud", "add", "berlin", "--description", "Rack 4, Köpenick")
+    shown = controller.cli("subcloud", "show", "berlin").stdout
+    assert re.search(r"^Description +Rack 4, Köpenick$", shown, re.M)
+    controller.cli("subcloud", "update", "berlin", "--description=")
+    assert controller.subcloud("berlin")["description"] is None
+
+
 def test_subclouds(controller):
     def subcloud(*args, **options):
         return controller.cli_json("subcloud", *args, **options)
