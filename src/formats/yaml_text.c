@@ -131,6 +131,43 @@ int yaml_text_decode(const char *name, const char *bytes, size_t length, struct 
     return 0;
 }
 
+/* Lines indented by more than the result may lie in a block, and none does if it is SIZE_MAX. Any
+ * `|` or `>` is taken to start one, since a wrong guess that way only leaves a tab in place. */
+static size_t block_floor_after(const char *line, size_t length, size_t floor)
+{
+    size_t indent = strspn(line, " ");
+    if (indent <= floor)
+        floor = SIZE_MAX;
+    if (!memchr(line, '|', length) && !memchr(line, '>', length))
+        return floor;
+    /* A block whose key is on an earlier line may be indented less than its `|`. */
+    if (strchr("|>&!", line[indent]))
+        return 0;
+    return indent < floor ? indent : floor;
+}
+
+void yaml_text_drop_idle_tabs(struct buf *text)
+{
+    if (!strchr(text->data, '\t') || strlen(text->data) != text->length)
+        return;
+    struct buf kept = {0};
+    size_t floor = SIZE_MAX;
+    for (const char *line = text->data, *end; *line; line = end + 1) {
+        end = line + strcspn(line, "\r\n"); /* The text ends with one of them. */
+        size_t indent = strspn(line, " ");
+        const char *rest = line + strspn(line, " \t");
+        bool is_idle = rest == end || *rest == '#';
+        if (!is_idle)
+            floor = block_floor_after(line, (size_t)(end - line), floor);
+        buf_add(&kept, line, indent);
+        if (!is_idle || indent > floor)
+            rest = line + indent;
+        buf_add(&kept, rest, (size_t)(end + 1 - rest));
+    }
+    buf_fini(text);
+    *text = kept;
+}
+
 static const char *line_start(const struct buf *text, size_t line)
 {
     const char *c = text->data;

@@ -13,6 +13,10 @@ const char *yaml_text_load(const char *path, struct buf *bytes, struct error *er
 int yaml_text_decode(const char *name, const char *bytes, size_t length, struct buf *text,
                      struct error *err);
 
+/* libyaml refuses a tab before a comment or on a blank line, where it means nothing. Remove those
+ * from decoded text, except where they might be the content of a `|` or `>` block. */
+void yaml_text_drop_idle_tabs(struct buf *text);
+
 /* Word the failure of a parser that was reading `text`. Returns -1. */
 int yaml_text_explain(const char *name, const struct buf *text, const yaml_parser_t *parser,
                       struct error *err);

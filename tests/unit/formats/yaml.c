@@ -80,6 +80,22 @@ static void merges_yield_to_own_keys_and_earlier_mappings(NO_STATE)
                     "{'<<':{'y':'b','z':'b'}}]");
 }
 
+static void a_tab_that_indents_nothing_is_ignored(NO_STATE)
+{
+    assert_reads_as("\t\na:\n\t# one\n  b: 1\n  \t\r\n \t # two\n  c: 2\n\t",
+                    "{'a':{'b':'1','c':'2'}}");
+    assert_reads_as("a: |\n  x\n\t\n  y\n\t# end\nb:\n  \t\n  c: 1\n",
+                    "{'a':'x\\n\\ny\\n','b':{'c':'1'}}");
+    assert_refused("a:\n\t\n\tb: 1\n", "f:3:1: ", "indent with spaces");
+}
+
+static void a_tab_in_a_block_is_content(NO_STATE)
+{
+    assert_reads_as("a: |\n  all:\n\n  \t# make\n  \t\n", "{'a':'all:\\n\\n\\t# make\\n\\t\\n'}");
+    assert_reads_as("a:\n    |\n  x\n  \t# y\n", "{'a':'x\\n\\t# y\\n'}");
+    assert_reads_as("- a: |\n    x > y\n    z\n    \t\n", "[{'a':'x > y\\nz\\n\\t\\n'}]");
+}
+
 static void mistakes_are_refused_with_their_place(NO_STATE)
 {
     assert_refused("a: 1\nb: 2\na: 3\n", "f:3:1: ", "\"a\" is repeated, first on line 1");
@@ -255,6 +271,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scalars_keep_their_spelling),
         cmocka_unit_test(files_are_taken_as_people_save_them),
+        cmocka_unit_test(a_tab_that_indents_nothing_is_ignored),
+        cmocka_unit_test(a_tab_in_a_block_is_content),
         cmocka_unit_test(utf16_is_read_with_or_without_a_mark),
         cmocka_unit_test(merges_yield_to_own_keys_and_earlier_mappings),
         cmocka_unit_test(mistakes_are_refused_with_their_place),
