@@ -117,6 +117,7 @@ int api_serve(struct api *api, int listening_fd, const char *certificate, const 
         .loop = api->config.loop,
         .certificate = certificate,
         .key = key,
+        .connections_max = api->config.connections_max,
         .admit = admit,
         .context = api,
     };

@@ -14,6 +14,7 @@ struct api_config {
     struct core *core;
     struct pool *pool; /* For large documents. */
     const struct vitals *vitals;
+    size_t connections_max; /* For each listening socket. */
 
     /* The join token, to be freed, that carries `secret` with this controller's addresses and CA.
      */

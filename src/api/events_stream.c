@@ -7,7 +7,7 @@
 #include "core/plan.h"
 #include "sys/clock.h"
 
-#define STREAMS_MAX 64 /* Well under HTTP_CONNECTIONS_MAX, to leave room for requests. */
+#define STREAMS_SHARE 4 /* One connection in so many may stream; the rest are for requests. */
 #define KEEPALIVE_MS (15 * SECOND_MS)
 #define PART_BYTES_ENOUGH ((size_t)16 * 1024)
 #define PART_EVENTS_MAX 2000 /* Looked at, whether or not they match. */
@@ -108,10 +108,10 @@ int events_stream(struct request *request, struct error *err)
     uint64_t after;
     if (read_start(request, &after, err) < 0)
         return -1;
-    if (api->follower_count == STREAMS_MAX)
+    if (api->follower_count >= api->config.connections_max / STREAMS_SHARE)
         return error_as(err, ERROR_UNAVAILABLE,
-                        "%d event streams are open already; close one, or poll /api/v1/events",
-                        STREAMS_MAX);
+                        "%zu event streams are open already; close one, or poll /api/v1/events",
+                        api->follower_count);
     if (!api_authorize(api, request->exchange, request->route, &user))
         return 0;
 

@@ -15,6 +15,7 @@
 #define DOCUMENT_THREADS 2
 #define FILES_RESERVED 1024    /* Kept from agents, for the API and the store. */
 #define FILES_RESERVED_SHARE 4 /* But no more than one in so many. */
+#define FILES_API_SHARE 4      /* Each of the API's two sockets gets one in so many of those. */
 
 struct services {
     const struct options *options;
@@ -110,7 +111,7 @@ static int serve_api_port(struct services *services, struct error *err)
 }
 
 static int start_api(struct services *services, struct event_base *loop, struct core *core,
-                     struct error *err)
+                     size_t connections_max, struct error *err)
 {
     services->documents = pool_new(loop, DOCUMENT_THREADS, err);
     if (!services->documents)
@@ -120,6 +121,7 @@ static int start_api(struct services *services, struct event_base *loop, struct 
         .core = core,
         .pool = services->documents,
         .vitals = services->vitals,
+        .connections_max = connections_max,
         .join_token_text = join_token_text,
         .context = services,
     });
@@ -129,10 +131,10 @@ static int start_api(struct services *services, struct event_base *loop, struct 
     return serve_api_port(services, err);
 }
 
-static size_t files_for_agents(size_t files)
+static size_t files_reserved(size_t files)
 {
     size_t share = files / FILES_RESERVED_SHARE;
-    return files - (share < FILES_RESERVED ? share : FILES_RESERVED);
+    return share < FILES_RESERVED ? share : FILES_RESERVED;
 }
 
 static void announce_agent_port(const struct services *services, size_t connections_max)
@@ -150,14 +152,15 @@ static void announce_agent_port(const struct services *services, size_t connecti
 int services_start(struct services *services, struct event_base *loop, struct core *core,
                    struct authority *authority, struct error *err)
 {
+    size_t files = open_files_raise_limit(), reserved = files_reserved(files);
     const struct agents_config config = {
         .loop = loop,
         .core = core,
         .authority = authority,
-        .connections_max = files_for_agents(open_files_raise_limit()),
+        .connections_max = files - reserved,
     };
     services->authority = authority;
-    if (start_api(services, loop, core, err) < 0)
+    if (start_api(services, loop, core, reserved / FILES_API_SHARE, err) < 0)
         return -1;
     announce_agent_port(services, config.connections_max);
     services->agents = agents_new(&config, hand_over(&services->agent_fd), err);

@@ -14,7 +14,7 @@
 #define CONNECTION_BYTES_MAX ((size_t)64 * 1024) /* Bounds the head of a request. */
 #define SILENCE_TIMEOUT_S 30U
 #define LINGER_MS (5 * SECOND_MS)
-#define ACCEPTS_PER_TURN 32
+#define ACCEPTS_SHARE 8 /* One turn accepts at most one in so many of the connections allowed. */
 #define ACCEPT_PAUSE_MS 100
 #define FINAL_RUNS 4 /* Enough to resume a connection and write its reply. */
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
@@ -176,7 +176,7 @@ static void resume_accepting(evutil_socket_t fd, short what, void *argument)
 
 static bool accept_one(struct http_server *server)
 {
-    bool full = server->connection_count >= HTTP_CONNECTIONS_MAX;
+    bool full = server->connection_count >= server->config.connections_max;
     struct connection *expendable = full ? find_expendable(server) : NULL;
     if (full && !expendable) {
         pause_accepting(server, "every connection is busy");
@@ -196,10 +196,11 @@ static bool accept_one(struct http_server *server)
     return MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, length) == MHD_YES;
 }
 
-static void accept_some(evutil_socket_t fd, short what, void *server)
+static void accept_some(evutil_socket_t fd, short what, void *argument)
 {
-    int accepted = 0;
-    while (accepted < ACCEPTS_PER_TURN && accept_one(server))
+    struct http_server *server = argument;
+    size_t accepted = 0;
+    while (accepted * ACCEPTS_SHARE < server->config.connections_max && accept_one(server))
         accepted++;
     run(fd, what, server);
 }
@@ -232,7 +233,7 @@ static struct MHD_Daemon *start_daemon(struct http_server *server)
                             MHD_OPTION_NOTIFY_COMPLETED, exchange_end, server,
                             MHD_OPTION_NOTIFY_CONNECTION, connection_changed, server,
                             MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, NULL,
-                            MHD_OPTION_CONNECTION_LIMIT, 2U * HTTP_CONNECTIONS_MAX,
+                            MHD_OPTION_CONNECTION_LIMIT, 2U * (unsigned)server->config.connections_max,
                             MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES_MAX,
                             MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_TIMEOUT_S,
                             MHD_OPTION_STRICT_FOR_CLIENT, 1,

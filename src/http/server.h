@@ -7,8 +7,6 @@
 #include "base/duration.h"
 #include "base/json.h"
 
-#define HTTP_CONNECTIONS_MAX 256 /* For each server. */
-
 /* One request and its reply. It is the server's: valid until the receiver's `ended`, or only
  * during `admit` if it is refused there. */
 struct http_exchange;
@@ -17,6 +15,7 @@ struct http_server_config {
     struct event_base *loop;
     const char *certificate; /* PEM chain and key, copied. NULL for plain HTTP. */
     const char *key;
+    size_t connections_max; /* Up to an eighth more may be open, while they are being closed. */
 
     /* A request's head has arrived: call http_accept(), or reply to refuse it. */
     void (*admit)(void *context, struct http_exchange *exchange);

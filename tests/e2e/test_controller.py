@@ -1,5 +1,7 @@
 """musterd's flags, its data folder, and its start and end."""
+import contextlib
 import json
+import os
 import re
 import signal
 import socket
@@ -169,6 +171,16 @@ def test_port_zero_is_reported_as_bound(lab):
 def test_agents_get_what_the_open_file_limit_leaves(lab):
     controller = lab.controller(wrapper=["prlimit", "--nofile=64:400"])
     assert "room for 300 agents" in controller.log
+
+
+def test_idle_api_clients_leave_the_files_that_agents_were_promised(lab):
+    controller = lab.controller(wrapper=["prlimit", "--nofile=256"])
+    with contextlib.ExitStack() as stack:
+        for _ in range(300):
+            stack.enter_context(socket.create_connection(("127.0.0.1", controller.api_port)))
+        controller.status()
+        assert len(os.listdir(f"/proc/{controller.pid}/fd")) <= 256 // 4
+        controller.agent("berlin")
 
 
 def test_beyond_loopback_the_api_is_https_and_agents_are_told_real_addresses(lab):
