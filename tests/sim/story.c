@@ -165,6 +165,16 @@ static void check_stored_facts(struct world *world)
     REQUIRE(world, stored == audits, "the store has facts of %zu audits, not %zu", stored, audits);
 }
 
+static void trace_leftovers(struct world *world)
+{
+    EACH_MACHINE(host, world) {
+        if (host == host->original && !host_is_well(world, host))
+            world_trace(world, "%s: is still not well", host->title);
+    }
+    INDEX_FOREACH(const struct alarm, alarm, &world->controller.core->fleet.alarms)
+        world_trace(world, "%s: is still active", alarm->key);
+}
+
 void story_close(struct world *world)
 {
     world_trace(world, "the faults stop");
@@ -176,6 +186,10 @@ void story_close(struct world *world)
         else
             machine_power_off(world, machine);
     }
-    AWAIT(world, CONVERGE_MAX_MS, all_is_well(world));
+    for (int64_t until_ms = world->now_ms + CONVERGE_MAX_MS; !all_is_well(world);) {
+        if (world->now_ms >= until_ms)
+            trace_leftovers(world);
+        story_wait(world, until_ms, "all is well");
+    }
     check_stored_facts(world);
 }
