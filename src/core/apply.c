@@ -131,7 +131,7 @@ static void load_facts(struct core *core, const struct index *audits, const stru
 {
     struct audit *audit = index_find(audits, record->parts[record->count - 1]);
     if (audit)
-        audit_load(audit, record->body);
+        audit_load(core, audit, record->body);
     else
         backlog_forget(&core->backlog, xstrdup(record->key));
 }

@@ -24,6 +24,7 @@ int64_t attention_notice(struct attention *attention, int64_t mono_ms)
     int64_t away_ms = mono_ms - attention->ran_ms;
     attention_sleep(attention, mono_ms, mono_ms);
     attention->stalled_ms = mono_ms;
+    attention->stall_length_ms = away_ms;
     attention_begin_grace(attention, mono_ms, away_ms);
     return away_ms;
 }

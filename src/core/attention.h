@@ -15,6 +15,7 @@ struct attention {
     int64_t ran_ms;     /* When the core last ran... */
     int64_t wake_ms;    /* ...and when it asked to run again. */
     int64_t stalled_ms; /* When the last stall ended. */
+    int64_t stall_length_ms;
 
     /* These times are attentive. */
     bool in_grace;

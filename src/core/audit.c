@@ -39,7 +39,7 @@ static void save(struct unsaved *unsaved, struct batch *batch)
     free(key);
 }
 
-void audit_load(struct audit *audit, json_t *record)
+void audit_load(struct core *core, struct audit *audit, json_t *record)
 {
     struct error ignored;
     struct facts *facts = &audit->facts;
@@ -48,9 +48,13 @@ void audit_load(struct audit *audit, json_t *record)
     facts->input_hash = strtoull(json_get_text_or(record, "input", "0"), NULL, 16);
     time_parse(json_get_text_or(record, "observed_at", ""), &facts->received_wall_ms, &ignored);
 
-    if (audit->subcloud->spec.management == MANAGEMENT_UNMANAGED)
-        return;
     int conclusive = text_find(status_names, json_get_text(record, "conclusive"));
+    if (audit->subcloud->spec.management == MANAGEMENT_UNMANAGED) {
+        /* A crash left the verdict behind. It must not return once the subcloud is managed. */
+        if (conclusive != STATUS_UNKNOWN || json_get_text(record, "failing"))
+            backlog_add(&core->backlog, &audit->unsaved);
+        return;
+    }
     audit->conclusive = conclusive < 0 ? STATUS_UNKNOWN : (enum status)conclusive;
     xstrset(&audit->failing, json_get_text(record, "failing"));
     if (json_object_get(record, "expired"))

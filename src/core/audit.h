@@ -117,7 +117,7 @@ static inline bool audit_is_answered(const struct audit *audit, uint64_t ticket)
 struct audit *audit_new(struct core *core, struct check *check, struct subcloud *subcloud,
                         struct host *host, struct binding *binding);
 void audit_rebind(struct core *core, struct audit *audit, struct binding *binding);
-void audit_load(struct audit *audit, json_t *record);
+void audit_load(struct core *core, struct audit *audit, json_t *record);
 void audit_take_result(struct core *core, struct audit *audit, const struct probe_result *result);
 
 /* What it looks at or for may have changed: only a new request can show in-sync. */

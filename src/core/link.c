@@ -175,11 +175,16 @@ void link_network_pulse(struct core *core, const char *subcloud, const char *nam
 void link_clock(struct core *core, uint64_t id, int64_t wall_ms, struct instant now)
 {
     struct link *link = find(core, id, now);
-    /* One that waited out a stall of ours would look slow by that long. */
-    if (link && !health_is_awaited(core, &link->host->health.tracks[0])) {
-        set_clock(core, link, wall_ms);
-        health_touch(core, link->host->subcloud);
-    }
+    if (!link)
+        return;
+    /* One that waited out a stall of ours looks slow by up to that long. It is said only once, so
+     * it cannot be ignored, and gets the benefit of the doubt. */
+    const struct attention *attention = &core->attention;
+    if (core->now.mono_ms < attention->stalled_ms + SECOND_MS && wall_ms > 0 &&
+        wall_ms < core->now.wall_ms)
+        wall_ms = min_ms(wall_ms + attention->stall_length_ms, core->now.wall_ms);
+    set_clock(core, link, wall_ms);
+    health_touch(core, link->host->subcloud);
 }
 
 static struct audit *find_audit(struct core *core, uint64_t id, const char *check,
