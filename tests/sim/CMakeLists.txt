@@ -7,3 +7,8 @@ target_compile_options(muster-sim PRIVATE -O2) # Most of its time goes into chec
 foreach(suite audits health guards orders episodes chaos)
     add_test(NAME sim/${suite} COMMAND muster-sim --scenario ${suite})
 endforeach()
+
+# For `ctest -C Long`, in a release build.
+add_test(NAME sim/long-episodes CONFIGURATIONS Long
+         COMMAND muster-sim --scenario episodes --seeds 10000)
+add_test(NAME sim/long-chaos CONFIGURATIONS Long COMMAND muster-sim --scenario chaos --seeds 1000)

@@ -71,11 +71,9 @@ static void take_result(struct world *world, struct machine *host, const struct 
     witness_result(world, host, message);
 }
 
-static void take_from_link(struct world *world, struct machine *machine,
-                           const struct message *message)
+static void take_from_link(struct world *world, struct machine *host, const struct message *message)
 {
     struct core *core = world->controller.core;
-    struct machine *host = machine->original;
     struct instant now = world_now(world);
     uint64_t id = message->connection;
     if (message->type == MESSAGE_CLOSED) {
@@ -89,7 +87,7 @@ static void take_from_link(struct world *world, struct machine *machine,
         if (message->wants_echo)
             reply(world, id, MESSAGE_ECHO);
     } else if (message->type == MESSAGE_CLOCK) {
-        link_clock(core, id, now.wall_ms + machine->clock_ahead_ms, now);
+        link_clock(core, id, message->wall_ms, now);
     } else if (message->type == MESSAGE_CHANGED) {
         link_noticed_change(core, id, subject_names[message->subject], now);
         witness_request(host, message->subject);
@@ -126,7 +124,7 @@ static void take(struct world *world, const struct message *message)
     else if (message->type == MESSAGE_DATAGRAM)
         take_datagram(world, machine->original, message);
     else
-        take_from_link(world, machine, message);
+        take_from_link(world, machine->original, message);
 }
 
 static void tell_agent(struct world *world, const struct action *action, enum message_type type)
@@ -226,6 +224,9 @@ static void take_turn(void *context, struct timer *timer)
     (void)timer;
     struct world *world = context;
     struct controller *controller = &world->controller;
+    /* A stall can also fall between reading the input and running the core. */
+    if (world->now_ms - controller->resume_ms < COARSE_GRAIN_MS && world_chance(world, 50))
+        run_core(world);
     for (struct list *link; (link = list_pop(&controller->inbox));) {
         struct message *message = CONTAINER_OF(link, struct message, link);
         take(world, message);

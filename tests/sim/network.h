@@ -49,6 +49,7 @@ struct message {
     json_t *body;
     union {
         bool wants_echo;
+        int64_t wall_ms;
         enum path path;
         struct {
             int64_t timeout_ms;

@@ -251,5 +251,5 @@ static void chaos(struct world *world)
     strike_often(world, ARRAY_LEN(faults), 150, 20 * SECOND_MS);
 }
 
-const struct scenario episode_runs[] = {{"episode", episode, .size = 200, .seeds = 500}, {0}};
-const struct scenario chaos_runs[] = {{"all-faults", chaos, .size = 12, .seeds = 40}, {0}};
+const struct scenario episode_runs[] = {{"episode", episode, .size = 200, .seeds = 1000}, {0}};
+const struct scenario chaos_runs[] = {{"all-faults", chaos, .size = 12, .seeds = 100}, {0}};

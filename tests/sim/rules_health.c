@@ -116,6 +116,17 @@ static void check_silence_shows(struct world *world, const struct machine *host,
                 "rule 3: %s is dead, but only %s", host->title, availability_names[shown]);
 }
 
+static void check_not_failed_early(struct world *world, struct machine *host)
+{
+    const struct declared_site *site = &host->site->declared;
+    bool failed = host->declared.host->health.failed;
+    int64_t heard_ms = witness_heard_ms(host);
+    if (failed && !host->witness.failed && heard_ms > site->rhythm_ms)
+        REQUIRE(world, world->now_ms - heard_ms >= FAIL_AFTER * site->rhythm.period_ms,
+                "rule 3: %s was failed too early", host->title);
+    host->witness.failed = failed;
+}
+
 static void check_reachable(struct world *world, const struct machine *host)
 {
     const struct witness *witness = &host->witness;
@@ -137,6 +148,7 @@ static void check_host(struct world *world, struct machine *host, unsigned wider
     recount->totals.hosts[shown]++;
 
     check_reachable(world, host);
+    check_not_failed_early(world, host);
     check_not_blamed(world, host, wider);
     if (shown == AVAILABILITY_DEGRADED || shown == AVAILABILITY_FAILED)
         check_explained(world, host, wider, changed || recount->eventful);

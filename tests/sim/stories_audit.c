@@ -47,6 +47,37 @@ static void old_facts_never_acquit(struct world *world)
     story_close(world);
 }
 
+static void an_answer_crosses_a_new_question(struct world *world)
+{
+    story_open_fleet(world, 1, 1, SLOW_PULSE);
+    struct machine *host = world->machines[0];
+    machine_install(world, host, OPENSSL, 1, 2);
+    story_add_check(world, OPENSSL, (struct wish){.version = 1});
+    set_probes(world, OPENSSL, PROBE_WORKS, SECOND_MS);
+    operator_audit(world, host, OPENSSL);
+    world_run(world, SECOND_MS / 2);
+    network_set(world, host, LINK, CUT);
+    world_run(world, SECOND_MS);
+
+    operator_set_check(world, OPENSSL, (struct wish){.version = 1, .place = 1});
+    story_await_answers(world);
+    network_set(world, host, LINK, FAIR);
+    THROUGHOUT(world, MINUTE_MS, subclouds_with(world, OPENSSL, STATUS_IN_SYNC) == 0);
+    EXPECT(world, subclouds_with(world, OPENSSL, STATUS_OUT_OF_SYNC) == 1);
+}
+
+static void stored_facts_are_only_last_known(struct world *world)
+{
+    story_open_fleet(world, 1, 1, SLOW_PULSE);
+    operator_set_check(world, FIRMWARE, (struct wish){.version = 2, .interval_ms = DAY_MS});
+    world_run(world, SECOND_MS);
+    set_probes(world, FIRMWARE, PROBE_WORKS, 20 * SECOND_MS);
+    story_restart_controller(world, SECOND_MS);
+    THROUGHOUT(world, 20 * SECOND_MS, subclouds_with(world, FIRMWARE, STATUS_UNKNOWN) == 1);
+    AWAIT(world, MINUTE_MS, subclouds_with(world, FIRMWARE, STATUS_OUT_OF_SYNC) == 1);
+    EXPECT(world, alarms_raised(world) == 1 && alarms_cleared(world) == 0);
+}
+
 /* Incident 1. */
 static void one_check_fails_everywhere(struct world *world)
 {
@@ -198,6 +229,8 @@ static void the_store_fails(struct world *world)
 const struct scenario audit_stories[] = {
     {"incident-0", a_change_overtakes_slow_audits, .size = 1100},
     {"old-facts", .play = old_facts_never_acquit},
+    {"late-answer", .play = an_answer_crosses_a_new_question},
+    {"stored-facts", .play = stored_facts_are_only_last_known},
     {"incident-1", one_check_fails_everywhere, .size = 300},
     {"incident-2", .play = a_slow_site_is_never_given_up},
     {"two-days", .play = a_probe_fails_for_two_days},

@@ -96,6 +96,17 @@ static void the_observer_is_at_fault(struct world *world)
     story_close(world);
 }
 
+/* Each is too short to earn a grace, yet longer than it takes to degrade a host. */
+static void the_controller_stutters(struct world *world)
+{
+    story_open_fleet(world, 1, 3, (struct rhythm){.period_ms = 100, .networks = 1});
+    for (int stalls = 0; stalls < 30; stalls++) {
+        controller_stall(world, 950);
+        world_run(world, 1200);
+    }
+    EXPECT(world, alarms_raised(world) == 0 && !world->controller.core->attention.in_grace);
+}
+
 /* The second start is brief by the clock, but the agents have been redialling slowly for long. */
 static void the_controller_crashes_again_after_a_long_absence(struct world *world)
 {
@@ -177,6 +188,7 @@ const struct scenario guard_stories[] = {
     {"outage-restart", the_controller_restarts_in_a_mass_outage, .size = 20, .seeds = 3},
     {"mnfa-timeout", a_hold_runs_out, .seeds = 3},
     {"observer", .play = the_observer_is_at_fault},
+    {"stutter", .play = the_controller_stutters},
     {"crash-twice", the_controller_crashes_again_after_a_long_absence, .seeds = 3},
     {"isolation", the_controller_is_cut_off, .size = 15, .seeds = 3},
     {"isolation-expiry", the_isolation_guard_expires, .size = 15},

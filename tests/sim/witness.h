@@ -48,6 +48,7 @@ struct witness {
     int64_t fault_ms; /* When something last happened to the machine or its paths. */
     bool sound;       /* It was long seen to be well, and nothing has happened to it since. */
     enum availability availability;
+    bool failed;
     unsigned alarms;      /* A bit for each code that is active on it. */
     int64_t recovered_ms; /* When its recovery command last ran, in this run. */
 };
