@@ -858,7 +858,7 @@ components:
       properties:
         ticket: *text
         requested: *count
-        unreachable: {type: integer, description: "Offline, unmanaged or not joined: not requested"}
+        unreachable: {type: integer, description: "Cannot be audited at present: not requested"}
     AuditProgress:
       properties:
         waiting: *count

@@ -233,7 +233,7 @@ static void say_failures(json_t *sentences, const struct failure *failure, int64
     if (failure->count == 1)
         say(sentences, "The last try failed %s: %s", since.text, failure->text);
     else if (failure->count > 1)
-        say(sentences, "The last %s tries failed, starting %s, most recently with: %s",
+        say(sentences, "%s tries have failed, the first %s. The last error: %s",
             count_text(failure->count).text, since.text, failure->text);
 }
 

@@ -38,8 +38,9 @@ static int refuse_if_empty(struct call *call, const json_t *ticket)
     if (json_get_int(ticket, "requested", 0) > 0)
         return 0;
     if (json_get_int(ticket, "unreachable", 0) > 0)
-        return error_set(call->err, "nothing can be audited: all that matches is offline, "
-                                    "unmanaged or not joined; see `muster subcloud list`");
+        return error_set(call->err,
+                         "nothing can be audited: all that matches is offline, "
+                         "unmanaged, not joined or not applicable; see `muster why NAME`");
     return error_set(call->err, "nothing matches: no such check applies to a selected subcloud; "
                                 "see `muster status`");
 }
@@ -120,7 +121,7 @@ static int give_up(struct call *call, const struct audit *audit)
 static void print_unreachable(const json_t *counts)
 {
     if (json_get_int(counts, "unreachable", 0) > 0)
-        print_line("Left out as offline, unmanaged or not joined: %s.",
+        print_line("Left out as offline, unmanaged, not joined or not applicable: %s.",
                    audits(counts, "unreachable").text);
 }
 

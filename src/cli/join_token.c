@@ -30,7 +30,7 @@ static int run_revoke(struct call *call)
 }
 
 static const struct flag create_flags[] = {
-    {"subcloud", "NAME", .help = "hosts join this subcloud, which is created if need be"},
+    {"subcloud", "NAME", .help = "hosts join this subcloud; the first creates it if need be"},
     {"group", "NAME", .help = "each agent names a new subcloud in this group"},
     {"uses", "N", "how many hosts may join with it (default 1)", .type = FLAG_COUNT},
     {"ttl", "DURATION", "how long it is good for (default 24h)", .type = FLAG_DURATION},

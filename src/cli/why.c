@@ -24,8 +24,8 @@ static void print_hosts(const json_t *hosts)
         if (json_array_size(reasons) == 0)
             continue;
         putchar('\n');
-        print_span(tone_of_state(availability), "Host %s is %s.",
-                   json_get_text_or(host, "name", ""), availability);
+        print_span(tone_of_state(availability),
+                   "Host %s is %s:", json_get_text_or(host, "name", ""), availability);
         putchar('\n');
         print_sentences("  ", reasons, 0);
     }

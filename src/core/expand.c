@@ -18,7 +18,7 @@ static int refuse_variable(const char *name, struct error *err)
 {
     error_unknown_word(err, "variable", name,
                        (const char *const[]){"address", "subcloud", "host", "labels.KEY", NULL});
-    return error_prefix(err, "for a plain ${ write $${");
+    return error_invalid(err, "%s (for a plain ${ write $${)", err->text);
 }
 
 static int add_variable(struct buf *out, const char *name, const struct target *target,

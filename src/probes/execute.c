@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "probes/probe.h"
 
@@ -67,6 +68,10 @@ static int run_in_root(const struct probe_context *context, const char *const *a
     };
 
     int rc = process_run(&spec, &limits, result, err);
+    /* Readers see this error, so it cannot quote the command. */
+    if (rc < 0 && strchr(argv[0], ' '))
+        error_set(err, "%s; its name holds a space, and each argument needs an item of its own",
+                  err->text);
     free(root);
     free(host);
     free(subcloud);

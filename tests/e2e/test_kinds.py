@@ -110,6 +110,19 @@ def test_each_ending_of_a_command_has_its_status(controller):
     assert "\033" not in wait_reason(controller, "binary", "out-of-sync", "not UTF-8")
 
 
+def test_a_whole_command_line_in_one_item_is_explained(controller):
+    controller.agent("site")
+    apply(controller, line={"kind": "command", "run": ["echo hunter2"]})
+    wait_reason(controller, "line", "unknown", "each argument needs an item of its own")
+    assert "hunter2" not in controller.cli("why", "site").stdout
+
+
+def test_a_check_that_lacks_a_label_is_left_out_of_an_audit(controller):
+    controller.agent("site")
+    apply(controller, fine=shell("true"), unbound=shell("echo ${labels.rack}"))
+    assert "not applicable: 1 audit" in controller.cli("audit", "--wait").stdout
+
+
 def test_a_read_only_agent_looks_but_runs_nothing(controller):
     agent = controller.agent("site", "node", "--read-only")
     apply(controller, touch=shell("touch made"), made={"kind": "file", "path": "/made"})
