@@ -17,6 +17,12 @@ void agent_tell(struct world *world, struct machine *machine, struct message mes
         json_decref(message.body);
 }
 
+int64_t agent_read_clock(const struct world *world, struct machine *machine)
+{
+    machine->agent.told_ahead_ms = machine->clock_ahead_ms;
+    return world_now(world).wall_ms + machine->clock_ahead_ms;
+}
+
 static void cancel_job(struct world *world, struct job *job)
 {
     timers_cancel(&world->events, &job->timer);
@@ -75,6 +81,10 @@ static void keep_alive(struct world *world, struct machine *machine)
                    (struct message){.type = MESSAGE_PULSE,
                                     .number = pulse.counter,
                                     .wants_echo = pulse.wants_echo});
+    if (agent->told_ahead_ms != machine->clock_ahead_ms)
+        agent_tell(
+            world, machine,
+            (struct message){.type = MESSAGE_CLOCK, .wall_ms = agent_read_clock(world, machine)});
     timers_set(&world->events, &agent->timer, keepalive_due_ms(&agent->keepalive));
 }
 

@@ -21,6 +21,7 @@ struct agent {
 
     uint64_t connection; /* 0 if it has none. */
     int64_t heard_ms;
+    int64_t told_ahead_ms; /* How wrong its clock was when it last said the time. */
     struct keepalive keepalive;
     struct job jobs[SUBJECT_COUNT];
 
@@ -42,6 +43,9 @@ void agent_receive(struct world *world, struct machine *machine, struct message 
 
 /* Send a message to the controller, if it is connected. */
 void agent_tell(struct world *world, struct machine *machine, struct message message);
+
+/* What its clock reads, to be told to the controller. */
+int64_t agent_read_clock(const struct world *world, struct machine *machine);
 
 void agent_fini(struct agent *agent);
 #endif

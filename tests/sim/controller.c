@@ -45,7 +45,7 @@ static void take_hello(struct world *world, struct machine *machine, uint64_t co
                           .peer = machine == machine->original ? "192.0.2.1" : "192.0.2.2",
                           .boot_id = boot_id,
                           .instance = instance,
-                          .wall_ms = world_now(world).wall_ms + machine->clock_ahead_ms};
+                          .wall_ms = agent_read_clock(world, machine)};
     struct error err;
     if (link_open(world->controller.core, connection, &hello, world_now(world), &err) == 0) {
         world_trace(world, "%s: is admitted", machine->title);

@@ -102,9 +102,6 @@ void machine_set_clock(struct world *world, struct machine *machine, int64_t ahe
         return;
     world_trace(world, "%s: its clock is set %s", machine->title, ahead_ms ? "wrong" : "right");
     machine->clock_ahead_ms = ahead_ms;
-    agent_tell(
-        world, machine,
-        (struct message){.type = MESSAGE_CLOCK, .wall_ms = world_now(world).wall_ms + ahead_ms});
 }
 
 void machine_install(struct world *world, struct machine *machine, enum subject subject, int place,

@@ -52,26 +52,20 @@ static int64_t travel_ms(struct world *world, const struct weather *weather)
     return world_between(world, 1, LATENCY_MAX_MS + weather->delay_ms);
 }
 
-static struct message *first_in(const struct pipe *pipe)
-{
-    return list_is_empty(&pipe->messages) ? NULL
-                                          : CONTAINER_OF(pipe->messages.next, struct message, link);
-}
-
 /* A message that is late holds up those behind it, and a cut holds them all. */
 static void drain(void *context, struct timer *timer)
 {
     struct world *world = context;
     struct pipe *pipe = CONTAINER_OF(timer, struct pipe, timer);
-    for (struct message *message; (message = first_in(pipe));) {
+    for (struct list *link; (link = list_pop(&pipe->messages));) {
+        struct message *message = CONTAINER_OF(link, struct message, link);
         struct machine *machine = network_machine(world, message->connection);
-        if (machine->wiring.weather[LINK].cut)
-            return;
-        if (message->arrival.at_ms > world->now_ms) {
-            timers_set(&world->events, timer, message->arrival.at_ms);
+        bool cut = machine->wiring.weather[LINK].cut;
+        if (cut || message->arrival.at_ms > world->now_ms) {
+            list_append(pipe->messages.next, link);
+            timers_set(&world->events, timer, cut ? NEVER : message->arrival.at_ms);
             return;
         }
-        list_pop(&pipe->messages);
         if (message->connection == machine->wiring.severed)
             message_free(message);
         else if (pipe == &machine->wiring.up)
@@ -90,7 +84,7 @@ static void send_over(struct world *world, struct pipe *pipe, const struct weath
     message->arrival.at_ms = world->now_ms + min_ms(delay_ms, RESEND_MAX_MS);
     list_append(&pipe->messages, &message->link);
     if (!pipe->timer.slot && !weather->cut)
-        timers_set(&world->events, &pipe->timer, first_in(pipe)->arrival.at_ms);
+        timers_set(&world->events, &pipe->timer, message->arrival.at_ms);
 }
 
 void network_send_up(struct world *world, struct message message)

@@ -125,16 +125,16 @@ static void a_clock_is_wrong(struct world *world)
     story_add_check(world, MOTD, (struct wish){.version = 1});
     machine_set_clock(world, world->machines[1], 20 * SECOND_MS);
     machine_set_clock(world, host, -DAY_MS);
-    AWAIT(world, SECOND_MS, alarms_active(world, ALARM_CLOCK_SKEW) == 1);
+    AWAIT(world, 2 * SECOND_MS, alarms_active(world, ALARM_CLOCK_SKEW) == 1);
     THROUGHOUT(world, 3 * MINUTE_MS, totals(world)->sync[STATUS_IN_SYNC] == 1);
     story_restart_controller(world, SECOND_MS);
     world_run(world, MINUTE_MS);
     EXPECT(world, alarms_active(world, ALARM_CLOCK_SKEW) == 1);
 
-    /* The word that it is right again waits out a stall, and so looks two minutes slow. */
+    /* The word that it is right again waits out a stall, and so looks minutes slow. */
     operator_set_group(world, DEFAULT_GROUP, (struct rhythm){.period_ms = MINUTE_MS});
     world_run(world, SECOND_MS);
-    controller_stall(world, 2 * MINUTE_MS);
+    controller_stall(world, 3 * MINUTE_MS);
     machine_set_clock(world, host, 0);
     story_close(world);
     EXPECT(world, alarms_raised(world) == 1);
