@@ -72,12 +72,24 @@ def test_every_change_is_an_event_that_names_its_user(controller):
         assert controller.get("/events", user="deploy")["total"] == count, (method, path)
     assert "hush-hush" not in json.dumps(controller.items("/events"))
 
-    # Audits store nothing, and rollouts need a fleet to fix.
+    # Audits store nothing, and rollouts have the next test.
     paths = yaml.safe_load((REPOSITORY / "docs/openapi.yaml").read_text())["paths"]
     documented = [(method, path) for path in paths for method in paths[path]
                   if method not in ("get", "parameters")
                   and not path.startswith(("/api/v1/audits", "/api/v1/rollouts"))]
     assert len(documented) == len(changes), documented
+
+
+def test_steering_a_rollout_makes_events_that_name_the_user(controller):
+    token = controller.cli("user", "create", "deploy", "--role", "admin").stdout.strip()
+    controller.agent("berlin").stop()  # So that the rollout waits.
+    controller.apply("checks: {odd: {kind: command, run: ['false'], fix: ['true']}}")
+    rollout = controller.api("POST", "/rollouts", {"checks": ["odd"]}, token=token)
+    assert rollout.ok, rollout.text
+    for verb in "pause", "resume", "abort":
+        assert controller.api("POST", f"/rollouts/{rollout.json['id']}/{verb}", token=token).ok
+    assert [each["message"].split()[0] for each in controller.items("/events", user="deploy")] == [
+        "started", "paused", "resumed", "aborted"]
 
 
 def test_events_are_listed_in_either_order_and_filtered(controller):
