@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-PROBES = {"base", "checks", "sys", "http", "formats", "probes"}
-API = {"base", "checks", "core", "sys", "http", "formats", "api"}
+PROBES = {"base", "checks", "sys", "http", "formats", "patchfile", "probes"}
+API = {"base", "checks", "core", "sys", "http", "formats", "patchfile", "api"}
 CLIENTS = PROBES | {"link"}
 
 # The folders, or single headers, that each folder may include besides its own.
@@ -21,6 +21,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "link": {"base", "sys"},
     "http": {"base", "sys"},
     "formats": {"base", "sys"},
+    "patchfile": {"base", "sys", "formats"},
     "probes": PROBES,
     "store": {"base", "core/record.h"},
     "api": API,

@@ -3,7 +3,8 @@
 # the checkout.
 
 BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libevent-dev libssl-dev
-    libmicrohttpd-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev uthash-dev)
+    libmicrohttpd-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev uthash-dev
+    libarchive-dev libexpat1-dev)
 TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm openssl iproute2
     curl)
 # Installing these would start their servers, so they are only unpacked.

@@ -1,0 +1,1 @@
+muster_library(patchfile PACKAGES libarchive expat USES base sys formats)
