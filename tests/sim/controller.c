@@ -194,8 +194,11 @@ static int64_t run_core(struct world *world)
     }
     for (struct action action; core_next_action(core, &action); action_fini(&action))
         carry_out(world, &action);
-    if (core_is_ready(core) && (wake_ms > world->now_ms || world->operator_state.answered))
-        rules_check(world, wake_ms > world->now_ms);
+    if (core_is_ready(core)) {
+        witness_deadlines(world);
+        if (wake_ms > world->now_ms || world->operator_state.answered)
+            rules_check(world, wake_ms > world->now_ms);
+    }
     world->operator_state.answered = false;
     return wake_ms;
 }

@@ -39,11 +39,9 @@ static void check_not_late(struct world *world, const struct machine *host, cons
             pair->audit->name, host->title);
 }
 
-static enum status check_pair(struct world *world, struct machine *host, struct pair *pair,
-                              struct recount *recount)
+static enum status check_pair(struct world *world, const struct machine *host,
+                              const struct pair *pair, struct recount *recount)
 {
-    if (pair->asked.request && pair->audit->pending.request != pair->asked.request)
-        witness_give_up(world, host, pair);
     recount->pending += pair->asked.request != 0;
     if (recount->at_rest && witness_is_possible(host, pair))
         check_not_late(world, host, pair);
@@ -77,7 +75,9 @@ static int check_subject(struct world *world, const struct site *site, enum subj
             wanted |= alarms_for(pair);
         }
     }
-    REQUIRE(world, active == wanted,
+    /* A deadline that passed in this very run gets its alarm in the next. */
+    unsigned lagging = recount->at_rest ? 0 : ALARM_BIT(ALARM_CHECK_FAILING);
+    REQUIRE(world, (active | lagging) == (wanted | lagging),
             "rule 3: the alarms of %s on %s do not follow its last conclusive verdicts",
             subject_names[subject], site->name);
     return worst;

@@ -160,6 +160,8 @@ void witness_pulse(struct world *world, struct machine *host, enum path path)
 {
     struct heard *heard = &host->witness.paths[path];
     int64_t period_ms = host->site->declared.rhythm.period_ms;
+    if (path > host->site->declared.rhythm.networks)
+        return; /* Its agent has not yet heard that the network is gone. */
     if (world->now_ms - heard->at_ms > period_ms + period_ms / 4)
         heard->regular_since_ms = world->now_ms;
     heard->at_ms = world->now_ms;
@@ -179,12 +181,25 @@ static void end_try(struct world *world, struct machine *host, struct pair *pair
     conclude(world, host, pair);
 }
 
-void witness_give_up(struct world *world, struct machine *host, struct pair *pair)
+static void give_up(struct world *world, struct machine *host, struct pair *pair)
 {
     REQUIRE(world, world->now_ms - pair->asked.at_ms >= pair->asked.timeout_ms,
             "rule 1: %s on %s was given up, or asked for again, while its answer could still come",
             pair->audit->name, host->title);
     end_try(world, host, pair, false);
+}
+
+void witness_deadlines(struct world *world)
+{
+    if (world->controller.core->writer.state == WRITER_APPLYING)
+        return;
+    EACH_MACHINE(host, world) {
+        for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
+            struct pair *pair = &host->witness.pairs[subject];
+            if (pair->asked.request && pair->audit->pending.request != pair->asked.request)
+                give_up(world, host, pair);
+        }
+    }
 }
 
 void witness_probe(struct world *world, struct machine *host, const struct message *probe)
@@ -195,7 +210,7 @@ void witness_probe(struct world *world, struct machine *host, const struct messa
     REQUIRE(world, witness_is_possible(host, pair) && probe->connection == host->witness.connection,
             "%s was asked of %s, where it cannot be audited", name, host->title);
     if (pair->asked.request)
-        witness_give_up(world, host, pair);
+        give_up(world, host, pair);
     rules_check_not_early(world, host, pair);
 
     world->tally.probes[probe->subject]++;

@@ -78,7 +78,11 @@ bool witness_is_possible(const struct machine *host, const struct pair *pair);
 int64_t witness_heard_ms(const struct machine *host);
 
 void witness_start(struct machine *host);
+
+/* After each run of the core: before its actions are carried out, and after. */
 void witness_run(struct world *world);
+void witness_deadlines(struct world *world);
+
 void witness_fault(struct world *world, struct machine *machine);
 
 void witness_connect(struct world *world, struct machine *host, uint64_t connection);
@@ -88,7 +92,4 @@ void witness_pulse(struct world *world, struct machine *host, enum path path);
 void witness_request(struct machine *host, enum subject subject);
 void witness_probe(struct world *world, struct machine *host, const struct message *probe);
 void witness_result(struct world *world, struct machine *host, const struct message *result);
-
-/* The core no longer waits for the pair's answer. */
-void witness_give_up(struct world *world, struct machine *host, struct pair *pair);
 #endif
