@@ -96,6 +96,15 @@ static void write_connections(struct buf *out, const struct api *api)
     single(out, "event_streams", "gauge", "Open event streams.", api->follower_count);
 }
 
+static void write_datagrams(struct buf *out, const struct vitals *vitals)
+{
+    static const char *const fates[DATAGRAM_FATE_COUNT] = {"accepted", "malformed", "unknown",
+                                                           "forged", "replayed"};
+    declare(out, "udp_pulses_total", "counter", "Datagrams that came to the ports for pulses.");
+    for (size_t i = 0; i < DATAGRAM_FATE_COUNT; i++)
+        labelled(out, "udp_pulses_total", "result", fates[i], vitals->datagrams[i]);
+}
+
 static void write_deliveries(struct buf *out, const struct vitals *vitals)
 {
     static const struct {
@@ -127,6 +136,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
     write_fleet(out, &request->core->fleet);
     write_work(out, request->core, vitals);
     write_connections(out, request->api);
+    write_datagrams(out, vitals);
     write_deliveries(out, vitals);
     return 0;
 }

@@ -15,7 +15,17 @@ struct receiver_vitals {
     uint64_t delivered, failures, dropped;
 };
 
+enum datagram_fate {
+    DATAGRAM_ACCEPTED,
+    DATAGRAM_MALFORMED,
+    DATAGRAM_UNKNOWN, /* Its key, host or network. */
+    DATAGRAM_FORGED,
+    DATAGRAM_REPLAYED, /* Or overtaken by a later one. */
+};
+#define DATAGRAM_FATE_COUNT 5
+
 struct vitals {
+    uint64_t datagrams[DATAGRAM_FATE_COUNT];
     struct histogram loop_lag;
     struct histogram commit_latency;
     uint64_t commit_failures;

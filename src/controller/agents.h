@@ -5,6 +5,7 @@
 #include <event2/event.h>
 
 #include "controller/authority.h"
+#include "controller/pulse_keys.h"
 #include "core/core.h"
 
 /* All borrowed. */
@@ -12,6 +13,7 @@ struct agents_config {
     struct event_base *loop;
     struct core *core;
     struct authority *authority;
+    struct pulse_keys *pulse_keys;
     size_t connections_max; /* What the open-file limit leaves for agents. */
 };
 

@@ -45,7 +45,12 @@ static int open_link(struct peer *peer, const json_t *message, struct error *err
         .wall_ms = json_get_int(message, "wall_ms", 0),
         .read_only = json_get_flag(message, "read_only"),
     };
-    return link_open(config->core, peer->id, &hello, clock_now(), err);
+    struct datagram_key pulse_key;
+    if (channel_datagram_key(peer->channel, &pulse_key, err) < 0 ||
+        link_open(config->core, peer->id, &hello, clock_now(), err) < 0)
+        return -1;
+    pulse_keys_add(config->pulse_keys, &hello, &pulse_key);
+    return 0;
 }
 
 static int on_hello(void *context, json_t *message, struct error *err)

@@ -8,6 +8,7 @@
 #include "controller/admin.h"
 #include "controller/deliveries.h"
 #include "controller/loop_lag.h"
+#include "controller/recoveries.h"
 #include "controller/services.h"
 #include "controller/storage.h"
 #include "sys/clock.h"
@@ -30,6 +31,7 @@ struct controller {
     struct authority *authority;
     struct services *services;
     struct deliveries *deliveries;
+    struct recoveries *recoveries;
     struct loop_lag *loop_lag;
     struct vitals vitals;
     struct admin_reset admin_reset;
@@ -58,8 +60,7 @@ static void carry_out(struct controller *controller, const struct action *action
         deliveries_act(controller->deliveries, action);
         break;
     case ACTION_RECOVER:
-        recovery_finished(controller->core, action->name,
-                          "this controller does not run recovery commands", clock_now());
+        recoveries_act(controller->recoveries, action);
         break;
     }
 }
@@ -67,6 +68,7 @@ static void carry_out(struct controller *controller, const struct action *action
 /* Returns when the core next wants to run. */
 static int64_t run_core(struct controller *controller)
 {
+    services_read_pulses(controller->services);
     struct instant now = clock_now();
     int64_t due_ms = core_run(controller->core, now);
     for (struct action action; core_next_action(controller->core, &action);) {
@@ -177,6 +179,7 @@ static int load_core(struct controller *controller, struct error *err)
 
 static void start_core(struct controller *controller)
 {
+    controller->recoveries = recoveries_new(controller->loop, controller->core);
     core_start(controller->core, clock_now());
     controller->started = true;
     run_until(controller, is_ready_or_told_to_stop);
@@ -223,6 +226,7 @@ static void shut_down(struct controller *controller)
     signal(SIGALRM, abandon_shutdown);
     alarm(STOP_SECONDS_MAX);
     if (controller->started) {
+        recoveries_stop(controller->recoveries);
         core_stop(controller->core, clock_now());
         services_stop(controller->services);
         deliveries_stop(controller->deliveries);
@@ -233,6 +237,7 @@ static void shut_down(struct controller *controller)
     core_free(controller->core);
     services_free(controller->services);
     deliveries_free(controller->deliveries);
+    recoveries_free(controller->recoveries);
     loop_lag_free(controller->loop_lag);
     authority_free(controller->authority);
     data_folder_close(controller->folder);

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "controller/addresses.h"
 #include "controller/agents.h"
+#include "controller/pulse_ports.h"
 #include "sys/file.h"
 #include "sys/net.h"
 #include "sys/pool.h"
@@ -20,13 +21,15 @@
 struct services {
     const struct options *options;
     const struct data_folder *folder;
-    const struct vitals *vitals;
+    struct vitals *vitals;
     struct authority *authority;
     struct addresses advertised;
     int api_fd, agent_fd; /* -1 once handed over. */
     struct pool *documents;
     struct api *api;
     struct agents *agents;
+    struct pulse_keys *pulse_keys;
+    struct pulse_ports *pulse_ports;
 };
 
 static int listen_for(const char *flag, const char *address, struct error *err)
@@ -36,7 +39,7 @@ static int listen_for(const char *flag, const char *address, struct error *err)
 }
 
 struct services *services_bind(const struct options *options, const struct data_folder *folder,
-                               const struct vitals *vitals, struct error *err)
+                               struct vitals *vitals, struct error *err)
 {
     struct services *services = NEW(struct services);
     *services =
@@ -121,6 +124,7 @@ static int start_api(struct services *services, struct event_base *loop, struct 
         .core = core,
         .pool = services->documents,
         .vitals = services->vitals,
+        .pulse_keys = services->pulse_keys,
         .connections_max = connections_max,
         .join_token_text = join_token_text,
         .context = services,
@@ -153,6 +157,7 @@ int services_start(struct services *services, struct event_base *loop, struct co
                    struct authority *authority, struct error *err)
 {
     size_t files = open_files_raise_limit(), reserved = files_reserved(files);
+    services->pulse_keys = pulse_keys_new(core);
     const struct agents_config config = {
         .loop = loop,
         .core = core,
@@ -163,6 +168,13 @@ int services_start(struct services *services, struct event_base *loop, struct co
     if (start_api(services, loop, core, reserved / FILES_API_SHARE, err) < 0)
         return -1;
     announce_agent_port(services, config.connections_max);
+    const struct pulse_ports_config ports = {.loop = loop,
+                                             .fleet = &core->fleet,
+                                             .keys = services->pulse_keys,
+                                             .vitals = services->vitals};
+    services->pulse_ports = pulse_ports_new(&ports, services->agent_fd, err);
+    if (!services->pulse_ports)
+        return -1;
     services->agents = agents_new(&config, hand_over(&services->agent_fd), err);
     return services->agents ? 0 : -1;
 }
@@ -170,6 +182,12 @@ int services_start(struct services *services, struct event_base *loop, struct co
 void services_act(struct services *services, const struct action *action)
 {
     agents_act(services->agents, action);
+}
+
+void services_read_pulses(struct services *services)
+{
+    if (services && services->pulse_ports)
+        pulse_ports_serve(services->pulse_ports);
 }
 
 void services_notice_events(struct services *services)
@@ -185,6 +203,8 @@ void services_stop(struct services *services)
     if (services->api)
         api_stop(services->api);
     agents_stop(services->agents);
+    pulse_ports_free(services->pulse_ports);
+    services->pulse_ports = NULL;
 }
 
 void services_drain(struct services *services)
@@ -201,6 +221,7 @@ void services_free(struct services *services)
         return;
     api_free(services->api);
     agents_free(services->agents);
+    pulse_keys_free(services->pulse_keys);
     if (services->api_fd >= 0)
         close(services->api_fd);
     if (services->agent_fd >= 0)

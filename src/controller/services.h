@@ -10,7 +10,7 @@
 
 /* Take the ports. Whoever connects waits until services_start(). Borrows its arguments. */
 struct services *services_bind(const struct options *options, const struct data_folder *folder,
-                               const struct vitals *vitals, struct error *err);
+                               struct vitals *vitals, struct error *err);
 
 /* Begin to serve, and log where. The core must be ready. */
 int services_start(struct services *services, struct event_base *loop, struct core *core,
@@ -18,6 +18,9 @@ int services_start(struct services *services, struct event_base *loop, struct co
 
 /* Carry out an action that is addressed to a link. */
 void services_act(struct services *services, const struct action *action);
+
+/* Read the UDP pulses that wait, before each run of the core. Accepts NULL. */
+void services_read_pulses(struct services *services);
 
 /* Call it after each run of the core. Accepts NULL. */
 void services_notice_events(struct services *services);

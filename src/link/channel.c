@@ -183,6 +183,11 @@ X509 *channel_peer_certificate(const struct channel *channel)
     return SSL_get0_peer_certificate(channel->tls);
 }
 
+int channel_datagram_key(const struct channel *channel, struct datagram_key *key, struct error *err)
+{
+    return datagram_key_derive(channel->tls, key, err);
+}
+
 int64_t channel_heard_ms(const struct channel *channel)
 {
     return channel->heard_ms;

@@ -8,6 +8,7 @@
 #include <event2/event.h>
 #include <openssl/ssl.h>
 
+#include "link/datagram.h"
 #include "link/message.h"
 
 #define CHANNEL_OUTPUT_BYTES_MAX (4 * (size_t)FRAME_BYTES_MAX)
@@ -26,6 +27,8 @@ int channel_receive(struct channel *channel, size_t bytes_max, struct frame *fra
 
 X509 *channel_peer_certificate(const struct channel *channel); /* Borrowed, or NULL. */
 int64_t channel_heard_ms(const struct channel *channel);       /* Even part of a frame counts. */
+int channel_datagram_key(const struct channel *channel, struct datagram_key *key,
+                         struct error *err);
 
 /* Queue a frame, to leave with the others of this turn of the loop. A peer that lets more than
  * CHANNEL_OUTPUT_BYTES_MAX pile up loses its connection, which channel_receive() then reports. */

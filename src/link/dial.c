@@ -55,6 +55,8 @@ void dialer_free(struct dialer *dialer)
         return;
     pool_free(dialer->resolver);
     SSL_CTX_free(dialer->tls);
+    udp_sender_fini(&dialer->udp);
+    EVP_MAC_CTX_free(dialer->mac);
     free(dialer);
 }
 

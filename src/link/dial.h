@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "base/list.h"
+#include "sys/udp.h"
 
 /* A swarm's agents share one thread, so they take turns to shake hands. */
 #define DIALER_ROUNDS_MAX 64
@@ -18,6 +19,9 @@ struct dialer {
     struct pool *resolver; /* Made when a name is first looked up. */
     size_t rounds;         /* In progress. */
     struct list waiting;
+
+    struct udp_sender udp; /* These two are for beacons, and made when first needed. */
+    EVP_MAC_CTX *mac;
 };
 
 struct dialer *dialer_new(struct event_base *loop, struct error *err);

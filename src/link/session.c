@@ -4,6 +4,7 @@
 #include "link/session_state.h"
 #include "sys/clock.h"
 
+/* The controller counts on these: see REDIAL_SOON_MS, REDIAL_LATE_MS and CONTEST_QUIET_MS. */
 #define RETRY_FIRST_MS SECOND_MS
 #define RETRY_SOON_MAX_MS (10 * SECOND_MS) /* For as long as a restart or a reboot might take: */
 #define RETRY_SOON_FOR_MS (5 * MINUTE_MS)
@@ -56,12 +57,14 @@ static void hang_up(struct session *session, enum session_state next)
         dial_end(session->dial);
 }
 
-/* The wide jitter spreads out a fleet that lost its controller at the same moment. */
-static void back_off(struct session *session)
+/* The wide jitter spreads out a fleet that lost its controller at the same moment. Time spent
+ * on addresses that did not answer counts as waiting, or the gaps would outgrow their bounds. */
+static void back_off(struct session *session, int64_t spent_ms)
 {
     bool recent = clock_mono_ms() - session->changed_ms < RETRY_SOON_FOR_MS;
     int64_t longest_ms =
         backoff_ms(RETRY_FIRST_MS, recent ? RETRY_SOON_MAX_MS : RETRY_MAX_MS, ++session->failures);
+    longest_ms = max_ms(longest_ms - spent_ms, RETRY_FIRST_MS);
     wake_in(session, rng_between(&session->rng, longest_ms / 4, longest_ms));
 }
 
@@ -73,7 +76,7 @@ static void on_exhausted(void *context, const struct error *why)
         session->config.handlers->refused(session->config.context, why);
     } else {
         complain(session, "cannot reach the controller", why);
-        back_off(session);
+        back_off(session, clock_mono_ms() - session->dialled_ms);
     }
 }
 
@@ -93,14 +96,18 @@ static void go_offline(struct session *session, const struct error *why)
 {
     /* Two machines with one identity dismiss each other in turn, and must slow down. */
     int64_t now_ms = clock_mono_ms();
-    if (!session->dismissed || now_ms - session->changed_ms >= LASTING_LINK_MS)
+    bool overslept = now_ms - session->keepalive.pulse_due_ms > session->keepalive.timeout_ms / 2;
+    if (!session->dismissed || overslept || now_ms - session->changed_ms >= LASTING_LINK_MS)
         session->failures = 0;
     session->changed_ms = now_ms;
 
     hang_up(session, SESSION_RESTING);
     complain(session, "lost the link to the controller", why);
     session->config.handlers->offline(session->config.context);
-    back_off(session);
+    if (overslept) /* We were stopped, and the controller is missing us. */
+        wake_in(session, 0);
+    else
+        back_off(session, 0);
 }
 
 static void fail(struct session *session, struct error *why)
@@ -196,6 +203,7 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
         keep_alive(session);
     } else if (session->state == SESSION_RESTING) {
         session->state = SESSION_DIALLING;
+        session->dialled_ms = clock_mono_ms();
         dial_start(session->dial);
     } else {
         struct error why;
@@ -234,6 +242,11 @@ void session_set_pace(struct session *session, int64_t period_ms, int64_t timeou
     wake_in(session, 0);
 }
 
+static void on_beacon_trouble(void *session, const char *text)
+{
+    session_report(session, true, "%s; will keep trying", text);
+}
+
 struct session *session_new(const struct session_config *config)
 {
     static const struct dial_handlers dial_handlers = {on_connecting, on_exhausted};
@@ -251,6 +264,7 @@ struct session *session_new(const struct session_config *config)
     json_t *addresses =
         has_joined(session) ? config->identity->addresses : config->token->addresses;
     session->dial = dial_new(config->dialer, addresses, &dial_handlers, session);
+    session->beacon = beacon_new(config->dialer, on_beacon_trouble, session);
     session->timer = evtimer_new(config->dialer->loop, on_timer, session);
     wake_in(session, 0);
     return session;
@@ -262,6 +276,7 @@ void session_free(struct session *session)
         return;
     channel_free(session->channel);
     dial_free(session->dial);
+    beacon_free(session->beacon);
     event_free(session->timer);
     json_decref(session->settings);
     json_decref(session->probes);

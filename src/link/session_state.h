@@ -2,6 +2,7 @@
 #ifndef LINK_SESSION_STATE_H
 #define LINK_SESSION_STATE_H
 #include "base/rng.h"
+#include "link/beacon.h"
 #include "link/channel.h"
 #include "link/keepalive.h"
 #include "link/session.h"
@@ -25,6 +26,8 @@ struct session {
     int64_t changed_ms; /* When it last went online or offline. */
     struct event *timer;
     struct dial *dial;
+    int64_t dialled_ms; /* When the latest round began. */
+    struct beacon *beacon;
     struct tls_pin pin;
     uint64_t failures;    /* Rounds since the last link that lasted. */
     int64_t patience_ms;  /* For an address to take us in. */

@@ -124,8 +124,11 @@ static void compare_clocks(struct session *session, int64_t their_wall_ms)
 static int on_welcome(void *context, json_t *message, struct error *err)
 {
     struct session *session = context;
-    if (accept_epoch(session, json_get_int(message, "epoch", 0), err) < 0)
+    struct datagram_key key;
+    if (accept_epoch(session, json_get_int(message, "epoch", 0), err) < 0 ||
+        channel_datagram_key(session->channel, &key, err) < 0)
         return -1;
+    beacon_set_key(session->beacon, &key);
     int64_t their_wall_ms = json_get_int(message, "wall_ms", 0);
     if (their_wall_ms > 0)
         compare_clocks(session, their_wall_ms);
@@ -145,7 +148,9 @@ static int on_configure(void *context, json_t *message, struct error *err)
     (void)err;
     struct session *session = context;
     json_hold(&session->settings, json_object_get(message, "settings"));
-    session_set_pace(session, duration_or(session->settings, "period_ms", DEFAULT_PERIOD_MS),
+    int64_t period_ms = duration_or(session->settings, "period_ms", DEFAULT_PERIOD_MS);
+    beacon_configure(session->beacon, json_object_get(session->settings, "networks"), period_ms);
+    session_set_pace(session, period_ms,
                      duration_or(session->settings, "link_timeout_ms", DEFAULT_LINK_TIMEOUT_MS));
     return 0;
 }
