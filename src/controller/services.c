@@ -124,7 +124,6 @@ static int start_api(struct services *services, struct event_base *loop, struct 
         .core = core,
         .pool = services->documents,
         .vitals = services->vitals,
-        .pulse_keys = services->pulse_keys,
         .connections_max = connections_max,
         .join_token_text = join_token_text,
         .context = services,
@@ -162,6 +161,7 @@ int services_start(struct services *services, struct event_base *loop, struct co
         .loop = loop,
         .core = core,
         .authority = authority,
+        .pulse_keys = services->pulse_keys,
         .connections_max = files - reserved,
     };
     services->authority = authority;

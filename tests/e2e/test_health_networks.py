@@ -27,6 +27,7 @@ class Hub(Controller):
         super().__init__(lab, wrapper=self.network.wrapper)
         self.argv[self.argv.index("--agent-listen") + 1] = listen
         self.argv += ["--advertise", NETWORKS["mgmt"]]
+        self.site = Namespace(lab, "net", within=self.network)
         self.network.run("ip", "link", "set", "lo", "up")
         self.network.run("nft", "add table inet faults; add chain inet faults input "
                          "{ type filter hook input priority 0; }")
@@ -43,10 +44,10 @@ class Hub(Controller):
         return super().cli(*args, env={"MUSTER_URL": None, "MUSTER_TOKEN": None,
                                        "MUSTER_CONFIG": self.data / "client.yaml"})
 
-    def wire(self, site, name):
+    def wire(self, name):
         self.network.run("ip", "link", "add", name, "type", "veth", "peer", "name", name,
-                         "netns", site.holder.pid)
-        for number, end in enumerate([self.network, site], 1):
+                         "netns", self.site.holder.pid)
+        for number, end in enumerate([self.network, self.site], 1):
             end.run("ip", "address", "add", f"{PREFIXES[name]}.{number}/24", "dev", name)
             end.run("ip", "link", "set", name, "up")
 
@@ -64,20 +65,19 @@ class Hub(Controller):
 def start_hub(lab, listen, wired):
     """host-1 is at the far end of the networks. host-2 is beside the controller, out of harm."""
     hub = Hub(lab, listen)
-    site = Namespace(lab, "net", within=hub.network)
     for name in wired:
-        hub.wire(site, name)
+        hub.wire(name)
     hub.start()
     set_pace(hub, networks=NETWORKS)
-    for name, place in [("host-1", site), ("host-2", hub.network)]:
+    for name, place in [("host-1", hub.site), ("host-2", hub.network)]:
         Agent(lab, hub.join_token("berlin"), name, wrapper=place.wrapper).start()
         hub.wait_host("berlin", name, "available")
-    return hub, site
+    return hub
 
 
 @pytest.fixture
 def hub(lab):
-    return start_hub(lab, ":7441", PREFIXES)[0]
+    return start_hub(lab, ":7441", PREFIXES)
 
 
 def test_one_silent_network_degrades_and_both_fail(hub):
@@ -116,9 +116,9 @@ def test_a_flapping_network_makes_one_alarm(hub):
 
 @pytest.mark.parametrize("listen", [":7441", "0.0.0.0:7441", NETWORKS["mgmt"]])
 def test_an_address_that_comes_late_is_explained_and_then_used(lab, listen):
-    hub, site = start_hub(lab, listen, ["mgmt"])
+    hub = start_hub(lab, listen, ["mgmt"])
     wait_for(lambda: missing("cluster") in raised(hub))
-    hub.wire(site, "cluster")
+    hub.wire("cluster")
     wait_healthy(hub)
     assert hub.log.count("cannot listen for UDP") == 1
     assert f"{NETWORKS['cluster']}: this machine does not have that address" in hub.log

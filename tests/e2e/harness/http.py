@@ -35,6 +35,10 @@ def request(port, method, path, body=None, headers=None):
         if isinstance(body, str):
             body = body.encode()
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=DEADLINE_S)
+    return exchange(connection, method, path, body, headers)
+
+
+def exchange(connection, method, path, body, headers):
     try:
         connection.request(method, path, body, headers)
         reply = connection.getresponse()

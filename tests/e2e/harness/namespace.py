@@ -13,11 +13,16 @@ signal.sigwait([signal.SIGTERM])"""
 
 
 class Namespace:
-    """`kind` is "mount" or "net". Skips the test on a machine that allows neither."""
+    """`kind` is "mount" or "net". Skips the test on a machine that allows neither.
 
-    def __init__(self, lab, kind):
+    One made `within` another has the same owner, so that a veth can join the two.
+    """
+
+    def __init__(self, lab, kind, within=None):
         as_user = os.geteuid() != 0
         unshare = ["unshare", f"--{kind}", *(["--map-root-user"] if as_user else [])]
+        if within:
+            unshare = [*within.wrapper, "unshare", f"--{kind}"]
         trial = subprocess.run([*unshare, "true"], capture_output=True, text=True)
         if trial.returncode != 0:
             pytest.skip(f"cannot make a {kind} namespace: {trial.stderr.strip()}")
