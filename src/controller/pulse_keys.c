@@ -185,8 +185,9 @@ void pulse_keys_free(struct pulse_keys *keys)
 {
     if (!keys)
         return;
-    while (keys->senders)
-        forget_sender(keys, keys->senders);
+    struct sender *sender, *next;
+    HASH_ITER(hh, keys->senders, sender, next)
+        forget_sender(keys, sender);
     EVP_MAC_CTX_free(keys->mac);
     free(keys);
 }
