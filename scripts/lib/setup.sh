@@ -6,9 +6,9 @@ BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libevent-dev libssl
     libmicrohttpd-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev uthash-dev
     libarchive-dev libexpat1-dev)
 TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm openssl iproute2
-    nftables libfaketime curl)
+    nftables libfaketime curl python3-cryptography)
 # Installing these would start their servers, so they are only unpacked.
-UNPACKED_TEST_PACKAGES=(prometheus prometheus-alertmanager)
+UNPACKED_TEST_PACKAGES=(nginx prometheus prometheus-alertmanager)
 TOOLS_FOLDER=build-test/tools
 LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck)
 

@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,7 @@ static void write_text(struct error *err, const char *cause, const char *format,
 static int classify(struct error *err, enum error_kind kind)
 {
     err->kind = kind;
+    err->errnum = 0;
     err->pointer[0] = '\0';
     return -1;
 }
@@ -51,7 +53,15 @@ int error_from_errno(struct error *err, int errnum, const char *format, ...)
     va_start(args, format);
     write_text(err, strerror_r(errnum, scratch, sizeof(scratch)), format, args);
     va_end(args);
-    return classify(err, ERROR_FAILED);
+    classify(err, ERROR_FAILED);
+    err->errnum = errnum;
+    return -1;
+}
+
+bool error_is_shortage(const struct error *err)
+{
+    return err->errnum == EMFILE || err->errnum == ENFILE || err->errnum == ENOBUFS ||
+           err->errnum == ENOMEM;
 }
 
 int error_prefix(struct error *err, const char *format, ...)

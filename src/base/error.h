@@ -2,6 +2,8 @@
  * -1 (or NULL) with it filled in, and leaves it alone on success. */
 #ifndef BASE_ERROR_H
 #define BASE_ERROR_H
+#include <stdbool.h>
+
 #include "base/mem.h"
 
 enum error_kind {
@@ -15,6 +17,7 @@ enum error_kind {
 
 struct error {
     enum error_kind kind;
+    int errnum; /* From error_from_errno(), or 0. */
     char text[768];
     char pointer[512]; /* RFC 6901: the place in a document, if the error lies in one. */
 };
@@ -29,6 +32,9 @@ int error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Put `key` before the pointer, on the way out of the member of that name. */
 int error_within(struct error *err, const char *key);
+
+/* Whether this machine ran out of descriptors or memory, which is no fault of a peer. */
+bool error_is_shortage(const struct error *err);
 
 #define error_invalid(err, ...) error_as((err), ERROR_INVALID, __VA_ARGS__)
 #endif

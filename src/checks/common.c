@@ -19,6 +19,19 @@ int path_check(const char *path, struct error *err)
     return 0;
 }
 
+int endpoint_check(const char *address, struct error *err)
+{
+    bool bracketed = address[0] == '[';
+    size_t host_length = strcspn(address + bracketed, bracketed ? "[] " : "[] :/");
+    const char *rest = address + bracketed + host_length, *separator = bracketed ? "]:" : ":";
+    int64_t port;
+    if (host_length > 0 && text_starts_with(rest, separator) &&
+        text_to_count(rest + strlen(separator), 1, UINT16_MAX, &port, err) == 0)
+        return 0;
+    return error_invalid(
+        err, "\"%.200s\" is not HOST:PORT, such as example.org:443 or [2001:db8::1]:443", address);
+}
+
 int refuse_key_pair(const char *first, const char *second, struct error *err)
 {
     error_invalid(err, "\"%s\" and \"%s\" cannot go together; keep one", first, second);

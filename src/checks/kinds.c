@@ -2,4 +2,4 @@
 #include "checks/kinds.h"
 
 const struct check_kind *const check_kinds[] = {&command_kind, &file_kind, &package_kind,
-                                                &service_kind, NULL};
+                                                &service_kind, &tls_kind,  NULL};

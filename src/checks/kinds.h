@@ -7,12 +7,16 @@ extern const struct check_kind command_kind;
 extern const struct check_kind file_kind;
 extern const struct check_kind package_kind;
 extern const struct check_kind service_kind;
+extern const struct check_kind tls_kind;
 
 /* A field's `check` cannot yet test text that holds a ${variable}; it leaves that to `bind`. */
 bool text_has_variable(const char *text);
 
 /* Accept an absolute path with no ".." in it. */
 int path_check(const char *path, struct error *err);
+
+/* Accept HOST:PORT, with an IPv6 host in brackets. */
+int endpoint_check(const char *address, struct error *err);
 
 /* Fail because a spec has both keys, and blame the second. */
 int refuse_key_pair(const char *first, const char *second, struct error *err);

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "controller/addresses.h"
 #include "controller/agents.h"
+#include "controller/inquirer.h"
 #include "controller/pulse_ports.h"
 #include "sys/file.h"
 #include "sys/net.h"
@@ -17,6 +18,8 @@
 #define FILES_RESERVED 1024    /* Kept from agents, for the API and the store. */
 #define FILES_RESERVED_SHARE 4 /* But no more than one in so many. */
 #define FILES_API_SHARE 4      /* Each of the API's two sockets gets one in so many of those. */
+#define FILES_PROBES_SHARE 6   /* The controller's own probes get one in so many of all files. */
+#define FILES_PROBES_MAX 8192
 
 struct services {
     const struct options *options;
@@ -30,6 +33,7 @@ struct services {
     struct agents *agents;
     struct pulse_keys *pulse_keys;
     struct pulse_ports *pulse_ports;
+    struct inquirer *inquirer;
 };
 
 static int listen_for(const char *flag, const char *address, struct error *err)
@@ -140,6 +144,12 @@ static size_t files_reserved(size_t files)
     return share < FILES_RESERVED ? share : FILES_RESERVED;
 }
 
+static size_t files_for_probes(size_t files)
+{
+    size_t share = files / FILES_PROBES_SHARE;
+    return share < FILES_PROBES_MAX ? share : FILES_PROBES_MAX;
+}
+
 static void announce_agent_port(const struct services *services, size_t connections_max)
 {
     char *address = net_local_address(services->agent_fd);
@@ -162,10 +172,11 @@ int services_start(struct services *services, struct event_base *loop, struct co
         .core = core,
         .authority = authority,
         .pulse_keys = services->pulse_keys,
-        .connections_max = files - reserved,
+        .connections_max = files - reserved - files_for_probes(files),
     };
     services->authority = authority;
-    if (start_api(services, loop, core, reserved / FILES_API_SHARE, err) < 0)
+    services->inquirer = inquirer_new(loop, core, files_for_probes(files), err);
+    if (!services->inquirer || start_api(services, loop, core, reserved / FILES_API_SHARE, err) < 0)
         return -1;
     announce_agent_port(services, config.connections_max);
     const struct pulse_ports_config ports = {.loop = loop,
@@ -181,7 +192,10 @@ int services_start(struct services *services, struct event_base *loop, struct co
 
 void services_act(struct services *services, const struct action *action)
 {
-    agents_act(services->agents, action);
+    if (action->type == ACTION_PROBE && !action->link && !json_object_get(action->body, "site"))
+        inquirer_ask(services->inquirer, action);
+    else
+        agents_act(services->agents, action);
 }
 
 void services_read_pulses(struct services *services)
@@ -205,6 +219,8 @@ void services_stop(struct services *services)
     agents_stop(services->agents);
     pulse_ports_free(services->pulse_ports);
     services->pulse_ports = NULL;
+    inquirer_free(services->inquirer);
+    services->inquirer = NULL;
 }
 
 void services_drain(struct services *services)

@@ -44,6 +44,7 @@ struct action {
             uint64_t request;
             int64_t timeout_ms;
             bool suspect;        /* Its last try failed, so it must not crowd out the others. */
+            bool untried;        /* Nothing is known yet of how it answers. */
             uint64_t known_hash; /* json_hash() of the facts that the core has, or 0. */
         } probe;
         const struct batch *batch; /* The core's, and unchanged until it is answered. */

@@ -215,12 +215,38 @@ void audit_take_result(struct core *core, struct audit *audit, const struct prob
     finish_try(core, audit);
 }
 
+static struct audit *find_polled(const struct core *core, const char *subcloud, const char *check)
+{
+    const struct subcloud *site = index_find(&core->fleet.subclouds, subcloud);
+    return site ? index_find(&site->audits, check) : NULL;
+}
+
+static void start_deadline(struct core *core, struct audit *audit)
+{
+    audit->pending.asked_ms = core->now.mono_ms;
+    audit->due_ms = core->now.mono_ms + audit->check->spec.timeout_ms + ANSWER_MARGIN_MS;
+}
+
+bool audit_probe_moved(struct core *core, const char *subcloud, const char *check, uint64_t request,
+                       enum probe_stage stage, struct instant now)
+{
+    core_advance(core, now);
+    struct audit *audit = find_polled(core, subcloud, check);
+    if (!audit || audit->pending.request != request)
+        return false;
+    if (stage == PROBE_STARTED)
+        start_deadline(core, audit);
+    else
+        audit->due_ms = NEVER;
+    refresh(core, audit);
+    return true;
+}
+
 void audit_polled(struct core *core, const char *subcloud, const struct probe_result *result,
                   struct instant now)
 {
     core_advance(core, now);
-    const struct subcloud *site = index_find(&core->fleet.subclouds, subcloud);
-    struct audit *audit = site ? index_find(&site->audits, result->check) : NULL;
+    struct audit *audit = find_polled(core, subcloud, result->check);
     if (audit)
         audit_take_result(core, audit, result);
 }
@@ -260,8 +286,7 @@ static void send_probe(struct core *core, struct audit *audit)
     core->audit_lag_ms = core->now.mono_ms - audit->due_ms;
     core->audits_pending++;
     audit->pending.request = ++core->last_request;
-    audit->pending.asked_ms = core->now.mono_ms;
-    audit->due_ms = core->now.mono_ms + timeout_ms + ANSWER_MARGIN_MS;
+    start_deadline(core, audit);
 
     struct error err;
     json_t *input = input_with_secret(core, audit, &err);
@@ -270,18 +295,20 @@ static void send_probe(struct core *core, struct audit *audit)
         finish_try(core, audit);
         return;
     }
-    actions_push(&core->actions, (struct action){
-                                     .type = ACTION_PROBE,
-                                     .link = audit->host ? audit->host->link->id : 0,
-                                     .name = xstrdup(audit->name),
-                                     .text = audit->host ? NULL : xstrdup(audit->subcloud->name),
-                                     .body = input,
-                                     .probe = {.kind = audit->binding->kind->name,
-                                               .request = audit->pending.request,
-                                               .timeout_ms = timeout_ms,
-                                               .suspect = audit->failure.count > 0,
-                                               .known_hash = known_hash(audit)},
-                                 });
+    actions_push(&core->actions,
+                 (struct action){
+                     .type = ACTION_PROBE,
+                     .link = audit->host ? audit->host->link->id : 0,
+                     .name = xstrdup(audit->name),
+                     .text = audit->host ? NULL : xstrdup(audit->subcloud->name),
+                     .body = input,
+                     .probe = {.kind = audit->binding->kind->name,
+                               .request = audit->pending.request,
+                               .timeout_ms = timeout_ms,
+                               .suspect = audit->failure.count > 0,
+                               .untried = !audit->facts.request || !known_hash(audit),
+                               .known_hash = known_hash(audit)},
+                 });
 }
 
 static void miss_deadline(struct core *core, struct audit *audit)

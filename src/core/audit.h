@@ -103,6 +103,13 @@ uint64_t audit_request(struct core *core, struct audit *audit, struct instant no
 void audit_polled(struct core *core, const char *subcloud, const struct probe_result *result,
                   struct instant now);
 
+enum probe_stage { PROBE_QUEUED, PROBE_STARTED };
+
+/* Such a probe may have to wait its turn. That is no fault of the target, so it has no deadline
+ * while it is queued, and a whole one from its start. Returns whether it is still wanted. */
+bool audit_probe_moved(struct core *core, const char *subcloud, const char *check, uint64_t request,
+                       enum probe_stage stage, struct instant now);
+
 /* Whether it can be audited at all now: managed, bound and reachable. */
 bool audit_is_possible(const struct audit *audit);
 

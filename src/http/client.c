@@ -64,6 +64,7 @@ struct http_client *http_client_new(struct event_base *loop, struct error *err)
     client->multi = multi;
     client->timer = evtimer_new(loop, timer_fired, client);
     list_init(&client->calls);
+    list_init(&client->awaiting_store);
     curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, client);
     curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_timer);
@@ -77,8 +78,8 @@ void http_client_free(struct http_client *client)
         return;
     for (struct list *link; (link = list_pop(&client->calls));)
         http_call_cancel(CONTAINER_OF(link, struct http_call, link));
-    pool_free(client->threads);
-    index_fini(&client->errands);
+    pool_free(client->store_thread);
+    resolver_free(client->resolver);
     curl_multi_cleanup(client->multi);
     event_free(client->timer);
     X509_STORE_free(client->system_store);

@@ -3,6 +3,7 @@
 #ifndef HTTP_CLIENT_H
 #define HTTP_CLIENT_H
 #include <event2/event.h>
+#include <openssl/types.h>
 
 #include "base/buf.h"
 #include "base/duration.h"
@@ -14,7 +15,13 @@ struct http_request {
     const struct buf *body;     /* Makes it a POST; NULL for a GET. */
     int64_t timeout_ms;         /* For the whole call, from the name's look-up to the last byte. */
     size_t reply_bytes_max;
+    bool discard_reply; /* Count the reply's body against that bound, but keep none of it. */
+    const char *user, *password; /* Optional: for basic authentication. */
+
     const char *ca;          /* PEM: trust these alone. NULL for the system's. */
+    X509_STORE *trusted;     /* Optional, in place of `ca`: saves reading it for each call. */
+    bool unverified;         /* Accept any certificate. */
+    const char *server_name; /* Optional: the name to ask for and verify, in place of the URL's. */
     const char *certificate; /* Optional PEM, with `key`: shown to the server. */
     const char *key;
 };
@@ -33,7 +40,7 @@ typedef void http_done(void *context, const struct http_response *response,
 /* The process must survive SIGPIPE. */
 struct http_client *http_client_new(struct event_base *loop, struct error *err);
 
-/* Cancels every call, and waits for the look-ups that have begun. Accepts NULL. */
+/* Cancels every call. Accepts NULL. */
 void http_client_free(struct http_client *client);
 
 /* Returns NULL if it cannot start, as for a bad URL. Otherwise `done` is called once, later; it
@@ -42,10 +49,16 @@ void http_client_free(struct http_client *client);
 struct http_call *http_call_start(struct http_client *client, const struct http_request *request,
                                   http_done *done, void *context, struct error *err);
 
+/* Say what it still waits for: "no answer from 192.0.2.1:443". */
+void http_call_describe_wait(const struct http_call *call, struct error *err);
+
 /* `done` will not be called. Accepts NULL. */
 void http_call_cancel(struct http_call *call);
 
 /* Check an http:// or https:// URL, and return it without user, password, query and fragment: fit
  * for a log, and to be freed. An error does not quote it. */
 char *http_url_public(const char *url, struct error *err);
+
+/* The HOST:PORT that it leads to, to be freed. */
+char *http_url_address(const char *url, struct error *err);
 #endif

@@ -1,10 +1,12 @@
 /* One call, from its options to its outcome. */
+#include <errno.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "http/client_private.h"
 #include "sys/clock.h"
+#include "sys/tls_guard.h"
 
 void http_call_cancel(struct http_call *call)
 {
@@ -16,6 +18,8 @@ void http_call_cancel(struct http_call *call)
     curl_easy_cleanup(call->curl);
     curl_slist_free_all(call->headers);
     curl_slist_free_all(call->resolved);
+    curl_slist_free_all(call->detour);
+    X509_STORE_free(call->trusted);
     event_free(call->deadline);
     buf_fini(&call->response.body);
     free(call->address);
@@ -38,7 +42,14 @@ static void explain(const struct http_call *call, CURLcode code, struct error *e
     case CURLE_COULDNT_CONNECT:
         curl_easy_getinfo(call->curl, CURLINFO_OS_ERRNO, &errnum);
         error_as(err, ERROR_UNAVAILABLE, "cannot connect to %s: %s", call->address,
-                 errnum ? strerror((int)errnum) : cause);
+                 call->socket_errno ? strerror(call->socket_errno)
+                 : errnum           ? strerror((int)errnum)
+                                    : cause);
+        err->errnum = call->socket_errno;
+        break;
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_WEIRD_SERVER_REPLY:
+        error_set(err, "%s does not speak HTTP: %s", call->address, cause);
         break;
     case CURLE_OPERATION_TIMEDOUT:
     case CURLE_GOT_NOTHING:
@@ -81,13 +92,19 @@ void call_finish(struct http_call *call, CURLcode code)
     buf_fini(&ended.response.body);
 }
 
+void http_call_describe_wait(const struct http_call *call, struct error *err)
+{
+    error_set(err, "no %sanswer from %s%s", call->reply_bytes ? "whole " : "",
+              call->needs_lookup ? "DNS for " : "", call->address);
+}
+
 static void deadline_passed(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
     struct http_call *call = argument;
-    struct error err;
-    error_as(&err, ERROR_UNAVAILABLE, "no answer from %s%s within %s",
-             call->needs_lookup ? "DNS for " : "", call->address,
+    struct error wait, err;
+    http_call_describe_wait(call, &wait);
+    error_as(&err, ERROR_UNAVAILABLE, "%s within %s", wait.text,
              duration_text(call->timeout_ms).text);
     call_fail(call, &err);
 }
@@ -95,17 +112,33 @@ static void deadline_passed(evutil_socket_t fd, short what, void *argument)
 static size_t collect(char *data, size_t size, size_t count, void *argument)
 {
     struct http_call *call = argument;
-    if (size * count > call->reply_bytes_max - call->response.body.length)
+    if (size * count > call->reply_bytes_max - call->reply_bytes)
         return 0;
-    buf_add(&call->response.body, data, size * count);
+    call->reply_bytes += size * count;
+    if (!call->discard_reply)
+        buf_add(&call->response.body, data, size * count);
     return size * count;
 }
 
-static CURLcode use_system_store(CURL *curl, void *tls, void *argument)
+/* libcurl would not say that we had no descriptor left, only that it could not connect. */
+static curl_socket_t open_socket(void *argument, curlsocktype purpose, struct curl_sockaddr *to)
+{
+    (void)purpose;
+    struct http_call *call = argument;
+    int fd = socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+    call->socket_errno = fd < 0 ? errno : 0;
+    return fd;
+}
+
+static CURLcode prepare_tls(CURL *curl, void *tls, void *argument)
 {
     (void)curl;
-    const struct http_client *client = argument;
-    SSL_CTX_set1_cert_store(tls, client->system_store);
+    const struct http_call *call = argument;
+    tls_guard(tls);
+    if (call->trusted || call->needs_system_store)
+        SSL_CTX_set1_verify_cert_store(tls,
+                                       call->trusted ? call->trusted : call->client->system_store);
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(tls), X509_V_FLAG_PARTIAL_CHAIN);
     return CURLE_OK;
 }
 
@@ -135,10 +168,12 @@ static void set_tls(struct http_call *call, const struct http_request *request)
     set_pem(curl, CURLOPT_SSLCERT_BLOB, request->certificate);
     set_pem(curl, CURLOPT_SSLKEY_BLOB, request->key);
     curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""); /* Never ask the terminal. */
-    if (call->needs_system_store) {
-        curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, use_system_store);
-        curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, call->client);
-    }
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, request->unverified ? 0L : 1L);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, request->unverified ? 0L : 2L);
+    if (request->trusted && X509_STORE_up_ref(request->trusted))
+        call->trusted = request->trusted;
+    curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, prepare_tls);
+    curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, call);
 }
 
 static int set_headers(struct http_call *call, const char *const *headers, struct error *err)
@@ -157,7 +192,6 @@ static int set_headers(struct http_call *call, const char *const *headers, struc
 static void set_options(struct http_call *call, const struct http_request *request)
 {
     CURL *curl = call->curl;
-    curl_easy_setopt(curl, CURLOPT_URL, request->url);
     curl_easy_setopt(curl, CURLOPT_PRIVATE, call);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
@@ -167,6 +201,12 @@ static void set_options(struct http_call *call, const struct http_request *reque
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, call->curl_error);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, call);
+    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, call);
+    if (request->user) {
+        curl_easy_setopt(curl, CURLOPT_USERNAME, request->user);
+        curl_easy_setopt(curl, CURLOPT_PASSWORD, request->password);
+    }
     if (request->body) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body->length);
         curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, buf_text(request->body));
@@ -186,6 +226,7 @@ struct http_call *http_call_start(struct http_client *client, const struct http_
         .deadline = evtimer_new(client->loop, deadline_passed, call),
         .timeout_ms = request->timeout_ms,
         .reply_bytes_max = request->reply_bytes_max,
+        .discard_reply = request->discard_reply,
     };
     if (!call->curl)
         abort(); /* Out of memory. */

@@ -1,143 +1,90 @@
 /* What would block the loop is done on threads before libcurl sees the call: looking up a name
  * (libcurl cannot abandon a look-up of its own), and reading the system's CAs (about 100 ms). */
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "http/client_private.h"
-#include "sys/net.h"
 
-#define THREADS 8
-#define ERRANDS_MAX 4096
-#define SYSTEM_STORE_ERRAND "system store" /* Which no address can be. */
-
-/* Calls that need the same thing share one, so a name whose DNS is silent holds one thread. */
-struct errand {
-    char *name; /* HOST:PORT, or SYSTEM_STORE_ERRAND. */
-    struct http_client *client;
-    struct list calls;
-    atomic_bool wanted;
-    struct job job;
-
-    /* The thread's. If it finds the errand unwanted, it sets none of them. */
-    X509_STORE *store;
-    struct buf addresses;
-    bool failed;
+static void resume(struct http_call *call)
+{
     struct error err;
-};
-
-static void load_system_store(struct errand *errand)
-{
-    errand->store = X509_STORE_new();
-    if (!errand->store)
-        abort(); /* Out of memory. */
-    X509_STORE_set_default_paths(errand->store);
+    if (call_advance(call, &err) < 0)
+        call_fail(call, &err);
 }
 
-static void look_up(struct errand *errand)
+static void load_system_store(struct job *job)
 {
-    struct addrinfo *found = net_resolve(errand->name, &errand->err);
-    for (const struct addrinfo *each = found; each; each = each->ai_next) {
-        char host[NI_MAXHOST];
-        bool v6 = each->ai_family == AF_INET6;
-        if (!getnameinfo(each->ai_addr, each->ai_addrlen, host, sizeof(host), NULL, 0,
-                         NI_NUMERICHOST))
-            buf_printf(&errand->addresses, "%s%s%s%s", errand->addresses.length ? "," : "",
-                       v6 ? "[" : "", host, v6 ? "]" : "");
+    struct http_client *client = CONTAINER_OF(job, struct http_client, store_job);
+    X509_STORE_set_default_paths(client->system_store);
+}
+
+static void system_store_loaded(struct job *job)
+{
+    struct http_client *client = CONTAINER_OF(job, struct http_client, store_job);
+    client->system_store_is_loaded = true;
+    for (struct list *link; (link = list_pop(&client->awaiting_store));)
+        resume(CONTAINER_OF(link, struct http_call, store_link));
+}
+
+static int await_system_store(struct http_call *call, struct error *err)
+{
+    struct http_client *client = call->client;
+    if (!client->store_thread) {
+        client->store_thread = pool_new(client->loop, 1, err);
+        if (!client->store_thread)
+            return -1;
+        client->system_store = X509_STORE_new();
+        if (!client->system_store)
+            abort(); /* Out of memory. */
+        client->store_job = (struct job){.work = load_system_store, .done = system_store_loaded};
+        pool_submit(client->store_thread, &client->store_job);
     }
-    errand->failed = errand->addresses.length == 0;
-    if (!found)
-        return;
-    freeaddrinfo(found);
-    if (errand->failed)
-        error_as(&errand->err, ERROR_UNAVAILABLE, "%s has no usable address", errand->name);
+    list_append(&client->awaiting_store, &call->store_link);
+    return 0;
 }
 
-static void run_errand(struct job *job)
+static void looked_up(struct lookup *lookup, const struct resolved *resolved,
+                      const struct error *err)
 {
-    struct errand *errand = CONTAINER_OF(job, struct errand, job);
-    if (!errand->wanted)
+    struct http_call *call = CONTAINER_OF(lookup, struct http_call, lookup);
+    if (!resolved) {
+        call_fail(call, err);
         return;
-    if (text_equal(errand->name, SYSTEM_STORE_ERRAND))
-        load_system_store(errand);
-    else
-        look_up(errand);
-}
-
-static void use_addresses(struct http_call *call, const char *addresses)
-{
-    /* The plus lets the entry age out of libcurl's cache. */
-    char *entry = xasprintf("+%s:%s", call->address, addresses);
-    call->resolved = curl_slist_append(NULL, entry);
+    }
+    struct buf entry = {0};
+    buf_printf(&entry, "+%s", call->address); /* The plus lets it age out of libcurl's cache. */
+    for (size_t i = 0; i < resolved->count; i++)
+        buf_printf(&entry, "%c%s", i ? ',' : ':', resolved->hosts[i].text);
+    call->resolved = curl_slist_append(NULL, entry.data);
     curl_easy_setopt(call->curl, CURLOPT_RESOLVE, call->resolved);
     call->needs_lookup = false;
-    free(entry);
+    buf_fini(&entry);
+    resume(call);
 }
 
-static void end_errand(struct job *job)
+static int await_lookup(struct http_call *call, struct error *err)
 {
-    struct errand *errand = CONTAINER_OF(job, struct errand, job);
-    index_remove(&errand->client->errands, errand);
-    if (errand->store)
-        errand->client->system_store = errand->store;
-    for (struct list *link; (link = list_pop(&errand->calls));) {
-        struct http_call *call = CONTAINER_OF(link, struct http_call, errand_link);
-        struct error err = errand->err;
-        call->errand = NULL;
-        if (errand->addresses.length > 0)
-            use_addresses(call, errand->addresses.data);
-        if (errand->failed || call_advance(call, &err) < 0)
-            call_fail(call, &err);
-    }
-    buf_fini(&errand->addresses);
-    free(errand->name);
-    free(errand);
-}
-
-static struct errand *send_errand(struct http_client *client, const char *name, struct error *err)
-{
-    if (client->errands.count == ERRANDS_MAX) {
-        error_as(err, ERROR_UNAVAILABLE, "%d names are waiting for DNS already", ERRANDS_MAX);
-        return NULL;
-    }
-    if (!client->threads)
-        client->threads = pool_new(client->loop, THREADS, err);
-    if (!client->threads)
-        return NULL;
-    struct errand *errand = NEW(struct errand);
-    errand->name = xstrdup(name);
-    errand->client = client;
-    errand->wanted = true;
-    errand->job = (struct job){.work = run_errand, .done = end_errand};
-    list_init(&errand->calls);
-    index_add(&client->errands, errand);
-    pool_submit(client->threads, &errand->job);
-    return errand;
-}
-
-static int wait_for(struct http_call *call, const char *name, struct error *err)
-{
-    struct errand *errand = index_find(&call->client->errands, name);
-    call->errand = errand ? errand : send_errand(call->client, name, err);
-    if (!call->errand)
+    struct http_client *client = call->client;
+    if (!client->resolver)
+        client->resolver = resolver_new(client->loop, err);
+    if (!client->resolver)
         return -1;
-    call->errand->wanted = true;
-    list_append(&call->errand->calls, &call->errand_link);
+    call->lookup.done = looked_up;
+    lookup_start(client->resolver, &call->lookup, call->address);
     return 0;
 }
 
 void call_stop_waiting(struct http_call *call)
 {
-    list_remove(&call->errand_link);
-    if (call->errand && list_is_empty(&call->errand->calls))
-        call->errand->wanted = false;
+    list_remove(&call->store_link);
+    lookup_cancel(&call->lookup);
 }
 
 int call_advance(struct http_call *call, struct error *err)
 {
-    if (call->needs_system_store && !call->client->system_store)
-        return wait_for(call, SYSTEM_STORE_ERRAND, err);
+    if (call->needs_system_store && !call->client->system_store_is_loaded)
+        return await_system_store(call, err);
     if (call->needs_lookup)
-        return wait_for(call, call->address, err);
+        return await_lookup(call, err);
     CURLMcode code = curl_multi_add_handle(call->client->multi, call->curl);
     return code == CURLM_OK ? 0 : error_set(err, "libcurl: %s", curl_multi_strerror(code));
 }

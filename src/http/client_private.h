@@ -5,9 +5,9 @@
 #include <curl/curl.h>
 #include <openssl/x509_vfy.h>
 
-#include "base/index.h"
 #include "http/client.h"
 #include "sys/pool.h"
+#include "sys/resolver.h"
 
 struct http_client {
     struct event_base *loop;
@@ -15,9 +15,13 @@ struct http_client {
     struct event *timer;
     struct list calls;
 
-    struct pool *threads;     /* NULL until a call needs them. */
-    struct index errands;     /* Those under way. */
-    X509_STORE *system_store; /* NULL until a call needs it. */
+    /* Each pointer is NULL until a call needs it. */
+    struct resolver *resolver;
+    X509_STORE *system_store;
+    bool system_store_is_loaded;
+    struct pool *store_thread;
+    struct job store_job;
+    struct list awaiting_store;
 };
 
 struct http_call {
@@ -28,19 +32,22 @@ struct http_call {
 
     char *address; /* HOST:PORT */
     bool needs_lookup, needs_system_store;
-    struct errand *errand; /* What it waits for, or NULL. */
-    struct list errand_link;
+    struct lookup lookup;
+    struct list store_link;
+    X509_STORE *trusted;
 
     CURL *curl;
-    struct curl_slist *headers, *resolved;
+    struct curl_slist *headers, *resolved, *detour;
     struct event *deadline;
     int64_t timeout_ms;
-    size_t reply_bytes_max;
+    size_t reply_bytes, reply_bytes_max;
+    bool discard_reply;
+    int socket_errno; /* Why the last socket could not be made, or 0. */
     struct http_response response;
     char curl_error[CURL_ERROR_SIZE];
 };
 
-/* Check the URL, and note the call's `address` and what it needs. */
+/* Check the URL and give it to libcurl; note the call's `address` and what it needs. */
 int call_read_url(struct http_call *call, const struct http_request *request, struct error *err);
 
 /* Wait for the next thing that the call needs, or hand it to libcurl. */

@@ -1,8 +1,8 @@
 /* URLs are read by libcurl's own parser, so the name that we look up is the one that it dials. */
-#include <arpa/inet.h>
 #include <stdlib.h>
 
 #include "http/client_private.h"
+#include "sys/net.h"
 
 /* To be freed; empty if the URL has no such part. */
 static char *part_of(CURLU *url, CURLUPart which)
@@ -46,17 +46,50 @@ char *http_url_public(const char *url, struct error *err)
     return copy;
 }
 
+static char *address_of(CURLU *url)
+{
+    char *host = part_of(url, CURLUPART_HOST), *port = part_of(url, CURLUPART_PORT);
+    char *address = xasprintf("%s:%s", host, port);
+    free(host);
+    free(port);
+    return address;
+}
+
+char *http_url_address(const char *url, struct error *err)
+{
+    CURLU *parsed = parse(url, err);
+    char *address = parsed ? address_of(parsed) : NULL;
+    curl_url_cleanup(parsed);
+    return address;
+}
+
+/* libcurl verifies the URL's host, so the name goes there, and the real host into a detour. */
+static int ask_for_name(struct http_call *call, CURLU *url, const char *name, struct error *err)
+{
+    if (curl_url_set(url, CURLUPART_HOST, name, 0) != CURLUE_OK)
+        return error_invalid(err, "\"%.200s\" is not a server's name", name);
+    char *detour = xasprintf("::%s", call->address);
+    call->detour = curl_slist_append(NULL, detour);
+    curl_easy_setopt(call->curl, CURLOPT_CONNECT_TO, call->detour);
+    free(detour);
+    return 0;
+}
+
 int call_read_url(struct http_call *call, const struct http_request *request, struct error *err)
 {
     CURLU *url = parse(request->url, err);
     if (!url)
         return -1;
-    char *host = part_of(url, CURLUPART_HOST), *port = part_of(url, CURLUPART_PORT);
-    call->address = xasprintf("%s:%s", host, port);
-    call->needs_lookup = host[0] != '[' && inet_pton(AF_INET, host, &(struct in_addr){0}) != 1;
-    call->needs_system_store = !request->ca && text_starts_with(request->url, "https://");
+    char *host = part_of(url, CURLUPART_HOST);
+    call->address = address_of(url);
+    call->needs_lookup = !net_is_ip_address(host);
+    call->needs_system_store = !request->ca && !request->trusted && !request->unverified &&
+                               text_starts_with(request->url, "https://");
+    int rc = request->server_name ? ask_for_name(call, url, request->server_name, err) : 0;
+    char *whole = part_of(url, CURLUPART_URL);
+    curl_easy_setopt(call->curl, CURLOPT_URL, request->server_name ? whole : request->url);
+    free(whole);
     free(host);
-    free(port);
     curl_url_cleanup(url);
-    return 0;
+    return rc;
 }

@@ -1,1 +1,1 @@
-muster_library(probes USES base sys)
+muster_library(probes USES base formats http_client sys)

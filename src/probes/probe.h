@@ -1,5 +1,5 @@
-/* Host probes: each gathers the facts of one kind of check, as that kind's file in checks/
- * describes them, and may know how to fix it. They block, so they run in the worker. */
+/* Probes: each gathers the facts of one kind of check, as that kind's file in checks/ describes
+ * them, and may know how to fix it. All but network probes block, and run only in the worker. */
 #ifndef PROBES_PROBE_H
 #define PROBES_PROBE_H
 #include "base/digest.h"
@@ -36,6 +36,9 @@ struct probe {
     /* Returns the facts. ERROR_UNAVAILABLE means that the deadline came first. */
     json_t *(*look)(const struct probe_context *context, json_t *input, struct error *err);
 
+    /* In place of `look`: see probes/inquiry.h. */
+    const struct network_probe *network;
+
     /* Optional. `input` is what the kind's `fix` in checks/ made. ERROR_UNAVAILABLE means that the
      * deadline came first; the worker then kills every process that the fix started. Otherwise
      * they live on. Readers see the error, so it holds no argv and no output. */
@@ -46,6 +49,7 @@ extern const struct probe command_probe;
 extern const struct probe file_probe;
 extern const struct probe package_probe;
 extern const struct probe service_probe;
+extern const struct probe tls_probe;
 
 const struct probe *probe_find(const char *kind); /* Or NULL. */
 

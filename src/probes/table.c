@@ -1,7 +1,7 @@
 #include "probes/probe.h"
 
 static const struct probe *const probes[] = {&command_probe, &file_probe, &package_probe,
-                                             &service_probe};
+                                             &service_probe, &tls_probe};
 
 const struct probe *probe_find(const char *kind)
 {

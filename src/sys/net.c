@@ -35,16 +35,25 @@ int net_split(const char *address, char **host, uint16_t *port, struct error *er
     return 0;
 }
 
+bool net_is_ip_address(const char *host)
+{
+    return strchr(host, ':') || inet_pton(AF_INET, host, &(struct in_addr){0}) == 1;
+}
+
 static struct addrinfo *look_up(const char *host, uint16_t port, struct error *err)
 {
     char service[8];
     snprintf(service, sizeof(service), "%u", port);
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *found;
+    errno = 0;
     int rc = getaddrinfo(host, service, &hints, &found);
     if (rc == 0)
         return found;
-    error_as(err, ERROR_UNAVAILABLE, "cannot resolve \"%s\": %s", host, gai_strerror(rc));
+    /* With no descriptor to ask through, glibc may say that the name is unknown. */
+    error_from_errno(err, errno, "cannot resolve \"%s\"", host);
+    if (!error_is_shortage(err))
+        error_as(err, ERROR_UNAVAILABLE, "cannot resolve \"%s\": %s", host, gai_strerror(rc));
     return NULL;
 }
 

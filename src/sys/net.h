@@ -10,6 +10,9 @@
 /* The caller frees *host, which has no brackets and is empty for ":7441". */
 int net_split(const char *address, char **host, uint16_t *port, struct error *err);
 
+/* Whether `host`, with no brackets, is an IPv4 or IPv6 address and not a name. */
+bool net_is_ip_address(const char *host);
+
 /* Look the address up, which may block on DNS. Free the answer with freeaddrinfo(). */
 struct addrinfo *net_resolve(const char *address, struct error *err);
 

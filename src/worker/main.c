@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "probes/probe.h"
+#include "probes/inquiry.h"
 #include "probes/worker_protocol.h"
 #include "sys/file.h"
 
@@ -47,6 +47,11 @@ static json_t *failure(const char *error_class, const char *text)
 
 static json_t *look(const struct probe *probe, const struct probe_context *context, json_t *input)
 {
+    if (probe->network) {
+        struct inquiry_outcome outcome = inquiry_run(probe->network, context, input);
+        return outcome.facts ? json_pack("{so}", "facts", outcome.facts)
+                             : failure(outcome.error_class, outcome.err.text);
+    }
     struct error err;
     json_t *facts = probe->look(context, input, &err);
     if (facts)

@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Lab  # noqa: E402
+from harness.network import Peer  # noqa: E402
 
 
 @pytest.fixture
@@ -26,6 +27,19 @@ def lab(request):
 def controller(lab):
     """A running controller with an empty fleet."""
     return lab.controller()
+
+
+@pytest.fixture
+def peer():
+    """Makes servers that behave as told: peer(stay_silent)."""
+    peers = []
+
+    def make(behave):
+        peers.append(Peer(behave))
+        return peers[-1]
+    yield make
+    for each in peers:
+        each.close()
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -170,7 +170,7 @@ def test_port_zero_is_reported_as_bound(lab):
 
 def test_agents_get_what_the_open_file_limit_leaves(lab):
     controller = lab.controller(wrapper=["prlimit", "--nofile=64:400"])
-    assert "room for 300 agents" in controller.log
+    assert "room for 234 agents" in controller.log
 
 
 def test_idle_api_clients_leave_the_files_that_agents_were_promised(lab):

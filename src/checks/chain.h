@@ -1,0 +1,31 @@
+/* Judging the chain of certificates that a server presents.
+ *
+ * A "span" is {"from", "until"} in wall milliseconds, with "from_by" and "until_by" naming the
+ * certificates that set them. The facts:
+ *   leaf      its own span, with "sha256" and the first few of its "names"
+ *   paths     for each verified path to a trusted certificate, whatever the date: the span in which
+ *             all of it is valid, and the name of its "root"
+ *   dead_end  with no path, the last served certificate: "name", "issuer", "self_signed", "depth"
+ *             (1 for the leaf), "namesake" (a trusted CA has that issuer's name but another key),
+ *             and optionally the "flaw" that OpenSSL found
+ *   not_for   optional: the name asked for, which the leaf does not have */
+#ifndef CHECKS_CHAIN_H
+#define CHECKS_CHAIN_H
+#include "checks/check.h"
+
+#define CHAIN_PEM_BYTES_MAX (1 << 20)
+#define CHAIN_WARN_BEFORE_MS (30 * DAY_MS)
+
+/* For a field that holds PEM certificates; chain_check_ca() also takes the word "muster". */
+int chain_check_pem(json_t **value, struct error *err);
+int chain_check_ca(json_t **value, struct error *err);
+
+#define CHAIN_CA_FIELD                                                                   \
+    {                                                                                    \
+        .name = "ca", .flags = FIELD_INPUT | FIELD_VERBATIM, .max = CHAIN_PEM_BYTES_MAX, \
+        .check = chain_check_ca                                                          \
+    }
+
+/* Gives the whole verdict. Returns false if the chain has no path, and so is not trusted. */
+bool chain_judge(json_t *facts, int64_t warn_before_ms, int64_t wall_ms, struct verdict *verdict);
+#endif

@@ -1,0 +1,42 @@
+/* The kind `tls`. Input: {"address", "server_name", "ca"}. The facts are those of chain.h. */
+#include "checks/chain.h"
+#include "checks/kinds.h"
+
+static const struct field fields[] = {
+    {.name = "address", .flags = FIELD_REQUIRED | FIELD_INPUT, .max = NAME_LENGTH_MAX + 8},
+    {.name = "server_name", .flags = FIELD_INPUT, .max = NAME_LENGTH_MAX},
+    CHAIN_CA_FIELD,
+    {.name = "warn_before", .type = FIELD_DURATION},
+    {0},
+};
+
+static int check_address(const char *address, struct error *err)
+{
+    return endpoint_check(address, err) < 0 ? error_within(err, "address") : 0;
+}
+
+static int validate(json_t *spec, struct error *err)
+{
+    const char *address = json_get_text(spec, "address");
+    return text_has_variable(address) ? 0 : check_address(address, err);
+}
+
+static int bind(json_t *spec, struct error *err)
+{
+    return check_address(json_get_text(spec, "address"), err);
+}
+
+static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
+{
+    chain_judge(facts, json_get_duration_ms(spec, "warn_before", CHAIN_WARN_BEFORE_MS), wall_ms,
+                verdict);
+}
+
+const struct check_kind tls_kind = {
+    .name = "tls",
+    .fields = fields,
+    .places = CHECK_ON_AGENT | CHECK_ON_CONTROLLER,
+    .validate = validate,
+    .bind = bind,
+    .judge = judge,
+};

@@ -1,0 +1,247 @@
+#include "controller/inquirer.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <uthash.h>
+
+#include "base/log.h"
+#include "core/admission.h"
+#include "probes/inquiry.h"
+#include "sys/clock.h"
+
+#define STARTS_PER_TURN_MAX 8 /* For each standing; then the loop sees to everything else. */
+#define SHORTAGE_PAUSE_MS SECOND_MS
+#define STALL_MS SECOND_MS /* A deadline that we notice this late was missed by us. */
+
+/* There is at most one for each audit, which bounds the queues. */
+struct visit {
+    char *key; /* SUBCLOUD/CHECK */
+    char *subcloud, *check;
+    const struct network_probe *probe;
+    json_t *input;
+    uint64_t request;
+    int64_t timeout_ms;
+    enum standing standing;
+
+    struct inquirer *inquirer;
+    struct list link;        /* While it is queued. */
+    struct inquiry *inquiry; /* While it runs. */
+    int64_t deadline_ms;
+    bool excused; /* It has been run again once, for a stall of ours. */
+    UT_hash_handle hh;
+};
+
+/* Each standing has its own threads too, so that names which hang in DNS hold up no others. */
+struct division {
+    struct list queue;
+    struct network *network;
+};
+
+struct inquirer {
+    struct core *core;
+    struct root root;
+    struct admission admission;
+    struct division divisions[STANDING_COUNT];
+    struct visit *visits;
+    struct event *turn;
+    bool warned_of_limit;
+    struct log_limit shortage_log;
+};
+
+static void take_turn_in(struct inquirer *inquirer, int64_t delay_ms)
+{
+    struct timeval delay = clock_timeval(delay_ms);
+    if (delay_ms > 0 || !evtimer_pending(inquirer->turn, NULL))
+        evtimer_add(inquirer->turn, &delay);
+}
+
+static void give_files_back(struct visit *visit)
+{
+    visit->inquiry = NULL;
+    visit->inquirer->admission.held[visit->standing] -= visit->probe->files;
+}
+
+static void visit_free(struct visit *visit)
+{
+    if (visit->inquiry) {
+        inquiry_cancel(visit->inquiry);
+        give_files_back(visit);
+    }
+    HASH_DEL(visit->inquirer->visits, visit);
+    list_remove(&visit->link);
+    json_decref(visit->input);
+    free(visit->key);
+    free(visit->subcloud);
+    free(visit->check);
+    free(visit);
+}
+
+/* Returns whether the core still wants the answer. */
+static bool tell_core(const struct visit *visit, enum probe_stage stage)
+{
+    return audit_probe_moved(visit->inquirer->core, visit->subcloud, visit->check, visit->request,
+                             stage, clock_now());
+}
+
+static void enqueue(struct visit *visit)
+{
+    tell_core(visit, PROBE_QUEUED);
+    list_append(&visit->inquirer->divisions[visit->standing].queue, &visit->link);
+}
+
+static bool is_our_fault(struct visit *visit, const struct inquiry_outcome *outcome)
+{
+    struct inquirer *inquirer = visit->inquirer;
+    int64_t now_ms = clock_mono_ms();
+    if (outcome->facts)
+        return false;
+    if (error_is_shortage(&outcome->err)) {
+        log_limited(&inquirer->shortage_log, now_ms, "probes wait, for this machine is short: %s",
+                    outcome->err.text);
+        take_turn_in(inquirer, SHORTAGE_PAUSE_MS);
+        return true;
+    }
+    bool stalled = now_ms > visit->deadline_ms + STALL_MS && !visit->excused;
+    visit->excused |= stalled;
+    return stalled;
+}
+
+static void visit_ended(void *context, const struct inquiry_outcome *outcome)
+{
+    struct visit *visit = context;
+    struct inquirer *inquirer = visit->inquirer;
+    give_files_back(visit);
+    take_turn_in(inquirer, 0);
+    if (is_our_fault(visit, outcome)) {
+        enqueue(visit);
+        return;
+    }
+    const struct probe_result result = {.check = visit->check,
+                                        .request = visit->request,
+                                        .facts = outcome->facts,
+                                        .error_class = outcome->error_class,
+                                        .error = outcome->facts ? NULL : outcome->err.text};
+    audit_polled(inquirer->core, visit->subcloud, &result, clock_now());
+    visit_free(visit);
+}
+
+static void visit_start(struct visit *visit)
+{
+    struct inquirer *inquirer = visit->inquirer;
+    list_remove(&visit->link);
+    if (!tell_core(visit, PROBE_STARTED)) {
+        visit_free(visit);
+        return;
+    }
+    inquirer->admission.held[visit->standing] += visit->probe->files;
+    visit->deadline_ms = clock_mono_ms() + visit->timeout_ms;
+    visit->inquiry = inquiry_start(inquirer->divisions[visit->standing].network, visit->probe,
+                                   visit->input, visit->timeout_ms, visit_ended, visit);
+}
+
+static void warn_of_limit(struct inquirer *inquirer)
+{
+    if (!inquirer->warned_of_limit)
+        log_warn("probes are queued, as the open-file limit leaves them only %s; raise it "
+                 "(LimitNOFILE, ulimit -n) to run more at once",
+                 count_of(inquirer->admission.capacity, "file").text);
+    inquirer->warned_of_limit = true;
+}
+
+static void serve_division(struct inquirer *inquirer, enum standing standing)
+{
+    struct list *queue = &inquirer->divisions[standing].queue;
+    for (size_t started = 0; !list_is_empty(queue); started++) {
+        struct visit *visit = CONTAINER_OF(queue->next, struct visit, link);
+        if (!admission_allows(&inquirer->admission, standing, visit->probe->files)) {
+            warn_of_limit(inquirer);
+            return;
+        }
+        if (started == STARTS_PER_TURN_MAX) {
+            take_turn_in(inquirer, 0);
+            return;
+        }
+        visit_start(visit);
+    }
+}
+
+static void take_turn(evutil_socket_t fd, short what, void *inquirer)
+{
+    (void)fd, (void)what;
+    for (enum standing standing = 0; standing < STANDING_COUNT; standing++)
+        serve_division(inquirer, standing);
+}
+
+static enum standing standing_of(const struct action *action)
+{
+    return action->probe.suspect   ? STANDING_FAILED
+           : action->probe.untried ? STANDING_UNTRIED
+                                   : STANDING_ANSWERED;
+}
+
+void inquirer_ask(struct inquirer *inquirer, const struct action *action)
+{
+    if (!inquirer)
+        return;
+    const struct probe *probe = probe_find(action->probe.kind);
+    assert(probe && probe->network); /* Or its kind would not have CHECK_ON_CONTROLLER. */
+
+    struct visit *visit = NEW(struct visit), *older;
+    *visit = (struct visit){
+        .key = xasprintf("%s/%s", action->text, action->name),
+        .subcloud = xstrdup(action->text),
+        .check = xstrdup(action->name),
+        .probe = probe->network,
+        .input = json_incref(action->body),
+        .request = action->probe.request,
+        .timeout_ms = action->probe.timeout_ms,
+        .standing = standing_of(action),
+        .inquirer = inquirer,
+    };
+    HASH_FIND_STR(inquirer->visits, visit->key, older);
+    if (older)
+        visit_free(older);
+    HASH_ADD_STR(inquirer->visits, key, visit);
+    enqueue(visit);
+    take_turn_in(inquirer, 0);
+}
+
+struct inquirer *inquirer_new(struct event_base *loop, struct core *core, size_t files_max,
+                              struct error *err)
+{
+    struct root root;
+    if (root_init(&root, "/", err) < 0)
+        return NULL;
+    struct inquirer *inquirer = NEW(struct inquirer);
+    *inquirer = (struct inquirer){
+        .core = core,
+        .root = root,
+        .admission.capacity =
+            files_max > ADMISSION_CAPACITY_MIN ? files_max : ADMISSION_CAPACITY_MIN,
+        .turn = evtimer_new(loop, take_turn, inquirer),
+    };
+    for (size_t i = 0; i < STANDING_COUNT; i++) {
+        list_init(&inquirer->divisions[i].queue);
+        inquirer->divisions[i].network = network_new(loop, &inquirer->root, err);
+        if (!inquirer->divisions[i].network) {
+            inquirer_free(inquirer);
+            return NULL;
+        }
+    }
+    return inquirer;
+}
+
+void inquirer_free(struct inquirer *inquirer)
+{
+    if (!inquirer)
+        return;
+    struct visit *visit, *next;
+    HASH_ITER(hh, inquirer->visits, visit, next) {
+        visit_free(visit);
+    }
+    for (size_t i = 0; i < STANDING_COUNT; i++)
+        network_free(inquirer->divisions[i].network);
+    event_free(inquirer->turn);
+    root_fini(&inquirer->root);
+    free(inquirer);
+}

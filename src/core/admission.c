@@ -1,0 +1,16 @@
+#include "core/admission.h"
+
+/* One part in so many is kept for each. */
+static const size_t shares[STANDING_COUNT] = {
+    [STANDING_ANSWERED] = 4, [STANDING_UNTRIED] = 8, [STANDING_FAILED] = 8};
+
+bool admission_allows(const struct admission *admission, enum standing standing, size_t files)
+{
+    size_t spoken_for = 0;
+    for (size_t each = 0; each < STANDING_COUNT; each++) {
+        size_t held = admission->held[each] + (each == standing ? files : 0);
+        size_t kept = admission->capacity / shares[each];
+        spoken_for += held > kept ? held : kept;
+    }
+    return spoken_for <= admission->capacity;
+}

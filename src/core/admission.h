@@ -1,0 +1,23 @@
+/* Which probes the controller may start, when it cannot run all that are due. Each standing has a
+ * share that the others cannot take, so targets that hang neither delay those that answer nor are
+ * starved by them. */
+#ifndef CORE_ADMISSION_H
+#define CORE_ADMISSION_H
+#include <stdbool.h>
+#include <stddef.h>
+
+/* How a target's last try went. */
+enum standing { STANDING_ANSWERED, STANDING_UNTRIED, STANDING_FAILED };
+#define STANDING_COUNT 3
+
+/* With less, a share would not hold one probe. */
+#define ADMISSION_CAPACITY_MIN 16
+
+/* Counted in open files. */
+struct admission {
+    size_t capacity;
+    size_t held[STANDING_COUNT];
+};
+
+bool admission_allows(const struct admission *admission, enum standing standing, size_t files);
+#endif

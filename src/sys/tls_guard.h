@@ -1,0 +1,11 @@
+/* A server can send handshake messages without end, and OpenSSL reads them all within one call,
+ * even on a non-blocking socket. That would stop the event loop. */
+#ifndef SYS_TLS_GUARD_H
+#define SYS_TLS_GUARD_H
+#include <openssl/types.h>
+
+#define TLS_HANDSHAKE_MESSAGES_MAX 64
+
+/* Make each connection of this context fail once it has received more than that. */
+void tls_guard(SSL_CTX *context);
+#endif

@@ -1,0 +1,72 @@
+"""Checks that run from the controller, and peers that misbehave."""
+import contextlib
+import json
+import socket
+import threading
+
+from .waiting import wait_for
+
+SITE = "shop"
+
+
+def apply_checks(controller, kind, common=None, **checks):
+    """Apply checks of one kind, each with the `common` keys, to a subcloud with no agent."""
+    specs = {name: {"kind": kind, "retry_max": "1s", **(common or {}), **spec}
+             for name, spec in checks.items()}
+    controller.apply(json.dumps({"subclouds": {SITE: {"access": "none"}}, "checks": specs}))
+
+
+def wait_reason(controller, check, status, start, subcloud=SITE):
+    """Wait for this status with a reason that begins so, and return the reason."""
+    def reached():
+        seen = controller.check(subcloud, check)
+        assert seen["status"] == status and seen["reason"].startswith(start), seen
+        return seen["reason"]
+    return wait_for(reached, f"{check} to be {status}: {start}")
+
+
+class Peer:
+    """A server that gives each connection to `behave(connection, stopping)` on a thread."""
+
+    def __init__(self, behave):
+        self.listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+        self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
+        self.behave = behave
+        self.accepted = 0
+        self.ended = 0
+        self.stopping = threading.Event()
+        threading.Thread(target=self.accept, daemon=True).start()
+
+    def accept(self):
+        with contextlib.suppress(OSError):
+            while not self.stopping.is_set():
+                connection, _ = self.listener.accept()
+                self.accepted += 1
+                threading.Thread(target=self.serve, args=[connection], daemon=True).start()
+
+    def serve(self, connection):
+        with connection, contextlib.suppress(OSError):
+            self.behave(connection, self.stopping)
+        self.ended += 1
+
+    def close(self):
+        self.stopping.set()
+        self.listener.shutdown(socket.SHUT_RDWR)
+        self.listener.close()
+
+
+def stay_silent(connection, stopping):
+    """Ends when the other side hangs up."""
+    while connection.recv(4096) and not stopping.is_set():
+        pass
+
+
+def answer(first, then=b"", pause_s=0.0):
+    """Read a request and send `first`, and after it `then` for as long as the other side reads."""
+    def behave(connection, stopping):
+        connection.recv(65536)
+        connection.sendall(first)
+        while then and not stopping.wait(pause_s):
+            connection.sendall(then)
+        stay_silent(connection, stopping)
+    return behave
