@@ -347,6 +347,39 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/v1/missing-files:
+    post:
+      summary: Which of these files are not stored. Those that are stay for at least a day
+      x-role: admin
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [sha256]
+              properties: {sha256: {type: array, items: {type: string}}}
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema: {type: object, properties: {missing: {type: array, items: {type: string}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/files/{sha256}:
+    parameters:
+      - {name: sha256, in: path, required: true, schema: {type: string}}
+    put:
+      summary: Store a file for a check's sources to name; 400 if its hash is another
+      x-role: admin
+      requestBody:
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: Stored and synced
+          content:
+            application/json:
+              schema: {type: object, properties: {sha256: {type: string}, size: {type: integer}}}
+        default: {$ref: "#/components/responses/Problem"}
   /api/v1/export:
     get:
       summary: One section of the fleet file, as apply takes it

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/fixer.h"
 #include "agent/footprint.h"
 #include "agent/prober.h"
 #include "base/log.h"
@@ -29,6 +30,8 @@ struct agent {
     struct dialer *dialer;
     struct session *session;
     struct prober *prober; /* From the first link on: it needs the names that a join gives. */
+    struct fixer *fixer;   /* Likewise. */
+    struct error no_fixer; /* Why there is none, once online. */
 };
 
 static void on_answered(void *context, const struct probe_answer *answer)
@@ -45,6 +48,38 @@ static void on_changed(void *context, const char *check)
 {
     struct agent *agent = context;
     session_notice_change(agent->session, check);
+}
+
+static void on_fix_answered(void *context, const struct fix_answer *answer)
+{
+    struct agent *agent = context;
+    session_answer_fix(agent->session, answer);
+}
+
+static void on_fetch(void *context, const struct fetch_request *request)
+{
+    struct agent *agent = context;
+    session_fetch(agent->session, request);
+}
+
+/* An agent that cannot read its ledger still audits. */
+static void prepare_fixer(struct agent *agent)
+{
+    const struct fixer_config config = {
+        .loop = agent->runner.loop,
+        .state = agent->options->state,
+        .root = agent->root,
+        .subcloud = agent->identity->subcloud,
+        .host = agent->identity->host,
+        .read_only = agent->options->read_only,
+        .answered = on_fix_answered,
+        .fetch = on_fetch,
+        .context = agent,
+    };
+    if (agent->fixer)
+        fetcher_ask_again(fixer_fetcher(agent->fixer));
+    else if (!(agent->fixer = fixer_new(&config, &agent->no_fixer)))
+        error_prefix(&agent->no_fixer, "this agent cannot tell which fixes it has run");
 }
 
 static void on_online(void *context)
@@ -64,6 +99,7 @@ static void on_online(void *context)
     struct error err;
     if (!agent->prober && !(agent->prober = prober_new(&config, &err)))
         runner_fail(&agent->runner, &err);
+    prepare_fixer(agent);
     footprint_shrink();
 }
 
@@ -93,6 +129,41 @@ static void on_forget(void *context, const char *check)
         prober_forget(agent->prober, check);
 }
 
+static void on_ask_fix(void *context, const char *id)
+{
+    struct agent *agent = context;
+    if (agent->fixer)
+        fixer_ask(agent->fixer, id);
+    else
+        on_fix_answered(agent,
+                        &(struct fix_answer){id, FIX_WORD_FAILED, agent->no_fixer.text, NULL});
+}
+
+static void on_fix(void *context, const struct fix_request *request)
+{
+    struct agent *agent = context;
+    if (agent->fixer)
+        fixer_run(agent->fixer, request);
+    else
+        on_ask_fix(agent, request->id);
+}
+
+static void on_chunk(void *context, const struct chunk *chunk)
+{
+    struct agent *agent = context;
+    if (!agent->fixer)
+        return;
+    fetcher_set_rate(fixer_fetcher(agent->fixer), session_download_rate(agent->session));
+    fetcher_take(fixer_fetcher(agent->fixer), chunk);
+}
+
+static void on_fetch_refused(void *context, const char *sha256, const char *why)
+{
+    struct agent *agent = context;
+    if (agent->fixer)
+        fetcher_refused(fixer_fetcher(agent->fixer), sha256, why);
+}
+
 static void on_refused(void *context, const struct error *why)
 {
     struct agent *agent = context;
@@ -115,6 +186,10 @@ static const struct session_handlers handlers = {
     .offline = on_offline,
     .probe = on_probe,
     .forget = on_forget,
+    .fix = on_fix,
+    .ask_fix = on_ask_fix,
+    .chunk = on_chunk,
+    .fetch_refused = on_fetch_refused,
     .refused = on_refused,
     .report = on_report,
 };
@@ -204,6 +279,7 @@ int agent_run(const struct agent_options *options, struct error *err)
     struct agent agent = {.options = options, .lock = -1};
     int rc = start(&agent, err) < 0 ? -1 : runner_run(&agent.runner, err);
 
+    fixer_free(agent.fixer);
     prober_free(agent.prober);
     session_free(agent.session);
     dialer_free(agent.dialer);

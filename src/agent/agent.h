@@ -1,4 +1,4 @@
-/* muster-agent: joins the link to the prober. */
+/* muster-agent: joins the link to the prober and the fixer. */
 #ifndef AGENT_AGENT_H
 #define AGENT_AGENT_H
 #include <stdbool.h>

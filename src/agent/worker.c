@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "base/rng.h"
-#include "probes/worker_protocol.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 #include "sys/process.h"
@@ -139,8 +138,10 @@ static int launch(struct worker *worker, int request, struct error *err)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) < 0)
         return error_from_errno(err, errno, "cannot make a channel");
 
+    const struct worker_config *config = &worker->config;
     const struct process_spec spec = {
-        .argv = (const char *const[]){worker->config.program, "--probe", NULL},
+        .argv = (const char *const[]){config->program, WORKER_TASK_OPTIONS[config->task], NULL},
+        .may_outlive_us = config->task == WORKER_FIX,
         .whole_environment = true,
     };
     const int descriptors[WORKER_FD_COUNT] = {
@@ -148,7 +149,7 @@ static int launch(struct worker *worker, int request, struct error *err)
         [STDOUT_FILENO] = -1,
         [STDERR_FILENO] = STDERR_FILENO,
         [WORKER_CHANNEL_FD] = channel[1],
-        [WORKER_INOTIFY_FD] = worker->config.inotify,
+        [WORKER_INOTIFY_FD] = config->task == WORKER_PROBE ? config->inotify : config->lock,
     };
     int rc = process_start(&spec, descriptors, WORKER_FD_COUNT, &worker->process, err);
     close(channel[1]);
@@ -181,6 +182,8 @@ struct worker *worker_start(const struct worker_config *config, json_t *request,
 
 void worker_free(struct worker *worker)
 {
+    if (worker->config.task == WORKER_FIX)
+        worker->process.pid = 0; /* Half a restart is worse than one that nobody saw end. */
     worker_stop(worker);
     int64_t until_ms = clock_mono_ms() + LAST_REAP_MS;
     while (worker->process.pid && !process_reap(&worker->process, false) &&

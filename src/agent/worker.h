@@ -4,12 +4,15 @@
 #include <event2/event.h>
 
 #include "base/json.h"
+#include "probes/worker_protocol.h"
 
 /* Both are called from the loop. The messages are those of probes/worker_protocol.h. */
 struct worker_config {
     struct event_base *loop;
     const char *program;
-    int inotify; /* Or -1. */
+    enum worker_task task;
+    int inotify; /* For a probe; or -1. */
+    int lock;    /* For the other tasks. */
 
     /* It may call worker_stop(), but not worker_free(). */
     void (*said)(void *context, json_t *message);
@@ -30,5 +33,5 @@ void worker_proceed(struct worker *worker);
  * the kernel, as on a dead file server, may take any time over that. */
 void worker_stop(struct worker *worker);
 
-void worker_free(struct worker *worker); /* Kills it if need be. */
+void worker_free(struct worker *worker); /* Kills it if need be, unless it runs a fix. */
 #endif

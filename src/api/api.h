@@ -6,13 +6,15 @@
 #include "api/vitals.h"
 #include "core/core.h"
 
+struct file_store;
 struct pool;
 
 /* All borrowed for the API's lifetime. */
 struct api_config {
     struct event_base *loop;
     struct core *core;
-    struct pool *pool; /* For large documents. */
+    struct pool *pool; /* For large documents and uploads. */
+    struct file_store *files;
     const struct vitals *vitals;
     size_t connections_max; /* For each listening socket. */
 

@@ -1,11 +1,38 @@
 #include "api/request.h"
 #include "core/plan.h"
+#include "sys/file_store.h"
+
+static int claim_sources(struct file_store *files, const struct entry *check, struct error *err)
+{
+    const char *path;
+    json_t *hash;
+    json_object_foreach(json_object_get(check->body, "sources"), path, hash) {
+        if (file_store_claim(files, json_string_value(hash)))
+            continue;
+        error_invalid(err,
+                      "the controller does not have the content of %.300s; leave out \"sources\" "
+                      "so that `muster apply` uploads it",
+                      path);
+        error_within(err, "sources");
+        error_within(err, check->name);
+        return error_within(err, section_names[SECTION_CHECKS]);
+    }
+    return 0;
+}
 
 static int read_file(struct request *request, struct error *err)
 {
     request->file = fleet_file_read(request->body, err);
     json_hold(&request->body, NULL);
-    return request->file ? 0 : -1;
+    if (!request->file)
+        return -1;
+    if (json_get_flag(request->query, "dry_run"))
+        return 0;
+    INDEX_FOREACH(struct entry, check, &request->file->sections[SECTION_CHECKS].entries) {
+        if (claim_sources(request->api->config.files, check, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 /* A dry run queues too, so that it never sees another change half applied. */

@@ -215,6 +215,11 @@ void request_start(struct api *api, struct http_exchange *exchange, const struct
         release(request);
         return;
     }
+    if (route->upload) {
+        route->upload(request);
+        release(request);
+        return;
+    }
     struct http_receiver receiver = {
         .body_bytes_max = body_limits[route->body].bytes_max,
         .body_timeout_ms = body_limits[route->body].timeout_ms,

@@ -38,14 +38,19 @@ struct route {
     route_answer *answer;   /* On the loop, once any change is committed and applied. */
     route_stream *stream;   /* Instead of `answer`: it replies by itself, with a stream. */
 
+    /* Instead of all those, for a body too large for memory: it takes over the exchange (see
+     * upload.h) and borrows the request. */
+    void (*upload)(struct request *request);
+
     unsigned status;          /* On success; 200 if 0. */
     const char *content_type; /* JSON if NULL. */
 };
 
 /* Each resource's routes, ended by a row with no path. */
 extern const struct route alarm_routes[], event_routes[], metric_routes[];
-extern const struct route apply_routes[], audit_routes[], credential_routes[], host_routes[],
-    rollout_routes[], spec_routes[], status_routes[], subcloud_routes[], why_routes[];
+extern const struct route apply_routes[], audit_routes[], credential_routes[], file_routes[],
+    host_routes[], rollout_routes[], spec_routes[], status_routes[], subcloud_routes[],
+    why_routes[];
 
 /* The route for a method and an encoded path. If there is none, `allowed` gets the methods that
  * the path does take, joined by commas. */

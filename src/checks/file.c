@@ -6,12 +6,16 @@
  *   mode         four octal digits
  *   uid, gid     numbers
  *   user, group  their names, if they have any
- *   sha256       of a "file", unless it is too large to hash */
+ *   sha256       of a "file", unless it is too large to hash
+ *
+ * The fixer's input: "path", and "absent" or any of "mode" and "owner". If the content must change,
+ * also its "sha256", and either "content_base64" or that hash again in "files". */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/base64.h"
 #include "base/digest.h"
 #include "checks/kinds.h"
 
@@ -329,6 +333,42 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
     }
 }
 
+static void put_content(json_t *input, json_t *spec, const char *sha256)
+{
+    const char *content = json_get_text(spec, "content");
+    json_put_text(input, "sha256", sha256);
+    if (!content) {
+        json_put(input, "files", json_pack("[s]", sha256));
+        return;
+    }
+    /* As JSON text, control characters would grow sixfold and might not fit in a message. */
+    char *encoded = base64_encode(content, strlen(content));
+    json_put_text(input, "content_base64", encoded);
+    free(encoded);
+}
+
+static json_t *fix(json_t *spec, json_t *facts)
+{
+    json_t *input =
+        json_pack("{sO sO* sO* sO*}", "path", json_object_get(spec, "path"), "absent",
+                  json_object_get(spec, "absent"), "mode", json_object_get(spec, "mode"), "owner",
+                  json_object_get(spec, "owner"));
+    const char *sha256 = json_get_text(spec, "sha256");
+    if (sha256 && !text_equal(sha256, json_get_text(facts, "sha256")))
+        put_content(input, spec, sha256);
+    return input;
+}
+
+static const char *why_no_fix(json_t *spec)
+{
+    if (json_object_get(spec, "sha256"))
+        return "a sha256 does not say what to write; give content or source instead";
+    bool says_enough = json_object_get(spec, "content") || json_object_get(spec, "source") ||
+                       json_object_get(spec, "mode") || json_object_get(spec, "owner") ||
+                       json_get_flag(spec, "absent");
+    return says_enough ? NULL : "a path does not say what to write; give content or source";
+}
+
 const struct check_kind file_kind = {
     .name = "file",
     .fields = fields,
@@ -336,4 +376,6 @@ const struct check_kind file_kind = {
     .validate = validate,
     .bind = bind,
     .judge = judge,
+    .fix = fix,
+    .why_no_fix = why_no_fix,
 };

@@ -4,10 +4,15 @@
 #include "cli/report.h"
 #include "cli/resource.h"
 #include "cli/terminal.h"
+#include "cli/upload.h"
 #include "formats/yaml.h"
 
 static int send_document(struct call *call, const struct fleet_document *document)
 {
+    if (!json_get_flag(call->flags, "dry-run") &&
+        upload_missing(call->client, document->sources, call->err) < 0)
+        return -1;
+
     struct buf route = {0};
     buf_add_text(&route, "/apply");
     route_add_query(&route, "dry_run", json_get_flag(call->flags, "dry-run") ? "true" : NULL);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -16,7 +17,7 @@
 struct client {
     struct config config;
     CURL *curl; /* NULL until the first request. */
-    struct curl_slist *headers;
+    struct curl_slist *headers, *file_headers;
     const char *base_url;
     int socket_folder; /* Or -1. */
     int64_t timeout_ms;
@@ -37,6 +38,7 @@ static void disconnect(struct client *client)
     if (client->curl)
         curl_easy_cleanup(client->curl);
     curl_slist_free_all(client->headers);
+    curl_slist_free_all(client->file_headers);
     if (client->socket_folder >= 0)
         close(client->socket_folder);
     config_fini(&client->config);
@@ -110,6 +112,8 @@ static int set_up(struct client *client, struct error *err)
     char *authorization = xasprintf("Authorization: Bearer %s", config->token);
     client->headers = curl_slist_append(NULL, authorization);
     client->headers = curl_slist_append(client->headers, "Content-Type: application/json");
+    client->file_headers = curl_slist_append(curl_slist_append(NULL, authorization),
+                                             "Content-Type: application/octet-stream");
     free(authorization);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
@@ -233,38 +237,74 @@ static json_t *read_reply(struct client *client, struct error *err)
     return NULL;
 }
 
-json_t *client_request(struct client *client, const char *method, const char *route,
-                       const json_t *body, struct error *err)
+static int connect_once(struct client *client, struct error *err)
 {
-    if (!client->curl && set_up(client, err) < 0) {
-        disconnect(client);
-        return NULL;
-    }
+    if (client->curl || set_up(client, err) == 0)
+        return 0;
+    disconnect(client);
+    return -1;
+}
+
+/* The body has been set. */
+static json_t *perform(struct client *client, const char *method, const char *route,
+                       int64_t timeout_ms, struct error *err)
+{
     CURL *curl = client->curl;
-    bool changes = !text_equal(method, "GET");
     char *url = xasprintf("%s/api/v1%s", client->base_url, route);
-    struct buf content = {0};
-    if (body) {
-        json_write(&content, body);
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)content.length);
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, content.data);
-    } else {
-        curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
-    }
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
-                     (long)min_ms(client->timeout_ms,
-                                  changes ? CLIENT_CHANGE_TIMEOUT_MS : CLIENT_READ_TIMEOUT_MS));
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)min_ms(client->timeout_ms, timeout_ms));
 
     buf_truncate(&client->reply, 0);
     CURLcode code = curl_easy_perform(curl);
-    buf_fini(&content);
     free(url);
     if (code == CURLE_OK)
         return read_reply(client, err);
-    explain_failure(client, code, changes, err);
+    explain_failure(client, code, !text_equal(method, "GET"), err);
     return NULL;
+}
+
+json_t *client_request(struct client *client, const char *method, const char *route,
+                       const json_t *body, struct error *err)
+{
+    if (connect_once(client, err) < 0)
+        return NULL;
+    struct buf content = {0};
+    if (body) {
+        json_write(&content, body);
+        curl_easy_setopt(client->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)content.length);
+        curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, content.data);
+    } else {
+        curl_easy_setopt(client->curl, CURLOPT_HTTPGET, 1L);
+    }
+    json_t *reply =
+        perform(client, method, route,
+                text_equal(method, "GET") ? CLIENT_READ_TIMEOUT_MS : CLIENT_CHANGE_TIMEOUT_MS, err);
+    buf_fini(&content);
+    return reply;
+}
+
+json_t *client_send_file(struct client *client, const char *method, const char *route,
+                         const char *path, struct error *err)
+{
+    if (connect_once(client, err) < 0)
+        return NULL;
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 ? fopen(path, "rbe") : NULL;
+    if (!file) {
+        error_from_errno(err, errno, "cannot open it");
+        return NULL;
+    }
+    CURL *curl = client->curl;
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->file_headers);
+    curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+    curl_easy_setopt(curl, CURLOPT_READDATA, file);
+    curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)status.st_size);
+    json_t *reply = perform(client, method, route, CLIENT_UPLOAD_TIMEOUT_MS, err);
+    curl_easy_setopt(curl, CURLOPT_UPLOAD, 0L);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
+    fclose(file);
+    return reply;
 }
 
 struct line_reader {
@@ -299,10 +339,8 @@ int client_stream(struct client *client, const char *route, client_line_visitor 
                   void *context, struct error *err)
 {
     disconnect(client); /* A stream has options of its own. */
-    if (set_up(client, err) < 0) {
-        disconnect(client);
+    if (connect_once(client, err) < 0)
         return -1;
-    }
     struct line_reader reader = {client, visit, context, .err = err};
     char *url = xasprintf("%s/api/v1%s", client->base_url, route);
     curl_easy_setopt(client->curl, CURLOPT_URL, url);

@@ -7,6 +7,7 @@
 #define CLIENT_CONNECT_TIMEOUT_MS (10 * SECOND_MS)
 #define CLIENT_READ_TIMEOUT_MS MINUTE_MS
 #define CLIENT_CHANGE_TIMEOUT_MS (10 * MINUTE_MS)
+#define CLIENT_UPLOAD_TIMEOUT_MS (6 * HOUR_MS)
 #define CLIENT_REPLY_BYTES_MAX ((size_t)64 << 20)
 #define CLIENT_PAGE_ITEMS "1000"
 
@@ -23,6 +24,10 @@ void client_limit_time(struct client *client, int64_t timeout_ms);
  * was not reached or is not ready. */
 json_t *client_request(struct client *client, const char *method, const char *route,
                        const json_t *body, struct error *err);
+
+/* The same, with the file at `path` streamed as the body. */
+json_t *client_send_file(struct client *client, const char *method, const char *route,
+                         const char *path, struct error *err);
 
 /* Visit the items of every page of a list. */
 int client_each(struct client *client, const char *route, void (*visit)(void *, json_t *item),

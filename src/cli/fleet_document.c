@@ -20,21 +20,6 @@ struct builder {
     struct error *err;
 };
 
-static int hash_file(const char *path, struct digest *digest, struct error *err)
-{
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return error_from_errno(err, errno, "cannot open %s", path);
-    EVP_MD_CTX *context = digest_start();
-    char chunk[65536];
-    for (size_t got; (got = fread(chunk, 1, sizeof(chunk), file)) > 0;)
-        digest_add(context, chunk, got);
-    int rc = ferror(file) ? error_from_errno(err, errno, "cannot read %s", path) : 0;
-    *digest = digest_finish(context);
-    fclose(file);
-    return rc;
-}
-
 static void pattern_add_literal(struct buf *pattern, const char *text, size_t length)
 {
     for (size_t i = 0; i < length; i++) {
@@ -67,7 +52,7 @@ static int add_match(struct builder *builder, json_t *sources, const char *path,
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || !text_is_utf8(name, strlen(name)))
         return 0;
     struct digest digest;
-    if (hash_file(path, &digest, builder->err) < 0)
+    if (file_digest(path, &digest, builder->err) < 0)
         return -1;
     json_put_text(sources, name, digest.hex);
     json_put_text(builder->document->sources, path, digest.hex);

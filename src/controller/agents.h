@@ -5,6 +5,7 @@
 #include <event2/event.h>
 
 #include "controller/authority.h"
+#include "controller/files.h"
 #include "controller/pulse_keys.h"
 #include "core/core.h"
 
@@ -14,6 +15,7 @@ struct agents_config {
     struct core *core;
     struct authority *authority;
     struct pulse_keys *pulse_keys;
+    struct files *files;    /* To be closed between agents_stop() and agents_free(). */
     size_t connections_max; /* What the open-file limit leaves for agents. */
 };
 

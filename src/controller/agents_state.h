@@ -2,7 +2,8 @@
  *   agents_admission.c  which connections to accept, and how fast
  *   agents_peer.c       the life of one connection
  *   agents_join.c       a token for a certificate
- *   agents_talk.c       the hello and all that follows it */
+ *   agents_talk.c       the hello and all that follows it
+ *   agents_fix.c        fixes and their files */
 #ifndef CONTROLLER_AGENTS_STATE_H
 #define CONTROLLER_AGENTS_STATE_H
 #include "base/log.h"
@@ -27,6 +28,7 @@ struct peer {
     struct event *deadline;
     struct list stranger_link;
     int64_t stranger_since_ms;
+    size_t reads; /* Of chunks for it, on the pool. */
     UT_hash_handle hh;
 };
 
@@ -77,4 +79,10 @@ int join_begin(void *context, json_t *message, struct error *err);
 int talk_hear(struct peer *peer, const struct frame *frame, struct error *err);
 void talk_act(struct peer *peer, const struct action *action);
 int talk_check_protocol(const json_t *message, struct error *err);
+
+void fix_send(struct peer *peer, const struct action *action);
+
+/* The message handlers for "fix_result" and "fetch". */
+int fix_take_result(void *context, json_t *message, struct error *err);
+int fix_serve_fetch(void *context, json_t *message, struct error *err);
 #endif

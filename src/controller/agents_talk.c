@@ -132,10 +132,8 @@ static const struct message_handler from_strangers[] = {
 };
 
 static const struct message_handler from_agents[] = {
-    {"result", on_result},
-    {"changed", on_changed},
-    {"clock", on_clock},
-    {0},
+    {"result", on_result},           {"changed", on_changed},    {"clock", on_clock},
+    {"fix_result", fix_take_result}, {"fetch", fix_serve_fetch}, {0},
 };
 
 int talk_hear(struct peer *peer, const struct frame *frame, struct error *err)
@@ -196,7 +194,11 @@ void talk_act(struct peer *peer, const struct action *action)
         peer_dismiss(peer, &why);
         break;
     case ACTION_FIX:
+        fix_send(peer, action);
+        break;
     case ACTION_ASK_FIX:
+        send_one(peer, "ask_fix", "id", json_text(action->text));
+        break;
     case ACTION_COMMIT:
     case ACTION_READ_REVISION:
     case ACTION_LOG:

@@ -77,6 +77,7 @@ struct data_folder *data_folder_open(const char *path, bool may_create, struct e
         .admin_token = xasprintf("%s/admin.token", absolute),
         .client_config = xasprintf("%s/client.yaml", absolute),
         .socket = xasprintf("%s/" SOCKET_NAME, absolute),
+        .files = xasprintf("%s/files", absolute),
         .fd = folder_lock(absolute, "musterd", err),
     };
     if (folder->fd >= 0 && check_database_exists(folder, may_create, err) == 0 &&
@@ -100,6 +101,7 @@ void data_folder_close(struct data_folder *folder)
     free(folder->admin_token);
     free(folder->client_config);
     free(folder->socket);
+    free(folder->files);
     free(folder);
 }
 

@@ -8,7 +8,7 @@
 /* Every path is absolute. */
 struct data_folder {
     char *path;
-    char *database, *ca, *admin_token, *client_config, *socket;
+    char *database, *ca, *admin_token, *client_config, *socket, *files;
     int fd; /* Holds the lock. */
 };
 

@@ -29,6 +29,7 @@ struct services {
     struct addresses advertised;
     int api_fd, agent_fd; /* -1 once handed over. */
     struct pool *documents;
+    struct files *files;
     struct api *api;
     struct agents *agents;
     struct pulse_keys *pulse_keys;
@@ -127,6 +128,7 @@ static int start_api(struct services *services, struct event_base *loop, struct 
         .loop = loop,
         .core = core,
         .pool = services->documents,
+        .files = services->files->store,
         .vitals = services->vitals,
         .connections_max = connections_max,
         .join_token_text = join_token_text,
@@ -167,10 +169,14 @@ int services_start(struct services *services, struct event_base *loop, struct co
 {
     size_t files = open_files_raise_limit(), reserved = files_reserved(files);
     services->pulse_keys = pulse_keys_new(core);
+    services->files = files_open(services->folder->files, loop, core, err);
+    if (!services->files)
+        return -1;
     const struct agents_config config = {
         .loop = loop,
         .core = core,
         .authority = authority,
+        .files = services->files,
         .pulse_keys = services->pulse_keys,
         .connections_max = files - reserved - files_for_probes(files),
     };
@@ -229,6 +235,8 @@ void services_drain(struct services *services)
         return;
     pool_free(services->documents);
     services->documents = NULL;
+    files_close(services->files);
+    services->files = NULL;
 }
 
 void services_free(struct services *services)

@@ -44,6 +44,11 @@ struct http_receiver {
 
 void http_accept(struct http_exchange *exchange, const struct http_receiver *receiver);
 
+/* From the receiver's `data`: take no more of the body until http_resume(), which must come before
+ * the server is freed. Resuming one that is not paused does nothing. */
+void http_pause(struct http_exchange *exchange);
+void http_resume(struct http_exchange *exchange);
+
 const char *http_method(const struct http_exchange *exchange);
 const char *http_path(const struct http_exchange *exchange); /* Not yet decoded. */
 const char *http_header(const struct http_exchange *exchange, const char *name); /* Or NULL. */

@@ -96,6 +96,22 @@ void http_accept(struct http_exchange *exchange, const struct http_receiver *rec
     connection_set_deadline(exchange->connection, receiver->body_timeout_ms);
 }
 
+void http_pause(struct http_exchange *exchange)
+{
+    if (!exchange->paused)
+        MHD_suspend_connection(exchange->mhd);
+    exchange->paused = true;
+}
+
+void http_resume(struct http_exchange *exchange)
+{
+    if (!exchange->paused)
+        return;
+    exchange->paused = false;
+    MHD_resume_connection(exchange->mhd);
+    server_wake(exchange->connection->server);
+}
+
 static enum MHD_Result send_reply(struct http_exchange *exchange)
 {
     assert(exchange->response);

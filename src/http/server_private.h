@@ -60,6 +60,7 @@ struct http_exchange {
     enum exchange_state state;
     struct http_receiver receiver;
     size_t received_bytes;
+    bool paused; /* Suspended in the middle of its body. */
     unsigned status;
     struct MHD_Response *response;
     struct stream stream; /* Zeroed for any other reply. */

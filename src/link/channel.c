@@ -209,6 +209,14 @@ void channel_send_pulse(struct channel *channel, enum frame_type type, struct pu
     queue(channel, type, payload, sizeof(payload));
 }
 
+void channel_send_chunk(struct channel *channel, const struct chunk *chunk)
+{
+    struct buf payload = {0};
+    chunk_write(&payload, chunk);
+    queue(channel, FRAME_CHUNK, payload.data, payload.length);
+    buf_fini(&payload);
+}
+
 bool channel_send(struct channel *channel, json_t *message)
 {
     struct buf text = {0};

@@ -33,6 +33,7 @@ int channel_datagram_key(const struct channel *channel, struct datagram_key *key
 /* Queue a frame, to leave with the others of this turn of the loop. A peer that lets more than
  * CHANNEL_OUTPUT_BYTES_MAX pile up loses its connection, which channel_receive() then reports. */
 void channel_send_pulse(struct channel *channel, enum frame_type type, struct pulse pulse);
+void channel_send_chunk(struct channel *channel, const struct chunk *chunk);
 
 /* Takes over the reference. False if the message is too large for a frame, and so was dropped. */
 bool channel_send(struct channel *channel, json_t *message);

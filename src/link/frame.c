@@ -54,3 +54,27 @@ int pulse_read(const struct frame *frame, struct pulse *pulse, struct error *err
     pulse->wants_echo = frame->payload[sizeof(counter)] & PULSE_WANTS_ECHO;
     return 0;
 }
+
+void chunk_write(struct buf *out, const struct chunk *chunk)
+{
+    const uint64_t numbers[] = {htobe64(chunk->file_size), htobe64(chunk->offset)};
+    buf_add(out, chunk->name.hex, DIGEST_HEX_LENGTH);
+    buf_add(out, numbers, sizeof(numbers));
+    buf_add(out, chunk->data, chunk->length);
+}
+
+int chunk_read(const struct frame *frame, struct chunk *chunk, struct error *err)
+{
+    uint64_t numbers[2];
+    const size_t head_bytes = DIGEST_HEX_LENGTH + sizeof(numbers);
+    if (frame->length < head_bytes)
+        return error_invalid(err, "bad frame: a chunk has at least %zu bytes, not %zu", head_bytes,
+                             frame->length);
+    memcpy(numbers, frame->payload + DIGEST_HEX_LENGTH, sizeof(numbers));
+    *chunk = (struct chunk){.file_size = be64toh(numbers[0]),
+                            .offset = be64toh(numbers[1]),
+                            .data = frame->payload + head_bytes,
+                            .length = frame->length - head_bytes};
+    memcpy(chunk->name.hex, frame->payload, DIGEST_HEX_LENGTH);
+    return 0;
+}

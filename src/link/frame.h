@@ -3,14 +3,14 @@
 #ifndef LINK_FRAME_H
 #define LINK_FRAME_H
 #include "base/buf.h"
+#include "base/digest.h"
 #include "base/text.h"
 
 #define FRAME_HEADER_BYTES 5
 #define FRAME_BYTES_MAX (2U << 20)     /* Of a payload. */
 #define FRAME_STRANGER_BYTES_MAX 8192U /* From a client that has not been admitted. */
 
-/* Type 4 is set aside for file chunks. */
-enum frame_type { FRAME_MESSAGE = 1, FRAME_PULSE = 2, FRAME_ECHO = 3 };
+enum frame_type { FRAME_MESSAGE = 1, FRAME_PULSE = 2, FRAME_ECHO = 3, FRAME_CHUNK = 4 };
 
 struct frame {
     uint8_t type; /* Perhaps one that this release does not know. */
@@ -34,4 +34,16 @@ int frame_read(const char *data, size_t length, size_t bytes_max, struct frame *
 #define PULSE_BYTES 9
 void pulse_write(char out[PULSE_BYTES], struct pulse pulse);
 int pulse_read(const struct frame *frame, struct pulse *pulse, struct error *err);
+
+/* The payload of FRAME_CHUNK: part of a stored file. */
+#define CHUNK_BYTES_MAX (256U << 10)
+struct chunk {
+    struct digest name;
+    uint64_t file_size;
+    uint64_t offset;
+    const char *data;
+    size_t length;
+};
+void chunk_write(struct buf *out, const struct chunk *chunk);
+int chunk_read(const struct frame *frame, struct chunk *chunk, struct error *err);
 #endif

@@ -3,6 +3,8 @@
 #ifndef LINK_SESSION_H
 #define LINK_SESSION_H
 #include "link/dial.h"
+#include "link/fix.h"
+#include "link/frame.h"
 #include "link/identity.h"
 #include "link/token.h"
 
@@ -22,6 +24,14 @@ struct session_handlers {
     /* Answer once, unless the check is forgotten or asked for again first. */
     void (*probe)(void *context, const struct session_probe *probe);
     void (*forget)(void *context, const char *check);
+
+    /* Answer each when the fix is over. */
+    void (*fix)(void *context, const struct fix_request *request);
+    void (*ask_fix)(void *context, const char *id);
+
+    /* Optional: the two answers to session_fetch(). */
+    void (*chunk)(void *context, const struct chunk *chunk);
+    void (*fetch_refused)(void *context, const char *sha256, const char *why);
 
     /* The join was refused for good, and the session has stopped. */
     void (*refused)(void *context, const struct error *why);
@@ -56,4 +66,10 @@ void session_answer_error(struct session *session, const char *check, uint64_t r
 
 /* Something that the check looks at has changed. */
 void session_notice_change(struct session *session, const char *check);
+
+/* Both are dropped while offline. The controller then asks again; a fetch must be repeated. */
+void session_answer_fix(struct session *session, const struct fix_answer *answer);
+void session_fetch(struct session *session, const struct fetch_request *request);
+
+int64_t session_download_rate(const struct session *session); /* Bytes a second; 0: no limit. */
 #endif

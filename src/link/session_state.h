@@ -54,4 +54,10 @@ void session_set_pace(struct session *session, int64_t period_ms, int64_t timeou
 void session_send_pulse(struct session *session, struct pulse pulse);
 int session_introduce(struct session *session, struct error *err);
 int session_hear(struct session *session, const struct frame *frame, struct error *err);
+
+/* session_fix.c. The first three are message handlers. */
+int session_on_fix(void *context, json_t *message, struct error *err);
+int session_on_ask_fix(void *context, json_t *message, struct error *err);
+int session_on_fetch_refused(void *context, json_t *message, struct error *err);
+int session_on_chunk(struct session *session, const struct frame *frame, struct error *err);
 #endif

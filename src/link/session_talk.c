@@ -198,6 +198,9 @@ static const struct message_handler while_greeting[] = {
 static const struct message_handler while_online[] = {
     {"probe", on_probe},
     {"forget", on_forget},
+    {"fix", session_on_fix},
+    {"ask_fix", session_on_ask_fix},
+    {"fetch_refused", session_on_fetch_refused},
     {"configure", on_configure},
     {"goodbye", on_goodbye},
     {0},
@@ -205,6 +208,8 @@ static const struct message_handler while_online[] = {
 
 int session_hear(struct session *session, const struct frame *frame, struct error *err)
 {
+    if (frame->type == FRAME_CHUNK && session->state == SESSION_ONLINE)
+        return session_on_chunk(session, frame, err);
     if (frame->type != FRAME_MESSAGE) /* An echo has done its work by arriving. */
         return 0;
     if (session->state == SESSION_ONLINE)

@@ -55,10 +55,11 @@ static int run_in_root(const struct probe_context *context, const char *const *a
     char *root = xasprintf("MUSTER_ROOT=%s", context->root.path);
     char *host = xasprintf("MUSTER_HOST=%s", context->host);
     char *subcloud = xasprintf("MUSTER_SUBCLOUD=%s", context->subcloud);
+    char *fix = context->fix_id ? xasprintf(FIX_ID_VARIABLE "=%s", context->fix_id) : NULL;
     const struct process_spec spec = {
         .argv = argv,
         .folder = context->root.path,
-        .variables = (const char *const[]){root, host, subcloud, NULL},
+        .variables = (const char *const[]){root, host, subcloud, fix, NULL},
         .may_outlive_us = as_log,
     };
     const struct process_limits limits = {
@@ -75,6 +76,7 @@ static int run_in_root(const struct probe_context *context, const char *const *a
     free(root);
     free(host);
     free(subcloud);
+    free(fix);
     return rc;
 }
 

@@ -6,20 +6,13 @@
 #include <unistd.h>
 
 #include "base/digest.h"
-#include "probes/probe.h"
+#include "probes/file_fix.h"
 
 #define HASHED_BYTES_MAX (INT64_C(4) << 30)
 
-/* The root's own table of accounts, or NULL to ask the system, which may know a directory too. */
-static FILE *open_accounts(const struct root *root, const char *path)
-{
-    struct error ignored;
-    return text_equal(root->path, "/") ? NULL : root_read(root, path, &ignored);
-}
-
 static void put_user(json_t *facts, const struct root *root, uid_t uid)
 {
-    FILE *table = open_accounts(root, "/etc/passwd");
+    FILE *table = root_accounts(root, "/etc/passwd");
     const struct passwd *user = table ? fgetpwent(table) : getpwuid(uid);
     while (table && user && user->pw_uid != uid)
         user = fgetpwent(table);
@@ -32,7 +25,7 @@ static void put_user(json_t *facts, const struct root *root, uid_t uid)
 
 static void put_group(json_t *facts, const struct root *root, gid_t gid)
 {
-    FILE *table = open_accounts(root, "/etc/group");
+    FILE *table = root_accounts(root, "/etc/group");
     const struct group *group = table ? fgetgrent(table) : getgrgid(gid);
     while (table && group && group->gr_gid != gid)
         group = fgetgrent(table);
@@ -136,4 +129,4 @@ static void watch(json_t *input, struct trail *trail)
     trail_add(trail, json_get_text(input, "path"));
 }
 
-const struct probe file_probe = {.kind = "file", .watch = watch, .look = look};
+const struct probe file_probe = {.kind = "file", .watch = watch, .look = look, .fix = file_fix};

@@ -12,9 +12,11 @@ struct probe_context {
     const char *host;
     const char *state; /* The agent's state folder. */
     int64_t deadline_ms;
+    const char *fix_id; /* NULL unless this is part of a fix. */
 };
 
 #define FIX_LOG_BYTES_MAX 4096
+#define FIX_ID_VARIABLE "MUSTER_FIX"
 
 /* One fix in progress. */
 struct fix_context {

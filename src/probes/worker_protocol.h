@@ -1,5 +1,6 @@
-/* How the agent talks to muster-worker, which runs one probe and ends.
+/* How the agent talks to muster-worker, which does one task and ends.
  *
+ * With --probe:
  * 1. Standard input is a file with the request: {"kind", "input", "root", "state", "subcloud",
  *    "host", "read_only", "deadline_ms"}. The deadline is on the monotonic clock, which both share.
  * 2. The worker adds its watches to the agent's inotify instance, since looking up a path can
@@ -8,12 +9,27 @@
  * 3. The agent answers with one byte once it heeds those watches. Only then does the worker look,
  *    so that each change is either seen or reported.
  * 4. The second line is the answer: {"facts"} or {"error_class", "error"}, with "moved": true if
- *    the paths no longer lead where the marks are. */
+ *    the paths no longer lead where the marks are.
+ *
+ * With --fix, the request is {"id", "kind", "input", "root", "state", "subcloud", "host", "files",
+ * "deadline_ms"}, and the worker is given the fix lock, already taken. Its one line is {"error"
+ * (null on success), "output"}. It outlives the agent. The fix is over when the worker has ended.
+ *
+ * With --settle, the request is {"id"}. The worker waits for the fix lock, kills what is left of
+ * that fix if its worker was killed, and ends without a word. */
 #ifndef PROBES_WORKER_PROTOCOL_H
 #define PROBES_WORKER_PROTOCOL_H
 
 #define WORKER_PROGRAM "muster-worker"
 #define WORKER_LINE_BYTES_MAX (1 << 20)
 
-enum { WORKER_CHANNEL_FD = 3, WORKER_INOTIFY_FD, WORKER_FD_COUNT };
+enum worker_task { WORKER_PROBE, WORKER_FIX, WORKER_SETTLE };
+#define WORKER_TASK_OPTIONS ((const char *const[]){"--probe", "--fix", "--settle", NULL})
+
+enum {
+    WORKER_CHANNEL_FD = 3,
+    WORKER_INOTIFY_FD,
+    WORKER_LOCK_FD = WORKER_INOTIFY_FD,
+    WORKER_FD_COUNT
+};
 #endif

@@ -59,17 +59,27 @@ json_t *hosts_read(const char *path, struct error *err)
     return hosts;
 }
 
+json_t *hosts_file_new(const char *sha256, const char *mode)
+{
+    if (!sha256)
+        return json_pack("{ss}", "type", "missing");
+    return json_pack("{ss ss si si ss ss ss}", "type", "file", "mode", mode ? mode : "0644", "uid",
+                     0, "gid", 0, "user", "root", "group", "root", "sha256", sha256);
+}
+
+json_t *hosts_file_facts(const json_t *hosts, const json_t *fixed, const char *path)
+{
+    if (json_object_get(fixed, path))
+        return json_incref(json_object_get(fixed, path));
+    const char *content = json_get_text(json_object_get(hosts, "files"), path);
+    if (!content)
+        return hosts_file_new(NULL, NULL);
+    return hosts_file_new(digest_of(content, strlen(content)).hex, NULL);
+}
+
 static void probe_file(const json_t *hosts, const json_t *input, struct finding *finding)
 {
-    const char *content =
-        json_get_text(json_object_get(hosts, "files"), json_get_text_or(input, "path", ""));
-    if (!content) {
-        finding->facts = json_pack("{ss}", "type", "missing");
-        return;
-    }
-    finding->facts = json_pack("{ss ss si si ss ss ss}", "type", "file", "mode", "0644", "uid", 0,
-                               "gid", 0, "user", "root", "group", "root", "sha256",
-                               digest_of(content, strlen(content)).hex);
+    finding->facts = hosts_file_facts(hosts, NULL, json_get_text_or(input, "path", ""));
 }
 
 static void probe_package(const json_t *hosts, const json_t *input, struct finding *finding)

@@ -22,4 +22,10 @@ struct finding {
 /* `hosts` may be NULL, which is an empty document. */
 void hosts_probe(const json_t *hosts, const char *kind, const json_t *input, int64_t timeout_ms,
                  struct finding *finding);
+
+/* New facts of a file: with this hash, or missing if that is NULL. `mode` may be NULL. */
+json_t *hosts_file_new(const char *sha256, const char *mode);
+
+/* New facts of the file at `path`, from `fixed` (facts by path, or NULL) if it is there. */
+json_t *hosts_file_facts(const json_t *hosts, const json_t *fixed, const char *path);
 #endif

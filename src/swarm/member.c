@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/index.h"
+#include "swarm/fixes.h"
 #include "swarm/hosts.h"
 #include "sys/clock.h"
 #include "sys/file.h"
@@ -20,6 +21,7 @@ struct member {
     struct identity *identity;
     struct session *session;
     struct index inquiries;
+    struct fixes fixes;
 };
 
 /* The latest probe for one check. Its facts are those of the moment that it was asked. */
@@ -77,12 +79,34 @@ static void answer(evutil_socket_t fd, short what, void *argument)
         inquiry_free(inquiry);
 }
 
+/* What a fix has made of a file goes before what all hosts share. */
+static void find(const struct member *member, const char *kind, const json_t *input,
+                 int64_t timeout_ms, struct finding *finding)
+{
+    hosts_probe(member->hive->hosts, kind, input, timeout_ms, finding);
+    json_t *fixed = json_object_get(member->fixes.files, json_get_text_or(input, "path", ""));
+    if (fixed && finding->facts && text_equal(kind, "file"))
+        json_hold(&finding->facts, fixed);
+}
+
+static void on_fix(void *context, const struct fix_request *request)
+{
+    struct member *member = context;
+    fixes_run(&member->fixes, member->hive->hosts, request);
+}
+
+static void on_ask_fix(void *context, const char *id)
+{
+    struct member *member = context;
+    fixes_ask(&member->fixes, id);
+}
+
 static void on_probe(void *context, const struct session_probe *probe)
 {
     struct member *member = context;
     struct finding finding;
     on_forget(member, probe->check);
-    hosts_probe(member->hive->hosts, probe->kind, probe->input, probe->timeout_ms, &finding);
+    find(member, probe->kind, probe->input, probe->timeout_ms, &finding);
 
     struct inquiry *inquiry = NEW(struct inquiry);
     *inquiry = (struct inquiry){
@@ -107,7 +131,7 @@ void member_review(struct member *member)
         if (!inquiry->kind)
             continue;
         struct finding finding;
-        hosts_probe(member->hive->hosts, inquiry->kind, inquiry->input, NEVER, &finding);
+        find(member, inquiry->kind, inquiry->input, NEVER, &finding);
         if (!json_equal(finding.facts, inquiry->facts))
             session_notice_change(member->session, inquiry->check);
         json_decref(finding.facts);
@@ -147,6 +171,8 @@ static const struct session_handlers handlers = {
     .offline = on_offline,
     .probe = on_probe,
     .forget = on_forget,
+    .fix = on_fix,
+    .ask_fix = on_ask_fix,
     .refused = on_refused,
     .report = on_report,
 };
@@ -199,6 +225,7 @@ struct member *member_new(struct hive *hive, const char *subcloud, struct error 
         .handlers = &handlers,
         .context = member,
     });
+    member->fixes = (struct fixes){.loop = hive->runner.loop, .session = member->session};
     return member;
 }
 
@@ -206,6 +233,7 @@ void member_free(struct member *member)
 {
     forget_all(member);
     index_fini(&member->inquiries);
+    fixes_fini(&member->fixes);
     session_free(member->session);
     identity_free(member->identity);
     free(member->subcloud);

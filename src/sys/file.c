@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -46,6 +47,21 @@ int file_read(const char *path, size_t bytes_max, struct buf *out, struct error 
     return rc < 0 ? error_prefix(err, "%s", path) : 0;
 }
 
+int file_digest(const char *path, struct digest *digest, struct error *err)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return error_from_errno(err, errno, "cannot open %s", path);
+    EVP_MD_CTX *context = digest_start();
+    char chunk[65536];
+    for (size_t got; (got = fread(chunk, 1, sizeof(chunk), file)) > 0;)
+        digest_add(context, chunk, got);
+    int rc = ferror(file) ? error_from_errno(err, errno, "cannot read %s", path) : 0;
+    *digest = digest_finish(context);
+    fclose(file);
+    return rc;
+}
+
 int fd_write_all(int fd, const void *data, size_t length)
 {
     for (size_t written = 0; written < length;) {
@@ -57,8 +73,7 @@ int fd_write_all(int fd, const void *data, size_t length)
     return 0;
 }
 
-/* Close `fd` without disturbing the errno of the work that gave `rc`. */
-static int close_after(int fd, int rc)
+int fd_close_after(int fd, int rc)
 {
     int cause = errno;
     close(fd);
@@ -66,12 +81,12 @@ static int close_after(int fd, int rc)
     return rc;
 }
 
-static int sync_parent(const char *path)
+int file_sync_parent(const char *path)
 {
     char *copy = xstrdup(path);
     int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     free(copy);
-    return fd < 0 ? -1 : close_after(fd, fsync(fd));
+    return fd < 0 ? -1 : fd_close_after(fd, fsync(fd));
 }
 
 static int write_new(const char *path, const void *data, size_t length, mode_t mode)
@@ -81,7 +96,7 @@ static int write_new(const char *path, const void *data, size_t length, mode_t m
     if (fd < 0)
         return -1;
     bool failed = fd_write_all(fd, data, length) < 0 || fchmod(fd, mode) < 0 || fsync(fd) < 0;
-    return close_after(fd, failed ? -1 : 0);
+    return fd_close_after(fd, failed ? -1 : 0);
 }
 
 int file_replace(const char *path, const void *data, size_t length, mode_t mode, struct error *err)
@@ -89,7 +104,7 @@ int file_replace(const char *path, const void *data, size_t length, mode_t mode,
     int rc = 0;
     char *draft = xasprintf("%s.tmp", path);
     if (write_new(draft, data, length, mode) < 0 || rename(draft, path) < 0 ||
-        sync_parent(path) < 0) {
+        file_sync_parent(path) < 0) {
         rc = error_from_errno(err, errno, "cannot write %s", path);
         unlink(draft);
     }
@@ -99,7 +114,7 @@ int file_replace(const char *path, const void *data, size_t length, mode_t mode,
 
 static int make_one(const char *path, mode_t mode, struct error *err)
 {
-    if (mkdir(path, mode) == 0 ? sync_parent(path) == 0 : errno == EEXIST)
+    if (mkdir(path, mode) == 0 ? file_sync_parent(path) == 0 : errno == EEXIST)
         return 0;
     return error_from_errno(err, errno, "cannot make the folder %s", path);
 }
@@ -117,6 +132,18 @@ int folder_make(const char *path, mode_t mode, struct error *err)
     return rc;
 }
 
+int folder_check_room(const char *path, uint64_t bytes, struct error *err)
+{
+    struct statvfs disk;
+    if (statvfs(path, &disk) < 0 || disk.f_blocks == 0) /* It does not say, so try. */
+        return 0;
+    uint64_t free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
+    if (bytes <= free_bytes)
+        return 0;
+    return error_set(err, "no space in %s: it needs %s and has %s free", path,
+                     count_of(bytes, "byte").text, count_text(free_bytes).text);
+}
+
 int folder_lock(const char *path, const char *program, struct error *err)
 {
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -131,7 +158,7 @@ int folder_lock(const char *path, const char *program, struct error *err)
                  path, program);
     else
         error_from_errno(err, errno, "cannot lock %s", path);
-    return close_after(fd, -1);
+    return fd_close_after(fd, -1);
 }
 
 size_t open_files_raise_limit(void)

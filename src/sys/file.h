@@ -1,17 +1,25 @@
 /* Whole files, read with a bound and replaced so that a crash leaves the old or the new. */
 #ifndef SYS_FILE_H
 #define SYS_FILE_H
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/buf.h"
+#include "base/digest.h"
 #include "base/error.h"
 
 /* Append the file to `out`. A missing one is ERROR_NOT_FOUND, a longer one ERROR_INVALID. */
 int file_read(const char *path, size_t bytes_max, struct buf *out, struct error *err);
 int fd_read_all(int fd, size_t bytes_max, struct buf *out, struct error *err);
 
-/* Returns -1 with errno set. */
+int file_digest(const char *path, struct digest *digest, struct error *err);
+
+/* These two return -1 with errno set. */
 int fd_write_all(int fd, const void *data, size_t length);
+int file_sync_parent(const char *path);
+
+/* Close `fd` without disturbing the errno of the work that gave `rc`, and return that. */
+int fd_close_after(int fd, int rc);
 
 /* Write PATH.tmp, sync it, rename it to PATH and sync the folder. For a folder that this process
  * has locked: a leftover PATH.tmp is replaced. */
@@ -19,6 +27,9 @@ int file_replace(const char *path, const void *data, size_t length, mode_t mode,
 
 /* Make the folder, and its parents, if missing. Only the last one gets `mode`. */
 int folder_make(const char *path, mode_t mode, struct error *err);
+
+/* Fail unless the folder's disk has this much free. */
+int folder_check_room(const char *path, uint64_t bytes, struct error *err);
 
 /* Lock the folder against a second `program` until the returned descriptor is closed or the
  * process ends. ERROR_CONFLICT if it is taken. */

@@ -89,6 +89,13 @@ static bool follow_leader(struct run *run)
     return true;
 }
 
+/* What the leader wrote is in the pipes by now; those who still hold them may do so for ever. */
+static void drain(struct run *run)
+{
+    read_streams(run, -1, 0);
+    read_streams(run, -1, 0); /* To see their end, if they have one. */
+}
+
 static void linger(struct run *run)
 {
     int64_t until_ms = clock_mono_ms() + LINGER_MS;
@@ -120,7 +127,9 @@ static void follow(struct run *run, bool may_outlive_us)
 {
     run->pidfd = (int)syscall(SYS_pidfd_open, run->process.pid, 0);
     bool ended = follow_leader(run);
-    if (ended)
+    if (ended && may_outlive_us)
+        drain(run);
+    else if (ended)
         linger(run);
     if (!ended || !may_outlive_us)
         process_kill(&run->process);

@@ -1,4 +1,4 @@
-/* muster-worker: runs one probe for the agent. See probes/worker_protocol.h. */
+/* muster-worker: runs one probe or fix for the agent. See probes/worker_protocol.h. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +7,7 @@
 #include "probes/inquiry.h"
 #include "probes/worker_protocol.h"
 #include "sys/file.h"
+#include "worker/fix.h"
 
 #define REQUEST_BYTES_MAX (32 << 20)
 
@@ -123,21 +124,35 @@ static int explain(const char *option)
         return EXIT_SUCCESS;
     }
     bool asked = text_equal(option, "--help");
-    fputs("Usage: " WORKER_PROGRAM " --probe\n"
-          "Runs one probe for muster-agent, which starts it. It is of no use by hand.\n",
+    fputs("Usage: " WORKER_PROGRAM " --probe | --fix | --settle\n"
+          "Runs one probe or fix for muster-agent, which starts it. It is of no use by hand.\n",
           asked ? stdout : stderr);
     return asked ? EXIT_SUCCESS : 2;
 }
 
+static int perform(enum worker_task task, json_t *request)
+{
+    if (task == WORKER_FIX)
+        return fix_serve(request, send_line);
+    if (task == WORKER_SETTLE)
+        return fix_settle(request);
+    return send_line(serve(request)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 2 || !text_equal(argv[1], "--probe"))
+    int task = argc == 2 ? text_find(WORKER_TASK_OPTIONS, argv[1]) : -1;
+    if (task < 0)
         return explain(argc == 2 ? argv[1] : NULL);
     json_setup();
 
     struct error err;
     json_t *request = read_request(&err);
-    int rc = send_line(request ? serve(request) : failure("failed", err.text));
+    if (!request) {
+        send_line(failure("failed", err.text));
+        return EXIT_FAILURE;
+    }
+    int status = perform((enum worker_task)task, request);
     json_decref(request);
-    return rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return status;
 }

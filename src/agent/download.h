@@ -1,0 +1,31 @@
+/* The disk's side of fetching a file. It blocks, so it runs on the pool. Nothing is synced: a file
+ * is checked against its name before each use. */
+#ifndef AGENT_DOWNLOAD_H
+#define AGENT_DOWNLOAD_H
+#include "base/digest.h"
+#include "base/json.h"
+
+#define DOWNLOAD_SIZE_UNKNOWN UINT64_MAX
+
+struct download {
+    const char *folder;
+    struct digest name;
+
+    /* Set by the caller from each chunk. */
+    uint64_t size;
+    struct buf arrived;
+
+    uint64_t have;
+    bool resumed;  /* Some of it is from an earlier try. */
+    bool complete; /* And checked. */
+};
+
+void download_init(struct download *download, const char *folder, const char *sha256);
+
+/* While the size is unknown, find how much is there already. After that, write out and empty
+ * `arrived`. `have` may fall back to 0, if what an earlier try left turns out to be damaged. */
+int download_advance(struct download *download, struct error *err);
+
+/* `files` is a list of hashes. */
+void downloads_remove(const char *folder, json_t *files);
+#endif

@@ -1,0 +1,295 @@
+#include "agent/fixer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "agent/download.h"
+#include "agent/footprint.h"
+#include "agent/ledger.h"
+#include "agent/worker.h"
+#include "base/log.h"
+#include "sys/clock.h"
+#include "sys/file.h"
+
+#define LEDGER_WRITES_MAX 8 /* Waiting for the disk; beyond that, questions go unanswered. */
+
+struct fixer {
+    struct fixer_config config;
+    char *program, *files, *lock;
+    struct pool *disk;
+    struct ledger *ledger;
+    struct fetcher *fetcher;
+    bool stopping;
+    struct log_limit warnings;
+
+    /* The fix in hand. */
+    json_t *request; /* For the worker; NULL if there is none. */
+    struct worker *worker;
+    json_t *said;  /* By the worker. */
+    char *problem; /* Why the worker gave no answer; NULL if the agent was the one that died. */
+    struct job tidy;
+};
+
+static const char *id_in_hand(const struct fixer *fixer)
+{
+    return json_get_text(fixer->request, "id");
+}
+
+static json_t *input_in_hand(const struct fixer *fixer)
+{
+    return json_object_get(fixer->request, "input");
+}
+
+static void answer(const struct fixer *fixer, const json_t *entry)
+{
+    const struct fix_answer answer = {
+        .id = json_get_text(entry, "id"),
+        .outcome = json_get_text(entry, "outcome"),
+        .error = json_get_text(entry, "error"),
+        .output = json_get_text(entry, "output"),
+    };
+    if (!fixer->stopping)
+        fixer->config.answered(fixer->config.context, &answer);
+}
+
+/* An outcome that cannot be stored is still the truth. After a restart it reads as interrupted. */
+static void on_outcome_noted(void *context, json_t *entry, const struct error *err)
+{
+    struct fixer *fixer = context;
+    if (err)
+        log_limited(&fixer->warnings, clock_mono_ms(), "%s", err->text);
+    if (text_equal(id_in_hand(fixer), json_get_text(entry, "id"))) {
+        json_hold(&fixer->request, NULL);
+        json_hold(&fixer->said, NULL);
+        xstrset(&fixer->problem, NULL);
+    }
+    answer(fixer, entry);
+    footprint_shrink();
+}
+
+static void note_outcome(struct fixer *fixer, const char *id, const char *outcome,
+                         const char *error, const char *output)
+{
+    json_t *entry = json_pack("{ss ss so* ss*}", "id", id, "outcome", outcome, "error",
+                              error ? json_text(error) : NULL, "output", output);
+    ledger_put(fixer->ledger, entry, on_outcome_noted, fixer);
+}
+
+static void conclude(struct fixer *fixer, const char *outcome, const char *error)
+{
+    log_info("fix %s: %s%s%s", id_in_hand(fixer), outcome, error ? ": " : "", error ? error : "");
+    note_outcome(fixer, id_in_hand(fixer), outcome, error, json_get_text(fixer->said, "output"));
+}
+
+static void on_said(void *context, json_t *message)
+{
+    struct fixer *fixer = context;
+    json_hold(&fixer->said, message);
+}
+
+/* The lock is held for as long as a fix's worker lives. It is taken here, so that there is no
+ * moment at which the next agent could find it free with the fix still to come. */
+static int start_worker(struct fixer *fixer, enum worker_task task,
+                        void (*ended)(void *context, const char *how), struct error *err)
+{
+    int lock = open(fixer->lock, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lock < 0)
+        return error_from_errno(err, errno, "cannot open %s", fixer->lock);
+    if (task == WORKER_FIX && flock(lock, LOCK_EX | LOCK_NB) < 0)
+        return fd_close_after(lock, error_from_errno(err, errno, "cannot lock %s", fixer->lock));
+
+    const struct worker_config config = {.loop = fixer->config.loop,
+                                         .program = fixer->program,
+                                         .task = task,
+                                         .lock = lock,
+                                         .said = on_said,
+                                         .ended = ended,
+                                         .context = fixer};
+    fixer->worker = worker_start(&config, fixer->request, err);
+    close(lock);
+    return fixer->worker ? 0 : -1;
+}
+
+static void drop_worker(struct fixer *fixer)
+{
+    if (fixer->worker)
+        worker_free(fixer->worker);
+    fixer->worker = NULL;
+}
+
+static void on_settled(void *context, const char *how)
+{
+    (void)how;
+    struct fixer *fixer = context;
+    drop_worker(fixer);
+    if (fixer->problem)
+        conclude(fixer, FIX_WORD_FAILED, fixer->problem);
+    else
+        conclude(fixer, FIX_WORD_INTERRUPTED, "the agent stopped during the fix");
+}
+
+/* Wait until nothing is left running of a fix whose end nobody saw. */
+static void settle(struct fixer *fixer)
+{
+    struct error err;
+    if (start_worker(fixer, WORKER_SETTLE, on_settled, &err) == 0)
+        return;
+    log_warn("%s", err.text);
+    on_settled(fixer, NULL);
+}
+
+static void remove_files(struct job *job)
+{
+    const struct fixer *fixer = CONTAINER_OF(job, struct fixer, tidy);
+    downloads_remove(fixer->files, json_object_get(input_in_hand(fixer), "files"));
+}
+
+static void files_removed(struct job *job)
+{
+    (void)job; /* The ledger's write is behind this job, and lets go of the request. */
+}
+
+static void on_fix_ended(void *context, const char *how)
+{
+    struct fixer *fixer = context;
+    if (!fixer->said) {
+        bool late = clock_mono_ms() >= json_get_int(fixer->request, "deadline_ms", 0);
+        fixer->problem = late ? xstrdup("the fix did not end in time")
+                              : xasprintf("the fix gave no answer: the agent's worker %s", how);
+        drop_worker(fixer);
+        settle(fixer);
+        return;
+    }
+    drop_worker(fixer);
+    const char *error = json_get_text(fixer->said, "error");
+    if (!error && !json_get_flag(input_in_hand(fixer), "keep_files"))
+        pool_submit(fixer->disk, &fixer->tidy);
+    conclude(fixer, error ? FIX_WORD_FAILED : FIX_WORD_DONE, error);
+}
+
+static void fail_unstarted(struct fixer *fixer, const struct error *why)
+{
+    struct error err = *why;
+    error_prefix(&err, "the fix was not started");
+    conclude(fixer, FIX_WORD_FAILED, err.text);
+}
+
+static void on_start_noted(void *context, json_t *entry, const struct error *unnoted)
+{
+    (void)entry;
+    struct fixer *fixer = context;
+    struct error err;
+    if (unnoted)
+        fail_unstarted(fixer, unnoted);
+    else if (fixer->stopping)
+        conclude(fixer, FIX_WORD_NOT_STARTED, NULL);
+    else if (start_worker(fixer, WORKER_FIX, on_fix_ended, &err) < 0)
+        fail_unstarted(fixer, &err);
+}
+
+/* Fetching changes nothing on the host, so it comes before the note: a crash during a long download
+ * then leaves a fix that never started, and that the controller may send afresh. */
+static void on_fetched(void *context, const struct error *err)
+{
+    struct fixer *fixer = context;
+    if (err)
+        fail_unstarted(fixer, err);
+    else
+        ledger_put(fixer->ledger, json_pack("{ss}", "id", id_in_hand(fixer)), on_start_noted,
+                   fixer);
+}
+
+static void on_ask(void *context, const char *sha256, uint64_t offset, size_t length)
+{
+    const struct fixer *fixer = context;
+    fixer->config.fetch(fixer->config.context,
+                        &(struct fetch_request){id_in_hand(fixer), sha256, offset, length});
+}
+
+void fixer_ask(struct fixer *fixer, const char *id)
+{
+    if (text_equal(id, id_in_hand(fixer)))
+        return;
+    const json_t *entry = ledger_find(fixer->ledger, id);
+    if (entry)
+        answer(fixer, entry);
+    else if (ledger_writes_pending(fixer->ledger) < LEDGER_WRITES_MAX)
+        note_outcome(fixer, id, FIX_WORD_NOT_STARTED, NULL, NULL);
+}
+
+void fixer_run(struct fixer *fixer, const struct fix_request *request)
+{
+    if (fixer->request || ledger_find(fixer->ledger, request->id)) {
+        fixer_ask(fixer, request->id);
+        return;
+    }
+    const struct fixer_config *config = &fixer->config;
+    int64_t deadline_ms = clock_mono_ms() + request->timeout_ms;
+    fixer->request = json_pack(
+        "{ss ss sO so ss ss so sI}", "id", request->id, "kind", request->kind, "input",
+        request->input, "root", json_text(config->root), "subcloud", config->subcloud, "host",
+        config->host, "files", json_text(fixer->files), "deadline_ms", (json_int_t)deadline_ms);
+    json_put_text(fixer->request, "state", config->state);
+    log_info("fix %s: for the check %s", request->id, request->check);
+
+    json_t *files = json_object_get(request->input, "files");
+    if (config->read_only)
+        conclude(fixer, FIX_WORD_FAILED, "this agent is --read-only, so it fixes nothing");
+    else if (json_array_size(files) > 0)
+        fetcher_start(fixer->fetcher, files, deadline_ms);
+    else
+        on_fetched(fixer, NULL);
+}
+
+struct fetcher *fixer_fetcher(const struct fixer *fixer)
+{
+    return fixer->fetcher;
+}
+
+struct fixer *fixer_new(const struct fixer_config *config, struct error *err)
+{
+    struct pool *disk = pool_new(config->loop, 1, err);
+    struct ledger *ledger = disk ? ledger_open(config->state, disk, err) : NULL;
+    if (!ledger) {
+        pool_free(disk);
+        return NULL;
+    }
+    struct fixer *fixer = NEW(struct fixer);
+    *fixer = (struct fixer){
+        .config = *config,
+        .program = config->worker ? xstrdup(config->worker) : worker_locate(),
+        .files = xasprintf("%s/files", config->state),
+        .lock = xasprintf("%s/fix.lock", config->state),
+        .disk = disk,
+        .ledger = ledger,
+        .request = json_incref(ledger_unfinished(ledger)),
+        .tidy = {.work = remove_files, .done = files_removed},
+    };
+    fixer->fetcher = fetcher_new(
+        &(struct fetcher_config){config->loop, disk, fixer->files, on_ask, on_fetched, fixer});
+    if (fixer->request)
+        settle(fixer);
+    return fixer;
+}
+
+void fixer_free(struct fixer *fixer)
+{
+    if (!fixer)
+        return;
+    fixer->stopping = true;
+    drop_worker(fixer);
+    fetcher_stop(fixer->fetcher);
+    pool_free(fixer->disk);
+    fetcher_free(fixer->fetcher);
+    ledger_free(fixer->ledger);
+    json_decref(fixer->request);
+    json_decref(fixer->said);
+    free(fixer->problem);
+    free(fixer->lock);
+    free(fixer->files);
+    free(fixer->program);
+    free(fixer);
+}

@@ -1,0 +1,35 @@
+/* The agent's side of fixing: one fix at a time and each at most once, whatever becomes of the link
+ * or of the agent. A fix fetches its files, is noted in the ledger, runs in the worker, has its
+ * outcome noted, and is answered. Never blocks. */
+#ifndef AGENT_FIXER_H
+#define AGENT_FIXER_H
+#include "agent/fetcher.h"
+#include "link/fix.h"
+
+/* The strings are borrowed for the fixer's lifetime; the callbacks borrow their arguments. */
+struct fixer_config {
+    struct event_base *loop;
+    const char *state;
+    const char *root; /* Absolute. */
+    const char *subcloud;
+    const char *host;
+    bool read_only;
+    const char *worker; /* Its path, or NULL for the one installed with this program. */
+
+    void (*answered)(void *context, const struct fix_answer *answer);
+    void (*fetch)(void *context, const struct fetch_request *request);
+    void *context;
+};
+
+struct fixer *fixer_new(const struct fixer_config *config, struct error *err);
+
+/* A fix that is running goes on to its end, and the next fixer calls it interrupted. */
+void fixer_free(struct fixer *fixer); /* Accepts NULL. */
+
+/* Each is answered when the fix is over, which may be at once. A known id is never run again. */
+void fixer_run(struct fixer *fixer, const struct fix_request *request);
+void fixer_ask(struct fixer *fixer, const char *id);
+
+/* Where to report what comes of `fetch`. */
+struct fetcher *fixer_fetcher(const struct fixer *fixer);
+#endif

@@ -1,0 +1,13 @@
+/* A request's body, streamed into the file store on the pool in constant memory. */
+#ifndef API_UPLOAD_H
+#define API_UPLOAD_H
+#include "api/request.h"
+
+/* Called once the file is stored and synced, if the client is still there. It must reply. */
+typedef void upload_stored(struct api *api, struct http_exchange *exchange, const char *sha256,
+                           uint64_t size);
+
+/* Take over an authorized exchange. `expected` is the hash that the body must have, or NULL. */
+void upload_start(struct api *api, struct http_exchange *exchange, const char *expected,
+                  upload_stored *stored);
+#endif

@@ -1,0 +1,150 @@
+/* Sends fixes to an agent, takes their results, and serves the files that they need. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "controller/agents_state.h"
+#include "core/rollout.h"
+#include "link/fix.h"
+#include "sys/clock.h"
+#include "sys/file.h"
+
+#define READS_PER_PEER_MAX 4
+
+void fix_send(struct peer *peer, const struct action *action)
+{
+    json_t *fix = message_new("fix");
+    json_put_text(fix, "check", action->name);
+    json_object_update_missing(fix, action->body);
+    if (channel_send(peer->channel, fix))
+        return;
+
+    const struct fix_result result = {
+        .id = json_get_text(action->body, "id"),
+        .outcome = FIX_FAILED,
+        .error = "the fix is larger than the link's limit for a frame",
+    };
+    link_fix_result(peer->agents->config.core, peer->id, &result, clock_now());
+}
+
+int fix_take_result(void *context, json_t *message, struct error *err)
+{
+    static const char *const outcomes[] = {
+        [FIX_DONE] = FIX_WORD_DONE,
+        [FIX_FAILED] = FIX_WORD_FAILED,
+        [FIX_INTERRUPTED] = FIX_WORD_INTERRUPTED,
+        [FIX_NOT_STARTED] = FIX_WORD_NOT_STARTED,
+        NULL,
+    };
+    struct peer *peer = context;
+    int outcome = text_find(outcomes, json_get_text_or(message, "outcome", ""));
+    const struct fix_result result = {
+        .id = json_get_text(message, "id"),
+        .outcome = outcome < 0 ? FIX_FAILED : (enum fix_outcome)outcome,
+        .error = json_get_text_or(message, "error", "the agent gave no reason"),
+        .output = json_get_text(message, "output"),
+    };
+    if (!result.id)
+        return error_invalid(err, "bad frame: a fix's result needs an id");
+    link_fix_result(peer->agents->config.core, peer->id, &result, clock_now());
+    return 0;
+}
+
+/* One chunk, on its way from the disk. The peer may be gone by then. */
+struct chunk_read {
+    struct job job;
+    struct agents *agents;
+    uint64_t peer_id;
+    struct chunk chunk;
+    char *bytes;
+    bool failed;
+    struct error err;
+};
+
+static void refuse_fetch(struct peer *peer, const char *sha256, const char *why)
+{
+    json_t *refusal = message_new("fetch_refused");
+    json_put_text(refusal, "sha256", sha256);
+    json_put_text(refusal, "error", why);
+    channel_send(peer->channel, refusal);
+}
+
+static int read_from(int fd, struct chunk_read *read)
+{
+    struct chunk *chunk = &read->chunk;
+    struct stat status;
+    chunk->data = read->bytes = xmalloc(chunk->length);
+    ssize_t got = pread(fd, read->bytes, chunk->length, (off_t)chunk->offset);
+    if (got < 0 || fstat(fd, &status) < 0)
+        return error_from_errno(&read->err, errno, "the controller cannot read it");
+    chunk->length = (size_t)got;
+    chunk->file_size = (uint64_t)status.st_size;
+    return 0;
+}
+
+static void read_chunk(struct job *job)
+{
+    struct chunk_read *read = CONTAINER_OF(job, struct chunk_read, job);
+    int fd = file_store_read(read->agents->config.files->store, read->chunk.name.hex, &read->err);
+    read->failed = fd < 0 || fd_close_after(fd, read_from(fd, read)) < 0;
+}
+
+static void send_chunk(struct job *job)
+{
+    struct chunk_read *read = CONTAINER_OF(job, struct chunk_read, job);
+    struct peer *peer = peer_find(read->agents, read->peer_id);
+    if (peer && peer->state == PEER_ADMITTED) {
+        peer->reads--;
+        if (read->failed)
+            refuse_fetch(peer, read->chunk.name.hex, read->err.text);
+        else
+            channel_send_chunk(peer->channel, &read->chunk);
+    }
+    free(read->bytes);
+    free(read);
+}
+
+/* Files hold secrets, and one host's are not for another. */
+static bool may_fetch(const struct peer *peer, const char *fix_id, const char *sha256)
+{
+    const struct core *core = peer->agents->config.core;
+    const struct link *link;
+    HASH_FIND(hh, core->links, &peer->id, sizeof(peer->id), link);
+    const struct audit *subject = link ? rollouts_fix_subject(core, link->host, fix_id) : NULL;
+    if (!subject)
+        return false;
+    json_t *named = json_object();
+    file_pins_add(named, subject->binding->spec);
+    bool allowed = json_object_get(named, sha256) != NULL;
+    json_decref(named);
+    return allowed;
+}
+
+int fix_serve_fetch(void *context, json_t *message, struct error *err)
+{
+    struct peer *peer = context;
+    const char *sha256 = json_get_text_or(message, "sha256", "");
+    int64_t offset = json_get_int(message, "offset", -1);
+    int64_t length = json_get_int(message, "length", 0);
+    if (!digest_is_valid(sha256) || offset < 0 || length <= 0)
+        return error_invalid(err, "bad frame: a fetch needs a sha256, an offset and a length");
+    if (peer->reads == READS_PER_PEER_MAX)
+        return error_invalid(err, "more than %d fetches at once", READS_PER_PEER_MAX);
+    if (!may_fetch(peer, json_get_text_or(message, "fix", ""), sha256)) {
+        refuse_fetch(peer, sha256, "no fix that this host is running needs it");
+        return 0;
+    }
+    struct chunk_read *read = NEW(struct chunk_read);
+    *read = (struct chunk_read){
+        .job = {.work = read_chunk, .done = send_chunk},
+        .agents = peer->agents,
+        .peer_id = peer->id,
+        .chunk.offset = (uint64_t)offset,
+        .chunk.length = length < CHUNK_BYTES_MAX ? (size_t)length : CHUNK_BYTES_MAX,
+    };
+    snprintf(read->chunk.name.hex, sizeof(read->chunk.name.hex), "%s", sha256);
+    peer->reads++;
+    pool_submit(peer->agents->config.files->readers, &read->job);
+    return 0;
+}

@@ -1,0 +1,70 @@
+#include "controller/files.h"
+
+#include <stdlib.h>
+
+#include "sys/clock.h"
+
+#define READER_THREADS 2
+#define COLLECT_EVERY_MS HOUR_MS
+#define GRACE_MS DAY_MS
+
+/* Every record that may name a stored file. Records never change, so a thread may read them. */
+static json_t *list_pinning_records(const struct core *core)
+{
+    json_t *records = json_array();
+    INDEX_FOREACH(struct check, check, &core->fleet.checks)
+        json_array_append(records, check->spec.json);
+    return records;
+}
+
+static void collect(struct job *job)
+{
+    struct files *files = CONTAINER_OF(job, struct files, collection);
+    json_t *pins = json_object();
+    file_pins_add(pins, files->records);
+    file_store_collect(files->store, pins, GRACE_MS);
+    json_decref(pins);
+}
+
+static void collected(struct job *job)
+{
+    struct files *files = CONTAINER_OF(job, struct files, collection);
+    struct timeval pause = clock_timeval(COLLECT_EVERY_MS);
+    json_hold(&files->records, NULL);
+    evtimer_add(files->timer, &pause);
+}
+
+static void start_collection(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct files *files = context;
+    files->records = list_pinning_records(files->core);
+    pool_submit(files->readers, &files->collection);
+}
+
+struct files *files_open(const char *folder, struct event_base *loop, const struct core *core,
+                         struct error *err)
+{
+    struct files *files = NEW(struct files);
+    files->core = core;
+    files->timer = evtimer_new(loop, start_collection, files);
+    files->collection = (struct job){.work = collect, .done = collected};
+    files->store = file_store_open(folder, err);
+    files->readers = files->store ? pool_new(loop, READER_THREADS, err) : NULL;
+    if (!files->readers) {
+        files_close(files);
+        return NULL;
+    }
+    start_collection(-1, 0, files);
+    return files;
+}
+
+void files_close(struct files *files)
+{
+    if (!files)
+        return;
+    pool_free(files->readers);
+    event_free(files->timer);
+    file_store_close(files->store);
+    free(files);
+}

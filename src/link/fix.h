@@ -1,0 +1,35 @@
+/* What the two ends of the link say about a fix. */
+#ifndef LINK_FIX_H
+#define LINK_FIX_H
+#include "base/json.h"
+
+#define FIX_ID_LENGTH_MAX 128
+
+#define FIX_WORD_DONE "done"
+#define FIX_WORD_FAILED "failed"
+#define FIX_WORD_INTERRUPTED "interrupted"
+#define FIX_WORD_NOT_STARTED "not-started"
+
+struct fix_request {
+    const char *id;
+    const char *check;
+    const char *kind;
+    json_t *input;
+    int64_t timeout_ms;
+};
+
+struct fix_answer {
+    const char *id;
+    const char *outcome; /* One of the words above. */
+    const char *error;   /* These two may be NULL. */
+    const char *output;
+};
+
+/* For part of a stored file that the fix needs. */
+struct fetch_request {
+    const char *fix_id;
+    const char *sha256;
+    uint64_t offset;
+    size_t length;
+};
+#endif

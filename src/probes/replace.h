@@ -1,0 +1,26 @@
+/* Changing one file in the root, so that a reader or a crash finds the old file or the new, and
+ * nobody can read it meanwhile who may not afterwards. Each returns -1 with errno set. */
+#ifndef PROBES_REPLACE_H
+#define PROBES_REPLACE_H
+#include <sys/types.h>
+
+#include "probes/root.h"
+
+/* -1 in any of these keeps what the file has. */
+struct attributes {
+    mode_t mode;
+    uid_t uid;
+    gid_t gid;
+};
+#define ATTRIBUTES_KEPT ((struct attributes){(mode_t)-1, (uid_t)-1, (gid_t)-1})
+
+/* Give the file at the end of any symbolic links all that can be read from `content`. Makes missing
+ * folders. The extended attributes are kept; a new file's mode is 0644 unless one is wanted. */
+int replace_content(const struct root *root, const char *path, FILE *content,
+                    struct attributes wanted);
+
+int replace_attributes(const struct root *root, const char *path, struct attributes wanted);
+
+/* Remove a file, an empty folder, or a symbolic link and not its target. */
+int replace_with_nothing(const struct root *root, const char *path);
+#endif

@@ -1,0 +1,104 @@
+#include "swarm/fixes.h"
+
+#include <stdlib.h>
+
+#include "swarm/hosts.h"
+#include "swarm/shell.h"
+#include "sys/clock.h"
+
+#define RESULTS_MAX 8
+
+static void remember(struct fixes *fixes, const char *id, json_t *result)
+{
+    if (!fixes->results)
+        fixes->results = json_object();
+    json_put(fixes->results, id, result);
+    const char *oldest = json_object_iter_key(json_object_iter(fixes->results));
+    if (json_object_size(fixes->results) > RESULTS_MAX && !text_equal(oldest, fixes->running))
+        json_object_del(fixes->results, oldest);
+}
+
+void fixes_ask(struct fixes *fixes, const char *id)
+{
+    if (text_equal(id, fixes->running))
+        return;
+    if (!json_object_get(fixes->results, id))
+        remember(fixes, id, json_pack("{ss}", "outcome", FIX_WORD_NOT_STARTED));
+    const json_t *result = json_object_get(fixes->results, id);
+    session_answer_fix(fixes->session, &(struct fix_answer){id, json_get_text(result, "outcome"),
+                                                            json_get_text(result, "error"),
+                                                            json_get_text(result, "output")});
+}
+
+static void on_ending(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct fixes *fixes = context;
+    char *id = fixes->running;
+    fixes->running = NULL;
+    fixes_ask(fixes, id);
+    free(id);
+}
+
+static int fix_file(struct fixes *fixes, const json_t *hosts, json_t *input, struct error *err)
+{
+    const char *path = json_get_text_or(input, "path", "");
+    if (json_object_get(input, "owner"))
+        return error_set(err, "a swarm host's files all belong to root");
+
+    json_t *facts = hosts_file_facts(hosts, fixes->files, path);
+    const char *sha256 = json_get_text_or(input, "sha256", json_get_text(facts, "sha256"));
+    const char *mode = json_get_text_or(input, "mode", json_get_text(facts, "mode"));
+    if (!fixes->files)
+        fixes->files = json_object();
+    json_put(fixes->files, path,
+             hosts_file_new(json_get_flag(input, "absent") ? NULL : sha256, mode));
+    json_decref(facts);
+    return 0;
+}
+
+static int run_command(const struct fix_request *request, struct shell_run *run, struct error *err)
+{
+    if (shell_emulate(json_object_get(request->input, "run"), run, err) < 0)
+        return -1;
+    if (run->slept_ms > request->timeout_ms)
+        return error_set(err, "the command did not end in time");
+    return run->status ? error_set(err, "the command exited with %d", run->status) : 0;
+}
+
+void fixes_run(struct fixes *fixes, const json_t *hosts, const struct fix_request *request)
+{
+    if (fixes->running || json_object_get(fixes->results, request->id)) {
+        fixes_ask(fixes, request->id);
+        return;
+    }
+    struct shell_run run = {0};
+    struct error err;
+    int rc;
+    if (text_equal(request->kind, "file"))
+        rc = fix_file(fixes, hosts, request->input, &err);
+    else if (text_equal(request->kind, "command"))
+        rc = run_command(request, &run, &err);
+    else
+        rc = error_set(&err, "a swarm host cannot fix the kind \"%.64s\"", request->kind);
+
+    fixes->running = xstrdup(request->id);
+    remember(fixes, request->id,
+             json_pack("{ss so so}", "outcome", rc < 0 ? FIX_WORD_FAILED : FIX_WORD_DONE, "error",
+                       json_text(rc < 0 ? err.text : NULL), "output", json_text(run.output.data)));
+    buf_fini(&run.output);
+
+    if (!fixes->ending)
+        fixes->ending = evtimer_new(fixes->loop, on_ending, fixes);
+    struct timeval delay = clock_timeval(min_ms(run.slept_ms, request->timeout_ms));
+    evtimer_add(fixes->ending, &delay);
+}
+
+void fixes_fini(struct fixes *fixes)
+{
+    if (fixes->ending)
+        event_free(fixes->ending);
+    json_decref(fixes->files);
+    json_decref(fixes->results);
+    free(fixes->running);
+}

@@ -1,0 +1,39 @@
+/* Files of any size, each kept once in a folder under its SHA-256. Everything here but
+ * file_pins_add() blocks, and is safe from any thread. */
+#ifndef SYS_FILE_STORE_H
+#define SYS_FILE_STORE_H
+#include "base/digest.h"
+#include "base/json.h"
+
+#define STORED_FILE_BYTES_MAX ((size_t)2 << 30)
+
+/* Makes the folder if need be, and removes the drafts of an earlier run. */
+struct file_store *file_store_open(const char *folder, struct error *err);
+void file_store_close(struct file_store *store); /* Accepts NULL. */
+
+/* Adding a file: begin, append, then either finish or abandon, both of which free the draft. */
+
+/* Fails if there is no room for `bytes_expected`, which may be 0 if it is not known. */
+struct file_draft *file_draft_begin(struct file_store *store, uint64_t bytes_expected,
+                                    struct error *err);
+int file_draft_append(struct file_draft *draft, const void *data, size_t length, struct error *err);
+
+/* On success the file is synced and *name is its hash. ERROR_INVALID if `expected` is given and is
+ * not that hash. */
+int file_draft_finish(struct file_draft *draft, const char *expected, struct digest *name,
+                      struct error *err);
+void file_draft_abandon(struct file_draft *draft); /* Accepts NULL. Needs no open store. */
+
+/* A descriptor for reading; or -1, with ERROR_NOT_FOUND if it is not stored. */
+int file_store_read(const struct file_store *store, const char *sha256, struct error *err);
+
+/* Whether it is stored. If so its grace starts again, so the caller has that long to pin it. */
+bool file_store_claim(struct file_store *store, const char *sha256);
+
+/* A document pins each file whose hash is a string in it, at any depth. This adds those hashes as
+ * keys to the object `pins`. */
+void file_pins_add(json_t *pins, json_t *document);
+
+/* Claim the pinned files, and remove those that nothing has claimed for `grace_ms`. */
+void file_store_collect(struct file_store *store, const json_t *pins, int64_t grace_ms);
+#endif

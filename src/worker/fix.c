@@ -1,0 +1,119 @@
+/* A fix runs in a child of the worker. The worker itself adopts whatever the fix orphans, so that
+ * no change of group or session hides a process from it at the deadline. */
+#include "worker/fix.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "probes/probe.h"
+#include "probes/worker_protocol.h"
+#include "sys/clock.h"
+#include "worker/purge.h"
+
+/* After the deadline, for the fixer to notice it and hand in its output. */
+#define LAST_WORDS_MS (2 * SECOND_MS)
+
+static int run_fixer(json_t *request, struct fix_context *context, struct error *err)
+{
+    const char *kind = json_get_text_or(request, "kind", "");
+    const struct probe *probe = probe_find(kind);
+    if (!probe || !probe->fix)
+        return error_set(
+            err, "this agent (" MUSTER_VERSION ") cannot fix the kind \"%.64s\"; upgrade it", kind);
+    if (root_init(&context->host.root, json_get_text_or(request, "root", ""), err) < 0)
+        return -1;
+    int rc = probe->fix(context, json_object_get(request, "input"), err);
+    root_fini(&context->host.root);
+    return rc;
+}
+
+static json_t *answer_new(const char *error, const struct buf *output)
+{
+    char text[FIX_LOG_BYTES_MAX + 8]; /* Room enough that the end is never cut. */
+    text_clean_lines(text, sizeof(text), buf_text(output), output->length);
+    return json_pack("{so so}", "error", json_text(error), "output", json_text(text));
+}
+
+/* Fails if what the fix started must not live on. */
+static int do_fix(json_t *request, int (*answer)(json_t *))
+{
+    struct fix_context context = {
+        .host.state = json_get_text(request, "state"),
+        .host.subcloud = json_get_text_or(request, "subcloud", ""),
+        .host.host = json_get_text_or(request, "host", ""),
+        .host.deadline_ms = json_get_int(request, "deadline_ms", 0),
+        .host.fix_id = json_get_text_or(request, "id", ""),
+        .files = json_get_text_or(request, "files", ""),
+    };
+    struct error err;
+    bool failed = run_fixer(request, &context, &err) < 0;
+    answer(answer_new(failed ? err.text : NULL, &context.output));
+    buf_fini(&context.output);
+    return failed && err.kind == ERROR_UNAVAILABLE ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+/* The fixer's wait status, or -1 if it is still there at `until_ms`. Orphans are reaped as they
+ * end, or a script that waits for a daemon to go would see it linger. */
+static int await_fixer(pid_t fixer, int64_t until_ms)
+{
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &endings, NULL);
+    for (;;) {
+        int status;
+        pid_t ended = waitpid(-1, &status, WNOHANG);
+        int64_t left_ms = until_ms - clock_mono_ms();
+        if (ended == fixer)
+            return status;
+        if (ended < 0 || left_ms <= 0)
+            return -1;
+        if (ended == 0)
+            sigtimedwait(&endings, NULL,
+                         &(struct timespec){left_ms / SECOND_MS, left_ms % SECOND_MS * 1000000});
+    }
+}
+
+/* The lock's size says whether a fix may have left strays. A size needs no room on the disk. */
+static int mark_unsettled(bool unsettled)
+{
+    return ftruncate(WORKER_LOCK_FD, unsettled ? 1 : 0);
+}
+
+int fix_serve(json_t *request, int (*answer)(json_t *message))
+{
+    signal(SIGPIPE, SIG_IGN); /* The agent may die; a fix is not cut short for that. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    pid_t fixer = mark_unsettled(true) < 0 ? -1 : fork();
+    if (fixer == 0)
+        return do_fix(request, answer);
+
+    struct error err;
+    if (fixer < 0) {
+        error_from_errno(&err, errno, "cannot start the fix");
+        answer(answer_new(err.text, &(struct buf){0}));
+    } else if (await_fixer(fixer, json_get_int(request, "deadline_ms", 0) + LAST_WORDS_MS) != 0) {
+        purge_descendants();
+    }
+    return mark_unsettled(false) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int fix_settle(json_t *request)
+{
+    struct stat lock;
+    if (TEMP_FAILURE_RETRY(flock(WORKER_LOCK_FD, LOCK_EX)) < 0 || fstat(WORKER_LOCK_FD, &lock) < 0)
+        return EXIT_FAILURE;
+    if (lock.st_size > 0) {
+        char *variable = xasprintf(FIX_ID_VARIABLE "=%s", json_get_text_or(request, "id", ""));
+        purge_bearers(variable);
+        free(variable);
+    }
+    return mark_unsettled(false) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
