@@ -46,7 +46,9 @@ READY = [sys.executable, "-c", ASK]
 
 SYSTEMCTL = """#!/bin/sh
 case $* in
-"show "*" -- web") printf 'ActiveState=active\\nMainPID=%s\\n' "$(cat pid)" ;;
+"show "*" -- web")
+    test -s pid && echo "MainPID=$(cat pid)" && echo ActiveState=active || echo ActiveState=inactive
+    ;;
 "restart -- web") sh restart.sh ;;
 *) exit 1 ;;
 esac
