@@ -69,6 +69,20 @@ static void write_fleet(struct buf *out, const struct fleet *fleet)
     }
 }
 
+static void write_rollouts(struct buf *out, const struct rollouts *rollouts)
+{
+    size_t by_state[ROLLOUT_STATE_COUNT], steps[STEP_STATE_COUNT] = {0};
+    rollouts_count(rollouts, by_state);
+    INDEX_FOREACH(const struct rollout, rollout, &rollouts->live) {
+        for (size_t i = 0; i < STEP_STATE_COUNT; i++)
+            steps[i] += rollout->counts[i];
+    }
+    counts(out, "rollouts", "Rollouts that are kept, by state.", "state", rollout_state_names,
+           by_state, ROLLOUT_STATE_COUNT);
+    counts(out, "rollout_steps", "Steps of the rollouts that have not ended.", "state",
+           step_state_names, steps, STEP_STATE_COUNT);
+}
+
 static void write_work(struct buf *out, const struct core *core, const struct vitals *vitals)
 {
     single(out, "audits_pending", "gauge", "Audits that await an answer.", core->audits_pending);
@@ -134,6 +148,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
     declare(out, "build_info", "gauge", "The controller's version.");
     labelled(out, "build_info", "version", MUSTER_VERSION, 1);
     write_fleet(out, &request->core->fleet);
+    write_rollouts(out, &request->core->rollouts);
     write_work(out, request->core, vitals);
     write_connections(out, request->api);
     write_datagrams(out, vitals);

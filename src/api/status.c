@@ -30,9 +30,8 @@ static json_t *count_checks(const struct fleet *fleet)
 
 static json_t *count_rollouts(const struct rollouts *rollouts)
 {
-    size_t counts[ROLLOUT_STATE_COUNT] = {0};
-    INDEX_FOREACH(const struct rollout, rollout, &rollouts->all)
-        counts[rollout->state]++;
+    size_t counts[ROLLOUT_STATE_COUNT];
+    rollouts_count(rollouts, counts);
     return view_counts(rollout_state_names, counts);
 }
 

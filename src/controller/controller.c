@@ -12,6 +12,7 @@
 #include "controller/services.h"
 #include "controller/storage.h"
 #include "sys/clock.h"
+#include "sys/zone.h"
 
 #define STOP_SECONDS_MAX 30
 #define SLEEP_MS_MAX MINUTE_MS
@@ -26,6 +27,7 @@ struct controller {
     bool told_to_stop;
 
     struct data_folder *folder;
+    struct zones *zones;
     struct core *core;
     struct storage *storage;
     struct authority *authority;
@@ -162,12 +164,19 @@ static int open_folder(struct controller *controller, const char *path, bool may
     return controller->folder ? 0 : -1;
 }
 
+static bool find_zone_offset(void *zones, const char *zone, int64_t wall_ms, int64_t *offset_ms)
+{
+    return zones_offset(zones, zone, wall_ms, offset_ms);
+}
+
 /* The CA is complete before the first record is stored. So a folder with records has had a CA,
  * which agents may trust, and must never be given another. */
 static int load_core(struct controller *controller, struct error *err)
 {
     const struct data_folder *folder = controller->folder;
     struct core *core = controller->core = core_new(random_seed(), clock_now());
+    core->rollouts.zone_context = controller->zones = zones_new(ZONE_FOLDER);
+    core->rollouts.zone_offset = find_zone_offset;
     controller->storage =
         storage_open(folder->database, controller->loop, core, &controller->vitals, err);
     if (!controller->storage)
@@ -235,6 +244,7 @@ static void shut_down(struct controller *controller)
     services_drain(controller->services);
     storage_close(controller->storage);
     core_free(controller->core);
+    zones_free(controller->zones);
     services_free(controller->services);
     deliveries_free(controller->deliveries);
     recoveries_free(controller->recoveries);

@@ -92,8 +92,10 @@ struct join {
 int plan_join(const struct core *core, const struct join *join, struct change *change,
               char **subcloud, struct error *err);
 
-/* Tests that several plans share. `subcloud` may be NULL for subcloud_check_room(). */
+/* Tests that several plans share. `old` may be NULL, as may subcloud_check_room()'s `subcloud`. */
 int subcloud_check_access(const struct subcloud *subcloud, json_t *spec, struct error *err);
+int subcloud_check_timezone(const struct core *core, const struct subcloud *old, json_t *spec,
+                            struct error *err);
 int subcloud_check_room(const struct subcloud *subcloud, size_t added, struct error *err);
 int entries_check_room(const struct index *entries, const char *what, struct error *err);
 #endif

@@ -7,6 +7,7 @@
 #define NAMED_IN_EVENT_MAX 5
 
 struct planner {
+    const struct core *core;
     const struct fleet *fleet;
     const struct fleet_file *file;
     bool prune;
@@ -92,7 +93,8 @@ static int plan_subcloud(struct planner *p, const struct entry *entry)
     const char *group = json_get_text_or(entry->body, "group", DEFAULT_GROUP);
     if (!group_will_exist(p, group))
         return refuse_group(p, group);
-    if (old && subcloud_check_access(old, entry->body, p->err) < 0)
+    if ((old && subcloud_check_access(old, entry->body, p->err) < 0) ||
+        subcloud_check_timezone(p->core, old, entry->body, p->err) < 0)
         return -1;
 
     json_t *spec = json_incref(entry->body);
@@ -172,8 +174,12 @@ static void describe(const struct planner *p, struct change *change)
 int plan_apply(const struct core *core, const struct fleet_file *file, bool prune,
                struct change *change, json_t **report, struct error *err)
 {
-    struct planner p = {
-        .fleet = &core->fleet, .file = file, .prune = prune, .batch = &change->batch, .err = err};
+    struct planner p = {.core = core,
+                        .fleet = &core->fleet,
+                        .file = file,
+                        .prune = prune,
+                        .batch = &change->batch,
+                        .err = err};
     report_init(&p.report);
     if (plan_sections(&p) < 0) {
         json_decref(report_finish(&p.report));

@@ -43,6 +43,23 @@ int subcloud_check_access(const struct subcloud *subcloud, json_t *spec, struct 
     return error_within(err, "access");
 }
 
+/* One that is already stored is let through, so that losing tzdata blocks no other change. */
+int subcloud_check_timezone(const struct core *core, const struct subcloud *old, json_t *spec,
+                            struct error *err)
+{
+    const struct rollouts *rollouts = &core->rollouts;
+    const char *zone = json_get_text(spec, "timezone");
+    int64_t offset_ms;
+    if (!zone || (old && text_equal(zone, old->spec.timezone)) || !rollouts->zone_offset ||
+        rollouts->zone_offset(rollouts->zone_context, zone, core->now.wall_ms, &offset_ms))
+        return 0;
+    error_invalid(err,
+                  "the controller knows no timezone \"%s\"; write one such as Europe/Berlin, "
+                  "or install tzdata on the controller",
+                  zone);
+    return error_within(err, "timezone");
+}
+
 static int check_fit(const struct core *core, const struct subcloud *old, json_t *spec,
                      struct error *err)
 {
@@ -50,6 +67,8 @@ static int check_fit(const struct core *core, const struct subcloud *old, json_t
         err->kind = ERROR_INVALID;
         return error_within(err, "group");
     }
+    if (subcloud_check_timezone(core, old, spec, err) < 0)
+        return -1;
     return old ? subcloud_check_access(old, spec, err)
                : section_check_size(SECTION_SUBCLOUDS, core->fleet.subclouds.count + 1, err);
 }

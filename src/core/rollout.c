@@ -17,6 +17,13 @@ const char *rollout_id(const struct rollout *rollout)
     return rollout->name + strspn(rollout->name, "0");
 }
 
+void rollouts_count(const struct rollouts *rollouts, size_t by_state[ROLLOUT_STATE_COUNT])
+{
+    memset(by_state, 0, ROLLOUT_STATE_COUNT * sizeof(*by_state));
+    INDEX_FOREACH(const struct rollout, rollout, &rollouts->all)
+        by_state[rollout->state]++;
+}
+
 struct rollout *rollout_find(const struct core *core, const char *id, struct error *err)
 {
     INDEX_FOREACH(struct rollout, rollout, &core->rollouts.all) {

@@ -180,6 +180,8 @@ struct rollouts {
     void *zone_context;
 };
 
+void rollouts_count(const struct rollouts *rollouts, size_t by_state[ROLLOUT_STATE_COUNT]);
+
 /* NULL with ERROR_NOT_FOUND. */
 struct rollout *rollout_find(const struct core *core, const char *id, struct error *err);
 const char *rollout_id(const struct rollout *rollout);

@@ -1,0 +1,18 @@
+/* Timezones, from the system's TZif files (tzfile(5)). The C library can only do this by changing
+ * TZ for the whole process, which is not safe beside other threads. */
+#ifndef SYS_ZONE_H
+#define SYS_ZONE_H
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ZONE_FOLDER "/usr/share/zoneinfo"
+
+/* A cache, for one thread. It reads a zone again after an hour, to follow updates of tzdata. */
+struct zones;
+
+struct zones *zones_new(const char *folder);
+void zones_free(struct zones *zones);
+
+/* Set how far the zone is ahead of UTC at that time. False if it has no valid file. */
+bool zones_offset(struct zones *zones, const char *name, int64_t wall_ms, int64_t *offset_ms);
+#endif
