@@ -1,0 +1,89 @@
+"""A controller and its agents, in a temporary folder."""
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from figures import require
+
+PATIENCE_S = 300
+
+
+class Lab:
+    def __init__(self, programs: Path, folder: Path) -> None:
+        self.programs = programs
+        self.folder = folder
+        self.children: dict[str, subprocess.Popen[bytes]] = {}
+        # The user's own settings would point the CLI at a real fleet.
+        self.environment = {key: value for key, value in os.environ.items()
+                            if not key.startswith("MUSTER_")}
+        self.environment["MUSTER_CONFIG"] = str(folder / "data/client.yaml")
+
+    def log(self, label: str) -> str:
+        return (self.folder / f"{label}.log").read_text(errors="replace")
+
+    def spawn(self, label: str, program: str, *args: str | Path) -> None:
+        with (self.folder / f"{label}.log").open("wb") as log:
+            self.children[label] = subprocess.Popen(
+                [self.programs / program, *args], stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                cwd=self.folder, env=self.environment)
+
+    def wait_for(self, condition: Callable[[], object], what: str) -> None:
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
+            for label, child in self.children.items():
+                require(child.poll() is None, f"{label} has ended:\n{self.log(label)[-2000:]}")
+            require(time.monotonic() < deadline, f"waited {PATIENCE_S} s for {what}")
+            time.sleep(0.05)
+
+    def cli(self, *args: str) -> Any:
+        """The JSON of a command, which must succeed."""
+        done = subprocess.run([self.programs / "muster", *args, "-o", "json"], capture_output=True,
+                              text=True, cwd=self.folder, env=self.environment, timeout=PATIENCE_S)
+        require(done.returncode == 0, f"muster {' '.join(args)}: {done.stderr}{done.stdout}")
+        return json.loads(done.stdout)
+
+    def apply(self, **sections: object) -> None:
+        (self.folder / "fleet.json").write_text(json.dumps(sections))
+        self.cli("apply", "-f", "fleet.json")
+
+    def start_controller(self) -> None:
+        self.spawn("musterd", "musterd", "--data", self.folder / "data",
+                   "--api-listen", "127.0.0.1:0", "--agent-listen", "127.0.0.1:0")
+        self.wait_for(lambda: "is ready" in self.log("musterd"), "the controller")
+
+    def root(self, host: str) -> Path:
+        return self.folder / host / "root"
+
+    def start_agents(self, subcloud: str, hosts: list[str]) -> None:
+        token = self.cli("join-token", "create", "--subcloud", subcloud,
+                         "--uses", str(len(hosts)))["token"]
+        for host in hosts:
+            self.root(host).mkdir(parents=True, exist_ok=True)
+            self.spawn(host, "muster-agent", "--state", self.folder / host / "state",
+                       "--root", self.root(host), "--name", host, "--join", token)
+        self.wait_for(lambda: set(hosts) <= {
+            each["name"] for each in self.cli("host", "list", "--subcloud", subcloud,
+                                              "--availability", "available")}, "the agents")
+
+    def close(self) -> None:
+        for child in self.children.values():
+            child.terminate()
+        for child in self.children.values():
+            child.wait()
+
+
+@contextmanager
+def open_lab(programs: Path) -> Iterator[Lab]:
+    with tempfile.TemporaryDirectory(prefix="muster-bench-") as folder:
+        lab = Lab(programs, Path(folder))
+        try:
+            lab.start_controller()
+            yield lab
+        finally:
+            lab.close()

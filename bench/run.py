@@ -1,0 +1,59 @@
+"""Run benchmarks against real processes on loopback. Exits with 1 if a target is missed.
+
+Each file in bench/cases is a case, with a function `run(lab, rounds)` that yields figures.
+"""
+import argparse
+import importlib
+import os
+import signal
+import sys
+from pathlib import Path
+
+from figures import BenchError
+from lab import open_lab
+
+CASES = sorted(path.stem.replace("_", "-")
+               for path in Path(__file__).parent.glob("cases/[a-z]*.py"))
+
+
+def read_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE",
+                        help=f"default all: {', '.join(CASES)}")
+    parser.add_argument("--rounds", type=int, default=5, help="of each measurement (default 5)")
+    parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    for case in arguments.cases:
+        if case not in CASES:
+            parser.error(f"there is no case {case}; use one of: {', '.join(CASES)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return arguments
+
+
+def run_case(case: str, programs: Path, rounds: int) -> bool:
+    module = importlib.import_module("cases." + case.replace("-", "_"))
+    print(f"\n{case} (cores: {os.cpu_count()}, load: {os.getloadavg()[0]:.1f}, rounds: {rounds})",
+          flush=True)
+    met = True
+    with open_lab(programs) as lab:
+        for figure in module.run(lab, rounds):
+            print(f"  {figure}", flush=True)
+            met &= figure.met
+    return met
+
+
+def main() -> int:
+    arguments = read_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the lab is cleared up.
+    try:
+        results = [run_case(case, arguments.programs.resolve(), arguments.rounds)
+                   for case in arguments.cases or CASES]
+    except BenchError as error:
+        print(f"The benchmark failed: {error}", file=sys.stderr)
+        return 1
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
