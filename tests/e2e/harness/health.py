@@ -1,4 +1,4 @@
-"""What the health tests and benchmarks share: a site of real agents, and views of its state."""
+"""What the health tests share: a site of real agents, and views of its state."""
 import json
 import signal
 
