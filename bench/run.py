@@ -1,6 +1,7 @@
 """Run benchmarks against real processes on loopback. Exits with 1 if a target is missed.
 
-Each file in bench/cases is a case, with a function `run(lab, rounds)` that yields figures.
+Each file in bench/cases is a case, with a function `run(lab, rounds)` that yields figures. It
+also gets the options that its `FLAGS` names.
 """
 import argparse
 import importlib
@@ -21,23 +22,27 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("cases", nargs="*", metavar="CASE",
                         help=f"default all: {', '.join(CASES)}")
     parser.add_argument("--rounds", type=int, default=5, help="of each measurement (default 5)")
+    parser.add_argument("--duration", type=int, default=600, dest="duration_s", metavar="SECONDS",
+                        help="of the load in failure-detection (default 600)")
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for case in arguments.cases:
         if case not in CASES:
             parser.error(f"there is no case {case}; use one of: {', '.join(CASES)}")
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if min(arguments.rounds, arguments.duration_s) < 1:
+        parser.error("--rounds and --duration must be at least 1")
     return arguments
 
 
-def run_case(case: str, programs: Path, rounds: int) -> bool:
+def run_case(case: str, arguments: argparse.Namespace) -> bool:
     module = importlib.import_module("cases." + case.replace("-", "_"))
+    flags = {name: getattr(arguments, name) for name in getattr(module, "FLAGS", [])}
+    rounds = arguments.rounds
     print(f"\n{case} (cores: {os.cpu_count()}, load: {os.getloadavg()[0]:.1f}, rounds: {rounds})",
           flush=True)
     met = True
-    with open_lab(programs) as lab:
-        for figure in module.run(lab, rounds):
+    with open_lab(arguments.programs.resolve()) as lab:
+        for figure in module.run(lab, rounds, **flags):
             print(f"  {figure}", flush=True)
             met &= figure.met
     return met
@@ -47,8 +52,7 @@ def main() -> int:
     arguments = read_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the lab is cleared up.
     try:
-        results = [run_case(case, arguments.programs.resolve(), arguments.rounds)
-                   for case in arguments.cases or CASES]
+        results = [run_case(case, arguments) for case in arguments.cases or CASES]
     except BenchError as error:
         print(f"The benchmark failed: {error}", file=sys.stderr)
         return 1
