@@ -68,8 +68,8 @@ class Lab:
             self.spawn(host, "muster-agent", "--state", self.folder / host / "state",
                        "--root", self.root(host), "--name", host, "--join", token)
         self.wait_for(lambda: set(hosts) <= {
-            each["name"] for each in self.cli("host", "list", "--subcloud", subcloud,
-                                              "--availability", "available")}, "the agents")
+            each["name"] for each in self.cli("host", "list", "--availability", "available")
+            if each["subcloud"] == subcloud}, "the agents")
 
     def close(self) -> None:
         for child in self.children.values():
