@@ -423,6 +423,109 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/AuditProgress"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/v1/patches:
+    get:
+      summary: List patches
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/repostate"
+        - $ref: "#/components/parameters/release"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Patch"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      summary: Upload a .patch file; 409 before the body is read if no key is trusted
+      x-role: admin
+      requestBody:
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/PatchReport"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/patches/{id}:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    get:
+      summary: Show a patch
+      x-role: reader
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Patch"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/patches/-/hosts:
+    get:
+      summary: List the hosts and polled subclouds that patches bear on
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/select"
+        - $ref: "#/components/parameters/patch_status"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/PatchHost"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/patches/apply:
+    post:
+      summary: Apply patches, all or none
+      x-role: admin
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/PatchesToApply"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/PatchReport"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/patches/remove:
+    post:
+      summary: Remove patches, all or none
+      x-role: admin
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/PatchesToRemove"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/PatchReport"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/patches/commit:
+    post:
+      summary: Commit patches and those that they require, all or none
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/dry_run"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/PatchesOrAll"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/PatchReport"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/patches/delete:
+    post:
+      summary: Delete patches and their files, all or none
+      x-role: admin
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/PatchIds"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/PatchReport"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /api/v1/rollouts:
     get:
       summary: List rollouts, oldest first
@@ -680,6 +783,10 @@ components:
       name: state
       in: query
       schema: &step_state {enum: [pending, deferred, running, complete, failed, skipped]}
+    repostate:
+      {name: repostate, in: query, schema: &repostate {enum: [Available, Applied, Committed]}}
+    release: {name: release, in: query, schema: *text, description: A patch's `sw_version`}
+    patch_status: {name: status, in: query, schema: *status, description: The status of `patching`}
     dry_run: {name: dry_run, in: query, schema: &flag {type: boolean}}
     prune: {name: prune, in: query, schema: *flag}
     severity:
@@ -965,6 +1072,58 @@ components:
         role: *role
         created_at: *time
         token: &token {type: string, description: Only in the reply that creates it}
+    Patch:
+      properties:
+        id: *text
+        repostate: *repostate
+        patchstate: {enum: [Available, Partial-Apply, Applied, Partial-Remove, Committed, n/a]}
+        select: *maybe_text
+        changed_at: {type: [string, "null"], description: When it was last applied or removed}
+        sw_version: *text
+        payload: {enum: [muster, ostree, none]}
+        requires: &patch_ids {type: array, items: *text}
+        reboot_required: *flag
+        unremovable: *flag
+        status: *text
+        summary: *text
+        description: *text
+        install_instructions: *text
+        warnings: *text
+        size: *count
+        sha256: {type: string, description: Of the file}
+        content: {type: string, description: The SHA-256 of its signed members}
+    PatchHost:
+      properties:
+        hostname: {type: string, description: "SUBCLOUD/HOST, or SUBCLOUD if it is polled"}
+        subcloud: *text
+        ip: *maybe_text
+        status: *status
+        reason: *text
+        patch_current: {type: boolean, description: The status is in-sync}
+        interim_state: {type: boolean, description: The status is unknown}
+        patch_failed: *flag
+        requires_reboot: *flag
+        sw_version: *maybe_text
+        state: {enum: [idle, installing, install-failed]}
+    PatchIds:
+      properties: {ids: *patch_ids}
+    PatchesOrAll:
+      description: Either `ids` or `all`, which `release` may narrow
+      properties: {ids: *patch_ids, all: *flag, release: *text}
+    PatchesToApply:
+      $ref: "#/components/schemas/PatchesOrAll"
+      properties: {select: *text}
+    PatchesToRemove:
+      properties: {ids: *patch_ids, even_unremovable: *flag}
+    PatchReport:
+      description: An upload's has only the first three
+      properties:
+        patches: *patch_ids
+        notes: {type: array, items: *text, description: What became of each patch}
+        changed: *flag
+        subclouds: {type: object, description: How many now have each status of `patching`}
+        dry_run: *flag
+        revision: *count
     SecretValue:
       required: [value]
       properties: {value: *text}

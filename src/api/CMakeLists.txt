@@ -1,1 +1,1 @@
-muster_library(api USES base checks core http sys)
+muster_library(api USES base checks core http patchfile sys)

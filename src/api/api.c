@@ -141,6 +141,7 @@ void api_free(struct api *api)
     api_stop(api);
     for (size_t i = 0; i < api->server_count; i++)
         http_server_free(api->servers[i]);
+    json_decref(api->patches.released);
     free(api->servers);
     free(api);
 }

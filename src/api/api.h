@@ -7,14 +7,17 @@
 #include "core/core.h"
 
 struct file_store;
+struct patch_keys;
 struct pool;
 
 /* All borrowed for the API's lifetime. */
 struct api_config {
     struct event_base *loop;
     struct core *core;
-    struct pool *pool; /* For large documents and uploads. */
+    struct pool *pool;       /* For large documents and uploads. */
+    struct pool *patch_pool; /* With one thread. */
     struct file_store *files;
+    const struct patch_keys *patch_keys;
     const struct vitals *vitals;
     size_t connections_max; /* For each listening socket. */
 
@@ -34,8 +37,8 @@ int api_serve(struct api *api, int listening_fd, const char *certificate, const 
 /* Call it after each run of the core, so that streams pass on its new events. */
 void api_notice_events(struct api *api);
 
-/* Shut-down: api_stop() refuses new requests; the caller lets the core and the pool finish what
- * they hold, and frees the pool; api_free() sends what answers it can and closes. */
+/* Shut-down: api_stop() refuses new requests; the caller lets the core and the pools finish what
+ * they hold, and frees the pools; api_free() sends what answers it can and closes. */
 void api_stop(struct api *api);
 void api_free(struct api *api); /* Accepts NULL. */
 

@@ -14,6 +14,11 @@ struct api {
     struct list followers; /* Of the event stream. */
     size_t follower_count;
     uint64_t noticed_seq;
+    struct {
+        size_t uploads;
+        size_t adding;    /* Of those: past their check, and not yet in the catalogue. */
+        json_t *released; /* Hashes of files that wait to be removed, or NULL. */
+    } patches;
     bool stopping;
 };
 

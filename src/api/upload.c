@@ -10,7 +10,8 @@
 struct upload {
     struct api *api;
     struct http_exchange *exchange; /* NULL once that has ended. */
-    upload_stored *stored;
+    upload_stored *stored;          /* Or NULL, and then the draft goes to the taker. */
+    struct draft_taker taker;
     struct buf gathered;
     bool complete, writing;
 
@@ -34,7 +35,7 @@ static int store_batch(struct upload *upload, struct error *err)
         return -1;
     int rc = file_draft_append(draft, buf_text(&upload->batch), upload->batch.length, err);
     upload->size += upload->batch.length;
-    if (rc == 0 && !upload->is_last)
+    if (rc == 0 && (!upload->is_last || !upload->stored))
         return 0;
 
     upload->draft = NULL;
@@ -95,6 +96,16 @@ static void advance(struct upload *upload)
     }
 }
 
+static void hand_over(struct upload *upload)
+{
+    struct file_draft *draft = upload->draft;
+    upload->draft = NULL;
+    if (upload->stored)
+        upload->stored(upload->api, upload->exchange, upload->name.hex, upload->size);
+    else
+        upload->taker.received(upload->taker.context, draft);
+}
+
 static void batch_written(struct job *job)
 {
     struct upload *upload = CONTAINER_OF(job, struct upload, job);
@@ -107,7 +118,7 @@ static void batch_written(struct job *job)
     if (upload->failed)
         api_reply_error(upload->exchange, &upload->err);
     else if (upload->is_last)
-        upload->stored(upload->api, upload->exchange, upload->name.hex, upload->size);
+        hand_over(upload);
     else
         advance(upload);
 }
@@ -130,21 +141,20 @@ static void on_ended(void *context)
 {
     struct upload *upload = context;
     upload->exchange = NULL;
+    if (upload->taker.ended)
+        upload->taker.ended(upload->taker.context);
     if (!upload->writing)
         upload_free(upload);
 }
 
-void upload_start(struct api *api, struct http_exchange *exchange, const char *expected,
-                  upload_stored *stored)
+static struct upload *begin(struct api *api, struct http_exchange *exchange)
 {
     size_t announced = http_body_length(exchange);
     struct upload *upload = NEW(struct upload);
     *upload = (struct upload){
         .api = api,
         .exchange = exchange,
-        .stored = stored,
         .job = {.work = write_batch, .done = batch_written},
-        .expected = xstrdup(expected),
         .announced = announced == SIZE_MAX ? 0 : announced,
     };
     const struct http_receiver receiver = {
@@ -157,4 +167,19 @@ void upload_start(struct api *api, struct http_exchange *exchange, const char *e
         .context = upload,
     };
     http_accept(exchange, &receiver);
+    return upload;
+}
+
+void upload_start(struct api *api, struct http_exchange *exchange, const char *expected,
+                  upload_stored *stored)
+{
+    struct upload *upload = begin(api, exchange);
+    upload->stored = stored;
+    upload->expected = xstrdup(expected);
+}
+
+void upload_to_draft(struct api *api, struct http_exchange *exchange,
+                     const struct draft_taker *taker)
+{
+    begin(api, exchange)->taker = *taker;
 }

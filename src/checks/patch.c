@@ -103,13 +103,13 @@ static json_t *differing(json_t *spec, const char *list, json_t *facts, differen
     return found;
 }
 
-static bool has_id(json_t *entries, const char *id)
+static json_t *find_entry(json_t *entries, const char *id)
 {
     for (size_t i = 0; i < json_array_size(entries); i++) {
         if (text_equal(json_get_text(json_array_get(entries, i), "id"), id))
-            return true;
+            return json_array_get(entries, i);
     }
-    return false;
+    return NULL;
 }
 
 static json_t *fix(json_t *spec, json_t *facts)
@@ -132,11 +132,9 @@ static json_t *prestage(json_t *spec, json_t *facts)
 
 bool patch_lags(json_t *spec, json_t *facts, const char *id)
 {
-    json_t *work = fix(spec, facts);
-    bool lags =
-        has_id(json_object_get(work, "install"), id) || has_id(json_object_get(work, "remove"), id);
-    json_decref(work);
-    return lags;
+    json_t *wanted = find_entry(json_object_get(spec, "wanted"), id);
+    json_t *unwanted = find_entry(json_object_get(spec, "unwanted"), id);
+    return (wanted && shortfall(facts, wanted)) || (unwanted && excess(facts, unwanted));
 }
 
 /* A list in words that names the first few and counts the rest. */
@@ -202,7 +200,7 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
     const char *id;
     json_object_foreach(patches, id, value) {
         list_id(&seen, id);
-        if (!has_id(wanted, id) && !has_id(unwanted, id))
+        if (!find_entry(wanted, id) && !find_entry(unwanted, id))
             list_id(&foreign, id);
     }
     verdict_give(verdict, problems.count ? STATUS_OUT_OF_SYNC : STATUS_IN_SYNC, "%s%s%s",

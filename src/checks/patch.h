@@ -9,6 +9,7 @@
  *   sw_version, status, summary, description...        texts from its metadata
  *   state             "Available", "Applied" or "Committed"
  *   select            whom it is applied for; everyone if absent
+ *   changed_wall_ms   when it was last applied or removed
  *   dormant           true until it is first applied: it then bears on no host
  *
  * The facts of the kind `patch` are
@@ -60,6 +61,8 @@ int patch_delete(struct patch_edit *edit, json_t *ids, patch_is_partial *is_part
 /* Append `id` to the object `order`, after all that it requires. Requirements that are not in the
  * catalogue, and ids that `order` already has, are passed over. */
 void patch_order(json_t *catalogue, const char *id, json_t *order);
+
+json_t *patch_find(json_t *catalogue, const char *id, struct error *err); /* Borrowed, or NULL. */
 
 bool patch_is_applied(json_t *item); /* Or committed. */
 #endif

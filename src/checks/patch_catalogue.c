@@ -103,15 +103,22 @@ int patch_upload(struct patch_edit *edit, const char *id, json_t *item, struct e
     return 0;
 }
 
+json_t *patch_find(json_t *catalogue, const char *id, struct error *err)
+{
+    json_t *item = json_object_get(catalogue, id);
+    if (!item)
+        error_as(err, ERROR_NOT_FOUND, "there is no patch \"%.100s\"; see `muster patch query`",
+                 id);
+    return item;
+}
+
 static int check_known(const struct patch_edit *edit, json_t *ids, struct error *err)
 {
     if (json_array_size(ids) == 0)
         return error_invalid(err, "name at least one patch");
     for (size_t i = 0; i < json_array_size(ids); i++) {
-        if (!json_object_get(edit->catalogue, text_at(ids, i)))
-            return error_as(err, ERROR_NOT_FOUND,
-                            "there is no patch \"%.100s\"; see `muster patch query`",
-                            text_at(ids, i));
+        if (!patch_find(edit->catalogue, text_at(ids, i), err))
+            return -1;
     }
     return 0;
 }

@@ -18,11 +18,19 @@ const struct flag common_flags[] = {
     {0},
 };
 
+static const struct flag early_flags[] = {REGION_FLAG, {0}};
+
+static const char *key_of(const struct flag *flag)
+{
+    return flag->stored_as ? flag->stored_as : flag->name;
+}
+
 /* `word` is "--name", "--name=value", "-x" or "-xvalue". *attached is the value, or NULL. */
 static const struct flag *find_flag(const struct call *call, const char *word,
                                     const char **attached)
 {
-    const struct flag *tables[] = {call->command ? call->command->flags : NULL, common_flags};
+    const struct flag *tables[] = {call->command ? call->command->flags : early_flags,
+                                   common_flags};
     const char *names[FLAGS_MAX + 1] = {0};
     const struct flag *found = NULL;
     bool is_long = word[1] == '-';
@@ -74,7 +82,7 @@ static int store_value(struct call *call, const struct flag *flag, const char *t
     if (!value)
         return error_prefix(call->err, "--%s", flag->name);
 
-    json_t *earlier = json_object_get(call->flags, flag->name);
+    json_t *earlier = json_object_get(call->flags, key_of(flag));
     if (flag->type == FLAG_LIST && earlier) {
         json_array_append_new(earlier, value);
     } else if (earlier && !json_equal(earlier, value)) {
@@ -82,7 +90,7 @@ static int store_value(struct call *call, const struct flag *flag, const char *t
         json_decref(value);
         return error_invalid(call->err, "--%s is given twice; keep one", flag->name);
     } else {
-        json_put(call->flags, flag->name,
+        json_put(call->flags, key_of(flag),
                  flag->type == FLAG_LIST ? json_pack("[o]", value) : value);
     }
     return 0;
@@ -137,8 +145,12 @@ static int check_complete(const struct call *call)
     if (given > allowed && !strstr(pattern, "..."))
         return error_invalid(call->err, "unexpected argument \"%s\"", call_argument(call, allowed));
 
+    const char *attached;
+    if (json_object_get(call->flags, REGION_FLAG_NAME) &&
+        !find_flag(call, "--" REGION_FLAG_NAME, &attached))
+        return -1;
     for (const struct flag *flag = call->command->flags; flag && flag->name; flag++) {
-        if (flag->required && !json_object_get(call->flags, flag->name))
+        if (flag->required && !json_object_get(call->flags, key_of(flag)))
             return error_invalid(call->err, "--%s is missing", flag->name);
     }
     return 0;

@@ -5,6 +5,13 @@
 
 extern const struct flag common_flags[];
 
+/* A row for the commands that take it. As with sw-patch, it may also come before the command. */
+#define REGION_FLAG_NAME "os-region-name"
+#define REGION_FLAG                                                                                \
+    {                                                                                              \
+        REGION_FLAG_NAME, "SystemController", .help = "changes nothing; accepted as sw-patch does" \
+    }
+
 /* Fill in the call's command, arguments and flags; the word `help` counts as --help. If the line
  * stops short of a whole command, call->command stays NULL. *resource is the first of a command's
  * two words, or NULL. What was found is kept on failure. `argv` ends with NULL. */

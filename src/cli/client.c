@@ -284,13 +284,36 @@ json_t *client_request(struct client *client, const char *method, const char *ro
     return reply;
 }
 
+struct sending {
+    const char *path;
+    curl_off_t shown_percent;
+};
+
+static int show_sending(void *context, curl_off_t to_receive, curl_off_t received, curl_off_t total,
+                        curl_off_t sent)
+{
+    (void)to_receive, (void)received;
+    struct sending *sending = context;
+    curl_off_t percent = total > 0 ? 100 * sent / total : 0;
+    if (percent != sending->shown_percent)
+        progress_show("Uploading %s: %d%%%s", sending->path, (int)percent,
+                      percent == 100 ? "; waiting for the controller" : "");
+    sending->shown_percent = percent;
+    return 0;
+}
+
 json_t *client_send_file(struct client *client, const char *method, const char *route,
                          const char *path, struct error *err)
 {
     if (connect_once(client, err) < 0)
         return NULL;
     struct stat status;
-    FILE *file = stat(path, &status) == 0 ? fopen(path, "rbe") : NULL;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode)) {
+        error_invalid(err, "it is not a regular file");
+        return NULL;
+    }
+    FILE *file = exists ? fopen(path, "rbe") : NULL;
     if (!file) {
         error_from_errno(err, errno, "cannot open it");
         return NULL;
@@ -300,7 +323,12 @@ json_t *client_send_file(struct client *client, const char *method, const char *
     curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
     curl_easy_setopt(curl, CURLOPT_READDATA, file);
     curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)status.st_size);
+    struct sending sending = {.path = path};
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, show_sending);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &sending);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     json_t *reply = perform(client, method, route, CLIENT_UPLOAD_TIMEOUT_MS, err);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 1L);
     curl_easy_setopt(curl, CURLOPT_UPLOAD, 0L);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
     fclose(file);

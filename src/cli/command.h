@@ -21,6 +21,7 @@ struct flag {
     const char *help;
     enum flag_type type;
     const char *const *words;
+    const char *stored_as; /* Its key in call->flags, if a common flag has the same name. */
     char letter;
     bool required;
 };

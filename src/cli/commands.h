@@ -14,6 +14,7 @@ extern const struct command host_commands[];
 extern const struct command alarm_commands[];
 extern const struct command event_commands[];
 extern const struct command rollout_commands[];
+extern const struct command patch_commands[];
 extern const struct command join_token_commands[];
 extern const struct command user_commands[];
 extern const struct command secret_commands[];

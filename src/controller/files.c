@@ -8,15 +8,6 @@
 #define COLLECT_EVERY_MS HOUR_MS
 #define GRACE_MS DAY_MS
 
-/* Every record that may name a stored file. Records never change, so a thread may read them. */
-static json_t *list_pinning_records(const struct core *core)
-{
-    json_t *records = json_array();
-    INDEX_FOREACH(struct check, check, &core->fleet.checks)
-        json_array_append(records, check->spec.json);
-    return records;
-}
-
 static void collect(struct job *job)
 {
     struct files *files = CONTAINER_OF(job, struct files, collection);
@@ -38,7 +29,7 @@ static void start_collection(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct files *files = context;
-    files->records = list_pinning_records(files->core);
+    files->records = fleet_pinning_records(&files->core->fleet);
     pool_submit(files->readers, &files->collection);
 }
 

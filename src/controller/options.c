@@ -26,6 +26,8 @@ void options_print_help(FILE *out)
           ", every address)\n"
           "  --advertise HOST:PORT     An address for join tokens to carry; may be repeated\n"
           "                            (default: those that it listens on)\n"
+          "  --patch-key FILE          Trust patches signed with this RSA public key or\n"
+          "                            certificate (PEM); may be repeated\n"
           "  --alertmanager URL        Deliver alarms to this Alertmanager; may be repeated\n"
           "  --alertmanager-resend D   How often active alarms are sent again (default 30s)\n"
           "  --config FILE             A YAML file with the flags above as its keys\n"
@@ -88,12 +90,20 @@ static int check_alertmanagers(json_t **urls, struct error *err)
     return rc;
 }
 
+static int check_patch_keys(json_t **paths, struct error *err)
+{
+    if (json_array_size(*paths) > PATCH_KEYS_MAX)
+        return error_invalid(err, "at most %d keys may sign patches", PATCH_KEYS_MAX);
+    return 0;
+}
+
 /* Each is a flag, and a key of the file. */
 static const struct field setting_fields[] = {
     {.name = "data", .type = FIELD_TEXT},
     {.name = "api-listen", .type = FIELD_TEXT, .check = check_listen},
     {.name = "agent-listen", .type = FIELD_TEXT, .check = check_listen},
     {.name = "advertise", .type = FIELD_LIST, .check = check_advertise},
+    {.name = "patch-key", .type = FIELD_LIST, .check = check_patch_keys},
     {.name = "alertmanager", .type = FIELD_LIST, .check = check_alertmanagers},
     {.name = "alertmanager-resend",
      .type = FIELD_DURATION,
@@ -109,6 +119,7 @@ static const struct option flags[] = {
     {"api-listen", required_argument, NULL, FLAG_SETTING},
     {"agent-listen", required_argument, NULL, FLAG_SETTING},
     {"advertise", required_argument, NULL, FLAG_REPEATED_SETTING},
+    {"patch-key", required_argument, NULL, FLAG_REPEATED_SETTING},
     {"alertmanager", required_argument, NULL, FLAG_REPEATED_SETTING},
     {"alertmanager-resend", required_argument, NULL, FLAG_SETTING},
     {"config", required_argument, NULL, FLAG_CONFIG},
@@ -185,14 +196,14 @@ static int read_flags(int argc, char **argv, enum errand *errand, json_t *given,
 }
 
 /* A path in the file must mean the same whichever folder musterd is started from. */
-static void anchor_path(json_t *settings, const char *key, const char *config)
+static void anchor_path(json_t *setting, const char *config)
 {
-    const char *path = json_get_text(settings, key);
+    const char *path = json_string_value(setting);
     const char *last_slash = strrchr(config, '/');
     if (!path || path[0] == '/' || !last_slash)
         return;
     char *anchored = xasprintf("%.*s/%s", (int)(last_slash - config), config, path);
-    json_put_text(settings, key, anchored);
+    json_string_set(setting, anchored);
     free(anchored);
 }
 
@@ -204,7 +215,10 @@ static int read_config(const char *path, json_t *settings, struct error *err)
         return -1;
     json_t *written = schema_read(yaml_file_root(file), setting_fields, NULL, err);
     int rc = written ? 0 : yaml_file_blame(file, err);
-    anchor_path(written, "data", path);
+    json_t *patch_keys = json_object_get(written, "patch-key");
+    anchor_path(json_object_get(written, "data"), path);
+    for (size_t i = 0; i < json_array_size(patch_keys); i++)
+        anchor_path(json_array_get(patch_keys, i), path);
     json_object_update_missing(settings, written);
     json_decref(written);
     yaml_file_free(file);
@@ -226,6 +240,7 @@ static int settle(struct options *options, json_t *given, const char *config, st
     options->api_listen = json_get_text_or(settings, "api-listen", API_LISTEN_DEFAULT);
     options->agent_listen = json_get_text_or(settings, "agent-listen", AGENT_LISTEN_DEFAULT);
     borrow_texts(options->advertise, json_object_get(settings, "advertise"));
+    borrow_texts(options->patch_keys, json_object_get(settings, "patch-key"));
     borrow_texts(options->alertmanagers, json_object_get(settings, "alertmanager"));
     options->alertmanager_resend_ms =
         json_get_duration_ms(settings, "alertmanager-resend", ALERT_RESEND_DEFAULT_MS);

@@ -6,6 +6,7 @@
 #include "api/vitals.h"
 #include "base/json.h"
 
+#define PATCH_KEYS_MAX 16
 #define ADVERTISED_MAX 8 /* Each of them lengthens every join token. */
 
 enum errand { ERRAND_SERVE, ERRAND_RESET_ADMIN_TOKEN, ERRAND_HELP, ERRAND_VERSION };
@@ -17,6 +18,7 @@ struct options {
     const char *agent_listen;
     const char *advertise[ADVERTISED_MAX + 1];    /* NULL-terminated. */
     const char *alertmanagers[RECEIVERS_MAX + 1]; /* Likewise. */
+    const char *patch_keys[PATCH_KEYS_MAX + 1];   /* Likewise. */
     int64_t alertmanager_resend_ms;
     json_t *settings; /* Owns the texts above. */
 };

@@ -10,6 +10,7 @@
 #include "controller/agents.h"
 #include "controller/inquirer.h"
 #include "controller/pulse_ports.h"
+#include "patchfile/patch_file.h"
 #include "sys/file.h"
 #include "sys/net.h"
 #include "sys/pool.h"
@@ -28,7 +29,8 @@ struct services {
     struct authority *authority;
     struct addresses advertised;
     int api_fd, agent_fd; /* -1 once handed over. */
-    struct pool *documents;
+    struct pool *documents, *patch_pool;
+    struct patch_keys patch_keys;
     struct files *files;
     struct api *api;
     struct agents *agents;
@@ -43,13 +45,23 @@ static int listen_for(const char *flag, const char *address, struct error *err)
     return fd < 0 ? error_prefix(err, "%s", flag) : fd;
 }
 
+static int load_patch_keys(struct services *services, struct error *err)
+{
+    for (const char *const *path = services->options->patch_keys; *path; path++) {
+        if (patch_keys_add(&services->patch_keys, *path, err) < 0)
+            return error_prefix(err, "--patch-key");
+    }
+    return 0;
+}
+
 struct services *services_bind(const struct options *options, const struct data_folder *folder,
                                struct vitals *vitals, struct error *err)
 {
     struct services *services = NEW(struct services);
-    *services =
-        (struct services){.options = options, .folder = folder, .vitals = vitals, .agent_fd = -1};
-    services->api_fd = listen_for("--api-listen", options->api_listen, err);
+    *services = (struct services){
+        .options = options, .folder = folder, .vitals = vitals, .api_fd = -1, .agent_fd = -1};
+    if (load_patch_keys(services, err) == 0)
+        services->api_fd = listen_for("--api-listen", options->api_listen, err);
     if (services->api_fd >= 0)
         services->agent_fd = listen_for("--agent-listen", options->agent_listen, err);
     if (services->agent_fd < 0) {
@@ -122,13 +134,16 @@ static int start_api(struct services *services, struct event_base *loop, struct 
                      size_t connections_max, struct error *err)
 {
     services->documents = pool_new(loop, DOCUMENT_THREADS, err);
-    if (!services->documents)
+    services->patch_pool = services->documents ? pool_new(loop, 1, err) : NULL;
+    if (!services->patch_pool)
         return -1;
     services->api = api_new(&(struct api_config){
         .loop = loop,
         .core = core,
         .pool = services->documents,
+        .patch_pool = services->patch_pool,
         .files = services->files->store,
+        .patch_keys = &services->patch_keys,
         .vitals = services->vitals,
         .connections_max = connections_max,
         .join_token_text = join_token_text,
@@ -234,7 +249,8 @@ void services_drain(struct services *services)
     if (!services)
         return;
     pool_free(services->documents);
-    services->documents = NULL;
+    pool_free(services->patch_pool);
+    services->documents = services->patch_pool = NULL;
     files_close(services->files);
     services->files = NULL;
 }
@@ -251,5 +267,6 @@ void services_free(struct services *services)
     if (services->agent_fd >= 0)
         close(services->agent_fd);
     addresses_fini(&services->advertised);
+    patch_keys_fini(&services->patch_keys);
     free(services);
 }

@@ -97,6 +97,16 @@ bool subcloud_has_joined_hosts(const struct subcloud *subcloud)
     return false;
 }
 
+json_t *fleet_pinning_records(const struct fleet *fleet)
+{
+    json_t *records = json_array();
+    INDEX_FOREACH(struct check, check, &fleet->checks)
+        json_array_append(records, check->spec.json);
+    INDEX_FOREACH(struct entry, catalogue, &fleet->catalogues)
+        json_array_append(records, catalogue->body);
+    return records;
+}
+
 struct entry *entry_new(const char *name, json_t *body)
 {
     struct entry *entry = NEW(struct entry);

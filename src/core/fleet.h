@@ -117,6 +117,10 @@ bool subcloud_is_selected(const struct subcloud *subcloud, const struct selector
 
 bool subcloud_has_joined_hosts(const struct subcloud *subcloud);
 
+/* A new array of every record that may name a stored file. Records never change, so any thread may
+ * read them. */
+json_t *fleet_pinning_records(const struct fleet *fleet);
+
 struct entry *entry_new(const char *name, json_t *body); /* Takes over `body`. */
 void entry_free(struct entry *entry);
 void entries_fini(struct index *entries);

@@ -89,6 +89,16 @@ int file_draft_append(struct file_draft *draft, const void *data, size_t length,
     return 0;
 }
 
+int file_draft_fd(const struct file_draft *draft)
+{
+    return draft->fd;
+}
+
+size_t file_draft_length(const struct file_draft *draft)
+{
+    return draft->length;
+}
+
 static int publish(const struct file_draft *draft, const char *name)
 {
     struct file_store *store = draft->store;
@@ -148,6 +158,12 @@ bool file_store_claim(struct file_store *store, const char *sha256)
     bool stored = digest_is_valid(sha256) && utimensat(store->fd, sha256, NULL, 0) == 0;
     pthread_mutex_unlock(&store->collecting);
     return stored;
+}
+
+void file_store_remove(struct file_store *store, const char *sha256)
+{
+    if (digest_is_valid(sha256))
+        unlinkat(store->fd, sha256, 0);
 }
 
 void file_pins_add(json_t *pins, json_t *document)

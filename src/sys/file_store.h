@@ -5,7 +5,7 @@
 #include "base/digest.h"
 #include "base/json.h"
 
-#define STORED_FILE_BYTES_MAX ((size_t)2 << 30)
+#define STORED_FILE_BYTES_MAX ((size_t)UINT32_MAX) /* 4 GiB, as near as a 32-bit size_t gets. */
 
 /* Makes the folder if need be, and removes the drafts of an earlier run. */
 struct file_store *file_store_open(const char *folder, struct error *err);
@@ -18,6 +18,10 @@ struct file_draft *file_draft_begin(struct file_store *store, uint64_t bytes_exp
                                     struct error *err);
 int file_draft_append(struct file_draft *draft, const void *data, size_t length, struct error *err);
 
+/* What has been appended. The descriptor is borrowed; append nothing after seeking in it. */
+int file_draft_fd(const struct file_draft *draft);
+size_t file_draft_length(const struct file_draft *draft);
+
 /* On success the file is synced and *name is its hash. ERROR_INVALID if `expected` is given and is
  * not that hash. */
 int file_draft_finish(struct file_draft *draft, const char *expected, struct digest *name,
@@ -29,6 +33,9 @@ int file_store_read(const struct file_store *store, const char *sha256, struct e
 
 /* Whether it is stored. If so its grace starts again, so the caller has that long to pin it. */
 bool file_store_claim(struct file_store *store, const char *sha256);
+
+/* At once, whatever its grace: for a file that the caller knows nothing pins. */
+void file_store_remove(struct file_store *store, const char *sha256);
 
 /* A document pins each file whose hash is a string in it, at any depth. This adds those hashes as
  * keys to the object `pins`. */

@@ -1,0 +1,192 @@
+/* A change of the patch catalogue, as one record and one event. */
+#include "api/patching.h"
+
+#include "checks/patch.h"
+#include "core/catalogue.h"
+
+#define EVENT_IDS_MAX 20
+
+const char *const patch_verb_names[] = {"upload", "apply", "remove", "commit", "delete", NULL};
+
+/* Only commit and delete ask about hosts, so the fleet is surveyed at the first question. */
+struct lazy_survey {
+    const struct fleet *fleet;
+    struct patch_survey survey;
+};
+
+static bool is_partial(void *context, const char *id)
+{
+    struct lazy_survey *lazy = context;
+    if (!lazy->survey.lagging)
+        patch_survey_init(&lazy->survey, lazy->fleet);
+    return json_object_get(lazy->survey.lagging, id) != NULL;
+}
+
+static json_t *ids_of(json_t *catalogue, const struct patch_change *asked)
+{
+    if (asked->verb == PATCH_UPLOAD)
+        return json_pack("[O]", json_object_get(asked->item, "id"));
+    if (!asked->all)
+        return asked->ids ? json_incref(asked->ids) : json_array();
+    const char *state = asked->verb == PATCH_APPLY ? "Available" : "Applied", *id;
+    json_t *ids = json_array(), *item;
+    json_object_foreach(catalogue, id, item) {
+        if (text_equal(json_get_text(item, "state"), state) &&
+            (!asked->release || text_equal(json_get_text(item, "sw_version"), asked->release)))
+            json_array_append_new(ids, json_text(id));
+    }
+    return ids;
+}
+
+static int upload(struct patch_edit *edit, json_t *checked, struct error *err)
+{
+    json_t *item = json_copy(checked);
+    json_object_del(item, "id");
+    int rc = patch_upload(edit, json_get_text(checked, "id"), item, err);
+    json_decref(item);
+    return rc;
+}
+
+static bool selects_any(const struct fleet *fleet, const struct selector *selector)
+{
+    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
+        if (subcloud_is_selected(subcloud, selector))
+            return true;
+    }
+    return false;
+}
+
+static int apply(struct patch_edit *edit, const struct fleet *fleet, json_t *ids,
+                 const char *select, struct error *err)
+{
+    struct selector *selector;
+    if (selector_parse(select, &selector, err) < 0)
+        return -1;
+    int rc = patch_apply(edit, ids, select, err);
+    /* A new selector also takes a patch off the hosts that it leaves out. */
+    if (rc == 0 && selector && !selects_any(fleet, selector))
+        rc = error_as(err, ERROR_NOT_FOUND,
+                      "the selector \"%.200s\" matches no subcloud or host; try it with `muster "
+                      "host list --select`",
+                      select);
+    selector_free(selector);
+    return rc;
+}
+
+static int edit_as_asked(struct patch_edit *edit, const struct fleet *fleet, json_t *ids,
+                         const struct patch_change *asked, struct error *err)
+{
+    struct lazy_survey lazy = {.fleet = fleet};
+    int rc = -1;
+    switch (asked->verb) {
+    case PATCH_UPLOAD:
+        rc = upload(edit, asked->item, err);
+        break;
+    case PATCH_APPLY:
+        rc = apply(edit, fleet, ids, asked->select, err);
+        break;
+    case PATCH_REMOVE:
+        rc = patch_remove(edit, ids, asked->even_unremovable, err);
+        break;
+    case PATCH_COMMIT:
+        rc = patch_commit(edit, ids, is_partial, &lazy, err);
+        break;
+    case PATCH_DELETE:
+        rc = patch_delete(edit, ids, is_partial, &lazy, err);
+        break;
+    }
+    patch_survey_fini(&lazy.survey);
+    return rc;
+}
+
+/* The items of `after` that are not those of `before`, then the ones that it has lost. */
+static json_t *changed_items(json_t *before, json_t *after)
+{
+    json_t *changed = json_object(), *item;
+    const char *id;
+    json_object_foreach(after, id, item) {
+        if (item != json_object_get(before, id))
+            json_object_set(changed, id, item);
+    }
+    json_object_foreach(before, id, item) {
+        if (!json_object_get(after, id))
+            json_object_set(changed, id, item);
+    }
+    return changed;
+}
+
+static void describe(struct change *change, const struct patch_change *asked, json_t *changed)
+{
+    static const char *const done[] = {[PATCH_UPLOAD] = "uploaded",
+                                       [PATCH_APPLY] = "applied",
+                                       [PATCH_REMOVE] = "removed",
+                                       [PATCH_COMMIT] = "committed",
+                                       [PATCH_DELETE] = "deleted"};
+    struct buf type = {0}, text = {0};
+    size_t count = 0;
+    const char *id;
+    json_t *item;
+    json_object_foreach(changed, id, item) {
+        if (count++ < EVENT_IDS_MAX)
+            buf_printf(&text, "%s%s", count > 1 ? ", " : "", id);
+    }
+    if (count > EVENT_IDS_MAX)
+        buf_printf(&text, " and %zu more", count - EVENT_IDS_MAX);
+    if (asked->select)
+        buf_printf(&text, " for %.200s", asked->select);
+    buf_printf(&type, "patch-%s", done[asked->verb]);
+    change_describe(change, buf_text(&type), CONTROLLER_ENTITY, "%s the patch%s %s",
+                    done[asked->verb], count > 1 ? "es" : "", buf_text(&text));
+    buf_fini(&type);
+    buf_fini(&text);
+}
+
+static void record(struct change *change, const struct patch_change *asked, json_t *before,
+                   json_t *after)
+{
+    json_t *changed = changed_items(before, after), *item;
+    const char *id;
+    json_object_foreach(changed, id, item) {
+        if (asked->verb == PATCH_APPLY || asked->verb == PATCH_REMOVE)
+            json_put_int(item, "changed_wall_ms", change->now.wall_ms);
+    }
+    describe(change, asked, changed);
+    json_decref(changed);
+    batch_put(&change->batch, json_incref(after), CATALOGUE_KEY, PATCH_CATALOGUE);
+}
+
+static json_t *hashes_of(json_t *catalogue, json_t *ids)
+{
+    json_t *hashes = json_array();
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        json_t *item = json_object_get(catalogue, json_string_value(json_array_get(ids, i)));
+        json_array_append(hashes, json_object_get(item, "sha256"));
+    }
+    return hashes;
+}
+
+int plan_patch_change(const struct core *core, const struct patch_change *asked,
+                      struct change *change, json_t **report, struct error *err)
+{
+    if (asked->all && json_array_size(asked->ids) > 0)
+        return error_invalid(err, "name patches or ask for all of them, not both");
+    json_t *before = patching_catalogue(&core->fleet), *ids = ids_of(before, asked);
+    struct patch_edit edit;
+    patch_edit_init(&edit, before);
+    int rc = 0;
+    if (asked->all && json_array_size(ids) == 0)
+        json_array_append_new(edit.notes,
+                              json_sprintf("there is no patch to %s",
+                                           asked->verb == PATCH_APPLY ? "apply" : "commit"));
+    else
+        rc = edit_as_asked(&edit, &core->fleet, ids, asked, err);
+    if (rc == 0 && edit.changed && !asked->dry_run)
+        record(change, asked, before, edit.catalogue);
+    if (rc == 0)
+        *report = json_pack("{sO sO sb so*}", "patches", ids, "notes", edit.notes, "changed",
+                            edit.changed, "released",
+                            asked->verb == PATCH_DELETE ? hashes_of(before, ids) : NULL);
+    patch_edit_fini(&edit);
+    json_decref(ids);
+    return rc;
+}
