@@ -125,6 +125,7 @@ def test_units_are_audited_and_restarted(lab, machine):
         seen = cli("subcloud", "show", "site", "-o", "json").json["checks"][check]
         return f"{seen['status']}: {seen['reason']}"
 
+    cli("subcloud", "add", "site")
     token = cli("join-token", "create", "--subcloud", "site").stdout.strip()
     machine.run("systemd-run", "--unit=agent", "--property=DefaultDependencies=no", "muster-agent",
                 "--state=/var/lib/muster-agent", "--name=host-1", f"--join={token}")
