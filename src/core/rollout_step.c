@@ -415,7 +415,8 @@ static void advance_once(struct core *core, struct step *step)
     if (step->activity == ACTIVITY_LEAVING) {
         free_slot(core, step);
     } else if (!host) {
-        leave(core, step, STEP_SKIPPED, "the host was deleted");
+        step->fixed |= step->activity == ACTIVITY_FIXING;
+leave(core, step, STEP_SKIPPED, "the host was deleted");
     } else if (step->activity == ACTIVITY_FIXING) {
         await_fix(core, step, host);
     } else if (step->activity == ACTIVITY_GATING) {

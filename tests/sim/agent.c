@@ -177,6 +177,8 @@ static void take(struct world *world, struct machine *machine, const struct mess
         start_probe(world, machine, message);
     } else if (message->type == MESSAGE_FORGET) {
         cancel_job(world, &agent->jobs[message->subject]);
+    } else if (message->type == MESSAGE_FIX || message->type == MESSAGE_ASK_FIX) {
+        fixer_take(world, machine, message);
     } else if (message->type == MESSAGE_CLOSED) {
         back_off(world, machine);
     } else if (message->type == MESSAGE_REFUSED) {
@@ -211,6 +213,7 @@ void agent_stop(struct world *world, struct machine *machine, bool closes)
     struct agent *agent = &machine->agent;
     hang_up(world, machine, closes);
     agent->state = AGENT_OFF;
+    fixer_interrupt(world, machine);
     timers_cancel(&world->events, &agent->timer);
     timers_cancel(&world->events, &agent->datagrams.timer);
 }

@@ -91,6 +91,11 @@ static void take_from_link(struct world *world, struct machine *host, const stru
     } else if (message->type == MESSAGE_CHANGED) {
         link_noticed_change(core, id, subject_names[message->subject], now);
         witness_request(host, message->subject);
+    } else if (message->type == MESSAGE_FIX_RESULT) {
+        struct fix_result result = {.id = json_string_value(message->body),
+                                    .outcome = (enum fix_outcome)message->number};
+        link_fix_result(core, id, &result, now);
+        witness_follow_rollouts(world, host);
     } else {
         take_result(world, host, message);
     }
@@ -139,6 +144,11 @@ static void tell_agent(struct world *world, const struct action *action, enum me
         message.probe.known_hash = action->probe.known_hash;
         witness_probe(world, network_machine(world, action->link)->original, &message);
     }
+    if (type == MESSAGE_FIX)
+        rules_check_fix(world, network_machine(world, action->link)->original, message.subject,
+                        message.body);
+    if (type == MESSAGE_ASK_FIX)
+        message.body = json_pack("{ss}", "id", action->text);
     network_send_down(world, message);
 }
 
@@ -153,6 +163,12 @@ static void carry_out(struct world *world, const struct action *action)
         break;
     case ACTION_FORGET:
         tell_agent(world, action, MESSAGE_FORGET);
+        break;
+    case ACTION_FIX:
+        tell_agent(world, action, MESSAGE_FIX);
+        break;
+    case ACTION_ASK_FIX:
+        tell_agent(world, action, MESSAGE_ASK_FIX);
         break;
     case ACTION_CLOSE: {
         struct machine *machine = network_machine(world, action->link);
@@ -322,7 +338,8 @@ bool controller_is_saved(const struct world *world)
 {
     const struct core *core = world->controller.core;
     return core->writer.state == WRITER_IDLE && !core->writer.queued && !core->writer.failing &&
-           list_is_empty(&core->backlog.waiting) && health_is_settled(core);
+           list_is_empty(&core->backlog.waiting) && health_is_settled(core) &&
+           list_is_empty(&core->rollouts.proposals);
 }
 
 void controller_init(struct controller *controller)

@@ -53,6 +53,7 @@ void machines_free(struct world *world)
 {
     EACH_MACHINE(machine, world) {
         agent_fini(&machine->agent);
+        fixer_fini(&machine->fixer);
         network_fini(&machine->wiring);
         free(machine->name);
         free(machine->title);

@@ -3,6 +3,7 @@
 #define SIM_MACHINE_H
 #include "agent.h"
 #include "declared.h"
+#include "fixer.h"
 #include "witness.h"
 
 enum manner { PROBE_WORKS, PROBE_FAILS, PROBE_NEVER_ANSWERS };
@@ -33,6 +34,7 @@ struct machine {
     struct thing things[SUBJECT_COUNT];
     struct wiring wiring;
     struct agent agent;
+    struct fixer fixer;
 
     /* Of the host, so unused in a clone. */
     struct declared_host declared;

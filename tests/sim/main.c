@@ -13,8 +13,9 @@ static const struct suite {
     const char *name;
     const struct scenario *scenarios;
 } suites[] = {
-    {"audits", audit_stories}, {"health", health_stories}, {"guards", guard_stories},
-    {"orders", order_runs},    {"episodes", episode_runs}, {"chaos", chaos_runs},
+    {"audits", audit_stories},     {"health", health_stories}, {"guards", guard_stories},
+    {"rollouts", rollout_stories}, {"orders", order_runs},     {"episodes", episode_runs},
+    {"chaos", chaos_runs},
 };
 
 /* A zero leaves the choice to the scenario. */

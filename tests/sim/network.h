@@ -28,7 +28,8 @@ enum message_type {
     MESSAGE_CLOCK,
     MESSAGE_RESULT, /* `number` is the request. */
     MESSAGE_CHANGED,
-    MESSAGE_COMMITTED, /* From the store; `number` is the outcome. */
+    MESSAGE_FIX_RESULT, /* `number` is the outcome and `body` the id. */
+    MESSAGE_COMMITTED,  /* From the store; `number` is the outcome. */
     MESSAGE_REVISION,
     /* Either way. */
     MESSAGE_CLOSED,
@@ -38,6 +39,8 @@ enum message_type {
     MESSAGE_ECHO,
     MESSAGE_PROBE,
     MESSAGE_FORGET,
+    MESSAGE_FIX,
+    MESSAGE_ASK_FIX,
 };
 
 /* Whoever is handed a message frees it. */

@@ -33,6 +33,10 @@ static int plan(struct write *write, const struct core *core, struct change *cha
         const struct record *record = &change->batch.records[i];
         batch_put(&request->planned, json_incref(record->body), "%s", record->key);
         request->revision = store_revision(&request->world->store) + 1;
+        request->world->tally.regrouped |=
+            core->rollouts.live.count > 0 &&
+            (text_starts_with(record->key, "group/") ||
+             (text_starts_with(record->key, "subcloud/") && !request->host));
     }
     return 0;
 }
@@ -131,9 +135,12 @@ void operator_set_group(struct world *world, const char *name, struct rhythm rhy
         json_put(networks, path_names[MGMT + i], json_sprintf("192.0.2.%zu:7441", 10 + i));
     json_put(heartbeat, "networks", networks);
     json_t *on_failure = rhythm.on_failure ? json_pack("[ss]", "bmc-reset", "${host}") : NULL;
-    submit(world, (struct request){apply_file, "apply",
-                                   .body = json_pack("{s{s{so so*}}}", "groups", name, "heartbeat",
-                                                     heartbeat, "on_failure", on_failure)});
+    submit(world,
+           (struct request){
+               apply_file, "apply",
+               .body = json_pack("{s{s{so so* so*}}}", "groups", name, "heartbeat", heartbeat,
+                                 "on_failure", on_failure, "max_parallel",
+                                 rhythm.max_parallel ? json_integer(rhythm.max_parallel) : NULL)});
 }
 
 /* Both of these go by whether the request names a host. */
@@ -232,4 +239,32 @@ void operator_audit(struct world *world, struct machine *host, enum subject subj
     audit_request(world->controller.core, host->witness.pairs[subject].audit, world_now(world));
     witness_request(host, subject);
     controller_wake(world);
+}
+
+static int start_rollout(const struct request *request, const struct core *core,
+                         struct change *change, struct error *err)
+{
+    char *id = NULL;
+    int rc = plan_rollout_start(core, request->body, "operator", change, &id, err);
+    free(id);
+    return rc;
+}
+
+void operator_start_rollout(struct world *world, json_t *options)
+{
+    submit(world, (struct request){start_rollout, "start a rollout", .body = options});
+}
+
+static int steer_rollout(const struct request *request, const struct core *core,
+                         struct change *change, struct error *err)
+{
+    return plan_rollout_steer(core, json_get_text(request->body, "id"),
+                              json_get_text(request->body, "verb"), "operator", change, err);
+}
+
+void operator_steer_rollout(struct world *world, const struct rollout *rollout, const char *verb)
+{
+    json_t *body = json_pack("{ss ss}", "id", rollout_id(rollout), "verb", verb);
+    world->tally.retried |= text_equal(verb, "retry");
+    submit(world, (struct request){steer_rollout, "steer", .body = body});
 }

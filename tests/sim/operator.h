@@ -5,6 +5,7 @@
 #include "subject.h"
 
 struct machine;
+struct rollout;
 struct site;
 struct world;
 
@@ -21,6 +22,7 @@ struct rhythm {
     size_t networks; /* None, mgmt, or mgmt and cluster. */
     int64_t mnfa_timeout_ms;
     bool on_failure;
+    int max_parallel;
 };
 
 void operator_set_check(struct world *world, enum subject subject, struct wish wish);
@@ -39,4 +41,8 @@ void operator_join(struct world *world, struct machine *machine);
 
 void operator_suppress(struct world *world, const char *alarm, bool suppress);
 void operator_audit(struct world *world, struct machine *host, enum subject subject);
+
+/* Takes over `options`, which are those of plan_rollout_start(). */
+void operator_start_rollout(struct world *world, json_t *options);
+void operator_steer_rollout(struct world *world, const struct rollout *rollout, const char *verb);
 #endif

@@ -37,6 +37,7 @@ static struct rhythm any_rhythm(struct world *world)
     rhythm.networks = (size_t)world_between(world, 0, 2);
     rhythm.mnfa_timeout_ms = world_chance(world, 50) ? 20 * SECOND_MS : 0;
     rhythm.on_failure = world_chance(world, 50);
+    rhythm.max_parallel = (int)world_between(world, 0, 2);
     return rhythm;
 }
 
@@ -194,6 +195,44 @@ static void confuse_identity(struct world *world)
         machine_set_clock(world, host, world_chance(world, 50) ? HOUR_MS : 0);
 }
 
+static void start_rollout(struct world *world)
+{
+    enum subject first = any_subject(world), second = any_subject(world);
+    json_t *options =
+        json_pack("{s[ss*]}", "checks", subject_names[first],
+                  second == first || world_chance(world, 50) ? NULL : subject_names[second]);
+    json_put_int(options, "max_parallel", world_between(world, 1, 3));
+    json_put_int(options, "hosts_at_once", world_between(world, 1, 2));
+    json_put_int(options, "canary", world_chance(world, 20));
+    json_put_int(options, "max_failures", world_between(world, 0, 3));
+    json_put_flag(options, "force", world_chance(world, 30));
+    json_put_text(options, "delay", duration_text(any_duration_ms(world, 20 * SECOND_MS)).text);
+    if (world_chance(world, 20))
+        json_put_text(options, "gates", subject_names[any_subject(world)]);
+    operator_start_rollout(world, options);
+}
+
+static void steer_rollout(struct world *world)
+{
+    static const char *const verbs[] = {"pause", "abort", "resume", "resume", "resume", "retry"};
+    if (!controller_is_serving(world))
+        return;
+    const struct index *live = &world->controller.core->rollouts.live;
+    if (live->count > 0)
+        operator_steer_rollout(world,
+                               live->items[world_between(world, 0, (int64_t)live->count - 1)],
+                               PICK(world, verbs));
+}
+
+static void change_fixer(struct world *world)
+{
+    static const enum fix_manner manners[] = {FIX_WORKS, FIX_WORKS, FIX_WORKS,
+                                              FIX_FAILS, FIX_HANGS, FIX_CHANGES_NOTHING};
+    struct fixer *fixer = &any_host(world)->fixer;
+    fixer->manner = PICK(world, manners);
+    fixer->takes_ms = any_duration_ms(world, FIX_TIMEOUT_MS);
+}
+
 struct fault {
     void (*strike)(struct world *world);
     int weight;
@@ -205,7 +244,8 @@ static const struct fault faults[] = {
     {spoil_path, 6},         {partition, 5},        {mend_some, 10},         {hurt_host, 5},
     {restart_controller, 3}, {stall_controller, 2}, {change_store, 4},       {change_thing, 14},
     {change_check, 12},      {change_group, 3},     {change_site, 4},        {change_host, 6},
-    {delete_or_join, 4},     {confuse_identity, 2}, {change_suppression, 1},
+    {delete_or_join, 4},     {confuse_identity, 2}, {change_suppression, 1}, {start_rollout, 10},
+    {steer_rollout, 8},      {change_fixer, 6},
 };
 
 /* Each run leaves some kinds out, so that the others are not always drowned. */

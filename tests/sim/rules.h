@@ -14,6 +14,7 @@ void rules_check_log_line(struct world *world, const char *line);
 void rules_check_not_early(struct world *world, const struct machine *host,
                            const struct pair *pair);
 void rules_check_recovery(struct world *world, json_t *command);
+void rules_check_fix(struct world *world, struct machine *host, enum subject subject, json_t *fix);
 
 /* For rules.c. */
 

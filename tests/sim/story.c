@@ -142,6 +142,7 @@ static void mend_machine(struct world *world, struct machine *machine)
 {
     machine_set_weather(world, machine, FAIR);
     machine_set_clock(world, machine, 0);
+    machine->fixer.manner = FIX_WORKS;
     machine_power_on(world, machine);
     for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
         const struct wish *wish = &machine->witness.pairs[subject].wish;
@@ -175,17 +176,61 @@ static void trace_leftovers(struct world *world)
         world_trace(world, "%s: is still active", alarm->key);
 }
 
-void story_close(struct world *world)
+static void mend_machines(struct world *world)
 {
-    world_trace(world, "the faults stop");
-    mend_controller(world);
-    mend_declarations(world);
     EACH_MACHINE(machine, world) {
         if (machine == machine->original)
             mend_machine(world, machine);
         else
             machine_power_off(world, machine);
     }
+}
+
+static bool fixes_have_ended(const struct world *world)
+{
+    EACH_MACHINE(machine, world) {
+        if (machine->fixer.running)
+            return false;
+    }
+    return world->controller.core->rollouts.live.count == 0;
+}
+
+/* Resume whatever pauses, and abort what cannot go on or has failed. */
+static void nudge_rollouts(struct world *world)
+{
+    INDEX_FOREACH(const struct rollout, rollout, &world->controller.core->rollouts.all) {
+        bool has_checks = true;
+        for (size_t i = 0; i < rollout->task_count; i++)
+            has_checks &=
+                index_find(&world->controller.core->fleet.checks, rollout->tasks[i].check) != NULL;
+        if (rollout->state == ROLLOUT_PAUSED || rollout->state == ROLLOUT_FAILED)
+            operator_steer_rollout(world, rollout,
+                                   rollout->state == ROLLOUT_PAUSED && has_checks &&
+                                           world_chance(world, 90)
+                                       ? "resume"
+                                       : "abort");
+    }
+    story_await_answers(world);
+}
+
+/* Every rollout must come to an end, each step in the time of a fix that hangs. */
+static void end_rollouts(struct world *world)
+{
+    int64_t steps = (int64_t)(world->machine_count * world->controller.core->rollouts.live.count);
+    int64_t until_ms = world->now_ms + CONVERGE_MAX_MS + steps * 2 * FIX_TIMEOUT_MS;
+    for (nudge_rollouts(world); !fixes_have_ended(world); nudge_rollouts(world))
+        story_wait(world, until_ms, "every rollout has ended");
+    nudge_rollouts(world);
+}
+
+void story_close(struct world *world)
+{
+    world_trace(world, "the faults stop");
+    mend_controller(world);
+    mend_declarations(world);
+    mend_machines(world);
+    end_rollouts(world);
+    mend_machines(world); /* A fix that was under way may have undone the mending. */
     for (int64_t until_ms = world->now_ms + CONVERGE_MAX_MS; !all_is_well(world);) {
         if (world->now_ms >= until_ms)
             trace_leftovers(world);

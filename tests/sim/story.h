@@ -16,7 +16,7 @@ struct scenario {
     uint64_t seeds; /* The default for --seeds; 0 means 1. */
 };
 
-extern const struct scenario audit_stories[], health_stories[], guard_stories[];
+extern const struct scenario audit_stories[], health_stories[], guard_stories[], rollout_stories[];
 extern const struct scenario order_runs[], episode_runs[], chaos_runs[];
 
 #define CUT ((struct weather){.cut = true})

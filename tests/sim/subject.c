@@ -34,6 +34,10 @@ json_t *wish_write(enum subject subject, struct wish wish)
     json_put(check, subjects[subject].version_key,
              wish.version == VERSION_BY_LABEL ? json_string("${labels." VERSION_LABEL "}")
                                               : json_sprintf("%d", wish.version));
+    json_put(check, "fix",
+             json_pack("[s O o]", "install", json_object_get(check, subjects[subject].version_key),
+                       json_sprintf("%d", wish.place)));
+    put_duration(check, "fix_timeout", FIX_TIMEOUT_MS);
     put_duration(check, "interval", wish.interval_ms);
     put_duration(check, "timeout", wish.timeout_ms);
     put_duration(check, "retry_max", wish.retry_max_ms);
@@ -61,6 +65,22 @@ int subject_place(enum subject subject, json_t *input)
     json_t *place = json_object_get(input, subjects[subject].place_key);
     return text_find(subjects[subject].places,
                      json_string_value(json_is_array(place) ? json_array_get(place, 0) : place));
+}
+
+static int argument_of(json_t *input, size_t index)
+{
+    return (int)strtol(json_string_value(json_array_get(json_object_get(input, "run"), index)),
+                       NULL, 10);
+}
+
+int subject_fix_version(json_t *input)
+{
+    return argument_of(input, 1);
+}
+
+int subject_fix_place(json_t *input)
+{
+    return argument_of(input, 2);
 }
 
 json_t *subject_facts(enum subject subject, int version)

@@ -16,6 +16,8 @@ extern const char *const subject_names[SUBJECT_COUNT + 1]; /* And those of their
 #define VERSION_LABEL "version"
 #define VERSION_BY_LABEL (-1) /* For the commands alone. */
 
+#define FIX_TIMEOUT_MS (30 * SECOND_MS)
+
 /* What an operator wants of a subject. A duration of 0 means the default. */
 struct wish {
     int version; /* 0: no such check. */
@@ -33,6 +35,10 @@ struct wish wish_read(enum subject subject, json_t *check);
 
 /* The place that a check, or a probe's input, names. */
 int subject_place(enum subject subject, json_t *input);
+
+/* What the input of a fix would install, and where. */
+int subject_fix_version(json_t *input);
+int subject_fix_place(json_t *input);
 
 /* What the real probe would report. */
 json_t *subject_facts(enum subject subject, int version);

@@ -112,6 +112,18 @@ static void follow_revision(struct world *world)
     }
 }
 
+void witness_follow_rollouts(struct world *world, struct machine *host)
+{
+    for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
+        struct pair *pair = &host->witness.pairs[subject];
+        if (!pair->audit || world->controller.core->rollouts.all.count == 0)
+            continue;
+        pair->retimed = true;
+        pair->asked.trusted &= pair->asked.request > pair->audit->doubted_through;
+        pair->seen.trusted &= pair->seen.request > pair->audit->doubted_through;
+    }
+}
+
 void witness_run(struct world *world)
 {
     const struct core *core = world->controller.core;
@@ -122,6 +134,7 @@ void witness_run(struct world *world)
     EACH_MACHINE(host, world) {
         if (host->declared.host)
             set_reachable(world, host, host->declared.host->health.reachable);
+        witness_follow_rollouts(world, host);
     }
 }
 
@@ -232,6 +245,7 @@ void witness_result(struct world *world, struct machine *host, const struct mess
         return;
     if (version) {
         pair->seen.version = version;
+        pair->seen.request = result->number;
         pair->seen.place = pair->asked.place;
         pair->seen.at_ms = world->now_ms;
         pair->seen.trusted = pair->asked.trusted;

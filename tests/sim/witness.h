@@ -19,6 +19,7 @@ struct pair {
     } asked;
     struct {
         int version; /* 0 if none in this run. */
+        uint64_t request;
         int place;
         int64_t at_ms;
         bool trusted;
@@ -59,6 +60,8 @@ struct tally {
     size_t probes[SUBJECT_COUNT];
     size_t failures; /* Of hosts. */
     size_t reboots, recoveries, log_lines;
+    bool retried;   /* The operator has retried a rollout. */
+    bool regrouped; /* A group's limit or members have changed since a rollout started. */
 
     /* These are about the present run of the controller. */
     int64_t delivered; /* Alarms that a receiver would hold active. */
@@ -88,6 +91,9 @@ void witness_fault(struct world *world, struct machine *machine);
 void witness_connect(struct world *world, struct machine *host, uint64_t connection);
 void witness_disconnect(struct world *world, struct machine *host, uint64_t connection);
 void witness_pulse(struct world *world, struct machine *host, enum path path);
+
+/* Rollouts ask for audits, and doubt old ones, whenever they like. */
+void witness_follow_rollouts(struct world *world, struct machine *host);
 
 void witness_request(struct machine *host, enum subject subject);
 void witness_probe(struct world *world, struct machine *host, const struct message *probe);

@@ -15,6 +15,7 @@ struct world *world_new(struct run run)
     world->now_ms = START_MS;
     list_init(&world->datagrams);
     controller_init(&world->controller);
+    world->fixes_sent = json_object();
     return world;
 }
 
@@ -24,6 +25,7 @@ void world_free(struct world *world)
     timers_fini(&world->events);
     messages_free(&world->datagrams);
     machines_free(world);
+    json_decref(world->fixes_sent);
     entries_fini(&world->store.records);
     for (size_t i = 0; i < TRACE_LINES_KEPT; i++)
         free(world->trace[i]);

@@ -33,6 +33,7 @@ struct world {
     struct operator_state operator_state;
     struct declared declared;
     struct tally tally;
+    json_t *fixes_sent; /* Each id; and for each task of a step, its latest id. */
 
     char *trace[TRACE_LINES_KEPT];
     size_t traced;
