@@ -291,5 +291,22 @@ static void chaos(struct world *world)
     strike_often(world, ARRAY_LEN(faults), 150, 20 * SECOND_MS);
 }
 
+/* The same, on a fleet that has much to fix. */
+static void rollout_chaos(struct world *world)
+{
+    open_any_fleet(world, world_between(world, 2, (int64_t)world->run.size));
+    for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
+        operator_set_check(world, subject, (struct wish){.version = 3});
+        change_fixer(world);
+    }
+    for (int i = 0; i < 3; i++)
+        start_rollout(world);
+    strike_often(world, ARRAY_LEN(faults), 60, 10 * SECOND_MS);
+}
+
 const struct scenario episode_runs[] = {{"episode", episode, .size = 200, .seeds = 1000}, {0}};
-const struct scenario chaos_runs[] = {{"all-faults", chaos, .size = 12, .seeds = 100}, {0}};
+const struct scenario chaos_runs[] = {
+    {"all-faults", chaos, .size = 12, .seeds = 100},
+    {"rollout-faults", rollout_chaos, .size = 10, .seeds = 100},
+    {0},
+};
