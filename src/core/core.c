@@ -216,6 +216,8 @@ int64_t core_run(struct core *core, struct instant now)
         timers_fire(&core->timers, now_ms, TIMERS_PER_RUN, core);
     if (running)
         journal_expire(core);
+    else if (stopping && core->writer.state != WRITER_APPLYING)
+        alarms_assess_controller(core); /* For what the last commits have changed. */
     int64_t wake_ms = writer_run(core, settled);
 
     if (!stopping)

@@ -183,6 +183,8 @@ static void commit_fix(struct core *core, struct step *step, const struct audit 
     json_put(record, "fix_id", json_sprintf("%016" PRIx64 "%016" PRIx64, high, low));
     json_put_int(record, "deadline_wall_ms",
                  core->now.wall_ms + audit->check->spec.fix_timeout_ms + ANSWER_MARGIN_MS);
+    if (audit->host)
+        json_put_text(record, "boot_id", audit->host->health.identity.boot_id);
     if (!step->stored.started_wall_ms)
         json_put_int(record, "started_wall_ms", core->now.wall_ms);
     step->activity = ACTIVITY_COMMITTING;
@@ -326,14 +328,25 @@ static void follow_fix(struct core *core, struct step *step, const struct host *
     }
 }
 
+/* "Never started" is believed only from the machine that was sent the fix: a clone would say the
+ * same of one that ran on the original. */
+static enum fix_outcome believed_outcome(const struct step *step, const struct host *host,
+                                         enum fix_outcome outcome)
+{
+    bool same_machine =
+        text_equal(json_get_text(step->stored.json, "boot_id"), host->health.identity.boot_id);
+    return outcome == FIX_NOT_STARTED && !same_machine ? FIX_INTERRUPTED : outcome;
+}
+
 void step_take_result(struct core *core, struct step *step, const struct fix_result *result)
 {
     if (step->activity != ACTIVITY_FIXING || !text_equal(result->id, step->stored.fix_id))
         return;
     lane_stir(core, step->lane);
-    step->interrupted = result->outcome == FIX_INTERRUPTED;
-    if (result->outcome == FIX_NOT_STARTED ||
-        (step->interrupted && step->lane->rollout->stored.prestage)) {
+    const struct host *host = step_host(core, step);
+    enum fix_outcome outcome = believed_outcome(step, host, result->outcome);
+    step->interrupted = outcome == FIX_INTERRUPTED;
+    if (outcome == FIX_NOT_STARTED || (step->interrupted && step->lane->rollout->stored.prestage)) {
         step_back(core, step);
         step->lane->rest_until_ms =
             max_ms(step->lane->rest_until_ms, core->now.mono_ms + NOT_STARTED_RETRY_MS);
@@ -346,7 +359,6 @@ void step_take_result(struct core *core, struct step *step, const struct fix_res
     text_clean_lines(output, sizeof(output), kept ? result->output + length - kept : "", kept);
     xstrset(&step->output, *output ? output : NULL);
 
-    const struct host *host = step_host(core, step);
     const struct task *task = task_of(step);
     struct audit *audit = step_audit(host, task);
     if (audit && (result->outcome == FIX_FAILED || !is_last_phase(task)))
@@ -416,7 +428,7 @@ static void advance_once(struct core *core, struct step *step)
         free_slot(core, step);
     } else if (!host) {
         step->fixed |= step->activity == ACTIVITY_FIXING;
-leave(core, step, STEP_SKIPPED, "the host was deleted");
+        leave(core, step, STEP_SKIPPED, "the host was deleted");
     } else if (step->activity == ACTIVITY_FIXING) {
         await_fix(core, step, host);
     } else if (step->activity == ACTIVITY_GATING) {
