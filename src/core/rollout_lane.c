@@ -68,7 +68,8 @@ static void classify(struct core *core, struct step *step)
     set_hindrance(step, hindrance_of(core, step));
     if (hindrance_state(step->hindrance) == STEP_SKIPPED)
         step_skip(core, step);
-    else if (step->hindrance == HINDRANCE_SPEC_CHANGED && rollout_may_fix(rollout))
+    else if (step->hindrance == HINDRANCE_SPEC_CHANGED && rollout_may_fix(rollout) &&
+             !rollout_changed_check(core, rollout)) /* The review pauses for that, by name. */
         rollout_propose_pause(core, rollout, "what its checks mean on %s changed after it started",
                               step->target);
 }
