@@ -62,6 +62,24 @@ paths:
                 $ref: "#/components/schemas/Page"
                 properties: {items: {items: {$ref: "#/components/schemas/Alarm"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/v1/certificates:
+    get:
+      summary: List the audits whose last known verdict has an expiry date, soonest first
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/select"
+        - {name: expiry, in: query, schema: &expiry {enum: [valid, expiring, expired]}}
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Certificate"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /api/v1/suppressions:
     get:
       summary: List the suppressions
@@ -945,6 +963,18 @@ components:
         repair: *text
         raised_at: *time
         suppressed: *flag
+    Certificate:
+      properties:
+        expires_at: *time
+        days_left: *count
+        expiry: *expiry
+        certificate: *text
+        subcloud: *text
+        host: *maybe_text
+        check: *text
+        status: {enum: [in-sync, out-of-sync, unknown]}
+        reason: *text
+        observed_at: *time
     Suppression:
       properties: {id: *text, name: *text, entity: *maybe_text, created_at: *time}
     Event:

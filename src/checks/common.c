@@ -32,6 +32,20 @@ int endpoint_check(const char *address, struct error *err)
         err, "\"%.200s\" is not HOST:PORT, such as example.org:443 or [2001:db8::1]:443", address);
 }
 
+int url_check(const char *url, struct error *err)
+{
+    if (!text_starts_with(url, "http://") && !text_starts_with(url, "https://"))
+        return error_invalid(err, "the URL must start with http:// or https://");
+    const char *authority = strstr(url, "//") + 2;
+    size_t length = strcspn(authority, "/?#");
+    if (length == 0)
+        return error_invalid(err, "the URL names no host");
+    if (memchr(authority, '@', length))
+        return error_invalid(err, "readers see the URL; put its user and password in a secret, and "
+                                  "name that in \"credentials\"");
+    return 0;
+}
+
 int refuse_key_pair(const char *first, const char *second, struct error *err)
 {
     error_invalid(err, "\"%s\" and \"%s\" cannot go together; keep one", first, second);

@@ -5,6 +5,9 @@
 
 extern const struct check_kind command_kind;
 extern const struct check_kind file_kind;
+extern const struct check_kind http_kind;
+extern const struct check_kind kube_rootca_kind;
+extern const struct check_kind kubernetes_kind;
 extern const struct check_kind package_kind;
 extern const struct check_kind service_kind;
 extern const struct check_kind tls_kind;
@@ -17,6 +20,9 @@ int path_check(const char *path, struct error *err);
 
 /* Accept HOST:PORT, with an IPv6 host in brackets. */
 int endpoint_check(const char *address, struct error *err);
+
+/* Accept an http:// or https:// URL with no password in it. An error does not quote it. */
+int url_check(const char *url, struct error *err);
 
 /* Fail because a spec has both keys, and blame the second. */
 int refuse_key_pair(const char *first, const char *second, struct error *err);

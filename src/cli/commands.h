@@ -11,6 +11,7 @@ extern const struct command audit_commands[];
 extern const struct command wait_commands[];
 extern const struct command subcloud_commands[];
 extern const struct command host_commands[];
+extern const struct command cert_commands[];
 extern const struct command alarm_commands[];
 extern const struct command event_commands[];
 extern const struct command rollout_commands[];

@@ -47,6 +47,7 @@ void audit_load(struct core *core, struct audit *audit, json_t *record)
     facts->hash = facts->value ? json_hash(facts->value) : 0;
     facts->input_hash = strtoull(json_get_text_or(record, "input", "0"), NULL, 16);
     time_parse(json_get_text_or(record, "observed_at", ""), &facts->received_wall_ms, &ignored);
+    status_recall_date(audit);
 
     int conclusive = text_find(status_names, json_get_text(record, "conclusive"));
     if (audit->subcloud->spec.management == MANAGEMENT_UNMANAGED) {

@@ -57,9 +57,10 @@ struct audit {
     int64_t due_ms;    /* Of the next request, or of the pending one's deadline; or NEVER. */
 
     enum status status;
-    bool urgent;            /* Out of sync, and what it checks is down. */
-    enum status conclusive; /* The last status that was not unknown, if any. */
-    enum expiry expiry;     /* As of that status. */
+    bool urgent;             /* Out of sync, and what it checks is down. */
+    enum status conclusive;  /* The last status that was not unknown, if any. */
+    enum expiry expiry;      /* As of that status. */
+    int64_t expires_wall_ms; /* Of the last known verdict; 0 if that has no date. */
     struct timer timer;
     struct unsaved unsaved;
 };

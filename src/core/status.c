@@ -78,6 +78,14 @@ enum status status_foresee(const struct audit *audit, const struct binding *bind
     return verdict.status;
 }
 
+void status_recall_date(struct audit *audit)
+{
+    struct verdict verdict = {0};
+    if (audit->binding->spec && facts_bear_on(audit, audit->binding))
+        binding_judge(audit->binding, audit->facts.value, audit->facts.received_wall_ms, &verdict);
+    audit->expires_wall_ms = verdict.expires_wall_ms;
+}
+
 /* Any out-of-sync wins, then any unknown. Nothing at all is unknown. */
 static enum status worst(const size_t counts[STATUS_COUNT])
 {
@@ -148,6 +156,10 @@ int64_t status_update(struct core *core, struct audit *audit)
     struct verdict verdict;
     enum cause cause = derive(audit, core->now, &verdict);
     enum status status = cause == CAUSE_JUDGED ? verdict.status : STATUS_UNKNOWN;
+    if (cause == CAUSE_JUDGED || cause == CAUSE_UNCONFIRMED)
+        audit->expires_wall_ms = verdict.expires_wall_ms;
+    else if (!facts_bear_on(audit, audit->binding))
+        audit->expires_wall_ms = 0;
     if (status != STATUS_UNKNOWN)
         audit->expiry = verdict.expiry;
     audit->urgent = status == STATUS_OUT_OF_SYNC && verdict.urgent;

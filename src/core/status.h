@@ -14,4 +14,7 @@ int64_t status_update(struct core *core, struct audit *audit);
 /* What the present facts would say under another binding. */
 enum status status_foresee(const struct audit *audit, const struct binding *binding,
                            struct instant now);
+
+/* Set `expires_wall_ms` from facts that have just been loaded. */
+void status_recall_date(struct audit *audit);
 #endif

@@ -8,6 +8,8 @@
 #include "base/buf.h"
 #include "base/duration.h"
 
+#define HTTP_CALL_FILES 2 /* A call may try IPv6 and IPv4 at once. */
+
 /* All is copied. */
 struct http_request {
     const char *url;            /* A user and password in it are sent as basic authentication. */

@@ -8,6 +8,8 @@
 #include "sys/clock.h"
 #include "sys/tls_guard.h"
 
+#define HEAD_BYTES_MAX 65536
+
 void http_call_cancel(struct http_call *call)
 {
     if (!call)
@@ -59,8 +61,11 @@ static void explain(const struct http_call *call, CURLcode code, struct error *e
         error_as(err, ERROR_UNAVAILABLE, "no answer from %s: %s", call->address, cause);
         break;
     case CURLE_WRITE_ERROR:
-        error_set(err, "the reply from %s is longer than %s", call->address,
-                  count_of(call->reply_bytes_max, "byte").text);
+        if (call->head_bytes > HEAD_BYTES_MAX)
+            error_set(err, "the head of the reply from %s is too long", call->address);
+        else
+            error_set(err, "the reply from %s is longer than %s", call->address,
+                      count_of(call->reply_bytes_max, "byte").text);
         break;
     case CURLE_PEER_FAILED_VERIFICATION:
         error_set(err, "the certificate of %s is not trusted: %s", call->address, cause);
@@ -118,6 +123,14 @@ static size_t collect(char *data, size_t size, size_t count, void *argument)
     if (!call->discard_reply)
         buf_add(&call->response.body, data, size * count);
     return size * count;
+}
+
+static size_t count_head(char *data, size_t size, size_t count, void *argument)
+{
+    (void)data;
+    struct http_call *call = argument;
+    call->head_bytes += size * count;
+    return call->head_bytes > HEAD_BYTES_MAX ? 0 : size * count;
 }
 
 /* libcurl would not say that we had no descriptor left, only that it could not connect. */
@@ -201,6 +214,8 @@ static void set_options(struct http_call *call, const struct http_request *reque
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, call->curl_error);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, call);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, count_head);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, call);
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, call);
     if (request->user) {

@@ -40,7 +40,7 @@ struct http_call {
     struct curl_slist *headers, *resolved, *detour;
     struct event *deadline;
     int64_t timeout_ms;
-    size_t reply_bytes, reply_bytes_max;
+    size_t head_bytes, reply_bytes, reply_bytes_max;
     bool discard_reply;
     int socket_errno; /* Why the last socket could not be made, or 0. */
     struct http_response response;

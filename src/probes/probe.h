@@ -49,6 +49,9 @@ struct probe {
 
 extern const struct probe command_probe;
 extern const struct probe file_probe;
+extern const struct probe http_probe;
+extern const struct probe kube_rootca_probe;
+extern const struct probe kubernetes_probe;
 extern const struct probe package_probe;
 extern const struct probe service_probe;
 extern const struct probe tls_probe;

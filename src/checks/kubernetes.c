@@ -1,0 +1,182 @@
+/* The kinds `kubernetes` and `kube-rootca`. Both have the input {"kubeconfig"} or {"url"}.
+ *
+ * `kubernetes` adds "ca" and "credentials" to a URL. Its facts:
+ *   server    the API server's version
+ *   kubelets  {VERSION: {"count", "nodes"}}, where "nodes" names the first few
+ *
+ * `kube-rootca` adds "root", since only the probe can test a signature. Its facts are those of
+ * chain.h, with that root alone trusted. */
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "checks/chain.h"
+#include "checks/kinds.h"
+
+static const char *without_v(const char *version)
+{
+    return version + (version[0] == 'v');
+}
+
+static int check_version(const char *version, struct error *err)
+{
+    const char *major = without_v(version), *dot = major + strspn(major, "0123456789");
+    if (dot > major && dot[0] == '.' && isdigit((unsigned char)dot[1]))
+        return 0;
+    error_invalid(err, "\"%.64s\" is not a version of Kubernetes, such as v1.34.3 or v1.34",
+                  version);
+    return error_within(err, "version");
+}
+
+/* Until the spec is `bound`, text with a variable passes. */
+static const char *testable(json_t *spec, const char *key, bool bound)
+{
+    const char *text = json_get_text(spec, key);
+    return text && (bound || !text_has_variable(text)) ? text : NULL;
+}
+
+static int check_values(json_t *spec, bool bound, struct error *err)
+{
+    const char *path = testable(spec, "kubeconfig", bound), *url = testable(spec, "url", bound);
+    const char *version = testable(spec, "version", bound);
+    if (path && path_check(path, err) < 0)
+        return error_within(err, "kubeconfig");
+    if (url && url_check(url, err) < 0)
+        return error_within(err, "url");
+    return version ? check_version(version, err) : 0;
+}
+
+static int validate(json_t *spec, struct error *err)
+{
+    static const char *const direct[] = {"url", "ca", "credentials"};
+    bool has_kubeconfig = json_object_get(spec, "kubeconfig") != NULL;
+    if (!has_kubeconfig && !json_object_get(spec, "url"))
+        return error_invalid(err, "say where the API server is, with \"kubeconfig\" or \"url\"");
+    for (size_t i = 0; has_kubeconfig && i < ARRAY_LEN(direct); i++) {
+        if (json_object_get(spec, direct[i]))
+            return refuse_key_pair("kubeconfig", direct[i], err);
+    }
+    return check_values(spec, false, err);
+}
+
+static int bind(json_t *spec, struct error *err)
+{
+    return check_values(spec, true, err);
+}
+
+/* v1.34 stands for each of its patches, and v1.34.3 for a vendor's builds of it, such as
+ * v1.34.3+k3s1. Neither stands for a pre-release. */
+static bool version_matches(const char *seen, const char *wanted)
+{
+    if (!text_starts_with(without_v(seen), without_v(wanted)))
+        return false;
+    const char *rest = without_v(seen) + strlen(without_v(wanted));
+    return !isdigit((unsigned char)*rest) && !strstr(rest, "-alpha") && !strstr(rest, "-beta") &&
+           !strstr(rest, "-rc");
+}
+
+/* "a, b and 7 more run v1.33.1" */
+static void add_laggards(struct buf *out, const char *version, json_t *group)
+{
+    int64_t count = json_get_int(group, "count", 0), named = 0;
+    size_t i;
+    json_t *node;
+    buf_add_text(out, out->length ? "; " : "");
+    json_array_foreach(json_object_get(group, "nodes"), i, node) {
+        if (json_is_string(node))
+            buf_printf(out, "%s%.63s", named++ ? ", " : "", json_string_value(node));
+    }
+    if (count > named)
+        buf_printf(out, " and %s more", count_text((uint64_t)(count - named)).text);
+    buf_printf(out, " %s %.40s", count == 1 ? "runs" : "run", version);
+}
+
+static void judge_versions(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
+{
+    (void)wall_ms;
+    const char *wanted = json_get_text(spec, "version"), *server = json_get_text(facts, "server");
+    json_t *kubelets = json_object_get(facts, "kubelets"), *group;
+    if (!server || !json_is_object(kubelets)) {
+        verdict_garbled(verdict);
+        return;
+    }
+    struct buf lagging = {0}, seen = {0};
+    buf_printf(&seen, "API server %.40s", server);
+    if (!version_matches(server, wanted))
+        buf_printf(&lagging, "the API server runs %.40s", server);
+    uint64_t nodes = 0;
+    const char *version;
+    json_object_foreach(kubelets, version, group) {
+        uint64_t count = (uint64_t)json_get_int(group, "count", 0);
+        nodes += count;
+        buf_printf(&seen, ", %s %.40s", count_of(count, "kubelet").text, version);
+        if (!version_matches(version, wanted))
+            add_laggards(&lagging, version, group);
+    }
+    if (lagging.length > 0)
+        verdict_give(verdict, STATUS_OUT_OF_SYNC, "expected %.40s, but %s", wanted, lagging.data);
+    else
+        verdict_give(verdict, STATUS_IN_SYNC, "the API server and %s run %.40s",
+                     count_of(nodes, "kubelet").text, wanted);
+    verdict_compare(verdict, wanted, seen.data);
+    buf_fini(&lagging);
+    buf_fini(&seen);
+}
+
+static void judge_root(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
+{
+    int64_t warn_before_ms = json_get_duration_ms(spec, "warn_before", CHAIN_WARN_BEFORE_MS);
+    json_t *end = json_object_get(facts, "dead_end");
+    if (chain_judge(facts, warn_before_ms, wall_ms, verdict) || verdict->status == STATUS_UNKNOWN ||
+        json_object_get(end, "flaw"))
+        return;
+    const char *issuer = json_get_text_or(end, "issuer", "unnamed");
+    const char *another = json_get_flag(end, "namesake") ? "another " : "";
+    verdict_give(verdict, STATUS_OUT_OF_SYNC,
+                 "the API server's chain does not end at the expected root, but at %s\"%s\"",
+                 another, issuer);
+    snprintf(verdict->expected, sizeof(verdict->expected), "the given root");
+    snprintf(verdict->seen, sizeof(verdict->seen), "%s\"%s\"", another, issuer);
+}
+
+static const struct field version_fields[] = {
+    {.name = "kubeconfig", .flags = FIELD_INPUT},
+    {.name = "url", .flags = FIELD_INPUT},
+    CHAIN_CA_FIELD,
+    {.name = "credentials", .flags = FIELD_INPUT, .max = NAME_LENGTH_MAX},
+    {.name = "version", .flags = FIELD_REQUIRED, .max = NAME_LENGTH_MAX},
+    {0},
+};
+
+const struct check_kind kubernetes_kind = {
+    .name = "kubernetes",
+    .fields = version_fields,
+    .places = CHECK_ON_AGENT | CHECK_ON_CONTROLLER,
+    .validate = validate,
+    .bind = bind,
+    .judge = judge_versions,
+};
+
+/* A handshake needs no `ca` or `credentials`. They are taken so that both kinds can share an
+ * anchor in a fleet file. */
+static const struct field root_fields[] = {
+    {.name = "kubeconfig", .flags = FIELD_INPUT},
+    {.name = "url", .flags = FIELD_INPUT},
+    {.name = "ca", .flags = FIELD_VERBATIM, .max = CHAIN_PEM_BYTES_MAX},
+    {.name = "credentials", .max = NAME_LENGTH_MAX},
+    {.name = "root",
+     .flags = FIELD_REQUIRED | FIELD_INPUT | FIELD_VERBATIM,
+     .max = CHAIN_PEM_BYTES_MAX,
+     .check = chain_check_pem},
+    {.name = "warn_before", .type = FIELD_DURATION},
+    {0},
+};
+
+const struct check_kind kube_rootca_kind = {
+    .name = "kube-rootca",
+    .fields = root_fields,
+    .places = CHECK_ON_AGENT | CHECK_ON_CONTROLLER,
+    .validate = validate,
+    .bind = bind,
+    .judge = judge_root,
+};
