@@ -5,7 +5,8 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -52,10 +53,25 @@ class Lab:
         (self.folder / "fleet.json").write_text(json.dumps(sections))
         self.cli("apply", "-f", "fleet.json")
 
-    def start_controller(self) -> None:
+    def start_controller(self, *flags: str) -> None:
         self.spawn("musterd", "musterd", "--data", self.folder / "data",
-                   "--api-listen", "127.0.0.1:0", "--agent-listen", "127.0.0.1:0")
+                   "--api-listen", "127.0.0.1:0", "--agent-listen", "127.0.0.1:0", *flags)
         self.wait_for(lambda: "is ready" in self.log("musterd"), "the controller")
+
+    def restart_controller(self, *flags: str) -> None:
+        """Its ports change, so do it before starting agents."""
+        self.children["musterd"].terminate()
+        self.children["musterd"].wait()
+        self.start_controller(*flags)
+
+    def metrics(self) -> dict[str, float]:
+        address = self.log("musterd").partition("the API is at http://")[2].split()[0]
+        token = (self.folder / "data/admin.token").read_text().strip()
+        with closing(HTTPConnection(address, timeout=PATIENCE_S)) as connection:
+            connection.request("GET", "/metrics", headers={"Authorization": f"Bearer {token}"})
+            lines = connection.getresponse().read().decode().splitlines()
+        samples = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+        return {name: float(value) for name, value in samples}
 
     def root(self, host: str) -> Path:
         return self.folder / host / "root"
