@@ -72,6 +72,7 @@ static void prepare_fixer(struct agent *agent)
         .subcloud = agent->identity->subcloud,
         .host = agent->identity->host,
         .read_only = agent->options->read_only,
+        .reboot_command = agent->options->reboot_command,
         .answered = on_fix_answered,
         .fetch = on_fetch,
         .context = agent,
@@ -271,6 +272,8 @@ static int start(struct agent *agent, struct error *err)
     else if (prepare_join(agent, &config, err) < 0)
         return -1;
     agent->session = session_new(&config);
+    if (agent->identity->certificate) /* Half a fix must be undone even with no controller. */
+        prepare_fixer(agent);
     return 0;
 }
 

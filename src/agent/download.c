@@ -12,7 +12,7 @@
 #include "base/duration.h"
 #include "sys/file.h"
 
-#define KEPT_MS (7 * DAY_MS) /* For a file that no fix has used up. */
+#define KEPT_MS (35 * DAY_MS) /* For a file that no fix has used up: past a monthly window. */
 
 void download_init(struct download *download, const char *folder, const char *sha256)
 {

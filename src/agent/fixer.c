@@ -15,6 +15,7 @@
 #include "sys/file.h"
 
 #define LEDGER_WRITES_MAX 8 /* Waiting for the disk; beyond that, questions go unanswered. */
+#define SETTLE_TRIES_MAX 3
 
 struct fixer {
     struct fixer_config config;
@@ -30,6 +31,7 @@ struct fixer {
     struct worker *worker;
     json_t *said;  /* By the worker. */
     char *problem; /* Why the worker gave no answer; NULL if the agent was the one that died. */
+    int settle_tries;
     struct job tidy;
 };
 
@@ -120,21 +122,33 @@ static void drop_worker(struct fixer *fixer)
     fixer->worker = NULL;
 }
 
+static void settle(struct fixer *fixer);
+
+/* A host on its way down kills every process. That must not be taken for the end of the fix. */
 static void on_settled(void *context, const char *how)
 {
-    (void)how;
     struct fixer *fixer = context;
     drop_worker(fixer);
-    if (fixer->problem)
-        conclude(fixer, FIX_WORD_FAILED, fixer->problem);
+    if (how && !fixer->said && ++fixer->settle_tries < SETTLE_TRIES_MAX) {
+        settle(fixer);
+        return;
+    }
+    fixer->settle_tries = 0;
+    const char *problem = json_get_text_or(fixer->said, "error", fixer->problem);
+    if (json_get_flag(fixer->said, "rebooted"))
+        conclude(fixer, FIX_WORD_DONE, NULL);
+    else if (problem)
+        conclude(fixer, FIX_WORD_FAILED, problem);
     else
         conclude(fixer, FIX_WORD_INTERRUPTED, "the agent stopped during the fix");
 }
 
-/* Wait until nothing is left running of a fix whose end nobody saw. */
+/* Wait until nothing is left running, or half done, of a fix whose end nobody saw. */
 static void settle(struct fixer *fixer)
 {
     struct error err;
+    json_put_text(fixer->request, "root", fixer->config.root);
+    json_put_text(fixer->request, "state", fixer->config.state);
     if (start_worker(fixer, WORKER_SETTLE, on_settled, &err) == 0)
         return;
     log_warn("%s", err.text);
@@ -165,7 +179,7 @@ static void on_fix_ended(void *context, const char *how)
     }
     drop_worker(fixer);
     const char *error = json_get_text(fixer->said, "error");
-    if (!error && !json_get_flag(input_in_hand(fixer), "keep_files"))
+    if (!error && !json_get_flag(input_in_hand(fixer), "prestage"))
         pool_submit(fixer->disk, &fixer->tidy);
     conclude(fixer, error ? FIX_WORD_FAILED : FIX_WORD_DONE, error);
 }
@@ -233,6 +247,7 @@ void fixer_run(struct fixer *fixer, const struct fix_request *request)
         request->input, "root", json_text(config->root), "subcloud", config->subcloud, "host",
         config->host, "files", json_text(fixer->files), "deadline_ms", (json_int_t)deadline_ms);
     json_put_text(fixer->request, "state", config->state);
+    json_put_text(fixer->request, "reboot_command", config->reboot_command);
     log_info("fix %s: for the check %s", request->id, request->check);
 
     json_t *files = json_object_get(request->input, "files");
@@ -265,7 +280,7 @@ struct fixer *fixer_new(const struct fixer_config *config, struct error *err)
         .lock = xasprintf("%s/fix.lock", config->state),
         .disk = disk,
         .ledger = ledger,
-        .request = json_incref(ledger_unfinished(ledger)),
+        .request = json_copy(ledger_unfinished(ledger)),
         .tidy = {.work = remove_files, .done = files_removed},
     };
     fixer->fetcher = fetcher_new(

@@ -14,7 +14,8 @@ struct fixer_config {
     const char *subcloud;
     const char *host;
     bool read_only;
-    const char *worker; /* Its path, or NULL for the one installed with this program. */
+    const char *reboot_command; /* Or NULL. */
+    const char *worker;         /* Its path, or NULL for the one installed with this program. */
 
     void (*answered)(void *context, const struct fix_answer *answer);
     void (*fetch)(void *context, const struct fetch_request *request);

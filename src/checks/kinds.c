@@ -1,6 +1,8 @@
 /* The one table of kinds. It has a file to itself so that the simulator can link its own. */
 #include "checks/kinds.h"
 
-const struct check_kind *const check_kinds[] = {&command_kind,    &file_kind,        &package_kind,
-                                                &service_kind,    &tls_kind,         &http_kind,
-                                                &kubernetes_kind, &kube_rootca_kind, NULL};
+#include "checks/patch.h"
+
+const struct check_kind *const check_kinds[] = {
+    &command_kind, &file_kind, &package_kind,    &patch_kind,       &service_kind,
+    &tls_kind,     &http_kind, &kubernetes_kind, &kube_rootca_kind, NULL};

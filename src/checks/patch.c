@@ -112,12 +112,21 @@ static json_t *find_entry(json_t *entries, const char *id)
     return NULL;
 }
 
+static bool lacks_only_reboot(json_t *facts, json_t *entry)
+{
+    json_t *seen = seen_on_host(facts, entry);
+    return text_equal(json_get_text(seen, "state"), "awaiting-reboot") &&
+           json_equal(json_object_get(seen, "content"), json_object_get(entry, "content"));
+}
+
 static json_t *fix(json_t *spec, json_t *facts)
 {
     json_t *install = differing(spec, "wanted", facts, shortfall), *files = json_array(), *entry;
     size_t i;
-    json_array_foreach(install, i, entry)
-        json_array_append(files, json_object_get(entry, "sha256"));
+    json_array_foreach(install, i, entry) {
+        if (!lacks_only_reboot(facts, entry))
+            json_array_append(files, json_object_get(entry, "sha256"));
+    }
     return json_pack("{so so so}", "install", install, "remove",
                      differing(spec, "unwanted", facts, excess), "files", files);
 }

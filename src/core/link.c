@@ -30,6 +30,9 @@ void link_configure(struct core *core, struct link *link)
     json_t *settings =
         json_pack("{sI sI sO*}", "period_ms", (json_int_t)spec->period_ms, "link_timeout_ms",
                   (json_int_t)timeout_ms(link->host), "networks", spec->networks);
+    int64_t download_rate = link->host->subcloud->group->spec.download_rate;
+    if (download_rate > 0)
+        json_put_int(settings, "download_rate", download_rate);
     uint64_t hash = json_hash(settings);
     if (hash != link->settings_hash)
         actions_push(&core->actions, (struct action){.type = ACTION_CONFIGURE,

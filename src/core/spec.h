@@ -34,9 +34,10 @@ struct heartbeat_spec {
 struct group_spec {
     json_t *json;
     struct heartbeat_spec heartbeat;
-    int64_t max_parallel; /* 0: no limit. */
-    json_t *window;       /* Or NULL. */
-    json_t *on_failure;   /* An argv, or NULL. */
+    int64_t max_parallel;  /* 0: no limit. */
+    int64_t download_rate; /* Bytes a second for each host; 0: no limit. */
+    json_t *window;        /* Or NULL. */
+    json_t *on_failure;    /* An argv, or NULL. */
 };
 
 struct subcloud_spec {

@@ -8,6 +8,8 @@
 #include "core/spec.h"
 #include "core/window.h"
 
+#define RATE_DIGITS_MAX 9
+
 static struct heartbeat_spec heartbeat_decode(json_t *json)
 {
     return (struct heartbeat_spec){
@@ -71,6 +73,29 @@ static int check_variables(json_t **value, struct error *err)
     return expand_check(*value, err);
 }
 
+/* "2MB/s", "512KiB/s" or "1500", in bytes a second; 0 for anything else. A small "b" may mean bits,
+ * so it is refused. */
+static int64_t rate_of(const char *text)
+{
+    static const char *const units[] = {"",     "B/s",   "kB/s",  "KB/s",  "MB/s",
+                                        "GB/s", "KiB/s", "MiB/s", "GiB/s", NULL};
+    static const int64_t sizes[] = {1,          1,       1000,    1000,   1000000,
+                                    1000000000, 1 << 10, 1 << 20, 1 << 30};
+    size_t digits = strspn(text, "0123456789");
+    int unit = text_find(units, text + digits + strspn(text + digits, " "));
+    return unit < 0 || digits > RATE_DIGITS_MAX ? 0 : strtoll(text, NULL, 10) * sizes[unit];
+}
+
+static int check_rate(json_t **value, struct error *err)
+{
+    if (rate_of(json_string_value(*value)) > 0)
+        return 0;
+    return error_invalid(err,
+                         "\"%.100s\" is not a rate; give a whole number of bytes a second, or one "
+                         "with a unit, such as 500kB/s or 2MB/s",
+                         json_string_value(*value));
+}
+
 static const struct field heartbeat_fields[] = {
     {.name = "period", .type = FIELD_DURATION, .min = 100, .max = HOUR_MS},
     {.name = "degrade_after", .type = FIELD_COUNT, .min = 2, .max = 1000},
@@ -83,6 +108,7 @@ static const struct field heartbeat_fields[] = {
 
 static const struct field group_fields[] = {
     {.name = "max_parallel", .type = FIELD_COUNT, .min = 1, .max = 1000000},
+    {.name = "download_rate", .type = FIELD_TEXT, .check = check_rate},
     {.name = "window", .type = FIELD_MAPPING, .fields = window_fields, .check = window_check},
     {.name = "heartbeat",
      .type = FIELD_MAPPING,
@@ -103,6 +129,7 @@ struct group_spec group_spec_decode(json_t *json)
         .json = json_incref(json),
         .heartbeat = heartbeat_decode(json_object_get(json, "heartbeat")),
         .max_parallel = json_get_int(json, "max_parallel", 0),
+        .download_rate = rate_of(json_get_text_or(json, "download_rate", "")),
         .window = json_object_get(json, "window"),
         .on_failure = json_object_get(json, "on_failure"),
     };

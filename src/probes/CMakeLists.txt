@@ -1,1 +1,1 @@
-muster_library(probes USES base formats http_client sys)
+muster_library(probes USES base checks formats http_client patchfile sys)

@@ -22,7 +22,8 @@ struct probe_context {
 struct fix_context {
     struct probe_context host;
     const char *files; /* The folder that holds each of the input's `files`, named by its hash. */
-    struct buf output; /* The end of what its programs printed. Only admins see it. */
+    const char *reboot_command; /* Or NULL. */
+    struct buf output;          /* The end of what its programs printed. Only admins see it. */
 };
 
 struct probe {
@@ -45,6 +46,10 @@ struct probe {
      * deadline came first; the worker then kills every process that the fix started. Otherwise
      * they live on. Readers see the error, so it holds no argv and no output. */
     int (*fix)(struct fix_context *context, json_t *input, struct error *err);
+
+    /* Optional. Repair what a fix may have left half done. Called for every kind, after any fix
+     * whose end nobody saw. */
+    int (*recover)(const struct root *root, struct error *err);
 };
 
 extern const struct probe command_probe;
@@ -53,10 +58,12 @@ extern const struct probe http_probe;
 extern const struct probe kube_rootca_probe;
 extern const struct probe kubernetes_probe;
 extern const struct probe package_probe;
+extern const struct probe patch_probe;
 extern const struct probe service_probe;
 extern const struct probe tls_probe;
 
 const struct probe *probe_find(const char *kind); /* Or NULL. */
+int probes_recover(const struct root *root, struct error *err);
 
 /* Run a program in the root until the deadline. Exit 0 and 1 are answers, and the caller must then
  * process_result_fini(); any other ending is an error that calls the program `what`. */

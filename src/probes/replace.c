@@ -48,13 +48,6 @@ static int place_set(struct place *place, const char *folder, const char *rest)
     return strchr(place->name, '/') ? fail_with(EISDIR) : 0;
 }
 
-/* Unlike what root_find() gives, this descriptor can be synced. */
-static int open_folder(const struct root *root, const char *path)
-{
-    int found = root_find(root, path, true);
-    return found < 0 ? -1 : fd_close_after(found, openat(found, ".", O_DIRECTORY | O_CLOEXEC));
-}
-
 static int make_folder(int parent, const char *name)
 {
     mode_t mask = umask(0);
@@ -65,18 +58,18 @@ static int make_folder(int parent, const char *name)
 
 static int open_or_make_folder(const struct root *root, const char *path)
 {
-    int folder = open_folder(root, path);
+    int folder = root_open_folder(root, path);
     if (folder >= 0 || errno != ENOENT)
         return folder;
 
-    folder = open_folder(root, "/");
+    folder = root_open_folder(root, "/");
     for (size_t end = 0; folder >= 0 && path[end += strspn(path + end, "/")];) {
         size_t start = end;
         end += strcspn(path + end, "/");
         char *prefix = xstrndup(path, end);
-        int next = open_folder(root, prefix);
+        int next = root_open_folder(root, prefix);
         if (next < 0 && errno == ENOENT && make_folder(folder, prefix + start) == 0)
-            next = open_folder(root, prefix);
+            next = root_open_folder(root, prefix);
         free(prefix);
         folder = fd_close_after(folder, next);
     }
@@ -113,7 +106,7 @@ static void close_acl(char *acl, size_t length)
     }
 }
 
-static int copy_extended_attributes(int old, int draft)
+int copy_extended_attributes(int old, int draft)
 {
     /* These two vouch for the old content. */
     static const char *const outdated[] = {"security.ima", "security.evm", NULL};
@@ -146,7 +139,7 @@ static struct attributes complete(struct attributes wanted, const struct stat *o
     };
 }
 
-static int copy_content(FILE *content, int draft)
+int stream_copy(FILE *content, int draft)
 {
     char chunk[65536];
     for (size_t got; (got = fread(chunk, 1, sizeof(chunk), content)) > 0;) {
@@ -169,7 +162,7 @@ static int fill_draft(int draft, int old, FILE *content, struct attributes wante
         status.st_mode = NEW_FILE_MODE;
     wanted = complete(wanted, &status);
 
-    if (copy_content(content, draft) < 0 || fchown(draft, wanted.uid, wanted.gid) < 0 ||
+    if (stream_copy(content, draft) < 0 || fchown(draft, wanted.uid, wanted.gid) < 0 ||
         (old >= 0 && copy_extended_attributes(old, draft) < 0) || fchmod(draft, wanted.mode) < 0)
         return -1;
     return fsync(draft);
@@ -253,7 +246,7 @@ int replace_with_nothing(const struct root *root, const char *path)
     struct place place;
     if (place_set(&place, "", path) < 0)
         return -1;
-    int folder = open_folder(root, place.folder);
+    int folder = root_open_folder(root, place.folder);
     if (folder < 0)
         return errno_is_missing() ? 0 : -1;
     int rc = unlinkat(folder, place.name, 0);

@@ -23,4 +23,9 @@ int replace_attributes(const struct root *root, const char *path, struct attribu
 
 /* Remove a file, an empty folder, or a symbolic link and not its target. */
 int replace_with_nothing(const struct root *root, const char *path);
+
+/* For those who write a draft themselves: the rest of a stream, and then, after its owner and
+ * before its mode, the old file's extended attributes. */
+int stream_copy(FILE *content, int draft);
+int copy_extended_attributes(int old, int draft);
 #endif

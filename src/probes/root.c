@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "sys/file.h"
+
 #define LINKS_MAX 40 /* As the kernel has it. */
 #define DEPTH_MAX 256
 
@@ -117,6 +119,51 @@ int root_find(const struct root *root, const char *path, bool follow)
         return fd;
     /* Old kernels and sandboxes lack the call, and it balks at renames and at links in /proc. */
     return root_walk(root, path, follow, NULL, NULL);
+}
+
+int root_open_folder(const struct root *root, const char *path)
+{
+    int found = root_find(root, path, true);
+    return found < 0 ? -1 : fd_close_after(found, openat(found, ".", O_DIRECTORY | O_CLOEXEC));
+}
+
+int root_open_parent(const struct root *root, const char *path, const char **name)
+{
+    const char *slash = strrchr(path, '/');
+    *name = slash ? slash + 1 : path;
+    char *parent = xasprintf("/%.*s", (int)(*name - path), path);
+    int fd = root_open_folder(root, parent);
+    free(parent);
+    return fd;
+}
+
+/* Where the kernel has a descriptor, with no slash at the end: "" for the system's root. */
+static ssize_t locate(int fd, char path[static PATH_MAX])
+{
+    ssize_t length = readlink(descriptor_path(fd).text, path, PATH_MAX - 1);
+    if (length >= 0)
+        path[length = length == 1 ? 0 : length] = '\0';
+    return length;
+}
+
+char *root_resolve(const struct root *root, const char *path, bool follow)
+{
+    char *known = xstrdup(path);
+    size_t length = strlen(path);
+    int fd = follow ? root_find(root, path, true) : -1;
+    for (char *slash; fd < 0 && (slash = strrchr(known, '/'));) {
+        *slash = '\0';
+        length = strlen(known);
+        fd = root_find(root, length ? known : "/", true);
+    }
+    free(known);
+    char top[PATH_MAX], found[PATH_MAX];
+    if (fd < 0 || fd_close_after(fd, locate(fd, found) < 0 ? -1 : 0) < 0 ||
+        locate(root->fd, top) < 0)
+        return NULL;
+    errno = EXDEV; /* It has been moved out of the root meanwhile. */
+    return text_starts_with(found, top) ? xasprintf("%s%s", found + strlen(top), path + length)
+                                        : NULL;
 }
 
 struct phrase descriptor_path(int fd)

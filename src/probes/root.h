@@ -24,6 +24,14 @@ typedef void root_visitor(void *context, int folder, const char *name);
 int root_walk(const struct root *root, const char *path, bool follow, root_visitor *visit,
               void *context);
 
+/* Unlike what root_find() gives, these descriptors can be synced. `*name` points into `path`. */
+int root_open_folder(const struct root *root, const char *path);
+int root_open_parent(const struct root *root, const char *path, const char **name);
+
+/* An absolute path with the links resolved in as much of it as exists, for the caller to free; or
+ * NULL with errno set. */
+char *root_resolve(const struct root *root, const char *path, bool follow);
+
 /* A path by which this process can reach what a descriptor stands for. */
 struct phrase descriptor_path(int fd);
 

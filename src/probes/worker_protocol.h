@@ -12,11 +12,13 @@
  *    the paths no longer lead where the marks are.
  *
  * With --fix, the request is {"id", "kind", "input", "root", "state", "subcloud", "host", "files",
- * "deadline_ms"}, and the worker is given the fix lock, already taken. Its one line is {"error"
- * (null on success), "output"}. It outlives the agent. The fix is over when the worker has ended.
+ * "reboot_command" (or null), "deadline_ms"}, and the worker is given the fix lock, already taken.
+ * Its one line is {"error" (null on success), "output"}. It outlives the agent. The fix is over
+ * when the worker has ended.
  *
- * With --settle, the request is {"id"}. The worker waits for the fix lock, kills what is left of
- * that fix if its worker was killed, and ends without a word. */
+ * With --settle, the request is {"id", "root", "state"}. The worker waits for the fix lock, kills
+ * what is left of that fix if its worker was killed, repairs what it left half done, and waits for
+ * the reboot that it asked for, if any. Its one line is {"rebooted" (a flag)} or {"error"}. */
 #ifndef PROBES_WORKER_PROTOCOL_H
 #define PROBES_WORKER_PROTOCOL_H
 

@@ -57,6 +57,24 @@ static int fix_file(struct fixes *fixes, const json_t *hosts, json_t *input, str
     return 0;
 }
 
+static int fix_patches(struct fixes *fixes, json_t *input)
+{
+    if (json_get_flag(input, "prestage"))
+        return 0;
+    json_t *patches = fixes->patches ? json_copy(fixes->patches) : json_object(), *entry;
+    size_t i;
+    json_array_foreach(json_object_get(input, "remove"), i, entry)
+        json_object_del(patches, json_get_text_or(entry, "id", ""));
+    json_array_foreach(json_object_get(input, "install"), i, entry) {
+        json_put(patches, json_get_text_or(entry, "id", ""),
+                 json_pack("{ss ss*}", "state", "installed", "content",
+                           json_get_text(entry, "content")));
+    }
+    json_decref(fixes->patches); /* Facts on their way may share it. */
+    fixes->patches = patches;
+    return 0;
+}
+
 static int run_command(const struct fix_request *request, struct shell_run *run, struct error *err)
 {
     if (shell_emulate(json_object_get(request->input, "run"), run, err) < 0)
@@ -77,6 +95,8 @@ void fixes_run(struct fixes *fixes, const json_t *hosts, const struct fix_reques
     int rc;
     if (text_equal(request->kind, "file"))
         rc = fix_file(fixes, hosts, request->input, &err);
+    else if (text_equal(request->kind, "patch"))
+        rc = fix_patches(fixes, request->input);
     else if (text_equal(request->kind, "command"))
         rc = run_command(request, &run, &err);
     else
@@ -99,6 +119,7 @@ void fixes_fini(struct fixes *fixes)
     if (fixes->ending)
         event_free(fixes->ending);
     json_decref(fixes->files);
+    json_decref(fixes->patches);
     json_decref(fixes->results);
     free(fixes->running);
 }

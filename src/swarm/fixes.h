@@ -10,6 +10,7 @@ struct fixes {
     struct session *session;
 
     json_t *files;   /* By path: the facts of each file that a fix has changed. Or NULL. */
+    json_t *patches; /* As in the facts of the kind `patch`. Or NULL. */
     json_t *results; /* By id, oldest first. */
     char *running;   /* Its id, or NULL. */
     struct event *ending;

@@ -93,6 +93,12 @@ static void probe_package(const json_t *hosts, const json_t *input, struct findi
     finding->facts = json_pack("{ss so}", "manager", "dpkg", "installed", installed);
 }
 
+static void probe_patch(const json_t *hosts, const json_t *input, struct finding *finding)
+{
+    (void)hosts, (void)input;
+    finding->facts = json_pack("{ss s{}}", "payload", "muster", "patches");
+}
+
 static const char *trim(struct buf *output)
 {
     while (output->length > 0 && strchr(SPACE, output->data[output->length - 1]))
@@ -121,6 +127,7 @@ static const struct {
 } probes[] = {
     {"file", probe_file, true},
     {"package", probe_package, true},
+    {"patch", probe_patch, false},
     {"command", probe_command, false},
 };
 

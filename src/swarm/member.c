@@ -79,7 +79,7 @@ static void answer(evutil_socket_t fd, short what, void *argument)
         inquiry_free(inquiry);
 }
 
-/* What a fix has made of a file goes before what all hosts share. */
+/* What a fix has made of a host goes before what all hosts share. */
 static void find(const struct member *member, const char *kind, const json_t *input,
                  int64_t timeout_ms, struct finding *finding)
 {
@@ -87,6 +87,8 @@ static void find(const struct member *member, const char *kind, const json_t *in
     json_t *fixed = json_object_get(member->fixes.files, json_get_text_or(input, "path", ""));
     if (fixed && finding->facts && text_equal(kind, "file"))
         json_hold(&finding->facts, fixed);
+    if (member->fixes.patches && finding->facts && text_equal(kind, "patch"))
+        json_object_set(finding->facts, "patches", member->fixes.patches);
 }
 
 static void on_fix(void *context, const struct fix_request *request)

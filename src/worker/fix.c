@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "probes/probe.h"
+#include "probes/reboot.h"
 #include "probes/worker_protocol.h"
 #include "sys/clock.h"
 #include "worker/purge.h"
@@ -51,6 +52,7 @@ static int do_fix(json_t *request, int (*answer)(json_t *))
         .host.deadline_ms = json_get_int(request, "deadline_ms", 0),
         .host.fix_id = json_get_text_or(request, "id", ""),
         .files = json_get_text_or(request, "files", ""),
+        .reboot_command = json_get_text(request, "reboot_command"),
     };
     struct error err;
     bool failed = run_fixer(request, &context, &err) < 0;
@@ -105,7 +107,21 @@ int fix_serve(json_t *request, int (*answer)(json_t *message))
     return mark_unsettled(false) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int fix_settle(json_t *request)
+static json_t *take_over(json_t *request)
+{
+    struct probe_context context = {.state = json_get_text_or(request, "state", ""),
+                                    .fix_id = json_get_text_or(request, "id", "")};
+    struct error err;
+    int rc = root_init(&context.root, json_get_text_or(request, "root", ""), &err);
+    if (rc == 0) {
+        rc = probes_recover(&context.root, &err) < 0 ? -1 : reboot_resume(&context, &err);
+        root_fini(&context.root);
+    }
+    return rc < 0 ? json_pack("{so}", "error", json_text(err.text))
+                  : json_pack("{sb}", "rebooted", rc > 0);
+}
+
+int fix_settle(json_t *request, int (*answer)(json_t *message))
 {
     struct stat lock;
     if (TEMP_FAILURE_RETRY(flock(WORKER_LOCK_FD, LOCK_EX)) < 0 || fstat(WORKER_LOCK_FD, &lock) < 0)
@@ -115,5 +131,6 @@ int fix_settle(json_t *request)
         purge_bearers(variable);
         free(variable);
     }
-    return mark_unsettled(false) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return mark_unsettled(false) < 0 || answer(take_over(request)) < 0 ? EXIT_FAILURE
+                                                                       : EXIT_SUCCESS;
 }

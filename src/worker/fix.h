@@ -6,5 +6,5 @@
 /* Returns in two processes, of which one has called `answer`. That takes over its argument. */
 int fix_serve(json_t *request, int (*answer)(json_t *message));
 
-int fix_settle(json_t *request);
+int fix_settle(json_t *request, int (*answer)(json_t *message));
 #endif

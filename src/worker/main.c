@@ -135,7 +135,7 @@ static int perform(enum worker_task task, json_t *request)
     if (task == WORKER_FIX)
         return fix_serve(request, send_line);
     if (task == WORKER_SETTLE)
-        return fix_settle(request);
+        return fix_settle(request, send_line);
     return send_line(serve(request)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

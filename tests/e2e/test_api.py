@@ -267,6 +267,7 @@ def test_why_tells_each_stage_of_a_subclouds_life(controller):
     def summary(**query):
         return " ".join(why(**query)["summary"])
 
+    controller.idle_built_ins()
     apply(controller, subclouds={"berlin": {}})
     assert "no hosts yet" in summary() and "join-token create --subcloud berlin" in summary()
     agent = controller.agent("berlin", files={"/etc/motd": "managed\n"})

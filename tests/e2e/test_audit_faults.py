@@ -43,6 +43,7 @@ def hold_an_audit(controller, agent):
 
 
 def test_fault_1_a_backlog_of_audits_never_restores_in_sync(controller):
+    controller.idle_built_ins()
     size = 150
     fleet = "checks: {slow: {kind: command, run: [sh, -c, 'sleep 3; echo v1'], expect: %s}}"
     controller.swarm(size)

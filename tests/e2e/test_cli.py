@@ -291,6 +291,7 @@ def test_wait_rides_out_a_restart(controller):
 
 
 def test_audit_wait_names_who_is_late_and_rides_out_a_restart(controller):
+    controller.idle_built_ins()
     agent = controller.agent("berlin", "db")
     controller.apply(GATED)
     late = controller.cli("audit", "--wait", "--timeout", "100ms", status=1).stderr

@@ -17,6 +17,7 @@ QUICK_HEARTBEAT = "groups: {default: {heartbeat: {period: 200ms}}}"
 
 def greet(controller):
     """A connection that the controller has admitted as berlin/host-1."""
+    controller.idle_built_ins()
     agent = controller.agent("berlin")
     agent.stop()
     wire = Wire.dial(controller.agent_port, agent_credentials(agent))

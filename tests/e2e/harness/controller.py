@@ -73,6 +73,13 @@ class Controller(Process):
         path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
         return self.cli("apply", "-f", path, *args, **options)
 
+    def idle_built_ins(self):
+        """Aim the built-in checks at no host, for a test that counts audits. Call it first."""
+        checks = {check["name"]: {"kind": check["kind"], "select": "no-such-label"}
+                  for check in self.items("/checks")}
+        reply = self.api("POST", "/apply", {"checks": checks})
+        assert reply.ok, reply.text
+
     def join_token(self, subcloud=None, **options):
         """`options` are the flags of `muster join-token create`: group, uses, ttl."""
         if subcloud:

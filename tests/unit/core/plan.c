@@ -1,11 +1,15 @@
 /* Plans against a running core, whose records are applied without a store. */
 #include "core/plan.h"
 #include "base/digest.h"
+#include "checks/kinds.h"
 #include "core/core.h"
 #include "json_literal.h"
 
 #define NOW ((struct instant){.mono_ms = MINUTE_MS, .wall_ms = 20000 * DAY_MS})
 #define GREETING(expect) "{'checks': {'hi': {'kind': 'command', 'run': ['hi'], " expect "}}}"
+
+/* In place of checks/kinds.c, so that there are no built-in checks. */
+const struct check_kind *const check_kinds[] = {&command_kind, NULL};
 
 struct bench {
     struct core *core;

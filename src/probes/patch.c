@@ -1,0 +1,88 @@
+/* The facts of the kind `patch`, as checks/patch.h describes them. */
+#include <stdlib.h>
+
+#include "probes/journal.h"
+#include "probes/package.h"
+#include "probes/patch_audit.h"
+#include "probes/patch_fix.h"
+
+static void set_state(json_t *patches, const char *id, const char *state)
+{
+    if (!json_object_get(patches, id))
+        json_put(patches, id, json_object());
+    json_put_text(json_object_get(patches, id), "state", state);
+}
+
+/* From the mildest state to the worst, each replacing the one before. */
+static json_t *make_facts(json_t *records, json_t *awaiting, json_t *damage, json_t *journal)
+{
+    json_t *patches = json_object(), *value;
+    const char *id;
+    json_object_foreach(records, id, value) {
+        json_put(patches, id,
+                 json_pack("{ss ss*}", "state", "installed", "content",
+                           json_get_text(value, "content")));
+    }
+    json_object_foreach(awaiting, id, value)
+        set_state(patches, id, "awaiting-reboot");
+    json_object_foreach(damage, id, value) {
+        set_state(patches, id, "damaged");
+        json_object_set(json_object_get(patches, id), "detail", value);
+    }
+    if (json_get_text(journal, "id"))
+        set_state(patches, json_get_text(journal, "id"), "partial");
+    return json_pack("{ss so}", "payload", "muster", "patches", patches);
+}
+
+/* The journal is read after the records: a record that is not final is then seen with it. */
+static json_t *look(const struct probe_context *context, json_t *input, struct error *err)
+{
+    (void)input;
+    const struct root *root = &context->root;
+    json_t *records = patch_records_load(root, err);
+    json_t *journal = records ? root_read_object(root, PATCH_JOURNAL, err) : NULL;
+    json_t *awaiting = journal ? patches_awaiting_reboot(root, err) : NULL;
+    json_t *damage = awaiting ? patch_find_damage(context, records, err) : NULL;
+    json_t *facts = damage ? make_facts(records, awaiting, damage, journal) : NULL;
+    json_decref(damage);
+    json_decref(awaiting);
+    json_decref(journal);
+    json_decref(records);
+    return facts;
+}
+
+static void watch_patch(const char *id, json_t *record, struct trail *trail)
+{
+    char *record_path = patch_record_path(id, "record.json");
+    trail_add(trail, record_path);
+    free(record_path);
+    if (json_object_size(json_object_get(record, "packages")) > 0)
+        trail_add(trail, DPKG_STATUS);
+
+    const char *path;
+    json_t *file;
+    json_object_foreach(json_object_get(record, "files"), path, file) {
+        if (!trail->failure)
+            trail_add(trail, path);
+    }
+}
+
+static void watch(json_t *input, struct trail *trail)
+{
+    (void)input;
+    trail_add(trail, PATCH_JOURNAL);
+    struct error reported_by_look;
+    json_t *awaiting = patches_awaiting_reboot(trail->root, &reported_by_look);
+    if (json_object_size(awaiting) > 0)
+        trail_add(trail, BOOT_ID_PATH);
+    json_decref(awaiting);
+
+    json_t *records = patch_records_load(trail->root, &reported_by_look), *record;
+    const char *id;
+    json_object_foreach(records, id, record)
+        watch_patch(id, record, trail);
+    json_decref(records);
+}
+
+const struct probe patch_probe = {
+    .kind = "patch", .watch = watch, .look = look, .fix = patch_fix, .recover = journal_settle};

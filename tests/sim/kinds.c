@@ -1,0 +1,5 @@
+/* Linked in place of checks/kinds.c, so that a world has only the checks that its story declares.
+ */
+#include "checks/kinds.h"
+
+const struct check_kind *const check_kinds[] = {&command_kind, &file_kind, &package_kind, NULL};
