@@ -11,7 +11,7 @@
 
 #define NODES_ROUTE "/api/v1/nodes?limit=100"
 #define PAGE_BYTES_MAX ((size_t)8 << 20)
-#define PAGES_MAX 500
+#define PAGES_MAX 200
 #define CONTINUE_BYTES_MAX 4096
 #define VERSIONS_MAX 16
 #define VERSION_BYTES_MAX 40
