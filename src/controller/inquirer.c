@@ -24,16 +24,17 @@ struct visit {
     enum standing standing;
 
     struct inquirer *inquirer;
-    struct list link;        /* While it is queued. */
+    struct list link;        /* In its division's `queue` or `running`. */
     struct inquiry *inquiry; /* While it runs. */
-    int64_t deadline_ms;
+    int64_t started_ms;
     bool excused; /* It has been run again once, for a stall of ours. */
     UT_hash_handle hh;
 };
 
 /* Each standing has its own threads too, so that names which hang in DNS hold up no others. */
 struct division {
-    struct list queue;
+    struct list queue, running; /* Oldest first. */
+    struct event *patience;
     struct network *network;
 };
 
@@ -101,7 +102,7 @@ static bool is_our_fault(struct visit *visit, const struct inquiry_outcome *outc
         take_turn_in(inquirer, SHORTAGE_PAUSE_MS);
         return true;
     }
-    bool stalled = now_ms > visit->deadline_ms + STALL_MS && !visit->excused;
+    bool stalled = now_ms > visit->started_ms + visit->timeout_ms + STALL_MS && !visit->excused;
     visit->excused |= stalled;
     return stalled;
 }
@@ -128,15 +129,16 @@ static void visit_ended(void *context, const struct inquiry_outcome *outcome)
 static void visit_start(struct visit *visit)
 {
     struct inquirer *inquirer = visit->inquirer;
-    list_remove(&visit->link);
+    struct division *division = &inquirer->divisions[visit->standing];
+    list_append(&division->running, &visit->link);
     if (!tell_core(visit, PROBE_STARTED)) {
         visit_free(visit);
         return;
     }
     inquirer->admission.held[visit->standing] += visit->probe->files;
-    visit->deadline_ms = clock_mono_ms() + visit->timeout_ms;
-    visit->inquiry = inquiry_start(inquirer->divisions[visit->standing].network, visit->probe,
-                                   visit->input, visit->timeout_ms, visit_ended, visit);
+    visit->started_ms = clock_mono_ms();
+    visit->inquiry = inquiry_start(division->network, visit->probe, visit->input, visit->timeout_ms,
+                                   visit_ended, visit);
 }
 
 static void warn_of_limit(struct inquirer *inquirer)
@@ -148,18 +150,42 @@ static void warn_of_limit(struct inquirer *inquirer)
     inquirer->warned_of_limit = true;
 }
 
+/* Returns whether a probe has made way. If one may do so later, there is a turn then. */
+static bool make_way(struct division *division)
+{
+    if (list_is_empty(&division->running))
+        return false;
+    struct visit *oldest = CONTAINER_OF(division->running.next, struct visit, link);
+    int64_t yields_at_ms = admission_yields_at_ms(oldest->standing, oldest->started_ms);
+    if (yields_at_ms == NEVER)
+        return false;
+    int64_t wait_ms = yields_at_ms - clock_mono_ms();
+    if (wait_ms > 0) {
+        struct timeval wait = clock_timeval(wait_ms);
+        evtimer_add(division->patience, &wait);
+        return false;
+    }
+    inquiry_cancel(oldest->inquiry);
+    give_files_back(oldest);
+    oldest->standing = STANDING_FAILED;
+    enqueue(oldest);
+    return true;
+}
+
 static void serve_division(struct inquirer *inquirer, enum standing standing)
 {
-    struct list *queue = &inquirer->divisions[standing].queue;
+    struct division *division = &inquirer->divisions[standing];
+    struct list *queue = &division->queue;
     for (size_t started = 0; !list_is_empty(queue); started++) {
         struct visit *visit = CONTAINER_OF(queue->next, struct visit, link);
-        if (!admission_allows(&inquirer->admission, standing, visit->probe->files)) {
-            warn_of_limit(inquirer);
-            return;
-        }
         if (started == STARTS_PER_TURN_MAX) {
             take_turn_in(inquirer, 0);
             return;
+        }
+        while (!admission_allows(&inquirer->admission, standing, visit->probe->files)) {
+            warn_of_limit(inquirer);
+            if (!make_way(division))
+                return;
         }
         visit_start(visit);
     }
@@ -221,9 +247,12 @@ struct inquirer *inquirer_new(struct event_base *loop, struct core *core, size_t
         .turn = evtimer_new(loop, take_turn, inquirer),
     };
     for (size_t i = 0; i < STANDING_COUNT; i++) {
-        list_init(&inquirer->divisions[i].queue);
-        inquirer->divisions[i].network = network_new(loop, &inquirer->root, err);
-        if (!inquirer->divisions[i].network) {
+        struct division *division = &inquirer->divisions[i];
+        list_init(&division->queue);
+        list_init(&division->running);
+        division->patience = evtimer_new(loop, take_turn, inquirer);
+        division->network = network_new(loop, &inquirer->root, err);
+        if (!division->network) {
             inquirer_free(inquirer);
             return NULL;
         }
@@ -239,8 +268,10 @@ void inquirer_free(struct inquirer *inquirer)
     HASH_ITER(hh, inquirer->visits, visit, next) {
         visit_free(visit);
     }
-    for (size_t i = 0; i < STANDING_COUNT; i++)
+    for (size_t i = 0; i < STANDING_COUNT && inquirer->divisions[i].patience; i++) {
+        event_free(inquirer->divisions[i].patience);
         network_free(inquirer->divisions[i].network);
+    }
     event_free(inquirer->turn);
     root_fini(&inquirer->root);
     free(inquirer);

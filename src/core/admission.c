@@ -1,5 +1,7 @@
 #include "core/admission.h"
 
+#define PATIENCE_MS (2 * SECOND_MS)
+
 /* One part in so many is kept for each. */
 static const size_t shares[STANDING_COUNT] = {
     [STANDING_ANSWERED] = 4, [STANDING_UNTRIED] = 8, [STANDING_FAILED] = 8};
@@ -13,4 +15,9 @@ bool admission_allows(const struct admission *admission, enum standing standing,
         spoken_for += held > kept ? held : kept;
     }
     return spoken_for <= admission->capacity;
+}
+
+int64_t admission_yields_at_ms(enum standing standing, int64_t started_ms)
+{
+    return standing == STANDING_FAILED ? NEVER : started_ms + PATIENCE_MS;
 }

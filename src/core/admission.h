@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/duration.h"
+
 /* How a target's last try went. */
 enum standing { STANDING_ANSWERED, STANDING_UNTRIED, STANDING_FAILED };
 #define STANDING_COUNT 3
@@ -20,4 +22,8 @@ struct admission {
 };
 
 bool admission_allows(const struct admission *admission, enum standing standing, size_t files);
+
+/* A target that has only begun to hang still has a good standing. So while others of that standing
+ * wait, its probe is stopped at this time, or NEVER, and queued again among the failed. */
+int64_t admission_yields_at_ms(enum standing standing, int64_t started_ms);
 #endif

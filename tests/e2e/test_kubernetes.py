@@ -1,4 +1,4 @@
-"""The kinds `kubernetes` and `kube-rootca`: against nginx in an API server's place, and for real."""
+"""The kinds `kubernetes` and `kube-rootca`: against an imitation and a real API server."""
 import json
 import shutil
 

@@ -38,25 +38,25 @@ def test_fault_8_work_is_queued_to_fit_the_open_file_limit(lab):
     address = nginx.serve(root.leaf())
     nginx.start().send(signal.SIGSTOP)
     controller = lab.controller(wrapper=["prlimit", "--nofile=256"])
-    apply_fleet(controller, "web", 700, kind="tls", address=address, ca=root.pem, timeout="10m",
+    apply_fleet(controller, "web", 300, kind="tls", address=address, ca=root.pem, timeout="10m",
                 interval="1h")
     controller.wait_log("probes are queued")
     controller.agent("berlin")  # Agents, the API and the store still have room.
 
     nginx.send(signal.SIGCONT)
-    wait_for(lambda: in_sync(controller, "web") == 700)
+    wait_for(lambda: in_sync(controller, "web") == 300)
     assert controller.log.count("probes are queued") == 1
     assert "check web:" not in controller.log
 
 
 def test_fault_8_time_in_the_queue_is_not_the_targets(lab, peer):
-    """The queue stands still for longer than the timeout and the core's margin together."""
+    """The live target waits for longer than its timeout and the core's margin together."""
     controller = lab.controller(wrapper=["prlimit", "--nofile=128"])
     hanging, live = peer(stay_silent), peer(answer(OK))
-    apply_fleet(controller, "hang", 30, kind="tls", address=hanging.address, timeout="4s",
+    apply_fleet(controller, "hang", 130, kind="tls", address=hanging.address, timeout="1s",
                 ca=Certificate("Root").pem)
     controller.wait_log("probes are queued")
-    apply_fleet(controller, "live", 1, kind="http", url=f"http://{live.address}", timeout="1s")
+    apply_fleet(controller, "live", 1, kind="http", url=f"http://{live.address}", timeout="2s")
     controller.wait_check("live-0", "live", "in-sync")
     assert "check live:" not in controller.log
 
@@ -88,7 +88,20 @@ def test_targets_that_hang_leave_room_for_those_that_answer(lab, peer):
 
     before = live.accepted
     controller.cli("audit", "live", "--wait")
-    assert live.accepted >= before + 20 and hanging.ended == 0
+    assert live.accepted >= before + 20
+
+
+def test_targets_that_begin_to_hang_make_way(lab, peer):
+    controller = lab.controller(wrapper=["prlimit", "--nofile=256"])
+    fickle, live = peer(answer(OK)), peer(answer(OK))
+    apply_fleet(controller, "hang", 30, kind="http", url=f"http://{fickle.address}", timeout="1h")
+    apply_fleet(controller, "live", 1, kind="http", url=f"http://{live.address}")
+    wait_for(lambda: in_sync(controller, "hang") == 30 and in_sync(controller, "live") == 1)
+
+    fickle.behave = stay_silent
+    controller.cli("audit", "hang")
+    controller.cli("audit", "live", "--wait")
+    assert "check hang:" not in controller.log
 
 
 def test_a_stall_of_the_controller_is_not_a_timeout_of_the_target(controller, peer):

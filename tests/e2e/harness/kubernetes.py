@@ -80,7 +80,7 @@ class Cluster:
         pki = agent.path(PKI)
         clients, peers = (f"http://127.0.0.1:{lab.port()}" for _ in range(2))
         Server(lab, "etcd", [
-            PREFIX / "bin/etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--socket-reuse-address",
+            PREFIX / "bin/etcd", "--data-dir=etcd", "--unsafe-no-fsync",
             f"--listen-client-urls={clients}", f"--advertise-client-urls={clients}",
             f"--listen-peer-urls={peers}", f"--initial-advertise-peer-urls={peers}",
             f"--initial-cluster=default={peers}"]).start()
@@ -89,7 +89,7 @@ class Cluster:
             "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
             f"--secure-port={self.port}", f"--client-ca-file={pki}/ca.crt",
             f"--tls-cert-file={pki}/apiserver.crt", f"--tls-private-key-file={pki}/apiserver.key",
-            f"--service-account-key-file={pki}/sa.key", f"--service-account-issuer={self.url}",
+            f"--service-account-key-file={pki}/sa.crt", f"--service-account-issuer={self.url}",
             f"--service-account-signing-key-file={pki}/sa.key", "--authorization-mode=RBAC",
             f"--token-auth-file={pki}/tokens.csv", "--service-cluster-ip-range=10.0.0.0/24"])
         server.start()

@@ -20,8 +20,9 @@ def wait_reason(controller, check, status, start, subcloud=SITE):
     """Wait for this status with a reason that begins so, and return the reason."""
     def reached():
         seen = controller.check(subcloud, check)
-        assert seen["status"] == status and seen["reason"].startswith(start), seen
-        return seen["reason"]
+        reason = seen["reason"].removeprefix(f"{seen.get('host')}: ")
+        assert seen["status"] == status and reason.startswith(start), seen
+        return reason
     return wait_for(reached, f"{check} to be {status}: {start}")
 
 
