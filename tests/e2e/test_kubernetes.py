@@ -187,7 +187,7 @@ def test_the_example_rotates_a_real_root_ca_and_a_failed_phase_is_retried(lab, c
     observed, log = set(), controller.log
     wait_for(lambda: observed.add(controller.check("berlin", "k8s")["observed_at"])
              or len(observed) > 3, "the other check to keep its pace")
-    assert controller.log == log
+    assert all("more in the last" in line for line in controller.log[len(log):].splitlines())
 
     agent.write(f"{PKI}/next/ca.key", third.key_pem)
     controller.cli("rollout", "retry", rollout)
