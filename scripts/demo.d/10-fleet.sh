@@ -16,7 +16,10 @@ make_root() {
 }
 
 heading "A controller and four agents"
-launch controller musterd --data controller --api-listen 127.0.0.1:0 --agent-listen 127.0.0.1:0
+openssl genrsa -out signing.pem 2048 2>/dev/null
+openssl pkey -in signing.pem -pubout -out signing.pub
+launch controller musterd --data controller --api-listen 127.0.0.1:0 --agent-listen 127.0.0.1:0 \
+    --patch-key signing.pub
 await grep -q "is ready" logs/controller.log
 
 cat >fleet.yaml <<'END'

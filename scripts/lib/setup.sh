@@ -4,8 +4,8 @@
 
 BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libevent-dev libssl-dev
     libmicrohttpd-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev uthash-dev
-    libarchive-dev libexpat1-dev tzdata)
-TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm openssl iproute2
+    libarchive-dev libexpat1-dev tzdata openssl)
+TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm iproute2
     nftables libfaketime curl python3-cryptography debootstrap)
 # Installing these would start their servers, so they are only unpacked.
 UNPACKED_TEST_PACKAGES=(nginx prometheus prometheus-alertmanager)
