@@ -73,17 +73,31 @@ static int apply(struct patch_edit *edit, const struct fleet *fleet, json_t *ids
     return rc;
 }
 
-static int edit_as_asked(struct patch_edit *edit, const struct fleet *fleet, json_t *ids,
+/* A fix sent before the patch was removed may yet install it. Once deleted, it would stay there. */
+static int check_no_install_runs(const struct rollouts *rollouts, struct error *err)
+{
+    INDEX_FOREACH(const struct rollout, rollout, &rollouts->live) {
+        for (size_t i = 0; rollout->counts[STEP_RUNNING] > 0 && i < rollout->task_count; i++) {
+            if (text_equal(rollout->tasks[i].check, PATCH_CHECK))
+                return error_as(err, ERROR_CONFLICT,
+                                "a rollout is patching hosts just now; delete patches when it has "
+                                "ended or paused (see `muster rollout list`)");
+        }
+    }
+    return 0;
+}
+
+static int edit_as_asked(struct patch_edit *edit, const struct core *core, json_t *ids,
                          const struct patch_change *asked, struct error *err)
 {
-    struct lazy_survey lazy = {.fleet = fleet};
+    struct lazy_survey lazy = {.fleet = &core->fleet};
     int rc = -1;
     switch (asked->verb) {
     case PATCH_UPLOAD:
         rc = upload(edit, asked->item, err);
         break;
     case PATCH_APPLY:
-        rc = apply(edit, fleet, ids, asked->select, err);
+        rc = apply(edit, &core->fleet, ids, asked->select, err);
         break;
     case PATCH_REMOVE:
         rc = patch_remove(edit, ids, asked->even_unremovable, err);
@@ -93,6 +107,8 @@ static int edit_as_asked(struct patch_edit *edit, const struct fleet *fleet, jso
         break;
     case PATCH_DELETE:
         rc = patch_delete(edit, ids, is_partial, &lazy, err);
+        if (rc == 0 && lazy.survey.lagging) /* It asked, so one of them was once applied. */
+            rc = check_no_install_runs(&core->rollouts, err);
         break;
     }
     patch_survey_fini(&lazy.survey);
@@ -179,7 +195,7 @@ int plan_patch_change(const struct core *core, const struct patch_change *asked,
                               json_sprintf("there is no patch to %s",
                                            asked->verb == PATCH_APPLY ? "apply" : "commit"));
     else
-        rc = edit_as_asked(&edit, &core->fleet, ids, asked, err);
+        rc = edit_as_asked(&edit, core, ids, asked, err);
     if (rc == 0 && edit.changed && !asked->dry_run)
         record(change, asked, before, edit.catalogue);
     if (rc == 0)

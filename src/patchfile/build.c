@@ -177,9 +177,25 @@ static int fill_metadata(struct archive *tar, const struct build *build, struct 
     return rc;
 }
 
+/* Other files in the folder are left out, which for these would be a silent mistake. */
+static int check_script_names(int folder_fd, struct error *err)
+{
+    static const char *const slips[] = {"post-install.sh", "post_install", "postinstall",
+                                        "post-remove.sh",  "post_remove",  "postremove"};
+    for (size_t i = 0; i < ARRAY_LEN(slips); i++) {
+        const char *meant = strstr(slips[i], "install") ? "post-install" : "post-remove";
+        if (faccessat(folder_fd, slips[i], F_OK, 0) == 0 &&
+            faccessat(folder_fd, meant, F_OK, 0) < 0)
+            return error_invalid(err, "%s would be left out; rename it to %s", slips[i], meant);
+    }
+    return 0;
+}
+
 static int fill_software(struct archive *tar, const struct build *build, struct error *err)
 {
     static const char *const parts[] = {"files", "debs", "post-install", "post-remove"};
+    if (check_script_names(build->folder_fd, err) < 0)
+        return -1;
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
         bool present = faccessat(build->folder_fd, parts[i], F_OK, AT_SYMLINK_NOFOLLOW) == 0;
         int rc = present  ? put_path(tar, build->folder_fd, parts[i], err)

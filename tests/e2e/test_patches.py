@@ -342,6 +342,20 @@ def test_a_silent_host_lags_only_if_it_has_joined_and_is_audited(controller, pub
     assert states(controller) == {"a": "Applied", "b": "Applied"}
 
 
+def test_a_patch_is_not_deleted_while_it_may_be_on_its_way(controller, publisher):
+    controller.apply("checks: {patching: {kind: patch, fix: [sleep, '300']}}")
+    controller.swarm(1)
+    controller.cli("patch", "upload", publisher.build("a"), publisher.build("unused"))
+    controller.cli("patch", "apply", "a")
+    started = controller.cli_json("rollout", "start", "patching")
+    wait_for(lambda: controller.items(f"/rollouts/{started['id']}/steps", state="running"))
+    assert controller.cli_json("patch", "query-hosts")[0]["state"] == "installing"
+    controller.cli("patch", "remove", "a")
+    wait_states(controller, a="Available", unused="Available")
+    assert "patching hosts just now" in refusal(controller, "delete", "a")
+    controller.cli("patch", "delete", "unused")
+
+
 def test_every_subcloud_is_out_of_sync_when_apply_returns(controller, publisher):
     def patching():
         return controller.status()["checks"]["patching"]

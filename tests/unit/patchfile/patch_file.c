@@ -99,7 +99,10 @@ static void a_failed_build_writes_nothing(NO_STATE)
     assert_null(patch_file_build(".", "key.pem", "b.patch", &err));
     assert_contains(err.text, "not executable");
     assert_int_equal(access("b.patch", F_OK), -1);
-    unlink("post-install");
+    assert_int_equal(rename("post-install", "post-install.sh"), 0);
+    assert_null(patch_file_build(".", "key.pem", "b.patch", &err));
+    assert_contains(err.text, "rename it to post-install");
+    unlink("post-install.sh");
 }
 
 static void links_stay_inside(NO_STATE)
