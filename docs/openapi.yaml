@@ -70,7 +70,7 @@ paths:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/select"
-        - {name: expiry, in: query, schema: &expiry {enum: [valid, expiring, expired]}}
+        - $ref: "#/components/parameters/expiry"
       responses:
         "200":
           description: One page
@@ -807,6 +807,7 @@ components:
     patch_status: {name: status, in: query, schema: *status, description: The status of `patching`}
     dry_run: {name: dry_run, in: query, schema: &flag {type: boolean}}
     prune: {name: prune, in: query, schema: *flag}
+    expiry: {name: expiry, in: query, schema: &expiry {enum: [valid, expiring, expired]}}
     severity:
       {name: severity, in: query, schema: &severity {enum: [critical, major, minor, warning]}}
     alarm_id: {name: id, in: query, schema: *text, description: Such as 280.001}
