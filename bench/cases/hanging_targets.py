@@ -58,7 +58,8 @@ class Targets:
         connection.close()
 
     def longest_gap_s(self) -> float:
-        self.asked = asked = defaultdict(list)
+        asked: dict[bytes, list[float]] = defaultdict(list)
+        self.asked = asked
         time.sleep(ROUND_S)
         self.asked = defaultdict(list)
         require(sum(len(times) > 1 for times in asked.values()) == LIVE,
