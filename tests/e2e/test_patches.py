@@ -228,11 +228,12 @@ def test_abandoned_uploads_are_bounded_and_leave_nothing(controller, publisher):
     controller.cli("patch", "upload", patch)
 
 
-def test_a_crash_during_an_upload_leaves_nothing(controller):
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_a_restart_during_an_upload_leaves_nothing(controller, ending):
     with begin_upload(controller, 8 << 20) as connection:
         connection.sendall(bytes(1 << 20))
         wait_for(lambda: stored(controller))
-        controller.kill()
+        getattr(controller, ending)()
     assert not stored(controller.start())
 
 
