@@ -246,8 +246,14 @@ static int prepare_join(struct agent *agent, struct session_config *config, stru
     return 0;
 }
 
-static void note_other_names(const struct agent_options *options, const struct identity *identity)
+/* A token that cannot be read is no reason to stop an agent that has joined. */
+static void prepare_return(struct agent *agent, struct session_config *config)
 {
+    struct error err;
+    const struct agent_options *options = agent->options;
+    const struct identity *identity = agent->identity;
+    if (options->token && !(config->token = agent->token = token_read(options->token, &err)))
+        log_warn("ignoring --join: %s", err.text);
     if ((options->host && !text_equal(options->host, identity->host)) ||
         (options->subcloud && !text_equal(options->subcloud, identity->subcloud)))
         log_warn("%s has joined as %s/%s; --name and --subcloud count only for a join",
@@ -268,7 +274,7 @@ static int start(struct agent *agent, struct error *err)
                                     .handlers = &handlers,
                                     .context = agent};
     if (agent->identity->certificate)
-        note_other_names(agent->options, agent->identity);
+        prepare_return(agent, &config);
     else if (prepare_join(agent, &config, err) < 0)
         return -1;
     agent->session = session_new(&config);

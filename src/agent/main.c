@@ -12,7 +12,7 @@ static const char help[] =
     "\n"
     "  --state DIR           where the agent keeps its key and identity\n"
     "  --join TOKEN          from `muster join-token create`; also read from MUSTER_JOIN.\n"
-    "                        Ignored once the agent has joined\n"
+    "                        Once joined, only its CA counts, if that is a new one\n"
     "  --name HOST           join under this name (default: the host name)\n"
     "  --subcloud NAME       the subcloud to join, with a token made for a group\n"
     "  --root DIR            prefix of every path that a check names (default: /)\n"

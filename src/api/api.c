@@ -10,6 +10,7 @@
 #include "core/plan.h"
 #include "sys/clock.h"
 
+#define SERVERS_MAX 8 /* With those that only finish connections under a former certificate. */
 #define TOKEN_BYTES 32
 #define BEARER "Bearer "
 
@@ -110,6 +111,15 @@ struct api *api_new(const struct api_config *config)
     return api;
 }
 
+static int add_server(struct api *api, struct http_server *server)
+{
+    if (!server)
+        return -1;
+    api->servers = xreallocarray(api->servers, api->server_count + 1, sizeof(server));
+    api->servers[api->server_count++] = server;
+    return 0;
+}
+
 int api_serve(struct api *api, int listening_fd, const char *certificate, const char *key,
               struct error *err)
 {
@@ -121,12 +131,30 @@ int api_serve(struct api *api, int listening_fd, const char *certificate, const 
         .admit = admit,
         .context = api,
     };
-    struct http_server *server = http_server_new(&config, listening_fd, err);
-    if (!server)
-        return -1;
-    api->servers = xreallocarray(api->servers, api->server_count + 1, sizeof(server));
-    api->servers[api->server_count++] = server;
-    return 0;
+    return add_server(api, http_server_new(&config, listening_fd, err));
+}
+
+static void free_spent_servers(struct api *api)
+{
+    size_t kept = 0, excess = api->server_count > SERVERS_MAX ? api->server_count - SERVERS_MAX : 0;
+    for (size_t i = 0; i < api->server_count; i++) {
+        struct http_server *server = api->servers[i];
+        if (http_server_is_succeeded(server) && (excess || !http_server_connections(server))) {
+            http_server_free(server);
+            excess -= excess > 0;
+        } else {
+            api->servers[kept++] = server;
+        }
+    }
+    api->server_count = kept;
+}
+
+int api_renew_certificate(struct api *api, const char *certificate, const char *key,
+                          struct error *err)
+{
+    free_spent_servers(api);
+    struct http_server *last = api->servers[api->server_count - 1];
+    return add_server(api, http_server_succeed(last, certificate, key, err));
 }
 
 void api_stop(struct api *api)

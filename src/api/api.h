@@ -24,6 +24,10 @@ struct api_config {
     /* The join token, to be freed, that carries `secret` with this controller's addresses and CA.
      */
     char *(*join_token_text)(void *context, const char *secret);
+
+    /* The state of the root CA, and the start of its rotation. */
+    json_t *(*ca_describe)(void *context);
+    int (*ca_rotate)(void *context, bool compromised, const char *user, struct error *err);
     void *context;
 };
 
@@ -33,6 +37,11 @@ struct api *api_new(const struct api_config *config);
  * key (PEM, copied), else plain HTTP. */
 int api_serve(struct api *api, int listening_fd, const char *certificate, const char *key,
               struct error *err);
+
+/* Give new connections to the socket that was served last another certificate. Those that are
+ * open go on. */
+int api_renew_certificate(struct api *api, const char *certificate, const char *key,
+                          struct error *err);
 
 /* Call it after each run of the core, so that streams pass on its new events. */
 void api_notice_events(struct api *api);

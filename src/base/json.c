@@ -42,6 +42,15 @@ int64_t json_get_duration_ms(const json_t *object, const char *key, int64_t fall
     return text && duration_parse(text, &ms, &ignored) == 0 ? ms : fallback_ms;
 }
 
+bool json_list_has(const json_t *list, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (text_equal(json_string_value(json_array_get(list, i)), text))
+            return true;
+    }
+    return false;
+}
+
 json_t *json_text(const char *text)
 {
     json_t *value = text ? json_string(text) : json_null();

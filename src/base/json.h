@@ -16,6 +16,8 @@ int64_t json_get_int(const json_t *object, const char *key, int64_t fallback);
 bool json_get_flag(const json_t *object, const char *key);
 int64_t json_get_duration_ms(const json_t *object, const char *key, int64_t fallback_ms);
 
+bool json_list_has(const json_t *list, const char *text);
+
 /* A JSON string, or null for NULL. Text that is not UTF-8 is cleaned first. */
 json_t *json_text(const char *text);
 

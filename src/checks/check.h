@@ -54,6 +54,10 @@ struct check_kind {
      * `bind`. */
     const char *catalogue;
 
+    /* Its certificate cannot be renewed while the target is offline, so the last known expiry
+     * raises the alarms then too. */
+    bool expires_offline;
+
     bool automatic; /* Its fix is rolled out as soon as it is out of sync. */
 
     /* Optional. Refuse keys that contradict each other. Variables are not yet expanded. */

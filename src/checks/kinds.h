@@ -3,7 +3,10 @@
 #define CHECKS_KINDS_H
 #include "checks/check.h"
 
+#define DC_CERT_CHECK "dc-cert"
+
 extern const struct check_kind command_kind;
+extern const struct check_kind dc_cert_kind;
 extern const struct check_kind file_kind;
 extern const struct check_kind http_kind;
 extern const struct check_kind kube_rootca_kind;

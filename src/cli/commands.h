@@ -17,6 +17,7 @@ extern const struct command event_commands[];
 extern const struct command rollout_commands[];
 extern const struct command patch_commands[];
 extern const struct command join_token_commands[];
+extern const struct command ca_commands[];
 extern const struct command user_commands[];
 extern const struct command secret_commands[];
 

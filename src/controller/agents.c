@@ -14,8 +14,19 @@ struct agents *agents_new(const struct agents_config *config, int listening_fd, 
     agents->config = *config;
     agents->tls = tls;
     list_init(&agents->strangers);
+    renewals_init(agents);
     admission_start(agents, listening_fd);
     return agents;
+}
+
+int agents_renew_own(struct agents *agents, struct error *err)
+{
+    SSL_CTX *tls = authority_link_context(agents->config.authority, err);
+    if (!tls)
+        return -1;
+    SSL_CTX_free(agents->tls); /* Open connections hold references of their own. */
+    agents->tls = tls;
+    return 0;
 }
 
 void agents_act(struct agents *agents, const struct action *action)
@@ -39,6 +50,7 @@ void agents_free(struct agents *agents)
     if (!agents)
         return;
     agents_stop(agents);
+    renewals_fini(agents);
     SSL_CTX_free(agents->tls);
     free(agents);
 }

@@ -25,6 +25,15 @@ struct agents *agents_new(const struct agents_config *config, int listening_fd, 
 /* Carry out an action that is addressed to a link. */
 void agents_act(struct agents *agents, const struct action *action);
 
+/* Show new connections a fresh certificate of our own. */
+int agents_renew_own(struct agents *agents, struct error *err);
+
+/* The authority's roots have changed, so tell the agents. */
+void agents_review_roots(struct agents *agents);
+
+/* Why the host holds up the present phase of a rotation, or NULL. */
+const char *agents_hindrance(const struct agents *agents, const struct host *host);
+
 /* Shut-down: agents_stop() closes every connection; free it once the core has stopped, which
  * answers the joins that it still holds. Both accept NULL. */
 void agents_stop(struct agents *agents);

@@ -42,7 +42,7 @@ static void certify(struct peer *peer, const struct pending_join *pending)
 {
     struct error err;
     const struct authority *authority = peer->agents->config.authority;
-    char *certificate =
+    X509 *certificate =
         authority_issue_agent(authority, pending->subcloud, pending->host, pending->key, &err);
     if (!certificate) {
         refuse(peer, err);
@@ -51,11 +51,10 @@ static void certify(struct peer *peer, const struct pending_join *pending)
     json_t *joined = message_new("joined");
     json_put_text(joined, "subcloud", pending->subcloud);
     json_put_text(joined, "host", pending->host);
-    json_put_text(joined, "certificate", certificate);
-    json_put_text(joined, "ca", authority_pem(authority));
+    authority_enclose(authority, certificate, joined);
     channel_send(peer->channel, joined);
     peer_enter(peer, PEER_PARTING);
-    free(certificate);
+    X509_free(certificate);
 }
 
 static int plan(struct write *write, const struct core *core, struct change *change,

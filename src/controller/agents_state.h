@@ -2,6 +2,7 @@
  *   agents_admission.c  which connections to accept, and how fast
  *   agents_peer.c       the life of one connection
  *   agents_join.c       a token for a certificate
+ *   agents_renewal.c    the certificates and roots that follow the first
  *   agents_talk.c       the hello and all that follows it
  *   agents_fix.c        fixes and their files */
 #ifndef CONTROLLER_AGENTS_STATE_H
@@ -19,6 +20,31 @@ enum peer_state {
     PEER_PARTING,     /* It has been told all that it will be. */
 };
 
+/* An agent's certificate, and the roots that it trusts. */
+struct papers {
+    struct digest signer; /* The fingerprint of the certificate's root. */
+    int64_t renew_wall_ms, until_wall_ms;
+    uint64_t roots_hash;
+};
+
+struct peer_renewal {
+    bool understood; /* By its release of the agent. */
+    bool unsaved;    /* It has `held` only in memory. */
+    bool awaited;    /* Its answer to `offered` is. */
+    struct papers held, offered;
+    int64_t not_before_ms; /* For the next step. */
+};
+
+struct renewals {
+    struct event *sweep;
+    int64_t sweep_ms; /* When that is set for. */
+    struct rng rng;
+    struct digest signer; /* These two are what papers should show. */
+    uint64_t roots_hash;
+    json_t *returned; /* The keys whose lapse has lately been recorded. */
+    int64_t returned_until_ms;
+};
+
 struct peer {
     uint64_t id;
     struct agents *agents;
@@ -29,6 +55,7 @@ struct peer {
     struct list stranger_link;
     int64_t stranger_since_ms;
     size_t reads; /* Of chunks for it, on the pool. */
+    struct peer_renewal renewal;
     UT_hash_handle hh;
 };
 
@@ -41,6 +68,8 @@ struct agents {
     size_t stranger_count;
     size_t joins; /* With the writer. */
 
+    struct renewals renewals;
+
     int listening_fd;
     struct event *incoming, *resume, *next_turn;
     int64_t spent_ms; /* On strangers, in this turn of the loop. */
@@ -48,7 +77,7 @@ struct agents {
 
     /* One for each cause, so that a port scan does not hide a locked-out host. */
     struct {
-        struct log_limit crowded, handshake, slow, join, hello, protocol;
+        struct log_limit crowded, handshake, slow, join, hello, protocol, renewal;
     } logs;
 };
 
@@ -74,6 +103,19 @@ void peer_free(struct peer *peer);
 
 /* The message handler for "join". */
 int join_begin(void *context, json_t *message, struct error *err);
+
+void renewals_init(struct agents *agents);
+void renewals_fini(struct agents *agents);
+
+/* The peer has been admitted with this hello, and a certificate from the root `signer`. */
+void renewal_begin(struct peer *peer, const json_t *hello, const X509 *signer);
+
+/* Its certificate has expired or, unless `is_signed`, is from no trusted root. If its key is
+ * registered, give it another and dismiss it. */
+int renewal_rescue(struct peer *peer, const struct hello *hello, bool is_signed, struct error *err);
+
+/* The message handler for "renewed". */
+int renewal_take_answer(void *context, json_t *message, struct error *err);
 
 /* Fails if the peer broke the protocol. */
 int talk_hear(struct peer *peer, const struct frame *frame, struct error *err);

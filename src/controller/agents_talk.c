@@ -14,6 +14,16 @@ int talk_check_protocol(const json_t *message, struct error *err)
                          PROTOCOL_VERSION);
 }
 
+static void welcome(struct peer *peer)
+{
+    json_t *message = message_new("welcome");
+    json_put_int(message, "protocol", PROTOCOL_VERSION);
+    json_put_int(message, "epoch", (int64_t)peer->agents->config.core->epoch);
+    json_put_int(message, "wall_ms", clock_now().wall_ms);
+    channel_send(peer->channel, message);
+    peer_enter(peer, PEER_ADMITTED);
+}
+
 static int open_link(struct peer *peer, const json_t *message, struct error *err)
 {
     const struct agents_config *config = &peer->agents->config;
@@ -21,7 +31,7 @@ static int open_link(struct peer *peer, const json_t *message, struct error *err
     X509 *certificate = channel_peer_certificate(peer->channel);
     if (!certificate)
         return error_as(err, ERROR_DENIED, "a hello needs a client certificate: join first");
-    if (authority_identify(config->authority, certificate, &name, err) < 0)
+    if (authority_read_name(certificate, &name, err) < 0)
         return -1;
 
     /* The agent would refuse our welcome, so do not show it as online in between. */
@@ -45,11 +55,17 @@ static int open_link(struct peer *peer, const json_t *message, struct error *err
         .wall_ms = json_get_int(message, "wall_ms", 0),
         .read_only = json_get_flag(message, "read_only"),
     };
+    const X509 *signer = authority_find_signer(config->authority, certificate);
+    if (!signer || clock_now().wall_ms >= pki_certificate_dates(certificate).until_wall_ms)
+        return renewal_rescue(peer, &hello, signer != NULL, err);
+
     struct datagram_key pulse_key;
     if (channel_datagram_key(peer->channel, &pulse_key, err) < 0 ||
         link_open(config->core, peer->id, &hello, clock_now(), err) < 0)
         return -1;
     pulse_keys_add(config->pulse_keys, &hello, &pulse_key);
+    renewal_begin(peer, message, signer);
+    welcome(peer);
     return 0;
 }
 
@@ -59,16 +75,8 @@ static int on_hello(void *context, json_t *message, struct error *err)
     struct error why;
     if (talk_check_protocol(message, err) < 0)
         return -1;
-    if (open_link(peer, message, &why) < 0) {
+    if (open_link(peer, message, &why) < 0)
         peer_refuse(peer, &peer->agents->logs.hello, "an agent", &why);
-        return 0;
-    }
-    json_t *welcome = message_new("welcome");
-    json_put_int(welcome, "protocol", PROTOCOL_VERSION);
-    json_put_int(welcome, "epoch", (int64_t)peer->agents->config.core->epoch);
-    json_put_int(welcome, "wall_ms", clock_now().wall_ms);
-    channel_send(peer->channel, welcome);
-    peer_enter(peer, PEER_ADMITTED);
     return 0;
 }
 
@@ -132,8 +140,13 @@ static const struct message_handler from_strangers[] = {
 };
 
 static const struct message_handler from_agents[] = {
-    {"result", on_result},           {"changed", on_changed},    {"clock", on_clock},
-    {"fix_result", fix_take_result}, {"fetch", fix_serve_fetch}, {0},
+    {"result", on_result},
+    {"changed", on_changed},
+    {"clock", on_clock},
+    {"renewed", renewal_take_answer},
+    {"fix_result", fix_take_result},
+    {"fetch", fix_serve_fetch},
+    {0},
 };
 
 int talk_hear(struct peer *peer, const struct frame *frame, struct error *err)

@@ -171,7 +171,8 @@ static bool find_zone_offset(void *zones, const char *zone, int64_t wall_ms, int
 
 /* The CA is complete before the first record is stored. So a folder with records has had a CA,
  * which agents may trust, and must never be given another. */
-static int load_core(struct controller *controller, struct error *err)
+static int load_core(struct controller *controller, const struct options *options,
+                     struct error *err)
 {
     const struct data_folder *folder = controller->folder;
     struct core *core = controller->core = core_new(random_seed(), clock_now());
@@ -181,8 +182,8 @@ static int load_core(struct controller *controller, struct error *err)
         storage_open(folder->database, controller->loop, core, &controller->vitals, err);
     if (!controller->storage)
         return -1;
-    controller->authority =
-        authority_open(folder->path, storage_was_empty(controller->storage), err);
+    controller->authority = authority_open(folder->path, storage_was_empty(controller->storage),
+                                           options->agent_cert_lifetime_ms, err);
     return controller->authority ? 0 : -1;
 }
 
@@ -260,7 +261,7 @@ static int serve(struct controller *controller, const struct options *options, s
     if (open_folder(controller, options->data, true, err) < 0)
         return -1;
     controller->services = services_bind(options, controller->folder, &controller->vitals, err);
-    if (!controller->services || load_core(controller, err) < 0)
+    if (!controller->services || load_core(controller, options, err) < 0)
         return -1;
     struct core *core = controller->core;
     /* Before the core starts, which may clear a stored alarm. */
@@ -297,7 +298,7 @@ int controller_reset_admin_token(const struct options *options, struct error *er
 {
     struct controller controller = {0};
     bool done = open_folder(&controller, options->data, false, err) == 0 &&
-                load_core(&controller, err) == 0;
+                load_core(&controller, options, err) == 0;
     if (done) {
         start_core(&controller);
         done = reset_admin_token(&controller, err) == 0;

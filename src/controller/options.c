@@ -7,6 +7,7 @@
 #include "base/schema.h"
 #include "controller/addresses.h"
 #include "controller/alertmanager.h"
+#include "controller/authority.h"
 #include "formats/yaml.h"
 #include "sys/net.h"
 
@@ -30,6 +31,7 @@ void options_print_help(FILE *out)
           "                            certificate (PEM); may be repeated\n"
           "  --alertmanager URL        Deliver alarms to this Alertmanager; may be repeated\n"
           "  --alertmanager-resend D   How often active alarms are sent again (default 30s)\n"
+          "  --agent-cert-lifetime D   How long agents' certificates last (default 365d)\n"
           "  --config FILE             A YAML file with the flags above as its keys\n"
           "  --reset-admin-token       Give the user admin a new token, then exit\n"
           "  --help, --version\n"
@@ -109,6 +111,10 @@ static const struct field setting_fields[] = {
      .type = FIELD_DURATION,
      .min = ALERT_RESEND_MIN_MS,
      .max = ALERT_RESEND_MAX_MS},
+    {.name = "agent-cert-lifetime",
+     .type = FIELD_DURATION,
+     .min = AGENT_LIFETIME_MIN_MS,
+     .max = AGENT_LIFETIME_MAX_MS},
     {0},
 };
 
@@ -122,6 +128,7 @@ static const struct option flags[] = {
     {"patch-key", required_argument, NULL, FLAG_REPEATED_SETTING},
     {"alertmanager", required_argument, NULL, FLAG_REPEATED_SETTING},
     {"alertmanager-resend", required_argument, NULL, FLAG_SETTING},
+    {"agent-cert-lifetime", required_argument, NULL, FLAG_SETTING},
     {"config", required_argument, NULL, FLAG_CONFIG},
     {"reset-admin-token", no_argument, NULL, FLAG_RESET},
     {"help", no_argument, NULL, 'h'},
@@ -244,6 +251,8 @@ static int settle(struct options *options, json_t *given, const char *config, st
     borrow_texts(options->alertmanagers, json_object_get(settings, "alertmanager"));
     options->alertmanager_resend_ms =
         json_get_duration_ms(settings, "alertmanager-resend", ALERT_RESEND_DEFAULT_MS);
+    options->agent_cert_lifetime_ms =
+        json_get_duration_ms(settings, "agent-cert-lifetime", AGENT_LIFETIME_DEFAULT_MS);
     if (!options->data)
         return error_invalid(err, "no data folder; give one, as in --data /var/lib/muster");
     return 0;

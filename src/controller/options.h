@@ -20,6 +20,7 @@ struct options {
     const char *alertmanagers[RECEIVERS_MAX + 1]; /* Likewise. */
     const char *patch_keys[PATCH_KEYS_MAX + 1];   /* Likewise. */
     int64_t alertmanager_resend_ms;
+    int64_t agent_cert_lifetime_ms;
     json_t *settings; /* Owns the texts above. */
 };
 

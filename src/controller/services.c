@@ -10,6 +10,7 @@
 #include "controller/agents.h"
 #include "controller/inquirer.h"
 #include "controller/pulse_ports.h"
+#include "controller/steward.h"
 #include "patchfile/patch_file.h"
 #include "sys/file.h"
 #include "sys/net.h"
@@ -33,7 +34,9 @@ struct services {
     struct patch_keys patch_keys;
     struct files *files;
     struct api *api;
+    struct addresses api_names; /* Empty if it is plain HTTP. */
     struct agents *agents;
+    struct steward *steward;
     struct pulse_keys *pulse_keys;
     struct pulse_ports *pulse_ports;
     struct inquirer *inquirer;
@@ -88,6 +91,18 @@ static char *join_token_text(void *context, const char *secret)
     return authority_join_token(services->authority, services->advertised.items, secret);
 }
 
+static json_t *ca_describe(void *context)
+{
+    const struct services *services = context;
+    return steward_describe(services->steward);
+}
+
+static int ca_rotate(void *context, bool compromised, const char *user, struct error *err)
+{
+    const struct services *services = context;
+    return steward_rotate(services->steward, compromised, user, err);
+}
+
 /* Every name that a client might put in the API's URL. */
 static void list_api_names(const struct services *services, struct addresses *names)
 {
@@ -113,10 +128,9 @@ static int serve_api_port(struct services *services, struct error *err)
     char *certificate = NULL, *key = NULL;
     int rc = 0;
     if (!net_is_loopback(services->api_fd)) {
-        struct addresses names = {0};
-        list_api_names(services, &names);
-        rc = authority_issue_server(services->authority, names.items, &certificate, &key, err);
-        addresses_fini(&names);
+        list_api_names(services, &services->api_names);
+        rc = authority_issue_server(services->authority, services->api_names.items, &certificate,
+                                    &key, err);
     }
     if (rc == 0)
         rc = api_serve(services->api, hand_over(&services->api_fd), certificate, key, err);
@@ -127,6 +141,21 @@ static int serve_api_port(struct services *services, struct error *err)
     free(key);
     free(certificate);
     free(address);
+    return rc;
+}
+
+static int renew_api(void *context, struct error *err)
+{
+    struct services *services = context;
+    char *certificate = NULL, *key = NULL;
+    if (services->api_names.count == 0)
+        return 0;
+    int rc = authority_issue_server(services->authority, services->api_names.items, &certificate,
+                                    &key, err);
+    if (rc == 0)
+        rc = api_renew_certificate(services->api, certificate, key, err);
+    free(key);
+    free(certificate);
     return rc;
 }
 
@@ -147,6 +176,8 @@ static int start_api(struct services *services, struct event_base *loop, struct 
         .vitals = services->vitals,
         .connections_max = connections_max,
         .join_token_text = join_token_text,
+        .ca_describe = ca_describe,
+        .ca_rotate = ca_rotate,
         .context = services,
     });
     int local_fd = data_folder_listen(services->folder, err);
@@ -208,7 +239,15 @@ int services_start(struct services *services, struct event_base *loop, struct co
     if (!services->pulse_ports)
         return -1;
     services->agents = agents_new(&config, hand_over(&services->agent_fd), err);
-    return services->agents ? 0 : -1;
+    if (!services->agents)
+        return -1;
+    services->steward = steward_new(&(struct steward_config){.loop = loop,
+                                                             .core = core,
+                                                             .authority = authority,
+                                                             .agents = services->agents,
+                                                             .renew_api = renew_api,
+                                                             .context = services});
+    return 0;
 }
 
 void services_act(struct services *services, const struct action *action)
@@ -237,6 +276,7 @@ void services_stop(struct services *services)
         return;
     if (services->api)
         api_stop(services->api);
+    steward_stop(services->steward);
     agents_stop(services->agents);
     pulse_ports_free(services->pulse_ports);
     services->pulse_ports = NULL;
@@ -260,12 +300,14 @@ void services_free(struct services *services)
     if (!services)
         return;
     api_free(services->api);
+    steward_free(services->steward);
     agents_free(services->agents);
     pulse_keys_free(services->pulse_keys);
     if (services->api_fd >= 0)
         close(services->api_fd);
     if (services->agent_fd >= 0)
         close(services->agent_fd);
+    addresses_fini(&services->api_names);
     addresses_fini(&services->advertised);
     patch_keys_fini(&services->patch_keys);
     free(services);

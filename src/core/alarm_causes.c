@@ -72,11 +72,33 @@ json_t *health_reasons(const struct core *core, const struct host *host)
     return reasons;
 }
 
+static void want_for_expiry(struct alarm_round *round, const struct audit *audit,
+                            const char *entity, const char *reason)
+{
+    if (audit->expiry == EXPIRY_PAST)
+        alarm_want(round, ALARM_CERTIFICATE_EXPIRED, SEVERITY_CRITICAL, entity, "%s", reason);
+    else if (audit->expiry == EXPIRY_SOON)
+        alarm_want(round, ALARM_CERTIFICATE_EXPIRING, SEVERITY_MAJOR, entity, "%s", reason);
+}
+
+static void want_for_offline_expiry(struct alarm_round *round, const struct audit *audit,
+                                    const char *entity)
+{
+    struct explanation known;
+    audit_explain(audit, round->core->now, &known);
+    char *reason =
+        xasprintf("%s cannot renew while it is offline: %s",
+                  audit->host ? audit->host->name : audit->subcloud->name, known.last_known.reason);
+    want_for_expiry(round, audit, entity, reason);
+    free(reason);
+}
+
 static void want_for_audit(struct alarm_round *round, const struct audit *audit,
                            const char *host_entity)
 {
     const char *failing = audit->binding->error ? audit->binding->error : audit->failing;
-    if (!failing && audit->conclusive != STATUS_OUT_OF_SYNC)
+    bool lapsing = audit->expiry != EXPIRY_NONE && audit->check->spec.kind->expires_offline;
+    if (!failing && !lapsing && audit->conclusive != STATUS_OUT_OF_SYNC)
         return;
     char *entity = xasprintf("subcloud=%s.resource=%s", audit->subcloud->name, audit->name);
     if (failing)
@@ -86,14 +108,13 @@ static void want_for_audit(struct alarm_round *round, const struct audit *audit,
     if (audit->conclusive == STATUS_OUT_OF_SYNC) {
         char *drift = describe_drift(round->core, audit);
         alarm_want(round, ALARM_OUT_OF_SYNC, SEVERITY_MAJOR, entity, "%s", drift);
-        if (audit->expiry == EXPIRY_PAST)
-            alarm_want(round, ALARM_CERTIFICATE_EXPIRED, SEVERITY_CRITICAL, entity, "%s", drift);
-        else if (audit->expiry == EXPIRY_SOON)
-            alarm_want(round, ALARM_CERTIFICATE_EXPIRING, SEVERITY_MAJOR, entity, "%s", drift);
+        want_for_expiry(round, audit, entity, drift);
         if (host_entity && audit_degrades(audit))
             alarm_want(round, ALARM_HOST_DEGRADED_BY_CHECK, SEVERITY_MAJOR, host_entity, "%s",
                        drift);
         free(drift);
+    } else if (lapsing) {
+        want_for_offline_expiry(round, audit, entity);
     }
     free(entity);
 }

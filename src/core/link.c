@@ -113,16 +113,25 @@ static void admit(struct core *core, uint64_t id, struct host *host, const struc
                 host->name, hello->peer);
 }
 
+struct host *link_find_host(const struct core *core, const struct hello *hello, struct error *err)
+{
+    struct host *host = fleet_host(&core->fleet, hello->subcloud, hello->host, err);
+    if (host && host->spec.key && text_equal(host->spec.key, hello->key))
+        return host;
+    error_as(err, ERROR_DENIED,
+             "this key is not registered for %s/%s: the host was deleted; to bring it back, empty "
+             "the agent's state folder and join with a new token",
+             hello->subcloud, hello->host);
+    return NULL;
+}
+
 int link_open(struct core *core, uint64_t id, const struct hello *hello, struct instant now,
               struct error *err)
 {
     core_advance(core, now);
-    struct host *host = fleet_host(&core->fleet, hello->subcloud, hello->host, err);
-    if (!host || !host->spec.key || !text_equal(host->spec.key, hello->key))
-        return error_as(err, ERROR_DENIED,
-                        "this key is not registered for %s/%s: the host was deleted; to bring it "
-                        "back, empty the agent's state folder and join with a new token",
-                        hello->subcloud, hello->host);
+    struct host *host = link_find_host(core, hello, err);
+    if (!host)
+        return -1;
 
     char texts[3][HELLO_TEXT_BYTES_MAX];
     struct hello safe = *hello;

@@ -63,6 +63,9 @@ struct fix_result {
     const char *output; /* The end of what it printed, or NULL. */
 };
 
+/* The host for which the hello's key is registered; else ERROR_DENIED. */
+struct host *link_find_host(const struct core *core, const struct hello *hello, struct error *err);
+
 /* Admit an agent, in place of its host's earlier connection. An ACTION_CONFIGURE follows, before
  * any other action for this link. Fails with ERROR_DENIED if the key is not the registered one,
  * and with ERROR_CONFLICT if a clone holds the link. */

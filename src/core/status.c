@@ -151,6 +151,13 @@ void status_leave(struct core *core, struct audit *audit)
     }
 }
 
+/* When time alone changes the verdict. */
+static int64_t holds_until_ms(const struct verdict *verdict, struct instant now)
+{
+    int64_t valid_for_ms = min_ms(verdict->valid_until_wall_ms - now.wall_ms, DURATION_MAX_MS);
+    return now.mono_ms + max_ms(valid_for_ms, 1);
+}
+
 int64_t status_update(struct core *core, struct audit *audit)
 {
     struct verdict verdict;
@@ -168,10 +175,15 @@ int64_t status_update(struct core *core, struct audit *audit)
         audit->status = status;
         count_audit(core, audit, +1);
     }
+    if (cause == CAUSE_OFFLINE && audit->binding->kind->expires_offline &&
+        facts_bear_on(audit, audit->binding)) {
+        binding_judge(audit->binding, audit->facts.value, core->now.wall_ms, &verdict);
+        audit->expiry = verdict.expiry;
+        return holds_until_ms(&verdict, core->now);
+    }
     if (cause != CAUSE_JUDGED && cause != CAUSE_UNCONFIRMED)
         return NEVER;
-    int64_t valid_for_ms = min_ms(verdict.valid_until_wall_ms - core->now.wall_ms, DURATION_MAX_MS);
-    return min_ms(stale_at_ms(audit), core->now.mono_ms + max_ms(valid_for_ms, 1));
+    return min_ms(stale_at_ms(audit), holds_until_ms(&verdict, core->now));
 }
 
 const struct audit *rollup_witness(const struct subcloud *subcloud, const struct rollup *rollup)

@@ -289,6 +289,31 @@ struct http_server *http_server_new(const struct http_server_config *config, int
     return server;
 }
 
+struct http_server *http_server_succeed(struct http_server *server, const char *certificate,
+                                        const char *key, struct error *err)
+{
+    int fd = fcntl(server->listening_fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0) {
+        error_from_errno(err, errno, "cannot pass the listening socket on");
+        return NULL;
+    }
+    struct http_server_config config = server->config;
+    config.certificate = certificate;
+    config.key = key;
+    struct http_server *successor = http_server_new(&config, fd, err);
+    if (successor) {
+        server->succeeded = true;
+        event_del(server->incoming);
+        event_del(server->accept_again);
+    }
+    return successor;
+}
+
+bool http_server_is_succeeded(const struct http_server *server)
+{
+    return server->succeeded;
+}
+
 size_t http_server_connections(const struct http_server *server)
 {
     return server->connection_count;

@@ -29,6 +29,12 @@ struct http_server *http_server_new(const struct http_server_config *config, int
 /* Sends the replies that fit in the sockets, and ends every exchange. Accepts NULL. */
 void http_server_free(struct http_server *server);
 
+/* A server like this one but for its certificate, which libmicrohttpd cannot change. It takes the
+ * new connections, and this one only finishes those that it has. */
+struct http_server *http_server_succeed(struct http_server *server, const char *certificate,
+                                        const char *key, struct error *err);
+bool http_server_is_succeeded(const struct http_server *server);
+
 size_t http_server_connections(const struct http_server *server);
 
 struct http_receiver {

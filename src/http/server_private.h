@@ -16,6 +16,7 @@ struct http_server {
     struct MHD_Daemon *daemon;
     char *certificate, *key;
     bool loopback_names_only;
+    bool succeeded;
     bool stopping;
 
     int listening_fd;

@@ -12,6 +12,8 @@
 #define IDENTITY_FILE "identity.json"
 #define EPOCH_FILE "epoch"
 
+#define DROPPED_ROOTS_MAX 256
+
 static int load(const struct identity *identity, const char *name, struct buf *text,
                 struct error *err)
 {
@@ -53,6 +55,9 @@ static void forget_join(struct identity *identity)
     free(identity->subcloud);
     free(identity->host);
     json_decref(identity->addresses);
+    json_decref(identity->roots);
+    json_decref(identity->dropped_roots);
+    free(identity->unsaved);
     *identity =
         (struct identity){.folder = identity->folder, .save = identity->save, .key = identity->key};
 }
@@ -65,26 +70,38 @@ static bool is_list_of_texts(const json_t *list)
     return texts > 0 && texts == json_array_size(list);
 }
 
+static int read_roots(struct identity *identity, const char *pem, struct error *err)
+{
+    identity->roots = json_array();
+    do {
+        struct error ignored;
+        X509 *root = pki_certificate_parse(pem, err);
+        if (!root)
+            return error_prefix(err, "ca");
+        if (json_array_size(identity->roots) == 0)
+            identity->has_current_signer =
+                pki_verify(identity->certificate, root, PKI_CLIENT, &ignored) == 0;
+        json_array_append_new(identity->roots, json_text(pki_certificate_fingerprint(root).hex));
+        X509_free(root);
+    } while ((pem = strstr(pem + 1, "-----BEGIN ")));
+    return 0;
+}
+
 static int take_up(struct identity *identity, const json_t *document, struct error *err)
 {
-    X509 *authority = pki_certificate_parse(json_get_text_or(document, "ca", ""), err);
-    if (!authority)
-        return error_prefix(err, "ca");
-    identity->authority = pki_certificate_fingerprint(authority);
-    X509_free(authority);
-
     identity->certificate =
         pki_certificate_parse(json_get_text_or(document, "certificate", ""), err);
     identity->subcloud = xstrdup(json_get_text(document, "subcloud"));
     identity->host = xstrdup(json_get_text(document, "host"));
     identity->addresses = json_incref(json_object_get(document, "addresses"));
+    identity->dropped_roots = json_incref(json_object_get(document, "dropped_roots"));
     if (!identity->certificate)
         error_prefix(err, "certificate");
     else if (!X509_check_private_key(identity->certificate, identity->key))
         error_invalid(err, "the certificate is not for the key in " KEY_FILE);
     else if (!identity->subcloud || !identity->host || !is_list_of_texts(identity->addresses))
         error_invalid(err, "it lacks a subcloud, a host or a list of addresses");
-    else
+    else if (read_roots(identity, json_get_text_or(document, "ca", ""), err) == 0)
         return 0;
     ERR_clear_error();
     forget_join(identity);
@@ -161,25 +178,89 @@ void identity_free(struct identity *identity)
     free(identity);
 }
 
-int identity_adopt(struct identity *identity, const json_t *joined, json_t *addresses,
+bool identity_has_dropped(const struct identity *identity, const struct digest *root)
+{
+    return json_list_has(identity->dropped_roots, root->hex);
+}
+
+/* Note that the root with this fingerprint was once trusted, unless it still is. */
+static void drop_root(struct identity *identity, const char *root)
+{
+    json_t *dropped = identity->dropped_roots;
+    if (json_list_has(identity->roots, root) || json_list_has(dropped, root))
+        return;
+    json_array_insert_new(dropped, 0, json_text(root));
+    json_array_remove(dropped, DROPPED_ROOTS_MAX);
+}
+
+static int save_join(const struct identity *identity, const json_t *document, struct error *err)
+{
+    return save(identity, IDENTITY_FILE, json_dumps(document, JSON_INDENT(2)), err);
+}
+
+int identity_adopt(struct identity *identity, const json_t *joined, const struct token *token,
                    struct error *err)
 {
     static const char *const kept[] = {"subcloud", "host", "certificate", "ca"};
-    json_t *document = json_object();
-    json_put(document, "addresses", json_incref(addresses));
+    json_t *document = json_pack("{sO s[]}", "addresses", token->addresses, "dropped_roots");
     for (size_t i = 0; i < ARRAY_LEN(kept); i++)
         json_put_text(document, kept[i], json_get_text(joined, kept[i]));
 
-    int rc = 0;
-    if (take_up(identity, document, err) < 0) {
-        rc = error_prefix(err, "bad answer to the join");
-    } else if (identity_save_epoch(identity, 0, err) < 0 || /* Another controller's may be there. */
-               save(identity, IDENTITY_FILE, json_dumps(document, JSON_INDENT(2)), err) < 0) {
+    int rc = take_up(identity, document, err);
+    if (rc < 0)
+        error_prefix(err, "bad answer to the join");
+    else
+        drop_root(identity, token->authority.hex);
+    /* Another controller's epoch may be there. */
+    if (rc == 0 &&
+        (identity_save_epoch(identity, 0, err) < 0 || save_join(identity, document, err) < 0)) {
         forget_join(identity);
         rc = -1;
     }
     json_decref(document);
     return rc;
+}
+
+static json_t *renewed_document(const struct identity *identity, const json_t *renew)
+{
+    char *own = pki_certificate_pem(identity->certificate);
+    json_t *dropped = identity->dropped_roots;
+    json_t *document = json_object();
+    json_put(document, "addresses", json_incref(identity->addresses));
+    json_put(document, "dropped_roots", json_is_array(dropped) ? json_copy(dropped) : json_array());
+    json_put_text(document, "subcloud", identity->subcloud);
+    json_put_text(document, "host", identity->host);
+    json_put_text(document, "certificate", json_get_text_or(renew, "certificate", own));
+    json_put_text(document, "ca", json_get_text(renew, "ca"));
+    free(own);
+    return document;
+}
+
+int identity_renew(struct identity *identity, const json_t *renew, const struct token *token,
+                   struct error *err)
+{
+    struct identity next = {.folder = identity->folder,
+                            .save = identity->save,
+                            .key = identity->key,
+                            .epoch = identity->epoch};
+    json_t *document = renewed_document(identity, renew);
+    if (take_up(&next, document, err) < 0) {
+        json_decref(document);
+        return error_prefix(err, "bad renewal");
+    }
+    for (size_t i = 0; i < json_array_size(identity->roots); i++)
+        drop_root(&next, json_string_value(json_array_get(identity->roots, i)));
+    if (token)
+        drop_root(&next, token->authority.hex);
+
+    /* A host with a full disk is one that the operator needs to hear from. */
+    struct error problem;
+    if (save_join(&next, document, &problem) < 0)
+        next.unsaved = xasprintf("cannot save the renewed identity: %s", problem.text);
+    json_decref(document);
+    forget_join(identity);
+    *identity = next;
+    return 0;
 }
 
 int identity_save_epoch(struct identity *identity, int64_t epoch, struct error *err)

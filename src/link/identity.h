@@ -1,13 +1,14 @@
 /* What an agent keeps in its state folder. Each file is replaced whole, and only these names are
  * read, so a crash leaves the last complete state:
  *   key.pem        saved before the join, so that a repeated join shows the same key
- *   identity.json  the join's result: subcloud, host, addresses, certificate, ca
+ *   identity.json  subcloud, host, addresses, certificate, ca, dropped_roots
  *   epoch          the highest that the controller has shown */
 #ifndef LINK_IDENTITY_H
 #define LINK_IDENTITY_H
 #include <sys/types.h>
 
 #include "base/json.h"
+#include "link/token.h"
 #include "sys/pki.h"
 
 /* file_replace(), or a stand-in for it. */
@@ -23,7 +24,10 @@ struct identity {
     X509 *certificate;
     char *subcloud, *host;
     json_t *addresses;
-    struct digest authority; /* The fingerprint of the CA's certificate. */
+    json_t *roots;           /* The fingerprints of those in `ca`, the one that signs first. */
+    json_t *dropped_roots;   /* The latest that it has ceased to trust. May be NULL. */
+    bool has_current_signer; /* The certificate is from the first of `roots`. */
+    char *unsaved;           /* Why the last renewal is only in memory, or NULL. */
     int64_t epoch;
 };
 
@@ -34,8 +38,15 @@ struct identity *identity_open(const char *folder, bool may_join, file_saver *sa
 void identity_free(struct identity *identity); /* Accepts NULL. */
 
 /* Save and take up the controller's "joined" message. On failure nothing changes. */
-int identity_adopt(struct identity *identity, const json_t *joined, json_t *addresses,
+int identity_adopt(struct identity *identity, const json_t *joined, const struct token *token,
                    struct error *err);
+
+/* Take up a "renew" message, and save it if the disk allows. On failure nothing changes. `token`
+ * is the one that the agent was started with, or NULL. */
+int identity_renew(struct identity *identity, const json_t *renew, const struct token *token,
+                   struct error *err);
+
+bool identity_has_dropped(const struct identity *identity, const struct digest *root);
 
 /* The epoch holds in memory even if it cannot be saved. */
 int identity_save_epoch(struct identity *identity, int64_t epoch, struct error *err);

@@ -51,6 +51,7 @@ static void hang_up(struct session *session, enum session_state next)
     session->channel = NULL;
     session->dismissed = false;
     json_object_clear(session->probes);
+    json_object_clear(session->certificate_checks);
     evtimer_del(session->timer);
     session->state = next;
     if (next == SESSION_RESTING)
@@ -158,7 +159,8 @@ static void on_connecting(void *context, int fd)
     const struct session_config *config = &session->config;
     const struct identity *identity = config->identity;
 
-    session->pin.authority = has_joined(session) ? identity->authority : config->token->authority;
+    json_decref(session->pin.roots);
+    session->pin.roots = session_trusted_roots(session);
     SSL *tls = tls_client_new(config->dialer->tls, &session->pin, identity->certificate,
                               identity->key, &err);
     if (!tls) {
@@ -213,13 +215,16 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
     }
 }
 
-void session_joined(struct session *session)
+void session_redial(struct session *session)
 {
-    const struct identity *identity = session->config.identity;
-    session_report(session, false, "joined as %s/%s", identity->subcloud, identity->host);
     hang_up(session, SESSION_RESTING);
+    if (session->redialled) { /* The last one was no good either, so do not spin. */
+        back_off(session, 0);
+        return;
+    }
+    session->redialled = true;
     session->failures = 0;
-    wake_in(session, 0); /* Come back with the certificate. */
+    wake_in(session, 0);
 }
 
 void session_welcomed(struct session *session)
@@ -229,6 +234,7 @@ void session_welcomed(struct session *session)
     session->state = SESSION_ONLINE;
     session->changed_ms = clock_mono_ms();
     session->patience_ms = PATIENCE_FIRST_MS;
+    session->redialled = false;
     session->keepalive = (struct keepalive){0};
     xstrset(&session->last_complaint, NULL);
     session_report(session, false, "connected to %s as %s/%s", dial_address(session->dial),
@@ -256,6 +262,7 @@ struct session *session_new(const struct session_config *config)
     session->changed_ms = clock_mono_ms();
     session->patience_ms = PATIENCE_FIRST_MS;
     session->probes = json_object();
+    session->certificate_checks = json_object();
 
     char instance[sizeof(session->instance) / 2];
     random_fill(instance, sizeof(instance));
@@ -280,6 +287,8 @@ void session_free(struct session *session)
     event_free(session->timer);
     json_decref(session->settings);
     json_decref(session->probes);
+    json_decref(session->certificate_checks);
+    json_decref(session->pin.roots);
     free(session->last_complaint);
     free(session);
 }

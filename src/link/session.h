@@ -45,7 +45,8 @@ struct session_config {
     struct dialer *dialer;
     struct identity *identity;
 
-    /* Read only until the identity has joined. `subcloud` may be NULL. */
+    /* Once the identity has joined, the token may be NULL and only offers one more root to trust,
+     * and the names are not read. `subcloud` may be NULL. */
     const struct token *token;
     const char *subcloud, *host;
 

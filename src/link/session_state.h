@@ -32,6 +32,7 @@ struct session {
     uint64_t failures;    /* Rounds since the last link that lasted. */
     int64_t patience_ms;  /* For an address to take us in. */
     char *last_complaint; /* So as not to repeat it. */
+    bool redialled;       /* For a new certificate, and it has not been welcomed since. */
     bool clock_is_off, epoch_is_unsaved;
 
     /* The present connection. */
@@ -41,14 +42,21 @@ struct session {
     int64_t told_offset_ms; /* Of our wall clock from the monotonic one, when we last told it. */
     json_t *settings;       /* The whole of the last "configure". */
     json_t *probes;         /* Those not yet answered, by check. */
+    json_t *certificate_checks; /* The names of those to tell of a renewal. */
 };
 
 /* session.c */
 void session_report(struct session *session, bool warning, const char *format, ...)
     PRINTF_LIKE(3, 4);
-void session_joined(struct session *session);
+void session_redial(struct session *session); /* To show a certificate that it was just given. */
 void session_welcomed(struct session *session);
 void session_set_pace(struct session *session, int64_t period_ms, int64_t timeout_ms);
+
+/* session_renewal.c */
+#define SESSION_CERTIFICATE_KIND "dc-cert" /* The one kind of probe that a session answers. */
+json_t *session_trusted_roots(const struct session *session); /* A new list of fingerprints. */
+int session_on_renew(void *context, json_t *message, struct error *err);
+void session_probe_certificate(struct session *session, const struct session_probe *probe);
 
 /* session_talk.c. If either of the last two fails, the connection is over. */
 void session_send_pulse(struct session *session, struct pulse pulse);

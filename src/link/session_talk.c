@@ -47,6 +47,8 @@ static void send_hello(struct session *session)
     tell_time(session, hello);
     json_put_flag(hello, "read_only", session->config.read_only);
     json_put_int(hello, "epoch", session->config.identity->epoch);
+    json_put(hello, "roots", json_incref(session->config.identity->roots));
+    json_put_flag(hello, "unsaved", session->config.identity->unsaved != NULL);
     channel_send(session->channel, hello);
 }
 
@@ -82,9 +84,11 @@ static int on_joined(void *context, json_t *message, struct error *err)
 {
     struct session *session = context;
     const struct session_config *config = &session->config;
-    if (identity_adopt(config->identity, message, config->token->addresses, err) < 0)
+    if (identity_adopt(config->identity, message, config->token, err) < 0)
         return -1;
-    session_joined(session);
+    session_report(session, false, "joined as %s/%s", config->identity->subcloud,
+                   config->identity->host);
+    session_redial(session);
     return 0;
 }
 
@@ -168,7 +172,10 @@ static int on_probe(void *context, json_t *message, struct error *err)
     if (!probe.check || !probe.kind || !json_is_object(probe.input))
         return error_invalid(err, "bad frame: a probe needs a check, a kind and an input");
     json_put(session->probes, probe.check, json_incref(message));
-    session->config.handlers->probe(session->config.context, &probe);
+    if (text_equal(probe.kind, SESSION_CERTIFICATE_KIND))
+        session_probe_certificate(session, &probe);
+    else
+        session->config.handlers->probe(session->config.context, &probe);
     return 0;
 }
 
@@ -179,6 +186,7 @@ static int on_forget(void *context, json_t *message, struct error *err)
     if (!check)
         return error_invalid(err, "bad frame: a forget needs a check");
     json_object_del(session->probes, check);
+    json_object_del(session->certificate_checks, check);
     session->config.handlers->forget(session->config.context, check);
     return 0;
 }
@@ -191,6 +199,7 @@ static const struct message_handler while_joining[] = {
 
 static const struct message_handler while_greeting[] = {
     {"welcome", on_welcome},
+    {"renew", session_on_renew},
     {"goodbye", on_goodbye},
     {0},
 };
@@ -202,6 +211,7 @@ static const struct message_handler while_online[] = {
     {"ask_fix", session_on_ask_fix},
     {"fetch_refused", session_on_fetch_refused},
     {"configure", on_configure},
+    {"renew", session_on_renew},
     {"goodbye", on_goodbye},
     {0},
 };

@@ -1,5 +1,7 @@
 #include "link/tls.h"
 
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -34,26 +36,48 @@ static int judge_client_later(X509_STORE_CTX *shown, void *unused)
     return 1;
 }
 
-SSL_CTX *tls_server_context(X509 *certificate, EVP_PKEY *key, X509 *authority, struct error *err)
+SSL_CTX *tls_server_context(X509 *certificate, EVP_PKEY *key, X509 *authority,
+                            const STACK_OF(X509) * lineage, struct error *err)
 {
     SSL_CTX *context = context_new(TLS_server_method(), judge_client_later, err);
-    /* The CA goes along because a joining agent has only its fingerprint. */
-    if (context &&
-        (!SSL_CTX_use_certificate(context, certificate) || !SSL_CTX_use_PrivateKey(context, key) ||
-         !SSL_CTX_add1_chain_cert(context, authority))) {
-        pki_error(err, "cannot use the controller's certificate");
-        SSL_CTX_free(context);
+    if (!context)
         return NULL;
-    }
-    return context;
+    /* The roots go along because a joining agent has only a fingerprint. */
+    bool good = SSL_CTX_use_certificate(context, certificate) &&
+                SSL_CTX_use_PrivateKey(context, key) && SSL_CTX_add1_chain_cert(context, authority);
+    for (int i = 0; good && i < sk_X509_num(lineage); i++)
+        good = SSL_CTX_add1_chain_cert(context, sk_X509_value(lineage, i));
+    if (good)
+        return context;
+    pki_error(err, "cannot use the controller's certificate");
+    SSL_CTX_free(context);
+    return NULL;
 }
 
-static X509 *find_pinned(const STACK_OF(X509) * chain, const struct tls_pin *pin)
+static bool is_pinned(const X509 *root, const struct tls_pin *pin)
 {
-    for (int i = sk_X509_num(chain); i-- > 0;) {
-        X509 *certificate = sk_X509_value(chain, i);
-        if (text_equal(pki_certificate_fingerprint(certificate).hex, pin->authority.hex))
-            return certificate;
+    return json_list_has(pin->roots, pki_certificate_fingerprint(root).hex);
+}
+
+/* Being a CA matters: the root has also signed the key of every agent. */
+static bool endorses(const X509 *root, X509 *endorsement, const X509 *successor)
+{
+    EVP_PKEY *named = X509_get0_pubkey(endorsement), *own = X509_get0_pubkey(successor);
+    bool good = named && own && EVP_PKEY_eq(named, own) == 1 && X509_check_ca(endorsement) == 1 &&
+                X509_verify(endorsement, X509_get0_pubkey(root)) == 1;
+    ERR_clear_error();
+    return good;
+}
+
+/* The root that follows the leaf, if it is pinned or an unbroken lineage leads to one that is. */
+static X509 *find_trusted(const STACK_OF(X509) * chain, const struct tls_pin *pin)
+{
+    for (int i = 1; i < sk_X509_num(chain); i += 2) {
+        const X509 *root = sk_X509_value(chain, i);
+        if (i > 1 && !endorses(root, sk_X509_value(chain, i - 1), sk_X509_value(chain, i - 2)))
+            break;
+        if (is_pinned(root, pin))
+            return sk_X509_value(chain, 1);
     }
     return NULL;
 }
@@ -72,10 +96,12 @@ static int judge_server(X509_STORE_CTX *shown, void *unused)
     (void)unused;
     SSL *tls = X509_STORE_CTX_get_ex_data(shown, SSL_get_ex_data_X509_STORE_CTX_idx());
     struct tls_pin *pin = SSL_get_app_data(tls);
-    X509 *authority = find_pinned(X509_STORE_CTX_get0_untrusted(shown), pin);
+    X509 *authority = find_trusted(X509_STORE_CTX_get0_untrusted(shown), pin);
     if (!authority)
         pin->objection = "its certificate is from a foreign CA, not the one whose fingerprint is "
-                         "in the join token: this is another controller, or its data was lost";
+                         "in the join token: this is another controller, its data was lost, "
+                         "or its root was replaced as compromised. In the last case, restart the "
+                         "agent with --join and a new token; it keeps its key and its host";
     else if (!is_controller(X509_STORE_CTX_get0_cert(shown), authority))
         pin->objection = "its certificate is not the one for the controller's agent port";
     else

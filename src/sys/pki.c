@@ -5,6 +5,7 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/duration.h"
 #include "sys/clock.h"
@@ -143,18 +144,21 @@ static bool extend(X509 *certificate, X509 *issuer, int nid, const char *value)
     return added;
 }
 
-static bool set_role(X509 *certificate, X509 *issuer, enum pki_role role)
+static bool set_role(X509 *certificate, X509 *issuer, const struct pki_subject *subject)
 {
-    if (!extend(certificate, issuer, NID_subject_key_identifier, "hash"))
+    if (!extend(certificate, issuer, NID_subject_key_identifier, "hash") ||
+        (issuer != certificate &&
+         !extend(certificate, issuer, NID_authority_key_identifier, "keyid")))
         return false;
-    if (role == PKI_AUTHORITY)
-        return extend(certificate, issuer, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
+    if (subject->role == PKI_AUTHORITY)
+        return extend(certificate, issuer, NID_basic_constraints,
+                      subject->signs_successors ? "critical,CA:TRUE"
+                                                : "critical,CA:TRUE,pathlen:0") &&
                extend(certificate, issuer, NID_key_usage, "critical,keyCertSign,cRLSign");
-    return extend(certificate, issuer, NID_authority_key_identifier, "keyid") &&
-           extend(certificate, issuer, NID_basic_constraints, "critical,CA:FALSE") &&
+    return extend(certificate, issuer, NID_basic_constraints, "critical,CA:FALSE") &&
            extend(certificate, issuer, NID_key_usage, "critical,digitalSignature") &&
            extend(certificate, issuer, NID_ext_key_usage,
-                  role == PKI_SERVER ? "serverAuth" : "clientAuth");
+                  subject->role == PKI_SERVER ? "serverAuth" : "clientAuth");
 }
 
 /* One by one: in OpenSSL's list syntax, a comma in a name would start another name. */
@@ -187,7 +191,7 @@ X509 *pki_issue(const struct pki_subject *subject, X509 *issuer, EVP_PKEY *issue
     if (!issuer)
         issuer = certificate;
     if (certificate && set_basics(certificate, subject, issuer) &&
-        set_role(certificate, issuer, subject->role) && set_names(certificate, subject) &&
+        set_role(certificate, issuer, subject) && set_names(certificate, subject) &&
         X509_sign(certificate, issuer_key, EVP_sha256()))
         return certificate;
     X509_free(certificate);
@@ -236,6 +240,25 @@ char *pki_certificate_uri(const X509 *certificate)
     }
     GENERAL_NAMES_free(names);
     return uri;
+}
+
+static int64_t wall_ms_of(const ASN1_TIME *time)
+{
+    struct tm parts;
+    return ASN1_TIME_to_tm(time, &parts) ? timegm(&parts) * SECOND_MS : 0;
+}
+
+struct pki_dates pki_certificate_dates(const X509 *certificate)
+{
+    return (struct pki_dates){wall_ms_of(X509_get0_notBefore(certificate)),
+                              wall_ms_of(X509_get0_notAfter(certificate))};
+}
+
+struct phrase pki_common_name(const X509_NAME *name)
+{
+    struct phrase common = {""};
+    X509_NAME_get_text_by_NID(name, NID_commonName, common.text, sizeof(common.text));
+    return common;
 }
 
 int pki_verify(X509 *certificate, X509 *authority, enum pki_role role, struct error *err)

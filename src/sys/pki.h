@@ -5,7 +5,7 @@
 #include <openssl/x509.h>
 
 #include "base/digest.h"
-#include "base/error.h"
+#include "base/text.h"
 
 #define PKI_PEM_BYTES_MAX 65536
 
@@ -18,7 +18,12 @@ struct pki_subject {
     const char *common_name;  /* For people; at most 64 bytes. */
     const char *uri;          /* Optional. For programs; of any length. */
     const char *const *hosts; /* Optional. DNS names and IP addresses, then NULL. */
+    bool signs_successors;    /* An authority that may sign others, and not only leaves. */
     int64_t from_wall_ms, until_wall_ms;
+};
+
+struct pki_dates {
+    int64_t from_wall_ms, until_wall_ms; /* 0 for one that cannot be read. */
 };
 
 /* Fail with "what: OpenSSL's reason", and empty its queue of errors. */
@@ -43,6 +48,8 @@ X509 *pki_certificate_parse(const char *pem, struct error *err);
 NEVER_NULL char *pki_certificate_pem(const X509 *certificate);
 struct digest pki_certificate_fingerprint(const X509 *certificate);
 char *pki_certificate_uri(const X509 *certificate); /* Or NULL. */
+struct pki_dates pki_certificate_dates(const X509 *certificate);
+struct phrase pki_common_name(const X509_NAME *name); /* Empty if it has none. */
 
 /* pki_key_fingerprint() of its key, without the cost of encoding that key again. */
 struct digest pki_certificate_key_fingerprint(const X509 *certificate);

@@ -1,0 +1,33 @@
+/* Looks after the authority while the controller runs: takes a rotation through its phases, and
+ * has the controller's own certificates renewed. */
+#ifndef CONTROLLER_STEWARD_H
+#define CONTROLLER_STEWARD_H
+#include "controller/agents.h"
+
+/* All borrowed. */
+struct steward_config {
+    struct event_base *loop;
+    struct core *core;
+    struct authority *authority;
+    struct agents *agents;
+
+    /* Serve the API with a fresh certificate, if it has one at all. */
+    int (*renew_api)(void *context, struct error *err);
+    void *context;
+};
+
+/* The controller's own certificates must just have been issued. */
+struct steward *steward_new(const struct steward_config *config);
+
+/* Stop it before the links close, or a phase would find nobody left to wait for. Both accept NULL.
+ */
+void steward_stop(struct steward *steward);
+void steward_free(struct steward *steward);
+
+/* Begin a rotation. One that is under way gives way only to one for a compromised root. */
+int steward_rotate(struct steward *steward, bool compromised, const char *user, struct error *err);
+
+/* {phase, compromised, since, error, agent_cert_lifetime, roots, pem, waiting}: see the API's
+ * description. */
+json_t *steward_describe(const struct steward *steward);
+#endif
