@@ -727,6 +727,29 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/Deleted"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/v1/ca:
+    get:
+      summary: The root CA, and how far its rotation has come
+      x-role: reader
+      responses:
+        "200":
+          description: Its state
+          content: {application/json: {schema: {$ref: "#/components/schemas/Ca"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/ca/rotate:
+    post:
+      summary: Start to replace the root CA
+      description: A rotation that is under way gives 409, unless this one is for a compromised root.
+      x-role: admin
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {compromised: {type: boolean, default: false}}}
+      responses:
+        "202":
+          description: Started; the phases advance by themselves
+          content: {application/json: {schema: {$ref: "#/components/schemas/Ca"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /api/v1/join-tokens:
     get:
       summary: List join tokens
@@ -1160,6 +1183,49 @@ components:
       properties: {value: *text}
     Secret:
       properties: {name: *text, updated_at: *time}
+    Ca:
+      type: object
+      properties:
+        phase: {enum: [idle, trust, reissue, retire]}
+        compromised: {type: boolean, description: Of the latest rotation}
+        since: {type: [string, "null"], format: date-time}
+        error: {type: [string, "null"], description: Why the last step failed; it is tried again}
+        agent_cert_lifetime: {type: string}
+        pem: {type: string, description: What HTTPS clients are to trust}
+        roots:
+          type: array
+          items:
+            type: object
+            properties:
+              role: {enum: [next, current, previous, retired]}
+              name: {type: string}
+              sha256: {type: string}
+              valid_from: {type: string, format: date-time}
+              expires_at: {type: string, format: date-time}
+        waiting:
+          type: object
+          description: The hosts that hold up the phase; the first 20 are named
+          properties:
+            total: {type: integer}
+            hosts:
+              type: array
+              items:
+                type: object
+                properties: {subcloud: {type: string}, host: {type: string}, reason: {type: string}}
+        offline:
+          type: object
+          description: Joined hosts with no link; the 20 whose certificates expire first are named
+          properties:
+            total: {type: integer}
+            hosts:
+              type: array
+              items:
+                type: object
+                properties:
+                  subcloud: {type: string}
+                  host: {type: string}
+                  expires_at: {type: [string, "null"], format: date-time}
+                  warning: {enum: [expiring, expired, null]}
     NewJoinToken:
       description: Either `subcloud` or `group`
       properties: {subcloud: *text, group: *text, uses: *count, ttl: *text}
