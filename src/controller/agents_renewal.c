@@ -114,12 +114,14 @@ static void sweep(evutil_socket_t fd, short what, void *argument)
     (void)fd, (void)what;
     struct agents *agents = argument;
     struct instant now = clock_now();
-    int64_t next_ms = now.mono_ms + SLEEP_MAX_MS;
+    int64_t next_ms = now.mono_ms + SLEEP_MAX_MS, stop_ms = NEVER;
     for (struct peer *peer = agents->peers; peer && next_ms > now.mono_ms; peer = peer->hh.next) {
         if (peer->state != PEER_ADMITTED)
             continue;
-        if (due_ms(peer, now) <= now.mono_ms && clock_mono_ms() - now.mono_ms < SLICE_MS)
+        if (due_ms(peer, now) <= now.mono_ms && clock_mono_ms() < stop_ms) {
+            stop_ms = min_ms(stop_ms, clock_mono_ms() + SLICE_MS);
             (can_offer(peer) ? offer : end_expired)(peer, now);
+        }
         if (peer->state == PEER_ADMITTED)
             next_ms = min_ms(next_ms, due_ms(peer, now));
     }

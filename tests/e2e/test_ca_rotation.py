@@ -1,5 +1,7 @@
 """Replacing the root CA: with sites online, offline, and with the controller killed."""
 import json
+import socket
+import ssl
 import subprocess
 
 import pytest
@@ -7,7 +9,7 @@ import pytest
 from harness import Agent, wait_for
 from harness.identity import events_of, fingerprints, saved, x509_field
 from harness.process import program
-from harness.wire import MESSAGE, Wire, agent_credentials
+from harness.wire import MESSAGE, Wire, agent_credentials, alter_token
 
 PHASES = ["trust", "reissue", "retire"]
 
@@ -35,7 +37,7 @@ def take_offline(controller, subcloud):
 
 
 def hold_up(controller, phase):
-    """Start a rotation, and play an agent of the subcloud `slow` that stops answering in `phase`."""
+    """Start a rotation, and play an agent of `slow` that stops answering in `phase`."""
     controller.apply("groups: {default: {heartbeat: {period: 10s}}}")
     agent = take_offline(controller, "slow")
     wire = Wire.dial(controller.agent_port, agent_credentials(agent))
@@ -139,6 +141,27 @@ def test_an_old_token_does_not_revive_a_retired_root(lab, controller):
         (controller.data / name).write_text(text)
     controller.start()
     agent.start().wait_log("foreign CA")
+
+
+def test_only_a_ca_certificate_continues_the_lineage(lab, controller):
+    chain, key = agent_credentials(controller.agent("paris"))
+    root = lab.folder / "root.pem"
+
+    def certify(*args):
+        return subprocess.run(["openssl", "req", "-x509", "-key", key, *args], text=True,
+                              capture_output=True, check=True).stdout
+
+    root.write_text(certify("-subj", "/CN=successor"))
+    leaf = certify("-subj", "/CN=stand-in", "-CA", root, "-CAkey", key,
+                   "-addext", "subjectAltName=URI:urn:muster:controller")
+    chain.write_text(leaf + root.read_text() + chain.read_text())
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        agent = Agent(lab, alter_token(controller.join_token("berlin"), addresses=[address]))
+        agent.start()
+        with pytest.raises(ssl.SSLError):
+            Wire.answer(listener, (chain, key))
+    assert agent.wait() == 1 and "foreign CA" in agent.log
 
 
 def test_a_compromise_overtakes_a_rotation_that_is_held_up(controller):
