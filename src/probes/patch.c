@@ -6,6 +6,8 @@
 #include "probes/patch_audit.h"
 #include "probes/patch_fix.h"
 
+#define MARKS_FOR_ONE_PATH 32
+
 static void set_state(json_t *patches, const char *id, const char *state)
 {
     if (!json_object_get(patches, id))
@@ -51,20 +53,25 @@ static json_t *look(const struct probe_context *context, json_t *input, struct e
     return facts;
 }
 
+/* A large patch is no fault to warn of: the rest of it is audited at the check's interval. */
+static void watch_if_room(struct trail *trail, const char *path)
+{
+    if (!trail->failure && json_array_size(trail->marks) + MARKS_FOR_ONE_PATH < TRAIL_MARKS_MAX)
+        trail_add(trail, path);
+}
+
 static void watch_patch(const char *id, json_t *record, struct trail *trail)
 {
     char *record_path = patch_record_path(id, "record.json");
-    trail_add(trail, record_path);
+    watch_if_room(trail, record_path);
     free(record_path);
     if (json_object_size(json_object_get(record, "packages")) > 0)
-        trail_add(trail, DPKG_STATUS);
+        watch_if_room(trail, DPKG_STATUS);
 
     const char *path;
     json_t *file;
-    json_object_foreach(json_object_get(record, "files"), path, file) {
-        if (!trail->failure)
-            trail_add(trail, path);
-    }
+    json_object_foreach(json_object_get(record, "files"), path, file)
+        watch_if_room(trail, path);
 }
 
 static void watch(json_t *input, struct trail *trail)

@@ -8,6 +8,15 @@
 /* No IN_MODIFY on folders: a busy log beside the file would wake the agent at each line. */
 #define FOLDER_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB)
 
+static bool has_mark(const struct trail *trail, const json_t *wanted)
+{
+    for (size_t i = 0; i < json_array_size(trail->marks); i++) {
+        if (json_equal(json_array_get(trail->marks, i), wanted))
+            return true;
+    }
+    return false;
+}
+
 static void mark(struct trail *trail, int fd, const char *name, uint32_t events)
 {
     if (json_array_size(trail->marks) == TRAIL_MARKS_MAX) {
@@ -15,10 +24,15 @@ static void mark(struct trail *trail, int fd, const char *name, uint32_t events)
         return;
     }
     int watch = inotify_add_watch(trail->inotify, descriptor_path(fd).text, events | IN_MASK_ADD);
-    if (watch < 0)
+    if (watch < 0) {
         trail->failure = errno;
-    else /* JSON cannot carry every name; such a one is marked as null, which stands for any. */
-        json_array_append_new(trail->marks, json_pack("[io?]", watch, json_string(name)));
+        return;
+    }
+    /* JSON cannot carry every name; such a one is marked as null, which stands for any. */
+    json_t *made = json_pack("[io?]", watch, json_string(name));
+    if (!has_mark(trail, made))
+        json_array_append(trail->marks, made);
+    json_decref(made);
 }
 
 static void mark_name(void *trail, int folder, const char *name)

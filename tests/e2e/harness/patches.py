@@ -51,7 +51,9 @@ class Publisher:
         return folder
 
     def build(self, patch_id, files=None, **description):
-        folder = self.source(patch_id, files, **description)
+        return self.pack(patch_id, self.source(patch_id, files, **description))
+
+    def pack(self, patch_id, folder):
         output = folder / f"{patch_id}.patch"
         result = self.lab.run("muster", "patch", "build", folder, "--key", self.key,
                               "--output", output)
