@@ -7,6 +7,7 @@ say nothing, and are tried again as soon as they time out.
 import resource
 import selectors
 import socket
+import sys
 import threading
 import time
 from collections import defaultdict
@@ -25,12 +26,22 @@ TIMEOUT = "5s"
 RATIO_MAX = 1.05
 REPLY = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 
+# A process of its own, so that its work does not delay the live targets' answers.
+SILENT_SERVER = f"""
+import collections, socket
+listener = socket.create_server(("127.0.0.1", 0), backlog={HANGING})
+print(listener.getsockname()[1], flush=True)
+held = collections.deque(maxlen={2 * HANGING})
+while True:
+    held.append(listener.accept())
+"""
+
 
 class Targets:
-    """Answers GET /live-N and notes when. Whatever else comes is left hanging."""
+    """The live ones, each with a path of its own."""
 
     def __init__(self) -> None:
-        self.listener = socket.create_server(("127.0.0.1", 0), backlog=2 * HANGING)
+        self.listener = socket.create_server(("127.0.0.1", 0), backlog=LIVE)
         self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
         self.asked: dict[bytes, list[float]] = defaultdict(list)
         self.sockets = selectors.DefaultSelector()
@@ -49,11 +60,9 @@ class Targets:
     def read(self, connection: socket.socket) -> None:
         with suppress(OSError):
             request = connection.recv(4096)
-            if request.startswith(b"GET /live"):
+            if request:
                 self.asked[request.split()[1]].append(time.monotonic())
                 connection.sendall(REPLY)
-            if request:
-                return
         self.sockets.unregister(connection)
         connection.close()
 
@@ -82,7 +91,10 @@ def run(lab: Lab, rounds: int) -> Iterator[Figure]:
     alone = [targets.longest_gap_s() for _ in range(rounds)]
     yield Figure("between audits, alone", alone)
 
-    add_targets(lab, "hanging", HANGING, kind="tls", address=targets.address, retry_max="100ms")
+    lab.spawn("silent", sys.executable, "-c", SILENT_SERVER)
+    lab.wait_for(lambda: lab.log("silent").endswith("\n"), "the silent server")
+    add_targets(lab, "hanging", HANGING, kind="tls", retry_max="100ms",
+                address=f"127.0.0.1:{int(lab.log('silent'))}")
     crowded = [targets.longest_gap_s() for _ in range(rounds)]
     require("check hanging: timeout" in lab.log("musterd"), "no target hung")
     require("check live:" not in lab.log("musterd"), "the audit of a live target failed")

@@ -9,7 +9,6 @@
 #include "probes/inquiry.h"
 #include "sys/clock.h"
 
-#define STARTS_PER_TURN_MAX 8 /* For each standing; then the loop sees to everything else. */
 #define SHORTAGE_PAUSE_MS SECOND_MS
 #define STALL_MS SECOND_MS /* A deadline that we notice this late was missed by us. */
 
@@ -34,7 +33,9 @@ struct visit {
 /* Each standing has its own threads too, so that names which hang in DNS hold up no others. */
 struct division {
     struct list queue, running; /* Oldest first. */
-    struct event *patience;
+    struct event *wake;
+    int64_t batch_ends_ms;
+    size_t batch_size;
     struct network *network;
 };
 
@@ -150,6 +151,13 @@ static void warn_of_limit(struct inquirer *inquirer)
     inquirer->warned_of_limit = true;
 }
 
+static void wake_at(struct division *division, int64_t then_ms)
+{
+    struct timeval delay = clock_timeval(then_ms - clock_mono_ms());
+    if (then_ms != NEVER)
+        evtimer_add(division->wake, &delay);
+}
+
 /* Returns whether a probe has made way. If one may do so later, there is a turn then. */
 static bool make_way(struct division *division)
 {
@@ -157,12 +165,8 @@ static bool make_way(struct division *division)
         return false;
     struct visit *oldest = CONTAINER_OF(division->running.next, struct visit, link);
     int64_t yields_at_ms = admission_yields_at_ms(oldest->standing, oldest->started_ms);
-    if (yields_at_ms == NEVER)
-        return false;
-    int64_t wait_ms = yields_at_ms - clock_mono_ms();
-    if (wait_ms > 0) {
-        struct timeval wait = clock_timeval(wait_ms);
-        evtimer_add(division->patience, &wait);
+    if (yields_at_ms > clock_mono_ms()) {
+        wake_at(division, yields_at_ms);
         return false;
     }
     inquiry_cancel(oldest->inquiry);
@@ -172,14 +176,19 @@ static bool make_way(struct division *division)
     return true;
 }
 
+/* Starts at most one batch; then the loop sees to everything else. */
 static void serve_division(struct inquirer *inquirer, enum standing standing)
 {
     struct division *division = &inquirer->divisions[standing];
-    struct list *queue = &division->queue;
-    for (size_t started = 0; !list_is_empty(queue); started++) {
-        struct visit *visit = CONTAINER_OF(queue->next, struct visit, link);
-        if (started == STARTS_PER_TURN_MAX) {
-            take_turn_in(inquirer, 0);
+    int64_t now_ms = clock_mono_ms();
+    if (now_ms >= division->batch_ends_ms) {
+        division->batch_ends_ms = now_ms + admission_batch_gap_ms(standing);
+        division->batch_size = 0;
+    }
+    for (; !list_is_empty(&division->queue); division->batch_size++) {
+        struct visit *visit = CONTAINER_OF(division->queue.next, struct visit, link);
+        if (division->batch_size == ADMISSION_BATCH_MAX) {
+            wake_at(division, division->batch_ends_ms);
             return;
         }
         while (!admission_allows(&inquirer->admission, standing, visit->probe->files)) {
@@ -250,7 +259,7 @@ struct inquirer *inquirer_new(struct event_base *loop, struct core *core, size_t
         struct division *division = &inquirer->divisions[i];
         list_init(&division->queue);
         list_init(&division->running);
-        division->patience = evtimer_new(loop, take_turn, inquirer);
+        division->wake = evtimer_new(loop, take_turn, inquirer);
         division->network = network_new(loop, &inquirer->root, err);
         if (!division->network) {
             inquirer_free(inquirer);
@@ -268,8 +277,8 @@ void inquirer_free(struct inquirer *inquirer)
     HASH_ITER(hh, inquirer->visits, visit, next) {
         visit_free(visit);
     }
-    for (size_t i = 0; i < STANDING_COUNT && inquirer->divisions[i].patience; i++) {
-        event_free(inquirer->divisions[i].patience);
+    for (size_t i = 0; i < STANDING_COUNT && inquirer->divisions[i].wake; i++) {
+        event_free(inquirer->divisions[i].wake);
         network_free(inquirer->divisions[i].network);
     }
     event_free(inquirer->turn);

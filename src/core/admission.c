@@ -17,6 +17,13 @@ bool admission_allows(const struct admission *admission, enum standing standing,
     return spoken_for <= admission->capacity;
 }
 
+int64_t admission_batch_gap_ms(enum standing standing)
+{
+    static const int64_t gaps_ms[STANDING_COUNT] = {
+        [STANDING_UNTRIED] = 10, [STANDING_FAILED] = 20};
+    return gaps_ms[standing];
+}
+
 int64_t admission_yields_at_ms(enum standing standing, int64_t started_ms)
 {
     return standing == STANDING_FAILED ? NEVER : started_ms + PATIENCE_MS;

@@ -23,6 +23,11 @@ struct admission {
 
 bool admission_allows(const struct admission *admission, enum standing standing, size_t files);
 
+/* Even a target that hangs costs processor time, so thousands that come due together are started
+ * in batches. This is the least time from one batch to the next. */
+#define ADMISSION_BATCH_MAX 8
+int64_t admission_batch_gap_ms(enum standing standing);
+
 /* A target that has only begun to hang still has a good standing. So while others of that standing
  * wait, its probe is stopped at this time, or NEVER, and queued again among the failed. */
 int64_t admission_yields_at_ms(enum standing standing, int64_t started_ms);
