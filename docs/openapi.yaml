@@ -80,6 +80,19 @@ paths:
                 $ref: "#/components/schemas/Page"
                 properties: {items: {items: {$ref: "#/components/schemas/Certificate"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/v1/service-ca:
+    get:
+      summary: Show the CA that signs services' certificates
+      x-role: reader
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {certificate: {type: string, description: PEM}}
+        default: {$ref: "#/components/responses/Problem"}
   /api/v1/suppressions:
     get:
       summary: List the suppressions
@@ -552,6 +565,10 @@ paths:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/rollout_state"
+        - name: all
+          in: query
+          schema: {type: boolean}
+          description: Also list automatic rollouts that ended with no failed step
       responses:
         "200":
           description: One page

@@ -62,6 +62,12 @@ static void on_fetch(void *context, const struct fetch_request *request)
     session_fetch(agent->session, request);
 }
 
+static void on_sign(void *context, const char *fix_id, const char *csr)
+{
+    struct agent *agent = context;
+    session_sign(agent->session, fix_id, csr);
+}
+
 /* An agent that cannot read its ledger still audits. */
 static void prepare_fixer(struct agent *agent)
 {
@@ -75,10 +81,11 @@ static void prepare_fixer(struct agent *agent)
         .reboot_command = agent->options->reboot_command,
         .answered = on_fix_answered,
         .fetch = on_fetch,
+        .sign = on_sign,
         .context = agent,
     };
     if (agent->fixer)
-        fetcher_ask_again(fixer_fetcher(agent->fixer));
+        fixer_ask_again(agent->fixer);
     else if (!(agent->fixer = fixer_new(&config, &agent->no_fixer)))
         error_prefix(&agent->no_fixer, "this agent cannot tell which fixes it has run");
 }
@@ -165,6 +172,13 @@ static void on_fetch_refused(void *context, const char *sha256, const char *why)
         fetcher_refused(fixer_fetcher(agent->fixer), sha256, why);
 }
 
+static void on_signed(void *context, const char *fix_id, const json_t *answer)
+{
+    struct agent *agent = context;
+    if (agent->fixer)
+        fixer_take_signed(agent->fixer, fix_id, answer);
+}
+
 static void on_refused(void *context, const struct error *why)
 {
     struct agent *agent = context;
@@ -191,6 +205,7 @@ static const struct session_handlers handlers = {
     .ask_fix = on_ask_fix,
     .chunk = on_chunk,
     .fetch_refused = on_fetch_refused,
+    .signed_for = on_signed,
     .refused = on_refused,
     .report = on_report,
 };

@@ -29,6 +29,7 @@ struct fixer {
     /* The fix in hand. */
     json_t *request; /* For the worker; NULL if there is none. */
     struct worker *worker;
+    char *csr;     /* What the worker waits to have signed. */
     json_t *said;  /* By the worker. */
     char *problem; /* Why the worker gave no answer; NULL if the agent was the one that died. */
     int settle_tries;
@@ -86,10 +87,19 @@ static void conclude(struct fixer *fixer, const char *outcome, const char *error
     note_outcome(fixer, id_in_hand(fixer), outcome, error, json_get_text(fixer->said, "output"));
 }
 
+static void ask_to_sign(const struct fixer *fixer)
+{
+    fixer->config.sign(fixer->config.context, id_in_hand(fixer), fixer->csr);
+}
+
 static void on_said(void *context, json_t *message)
 {
     struct fixer *fixer = context;
-    json_hold(&fixer->said, message);
+    xstrset(&fixer->csr, json_get_text(message, "csr"));
+    if (fixer->csr)
+        ask_to_sign(fixer);
+    else
+        json_hold(&fixer->said, message);
 }
 
 /* The lock is held for as long as a fix's worker lives. It is taken here, so that there is no
@@ -120,6 +130,7 @@ static void drop_worker(struct fixer *fixer)
     if (fixer->worker)
         worker_free(fixer->worker);
     fixer->worker = NULL;
+    xstrset(&fixer->csr, NULL);
 }
 
 static void settle(struct fixer *fixer);
@@ -257,6 +268,21 @@ void fixer_run(struct fixer *fixer, const struct fix_request *request)
         fetcher_start(fixer->fetcher, files, deadline_ms);
     else
         on_fetched(fixer, NULL);
+}
+
+void fixer_take_signed(struct fixer *fixer, const char *id, const json_t *answer)
+{
+    if (!fixer->csr || !text_equal(id, id_in_hand(fixer)))
+        return;
+    xstrset(&fixer->csr, NULL);
+    worker_tell(fixer->worker, answer);
+}
+
+void fixer_ask_again(struct fixer *fixer)
+{
+    fetcher_ask_again(fixer->fetcher);
+    if (fixer->csr)
+        ask_to_sign(fixer);
 }
 
 struct fetcher *fixer_fetcher(const struct fixer *fixer)

@@ -19,6 +19,7 @@ struct fixer_config {
 
     void (*answered)(void *context, const struct fix_answer *answer);
     void (*fetch)(void *context, const struct fetch_request *request);
+    void (*sign)(void *context, const char *fix_id, const char *csr);
     void *context;
 };
 
@@ -30,6 +31,12 @@ void fixer_free(struct fixer *fixer); /* Accepts NULL. */
 /* Each is answered when the fix is over, which may be at once. A known id is never run again. */
 void fixer_run(struct fixer *fixer, const struct fix_request *request);
 void fixer_ask(struct fixer *fixer, const char *id);
+
+/* What came of `sign`: an object with "certificate" or "error". */
+void fixer_take_signed(struct fixer *fixer, const char *id, const json_t *answer);
+
+/* There is a new link, on which to repeat an unanswered `fetch` or `sign`. */
+void fixer_ask_again(struct fixer *fixer);
 
 /* Where to report what comes of `fetch`. */
 struct fetcher *fixer_fetcher(const struct fixer *fixer);

@@ -116,6 +116,18 @@ void worker_proceed(struct worker *worker)
     send(worker->channel, "\n", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+void worker_tell(struct worker *worker, const json_t *message)
+{
+    struct buf line = {0};
+    json_write(&line, message);
+    buf_add_char(&line, '\n');
+    /* The socket has room for any real answer. Given part of one, the worker hears the end. */
+    if (send(worker->channel, line.data, line.length, MSG_DONTWAIT | MSG_NOSIGNAL) !=
+        (ssize_t)line.length)
+        shutdown(worker->channel, SHUT_WR);
+    buf_fini(&line);
+}
+
 /* A file in memory takes a request of any size at once, where a pipe would make us wait. */
 static int store_request(json_t *request, struct error *err)
 {

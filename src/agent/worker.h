@@ -29,6 +29,9 @@ struct worker *worker_start(const struct worker_config *config, json_t *request,
 /* Tell it that its marks are heeded. */
 void worker_proceed(struct worker *worker);
 
+/* Answer the question that it waits on. */
+void worker_tell(struct worker *worker, const json_t *message);
+
 /* Kill it and what it started. It says no more; `ended` follows, but a process that is stuck in
  * the kernel, as on a dead file server, may take any time over that. */
 void worker_stop(struct worker *worker);

@@ -19,6 +19,7 @@ struct api_config {
     struct file_store *files;
     const struct patch_keys *patch_keys;
     const struct vitals *vitals;
+    const char *service_ca; /* Its certificate, in PEM. */
     size_t connections_max; /* For each listening socket. */
 
     /* The join token, to be freed, that carries `secret` with this controller's addresses and CA.

@@ -115,7 +115,14 @@ static int list_certificates(struct request *request, struct buf *out, struct er
     return page_end(&page);
 }
 
+static int show_service_ca(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    return answer_with(out, json_pack("{ss}", "certificate", request->api->config.service_ca));
+}
+
 const struct route certificate_routes[] = {
+    {"GET", "/api/v1/service-ca", ROLE_READER, .answer = show_service_ca},
     {"GET", "/api/v1/certificates", ROLE_READER, .query = list_query, .paged = true,
      .answer = list_certificates},
     {0},

@@ -24,17 +24,25 @@ static int show(struct request *request, struct buf *out, struct error *err)
     return answer_rollout(request, request->names[0], out, err);
 }
 
-static bool has_state(const void *item, const void *state)
+struct filter {
+    int state;
+    bool all;
+};
+
+static bool is_listed(const void *item, const void *context)
 {
     const struct rollout *rollout = item;
-    return input_allows(*(const int *)state, rollout->state);
+    const struct filter *filter = context;
+    return input_allows(filter->state, rollout->state) &&
+           (filter->all || !rollout_is_routine(rollout));
 }
 
 static int list_rollouts(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    int state = input_choice(request->query, "state", rollout_state_names);
-    struct listing listing = {&request->core->rollouts.all, has_state, &state, view_rollout};
+    struct filter filter = {.state = input_choice(request->query, "state", rollout_state_names),
+                            .all = json_get_flag(request->query, "all")};
+    struct listing listing = {&request->core->rollouts.all, is_listed, &filter, view_rollout};
     return page_list(request, &listing, out);
 }
 
@@ -102,6 +110,7 @@ static const struct field start_query[] = {{.name = "dry_run", .type = FIELD_FLA
 
 static const struct field list_query[] = {
     {.name = "state", .type = FIELD_WORD, .words = rollout_state_names},
+    {.name = "all", .type = FIELD_FLAG},
     {0},
 };
 

@@ -39,8 +39,14 @@ static bool read_span(json_t *json, struct span *span)
            max_ms(span->from_wall_ms, span->until_wall_ms) <= YEAR_10000_WALL_MS;
 }
 
+bool chain_span_is_sound(json_t *json)
+{
+    struct span span;
+    return read_span(json, &span);
+}
+
 /* Certificates count in seconds. */
-static struct phrase date_text(int64_t wall_ms)
+struct phrase chain_date_text(int64_t wall_ms)
 {
     struct phrase date = time_text(wall_ms);
     char *fraction = strchr(date.text, '.');
@@ -72,17 +78,16 @@ static bool choose_path(json_t *paths, int64_t wall_ms, struct span *best, struc
     return true;
 }
 
-static void note_expiry(const struct span *span, int64_t warn_before_ms, int64_t wall_ms,
-                        struct verdict *verdict)
+void chain_note_expiry(const char *name, int64_t warn_wall_ms, int64_t until_wall_ms,
+                       int64_t wall_ms, struct verdict *verdict)
 {
-    int64_t warn_wall_ms = span->until_wall_ms - warn_before_ms;
-    verdict->expires_wall_ms = span->until_wall_ms;
-    verdict->expiry = wall_ms >= span->until_wall_ms ? EXPIRY_PAST
-                      : wall_ms >= warn_wall_ms      ? EXPIRY_SOON
-                                                     : EXPIRY_NONE;
-    snprintf(verdict->certificate, sizeof(verdict->certificate), "%s", span->until_by);
+    verdict->expires_wall_ms = until_wall_ms;
+    verdict->expiry = wall_ms >= until_wall_ms  ? EXPIRY_PAST
+                      : wall_ms >= warn_wall_ms ? EXPIRY_SOON
+                                                : EXPIRY_NONE;
+    snprintf(verdict->certificate, sizeof(verdict->certificate), "%s", name);
     look_again_at(verdict, warn_wall_ms, wall_ms);
-    look_again_at(verdict, span->until_wall_ms, wall_ms);
+    look_again_at(verdict, until_wall_ms, wall_ms);
 }
 
 static void judge_dead_end(json_t *end, struct verdict *verdict)
@@ -134,13 +139,14 @@ static void judge_wrong_name(json_t *leaf, const char *wanted, struct verdict *v
 static void judge_dates(const struct span *span, int64_t warn_before_ms, int64_t wall_ms,
                         struct verdict *verdict)
 {
-    struct phrase until = date_text(span->until_wall_ms), margin = duration_text(warn_before_ms);
+    struct phrase until = chain_date_text(span->until_wall_ms),
+                  margin = duration_text(warn_before_ms);
     if (verdict->expiry == EXPIRY_PAST)
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "expired: \"%s\" ran out on %s", span->until_by,
                      until.text);
     else if (wall_ms < span->from_wall_ms)
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "not yet valid: \"%s\" starts on %s",
-                     span->from_by, date_text(span->from_wall_ms).text);
+                     span->from_by, chain_date_text(span->from_wall_ms).text);
     else if (verdict->expiry == EXPIRY_SOON)
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "expiring: \"%s\" runs out on %s, within %s",
                      span->until_by, until.text, margin.text);
@@ -159,7 +165,8 @@ bool chain_judge(json_t *facts, int64_t warn_before_ms, int64_t wall_ms, struct 
         verdict_garbled(verdict);
         return false;
     }
-    note_expiry(&span, warn_before_ms, wall_ms, verdict);
+    chain_note_expiry(span.until_by, span.until_wall_ms - warn_before_ms, span.until_wall_ms,
+                      wall_ms, verdict);
 
     bool trusted = json_array_size(paths) > 0;
     const char *not_for = json_get_text(facts, "not_for");

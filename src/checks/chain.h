@@ -26,6 +26,15 @@ int chain_check_ca(json_t **value, struct error *err);
         .check = chain_check_ca                                                          \
     }
 
+/* Whether a span has its names, and dates that are safe to compute with. */
+bool chain_span_is_sound(json_t *json);
+
+struct phrase chain_date_text(int64_t wall_ms);
+
+/* Set the verdict's expiry from the certificate that sets the date, and when that will change. */
+void chain_note_expiry(const char *name, int64_t warn_wall_ms, int64_t until_wall_ms,
+                       int64_t wall_ms, struct verdict *verdict);
+
 /* Gives the whole verdict. Returns false if the chain has no path, and so is not trusted. */
 bool chain_judge(json_t *facts, int64_t warn_before_ms, int64_t wall_ms, struct verdict *verdict);
 #endif

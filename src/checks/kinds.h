@@ -5,6 +5,7 @@
 
 #define DC_CERT_CHECK "dc-cert"
 
+extern const struct check_kind certificate_kind;
 extern const struct check_kind command_kind;
 extern const struct check_kind dc_cert_kind;
 extern const struct check_kind file_kind;

@@ -7,6 +7,7 @@
 #include "controller/authority.h"
 #include "controller/files.h"
 #include "controller/pulse_keys.h"
+#include "controller/service_ca.h"
 #include "core/core.h"
 
 /* All borrowed. */
@@ -14,6 +15,7 @@ struct agents_config {
     struct event_base *loop;
     struct core *core;
     struct authority *authority;
+    const struct service_ca *service_ca;
     struct pulse_keys *pulse_keys;
     struct files *files;    /* To be closed between agents_stop() and agents_free(). */
     size_t connections_max; /* What the open-file limit leaves for agents. */

@@ -1,9 +1,12 @@
-/* Sends fixes to an agent, takes their results, and serves the files that they need. */
+/* Sends fixes to an agent, takes their results, and serves the files and certificates that they
+ * need. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "checks/kinds.h"
 #include "controller/agents_state.h"
 #include "core/rollout.h"
 #include "link/fix.h"
@@ -105,13 +108,19 @@ static void send_chunk(struct job *job)
     free(read);
 }
 
-/* Files hold secrets, and one host's are not for another. */
-static bool may_fetch(const struct peer *peer, const char *fix_id, const char *sha256)
+/* The audit that this fix is for, if the peer's own host is running it; else NULL. */
+static const struct audit *subject_of(const struct peer *peer, const char *fix_id)
 {
     const struct core *core = peer->agents->config.core;
     const struct link *link;
     HASH_FIND(hh, core->links, &peer->id, sizeof(peer->id), link);
-    const struct audit *subject = link ? rollouts_fix_subject(core, link->host, fix_id) : NULL;
+    return link ? rollouts_fix_subject(core, link->host, fix_id) : NULL;
+}
+
+/* Files hold secrets, and one host's are not for another. */
+static bool may_fetch(const struct peer *peer, const char *fix_id, const char *sha256)
+{
+    const struct audit *subject = subject_of(peer, fix_id);
     if (!subject)
         return false;
     json_t *named = json_object();
@@ -146,5 +155,39 @@ int fix_serve_fetch(void *context, json_t *message, struct error *err)
     snprintf(read->chunk.name.hex, sizeof(read->chunk.name.hex), "%s", sha256);
     peer->reads++;
     pool_submit(peer->agents->config.files->readers, &read->job);
+    return 0;
+}
+
+/* A new connection may ask again, since the answer can have been lost with the old one. */
+static char *sign(struct peer *peer, const char *fix_id, const char *csr, struct error *err)
+{
+    const struct audit *subject = subject_of(peer, fix_id);
+    struct digest fix = digest_of(fix_id, strlen(fix_id));
+    if (!subject || subject->binding->kind != &certificate_kind || !subject->binding->spec) {
+        error_set(err, "no fix that this host is running needs a certificate");
+        return NULL;
+    }
+    if (text_equal(fix.hex, peer->signed_fix.hex)) {
+        error_set(err, "this fix has had its certificate");
+        return NULL;
+    }
+    peer->signed_fix = fix;
+    return service_ca_issue(peer->agents->config.service_ca, csr, subject->binding->spec, err);
+}
+
+int fix_serve_sign(void *context, json_t *message, struct error *err)
+{
+    struct peer *peer = context;
+    const char *fix_id = json_get_text(message, "fix"), *csr = json_get_text(message, "csr");
+    if (!fix_id || strlen(fix_id) > FIX_ID_LENGTH_MAX || !csr)
+        return error_invalid(err, "bad frame: a sign needs a fix and a csr");
+    struct error why;
+    char *certificate = sign(peer, fix_id, csr, &why);
+    json_t *answer = message_new("signed");
+    json_put_text(answer, "fix", fix_id);
+    json_put_text(answer, certificate ? "certificate" : "error",
+                  certificate ? certificate : why.text);
+    channel_send(peer->channel, answer);
+    free(certificate);
     return 0;
 }

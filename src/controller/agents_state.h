@@ -4,7 +4,7 @@
  *   agents_join.c       a token for a certificate
  *   agents_renewal.c    the certificates and roots that follow the first
  *   agents_talk.c       the hello and all that follows it
- *   agents_fix.c        fixes and their files */
+ *   agents_fix.c        fixes, their files and their certificates */
 #ifndef CONTROLLER_AGENTS_STATE_H
 #define CONTROLLER_AGENTS_STATE_H
 #include "base/log.h"
@@ -56,6 +56,7 @@ struct peer {
     int64_t stranger_since_ms;
     size_t reads; /* Of chunks for it, on the pool. */
     struct peer_renewal renewal;
+    struct digest signed_fix; /* Of the id of the last fix that was given a certificate. */
     UT_hash_handle hh;
 };
 
@@ -124,7 +125,8 @@ int talk_check_protocol(const json_t *message, struct error *err);
 
 void fix_send(struct peer *peer, const struct action *action);
 
-/* The message handlers for "fix_result" and "fetch". */
+/* The message handlers for "fix_result", "fetch" and "sign". */
 int fix_take_result(void *context, json_t *message, struct error *err);
 int fix_serve_fetch(void *context, json_t *message, struct error *err);
+int fix_serve_sign(void *context, json_t *message, struct error *err);
 #endif

@@ -146,6 +146,7 @@ static const struct message_handler from_agents[] = {
     {"renewed", renewal_take_answer},
     {"fix_result", fix_take_result},
     {"fetch", fix_serve_fetch},
+    {"sign", fix_serve_sign},
     {0},
 };
 

@@ -28,6 +28,7 @@ struct services {
     const struct data_folder *folder;
     struct vitals *vitals;
     struct authority *authority;
+    struct service_ca *service_ca;
     struct addresses advertised;
     int api_fd, agent_fd; /* -1 once handed over. */
     struct pool *documents, *patch_pool;
@@ -175,6 +176,7 @@ static int start_api(struct services *services, struct event_base *loop, struct 
         .patch_keys = &services->patch_keys,
         .vitals = services->vitals,
         .connections_max = connections_max,
+        .service_ca = service_ca_pem(services->service_ca),
         .join_token_text = join_token_text,
         .ca_describe = ca_describe,
         .ca_rotate = ca_rotate,
@@ -215,6 +217,9 @@ int services_start(struct services *services, struct event_base *loop, struct co
 {
     size_t files = open_files_raise_limit(), reserved = files_reserved(files);
     services->pulse_keys = pulse_keys_new(core);
+    services->service_ca = service_ca_open(services->folder->path, err);
+    if (!services->service_ca)
+        return -1;
     services->files = files_open(services->folder->files, loop, core, err);
     if (!services->files)
         return -1;
@@ -222,6 +227,7 @@ int services_start(struct services *services, struct event_base *loop, struct co
         .loop = loop,
         .core = core,
         .authority = authority,
+        .service_ca = services->service_ca,
         .files = services->files,
         .pulse_keys = services->pulse_keys,
         .connections_max = files - reserved - files_for_probes(files),
@@ -250,12 +256,24 @@ int services_start(struct services *services, struct event_base *loop, struct co
     return 0;
 }
 
-void services_act(struct services *services, const struct action *action)
+static void pass_on(struct services *services, const struct action *action)
 {
     if (action->type == ACTION_PROBE && !action->link && !json_object_get(action->body, "site"))
         inquirer_ask(services->inquirer, action);
     else
         agents_act(services->agents, action);
+}
+
+void services_act(struct services *services, const struct action *action)
+{
+    if (action->type != ACTION_PROBE || !services->service_ca) {
+        pass_on(services, action);
+        return;
+    }
+    struct action supplied = *action;
+    supplied.body = service_ca_supply(services->service_ca, action->probe.kind, action->body);
+    pass_on(services, &supplied);
+    json_decref(supplied.body);
 }
 
 void services_read_pulses(struct services *services)
@@ -303,6 +321,7 @@ void services_free(struct services *services)
     steward_free(services->steward);
     agents_free(services->agents);
     pulse_keys_free(services->pulse_keys);
+    service_ca_free(services->service_ca);
     if (services->api_fd >= 0)
         close(services->api_fd);
     if (services->agent_fd >= 0)

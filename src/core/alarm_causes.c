@@ -105,7 +105,7 @@ static void want_for_audit(struct alarm_round *round, const struct audit *audit,
         alarm_want(round, ALARM_CHECK_FAILING, SEVERITY_MINOR, entity,
                    "%s cannot be audited%s%s: %s", audit->name, audit->host ? " on " : "",
                    audit->host ? audit->host->name : "", failing);
-    if (audit->conclusive == STATUS_OUT_OF_SYNC) {
+    if (audit->conclusive == STATUS_OUT_OF_SYNC && !audit->routine) {
         char *drift = describe_drift(round->core, audit);
         alarm_want(round, ALARM_OUT_OF_SYNC, SEVERITY_MAJOR, entity, "%s", drift);
         want_for_expiry(round, audit, entity, drift);

@@ -150,7 +150,7 @@ static void judge_failure(struct assessment *a, struct host *host, struct host_h
 
 bool audit_degrades(const struct audit *audit)
 {
-    return audit->check->spec.degrade && audit->conclusive == STATUS_OUT_OF_SYNC;
+    return audit->check->spec.degrade && audit->conclusive == STATUS_OUT_OF_SYNC && !audit->routine;
 }
 
 static bool is_degraded_by_check(const struct host *host)

@@ -73,8 +73,9 @@ static void publish(struct core *core, struct audit *audit)
 static void refresh(struct core *core, struct audit *audit)
 {
     enum expiry expiry = audit->expiry;
+    bool routine = audit->routine;
     int64_t status_holds_until_ms = status_update(core, audit);
-    if (audit->expiry != expiry)
+    if (audit->expiry != expiry || audit->routine != routine)
         publish(core, audit);
     if (audit->status == STATUS_OUT_OF_SYNC && audit->binding->kind->automatic)
         renewal_wanted(core);

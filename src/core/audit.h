@@ -57,7 +57,8 @@ struct audit {
     int64_t due_ms;    /* Of the next request, or of the pending one's deadline; or NEVER. */
 
     enum status status;
-    bool urgent;             /* Out of sync, and what it checks is down. */
+    bool urgent;  /* Out of sync, and what it checks is down. */
+    bool routine; /* Out of sync for now, as planned: it raises no alarm and degrades nothing. */
     enum status conclusive;  /* The last status that was not unknown, if any. */
     enum expiry expiry;      /* As of that status; but see check_kind.expires_offline. */
     int64_t expires_wall_ms; /* Of the last known verdict; 0 if that has no date. */

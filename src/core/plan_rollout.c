@@ -165,12 +165,14 @@ struct rollout *rollout_draft(const struct core *core, json_t *written, host_fil
 
 static void forget_old_rollouts(const struct rollouts *rollouts, struct change *change)
 {
-    size_t ended = rollouts->all.count - rollouts->live.count;
-    INDEX_FOREACH(const struct rollout, rollout, &rollouts->all) {
-        if (ended >= ROLLOUTS_ENDED_MAX && !index_find(&rollouts->live, rollout->name)) {
+    size_t routine = 0, others = 0;
+    for (size_t i = rollouts->all.count; i-- > 0;) {
+        const struct rollout *rollout = rollouts->all.items[i];
+        if (index_find(&rollouts->live, rollout->name))
+            continue;
+        if (rollout_is_routine(rollout) ? ++routine >= ROLLOUTS_ROUTINE_MAX
+                                        : ++others >= ROLLOUTS_ENDED_MAX)
             batch_delete(&change->batch, ROLLOUT_KEY, rollout->name);
-            ended--;
-        }
     }
 }
 

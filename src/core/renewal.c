@@ -6,7 +6,8 @@
 
 #define GATHER_MS 250 /* For hosts that fall due together to share a rollout. */
 #define LOOK_AGAIN_MS (10 * SECOND_MS)
-#define HOST_GAP_MS (2 * SECOND_MS) /* In case something keeps undoing the fix. */
+#define HOST_GAP_MS (2 * SECOND_MS)      /* In case something keeps undoing the fix. */
+#define LIVE_MAX (ROLLOUTS_LIVE_MAX / 2) /* The rest are kept for operators. */
 #define UNLIMITED 1000000
 
 struct renewal_look {
@@ -39,15 +40,27 @@ static bool is_due(const struct core *core, const struct host *host, void *conte
         host->subcloud->spec.management != MANAGEMENT_MANAGED)
         return false;
     look->renewal->waiting = true;
-    return !host->spec.locked && !is_spoken_for(core, audit) &&
-           subcloud_window_wait_ms(core, host->subcloud) == 0;
+    return host->health.reachable && !host->spec.locked && !host->health.identity.contest &&
+           !core->isolation.active && subcloud_window_wait_ms(core, host->subcloud) == 0 &&
+           !is_spoken_for(core, audit);
+}
+
+static bool has_room(const struct rollouts *rollouts)
+{
+    size_t live = 0;
+    INDEX_FOREACH(const struct rollout, rollout, &rollouts->live)
+        live += rollout_is_automatic(rollout);
+    return live < LIVE_MAX;
 }
 
 static int plan(struct write *write, const struct core *core, struct change *change,
                 struct error *err)
 {
     struct renewal *renewal = CONTAINER_OF(write, struct renewal, write);
-    renewal->started = renewal->waiting = false;
+    renewal->started = false;
+    renewal->waiting = !has_room(&core->rollouts);
+    if (renewal->waiting)
+        return 0;
     INDEX_FOREACH(const struct check, check, &core->fleet.checks) {
         if (!check->spec.kind->automatic || check->subclouds[STATUS_OUT_OF_SYNC] == 0)
             continue;

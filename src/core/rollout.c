@@ -17,6 +17,17 @@ const char *rollout_id(const struct rollout *rollout)
     return rollout->name + strspn(rollout->name, "0");
 }
 
+bool rollout_is_automatic(const struct rollout *rollout)
+{
+    return text_equal(json_get_text(rollout->stored.json, "user"), RENEWAL_USER);
+}
+
+bool rollout_is_routine(const struct rollout *rollout)
+{
+    return rollout->stored.ended && rollout->counts[STEP_FAILED] == 0 &&
+           rollout_is_automatic(rollout);
+}
+
 void rollouts_count(const struct rollouts *rollouts, size_t by_state[ROLLOUT_STATE_COUNT])
 {
     memset(by_state, 0, ROLLOUT_STATE_COUNT * sizeof(*by_state));
@@ -160,7 +171,10 @@ static void plan_rollout(struct rollout *rollout, struct change *change)
     if (!pauses && !is_ending(rollout))
         return;
     json_t *record = json_copy(rollout->stored.json);
-    if (pauses)
+    /* Nobody watches an automatic one, to resume it. Another takes over with the new spec. */
+    if (pauses && rollout_is_automatic(rollout))
+        json_put_flag(record, "aborted", true);
+    else if (pauses)
         json_put_text(record, "paused", rollout->pause_proposed);
     else
         json_put(record, "ended_at", json_time(change->now.wall_ms));

@@ -13,7 +13,8 @@
 #define ROLLOUT_KEY "rollout/%s"
 #define STEP_KEY ROLLOUT_KEY "/%s/%s"
 #define ROLLOUTS_LIVE_MAX 100
-#define ROLLOUTS_ENDED_MAX 100 /* Older ones are forgotten when the next starts. */
+#define ROLLOUTS_ENDED_MAX 100  /* Older ones are forgotten when the next starts. */
+#define ROLLOUTS_ROUTINE_MAX 20 /* The same for routine ones, which are counted apart. */
 #define FIX_OUTPUT_BYTES_MAX 4096
 
 enum rollout_state {
@@ -185,6 +186,10 @@ void rollouts_count(const struct rollouts *rollouts, size_t by_state[ROLLOUT_STA
 /* NULL with ERROR_NOT_FOUND. */
 struct rollout *rollout_find(const struct core *core, const char *id, struct error *err);
 const char *rollout_id(const struct rollout *rollout);
+
+/* Started by the core (renewal.h); and routine if it has also ended with no step failed. */
+bool rollout_is_automatic(const struct rollout *rollout);
+bool rollout_is_routine(const struct rollout *rollout);
 
 /* {id, state, waiting_for (a sentence; null once it has ended), only_deferred, total,
  *  counts: {STATE: N}, user, created_at, ended_at, checks, select, gates, max_parallel,

@@ -66,7 +66,9 @@ static void classify(struct core *core, struct step *step)
     if (!step->opened && !rollout->stored.aborted)
         open_step(core, step);
     set_hindrance(step, hindrance_of(core, step));
-    if (hindrance_state(step->hindrance) == STEP_SKIPPED)
+    enum step_state state = hindrance_state(step->hindrance);
+    /* An automatic rollout waits for nobody, so that it ends; a later one takes that host. */
+    if (state == STEP_SKIPPED || (state == STEP_DEFERRED && rollout_is_automatic(rollout)))
         step_skip(core, step);
     else if (step->hindrance == HINDRANCE_SPEC_CHANGED && rollout_may_fix(rollout) &&
              !rollout_changed_check(core, rollout)) /* The review pauses for that, by name. */

@@ -158,6 +158,16 @@ static int64_t holds_until_ms(const struct verdict *verdict, struct instant now)
     return now.mono_ms + max_ms(valid_for_ms, 1);
 }
 
+/* An audit in the middle of a routine fix sees it half done, which is routine too. */
+static bool is_routine(const struct core *core, const struct audit *audit,
+                       const struct verdict *verdict)
+{
+    if (verdict->status != STATUS_OUT_OF_SYNC || verdict->expiry != EXPIRY_NONE || !audit->host)
+        return false;
+    return verdict->routine ||
+           (audit->routine && rollouts_holder(core, audit->subcloud->name, audit->host->name));
+}
+
 int64_t status_update(struct core *core, struct audit *audit)
 {
     struct verdict verdict;
@@ -167,8 +177,10 @@ int64_t status_update(struct core *core, struct audit *audit)
         audit->expires_wall_ms = verdict.expires_wall_ms;
     else if (!facts_bear_on(audit, audit->binding))
         audit->expires_wall_ms = 0;
-    if (status != STATUS_UNKNOWN)
+    if (status != STATUS_UNKNOWN) {
         audit->expiry = verdict.expiry;
+        audit->routine = is_routine(core, audit, &verdict);
+    }
     audit->urgent = status == STATUS_OUT_OF_SYNC && verdict.urgent;
     if (status != audit->status) {
         count_audit(core, audit, -1);

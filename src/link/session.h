@@ -33,6 +33,9 @@ struct session_handlers {
     void (*chunk)(void *context, const struct chunk *chunk);
     void (*fetch_refused)(void *context, const char *sha256, const char *why);
 
+    /* Optional: the answer to session_sign(), an object with "certificate" or "error". */
+    void (*signed_for)(void *context, const char *fix_id, const json_t *answer);
+
     /* The join was refused for good, and the session has stopped. */
     void (*refused)(void *context, const struct error *why);
 
@@ -68,9 +71,10 @@ void session_answer_error(struct session *session, const char *check, uint64_t r
 /* Something that the check looks at has changed. */
 void session_notice_change(struct session *session, const char *check);
 
-/* Both are dropped while offline. The controller then asks again; a fetch must be repeated. */
+/* All are dropped while offline. The controller asks for an answer again; repeat the others. */
 void session_answer_fix(struct session *session, const struct fix_answer *answer);
 void session_fetch(struct session *session, const struct fetch_request *request);
+void session_sign(struct session *session, const char *fix_id, const char *csr);
 
 int64_t session_download_rate(const struct session *session); /* Bytes a second; 0: no limit. */
 #endif

@@ -1,4 +1,4 @@
-/* A session's messages about fixes and their files. */
+/* A session's messages about fixes, their files and their certificates. */
 #include <string.h>
 
 #include "link/session_state.h"
@@ -50,6 +50,16 @@ int session_on_fetch_refused(void *context, json_t *message, struct error *err)
     return 0;
 }
 
+int session_on_signed(void *context, json_t *message, struct error *err)
+{
+    (void)err;
+    const struct session_config *config = &((struct session *)context)->config;
+    if (config->handlers->signed_for)
+        config->handlers->signed_for(config->context, json_get_text_or(message, "fix", ""),
+                                     message);
+    return 0;
+}
+
 int session_on_chunk(struct session *session, const struct frame *frame, struct error *err)
 {
     struct chunk chunk;
@@ -81,6 +91,13 @@ void session_fetch(struct session *session, const struct fetch_request *request)
     json_put_int(fetch, "offset", (int64_t)request->offset);
     json_put_int(fetch, "length", (int64_t)request->length);
     channel_send(session->channel, fetch);
+}
+
+void session_sign(struct session *session, const char *fix_id, const char *csr)
+{
+    if (session->state == SESSION_ONLINE)
+        channel_send(session->channel,
+                     json_pack("{ss ss ss}", "type", "sign", "fix", fix_id, "csr", csr));
 }
 
 int64_t session_download_rate(const struct session *session)

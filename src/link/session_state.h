@@ -63,9 +63,10 @@ void session_send_pulse(struct session *session, struct pulse pulse);
 int session_introduce(struct session *session, struct error *err);
 int session_hear(struct session *session, const struct frame *frame, struct error *err);
 
-/* session_fix.c. The first three are message handlers. */
+/* session_fix.c. All but the last are message handlers. */
 int session_on_fix(void *context, json_t *message, struct error *err);
 int session_on_ask_fix(void *context, json_t *message, struct error *err);
 int session_on_fetch_refused(void *context, json_t *message, struct error *err);
+int session_on_signed(void *context, json_t *message, struct error *err);
 int session_on_chunk(struct session *session, const struct frame *frame, struct error *err);
 #endif

@@ -210,6 +210,7 @@ static const struct message_handler while_online[] = {
     {"fix", session_on_fix},
     {"ask_fix", session_on_ask_fix},
     {"fetch_refused", session_on_fetch_refused},
+    {"signed", session_on_signed},
     {"configure", on_configure},
     {"renew", session_on_renew},
     {"goodbye", on_goodbye},

@@ -24,6 +24,9 @@ struct fix_context {
     const char *files; /* The folder that holds each of the input's `files`, named by its hash. */
     const char *reboot_command; /* Or NULL. */
     struct buf output;          /* The end of what its programs printed. Only admins see it. */
+
+    /* Have the controller sign a certificate request. The caller frees the certificate (PEM). */
+    char *(*sign)(const struct fix_context *context, const char *request, struct error *err);
 };
 
 struct probe {
@@ -52,6 +55,7 @@ struct probe {
     int (*recover)(const struct root *root, struct error *err);
 };
 
+extern const struct probe certificate_probe;
 extern const struct probe command_probe;
 extern const struct probe file_probe;
 extern const struct probe http_probe;

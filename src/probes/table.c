@@ -1,8 +1,8 @@
 #include "probes/probe.h"
 
-static const struct probe *const probes[] = {&command_probe, &file_probe,       &package_probe,
-                                             &patch_probe,   &service_probe,    &tls_probe,
-                                             &http_probe,    &kubernetes_probe, &kube_rootca_probe};
+static const struct probe *const probes[] = {
+    &certificate_probe, &command_probe, &file_probe, &package_probe,    &patch_probe,
+    &service_probe,     &tls_probe,     &http_probe, &kubernetes_probe, &kube_rootca_probe};
 
 const struct probe *probe_find(const char *kind)
 {

@@ -13,8 +13,9 @@
  *
  * With --fix, the request is {"id", "kind", "input", "root", "state", "subcloud", "host", "files",
  * "reboot_command" (or null), "deadline_ms"}, and the worker is given the fix lock, already taken.
- * Its one line is {"error" (null on success), "output"}. It outlives the agent. The fix is over
+ * Its last line is {"error" (null on success), "output"}. It outlives the agent. The fix is over
  * when the worker has ended.
+ * Before that line it may say {"csr"} and wait for a line with "certificate" or "error".
  *
  * With --settle, the request is {"id", "root", "state"}. The worker waits for the fix lock, kills
  * what is left of that fix if its worker was killed, repairs what it left half done, and waits for

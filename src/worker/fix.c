@@ -17,6 +17,7 @@
 #include "probes/worker_protocol.h"
 #include "sys/clock.h"
 #include "worker/purge.h"
+#include "worker/sign.h"
 
 /* After the deadline, for the fixer to notice it and hand in its output. */
 #define LAST_WORDS_MS (2 * SECOND_MS)
@@ -52,6 +53,7 @@ static int do_fix(json_t *request, int (*answer)(json_t *))
         .host.deadline_ms = json_get_int(request, "deadline_ms", 0),
         .host.fix_id = json_get_text_or(request, "id", ""),
         .files = json_get_text_or(request, "files", ""),
+        .sign = sign_through_agent,
         .reboot_command = json_get_text(request, "reboot_command"),
     };
     struct error err;
