@@ -568,7 +568,7 @@ paths:
         - name: all
           in: query
           schema: {type: boolean}
-          description: Also list automatic rollouts that ended with no failed step
+          description: Also list automatic rollouts that are complete or aborted
       responses:
         "200":
           description: One page

@@ -172,7 +172,7 @@ static const struct flag start_flags[] = {
 };
 
 static const struct flag list_flags[] = {
-    {"all", .help = "also automatic ones that ended with no failure", .type = FLAG_SWITCH},
+    {"all", .help = "also automatic ones that ended and need nothing", .type = FLAG_SWITCH},
     {"state", .help = "only those in this state",
      .words = WORDS("running", "paused", "complete", "failed", "aborted")},
     {0},

@@ -24,8 +24,8 @@ bool rollout_is_automatic(const struct rollout *rollout)
 
 bool rollout_is_routine(const struct rollout *rollout)
 {
-    return rollout->stored.ended && rollout->counts[STEP_FAILED] == 0 &&
-           rollout_is_automatic(rollout);
+    return rollout->stored.ended && rollout_is_automatic(rollout) &&
+           (rollout->counts[STEP_FAILED] == 0 || rollout->stored.aborted);
 }
 
 void rollouts_count(const struct rollouts *rollouts, size_t by_state[ROLLOUT_STATE_COUNT])

@@ -187,7 +187,7 @@ void rollouts_count(const struct rollouts *rollouts, size_t by_state[ROLLOUT_STA
 struct rollout *rollout_find(const struct core *core, const char *id, struct error *err);
 const char *rollout_id(const struct rollout *rollout);
 
-/* Started by the core (renewal.h); and routine if it has also ended with no step failed. */
+/* Started by the core (renewal.h); and routine if it has also ended and waits for no operator. */
 bool rollout_is_automatic(const struct rollout *rollout);
 bool rollout_is_routine(const struct rollout *rollout);
 

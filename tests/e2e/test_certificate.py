@@ -4,6 +4,7 @@ import socket
 import ssl
 import stat
 import subprocess
+import time
 
 import pytest
 
@@ -14,7 +15,6 @@ from harness.wire import Wire, agent_credentials
 
 NAME = "api.example.test"
 CERT, KEY = "/etc/tls/api.pem", "/etc/tls/api.key"
-COUNT_RELOADS = ["sh", "-c", "echo >> reloads"]
 
 
 def apply(controller, more=None, **keys):
@@ -141,7 +141,7 @@ def test_a_served_certificate_is_renewed_again_and_again(controller, agent, serv
 
 
 def test_only_an_overdue_renewal_raises_an_alarm(controller, agent):
-    apply(controller, lifetime="30s", degrade=True)
+    apply(controller, lifetime="20s", degrade=True)
     wait_idle(controller)
     controller.cli("host", "lock", "berlin/host-1")
     issued = agent.path(CERT).read_text()
@@ -318,21 +318,38 @@ def test_the_service_ca_is_its_own_and_is_never_replaced_unasked(controller):
 
 
 def test_renewals_do_not_push_other_rollouts_out_of_the_history(controller, agent):
-    motd = {"checks": {"motd": {"kind": "file", "path": "/etc/motd", "content": "hello"}}}
-    apply(controller, motd, select="subcloud=none")
+    checks = {"motd": {"kind": "file", "path": "/etc/motd", "content": "hello"}}
+    controller.apply(json.dumps({"checks": checks}))
     controller.cli("rollout", "start", "motd", "--wait")
-    agents = [agent, *(controller.agent(f"site-{number}") for number in range(2))]
-    apply(controller, motd)
+    for number in range(20):
+        checks[f"cert-{number}"] = {"kind": "certificate", "names": [NAME],
+                                    "cert_file": f"/{number}.pem", "key_file": f"/{number}.pem"}
+    controller.apply(json.dumps({"checks": checks}))
+    wait_for(lambda: sum(bool(each["ended_at"])
+                         for each in controller.items("/rollouts", all="true")) == 21)
 
-    def newest_after_undoing_the_fix():
-        for each in agents:
-            if not controller.items("/rollouts", state="running"):
-                each.path(CERT).unlink(missing_ok=True)
-        return int(controller.items("/rollouts", all="true")[-1]["id"])
-    wait_for(lambda: newest_after_undoing_the_fix() > 22, timeout=5 * DEADLINE_S)
-
+    apply(controller, {"checks": checks})
+    wait_idle(controller)
     kept = [each["id"] for each in controller.items("/rollouts", all="true")]
-    assert kept[0] == "1" and "2" not in kept
+    assert kept == ["1", *map(str, range(3, 23))]
+    assert [each["id"] for each in controller.items("/rollouts")] == ["1"]
+
+
+def test_renewals_keep_to_windows_and_group_limits(controller):
+    agents = [controller.agent(name) for name in ("berlin", "paris", "rome")]
+    closed = time.strftime("%H:00-%H:30", time.gmtime(time.time() + 12 * 3600))
+    fleet = {"groups": {"default": {"max_parallel": 1}, "night": {"window": closed}},
+             "subclouds": {"rome": {"group": "night", "timezone": "UTC"}}}
+    turn = controller.lab.folder / "turn"
+    apply(controller, fleet,
+          reload=["sh", "-c", 'mkdir "$0" && sleep 1 && rmdir "$0"', str(turn)])
+    for subcloud in ("berlin", "paris"):
+        controller.wait_check(subcloud, "cert", "in-sync")
+    assert not agents[2].path(CERT).exists()
+
+    fleet["subclouds"]["rome"]["group"] = "default"
+    controller.apply(json.dumps(fleet))
+    controller.wait_check("rome", "cert", "in-sync")
 
 
 @pytest.mark.parametrize("keys, complaint", [
