@@ -565,10 +565,7 @@ paths:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/rollout_state"
-        - name: all
-          in: query
-          schema: {type: boolean}
-          description: Also list automatic rollouts that are complete or aborted
+        - $ref: "#/components/parameters/all_rollouts"
       responses:
         "200":
           description: One page
@@ -846,6 +843,8 @@ components:
     release: {name: release, in: query, schema: *text, description: A patch's `sw_version`}
     patch_status: {name: status, in: query, schema: *status, description: The status of `patching`}
     dry_run: {name: dry_run, in: query, schema: &flag {type: boolean}}
+    all_rollouts: {name: all, in: query, schema: *flag,
+                   description: Also automatic ones that are complete or aborted}
     prune: {name: prune, in: query, schema: *flag}
     expiry: {name: expiry, in: query, schema: &expiry {enum: [valid, expiring, expired]}}
     severity:

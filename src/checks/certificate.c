@@ -276,6 +276,7 @@ const struct check_kind certificate_kind = {
     .fields = fields,
     .places = CHECK_ON_AGENT,
     .automatic = true,
+    .expires_offline = true,
     .validate = validate,
     .bind = bind,
     .judge = judge,

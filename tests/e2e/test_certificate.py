@@ -159,6 +159,15 @@ def test_only_an_overdue_renewal_raises_an_alarm(controller, agent):
     assert agent.path(CERT).read_text() != issued
 
 
+def test_a_certificate_that_runs_out_on_an_offline_host_raises_an_alarm(controller, agent):
+    apply(controller, lifetime="10s")
+    wait_idle(controller)
+    agent.stop()
+    wait_for(lambda: "500.210" in alarm_ids(controller))
+    agent.start()
+    wait_for(lambda: "500.210" not in alarm_ids(controller))
+
+
 def test_fault_23_renewed_but_not_in_use(controller, agent, service):
     apply(controller, **service.keys)
     service.start()

@@ -32,7 +32,7 @@ def test_the_first_start_needs_no_set_up_and_keeps_its_files_private(controller)
     assert controller.data.stat().st_mode & 0o777 == 0o700
     files = {path.name: path.stat().st_mode & 0o777 for path in controller.data.iterdir()}
     assert files["admin.token"] == files["client.yaml"] == files["muster.db"] == 0o600
-    assert [name for name, mode in files.items() if mode & 0o077 and name != "ca.pem"] == []
+    assert {name for name, mode in files.items() if mode & 0o077} <= {"ca.pem", "service-ca.pem"}
 
     config = yaml.safe_load((controller.data / "client.yaml").read_text())
     assert config == {"url": f"unix://{controller.data}/api.sock", "token": controller.token}
