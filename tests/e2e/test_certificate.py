@@ -11,7 +11,7 @@ import pytest
 from harness import DEADLINE_S, wait_for
 from harness.certificates import Nginx
 from harness.network import wait_reason
-from harness.wire import Wire, agent_credentials
+from harness.wire import Wire, agent_credentials, controller_credentials
 
 NAME = "api.example.test"
 CERT, KEY = "/etc/tls/api.pem", "/etc/tls/api.key"
@@ -297,6 +297,29 @@ def test_only_a_running_fix_gets_a_certificate_and_only_for_its_names(controller
         assert "no fix that this host is running" in sign(fix)["error"]
 
 
+def test_a_request_is_repeated_on_a_new_link_and_a_refusal_changes_nothing(controller, agent):
+    credentials = controller_credentials(controller)
+    controller.stop()
+
+    def greet(listener):
+        wire = Wire.answer(listener, credentials)
+        wire.send("welcome", protocol=1, epoch=wire.expect("hello")["epoch"], wall_ms=0)
+        wire.send("configure", settings={"period_ms": 1000, "link_timeout_ms": 600_000})
+        return wire
+
+    with socket.create_server(("127.0.0.1", controller.agent_port)) as listener:
+        with greet(listener) as wire:
+            wire.send("fix", id="one", check="cert", kind="certificate", timeout_ms=600_000,
+                      input={"cert_file": CERT, "key_file": KEY, "names": [NAME]})
+            request = wire.expect("sign")
+        with greet(listener) as wire:
+            assert wire.expect("sign") == request
+            wire.send("signed", fix="one", error="not today")
+            assert wire.expect("fix_result")["error"].endswith("refused to sign: not today")
+    assert set(request) == {"type", "fix", "csr"} and "PRIVATE" not in request["csr"]
+    assert not agent.path("/etc/tls").exists()
+
+
 def test_checks_can_trust_the_service_ca(controller, agent, service):
     tls = {"kind": "tls", "address": service.address, "ca": "muster", "retry_max": "1s"}
     checks = {"near": tls, "far": {**tls, "from": "controller"},
@@ -346,7 +369,8 @@ def test_renewals_do_not_push_other_rollouts_out_of_the_history(controller, agen
 
 def test_renewals_keep_to_windows_and_group_limits(controller):
     agents = [controller.agent(name) for name in ("berlin", "paris", "rome")]
-    closed = time.strftime("%H:00-%H:30", time.gmtime(time.time() + 12 * 3600))
+    hour = (time.gmtime().tm_hour + 12) % 24
+    closed = {"from": f"{hour:02}:00", "to": f"{hour:02}:30"}
     fleet = {"groups": {"default": {"max_parallel": 1}, "night": {"window": closed}},
              "subclouds": {"rome": {"group": "night", "timezone": "UTC"}}}
     turn = controller.lab.folder / "turn"
