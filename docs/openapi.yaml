@@ -180,6 +180,55 @@ paths:
           description: OK
           content: {text/plain: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/v1/map:
+    get:
+      summary: The state of every subcloud, by group, for up to 100,000
+      x-role: reader
+      responses:
+        "200":
+          description: "`states` has a digit for each of a group's subclouds: its state's place in `legend`"
+          content:
+            application/json:
+              schema:
+                properties:
+                  total: {type: integer}
+                  shown: {type: integer}
+                  legend: {type: array, items: {type: string}}
+                  groups: {type: array, items: {properties: {name: {type: string}, subclouds: {type: array, items: {type: string}}, states: {type: string}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/causes:
+    get:
+      summary: The 20 commonest reasons for which online subclouds are out of sync or cannot be audited
+      x-role: reader
+      responses:
+        "200":
+          description: One page, the commonest first. A subcloud counts once for each check
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {properties: {check: {type: string}, status: {type: string}, reason: {type: string}, subclouds: {type: integer}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/sign-in-codes:
+    post:
+      summary: Make a code that can be exchanged once, within 5 minutes, for this request's token
+      x-role: reader
+      responses:
+        "201":
+          description: "`url` is the API's own port"
+          content: {application/json: {schema: {properties: {code: {type: string}, url: {type: string}, expires_at: {type: string}}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/sign-in:
+    post:
+      summary: Exchange a sign-in code for its token
+      x-role: anyone
+      security: []
+      requestBody: {content: {application/json: {schema: {required: [code], properties: {code: {type: string}}}}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {properties: {token: {type: string}}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /api/v1/whoami:
     get:
       summary: The token's user
@@ -204,6 +253,9 @@ paths:
         - $ref: "#/components/parameters/sync"
         - $ref: "#/components/parameters/check"
         - $ref: "#/components/parameters/status"
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/subcloud_state"
+        - $ref: "#/components/parameters/sort"
       responses:
         "200":
           description: One page
@@ -828,6 +880,9 @@ components:
     sync: {name: sync, in: query, schema: &status {enum: [in-sync, unknown, out-of-sync]}}
     check: {name: check, in: query, schema: *text, description: Only where this check applies}
     status: {name: status, in: query, schema: *status, description: The status of `check`}
+    reason: {name: reason, in: query, schema: *text, description: "With `check`: a reason from /causes"}
+    subcloud_state: {name: state, in: query, schema: {enum: [offline, host-trouble, out-of-sync, unknown, in-sync, unmanaged]}, description: "The first of these that holds, which each subcloud also has as `state`"}
+    sort: {name: sort, in: query, schema: {enum: [name, state, group]}, description: "By state, the worst comes first"}
     checks: {name: check, in: query, schema: *text, description: "Names joined by commas; default all"}
     section: {name: section, in: query, required: true, schema: {enum: [checks, groups, subclouds]}}
     rollout_state:

@@ -137,6 +137,8 @@ print_suggestions() {
         "$PWD" "$programs" "$MUSTER_CONFIG"
     printf '  unset MUSTER_URL MUSTER_TOKEN MUSTER_CA\n\n'
     printf '%s\n' "${suggestions[@]}"
+    printf '\nThe dashboard (this link works once; "muster dashboard" makes another):\n\n  %s\n' \
+        "$(muster dashboard 2>/dev/null)"
 }
 
 stay_up() {

@@ -19,13 +19,19 @@ enum role user_role(const struct entry *user)
     return text_equal(json_get_text(user->body, "role"), "admin") ? ROLE_ADMIN : ROLE_READER;
 }
 
-static const struct entry *authenticate(const struct fleet *fleet, struct http_exchange *exchange)
+const char *api_bearer_token(const struct http_exchange *exchange)
 {
     const char *header = http_header(exchange, "Authorization");
+    if (!header || strncasecmp(header, BEARER, strlen(BEARER)) != 0)
+        return NULL;
+    return header + strlen(BEARER) + strspn(header + strlen(BEARER), " ");
+}
+
+static const struct entry *authenticate(const struct fleet *fleet, struct http_exchange *exchange)
+{
+    const char *token = api_bearer_token(exchange);
     const char *problem = "no token was sent; add the header \"Authorization: Bearer TOKEN\"";
-    if (header && strncasecmp(header, BEARER, strlen(BEARER)) == 0) {
-        const char *token = header + strlen(BEARER);
-        token += strspn(token, " ");
+    if (token) {
         struct digest hash = digest_of(token, strlen(token));
         const struct entry *user = user_authenticate(fleet, hash.hex);
         if (user)
@@ -93,6 +99,8 @@ static void refuse_unrouted(struct http_exchange *exchange, const char *allowed)
 
 static void admit(void *api, struct http_exchange *exchange)
 {
+    if (dashboard_serve(exchange))
+        return;
     struct buf allowed = {0};
     const struct entry *user;
     const struct route *route = route_find(http_method(exchange), http_path(exchange), &allowed);
@@ -131,6 +139,7 @@ int api_serve(struct api *api, int listening_fd, const char *certificate, const 
         .admit = admit,
         .context = api,
     };
+    dashboard_set_socket(&api->dashboard, listening_fd, certificate != NULL);
     return add_server(api, http_server_new(&config, listening_fd, err));
 }
 
@@ -170,6 +179,7 @@ void api_free(struct api *api)
     for (size_t i = 0; i < api->server_count; i++)
         http_server_free(api->servers[i]);
     json_decref(api->patches.released);
+    dashboard_fini(&api->dashboard);
     free(api->servers);
     free(api);
 }

@@ -2,6 +2,7 @@
 #ifndef API_REQUEST_H
 #define API_REQUEST_H
 #include "api/api.h"
+#include "api/dashboard.h"
 #include "api/route.h"
 #include "http/server.h"
 #include "sys/pool.h"
@@ -19,6 +20,7 @@ struct api {
         size_t adding;    /* Of those: past their check, and not yet in the catalogue. */
         json_t *released; /* Hashes of files that wait to be removed, or NULL. */
     } patches;
+    struct dashboard dashboard;
     bool stopping;
 };
 
@@ -66,6 +68,7 @@ void api_reply_error(struct http_exchange *exchange, const struct error *err);
  * a route for anyone. */
 bool api_authorize(struct api *api, struct http_exchange *exchange, const struct route *route,
                    const struct entry **user);
+const char *api_bearer_token(const struct http_exchange *exchange); /* Or NULL. */
 enum role user_role(const struct entry *user);
 
 /* Take an authorized exchange through its route's steps. */

@@ -49,6 +49,7 @@ static json_t *view_subcloud(const void *item, const struct request *request)
     json_put(view, "labels", view_labels(subcloud->spec.labels));
     json_put_text(view, "availability", online_names[subcloud->health.online]);
     json_put_text(view, "sync", status_names[subcloud->sync]);
+    json_put_text(view, "state", subcloud_state_names[subcloud_state(subcloud)]);
     json_put_int(view, "hosts", (int64_t)subcloud->hosts.count);
     json_put(view, "checks", checks);
     return view;
@@ -57,14 +58,20 @@ static json_t *view_subcloud(const void *item, const struct request *request)
 /* NULL and -1 let everything through. */
 struct filter {
     const struct selector *selector;
-    const char *name_part, *group, *check;
-    int online, management, sync, status;
+    const char *name_part, *group, *check, *reason;
+    int online, management, sync, status, state;
 };
 
 static bool check_matches(const struct subcloud *subcloud, const struct filter *filter)
 {
     const struct rollup *rollup = index_find(&subcloud->rollups, filter->check);
-    return rollup && input_allows(filter->status, rollup->status);
+    if (!rollup || !input_allows(filter->status, rollup->status))
+        return false;
+    if (!filter->reason)
+        return true;
+    struct explanation explanation;
+    audit_explain(rollup_witness(subcloud, rollup), clock_now(), &explanation);
+    return text_equal(explanation.reason, filter->reason);
 }
 
 static bool matches(const void *item, const void *argument)
@@ -74,6 +81,7 @@ static bool matches(const void *item, const void *argument)
     return input_allows(filter->sync, subcloud->sync) &&
            input_allows(filter->online, subcloud->health.online) &&
            input_allows(filter->management, subcloud->spec.management) &&
+           (filter->state < 0 || filter->state == (int)subcloud_state(subcloud)) &&
            (!filter->group || text_equal(subcloud->group->name, filter->group)) &&
            (!filter->name_part || strcasestr(subcloud->name, filter->name_part)) &&
            (!filter->check || check_matches(subcloud, filter)) &&
@@ -89,8 +97,51 @@ static const struct field list_query[] = {
     {.name = "sync", .type = FIELD_WORD, .words = status_names},
     {.name = "check", .type = FIELD_TEXT},
     {.name = "status", .type = FIELD_WORD, .words = status_names},
+    {.name = "reason", .type = FIELD_TEXT},
+    {.name = "state", .type = FIELD_WORD, .words = subcloud_state_names},
+    {.name = "sort",
+     .type = FIELD_WORD,
+     .words = (const char *const[]){"name", "state", "group", NULL}},
     {0},
 };
+
+struct ranked {
+    const char *rank;
+    const struct subcloud *subcloud;
+};
+
+static int by_rank_and_name(const void *a, const void *b)
+{
+    const struct ranked *first = a, *second = b;
+    int order = strcmp(first->rank, second->rank);
+    return order ? order : strcmp(first->subcloud->name, second->subcloud->name);
+}
+
+/* Worst state first, or by group. A cursor is "RANK/NAME", which compares like a host's. */
+static int list_sorted(const struct request *request, const struct filter *filter, bool by_state,
+                       struct buf *out)
+{
+    static const char *const state_ranks[] = {"0", "1", "2", "3", "4", "5"};
+    const struct index *subclouds = &request->core->fleet.subclouds;
+    struct ranked *found = xcalloc(subclouds->count, sizeof(*found));
+    size_t count = 0;
+    INDEX_FOREACH(const struct subcloud, subcloud, subclouds) {
+        if (matches(subcloud, filter))
+            found[count++] = (struct ranked){
+                by_state ? state_ranks[subcloud_state(subcloud)] : subcloud->group->name, subcloud};
+    }
+    qsort(found, count, sizeof(*found), by_rank_and_name);
+
+    struct page page;
+    page_begin(&page, request, out);
+    for (const struct ranked *each = found; each < found + count; each++) {
+        if (page_offer(&page, page_host_is_after(&page, each->rank, each->subcloud->name)))
+            page_add(&page, view_subcloud(each->subcloud, request),
+                     xasprintf("%s/%s", each->rank, each->subcloud->name));
+    }
+    free(found);
+    return page_end(&page);
+}
 
 static int list(struct request *request, struct buf *out, struct error *err)
 {
@@ -105,13 +156,20 @@ static int list(struct request *request, struct buf *out, struct error *err)
         .management = input_choice(query, "management", management_names),
         .sync = input_choice(query, "sync", status_names),
         .status = input_choice(query, "status", status_names),
+        .reason = json_get_text(query, "reason"),
+        .state = input_choice(query, "state", subcloud_state_names),
     };
     if (filter.status >= 0 && !filter.check)
         return error_invalid(err, "\"status\" needs \"check\"; for all checks together, use "
                                   "\"sync\"");
+    if (filter.reason && !filter.check)
+        return error_invalid(err, "\"reason\" needs \"check\"");
     if ((filter.group && !fleet_group(fleet, filter.group, err)) ||
         (filter.check && !fleet_check(fleet, filter.check, err)))
         return -1;
+    const char *sort = json_get_text_or(query, "sort", "name");
+    if (!text_equal(sort, "name"))
+        return list_sorted(request, &filter, text_equal(sort, "state"), out);
     struct listing listing = {&fleet->subclouds, matches, &filter, view_subcloud};
     return page_list(request, &listing, out);
 }

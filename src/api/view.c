@@ -78,3 +78,22 @@ json_t *view_host(const struct core *core, const struct host *host)
     json_put(view, "last_heard_at", json_time(host->health.heard_wall_ms));
     return view;
 }
+
+const char *const subcloud_state_names[] = {"offline", "host-trouble", "out-of-sync", "unknown",
+                                            "in-sync", "unmanaged",    NULL};
+
+enum subcloud_state subcloud_state(const struct subcloud *subcloud)
+{
+    if (subcloud->spec.management == MANAGEMENT_UNMANAGED)
+        return STATE_UNMANAGED;
+    if (!subcloud->health.online)
+        return STATE_OFFLINE;
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+        enum availability availability = host->health.availability;
+        if (availability == AVAILABILITY_DEGRADED || availability == AVAILABILITY_FAILED)
+            return STATE_HOST_TROUBLE;
+    }
+    return subcloud->sync == STATUS_OUT_OF_SYNC ? STATE_OUT_OF_SYNC
+           : subcloud->sync == STATUS_IN_SYNC   ? STATE_IN_SYNC
+                                                : STATE_UNKNOWN;
+}

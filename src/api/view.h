@@ -19,4 +19,16 @@ json_t *view_host(const struct core *core, const struct host *host);
 
 /* The roll-up of one host's audits. */
 enum status host_sync(const struct host *host);
+
+/* One word for all that is known of a subcloud: the first of these that holds. */
+enum subcloud_state {
+    STATE_OFFLINE,
+    STATE_HOST_TROUBLE, /* A host is degraded or failed. */
+    STATE_OUT_OF_SYNC,
+    STATE_UNKNOWN,
+    STATE_IN_SYNC,
+    STATE_UNMANAGED, /* Whatever else holds. */
+};
+extern const char *const subcloud_state_names[];
+enum subcloud_state subcloud_state(const struct subcloud *subcloud);
 #endif

@@ -3,6 +3,7 @@
 #define CLI_COMMANDS_H
 #include "cli/command.h"
 
+extern const struct command dashboard_commands[];
 extern const struct command status_commands[];
 extern const struct command why_commands[];
 extern const struct command apply_commands[];

@@ -72,7 +72,10 @@ def test_every_route_demands_its_role(controller):
         statuses = [controller.api(sent, some_url(path), token=token).status
                     for token in (None, "wrong", reader)]
         if role == "anyone":
-            assert path in ("/healthz", "/readyz") and statuses == [200, 200, 200]
+            assert statuses == {"/healthz": [200] * 3, "/readyz": [200] * 3,
+                                "/api/v1/sign-in": [400] * 3}[path]
+        elif path == "/api/v1/sign-in-codes":
+            assert statuses == [401, 401, 201]
         elif role == "admin":
             assert statuses == [401, 401, 403], (method, path)
         else:

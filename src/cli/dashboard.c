@@ -1,0 +1,44 @@
+/* muster dashboard: a link that signs a browser in. */
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/config.h"
+#include "cli/terminal.h"
+
+/* The address that reached the controller, unless that is one that no browser can use. */
+static json_t *link_for(json_t *answer, struct error *err)
+{
+    struct config config = {0};
+    json_t *link = NULL;
+    if (config_load(&config, err) == 0) {
+        bool local = text_starts_with(config.url, CONFIG_UNIX_SCHEME);
+        link = json_sprintf("%s/#code=%s", local ? json_get_text_or(answer, "url", "") : config.url,
+                            json_get_text_or(answer, "code", ""));
+    }
+    config_fini(&config);
+    return link;
+}
+
+static int run_dashboard(struct call *call)
+{
+    json_t *answer = client_request(call->client, "POST", "/sign-in-codes", NULL, call->err);
+    json_t *link = answer ? link_for(answer, call->err) : NULL;
+    if (link) {
+        json_put(answer, "url", link);
+        if (call->json) {
+            print_json(answer);
+        } else {
+            print_span(TONE_PLAIN, "%s", json_string_value(link));
+            putchar('\n');
+            fputs("This link signs one browser in as you, within 5 minutes.\n", stderr);
+        }
+    }
+    json_decref(answer);
+    return link ? EXIT_DONE : -1;
+}
+
+const struct command dashboard_commands[] = {
+    {"dashboard", NULL, "Print a link that opens the dashboard, signed in as you",
+     "muster dashboard", NULL, run_dashboard},
+    {0},
+};
