@@ -19,7 +19,8 @@ export function notify(text, failed = false) {
  */
 export function confirm(verb, ...reach) {
   const dialog = /** @type {HTMLDialogElement} */ (h('dialog', {'aria-label': verb},
-    h('h2', null, `${verb}?`), reach.map(part => typeof part === 'string' ? h('p', null, part) : part),
+    h('h2', null, `${verb}?`),
+      reach.map(part => typeof part === 'string' ? h('p', null, part) : part),
     h('div.controls', null,
       h('button', {autofocus: true, onclick: () => dialog.close()}, 'Cancel'),
       h('button.primary', {onclick: () => dialog.close('yes')}, verb))));
@@ -42,7 +43,11 @@ export async function perform(act) {
   dispatchEvent(new Event('refresh'));
 }
 
-/** Nothing, for a reader. @param {string} label @param {() => Promise<string | false>} act */
+/**
+ * Nothing, for a reader.
+ * @param {string} label
+ * @param {() => Promise<string | false>} act
+ */
 export function action(label, act) {
   return session.admin && h('button', {type: 'button', onclick: () => perform(act)}, label);
 }

@@ -29,7 +29,10 @@ export function setToken(token) {
   else sessionStorage.removeItem('token');
 }
 
-/** A query string without the empty values. @param {Record<string, any>} values */
+/**
+ * A query string without the empty values.
+ * @param {Record<string, any>} values
+ */
 export function queryOf(values) {
   const text = new URLSearchParams(Object.entries(values).filter(([, value]) => value)).toString();
   return text ? `?${text}` : '';

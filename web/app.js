@@ -45,7 +45,8 @@ function showTop() {
   show(byId('top'), [
     h('a.brand', {href: to('')}, h('img', {src: '/icon.svg', role: 'presentation'}), 'Muster'),
     session.token && h('nav', {'aria-label': 'Sections'}, Object.entries(SECTIONS).map(
-      ([key, {title}]) => h('a', {'href': to(key), 'aria-current': key === current && 'page'}, title))),
+      ([key, {title}]) =>
+        h('a', {'href': to(key), 'aria-current': key === current && 'page'}, title))),
     session.user && h('div.who', null,
       h('span.quiet', null, `${session.user} (${session.admin ? 'admin' : 'reader'})`),
       h('button', {onclick: signOut}, 'Sign out')),
@@ -114,7 +115,10 @@ async function load() {
   }
 }
 
-/** Another page starts empty and at the top; new filters keep the focus. @param {string} hash */
+/**
+ * Another page starts empty and at the top; new filters keep the focus.
+ * @param {string} hash
+ */
 function changePage(hash) {
   const page = byId('page');
   if (hash.split('?')[0] !== live.shown.split('?')[0]) {

@@ -78,7 +78,10 @@ export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** The fields of a form that are filled in. @param {Event} event */
+/**
+ * The fields of a form that are filled in.
+ * @param {Event} event
+ */
 export function submitted(event) {
   event.preventDefault();
   const data = new FormData(/** @type {HTMLFormElement} */ (event.currentTarget));

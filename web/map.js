@@ -17,7 +17,10 @@ function polygon(...points) {
   };
 }
 
-/** The same shapes as the style sheet's marks. @type {Record<string, Shape>} */
+/**
+ * The same shapes as the style sheet's marks.
+ * @type {Record<string, Shape>}
+ */
 const SHAPES = {
   good: (pen, x, y, size) => pen.rect(x, y, size, size),
   warn: polygon(0.5, 0, 1, 1, 0, 1),

@@ -116,8 +116,12 @@ export function bar(counts, states) {
     present.map(state => h(`span.${toneOf(state)}`, {size: counts[state]})));
 }
 
-/** @param {string} page @param {URLSearchParams} query @param {List<unknown>} list
- *  @param {string} noun */
+/**
+ * @param {string} page
+ * @param {URLSearchParams} query
+ * @param {List<unknown>} list
+ * @param {string} noun
+ */
 export function pager(page, query, list, noun) {
   const at = (/** @type {string | null} */ cursor) =>
     to(page, {...Object.fromEntries(query), cursor});
@@ -128,15 +132,24 @@ export function pager(page, query, list, noun) {
     list.next && h('a.button', {href: at(list.next)}, 'Next page'));
 }
 
-/** @param {string} label @param {string} name @param {URLSearchParams} query
- *  @param {string} [placeholder] */
+/**
+ * @param {string} label
+ * @param {string} name
+ * @param {URLSearchParams} query
+ * @param {string} [placeholder]
+ */
 export function field(label, name, query, placeholder) {
   return h('label', null, label,
     h('input', {name, placeholder, value: query.get(name), spellcheck: 'false'}));
 }
 
-/** @param {string} label @param {string} name @param {URLSearchParams} query
- *  @param {string[]} values @param {string} [blank] */
+/**
+ * @param {string} label
+ * @param {string} name
+ * @param {URLSearchParams} query
+ * @param {string[]} values
+ * @param {string} [blank]
+ */
 export function choice(label, name, query, values, blank = 'any') {
   const option = (/** @type {string} */ value) =>
     h('option', {value, selected: value === query.get(name)}, value);
@@ -145,7 +158,11 @@ export function choice(label, name, query, values, blank = 'any') {
   return h('label', null, label, h('select', {name}, any, values.map(option)));
 }
 
-/** A form whose fields are the page's query. @param {string} page @param {Child[]} fields */
+/**
+ * A form whose fields are the page's query.
+ * @param {string} page
+ * @param {Child[]} fields
+ */
 export function filters(page, ...fields) {
   const go = (/** @type {Event} */ event) => location.assign(to(page, submitted(event)));
   const chosen = (/** @type {Event} */ event) =>

@@ -55,5 +55,5 @@ interface Patch {
 }
 interface Certificate {
   subcloud: string; host: string | null; check: string; certificate: string; expires_at: string;
-  status: string;
+  status: string; expiry: string;
 }

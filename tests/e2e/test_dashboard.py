@@ -119,7 +119,7 @@ def test_a_sign_in_code_works_once(controller):
     replies = [controller.api("POST", "/sign-in", {"code": code}, token=None) for _ in range(2)]
     assert [reply.status for reply in replies] == [200, 403]
     assert replies[0].json == {"token": controller.token}
-    assert code not in controller.log()
+    assert code not in controller.log
 
 
 def test_the_page_comes_with_a_strict_policy(controller):

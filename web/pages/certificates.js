@@ -7,7 +7,10 @@ const HORIZON_DAYS = 3650;
 /** @type {[number, string][]} */
 const TICKS = [[1, '1 day'], [7, '1 week'], [30, '1 month'], [365, '1 year']];
 
-/** On a logarithmic scale, as the next days matter most. @param {number} days */
+/**
+ * On a logarithmic scale, as the next days matter most.
+ * @param {number} days
+ */
 function place(days) {
   return `${100 * Math.min(1, Math.log1p(Math.max(days, 0)) / Math.log1p(HORIZON_DAYS))}%`;
 }
@@ -15,11 +18,13 @@ function place(days) {
 /** @param {Certificate} certificate */
 function row(certificate) {
   const days = (Date.parse(certificate.expires_at) - now()) / DAY_MS;
-  const state = days <= 0 ? 'expired' : certificate.status;
+  const state = certificate.expiry;
   return [
-    [subcloudLink(certificate.subcloud, certificate.host), ' ', h('span.tag', null, certificate.check),
+    [subcloudLink(certificate.subcloud, certificate.host), ' ',
+      h('span.tag', null, certificate.check),
       h('div.quiet', null, certificate.certificate)],
-    badge(state), [age(certificate.expires_at), h('div.quiet', null, certificate.expires_at.slice(0, 10))],
+    [badge(state), certificate.status === 'unknown' && h('div.quiet', null, 'last known')],
+    [age(certificate.expires_at), h('div.quiet', null, certificate.expires_at.slice(0, 10))],
     h('div.track.wide', null, TICKS.map(([at, label]) => h('em', {offset: place(at)}, label)),
       h(`span.${toneOf(state)}`, {offset: '0%', size: place(days)})),
   ];
@@ -34,7 +39,7 @@ export async function certificates(query) {
     h('section.card', null, list.total ?
       [table(['Certificate', 'State', 'Expires', 'Time left'], list.items.map(row)),
         pager('certificates', query, list, 'certificate')] :
-      empty('No certificate has been seen yet. Add a check for one to the fleet file, and apply it:',
+      empty('No certificate has been seen yet. Add a check to the fleet file, and apply it:',
         'shop: {kind: tls, address: "shop.example.org:443"}', 'muster apply -f fleet.yaml')),
   ];
 }

@@ -54,7 +54,11 @@ function checkList(checks) {
   ]));
 }
 
-/** The gravest first. @param {Counts} counts @returns {Promise<Alarm[]>} */
+/**
+ * The gravest first.
+ * @param {Counts} counts
+ * @returns {Promise<Alarm[]>}
+ */
 async function gravestAlarms(counts) {
   const severities = SEVERITIES.filter(severity => counts[severity]).slice(0, 2);
   const lists = await Promise.all(
@@ -93,12 +97,15 @@ export async function overview() {
         'muster-agent --state /var/lib/muster-agent --join TOKEN'));
   }
   const alarms = await gravestAlarms(status.alarms);
+  const underWay = rolloutCard([...paused.items, ...running.items]);
+  const shortMap = map.total <= 600; // Then there is room beneath it.
   return [
     h('h1.hidden', null, 'Overview'), figures(status),
     h('div.columns', null,
       h('div', null, card('Fleet', legend(map), fleetMap(map)),
-        card('Checks', h('span.quiet', null, 'subclouds by status'), checkList(status.checks))),
+        card('Checks', h('span.quiet', null, 'subclouds by status'), checkList(status.checks)),
+        shortMap && underWay),
       h('div', null, card('What is wrong', null, causeList(causes)),
-        alarmCard(status.alarms, alarms), rolloutCard([...paused.items, ...running.items]))),
+        alarmCard(status.alarms, alarms), !shortMap && underWay)),
   ];
 }

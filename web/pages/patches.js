@@ -33,7 +33,8 @@ export async function patches(query) {
     heading('Patches', session.admin && behind > 0 &&
       h('a.button.primary', {href: to('rollouts', {checks: 'patching'})}, 'Roll out…')),
     behind > 0 && h('p.lead', null, 'Behind on patches: ',
-      link(to('subclouds', {check: 'patching', status: 'out-of-sync'}), countOf(behind, 'subcloud'))),
+      link(to('subclouds', {check: 'patching', status: 'out-of-sync'}),
+        countOf(behind, 'subcloud'))),
     h('section.card', null, list.total ?
       [table(session.admin ? [...columns, ''] : columns, rows),
         list.next && pager('patches', query, list, 'patch file')] :

@@ -10,7 +10,7 @@ import {progress, STEP_STATES} from './rollouts.js';
 /** @param {Rollout} rollout */
 function controls({id, state, counts}) {
   const waiting = countOf(counts.pending + counts.deferred, 'waiting host');
-  const running = countOf(counts.running, 'running fix').replace('fixs', 'fixes');
+  const running = countOf(counts.running, 'running step');
   /** @param {string} verb @param {string} reach */
   const button = (verb, reach) => action(verb, async () => {
     if (!await confirm(verb, reach)) return false;
@@ -20,15 +20,20 @@ function controls({id, state, counts}) {
   const open = ['running', 'paused', 'failed'].includes(state);
   return [
     state === 'running' && button('Pause', `${waiting} will wait on. ${running} will finish.`),
-    state === 'paused' && button('Resume', `It goes on to ${waiting}, with the checks as they now are.`),
+    state === 'paused' &&
+      button('Resume', `It goes on to ${waiting}, with the checks as they now are.`),
     open && counts.failed > 0 &&
       button('Retry', `It fixes ${countOf(counts.failed, 'failed host')} again, and ${waiting}.`),
-    open && button('Abort', `${waiting} will be skipped. ${running} will finish. Nothing is undone.`),
+    open && button('Abort',
+      `${waiting} will be skipped. ${running} will finish. Nothing is undone.`),
   ];
 }
 
-/** Where a step lies between the rollout's start and its end. @param {Step} step
- *  @param {Rollout} rollout */
+/**
+ * Where a step lies between the rollout's start and its end.
+ * @param {Step} step
+ * @param {Rollout} rollout
+ */
 function span(step, rollout) {
   if (!step.started_at) return '';
   const at = (/** @type {string | null | undefined} */ time) => time ? Date.parse(time) : now();
@@ -62,7 +67,8 @@ export async function rollout(query, id) {
     get(`/${page}`), get(`/${page}/steps`, {limit: 100, ...Object.fromEntries(query)}),
     get(`/${page}/steps`, {state: 'failed', limit: 5})]);
   const pace = [
-    it.select, `${countOf(it.max_parallel, 'subcloud')} and ${countOf(it.hosts_at_once, 'host')} at once`,
+    it.select,
+      `${countOf(it.max_parallel, 'subcloud')} and ${countOf(it.hosts_at_once, 'host')} at once`,
     it.delay !== '0s' && `${it.delay} apart`, it.gates.length && `gated by ${it.gates.join(', ')}`];
   const counts = h('div.legend', null, query.has('state') && link(to(page), 'all'),
     STEP_STATES.filter(state => it.counts[state]).map(state =>

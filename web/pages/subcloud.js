@@ -33,7 +33,10 @@ function auditCell(audit) {
   ];
 }
 
-/** Hosts against checks, with the longer list running down the page. @param {Why} why */
+/**
+ * Hosts against checks, with the longer list running down the page.
+ * @param {Why} why
+ */
 function matrix(why) {
   const hostOf = (/** @type {Audit} */ audit) => audit.host || 'from the controller';
   const hosts = [...new Set(why.audits.map(hostOf))].sort();
@@ -58,10 +61,12 @@ function lockButton(host) {
   const title = `${host.subcloud}/${host.name}`;
   const [verb, admin, effect] = host.admin === 'locked' ?
     ['Unlock', 'unlocked', 'Rollouts that wait for it will go on to fix it.'] :
-    ['Lock', 'locked', 'Until it is unlocked, no rollout fixes it and its silence raises no alarm.'];
+    ['Lock', 'locked',
+      'Until it is unlocked, no rollout fixes it and its silence raises no alarm.'];
   return action(verb, async () => {
     if (!await confirm(verb, `This affects 1 host, ${title}. ${effect}`)) return false;
-    await send('PATCH', `/subclouds/${host.subcloud}/hosts/${encodeURIComponent(host.name)}`, {admin});
+    await send('PATCH', `/subclouds/${host.subcloud}/hosts/${encodeURIComponent(host.name)}`,
+      {admin});
     return `${title} is ${admin}.`;
   });
 }
@@ -74,14 +79,16 @@ function hostTable(hosts) {
     [badge(host.availability), ' ', host.admin === 'locked' && badge('locked'),
       host.reasons.map(reason => h('div', null, reason))],
     host.networks.map(network => h('div', null, mark(network.state),
-      `${network.name}: ${words(network.state)}, `, h('span.quiet', null, age(network.last_heard_at)))),
+      `${network.name}: ${words(network.state)}, `,
+        h('span.quiet', null, age(network.last_heard_at)))),
     host.address, ...session.admin ? [lockButton(host)] : [],
   ]));
 }
 
 /** @param {Subcloud} site */
 function fixButton(site) {
-  const checks = Object.keys(site.checks).filter(name => site.checks[name].status === 'out-of-sync');
+  const checks =
+    Object.keys(site.checks).filter(name => site.checks[name].status === 'out-of-sync');
   const href = to('rollouts', {checks: checks.join(' '), select: `subcloud=${site.name}`});
   return session.admin && checks.length > 0 && site.management === 'managed' &&
     h('a.button.primary', {href}, 'Roll out a fix…');
@@ -93,9 +100,11 @@ export async function subcloud(_query, name) {
   /** @type {[Subcloud, Why, List<Happening>]} */
   const [site, why, history] = await Promise.all([
     get(path), get(`${path}/why`), get('/events', {subcloud: name, order: 'desc', limit: 15})]);
-  const facts = [`group ${site.group}`, site.management, site.address, site.timezone, site.description];
+  const facts =
+    [`group ${site.group}`, site.management, site.address, site.timezone, site.description];
   return [
-    heading([site.name, ' ', badge(site.state)], auditNow(`subcloud=${site.name}`), fixButton(site)),
+    heading([site.name, ' ', badge(site.state)], auditNow(`subcloud=${site.name}`),
+      fixButton(site)),
     h('p.quiet', null, facts.filter(Boolean).join(' · '), ' ', labelTags(site.labels)),
     card('Why', null, sentences(why)),
     why.alarms.length > 0 && card('Alarms', null, alarmList(why.alarms)),

@@ -2,7 +2,8 @@ import {action, confirm} from '../actions.js';
 import {get, send} from '../api.js';
 import {h} from '../dom.js';
 import {
-  badge, choice, countOf, empty, field, filters, heading, link, mark, pager, subcloudLink, table, to,
+  badge, choice, countOf, empty, field, filters, heading, link, mark, pager, subcloudLink, table,
+    to,
 } from '../parts.js';
 
 const STATES = ['offline', 'host-trouble', 'out-of-sync', 'unknown', 'in-sync', 'unmanaged'];
@@ -16,12 +17,14 @@ function problems(subcloud) {
   wrong.sort(([, a], [, b]) => a.status.localeCompare(b.status));
   if (subcloud.state === 'offline' || subcloud.state === 'unmanaged' || !wrong.length) {
     const state = wrong.length ? 'not audited' : 'in sync';
-    return h('span.quiet', null, checks.length ? `${countOf(checks.length, 'check')} ${state}` : '');
+    return h('span.quiet', null, checks.length ?
+      `${countOf(checks.length, 'check')} ${state}` : '');
   }
   return [
     wrong.slice(0, PROBLEMS_SHOWN).map(([name, check]) =>
       h('div', null, mark(check.status), h('b', null, name), ' ', check.reason)),
-    wrong.length > PROBLEMS_SHOWN && h('span.quiet', null, `and ${wrong.length - PROBLEMS_SHOWN} more`),
+    wrong.length > PROBLEMS_SHOWN &&
+      h('span.quiet', null, `and ${wrong.length - PROBLEMS_SHOWN} more`),
   ];
 }
 
@@ -48,7 +51,10 @@ export function auditNow(select) {
   });
 }
 
-/** Filters that a link brought, which the form has no field for. @param {URLSearchParams} query */
+/**
+ * Filters that a link brought, which the form has no field for.
+ * @param {URLSearchParams} query
+ */
 function otherFilters(query) {
   const keys = ['availability', 'sync', 'management', 'reason'].filter(key => query.has(key));
   return keys.length > 0 && h('p', null, 'Only ', keys.map(key =>

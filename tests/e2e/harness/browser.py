@@ -89,8 +89,8 @@ class Browser:
                  f"something to click named {label!r}")
 
     def type_and_enter(self, name, text):
-        wait_for(lambda: self.evaluate(
-            f"(it => it && (it.select(), it.focus(), true))(document.querySelector('[name={name}]'))"))
+        field = f"document.querySelector('[name={name}]')"
+        wait_for(lambda: self.evaluate(f"(it => it && (it.select(), it.focus(), true))({field})"))
         self.call("Input.insertText", text=text)
         self.call("Input.dispatchKeyEvent", type="keyDown", key="Enter", text="\r",
                   windowsVirtualKeyCode=13)

@@ -36,7 +36,7 @@ class Controller(Process):
 
     def api(self, method, path, body=None, token=ADMIN, headers=None):
         """The Reply to a request. A path lies under /api/v1 unless it names another top level."""
-        if not path.startswith(("/api/", "/healthz", "/readyz", "/metrics")):
+        if not path.startswith(("/api/", "/healthz", "/readyz", "/metrics", "/index.html")):
             path = "/api/v1" + path
         token = self.token if token is ADMIN else token
         authorization = {"Authorization": f"Bearer {token}"} if token else {}
