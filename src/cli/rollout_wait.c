@@ -17,6 +17,7 @@ struct watch {
     const struct address *address;
     json_t *rollout; /* The latest. */
     struct milestone first, last;
+    bool has_news;
     int64_t noted_ms;
 };
 
@@ -63,15 +64,16 @@ static bool mark_progress(struct watch *watch, int64_t now_ms)
 static void show_progress(struct watch *watch)
 {
     int64_t now_ms = clock_mono_ms();
-    bool moved = mark_progress(watch, now_ms);
+    watch->has_news |= mark_progress(watch, now_ms);
     char *counts = rollout_counts_text(watch->rollout);
     char *line = xasprintf("%s%s; %s", counts, estimate(watch, now_ms).text,
                            json_get_text_or(watch->rollout, "waiting_for", "finishing"));
     if (progress_is_live()) {
         progress_show("%s", line);
-    } else if (now_ms - watch->noted_ms >= (moved ? SECOND_MS : MINUTE_MS)) {
+    } else if (now_ms - watch->noted_ms >= (watch->has_news ? SECOND_MS : MINUTE_MS)) {
         print_note("%s", line);
         watch->noted_ms = now_ms;
+        watch->has_news = false;
     }
     free(line);
     free(counts);

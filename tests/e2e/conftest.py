@@ -42,6 +42,16 @@ def peer():
         each.close()
 
 
+def pytest_collection_modifyitems(items):
+    """Spread the heavy tests over the first quarter, which xdist deals out at once in runs, so that
+    they start early and on different workers."""
+    heavy = [item for item in items if item.get_closest_marker("heavy")]
+    ordered = [item for item in items if item not in heavy]
+    for count, item in enumerate(heavy):
+        ordered.insert(count * len(items) // (4 * len(heavy)), item)
+    items[:] = ordered
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item, call):
     """Show the end of each log beside a failure."""

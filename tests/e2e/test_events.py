@@ -73,11 +73,12 @@ def test_every_change_is_an_event_that_names_its_user(controller):
         assert controller.get("/events", user="deploy")["total"] == count, (method, path)
     assert "hush-hush" not in json.dumps(controller.items("/events"))
 
-    # Audits store nothing, and rollouts have the next test.
+    # Rollouts and patches have tests of their own, and the rest change nothing in the fleet.
+    others = ("audits", "rollouts", "patches", "files", "missing-files", "sign-in")
     paths = yaml.safe_load((REPOSITORY / "docs/openapi.yaml").read_text())["paths"]
     documented = [(method, path) for path in paths for method in paths[path]
                   if method not in ("get", "parameters")
-                  and not path.startswith(("/api/v1/audits", "/api/v1/rollouts"))]
+                  and not path.removeprefix("/api/v1/").startswith(others)]
     assert len(documented) == len(changes), documented
 
 
