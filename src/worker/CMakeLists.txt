@@ -1,4 +1,8 @@
-# Only the agent runs the worker, so it is installed away from the PATH.
-add_executable(muster-worker main.c fix.c purge.c sign.c)
-target_link_libraries(muster-worker PRIVATE probes)
-install(TARGETS muster-worker DESTINATION libexec/muster)
+muster_library(worker USES probes)
+add_executable(muster-worker main.c)
+add_executable(muster-worker-full full_main.c)
+target_link_libraries(muster-worker PRIVATE worker)
+target_link_libraries(muster-worker-full PRIVATE worker)
+add_dependencies(muster-worker muster-worker-full)
+# Only the agent runs them, so they are installed away from the PATH.
+install(TARGETS muster-worker muster-worker-full DESTINATION libexec/muster)

@@ -57,7 +57,7 @@ def pristine_root():
 
 def make_root(root, units, files):
     output("cp", "-a", pristine_root(), root)
-    for name in "muster-agent", "muster-worker":
+    for name in "muster-agent", "muster-worker", "muster-worker-full":
         shutil.copy(program(name), root / "usr/bin")
         for library in re.findall(r"=> /(\S+)", output("ldd", program(name))):
             shutil.copy(f"/{library}", root / library)
