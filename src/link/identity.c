@@ -236,6 +236,16 @@ static json_t *renewed_document(const struct identity *identity, const json_t *r
     return document;
 }
 
+/* Others borrow these for the identity's lifetime, so they must not move. */
+static void take_names(struct identity *to, struct identity *from)
+{
+    free(to->subcloud);
+    free(to->host);
+    to->subcloud = from->subcloud;
+    to->host = from->host;
+    from->subcloud = from->host = NULL;
+}
+
 int identity_renew(struct identity *identity, const json_t *renew, const struct token *token,
                    struct error *err)
 {
@@ -258,6 +268,7 @@ int identity_renew(struct identity *identity, const json_t *renew, const struct 
     if (save_join(&next, document, &problem) < 0)
         next.unsaved = xasprintf("cannot save the renewed identity: %s", problem.text);
     json_decref(document);
+    take_names(&next, identity);
     forget_join(identity);
     *identity = next;
     return 0;

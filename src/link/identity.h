@@ -22,7 +22,7 @@ struct identity {
 
     /* These are NULL or zero until it has joined. */
     X509 *certificate;
-    char *subcloud, *host;
+    char *subcloud, *host; /* A renewal leaves these two where they are. */
     json_t *addresses;
     json_t *roots;           /* The fingerprints of those in `ca`, the one that signs first. */
     json_t *dropped_roots;   /* The latest that it has ceased to trust. May be NULL. */

@@ -48,6 +48,9 @@ def test_certificates_renew_over_the_link_with_the_same_key(hasty):
     for subcloud in ["berlin", *swarm.subclouds]:  # The first facts have expired by now.
         hasty.wait_check(subcloud, "dc-cert", "in-sync")
     assert (agent.state / "key.pem").read_text() == key
+    agent.write("/etc/motd", "hello")
+    hasty.apply("checks: {motd: {kind: file, path: /etc/motd, content: hello}}")
+    hasty.wait_check("berlin", "motd", "in-sync")
     assert agent.log.count("connected to") == 1
 
 
