@@ -12,6 +12,7 @@
 #include "controller/services.h"
 #include "controller/storage.h"
 #include "sys/clock.h"
+#include "sys/runner.h"
 #include "sys/zone.h"
 
 #define STOP_SECONDS_MAX 30
@@ -130,10 +131,7 @@ static void note_stop_signal(evutil_socket_t number, short what, void *argument)
 
 static int open_loop(struct controller *controller, struct error *err)
 {
-    struct event_config *config = event_config_new();
-    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
-    controller->loop = event_base_new_with_config(config);
-    event_config_free(config);
+    controller->loop = runner_new_loop();
     if (!controller->loop)
         return error_set(err, "cannot make the event loop");
     controller->core_due = evtimer_new(controller->loop, wake, NULL);

@@ -11,9 +11,18 @@ static void on_signal(evutil_socket_t number, short what, void *loop)
     event_base_loopbreak(loop);
 }
 
+struct event_base *runner_new_loop(void)
+{
+    struct event_config *config = event_config_new();
+    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
+    struct event_base *loop = event_base_new_with_config(config);
+    event_config_free(config);
+    return loop;
+}
+
 int runner_init(struct runner *runner, struct error *err)
 {
-    *runner = (struct runner){.loop = event_base_new()};
+    *runner = (struct runner){.loop = runner_new_loop()};
     if (!runner->loop)
         return error_set(err, "cannot make an event loop");
     signal(SIGPIPE, SIG_IGN);

@@ -21,4 +21,7 @@ int runner_run(struct runner *runner, struct error *err);
 void runner_fail(struct runner *runner, const struct error *why);
 
 void runner_fini(struct runner *runner); /* Accepts a zeroed one. */
+
+/* A loop whose timers are not rounded up to the kernel's tick, of as much as 10 ms. Or NULL. */
+struct event_base *runner_new_loop(void);
 #endif
