@@ -1,9 +1,7 @@
 /* A lane runs up to hosts_at_once of its steps, a delay apart. It counts against max_parallel and
  * its group's limit from its first step until it has none running and none ready. */
 #include "core/rollout_engine.h"
-
-/* A timezone's offset may change before a far window opens. */
-#define WINDOW_RECHECK_MS (15 * MINUTE_MS)
+#include "core/window.h"
 
 void lane_stir(struct core *core, struct lane *lane)
 {
@@ -181,7 +179,7 @@ static int64_t window_opens_ms(const struct core *core, const struct lane *lane)
 {
     const struct subcloud *subcloud = index_find(&core->fleet.subclouds, lane->name);
     int64_t wait_ms = subcloud ? subcloud_window_wait_ms(core, subcloud) : 0;
-    return wait_ms > 0 ? core->now.mono_ms + min_ms(wait_ms, WINDOW_RECHECK_MS) : NEVER;
+    return wait_ms > 0 ? core->now.mono_ms + window_recheck_ms(wait_ms, core->now.wall_ms) : NEVER;
 }
 
 static void on_timer(void *core, struct timer *timer)

@@ -6,7 +6,8 @@
 
 #include "base/duration.h"
 
-#define EPOCH_WEEKDAY 3 /* 1 January 1970 was a Thursday. */
+#define EPOCH_WEEKDAY 3                        /* 1 January 1970 was a Thursday. */
+#define OFFSET_CHANGE_GRID_MS (15 * MINUTE_MS) /* Zones change only at quarter hours of UTC. */
 
 static const char *const day_names[] = {"mon", "tue", "wed", "thu", "fri", "sat", "sun", NULL};
 static const char *const long_day_names[] = {"monday", "tuesday",  "wednesday", "thursday",
@@ -105,4 +106,9 @@ int64_t window_wait_ms(json_t *window, int64_t local_ms)
             return max_ms(start_ms - local_ms, 0);
     }
     return NEVER;
+}
+
+int64_t window_recheck_ms(int64_t wait_ms, int64_t wall_ms)
+{
+    return min_ms(wait_ms, OFFSET_CHANGE_GRID_MS - wall_ms % OFFSET_CHANGE_GRID_MS);
 }

@@ -12,4 +12,7 @@ int window_check(json_t **window, struct error *err);
 /* `local_ms` is the wall time plus the timezone's offset. 0 if the window is open, else how long
  * until it is, should that offset hold. */
 int64_t window_wait_ms(json_t *window, int64_t local_ms);
+
+/* How long that wait may be trusted, since the offset may change before it is over. */
+int64_t window_recheck_ms(int64_t wait_ms, int64_t wall_ms);
 #endif

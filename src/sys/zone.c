@@ -11,6 +11,7 @@
 #define ZONE_BYTES_MAX ((size_t)64 << 10)
 #define ZONES_CACHED_MAX 2048
 #define ZONES_CACHED_FOR_MS HOUR_MS
+#define MISS_CACHED_FOR_MS (10 * SECOND_MS)
 
 #define HEADER_BYTES 44
 #define VERSION_AT 4
@@ -21,6 +22,7 @@ enum { UT_FLAGS, STANDARD_FLAGS, LEAP_SECONDS, TRANSITIONS, TYPES, LETTERS, COUN
 struct zone {
     char *name;
     struct buf file;
+    bool valid; /* A miss is cached too. */
 
     /* These point into the file. */
     const unsigned char *times, *type_numbers, *types;
@@ -112,11 +114,10 @@ static struct zone *zone_load(const char *folder, const char *name)
     struct zone *zone = NEW(struct zone);
     char *path = xasprintf("%s/%s", folder, name);
     zone->name = xstrdup(name);
-    if (strstr(name, "..") || file_read(path, ZONE_BYTES_MAX, &zone->file, &ignored) < 0 ||
-        !parse(zone)) {
-        zone_free(zone);
-        zone = NULL;
-    }
+    zone->valid = !strstr(name, "..") &&
+                  file_read(path, ZONE_BYTES_MAX, &zone->file, &ignored) == 0 && parse(zone);
+    if (!zone->valid)
+        buf_fini(&zone->file);
     free(path);
     return zone;
 }
@@ -165,9 +166,14 @@ bool zones_offset(struct zones *zones, const char *name, int64_t wall_ms, int64_
         zones->expires_ms = now_ms + ZONES_CACHED_FOR_MS;
     }
     struct zone *zone = index_find(&zones->cached, name);
-    if (!zone && (zone = zone_load(zones->folder, name)))
+    if (!zone) {
+        zone = zone_load(zones->folder, name);
         index_add(&zones->cached, zone);
-    if (zone)
+    }
+    /* Someone who is told that tzdata is missing will install it and expect that to help. */
+    if (!zone->valid)
+        zones->expires_ms = min_ms(zones->expires_ms, now_ms + MISS_CACHED_FOR_MS);
+    else
         *offset_ms = zone_offset_s(zone, wall_ms / SECOND_MS) * SECOND_MS;
-    return zone != NULL;
+    return zone->valid;
 }

@@ -37,12 +37,23 @@ static void omitted_keys_mean_every_day_and_all_day(NO_STATE)
     assert_int_equal(wait_ms("{'to': '06:00'}", SATURDAY_MS + 7 * HOUR_MS), 17 * HOUR_MS);
 }
 
+static void one_that_opens_as_clocks_go_forward_is_noticed_at_once(NO_STATE)
+{
+    const int64_t change_ms = SATURDAY_MS + 2 * HOUR_MS;
+    int64_t wall_ms = SATURDAY_MS + 7 * MINUTE_MS;
+    for (int64_t left_ms;
+         (left_ms = wait_ms("{'from': '03:00'}", wall_ms + (wall_ms >= change_ms) * HOUR_MS));)
+        wall_ms += window_recheck_ms(left_ms, wall_ms);
+    assert_int_equal(wall_ms, change_ms);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_window_holds_its_start_but_not_its_end),
         cmocka_unit_test(past_midnight_it_belongs_to_the_day_that_it_opened),
         cmocka_unit_test(omitted_keys_mean_every_day_and_all_day),
+        cmocka_unit_test(one_that_opens_as_clocks_go_forward_is_noticed_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -112,9 +112,21 @@ static void only_a_whole_file_is_a_zone(NO_STATE)
     char *path = xasprintf("%s/cut", scratch);
     while (size-- > 0) {
         assert_int_equal(truncate(path, size), 0);
-        assert_false(zones_offset(zones, "cut", 0, &offset_ms));
+        struct zones *fresh = zones_new(scratch);
+        assert_false(zones_offset(fresh, "cut", 0, &offset_ms));
+        zones_free(fresh);
     }
     free(path);
+    zones_free(zones);
+}
+
+static void a_missing_zone_is_not_looked_for_each_time(NO_STATE)
+{
+    struct zones *zones = zones_new(scratch);
+    int64_t offset_ms;
+    assert_false(zones_offset(zones, "late", 0, &offset_ms));
+    assert_int_equal(shell("cp " ZONE_FOLDER "/Europe/Berlin late; ls late | wc -l"), 1);
+    assert_false(zones_offset(zones, "late", 0, &offset_ms));
     zones_free(zones);
 }
 
@@ -126,6 +138,7 @@ int main(void)
         cmocka_unit_test(rules_by_day_of_the_year_agree_too),
         cmocka_unit_test(broken_rules_are_refused),
         scratch_test(only_a_whole_file_is_a_zone),
+        scratch_test(a_missing_zone_is_not_looked_for_each_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
