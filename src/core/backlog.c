@@ -5,7 +5,6 @@
 
 struct tombstone {
     char *key;
-    struct backlog *backlog;
     struct unsaved unsaved;
     UT_hash_handle hh;
 };
@@ -15,10 +14,10 @@ static void save_tombstone(struct unsaved *unsaved, struct batch *batch)
     batch_delete(batch, "%s", CONTAINER_OF(unsaved, struct tombstone, unsaved)->key);
 }
 
-static void free_tombstone(struct unsaved *unsaved)
+static void free_tombstone(struct unsaved *unsaved, struct backlog *backlog)
 {
     struct tombstone *tombstone = CONTAINER_OF(unsaved, struct tombstone, unsaved);
-    HASH_DEL(tombstone->backlog->tombstones, tombstone);
+    HASH_DEL(backlog->tombstones, tombstone);
     list_remove(&unsaved->link);
     free(tombstone->key);
     free(tombstone);
@@ -35,7 +34,7 @@ void backlog_fini(struct backlog *backlog)
 {
     struct tombstone *tombstone, *next;
     HASH_ITER(hh, backlog->tombstones, tombstone, next)
-        free_tombstone(&tombstone->unsaved);
+        free_tombstone(&tombstone->unsaved, backlog);
 }
 
 void backlog_add(struct backlog *backlog, struct unsaved *unsaved)
@@ -58,7 +57,6 @@ void backlog_forget(struct backlog *backlog, char *key)
     } else {
         tombstone = NEW(struct tombstone);
         tombstone->key = key;
-        tombstone->backlog = backlog;
         tombstone->unsaved = (struct unsaved){.save = save_tombstone, .saved = free_tombstone};
         HASH_ADD_STR(backlog->tombstones, key, tombstone);
     }
@@ -82,7 +80,7 @@ void backlog_settle(struct backlog *backlog, bool stored)
         if (!stored)
             list_append(newer, link);
         else if (unsaved->saved)
-            unsaved->saved(unsaved);
+            unsaved->saved(unsaved, backlog);
     }
 }
 

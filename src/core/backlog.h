@@ -6,11 +6,14 @@
 #include "base/list.h"
 #include "core/record.h"
 
+struct backlog;
+
 /* Lives inside the object to be saved, which calls list_remove(&link) before it is freed. */
 struct unsaved {
     struct list link;
     void (*save)(struct unsaved *unsaved, struct batch *batch);
-    void (*saved)(struct unsaved *unsaved); /* Optional. */
+    /* Optional. Called once the object is stored as it was when it was last added. */
+    void (*saved)(struct unsaved *unsaved, struct backlog *backlog);
 };
 
 struct backlog {

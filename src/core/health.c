@@ -44,10 +44,17 @@ static void on_timer(void *core, struct timer *timer)
     check_soon(core, CONTAINER_OF(timer, struct subcloud, health.timer));
 }
 
+static void on_saved(struct unsaved *unsaved, struct backlog *backlog)
+{
+    recovery_note_saved(CONTAINER_OF(backlog, struct core, backlog),
+                        CONTAINER_OF(unsaved, struct subcloud, health.unsaved));
+}
+
 void health_init(struct core *core, struct subcloud *subcloud)
 {
     subcloud->health.timer.fire = on_timer;
     subcloud->health.unsaved.save = verdicts_save;
+    subcloud->health.unsaved.saved = on_saved;
     health_touch(core, subcloud);
 }
 

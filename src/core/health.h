@@ -31,6 +31,9 @@ struct identity {
     int64_t skew_ms;          /* 0 unless large enough for an alarm. */
 };
 
+/* A recovery is stored as tried before its command starts, so that a crash cannot repeat it. */
+enum recovery_intent { INTENT_NONE, INTENT_UNSAVED, INTENT_SAVED };
+
 struct host_health {
     enum availability availability;
     bool reachable;        /* Connected and heard, so that it can be audited. */
@@ -44,6 +47,7 @@ struct host_health {
     int64_t hold_ends_ms; /* Attentive. 0 unless it fell silent together with others. */
     bool recovery_tried;  /* For this failure. */
     int64_t recovery_wall_ms;
+    enum recovery_intent recovery_intent;
     struct identity identity;
 };
 

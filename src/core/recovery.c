@@ -20,6 +20,9 @@ static bool evidence_is_doubtful(const struct core *core, const struct subcloud 
 static bool needs_recovery(const struct host *host)
 {
     const struct host_health *health = &host->health;
+    const struct subcloud *subcloud = host->subcloud;
+    if (!subcloud->group->spec.on_failure || subcloud->spec.management != MANAGEMENT_MANAGED)
+        return false;
     return health->failed && !health->recovery_tried && !host->spec.locked &&
            !health->identity.contest && health_hearing(host).silence == HEARING_LOST;
 }
@@ -42,14 +45,20 @@ static void report(struct core *core, const char *type, const char *entity, cons
                 detail ? detail : "");
 }
 
+static void set_tried(struct core *core, struct host *host, bool tried)
+{
+    host->health.recovery_tried = tried;
+    host->health.recovery_wall_ms = tried ? core->now.wall_ms : 0;
+    host->health.recovery_intent = INTENT_NONE;
+    backlog_add_first(&core->backlog, &host->subcloud->health.unsaved);
+}
+
 static void start(struct core *core, struct host *host)
 {
     struct recovery *recovery = &core->recovery;
     recovery->started_ms[recovery->oldest] = core->now.mono_ms;
     recovery->oldest = (recovery->oldest + 1) % RECOVERIES_PER_MINUTE_MAX;
-    host->health.recovery_tried = true;
-    host->health.recovery_wall_ms = core->now.wall_ms;
-    backlog_add_first(&core->backlog, &host->subcloud->health.unsaved);
+    set_tried(core, host, true);
 
     struct error err;
     struct target target = fleet_target(host->subcloud, host);
@@ -82,20 +91,44 @@ static void retry_after(struct core *core, int64_t delay_ms)
         timers_set(&core->timers, retry, at_ms);
 }
 
+static void consider(struct core *core, struct host *host)
+{
+    struct host_health *health = &host->health;
+    if (health->recovery_tried && health->recovery_intent == INTENT_UNSAVED)
+        return;
+    /* Anything may have changed while the intent was being stored, so decide afresh. */
+    bool saved = health->recovery_tried && health->recovery_intent == INTENT_SAVED;
+    if (health->recovery_intent != INTENT_NONE)
+        set_tried(core, host, false);
+    if (!needs_recovery(host) || core->phase != CORE_RUNNING)
+        return;
+
+    int64_t delay_ms = wait_ms(core, host);
+    /* A host that a rollout holds may be rebooting. */
+    if (delay_ms > 0 || evidence_is_doubtful(core, host->subcloud) ||
+        rollouts_holder(core, host->subcloud->name, host->name)) {
+        retry_after(core, delay_ms);
+    } else if (saved) {
+        start(core, host);
+    } else {
+        set_tried(core, host, true);
+        health->recovery_intent = INTENT_UNSAVED;
+    }
+}
+
 void recovery_consider(struct core *core, struct subcloud *subcloud)
 {
-    if (!subcloud->group->spec.on_failure || subcloud->spec.management != MANAGEMENT_MANAGED)
-        return;
+    INDEX_FOREACH(struct host, host, &subcloud->hosts)
+        consider(core, host);
+}
+
+void recovery_note_saved(struct core *core, struct subcloud *subcloud)
+{
     INDEX_FOREACH(struct host, host, &subcloud->hosts) {
-        if (!needs_recovery(host))
+        if (host->health.recovery_intent != INTENT_UNSAVED)
             continue;
-        int64_t delay_ms = wait_ms(core, host);
-        /* A host that a rollout holds may be rebooting. */
-        if (delay_ms > 0 || evidence_is_doubtful(core, subcloud) ||
-            rollouts_holder(core, subcloud->name, host->name))
-            retry_after(core, delay_ms);
-        else
-            start(core, host);
+        host->health.recovery_intent = INTENT_SAVED;
+        health_touch(core, subcloud);
     }
 }
 

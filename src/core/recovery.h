@@ -23,4 +23,5 @@ void recovery_finished(struct core *core, const char *entity, const char *proble
 
 /* For the rest of the core. */
 void recovery_consider(struct core *core, struct subcloud *subcloud);
+void recovery_note_saved(struct core *core, struct subcloud *subcloud);
 #endif

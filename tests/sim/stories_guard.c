@@ -162,9 +162,24 @@ static void recovery_waits_for_lock_and_grace(struct world *world)
     AWAIT(world, 2 * MINUTE_MS, world->tally.recoveries == 1);
 
     /* Once for each failure, whatever the controller does. */
-    world_run(world, SECOND_MS);
     story_restart_controller(world, SECOND_MS);
     THROUGHOUT(world, 40 * MINUTE_MS, world->tally.recoveries == 1);
+}
+
+static void recovery_waits_for_the_store(struct world *world)
+{
+    story_open_fleet(world, 1, 3, WITH_RECOVERY);
+    world->store.fail_percent = 100;
+    machine_power_off(world, world->machines[0]);
+    THROUGHOUT(world, MINUTE_MS, world->tally.recoveries == 0);
+
+    /* A host that returns meanwhile is left alone, and owes no half hour for it. */
+    machine_power_on(world, world->machines[0]);
+    AWAIT(world, 2 * MINUTE_MS, availability(world->machines[0]) == AVAILABILITY_AVAILABLE);
+    world->store.fail_percent = 0;
+    THROUGHOUT(world, MINUTE_MS, world->tally.recoveries == 0);
+    machine_power_off(world, world->machines[0]);
+    AWAIT(world, MINUTE_MS, world->tally.recoveries == 1);
 }
 
 static void recovery_is_paced(struct world *world)
@@ -193,6 +208,7 @@ const struct scenario guard_stories[] = {
     {"isolation", the_controller_is_cut_off, .size = 15, .seeds = 3},
     {"isolation-expiry", the_isolation_guard_expires, .size = 15},
     {"recovery-waits", .play = recovery_waits_for_lock_and_grace},
+    {"recovery-store", .play = recovery_waits_for_the_store},
     {"recovery-pace", .play = recovery_is_paced},
     {0},
 };
