@@ -63,7 +63,8 @@ bool api_authorize(struct api *api, struct http_exchange *exchange, const struct
         api_reply_error(exchange, &err);
         return false;
     }
-    *user = authenticate(&api->config.core->fleet, exchange);
+    const struct door *door = http_context(exchange);
+    *user = door->dialect->authenticate(&api->config.core->fleet, exchange);
     if (*user && user_role(*user) > route->role) {
         http_refuse(exchange, 403, "%s is a reader, and this needs an admin's token",
                     (*user)->name);
@@ -81,15 +82,16 @@ void api_reply_error(struct http_exchange *exchange, const struct error *err)
     http_reply_error(exchange, statuses[err->kind], err);
 }
 
-static void refuse_unrouted(struct http_exchange *exchange, const char *allowed)
+static void refuse_method(struct http_exchange *exchange, const char *allowed)
+{
+    http_refuse(exchange, 405, "%.200s takes %s, not %.20s", http_path(exchange), allowed,
+                http_method(exchange));
+    http_reply_header(exchange, "Allow", allowed);
+}
+
+static void refuse_path(struct http_exchange *exchange)
 {
     const char *path = http_path(exchange);
-    if (allowed[0]) {
-        http_refuse(exchange, 405, "%.200s takes %s, not %.20s", path, allowed,
-                    http_method(exchange));
-        http_reply_header(exchange, "Allow", allowed);
-        return;
-    }
     const char *nearest = route_guess(path);
     if (nearest)
         http_refuse(exchange, 404, "there is no route %.200s; did you mean %s?", path, nearest);
@@ -97,15 +99,23 @@ static void refuse_unrouted(struct http_exchange *exchange, const char *allowed)
         http_refuse(exchange, 404, "there is no route %.200s; openapi.yaml lists them all", path);
 }
 
-static void admit(void *api, struct http_exchange *exchange)
+const struct dialect muster_dialect = {
+    .routes = muster_routes, .authenticate = authenticate, .refuse_path = refuse_path};
+
+static void admit(void *context, struct http_exchange *exchange)
 {
-    if (dashboard_serve(exchange))
+    const struct door *door = context;
+    struct api *api = door->api;
+    if (door->dialect == &muster_dialect && dashboard_serve(exchange))
         return;
     struct buf allowed = {0};
     const struct entry *user;
-    const struct route *route = route_find(http_method(exchange), http_path(exchange), &allowed);
-    if (!route)
-        refuse_unrouted(exchange, buf_text(&allowed));
+    const struct route *route =
+        route_find(door->dialect->routes, http_method(exchange), http_path(exchange), &allowed);
+    if (!route && allowed.length > 0)
+        refuse_method(exchange, buf_text(&allowed));
+    else if (!route)
+        door->dialect->refuse_path(exchange);
     else if (api_authorize(api, exchange, route, &user))
         request_start(api, exchange, route, user);
     buf_fini(&allowed);
@@ -119,51 +129,65 @@ struct api *api_new(const struct api_config *config)
     return api;
 }
 
-static int add_server(struct api *api, struct http_server *server)
+static int add_server(struct door *door, struct http_server *server)
 {
     if (!server)
         return -1;
-    api->servers = xreallocarray(api->servers, api->server_count + 1, sizeof(server));
-    api->servers[api->server_count++] = server;
+    door->servers = xreallocarray(door->servers, door->server_count + 1, sizeof(server));
+    door->servers[door->server_count++] = server;
     return 0;
 }
 
-int api_serve(struct api *api, int listening_fd, const char *certificate, const char *key,
-              struct error *err)
+int api_serve(struct api *api, const struct dialect *dialect, int listening_fd,
+              const char *certificate, const char *key, struct error *err)
 {
+    struct door *door = NEW(struct door);
+    *door = (struct door){
+        .api = api, .dialect = dialect, .secure = certificate != NULL, .next = api->doors};
+    random_fill(door->key, sizeof(door->key));
+    api->doors = door;
     struct http_server_config config = {
         .loop = api->config.loop,
         .certificate = certificate,
         .key = key,
         .connections_max = api->config.connections_max,
         .admit = admit,
-        .context = api,
+        .refuse = dialect->refuse,
+        .context = door,
     };
-    dashboard_set_socket(&api->dashboard, listening_fd, certificate != NULL);
-    return add_server(api, http_server_new(&config, listening_fd, err));
+    if (dialect == &muster_dialect)
+        dashboard_set_socket(&api->dashboard, listening_fd, door->secure);
+    return add_server(door, http_server_new(&config, listening_fd, err));
 }
 
-static void free_spent_servers(struct api *api)
+static void free_spent_servers(struct door *door)
 {
-    size_t kept = 0, excess = api->server_count > SERVERS_MAX ? api->server_count - SERVERS_MAX : 0;
-    for (size_t i = 0; i < api->server_count; i++) {
-        struct http_server *server = api->servers[i];
+    size_t kept = 0,
+           excess = door->server_count > SERVERS_MAX ? door->server_count - SERVERS_MAX : 0;
+    for (size_t i = 0; i < door->server_count; i++) {
+        struct http_server *server = door->servers[i];
         if (http_server_is_succeeded(server) && (excess || !http_server_connections(server))) {
             http_server_free(server);
             excess -= excess > 0;
         } else {
-            api->servers[kept++] = server;
+            door->servers[kept++] = server;
         }
     }
-    api->server_count = kept;
+    door->server_count = kept;
 }
 
 int api_renew_certificate(struct api *api, const char *certificate, const char *key,
                           struct error *err)
 {
-    free_spent_servers(api);
-    struct http_server *last = api->servers[api->server_count - 1];
-    return add_server(api, http_server_succeed(last, certificate, key, err));
+    for (struct door *door = api->doors; door; door = door->next) {
+        if (!door->secure)
+            continue;
+        free_spent_servers(door);
+        struct http_server *last = door->servers[door->server_count - 1];
+        if (add_server(door, http_server_succeed(last, certificate, key, err)) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 void api_stop(struct api *api)
@@ -176,11 +200,14 @@ void api_free(struct api *api)
     if (!api)
         return;
     api_stop(api);
-    for (size_t i = 0; i < api->server_count; i++)
-        http_server_free(api->servers[i]);
+    for (struct door *door; (door = api->doors); free(door)) {
+        api->doors = door->next;
+        for (size_t i = 0; i < door->server_count; i++)
+            http_server_free(door->servers[i]);
+        free(door->servers);
+    }
     json_decref(api->patches.released);
     dashboard_fini(&api->dashboard);
-    free(api->servers);
     free(api);
 }
 

@@ -7,8 +7,10 @@
 #include "core/core.h"
 
 struct file_store;
+struct http_exchange;
 struct patch_keys;
 struct pool;
+struct route;
 
 /* All borrowed for the API's lifetime. */
 struct api_config {
@@ -34,12 +36,28 @@ struct api_config {
 
 struct api *api_new(const struct api_config *config);
 
-/* Serve on a listening socket, which the API then owns: HTTPS if given a certificate chain and
- * key (PEM, copied), else plain HTTP. */
-int api_serve(struct api *api, int listening_fd, const char *certificate, const char *key,
-              struct error *err);
+/* What is spoken on a socket. All dialects share the users, the limits and the ordered writer. */
+struct dialect {
+    const struct route *const *routes; /* Tables, then NULL. */
 
-/* Give new connections to the socket that was served last another certificate. Those that are
+    /* The sender, or NULL once the exchange has been refused. */
+    const struct entry *(*authenticate)(const struct fleet *fleet, struct http_exchange *exchange);
+
+    /* Reply to a request for a path that no route has. */
+    void (*refuse_path)(struct http_exchange *exchange);
+
+    /* Optional: as in http_server_config. */
+    void (*refuse)(struct http_exchange *exchange, unsigned status, const struct error *err);
+};
+
+extern const struct dialect muster_dialect;
+
+/* Serve on a listening socket, which the API then owns: HTTPS if given a certificate chain and
+ * key (PEM, copied), else plain HTTP. The dialect must outlast the API. */
+int api_serve(struct api *api, const struct dialect *dialect, int listening_fd,
+              const char *certificate, const char *key, struct error *err);
+
+/* Give new connections to every HTTPS socket another certificate. Those that are
  * open go on. */
 int api_renew_certificate(struct api *api, const char *certificate, const char *key,
                           struct error *err);

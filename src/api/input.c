@@ -1,6 +1,7 @@
 #include "api/input.h"
 
 #include <assert.h>
+#include <string.h>
 
 #define PARAMETERS_MAX 16
 #define JSON_DEPTH_MAX 32
@@ -94,4 +95,14 @@ json_t *input_read_body(const struct route *route, const struct buf *text, struc
         body = route->keys ? schema_read(written, route->keys, NULL, err) : json_incref(written);
     json_decref(written);
     return body;
+}
+
+int input_add_part(json_t *parts, const char *name, const struct buf *content, struct error *err)
+{
+    if (!text_is_utf8(name, strlen(name)) || !text_is_utf8(buf_text(content), content->length))
+        return error_invalid(err, "the parts of this form, and their names, must be UTF-8 text");
+    if (json_object_get(parts, name))
+        return error_invalid(err, "the form has the part \"%.64s\" twice", name);
+    json_put_text(parts, name, buf_text(content));
+    return 0;
 }

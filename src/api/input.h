@@ -9,6 +9,9 @@ json_t *input_read_query(const struct route *route, json_t *given, struct error 
 /* The body, canonical if the route names its keys; or NULL. Safe on any thread. */
 json_t *input_read_body(const struct route *route, const struct buf *text, struct error *err);
 
+/* Put one part of a form into the object `parts`, as text. */
+int input_add_part(json_t *parts, const char *name, const struct buf *content, struct error *err);
+
 /* The place in `words` of the query's value for `name`, or -1 if it has none. */
 int input_choice(const json_t *query, const char *name, const char *const *words);
 

@@ -102,8 +102,10 @@ static void write_work(struct buf *out, const struct core *core, const struct vi
 static void write_connections(struct buf *out, const struct api *api)
 {
     size_t connections = 0;
-    for (size_t i = 0; i < api->server_count; i++)
-        connections += http_server_connections(api->servers[i]);
+    for (const struct door *door = api->doors; door; door = door->next) {
+        for (size_t i = 0; i < door->server_count; i++)
+            connections += http_server_connections(door->servers[i]);
+    }
     single(out, "agent_connections", "gauge", "Agents that are connected and admitted.",
            HASH_COUNT(api->config.core->links));
     single(out, "api_connections", "gauge", "Connections to the API.", connections);

@@ -65,7 +65,9 @@ static void finish(struct job *job)
     } else if (upload->failed) {
         api_reply_error(upload->exchange, &upload->err);
     } else {
-        answer_with(&out, json_incref(upload->report));
+        const struct route *route = upload->route;
+        answer_with(&out, route->upload_view ? route->upload_view(upload->report)
+                                             : json_incref(upload->report));
         http_reply(upload->exchange, 200, "application/json", &out);
     }
 }
@@ -203,5 +205,7 @@ void patch_upload_start(struct request *request)
                                     .route = request->route,
                                     .exchange = request->exchange,
                                     .user = xstrdup(request->user)};
-    upload_to_draft(api, request->exchange, &(struct draft_taker){on_received, on_ended, upload});
+    upload_to_draft(
+        api, request->exchange,
+        &(struct draft_taker){on_received, on_ended, upload, request->route->upload_part});
 }

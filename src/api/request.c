@@ -6,6 +6,7 @@
 #include "api/input.h"
 #include "core/fleet_file.h"
 
+#define TINY_BODY_BYTES_MAX ((size_t)16 << 10)
 #define SMALL_BODY_BYTES_MAX ((size_t)512 << 10)
 #define LARGE_BODY_BYTES_MAX ((size_t)64 << 20)
 #define LARGE_BODIES_BYTES_MAX (2 * LARGE_BODY_BYTES_MAX) /* Of all in progress together. */
@@ -15,6 +16,8 @@ static const struct {
     int64_t timeout_ms;
 } body_limits[] = {
     [BODY_NONE] = {0, 10 * SECOND_MS},
+    [BODY_TINY] = {TINY_BODY_BYTES_MAX, 10 * SECOND_MS},
+    [BODY_FORM] = {SMALL_BODY_BYTES_MAX, 30 * SECOND_MS},
     [BODY_SMALL] = {SMALL_BODY_BYTES_MAX, 30 * SECOND_MS},
     [BODY_LARGE] = {LARGE_BODY_BYTES_MAX, 10 * MINUTE_MS},
 };
@@ -37,6 +40,7 @@ static void free_rest(struct job *job)
     json_decref(request->query);
     json_decref(request->report);
     selector_free(request->selector);
+    free(request->part);
     free(request->secret);
     free(request->user);
     free(request);
@@ -113,11 +117,39 @@ static void carry_out(struct request *request)
         request->references++;
 }
 
+/* Move the part that has arrived into the body. After a bad one, the rest are dropped. */
+static void end_part(struct request *request)
+{
+    if (request->part && !request->unreadable)
+        request->unreadable =
+            input_add_part(request->body, request->part, &request->text, &request->problem) < 0;
+    buf_fini(&request->text);
+}
+
+static void on_part(void *context, const char *name)
+{
+    struct request *request = context;
+    end_part(request);
+    xstrset(&request->part, name);
+}
+
+static json_t *read_form(struct request *request)
+{
+    end_part(request);
+    json_t *parts = request->body, *form = NULL;
+    if (!request->unreadable)
+        form = schema_read(parts, request->route->keys, NULL, &request->problem);
+    json_decref(parts);
+    return form;
+}
+
 static void read_body(struct job *job)
 {
     struct request *request = CONTAINER_OF(job, struct request, job);
     const struct route *route = request->route;
-    request->body = input_read_body(route, &request->text, &request->problem);
+    request->body = route->body == BODY_FORM
+                        ? read_form(request)
+                        : input_read_body(route, &request->text, &request->problem);
     buf_fini(&request->text);
     request->unreadable =
         !request->body || (route->prepare && route->prepare(request, &request->problem) < 0);
@@ -229,6 +261,10 @@ void request_start(struct api *api, struct http_exchange *exchange, const struct
         .ended = on_ended,
         .context = request,
     };
+    if (route->body == BODY_FORM) {
+        request->body = json_object();
+        receiver.part = on_part;
+    }
     http_accept(exchange, &receiver);
 }
 

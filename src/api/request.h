@@ -7,10 +7,20 @@
 #include "http/server.h"
 #include "sys/pool.h"
 
+/* A listening socket. It is its servers' context. */
+struct door {
+    struct api *api;
+    const struct dialect *dialect;
+    struct http_server **servers; /* The last takes new connections. */
+    size_t server_count;
+    bool secure;
+    unsigned char key[32]; /* Random, for a dialect to sign what it hands out. */
+    struct door *next;
+};
+
 struct api {
     struct api_config config;
-    struct http_server **servers;
-    size_t server_count;
+    struct door *doors;
     size_t large_bytes;    /* Set aside for the large bodies in progress. */
     struct list followers; /* Of the event stream. */
     size_t follower_count;
@@ -52,6 +62,7 @@ struct request {
     size_t references;
     size_t large_bytes;
     struct buf text;
+    char *part; /* Of a form: the name of the part that `text` holds. */
     struct job job;
     struct write write;
     bool unreadable; /* The pool failed to read the body, with `problem`. */

@@ -5,11 +5,11 @@
 
 #include "http/server.h"
 
-static const struct route *const resources[] = {
+const struct route *const muster_routes[] = {
     status_routes, subcloud_routes,    why_routes,        host_routes,   spec_routes,
     apply_routes,  audit_routes,       credential_routes, file_routes,   rollout_routes,
     alarm_routes,  certificate_routes, event_routes,      metric_routes, patch_routes,
-    ca_routes,     dashboard_routes,   overview_routes,
+    ca_routes,     dashboard_routes,   overview_routes,   NULL,
 };
 
 struct match {
@@ -24,12 +24,15 @@ static bool path_matches(const char *pattern, const char *path, struct match *ma
 {
     match->count = 0;
     while (*pattern) {
+        if (text_equal(pattern, "/?"))
+            return !*path || text_equal(path, "/");
         if (*pattern != '{') {
             if (*pattern++ != *path++)
                 return false;
             continue;
         }
-        size_t length = strcspn(path, "/");
+        bool takes_rest = text_equal(pattern + strcspn(pattern, "./"), "...}");
+        size_t length = takes_rest ? strlen(path) : strcspn(path, "/");
         if (length == 0)
             return false;
         assert(match->count < PATH_NAMES_MAX);
@@ -41,11 +44,12 @@ static bool path_matches(const char *pattern, const char *path, struct match *ma
     return *path == '\0';
 }
 
-const struct route *route_find(const char *method, const char *path, struct buf *allowed)
+const struct route *route_find(const struct route *const *resources, const char *method,
+                               const char *path, struct buf *allowed)
 {
     if (text_equal(method, "HEAD"))
         method = "GET"; /* The server leaves the body out. */
-    for (size_t i = 0; i < ARRAY_LEN(resources); i++) {
+    for (size_t i = 0; resources[i]; i++) {
         for (const struct route *route = resources[i]; route->path; route++) {
             struct match match;
             if (!path_matches(route->path, path, &match))
@@ -75,8 +79,8 @@ int route_read_names(const struct route *route, const char *path, char *names[PA
 const char *route_guess(const char *path)
 {
     struct guess guess = {.word = path};
-    for (size_t i = 0; i < ARRAY_LEN(resources); i++) {
-        for (const struct route *route = resources[i]; route->path; route++)
+    for (size_t i = 0; muster_routes[i]; i++) {
+        for (const struct route *route = muster_routes[i]; route->path; route++)
             guess_offer(&guess, route->path);
     }
     return guess.best;

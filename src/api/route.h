@@ -12,6 +12,8 @@ enum role { ROLE_ADMIN, ROLE_READER, ROLE_ANYONE };
 
 enum body_size {
     BODY_NONE,
+    BODY_TINY,  /* A JSON object from a sender who has yet to show a token. */
+    BODY_FORM,  /* multipart/form-data, read as an object of texts. */
     BODY_SMALL, /* A JSON object, parsed on the loop. */
     BODY_LARGE, /* A JSON object, parsed and freed on the pool. */
 };
@@ -25,7 +27,9 @@ typedef int route_stream(struct request *request, struct error *err);
 
 struct route {
     const char *method;
-    const char *path; /* Each {name} matches one segment. */
+    /* Each {name} matches one segment. At the end, {name...} matches the rest and "/?" a slash or
+     * none. */
+    const char *path;
     enum role role;
 
     const struct field *query; /* Its parameters, or NULL. */
@@ -41,6 +45,8 @@ struct route {
     /* Instead of all those, for a body too large for memory: it takes over the exchange (see
      * upload.h) and borrows the request. */
     void (*upload)(struct request *request);
+    const char *upload_part; /* If set, the body is a form with the file as this one part. */
+    json_t *(*upload_view)(json_t *report); /* Optional: a new reply in place of the report. */
 
     unsigned status;          /* On success; 200 if 0. */
     const char *content_type; /* JSON if NULL. */
@@ -53,9 +59,12 @@ extern const struct route apply_routes[], audit_routes[], credential_routes[], f
     host_routes[], rollout_routes[], spec_routes[], status_routes[], subcloud_routes[],
     why_routes[];
 
+extern const struct route *const muster_routes[]; /* All of those, then NULL. */
+
 /* The route for a method and an encoded path. If there is none, `allowed` gets the methods that
  * the path does take, joined by commas. */
-const struct route *route_find(const char *method, const char *path, struct buf *allowed);
+const struct route *route_find(const struct route *const *resources, const char *method,
+                               const char *path, struct buf *allowed);
 
 /* Decode what the route's {names} matched. The caller frees them, even after a failure. */
 int route_read_names(const struct route *route, const char *path, char *names[PATH_NAMES_MAX],

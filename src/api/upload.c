@@ -13,7 +13,7 @@ struct upload {
     upload_stored *stored;          /* Or NULL, and then the draft goes to the taker. */
     struct draft_taker taker;
     struct buf gathered;
-    bool complete, writing;
+    bool complete, writing, has_part;
 
     /* The pool's while `writing`. */
     struct job job;
@@ -123,6 +123,15 @@ static void batch_written(struct job *job)
         advance(upload);
 }
 
+static void on_part(void *context, const char *name)
+{
+    struct upload *upload = context;
+    if (upload->has_part || !text_equal(name, upload->taker.part))
+        http_refuse(upload->exchange, 400, "the form must have one part, named \"%s\"",
+                    upload->taker.part);
+    upload->has_part = true;
+}
+
 static void on_data(void *context, const char *data, size_t length)
 {
     struct upload *upload = context;
@@ -147,7 +156,7 @@ static void on_ended(void *context)
         upload_free(upload);
 }
 
-static struct upload *begin(struct api *api, struct http_exchange *exchange)
+static struct upload *begin(struct api *api, struct http_exchange *exchange, bool is_form)
 {
     size_t announced = http_body_length(exchange);
     struct upload *upload = NEW(struct upload);
@@ -161,6 +170,7 @@ static struct upload *begin(struct api *api, struct http_exchange *exchange)
         .body_bytes_max = STORED_FILE_BYTES_MAX,
         .body_timeout_ms = UPLOAD_TIMEOUT_MS,
         .authenticated = true,
+        .part = is_form ? on_part : NULL,
         .data = on_data,
         .complete = on_complete,
         .ended = on_ended,
@@ -173,7 +183,7 @@ static struct upload *begin(struct api *api, struct http_exchange *exchange)
 void upload_start(struct api *api, struct http_exchange *exchange, const char *expected,
                   upload_stored *stored)
 {
-    struct upload *upload = begin(api, exchange);
+    struct upload *upload = begin(api, exchange, false);
     upload->stored = stored;
     upload->expected = xstrdup(expected);
 }
@@ -181,5 +191,5 @@ void upload_start(struct api *api, struct http_exchange *exchange, const char *e
 void upload_to_draft(struct api *api, struct http_exchange *exchange,
                      const struct draft_taker *taker)
 {
-    begin(api, exchange)->taker = *taker;
+    begin(api, exchange, taker->part != NULL)->taker = *taker;
 }

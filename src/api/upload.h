@@ -19,6 +19,7 @@ struct draft_taker {
     void (*received)(void *context, struct file_draft *draft);
     void (*ended)(void *context); /* The exchange has: exactly once, at any stage. */
     void *context;
+    const char *part; /* If set, the body is a form with the file as this one part. */
 };
 
 void upload_to_draft(struct api *api, struct http_exchange *exchange,

@@ -32,6 +32,8 @@ void options_print_help(FILE *out)
           "  --alertmanager URL        Deliver alarms to this Alertmanager; may be repeated\n"
           "  --alertmanager-resend D   How often active alarms are sent again (default 30s)\n"
           "  --agent-cert-lifetime D   How long agents' certificates last (default 365d)\n"
+          "  --dcmanager-listen ADDR:PORT\n"
+          "                            Serve StarlingX's dcmanager and sw-patch commands\n"
           "  --config FILE             A YAML file with the flags above as its keys\n"
           "  --reset-admin-token       Give the user admin a new token, then exit\n"
           "  --help, --version\n"
@@ -104,6 +106,7 @@ static const struct field setting_fields[] = {
     {.name = "data", .type = FIELD_TEXT},
     {.name = "api-listen", .type = FIELD_TEXT, .check = check_listen},
     {.name = "agent-listen", .type = FIELD_TEXT, .check = check_listen},
+    {.name = "dcmanager-listen", .type = FIELD_TEXT, .check = check_listen},
     {.name = "advertise", .type = FIELD_LIST, .check = check_advertise},
     {.name = "patch-key", .type = FIELD_LIST, .check = check_patch_keys},
     {.name = "alertmanager", .type = FIELD_LIST, .check = check_alertmanagers},
@@ -124,6 +127,7 @@ static const struct option flags[] = {
     {"data", required_argument, NULL, FLAG_SETTING},
     {"api-listen", required_argument, NULL, FLAG_SETTING},
     {"agent-listen", required_argument, NULL, FLAG_SETTING},
+    {"dcmanager-listen", required_argument, NULL, FLAG_SETTING},
     {"advertise", required_argument, NULL, FLAG_REPEATED_SETTING},
     {"patch-key", required_argument, NULL, FLAG_REPEATED_SETTING},
     {"alertmanager", required_argument, NULL, FLAG_REPEATED_SETTING},
@@ -246,6 +250,7 @@ static int settle(struct options *options, json_t *given, const char *config, st
     options->data = json_get_text(settings, "data");
     options->api_listen = json_get_text_or(settings, "api-listen", API_LISTEN_DEFAULT);
     options->agent_listen = json_get_text_or(settings, "agent-listen", AGENT_LISTEN_DEFAULT);
+    options->dcmanager_listen = json_get_text(settings, "dcmanager-listen");
     borrow_texts(options->advertise, json_object_get(settings, "advertise"));
     borrow_texts(options->patch_keys, json_object_get(settings, "patch-key"));
     borrow_texts(options->alertmanagers, json_object_get(settings, "alertmanager"));

@@ -16,6 +16,7 @@ struct options {
     const char *data;
     const char *api_listen;
     const char *agent_listen;
+    const char *dcmanager_listen;                 /* Or NULL. */
     const char *advertise[ADVERTISED_MAX + 1];    /* NULL-terminated. */
     const char *alertmanagers[RECEIVERS_MAX + 1]; /* Likewise. */
     const char *patch_keys[PATCH_KEYS_MAX + 1];   /* Likewise. */

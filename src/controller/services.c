@@ -12,6 +12,7 @@
 #include "controller/pulse_ports.h"
 #include "controller/steward.h"
 #include "patchfile/patch_file.h"
+#include "starlingx/dc_dialect.h"
 #include "sys/file.h"
 #include "sys/net.h"
 #include "sys/pool.h"
@@ -19,7 +20,7 @@
 #define DOCUMENT_THREADS 2
 #define FILES_RESERVED 1024    /* Kept from agents, for the API and the store. */
 #define FILES_RESERVED_SHARE 4 /* But no more than one in so many. */
-#define FILES_API_SHARE 4      /* Each of the API's two sockets gets one in so many of those. */
+#define FILES_API_SHARE 4      /* Each of the API's sockets gets one in so many of those. */
 #define FILES_PROBES_SHARE 6   /* The controller's own probes get one in so many of all files. */
 #define FILES_PROBES_MAX 8192
 
@@ -30,7 +31,7 @@ struct services {
     struct authority *authority;
     struct service_ca *service_ca;
     struct addresses advertised;
-    int api_fd, agent_fd; /* -1 once handed over. */
+    int api_fd, agent_fd, dcmanager_fd; /* -1 once handed over. */
     struct pool *documents, *patch_pool;
     struct patch_keys patch_keys;
     struct files *files;
@@ -62,13 +63,19 @@ struct services *services_bind(const struct options *options, const struct data_
                                struct vitals *vitals, struct error *err)
 {
     struct services *services = NEW(struct services);
-    *services = (struct services){
-        .options = options, .folder = folder, .vitals = vitals, .api_fd = -1, .agent_fd = -1};
+    *services = (struct services){.options = options,
+                                  .folder = folder,
+                                  .vitals = vitals,
+                                  .api_fd = -1,
+                                  .agent_fd = -1,
+                                  .dcmanager_fd = -1};
     if (load_patch_keys(services, err) == 0)
         services->api_fd = listen_for("--api-listen", options->api_listen, err);
     if (services->api_fd >= 0)
         services->agent_fd = listen_for("--agent-listen", options->agent_listen, err);
-    if (services->agent_fd < 0) {
+    if (services->agent_fd >= 0 && options->dcmanager_listen)
+        services->dcmanager_fd = listen_for("--dcmanager-listen", options->dcmanager_listen, err);
+    if (services->agent_fd < 0 || (options->dcmanager_listen && services->dcmanager_fd < 0)) {
         services_free(services);
         return NULL;
     }
@@ -104,41 +111,43 @@ static int ca_rotate(void *context, bool compromised, const char *user, struct e
     return steward_rotate(services->steward, compromised, user, err);
 }
 
-/* Every name that a client might put in the API's URL. */
-static void list_api_names(const struct services *services, struct addresses *names)
+/* Every name that a client might put in the URL of the socket, which listens at `listen`. */
+static void list_api_names(const struct services *services, const char *listen, int fd,
+                           struct addresses *names)
 {
     char own_name[HOST_NAME_MAX + 1] = "";
     struct error unfit;
     if (gethostname(own_name, HOST_NAME_MAX) == 0 && host_name_check(own_name, &unfit) == 0)
         addresses_add(names, own_name);
     addresses_add(names, "localhost");
-    addresses_add_host_of(names, services->options->api_listen);
+    addresses_add_host_of(names, listen);
     for (const char *const *address = services->options->advertise; *address; address++)
         addresses_add_host_of(names, *address);
 
     struct addresses listening = {0};
-    addresses_add_listening(&listening, services->api_fd, ADDRESSES_MAX - names->count);
+    addresses_add_listening(&listening, fd, ADDRESSES_MAX - names->count);
     for (size_t i = 0; i < listening.count; i++)
         addresses_add_host_of(names, listening.items[i]);
     addresses_fini(&listening);
 }
 
-static int serve_api_port(struct services *services, struct error *err)
+static int serve_port(struct services *services, const char *what, const struct dialect *dialect,
+                      const char *listen, int *fd, struct error *err)
 {
-    char *address = net_local_address(services->api_fd);
+    char *address = net_local_address(*fd);
     char *certificate = NULL, *key = NULL;
     int rc = 0;
-    if (!net_is_loopback(services->api_fd)) {
-        list_api_names(services, &services->api_names);
+    if (!net_is_loopback(*fd)) {
+        list_api_names(services, listen, *fd, &services->api_names);
         rc = authority_issue_server(services->authority, services->api_names.items, &certificate,
                                     &key, err);
     }
     if (rc == 0)
-        rc = api_serve(services->api, hand_over(&services->api_fd), certificate, key, err);
+        rc = api_serve(services->api, dialect, hand_over(fd), certificate, key, err);
     if (rc == 0 && certificate)
-        log_info("the API is at https://%s; its CA is %s", address, services->folder->ca);
+        log_info("%s is at https://%s; its CA is %s", what, address, services->folder->ca);
     else if (rc == 0)
-        log_info("the API is at http://%s", address);
+        log_info("%s is at http://%s", what, address);
     free(key);
     free(certificate);
     free(address);
@@ -183,9 +192,15 @@ static int start_api(struct services *services, struct event_base *loop, struct 
         .context = services,
     });
     int local_fd = data_folder_listen(services->folder, err);
-    if (local_fd < 0 || api_serve(services->api, local_fd, NULL, NULL, err) < 0)
+    if (local_fd < 0 || api_serve(services->api, &muster_dialect, local_fd, NULL, NULL, err) < 0)
         return -1;
-    return serve_api_port(services, err);
+    const struct options *options = services->options;
+    if (options->dcmanager_listen &&
+        serve_port(services, "the service for dcmanager", &dcmanager_dialect,
+                   options->dcmanager_listen, &services->dcmanager_fd, err) < 0)
+        return -1;
+    return serve_port(services, "the API", &muster_dialect, options->api_listen, &services->api_fd,
+                      err);
 }
 
 static size_t files_reserved(size_t files)
@@ -327,6 +342,8 @@ void services_free(struct services *services)
     if (services->agent_fd >= 0)
         close(services->agent_fd);
     addresses_fini(&services->api_names);
+    if (services->dcmanager_fd >= 0)
+        close(services->dcmanager_fd);
     addresses_fini(&services->advertised);
     patch_keys_fini(&services->patch_keys);
     free(services);

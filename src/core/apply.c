@@ -199,6 +199,7 @@ static struct index *entries_named(struct fleet *fleet, const char *what)
            : text_equal(what, "secret")      ? &fleet->secrets
            : text_equal(what, "join-token")  ? &fleet->join_tokens
            : text_equal(what, "catalogue")   ? &fleet->catalogues
+           : text_equal(what, "note")        ? &fleet->notes
            : text_equal(what, "suppression") ? &fleet->suppressions
                                              : NULL;
 }
@@ -327,4 +328,5 @@ void apply_fini(struct core *core)
     entries_fini(&fleet->join_tokens);
     entries_fini(&fleet->suppressions);
     entries_fini(&fleet->catalogues);
+    entries_fini(&fleet->notes);
 }

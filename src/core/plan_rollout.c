@@ -98,7 +98,8 @@ static int add_steps(const struct core *core, struct rollout *rollout,
                      struct error *err)
 {
     INDEX_FOREACH(const struct subcloud, subcloud, &core->fleet.subclouds) {
-        if (subcloud->whole && !filter && subcloud_is_selected(subcloud, selector) &&
+        if (subcloud->whole && subcloud_is_selected(subcloud, selector) &&
+            (!filter || filter(core, subcloud->whole, context)) &&
             add_step(rollout, subcloud->whole, err) < 0)
             return -1;
         INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
@@ -211,10 +212,23 @@ int rollout_plan_start(const struct core *core, const struct rollout *rollout, c
     return 0;
 }
 
+static bool is_among(const struct core *core, const struct host *host, void *subclouds)
+{
+    (void)core;
+    return json_object_get(subclouds, host->subcloud->name) != NULL;
+}
+
 int plan_rollout_start(const struct core *core, json_t *written, const char *user,
                        struct change *change, char **id, struct error *err)
 {
-    struct rollout *rollout = rollout_draft(core, written, NULL, NULL, err);
+    return plan_rollout_start_among(core, written, NULL, user, change, id, err);
+}
+
+int plan_rollout_start_among(const struct core *core, json_t *written, json_t *subclouds,
+                             const char *user, struct change *change, char **id, struct error *err)
+{
+    struct rollout *rollout =
+        rollout_draft(core, written, subclouds ? is_among : NULL, subclouds, err);
     if (!rollout)
         return -1;
     int rc = rollout_plan_start(core, rollout, user, change, err);

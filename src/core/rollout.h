@@ -200,6 +200,9 @@ json_t *rollout_json(const struct core *core, const struct rollout *rollout);
  * with `for_admin` also `output`. */
 json_t *step_json(const struct core *core, const struct step *step, bool for_admin);
 
+/* Whether it was skipped for no other reason than that it was in sync. */
+bool step_was_needless(const struct step *step);
+
 /* The answer to an ACTION_FIX or ACTION_ASK_FIX that had no link. */
 struct fix_result;
 void rollouts_site_result(struct core *core, const char *subcloud, const struct fix_result *result,
@@ -220,6 +223,10 @@ const struct audit *rollouts_fix_subject(const struct core *core, const struct h
  * hosts_at_once, delay, canary, max_failures, force and prestage. The caller frees *id. */
 int plan_rollout_start(const struct core *core, json_t *written, const char *user,
                        struct change *change, char **id, struct error *err);
+
+/* The same, on no subclouds but those whose names are keys of `subclouds`. */
+int plan_rollout_start_among(const struct core *core, json_t *written, json_t *subclouds,
+                             const char *user, struct change *change, char **id, struct error *err);
 
 /* What it would do, going by stored facts:
  *   {total, counts: {pending, deferred, skipped}, subclouds (with a pending step),

@@ -119,6 +119,12 @@ char *step_detail(const struct core *core, const struct step *step)
                                            : describe_activity(core, step);
 }
 
+bool step_was_needless(const struct step *step)
+{
+    return step->state == STEP_SKIPPED &&
+           text_equal(step->stored.detail, plain_hindrances[HINDRANCE_IN_SYNC]);
+}
+
 json_t *step_json(const struct core *core, const struct step *step, bool for_admin)
 {
     const struct task *task = current_task(step);

@@ -19,6 +19,8 @@ struct http_server_config {
 
     /* A request's head has arrived: call http_accept(), or reply to refuse it. */
     void (*admit)(void *context, struct http_exchange *exchange);
+    /* Optional: replies to every refusal, for clients that cannot read problem documents. */
+    void (*refuse)(struct http_exchange *exchange, unsigned status, const struct error *err);
     void *context;
 };
 
@@ -42,6 +44,9 @@ struct http_receiver {
     int64_t body_timeout_ms;
     bool authenticated; /* Then a full server does not drop it to make room. */
 
+    /* If set, the body must be multipart/form-data: each part is announced here, and `data` then
+     * gets its content. */
+    void (*part)(void *context, const char *name);
     void (*data)(void *context, const char *data, size_t length);
     void (*complete)(void *context); /* The body is all there. Reply now or later. */
     void (*ended)(void *context);    /* Exactly once, at any stage, and never from http_reply(). */
@@ -55,6 +60,7 @@ void http_accept(struct http_exchange *exchange, const struct http_receiver *rec
 void http_pause(struct http_exchange *exchange);
 void http_resume(struct http_exchange *exchange);
 
+void *http_context(const struct http_exchange *exchange); /* Its server's. */
 const char *http_method(const struct http_exchange *exchange);
 const char *http_path(const struct http_exchange *exchange); /* Not yet decoded. */
 const char *http_header(const struct http_exchange *exchange, const char *name); /* Or NULL. */
@@ -83,7 +89,9 @@ void http_reply_stream(struct http_exchange *exchange, const char *content_type,
                        http_source *source, void *context);
 void http_stream_wake(struct http_exchange *exchange);
 
-/* Reply with an RFC 9457 problem document. */
+const char *http_status_text(unsigned status); /* "Not Found" */
+
+/* Reply with an RFC 9457 problem document, unless the server has its own `refuse`. */
 void http_reply_error(struct http_exchange *exchange, unsigned status, const struct error *err);
 void http_refuse(struct http_exchange *exchange, unsigned status, const char *format, ...)
     PRINTF_LIKE(3, 4);

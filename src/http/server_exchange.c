@@ -45,10 +45,25 @@ void http_reply_header(struct http_exchange *exchange, const char *name, const c
         MHD_add_response_header(exchange->response, name, value);
 }
 
+void *http_context(const struct http_exchange *exchange)
+{
+    return exchange->connection->server->config.context;
+}
+
+const char *http_status_text(unsigned status)
+{
+    return MHD_get_reason_phrase_for(status);
+}
+
 void http_reply_error(struct http_exchange *exchange, unsigned status, const struct error *err)
 {
+    const struct http_server_config *config = &exchange->connection->server->config;
+    if (config->refuse) {
+        config->refuse(exchange, status, err);
+        return;
+    }
     json_t *problem = json_object();
-    json_put_text(problem, "title", MHD_get_reason_phrase_for(status));
+    json_put_text(problem, "title", http_status_text(status));
     json_put_int(problem, "status", status);
     json_put_text(problem, "detail", err->text);
     if (err->pointer[0])
@@ -92,6 +107,8 @@ void http_accept(struct http_exchange *exchange, const struct http_receiver *rec
         refuse_long_body(exchange);
         return;
     }
+    if (receiver->part && !form_begin(exchange))
+        return;
     exchange->state = EXCHANGE_RECEIVING;
     connection_set_deadline(exchange->connection, receiver->body_timeout_ms);
 }
@@ -142,7 +159,10 @@ static void receive(struct http_exchange *exchange, const char *data, size_t len
         return;
     }
     exchange->received_bytes += length;
-    exchange->receiver.data(exchange->receiver.context, data, length);
+    if (exchange->form)
+        form_feed(exchange, data, length);
+    else
+        exchange->receiver.data(exchange->receiver.context, data, length);
 }
 
 /* Called when the body is complete, and again when a suspended connection resumes. */
@@ -150,6 +170,7 @@ static enum MHD_Result answer(struct http_exchange *exchange)
 {
     struct connection *connection = exchange->connection;
     exchange->state = EXCHANGE_ANSWERING;
+    form_end(exchange);
     if (!exchange->response) {
         if (connection->server->stopping || !list_is_linked(&connection->link))
             return MHD_NO; /* Dropped: start no work whose outcome nobody could learn. */
@@ -200,6 +221,7 @@ void exchange_end(void *server, struct MHD_Connection *mhd, void **slot,
         exchange->receiver.ended(exchange->receiver.context);
     if (exchange->response)
         MHD_destroy_response(exchange->response);
+    form_drop(exchange);
     stream_fini(&exchange->stream);
     exchange->connection->exchange = NULL;
     connection_await_request(exchange->connection);

@@ -60,6 +60,7 @@ struct http_exchange {
     const char *method, *path;
     enum exchange_state state;
     struct http_receiver receiver;
+    struct form *form; /* While a body in parts arrives. */
     size_t received_bytes;
     bool paused; /* Suspended in the middle of its body. */
     unsigned status;
@@ -88,4 +89,11 @@ void exchange_end(void *server, struct MHD_Connection *mhd, void **slot,
 
 /* Refuse a request that no handler should see. */
 void exchange_screen(struct http_exchange *exchange);
+
+/* server_form.c. The first three refuse a body that is no form; the last two accept an exchange
+ * that has none. form_drop() returns whether it was whole. */
+bool form_begin(struct http_exchange *exchange);
+void form_feed(struct http_exchange *exchange, const char *data, size_t length);
+void form_end(struct http_exchange *exchange);
+bool form_drop(struct http_exchange *exchange);
 #endif

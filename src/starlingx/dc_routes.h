@@ -1,0 +1,37 @@
+/* What the files behind dcmanager_dialect share. */
+#ifndef STARLINGX_DC_ROUTES_H
+#define STARLINGX_DC_ROUTES_H
+#include "api/request.h"
+
+#define DC_PARALLEL_MAX 5000
+
+extern const struct route dc_keystone_routes[], dc_subcloud_routes[], dc_group_routes[],
+    dc_strategy_routes[], dc_option_routes[], dc_patch_routes[];
+
+extern const char *const dc_apply_types[]; /* "parallel", "serial", NULL. */
+
+/* As in struct dialect. */
+const struct entry *dc_authenticate(const struct fleet *fleet, struct http_exchange *exchange);
+
+/* A refusal as sw-patch reads one. Returns false, having done nothing, for another client's. */
+bool dc_patch_refuse(struct http_exchange *exchange, unsigned status, const struct error *err);
+
+/* An RFC 3339 time as dcmanager writes it; null for NULL. */
+json_t *dc_time(const char *rfc3339);
+
+/* Copy `created_at` and `updated_at` of a note, which may be NULL, under dcmanager's keys. */
+void dc_put_times(json_t *view, const json_t *note);
+
+/* The answer to a deletion. */
+route_answer dc_answer_null;
+
+/* A subcloud, and the list of all in a group (or, for NULL, in the fleet). They must be numbered.
+ */
+json_t *dc_subcloud_view(const struct fleet *fleet, const struct subcloud *subcloud);
+int dc_answer_subclouds(const struct fleet *fleet, const struct group *group, struct buf *out);
+route_answer dc_answer_alarms;
+
+/* How many hosts of a subcloud a rollout may fix at once: the fewest that the strategy options of
+ * any of these (the keys) allow. */
+int64_t dc_hosts_at_once(const struct fleet *fleet, json_t *subclouds);
+#endif
