@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from harness import wait_for
+from harness import Namespace, wait_for
 from harness.certificates import Certificate, Nginx
 from harness.dcmanager import (FORM_TYPE, RECORDING, Dcmanager, assert_has_keys, multipart,
                                printed)
@@ -257,6 +257,7 @@ def test_a_strategy_outlasts_a_restart_and_stops_on_a_failure(lab):
     controller = dc.controller
     for name in ("a", "b", "watched"):
         controller.agent(name)
+    controller.agent("b", "host-2")
     controller.apply("""
         subclouds: {watched: {management: observed}}
         checks: {patching: {kind: patch, fix: ["false"]}}""")
@@ -333,8 +334,8 @@ def test_bad_requests_are_explained_and_change_nothing(dc):
             (add("name: a"), "multipart/form-data", "boundary"),
             ('{"name": "a"}', "application/json", "multipart/form-data"),
             (add("name: a")[:-10], FORM_TYPE, "not a whole"),
-            (b"", FORM_TYPE, "not a whole"),
-            (b"\xff" * 100000, FORM_TYPE, "not a whole"),
+            (b"", FORM_TYPE, "is missing"),
+            (b"\xff" * 100000, FORM_TYPE, "is missing"),
             (add("name: a").replace(b'; name="bootstrap-address"', b""), FORM_TYPE, "a name"),
             (add(b"name: \xff"), FORM_TYPE, "UTF-8"),
             (multipart(("name", "a"), ("name", "b")), FORM_TYPE, "twice"),
@@ -367,3 +368,14 @@ def test_bad_requests_are_explained_and_change_nothing(dc):
     for body in ("{", "{}", '{"auth": []}'):
         assert request(dc.port, "POST", "/v3/auth/tokens", body).json["error"]["code"] == 400
     assert dc.controller.status()["revision"] == revision
+
+
+def test_beyond_loopback_it_is_https(lab):
+    network = Namespace(lab, "net")
+    network.run("ip", "link", "set", "lo", "up")
+    config = lab.folder / "musterd.yaml"
+    config.write_text("dcmanager-listen: 0.0.0.0:8119\n")
+    controller = lab.controller("--config", config, wrapper=network.wrapper)
+    reply = network.run("curl", "-sS", "--noproxy", "*", "--cacert", controller.data / "ca.pem",
+                        "https://localhost:8119/v3")
+    assert json.loads(reply)["version"]["links"][0]["href"] == "https://localhost:8119/v3/"

@@ -18,8 +18,9 @@ def multipart(*parts):
         is_file = isinstance(value, dict)
         filename = f'; filename="{value["filename"]}"' if is_file else ""
         content = value["content"] if is_file else value
-        body += (f'--{BOUNDARY}\r\nContent-Disposition: form-data; name="{name}"{filename}\r\n\r\n'
-                 .encode() + (content if isinstance(content, bytes) else content.encode()) + b"\r\n")
+        head = f'--{BOUNDARY}\r\nContent-Disposition: form-data; name="{name}"{filename}\r\n\r\n'
+        content = content if isinstance(content, bytes) else content.encode()
+        body += head.encode() + content + b"\r\n"
     return body + f"--{BOUNDARY}--\r\n".encode()
 
 
