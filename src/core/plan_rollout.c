@@ -164,15 +164,18 @@ struct rollout *rollout_draft(const struct core *core, json_t *written, host_fil
     return rollout;
 }
 
+/* Failed ones are counted apart, or successes would push out a failure that nobody has seen to: its
+ * alarm would clear, and an automatic fix would be repeated. */
 static void forget_old_rollouts(const struct rollouts *rollouts, struct change *change)
 {
-    size_t routine = 0, others = 0;
+    size_t routine = 0, failed = 0, others = 0;
     for (size_t i = rollouts->all.count; i-- > 0;) {
         const struct rollout *rollout = rollouts->all.items[i];
         if (index_find(&rollouts->live, rollout->name))
             continue;
+        size_t *kept = rollout->state == ROLLOUT_FAILED ? &failed : &others;
         if (rollout_is_routine(rollout) ? ++routine >= ROLLOUTS_ROUTINE_MAX
-                                        : ++others >= ROLLOUTS_ENDED_MAX)
+                                        : ++*kept >= ROLLOUTS_ENDED_MAX)
             batch_delete(&change->batch, ROLLOUT_KEY, rollout->name);
     }
 }

@@ -13,7 +13,7 @@
 #define ROLLOUT_KEY "rollout/%s"
 #define STEP_KEY ROLLOUT_KEY "/%s/%s"
 #define ROLLOUTS_LIVE_MAX 100
-#define ROLLOUTS_ENDED_MAX 100  /* Older ones are forgotten when the next starts. */
+#define ROLLOUTS_ENDED_MAX 100  /* Failed ones, and others. A start forgets the oldest. */
 #define ROLLOUTS_ROUTINE_MAX 20 /* The same for routine ones, which are counted apart. */
 #define FIX_OUTPUT_BYTES_MAX 4096
 

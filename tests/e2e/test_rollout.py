@@ -119,6 +119,20 @@ def test_failures_within_the_budget_go_on_and_one_more_pauses(controller):
     wait_for(lambda: stage.alarms() == [])
 
 
+def test_a_failed_rollout_is_not_forgotten_for_later_ones_that_went_well(controller):
+    stage = Stage(controller, "x/1")
+    stage.put("broken")
+    stage.put("b.fixed")
+    stage.rollout("start", "a", "--max-failures", "1", "--wait", status=1)
+    for _ in range(3):
+        for _ in range(51):
+            assert controller.api("POST", "/rollouts", {"checks": ["b"]}).ok
+        wait_for(lambda: all(each["ended_at"] for each in controller.items("/rollouts")))
+    kept = [each["id"] for each in controller.items("/rollouts")]
+    assert "1" in kept and "2" not in kept
+    assert stage.alarms() == ["rollout=1"]
+
+
 def test_only_admins_see_a_failed_steps_output(controller):
     stage = Stage(controller, "x/1")
     stage.put("broken")
