@@ -14,13 +14,18 @@ static void save_tombstone(struct unsaved *unsaved, struct batch *batch)
     batch_delete(batch, "%s", CONTAINER_OF(unsaved, struct tombstone, unsaved)->key);
 }
 
-static void free_tombstone(struct unsaved *unsaved, struct backlog *backlog)
+static void free_tombstone(struct tombstone *tombstone)
+{
+    list_remove(&tombstone->unsaved.link);
+    free(tombstone->key);
+    free(tombstone);
+}
+
+static void drop_tombstone(struct unsaved *unsaved, struct backlog *backlog)
 {
     struct tombstone *tombstone = CONTAINER_OF(unsaved, struct tombstone, unsaved);
     HASH_DEL(backlog->tombstones, tombstone);
-    list_remove(&unsaved->link);
-    free(tombstone->key);
-    free(tombstone);
+    free_tombstone(tombstone);
 }
 
 void backlog_init(struct backlog *backlog)
@@ -32,9 +37,10 @@ void backlog_init(struct backlog *backlog)
 
 void backlog_fini(struct backlog *backlog)
 {
-    struct tombstone *tombstone, *next;
-    HASH_ITER(hh, backlog->tombstones, tombstone, next)
-        free_tombstone(&tombstone->unsaved, backlog);
+    struct tombstone *first = backlog->tombstones, *tombstone, *next;
+    HASH_CLEAR(hh, backlog->tombstones);
+    HASH_ITER(hh, first, tombstone, next)
+        free_tombstone(tombstone);
 }
 
 void backlog_add(struct backlog *backlog, struct unsaved *unsaved)
@@ -57,7 +63,7 @@ void backlog_forget(struct backlog *backlog, char *key)
     } else {
         tombstone = NEW(struct tombstone);
         tombstone->key = key;
-        tombstone->unsaved = (struct unsaved){.save = save_tombstone, .saved = free_tombstone};
+        tombstone->unsaved = (struct unsaved){.save = save_tombstone, .saved = drop_tombstone};
         HASH_ADD_STR(backlog->tombstones, key, tombstone);
     }
     backlog_add(backlog, &tombstone->unsaved);
