@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "sys/tls_guard.h"
 
 /* Tickets, the session cache and chain building double the cost of a handshake, and idle buffers
  * add 14 KiB to each connection. */
@@ -25,6 +26,7 @@ static SSL_CTX *context_new(const SSL_METHOD *method, int (*verify)(X509_STORE_C
                                   SSL_MODE_ENABLE_PARTIAL_WRITE |
                                   SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     SSL_CTX_set_max_cert_list(context, TLS_CHAIN_BYTES_MAX);
+    tls_guard(context);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_cert_verify_callback(context, verify, NULL);
     return context;

@@ -1,4 +1,4 @@
-/* A server can send handshake messages without end, and OpenSSL reads them all within one call,
+/* A peer can send handshake messages without end, and OpenSSL reads them all within one call,
  * even on a non-blocking socket. That would stop the event loop. */
 #ifndef SYS_TLS_GUARD_H
 #define SYS_TLS_GUARD_H
