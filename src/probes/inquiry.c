@@ -8,11 +8,13 @@
 #include "sys/clock.h"
 
 #define THREADS 2
+#define READER_THREADS 2
 
 struct network {
     struct event_base *loop;
     const struct root *root;
     struct pool *threads;
+    struct pool *readers; /* For files, which may hang. NULL until needed. */
     struct resolver *resolver;
     struct trust_cache *trust_cache;
     SSL_CTX *tls;             /* NULL until needed. */
@@ -36,6 +38,7 @@ void network_free(struct network *network)
     if (!network)
         return;
     pool_free(network->threads);
+    pool_free(network->readers);
     http_client_free(network->http);
     resolver_free(network->resolver);
     SSL_CTX_free(network->tls);
@@ -62,8 +65,8 @@ void inquiry_cancel(struct inquiry *inquiry)
     event_free(inquiry->timer);
     handshake_cancel(inquiry->handshake);
     http_call_cancel(inquiry->call);
-    if (!inquiry->work) /* Or else once the thread lets go of it. */
-        inquiry_free(inquiry);
+    if (!inquiry->work || pool_withdraw(inquiry->pool, &inquiry->job))
+        inquiry_free(inquiry); /* Or else once the thread lets go of it. */
 }
 
 static void end(struct inquiry *inquiry, const struct inquiry_outcome *outcome)
@@ -156,12 +159,31 @@ static void work_done(struct job *job)
         inquiry->next(inquiry);
 }
 
-void inquiry_offload(struct inquiry *inquiry, inquiry_work *work, inquiry_step *next)
+static void submit(struct inquiry *inquiry, struct pool *pool, inquiry_work *work,
+                   inquiry_step *next)
 {
+    inquiry->pool = pool;
     inquiry->work = work;
     inquiry->next = next;
     inquiry->job = (struct job){.work = do_work, .done = work_done};
-    pool_submit(inquiry->network->threads, &inquiry->job);
+    pool_submit(pool, &inquiry->job);
+}
+
+void inquiry_offload(struct inquiry *inquiry, inquiry_work *work, inquiry_step *next)
+{
+    submit(inquiry, inquiry->network->threads, work, next);
+}
+
+void inquiry_read_files(struct inquiry *inquiry, inquiry_work *work, inquiry_step *next)
+{
+    struct network *network = inquiry->network;
+    struct error err;
+    if (!network->readers)
+        network->readers = pool_new(network->loop, READER_THREADS, &err);
+    if (network->readers)
+        submit(inquiry, network->readers, work, next);
+    else
+        inquiry_fail(inquiry, &err);
 }
 
 static void handshake_ended(void *context, STACK_OF(X509) * served, const struct error *err)

@@ -2,8 +2,8 @@
  * agent's worker. An inquiry is one run of such a probe, under one deadline.
  *
  * A probe is a chain of steps. Each step ends by doing exactly one thing: it names the next step,
- * with inquiry_offload(), inquiry_handshake() or inquiry_fetch(), or it ends the inquiry. If what a
- * step waits for fails or comes too late, the inquiry ends with that error and no further step. */
+ * with inquiry_offload() or one of the calls after it, or it ends the inquiry. If what a step waits
+ * for fails or comes too late, the inquiry ends with that error and no further step. */
 #ifndef PROBES_INQUIRY_H
 #define PROBES_INQUIRY_H
 #include <openssl/x509_vfy.h>
@@ -56,7 +56,8 @@ struct inquiry {
     inquiry_step *next;
     struct handshake *handshake;
     struct http_call *call;
-    inquiry_work *work; /* Set while a thread has the inquiry. */
+    inquiry_work *work; /* Set while `pool` has the inquiry. */
+    struct pool *pool;
     struct job job;
     bool failed;
     struct error err;
@@ -82,6 +83,10 @@ struct inquiry_outcome inquiry_run(const struct network_probe *probe,
 /* For steps. */
 
 void inquiry_offload(struct inquiry *inquiry, inquiry_work *work, inquiry_step *next);
+
+/* The same on other threads, so that a hung file system holds up no probe that reads no file. */
+void inquiry_read_files(struct inquiry *inquiry, inquiry_work *work, inquiry_step *next);
+
 void inquiry_handshake(struct inquiry *inquiry, const char *address, const char *server_name,
                        inquiry_step *next);
 

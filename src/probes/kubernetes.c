@@ -53,6 +53,14 @@ static int find_cluster(struct inquiry *inquiry, struct login *login, struct err
     return login ? login_read_secret(login, inquiry->input, err) : 0;
 }
 
+static void prepare_with(struct inquiry *inquiry, inquiry_work *work, inquiry_step *next)
+{
+    if (json_get_text(inquiry->input, "kubeconfig"))
+        inquiry_read_files(inquiry, work, next);
+    else
+        inquiry_offload(inquiry, work, next);
+}
+
 static void note_kubelet(json_t *kubelets, json_t *node)
 {
     json_t *info = json_object_get(json_object_get(node, "status"), "nodeInfo");
@@ -167,7 +175,7 @@ static int prepare_versions(struct inquiry *inquiry, struct error *err)
 
 static void start_versions(struct inquiry *inquiry)
 {
-    inquiry_offload(inquiry, prepare_versions, ask);
+    prepare_with(inquiry, prepare_versions, ask);
 }
 
 const struct probe kubernetes_probe = {
@@ -215,7 +223,7 @@ static int prepare_root(struct inquiry *inquiry, struct error *err)
 
 static void start_root(struct inquiry *inquiry)
 {
-    inquiry_offload(inquiry, prepare_root, shake_hands);
+    prepare_with(inquiry, prepare_root, shake_hands);
 }
 
 const struct probe kube_rootca_probe = {

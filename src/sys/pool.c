@@ -32,6 +32,7 @@ static void *serve(void *argument)
             continue;
         }
         struct job *job = CONTAINER_OF(link, struct job, link);
+        job->begun = true;
         pthread_mutex_unlock(&pool->lock);
         job->work(job);
         pthread_mutex_lock(&pool->lock);
@@ -104,10 +105,23 @@ struct pool *pool_new(struct event_base *loop, size_t threads, struct error *err
 void pool_submit(struct pool *pool, struct job *job)
 {
     pool->jobs_out++;
+    job->begun = false;
     pthread_mutex_lock(&pool->lock);
     list_append(&pool->waiting, &job->link);
     pthread_cond_signal(&pool->work_to_do);
     pthread_mutex_unlock(&pool->lock);
+}
+
+bool pool_withdraw(struct pool *pool, struct job *job)
+{
+    pthread_mutex_lock(&pool->lock);
+    bool waiting = !job->begun;
+    if (waiting) {
+        list_remove(&job->link);
+        pool->jobs_out--;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return waiting;
 }
 
 void pool_free(struct pool *pool)

@@ -12,10 +12,14 @@ struct job {
     void (*work)(struct job *job); /* On a pool thread: touch nothing that the loop owns. */
     void (*done)(struct job *job); /* Back on the loop. */
     struct list link;
+    bool begun;
 };
 
 struct pool *pool_new(struct event_base *loop, size_t threads, struct error *err);
 void pool_submit(struct pool *pool, struct job *job);
+
+/* Take back a submitted job, whose `done` is then never called. False if its work has begun. */
+bool pool_withdraw(struct pool *pool, struct job *job);
 
 /* Finish every job, `done` included, then stop. Accepts NULL. */
 void pool_free(struct pool *pool);

@@ -1,4 +1,5 @@
 """The controller's own probes, when targets hang and when the controller runs short."""
+import fcntl
 import json
 import os
 import resource
@@ -151,3 +152,19 @@ def test_look_ups_that_hang_hold_up_neither_addresses_nor_the_shut_down(lab, pee
     apply_fleet(controller, "live", 1, kind="http", url=f"http://{peer(answer(OK)).address}")
     controller.wait_check("live-0", "live", "in-sync")
     controller.stop()
+
+
+def test_a_kubeconfig_that_hangs_holds_up_no_other_kind(lab, controller, peer):
+    """Opening a file blocks while another process holds a lease on it."""
+    path, server = lab.folder / "kubeconfig", peer(answer(OK))
+    with path.open("w") as leased:
+        fcntl.fcntl(leased, fcntl.F_SETSIG, signal.SIGURG)  # Which is ignored, unlike SIGIO.
+        fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        apply_fleet(controller, "k8s", 4, kind="kubernetes", kubeconfig=str(path), version="v1.34",
+                    timeout="250ms", retry_max="1s")
+        wait_reason(controller, "k8s", "unknown", "timeout: could not finish reading", "k8s-3")
+        apply_fleet(controller, "web", 1, kind="http", url=f"http://{server.address}")
+        controller.wait_check("web-0", "web", "in-sync")
+        with pytest.raises(BlockingIOError):  # The kernel has not broken the lease meanwhile.
+            os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    wait_reason(controller, "k8s", "unknown", f"failed: kubeconfig {path}: ", "k8s-3")
