@@ -958,6 +958,10 @@ components:
         access: &access {enum: [agent, starlingx, none]}
         management: *management
         address: *maybe_text
+        credentials: *maybe_text
+        ca: *maybe_text
+        port: {type: [integer, string, "null"]}
+        region: *maybe_text
         timezone: *maybe_text
         description: *maybe_text
         labels: &labels {additionalProperties: *maybe_text}
@@ -978,6 +982,17 @@ components:
         availability: *reachable
         sync: *status
         hosts: *count
+        details: &details
+          description: What a StarlingX subcloud says of itself, while it is online
+          type: [object, "null"]
+          required: []
+          properties:
+            software_version: *text
+            software_version_error: *text
+            alarms:
+              properties: {critical: *count, major: *count, minor: *count, warnings: *count,
+                           status: {enum: [OK, degraded, critical]}}
+            alarms_error: *text
         checks:
           additionalProperties:
             properties:
@@ -993,6 +1008,7 @@ components:
         host: *maybe_text
         availability: *reachable
         sync: *status
+        details: *details
         summary: &texts {type: array, items: *text}
         hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}
         hosts_total: *count

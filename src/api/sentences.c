@@ -1,5 +1,6 @@
 #include "api/sentences.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -145,6 +146,29 @@ static void say_hosts(json_t *sentences, const struct subcloud *subcloud, int64_
     }
 }
 
+/* What a polled subcloud last said of itself, or why it said nothing. */
+static void say_poll(json_t *sentences, const struct poll *poll)
+{
+    const char *version = json_get_text(poll->details, "software_version");
+    json_t *alarms = json_object_get(poll->details, "alarms");
+    if (poll->error)
+        say(sentences, "The last poll failed: %s", poll->error);
+    if (version)
+        say(sentences, "It runs release %s", version);
+    if (json_get_text(poll->details, "software_version_error"))
+        say(sentences, "Its release is unknown: %s",
+            json_get_text(poll->details, "software_version_error"));
+    if (alarms)
+        say(sentences,
+            "Its own alarms: %" PRId64 " critical, %" PRId64 " major, %" PRId64 " minor, %" PRId64
+            " warning",
+            json_get_int(alarms, "critical", 0), json_get_int(alarms, "major", 0),
+            json_get_int(alarms, "minor", 0), json_get_int(alarms, "warnings", 0));
+    if (json_get_text(poll->details, "alarms_error"))
+        say(sentences, "Its own alarms are unknown: %s",
+            json_get_text(poll->details, "alarms_error"));
+}
+
 json_t *sentences_on_subcloud(const struct subcloud *subcloud, int64_t wall_ms)
 {
     json_t *sentences = json_array();
@@ -153,6 +177,7 @@ json_t *sentences_on_subcloud(const struct subcloud *subcloud, int64_t wall_ms)
     bool has_agents = subcloud->spec.access == ACCESS_AGENT;
     if (has_agents)
         say_hosts(sentences, subcloud, wall_ms);
+    say_poll(sentences, &subcloud->poll);
 
     struct enumeration checks[STATUS_COUNT] = {0};
     INDEX_FOREACH(struct rollup, rollup, &subcloud->rollups)

@@ -135,7 +135,10 @@ static size_t add_steps(json_t *list, const struct rollout *rollout, enum step_s
                         const struct subject *subject)
 {
     size_t count = 0;
-    INDEX_FOREACH(struct host, host, subject->hosts) {
+    struct index whole = {.items = (void *[]){subject->subcloud->whole}, .count = 1};
+    const struct index *hosts =
+        subject->whole && subject->subcloud->whole ? &whole : subject->hosts;
+    INDEX_FOREACH(struct host, host, hosts) {
         const struct step *step = rollout_step(rollout, subject->subcloud->name, host->name);
         if (!step || step->state != state)
             continue;
@@ -196,6 +199,8 @@ static int show(struct request *request, struct buf *out, struct error *err)
     json_put(why, "summary",
              host ? sentences_on_host(request->core, host, subject.now.wall_ms)
                   : sentences_on_subcloud(subcloud, subject.now.wall_ms));
+    json_put(why, "details",
+             subcloud->poll.details ? json_incref(subcloud->poll.details) : json_null());
     put_hosts(why, &subject);
     put_alarms(why, &subject);
     put_audits(why, &subject);

@@ -47,6 +47,9 @@ struct check_kind {
     const struct field *fields;
     unsigned places; /* Where its probe may run. */
 
+    /* Optional, in place of `places`, where that depends on the spec. */
+    unsigned (*places_of)(json_t *spec);
+
     /* Optional. The name of a check of this kind that every fleet has, on all but subclouds with
      * `access: none`. A fleet file may name it, with this kind, to set its interval and the like.
      */

@@ -1,18 +1,24 @@
 /* The kind `dc-cert`: the certificate by which a site is known to the controller. No input.
  * Facts: "from" and "until" in wall milliseconds, the "issuer"'s name, and optionally a "problem"
- * in words. */
+ * in words. From a StarlingX subcloud: those of chain.h, for what its sysinv serves. */
 #include <stdio.h>
 
+#include "checks/chain.h"
 #include "checks/kinds.h"
 
 #define OVERDUE_PERCENT 85 /* Of its life. Renewal is due well before. */
 #define DATE_MAX_WALL_MS (100 * DURATION_MAX_MS)
+#define SERVED_WARN_BEFORE_MS (15 * DAY_MS) /* StarlingX renews 30 days before the end. */
 
 static const struct field fields[] = {{0}};
 
 static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
 {
     (void)spec;
+    if (json_object_get(facts, "leaf")) {
+        chain_judge(facts, SERVED_WARN_BEFORE_MS, wall_ms, verdict);
+        return;
+    }
     int64_t from_ms = json_get_int(facts, "from", 0), until_ms = json_get_int(facts, "until", 0);
     const char *issuer = json_get_text(facts, "issuer"), *problem = json_get_text(facts, "problem");
     if (!issuer || from_ms <= 0 || until_ms < from_ms || until_ms > DATE_MAX_WALL_MS) {
@@ -49,7 +55,7 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
 const struct check_kind dc_cert_kind = {
     .name = DC_CERT_CHECK,
     .fields = fields,
-    .places = CHECK_ON_AGENT,
+    .places = CHECK_ON_AGENT | CHECK_THROUGH_SITE,
     .built_in = DC_CERT_CHECK,
     .expires_offline = true,
     .judge = judge,

@@ -9,9 +9,11 @@ extern const struct check_kind certificate_kind;
 extern const struct check_kind command_kind;
 extern const struct check_kind dc_cert_kind;
 extern const struct check_kind file_kind;
+extern const struct check_kind firmware_kind;
 extern const struct check_kind http_kind;
 extern const struct check_kind kube_rootca_kind;
 extern const struct check_kind kubernetes_kind;
+extern const struct check_kind load_kind;
 extern const struct check_kind package_kind;
 extern const struct check_kind service_kind;
 extern const struct check_kind tls_kind;
@@ -27,6 +29,10 @@ int endpoint_check(const char *address, struct error *err);
 
 /* Accept an http:// or https:// URL with no password in it. An error does not quote it. */
 int url_check(const char *url, struct error *err);
+
+/* v1.34 stands for each of its patches, and v1.34.3 for a vendor's builds of it, such as
+ * v1.34.3+k3s1. Neither stands for a pre-release. */
+bool kubernetes_version_matches(const char *seen, const char *wanted);
 
 /* Fail because a spec has both keys, and blame the second. */
 int refuse_key_pair(const char *first, const char *second, struct error *err);

@@ -5,7 +5,13 @@
  *   kubelets  {VERSION: {"count", "nodes"}}, where "nodes" names the first few
  *
  * `kube-rootca` adds "root", since only the probe can test a signature. Its facts are those of
- * chain.h, with that root alone trusted. */
+ * chain.h, with that root alone trusted.
+ *
+ * With neither input, both go through a StarlingX subcloud's own API, and have other facts:
+ *   cluster, state   the version that it runs or is moving to, and "active" once all hosts do
+ *   upgrade          the state of an upgrade, if one is open
+ *   validity         of the root CA, by the subcloud's alarms: "good", "expiring" or "expired"
+ *   id, root_id      if `root` is given: StarlingX's ids of the cluster's root and of that one */
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
@@ -46,12 +52,31 @@ static int check_values(json_t *spec, bool bound, struct error *err)
     return version ? check_version(version, err) : 0;
 }
 
+static bool is_through_site(json_t *spec)
+{
+    return !json_object_get(spec, "kubeconfig") && !json_object_get(spec, "url");
+}
+
+static unsigned places_of(json_t *spec)
+{
+    return is_through_site(spec) ? CHECK_THROUGH_SITE | CHECK_FIXED_THROUGH_SITE
+                                 : CHECK_ON_AGENT | CHECK_ON_CONTROLLER;
+}
+
 static int validate(json_t *spec, struct error *err)
 {
     static const char *const direct[] = {"url", "ca", "credentials"};
+    static const char *const not_for_sites[] = {"ca", "credentials", "warn_before", "fix",
+                                                "phases"};
     bool has_kubeconfig = json_object_get(spec, "kubeconfig") != NULL;
-    if (!has_kubeconfig && !json_object_get(spec, "url"))
-        return error_invalid(err, "say where the API server is, with \"kubeconfig\" or \"url\"");
+    for (size_t i = 0; is_through_site(spec) && i < ARRAY_LEN(not_for_sites); i++) {
+        if (json_object_get(spec, not_for_sites[i]))
+            return error_invalid(
+                err,
+                "say where the API server is, with \"kubeconfig\" or \"url\"; "
+                "without them the check is for StarlingX subclouds, and takes no \"%s\"",
+                not_for_sites[i]);
+    }
     for (size_t i = 0; has_kubeconfig && i < ARRAY_LEN(direct); i++) {
         if (json_object_get(spec, direct[i]))
             return refuse_key_pair("kubeconfig", direct[i], err);
@@ -59,14 +84,19 @@ static int validate(json_t *spec, struct error *err)
     return check_values(spec, false, err);
 }
 
+static int validate_root(json_t *spec, struct error *err)
+{
+    if (!is_through_site(spec) && !json_object_get(spec, "root"))
+        return error_invalid(err, "the key \"root\" is missing");
+    return validate(spec, err);
+}
+
 static int bind(json_t *spec, struct error *err)
 {
     return check_values(spec, true, err);
 }
 
-/* v1.34 stands for each of its patches, and v1.34.3 for a vendor's builds of it, such as
- * v1.34.3+k3s1. Neither stands for a pre-release. */
-static bool version_matches(const char *seen, const char *wanted)
+bool kubernetes_version_matches(const char *seen, const char *wanted)
 {
     if (!text_starts_with(without_v(seen), without_v(wanted)))
         return false;
@@ -91,18 +121,37 @@ static void add_laggards(struct buf *out, const char *version, json_t *group)
     buf_printf(out, " %s %.40s", count == 1 ? "runs" : "run", version);
 }
 
+static void judge_site_version(const char *wanted, json_t *facts, struct verdict *verdict)
+{
+    const char *seen = json_get_text(facts, "cluster"), *upgrade = json_get_text(facts, "upgrade");
+    if (upgrade)
+        verdict_give(verdict, STATUS_OUT_OF_SYNC, "an upgrade to %s is open (%s)", seen, upgrade);
+    else if (!text_equal(json_get_text(facts, "state"), "active"))
+        verdict_give(verdict, STATUS_OUT_OF_SYNC, "not every host runs %s", seen);
+    else if (!kubernetes_version_matches(seen, wanted))
+        verdict_give(verdict, STATUS_OUT_OF_SYNC, "expected %s, but the cluster runs %s", wanted,
+                     seen);
+    else
+        verdict_give(verdict, STATUS_IN_SYNC, "the cluster runs %s", seen);
+    verdict_compare(verdict, wanted, seen);
+}
+
 static void judge_versions(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
 {
     (void)wall_ms;
     const char *wanted = json_get_text(spec, "version"), *server = json_get_text(facts, "server");
     json_t *kubelets = json_object_get(facts, "kubelets"), *group;
+    if (is_through_site(spec) && json_get_text(facts, "cluster")) {
+        judge_site_version(wanted, facts, verdict);
+        return;
+    }
     if (!server || !json_is_object(kubelets)) {
         verdict_garbled(verdict);
         return;
     }
     struct buf lagging = {0}, seen = {0};
     buf_printf(&seen, "API server %.40s", server);
-    if (!version_matches(server, wanted))
+    if (!kubernetes_version_matches(server, wanted))
         buf_printf(&lagging, "the API server runs %.40s", server);
     uint64_t nodes = 0;
     const char *version;
@@ -110,7 +159,7 @@ static void judge_versions(json_t *spec, json_t *facts, int64_t wall_ms, struct 
         uint64_t count = (uint64_t)json_get_int(group, "count", 0);
         nodes += count;
         buf_printf(&seen, ", %s %.40s", count_of(count, "kubelet").text, version);
-        if (!version_matches(version, wanted))
+        if (!kubernetes_version_matches(version, wanted))
             add_laggards(&lagging, version, group);
     }
     if (lagging.length > 0)
@@ -123,8 +172,28 @@ static void judge_versions(json_t *spec, json_t *facts, int64_t wall_ms, struct 
     buf_fini(&seen);
 }
 
+static void judge_site_root(json_t *facts, struct verdict *verdict)
+{
+    const char *id = json_get_text(facts, "id"), *root_id = json_get_text(facts, "root_id");
+    const char *validity = json_get_text(facts, "validity");
+    if (id && root_id)
+        verdict_compare(verdict, root_id, id);
+    if (id && !text_equal(id, root_id))
+        verdict_give(verdict, STATUS_OUT_OF_SYNC, "the cluster has another root CA than expected");
+    else if (!text_equal(validity, "good"))
+        verdict_give(verdict, STATUS_OUT_OF_SYNC,
+                     "the subcloud's alarms say that the root CA is %s", validity);
+    else
+        verdict_give(verdict, STATUS_IN_SYNC, "the root CA %shas no expiry alarm",
+                     id ? "is the expected one, and " : "");
+}
+
 static void judge_root(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
 {
+    if (is_through_site(spec) && json_get_text(facts, "validity")) {
+        judge_site_root(facts, verdict);
+        return;
+    }
     int64_t warn_before_ms = json_get_duration_ms(spec, "warn_before", CHAIN_WARN_BEFORE_MS);
     json_t *end = json_object_get(facts, "dead_end");
     if (chain_judge(facts, warn_before_ms, wall_ms, verdict) || verdict->status == STATUS_UNKNOWN ||
@@ -151,7 +220,7 @@ static const struct field version_fields[] = {
 const struct check_kind kubernetes_kind = {
     .name = "kubernetes",
     .fields = version_fields,
-    .places = CHECK_ON_AGENT | CHECK_ON_CONTROLLER,
+    .places_of = places_of,
     .validate = validate,
     .bind = bind,
     .judge = judge_versions,
@@ -165,7 +234,7 @@ static const struct field root_fields[] = {
     {.name = "ca", .flags = FIELD_VERBATIM, .max = CHAIN_PEM_BYTES_MAX},
     {.name = "credentials", .max = NAME_LENGTH_MAX},
     {.name = "root",
-     .flags = FIELD_REQUIRED | FIELD_INPUT | FIELD_VERBATIM,
+     .flags = FIELD_INPUT | FIELD_VERBATIM,
      .max = CHAIN_PEM_BYTES_MAX,
      .check = chain_check_pem},
     {.name = "warn_before", .type = FIELD_DURATION},
@@ -175,8 +244,8 @@ static const struct field root_fields[] = {
 const struct check_kind kube_rootca_kind = {
     .name = "kube-rootca",
     .fields = root_fields,
-    .places = CHECK_ON_AGENT | CHECK_ON_CONTROLLER,
-    .validate = validate,
+    .places_of = places_of,
+    .validate = validate_root,
     .bind = bind,
     .judge = judge_root,
 };

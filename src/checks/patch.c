@@ -4,6 +4,8 @@
  * and so has the input of its fix, as `install` and `remove`, beside `files`. */
 #include "checks/patch.h"
 
+#include <string.h>
+
 #include "checks/kinds.h"
 
 #define IDS_NAMED_MAX 5
@@ -50,13 +52,22 @@ static json_t *seen_on_host(json_t *facts, json_t *entry)
     return json_object_get(json_object_get(facts, "patches"), json_get_text(entry, "id"));
 }
 
+/* USM numbers the patches of the release 24.09 as 24.09.1 and so on. */
+static bool is_for_release(json_t *entry, const char *release)
+{
+    const char *version = json_get_text_or(entry, "sw_version", "");
+    if (!release || !text_starts_with(version, release))
+        return false;
+    return version[strlen(release)] == '\0' || version[strlen(release)] == '.';
+}
+
 static bool suits(json_t *facts, json_t *entry)
 {
     if (!text_equal(json_get_text(entry, "payload"), json_get_text(facts, "payload")))
         return false;
     json_t *releases = json_object_get(facts, "releases");
     for (size_t i = 0; i < json_array_size(releases); i++) {
-        if (json_equal(json_array_get(releases, i), json_object_get(entry, "sw_version")))
+        if (is_for_release(entry, json_string_value(json_array_get(releases, i))))
             return true;
     }
     return !releases || seen_on_host(facts, entry);

@@ -181,3 +181,11 @@ void fleet_document_fini(struct fleet_document *document)
     json_decref(document->sources);
     *document = (struct fleet_document){0};
 }
+
+int fleet_document_inline_ca(json_t *entry, struct error *err)
+{
+    struct builder builder = {.path = "-", .pems = json_object(), .err = err};
+    int rc = inline_pem(&builder, entry, "ca");
+    json_decref(builder.pems);
+    return rc;
+}

@@ -18,4 +18,7 @@ struct fleet_document {
 int fleet_document_build(struct fleet_document *document, json_t *root, const char *path,
                          struct error *err);
 void fleet_document_fini(struct fleet_document *document);
+
+/* The same for the `ca` of one entry that comes from flags, where a file is named from here. */
+int fleet_document_inline_ca(json_t *entry, struct error *err);
 #endif

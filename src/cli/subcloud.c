@@ -2,7 +2,9 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
+#include "cli/fleet_document.h"
 #include "cli/resource.h"
+#include "cli/subcloud_import.h"
 
 #define ROUTE "/subclouds"
 #define MANAGEMENT_WORDS WORDS("managed", "observed", "unmanaged")
@@ -51,7 +53,16 @@ static void print_subcloud(json_t *subcloud)
         {"REASON", "reason", CELL_TEXT},
         {0},
     };
+    static const struct column details[] = {
+        {"Software version", "software_version", CELL_TEXT},
+        {"Its own alarms", "alarms", CELL_TEXT},
+        {0},
+    };
     record_print(fields, subcloud);
+    if (json_is_object(json_object_get(subcloud, "details"))) {
+        putchar('\n');
+        record_print(details, json_object_get(subcloud, "details"));
+    }
     table_print_members(columns, json_object_get(subcloud, "checks"));
 }
 
@@ -71,6 +82,10 @@ static json_t *spec_from_flags(const struct call *call)
     json_object_foreach(call->flags, key, value) {
         if (text_equal(json_string_value(value), ""))
             json_put(spec, key, json_null());
+    }
+    if (fleet_document_inline_ca(spec, call->err) < 0) {
+        json_decref(spec);
+        return NULL;
     }
     if (json_object_del(spec, "label") == 0) {
         json_t *labels = json_object();
@@ -148,6 +163,10 @@ static const struct flag spec_flags[] = {
     {"access", .help = "how it is reached", .words = WORDS("agent", "starlingx", "none")},
     {"management", .help = "whether it is audited and fixed", .words = MANAGEMENT_WORDS},
     {"address", "ADDRESS", .help = "its host name or IP address; empty removes it"},
+    {"credentials", "SECRET", .help = "the secret with its Keystone user; empty removes it"},
+    {"ca", "FILE", .help = "the PEM root that its certificates chain to; empty removes it"},
+    {"port", "PORT", .help = "its Keystone's, if not 5001; empty removes it"},
+    {"region", "NAME", .help = "its region in Keystone's catalog; empty removes it"},
     {"timezone", "ZONE", .help = "such as Europe/Berlin; empty removes it"},
     {"description", "TEXT", .help = "a note for people; empty removes it"},
     {"label", "KEY=VALUE", "set a label, or remove one with KEY-; repeatable", .type = FLAG_LIST},
@@ -170,5 +189,8 @@ const struct command subcloud_commands[] = {
      run_manage},
     {"subcloud unmanage", "NAME", "Stop auditing a subcloud", "muster subcloud unmanage berlin-1",
      NULL, run_unmanage},
+    {"subcloud import", "FILE", "Observe the StarlingX subclouds in dcmanager's JSON list",
+     "muster subcloud import list.json --credentials stx --ca dc-root.pem", subcloud_import_flags,
+     subcloud_import_run},
     {0},
 };

@@ -62,8 +62,8 @@ static void print_steps(const json_t *why)
         putchar('\n');
         print_span(tone_of_state(state), "In rollout %s (%s), the step of %s is %s.",
                    json_get_text_or(step, "rollout", ""),
-                   json_get_text_or(step, "rollout_state", ""), json_get_text_or(step, "host", ""),
-                   state);
+                   json_get_text_or(step, "rollout_state", ""),
+                   json_get_text_or(step, "host", "the subcloud"), state);
         putchar('\n');
         print_line("  %s", json_get_text_or(step, "detail", ""));
         rollout_print_output(step);

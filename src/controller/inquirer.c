@@ -7,16 +7,22 @@
 #include "base/log.h"
 #include "core/admission.h"
 #include "probes/inquiry.h"
+#include "starlingx/stx.h"
 #include "sys/clock.h"
 
 #define SHORTAGE_PAUSE_MS SECOND_MS
 #define STALL_MS SECOND_MS /* A deadline that we notice this late was missed by us. */
 
-/* There is at most one for each audit, which bounds the queues. */
+/* There is at most one for each audit, and one poll and one fix for each subcloud, which bounds the
+ * queues. */
 struct visit {
-    char *key; /* SUBCLOUD/CHECK */
-    char *subcloud, *check;
-    const struct network_probe *probe;
+    char *key;              /* SUBCLOUD/CHECK; SUBCLOUD for a poll; SUBCLOUD/ for a fix. */
+    char *subcloud, *check; /* A poll and a fix have no check. */
+    const char *kind;
+    const struct network_probe *probe; /* NULL if it goes through the subcloud's own API. */
+    struct stx_fix *fix;               /* If it is one. It is queued anew for each round. */
+    struct event *next_round;
+    unsigned files;
     json_t *input;
     uint64_t request;
     int64_t timeout_ms;
@@ -41,6 +47,8 @@ struct division {
 
 struct inquirer {
     struct core *core;
+    struct event_base *loop;
+    struct stx *stx;
     struct root root;
     struct admission admission;
     struct division divisions[STANDING_COUNT];
@@ -60,7 +68,7 @@ static void take_turn_in(struct inquirer *inquirer, int64_t delay_ms)
 static void give_files_back(struct visit *visit)
 {
     visit->inquiry = NULL;
-    visit->inquirer->admission.held[visit->standing] -= visit->probe->files;
+    visit->inquirer->admission.held[visit->standing] -= visit->files;
 }
 
 static void visit_free(struct visit *visit)
@@ -71,6 +79,9 @@ static void visit_free(struct visit *visit)
     }
     HASH_DEL(visit->inquirer->visits, visit);
     list_remove(&visit->link);
+    if (visit->next_round)
+        event_free(visit->next_round);
+    stx_fix_free(visit->fix);
     json_decref(visit->input);
     free(visit->key);
     free(visit->subcloud);
@@ -81,8 +92,13 @@ static void visit_free(struct visit *visit)
 /* Returns whether the core still wants the answer. */
 static bool tell_core(const struct visit *visit, enum probe_stage stage)
 {
-    return audit_probe_moved(visit->inquirer->core, visit->subcloud, visit->check, visit->request,
-                             stage, clock_now());
+    struct core *core = visit->inquirer->core;
+    if (visit->fix)
+        return true;
+    if (!visit->check)
+        return poll_moved(core, visit->subcloud, visit->request, stage, clock_now());
+    return audit_probe_moved(core, visit->subcloud, visit->check, visit->request, stage,
+                             clock_now());
 }
 
 static void enqueue(struct visit *visit)
@@ -108,12 +124,38 @@ static bool is_our_fault(struct visit *visit, const struct inquiry_outcome *outc
     return stalled;
 }
 
+static void start_next_round(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd, (void)what;
+    struct visit *visit = argument;
+    enqueue(visit);
+    take_turn_in(visit->inquirer, 0);
+}
+
+static void round_ended(struct visit *visit, const struct inquiry_outcome *outcome)
+{
+    struct fix_result result;
+    int64_t pause_ms = stx_fix_end_round(visit->fix, outcome, &result);
+    if (pause_ms == NEVER) {
+        rollouts_site_result(visit->inquirer->core, visit->subcloud, &result, clock_now());
+        visit_free(visit);
+        return;
+    }
+    struct timeval pause = clock_timeval(pause_ms);
+    list_remove(&visit->link);
+    evtimer_add(visit->next_round, &pause);
+}
+
 static void visit_ended(void *context, const struct inquiry_outcome *outcome)
 {
     struct visit *visit = context;
     struct inquirer *inquirer = visit->inquirer;
     give_files_back(visit);
     take_turn_in(inquirer, 0);
+    if (visit->fix) {
+        round_ended(visit, outcome);
+        return;
+    }
     if (is_our_fault(visit, outcome)) {
         enqueue(visit);
         return;
@@ -123,8 +165,23 @@ static void visit_ended(void *context, const struct inquiry_outcome *outcome)
                                         .facts = outcome->facts,
                                         .error_class = outcome->error_class,
                                         .error = outcome->facts ? NULL : outcome->err.text};
-    audit_polled(inquirer->core, visit->subcloud, &result, clock_now());
+    (visit->check ? audit_polled : poll_answered)(inquirer->core, visit->subcloud, &result,
+                                                  clock_now());
     visit_free(visit);
+}
+
+static struct inquiry *inquire(struct visit *visit, struct network *network)
+{
+    if (visit->probe)
+        return inquiry_start(network, visit->probe, visit->input, visit->timeout_ms, visit_ended,
+                             visit);
+    const struct stx_visit through_site = {.stx = visit->inquirer->stx,
+                                           .network = network,
+                                           .subcloud = visit->subcloud,
+                                           .done = visit_ended,
+                                           .context = visit};
+    return visit->fix ? stx_fix_start_round(&through_site, visit->fix)
+                      : stx_inquire(&through_site, visit->kind, visit->input, visit->timeout_ms);
 }
 
 static void visit_start(struct visit *visit)
@@ -136,10 +193,9 @@ static void visit_start(struct visit *visit)
         visit_free(visit);
         return;
     }
-    inquirer->admission.held[visit->standing] += visit->probe->files;
+    inquirer->admission.held[visit->standing] += visit->files;
     visit->started_ms = clock_mono_ms();
-    visit->inquiry = inquiry_start(division->network, visit->probe, visit->input, visit->timeout_ms,
-                                   visit_ended, visit);
+    visit->inquiry = inquire(visit, division->network);
 }
 
 static void warn_of_limit(struct inquirer *inquirer)
@@ -191,7 +247,7 @@ static void serve_division(struct inquirer *inquirer, enum standing standing)
             wake_at(division, division->batch_ends_ms);
             return;
         }
-        while (!admission_allows(&inquirer->admission, standing, visit->probe->files)) {
+        while (!admission_allows(&inquirer->admission, standing, visit->files)) {
             warn_of_limit(inquirer);
             if (!make_way(division))
                 return;
@@ -214,25 +270,42 @@ static enum standing standing_of(const struct action *action)
                                    : STANDING_ANSWERED;
 }
 
-void inquirer_ask(struct inquirer *inquirer, const struct action *action)
+static void plan_fix(struct visit *visit, const struct action *action)
 {
-    if (!inquirer)
+    visit->key = xasprintf("%s/", action->text);
+    visit->fix = stx_fix_new(action);
+    visit->next_round = evtimer_new(visit->inquirer->loop, start_next_round, visit);
+    visit->files = STX_INQUIRY_FILES + 1;
+    visit->standing = STANDING_FAILED; /* It may hang, and must never be made to give way. */
+}
+
+static void plan_probe(struct visit *visit, const struct action *action)
+{
+    visit->key =
+        action->name ? xasprintf("%s/%s", action->text, action->name) : xstrdup(action->text);
+    visit->check = xstrdup(action->name);
+    visit->kind = action->probe.kind;
+    visit->input = json_copy(action->body);
+    visit->request = action->probe.request;
+    visit->timeout_ms = action->probe.timeout_ms;
+    visit->standing = standing_of(action);
+    visit->files = STX_INQUIRY_FILES;
+    if (json_object_del(visit->input, "site") == 0) /* It may change while this is queued. */
         return;
     const struct probe *probe = probe_find(action->probe.kind);
     assert(probe && probe->network); /* Or its kind would not have CHECK_ON_CONTROLLER. */
+    visit->probe = probe->network;
+    visit->files = visit->probe->files;
+}
 
+void inquirer_ask(struct inquirer *inquirer, const struct action *action)
+{
     struct visit *visit = NEW(struct visit), *older;
-    *visit = (struct visit){
-        .key = xasprintf("%s/%s", action->text, action->name),
-        .subcloud = xstrdup(action->text),
-        .check = xstrdup(action->name),
-        .probe = probe->network,
-        .input = json_incref(action->body),
-        .request = action->probe.request,
-        .timeout_ms = action->probe.timeout_ms,
-        .standing = standing_of(action),
-        .inquirer = inquirer,
-    };
+    *visit = (struct visit){.subcloud = xstrdup(action->text), .inquirer = inquirer};
+    if (action->type == ACTION_FIX || action->type == ACTION_ASK_FIX)
+        plan_fix(visit, action);
+    else
+        plan_probe(visit, action);
     HASH_FIND_STR(inquirer->visits, visit->key, older);
     if (older)
         visit_free(older);
@@ -241,8 +314,8 @@ void inquirer_ask(struct inquirer *inquirer, const struct action *action)
     take_turn_in(inquirer, 0);
 }
 
-struct inquirer *inquirer_new(struct event_base *loop, struct core *core, size_t files_max,
-                              struct error *err)
+struct inquirer *inquirer_new(struct event_base *loop, struct core *core, struct file_store *store,
+                              size_t files_max, struct error *err)
 {
     struct root root;
     if (root_init(&root, "/", err) < 0)
@@ -250,6 +323,8 @@ struct inquirer *inquirer_new(struct event_base *loop, struct core *core, size_t
     struct inquirer *inquirer = NEW(struct inquirer);
     *inquirer = (struct inquirer){
         .core = core,
+        .loop = loop,
+        .stx = stx_new(loop, core, store, err),
         .root = root,
         .admission.capacity =
             files_max > ADMISSION_CAPACITY_MIN ? files_max : ADMISSION_CAPACITY_MIN,
@@ -261,7 +336,7 @@ struct inquirer *inquirer_new(struct event_base *loop, struct core *core, size_t
         list_init(&division->running);
         division->wake = evtimer_new(loop, take_turn, inquirer);
         division->network = network_new(loop, &inquirer->root, err);
-        if (!division->network) {
+        if (!division->network || !inquirer->stx) {
             inquirer_free(inquirer);
             return NULL;
         }
@@ -281,6 +356,7 @@ void inquirer_free(struct inquirer *inquirer)
         event_free(inquirer->divisions[i].wake);
         network_free(inquirer->divisions[i].network);
     }
+    stx_free(inquirer->stx);
     event_free(inquirer->turn);
     root_fini(&inquirer->root);
     free(inquirer);

@@ -42,6 +42,7 @@ struct services {
     struct pulse_keys *pulse_keys;
     struct pulse_ports *pulse_ports;
     struct inquirer *inquirer;
+    struct actions early; /* For the inquirer, from while the core was starting. */
 };
 
 static int listen_for(const char *flag, const char *address, struct error *err)
@@ -248,9 +249,12 @@ int services_start(struct services *services, struct event_base *loop, struct co
         .connections_max = files - reserved - files_for_probes(files),
     };
     services->authority = authority;
-    services->inquirer = inquirer_new(loop, core, files_for_probes(files), err);
+    services->inquirer =
+        inquirer_new(loop, core, services->files->store, files_for_probes(files), err);
     if (!services->inquirer || start_api(services, loop, core, reserved / FILES_API_SHARE, err) < 0)
         return -1;
+    for (struct action action; actions_pop(&services->early, &action); action_fini(&action))
+        inquirer_ask(services->inquirer, &action);
     announce_agent_port(services, config.connections_max);
     const struct pulse_ports_config ports = {.loop = loop,
                                              .fleet = &core->fleet,
@@ -273,10 +277,19 @@ int services_start(struct services *services, struct event_base *loop, struct co
 
 static void pass_on(struct services *services, const struct action *action)
 {
-    if (action->type == ACTION_PROBE && !action->link && !json_object_get(action->body, "site"))
-        inquirer_ask(services->inquirer, action);
-    else
+    if (!services)
+        return;
+    if (action->link) {
         agents_act(services->agents, action);
+    } else if (services->inquirer) {
+        inquirer_ask(services->inquirer, action);
+    } else {
+        struct action kept = *action;
+        kept.name = xstrdup(action->name);
+        kept.text = xstrdup(action->text);
+        kept.body = json_incref(action->body);
+        actions_push(&services->early, kept);
+    }
 }
 
 void services_act(struct services *services, const struct action *action)
@@ -332,6 +345,7 @@ void services_free(struct services *services)
 {
     if (!services)
         return;
+    actions_fini(&services->early);
     api_free(services->api);
     steward_free(services->steward);
     agents_free(services->agents);

@@ -126,6 +126,15 @@ static void apply_entry(struct index *entries, const char *name, json_t *body)
     }
 }
 
+static void apply_secret(struct core *core, const char *name, json_t *body)
+{
+    const struct entry *old = index_find(&core->fleet.secrets, name);
+    bool changed =
+        !old || !text_equal(json_get_text(old->body, "value"), json_get_text(body, "value"));
+    apply_entry(&core->fleet.secrets, name, body);
+    sites_follow_secret(core, name, changed);
+}
+
 /* Facts whose check or target is gone were left by a crash just after that change. */
 static void load_facts(struct core *core, const struct index *audits, const struct parsed *record)
 {
@@ -223,6 +232,8 @@ static int dispatch(struct core *core, const struct parsed *record, struct error
         apply_group(core, name, record->body);
     else if (text_equal(what, "event"))
         journal_load(core, record->body);
+    else if (entries == &core->fleet.secrets)
+        apply_secret(core, name, record->body);
     else if (entries)
         apply_entry(entries, name, record->body);
     else
@@ -231,8 +242,6 @@ static int dispatch(struct core *core, const struct parsed *record, struct error
         health_touch_all(core);
     else if (entries == &core->fleet.catalogues)
         follow_catalogue(core, name);
-    else if (entries == &core->fleet.secrets)
-        sites_follow_secret(core, name);
     return 0;
 }
 

@@ -270,7 +270,7 @@ static json_t *input_with_secret(const struct core *core, const struct audit *au
     json_t *input = audit->binding->input;
     const char *name = json_get_text(input, "credentials");
     if (!name && subcloud_is_polled(audit->subcloud) &&
-        audit->binding->kind->places & CHECK_THROUGH_SITE)
+        audit->check->spec.places & CHECK_THROUGH_SITE)
         return input_with_site(core, audit, err);
     if (!name)
         return json_incref(input);

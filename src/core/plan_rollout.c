@@ -28,7 +28,7 @@ static int check_fixable(const struct check *check, bool prestage, struct error 
                    ? 0
                    : error_invalid(err, "%s is a %s check, which has nothing to prestage",
                                    check->name, kind->name);
-    if (spec->fix || spec->phases || (!kind->fix && kind->places & CHECK_FIXED_THROUGH_SITE))
+    if (spec->fix || spec->phases || (!kind->fix && spec->places & CHECK_FIXED_THROUGH_SITE))
         return 0;
     const char *lack = !kind->fix         ? "its kind has none of its own"
                        : kind->why_no_fix ? kind->why_no_fix(spec->json)

@@ -72,24 +72,81 @@ void poll_answered(struct core *core, const char *name, const struct probe_resul
         return;
     struct poll *poll = &subcloud->poll;
     if (!result->facts) {
-        bool denied = text_equal(result->error_class, FAILURE_DENIED);
-        if (denied) {
-            poll->denied_until_wall_ms = core->now.wall_ms + DENIED_RETRY_MS;
-            backlog_add_first(&core->backlog, &subcloud->health.unsaved);
-        }
-        note_failure(core, subcloud, result->error ? result->error : "no reason was given", denied);
+        note_failure(core, subcloud, result->error ? result->error : "no reason was given", false);
         return;
     }
+    if (poll->denials > 0)
+        backlog_add(&core->backlog, &subcloud->health.unsaved);
     if (!poll->online || poll->failures > 0)
         health_touch(core, subcloud);
     poll->online = true;
     poll->down = false;
     poll->request = poll->failures = 0;
-    poll->denied_until_wall_ms = 0;
+    poll->denied_until_wall_ms = poll->denials = 0;
     poll->answered_wall_ms = core->now.wall_ms;
     xstrset(&poll->error, NULL);
     json_hold(&poll->details, result->facts);
     schedule(core, subcloud);
+}
+
+static void await_answer(struct core *core, struct poll *poll)
+{
+    timers_set(&core->timers, &poll->timer, core->now.mono_ms + POLL_TIMEOUT_MS + ANSWER_MARGIN_MS);
+}
+
+bool poll_moved(struct core *core, const char *name, uint64_t request, enum probe_stage stage,
+                struct instant now)
+{
+    core_advance(core, now);
+    struct subcloud *subcloud = index_find(&core->fleet.subclouds, name);
+    if (!subcloud || subcloud->poll.request != request)
+        return false;
+    if (stage == PROBE_STARTED)
+        await_answer(core, &subcloud->poll);
+    else
+        timers_cancel(&core->timers, &subcloud->poll.timer);
+    return true;
+}
+
+/* 0 if a login may be tried now. A date too far ahead means that the clock was set back. */
+static int64_t login_wait_ms(const struct core *core, const struct poll *poll)
+{
+    int64_t wait_ms = poll->denied_until_wall_ms - core->now.wall_ms;
+    if (poll->denied_until_wall_ms && poll->denials >= POLL_DENIALS_MAX)
+        return NEVER;
+    return wait_ms > 0 && wait_ms <= DENIED_RETRY_MS ? wait_ms : 0;
+}
+
+static int explain_denial(const struct subcloud *subcloud, struct error *err)
+{
+    return error_as(
+        err, ERROR_DENIED, "it rejected the user or password in the secret %s; %s",
+        json_get_text_or(subcloud->spec.json, "credentials", ""),
+        subcloud->poll.denials >= POLL_DENIALS_MAX
+            ? "so as not to lock the user, no more tries come until the secret is set again"
+            : "the next try is an hour later, or as soon as the secret changes");
+}
+
+int poll_check_login(struct core *core, const char *name, struct instant now, struct error *err)
+{
+    core_advance(core, now);
+    const struct subcloud *subcloud = fleet_subcloud(&core->fleet, name, err);
+    if (!subcloud)
+        return -1;
+    return login_wait_ms(core, &subcloud->poll) ? explain_denial(subcloud, err) : 0;
+}
+
+void poll_denied(struct core *core, const char *name, struct instant now, struct error *err)
+{
+    core_advance(core, now);
+    struct subcloud *subcloud = fleet_subcloud(&core->fleet, name, err);
+    if (!subcloud)
+        return;
+    subcloud->poll.denials++;
+    subcloud->poll.denied_until_wall_ms = core->now.wall_ms + DENIED_RETRY_MS;
+    backlog_add_first(&core->backlog, &subcloud->health.unsaved);
+    explain_denial(subcloud, err);
+    note_failure(core, subcloud, err->text, true);
 }
 
 static void ask(struct core *core, struct subcloud *subcloud)
@@ -108,18 +165,18 @@ static void ask(struct core *core, struct subcloud *subcloud)
                                  .body = json_pack("{so}", "site", site),
                                  .probe = {.request = poll->request,
                                            .timeout_ms = POLL_TIMEOUT_MS,
-                                           .suspect = poll->failures > 0 || poll->down}});
-    timers_set(&core->timers, &poll->timer, core->now.mono_ms + POLL_TIMEOUT_MS + ANSWER_MARGIN_MS);
+                                           .suspect = poll->failures > 0 || poll->down,
+                                           .untried = !poll->answered_wall_ms}});
+    await_answer(core, poll);
 }
 
 static void on_timer(void *context, struct timer *timer)
 {
     struct core *core = context;
     struct subcloud *subcloud = CONTAINER_OF(timer, struct subcloud, poll.timer);
-    int64_t denied_for_ms = subcloud->poll.denied_until_wall_ms - core->now.wall_ms;
     bool stalled = core->attention.stalled_ms >= timer->at_ms - POLL_TIMEOUT_MS - ANSWER_MARGIN_MS;
-    if (denied_for_ms > 0 && denied_for_ms <= DENIED_RETRY_MS)
-        timers_set(&core->timers, timer, core->now.mono_ms + denied_for_ms);
+    if (login_wait_ms(core, &subcloud->poll))
+        schedule(core, subcloud);
     else if (subcloud->poll.request && !stalled)
         note_failure(core, subcloud, "it did not answer in time", false);
     else
@@ -138,7 +195,8 @@ static void restart(struct core *core, struct subcloud *subcloud)
 static uint64_t site_hash(const struct subcloud *subcloud)
 {
     json_t *spec = subcloud->spec.json;
-    json_t *site = json_pack("[O?O?O?]", json_object_get(spec, "address"),
+    json_t *site = json_pack("[O?O?O?O?O?]", json_object_get(spec, "address"),
+                             json_object_get(spec, "port"), json_object_get(spec, "region"),
                              json_object_get(spec, "ca"), json_object_get(spec, "credentials"));
     uint64_t hash = json_hash(site);
     json_decref(site);
@@ -155,9 +213,11 @@ void poll_follow_spec(struct core *core, struct subcloud *subcloud)
         return;
     }
     /* It may be another machine altogether, so what was heard from the old one no longer counts. */
-    bool was_down = poll->down;
+    struct poll fresh = {.site_hash = hash, .down = hash && poll->down, .denials = poll->denials};
     poll_fini(core, poll);
-    *poll = (struct poll){.site_hash = hash, .down = hash && was_down};
+    *poll = fresh;
+    if (fresh.denials > 0)
+        backlog_add(&core->backlog, &subcloud->health.unsaved);
     INDEX_FOREACH(struct audit, audit, &subcloud->audits) {
         audit->facts.input_hash = 0;
         audit_restart(core, audit);
@@ -166,10 +226,15 @@ void poll_follow_spec(struct core *core, struct subcloud *subcloud)
         restart(core, subcloud);
 }
 
-void poll_follow_secret(struct core *core, struct subcloud *subcloud)
+void poll_follow_secret(struct core *core, struct subcloud *subcloud, bool changed)
 {
-    restart(core, subcloud);
     backlog_add(&core->backlog, &subcloud->health.unsaved);
+    if (!changed) {
+        if (subcloud->poll.denials >= POLL_DENIALS_MAX)
+            subcloud->poll.denials = POLL_DENIALS_MAX - 1;
+        return;
+    }
+    restart(core, subcloud);
     INDEX_FOREACH(struct audit, audit, &subcloud->audits)
         audit_restart(core, audit);
 }

@@ -4,10 +4,16 @@
 #ifndef CORE_POLL_H
 #define CORE_POLL_H
 #include "base/timers.h"
+#include "core/audit.h"
 #include "core/spec.h"
 
 #define POLL_INTERVAL_MS (30 * SECOND_MS) /* Unless its group gives a heartbeat period. */
 #define POLL_TIMEOUT_MS (20 * SECOND_MS)
+#define POLL_FIX_TIMEOUT_MS (4 * HOUR_MS) /* Unless the check gives one: every host may reboot. */
+
+/* Keystone locks a user at the fifth rejection in a row, however far apart they are. Stopping
+ * short of that leaves an operator room for one more wrong guess. */
+#define POLL_DENIALS_MAX 3
 
 struct core;
 struct probe_result;
@@ -24,6 +30,7 @@ struct poll {
     /* When a rejected password may be tried again. Stored, since restarts in a row must not add
      * up to a locked account. */
     int64_t denied_until_wall_ms;
+    int64_t denials;  /* Since the last good answer. Stored too. */
     uint64_t request; /* 0 if none is out. */
     uint64_t site_hash;
     struct timer timer;
@@ -33,6 +40,18 @@ struct poll {
 void poll_answered(struct core *core, const char *subcloud, const struct probe_result *result,
                    struct instant now);
 
+/* As audit_probe_moved(). */
+bool poll_moved(struct core *core, const char *subcloud, uint64_t request, enum probe_stage stage,
+                struct instant now);
+
+/* An adapter asks before each login, whatever it is for. Fails with ERROR_DENIED while a rejected
+ * password may not be tried. */
+int poll_check_login(struct core *core, const char *subcloud, struct instant now,
+                     struct error *err);
+
+/* It reports each rejection at once, and gets the error to pass on. The subcloud goes offline. */
+void poll_denied(struct core *core, const char *subcloud, struct instant now, struct error *err);
+
 bool subcloud_is_polled(const struct subcloud *subcloud);
 
 /* For the rest of the core. */
@@ -40,9 +59,11 @@ bool subcloud_is_polled(const struct subcloud *subcloud);
 /* {name, address, ca, secret, and its spec's other keys}: what an adapter needs to reach it. */
 json_t *poll_site(const struct core *core, const struct subcloud *subcloud, struct error *err);
 
-/* Its spec or its group has changed; or its secret. */
+/* Its spec or its group has changed. */
 void poll_follow_spec(struct core *core, struct subcloud *subcloud);
-void poll_follow_secret(struct core *core, struct subcloud *subcloud);
+
+/* Its secret was set or deleted. Set to the same text, it earns one more try, but no sooner. */
+void poll_follow_secret(struct core *core, struct subcloud *subcloud, bool changed);
 
 void poll_fini(struct core *core, struct poll *poll);
 #endif

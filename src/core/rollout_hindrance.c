@@ -23,7 +23,7 @@ struct audit *step_audit(const struct host *host, const struct task *task)
     /* A command of the operator's never runs on the controller. */
     const struct check_spec *spec = &audit->check->spec;
     bool has_command = spec->fix || spec->phases;
-    bool fixable = whole ? !has_command && spec->kind->places & CHECK_FIXED_THROUGH_SITE
+    bool fixable = whole ? !has_command && spec->places & CHECK_FIXED_THROUGH_SITE
                          : has_command || spec->kind->fix;
     return fixable ? audit : NULL;
 }

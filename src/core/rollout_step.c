@@ -176,13 +176,20 @@ static bool needs_fix(const struct step *step, const struct audit *audit)
            (step->lane->rollout->stored.force && audit->status == STATUS_IN_SYNC);
 }
 
+static int64_t fix_timeout_ms(const struct audit *audit)
+{
+    const struct check_spec *spec = &audit->check->spec;
+    return audit->host ? spec->fix_timeout_ms
+                       : json_get_duration_ms(spec->json, "fix_timeout", POLL_FIX_TIMEOUT_MS);
+}
+
 static void commit_fix(struct core *core, struct step *step, const struct audit *audit)
 {
     json_t *record = record_of(step, STEP_RUNNING);
     uint64_t high = rng_next(&core->rng), low = rng_next(&core->rng);
     json_put(record, "fix_id", json_sprintf("%016" PRIx64 "%016" PRIx64, high, low));
     json_put_int(record, "deadline_wall_ms",
-                 core->now.wall_ms + audit->check->spec.fix_timeout_ms + ANSWER_MARGIN_MS);
+                 core->now.wall_ms + fix_timeout_ms(audit) + ANSWER_MARGIN_MS);
     if (audit->host)
         json_put_text(record, "boot_id", audit->host->health.identity.boot_id);
     if (!step->stored.started_wall_ms)
@@ -268,7 +275,7 @@ static void send_fix(struct core *core, struct step *step, const struct audit *a
         return;
     }
     step->activity = ACTIVITY_FIXING;
-    step->deadline_ms = core->now.mono_ms + audit->check->spec.fix_timeout_ms + ANSWER_MARGIN_MS;
+    step->deadline_ms = core->now.mono_ms + fix_timeout_ms(audit) + ANSWER_MARGIN_MS;
     push_fix(core, step, audit, ACTION_FIX, body);
 }
 

@@ -68,12 +68,12 @@ static void follow_secret(struct core *core, struct index *audits, const char *s
     }
 }
 
-void sites_follow_secret(struct core *core, const char *secret)
+void sites_follow_secret(struct core *core, const char *secret, bool changed)
 {
     INDEX_FOREACH(struct subcloud, subcloud, &core->fleet.subclouds) {
         if (subcloud->whole &&
             text_equal(json_get_text(subcloud->spec.json, "credentials"), secret))
-            poll_follow_secret(core, subcloud);
+            poll_follow_secret(core, subcloud, changed);
         follow_secret(core, &subcloud->audits, secret);
         INDEX_FOREACH(struct host, host, &subcloud->hosts)
             follow_secret(core, &host->audits, secret);

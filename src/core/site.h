@@ -15,5 +15,5 @@ void site_follow_check(struct core *core, struct subcloud *subcloud, struct chec
 void site_follow_group(struct core *core, struct subcloud *subcloud);
 
 /* Try again, at once, every audit that uses this secret. */
-void sites_follow_secret(struct core *core, const char *secret);
+void sites_follow_secret(struct core *core, const char *secret, bool changed);
 #endif

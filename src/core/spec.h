@@ -62,6 +62,7 @@ struct host_spec {
 struct check_spec {
     json_t *json;
     const struct check_kind *kind;
+    unsigned places; /* Of enum check_place. */
     struct selector *select;
     int64_t interval_ms;
     int64_t timeout_ms;

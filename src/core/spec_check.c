@@ -106,15 +106,27 @@ static int check_variables(const struct check_kind *kind, json_t *spec, struct e
     return 0;
 }
 
+static unsigned places_of(const struct check_kind *kind, json_t *spec)
+{
+    return kind->places_of ? kind->places_of(spec) : kind->places;
+}
+
 static int check_place(const struct check_kind *kind, json_t *spec, struct error *err)
 {
     if (json_object_get(spec, "fix") && json_object_get(spec, "phases")) {
         error_invalid(err, "give either `fix` or `phases`, not both");
         return error_within(err, "phases");
     }
+    if (text_equal(json_get_text(spec, "from"), "agent") &&
+        !(places_of(kind, spec) & CHECK_ON_AGENT)) {
+        error_invalid(err,
+                      "this %s check runs only through a subcloud's own API, never on an agent",
+                      kind->name);
+        return error_within(err, "from");
+    }
     if (!text_equal(json_get_text(spec, "from"), "controller"))
         return 0;
-    if (!(kind->places & (CHECK_ON_CONTROLLER | CHECK_THROUGH_SITE)))
+    if (!(places_of(kind, spec) & (CHECK_ON_CONTROLLER | CHECK_THROUGH_SITE)))
         error_invalid(err, "a %s check runs only on hosts with an agent, never from the controller",
                       kind->name);
     else if (json_object_get(spec, "fix") || json_object_get(spec, "phases"))
@@ -156,6 +168,7 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
     *spec = (struct check_spec){
         .json = json_incref(json),
         .kind = kind,
+        .places = places_of(kind, json),
         .select = select,
         .interval_ms = json_get_duration_ms(json, "interval", MINUTE_MS),
         .timeout_ms = json_get_duration_ms(json, "timeout", 30 * SECOND_MS),
@@ -194,8 +207,8 @@ bool check_spec_applies(const struct check_spec *spec, enum access access,
     bool on_controller = spec->from ? text_equal(spec->from, "controller") : access != ACCESS_AGENT;
     bool polled = access != ACCESS_AGENT && access != ACCESS_NONE;
     unsigned remote = CHECK_ON_CONTROLLER | (polled ? CHECK_THROUGH_SITE : 0);
-    bool placed = target->host ? !on_controller && spec->kind->places & CHECK_ON_AGENT
-                               : on_controller && spec->kind->places & remote;
+    bool placed = target->host ? !on_controller && spec->places & CHECK_ON_AGENT
+                               : on_controller && spec->places & remote;
     if (spec->kind->built_in && access == ACCESS_NONE)
         return false;
     return placed && selector_matches(spec->select, target);

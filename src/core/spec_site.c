@@ -85,6 +85,8 @@ static const struct field subcloud_fields[] = {
     {.name = "description", .type = FIELD_TEXT, .flags = FIELD_MAY_BE_EMPTY, .max = 1024},
     {.name = "credentials", .type = FIELD_TEXT, .check = check_secret_name},
     {.name = "ca", .type = FIELD_TEXT, .max = 65536},
+    {.name = "port", .type = FIELD_COUNT, .min = 1, .max = UINT16_MAX},
+    {.name = "region", .type = FIELD_TEXT, .max = 255},
     {0},
 };
 

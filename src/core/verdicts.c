@@ -62,6 +62,8 @@ void verdicts_save(struct unsaved *unsaved, struct batch *batch)
         json_put_text(record, "poll_error", subcloud->poll.error ? subcloud->poll.error : "");
     if (subcloud->poll.denied_until_wall_ms)
         json_put_int(record, "denied_until_wall_ms", subcloud->poll.denied_until_wall_ms);
+    if (subcloud->poll.denials)
+        json_put_int(record, "denials", subcloud->poll.denials);
     put_if(record, "covered", subcloud->health.covered);
     batch_put(batch, record, SUBCLOUD_KEY "/" VERDICTS_NAME, subcloud->name);
 }
@@ -99,6 +101,7 @@ void verdicts_load(struct core *core, struct subcloud *subcloud, json_t *record)
     xstrset(&subcloud->poll.error, json_get_text(record, "poll_error"));
     subcloud->poll.down = subcloud->poll.error != NULL;
     subcloud->poll.denied_until_wall_ms = json_get_int(record, "denied_until_wall_ms", 0);
+    subcloud->poll.denials = json_get_int(record, "denials", 0);
     if (json_get_flag(record, "covered"))
         isolation_restore(core, subcloud);
     alarms_load(core, &health->alarms, subcloud, json_object_get(record, "alarms"));

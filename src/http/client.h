@@ -10,12 +10,21 @@
 
 #define HTTP_CALL_FILES 2 /* A call may try IPv6 and IPv4 at once. */
 
+/* A file as the one part of a multipart form. It is read piece by piece, as the peer takes it. */
+struct http_upload {
+    const char *field, *file_name;
+    int fd; /* Of a regular file. */
+};
+
 /* All is copied. */
 struct http_request {
     const char *url;            /* A user and password in it are sent as basic authentication. */
     const char *const *headers; /* Optional: "Name: value", then NULL. */
     const struct buf *body;     /* Makes it a POST; NULL for a GET. */
     int64_t timeout_ms;         /* For the whole call, from the name's look-up to the last byte. */
+    const struct http_upload *upload; /* Optional, in place of `body`. */
+    const char *method;               /* Optional, in place of GET or POST. */
+    const char *kept_header;          /* Optional: the name of one that the response is to have. */
     size_t reply_bytes_max;
     bool discard_reply; /* Count the reply's body against that bound, but keep none of it. */
     const char *user, *password; /* Optional: for basic authentication. */
@@ -31,6 +40,7 @@ struct http_request {
 struct http_response {
     long status;
     struct buf body;
+    char *header; /* The value of the request's `kept_header`, or NULL. */
 };
 
 /* Exactly one of `response` and `err` is given, and only for the time of the call. The error is

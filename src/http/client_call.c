@@ -1,8 +1,10 @@
 /* One call, from its options to its outcome. */
 #include <errno.h>
+#include <fcntl.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "http/client_private.h"
 #include "sys/clock.h"
@@ -23,7 +25,12 @@ void http_call_cancel(struct http_call *call)
     curl_slist_free_all(call->detour);
     X509_STORE_free(call->trusted);
     event_free(call->deadline);
+    curl_mime_free(call->form);
+    if (call->upload)
+        fclose(call->upload);
     buf_fini(&call->response.body);
+    free(call->response.header);
+    free(call->kept_header);
     free(call->address);
     free(call);
 }
@@ -91,10 +98,11 @@ void call_finish(struct http_call *call, CURLcode code)
     }
     struct http_call ended = *call;
     curl_easy_getinfo(call->curl, CURLINFO_RESPONSE_CODE, &ended.response.status);
-    call->response.body = (struct buf){0};
+    call->response = (struct http_response){0};
     http_call_cancel(call);
     ended.done(ended.context, &ended.response, NULL);
     buf_fini(&ended.response.body);
+    free(ended.response.header);
 }
 
 void http_call_describe_wait(const struct http_call *call, struct error *err)
@@ -125,10 +133,23 @@ static size_t collect(char *data, size_t size, size_t count, void *argument)
     return size * count;
 }
 
+static void keep_header(struct http_call *call, const char *line, size_t length)
+{
+    size_t name_length = strlen(call->kept_header);
+    if (length <= name_length || line[name_length] != ':' ||
+        strncasecmp(line, call->kept_header, name_length) != 0)
+        return;
+    length -= name_length + 1;
+    const char *value = text_trim(line + name_length + 1, &length);
+    free(call->response.header);
+    call->response.header = xstrndup(value, length);
+}
+
 static size_t count_head(char *data, size_t size, size_t count, void *argument)
 {
-    (void)data;
     struct http_call *call = argument;
+    if (call->kept_header)
+        keep_header(call, data, size * count);
     call->head_bytes += size * count;
     return call->head_bytes > HEAD_BYTES_MAX ? 0 : size * count;
 }
@@ -202,6 +223,32 @@ static int set_headers(struct http_call *call, const char *const *headers, struc
     return 0;
 }
 
+static size_t read_upload(char *out, size_t size, size_t count, void *file)
+{
+    size_t length = fread(out, 1, size * count, file);
+    return ferror(file) ? CURL_READFUNC_ABORT : length;
+}
+
+static int set_upload(struct http_call *call, const struct http_upload *upload, struct error *err)
+{
+    if (!upload)
+        return 0;
+    struct stat status;
+    int fd = fstat(upload->fd, &status) < 0 ? -1 : fcntl(upload->fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return error_from_errno(err, errno, "cannot read %s", upload->file_name);
+    call->upload = fdopen(fd, "rb");
+    if (!call->upload)
+        abort(); /* Out of memory. */
+    call->form = curl_mime_init(call->curl);
+    curl_mimepart *part = curl_mime_addpart(call->form);
+    curl_mime_name(part, upload->field);
+    curl_mime_filename(part, upload->file_name);
+    curl_mime_data_cb(part, status.st_size, read_upload, NULL, NULL, call->upload);
+    curl_easy_setopt(call->curl, CURLOPT_MIMEPOST, call->form);
+    return 0;
+}
+
 static void set_options(struct http_call *call, const struct http_request *request)
 {
     CURL *curl = call->curl;
@@ -218,6 +265,7 @@ static void set_options(struct http_call *call, const struct http_request *reque
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, call);
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, call);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     if (request->user) {
         curl_easy_setopt(curl, CURLOPT_USERNAME, request->user);
         curl_easy_setopt(curl, CURLOPT_PASSWORD, request->password);
@@ -241,6 +289,7 @@ struct http_call *http_call_start(struct http_client *client, const struct http_
         .deadline = evtimer_new(client->loop, deadline_passed, call),
         .timeout_ms = request->timeout_ms,
         .reply_bytes_max = request->reply_bytes_max,
+        .kept_header = xstrdup(request->kept_header),
         .discard_reply = request->discard_reply,
     };
     if (!call->curl)
@@ -248,7 +297,8 @@ struct http_call *http_call_start(struct http_client *client, const struct http_
     list_append(&client->calls, &call->link);
     struct timeval timeout = clock_timeval(request->timeout_ms);
     evtimer_add(call->deadline, &timeout);
-    if (call_read_url(call, request, err) == 0 && set_headers(call, request->headers, err) == 0) {
+    if (call_read_url(call, request, err) == 0 && set_headers(call, request->headers, err) == 0 &&
+        set_upload(call, request->upload, err) == 0) {
         set_options(call, request);
         if (call_advance(call, err) == 0)
             return call;

@@ -38,6 +38,9 @@ struct http_call {
 
     CURL *curl;
     struct curl_slist *headers, *resolved, *detour;
+    char *kept_header;
+    curl_mime *form;
+    FILE *upload;
     struct event *deadline;
     int64_t timeout_ms;
     size_t head_bytes, reply_bytes, reply_bytes_max;

@@ -91,6 +91,16 @@ void inquiry_fail(struct inquiry *inquiry, const struct error *err)
     end(inquiry, &(struct inquiry_outcome){.error_class = error_class, .err = *err});
 }
 
+static void fail_or_rescue(struct inquiry *inquiry, const struct error *err)
+{
+    if (!inquiry->rescue) {
+        inquiry_fail(inquiry, err);
+        return;
+    }
+    inquiry->err = *err;
+    inquiry->rescue(inquiry);
+}
+
 static void time_out(struct inquiry *inquiry)
 {
     struct error wait;
@@ -98,6 +108,8 @@ static void time_out(struct inquiry *inquiry)
         handshake_describe_wait(inquiry->handshake, &wait);
     else if (inquiry->call)
         http_call_describe_wait(inquiry->call, &wait);
+    else if (inquiry->awaited)
+        error_set(&wait, "%s", inquiry->awaited);
     else
         error_set(&wait, "could not finish reading files and replies");
     struct inquiry_outcome outcome = {.error_class = "timeout"};
@@ -154,7 +166,7 @@ static void work_done(struct job *job)
     if (!inquiry->done)
         inquiry_free(inquiry);
     else if (inquiry->failed)
-        inquiry_fail(inquiry, &inquiry->err);
+        fail_or_rescue(inquiry, &inquiry->err);
     else
         inquiry->next(inquiry);
 }
@@ -224,7 +236,7 @@ static void fetch_ended(void *context, const struct http_response *response,
     struct inquiry *inquiry = context;
     inquiry->call = NULL;
     if (err) {
-        inquiry_fail(inquiry, err);
+        fail_or_rescue(inquiry, err);
         return;
     }
     inquiry->response.status = response->status;
@@ -237,7 +249,8 @@ void inquiry_fetch(struct inquiry *inquiry, struct http_request request, inquiry
 {
     struct network *network = inquiry->network;
     struct error err;
-    request.timeout_ms = inquiry->timeout_ms + SECOND_MS; /* Our own deadline comes first. */
+    if (!request.timeout_ms)
+        request.timeout_ms = inquiry->timeout_ms + SECOND_MS; /* Our own deadline comes first. */
     request.trusted = inquiry->trusted;
     inquiry->next = next;
     if (!network->http)
@@ -245,7 +258,7 @@ void inquiry_fetch(struct inquiry *inquiry, struct http_request request, inquiry
     if (network->http)
         inquiry->call = http_call_start(network->http, &request, fetch_ended, inquiry, &err);
     if (!inquiry->call)
-        inquiry_fail(inquiry, &err);
+        fail_or_rescue(inquiry, &err);
 }
 
 static void keep_outcome(void *context, const struct inquiry_outcome *outcome)

@@ -45,13 +45,22 @@ struct inquiry {
     struct http_response response; /* After inquiry_fetch(). */
     const struct root *root;       /* Where its files are. */
     struct trust_cache *trust_cache;
+    int64_t deadline_ms;
+
+    /* Optional: takes a failed fetch or work, in `err`, and the inquiry goes on. */
+    inquiry_step *rescue;
+    struct error err;
+
+    /* While a step waits for something of its own, which `release` must cancel: "no answer from".
+     */
+    const char *awaited;
 
     /* The rest is inquiry.c's. */
     struct network *network;
     const struct network_probe *probe;
     inquiry_done *done; /* NULL once it has ended. */
     void *context;
-    int64_t timeout_ms, deadline_ms;
+    int64_t timeout_ms;
     struct event *timer;
     inquiry_step *next;
     struct handshake *handshake;
@@ -60,7 +69,6 @@ struct inquiry {
     struct pool *pool;
     struct job job;
     bool failed;
-    struct error err;
 };
 
 /* What inquiries share: threads, DNS look-ups and TLS contexts. It borrows `root`. */
@@ -90,7 +98,7 @@ void inquiry_read_files(struct inquiry *inquiry, inquiry_work *work, inquiry_ste
 void inquiry_handshake(struct inquiry *inquiry, const char *address, const char *server_name,
                        inquiry_step *next);
 
-/* Fills in the request's timeout and trust. */
+/* Fills in the request's trust, and its timeout unless it has one. */
 void inquiry_fetch(struct inquiry *inquiry, struct http_request request, inquiry_step *next);
 
 void inquiry_conclude(struct inquiry *inquiry);

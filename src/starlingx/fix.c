@@ -1,0 +1,126 @@
+/* The rounds of a fix: when the next one comes, and which failures end them. */
+#include "starlingx/fix.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "sys/clock.h"
+
+#define PAUSE_FIRST_MS 250
+#define PAUSE_MAX_MS (10 * SECOND_MS)
+#define FAILED_ROUNDS_MAX 10 /* In a row, before a strategy exists. */
+
+static const struct {
+    const char *kind;
+    errand_step *start;
+} fixes[] = {
+    {"kube-rootca", fix_kube_rootca},
+    {"kubernetes", fix_kubernetes},
+    {"patch", fix_patches},
+};
+
+struct stx_fix *stx_fix_new(const struct action *action)
+{
+    struct stx_fix *fix = NEW(struct stx_fix);
+    *fix = (struct stx_fix){
+        .order = json_copy(action->body),
+        .settings = json_object(),
+        .claim = action->type == ACTION_ASK_FIX ? CLAIM_RESUMED : CLAIM_NONE,
+        .deadline_ms = clock_mono_ms() + json_get_int(action->body, "timeout_ms", 0),
+    };
+    json_object_del(fix->order, "site"); /* It may change before the fix is over. */
+    return fix;
+}
+
+void stx_fix_free(struct stx_fix *fix)
+{
+    if (!fix)
+        return;
+    json_decref(fix->order);
+    json_decref(fix->settings);
+    free(fix->last_write);
+    free(fix->uuid);
+    free(fix->progress);
+    free(fix);
+}
+
+static void run_out_of_time(struct errand *errand)
+{
+    errand_fail(errand, "no time is left");
+}
+
+struct inquiry *stx_fix_start_round(const struct stx_visit *visit, struct stx_fix *fix)
+{
+    size_t row = 0;
+    while (row < ARRAY_LEN(fixes) &&
+           !text_equal(fixes[row].kind, json_get_text(fix->order, "kind")))
+        row++;
+    assert(row < ARRAY_LEN(fixes)); /* Or its kind would not have CHECK_FIXED_THROUGH_SITE. */
+    int64_t left_ms = fix->deadline_ms - clock_mono_ms();
+    return errand_start(visit, left_ms > 0 ? fixes[row].start : run_out_of_time, NULL, fix,
+                        max_ms(left_ms, 1));
+}
+
+void fix_wait(struct errand *errand, const char *progress)
+{
+    struct stx_fix *fix = errand->fix;
+    if (!text_equal(fix->progress, progress))
+        fix->idle_rounds = 0;
+    xstrset(&fix->progress, progress);
+    errand_conclude(errand, json_object());
+}
+
+void fix_end(struct errand *errand, enum fix_outcome outcome)
+{
+    errand->fix->ended = true;
+    errand->fix->outcome = outcome;
+    errand_conclude(errand, json_object());
+}
+
+void fix_fail(struct errand *errand, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    error_set(&errand->fix->error, "%s", text);
+    free(text);
+    fix_end(errand, FIX_FAILED);
+}
+
+/* Once a strategy may be running the subcloud reboots, and its services answer anything. */
+static bool is_worth_another_round(const struct stx_fix *fix, const struct error *err)
+{
+    if (err->kind == ERROR_CONFLICT || err->kind == ERROR_DENIED || err->kind == ERROR_NOT_FOUND)
+        return false;
+    return fix->claim != CLAIM_NONE ||
+           (err->kind == ERROR_UNAVAILABLE && fix->failed_rounds < FAILED_ROUNDS_MAX);
+}
+
+static void give_up(struct stx_fix *fix, const char *what, const char *why)
+{
+    error_set(&fix->error, "%s%.500s%s", what, why,
+              fix->claim == CLAIM_NONE ? "" : "; its strategy is left as it is");
+    fix->ended = true;
+    fix->outcome = FIX_FAILED;
+}
+
+int64_t stx_fix_end_round(struct stx_fix *fix, const struct inquiry_outcome *outcome,
+                          struct fix_result *result)
+{
+    int64_t left_ms = fix->deadline_ms - clock_mono_ms();
+    fix->failed_rounds = outcome->facts ? 0 : fix->failed_rounds + 1;
+    if (!fix->ended && left_ms <= 0)
+        give_up(fix, "it did not end within fix_timeout; the last news was: ",
+                fix->progress ? fix->progress : outcome->err.text);
+    else if (!fix->ended && !outcome->facts && !is_worth_another_round(fix, &outcome->err))
+        give_up(fix, "", outcome->err.text);
+    else if (!outcome->facts)
+        xstrset(&fix->progress, outcome->err.text);
+    if (!fix->ended)
+        return min_ms(backoff_ms(PAUSE_FIRST_MS, PAUSE_MAX_MS, ++fix->idle_rounds), left_ms);
+    *result = (struct fix_result){.id = json_get_text(fix->order, "id"),
+                                  .outcome = fix->outcome,
+                                  .error = fix->outcome == FIX_FAILED ? fix->error.text : NULL};
+    return NEVER;
+}

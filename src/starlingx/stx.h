@@ -1,0 +1,46 @@
+/* Subclouds with `access: starlingx`, reached through their own APIs. Each poll, probe and round of
+ * a fix is an inquiry (probes/inquiry.h), which the caller starts when it has files to spare.
+ *
+ * The facts of a poll, which become the subcloud's poll.details:
+ *   software_version   such as "24.09"
+ *   alarms             {critical, major, minor, warnings, status}
+ * Where one could not be read, `software_version_error` or `alarms_error` stands in its place. */
+#ifndef STARLINGX_STX_H
+#define STARLINGX_STX_H
+#include "core/core.h"
+#include "probes/inquiry.h"
+#include "sys/file_store.h"
+
+/* A round of a fix has one more open, for a patch. */
+#define STX_INQUIRY_FILES HTTP_CALL_FILES
+
+/* `files` holds the patches. */
+struct stx *stx_new(struct event_base *loop, struct core *core, struct file_store *files,
+                    struct error *err);
+
+/* Its inquiries and fixes must have ended or been cancelled. Accepts NULL. */
+void stx_free(struct stx *stx);
+
+/* Where an inquiry runs, and who hears of its end. */
+struct stx_visit {
+    struct stx *stx;
+    struct network *network;
+    const char *subcloud;
+    inquiry_done *done;
+    void *context;
+};
+
+/* Probe for a check of this kind, or with no kind ask whether the subcloud is alive. */
+struct inquiry *stx_inquire(const struct stx_visit *visit, const char *kind, json_t *input,
+                            int64_t timeout_ms);
+
+/* A fix takes hours, over which the subcloud reboots. So it is a series of short rounds, each of
+ * which asks how far it has come and takes the next step. `action` is ACTION_FIX or _ASK_FIX. */
+NEVER_NULL struct stx_fix *stx_fix_new(const struct action *action);
+struct inquiry *stx_fix_start_round(const struct stx_visit *visit, struct stx_fix *fix);
+
+/* Returns the pause before the next round; or NEVER, with `result` borrowed from the fix. */
+int64_t stx_fix_end_round(struct stx_fix *fix, const struct inquiry_outcome *outcome,
+                          struct fix_result *result);
+void stx_fix_free(struct stx_fix *fix); /* Accepts NULL. */
+#endif
