@@ -28,12 +28,15 @@ def read_arguments() -> argparse.Namespace:
                         help="in patch-apply (default 5000)")
     parser.add_argument("--patch-size", type=int, default=2048, dest="patch_mib", metavar="MIB",
                         help="of the large patch in patch-upload (default 2048)")
+    parser.add_argument("--stx-subclouds", type=int, default=1000, metavar="N",
+                        help="in starlingx-audit (default 1000)")
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for case in arguments.cases:
         if case not in CASES:
             parser.error(f"there is no case {case}; use one of: {', '.join(CASES)}")
-    if min(arguments.rounds, arguments.duration_s, arguments.subclouds, arguments.patch_mib) < 1:
+    if min(arguments.rounds, arguments.duration_s, arguments.subclouds, arguments.stx_subclouds,
+           arguments.patch_mib) < 1:
         parser.error("every number must be at least 1")
     return arguments
 

@@ -1,1 +1,1 @@
-muster_library(starlingx USES http_client probes api base checks core formats http_client probes sys)
+muster_library(starlingx USES api base checks core formats http_client probes sys)

@@ -25,7 +25,9 @@ static enum error_kind kind_of(long status, bool was_write)
 json_t *reply_read(const struct http_response *response, bool was_write, struct error *err)
 {
     const struct buf *body = &response->body;
-    json_t *reply = body->length ? json_loadb(body->data, body->length, 0, NULL) : json_object();
+    json_t *reply = was_write && body->length == 0
+                        ? json_object()
+                        : json_loadb(buf_text(body), body->length, 0, NULL);
     bool succeeded = response->status / 100 == 2;
     if (succeeded && reply && !has_error(reply))
         return reply;

@@ -4,8 +4,8 @@
 #include "base/json.h"
 #include "http/client.h"
 
-/* The JSON of a success; an empty body gives an empty object. A 200 with `error` set is a failure.
- * The error is ERROR_UNAVAILABLE if the request may be sent again, and ERROR_CONFLICT for any other
- * that `was_write`. */
+/* The JSON of a success; an empty body after a write gives an empty object. A 200 with `error` set
+ * is a failure. The error is ERROR_UNAVAILABLE if the request may be sent again, and ERROR_CONFLICT
+ * for any other that `was_write`. */
 json_t *reply_read(const struct http_response *response, bool was_write, struct error *err);
 #endif

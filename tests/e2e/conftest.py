@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Lab  # noqa: E402
 from harness.network import Peer  # noqa: E402
+from harness.starlingx import DistributedCloud  # noqa: E402
 
 
 @pytest.fixture
@@ -40,6 +41,14 @@ def peer():
     yield make
     for each in peers:
         each.close()
+
+
+@pytest.fixture
+def dc(lab):
+    """A running controller, and a way to start fake StarlingX subclouds for it."""
+    dc = DistributedCloud(lab)
+    yield dc
+    dc.cloud.close()
 
 
 def pytest_collection_modifyitems(items):

@@ -1,0 +1,225 @@
+"""Logging in to fake StarlingX subclouds, and auditing them."""
+import hashlib
+import json
+
+import pytest
+from cryptography import x509
+from fake_starlingx import PASSWORD
+from harness import wait_for
+from harness.certificates import Certificate
+from harness.starlingx import QUICK, ROOT_CA_ALARM
+
+CHECKS = {"load": {"kind": "load", "version": "22.12", **QUICK},
+          "k8s": {"kind": "kubernetes", "version": "v1.24", **QUICK},
+          "root": {"kind": "kube-rootca", **QUICK},
+          "patching": {"kind": "patch", **QUICK}}
+
+
+def wait_polls(subcloud, count=3):
+    goal = subcloud.reads("/v1/servicegroup") + count
+    wait_for(lambda: subcloud.reads("/v1/servicegroup") >= goal)
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
+def test_one_login_serves_every_probe(dc, address):
+    edge = dc.add(checks=CHECKS, address=address, alarms=[{"severity": "major"}])
+    dc.controller.cli("wait", "--for", "in-sync", "--timeout", "90s")
+    assert (edge.logins, edge.writes) == (1, [])
+    assert dc.controller.subcloud("edge")["details"] == {
+        "software_version": "22.12",
+        "alarms": {"critical": 0, "major": 1, "minor": 0, "warnings": 0, "status": "degraded"}}
+    assert "22.12" in dc.controller.cli("subcloud", "show", "edge").stdout
+    dc.wait_why("edge", "0 critical, 1 major")
+
+    edge.latency_s = 0.2  # So that several probes hear of the loss together.
+    edge.tokens.clear()
+    wait_polls(edge)
+    assert edge.logins == 2
+    assert " warn " not in dc.controller.log
+    assert PASSWORD not in dc.controller.log
+
+
+def test_a_token_is_renewed_before_any_service_refuses_it(dc):
+    edge = dc.add(token_life_s=1, other_keystone=lambda token: True)
+    wait_for(lambda: edge.logins >= 3)
+
+
+def test_only_service_groups_decide_availability(dc):
+    edge = dc.add()
+    edge.replies["/v1/alarms/summary"] = 500, b"oops"
+    dc.wait_why("edge", "alarms are unknown: fm, GET /v1/alarms/summary: status 500")
+    assert dc.controller.subcloud("edge")["availability"] == "online"
+
+    edge.groups["oam-services"] = "disabled"
+    dc.wait_availability("edge", "offline")
+    dc.wait_why("edge", "oam-services is active on no controller")
+    assert dc.controller.subcloud("edge")["details"] is None
+    edge.groups = {}
+    dc.wait_why("edge", "lists no service group")
+    edge.groups = {"oam-services": "active"}
+    dc.wait_availability("edge", "online")
+
+
+def test_no_password_goes_to_an_untrusted_server_or_region(dc):
+    edge = dc.cloud.add("edge")
+    dc.declare(edge, ca=Certificate("DC root").pem)
+    dc.wait_why("edge", "is not trusted")
+    assert edge.requests == []
+    dc.controller.cli("subcloud", "update", "edge", "--ca", "dc-root.pem", "--region", "other")
+    dc.wait_why("edge", "no admin endpoint of sysinv in the region other")
+    dc.controller.cli("subcloud", "update", "edge", "--region", "RegionOne")
+    dc.wait_availability("edge", "online")
+
+
+def test_a_rejected_password_is_tried_once(dc):
+    edge, witness = dc.add(checks=CHECKS, latency_s=0.1), dc.add("witness")
+    edge.password = "changed"
+    edge.tokens.clear()
+    dc.wait_why("edge", "rejected the user or password in the secret stx")
+    dc.controller.cli("audit")
+    dc.set_password(PASSWORD)  # As it was.
+    wait_polls(witness)
+    dc.controller.restart()
+    dc.wait_availability("witness", "online")
+    wait_polls(witness)
+    assert edge.rejected_logins == 1
+    dc.set_password("changed")
+    dc.wait_availability("edge", "online")
+
+
+def test_load_and_kubernetes(dc):
+    edge = dc.add(checks=CHECKS, version="21.12", kubernetes="v1.25.3")
+    dc.wait_reason("edge", "load", "out-of-sync", "runs release 21.12, expected 22.12")
+    dc.wait_reason("edge", "k8s", "out-of-sync", "the cluster runs v1.25.3")
+    edge.version, edge.kubernetes = "22.12", "v1.24.4"
+    edge.upgrades, edge.kube_upgrades = [{"state": "started"}], [{"state": "upgrading-kubelets"}]
+    dc.wait_reason("edge", "load", "out-of-sync", "upgrade is under way (started)")
+    dc.wait_reason("edge", "k8s", "out-of-sync", "upgrading-kubelets")
+    edge.upgrades = edge.kube_upgrades = []
+    dc.controller.wait_check("edge", "load", "in-sync")
+    dc.controller.wait_check("edge", "k8s", "in-sync")
+
+
+def test_a_bad_reply_is_never_an_empty_list(dc):
+    edge = dc.add(checks=CHECKS)
+    refusal = {"error_message": json.dumps({"faultstring": "the database is away"})}
+    for check, path, reply, text in [
+            ("load", "/v1/upgrade", (200, {}), 'no list "upgrades"'),
+            ("load", "/v1/upgrade", (404, refusal), "status 404: the database is away"),
+            ("k8s", "/v1/kube_upgrade", (200, b"<html>"), "not JSON"),
+            ("root", "/v1/alarms", (200, {"alarms": None}), 'no list "alarms"'),
+            ("patching", "/v1/query", (200, {"pd": {}, "error": "busy"}), "/v1/query: busy"),
+            ("patching", "/v1/query", (200, {}), 'no usable "pd"'),
+            ("patching", "/v1/query", (401, {}), "status 401")]:
+        edge.replies = {path: reply}
+        dc.wait_reason("edge", check, "unknown", text)
+
+
+def test_next_links_are_followed_but_never_elsewhere(dc):
+    other = dc.cloud.add("other")
+    dc.add(checks=CHECKS, page_size=2, link_origin=other.url("faultmanagement"),
+           alarms=[{"alarm_id": "100.101"}] * 4 + [ROOT_CA_ALARM])
+    dc.wait_reason("edge", "root", "out-of-sync", "root CA is expiring")
+    assert other.requests == []
+
+
+def test_the_root_ca_is_compared_by_id(dc):
+    root = Certificate("kubernetes")
+    serial = x509.load_pem_x509_certificate(root.pem.encode()).serial_number
+    edge = dc.add(checks={"root": {**CHECKS["root"], "root": root.pem}})
+    dc.wait_reason("edge", "root", "out-of-sync", "another root CA")
+    edge.root_ca_id = f"{hashlib.md5(b'/CN=kubernetes').hexdigest()[:16]}-{serial}"
+    dc.controller.wait_check("edge", "root", "in-sync")
+    edge.root_ca_id = ""
+    dc.wait_reason("edge", "root", "unknown", "cert_id")
+
+
+def test_the_served_certificate(dc):
+    dc.add(checks={"dc-cert": {"kind": "dc-cert", **QUICK}})
+    dc.wait_reason("edge", "dc-cert", "in-sync", 'the chain ends at "DC root"')
+    dc.write_chain(days=5)
+    dc.cloud.reload(dc.chain)
+    dc.wait_reason("edge", "dc-cert", "out-of-sync", 'expiring: "admin endpoint"')
+
+
+def test_firmware(dc):
+    image = {"bitstream_type": "functional", "bitstream_id": "0x23", "pci_vendor": "8086",
+             "pci_device": "0b30"}
+    device = {"pvendor_id": "8086", "pdevice_id": "0b30", "enabled": True}
+    edge = dc.add(
+        checks={"fpga": {"kind": "firmware", "images": [{**image, "labels": {"zone": "a"}}],
+                         **QUICK}},
+        devices=[{**device, "uuid": "on", "pciaddr": "0000:b2:00.0"},
+                 {**device, "uuid": "off", "enabled": False}, {**device, "uuid": "unlabelled"}],
+        device_labels=[{"pcidevice_uuid": uuid, "label_key": "zone", "label_value": "a"}
+                       for uuid in ("on", "off")],
+        device_images=[{**image, "uuid": "right"}, {**image, "uuid": "bmc", "bmc": True}],
+        device_image_state=[{"pcidevice_uuid": "on", "image_uuid": "bmc", "status": "completed"}])
+    dc.wait_reason("edge", "fpga", "out-of-sync", "0x23 is missing on 0000:b2:00.0 of controller-0")
+    for status, verdict, text in (("pending", "out-of-sync", "is pending"),
+                                  ("completed", "in-sync", "every image is written")):
+        edge.device_image_state = [
+            {"pcidevice_uuid": "on", "image_uuid": "right", "status": status}]
+        dc.wait_reason("edge", "fpga", verdict, text)
+    del image["bitstream_id"]
+    refused = dc.controller.apply(
+        json.dumps({"checks": {"fpga": {"kind": "firmware", "images": [image]}}}), status=1)
+    assert 'needs "bitstream_id"' in refused.stderr
+
+
+def test_incidents_0_to_2(dc):
+    """A new patch shows at once, a broken check fails alone, and a slow subcloud is not dropped."""
+    controller = dc.controller
+    fleet = [dc.cloud.add(f"edge-{number}", dead=number < 3) for number in range(24)]
+    dead, live = fleet[:3], fleet[3:]
+    for each in live:
+        each.replies["/v1/kube_upgrade"] = 500, {}
+    slow = live[0]
+    slow.hanging.add("/v1/upgrade")
+    dc.declare(*fleet, period="3s", checks={
+        "k8s": {"kind": "kubernetes", "version": "v1.24", "retry_max": "2s"},
+        "patching": {"kind": "patch", "interval": "1h"},
+        "load": {"kind": "load", "version": "22.12", "timeout": "200ms", "retry_max": "300ms",
+                 "select": f"subcloud={slow.name}"}})
+    wait_for(lambda: controller.status()["checks"]["patching"]["in-sync"] == len(live))
+
+    wait_for(lambda: all(each.reads("/v1/kube_upgrade") >= 3 for each in live))
+    assert {each.reads("/v1/query") for each in live} == {1}
+    assert controller.log.count("check k8s") <= 3
+
+    dc.release_patch("P1")
+    assert controller.status()["checks"]["patching"] == {
+        "in-sync": 0, "out-of-sync": len(live), "unknown": len(dead)}
+
+    wait_for(lambda: slow.reads("/v1/upgrade") > 6)
+    assert controller.check(slow.name, "load")["status"] == "unknown"
+    slow.hanging.clear()
+    controller.apply("checks: {load: {kind: load, version: '22.12', retry_max: 300ms, "
+                     f"select: subcloud={slow.name}}}}}")
+    controller.wait_check(slow.name, "load", "in-sync")
+
+
+def test_import(dc):
+    edge, controller = dc.cloud.add("edge"), dc.controller
+    flags = "--credentials", "stx", "--ca", "dc-root.pem", "--port", edge.ports["identity"]
+    from_api = json.dumps({"subclouds": [
+        {"id": 1, "name": "edge", "description": None, "location": "Pier 4",
+         "management-state": "managed", "management-start-ip": "127.0.0.1",
+         "region-name": "RegionOne"}]})
+    assert "edge" in controller.cli("subcloud", "import", "-", "--dry-run", stdin=from_api).stdout
+    assert controller.items("/subclouds") == []
+    controller.cli("subcloud", "import", "-", *flags, stdin=from_api)
+    dc.wait_availability("edge", "online")
+    seen = controller.subcloud("edge")
+    assert (seen["management"], seen["labels"]) == ("observed", {"location": "Pier 4"})
+
+    controller.cli("subcloud", "manage", "edge")
+    (dc.lab.folder / "list.json").write_text(json.dumps(
+        [{"name": name, "management_start_ip": "127.0.0.1"} for name in ("edge", "new")]))
+    controller.cli("subcloud", "import", "list.json", *flags)
+    assert {each["name"]: each["management"] for each in controller.items("/subclouds")} == {
+        "edge": "managed", "new": "observed"}
+
+    for text, problem in (('[{"name": "short", "sync": "in-sync"}]', "--detail"),
+                          ("{}", "expected dcmanager's list"), ("name,id", "-: ")):
+        assert problem in controller.cli("subcloud", "import", "-", stdin=text, status=1).stderr

@@ -1,0 +1,162 @@
+"""Rollouts on fake StarlingX subclouds."""
+import pytest
+from harness import wait_for
+from harness.certificates import Certificate
+from harness.starlingx import ROOT_CA_ALARM
+
+CHECKS = {"k8s": {"kind": "kubernetes", "version": "v1.25"}, "root": {"kind": "kube-rootca"}}
+USM = ("identity", "platform", "faultmanagement", "nfv", "usm")
+KUBE = "/api/orchestration/kube-upgrade/strategy"
+
+
+def strategy_writes(kind):
+    path = f"/api/orchestration/{kind}/strategy"
+    return [("POST", path), ("POST", f"{path}/actions"), ("DELETE", path)]
+
+
+def start(dc, *args):
+    return str(dc.controller.cli_json("rollout", "start", *args)["id"])
+
+
+def finish(dc, rollout, state="complete"):
+    """Wait for the one step to end in this state, and return its detail."""
+    def ended():
+        [step] = dc.controller.items(f"/rollouts/{rollout}/steps")
+        return step if step["state"] in ("complete", "failed", "skipped") else None
+    step = wait_for(ended)
+    assert step["state"] == state, step
+    return step["detail"]
+
+
+def wait_strategy(subcloud, state):
+    wait_for(lambda: subcloud.strategies.get("kube-upgrade", {}).get("state") == state)
+
+
+def test_sw_patch_installs_and_removes(dc):
+    edge = dc.add(services=USM + ("patching",))  # Before 24.09, USM is listed but not in use.
+    files = {"B.patch": dc.release_patch("B"), "A.patch": dc.release_patch("A", requires="B")}
+    dc.release_patch("OTHER", version="21.12")
+    dc.wait_reason("edge", "patching", "out-of-sync", "patch B is not installed")
+    finish(dc, start(dc, "patching", "--prestage"))
+    assert (edge.uploads, edge.writes) == (files, [("POST", "/v1/upload")] * 2)
+
+    finish(dc, start(dc, "patching"))
+    assert edge.writes[2:] == [("POST", "/v1/apply/B"), ("POST", "/v1/apply/A"),
+                               *strategy_writes("sw-patch")]
+    edge.requests.clear()
+    dc.controller.cli("patch", "remove", "A")
+    finish(dc, start(dc, "patching"))
+    assert edge.writes == [("POST", "/v1/remove/A"), *strategy_writes("sw-patch")]
+    assert dc.controller.check("edge", "patching")["status"] == "in-sync"
+
+
+def test_usm_deploys_up_and_down(dc):
+    edge = dc.add(services=USM, version="24.09",
+                  checks={"load": {"kind": "load", "version": "24.09"}},
+                  releases={"stx-24.09.0": {"state": "deployed", "sw_version": "24.09.0"}})
+    dc.controller.wait_check("edge", "load", "in-sync")
+    content = dc.release_patch("stx-24.09.1", version="24.09.1")
+    dc.wait_reason("edge", "patching", "out-of-sync", "stx-24.09.1 is not installed")
+    finish(dc, start(dc, "patching"))
+    assert edge.uploads == {"stx-24.09.1.patch": content}
+    assert edge.writes == [("POST", "/v1/release"), *strategy_writes("sw-upgrade")]
+    dc.controller.cli("patch", "remove", "stx-24.09.1")
+    finish(dc, start(dc, "patching"))
+    assert edge.releases["stx-24.09.1"]["state"] == "available"
+
+
+def test_refusals_of_a_patch_fail_the_step(dc):
+    edge = dc.add(alarms=[{"alarm_id": "200.001", "mgmt_affecting": "True"}])
+    dc.release_patch("P")
+    rollout = start(dc, "patching")
+    assert "management-affecting alarm 200.001" in finish(dc, rollout, "failed")
+    assert edge.writes == []
+    dc.wait_why("edge", "the step of the subcloud is failed")
+    edge.alarms = []
+    for reply, problem in (({"error": "A host is installing"}, "A host is installing"),
+                           ({"info": "Skipped"}, "agreed to apply the patch P, but did not")):
+        edge.replies["/v1/apply/P"] = 200, reply
+        dc.controller.cli("rollout", "retry", rollout)
+        assert problem in finish(dc, rollout, "failed")
+    assert edge.strategies == {}
+
+
+def test_kubernetes_and_its_root_ca(dc):
+    edge = dc.add(checks=CHECKS, alarms=[ROOT_CA_ALARM], lose_reply=[("POST", KUBE)])
+    finish(dc, start(dc, "k8s", "root"))
+    assert (edge.kubernetes, edge.alarms) == ("v1.25.3", [])
+    assert edge.writes == strategy_writes("kube-upgrade") + strategy_writes("kube-rootca-update")
+
+
+@pytest.mark.parametrize("check, problem", [
+    ({"kind": "kubernetes", "version": "v1.30"}, "offers no upgrade to Kubernetes v1.30"),
+    ({"kind": "kube-rootca", "root": Certificate("kubernetes").pem}, "need its private key")])
+def test_a_fix_that_cannot_succeed_writes_nothing(dc, check, problem):
+    edge = dc.add(checks={"it": check})
+    assert problem in finish(dc, start(dc, "it"), "failed")
+    assert edge.writes == []
+
+
+@pytest.mark.parametrize("state", ["building", "applying"])
+def test_a_fix_resumes_after_a_restart_and_a_reboot(dc, state):
+    edge = dc.add(checks=CHECKS, hold_at=state)
+    rollout = start(dc, "k8s")
+    wait_strategy(edge, state)
+    dc.controller.restart()
+    looks = edge.reads(KUBE)
+    wait_for(lambda: edge.reads(KUBE) > looks)
+    edge.replies = dict.fromkeys([KUBE, "/v1/servicegroup"], (503, b""))
+    dc.wait_availability("edge", "offline")
+    edge.replies, edge.hold_at = {}, ""
+    finish(dc, rollout)
+    assert edge.writes == strategy_writes("kube-upgrade")
+
+
+def test_a_fix_that_had_made_no_strategy_starts_again_after_a_restart(dc):
+    edge = dc.add(checks=CHECKS, hanging={KUBE})
+    rollout = start(dc, "k8s")
+    wait_for(lambda: edge.reads(KUBE))
+    dc.controller.stop()
+    edge.hanging.clear()
+    dc.controller.start()
+    finish(dc, rollout)
+    assert edge.writes == strategy_writes("kube-upgrade")
+
+
+def test_another_strategy_is_deleted_only_once_it_is_over(dc):
+    edge = dc.add(checks=CHECKS, hold_at="applying", strategy_failure="host lock failed",
+                  strategies={"kube-upgrade": {"uuid": "theirs", "state": "applying"}})
+    rollout = start(dc, "k8s")
+    assert "Muster did not make, which is applying" in finish(dc, rollout, "failed")
+    edge.strategies["kube-upgrade"]["state"], edge.hold_at = "ready-to-apply", ""
+    dc.controller.cli("rollout", "retry", rollout)
+    assert "which is ready-to-apply" in finish(dc, rollout, "failed")
+    assert edge.writes == []
+
+    edge.strategies["kube-upgrade"]["state"] = "aborted"
+    dc.controller.cli("rollout", "retry", rollout)
+    assert "ended as apply-failed: host lock failed" in finish(dc, rollout, "failed")
+    assert edge.writes == [("DELETE", KUBE), *strategy_writes("kube-upgrade")[:2]]
+
+
+def test_an_observed_subcloud_gets_no_write(dc):
+    observed = dc.add("observed", CHECKS, "observed", alarms=[ROOT_CA_ALARM])
+    managed = dc.add("managed")
+    dc.release_patch("P")
+    for check in ("patching", "k8s", "root"):
+        dc.controller.wait_check("observed", check, "out-of-sync")
+    dc.controller.cli("rollout", "start", "patching", "--prestage", "--wait", status=None)
+    dc.controller.cli("rollout", "start", "patching", "k8s", "root", "--force", "--wait",
+                      status=None)
+    assert len(managed.writes) == 11
+    assert observed.writes == []
+
+
+def test_a_fix_stops_writing_once_its_subcloud_is_observed(dc):
+    edge = dc.add(checks=CHECKS, hold_at="building")
+    rollout = start(dc, "k8s")
+    wait_strategy(edge, "building")
+    dc.controller.cli("subcloud", "update", "edge", "--management", "observed")
+    edge.hold_at = ""
+    assert "not sent, since edge is not managed" in finish(dc, rollout, "failed")
+    assert edge.writes == [("POST", KUBE)]
