@@ -51,11 +51,12 @@ static char *without_brackets(const char *name)
 static int check_name(const char *written, struct error *err)
 {
     char *name = without_brackets(written);
-    int rc = host_name_check(text_starts_with(name, "*.") ? name + 2 : name, err);
+    bool valid = host_name_check(text_starts_with(name, "*.") ? name + 2 : name, err) == 0 &&
+                 !strstr(name, "..") && name[strlen(name) - 1] != '.';
     free(name);
-    return rc == 0 ? 0
-                   : error_invalid(err, "\"%.200s\" is not a DNS name, *.NAME or an IP address",
-                                   written);
+    return valid ? 0
+                 : error_invalid(err, "\"%.200s\" is not a DNS name, *.NAME or an IP address",
+                                 written);
 }
 
 /* Text with a variable in it waits until it is `expanded`. */
@@ -271,11 +272,40 @@ static json_t *fix(json_t *spec, json_t *facts)
     return input;
 }
 
+static bool uses_file(json_t *spec, const char *path)
+{
+    return text_equal(json_get_text(spec, "cert_file"), path) ||
+           text_equal(json_get_text(spec, "key_file"), path);
+}
+
+static bool has_same_names(json_t *spec, json_t *other)
+{
+    json_t *names = json_object_get(spec, "names"), *others = json_object_get(other, "names");
+    bool same = json_array_size(names) == json_array_size(others);
+    for (size_t i = 0; same && i < json_array_size(names); i++)
+        same = json_list_has(others, json_string_value(json_array_get(names, i)));
+    return same;
+}
+
+/* Two services may share a certificate, if their checks ask for the very same. */
+static bool contradicts(json_t *spec, json_t *other)
+{
+    const char *cert_file = json_get_text(spec, "cert_file");
+    const char *key_file = json_get_text(spec, "key_file");
+    if (!uses_file(other, cert_file) && !uses_file(other, key_file))
+        return false;
+    return !text_equal(cert_file, json_get_text(other, "cert_file")) ||
+           !text_equal(key_file, json_get_text(other, "key_file")) ||
+           certificate_lifetime_ms(spec) != certificate_lifetime_ms(other) ||
+           !has_same_names(spec, other);
+}
+
 const struct check_kind certificate_kind = {
     .name = "certificate",
     .fields = fields,
     .places = CHECK_ON_AGENT,
     .automatic = true,
+    .contradicts = contradicts,
     .expires_offline = true,
     .validate = validate,
     .bind = bind,

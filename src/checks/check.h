@@ -65,6 +65,9 @@ struct check_kind {
 
     bool automatic; /* Its fix is rolled out as soon as it is out of sync. */
 
+    /* Optional, with `automatic`. Whether no host can be in sync with both of these bound specs. */
+    bool (*contradicts)(json_t *spec, json_t *other);
+
     /* Optional. Refuse keys that contradict each other. Variables are not yet expanded. */
     int (*validate)(json_t *spec, struct error *err);
 

@@ -31,6 +31,18 @@ static bool is_spoken_for(const struct core *core, const struct audit *audit)
     return false;
 }
 
+/* Else two checks would take turns to undo each other, and to reload a service, for ever. */
+static bool would_undo_another(const struct audit *audit)
+{
+    const struct binding *own = audit->binding;
+    INDEX_FOREACH(const struct audit, other, &audit->host->audits) {
+        if (other->status == STATUS_IN_SYNC && other->binding->kind == own->kind &&
+            own->kind->contradicts && own->kind->contradicts(own->spec, other->binding->spec))
+            return true;
+    }
+    return false;
+}
+
 /* Only hosts that can be fixed now are taken, so that these rollouts end and do not pile up. */
 static bool is_due(const struct core *core, const struct host *host, void *context)
 {
@@ -42,7 +54,7 @@ static bool is_due(const struct core *core, const struct host *host, void *conte
     look->renewal->waiting = true;
     return host->health.reachable && !host->spec.locked && !host->health.identity.contest &&
            !core->isolation.active && subcloud_window_wait_ms(core, host->subcloud) == 0 &&
-           !is_spoken_for(core, audit);
+           !is_spoken_for(core, audit) && !would_undo_another(audit);
 }
 
 static bool has_room(const struct rollouts *rollouts)

@@ -331,6 +331,21 @@ def test_checks_can_trust_the_service_ca(controller, agent, service):
         controller.wait_check("berlin", check, "in-sync")
 
 
+def test_checks_that_want_other_things_of_one_file_do_not_take_turns(controller, agent):
+    apply(controller)
+    wait_idle(controller)
+    issued = agent.path(CERT).read_text()
+    rival = {"kind": "certificate", "cert_file": CERT, "key_file": KEY, "names": ["other.test"]}
+    apply(controller, {"checks": {"rival": rival}})
+    wait_reason(controller, "rival", "out-of-sync", "wrong names", subcloud="berlin")
+
+    # Renewals start in the order of their checks' names.
+    witness = {**rival, "cert_file": "/witness.pem", "key_file": "/witness.pem"}
+    apply(controller, {"checks": {"witness": witness}})
+    controller.wait_check("berlin", "witness", "in-sync")
+    assert agent.path(CERT).read_text() == issued
+
+
 def test_the_service_ca_is_its_own_and_is_never_replaced_unasked(controller):
     public, key = controller.data / "service-ca.pem", controller.data / "service-ca.key"
     pem = public.read_text()
@@ -387,6 +402,7 @@ def test_renewals_keep_to_windows_and_group_limits(controller):
 
 @pytest.mark.parametrize("keys, complaint", [
     ({"names": ["two words"]}, "is not a DNS name"),
+    ({"names": ["a..b"]}, "is not a DNS name"),
     ({"names": [f"n{number}" for number in range(65)]}, "from 1 to 64 names"),
     ({"key_file": "/etc/../../key"}, '".."'),
     ({"address": "nowhere"}, "HOST:PORT"),
