@@ -76,7 +76,7 @@ def replay_failing_check(lab: Lab, live: list[Any]) -> None:
 
 def replay_slow_subcloud(lab: Lab, slow: Any) -> None:
     slow.hanging.add("/v1/upgrade")
-    lab.apply(checks={"slow": {**CHECKS["load"], "timeout": "4s", "retry_max": "1s",
+    lab.apply(checks={"slow": {**CHECKS["load"], "timeout": "5s", "retry_max": "1s",
                                "select": f"subcloud={slow.name}"}})
     lab.wait_for(lambda: slow.reads("/v1/upgrade") >= SLOW_TRIES, "retries of the slow one")
     require(counts(lab, "slow")["unknown"] == 1, "a subcloud that did not answer was judged")

@@ -37,20 +37,19 @@ struct poll {
 };
 
 /* The answer to ACTION_POLL: any facts mean that it is online. `check` is not read. */
-void poll_answered(struct core *core, const char *subcloud, const struct probe_result *result,
+void poll_answered(struct core *core, const char *name, const struct probe_result *result,
                    struct instant now);
 
 /* As audit_probe_moved(). */
-bool poll_moved(struct core *core, const char *subcloud, uint64_t request, enum probe_stage stage,
+bool poll_moved(struct core *core, const char *name, uint64_t request, enum probe_stage stage,
                 struct instant now);
 
 /* An adapter asks before each login, whatever it is for. Fails with ERROR_DENIED while a rejected
  * password may not be tried. */
-int poll_check_login(struct core *core, const char *subcloud, struct instant now,
-                     struct error *err);
+int poll_check_login(struct core *core, const char *name, struct instant now, struct error *err);
 
 /* It reports each rejection at once, and gets the error to pass on. The subcloud goes offline. */
-void poll_denied(struct core *core, const char *subcloud, struct instant now, struct error *err);
+void poll_denied(struct core *core, const char *name, struct instant now, struct error *err);
 
 bool subcloud_is_polled(const struct subcloud *subcloud);
 
