@@ -103,11 +103,22 @@ ssize_t outer_read(struct outer *outer, struct error *err)
     return got < 0 ? refuse_archive(outer->archive, "the patch", err) : got;
 }
 
+static ssize_t read_for_inner(struct outer *outer, struct error *err)
+{
+    ssize_t got = outer_read(outer, err), data = got;
+    while (data > 0 && !outer->chunk[data - 1])
+        data--;
+    if (data > 0)
+        outer->fed_data_bytes = outer->fed_bytes + data;
+    outer->fed_bytes += got > 0 ? got : 0;
+    return got;
+}
+
 static la_ssize_t feed(struct archive *inner, void *context, const void **data)
 {
     struct error err;
     struct outer *outer = context;
-    ssize_t got = outer_read(outer, &err);
+    ssize_t got = read_for_inner(outer, &err);
     if (got < 0)
         archive_set_error(inner, -1, "%s", err.text);
     *data = outer->chunk;
@@ -123,4 +134,16 @@ struct archive *outer_descend(struct outer *outer, const char *member, struct er
     refuse_archive(inner, member, err);
     archive_read_free(inner);
     return NULL;
+}
+
+int outer_check_rest(struct outer *outer, struct archive *inner, const char *member,
+                     struct error *err)
+{
+    ssize_t got;
+    do
+        got = read_for_inner(outer, err);
+    while (got > 0);
+    if (got == 0 && outer->fed_data_bytes > archive_filter_bytes(inner, 0))
+        return error_invalid(err, "%s has data after its end", member);
+    return got < 0 ? -1 : 0;
 }

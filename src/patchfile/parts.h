@@ -21,6 +21,8 @@ struct outer {
     struct archive *archive;
     int64_t unpacked_bytes, unpacked_bytes_max;
     size_t members;
+    int64_t fed_bytes,
+        fed_data_bytes; /* To the inner tar: in all, and up to the last that is not 0. */
     char chunk[CHUNK_BYTES];
 };
 
@@ -36,6 +38,10 @@ ssize_t outer_read(struct outer *outer, struct error *err);
 
 /* The present member as a plain tar. Free it before going on. */
 struct archive *outer_descend(struct outer *outer, const char *member, struct error *err);
+
+/* At the end of that tar: fail unless only padding follows it. */
+int outer_check_rest(struct outer *outer, struct archive *inner, const char *member,
+                     struct error *err);
 
 /* Fail with what libarchive says is wrong. */
 int refuse_archive(struct archive *archive, const char *what, struct error *err);

@@ -160,6 +160,8 @@ static int walk_software(int fd, struct walk walk, bool *has_muster_payload, str
     }
     walk.seen = json_object();
     int rc = tar ? walk_tar(&walk, tar, err) : -1;
+    if (rc == 0)
+        rc = outer_check_rest(outer, tar, SOFTWARE_MEMBER, err);
     if (rc == 0 && walk.entries == 0)
         rc = error_invalid(err, SOFTWARE_MEMBER " is empty");
     if (has_muster_payload)

@@ -139,6 +139,8 @@ def with_payload(*entries):
 
 
 BAD_FILES = {
+    "data after the payload": (lambda by: by.by_hand(XML, tar_of(("files/a", b"x")) + b"#!/bin/sh"),
+                               "software.tar has data after its end"),
     "untrusted key": (lambda by: Publisher(by.lab).build("a"), "bad signature: no trusted key"),
     "altered": (lambda by: by.by_hand(XML, tamper=swap_payload), "bad signature: the checksum"),
     "altered with care": (lambda by: by.by_hand(XML, tamper=swap_payload_and_checksum),
