@@ -3,13 +3,16 @@ import {session} from './api.js';
 import {byId, h, show} from './dom.js';
 
 const NOTICE_MS = 8000;
+const FAILURE_NOTICE_MS = 30000;
 let noticeTimer = 0;
+let performing = false; // A second press during a slow plan must not open a second dialog.
 
 /** @param {string} text @param {boolean} [failed] */
 export function notify(text, failed = false) {
   show(byId('notice'), h(failed ? 'p.bad' : 'p', null, text));
   clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => show(byId('notice'), null), NOTICE_MS);
+  const showMs = failed ? FAILURE_NOTICE_MS : NOTICE_MS;
+  noticeTimer = setTimeout(() => show(byId('notice'), null), showMs);
 }
 
 /**
@@ -20,7 +23,7 @@ export function notify(text, failed = false) {
 export function confirm(verb, ...reach) {
   const dialog = /** @type {HTMLDialogElement} */ (h('dialog', {'aria-label': verb},
     h('h2', null, `${verb}?`),
-      reach.map(part => typeof part === 'string' ? h('p', null, part) : part),
+    reach.map(part => typeof part === 'string' ? h('p', null, part) : part),
     h('div.controls', null,
       h('button', {autofocus: true, onclick: () => dialog.close()}, 'Cancel'),
       h('button.primary', {onclick: () => dialog.close('yes')}, verb))));
@@ -34,12 +37,15 @@ export function confirm(verb, ...reach) {
 
 /** @param {() => Promise<string | false>} act Gives what was done, or false if cancelled. */
 export async function perform(act) {
+  if (performing) return;
+  performing = true;
   try {
     const outcome = await act();
     if (outcome) notify(outcome);
   } catch (error) {
     notify(error instanceof Error ? error.message : String(error), true);
   }
+  performing = false;
   dispatchEvent(new Event('refresh'));
 }
 

@@ -60,7 +60,9 @@ export async function send(method, path, body) {
     if (!response.ok) throw new ApiError(response.status, answer.detail || response.statusText);
     return answer;
   } catch (error) {
-    throw error instanceof ApiError ? error : new ApiError(0, 'the controller does not answer');
+    if (error instanceof ApiError) throw error;
+    const doubt = method === 'GET' ? '' : '; it may have acted, so look before you try again';
+    throw new ApiError(0, `the controller does not answer${doubt}`);
   } finally {
     clearTimeout(timer);
   }
@@ -69,6 +71,18 @@ export async function send(method, path, body) {
 /** @param {string} path @param {Record<string, any>} [query] */
 export function get(path, query = {}) {
   return send('GET', path + queryOf(query));
+}
+
+/**
+ * A list, or why its filters are refused: a mistyped selector must not take its form away.
+ * @param {string} path
+ * @param {Record<string, any>} query
+ */
+export function search(path, query) {
+  return get(path, query).catch(error => {
+    if (error.status !== 400 && error.status !== 404) throw error;
+    return error.message;
+  });
 }
 
 /**

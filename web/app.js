@@ -1,4 +1,5 @@
 // Signing in, choosing the page from the URL's fragment, and keeping it live.
+import {notify} from './actions.js';
 import {ApiError, followEvents, get, send, session, setToken} from './api.js';
 import {byId, h, show, submitted} from './dom.js';
 import {alarms, events} from './pages/alarms.js';
@@ -9,7 +10,7 @@ import {rollout} from './pages/rollout.js';
 import {rollouts} from './pages/rollouts.js';
 import {subcloud} from './pages/subcloud.js';
 import {subclouds} from './pages/subclouds.js';
-import {duration, empty, link, to} from './parts.js';
+import {duration, empty, link, problem, to} from './parts.js';
 
 const POLL_MS = 2500; // Ages move on, and a controller that hangs closes no stream.
 const GATHER_MS = 400; // At least, between two refreshes, however many events come.
@@ -28,6 +29,8 @@ const SECTIONS = {
 
 const live = {shown: '', heardAt: 0, lost: false, loading: false, again: false, following: false};
 let timer = 0;
+/** @type {Element | null} */
+let focusedBeforeFreeze = null;
 
 function route() {
   const [path, query] = location.hash.replace(/^#\/?/, '').split('?');
@@ -53,18 +56,35 @@ function showTop() {
   ]);
 }
 
+/**
+ * An inert page loses the focus, so it is given back afterwards.
+ * @param {HTMLElement} page
+ * @param {boolean} frozen
+ */
+function freeze(page, frozen) {
+  if (page.inert === frozen) return;
+  if (frozen) focusedBeforeFreeze = document.activeElement;
+  page.inert = frozen;
+  const unclaimed = !frozen && document.activeElement === document.body;
+  if (unclaimed && focusedBeforeFreeze instanceof HTMLElement) {
+    focusedBeforeFreeze.focus({preventScroll: true});
+  }
+}
+
 /** Old data must never look current, also after the screen has slept. */
 function showFreshness() {
   const silentMs = Date.now() - live.heardAt;
   const stale = Boolean(session.token) && (live.lost || (live.heardAt > 0 && silentMs > STALE_MS));
   document.body.classList.toggle('stale', stale);
-  byId('page').toggleAttribute('inert', stale);
+  freeze(byId('page'), stale);
   show(byId('warning'), stale && h('p', null, h('b', null, 'The controller does not answer. '),
-    live.heardAt ? `What you see is ${duration(silentMs)} old. ` : '', 'Trying again…'));
+    live.heardAt > 0 && // A screen reader is not to announce each second.
+      h('span', {'aria-live': 'off'}, `What you see is ${duration(silentMs)} old. `),
+    'Trying again…'));
 }
 
-/** @param {string} [problem] */
-function showSignIn(problem) {
+/** @param {string} [reason] */
+function showSignIn(reason) {
   setToken(null);
   live.shown = '';
   showTop();
@@ -78,7 +98,7 @@ function showSignIn(problem) {
   show(byId('page'), h('form.card.sign-in', {onsubmit: signIn}, h('h1', null, 'Sign in'),
     h('label', null, 'API token',
       h('input', {name: 'token', type: 'password', required: true, autofocus: true})),
-    h('button.primary', null, 'Sign in'), problem && h('p.problem', {role: 'alert'}, problem),
+    h('button.primary', null, 'Sign in'), reason && problem(reason),
     h('p.quiet', null, 'Or get a link that signs you in:'), h('pre', null, 'muster dashboard')));
 }
 
@@ -167,7 +187,9 @@ async function arrive() {
     try {
       setToken((await send('POST', '/sign-in', {code: code[1]})).token);
     } catch (error) {
-      if (!session.token) return showSignIn(error instanceof Error ? error.message : '');
+      const reason = error instanceof Error ? error.message : String(error);
+      if (!session.token) return showSignIn(reason);
+      notify(`You are signed in as before: ${reason}`, true);
     }
   }
   if (session.token) refresh();

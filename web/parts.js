@@ -95,6 +95,11 @@ export function empty(text, ...commands) {
     commands.length > 0 && h('pre', null, commands.join('\n')));
 }
 
+/** @param {string} text */
+export function problem(text) {
+  return h('p.problem', {role: 'alert'}, text);
+}
+
 /**
  * On a phone each row becomes a block, whose cells name their columns.
  * @param {string[]} columns

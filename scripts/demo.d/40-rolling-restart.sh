@@ -33,5 +33,5 @@ show muster rollout start l3-conf l3-agent --delay 2s --wait
 expect_shown "2 complete, 1 skipped"
 [[ $(cat sites/cloud/*/root/restarts | wc -l) == 5 ]] || fail "there should have been two restarts"
 
-suggest "muster rollout show 1" "each step of the rolling restart"
+suggest "muster rollout show 2" "each step of the rolling restart"
 suggest "muster rollout start l3-agent --force --delay 5s --wait" "restart all three"

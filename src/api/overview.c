@@ -75,7 +75,7 @@ static json_t *find_cause(struct causes *causes, const struct audit *audit)
                  json_pack("{ss ss ss si}", "check", audit->name, "status",
                            status_names[audit->status], "reason", known.reason, "subclouds", 0));
     cause = json_object_get(causes->by_reason, key);
-    json_object_set(causes->by_likeness, likeness, cause);
+    json_object_set_nocheck(causes->by_likeness, likeness, cause); /* It may be cut mid-letter. */
     free(key);
     return cause;
 }

@@ -94,13 +94,17 @@ def test_markup_is_text_and_readers_have_no_controls(controller, browser):
 @pytest.mark.heavy
 def test_a_lost_controller_greys_the_page_until_it_is_back(controller, browser):
     controller.cli("subcloud", "add", "berlin")
-    url = signed_in(browser, controller)
-    browser.open(f"{url}#/subclouds")
-    browser.type_and_enter("select", "region==eu")
-    browser.wait_text("bad selector", "main")
+    signed_in(browser, controller)
+    for page in ("Alarms", "Certificates", "Subclouds"):
+        browser.click(page)
+        browser.wait_text(page, "h1")
+        browser.type_and_enter("select", "region==eu")
+        browser.wait_text("bad selector", "main .problem")
     browser.type_and_enter("select", "subcloud=ber*")
     browser.wait_text("1 subcloud", ".pager")
     assert "select=subcloud%3Dber*" in browser.evaluate("location.hash")
+
+    browser.call("Input.insertText", text=",half")
 
     def greyed():
         return browser.evaluate("getComputedStyle(document.querySelector('main')).filter") != "none"
@@ -112,6 +116,7 @@ def test_a_lost_controller_greys_the_page_until_it_is_back(controller, browser):
         assert greyed()
         regain()
         wait_for(lambda: not greyed() and not browser.text("#warning"))
+        assert browser.evaluate("document.activeElement.value") == "subcloud=ber*,half"
 
 
 def test_a_sign_in_code_works_once(controller):

@@ -1,6 +1,9 @@
-import {get} from '../api.js';
+import {search} from '../api.js';
 import {h} from '../dom.js';
-import {age, badge, empty, heading, now, pager, subcloudLink, table, toneOf} from '../parts.js';
+import {
+  age, badge, choice, empty, field, filters, heading, now, pager, problem, subcloudLink, table,
+  toneOf,
+} from '../parts.js';
 
 const DAY_MS = 86400000;
 const HORIZON_DAYS = 3650;
@@ -30,16 +33,26 @@ function row(certificate) {
   ];
 }
 
+/** @param {List<Certificate>} list @param {URLSearchParams} query */
+function results(list, query) {
+  if (list.total) {
+    return [table(['Certificate', 'State', 'Expires', 'Time left'], list.items.map(row)),
+      pager('certificates', query, list, 'certificate')];
+  }
+  return query.toString() ? empty('No certificate matches.') :
+    empty('No certificate has been seen yet. Add a check to the fleet file, and apply it:',
+      'shop: {kind: tls, address: "shop.example.org:443"}', 'muster apply -f fleet.yaml');
+}
+
 /** @type {Page} */
 export async function certificates(query) {
-  /** @type {List<Certificate>} */
-  const list = await get('/certificates', {limit: 50, cursor: query.get('cursor')});
+  /** @type {List<Certificate> | string} */
+  const list = await search('/certificates', {limit: 50, ...Object.fromEntries(query)});
   return [
     heading('Certificates'),
-    h('section.card', null, list.total ?
-      [table(['Certificate', 'State', 'Expires', 'Time left'], list.items.map(row)),
-        pager('certificates', query, list, 'certificate')] :
-      empty('No certificate has been seen yet. Add a check to the fleet file, and apply it:',
-        'shop: {kind: tls, address: "shop.example.org:443"}', 'muster apply -f fleet.yaml')),
+    h('section.card', null,
+      filters('certificates', field('Selector', 'select', query, 'region=eu'),
+        choice('State', 'expiry', query, ['expired', 'expiring', 'valid'])),
+      typeof list === 'string' ? problem(list) : results(list, query)),
   ];
 }

@@ -105,7 +105,9 @@ export async function overview() {
       h('div', null, card('Fleet', legend(map), fleetMap(map)),
         card('Checks', h('span.quiet', null, 'subclouds by status'), checkList(status.checks)),
         shortMap && underWay),
-      h('div', null, card('What is wrong', null, causeList(causes)),
+      h('div', null, card('What is wrong', causes.total > LISTED_MAX &&
+        link(to('subclouds', {sort: 'state'}), `${number(causes.total - LISTED_MAX)} more`),
+      causeList(causes)),
         alarmCard(status.alarms, alarms), !shortMap && underWay)),
   ];
 }

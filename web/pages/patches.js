@@ -6,8 +6,9 @@ import {badge, countOf, empty, heading, link, pager, table, to} from '../parts.j
 /** @param {Patch} patch @param {number} subclouds Those that have the check `patching`. */
 function applyButton(patch, subclouds) {
   return patch.repostate === 'Available' && action('Apply', async () => {
-    const reach = `Up to ${countOf(subclouds, 'subcloud')} will be out of sync until they have ` +
-      `${patch.id}. Nothing is installed until a rollout of patching` +
+    const reach = `This applies ${patch.id} for every host. Up to ` +
+      `${countOf(subclouds, 'subcloud')} will be out of sync until they have it. ` +
+      'Nothing is installed until a rollout of patching' +
       (patch.reboot_required ? ', which will reboot each host.' : '.');
     if (!await confirm('Apply', reach)) return false;
     await send('POST', '/patches/apply', {ids: [patch.id]});

@@ -52,11 +52,18 @@ function target(step) {
   return subcloudLink(name, host);
 }
 
-/** @param {Step[]} steps */
-function failures(steps) {
-  return steps.length > 0 && card('Failed steps', null, h('ul.rows', null, steps.map(step =>
+/** @param {List<Step>} failed @param {string} page */
+function failures({items, total}, page) {
+  const all = items.length < total && link(to(page, {state: 'failed'}), `All ${number(total)}`);
+  return total > 0 && card('Failed steps', all, h('ul.rows', null, items.map(step =>
     h('li', null, mark('failed'), h('div', null, target(step), ': ', step.detail,
       step.output && h('pre', null, step.output))))));
+}
+
+/** @param {Step[]} steps @param {Rollout} rollout */
+function stepTable(steps, rollout) {
+  return table(['Target', 'State', 'Timeline', 'Detail'], steps.map(step =>
+    [target(step), badge(step.state), span(step, rollout), step.detail]));
 }
 
 /** @type {Page} */
@@ -66,6 +73,9 @@ export async function rollout(query, id) {
   const [it, steps, failed] = await Promise.all([
     get(`/${page}`), get(`/${page}/steps`, {limit: 100, ...Object.fromEntries(query)}),
     get(`/${page}/steps`, {state: 'failed', limit: 5})]);
+  // In a long list, the steps at work would be pages away.
+  const running = steps.next && it.counts.running && !query.has('state') ?
+    (await get(`/${page}/steps`, {state: 'running', limit: 10})).items : [];
   const pace = [
     it.select,
       `${countOf(it.max_parallel, 'subcloud')} and ${countOf(it.hosts_at_once, 'host')} at once`,
@@ -79,10 +89,8 @@ export async function rollout(query, id) {
       pace.filter(Boolean).join(' · ')),
     card('Progress', counts, progress(it),
       it.waiting_for && h('p.lead', null, `Waiting for ${it.waiting_for}`)),
-    failures(failed.items),
-    card('Steps', null,
-      table(['Target', 'State', 'Timeline', 'Detail'], steps.items.map(step =>
-        [target(step), badge(step.state), span(step, it), step.detail])),
-      pager(page, query, steps, 'step')),
+    failures(failed, page),
+    running.length > 0 && card('Running now', null, stepTable(running, it)),
+    card('Steps', null, stepTable(steps.items, it), pager(page, query, steps, 'step')),
   ];
 }

@@ -6,6 +6,7 @@ import {
 } from '../parts.js';
 
 export const STEP_STATES = ['complete', 'failed', 'running', 'deferred', 'pending', 'skipped'];
+const PLAN_STEPS_SHOWN = 100;
 
 /** @param {Rollout} rollout */
 export function progress({counts, total}) {
@@ -17,13 +18,20 @@ export function progress({counts, total}) {
 /** @param {Plan} plan */
 function describe(plan) {
   const {pending, deferred, skipped} = plan.counts;
+  const steps = plan.steps.slice(0, PLAN_STEPS_SHOWN);
+  const sentences = [
+    pending ?
+      `It will touch ${countOf(pending, 'host')} in ${countOf(plan.subclouds, 'subcloud')}.` :
+      'By the last audits, no host can be or needs to be fixed now.',
+    deferred && `It will fix ${countOf(deferred, 'deferred host')} when it can.`,
+    skipped && `It will skip ${countOf(skipped, 'host')}.`,
+    plan.least_time !== '0s' && `The delays alone take ${plan.least_time}.`,
+  ];
   return [
-    `It will touch ${countOf(pending, 'host')} in ${countOf(plan.subclouds, 'subcloud')} now, ` +
-      `${number(deferred)} more when they can be, and skip ${number(skipped)}.` +
-      (plan.least_time === '0s' ? '' : ` The delays alone take ${plan.least_time}.`),
-    ...plan.notes,
+    sentences.filter(Boolean).join(' '), ...plan.notes,
     table(['Target', 'State', 'Plan'],
-      plan.steps.slice(0, 100).map(step => [step.target, badge(step.state), step.detail])),
+      steps.map(step => [step.target, badge(step.state), step.detail])),
+    steps.length < plan.total && `and ${number(plan.total - steps.length)} more`,
   ];
 }
 
@@ -55,9 +63,9 @@ function startForm(query) {
 
 /** @type {Page} */
 export async function rollouts(query) {
-  /** @type {List<Rollout>} */
-  const list = await get('/rollouts', {limit: 50, cursor: query.get('cursor')});
-  const rows = list.items.map(each => [
+  /** @type {List<Rollout>} Few are kept, so one page holds them all. */
+  const list = await get('/rollouts', {limit: 1000, cursor: query.get('cursor')});
+  const rows = list.items.reverse().map(each => [
     link(to(`rollouts/${each.id}`), `${each.id}: ${each.checks.join(', ')}`), badge(each.state),
     progress(each), each.waiting_for, [age(each.created_at), h('div.quiet', null, each.user)]]);
   return [

@@ -1,13 +1,14 @@
 import {action, confirm} from '../actions.js';
-import {get, send} from '../api.js';
+import {get, search, send} from '../api.js';
 import {h} from '../dom.js';
 import {
-  badge, choice, countOf, empty, field, filters, heading, link, mark, pager, subcloudLink, table,
-    to,
+  badge, choice, countOf, empty, field, filters, heading, link, mark, pager, problem,
+  subcloudLink, table, to,
 } from '../parts.js';
 
 const STATES = ['offline', 'host-trouble', 'out-of-sync', 'unknown', 'in-sync', 'unmanaged'];
 const STATUSES = ['in-sync', 'out-of-sync', 'unknown'];
+const LINKED_FILTERS = ['availability', 'sync', 'management'];
 const PROBLEMS_SHOWN = 3;
 
 /** @param {Subcloud} subcloud */
@@ -40,10 +41,12 @@ export function labelTags(labels) {
 
 /** @param {string | null} select */
 export function auditNow(select) {
-  return action('Audit now', async () => {
+  return action(select ? 'Audit now' : 'Audit all now', async () => {
     const {total} = await get('/subclouds', {select, limit: 1});
     if (total > 1 && !await confirm('Audit now', `Every check runs at once on ${select ?
-      `the ${countOf(total, 'subcloud')} that match ${select}` : `all ${total} subclouds`}.`)) {
+      `the ${countOf(total, 'subcloud')} that match ${select}` :
+      `all ${countOf(total, 'subcloud')}`}.`,
+    'Of the filters, only the selector narrows an audit.')) {
       return false;
     }
     const {requested} = await send('POST', '/audits', select ? {select} : {});
@@ -56,7 +59,7 @@ export function auditNow(select) {
  * @param {URLSearchParams} query
  */
 function otherFilters(query) {
-  const keys = ['availability', 'sync', 'management', 'reason'].filter(key => query.has(key));
+  const keys = [...LINKED_FILTERS, 'reason'].filter(key => query.has(key));
   return keys.length > 0 && h('p', null, 'Only ', keys.map(key =>
     h('span.tag', null, `${key}: ${query.get(key)}`)), ' ', link(to('subclouds'), 'Show all'));
 }
@@ -66,19 +69,17 @@ export async function subclouds(query) {
   const [status, groups] = await Promise.all([get('/status'), get('/groups', {limit: 1000})]);
   const asked = Object.fromEntries(query);
   if (!asked.check && asked.status) Object.assign(asked, {sync: asked.status, status: ''});
-  /** @type {List<Subcloud> | string} A mistyped selector must not take its form away. */
-  const list = await get('/subclouds', {limit: 50, ...asked}).catch(error => {
-    if (error.status !== 400 && error.status !== 404) throw error;
-    return error.message;
-  });
+  /** @type {List<Subcloud> | string} */
+  const list = await search('/subclouds', {limit: 50, ...asked});
   const form = filters('subclouds',
     field('Name', 'q', query), field('Selector', 'select', query, 'region=eu,!canary'),
     choice('State', 'state', query, STATES),
     choice('Group', 'group', query, groups.items.map((/** @type {MapGroup} */ g) => g.name)),
     choice('Check', 'check', query, Object.keys(status.checks)),
     choice('Status', 'status', query, STATUSES),
-    choice('Sort by', 'sort', query, ['state', 'group'], 'name'));
-  const results = typeof list === 'string' ? h('p.problem', {role: 'alert'}, list) :
+    choice('Sort by', 'sort', query, ['state', 'group'], 'name'),
+    LINKED_FILTERS.map(name => h('input', {type: 'hidden', name, value: query.get(name)})));
+  const results = typeof list === 'string' ? problem(list) :
     !status.subclouds.total ?
       empty('No subcloud yet.', 'muster join-token create --subcloud berlin') :
       !list.total ? empty('No subcloud matches.') : [
