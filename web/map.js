@@ -36,7 +36,7 @@ const SHAPES = {
 
 /** @param {number} total */
 function pitchFor(total) {
-  return total <= 600 ? 20 : total <= 3000 ? 13 : total <= 15000 ? 8 : 5;
+  return total <= 600 ? 20 : total <= 3000 ? 13 : total <= 15000 ? 7 : 5;
 }
 
 /** @param {Element} canvas @param {number} pitch */
@@ -53,7 +53,7 @@ function paint(canvas, group, map) {
   canvas.style.height = `${height}px`;
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
   pen.scale(devicePixelRatio, devicePixelRatio);
-  const style = getComputedStyle(canvas), size = pitch - Math.ceil(pitch / 6);
+  const style = getComputedStyle(canvas), size = pitch - Math.round(pitch / 6);
   map.legend.forEach((state, digit) => {
     const tone = toneOf(state);
     pen.fillStyle = style.getPropertyValue(tone === 'good' ? '--calm' : `--${tone}`);

@@ -9,6 +9,7 @@ import {progress} from './rollouts.js';
 const SYNC = ['in-sync', 'out-of-sync', 'unknown'];
 const SEVERITIES = ['critical', 'major', 'minor', 'warning'];
 const LISTED_MAX = 6;
+const ALARMS_MAX = 3;
 
 /** @param {number} count @param {string} label @param {string} state @param {string} href */
 function figure(count, label, state, href) {
@@ -26,7 +27,8 @@ function figures(status) {
     figure(status.subclouds.offline, 'offline', 'offline', list({availability: 'offline'})),
     figure(status.sync['in-sync'], 'in sync', 'in-sync', list({sync: 'in-sync'})),
     figure(status.sync['out-of-sync'], 'out of sync', 'out-of-sync', list({sync: 'out-of-sync'})),
-    figure(status.sync.unknown, 'unknown', 'unknown', list({sync: 'unknown'})),
+    figure(status.sync.unknown, status.subclouds.offline ? 'unknown or offline' : 'unknown',
+      'unknown', list({sync: 'unknown'})),
     figure(hurt, hurt === 1 ? 'host in trouble' : 'hosts in trouble', 'host-trouble',
       list({state: 'host-trouble'})));
 }
@@ -62,8 +64,8 @@ function checkList(checks) {
 async function gravestAlarms(counts) {
   const severities = SEVERITIES.filter(severity => counts[severity]).slice(0, 2);
   const lists = await Promise.all(
-    severities.map(severity => get('/alarms', {severity, limit: LISTED_MAX})));
-  return lists.flatMap(list => list.items).slice(0, LISTED_MAX);
+    severities.map(severity => get('/alarms', {severity, limit: ALARMS_MAX})));
+  return lists.flatMap(list => list.items).slice(0, ALARMS_MAX);
 }
 
 /** @param {Counts} counts @param {Alarm[]} alarms */
@@ -98,16 +100,17 @@ export async function overview() {
   }
   const alarms = await gravestAlarms(status.alarms);
   const underWay = rolloutCard([...paused.items, ...running.items]);
+  const checks =
+    card('Checks', h('span.quiet', null, 'subclouds by status'), checkList(status.checks));
+  const wrong = card('What is wrong', causes.total > LISTED_MAX &&
+    link(to('subclouds', {sort: 'state'}), `${number(causes.total - LISTED_MAX)} more`),
+  causeList(causes));
   const shortMap = map.total <= 600; // Then there is room beneath it.
   return [
     h('h1.hidden', null, 'Overview'), figures(status),
     h('div.columns', null,
-      h('div', null, card('Fleet', legend(map), fleetMap(map)),
-        card('Checks', h('span.quiet', null, 'subclouds by status'), checkList(status.checks)),
-        shortMap && underWay),
-      h('div', null, card('What is wrong', causes.total > LISTED_MAX &&
-        link(to('subclouds', {sort: 'state'}), `${number(causes.total - LISTED_MAX)} more`),
-      causeList(causes)),
-        alarmCard(status.alarms, alarms), !shortMap && underWay)),
+      h('div', null, card('Fleet', legend(map), fleetMap(map)), shortMap && [underWay, checks]),
+      h('div', null, wrong, !shortMap && underWay, alarmCard(status.alarms, alarms),
+        !shortMap && checks)),
   ];
 }
