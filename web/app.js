@@ -199,6 +199,7 @@ async function arrive() {
 addEventListener('hashchange', arrive);
 addEventListener('refresh', refresh);
 addEventListener('resize', refresh);
+matchMedia('(prefers-color-scheme: dark)').addEventListener('change', refresh); // For the map.
 document.addEventListener('visibilitychange', () => {
   showFreshness();
   refresh();

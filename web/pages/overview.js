@@ -81,7 +81,8 @@ function rolloutCard(rollouts) {
   return card('Rollouts', link(to('rollouts'), 'All'), rollouts.length ?
     h('ul.rows', null, rollouts.map(rollout => h('li', null, badge(rollout.state), h('div', null,
       link(to(`rollouts/${rollout.id}`), `${rollout.id}: ${rollout.checks.join(', ')}`),
-      progress(rollout), h('div.quiet', null, rollout.waiting_for))))) :
+      progress(rollout),
+      rollout.waiting_for && h('div.quiet', null, `Waiting for ${rollout.waiting_for}`))))) :
     empty('No rollout is under way.'));
 }
 

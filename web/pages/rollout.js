@@ -74,8 +74,8 @@ export async function rollout(query, id) {
     get(`/${page}`), get(`/${page}/steps`, {limit: 100, ...Object.fromEntries(query)}),
     get(`/${page}/steps`, {state: 'failed', limit: 5})]);
   // In a long list, the steps at work would be pages away.
-  const running = steps.next && it.counts.running && !query.has('state') ?
-    (await get(`/${page}/steps`, {state: 'running', limit: 10})).items : [];
+  const running = steps.next && it.state === 'running' && !query.has('state') &&
+    (await get(`/${page}/steps`, {state: 'running', limit: 10})).items;
   const pace = [
     it.select,
       `${countOf(it.max_parallel, 'subcloud')} and ${countOf(it.hosts_at_once, 'host')} at once`,
@@ -90,7 +90,8 @@ export async function rollout(query, id) {
     card('Progress', counts, progress(it),
       it.waiting_for && h('p.lead', null, `Waiting for ${it.waiting_for}`)),
     failures(failed, page),
-    running.length > 0 && card('Running now', null, stepTable(running, it)),
+    running && card('Running now', null,
+      running.length ? stepTable(running, it) : empty('No step is running at this moment.')),
     card('Steps', null, stepTable(steps.items, it), pager(page, query, steps, 'step')),
   ];
 }

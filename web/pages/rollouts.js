@@ -31,7 +31,7 @@ function describe(plan) {
     sentences.filter(Boolean).join(' '), ...plan.notes,
     table(['Target', 'State', 'Plan'],
       steps.map(step => [step.target, badge(step.state), step.detail])),
-    steps.length < plan.total && `and ${number(plan.total - steps.length)} more`,
+    steps.length < plan.total && `The first ${steps.length} of ${number(plan.total)} are listed.`,
   ];
 }
 
