@@ -2,8 +2,8 @@ import {action, confirm} from '../actions.js';
 import {get, send} from '../api.js';
 import {h} from '../dom.js';
 import {
-  age, badge, card, countOf, duration, heading, link, mark, now, number, pager, subcloudLink, table,
-  to, toneOf,
+  age, badge, card, countOf, duration, empty, heading, link, mark, now, number, pager, subcloudLink,
+  table, to, toneOf,
 } from '../parts.js';
 import {progress, STEP_STATES} from './rollouts.js';
 
