@@ -75,10 +75,8 @@ static int list_table(struct call *call, const char *route, const struct column 
 
 void call_add_filters(const struct call *call, struct buf *route)
 {
-    for (const struct flag *flag = call->command->flags; flag && flag->name; flag++) {
-        bool on = json_get_flag(call->flags, flag->name);
-        route_add_query(route, flag->name, on ? "true" : json_get_text(call->flags, flag->name));
-    }
+    for (const struct flag *flag = call->command->flags; flag && flag->name; flag++)
+        route_add_query(route, flag->name, json_get_text(call->flags, flag->name));
 }
 
 int resource_list(struct call *call, const char *route, const struct column *columns,

@@ -86,7 +86,8 @@ static int run_list(struct call *call)
         {"STARTED", "created_at", CELL_TIME},
         {0},
     };
-    return resource_list(call, "/rollouts", columns, "rollouts");
+    bool all = json_get_flag(call->flags, "all");
+    return resource_list(call, all ? "/rollouts?all=true" : "/rollouts", columns, "rollouts");
 }
 
 static void add_step(void *steps, json_t *step)

@@ -92,6 +92,7 @@ static void report(struct core *core, const struct alarm *alarm, const char *typ
 {
     const struct alarm_type *kind = alarm->type;
     bool cleared = !alarm->wanted;
+    writer_hurry(core); /* Someone may act on it, so a crash should not take it back. */
     journal_add(core, type, alarm->entity, "%s %s %s%s%s", kind->id, kind->name, verb,
                 cleared ? "" : ": ", cleared ? "" : alarm->reason);
     char *topic = xasprintf("alarm %s %s", kind->name, verb);

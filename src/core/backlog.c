@@ -95,5 +95,7 @@ size_t backlog_size(const struct backlog *backlog)
     size_t size = 0;
     LIST_EACH(link, &backlog->waiting)
         size++;
+    LIST_EACH(link, &backlog->in_flight)
+        size++;
     return size;
 }

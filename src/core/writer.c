@@ -154,6 +154,12 @@ static void save_backlog(struct core *core)
     }
 }
 
+void writer_hurry(struct core *core)
+{
+    if (core->writer.state == WRITER_IDLE && !core->writer.failing)
+        core->writer.due_ms = core->now.mono_ms;
+}
+
 static void read_back(struct core *core)
 {
     struct writer *writer = &core->writer;

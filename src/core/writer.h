@@ -76,6 +76,9 @@ void writer_revision_read(struct core *core, json_t *record, struct instant now)
 void writer_init(struct writer *writer);
 void writer_fini(struct writer *writer);
 
+/* Save the backlog without waiting for more to gather. */
+void writer_hurry(struct core *core);
+
 /* Apply a slice of the committed change, if there is one. */
 void writer_apply(struct core *core);
 
