@@ -53,7 +53,9 @@ bool json_list_has(const json_t *list, const char *text)
 
 json_t *json_text(const char *text)
 {
-    json_t *value = text ? json_string(text) : json_null();
+    if (!text)
+        return json_null();
+    json_t *value = json_string(text);
     if (!value) {
         size_t length = strlen(text);
         char *clean = xmalloc(length + 4);

@@ -53,7 +53,7 @@ void journal_add_by(struct core *core, const char *user, const char *type, const
                     const char *message);
 
 /* Record a committed change's event, unless it is there already, and log it. */
-void journal_add_change(struct core *core, json_t *event, uint64_t revision);
+void journal_add_change(struct core *core, json_t *json, uint64_t revision);
 
 /* Write a log line. A NULL topic never folds; any other must come from a bounded set. */
 void journal_log(struct core *core, bool warning, const char *topic, const char *format, ...)

@@ -109,12 +109,12 @@ static json_t *summarise(struct preview *p)
                                                       count_of((uint64_t)limit, "subcloud").text));
     }
     const size_t *counts = rollout->counts;
-    return json_pack(
-        "{sI s{sI sI sI} sI ss so so}", "total",
-        (json_int_t)(counts[STEP_PENDING] + counts[STEP_DEFERRED] + counts[STEP_SKIPPED]), "counts",
-        "pending", (json_int_t)counts[STEP_PENDING], "deferred", (json_int_t)counts[STEP_DEFERRED],
-        "skipped", (json_int_t)counts[STEP_SKIPPED], "subclouds", (json_int_t)p->subclouds,
-        "least_time", duration_text(least_ms).text, "notes", notes, "steps", p->steps);
+    size_t steps = counts[STEP_PENDING] + counts[STEP_DEFERRED] + counts[STEP_SKIPPED];
+    return json_pack("{sI s{sI sI sI} sI ss so so}", "total", (json_int_t)steps, "counts",
+                     "pending", (json_int_t)counts[STEP_PENDING], "deferred",
+                     (json_int_t)counts[STEP_DEFERRED], "skipped", (json_int_t)counts[STEP_SKIPPED],
+                     "subclouds", (json_int_t)p->subclouds, "least_time",
+                     duration_text(least_ms).text, "notes", notes, "steps", p->steps);
 }
 
 json_t *plan_rollout_preview(const struct core *core, json_t *written, struct error *err)

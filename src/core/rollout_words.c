@@ -12,8 +12,8 @@ static const char *const plain_hindrances[HINDRANCE_NONE + 1] = {
     [HINDRANCE_LOCKED] = "it is locked, and will catch up when it is unlocked",
     [HINDRANCE_CONTESTED] = "two agents use its identity; see the duplicate-identity alarm",
     [HINDRANCE_ISOLATED] = "the controller may be cut off; see the controller-isolated alarm",
-    [HINDRANCE_BARRIER_STUCK] = "another host of its subcloud has failed or is deferred, and has "
-                                "yet to finish the previous phase",
+    [HINDRANCE_BARRIER_STUCK] =
+        "a failed or deferred host of its subcloud has yet to finish the previous phase",
     [HINDRANCE_RECONNECTING] = "waiting to hear from it again",
     [HINDRANCE_AUDITING] = "waiting for its audit",
     [HINDRANCE_SPEC_CHANGED] = "a check has changed; resume the rollout to accept that",

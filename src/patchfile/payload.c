@@ -134,7 +134,7 @@ static int next_header(struct archive *tar, const char *member, struct archive_e
 
 static int walk_tar(struct walk *walk, struct archive *tar, struct error *err)
 {
-    struct archive_entry *header;
+    struct archive_entry *header = NULL;
     int rc;
     while ((rc = next_header(tar, SOFTWARE_MEMBER, &header, err)) > 0) {
         if (++walk->entries > PATCH_ENTRIES_MAX)
@@ -201,7 +201,7 @@ static int load_metadata_member(int fd, struct buf *bytes, struct error *err)
 static int find_xml(struct archive *tar, const struct buf *bytes, struct buf *xml,
                     struct error *err)
 {
-    struct archive_entry *header;
+    struct archive_entry *header = NULL;
     int rc;
     while ((rc = next_header(tar, METADATA_MEMBER, &header, err)) > 0) {
         const char *name = archive_entry_pathname(header);
