@@ -1,5 +1,6 @@
 /* An HTTP client on the event loop, which it never blocks. It follows no redirect and uses no
- * proxy. Each call has a connection of its own, so each sees the peer's present certificate. */
+ * proxy. Each call has a connection of its own, so each sees the peer's present certificate, unless
+ * it is given a line. */
 #ifndef HTTP_CLIENT_H
 #define HTTP_CLIENT_H
 #include <event2/event.h>
@@ -16,7 +17,18 @@ struct http_upload {
     int fd; /* Of a regular file. */
 };
 
-/* All is copied. */
+/* Keeps one connection open between GETs that follow each other, to save a TLS handshake while
+ * the address and the trust stay the same. It starts zeroed and serves one call at a time. */
+struct http_line {
+    void *cache;
+    char *address;
+    X509_STORE *trusted;
+};
+
+/* Hang up. No call may be using it. */
+void http_line_fini(struct http_line *line);
+
+/* All is copied, but for `line`. */
 struct http_request {
     const char *url;            /* A user and password in it are sent as basic authentication. */
     const char *const *headers; /* Optional: "Name: value", then NULL. */
@@ -28,6 +40,7 @@ struct http_request {
     size_t reply_bytes_max;
     bool discard_reply; /* Count the reply's body against that bound, but keep none of it. */
     const char *user, *password; /* Optional: for basic authentication. */
+    struct http_line *line;      /* Optional. It must outlive the call. */
 
     const char *ca;          /* PEM: trust these alone. NULL for the system's. */
     X509_STORE *trusted;     /* Optional, in place of `ca`: saves reading it for each call. */

@@ -169,6 +169,7 @@ static CURLcode prepare_tls(CURL *curl, void *tls, void *argument)
     (void)curl;
     const struct http_call *call = argument;
     tls_guard(tls);
+    SSL_CTX_set1_groups_list(tls, TLS_CLIENT_GROUPS);
     if (call->trusted || call->needs_system_store)
         SSL_CTX_set1_verify_cert_store(tls,
                                        call->trusted ? call->trusted : call->client->system_store);
@@ -255,7 +256,6 @@ static void set_options(struct http_call *call, const struct http_request *reque
     curl_easy_setopt(curl, CURLOPT_PRIVATE, call);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, call->curl_error);
@@ -275,6 +275,7 @@ static void set_options(struct http_call *call, const struct http_request *reque
         curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, buf_text(request->body));
     }
     set_tls(call, request);
+    call_choose_connection(call, request);
 }
 
 struct http_call *http_call_start(struct http_client *client, const struct http_request *request,

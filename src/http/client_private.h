@@ -1,5 +1,6 @@
 /* Shared by the client's files: libcurl on the loop in client.c, one call in client_call.c, URLs in
- * client_url.c, and the slow things that a call waits for in client_prepare.c. */
+ * client_url.c, kept connections in client_line.c, and the slow things that a call waits for in
+ * client_prepare.c. */
 #ifndef HTTP_CLIENT_PRIVATE_H
 #define HTTP_CLIENT_PRIVATE_H
 #include <curl/curl.h>
@@ -52,6 +53,9 @@ struct http_call {
 
 /* Check the URL and give it to libcurl; note the call's `address` and what it needs. */
 int call_read_url(struct http_call *call, const struct http_request *request, struct error *err);
+
+/* Use the request's line, or a connection of its own. Its address and trust must be set. */
+void call_choose_connection(struct http_call *call, const struct http_request *request);
 
 /* Wait for the next thing that the call needs, or hand it to libcurl. */
 int call_advance(struct http_call *call, struct error *err);

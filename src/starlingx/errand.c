@@ -11,6 +11,7 @@
 #define PAGES_MAX 100
 #define LIST_ITEMS_MAX 20000
 #define FACT_BYTES_MAX 128
+#define TOKEN_BYTES_MIN 16 /* A shorter one might match honest text. */
 #define FIX_READ_TIMEOUT_MS MINUTE_MS
 #define WRITE_TIMEOUT_MS (15 * MINUTE_MS)
 #define HTTP_UNAUTHORIZED 401
@@ -30,9 +31,11 @@ static void release(void *state)
     struct errand *errand = state;
     list_remove(&errand->waiter.link);
     forget_question(errand);
+    http_line_fini(&errand->line);
     catalog_fini(&errand->catalog);
     json_decref(errand->reply);
     json_decref(errand->notes);
+    free(errand->token);
     free(errand->subcloud);
 }
 
@@ -125,10 +128,22 @@ static int take_page(struct errand *errand, json_t *page, struct error *err)
     return errand->has_more_pages ? follow_link(errand, link, err) : 0;
 }
 
+/* A service may quote the token in a complaint, which readers and the log then get. */
+static void blot_token(struct buf *body, const char *token)
+{
+    size_t length = strlen(token);
+    if (length < TOKEN_BYTES_MIN || body->length == 0)
+        return;
+    char *at = body->data, *end = at + body->length;
+    for (; (at = memmem(at, (size_t)(end - at), token, length)); at += length)
+        memset(at, '*', length);
+}
+
 /* On a thread. */
 static int read_reply(struct inquiry *inquiry, struct error *err)
 {
     struct errand *errand = inquiry->state;
+    blot_token(&inquiry->response.body, errand->token);
     json_t *reply = reply_read(&inquiry->response, errand->question.method != NULL, err);
     buf_fini(&inquiry->response.body);
     if (!reply)
@@ -187,7 +202,7 @@ static int64_t timeout_ms(const struct errand *errand)
 }
 
 /* Every request but a login leaves from here. */
-static void send_question(struct errand *errand, const struct pass *pass)
+static void send_question(struct errand *errand)
 {
     struct inquiry *inquiry = errand->inquiry;
     const struct question *question = &errand->question;
@@ -206,12 +221,14 @@ static void send_question(struct errand *errand, const struct pass *pass)
         xasprintf("https://%s%s", errand->catalog.addresses[question->service], errand->path);
     char *file_name = xasprintf("%s.patch", json_get_text_or(question->upload, "id", ""));
     const struct http_upload upload = {.field = "file", .file_name = file_name, .fd = fd};
-    const char *const headers[] = {pass->token_header, "Accept: application/json",
+    char *token_header = xasprintf("X-Auth-Token: %s", errand->token);
+    const char *const headers[] = {token_header, "Accept: application/json",
                                    question->body ? "Content-Type: application/json" : NULL, NULL};
     inquiry_fetch(inquiry,
                   (struct http_request){.url = url,
                                         .method = question->method,
                                         .headers = headers,
+                                        .line = &errand->line,
                                         .body = question->method && fd < 0 ? &body : NULL,
                                         .upload = fd < 0 ? NULL : &upload,
                                         .timeout_ms = timeout_ms(errand),
@@ -220,6 +237,7 @@ static void send_question(struct errand *errand, const struct pass *pass)
     if (fd >= 0)
         close(fd);
     buf_fini(&body);
+    free(token_header);
     free(file_name);
     free(url);
 }
@@ -233,6 +251,7 @@ static void take_pass(struct pass_waiter *waiter, const struct pass *pass, const
         inquiry_fail(inquiry, err);
         return;
     }
+    xstrset(&errand->token, pass->token);
     errand->token_serial = pass->serial;
     for (size_t i = 0; i < SERVICE_COUNT; i++)
         xstrset(&errand->catalog.addresses[i], pass->catalog.addresses[i]);
@@ -240,7 +259,7 @@ static void take_pass(struct pass_waiter *waiter, const struct pass *pass, const
     inquiry->trusted = pass->trusted && X509_STORE_up_ref(pass->trusted) ? pass->trusted : NULL;
     inquiry->rescue = errand->path ? fail_question : NULL;
     if (errand->path)
-        send_question(errand, pass);
+        send_question(errand);
     else
         errand->next(errand);
 }

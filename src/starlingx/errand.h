@@ -44,8 +44,10 @@ struct errand {
     errand_step *next;
     struct pass_waiter waiter;
     struct question question;
+    struct http_line line;
     char *path;
     size_t pages;
+    char *token;
     uint64_t token_serial;
     bool token_replaced, has_more_pages;
 };

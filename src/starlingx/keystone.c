@@ -39,7 +39,7 @@ struct keystone {
 
 static void drop_pass(struct session *session)
 {
-    free(session->pass.token_header);
+    free(session->pass.token);
     catalog_fini(&session->pass.catalog);
     X509_STORE_free(session->pass.trusted);
     session->pass = (struct pass){0};
@@ -112,7 +112,7 @@ static int take_token(struct session *session, const char *text, json_t *token, 
         return -1;
     int64_t life_ms = min_ms(expires_wall_ms - issued_wall_ms, DAY_MS);
     session->renew_ms = session->asked_ms + life_ms * RENEW_AT_PERCENT / 100;
-    session->pass.token_header = xasprintf("X-Auth-Token: %s", text);
+    session->pass.token = xstrdup(text);
     session->pass.serial = ++session->keystone->last_serial;
     return 0;
 }

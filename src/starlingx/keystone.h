@@ -11,7 +11,7 @@
 
 /* What a login gives. Valid until the event loop next runs. */
 struct pass {
-    char *token_header;
+    char *token;
     uint64_t serial; /* Tells this token from all others. */
     struct catalog catalog;
     X509_STORE *trusted; /* NULL for the system's CAs. */

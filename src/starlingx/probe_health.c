@@ -24,36 +24,10 @@ static void note_missing(struct errand *errand, const char *key, const char *why
     json_decref(raw);
 }
 
-static void lack_version(struct errand *errand)
-{
-    note_missing(errand, "software_version_error", errand->failure.text);
-    errand_conclude(errand, json_incref(errand->notes));
-}
-
-static void take_version(struct errand *errand)
-{
-    json_t *version = fact_text(json_array_get(errand->reply, 0), "software_version");
-    if (version)
-        json_put(errand->notes, "software_version", version);
-    else
-        note_missing(errand, "software_version_error", "sysinv names no software version");
-    errand_conclude(errand, json_incref(errand->notes));
-}
-
-static void ask_version(struct errand *errand)
-{
-    ask_for_detail(errand,
-                   (struct question){.service = SERVICE_SYSINV,
-                                     .path = "/v1/isystems",
-                                     .list = "isystems",
-                                     .rescue = lack_version},
-                   take_version);
-}
-
 static void lack_alarms(struct errand *errand)
 {
     note_missing(errand, "alarms_error", errand->failure.text);
-    ask_version(errand);
+    errand_conclude(errand, json_incref(errand->notes));
 }
 
 static void take_alarms(struct errand *errand)
@@ -68,7 +42,42 @@ static void take_alarms(struct errand *errand)
                  json_pack("{sI sI sI sI ss}", "critical", critical, "major", major, "minor", minor,
                            "warnings", warnings, "status", status));
     }
-    ask_version(errand);
+    errand_conclude(errand, json_incref(errand->notes));
+}
+
+static void ask_alarms(struct errand *errand)
+{
+    ask_for_detail(errand,
+                   (struct question){
+                       .service = SERVICE_FM, .path = "/v1/alarms/summary", .rescue = lack_alarms},
+                   take_alarms);
+}
+
+static void lack_version(struct errand *errand)
+{
+    note_missing(errand, "software_version_error", errand->failure.text);
+    ask_alarms(errand);
+}
+
+static void take_version(struct errand *errand)
+{
+    json_t *version = fact_text(json_array_get(errand->reply, 0), "software_version");
+    if (version)
+        json_put(errand->notes, "software_version", version);
+    else
+        note_missing(errand, "software_version_error", "sysinv names no software version");
+    ask_alarms(errand);
+}
+
+/* Straight after the service groups, while the connection to sysinv is open. */
+static void ask_version(struct errand *errand)
+{
+    ask_for_detail(errand,
+                   (struct question){.service = SERVICE_SYSINV,
+                                     .path = "/v1/isystems",
+                                     .list = "isystems",
+                                     .rescue = lack_version},
+                   take_version);
 }
 
 /* The name of a service group that is active on no node, or NULL. */
@@ -98,11 +107,7 @@ static void take_groups(struct errand *errand)
     else if (inactive)
         errand_fail(errand, "the service group %.100s is active on no controller", inactive);
     else
-        ask_for_detail(errand,
-                       (struct question){.service = SERVICE_FM,
-                                         .path = "/v1/alarms/summary",
-                                         .rescue = lack_alarms},
-                       take_alarms);
+        ask_version(errand);
 }
 
 void probe_availability(struct errand *errand)

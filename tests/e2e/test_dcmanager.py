@@ -12,6 +12,7 @@ from harness.dcmanager import (FORM_TYPE, RECORDING, Dcmanager, assert_has_keys,
                                printed)
 from harness.http import request
 from harness.patches import Publisher
+from harness.starlingx import DistributedCloud
 
 RELEASE = "starlingx-24.09.1"
 STRATEGY = "/v1.0/sw-update-strategy"
@@ -215,6 +216,43 @@ def test_every_recorded_request(lab):
                  "group-deleted", "strategy-options-changed", "strategy-created", "rollout-started",
                  "strategy-deleted", "patch-uploaded"):
         assert {event["user"] for event in events if event["type"] == kind} == {"admin"}, kind
+
+
+@pytest.fixture
+def stx(lab):
+    stx = DistributedCloud(lab, dcmanager=True)
+    yield stx
+    stx.cloud.close()
+
+
+def test_taking_over_a_starlingx_subcloud(stx):
+    dc, controller = stx.dcmanager, stx.controller
+    edge = stx.cloud.add("sc1", alarms=[{"severity": "major", "mgmt_affecting": "False"}],
+                         kubernetes="v1.28.4", kubernetes_offered=("v1.28.4", "v1.29.2"))
+    controller.apply(json.dumps({"checks": {"k8s": {"kind": "kubernetes", "version": "v1.28.4"}}}))
+    controller.cli("subcloud", "import", "-", "--credentials", "stx", "--ca", "dc-root.pem",
+                   "--port", edge.ports["identity"],
+                   stdin=json.dumps([{"name": "sc1", "management_start_ip": edge.address}]))
+    stx.release_patch("P")
+    controller.wait_check("sc1", "patching", "out-of-sync")
+    controller.wait_check("sc1", "k8s", "in-sync")
+    [seen] = dc.ok("GET", "/v1.0/subclouds/")["subclouds"]
+    assert (seen["management-state"], seen["software-version"]) == ("observed", "22.12")
+    assert dc.run("alarm summary")["alarm_summary"] == [
+        {"region_name": "sc1", "cloud_status": "degraded", "critical_alarms": 0, "major_alarms": 1,
+         "minor_alarms": 0, "warnings": 0}]
+    assert "no steps" in printed(dc.send("POST", STRATEGY, {"type": "patch"}))
+    assert edge.writes == []
+
+    dc.ok("PATCH", "/v1.0/subclouds/sc1", form={"management-state": "managed"})
+    for options in {"type": "patch"}, {"type": "kubernetes", "to-version": "v1.29.2"}:
+        dc.ok("POST", STRATEGY, options)
+        dc.ok("POST", STRATEGY + "/actions", {"action": "apply"})
+        wait_state(dc, "complete")
+        assert step_states(dc) == {"sc1": "complete"}
+        dc.ok("DELETE", STRATEGY)
+    assert (edge.patches["P"]["patchstate"], edge.kubernetes) == ("Applied", "v1.29.2")
+    assert dc.ok("GET", "/v1.0/subclouds/sc1")["sync_status"] == "in-sync"
 
 
 def test_the_recorded_logins(dc):

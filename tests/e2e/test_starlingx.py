@@ -39,6 +39,27 @@ def test_one_login_serves_every_probe(dc, address):
     assert PASSWORD not in dc.controller.log
 
 
+@pytest.mark.parametrize("drops, connections", [(False, 1), (True, 2)])
+def test_a_probe_keeps_its_connection_if_it_can(dc, drops, connections):
+    edge = dc.cloud.add("edge", drops_kept_connections=drops)
+    dc.declare(edge, checks={"k8s": {"kind": "kubernetes", "version": "v1.24", "interval": "1h"}},
+               period="10m")
+    dc.controller.cli("wait", "--for", "in-sync", "--timeout", "90s")
+    edge.connections = 0
+    edge.requests.clear()
+    dc.controller.cli("audit", "k8s", "--wait")
+    assert (len(edge.requests), edge.connections) == (2, connections)
+    assert dc.controller.check("edge", "k8s")["status"] == "in-sync"
+
+
+def test_a_token_that_a_service_quotes_reaches_nobody(dc):
+    edge = dc.add()
+    [token] = edge.tokens
+    edge.replies["/v1/servicegroup"] = 500, {"faultstring": f"cannot check {token}"}
+    dc.wait_why("edge", "cannot check ***")
+    assert token not in dc.controller.cli("why", "edge").stdout + dc.controller.log
+
+
 def test_a_token_is_renewed_before_any_service_refuses_it(dc):
     edge = dc.add(token_life_s=1, other_keystone=lambda token: True)
     wait_for(lambda: edge.logins >= 3)

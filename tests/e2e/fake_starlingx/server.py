@@ -21,6 +21,26 @@ async def read_request(reader: asyncio.StreamReader, service: str) -> Request:
     return Request(service, method, target, headers, body)
 
 
+async def exchange(subcloud: Subcloud, service: str, reader: asyncio.StreamReader,
+                   writer: asyncio.StreamWriter) -> bool:
+    """Take one request, and return whether it was answered."""
+    request = await read_request(reader, service)
+    subcloud.requests.append((request.method, request.path))
+    if subcloud.dead or request.path in subcloud.hanging:
+        await reader.read()  # Until the client gives up.
+        return False
+    await asyncio.sleep(subcloud.latency_s)
+    status, body, headers = answer(subcloud, request)
+    if (request.method, request.path) in subcloud.lose_reply:
+        subcloud.lose_reply.remove((request.method, request.path))
+        return False
+    data = body if isinstance(body, bytes) else json.dumps(body).encode()
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    writer.write(f"HTTP/1.1 {status} -\r\nContent-Length: {len(data)}\r\n{head}\r\n"
+                 .encode() + data)
+    return True
+
+
 class Cloud:
     """`chain` is a PEM file with the certificates and the key that every subcloud serves."""
 
@@ -57,21 +77,11 @@ class Cloud:
     async def serve(self, subcloud: Subcloud, service: str, reader: asyncio.StreamReader,
                     writer: asyncio.StreamWriter) -> None:
         try:
-            request = await read_request(reader, service)
-            subcloud.requests.append((request.method, request.path))
-            if subcloud.dead or request.path in subcloud.hanging:
-                await reader.read()  # Until the client gives up.
-                return
-            await asyncio.sleep(subcloud.latency_s)
-            status, body, headers = answer(subcloud, request)
-            if (request.method, request.path) in subcloud.lose_reply:
-                subcloud.lose_reply.remove((request.method, request.path))
-                return
-            data = body if isinstance(body, bytes) else json.dumps(body).encode()
-            head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-            writer.write(f"HTTP/1.1 {status} -\r\nContent-Length: {len(data)}\r\n{head}\r\n"
-                         .encode() + data)
-            await reader.read()
+            subcloud.connections += 1
+            while await exchange(subcloud, service, reader, writer):
+                if subcloud.drops_kept_connections:
+                    await reader.read(1)
+                    break
         except (OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
             pass
         finally:

@@ -49,6 +49,7 @@ class Subcloud:
     hanging: set[str] = field(default_factory=set)  # The same for these paths.
     replies: dict[str, tuple[int, Any]] = table()  # By path, in place of the true ones.
     lose_reply: list[tuple[str, str]] = rows()  # Each is carried out, once, but not answered.
+    drops_kept_connections: bool = False  # Just as a second request comes.
     page_size: int = 2000
     link_origin: str = ""  # Of `next` links, if not its own.
     hold_at: str = ""  # A state that strategies stay in.
@@ -57,6 +58,7 @@ class Subcloud:
     requests: list[tuple[str, str]] = rows()
     uploads: dict[str, bytes] = table()
     rejected_logins: int = 0
+    connections: int = 0
 
     @property
     def writes(self) -> list[tuple[str, str]]:

@@ -4,6 +4,7 @@ import json
 from fake_starlingx import PASSWORD, USER, Cloud
 
 from .certificates import Certificate
+from .dcmanager import Dcmanager
 from .patches import Publisher
 from .waiting import wait_for
 
@@ -13,7 +14,9 @@ ROOT_CA_ALARM = {"alarm_id": "500.200", "severity": "major", "mgmt_affecting": "
 
 
 class DistributedCloud:
-    def __init__(self, lab):
+    """With `dcmanager`, the controller serves that API too, and the member is its client."""
+
+    def __init__(self, lab, dcmanager=False):
         self.lab = lab
         self.root = Certificate("DC root")
         self.issuer = Certificate("subcloud CA", self.root)
@@ -22,7 +25,9 @@ class DistributedCloud:
         (lab.folder / "dc-root.pem").write_text(self.root.pem)
         self.cloud = Cloud(self.chain)
         self.publisher = Publisher(lab)
-        self.controller = lab.controller("--patch-key", self.publisher.public)
+        flags = "--patch-key", self.publisher.public
+        self.dcmanager = Dcmanager(lab, *flags) if dcmanager else None
+        self.controller = self.dcmanager.controller if dcmanager else lab.controller(*flags)
         self.set_password(PASSWORD)
 
     def write_chain(self, days=180):
