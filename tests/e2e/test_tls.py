@@ -234,7 +234,7 @@ def test_cert_list_is_soonest_first_and_paged(lab, controller, nginx, root):
     ({"kind": "http", "url": "http://a/", "expect": "x"}, "pointer"),
     ({"kind": "http", "url": "http://a/", "pointer": "x"}, "JSON pointer"),
     ({"kind": "http", "url": "http://a/", "status": 302}, "redirect"),
-    ({"kind": "kubernetes", "version": "v1.34"}, "kubeconfig"),
+    ({"kind": "kubernetes", "version": "v1.34", "credentials": "k"}, "kubeconfig"),
     ({"kind": "kubernetes", "url": "https://a", "version": "latest"}, "v1.34.3"),
     ({"kind": "kubernetes", "url": "https://a", "kubeconfig": "/k", "version": "1.3"}, "together"),
     ({"kind": "kube-rootca", "url": "https://a"}, "root"),
