@@ -53,8 +53,17 @@ static int refuse_snapshot(json_t **value, struct error *err)
 {
     if (json_is_false(*value))
         return 0;
-    return error_invalid(err, "Muster does not take, roll back to or clean up snapshots of a "
-                              "deployment; use `software deploy` on the subcloud");
+    return error_invalid(err, "Muster does not take or roll back to snapshots of a deployment; "
+                              "use `software deploy` on the subcloud");
+}
+
+static int refuse_cleanup(json_t **value, struct error *err)
+{
+    if (json_is_false(*value))
+        return 0;
+    return error_invalid(err, "the strategy would have no steps: Muster closes each deployment "
+                              "that it completes. To close another, and give up its rollback, run "
+                              "`software deploy delete` on the subcloud");
 }
 
 static int refuse_prestage(json_t **value, struct error *err)
@@ -92,8 +101,8 @@ const struct field dc_strategy_keys[] = {
     {.name = "expiry-date"},
     {.name = "snapshot", .type = FIELD_FLAG, .check = refuse_snapshot},
     {.name = "rollback", .type = FIELD_FLAG, .check = refuse_snapshot},
-    {.name = "cleanup", .type = FIELD_FLAG, .check = refuse_snapshot},
-    {.name = "delete", .type = FIELD_FLAG, .check = refuse_snapshot},
+    {.name = "cleanup", .type = FIELD_FLAG, .check = refuse_cleanup},
+    {.name = "delete", .type = FIELD_FLAG}, /* Muster always does. */
     {.name = "with_prestage", .type = FIELD_FLAG, .check = refuse_prestage},
     {.name = "sysadmin_password", .check = refuse_prestage},
     {.name = "kube_upgrade", .check = refuse_kube_upgrade},

@@ -205,7 +205,7 @@ def test_every_recorded_request(lab):
     dc.refused("upgrade-strategy create", 400, "major release")
     dc.refused(f"sw-deploy-strategy create --release-id {RELEASE} --snapshot ...", 400, "snapshots")
     dc.refused("sw-deploy-strategy create --rollback", 400, "snapshots")
-    dc.refused("sw-deploy-strategy create --cleanup", 400, "snapshots")
+    dc.refused("sw-deploy-strategy create --cleanup", 400, "closes each deployment")
     dc.run("subcloud unmanage sc1")
     assert dc.run("subcloud delete sc1") is None
     assert dc.controller.api("GET", "/subclouds/sc1").status == 404
@@ -245,6 +245,8 @@ def test_taking_over_a_starlingx_subcloud(stx):
     assert edge.writes == []
 
     dc.ok("PATCH", "/v1.0/subclouds/sc1", form={"management-state": "managed"})
+    dc.ok("POST", STRATEGY, {"type": "sw-deploy", "release_id": "P", "delete": True})
+    dc.ok("DELETE", STRATEGY)
     for options in {"type": "patch"}, {"type": "kubernetes", "to-version": "v1.29.2"}:
         dc.ok("POST", STRATEGY, options)
         dc.ok("POST", STRATEGY + "/actions", {"action": "apply"})
