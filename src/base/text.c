@@ -143,6 +143,14 @@ void text_clean_lines(char *out, size_t size, const char *text, size_t length)
     clean(out, size, text, length, "\n");
 }
 
+void text_vprintf_clean(char *out, size_t size, const char *format, va_list args)
+{
+    struct buf raw = {0};
+    buf_vprintf(&raw, format, args);
+    text_clean(out, size, buf_text(&raw), raw.length);
+    buf_fini(&raw);
+}
+
 int text_to_count(const char *text, int64_t min, int64_t max, int64_t *out, struct error *err)
 {
     size_t length = strlen(text);

@@ -28,6 +28,7 @@ int unit_name_check(const char *name, struct error *err);
  * in "...". text_clean_lines() keeps the newlines. */
 void text_clean(char *out, size_t size, const char *text, size_t length);
 void text_clean_lines(char *out, size_t size, const char *text, size_t length);
+void text_vprintf_clean(char *out, size_t size, const char *format, va_list args) PRINTF_LIKE(3, 0);
 
 /* Whether the bytes are valid UTF-8 with no NUL. */
 bool text_is_utf8(const char *text, size_t length);

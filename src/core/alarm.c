@@ -139,10 +139,8 @@ void alarm_want(struct alarm_round *round, enum alarm_code code, enum severity s
     char reason[REASON_BYTES_MAX];
     va_list args;
     va_start(args, format);
-    char *raw = xvasprintf(format, args);
+    text_vprintf_clean(reason, sizeof(reason), format, args);
     va_end(args);
-    text_clean(reason, sizeof(reason), raw, strlen(raw));
-    free(raw);
 
     char *key = xasprintf("%s:%s", alarm_types[code].id, entity);
     struct alarm *alarm = index_find(round->alarms, key);

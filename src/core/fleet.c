@@ -64,10 +64,15 @@ struct target fleet_target(const struct subcloud *subcloud, const struct host *h
     return fleet_target_as(subcloud->name, &subcloud->spec, host);
 }
 
+char *entity_named(const char *subcloud, const char *host)
+{
+    return host ? xasprintf("subcloud=%s.host=%s", subcloud, host)
+                : xasprintf("subcloud=%s", subcloud);
+}
+
 char *fleet_entity(const struct subcloud *subcloud, const struct host *host)
 {
-    return host ? xasprintf("subcloud=%s.host=%s", subcloud->name, host->name)
-                : xasprintf("subcloud=%s", subcloud->name);
+    return entity_named(subcloud->name, host ? host->name : NULL);
 }
 
 bool host_is_selected(const struct host *host, const struct selector *selector)

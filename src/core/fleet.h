@@ -109,6 +109,9 @@ struct target fleet_target_as(const char *name, const struct subcloud_spec *spec
                               const struct host *host);
 char *fleet_entity(const struct subcloud *subcloud, const struct host *host); /* To be freed. */
 
+/* As fleet_entity(), for what may not exist yet or any more. */
+char *entity_named(const char *subcloud, const char *host);
+
 #define CONTROLLER_ENTITY "controller"
 
 bool host_is_selected(const struct host *host, const struct selector *selector);

@@ -188,7 +188,7 @@ static int admit(const struct core *core, const struct entry *token, const char 
     json_put_int(spent, "used", json_get_int(spent, "used", 0) + 1);
     batch_put(&change->batch, spent, TOKEN_KEY, token->name);
 
-    char *entity = xasprintf("subcloud=%s.host=%s", name, join->host);
+    char *entity = entity_named(name, join->host);
     change_describe(change, "host-joined", entity, "%s/%s joined with the token %s", name,
                     join->host, token->name);
     free(entity);

@@ -8,8 +8,7 @@
 static void describe(struct change *change, const char *type, const char *subcloud,
                      const char *host, const char *verb)
 {
-    char *entity = host ? xasprintf("subcloud=%s.host=%s", subcloud, host)
-                        : xasprintf("subcloud=%s", subcloud);
+    char *entity = entity_named(subcloud, host);
     change_describe(change, type, entity, "%s %s %s%s%s", verb, host ? "host" : "subcloud",
                     subcloud, host ? "/" : "", host ? host : "");
     free(entity);

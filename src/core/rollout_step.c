@@ -72,9 +72,8 @@ static void step_back(struct core *core, struct step *step)
 
 static void report(struct core *core, const struct step *step, const char *type, const char *detail)
 {
-    char *entity = text_equal(step->name, WHOLE_NAME)
-                       ? xasprintf("subcloud=%s", step->lane->name)
-                       : xasprintf("subcloud=%s.host=%s", step->lane->name, step->name);
+    char *entity =
+        entity_named(step->lane->name, text_equal(step->name, WHOLE_NAME) ? NULL : step->name);
     journal_add(core, type, entity, "rollout %s: %s", rollout_id(step->lane->rollout), detail);
     free(entity);
 }
@@ -84,10 +83,8 @@ PRINTF_LIKE(3, 4) static void fail(struct core *core, struct step *step, const c
     char detail[DETAIL_BYTES_MAX];
     va_list args;
     va_start(args, format);
-    char *raw = xvasprintf(format, args);
+    text_vprintf_clean(detail, sizeof(detail), format, args);
     va_end(args);
-    text_clean(detail, sizeof(detail), raw, strlen(raw));
-    free(raw);
 
     struct rollout *rollout = step->lane->rollout;
     size_t failures = rollout->counts[STEP_FAILED] + ++rollout->failures_proposed;

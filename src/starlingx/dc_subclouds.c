@@ -181,7 +181,7 @@ static int plan_rename(const struct core *core, const struct subcloud *subcloud,
     if (plan_subcloud_delete(core, subcloud->name, change, err) < 0 ||
         plan_subcloud_add(core, name, spec, change, err) < 0)
         return -1;
-    char *entity = xasprintf("subcloud=%s", name);
+    char *entity = entity_named(name, NULL);
     change_describe(change, "subcloud-renamed", entity, "renamed subcloud %s to %s", subcloud->name,
                     name);
     free(entity);
