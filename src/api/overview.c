@@ -25,7 +25,7 @@ static int show_map(struct request *request, struct buf *out, struct error *err)
     struct map_group *groups = xcalloc(fleet->groups.count, sizeof(*groups));
     size_t shown = 0;
     for (; shown < fleet->subclouds.count && shown < MAP_SUBCLOUDS_MAX; shown++) {
-        const struct subcloud *subcloud = fleet->subclouds.items[shown];
+        const struct subcloud *subcloud = index_at(&fleet->subclouds, shown);
         size_t after = index_after(&fleet->groups, subcloud->group->name);
         struct map_group *group = &groups[after > 0 ? after - 1 : 0];
         group->name = subcloud->group->name;

@@ -63,7 +63,7 @@ int page_list(const struct request *request, const struct listing *listing, stru
     page_begin(&page, request, out);
     size_t first = index_after(listing->index, page.cursor);
     for (size_t i = 0; i < listing->index->count; i++) {
-        const void *item = listing->index->items[i];
+        const void *item = index_at(listing->index, i);
         if (listing->matches && !listing->matches(item, listing->filter))
             continue;
         if (page_offer(&page, i >= first))

@@ -129,7 +129,7 @@ static const char *install_state(const struct core *core, const struct audit *au
 {
     const struct index *rollouts = &core->rollouts.all;
     for (size_t i = rollouts->count; audit->status != STATUS_IN_SYNC && i-- > 0;) {
-        const struct step *step = patching_step(rollouts->items[i], audit);
+        const struct step *step = patching_step(index_at(rollouts, i), audit);
         if (step && (step->state == STEP_RUNNING || step->state == STEP_FAILED))
             return step->state == STEP_RUNNING ? "installing" : "install-failed";
     }

@@ -135,7 +135,7 @@ static size_t add_steps(json_t *list, const struct rollout *rollout, enum step_s
                         const struct subject *subject)
 {
     size_t count = 0;
-    struct index whole = {.items = (void *[]){subject->subcloud->whole}, .count = 1};
+    struct index whole = INDEX_OF_ONE(subject->subcloud->whole);
     const struct index *hosts =
         subject->whole && subject->subcloud->whole ? &whole : subject->hosts;
     INDEX_FOREACH(struct host, host, hosts) {
@@ -182,7 +182,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
     if (name && !host)
         return -1;
 
-    struct index only = {.items = (void *[]){host}, .count = 1};
+    struct index only = INDEX_OF_ONE(host);
     struct subject subject = {
         .core = request->core,
         .subcloud = subcloud,

@@ -4,22 +4,44 @@
 #define BASE_INDEX_H
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
+#define INDEX_BLOCK_SLOTS 256
+
+/* A sorted array, cut into blocks that are each a ring. To make room or close a gap, only one
+ * block is shifted; each later one turns by a slot and passes one object to its neighbour. */
 struct index {
-    void **items;
+    void **slots;
+    uint8_t *turns; /* For each block, where it starts. NULL while there is only one. */
     size_t count;
     size_t capacity;
 };
 
+/* A read-only index of one object, which lasts as long as the enclosing block. */
+#define INDEX_OF_ONE(item) ((struct index){.slots = (void *[]){(item)}, .count = 1})
+
 /* Visit each object in order, as `type *item`. The body must not add or remove any. */
 #define INDEX_FOREACH(type, item, index)                       \
     /* NOLINTNEXTLINE(bugprone-macro-parentheses) */           \
-    for (type * item, **item##_next = (type **)(index)->items; \
-         index_holds((index), item##_next) && ((item) = *(void *const *)item##_next++, true);)
+    for (type * item, **item##_next = (type **)(index)->slots; \
+         index_holds((index), item##_next) &&                  \
+         ((item) = index_at((index), (size_t)((void **)item##_next++ - (index)->slots)), true);)
 
 static inline bool index_holds(const struct index *index, const void *slot)
 {
-    return index->count > 0 && slot != index->items + index->count;
+    return index->count > 0 && slot != index->slots + index->count;
+}
+
+static inline void **index_slot(const struct index *index, size_t position)
+{
+    size_t block = position / INDEX_BLOCK_SLOTS, turn = block > 0 ? index->turns[block] : 0;
+    return &index->slots[block * INDEX_BLOCK_SLOTS + (position + turn) % INDEX_BLOCK_SLOTS];
+}
+
+/* `position` must be below the count. */
+static inline void *index_at(const struct index *index, size_t position)
+{
+    return *index_slot(index, position);
 }
 
 void *index_find(const struct index *index, const char *name);

@@ -117,7 +117,7 @@ static void add_repeats(struct alertmanager *receiver, json_t *alerts, int64_t e
     size_t at = index_after(alarms, receiver->round_after), end = at + BATCH_MAX;
     const char *last = NULL;
     for (; at < alarms->count && at < end; at++) {
-        const struct alarm *alarm = alarms->items[at];
+        const struct alarm *alarm = index_at(alarms, at);
         last = alarm->key;
         if (alarm->suppressed)
             continue;

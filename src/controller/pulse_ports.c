@@ -92,7 +92,7 @@ static void open_ports(struct pulse_ports *ports)
 static void close_unwanted(struct pulse_ports *ports)
 {
     for (size_t i = ports->ports.count; i-- > 0;) {
-        struct port *port = ports->ports.items[i];
+        struct port *port = index_at(&ports->ports, i);
         if (port->wanted)
             continue;
         index_remove(&ports->ports, port);

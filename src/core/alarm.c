@@ -177,7 +177,7 @@ static void clear(struct core *core, struct index *alarms, struct alarm *alarm)
 bool alarms_settle(struct alarm_round *round)
 {
     for (size_t i = round->alarms->count; i-- > 0;) {
-        struct alarm *alarm = round->alarms->items[i];
+        struct alarm *alarm = index_at(round->alarms, i);
         round->changed |= !alarm->wanted;
         if (alarm->wanted)
             alarm->wanted = false;

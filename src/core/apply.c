@@ -300,7 +300,7 @@ bool apply_sweep(struct core *core)
     for (size_t work = 0; sweep->next_subcloud < subclouds->count;) {
         if (work >= SWEEP_VISITS_PER_RUN)
             return false;
-        work += visit(core, subclouds->items[sweep->next_subcloud++]);
+        work += visit(core, index_at(subclouds, sweep->next_subcloud++));
     }
     apply_end_sweep(core);
     return true;

@@ -61,19 +61,25 @@ static int read_section(struct index *entries, enum section section, json_t *wri
                              section_names[section]);
     if (section_check_size(section, json_object_size(written), err) < 0)
         return -1;
-    entries->capacity = json_object_size(written);
-    entries->items = xcalloc(entries->capacity, sizeof(void *));
 
+    struct entry **read = xcalloc(json_object_size(written), sizeof(struct entry *));
+    size_t count = 0;
+    int rc = 0;
     const char *name;
     json_t *value;
     json_object_foreach(written, name, value) {
         json_t *spec = read_entry(section, name, value, err);
-        if (!spec)
-            return error_within(err, name);
-        entries->items[entries->count++] = entry_new(name, spec);
+        if (!spec) {
+            rc = error_within(err, name);
+            break;
+        }
+        read[count++] = entry_new(name, spec);
     }
-    qsort(entries->items, entries->count, sizeof(void *), by_name);
-    return 0;
+    qsort(read, count, sizeof(struct entry *), by_name);
+    for (size_t i = 0; i < count; i++)
+        index_add(entries, read[i]);
+    free(read);
+    return rc;
 }
 
 static int read_sections(struct fleet_file *file, json_t *document, struct error *err)

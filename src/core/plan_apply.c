@@ -113,7 +113,7 @@ static int prune_subclouds(struct planner *p)
 {
     /* From the end, where the index removes them fastest. */
     for (size_t i = p->prune ? p->fleet->subclouds.count : 0; i-- > 0;) {
-        const struct subcloud *subcloud = p->fleet->subclouds.items[i];
+        const struct subcloud *subcloud = index_at(&p->fleet->subclouds, i);
         bool pruned = is_pruned(p, SECTION_SUBCLOUDS, subcloud->name);
         if (pruned && !subcloud_has_joined_hosts(subcloud)) {
             settle(p, SECTION_SUBCLOUDS, subcloud->name, subcloud->spec.json, NULL);

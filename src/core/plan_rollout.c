@@ -170,7 +170,7 @@ static void forget_old_rollouts(const struct rollouts *rollouts, struct change *
 {
     size_t routine = 0, failed = 0, others = 0;
     for (size_t i = rollouts->all.count; i-- > 0;) {
-        const struct rollout *rollout = rollouts->all.items[i];
+        const struct rollout *rollout = index_at(&rollouts->all, i);
         if (index_find(&rollouts->live, rollout->name))
             continue;
         size_t *kept = rollout->state == ROLLOUT_FAILED ? &failed : &others;

@@ -19,7 +19,7 @@ struct renewal_look {
 static bool is_spoken_for(const struct core *core, const struct audit *audit)
 {
     for (size_t i = core->rollouts.all.count; i-- > 0;) {
-        const struct rollout *rollout = core->rollouts.all.items[i];
+        const struct rollout *rollout = index_at(&core->rollouts.all, i);
         const struct step *step = rollout_step(rollout, audit->subcloud->name, audit->host->name);
         if (!step || !rollout_fixes(rollout, audit->name))
             continue;

@@ -300,7 +300,7 @@ static void review(struct core *core)
     rollouts->review_due = false;
     rollouts_update_states(core);
     for (size_t i = rollouts->live.count; i-- > 0;) {
-        struct rollout *rollout = rollouts->live.items[i];
+        struct rollout *rollout = index_at(&rollouts->live, i);
         const char *changed = rollout_changed_check(core, rollout);
         if (changed && has_work_left(rollout))
             rollout_propose_pause(core, rollout, "the check %s changed after it started", changed);

@@ -203,7 +203,7 @@ const struct audit *rollup_witness(const struct subcloud *subcloud, const struct
     const struct audit *audit = index_find(&subcloud->audits, rollup->name);
     for (size_t i = 0; !audit || audit->status != rollup->status; i++) {
         assert(i < subcloud->hosts.count);
-        const struct host *host = subcloud->hosts.items[i];
+        const struct host *host = index_at(&subcloud->hosts, i);
         audit = index_find(&host->audits, rollup->name);
     }
     return audit;

@@ -109,7 +109,7 @@ int dc_plan_numbers(struct request *request, const struct core *core, struct cha
     for (enum dc_kind kind = DC_SUBCLOUD; kind <= DC_GROUP; kind++) {
         const struct index *objects = objects_of(fleet, kind);
         for (size_t i = 0; i < objects->count; i++)
-            dc_note_ensure(fleet, change, kind, name_of(objects->items[i]));
+            dc_note_ensure(fleet, change, kind, name_of(index_at(objects, i)));
     }
     INDEX_FOREACH(const struct entry, note, &fleet->notes) {
         for (enum dc_kind kind = DC_SUBCLOUD; kind <= DC_GROUP; kind++) {
@@ -129,8 +129,8 @@ static const void *find_by_id(const struct fleet *fleet, enum dc_kind kind, cons
         return NULL;
     const struct index *objects = objects_of(fleet, kind);
     for (size_t i = 0; i < objects->count; i++) {
-        if (dc_id(fleet, kind, name_of(objects->items[i])) == id)
-            return objects->items[i];
+        if (dc_id(fleet, kind, name_of(index_at(objects, i))) == id)
+            return index_at(objects, i);
     }
     return NULL;
 }
@@ -179,8 +179,8 @@ struct dc_numbered *dc_in_order(const struct fleet *fleet, enum dc_kind kind)
     const struct index *objects = objects_of(fleet, kind);
     struct dc_numbered *list = xcalloc(objects->count + 1, sizeof(*list));
     for (size_t i = 0; i < objects->count; i++)
-        list[i] =
-            (struct dc_numbered){dc_id(fleet, kind, name_of(objects->items[i])), objects->items[i]};
+        list[i] = (struct dc_numbered){dc_id(fleet, kind, name_of(index_at(objects, i))),
+                                       index_at(objects, i)};
     qsort(list, objects->count, sizeof(*list), compare_ids);
     return list;
 }

@@ -219,9 +219,9 @@ static void steer_rollout(struct world *world)
         return;
     const struct index *live = &world->controller.core->rollouts.live;
     if (live->count > 0)
-        operator_steer_rollout(world,
-                               live->items[world_between(world, 0, (int64_t)live->count - 1)],
-                               PICK(world, verbs));
+        operator_steer_rollout(
+            world, index_at(live, (size_t)world_between(world, 0, (int64_t)live->count - 1)),
+            PICK(world, verbs));
 }
 
 static void change_fixer(struct world *world)

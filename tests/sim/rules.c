@@ -67,7 +67,7 @@ static unsigned *owner_of(struct world *world, const struct site *site, const st
     const char *name = strchr(part, '=') + 1;
     if (part[1] == 'r')
         return &alarms->checks[text_find(subject_names, name)];
-    struct machine *host = site->machines.items[strtoul(name + 1, NULL, 10) - 1];
+    struct machine *host = index_at(&site->machines, strtoul(name + 1, NULL, 10) - 1);
     REQUIRE(world, host->declared.host, "%s has outlived its host", alarm->key);
     return &host->witness.alarms;
 }

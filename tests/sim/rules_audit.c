@@ -96,7 +96,7 @@ void rules_check_audits(struct world *world, const struct site *site,
         if (status == NO_STATUS)
             continue;
         const struct rollup *rollup =
-            rollups < subcloud->rollups.count ? subcloud->rollups.items[rollups] : NULL;
+            rollups < subcloud->rollups.count ? index_at(&subcloud->rollups, rollups) : NULL;
         REQUIRE(world, rollup && (int)rollup->status == status, "rule 0: %s on %s should be %s",
                 subject_names[subject], site->name, status_names[status]);
         rollups++;

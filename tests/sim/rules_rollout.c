@@ -17,7 +17,7 @@ static bool next_step(const struct world *world, size_t *at, struct stored_step 
 {
     const struct index *records = &world->store.records;
     for (*at = *at ? *at : index_after(records, "rollout/"); *at < records->count;) {
-        const struct entry *record = records->items[(*at)++];
+        const struct entry *record = index_at(records, (*at)++);
         if (!text_starts_with(record->name, "rollout/"))
             return false;
         text_clean(step->key, sizeof(step->key), record->name, strlen(record->name));

@@ -32,8 +32,8 @@ static void delete_below(struct index *records, const char *key)
     char *prefix = xasprintf("%s/", key);
     size_t at = index_after(records, prefix);
     while (at < records->count &&
-           text_starts_with(((struct entry *)records->items[at])->name, prefix))
-        drop(records, records->items[at]);
+           text_starts_with(((struct entry *)index_at(records, at))->name, prefix))
+        drop(records, index_at(records, at));
     free(prefix);
 }
 
