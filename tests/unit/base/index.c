@@ -30,7 +30,7 @@ static void an_index_keeps_names_in_order(NO_STATE)
 static void expect_members(const struct index *index, char **names, const bool *held)
 {
     size_t next = 0;
-    INDEX_FOREACH(char *, name, index) {
+    INDEX_FOREACH(void, name, index) {
         while (next < NAMES && !held[next])
             next++;
         assert_ptr_equal(name, &names[next++]);
