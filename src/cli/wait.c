@@ -39,7 +39,7 @@ static enum waiting_result take_tally(struct call *call, struct tally *tally)
     if (total == 0 && select)
         error_set(call->err, "no subcloud matches \"%s\"; see `muster subcloud list`", select);
     else if (total == 0)
-        error_set(call->err, "there is no subcloud to wait for; add one first");
+        return WAITING_NOT_YET; /* An agent that is about to join will bring the first. */
     else if (tally->wanted == 0)
         error_set(call->err, "only unmanaged subclouds match, and those are never audited; see "
                              "`muster subcloud manage`");
@@ -63,6 +63,10 @@ static enum waiting_result look(struct call *call, void *context)
 
 static int give_up(struct call *call, const struct tally *tally)
 {
+    if (tally->wanted == 0)
+        return error_set(
+            call->err, "timed out after %s with no subcloud to wait for; add one, or join an agent",
+            duration_text(waiting_timeout_ms(call)).text);
     if (wants_sync(tally)) {
         waiting_name_holdouts(call, "sync", "out-of-sync");
         waiting_name_holdouts(call, "sync", "unknown");

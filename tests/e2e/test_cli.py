@@ -280,6 +280,14 @@ def test_nothing_to_wait_for_is_a_failure(controller):
         assert expected in controller.cli(*line.split(), status=1).stderr
 
 
+def test_an_empty_fleet_is_waited_on(controller):
+    early = controller.cli("wait", "--for", "online", "--timeout", "0", status=1)
+    assert "no subcloud to wait for" in early.stderr
+    waiter = in_background(controller, "wait", "--for", "online")
+    controller.agent("berlin")
+    assert waiter.wait() == 0 and "1 subcloud is online" in waiter.log
+
+
 def test_wait_rides_out_a_restart(controller):
     controller.cli("subcloud", "add", "berlin")
     controller.stop()
