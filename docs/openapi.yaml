@@ -1163,6 +1163,7 @@ components:
         max_failures: *count
         force: *flag
         prestage: *flag
+        finalize: *flag
     StepCounts:
       properties: {pending: *count, deferred: *count, running: *count, complete: *count,
                    failed: *count, skipped: *count}

@@ -88,6 +88,9 @@ struct check_kind {
     /* Optional. As `fix`, but only to fetch what that will need. It is not expected to bring the
      * check in sync. */
     json_t *(*prestage)(json_t *spec, json_t *facts);
+
+    /* A site may hold such a fix open, to be able to undo it, until it is told to finalize it. */
+    bool finalizes;
 };
 
 /* Every kind, then NULL. */

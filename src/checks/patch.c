@@ -247,4 +247,5 @@ const struct check_kind patch_kind = {
     .judge = judge,
     .fix = fix,
     .prestage = prestage,
+    .finalizes = true,
 };

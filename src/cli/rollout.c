@@ -47,6 +47,7 @@ static json_t *start_body(const struct call *call)
         {"gate", "gates"},
         {"force", "force"},
         {"prestage", "prestage"},
+        {"finalize", "finalize"},
     };
     json_t *body = json_pack("{sO}", "checks", call->arguments);
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
@@ -166,6 +167,7 @@ static const struct flag start_flags[] = {
      .type = FLAG_AMOUNT},
     {"force", .help = "also fix what is in sync", .type = FLAG_SWITCH},
     {"prestage", .help = "only deliver what the fixes will need", .type = FLAG_SWITCH},
+    {"finalize", .help = "only close StarlingX deployments that are complete", .type = FLAG_SWITCH},
     {"dry-run", .help = "print the plan and change nothing", .type = FLAG_SWITCH},
     WAIT_FLAG,
     TIMEOUT_FLAG,

@@ -114,6 +114,7 @@ void rollout_print_options(const json_t *rollout)
         {"Failures allowed", "max_failures", CELL_TEXT},
         {"Forced", "force", CELL_TEXT},
         {"Prestage only", "prestage", CELL_TEXT},
+        {"Finalize only", "finalize", CELL_TEXT},
         {"Started by", "user", CELL_TEXT},
         {"Started", "created_at", CELL_TIME},
         {"Ended", "ended_at", CELL_TIME},

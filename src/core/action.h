@@ -19,7 +19,8 @@ enum action_type {
 
     /* For a polled subcloud (poll.h), named by `text`. So are ACTION_PROBE, ACTION_FIX and
      * ACTION_ASK_FIX when `link` is 0 and `body` has `site`. Those two then both have the body id,
-     * kind, spec, facts, prestage, timeout_ms and site; answer with rollouts_site_result(). */
+     * kind, spec, facts, prestage, finalize, timeout_ms and site; answer with
+     * rollouts_site_result(). */
     ACTION_POLL, /* Ask whether it is alive; answer with poll_answered(). Uses `probe`. */
 
     /* To the store, which has at most one of these at a time. */

@@ -16,13 +16,20 @@ static const struct field fields[] = {
     {.name = "max_failures", .type = FIELD_COUNT, .max = LIMIT_MAX},
     {.name = "force", .type = FIELD_FLAG},
     {.name = "prestage", .type = FIELD_FLAG},
+    {.name = "finalize", .type = FIELD_FLAG},
     {0},
 };
 
-static int check_fixable(const struct check *check, bool prestage, struct error *err)
+static int check_fixable(const struct check *check, const json_t *record, struct error *err)
 {
     const struct check_spec *spec = &check->spec;
     const struct check_kind *kind = spec->kind;
+    bool prestage = json_get_flag(record, "prestage"), finalize = json_get_flag(record, "finalize");
+    if (prestage && finalize)
+        return error_invalid(err, "a rollout can prestage or finalize, but not both");
+    if (finalize && !kind->finalizes)
+        return error_invalid(err, "%s is a %s check, which has nothing to finalize", check->name,
+                             kind->name);
     if (prestage)
         return kind->prestage
                    ? 0
@@ -47,7 +54,7 @@ static int check_checks(const struct fleet *fleet, json_t *record, struct error 
     for (size_t i = 0; i < json_array_size(names); i++) {
         const struct check *check =
             fleet_check(fleet, json_string_value(json_array_get(names, i)), err);
-        if (!check || check_fixable(check, json_get_flag(record, "prestage"), err) < 0)
+        if (!check || check_fixable(check, record, err) < 0)
             return -1;
         for (size_t j = 0; j < i; j++) {
             if (json_equal(json_array_get(names, j), json_array_get(names, i)))

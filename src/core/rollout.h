@@ -138,7 +138,9 @@ struct rollout_record {
     json_t *checks, *gates; /* Arrays of names; `gates` may be NULL. */
     size_t max_parallel, hosts_at_once, canary, max_failures;
     int64_t delay_ms;
-    bool force, prestage;
+    bool force;
+    bool prestage,
+        finalize; /* At most one: do only that part of each fix, and expect no verdict. */
     bool aborted, ended;
     const char *paused; /* Why; NULL if it is not. */
     size_t forgiven;    /* Failed steps as of the last resume. */
@@ -193,7 +195,7 @@ bool rollout_is_routine(const struct rollout *rollout);
 
 /* {id, state, waiting_for (a sentence; null once it has ended), only_deferred, total,
  *  counts: {STATE: N}, user, created_at, ended_at, checks, select, gates, max_parallel,
- *  hosts_at_once, delay, canary, max_failures, force, prestage} */
+ *  hosts_at_once, delay, canary, max_failures, force, prestage, finalize} */
 json_t *rollout_json(const struct core *core, const struct rollout *rollout);
 
 /* {target ("SUBCLOUD/HOST"), subcloud, host, state, detail, check, started_at, finished_at}, and
@@ -220,7 +222,8 @@ const struct audit *rollouts_fix_subject(const struct core *core, const struct h
                                          const char *fix_id);
 
 /* Plans; see plan.h. `written` has `checks` and optionally select, gates, max_parallel,
- * hosts_at_once, delay, canary, max_failures, force and prestage. The caller frees *id. */
+ * hosts_at_once, delay, canary, max_failures, force, prestage and finalize. The caller frees *id.
+ */
 int plan_rollout_start(const struct core *core, json_t *written, const char *user,
                        struct change *change, char **id, struct error *err);
 

@@ -50,6 +50,8 @@ int64_t subcloud_window_wait_ms(const struct core *core, const struct subcloud *
 
 bool rollout_concerns(const struct rollout *rollout, const struct host *host)
 {
+    if (rollout->stored.finalize && host != host->subcloud->whole)
+        return false; /* An agent leaves nothing open. */
     for (size_t i = 0; i < rollout->task_count; i++) {
         if (step_audit(host, &rollout->tasks[i]))
             return true;

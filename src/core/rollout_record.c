@@ -44,6 +44,7 @@ static void decode_rollout(struct rollout *rollout, json_t *json)
         .delay_ms = json_get_duration_ms(json, "delay", 0),
         .force = json_get_flag(json, "force"),
         .prestage = json_get_flag(json, "prestage"),
+        .finalize = json_get_flag(json, "finalize"),
         .aborted = json_get_flag(json, "aborted"),
         .ended = json_object_get(json, "ended_at") != NULL,
         .paused = json_get_text(json, "paused"),

@@ -238,9 +238,10 @@ static json_t *site_fix_for(const struct core *core, const struct step *step,
     json_t *site = poll_site(core, audit->subcloud, err);
     if (!site)
         return NULL;
-    return json_pack("{ss sO? sO? sb so}", "kind", audit->binding->kind->name, "spec",
+    const struct rollout_record *rollout = &step->lane->rollout->stored;
+    return json_pack("{ss sO? sO? sb sb so}", "kind", audit->binding->kind->name, "spec",
                      audit->binding->spec, "facts", audit->facts.value, "prestage",
-                     step->lane->rollout->stored.prestage, "site", site);
+                     rollout->prestage, "finalize", rollout->finalize, "site", site);
 }
 
 /* Takes over `body`. */
@@ -318,7 +319,10 @@ static void follow_fix(struct core *core, struct step *step, const struct host *
                        struct audit *audit)
 {
     const struct task *task = task_of(step);
-    if (step->lane->rollout->stored.prestage) {
+    const struct rollout_record *rollout = &step->lane->rollout->stored;
+    if (rollout->finalize)
+        audit_doubt(core, audit);
+    if (rollout->prestage || rollout->finalize) {
         step->position += task->phases ? task->phases : 1;
         begin_task(core, step, host);
     } else if (is_last_phase(task)) {
@@ -412,7 +416,9 @@ static void pass_gates(struct core *core, struct step *step, const struct host *
         step_back(core, step); /* To the barrier. */
     } else if (open) {
         complete(core, step,
-                 rollout->stored.prestage ? "prestaged" : "fixed, and confirmed in sync");
+                 rollout->stored.prestage   ? "prestaged"
+                 : rollout->stored.finalize ? "finalized"
+                                            : "fixed, and confirmed in sync");
     } else if (rollout->stored.aborted) {
         complete(core, step, "fixed; the rollout was aborted before its gate opened");
     } else if (!gates.closed) {

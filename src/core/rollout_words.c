@@ -223,5 +223,6 @@ json_t *rollout_json(const struct core *core, const struct rollout *rollout)
     json_put_int(json, "max_failures", (int64_t)stored->max_failures);
     json_put_flag(json, "force", stored->force);
     json_put_flag(json, "prestage", stored->prestage);
+    json_put_flag(json, "finalize", stored->finalize);
     return json;
 }

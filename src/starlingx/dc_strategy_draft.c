@@ -57,15 +57,6 @@ static int refuse_snapshot(json_t **value, struct error *err)
                               "use `software deploy` on the subcloud");
 }
 
-static int refuse_cleanup(json_t **value, struct error *err)
-{
-    if (json_is_false(*value))
-        return 0;
-    return error_invalid(err, "the strategy would have no steps: Muster closes each deployment "
-                              "that it completes. To close another, and give up its rollback, run "
-                              "`software deploy delete` on the subcloud");
-}
-
 static int refuse_prestage(json_t **value, struct error *err)
 {
     if (json_is_false(*value))
@@ -101,7 +92,7 @@ const struct field dc_strategy_keys[] = {
     {.name = "expiry-date"},
     {.name = "snapshot", .type = FIELD_FLAG, .check = refuse_snapshot},
     {.name = "rollback", .type = FIELD_FLAG, .check = refuse_snapshot},
-    {.name = "cleanup", .type = FIELD_FLAG, .check = refuse_cleanup},
+    {.name = "cleanup", .type = FIELD_FLAG},
     {.name = "delete", .type = FIELD_FLAG}, /* Muster always does. */
     {.name = "with_prestage", .type = FIELD_FLAG, .check = refuse_prestage},
     {.name = "sysadmin_password", .check = refuse_prestage},
@@ -116,9 +107,19 @@ struct draft {
     json_t *body;
     const struct subcloud *subcloud; /* The scope: one of these two, or neither. */
     const struct group *group;
-    bool force;
+    bool force, cleanup;
     json_t *checks, *subclouds, *extra;
 };
+
+static int read_cleanup(struct draft *draft, struct error *err)
+{
+    if (!text_equal(draft->type->name, "sw-deploy") || json_object_size(draft->extra) > 0 ||
+        json_get_flag(draft->body, "delete"))
+        return error_invalid(err, "--cleanup goes with no other option of a sw-deploy strategy");
+    draft->cleanup = true;
+    json_put_flag(draft->extra, "cleanup", true);
+    return 0;
+}
 
 static int read_own_options(struct draft *draft, struct error *err)
 {
@@ -132,6 +133,8 @@ static int read_own_options(struct draft *draft, struct error *err)
                 json_object_set(draft->extra, *key, value);
         }
     }
+    if (json_get_flag(draft->body, "cleanup"))
+        return read_cleanup(draft, err);
     if (text_equal(draft->type->name, "sw-deploy") && json_object_size(draft->extra) == 0)
         return error_invalid(err, "name the release with --release-id");
     return 0;
@@ -164,7 +167,7 @@ static bool is_in_scope(const struct draft *draft, const struct subcloud *subclo
 {
     return (!draft->subcloud || subcloud == draft->subcloud) &&
            (!draft->group || subcloud->group == draft->group) && subcloud->health.online &&
-           subcloud->spec.management == MANAGEMENT_MANAGED;
+           subcloud->spec.management == MANAGEMENT_MANAGED && (!draft->cleanup || subcloud->whole);
 }
 
 /* Add the check, and the subclouds that need its fix, if there are any. */
@@ -210,7 +213,8 @@ static int add_checks(struct draft *draft, struct change *change, struct error *
     if (json_array_size(draft->checks) == 0)
         return error_as(err, ERROR_CONFLICT,
                         "the strategy would have no steps: no subcloud in its scope is managed, "
-                        "online and out of sync");
+                        "online and out of sync%s",
+                        draft->cleanup ? ", and runs StarlingX" : "");
     return 0;
 }
 
@@ -229,10 +233,10 @@ static json_t *note_of(const struct draft *draft, int64_t wall_ms)
     int64_t max_parallel = max_parallel_of(draft);
     const char *apply_type = draft->group ? dc_apply_types[max_parallel == 1]
                                           : json_get_text(draft->body, "subcloud-apply-type");
-    json_t *request =
-        json_pack("{sO sI si sb sb}", "checks", draft->checks, "max_parallel",
-                  (json_int_t)max_parallel, "max_failures", stops ? 0 : FAILURES_UNLIMITED, "force",
-                  draft->force, "prestage", json_get_flag(draft->body, "upload-only"));
+    json_t *request = json_pack(
+        "{sO sI si sb sb sb}", "checks", draft->checks, "max_parallel", (json_int_t)max_parallel,
+        "max_failures", stops ? 0 : FAILURES_UNLIMITED, "force", draft->force, "prestage",
+        json_get_flag(draft->body, "upload-only"), "finalize", draft->cleanup);
     return json_pack("{ss ss* sb sO so sO so}", "type", draft->type->name, "apply_type", apply_type,
                      "stop_on_failure", stops, "extra", draft->extra, "request", request,
                      "subclouds", draft->subclouds, "created_at", json_time(wall_ms));

@@ -36,6 +36,9 @@ struct stx_fix {
  * goes on with strategy_drive(). */
 errand_step fix_patches, fix_kubernetes, fix_kube_rootca;
 
+/* Instead of fix_patches(), when the order says `finalize`. It needs no strategy. */
+errand_step fix_close_deployment;
+
 errand_step strategy_drive, strategy_create;
 
 /* End the round. `progress` says what the next one waits for; the same again slows them down. */

@@ -241,5 +241,8 @@ static void begin_with_usm(struct errand *errand)
 
 void fix_patches(struct errand *errand)
 {
-    choose_patch_service(errand, begin_with_sw_patch, begin_with_usm);
+    if (json_get_flag(errand->fix->order, "finalize"))
+        fix_close_deployment(errand);
+    else
+        choose_patch_service(errand, begin_with_sw_patch, begin_with_usm);
 }

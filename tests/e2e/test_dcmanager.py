@@ -12,7 +12,7 @@ from harness.dcmanager import (FORM_TYPE, RECORDING, Dcmanager, assert_has_keys,
                                printed)
 from harness.http import request
 from harness.patches import Publisher
-from harness.starlingx import DistributedCloud
+from harness.starlingx import USM, DistributedCloud
 
 RELEASE = "starlingx-24.09.1"
 STRATEGY = "/v1.0/sw-update-strategy"
@@ -193,9 +193,35 @@ def replay_kubernetes(lab, dc, agent):
     dc.run(f"{noun} delete")
 
 
-def test_every_recorded_request(lab):
-    publisher = Publisher(lab)
-    dc = Dcmanager(lab, "--patch-key", publisher.public)
+def replay_cleanup(stx):
+    dc, noun = stx.dcmanager, "sw-deploy-strategy"
+    assert "no steps" in printed(dc.send("POST", STRATEGY, {"type": "sw-deploy", "cleanup": True}))
+    assert dc.send("POST", STRATEGY, {"type": "sw-deploy", "cleanup": True,
+                                      "release_id": RELEASE}).status == 400
+    edge = stx.add(services=USM, version="24.09", deployment="activate-failed", releases={
+        "stx-24.09.0": {"state": "deployed", "sw_version": "24.09.0"},
+        "stx-24.09.1": {"state": "deploying", "sw_version": "24.09.1"}})
+    stx.release_patch("stx-24.09.1", version="24.09.1")
+    dc.controller.wait_check("edge", "patching", "out-of-sync")
+    dc.run(f"{noun} create --cleanup")
+    replay_to_the_end(dc, noun, "failed")
+    assert edge.writes == []
+    edge.deployment = "completed"
+    dc.run(f"{noun} create --cleanup")
+    replay_to_the_end(dc, noun, "complete")
+    assert edge.writes == [("DELETE", "/v1/deploy")]
+    dc.controller.wait_check("edge", "patching", "in-sync")
+
+
+@pytest.fixture
+def stx(lab):
+    stx = DistributedCloud(lab, dcmanager=True)
+    yield stx
+    stx.cloud.close()
+
+
+def test_every_recorded_request(lab, stx):
+    dc, publisher = stx.dcmanager, stx.publisher
     replay_groups_and_registration(dc)
     agent = replay_reading(dc)
     replay_options(dc)
@@ -205,7 +231,7 @@ def test_every_recorded_request(lab):
     dc.refused("upgrade-strategy create", 400, "major release")
     dc.refused(f"sw-deploy-strategy create --release-id {RELEASE} --snapshot ...", 400, "snapshots")
     dc.refused("sw-deploy-strategy create --rollback", 400, "snapshots")
-    dc.refused("sw-deploy-strategy create --cleanup", 400, "closes each deployment")
+    replay_cleanup(stx)
     dc.run("subcloud unmanage sc1")
     assert dc.run("subcloud delete sc1") is None
     assert dc.controller.api("GET", "/subclouds/sc1").status == 404
@@ -216,13 +242,6 @@ def test_every_recorded_request(lab):
                  "group-deleted", "strategy-options-changed", "strategy-created", "rollout-started",
                  "strategy-deleted", "patch-uploaded"):
         assert {event["user"] for event in events if event["type"] == kind} == {"admin"}, kind
-
-
-@pytest.fixture
-def stx(lab):
-    stx = DistributedCloud(lab, dcmanager=True)
-    yield stx
-    stx.cloud.close()
 
 
 def test_taking_over_a_starlingx_subcloud(stx):

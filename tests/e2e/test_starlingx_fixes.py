@@ -2,10 +2,9 @@
 import pytest
 from harness import wait_for
 from harness.certificates import Certificate
-from harness.starlingx import ROOT_CA_ALARM
+from harness.starlingx import ROOT_CA_ALARM, USM
 
 CHECKS = {"k8s": {"kind": "kubernetes", "version": "v1.25"}, "root": {"kind": "kube-rootca"}}
-USM = ("identity", "platform", "faultmanagement", "nfv", "usm")
 KUBE = "/api/orchestration/kube-upgrade/strategy"
 
 

@@ -34,6 +34,7 @@ class Subcloud:
     upgrades: list[Row] = rows()
     patches: dict[str, Row] = table()  # sw-patch's.
     releases: dict[str, Row] = table()  # USM's.
+    deployment: str | None = None  # The state of USM's open one.
     kubernetes: str = "v1.24.4"
     kubernetes_offered: tuple[str, ...] = ("v1.24.4", "v1.25.3")
     kube_upgrades: list[Row] = rows()

@@ -40,7 +40,21 @@ def sw_patch(subcloud: Subcloud, method: str, path: str, file: File) -> tuple[in
     return 200, {"info": "Done\n", "warning": "", "error": ""}
 
 
+def deploy(subcloud: Subcloud, method: str) -> tuple[int, Any]:
+    if method == "GET":
+        return 200, [{"state": subcloud.deployment}] if subcloud.deployment else []
+    if method != "DELETE" or not subcloud.deployment:
+        return 406, {"info": "", "warning": "", "error": "There is no deployment in progress"}
+    subcloud.deployment = None
+    for row in subcloud.releases.values():
+        if row["state"] == "deploying":
+            row["state"] = "deployed"
+    return 200, {"info": "Deploy deleted", "warning": "", "error": ""}
+
+
 def usm(subcloud: Subcloud, method: str, path: str, file: File) -> tuple[int, Any]:
+    if path == "/v1/deploy":
+        return deploy(subcloud, method)
     if path != "/v1/release":
         return 404, {}
     if method == "GET":

@@ -9,6 +9,7 @@ from .patches import Publisher
 from .waiting import wait_for
 
 QUICK = {"interval": "300ms", "retry_max": "300ms"}
+USM = ("identity", "platform", "faultmanagement", "nfv", "usm")
 ROOT_CA_ALARM = {"alarm_id": "500.200", "severity": "major", "mgmt_affecting": "False",
                  "entity_instance_id": "system.certificate.kubernetes-root-ca"}
 
