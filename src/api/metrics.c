@@ -90,6 +90,8 @@ static void write_work(struct buf *out, const struct core *core, const struct vi
     buf_printf(out, "muster_audit_lag_seconds %.3f\n", seconds(core->audit_lag_ms));
     distribution(out, "loop_lag_seconds", "How late the event loop serves a timer.",
                  &vitals->loop_lag);
+    declare(out, "loop_lag_max_seconds", "gauge", "The event loop's longest stall in this run.");
+    buf_printf(out, "muster_loop_lag_max_seconds %.3f\n", seconds(vitals->loop_lag.longest_ms));
     single(out, "writer_queue_length", "gauge", "Changes that wait to be committed.",
            core->writer.queued);
     single(out, "backlog_length", "gauge", "Facts, alarms and events that wait to be saved.",

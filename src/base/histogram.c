@@ -8,4 +8,6 @@ void histogram_add(struct histogram *histogram, int64_t duration_ms)
         histogram->within[i] += duration_ms <= histogram_bounds_ms[i];
     histogram->count++;
     histogram->sum_ms += duration_ms;
+    if (duration_ms > histogram->longest_ms)
+        histogram->longest_ms = duration_ms;
 }

@@ -9,7 +9,7 @@ extern const int64_t histogram_bounds_ms[HISTOGRAM_BUCKETS];
 struct histogram {
     uint64_t within[HISTOGRAM_BUCKETS]; /* How many took at most each bound. */
     uint64_t count;
-    int64_t sum_ms;
+    int64_t sum_ms, longest_ms;
 };
 
 void histogram_add(struct histogram *histogram, int64_t duration_ms);

@@ -4,11 +4,12 @@
 
 #include "sys/clock.h"
 
-#define PERIOD_MS 250
+#define PERIOD_MS 10 /* A stall is understated by up to this much. */
+#define SAMPLE_MS 250
 
 struct loop_lag {
     struct event *timer;
-    int64_t due_ms;
+    int64_t due_ms, sample_due_ms, worst_ms;
     struct histogram *samples;
 };
 
@@ -23,7 +24,13 @@ static void sample(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
     struct loop_lag *lag = argument;
-    histogram_add(lag->samples, max_ms(clock_mono_ms() - lag->due_ms, 0));
+    int64_t now_ms = clock_mono_ms();
+    lag->worst_ms = max_ms(lag->worst_ms, now_ms - lag->due_ms);
+    if (now_ms >= lag->sample_due_ms) {
+        histogram_add(lag->samples, lag->worst_ms);
+        lag->worst_ms = 0;
+        lag->sample_due_ms = now_ms + SAMPLE_MS;
+    }
     arm(lag);
 }
 

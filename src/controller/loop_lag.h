@@ -1,4 +1,4 @@
-/* Measures how late the event loop serves a timer, a few times a second. */
+/* Measures how late the event loop serves a timer. A sample is the worst of a quarter second. */
 #ifndef CONTROLLER_LOOP_LAG_H
 #define CONTROLLER_LOOP_LAG_H
 #include <event2/event.h>
