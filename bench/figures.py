@@ -2,6 +2,8 @@
 from dataclasses import dataclass
 from statistics import median
 
+COLUMNS = ["FIGURE", "MEDIAN", "RANGE", "RATIO", "TARGET"]
+
 
 class BenchError(Exception):
     """The product misbehaved, so its speed means nothing."""
@@ -14,13 +16,16 @@ def require(condition: object, problem: str) -> None:
 
 @dataclass
 class Figure:
-    """One sample for each round. `ratio_max` is the target for their median over `ideal`."""
+    """One sample for each round. `ratio_max` is the target for their median over `ideal`, which
+    `against` names. `limit` is one that no sample may exceed."""
 
     name: str
     samples: list[float]
     unit: str = "s"
     ideal: float | None = None
     ratio_max: float | None = None
+    against: str = "the ideal"
+    limit: float | None = None
 
     @property
     def median(self) -> float:
@@ -28,13 +33,34 @@ class Figure:
 
     @property
     def met(self) -> bool:
+        if self.limit is not None and max(self.samples) > self.limit:
+            return False
         return not (self.ideal and self.ratio_max) or self.median <= self.ideal * self.ratio_max
 
-    def __str__(self) -> str:
-        text = (f"{self.name:<36} median {self.median:7.3f} {self.unit}"
-                f" ({min(self.samples):.3f} to {max(self.samples):.3f})")
+    def cells(self) -> list[str]:
+        """One for each of COLUMNS."""
+        ratio = target = ""
         if self.ideal:
-            text += f", {self.median / self.ideal:.3f} x the ideal {self.ideal:.3f} {self.unit}"
+            ratio = (f"{self.median / self.ideal:.3f} x {self.against}"
+                     f" ({rounded(self.ideal)} {self.unit})")
         if self.ratio_max:
-            text += f"; target {self.ratio_max} x: {'met' if self.met else 'MISSED'}"
-        return text
+            target = f"{self.ratio_max} x"
+        elif self.limit is not None:
+            target = f"{self.limit} {self.unit}"
+        return [self.name, f"{rounded(self.median)} {self.unit}",
+                f"{rounded(min(self.samples))} to {rounded(max(self.samples))}", ratio,
+                target and f"{target}: {'met' if self.met else 'MISSED'}"]
+
+    def __str__(self) -> str:
+        name, middle, spread, ratio, target = self.cells()
+        return (f"{name:<44} median {middle} ({spread})" + (ratio and f", {ratio}")
+                + (target and f"; target {target}"))
+
+
+def rounded(number: float) -> str:
+    return f"{number:.0f}" if abs(number) >= 1000 else f"{number:.4g}"
+
+
+def table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,15 +1,16 @@
 """A controller and its agents, in a temporary folder."""
 import json
 import os
+import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
+from api import Api
 from figures import require
 
 PATIENCE_S = 300
@@ -34,13 +35,26 @@ class Lab:
                 [self.programs / program, *args], stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                 cwd=self.folder, env=self.environment)
 
-    def wait_for(self, condition: Callable[[], object], what: str) -> None:
+    def stop(self, label: str) -> None:
+        child = self.children.pop(label)
+        child.terminate()
+        child.wait()
+
+    def cpu_s(self, label: str) -> float:
+        """Of all its threads so far, in the kernel too."""
+        return time.clock_gettime(~self.children[label].pid << 3 | 2)  # As clock_getcpuclockid().
+
+    def resident_kib(self, label: str) -> int:
+        status = Path(f"/proc/{self.children[label].pid}/status").read_text()
+        return int(status.partition("VmRSS:")[2].split()[0])
+
+    def wait_for(self, condition: Callable[[], object], what: str, pause_s: float = 0.05) -> None:
         deadline = time.monotonic() + PATIENCE_S
         while not condition():
             for label, child in self.children.items():
                 require(child.poll() is None, f"{label} has ended:\n{self.log(label)[-2000:]}")
             require(time.monotonic() < deadline, f"waited {PATIENCE_S} s for {what}")
-            time.sleep(0.05)
+            time.sleep(pause_s)
 
     def cli(self, *args: str) -> Any:
         """The JSON of a command, which must succeed."""
@@ -53,25 +67,23 @@ class Lab:
         (self.folder / "fleet.json").write_text(json.dumps(sections))
         self.cli("apply", "-f", "fleet.json")
 
-    def start_controller(self, *flags: str) -> None:
+    def start_controller(self, *flags: str, agent_address: str = "127.0.0.1:0") -> None:
         self.spawn("musterd", "musterd", "--data", self.folder / "data",
-                   "--api-listen", "127.0.0.1:0", "--agent-listen", "127.0.0.1:0", *flags)
+                   "--api-listen", "127.0.0.1:0", "--agent-listen", agent_address, *flags)
         self.wait_for(lambda: "is ready" in self.log("musterd"), "the controller")
 
     def restart_controller(self, *flags: str) -> None:
         """Its ports change, so do it before starting agents."""
-        self.children["musterd"].terminate()
-        self.children["musterd"].wait()
+        self.stop("musterd")
         self.start_controller(*flags)
 
-    def metrics(self) -> dict[str, float]:
+    def connect(self) -> Api:
         address = self.log("musterd").partition("the API is at http://")[2].split()[0]
-        token = (self.folder / "data/admin.token").read_text().strip()
-        with closing(HTTPConnection(address, timeout=PATIENCE_S)) as connection:
-            connection.request("GET", "/metrics", headers={"Authorization": f"Bearer {token}"})
-            lines = connection.getresponse().read().decode().splitlines()
-        samples = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
-        return {name: float(value) for name, value in samples}
+        return Api(address, (self.folder / "data/admin.token").read_text().strip(), PATIENCE_S)
+
+    def metrics(self) -> dict[str, float]:
+        with closing(self.connect()) as api:
+            return api.metrics()
 
     def root(self, host: str) -> Path:
         return self.folder / host / "root"
@@ -90,6 +102,7 @@ class Lab:
     def close(self) -> None:
         for child in self.children.values():
             child.terminate()
+            child.send_signal(signal.SIGCONT)  # A case may have stopped it.
         for child in self.children.values():
             child.wait()
 

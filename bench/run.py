@@ -1,16 +1,17 @@
 """Run benchmarks against real processes on loopback. Exits with 1 if a target is missed.
 
 Each file in bench/cases is a case, with a function `run(lab, rounds)` that yields figures. It
-also gets the options that its `FLAGS` names.
+also gets those options that its `FLAGS` names and that have a value.
 """
 import argparse
 import importlib
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
-from figures import BenchError
+from figures import COLUMNS, BenchError, Figure, table
 from lab import open_lab
 
 CASES = sorted(path.stem.replace("_", "-")
@@ -24,8 +25,8 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, help="of each measurement (default 5)")
     parser.add_argument("--duration", type=int, default=600, dest="duration_s", metavar="SECONDS",
                         help="of the load in failure-detection (default 600)")
-    parser.add_argument("--subclouds", type=int, default=5000, metavar="N",
-                        help="in patch-apply (default 5000)")
+    parser.add_argument("--subclouds", type=int, metavar="N",
+                        help="in fleet (default 10000) and patch-apply (default 5000)")
     parser.add_argument("--patch-size", type=int, default=2048, dest="patch_mib", metavar="MIB",
                         help="of the large patch in patch-upload (default 2048)")
     parser.add_argument("--stx-subclouds", type=int, default=1000, metavar="N",
@@ -35,35 +36,41 @@ def read_arguments() -> argparse.Namespace:
     for case in arguments.cases:
         if case not in CASES:
             parser.error(f"there is no case {case}; use one of: {', '.join(CASES)}")
-    if min(arguments.rounds, arguments.duration_s, arguments.subclouds, arguments.stx_subclouds,
-           arguments.patch_mib) < 1:
+    if any(isinstance(value, int) and value < 1 for value in vars(arguments).values()):
         parser.error("every number must be at least 1")
     return arguments
 
 
-def run_case(case: str, arguments: argparse.Namespace) -> bool:
+def run_case(case: str, arguments: argparse.Namespace) -> Iterator[Figure]:
     module = importlib.import_module("cases." + case.replace("-", "_"))
-    flags = {name: getattr(arguments, name) for name in getattr(module, "FLAGS", [])}
+    flags = {name: value for name in getattr(module, "FLAGS", [])
+             if (value := getattr(arguments, name)) is not None}
     rounds = arguments.rounds
     print(f"\n{case} (cores: {os.cpu_count()}, load: {os.getloadavg()[0]:.1f}, rounds: {rounds})",
           flush=True)
-    met = True
     with open_lab(arguments.programs.resolve()) as lab:
-        for figure in module.run(lab, rounds, **flags):
-            print(f"  {figure}", flush=True)
-            met &= figure.met
-    return met
+        yield from module.run(lab, rounds, **flags)
 
 
 def main() -> int:
     arguments = read_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the lab is cleared up.
-    try:
-        results = [run_case(case, arguments) for case in arguments.cases or CASES]
-    except BenchError as error:
-        print(f"The benchmark failed: {error}", file=sys.stderr)
-        return 1
-    return 0 if all(results) else 1
+    cases = arguments.cases or CASES
+    rows, problems = [["CASE", *COLUMNS]], []
+    for case in cases:
+        try:
+            for figure in run_case(case, arguments):
+                print(f"  {figure}", flush=True)
+                rows.append([case, *figure.cells()])
+                if not figure.met:
+                    problems.append(f"Missed in {case}: {figure.name}")
+        except BenchError as error:  # The other cases still have something to say.
+            print(f"The benchmark failed: {error}", file=sys.stderr)
+            problems.append(f"Failed in {case}: {str(error).splitlines()[0]}")
+    if len(cases) > 1:
+        print("\n" + table(rows))
+    print("\n" + ("\n".join(problems) or "No target was missed."))
+    return 1 if problems else 0
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def time_to_apply_s(lab: Lab, subclouds: int) -> float:
     return took
 
 
-def run(lab: Lab, rounds: int, subclouds: int) -> Iterator[Figure]:
+def run(lab: Lab, rounds: int, subclouds: int = 5000) -> Iterator[Figure]:
     trust_new_key(lab)
     lab.cli("patch", "upload", str(build_patch(lab, "fix")))
     lab.apply(checks={"patching": {"kind": "patch", "interval": "1h"}})

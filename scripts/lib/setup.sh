@@ -9,7 +9,9 @@ TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rp
     nftables libfaketime curl python3-cryptography python3-keystone chromium debootstrap)
 # Installing these would start their servers, so they are only unpacked.
 UNPACKED_TEST_PACKAGES=(nginx prometheus prometheus-alertmanager)
+UNPACKED_BENCH_PACKAGES=()
 TOOLS_FOLDER=build-test/tools
+BENCH_PACKAGES=(python3-pytest python3-yaml python3-cryptography)
 LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck eslint node-typescript)
 
 # Debian's Python packages are seen by this interpreter alone.
@@ -57,13 +59,17 @@ unpack_missing() {
     done
 }
 
-# set_up build|test|lint: install what that job needs.
+# set_up build|test|bench|lint: install what that job needs.
 set_up() {
     case $1 in
     build) install_missing "${BUILD_PACKAGES[@]}" ;;
     test)
         install_missing "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
         unpack_missing "${UNPACKED_TEST_PACKAGES[@]}"
+        ;;
+    bench)
+        install_missing "${BUILD_PACKAGES[@]}" "${BENCH_PACKAGES[@]}"
+        unpack_missing "${UNPACKED_BENCH_PACKAGES[@]}"
         ;;
     lint) install_missing "${BUILD_PACKAGES[@]}" "${LINT_PACKAGES[@]}" ;;
     esac

@@ -1,0 +1,170 @@
+"""A controller with a swarm of subclouds, which joins once and is then measured in rounds.
+
+Between rounds the controller is down and the swarm is frozen, so that they cost nothing while
+something else is measured. A round therefore begins with a restart.
+"""
+import json
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from api import Api
+from costs import BRIEF_PAUSE_S, Cost, Costs, cost_of, median_cost_of, steady_cost
+from figures import require
+from lab import Lab
+
+PAGE = 100
+POLL_PAUSE_S = 0.5
+JOINED_PER_WAIT = 1000
+MOTD = "managed\n"
+
+# Periodic audits come in waves, which would fall into some measurements and not into others.
+HOURLY = {"interval": "1h"}
+CHECKS: dict[str, dict[str, object]] = {
+    "motd": {"kind": "file", "path": "/etc/motd", "content": MOTD, **HOURLY},
+    "no-rhosts": {"kind": "file", "path": "/root/.rhosts", "absent": True, **HOURLY},
+    "openssl": {"kind": "package", "name": "openssl", "version": ">= 3.0.15", **HOURLY},
+    "firmware": {"kind": "command", "run": ["echo", "2.19.1"], "expect": "2.19.1", **HOURLY},
+    "patching": {"kind": "patch", **HOURLY},
+    "dc-cert": {"kind": "dc-cert", **HOURLY},
+}
+
+# By swarm. A page of subclouds is always out of sync, and their names sort last.
+OPENSSL_VERSIONS = {"sim": "3.0.15", "stale": "3.0.11"}
+
+
+@dataclass
+class Latencies:
+    page_s: list[float] = field(default_factory=list)
+    status_s: list[float] = field(default_factory=list)
+
+
+@dataclass
+class FleetCosts(Costs):
+    audit_of_all: Cost
+    change: Cost
+    change_back: Cost
+    latencies: Latencies
+    longest_stall_s: float
+    false_alarms: int
+
+
+class Fleet:
+    def __init__(self, lab: Lab, size: int) -> None:
+        """Takes a lab whose controller is running, and has the fleet join."""
+        self.lab, self.size = lab, size
+        self.stale = min(PAGE, size)
+        self.api = lab.connect()
+        self.agent_address = lab.log("musterd").partition("agents connect to ")[2].split(";")[0]
+        lab.apply(checks=CHECKS)
+        self.swarms = {name: count for name, count in
+                       {"sim": size - self.stale, "stale": self.stale}.items() if count}
+        for name, count in self.swarms.items():
+            self.start_swarm(name, count)
+        for goal in range(JOINED_PER_WAIT, size, JOINED_PER_WAIT):
+            lab.wait_for(lambda: self.status()["subclouds"]["online"] >= goal, f"{goal} to join")
+        lab.wait_for(self.is_right, "the first verdicts")
+        self.freeze()
+
+    def start_swarm(self, name: str, count: int) -> None:
+        token = self.lab.cli("join-token", "create", "--group", "default", "--uses", str(count))
+        (self.lab.folder / f"{name}.json").write_text(json.dumps(
+            {"files": {"/etc/motd": MOTD}, "packages": {"openssl": OPENSSL_VERSIONS[name]}}))
+        self.lab.spawn(name, "muster-swarm", "--state", name, "--prefix", name, "--count",
+                       str(count), "--join", token["token"], "--hosts", f"{name}.json")
+
+    def signal_swarms(self, number: signal.Signals) -> None:
+        for name in self.swarms:
+            self.lab.children[name].send_signal(number)
+
+    def status(self) -> Any:
+        return self.api.get("/status")
+
+    def is_right(self, motd_differs: bool = False) -> bool:
+        """Whether all are online, and every check has the verdicts that the hosts deserve."""
+        wrong = dict.fromkeys(CHECKS, 0) | {"openssl": self.stale, "motd": self.size * motd_differs}
+        status = self.status()
+        return bool(status["subclouds"]["online"] == self.size and status["checks"] == {
+            name: {"in-sync": self.size - count, "out-of-sync": count, "unknown": 0}
+            for name, count in wrong.items()})
+
+    def wait_until_saved(self) -> None:
+        self.lab.wait_for(lambda: self.api.metrics()["muster_backlog_length"] == 0,
+                          "the controller to save its backlog")
+
+    def freeze(self) -> None:
+        self.wait_until_saved()
+        self.last_event = self.api.get("/events?order=desc&limit=1")["items"][0]["seq"]
+        self.api.close()
+        self.lab.stop("musterd")
+        self.signal_swarms(signal.SIGSTOP)
+
+    def alarms_raised(self) -> int:
+        """Since the controller was last stopped. No host has changed, so each is false."""
+        self.wait_until_saved()
+        return len(self.lab.cli("event", "list", "--after", str(self.last_event),
+                                "--type", "alarm-raised"))
+
+    def audit(self, *checks: str) -> None:
+        asked = self.api.post("/audits", checks=checks)
+        wanted = self.size * len(checks)
+        progress = f"/audits/{asked['ticket']}?check={','.join(checks)}"
+        # The ticket's progress walks the fleet, so it is asked for only near the end.
+        self.lab.wait_for(lambda: self.status()["audits"]["pending"] <= self.stale
+                          and self.api.get(progress)["waiting"] == 0, "the audits", 0.02)
+        require(asked["requested"] == wanted, f"of {wanted} audits, these were started: {asked}")
+
+    def change_motd(self, content: str) -> Cost:
+        def change() -> None:
+            self.api.post("/apply", checks={"motd": CHECKS["motd"] | {"content": content}})
+            self.lab.wait_for(lambda: self.is_right(content != MOTD), "the new verdicts",
+                              BRIEF_PAUSE_S if content != MOTD else 0.02)
+
+        cost = cost_of(self.lab, "musterd", change)
+        self.wait_until_saved()
+        return cost
+
+    def poll(self, api: Api, latencies: Latencies, done: threading.Event) -> None:
+        """A page that is short, because facts are still to come, is too easy to count."""
+        while not done.wait(POLL_PAUSE_S):
+            if len(api.get(f"/subclouds?sync=out-of-sync&limit={PAGE}")["items"]) == self.stale:
+                latencies.page_s.append(api.took_s)
+            api.get("/status")
+            latencies.status_s.append(api.took_s)
+
+    @contextmanager
+    def polled(self) -> Iterator[Latencies]:
+        latencies, done = Latencies(), threading.Event()
+        with closing(self.lab.connect()) as api, ThreadPoolExecutor(1) as thread:
+            polling = thread.submit(self.poll, api, latencies, done)
+            try:
+                yield latencies
+            finally:
+                done.set()
+        polling.result()
+
+    def measure(self) -> FleetCosts:
+        lab, began = self.lab, time.monotonic()
+        lab.start_controller(agent_address=self.agent_address)
+        self.signal_swarms(signal.SIGCONT)
+        self.api = lab.connect()
+        with self.polled() as latencies:
+            lab.wait_for(self.is_right, "all to be online and audited")
+            self.wait_until_saved()
+            start = Cost(time.monotonic() - began, lab.cpu_s("musterd"))
+            steady = steady_cost(lab, "musterd")
+            question = median_cost_of(lab, "musterd", lambda: self.audit("motd"))
+            audit_of_all = cost_of(lab, "musterd", lambda: self.audit(*CHECKS))
+            require(self.is_right(), f"the audits left these verdicts: {self.status()['checks']}")
+            false_alarms = self.alarms_raised()
+            change, change_back = self.change_motd("changed\n"), self.change_motd(MOTD)
+        costs = FleetCosts(start, steady, question, lab.resident_kib("musterd"), audit_of_all,
+                           change, change_back, latencies,
+                           self.api.metrics()["muster_loop_lag_max_seconds"], false_alarms)
+        self.freeze()
+        return costs
