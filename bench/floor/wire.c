@@ -27,6 +27,8 @@ SSL_CTX *wire_context_new(const SSL_METHOD *method, const char *identity)
                 SSL_CTX_use_PrivateKey_file(context, identity, SSL_FILETYPE_PEM) &&
                 SSL_CTX_load_verify_file(context, "ca.pem"),
             "set up TLS");
+    /* The system's configuration may prefer P-384, which nearly triples a handshake's cost. */
+    require(SSL_CTX_set1_groups_list(context, "P-256"), "choose the key exchange");
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
@@ -56,8 +58,8 @@ static void receive(struct wire *wire)
         require(SSL_get_error(wire->tls, length) == SSL_ERROR_WANT_READ, "read");
         return;
     }
-    require(length >= HEADER_BYTES && length == frame_bytes(frame[HEADER_BYTES - 1]),
-            "parse a frame");
+    if (length < HEADER_BYTES || length != frame_bytes(frame[HEADER_BYTES - 1]))
+        errx(EXIT_FAILURE, "a record of %d bytes is not a frame", length);
     wire->handlers->received(wire, frame[HEADER_BYTES - 1], frame[length - 1]);
 }
 
