@@ -5,6 +5,7 @@ something else is measured. A round therefore begins with a restart.
 """
 import json
 import signal
+import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ from lab import Lab
 
 PAGE = 100
 POLL_PAUSE_S = 0.5
+POLLED_STEADY_S = 3
+AUDIT_PAUSE_S = 0.02  # Each look at the progress costs the controller too.
 JOINED_PER_WAIT = 1000
 MOTD = "managed\n"
 
@@ -101,29 +104,42 @@ class Fleet:
         self.wait_until_saved()
         self.last_event = self.api.get("/events?order=desc&limit=1")["items"][0]["seq"]
         self.api.close()
-        self.lab.stop("musterd")
         self.signal_swarms(signal.SIGSTOP)
+        self.lab.stop("musterd")
+        # The agents know only this port, so the kernel must not give it to anyone else.
+        host, port = self.agent_address.split(":")
+        self.reservation = socket.socket()
+        self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.reservation.bind((host, int(port)))
 
-    def alarms_raised(self) -> int:
-        """Since the controller was last stopped. No host has changed, so each is false."""
+    def thaw(self) -> None:
+        self.lab.start_controller(agent_address=self.agent_address)
+        self.reservation.close()
+        self.signal_swarms(signal.SIGCONT)
+        self.api = self.lab.connect()
+
+    def alarms_raised(self) -> list[str]:
+        """Their names, since the controller was last stopped."""
         self.wait_until_saved()
-        return len(self.lab.cli("event", "list", "--after", str(self.last_event),
-                                "--type", "alarm-raised"))
+        events = self.lab.cli("event", "list", "--after", str(self.last_event),
+                              "--type", "alarm-raised")
+        return [event["message"].split()[1] for event in events]
 
     def audit(self, *checks: str) -> None:
         asked = self.api.post("/audits", checks=checks)
         wanted = self.size * len(checks)
+        require(asked["requested"] == wanted, f"of {wanted} audits, these were started: {asked}")
         progress = f"/audits/{asked['ticket']}?check={','.join(checks)}"
         # The ticket's progress walks the fleet, so it is asked for only near the end.
         self.lab.wait_for(lambda: self.status()["audits"]["pending"] <= self.stale
-                          and self.api.get(progress)["waiting"] == 0, "the audits", 0.02)
-        require(asked["requested"] == wanted, f"of {wanted} audits, these were started: {asked}")
+                          and self.api.get(progress)["answered"] == wanted,
+                          f"{wanted} audits to be answered", AUDIT_PAUSE_S)
 
     def change_motd(self, content: str) -> Cost:
         def change() -> None:
             self.api.post("/apply", checks={"motd": CHECKS["motd"] | {"content": content}})
-            self.lab.wait_for(lambda: self.is_right(content != MOTD), "the new verdicts",
-                              BRIEF_PAUSE_S if content != MOTD else 0.02)
+            self.lab.wait_for(lambda: self.is_right(motd_differs=content != MOTD),
+                              "the new verdicts", BRIEF_PAUSE_S)
 
         cost = cost_of(self.lab, "musterd", change)
         self.wait_until_saved()
@@ -138,33 +154,36 @@ class Fleet:
             latencies.status_s.append(api.took_s)
 
     @contextmanager
-    def polled(self) -> Iterator[Latencies]:
-        latencies, done = Latencies(), threading.Event()
+    def polled(self, latencies: Latencies) -> Iterator[None]:
+        done = threading.Event()
         with closing(self.lab.connect()) as api, ThreadPoolExecutor(1) as thread:
             polling = thread.submit(self.poll, api, latencies, done)
             try:
-                yield latencies
+                yield
             finally:
                 done.set()
         polling.result()
 
     def measure(self) -> FleetCosts:
-        lab, began = self.lab, time.monotonic()
-        lab.start_controller(agent_address=self.agent_address)
-        self.signal_swarms(signal.SIGCONT)
-        self.api = lab.connect()
-        with self.polled() as latencies:
+        lab, latencies, began = self.lab, Latencies(), time.monotonic()
+        self.thaw()
+        with self.polled(latencies):
             lab.wait_for(self.is_right, "all to be online and audited")
             self.wait_until_saved()
             start = Cost(time.monotonic() - began, lab.cpu_s("musterd"))
-            steady = steady_cost(lab, "musterd")
+        steady = steady_cost(lab, "musterd")  # Not polled: the floor has no API to pay for.
+        with self.polled(latencies):
+            time.sleep(POLLED_STEADY_S)
+            lab.wait_for(lambda: latencies.page_s, "a full page")
             question = median_cost_of(lab, "musterd", lambda: self.audit("motd"))
             audit_of_all = cost_of(lab, "musterd", lambda: self.audit(*CHECKS))
             require(self.is_right(), f"the audits left these verdicts: {self.status()['checks']}")
-            false_alarms = self.alarms_raised()
+            groundless = self.alarms_raised()  # Nothing has changed yet.
             change, change_back = self.change_motd("changed\n"), self.change_motd(MOTD)
-        costs = FleetCosts(start, steady, question, lab.resident_kib("musterd"), audit_of_all,
-                           change, change_back, latencies,
-                           self.api.metrics()["muster_loop_lag_max_seconds"], false_alarms)
+        resident_kib = lab.resident_kib("musterd")
+        longest_stall_s = self.api.metrics()["muster_loop_lag_max_seconds"]
+        false_alarms = (groundless.count("out-of-sync")
+                        + sum(name != "out-of-sync" for name in self.alarms_raised()))
         self.freeze()
-        return costs
+        return FleetCosts(start, steady, question, resident_kib, audit_of_all, change, change_back,
+                          latencies, longest_stall_s, false_alarms)

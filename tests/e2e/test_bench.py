@@ -1,0 +1,25 @@
+"""The fleet benchmark still runs. What it measures on a test machine means nothing."""
+import re
+import subprocess
+import sys
+
+import pytest
+
+from harness import REPOSITORY
+from harness.process import program
+
+TARGETS = ["a change until all are out of sync, wall", "one check on all, CPU",
+           "memory for each subcloud", "restart until audited, CPU", "steady state, CPU",
+           "a page of out-of-sync subclouds", "/status", "the loop's longest stall", "false alarms",
+           "ten times the size: memory"]
+
+
+@pytest.mark.heavy
+def test_the_fleet_case_gives_a_figure_for_each_target():
+    done = subprocess.run([sys.executable, "-B", REPOSITORY / "bench/run.py", "--programs",
+                           program(""), "fleet", "--subclouds", "20", "--rounds", "1"],
+                          capture_output=True, text=True)
+    assert done.stderr == ""
+    judged = dict(re.findall(r"^  (.+?) +median \d.*; target .*: (met|MISSED)$", done.stdout, re.M))
+    assert set(TARGETS) <= set(judged), done.stdout
+    assert done.returncode == ("MISSED" in judged.values())
