@@ -225,6 +225,7 @@ int64_t core_run(struct core *core, struct instant now)
     if (core->phase == CORE_RUNNING) {
         bool at_rest = health_is_settled(core) && rollouts_are_settled(core);
         wake_ms = min_ms(wake_ms, now_ms + (at_rest ? attentive_sleep_ms(core) : 0));
+        wake_ms = min_ms(wake_ms, writer_trust_returns_ms(core));
     }
     wake_ms = max_ms(min_ms(wake_ms, now_ms + HOUR_MS), now_ms);
     attention_sleep(&core->attention, now_ms, core->phase == CORE_RUNNING ? wake_ms : now_ms);

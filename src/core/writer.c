@@ -7,6 +7,8 @@
 
 #define SAVE_DELAY_MS 200 /* For the backlog to gather into one batch. */
 #define RETRY_MS SECOND_MS
+#define DISTRUST_MS (5 * SECOND_MS)
+#define DISTRUST_RELAPSE_MS (3 * MINUTE_MS)
 #define BACKLOG_BATCH_MAX 2000
 #define BACKLOG_ALONG_MAX 200 /* With each change, so that a busy queue cannot starve it. */
 #define RECORDS_APPLIED_PER_RUN 1000
@@ -154,6 +156,32 @@ static void save_backlog(struct core *core)
     }
 }
 
+int64_t writer_trust_returns_ms(const struct core *core)
+{
+    int64_t ends_ms = core->writer.failed_ms + core->writer.distrust_ms;
+    return ends_ms > core->now.mono_ms ? ends_ms : NEVER;
+}
+
+bool writer_distrusts_store(const struct core *core)
+{
+    return core->writer.failing || writer_trust_returns_ms(core) != NEVER;
+}
+
+/* A store that seemed mended and soon fails again is distrusted for longer, or its alarm would
+ * flap with every failure. */
+static void note_failure(struct core *core, const struct error *err)
+{
+    struct writer *writer = &core->writer;
+    if (!writer_distrusts_store(core)) {
+        bool relapse =
+            writer->distrust_ms && core->now.mono_ms < writer->failed_ms + DISTRUST_RELAPSE_MS;
+        writer->distrust_ms = relapse ? DISTRUST_RELAPSE_MS : DISTRUST_MS;
+    }
+    writer->failure = *err;
+    writer->failed_ms = core->now.mono_ms;
+    backlog_add(&core->backlog, &core->unsaved); /* Something to try the store with. */
+}
+
 void writer_hurry(struct core *core)
 {
     if (core->writer.state == WRITER_IDLE && !core->writer.failing)
@@ -226,13 +254,13 @@ void writer_committed(struct core *core, enum commit_outcome outcome, const stru
 
     /* If in doubt the backlog is simply written again, which does no harm. */
     backlog_settle(&core->backlog, outcome == COMMIT_DONE);
-    writer->failing = outcome != COMMIT_DONE;
-    if (writer->failing) {
-        writer->failure = *err;
+    if (outcome != COMMIT_DONE) {
+        note_failure(core, err);
         writer->due_ms = now.mono_ms + RETRY_MS;
     } else if (writer->change.batch.count < BACKLOG_BATCH_MAX) {
         writer->due_ms = NEVER;
     }
+    writer->failing = outcome != COMMIT_DONE;
 
     if (writer->state == WRITER_SAVING_BACKLOG)
         finish(writer, NULL);

@@ -58,6 +58,8 @@ struct writer {
     int64_t due_ms; /* Of the next save of the backlog, or the next reading back. */
     bool failing;   /* The last commit failed, with `failure`. */
     struct error failure;
+    int64_t failed_ms;   /* When a commit last failed. */
+    int64_t distrust_ms; /* For how long after that the store is distrusted; 0 if never. */
 };
 
 /* Queue a change. Fails with ERROR_UNAVAILABLE, and never calls `done`, if the queue is full or an
@@ -75,6 +77,12 @@ void writer_revision_read(struct core *core, json_t *record, struct instant now)
 
 void writer_init(struct writer *writer);
 void writer_fini(struct writer *writer);
+
+/* Whether the store fails, or has failed too recently for one good commit to prove it mended. */
+bool writer_distrusts_store(const struct core *core);
+
+/* When that is next to be asked again, or NEVER. */
+int64_t writer_trust_returns_ms(const struct core *core);
 
 /* Save the backlog without waiting for more to gather. */
 void writer_hurry(struct core *core);

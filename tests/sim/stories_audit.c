@@ -200,6 +200,26 @@ static void a_troubled_site_is_deleted(struct world *world)
     EXPECT(world, alarms_raised(world) == 4);
 }
 
+static void the_store_fails_now_and_then(struct world *world)
+{
+    story_open_fleet(world, 2, 1, SLOW_PULSE);
+    story_add_check(world, MOTD, (struct wish){.version = 1});
+    for (int failure = 1; failure <= 20; failure++) { /* Nothing else is written in between. */
+        world->store.fail_percent = 100;
+        operator_set_check(world, MOTD, (struct wish){.version = 2});
+        story_await_answers(world);
+        world->store.fail_percent = 0;
+        THROUGHOUT(world, 2 * SECOND_MS, alarms_active(world, ALARM_STORAGE_FAILING) == 1);
+        if (failure == 1)
+            AWAIT(world, 4 * SECOND_MS, alarms_active(world, ALARM_STORAGE_FAILING) == 0);
+        else
+            THROUGHOUT(world, MINUTE_MS, alarms_active(world, ALARM_STORAGE_FAILING) == 1);
+    }
+    AWAIT(world, 3 * MINUTE_MS, alarms_active(world, ALARM_STORAGE_FAILING) == 0);
+    EXPECT(world, alarms_raised(world) == 2);
+    story_close(world);
+}
+
 static void the_store_fails(struct world *world)
 {
     story_open_fleet(world, 2, 1, SLOW_PULSE);
@@ -238,5 +258,6 @@ const struct scenario audit_stories[] = {
     {"offline-day", sites_stay_offline_for_a_day, .size = 200},
     {"deletion", .play = a_troubled_site_is_deleted},
     {"failing-store", .play = the_store_fails},
+    {"fitful-store", .play = the_store_fails_now_and_then},
     {0},
 };
