@@ -84,11 +84,11 @@ static int run_command(const struct fix_request *request, struct shell_run *run,
     return run->status ? error_set(err, "the command exited with %d", run->status) : 0;
 }
 
-void fixes_run(struct fixes *fixes, const json_t *hosts, const struct fix_request *request)
+bool fixes_run(struct fixes *fixes, const json_t *hosts, const struct fix_request *request)
 {
     if (fixes->running || json_object_get(fixes->results, request->id)) {
         fixes_ask(fixes, request->id);
-        return;
+        return false;
     }
     struct shell_run run = {0};
     struct error err;
@@ -112,6 +112,7 @@ void fixes_run(struct fixes *fixes, const json_t *hosts, const struct fix_reques
         fixes->ending = evtimer_new(fixes->loop, on_ending, fixes);
     struct timeval delay = clock_timeval(min_ms(run.slept_ms, request->timeout_ms));
     evtimer_add(fixes->ending, &delay);
+    return true;
 }
 
 void fixes_fini(struct fixes *fixes)

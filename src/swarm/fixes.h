@@ -16,8 +16,8 @@ struct fixes {
     struct event *ending;
 };
 
-/* `hosts` is the document of hosts.h. */
-void fixes_run(struct fixes *fixes, const json_t *hosts, const struct fix_request *request);
+/* `hosts` is the document of hosts.h. Returns whether the fix was started. */
+bool fixes_run(struct fixes *fixes, const json_t *hosts, const struct fix_request *request);
 void fixes_ask(struct fixes *fixes, const char *id);
 void fixes_fini(struct fixes *fixes);
 #endif

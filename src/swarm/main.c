@@ -18,6 +18,7 @@ static const char help[] =
     "  --hosts FILE   what the hosts hold, reread on SIGHUP:\n"
     "                 {\"files\": {\"/etc/motd\": \"hello\\n\"}, \"packages\": {\"vim\": \"9.0\",\n"
     "                  \"telnet\": null}, \"delay_ms\": 200}\n"
+    "  --log-fixes    log each fix that a host runs, with its input\n"
     "  --help, --version\n"
     "\n"
     "Otherwise every file is absent and every package is at version 1.0. The hosts know the\n"
@@ -28,10 +29,15 @@ static const char help[] =
     "      --join \"$(muster join-token create --group default --uses 1000)\"\n";
 
 static const struct option flags[] = {
-    {"state", required_argument, NULL, 's'}, {"join", required_argument, NULL, 'j'},
-    {"count", required_argument, NULL, 'c'}, {"prefix", required_argument, NULL, 'p'},
-    {"hosts", required_argument, NULL, 'f'}, {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'v'},     {0},
+    {"state", required_argument, NULL, 's'},
+    {"join", required_argument, NULL, 'j'},
+    {"count", required_argument, NULL, 'c'},
+    {"prefix", required_argument, NULL, 'p'},
+    {"hosts", required_argument, NULL, 'f'},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},
+    {"log-fixes", no_argument, NULL, 'l'},
+    {0},
 };
 
 static size_t read_count(const char *text)
@@ -66,6 +72,9 @@ static char *read_flags(int argc, char **argv, struct swarm_options *options)
             break;
         case 'f':
             options->hosts_path = optarg;
+            break;
+        case 'l':
+            options->log_fixes = true;
             break;
         case 'h':
             fputs(help, stdout);

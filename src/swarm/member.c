@@ -94,7 +94,11 @@ static void find(const struct member *member, const char *kind, const json_t *in
 static void on_fix(void *context, const struct fix_request *request)
 {
     struct member *member = context;
-    fixes_run(&member->fixes, member->hive->hosts, request);
+    if (fixes_run(&member->fixes, member->hive->hosts, request) && member->hive->log_fixes) {
+        char *input = json_dumps(request->input, JSON_COMPACT | JSON_ENCODE_ANY);
+        log_info("%s runs a fix: %s", member->subcloud, input);
+        free(input);
+    }
 }
 
 static void on_ask_fix(void *context, const char *id)

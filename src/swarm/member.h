@@ -12,6 +12,7 @@ struct hive {
     const char *state;
     struct token *token; /* NULL if none was given. */
     json_t *hosts;       /* See hosts.h. */
+    bool log_fixes;
     size_t online;
     struct log_limit warnings;
 };

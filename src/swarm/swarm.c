@@ -124,7 +124,10 @@ static int run(struct swarm *swarm, struct error *err)
 
 int swarm_run(const struct swarm_options *options, struct error *err)
 {
-    struct swarm swarm = {.options = options, .hive.state = options->state, .lock = -1};
+    struct swarm swarm = {.options = options,
+                          .hive.state = options->state,
+                          .hive.log_fixes = options->log_fixes,
+                          .lock = -1};
     int rc = prepare(&swarm, err) < 0 ? -1 : run(&swarm, err);
 
     dialer_free(swarm.hive.dialer);

@@ -11,6 +11,7 @@ struct swarm_options {
     size_t count;
     const char *token;      /* May be NULL if all have joined. */
     const char *hosts_path; /* Or NULL. */
+    bool log_fixes;
 };
 
 /* Run until a signal asks it to stop (0), or an agent cannot start or join (-1). */
