@@ -1,6 +1,7 @@
 /* The door: which route a request is for, and whether its sender may use it. */
 #include "api/api.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -79,7 +80,8 @@ void api_reply_error(struct http_exchange *exchange, const struct error *err)
         [ERROR_FAILED] = 500,   [ERROR_INVALID] = 400, [ERROR_NOT_FOUND] = 404,
         [ERROR_CONFLICT] = 409, [ERROR_DENIED] = 403,  [ERROR_UNAVAILABLE] = 503,
     };
-    http_reply_error(exchange, statuses[err->kind], err);
+    bool may_pass = error_is_shortage(err) || err->errnum == ENOSPC || err->errnum == EDQUOT;
+    http_reply_error(exchange, statuses[may_pass ? ERROR_UNAVAILABLE : err->kind], err);
 }
 
 static void refuse_method(struct http_exchange *exchange, const char *allowed)

@@ -140,8 +140,10 @@ int folder_check_room(const char *path, uint64_t bytes, struct error *err)
     uint64_t free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
     if (bytes <= free_bytes)
         return 0;
-    return error_set(err, "no space in %s: it needs %s and has %s free", path,
-                     count_of(bytes, "byte").text, count_text(free_bytes).text);
+    error_set(err, "no space in %s: it needs %s and has %s free", path,
+              count_of(bytes, "byte").text, count_text(free_bytes).text);
+    err->errnum = ENOSPC;
+    return -1;
 }
 
 int folder_lock(const char *path, const char *program, struct error *err)

@@ -1,4 +1,5 @@
 """Nothing that was acknowledged is lost to a crash or a full disk."""
+import hashlib
 import http.client
 import itertools
 import random
@@ -116,6 +117,8 @@ def test_fault_14_a_full_disk_refuses_changes_while_auditing_goes_on(cramped, di
     many = "subclouds:\n" + "".join(f"  refused-{number}: {{}}\n" for number in range(500))
     for _ in range(20):
         assert "disk is full" in controller.apply(many, status=1).stderr
+    upload = controller.api("PUT", f"/files/{hashlib.sha256(b'new').hexdigest()}", b"new")
+    assert upload.status == 503 and "no space" in upload.text
     assert (names(controller), controller.status()["revision"]) == ({"berlin"}, revision)
     agent.write("/etc/motd", "drift")
     controller.wait_check("berlin", "motd", "out-of-sync")
