@@ -165,11 +165,11 @@ static void on_chunk(void *context, const struct chunk *chunk)
     fetcher_take(fixer_fetcher(agent->fixer), chunk);
 }
 
-static void on_fetch_refused(void *context, const char *sha256, const char *why)
+static void on_fetch_refused(void *context, const char *sha256, const char *why, bool again)
 {
     struct agent *agent = context;
     if (agent->fixer)
-        fetcher_refused(fixer_fetcher(agent->fixer), sha256, why);
+        fetcher_refused(fixer_fetcher(agent->fixer), sha256, why, again);
 }
 
 static void on_signed(void *context, const char *fix_id, const json_t *answer)

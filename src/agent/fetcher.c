@@ -12,6 +12,8 @@
 #define WINDOW_QUICK_MS SECOND_MS
 #define WINDOW_SLOW_MS (2 * SECOND_MS)
 
+#define REFUSED_PAUSE_MS SECOND_MS
+
 enum fetcher_state {
     FETCHER_IDLE,
     FETCHER_WRITING, /* The pool has the download. */
@@ -150,10 +152,14 @@ void fetcher_take(struct fetcher *fetcher, const struct chunk *chunk)
         buf_fini(&fetcher->download.arrived); /* The timer is about to fire. */
 }
 
-void fetcher_refused(struct fetcher *fetcher, const char *sha256, const char *why)
+void fetcher_refused(struct fetcher *fetcher, const char *sha256, const char *why, bool again)
 {
     if (!awaits(fetcher, sha256))
         return;
+    if (again) {
+        enter(fetcher, FETCHER_PACING, clock_mono_ms() + REFUSED_PAUSE_MS);
+        return;
+    }
     error_set(&fetcher->err, "%s", why);
     finish(fetcher, &fetcher->err);
 }

@@ -30,6 +30,6 @@ void fetcher_set_rate(struct fetcher *fetcher, int64_t bytes_per_second); /* 0: 
 
 /* What came of `ask`: a chunk, a refusal, or a new link on which to ask again. */
 void fetcher_take(struct fetcher *fetcher, const struct chunk *chunk);
-void fetcher_refused(struct fetcher *fetcher, const char *sha256, const char *why);
+void fetcher_refused(struct fetcher *fetcher, const char *sha256, const char *why, bool again);
 void fetcher_ask_again(struct fetcher *fetcher);
 #endif

@@ -20,6 +20,9 @@ void fix_send(struct peer *peer, const struct action *action)
     json_t *fix = message_new("fix");
     json_put_text(fix, "check", action->name);
     json_object_update_missing(fix, action->body);
+    if (peer->their_mono_ms > 0 && peer->their_mono_ms <= DURATION_MAX_MS)
+        json_put_int(fix, "sent_ms",
+                     peer->their_mono_ms + (clock_mono_ms() - peer->result_mono_ms));
     if (channel_send(peer->channel, fix))
         return;
 
@@ -65,11 +68,12 @@ struct chunk_read {
     struct error err;
 };
 
-static void refuse_fetch(struct peer *peer, const char *sha256, const char *why)
+static void refuse_fetch(struct peer *peer, const char *sha256, const char *why, bool again)
 {
     json_t *refusal = message_new("fetch_refused");
     json_put_text(refusal, "sha256", sha256);
     json_put_text(refusal, "error", why);
+    json_put_flag(refusal, "again", again);
     channel_send(peer->channel, refusal);
 }
 
@@ -100,7 +104,7 @@ static void send_chunk(struct job *job)
     if (peer && peer->state == PEER_ADMITTED) {
         peer->reads--;
         if (read->failed)
-            refuse_fetch(peer, read->chunk.name.hex, read->err.text);
+            refuse_fetch(peer, read->chunk.name.hex, read->err.text, error_is_shortage(&read->err));
         else
             channel_send_chunk(peer->channel, &read->chunk);
     }
@@ -141,7 +145,7 @@ int fix_serve_fetch(void *context, json_t *message, struct error *err)
     if (peer->reads == READS_PER_PEER_MAX)
         return error_invalid(err, "more than %d fetches at once", READS_PER_PEER_MAX);
     if (!may_fetch(peer, json_get_text_or(message, "fix", ""), sha256)) {
-        refuse_fetch(peer, sha256, "no fix that this host is running needs it");
+        refuse_fetch(peer, sha256, "no fix that this host is running needs it", false);
         return 0;
     }
     struct chunk_read *read = NEW(struct chunk_read);

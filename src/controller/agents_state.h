@@ -55,6 +55,8 @@ struct peer {
     struct list stranger_link;
     int64_t stranger_since_ms;
     size_t reads; /* Of chunks for it, on the pool. */
+    /* The agent's monotonic clock in its latest result, or 0; and ours when that came. */
+    int64_t their_mono_ms, result_mono_ms;
     struct peer_renewal renewal;
     struct digest signed_fix; /* Of the id of the last fix that was given a certificate. */
     UT_hash_handle hh;

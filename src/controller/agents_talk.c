@@ -99,7 +99,10 @@ static int on_result(void *context, json_t *message, struct error *err)
         result.error_class = json_get_text_or(message, "error_class", "failed");
         result.error = json_get_text_or(message, "error", "the agent's answer holds no facts");
     }
-    link_probe_result(peer->agents->config.core, peer->id, &result, clock_now());
+    struct instant now = clock_now();
+    peer->their_mono_ms = json_get_int(message, "mono_ms", 0);
+    peer->result_mono_ms = now.mono_ms;
+    link_probe_result(peer->agents->config.core, peer->id, &result, now);
     return 0;
 }
 

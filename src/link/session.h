@@ -29,9 +29,9 @@ struct session_handlers {
     void (*fix)(void *context, const struct fix_request *request);
     void (*ask_fix)(void *context, const char *id);
 
-    /* Optional: the two answers to session_fetch(). */
+    /* Optional: the two answers to session_fetch(). `again`: the cause will pass. */
     void (*chunk)(void *context, const struct chunk *chunk);
-    void (*fetch_refused)(void *context, const char *sha256, const char *why);
+    void (*fetch_refused)(void *context, const char *sha256, const char *why, bool again);
 
     /* Optional: the answer to session_sign(), an object with "certificate" or "error". */
     void (*signed_for)(void *context, const char *fix_id, const json_t *answer);

@@ -2,6 +2,10 @@
 #include <string.h>
 
 #include "link/session_state.h"
+#include "sys/clock.h"
+
+/* Half of what the controller waits beyond a fix's timeout. The rest is for ending it. */
+#define TRANSIT_FREE_MS (5 * SECOND_MS)
 
 static const char *read_id(const json_t *message, struct error *err)
 {
@@ -12,10 +16,18 @@ static const char *read_id(const json_t *message, struct error *err)
     return NULL;
 }
 
+/* A fix that was held up on its way must still end before the controller gives its slot away. */
+static int64_t time_lost_ms(const json_t *message)
+{
+    int64_t sent_ms = json_get_int(message, "sent_ms", 0),
+            due_ms = clock_mono_ms() - TRANSIT_FREE_MS;
+    return sent_ms > 0 && sent_ms < due_ms ? due_ms - sent_ms : 0;
+}
+
 int session_on_fix(void *context, json_t *message, struct error *err)
 {
     const struct session *session = context;
-    const struct fix_request request = {
+    struct fix_request request = {
         .id = read_id(message, err),
         .check = json_get_text_or(message, "check", ""),
         .kind = json_get_text(message, "kind"),
@@ -26,7 +38,13 @@ int session_on_fix(void *context, json_t *message, struct error *err)
         return -1;
     if (!request.kind || !json_is_object(request.input) || request.timeout_ms <= 0)
         return error_invalid(err, "bad frame: a fix needs a kind, an input and a timeout");
-    session->config.handlers->fix(session->config.context, &request);
+
+    int64_t lost_ms = time_lost_ms(message);
+    request.timeout_ms -= lost_ms;
+    if (lost_ms > request.timeout_ms) /* Better never started than cut off midway. */
+        session->config.handlers->ask_fix(session->config.context, request.id);
+    else
+        session->config.handlers->fix(session->config.context, &request);
     return 0;
 }
 
@@ -46,7 +64,8 @@ int session_on_fetch_refused(void *context, json_t *message, struct error *err)
     const struct session_config *config = &((struct session *)context)->config;
     if (config->handlers->fetch_refused)
         config->handlers->fetch_refused(config->context, json_get_text_or(message, "sha256", ""),
-                                        json_get_text_or(message, "error", "no reason given"));
+                                        json_get_text_or(message, "error", "no reason given"),
+                                        json_get_flag(message, "again"));
     return 0;
 }
 

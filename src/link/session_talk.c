@@ -241,6 +241,7 @@ static json_t *result_new(const char *check, uint64_t request)
     json_t *result = message_new("result");
     json_put_text(result, "check", check);
     json_put_int(result, "request", (int64_t)request);
+    json_put_int(result, "mono_ms", clock_mono_ms()); /* For dating a fix that may follow. */
     return result;
 }
 

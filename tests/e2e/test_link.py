@@ -1,6 +1,7 @@
 """The agent link under storms, dead lines and peers that get the protocol wrong."""
 import contextlib
 import hashlib
+import resource
 import signal
 import socket
 import struct
@@ -168,7 +169,57 @@ def test_an_agent_ignores_the_unknown_and_answers_known_facts_by_hash(stand_in):
         assert wire.expect("result")["facts"] == {"type": "missing"}
         known = hashlib.sha256(b'{"type":"missing"}').hexdigest()[:16]
         wire.send("probe", **probe, request=2, known_hash=known)
-        assert wire.expect("result") == dict(type="result", check="motd", request=2, unchanged=True)
+        result = wire.expect("result")
+        del result["mono_ms"]
+        assert result == dict(type="result", check="motd", request=2, unchanged=True)
+
+
+def test_a_fix_that_was_held_up_beyond_its_time_never_starts(stand_in):
+    agent, answer = stand_in
+
+    def outcome(name, **fields):
+        wire.send("fix", id=name, kind="command", input={"run": ["touch", name]}, **fields)
+        return wire.expect("fix_result")["outcome"]
+
+    with answer() as wire:
+        wire.send("probe", check="it", kind="file", input={"path": "/absent"}, request=1)
+        now_ms = wire.expect("result")["mono_ms"]
+        assert outcome("late", sent_ms=now_ms - 10_000, timeout_ms=9000) == "not-started"
+        assert outcome("late", timeout_ms=60_000) == "not-started"
+        assert outcome("slow", sent_ms=now_ms - 10_000, timeout_ms=600_000) == "done"
+    assert agent.path("slow").exists() and not agent.path("late").exists()
+
+
+def test_an_agent_fetches_again_only_if_told_to(stand_in):
+    _, answer = stand_in
+    sha256 = "a" * 64
+    with answer() as wire:
+        wire.send("fix", id="1", kind="file", input={"files": [sha256]}, timeout_ms=600_000)
+        for again in True, False:
+            assert wire.expect("fetch")["sha256"] == sha256
+            wire.send("fetch_refused", sha256=sha256, error=f"again is {again}", again=again)
+        assert "again is False" in wire.expect("fix_result")["error"]
+
+
+def test_a_fix_is_dated_by_the_agents_clock_and_a_shortage_does_not_end_its_fetch(controller, lab):
+    controller.apply("groups: {default: {heartbeat: {period: 1h}}}")
+    (lab.folder / "motd").write_text("hello")
+    with greet(controller) as wire:
+        controller.apply("checks: {motd: {kind: file, path: /etc/motd, source: motd}}")
+        controller.cli("rollout", "start", "motd")
+        while (fix := wire.expect("probe", "fix"))["type"] == "probe":
+            wire.send("result", check="motd", request=fix["request"], facts={"type": "missing"},
+                      mono_ms=10**10)
+        assert 0 <= fix["sent_ms"] - 10**10 < 600_000
+
+        fetch = dict(fix=fix["id"], sha256=fix["input"]["files"][0], offset=0, length=5)
+        limits = resource.prlimit(controller.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(controller.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        wire.send("fetch", **fetch)
+        while (refusal := wire.expect("probe", "fetch_refused"))["type"] == "probe":
+            pass
+        resource.prlimit(controller.pid, resource.RLIMIT_NOFILE, limits)
+        assert refusal["again"] and "Too many open files" in refusal["error"]
 
 
 def test_an_agent_that_was_stopped_asks_before_it_redials(stand_in):

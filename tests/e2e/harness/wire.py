@@ -95,13 +95,13 @@ class Wire:
         length, frame_type = struct.unpack(">IB", header)
         return frame_type, self.input.read(length)
 
-    def expect(self, message_type):
-        """The next message, which must be of this type. Pulses are passed over."""
+    def expect(self, *message_types):
+        """The next message, which must be of one of these types. Pulses are passed over."""
         while (frame := self.receive_frame()) and frame[0] != MESSAGE:
             pass
-        assert frame, f"closed before any {message_type}"
+        assert frame, f"closed before any of {message_types}"
         message = json.loads(frame[1])
-        assert message["type"] == message_type, message
+        assert message["type"] in message_types, message
         return message
 
 
