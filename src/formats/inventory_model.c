@@ -56,6 +56,8 @@ struct inventory_group *inventory_group(struct inventory *inventory, const char 
         return group;
     if (strlen(name) > NAME_LENGTH_MAX)
         name_check("group", name, err);
+    else if (!text_is_utf8(name, strlen(name)))
+        error_invalid(err, "the name of the group %s is not UTF-8; save the file as UTF-8", name);
     else if (inventory->groups.count == INVENTORY_GROUPS_MAX)
         refuse_excess(INVENTORY_GROUPS_MAX, "groups", err);
     else

@@ -76,7 +76,8 @@ static int check_whole(const char *text, struct error *err)
 
 static struct token *unpack(struct buf *body)
 {
-    if (body->length <= FINGERPRINT_BYTES)
+    if (body->length <= FINGERPRINT_BYTES ||
+        !text_is_utf8(body->data + FINGERPRINT_BYTES, body->length - FINGERPRINT_BYTES))
         return NULL;
     struct token *token = NEW(struct token);
     hex_encode(token->authority.hex, body->data, FINGERPRINT_BYTES);

@@ -34,20 +34,17 @@ static void read_field(const char *line, const char *label, char value[static LI
     text_clean(value, LINE_BYTES_KEPT, text, length);
 }
 
-static bool is_wanted(const struct paragraph *paragraph, const char *name)
-{
-    size_t length = strcspn(name, ":");
-    return strlen(paragraph->package) == length &&
-           strncasecmp(paragraph->package, name, length) == 0 &&
-           (!name[length] || text_equal(name + length + 1, paragraph->arch));
-}
-
 static void end_paragraph(struct search *search, struct paragraph *paragraph, bool in_journal)
 {
-    if (is_wanted(paragraph, search->name)) {
-        /* Unless copies may coexist, a later entry replaces that of any architecture. */
-        if (in_journal && !text_equal(paragraph->multi_arch, "same"))
-            json_object_clear(search->copies);
+    const char *name = search->name;
+    size_t length = strcspn(name, ":");
+    bool named =
+        strlen(paragraph->package) == length && strncasecmp(paragraph->package, name, length) == 0;
+
+    /* Unless copies may coexist, a later entry replaces that of any architecture. */
+    if (named && in_journal && !text_equal(paragraph->multi_arch, "same"))
+        json_object_clear(search->copies);
+    if (named && (!name[length] || text_equal(name + length + 1, paragraph->arch))) {
         const char *space = strrchr(paragraph->status, ' '); /* "install ok installed" */
         json_put(search->copies, paragraph->arch,
                  json_pack("{ssssss}", "version", paragraph->version, "arch", paragraph->arch,

@@ -98,6 +98,10 @@ static bool parse(struct zone *zone)
         if (zone->type_numbers[i] >= zone->type_count)
             return false;
     }
+    for (size_t i = 0; end && i < zone->type_count; i++) {
+        if (llabs(read_signed(zone->types + i * TYPE_BYTES, 4)) >= ZONE_OFFSET_LIMIT_S)
+            return false;
+    }
     return end != 0;
 }
 

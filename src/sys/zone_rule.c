@@ -49,11 +49,11 @@ static bool take_time(const char **at, int64_t *time_s)
     return true;
 }
 
-/* POSIX counts westwards. */
+/* POSIX counts westwards. Daylight saving may add an hour. */
 static bool take_offset(const char **at, int64_t *ahead_s)
 {
     int64_t behind_s;
-    if (!take_time(at, &behind_s))
+    if (!take_time(at, &behind_s) || llabs(behind_s) >= ZONE_OFFSET_LIMIT_S - HOUR_S)
         return false;
     *ahead_s = -behind_s;
     return true;
@@ -135,7 +135,7 @@ static int64_t latest_s(const struct zone_change *change, int64_t offset_before_
 int64_t zone_rule_offset_s(const struct zone_rule *rule, int64_t utc_s)
 {
     /* Daylight saving that starts at the moment it ends lasts all year. */
-    bool daylight = rule->has_daylight && latest_s(&rule->start, rule->standard_s, utc_s) >=
-                                              latest_s(&rule->end, rule->daylight_s, utc_s);
-    return daylight ? rule->daylight_s : rule->standard_s;
+    bool in_daylight = rule->has_daylight && latest_s(&rule->start, rule->standard_s, utc_s) >=
+                                                 latest_s(&rule->end, rule->daylight_s, utc_s);
+    return in_daylight ? rule->daylight_s : rule->standard_s;
 }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define ZONE_OFFSET_LIMIT_S (26 * INT64_C(3600)) /* No valid zone is this far from UTC. */
+
 /* A change of the clocks that happens once a year. */
 struct zone_change {
     enum { ZONE_WEEKDAY_OF_MONTH, ZONE_DAY_WITHOUT_LEAP, ZONE_DAY_FROM_ZERO } form;
