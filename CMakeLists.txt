@@ -3,6 +3,7 @@ project(muster VERSION 0.1.0 LANGUAGES C)
 
 option(MUSTER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(MUSTER_TESTS "Build the unit tests and the simulator" OFF)
+option(MUSTER_FUZZ "Build the fuzz targets; needs Clang, MUSTER_SANITIZE and MUSTER_TESTS" OFF)
 option(MUSTER_WERROR "Treat compiler warnings as errors" OFF)
 
 include(GNUInstallDirs)

@@ -12,6 +12,7 @@ UNPACKED_TEST_PACKAGES=(nginx prometheus prometheus-alertmanager)
 UNPACKED_BENCH_PACKAGES=()
 TOOLS_FOLDER=build-test/tools
 BENCH_PACKAGES=(python3-pytest python3-yaml python3-cryptography)
+FUZZ_PACKAGES=(libcmocka-dev clang libclang-rt-dev llvm)
 LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck eslint node-typescript)
 
 # Debian's Python packages are seen by this interpreter alone.
@@ -59,7 +60,7 @@ unpack_missing() {
     done
 }
 
-# set_up build|test|bench|lint: install what that job needs.
+# set_up build|test|fuzz|bench|lint: install what that job needs.
 set_up() {
     case $1 in
     build) install_missing "${BUILD_PACKAGES[@]}" ;;
@@ -71,6 +72,7 @@ set_up() {
         install_missing "${BUILD_PACKAGES[@]}" "${BENCH_PACKAGES[@]}"
         unpack_missing "${UNPACKED_BENCH_PACKAGES[@]}"
         ;;
+    fuzz) install_missing "${BUILD_PACKAGES[@]}" "${FUZZ_PACKAGES[@]}" ;;
     lint) install_missing "${BUILD_PACKAGES[@]}" "${LINT_PACKAGES[@]}" ;;
     esac
 }
@@ -80,4 +82,11 @@ build_in() {
     local folder=$1
     shift
     cmake -S . -B "$folder" -G Ninja --log-level=WARNING "$@" && cmake --build "$folder"
+}
+
+# build_fuzzers TARGET: in build-fuzz, with only the libraries that it links.
+build_fuzzers() {
+    cmake -S . -B build-fuzz -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
+        -DCMAKE_BUILD_TYPE=Debug -DMUSTER_TESTS=ON -DMUSTER_SANITIZE=ON -DMUSTER_FUZZ=ON &&
+        cmake --build build-fuzz --target "$1"
 }

@@ -1,0 +1,1 @@
+../../../inventories/basic-yaml.yml

@@ -1,0 +1,1 @@
+../../../inventories/nested-yaml.yml

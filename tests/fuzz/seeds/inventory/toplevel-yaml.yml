@@ -1,0 +1,1 @@
+../../../inventories/toplevel-yaml.yml

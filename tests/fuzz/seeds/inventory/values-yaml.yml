@@ -1,0 +1,1 @@
+../../../inventories/values-yaml.yml
