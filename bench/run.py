@@ -23,8 +23,8 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("cases", nargs="*", metavar="CASE",
                         help=f"default all: {', '.join(CASES)}")
     parser.add_argument("--rounds", type=int, default=5, help="of each measurement (default 5)")
-    parser.add_argument("--duration", type=int, default=600, dest="duration_s", metavar="SECONDS",
-                        help="of the load in failure-detection (default 600)")
+    parser.add_argument("--duration", type=int, default=20, dest="duration_s", metavar="SECONDS",
+                        help="of the load in failure-detection (default 20)")
     parser.add_argument("--subclouds", type=int, metavar="N",
                         help="in fleet (default 10000) and patch-apply (default 5000)")
     parser.add_argument("--patch-size", type=int, default=2048, dest="patch_mib", metavar="MIB",

@@ -1,21 +1,25 @@
 """With a 100 ms period: how soon a dead host is failed, and whether a live one ever is.
 
 A host dies by SIGSTOP, so that no closed connection gives it away. A time runs from the signal
-until `muster host list` has shown it as failed.
+until `muster host list` has shown it as failed. A serf cluster of the same size loses a member
+in the same way, and its time ends when the first of the others logs that.
 """
 import os
 import signal
 import sys
 import time
 from collections.abc import Iterator
+from statistics import median
 
 from figures import Figure, require
 from lab import PATIENCE_S, Lab
+from peers import Serf
 
 FLAGS = ["duration_s"]
 PERIOD_MS = 100
 FAIL_AFTER = 10
 RATIO_MAX = 1.2
+SERF_RATIO_MAX = 0.25
 HOSTS = [f"host-{number:02}" for number in range(1, 21)]
 
 # It also ends if this benchmark is killed.
@@ -41,6 +45,22 @@ def time_to_fail_s(lab: Lab, host: str) -> float:
     return took
 
 
+def serf_time_to_fail_s(lab: Lab, serf: Serf, member: str) -> float:
+    def reports() -> int:
+        return sum(serf.failures(witness).count(member) for witness in serf.members)
+
+    before = reports()
+    began = time.monotonic()
+    lab.children[member].send_signal(signal.SIGSTOP)
+    try:
+        lab.wait_for(lambda: reports() > before, f"serf to fail {member}")
+        took = time.monotonic() - began
+    finally:
+        lab.children[member].send_signal(signal.SIGCONT)
+    serf.wait_until_whole()
+    return took
+
+
 def alarms_under_load(lab: Lab, duration_s: int) -> list[str]:
     """The names of those that were raised while every core was kept busy."""
     [before] = lab.cli("event", "list", "--last", "1")
@@ -56,8 +76,14 @@ def run(lab: Lab, rounds: int, duration_s: int) -> Iterator[Figure]:
     lab.apply(groups={"default": {"heartbeat": {"period": f"{PERIOD_MS}ms",
                                                 "fail_after": FAIL_AFTER}}})
     lab.start_agents("cloud", HOSTS)
-    times = [time_to_fail_s(lab, HOSTS[turn % len(HOSTS)]) for turn in range(rounds)]
-    yield Figure("from death until failed", times)
+    serf = Serf(lab, len(HOSTS))
+    times, serf_times = [], []
+    for turn in range(rounds):
+        times.append(time_to_fail_s(lab, HOSTS[turn % len(HOSTS)]))
+        serf_times.append(serf_time_to_fail_s(lab, serf, serf.members[turn % len(HOSTS)]))
+    yield Figure("serf: from death until failed", serf_times)
+    yield Figure("from death until failed", times, ideal=median(serf_times),
+                 ratio_max=SERF_RATIO_MAX, against="serf")
     yield Figure("the slowest of those", [max(times)], ideal=FAIL_AFTER * PERIOD_MS / 1000,
                  ratio_max=RATIO_MAX)
 

@@ -9,9 +9,9 @@ TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rp
     nftables libfaketime curl python3-cryptography python3-keystone chromium debootstrap)
 # Installing these would start their servers, so they are only unpacked.
 UNPACKED_TEST_PACKAGES=(nginx prometheus prometheus-alertmanager)
-UNPACKED_BENCH_PACKAGES=()
+UNPACKED_BENCH_PACKAGES=(nginx serf prometheus-blackbox-exporter)
 TOOLS_FOLDER=build-test/tools
-BENCH_PACKAGES=(python3-pytest python3-yaml python3-cryptography)
+BENCH_PACKAGES=(python3-pytest python3-yaml python3-cryptography ansible-core iproute2)
 FUZZ_PACKAGES=(libcmocka-dev clang libclang-rt-dev llvm)
 LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck eslint node-typescript)
 
