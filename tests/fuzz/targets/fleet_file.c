@@ -71,7 +71,8 @@ static json_t *apply(const char *bytes, size_t length)
         yaml_file_blame(file, &err);
         assert(text_starts_with(err.text, "f:"));
     }
-    json_t *export = succeeded(fleet, &err) ? export_of(fleet) : NULL;
+    succeeded(fleet, &err);
+    json_t *export = fleet ? export_of(fleet) : NULL;
     fleet_file_free(fleet);
     yaml_file_free(file);
     return export;
