@@ -2,6 +2,7 @@
 
 The floor is bench/floor. In each round the four take turns, and each has the machine to itself.
 """
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from statistics import median
@@ -78,14 +79,15 @@ def growth(fleet: list[FleetCosts], tenth: list[FleetCosts], name: str) -> Itera
 
 def run(lab: Lab, rounds: int, subclouds: int = 10_000) -> Iterator[Figure]:
     tenth, small = max(subclouds // 10, 1), min(subclouds, PAGE)
-    floor = Floor(lab, subclouds)
+    floor, began = Floor(lab, subclouds), time.monotonic()
     lab.stop("musterd")  # Each fleet has a lab of its own.
     with ExitStack() as labs:
         fleets = {size: Fleet(labs.enter_context(open_lab(lab.programs)), size)
                   for size in sorted({subclouds, tenth, small})}
         costs: dict[int, list[FleetCosts]] = {size: [] for size in fleets}
         floor_rounds = []
-        for _ in range(rounds):
+        for number in range(1, rounds + 1):
+            print(f"  (round {number} begins after {time.monotonic() - began:.0f} s)", flush=True)
             for size, fleet in fleets.items():
                 costs[size].append(fleet.measure())
             floor_rounds.append(floor.measure())

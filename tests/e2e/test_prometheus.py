@@ -5,7 +5,9 @@ import shutil
 import signal
 import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -56,6 +58,15 @@ def recorder():
     yield server
     server.shutdown()
     server.server_close()
+
+
+def test_a_brief_stall_of_the_loop_is_reported(controller):
+    controller.send(signal.SIGSTOP)
+    state = Path(f"/proc/{controller.pid}/status")
+    wait_for(lambda: "(stopped)" in state.read_text())
+    time.sleep(0.15)  # The stall itself.
+    controller.send(signal.SIGCONT)
+    wait_for(lambda: metrics(controller)["muster_loop_lag_max_seconds"] >= 0.13)
 
 
 def test_metrics_count_the_fleet_and_satisfy_promtool(lab, recorder):
