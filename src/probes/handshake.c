@@ -10,6 +10,7 @@
 #include "sys/clock.h"
 #include "sys/net.h"
 #include "sys/tls_guard.h"
+#include "sys/tls_lean.h"
 
 #define SERVED_BYTES_MAX 65536
 
@@ -38,7 +39,7 @@ static int accept_any_chain(X509_STORE_CTX *verification, void *argument)
 
 SSL_CTX *handshake_context_new(void)
 {
-    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    SSL_CTX *context = SSL_CTX_new_ex(tls_lean_library(), NULL, TLS_client_method());
     if (!context)
         abort(); /* Out of memory. */
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);

@@ -1,0 +1,12 @@
+/* For the key of each certificate that it parses, OpenSSL before 3.2 walks every decoder and every
+ * cipher that it has. That is a fifth of a handshake. A library context with only those that TLS
+ * uses makes the walk short. The algorithms are still the default provider's own. */
+#ifndef SYS_TLS_LEAN_H
+#define SYS_TLS_LEAN_H
+#include <openssl/types.h>
+
+/* For SSL_CTX_new_ex(). It cannot read PEM or a private key, and lasts as long as the process.
+ * NULL, which means the usual context, if OpenSSL has no need of it or the system has chosen other
+ * providers, as for FIPS. */
+OSSL_LIB_CTX *tls_lean_library(void);
+#endif
