@@ -4,7 +4,6 @@
 #include "probes/journal.h"
 #include "probes/package.h"
 #include "probes/patch_audit.h"
-#include "probes/patch_fix.h"
 
 #define MARKS_FOR_ONE_PATH 32
 
@@ -37,7 +36,7 @@ static json_t *make_facts(json_t *records, json_t *awaiting, json_t *damage, jso
 }
 
 /* The journal is read after the records: a record that is not final is then seen with it. */
-static json_t *look(const struct probe_context *context, json_t *input, struct error *err)
+json_t *patch_look(const struct probe_context *context, json_t *input, struct error *err)
 {
     (void)input;
     const struct root *root = &context->root;
@@ -74,7 +73,7 @@ static void watch_patch(const char *id, json_t *record, struct trail *trail)
         watch_if_room(trail, path);
 }
 
-static void watch(json_t *input, struct trail *trail)
+void patch_watch(json_t *input, struct trail *trail)
 {
     (void)input;
     trail_add(trail, PATCH_JOURNAL);
@@ -90,6 +89,3 @@ static void watch(json_t *input, struct trail *trail)
         watch_patch(id, record, trail);
     json_decref(records);
 }
-
-const struct probe patch_probe = {
-    .kind = "patch", .watch = watch, .look = look, .fix = patch_fix, .recover = journal_settle};

@@ -1,5 +1,4 @@
-#include "probes/patch_fix.h"
-
+/* The fixer of the kind `patch`. Its input is described in checks/patch.c. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -85,7 +84,7 @@ static int reboot_if_awaited(struct fix_context *context, struct error *err)
     return rc;
 }
 
-int patch_fix(struct fix_context *context, json_t *input, struct error *err)
+static int fix(struct fix_context *context, json_t *input, struct error *err)
 {
     if (json_get_flag(input, "prestage"))
         return 0; /* The download was all. */
@@ -103,3 +102,11 @@ int patch_fix(struct fix_context *context, json_t *input, struct error *err)
         return -1;
     return reboots ? reboot_if_awaited(context, err) : 0;
 }
+
+const struct probe patch_probe = {
+    .kind = "patch",
+    .watch = patch_watch,
+    .look = patch_look,
+    .fix = fix,
+    .recover = journal_settle,
+};

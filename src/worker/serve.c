@@ -148,8 +148,10 @@ static int become_full_worker(char **argv)
 
 static bool can_perform(const struct repertoire *repertoire, enum worker_task task, json_t *request)
 {
-    return repertoire->is_full ||
-           (task != WORKER_SETTLE && repertoire->find(json_get_text_or(request, "kind", "")));
+    if (repertoire->is_full)
+        return true;
+    const struct probe *probe = repertoire->find(json_get_text_or(request, "kind", ""));
+    return probe && (task == WORKER_PROBE || (task == WORKER_FIX && probe->fix));
 }
 
 static int perform(const struct repertoire *repertoire, enum worker_task task, json_t *request)

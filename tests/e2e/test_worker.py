@@ -14,11 +14,13 @@ def test_common_kinds_need_no_full_worker_and_the_others_say_that_it_is_missing(
     controller.wait_check("berlin", "motd", "out-of-sync")
     controller.cli("rollout", "start", "motd", "--wait")
     assert agent.path("/motd").read_text() == "hello"
+    controller.wait_check("berlin", "patching", "in-sync")
+    controller.apply(f"checks: {{web: {{kind: http, url: '{controller.url}/healthz'}}}}")
     wait_for(lambda: "muster-worker-full: No such file" in controller.cli("why", "berlin").stdout)
 
     shutil.copy(program("muster-worker-full"), agent.folder)
-    controller.cli("audit", "patching")
-    controller.wait_check("berlin", "patching", "in-sync")
+    controller.cli("audit", "web")
+    controller.wait_check("berlin", "web", "in-sync")
 
 
 def test_the_common_worker_links_no_library_that_is_slow_to_load():
