@@ -16,6 +16,7 @@
 
 #define LEDGER_WRITES_MAX 8 /* Waiting for the disk; beyond that, questions go unanswered. */
 #define SETTLE_TRIES_MAX 3
+#define SHRINK_AFTER_MS SECOND_MS /* The audit that follows a fix needs the same pages. */
 
 struct fixer {
     struct fixer_config config;
@@ -25,6 +26,7 @@ struct fixer {
     struct fetcher *fetcher;
     bool stopping;
     struct log_limit warnings;
+    struct event *shrinker;
 
     /* The fix in hand. */
     json_t *request; /* For the worker; NULL if there is none. */
@@ -58,6 +60,12 @@ static void answer(const struct fixer *fixer, const json_t *entry)
         fixer->config.answered(fixer->config.context, &answer);
 }
 
+static void on_quiet(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    footprint_shrink();
+}
+
 /* An outcome that cannot be stored is still the truth. After a restart it reads as interrupted. */
 static void on_outcome_noted(void *context, json_t *entry, const struct error *err)
 {
@@ -70,7 +78,8 @@ static void on_outcome_noted(void *context, json_t *entry, const struct error *e
         xstrset(&fixer->problem, NULL);
     }
     answer(fixer, entry);
-    footprint_shrink();
+    struct timeval quiet = clock_timeval(SHRINK_AFTER_MS);
+    evtimer_add(fixer->shrinker, &quiet);
 }
 
 static void note_outcome(struct fixer *fixer, const char *id, const char *outcome,
@@ -304,6 +313,7 @@ struct fixer *fixer_new(const struct fixer_config *config, struct error *err)
         .program = config->worker ? xstrdup(config->worker) : worker_locate(),
         .files = xasprintf("%s/files", config->state),
         .lock = xasprintf("%s/fix.lock", config->state),
+        .shrinker = evtimer_new(config->loop, on_quiet, NULL),
         .disk = disk,
         .ledger = ledger,
         .request = json_copy(ledger_unfinished(ledger)),
@@ -324,6 +334,7 @@ void fixer_free(struct fixer *fixer)
     drop_worker(fixer);
     fetcher_stop(fixer->fetcher);
     pool_free(fixer->disk);
+    event_free(fixer->shrinker);
     fetcher_free(fixer->fetcher);
     ledger_free(fixer->ledger);
     json_decref(fixer->request);

@@ -180,6 +180,7 @@ static void drop_marks(struct watch *watch)
 
 void watch_set(struct watch *watch, json_t *marks)
 {
+    evtimer_del(watch->timer);
     drop_marks(watch);
     watch->mark_count = json_array_size(marks);
     watch->marks = watch->mark_count ? xcalloc(watch->mark_count, sizeof(struct mark)) : NULL;

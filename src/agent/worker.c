@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/rng.h"
@@ -25,6 +26,7 @@ struct worker {
     int channel; /* -1 once it has no more to say. */
     struct event *readable;
     struct buf line;
+    int pidfd; /* From the hang-up on, if the kernel has them; else -1. */
     struct event *reaper;
     uint64_t reap_tries;
 };
@@ -46,7 +48,7 @@ static void reap_soon(struct worker *worker)
 {
     struct timeval delay =
         clock_timeval(backoff_ms(REAP_FIRST_MS, REAP_CAP_MS, ++worker->reap_tries));
-    evtimer_add(worker->reaper, &delay);
+    event_add(worker->reaper, &delay);
 }
 
 static void on_reap(evutil_socket_t fd, short what, void *context)
@@ -68,6 +70,11 @@ static void hang_up(struct worker *worker)
     event_free(worker->readable);
     close(worker->channel);
     worker->channel = -1;
+
+    /* A rollout waits for this end, so learn of it at once and not at the next look. */
+    worker->pidfd = (int)syscall(SYS_pidfd_open, worker->process.pid, 0);
+    if (worker->pidfd >= 0)
+        event_assign(worker->reaper, worker->config.loop, worker->pidfd, EV_READ, on_reap, worker);
     reap_soon(worker);
 }
 
@@ -175,7 +182,7 @@ static int launch(struct worker *worker, int request, struct error *err)
 struct worker *worker_start(const struct worker_config *config, json_t *request, struct error *err)
 {
     struct worker *worker = NEW(struct worker);
-    worker->config = *config;
+    *worker = (struct worker){.config = *config, .pidfd = -1};
     int stored = store_request(request, err);
     int rc = stored < 0 ? -1 : launch(worker, stored, err);
     if (stored >= 0)
@@ -202,6 +209,8 @@ void worker_free(struct worker *worker)
            clock_mono_ms() < until_ms)
         poll(NULL, 0, REAP_FIRST_MS);
     event_free(worker->reaper);
+    if (worker->pidfd >= 0)
+        close(worker->pidfd);
     buf_fini(&worker->line);
     free(worker);
 }
