@@ -18,7 +18,7 @@ from peers import Serf
 HOSTS = [f"host-{number}" for number in range(1, 6)]
 SETTLE_S = 3  # For serf's gossip about the joins to die down.
 IDLE_S = 10
-INTERVAL_S = 60
+INTERVAL_S = 57  # A minute, but each audit comes up to a tenth early.
 AUDITS = 30  # Enough that a clock tick is a small part of their CPU.
 MEMORY_RATIO_MAX = 0.55
 CPU_RATIO_MAX = 0.25

@@ -3,7 +3,7 @@
 The controller and one agent are alone in a network namespace, and the CLI uses the Unix socket.
 So the loopback interface counts each packet between the two once, with its IP and TCP headers.
 
-A day is 2,880 pulses and 24 audits of each check, and the two are measured apart. Pulses run at a
+A day is 2,880 pulses and 25 audits of each check, and the two are measured apart. Pulses run at a
 hundredth of the period. That is still too slow for two to share an acknowledgement, and the
 link's timeout shrinks in step, so echoes keep their share. Checks are audited one at a time, so
 that they share no packet either. A pulse that falls among the audits is counted on top.
@@ -21,6 +21,7 @@ PERIOD_S = 30
 SPEED_UP = 100
 PULSES = 30  # Whole cycles of an echo to every five, or six, pulses.
 DAY_S = 86400
+HOURLY_AUDITS = 24 / 0.95  # In a day. Each comes up to a tenth early.
 ACKNOWLEDGED_S = 0.25  # Linux holds back an acknowledgement for at most 0.2 s.
 DAY_MB_MAX = 1
 
@@ -82,8 +83,8 @@ def measure(lab: Island, rounds: int) -> Iterator[Figure]:
     (lab.root("host") / "motd").write_text("managed\n")
     lab.start_agents("cloud", ["host"])
     (lab.root("host") / "pid").write_text(str(lab.children["host"].pid))
-    lab.apply(checks={name: {**spec, "interval": "1h"}
-                      for name, spec in {**BUILT_IN, **CHECKS}.items()})
+    lab.apply(checks={name: dict(spec, interval="1h")
+                      for name, spec in (BUILT_IN | CHECKS).items()})
     lab.cli("wait", "--for", "in-sync")
 
     pulses, audits, days_mb, unset_days_mb = [], [], [], []
@@ -91,8 +92,8 @@ def measure(lab: Island, rounds: int) -> Iterator[Figure]:
         pulses.append(pulse_bytes(lab))
         built_in = audit_bytes(lab, list(BUILT_IN))
         audits.append(float(built_in + audit_bytes(lab, list(CHECKS))))
-        days_mb.append((pulses[-1] * DAY_S / PERIOD_S + audits[-1] * 24) / 1e6)
-        unset_days_mb.append(days_mb[-1] + built_in * 59 * 24 / 1e6)
+        days_mb.append((pulses[-1] * DAY_S / PERIOD_S + audits[-1] * HOURLY_AUDITS) / 1e6)
+        unset_days_mb.append(days_mb[-1] + built_in * 59 * HOURLY_AUDITS / 1e6)
     require(not lab.cli("event", "list", "--type", "alarm-raised"), "an alarm was raised")
 
     yield Figure("a pulse, with its share of echoes", pulses, "B")
