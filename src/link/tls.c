@@ -7,6 +7,10 @@
 #include "base/text.h"
 #include "sys/tls_guard.h"
 
+/* The first is the one that a controller will use, unless its system forbids it. Some systems would
+ * lead with P-384, which triples the cost of a handshake while the identities are only P-256. */
+#define KEY_EXCHANGE_GROUPS "X25519:P-256:P-384:P-521"
+
 /* Tickets, the session cache and chain building double the cost of a handshake, and idle buffers
  * add 14 KiB to each connection. */
 static SSL_CTX *context_new(const SSL_METHOD *method, int (*verify)(X509_STORE_CTX *, void *),
@@ -114,7 +118,10 @@ static int judge_server(X509_STORE_CTX *shown, void *unused)
 
 SSL_CTX *tls_client_context(struct error *err)
 {
-    return context_new(TLS_client_method(), judge_server, err);
+    SSL_CTX *context = context_new(TLS_client_method(), judge_server, err);
+    if (context && !SSL_CTX_set1_groups_list(context, KEY_EXCHANGE_GROUPS))
+        ERR_clear_error(); /* A FIPS build lacks the first, and keeps its own list. */
+    return context;
 }
 
 SSL *tls_client_new(SSL_CTX *context, struct tls_pin *pin, X509 *certificate, EVP_PKEY *key,
