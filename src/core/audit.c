@@ -39,12 +39,23 @@ static void save(struct unsaved *unsaved, struct batch *batch)
     free(key);
 }
 
+/* `value` may be NULL. */
+static void hold_facts(struct core *core, struct facts *facts, json_t *value)
+{
+    if (value == facts->value)
+        return;
+    uint64_t hash = value ? json_hash(value) : 0;
+    json_t *shared = value ? facts_pool_share(&core->facts_pool, value, hash) : NULL;
+    facts_pool_release(&core->facts_pool, facts->value, facts->hash);
+    facts->value = shared;
+    facts->hash = hash;
+}
+
 void audit_load(struct core *core, struct audit *audit, json_t *record)
 {
     struct error ignored;
     struct facts *facts = &audit->facts;
-    json_hold(&facts->value, json_object_get(record, "facts"));
-    facts->hash = facts->value ? json_hash(facts->value) : 0;
+    hold_facts(core, facts, json_object_get(record, "facts"));
     facts->input_hash = strtoull(json_get_text_or(record, "input", "0"), NULL, 16);
     time_parse(json_get_text_or(record, "observed_at", ""), &facts->received_wall_ms, &ignored);
     status_recall_date(audit);
@@ -69,12 +80,18 @@ static void publish(struct core *core, struct audit *audit)
     health_touch(core, audit->subcloud);
 }
 
-/* Every change to an audit ends here. */
+/* Enough when only the schedule has changed. Judging is the dearest part of an audit. */
+static void set_timer(struct core *core, struct audit *audit)
+{
+    timers_set(&core->timers, &audit->timer, min_ms(audit->due_ms, audit->status_holds_until_ms));
+}
+
+/* Every other change to an audit ends here. */
 static void refresh(struct core *core, struct audit *audit)
 {
     enum expiry expiry = audit->expiry;
     bool routine = audit->routine;
-    int64_t status_holds_until_ms = status_update(core, audit);
+    audit->status_holds_until_ms = status_update(core, audit);
     if (audit->expiry != expiry || audit->routine != routine)
         publish(core, audit);
     if (audit->status == STATUS_OUT_OF_SYNC && audit->binding->kind->automatic)
@@ -85,7 +102,7 @@ static void refresh(struct core *core, struct audit *audit)
         publish(core, audit);
     }
     rollouts_notice(core, audit->subcloud->name);
-    timers_set(&core->timers, &audit->timer, min_ms(audit->due_ms, status_holds_until_ms));
+    set_timer(core, audit);
 }
 
 /* Early by up to `percent`, never late, so that a stated bound holds and a fleet spreads out. */
@@ -172,11 +189,10 @@ static void note_failure(struct core *core, struct audit *audit, const char *cla
 static void note_facts(struct core *core, struct audit *audit, json_t *value)
 {
     struct facts *facts = &audit->facts;
-    uint64_t hash = value == facts->value ? facts->hash : json_hash(value);
-    if (hash != facts->hash || facts->input_hash != audit->binding->input_hash)
+    uint64_t old_hash = facts->hash;
+    hold_facts(core, facts, value);
+    if (facts->hash != old_hash || facts->input_hash != audit->binding->input_hash)
         publish(core, audit);
-    json_hold(&facts->value, value);
-    facts->hash = hash;
     facts->input_hash = audit->binding->input_hash;
     facts->request = audit->pending.request;
     facts->received_ms = core->now.mono_ms;
@@ -193,7 +209,7 @@ static void finish_try(struct core *core, struct audit *audit)
     audit->due_ms = NEVER;
     refresh(core, audit); /* The wait depends on the status. */
     audit->due_ms = again ? core->now.mono_ms : next_due_ms(core, audit);
-    refresh(core, audit);
+    set_timer(core, audit);
 }
 
 static uint64_t known_hash(const struct audit *audit)
@@ -337,7 +353,10 @@ static void on_timer(void *context, struct timer *timer)
         audit->pending.excused = false;
         send_probe(core, audit);
     }
-    refresh(core, audit);
+    if (core->now.mono_ms >= audit->status_holds_until_ms)
+        refresh(core, audit);
+    else
+        set_timer(core, audit);
 }
 
 static void ask(struct core *core, struct audit *audit)
@@ -346,13 +365,13 @@ static void ask(struct core *core, struct audit *audit)
         audit->pending.again = true;
     else if (audit_is_possible(audit))
         audit->due_ms = min_ms(audit->due_ms, core->now.mono_ms);
-    refresh(core, audit);
 }
 
 uint64_t audit_request(struct core *core, struct audit *audit, struct instant now)
 {
     core_advance(core, now);
     ask(core, audit);
+    set_timer(core, audit);
     return core->last_request;
 }
 
@@ -360,6 +379,7 @@ void audit_doubt(struct core *core, struct audit *audit)
 {
     audit->doubted_through = core->last_request;
     ask(core, audit);
+    refresh(core, audit);
 }
 
 void audit_restart(struct core *core, struct audit *audit)
@@ -434,7 +454,7 @@ void audit_free(struct core *core, struct audit *audit)
     timers_cancel(&core->timers, &audit->timer);
     list_remove(&audit->unsaved.link);
     binding_drop(audit->binding);
-    json_decref(audit->facts.value);
+    hold_facts(core, &audit->facts, NULL);
     free(audit->failing);
     free(audit);
 }

@@ -19,7 +19,7 @@ struct subcloud;
 
 /* What a probe saw. */
 struct facts {
-    json_t *value; /* NULL if nothing was ever seen. */
+    json_t *value; /* From the pool; or NULL if nothing was ever seen. */
     uint64_t hash;
     uint64_t input_hash; /* What the probe was told to look at. */
     uint64_t request;    /* 0 if loaded from the store: only last known. */
@@ -56,6 +56,7 @@ struct audit {
     uint64_t answered; /* The last request that ended, well or badly. */
     int64_t due_ms;    /* Of the next request, or of the pending one's deadline; or NEVER. */
 
+    int64_t status_holds_until_ms; /* When time alone changes it; or NEVER. */
     enum status status;
     bool urgent;  /* Out of sync, and what it checks is down. */
     bool routine; /* Out of sync for now, as planned: it raises no alarm and degrades nothing. */

@@ -7,6 +7,7 @@
 #include "core/action.h"
 #include "core/apply.h"
 #include "core/attention.h"
+#include "core/facts_pool.h"
 #include "core/fleet.h"
 #include "core/isolation.h"
 #include "core/journal.h"
@@ -37,6 +38,7 @@ struct core {
     struct journal journal;
     struct timer summary;
 
+    struct facts_pool facts_pool;
     uint64_t last_request; /* Numbers the probes of this run. */
     size_t audits_pending;
     int64_t audit_lag_ms; /* How long after it was due the last probe was sent. */

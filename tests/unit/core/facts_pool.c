@@ -1,0 +1,46 @@
+#include "unit.h"
+
+#include "core/facts_pool.h"
+
+static json_t *share(struct facts_pool *pool, const char *version, uint64_t hash)
+{
+    json_t *reported = json_pack("{ss}", "version", version);
+    json_t *shared = facts_pool_share(pool, reported, hash);
+    json_decref(reported);
+    return shared;
+}
+
+static void equal_facts_are_kept_once_and_until_the_last_release(NO_STATE)
+{
+    struct facts_pool pool = {0};
+    json_t *first = share(&pool, "1.0", 7), *second = share(&pool, "1.0", 7);
+    assert_ptr_equal(first, second);
+
+    facts_pool_release(&pool, first, 7);
+    json_t *third = share(&pool, "1.0", 7);
+    assert_ptr_equal(second, third);
+
+    facts_pool_release(&pool, second, 7);
+    facts_pool_release(&pool, third, 7);
+    assert_null(pool.by_hash);
+}
+
+static void other_facts_with_the_same_hash_stay_apart(NO_STATE)
+{
+    struct facts_pool pool = {0};
+    json_t *first = share(&pool, "1.0", 7), *second = share(&pool, "2.0", 7);
+    facts_pool_release(&pool, first, 7);
+    assert_string_equal(json_get_text(second, "version"), "2.0");
+
+    facts_pool_release(&pool, second, 7);
+    assert_null(pool.by_hash);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(equal_facts_are_kept_once_and_until_the_last_release),
+        cmocka_unit_test(other_facts_with_the_same_hash_stay_apart),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
