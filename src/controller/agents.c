@@ -5,14 +5,15 @@
 
 struct agents *agents_new(const struct agents_config *config, int listening_fd, struct error *err)
 {
-    SSL_CTX *tls = authority_link_context(config->authority, err);
-    if (!tls) {
+    struct agents *agents = NEW(struct agents);
+    agents->config = *config;
+    agents->tls = authority_link_context(config->authority, err);
+    if (!agents->tls || intake_init(agents, err) < 0) {
+        SSL_CTX_free(agents->tls);
+        free(agents);
         close(listening_fd);
         return NULL;
     }
-    struct agents *agents = NEW(struct agents);
-    agents->config = *config;
-    agents->tls = tls;
     list_init(&agents->strangers);
     renewals_init(agents);
     admission_start(agents, listening_fd);
@@ -50,6 +51,7 @@ void agents_free(struct agents *agents)
     if (!agents)
         return;
     agents_stop(agents);
+    intake_fini(agents);
     renewals_fini(agents);
     SSL_CTX_free(agents->tls);
     free(agents);

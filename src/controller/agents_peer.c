@@ -41,6 +41,7 @@ void peer_enter(struct peer *peer, enum peer_state state)
     set_stranger(peer, state != PEER_ADMITTED);
     if (state == PEER_ADMITTED) {
         evtimer_del(peer->deadline);
+        intake_add(peer);
     } else {
         struct timeval allowed = clock_timeval(time_allowed_ms[state]);
         evtimer_add(peer->deadline, &allowed);
@@ -53,6 +54,7 @@ void peer_free(struct peer *peer)
 {
     HASH_DEL(peer->agents->peers, peer);
     set_stranger(peer, false);
+    intake_remove(peer);
     event_free(peer->deadline);
     channel_free(peer->channel);
     free(peer->address);
@@ -146,7 +148,7 @@ static void serve(struct peer *peer)
     }
 }
 
-static void on_ready(void *context)
+void peer_serve(void *context)
 {
     struct peer *peer = context;
     struct agents *agents = peer->agents;
@@ -172,7 +174,7 @@ void peer_open(struct agents *agents, int fd)
     peer->id = ++agents->last_id;
     peer->agents = agents;
     peer->address = net_peer_host(fd);
-    peer->channel = channel_new(agents->config.loop, fd, tls, on_ready, peer);
+    peer->channel = channel_new(agents->config.loop, fd, tls, peer_serve, peer);
     peer->deadline = evtimer_new(agents->config.loop, on_deadline, peer);
     HASH_ADD(hh, agents->peers, id, sizeof(peer->id), peer);
     peer_enter(peer, PEER_SECURING);

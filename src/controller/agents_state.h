@@ -1,6 +1,7 @@
 /* Shared by the files behind agents.h:
  *   agents_admission.c  which connections to accept, and how fast
  *   agents_peer.c       the life of one connection
+ *   agents_intake.c     when admitted agents are read
  *   agents_join.c       a token for a certificate
  *   agents_renewal.c    the certificates and roots that follow the first
  *   agents_talk.c       the hello and all that follows it
@@ -62,6 +63,11 @@ struct peer {
     UT_hash_handle hh;
 };
 
+struct intake {
+    int epoll_fd;
+    struct event *readable, *rested;
+};
+
 struct agents {
     struct agents_config config;
     SSL_CTX *tls;
@@ -71,6 +77,7 @@ struct agents {
     size_t stranger_count;
     size_t joins; /* With the writer. */
 
+    struct intake intake;
     struct renewals renewals;
 
     int listening_fd;
@@ -91,7 +98,13 @@ void admission_stop(struct agents *agents);
 bool admission_has_time(const struct agents *agents);
 void admission_charge(struct agents *agents, int64_t spent_ms);
 
+int intake_init(struct agents *agents, struct error *err);
+void intake_fini(struct agents *agents);
+void intake_add(struct peer *peer);
+void intake_remove(struct peer *peer); /* Harmless if it was never added. */
+
 void peer_open(struct agents *agents, int fd);
+void peer_serve(void *context); /* The peer has input. This may free it. */
 struct peer *peer_find(const struct agents *agents, uint64_t id); /* Or NULL. */
 void peer_enter(struct peer *peer, enum peer_state state);
 

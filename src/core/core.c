@@ -6,7 +6,8 @@
 
 #define EPOCH_KEY "meta/epoch"
 #define CONTROLLER_KEY "meta/controller"
-#define TIMERS_PER_RUN 2000
+#define TIMERS_PER_RUN 100 /* Most send a probe, and the API waits meanwhile. */
+#define DEADLINE_SLACK_MS_MAX 10
 #define CLOCK_STEP_MS (10 * SECOND_MS)
 #define SUMMARY_MS HOUR_MS
 
@@ -199,7 +200,10 @@ static int64_t attentive_sleep_ms(const struct core *core)
     int64_t next_ms = timers_next_ms(&core->attentive_timers);
     if (core->attention.in_grace)
         next_ms = min_ms(next_ms, core->attention.grace_ends_ms);
-    return min_ms(next_ms - core_attentive_ms(core), core->fleet.shortest_period_ms);
+    /* A large fleet has a deadline in every millisecond, and to wake for each is dear. */
+    int64_t period_ms = core->fleet.shortest_period_ms;
+    int64_t least_ms = min_ms(period_ms / 100, DEADLINE_SLACK_MS_MAX);
+    return min_ms(max_ms(next_ms - core_attentive_ms(core), least_ms), period_ms);
 }
 
 int64_t core_run(struct core *core, struct instant now)

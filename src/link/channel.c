@@ -11,8 +11,6 @@
 #include "sys/clock.h"
 #include "sys/pki.h"
 
-#define RECORDS_PER_TURN_MAX 16 /* So that one talkative peer cannot hold the loop. */
-
 struct channel {
     int fd;
     SSL *tls;
@@ -22,7 +20,7 @@ struct channel {
 
     struct buf input; /* At most one frame. */
     bool delivered;   /* The owner has seen that frame. */
-    unsigned records_read;
+    bool has_read;    /* From the socket, since the owner was last told to wait. */
     int64_t heard_ms;
 
     struct buf output;
@@ -33,7 +31,8 @@ struct channel {
 /* OpenSSL's verdict on a call is only right if nothing older is in its queue or in errno. */
 static void clear_errors(void)
 {
-    ERR_clear_error();
+    if (ERR_peek_error()) /* Far cheaper than clearing an empty queue. */
+        ERR_clear_error();
     errno = 0;
 }
 
@@ -139,12 +138,15 @@ int channel_handshake(struct channel *channel, struct error *err)
     return wait_or_fail(channel, err);
 }
 
+/* A turn takes one bufferful from the socket, and then only what completes its last record. So a
+ * pulse costs one system call, and a talkative peer cannot hold the loop. Nothing whole may be left
+ * in OpenSSL, as the loop sees only what waits in the kernel. */
 static bool read_some(struct channel *channel, int wanted)
 {
-    /* Pause only between records: the loop sees what waits in the kernel, but not in OpenSSL. */
-    if (channel->failure ||
-        (SSL_pending(channel->tls) == 0 && channel->records_read++ >= RECORDS_PER_TURN_MAX))
+    if (channel->failure || (channel->has_read && !SSL_has_pending(channel->tls)))
         return false;
+    SSL_set_read_ahead(channel->tls, !channel->has_read);
+    channel->has_read = true;
 
     char bytes[SSL3_RT_MAX_PLAIN_LENGTH];
     clear_errors();
@@ -174,8 +176,18 @@ int channel_receive(struct channel *channel, size_t bytes_max, struct frame *fra
     channel->delivered = missing == 0;
     if (missing <= 0)
         return missing == 0 ? 1 : -1;
-    channel->records_read = 0;
+    channel->has_read = false;
     return wait_or_fail(channel, err);
+}
+
+int channel_socket(const struct channel *channel)
+{
+    return channel->fd;
+}
+
+void channel_unwatch_input(struct channel *channel)
+{
+    event_del(channel->readable);
 }
 
 X509 *channel_peer_certificate(const struct channel *channel)

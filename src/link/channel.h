@@ -25,6 +25,10 @@ int channel_handshake(struct channel *channel, struct error *err);
 int channel_receive(struct channel *channel, size_t bytes_max, struct frame *frame,
                     struct error *err);
 
+/* For an owner that watches the socket for input itself. `ready` still comes for a failed send. */
+int channel_socket(const struct channel *channel);
+void channel_unwatch_input(struct channel *channel);
+
 X509 *channel_peer_certificate(const struct channel *channel); /* Borrowed, or NULL. */
 int64_t channel_heard_ms(const struct channel *channel);       /* Even part of a frame counts. */
 int channel_datagram_key(const struct channel *channel, struct datagram_key *key,

@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -51,6 +52,14 @@ static struct ends connect_ends(void)
     return ends;
 }
 
+static void close_ends(struct ends ends)
+{
+    close(SSL_get_fd(ends.client));
+    SSL_free(ends.client);
+    channel_free(ends.server);
+    event_base_free(ends.loop);
+}
+
 /* What the channel makes of so many messages, which OpenSSL would read within one call. */
 static int receive_key_updates(int count)
 {
@@ -62,10 +71,7 @@ static int receive_key_updates(int count)
         assert_int_equal(SSL_do_handshake(ends.client), 1);
     }
     int rc = channel_receive(ends.server, FRAME_BYTES_MAX, &frame, &err);
-    close(SSL_get_fd(ends.client));
-    SSL_free(ends.client);
-    channel_free(ends.server);
-    event_base_free(ends.loop);
+    close_ends(ends);
     return rc;
 }
 
@@ -75,10 +81,40 @@ static void a_stream_of_key_updates_ends_the_connection(NO_STATE)
     assert_int_equal(receive_key_updates(TLS_HANDSHAKE_MESSAGES_MAX + 1), -1);
 }
 
+static bool has_input(const struct channel *channel)
+{
+    return poll(&(struct pollfd){.fd = channel_socket(channel), .events = POLLIN}, 1, 0) == 1;
+}
+
+/* The owner is called only while the socket is readable, so no frame may stay behind in OpenSSL. */
+static void a_burst_is_read_whole_over_several_turns(NO_STATE)
+{
+    static const char payload[997];
+    const size_t sent = 60;
+    struct buf bytes = {0};
+    frame_write(&bytes, &(struct frame){FRAME_MESSAGE, payload, sizeof(payload)});
+    struct ends ends = connect_ends();
+    for (size_t i = 0; i < sent; i++)
+        assert_int_equal(SSL_write(ends.client, bytes.data, (int)bytes.length), bytes.length);
+
+    struct error err;
+    struct frame frame;
+    size_t received = 0, turns = 0;
+    for (; turns <= sent && has_input(ends.server); turns++) {
+        while (channel_receive(ends.server, FRAME_BYTES_MAX, &frame, &err) == 1)
+            received++;
+    }
+    assert_int_equal(received, sent);
+    assert_in_range(turns, 2, sent);
+    buf_fini(&bytes);
+    close_ends(ends);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stream_of_key_updates_ends_the_connection),
+        cmocka_unit_test(a_burst_is_read_whole_over_several_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
