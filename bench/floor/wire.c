@@ -28,7 +28,7 @@ SSL_CTX *wire_context_new(const SSL_METHOD *method, const char *identity)
                 SSL_CTX_load_verify_file(context, "ca.pem"),
             "set up TLS");
     /* The system's configuration may prefer P-384, which nearly triples a handshake's cost. */
-    require(SSL_CTX_set1_groups_list(context, "P-256"), "choose the key exchange");
+    require(SSL_CTX_set1_groups_list(context, "X25519"), "choose the key exchange");
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
