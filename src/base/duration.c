@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#define LAST_WALL_MS INT64_C(253402300799999) /* RFC 3339 has no year after 9999. */
+
 static const struct unit {
     const char *name;
     int64_t ms;
@@ -90,7 +92,7 @@ struct phrase time_text(int64_t wall_ms)
 {
     struct phrase phrase;
     struct tm utc = {0};
-    wall_ms = max_ms(wall_ms, 0);
+    wall_ms = min_ms(max_ms(wall_ms, 0), LAST_WALL_MS);
     time_t seconds = (time_t)(wall_ms / SECOND_MS);
     gmtime_r(&seconds, &utc);
     size_t used = strftime(phrase.text, sizeof(phrase.text), "%Y-%m-%dT%H:%M:%S", &utc);
@@ -107,6 +109,6 @@ int time_parse(const char *text, int64_t *wall_ms, struct error *err)
     if (!rest || *rest)
         return error_invalid(err, "\"%.40s\" is not a time such as 2026-01-31T08:00:00Z", text);
     int64_t offset_s = parts.tm_gmtoff; /* timegm() overwrites it. */
-    *wall_ms = (timegm(&parts) - offset_s) * SECOND_MS + fraction_ms;
+    *wall_ms = min_ms((timegm(&parts) - offset_s) * SECOND_MS + fraction_ms, LAST_WALL_MS);
     return 0;
 }

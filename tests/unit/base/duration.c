@@ -37,6 +37,7 @@ static void what_is_written_reads_back(NO_STATE)
         assert_int_equal(wall_ms, ms);
     }
     assert_string_equal(time_text(DAY_MS + 250).text, "1970-01-02T00:00:00.250Z");
+    assert_string_equal(time_text(NEVER).text, "9999-12-31T23:59:59.999Z");
     assert_string_equal(duration_rough(90 * MINUTE_MS + 5 * SECOND_MS).text, "1h30m");
 }
 
