@@ -73,13 +73,14 @@ static void on_end(void *context, const char *name)
     struct reader *reader = context;
     if (--reader->depth == 0)
         return;
-    const char *start = buf_text(&reader->text) + strspn(buf_text(&reader->text), " \t\r\n");
-    size_t length = strlen(start);
-    while (length > 0 && strchr(" \t\r\n", start[length - 1]))
-        length--;
+    size_t length = reader->text.length;
+    const char *start = text_trim(buf_text(&reader->text), &length);
     char text[TEXT_BYTES_MAX];
     text_clean_lines(text, sizeof(text), start, length);
-    take_element(reader, reader->path.data + 1, text);
+    length = strlen(text);
+    start = text_trim(text, &length); /* A dropped character may have hidden white space. */
+    text[(size_t)(start - text) + length] = '\0';
+    take_element(reader, reader->path.data + 1, start);
     buf_truncate(&reader->path, reader->path.length - strlen(name) - 1);
     buf_truncate(&reader->text, 0);
 }
