@@ -15,6 +15,8 @@ file(GLOB folders CONFIGURE_DEPENDS src/*/CMakeLists.txt)
 if(MUSTER_TESTS)
     enable_testing()
     file(GLOB test_folders CONFIGURE_DEPENDS tests/*/CMakeLists.txt)
+else()
+    add_subdirectory(tests/sim EXCLUDE_FROM_ALL) # For scripts/bench.
 endif()
 foreach(list_file IN LISTS folders test_folders)
     get_filename_component(folder ${list_file} DIRECTORY)

@@ -6,7 +6,7 @@
 #include "rules.h"
 #include "world.h"
 
-#define RUNS_PER_TURN_MAX 1000
+#define RUNS_PER_TURN_MAX 1000 /* And one for each machine, as work comes in slices. */
 
 /* Turns are taken on a grid of time. A coarse one keeps the steps of a large fleet few. */
 #define FINE_GRAIN_MS 10
@@ -142,9 +142,10 @@ static void tell_agent(struct world *world, const struct action *action, enum me
         message.number = action->probe.request;
         message.probe.timeout_ms = action->probe.timeout_ms;
         message.probe.known_hash = action->probe.known_hash;
-        witness_probe(world, network_machine(world, action->link)->original, &message);
     }
-    if (type == MESSAGE_FIX)
+    if (type == MESSAGE_PROBE && !world->unchecked)
+        witness_probe(world, network_machine(world, action->link)->original, &message);
+    if (type == MESSAGE_FIX && !world->unchecked)
         rules_check_fix(world, network_machine(world, action->link)->original, message.subject,
                         message.body);
     if (type == MESSAGE_ASK_FIX)
@@ -203,14 +204,15 @@ static int64_t run_core(struct world *world)
 {
     struct core *core = world->controller.core;
     int64_t wake_ms = core_run(core, world_now(world));
-    if (core_is_ready(core)) {
+    bool checked = core_is_ready(core) && !world->unchecked;
+    if (checked) {
         if (!world->controller.ready_ms)
             world->controller.ready_ms = world->now_ms;
         witness_run(world);
     }
     for (struct action action; core_next_action(core, &action); action_fini(&action))
         carry_out(world, &action);
-    if (core_is_ready(core)) {
+    if (checked) {
         witness_deadlines(world);
         if (wake_ms > world->now_ms || world->operator_state.answered)
             rules_check(world, wake_ms > world->now_ms);
@@ -253,7 +255,7 @@ static void take_turn(void *context, struct timer *timer)
     }
     int64_t wake_ms;
     for (size_t runs = 1; (wake_ms = run_core(world)) <= world->now_ms; runs++)
-        REQUIRE(world, runs < RUNS_PER_TURN_MAX, "the core spins");
+        REQUIRE(world, runs < RUNS_PER_TURN_MAX + world->machine_count, "the core spins");
     if (controller->stopping && core_is_stopped(controller->core))
         die(world, "has stopped");
     else

@@ -7,7 +7,7 @@
 #include "story.h"
 #include "sys/options.h"
 
-#define SIZE_MAX_ALLOWED 99998 /* Sites' names have five digits. */
+#define SIZE_MAX_ALLOWED 1000000
 
 static const struct suite {
     const char *name;
@@ -15,7 +15,7 @@ static const struct suite {
 } suites[] = {
     {"audits", audit_stories},     {"health", health_stories}, {"guards", guard_stories},
     {"rollouts", rollout_stories}, {"orders", order_runs},     {"episodes", episode_runs},
-    {"chaos", chaos_runs},
+    {"chaos", chaos_runs},         {"scale", scale_runs},
 };
 
 /* A zero leaves the choice to the scenario. */

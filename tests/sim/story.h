@@ -17,7 +17,7 @@ struct scenario {
 };
 
 extern const struct scenario audit_stories[], health_stories[], guard_stories[], rollout_stories[];
-extern const struct scenario order_runs[], episode_runs[], chaos_runs[];
+extern const struct scenario order_runs[], episode_runs[], chaos_runs[], scale_runs[];
 
 #define CUT ((struct weather){.cut = true})
 #define FAIR ((struct weather){0})

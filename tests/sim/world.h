@@ -19,6 +19,7 @@ struct run {
 
 struct world {
     struct run run;
+    bool unchecked; /* No rule is checked that needs a witness or a recount. */
     struct rng rng;
     int64_t now_ms;
     struct timers events; /* Each fires with the world as its context. */
