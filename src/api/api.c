@@ -127,6 +127,8 @@ struct api *api_new(const struct api_config *config)
 {
     struct api *api = NEW(struct api);
     api->config = *config;
+    api->slice_due = evtimer_new(config->loop, request_resume_next, api);
+    list_init(&api->unfinished);
     list_init(&api->followers);
     return api;
 }
@@ -208,6 +210,7 @@ void api_free(struct api *api)
             http_server_free(door->servers[i]);
         free(door->servers);
     }
+    event_free(api->slice_due);
     json_decref(api->patches.released);
     dashboard_fini(&api->dashboard);
     free(api);

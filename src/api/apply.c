@@ -1,5 +1,6 @@
 #include "api/request.h"
 #include "core/plan.h"
+#include "core/reach.h"
 #include "sys/file_store.h"
 
 static int claim_sources(struct file_store *files, const struct entry *check, struct error *err)
@@ -35,15 +36,36 @@ static int read_file(struct request *request, struct error *err)
     return 0;
 }
 
+static int plan_file(struct request *request, const struct core *core, struct change *change,
+                     struct error *err)
+{
+    return plan_apply(core, request->file, json_get_flag(request->query, "prune"), change,
+                      &request->report, err);
+}
+
+static void free_reach(void *reach)
+{
+    reach_free(reach);
+}
+
 /* A dry run queues too, so that it never sees another change half applied. */
 static int plan(struct request *request, const struct core *core, struct change *change,
                 struct error *err)
 {
-    bool prune = json_get_flag(request->query, "prune");
     if (!json_get_flag(request->query, "dry_run"))
-        return plan_apply(core, request->file, prune, change, &request->report, err);
-    request->report = plan_preview(core, request->file, prune, change->now, err);
-    return request->report ? 0 : -1;
+        return plan_file(request, core, change, err);
+    if (!request->progress) {
+        struct change discarded = {.now = change->now};
+        if (plan_file(request, core, &discarded, err) == 0)
+            request_keep(request, reach_new(&core->fleet, &discarded.batch), free_reach);
+        change_fini(&discarded);
+        return request->progress ? PLAN_UNFINISHED : -1;
+    }
+    json_t *reach = reach_advance(request->progress, change->now);
+    if (!reach)
+        return PLAN_UNFINISHED;
+    json_put(request->report, "reach", reach);
+    return 0;
 }
 
 static const struct field query[] = {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "api/input.h"
-#include "api/request.h"
+#include "api/slice.h"
 #include "api/view.h"
 #include "sys/clock.h"
 
@@ -14,7 +14,7 @@
 struct survey {
     struct core *core;
     const struct selector *selector;
-    struct index checks; /* Empty for all. */
+    json_t *checks; /* Their names, as keys; empty for all. */
     void (*visit)(struct survey *survey, struct audit *audit);
 
     struct instant now;
@@ -24,32 +24,52 @@ struct survey {
     json_t *awaited;
 };
 
+static void survey_free(void *context)
+{
+    struct survey *survey = context;
+    json_decref(survey->checks);
+    json_decref(survey->awaited);
+    free(survey);
+}
+
+static struct survey *survey_begin(struct request *request,
+                                   void (*visit)(struct survey *survey, struct audit *audit))
+{
+    struct survey *survey = NEW(struct survey);
+    *survey = (struct survey){.core = request->core,
+                              .selector = request->selector,
+                              .checks = json_object(),
+                              .visit = visit,
+                              .ticket = request->core->last_request,
+                              .awaited = json_array()};
+    return request_keep(request, survey, survey_free);
+}
+
 static int survey_add_check(struct survey *survey, const char *name, struct error *err)
 {
-    struct check *check = fleet_check(&survey->core->fleet, name, err);
-    if (check && !index_find(&survey->checks, name))
-        index_add(&survey->checks, check);
-    return check ? 0 : -1;
+    if (!fleet_check(&survey->core->fleet, name, err))
+        return -1;
+    json_put_flag(survey->checks, name, true);
+    return 0;
 }
 
 static void survey_audits(struct survey *survey, const struct index *audits)
 {
     INDEX_FOREACH(struct audit, audit, audits) {
-        if (survey->checks.count == 0 || index_find(&survey->checks, audit->name))
+        if (json_object_size(survey->checks) == 0 || json_object_get(survey->checks, audit->name))
             survey->visit(survey, audit);
     }
 }
 
-static void survey_fleet(struct survey *survey)
+static void survey_subcloud(void *context, struct subcloud *subcloud)
 {
-    INDEX_FOREACH(struct subcloud, subcloud, &survey->core->fleet.subclouds) {
-        struct target itself = fleet_target(subcloud, NULL);
-        if (subcloud->audits.count > 0 && selector_matches(survey->selector, &itself))
-            survey_audits(survey, &subcloud->audits);
-        INDEX_FOREACH(struct host, host, &subcloud->hosts) {
-            if (host_is_selected(host, survey->selector))
-                survey_audits(survey, &host->audits);
-        }
+    struct survey *survey = context;
+    struct target itself = fleet_target(subcloud, NULL);
+    if (subcloud->audits.count > 0 && selector_matches(survey->selector, &itself))
+        survey_audits(survey, &subcloud->audits);
+    INDEX_FOREACH(struct host, host, &subcloud->hosts) {
+        if (host_is_selected(host, survey->selector))
+            survey_audits(survey, &host->audits);
     }
 }
 
@@ -65,16 +85,31 @@ static void request_audit(struct survey *survey, struct audit *audit)
         survey->ticket = ticket;
 }
 
-static int request_all(struct survey *survey, json_t *checks, struct buf *out, struct error *err)
+static int begin_requests(struct request *request, struct error *err)
 {
+    if (selector_parse(json_get_text(request->body, "select"), &request->selector, err) < 0)
+        return error_within(err, "select");
+    struct survey *survey = survey_begin(request, request_audit);
+    json_t *checks = json_object_get(request->body, "checks");
     for (size_t i = 0; i < json_array_size(checks); i++) {
         if (survey_add_check(survey, json_string_value(json_array_get(checks, i)), err) < 0)
             return -1;
     }
-    survey_fleet(survey);
+    return 0;
+}
+
+static int start(struct request *request, struct buf *out, struct error *err)
+{
+    if (!request->progress && begin_requests(request, err) < 0)
+        return -1;
+    struct survey *survey = request->progress;
+    survey->now = clock_now();
+    if (!slice_walk_fleet(request, survey_subcloud, survey))
+        return ANSWER_UNFINISHED;
     if (survey->waiting + survey->unreachable == 0)
         return error_as(err, ERROR_NOT_FOUND, "nothing to audit: %s to %s",
-                        survey->checks.count ? "none of these checks applies" : "no check applies",
+                        json_object_size(survey->checks) ? "none of these checks applies"
+                                                         : "no check applies",
                         survey->selector ? "what the selector matches" : "any host or subcloud");
 
     json_t *reply = json_object();
@@ -83,22 +118,6 @@ static int request_all(struct survey *survey, json_t *checks, struct buf *out, s
     json_put_int(reply, "requested", (int64_t)survey->waiting);
     json_put_int(reply, "unreachable", (int64_t)survey->unreachable);
     return answer_with(out, reply);
-}
-
-static int start(struct request *request, struct buf *out, struct error *err)
-{
-    if (selector_parse(json_get_text(request->body, "select"), &request->selector, err) < 0)
-        return error_within(err, "select");
-    struct survey survey = {
-        .core = request->core,
-        .selector = request->selector,
-        .visit = request_audit,
-        .now = clock_now(),
-        .ticket = request->core->last_request,
-    };
-    int rc = request_all(&survey, json_object_get(request->body, "checks"), out, err);
-    index_fini(&survey.checks);
-    return rc;
 }
 
 static int read_ticket(struct survey *survey, char *text, struct error *err)
@@ -148,31 +167,24 @@ static void count_audit(struct survey *survey, struct audit *audit)
         survey->unreachable++;
 }
 
-static json_t *view_progress(struct survey *survey)
+static int show_progress(struct request *request, struct buf *out, struct error *err)
 {
+    struct survey *survey = request->progress;
+    if (!survey) {
+        survey = survey_begin(request, count_audit);
+        if (read_ticket(survey, request->names[0], err) < 0 ||
+            read_check_names(survey, json_get_text(request->query, "check"), err) < 0)
+            return -1;
+    }
+    if (!slice_walk_fleet(request, survey_subcloud, survey))
+        return ANSWER_UNFINISHED;
+
     static const char *const names[] = {"waiting", "answered", "unreachable", NULL};
-    survey->awaited = json_array();
-    survey_fleet(survey);
     json_t *view =
         view_counts(names, (size_t[]){survey->waiting, survey->answered, survey->unreachable});
     json_put(view, "sync", view_counts(status_names, survey->statuses));
-    json_put(view, "waiting_for", survey->awaited);
-    return view;
-}
-
-static int show_progress(struct request *request, struct buf *out, struct error *err)
-{
-    struct survey survey = {
-        .core = request->core,
-        .selector = request->selector,
-        .visit = count_audit,
-    };
-    int rc = -1;
-    if (read_ticket(&survey, request->names[0], err) == 0 &&
-        read_check_names(&survey, json_get_text(request->query, "check"), err) == 0)
-        rc = answer_with(out, view_progress(&survey));
-    index_fini(&survey.checks);
-    return rc;
+    json_put(view, "waiting_for", json_incref(survey->awaited));
+    return answer_with(out, view);
 }
 
 static const struct field start_keys[] = {

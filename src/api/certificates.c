@@ -29,7 +29,7 @@ struct rows {
 static enum expiry expiry_of(const struct audit *audit, struct instant now)
 {
     struct verdict verdict;
-    binding_judge(audit->binding, audit->facts.value, now.wall_ms, &verdict);
+    binding_judge(audit->binding, &audit->facts, now.wall_ms, &verdict);
     return verdict.expiry;
 }
 

@@ -2,9 +2,11 @@
 #include "api/events.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "api/input.h"
 #include "api/page.h"
+#include "api/slice.h"
 
 struct event_filter event_filter_of(const struct request *request)
 {
@@ -31,6 +33,11 @@ int event_read_seq(const char *what, const char *text, uint64_t *seq, struct err
     return 0;
 }
 
+static char *cursor_of(const struct happening *event)
+{
+    return xasprintf("%" PRIu64, event->seq);
+}
+
 static int list(struct request *request, struct buf *out, struct error *err)
 {
     const struct journal *journal = &request->core->journal;
@@ -42,17 +49,25 @@ static int list(struct request *request, struct buf *out, struct error *err)
         return -1;
 
     struct event_filter filter = event_filter_of(request);
-    struct page page;
-    page_begin(&page, request, out);
-    size_t first = journal_after(journal, after);
-    for (size_t i = 0; first + i < journal->count; i++) {
-        const struct happening *event =
-            journal_at(journal, newest_first ? journal->count - 1 - i : first + i);
+    struct page *page = page_resume(request, out);
+    size_t first = journal_after(journal, after), end = journal->count;
+    if (page->paused_at && newest_first)
+        end = journal_after(journal, strtoull(page->paused_at, NULL, 10) - 1);
+    else if (page->paused_at)
+        first = journal_after(journal, strtoull(page->paused_at, NULL, 10));
+
+    while (first < end) {
+        const struct happening *event = journal_at(journal, newest_first ? --end : first++);
         if (event_filter_allows(&filter, event) &&
-            page_offer(&page, newest_first ? event->seq < last : event->seq > last))
-            page_add(&page, happening_json(event), xasprintf("%" PRIu64, event->seq));
+            page_offer(page, newest_first ? event->seq < last : event->seq > last))
+            page_add(page, happening_json(event), cursor_of(event));
+        if (slice_is_over(request)) {
+            free(page->paused_at);
+            page->paused_at = cursor_of(event);
+            return ANSWER_UNFINISHED;
+        }
     }
-    return page_end(&page);
+    return page_end(page);
 }
 
 static const char *const orders[] = {"asc", "desc", NULL};

@@ -127,8 +127,7 @@ int events_stream(struct request *request, struct error *err)
     evtimer_add(follower->keepalive, &period);
     list_append(&api->followers, &follower->link);
     api->follower_count++;
-    request->stream = follower;
-    request->stream_free = follower_free;
+    request_keep(request, follower, follower_free);
     http_reply_stream(request->exchange, "text/event-stream", next_part, follower);
     return 0;
 }

@@ -1,23 +1,25 @@
 #include "api/input.h"
 #include "api/page.h"
+#include "api/slice.h"
 #include "api/view.h"
 #include "core/plan.h"
 
 struct host_list {
-    struct page page;
+    struct page *page;
     const struct request *request;
     int availability, locked;
 };
 
-static void list_hosts_of(struct host_list *list, const struct subcloud *subcloud)
+static void list_hosts_of(void *context, struct subcloud *subcloud)
 {
+    const struct host_list *list = context;
     INDEX_FOREACH(struct host, host, &subcloud->hosts) {
         if (!input_allows(list->availability, host->health.availability) ||
             !input_allows(list->locked, host->spec.locked) ||
             !host_is_selected(host, list->request->selector))
             continue;
-        if (page_offer(&list->page, page_host_is_after(&list->page, subcloud->name, host->name)))
-            page_add(&list->page, view_host(list->request->core, host),
+        if (page_offer(list->page, page_host_is_after(list->page, subcloud->name, host->name)))
+            page_add(list->page, view_host(list->request->core, host),
                      xasprintf("%s/%s", subcloud->name, host->name));
     }
 }
@@ -34,23 +36,21 @@ static int list_hosts(struct request *request, struct buf *out, struct error *er
 {
     const struct fleet *fleet = &request->core->fleet;
     const char *name = json_get_text(request->query, "subcloud");
-    const struct subcloud *only = name ? fleet_subcloud(fleet, name, err) : NULL;
+    struct subcloud *only = name ? fleet_subcloud(fleet, name, err) : NULL;
     if (name && !only)
         return -1;
 
     struct host_list list = {
+        .page = page_resume(request, out),
         .request = request,
         .availability = input_choice(request->query, "availability", availability_names),
         .locked = input_choice(request->query, "admin", locked_names),
     };
-    page_begin(&list.page, request, out);
-    if (only) {
+    if (only)
         list_hosts_of(&list, only);
-    } else {
-        INDEX_FOREACH(struct subcloud, subcloud, &fleet->subclouds)
-            list_hosts_of(&list, subcloud);
-    }
-    return page_end(&list.page);
+    else if (!slice_walk_fleet(request, list_hosts_of, &list))
+        return ANSWER_UNFINISHED;
+    return page_end(list.page);
 }
 
 static int show(struct request *request, struct buf *out, struct error *err)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/request.h"
+#include "api/slice.h"
 #include "api/view.h"
 #include "sys/clock.h"
 
@@ -81,7 +81,7 @@ static json_t *find_cause(struct causes *causes, const struct audit *audit)
 }
 
 /* An audit that is merely under way is no cause of trouble, and an offline site has its alarm. */
-static void count_causes(struct causes *causes, const struct subcloud *subcloud)
+static void count_causes(void *causes, struct subcloud *subcloud)
 {
     if (subcloud->sync == STATUS_IN_SYNC || !subcloud->health.online)
         return;
@@ -106,25 +106,36 @@ static int commonest_first(const void *a, const void *b)
     return strcmp(json_get_text(first, "reason"), json_get_text(second, "reason"));
 }
 
+static void free_causes(void *context)
+{
+    struct causes *causes = context;
+    json_decref(causes->by_likeness);
+    json_decref(causes->by_reason);
+    free(causes);
+}
+
 static int list_causes(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct causes causes = {json_object(), json_object(), clock_now()};
-    INDEX_FOREACH(const struct subcloud, subcloud, &request->core->fleet.subclouds)
-        count_causes(&causes, subcloud);
+    struct causes *causes = request->progress;
+    if (!causes) {
+        causes = request_keep(request, NEW(struct causes), free_causes);
+        *causes = (struct causes){.by_likeness = json_object(), .by_reason = json_object()};
+    }
+    causes->now = clock_now();
+    if (!slice_walk_fleet(request, count_causes, causes))
+        return ANSWER_UNFINISHED;
 
     size_t total = 0;
-    json_t **sorted = xcalloc(json_object_size(causes.by_reason), sizeof(json_t *)), *cause;
+    json_t **sorted = xcalloc(json_object_size(causes->by_reason), sizeof(json_t *)), *cause;
     const char *key;
-    json_object_foreach(causes.by_reason, key, cause)
+    json_object_foreach(causes->by_reason, key, cause)
         sorted[total++] = cause;
     qsort(sorted, total, sizeof(json_t *), commonest_first);
     json_t *items = json_array();
     for (size_t i = 0; i < total && i < CAUSES_SHOWN_MAX; i++)
         json_array_append(items, sorted[i]);
     free(sorted);
-    json_decref(causes.by_likeness);
-    json_decref(causes.by_reason);
     return answer_with(out,
                        json_pack("{so sI sn}", "items", items, "total", (json_int_t)total, "next"));
 }

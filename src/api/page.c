@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/slice.h"
+
 #define PAGE_ITEMS_DEFAULT 100
 #define PAGE_ITEMS_MAX 1000
 #define PAGE_BYTES_ENOUGH ((size_t)2 << 20) /* Bounds the time that a page holds up the loop. */
@@ -53,21 +55,40 @@ int page_end(struct page *page)
     json_write(page->out, next);
     buf_add_text(page->out, "}\n");
     json_decref(next);
-    free(page->last);
+    xstrset(&page->last, NULL);
     return 0;
 }
 
-int page_list(const struct request *request, const struct listing *listing, struct buf *out)
+static void free_page(void *context)
 {
-    struct page page;
-    page_begin(&page, request, out);
-    size_t first = index_after(listing->index, page.cursor);
-    for (size_t i = 0; i < listing->index->count; i++) {
-        const void *item = index_at(listing->index, i);
-        if (listing->matches && !listing->matches(item, listing->filter))
-            continue;
-        if (page_offer(&page, i >= first))
-            page_add(&page, listing->view(item, request), xstrdup(*(char *const *)item));
+    struct page *page = context;
+    free(page->last);
+    free(page->paused_at);
+    free(page);
+}
+
+struct page *page_resume(struct request *request, struct buf *out)
+{
+    if (!request->progress)
+        page_begin(request_keep(request, NEW(struct page), free_page), request, out);
+    return request->progress;
+}
+
+int page_list(struct request *request, const struct listing *listing, struct buf *out)
+{
+    const struct index *index = listing->index;
+    struct page *page = page_resume(request, out);
+    size_t first = index_after(index, page->cursor);
+    for (size_t i = page->paused_at ? index_after(index, page->paused_at) : 0; i < index->count;
+         i++) {
+        char *const *item = index_at(index, i); /* It starts with its name. */
+        if ((!listing->matches || listing->matches(item, listing->filter)) &&
+            page_offer(page, i >= first))
+            page_add(page, listing->view(item, request), xstrdup(*item));
+        if (slice_is_over(request)) {
+            xstrset(&page->paused_at, *item);
+            return ANSWER_UNFINISHED;
+        }
     }
-    return page_end(&page);
+    return page_end(page);
 }

@@ -12,6 +12,7 @@ struct page {
     size_t limit, count, total;
     char *last;
     bool more;
+    char *paused_at; /* The cursor of the last item that an earlier slice looked at, or NULL. */
 };
 
 void page_begin(struct page *page, const struct request *request, struct buf *out);
@@ -27,7 +28,11 @@ void page_add(struct page *page, json_t *item, char *cursor);
 
 int page_end(struct page *page);
 
-/* A list of the objects in one index. */
+/* Instead of page_begin(), for a list that is gone through in slices (see slice.h): the request's
+ * page, which is begun in the first. */
+struct page *page_resume(struct request *request, struct buf *out);
+
+/* A list of the objects in one index. It is answered in slices. */
 struct listing {
     const struct index *index;
     bool (*matches)(const void *item, const void *filter); /* NULL: all do. */
@@ -35,5 +40,5 @@ struct listing {
     json_t *(*view)(const void *item, const struct request *request);
 };
 
-int page_list(const struct request *request, const struct listing *listing, struct buf *out);
+int page_list(struct request *request, const struct listing *listing, struct buf *out);
 #endif

@@ -5,6 +5,7 @@
 
 #include "api/input.h"
 #include "core/fleet_file.h"
+#include "sys/clock.h"
 
 #define TINY_BODY_BYTES_MAX ((size_t)16 << 10)
 #define SMALL_BODY_BYTES_MAX ((size_t)512 << 10)
@@ -40,6 +41,8 @@ static void free_rest(struct job *job)
     json_decref(request->query);
     json_decref(request->report);
     selector_free(request->selector);
+    buf_fini(&request->slice.out);
+    free(request->slice.last_subcloud);
     free(request->part);
     free(request->secret);
     free(request->user);
@@ -50,6 +53,8 @@ static void release(struct request *request)
 {
     if (--request->references > 0)
         return;
+    if (request->progress)
+        request->progress_free(request->progress);
     request->job = (struct job){.work = free_documents, .done = free_rest};
     /* Once the API is stopping, the pool may be gone. */
     if (request->large_bytes > 0 && !request->api->stopping) {
@@ -71,14 +76,42 @@ static void answer(struct request *request)
     if (!request->exchange)
         return;
     const struct route *route = request->route;
-    struct buf out = {0};
+    struct buf *out = &request->slice.out;
     struct error err;
-    if ((route->stream ? route->stream(request, &err) : route->answer(request, &out, &err)) < 0)
+    request->slice.began_ms = clock_mono_ms();
+    int rc = route->stream ? route->stream(request, &err) : route->answer(request, out, &err);
+    if (rc == ANSWER_UNFINISHED) {
+        list_append(&request->api->unfinished, &request->slice.link);
+        evtimer_add(request->api->slice_due, &(struct timeval){0});
+    } else if (rc < 0) {
         fail(request, &err);
-    else if (!route->stream)
+    } else if (!route->stream) {
         http_reply(request->exchange, route->status ? route->status : 200,
-                   route->content_type ? route->content_type : "application/json", &out);
-    buf_fini(&out);
+                   route->content_type ? route->content_type : "application/json", out);
+    }
+}
+
+void request_resume_next(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct api *api = context;
+    struct list *link = list_pop(&api->unfinished);
+    if (!link)
+        return;
+    if (!list_is_empty(&api->unfinished))
+        evtimer_add(api->slice_due, &(struct timeval){0});
+    struct request *request = CONTAINER_OF(link, struct request, slice.link);
+    struct error err;
+    if (api_check_ready(api, &err) < 0) /* The core may be freed before the API is. */
+        fail(request, &err);
+    else
+        answer(request);
+}
+
+void *request_keep(struct request *request, void *progress, void (*progress_free)(void *progress))
+{
+    request->progress_free = progress_free;
+    return request->progress = progress;
 }
 
 static int plan(struct write *write, const struct core *core, struct change *change,
@@ -196,8 +229,7 @@ static void on_complete(void *context)
 static void on_ended(void *context)
 {
     struct request *request = context;
-    if (request->stream)
-        request->stream_free(request->stream);
+    list_remove(&request->slice.link);
     request->exchange = NULL;
     release(request);
 }

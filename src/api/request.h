@@ -21,7 +21,9 @@ struct door {
 struct api {
     struct api_config config;
     struct door *doors;
-    size_t large_bytes;    /* Set aside for the large bodies in progress. */
+    size_t large_bytes;     /* Set aside for the large bodies in progress. */
+    struct list unfinished; /* Requests that wait for the next slice of their answer. */
+    struct event *slice_due;
     struct list followers; /* Of the event stream. */
     size_t follower_count;
     uint64_t noticed_seq;
@@ -54,11 +56,17 @@ struct request {
     json_t *report;
     char *secret;
 
-    /* What a stream step keeps, and the function that frees it when the exchange ends. */
-    void *stream;
-    void (*stream_free)(void *stream);
+    void *progress; /* See request_keep(). */
 
-    /* For request.c alone. */
+    /* For request.c and slice.c alone. */
+    void (*progress_free)(void *progress);
+    struct {
+        struct list link; /* In api.unfinished. */
+        struct buf out;
+        int64_t began_ms;
+        size_t items;
+        char *last_subcloud;
+    } slice;
     size_t references;
     size_t large_bytes;
     struct buf text;
@@ -85,6 +93,13 @@ enum role user_role(const struct entry *user);
 /* Take an authorized exchange through its route's steps. */
 void request_start(struct api *api, struct http_exchange *exchange, const struct route *route,
                    const struct entry *user);
+
+/* For a step that goes on over several turns, such as a stream: keep `progress` as
+ * request->progress until the request ends. Returns it. */
+void *request_keep(struct request *request, void *progress, void (*progress_free)(void *progress));
+
+/* Give one unfinished answer its next slice. It is api.slice_due's callback. */
+void request_resume_next(evutil_socket_t fd, short what, void *context);
 
 /* For the end of an answer step: write `value`, drop the reference to it and return 0. */
 int answer_with(struct buf *out, json_t *value);

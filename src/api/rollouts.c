@@ -1,5 +1,4 @@
 /* Starting, following and steering rollouts. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "api/input.h"
@@ -77,19 +76,27 @@ static int list_steps(struct request *request, struct buf *out, struct error *er
     return page_end(&page);
 }
 
+static void free_draft(void *draft)
+{
+    rollout_draft_free(draft);
+}
+
 static int plan_start(struct request *request, const struct core *core, struct change *change,
                       struct error *err)
 {
+    struct rollout_draft *draft = request->progress;
+    if (!draft)
+        draft = request_keep(request, rollout_draft_new(core, request->body, NULL, NULL, err),
+                             free_draft);
+    int rc = draft ? rollout_draft_advance(core, draft, err) : -1;
+    if (rc != 0)
+        return rc;
     if (json_get_flag(request->query, "dry_run")) {
-        request->report = plan_rollout_preview(core, request->body, err);
-        return request->report ? 0 : -1;
+        request->report = rollout_preview(core, draft->rollout);
+        return 0;
     }
-    char *id;
-    if (plan_rollout_start(core, request->body, request->user, change, &id, err) < 0)
-        return -1;
-    request->report = json_pack("{ss}", "id", id);
-    free(id);
-    return 0;
+    request->report = json_pack("{ss}", "id", rollout_id(draft->rollout));
+    return rollout_plan_start(core, draft->rollout, request->user, change, err);
 }
 
 static int answer_start(struct request *request, struct buf *out, struct error *err)

@@ -4,6 +4,7 @@
 #include "core/core.h"
 
 #define PATH_NAMES_MAX 2
+#define ANSWER_UNFINISHED 1 /* See slice.h. */
 
 struct request;
 

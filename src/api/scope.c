@@ -1,6 +1,5 @@
 #include "api/scope.h"
 
-#include <stdio.h>
 #include <string.h>
 
 /* Names may hold dots but no '=', so one ends at the last dot before the next '='. */
@@ -14,7 +13,9 @@ static const char *take_name(const char *text, const char *key, char name[NAME_L
     const char *dot = text[length] ? memrchr(text, '.', length) : NULL;
     if (dot)
         length = (size_t)(dot - text);
-    snprintf(name, NAME_LENGTH_MAX + 1, "%.*s", (int)length, text);
+    size_t kept = length < NAME_LENGTH_MAX ? length : NAME_LENGTH_MAX;
+    memcpy(name, text, kept);
+    name[kept] = '\0';
     return text + length;
 }
 

@@ -58,7 +58,7 @@ static struct index gather(const struct request *request, enum section section)
     return found;
 }
 
-static int list_section(const struct request *request, enum section section, struct listing listing,
+static int list_section(struct request *request, enum section section, struct listing listing,
                         struct buf *out)
 {
     const struct fleet *fleet = &request->core->fleet;

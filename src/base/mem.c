@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SHORT_TEXT_BYTES 512
+
 static void *or_abort(void *memory)
 {
     if (!memory) {
@@ -33,9 +35,16 @@ char *xstrndup(const char *text, size_t length)
     return or_abort(strndup(text, length));
 }
 
+/* Most texts are short, and vasprintf() costs about twice as much as this. */
 char *xvasprintf(const char *format, va_list args)
 {
-    char *text;
+    char attempt[SHORT_TEXT_BYTES], *text;
+    va_list copy;
+    va_copy(copy, args);
+    int length = vsnprintf(attempt, sizeof(attempt), format, copy);
+    va_end(copy);
+    if (length >= 0 && length < SHORT_TEXT_BYTES)
+        return memcpy(xmalloc((size_t)length + 1), attempt, (size_t)length + 1);
     return or_abort(vasprintf(&text, format, args) < 0 ? NULL : text);
 }
 

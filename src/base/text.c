@@ -109,8 +109,12 @@ static size_t mark_cut(char *out, size_t used, size_t size)
 static void clean(char *out, size_t size, const char *text, size_t length, const char *newline)
 {
     assert(size >= 4);
-    size_t used = 0;
-    for (size_t at = 0; at < length;) {
+    size_t used = 0; /* Most text is plain ASCII to its end. */
+    while (used < length && used + 1 < size && text[used] >= ' ' && text[used] <= '~')
+        used++;
+    if (used > 0)
+        memcpy(out, text, used);
+    for (size_t at = used; at < length;) {
         uint32_t code;
         const char *piece = text + at;
         size_t width = decode(piece, length - at, &code);

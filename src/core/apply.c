@@ -10,7 +10,6 @@
 #include "core/verdicts.h"
 
 #define KEY_PARTS_MAX 6
-#define SWEEP_VISITS_PER_RUN 4000
 
 /* A record, with its key split at each '/'. */
 struct parsed {
@@ -298,7 +297,7 @@ bool apply_sweep(struct core *core)
     if (list_is_empty(&sweep->checks) && list_is_empty(&sweep->groups))
         return true;
     for (size_t work = 0; sweep->next_subcloud < subclouds->count;) {
-        if (work >= SWEEP_VISITS_PER_RUN)
+        if (work >= APPLY_VISITS_PER_RUN)
             return false;
         work += visit(core, index_at(subclouds, sweep->next_subcloud++));
     }

@@ -4,6 +4,8 @@
 #define CORE_APPLY_H
 #include "core/fleet.h"
 
+#define APPLY_VISITS_PER_RUN 2000 /* Each holds one check against one target. */
+
 /* Changed checks and groups, which every subcloud must follow, a slice of subclouds at a time. A
  * deleted one stays in memory until then. */
 struct sweep {

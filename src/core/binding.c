@@ -2,8 +2,18 @@
 
 #include <stdlib.h>
 
+#include "core/audit.h"
 #include "core/catalogue.h"
 #include "core/expand.h"
+
+#define PRECEDENTS 8
+
+/* A recent verdict, in the slot that the hash of its facts picks. No hash is 0. */
+struct precedent {
+    uint64_t facts_hash;
+    int64_t wall_ms;
+    struct verdict verdict;
+};
 
 bool binding_varies(const struct check_spec *check)
 {
@@ -68,6 +78,8 @@ struct binding *binding_new(const struct check_spec *check, const struct target 
     binding->input = input_of(check->kind, spec);
     binding->spec_hash = hash_with_kind(check->kind, spec);
     binding->input_hash = hash_with_kind(check->kind, binding->input);
+    if (!target)
+        binding->precedents = xcalloc(PRECEDENTS, sizeof(struct precedent));
     return binding;
 }
 
@@ -83,12 +95,13 @@ void binding_drop(struct binding *binding)
         return;
     json_decref(binding->spec);
     json_decref(binding->input);
+    free(binding->precedents);
     free(binding->error);
     free(binding);
 }
 
-void binding_judge(const struct binding *binding, json_t *facts, int64_t wall_ms,
-                   struct verdict *verdict)
+static void judge(const struct binding *binding, json_t *facts, int64_t wall_ms,
+                  struct verdict *verdict)
 {
     verdict->status = STATUS_UNKNOWN;
     verdict->reason[0] = verdict->expected[0] = verdict->seen[0] = '\0';
@@ -98,4 +111,20 @@ void binding_judge(const struct binding *binding, json_t *facts, int64_t wall_ms
     verdict->expires_wall_ms = 0;
     verdict->certificate[0] = '\0';
     binding->kind->judge(binding->spec, facts, wall_ms, verdict);
+}
+
+void binding_judge(const struct binding *binding, const struct facts *facts, int64_t wall_ms,
+                   struct verdict *verdict)
+{
+    if (!binding->precedents) {
+        judge(binding, facts->value, wall_ms, verdict);
+        return;
+    }
+    struct precedent *precedent = &binding->precedents[facts->hash % PRECEDENTS];
+    if (precedent->facts_hash != facts->hash || precedent->wall_ms != wall_ms) {
+        precedent->facts_hash = facts->hash;
+        precedent->wall_ms = wall_ms;
+        judge(binding, facts->value, wall_ms, &precedent->verdict);
+    }
+    *verdict = precedent->verdict;
 }

@@ -3,7 +3,9 @@
 #define CORE_BINDING_H
 #include "core/spec.h"
 
-/* Never changed once made, and shared by counting references. */
+struct facts;
+
+/* Shared by counting references. Nothing that its users can see changes once it is made. */
 struct binding {
     size_t references;
     const struct check_kind *kind;
@@ -12,6 +14,7 @@ struct binding {
     json_t *input;
     uint64_t spec_hash; /* Both hashes cover the kind. */
     uint64_t input_hash;
+    struct precedent *precedents; /* If it serves every target; see binding_judge(). */
 };
 
 /* `target` may be NULL if binding_varies() is false. */
@@ -22,6 +25,8 @@ void binding_drop(struct binding *binding); /* Accepts NULL. */
 /* Whether the spec has variables, so that each target needs a binding of its own. */
 bool binding_varies(const struct check_spec *check);
 
-void binding_judge(const struct binding *binding, json_t *facts, int64_t wall_ms,
+/* A judge is pure and a fleet has few different facts, so a binding that serves every target judges
+ * the same ones once at any one time. */
+void binding_judge(const struct binding *binding, const struct facts *facts, int64_t wall_ms,
                    struct verdict *verdict);
 #endif

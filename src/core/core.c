@@ -214,9 +214,9 @@ int64_t core_run(struct core *core, struct instant now)
 
     writer_apply(core);
     bool settled = !running || assess(core);
-    /* A sweep comes first: somebody is waiting for its answer, and the audits that it asks for
-     * would only slow it. */
-    if (!stopping && core->writer.state != WRITER_APPLYING)
+    /* A committed change comes first: somebody is waiting for its answer, and the audits that it
+     * asks for would only slow it. */
+    if (!stopping && core->writer.state != WRITER_APPLYING && core->writer.state != WRITER_SETTLING)
         timers_fire(&core->timers, now_ms, TIMERS_PER_RUN, core);
     if (running)
         journal_expire(core);

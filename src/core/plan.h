@@ -18,14 +18,6 @@
 int plan_apply(const struct core *core, const struct fleet_file *file, bool prune,
                struct change *change, json_t **report, struct error *err);
 
-/* The same report with nothing changed, and with what stored facts say of the effect:
- *   "reach": [{"check", "subclouds": it would apply to,
- *              "out_of_sync": would go out of sync, "in_sync": are out of sync and would match,
- *              "unknown": have no facts to tell, "dropped": it would no longer apply to}]
- * for each check that the file would affect. */
-json_t *plan_preview(const struct core *core, const struct fleet_file *file, bool prune,
-                     struct instant now, struct error *err);
-
 /* `written` has a subcloud's keys from the fleet file. */
 int plan_subcloud_add(const struct core *core, const char *name, json_t *written,
                       struct change *change, struct error *err);

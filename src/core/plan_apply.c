@@ -1,7 +1,6 @@
 /* Applying a fleet file. */
 #include "core/core.h"
 #include "core/plan.h"
-#include "core/reach.h"
 #include "core/report.h"
 
 #define NAMED_IN_EVENT_MAX 5
@@ -188,15 +187,4 @@ int plan_apply(const struct core *core, const struct fleet_file *file, bool prun
     describe(&p, change);
     *report = report_finish(&p.report);
     return 0;
-}
-
-json_t *plan_preview(const struct core *core, const struct fleet_file *file, bool prune,
-                     struct instant now, struct error *err)
-{
-    json_t *report = NULL;
-    struct change change = {.now = now};
-    if (plan_apply(core, file, prune, &change, &report, err) == 0)
-        json_put(report, "reach", reach_of(&core->fleet, &change.batch, now));
-    change_fini(&change);
-    return report;
 }

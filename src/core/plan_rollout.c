@@ -86,57 +86,49 @@ static int check_gates(const struct rollout *rollout, const struct host *host, s
     return 0;
 }
 
-static int add_step(struct rollout *rollout, const struct host *host, struct error *err)
+static int add_step(const struct core *core, struct rollout_draft *draft, const struct host *host,
+                    struct error *err)
 {
-    if (!rollout_concerns(rollout, host))
+    struct rollout *rollout = draft->rollout;
+    if ((draft->filter && !draft->filter(core, host, draft->context)) ||
+        !rollout_concerns(rollout, host))
         return 0;
     if (host->subcloud->spec.management == MANAGEMENT_MANAGED &&
         check_gates(rollout, host, err) < 0)
         return -1;
     json_t *record = json_pack("{ss ss}", "state", step_state_names[STEP_PENDING], "pin",
                                step_pin(rollout, host).text);
-    rollout_put_step(rollout, host->subcloud->name, host->name, record);
+    struct step *step = rollout_put_step(rollout, host->subcloud->name, host->name, record);
     json_decref(record);
+    step->hindrance = hindrance_of(core, step);
+    step_set_state(step, hindrance_state(step->hindrance));
+    draft->any_fixable |= step->hindrance >= HINDRANCE_IN_SYNC;
     return 0;
 }
 
-static int add_steps(const struct core *core, struct rollout *rollout,
-                     const struct selector *selector, host_filter *filter, void *context,
-                     struct error *err)
+static int add_steps(const struct core *core, struct rollout_draft *draft,
+                     const struct subcloud *subcloud, struct error *err)
 {
-    INDEX_FOREACH(const struct subcloud, subcloud, &core->fleet.subclouds) {
-        if (subcloud->whole && subcloud_is_selected(subcloud, selector) &&
-            (!filter || filter(core, subcloud->whole, context)) &&
-            add_step(rollout, subcloud->whole, err) < 0)
+    if (subcloud->whole && subcloud_is_selected(subcloud, draft->selector) &&
+        add_step(core, draft, subcloud->whole, err) < 0)
+        return -1;
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+        if (host_is_selected(host, draft->selector) && add_step(core, draft, host, err) < 0)
             return -1;
-        INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-            if (host_is_selected(host, selector) && (!filter || filter(core, host, context)) &&
-                add_step(rollout, host, err) < 0)
-                return -1;
-        }
     }
-    if (rollout->lanes.count > 0)
-        return 0;
-    return error_as(err, ERROR_NOT_FOUND,
-                    "nothing matched: no host%s has any of these checks with a fix for it",
-                    selector ? " that the selector matches" : "");
+    return 0;
 }
 
-/* Work out each step's hindrance, and refuse a rollout that could touch nothing at all. */
-static int foresee(const struct core *core, struct rollout *rollout, struct error *err)
+/* For a rollout that could touch nothing at all. */
+static int refuse_idle(const struct core *core, const struct rollout_draft *draft,
+                       struct error *err)
 {
-    const struct step *first = NULL;
-    bool any_fixable = false;
-    INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
-        INDEX_FOREACH(struct step, step, &lane->steps) {
-            step->hindrance = hindrance_of(core, step);
-            step_set_state(step, hindrance_state(step->hindrance));
-            any_fixable |= step->hindrance >= HINDRANCE_IN_SYNC;
-            first = first ? first : step;
-        }
-    }
-    if (any_fixable || !first)
-        return 0;
+    if (draft->rollout->lanes.count == 0)
+        return error_as(err, ERROR_NOT_FOUND,
+                        "nothing matched: no host%s has any of these checks with a fix for it",
+                        draft->selector ? " that the selector matches" : "");
+    const struct lane *lane = index_at(&draft->rollout->lanes, 0);
+    const struct step *first = index_at(&lane->steps, 0);
     char *detail = step_detail(core, first);
     error_as(err, ERROR_CONFLICT, "no selected host may be fixed; %s: %s", first->target, detail);
     free(detail);
@@ -149,26 +141,47 @@ static char *next_name(const struct core *core)
     return xasprintf("%010llu", last ? strtoull(last->name, NULL, 10) + 1 : 1);
 }
 
-struct rollout *rollout_draft(const struct core *core, json_t *written, host_filter *filter,
-                              void *context, struct error *err)
+struct rollout_draft *rollout_draft_new(const struct core *core, json_t *written,
+                                        host_filter *filter, void *context, struct error *err)
 {
-    struct selector *selector = NULL;
-    struct rollout *rollout = NULL;
+    struct selector *selector;
+    struct rollout_draft *draft = NULL;
     json_t *record = schema_read(written, fields, NULL, err);
     if (record && pin(&core->fleet, record, err) == 0 &&
         selector_parse(json_get_text(record, "select"), &selector, err) == 0) {
         char *name = next_name(core);
-        rollout = rollout_new(name, record);
+        draft = NEW(struct rollout_draft);
+        *draft = (struct rollout_draft){.rollout = rollout_new(name, record),
+                                        .selector = selector,
+                                        .filter = filter,
+                                        .context = context};
         free(name);
-        if (add_steps(core, rollout, selector, filter, context, err) < 0 ||
-            foresee(core, rollout, err) < 0) {
-            rollout_free(rollout);
-            rollout = NULL;
-        }
     }
-    selector_free(selector);
     json_decref(record);
-    return rollout;
+    return draft;
+}
+
+int rollout_draft_advance(const struct core *core, struct rollout_draft *draft, struct error *err)
+{
+    const struct index *subclouds = &core->fleet.subclouds;
+    for (size_t visits = 0; draft->next_subcloud < subclouds->count;) {
+        if (visits >= APPLY_VISITS_PER_RUN)
+            return PLAN_UNFINISHED;
+        const struct subcloud *subcloud = index_at(subclouds, draft->next_subcloud++);
+        if (add_steps(core, draft, subcloud, err) < 0)
+            return -1;
+        visits += (1 + subcloud->hosts.count) * draft->rollout->task_count;
+    }
+    return draft->any_fixable ? 0 : refuse_idle(core, draft, err);
+}
+
+void rollout_draft_free(struct rollout_draft *draft)
+{
+    if (!draft)
+        return;
+    rollout_free(draft->rollout);
+    selector_free(draft->selector);
+    free(draft);
 }
 
 /* Failed ones are counted apart, or successes would push out a failure that nobody has seen to: its
@@ -237,14 +250,16 @@ int plan_rollout_start(const struct core *core, json_t *written, const char *use
 int plan_rollout_start_among(const struct core *core, json_t *written, json_t *subclouds,
                              const char *user, struct change *change, char **id, struct error *err)
 {
-    struct rollout *rollout =
-        rollout_draft(core, written, subclouds ? is_among : NULL, subclouds, err);
-    if (!rollout)
-        return -1;
-    int rc = rollout_plan_start(core, rollout, user, change, err);
+    struct rollout_draft *draft =
+        rollout_draft_new(core, written, subclouds ? is_among : NULL, subclouds, err);
+    int rc = draft ? PLAN_UNFINISHED : -1;
+    while (rc == PLAN_UNFINISHED)
+        rc = rollout_draft_advance(core, draft, err);
     if (rc == 0)
-        *id = xstrdup(rollout_id(rollout));
-    rollout_free(rollout);
+        rc = rollout_plan_start(core, draft->rollout, user, change, err);
+    if (rc == 0)
+        *id = xstrdup(rollout_id(draft->rollout));
+    rollout_draft_free(draft);
     return rc;
 }
 

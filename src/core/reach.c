@@ -4,15 +4,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/apply.h"
 #include "core/status.h"
 
 /* A check as it would be, and the subclouds that it would affect. */
 struct outlook {
-    const char *name;
+    char *name;
     struct check_spec spec; /* No kind if it would be deleted. */
     struct binding *shared;
     bool planned;
     size_t subclouds, out_of_sync, in_sync, unknown, dropped;
+};
+
+struct reach {
+    const struct fleet *fleet;
+    struct index outlooks;
+    json_t *subclouds; /* Their new specs, and null for those that would be deleted. */
+    size_t next_subcloud;
 };
 
 struct foresight {
@@ -30,7 +38,7 @@ static void add_outlook(struct index *outlooks, const struct fleet *fleet, const
 {
     struct error err;
     struct outlook *outlook = NEW(struct outlook);
-    *outlook = (struct outlook){.name = name, .planned = planned};
+    *outlook = (struct outlook){.name = xstrdup(name), .planned = planned};
     if (spec) {
         int rc = check_spec_decode(spec, &outlook->spec, &err);
         assert(rc == 0);
@@ -86,56 +94,72 @@ static void foresee(struct outlook *outlook, const struct subcloud *subcloud,
     }
 }
 
-/* `planned` holds the new specs of subclouds, and null for those that would be deleted. */
-static void foresee_fleet(struct index *outlooks, const struct fleet *fleet, json_t *planned,
-                          struct instant now)
+/* Returns how much work it was. */
+static size_t visit(struct reach *reach, const struct subcloud *subcloud, struct instant now)
 {
-    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
-        json_t *json = json_object_get(planned, subcloud->name);
-        struct subcloud_spec spec = subcloud_spec_decode(json ? json : subcloud->spec.json);
-        INDEX_FOREACH(struct outlook, outlook, outlooks)
-            foresee(outlook, subcloud, json_is_null(json) ? NULL : &spec, now);
-        json_decref(spec.json);
-    }
+    json_t *json = json_object_get(reach->subclouds, subcloud->name);
+    struct subcloud_spec spec = subcloud_spec_decode(json ? json : subcloud->spec.json);
+    INDEX_FOREACH(struct outlook, outlook, &reach->outlooks)
+        foresee(outlook, subcloud, json_is_null(json) ? NULL : &spec, now);
+    json_decref(spec.json);
+    return (1 + reach->outlooks.count) * (1 + subcloud->hosts.count);
 }
 
-static json_t *finish(struct index *outlooks)
+static json_t *summarise(const struct reach *reach)
 {
-    json_t *reach = json_array();
-    INDEX_FOREACH(struct outlook, o, outlooks) {
+    json_t *checks = json_array();
+    INDEX_FOREACH(const struct outlook, o, &reach->outlooks) {
         if (o->planned || o->out_of_sync || o->in_sync || o->unknown || o->dropped)
-            json_array_append_new(reach, json_pack("{ss sI sI sI sI sI}", "check", o->name,
-                                                   "subclouds", (json_int_t)o->subclouds,
-                                                   "out_of_sync", (json_int_t)o->out_of_sync,
-                                                   "in_sync", (json_int_t)o->in_sync, "unknown",
-                                                   (json_int_t)o->unknown, "dropped",
-                                                   (json_int_t)o->dropped));
-        check_spec_fini(&o->spec);
-        binding_drop(o->shared);
-        free(o);
+            json_array_append_new(checks, json_pack("{ss sI sI sI sI sI}", "check", o->name,
+                                                    "subclouds", (json_int_t)o->subclouds,
+                                                    "out_of_sync", (json_int_t)o->out_of_sync,
+                                                    "in_sync", (json_int_t)o->in_sync, "unknown",
+                                                    (json_int_t)o->unknown, "dropped",
+                                                    (json_int_t)o->dropped));
     }
-    index_fini(outlooks);
-    return reach;
+    return checks;
 }
 
-json_t *reach_of(const struct fleet *fleet, const struct batch *planned, struct instant now)
+struct reach *reach_new(const struct fleet *fleet, const struct batch *planned)
 {
-    struct index outlooks = {0};
-    json_t *subclouds = json_object();
+    struct reach *reach = NEW(struct reach);
+    *reach = (struct reach){.fleet = fleet, .subclouds = json_object()};
     for (size_t i = 0; i < planned->count; i++) {
         const struct record *record = &planned->records[i];
         const char *name = name_in(record, "check/");
         if (name)
-            add_outlook(&outlooks, fleet, name, record->body, true);
+            add_outlook(&reach->outlooks, fleet, name, record->body, true);
         else if ((name = name_in(record, "subcloud/")) && index_find(&fleet->subclouds, name))
-            json_put(subclouds, name, json_incref(record->body));
+            json_put(reach->subclouds, name, json_incref(record->body));
     }
     /* A changed subcloud can come under any check. */
     INDEX_FOREACH(const struct check, check, &fleet->checks) {
-        if (json_object_size(subclouds) > 0 && !index_find(&outlooks, check->name))
-            add_outlook(&outlooks, fleet, check->name, check->spec.json, false);
+        if (json_object_size(reach->subclouds) > 0 && !index_find(&reach->outlooks, check->name))
+            add_outlook(&reach->outlooks, fleet, check->name, check->spec.json, false);
     }
-    foresee_fleet(&outlooks, fleet, subclouds, now);
-    json_decref(subclouds);
-    return finish(&outlooks);
+    return reach;
+}
+
+json_t *reach_advance(struct reach *reach, struct instant now)
+{
+    const struct index *subclouds = &reach->fleet->subclouds;
+    for (size_t work = 0; reach->next_subcloud < subclouds->count;) {
+        if (work >= APPLY_VISITS_PER_RUN)
+            return NULL;
+        work += visit(reach, index_at(subclouds, reach->next_subcloud++), now);
+    }
+    return summarise(reach);
+}
+
+void reach_free(struct reach *reach)
+{
+    INDEX_FOREACH(struct outlook, outlook, &reach->outlooks) {
+        check_spec_fini(&outlook->spec);
+        binding_drop(outlook->shared);
+        free(outlook->name);
+        free(outlook);
+    }
+    index_fini(&reach->outlooks);
+    json_decref(reach->subclouds);
+    free(reach);
 }

@@ -10,11 +10,6 @@
 #define LIVE_MAX (ROLLOUTS_LIVE_MAX / 2) /* The rest are kept for operators. */
 #define UNLIMITED 1000000
 
-struct renewal_look {
-    struct renewal *renewal;
-    const struct check *check;
-};
-
 /* A live rollout has it in hand, or a fix has failed and waits for an operator. */
 static bool is_spoken_for(const struct core *core, const struct audit *audit)
 {
@@ -46,12 +41,12 @@ static bool would_undo_another(const struct audit *audit)
 /* Only hosts that can be fixed now are taken, so that these rollouts end and do not pile up. */
 static bool is_due(const struct core *core, const struct host *host, void *context)
 {
-    const struct renewal_look *look = context;
-    const struct audit *audit = index_find(&host->audits, look->check->name);
+    struct renewal *renewal = context;
+    const struct audit *audit = index_find(&host->audits, renewal->check->name);
     if (!audit || audit->status != STATUS_OUT_OF_SYNC || !host->link || host->link->read_only ||
         host->subcloud->spec.management != MANAGEMENT_MANAGED)
         return false;
-    look->renewal->waiting = true;
+    renewal->waiting = true;
     return host->health.reachable && !host->spec.locked && !host->health.identity.contest &&
            !core->isolation.active && subcloud_window_wait_ms(core, host->subcloud) == 0 &&
            !is_spoken_for(core, audit) && !would_undo_another(audit);
@@ -65,28 +60,49 @@ static bool has_room(const struct rollouts *rollouts)
     return live < LIVE_MAX;
 }
 
+static void drop_draft(struct renewal *renewal)
+{
+    rollout_draft_free(renewal->draft);
+    renewal->draft = NULL;
+}
+
+/* Begin the draft for the next check that has hosts to fix. Returns whether there is one. */
+static bool draft_next(const struct core *core, struct renewal *renewal)
+{
+    const struct index *checks = &core->fleet.checks;
+    size_t next = renewal->check ? index_after(checks, renewal->check->name) : 0;
+    while (!renewal->draft && next < checks->count) {
+        const struct check *check = renewal->check = index_at(checks, next++);
+        if (!check->spec.kind->automatic || check->subclouds[STATUS_OUT_OF_SYNC] == 0)
+            continue;
+        struct error ignored;
+        json_t *written = json_pack("{s[s] si si}", "checks", check->name, "max_parallel",
+                                    UNLIMITED, "max_failures", UNLIMITED);
+        renewal->draft = rollout_draft_new(core, written, is_due, renewal, &ignored);
+        json_decref(written);
+    }
+    return renewal->draft != NULL;
+}
+
 static int plan(struct write *write, const struct core *core, struct change *change,
                 struct error *err)
 {
     struct renewal *renewal = CONTAINER_OF(write, struct renewal, write);
-    renewal->started = false;
-    renewal->waiting = !has_room(&core->rollouts);
-    if (renewal->waiting)
-        return 0;
-    INDEX_FOREACH(const struct check, check, &core->fleet.checks) {
-        if (!check->spec.kind->automatic || check->subclouds[STATUS_OUT_OF_SYNC] == 0)
-            continue;
-        json_t *written = json_pack("{s[s] si si}", "checks", check->name, "max_parallel",
-                                    UNLIMITED, "max_failures", UNLIMITED);
-        struct rollout *rollout =
-            rollout_draft(core, written, is_due, &(struct renewal_look){renewal, check}, err);
-        json_decref(written);
-        if (rollout) {
-            renewal->started = rollout_plan_start(core, rollout, RENEWAL_USER, change, err) == 0;
-            rollout_free(rollout);
-            break;
-        }
+    if (!renewal->check) {
+        renewal->started = false;
+        renewal->waiting = !has_room(&core->rollouts);
+        if (renewal->waiting)
+            return 0;
     }
+    if (!renewal->draft && !draft_next(core, renewal))
+        return 0;
+    int rc = rollout_draft_advance(core, renewal->draft, err);
+    if (rc < 0)
+        drop_draft(renewal); /* No host of this check is due, but one of the next may be. */
+    if (rc != 0)
+        return PLAN_UNFINISHED;
+    renewal->started =
+        rollout_plan_start(core, renewal->draft->rollout, RENEWAL_USER, change, err) == 0;
     return 0;
 }
 
@@ -102,6 +118,8 @@ static void done(struct write *write, const struct error *err)
     struct core *core = CONTAINER_OF(write, struct core, renewal.write);
     struct renewal *renewal = &core->renewal;
     renewal->writing = false;
+    drop_draft(renewal);
+    renewal->check = NULL;
     if (err || renewal->started || renewal->waiting)
         look_within(core, renewal->started && !err ? GATHER_MS : LOOK_AGAIN_MS);
 }

@@ -8,6 +8,8 @@
 #define RENEWAL_USER "(automatic)"
 
 struct renewal {
+    const struct check *check;   /* Where the plan under way has come to, or NULL. */
+    struct rollout_draft *draft; /* For that check, or NULL. */
     struct timer timer;
     struct write write;
     bool writing;

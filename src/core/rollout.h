@@ -221,9 +221,33 @@ struct step *rollouts_holder(const struct core *core, const char *subcloud, cons
 const struct audit *rollouts_fix_subject(const struct core *core, const struct host *host,
                                          const char *fix_id);
 
-/* Plans; see plan.h. `written` has `checks` and optionally select, gates, max_parallel,
- * hosts_at_once, delay, canary, max_failures, force, prestage and finalize. The caller frees *id.
- */
+typedef bool host_filter(const struct core *core, const struct host *host, void *context);
+
+/* A rollout that is being planned, a slice of the fleet at a time. Its steps have the hindrances
+ * that they would meet now. */
+struct rollout_draft {
+    struct rollout *rollout;
+    struct selector *selector;
+    host_filter *filter; /* Unless NULL, it narrows the hosts further. */
+    void *context;
+    size_t next_subcloud;
+    bool any_fixable;
+};
+
+/* `written` has `checks` and optionally select, gates, max_parallel, hosts_at_once, delay, canary,
+ * max_failures, force and prestage. */
+struct rollout_draft *rollout_draft_new(const struct core *core, json_t *written,
+                                        host_filter *filter, void *context, struct error *err);
+
+/* Call it from one write's plan until it no longer returns PLAN_UNFINISHED. */
+int rollout_draft_advance(const struct core *core, struct rollout_draft *draft, struct error *err);
+void rollout_draft_free(struct rollout_draft *draft); /* Accepts NULL. */
+
+/* Plans; see plan.h. This one starts the rollout of a finished draft. */
+int rollout_plan_start(const struct core *core, const struct rollout *rollout, const char *user,
+                       struct change *change, struct error *err);
+
+/* Draft it in one piece, and start it. The caller frees *id. */
 int plan_rollout_start(const struct core *core, json_t *written, const char *user,
                        struct change *change, char **id, struct error *err);
 
@@ -231,12 +255,12 @@ int plan_rollout_start(const struct core *core, json_t *written, const char *use
 int plan_rollout_start_among(const struct core *core, json_t *written, json_t *subclouds,
                              const char *user, struct change *change, char **id, struct error *err);
 
-/* What it would do, going by stored facts:
+/* What the rollout of a finished draft would do, going by stored facts:
  *   {total, counts: {pending, deferred, skipped}, subclouds (with a pending step),
  *    least_time (a duration: the delays alone), notes: [sentences],
  *    steps: [{target, state, detail}], in order and at most ROLLOUT_PREVIEW_STEPS_MAX} */
 #define ROLLOUT_PREVIEW_STEPS_MAX 1000
-json_t *plan_rollout_preview(const struct core *core, json_t *written, struct error *err);
+json_t *rollout_preview(const struct core *core, const struct rollout *rollout);
 
 /* "pause", "resume", "abort" or "retry". Resuming and retrying accept the checks as they now are,
  * and the failures so far. Aborting one that has failed clears its alarm. */

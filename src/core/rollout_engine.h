@@ -114,16 +114,6 @@ size_t rollout_canary_room(const struct rollout *rollout);
 /* The lane's group, if its limit leaves no room for the lane; else NULL. */
 const struct group *lane_full_group(const struct core *core, const struct lane *lane);
 
-/* plan_rollout.c */
-
-/* The rollout that `written` asks for, with the hindrances of its steps as they are now.
- * `filter`, unless NULL, narrows its hosts further. */
-typedef bool host_filter(const struct core *core, const struct host *host, void *context);
-struct rollout *rollout_draft(const struct core *core, json_t *written, host_filter *filter,
-                              void *context, struct error *err);
-int rollout_plan_start(const struct core *core, const struct rollout *rollout, const char *user,
-                       struct change *change, struct error *err);
-
 /* rollout_words.c */
 
 /* What the step is doing or waiting for, or how it ended. To be freed. */

@@ -31,9 +31,14 @@ static char *describe_fixes(const struct preview *p, const struct step *step)
     return buf_take(&text);
 }
 
+static bool list_is_full(const struct preview *p)
+{
+    return json_array_size(p->steps) >= ROLLOUT_PREVIEW_STEPS_MAX;
+}
+
 static void list_step(struct preview *p, const struct step *step)
 {
-    if (json_array_size(p->steps) >= ROLLOUT_PREVIEW_STEPS_MAX)
+    if (list_is_full(p))
         return;
     char *detail =
         step->hindrance == HINDRANCE_NONE ? describe_fixes(p, step) : step_detail(p->core, step);
@@ -60,15 +65,15 @@ static int64_t delays_ms(const struct rollout *rollout, size_t hosts)
 
 static void add_lane(struct preview *p, const struct lane *lane)
 {
-    size_t hosts = 0;
-    for (int urgent = 1; urgent >= 0; urgent--) {
+    for (int urgent = 1; urgent >= 0 && !list_is_full(p); urgent--) {
         INDEX_FOREACH(const struct step, step, &lane->steps) {
-            if (step->state == STEP_PENDING && step_is_urgent(p->core, step) == urgent) {
+            if (step->state == STEP_PENDING && step_is_urgent(p->core, step) == urgent)
                 list_step(p, step);
-                hosts++;
-            }
         }
     }
+    size_t hosts = 0;
+    INDEX_FOREACH(const struct step, step, &lane->steps)
+        hosts += step->state == STEP_PENDING;
     if (hosts == 0)
         return;
     int64_t lane_ms = delays_ms(p->rollout, hosts);
@@ -117,11 +122,8 @@ static json_t *summarise(struct preview *p)
                      duration_text(least_ms).text, "notes", notes, "steps", p->steps);
 }
 
-json_t *plan_rollout_preview(const struct core *core, json_t *written, struct error *err)
+json_t *rollout_preview(const struct core *core, const struct rollout *rollout)
 {
-    struct rollout *rollout = rollout_draft(core, written, NULL, NULL, err);
-    if (!rollout)
-        return NULL;
     struct preview p = {
         .core = core, .rollout = rollout, .steps = json_array(), .group_totals = json_object()};
     INDEX_FOREACH(const struct lane, lane, &rollout->lanes)
@@ -130,6 +132,5 @@ json_t *plan_rollout_preview(const struct core *core, json_t *written, struct er
     list_state(&p, STEP_SKIPPED);
     json_t *preview = summarise(&p);
     json_decref(p.group_totals);
-    rollout_free(rollout);
     return preview;
 }

@@ -59,7 +59,7 @@ static enum cause derive(const struct audit *audit, struct instant now, struct v
     enum cause cause = obstacle(audit, now.mono_ms);
     if (cause != CAUSE_JUDGED)
         return cause;
-    binding_judge(audit->binding, audit->facts.value, now.wall_ms, verdict);
+    binding_judge(audit->binding, &audit->facts, now.wall_ms, verdict);
 
     /* Old facts may condemn but never acquit: the host may have changed since they were asked for,
      * and that is how an audit that was already under way once restored a false in-sync. */
@@ -74,7 +74,7 @@ enum status status_foresee(const struct audit *audit, const struct binding *bind
     if (obstacle(audit, now.mono_ms) != CAUSE_JUDGED || !facts_bear_on(audit, binding))
         return STATUS_UNKNOWN;
     struct verdict verdict;
-    binding_judge(binding, audit->facts.value, now.wall_ms, &verdict);
+    binding_judge(binding, &audit->facts, now.wall_ms, &verdict);
     return verdict.status;
 }
 
@@ -82,7 +82,7 @@ void status_recall_date(struct audit *audit)
 {
     struct verdict verdict = {0};
     if (audit->binding->spec && facts_bear_on(audit, audit->binding))
-        binding_judge(audit->binding, audit->facts.value, audit->facts.received_wall_ms, &verdict);
+        binding_judge(audit->binding, &audit->facts, audit->facts.received_wall_ms, &verdict);
     audit->expires_wall_ms = verdict.expires_wall_ms;
 }
 
@@ -189,7 +189,7 @@ int64_t status_update(struct core *core, struct audit *audit)
     }
     if (cause == CAUSE_OFFLINE && audit->binding->kind->expires_offline &&
         facts_bear_on(audit, audit->binding)) {
-        binding_judge(audit->binding, audit->facts.value, core->now.wall_ms, &verdict);
+        binding_judge(audit->binding, &audit->facts, core->now.wall_ms, &verdict);
         audit->expiry = verdict.expiry;
         return holds_until_ms(&verdict, core->now);
     }
@@ -251,7 +251,7 @@ void audit_explain(const struct audit *audit, struct instant now, struct explana
     out->cause = derive(audit, now, known);
     out->status = out->cause == CAUSE_JUDGED ? known->status : STATUS_UNKNOWN;
     if (out->cause < CAUSE_UNCONFIRMED && facts_bear_on(audit, audit->binding))
-        binding_judge(audit->binding, audit->facts.value, now.wall_ms, known);
+        binding_judge(audit->binding, &audit->facts, now.wall_ms, known);
     clean_in_place(known->reason, sizeof(known->reason));
     clean_in_place(known->expected, sizeof(known->expected));
     clean_in_place(known->seen, sizeof(known->seen));

@@ -11,7 +11,6 @@
 #define DISTRUST_RELAPSE_MS (3 * MINUTE_MS)
 #define BACKLOG_BATCH_MAX 2000
 #define BACKLOG_ALONG_MAX 200 /* With each change, so that a busy queue cannot starve it. */
-#define RECORDS_APPLIED_PER_RUN 1000
 #define PLANS_PER_RUN 64
 
 void change_describe(struct change *change, const char *type, const char *entity,
@@ -111,25 +110,33 @@ static void commit_change(struct core *core)
     commit(core, WRITER_COMMITTING);
 }
 
-static void plan_next(struct core *core)
+/* Returns false if the plan is unfinished, and so still at the head of the queue. */
+static bool plan_next(struct core *core)
 {
     struct error err;
     struct writer *writer = &core->writer;
-    writer->current = dequeue(writer);
+    struct write *write = CONTAINER_OF(writer->queue.next, struct write, link);
     writer->change.now = core->now;
-    if (writer->current->plan(writer->current, core, &writer->change, &err) < 0)
+    int rc = write->plan(write, core, &writer->change, &err);
+    if (rc == PLAN_UNFINISHED)
+        return false;
+    writer->current = dequeue(writer);
+    if (rc < 0)
         finish(writer, &err);
     else if (writer->change.batch.count == 0)
         finish(writer, NULL);
     else
         commit_change(core);
+    return true;
 }
 
 static void apply_slice(struct core *core)
 {
     struct writer *writer = &core->writer;
     struct batch *batch = &writer->change.batch;
-    for (size_t i = 0; i < RECORDS_APPLIED_PER_RUN && writer->applied < batch->count; i++) {
+    /* The record of a subcloud or a host is held against every check. */
+    for (size_t visits = 0; visits < APPLY_VISITS_PER_RUN && writer->applied < batch->count;
+         visits += 1 + core->fleet.checks.count) {
         struct error err;
         struct record *record = &batch->records[writer->applied++];
         int rc = apply_record(core, record->key, record->body, &err);
@@ -225,8 +232,10 @@ int64_t writer_run(struct core *core, bool settled)
     else if (writer->state == WRITER_IN_DOUBT)
         read_back(core);
 
-    for (size_t i = 0; i < PLANS_PER_RUN && writer->state == WRITER_IDLE && writer->queued; i++)
-        plan_next(core);
+    for (size_t i = 0; i < PLANS_PER_RUN && writer->state == WRITER_IDLE && writer->queued; i++) {
+        if (!plan_next(core))
+            break;
+    }
     if (writer->state == WRITER_IDLE && !writer->queued)
         save_backlog(core);
 

@@ -7,6 +7,7 @@
 #include "core/record.h"
 
 #define WRITER_QUEUE_MAX 4096
+#define PLAN_UNFINISHED 1
 
 struct core;
 
@@ -27,7 +28,9 @@ void change_fini(struct change *change);
 struct write {
     const char *user; /* Who asks, or NULL. */
 
-    /* Called at the head of the queue. It only reads the core; see plan.h. */
+    /* Called at the head of the queue. It only reads the core; see plan.h. A long one does a slice
+     * and returns PLAN_UNFINISHED, to be called again in the next run with the same change. No
+     * other change comes in between. */
     int (*plan)(struct write *write, const struct core *core, struct change *change,
                 struct error *err);
 

@@ -55,7 +55,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
 static int list_members(struct request *request, struct buf *out, struct error *err)
 {
     const struct group *group = dc_find_group(&request->core->fleet, request->names[0], err);
-    return group ? dc_answer_subclouds(&request->core->fleet, group, out) : -1;
+    return group ? dc_answer_subclouds(request, group, out) : -1;
 }
 
 static void describe(struct change *change, const char *name, const char *verb)

@@ -28,7 +28,7 @@ route_answer dc_answer_null;
 /* A subcloud, and the list of all in a group (or, for NULL, in the fleet). They must be numbered.
  */
 json_t *dc_subcloud_view(const struct fleet *fleet, const struct subcloud *subcloud);
-int dc_answer_subclouds(const struct fleet *fleet, const struct group *group, struct buf *out);
+int dc_answer_subclouds(struct request *request, const struct group *group, struct buf *out);
 route_answer dc_answer_alarms;
 
 /* How many hosts of a subcloud a rollout may fix at once: the fewest that the strategy options of

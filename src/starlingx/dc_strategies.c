@@ -1,6 +1,7 @@
 /* Creating, applying, aborting and deleting the strategy. */
 #include <stdlib.h>
 
+#include "api/slice.h"
 #include "starlingx/dc_notes.h"
 #include "starlingx/dc_routes.h"
 #include "starlingx/dc_strategy.h"
@@ -117,17 +118,42 @@ static int show_deleted(struct request *request, struct buf *out, struct error *
     return answer_with(out, json_incref(request->report));
 }
 
+struct step_list {
+    json_t *note; /* As it was when the list was asked for. */
+    void *next;   /* An iterator over its subclouds. */
+    bool any_written;
+};
+
+static void free_step_list(void *context)
+{
+    struct step_list *list = context;
+    json_decref(list->note);
+    free(list);
+}
+
 static int list_steps(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    json_t *note = stored(request->core), *steps = json_array(), *value;
-    const char *subcloud;
-    json_object_foreach(json_object_get(note, "subclouds"), subcloud, value) {
-        json_t *step = dc_step_view(request->core, note, subcloud);
-        if (step)
-            json_array_append_new(steps, step);
+    struct step_list *list = request->progress;
+    if (!list) {
+        list = request_keep(request, NEW(struct step_list), free_step_list);
+        list->note = json_incref(stored(request->core));
+        list->next = json_object_iter(json_object_get(list->note, "subclouds"));
+        buf_add_text(out, "{\"strategy-steps\":[");
     }
-    return answer_with(out, json_pack("{so}", "strategy-steps", steps));
+    json_t *subclouds = json_object_get(list->note, "subclouds");
+    for (; list->next; list->next = json_object_iter_next(subclouds, list->next)) {
+        if (slice_is_over(request))
+            return ANSWER_UNFINISHED;
+        json_t *step = dc_step_view(request->core, list->note, json_object_iter_key(list->next));
+        if (!step)
+            continue;
+        buf_add_text(out, list->any_written ? "," : "");
+        answer_with(out, step);
+        list->any_written = true;
+    }
+    buf_add_text(out, "]}\n");
+    return 0;
 }
 
 static int show_step(struct request *request, struct buf *out, struct error *err)

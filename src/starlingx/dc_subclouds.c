@@ -16,7 +16,7 @@
 static int list(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    return dc_answer_subclouds(&request->core->fleet, NULL, out);
+    return dc_answer_subclouds(request, NULL, out);
 }
 
 static int show(struct request *request, struct buf *out, struct error *err)

@@ -1,6 +1,8 @@
 /* Subclouds and their alarm counts, under dcmanager's keys. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "api/slice.h"
 #include "api/view.h"
 #include "starlingx/dc_notes.h"
 #include "starlingx/dc_routes.h"
@@ -58,28 +60,62 @@ json_t *dc_subcloud_view(const struct fleet *fleet, const struct subcloud *subcl
 
 typedef json_t *subcloud_viewer(const struct fleet *fleet, const struct subcloud *subcloud);
 
-/* These lists have no pages, so they are written a row at a time. */
-static int write_rows(const struct fleet *fleet, const struct group *group, const char *key,
-                      subcloud_viewer *view, struct buf *out)
+/* The subclouds of a list, as they were when it was asked for. */
+struct rows {
+    struct buf names; /* Each with its NUL. */
+    size_t read;
+    bool any_written;
+};
+
+static void free_rows(void *context)
 {
-    struct dc_numbered *list = dc_in_order(fleet, DC_SUBCLOUD);
-    size_t written = 0;
-    buf_printf(out, "{\"%s\":[", key);
+    struct rows *rows = context;
+    buf_fini(&rows->names);
+    free(rows);
+}
+
+static struct rows *choose_rows(struct request *request, const struct group *group)
+{
+    struct rows *rows = request_keep(request, NEW(struct rows), free_rows);
+    struct dc_numbered *list = dc_in_order(&request->core->fleet, DC_SUBCLOUD);
     for (const struct dc_numbered *each = list; each->object; each++) {
         const struct subcloud *subcloud = each->object;
-        if (group && subcloud->group != group)
+        if (!group || subcloud->group == group)
+            buf_add(&rows->names, subcloud->name, strlen(subcloud->name) + 1);
+    }
+    free(list);
+    return rows;
+}
+
+/* These lists have no pages, so they are written in slices. */
+static int write_rows(struct request *request, const struct group *group, const char *key,
+                      subcloud_viewer *view, struct buf *out)
+{
+    const struct fleet *fleet = &request->core->fleet;
+    struct rows *rows = request->progress;
+    if (!rows) {
+        rows = choose_rows(request, group);
+        buf_printf(out, "{\"%s\":[", key);
+    }
+    while (rows->read < rows->names.length) {
+        if (slice_is_over(request))
+            return ANSWER_UNFINISHED;
+        const char *name = rows->names.data + rows->read;
+        rows->read += strlen(name) + 1;
+        const struct subcloud *subcloud = index_find(&fleet->subclouds, name);
+        if (!subcloud)
             continue;
-        buf_add_text(out, written++ ? "," : "");
+        buf_add_text(out, rows->any_written ? "," : "");
         answer_with(out, view(fleet, subcloud));
+        rows->any_written = true;
     }
     buf_add_text(out, "]}\n");
-    free(list);
     return 0;
 }
 
-int dc_answer_subclouds(const struct fleet *fleet, const struct group *group, struct buf *out)
+int dc_answer_subclouds(struct request *request, const struct group *group, struct buf *out)
 {
-    return write_rows(fleet, group, "subclouds", dc_subcloud_view, out);
+    return write_rows(request, group, "subclouds", dc_subcloud_view, out);
 }
 
 /* A StarlingX subcloud's own counts, and for any other Muster's alarms about it. Returns whether
@@ -123,5 +159,5 @@ static json_t *view_alarms(const struct fleet *fleet, const struct subcloud *sub
 int dc_answer_alarms(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    return write_rows(&request->core->fleet, NULL, "alarm_summary", view_alarms, out);
+    return write_rows(request, NULL, "alarm_summary", view_alarms, out);
 }

@@ -54,12 +54,14 @@ void store_write(struct world *world, const struct batch *batch)
     for (size_t i = 0; i < batch->count; i++) {
         const struct record *record = &batch->records[i];
         struct entry *old = index_find(records, record->key);
-        if (old)
-            drop(records, old);
-        if (record->body) {
+        if (record->body && old) {
+            json_hold(&old->body, record->body);
+        } else if (record->body) {
             check_owners(world, record->key);
             index_add(records, entry_new(record->key, json_incref(record->body)));
         } else {
+            if (old)
+                drop(records, old);
             delete_below(records, record->key);
         }
     }

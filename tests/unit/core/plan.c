@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "checks/kinds.h"
 #include "core/core.h"
+#include "core/reach.h"
 #include "json_literal.h"
 
 #define NOW ((struct instant){.mono_ms = MINUTE_MS, .wall_ms = 20000 * DAY_MS})
@@ -84,7 +85,13 @@ static void assert_preview(struct bench *bench, const char *text, const char *ke
                            const char *expected)
 {
     struct fleet_file *file = file_of(text);
-    json_t *report = plan_preview(bench->core, file, true, NOW, &bench->err);
+    struct change change = {.now = NOW};
+    json_t *report = NULL;
+    assert_int_equal(plan_apply(bench->core, file, true, &change, &report, &bench->err), 0);
+    struct reach *reach = reach_new(&bench->core->fleet, &change.batch);
+    change_fini(&change);
+    json_put(report, "reach", reach_advance(reach, NOW));
+    reach_free(reach);
     assert_json(json_incref(json_object_get(report, key)), expected);
     json_decref(report);
     fleet_file_free(file);
