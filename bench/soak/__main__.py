@@ -3,6 +3,7 @@ alone. Exits with 1 if an acknowledged change is lost, a fix runs twice, the fle
 converge, or what the controller uses keeps growing.
 """
 import argparse
+import itertools
 import shutil
 import signal
 import sys
@@ -43,14 +44,15 @@ def read_arguments() -> argparse.Namespace:
 
 
 def converge(churn: Churn) -> None:
-    """With the churn at rest, one rollout must bring every resident in sync and free of alarms."""
+    """Every resident must return. With the churn then at rest, one rollout must bring them all in
+    sync and free of alarms."""
     client = churn.client
 
     def residents_not(key: str, value: str) -> str:
         lacking = churn.residents - client.total("/subclouds", select=RESIDENTS, **{key: value})
         return f"{lacking} subclouds are not {value}" if lacking else ""
 
-    wait_until(lambda: residents_not("availability", "online"))
+    churn.run_until(lambda: residents_not("availability", "online"))
     wait_until(lambda: client.items("/rollouts", state="running"))
     if residents_not("sync", "in-sync"):
         client.must("POST", "/rollouts", {"checks": [FILE_CHECK], "max_parallel": 100})
@@ -69,15 +71,17 @@ def inflict_faults(churn: Churn, rng: Random, seconds: float) -> None:
     """Each kind strikes at least once, however short the time."""
     start = time.monotonic()
     longest_s = min(FAULT_MAX_S, seconds / 8)
-    while time.monotonic() < start + seconds:
-        for fault in rng.sample(FAULTS, len(FAULTS)):
-            churn.run_for(rng.uniform(0.5, 1.5) * longest_s)
-            churn.client.faulty = True
-            fault(churn, rng, rng.uniform(0.2, 1) * longest_s)
-            churn.client.faulty = False
-            verify(churn)
-            print(f"{time.monotonic() - start:6.0f} s  survived: "
-                  f"{fault.__name__.replace('_', ' ')}", flush=True)
+    rounds = (rng.sample(FAULTS, len(FAULTS)) for _ in itertools.count())
+    for survived, fault in enumerate(itertools.chain.from_iterable(rounds), 1):
+        churn.run_for(rng.uniform(0.5, 1.5) * longest_s)
+        churn.client.faulty = True
+        fault(churn, rng, rng.uniform(0.2, 1) * longest_s)
+        churn.client.faulty = False
+        verify(churn)
+        elapsed_s = time.monotonic() - start
+        print(f"{elapsed_s:6.0f} s  survived: {fault.__name__.replace('_', ' ')}", flush=True)
+        if survived >= len(FAULTS) and elapsed_s >= seconds:
+            return
 
 
 def watch_growth(churn: Churn, seconds: float) -> None:
@@ -107,11 +111,12 @@ def soak(rig: Rig, arguments: argparse.Namespace) -> None:
     churn = Churn(rig, Ledger(client), arguments.seed, arguments.rate, arguments.subclouds)
     for pause_s in churn.join("resident", arguments.subclouds):
         time.sleep(pause_s)
-    churn.run(lambda: not churn.fixes.ran)
+    churn.run_until(lambda: not churn.fixes.ran and "no fix has run")
 
     half_s = arguments.minutes * 30
+    end = time.monotonic() + 2 * half_s
     inflict_faults(churn, Random(arguments.seed), half_s)
-    watch_growth(churn, half_s)
+    watch_growth(churn, max(end - time.monotonic(), half_s / 2))
     verify(churn)
     rig.controller.stop()
     rig.start_controller()

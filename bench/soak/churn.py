@@ -12,7 +12,7 @@ from typing import Any
 from figures import require
 from soak.client import Fate
 from soak.ledger import PRESENT, FixTally, Key, Ledger, Value, mark_of_check
-from soak.rig import PATIENCE_S, Child, Rig
+from soak.rig import PATIENCE_S, Child, Rig, wait_until
 
 Activity = Generator[float, None, Any]
 RESIDENTS = "subcloud=resident-*"
@@ -21,6 +21,7 @@ FILE_VERSIONS = 16  # An unused file is kept for a day, so only a fixed set can 
 FILE_BYTES = 40960
 KEPT_OF_A_SORT = 100
 TOKENS_MAX = 10000
+TOKENS_AT_ONCE = 5
 ROLLOUTS_FOLLOWED = 5  # In each activity; the controller forgets the oldest by design.
 RETRY_S = 0.1
 
@@ -50,7 +51,7 @@ class Churn:
         sorts = [self.subcloud_life, self.secret_life, self.user_life, self.token_life]
         self.activities = [
             *(self.keep_records(life, len(sorts) / rate) for life in sorts),
-            self.litter_tokens(5 / rate), self.host_visitors(), self.roll_out_files(),
+            self.litter_tokens(TOKENS_AT_ONCE / rate), self.host_visitors(), self.roll_out_files(),
             self.roll_out_commands("restart", "true"), self.roll_out_commands("doomed", "false")]
         self.turns = [(0.0, index) for index in range(len(self.activities))]
 
@@ -65,6 +66,13 @@ class Churn:
     def run_for(self, seconds: float) -> None:
         end = time.monotonic() + seconds
         self.run(lambda: time.monotonic() < end)
+
+    def run_until(self, obstacle: Callable[[], object]) -> None:
+        def run_and_look() -> object:
+            self.run_for(0.2)
+            return obstacle()
+
+        wait_until(run_and_look)
 
     def fresh_name(self, prefix: str) -> str:
         """Never used again, so that whatever a deletion leaves behind piles up."""
@@ -134,7 +142,8 @@ class Churn:
         while self.littered < TOKENS_MAX:
             yield from self.make_token(1, "1s")
             self.littered += 1
-            yield pause_s
+            if self.littered % TOKENS_AT_ONCE == 0:
+                yield pause_s
 
     def await_swarm(self, swarm: Child, count: int) -> Activity:
         return await_condition(lambda: swarm.has_said(f" {count} of {count} agents"),

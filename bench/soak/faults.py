@@ -8,7 +8,7 @@ import time
 from contextlib import ExitStack
 from random import Random
 
-from soak.churn import FILE_CHECK, Churn
+from soak.churn import Churn
 from soak.client import Fate
 from soak.ledger import PRESENT
 from soak.rig import wait_until
@@ -33,7 +33,7 @@ def restart_with_old_files(churn: Churn) -> None:
         os.utime(path, (long_ago, long_ago))
     rig.start_controller()
     churn.client.connection.close()
-    named = ledger.read_back().get(("check", FILE_CHECK), "")
+    named = str(churn.client.items("/checks"))
     for sha256 in ledger.names("file"):
         if sha256 not in named:
             ledger.promise(("file", sha256), None)
