@@ -23,7 +23,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "formats": {"base", "sys"},
     "patchfile": {"base", "sys", "formats"},
     "probes": PROBES,
-    "store": {"base", "core/record.h"},
+    "store": {"base", "core/record.h", "core/lease.h"},
     "api": API,
     "starlingx": API | PROBES,
     "controller": API | CLIENTS | {"store", "starlingx"},

@@ -3,8 +3,8 @@
 # the checkout.
 
 BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libevent-dev libssl-dev
-    libmicrohttpd-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev uthash-dev
-    libarchive-dev libexpat1-dev tzdata openssl)
+    libmicrohttpd-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev libpq-dev
+    uthash-dev libarchive-dev libexpat1-dev tzdata openssl)
 TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm iproute2
     nftables libfaketime curl python3-cryptography python3-keystone chromium debootstrap)
 # Installing these would start their servers, so they are only unpacked.
@@ -60,6 +60,14 @@ unpack_missing() {
     done
 }
 
+# The server's package has its major version in its name.
+unpack_postgresql() {
+    command -v apt-cache >/dev/null || return 0
+    local version
+    version=$(apt-cache depends postgresql 2>/dev/null | sed -n 's/.*Depends: postgresql-//p')
+    [[ -z $version ]] || unpack_missing "postgresql-$version" "postgresql-client-$version"
+}
+
 # set_up build|test|fuzz|bench|lint: install what that job needs.
 set_up() {
     case $1 in
@@ -67,6 +75,7 @@ set_up() {
     test)
         install_missing "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
         unpack_missing "${UNPACKED_TEST_PACKAGES[@]}"
+        unpack_postgresql
         ;;
     bench)
         install_missing "${BUILD_PACKAGES[@]}" "${BENCH_PACKAGES[@]}"

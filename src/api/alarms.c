@@ -105,8 +105,8 @@ static int show_rule(struct request *request, struct buf *out, struct error *err
 }
 
 const struct route alarm_routes[] = {
-    {"GET", "/api/v1/alarms", ROLE_READER, .query = list_query, .paged = true,
-     .answer = list_alarms},
+    {"GET", "/api/v1/alarms", ROLE_READER, .outlasts_lease = true, .query = list_query,
+     .paged = true, .answer = list_alarms},
     {"GET", "/api/v1/suppressions", ROLE_READER, .paged = true, .answer = list_suppressions},
     {"PUT", "/api/v1/suppressions/{alarm}", ROLE_ADMIN, .query = rule_query, .plan = plan_rule,
      .answer = show_rule},

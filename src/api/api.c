@@ -47,10 +47,21 @@ static const struct entry *authenticate(const struct fleet *fleet, struct http_e
 
 int api_check_ready(const struct api *api, struct error *err)
 {
+    if (api->config.core->lapsed)
+        return error_as(
+            err, ERROR_UNAVAILABLE,
+            "this controller has lost its database, and shows and changes nothing until "
+            "that is back; `muster alarm list` says more");
     if (!api->stopping && core_is_ready(api->config.core))
         return 0;
     return error_as(err, ERROR_UNAVAILABLE, "the controller is %s; try again shortly",
                     api->stopping ? "stopping" : "starting");
+}
+
+int api_check_open(const struct api *api, const struct route *route, struct error *err)
+{
+    bool exempt = route->role == ROLE_ANYONE || (route->outlasts_lease && api->config.core->lapsed);
+    return exempt ? 0 : api_check_ready(api, err);
 }
 
 bool api_authorize(struct api *api, struct http_exchange *exchange, const struct route *route,
@@ -60,7 +71,7 @@ bool api_authorize(struct api *api, struct http_exchange *exchange, const struct
     if (route->role == ROLE_ANYONE)
         return true;
     struct error err;
-    if (api_check_ready(api, &err) < 0) {
+    if (api_check_open(api, route, &err) < 0) {
         api_reply_error(exchange, &err);
         return false;
     }

@@ -28,9 +28,10 @@ struct api_config {
      */
     char *(*join_token_text)(void *context, const char *secret);
 
-    /* The state of the root CA, and the start of its rotation. */
+    /* The state of the root CA, and the change that starts its rotation. */
     json_t *(*ca_describe)(void *context);
-    int (*ca_rotate)(void *context, bool compromised, const char *user, struct error *err);
+    int (*ca_plan_rotation)(void *context, bool compromised, struct change *change,
+                            struct error *err);
     void *context;
 };
 

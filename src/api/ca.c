@@ -56,14 +56,13 @@ static int show(struct request *request, struct buf *out, struct error *err)
     return answer_with(out, view);
 }
 
-static int rotate(struct request *request, struct buf *out, struct error *err)
+static int plan_rotation(struct request *request, const struct core *core, struct change *change,
+                         struct error *err)
 {
+    (void)core;
     const struct api_config *config = &request->api->config;
-    bool compromised = json_get_flag(request->body, "compromised");
-    if (api_check_ready(request->api, err) < 0 ||
-        config->ca_rotate(config->context, compromised, request->user, err) < 0)
-        return -1;
-    return show(request, out, err);
+    return config->ca_plan_rotation(config->context, json_get_flag(request->body, "compromised"),
+                                    change, err);
 }
 
 static const struct field rotate_keys[] = {{.name = "compromised", .type = FIELD_FLAG}, {0}};
@@ -71,6 +70,6 @@ static const struct field rotate_keys[] = {{.name = "compromised", .type = FIELD
 const struct route ca_routes[] = {
     {"GET", "/api/v1/ca", ROLE_READER, .answer = show},
     {"POST", "/api/v1/ca/rotate", ROLE_ADMIN, .body = BODY_SMALL, .keys = rotate_keys,
-     .answer = rotate, .status = 202},
+     .plan = plan_rotation, .answer = show, .status = 202},
     {0},
 };

@@ -208,7 +208,7 @@ static void on_complete(void *context)
 {
     struct request *request = context;
     struct error err;
-    if (request->role != ROLE_ANYONE && api_check_ready(request->api, &err) < 0) {
+    if (api_check_open(request->api, request->route, &err) < 0) {
         fail(request, &err);
         return;
     }

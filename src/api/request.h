@@ -77,8 +77,10 @@ struct request {
     struct error problem;
 };
 
-/* Fails with ERROR_UNAVAILABLE while the controller starts or stops. */
+/* Fails with ERROR_UNAVAILABLE while the controller starts or stops, or its lease has lapsed. The
+ * second lets pass a route that is served even then. */
 int api_check_ready(const struct api *api, struct error *err);
+int api_check_open(const struct api *api, const struct route *route, struct error *err);
 
 /* Reply with the status that stands for the kind of error. */
 void api_reply_error(struct http_exchange *exchange, const struct error *err);

@@ -32,6 +32,7 @@ struct route {
      * none. */
     const char *path;
     enum role role;
+    bool outlasts_lease; /* It still answers when the lease has lapsed. */
 
     const struct field *query; /* Its parameters, or NULL. */
     bool paged;                /* It also takes `limit` and `cursor`. */

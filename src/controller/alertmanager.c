@@ -274,6 +274,11 @@ void alertmanager_free(struct alertmanager *receiver)
     free(receiver);
 }
 
+void alertmanager_repeat(struct alertmanager *receiver, const struct index *alarms)
+{
+    receiver->config.alarms = alarms;
+}
+
 const struct receiver_vitals *alertmanager_vitals(const struct alertmanager *receiver)
 {
     return &receiver->vitals;

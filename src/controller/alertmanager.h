@@ -31,5 +31,8 @@ void alertmanager_free(struct alertmanager *receiver);
 /* Take an ACTION_ALARM. */
 void alertmanager_act(struct alertmanager *receiver, const struct action *action);
 
+/* Send these again and again, in place of those that it was given at first. */
+void alertmanager_repeat(struct alertmanager *receiver, const struct index *alarms);
+
 const struct receiver_vitals *alertmanager_vitals(const struct alertmanager *receiver);
 #endif

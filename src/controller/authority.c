@@ -2,21 +2,49 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "core/core.h"
 #include "link/tls.h"
 #include "link/token.h"
 #include "sys/clock.h"
+#include "sys/file.h"
 
 #define SERVER_LIFETIME_MAX_MS (389 * DAY_MS) /* Some HTTPS clients refuse over 398 days. */
 #define SERVER_BACKDATING_MS DAY_MS           /* For those whose clocks are slow. */
 
-struct authority *authority_open(const char *data_folder, bool may_create,
-                                 int64_t agent_lifetime_ms, struct error *err)
+json_t *authority_record(const struct core *core, const char *key)
+{
+    const struct entry *entry = index_find(&core->fleet.authorities, strchr(key, '/') + 1);
+    return entry ? entry->body : NULL;
+}
+
+int authority_take(struct authority *authority, json_t *record, struct error *err)
+{
+    struct roots roots;
+    int rc = roots_read(&roots, record, err);
+    roots_fini(rc == 0 ? &authority->roots : &roots);
+    if (rc < 0)
+        return error_prefix(err, "the record " ROOTS_KEY " is damaged");
+    authority->roots = roots;
+    return 0;
+}
+
+int authority_publish(const struct authority *authority, struct error *err)
+{
+    char *pem = roots_trusted_pem(&authority->roots);
+    int rc = file_update(authority->pem_path, pem, 0644, err);
+    free(pem);
+    return rc;
+}
+
+struct authority *authority_new(json_t *record, const char *pem_path, int64_t agent_lifetime_ms,
+                                struct error *err)
 {
     struct authority *authority = NEW(struct authority);
-    authority->folder = xstrdup(data_folder);
+    authority->pem_path = xstrdup(pem_path);
     authority->agent_lifetime_ms = agent_lifetime_ms;
-    if (roots_load(&authority->roots, data_folder, may_create, err) == 0)
+    if (authority_take(authority, record, err) == 0 && authority_publish(authority, err) == 0)
         return authority;
     authority_free(authority);
     return NULL;
@@ -27,7 +55,7 @@ void authority_free(struct authority *authority)
     if (!authority)
         return;
     roots_fini(&authority->roots);
-    free(authority->folder);
+    free(authority->pem_path);
     free(authority);
 }
 

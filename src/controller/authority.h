@@ -16,16 +16,22 @@ struct agent_name {
 
 /* Others only read it, but for the steward, which takes `roots` through a rotation. */
 struct authority {
-    char *folder;
+    char *pem_path; /* Where HTTPS clients find what to trust. */
     struct roots roots;
     int64_t agent_lifetime_ms;
 };
 
-/* Load it, or make it on the first start (`may_create`). A crash while making it leaves nothing
- * that stops the next start. */
-struct authority *authority_open(const char *data_folder, bool may_create,
-                                 int64_t agent_lifetime_ms, struct error *err);
+/* The record of ROOTS_KEY or SERVICE_CA_KEY (borrowed), or NULL before the first start. */
+json_t *authority_record(const struct core *core, const char *key);
+
+/* From the roots' record. It publishes them. */
+struct authority *authority_new(json_t *record, const char *pem_path, int64_t agent_lifetime_ms,
+                                struct error *err);
 void authority_free(struct authority *authority); /* Accepts NULL. */
+
+/* Replace the roots with those of a later record; and bring their file up to date. */
+int authority_take(struct authority *authority, json_t *record, struct error *err);
+int authority_publish(const struct authority *authority, struct error *err);
 
 /* How long the next two last from when they are issued. */
 int64_t authority_server_lifetime_ms(const struct authority *authority);

@@ -11,9 +11,12 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "sys/clock.h"
 #include "sys/file.h"
 
 #define SOCKET_NAME "api.sock"
+#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
+#define BOOT_ID_BYTES_MAX 64
 
 static bool has_content(const char *path)
 {
@@ -44,20 +47,45 @@ static int make_private(const struct data_folder *folder, struct error *err)
     return 0;
 }
 
-/* The first start makes the database before the CA, so no crash leaves a CA on its own. */
-static int check_database_exists(const struct data_folder *folder, bool may_create,
-                                 struct error *err)
+/* The first start makes the database before it publishes a CA. */
+int data_folder_check_unused(const struct data_folder *folder, struct error *err)
+{
+    if (!has_content(folder->ca))
+        return 0;
+    return error_set(err,
+                     "the database is empty, but %s shows that this folder has served a fleet; "
+                     "name its database, restore a backup, or use a new folder for a new fleet",
+                     folder->ca);
+}
+
+int data_folder_check_database(const struct data_folder *folder, bool may_create, struct error *err)
 {
     if (has_content(folder->database))
         return 0;
     if (has_content(folder->ca))
         return error_set(err,
-                         "the database %s is missing or empty; restore the data folder from a "
-                         "backup, or use a new folder to start with an empty fleet",
+                         "the database %s is missing or empty; give --database if it is in "
+                         "PostgreSQL, restore a backup, or use a new folder for a new fleet",
                          folder->database);
     if (!may_create)
         return error_set(err, "%s is not a controller's data folder", folder->path);
     return 0;
+}
+
+/* Nothing that a copy of the folder would share goes into it. With no boot id, it is random. */
+static struct digest name_of(const struct data_folder *folder)
+{
+    struct buf facts = {0};
+    struct stat status;
+    struct error unknown;
+    if (file_read(BOOT_ID_PATH, BOOT_ID_BYTES_MAX, &facts, &unknown) == 0 &&
+        fstat(folder->fd, &status) == 0)
+        buf_printf(&facts, "%ju %ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    else
+        buf_printf(&facts, "%ju", (uintmax_t)random_seed());
+    struct digest name = digest_of(facts.data, facts.length);
+    buf_fini(&facts);
+    return name;
 }
 
 struct data_folder *data_folder_open(const char *path, bool may_create, struct error *err)
@@ -73,6 +101,7 @@ struct data_folder *data_folder_open(const char *path, bool may_create, struct e
     *folder = (struct data_folder){
         .path = absolute,
         .database = xasprintf("%s/muster.db", absolute),
+        .key_file = xasprintf("%s/muster.key", absolute),
         .ca = xasprintf("%s/ca.pem", absolute),
         .admin_token = xasprintf("%s/admin.token", absolute),
         .client_config = xasprintf("%s/client.yaml", absolute),
@@ -80,8 +109,8 @@ struct data_folder *data_folder_open(const char *path, bool may_create, struct e
         .files = xasprintf("%s/files", absolute),
         .fd = folder_lock(absolute, "musterd", err),
     };
-    if (folder->fd >= 0 && check_database_exists(folder, may_create, err) == 0 &&
-        make_private(folder, err) == 0)
+    snprintf(folder->name, sizeof(folder->name), "%.*s", LEASE_NAME_LENGTH, name_of(folder).hex);
+    if (folder->fd >= 0 && make_private(folder, err) == 0)
         return folder;
     data_folder_close(folder);
     return NULL;
@@ -97,6 +126,7 @@ void data_folder_close(struct data_folder *folder)
     }
     free(folder->path);
     free(folder->database);
+    free(folder->key_file);
     free(folder->ca);
     free(folder->admin_token);
     free(folder->client_config);

@@ -67,6 +67,12 @@ void deliveries_act(struct deliveries *deliveries, const struct action *action)
         alertmanager_act(deliveries->receivers[i], action);
 }
 
+void deliveries_keep_to_own(struct deliveries *deliveries, const struct core *core)
+{
+    for (size_t i = 0; i < deliveries->count; i++)
+        alertmanager_repeat(deliveries->receivers[i], &core->own_alarms);
+}
+
 void deliveries_stop(struct deliveries *deliveries)
 {
     struct timeval wait = clock_timeval(FLUSH_MS);

@@ -18,4 +18,7 @@ void deliveries_act(struct deliveries *deliveries, const struct action *action);
 void deliveries_stop(struct deliveries *deliveries);
 bool deliveries_are_stopped(const struct deliveries *deliveries);
 void deliveries_free(struct deliveries *deliveries);
+
+/* Repeat only the alarms about the controller itself: another may have cleared the rest. */
+void deliveries_keep_to_own(struct deliveries *deliveries, const struct core *core);
 #endif

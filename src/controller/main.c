@@ -8,18 +8,12 @@
 
 static int perform(const struct options *options, struct error *err)
 {
-    switch (options->errand) {
-    case ERRAND_SERVE:
-        return controller_serve(options, err);
-    case ERRAND_RESET_ADMIN_TOKEN:
-        return controller_reset_admin_token(options, err);
-    case ERRAND_HELP:
+    if (options->errand == ERRAND_HELP)
         options_print_help(stdout);
-        break;
-    case ERRAND_VERSION:
+    else if (options->errand == ERRAND_VERSION)
         puts("musterd " MUSTER_VERSION);
-        break;
-    }
+    else
+        return controller_run(options, err);
     return 0;
 }
 

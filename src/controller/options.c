@@ -8,7 +8,9 @@
 #include "controller/addresses.h"
 #include "controller/alertmanager.h"
 #include "controller/authority.h"
+#include "core/lease.h"
 #include "formats/yaml.h"
+#include "store/db.h"
 #include "sys/net.h"
 
 #define API_LISTEN_DEFAULT "127.0.0.1:7440"
@@ -20,7 +22,11 @@ void options_print_help(FILE *out)
           "\n"
           "The Muster controller. Its first start sets DIR up; it logs to standard error.\n"
           "\n"
-          "  --data DIR                Holds the database, the CA and the admin token\n"
+          "  --data DIR                Holds the database, its key and the admin token\n"
+          "  --database URL            Use PostgreSQL, which controllers can share, as in\n"
+          "                            postgresql://muster@db.example.org/muster\n"
+          "  --key-file FILE           Encrypts keys and secrets (default DIR/muster.key)\n"
+          "  --lease D                 How long a standby waits for a silent leader (default 6s)\n"
           "  --api-listen ADDR:PORT    The API: HTTP on loopback, HTTPS elsewhere\n"
           "                            (default " API_LISTEN_DEFAULT ")\n"
           "  --agent-listen ADDR:PORT  Where agents connect (default " AGENT_LISTEN_DEFAULT
@@ -36,6 +42,7 @@ void options_print_help(FILE *out)
           "                            Serve StarlingX's dcmanager and sw-patch commands\n"
           "  --config FILE             A YAML file with the flags above as its keys\n"
           "  --reset-admin-token       Give the user admin a new token, then exit\n"
+          "  --reset-service-ca        Replace the CA for services' certificates, then exit\n"
           "  --help, --version\n"
           "\n"
           "Example:\n"
@@ -101,9 +108,20 @@ static int check_patch_keys(json_t **paths, struct error *err)
     return 0;
 }
 
+static int check_database(json_t **url, struct error *err)
+{
+    if (db_is_postgresql(json_string_value(*url)))
+        return 0;
+    return error_invalid(err,
+                         "expected a URL that starts with postgresql://; for SQLite leave it out");
+}
+
 /* Each is a flag, and a key of the file. */
 static const struct field setting_fields[] = {
     {.name = "data", .type = FIELD_TEXT},
+    {.name = "database", .type = FIELD_TEXT, .check = check_database},
+    {.name = "key-file", .type = FIELD_TEXT},
+    {.name = "lease", .type = FIELD_DURATION, .min = LEASE_MIN_MS, .max = LEASE_MAX_MS},
     {.name = "api-listen", .type = FIELD_TEXT, .check = check_listen},
     {.name = "agent-listen", .type = FIELD_TEXT, .check = check_listen},
     {.name = "dcmanager-listen", .type = FIELD_TEXT, .check = check_listen},
@@ -121,10 +139,20 @@ static const struct field setting_fields[] = {
     {0},
 };
 
-enum { FLAG_SETTING = 256, FLAG_REPEATED_SETTING, FLAG_CONFIG, FLAG_RESET, FLAG_VERSION };
+enum {
+    FLAG_SETTING = 256,
+    FLAG_REPEATED_SETTING,
+    FLAG_CONFIG,
+    FLAG_RESET_ADMIN,
+    FLAG_RESET_CA,
+    FLAG_VERSION
+};
 
 static const struct option flags[] = {
     {"data", required_argument, NULL, FLAG_SETTING},
+    {"database", required_argument, NULL, FLAG_SETTING},
+    {"key-file", required_argument, NULL, FLAG_SETTING},
+    {"lease", required_argument, NULL, FLAG_SETTING},
     {"api-listen", required_argument, NULL, FLAG_SETTING},
     {"agent-listen", required_argument, NULL, FLAG_SETTING},
     {"dcmanager-listen", required_argument, NULL, FLAG_SETTING},
@@ -134,7 +162,8 @@ static const struct option flags[] = {
     {"alertmanager-resend", required_argument, NULL, FLAG_SETTING},
     {"agent-cert-lifetime", required_argument, NULL, FLAG_SETTING},
     {"config", required_argument, NULL, FLAG_CONFIG},
-    {"reset-admin-token", no_argument, NULL, FLAG_RESET},
+    {"reset-admin-token", no_argument, NULL, FLAG_RESET_ADMIN},
+    {"reset-service-ca", no_argument, NULL, FLAG_RESET_CA},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, FLAG_VERSION},
     {0},
@@ -189,7 +218,10 @@ static int read_flags(int argc, char **argv, enum errand *errand, json_t *given,
         case FLAG_CONFIG:
             *config = optarg;
             break;
-        case FLAG_RESET:
+        case FLAG_RESET_CA:
+            *errand = ERRAND_RESET_SERVICE_CA;
+            break;
+        case FLAG_RESET_ADMIN:
             *errand = ERRAND_RESET_ADMIN_TOKEN;
             break;
         case 'h':
@@ -228,6 +260,7 @@ static int read_config(const char *path, json_t *settings, struct error *err)
     int rc = written ? 0 : yaml_file_blame(file, err);
     json_t *patch_keys = json_object_get(written, "patch-key");
     anchor_path(json_object_get(written, "data"), path);
+    anchor_path(json_object_get(written, "key-file"), path);
     for (size_t i = 0; i < json_array_size(patch_keys); i++)
         anchor_path(json_array_get(patch_keys, i), path);
     json_object_update_missing(settings, written);
@@ -248,6 +281,9 @@ static int settle(struct options *options, json_t *given, const char *config, st
     if (!settings || (config && read_config(config, settings, err) < 0))
         return -1;
     options->data = json_get_text(settings, "data");
+    options->database = json_get_text(settings, "database");
+    options->key_file = json_get_text(settings, "key-file");
+    options->lease_ms = json_get_duration_ms(settings, "lease", LEASE_DEFAULT_MS);
     options->api_listen = json_get_text_or(settings, "api-listen", API_LISTEN_DEFAULT);
     options->agent_listen = json_get_text_or(settings, "agent-listen", AGENT_LISTEN_DEFAULT);
     options->dcmanager_listen = json_get_text(settings, "dcmanager-listen");

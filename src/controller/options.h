@@ -9,11 +9,19 @@
 #define PATCH_KEYS_MAX 16
 #define ADVERTISED_MAX 8 /* Each of them lengthens every join token. */
 
-enum errand { ERRAND_SERVE, ERRAND_RESET_ADMIN_TOKEN, ERRAND_HELP, ERRAND_VERSION };
+enum errand {
+    ERRAND_SERVE,
+    ERRAND_RESET_ADMIN_TOKEN,
+    ERRAND_RESET_SERVICE_CA,
+    ERRAND_HELP,
+    ERRAND_VERSION
+};
 
 struct options {
     enum errand errand;
     const char *data;
+    const char *database; /* A PostgreSQL URL, or NULL for SQLite in the data folder. */
+    const char *key_file; /* Or NULL for the one in the data folder. */
     const char *api_listen;
     const char *agent_listen;
     const char *dcmanager_listen;                 /* Or NULL. */
@@ -22,6 +30,7 @@ struct options {
     const char *patch_keys[PATCH_KEYS_MAX + 1];   /* Likewise. */
     int64_t alertmanager_resend_ms;
     int64_t agent_cert_lifetime_ms;
+    int64_t lease_ms;
     json_t *settings; /* Owns the texts above. */
 };
 

@@ -1,13 +1,11 @@
-/* The controller's root certificates and their keys, as its data folder keeps them:
- *   ca.pem   what agents and HTTPS clients are to trust, the root that signs first
- *   ca.key   that root's key
- *   ca.json  from the first rotation on, all of `struct roots`. Each step replaces it whole, and
- *            the other two are then made from it, so a crash leaves one step or the next */
+/* The controller's root certificates and their keys. They are one record, which each step of a
+ * rotation replaces whole, so a crash leaves one step or the next. */
 #ifndef CONTROLLER_ROOTS_H
 #define CONTROLLER_ROOTS_H
 #include "core/rotation.h"
 #include "sys/pki.h"
 
+#define ROOTS_KEY "authority/roots"
 #define ROOTS_REMEMBERED_MAX 12 /* Their lineage must fit in TLS_CHAIN_BYTES_MAX. */
 
 struct root_pair {
@@ -15,7 +13,12 @@ struct root_pair {
     EVP_PKEY *key;
 };
 
+json_t *root_pair_json(const struct root_pair *pair);
+int root_pair_read(struct root_pair *pair, const json_t *json, struct error *err);
+void root_pair_fini(struct root_pair *pair); /* Also after a failed reading. */
+
 struct roots {
+    json_t *record;
     enum rotation_phase phase;
     bool compromised;      /* Of the latest rotation. */
     int64_t since_wall_ms; /* When the phase began; 0 before any rotation. */
@@ -29,17 +32,15 @@ struct roots {
     STACK_OF(X509) * lineage;
 };
 
-/* Load them, or make the first (`may_create`). Call roots_fini() whatever the outcome. */
-int roots_load(struct roots *roots, const char *folder, bool may_create, struct error *err);
+/* Read them from their record, which they keep. Call roots_fini() whatever the outcome. */
+int roots_read(struct roots *roots, json_t *record, struct error *err);
 void roots_fini(struct roots *roots);
 
-/* Begin a rotation, in place of any that is under way; or begin its next phase. Each is saved
- * before it takes effect, and on failure nothing changes. Call roots_publish() next. */
-int roots_begin(struct roots *roots, const char *folder, bool compromised, struct error *err);
-int roots_advance(struct roots *roots, const char *folder, struct error *err);
-
-/* Bring ca.pem and ca.key up to date. */
-int roots_publish(const struct roots *roots, const char *folder, struct error *err);
+/* New records: the very first; one that begins a rotation, in place of any that is under way; and
+ * one that begins its next phase. */
+json_t *roots_found(struct error *err);
+json_t *roots_begin(const struct roots *roots, bool compromised, struct error *err);
+json_t *roots_advance(const struct roots *roots, struct error *err);
 
 X509 *roots_companion(const struct roots *roots);   /* What is trusted beside `current`, or NULL. */
 char *roots_trusted_pem(const struct roots *roots); /* To be freed. */

@@ -4,9 +4,13 @@
 #define CONTROLLER_SERVICE_CA_H
 #include "base/json.h"
 
-/* Load it from the data folder, or make it if that has none. DIR/service-ca.pem is its certificate.
- */
-struct service_ca *service_ca_open(const char *data_folder, struct error *err);
+#define SERVICE_CA_KEY "authority/service"
+
+json_t *service_ca_found(struct error *err); /* The record of a new one. */
+
+/* It publishes its certificate as service-ca.pem in the folder. */
+struct service_ca *service_ca_open(const json_t *record, const char *data_folder,
+                                   struct error *err);
 void service_ca_free(struct service_ca *ca); /* Accepts NULL. */
 
 const char *service_ca_pem(const struct service_ca *ca);

@@ -1,8 +1,6 @@
 #include "controller/services.h"
 
-#include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "api/api.h"
 #include "base/log.h"
@@ -11,7 +9,7 @@
 #include "controller/inquirer.h"
 #include "controller/pulse_ports.h"
 #include "controller/steward.h"
-#include "patchfile/patch_file.h"
+
 #include "starlingx/dc_dialect.h"
 #include "sys/file.h"
 #include "sys/net.h"
@@ -25,18 +23,16 @@
 #define FILES_PROBES_MAX 8192
 
 struct services {
-    const struct options *options;
-    const struct data_folder *folder;
-    struct vitals *vitals;
+    struct daemon *daemon;
+    struct core *core;
     struct authority *authority;
     struct service_ca *service_ca;
-    struct addresses advertised;
-    int api_fd, agent_fd, dcmanager_fd; /* -1 once handed over. */
+
     struct pool *documents, *patch_pool;
-    struct patch_keys patch_keys;
+
     struct files *files;
     struct api *api;
-    struct addresses api_names; /* Empty if it is plain HTTP. */
+
     struct agents *agents;
     struct steward *steward;
     struct pulse_keys *pulse_keys;
@@ -45,59 +41,21 @@ struct services {
     struct actions early; /* For the inquirer, from while the core was starting. */
 };
 
-static int listen_for(const char *flag, const char *address, struct error *err)
-{
-    int fd = net_listen(address, err);
-    return fd < 0 ? error_prefix(err, "%s", flag) : fd;
-}
-
-static int load_patch_keys(struct services *services, struct error *err)
-{
-    for (const char *const *path = services->options->patch_keys; *path; path++) {
-        if (patch_keys_add(&services->patch_keys, *path, err) < 0)
-            return error_prefix(err, "--patch-key");
-    }
-    return 0;
-}
-
-struct services *services_bind(const struct options *options, const struct data_folder *folder,
-                               struct vitals *vitals, struct error *err)
+struct services *services_new(struct daemon *daemon, struct core *core)
 {
     struct services *services = NEW(struct services);
-    *services = (struct services){.options = options,
-                                  .folder = folder,
-                                  .vitals = vitals,
-                                  .api_fd = -1,
-                                  .agent_fd = -1,
-                                  .dcmanager_fd = -1};
-    if (load_patch_keys(services, err) == 0)
-        services->api_fd = listen_for("--api-listen", options->api_listen, err);
-    if (services->api_fd >= 0)
-        services->agent_fd = listen_for("--agent-listen", options->agent_listen, err);
-    if (services->agent_fd >= 0 && options->dcmanager_listen)
-        services->dcmanager_fd = listen_for("--dcmanager-listen", options->dcmanager_listen, err);
-    if (services->agent_fd < 0 || (options->dcmanager_listen && services->dcmanager_fd < 0)) {
-        services_free(services);
-        return NULL;
-    }
-    for (const char *const *address = options->advertise; *address; address++)
-        addresses_add(&services->advertised, *address);
-    if (services->advertised.count == 0)
-        addresses_add_listening(&services->advertised, services->agent_fd, ADVERTISED_MAX);
+    *services = (struct services){.daemon = daemon, .core = core};
     return services;
-}
-
-static int hand_over(int *fd)
-{
-    int taken = *fd;
-    *fd = -1;
-    return taken;
 }
 
 static char *join_token_text(void *context, const char *secret)
 {
     const struct services *services = context;
-    return authority_join_token(services->authority, services->advertised.items, secret);
+    struct addresses addresses = {0};
+    daemon_list_addresses(services->daemon, &addresses);
+    char *token = authority_join_token(services->authority, addresses.items, secret);
+    addresses_fini(&addresses);
+    return token;
 }
 
 static json_t *ca_describe(void *context)
@@ -106,47 +64,27 @@ static json_t *ca_describe(void *context)
     return steward_describe(services->steward);
 }
 
-static int ca_rotate(void *context, bool compromised, const char *user, struct error *err)
+static int ca_plan_rotation(void *context, bool compromised, struct change *change,
+                            struct error *err)
 {
     const struct services *services = context;
-    return steward_rotate(services->steward, compromised, user, err);
-}
-
-/* Every name that a client might put in the URL of the socket, which listens at `listen`. */
-static void list_api_names(const struct services *services, const char *listen, int fd,
-                           struct addresses *names)
-{
-    char own_name[HOST_NAME_MAX + 1] = "";
-    struct error unfit;
-    if (gethostname(own_name, HOST_NAME_MAX) == 0 && host_name_check(own_name, &unfit) == 0)
-        addresses_add(names, own_name);
-    addresses_add(names, "localhost");
-    addresses_add_host_of(names, listen);
-    for (const char *const *address = services->options->advertise; *address; address++)
-        addresses_add_host_of(names, *address);
-
-    struct addresses listening = {0};
-    addresses_add_listening(&listening, fd, ADDRESSES_MAX - names->count);
-    for (size_t i = 0; i < listening.count; i++)
-        addresses_add_host_of(names, listening.items[i]);
-    addresses_fini(&listening);
+    return steward_plan_rotation(services->steward, compromised, change, err);
 }
 
 static int serve_port(struct services *services, const char *what, const struct dialect *dialect,
-                      const char *listen, int *fd, struct error *err)
+                      const struct port *port, struct error *err)
 {
-    char *address = net_local_address(*fd);
+    const struct daemon *daemon = services->daemon;
+    char *address = net_local_address(port->fd);
     char *certificate = NULL, *key = NULL;
     int rc = 0;
-    if (!net_is_loopback(*fd)) {
-        list_api_names(services, listen, *fd, &services->api_names);
-        rc = authority_issue_server(services->authority, services->api_names.items, &certificate,
-                                    &key, err);
-    }
-    if (rc == 0)
-        rc = api_serve(services->api, dialect, hand_over(fd), certificate, key, err);
+    if (!net_is_loopback(port->fd))
+        rc = authority_issue_server(services->authority, daemon->ports->api_names.items,
+                                    &certificate, &key, err);
+    int fd = rc == 0 ? port_copy(port, err) : -1;
+    rc = fd < 0 ? -1 : api_serve(services->api, dialect, fd, certificate, key, err);
     if (rc == 0 && certificate)
-        log_info("%s is at https://%s; its CA is %s", what, address, services->folder->ca);
+        log_info("%s is at https://%s; its CA is %s", what, address, daemon->folder->ca);
     else if (rc == 0)
         log_info("%s is at http://%s", what, address);
     free(key);
@@ -158,11 +96,11 @@ static int serve_port(struct services *services, const char *what, const struct 
 static int renew_api(void *context, struct error *err)
 {
     struct services *services = context;
+    const struct addresses *names = &services->daemon->ports->api_names;
     char *certificate = NULL, *key = NULL;
-    if (services->api_names.count == 0)
+    if (names->count == 0)
         return 0;
-    int rc = authority_issue_server(services->authority, services->api_names.items, &certificate,
-                                    &key, err);
+    int rc = authority_issue_server(services->authority, names->items, &certificate, &key, err);
     if (rc == 0)
         rc = api_renew_certificate(services->api, certificate, key, err);
     free(key);
@@ -170,38 +108,36 @@ static int renew_api(void *context, struct error *err)
     return rc;
 }
 
-static int start_api(struct services *services, struct event_base *loop, struct core *core,
-                     size_t connections_max, struct error *err)
+static int start_api(struct services *services, size_t connections_max, struct error *err)
 {
+    struct event_base *loop = services->daemon->loop;
     services->documents = pool_new(loop, DOCUMENT_THREADS, err);
     services->patch_pool = services->documents ? pool_new(loop, 1, err) : NULL;
     if (!services->patch_pool)
         return -1;
     services->api = api_new(&(struct api_config){
         .loop = loop,
-        .core = core,
+        .core = services->core,
         .pool = services->documents,
         .patch_pool = services->patch_pool,
         .files = services->files->store,
-        .patch_keys = &services->patch_keys,
-        .vitals = services->vitals,
+        .patch_keys = &services->daemon->patch_keys,
+        .vitals = &services->daemon->vitals,
         .connections_max = connections_max,
         .service_ca = service_ca_pem(services->service_ca),
         .join_token_text = join_token_text,
         .ca_describe = ca_describe,
-        .ca_rotate = ca_rotate,
+        .ca_plan_rotation = ca_plan_rotation,
         .context = services,
     });
-    int local_fd = data_folder_listen(services->folder, err);
+    int local_fd = data_folder_listen(services->daemon->folder, err);
     if (local_fd < 0 || api_serve(services->api, &muster_dialect, local_fd, NULL, NULL, err) < 0)
         return -1;
-    const struct options *options = services->options;
-    if (options->dcmanager_listen &&
-        serve_port(services, "the service for dcmanager", &dcmanager_dialect,
-                   options->dcmanager_listen, &services->dcmanager_fd, err) < 0)
+    const struct ports *ports = services->daemon->ports;
+    if (ports->dcmanager.fd >= 0 && serve_port(services, "the service for dcmanager",
+                                               &dcmanager_dialect, &ports->dcmanager, err) < 0)
         return -1;
-    return serve_port(services, "the API", &muster_dialect, options->api_listen, &services->api_fd,
-                      err);
+    return serve_port(services, "the API", &muster_dialect, &ports->api, err);
 }
 
 static size_t files_reserved(size_t files)
@@ -216,59 +152,77 @@ static size_t files_for_probes(size_t files)
     return share < FILES_PROBES_MAX ? share : FILES_PROBES_MAX;
 }
 
-static void announce_agent_port(const struct services *services, size_t connections_max)
+static void announce_agent_port(const struct daemon *daemon, size_t connections_max)
 {
-    char *address = net_local_address(services->agent_fd);
+    char *address = net_local_address(daemon->ports->agents.fd);
+    struct addresses all = {0};
     struct buf advertised = {0};
-    for (size_t i = 0; i < services->advertised.count; i++)
-        buf_printf(&advertised, "%s%s", i ? ", " : "", services->advertised.items[i]);
+    daemon_list_addresses(daemon, &all);
+    for (size_t i = 0; i < all.count; i++)
+        buf_printf(&advertised, "%s%s", i ? ", " : "", all.items[i]);
     log_info("agents connect to %s; join tokens name %s", address, buf_text(&advertised));
     log_info("the open-file limit leaves room for %s", count_of(connections_max, "agent").text);
     buf_fini(&advertised);
+    addresses_fini(&all);
     free(address);
 }
 
-int services_start(struct services *services, struct event_base *loop, struct core *core,
-                   struct authority *authority, struct error *err)
+static int open_authorities(struct services *services, struct error *err)
 {
+    const struct daemon *daemon = services->daemon;
+    services->authority =
+        authority_new(authority_record(services->core, ROOTS_KEY), daemon->folder->ca,
+                      daemon->options->agent_cert_lifetime_ms, err);
+    if (!services->authority)
+        return -1;
+    services->service_ca = service_ca_open(authority_record(services->core, SERVICE_CA_KEY),
+                                           daemon->folder->path, err);
+    return services->service_ca ? 0 : -1;
+}
+
+int services_start(struct services *services, struct error *err)
+{
+    struct daemon *daemon = services->daemon;
+    struct event_base *loop = daemon->loop;
+    struct core *core = services->core;
     size_t files = open_files_raise_limit(), reserved = files_reserved(files);
     services->pulse_keys = pulse_keys_new(core);
-    services->service_ca = service_ca_open(services->folder->path, err);
-    if (!services->service_ca)
+    if (open_authorities(services, err) < 0)
         return -1;
-    services->files = files_open(services->folder->files, loop, core, err);
+    services->files = files_open(services->daemon->folder->files, loop, core, err);
     if (!services->files)
         return -1;
     const struct agents_config config = {
         .loop = loop,
         .core = core,
-        .authority = authority,
+        .authority = services->authority,
         .service_ca = services->service_ca,
         .files = services->files,
         .pulse_keys = services->pulse_keys,
         .connections_max = files - reserved - files_for_probes(files),
     };
-    services->authority = authority;
+
     services->inquirer =
         inquirer_new(loop, core, services->files->store, files_for_probes(files), err);
-    if (!services->inquirer || start_api(services, loop, core, reserved / FILES_API_SHARE, err) < 0)
+    if (!services->inquirer || start_api(services, reserved / FILES_API_SHARE, err) < 0)
         return -1;
     for (struct action action; actions_pop(&services->early, &action); action_fini(&action))
         inquirer_ask(services->inquirer, &action);
-    announce_agent_port(services, config.connections_max);
+    announce_agent_port(daemon, config.connections_max);
     const struct pulse_ports_config ports = {.loop = loop,
                                              .fleet = &core->fleet,
                                              .keys = services->pulse_keys,
-                                             .vitals = services->vitals};
-    services->pulse_ports = pulse_ports_new(&ports, services->agent_fd, err);
+                                             .vitals = &services->daemon->vitals};
+    services->pulse_ports = pulse_ports_new(&ports, daemon->ports->agents.fd, err);
     if (!services->pulse_ports)
         return -1;
-    services->agents = agents_new(&config, hand_over(&services->agent_fd), err);
+    int agent_fd = port_copy(&daemon->ports->agents, err);
+    services->agents = agent_fd < 0 ? NULL : agents_new(&config, agent_fd, err);
     if (!services->agents)
         return -1;
     services->steward = steward_new(&(struct steward_config){.loop = loop,
                                                              .core = core,
-                                                             .authority = authority,
+                                                             .authority = services->authority,
                                                              .agents = services->agents,
                                                              .renew_api = renew_api,
                                                              .context = services});
@@ -310,8 +264,10 @@ void services_read_pulses(struct services *services)
         pulse_ports_serve(services->pulse_ports);
 }
 
-void services_notice_events(struct services *services)
+void services_follow_core(struct services *services)
 {
+    if (services && services->steward)
+        steward_follow_core(services->steward);
     if (services && services->api)
         api_notice_events(services->api);
 }
@@ -351,14 +307,6 @@ void services_free(struct services *services)
     agents_free(services->agents);
     pulse_keys_free(services->pulse_keys);
     service_ca_free(services->service_ca);
-    if (services->api_fd >= 0)
-        close(services->api_fd);
-    if (services->agent_fd >= 0)
-        close(services->agent_fd);
-    addresses_fini(&services->api_names);
-    if (services->dcmanager_fd >= 0)
-        close(services->dcmanager_fd);
-    addresses_fini(&services->advertised);
-    patch_keys_fini(&services->patch_keys);
+    authority_free(services->authority);
     free(services);
 }

@@ -1,20 +1,14 @@
 /* What a controller offers to the network: the API and the agent link. */
 #ifndef CONTROLLER_SERVICES_H
 #define CONTROLLER_SERVICES_H
-#include <event2/event.h>
-
-#include "controller/authority.h"
-#include "controller/data_folder.h"
-#include "controller/options.h"
+#include "controller/daemon.h"
 #include "core/core.h"
 
-/* Take the ports. Whoever connects waits until services_start(). Borrows its arguments. */
-struct services *services_bind(const struct options *options, const struct data_folder *folder,
-                               struct vitals *vitals, struct error *err);
+/* Borrows its arguments. Until it starts, it only keeps the actions that it is given. */
+struct services *services_new(struct daemon *daemon, struct core *core);
 
 /* Begin to serve, and log where. The core must be ready. */
-int services_start(struct services *services, struct event_base *loop, struct core *core,
-                   struct authority *authority, struct error *err);
+int services_start(struct services *services, struct error *err);
 
 /* Carry out an action that is addressed to a link. */
 void services_act(struct services *services, const struct action *action);
@@ -23,7 +17,7 @@ void services_act(struct services *services, const struct action *action);
 void services_read_pulses(struct services *services);
 
 /* Call it after each run of the core. Accepts NULL. */
-void services_notice_events(struct services *services);
+void services_follow_core(struct services *services);
 
 /* Shut-down, in this order. Each accepts NULL. */
 void services_stop(struct services *services);  /* Take no more work. */

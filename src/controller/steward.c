@@ -15,9 +15,13 @@ struct steward {
     struct event *tick;
     int64_t phase_began_ms;
     int64_t issued_wall_ms; /* Of the controller's own certificates; 0 if they must be replaced. */
-    bool unpublished;       /* ca.pem and ca.key lag behind the phase. */
+    bool unannounced;       /* The agents have yet to hear of the phase. */
+    bool unpublished;       /* ca.pem lags behind it. */
+    struct write step;      /* To the next phase, from the roots whose record is `step_from`. */
+    json_t *step_from;      /* NULL unless the writer has it. */
     char *error;            /* Why the last step failed. */
     struct log_limit log;
+    bool stopped;
 };
 
 /* Returns their number, and adds the first few to `named` unless that is NULL. */
@@ -41,27 +45,63 @@ static void tick_in(struct steward *steward, int64_t delay_ms)
     evtimer_add(steward->tick, &delay);
 }
 
-static void enter_phase(struct steward *steward, const char *user)
+/* What takes effect is read from what is stored, as after a restart. */
+static int take_stored_roots(struct steward *steward, struct error *err)
 {
-    const struct roots *roots = &steward->config.authority->roots;
-    const X509 *newest = roots->next.key ? roots->next.certificate : roots->current.certificate;
-    struct instant now = clock_now();
-    steward->phase_began_ms = now.mono_ms;
-    steward->unpublished = true;
-    if (roots->phase == ROTATION_REISSUE)
+    struct authority *authority = steward->config.authority;
+    json_t *record = authority_record(steward->config.core, ROOTS_KEY);
+    if (record == authority->roots.record)
+        return 0;
+    if (authority_take(authority, record, err) < 0)
+        return -1;
+    steward->phase_began_ms = clock_mono_ms();
+    steward->unannounced = steward->unpublished = true;
+    if (authority->roots.phase == ROTATION_REISSUE)
         steward->issued_wall_ms = 0;
-    rotation_record(steward->config.core, roots->phase, roots->compromised,
-                    pki_common_name(X509_get_subject_name(newest)).text, user, now);
-    agents_review_roots(steward->config.agents);
+    return 0;
 }
 
-static int publish(struct steward *steward, struct error *err)
+/* Takes over `record`, which may be NULL after a failure. */
+static int plan_roots(json_t *record, struct change *change, struct error *err)
 {
-    const struct authority *authority = steward->config.authority;
-    if (steward->unpublished && roots_publish(&authority->roots, authority->folder, err) < 0)
+    if (!record)
         return -1;
-    steward->unpublished = false;
-    return 0;
+    struct roots roots;
+    batch_put(&change->batch, record, ROOTS_KEY);
+    int rc = roots_read(&roots, record, err);
+    if (rc == 0) {
+        const X509 *newest = roots.next.key ? roots.next.certificate : roots.current.certificate;
+        rotation_describe(change, roots.phase, roots.compromised,
+                          pki_common_name(X509_get_subject_name(newest)).text);
+    }
+    roots_fini(&roots);
+    return rc;
+}
+
+/* A new rotation may have been ahead of it in the queue. */
+static int plan_step(struct write *write, const struct core *core, struct change *change,
+                     struct error *err)
+{
+    const struct steward *steward = CONTAINER_OF(write, struct steward, step);
+    if (authority_record(core, ROOTS_KEY) != steward->step_from)
+        return 0;
+    return plan_roots(roots_advance(&steward->config.authority->roots, err), change, err);
+}
+
+static void report(struct steward *steward, const struct error *err)
+{
+    xstrset(&steward->error, err ? err->text : NULL);
+    if (err)
+        log_limited(&steward->log, clock_mono_ms(), "CA: %s; will keep trying", err->text);
+}
+
+static void step_done(struct write *write, const struct error *err)
+{
+    struct steward *steward = CONTAINER_OF(write, struct steward, step);
+    json_hold(&steward->step_from, NULL);
+    report(steward, err);
+    if (!steward->stopped)
+        tick_in(steward, err ? RETRY_MS : ROTATING_TICK_MS);
 }
 
 static int64_t renew_in_ms(const struct steward *steward)
@@ -81,21 +121,35 @@ static int renew_own(struct steward *steward, struct error *err)
     return 0;
 }
 
-/* What the last phase left undone comes first. */
+/* Do what the present phase has left undone. */
+static int catch_up(struct steward *steward, struct error *err)
+{
+    if (take_stored_roots(steward, err) < 0)
+        return -1;
+    if (steward->unannounced)
+        agents_review_roots(steward->config.agents);
+    steward->unannounced = false;
+    if (renew_own(steward, err) < 0 ||
+        (steward->unpublished && authority_publish(steward->config.authority, err) < 0))
+        return -1;
+    steward->unpublished = false;
+    return 0;
+}
+
 static int advance(struct steward *steward, struct error *err)
 {
-    struct authority *authority = steward->config.authority;
-    struct roots *roots = &authority->roots;
-    if (renew_own(steward, err) < 0 || publish(steward, err) < 0)
+    const struct roots *roots = &steward->config.authority->roots;
+    if (catch_up(steward, err) < 0)
         return -1;
-    if (roots->phase == ROTATION_IDLE ||
+    if (roots->phase == ROTATION_IDLE || steward->step_from ||
         !rotation_may_advance(roots->compromised, find_holders(steward, NULL),
                               clock_mono_ms() - steward->phase_began_ms))
         return 0;
-    if (roots_advance(roots, authority->folder, err) < 0)
+    steward->step = (struct write){.plan = plan_step, .done = step_done};
+    if (writer_submit(steward->config.core, &steward->step, err) < 0)
         return -1;
-    enter_phase(steward, NULL);
-    return renew_own(steward, err) < 0 ? -1 : publish(steward, err);
+    json_hold(&steward->step_from, roots->record);
+    return 0;
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *argument)
@@ -104,32 +158,38 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
     struct error err;
     struct steward *steward = argument;
     bool failed = advance(steward, &err) < 0;
-    xstrset(&steward->error, failed ? err.text : NULL);
-    if (failed) {
-        log_limited(&steward->log, clock_mono_ms(), "CA: %s; will keep trying", err.text);
+    if (failed || !steward->step_from)
+        report(steward, failed ? &err : NULL);
+    if (failed)
         tick_in(steward, RETRY_MS);
-    } else if (steward->config.authority->roots.phase != ROTATION_IDLE) {
+    else if (steward->config.authority->roots.phase != ROTATION_IDLE)
         tick_in(steward, ROTATING_TICK_MS);
-    } else {
+    else
         tick_in(steward, min_ms(renew_in_ms(steward), IDLE_TICK_MAX_MS));
-    }
 }
 
-int steward_rotate(struct steward *steward, bool compromised, const char *user, struct error *err)
+void steward_follow_core(struct steward *steward)
 {
-    struct authority *authority = steward->config.authority;
-    if (authority->roots.phase != ROTATION_IDLE && !compromised)
+    const struct steward_config *config = &steward->config;
+    bool changed = authority_record(config->core, ROOTS_KEY) != config->authority->roots.record;
+    if (steward->stopped || !(changed || steward->unannounced))
+        return;
+    struct error retried;
+    catch_up(steward, &retried);
+    tick_in(steward, ROTATING_TICK_MS);
+}
+
+int steward_plan_rotation(struct steward *steward, bool compromised, struct change *change,
+                          struct error *err)
+{
+    const struct roots *roots = &steward->config.authority->roots;
+    if (take_stored_roots(steward, err) < 0)
+        return -1;
+    if (roots->phase != ROTATION_IDLE && !compromised)
         return error_as(err, ERROR_CONFLICT,
                         "a rotation is under way, in the phase %s; see `muster ca show`",
-                        rotation_phase_names[authority->roots.phase]);
-    if (roots_begin(&authority->roots, authority->folder, compromised, err) < 0)
-        return -1;
-    enter_phase(steward, user);
-
-    struct error retried;
-    publish(steward, &retried);
-    tick_in(steward, ROTATING_TICK_MS);
-    return 0;
+                        rotation_phase_names[roots->phase]);
+    return plan_roots(roots_begin(roots, compromised, err), change, err);
 }
 
 static void describe_root(json_t *list, const char *role, const X509 *root)
@@ -158,8 +218,10 @@ static json_t *describe_roots(const struct roots *roots)
     return list;
 }
 
-json_t *steward_describe(const struct steward *steward)
+json_t *steward_describe(struct steward *steward)
 {
+    struct error retried;
+    take_stored_roots(steward, &retried);
     const struct authority *authority = steward->config.authority;
     const struct roots *roots = &authority->roots;
     json_t *view = json_object(), *holders = json_array();
@@ -191,8 +253,10 @@ struct steward *steward_new(const struct steward_config *config)
 
 void steward_stop(struct steward *steward)
 {
-    if (steward)
-        evtimer_del(steward->tick);
+    if (!steward)
+        return;
+    steward->stopped = true;
+    evtimer_del(steward->tick);
 }
 
 void steward_free(struct steward *steward)

@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "store/store.h"
 #include "sys/clock.h"
 #include "sys/pool.h"
 
@@ -12,7 +11,7 @@ struct storage {
     struct vitals *vitals;
     struct store *store;
     struct pool *thread;
-    size_t records_loaded;
+
     bool busy;
 
     /* The thread's while `busy`. */
@@ -26,29 +25,22 @@ struct storage {
 
 static int load_record(void *context, const char *key, json_t *body, struct error *err)
 {
-    struct storage *storage = context;
-    storage->records_loaded++;
-    return core_load(storage->core, key, body, err);
+    return core_load(context, key, body, err);
 }
 
-struct storage *storage_open(const char *path, struct event_base *loop, struct core *core,
+struct storage *storage_open(struct store *store, struct event_base *loop, struct core *core,
                              struct vitals *vitals, struct error *err)
 {
     struct storage *storage = NEW(struct storage);
     storage->core = core;
     storage->vitals = vitals;
-    storage->store = store_open(path, err);
-    if (storage->store && store_load(storage->store, load_record, storage, err) == 0)
+    storage->store = store;
+    if (store_load(store, load_record, core, err) == 0)
         storage->thread = pool_new(loop, 1, err);
     if (storage->thread)
         return storage;
     storage_close(storage);
     return NULL;
-}
-
-bool storage_was_empty(const struct storage *storage)
-{
-    return storage->records_loaded == 0;
 }
 
 static void commit(struct job *job)

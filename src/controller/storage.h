@@ -6,13 +6,11 @@
 
 #include "api/vitals.h"
 #include "core/core.h"
+#include "store/store.h"
 
-/* Open the database and load it into the core, which has not started. Blocks. */
-struct storage *storage_open(const char *path, struct event_base *loop, struct core *core,
+/* Take over the store and load it into the core, which has not started. Blocks. */
+struct storage *storage_open(struct store *store, struct event_base *loop, struct core *core,
                              struct vitals *vitals, struct error *err);
-
-/* Whether it held no record when it was opened. */
-bool storage_was_empty(const struct storage *storage);
 
 /* Begin an ACTION_COMMIT or ACTION_READ_REVISION. The core is answered from the loop. */
 void storage_act(struct storage *storage, const struct action *action);

@@ -20,8 +20,8 @@ const struct alarm_type alarm_types[ALARM_CODE_COUNT] = {
     [ALARM_CONTROLLER_ISOLATED] = {"280.102", "controller-isolated",
                                    "Check the controller's own network, firewall and DNS first."},
     [ALARM_STORAGE_FAILING] = {"280.103", "storage-failing",
-                               "Free space in the data folder or repair its disk. Audits go on, "
-                               "but nothing can be changed."},
+                               "Free space on the database's disk, or bring its server back. Until "
+                               "then nothing can be changed."},
     [ALARM_HOST_LOCKED] = {"200.001", "host-locked",
                            "Run `muster host unlock` when the work on it is done."},
     [ALARM_HOST_FAILED] = {"200.004", "host-failed",

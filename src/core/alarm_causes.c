@@ -226,7 +226,11 @@ void alarms_assess_controller(struct core *core)
                    count_text(core->isolation.covered_peak).text,
                    count_of(core->isolation.watched, "subcloud").text,
                    duration_text(ISOLATION_MAX_MS).text);
-    if (writer_distrusts_store(core))
+    if (core->lapse_reason)
+        alarm_want(&round, ALARM_STORAGE_FAILING, SEVERITY_CRITICAL, CONTROLLER_ENTITY,
+                   "the lease has lapsed, so nothing is audited or changed: %s",
+                   core->lapse_reason);
+    else if (!core->lapsed && writer_distrusts_store(core))
         alarm_want(&round, ALARM_STORAGE_FAILING, SEVERITY_CRITICAL, CONTROLLER_ENTITY, "%s",
                    core->writer.failure.text);
     rollouts_want_alarms(&round);

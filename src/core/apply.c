@@ -208,6 +208,7 @@ static struct index *entries_named(struct fleet *fleet, const char *what)
            : text_equal(what, "join-token")  ? &fleet->join_tokens
            : text_equal(what, "catalogue")   ? &fleet->catalogues
            : text_equal(what, "note")        ? &fleet->notes
+           : text_equal(what, "authority")   ? &fleet->authorities
            : text_equal(what, "suppression") ? &fleet->suppressions
                                              : NULL;
 }
@@ -337,4 +338,5 @@ void apply_fini(struct core *core)
     entries_fini(&fleet->suppressions);
     entries_fini(&fleet->catalogues);
     entries_fini(&fleet->notes);
+    entries_fini(&fleet->authorities);
 }

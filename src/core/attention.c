@@ -56,3 +56,9 @@ void attention_extend_grace(struct attention *attention, int64_t mono_ms)
         min_ms(attention_now_ms(attention, mono_ms) + attention->grace_patience_ms,
                attention->grace_began_ms + GRACE_MAX_MS);
 }
+
+void attention_add_patience(struct attention *attention, int64_t mono_ms, int64_t more_ms)
+{
+    attention->grace_patience_ms += more_ms;
+    attention_extend_grace(attention, mono_ms);
+}

@@ -34,6 +34,9 @@ void attention_sleep(struct attention *attention, int64_t mono_ms, int64_t wake_
 int64_t attention_redial_ms(int64_t away_ms);
 void attention_begin_grace(struct attention *attention, int64_t mono_ms, int64_t away_ms);
 
+/* Make the present grace wait this much longer for each agent. */
+void attention_add_patience(struct attention *attention, int64_t mono_ms, int64_t more_ms);
+
 /* An awaited agent is back, so more may follow. */
 void attention_extend_grace(struct attention *attention, int64_t mono_ms);
 #endif

@@ -140,6 +140,9 @@ static void epoch_done(struct write *write, const struct error *err)
     /* No heartbeat is stored, so this is the longest that we can have been away. */
     int64_t away_ms = llabs(core->now.wall_ms - core->past.alive_wall_ms);
     attention_begin_grace(&core->attention, core->now.mono_ms, away_ms);
+    /* A leader that froze or lost power closed no link. Its agents must first time out. */
+    if (core->past.took_over)
+        attention_add_patience(&core->attention, core->now.mono_ms, link_longest_timeout_ms(core));
     backlog_add(&core->backlog, &core->unsaved);
 }
 
@@ -249,6 +252,17 @@ void core_stop(struct core *core, struct instant now)
     core->phase = CORE_STOPPING;
 }
 
+void core_lapse(struct core *core, const char *reason, struct instant now)
+{
+    bool same = reason ? text_equal(reason, core->lapse_reason) : !core->lapse_reason;
+    if (core->lapsed && same)
+        return;
+    core_advance(core, now);
+    core->lapsed = true;
+    xstrset(&core->lapse_reason, reason);
+    alarms_assess_controller(core);
+}
+
 bool core_is_stopped(const struct core *core)
 {
     const struct writer *writer = &core->writer;
@@ -274,5 +288,6 @@ void core_free(struct core *core)
     timers_fini(&core->timers);
     timers_fini(&core->attentive_timers);
     json_decref(core->past.last_event);
+    free(core->lapse_reason);
     free(core);
 }

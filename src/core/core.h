@@ -52,6 +52,8 @@ struct core {
     struct unsaved unsaved;
 
     uint64_t epoch; /* Rises with each start; agents refuse a lower one. */
+    bool lapsed;    /* See core_lapse(). */
+    char *lapse_reason;
     struct write epoch_write;
     struct timer epoch_retry;
 
@@ -62,6 +64,7 @@ struct core {
         int64_t alive_wall_ms;
         int64_t away_wall_ms; /* Since when its agents may have been without a controller. */
         json_t *last_event;
+        bool took_over; /* Set by the adapter: that run was elsewhere, and did not hand over. */
     } past;
 };
 
@@ -84,6 +87,10 @@ bool core_next_action(struct core *core, struct action *action);
  * and the backlog is saved, unless the store fails; links that close no longer count. */
 void core_stop(struct core *core, struct instant now);
 bool core_is_stopped(const struct core *core);
+
+/* After core_stop(): the lease has lapsed, so all that the core knows of the fleet is going stale.
+ * While there is a `reason`, which is what ails the database, it raises an alarm. */
+void core_lapse(struct core *core, const char *reason, struct instant now);
 
 /* The store must have finished with any batch. Changes still queued are answered with an error. */
 void core_free(struct core *core);

@@ -72,6 +72,7 @@ struct subcloud {
  *   fleet.join_tokens  secret_sha256, subcloud or group, uses, used, created_at, expires_at
  *   fleet.suppressions id, entity (if for one alone), created_at; named ID or ID:ENTITY
  *   fleet.notes        whatever an adapter must remember; it writes note/NAME and reads them
+ *   fleet.authorities  the controller's CAs, with their keys; it writes authority/NAME
  *   fleet.catalogues   see catalogue.h */
 struct entry {
     char *name;
@@ -88,7 +89,7 @@ struct totals {
 struct fleet {
     uint64_t revision; /* Rises by one with each committed change. */
     struct index groups, checks, subclouds;
-    struct index users, secrets, join_tokens, suppressions, notes, catalogues;
+    struct index users, secrets, join_tokens, suppressions, notes, authorities, catalogues;
     struct index alarms;        /* All that are active; see alarm.h. */
     int64_t shortest_period_ms; /* Of any group's heartbeat. */
     struct totals totals;

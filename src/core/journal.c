@@ -123,21 +123,13 @@ void journal_expire(struct core *core)
     }
 }
 
-void journal_add_by(struct core *core, const char *user, const char *type, const char *entity,
-                    const char *message)
-{
-    struct happening *event = append(core, type, entity, message);
-    event->user = xstrdup(user);
-    backlog_add(&core->backlog, &event->unsaved);
-}
-
 void journal_add(struct core *core, const char *type, const char *entity, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     char *message = xvasprintf(format, args);
     va_end(args);
-    journal_add_by(core, NULL, type, entity, message);
+    backlog_add(&core->backlog, &append(core, type, entity, message)->unsaved);
     free(message);
 }
 

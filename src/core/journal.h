@@ -48,10 +48,6 @@ void journal_expire(struct core *core);
 void journal_add(struct core *core, const char *type, const char *entity, const char *format, ...)
     PRINTF_LIKE(4, 5);
 
-/* The same, for one that `user` asked for; NULL if nobody did. */
-void journal_add_by(struct core *core, const char *user, const char *type, const char *entity,
-                    const char *message);
-
 /* Record a committed change's event, unless it is there already, and log it. */
 void journal_add_change(struct core *core, json_t *json, uint64_t revision);
 

@@ -10,10 +10,18 @@
 #define LINK_TIMEOUT_MIN_MS (3 * SECOND_MS)
 #define HELLO_TEXT_BYTES_MAX 80
 
-static int64_t timeout_ms(const struct host *host)
+static int64_t timeout_ms(const struct group *group)
 {
-    const struct heartbeat_spec *spec = &host->subcloud->group->spec.heartbeat;
+    const struct heartbeat_spec *spec = &group->spec.heartbeat;
     return max_ms(spec->fail_after * spec->period_ms, LINK_TIMEOUT_MIN_MS);
+}
+
+int64_t link_longest_timeout_ms(const struct core *core)
+{
+    int64_t longest_ms = 0;
+    INDEX_FOREACH(const struct group, group, &core->fleet.groups)
+        longest_ms = max_ms(longest_ms, timeout_ms(group));
+    return longest_ms;
 }
 
 static struct link *find(struct core *core, uint64_t id, struct instant now)
@@ -29,7 +37,7 @@ void link_configure(struct core *core, struct link *link)
     const struct heartbeat_spec *spec = &link->host->subcloud->group->spec.heartbeat;
     json_t *settings =
         json_pack("{sI sI sO*}", "period_ms", (json_int_t)spec->period_ms, "link_timeout_ms",
-                  (json_int_t)timeout_ms(link->host), "networks", spec->networks);
+                  (json_int_t)timeout_ms(link->host->subcloud->group), "networks", spec->networks);
     int64_t download_rate = link->host->subcloud->group->spec.download_rate;
     if (download_rate > 0)
         json_put_int(settings, "download_rate", download_rate);
@@ -58,7 +66,8 @@ void link_drop(struct core *core, struct link *link, const char *why)
 
 int64_t link_watch(struct core *core, struct link *link)
 {
-    int64_t deadline_ms = link->host->health.tracks[0].heard_ms + timeout_ms(link->host);
+    int64_t deadline_ms =
+        link->host->health.tracks[0].heard_ms + timeout_ms(link->host->subcloud->group);
     if (core_attentive_ms(core) < deadline_ms)
         return deadline_ms;
     link_drop(core, link, "no pulse came over this link in time");

@@ -105,4 +105,7 @@ int64_t link_watch(struct core *core, struct link *link);
 
 /* `why` is for the agent; NULL if the connection is already gone. */
 void link_drop(struct core *core, struct link *link, const char *why);
+
+/* How long any agent may take to give up on a controller that has fallen silent. */
+int64_t link_longest_timeout_ms(const struct core *core);
 #endif

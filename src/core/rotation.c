@@ -43,8 +43,8 @@ int64_t rotation_renew_wall_ms(int64_t from_wall_ms, int64_t until_wall_ms, int6
            rng_between(rng, life_ms * RENEW_FROM_PERCENT / 100, life_ms * RENEW_BY_PERCENT / 100);
 }
 
-void rotation_record(struct core *core, enum rotation_phase phase, bool compromised,
-                     const char *root, const char *user, struct instant now)
+void rotation_describe(struct change *change, enum rotation_phase phase, bool compromised,
+                       const char *root)
 {
     static const struct {
         const char *type, *what;
@@ -54,12 +54,8 @@ void rotation_record(struct core *core, enum rotation_phase phase, bool compromi
         [ROTATION_RETIRE] = {"ca-retiring", "hosts are told to trust it alone"},
         [ROTATION_IDLE] = {"ca-rotated", "the rotation is complete"},
     };
-    core_advance(core, now);
-    char *text = xasprintf("\"%s\" replaces %s root: %s", root,
-                           compromised ? "a compromised" : "the old", steps[phase].what);
-    journal_add_by(core, user, steps[phase].type, CONTROLLER_ENTITY, text);
-    journal_log(core, false, NULL, "%s", text);
-    free(text);
+    change_describe(change, steps[phase].type, CONTROLLER_ENTITY, "\"%s\" replaces %s root: %s",
+                    root, compromised ? "a compromised" : "the old", steps[phase].what);
 }
 
 void rotation_record_return(struct core *core, const struct host *host, const char *why,

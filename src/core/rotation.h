@@ -4,6 +4,7 @@
 #define CORE_ROTATION_H
 #include "base/rng.h"
 #include "core/fleet.h"
+#include "core/writer.h"
 
 /* While a stolen key is trusted, a host that does not answer must not keep it so. */
 #define COMPROMISED_PHASE_MAX_MS (5 * MINUTE_MS)
@@ -37,9 +38,9 @@ bool rotation_may_advance(bool compromised, size_t holders, int64_t waited_ms);
 int64_t rotation_renew_wall_ms(int64_t from_wall_ms, int64_t until_wall_ms, int64_t lifetime_ms,
                                int64_t now_wall_ms, struct rng *rng);
 
-/* Record, as an event, that a phase has begun. `root` names the new one; `user` may be NULL. */
-void rotation_record(struct core *core, enum rotation_phase phase, bool compromised,
-                     const char *root, const char *user, struct instant now);
+/* Describe the change that begins a phase. `root` names the new one. */
+void rotation_describe(struct change *change, enum rotation_phase phase, bool compromised,
+                       const char *root);
 
 /* Record that a host's lapsed certificate was replaced, and `why` it had lapsed. */
 void rotation_record_return(struct core *core, const struct host *host, const char *why,

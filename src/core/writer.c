@@ -49,6 +49,8 @@ static int refuse_in_doubt(const struct writer *writer, struct error *err)
 int writer_submit(struct core *core, struct write *write, struct error *err)
 {
     struct writer *writer = &core->writer;
+    if (core->lapsed)
+        return error_as(err, ERROR_UNAVAILABLE, "this controller no longer leads");
     if (core->phase >= CORE_STOPPING)
         return error_as(err, ERROR_UNAVAILABLE, "the controller is shutting down");
     if (writer->state == WRITER_IN_DOUBT)

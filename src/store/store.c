@@ -1,163 +1,166 @@
 #include "store/store.h"
 
+#include <openssl/crypto.h>
 #include <stdlib.h>
 
-#include "store/database.h"
-#include "store/sql.h"
+#include "store/driver.h"
 
-struct store {
-    char *path;
-    sqlite3 *db;
-    sqlite3_stmt *statements[STATEMENT_COUNT];
-    bool in_doubt; /* The log may end in a commit that we cannot see, but a restart would. */
-};
+#define SQL_LOAD "SELECT key, body FROM records ORDER BY key"
+#define SQL_GET "SELECT key, body FROM records WHERE key = $1"
+#define SQL_PUT                                        \
+    "INSERT INTO records (key, body) VALUES ($1, $2) " \
+    "ON CONFLICT (key) DO UPDATE SET body = excluded.body"
+/* '0' follows '/', so the range holds just the keys under this one. Unlike LIKE, it uses the index
+ * and gives no meaning to '_'. */
+#define SQL_DELETE "DELETE FROM records WHERE key = $1 OR (key >= $1 || '/' AND key < $1 || '0')"
+/* A write and not a read, so that a takeover waits for this commit and then loads it. */
+#define SQL_FENCE "UPDATE lease SET epoch = epoch WHERE epoch = $1 RETURNING epoch"
 
-static int blame_database(const struct store *store, struct error *err)
+struct store *store_open(const struct db_config *config, struct error *err)
 {
-    return error_prefix(err, "database %s", store->path);
-}
-
-static int prepare_statements(struct store *store, struct error *err)
-{
-    for (size_t i = 0; i < STATEMENT_COUNT; i++)
-        if (sqlite3_prepare_v2(store->db, sql_statements[i], -1, &store->statements[i], NULL) !=
-            SQLITE_OK)
-            return database_error(store->db, err);
-    return 0;
-}
-
-struct store *store_open(const char *path, struct error *err)
-{
+    struct db *db = db_open(config, err);
+    if (!db)
+        return NULL;
     struct store *store = NEW(struct store);
-    store->path = xstrdup(path);
-    store->db = database_open(path, err);
-    if (store->db && prepare_statements(store, err) == 0)
-        return store;
-    blame_database(store, err);
-    store_close(store);
-    return NULL;
+    store->db = db;
+    return store;
 }
 
 void store_close(struct store *store)
 {
     if (!store)
         return;
-    for (size_t i = 0; i < STATEMENT_COUNT; i++)
-        sqlite3_finalize(store->statements[i]);
-    sqlite3_close(store->db);
-    free(store->path);
+    db_close(store->db);
+    OPENSSL_cleanse(&store->key, sizeof(store->key));
     free(store);
 }
 
-static int visit_row(sqlite3_stmt *row, store_visitor *visit, void *context, struct error *err)
-{
-    const char *key = (const char *)sqlite3_column_text(row, 0);
-    const char *text = (const char *)sqlite3_column_text(row, 1);
-    struct error unused; /* The parser would quote the record, which may be a secret. */
-    json_t *body = text ? json_parse(text, (size_t)sqlite3_column_bytes(row, 1), &unused) : NULL;
-    int rc = key && json_is_object(body)
-                 ? visit(context, key, body, err)
-                 : error_set(err, "damaged; restore the data folder from a backup");
-    json_decref(body);
-    return rc < 0 ? error_prefix(err, "record %s", key ? key : "with no key") : 0;
-}
+struct reading {
+    const struct store *store;
+    store_visitor *visit;
+    void *context;
+};
 
-static int visit_rows(struct store *store, sqlite3_stmt *rows, store_visitor *visit, void *context,
+static json_t *decode(const struct store *store, const char *key, struct db_value text,
                       struct error *err)
 {
-    int rc = 0, step;
-    while (rc == 0 && (step = sqlite3_step(rows)) != SQLITE_DONE)
-        rc = step == SQLITE_ROW ? visit_row(rows, visit, context, err)
-                                : database_error(store->db, err);
-    sqlite3_reset(rows);
-    return rc < 0 ? blame_database(store, err) : 0;
+    struct buf opened = {0};
+    if (seal_covers(key)) {
+        if (seal_open(&store->key, key, text.data, &opened, err) < 0)
+            return NULL;
+        text = (struct db_value){.data = opened.data, .length = opened.length};
+    }
+    struct error unused; /* The parser would quote the record. */
+    json_t *body = json_parse(text.data, text.length, &unused);
+    buf_fini(&opened);
+    if (json_is_object(body))
+        return body;
+    json_decref(body);
+    error_set(err, "damaged; " DAMAGE_ADVICE);
+    return NULL;
+}
+
+static int visit_row(void *context, const struct db_value *row, struct error *err)
+{
+    const struct reading *reading = context;
+    const char *key = row[0].data;
+    if (!key || !row[1].data)
+        return error_set(err, "damaged; " DAMAGE_ADVICE);
+    json_t *body = decode(reading->store, key, row[1], err);
+    int rc = body ? reading->visit(reading->context, key, body, err) : -1;
+    json_decref(body);
+    return rc < 0 ? error_prefix(err, "record %s", key) : 0;
 }
 
 int store_load(struct store *store, store_visitor *visit, void *context, struct error *err)
 {
-    return visit_rows(store, store->statements[STATEMENT_LOAD], visit, context, err);
+    struct reading reading = {store, visit, context};
+    if (db_query(store->db, SQL_LOAD, NULL, visit_row, &reading, err) < 0)
+        return db_blame(store->db, err);
+    return 0;
 }
 
 static int write_record(struct store *store, const struct record *record, struct buf *scratch,
                         struct error *err)
 {
-    sqlite3_stmt *statement = store->statements[record->body ? STATEMENT_PUT : STATEMENT_DELETE];
-    sqlite3_bind_text(statement, 1, record->key, -1, SQLITE_STATIC);
-    if (record->body) {
-        buf_truncate(scratch, 0);
-        json_write(scratch, record->body);
-        sqlite3_bind_text(statement, 2, buf_text(scratch), -1, SQLITE_STATIC);
-    }
-    int rc = sqlite3_step(statement) == SQLITE_DONE ? 0 : database_error(store->db, err);
-    sqlite3_reset(statement);
-    sqlite3_clear_bindings(statement);
-    return rc;
+    if (!record->body)
+        return db_write(store->db, SQL_DELETE, DB_VALUES(DB_TEXT(record->key)), err);
+    buf_truncate(scratch, 0);
+    json_write(scratch, record->body);
+    if (seal_covers(record->key) && seal_close(&store->key, record->key, scratch, err) < 0)
+        return -1;
+    return db_write(store->db, SQL_PUT, DB_VALUES(DB_TEXT(record->key), DB_TEXT(buf_text(scratch))),
+                    err);
 }
 
-static int write_batch(struct store *store, const struct batch *batch, struct error *err)
+static enum commit_outcome abandon(struct store *store, struct error *err)
 {
-    struct buf scratch = {0};
-    int rc = database_execute(store->db, "BEGIN IMMEDIATE", err);
-    for (size_t i = 0; rc == 0 && i < batch->count; i++)
-        rc = write_record(store, &batch->records[i], &scratch, err);
-    buf_fini(&scratch);
-    return rc;
+    db_rollback(store->db);
+    db_blame(store->db, err);
+    return COMMIT_FAILED;
 }
 
-/* Whether a COMMIT that failed so cannot have left its last frame in the log. */
-static bool is_certain_failure(sqlite3 *db)
+/* Last in the transaction, so that a long one does not hold up the lease's renewal. */
+static int check_epoch(struct store *store, struct error *err)
 {
-    int code = sqlite3_extended_errcode(db);
-    return code == SQLITE_FULL || code == SQLITE_IOERR_WRITE || code == SQLITE_BUSY;
+    int64_t rows = db_query(store->db, SQL_FENCE, DB_VALUES(DB_TEXT(db_number(store->epoch).text)),
+                            NULL, NULL, err);
+    if (rows == 0)
+        return error_as(err, ERROR_UNAVAILABLE, "another controller has taken over");
+    return rows < 0 ? -1 : 0;
 }
 
-/* Write the log home and empty it, so that what we read now is what a restart would read. */
-static int empty_log(struct store *store, struct error *err)
+enum commit_outcome store_commit_fenced(struct store *store, struct error *err)
 {
-    if (sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL) !=
-        SQLITE_OK)
-        return database_error(store->db, err);
-    store->in_doubt = false;
-    return 0;
+    if (store->epoch && check_epoch(store, err) < 0)
+        return abandon(store, err);
+    enum commit_outcome outcome = db_commit(store->db, err);
+    if (outcome != COMMIT_DONE)
+        db_blame(store->db, err);
+    store->in_doubt |= outcome == COMMIT_IN_DOUBT;
+    return outcome;
 }
 
 enum commit_outcome store_commit(struct store *store, const struct batch *batch, struct error *err)
 {
-    enum commit_outcome outcome = COMMIT_FAILED;
-    if (write_batch(store, batch, err) == 0) {
-        if (database_execute(store->db, "COMMIT", err) == 0)
-            return COMMIT_DONE;
-        if (!is_certain_failure(store->db)) {
-            outcome = COMMIT_IN_DOUBT;
-            store->in_doubt = true;
-        }
-    }
-    /* After most failures SQLite has rolled back by itself, and then refuses this. */
-    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
-    blame_database(store, err);
-    return outcome;
+    struct buf scratch = {0};
+    int rc = db_begin(store->db, err);
+    for (size_t i = 0; rc == 0 && i < batch->count; i++)
+        rc = write_record(store, &batch->records[i], &scratch, err);
+    buf_fini(&scratch);
+    return rc < 0 ? abandon(store, err) : store_commit_fenced(store, err);
+}
+
+/* The commit in doubt may show and yet not have reached a synchronous replica. It has once a later
+ * one is answered. */
+static int settle(struct store *store, struct error *err)
+{
+    if (db_settle(store->db, err) < 0)
+        return db_blame(store->db, err);
+    if (store->epoch && store_commit(store, &(struct batch){0}, err) != COMMIT_DONE)
+        return -1;
+    store->in_doubt = false;
+    return 0;
 }
 
 static int keep_body(void *context, const char *key, json_t *body, struct error *err)
 {
-    (void)key;
-    (void)err;
+    (void)key, (void)err;
     json_hold(context, body);
     return 0;
 }
 
 json_t *store_get(struct store *store, const char *key, struct error *err)
 {
-    if (store->in_doubt && empty_log(store, err) < 0) {
-        blame_database(store, err);
+    if (store->in_doubt && settle(store, err) < 0)
         return NULL;
-    }
     json_t *body = NULL;
-    sqlite3_stmt *rows = store->statements[STATEMENT_GET];
-    sqlite3_bind_text(rows, 1, key, -1, SQLITE_TRANSIENT);
-    if (visit_rows(store, rows, keep_body, &body, err) < 0)
+    struct reading reading = {store, keep_body, &body};
+    if (db_query(store->db, SQL_GET, DB_VALUES(DB_TEXT(key)), visit_row, &reading, err) < 0) {
         json_hold(&body, NULL);
-    else if (!body)
+        db_blame(store->db, err);
+    } else if (!body) {
         error_as(err, ERROR_NOT_FOUND, "there is no record %s", key);
+    }
     return body;
 }

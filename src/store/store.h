@@ -1,19 +1,30 @@
-/* Records on disk. Every call blocks, and one thread at a time may use a store. */
+/* Records in a database. Every call blocks, and one thread at a time may use a store. */
 #ifndef STORE_STORE_H
 #define STORE_STORE_H
-#include "core/record.h"
+#include "store/db.h"
+#include "store/seal.h"
 
-/* Open or create the database and migrate it. One that is damaged, or from a later release, is
- * refused by name and left untouched. */
-struct store *store_open(const char *path, struct error *err);
+struct store {
+    struct db *db;
+    struct seal_key key; /* The caller sets it before it reads or writes a sealed record. */
+    int64_t epoch;       /* Of the lease under which it writes, or 0 where there is none. */
+    bool in_doubt;
+};
+
+/* See db_open(). */
+struct store *store_open(const struct db_config *config, struct error *err);
 void store_close(struct store *store); /* Accepts NULL. */
 
-/* Call `visit` for each record in byte order of key, until it fails. It borrows both arguments. */
+/* Call `visit` for each record in byte order of key, until it fails. It borrows both arguments. The
+ * records are those of one moment, whatever is committed meanwhile. */
 typedef int store_visitor(void *context, const char *key, json_t *body, struct error *err);
 int store_load(struct store *store, store_visitor *visit, void *context, struct error *err);
 
 /* Durable when it returns COMMIT_DONE; otherwise `err` says what went wrong. */
 enum commit_outcome store_commit(struct store *store, const struct batch *batch, struct error *err);
+
+/* End a transaction on store->db, and commit it only if the lease still has the store's epoch. */
+enum commit_outcome store_commit_fenced(struct store *store, struct error *err);
 
 /* A new reference, or NULL (with ERROR_NOT_FOUND if there is no such record). */
 json_t *store_get(struct store *store, const char *key, struct error *err);

@@ -119,6 +119,17 @@ static int make_one(const char *path, mode_t mode, struct error *err)
     return error_from_errno(err, errno, "cannot make the folder %s", path);
 }
 
+int file_update(const char *path, const char *text, mode_t mode, struct error *err)
+{
+    struct buf old = {0};
+    struct error unreadable;
+    size_t length = strlen(text);
+    bool same =
+        file_read(path, length, &old, &unreadable) == 0 && strcmp(buf_text(&old), text) == 0;
+    buf_fini(&old);
+    return same ? 0 : file_replace(path, text, length, mode, err);
+}
+
 int folder_make(const char *path, mode_t mode, struct error *err)
 {
     int rc = 0;

@@ -25,6 +25,10 @@ int fd_close_after(int fd, int rc);
  * has locked: a leftover PATH.tmp is replaced. */
 int file_replace(const char *path, const void *data, size_t length, mode_t mode, struct error *err);
 
+/* The same for a text, but it writes nothing if the file has that already, so that an ordinary
+ * start needs no free space. */
+int file_update(const char *path, const char *text, mode_t mode, struct error *err);
+
 /* Make the folder, and its parents, if missing. Only the last one gets `mode`. */
 int folder_make(const char *path, mode_t mode, struct error *err);
 

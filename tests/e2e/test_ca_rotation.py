@@ -9,6 +9,7 @@ import pytest
 from harness import Agent, wait_for
 from harness.identity import events_of, fingerprints, saved, x509_field
 from harness.process import program
+from harness.vault import ROOTS, read_sealed, write_sealed
 from harness.wire import MESSAGE, Wire, agent_credentials, alter_token
 
 PHASES = ["trust", "reissue", "retire"]
@@ -56,7 +57,7 @@ def hold_up(controller, phase):
 def test_fault_24_a_rotation_drops_no_link_and_an_offline_site_catches_up(controller):
     online, offline = controller.agent("berlin"), take_offline(controller, "paris")
     swarm = controller.swarm(3)
-    token, old_key = controller.join_token("rome"), (controller.data / "ca.key").read_text()
+    token, old_key = controller.join_token("rome"), read_sealed(controller, ROOTS)["current"]["key"]
     [old] = trusted(controller)
 
     shown = rotate(controller, "-o", "json").json
@@ -66,8 +67,7 @@ def test_fault_24_a_rotation_drops_no_link_and_an_offline_site_catches_up(contro
     wait_caught_up(controller, online, "berlin")
     assert fingerprints(saved(swarm.state / "sim-3")["ca"]) == trusted(controller)
     assert online.log.count("connected to") == 1 and "lost the link" not in swarm.log
-    for path in controller.data.glob("ca.*"):
-        assert old_key.splitlines()[1] not in path.read_text()
+    assert old_key.splitlines()[1] not in json.dumps(read_sealed(controller, ROOTS))
     steps = sorted(events_of(controller, "ca-"), key=lambda event: event["seq"])
     assert [(step["type"], step["user"]) for step in steps] == [
         ("ca-rotation-started", "admin"), ("ca-reissuing", None), ("ca-retiring", None),
@@ -102,7 +102,7 @@ def test_fault_24_a_phase_names_who_holds_it_up_and_survives_a_kill(controller, 
         assert len(trusted(controller)) == (1 if phase == "retire" else 2)
         controller.kill()
 
-    (controller.data / "ca.key").write_text("as if the kill had come before this was brought up")
+    (controller.data / "ca.pem").write_text("as if the kill had come before this was brought up")
     shown = controller.start().get("/ca")
     assert (shown["phase"], shown["roots"]) == (phase, roots)
     slow.start()
@@ -132,13 +132,11 @@ def test_a_compromised_root_lets_nothing_back_in_without_a_new_token(lab, contro
 
 def test_an_old_token_does_not_revive_a_retired_root(lab, controller):
     agent = controller.agent("berlin")
-    old = {name: (controller.data / name).read_text() for name in ("ca.pem", "ca.key")}
+    old = read_sealed(controller, ROOTS)
     rotate(controller, "--compromised")
     agent.stop()
     controller.stop()
-    (controller.data / "ca.json").unlink()
-    for name, text in old.items():
-        (controller.data / name).write_text(text)
+    write_sealed(controller, ROOTS, old)
     controller.start()
     agent.start().wait_log("foreign CA")
 

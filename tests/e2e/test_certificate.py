@@ -347,20 +347,18 @@ def test_checks_that_want_other_things_of_one_file_do_not_take_turns(controller,
 
 
 def test_the_service_ca_is_its_own_and_is_never_replaced_unasked(controller):
-    public, key = controller.data / "service-ca.pem", controller.data / "service-ca.key"
+    public = controller.data / "service-ca.pem"
     pem = public.read_text()
     assert controller.cli("cert", "ca").stdout == pem != (controller.data / "ca.pem").read_text()
-    assert (mode(public), mode(key)) == (0o644, 0o600)
+    assert mode(public) == 0o644
 
     controller.stop()
     public.unlink()
     controller.start().stop()
     assert public.read_text() == pem
 
-    key.unlink()
-    controller.start(wait=False)
-    assert controller.wait() == 1 and "from a backup" in controller.run_log
-    public.unlink()
+    reset = controller.lab.run("musterd", "--data", controller.data, "--reset-service-ca")
+    assert reset.status == 0, reset
     assert controller.start().get("/service-ca")["certificate"] == public.read_text() != pem
 
 

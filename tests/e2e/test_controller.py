@@ -109,13 +109,28 @@ def test_resetting_the_token_sets_up_no_new_folder(lab):
     assert result.status == 1 and "not a controller's data folder" in result.stderr
 
 
-@pytest.mark.parametrize("pattern, named", [("ca.*", "ca."), ("muster.db*", "muster.db")])
+@pytest.mark.parametrize("pattern, named", [("*.key", "muster.key"), ("*.db*", "muster.db")])
 def test_half_a_data_folder_is_refused(controller, pattern, named):
     controller.stop()
     for path in controller.data.glob(pattern):
         path.unlink()
     assert f"{controller.data}/{named}" in refusal(controller)
     assert list(controller.data.glob(pattern)) == []
+
+
+def test_the_key_file_seals_secrets_and_may_be_saved_by_any_editor(controller):
+    controller.cli("secret", "set", "s", stdin='{"token": "hunter2"}')
+    controller.stop()
+    stored = (controller.data / "muster.db").read_bytes()
+    assert b"secret/s" in stored and b"hunter2" not in stored and b"PRIVATE KEY" not in stored
+
+    path = controller.data / "muster.key"
+    key = path.read_bytes().strip()
+    for wrong, said in (key[::-1], "is not the one"), (key[:8], "fewer than 32"):
+        path.write_bytes(wrong)
+        assert said in refusal(controller)
+    path.write_bytes(b"\xef\xbb\xbf" + key + b"\r\n\r\n")
+    assert [each["name"] for each in controller.start().items("/secrets")] == ["s"]
 
 
 def test_a_damaged_database_is_refused_and_kept(controller):

@@ -51,8 +51,8 @@ def test_killing_the_controller_loses_nothing_acknowledged_and_agents_return(con
     controller.wait_check("berlin", "motd", "in-sync")
 
 
-@pytest.mark.parametrize("moment", ["muster.db", "muster.db-wal", "ca.*", "ca.pem", "admin.token*",
-                                    "client.yaml"])
+@pytest.mark.parametrize("moment", ["muster.db", "muster.db-wal", "muster.key*", "ca.pem",
+                                    "admin.token*", "client.yaml"])
 def test_killing_the_first_start_leaves_a_folder_that_works(lab, moment):
     controller = lab.controller(start=False).start(wait=False)
     while controller.running and "is ready" not in controller.log:
@@ -87,7 +87,7 @@ def test_fault_14_leftovers_of_torn_writes_are_ignored(lab):
     controller = lab.controller(start=False)
     controller.data.mkdir(0o700)
     (controller.data / "muster.db").touch(0o600)
-    for name in ("admin.token", "client.yaml", "ca.pem", "ca.key"):
+    for name in ("admin.token", "client.yaml", "ca.pem", "muster.key"):
         (controller.data / f"{name}.tmp").write_text("half of a fi")
     (controller.data / "api.sock").touch()
     assert controller.start().status()["subclouds"]["total"] == 0

@@ -9,6 +9,7 @@ import struct
 import subprocess
 import threading
 
+from .vault import ROOTS, read_sealed
 from .waiting import DEADLINE_S
 
 MESSAGE, PULSE, ECHO = 1, 2, 3
@@ -43,8 +44,10 @@ def controller_credentials(controller, uri="urn:muster:controller", days=1):
 
     request = openssl("req", "-new", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
                       "-noenc", "-keyout", key, "-subj", "/CN=stand-in")
+    ca_key = controller.folder / "ca.key"
+    ca_key.write_text(read_sealed(controller, ROOTS)["current"]["key"])
     leaf = openssl("x509", "-req", "-CA", controller.data / "ca.pem", "-CAkey",
-                   controller.data / "ca.key", "-days", days, "-extfile", extensions, stdin=request)
+                   ca_key, "-days", days, "-extfile", extensions, stdin=request)
     chain.write_bytes(leaf + (controller.data / "ca.pem").read_bytes())
     return chain, key
 

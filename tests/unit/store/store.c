@@ -10,16 +10,25 @@
 #include <unistd.h>
 
 #include "base/digest.h"
+#include "store/roster.h"
 #include "unit.h"
 
 #define PATH "muster.db"
 
+static const char *url; /* Of an empty PostgreSQL database to use in place of SQLite. */
 static struct store *store;
 static struct error err;
 
+static struct store *open_at(const char *purpose)
+{
+    const struct db_config config = {
+        .location = url ? url : PATH, .owner = "test", .purpose = purpose, .patience_ms = 60000};
+    return store_open(&config, &err);
+}
+
 static int open_store(NO_STATE)
 {
-    store = store_open(PATH, &err);
+    store = open_at("records");
     return store ? 0 : -1;
 }
 
@@ -31,8 +40,11 @@ static void close_store(void)
 
 static int remove_store(NO_STATE)
 {
+    if (url)
+        assert_int_equal(db_query(store->db, "DROP SCHEMA muster CASCADE", NULL, NULL, NULL, &err),
+                         0);
     close_store();
-    return unlink(PATH);
+    return url ? 0 : unlink(PATH);
 }
 
 static void commit(struct batch *batch)
@@ -100,7 +112,7 @@ static struct digest file_digest(void)
 static void assert_refused_untouched(const char *reason)
 {
     struct digest before = file_digest();
-    assert_null(store_open(PATH, &err));
+    assert_null(open_at("records"));
     assert_contains(err.text, PATH);
     assert_contains(err.text, reason);
     struct digest after = file_digest();
@@ -152,6 +164,106 @@ static void get_tells_a_missing_record_apart(NO_STATE)
     assert_int_equal(err.kind, ERROR_NOT_FOUND);
 }
 
+static int append_text(void *text, const struct db_value *row, struct error *unused)
+{
+    (void)unused;
+    buf_add(text, row[0].data, row[0].length);
+    return 0;
+}
+
+static void run(const char *sql)
+{
+    assert_true(db_query(store->db, sql, NULL, NULL, NULL, &err) >= 0);
+}
+
+static void secrets_are_sealed_to_their_key_and_name(NO_STATE)
+{
+    store->key.bytes[0] = 1;
+    put("secret/s", 424242);
+    assert_records("secret/s=424242 ");
+    struct buf stored = {0};
+    assert_int_equal(
+        db_query(store->db, "SELECT body FROM records", NULL, append_text, &stored, &err), 1);
+    assert_null(strstr(buf_text(&stored), "424242"));
+    buf_fini(&stored);
+
+    store->key.bytes[0] = 2;
+    assert_null(store_get(store, "secret/s", &err));
+    assert_int_equal(err.kind, ERROR_CONFLICT);
+    store->key.bytes[0] = 1;
+    run("UPDATE records SET key = 'secret/t'");
+    assert_null(store_get(store, "secret/t", &err));
+    assert_int_equal(err.kind, ERROR_CONFLICT);
+}
+
+static void bytes_come_back_as_they_went(NO_STATE)
+{
+    static const char bytes[] = {'\\', 'x', 0, (char)0xff, '\''};
+    struct buf back = {0};
+    run("CREATE TABLE scratch (data BLOB)");
+    assert_int_equal(db_query(store->db, "INSERT INTO scratch VALUES ($1) RETURNING data",
+                              DB_VALUES({bytes, sizeof(bytes), true}), append_text, &back, &err),
+                     1);
+    assert_int_equal(back.length, sizeof(bytes));
+    assert_memory_equal(back.data, bytes, sizeof(bytes));
+    buf_fini(&back);
+}
+
+static void a_refusal_deep_in_a_long_batch_stores_nothing(NO_STATE)
+{
+    run("CREATE UNIQUE INDEX one_each ON records (body)");
+    struct batch batch = {0};
+    add_many(&batch);
+    json_hold(&batch.records[7000].body, batch.records[0].body);
+    assert_int_equal(store_commit(store, &batch, &err), COMMIT_FAILED);
+    batch_fini(&batch);
+    put("later", 2);
+    assert_records("later=2 ");
+}
+
+static void a_former_leader_stores_nothing(NO_STATE)
+{
+    const struct lease first = {.name = "first", .duration_ms = 5000}, second = {.name = "second"};
+    struct lease_row row;
+    assert_int_equal(roster_read_lease(store->db, &row, &err), 0);
+    assert_int_equal(roster_take_lease(store->db, &row, &first, &err), 1);
+    assert_int_equal(roster_take_lease(store->db, &row, &second, &err), 0);
+    store->epoch = row.epoch + 1;
+    put("kept", 1);
+
+    assert_int_equal(roster_read_lease(store->db, &row, &err), 0);
+    assert_string_equal(row.holder, "first");
+    assert_int_equal(row.duration_ms, 5000);
+    assert_int_equal(roster_take_lease(store->db, &row, &second, &err), 1);
+    assert_int_equal(roster_renew_lease(store->db, store->epoch, &err), 0);
+    struct batch batch = {0};
+    batch_delete(&batch, "kept");
+    assert_int_equal(store_commit(store, &batch, &err), COMMIT_FAILED);
+    batch_fini(&batch);
+    assert_contains(err.text, "taken over");
+    assert_records("kept=1 ");
+}
+
+static void addresses_take_turns_and_are_forgotten(NO_STATE)
+{
+    assert_int_equal(roster_announce(store->db, (const char *[]){"gone:1", NULL}, 0, &err), 0);
+    assert_int_equal(roster_announce(store->db, (const char *[]){"a:1", "a:2", NULL}, 9, &err), 0);
+    assert_int_equal(
+        roster_announce(store->db, (const char *[]){"b:1", NULL}, ROSTER_FORGET_MS + 1, &err), 0);
+    json_t *addresses = roster_addresses(store->db, &err);
+    json_t *expected = json_pack("[sss]", "a:1", "b:1", "a:2");
+    assert_true(json_equal(addresses, expected));
+    json_decref(addresses);
+    json_decref(expected);
+}
+
+static void a_newer_schema_is_refused(NO_STATE)
+{
+    run("UPDATE schema_version SET version = version + 1");
+    assert_null(open_at("other"));
+    assert_contains(err.text, "newer release");
+}
+
 static void files_are_private(NO_STATE)
 {
     put("secret/s", 1);
@@ -183,7 +295,7 @@ static void a_failed_commit_stores_nothing_and_the_next_one_works(NO_STATE)
     assert_records("kept=1 later=2 ");
 }
 
-static void a_newer_database_is_refused(NO_STATE)
+static void a_newer_file_is_left_untouched(NO_STATE)
 {
     close_store();
     tamper("UPDATE schema_version SET version = version + 1");
@@ -211,24 +323,32 @@ static void a_damaged_database_is_refused(NO_STATE)
 
 static void a_damaged_record_is_named_and_not_quoted(NO_STATE)
 {
-    tamper("INSERT INTO records VALUES ('secret/s', '{\"value\": hunter}')");
+    tamper("INSERT INTO records VALUES ('note/s', '{\"value\": hunter}')");
     assert_int_equal(store_load(store, list_record, NULL, &err), -1);
-    assert_contains(err.text, "record secret/s: damaged");
+    assert_contains(err.text, "record note/s: damaged");
     assert_null(strstr(err.text, "hunter"));
 }
 
 #define STORE_TEST(test) cmocka_unit_test_setup_teardown(test, open_store, remove_store)
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         STORE_TEST(records_survive_reopening_in_byte_order),
         STORE_TEST(deletion_takes_the_subtree_and_spares_its_neighbours),
         STORE_TEST(a_batch_is_applied_in_order),
         STORE_TEST(get_tells_a_missing_record_apart),
+        STORE_TEST(secrets_are_sealed_to_their_key_and_name),
+        STORE_TEST(bytes_come_back_as_they_went),
+        STORE_TEST(a_refusal_deep_in_a_long_batch_stores_nothing),
+        STORE_TEST(a_former_leader_stores_nothing),
+        STORE_TEST(addresses_take_turns_and_are_forgotten),
+        STORE_TEST(a_newer_schema_is_refused),
+    };
+    const struct CMUnitTest file_tests[] = {
         STORE_TEST(files_are_private),
         STORE_TEST(a_failed_commit_stores_nothing_and_the_next_one_works),
-        STORE_TEST(a_newer_database_is_refused),
+        STORE_TEST(a_newer_file_is_left_untouched),
         STORE_TEST(a_foreign_database_is_refused),
         STORE_TEST(a_damaged_database_is_refused),
         STORE_TEST(a_damaged_record_is_named_and_not_quoted),
@@ -239,7 +359,10 @@ int main(void)
     json_setup();
     signal(SIGXFSZ, SIG_IGN);
     umask(0);
+    url = argc > 1 ? argv[1] : NULL;
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    if (!url)
+        failed += cmocka_run_group_tests(file_tests, NULL, NULL);
     rmdir(folder);
     return failed;
 }

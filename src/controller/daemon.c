@@ -1,0 +1,130 @@
+#include "controller/daemon.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "store/roster.h"
+#include "sys/clock.h"
+#include "sys/runner.h"
+
+#define STOP_SECONDS_MAX 30
+#define SLEEP_MS_MAX MINUTE_MS
+
+static void wake(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd, (void)what, (void)argument;
+}
+
+static void note_stop_signal(evutil_socket_t number, short what, void *argument)
+{
+    (void)number, (void)what;
+    struct daemon *daemon = argument;
+    daemon->told_to_stop = true;
+}
+
+static int open_loop(struct daemon *daemon, struct error *err)
+{
+    daemon->loop = runner_new_loop();
+    if (!daemon->loop)
+        return error_set(err, "cannot make the event loop");
+    daemon->alarm_clock = evtimer_new(daemon->loop, wake, NULL);
+    daemon->terminate = evsignal_new(daemon->loop, SIGTERM, note_stop_signal, daemon);
+    daemon->interrupt = evsignal_new(daemon->loop, SIGINT, note_stop_signal, daemon);
+    evsignal_add(daemon->terminate, NULL);
+    evsignal_add(daemon->interrupt, NULL);
+    return 0;
+}
+
+static void close_loop(struct daemon *daemon)
+{
+    if (!daemon->loop)
+        return;
+    event_free(daemon->terminate);
+    event_free(daemon->interrupt);
+    event_free(daemon->alarm_clock);
+    event_base_free(daemon->loop);
+}
+
+static int load_patch_keys(struct daemon *daemon, struct error *err)
+{
+    for (const char *const *path = daemon->options->patch_keys; *path; path++) {
+        if (patch_keys_add(&daemon->patch_keys, *path, err) < 0)
+            return error_prefix(err, "--patch-key");
+    }
+    return 0;
+}
+
+int daemon_open(struct daemon *daemon, const struct options *options, struct error *err)
+{
+    static const char *const nowhere[] = {NULL};
+    bool serves = options->errand == ERRAND_SERVE;
+    *daemon = (struct daemon){.options = options, .view.standing = STANDING_LEADING};
+    if (open_loop(daemon, err) < 0 ||
+        !(daemon->folder = data_folder_open(options->data, serves, err)) ||
+        (!options->database && data_folder_check_database(daemon->folder, serves, err) < 0) ||
+        load_patch_keys(daemon, err) < 0 ||
+        (serves && !(daemon->ports = ports_bind(options, daemon->loop, err))))
+        return -1;
+    if (!options->database)
+        return 0;
+    daemon->leadership =
+        leadership_new(options, daemon->folder, serves ? daemon->ports->advertised.items : nowhere,
+                       daemon->loop, err);
+    daemon_look(daemon);
+    return daemon->leadership ? 0 : -1;
+}
+
+void daemon_close(struct daemon *daemon)
+{
+    daemon_limit_shutdown(true);
+    leadership_free(daemon->leadership);
+    ports_free(daemon->ports);
+    patch_keys_fini(&daemon->patch_keys);
+    data_folder_close(daemon->folder);
+    close_loop(daemon);
+    daemon_limit_shutdown(false);
+}
+
+void daemon_look(struct daemon *daemon)
+{
+    if (daemon->leadership)
+        leadership_look(daemon->leadership, &daemon->view);
+}
+
+void daemon_turn(struct daemon *daemon, int64_t due_ms)
+{
+    int64_t now_ms = clock_mono_ms();
+    int64_t longest_ms = daemon->leadership ? LEADERSHIP_LOOK_MS : SLEEP_MS_MAX;
+    struct timeval sleep = clock_timeval(min_ms(due_ms, now_ms + longest_ms) - now_ms);
+    evtimer_add(daemon->alarm_clock, &sleep);
+    event_base_loop(daemon->loop, EVLOOP_ONCE);
+    daemon_look(daemon);
+}
+
+void daemon_list_addresses(const struct daemon *daemon, struct addresses *addresses)
+{
+    const struct addresses *own = &daemon->ports->advertised;
+    json_t *all = daemon->leadership ? leadership_addresses(daemon->leadership) : NULL;
+    addresses_add(addresses, own->items[0]);
+    for (size_t i = 0; i < json_array_size(all); i++)
+        addresses_add(addresses, json_string_value(json_array_get(all, i)));
+    for (size_t i = 1; i < own->count && addresses->count < ROSTER_ADDRESSES_MAX; i++)
+        addresses_add(addresses, own->items[i]);
+    json_decref(all);
+}
+
+static void abandon_shutdown(int number)
+{
+    (void)number;
+    static const char message[] = "musterd: the shut-down took too long; is the database stuck?\n";
+    (void)!write(STDERR_FILENO, message, sizeof(message) - 1);
+    _exit(EXIT_FAILURE);
+}
+
+/* A signal and not a timer, since a shut-down waits for threads outside the loop. */
+void daemon_limit_shutdown(bool limited)
+{
+    signal(SIGALRM, abandon_shutdown);
+    alarm(limited ? STOP_SECONDS_MAX : 0);
+}

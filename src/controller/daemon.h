@@ -1,0 +1,39 @@
+/* What lasts for as long as musterd runs, whether or not it leads. */
+#ifndef CONTROLLER_DAEMON_H
+#define CONTROLLER_DAEMON_H
+#include "controller/leadership.h"
+#include "controller/ports.h"
+#include "patchfile/patch_file.h"
+
+struct daemon {
+    const struct options *options;
+    struct event_base *loop;
+    struct data_folder *folder;
+    struct ports *ports; /* NULL on an errand. */
+    struct patch_keys patch_keys;
+    struct vitals vitals;
+    bool told_to_stop;
+
+    struct leadership *leadership; /* NULL with SQLite, where the folder's lock does its job. */
+    struct leadership_view view;   /* As of the last turn. */
+
+    struct event *alarm_clock, *terminate, *interrupt;
+};
+
+/* Lock the data folder and, unless it is for an errand, take the ports. Call daemon_close()
+ * whatever the outcome. */
+int daemon_open(struct daemon *daemon, const struct options *options, struct error *err);
+void daemon_close(struct daemon *daemon);
+
+/* One turn of the loop, which waits for input until `due_ms` at the latest. */
+void daemon_turn(struct daemon *daemon, int64_t due_ms);
+
+/* Bring `view` up to date. */
+void daemon_look(struct daemon *daemon);
+
+/* Where agents can find any of the controllers, this one first. */
+void daemon_list_addresses(const struct daemon *daemon, struct addresses *addresses);
+
+/* End the process unless the limit is lifted in time. That is as safe as a crash. */
+void daemon_limit_shutdown(bool limited);
+#endif

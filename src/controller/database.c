@@ -1,0 +1,98 @@
+#include "controller/database.h"
+
+#include <ctype.h>
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+#include <string.h>
+
+#include "controller/roots.h"
+#include "sys/clock.h"
+#include "sys/file.h"
+
+#define KEY_FILE_BYTES_MIN 32
+#define KEY_FILE_BYTES_MAX 4096
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define KEY_ADVICE "copy it from the controller that set the database up, or restore a backup"
+
+/* What an editor may add around the key is no part of it. */
+static int derive_key(const struct buf *file, struct seal_key *key, struct error *err)
+{
+    const char *start = buf_text(file), *end = start + file->length;
+    if (text_starts_with(start, BYTE_ORDER_MARK))
+        start += strlen(BYTE_ORDER_MARK);
+    while (start < end && isspace((unsigned char)*start))
+        start++;
+    while (start < end && isspace((unsigned char)end[-1]))
+        end--;
+    if (end - start < KEY_FILE_BYTES_MIN)
+        return error_invalid(err, "it has fewer than %d characters", KEY_FILE_BYTES_MIN);
+    SHA256((const unsigned char *)start, (size_t)(end - start), key->bytes);
+    return 0;
+}
+
+static int read_key_file(const char *path, struct seal_key *key, struct error *err)
+{
+    struct buf file = {0};
+    int rc = file_read(path, KEY_FILE_BYTES_MAX, &file, err);
+    if (rc == 0 && derive_key(&file, key, err) < 0)
+        rc = error_prefix(err, "the key file %s", path);
+    OPENSSL_cleanse(file.data, file.length);
+    buf_fini(&file);
+    return rc;
+}
+
+static int make_key_file(const char *path, struct error *err)
+{
+    unsigned char random[SEAL_KEY_BYTES];
+    char line[2 * sizeof(random) + 1];
+    random_fill(random, sizeof(random));
+    hex_encode(line, random, sizeof(random));
+    line[sizeof(line) - 1] = '\n';
+    return file_replace(path, line, sizeof(line), 0600, err);
+}
+
+/* The roots are the first record to be sealed. Returns whether they are stored, and fails with
+ * ERROR_CONFLICT if they are and the store's key does not open them. */
+static int try_key(struct store *store, struct error *err)
+{
+    json_t *roots = store_get(store, ROOTS_KEY, err);
+    int found = roots ? 1 : err->kind == ERROR_NOT_FOUND ? 0 : -1;
+    json_decref(roots);
+    return found;
+}
+
+static int find_key(struct store *store, const char *path, bool may_make, struct error *err)
+{
+    bool missing = read_key_file(path, &store->key, err) < 0;
+    if (missing && err->kind != ERROR_NOT_FOUND)
+        return -1;
+    if (try_key(store, err) < 0) {
+        if (err->kind == ERROR_CONFLICT)
+            error_set(err, "the key file %s %s; " KEY_ADVICE, path,
+                      missing ? "is missing" : "is not the one for this database");
+        return -1;
+    }
+    if (!missing)
+        return 0;
+    if (!may_make)
+        return error_set(err, "the key file %s is missing; make one with `openssl rand -hex 32`",
+                         path);
+    return make_key_file(path, err) < 0 ? -1 : read_key_file(path, &store->key, err);
+}
+
+struct store *database_open(const struct options *options, const struct data_folder *folder,
+                            const char *purpose, int64_t patience_ms, struct error *err)
+{
+    const struct db_config config = {
+        .location = options->database ? options->database : folder->database,
+        .owner = folder->name,
+        .purpose = purpose,
+        .patience_ms = patience_ms,
+    };
+    const char *key_file = options->key_file ? options->key_file : folder->key_file;
+    struct store *store = store_open(&config, err);
+    if (store && find_key(store, key_file, !options->key_file, err) == 0)
+        return store;
+    store_close(store);
+    return NULL;
+}

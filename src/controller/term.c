@@ -1,0 +1,344 @@
+#include "controller/term.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "controller/admin.h"
+#include "controller/authority.h"
+#include "controller/database.h"
+#include "controller/deliveries.h"
+#include "controller/loop_lag.h"
+#include "controller/recoveries.h"
+#include "controller/service_ca.h"
+#include "controller/services.h"
+#include "controller/storage.h"
+#include "sys/clock.h"
+#include "sys/zone.h"
+
+/* A change of the controller's own. */
+struct decree {
+    struct write write;
+    struct change change;
+    bool finished, failed;
+    struct error err;
+};
+
+struct term {
+    struct daemon *daemon;
+    int64_t epoch; /* The lease's. */
+    bool started, serving;
+    bool over; /* It has lapsed, and the database has said who leads now. */
+
+    struct zones *zones;
+    struct core *core;
+    struct storage *storage;
+    struct services *services;
+    struct deliveries *deliveries;
+    struct recoveries *recoveries;
+    struct loop_lag *loop_lag;
+    struct decree decree;
+};
+
+static void stop_acting(struct term *term)
+{
+    core_stop(term->core, clock_now());
+    services_stop(term->services);
+    recoveries_stop(term->recoveries);
+}
+
+/* We cannot tell a database that is down from one that only we have lost. So the agents are sent
+ * away, in case another leads, and we stay only to raise the alarm. */
+static void lapse(struct term *term)
+{
+    log_warn("the lease has lapsed; nothing is audited or changed until it is known who leads");
+    stop_acting(term);
+    deliveries_keep_to_own(term->deliveries, term->core);
+    if (term->daemon->ports)
+        ports_turn_agents_away(term->daemon->ports, true);
+}
+
+static void follow_lease(struct term *term)
+{
+    const struct leadership_view *view = &term->daemon->view;
+    bool leads = view->standing == STANDING_LEADING && view->epoch == term->epoch;
+    if (leads && !term->core->lapsed)
+        return;
+    if (!term->core->lapsed)
+        lapse(term);
+    term->over |= view->standing != STANDING_LAPSED || !term->serving;
+    core_lapse(term->core, view->troubled && !term->over ? view->trouble.text : NULL, clock_now());
+}
+
+static void carry_out(struct term *term, const struct action *action)
+{
+    switch (action->type) {
+    case ACTION_CONFIGURE:
+    case ACTION_PROBE:
+    case ACTION_FORGET:
+    case ACTION_FIX:
+    case ACTION_ASK_FIX:
+    case ACTION_CLOSE:
+    case ACTION_POLL:
+        services_act(term->services, action);
+        break;
+    case ACTION_COMMIT:
+    case ACTION_READ_REVISION:
+        storage_act(term->storage, action);
+        break;
+    case ACTION_LOG:
+        (action->warning ? log_warn : log_info)("%s", action->text);
+        break;
+    case ACTION_ALARM:
+        deliveries_act(term->deliveries, action);
+        break;
+    case ACTION_RECOVER:
+        recoveries_act(term->recoveries, action);
+        break;
+    }
+}
+
+/* Returns when the core next wants to run. */
+static int64_t run_core(struct term *term)
+{
+    follow_lease(term);
+    services_read_pulses(term->services);
+    struct instant now = clock_now();
+    int64_t due_ms = core_run(term->core, now);
+    for (struct action action; core_next_action(term->core, &action);) {
+        carry_out(term, &action);
+        action_fini(&action);
+        due_ms = now.mono_ms; /* Acting may have told the core something, such as a closed link. */
+    }
+    services_follow_core(term->services);
+    return due_ms;
+}
+
+/* Input is polled between any two runs of the core, however busy that is. */
+static void run_until(struct term *term, bool (*is_done)(const struct term *))
+{
+    daemon_look(term->daemon);
+    for (;;) {
+        int64_t due_ms = run_core(term);
+        if (is_done(term))
+            return;
+        daemon_turn(term->daemon, due_ms);
+    }
+}
+
+static bool must_end(const struct term *term)
+{
+    return term->daemon->told_to_stop || term->over;
+}
+
+static bool is_ready_or_must_end(const struct term *term)
+{
+    return core_is_ready(term->core) || must_end(term);
+}
+
+static bool is_decreed_or_must_end(const struct term *term)
+{
+    return term->decree.finished || must_end(term);
+}
+
+static bool is_stopped(const struct term *term)
+{
+    return core_is_stopped(term->core) && deliveries_are_stopped(term->deliveries);
+}
+
+static int check_goes_on(const struct term *term, struct error *err)
+{
+    if (!must_end(term))
+        return 0;
+    return error_as(err, ERROR_UNAVAILABLE, term->over ? "the lease lapsed" : "told to stop");
+}
+
+static int plan_decree(struct write *write, const struct core *core, struct change *change,
+                       struct error *err)
+{
+    (void)core, (void)err;
+    struct decree *decree = CONTAINER_OF(write, struct decree, write);
+    *change = decree->change;
+    decree->change = (struct change){0};
+    return 0;
+}
+
+static void finish_decree(struct write *write, const struct error *err)
+{
+    struct decree *decree = CONTAINER_OF(write, struct decree, write);
+    decree->finished = true;
+    decree->failed = err != NULL;
+    if (err)
+        decree->err = *err;
+}
+
+/* A change to fill in. It is planned outside the writer's queue, so nobody else may be writing. */
+static struct change *draft(struct term *term)
+{
+    term->decree.change.now = clock_now();
+    return &term->decree.change;
+}
+
+/* Commit the draft, and wait for that. */
+static int enact(struct term *term, struct error *err)
+{
+    struct decree *decree = &term->decree;
+    decree->write = (struct write){.plan = plan_decree, .done = finish_decree};
+    decree->finished = false;
+    if (writer_submit(term->core, &decree->write, err) < 0)
+        return -1;
+    run_until(term, is_decreed_or_must_end);
+    if (!decree->finished)
+        return check_goes_on(term, err);
+    if (decree->failed)
+        *err = decree->err;
+    return decree->failed ? -1 : 0;
+}
+
+static bool find_zone_offset(void *zones, const char *zone, int64_t wall_ms, int64_t *offset_ms)
+{
+    return zones_offset(zones, zone, wall_ms, offset_ms);
+}
+
+static int load_core(struct term *term, struct error *err)
+{
+    struct daemon *daemon = term->daemon;
+    struct core *core = term->core = core_new(random_seed(), clock_now());
+    core->rollouts.zone_context = term->zones = zones_new(ZONE_FOLDER);
+    core->rollouts.zone_offset = find_zone_offset;
+    core->past.took_over = daemon->view.took_over;
+    struct store *store =
+        database_open(daemon->options, daemon->folder, "records", DATABASE_PATIENCE_MS, err);
+    if (!store)
+        return -1;
+    store->epoch = term->epoch = daemon->view.epoch;
+    term->storage = storage_open(store, daemon->loop, core, &daemon->vitals, err);
+    if (!term->storage)
+        return -1;
+    return authority_record(core, ROOTS_KEY) ? 0 : data_folder_check_unused(daemon->folder, err);
+}
+
+static int found_authorities(struct term *term, struct error *err)
+{
+    if (authority_record(term->core, ROOTS_KEY))
+        return 0;
+    json_t *roots = roots_found(err), *service = roots ? service_ca_found(err) : NULL;
+    if (!service) {
+        json_decref(roots);
+        return -1;
+    }
+    batch_put(&draft(term)->batch, roots, ROOTS_KEY);
+    batch_put(&draft(term)->batch, service, SERVICE_CA_KEY);
+    return enact(term, err);
+}
+
+static int begin(struct term *term, struct error *err)
+{
+    struct daemon *daemon = term->daemon;
+    if (load_core(term, err) < 0)
+        return -1;
+    /* Both before the core starts, which may clear a stored alarm or ask for a probe. */
+    term->deliveries =
+        deliveries_new(daemon->options, daemon->loop, term->core, &daemon->vitals, err);
+    if (!term->deliveries)
+        return -1;
+    term->services = services_new(daemon, term->core);
+    term->recoveries = recoveries_new(daemon->loop, term->core);
+    core_start(term->core, clock_now());
+    term->started = true;
+    run_until(term, is_ready_or_must_end);
+    return check_goes_on(term, err) < 0 ? -1 : found_authorities(term, err);
+}
+
+/* Undoes however much of the beginning was done. */
+static void end(struct term *term)
+{
+    daemon_limit_shutdown(true);
+    if (term->started) {
+        stop_acting(term);
+        deliveries_stop(term->deliveries);
+        run_until(term, is_stopped);
+    }
+    services_drain(term->services);
+    storage_close(term->storage);
+    core_free(term->core);
+    change_fini(&term->decree.change);
+    zones_free(term->zones);
+    services_free(term->services);
+    deliveries_free(term->deliveries);
+    recoveries_free(term->recoveries);
+    loop_lag_free(term->loop_lag);
+    daemon_limit_shutdown(false);
+}
+
+static int reset_admin_token(struct term *term, struct error *err)
+{
+    const struct data_folder *folder = term->daemon->folder;
+    if (admin_plan_reset(term->core, folder, draft(term), err) < 0 || enact(term, err) < 0)
+        return error_prefix(err, "cannot store the admin token");
+    log_info("the user admin has a new token, which is in %s", folder->admin_token);
+    return 0;
+}
+
+static int reset_service_ca(struct term *term, struct error *err)
+{
+    json_t *service = service_ca_found(err);
+    if (!service)
+        return -1;
+    batch_put(&draft(term)->batch, service, SERVICE_CA_KEY);
+    change_describe(
+        draft(term), "service-ca-replaced", CONTROLLER_ENTITY,
+        "the service CA was replaced; services get new certificates after the next start");
+    return enact(term, err);
+}
+
+static void explain_access(const struct term *term)
+{
+    const struct data_folder *folder = term->daemon->folder;
+    if (admin_refresh_files(term->core, folder))
+        log_info("to use it: export MUSTER_CONFIG=%s; muster status", folder->client_config);
+    else
+        log_info("%s holds no valid token; if no admin has one, stop musterd and run it with "
+                 "--reset-admin-token",
+                 folder->admin_token);
+}
+
+static int serve(struct term *term, struct error *err)
+{
+    struct daemon *daemon = term->daemon;
+    if ((term->core->fleet.users.count == 0 && reset_admin_token(term, err) < 0) ||
+        check_goes_on(term, err) < 0 || services_start(term->services, err) < 0)
+        return -1;
+    term->serving = true;
+    term->loop_lag = loop_lag_new(daemon->loop, &daemon->vitals.loop_lag);
+    explain_access(term);
+    log_info("musterd " MUSTER_VERSION " is ready, with %s",
+             count_of(term->core->fleet.subclouds.count, "subcloud").text);
+    run_until(term, must_end);
+    if (daemon->told_to_stop)
+        log_info("stopping");
+    return 0;
+}
+
+static int spend_term(struct daemon *daemon, int (*purpose)(struct term *term, struct error *err),
+                      struct error *err)
+{
+    struct term term = {.daemon = daemon};
+    int rc = begin(&term, err) < 0 ? -1 : purpose(&term, err);
+    end(&term);
+    return rc;
+}
+
+int term_serve(struct daemon *daemon, struct error *err)
+{
+    return spend_term(daemon, serve, err);
+}
+
+int term_reset_admin_token(struct daemon *daemon, struct error *err)
+{
+    return spend_term(daemon, reset_admin_token, err);
+}
+
+int term_reset_service_ca(struct daemon *daemon, struct error *err)
+{
+    return spend_term(daemon, reset_service_ca, err);
+}

@@ -1,0 +1,43 @@
+/* What db.c needs of each kind of database. */
+#ifndef STORE_DRIVER_H
+#define STORE_DRIVER_H
+#include "store/db.h"
+
+#define DAMAGE_ADVICE "restore it from a backup"
+
+/* The start of each driver's own struct. */
+struct db {
+    const struct driver *driver;
+    char *name;
+};
+
+/* Those without a comment are as in db.h. */
+struct driver {
+    /* Sets the name, and touches nothing. */
+    struct db *(*create)(const struct db_config *config, struct error *err);
+    void (*destroy)(struct db *db);
+
+    /* Connect, and refuse what is not ours or not sound. *empty: nothing has set it up. */
+    int (*inspect)(struct db *db, bool *empty, struct error *err);
+    /* Once it is known to be fit for use: whatever settings need a write. Optional. */
+    int (*adopt)(struct db *db, struct error *err);
+    /* The start of a transaction that migrates it. It keeps other migrations out, marks the
+     * database as ours, and gives sql.h's types a meaning. */
+    const char *begin_migration;
+
+    int (*script)(struct db *db, const char *sql, struct error *err); /* Many statements. */
+    int64_t (*query)(struct db *db, const char *sql, const struct db_value *values,
+                     db_visitor *visit, void *context, struct error *err);
+    int (*begin)(struct db *db, struct error *err);
+    int (*write)(struct db *db, const char *sql, const struct db_value *values, struct error *err);
+    enum commit_outcome (*commit)(struct db *db, struct error *err);
+    void (*rollback)(struct db *db);
+    int (*settle)(struct db *db, struct error *err);
+    int (*evict)(struct db *db, const char *owner, struct error *err); /* Optional. */
+};
+
+extern const struct driver sqlite_driver, postgresql_driver;
+
+/* For a query that gives one number. */
+int db_read_number(struct db *db, const char *sql, int64_t *number, struct error *err);
+#endif
