@@ -1,50 +1,58 @@
 /* The controller's root CA: its state, and the start of a rotation. */
-#include <string.h>
-
 #include "api/request.h"
 #include "checks/kinds.h"
 #include "sys/clock.h"
 
 #define OFFLINE_NAMED_MAX 20
 
-/* Keeps the soonest to expire, in order, and after them those whose date is not known. */
-static void list_offline(json_t *named, const struct host *host, struct instant now)
+/* The soonest to expire, in order, and after them those whose date is not known. */
+struct offline_hosts {
+    const struct host *named[OFFLINE_NAMED_MAX + 1]; /* The last is for the one that drops out. */
+    size_t total;
+};
+
+static int64_t expires_wall_ms(const struct host *host)
+{
+    const struct audit *audit = index_find(&host->audits, DC_CERT_CHECK);
+    return audit && audit->expires_wall_ms ? audit->expires_wall_ms : NEVER;
+}
+
+static void add_offline(struct offline_hosts *offline, const struct host *host)
+{
+    size_t place = offline->total < OFFLINE_NAMED_MAX ? offline->total : OFFLINE_NAMED_MAX;
+    int64_t wall_ms = expires_wall_ms(host);
+    for (; place > 0 && expires_wall_ms(offline->named[place - 1]) > wall_ms; place--)
+        offline->named[place] = offline->named[place - 1];
+    offline->named[place] = host;
+    offline->total++;
+}
+
+static json_t *view_offline(const struct host *host)
 {
     struct explanation known = {0};
     const struct audit *audit = index_find(&host->audits, DC_CERT_CHECK);
     if (audit)
-        audit_explain(audit, now, &known);
+        audit_explain(audit, clock_now(), &known);
     static const char *const warnings[] = {
         [EXPIRY_NONE] = NULL, [EXPIRY_SOON] = "expiring", [EXPIRY_PAST] = "expired"};
-    json_t *item = json_pack("{ss ss so ss?}", "subcloud", host->subcloud->name, "host", host->name,
-                             "expires_at", json_time(known.last_known.expires_wall_ms), "warning",
-                             warnings[known.last_known.expiry]);
-
-    size_t place = json_array_size(named);
-    const char *date = json_get_text(item, "expires_at");
-    for (; date && place > 0; place--) {
-        const char *before = json_get_text(json_array_get(named, place - 1), "expires_at");
-        if (before && strcmp(before, date) <= 0)
-            break;
-    }
-    json_array_insert_new(named, place, item);
-    json_array_remove(named, OFFLINE_NAMED_MAX);
+    return json_pack("{ss ss so ss?}", "subcloud", host->subcloud->name, "host", host->name,
+                     "expires_at", json_time(known.last_known.expires_wall_ms), "warning",
+                     warnings[known.last_known.expiry]);
 }
 
 static json_t *describe_offline(const struct fleet *fleet)
 {
-    json_t *named = json_array();
-    json_int_t total = 0;
-    struct instant now = clock_now();
+    struct offline_hosts offline = {0};
     INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
         INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-            if (host->spec.key && !host->link) {
-                list_offline(named, host, now);
-                total++;
-            }
+            if (host->spec.key && !host->link)
+                add_offline(&offline, host);
         }
     }
-    return json_pack("{sI so}", "total", total, "hosts", named);
+    json_t *named = json_array();
+    for (size_t i = 0; i < offline.total && i < OFFLINE_NAMED_MAX; i++)
+        json_array_append_new(named, view_offline(offline.named[i]));
+    return json_pack("{sI so}", "total", (json_int_t)offline.total, "hosts", named);
 }
 
 static int show(struct request *request, struct buf *out, struct error *err)
