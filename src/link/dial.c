@@ -65,6 +65,17 @@ const char *dial_address(const struct dial *dial)
     return json_string_value(json_array_get(dial->addresses, dial->current));
 }
 
+bool dial_has_choice(const struct dial *dial)
+{
+    return json_array_size(dial->addresses) > 1;
+}
+
+void dial_pass_over(struct dial *dial)
+{
+    if (++dial->current == json_array_size(dial->addresses))
+        dial->current = 0;
+}
+
 static void step_soon(struct dial *dial)
 {
     evtimer_add(dial->step, &(struct timeval){0});

@@ -44,5 +44,9 @@ void dial_start(struct dial *dial);
 void dial_next(struct dial *dial, const struct error *why); /* The last socket came to nothing. */
 void dial_end(struct dial *dial);                           /* Harmless outside a round. */
 
+/* The controller that worked has fallen silent, so the next round is to try it last. */
+void dial_pass_over(struct dial *dial);
+
+bool dial_has_choice(const struct dial *dial);     /* Of more than one address. */
 const char *dial_address(const struct dial *dial); /* The one being tried, or that worked. */
 #endif

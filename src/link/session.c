@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "link/session_state.h"
@@ -14,6 +15,10 @@
 #define PATIENCE_FIRST_MS (10 * SECOND_MS)
 #define PATIENCE_STEP_MS (5 * SECOND_MS)
 #define PATIENCE_MAX_MS (30 * SECOND_MS)
+
+/* While a standby may be taking over, a machine that is off must not hold up the round. */
+#define HASTE_FOR_MS (15 * SECOND_MS)
+#define HASTY_CONNECT_MS 1500
 
 #define LASTING_LINK_MS (30 * SECOND_MS)
 
@@ -170,7 +175,31 @@ static void on_connecting(void *context, int fd)
     }
     session->channel = channel_new(config->dialer->loop, fd, tls, on_ready, session);
     session->state = SESSION_SECURING;
-    wake_in(session, session->patience_ms);
+    bool hasty =
+        dial_has_choice(session->dial) && clock_mono_ms() - session->changed_ms < HASTE_FOR_MS;
+    session->hasty_fd = hasty ? fd : -1;
+    wake_in(session, hasty ? HASTY_CONNECT_MS : session->patience_ms);
+}
+
+static bool is_connected(int fd)
+{
+    struct sockaddr_storage peer;
+    return getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) == 0;
+}
+
+static void lose_patience(struct session *session)
+{
+    int hasty_fd = session->hasty_fd;
+    session->hasty_fd = -1;
+    if (hasty_fd < 0) {
+        session->patience_ms = min_ms(session->patience_ms + PATIENCE_STEP_MS, PATIENCE_MAX_MS);
+    } else if (is_connected(hasty_fd)) {
+        wake_in(session, session->patience_ms - HASTY_CONNECT_MS);
+        return;
+    }
+    struct error why;
+    error_as(&why, ERROR_UNAVAILABLE, "timed out");
+    fail(session, &why);
 }
 
 static void keep_alive(struct session *session)
@@ -187,6 +216,7 @@ static void keep_alive(struct session *session)
     case KEEPALIVE_GIVE_UP:
         error_set(&why, "nothing heard for %s", duration_text(session->keepalive.timeout_ms).text);
         go_offline(session, &why);
+        dial_pass_over(session->dial);
         return;
     case KEEPALIVE_PULSE:
         session_send_pulse(session, pulse);
@@ -208,10 +238,7 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
         session->dialled_ms = clock_mono_ms();
         dial_start(session->dial);
     } else {
-        struct error why;
-        error_as(&why, ERROR_UNAVAILABLE, "timed out");
-        session->patience_ms = min_ms(session->patience_ms + PATIENCE_STEP_MS, PATIENCE_MAX_MS);
-        fail(session, &why);
+        lose_patience(session);
     }
 }
 

@@ -37,6 +37,7 @@ struct session {
 
     /* The present connection. */
     struct channel *channel;
+    int hasty_fd;   /* Its socket, if the timer is to see whether that has connected; or -1. */
     bool dismissed; /* The controller said goodbye. */
     struct keepalive keepalive;
     int64_t told_offset_ms; /* Of our wall clock from the monotonic one, when we last told it. */
