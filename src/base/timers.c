@@ -2,26 +2,32 @@
 
 #include <stdlib.h>
 
-static void place(struct timers *timers, struct timer *timer, size_t slot)
+/* The time is repeated here, so that ordering a large heap does not visit each timer's owner. */
+struct timer_place {
+    int64_t at_ms;
+    struct timer *timer;
+};
+
+static void put(struct timers *timers, struct timer_place place, size_t slot)
 {
-    timers->heap[slot] = timer;
-    timer->slot = slot;
+    timers->heap[slot] = place;
+    place.timer->slot = slot;
 }
 
 /* Put `timer` where it belongs, starting from the vacant `slot`. */
 static void settle(struct timers *timers, struct timer *timer, size_t slot)
 {
-    struct timer **heap = timers->heap;
-    for (; slot > 1 && timer->at_ms < heap[slot / 2]->at_ms; slot /= 2)
-        place(timers, heap[slot / 2], slot);
+    const struct timer_place *heap = timers->heap;
+    for (; slot > 1 && timer->at_ms < heap[slot / 2].at_ms; slot /= 2)
+        put(timers, heap[slot / 2], slot);
     for (size_t child = slot * 2; child <= timers->count; slot = child, child *= 2) {
-        if (child < timers->count && heap[child + 1]->at_ms < heap[child]->at_ms)
+        if (child < timers->count && heap[child + 1].at_ms < heap[child].at_ms)
             child++;
-        if (heap[child]->at_ms >= timer->at_ms)
+        if (heap[child].at_ms >= timer->at_ms)
             break;
-        place(timers, heap[child], slot);
+        put(timers, heap[child], slot);
     }
-    place(timers, timer, slot);
+    put(timers, (struct timer_place){timer->at_ms, timer}, slot);
 }
 
 void timers_set(struct timers *timers, struct timer *timer, int64_t at_ms)
@@ -32,7 +38,7 @@ void timers_set(struct timers *timers, struct timer *timer, int64_t at_ms)
     }
     if (!timer->slot && timers->count + 2 > timers->capacity) {
         timers->capacity = timers->capacity * 2 + 16;
-        timers->heap = xreallocarray(timers->heap, timers->capacity, sizeof(struct timer *));
+        timers->heap = xreallocarray(timers->heap, timers->capacity, sizeof(*timers->heap));
     }
     timer->at_ms = at_ms;
     settle(timers, timer, timer->slot ? timer->slot : ++timers->count);
@@ -42,7 +48,7 @@ void timers_cancel(struct timers *timers, struct timer *timer)
 {
     if (!timer->slot)
         return;
-    struct timer *last = timers->heap[timers->count--];
+    struct timer *last = timers->heap[timers->count--].timer;
     if (last != timer)
         settle(timers, last, timer->slot);
     timer->slot = 0;
@@ -50,13 +56,13 @@ void timers_cancel(struct timers *timers, struct timer *timer)
 
 int64_t timers_next_ms(const struct timers *timers)
 {
-    return timers->count > 0 ? timers->heap[1]->at_ms : NEVER;
+    return timers->count > 0 ? timers->heap[1].at_ms : NEVER;
 }
 
 void timers_fire(struct timers *timers, int64_t now_ms, size_t limit, void *context)
 {
-    for (; limit > 0 && timers->count > 0 && timers->heap[1]->at_ms <= now_ms; limit--) {
-        struct timer *timer = timers->heap[1];
+    for (; limit > 0 && timers->count > 0 && timers->heap[1].at_ms <= now_ms; limit--) {
+        struct timer *timer = timers->heap[1].timer;
         timers_cancel(timers, timer);
         timer->fire(context, timer);
     }

@@ -11,7 +11,7 @@ struct timer {
 };
 
 struct timers {
-    struct timer **heap;
+    struct timer_place *heap;
     size_t count;
     size_t capacity;
 };
