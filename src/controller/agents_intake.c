@@ -8,29 +8,48 @@
 #include "controller/agents_state.h"
 #include "sys/clock.h"
 
-#define PEERS_PER_TURN_MAX 128
-#define RESTS_FROM_PEERS 500 /* Fewer would seldom fill a batch, and are read at once. */
+#define BATCH_PEERS 128
+#define CATCH_UP_MS_MAX 25
+#define RESTS_FROM_PEERS 500 /* Fewer would seldom make a batch, and are read at once. */
 #define REST_MS 10
 
-/* Called when there is input, or a rest is over. */
-static void read_batch(evutil_socket_t fd, short what, void *argument)
+/* Returns whether more may be waiting. */
+static bool read_batch(const struct intake *intake)
+{
+    struct epoll_event ready[BATCH_PEERS];
+    int count = epoll_wait(intake->epoll_fd, ready, BATCH_PEERS, 0);
+    for (int i = 0; i < count; i++)
+        peer_serve(ready[i].data.ptr); /* It frees no peer but that one. */
+    return count == BATCH_PEERS;
+}
+
+/* Unread pulses look like silence, so agents may take as long as other work has kept them. */
+static bool catch_up(const struct intake *intake)
+{
+    int64_t now_ms = clock_mono_ms();
+    int64_t stop_ms = now_ms + min_ms(now_ms - intake->due_ms, CATCH_UP_MS_MAX);
+    bool behind;
+    do
+        behind = read_batch(intake);
+    while (behind && clock_mono_ms() < stop_ms);
+    return behind;
+}
+
+static void on_turn(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
     struct agents *agents = argument;
     struct intake *intake = &agents->intake;
-    struct epoll_event ready[PEERS_PER_TURN_MAX];
-    int count = epoll_wait(intake->epoll_fd, ready, PEERS_PER_TURN_MAX, 0);
-    for (int i = 0; i < count; i++)
-        peer_serve(ready[i].data.ptr); /* It frees no peer but that one. */
-
-    if (HASH_COUNT(agents->peers) < RESTS_FROM_PEERS) {
+    bool behind = catch_up(intake), large = HASH_COUNT(agents->peers) >= RESTS_FROM_PEERS;
+    int64_t rest_ms = large && !behind ? REST_MS : 0;
+    intake->due_ms = clock_mono_ms() + rest_ms;
+    if (large) { /* By the clock alone: each time a set is watched anew, the kernel walks it all. */
+        struct timeval rest = clock_timeval(rest_ms);
+        event_del(intake->readable);
+        evtimer_add(intake->rested, &rest);
+    } else {
         event_add(intake->readable, NULL);
-        return;
     }
-    /* By the clock alone: each time that a set is watched anew, the kernel walks all of it. */
-    struct timeval rest = clock_timeval(count == PEERS_PER_TURN_MAX ? 0 : REST_MS);
-    event_del(intake->readable);
-    evtimer_add(intake->rested, &rest);
 }
 
 void intake_add(struct peer *peer)
@@ -56,8 +75,8 @@ int intake_init(struct agents *agents, struct error *err)
         return error_from_errno(err, errno, "cannot watch for agents");
     agents->intake = (struct intake){
         .epoll_fd = fd,
-        .readable = event_new(loop, fd, EV_READ | EV_PERSIST, read_batch, agents),
-        .rested = evtimer_new(loop, read_batch, agents),
+        .readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_turn, agents),
+        .rested = evtimer_new(loop, on_turn, agents),
     };
     event_add(agents->intake.readable, NULL);
     return 0;

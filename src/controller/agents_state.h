@@ -66,6 +66,7 @@ struct peer {
 struct intake {
     int epoll_fd;
     struct event *readable, *rested;
+    int64_t due_ms; /* The earliest for its next turn. */
 };
 
 struct agents {
