@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "sys/tls_guard.h"
+#include "sys/tls_lean.h"
 
 /* The first is the one that a controller will use, unless its system forbids it. Some systems would
  * lead with P-384, which triples the cost of a handshake while the identities are only P-256. */
@@ -13,10 +14,10 @@
 
 /* Tickets, the session cache and chain building double the cost of a handshake, and idle buffers
  * add 14 KiB to each connection. */
-static SSL_CTX *context_new(const SSL_METHOD *method, int (*verify)(X509_STORE_CTX *, void *),
-                            struct error *err)
+static SSL_CTX *context_new(OSSL_LIB_CTX *library, const SSL_METHOD *method,
+                            int (*verify)(X509_STORE_CTX *, void *), struct error *err)
 {
-    SSL_CTX *context = SSL_CTX_new(method);
+    SSL_CTX *context = SSL_CTX_new_ex(library, NULL, method);
     if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) ||
         !SSL_CTX_set_num_tickets(context, 0)) {
         pki_error(err, "cannot set up TLS");
@@ -45,7 +46,8 @@ static int judge_client_later(X509_STORE_CTX *shown, void *unused)
 SSL_CTX *tls_server_context(X509 *certificate, EVP_PKEY *key, X509 *authority,
                             const STACK_OF(X509) * lineage, struct error *err)
 {
-    SSL_CTX *context = context_new(TLS_server_method(), judge_client_later, err);
+    SSL_CTX *context =
+        context_new(tls_lean_library(), TLS_server_method(), judge_client_later, err);
     if (!context)
         return NULL;
     /* The roots go along because a joining agent has only a fingerprint. */
@@ -118,7 +120,8 @@ static int judge_server(X509_STORE_CTX *shown, void *unused)
 
 SSL_CTX *tls_client_context(struct error *err)
 {
-    SSL_CTX *context = context_new(TLS_client_method(), judge_server, err);
+    /* An agent shakes hands too seldom to repay the memory of a lean library. */
+    SSL_CTX *context = context_new(NULL, TLS_client_method(), judge_server, err);
     if (context && !SSL_CTX_set1_groups_list(context, KEY_EXCHANGE_GROUPS))
         ERR_clear_error(); /* A FIPS build lacks the first, and keeps its own list. */
     return context;
