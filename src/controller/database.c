@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "controller/roots.h"
+#include "controller/shared_files.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 
@@ -80,7 +81,7 @@ static int find_key(struct store *store, const char *path, bool may_make, struct
     return make_key_file(path, err) < 0 ? -1 : read_key_file(path, &store->key, err);
 }
 
-struct store *database_open(const struct options *options, const struct data_folder *folder,
+static struct store *open_unkeyed(const struct options *options, const struct data_folder *folder,
                             const char *purpose, int64_t patience_ms, struct error *err)
 {
     const struct db_config config = {
@@ -89,10 +90,31 @@ struct store *database_open(const struct options *options, const struct data_fol
         .purpose = purpose,
         .patience_ms = patience_ms,
     };
+    return store_open(&config, err);
+}
+
+struct store *database_open(const struct options *options, const struct data_folder *folder,
+                            const char *purpose, int64_t patience_ms, struct error *err)
+{
     const char *key_file = options->key_file ? options->key_file : folder->key_file;
-    struct store *store = store_open(&config, err);
+    struct store *store = open_unkeyed(options, folder, purpose, patience_ms, err);
     if (store && find_key(store, key_file, !options->key_file, err) == 0)
         return store;
     store_close(store);
     return NULL;
+}
+
+struct file_store *database_open_files(const struct options *options, const struct data_folder *folder,
+                                       int64_t epoch, struct error *err)
+{
+    if (!options->database)
+        return file_store_open(folder->files, NULL, err);
+    struct store *uploads = open_unkeyed(options, folder, "uploads", DATABASE_PATIENCE_MS, err);
+    struct store *downloads = uploads ? open_unkeyed(options, folder, "downloads", DATABASE_PATIENCE_MS, err) : NULL;
+    if (!downloads) {
+        store_close(uploads);
+        return NULL;
+    }
+    uploads->epoch = epoch;
+    return file_store_open(folder->files, shared_files_new(uploads, downloads), err);
 }

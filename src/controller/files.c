@@ -6,6 +6,7 @@
 
 #define READER_THREADS 2
 #define COLLECT_EVERY_MS HOUR_MS
+#define RETRY_MS (10 * SECOND_MS)
 #define GRACE_MS DAY_MS
 
 static void collect(struct job *job)
@@ -13,14 +14,16 @@ static void collect(struct job *job)
     struct files *files = CONTAINER_OF(job, struct files, collection);
     json_t *pins = json_object();
     file_pins_add(pins, files->records);
-    file_store_collect(files->store, pins, GRACE_MS);
+    files->failed = file_store_collect(files->store, pins, GRACE_MS, &files->err) < 0;
     json_decref(pins);
 }
 
 static void collected(struct job *job)
 {
     struct files *files = CONTAINER_OF(job, struct files, collection);
-    struct timeval pause = clock_timeval(COLLECT_EVERY_MS);
+    struct timeval pause = clock_timeval(files->failed ? RETRY_MS : COLLECT_EVERY_MS);
+if (files->failed)
+log_limited(&files->log, clock_mono_ms(), "cannot bring the stored files up to date: %s", files->err.text);
     json_hold(&files->records, NULL);
     evtimer_add(files->timer, &pause);
 }
@@ -33,15 +36,15 @@ static void start_collection(evutil_socket_t fd, short what, void *context)
     pool_submit(files->readers, &files->collection);
 }
 
-struct files *files_open(const char *folder, struct event_base *loop, const struct core *core,
+struct files *files_open(struct file_store *store, struct event_base *loop, const struct core *core,
                          struct error *err)
 {
     struct files *files = NEW(struct files);
     files->core = core;
     files->timer = evtimer_new(loop, start_collection, files);
     files->collection = (struct job){.work = collect, .done = collected};
-    files->store = file_store_open(folder, err);
-    files->readers = files->store ? pool_new(loop, READER_THREADS, err) : NULL;
+    files->store = store;
+    files->readers = pool_new(loop, READER_THREADS, err);
     if (!files->readers) {
         files_close(files);
         return NULL;

@@ -1,7 +1,8 @@
 /* The controller's stored files: the store, the threads that read it for agents, and the hourly
- * removal of what nothing names any more. */
+ * collection, which fetches what the folder lacks and removes what nothing names any more. */
 #ifndef CONTROLLER_FILES_H
 #define CONTROLLER_FILES_H
+#include "base/log.h"
 #include "core/core.h"
 #include "sys/file_store.h"
 #include "sys/pool.h"
@@ -15,10 +16,13 @@ struct files {
     struct event *timer;
     struct job collection;
     json_t *records; /* While collecting. */
+bool failed; /* The last collection did, with `err`. */
+struct error err;
+struct log_limit log;
 };
 
-/* The core must be ready. */
-struct files *files_open(const char *folder, struct event_base *loop, const struct core *core,
+/* Takes over the store. The core must be ready. */
+struct files *files_open(struct file_store *store, struct event_base *loop, const struct core *core,
                          struct error *err);
 void files_close(struct files *files); /* Finishes the readers' jobs. Accepts NULL. */
 #endif

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "controller/addresses.h"
 #include "controller/agents.h"
+#include "controller/database.h"
 #include "controller/inquirer.h"
 #include "controller/pulse_ports.h"
 #include "controller/steward.h"
@@ -189,7 +190,8 @@ int services_start(struct services *services, struct error *err)
     services->pulse_keys = pulse_keys_new(core);
     if (open_authorities(services, err) < 0)
         return -1;
-    services->files = files_open(services->daemon->folder->files, loop, core, err);
+    struct file_store *store = database_open_files(daemon->options, daemon->folder, daemon->view.epoch, err);
+services->files = store ? files_open(store, loop, core, err) : NULL;
     if (!services->files)
         return -1;
     const struct agents_config config = {
@@ -278,7 +280,9 @@ void services_stop(struct services *services)
         return;
     if (services->api)
         api_stop(services->api);
-    steward_stop(services->steward);
+    if (services->files)
+file_store_interrupt(services->files->store);
+steward_stop(services->steward);
     agents_stop(services->agents);
     pulse_ports_free(services->pulse_ports);
     services->pulse_ports = NULL;

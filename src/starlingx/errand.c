@@ -209,7 +209,7 @@ static void send_question(struct errand *errand)
     int fd = -1;
     if (check_sendable(errand, &inquiry->err) < 0 ||
         (question->upload &&
-         (fd = file_store_read(errand->stx->files, json_get_text(question->upload, "sha256"),
+         (fd = file_store_read_now(errand->stx->files, json_get_text(question->upload, "sha256"),
                                &inquiry->err)) < 0)) {
         fail_question(inquiry);
         return;

@@ -44,6 +44,22 @@ int db_read_number(struct db *db, const char *sql, int64_t *number, struct error
     return rows < 0 ? -1 : rows == 1 ? 0 : error_set(err, "damaged; " DAMAGE_ADVICE);
 }
 
+static int keep_text(void *texts, const struct db_value *row, struct error *err)
+{
+    (void)err;
+    return json_array_append_new(texts, json_text(row[0].data));
+}
+
+json_t *db_read_texts(struct db *db, const char *sql, const struct db_value *values, struct error *err)
+{
+    json_t *texts = json_array();
+    if (db_query(db, sql, values, keep_text, texts, err) >= 0)
+        return texts;
+    json_decref(texts);
+    db_blame(db, err);
+    return NULL;
+}
+
 static int read_version(struct db *db, int64_t *version, struct error *err)
 {
     if (db_read_number(db, SQL_READ_VERSION, version, err) < 0)

@@ -51,6 +51,9 @@ typedef int db_visitor(void *context, const struct db_value *row, struct error *
 int64_t db_query(struct db *db, const char *sql, const struct db_value *values, db_visitor *visit,
                  void *context, struct error *err);
 
+/* A new array of the first column. Its error names the database. */
+json_t *db_read_texts(struct db *db, const char *sql, const struct db_value *values, struct error *err);
+
 /* A transaction ends with db_commit() or, after any failure, db_rollback(). A write gives no rows
  * and need not wait for the server, so its failure may show only in a later call. */
 int db_begin(struct db *db, struct error *err);

@@ -82,19 +82,7 @@ int roster_announce(struct db *db, const char *const *addresses, int64_t wall_ms
                   err);
 }
 
-static int keep_address(void *addresses, const struct db_value *row, struct error *err)
-{
-    (void)err;
-    return json_array_append_new(addresses, json_text(row[0].data));
-}
-
 json_t *roster_addresses(struct db *db, struct error *err)
 {
-    json_t *addresses = json_array();
-    if (db_query(db, SQL_ADDRESSES, DB_VALUES(DB_TEXT(db_number(ROSTER_ADDRESSES_MAX).text)),
-                 keep_address, addresses, err) >= 0)
-        return addresses;
-    json_decref(addresses);
-    db_blame(db, err);
-    return NULL;
+    return db_read_texts(db, SQL_ADDRESSES, DB_VALUES(DB_TEXT(db_number(ROSTER_ADDRESSES_MAX).text)), err);
 }

@@ -20,6 +20,8 @@ struct file_store {
     DIR *listing;
     int fd;                     /* The listing's. */
     pthread_mutex_t collecting; /* So that a file is not removed just after a claim. */
+struct file_origin *origin;
+pthread_mutex_t fetching; /* So that a file is fetched once. */
 };
 
 struct file_draft {
@@ -30,19 +32,29 @@ struct file_draft {
     size_t length;
 };
 
-struct file_store *file_store_open(const char *folder, struct error *err)
+static DIR *open_folder(const char *folder, struct error *err)
 {
     if (folder_make(folder, 0700, err) < 0)
         return NULL;
     DIR *listing = opendir(folder);
-    if (!listing) {
+    if (!listing)
         error_from_errno(err, errno, "cannot open the folder %s", folder);
+    return listing;
+}
+
+struct file_store *file_store_open(const char *folder, struct file_origin *origin, struct error *err)
+{
+    DIR *listing = open_folder(folder, err);
+    if (!listing) {
+        if (origin)
+            origin->destroy(origin);
         return NULL;
     }
     struct file_store *store = NEW(struct file_store);
     *store =
-        (struct file_store){.folder = xstrdup(folder), .listing = listing, .fd = dirfd(listing)};
+        (struct file_store){.folder = xstrdup(folder), .listing = listing, .fd = dirfd(listing), .origin = origin};
     pthread_mutex_init(&store->collecting, NULL);
+pthread_mutex_init(&store->fetching, NULL);
     for (struct dirent *entry; (entry = readdir(listing));) {
         if (text_starts_with(entry->d_name, DRAFT_PREFIX))
             unlinkat(store->fd, entry->d_name, 0);
@@ -50,11 +62,20 @@ struct file_store *file_store_open(const char *folder, struct error *err)
     return store;
 }
 
+void file_store_interrupt(struct file_store *store)
+{
+if (store->origin)
+store->origin->interrupted = true;
+}
+
 void file_store_close(struct file_store *store)
 {
     if (!store)
         return;
-    pthread_mutex_destroy(&store->collecting);
+    if (store->origin)
+store->origin->destroy(store->origin);
+pthread_mutex_destroy(&store->fetching);
+pthread_mutex_destroy(&store->collecting);
     closedir(store->listing);
     free(store->folder);
     free(store);
@@ -110,20 +131,27 @@ static int publish(const struct file_draft *draft, const char *name)
     return rc < 0 ? -1 : fsync(store->fd);
 }
 
-int file_draft_finish(struct file_draft *draft, const char *expected, struct digest *name,
-                      struct error *err)
+static int keep(struct file_draft *draft, const char *expected, struct digest *name, struct error *err)
 {
-    int rc = 0;
     *name = digest_finish(draft->hash);
     draft->hash = NULL;
     if (expected && !text_equal(expected, name->hex))
-        rc = error_invalid(err,
-                           "the content has the SHA-256 %s, not %.64s; did it change meanwhile?",
+        return error_invalid(err, "the content has the SHA-256 %s, not %.64s; did it change meanwhile?",
                            name->hex, expected);
-    else if (publish(draft, name->hex) < 0)
-        rc = error_from_errno(err, errno, "cannot write in %s", draft->store->folder);
-    else
-        xstrset(&draft->path, NULL);
+    if (publish(draft, name->hex) < 0)
+        return error_from_errno(err, errno, "cannot write in %s", draft->store->folder);
+    xstrset(&draft->path, NULL);
+    return 0;
+}
+
+/* The folder first, where it counts as claimed, so that no collection takes it from the origin. */
+int file_draft_finish(struct file_draft *draft, const char *expected, struct digest *name,
+                      struct error *err)
+{
+    struct file_origin *origin = draft->store->origin;
+    int rc = keep(draft, expected, name, err);
+    if (rc == 0 && origin)
+        rc = origin->put(origin, name->hex, draft->fd, err);
     file_draft_abandon(draft);
     return rc;
 }
@@ -141,29 +169,92 @@ void file_draft_abandon(struct file_draft *draft)
     free(draft);
 }
 
-int file_store_read(const struct file_store *store, const char *sha256, struct error *err)
+static int refuse_missing(struct error *err)
 {
-    bool valid = digest_is_valid(sha256);
-    int fd = valid ? openat(store->fd, sha256, O_RDONLY | O_CLOEXEC) : -1;
+    return error_as(err, ERROR_NOT_FOUND, "the controller does not have it; upload it again");
+}
+
+static bool is_in_folder(const struct file_store *store, const char *sha256)
+{
+    return faccessat(store->fd, sha256, F_OK, 0) == 0;
+}
+
+static int check_origin_has(const struct file_store *store, const char *sha256, struct error *err)
+{
+    int found = store->origin ? store->origin->has(store->origin, sha256, err) : 1;
+    return found > 0 ? 0 : found < 0 ? -1 : refuse_missing(err);
+}
+
+static int fetch(struct file_store *store, const char *sha256, struct error *err)
+{
+    struct digest name;
+    struct file_draft *draft =
+        check_origin_has(store, sha256, err) < 0 ? NULL : file_draft_begin(store, 0, err);
+    int rc = draft ? store->origin->fetch(store->origin, sha256, draft, err) : -1;
+    if (rc == 0 && (rc = keep(draft, sha256, &name, err)) < 0 && err->kind == ERROR_INVALID)
+        error_as(err, ERROR_NOT_FOUND, "the database's copy is damaged; upload it again");
+    file_draft_abandon(draft);
+    return rc;
+}
+
+static int bring_to_folder(struct file_store *store, const char *sha256, struct error *err)
+{
+    if (!digest_is_valid(sha256))
+        return refuse_missing(err);
+    if (!store->origin || is_in_folder(store, sha256))
+        return 0;
+    pthread_mutex_lock(&store->fetching);
+    int rc = is_in_folder(store, sha256) ? 0 : fetch(store, sha256, err);
+    pthread_mutex_unlock(&store->fetching);
+    return rc;
+}
+
+int file_store_read_now(const struct file_store *store, const char *sha256, struct error *err)
+{
+    if (!digest_is_valid(sha256))
+        return refuse_missing(err);
+    int fd = openat(store->fd, sha256, O_RDONLY | O_CLOEXEC);
     if (fd >= 0)
         return fd;
-    if (valid && errno != ENOENT)
+    if (errno != ENOENT)
         return error_from_errno(err, errno, "the controller cannot open it");
-    return error_as(err, ERROR_NOT_FOUND, "the controller does not have it; upload it again");
+    if (store->origin)
+        return error_as(err, ERROR_UNAVAILABLE, "the controller has yet to fetch it from the database");
+    return refuse_missing(err);
+}
+
+int file_store_read(struct file_store *store, const char *sha256, struct error *err)
+{
+    return bring_to_folder(store, sha256, err) < 0 ? -1 : file_store_read_now(store, sha256, err);
+}
+
+/* The folder may still have one that another controller removed from the origin. */
+static int claim(struct file_store *store, const char *sha256, struct error *err)
+{
+    if (bring_to_folder(store, sha256, err) < 0)
+        return -1;
+    pthread_mutex_lock(&store->collecting);
+    int rc = utimensat(store->fd, sha256, NULL, 0) < 0 ? refuse_missing(err)
+                                                       : check_origin_has(store, sha256, err);
+    pthread_mutex_unlock(&store->collecting);
+    return rc;
 }
 
 bool file_store_claim(struct file_store *store, const char *sha256)
 {
-    pthread_mutex_lock(&store->collecting);
-    bool stored = digest_is_valid(sha256) && utimensat(store->fd, sha256, NULL, 0) == 0;
-    pthread_mutex_unlock(&store->collecting);
-    return stored;
+    struct error unused;
+    return claim(store, sha256, &unused) == 0;
 }
 
+/* What the origin fails to remove goes with a later collection. */
 void file_store_remove(struct file_store *store, const char *sha256)
 {
-    if (digest_is_valid(sha256))
-        unlinkat(store->fd, sha256, 0);
+    struct error unused;
+    if (!digest_is_valid(sha256))
+        return;
+    unlinkat(store->fd, sha256, 0);
+    if (store->origin)
+        store->origin->remove(store->origin, sha256, &unused);
 }
 
 void file_pins_add(json_t *pins, json_t *document)
@@ -179,26 +270,55 @@ void file_pins_add(json_t *pins, json_t *document)
         file_pins_add(pins, member);
 }
 
-static void remove_if_unclaimed(struct file_store *store, const char *name, int64_t since_wall_ms)
+static bool is_claimed(const struct file_store *store, const char *name, int64_t since_wall_ms)
 {
     struct stat status;
-    pthread_mutex_lock(&store->collecting);
-    if (fstatat(store->fd, name, &status, 0) == 0 && status.st_mtime < since_wall_ms / SECOND_MS)
-        unlinkat(store->fd, name, 0);
-    pthread_mutex_unlock(&store->collecting);
+    if (fstatat(store->fd, name, &status, 0) < 0)
+        return errno != ENOENT;
+    return status.st_mtime >= since_wall_ms / SECOND_MS;
 }
 
-void file_store_collect(struct file_store *store, const json_t *pins, int64_t grace_ms)
+static void clear_folder(struct file_store *store, const json_t *pins, int64_t since_wall_ms)
 {
-    int64_t since_wall_ms = clock_now().wall_ms - grace_ms;
     DIR *listing = opendir(store->folder);
     if (!listing)
         return;
     for (struct dirent *entry; (entry = readdir(listing));) {
-        if (json_object_get(pins, entry->d_name))
-            file_store_claim(store, entry->d_name);
-        else if (digest_is_valid(entry->d_name))
-            remove_if_unclaimed(store, entry->d_name, since_wall_ms);
+        const char *name = entry->d_name;
+        pthread_mutex_lock(&store->collecting);
+        if (digest_is_valid(name) && !json_object_get(pins, name) && !is_claimed(store, name, since_wall_ms))
+            unlinkat(store->fd, name, 0);
+        pthread_mutex_unlock(&store->collecting);
     }
     closedir(listing);
+}
+
+static int clear_origin(struct file_store *store, const json_t *pins, int64_t since_wall_ms,
+                        struct error *err)
+{
+    json_t *names = store->origin->list_older(store->origin, since_wall_ms, err);
+    int rc = names ? 0 : -1;
+    for (size_t i = 0; rc == 0 && i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        pthread_mutex_lock(&store->collecting);
+        if (!json_object_get(pins, name) && !is_claimed(store, name, since_wall_ms))
+            rc = store->origin->remove(store->origin, name, err);
+        pthread_mutex_unlock(&store->collecting);
+    }
+    json_decref(names);
+    return rc;
+}
+
+/* The folder is cleared first, to make room for what is fetched. Not every pin names a file. */
+int file_store_collect(struct file_store *store, json_t *pins, int64_t grace_ms, struct error *err)
+{
+    int64_t since_wall_ms = clock_now().wall_ms - grace_ms;
+    const char *name;
+    json_t *unused;
+    clear_folder(store, pins, since_wall_ms);
+    json_object_foreach(pins, name, unused) {
+        if (claim(store, name, err) < 0 && err->kind != ERROR_NOT_FOUND)
+            return -1;
+    }
+    return store->origin ? clear_origin(store, pins, since_wall_ms, err) : 0;
 }

@@ -7,8 +7,25 @@
 
 #define STORED_FILE_BYTES_MAX ((size_t)UINT32_MAX) /* 4 GiB, as near as a 32-bit size_t gets. */
 
-/* Makes the folder if need be, and removes the drafts of an earlier run. */
-struct file_store *file_store_open(const char *folder, struct error *err);
+struct file_draft;
+
+/* Where the files really are, if the folder is only a cache of them. Safe from any thread. */
+struct file_origin {
+    int (*put)(struct file_origin *origin, const char *sha256, int fd, struct error *err);
+    int (*fetch)(struct file_origin *origin, const char *sha256, struct file_draft *into, struct error *err);
+    int (*has)(struct file_origin *origin, const char *sha256, struct error *err); /* 1 if so. */
+    int (*remove)(struct file_origin *origin, const char *sha256, struct error *err);
+    json_t *(*list_older)(struct file_origin *origin, int64_t wall_ms, struct error *err);
+    void (*destroy)(struct file_origin *origin);
+    _Atomic bool interrupted;
+};
+
+/* Makes the folder if need be, and removes the drafts of an earlier run. It takes over `origin`,
+ * which may be NULL. */
+struct file_store *file_store_open(const char *folder, struct file_origin *origin, struct error *err);
+
+/* Before a stop: make transfers from and to the origin fail, so that none is waited for. */
+void file_store_interrupt(struct file_store *store);
 void file_store_close(struct file_store *store); /* Accepts NULL. */
 
 /* Adding a file: begin, append, then either finish or abandon, both of which free the draft. */
@@ -29,7 +46,11 @@ int file_draft_finish(struct file_draft *draft, const char *expected, struct dig
 void file_draft_abandon(struct file_draft *draft); /* Accepts NULL. Needs no open store. */
 
 /* A descriptor for reading; or -1, with ERROR_NOT_FOUND if it is not stored. */
-int file_store_read(const struct file_store *store, const char *sha256, struct error *err);
+int file_store_read(struct file_store *store, const char *sha256, struct error *err);
+
+/* The same for the event loop, which cannot wait for the origin: ERROR_UNAVAILABLE until
+ * file_store_collect() has fetched it. */
+int file_store_read_now(const struct file_store *store, const char *sha256, struct error *err);
 
 /* Whether it is stored. If so its grace starts again, so the caller has that long to pin it. */
 bool file_store_claim(struct file_store *store, const char *sha256);
@@ -41,6 +62,7 @@ void file_store_remove(struct file_store *store, const char *sha256);
  * keys to the object `pins`. */
 void file_pins_add(json_t *pins, json_t *document);
 
-/* Claim the pinned files, and remove those that nothing has claimed for `grace_ms`. */
-void file_store_collect(struct file_store *store, const json_t *pins, int64_t grace_ms);
+/* Claim the pinned files, and remove those that nothing has claimed for `grace_ms`. Fails if
+ * the origin does. */
+int file_store_collect(struct file_store *store, json_t *pins, int64_t grace_ms, struct error *err);
 #endif
