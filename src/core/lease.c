@@ -7,7 +7,8 @@
 
 int64_t lease_pause_ms(const struct lease *lease)
 {
-    return lease->duration_ms / (lease->epoch ? RENEWALS_PER_LEASE : LOOKS_PER_LEASE);
+    return min_ms(lease->duration_ms, LEASE_DEFAULT_MS) /
+           (lease->epoch ? RENEWALS_PER_LEASE : LOOKS_PER_LEASE);
 }
 
 bool lease_look(struct lease *lease, const struct lease_row *row, int64_t now_ms)

@@ -16,7 +16,8 @@ from harness.starlingx import DistributedCloud  # noqa: E402
 def lab(request):
     """A folder, and the owner of every process that the test starts."""
     # Not tmp_path: a Unix socket's path holds only 107 bytes.
-    lab = request.node.lab = Lab(Path(tempfile.mkdtemp(prefix="muster-")))
+    lab = request.node.lab = Lab(Path(tempfile.mkdtemp(prefix="muster-")),
+                                 on_postgresql=getattr(request, "param", "") == "postgresql")
     yield lab
     problems = lab.close()
     shutil.rmtree(lab.folder, ignore_errors=True)
@@ -49,6 +50,12 @@ def dc(lab):
     dc = DistributedCloud(lab)
     yield dc
     dc.cloud.close()
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_databases") and "lab" in metafunc.fixturenames:
+        metafunc.parametrize("lab", ["sqlite", pytest.param("postgresql", marks=pytest.mark.heavy)],
+                             indirect=True)
 
 
 def pytest_collection_modifyitems(items):

@@ -111,6 +111,7 @@ def test_fault_24_a_phase_names_who_holds_it_up_and_survives_a_kill(controller, 
     wait_caught_up(controller, bystander, "berlin")
 
 
+@pytest.mark.both_databases
 def test_a_compromised_root_lets_nothing_back_in_without_a_new_token(lab, controller):
     online, offline = controller.agent("berlin"), take_offline(controller, "paris")
     key, token = (offline.state / "key.pem").read_text(), controller.join_token("rome")

@@ -29,6 +29,7 @@ def write_until_killed(controller, prefix, acknowledged):
         acknowledged.update(pair)
 
 
+@pytest.mark.both_databases
 def test_killing_the_controller_loses_nothing_acknowledged_and_agents_return(controller):
     rng = random.Random(1)
     controller.apply(MOTD)

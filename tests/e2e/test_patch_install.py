@@ -104,6 +104,7 @@ def site(lab):
     return Site(lab)
 
 
+@pytest.mark.both_databases
 def test_a_patch_is_installed_after_its_requirement_and_removed_before_it(site):
     def logs(name):
         return {each: f'echo "{each} {name} $(cat etc/a)" >>../order'
@@ -255,6 +256,7 @@ def test_a_download_keeps_to_the_groups_rate(site):
     assert time.monotonic() - began >= size / 100_000 - 1 > 1
 
 
+@pytest.mark.both_databases
 def test_a_download_goes_on_where_a_killed_agent_left_it(site):
     site.configure(groups={"default": {"download_rate": 1000}})
     bulky_patch(site)

@@ -41,6 +41,7 @@ def advance_to(stage, rollout, point):
     stage.wait_step(rollout, target, state, words)
 
 
+@pytest.mark.both_databases
 @pytest.mark.parametrize("point", POINTS)
 def test_fault_27_a_killed_controller_goes_on_and_repeats_nothing(controller, point):
     stage = Stage(controller, "x/1", "x/2")
@@ -79,6 +80,7 @@ def test_fault_28_a_gate_opens_only_on_evidence_from_after_the_fix(controller):
     assert stage.rollout("wait", rollout)["complete"] == 2
 
 
+@pytest.mark.both_databases
 def test_fault_30_offline_targets_are_deferred_and_catch_up_under_the_same_limits(controller):
     stage = Stage(controller, "v/1", "w/1", "x/1", "y/1", "z/1")
     stage.agents["v/1"].stop()
@@ -135,6 +137,7 @@ def test_fault_31_deleting_a_vanished_host_frees_its_slot(controller):
     assert stage.states(rollout) == {"x/1": "skipped", "x/2": "complete"}
 
 
+@pytest.mark.both_databases
 def test_fault_33_abort_keeps_results_lets_a_fix_finish_and_starts_nothing(controller):
     stage = Stage(controller, "x/1", "y/1", "z/1")
     stage.put("hold", "y/1")

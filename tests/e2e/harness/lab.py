@@ -4,13 +4,16 @@ import socket
 import subprocess
 
 from .controller import Controller
+from .postgresql import Postgresql
 from .process import SANITIZER_REPORT, Process, Result, program
 from .waiting import DEADLINE_S
 
 
 class Lab:
-    def __init__(self, folder):
+    def __init__(self, folder, on_postgresql=False):
         self.folder = folder
+        self.on_postgresql = on_postgresql
+        self.server = None
         self.processes = []
         self.held_ports = []
 
@@ -50,6 +53,10 @@ class Lab:
         return Process(self, label, argv, env).start()
 
     def controller(self, *args, start=True, **options):
+        if self.on_postgresql:
+            self.server = self.server or Postgresql(self)
+            # The longest lease, as these tests stall and freeze a controller that has no standby.
+            args = *args, "--lease=1m", "--database", self.server.url(self.server.new_database())
         controller = Controller(self, *args, **options)
         return controller.start() if start else controller
 
