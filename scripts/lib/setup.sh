@@ -80,6 +80,7 @@ set_up() {
     bench)
         install_missing "${BUILD_PACKAGES[@]}" "${BENCH_PACKAGES[@]}"
         unpack_missing "${UNPACKED_BENCH_PACKAGES[@]}"
+        unpack_postgresql
         ;;
     fuzz) install_missing "${BUILD_PACKAGES[@]}" "${FUZZ_PACKAGES[@]}" ;;
     lint) install_missing "${BUILD_PACKAGES[@]}" "${LINT_PACKAGES[@]}" ;;
