@@ -2,24 +2,27 @@
 
 #include <curl/curl.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/un.h>
-#include <unistd.h>
 
-#include "cli/config.h"
+#include "cli/endpoint.h"
+#include "cli/survey.h"
 #include "cli/terminal.h"
+#include "sys/clock.h"
 
-#define UNIX_BASE_URL "http://localhost"
+#define SUCCESSOR_LOOK_MS (2 * SECOND_MS) /* How often, while a request is under way. */
 
 struct client {
     struct config config;
     CURL *curl; /* NULL until the first request. */
     struct curl_slist *headers, *file_headers;
-    const char *base_url;
-    int socket_folder; /* Or -1. */
+    struct endpoint endpoint;
+    size_t place;         /* Of its URL, among those configured. */
+    struct survey survey; /* If there are several. */
+    bool is_stale;        /* The next request must look for the leader again. */
+    int64_t look_ms;      /* When to see whether another has taken over. */
+    bool has_warned;
     int64_t timeout_ms;
     struct buf reply;
     char curl_error[CURL_ERROR_SIZE];
@@ -28,7 +31,6 @@ struct client {
 struct client *client_new(void)
 {
     struct client *client = NEW(struct client);
-    client->socket_folder = -1;
     client->timeout_ms = NEVER;
     return client;
 }
@@ -39,11 +41,10 @@ static void disconnect(struct client *client)
         curl_easy_cleanup(client->curl);
     curl_slist_free_all(client->headers);
     curl_slist_free_all(client->file_headers);
-    if (client->socket_folder >= 0)
-        close(client->socket_folder);
+    endpoint_fini(&client->endpoint);
     config_fini(&client->config);
     buf_fini(&client->reply);
-    *client = (struct client){.socket_folder = -1, .timeout_ms = client->timeout_ms};
+    *client = (struct client){.timeout_ms = client->timeout_ms, .has_warned = client->has_warned};
 }
 
 void client_free(struct client *client)
@@ -57,6 +58,11 @@ void client_limit_time(struct client *client, int64_t timeout_ms)
     client->timeout_ms = timeout_ms;
 }
 
+const char *client_url(const struct client *client)
+{
+    return client->endpoint.url;
+}
+
 static size_t collect(char *data, size_t size, size_t count, void *context)
 {
     struct buf *reply = context;
@@ -66,38 +72,62 @@ static size_t collect(char *data, size_t size, size_t count, void *context)
     return size * count;
 }
 
-/* A socket's address holds only 107 bytes, so a longer path goes by way of its open folder. */
-static int use_socket(struct client *client, const char *path, struct error *err)
+static bool has_choice(const struct client *client)
 {
-    char *address = xstrdup(path);
-    if (strlen(path) >= sizeof(((struct sockaddr_un){0}).sun_path)) {
-        const char *name = strrchr(path, '/');
-        address[name - path] = '\0';
-        client->socket_folder = open(address, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        if (client->socket_folder < 0)
-            error_from_errno(err, errno, "cannot open the folder of %s", path);
-        free(address);
-        if (client->socket_folder < 0)
-            return -1;
-        address = xasprintf("/proc/self/fd/%d%s", client->socket_folder, name);
-    }
-    curl_easy_setopt(client->curl, CURLOPT_UNIX_SOCKET_PATH, address);
-    free(address);
+    return client->config.url_count > 1;
+}
+
+static int aim(struct client *client, size_t place, struct error *err)
+{
+    struct endpoint *endpoint = &client->endpoint;
+    client->place = place;
+    if (endpoint_aim(endpoint, client->curl, &client->config, place, err) < 0)
+        return -1;
+    if (endpoint->is_exposed && !client->has_warned)
+        print_note("muster: warning: %s sends your token unencrypted; use https://", endpoint->url);
+    client->has_warned |= endpoint->is_exposed;
     return 0;
 }
 
-static bool is_loopback(const char *url)
+static int aim_at_leader(struct client *client, struct error *err)
 {
-    CURLU *parts = curl_url();
-    char *host = NULL;
-    if (curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK)
-        curl_url_get(parts, CURLUPART_HOST, &host, 0);
-    bool loopback =
-        host && (text_equal(host, "localhost") || text_equal(host, "[::1]") ||
-                 (text_starts_with(host, "127.") && !host[strspn(host, "0123456789.")]));
-    curl_free(host);
-    curl_url_cleanup(parts);
-    return loopback;
+    struct survey *survey = &client->survey;
+    survey_take(survey, &client->config);
+    int place = survey_find(survey, FINDING_READY, 0);
+    if (place < 0)
+        place = survey_find(survey, FINDING_NOT_READY, 0);
+    return place < 0 ? survey_explain(survey, &client->config, err)
+                     : aim(client, (size_t)place, err);
+}
+
+/* A leader that froze or lost power closes no connection. */
+static int watch_for_successor(void *context, curl_off_t to_receive, curl_off_t received,
+                               curl_off_t to_send, curl_off_t sent)
+{
+    (void)to_receive, (void)received, (void)to_send, (void)sent;
+    struct client *client = context;
+    if (clock_mono_ms() < client->look_ms)
+        return 0;
+    bool succeeded = survey_finds_successor(&client->config, client->place);
+    client->look_ms = clock_mono_ms() + SUCCESSOR_LOOK_MS;
+    return succeeded;
+}
+
+static CURLcode transfer(struct client *client, const char *route)
+{
+    char *url = xasprintf("%s/api/v1%s", client->endpoint.base, route);
+    curl_easy_setopt(client->curl, CURLOPT_URL, url);
+    free(url);
+    buf_truncate(&client->reply, 0);
+    client->look_ms = has_choice(client) ? clock_mono_ms() + SUCCESSOR_LOOK_MS : NEVER;
+    return curl_easy_perform(client->curl);
+}
+
+static void watch_progress(struct client *client, curl_xferinfo_callback watch, void *context)
+{
+    curl_easy_setopt(client->curl, CURLOPT_XFERINFOFUNCTION, watch);
+    curl_easy_setopt(client->curl, CURLOPT_XFERINFODATA, context);
+    curl_easy_setopt(client->curl, CURLOPT_NOPROGRESS, 0L);
 }
 
 static int set_up(struct client *client, struct error *err)
@@ -116,23 +146,12 @@ static int set_up(struct client *client, struct error *err)
                                              "Content-Type: application/octet-stream");
     free(authorization);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->curl_error);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &client->reply);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CLIENT_CONNECT_TIMEOUT_MS);
-    if (config->ca) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, config->ca);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL); /* Or the system's would count as well. */
-    }
-
-    bool is_socket = text_starts_with(config->url, CONFIG_UNIX_SCHEME);
-    client->base_url = is_socket ? UNIX_BASE_URL : config->url;
-    if (is_loopback(client->base_url))
-        curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    else if (text_starts_with(config->url, "http://"))
-        print_note("muster: warning: %s sends your token unencrypted; use https://", config->url);
-    return is_socket ? use_socket(client, config->url + strlen(CONFIG_UNIX_SCHEME), err) : 0;
+    watch_progress(client, watch_for_successor, client);
+    return has_choice(client) ? aim_at_leader(client, err) : aim(client, 0, err);
 }
 
 static int explain_no_connection(struct client *client, struct error *err)
@@ -144,11 +163,11 @@ static int explain_no_connection(struct client *client, struct error *err)
         return error_as(err, ERROR_DENIED,
                         "no permission to use %s; run this as musterd's user, or set MUSTER_URL "
                         "to the API's address",
-                        config->url);
+                        client->endpoint.url);
     return error_as(err, ERROR_UNAVAILABLE,
                     "cannot reach the controller at %s: %s; check that musterd is running, and "
                     "the URL in %s",
-                    config->url, cause ? strerror((int)cause) : client->curl_error,
+                    client->endpoint.url, cause ? strerror((int)cause) : client->curl_error,
                     config->url_origin);
 }
 
@@ -167,7 +186,7 @@ static int explain_failure(struct client *client, CURLcode code, bool changes, s
         return error_as(err, ERROR_DENIED,
                         "the certificate of %s is not trusted (%s); set MUSTER_CA to this "
                         "controller's CA certificate, and use an address that it advertises",
-                        config->url, cause);
+                        client->endpoint.url, cause);
     case CURLE_SSL_CACERT_BADFILE:
         return error_invalid(err,
                              "cannot read a CA certificate from %s; set MUSTER_CA to a PEM file",
@@ -176,15 +195,20 @@ static int explain_failure(struct client *client, CURLcode code, bool changes, s
         return error_as(
             err, ERROR_UNAVAILABLE,
             "no TLS connection to %s (%s); on a loopback address the API speaks http://",
-            config->url, cause);
+            client->endpoint.url, cause);
+    case CURLE_ABORTED_BY_CALLBACK:
+        return error_as(err, ERROR_UNAVAILABLE, "another controller has taken over from %s; %s",
+                        client->endpoint.url,
+                        changes ? "the change may have been made, so look before repeating it"
+                                : "ask again");
     case CURLE_WRITE_ERROR:
-        return error_set(err, "the reply from %s exceeds the limit of %zu MiB", config->url,
-                         CLIENT_REPLY_BYTES_MAX >> 20);
+        return error_set(err, "the reply from %s exceeds the limit of %zu MiB",
+                         client->endpoint.url, CLIENT_REPLY_BYTES_MAX >> 20);
     default:
-        return error_as(err, ERROR_UNAVAILABLE, "no answer from %s (%s); %s", config->url, cause,
-                        changes
-                            ? "the change may have been made, so look before repeating it"
-                            : "check musterd's log, and that this is its API's port and scheme");
+        return error_as(
+            err, ERROR_UNAVAILABLE, "no answer from %s (%s); %s", client->endpoint.url, cause,
+            changes ? "the change may have been made, so look before repeating it"
+                    : "check musterd's log, and that this is its API's port and scheme");
     }
 }
 
@@ -227,7 +251,7 @@ static json_t *read_reply(struct client *client, struct error *err)
     if (!detail)
         error_as(err, kind,
                  "%s answered HTTP %ld, but not as Muster's API does; check the URL in %s",
-                 config->url, status, config->url_origin);
+                 client->endpoint.url, status, config->url_origin);
     else if (kind == ERROR_DENIED)
         error_as(err, kind, "%s (the token came from %s)", detail, config->token_origin);
     else
@@ -239,29 +263,50 @@ static json_t *read_reply(struct client *client, struct error *err)
 
 static int connect_once(struct client *client, struct error *err)
 {
+    if (client->is_stale)
+        disconnect(client);
     if (client->curl || set_up(client, err) == 0)
         return 0;
     disconnect(client);
     return -1;
 }
 
+/* Whether to repeat a request that failed, at the controller that we are now aimed at. Only a read
+ * is repeated, and only while none is ready: one that has lost its database still shows alarms. */
+static bool turn_to_another(struct client *client, CURLcode code, bool changes, struct error *err)
+{
+    const struct survey *survey = &client->survey;
+    if (!has_choice(client) || err->kind != ERROR_UNAVAILABLE)
+        return false;
+    client->is_stale = true;
+    if (survey->findings[client->place] == FINDING_READY || code != CURLE_OK)
+        return false;
+    int next = changes ? -1 : survey_find(survey, FINDING_NOT_READY, client->place + 1);
+    if (next >= 0)
+        return aim(client, (size_t)next, err) == 0;
+    client->survey.troubles[client->place] = *err;
+    survey_explain(survey, &client->config, err);
+    return false;
+}
+
 /* The body has been set. */
 static json_t *perform(struct client *client, const char *method, const char *route,
                        int64_t timeout_ms, struct error *err)
 {
-    CURL *curl = client->curl;
-    char *url = xasprintf("%s/api/v1%s", client->base_url, route);
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)min_ms(client->timeout_ms, timeout_ms));
-
-    buf_truncate(&client->reply, 0);
-    CURLcode code = curl_easy_perform(curl);
-    free(url);
-    if (code == CURLE_OK)
-        return read_reply(client, err);
-    explain_failure(client, code, !text_equal(method, "GET"), err);
-    return NULL;
+    bool changes = !text_equal(method, "GET");
+    curl_easy_setopt(client->curl, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(client->curl, CURLOPT_TIMEOUT_MS,
+                     (long)min_ms(client->timeout_ms, timeout_ms));
+    /* If a connection that it reuses dies, libcurl sends the request again. */
+    curl_easy_setopt(client->curl, CURLOPT_FRESH_CONNECT, (long)changes);
+    for (;;) {
+        CURLcode code = transfer(client, route);
+        json_t *reply = code == CURLE_OK ? read_reply(client, err) : NULL;
+        if (code != CURLE_OK)
+            explain_failure(client, code, changes, err);
+        if (reply || !turn_to_another(client, code, changes, err))
+            return reply;
+    }
 }
 
 json_t *client_request(struct client *client, const char *method, const char *route,
@@ -285,6 +330,7 @@ json_t *client_request(struct client *client, const char *method, const char *ro
 }
 
 struct sending {
+    struct client *client;
     const char *path;
     curl_off_t shown_percent;
 };
@@ -292,14 +338,13 @@ struct sending {
 static int show_sending(void *context, curl_off_t to_receive, curl_off_t received, curl_off_t total,
                         curl_off_t sent)
 {
-    (void)to_receive, (void)received;
     struct sending *sending = context;
     curl_off_t percent = total > 0 ? 100 * sent / total : 0;
     if (percent != sending->shown_percent)
         progress_show("Uploading %s: %d%%%s", sending->path, (int)percent,
                       percent == 100 ? "; waiting for the controller" : "");
     sending->shown_percent = percent;
-    return 0;
+    return watch_for_successor(sending->client, to_receive, received, total, sent);
 }
 
 json_t *client_send_file(struct client *client, const char *method, const char *route,
@@ -323,12 +368,10 @@ json_t *client_send_file(struct client *client, const char *method, const char *
     curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
     curl_easy_setopt(curl, CURLOPT_READDATA, file);
     curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)status.st_size);
-    struct sending sending = {.path = path};
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, show_sending);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &sending);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    struct sending sending = {.client = client, .path = path};
+    watch_progress(client, show_sending, &sending);
     json_t *reply = perform(client, method, route, CLIENT_UPLOAD_TIMEOUT_MS, err);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 1L);
+    watch_progress(client, watch_for_successor, client);
     curl_easy_setopt(curl, CURLOPT_UPLOAD, 0L);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
     fclose(file);
@@ -370,22 +413,19 @@ int client_stream(struct client *client, const char *route, client_line_visitor 
     if (connect_once(client, err) < 0)
         return -1;
     struct line_reader reader = {client, visit, context, .err = err};
-    char *url = xasprintf("%s/api/v1%s", client->base_url, route);
-    curl_easy_setopt(client->curl, CURLOPT_URL, url);
     curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, collect_lines);
     curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &reader);
     curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_TIME,
                      (long)(CLIENT_READ_TIMEOUT_MS / SECOND_MS));
-    CURLcode code = curl_easy_perform(client->curl);
-    free(url);
+    CURLcode code = transfer(client, route);
 
     if (code != CURLE_OK && !reader.failed) {
         explain_failure(client, code, false, err);
     } else if (code == CURLE_OK && reader.streaming) {
         error_as(err, ERROR_UNAVAILABLE, "the controller ended the stream");
     } else if (code == CURLE_OK) {
-        error_set(err, "%s answered with no event stream", client->config.url);
+        error_set(err, "%s answered with no event stream", client->endpoint.url);
         json_decref(read_reply(client, err));
     }
     disconnect(client);

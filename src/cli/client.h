@@ -1,4 +1,5 @@
-/* A blocking client of the controller's API. It reads its configuration on first use. */
+/* A blocking client of the controller's API. It reads its configuration on first use. Given
+ * several URLs it finds the leader, and does so again after ERROR_UNAVAILABLE. */
 #ifndef CLI_CLIENT_H
 #define CLI_CLIENT_H
 #include "base/duration.h"
@@ -18,6 +19,9 @@ void client_free(struct client *client);
 
 /* Give up on later requests after this long, if that is sooner than the timeouts above. */
 void client_limit_time(struct client *client, int64_t timeout_ms);
+
+/* The URL that answered the latest request, which must have succeeded. */
+const char *client_url(const struct client *client);
 
 /* The object that answers a request for `route`, which lies under /api/v1. `body` may be NULL.
  * A problem document becomes `err`, with its pointer. ERROR_UNAVAILABLE means that the controller

@@ -37,10 +37,72 @@ static char *find_file(void)
     return may_exist(SYSTEM_FILE) ? xstrdup(SYSTEM_FILE) : NULL;
 }
 
+static void trim(char *text, const char *trailing)
+{
+    size_t start = strspn(text, WHITE_SPACE), end = strlen(text);
+    while (end > start && strchr(trailing, text[end - 1]))
+        end--;
+    memmove(text, text + start, end - start);
+    text[end - start] = '\0';
+}
+
+static bool starts_as_web_url(const char *text)
+{
+    return text_starts_with(text, "http://") || text_starts_with(text, "https://");
+}
+
+static bool is_url(const char *text)
+{
+    if (!starts_as_web_url(text))
+        return text_starts_with(text, CONFIG_UNIX_SCHEME "/");
+    const char *host = strchr(text, '/') + strlen("//");
+    return !strpbrk(text, "@?#" WHITE_SPACE) && host[strcspn(host, ",/")] != ',';
+}
+
+/* A path may hold a comma, so one ends a URL only if another URL follows. */
+static size_t url_length(const char *text)
+{
+    for (const char *comma = strchr(text, ','); comma; comma = strchr(comma + 1, ',')) {
+        const char *next = comma + 1 + strspn(comma + 1, WHITE_SPACE);
+        if (starts_as_web_url(next) || text_starts_with(next, CONFIG_UNIX_SCHEME))
+            return (size_t)(comma - text);
+    }
+    return strlen(text);
+}
+
+static int add_urls(struct config *config, const char *text, struct error *err)
+{
+    for (;; text++) {
+        if (config->url_count == CONFIG_URLS_MAX)
+            return error_invalid(err, "%s gives more than %d URLs", config->url_origin,
+                                 CONFIG_URLS_MAX);
+        size_t length = url_length(text);
+        char *url = config->urls[config->url_count++] = xstrndup(text, length);
+        trim(url, WHITE_SPACE "/");
+        if (!is_url(url)) /* Not quoted back: what does not belong in a URL may be a password. */
+            return error_invalid(err,
+                                 "each URL in %s must look like http://127.0.0.1:7440, "
+                                 "https://HOST:7440 or unix:///DIR/api.sock",
+                                 config->url_origin);
+        text += length;
+        if (!*text)
+            return 0;
+    }
+}
+
+static int check_not_empty(json_t **list, struct error *err)
+{
+    return json_array_size(*list) > 0 ? 0 : error_invalid(err, "must not be empty");
+}
+
 static int read_file(struct config *config, const char *path, struct error *err)
 {
     static const struct field fields[] = {
-        {.name = "url", .flags = FIELD_REQUIRED}, {.name = "token"}, {.name = "ca"}, {0}};
+        {.name = "url", .type = FIELD_LIST, .flags = FIELD_REQUIRED, .check = check_not_empty},
+        {.name = "token"},
+        {.name = "ca"},
+        {0},
+    };
     if (access(path, R_OK) < 0)
         return error_set(err, "cannot read %s: %s; %s, or set MUSTER_URL and MUSTER_TOKEN", path,
                          strerror(errno),
@@ -53,39 +115,16 @@ static int read_file(struct config *config, const char *path, struct error *err)
     int rc = values ? 0 : yaml_file_blame(file, err);
 
     const char *ca = json_get_text(values, "ca");
-    config->url = xstrdup(json_get_text(values, "url"));
     config->token = xstrdup(json_get_text(values, "token"));
     config->ca = ca ? folder_beside(path, ca) : NULL;
     config->url_origin = xstrdup(path);
     config->token_origin = xstrdup(path);
+    const json_t *urls = json_object_get(values, "url");
+    for (size_t i = 0; rc == 0 && i < json_array_size(urls); i++)
+        rc = add_urls(config, json_string_value(json_array_get(urls, i)), err);
     json_decref(values);
     yaml_file_free(file);
     return rc;
-}
-
-static void trim(char *text, const char *trailing)
-{
-    size_t start = strspn(text, WHITE_SPACE), end = strlen(text);
-    while (end > start && strchr(trailing, text[end - 1]))
-        end--;
-    memmove(text, text + start, end - start);
-    text[end - start] = '\0';
-}
-
-static int check_url(struct config *config, struct error *err)
-{
-    trim(config->url, WHITE_SPACE "/");
-    if (text_starts_with(config->url, CONFIG_UNIX_SCHEME "/"))
-        return 0;
-    bool is_web =
-        text_starts_with(config->url, "http://") || text_starts_with(config->url, "https://");
-    /* Not quoted back: what does not belong in a URL may be a password. */
-    if (!is_web || strpbrk(config->url, "@?#" WHITE_SPACE))
-        return error_invalid(err,
-                             "the URL in %s must look like http://127.0.0.1:7440, "
-                             "https://HOST:7440 or unix:///DIR/api.sock",
-                             config->url_origin);
-    return 0;
 }
 
 static int check_token(struct config *config, struct error *err)
@@ -108,9 +147,12 @@ static int check_token(struct config *config, struct error *err)
 
 int config_load(struct config *config, struct error *err)
 {
-    *config = (struct config){.url = xstrdup(variable("MUSTER_URL"))};
-    if (config->url) {
+    const char *urls = variable("MUSTER_URL");
+    *config = (struct config){0};
+    if (urls) {
         config->url_origin = xstrdup("MUSTER_URL");
+        if (add_urls(config, urls, err) < 0)
+            return -1;
     } else {
         char *path = find_file();
         if (!path)
@@ -128,12 +170,13 @@ int config_load(struct config *config, struct error *err)
     }
     if (variable("MUSTER_CA"))
         xstrset(&config->ca, variable("MUSTER_CA"));
-    return check_url(config, err) < 0 ? -1 : check_token(config, err);
+    return check_token(config, err);
 }
 
 void config_fini(struct config *config)
 {
-    free(config->url);
+    for (size_t i = 0; i < config->url_count; i++)
+        free(config->urls[i]);
     free(config->token);
     free(config->ca);
     free(config->url_origin);

@@ -1,15 +1,17 @@
-/* Where the controller is, and how to prove who we are. */
+/* Where the controllers are, and how to prove who we are. */
 #ifndef CLI_CONFIG_H
 #define CLI_CONFIG_H
 #include "base/error.h"
 
 #define CONFIG_UNIX_SCHEME "unix://"
+#define CONFIG_URLS_MAX 16
 
 struct config {
-    char *url; /* http://, https:// or unix:///, with no slash at the end. */
+    char *urls[CONFIG_URLS_MAX]; /* http://, https:// or unix:///, with no slash at the end. */
+    size_t url_count;
     char *token;
     char *ca;         /* A file, or NULL for the system's authorities. */
-    char *url_origin; /* The variable or the file that gave the URL, for errors. */
+    char *url_origin; /* The variable or the file that gave the URLs, for errors. */
     char *token_origin;
 };
 

@@ -6,23 +6,17 @@
 #include "cli/terminal.h"
 
 /* The address that reached the controller, unless that is one that no browser can use. */
-static json_t *link_for(json_t *answer, struct error *err)
+static json_t *link_for(json_t *answer, const char *url)
 {
-    struct config config = {0};
-    json_t *link = NULL;
-    if (config_load(&config, err) == 0) {
-        bool local = text_starts_with(config.url, CONFIG_UNIX_SCHEME);
-        link = json_sprintf("%s/#code=%s", local ? json_get_text_or(answer, "url", "") : config.url,
-                            json_get_text_or(answer, "code", ""));
-    }
-    config_fini(&config);
-    return link;
+    bool local = text_starts_with(url, CONFIG_UNIX_SCHEME);
+    return json_sprintf("%s/#code=%s", local ? json_get_text_or(answer, "url", "") : url,
+                        json_get_text_or(answer, "code", ""));
 }
 
 static int run_dashboard(struct call *call)
 {
     json_t *answer = client_request(call->client, "POST", "/sign-in-codes", NULL, call->err);
-    json_t *link = answer ? link_for(answer, call->err) : NULL;
+    json_t *link = answer ? link_for(answer, client_url(call->client)) : NULL;
     if (link) {
         json_put(answer, "url", link);
         if (call->json) {

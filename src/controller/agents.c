@@ -16,6 +16,7 @@ struct agents *agents_new(const struct agents_config *config, int listening_fd, 
     }
     list_init(&agents->strangers);
     renewals_init(agents);
+    bulletin_init(agents);
     admission_start(agents, listening_fd);
     return agents;
 }
@@ -53,6 +54,7 @@ void agents_free(struct agents *agents)
     agents_stop(agents);
     intake_fini(agents);
     renewals_fini(agents);
+    bulletin_fini(agents);
     SSL_CTX_free(agents->tls);
     free(agents);
 }

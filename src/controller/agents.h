@@ -5,6 +5,7 @@
 #include <event2/event.h>
 
 #include "controller/authority.h"
+#include "controller/daemon.h"
 #include "controller/files.h"
 #include "controller/pulse_keys.h"
 #include "controller/service_ca.h"
@@ -13,6 +14,7 @@
 /* All borrowed. */
 struct agents_config {
     struct event_base *loop;
+    const struct daemon *daemon;
     struct core *core;
     struct authority *authority;
     const struct service_ca *service_ca;

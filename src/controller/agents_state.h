@@ -1,4 +1,5 @@
 /* Shared by the files behind agents.h:
+ *   agents_addresses.c  where agents can find the controllers
  *   agents_admission.c  which connections to accept, and how fast
  *   agents_peer.c       the life of one connection
  *   agents_intake.c     when admitted agents are read
@@ -46,6 +47,14 @@ struct renewals {
     int64_t returned_until_ms;
 };
 
+/* The controllers' addresses, as agents are to have them. */
+struct bulletin {
+    struct event *timer;
+    json_t *lists;
+    uint64_t hash;
+    bool spreading; /* Some agent may not have them yet. */
+};
+
 struct peer {
     uint64_t id;
     struct agents *agents;
@@ -59,6 +68,8 @@ struct peer {
     /* The agent's monotonic clock in its latest result, or 0; and ours when that came. */
     int64_t their_mono_ms, result_mono_ms;
     struct peer_renewal renewal;
+    bool takes_addresses;     /* Its release of the agent does. */
+    uint64_t addresses_hash;  /* Of the bulletin that it has. */
     struct digest signed_fix; /* Of the id of the last fix that was given a certificate. */
     UT_hash_handle hh;
 };
@@ -80,6 +91,7 @@ struct agents {
 
     struct intake intake;
     struct renewals renewals;
+    struct bulletin bulletin;
 
     int listening_fd;
     struct event *incoming, *resume, *next_turn;
@@ -120,6 +132,10 @@ void peer_free(struct peer *peer);
 
 /* The message handler for "join". */
 int join_begin(void *context, json_t *message, struct error *err);
+
+void bulletin_init(struct agents *agents);
+void bulletin_fini(struct agents *agents);
+void bulletin_greet(struct peer *peer, const json_t *hello); /* After the welcome. */
 
 void renewals_init(struct agents *agents);
 void renewals_fini(struct agents *agents);

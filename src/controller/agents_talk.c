@@ -66,6 +66,7 @@ static int open_link(struct peer *peer, const json_t *message, struct error *err
     pulse_keys_add(config->pulse_keys, &hello, &pulse_key);
     renewal_begin(peer, message, signer);
     welcome(peer);
+    bulletin_greet(peer, message);
     return 0;
 }
 

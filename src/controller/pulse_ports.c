@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "controller/whereabouts.h"
+#include "core/link.h"
 #include "sys/clock.h"
 #include "sys/net.h"
 #include "sys/udp.h"
@@ -14,6 +16,7 @@
 #define SOCKETS_MAX 128
 #define SOCKET_BUFFER_BYTES (4 << 20)
 #define BIND_RETRY_MS SECOND_MS
+#define LOOK_MS SECOND_MS /* For a floating address, which may come after the lead does. */
 #define BATCH_DATAGRAMS 64
 #define BATCHES_PER_TURN_MAX 128
 
@@ -32,7 +35,9 @@ struct pulse_ports {
     size_t socket_count;
     uint64_t revision; /* Of the fleet that the ports follow. */
     int epoll_fd;      /* So that a turn costs one system call, however many sockets are idle. */
-    struct event *readable, *retry;
+    struct event *readable, *retry, *look;
+    struct whereabouts whereabouts;
+    bool is_unlisted; /* Some network's list has no address of ours. */
 };
 
 static int open_socket(struct pulse_ports *ports, struct port *port, struct error *err)
@@ -131,21 +136,88 @@ static void want_none(struct pulse_ports *ports)
         port->wanted = false;
 }
 
+/* With none of our own in a list, the first is as good as any: the network falls silent, and the
+ * alarm for that leads to the log. */
+static const char *address_of(const struct pulse_ports *ports, const json_t *network)
+{
+    if (!json_is_array(network))
+        return json_string_value(network);
+    const char *own = whereabouts_pick(&ports->whereabouts, network);
+    return own ? own : json_string_value(json_array_get(network, 0));
+}
+
+json_t *pulse_ports_settle(const struct pulse_ports *ports, json_t *settings)
+{
+    json_t *networks = json_object_get(settings, "networks"), *network;
+    if (!networks)
+        return json_incref(settings);
+    json_t *settled = json_copy(settings), *addresses = json_object();
+    const char *name;
+    json_object_foreach(networks, name, network)
+        json_put_text(addresses, name, address_of(ports, network));
+    json_put(settled, "networks", addresses);
+    return settled;
+}
+
+/* A new array of the address that we take from each list. */
+static json_t *choices(struct pulse_ports *ports)
+{
+    json_t *chosen = json_array(), *network;
+    bool is_unlisted = false;
+    INDEX_FOREACH(const struct group, group, &ports->config.core->fleet.groups) {
+        const char *name;
+        json_object_foreach(group->spec.heartbeat.networks, name, network) {
+            if (!json_is_array(network))
+                continue;
+            json_array_append_new(chosen, json_text(address_of(ports, network)));
+            if (is_unlisted || whereabouts_pick(&ports->whereabouts, network))
+                continue;
+            if (!ports->is_unlisted)
+                log_warn("the network %s of the group %s lists no address of this controller; add "
+                         "one that it has or, behind a NAT, one that it is given with --advertise",
+                         name, group->name);
+            is_unlisted = true;
+        }
+    }
+    ports->is_unlisted = is_unlisted;
+    return chosen;
+}
+
 static void follow_groups(struct pulse_ports *ports)
 {
-    const struct fleet *fleet = ports->config.fleet;
+    const struct fleet *fleet = &ports->config.core->fleet;
     ports->revision = fleet->revision;
     want_none(ports);
     INDEX_FOREACH(const struct group, group, &fleet->groups) {
-        const char *network;
-        json_t *address;
-        json_object_foreach(group->spec.heartbeat.networks, network, address) {
-            want(ports, json_string_value(address));
+        const char *name;
+        json_t *network;
+        json_object_foreach(group->spec.heartbeat.networks, name, network) {
+            want(ports, address_of(ports, network));
             want(ports, ports->agent_address);
+            if (json_is_array(network) && !evtimer_pending(ports->look, NULL))
+                evtimer_add(ports->look, &(struct timeval){0});
         }
     }
     close_unwanted(ports);
     open_ports(ports);
+}
+
+static void on_look(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd, (void)what;
+    struct pulse_ports *ports = argument;
+    json_t *before = choices(ports);
+    whereabouts_look(&ports->whereabouts);
+    json_t *after = choices(ports);
+    struct timeval delay = clock_timeval(LOOK_MS);
+    if (json_array_size(after) > 0)
+        evtimer_add(ports->look, &delay);
+    if (!json_equal(before, after)) {
+        follow_groups(ports);
+        link_repeat_settings(ports->config.core);
+    }
+    json_decref(before);
+    json_decref(after);
 }
 
 /* Returns whether more may be waiting. */
@@ -168,7 +240,7 @@ static bool read_batch(struct pulse_ports *ports, int fd)
 
 void pulse_ports_serve(struct pulse_ports *ports)
 {
-    if (ports->revision != ports->config.fleet->revision)
+    if (ports->revision != ports->config.core->fleet.revision)
         follow_groups(ports);
     if (ports->socket_count == 0)
         return;
@@ -207,6 +279,9 @@ struct pulse_ports *pulse_ports_new(const struct pulse_ports_config *config, int
     ports->epoll_fd = epoll_fd;
     ports->readable = event_new(config->loop, epoll_fd, EV_READ | EV_PERSIST, on_readable, ports);
     ports->retry = evtimer_new(config->loop, on_retry, ports);
+    ports->look = evtimer_new(config->loop, on_look, ports);
+    ports->whereabouts.advertised = config->advertised;
+    whereabouts_look(&ports->whereabouts);
     event_add(ports->readable, NULL);
     follow_groups(ports);
     return ports;
@@ -221,6 +296,8 @@ void pulse_ports_free(struct pulse_ports *ports)
     index_fini(&ports->ports);
     event_free(ports->readable);
     event_free(ports->retry);
+    event_free(ports->look);
+    whereabouts_fini(&ports->whereabouts);
     close(ports->epoll_fd);
     free(ports->agent_address);
     free(ports);

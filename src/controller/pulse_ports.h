@@ -1,15 +1,18 @@
 /* The UDP sockets for pulses: one for each address that a group names and, while there is any, one
- * at the agent port, which is where a NAT can forward to. Nothing is ever sent from them. */
+ * at the agent port, which is where a NAT can forward to. Nothing is ever sent from them.
+ * Where a network lists an address for each controller, only our own counts. */
 #ifndef CONTROLLER_PULSE_PORTS_H
 #define CONTROLLER_PULSE_PORTS_H
 #include <event2/event.h>
 
+#include "controller/addresses.h"
 #include "controller/pulse_keys.h"
 
 /* All borrowed. */
 struct pulse_ports_config {
     struct event_base *loop;
-    const struct fleet *fleet;
+    struct core *core;
+    const struct addresses *advertised;
     struct pulse_keys *keys;
     struct vitals *vitals;
 };
@@ -18,6 +21,9 @@ struct pulse_ports_config {
 struct pulse_ports *pulse_ports_new(const struct pulse_ports_config *config, int agent_fd,
                                     struct error *err);
 void pulse_ports_free(struct pulse_ports *ports); /* Accepts NULL. */
+
+/* A new reference to an agent's settings, with one address for each network. */
+json_t *pulse_ports_settle(const struct pulse_ports *ports, json_t *settings);
 
 /* Follow the groups, and read a bounded number of datagrams. Call it before each run of the core:
  * a datagram that arrives only wakes the loop. */

@@ -196,6 +196,7 @@ services->files = store ? files_open(store, loop, core, err) : NULL;
         return -1;
     const struct agents_config config = {
         .loop = loop,
+        .daemon = daemon,
         .core = core,
         .authority = services->authority,
         .service_ca = services->service_ca,
@@ -212,7 +213,8 @@ services->files = store ? files_open(store, loop, core, err) : NULL;
         inquirer_ask(services->inquirer, &action);
     announce_agent_port(daemon, config.connections_max);
     const struct pulse_ports_config ports = {.loop = loop,
-                                             .fleet = &core->fleet,
+                                             .core = core,
+                                             .advertised = &daemon->ports->advertised,
                                              .keys = services->pulse_keys,
                                              .vitals = &services->daemon->vitals};
     services->pulse_ports = pulse_ports_new(&ports, daemon->ports->agents.fd, err);
@@ -250,12 +252,13 @@ static void pass_on(struct services *services, const struct action *action)
 
 void services_act(struct services *services, const struct action *action)
 {
-    if (action->type != ACTION_PROBE || !services->service_ca) {
-        pass_on(services, action);
-        return;
-    }
     struct action supplied = *action;
-    supplied.body = service_ca_supply(services->service_ca, action->probe.kind, action->body);
+    if (action->type == ACTION_PROBE && services->service_ca)
+        supplied.body = service_ca_supply(services->service_ca, action->probe.kind, action->body);
+    else if (action->type == ACTION_CONFIGURE && services->pulse_ports)
+        supplied.body = pulse_ports_settle(services->pulse_ports, action->body);
+    else
+        json_incref(supplied.body);
     pass_on(services, &supplied);
     json_decref(supplied.body);
 }

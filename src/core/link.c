@@ -50,6 +50,16 @@ void link_configure(struct core *core, struct link *link)
     json_decref(settings);
 }
 
+void link_repeat_settings(struct core *core)
+{
+    for (struct link *link = core->links; link; link = link->hh.next) {
+        if (!link->host->subcloud->group->spec.heartbeat.networks)
+            continue;
+        link->settings_hash = 0;
+        link_configure(core, link);
+    }
+}
+
 void link_drop(struct core *core, struct link *link, const char *why)
 {
     struct host *host = link->host;

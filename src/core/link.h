@@ -72,6 +72,9 @@ struct host *link_find_host(const struct core *core, const struct hello *hello, 
 int link_open(struct core *core, uint64_t id, const struct hello *hello, struct instant now,
               struct error *err);
 
+/* Another ACTION_CONFIGURE for each link that has UDP networks: our address on one has changed. */
+void link_repeat_settings(struct core *core);
+
 /* Not needed after ACTION_CLOSE. */
 void link_closed(struct core *core, uint64_t id, struct instant now);
 

@@ -28,7 +28,7 @@ struct heartbeat_spec {
     int64_t fail_after;
     int64_t mnfa_threshold;
     int64_t mnfa_timeout_ms;
-    json_t *networks; /* Name to "address:port", or NULL. */
+    json_t *networks; /* Name to "address:port" or a list of them; or NULL. */
 };
 
 struct group_spec {

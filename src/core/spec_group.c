@@ -9,6 +9,7 @@
 #include "core/window.h"
 
 #define RATE_DIGITS_MAX 9
+#define NETWORK_ADDRESSES_MAX 16
 
 static struct heartbeat_spec heartbeat_decode(json_t *json)
 {
@@ -38,21 +39,50 @@ static bool is_socket_address(const char *text)
     return valid;
 }
 
+static int check_address(const json_t *address, struct error *err)
+{
+    const char *text = json_string_value(address);
+    if (!text)
+        return error_invalid(err, "expected the controller's IP address and port here, such as "
+                                  "\"192.0.2.1:7441\", or a list with one for each controller");
+    if (strlen(text) != json_string_length(address) || !is_socket_address(text))
+        return error_invalid(err,
+                             "\"%.100s\" is not the controller's IP address and port on that "
+                             "network, such as \"192.0.2.1:7441\"",
+                             text);
+    return 0;
+}
+
+static int check_network(const char *name, const json_t *network, struct error *err)
+{
+    if (name_check("a key's", name, err) < 0)
+        return -1;
+    if (strcmp(name, LINK_NETWORK) == 0)
+        return error_invalid(err,
+                             "\"" LINK_NETWORK "\" is the name of the TLS link; choose another");
+    size_t count = json_array_size(network);
+    if (count == 0)
+        return check_address(network, err);
+    if (count > NETWORK_ADDRESSES_MAX)
+        return error_invalid(err, "has more than %d addresses", NETWORK_ADDRESSES_MAX);
+    for (size_t i = 0; i < count; i++) {
+        if (check_address(json_array_get(network, i), err) < 0)
+            return error_within(err, count_text(i).text);
+    }
+    return 0;
+}
+
 static int check_networks(json_t **value, struct error *err)
 {
+    if (!json_is_object(*value))
+        return error_invalid(err, "expected a mapping here, such as {mgmt: \"192.0.2.1:7441\"}");
+    if (json_object_size(*value) > NETWORKS_MAX)
+        return error_invalid(err, "has more than %d entries", NETWORKS_MAX);
     const char *name;
-    json_t *address;
-    json_object_foreach(*value, name, address) {
-        if (strcmp(name, LINK_NETWORK) == 0)
-            error_invalid(err, "\"" LINK_NETWORK "\" is the name of the TLS link; choose another");
-        else if (!is_socket_address(json_string_value(address)))
-            error_invalid(err,
-                          "\"%.100s\" is not the controller's IP address and port on that "
-                          "network, such as \"192.0.2.1:7441\"",
-                          json_string_value(address));
-        else
-            continue;
-        return error_within(err, name);
+    json_t *network;
+    json_object_foreach(*value, name, network) {
+        if (check_network(name, network, err) < 0)
+            return error_within(err, name);
     }
     return 0;
 }
@@ -102,7 +132,7 @@ static const struct field heartbeat_fields[] = {
     {.name = "fail_after", .type = FIELD_COUNT, .min = 3, .max = 1000},
     {.name = "mnfa_threshold", .type = FIELD_COUNT, .min = 2, .max = 1000000},
     {.name = "mnfa_timeout", .type = FIELD_DURATION, .min = 100, .max = 7 * DAY_MS},
-    {.name = "networks", .type = FIELD_MAP, .max = NETWORKS_MAX, .check = check_networks},
+    {.name = "networks", .type = FIELD_ANY, .check = check_networks},
     {0},
 };
 

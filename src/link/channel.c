@@ -24,7 +24,7 @@ struct channel {
     int64_t heard_ms;
 
     struct buf output;
-    bool lingering, shut;
+    bool lingering, shut, hung_up;
     char *failure; /* Once set, TLS is not touched again. */
 };
 
@@ -53,6 +53,8 @@ static void stall(struct channel *channel, int rc)
     else
         error_set(&err, "the connection was closed");
     xstrset(&channel->failure, err.text);
+    channel->hung_up =
+        verdict != SSL_ERROR_SSL && (!cause || cause == ECONNRESET || cause == EPIPE);
 }
 
 static int wait_or_fail(const struct channel *channel, struct error *err)
@@ -178,6 +180,11 @@ int channel_receive(struct channel *channel, size_t bytes_max, struct frame *fra
         return missing == 0 ? 1 : -1;
     channel->has_read = false;
     return wait_or_fail(channel, err);
+}
+
+bool channel_was_hung_up(const struct channel *channel)
+{
+    return channel->hung_up;
 }
 
 int channel_socket(const struct channel *channel)

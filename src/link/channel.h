@@ -45,4 +45,7 @@ bool channel_send(struct channel *channel, json_t *message);
 /* Send what is queued and discard what comes. True once the peer has closed too: closing before
  * that may reset the connection, and take the last words with it. */
 bool channel_linger(struct channel *channel);
+
+/* Whether it failed because the other end closed or reset it. */
+bool channel_was_hung_up(const struct channel *channel);
 #endif

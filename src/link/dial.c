@@ -70,10 +70,30 @@ bool dial_has_choice(const struct dial *dial)
     return json_array_size(dial->addresses) > 1;
 }
 
-void dial_pass_over(struct dial *dial)
+void dial_set_addresses(struct dial *dial, json_t *addresses)
 {
-    if (++dial->current == json_array_size(dial->addresses))
-        dial->current = 0;
+    size_t place = json_array_size(addresses) - 1;
+    while (place > 0 &&
+           !text_equal(json_string_value(json_array_get(addresses, place)), dial_address(dial)))
+        place--;
+    json_hold(&dial->addresses, addresses);
+    dial->current = place;
+}
+
+void dial_pass_over(struct dial *dial, const json_t *aliases)
+{
+    json_t *sooner = json_array(), *later = json_array();
+    size_t count = json_array_size(dial->addresses);
+    for (size_t step = 1; step <= count; step++) {
+        json_t *address = json_array_get(dial->addresses, (dial->current + step) % count);
+        bool is_silent = step == count || json_list_has(aliases, json_string_value(address));
+        json_array_append(is_silent ? later : sooner, address);
+    }
+    json_array_extend(sooner, later);
+    json_decref(later);
+    json_decref(dial->addresses);
+    dial->addresses = sooner;
+    dial->current = 0;
 }
 
 static void step_soon(struct dial *dial)

@@ -44,8 +44,11 @@ void dial_start(struct dial *dial);
 void dial_next(struct dial *dial, const struct error *why); /* The last socket came to nothing. */
 void dial_end(struct dial *dial);                           /* Harmless outside a round. */
 
-/* The controller that worked has fallen silent, so the next round is to try it last. */
-void dial_pass_over(struct dial *dial);
+/* These two are for between rounds. The address that worked stays first if it is still there. */
+void dial_set_addresses(struct dial *dial, json_t *addresses);
+
+/* The controller that worked has fallen silent, so try it last, at any of its `aliases` too. */
+void dial_pass_over(struct dial *dial, const json_t *aliases);
 
 bool dial_has_choice(const struct dial *dial);     /* Of more than one address. */
 const char *dial_address(const struct dial *dial); /* The one being tried, or that worked. */

@@ -125,6 +125,9 @@ static void fail(struct session *session, struct error *why)
     } else {
         if (session->pin.objection)
             error_as(why, ERROR_DENIED, "%s", session->pin.objection);
+        /* One text for a close and a reset, or each round would have news for the log. */
+        else if (session->state == SESSION_SECURING && channel_was_hung_up(session->channel))
+            error_as(why, ERROR_UNAVAILABLE, "it hung up, as a controller does unless it leads");
         hang_up(session, SESSION_DIALLING);
         dial_next(session->dial, why);
     }
@@ -175,10 +178,9 @@ static void on_connecting(void *context, int fd)
     }
     session->channel = channel_new(config->dialer->loop, fd, tls, on_ready, session);
     session->state = SESSION_SECURING;
-    bool hasty =
+    session->hasty =
         dial_has_choice(session->dial) && clock_mono_ms() - session->changed_ms < HASTE_FOR_MS;
-    session->hasty_fd = hasty ? fd : -1;
-    wake_in(session, hasty ? HASTY_CONNECT_MS : session->patience_ms);
+    wake_in(session, session->hasty ? HASTY_CONNECT_MS : session->patience_ms);
 }
 
 static bool is_connected(int fd)
@@ -189,11 +191,10 @@ static bool is_connected(int fd)
 
 static void lose_patience(struct session *session)
 {
-    int hasty_fd = session->hasty_fd;
-    session->hasty_fd = -1;
-    if (hasty_fd < 0) {
+    if (!session->hasty) {
         session->patience_ms = min_ms(session->patience_ms + PATIENCE_STEP_MS, PATIENCE_MAX_MS);
-    } else if (is_connected(hasty_fd)) {
+    } else if (is_connected(channel_socket(session->channel))) {
+        session->hasty = false;
         wake_in(session, session->patience_ms - HASTY_CONNECT_MS);
         return;
     }
@@ -216,7 +217,7 @@ static void keep_alive(struct session *session)
     case KEEPALIVE_GIVE_UP:
         error_set(&why, "nothing heard for %s", duration_text(session->keepalive.timeout_ms).text);
         go_offline(session, &why);
-        dial_pass_over(session->dial);
+        dial_pass_over(session->dial, json_object_get(session->directory.lists, "leader"));
         return;
     case KEEPALIVE_PULSE:
         session_send_pulse(session, pulse);
@@ -295,9 +296,12 @@ struct session *session_new(const struct session_config *config)
     random_fill(instance, sizeof(instance));
     hex_encode(session->instance, instance, sizeof(instance));
 
+    directory_init(&session->directory, config->identity);
     json_t *addresses =
-        has_joined(session) ? config->identity->addresses : config->token->addresses;
+        directory_addresses(&session->directory, has_joined(session) ? config->identity->addresses
+                                                                     : config->token->addresses);
     session->dial = dial_new(config->dialer, addresses, &dial_handlers, session);
+    json_decref(addresses);
     session->beacon = beacon_new(config->dialer, on_beacon_trouble, session);
     session->timer = evtimer_new(config->dialer->loop, on_timer, session);
     wake_in(session, 0);
@@ -310,6 +314,7 @@ void session_free(struct session *session)
         return;
     channel_free(session->channel);
     dial_free(session->dial);
+    directory_fini(&session->directory);
     beacon_free(session->beacon);
     event_free(session->timer);
     json_decref(session->settings);

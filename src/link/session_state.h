@@ -4,6 +4,7 @@
 #include "base/rng.h"
 #include "link/beacon.h"
 #include "link/channel.h"
+#include "link/directory.h"
 #include "link/keepalive.h"
 #include "link/session.h"
 #include "link/tls.h"
@@ -25,6 +26,7 @@ struct session {
     enum session_state state;
     int64_t changed_ms; /* When it last went online or offline. */
     struct event *timer;
+    struct directory directory;
     struct dial *dial;
     int64_t dialled_ms; /* When the latest round began. */
     struct beacon *beacon;
@@ -37,7 +39,7 @@ struct session {
 
     /* The present connection. */
     struct channel *channel;
-    int hasty_fd;   /* Its socket, if the timer is to see whether that has connected; or -1. */
+    bool hasty;     /* The timer is to see whether its socket has connected. */
     bool dismissed; /* The controller said goodbye. */
     struct keepalive keepalive;
     int64_t told_offset_ms; /* Of our wall clock from the monotonic one, when we last told it. */

@@ -49,6 +49,8 @@ static void send_hello(struct session *session)
     json_put_int(hello, "epoch", session->config.identity->epoch);
     json_put(hello, "roots", json_incref(session->config.identity->roots));
     json_put_flag(hello, "unsaved", session->config.identity->unsaved != NULL);
+    json_put_text(hello, "addresses_hash",
+                  message_hash_text(json_hash(session->directory.lists)).text);
     channel_send(session->channel, hello);
 }
 
@@ -125,6 +127,28 @@ static void compare_clocks(struct session *session, int64_t their_wall_ms)
     session->clock_is_off = is_off;
 }
 
+static void save_directory(struct session *session, bool was_unsaved)
+{
+    struct error problem;
+    if (directory_save(&session->directory, session->config.identity, &problem) < 0 && !was_unsaved)
+        session_report(session, true,
+                       "cannot save the controllers' addresses: %s; going on from memory",
+                       problem.text);
+}
+
+static int on_addresses(void *context, json_t *message, struct error *err)
+{
+    (void)err;
+    struct session *session = context;
+    bool was_unsaved = session->directory.unsaved;
+    directory_replace(&session->directory, message);
+    json_t *all = directory_addresses(&session->directory, session->config.identity->addresses);
+    dial_set_addresses(session->dial, all);
+    json_decref(all);
+    save_directory(session, was_unsaved);
+    return 0;
+}
+
 static int on_welcome(void *context, json_t *message, struct error *err)
 {
     struct session *session = context;
@@ -136,6 +160,7 @@ static int on_welcome(void *context, json_t *message, struct error *err)
     int64_t their_wall_ms = json_get_int(message, "wall_ms", 0);
     if (their_wall_ms > 0)
         compare_clocks(session, their_wall_ms);
+    save_directory(session, true);
     session_welcomed(session);
     session_set_pace(session, DEFAULT_PERIOD_MS, DEFAULT_LINK_TIMEOUT_MS);
     return 0;
@@ -212,6 +237,7 @@ static const struct message_handler while_online[] = {
     {"fetch_refused", session_on_fetch_refused},
     {"signed", session_on_signed},
     {"configure", on_configure},
+    {"addresses", on_addresses},
     {"renew", session_on_renew},
     {"goodbye", on_goodbye},
     {0},
