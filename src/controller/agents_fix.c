@@ -104,7 +104,8 @@ static void send_chunk(struct job *job)
     if (peer && peer->state == PEER_ADMITTED) {
         peer->reads--;
         if (read->failed)
-            refuse_fetch(peer, read->chunk.name.hex, read->err.text, error_is_shortage(&read->err) || read->err.kind == ERROR_UNAVAILABLE);
+            refuse_fetch(peer, read->chunk.name.hex, read->err.text,
+                         error_is_shortage(&read->err) || read->err.kind == ERROR_UNAVAILABLE);
         else
             channel_send_chunk(peer->channel, &read->chunk);
     }

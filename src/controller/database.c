@@ -82,7 +82,7 @@ static int find_key(struct store *store, const char *path, bool may_make, struct
 }
 
 static struct store *open_unkeyed(const struct options *options, const struct data_folder *folder,
-                            const char *purpose, int64_t patience_ms, struct error *err)
+                                  const char *purpose, int64_t patience_ms, struct error *err)
 {
     const struct db_config config = {
         .location = options->database ? options->database : folder->database,
@@ -104,13 +104,15 @@ struct store *database_open(const struct options *options, const struct data_fol
     return NULL;
 }
 
-struct file_store *database_open_files(const struct options *options, const struct data_folder *folder,
-                                       int64_t epoch, struct error *err)
+struct file_store *database_open_files(const struct options *options,
+                                       const struct data_folder *folder, int64_t epoch,
+                                       struct error *err)
 {
     if (!options->database)
         return file_store_open(folder->files, NULL, err);
     struct store *uploads = open_unkeyed(options, folder, "uploads", DATABASE_PATIENCE_MS, err);
-    struct store *downloads = uploads ? open_unkeyed(options, folder, "downloads", DATABASE_PATIENCE_MS, err) : NULL;
+    struct store *downloads =
+        uploads ? open_unkeyed(options, folder, "downloads", DATABASE_PATIENCE_MS, err) : NULL;
     if (!downloads) {
         store_close(uploads);
         return NULL;

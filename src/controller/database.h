@@ -14,9 +14,10 @@
 struct store *database_open(const struct options *options, const struct data_folder *folder,
                             const char *purpose, int64_t patience_ms, struct error *err);
 
-/* The stored files: in the data folder with SQLite, and else in the database, where they are written
- * under `epoch`. A process may have them open only once; a running controller's are in its `struct
- * files`. End with file_store_close(). Blocks. */
-struct file_store *database_open_files(const struct options *options, const struct data_folder *folder,
-                                       int64_t epoch, struct error *err);
+/* The stored files: in the data folder with SQLite, and else in the database, where they are
+ * written under `epoch`. A process may have them open only once; a running controller's are in its
+ * `struct files`. End with file_store_close(). Blocks. */
+struct file_store *database_open_files(const struct options *options,
+                                       const struct data_folder *folder, int64_t epoch,
+                                       struct error *err);
 #endif

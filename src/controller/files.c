@@ -22,8 +22,9 @@ static void collected(struct job *job)
 {
     struct files *files = CONTAINER_OF(job, struct files, collection);
     struct timeval pause = clock_timeval(files->failed ? RETRY_MS : COLLECT_EVERY_MS);
-if (files->failed)
-log_limited(&files->log, clock_mono_ms(), "cannot bring the stored files up to date: %s", files->err.text);
+    if (files->failed)
+        log_limited(&files->log, clock_mono_ms(), "cannot bring the stored files up to date: %s",
+                    files->err.text);
     json_hold(&files->records, NULL);
     evtimer_add(files->timer, &pause);
 }

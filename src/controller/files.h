@@ -16,9 +16,9 @@ struct files {
     struct event *timer;
     struct job collection;
     json_t *records; /* While collecting. */
-bool failed; /* The last collection did, with `err`. */
-struct error err;
-struct log_limit log;
+    bool failed;     /* The last collection did, with `err`. */
+    struct error err;
+    struct log_limit log;
 };
 
 /* Takes over the store. The core must be ready. */

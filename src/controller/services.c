@@ -190,8 +190,9 @@ int services_start(struct services *services, struct error *err)
     services->pulse_keys = pulse_keys_new(core);
     if (open_authorities(services, err) < 0)
         return -1;
-    struct file_store *store = database_open_files(daemon->options, daemon->folder, daemon->view.epoch, err);
-services->files = store ? files_open(store, loop, core, err) : NULL;
+    struct file_store *store =
+        database_open_files(daemon->options, daemon->folder, daemon->view.epoch, err);
+    services->files = store ? files_open(store, loop, core, err) : NULL;
     if (!services->files)
         return -1;
     const struct agents_config config = {
@@ -284,8 +285,8 @@ void services_stop(struct services *services)
     if (services->api)
         api_stop(services->api);
     if (services->files)
-file_store_interrupt(services->files->store);
-steward_stop(services->steward);
+        file_store_interrupt(services->files->store);
+    steward_stop(services->steward);
     agents_stop(services->agents);
     pulse_ports_free(services->pulse_ports);
     services->pulse_ports = NULL;

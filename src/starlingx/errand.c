@@ -210,7 +210,7 @@ static void send_question(struct errand *errand)
     if (check_sendable(errand, &inquiry->err) < 0 ||
         (question->upload &&
          (fd = file_store_read_now(errand->stx->files, json_get_text(question->upload, "sha256"),
-                               &inquiry->err)) < 0)) {
+                                   &inquiry->err)) < 0)) {
         fail_question(inquiry);
         return;
     }

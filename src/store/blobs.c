@@ -1,13 +1,11 @@
 #include "store/blobs.h"
 
-
-
 #define SQL_ADD "INSERT INTO files (sha256, stored_wall_ms) VALUES ($1, $2)"
 #define SQL_ADD_CHUNK "INSERT INTO file_chunks (sha256, number, data) VALUES ($1, $2, $3)"
 #define SQL_DELETE "DELETE FROM files WHERE sha256 = $1"
 /* A few at a time, so that the server is never silent for long. */
-#define SQL_DELETE_CHUNKS                                                                          \
-    "DELETE FROM file_chunks WHERE sha256 = $1 AND number IN "                                     \
+#define SQL_DELETE_CHUNKS                                      \
+    "DELETE FROM file_chunks WHERE sha256 = $1 AND number IN " \
     "(SELECT number FROM file_chunks WHERE sha256 = $1 LIMIT 32) RETURNING number"
 #define SQL_EXISTS "SELECT 1 FROM files WHERE sha256 = $1"
 #define SQL_READ "SELECT data FROM file_chunks WHERE sha256 = $1 AND number = $2"
@@ -53,10 +51,10 @@ int blob_put(struct store *store, const char *sha256, int64_t wall_ms, blob_sour
              void *context, struct error *err)
 {
     struct db *db = store->db;
-    bool failed =
-        begin_without(db, sha256, err) < 0 ||
-        db_write(db, SQL_ADD, DB_VALUES(DB_TEXT(sha256), DB_TEXT(db_number(wall_ms).text)), err) < 0 ||
-        add_chunks(db, sha256, source, context, err) < 0;
+    bool failed = begin_without(db, sha256, err) < 0 ||
+                  db_write(db, SQL_ADD,
+                           DB_VALUES(DB_TEXT(sha256), DB_TEXT(db_number(wall_ms).text)), err) < 0 ||
+                  add_chunks(db, sha256, source, context, err) < 0;
     return conclude(store, failed, err);
 }
 

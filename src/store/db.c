@@ -50,7 +50,8 @@ static int keep_text(void *texts, const struct db_value *row, struct error *err)
     return json_array_append_new(texts, json_text(row[0].data));
 }
 
-json_t *db_read_texts(struct db *db, const char *sql, const struct db_value *values, struct error *err)
+json_t *db_read_texts(struct db *db, const char *sql, const struct db_value *values,
+                      struct error *err)
 {
     json_t *texts = json_array();
     if (db_query(db, sql, values, keep_text, texts, err) >= 0)

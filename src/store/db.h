@@ -52,7 +52,8 @@ int64_t db_query(struct db *db, const char *sql, const struct db_value *values, 
                  void *context, struct error *err);
 
 /* A new array of the first column. Its error names the database. */
-json_t *db_read_texts(struct db *db, const char *sql, const struct db_value *values, struct error *err);
+json_t *db_read_texts(struct db *db, const char *sql, const struct db_value *values,
+                      struct error *err);
 
 /* A transaction ends with db_commit() or, after any failure, db_rollback(). A write gives no rows
  * and need not wait for the server, so its failure may show only in a later call. */

@@ -84,5 +84,6 @@ int roster_announce(struct db *db, const char *const *addresses, int64_t wall_ms
 
 json_t *roster_addresses(struct db *db, struct error *err)
 {
-    return db_read_texts(db, SQL_ADDRESSES, DB_VALUES(DB_TEXT(db_number(ROSTER_ADDRESSES_MAX).text)), err);
+    return db_read_texts(db, SQL_ADDRESSES,
+                         DB_VALUES(DB_TEXT(db_number(ROSTER_ADDRESSES_MAX).text)), err);
 }

@@ -10,7 +10,8 @@ const char *const sql_migrations[] = {
     "INSERT INTO lease VALUES (0, 0, '', 0);"
     "CREATE TABLE addresses (address BYTEWISE_TEXT NOT NULL PRIMARY KEY, place INTEGER NOT NULL,"
     "                        seen_wall_ms BIGINT NOT NULL);"
-    "CREATE TABLE files (sha256 BYTEWISE_TEXT NOT NULL PRIMARY KEY, stored_wall_ms BIGINT NOT NULL);"
+    "CREATE TABLE files (sha256 BYTEWISE_TEXT NOT NULL PRIMARY KEY, stored_wall_ms BIGINT NOT "
+    "NULL);"
     "CREATE TABLE file_chunks (sha256 BYTEWISE_TEXT NOT NULL, number INTEGER NOT NULL,"
     "                          data BLOB NOT NULL, PRIMARY KEY (sha256, number));",
 };

@@ -20,8 +20,8 @@ struct file_store {
     DIR *listing;
     int fd;                     /* The listing's. */
     pthread_mutex_t collecting; /* So that a file is not removed just after a claim. */
-struct file_origin *origin;
-pthread_mutex_t fetching; /* So that a file is fetched once. */
+    struct file_origin *origin;
+    pthread_mutex_t fetching; /* So that a file is fetched once. */
 };
 
 struct file_draft {
@@ -42,7 +42,8 @@ static DIR *open_folder(const char *folder, struct error *err)
     return listing;
 }
 
-struct file_store *file_store_open(const char *folder, struct file_origin *origin, struct error *err)
+struct file_store *file_store_open(const char *folder, struct file_origin *origin,
+                                   struct error *err)
 {
     DIR *listing = open_folder(folder, err);
     if (!listing) {
@@ -51,10 +52,10 @@ struct file_store *file_store_open(const char *folder, struct file_origin *origi
         return NULL;
     }
     struct file_store *store = NEW(struct file_store);
-    *store =
-        (struct file_store){.folder = xstrdup(folder), .listing = listing, .fd = dirfd(listing), .origin = origin};
+    *store = (struct file_store){
+        .folder = xstrdup(folder), .listing = listing, .fd = dirfd(listing), .origin = origin};
     pthread_mutex_init(&store->collecting, NULL);
-pthread_mutex_init(&store->fetching, NULL);
+    pthread_mutex_init(&store->fetching, NULL);
     for (struct dirent *entry; (entry = readdir(listing));) {
         if (text_starts_with(entry->d_name, DRAFT_PREFIX))
             unlinkat(store->fd, entry->d_name, 0);
@@ -64,8 +65,8 @@ pthread_mutex_init(&store->fetching, NULL);
 
 void file_store_interrupt(struct file_store *store)
 {
-if (store->origin)
-store->origin->interrupted = true;
+    if (store->origin)
+        store->origin->interrupted = true;
 }
 
 void file_store_close(struct file_store *store)
@@ -73,9 +74,9 @@ void file_store_close(struct file_store *store)
     if (!store)
         return;
     if (store->origin)
-store->origin->destroy(store->origin);
-pthread_mutex_destroy(&store->fetching);
-pthread_mutex_destroy(&store->collecting);
+        store->origin->destroy(store->origin);
+    pthread_mutex_destroy(&store->fetching);
+    pthread_mutex_destroy(&store->collecting);
     closedir(store->listing);
     free(store->folder);
     free(store);
@@ -131,13 +132,15 @@ static int publish(const struct file_draft *draft, const char *name)
     return rc < 0 ? -1 : fsync(store->fd);
 }
 
-static int keep(struct file_draft *draft, const char *expected, struct digest *name, struct error *err)
+static int keep(struct file_draft *draft, const char *expected, struct digest *name,
+                struct error *err)
 {
     *name = digest_finish(draft->hash);
     draft->hash = NULL;
     if (expected && !text_equal(expected, name->hex))
-        return error_invalid(err, "the content has the SHA-256 %s, not %.64s; did it change meanwhile?",
-                           name->hex, expected);
+        return error_invalid(err,
+                             "the content has the SHA-256 %s, not %.64s; did it change meanwhile?",
+                             name->hex, expected);
     if (publish(draft, name->hex) < 0)
         return error_from_errno(err, errno, "cannot write in %s", draft->store->folder);
     xstrset(&draft->path, NULL);
@@ -219,7 +222,8 @@ int file_store_read_now(const struct file_store *store, const char *sha256, stru
     if (errno != ENOENT)
         return error_from_errno(err, errno, "the controller cannot open it");
     if (store->origin)
-        return error_as(err, ERROR_UNAVAILABLE, "the controller has yet to fetch it from the database");
+        return error_as(err, ERROR_UNAVAILABLE,
+                        "the controller has yet to fetch it from the database");
     return refuse_missing(err);
 }
 
@@ -286,7 +290,8 @@ static void clear_folder(struct file_store *store, const json_t *pins, int64_t s
     for (struct dirent *entry; (entry = readdir(listing));) {
         const char *name = entry->d_name;
         pthread_mutex_lock(&store->collecting);
-        if (digest_is_valid(name) && !json_object_get(pins, name) && !is_claimed(store, name, since_wall_ms))
+        if (digest_is_valid(name) && !json_object_get(pins, name) &&
+            !is_claimed(store, name, since_wall_ms))
             unlinkat(store->fd, name, 0);
         pthread_mutex_unlock(&store->collecting);
     }

@@ -12,7 +12,8 @@ struct file_draft;
 /* Where the files really are, if the folder is only a cache of them. Safe from any thread. */
 struct file_origin {
     int (*put)(struct file_origin *origin, const char *sha256, int fd, struct error *err);
-    int (*fetch)(struct file_origin *origin, const char *sha256, struct file_draft *into, struct error *err);
+    int (*fetch)(struct file_origin *origin, const char *sha256, struct file_draft *into,
+                 struct error *err);
     int (*has)(struct file_origin *origin, const char *sha256, struct error *err); /* 1 if so. */
     int (*remove)(struct file_origin *origin, const char *sha256, struct error *err);
     json_t *(*list_older)(struct file_origin *origin, int64_t wall_ms, struct error *err);
@@ -22,7 +23,8 @@ struct file_origin {
 
 /* Makes the folder if need be, and removes the drafts of an earlier run. It takes over `origin`,
  * which may be NULL. */
-struct file_store *file_store_open(const char *folder, struct file_origin *origin, struct error *err);
+struct file_store *file_store_open(const char *folder, struct file_origin *origin,
+                                   struct error *err);
 
 /* Before a stop: make transfers from and to the origin fail, so that none is waited for. */
 void file_store_interrupt(struct file_store *store);
