@@ -19,8 +19,9 @@ function(muster_library name)
 endfunction()
 
 # muster_program(NAME MAIN.c LIBRARY)
+# The program is installed with the component that has its library's name.
 function(muster_program name main library)
     add_executable(${name} ${main})
     target_link_libraries(${name} PRIVATE ${library})
-    install(TARGETS ${name})
+    install(TARGETS ${name} COMPONENT ${library})
 endfunction()

@@ -4,7 +4,8 @@
 
 BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libevent-dev libssl-dev
     libmicrohttpd-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev libpq-dev
-    uthash-dev libarchive-dev libexpat1-dev tzdata openssl)
+    uthash-dev libarchive-dev libexpat1-dev tzdata openssl help2man)
+PACKAGING_PACKAGES=(dpkg-dev file)
 TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm iproute2
     nftables libfaketime curl python3-cryptography python3-keystone chromium debootstrap)
 # Installing these would start their servers, so they are only unpacked.
@@ -68,12 +69,13 @@ unpack_postgresql() {
     [[ -z $version ]] || unpack_missing "postgresql-$version" "postgresql-client-$version"
 }
 
-# set_up build|test|fuzz|bench|lint: install what that job needs.
+# set_up build|package|test|fuzz|bench|lint: install what that job needs.
 set_up() {
     case $1 in
     build) install_missing "${BUILD_PACKAGES[@]}" ;;
+    package) install_missing "${BUILD_PACKAGES[@]}" "${PACKAGING_PACKAGES[@]}" ;;
     test)
-        install_missing "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+        install_missing "${BUILD_PACKAGES[@]}" "${PACKAGING_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
         unpack_missing "${UNPACKED_TEST_PACKAGES[@]}"
         unpack_postgresql
         ;;
@@ -93,6 +95,22 @@ build_in() {
     shift
     cmake -S . -B "$folder" -G Ninja --log-level=WARNING "$@" && cmake --build "$folder"
 }
+
+# build_packages FOLDER [CMAKE OPTION...]: the .deb files, in FOLDER/packages.
+build_packages() (
+    local folder=$1
+    shift
+    umask 022 # The packages' folders take their mode from it.
+    export DEB_BUILD_MAINT_OPTIONS=hardening=+all
+    rm -rf "$folder/packages"
+    cmake -S . -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
+        -DCMAKE_INSTALL_PREFIX=/usr \
+        -DCMAKE_C_FLAGS="$(dpkg-buildflags --get CPPFLAGS) $(dpkg-buildflags --get CFLAGS)" \
+        -DCMAKE_EXE_LINKER_FLAGS="$(dpkg-buildflags --get LDFLAGS)" "$@" &&
+        cmake --build "$folder" --target packaged &&
+        cpack --config "$folder/CPackConfig.cmake" -B "$folder/packages" &&
+        rm -r "$folder/packages/_CPack_Packages"
+)
 
 # build_fuzzers TARGET: in build-fuzz, with only the libraries that it links.
 build_fuzzers() {

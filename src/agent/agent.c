@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "link/session.h"
 #include "sys/file.h"
+#include "sys/notify.h"
 #include "sys/runner.h"
 
 #define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
@@ -108,12 +109,14 @@ static void on_online(void *context)
     if (!agent->prober && !(agent->prober = prober_new(&config, &err)))
         runner_fail(&agent->runner, &err);
     prepare_fixer(agent);
+    notify_running("connected as %s/%s", config.subcloud, config.host);
     footprint_shrink();
 }
 
 static void on_offline(void *context)
 {
     struct agent *agent = context;
+    notify_running("connecting to the controller");
     if (agent->prober)
         prober_forget_all(agent->prober);
 }
@@ -277,8 +280,9 @@ static void prepare_return(struct agent *agent, struct session_config *config)
 
 static int start(struct agent *agent, struct error *err)
 {
-    if (runner_init(&agent->runner, err) < 0 || find_root(agent, err) < 0 ||
-        open_state(agent, err) < 0 || !(agent->dialer = dialer_new(agent->runner.loop, err)))
+    if (runner_init(&agent->runner, err) < 0 || notify_open(agent->runner.loop, err) < 0 ||
+        find_root(agent, err) < 0 || open_state(agent, err) < 0 ||
+        !(agent->dialer = dialer_new(agent->runner.loop, err)))
         return -1;
     agent->boot_id = read_boot_id(agent->root);
 
@@ -295,6 +299,8 @@ static int start(struct agent *agent, struct error *err)
     agent->session = session_new(&config);
     if (agent->identity->certificate) /* Half a fix must be undone even with no controller. */
         prepare_fixer(agent);
+    /* Not only once connected: a site's boot must not wait for its link. */
+    notify_running(agent->identity->certificate ? "connecting to the controller" : "joining");
     return 0;
 }
 
@@ -303,6 +309,7 @@ int agent_run(const struct agent_options *options, struct error *err)
     struct agent agent = {.options = options, .lock = -1};
     int rc = start(&agent, err) < 0 ? -1 : runner_run(&agent.runner, err);
 
+    notify_stopping();
     fixer_free(agent.fixer);
     prober_free(agent.prober);
     session_free(agent.session);
@@ -310,6 +317,7 @@ int agent_run(const struct agent_options *options, struct error *err)
     identity_free(agent.identity);
     token_free(agent.token);
     free(agent.boot_id);
+    notify_close();
     runner_fini(&agent.runner);
     if (agent.lock >= 0)
         close(agent.lock);

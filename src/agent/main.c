@@ -4,6 +4,9 @@
 
 #include "agent/agent.h"
 #include "base/json.h"
+#include "base/log.h"
+#include "link/token.h"
+#include "sys/file.h"
 #include "sys/options.h"
 
 static const char help[] =
@@ -13,6 +16,7 @@ static const char help[] =
     "  --state DIR           where the agent keeps its key and identity\n"
     "  --join TOKEN          from `muster join-token create`; also read from MUSTER_JOIN.\n"
     "                        Once joined, only its CA counts, if that is a new one\n"
+    "  --join-file FILE      read the token from this file, if it exists\n"
     "  --name HOST           join under this name (default: the host name)\n"
     "  --subcloud NAME       the subcloud to join, with a token made for a group\n"
     "  --root DIR            prefix of every path that a check names (default: /)\n"
@@ -26,6 +30,7 @@ static const char help[] =
 static const struct option flags[] = {
     {"state", required_argument, NULL, 's'},
     {"join", required_argument, NULL, 'j'},
+    {"join-file", required_argument, NULL, 'f'},
     {"name", required_argument, NULL, 'n'},
     {"subcloud", required_argument, NULL, 'c'},
     {"root", required_argument, NULL, 'r'},
@@ -37,7 +42,8 @@ static const struct option flags[] = {
 };
 
 /* Returns the argument of --join, or NULL. */
-static char *read_flags(int argc, char **argv, struct agent_options *options)
+static char *read_flags(int argc, char **argv, struct agent_options *options,
+                        const char **join_file)
 {
     char *join = NULL;
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
@@ -47,6 +53,9 @@ static char *read_flags(int argc, char **argv, struct agent_options *options)
             break;
         case 'j':
             join = optarg;
+            break;
+        case 'f':
+            *join_file = optarg;
             break;
         case 'n':
             options->host = optarg;
@@ -80,11 +89,28 @@ static char *read_flags(int argc, char **argv, struct agent_options *options)
     return join;
 }
 
+/* NULL if there is none, which stops only an agent that has yet to join. */
+static char *read_token(const char *path)
+{
+    struct buf text = {0};
+    struct error err;
+    int rc = file_read(path, TOKEN_LENGTH_MAX, &text, &err);
+    if (rc == 0 && text.length > 0)
+        return buf_take(&text);
+    if (rc < 0 && err.kind != ERROR_NOT_FOUND)
+        log_warn("ignoring --join-file: %s", err.text);
+    buf_fini(&text);
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
     json_setup();
     struct agent_options options = {.root = "/"};
-    char *token = options_take_secret(read_flags(argc, argv, &options), "MUSTER_JOIN");
+    const char *join_file = NULL;
+    char *token = options_take_secret(read_flags(argc, argv, &options, &join_file), "MUSTER_JOIN");
+    if (!token && join_file)
+        token = read_token(join_file);
     options.token = token;
 
     struct error err;

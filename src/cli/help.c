@@ -5,7 +5,7 @@
 
 #define FLAG_COLUMN_WIDTH 26
 
-static void describe_flag(struct buf *out, const struct flag *flag)
+void help_add_flag(struct buf *out, const struct flag *flag)
 {
     buf_printf(out, "--%s", flag->name);
     for (size_t i = 0; flag->words && flag->words[i]; i++)
@@ -20,7 +20,7 @@ static void list_flags(FILE *out, const struct flag *flags)
         struct buf name = {0};
         if (flag->letter)
             buf_printf(&name, "-%c, ", flag->letter);
-        describe_flag(&name, flag);
+        help_add_flag(&name, flag);
         if (name.length > FLAG_COLUMN_WIDTH)
             buf_printf(&name, "\n  %*s", FLAG_COLUMN_WIDTH, "");
         fprintf(out, "  %-*s  %s\n", FLAG_COLUMN_WIDTH, buf_text(&name), flag->help);
@@ -28,20 +28,25 @@ static void list_flags(FILE *out, const struct flag *flags)
     }
 }
 
-void help_usage(FILE *out, const struct command *command)
+void help_add_synopsis(struct buf *out, const struct command *command)
 {
-    struct buf line = {0};
-    buf_printf(&line, "Usage: muster %s", command->name);
+    buf_printf(out, "muster %s", command->name);
     if (command->arguments)
-        buf_printf(&line, " %s", command->arguments);
+        buf_printf(out, " %s", command->arguments);
     for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
         if (flag->required) {
-            buf_add_char(&line, ' ');
-            describe_flag(&line, flag);
+            buf_add_char(out, ' ');
+            help_add_flag(out, flag);
         }
     }
-    fprintf(out, "%s [FLAG...]\n", buf_text(&line));
-    buf_fini(&line);
+}
+
+void help_usage(FILE *out, const struct command *command)
+{
+    struct buf synopsis = {0};
+    help_add_synopsis(&synopsis, command);
+    fprintf(out, "Usage: %s [FLAG...]\n", buf_text(&synopsis));
+    buf_fini(&synopsis);
 }
 
 void help_command(FILE *out, const struct command *command)

@@ -4,6 +4,7 @@
 #include "controller/standby.h"
 #include "controller/term.h"
 #include "sys/clock.h"
+#include "sys/notify.h"
 
 #define RETRY_MS SECOND_MS
 
@@ -27,6 +28,7 @@ static int serve(struct daemon *daemon, struct error *err)
         if (!daemon->leadership || err->kind != ERROR_UNAVAILABLE)
             return -1;
         log_limited(&limit, clock_mono_ms(), "cannot start yet: %s", err->text);
+        notify_running("cannot start yet: %s", err->text);
         pause_before_retry(daemon);
     }
     return -1;

@@ -6,6 +6,7 @@
 
 #include "store/roster.h"
 #include "sys/clock.h"
+#include "sys/notify.h"
 #include "sys/runner.h"
 
 #define STOP_SECONDS_MAX 30
@@ -21,6 +22,7 @@ static void note_stop_signal(evutil_socket_t number, short what, void *argument)
     (void)number, (void)what;
     struct daemon *daemon = argument;
     daemon->told_to_stop = true;
+    notify_stopping();
 }
 
 static int open_loop(struct daemon *daemon, struct error *err)
@@ -33,13 +35,14 @@ static int open_loop(struct daemon *daemon, struct error *err)
     daemon->interrupt = evsignal_new(daemon->loop, SIGINT, note_stop_signal, daemon);
     evsignal_add(daemon->terminate, NULL);
     evsignal_add(daemon->interrupt, NULL);
-    return 0;
+    return notify_open(daemon->loop, err);
 }
 
 static void close_loop(struct daemon *daemon)
 {
     if (!daemon->loop)
         return;
+    notify_close();
     event_free(daemon->terminate);
     event_free(daemon->interrupt);
     event_free(daemon->alarm_clock);
@@ -127,4 +130,5 @@ void daemon_limit_shutdown(bool limited)
 {
     signal(SIGALRM, abandon_shutdown);
     alarm(limited ? STOP_SECONDS_MAX : 0);
+    notify_allow_stall(limited ? STOP_SECONDS_MAX * SECOND_MS : 0);
 }

@@ -18,7 +18,7 @@
 
 void options_print_help(FILE *out)
 {
-    fputs("usage: musterd --data DIR [FLAG...]\n"
+    fputs("Usage: musterd --data DIR [FLAG...]\n"
           "\n"
           "The Muster controller. Its first start sets DIR up; it logs to standard error.\n"
           "\n"

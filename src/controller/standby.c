@@ -7,6 +7,7 @@
 #include "http/server.h"
 #include "sys/clock.h"
 #include "sys/net.h"
+#include "sys/notify.h"
 
 #define CONNECTIONS_MAX 64 /* For each socket. */
 
@@ -113,6 +114,7 @@ static void report(struct standby *standby)
         log_limited(&standby->log, clock_mono_ms(), "waiting for the %s", view->trouble.text);
     else if (!view->troubled && !standby->announced)
         log_info("another controller leads; standing by");
+    notify_running(view->troubled ? "waiting for the database" : "standing by");
     standby->was_troubled = view->troubled;
     standby->announced |= !view->troubled;
 }

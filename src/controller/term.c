@@ -13,7 +13,10 @@
 #include "controller/services.h"
 #include "controller/storage.h"
 #include "sys/clock.h"
+#include "sys/notify.h"
 #include "sys/zone.h"
+
+#define LOAD_MS_MAX (15 * MINUTE_MS) /* As far as a watchdog is concerned. */
 
 /* A change of the controller's own. */
 struct decree {
@@ -51,6 +54,7 @@ static void stop_acting(struct term *term)
 static void lapse(struct term *term)
 {
     log_warn("the lease has lapsed; nothing is audited or changed until it is known who leads");
+    notify_running("the lease has lapsed; waiting for the database");
     stop_acting(term);
     deliveries_keep_to_own(term->deliveries, term->core);
     if (term->daemon->ports)
@@ -234,7 +238,10 @@ static int found_authorities(struct term *term, struct error *err)
 static int begin(struct term *term, struct error *err)
 {
     struct daemon *daemon = term->daemon;
-    if (load_core(term, err) < 0)
+    notify_allow_stall(LOAD_MS_MAX);
+    int loaded = load_core(term, err);
+    notify_allow_stall(0);
+    if (loaded < 0)
         return -1;
     /* Both before the core starts, which may clear a stored alarm or ask for a probe. */
     term->deliveries =
@@ -313,6 +320,7 @@ static int serve(struct term *term, struct error *err)
     explain_access(term);
     log_info("musterd " MUSTER_VERSION " is ready, with %s",
              count_of(term->core->fleet.subclouds.count, "subcloud").text);
+    notify_running("serving");
     run_until(term, must_end);
     if (daemon->told_to_stop)
         log_info("stopping");

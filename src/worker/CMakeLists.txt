@@ -5,4 +5,4 @@ target_link_libraries(muster-worker PRIVATE worker)
 target_link_libraries(muster-worker-full PRIVATE worker)
 add_dependencies(muster-worker muster-worker-full)
 # Only the agent runs them, so they are installed away from the PATH.
-install(TARGETS muster-worker muster-worker-full DESTINATION libexec/muster)
+install(TARGETS muster-worker muster-worker-full DESTINATION libexec/muster COMPONENT agent)

@@ -24,9 +24,11 @@ mount -t cgroup2 cgroup2 sys/fs/cgroup
 mount --bind dev dev
 pivot_root . mnt
 umount --lazy /mnt
-exec env -i container=muster setpriv --bounding-set=-sys_time,-sys_module,-sys_boot,-sys_rawio \
+exec env -i container=muster setpriv \
+    --bounding-set=-sys_time,-sys_module,-sys_boot,-sys_rawio,-audit_control,-audit_read,-syslog \
     /lib/systemd/systemd --unit=lab.target
 """
+AGENT_PROGRAMS = "muster-agent", "muster-worker", "muster-worker-full"
 BARE = "[Unit]\nDefaultDependencies=no\nStartLimitIntervalSec=0\n"
 BOOTED = BARE + "After={units}\n[Service]\nType=oneshot\nExecStart=touch /booted\n"
 
@@ -55,9 +57,9 @@ def pristine_root():
     return root
 
 
-def make_root(root, units, files):
+def make_root(root, units, files, programs):
     output("cp", "-a", pristine_root(), root)
-    for name in "muster-agent", "muster-worker", "muster-worker-full":
+    for name in programs:
         shutil.copy(program(name), root / "usr/bin")
         for library in re.findall(r"=> /(\S+)", output("ldd", program(name))):
             shutil.copy(f"/{library}", root / library)
@@ -90,9 +92,9 @@ def own_cgroup(lab):
 
 
 class Machine:
-    def __init__(self, lab, cgroup, units, files):
+    def __init__(self, lab, cgroup, units, files, programs):
         self.root = lab.folder / "root"
-        make_root(self.root, units, files)
+        make_root(self.root, units, files, programs)
         self.network = Namespace(lab, "net")
         self.network.run("ip", "link", "set", "lo", "up")
         self.controller = None
@@ -130,10 +132,11 @@ class Machine:
 
 
 @contextlib.contextmanager
-def booted_machine(lab, units=None, files=None):
-    """`units` and `files` map names and paths to text. The units have started on entry."""
+def booted_machine(lab, units=None, files=None, programs=AGENT_PROGRAMS):
+    """`units` and `files` map names and paths to text. The units have started on entry.
+    `programs` are copied in from the build, with their libraries."""
     with own_cgroup(lab) as cgroup:
-        machine = Machine(lab, cgroup, units or {}, files or {})
+        machine = Machine(lab, cgroup, units or {}, files or {}, programs)
         try:
             machine.enter()
             yield machine
