@@ -63,7 +63,7 @@ def test_the_agent_is_ready_with_no_controller_and_its_children_know_of_no_manag
     controller.apply("""checks: {unseen: {kind: command, expect: "0", run:
         [sh, -c, "cat /proc/self/environ /proc/$PPID/environ | grep -cz ^NOTIFY_SOCKET; true"]}}""")
     controller.stop()
-    agent = Agent(lab, None, "host-1", "--join-file", lab.folder / "token", env=manager.env).start()
+    Agent(lab, None, "host-1", "--join-file", lab.folder / "token", env=manager.env).start()
     assert manager.hear("READY=1") == ["READY=1", "STATUS=joining"]
     manager.hear("WATCHDOG=1")
     controller.start(wait=False)

@@ -65,11 +65,10 @@ class Host:
         self.write("/fleet.yaml", json.dumps({"checks": checks}))
         self.run("muster", "apply", "-f", "/fleet.yaml")
 
-    def status(self, subcloud, check):
-        self.run("muster", "wait", "--for", "online", "--select", f"subcloud={subcloud}")
-        self.run("muster", "audit", "--wait")
-        shown = json.loads(self.run("muster", "subcloud", "show", subcloud, "-o", "json"))
-        return shown["checks"][check]["status"]
+    def wait_check(self, subcloud, check, status):
+        def shown():
+            return json.loads(self.run("muster", "subcloud", "show", subcloud, "-o", "json"))
+        wait_for(lambda: shown()["checks"].get(check, {}).get("status") == status)
 
 
 def install(host):
@@ -92,7 +91,7 @@ def join_and_fix(host):
     wait_for(lambda: host.unit("muster-agent", "StatusText").startswith("connected as berlin/"))
     host.path(TOKEN).unlink()
     host.apply(motd={"kind": "file", "path": "/etc/motd", "content": "managed\n"})
-    assert host.status("berlin", "motd") == "out-of-sync"
+    host.wait_check("berlin", "motd", "out-of-sync")
     host.run("muster", "rollout", "start", "motd", "--wait")
     assert host.path("/etc/motd").read_text() == "managed\n"
 
@@ -118,7 +117,7 @@ def remove_and_reinstall(host):
     host.apt("remove", *PACKAGES)
     assert [host.unit(name, "MainPID") for name in ("musterd", "muster-agent")] == ["0", "0"]
     host.apt("install", *PACKAGES)
-    assert host.status("berlin", "motd") == "in-sync"
+    host.wait_check("berlin", "motd", "in-sync")
     assert (host.path(IDENTITY).read_text(), host.path(CONFIG).read_text()) == (identity, config)
 
 
@@ -135,7 +134,7 @@ def join_by_playbook(host):
     assert " changed=0 " not in first and " changed=0 " in second
     assert "muster1." not in first + host.run("journalctl", "--all", "--output=verbose")
     assert not host.path(TOKEN).exists()
-    assert host.status("paris", "motd") == "in-sync"
+    host.wait_check("paris", "motd", "in-sync")
     assert host.unit("muster-agent", "StatusText") == "connected as paris/web-1"
 
 
