@@ -816,6 +816,18 @@ paths:
           description: Started; the phases advance by themselves
           content: {application/json: {schema: {$ref: "#/components/schemas/Ca"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/v1/backup:
+    post:
+      summary: Take a backup
+      description: >-
+        It is as secret as the CA's key, and whole only if it ends with the member SHA256SUMS.
+        While another is under way the answer is 409.
+      x-role: admin
+      responses:
+        "200":
+          description: The archive, as a stream
+          content: {application/x-tar: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Problem"}
   /api/v1/join-tokens:
     get:
       summary: List join tokens

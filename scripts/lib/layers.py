@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PROBES = {"base", "checks", "sys", "http", "formats", "patchfile", "probes"}
-API = {"base", "checks", "core", "sys", "http", "formats", "patchfile", "api"}
+API = {"base", "checks", "core", "sys", "http", "formats", "patchfile", "backupfile", "api"}
 CLIENTS = PROBES | {"link"}
 
 # The folders, or single headers, that each folder may include besides its own.
@@ -22,12 +22,13 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "http": {"base", "sys"},
     "formats": {"base", "sys"},
     "patchfile": {"base", "sys", "formats"},
+    "backupfile": {"base", "sys"},
     "probes": PROBES,
     "store": {"base", "core/record.h", "core/lease.h"},
     "api": API,
     "starlingx": API | PROBES,
     "controller": API | CLIENTS | {"store", "starlingx"},
-    "cli": CLIENTS,
+    "cli": CLIENTS | {"backupfile"},
     "agent": CLIENTS | {"worker/protocol.h"},
     "worker": PROBES,
     "swarm": CLIENTS | {"agent"},

@@ -6,6 +6,7 @@
 #include "api/vitals.h"
 #include "core/core.h"
 
+struct backup_writer;
 struct file_store;
 struct http_exchange;
 struct patch_keys;
@@ -32,6 +33,9 @@ struct api_config {
     json_t *(*ca_describe)(void *context);
     int (*ca_plan_rotation)(void *context, bool compromised, struct change *change,
                             struct error *err);
+
+    /* Called on the pool: the backup of this moment. */
+    struct backup_writer *(*backup_begin)(void *context, struct error *err);
     void *context;
 };
 

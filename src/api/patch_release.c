@@ -35,9 +35,11 @@ void patch_files_release(struct api *api, json_t *hashes)
     if (!api->patches.released)
         api->patches.released = json_array();
     json_array_extend(api->patches.released, hashes);
-    /* An upload that has stored its file and not yet committed it may need one of these. It calls
-     * again when it ends. What a stop leaves over goes with the store's own collection. */
-    if (api->patches.adding > 0 || api->stopping || json_array_size(api->patches.released) == 0)
+    /* An upload that has stored its file and not yet committed it may need one of these, and so
+     * may a backup. Each calls again when it ends. What a stop leaves over goes with the store's
+     * own collection. */
+    if (api->patches.adding > 0 || api->backing_up || api->stopping ||
+        json_array_size(api->patches.released) == 0)
         return;
     struct removal *removal = NEW(struct removal);
     *removal = (struct removal){.job = {.work = remove_unpinned, .done = removal_free},

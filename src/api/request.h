@@ -33,6 +33,7 @@ struct api {
         json_t *released; /* Hashes of files that wait to be removed, or NULL. */
     } patches;
     struct dashboard dashboard;
+    bool backing_up;
     bool stopping;
 };
 

@@ -9,7 +9,7 @@ const struct route *const muster_routes[] = {
     status_routes, subcloud_routes,    why_routes,        host_routes,   spec_routes,
     apply_routes,  audit_routes,       credential_routes, file_routes,   rollout_routes,
     alarm_routes,  certificate_routes, event_routes,      metric_routes, patch_routes,
-    ca_routes,     dashboard_routes,   overview_routes,   NULL,
+    ca_routes,     dashboard_routes,   overview_routes,   backup_routes, NULL,
 };
 
 struct match {

@@ -55,7 +55,8 @@ struct route {
 };
 
 /* Each resource's routes, ended by a row with no path. */
-extern const struct route ca_routes[], dashboard_routes[], overview_routes[], patch_routes[];
+extern const struct route backup_routes[], ca_routes[], dashboard_routes[], overview_routes[],
+    patch_routes[];
 extern const struct route alarm_routes[], certificate_routes[], event_routes[], metric_routes[];
 extern const struct route apply_routes[], audit_routes[], credential_routes[], file_routes[],
     host_routes[], rollout_routes[], spec_routes[], status_routes[], subcloud_routes[],

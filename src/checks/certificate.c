@@ -211,6 +211,7 @@ static bool judge_age(const struct findings *found, int64_t wall_ms, struct verd
         verdict->valid_until_wall_ms = min_ms(verdict->valid_until_wall_ms, due_wall_ms);
         return false;
     }
+    verdict->only_aged = true;
     return true;
 }
 

@@ -26,6 +26,7 @@ struct verdict {
     bool urgent;                 /* What is checked is down already, so a rollout fixes it first. */
     bool routine; /* Out of sync only because an automatic fix is due, which is no cause for alarm.
                    */
+    bool only_aged; /* Out of sync, but as the spec asks in all except its age. */
 
     /* For kinds that look at a certificate: the one that sets the date, if the facts show any. */
     enum expiry expiry;

@@ -10,6 +10,7 @@
 #include "cli/survey.h"
 #include "cli/terminal.h"
 #include "sys/clock.h"
+#include "sys/file.h"
 
 #define SUCCESSOR_LOOK_MS (2 * SECOND_MS) /* How often, while a request is under way. */
 
@@ -430,6 +431,56 @@ int client_stream(struct client *client, const char *route, client_line_visitor 
     }
     disconnect(client);
     return -1;
+}
+
+struct download {
+    struct client *client;
+    int fd;
+    int errnum; /* Of a failed write. */
+    uint64_t bytes;
+};
+
+static size_t save_download(char *data, size_t size, size_t count, void *context)
+{
+    struct download *download = context;
+    long status = 0;
+    curl_easy_getinfo(download->client->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (status != 200)
+        return collect(data, size, count, &download->client->reply);
+    if (fd_write_all(download->fd, data, size * count) < 0) {
+        download->errnum = errno;
+        return 0;
+    }
+    uint64_t shown_mib = download->bytes >> 20;
+    download->bytes += size * count;
+    if (download->bytes >> 20 != shown_mib)
+        progress_show("Downloading: %s MiB", count_text(download->bytes >> 20).text);
+    return size * count;
+}
+
+int client_download(struct client *client, const char *route, int fd, struct error *err)
+{
+    if (connect_once(client, err) < 0)
+        return -1;
+    struct download download = {.client = client, .fd = fd};
+    curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, "");
+    curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, save_download);
+    curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &download);
+    curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_TIME,
+                     (long)(CLIENT_CHANGE_TIMEOUT_MS / SECOND_MS));
+    CURLcode code = transfer(client, route);
+
+    if (download.errnum)
+        error_from_errno(err, download.errnum, "cannot write it");
+    else if (code != CURLE_OK && download.bytes > 0)
+        error_set(err, "the transfer broke off (%s); see musterd's log", curl_easy_strerror(code));
+    else if (code != CURLE_OK)
+        explain_failure(client, code, false, err);
+    else if (download.bytes == 0)
+        json_decref(read_reply(client, err));
+    disconnect(client); /* Its options are no good for another request. */
+    return code == CURLE_OK && download.bytes > 0 ? 0 : -1;
 }
 
 int client_each(struct client *client, const char *route, void (*visit)(void *, json_t *item),

@@ -33,6 +33,9 @@ json_t *client_request(struct client *client, const char *method, const char *ro
 json_t *client_send_file(struct client *client, const char *method, const char *route,
                          const char *path, struct error *err);
 
+/* POST to `route`, and write the body of a good reply to `fd`. */
+int client_download(struct client *client, const char *route, int fd, struct error *err);
+
 /* Visit the items of every page of a list. */
 int client_each(struct client *client, const char *route, void (*visit)(void *, json_t *item),
                 void *context, struct error *err);

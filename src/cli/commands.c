@@ -4,10 +4,10 @@
 #include <string.h>
 
 static const struct command *const tables[] = {
-    status_commands,     why_commands,   dashboard_commands, apply_commands, export_commands,
-    audit_commands,      wait_commands,  subcloud_commands,  host_commands,  cert_commands,
-    ca_commands,         alarm_commands, event_commands,     patch_commands, rollout_commands,
-    join_token_commands, user_commands,  secret_commands,
+    status_commands,     why_commands,   dashboard_commands, apply_commands,  export_commands,
+    audit_commands,      wait_commands,  subcloud_commands,  host_commands,   cert_commands,
+    ca_commands,         alarm_commands, event_commands,     patch_commands,  rollout_commands,
+    join_token_commands, user_commands,  secret_commands,    backup_commands,
 };
 
 const struct command *command_at(size_t index)

@@ -21,6 +21,7 @@ extern const struct command join_token_commands[];
 extern const struct command ca_commands[];
 extern const struct command user_commands[];
 extern const struct command secret_commands[];
+extern const struct command backup_commands[];
 
 /* The command at this place in the order of help, or NULL past the last. */
 const struct command *command_at(size_t index);

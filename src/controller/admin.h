@@ -4,6 +4,8 @@
 #include "controller/data_folder.h"
 #include "core/core.h"
 
+int admin_save_files(const struct data_folder *folder, const char *token, struct error *err);
+
 /* Save a new token in the folder, and plan the change that makes it admin's. In that order no crash
  * leaves a user whose token is written nowhere. */
 int admin_plan_reset(const struct core *core, const struct data_folder *folder,

@@ -1,6 +1,7 @@
 #include "controller/controller.h"
 
 #include "base/log.h"
+#include "controller/restoration.h"
 #include "controller/standby.h"
 #include "controller/term.h"
 #include "sys/clock.h"
@@ -63,8 +64,31 @@ static int perform(struct daemon *daemon, struct error *err)
                                               : term_reset_service_ca(daemon, err);
 }
 
+static int restore(const struct options *options, struct snapshot *snapshot, struct error *err)
+{
+    if (restoration_prepare(options, snapshot, err) < 0)
+        return -1;
+    struct daemon daemon;
+    bool leads = daemon_open(&daemon, options, err) == 0 && await_lead(&daemon, err) == 0;
+    int rc = leads ? restoration_perform(&daemon, snapshot, err) : -1;
+    daemon_close(&daemon);
+    return rc;
+}
+
+/* Nothing is touched, or even made, until the backup has proved sound. */
+static int verify_and_restore(const struct options *options, struct error *err)
+{
+    struct snapshot snapshot;
+    bool sound = snapshot_open(&snapshot, options->backup, err) == 0;
+    int rc = sound ? restore(options, &snapshot, err) : -1;
+    snapshot_close(&snapshot);
+    return rc < 0 ? error_prefix(err, "cannot restore %s", options->backup) : 0;
+}
+
 int controller_run(const struct options *options, struct error *err)
 {
+    if (options->errand == ERRAND_RESTORE)
+        return verify_and_restore(options, err);
     struct daemon daemon;
     int rc = daemon_open(&daemon, options, err) < 0 ? -1 : perform(&daemon, err);
     daemon_close(&daemon);

@@ -65,7 +65,8 @@ int daemon_open(struct daemon *daemon, const struct options *options, struct err
     *daemon = (struct daemon){.options = options, .view.standing = STANDING_LEADING};
     if (open_loop(daemon, err) < 0 ||
         !(daemon->folder = data_folder_open(options->data, serves, err)) ||
-        (!options->database && data_folder_check_database(daemon->folder, serves, err) < 0) ||
+        (!options->database && options->errand != ERRAND_RESTORE &&
+         data_folder_check_database(daemon->folder, serves, err) < 0) ||
         load_patch_keys(daemon, err) < 0 ||
         (serves && !(daemon->ports = ports_bind(options, daemon->loop, err))))
         return -1;

@@ -16,7 +16,7 @@
 #define KEY_ADVICE "copy it from the controller that set the database up, or restore a backup"
 
 /* What an editor may add around the key is no part of it. */
-static int derive_key(const struct buf *file, struct seal_key *key, struct error *err)
+int database_derive_key(const struct buf *file, struct seal_key *key, struct error *err)
 {
     const char *start = buf_text(file), *end = start + file->length;
     if (text_starts_with(start, BYTE_ORDER_MARK))
@@ -31,15 +31,26 @@ static int derive_key(const struct buf *file, struct seal_key *key, struct error
     return 0;
 }
 
-static int read_key_file(const char *path, struct seal_key *key, struct error *err)
+int database_read_key(const char *path, struct seal_key *key, struct error *err)
 {
     struct buf file = {0};
     int rc = file_read(path, KEY_FILE_BYTES_MAX, &file, err);
-    if (rc == 0 && derive_key(&file, key, err) < 0)
+    if (rc == 0 && database_derive_key(&file, key, err) < 0)
         rc = error_prefix(err, "the key file %s", path);
     OPENSSL_cleanse(file.data, file.length);
     buf_fini(&file);
     return rc;
+}
+
+const char *database_key_path(const struct options *options, const struct data_folder *folder)
+{
+    return options->key_file ? options->key_file : folder->key_file;
+}
+
+int database_read_key_text(const struct options *options, const struct data_folder *folder,
+                           struct buf *text, struct error *err)
+{
+    return file_read(database_key_path(options, folder), KEY_FILE_BYTES_MAX, text, err);
 }
 
 static int make_key_file(const char *path, struct error *err)
@@ -64,7 +75,7 @@ static int try_key(struct store *store, struct error *err)
 
 static int find_key(struct store *store, const char *path, bool may_make, struct error *err)
 {
-    bool missing = read_key_file(path, &store->key, err) < 0;
+    bool missing = database_read_key(path, &store->key, err) < 0;
     if (missing && err->kind != ERROR_NOT_FOUND)
         return -1;
     if (try_key(store, err) < 0) {
@@ -78,11 +89,11 @@ static int find_key(struct store *store, const char *path, bool may_make, struct
     if (!may_make)
         return error_set(err, "the key file %s is missing; make one with `openssl rand -hex 32`",
                          path);
-    return make_key_file(path, err) < 0 ? -1 : read_key_file(path, &store->key, err);
+    return make_key_file(path, err) < 0 ? -1 : database_read_key(path, &store->key, err);
 }
 
-static struct store *open_unkeyed(const struct options *options, const struct data_folder *folder,
-                                  const char *purpose, int64_t patience_ms, struct error *err)
+struct store *database_open_unkeyed(const struct options *options, const struct data_folder *folder,
+                                    const char *purpose, int64_t patience_ms, struct error *err)
 {
     const struct db_config config = {
         .location = options->database ? options->database : folder->database,
@@ -96,8 +107,8 @@ static struct store *open_unkeyed(const struct options *options, const struct da
 struct store *database_open(const struct options *options, const struct data_folder *folder,
                             const char *purpose, int64_t patience_ms, struct error *err)
 {
-    const char *key_file = options->key_file ? options->key_file : folder->key_file;
-    struct store *store = open_unkeyed(options, folder, purpose, patience_ms, err);
+    const char *key_file = database_key_path(options, folder);
+    struct store *store = database_open_unkeyed(options, folder, purpose, patience_ms, err);
     if (store && find_key(store, key_file, !options->key_file, err) == 0)
         return store;
     store_close(store);
@@ -110,9 +121,11 @@ struct file_store *database_open_files(const struct options *options,
 {
     if (!options->database)
         return file_store_open(folder->files, NULL, err);
-    struct store *uploads = open_unkeyed(options, folder, "uploads", DATABASE_PATIENCE_MS, err);
+    struct store *uploads =
+        database_open_unkeyed(options, folder, "uploads", DATABASE_PATIENCE_MS, err);
     struct store *downloads =
-        uploads ? open_unkeyed(options, folder, "downloads", DATABASE_PATIENCE_MS, err) : NULL;
+        uploads ? database_open_unkeyed(options, folder, "downloads", DATABASE_PATIENCE_MS, err)
+                : NULL;
     if (!downloads) {
         store_close(uploads);
         return NULL;

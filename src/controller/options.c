@@ -41,6 +41,7 @@ void options_print_help(FILE *out)
           "  --dcmanager-listen ADDR:PORT\n"
           "                            Serve StarlingX's dcmanager and sw-patch commands\n"
           "  --config FILE             A YAML file with the flags above as its keys\n"
+          "  --restore FILE            Load what `muster backup` has saved, then exit\n"
           "  --reset-admin-token       Give the user admin a new token, then exit\n"
           "  --reset-service-ca        Replace the CA for services' certificates, then exit\n"
           "  --help, --version\n"
@@ -143,6 +144,7 @@ enum {
     FLAG_SETTING = 256,
     FLAG_REPEATED_SETTING,
     FLAG_CONFIG,
+    FLAG_RESTORE,
     FLAG_RESET_ADMIN,
     FLAG_RESET_CA,
     FLAG_VERSION
@@ -162,6 +164,7 @@ static const struct option flags[] = {
     {"alertmanager-resend", required_argument, NULL, FLAG_SETTING},
     {"agent-cert-lifetime", required_argument, NULL, FLAG_SETTING},
     {"config", required_argument, NULL, FLAG_CONFIG},
+    {"restore", required_argument, NULL, FLAG_RESTORE},
     {"reset-admin-token", no_argument, NULL, FLAG_RESET_ADMIN},
     {"reset-service-ca", no_argument, NULL, FLAG_RESET_CA},
     {"help", no_argument, NULL, 'h'},
@@ -198,7 +201,7 @@ static void append_to(json_t *object, const char *key, const char *text)
     json_array_append_new(json_object_get(object, key), json_text(text));
 }
 
-static int read_flags(int argc, char **argv, enum errand *errand, json_t *given,
+static int read_flags(int argc, char **argv, struct options *options, json_t *given,
                       const char **config, struct error *err)
 {
     for (;;) {
@@ -218,17 +221,21 @@ static int read_flags(int argc, char **argv, enum errand *errand, json_t *given,
         case FLAG_CONFIG:
             *config = optarg;
             break;
+        case FLAG_RESTORE:
+            options->errand = ERRAND_RESTORE;
+            options->backup = optarg;
+            break;
         case FLAG_RESET_CA:
-            *errand = ERRAND_RESET_SERVICE_CA;
+            options->errand = ERRAND_RESET_SERVICE_CA;
             break;
         case FLAG_RESET_ADMIN:
-            *errand = ERRAND_RESET_ADMIN_TOKEN;
+            options->errand = ERRAND_RESET_ADMIN_TOKEN;
             break;
         case 'h':
-            *errand = ERRAND_HELP;
+            options->errand = ERRAND_HELP;
             return 0;
         case FLAG_VERSION:
-            *errand = ERRAND_VERSION;
+            options->errand = ERRAND_VERSION;
             return 0;
         case ':':
             return error_invalid(err, "%s needs a value", word);
@@ -304,7 +311,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
     *options = (struct options){.errand = ERRAND_SERVE};
     json_t *given = json_object();
     const char *config = NULL;
-    int rc = read_flags(argc, argv, &options->errand, given, &config, err);
+    int rc = read_flags(argc, argv, options, given, &config, err);
     if (rc == 0 && options->errand != ERRAND_HELP && options->errand != ERRAND_VERSION)
         rc = settle(options, given, config, err);
     json_decref(given);

@@ -13,12 +13,14 @@ enum errand {
     ERRAND_SERVE,
     ERRAND_RESET_ADMIN_TOKEN,
     ERRAND_RESET_SERVICE_CA,
+    ERRAND_RESTORE,
     ERRAND_HELP,
     ERRAND_VERSION
 };
 
 struct options {
     enum errand errand;
+    const char *backup; /* With ERRAND_RESTORE. */
     const char *data;
     const char *database; /* A PostgreSQL URL, or NULL for SQLite in the data folder. */
     const char *key_file; /* Or NULL for the one in the data folder. */

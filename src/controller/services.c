@@ -9,6 +9,7 @@
 #include "controller/database.h"
 #include "controller/inquirer.h"
 #include "controller/pulse_ports.h"
+#include "controller/snapshot.h"
 #include "controller/steward.h"
 
 #include "starlingx/dc_dialect.h"
@@ -72,6 +73,13 @@ static int ca_plan_rotation(void *context, bool compromised, struct change *chan
     return steward_plan_rotation(services->steward, compromised, change, err);
 }
 
+static struct backup_writer *backup_begin(void *context, struct error *err)
+{
+    const struct services *services = context;
+    const struct daemon *daemon = services->daemon;
+    return snapshot_take(daemon->options, daemon->folder, services->files->store, err);
+}
+
 static int serve_port(struct services *services, const char *what, const struct dialect *dialect,
                       const struct port *port, struct error *err)
 {
@@ -129,6 +137,7 @@ static int start_api(struct services *services, size_t connections_max, struct e
         .join_token_text = join_token_text,
         .ca_describe = ca_describe,
         .ca_plan_rotation = ca_plan_rotation,
+        .backup_begin = backup_begin,
         .context = services,
     });
     int local_fd = data_folder_listen(services->daemon->folder, err);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/core.h"
+#include "core/restore.h"
 #include "core/rollout_engine.h"
 #include "core/site.h"
 #include "core/verdicts.h"
@@ -134,14 +135,21 @@ static void apply_secret(struct core *core, const char *name, json_t *body)
     sites_follow_secret(core, name, changed);
 }
 
-/* Facts whose check or target is gone were left by a crash just after that change. */
-static void load_facts(struct core *core, const struct index *audits, const struct parsed *record)
+static bool is_about_audit(const char *what)
+{
+    return text_equal(what, "facts") || text_equal(what, HOLD_NAME);
+}
+
+/* A record whose check or target is gone has outlived that change. */
+static void load_audit(struct core *core, const struct index *audits, const struct parsed *record)
 {
     struct audit *audit = index_find(audits, record->parts[record->count - 1]);
-    if (audit)
-        audit_load(core, audit, record->body);
-    else
+    if (!audit)
         backlog_forget(&core->backlog, xstrdup(record->key));
+    else if (text_equal(record->parts[record->count - 2], HOLD_NAME))
+        audit->held = true;
+    else
+        audit_load(core, audit, record->body);
 }
 
 static int refuse_key(struct error *err)
@@ -159,8 +167,8 @@ static int apply_host(struct core *core, struct subcloud *subcloud, const struct
         return error_set(err, "its host is missing");
     else if (record->count == 4)
         site_delete_host(core, host);
-    else if (record->count == 6 && text_equal(record->parts[4], "facts"))
-        load_facts(core, &host->audits, record);
+    else if (record->count == 6 && is_about_audit(record->parts[4]))
+        load_audit(core, &host->audits, record);
     else
         return refuse_key(err);
     return 0;
@@ -172,8 +180,8 @@ static int apply_owned(struct core *core, struct subcloud *subcloud, const struc
     const char *what = record->parts[2];
     if (record->count >= 4 && text_equal(what, "host"))
         return apply_host(core, subcloud, record, err);
-    if (record->count == 4 && text_equal(what, "facts"))
-        load_facts(core, &subcloud->audits, record);
+    if (record->count == 4 && is_about_audit(what))
+        load_audit(core, &subcloud->audits, record);
     else if (text_equal(what, "origin"))
         xstrset(&subcloud->origin_token, json_get_text(record->body, "token"));
     else if (text_equal(what, VERDICTS_NAME))

@@ -60,6 +60,7 @@ struct audit {
     enum status status;
     bool urgent;  /* Out of sync, and what it checks is down. */
     bool routine; /* Out of sync for now, as planned: it raises no alarm and degrades nothing. */
+    bool held;    /* It has not matched since a restore, so it is not fixed automatically. */
     enum status conclusive;  /* The last status that was not unknown, if any. */
     enum expiry expiry;      /* As of that status; but see check_kind.expires_offline. */
     int64_t expires_wall_ms; /* Of the last known verdict; 0 if that has no date. */

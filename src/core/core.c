@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "core/restore.h"
 #include "core/rollout_engine.h"
 
-#define EPOCH_KEY "meta/epoch"
 #define CONTROLLER_KEY "meta/controller"
 #define TIMERS_PER_RUN 100 /* Most send a probe, and the API waits meanwhile. */
 #define DEADLINE_SLACK_MS_MAX 10
@@ -54,6 +54,8 @@ bool core_apply_meta(struct core *core, const char *key, json_t *body)
     } else if (text_equal(key, EPOCH_KEY)) {
         core->epoch = (uint64_t)json_get_int(body, "epoch", 0);
         core->past.away_wall_ms = json_get_int(body, "away_wall_ms", 0);
+    } else if (text_equal(key, RESTORED_KEY)) {
+        core->rollouts.least_id = (uint64_t)json_get_int(body, "least_rollout_id", 0);
     } else if (text_equal(key, CONTROLLER_KEY)) {
         alarms_load(core, &core->own_alarms, NULL, json_object_get(body, "alarms"));
         core->past.stopped_epoch = (uint64_t)json_get_int(body, "stopped_epoch", 0);

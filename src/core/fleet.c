@@ -112,6 +112,11 @@ json_t *fleet_pinning_records(const struct fleet *fleet)
     return records;
 }
 
+bool fleet_record_may_pin(const char *key)
+{
+    return text_starts_with(key, "check/") || text_starts_with(key, "catalogue/");
+}
+
 struct entry *entry_new(const char *name, json_t *body)
 {
     struct entry *entry = NEW(struct entry);

@@ -125,6 +125,7 @@ bool subcloud_has_joined_hosts(const struct subcloud *subcloud);
 /* A new array of every record that may name a stored file. Records never change, so any thread may
  * read them. */
 json_t *fleet_pinning_records(const struct fleet *fleet);
+bool fleet_record_may_pin(const char *key); /* Whether it is one of those. */
 
 struct entry *entry_new(const char *name, json_t *body); /* Takes over `body`. */
 void entry_free(struct entry *entry);

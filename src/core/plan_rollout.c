@@ -1,4 +1,5 @@
 /* Starting and steering rollouts. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/rollout_engine.h"
@@ -135,12 +136,6 @@ static int refuse_idle(const struct core *core, const struct rollout_draft *draf
     return -1;
 }
 
-static char *next_name(const struct core *core)
-{
-    const struct rollout *last = index_last(&core->rollouts.all);
-    return xasprintf("%010llu", last ? strtoull(last->name, NULL, 10) + 1 : 1);
-}
-
 struct rollout_draft *rollout_draft_new(const struct core *core, json_t *written,
                                         host_filter *filter, void *context, struct error *err)
 {
@@ -149,7 +144,7 @@ struct rollout_draft *rollout_draft_new(const struct core *core, json_t *written
     json_t *record = schema_read(written, fields, NULL, err);
     if (record && pin(&core->fleet, record, err) == 0 &&
         selector_parse(json_get_text(record, "select"), &selector, err) == 0) {
-        char *name = next_name(core);
+        char *name = xasprintf("%010" PRIu64, rollouts_next_id(&core->rollouts));
         draft = NEW(struct rollout_draft);
         *draft = (struct rollout_draft){.rollout = rollout_new(name, record),
                                         .selector = selector,

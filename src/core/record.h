@@ -10,6 +10,7 @@
 #include "base/json.h"
 
 #define REVISION_KEY "meta/revision"
+#define EPOCH_KEY "meta/epoch"
 #define SUBCLOUD_KEY "subcloud/%s"
 #define HOST_KEY SUBCLOUD_KEY "/host/%s"
 

@@ -43,8 +43,8 @@ static bool is_due(const struct core *core, const struct host *host, void *conte
 {
     struct renewal *renewal = context;
     const struct audit *audit = index_find(&host->audits, renewal->check->name);
-    if (!audit || audit->status != STATUS_OUT_OF_SYNC || !host->link || host->link->read_only ||
-        host->subcloud->spec.management != MANAGEMENT_MANAGED)
+    if (!audit || audit->status != STATUS_OUT_OF_SYNC || audit->held || !host->link ||
+        host->link->read_only || host->subcloud->spec.management != MANAGEMENT_MANAGED)
         return false;
     renewal->waiting = true;
     return host->health.reachable && !host->spec.locked && !host->health.identity.contest &&

@@ -17,6 +17,13 @@ const char *rollout_id(const struct rollout *rollout)
     return rollout->name + strspn(rollout->name, "0");
 }
 
+uint64_t rollouts_next_id(const struct rollouts *rollouts)
+{
+    const struct rollout *last = index_last(&rollouts->all);
+    uint64_t id = last ? strtoull(last->name, NULL, 10) + 1 : 1;
+    return id > rollouts->least_id ? id : rollouts->least_id;
+}
+
 bool rollout_is_automatic(const struct rollout *rollout)
 {
     return text_equal(json_get_text(rollout->stored.json, "user"), RENEWAL_USER);

@@ -168,6 +168,7 @@ struct rollout {
 struct rollouts {
     struct index all;  /* By name, which is oldest first. */
     struct index live; /* Those that may still do something. */
+    uint64_t least_id; /* For a new one: a restore has forgotten some below it. */
     struct list stirred, active;
     bool review_due;    /* Of the rollouts' states. */
     bool admission_due; /* A slot has come free, or a lane has come to want one. */

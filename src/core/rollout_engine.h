@@ -16,6 +16,7 @@ void rollouts_stir(struct core *core, struct rollout *rollout);
 void rollouts_run(struct core *core);
 bool rollouts_are_settled(const struct core *core);
 
+uint64_t rollouts_next_id(const struct rollouts *rollouts);
 void rollouts_update_states(struct core *core);
 void rollouts_want_alarms(struct alarm_round *round);
 

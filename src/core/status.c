@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/core.h"
+#include "core/restore.h"
 
 const char *const cause_names[] = {"unmanaged",    "unbound",       "not-joined",  "offline",
                                    "probe-failed", "never-audited", "other-input", "restored",
@@ -181,6 +182,8 @@ int64_t status_update(struct core *core, struct audit *audit)
         audit->expiry = verdict.expiry;
         audit->routine = is_routine(core, audit, &verdict);
     }
+    if (status != STATUS_UNKNOWN && audit->held)
+        restore_note_verdict(core, audit, &verdict);
     audit->urgent = status == STATUS_OUT_OF_SYNC && verdict.urgent;
     if (status != audit->status) {
         count_audit(core, audit, -1);
@@ -261,6 +264,9 @@ void audit_explain(const struct audit *audit, struct instant now, struct explana
     describe(&reason, audit, out, now);
     if (out->cause < CAUSE_UNCONFIRMED && known->status != STATUS_UNKNOWN)
         buf_printf(&reason, " (last known: %s)", status_names[known->status]);
+    if (out->status == STATUS_OUT_OF_SYNC && audit->held)
+        buf_add_text(&reason, " (it may be ahead of the restored backup: correct the check, or "
+                              "start a rollout to go back)");
     text_clean(out->reason, sizeof(out->reason), reason.data, reason.length);
     buf_fini(&reason);
 

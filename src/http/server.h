@@ -89,6 +89,9 @@ void http_reply_stream(struct http_exchange *exchange, const char *content_type,
                        http_source *source, void *context);
 void http_stream_wake(struct http_exchange *exchange);
 
+/* From a source that then returns false: end so that the client sees the body is not whole. */
+void http_stream_break(struct http_exchange *exchange);
+
 const char *http_status_text(unsigned status); /* "Not Found" */
 
 /* Reply with an RFC 9457 problem document, unless the server has its own `refuse`. */

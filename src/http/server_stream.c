@@ -16,6 +16,11 @@ void http_stream_wake(struct http_exchange *exchange)
     server_wake(exchange->connection->server);
 }
 
+void http_stream_break(struct http_exchange *exchange)
+{
+    exchange->stream.broken = true;
+}
+
 /* The client has nothing more to say, so any input is taken for its leaving. */
 static void hung_up(evutil_socket_t fd, short what, void *connection)
 {
@@ -43,7 +48,8 @@ static ssize_t read_stream(void *argument, uint64_t position, char *out, size_t 
         return (ssize_t)length;
     }
     if (stream->ended)
-        return MHD_CONTENT_READER_END_OF_STREAM;
+        return stream->broken ? MHD_CONTENT_READER_END_WITH_ERROR
+                              : MHD_CONTENT_READER_END_OF_STREAM;
     /* libmicrohttpd does not watch a suspended connection. */
     stream->paused = true;
     event_add(stream->hang_up, NULL);

@@ -1,0 +1,1 @@
+muster_library(backupfile PACKAGES libarchive USES base sys)
