@@ -60,10 +60,9 @@ static bool next_part(void *context, struct buf *out)
     struct backup *backup = context;
     if (backup->busy)
         return true;
-    if (backup->more < 0 || backup->api->stopping) {
-        http_stream_break(backup->request->exchange);
+    if (backup->more < 0 || backup->api->stopping)
         return false;
-    }
+    http_stream_mark_partial(backup->request->exchange, backup->more > 0);
     buf_add(out, backup->piece.data, backup->piece.length);
     buf_truncate(&backup->piece, 0);
     if (backup->more == 0)
@@ -85,12 +84,14 @@ static void piece_made(struct job *job)
         return;
     }
     struct http_exchange *exchange = backup->request->exchange;
-    if (backup->replied)
+    if (backup->replied) {
         http_stream_wake(exchange);
-    else if (backup->more < 0)
+    } else if (backup->more < 0) {
         api_reply_error(exchange, &backup->err);
-    else
+    } else {
         http_reply_stream(exchange, "application/x-tar", next_part, backup);
+        http_stream_mark_partial(exchange, true);
+    }
     backup->replied = true;
 }
 

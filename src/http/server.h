@@ -89,8 +89,8 @@ void http_reply_stream(struct http_exchange *exchange, const char *content_type,
                        http_source *source, void *context);
 void http_stream_wake(struct http_exchange *exchange);
 
-/* From a source that then returns false: end so that the client sees the body is not whole. */
-void http_stream_break(struct http_exchange *exchange);
+/* A stream that ends while it is marked so is broken off, which tells the client that it is cut. */
+void http_stream_mark_partial(struct http_exchange *exchange, bool partial);
 
 const char *http_status_text(unsigned status); /* "Not Found" */
 

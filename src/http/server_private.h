@@ -50,7 +50,7 @@ struct stream {
     void *context;
     struct buf unsent;
     bool paused; /* Suspended, until the source has more. */
-    bool ended, broken;
+    bool ended, partial;
     struct event *hang_up;
 };
 

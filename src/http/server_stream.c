@@ -16,9 +16,9 @@ void http_stream_wake(struct http_exchange *exchange)
     server_wake(exchange->connection->server);
 }
 
-void http_stream_break(struct http_exchange *exchange)
+void http_stream_mark_partial(struct http_exchange *exchange, bool partial)
 {
-    exchange->stream.broken = true;
+    exchange->stream.partial = partial;
 }
 
 /* The client has nothing more to say, so any input is taken for its leaving. */
@@ -48,8 +48,8 @@ static ssize_t read_stream(void *argument, uint64_t position, char *out, size_t 
         return (ssize_t)length;
     }
     if (stream->ended)
-        return stream->broken ? MHD_CONTENT_READER_END_WITH_ERROR
-                              : MHD_CONTENT_READER_END_OF_STREAM;
+        return stream->partial ? MHD_CONTENT_READER_END_WITH_ERROR
+                               : MHD_CONTENT_READER_END_OF_STREAM;
     /* libmicrohttpd does not watch a suspended connection. */
     stream->paused = true;
     event_add(stream->hang_up, NULL);
@@ -61,6 +61,8 @@ void http_reply_stream(struct http_exchange *exchange, const char *content_type,
                        http_source *source, void *context)
 {
     struct connection *connection = exchange->connection;
+    if (exchange->response)
+        return; /* As in http_reply(). */
     exchange->stream = (struct stream){
         .source = source,
         .context = context,
