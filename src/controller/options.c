@@ -201,6 +201,14 @@ static void append_to(json_t *object, const char *key, const char *text)
     json_array_append_new(json_object_get(object, key), json_text(text));
 }
 
+static int choose_errand(struct options *options, enum errand errand, struct error *err)
+{
+    if (options->errand != ERRAND_SERVE)
+        return error_invalid(err, "give only one of --restore and the --reset flags");
+    options->errand = errand;
+    return 0;
+}
+
 static int read_flags(int argc, char **argv, struct options *options, json_t *given,
                       const char **config, struct error *err)
 {
@@ -222,14 +230,17 @@ static int read_flags(int argc, char **argv, struct options *options, json_t *gi
             *config = optarg;
             break;
         case FLAG_RESTORE:
-            options->errand = ERRAND_RESTORE;
+            if (choose_errand(options, ERRAND_RESTORE, err) < 0)
+                return -1;
             options->backup = optarg;
             break;
         case FLAG_RESET_CA:
-            options->errand = ERRAND_RESET_SERVICE_CA;
+            if (choose_errand(options, ERRAND_RESET_SERVICE_CA, err) < 0)
+                return -1;
             break;
         case FLAG_RESET_ADMIN:
-            options->errand = ERRAND_RESET_ADMIN_TOKEN;
+            if (choose_errand(options, ERRAND_RESET_ADMIN_TOKEN, err) < 0)
+                return -1;
             break;
         case 'h':
             options->errand = ERRAND_HELP;

@@ -148,7 +148,9 @@ def test_a_bad_backup_is_refused_by_name_and_nothing_is_touched(lab, controller)
     fresh = lab.controller(start=False)
     assert "no CA" in restore(fresh, "bad.tar", status=1) and not fresh.data.exists()
     assert "cannot open" in restore(fresh, "missing.tar", status=1)
-    assert "musterd" in restore(controller.start(), backup, status=1).split("backup.tar")[1]
+    assert lab.run("musterd", "--data", fresh.data, "--restore", backup,
+                   "--reset-admin-token").status == 2
+    assert "another musterd" in restore(controller.start(), backup, status=1)
 
 
 @pytest.mark.parametrize("fate", ["killed", "damaged"])

@@ -65,6 +65,7 @@ def test_every_change_is_an_event_that_names_its_user(controller):
         ("DELETE", "/secrets/x", None),
         ("POST", "/join-tokens", {"group": "default"}),
         ("DELETE", f"/join-tokens/{join_id}", None),
+        ("POST", "/backup", None),
         ("POST", "/ca/rotate", {}),
     ]
     for count, (method, path, body) in enumerate(changes, 1):
