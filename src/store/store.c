@@ -131,18 +131,6 @@ enum commit_outcome store_commit(struct store *store, const struct batch *batch,
     return rc < 0 ? abandon(store, err) : store_commit_fenced(store, err);
 }
 
-/* The commit in doubt may show and yet not have reached a synchronous replica. It has once a later
- * one is answered. */
-static int settle(struct store *store, struct error *err)
-{
-    if (db_settle(store->db, err) < 0)
-        return db_blame(store->db, err);
-    if (store->epoch && store_commit(store, &(struct batch){0}, err) != COMMIT_DONE)
-        return -1;
-    store->in_doubt = false;
-    return 0;
-}
-
 static int keep_body(void *context, const char *key, json_t *body, struct error *err)
 {
     (void)key, (void)err;
@@ -150,17 +138,37 @@ static int keep_body(void *context, const char *key, json_t *body, struct error 
     return 0;
 }
 
+/* *body stays NULL if there is no such record. */
+static int read_record(struct store *store, const char *key, json_t **body, struct error *err)
+{
+    struct reading reading = {store, keep_body, body};
+    if (db_query(store->db, SQL_GET, DB_VALUES(DB_TEXT(key)), visit_row, &reading, err) < 0)
+        return db_blame(store->db, err);
+    return 0;
+}
+
+/* What shows after a commit in doubt may be a later leader's work, or may not have reached a
+ * synchronous replica. A fenced commit of the very transaction that read it rules out both. */
+static int read_settled(struct store *store, const char *key, json_t **body, struct error *err)
+{
+    if (db_settle(store->db, err) < 0 || (store->epoch && db_begin(store->db, err) < 0))
+        return db_blame(store->db, err);
+    if (read_record(store, key, body, err) < 0) {
+        db_rollback(store->db);
+        return -1;
+    }
+    if (store->epoch && store_commit_fenced(store, err) != COMMIT_DONE)
+        return -1;
+    store->in_doubt = false;
+    return 0;
+}
+
 json_t *store_get(struct store *store, const char *key, struct error *err)
 {
-    if (store->in_doubt && settle(store, err) < 0)
-        return NULL;
     json_t *body = NULL;
-    struct reading reading = {store, keep_body, &body};
-    if (db_query(store->db, SQL_GET, DB_VALUES(DB_TEXT(key)), visit_row, &reading, err) < 0) {
+    if ((store->in_doubt ? read_settled : read_record)(store, key, &body, err) < 0)
         json_hold(&body, NULL);
-        db_blame(store->db, err);
-    } else if (!body) {
+    else if (!body)
         error_as(err, ERROR_NOT_FOUND, "there is no record %s", key);
-    }
     return body;
 }

@@ -8,7 +8,7 @@ struct store {
     struct db *db;
     struct seal_key key; /* The caller sets it before it reads or writes a sealed record. */
     int64_t epoch;       /* Of the lease under which it writes, or 0 where there is none. */
-    bool in_doubt;
+    bool in_doubt;       /* A commit is, and nothing has been read back since. */
 };
 
 /* See db_open(). */
@@ -26,6 +26,7 @@ enum commit_outcome store_commit(struct store *store, const struct batch *batch,
 /* End a transaction on store->db, and commit it only if the lease still has the store's epoch. */
 enum commit_outcome store_commit_fenced(struct store *store, struct error *err);
 
-/* A new reference, or NULL (with ERROR_NOT_FOUND if there is no such record). */
+/* A new reference, or NULL (with ERROR_NOT_FOUND if there is no such record). After a commit
+ * in doubt it tells how that went, or fails if another controller has taken over. */
 json_t *store_get(struct store *store, const char *key, struct error *err);
 #endif

@@ -244,6 +244,29 @@ static void a_former_leader_stores_nothing(NO_STATE)
     assert_records("kept=1 ");
 }
 
+static void take_lease(const char *name)
+{
+    struct lease lease = {0};
+    struct lease_row row;
+    snprintf(lease.name, sizeof(lease.name), "%s", name);
+    assert_int_equal(roster_read_lease(store->db, &row, &err), 0);
+    assert_int_equal(roster_take_lease(store->db, &row, &lease, &err), 1);
+}
+
+static void a_successors_revision_never_answers_for_a_commit_in_doubt(NO_STATE)
+{
+    take_lease("first");
+    store->epoch = 1;
+    store->in_doubt = true;
+    run("INSERT INTO records VALUES ('" REVISION_KEY "', 'so that the first reading fails')");
+    assert_null(store_get(store, REVISION_KEY, &err));
+
+    take_lease("second");
+    run("UPDATE records SET body = '{}'");
+    assert_null(store_get(store, REVISION_KEY, &err));
+    assert_contains(err.text, "taken over");
+}
+
 static void addresses_take_turns_and_are_forgotten(NO_STATE)
 {
     assert_int_equal(roster_announce(store->db, (const char *[]){"gone:1", NULL}, 0, &err), 0);
@@ -342,6 +365,7 @@ int main(int argc, char **argv)
         STORE_TEST(bytes_come_back_as_they_went),
         STORE_TEST(a_refusal_deep_in_a_long_batch_stores_nothing),
         STORE_TEST(a_former_leader_stores_nothing),
+        STORE_TEST(a_successors_revision_never_answers_for_a_commit_in_doubt),
         STORE_TEST(addresses_take_turns_and_are_forgotten),
         STORE_TEST(a_newer_schema_is_refused),
     };
