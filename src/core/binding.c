@@ -10,6 +10,7 @@
 
 /* A recent verdict, in the slot that the hash of its facts picks. No hash is 0. */
 struct precedent {
+    uintptr_t facts_at; /* Equal facts share one copy (facts_pool.h); a hash alone can collide. */
     uint64_t facts_hash;
     int64_t wall_ms;
     struct verdict verdict;
@@ -121,7 +122,9 @@ void binding_judge(const struct binding *binding, const struct facts *facts, int
         return;
     }
     struct precedent *precedent = &binding->precedents[facts->hash % PRECEDENTS];
-    if (precedent->facts_hash != facts->hash || precedent->wall_ms != wall_ms) {
+    if (precedent->facts_hash != facts->hash || precedent->facts_at != (uintptr_t)facts->value ||
+        precedent->wall_ms != wall_ms) {
+        precedent->facts_at = (uintptr_t)facts->value;
         precedent->facts_hash = facts->hash;
         precedent->wall_ms = wall_ms;
         judge(binding, facts->value, wall_ms, &precedent->verdict);

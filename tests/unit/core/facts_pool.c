@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "core/audit.h"
 #include "core/facts_pool.h"
 
 static json_t *share(struct facts_pool *pool, const char *version, uint64_t hash)
@@ -36,11 +37,36 @@ static void other_facts_with_the_same_hash_stay_apart(NO_STATE)
     assert_null(pool.by_hash);
 }
 
+static void other_facts_with_the_same_hash_are_judged_apart(NO_STATE)
+{
+    struct error err;
+    struct check_spec check;
+    json_t *spec = json_pack("{ss ss}", "kind", "load", "version", "1.0");
+    assert_int_equal(check_spec_decode(spec, &check, &err), 0);
+    struct binding *binding = binding_new(&check, NULL);
+    struct facts_pool pool = {0};
+    const struct facts right = {.value = share(&pool, "1.0", 7), .hash = 7};
+    const struct facts wrong = {.value = share(&pool, "2.0", 7), .hash = 7};
+
+    struct verdict verdict;
+    binding_judge(binding, &right, 0, &verdict);
+    assert_int_equal(verdict.status, STATUS_IN_SYNC);
+    binding_judge(binding, &wrong, 0, &verdict);
+    assert_int_equal(verdict.status, STATUS_OUT_OF_SYNC);
+
+    facts_pool_release(&pool, right.value, 7);
+    facts_pool_release(&pool, wrong.value, 7);
+    binding_drop(binding);
+    check_spec_fini(&check);
+    json_decref(spec);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_facts_are_kept_once_and_until_the_last_release),
         cmocka_unit_test(other_facts_with_the_same_hash_stay_apart),
+        cmocka_unit_test(other_facts_with_the_same_hash_are_judged_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
