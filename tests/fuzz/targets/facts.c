@@ -1,6 +1,6 @@
 /* A check and a peer's facts for its judge, each as one line of JSON. */
 #include "checks/patch.h"
-#include "core/binding.h"
+#include "core/audit.h"
 #include "example_host.h"
 #include "fuzz.h"
 
@@ -24,7 +24,8 @@ static void expect_stable(const struct binding *binding, json_t *facts, const st
 {
     struct verdict later;
     assert(now->valid_until_wall_ms > NOW_WALL_MS);
-    binding_judge(binding, facts, min_ms(now->valid_until_wall_ms - 1, 2 * NOW_WALL_MS), &later);
+    binding_judge(binding, &(struct facts){.value = facts},
+                  min_ms(now->valid_until_wall_ms - 1, 2 * NOW_WALL_MS), &later);
     assert(later.status == now->status && later.expiry == now->expiry);
 }
 
@@ -33,7 +34,7 @@ static void try_judge(const struct binding *binding, json_t *facts)
     const struct check_kind *kind = binding->kind;
     json_t *facts_before = json_deep_copy(facts), *spec_before = json_deep_copy(binding->spec);
     struct verdict verdict;
-    binding_judge(binding, facts, NOW_WALL_MS, &verdict);
+    binding_judge(binding, &(struct facts){.value = facts}, NOW_WALL_MS, &verdict);
     assert(verdict.status < STATUS_COUNT && verdict.reason[0]);
     expect_stable(binding, facts, &verdict);
 
