@@ -14,6 +14,8 @@
 #define ANNOUNCE_EVERY_MS HOUR_MS
 #define PATIENCE_SHARE 3 /* Of the lease, so that a dead connection is replaced in time. */
 #define PATIENCE_MIN_MS (2 * SECOND_MS)
+#define MILLISECOND_NS INT64_C(1000000)
+#define SECOND_NS (SECOND_MS * MILLISECOND_NS)
 
 struct leadership {
     const struct options *options;
@@ -34,7 +36,7 @@ struct leadership {
     int64_t looked_ms;
     struct knowledge {
         struct lease lease;
-        bool tried, barred, took_over, troubled;
+        bool tried, barred, troubled;
         struct error trouble;
     } known;
     json_t *addresses, *roots;
@@ -58,16 +60,20 @@ static json_t *shared(struct leadership *leadership, json_t *const *slot)
     return value;
 }
 
+static int announce(struct leadership *leadership, struct error *err)
+{
+    struct instant now = clock_now();
+    if (roster_announce(leadership->store->db, leadership->own_addresses, now.wall_ms, err) < 0)
+        return -1;
+    leadership->announce_ms = now.mono_ms + ANNOUNCE_EVERY_MS;
+    return 0;
+}
+
 static int trade_addresses(struct leadership *leadership, struct error *err)
 {
-    struct db *db = leadership->store->db;
-    struct instant now = clock_now();
-    if (now.mono_ms >= leadership->announce_ms) {
-        if (roster_announce(db, leadership->own_addresses, now.wall_ms, err) < 0)
-            return -1;
-        leadership->announce_ms = now.mono_ms + ANNOUNCE_EVERY_MS;
-    }
-    json_t *addresses = roster_addresses(db, err);
+    if (clock_mono_ms() >= leadership->announce_ms && announce(leadership, err) < 0)
+        return -1;
+    json_t *addresses = roster_addresses(leadership->store->db, err);
     if (!addresses)
         return -1;
     share(leadership, &leadership->addresses, addresses);
@@ -113,11 +119,13 @@ static int contend(struct leadership *leadership, struct knowledge *known, struc
     int64_t now_ms = clock_mono_ms();
     if (!lease_look(lease, &row, now_ms))
         return 0;
+    /* A database that confirms no commit, for want of its replica, is not the leader's fault. To
+     * depose that would end the only alarm about it, so try a harmless write first. */
+    if (announce(leadership, err) < 0)
+        return -1;
     int taken = roster_take_lease(leadership->store->db, &row, lease, err);
-    if (taken > 0) {
+    if (taken > 0)
         lease_granted(lease, row.epoch + 1, now_ms);
-        known->took_over = *row.holder && !text_equal(row.holder, lease->name);
-    }
     return taken < 0 ? -1 : 0;
 }
 
@@ -139,14 +147,17 @@ static void try_once(struct leadership *leadership, struct knowledge *known)
     }
 }
 
-/* With the mutex held. */
+/* With the mutex held. Not by clock_mono_ms(), which is ahead of the condition's clock by however
+ * long the machine has been suspended. */
 static void rest(struct leadership *leadership)
 {
-    int64_t until_ms = clock_mono_ms() + lease_pause_ms(&leadership->known.lease);
-    const struct timespec until = {.tv_sec = (time_t)(until_ms / SECOND_MS),
-                                   .tv_nsec = (long)(until_ms % SECOND_MS) * 1000000};
-    while (!leadership->stopping && clock_mono_ms() < until_ms)
-        pthread_cond_timedwait(&leadership->stop_signal, &leadership->mutex, &until);
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    int64_t nanoseconds = until.tv_nsec + lease_pause_ms(&leadership->known.lease) * MILLISECOND_NS;
+    until.tv_sec += (time_t)(nanoseconds / SECOND_NS);
+    until.tv_nsec = (long)(nanoseconds % SECOND_NS);
+    for (int rc = 0; !leadership->stopping && rc == 0;)
+        rc = pthread_cond_timedwait(&leadership->stop_signal, &leadership->mutex, &until);
 }
 
 static void run(struct job *job)
@@ -233,7 +244,7 @@ void leadership_look(struct leadership *leadership, struct leadership_view *view
     int64_t now_ms = leadership->looked_ms = clock_mono_ms();
     view->standing = standing_of(known, now_ms);
     view->epoch = known->lease.epoch;
-    view->took_over = known->took_over;
+    view->took_over = known->lease.took_over;
     view->leader_late = lease_is_overdue(&known->lease, now_ms);
     view->troubled = known->troubled;
     if (known->troubled)

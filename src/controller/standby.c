@@ -107,13 +107,16 @@ static int keep_doors_open(struct standby *standby, struct error *err)
     return open_doors(standby, err);
 }
 
+/* Each complaint that reaches the log is followed by a line that says when it is over. */
 static void report(struct standby *standby)
 {
     const struct leadership_view *view = &standby->daemon->view;
-    if (view->troubled && !standby->was_troubled)
+    if (view->troubled && !standby->was_troubled) {
         log_limited(&standby->log, clock_mono_ms(), "waiting for the %s", view->trouble.text);
-    else if (!view->troubled && !standby->announced)
+        standby->announced &= standby->log.skipped > 0;
+    } else if (!view->troubled && !standby->announced) {
         log_info("another controller leads; standing by");
+    }
     notify_running(view->troubled ? "waiting for the database" : "standing by");
     standby->was_troubled = view->troubled;
     standby->announced |= !view->troubled;

@@ -17,9 +17,11 @@ bool lease_look(struct lease *lease, const struct lease_row *row, int64_t now_ms
         lease->seen_ms = now_ms;
     lease->watching = true;
     lease->seen = *row;
-    /* A holder with our name was an earlier run of ours, which has ended. */
-    return !*row->holder || text_equal(row->holder, lease->name) ||
-           now_ms - lease->seen_ms >= row->duration_ms;
+    /* An earlier run of ours, which has ended; or this one, if the answer to a taking was lost. */
+    if (text_equal(row->holder, lease->name))
+        return true;
+    lease->took_over = *row->holder != '\0';
+    return !*row->holder || now_ms - lease->seen_ms >= row->duration_ms;
 }
 
 void lease_granted(struct lease *lease, int64_t epoch, int64_t sent_ms)

@@ -27,7 +27,8 @@ struct lease {
     int64_t epoch; /* Under which we lead or led; 0 if another does. */
     int64_t good_until_ms;
 
-    bool watching; /* `seen` has stood since `seen_ms`, and every look since has succeeded. */
+    bool took_over; /* The last holder other than us did not give it up. */
+    bool watching;  /* `seen` has stood since `seen_ms`, and every look since has succeeded. */
     struct lease_row seen;
     int64_t seen_ms;
 };

@@ -107,11 +107,23 @@ static void a_free_or_own_lease_is_taken_at_once_and_an_outage_starts_the_wait_a
     assert_true(lease_look(&lease, &theirs, 15000));
 }
 
+static void a_takeover_whose_answer_is_lost_is_still_one(NO_STATE)
+{
+    struct lease lease = {.name = "us"};
+    assert_true(lease_look(&lease, &(struct lease_row){.holder = "them"}, 0));
+    lease_unreachable(&lease);
+    assert_true(lease_look(&lease, &(struct lease_row){.beat = 1, .holder = "us"}, 1));
+    assert_true(lease.took_over);
+    assert_true(lease_look(&lease, &(struct lease_row){.beat = 2}, 2));
+    assert_false(lease.took_over);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(never_two_lead_and_one_does_once_the_faults_stop),
         cmocka_unit_test(a_free_or_own_lease_is_taken_at_once_and_an_outage_starts_the_wait_again),
+        cmocka_unit_test(a_takeover_whose_answer_is_lost_is_still_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
