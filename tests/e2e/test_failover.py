@@ -19,8 +19,8 @@ HOSTS = ["x/1", "x/2", "y/1"]
 def make_cluster(lab):
     clusters = []
 
-    def make(*args):
-        clusters.append(Cluster(lab, *args))
+    def make(*args, **options):
+        clusters.append(Cluster(lab, *args, **options))
         return clusters[-1]
     yield make
     for each in clusters:
@@ -110,6 +110,58 @@ def test_the_server_restarts_in_the_middle_of_a_rollout(cluster, past_the_lease)
     assert names(leader) == {"x", "y", "last-word"}
     assert {"storage-failing"} <= raised(cluster) <= {"out-of-sync", "storage-failing"}
     wait_for(lambda: not leader.items("/alarms", name="storage-failing"))
+
+
+@pytest.mark.heavy
+def test_a_replica_is_promoted_in_the_middle_of_a_rollout(make_cluster):
+    cluster = make_cluster(replicated=True)
+    stage = Stage(cluster.first, *HOSTS)
+    stage.put("hold")
+    rollout = stage.start("a")
+    stage.wait_begun(1)
+    cluster.first.cli("subcloud", "add", "last-word", "--access", "none")
+
+    cluster.server.stop(signal.SIGQUIT)  # Its lines now accept and hang up, as proxies would.
+    stage.remove("hold")
+    cluster.first.wait_log("lease has lapsed")
+    cluster.replica.sql("SELECT pg_promote()")
+
+    stage.wait_begun(len(HOSTS))
+    stage.controller = leader = cluster.leader()
+    assert stage.rollout("wait", rollout)["complete"] == len(HOSTS)
+    assert sorted(stage.touched()) == HOSTS and stage.most_at_once() == 1
+    assert names(leader) == {"x", "y", "last-word"}
+    assert raised(cluster) <= {"out-of-sync", "storage-failing"}
+
+
+@pytest.mark.heavy
+def test_without_its_synchronous_replica_the_leader_stays_to_raise_the_alarm(make_cluster):
+    cluster = make_cluster(replicated=True)
+    leader, server = cluster.first, cluster.server
+    epoch = server.sql("SELECT epoch FROM muster.lease", cluster.database)
+    cluster.replica.stop()
+    leader.send(signal.SIGSTOP)  # So that the standby surely finds it late.
+    cluster.second.wait_log("no answer within")
+    leader.send(signal.SIGCONT)
+    wait_for(lambda: "lease has lapsed" in leader.cli("alarm", "list").stdout)
+    assert server.sql("SELECT epoch FROM muster.lease", cluster.database) == epoch
+
+    cluster.replica.start()
+    wait_for(lambda: cluster.leader().cli("secret", "set", "s", stdin="x", status=None).status == 0)
+
+
+def test_a_standby_outlasts_a_locked_table_and_says_so(lab, cluster):
+    server, standby = cluster.server, cluster.second
+    server.sql("ALTER ROLE muster SET lock_timeout = '50ms'")
+    standby.stop()
+    vacuum = lab.spawn("psql", server.psql("LOCK muster.records; SELECT pg_sleep(600)",
+                                           cluster.database))
+    sleeper = "FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    wait_for(lambda: server.sql(f"SELECT pid {sleeper}"), "the lock")
+    standby.start(wait=False).wait_log("lock timeout")
+    server.sql(f"SELECT pg_cancel_backend(pid) {sleeper}")
+    vacuum.wait()
+    standby.wait_log("standing by")
 
 
 @pytest.mark.parametrize("delivered", [False, True])

@@ -80,12 +80,24 @@ def test_a_start_waits_for_the_server(lab, server):
     controller.wait_log("is ready")
 
 
+def test_the_lease_is_renewed_on_a_machine_that_has_been_suspended(lab, server):
+    suspended_for_a_day = ["unshare", "--map-root-user", "--time", "--boottime=86400"]
+    if subprocess.run([*suspended_for_a_day, "true"], capture_output=True).returncode != 0:
+        pytest.skip("there are no time namespaces here")
+    database = server.new_database()
+    lab.controller("--database", server.url(database), wrapper=suspended_for_a_day)
+    wait_for(lambda: server.sql("SELECT 1 FROM muster.lease WHERE beat > 2", database), "renewals")
+
+
 def test_mistakes_are_refused_by_name_and_change_nothing(lab, server):
     database = server.new_database()
     url = server.url(database)
     assert "password authentication failed" in refusal(lab, url.replace("muster:", "muster:x"))
     assert '"nowhere" does not exist' in refusal(lab, server.url("nowhere"))
     assert "malformed" in refusal(lab, url.replace("muster:", "muster:x@"))
+    assert "malformed" in refusal(lab, url.replace("muster:", "muster:x@y:"))
+    first_is_down = server.url("nowhere", f"{lab.port()},127.0.0.1:{server.port}")
+    assert '"nowhere" does not exist' in refusal(lab, first_is_down)
 
     server.sql("CREATE SCHEMA muster AUTHORIZATION muster; CREATE TABLE muster.t (n INT)", database)
     assert "another program's" in refusal(lab, url)

@@ -47,12 +47,13 @@ class Line(Peer):
 
 
 class Cluster:
-    """`first` leads at the start, and `second` stands by."""
+    """`first` leads at the start, and `second` stands by. Their URLs also name any `replica`."""
 
-    def __init__(self, lab, *args):
+    def __init__(self, lab, *args, replicated=False):
         self.lab = lab
         self.server = Postgresql(lab)
         self.database = self.server.new_database()
+        self.replica = self.server.synchronous_replica() if replicated else None
         (lab.folder / "shared.key").write_text(os.urandom(32).hex())
         self.lines = {}
         self.first = self.add(*args)
@@ -64,7 +65,8 @@ class Cluster:
 
     def add(self, *args):
         line = Line(self.server.port)
-        url = self.server.url(self.database, line.port) + "?sslmode=disable&gssencmode=disable"
+        ports = f"{line.port},127.0.0.1:{self.replica.port}" if self.replica else line.port
+        url = self.server.url(self.database, ports) + "?sslmode=disable&gssencmode=disable"
         controller = self.lab.controller("--database", url, "--key-file", "../shared.key", *args,
                                          start=False).start(wait=False)
         self.lines[controller] = line

@@ -24,18 +24,25 @@ def tool(name):
 class Postgresql(Process):
     """Its locale does not sort by bytes, and its databases belong to a role with no privileges."""
 
-    def __init__(self, lab):
+    def __init__(self, lab, primary=None):
+        """With a `primary`, it is a replica of that."""
         super().__init__(lab, "postgres", [])
         self.port = lab.port()
+        self.databases = 0
         data = self.folder / "data"
-        subprocess.run([*NOT_ROOT, tool("initdb"), "--pgdata", data, "--username=boss", "--no-sync",
-                        "--auth-local=trust", "--auth-host=scram-sha-256", "--encoding=UTF8",
-                        "--locale=C", "--locale-provider=icu", "--icu-locale=en"],
+        if primary:
+            make = [tool("pg_basebackup"), "-h", primary.folder, "-p", str(primary.port),
+                    "--write-recovery-conf", "--checkpoint=fast"]
+        else:
+            make = [tool("initdb"), "--auth-local=trust", "--auth-host=scram-sha-256",
+                    "--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en"]
+        subprocess.run([*NOT_ROOT, *make, "--pgdata", data, "--username=boss", "--no-sync"],
                        check=True, capture_output=True)
         self.argv = [*NOT_ROOT, tool("postgres"), "-D", data, "-h", "127.0.0.1", "-p", self.port,
                      "-k", self.folder, "-c", "fsync=off", "-c", "jit=off"]
-        self.start().sql(f"CREATE ROLE muster LOGIN PASSWORD '{PASSWORD}'")
-        self.databases = 0
+        self.start()
+        if not primary:
+            self.sql(f"CREATE ROLE muster LOGIN PASSWORD '{PASSWORD}'")
 
     def start(self):
         super().start()
@@ -47,13 +54,23 @@ class Postgresql(Process):
         """SIGTERM would wait for its clients to leave."""
         super().stop(number)
 
+    def psql(self, statement, database="postgres"):
+        return [tool("psql"), "-XAtq", "-h", self.folder, "-p", str(self.port), "-U", "boss", "-d",
+                database, "-c", statement]
+
     def sql(self, statement, database="postgres"):
         """The rows that it gives the superuser, as lines."""
-        done = subprocess.run(
-            [tool("psql"), "-XAtq", "-h", self.folder, "-p", str(self.port), "-U", "boss", "-d",
-             database, "-c", statement], capture_output=True, text=True)
+        done = subprocess.run(self.psql(statement, database), capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.splitlines()
+
+    def synchronous_replica(self):
+        replica = Postgresql(self.lab, self)
+        self.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
+        self.sql("SELECT pg_reload_conf()")
+        wait_for(lambda: self.sql("SELECT sync_state FROM pg_stat_replication") == ["sync"],
+                 "the replica to be synchronous")
+        return replica
 
     def new_database(self):
         self.databases += 1
