@@ -15,7 +15,8 @@ struct dial {
     void *context;
     struct event *step;
     struct list waiting;
-    size_t current; /* In `addresses`. */
+    size_t current;     /* In `addresses`. */
+    size_t passed_over; /* How many at the end of `addresses`. */
 
     /* The round. */
     bool in_round;
@@ -78,6 +79,7 @@ void dial_set_addresses(struct dial *dial, json_t *addresses)
         place--;
     json_hold(&dial->addresses, addresses);
     dial->current = place;
+    dial->passed_over = 0;
 }
 
 void dial_pass_over(struct dial *dial, const json_t *aliases)
@@ -89,11 +91,17 @@ void dial_pass_over(struct dial *dial, const json_t *aliases)
         bool is_silent = step == count || json_list_has(aliases, json_string_value(address));
         json_array_append(is_silent ? later : sooner, address);
     }
+    dial->passed_over = json_array_size(later);
     json_array_extend(sooner, later);
     json_decref(later);
     json_decref(dial->addresses);
     dial->addresses = sooner;
     dial->current = 0;
+}
+
+bool dial_is_at_passed_over(const struct dial *dial)
+{
+    return dial->current + dial->passed_over >= json_array_size(dial->addresses);
 }
 
 static void step_soon(struct dial *dial)

@@ -49,6 +49,7 @@ void dial_set_addresses(struct dial *dial, json_t *addresses);
 
 /* The controller that worked has fallen silent, so try it last, at any of its `aliases` too. */
 void dial_pass_over(struct dial *dial, const json_t *aliases);
+bool dial_is_at_passed_over(const struct dial *dial);
 
 bool dial_has_choice(const struct dial *dial);     /* Of more than one address. */
 const char *dial_address(const struct dial *dial); /* The one being tried, or that worked. */

@@ -189,11 +189,20 @@ static bool is_connected(int fd)
     return getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) == 0;
 }
 
+/* The kernel accepts connections for a frozen leader too. */
+static bool deserves_patience(const struct session *session)
+{
+    bool has_standby = json_array_size(json_object_get(session->directory.lists, "others")) > 0;
+    if (has_standby && session->state == SESSION_SECURING && dial_is_at_passed_over(session->dial))
+        return false;
+    return is_connected(channel_socket(session->channel));
+}
+
 static void lose_patience(struct session *session)
 {
     if (!session->hasty) {
         session->patience_ms = min_ms(session->patience_ms + PATIENCE_STEP_MS, PATIENCE_MAX_MS);
-    } else if (is_connected(channel_socket(session->channel))) {
+    } else if (deserves_patience(session)) {
         session->hasty = false;
         wake_in(session, session->patience_ms - HASTY_CONNECT_MS);
         return;

@@ -39,7 +39,7 @@ struct session {
 
     /* The present connection. */
     struct channel *channel;
-    bool hasty;     /* The timer is to see whether its socket has connected. */
+    bool hasty;     /* The timer is to see whether it is worth waiting for. */
     bool dismissed; /* The controller said goodbye. */
     struct keepalive keepalive;
     int64_t told_offset_ms; /* Of our wall clock from the monotonic one, when we last told it. */

@@ -201,10 +201,13 @@ def test_urls_come_as_a_text_or_a_list(lab):
         assert complaint in controller.cli("status", env=from_file, status=1).stderr
 
 
-@pytest.mark.parametrize("ready", [True, False])
-def test_a_change_is_sent_once(lab, ready):
+@pytest.mark.parametrize("ready, command", [
+    (True, ["subcloud", "import", "list.json"]),  # It reads first, so a connection is open.
+    (False, ["subcloud", "add", "paris"])])
+def test_a_change_is_sent_once(lab, ready, command):
+    (lab.folder / "list.json").write_text("[]")
     with mock_api(ready) as (first, seen_first), mock_api(ready) as (second, seen_second):
-        result = lab.run("muster", "subcloud", "add", "paris", env=access(first, second))
+        result = lab.run("muster", *command, env=access(first, second))
     assert result.status == 1 and "the change may have been made" in result.stderr
     seen = seen_first + seen_second
     assert [method for method, _, _ in seen].count("POST") == 1
