@@ -70,19 +70,25 @@ static void destroy(struct db *db)
     free(pg);
 }
 
-static int check_ended(void *context, const struct db_value *row, struct error *err)
+static int note_doubt(void *in_doubt, const struct db_value *row, struct error *err)
 {
-    (void)context;
-    if (text_equal(row[0].data, "t"))
-        return 0;
-    return error_as(err, ERROR_UNAVAILABLE, "an earlier connection has yet to end");
+    (void)err;
+    *(bool *)in_doubt |= !text_equal(row[0].data, "t");
+    return 0;
 }
 
+/* The server also says no for one that another standby has just ended, so look a second time. */
 static int end_connections(struct postgresql *pg, const char *pattern, struct error *err)
 {
-    int64_t rows = pg_wire_query(&pg->wire, SQL_END_CONNECTIONS, DB_VALUES(DB_TEXT(pattern)),
-                                 check_ended, NULL, err);
-    return rows < 0 ? -1 : 0;
+    for (int look = 0; look < 2; look++) {
+        bool in_doubt = false;
+        if (pg_wire_query(&pg->wire, SQL_END_CONNECTIONS, DB_VALUES(DB_TEXT(pattern)), note_doubt,
+                          &in_doubt, err) < 0)
+            return -1;
+        if (!in_doubt)
+            return 0;
+    }
+    return error_as(err, ERROR_UNAVAILABLE, "an earlier connection has yet to end");
 }
 
 static int check_server(const PGconn *connection, struct error *err)
