@@ -43,7 +43,8 @@ def address(controller):
 def wait_saved(state, leader, *others):
     path = state / "controllers.json"
     expected = {"leader": [address(leader)], "others": [address(other) for other in others]}
-    wait_for(lambda: path.exists() and json.loads(path.read_text()) == expected, f"{path}")
+    wait_for(lambda: path.exists() and path.read_text() == json.dumps(expected, indent=2),
+             f"{path} to hold {expected}")
 
 
 def access(*urls, token="any"):
@@ -122,7 +123,7 @@ def test_everything_follows_when_the_leader_freezes(lab, leader):
 
     standby.cli("subcloud", "delete", "paris", env=both)
     assert waiter.wait() == 0
-    follower.wait_log("deleted")
+    follower.wait_log("subcloud-deleted")
     assert f"another controller has taken over from {leader.url}" in follower.log
     follower.kill()
 
@@ -153,8 +154,9 @@ def test_an_agent_with_a_full_disk_learns_of_a_standby(lab, leader):
 def test_when_none_is_ready_the_alarm_and_each_trouble_are_shown(lab, server, leader):
     standby = start_standby(leader)
     agent = leader.agent("berlin")
+    agent.stop()
     (agent.state / "controllers.json").write_text("{damaged")
-    agent.restart()
+    agent.start()
     wait_saved(agent.state, leader, standby)
     server.stop()
     wait_for(lambda: leader.api("GET", "/readyz").status == 503, "the lease to lapse")
