@@ -45,9 +45,15 @@ static const struct entry *authenticate(const struct fleet *fleet, struct http_e
     return NULL;
 }
 
+/* Once the API is stopping, the core may have been freed. */
+static bool lease_has_lapsed(const struct api *api)
+{
+    return !api->stopping && api->config.core->lapsed;
+}
+
 int api_check_ready(const struct api *api, struct error *err)
 {
-    if (api->config.core->lapsed)
+    if (lease_has_lapsed(api))
         return error_as(
             err, ERROR_UNAVAILABLE,
             "this controller has lost its database, and shows and changes nothing until "
@@ -60,7 +66,7 @@ int api_check_ready(const struct api *api, struct error *err)
 
 int api_check_open(const struct api *api, const struct route *route, struct error *err)
 {
-    bool exempt = route->role == ROLE_ANYONE || (route->outlasts_lease && api->config.core->lapsed);
+    bool exempt = route->role == ROLE_ANYONE || (route->outlasts_lease && lease_has_lapsed(api));
     return exempt ? 0 : api_check_ready(api, err);
 }
 

@@ -102,7 +102,7 @@ void request_resume_next(evutil_socket_t fd, short what, void *context)
         evtimer_add(api->slice_due, &(struct timeval){0});
     struct request *request = CONTAINER_OF(link, struct request, slice.link);
     struct error err;
-    if (api_check_ready(api, &err) < 0) /* The core may be freed before the API is. */
+    if (api_check_open(api, request->route, &err) < 0) /* The core may have been freed. */
         fail(request, &err);
     else
         answer(request);

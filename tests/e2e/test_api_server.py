@@ -3,8 +3,10 @@ import contextlib
 import http.client
 import json
 import select
+import signal
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -182,3 +184,14 @@ def test_any_other_address_is_served_over_https(lab):
     trusting = curl("https", "--cacert", controller.data / "ca.pem")
     assert trusting.returncode == 0, trusting.stderr
     assert json.loads(trusting.stdout)["created"] == 1
+
+
+def test_requests_that_arrive_during_a_shutdown_do_no_harm(controller, dial):
+    connections = [dial() for _ in range(200)]
+    controller.status()
+    controller.send(signal.SIGTERM)
+    for connection in connections:
+        with contextlib.suppress(OSError):
+            connection.sendall(b"GET /api/v1/status HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        time.sleep(0.002)  # So that they are spread over the whole of it.
+    assert controller.wait() == 0, controller.tail()
