@@ -35,27 +35,26 @@ static void add_once(struct index *index, void *item, const char *name)
         index_add(index, item);
 }
 
-/* What the selected subclouds have in a section: their checks, their groups, or themselves. */
+/* The checks, or the groups, of the selected subclouds. */
 static struct index gather(const struct request *request, enum section section)
 {
     struct index found = {0};
     INDEX_FOREACH(struct subcloud, subcloud, &request->core->fleet.subclouds) {
         if (!subcloud_is_selected(subcloud, request->selector))
             continue;
-        switch (section) {
-        case SECTION_CHECKS:
-            INDEX_FOREACH(struct rollup, rollup, &subcloud->rollups)
-                add_once(&found, rollup->check, rollup->name);
-            break;
-        case SECTION_GROUPS:
+        if (section == SECTION_GROUPS) {
             add_once(&found, subcloud->group, subcloud->group->name);
-            break;
-        case SECTION_SUBCLOUDS:
-            index_add(&found, subcloud);
-            break;
+            continue;
         }
+        INDEX_FOREACH(struct rollup, rollup, &subcloud->rollups)
+            add_once(&found, rollup->check, rollup->name);
     }
     return found;
+}
+
+static bool is_selected(const void *subcloud, const void *selector)
+{
+    return !selector || subcloud_is_selected(subcloud, selector);
 }
 
 static int list_section(struct request *request, enum section section, struct listing listing,
@@ -67,8 +66,11 @@ static int list_section(struct request *request, enum section section, struct li
         [SECTION_GROUPS] = &fleet->groups,
         [SECTION_SUBCLOUDS] = &fleet->subclouds,
     };
-    struct index selected = request->selector ? gather(request, section) : (struct index){0};
-    listing.index = request->selector ? &selected : whole[section];
+    /* Subclouds are too many to gather anew in each slice, so their listing filters them. */
+    bool gathers = request->selector && section != SECTION_SUBCLOUDS;
+    struct index selected = gathers ? gather(request, section) : (struct index){0};
+    listing.index = gathers ? &selected : whole[section];
+    listing.filter = request->selector;
     int rc = page_list(request, &listing, out);
     index_fini(&selected);
     return rc;
@@ -131,7 +133,7 @@ static int export_section(struct request *request, struct buf *out, struct error
     static const struct listing listings[SECTION_COUNT] = {
         [SECTION_CHECKS] = {.view = export_check, .matches = check_is_declared},
         [SECTION_GROUPS] = {.view = export_group, .matches = group_is_declared},
-        [SECTION_SUBCLOUDS] = {.view = export_subcloud},
+        [SECTION_SUBCLOUDS] = {.view = export_subcloud, .matches = is_selected},
     };
     int section = input_choice(request->query, "section", section_names);
     if (section < 0)

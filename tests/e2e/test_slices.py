@@ -1,4 +1,5 @@
 """Work that is too long for one turn of the loop gives the same answers in slices."""
+from harness import wait_for
 from harness.dcmanager import Dcmanager
 
 SITES = [f"site-{number:04}" for number in range(2500)]
@@ -26,12 +27,16 @@ def test_previews_audits_and_lists_count_each_subcloud_once(lab):
 
     assert controller.get("/subclouds", limit=1000)["total"] == len(SITES)
     assert [each["name"] for each in controller.items("/subclouds", limit=1000)] == SITES
+    exported = controller.items("/export", section="subclouds", select="subcloud=site-1*")
+    assert [each["name"] for each in exported] == SITES[1000:2000]
     assert [each["name"] for each in dc.ok("GET", "/v1.0/subclouds")["subclouds"]] == SITES
 
 
 def test_the_event_log_is_whole_in_either_order(controller):
     unbound = {**CHECK, "server_name": "${labels.absent}"}  # Which raises an alarm on each.
     post(controller, "/apply", subclouds=dict.fromkeys(SITES, {}), checks={"api": unbound})
+    wait_for(lambda: len(list(controller.items("/events", type="alarm-raised", limit=1000)))
+             == len(SITES), "every alarm to be saved")
     raised = {order: list(controller.items("/events", type="alarm-raised", order=order, limit=1000))
               for order in ("asc", "desc")}
     assert [event["entity"] for event in raised["asc"]] == [
