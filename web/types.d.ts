@@ -40,6 +40,7 @@ interface Rollout {
   id: string; state: string; waiting_for: string | null; total: number; counts: Counts;
   checks: string[]; gates: string[]; select: string | null; user: string | null; delay: string;
   created_at: string; ended_at: string | null; max_parallel: number; hosts_at_once: number;
+  prestage: boolean; finalize: boolean;
 }
 interface Step {
   target: string; state: string; detail: string; output?: string | null;

@@ -246,7 +246,9 @@ static void say_verdict(json_t *sentences, const struct explanation *explanation
         say(sentences, "When last seen, %s, it was %s: %s", age.text, status_words[verdict->status],
             verdict->reason);
     bool said = strstr(verdict->reason, verdict->seen) && strstr(verdict->reason, "expected");
-    if (verdict->status == STATUS_OUT_OF_SYNC && verdict->expected[0] && verdict->seen[0] && !said)
+    bool differ =
+        verdict->expected[0] && verdict->seen[0] && !text_equal(verdict->expected, verdict->seen);
+    if (verdict->status == STATUS_OUT_OF_SYNC && differ && !said)
         say(sentences, "Expected %s; saw %s", verdict->expected, verdict->seen);
     if (explanation->cause == CAUSE_JUDGED)
         say(sentences, "This was observed %s", age.text);

@@ -126,7 +126,8 @@ static int refuse_idle(const struct core *core, const struct rollout_draft *draf
 {
     if (draft->rollout->lanes.count == 0)
         return error_as(err, ERROR_NOT_FOUND,
-                        "nothing matched: no host%s has any of these checks with a fix for it",
+                        "nothing matched: no %s%s has any of these checks with a fix for it",
+                        draft->rollout->stored.finalize ? "StarlingX subcloud" : "host",
                         draft->selector ? " that the selector matches" : "");
     const struct lane *lane = index_at(&draft->rollout->lanes, 0);
     const struct step *first = index_at(&lane->steps, 0);

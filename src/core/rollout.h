@@ -139,8 +139,7 @@ struct rollout_record {
     size_t max_parallel, hosts_at_once, canary, max_failures;
     int64_t delay_ms;
     bool force;
-    bool prestage,
-        finalize; /* At most one: do only that part of each fix, and expect no verdict. */
+    bool prestage, finalize; /* At most one: do only that part, and expect no verdict. */
     bool aborted, ended;
     const char *paused; /* Why; NULL if it is not. */
     size_t forgiven;    /* Failed steps as of the last resume. */
@@ -236,7 +235,7 @@ struct rollout_draft {
 };
 
 /* `written` has `checks` and optionally select, gates, max_parallel, hosts_at_once, delay, canary,
- * max_failures, force and prestage. */
+ * max_failures, force, prestage and finalize. */
 struct rollout_draft *rollout_draft_new(const struct core *core, json_t *written,
                                         host_filter *filter, void *context, struct error *err);
 

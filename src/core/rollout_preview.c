@@ -12,6 +12,13 @@ struct preview {
     int64_t longest_ms, total_ms;
 };
 
+static const char *intention(const struct rollout_record *rollout)
+{
+    return rollout->prestage   ? "would prestage "
+           : rollout->finalize ? "would finalize "
+                               : "would fix ";
+}
+
 static char *describe_fixes(const struct preview *p, const struct step *step)
 {
     const struct host *host = step_host(p->core, step);
@@ -22,8 +29,8 @@ static char *describe_fixes(const struct preview *p, const struct step *step)
         const struct audit *audit = task->phase == 0 ? step_audit(host, task) : NULL;
         bool certain = audit && (p->rollout->stored.force || audit->status == STATUS_OUT_OF_SYNC);
         if (certain || (audit && after_a_fix))
-            buf_printf(&text, "%s%s%s", text.length ? ", then " : "would fix ", task->check,
-                       certain ? "" : " if that puts it out of sync");
+            buf_printf(&text, "%s%s%s", text.length ? ", then " : intention(&p->rollout->stored),
+                       task->check, certain ? "" : " if that puts it out of sync");
         after_a_fix |= certain;
     }
     if (step_is_urgent(p->core, step))

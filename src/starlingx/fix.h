@@ -1,4 +1,4 @@
-/* What the files of a fix share. Every fix is one VIM strategy, with some preparation before it.
+/* What the files of a fix share. A whole fix is one VIM strategy, with some preparation before it.
  * Each round starts from the top and asks, so a lost reply or a reboot costs only that round. */
 #ifndef STARLINGX_FIX_H
 #define STARLINGX_FIX_H

@@ -64,6 +64,25 @@ def test_usm_deploys_up_and_down(dc):
     assert edge.releases["stx-24.09.1"]["state"] == "available"
 
 
+def test_finalize_closes_an_open_deployment(dc):
+    controller = dc.controller
+    controller.agent("berlin")
+    edge = dc.add(services=USM, version="24.09", deployment="completed", releases={
+        "stx-24.09.0": {"state": "deployed", "sw_version": "24.09.0"},
+        "stx-24.09.1": {"state": "deploying", "sw_version": "24.09.1"}})
+    dc.release_patch("stx-24.09.1", version="24.09.1")
+    controller.wait_check("edge", "patching", "out-of-sync")
+    assert "saw stx-24.09.1" not in controller.cli("why", "edge").stdout
+
+    command = "rollout", "start", "patching", "--finalize"
+    refusal = controller.cli(*command, "--select", "subcloud=berlin", status=1).stderr
+    assert "no StarlingX subcloud" in refusal
+    assert "would finalize patching" in controller.cli(*command, "--dry-run").stdout
+    assert edge.writes == []
+    assert finish(dc, start(dc, "patching", "--finalize")) == "finalized"
+    assert edge.writes == [("DELETE", "/v1/deploy")]
+
+
 def test_refusals_of_a_patch_fail_the_step(dc):
     edge = dc.add(alarms=[{"alarm_id": "200.001", "mgmt_affecting": "True"}])
     dc.release_patch("P")

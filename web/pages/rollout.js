@@ -77,8 +77,8 @@ export async function rollout(query, id) {
   const running = steps.next && it.state === 'running' && !query.has('state') &&
     (await get(`/${page}/steps`, {state: 'running', limit: 10})).items;
   const pace = [
-    it.select,
-      `${countOf(it.max_parallel, 'subcloud')} and ${countOf(it.hosts_at_once, 'host')} at once`,
+    it.prestage && 'prestage only', it.finalize && 'finalize only', it.select,
+    `${countOf(it.max_parallel, 'subcloud')} and ${countOf(it.hosts_at_once, 'host')} at once`,
     it.delay !== '0s' && `${it.delay} apart`, it.gates.length && `gated by ${it.gates.join(', ')}`];
   const counts = h('div.legend', null, query.has('state') && link(to(page), 'all'),
     STEP_STATES.filter(state => it.counts[state]).map(state =>
