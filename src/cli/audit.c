@@ -160,9 +160,9 @@ static int audit_only(struct call *call, struct audit *audit)
 
 static int run_audit(struct call *call)
 {
+    if (waiting_check_flags(call) != 0)
+        return EXIT_USAGE;
     bool waits = json_get_flag(call->flags, "wait");
-    if (!waits && json_get_text(call->flags, "timeout"))
-        return usage_error(call->err, "--timeout needs --wait");
     struct audit audit = {0};
     int rc = waits ? audit_and_wait(call, &audit) : audit_only(call, &audit);
     json_decref(audit.ticket);

@@ -96,6 +96,8 @@ static void explain_compromise(void)
 
 static int run_rotate(struct call *call)
 {
+    if (waiting_check_flags(call) != 0)
+        return EXIT_USAGE;
     bool compromised = json_get_flag(call->flags, "compromised");
     json_t *body = json_pack("{sb}", "compromised", compromised);
     json_t *ca = client_request(call->client, "POST", "/ca/rotate", body, call->err);

@@ -6,6 +6,7 @@
 #include "cli/rollout_view.h"
 #include "cli/rollout_wait.h"
 #include "cli/terminal.h"
+#include "cli/waiting.h"
 
 static int locate(struct call *call, const char *id, struct address *address)
 {
@@ -16,12 +17,12 @@ static int locate(struct call *call, const char *id, struct address *address)
 static int post_and_follow(struct call *call, const char *route, json_t *body,
                            void (*print)(json_t *rollout))
 {
-    if (!json_get_flag(call->flags, "wait")) {
-        if (!json_get_text(call->flags, "timeout"))
-            return resource_request(call, "POST", route, body, print);
+    if (waiting_check_flags(call) != 0) {
         json_decref(body);
-        return usage_error(call->err, "--timeout needs --wait");
+        return EXIT_USAGE;
     }
+    if (!json_get_flag(call->flags, "wait"))
+        return resource_request(call, "POST", route, body, print);
     json_t *rollout = client_request(call->client, "POST", route, body, call->err);
     json_decref(body);
     struct address address;

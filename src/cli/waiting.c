@@ -5,6 +5,13 @@
 #include "cli/terminal.h"
 #include "sys/clock.h"
 
+int waiting_check_flags(struct call *call)
+{
+    if (!json_get_flag(call->flags, "wait") && json_get_text(call->flags, "timeout"))
+        return usage_error(call->err, "--timeout needs --wait");
+    return 0;
+}
+
 int64_t waiting_timeout_ms(const struct call *call)
 {
     return json_get_duration_ms(call->flags, "timeout", WAITING_TIMEOUT_MS);

@@ -7,14 +7,16 @@
 #define WAITING_PAUSE_MIN_MS 50
 #define WAITING_PAUSE_MAX_MS SECOND_MS
 #define WAITING_PAUSE_DIVISOR 200 /* Between those, a pause is this part of the wait so far. */
-#define WAITING_REQUEST_MIN_MS \
-    (10 * SECOND_MS) /* What a request gets, however near the deadline. */
+#define WAITING_REQUEST_MIN_MS (10 * SECOND_MS) /* However near the deadline. */
 #define WAITING_LISTED_MAX 10
 
 #define WAITING_TIMEOUT_FLAG                                                                  \
     {                                                                                         \
         "timeout", "DURATION", "give up after this long (default 10m)", .type = FLAG_DURATION \
     }
+
+/* For a command with --wait: EXIT_USAGE for a --timeout without it, else 0. */
+int waiting_check_flags(struct call *call);
 
 enum waiting_result {
     WAITING_FAILED = -1, /* With call->err. */

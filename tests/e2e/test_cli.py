@@ -280,6 +280,12 @@ def test_nothing_to_wait_for_is_a_failure(controller):
         assert expected in controller.cli(*line.split(), status=1).stderr
 
 
+def test_a_timeout_needs_a_wait(controller):
+    for command in ("audit", "ca rotate", "rollout start motd"):
+        refusal = controller.cli(*command.split(), "--timeout", "1m", status=2)
+        assert "--timeout needs --wait" in refusal.stderr
+
+
 def test_an_empty_fleet_is_waited_on(controller):
     early = controller.cli("wait", "--for", "online", "--timeout", "0", status=1)
     assert "no subcloud to wait for" in early.stderr
