@@ -35,7 +35,9 @@ class Figure:
     def met(self) -> bool:
         if self.limit is not None and max(self.samples) > self.limit:
             return False
-        return not (self.ideal and self.ratio_max) or self.median <= self.ideal * self.ratio_max
+        if self.ideal is None or self.ratio_max is None:
+            return True
+        return self.median <= self.ideal * self.ratio_max
 
     def cells(self) -> list[str]:
         """One for each of COLUMNS."""

@@ -32,6 +32,7 @@ SSL_CTX *wire_context_new(const SSL_METHOD *method, const char *identity)
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+    SSL_CTX_set_read_ahead(context, 1); /* One system call for a record, not two. */
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
     return context;
 }
@@ -49,18 +50,19 @@ static void shake_hands(struct wire *wire)
         wire->handlers->opened(wire);
 }
 
-/* One record a turn. The loop calls again if the kernel has more. */
-static void receive(struct wire *wire)
+/* Returns whether there was a whole record. */
+static bool receive(struct wire *wire)
 {
     unsigned char frame[MESSAGE_BYTES];
     int length = SSL_read(wire->tls, frame, sizeof(frame));
     if (length <= 0) {
         require(SSL_get_error(wire->tls, length) == SSL_ERROR_WANT_READ, "read");
-        return;
+        return false;
     }
     if (length < HEADER_BYTES || length != frame_bytes(frame[HEADER_BYTES - 1]))
         errx(EXIT_FAILURE, "a record of %d bytes is not a frame", length);
     wire->handlers->received(wire, frame[HEADER_BYTES - 1], frame[length - 1]);
+    return true;
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *argument)
@@ -71,6 +73,9 @@ static void on_readable(evutil_socket_t fd, short what, void *argument)
         receive(wire);
     else
         shake_hands(wire);
+    /* The loop calls again if the kernel has more, but knows nothing of what was read ahead. */
+    while (SSL_is_init_finished(wire->tls) && SSL_has_pending(wire->tls) && receive(wire))
+        continue;
 }
 
 void wire_open(struct wire *wire, struct event_base *loop, SSL_CTX *context, int fd,

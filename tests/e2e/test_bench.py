@@ -1,5 +1,6 @@
 """The fleet benchmark still runs. What it measures on a test machine means nothing."""
 import re
+import runpy
 import subprocess
 import sys
 
@@ -12,6 +13,13 @@ TARGETS = ["a change until all are out of sync, wall", "one check on all, CPU",
            "memory for each subcloud", "restart until audited, CPU", "steady state, CPU",
            "a page of out-of-sync subclouds", "/status", "the loop's longest stall", "false alarms",
            "ten times the size: memory"]
+
+
+def test_a_reference_of_zero_does_not_excuse_a_figure():
+    figure = runpy.run_path(str(REPOSITORY / "bench/figures.py"))["Figure"]
+    assert figure("cost", [2.0], ideal=1.0, ratio_max=2).met
+    assert not figure("cost", [2.1], ideal=1.0, ratio_max=2).met
+    assert not figure("cost", [2.0], ideal=0.0, ratio_max=2).met
 
 
 @pytest.mark.heavy
