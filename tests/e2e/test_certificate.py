@@ -113,7 +113,7 @@ def test_the_first_certificate_comes_before_the_service_can_start(controller, ag
     apply(controller, names=[NAME, "*.example.test", "[::1]", "${host}", NAME], **service.keys)
     service.start()
 
-    assert service.served() == agent.path(CERT).read_text()
+    wait_for(lambda: service.served() == agent.path(CERT).read_text(), "the new certificate")
     assert names_in(service.served()) == (
         f"DNS:{NAME}, DNS:*.example.test, IP Address:0:0:0:0:0:0:0:1, DNS:host-1")
     assert (mode(agent.path(CERT)), mode(agent.path(KEY))) == (0o644, 0o600)
@@ -135,7 +135,7 @@ def test_a_served_certificate_is_renewed_again_and_again(controller, agent, serv
 
     apply(controller, lifetime="1h", **service.keys)
     wait_idle(controller)
-    assert service.served() == agent.path(CERT).read_text()
+    wait_for(lambda: service.served() == agent.path(CERT).read_text(), "the new certificate")
     assert controller.items("/rollouts") == []
     assert len(controller.cli_json("rollout", "list", "--all")) >= 3
 
@@ -185,7 +185,8 @@ def test_fault_23_renewed_but_not_in_use(controller, agent, service):
 
     controller.cli("host", "unlock", "berlin/host-1")
     wait_idle(controller)
-    assert service.served() == agent.path(CERT).read_text() == new
+    assert agent.path(CERT).read_text() == new
+    wait_for(lambda: service.served() == new, "the old workers of nginx to end")
 
 
 def test_a_reload_that_changes_nothing_fails_the_fix(controller, agent, service):

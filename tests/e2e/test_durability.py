@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import Agent, SmallDisk, wait_for
+from harness.prometheus import metrics
 
 MOTD = "checks: {motd: {kind: file, path: /etc/motd, content: hello}}"
 
@@ -128,6 +129,7 @@ def test_fault_14_a_full_disk_refuses_changes_while_auditing_goes_on(cramped, di
     disk.free()
     controller.cli("subcloud", "add", "accepted")
     agent.stop()
+    wait_for(lambda: metrics(controller)["muster_backlog_length"] == 0, "the verdict to be saved")
     controller.kill()
     assert names(controller.start()) == {"berlin", "accepted"}
     assert controller.check("berlin", "motd")["last_known"] == "out-of-sync"

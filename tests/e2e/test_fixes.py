@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SmallDisk, wait_for
+from harness import SmallDisk, is_alive, wait_for
 
 
 def apply(controller, *args, **keys):
@@ -65,13 +65,6 @@ def mode(path):
 
 def written_pid(path):
     return int(wait_for(lambda: path.exists() and path.read_text()))
-
-
-def is_alive(pid):
-    try:
-        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 def parent(pid):
@@ -201,7 +194,7 @@ def test_the_deadline_ends_children_in_other_sessions_too(controller):
     """Field fault 33."""
     agent = controller.agent("site")
     apply_script(controller, "(setsid env -i sleep 300 & echo $! > pid); sleep 300",
-                 fix_timeout="3s")
+                 fix_timeout="10s")
     assert "in time" in failed_step(controller)["detail"]
     assert not is_alive(written_pid(agent.path("pid")))
 

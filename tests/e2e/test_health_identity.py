@@ -1,5 +1,6 @@
 """What a hello gives away about its machine: a clone, a wrong clock."""
 import glob
+import re
 import shutil
 import time
 
@@ -18,6 +19,7 @@ MINUTE_MS = 60_000
 
 def start_clone(controller):
     original = controller.agent("berlin")
+    original.wait_log("connected to")  # By then it has saved its epoch.
     clone = Agent(controller.lab, None)
     shutil.copytree(original.state, clone.state)
     clone.start()
@@ -55,8 +57,9 @@ def test_fault_12_restarts_are_no_clone(controller):
     assert CLONED not in raised(controller)
 
 
-@pytest.mark.parametrize("offset, words", [("-10m", "10m behind"), ("-200d", "200d behind"),
-                                           ("+400d", "400d ahead")])
+# The time that a message takes counts as skew, so the words allow for some.
+@pytest.mark.parametrize("offset, words", [("-10m", r"10m(\d+s)? behind"), ("-200d", "200d behind"),
+                                           ("+400d", "(400d|399d23h) ahead")])
 def test_fault_13_a_wrong_clock_is_an_alarm_of_its_own(lab, controller, offset, words):
     set_pace(controller)
     [library] = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")
@@ -67,7 +70,7 @@ def test_fault_13_a_wrong_clock_is_an_alarm_of_its_own(lab, controller, offset, 
         "FAKETIME_DONT_FAKE_MONOTONIC": 1,
         "ASAN_OPTIONS": lab.environment()["ASAN_OPTIONS"] + ":verify_asan_link_order=0"})
     wait_alarms(controller, SKEWED)
-    assert words in controller.items("/alarms")[0]["reason"]
+    assert re.search(words, controller.items("/alarms")[0]["reason"])
 
     setting.write_text("+0")  # The agent tells of the step on the link that it has.
     wait_healthy(controller)

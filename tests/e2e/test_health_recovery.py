@@ -1,22 +1,14 @@
 """A group's on_failure command."""
-from pathlib import Path
 
 import pytest
 
-from harness import wait_for
+from harness import is_alive, wait_for
 from harness.health import events, freeze, outlast_threshold, set_pace, start_site, wait_alarms
 
 
 def fail_a_host(controller, argv):
     set_pace(controller, on_failure=argv)
     start_site(controller, "berlin", 2)[0].kill()
-
-
-def is_alive(process):
-    try:
-        return "State:\tZ" not in (process / "status").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 def test_it_runs_once_and_is_told_which_host(lab, controller):
@@ -47,7 +39,7 @@ def test_a_failure_is_explained_without_argv_or_output(controller, argv, cause):
 def test_a_slow_one_holds_up_neither_the_loop_nor_a_shutdown(lab, controller):
     note = lab.folder / "pid"
     fail_a_host(controller, ["sh", "-c", f"sleep 600 & echo $! > {note}; wait"])
-    command = Path("/proc", wait_for(lambda: note.exists() and note.read_text().strip()))
+    command = wait_for(lambda: note.exists() and note.read_text().strip())
     controller.agent("paris")
     assert is_alive(command)
     controller.restart()

@@ -4,11 +4,10 @@ Every interval is an hour, so a change that is noticed here was noticed by the a
 """
 import json
 import os
-from pathlib import Path
 
 import pytest
 
-from harness import wait_for
+from harness import is_alive, wait_for
 
 STATUS = "/var/lib/dpkg/status"
 
@@ -32,13 +31,6 @@ def shell(script, **keys):
 
 def dpkg_entry(version, state="installed"):
     return f"Package: openssl\nStatus: install ok {state}\nArchitecture: all\nVersion: {version}\n"
-
-
-def has_died(pid):
-    try:
-        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return True
 
 
 def test_each_drift_of_a_file_is_noticed_and_named(controller):
@@ -138,7 +130,7 @@ def test_a_hanging_command_delays_nothing_and_ends_with_the_agent(controller, en
           pid={"kind": "file", "path": "/pid"})
     controller.wait_check("site", "pid", "in-sync")
     pid = int(agent.path("/pid").read_text())
-    assert not has_died(pid)
+    assert is_alive(pid)
 
     getattr(agent, ending)()
-    wait_for(lambda: has_died(pid))
+    wait_for(lambda: not is_alive(pid))

@@ -47,6 +47,7 @@ def stand_in(controller):
 def test_fault_10_a_whole_fleet_returns_after_a_restart(controller):
     count = 200
     swarm = controller.swarm(count)
+    swarm.wait_log(f"{count} of {count} agents")  # It logs only changes, and only now and then.
     controller.kill()
     swarm.wait_log(f" 0 of {count} agents")
     controller.start()

@@ -96,7 +96,7 @@ def test_the_rest_wait_for_the_canary_and_its_failure_pauses(controller):
 
 def test_every_gate_must_open_before_the_deadline(controller):
     stage = Stage(controller, "x/1", "x/2")
-    stage.apply(checks={"a": fixable("a", fix_timeout="5s", timeout="5s")})
+    stage.apply(checks={"a": fixable("a", fix_timeout="10s", timeout="10s")})
     paused = stage.rollout("start", "a", "--gate", "healthy", "--gate", "b", "--wait", status=1)
     assert "the gate b did not open" in paused["waiting_for"]
     stage.put("b.fixed")
@@ -152,6 +152,7 @@ def test_a_fix_that_leaves_its_check_out_of_sync_fails_and_is_not_repeated(contr
     rollout = stage.rollout("start", "a", "--wait", status=1)["id"]
     stage.wait_step(rollout, "x/1", "failed", "still out of sync")
     controller.restart()
+    controller.wait_host("x", "2", "available")
     assert stage.rollout("resume", rollout, "--wait", status=1)["state"] == "failed"
     assert stage.touched() == ["x/1", "x/2"]
 

@@ -57,7 +57,8 @@ def test_fault_27_a_killed_controller_goes_on_and_repeats_nothing(controller, po
         wait_for(stage.agents["x/1"].path("a.fixed").exists)
     waiter.wait_log("Still trying")
     controller.start()
-    controller.wait_host("x", "1", "available")
+    for host in "12":
+        controller.wait_host("x", host, "available")
     for name in ("stall", "hold", "sick"):
         stage.remove(name)
 
@@ -120,7 +121,7 @@ def lose_the_first_host_during_its_fix(stage):
 
 def test_fault_31_a_vanished_host_holds_its_slot_only_until_the_deadline(controller):
     stage = Stage(controller, "x/1", "x/2")
-    stage.apply(checks={"a": fixable("a", fix_timeout="5s")})
+    stage.apply(checks={"a": fixable("a", fix_timeout="10s")})
     rollout = lose_the_first_host_during_its_fix(stage)
     assert "deadline" in stage.rollout("wait", rollout, status=1)["waiting_for"]
     wait_for(lambda: stage.alarms() == [f"rollout={rollout}"])

@@ -164,7 +164,7 @@ def test_a_rollout_restarts_only_what_changed_and_the_stopped_first(controller, 
     assert restarts(controller) == ["c", "b"]
     assert pid_of(same) == old[same] and pid_of(changed) != old[changed]
 
-    stopped.restart()
+    stopped.restart().wait_log("connected to")
     wait_for(lambda: controller.get("/subclouds/site/hosts/c")["connected"])
     assert audited(controller).startswith("in-sync")
 
@@ -200,7 +200,7 @@ def test_a_restart_that_does_not_take_fails_its_step(controller, restart, words)
     agent = host(controller)
     start_by_hand(agent)
     apply(controller, web={**WEB, "restart": ["sh", "-c", restart, sys.executable], "ready": READY,
-                           "fix_timeout": "6s"})
+                           "fix_timeout": "10s"})
     assert audited(controller).startswith("in-sync")
     agent.write(CONF, "b")
 

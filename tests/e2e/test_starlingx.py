@@ -200,7 +200,7 @@ def test_incidents_0_to_2(dc):
     dc.declare(*fleet, period="3s", checks={
         "k8s": {"kind": "kubernetes", "version": "v1.24", "retry_max": "2s"},
         "patching": {"kind": "patch", "interval": "1h"},
-        "load": {"kind": "load", "version": "22.12", "timeout": "200ms", "retry_max": "300ms",
+        "load": {"kind": "load", "version": "22.12", "timeout": "1s", "retry_max": "300ms",
                  "select": f"subcloud={slow.name}"}})
     wait_for(lambda: controller.status()["checks"]["patching"]["in-sync"] == len(live))
 

@@ -12,8 +12,8 @@ from .controller import Controller
 from .http import Reply
 from .lab import Lab
 from .namespace import Namespace, SmallDisk
-from .process import REPOSITORY, Process, Result, program
+from .process import REPOSITORY, Process, Result, is_alive, program
 from .waiting import DEADLINE_S, wait_for
 
 __all__ = ["Agent", "Controller", "DEADLINE_S", "Lab", "Namespace", "Process", "REPOSITORY",
-           "Reply", "Result", "SmallDisk", "Swarm", "program", "wait_for"]
+           "Reply", "Result", "SmallDisk", "Swarm", "is_alive", "program", "wait_for"]

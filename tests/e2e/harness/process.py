@@ -13,6 +13,13 @@ REPOSITORY = Path(__file__).resolve().parents[3]
 SANITIZER_REPORT = re.compile(r"^.*(==\d+==ERROR: \w+Sanitizer|: runtime error: )", re.MULTILINE)
 
 
+def is_alive(pid):
+    try:
+        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 def program(name):
     return str(Path(os.environ.get("MUSTER_BIN", REPOSITORY / "build/bin")).resolve() / name)
 
