@@ -29,9 +29,9 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "starlingx": API | PROBES,
     "controller": API | CLIENTS | {"store", "starlingx"},
     "cli": CLIENTS | {"backupfile"},
-    "agent": CLIENTS | {"worker/protocol.h"},
+    "agent": CLIENTS,
     "worker": PROBES,
-    "swarm": CLIENTS | {"agent"},
+    "swarm": CLIENTS,
 }
 
 PURE_FOLDERS = {"core", "checks"}

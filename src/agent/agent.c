@@ -16,9 +16,6 @@
 #include "sys/notify.h"
 #include "sys/runner.h"
 
-#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
-#define BOOT_ID_BYTES_MAX 256
-
 struct agent {
     const struct agent_options *options;
     struct runner runner;

@@ -86,8 +86,7 @@ static int plan_declare(struct request *request, const struct core *core, struct
     bool dry_run = json_get_flag(request->query, "dry_run");
     int rc = plan_hosts_declare(core, request->names[0], json_object_get(request->body, "hosts"),
                                 dry_run ? &discarded : change, &request->report, err);
-    batch_fini(&discarded.batch);
-    json_decref(discarded.event);
+    change_fini(&discarded);
     if (rc < 0 && err->pointer[0])
         error_within(err, "hosts");
     return rc;

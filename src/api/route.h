@@ -55,12 +55,10 @@ struct route {
 };
 
 /* Each resource's routes, ended by a row with no path. */
-extern const struct route backup_routes[], ca_routes[], dashboard_routes[], overview_routes[],
-    patch_routes[];
-extern const struct route alarm_routes[], certificate_routes[], event_routes[], metric_routes[];
-extern const struct route apply_routes[], audit_routes[], credential_routes[], file_routes[],
-    host_routes[], rollout_routes[], spec_routes[], status_routes[], subcloud_routes[],
-    why_routes[];
+extern const struct route alarm_routes[], apply_routes[], audit_routes[], backup_routes[],
+    ca_routes[], certificate_routes[], credential_routes[], dashboard_routes[], event_routes[],
+    file_routes[], host_routes[], metric_routes[], overview_routes[], patch_routes[],
+    rollout_routes[], spec_routes[], status_routes[], subcloud_routes[], why_routes[];
 
 extern const struct route *const muster_routes[]; /* All of those, then NULL. */
 

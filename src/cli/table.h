@@ -3,9 +3,8 @@
 #define CLI_TABLE_H
 #include "base/json.h"
 
-#define TABLE_PADDED_WIDTH_MAX                                        \
-    64 /* A wider cell is shown whole, but does not widen its column. \
-        */
+/* A wider cell is shown whole, but does not widen its column. */
+#define TABLE_PADDED_WIDTH_MAX 64
 
 enum cell_type {
     CELL_TEXT,

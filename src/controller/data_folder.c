@@ -15,8 +15,6 @@
 #include "sys/file.h"
 
 #define SOCKET_NAME "api.sock"
-#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
-#define BOOT_ID_BYTES_MAX 64
 
 static bool has_content(const char *path)
 {

@@ -1,5 +1,6 @@
 /* Shared by the server's files: connections in server.c, a request's life in server_exchange.c,
- * the reading of its head in server_head.c, and replies that go on in server_stream.c. */
+ * the reading of its head in server_head.c and of a form in server_form.c, and replies that go on
+ * in server_stream.c. */
 #ifndef HTTP_SERVER_PRIVATE_H
 #define HTTP_SERVER_PRIVATE_H
 #include <microhttpd.h>

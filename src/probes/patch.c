@@ -4,6 +4,7 @@
 #include "probes/journal.h"
 #include "probes/package.h"
 #include "probes/patch_audit.h"
+#include "sys/file.h"
 
 #define MARKS_FOR_ONE_PATH 32
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/digest.h"
+#include "sys/file.h"
 
 json_t *root_read_object(const struct root *root, const char *path, struct error *err)
 {

@@ -3,8 +3,8 @@
  *   installed/ID/record.json   {id, content, rank, files, folders, packages}
  *   installed/ID/previous/     what each file replaced, if anything, named by the hash of its path
  *   installed/ID/post-remove
- *   reboot.json                {boot_id, patches}: ids that changed during that boot and need
- * another journal.json, work/        only during a change; see transaction.h
+ *   reboot.json                {boot_id, patches}: ids that changed in that boot and need another
+ *   journal.json, work/        only during a change; see transaction.h
  *
  * `files` is {PATH: {sha256, mode} or {target}}, and `packages` is {NAME: version}. Patches are
  * layers: of those that have a path, the one of the highest rank is on the host. */
@@ -18,7 +18,6 @@
 #define PATCH_REBOOT_NOTE PATCH_STORE "/reboot.json"
 #define PATCH_JOURNAL PATCH_STORE "/journal.json"
 #define PATCH_WORK PATCH_STORE "/work"
-#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 
 /* {ID: record}, from the highest rank down. */
 json_t *patch_records_load(const struct root *root, struct error *err);

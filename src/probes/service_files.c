@@ -224,7 +224,7 @@ static json_t *review_locked(const char *folder, struct review *review, json_t *
     char *path = xasprintf("%s/record.json", folder);
     json_t *stored = load_record(path), *record = json_deep_copy(stored);
 
-    if (file_read("/proc/sys/kernel/random/boot_id", 64, &boot, err) == 0) {
+    if (file_read(BOOT_ID_PATH, BOOT_ID_BYTES_MAX, &boot, err) == 0) {
         enter_boot(record, buf_text(&boot));
         changed = review_record(record, review, paths, err);
     }

@@ -8,7 +8,6 @@
 #include "sys/file.h"
 
 #define DEFAULT_VERSION "1.0"
-#define SPACE " \t\n"
 
 static int check_texts(json_t *map, const char *section, struct error *err)
 {
@@ -99,20 +98,15 @@ static void probe_patch(const json_t *hosts, const json_t *input, struct finding
     finding->facts = json_pack("{ss s{}}", "payload", "muster", "patches");
 }
 
-static const char *trim(struct buf *output)
-{
-    while (output->length > 0 && strchr(SPACE, output->data[output->length - 1]))
-        buf_truncate(output, output->length - 1);
-    return buf_text(output) + strspn(buf_text(output), SPACE);
-}
-
 static void probe_command(const json_t *hosts, const json_t *input, struct finding *finding)
 {
     (void)hosts;
     struct shell_run run = {0};
     if (shell_emulate(json_object_get(input, "run"), &run, &finding->error) == 0) {
+        size_t length = run.output.length;
+        const char *output = text_trim(buf_text(&run.output), &length);
         if (run.status <= 1)
-            finding->facts = json_pack("{si ss}", "exit", run.status, "output", trim(&run.output));
+            finding->facts = json_pack("{si ss%}", "exit", run.status, "output", output, length);
         else
             error_set(&finding->error, "the command exited with %d", run.status);
     }

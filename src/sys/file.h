@@ -8,6 +8,9 @@
 #include "base/digest.h"
 #include "base/error.h"
 
+#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
+#define BOOT_ID_BYTES_MAX 256
+
 /* Append the file to `out`. A missing one is ERROR_NOT_FOUND, a longer one ERROR_INVALID. */
 int file_read(const char *path, size_t bytes_max, struct buf *out, struct error *err);
 int fd_read_all(int fd, size_t bytes_max, struct buf *out, struct error *err);
