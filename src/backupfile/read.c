@@ -146,7 +146,8 @@ static int check_sums(struct reader *reader, struct error *err)
     int rc = expect(reader, BACKUP_SUMS, (int64_t)length, err);
     if (rc == 0)
         rc = sum_member(reader, &listed, err);
-    if (rc == 0 && (listed.length != length || memcmp(listed.data, reader->sums.data, length) != 0))
+    if (rc == 0 && (listed.length != length ||
+                    memcmp(buf_text(&listed), buf_text(&reader->sums), length) != 0))
         rc = error_invalid(err, "it is damaged: its members do not match " BACKUP_SUMS);
     buf_fini(&listed);
     return rc;

@@ -1,10 +1,11 @@
 """What a restore does to a fleet that has lived on since the backup."""
 import json
 import shutil
+import time
 
 from harness import Agent, wait_for
 from harness.backup import back_up, restore, successor
-from harness.identity import events_of, saved
+from harness.identity import events_of, expiry, saved
 from harness.patches import Publisher
 from harness.stage import Stage, fix, fixable
 
@@ -58,7 +59,9 @@ def test_fault_15_sites_that_are_ahead_wait_and_the_others_return_to_normal(lab)
         assert eager.path("/etc/motd").read_text() == "r7"
         new.stop()
 
-    new.start().wait_host("eager", "host-1", "available")
+    new.start()
+    for pace in "eager", "steady":
+        new.wait_host(pace, "host-1", "available")
     new.cli("rollout", "start", "eager-motd", "--wait")  # One decision is to go back.
     assert eager.path("/etc/motd").read_text() == "r5"
     apply_revision(new, 7)  # The other is to catch up.
@@ -77,8 +80,8 @@ def test_certificates_that_only_aged_meanwhile_are_renewed_unaided(lab):
     wait_for(lambda: saved(agent.state)["certificate"] != identity, "the agent's renewal")
     controller.stop()
     aged = agent.path(CERT).read_text()
-    wait_for(lambda: lab.spawn("openssl", ["openssl", "x509", "-checkend", "1", "-in",
-                                           agent.path(CERT)]).wait() == 1, "it to run out")
+    until = expiry(aged)
+    wait_for(lambda: time.time() > until, "it to run out")
     restore(controller, backup)
     controller.start()
     wait_for(lambda: agent.path(CERT).read_text() != aged)
@@ -121,6 +124,7 @@ def test_rollouts_pause_and_no_step_runs_twice(controller):
 
 def test_no_number_comes_again_however_often_a_backup_is_restored(lab, controller):
     agent = controller.agent("berlin")
+    wait_for((agent.state / "epoch").exists)
     backup = back_up(controller)
     for _ in range(2):
         for _ in range(2):
