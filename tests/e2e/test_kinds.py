@@ -18,11 +18,7 @@ def apply(controller, **checks):
 
 
 def wait_reason(controller, check, status, words, subcloud="site"):
-    def reached():
-        seen = controller.check(subcloud, check)
-        assert seen["status"] == status and words in seen["reason"], seen
-        return seen["reason"]
-    return wait_for(reached, f"{check} to be {status} with {words!r}")
+    return controller.wait_reason(subcloud, check, status, words)
 
 
 def shell(script, **keys):

@@ -80,11 +80,7 @@ class Site:
         return self.finish(self.start(*args), state)
 
     def wait_reason(self, status, words):
-        def reached():
-            seen = self.controller.check("site", "patching")
-            assert seen["status"] == status and words in seen["reason"], seen
-            return True
-        wait_for(reached)
+        self.controller.wait_reason("site", "patching", status, words)
 
     def outside(self, name):
         """A file beside the root, for the test and the scripts to signal with."""

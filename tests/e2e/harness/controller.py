@@ -127,6 +127,14 @@ class Controller(Process):
             return seen
         return wait_for(reached, f"{check} to be {status} on {subcloud}")
 
+    def wait_reason(self, subcloud, check, status, words):
+        """Wait for this status with these words in its reason, and return the reason."""
+        def reached():
+            seen = self.check(subcloud, check)
+            assert seen["status"] == status and words in seen["reason"], seen
+            return seen
+        return wait_for(reached, f"{check} to be {status} with {words!r}")["reason"]
+
     def wait_host(self, subcloud, name, availability):
         def reached():
             [host] = self.items("/hosts", select=f"subcloud={subcloud},host={name}") or [{}]

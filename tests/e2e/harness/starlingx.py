@@ -63,11 +63,7 @@ class DistributedCloud:
         wait_for(said, f"`why` to say {text!r}")
 
     def wait_reason(self, name, check, status, text):
-        def reached():
-            seen = self.controller.check(name, check)
-            assert seen["status"] == status and text in seen["reason"], seen
-            return True
-        wait_for(reached, f"{check} to be {status} for {text!r}")
+        self.controller.wait_reason(name, check, status, text)
 
     def release_patch(self, patch_id, version="22.12", requires=None):
         """Upload and apply an OSTree patch, and return its bytes."""
