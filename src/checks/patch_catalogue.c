@@ -17,15 +17,6 @@ static const char *text_at(json_t *list, size_t i)
     return text ? text : "";
 }
 
-static bool list_has(json_t *list, const char *id)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (text_equal(text_at(list, i), id))
-            return true;
-    }
-    return false;
-}
-
 /* It ends, since no upload may close a circle. */
 void patch_order(json_t *catalogue, const char *id, json_t *order)
 {
@@ -71,10 +62,10 @@ static bool leads_back(json_t *catalogue, json_t *item, const char *id)
     json_t *requires = json_object_get(item, "requires"), *reached = json_object(), *other;
     for (size_t i = 0; i < json_array_size(requires); i++)
         patch_order(catalogue, text_at(requires, i), reached);
-    bool found = list_has(requires, id);
+    bool found = json_list_has(requires, id);
     const char *name;
     json_object_foreach(reached, name, other)
-        found |= list_has(json_object_get(other, "requires"), id);
+        found |= json_list_has(json_object_get(other, "requires"), id);
     json_decref(reached);
     return found;
 }
@@ -134,7 +125,7 @@ static int check_requirements(const struct patch_edit *edit, json_t *ids, const 
         if (!other)
             return error_as(err, ERROR_CONFLICT,
                             "%s requires %s, which is missing; upload it first", id, needed);
-        if (!patch_is_applied(other) && !list_has(ids, needed))
+        if (!patch_is_applied(other) && !json_list_has(ids, needed))
             return error_as(err, ERROR_CONFLICT, "%s requires %s; apply that first, or with it", id,
                             needed);
         if (!json_equal(json_object_get(other, "payload"), json_object_get(item, "payload")))
@@ -192,8 +183,8 @@ static int check_removable(const struct patch_edit *edit, json_t *ids, const cha
         return error_as(err, ERROR_CONFLICT, "%s is unremovable", id);
     const char *name;
     json_object_foreach(edit->catalogue, name, other) {
-        if (patch_is_applied(other) && !list_has(ids, name) &&
-            list_has(json_object_get(other, "requires"), id))
+        if (patch_is_applied(other) && !json_list_has(ids, name) &&
+            json_list_has(json_object_get(other, "requires"), id))
             return error_as(err, ERROR_CONFLICT,
                             "%s is required by %s; remove that first, or with it", id, name);
     }

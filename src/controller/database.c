@@ -1,6 +1,5 @@
 #include "controller/database.h"
 
-#include <ctype.h>
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 #include <string.h>
@@ -18,16 +17,12 @@
 /* What an editor may add around the key is no part of it. */
 int database_derive_key(const struct buf *file, struct seal_key *key, struct error *err)
 {
-    const char *start = buf_text(file), *end = start + file->length;
-    if (text_starts_with(start, BYTE_ORDER_MARK))
-        start += strlen(BYTE_ORDER_MARK);
-    while (start < end && isspace((unsigned char)*start))
-        start++;
-    while (start < end && isspace((unsigned char)end[-1]))
-        end--;
-    if (end - start < KEY_FILE_BYTES_MIN)
+    size_t mark = text_starts_with(buf_text(file), BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    size_t length = file->length - mark;
+    const char *text = text_trim(buf_text(file) + mark, &length);
+    if (length < KEY_FILE_BYTES_MIN)
         return error_invalid(err, "it has fewer than %d characters", KEY_FILE_BYTES_MIN);
-    SHA256((const unsigned char *)start, (size_t)(end - start), key->bytes);
+    SHA256((const unsigned char *)text, length, key->bytes);
     return 0;
 }
 

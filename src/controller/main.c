@@ -3,8 +3,7 @@
 #include <sys/stat.h>
 
 #include "controller/controller.h"
-
-#define EXIT_USAGE 2
+#include "sys/options.h"
 
 static int perform(const struct options *options, struct error *err)
 {

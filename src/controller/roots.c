@@ -8,25 +8,27 @@
 #define ROOT_LIFETIME_MS (30 * 365 * DAY_MS)
 #define BACKDATING_MS DAY_MS /* For HTTPS clients whose clocks are slow. */
 
-/* A root's certificate for `key`: its own, unless `signer` has one already. */
-static X509 *certify(EVP_PKEY *key, const struct root_pair *signer, struct error *err)
+/* A CA's certificate for `key`: its own, unless `signer` has one already. */
+static X509 *certify(enum root_use use, EVP_PKEY *key, const struct root_pair *signer,
+                     struct error *err)
 {
-    char name[32];
-    snprintf(name, sizeof(name), "Muster CA %.12s", pki_key_fingerprint(key).hex);
+    struct phrase name;
+    snprintf(name.text, sizeof(name.text), "Muster %sCA %.12s",
+             use == ROOT_FOR_SERVICES ? "service " : "", pki_key_fingerprint(key).hex);
     int64_t now_ms = clock_now().wall_ms;
     const struct pki_subject subject = {.role = PKI_AUTHORITY,
                                         .key = key,
-                                        .common_name = name,
-                                        .signs_successors = true,
+                                        .common_name = name.text,
+                                        .signs_successors = use == ROOT_FOR_AGENTS,
                                         .from_wall_ms = now_ms - BACKDATING_MS,
                                         .until_wall_ms = now_ms + ROOT_LIFETIME_MS};
     return pki_issue(&subject, signer->certificate, signer->key, err);
 }
 
-static int pair_make(struct root_pair *pair, struct error *err)
+int root_pair_make(struct root_pair *pair, enum root_use use, struct error *err)
 {
-    pair->key = pki_key_new(err);
-    return pair->key && (pair->certificate = certify(pair->key, pair, err)) ? 0 : -1;
+    *pair = (struct root_pair){.key = pki_key_new(err)};
+    return pair->key && (pair->certificate = certify(use, pair->key, pair, err)) ? 0 : -1;
 }
 
 int root_pair_read(struct root_pair *pair, const json_t *json, struct error *err)
@@ -118,7 +120,8 @@ int roots_read(struct roots *roots, json_t *record, struct error *err)
 json_t *roots_found(struct error *err)
 {
     struct roots plan = {0};
-    json_t *record = pair_make(&plan.current, err) < 0 ? NULL : record_of(&plan);
+    json_t *record =
+        root_pair_make(&plan.current, ROOT_FOR_AGENTS, err) < 0 ? NULL : record_of(&plan);
     root_pair_fini(&plan.current);
     return record;
 }
@@ -136,7 +139,7 @@ json_t *roots_begin(const struct roots *roots, bool compromised, struct error *e
                          .compromised = compromised,
                          .current = roots->current,
                          .lineage = roots->lineage};
-    json_t *record = pair_make(&plan.next, err) < 0 ? NULL : step_to(plan);
+    json_t *record = root_pair_make(&plan.next, ROOT_FOR_AGENTS, err) < 0 ? NULL : step_to(plan);
     root_pair_fini(&plan.next);
     return record;
 }
@@ -149,7 +152,7 @@ static json_t *hand_over(const struct roots *roots, struct error *err)
     if (roots->compromised)
         return step_to(plan);
 
-    X509 *endorsement = certify(roots->next.key, &roots->current, err);
+    X509 *endorsement = certify(ROOT_FOR_AGENTS, roots->next.key, &roots->current, err);
     if (!endorsement)
         return NULL;
     plan.lineage = sk_X509_dup(roots->lineage);

@@ -13,9 +13,12 @@ struct root_pair {
     EVP_PKEY *key;
 };
 
+enum root_use { ROOT_FOR_AGENTS, ROOT_FOR_SERVICES };
+
+int root_pair_make(struct root_pair *pair, enum root_use use, struct error *err);
 json_t *root_pair_json(const struct root_pair *pair);
 int root_pair_read(struct root_pair *pair, const json_t *json, struct error *err);
-void root_pair_fini(struct root_pair *pair); /* Also after a failed reading. */
+void root_pair_fini(struct root_pair *pair); /* Also after a failure. */
 
 struct roots {
     json_t *record;

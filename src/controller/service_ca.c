@@ -14,8 +14,6 @@
 
 #define CERTIFICATE_FILE "service-ca.pem"
 
-#define CA_LIFETIME_MS (30 * 365 * DAY_MS)
-#define CA_BACKDATING_MS DAY_MS
 #define COMMON_NAME_BYTES_MAX 64
 
 struct service_ca {
@@ -23,24 +21,11 @@ struct service_ca {
     char *pem;
 };
 
-static X509 *certify(EVP_PKEY *key, struct error *err)
-{
-    char name[COMMON_NAME_BYTES_MAX];
-    snprintf(name, sizeof(name), "Muster service CA %.12s", pki_key_fingerprint(key).hex);
-    int64_t now_wall_ms = clock_now().wall_ms;
-    const struct pki_subject subject = {.role = PKI_AUTHORITY,
-                                        .key = key,
-                                        .common_name = name,
-                                        .from_wall_ms = now_wall_ms - CA_BACKDATING_MS,
-                                        .until_wall_ms = now_wall_ms + CA_LIFETIME_MS};
-    return pki_issue(&subject, NULL, key, err);
-}
-
 json_t *service_ca_found(struct error *err)
 {
-    struct root_pair pair = {.key = pki_key_new(err)};
-    pair.certificate = pair.key ? certify(pair.key, err) : NULL;
-    json_t *record = pair.certificate ? root_pair_json(&pair) : NULL;
+    struct root_pair pair;
+    json_t *record =
+        root_pair_make(&pair, ROOT_FOR_SERVICES, err) < 0 ? NULL : root_pair_json(&pair);
     root_pair_fini(&pair);
     return record;
 }

@@ -11,7 +11,7 @@
 
 bool subcloud_is_polled(const struct subcloud *subcloud)
 {
-    return subcloud->spec.access != ACCESS_AGENT && subcloud->spec.access != ACCESS_NONE;
+    return access_is_polled(subcloud->spec.access);
 }
 
 json_t *poll_site(const struct core *core, const struct subcloud *subcloud, struct error *err)

@@ -22,6 +22,9 @@ enum management { MANAGEMENT_MANAGED, MANAGEMENT_OBSERVED, MANAGEMENT_UNMANAGED 
 extern const char *const access_names[];
 extern const char *const management_names[];
 
+/* Whether the controller reaches such a subcloud through its own API; see poll.h. */
+bool access_is_polled(enum access access);
+
 struct heartbeat_spec {
     int64_t period_ms;
     int64_t degrade_after; /* Periods of silence. */

@@ -205,8 +205,7 @@ bool check_spec_applies(const struct check_spec *spec, enum access access,
                         const struct target *target)
 {
     bool on_controller = spec->from ? text_equal(spec->from, "controller") : access != ACCESS_AGENT;
-    bool polled = access != ACCESS_AGENT && access != ACCESS_NONE;
-    unsigned remote = CHECK_ON_CONTROLLER | (polled ? CHECK_THROUGH_SITE : 0);
+    unsigned remote = CHECK_ON_CONTROLLER | (access_is_polled(access) ? CHECK_THROUGH_SITE : 0);
     bool placed = target->host ? !on_controller && spec->places & CHECK_ON_AGENT
                                : on_controller && spec->places & remote;
     if (spec->kind->built_in && access == ACCESS_NONE)

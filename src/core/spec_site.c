@@ -8,6 +8,11 @@
 const char *const access_names[] = {"agent", "starlingx", "none", NULL};
 const char *const management_names[] = {"managed", "observed", "unmanaged", NULL};
 
+bool access_is_polled(enum access access)
+{
+    return access != ACCESS_AGENT && access != ACCESS_NONE;
+}
+
 static int check_group(json_t **value, struct error *err)
 {
     return name_check("group", json_string_value(*value), err);

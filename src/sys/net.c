@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "sys/file.h"
 
 #define SOCKET_FLAGS (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
 
@@ -77,15 +78,6 @@ static bool kernel_has_ipv6(void)
 }
 
 /* Returns -1 with errno set. */
-static int close_failed(int fd)
-{
-    int cause = errno;
-    if (fd >= 0)
-        close(fd);
-    errno = cause;
-    return -1;
-}
-
 static int listen_at(const struct addrinfo *at)
 {
     const int on = 1, off = 0;
@@ -94,7 +86,7 @@ static int listen_at(const struct addrinfo *at)
         (at->ai_family == AF_INET6 &&
          setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off)) < 0) ||
         bind(fd, at->ai_addr, at->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0)
-        return close_failed(fd);
+        return fd < 0 ? -1 : fd_close_after(fd, -1);
     return fd;
 }
 
@@ -124,7 +116,7 @@ int net_connect(const struct addrinfo *to, struct error *err)
     if (fd >= 0 && (connect(fd, to->ai_addr, to->ai_addrlen) == 0 || errno == EINPROGRESS))
         return fd;
     error_from_errno(err, errno, "cannot connect");
-    return close_failed(fd);
+    return fd < 0 ? -1 : fd_close_after(fd, -1);
 }
 
 /* A socket of both families shows IPv4 as ::ffff:192.0.2.1; this gives 192.0.2.1. */

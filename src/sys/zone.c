@@ -143,7 +143,6 @@ static void forget_all(struct zones *zones)
     INDEX_FOREACH(struct zone, zone, &zones->cached)
         zone_free(zone);
     index_fini(&zones->cached);
-    zones->cached = (struct index){0};
 }
 
 struct zones *zones_new(const char *folder)
