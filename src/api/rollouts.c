@@ -96,7 +96,7 @@ static int plan_start(struct request *request, const struct core *core, struct c
         return 0;
     }
     request->report = json_pack("{ss}", "id", rollout_id(draft->rollout));
-    return rollout_plan_start(core, draft->rollout, request->user, change, err);
+    return plan_rollout_from_draft(core, draft->rollout, request->user, change, err);
 }
 
 static int answer_start(struct request *request, struct buf *out, struct error *err)

@@ -24,8 +24,7 @@ struct verdict {
     char seen[200];
     int64_t valid_until_wall_ms; /* When time alone changes the verdict. Preset to NEVER. */
     bool urgent;                 /* What is checked is down already, so a rollout fixes it first. */
-    bool routine; /* Out of sync only because an automatic fix is due, which is no cause for alarm.
-                   */
+    bool routine;   /* Out of sync only as an automatic fix is due: no cause for alarm. */
     bool only_aged; /* Out of sync, but as the spec asks in all except its age. */
 
     /* For kinds that look at a certificate: the one that sets the date, if the facts show any. */

@@ -91,8 +91,7 @@ int authority_issue_server(const struct authority *authority, const char *const 
     X509 *leaf = subject.key ? issue(authority, subject, err) : NULL;
     int rc = leaf ? 0 : -1;
     if (leaf) {
-        /* As intermediates, the cross-signatures lead a client to whichever root it has a copy of.
-         */
+        /* As intermediates, the cross-signatures lead a client to whichever root it has. */
         struct buf chain = {0};
         append_pem(&chain, leaf);
         for (int i = 0; i < sk_X509_num(roots->lineage); i += 2)

@@ -26,7 +26,7 @@ struct visit {
     json_t *input;
     uint64_t request;
     int64_t timeout_ms;
-    enum standing standing;
+    enum repute repute;
 
     struct inquirer *inquirer;
     struct list link;        /* In its division's `queue` or `running`. */
@@ -36,7 +36,7 @@ struct visit {
     UT_hash_handle hh;
 };
 
-/* Each standing has its own threads too, so that names which hang in DNS hold up no others. */
+/* Each repute has its own threads too, so that names which hang in DNS hold up no others. */
 struct division {
     struct list queue, running; /* Oldest first. */
     struct event *wake;
@@ -51,7 +51,7 @@ struct inquirer {
     struct stx *stx;
     struct root root;
     struct admission admission;
-    struct division divisions[STANDING_COUNT];
+    struct division divisions[REPUTE_COUNT];
     struct visit *visits;
     struct event *turn;
     bool warned_of_limit;
@@ -68,7 +68,7 @@ static void take_turn_in(struct inquirer *inquirer, int64_t delay_ms)
 static void give_files_back(struct visit *visit)
 {
     visit->inquiry = NULL;
-    visit->inquirer->admission.held[visit->standing] -= visit->files;
+    visit->inquirer->admission.held[visit->repute] -= visit->files;
 }
 
 static void visit_free(struct visit *visit)
@@ -104,7 +104,7 @@ static bool tell_core(const struct visit *visit, enum probe_stage stage)
 static void enqueue(struct visit *visit)
 {
     tell_core(visit, PROBE_QUEUED);
-    list_append(&visit->inquirer->divisions[visit->standing].queue, &visit->link);
+    list_append(&visit->inquirer->divisions[visit->repute].queue, &visit->link);
 }
 
 static bool is_our_fault(struct visit *visit, const struct inquiry_outcome *outcome)
@@ -187,13 +187,13 @@ static struct inquiry *inquire(struct visit *visit, struct network *network)
 static void visit_start(struct visit *visit)
 {
     struct inquirer *inquirer = visit->inquirer;
-    struct division *division = &inquirer->divisions[visit->standing];
+    struct division *division = &inquirer->divisions[visit->repute];
     list_append(&division->running, &visit->link);
     if (!tell_core(visit, PROBE_STARTED)) {
         visit_free(visit);
         return;
     }
-    inquirer->admission.held[visit->standing] += visit->files;
+    inquirer->admission.held[visit->repute] += visit->files;
     visit->started_ms = clock_mono_ms();
     visit->inquiry = inquire(visit, division->network);
 }
@@ -220,25 +220,25 @@ static bool make_way(struct division *division)
     if (list_is_empty(&division->running))
         return false;
     struct visit *oldest = CONTAINER_OF(division->running.next, struct visit, link);
-    int64_t yields_at_ms = admission_yields_at_ms(oldest->standing, oldest->started_ms);
+    int64_t yields_at_ms = admission_yields_at_ms(oldest->repute, oldest->started_ms);
     if (yields_at_ms > clock_mono_ms()) {
         wake_at(division, yields_at_ms);
         return false;
     }
     inquiry_cancel(oldest->inquiry);
     give_files_back(oldest);
-    oldest->standing = STANDING_FAILED;
+    oldest->repute = REPUTE_FAILED;
     enqueue(oldest);
     return true;
 }
 
 /* Starts at most one batch; then the loop sees to everything else. */
-static void serve_division(struct inquirer *inquirer, enum standing standing)
+static void serve_division(struct inquirer *inquirer, enum repute repute)
 {
-    struct division *division = &inquirer->divisions[standing];
+    struct division *division = &inquirer->divisions[repute];
     int64_t now_ms = clock_mono_ms();
     if (now_ms >= division->batch_ends_ms) {
-        division->batch_ends_ms = now_ms + admission_batch_gap_ms(standing);
+        division->batch_ends_ms = now_ms + admission_batch_gap_ms(repute);
         division->batch_size = 0;
     }
     for (; !list_is_empty(&division->queue); division->batch_size++) {
@@ -247,7 +247,7 @@ static void serve_division(struct inquirer *inquirer, enum standing standing)
             wake_at(division, division->batch_ends_ms);
             return;
         }
-        while (!admission_allows(&inquirer->admission, standing, visit->files)) {
+        while (!admission_allows(&inquirer->admission, repute, visit->files)) {
             warn_of_limit(inquirer);
             if (!make_way(division))
                 return;
@@ -259,15 +259,15 @@ static void serve_division(struct inquirer *inquirer, enum standing standing)
 static void take_turn(evutil_socket_t fd, short what, void *inquirer)
 {
     (void)fd, (void)what;
-    for (enum standing standing = 0; standing < STANDING_COUNT; standing++)
-        serve_division(inquirer, standing);
+    for (enum repute repute = 0; repute < REPUTE_COUNT; repute++)
+        serve_division(inquirer, repute);
 }
 
-static enum standing standing_of(const struct action *action)
+static enum repute repute_of(const struct action *action)
 {
-    return action->probe.suspect   ? STANDING_FAILED
-           : action->probe.untried ? STANDING_UNTRIED
-                                   : STANDING_ANSWERED;
+    return action->probe.suspect   ? REPUTE_FAILED
+           : action->probe.untried ? REPUTE_UNTRIED
+                                   : REPUTE_ANSWERED;
 }
 
 static void plan_fix(struct visit *visit, const struct action *action)
@@ -276,7 +276,7 @@ static void plan_fix(struct visit *visit, const struct action *action)
     visit->fix = stx_fix_new(action);
     visit->next_round = evtimer_new(visit->inquirer->loop, start_next_round, visit);
     visit->files = STX_INQUIRY_FILES + 1;
-    visit->standing = STANDING_FAILED; /* It may hang, and must never be made to give way. */
+    visit->repute = REPUTE_FAILED; /* It may hang, and must never be made to give way. */
 }
 
 static void plan_probe(struct visit *visit, const struct action *action)
@@ -288,7 +288,7 @@ static void plan_probe(struct visit *visit, const struct action *action)
     visit->input = json_copy(action->body);
     visit->request = action->probe.request;
     visit->timeout_ms = action->probe.timeout_ms;
-    visit->standing = standing_of(action);
+    visit->repute = repute_of(action);
     visit->files = STX_INQUIRY_FILES;
     if (json_object_del(visit->input, "site") == 0) /* It may change while this is queued. */
         return;
@@ -330,7 +330,7 @@ struct inquirer *inquirer_new(struct event_base *loop, struct core *core, struct
             files_max > ADMISSION_CAPACITY_MIN ? files_max : ADMISSION_CAPACITY_MIN,
         .turn = evtimer_new(loop, take_turn, inquirer),
     };
-    for (size_t i = 0; i < STANDING_COUNT; i++) {
+    for (size_t i = 0; i < REPUTE_COUNT; i++) {
         struct division *division = &inquirer->divisions[i];
         list_init(&division->queue);
         list_init(&division->running);
@@ -352,7 +352,7 @@ void inquirer_free(struct inquirer *inquirer)
     HASH_ITER(hh, inquirer->visits, visit, next) {
         visit_free(visit);
     }
-    for (size_t i = 0; i < STANDING_COUNT && inquirer->divisions[i].wake; i++) {
+    for (size_t i = 0; i < REPUTE_COUNT && inquirer->divisions[i].wake; i++) {
         event_free(inquirer->divisions[i].wake);
         network_free(inquirer->divisions[i].network);
     }

@@ -20,7 +20,7 @@
 #define BATCH_DATAGRAMS 64
 #define BATCHES_PER_TURN_MAX 128
 
-struct port {
+struct pulse_port {
     char *name; /* The address as written. */
     union udp_address address;
     int fd;      /* -1 if it is not bound; the agent port's socket may serve it. */
@@ -40,9 +40,9 @@ struct pulse_ports {
     bool is_unlisted; /* Some network's list has no address of ours. */
 };
 
-static int open_socket(struct pulse_ports *ports, struct port *port, struct error *err)
+static int open_socket(struct pulse_ports *ports, struct pulse_port *port, struct error *err)
 {
-    INDEX_FOREACH(const struct port, other, &ports->ports) {
+    INDEX_FOREACH(const struct pulse_port, other, &ports->ports) {
         /* The kernel would refuse a second socket, and this one hears for both. */
         if (other->fd >= 0 && udp_address_covers(&other->address, &port->address))
             return udp_address_check_local(&port->address, err);
@@ -63,7 +63,7 @@ static int open_socket(struct pulse_ports *ports, struct port *port, struct erro
     return 0;
 }
 
-static void open_port(struct pulse_ports *ports, struct port *port)
+static void open_port(struct pulse_ports *ports, struct pulse_port *port)
 {
     struct error why;
     if (port->ready)
@@ -87,22 +87,22 @@ static void open_port(struct pulse_ports *ports, struct port *port)
 static void open_ports(struct pulse_ports *ports)
 {
     /* First, since it may be a wildcard that covers the others. */
-    struct port *agent_port = index_find(&ports->ports, ports->agent_address);
+    struct pulse_port *agent_port = index_find(&ports->ports, ports->agent_address);
     if (agent_port)
         open_port(ports, agent_port);
-    INDEX_FOREACH(struct port, port, &ports->ports)
+    INDEX_FOREACH(struct pulse_port, port, &ports->ports)
         open_port(ports, port);
 }
 
 static void close_unwanted(struct pulse_ports *ports)
 {
     for (size_t i = ports->ports.count; i-- > 0;) {
-        struct port *port = index_at(&ports->ports, i);
+        struct pulse_port *port = index_at(&ports->ports, i);
         if (port->wanted)
             continue;
         index_remove(&ports->ports, port);
         if (port->fd >= 0) {
-            INDEX_FOREACH(struct port, other, &ports->ports) {
+            INDEX_FOREACH(struct pulse_port, other, &ports->ports) {
                 if (other->fd < 0 && udp_address_covers(&port->address, &other->address))
                     other->ready = false;
             }
@@ -117,14 +117,14 @@ static void close_unwanted(struct pulse_ports *ports)
 
 static void want(struct pulse_ports *ports, const char *name)
 {
-    struct port *port = index_find(&ports->ports, name);
+    struct pulse_port *port = index_find(&ports->ports, name);
     if (!port) {
         struct error ignored; /* The core has checked the address. */
         union udp_address address;
         if (udp_address_read(name, &address, &ignored) < 0)
             return;
-        port = NEW(struct port);
-        *port = (struct port){.name = xstrdup(name), .address = address, .fd = -1};
+        port = NEW(struct pulse_port);
+        *port = (struct pulse_port){.name = xstrdup(name), .address = address, .fd = -1};
         index_add(&ports->ports, port);
     }
     port->wanted = true;
@@ -132,7 +132,7 @@ static void want(struct pulse_ports *ports, const char *name)
 
 static void want_none(struct pulse_ports *ports)
 {
-    INDEX_FOREACH(struct port, port, &ports->ports)
+    INDEX_FOREACH(struct pulse_port, port, &ports->ports)
         port->wanted = false;
 }
 

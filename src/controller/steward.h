@@ -19,17 +19,15 @@ struct steward_config {
 /* The controller's own certificates must just have been issued. */
 struct steward *steward_new(const struct steward_config *config);
 
-/* Stop it before the links close, or a phase would find nobody left to wait for. Free it
- * after the core. Both accept NULL.
- */
+/* Stop it before the links close, or a phase would find nobody left to wait for. Free it after the
+ * core. Both accept NULL. */
 void steward_stop(struct steward *steward);
 void steward_free(struct steward *steward);
 
 /* Call it after each run of the core, which may have stored a new phase. */
 void steward_follow_core(struct steward *steward);
 
-/* Plan the start of a rotation. One that is under way gives way only to one for a compromised root.
- */
+/* Plan the start of a rotation. Only one for a compromised root replaces one under way. */
 int steward_plan_rotation(struct steward *steward, bool compromised, struct change *change,
                           struct error *err);
 

@@ -7,7 +7,7 @@
 enum action_type {
     /* To the agent on `link`. */
     ACTION_CONFIGURE, /* `body`: period_ms between pulses, link_timeout_ms before it redials,
-                       * and `networks` if the group has any. */
+                       * and `networks` and download_rate if the group has them. */
     ACTION_PROBE, /* Gather facts for the check `name`; `body` is the probe's input. If `link` is 0,
                    * do so here for the subcloud `text`, and answer with audit_polled(). A newer
                    * request for the same pair replaces an older one. */

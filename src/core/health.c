@@ -234,7 +234,7 @@ void health_run(struct core *core)
         check(core, CONTAINER_OF(link, struct subcloud, health.unchecked_link));
     if (list_is_empty(&queues->unchecked))
         isolation_assess(core);
-    if (!list_is_empty(&queues->unchecked))
+    if (!list_is_empty(&queues->unchecked)) /* The guard may just have added some. */
         return;
 
     for (size_t i = 0; i < SUBCLOUDS_PER_RUN && (link = list_pop(&queues->unalarmed)); i++) {

@@ -36,8 +36,7 @@ struct link {
     UT_hash_handle hh;
 };
 
-/* How a probe ended: with facts, with the same facts as `known_hash` stood for, or with an error.
- */
+/* How a probe ended: with facts, with those that `known_hash` stood for, or with an error. */
 struct probe_result {
     const char *check;
     uint64_t request;
@@ -51,8 +50,7 @@ enum fix_outcome {
     FIX_DONE,
     FIX_FAILED,      /* Also when it timed out or was refused. */
     FIX_INTERRUPTED, /* The agent died after it had noted the start. */
-    FIX_NOT_STARTED, /* The agent has no note of it, or is busy with another. It never will start.
-                      */
+    FIX_NOT_STARTED, /* The agent has no note of it, or is busy. It never will start. */
 };
 
 /* The answer to ACTION_FIX or ACTION_ASK_FIX, once the fix is over. The core cleans the texts. */

@@ -211,8 +211,8 @@ static void describe(struct change *change, const struct rollout *rollout, const
     buf_fini(&checks);
 }
 
-int rollout_plan_start(const struct core *core, const struct rollout *rollout, const char *user,
-                       struct change *change, struct error *err)
+int plan_rollout_from_draft(const struct core *core, const struct rollout *rollout,
+                            const char *user, struct change *change, struct error *err)
 {
     if (core->rollouts.live.count >= ROLLOUTS_LIVE_MAX)
         return error_as(err, ERROR_CONFLICT, "%d rollouts are running or paused; abort one first",
@@ -252,7 +252,7 @@ int plan_rollout_start_among(const struct core *core, json_t *written, json_t *s
     while (rc == PLAN_UNFINISHED)
         rc = rollout_draft_advance(core, draft, err);
     if (rc == 0)
-        rc = rollout_plan_start(core, draft->rollout, user, change, err);
+        rc = plan_rollout_from_draft(core, draft->rollout, user, change, err);
     if (rc == 0)
         *id = xstrdup(rollout_id(draft->rollout));
     rollout_draft_free(draft);

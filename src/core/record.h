@@ -1,7 +1,8 @@
 /* Everything durable is a record: a JSON object under a key that reads like a path.
  *
- *   meta/revision   group/G   check/C   user/U   secret/S   join-token/ID   event/SEQ
- *   subcloud/S      subcloud/S/host/H   subcloud/S/host/H/facts/C
+ *   meta/NAME    group/G    check/C    event/SEQ    and the entries that fleet.h lists
+ *   subcloud/S   subcloud/S/host/H   subcloud/S/host/H/facts/C   subcloud/S/verdicts
+ *   rollout/ID   rollout/ID/S/H
  *
  * What belongs to an object lies under its key, so one deletion takes it all, and in byte order
  * an owner comes before what it owns. */

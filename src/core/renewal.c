@@ -102,7 +102,7 @@ static int plan(struct write *write, const struct core *core, struct change *cha
     if (rc != 0)
         return PLAN_UNFINISHED;
     renewal->started =
-        rollout_plan_start(core, renewal->draft->rollout, RENEWAL_USER, change, err) == 0;
+        plan_rollout_from_draft(core, renewal->draft->rollout, RENEWAL_USER, change, err) == 0;
     return 0;
 }
 

@@ -244,8 +244,8 @@ int rollout_draft_advance(const struct core *core, struct rollout_draft *draft, 
 void rollout_draft_free(struct rollout_draft *draft); /* Accepts NULL. */
 
 /* Plans; see plan.h. This one starts the rollout of a finished draft. */
-int rollout_plan_start(const struct core *core, const struct rollout *rollout, const char *user,
-                       struct change *change, struct error *err);
+int plan_rollout_from_draft(const struct core *core, const struct rollout *rollout,
+                            const char *user, struct change *change, struct error *err);
 
 /* Draft it in one piece, and start it. The caller frees *id. */
 int plan_rollout_start(const struct core *core, json_t *written, const char *user,

@@ -6,7 +6,6 @@
 /* rollout.c: what the rest of the core calls, and the committing of steps. */
 
 void rollouts_init(struct rollouts *rollouts);
-void rollouts_fini(struct core *core);
 
 /* Something about the subcloud has changed, or about any rollout. */
 void rollouts_notice(struct core *core, const char *subcloud);
@@ -36,7 +35,8 @@ void step_propose(struct core *core, struct step *step, json_t *record);
 int rollouts_apply(struct core *core, const char *name, const char *subcloud, const char *host,
                    json_t *body, struct error *err);
 
-/* These two also serve plans, which build a rollout that the core does not hold. */
+void rollouts_fini(struct core *core);
+/* These three also serve plans, which build a rollout that the core does not hold. */
 struct rollout *rollout_new(const char *name, json_t *record);
 struct step *rollout_put_step(struct rollout *rollout, const char *subcloud, const char *host,
                               json_t *record);

@@ -1,6 +1,5 @@
 #include "link/dial.h"
 
-#include <arpa/inet.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -24,13 +23,13 @@ struct dial {
     struct buf causes;
 
     /* The current address. */
-    struct lookup *lookup;
+    struct dial_lookup *lookup;
     struct addrinfo *found, *untried;
     char *cause;
     bool was_denied;
 };
 
-struct lookup {
+struct dial_lookup {
     struct job job;
     struct dial *_Atomic dial; /* NULL once nobody wants the answer. */
     char *address;
@@ -128,14 +127,14 @@ static void resolved(struct dial *dial, struct addrinfo *found, const struct err
 
 static void lookup_work(struct job *job)
 {
-    struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+    struct dial_lookup *lookup = CONTAINER_OF(job, struct dial_lookup, job);
     if (lookup->dial)
         lookup->found = net_resolve(lookup->address, &lookup->err);
 }
 
 static void lookup_done(struct job *job)
 {
-    struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+    struct dial_lookup *lookup = CONTAINER_OF(job, struct dial_lookup, job);
     struct dial *dial = lookup->dial;
     if (dial) {
         dial->lookup = NULL;
@@ -150,11 +149,9 @@ static void lookup_done(struct job *job)
 static bool needs_dns(const char *address)
 {
     struct error ignored;
-    struct in6_addr parsed;
     char *host = NULL;
     uint16_t port;
-    bool named = net_split(address, &host, &port, &ignored) == 0 &&
-                 !inet_pton(AF_INET, host, &parsed) && !inet_pton(AF_INET6, host, &parsed);
+    bool named = net_split(address, &host, &port, &ignored) == 0 && !net_is_ip_address(host);
     free(host);
     return named;
 }
@@ -166,7 +163,7 @@ static void resolve(struct dial *dial)
     if (!needs_dns(dial_address(dial))) {
         resolved(dial, net_resolve(dial_address(dial), &err), &err);
     } else if (dialer->resolver || (dialer->resolver = pool_new(dialer->loop, 1, &err))) {
-        dial->lookup = NEW(struct lookup);
+        dial->lookup = NEW(struct dial_lookup);
         dial->lookup->job = (struct job){.work = lookup_work, .done = lookup_done};
         dial->lookup->dial = dial;
         dial->lookup->address = xstrdup(dial_address(dial));

@@ -1,4 +1,4 @@
-/* Shared by session.c, which keeps a connection up, and session_talk.c, which speaks on it. */
+/* Shared by session.c, which keeps a connection up, and the files that speak on it. */
 #ifndef LINK_SESSION_STATE_H
 #define LINK_SESSION_STATE_H
 #include "base/rng.h"

@@ -19,8 +19,7 @@ bool seal_covers(const char *record_key)
            text_starts_with(record_key, "user/");
 }
 
-/* In place, on an envelope and what follows it. Encrypting fills in the tag; decrypting checks it.
- */
+/* In place, on an envelope and what follows. Encrypting sets the tag; decrypting checks it. */
 static bool run_cipher(const struct seal_key *key, const char *record_key, struct buf *bytes,
                        bool encrypt)
 {

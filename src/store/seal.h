@@ -17,8 +17,7 @@ bool seal_covers(const char *record_key);
 int seal_close(const struct seal_key *key, const char *record_key, struct buf *text,
                struct error *err);
 
-/* Append the original text to `out`. ERROR_CONFLICT if the key is another, or the text was altered.
- */
+/* Append the original text to `out`. ERROR_CONFLICT for another key, or an altered text. */
 int seal_open(const struct seal_key *key, const char *record_key, const char *sealed,
               struct buf *out, struct error *err);
 #endif
