@@ -37,6 +37,7 @@ class Lab:
         options = f"log_path={self.folder}/sanitizer:exitcode=99"
         env.update(HOME=self.folder, MUSTER_CONFIG=self.folder / "no-client.yaml",
                    ASAN_OPTIONS=options, UBSAN_OPTIONS=options + ":print_stacktrace=1")
+        env["PATH"] += ":/usr/sbin"  # Debian leaves it out for all but root, and nft is there.
         env.update(extra or {})
         return {key: str(value) for key, value in env.items() if value is not None}
 
