@@ -11,6 +11,7 @@ import time
 import pytest
 
 from harness import DEADLINE_S, wait_for
+from harness.namespace import skip_unless_allowed
 
 MIB = 1 << 20
 CONNECTIONS_MAX = 256
@@ -164,8 +165,7 @@ def test_a_stop_keeps_exactly_the_changes_that_it_acknowledged(controller, dial)
 
 
 def test_any_other_address_is_served_over_https(lab):
-    if subprocess.run(["unshare", "-rn", "true"], capture_output=True).returncode:
-        pytest.skip("needs user and network namespaces")
+    skip_unless_allowed("unshare", "-rn")
     isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     controller = lab.controller(wrapper=isolated, start=False)
     controller.argv[controller.argv.index("--api-listen") + 1] = "0.0.0.0:7440"

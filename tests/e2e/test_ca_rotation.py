@@ -8,6 +8,7 @@ import pytest
 
 from harness import Agent, wait_for
 from harness.identity import events_of, fingerprints, saved, x509_field
+from harness.namespace import skip_unless_allowed
 from harness.process import program
 from harness.vault import ROOTS, read_sealed, write_sealed
 from harness.wire import MESSAGE, Wire, agent_credentials, alter_token
@@ -175,8 +176,7 @@ def test_a_compromise_overtakes_a_rotation_that_is_held_up(controller):
 
 
 def test_https_clients_keep_their_copy_of_the_root_unless_it_was_compromised(lab):
-    if subprocess.run(["unshare", "-rn", "true"], capture_output=True).returncode:
-        pytest.skip("needs user and network namespaces")
+    skip_unless_allowed("unshare", "-rn")
     isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     controller = lab.controller("--api-listen", "0.0.0.0:7440", wrapper=isolated)
     copy = lab.folder / "copy.pem"

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import Agent, Swarm, wait_for
+from harness.namespace import skip_unless_allowed
 from harness.wire import Wire, agent_credentials, alter_token, controller_credentials
 
 
@@ -120,12 +121,14 @@ def test_fault_14_torn_state_does_not_keep_an_agent_down(controller):
 
 
 def test_fault_14_an_agent_with_a_full_disk_stays_on_line(controller):
+    own_mounts = ["unshare", "--map-root-user", "--mount"]
+    skip_unless_allowed(*own_mounts)
     agent = controller.agent("berlin")
     agent.stop()
     controller.restart()  # So that there is a new epoch to save.
     fill = """cp -a state saved && mount -t tmpfs -o size=64k full state && cp -a saved/. state &&
               { cat /dev/zero > state/ballast 2> /dev/null; exec "$@"; }"""
-    agent.argv = ["unshare", "--map-root-user", "--mount", "sh", "-c", fill, "sh", *agent.argv]
+    agent.argv = [*own_mounts, "sh", "-c", fill, "sh", *agent.argv]
     agent.start().wait_log("No space left on device")
     controller.wait_host("berlin", "host-1", "available")
 

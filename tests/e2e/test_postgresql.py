@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_for
+from harness.namespace import skip_unless_allowed
 from harness.postgresql import PASSWORD, Postgresql
 from harness.process import program
 
@@ -82,8 +83,7 @@ def test_a_start_waits_for_the_server(lab, server):
 
 def test_the_lease_is_renewed_on_a_machine_that_has_been_suspended(lab, server):
     suspended_for_a_day = ["unshare", "--map-root-user", "--time", "--boottime=86400"]
-    if subprocess.run([*suspended_for_a_day, "true"], capture_output=True).returncode != 0:
-        pytest.skip("there are no time namespaces here")
+    skip_unless_allowed(*suspended_for_a_day)
     database = server.new_database()
     lab.controller("--database", server.url(database), wrapper=suspended_for_a_day)
     wait_for(lambda: server.sql("SELECT 1 FROM muster.lease WHERE beat > 2", database), "renewals")

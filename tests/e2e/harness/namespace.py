@@ -12,6 +12,13 @@ print("holding", flush=True)
 signal.sigwait([signal.SIGTERM])"""
 
 
+def skip_unless_allowed(*unshare):
+    """Some machines let no ordinary user make namespaces."""
+    trial = subprocess.run([*unshare, "true"], capture_output=True, text=True)
+    if trial.returncode != 0:
+        pytest.skip(f"cannot run {' '.join(unshare)}: {trial.stderr.strip()}")
+
+
 class Namespace:
     """`kind` is "mount" or "net". Skips the test on a machine that allows neither.
 
@@ -23,9 +30,7 @@ class Namespace:
         unshare = ["unshare", f"--{kind}", *(["--map-root-user"] if as_user else [])]
         if within:
             unshare = [*within.wrapper, "unshare", f"--{kind}"]
-        trial = subprocess.run([*unshare, "true"], capture_output=True, text=True)
-        if trial.returncode != 0:
-            pytest.skip(f"cannot make a {kind} namespace: {trial.stderr.strip()}")
+        skip_unless_allowed(*unshare)
         self.holder = lab.spawn("namespace", [*unshare, sys.executable, "-c", HOLD])
         self.holder.wait_log("holding")
         self.wrapper = ["nsenter", f"--target={self.holder.pid}", f"--{kind}",
