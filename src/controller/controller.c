@@ -1,6 +1,7 @@
 #include "controller/controller.h"
 
 #include "base/log.h"
+#include "controller/owner.h"
 #include "controller/restoration.h"
 #include "controller/standby.h"
 #include "controller/term.h"
@@ -66,7 +67,8 @@ static int perform(struct daemon *daemon, struct error *err)
 
 static int restore(const struct options *options, struct snapshot *snapshot, struct error *err)
 {
-    if (restoration_prepare(options, snapshot, err) < 0)
+    /* Only now, since the backup may be for root alone to read. */
+    if (owner_become(options->data, err) < 0 || restoration_prepare(options, snapshot, err) < 0)
         return -1;
     struct daemon daemon;
     bool leads = daemon_open(&daemon, options, err) == 0 && await_lead(&daemon, err) == 0;
@@ -89,6 +91,8 @@ int controller_run(const struct options *options, struct error *err)
 {
     if (options->errand == ERRAND_RESTORE)
         return verify_and_restore(options, err);
+    if (options->errand != ERRAND_SERVE && owner_become(options->data, err) < 0)
+        return -1;
     struct daemon daemon;
     int rc = daemon_open(&daemon, options, err) < 0 ? -1 : perform(&daemon, err);
     daemon_close(&daemon);

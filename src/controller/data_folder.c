@@ -52,7 +52,8 @@ int data_folder_check_unused(const struct data_folder *folder, struct error *err
         return 0;
     return error_set(err,
                      "the database is empty, but %s shows that this folder has served a fleet; "
-                     "name its database, restore a backup, or use a new folder for a new fleet",
+                     "name its database, move the fleet here with --restore, or use a new folder "
+                     "for a new fleet",
                      folder->ca);
 }
 

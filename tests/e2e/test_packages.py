@@ -96,6 +96,16 @@ def join_and_fix(host):
     assert host.path("/etc/motd").read_text() == "managed\n"
 
 
+def restore_as_root(host):
+    host.run("muster", "backup", "/root/backup.tar")
+    host.run("systemctl", "stop", "musterd")
+    host.run("musterd", "--config", CONFIG, "--restore", "/root/backup.tar")
+    host.run("musterd", "--config", CONFIG, "--reset-admin-token")
+    assert host.run("find", "/var/lib/muster", "!", "-user", "muster") == ""
+    host.run("systemctl", "start", "musterd")
+    host.wait_check("berlin", "motd", "in-sync")
+
+
 def upgrade_the_agent_through_itself(host):
     host.run("dpkg-deb", "--raw-extract", f"/mirror/{built('muster-agent').name}", "/next")
     host.run("sed", "-i", "s/^Version: .*/Version: 99/", "/next/DEBIAN/control")
@@ -155,7 +165,7 @@ def test_from_install_to_purge(lab):
     with booted_machine(lab, programs=()) as machine:
         host = Host(machine)
         try:
-            for step in (install, join_and_fix, upgrade_the_agent_through_itself,
+            for step in (install, join_and_fix, restore_as_root, upgrade_the_agent_through_itself,
                          remove_and_reinstall, join_by_playbook, complete_in_zsh, purge):
                 step(host)
         finally:  # Shown only after a failure.
