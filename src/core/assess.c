@@ -54,7 +54,9 @@ static void count(struct assessment *a, struct host *host)
     struct host_health *health = &host->health;
     struct host_hearing hearing = health_hearing(host);
     if (hearing.best_trouble < HEARING_MISSING) {
-        health->failed = health->recovery_tried = false;
+        health->failed = false;
+        if (health->heard_wall_ms) /* A restore sets it for hosts that only seem well. */
+            health->recovery_tried = false;
         health->hold_ends_ms = 0;
     }
     if (host->spec.locked) /* It may fail meanwhile, and must not then be held once unlocked. */

@@ -45,7 +45,7 @@ struct host_health {
     bool failed;
     bool held;            /* By multi-node failure avoidance. */
     int64_t hold_ends_ms; /* Attentive. 0 unless it fell silent together with others. */
-    bool recovery_tried;  /* For this failure. */
+    bool recovery_tried;  /* For this failure; or it has not been heard since a restore. */
     int64_t recovery_wall_ms;
     enum recovery_intent recovery_intent;
     struct identity identity;

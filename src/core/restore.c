@@ -4,6 +4,7 @@
 
 #include "core/plan.h"
 #include "core/rollout_engine.h"
+#include "core/verdicts.h"
 
 #define RESTORED_ADMIN_NAME "admin-restored"
 
@@ -125,6 +126,16 @@ static void hold_subcloud(const struct subcloud *subcloud, struct batch *batch)
     }
 }
 
+/* A host that stays silent may have been locked, deleted or recovered since the backup. */
+static void hold_recoveries(struct subcloud *subcloud, struct batch *batch)
+{
+    if (subcloud->hosts.count == 0)
+        return;
+    INDEX_FOREACH(struct host, host, &subcloud->hosts)
+        host->health.recovery_tried = true;
+    verdicts_save(&subcloud->health.unsaved, batch);
+}
+
 void restore_note_verdict(struct core *core, struct audit *audit, const struct verdict *verdict)
 {
     if (verdict->status != STATUS_IN_SYNC && !verdict->only_aged)
@@ -156,8 +167,10 @@ size_t restore_plan(struct core *core, const struct restore_terms *terms, struct
     move_rollout_ids(core, terms, batch);
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.all)
         paused += halt_rollout(core, rollout, batch);
-    INDEX_FOREACH(const struct subcloud, subcloud, &core->fleet.subclouds)
+    INDEX_FOREACH(struct subcloud, subcloud, &core->fleet.subclouds) {
         hold_subcloud(subcloud, batch);
+        hold_recoveries(subcloud, batch);
+    }
     record_event(core, terms, batch);
     return paused;
 }

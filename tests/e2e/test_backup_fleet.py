@@ -3,8 +3,11 @@ import json
 import shutil
 import time
 
+import pytest
+
 from harness import Agent, wait_for
 from harness.backup import back_up, restore, successor
+from harness.health import events, set_pace, start_site
 from harness.identity import events_of, expiry, saved
 from harness.patches import Publisher
 from harness.stage import Stage, fix, fixable
@@ -139,6 +142,25 @@ def test_no_number_comes_again_however_often_a_backup_is_restored(lab, controlle
         [event] = events_of(controller, "controller-restored")
         assert event["seq"] > max(seqs) and controller.status()["epoch"] > epoch
         assert len(events_of(controller, "backup-started")) == 1
+
+
+@pytest.mark.heavy
+def test_no_recovery_command_runs_for_a_host_until_it_has_been_heard_again(controller):
+    set_pace(controller, on_failure=["true"])
+    in_repair, _ = start_site(controller, "berlin", 2)
+    unlucky, _ = start_site(controller, "paris", 2)
+    backup = back_up(controller)
+    controller.cli("host", "lock", "berlin/host-1")
+    in_repair.kill()
+    controller.stop()
+
+    restore(controller, backup)
+    controller.start().wait_host("paris", "host-1", "available")
+    controller.wait_host("berlin", "host-1", "failed")
+    unlucky.kill()
+    wait_for(lambda: events(controller, "recovery-finished"))
+    assert [event["entity"] for event in events(controller, "recovery-started")] \
+        == ["subcloud=paris.host=host-1"]
 
 
 def rejoin(controller, agent, subcloud):
