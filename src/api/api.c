@@ -45,10 +45,9 @@ static const struct entry *authenticate(const struct fleet *fleet, struct http_e
     return NULL;
 }
 
-/* Once the API is stopping, the core may have been freed. */
 static bool lease_has_lapsed(const struct api *api)
 {
-    return !api->stopping && api->config.core->lapsed;
+    return !api->core_is_gone && api->config.core->lapsed;
 }
 
 int api_check_ready(const struct api *api, struct error *err)
@@ -214,6 +213,11 @@ int api_renew_certificate(struct api *api, const char *certificate, const char *
 void api_stop(struct api *api)
 {
     api->stopping = true;
+}
+
+void api_leave_core(struct api *api)
+{
+    api->stopping = api->core_is_gone = true;
 }
 
 void api_free(struct api *api)

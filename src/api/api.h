@@ -71,8 +71,10 @@ int api_renew_certificate(struct api *api, const char *certificate, const char *
 void api_notice_events(struct api *api);
 
 /* Shut-down: api_stop() refuses new requests; the caller lets the core and the pools finish what
- * they hold, and frees the pools; api_free() sends what answers it can and closes. */
+ * they hold, and frees the pools; api_leave_core() comes before the core is freed; api_free() sends
+ * what answers it can and closes. */
 void api_stop(struct api *api);
+void api_leave_core(struct api *api);
 void api_free(struct api *api); /* Accepts NULL. */
 
 /* A new random API token, to be freed. The core is given its SHA-256. */

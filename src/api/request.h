@@ -34,7 +34,8 @@ struct api {
     } patches;
     struct dashboard dashboard;
     bool backing_up;
-    bool stopping;
+    bool stopping;     /* Also while the lease has lapsed, when alarms are still shown. */
+    bool core_is_gone; /* It may have been freed. */
 };
 
 /* It lasts while its exchange does or the pool or the writer has it, so a client may leave at any

@@ -312,6 +312,8 @@ void services_drain(struct services *services)
     services->documents = services->patch_pool = NULL;
     files_close(services->files);
     services->files = NULL;
+    if (services->api)
+        api_leave_core(services->api);
 }
 
 void services_free(struct services *services)
