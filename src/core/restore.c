@@ -10,7 +10,7 @@
 
 /* Numbers that others have seen since the backup must not come again, and nothing that survives
  * says how far they had got. So each moves on by the clock, at a pace that no controller keeps up,
- * which also tells two restores of one backup apart. A leap covers a clock that is behind. */
+ * which also tells two restores of one backup apart. */
 #define EPOCH_LEAP 1000000
 #define EVENTS_PER_MS 1000
 #define EVENT_LEAP 1000000000
@@ -24,11 +24,18 @@ int plan_backup(struct change *change)
     return 0;
 }
 
+/* Leap only if the clock is behind. A number that is ahead of the clock could come again, from
+ * another restore before the clock has caught up. */
+static int64_t move_on(int64_t known, int64_t by_clock, int64_t leap)
+{
+    return by_clock > known ? by_clock : known + leap;
+}
+
 static void move_epoch(const struct core *core, const struct restore_terms *terms,
                        struct batch *batch)
 {
     int64_t known = max_ms((int64_t)core->epoch, (int64_t)terms->replaced_epoch);
-    json_int_t epoch = max_ms(known + EPOCH_LEAP, core->now.wall_ms);
+    json_int_t epoch = move_on(known, core->now.wall_ms, EPOCH_LEAP);
     batch_put(
         batch,
         json_pack("{sI sI}", "epoch", epoch, "away_wall_ms", (json_int_t)terms->backup_wall_ms),
@@ -149,8 +156,8 @@ static void record_event(struct core *core, const struct restore_terms *terms, s
     struct journal *journal = &core->journal;
     uint64_t last_stored = journal->next_seq - 1;
     journal_add_change(core, core->past.last_event, core->fleet.revision);
-    journal->next_seq = (uint64_t)max_ms((int64_t)journal->next_seq + EVENT_LEAP,
-                                         core->now.wall_ms * EVENTS_PER_MS);
+    journal->next_seq = (uint64_t)move_on((int64_t)journal->next_seq,
+                                          core->now.wall_ms * EVENTS_PER_MS, EVENT_LEAP);
     journal_add(core, "controller-restored", CONTROLLER_ENTITY,
                 "the controller was restored from a backup of %s; " RESTORE_WARNING,
                 time_text(terms->backup_wall_ms).text);
