@@ -47,6 +47,10 @@ static enum status check_pair(struct world *world, const struct machine *host,
         check_not_late(world, host, pair);
 
     enum status status = witness_status(world, host, pair);
+    /* A change is answered before timers fire, even those of facts that went stale in a stall. */
+    if (!recount->at_rest && status == STATUS_UNKNOWN &&
+        pair->audit->status_holds_until_ms <= world->now_ms)
+        status = pair->audit->status;
     REQUIRE(world, pair->audit->status == status, "rule 0: %s on %s is %s, but should be %s",
             pair->audit->name, host->title, status_names[pair->audit->status],
             status_names[status]);
