@@ -9,7 +9,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -51,6 +51,7 @@ class Latencies:
 class FleetCosts(Costs):
     audit_of_all: Cost
     change: Cost
+    change_answered_s: float
     change_back: Cost
     latencies: Latencies
     longest_stall_s: float
@@ -135,15 +136,24 @@ class Fleet:
                           and self.api.get(progress)["answered"] == wanted,
                           f"{wanted} audits to be answered", AUDIT_PAUSE_S)
 
-    def change_motd(self, content: str) -> Cost:
+    def change_motd(self, content: str) -> tuple[Cost, float]:
+        """The cost until every verdict is right, and the seconds until `apply` has answered, which
+        it does once the alarms have followed too."""
+        def apply() -> float:
+            applier.post("/apply", checks={"motd": CHECKS["motd"] | {"content": content}})
+            return applier.took_s
+
         def change() -> None:
-            self.api.post("/apply", checks={"motd": CHECKS["motd"] | {"content": content}})
+            answers.append(thread.submit(apply))
             self.lab.wait_for(lambda: self.is_right(motd_differs=content != MOTD),
                               "the new verdicts", BRIEF_PAUSE_S)
 
-        cost = cost_of(self.lab, "musterd", change)
+        answers: list[Future[float]] = []
+        with closing(self.lab.connect()) as applier, ThreadPoolExecutor(1) as thread:
+            applier.get("/status")  # Connecting is no part of it.
+            cost = cost_of(self.lab, "musterd", change)
         self.wait_until_saved()
-        return cost
+        return cost, answers[0].result()
 
     def poll(self, api: Api, latencies: Latencies, done: threading.Event) -> None:
         """A page that is short, because facts are still to come, is too easy to count."""
@@ -179,11 +189,12 @@ class Fleet:
             audit_of_all = cost_of(lab, "musterd", lambda: self.audit(*CHECKS))
             require(self.is_right(), f"the audits left these verdicts: {self.status()['checks']}")
             groundless = self.alarms_raised()  # Nothing has changed yet.
-            change, change_back = self.change_motd("changed\n"), self.change_motd(MOTD)
+            change, answered_s = self.change_motd("changed\n")
+            change_back, _ = self.change_motd(MOTD)
         resident_kib = lab.resident_kib("musterd")
         longest_stall_s = self.api.metrics()["muster_loop_lag_max_seconds"]
         false_alarms = (groundless.count("out-of-sync")
                         + sum(name != "out-of-sync" for name in self.alarms_raised()))
         self.freeze()
-        return FleetCosts(start, steady, question, resident_kib, audit_of_all, change, change_back,
-                          latencies, longest_stall_s, false_alarms)
+        return FleetCosts(start, steady, question, resident_kib, audit_of_all, change, answered_s,
+                          change_back, latencies, longest_stall_s, false_alarms)

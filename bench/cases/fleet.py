@@ -47,6 +47,8 @@ def beside_floor(size: int, fleet: list[FleetCosts], floor: list[Costs]) -> Iter
     question_s = median(each.question.wall_s for each in floor)
     yield Figure("a change until all are out of sync, wall", [each.change.wall_s for each in fleet],
                  ideal=question_s, ratio_max=0.25, against="the floor")
+    yield Figure("a change until its alarms are raised, wall",
+                 [each.change_answered_s for each in fleet], ideal=question_s, against="the floor")
     yield Figure("the change back until in sync, wall", [each.change_back.wall_s for each in fleet],
                  ideal=question_s, against="the floor")
 

@@ -279,7 +279,7 @@ static int start(struct agent *agent, struct error *err)
 {
     if (runner_init(&agent->runner, err) < 0 || notify_open(agent->runner.loop, err) < 0 ||
         find_root(agent, err) < 0 || open_state(agent, err) < 0 ||
-        !(agent->dialer = dialer_new(agent->runner.loop, err)))
+        !(agent->dialer = dialer_new(agent->runner.loop, NULL, err)))
         return -1;
     agent->boot_id = read_boot_id(agent->root);
 

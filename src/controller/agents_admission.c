@@ -9,7 +9,7 @@
 #include "sys/clock.h"
 
 #define ACCEPTS_PER_TURN_MAX 32
-#define STRANGERS_MS_PER_TURN 3
+#define STRANGERS_MS_PER_TURN 1
 #define STRANGERS_MAX 1024
 #define STRANGER_SAFE_MS (2 * SECOND_MS) /* After this it may lose its place to a newcomer. */
 #define PAUSE_MS 100

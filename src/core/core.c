@@ -191,7 +191,9 @@ static bool assess(struct core *core)
         health_touch_all(core);
     }
     timers_fire(&core->attentive_timers, attentive_ms, SIZE_MAX, core);
-    health_run(core);
+    /* A sweep is short, and until it ends some verdicts are of the old desired state. */
+    if (core->sweep.next_subcloud == 0)
+        health_run(core);
     if (!health_is_settled(core) || core->writer.state == WRITER_APPLYING)
         return false;
     rollouts_run(core);

@@ -37,9 +37,9 @@ struct dial_lookup {
     struct error err;
 };
 
-struct dialer *dialer_new(struct event_base *loop, struct error *err)
+struct dialer *dialer_new(struct event_base *loop, OSSL_LIB_CTX *library, struct error *err)
 {
-    SSL_CTX *tls = tls_client_context(err);
+    SSL_CTX *tls = tls_client_context(library, err);
     if (!tls)
         return NULL;
     struct dialer *dialer = NEW(struct dialer);

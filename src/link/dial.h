@@ -24,7 +24,8 @@ struct dialer {
     EVP_MAC_CTX *mac;
 };
 
-struct dialer *dialer_new(struct event_base *loop, struct error *err);
+/* `library` is NULL or sys/tls_lean.h's, whose memory only a swarm's many handshakes repay. */
+struct dialer *dialer_new(struct event_base *loop, OSSL_LIB_CTX *library, struct error *err);
 void dialer_free(struct dialer *dialer); /* Accepts NULL. */
 
 struct dial_handlers {

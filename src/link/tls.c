@@ -118,10 +118,9 @@ static int judge_server(X509_STORE_CTX *shown, void *unused)
     return 0;
 }
 
-SSL_CTX *tls_client_context(struct error *err)
+SSL_CTX *tls_client_context(OSSL_LIB_CTX *library, struct error *err)
 {
-    /* An agent shakes hands too seldom to repay the memory of a lean library. */
-    SSL_CTX *context = context_new(NULL, TLS_client_method(), judge_server, err);
+    SSL_CTX *context = context_new(library, TLS_client_method(), judge_server, err);
     if (context && !SSL_CTX_set1_groups_list(context, KEY_EXCHANGE_GROUPS))
         ERR_clear_error(); /* A FIPS build lacks the first, and keeps its own list. */
     return context;

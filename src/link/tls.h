@@ -19,7 +19,7 @@
 SSL_CTX *tls_server_context(X509 *certificate, EVP_PKEY *key, X509 *authority,
                             const STACK_OF(X509) * lineage, struct error *err);
 
-SSL_CTX *tls_client_context(struct error *err);
+SSL_CTX *tls_client_context(OSSL_LIB_CTX *library, struct error *err);
 
 /* Whom a client trusts. It must outlive the connection. */
 struct tls_pin {

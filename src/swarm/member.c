@@ -183,6 +183,15 @@ static const struct session_handlers handlers = {
     .report = on_report,
 };
 
+/* When a rename replaces a file, ext4 writes the new one out at once. An exchange spares us that.
+ */
+static int replace_lazily(const char *draft, const char *path)
+{
+    if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+        return unlink(draft);
+    return rename(draft, path);
+}
+
 /* Survives a kill but not a power cut. With one thread for thousands of agents, waiting for the
  * disk would stop every pulse, and the swarm would measure itself instead of the controller. */
 static int save_unsynced(const char *path, const void *data, size_t length, mode_t mode,
@@ -191,7 +200,7 @@ static int save_unsynced(const char *path, const void *data, size_t length, mode
     int rc = 0;
     char *draft = xasprintf("%s.tmp", path);
     int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
-    if (fd < 0 || fd_write_all(fd, data, length) < 0 || rename(draft, path) < 0)
+    if (fd < 0 || fd_write_all(fd, data, length) < 0 || replace_lazily(draft, path) < 0)
         rc = error_from_errno(err, errno, "cannot write %s", path);
     if (fd >= 0)
         close(fd);

@@ -8,6 +8,7 @@
 #include "swarm/member.h"
 #include "sys/clock.h"
 #include "sys/file.h"
+#include "sys/tls_lean.h"
 
 #define SPARE_FILES 32
 #define STARTS_PER_TICK 32
@@ -91,7 +92,7 @@ static int prepare(struct swarm *swarm, struct error *err)
         folder_make(options->state, 0700, err) < 0 ||
         (swarm->lock = folder_lock(options->state, "muster-swarm", err)) < 0)
         return -1;
-    hive->dialer = dialer_new(hive->runner.loop, err);
+    hive->dialer = dialer_new(hive->runner.loop, tls_lean_library(), err);
     return hive->dialer ? 0 : -1;
 }
 

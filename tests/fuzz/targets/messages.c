@@ -76,7 +76,7 @@ void fuzz(struct input input)
     static struct session_config config = {.handlers = &handlers};
     struct error err = {0};
     if (!config.dialer) {
-        config.dialer = dialer_new(event_base_new(), &err);
+        config.dialer = dialer_new(event_base_new(), NULL, &err);
         config.identity = make_identity();
     }
     session = session_new(&config);
