@@ -10,14 +10,8 @@
 
 #define RETRY_MS SECOND_MS
 
-static void pause_before_retry(struct daemon *daemon)
-{
-    int64_t until_ms = clock_mono_ms() + RETRY_MS;
-    while (!daemon->told_to_stop && clock_mono_ms() < until_ms)
-        daemon_turn(daemon, until_ms);
-}
-
-/* A shared database may go away in the middle of a start, which is then tried again. */
+/* A shared database may go away in the middle of a start, which is then tried again. The
+ * fault may be ours alone, so a standby gets its chance first. */
 static int serve(struct daemon *daemon, struct error *err)
 {
     struct log_limit limit = {0};
@@ -31,7 +25,8 @@ static int serve(struct daemon *daemon, struct error *err)
             return -1;
         log_limited(&limit, clock_mono_ms(), "cannot start yet: %s", err->text);
         notify_running("cannot start yet: %s", err->text);
-        pause_before_retry(daemon);
+        if (daemon_resign(daemon, RETRY_MS, err) < 0)
+            return -1;
     }
     return -1;
 }

@@ -58,9 +58,19 @@ static int load_patch_keys(struct daemon *daemon, struct error *err)
     return 0;
 }
 
-int daemon_open(struct daemon *daemon, const struct options *options, struct error *err)
+static int contend(struct daemon *daemon, struct error *err)
 {
     static const char *const nowhere[] = {NULL};
+    daemon->leadership = leadership_new(daemon->options, daemon->folder,
+                                        daemon->ports ? daemon->ports->advertised.items : nowhere,
+                                        daemon->loop, err);
+    daemon_look(daemon);
+    return daemon->leadership ? 0 : -1;
+}
+
+int daemon_open(struct daemon *daemon, const struct options *options, struct error *err)
+{
+
     bool serves = options->errand == ERRAND_SERVE;
     *daemon = (struct daemon){.options = options, .view.standing = STANDING_LEADING};
     if (open_loop(daemon, err) < 0 ||
@@ -70,13 +80,17 @@ int daemon_open(struct daemon *daemon, const struct options *options, struct err
         load_patch_keys(daemon, err) < 0 ||
         (serves && !(daemon->ports = ports_bind(options, daemon->loop, err))))
         return -1;
-    if (!options->database)
-        return 0;
-    daemon->leadership =
-        leadership_new(options, daemon->folder, serves ? daemon->ports->advertised.items : nowhere,
-                       daemon->loop, err);
-    daemon_look(daemon);
-    return daemon->leadership ? 0 : -1;
+    return options->database ? contend(daemon, err) : 0;
+}
+
+int daemon_resign(struct daemon *daemon, int64_t pause_ms, struct error *err)
+{
+    leadership_free(daemon->leadership);
+    daemon->leadership = NULL;
+    int64_t until_ms = clock_mono_ms() + pause_ms;
+    while (!daemon->told_to_stop && clock_mono_ms() < until_ms)
+        daemon_turn(daemon, until_ms);
+    return contend(daemon, err);
 }
 
 void daemon_close(struct daemon *daemon)

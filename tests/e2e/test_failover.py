@@ -87,6 +87,19 @@ def test_a_standby_takes_over_in_the_middle_of_a_rollout(cluster, fault):
     assert raised(cluster) <= {"out-of-sync", "storage-failing"}
 
 
+def test_one_of_two_standbys_replaces_a_frozen_leader(cluster):
+    standbys = [cluster.second, cluster.add()]
+    standbys[1].wait_log("standing by")
+    cluster.first.send(signal.SIGSTOP)
+    wait_for(lambda: any("is ready" in each.log for each in standbys), "a takeover")
+    cluster.first.send(signal.SIGCONT)
+    cluster.first.wait_log("standing by")
+    assert cluster.server.sql("SELECT epoch FROM muster.lease", cluster.database) == ["2"]
+    assert sum("is ready" in each.log for each in standbys) == 1
+    for each in standbys:
+        each.stop()
+
+
 @pytest.mark.parametrize("past_the_lease", [False, True])
 def test_the_server_restarts_in_the_middle_of_a_rollout(cluster, past_the_lease):
     stage = Stage(cluster.first, *HOSTS)

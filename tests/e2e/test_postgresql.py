@@ -81,6 +81,16 @@ def test_a_start_waits_for_the_server(lab, server):
     controller.wait_log("is ready")
 
 
+def test_a_controller_that_cannot_start_gives_the_lease_up(lab, server):
+    database = server.new_database()
+    server.sql("ALTER ROLE muster CONNECTION LIMIT 1")
+    controller = lab.controller("--database", server.url(database), start=False).start(wait=False)
+    controller.wait_log("cannot start yet")
+    wait_for(lambda: server.sql("SELECT 1 FROM muster.lease WHERE holder = ''", database))
+    server.sql("ALTER ROLE muster CONNECTION LIMIT -1")
+    controller.wait_log("is ready")
+
+
 def test_the_lease_is_renewed_on_a_machine_that_has_been_suspended(lab, server):
     suspended_for_a_day = ["unshare", "--map-root-user", "--time", "--boottime=86400"]
     skip_unless_allowed(*suspended_for_a_day)
