@@ -13,7 +13,7 @@
 #include "base/json.h"
 #include "probes/root.h"
 
-#define PATCH_STORE "/var/lib/muster/patches"
+#define PATCH_STORE "/var/lib/muster-patches"
 #define PATCH_INSTALLED PATCH_STORE "/installed"
 #define PATCH_REBOOT_NOTE PATCH_STORE "/reboot.json"
 #define PATCH_JOURNAL PATCH_STORE "/journal.json"

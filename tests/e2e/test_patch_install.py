@@ -31,7 +31,7 @@ def tree(root):
     paths = (path for path in root.rglob("*") if path.is_file())
     named = {f"/{path.relative_to(root)}": path for path in paths}
     return {name: path.read_text() for name, path in named.items()
-            if not name.startswith(("/var/lib/muster/", "/proc/", "/ballast"))}
+            if not name.startswith(("/var/lib/muster-patches/", "/proc/", "/ballast"))}
 
 
 class Site:
