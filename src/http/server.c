@@ -30,17 +30,27 @@ void server_wake(struct http_server *server)
     arm(server->run, 0);
 }
 
-static void run(evutil_socket_t fd, short what, void *argument)
+/* Returns whether MHD has more to do at once. */
+static bool run_once(struct http_server *server)
 {
-    (void)fd, (void)what;
-    struct http_server *server = argument;
     evtimer_del(server->run);
     MHD_run(server->daemon);
 
     MHD_UNSIGNED_LONG_LONG timeout_ms;
     bool woken = evtimer_pending(server->run, NULL);
-    if (!woken && MHD_get_timeout(server->daemon, &timeout_ms) == MHD_YES)
-        arm(server->run, (int64_t)timeout_ms);
+    if (woken || MHD_get_timeout(server->daemon, &timeout_ms) != MHD_YES)
+        return false;
+    arm(server->run, (int64_t)timeout_ms);
+    return timeout_ms == 0;
+}
+
+/* MHD reads a request in one run and sends its reply in the next. On a busy loop, a reply that is
+ * ready should not wait a whole turn for that. */
+static void run(evutil_socket_t fd, short what, void *server)
+{
+    (void)fd, (void)what;
+    if (run_once(server))
+        run_once(server);
 }
 
 void connection_set_deadline(struct connection *connection, int64_t delay_ms)
