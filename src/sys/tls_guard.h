@@ -8,7 +8,4 @@
 
 /* Make each connection of this context fail once it has received more than that. */
 void tls_guard(SSL_CTX *context);
-
-/* Every server has P-256, and OpenSSL 3.0 makes such a key much faster than one of X25519. */
-#define TLS_CLIENT_GROUPS "P-256:X25519:P-384:P-521:X448"
 #endif

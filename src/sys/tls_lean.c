@@ -17,26 +17,42 @@
 /* Written once, before any use. */
 static struct {
     OSSL_PROVIDER *source;
-    const OSSL_ALGORITHM *ciphers, *decoders;
+    const OSSL_ALGORITHM *ciphers, *key_managers, *decoders;
     OSSL_LIB_CTX *library;
 } lean;
 
+static bool is_among(const OSSL_ALGORITHM *algorithm, const char *const *starts)
+{
+    while (*starts && !text_starts_with(algorithm->algorithm_names, *starts))
+        starts++;
+    return *starts != NULL;
+}
+
 static bool is_tls_cipher(const OSSL_ALGORITHM *cipher)
 {
-    static const char *const starts[] = {
-        "AES-128-GCM", "AES-256-GCM", "AES-128-CCM",       "AES-256-CCM",
-        "AES-128-CBC", "AES-256-CBC", "ChaCha20-Poly1305",
-    };
-    for (size_t i = 0; i < ARRAY_LEN(starts); i++) {
-        if (text_starts_with(cipher->algorithm_names, starts[i]))
-            return true;
-    }
-    return false;
+    static const char *const starts[] = {"AES-128-GCM",       "AES-256-GCM", "AES-128-CCM",
+                                         "AES-256-CCM",       "AES-128-CBC", "AES-256-CBC",
+                                         "ChaCha20-Poly1305", NULL};
+    return is_among(cipher, starts);
+}
+
+/* The keys that can sign a handshake. */
+static bool is_signing_key(const OSSL_ALGORITHM *algorithm)
+{
+    static const char *const starts[] = {"RSA", "DSA", "EC", "ED25519", "ED448", NULL};
+    return is_among(algorithm, starts);
+}
+
+static bool is_tls_key(const OSSL_ALGORITHM *manager)
+{
+    static const char *const starts[] = {"DH", "X25519", "X448", "HMAC", NULL};
+    return is_signing_key(manager) || is_among(manager, starts);
 }
 
 static bool reads_certificate_keys(const OSSL_ALGORITHM *decoder)
 {
-    return strstr(decoder->property_definition, "structure=SubjectPublicKeyInfo") != NULL;
+    return is_signing_key(decoder) &&
+           strstr(decoder->property_definition, "structure=SubjectPublicKeyInfo");
 }
 
 static const OSSL_ALGORITHM *choose(int operation, bool (*wanted)(const OSSL_ALGORITHM *))
@@ -58,6 +74,7 @@ static const OSSL_ALGORITHM *query_operation(void *context, int operation, int *
     (void)context;
     const OSSL_ALGORITHM *all = OSSL_PROVIDER_query_operation(lean.source, operation, no_cache);
     return operation == OSSL_OP_CIPHER    ? lean.ciphers
+           : operation == OSSL_OP_KEYMGMT ? lean.key_managers
            : operation == OSSL_OP_DECODER ? lean.decoders
                                           : all;
 }
@@ -97,6 +114,7 @@ static void make_library(void)
         EVP_default_properties_is_fips_enabled(NULL))
         return;
     lean.ciphers = choose(OSSL_OP_CIPHER, is_tls_cipher);
+    lean.key_managers = choose(OSSL_OP_KEYMGMT, is_tls_key);
     lean.decoders = choose(OSSL_OP_DECODER, reads_certificate_keys);
     OSSL_LIB_CTX *library = OSSL_LIB_CTX_new();
     if (library && OSSL_PROVIDER_add_builtin(library, PROVIDER_NAME, start_provider) &&

@@ -1,6 +1,6 @@
-/* For the key of each certificate that it parses, OpenSSL before 3.2 walks every decoder and every
- * cipher that it has. That is a fifth of a handshake. A library context with only those that TLS
- * uses makes the walk short. The algorithms are still the default provider's own. */
+/* For the key of each certificate that it parses, OpenSSL before 3.2 walks every decoder, key type
+ * and cipher that it has. That is a fifth of a handshake. A library context with only those that
+ * TLS uses makes the walk short. The algorithms are still the default provider's own. */
 #ifndef SYS_TLS_LEAN_H
 #define SYS_TLS_LEAN_H
 #include <openssl/types.h>

@@ -11,7 +11,7 @@
 
 static SSL_CTX *server_with(EVP_PKEY *key)
 {
-    bool hashes_itself = EVP_PKEY_is_a(key, "ED25519");
+    bool hashes_itself = EVP_PKEY_is_a(key, "ED25519") || EVP_PKEY_is_a(key, "ED448");
     X509 *certificate = X509_new();
     X509_gmtime_adj(X509_getm_notBefore(certificate), 0);
     X509_gmtime_adj(X509_getm_notAfter(certificate), 60);
@@ -66,6 +66,7 @@ static void every_type_of_key_is_read(NO_STATE)
         EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-384"),
         EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-521"),
         EVP_PKEY_Q_keygen(NULL, NULL, "ED25519"),
+        EVP_PKEY_Q_keygen(NULL, NULL, "ED448"),
     };
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
         SSL_CTX *server = server_with(keys[i]);
@@ -98,11 +99,24 @@ static void every_usual_suite_works(NO_STATE)
     SSL_CTX_free(server);
 }
 
+static void every_usual_key_exchange_works(NO_STATE)
+{
+    static const char *const groups[] = {"X25519", "X448", "P-256", "P-384", "P-521", "ffdhe2048"};
+    SSL_CTX *server = server_with(EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256"));
+    for (size_t i = 0; i < ARRAY_LEN(groups); i++) {
+        assert_int_equal(SSL_CTX_set1_groups_list(server, groups[i]), 1);
+        if (!shakes_hands(tls_lean_library(), server, TLS1_3_VERSION))
+            fail_msg("%s is missing", groups[i]);
+    }
+    SSL_CTX_free(server);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_type_of_key_is_read),
         cmocka_unit_test(every_usual_suite_works),
+        cmocka_unit_test(every_usual_key_exchange_works),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
