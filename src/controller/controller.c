@@ -8,10 +8,8 @@
 #include "sys/clock.h"
 #include "sys/notify.h"
 
-#define RETRY_MS SECOND_MS
-
-/* A shared database may go away in the middle of a start, which is then tried again. The
- * fault may be ours alone, so a standby gets its chance first. */
+/* A shared database may go away or change our password in the middle of a start, which is then
+ * tried again. The fault may be ours alone, so a standby gets its chance first. */
 static int serve(struct daemon *daemon, struct error *err)
 {
     struct log_limit limit = {0};
@@ -21,12 +19,11 @@ static int serve(struct daemon *daemon, struct error *err)
             return 0;
         if (served)
             continue;
-        if (!daemon->leadership || err->kind != ERROR_UNAVAILABLE)
+        if (!daemon->leadership || (err->kind != ERROR_UNAVAILABLE && err->kind != ERROR_DENIED))
             return -1;
         log_limited(&limit, clock_mono_ms(), "cannot start yet: %s", err->text);
         notify_running("cannot start yet: %s", err->text);
-        if (daemon_resign(daemon, RETRY_MS, err) < 0)
-            return -1;
+        leadership_resign(daemon->leadership);
     }
     return -1;
 }

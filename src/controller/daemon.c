@@ -70,7 +70,6 @@ static int contend(struct daemon *daemon, struct error *err)
 
 int daemon_open(struct daemon *daemon, const struct options *options, struct error *err)
 {
-
     bool serves = options->errand == ERRAND_SERVE;
     *daemon = (struct daemon){.options = options, .view.standing = STANDING_LEADING};
     if (open_loop(daemon, err) < 0 ||
@@ -81,16 +80,6 @@ int daemon_open(struct daemon *daemon, const struct options *options, struct err
         (serves && !(daemon->ports = ports_bind(options, daemon->loop, err))))
         return -1;
     return options->database ? contend(daemon, err) : 0;
-}
-
-int daemon_resign(struct daemon *daemon, int64_t pause_ms, struct error *err)
-{
-    leadership_free(daemon->leadership);
-    daemon->leadership = NULL;
-    int64_t until_ms = clock_mono_ms() + pause_ms;
-    while (!daemon->told_to_stop && clock_mono_ms() < until_ms)
-        daemon_turn(daemon, until_ms);
-    return contend(daemon, err);
 }
 
 void daemon_close(struct daemon *daemon)

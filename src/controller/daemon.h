@@ -25,9 +25,6 @@ struct daemon {
 int daemon_open(struct daemon *daemon, const struct options *options, struct error *err);
 void daemon_close(struct daemon *daemon);
 
-/* Give the lease up, and contend for it again after a pause. No term may be under way. */
-int daemon_resign(struct daemon *daemon, int64_t pause_ms, struct error *err);
-
 /* One turn of the loop, which waits for input until `due_ms` at the latest. */
 void daemon_turn(struct daemon *daemon, int64_t due_ms);
 

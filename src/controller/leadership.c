@@ -14,6 +14,7 @@
 #define ANNOUNCE_EVERY_MS HOUR_MS
 #define PATIENCE_SHARE 3 /* Of the lease, so that a dead connection is replaced in time. */
 #define PATIENCE_MIN_MS (2 * SECOND_MS)
+#define ABSTAIN_MS SECOND_MS /* Time for each standby to look several times. */
 #define MILLISECOND_NS INT64_C(1000000)
 #define SECOND_NS (SECOND_MS * MILLISECOND_NS)
 
@@ -27,16 +28,16 @@ struct leadership {
     /* The thread's own. */
     struct store *store;
     bool was_open;
-    int64_t announce_ms;
+    int64_t announce_ms, abstain_until_ms;
 
     /* Under the mutex. The thread works on a copy of `known`, and puts that here after each try. */
     pthread_mutex_t mutex;
-    pthread_cond_t stop_signal;
-    bool stopping;
+    pthread_cond_t asked; /* To stop, or to resign. */
+    bool stopping, resigning;
     int64_t looked_ms;
     struct knowledge {
         struct lease lease;
-        bool tried, barred, troubled;
+        bool tried, barred, troubled, resigned;
         struct error trouble;
     } known;
     json_t *addresses, *roots;
@@ -140,11 +141,22 @@ static void try_once(struct leadership *leadership, struct knowledge *known)
         known->troubled = (!leadership->store && open_store(leadership, known) < 0) ||
                           contend(leadership, known, err) < 0;
     known->tried = true;
+    known->resigned = false;
     if (known->troubled && !known->lease.epoch) {
         lease_unreachable(&known->lease);
         store_close(leadership->store);
         leadership->store = NULL;
     }
+}
+
+/* If the database cannot be told, the lease lapses. */
+static void give_up(struct leadership *leadership, struct knowledge *known)
+{
+    if (known->lease.epoch && !known->troubled)
+        roster_release_lease(leadership->store->db, known->lease.epoch, &known->trouble);
+    lease_denied(&known->lease);
+    known->resigned = true;
+    leadership->abstain_until_ms = clock_mono_ms() + ABSTAIN_MS;
 }
 
 /* With the mutex held. Not by clock_mono_ms(), which is ahead of the condition's clock by however
@@ -156,8 +168,16 @@ static void rest(struct leadership *leadership)
     int64_t nanoseconds = until.tv_nsec + lease_pause_ms(&leadership->known.lease) * MILLISECOND_NS;
     until.tv_sec += (time_t)(nanoseconds / SECOND_NS);
     until.tv_nsec = (long)(nanoseconds % SECOND_NS);
-    for (int rc = 0; !leadership->stopping && rc == 0;)
-        rc = pthread_cond_timedwait(&leadership->stop_signal, &leadership->mutex, &until);
+    for (int rc = 0; !leadership->stopping && !leadership->resigning && rc == 0;)
+        rc = pthread_cond_timedwait(&leadership->asked, &leadership->mutex, &until);
+}
+
+/* With the mutex held. */
+static bool may_try(const struct leadership *leadership)
+{
+    int64_t now_ms = clock_mono_ms();
+    return now_ms >= leadership->abstain_until_ms &&
+           now_ms - leadership->looked_ms <= LOOP_SILENCE_MAX_MS;
 }
 
 static void run(struct job *job)
@@ -166,17 +186,18 @@ static void run(struct job *job)
     pthread_mutex_lock(&leadership->mutex);
     struct knowledge known = leadership->known;
     for (; !leadership->stopping && !known.barred; rest(leadership)) {
-        if (clock_mono_ms() - leadership->looked_ms > LOOP_SILENCE_MAX_MS)
+        bool resigns = leadership->resigning;
+        if (!resigns && !may_try(leadership))
             continue;
         pthread_mutex_unlock(&leadership->mutex);
-        try_once(leadership, &known);
+        (resigns ? give_up : try_once)(leadership, &known);
         pthread_mutex_lock(&leadership->mutex);
         leadership->known = known;
+        leadership->resigning &= !resigns;
     }
     pthread_mutex_unlock(&leadership->mutex);
 
-    if (known.lease.epoch && !known.troubled) /* If this fails, it lapses. */
-        roster_release_lease(leadership->store->db, known.lease.epoch, &known.trouble);
+    give_up(leadership, &known);
     store_close(leadership->store);
 }
 
@@ -205,7 +226,7 @@ struct leadership *leadership_new(const struct options *options, const struct da
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&leadership->stop_signal, &monotonic);
+    pthread_cond_init(&leadership->asked, &monotonic);
     pthread_condattr_destroy(&monotonic);
     pthread_mutex_init(&leadership->mutex, NULL);
     pool_submit(thread, &leadership->job);
@@ -218,20 +239,31 @@ void leadership_free(struct leadership *leadership)
         return;
     pthread_mutex_lock(&leadership->mutex);
     leadership->stopping = true;
-    pthread_cond_signal(&leadership->stop_signal);
+    pthread_cond_signal(&leadership->asked);
     pthread_mutex_unlock(&leadership->mutex);
     pool_free(leadership->thread);
-    pthread_cond_destroy(&leadership->stop_signal);
+    pthread_cond_destroy(&leadership->asked);
     pthread_mutex_destroy(&leadership->mutex);
     json_decref(leadership->addresses);
     json_decref(leadership->roots);
     free(leadership);
 }
 
-static enum standing standing_of(const struct knowledge *known, int64_t now_ms)
+void leadership_resign(struct leadership *leadership)
 {
+    pthread_mutex_lock(&leadership->mutex);
+    leadership->resigning = true;
+    pthread_cond_signal(&leadership->asked);
+    pthread_mutex_unlock(&leadership->mutex);
+}
+
+static enum standing standing_of(const struct leadership *leadership, int64_t now_ms)
+{
+    const struct knowledge *known = &leadership->known;
     if (known->barred)
         return STANDING_BARRED;
+    if (leadership->resigning || known->resigned)
+        return STANDING_RESIGNED;
     if (known->lease.epoch)
         return lease_is_held(&known->lease, now_ms) ? STANDING_LEADING : STANDING_LAPSED;
     return known->tried ? STANDING_FOLLOWING : STANDING_UNSURE;
@@ -242,7 +274,7 @@ void leadership_look(struct leadership *leadership, struct leadership_view *view
     const struct knowledge *known = &leadership->known;
     pthread_mutex_lock(&leadership->mutex);
     int64_t now_ms = leadership->looked_ms = clock_mono_ms();
-    view->standing = standing_of(known, now_ms);
+    view->standing = standing_of(leadership, now_ms);
     view->epoch = known->lease.epoch;
     view->took_over = known->lease.took_over;
     view->leader_late = lease_is_overdue(&known->lease, now_ms);

@@ -14,8 +14,9 @@ enum standing {
     STANDING_UNSURE,    /* Nothing is known yet. */
     STANDING_FOLLOWING, /* Another leads, or nobody does. */
     STANDING_LEADING,
-    STANDING_LAPSED, /* We led, and have not been able to renew in time. */
-    STANDING_BARRED, /* We can never lead, such as with the wrong key. */
+    STANDING_LAPSED,   /* We led, and have not been able to renew in time. */
+    STANDING_RESIGNED, /* We gave it up, and have not contended since. */
+    STANDING_BARRED,   /* We can never lead, such as with the wrong key. */
 };
 
 struct leadership_view {
@@ -34,6 +35,9 @@ struct leadership *leadership_new(const struct options *options, const struct da
 
 /* Gives the lease up, so call it once nothing acts under that. Accepts NULL. */
 void leadership_free(struct leadership *leadership);
+
+/* Give the lease up, and let the others have it first. Nothing may act under it any more. */
+void leadership_resign(struct leadership *leadership);
 
 void leadership_look(struct leadership *leadership, struct leadership_view *view);
 

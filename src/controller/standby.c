@@ -31,6 +31,8 @@ static void answer(void *context, struct http_exchange *exchange)
         http_reply(exchange, 200, "application/json", &body);
     } else if (view->troubled) {
         http_refuse(exchange, 503, "this controller cannot reach its database; see its log");
+    } else if (view->standing == STANDING_RESIGNED) {
+        http_refuse(exchange, 503, "this controller cannot start yet; see its log");
     } else {
         http_refuse(exchange, 503, "this controller is a standby; ask the one that leads");
     }
@@ -136,7 +138,8 @@ static int stand(struct standby *standby, struct error *err)
     ports_turn_agents_away(daemon->ports, !daemon->view.leader_late);
     if (keep_doors_open(standby, err) < 0)
         return -1;
-    report(standby);
+    if (daemon->view.standing != STANDING_RESIGNED) /* The reason for that has been logged. */
+        report(standby);
     return 0;
 }
 

@@ -87,7 +87,13 @@ def test_a_controller_that_cannot_start_gives_the_lease_up(lab, server):
     controller = lab.controller("--database", server.url(database), start=False).start(wait=False)
     controller.wait_log("cannot start yet")
     wait_for(lambda: server.sql("SELECT 1 FROM muster.lease WHERE holder = ''", database))
-    server.sql("ALTER ROLE muster CONNECTION LIMIT -1")
+    assert controller.api("GET", "/healthz", token=None).status == 200
+    assert "standing by" not in controller.log
+
+    # It has been let in before, so it waits out a change of the password too.
+    server.sql("ALTER ROLE muster PASSWORD 'other'")
+    wait_for(lambda: server.log.count("password authentication failed") >= 3)
+    server.sql(f"ALTER ROLE muster PASSWORD '{PASSWORD}' CONNECTION LIMIT -1")
     controller.wait_log("is ready")
 
 
