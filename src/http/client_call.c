@@ -169,6 +169,7 @@ static CURLcode prepare_tls(CURL *curl, void *tls, void *argument)
     (void)curl;
     const struct http_call *call = argument;
     tls_guard(tls);
+    SSL_CTX_set1_groups_list(tls, TLS_CLIENT_GROUPS);
     if (call->trusted || call->needs_system_store)
         SSL_CTX_set1_verify_cert_store(tls,
                                        call->trusted ? call->trusted : call->client->system_store);

@@ -43,6 +43,7 @@ SSL_CTX *handshake_context_new(void)
     if (!context)
         abort(); /* Out of memory. */
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set1_groups_list(context, TLS_CLIENT_GROUPS);
     SSL_CTX_set_cert_verify_callback(context, accept_any_chain, NULL);
     SSL_CTX_set_max_cert_list(context, SERVED_BYTES_MAX);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);

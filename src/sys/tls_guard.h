@@ -8,4 +8,8 @@
 
 /* Make each connection of this context fail once it has received more than that. */
 void tls_guard(SSL_CTX *context);
+
+/* The key exchanges to offer, cheapest first. A system's own list may lead with P-384, which makes
+ * a probe cost four times as much. */
+#define TLS_CLIENT_GROUPS "X25519:P-256:P-384:P-521:X448"
 #endif
