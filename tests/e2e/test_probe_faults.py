@@ -34,6 +34,21 @@ def test_fault_5_a_peer_that_goes_silent_times_out_and_is_tried_again(controller
     controller.wait_check(SITE, "web", "in-sync")
 
 
+@pytest.mark.parametrize("kind", ["tls", "http"])
+def test_a_probe_leads_with_the_cheapest_key_exchange(lab, peer, kind):
+    (lab.folder / "openssl.cnf").write_text(
+        "openssl_conf=init\n[init]\nssl_conf=ssl\n[ssl]\nsystem_default=tls\n"
+        "[tls]\nGroups=P-384:X25519\n")
+    controller = lab.controller(env={"OPENSSL_CONF": lab.folder / "openssl.cnf"})
+    hellos = []
+    address = peer(lambda connection, _: hellos.append(connection.recv(4096))).address
+    target = {"address": address} if kind == "tls" else {"url": f"https://{address}"}
+    apply_checks(controller, kind, web=target)
+    wait_for(lambda: hellos, "a ClientHello")
+    x25519_key_share = bytes.fromhex("0033 0026 0024 001d 0020")
+    assert x25519_key_share in hellos[0]
+
+
 def test_fault_8_work_is_queued_to_fit_the_open_file_limit(lab):
     root, nginx = Certificate("Root"), Nginx(lab)
     address = nginx.serve(root.leaf())
