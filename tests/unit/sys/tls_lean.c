@@ -113,6 +113,8 @@ static void every_usual_key_exchange_works(NO_STATE)
 
 int main(void)
 {
+    /* A system's settings may leave out algorithms that these tests ask for. */
+    OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_type_of_key_is_read),
         cmocka_unit_test(every_usual_suite_works),
