@@ -5,12 +5,12 @@ include_directories(.)
 if(NOT MUSTER_FUZZ)
     # Only compiled, so that warnings and clang-tidy see them.
     add_library(fuzz OBJECT fuzz.c http_trial.c ${targets})
-    target_link_libraries(fuzz PRIVATE http http_client patchfile)
+    target_link_libraries(fuzz PRIVATE controller patchfile)
     return()
 endif()
 
 add_library(fuzz STATIC fuzz.c http_trial.c)
-target_link_libraries(fuzz PUBLIC api core formats http http_client link patchfile probes)
+target_link_libraries(fuzz PUBLIC controller patchfile)
 add_custom_target(fuzzers)
 
 # Executions in the short run, by what one costs.
