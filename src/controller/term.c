@@ -203,12 +203,18 @@ static bool find_zone_offset(void *zones, const char *zone, int64_t wall_ms, int
     return zones_offset(zones, zone, wall_ms, offset_ms);
 }
 
+static const char *find_zone_advice(void *zones, const char *zone)
+{
+    return zones_advice(zones, zone);
+}
+
 static int load_core(struct term *term, struct error *err)
 {
     struct daemon *daemon = term->daemon;
     struct core *core = term->core = core_new(random_seed(), clock_now());
     core->rollouts.zone_context = term->zones = zones_new(ZONE_FOLDER);
     core->rollouts.zone_offset = find_zone_offset;
+    core->zone_advice = find_zone_advice;
     core->past.took_over = daemon->view.took_over;
     struct store *store =
         database_open(daemon->options, daemon->folder, "records", DATABASE_PATIENCE_MS, err);

@@ -26,6 +26,10 @@ struct core {
     struct actions actions;
     bool delivers_alarms; /* Set by an adapter that wants ACTION_ALARM. */
 
+    /* Optional. What to do about a timezone that rollouts.zone_offset does not know. It is given
+     * the same context, and keeps the text. */
+    const char *(*zone_advice)(void *context, const char *zone);
+
     struct instant now;
     struct rng rng;
     struct timers timers;

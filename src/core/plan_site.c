@@ -4,6 +4,7 @@
 #include "core/core.h"
 #include "core/plan.h"
 #include "core/report.h"
+#include "core/timezone.h"
 
 static void describe(struct change *change, const char *type, const char *subcloud,
                      const char *host, const char *verb)
@@ -52,10 +53,7 @@ int subcloud_check_timezone(const struct core *core, const struct subcloud *old,
     if (!zone || (old && text_equal(zone, old->spec.timezone)) || !rollouts->zone_offset ||
         rollouts->zone_offset(rollouts->zone_context, zone, core->now.wall_ms, &offset_ms))
         return 0;
-    error_invalid(err,
-                  "the controller knows no timezone \"%s\"; write one such as Europe/Berlin, "
-                  "or install tzdata on the controller",
-                  zone);
+    timezone_refuse(core, zone, err);
     return error_within(err, "timezone");
 }
 

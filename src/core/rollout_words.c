@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/rollout_engine.h"
+#include "core/timezone.h"
 
 static const char *const plain_hindrances[HINDRANCE_NONE + 1] = {
     [HINDRANCE_DELETED] = "the host was deleted",
@@ -28,20 +29,6 @@ static char *with_reason(const struct core *core, const char *opening, const str
     struct explanation known;
     audit_explain(audit, core->now, &known);
     return xasprintf("%s%s %s: %s", opening, audit->name, verb, known.reason);
-}
-
-static char *describe_window(const struct core *core, const struct subcloud *subcloud)
-{
-    int64_t wait_ms = subcloud_window_wait_ms(core, subcloud);
-    if (wait_ms >= 0)
-        return xasprintf("outside the maintenance window of group %s, which opens in %s",
-                         subcloud->group->name, duration_rough(wait_ms).text);
-    if (subcloud->spec.timezone)
-        return xasprintf("its group has a window, but its timezone %s is unknown to the controller",
-                         subcloud->spec.timezone);
-    return xasprintf("its group has a window, but the subcloud has no timezone; set one with "
-                     "`muster subcloud update %s --timezone ZONE`",
-                     subcloud->name);
 }
 
 static char *describe_turn(const struct core *core, const struct lane *lane)
@@ -78,7 +65,7 @@ static char *describe_hindrance(const struct core *core, const struct step *step
         return xasprintf("its subcloud is %s, so it is never fixed",
                          management_names[host->subcloud->spec.management]);
     if (step->hindrance == HINDRANCE_TIMEZONE || step->hindrance == HINDRANCE_WINDOW)
-        return describe_window(core, host->subcloud);
+        return timezone_describe_window(core, host->subcloud);
     const struct audit *unknown = step_unknown_audit(core, step);
     return unknown ? with_reason(core, "", unknown, "is unknown") : describe_turn(core, step->lane);
 }

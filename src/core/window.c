@@ -112,3 +112,51 @@ int64_t window_recheck_ms(int64_t wait_ms, int64_t wall_ms)
 {
     return min_ms(wait_ms, OFFSET_CHANGE_GRID_MS - wall_ms % OFFSET_CHANGE_GRID_MS);
 }
+
+static int64_t wait_at(json_t *window, const struct local_clock *clock, int64_t wall_ms)
+{
+    return window_wait_ms(window, wall_ms + clock->offset_ms(clock, wall_ms));
+}
+
+/* When the clocks change, after `from_ms` and no later than `to_ms`; or NEVER. The two lie
+ * about a week apart, so a change that is taken back between them is not looked for. */
+static int64_t clock_change_ms(const struct local_clock *clock, int64_t from_ms, int64_t to_ms)
+{
+    int64_t offset_ms = clock->offset_ms(clock, from_ms);
+    if (clock->offset_ms(clock, to_ms) == offset_ms)
+        return NEVER;
+    while (to_ms - from_ms > 1) {
+        int64_t middle_ms = from_ms + (to_ms - from_ms) / 2;
+        if (clock->offset_ms(clock, middle_ms) == offset_ms)
+            from_ms = middle_ms;
+        else
+            to_ms = middle_ms;
+    }
+    return to_ms;
+}
+
+/* The local time of an opening that lies wholly in what this change leaves out; or 0. */
+static int64_t skipped_by(json_t *window, const struct local_clock *clock, int64_t change_ms)
+{
+    int64_t last_local_ms = change_ms - 1 + clock->offset_ms(clock, change_ms - 1);
+    int64_t next_local_ms = change_ms + clock->offset_ms(clock, change_ms);
+    int64_t start_ms = last_local_ms + window_wait_ms(window, last_local_ms);
+    return start_ms > last_local_ms && start_ms + length_ms(window) <= next_local_ms ? start_ms : 0;
+}
+
+struct window_forecast window_forecast(json_t *window, const struct local_clock *clock,
+                                       int64_t wall_ms)
+{
+    int64_t open_ms = wall_ms + wait_at(window, clock, wall_ms);
+    int64_t change_ms = clock_change_ms(clock, wall_ms, open_ms);
+    if (change_ms == NEVER)
+        change_ms = clock_change_ms(clock, wall_ms - 7 * DAY_MS, wall_ms);
+    if (change_ms == NEVER)
+        return (struct window_forecast){.wait_ms = open_ms - wall_ms};
+
+    /* A change is news until the window has first opened after it. */
+    int64_t first_ms = change_ms + wait_at(window, clock, change_ms);
+    if (first_ms < wall_ms)
+        return (struct window_forecast){.wait_ms = open_ms - wall_ms};
+    return (struct window_forecast){first_ms - wall_ms, skipped_by(window, clock, change_ms)};
+}

@@ -6,6 +6,7 @@
 #include "base/index.h"
 #include "sys/clock.h"
 #include "sys/file.h"
+#include "sys/zone_names.h"
 #include "sys/zone_rule.h"
 
 #define ZONE_BYTES_MAX ((size_t)64 << 10)
@@ -22,7 +23,8 @@ enum { UT_FLAGS, STANDARD_FLAGS, LEAP_SECONDS, TRANSITIONS, TYPES, LETTERS, COUN
 struct zone {
     char *name;
     struct buf file;
-    bool valid; /* A miss is cached too. */
+    bool valid;   /* A miss is cached too. */
+    char *advice; /* For a miss, once it has been asked for. */
 
     /* These point into the file. */
     const unsigned char *times, *type_numbers, *types;
@@ -108,6 +110,7 @@ static bool parse(struct zone *zone)
 static void zone_free(struct zone *zone)
 {
     buf_fini(&zone->file);
+    free(zone->advice);
     free(zone->name);
     free(zone);
 }
@@ -161,7 +164,7 @@ void zones_free(struct zones *zones)
     free(zones);
 }
 
-bool zones_offset(struct zones *zones, const char *name, int64_t wall_ms, int64_t *offset_ms)
+static struct zone *zones_find(struct zones *zones, const char *name)
 {
     int64_t now_ms = clock_mono_ms();
     if (now_ms >= zones->expires_ms || zones->cached.count >= ZONES_CACHED_MAX) {
@@ -176,7 +179,21 @@ bool zones_offset(struct zones *zones, const char *name, int64_t wall_ms, int64_
     /* Someone who is told that tzdata is missing will install it and expect that to help. */
     if (!zone->valid)
         zones->expires_ms = min_ms(zones->expires_ms, now_ms + MISS_CACHED_FOR_MS);
-    else
+    return zone;
+}
+
+bool zones_offset(struct zones *zones, const char *name, int64_t wall_ms, int64_t *offset_ms)
+{
+    const struct zone *zone = zones_find(zones, name);
+    if (zone->valid)
         *offset_ms = zone_offset_s(zone, wall_ms / SECOND_MS) * SECOND_MS;
     return zone->valid;
+}
+
+const char *zones_advice(struct zones *zones, const char *name)
+{
+    struct zone *zone = zones_find(zones, name);
+    if (!zone->advice)
+        zone->advice = zone_name_advice(zones->folder, name);
+    return zone->advice;
 }

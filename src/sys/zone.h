@@ -16,4 +16,7 @@ void zones_free(struct zones *zones);
 
 /* Set how far the zone is ahead of UTC at that time. False if it has no valid file. */
 bool zones_offset(struct zones *zones, const char *name, int64_t wall_ms, int64_t *offset_ms);
+
+/* What to do about a zone that has no valid file. The text lasts until the next call on `zones`. */
+const char *zones_advice(struct zones *zones, const char *name);
 #endif
