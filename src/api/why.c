@@ -193,7 +193,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
     };
     json_t *why = json_object();
     json_put_text(why, "subcloud", subcloud->name);
-    json_put_text(why, "host", name);
+    json_put_text(why, "host", host ? host->name : NULL);
     json_put_text(why, "availability", online_names[subcloud->health.online]);
     json_put_text(why, "sync", status_names[host ? host_sync(host) : subcloud->sync]);
     json_put(why, "summary",

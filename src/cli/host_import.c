@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/host_name.h"
 #include "cli/report.h"
 #include "cli/resource.h"
 #include "cli/terminal.h"
@@ -15,6 +16,8 @@ struct import {
     json_t *groups;   /* The set of the inventory's groups that can be labels. */
     json_t *hosts;    /* As the API takes them. */
     json_t *left_out; /* The set of groups that cannot be labels, though they have hosts. */
+    json_t *known;    /* The labels of the hosts that the subcloud has, by name. */
+    json_t *folded;   /* Their names, by host_name_fold(). */
 };
 
 static bool can_be_label(const char *group)
@@ -39,7 +42,8 @@ static json_t *declare(struct import *import, json_t *host)
 
 static void import_init(struct import *import, json_t *inventory)
 {
-    *import = (struct import){json_object(), json_object(), json_object()};
+    *import =
+        (struct import){json_object(), json_object(), json_object(), json_object(), json_object()};
     size_t i;
     const char *name;
     json_t *item;
@@ -56,20 +60,50 @@ static void import_fini(struct import *import)
     json_decref(import->groups);
     json_decref(import->hosts);
     json_decref(import->left_out);
+    json_decref(import->known);
+    json_decref(import->folded);
+}
+
+static void remember_host(void *context, json_t *host)
+{
+    struct import *import = context;
+    const char *name = json_get_text_or(host, "name", "");
+    json_object_set(import->known, name, json_object_get(host, "labels"));
+    json_put_text(import->folded, host_name_fold(name).text, name);
 }
 
 /* Or else a host that has left a group would go on getting that group's checks and fixes. */
-static void drop_former_groups(void *context, json_t *known)
+static void drop_former_groups(const struct import *import, const char *name, json_t *labels)
 {
-    struct import *import = context;
-    json_t *host = json_object_get(import->hosts, json_get_text_or(known, "name", ""));
-    json_t *labels = json_object_get(host, "labels"), *value;
+    if (!json_object_get(import->known, name))
+        name = json_get_text_or(import->folded, host_name_fold(name).text, name);
     const char *key;
-    json_object_foreach(json_object_get(known, "labels"), key, value) {
-        if (labels && !json_object_get(labels, key) && json_object_get(import->groups, key) &&
+    json_t *value;
+    json_object_foreach(json_object_get(import->known, name), key, value) {
+        if (!json_object_get(labels, key) && json_object_get(import->groups, key) &&
             text_equal(json_string_value(value), MEMBER))
             json_put(labels, key, json_null());
     }
+}
+
+/* Ansible takes web01 and WEB01 for two hosts, so say that Muster does not. */
+static void note_spellings(const struct import *import)
+{
+    json_t *seen = json_copy(import->folded), *host;
+    const char *name;
+    size_t count = 0;
+    json_object_foreach(import->hosts, name, host) {
+        struct host_name folded = host_name_fold(name);
+        const char *other = json_get_text(seen, folded.text);
+        if (!other)
+            json_put_text(seen, folded.text, name);
+        else if (!json_object_get(import->known, name) && count++ == 0)
+            print_note("%s and %s are one host, since they are spellings of one name.", name,
+                       other);
+    }
+    if (count > 1)
+        print_note("The same goes for %s.", count_of(count - 1, "more name").text);
+    json_decref(seen);
 }
 
 static int send_hosts(struct call *call, struct import *import, const char *subcloud)
@@ -78,7 +112,13 @@ static int send_hosts(struct call *call, struct import *import, const char *subc
     char *selector = xasprintf("subcloud=%s", subcloud);
     buf_add_text(&route, "/hosts");
     route_add_query(&route, "select", selector);
-    int rc = client_each(call->client, buf_text(&route), drop_former_groups, import, call->err);
+    int rc = client_each(call->client, buf_text(&route), remember_host, import, call->err);
+
+    const char *name;
+    json_t *host;
+    json_object_foreach(import->hosts, name, host)
+        drop_former_groups(import, name, json_object_get(host, "labels"));
+    note_spellings(import);
 
     buf_truncate(&route, 0);
     buf_printf(&route, "/subclouds/%s/hosts", subcloud);

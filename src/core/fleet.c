@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "core/host_spelling.h"
+
 static void *find(const struct index *index, const char *what, const char *name, struct error *err)
 {
     void *item = index_find(index, name);
@@ -34,10 +36,15 @@ struct host *fleet_host(const struct fleet *fleet, const char *subcloud, const c
                         struct error *err)
 {
     const struct subcloud *site = fleet_subcloud(fleet, subcloud, err);
-    struct host *host = site ? find(&site->hosts, "host", name, err) : NULL;
-    if (site && !host)
-        error_prefix(err, "subcloud %s", subcloud);
-    return host;
+    if (!site)
+        return NULL;
+    struct host *host;
+    if (host_spelling_find(site, name, &host, err) == 0 &&
+        (host || (host = find(&site->hosts, "host", name, err))))
+        return host;
+    err->kind = ERROR_NOT_FOUND;
+    error_prefix(err, "subcloud %s", subcloud);
+    return NULL;
 }
 
 struct entry *fleet_entry(const struct index *entries, const char *what, const char *name,
@@ -56,6 +63,7 @@ struct target fleet_target_as(const char *name, const struct subcloud_spec *spec
         .address = host && host->spec.address ? host->spec.address : spec->address,
         .subcloud_labels = spec->labels,
         .host_labels = host ? host->spec.labels : NULL,
+        .host_aliases = host ? host->spec.aliases : NULL,
     };
 }
 

@@ -95,7 +95,8 @@ struct fleet {
     struct totals totals;
 };
 
-/* These return NULL with ERROR_NOT_FOUND and the nearest name. */
+/* These return NULL with ERROR_NOT_FOUND and the nearest name. A host is found by any spelling of
+ * its name (host_spelling.h), so use the name of the result from then on. */
 struct group *fleet_group(const struct fleet *fleet, const char *name, struct error *err);
 struct check *fleet_check(const struct fleet *fleet, const char *name, struct error *err);
 struct subcloud *fleet_subcloud(const struct fleet *fleet, const char *name, struct error *err);

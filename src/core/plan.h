@@ -35,8 +35,8 @@ int plan_host_delete(const struct core *core, const char *subcloud, const char *
                      struct change *change, struct error *err);
 
 /* Declare hosts ahead of their agents: {NAME: {address, labels}}. The subcloud is created if need
- * be. A host that exists keeps its identity, and its labels that are not named. *report is as for
- * plan_apply(), with the section "hosts". */
+ * be. A host that exists keeps its identity, and its labels that are not named. Spellings of one
+ * name are one host (host_spelling.h). *report is as for plan_apply(), with the section "hosts". */
 int plan_hosts_declare(const struct core *core, const char *subcloud, json_t *hosts,
                        struct change *change, json_t **report, struct error *err);
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/core.h"
+#include "core/host_spelling.h"
 #include "core/plan.h"
 #include "core/report.h"
 #include "core/timezone.h"
@@ -169,11 +170,12 @@ int plan_host_update(const struct core *core, const char *subcloud, const char *
         json_object_del(record, "locked");
 
     if ((locked != 0) != host->spec.locked)
-        describe(change, locked ? "host-locked" : "host-unlocked", subcloud, name, states[locked]);
+        describe(change, locked ? "host-locked" : "host-unlocked", subcloud, host->name,
+                 states[locked]);
     else
-        describe(change, "host-updated", subcloud, name, "updated");
+        describe(change, "host-updated", subcloud, host->name, "updated");
     if (!json_equal(record, host->spec.json))
-        batch_put(&change->batch, json_incref(record), HOST_KEY, subcloud, name);
+        batch_put(&change->batch, json_incref(record), HOST_KEY, subcloud, host->name);
     json_decref(record);
     return 0;
 }
@@ -181,10 +183,16 @@ int plan_host_update(const struct core *core, const char *subcloud, const char *
 int plan_host_delete(const struct core *core, const char *subcloud, const char *name,
                      struct change *change, struct error *err)
 {
-    if (!fleet_host(&core->fleet, subcloud, name, err))
+    const struct host *host = fleet_host(&core->fleet, subcloud, name, err);
+    if (!host)
         return -1;
-    batch_delete(&change->batch, HOST_KEY, subcloud, name);
-    describe(change, "host-deleted", subcloud, name, "deleted");
+    /* Of two hosts that were stored apart, deleting one twice must not delete the other. */
+    if (!text_equal(name, host->name) && !json_list_has(host->spec.aliases, name))
+        return error_as(err, ERROR_NOT_FOUND,
+                        "subcloud %s: there is no host \"%s\"; did you mean \"%s\"?", subcloud,
+                        name, host->name);
+    batch_delete(&change->batch, HOST_KEY, subcloud, host->name);
+    describe(change, "host-deleted", subcloud, host->name, "deleted");
     return 0;
 }
 
@@ -200,26 +208,83 @@ int subcloud_check_room(const struct subcloud *subcloud, size_t added, struct er
     return 0;
 }
 
+/* Add a key of one spelling's patch to what the others have. A value outweighs a removal. */
+static int combine(json_t *patch, const char *key, json_t *value, struct error *err)
+{
+    json_t *earlier = json_object_get(patch, key), *member;
+    if (json_is_object(earlier) && json_is_object(value)) {
+        const char *name;
+        json_object_foreach(value, name, member) {
+            if (combine(earlier, name, member, err) < 0)
+                return -1;
+        }
+    } else if (!earlier || json_is_null(earlier)) {
+        json_put(patch, key, json_copy(value));
+    } else if (!json_is_null(value) && !json_equal(earlier, value)) {
+        return error_invalid(err,
+                             "another spelling of its name has a different %.253s, but the two "
+                             "are one host; keep one of them",
+                             key);
+    }
+    return 0;
+}
+
+static int add_spelling(json_t *patch, const char *spelling, json_t *written, struct error *err)
+{
+    if (host_name_check(spelling, err) < 0 ||
+        (!json_is_null(written) && check_patch(written, err) < 0))
+        return -1;
+    const char *key;
+    json_t *value;
+    json_object_foreach(written, key, value) {
+        if (combine(patch, key, value, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* The record of the host `name`, with all that `hosts` says under any of its `spellings`. */
+static json_t *declared_host(const struct host *host, const char *name, json_t *spellings,
+                             json_t *hosts, struct error *err)
+{
+    json_t *patch = json_object();
+    const char *spelling = name;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < json_array_size(spellings); i++) {
+        spelling = json_string_value(json_array_get(spellings, i));
+        rc = add_spelling(patch, spelling, json_object_get(hosts, spelling), err);
+    }
+    json_t *record = rc == 0 ? patched_host(host, patch, err) : NULL;
+    json_decref(patch);
+    for (size_t i = 0; record && rc == 0 && i < json_array_size(spellings); i++)
+        rc = host_spelling_note(record, name, json_string_value(json_array_get(spellings, i)), err);
+    if (record && rc == 0)
+        return record;
+    json_decref(record);
+    error_prefix(err, "host %s", spelling);
+    error_within(err, spelling);
+    return NULL;
+}
+
 static int declare_hosts(const struct subcloud *old, const char *subcloud, json_t *hosts,
                          struct batch *batch, struct report *report, struct error *err)
 {
+    json_t *groups = host_spellings_group(old, hosts, err), *spellings;
+    int rc = groups ? 0 : -1;
     const char *name;
-    json_t *written;
-    json_object_foreach(hosts, name, written) {
+    json_object_foreach(groups, name, spellings) {
         const struct host *host = old ? index_find(&old->hosts, name) : NULL;
-        json_t *record = NULL;
-        if (host_name_check(name, err) == 0 &&
-            (json_is_null(written) || check_patch(written, err) == 0))
-            record = patched_host(host, written, err);
+        json_t *record = declared_host(host, name, spellings, hosts, err);
         if (!record) {
-            error_prefix(err, "host %s", name);
-            return error_within(err, name);
+            rc = -1;
+            break;
         }
         if (report_compare(report, "hosts", name, host ? host->spec.json : NULL, record))
             batch_put(batch, json_incref(record), HOST_KEY, subcloud, name);
         json_decref(record);
     }
-    return subcloud_check_room(old, report->created, err);
+    json_decref(groups);
+    return rc < 0 ? -1 : subcloud_check_room(old, report->created, err);
 }
 
 int plan_hosts_declare(const struct core *core, const char *subcloud, json_t *hosts,

@@ -105,11 +105,24 @@ static bool any_glob_matches(json_t *globs, const char *value)
     return false;
 }
 
+static bool any_alias_matches(const struct selector *term, const struct target *target)
+{
+    if (!target->host_aliases || strcmp(term->key, "host") != 0)
+        return false;
+    for (size_t i = 0; i < json_array_size(target->host_aliases); i++) {
+        const char *alias = json_string_value(json_array_get(target->host_aliases, i));
+        if (alias && any_glob_matches(term->globs, alias))
+            return true;
+    }
+    return false;
+}
+
 bool selector_matches(const struct selector *selector, const struct target *target)
 {
     for (const struct selector *term = selector; term; term = term->next) {
         const char *value = value_of(target, term->key);
-        bool found = value && (!term->globs || any_glob_matches(term->globs, value));
+        bool found = value && (!term->globs || any_glob_matches(term->globs, value) ||
+                               any_alias_matches(term, target));
         if (found == term->negated)
             return false;
     }

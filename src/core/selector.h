@@ -14,7 +14,8 @@ struct target {
     const char *host;    /* NULL for the subcloud itself. */
     const char *address; /* The host's, else the subcloud's, else NULL. */
     json_t *subcloud_labels;
-    json_t *host_labels; /* These win. */
+    json_t *host_labels;  /* These win. */
+    json_t *host_aliases; /* Other spellings of `host`, or NULL. */
 };
 
 /* The value of a label on the target, or NULL. */

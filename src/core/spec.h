@@ -57,6 +57,7 @@ struct host_spec {
     json_t *json;
     const char *address; /* As declared, or NULL. */
     json_t *labels;      /* Or NULL. */
+    json_t *aliases;     /* Other spellings of its name (host_spelling.h), or NULL. */
     bool locked;
     const char *key;       /* SHA-256 of its agent's public key; NULL until it has joined. */
     const char *joined_at; /* RFC 3339, or NULL. */

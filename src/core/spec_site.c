@@ -138,6 +138,7 @@ struct host_spec host_spec_decode(json_t *json)
         .json = json_incref(json),
         .address = json_get_text(json, "address"),
         .labels = json_object_get(json, "labels"),
+        .aliases = json_object_get(json, "aliases"),
         .locked = json_get_flag(json, "locked"),
         .key = json_get_text(json, "key"),
         .joined_at = json_get_text(json, "joined_at"),
