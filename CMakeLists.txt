@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.18)
 project(muster VERSION 0.1.0 LANGUAGES C)
 
 option(MUSTER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(MUSTER_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
+option(MUSTER_COVERAGE "Count the lines and branches that run; needs Clang" OFF)
 option(MUSTER_TESTS "Build the unit tests and the simulator" OFF)
 option(MUSTER_FUZZ "Build the fuzz targets; needs Clang, MUSTER_SANITIZE and MUSTER_TESTS" OFF)
 option(MUSTER_WERROR "Treat compiler warnings as errors" OFF)

@@ -29,6 +29,18 @@ if(MUSTER_SANITIZE)
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
 endif()
+if(MUSTER_SANITIZE_THREADS)
+    add_compile_options(-fsanitize=thread)
+    add_link_options(-fsanitize=thread)
+endif()
+if(MUSTER_COVERAGE)
+    # %c keeps the counters in a mapped file, so a process that is killed or that executes another
+    # program still counts; gcov writes only at exit(). %m gives each program one such file.
+    set(counters -fprofile-instr-generate=${CMAKE_BINARY_DIR}/counters/%m%c.profraw)
+    add_compile_options(${counters} -fcoverage-mapping -fprofile-update=atomic
+                        "SHELL:-mllvm -runtime-counter-relocation")
+    add_link_options(${counters})
+endif()
 if(MUSTER_FUZZ)
     add_compile_options(-fsanitize=fuzzer-no-link -Wno-unknown-warning-option)
 endif()

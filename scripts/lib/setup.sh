@@ -4,16 +4,17 @@
 
 BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libevent-dev libssl-dev
     libmicrohttpd-dev libcurl4-openssl-dev libjansson-dev libyaml-dev libsqlite3-dev libpq-dev
-    uthash-dev libarchive-dev libexpat1-dev tzdata openssl help2man)
+    uthash-dev libarchive-dev libexpat1-dev libidn2-dev tzdata openssl help2man)
 PACKAGING_PACKAGES=(dpkg-dev file)
 TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm iproute2
-    nftables libfaketime curl python3-cryptography python3-keystone chromium debootstrap)
+    nftables libfaketime curl python3-cryptography python3-keystone chromium debootstrap git)
 # Installing these would start their servers, so they are only unpacked.
 UNPACKED_TEST_PACKAGES=(nginx prometheus prometheus-alertmanager)
 UNPACKED_BENCH_PACKAGES=(nginx serf prometheus-blackbox-exporter)
 TOOLS_FOLDER=build-test/tools
 BENCH_PACKAGES=(python3-pytest python3-yaml python3-cryptography ansible-core iproute2)
 FUZZ_PACKAGES=(libcmocka-dev clang libclang-rt-dev llvm)
+COVERAGE_PACKAGES=(clang libclang-rt-dev llvm lcov)
 LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck eslint node-typescript)
 
 # Debian's Python packages are seen by this interpreter alone.
@@ -69,7 +70,7 @@ unpack_postgresql() {
     [[ -z $version ]] || unpack_missing "postgresql-$version" "postgresql-client-$version"
 }
 
-# set_up build|package|test|fuzz|bench|lint: install what that job needs.
+# set_up build|package|test|fuzz|coverage|bench|lint: install what that job needs.
 set_up() {
     case $1 in
     build) install_missing "${BUILD_PACKAGES[@]}" ;;
@@ -85,8 +86,19 @@ set_up() {
         unpack_postgresql
         ;;
     fuzz) install_missing "${BUILD_PACKAGES[@]}" "${FUZZ_PACKAGES[@]}" ;;
+    coverage)
+        set_up test
+        install_missing "${COVERAGE_PACKAGES[@]}"
+        ;;
     lint) install_missing "${BUILD_PACKAGES[@]}" "${LINT_PACKAGES[@]}" ;;
     esac
+}
+
+# run_pytest PROGRAMS OPTION...: end-to-end tests of the programs in that folder.
+run_pytest() {
+    # These tests mostly wait, so there are more workers than cores.
+    local workers=$(($(nproc) * 3))
+    MUSTER_BIN=$1 "$PYTHON" -m pytest -q -ra -n "$((workers < 16 ? workers : 16))" "${@:2}"
 }
 
 # build_in FOLDER [CMAKE OPTION...]
