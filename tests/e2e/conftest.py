@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Lab  # noqa: E402
 from harness.network import Peer  # noqa: E402
+from harness.releases import COMMITS, Release  # noqa: E402
 from harness.starlingx import DistributedCloud  # noqa: E402
 
 
@@ -50,6 +51,12 @@ def dc(lab):
     dc = DistributedCloud(lab)
     yield dc
     dc.cloud.close()
+
+
+@pytest.fixture(params=COMMITS, ids=lambda commit: commit[:7])
+def release(request):
+    """Each released commit, built."""
+    return Release(request.param)
 
 
 def pytest_generate_tests(metafunc):

@@ -1,5 +1,5 @@
 """A real muster-agent with a root of its own, and a real muster-swarm."""
-from .process import Process, program
+from .process import Process
 
 
 class Agent(Process):
@@ -11,8 +11,9 @@ class Agent(Process):
         self.state = self.folder / "state"
         self.root = self.folder / "root"
         self.root.mkdir()
-        self.argv = [*wrapper, program("muster-agent"), "--state", self.state, "--root", self.root,
-                     "--name", name, *(["--join", token] if token else []), *args]
+        self.argv = [*wrapper, lab.program("muster-agent"), "--state", self.state,
+                     "--root", self.root, "--name", name,
+                     *(["--join", token] if token else []), *args]
 
     def path(self, path):
         """Where a path of this host really is."""
@@ -36,5 +37,5 @@ class Swarm(Process):
         super().__init__(lab, "swarm", [])
         self.state = self.folder / "state"
         self.subclouds = [f"{prefix}-{number}" for number in range(1, count + 1)]
-        self.argv = [program("muster-swarm"), "--state", self.state, "--join", token,
+        self.argv = [lab.program("muster-swarm"), "--state", self.state, "--join", token,
                      "--count", count, "--prefix", prefix, *args]

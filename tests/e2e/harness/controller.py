@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 from .agent import Agent, Swarm
 from .http import request
-from .process import Process, program
+from .process import Process
 from .waiting import wait_for
 
 ADMIN = object()
@@ -19,7 +19,7 @@ class Controller(Process):
         self.api_port = lab.port()
         self.agent_port = lab.port()
         self.url = f"http://127.0.0.1:{self.api_port}"
-        self.argv = [*wrapper, program("musterd"), "--data", self.data,
+        self.argv = [*wrapper, lab.program("musterd"), "--data", self.data,
                      "--api-listen", f"127.0.0.1:{self.api_port}",
                      "--agent-listen", f"127.0.0.1:{self.agent_port}", *args]
 

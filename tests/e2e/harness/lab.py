@@ -16,6 +16,11 @@ class Lab:
         self.server = None
         self.processes = []
         self.held_ports = []
+        self.substitutes = {}
+
+    def program(self, name):
+        """The path of one of Muster's programs: today's, unless it has a substitute."""
+        return self.substitutes.get(name) or program(name)
 
     def port(self):
         """A loopback port that stays this test's own, whether or not anything listens on it.
@@ -44,8 +49,9 @@ class Lab:
     def run(self, name, *args, env=None, stdin=""):
         """Run one of Muster's programs to its end."""
         done = subprocess.run(
-            [program(name), *map(str, args)], input=stdin, capture_output=True, encoding="utf-8",
-            errors="replace", cwd=self.folder, env=self.environment(env), timeout=2 * DEADLINE_S)
+            [self.program(name), *map(str, args)], input=stdin, capture_output=True,
+            encoding="utf-8", errors="replace", cwd=self.folder, env=self.environment(env),
+            timeout=2 * DEADLINE_S)
         assert done.returncode >= 0 and not SANITIZER_REPORT.search(done.stderr), done
         return Result(done.returncode, done.stdout, done.stderr)
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from .waiting import DEADLINE_S, wait_for
 
 REPOSITORY = Path(__file__).resolve().parents[3]
-SANITIZER_REPORT = re.compile(r"^.*(==\d+==ERROR: \w+Sanitizer|: runtime error: )", re.MULTILINE)
+SANITIZER_REPORT = re.compile(
+    r"^.*(==\d+==ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|: runtime error: )", re.MULTILINE)
 
 
 def is_alive(pid):
