@@ -1,5 +1,6 @@
 #include "controller/alertmanager.h"
 
+#include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,11 +8,12 @@
 #include "sys/clock.h"
 
 #define QUEUE_MAX 20000
-#define BATCH_MAX 200 /* Of raises and clears, and again of repeats. */
+#define BATCH_MAX 200 /* Of raises and clears, of repeated clears, and of a round, each. */
 #define REQUEST_TIMEOUT_MS (10 * SECOND_MS)
 #define REPLY_BYTES_MAX ((size_t)256 * 1024)
 #define RETRY_MIN_MS 250
 #define RETRY_MAX_MS (10 * SECOND_MS)
+#define CLEAR_REPEAT_MIN_MS 250
 #define COMPLAINT_PAUSE_MS MINUTE_MS
 
 /* A raise or a clear. */
@@ -19,6 +21,25 @@ struct notice {
     json_t *alarm;
     int64_t cleared_wall_ms; /* 0 for a raise. */
     struct list link;
+
+    /* Of a clear that the receiver has taken. */
+    int64_t taken_ms;
+    struct timer repeat;
+};
+
+/* What the header Date of its last answer says of the receiver's clock. */
+struct clock_reading {
+    int64_t least_wall_ms; /* The clock's time was no less than this at `mono_ms`. 0 if unknown. */
+    int64_t mono_ms;
+    int64_t doubt_ms; /* It may have been later by so much. */
+};
+
+/* The alerts of one request, while it is put together. */
+struct posting {
+    struct alertmanager *receiver;
+    json_t *alerts;
+    struct instant now;
+    int64_t skew_ms; /* To add to our times. */
 };
 
 struct alertmanager {
@@ -32,6 +53,13 @@ struct alertmanager {
     char *round_after; /* The key that it has come to; NULL between rounds. */
     int64_t round_began_ms;
     bool round_wanted; /* Without waiting for its time: the receiver may lack something. */
+
+    struct list cleared; /* Taken by the receiver, and still to be repeated. */
+    struct timers clear_repeats;
+
+    bool has_answered;
+    struct clock_reading clock;
+    int64_t sent_ms;
 
     struct event *timer;
     struct http_call *call; /* One at a time, which keeps the order. */
@@ -65,24 +93,59 @@ static void wake_in(struct alertmanager *receiver, int64_t delay_ms)
     evtimer_add(receiver->timer, &delay);
 }
 
+static void free_notice(struct notice *notice)
+{
+    list_remove(&notice->link);
+    json_decref(notice->alarm);
+    free(notice);
+}
+
 static size_t discard(struct alertmanager *receiver, struct list *notices, size_t limit)
 {
     size_t count = 0;
-    for (struct list *link; count < limit && (link = list_pop(notices)); count++) {
-        struct notice *notice = CONTAINER_OF(link, struct notice, link);
-        json_decref(notice->alarm);
-        free(notice);
-    }
+    for (struct list *link; count < limit && (link = list_pop(notices)); count++)
+        free_notice(CONTAINER_OF(link, struct notice, link));
     receiver->vitals.queued -= count;
     return count;
 }
 
+static void forget_clears(struct alertmanager *receiver)
+{
+    for (struct list *link; (link = list_pop(&receiver->cleared));) {
+        struct notice *notice = CONTAINER_OF(link, struct notice, link);
+        timers_cancel(&receiver->clear_repeats, &notice->repeat);
+        free_notice(notice);
+    }
+}
+
+/* Date is cut to the second, and was written at some time between our request and now. */
+static void read_clock(struct alertmanager *receiver, const char *date)
+{
+    int64_t now_ms = clock_mono_ms(), seconds = date ? curl_getdate(date, NULL) : -1;
+    receiver->clock = (struct clock_reading){.least_wall_ms = max_ms(seconds, 0) * SECOND_MS,
+                                             .mono_ms = now_ms,
+                                             .doubt_ms = SECOND_MS + now_ms - receiver->sent_ms};
+}
+
+/* How far the receiver's clock is at least ahead of ours; 0 if the two may well agree. */
+static int64_t skew_ms(const struct clock_reading *clock, struct instant now)
+{
+    int64_t least_ms = clock->least_wall_ms + (now.mono_ms - clock->mono_ms) - now.wall_ms;
+    bool may_agree = least_ms <= 0 && least_ms + clock->doubt_ms >= 0;
+    return !clock->least_wall_ms || may_agree ? 0 : least_ms;
+}
+
 /* Labels are an alert's identity, so the reason, which changes, is an annotation. */
-static void add_alert(json_t *alerts, const json_t *alarm, int64_t ends_wall_ms)
+static void add_alert(struct posting *posting, const json_t *alarm, int64_t cleared_wall_ms)
 {
     struct error ignored;
-    int64_t raised_wall_ms = ends_wall_ms;
+    int64_t now_wall_ms = posting->now.wall_ms, raised_wall_ms = now_wall_ms;
     time_parse(json_get_text_or(alarm, "raised_at", ""), &raised_wall_ms, &ignored);
+    /* After our clock was set back, a stored time may lie ahead. A clear with such an end would be
+     * ignored, and an end before the start refused. */
+    int64_t until_wall_ms = cleared_wall_ms ? min_ms(cleared_wall_ms, now_wall_ms) : now_wall_ms;
+    int64_t ends_wall_ms = cleared_wall_ms ? until_wall_ms : now_wall_ms + ALERT_LIFETIME_MS;
+
     json_t *labels =
         json_pack("{ss ss ss ss* ss ss}", "alertname", json_get_text(alarm, "name"), "alarm_id",
                   json_get_text(alarm, "id"), "entity", json_get_text(alarm, "entity"), "subcloud",
@@ -93,25 +156,51 @@ static void add_alert(json_t *alerts, const json_t *alarm, int64_t ends_wall_ms)
     json_put(alert, "annotations",
              json_pack("{ss ss}", "summary", json_get_text(alarm, "reason"), "description",
                        json_get_text(alarm, "repair")));
-    /* Alertmanager refuses an end before the start, which a clock set back would give. */
-    json_put(alert, "startsAt", json_time(min_ms(raised_wall_ms, ends_wall_ms)));
-    json_put(alert, "endsAt", json_time(ends_wall_ms));
-    json_array_append_new(alerts, alert);
+    json_put(alert, "startsAt",
+             json_time(min_ms(raised_wall_ms, until_wall_ms) + posting->skew_ms));
+    json_put(alert, "endsAt", json_time(ends_wall_ms + posting->skew_ms));
+    json_array_append_new(posting->alerts, alert);
 }
 
-static void add_notices(struct alertmanager *receiver, json_t *alerts, int64_t expiry_wall_ms)
+static void add_notices(struct alertmanager *receiver, struct posting *posting)
 {
     size_t room = list_is_empty(&receiver->batch) ? BATCH_MAX : 0;
     for (struct list *link; room > 0 && (link = list_pop(&receiver->waiting)); room--)
         list_append(&receiver->batch, link);
     LIST_EACH(link, &receiver->batch) {
         const struct notice *notice = CONTAINER_OF(link, struct notice, link);
-        add_alert(alerts, notice->alarm,
-                  notice->cleared_wall_ms ? notice->cleared_wall_ms : expiry_wall_ms);
+        add_alert(posting, notice->alarm, notice->cleared_wall_ms);
     }
 }
 
-static void add_repeats(struct alertmanager *receiver, json_t *alerts, int64_t expiry_wall_ms)
+/* Whether an active alarm makes the same alert as this one did. */
+static bool is_firing(const struct alertmanager *receiver, const json_t *alarm)
+{
+    char *key = xasprintf("%s:%s", json_get_text(alarm, "id"), json_get_text(alarm, "entity"));
+    const struct alarm *active = index_find(receiver->config.alarms, key);
+    free(key);
+    return active && !active->suppressed &&
+           text_equal(severity_names[active->severity], json_get_text(alarm, "severity"));
+}
+
+/* Alertmanager ignores a clear whose end its clock has not reached, if only by a millisecond. So
+ * the first repeats come soon, and then ever more slowly until the alert would have expired. */
+static void repeat_clear(void *context, struct timer *timer)
+{
+    struct posting *posting = context;
+    struct alertmanager *receiver = posting->receiver;
+    struct notice *notice = CONTAINER_OF(timer, struct notice, repeat);
+    int64_t now_ms = posting->now.mono_ms, age_ms = now_ms - notice->taken_ms;
+    if (age_ms >= ALERT_LIFETIME_MS || is_firing(receiver, notice->alarm)) {
+        free_notice(notice);
+        return;
+    }
+    add_alert(posting, notice->alarm, notice->cleared_wall_ms);
+    timers_set(&receiver->clear_repeats, timer,
+               now_ms + min_ms(age_ms, receiver->config.resend_ms));
+}
+
+static void add_round(struct alertmanager *receiver, struct posting *posting)
 {
     const struct index *alarms = receiver->config.alarms;
     size_t at = index_after(alarms, receiver->round_after), end = at + BATCH_MAX;
@@ -122,7 +211,7 @@ static void add_repeats(struct alertmanager *receiver, json_t *alerts, int64_t e
         if (alarm->suppressed)
             continue;
         json_t *json = alarm_json(alarm);
-        add_alert(alerts, json, expiry_wall_ms);
+        add_alert(posting, json, 0);
         json_decref(json);
     }
     xstrset(&receiver->round_after, at < alarms->count ? last : NULL);
@@ -131,26 +220,47 @@ static void add_repeats(struct alertmanager *receiver, json_t *alerts, int64_t e
 static json_t *next_alerts(struct alertmanager *receiver)
 {
     struct instant now = clock_now();
+    struct posting posting = {receiver, json_array(), now, skew_ms(&receiver->clock, now)};
+    if (!receiver->has_answered) /* The first request only asks for its time. */
+        return posting.alerts;
     bool due = now.mono_ms >= receiver->round_began_ms + receiver->config.resend_ms;
     if (!receiver->round_after && (due || receiver->round_wanted)) {
         xstrset(&receiver->round_after, "");
         receiver->round_began_ms = now.mono_ms;
         receiver->round_wanted = false;
     }
-    /* Repeats come last, and never wait for the queue: if an older clear of the same alarm is
+    timers_fire(&receiver->clear_repeats, now.mono_ms, BATCH_MAX, &posting);
+    add_notices(receiver, &posting);
+    /* The round comes last, and never waits for the queue: if an older clear of the same alarm is
      * still in it, so is the raise that followed. */
-    json_t *alerts = json_array();
-    add_notices(receiver, alerts, now.wall_ms + ALERT_LIFETIME_MS);
     if (receiver->round_after)
-        add_repeats(receiver, alerts, now.wall_ms + ALERT_LIFETIME_MS);
-    return alerts;
+        add_round(receiver, &posting);
+    return posting.alerts;
 }
 
 static void schedule(struct alertmanager *receiver)
 {
     bool busy = receiver->vitals.queued > 0 || receiver->round_after || receiver->round_wanted;
-    wake_in(receiver,
-            busy ? 0 : receiver->round_began_ms + receiver->config.resend_ms - clock_mono_ms());
+    int64_t due_ms = min_ms(receiver->round_began_ms + receiver->config.resend_ms,
+                            timers_next_ms(&receiver->clear_repeats));
+    wake_in(receiver, busy ? 0 : due_ms - clock_mono_ms());
+}
+
+/* The receiver has taken the batch. Its clears are kept to be repeated, as far as there is room. */
+static void finish_batch(struct alertmanager *receiver)
+{
+    int64_t now_ms = clock_mono_ms();
+    for (struct list *link; (link = list_pop(&receiver->batch)); receiver->vitals.queued--) {
+        struct notice *notice = CONTAINER_OF(link, struct notice, link);
+        if (!notice->cleared_wall_ms || receiver->clear_repeats.count == QUEUE_MAX) {
+            free_notice(notice);
+            continue;
+        }
+        notice->taken_ms = now_ms;
+        notice->repeat.fire = repeat_clear;
+        list_append(&receiver->cleared, link);
+        timers_set(&receiver->clear_repeats, &notice->repeat, now_ms + CLEAR_REPEAT_MIN_MS);
+    }
 }
 
 static void note_success(struct alertmanager *receiver)
@@ -158,9 +268,10 @@ static void note_success(struct alertmanager *receiver)
     if (receiver->complained)
         log_info("alarms reach %s again", receiver->vitals.name);
     receiver->complained = receiver->vitals.failing = false;
+    receiver->has_answered = true;
     receiver->retry_ms = 0;
     receiver->vitals.delivered += receiver->alerts_sent;
-    discard(receiver, &receiver->batch, BATCH_MAX);
+    finish_batch(receiver);
     schedule(receiver);
 }
 
@@ -191,6 +302,7 @@ static void answered(void *context, const struct http_response *response, const 
         return;
     }
     if (response->status / 100 == 2) {
+        read_clock(receiver, response->header);
         note_success(receiver);
         return;
     }
@@ -208,6 +320,7 @@ static void send_next(evutil_socket_t fd, short what, void *context)
     (void)fd, (void)what;
     struct alertmanager *receiver = context;
     struct buf body = {0};
+    receiver->sent_ms = clock_mono_ms();
     json_t *alerts = next_alerts(receiver);
     receiver->alerts_sent = json_array_size(alerts);
     json_write(&body, alerts);
@@ -217,6 +330,7 @@ static void send_next(evutil_socket_t fd, short what, void *context)
         .url = receiver->url,
         .headers = (const char *const[]){"Content-Type: application/json", NULL},
         .body = &body,
+        .kept_header = "Date",
         .timeout_ms = REQUEST_TIMEOUT_MS,
         .reply_bytes_max = REPLY_BYTES_MAX,
     };
@@ -227,7 +341,7 @@ static void send_next(evutil_socket_t fd, short what, void *context)
         note_failure(receiver, &err);
 }
 
-void alertmanager_act(struct alertmanager *receiver, const struct action *action)
+void alertmanager_send(struct alertmanager *receiver, json_t *alarm, int64_t cleared_wall_ms)
 {
     /* The oldest goes, so that no clear outlasts a later raise. A round makes up for a lost raise,
      * and expiry for a lost clear. */
@@ -236,12 +350,19 @@ void alertmanager_act(struct alertmanager *receiver, const struct action *action
         receiver->round_wanted = true;
     }
     struct notice *notice = NEW(struct notice);
-    notice->alarm = json_incref(action->body);
-    notice->cleared_wall_ms = action->active ? 0 : clock_now().wall_ms;
+    notice->alarm = json_incref(alarm);
+    notice->cleared_wall_ms = cleared_wall_ms;
     list_append(&receiver->waiting, &notice->link);
     receiver->vitals.queued++;
     if (!receiver->call && !receiver->vitals.failing)
         wake_in(receiver, 0);
+}
+
+void alertmanager_resume_clear(struct alertmanager *receiver, json_t *alarm,
+                               int64_t cleared_wall_ms)
+{
+    if (!is_firing(receiver, alarm))
+        alertmanager_send(receiver, alarm, cleared_wall_ms);
 }
 
 struct alertmanager *alertmanager_new(const struct alertmanager_config *config, const char *url,
@@ -258,6 +379,7 @@ struct alertmanager *alertmanager_new(const struct alertmanager_config *config, 
     receiver->timer = evtimer_new(config->loop, send_next, receiver);
     list_init(&receiver->waiting);
     list_init(&receiver->batch);
+    list_init(&receiver->cleared);
     schedule(receiver);
     return receiver;
 }
@@ -268,6 +390,8 @@ void alertmanager_free(struct alertmanager *receiver)
     event_free(receiver->timer);
     discard(receiver, &receiver->batch, BATCH_MAX);
     discard(receiver, &receiver->waiting, QUEUE_MAX);
+    forget_clears(receiver);
+    timers_fini(&receiver->clear_repeats);
     free(receiver->round_after);
     free(receiver->vitals.name);
     free(receiver->url);
@@ -277,6 +401,7 @@ void alertmanager_free(struct alertmanager *receiver)
 void alertmanager_repeat(struct alertmanager *receiver, const struct index *alarms)
 {
     receiver->config.alarms = alarms;
+    forget_clears(receiver);
 }
 
 const struct receiver_vitals *alertmanager_vitals(const struct alertmanager *receiver)

@@ -1,7 +1,9 @@
 /* Delivers alarms to one Prometheus Alertmanager, by its API v2.
  *
  * Raises and clears go in order, from a bounded queue. Correctness does not rest on that queue:
- * every active alarm is sent again and again, and an alert that is no longer sent expires. */
+ * every active alarm is sent again and again, and an alert that is no longer sent expires. Clears
+ * are repeated too. Alertmanager holds an alert's end against its own clock, so times are sent by
+ * that. */
 #ifndef CONTROLLER_ALERTMANAGER_H
 #define CONTROLLER_ALERTMANAGER_H
 #include "api/vitals.h"
@@ -28,10 +30,15 @@ struct alertmanager *alertmanager_new(const struct alertmanager_config *config, 
                                       struct error *err);
 void alertmanager_free(struct alertmanager *receiver);
 
-/* Take an ACTION_ALARM. */
-void alertmanager_act(struct alertmanager *receiver, const struct action *action);
+/* Queue a clear, or with a time of 0 a raise. `alarm` is as from alarm_json(). */
+void alertmanager_send(struct alertmanager *receiver, json_t *alarm, int64_t cleared_wall_ms);
 
-/* Send these again and again, in place of those that it was given at first. */
+/* Queue a clear from before this term, unless the alarm has come back. */
+void alertmanager_resume_clear(struct alertmanager *receiver, json_t *alarm,
+                               int64_t cleared_wall_ms);
+
+/* Send these again and again, in place of those that it was given at first. No earlier clear is
+ * repeated from now on. */
 void alertmanager_repeat(struct alertmanager *receiver, const struct index *alarms);
 
 const struct receiver_vitals *alertmanager_vitals(const struct alertmanager *receiver);

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "controller/alertmanager.h"
+#include "controller/recent_clears.h"
 #include "sys/clock.h"
 
 #define FLUSH_MS (2 * SECOND_MS)
@@ -13,6 +14,7 @@ struct deliveries {
     struct http_client *client; /* NULL if there is no receiver. */
     struct alertmanager *receivers[RECEIVERS_MAX];
     size_t count;
+    struct recent_clears recent;
     struct event *flush_deadline;
     bool out_of_time;
 };
@@ -22,6 +24,15 @@ static void give_up(evutil_socket_t fd, short what, void *argument)
     (void)fd, (void)what;
     struct deliveries *deliveries = argument;
     deliveries->out_of_time = true;
+}
+
+static void resume_clears(struct alertmanager *receiver, const json_t *clears)
+{
+    for (size_t i = 0; i < json_array_size(clears); i++) {
+        const json_t *clear = json_array_get(clears, i);
+        alertmanager_resume_clear(receiver, json_object_get(clear, "alarm"),
+                                  json_get_int(clear, "wall_ms", 0));
+    }
 }
 
 static int add_receivers(struct deliveries *deliveries, const struct options *options,
@@ -40,6 +51,7 @@ static int add_receivers(struct deliveries *deliveries, const struct options *op
         struct alertmanager *receiver = alertmanager_new(&config, *url, err);
         if (!receiver)
             return -1;
+        resume_clears(receiver, deliveries->recent.clears);
         deliveries->vitals->receivers[deliveries->count] = alertmanager_vitals(receiver);
         deliveries->receivers[deliveries->count++] = receiver;
         log_info("alarms go to %s", alertmanager_vitals(receiver)->name);
@@ -52,6 +64,7 @@ struct deliveries *deliveries_new(const struct options *options, struct event_ba
 {
     struct deliveries *deliveries = NEW(struct deliveries);
     deliveries->vitals = vitals;
+    recent_clears_init(&deliveries->recent, core);
     deliveries->flush_deadline = evtimer_new(loop, give_up, deliveries);
     if (options->alertmanagers[0] && add_receivers(deliveries, options, loop, core, err) < 0) {
         deliveries_free(deliveries);
@@ -63,8 +76,11 @@ struct deliveries *deliveries_new(const struct options *options, struct event_ba
 
 void deliveries_act(struct deliveries *deliveries, const struct action *action)
 {
+    int64_t cleared_wall_ms = action->active ? 0 : clock_now().wall_ms;
+    if (cleared_wall_ms)
+        recent_clears_add(&deliveries->recent, action->body, cleared_wall_ms);
     for (size_t i = 0; i < deliveries->count; i++)
-        alertmanager_act(deliveries->receivers[i], action);
+        alertmanager_send(deliveries->receivers[i], action->body, cleared_wall_ms);
 }
 
 void deliveries_keep_to_own(struct deliveries *deliveries, const struct core *core)
@@ -98,6 +114,7 @@ void deliveries_free(struct deliveries *deliveries)
         deliveries->vitals->receivers[i] = NULL;
         alertmanager_free(deliveries->receivers[i]);
     }
+    recent_clears_fini(&deliveries->recent);
     http_client_free(deliveries->client);
     event_free(deliveries->flush_deadline);
     free(deliveries);

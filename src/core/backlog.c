@@ -41,6 +41,9 @@ void backlog_fini(struct backlog *backlog)
     HASH_CLEAR(hh, backlog->tombstones);
     HASH_ITER(hh, first, tombstone, next)
         free_tombstone(tombstone);
+    /* An adapter's object may outlast the backlog. */
+    while (list_pop(&backlog->waiting) || list_pop(&backlog->in_flight))
+        continue;
 }
 
 void backlog_add(struct backlog *backlog, struct unsaved *unsaved)

@@ -12,24 +12,12 @@ from pathlib import Path
 import pytest
 
 from harness import REPOSITORY, wait_for
-from harness.prometheus import Alertmanager, metrics, tool
+from harness.prometheus import Alertmanager, delivery, metrics, set_admin, tool
 
 
 def promtool(*args, stdin=""):
     done = subprocess.run([tool("promtool"), *args], input=stdin, capture_output=True, text=True)
     assert done.returncode == 0, done
-
-
-def set_admin(controller, admin, *hosts):
-    """Returns the hosts' entities."""
-    assert controller.api("POST", "/subclouds/a/hosts", {"hosts": dict.fromkeys(hosts, {})}).ok
-    for host in hosts:
-        assert controller.api("PATCH", f"/subclouds/a/hosts/{host}", {"admin": admin}).ok
-    return [f"subcloud=a.host={host}" for host in hosts]
-
-
-def delivery(controller, name, url):
-    return metrics(controller)[f'muster_delivery_{name}{{receiver="{url}"}}']
 
 
 @pytest.fixture

@@ -26,6 +26,18 @@ def metrics(controller):
     return {series: float(value) for series, value in samples}
 
 
+def set_admin(controller, admin, *hosts):
+    """Returns the hosts' entities."""
+    assert controller.api("POST", "/subclouds/a/hosts", {"hosts": dict.fromkeys(hosts, {})}).ok
+    for host in hosts:
+        assert controller.api("PATCH", f"/subclouds/a/hosts/{host}", {"admin": admin}).ok
+    return [f"subcloud=a.host={host}" for host in hosts]
+
+
+def delivery(controller, name, url):
+    return metrics(controller)[f'muster_delivery_{name}{{receiver="{url}"}}']
+
+
 class Alertmanager(Process):
     """Not yet started. It notifies nobody, and forgets its alerts when it stops."""
 
