@@ -17,8 +17,9 @@ struct route;
 struct api_config {
     struct event_base *loop;
     struct core *core;
-    struct pool *pool;       /* For large documents and uploads. */
-    struct pool *patch_pool; /* With one thread. */
+    struct pool *pool;         /* For large documents and uploads. */
+    struct pool *patch_pool;   /* With one thread. */
+    struct pool *archive_pool; /* Likewise. */
     struct file_store *files;
     const struct patch_keys *patch_keys;
     const struct vitals *vitals;
@@ -36,6 +37,10 @@ struct api_config {
 
     /* Called on the pool: the backup of this moment. */
     struct backup_writer *(*backup_begin)(void *context, struct error *err);
+
+    /* Called on its pool: the first archived events of a range. See core/journal.h. */
+    int (*archive_read)(void *context, const struct event_range *range, struct event_page *page,
+                        struct error *err);
     void *context;
 };
 

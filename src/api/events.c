@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "api/events_reader.h"
 #include "api/input.h"
 #include "api/page.h"
 #include "api/slice.h"
@@ -38,36 +39,79 @@ static char *cursor_of(const struct happening *event)
     return xasprintf("%" PRIu64, event->seq);
 }
 
-static int list(struct request *request, struct buf *out, struct error *err)
+struct event_list {
+    struct page page;
+    struct event_reader *reader;
+    bool newest_first;
+    uint64_t cursor;
+};
+
+static void event_list_free(void *context)
 {
-    const struct journal *journal = &request->core->journal;
-    bool newest_first = text_equal(json_get_text(request->query, "order"), "desc");
-    const char *cursor = json_get_text_or(request->query, "cursor", "");
-    uint64_t after = 0, last = newest_first ? UINT64_MAX : 0;
-    if (event_read_seq("after", json_get_text_or(request->query, "after", "0"), &after, err) < 0 ||
-        (cursor[0] && event_read_seq("cursor", cursor, &last, err) < 0))
-        return -1;
+    struct event_list *list = context;
+    event_reader_free(list->reader);
+    free(list->page.last);
+    free(list);
+}
 
-    struct event_filter filter = event_filter_of(request);
-    struct page *page = page_resume(request, out);
-    size_t first = journal_after(journal, after), end = journal->count;
-    if (page->paused_at && newest_first)
-        end = journal_after(journal, strtoull(page->paused_at, NULL, 10) - 1);
-    else if (page->paused_at)
-        first = journal_after(journal, strtoull(page->paused_at, NULL, 10));
-
-    while (first < end) {
-        const struct happening *event = journal_at(journal, newest_first ? --end : first++);
-        if (event_filter_allows(&filter, event) &&
-            page_offer(page, newest_first ? event->seq < last : event->seq > last))
-            page_add(page, happening_json(event), cursor_of(event));
-        if (slice_is_over(request)) {
-            free(page->paused_at);
-            page->paused_at = cursor_of(event);
-            return ANSWER_UNFINISHED;
-        }
+/* A text that every matching event holds, by which the database can pass over most others. */
+static const char *needle_of(const struct event_filter *filter)
+{
+    const char *const needles[] = {filter->entity, filter->scope.subcloud, filter->type};
+    for (size_t i = 0; i < ARRAY_LEN(needles); i++) {
+        if (needles[i])
+            return needles[i];
     }
-    return page_end(page);
+    return filter->user;
+}
+
+static struct event_list *begin_list(struct request *request, const char *needle, struct buf *out,
+                                     struct error *err)
+{
+    struct event_range range = {
+        .before = UINT64_MAX,
+        .newest_first = text_equal(json_get_text(request->query, "order"), "desc"),
+        .needle = needle,
+    };
+    const char *after = json_get_text_or(request->query, "after", "0");
+    const char *cursor = json_get_text_or(request->query, "cursor", "");
+    uint64_t last = range.newest_first ? UINT64_MAX : 0;
+    if (event_read_seq("after", after, &range.after, err) < 0 ||
+        (cursor[0] && event_read_seq("cursor", cursor, &last, err) < 0))
+        return NULL;
+
+    struct event_list *list = request_keep(request, NEW(struct event_list), event_list_free);
+    *list = (struct event_list){.reader = event_reader_new(request, &range, request_resume),
+                                .newest_first = range.newest_first,
+                                .cursor = last};
+    page_begin(&list->page, request, out);
+    return list;
+}
+
+static int list_events(struct request *request, struct buf *out, struct error *err)
+{
+    struct event_filter filter = event_filter_of(request);
+    struct event_list *list =
+        request->progress ? request->progress : begin_list(request, needle_of(&filter), out, err);
+    if (!list)
+        return -1;
+    while (!slice_is_over(request)) {
+        const struct happening *event;
+        switch (event_reader_next(list->reader, &event, err)) {
+        case READING_END:
+            return page_end(&list->page);
+        case READING_WAITS:
+            return ANSWER_WAITS;
+        case READING_FAILED:
+            return -1;
+        case READING_EVENT:
+            break;
+        }
+        bool is_ahead = list->newest_first ? event->seq < list->cursor : event->seq > list->cursor;
+        if (event_filter_allows(&filter, event) && page_offer(&list->page, is_ahead))
+            page_add(&list->page, happening_json(event), cursor_of(event));
+    }
+    return ANSWER_UNFINISHED;
 }
 
 static const char *const orders[] = {"asc", "desc", NULL};
@@ -84,7 +128,7 @@ static const struct field query[] = {
 };
 
 const struct route event_routes[] = {
-    {"GET", "/api/v1/events", ROLE_READER, .query = query, .paged = true, .answer = list},
+    {"GET", "/api/v1/events", ROLE_READER, .query = query, .paged = true, .answer = list_events},
     {"GET", "/api/v1/events/stream", ROLE_READER, .query = query + 1, .stream = events_stream},
     {0},
 };

@@ -1,9 +1,10 @@
-/* The event log as server-sent events. A stream holds only its place in the journal, so it has no
- * queue to fill, and one that falls behind the oldest event is told so. */
+/* The event log as server-sent events. A stream holds only its place, so it has no queue to fill,
+ * and one that falls behind what is kept is told so. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "api/events.h"
+#include "api/events_reader.h"
 #include "core/plan.h"
 #include "sys/clock.h"
 
@@ -15,7 +16,9 @@
 struct follower {
     struct request *request;
     char *token_sha256; /* Not the user's name, which a new user may take. */
+    struct event_reader *reader;
     uint64_t after;
+    uint64_t warned_until; /* It knows that events up to this seq may be missing. */
     bool owes_keepalive;
     struct event *keepalive;
     struct list link;
@@ -30,14 +33,31 @@ static void report_gap(struct follower *follower, const char *why, uint64_t resu
     follower->after = resume_after;
 }
 
-static void check_place(struct follower *follower, const struct journal *journal, struct buf *out)
+static void wake(struct request *request)
 {
-    uint64_t oldest = journal->count ? journal_at(journal, 0)->seq : journal->next_seq;
+    http_stream_wake(request->exchange);
+}
+
+static void begin_reading(struct follower *follower, const struct journal *journal, struct buf *out)
+{
     if (follower->after >= journal->next_seq)
         report_gap(follower, "this controller has no such event; its data may have been restored",
                    journal->next_seq - 1, out);
-    else if (follower->after > 0 && follower->after + 1 < oldest)
-        report_gap(follower, "the events that came next are no longer kept", oldest - 1, out);
+    else if (follower->after == 0) /* It asked for whatever is kept. */
+        follower->warned_until = journal_whole_after(journal);
+    const struct event_range range = {.after = follower->after, .before = UINT64_MAX};
+    follower->reader = event_reader_new(follower->request, &range, wake);
+}
+
+/* The older events that are kept lie scattered, and one warning covers all the gaps among them. */
+static void check_gap(struct follower *follower, const struct journal *journal, uint64_t next_seq,
+                      struct buf *out)
+{
+    uint64_t after = follower->after, whole_after = journal_whole_after(journal);
+    if (next_seq == after + 1 || after >= whole_after || after < follower->warned_until)
+        return;
+    report_gap(follower, "the events that came next are no longer kept", next_seq - 1, out);
+    follower->warned_until = whole_after;
 }
 
 static void write_event(const struct happening *event, struct buf *out)
@@ -54,22 +74,28 @@ static bool next_part(void *context, struct buf *out)
     const struct journal *journal = &core->journal;
     if (!user_authenticate(&core->fleet, follower->token_sha256))
         return false;
-    check_place(follower, journal, out);
+    if (!follower->reader)
+        begin_reading(follower, journal, out);
 
     struct event_filter filter = event_filter_of(follower->request);
-    size_t at = journal_after(journal, follower->after), end = at + PART_EVENTS_MAX;
-    for (; at < journal->count && at < end && out->length < PART_BYTES_ENOUGH; at++) {
-        const struct happening *event = journal_at(journal, at);
+    enum event_reading reading = READING_EVENT;
+    for (size_t i = 0; i < PART_EVENTS_MAX && out->length < PART_BYTES_ENOUGH; i++) {
+        struct error ignored; /* The stream ends, and its client resumes. */
+        const struct happening *event;
+        reading = event_reader_next(follower->reader, &event, &ignored);
+        if (reading != READING_EVENT)
+            break;
+        check_gap(follower, journal, event->seq, out);
         if (event_filter_allows(&filter, event))
             write_event(event, out);
         follower->after = event->seq;
     }
     /* The id lets a client resume from here even if it has seen no event. With more to look at,
      * an empty part would pause the stream. */
-    if (out->length == 0 && (follower->owes_keepalive || at < journal->count))
+    if (out->length == 0 && (follower->owes_keepalive || reading == READING_EVENT))
         buf_printf(out, ": keepalive\nid: %" PRIu64 "\n\n", follower->after);
     follower->owes_keepalive = false;
-    return true;
+    return reading != READING_FAILED;
 }
 
 static void keep_alive(evutil_socket_t fd, short what, void *context)
@@ -85,6 +111,7 @@ static void follower_free(void *context)
     struct follower *follower = context;
     follower->request->api->follower_count--;
     list_remove(&follower->link);
+    event_reader_free(follower->reader);
     event_free(follower->keepalive);
     free(follower->token_sha256);
     free(follower);

@@ -71,6 +71,12 @@ static void fail(struct request *request, const struct error *err)
         api_reply_error(request->exchange, err);
 }
 
+void request_resume(struct request *request)
+{
+    list_append(&request->api->unfinished, &request->slice.link);
+    evtimer_add(request->api->slice_due, &(struct timeval){0});
+}
+
 static void answer(struct request *request)
 {
     if (!request->exchange)
@@ -81,11 +87,10 @@ static void answer(struct request *request)
     request->slice.began_ms = clock_mono_ms();
     int rc = route->stream ? route->stream(request, &err) : route->answer(request, out, &err);
     if (rc == ANSWER_UNFINISHED) {
-        list_append(&request->api->unfinished, &request->slice.link);
-        evtimer_add(request->api->slice_due, &(struct timeval){0});
+        request_resume(request);
     } else if (rc < 0) {
         fail(request, &err);
-    } else if (!route->stream) {
+    } else if (rc != ANSWER_WAITS && !route->stream) {
         http_reply(request->exchange, route->status ? route->status : 200,
                    route->content_type ? route->content_type : "application/json", out);
     }

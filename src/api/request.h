@@ -102,6 +102,9 @@ void request_start(struct api *api, struct http_exchange *exchange, const struct
  * request->progress until the request ends. Returns it. */
 void *request_keep(struct request *request, void *progress, void (*progress_free)(void *progress));
 
+/* Have the answer step called again, in a later turn. */
+void request_resume(struct request *request);
+
 /* Give one unfinished answer its next slice. It is api.slice_due's callback. */
 void request_resume_next(evutil_socket_t fd, short what, void *context);
 

@@ -5,6 +5,7 @@
 
 #define PATH_NAMES_MAX 2
 #define ANSWER_UNFINISHED 1 /* See slice.h. */
+#define ANSWER_WAITS 2      /* The step is called again after request_resume(). */
 
 struct request;
 

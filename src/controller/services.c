@@ -7,6 +7,7 @@
 #include "controller/addresses.h"
 #include "controller/agents.h"
 #include "controller/database.h"
+#include "controller/event_archive.h"
 #include "controller/inquirer.h"
 #include "controller/pulse_ports.h"
 #include "controller/snapshot.h"
@@ -33,6 +34,7 @@ struct services {
     struct pool *documents, *patch_pool;
 
     struct files *files;
+    struct event_archive *archive;
     struct api *api;
 
     struct agents *agents;
@@ -80,6 +82,13 @@ static struct backup_writer *backup_begin(void *context, struct error *err)
     return snapshot_take(daemon->options, daemon->folder, services->files->store, err);
 }
 
+static int read_archive(void *context, const struct event_range *range, struct event_page *page,
+                        struct error *err)
+{
+    const struct services *services = context;
+    return event_archive_read(services->archive, range, page, err);
+}
+
 static int serve_port(struct services *services, const char *what, const struct dialect *dialect,
                       const struct port *port, struct error *err)
 {
@@ -122,13 +131,16 @@ static int start_api(struct services *services, size_t connections_max, struct e
     struct event_base *loop = services->daemon->loop;
     services->documents = pool_new(loop, DOCUMENT_THREADS, err);
     services->patch_pool = services->documents ? pool_new(loop, 1, err) : NULL;
-    if (!services->patch_pool)
+    services->archive =
+        services->patch_pool ? event_archive_new(services->daemon, services->core, err) : NULL;
+    if (!services->archive)
         return -1;
     services->api = api_new(&(struct api_config){
         .loop = loop,
         .core = services->core,
         .pool = services->documents,
         .patch_pool = services->patch_pool,
+        .archive_pool = event_archive_pool(services->archive),
         .files = services->files->store,
         .patch_keys = &services->daemon->patch_keys,
         .vitals = &services->daemon->vitals,
@@ -138,6 +150,7 @@ static int start_api(struct services *services, size_t connections_max, struct e
         .ca_describe = ca_describe,
         .ca_plan_rotation = ca_plan_rotation,
         .backup_begin = backup_begin,
+        .archive_read = read_archive,
         .context = services,
     });
     int local_fd = data_folder_listen(services->daemon->folder, err);
@@ -310,6 +323,8 @@ void services_drain(struct services *services)
     pool_free(services->documents);
     pool_free(services->patch_pool);
     services->documents = services->patch_pool = NULL;
+    event_archive_free(services->archive);
+    services->archive = NULL;
     files_close(services->files);
     services->files = NULL;
     if (services->api)

@@ -1,15 +1,21 @@
 #include "core/journal.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/core.h"
 
-#define EVENT_KEY "event/%016" PRIu64
-#define EVENT_MESSAGE_BYTES_MAX 1024
+#define SOURCE_SHARE (EVENTS_MAX / 20)
 #define EXPIRE_AT_ONCE_MAX 1000
 #define FOLD_MS MINUTE_MS
+
+/* The events in the ring that one host, or one subcloud as a whole, has set off. */
+struct event_source {
+    char *name;
+    struct list events; /* The oldest first. */
+    size_t count;
+    struct list flood_link;
+};
 
 /* The lines of one topic that are being held back. */
 struct fold {
@@ -20,9 +26,14 @@ struct fold {
     struct timer timer;
 };
 
+static struct happening **slot(const struct journal *journal, size_t position)
+{
+    return &journal->ring[(journal->first + position) % EVENTS_MAX];
+}
+
 const struct happening *journal_at(const struct journal *journal, size_t position)
 {
-    return journal->ring[(journal->first + position) % EVENTS_MAX];
+    return *slot(journal, position);
 }
 
 size_t journal_after(const struct journal *journal, uint64_t seq)
@@ -38,89 +49,173 @@ size_t journal_after(const struct journal *journal, uint64_t seq)
     return low;
 }
 
-json_t *happening_json(const struct happening *event)
+uint64_t journal_whole_after(const struct journal *journal)
 {
-    return json_pack("{sI so so so so so}", "seq", (json_int_t)event->seq, "time",
-                     json_time(event->wall_ms), "type", json_text(event->type), "entity",
-                     json_text(event->entity), "message", json_text(event->message), "user",
-                     json_text(event->user));
+    uint64_t oldest = journal->count ? journal_at(journal, 0)->seq : journal->next_seq;
+    return oldest > journal->thinned_seq ? oldest - 1 : journal->thinned_seq;
 }
 
-static void save(struct unsaved *unsaved, struct batch *batch)
+/* A host can name many networks and fail many checks, so those are no sources of their own. */
+static char *source_name(const char *entity)
 {
-    const struct happening *event = CONTAINER_OF(unsaved, struct happening, unsaved);
-    json_t *record = happening_json(event);
-    if (event->revision)
-        json_put_int(record, "revision", (int64_t)event->revision);
-    batch_put(batch, record, EVENT_KEY, event->seq);
+    const char *detail = strstr(entity, ".network=");
+    detail = detail ? detail : strstr(entity, ".resource=");
+    return detail ? xasprintf("%.*s", (int)(detail - entity), entity) : xstrdup(entity);
 }
 
-static void free_oldest(struct journal *journal)
+static void join_source(struct journal *journal, struct happening *event)
 {
-    struct happening *event = journal->ring[journal->first];
+    char *name = source_name(event->entity);
+    struct event_source *source = index_find(&journal->sources, name);
+    if (source) {
+        free(name);
+    } else {
+        source = NEW(struct event_source);
+        source->name = name;
+        list_init(&source->events);
+        index_add(&journal->sources, source);
+    }
+    event->source = source;
+    list_append(&source->events, &event->source_link);
+    if (++source->count > SOURCE_SHARE)
+        list_append(&journal->floods, &source->flood_link);
+}
+
+static void leave_source(struct journal *journal, struct happening *event)
+{
+    struct event_source *source = event->source;
+    list_remove(&event->source_link);
+    if (--source->count <= SOURCE_SHARE)
+        list_remove(&source->flood_link);
+    if (source->count > 0)
+        return;
+    index_remove(&journal->sources, source);
+    free(source->name);
+    free(source);
+}
+
+static void free_at(struct journal *journal, size_t position)
+{
+    struct happening *event = *slot(journal, position);
+    for (; position > 0; position--)
+        *slot(journal, position) = *slot(journal, position - 1);
     journal->first = (journal->first + 1) % EVENTS_MAX;
     journal->count--;
-    list_remove(&event->unsaved.link);
-    free(event->type);
-    free(event->entity);
-    free(event->message);
-    free(event->user);
-    free(event);
+    if (event->source)
+        leave_source(journal, event);
+    happening_free(event);
 }
 
-static void evict_oldest(struct core *core)
+static bool is_unsaved(const struct happening *event)
 {
-    const struct happening *event = journal_at(&core->journal, 0);
-    /* While the store fails, nothing new reaches it, so nothing piles up to be deleted. */
-    if (!list_is_linked(&event->unsaved.link) || !core->writer.failing)
-        backlog_forget(&core->backlog, xasprintf(EVENT_KEY, event->seq));
-    free_oldest(&core->journal);
+    return list_is_linked(&event->unsaved.link);
 }
 
-static struct happening *append(struct core *core, const char *type, const char *entity,
-                                const char *message)
+static void drop_at(struct core *core, size_t position)
 {
     struct journal *journal = &core->journal;
-    if (journal->count == EVENTS_MAX)
-        evict_oldest(core);
-
-    char clean[EVENT_MESSAGE_BYTES_MAX];
-    text_clean(clean, sizeof(clean), message, strlen(message));
-    struct happening *event = NEW(struct happening);
-    *event = (struct happening){.seq = journal->next_seq++,
-                                .wall_ms = core->now.wall_ms,
-                                .type = xstrdup(type),
-                                .entity = xstrdup(entity),
-                                .message = xstrdup(clean),
-                                .unsaved.save = save};
-    journal->ring[(journal->first + journal->count++) % EVENTS_MAX] = event;
-    return event;
+    const struct happening *event = journal_at(journal, position);
+    if (position > 0 && event->seq > journal->thinned_seq)
+        journal->thinned_seq = event->seq;
+    /* While the store fails, nothing new reaches it, so nothing piles up to be deleted. */
+    if (!is_unsaved(event) || !core->writer.failing)
+        backlog_forget(&core->backlog, xasprintf(EVENT_KEY, event->seq));
+    free_at(journal, position);
 }
 
-static struct happening *append_json(struct core *core, json_t *json)
+/* Move the oldest event to the archive, if it is a user's and has been stored. */
+static bool archive_oldest(struct journal *journal)
 {
-    struct error ignored;
-    struct happening *event =
-        append(core, json_get_text_or(json, "type", ""), json_get_text_or(json, "entity", ""),
-               json_get_text_or(json, "message", ""));
-    event->user = xstrdup(json_get_text(json, "user"));
-    time_parse(json_get_text_or(json, "time", ""), &event->wall_ms, &ignored);
+    const struct happening *oldest = journal_at(journal, 0);
+    if (!happening_is_by_user(oldest) || is_unsaved(oldest))
+        return false;
+    journal->archived_seq = oldest->seq;
+    free_at(journal, 0);
+    return true;
+}
+
+static const struct event_source *worst_flood(const struct journal *journal)
+{
+    const struct event_source *worst = NULL;
+    LIST_EACH(link, &journal->floods) {
+        const struct event_source *source = CONTAINER_OF(link, struct event_source, flood_link);
+        if (!worst || source->count > worst->count)
+            worst = source;
+    }
+    return worst;
+}
+
+/* A source that floods gives up its own events, so that it cannot push out everyone else's. */
+static size_t first_to_drop(const struct journal *journal)
+{
+    const struct event_source *flood = worst_flood(journal);
+    if (flood) {
+        uint64_t seq = CONTAINER_OF(flood->events.next, struct happening, source_link)->seq;
+        return journal_after(journal, seq - 1);
+    }
+    size_t position = 0;
+    while (position + 1 < journal->count && happening_is_by_user(journal_at(journal, position)))
+        position++;
+    return position;
+}
+
+/* Takes over the event, and gives it the next seq. */
+static struct happening *append(struct core *core, struct happening *event)
+{
+    struct journal *journal = &core->journal;
+    if (journal->count == EVENTS_MAX && !archive_oldest(journal))
+        drop_at(core, first_to_drop(journal));
+    event->seq = journal->next_seq++;
+    event->thinned_seq = journal->thinned_seq;
+    *slot(journal, journal->count++) = event;
+    /* The event of a change goes only in its turn, on which was_recorded() relies. */
+    if (!event->revision && text_starts_with(event->entity, "subcloud="))
+        join_source(journal, event);
     return event;
 }
 
 void journal_load(struct core *core, json_t *record)
 {
-    core->journal.next_seq = (uint64_t)json_get_int(record, "seq", 0);
-    append_json(core, record)->revision = (uint64_t)json_get_int(record, "revision", 0);
+    struct journal *journal = &core->journal;
+    struct happening *event = happening_read(record);
+    journal->next_seq = event->seq;
+    if (event->thinned_seq > journal->thinned_seq)
+        journal->thinned_seq = event->thinned_seq;
+    append(core, event);
+}
+
+static bool is_older(const struct core *core, const struct happening *event, int64_t age_ms)
+{
+    return core->now.wall_ms - event->wall_ms >= age_ms;
 }
 
 void journal_expire(struct core *core)
 {
-    for (size_t i = 0; i < EXPIRE_AT_ONCE_MAX && core->journal.count > 1; i++) {
-        if (core->now.wall_ms - journal_at(&core->journal, 0)->wall_ms < EVENT_AGE_MAX_MS)
+    struct journal *journal = &core->journal;
+    for (size_t i = 0; i < EXPIRE_AT_ONCE_MAX && journal->count > 1; i++) {
+        const struct happening *oldest = journal_at(journal, 0);
+        if (!is_older(core, oldest, EVENT_AGE_MAX_MS))
             break;
-        evict_oldest(core);
+        if (!happening_is_by_user(oldest))
+            drop_at(core, 0);
+        else if (!archive_oldest(journal))
+            break;
     }
+}
+
+/* In order of seq, so an event that was dated by a slow clock lasts as long as those before it. */
+size_t journal_expire_archived(struct core *core, const struct event_page *oldest)
+{
+    size_t count = 0;
+    while (count < oldest->count && is_older(core, oldest->events[count], USER_EVENT_AGE_MAX_MS))
+        backlog_forget(&core->backlog, xasprintf(EVENT_KEY, oldest->events[count++]->seq));
+    return count;
+}
+
+void event_page_fini(struct event_page *page)
+{
+    while (page->count > 0)
+        happening_free(page->events[--page->count]);
 }
 
 void journal_add(struct core *core, const char *type, const char *entity, const char *format, ...)
@@ -129,7 +224,8 @@ void journal_add(struct core *core, const char *type, const char *entity, const 
     va_start(args, format);
     char *message = xvasprintf(format, args);
     va_end(args);
-    backlog_add(&core->backlog, &append(core, type, entity, message)->unsaved);
+    struct happening *event = append(core, happening_new(type, entity, message, core->now.wall_ms));
+    backlog_add(&core->backlog, &event->unsaved);
     free(message);
 }
 
@@ -149,8 +245,9 @@ void journal_add_change(struct core *core, json_t *json, uint64_t revision)
 {
     if (!json || was_recorded(&core->journal, json))
         return;
-    struct happening *event = append_json(core, json);
+    struct happening *event = happening_read(json);
     event->revision = revision;
+    append(core, event);
     /* The revision record holds it until the next commit, which must then take it along. */
     backlog_add_first(&core->backlog, &event->unsaved);
     if (event->user)
@@ -217,13 +314,15 @@ void journal_init(struct journal *journal)
 {
     *journal =
         (struct journal){.ring = xcalloc(EVENTS_MAX, sizeof(struct happening *)), .next_seq = 1};
+    list_init(&journal->floods);
 }
 
 void journal_fini(struct core *core)
 {
     struct journal *journal = &core->journal;
     while (journal->count > 0)
-        free_oldest(journal);
+        free_at(journal, 0);
+    index_fini(&journal->sources);
     for (struct fold *fold; (fold = index_last(&journal->folds));)
         free_fold(core, fold);
     index_fini(&journal->folds);

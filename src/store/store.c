@@ -6,6 +6,9 @@
 #include "store/driver.h"
 
 #define SQL_LOAD "SELECT key, body FROM records ORDER BY key"
+#define SQL_RANGE(order)                                                          \
+    "SELECT key, body FROM records WHERE key > $1 AND key < $2 AND body LIKE $3 " \
+    "ORDER BY key " order " LIMIT $4"
 #define SQL_GET "SELECT key, body FROM records WHERE key = $1"
 #define SQL_PUT                                        \
     "INSERT INTO records (key, body) VALUES ($1, $2) " \
@@ -78,6 +81,21 @@ int store_load(struct store *store, store_visitor *visit, void *context, struct 
     if (db_query(store->db, SQL_LOAD, NULL, visit_row, &reading, err) < 0)
         return db_blame(store->db, err);
     return 0;
+}
+
+int store_load_range(struct store *store, const struct store_range *range, store_visitor *visit,
+                     void *context, struct error *err)
+{
+    struct reading reading = {store, visit, context};
+    /* A wildcard in the needle only lets more records through. */
+    char *pattern = xasprintf("%%%s%%", range->needle ? range->needle : "");
+    int64_t rows =
+        db_query(store->db, range->backwards ? SQL_RANGE("DESC") : SQL_RANGE("ASC"),
+                 DB_VALUES(DB_TEXT(range->after), DB_TEXT(range->before), DB_TEXT(pattern),
+                           DB_TEXT(db_number((int64_t)range->limit).text)),
+                 visit_row, &reading, err);
+    free(pattern);
+    return rows < 0 ? db_blame(store->db, err) : 0;
 }
 
 static int write_record(struct store *store, const struct record *record, struct buf *scratch,

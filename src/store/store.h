@@ -20,6 +20,18 @@ void store_close(struct store *store); /* Accepts NULL. */
 typedef int store_visitor(void *context, const char *key, json_t *body, struct error *err);
 int store_load(struct store *store, store_visitor *visit, void *context, struct error *err);
 
+/* The records between two keys, which are both left out. */
+struct store_range {
+    const char *after, *before;
+    bool backwards;
+    const char *needle; /* Optional: a record whose JSON lacks this text may be left out. */
+    size_t limit;
+};
+
+/* As store_load(), for the first `limit` records of a range. */
+int store_load_range(struct store *store, const struct store_range *range, store_visitor *visit,
+                     void *context, struct error *err);
+
 /* Durable when it returns COMMIT_DONE; otherwise `err` says what went wrong. */
 enum commit_outcome store_commit(struct store *store, const struct batch *batch, struct error *err);
 

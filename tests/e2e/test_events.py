@@ -1,5 +1,4 @@
 """The event log, its stream, and following it."""
-import http.client
 import json
 import signal
 import socket
@@ -8,42 +7,9 @@ from contextlib import ExitStack, closing
 
 import yaml
 
-from harness import DEADLINE_S, REPOSITORY, Namespace, program, wait_for
+from harness import REPOSITORY, Namespace, program, wait_for
+from harness.events import Stream, add
 from harness.prometheus import metrics
-
-
-class Stream:
-    def __init__(self, controller, query="", token=None, last_id=None):
-        headers = {"Authorization": f"Bearer {token or controller.token}"}
-        if last_id is not None:
-            headers["Last-Event-ID"] = str(last_id)
-        self.connection = http.client.HTTPConnection("127.0.0.1", controller.api_port, DEADLINE_S)
-        self.connection.request("GET", f"/api/v1/events/stream?{query}", headers=headers)
-        self.reply = self.connection.getresponse()
-
-    def close(self):
-        self.reply.close()
-        self.connection.close()
-
-    def message(self):
-        """{field: value}; empty at the end of the stream."""
-        fields = {}
-        while line := self.reply.readline().decode().rstrip("\n"):
-            name, value = line.split(": ", 1)
-            fields[name] = value
-        return fields
-
-    def event(self):
-        while "data" not in (message := self.message()):
-            assert message, "the stream ended"
-        event = json.loads(message["data"])
-        assert "event" not in message and int(message["id"]) == event["seq"]
-        return event
-
-
-def add(controller, name):
-    assert controller.api("POST", "/subclouds", {"name": name}).ok
-    return controller.get("/events", order="desc", limit=1)["items"][0]
 
 
 def test_every_change_is_an_event_that_names_its_user(controller):
