@@ -31,6 +31,11 @@ static int run_apply(struct call *call)
     if (!file)
         return -1;
 
+    size_t i;
+    json_t *warning;
+    json_array_foreach(yaml_file_warnings(file), i, warning)
+        print_note("%s", json_string_value(warning));
+
     struct fleet_document document;
     int rc = fleet_document_build(&document, yaml_file_root(file), path, call->err);
     if (rc < 0)

@@ -149,6 +149,10 @@ static void note_omissions(const struct import *import, json_t *inventory)
         print_note("No address is imported for %s (%s%s), whose ansible_host is a template or "
                    "encrypted.",
                    count_of(computed, "host").text, first, computed > 1 ? ", ..." : "");
+    if (json_get_text(inventory, "misspelt"))
+        print_note(
+            "The variable %s gives no address, here or in Ansible. Did you mean ansible_host?",
+            json_get_text(inventory, "misspelt"));
 }
 
 static void note_variable_folders(const char *path)

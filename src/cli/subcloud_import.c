@@ -1,25 +1,26 @@
 #include "cli/subcloud_import.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/fleet_document.h"
 #include "cli/report.h"
 #include "cli/resource.h"
 #include "cli/terminal.h"
-#include "sys/file.h"
+#include "formats/yaml_text.h"
 
-#define LIST_BYTES_MAX ((size_t)64 << 20)
 #define LOCATION_BYTES_MAX 253 /* A label's. */
 
 static json_t *load(const char *path, struct error *err)
 {
-    struct buf text = {0};
-    int rc = text_equal(path, "-") ? fd_read_all(STDIN_FILENO, LIST_BYTES_MAX, &text, err)
-                                   : file_read(path, LIST_BYTES_MAX, &text, err);
-    json_t *document = rc < 0 ? NULL : json_parse(buf_text(&text), text.length, err);
-    if (rc == 0 && !document)
-        error_prefix(err, "%s", path);
+    struct buf bytes = {0}, text = {0};
+    json_t *document = NULL;
+    const char *name = yaml_text_load(path, &bytes, err);
+    if (name && yaml_text_decode(name, buf_text(&bytes), bytes.length, &text, err) == 0) {
+        document = json_parse(text.data, text.length, err);
+        if (!document)
+            error_prefix(err, "%s", path);
+    }
+    buf_fini(&bytes);
     buf_fini(&text);
     return document;
 }
@@ -35,7 +36,9 @@ static void put_location(json_t *spec, const char *location)
 {
     char clean[LOCATION_BYTES_MAX + 1];
     text_clean(clean, sizeof(clean), location, strlen(location));
-    json_put(spec, "labels", json_pack("{ss}", "location", clean));
+    size_t length = strlen(clean);
+    const char *trimmed = text_trim(clean, &length);
+    json_put(spec, "labels", json_pack("{ss%}", "location", trimmed, length));
 }
 
 static int declare(json_t *subclouds, json_t *row, json_t *shared, struct error *err)

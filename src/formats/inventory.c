@@ -30,9 +30,17 @@ static int read_text(struct inventory *inventory, const char *name, const struct
                              "%s:1: this is a script; import what `ansible-inventory --list` "
                              "prints for it",
                              name);
-    if (has_extension(name, yaml) || (!has_extension(name, ini) && looks_like_yaml(text->data)))
-        return inventory_read_yaml(inventory, name, text, err);
-    return inventory_read_ini(inventory, name, text, err);
+    struct buf as_yaml = inventory_text_plain(text, true), as_ini = {0};
+    int rc;
+    if (has_extension(name, yaml) || (!has_extension(name, ini) && looks_like_yaml(as_yaml.data))) {
+        rc = inventory_read_yaml(inventory, name, &as_yaml, err);
+    } else {
+        as_ini = inventory_text_plain(text, false);
+        rc = inventory_read_ini(inventory, name, &as_ini, err);
+    }
+    buf_fini(&as_yaml);
+    buf_fini(&as_ini);
+    return rc;
 }
 
 json_t *inventory_parse(const char *name, const char *bytes, size_t length, struct error *err)

@@ -2,8 +2,9 @@
  *
  * The result is {"hosts": {NAME: HOST}, "groups": [NAME]}, where a host has:
  *   groups    the names of all its groups, inherited ones too, in order
- *   address   optional: its ansible_host
+ *   address   optional: its ansible_ssh_host, or else its ansible_host
  *   computed  optional: true if that is a template or encrypted, so that only Ansible knows it
+ * It may also have "misspelt": a variable whose name is nearly one of those two.
  * The groups `all` and `ungrouped` are left out. No other variable reaches the result or an error.
  */
 #ifndef FORMATS_INVENTORY_H

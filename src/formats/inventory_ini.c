@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "formats/inventory_model.h"
+#include "formats/typography.h"
 
 #define BLANKS " \t\f\v"
+#define LATIN1_NO_BREAK_SPACE "\xA0"
 
 enum section { SECTION_HOSTS, SECTION_CHILDREN, SECTION_VARS };
 static const char *const section_names[] = {"hosts", "children", "vars", NULL};
@@ -43,9 +45,12 @@ static char *literal(const char *value)
 }
 
 /* `priority` is NULL for a host. */
-static int read_variable(const char *assignment, struct inventory_address *address,
-                         int64_t *priority, struct error *err)
+static int read_variable(struct reader *reader, const char *assignment,
+                         struct inventory_addresses *addresses, int64_t *priority)
 {
+    struct error *err = reader->err;
+    if (strstr(assignment, LATIN1_NO_BREAK_SPACE "ansible_"))
+        return error_invalid(err, "a no-break space that is not UTF-8; save the file as UTF-8");
     const char *equals = strchr(assignment, '=');
     if (!equals)
         return error_invalid(err, "expected KEY=VALUE%s",
@@ -54,15 +59,30 @@ static int read_variable(const char *assignment, struct inventory_address *addre
                                         "and start a comment with #");
     char *key = trimmed_copy(assignment, (size_t)(equals - assignment));
     char *written = trimmed_copy(equals + 1, strlen(equals + 1)), *value = literal(written);
-    int rc = 0;
-    if (text_equal(key, ADDRESS_VARIABLE))
-        rc = inventory_read_address(value, address, err);
+    int rc = 0, variable = inventory_address_variable(reader->inventory, key);
+    if (variable >= 0)
+        rc = inventory_read_address(variable, value, addresses, err);
     else if (priority && text_equal(key, PRIORITY_VARIABLE))
         rc = inventory_read_priority(value, priority, err);
     free(key);
     free(written);
     free(value);
     return rc;
+}
+
+/* The last byte of a value in curly quotes that starts at `text`, or NULL if none does. */
+static const char *curly_value_end(const char *text)
+{
+    if (!typography_quote(text))
+        return NULL;
+    for (const char *c = text + 1; *c; c++) {
+        size_t length = typography_quote(c);
+        if (length > 0 && c[-1] == '=')
+            break;
+        if (length > 0 && strchr(BLANKS "#", c[length]))
+            return c + length - 1;
+    }
+    return NULL;
 }
 
 /* Take one word off `rest` as a shell would, except that # starts a comment even within a word.
@@ -77,6 +97,12 @@ static int next_word(const char **rest, struct buf *word, struct error *err)
     for (; *c && (quote || !strchr(BLANKS "#", *c)); c++) {
         if (*c == '\\' && !c[1])
             return error_invalid(err, "a host's line cannot be continued with \\; join the lines");
+        const char *end = *c == '=' && !quote ? curly_value_end(c + 1) : NULL;
+        if (end) {
+            buf_add(word, c, (size_t)(end - c + 1));
+            c = end;
+            continue;
+        }
         if (*c == '\\' && (!quote || (quote == '"' && strchr("\"\\", c[1]))))
             buf_add_char(word, *++c);
         else if (*c == quote)
@@ -93,12 +119,12 @@ static int next_word(const char **rest, struct buf *word, struct error *err)
 static int read_host(struct reader *reader, const char *line)
 {
     struct buf pattern = {0}, word = {0};
-    struct inventory_address address = {0};
+    struct inventory_addresses addresses = {0};
     int rc = next_word(&line, &pattern, reader->err);
     while (rc >= 0 && (rc = next_word(&line, &word, reader->err)) > 0)
-        rc = read_variable(buf_text(&word), &address, NULL, reader->err);
+        rc = read_variable(reader, buf_text(&word), &addresses, NULL);
     if (rc == 0)
-        rc = inventory_add_pattern(reader->inventory, reader->group, buf_text(&pattern), &address,
+        rc = inventory_add_pattern(reader->inventory, reader->group, buf_text(&pattern), &addresses,
                                    reader->err);
     buf_fini(&pattern);
     buf_fini(&word);
@@ -174,7 +200,7 @@ static int read_line(struct reader *reader, const char *line)
     case SECTION_VARS:
         break;
     }
-    return read_variable(line, &reader->group->address, &reader->group->priority, reader->err);
+    return read_variable(reader, line, &reader->group->addresses, &reader->group->priority);
 }
 
 static int read_lines(struct reader *reader, const struct buf *text)

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/typography.h"
+
+const char *const address_variables[] = {"ansible_ssh_host", "ansible_host", NULL};
+
 static int refuse_excess(size_t limit, const char *nouns, struct error *err)
 {
     return error_invalid(err,
@@ -41,6 +45,7 @@ void inventory_fini(struct inventory *inventory)
     }
     index_fini(&inventory->hosts);
     index_fini(&inventory->groups);
+    free(inventory->misspelt);
 }
 
 static bool is_built_in(const struct inventory *inventory, const struct inventory_group *group)
@@ -98,7 +103,7 @@ int inventory_add_child(struct inventory *inventory, struct inventory_group *par
 }
 
 int inventory_add_host(struct inventory *inventory, struct inventory_group *group, const char *name,
-                       const struct inventory_address *address, struct error *err)
+                       const struct inventory_addresses *addresses, struct error *err)
 {
     if (++inventory->mentions > INVENTORY_MEMBERSHIPS_MAX)
         return refuse_excess(INVENTORY_MEMBERSHIPS_MAX, "mentions of hosts", err);
@@ -114,31 +119,62 @@ int inventory_add_host(struct inventory *inventory, struct inventory_group *grou
     }
     if (!is_built_in(inventory, group) && !index_find(&host->groups, group->name))
         index_add(&host->groups, group);
-    if (address->kind != ADDRESS_UNSET)
-        host->address = *address;
+    for (size_t i = 0; i < ADDRESS_VARIABLE_COUNT; i++) {
+        if (addresses->of[i].kind != ADDRESS_UNSET)
+            host->addresses.of[i] = addresses->of[i];
+    }
     return 0;
 }
 
-int inventory_read_address(const char *text, struct inventory_address *address, struct error *err)
+int inventory_address_variable(struct inventory *inventory, const char *name)
 {
-    *address = (struct inventory_address){.kind = ADDRESS_NONE};
+    int variable = text_find(address_variables, name);
+    if (variable >= 0 || inventory->misspelt)
+        return variable;
+    struct guess guess = {.word = name};
+    for (size_t i = 0; i < ADDRESS_VARIABLE_COUNT; i++)
+        guess_offer(&guess, address_variables[i]);
+    if (guess.best && guess.distance <= 1) /* At 2 comes ansible_port. */
+        inventory->misspelt = xstrdup(name);
+    return -1;
+}
+
+/* Without blanks, curly quotes, and the brackets of an IPv6 address. The caller frees it. */
+static char *bare_address(const char *text)
+{
+    size_t length = strlen(text), quote;
+    text = text_trim(text, &length);
+    if ((quote = typography_quote(text)) && length >= 2 * quote &&
+        typography_quote(text + length - quote)) {
+        text += quote;
+        length -= 2 * quote;
+    }
+    bool bracketed = length > 2 && text[0] == '[' && text[length - 1] == ']' && strchr(text, ':');
+    return bracketed ? xstrndup(text + 1, length - 2) : xstrndup(text, length);
+}
+
+int inventory_read_address(int variable, const char *text, struct inventory_addresses *addresses,
+                           struct error *err)
+{
+    struct inventory_address *address = &addresses->of[variable];
+    *address = (struct inventory_address){.kind = text ? ADDRESS_EMPTY : ADDRESS_NULL};
     if (!text || !*text)
         return 0;
     if (strstr(text, "{{") || strstr(text, "{%") || text_starts_with(text, "$ANSIBLE_VAULT")) {
         address->kind = ADDRESS_COMPUTED;
         return 0;
     }
-    size_t length = strlen(text);
-    bool bracketed = text[0] == '[' && text[length - 1] == ']' && strchr(text, ':');
-    char *bare = bracketed ? xstrndup(text + 1, length - 2) : xstrdup(text);
+    char *bare = bare_address(text);
     int rc = host_name_check(bare, err);
     address->kind = ADDRESS_GIVEN;
     snprintf(address->text, sizeof(address->text), "%s", bare);
     free(bare);
     /* Not quoted: with a stray quote, the value runs on into other variables. */
     return rc == 0 ? 0
-                   : error_invalid(err, ADDRESS_VARIABLE " must be a DNS name or an IP address, "
-                                                         "with no port, user or comment");
+                   : error_invalid(err,
+                                   "%s must be a DNS name or an IP address, "
+                                   "with no port, user or comment",
+                                   address_variables[variable]);
 }
 
 int inventory_read_priority(const char *text, int64_t *priority, struct error *err)
@@ -163,20 +199,33 @@ static size_t depth_of(struct inventory_group *group)
 }
 
 /* The host's own, else that of the last group by depth, priority and name, else that of `all`. */
-static const struct inventory_address *address_of(const struct inventory *inventory,
-                                                  const struct inventory_host *host,
-                                                  const struct index *groups)
+static const struct inventory_address *value_of(const struct inventory *inventory,
+                                                const struct inventory_host *host,
+                                                const struct index *groups, size_t variable)
 {
-    if (host->address.kind != ADDRESS_UNSET)
-        return &host->address;
+    if (host->addresses.of[variable].kind != ADDRESS_UNSET)
+        return &host->addresses.of[variable];
     struct inventory_group *best = NULL;
     INDEX_FOREACH(struct inventory_group, group, groups) {
-        if (group->address.kind != ADDRESS_UNSET &&
+        if (group->addresses.of[variable].kind != ADDRESS_UNSET &&
             (!best || depth_of(group) > depth_of(best) ||
              (depth_of(group) == depth_of(best) && group->priority >= best->priority)))
             best = group;
     }
-    return best ? &best->address : &inventory->all->address;
+    return &(best ? best : inventory->all)->addresses.of[variable];
+}
+
+static const struct inventory_address *address_of(const struct inventory *inventory,
+                                                  const struct inventory_host *host,
+                                                  const struct index *groups)
+{
+    const struct inventory_address *address = NULL;
+    for (size_t variable = 0; variable < ADDRESS_VARIABLE_COUNT; variable++) {
+        address = value_of(inventory, host, groups, variable);
+        if (address->kind != ADDRESS_UNSET && address->kind != ADDRESS_NULL)
+            break;
+    }
+    return address;
 }
 
 static json_t *group_names(const struct inventory *inventory, const struct index *groups)
@@ -226,6 +275,9 @@ json_t *inventory_resolve(struct inventory *inventory, struct error *err)
             return NULL;
         }
     }
-    return json_pack("{soso}", "hosts", hosts, "groups",
-                     group_names(inventory, &inventory->groups));
+    json_t *result =
+        json_pack("{soso}", "hosts", hosts, "groups", group_names(inventory, &inventory->groups));
+    if (inventory->misspelt)
+        json_put_text(result, "misspelt", inventory->misspelt);
+    return result;
 }

@@ -5,19 +5,27 @@
 #include "base/index.h"
 #include "formats/inventory.h"
 
-#define ADDRESS_VARIABLE "ansible_host"
 #define PRIORITY_VARIABLE "ansible_group_priority"
 
-/* A value of ansible_host. Even one that gives no address overrides those of lower rank. */
+/* The variables that give an address. Ansible finds each one's value apart, and then takes the
+ * first that has any: so a group's ansible_ssh_host outranks a host's own ansible_host. */
+#define ADDRESS_VARIABLE_COUNT 2
+extern const char *const address_variables[ADDRESS_VARIABLE_COUNT + 1];
+
+/* A value of one of those. Even one that gives no address overrides those of lower rank. */
 struct inventory_address {
-    enum { ADDRESS_UNSET, ADDRESS_NONE, ADDRESS_COMPUTED, ADDRESS_GIVEN } kind;
+    enum { ADDRESS_UNSET, ADDRESS_NULL, ADDRESS_EMPTY, ADDRESS_COMPUTED, ADDRESS_GIVEN } kind;
     char text[NAME_LENGTH_MAX + 1];
+};
+
+struct inventory_addresses {
+    struct inventory_address of[ADDRESS_VARIABLE_COUNT];
 };
 
 struct inventory_group {
     char *name;
     struct index parents;
-    struct inventory_address address;
+    struct inventory_addresses addresses;
     int64_t priority;
     size_t depth; /* The longest way down from `all`; 0 until it is known. */
     size_t visit; /* The last walk that came here. */
@@ -28,13 +36,14 @@ struct inventory_group {
 struct inventory_host {
     char *name;
     struct index groups; /* Those that name it, but for `all` and `ungrouped`. */
-    struct inventory_address address;
+    struct inventory_addresses addresses;
 };
 
 struct inventory {
     struct index hosts, groups;
     struct inventory_group *all, *ungrouped;
     size_t mentions, children, visits;
+    char *misspelt; /* The first variable that is nearly one of address_variables, or NULL. */
 };
 
 void inventory_init(struct inventory *inventory);
@@ -46,21 +55,28 @@ struct inventory_group *inventory_group(struct inventory *inventory, const char 
 int inventory_add_child(struct inventory *inventory, struct inventory_group *parent,
                         struct inventory_group *child, struct error *err);
 int inventory_add_host(struct inventory *inventory, struct inventory_group *group, const char *name,
-                       const struct inventory_address *address, struct error *err);
+                       const struct inventory_addresses *addresses, struct error *err);
 
 /* The same for each host of a pattern, which may hold ranges and a port. */
 int inventory_add_pattern(struct inventory *inventory, struct inventory_group *group,
-                          const char *pattern, const struct inventory_address *address,
+                          const char *pattern, const struct inventory_addresses *addresses,
                           struct error *err);
 
+/* The place of a variable in address_variables, or -1. */
+int inventory_address_variable(struct inventory *inventory, const char *name);
+
 /* `text` is NULL for a null value. */
-int inventory_read_address(const char *text, struct inventory_address *address, struct error *err);
+int inventory_read_address(int variable, const char *text, struct inventory_addresses *addresses,
+                           struct error *err);
 int inventory_read_priority(const char *text, int64_t *priority, struct error *err);
 
 /* The result that formats/inventory.h describes. */
 json_t *inventory_resolve(struct inventory *inventory, struct error *err);
 
-/* The readers. `text` is as yaml_text_decode() leaves it. */
+/* A copy with plain spaces and line breaks for odd ones, and with no invisible characters. */
+struct buf inventory_text_plain(const struct buf *text, bool is_yaml);
+
+/* The readers. `text` is as that leaves it, after yaml_text_decode(). */
 int inventory_read_ini(struct inventory *inventory, const char *name, const struct buf *text,
                        struct error *err);
 int inventory_read_yaml(struct inventory *inventory, const char *name, const struct buf *text,

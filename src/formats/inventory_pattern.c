@@ -19,7 +19,7 @@ struct range {
 struct expansion {
     struct inventory *inventory;
     struct inventory_group *group;
-    const struct inventory_address *address;
+    const struct inventory_addresses *addresses;
     struct buf name; /* As far as it has been written out. */
     struct error *err;
 };
@@ -62,7 +62,7 @@ static int expand(struct expansion *expansion, const char *rest)
     buf_add(name, rest, open ? (size_t)(open - rest) : strlen(rest));
     if (!open)
         return inventory_add_host(expansion->inventory, expansion->group, buf_text(name),
-                                  expansion->address, expansion->err);
+                                  expansion->addresses, expansion->err);
     if (!close)
         return error_invalid(expansion->err, "a [ is never closed; add the ]");
 
@@ -107,7 +107,7 @@ static char *without_port(const char *pattern)
 }
 
 int inventory_add_pattern(struct inventory *inventory, struct inventory_group *group,
-                          const char *pattern, const struct inventory_address *address,
+                          const char *pattern, const struct inventory_addresses *addresses,
                           struct error *err)
 {
     /* First, since the errors that follow quote the pattern. */
@@ -117,7 +117,7 @@ int inventory_add_pattern(struct inventory *inventory, struct inventory_group *g
     if (strlen(pattern) > PATTERN_BYTES_MAX)
         return host_name_check(pattern, err);
 
-    struct expansion expansion = {inventory, group, address, .err = err};
+    struct expansion expansion = {inventory, group, addresses, .err = err};
     char *hosts = without_port(pattern);
     int rc = expand(&expansion, hosts);
     free(hosts);

@@ -31,20 +31,28 @@ static const char *text_of(const json_t *value)
     return json_string_value(value);
 }
 
-/* `priority` is NULL for a host. */
-static int read_variables(json_t *variables, struct inventory_address *address, int64_t *priority,
-                          struct error *err)
+static int read_address(int variable, const json_t *value, struct inventory_addresses *addresses,
+                        struct error *err)
 {
+    if (!is_null(value) && !text_of(value))
+        return error_invalid(err, "%s must be text", address_variables[variable]);
+    return inventory_read_address(variable, is_null(value) ? NULL : text_of(value), addresses, err);
+}
+
+/* `priority` is NULL for a host. */
+static int read_variables(struct reader *reader, json_t *variables,
+                          struct inventory_addresses *addresses, int64_t *priority)
+{
+    struct error *err = reader->err;
     if (!is_null(variables) && !json_is_object(variables))
         return error_invalid(err, "expected a mapping of variables here; check the indentation");
 
-    json_t *value = json_object_get(variables, ADDRESS_VARIABLE);
-    if (value) {
-        int rc = is_null(value)   ? inventory_read_address(NULL, address, err)
-                 : text_of(value) ? inventory_read_address(text_of(value), address, err)
-                                  : error_invalid(err, ADDRESS_VARIABLE " must be text");
-        if (rc < 0)
-            return error_within(err, ADDRESS_VARIABLE);
+    const char *name;
+    json_t *value;
+    json_object_foreach(variables, name, value) {
+        int variable = inventory_address_variable(reader->inventory, name);
+        if (variable >= 0 && read_address(variable, value, addresses, err) < 0)
+            return error_within(err, name);
     }
     value = json_object_get(variables, PRIORITY_VARIABLE);
     if (value && priority && inventory_read_priority(text_of(value), priority, err) < 0)
@@ -92,10 +100,10 @@ static int read_members(struct reader *reader, struct inventory_group *group, js
 static int read_host(struct reader *reader, struct inventory_group *group, const char *pattern,
                      json_t *variables)
 {
-    struct inventory_address address = {0};
-    if (read_variables(variables, &address, NULL, reader->err) < 0)
+    struct inventory_addresses addresses = {0};
+    if (read_variables(reader, variables, &addresses, NULL) < 0)
         return -1;
-    return inventory_add_pattern(reader->inventory, group, pattern, &address, reader->err);
+    return inventory_add_pattern(reader->inventory, group, pattern, &addresses, reader->err);
 }
 
 static member_reader read_group;
@@ -109,7 +117,7 @@ static int read_part(struct reader *reader, struct inventory_group *group, const
     if (text_equal(key, "children"))
         return read_members(reader, group, value, read_group);
     if (text_equal(key, "vars"))
-        return read_variables(value, &group->address, &group->priority, reader->err);
+        return read_variables(reader, value, &group->addresses, &group->priority);
     return error_unknown_word(reader->err, "key of a group", key, keys);
 }
 
@@ -134,7 +142,7 @@ static int read_hostvars(struct reader *reader, struct inventory_group *group, c
 {
     (void)group;
     struct inventory_host *host = index_find(&reader->inventory->hosts, name);
-    return host ? read_variables(variables, &host->address, NULL, reader->err) : 0;
+    return host ? read_variables(reader, variables, &host->addresses, NULL) : 0;
 }
 
 static int read_root(struct reader *reader, json_t *root)

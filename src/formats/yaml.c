@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/yaml_pasted.h"
 #include "formats/yaml_text.h"
 
 /* Where a member of a mapping or a list was written. Places are searched only to word an error,
@@ -19,6 +20,7 @@ struct yaml_file {
     json_t *root;
     yaml_mark_t root_mark;
     json_t *merged; /* The values of `<<` keys, kept because places point into them. */
+    json_t *warnings;
     struct place *places;
     size_t place_count, place_capacity;
 };
@@ -128,6 +130,23 @@ static bool is_plain(const yaml_event_t *event, const char *text)
            text_equal((const char *)event->data.scalar.value, text);
 }
 
+static bool is_unquoted(const yaml_event_t *event)
+{
+    return event->type == YAML_SCALAR_EVENT && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+}
+
+static void warn_of_look_alikes(struct reader *reader, const char *text)
+{
+    struct yaml_file *file = reader->file;
+    const char *doubt = yaml_pasted_doubt(text, !is_unquoted(&reader->event));
+    if (!doubt || json_array_size(file->warnings) == YAML_WARNINGS_MAX)
+        return;
+    struct error warning;
+    error_invalid(&warning, "%s", doubt);
+    yaml_text_blame(file->name, reader->event.start_mark, &warning);
+    json_array_append_new(file->warnings, json_text(warning.text));
+}
+
 static json_t *read_scalar(struct reader *reader)
 {
     const yaml_event_t *event = &reader->event;
@@ -138,9 +157,15 @@ static json_t *read_scalar(struct reader *reader)
     }
     if (charge(reader, YAML_NODE_BYTES + event->data.scalar.length, 0) < 0)
         return NULL;
-    if (is_plain(event, "") || is_plain(event, "~") || is_plain(event, "null"))
-        return json_null();
-    return json_text(text);
+    char *tidy = is_unquoted(event) ? yaml_pasted_tidy(text) : NULL;
+    if (tidy)
+        text = tidy;
+    warn_of_look_alikes(reader, text);
+    bool is_null = is_unquoted(event) && !event->data.scalar.tag &&
+                   text_find((const char *const[]){"", "~", "null", NULL}, text) >= 0;
+    json_t *value = is_null ? json_null() : json_text(text);
+    free(tidy);
+    return value;
 }
 
 static json_t *read_alias(struct reader *reader)
@@ -178,6 +203,11 @@ static int read_items(struct reader *reader, json_t *list)
 static int read_member(struct reader *reader, json_t *mapping)
 {
     yaml_mark_t mark = reader->event.start_mark;
+    const char *fault = is_unquoted(&reader->event)
+                            ? yaml_pasted_key_fault((const char *)reader->event.data.scalar.value)
+                            : NULL;
+    if (fault)
+        return refuse(reader, mark, "%s", fault);
     /* A label may well be called null. */
     bool named_null = is_plain(&reader->event, "null");
     json_t *key_node = read_node(reader), *value = NULL;
@@ -348,7 +378,10 @@ static struct yaml_file *parse(const char *name, const char *bytes, size_t lengt
                                struct error *err)
 {
     struct yaml_file *file = NEW(struct yaml_file);
-    *file = (struct yaml_file){.name = xstrdup(name), .root = json_null(), .merged = json_array()};
+    *file = (struct yaml_file){.name = xstrdup(name),
+                               .root = json_null(),
+                               .merged = json_array(),
+                               .warnings = json_array()};
     struct reader reader = {.file = file, .anchors = json_object(), .ansible = ansible, .err = err};
     if (!yaml_parser_initialize(&reader.parser))
         abort(); /* Out of memory. */
@@ -400,6 +433,7 @@ void yaml_file_free(struct yaml_file *file)
         return;
     json_decref(file->root);
     json_decref(file->merged);
+    json_decref(file->warnings);
     free(file->places);
     free(file->name);
     free(file);
@@ -408,6 +442,11 @@ void yaml_file_free(struct yaml_file *file)
 json_t *yaml_file_root(const struct yaml_file *file)
 {
     return file->root;
+}
+
+json_t *yaml_file_warnings(const struct yaml_file *file)
+{
+    return file->warnings;
 }
 
 /* Unescape the token after the slash at `pointer`, and return what follows it. */

@@ -1,7 +1,8 @@
 /* YAML files as JSON values, and back.
  *
  * Every scalar is read as text, so that 0644 and 1.10 keep their digits (base/schema.h gives them
- * types). Only an empty plain value, `~` and `null` are JSON null. */
+ * types). Only an empty plain value, `~` and `null` are JSON null. What pasting leaves unseen in an
+ * unquoted scalar is dropped; see yaml_pasted.h. */
 #ifndef FORMATS_YAML_H
 #define FORMATS_YAML_H
 #include "base/json.h"
@@ -11,6 +12,7 @@
 /* With every alias written out, counting YAML_NODE_BYTES for each key and value plus its text. */
 #define YAML_EXPANDED_BYTES_MAX ((size_t)256 << 20)
 #define YAML_NODE_BYTES 16
+#define YAML_WARNINGS_MAX 10
 
 struct yaml_file;
 
@@ -29,6 +31,10 @@ void yaml_file_free(struct yaml_file *file);
 /* The content, JSON null for an empty file. The file owns it. An alias shares its anchor's value,
  * so copy a node before changing it. */
 json_t *yaml_file_root(const struct yaml_file *file);
+
+/* A list of texts, each with its place, about values that may not mean what they show. The file
+ * owns it. */
+json_t *yaml_file_warnings(const struct yaml_file *file);
 
 /* Put "NAME:LINE:COLUMN: " before the text of `err`: the place of the key that err->pointer leads
  * to, else of the nearest node around it. Returns -1. */

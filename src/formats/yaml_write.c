@@ -6,6 +6,8 @@
 #include <strings.h>
 #include <yaml.h>
 
+#include "formats/yaml_pasted.h"
+
 static int append(void *out, unsigned char *data, size_t length)
 {
     buf_add(out, data, length);
@@ -31,13 +33,24 @@ static bool looks_typed(const char *text)
     return strpbrk(text, "0123456789") && !text[strspn(text, "0123456789+-._:eEoxTZ")];
 }
 
+/* Whether our own reader would tidy the bare text, refuse it as a key, or doubt it. */
+static bool looks_pasted(const char *text)
+{
+    char *tidy = yaml_pasted_tidy(text);
+    bool pasted = tidy || yaml_pasted_key_fault(text) || yaml_pasted_doubt(text, false);
+    free(tidy);
+    return pasted;
+}
+
 static yaml_scalar_style_t text_style(const char *text)
 {
     /* YAML also breaks lines at U+0085, U+2028 and U+2029, which only escapes preserve. */
     if (looks_typed(text) || strstr(text, "\xC2\x85") || strstr(text, "\xE2\x80\xA8") ||
         strstr(text, "\xE2\x80\xA9"))
         return YAML_DOUBLE_QUOTED_SCALAR_STYLE;
-    return strchr(text, '\n') ? YAML_LITERAL_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE;
+    if (strchr(text, '\n'))
+        return YAML_LITERAL_SCALAR_STYLE;
+    return looks_pasted(text) ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE;
 }
 
 static void write_scalar(yaml_emitter_t *emitter, const char *text, yaml_scalar_style_t style)

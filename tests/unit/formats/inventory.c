@@ -59,6 +59,19 @@ static const struct example good[] = {
     {"{\"g\": {\"hosts\": [\"h\"]}, \"p\": {\"children\": [\"g\"]},\n\t\"_meta\": {\"hostvars\": "
      "{\"h\": {\"ansible_host\": {\"__ansible_unsafe\": \"a\"}}}}}",
      "h/g/p@a"},
+    {"h ansible_ssh_host=old ansible_host=new\ni ansible_ssh_host=None ansible_host=new",
+     "h@old i@new"},
+    {"[g]\nh ansible_host=own\n[g:vars]\nansible_ssh_host=old", "h/g@old"},
+    {"g: {hosts: {h: {ansible_ssh_host: ~}, i: }, vars: {ansible_ssh_host: old, ansible_host: "
+     "new}}",
+     "h/g@new i/g@old"},
+    {"\u200B[g]\u00A0\n\u00A0h\u00A0p=q\u00A0ansible_\u200Bhost=a\u00A0#\u00A0c\u2028i\uFEFF",
+     "h/g@a i/g"},
+    {"h city=New\u00A0York note=it\u2019s x=\u201Ca # b\u201D ansible_host=\u2018a\u2019", "h@a"},
+    {"h\n[all:vars]\nansible_host\u00A0=\u00A0\u201Ca\u201D", "h@a"},
+    {"g:\u00A0\n\u00A0hosts:\n\u00A0 h: {p: q,\u00A0ansible_host:\u00A0\u201Ca\u201D}\n vars:\n  "
+     "p: q:\u00A0r",
+     "h/g@a"},
 };
 
 static void reads_hosts_groups_and_addresses(NO_STATE)
@@ -76,6 +89,10 @@ static void refuses_a_broken_file_with_its_line_and_no_secret(NO_STATE)
         {"h p='" SECRET, "f:1: a quote is never closed"},
         {"h p=" SECRET " \\\n q=r", "f:1: a host's line cannot be continued"},
         {"h ansible_host=\"a p=" SECRET "\"", "f:1: ansible_host must be"},
+        {"h ansible_ssh_host=u@a", "f:1: ansible_ssh_host must be"},
+        {"h p=" SECRET "\xA0"
+         "ansible_host=a",
+         "f:1: a no-break space that is not UTF-8"},
         {"[g]\np=" SECRET, "f:2: expected a host's name"},
         {"[g:children]\np=" SECRET, "f:2: expected one group's name"},
         {"[all:vars]\n" SECRET, "f:2: expected KEY=VALUE"},
