@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/spec.h"
+
 #define LABEL_PREFIX "labels."
 
 bool expand_is_needed(json_t *value)
@@ -47,6 +49,14 @@ static int add_variable(struct buf *out, const char *name, const struct target *
     return 0;
 }
 
+static int check_length(size_t length, struct error *err)
+{
+    if (length <= CHECK_MESSAGE_BYTES_MAX)
+        return 0;
+    return error_invalid(err, "with its variables expanded, it exceeds the limit of %s",
+                         count_of(CHECK_MESSAGE_BYTES_MAX, "byte").text);
+}
+
 static int expand_text(struct buf *out, const char *text, const struct target *target,
                        struct error *err)
 {
@@ -61,7 +71,7 @@ static int expand_text(struct buf *out, const char *text, const struct target *t
             char *name = xstrndup(text + 2, (size_t)(end - text - 2));
             int rc = add_variable(out, name, target, err);
             free(name);
-            if (rc < 0)
+            if (rc < 0 || check_length(out->length, err) < 0)
                 return -1;
             text = end + 1;
         } else {
@@ -83,8 +93,11 @@ json_t *expand(json_t *value, const struct target *target, struct error *err)
         return result;
     }
     json_t *list = json_array();
+    size_t length = 0;
     for (size_t i = 0; i < json_array_size(value); i++) {
-        if (json_array_append_new(list, expand(json_array_get(value, i), target, err)) < 0) {
+        json_t *item = expand(json_array_get(value, i), target, err);
+        length += json_string_length(item);
+        if (json_array_append_new(list, item) < 0 || check_length(length, err) < 0) {
             json_decref(list);
             return NULL;
         }

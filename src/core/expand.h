@@ -7,7 +7,8 @@
 bool expand_is_needed(json_t *value);
 
 /* A new reference to `value` with its strings expanded; NULL if a variable is unknown or has no
- * value for this target. With no target, only the names of the variables are checked. */
+ * value for this target, or if one list's strings outgrow a message to an agent. With no target,
+ * only the names of the variables are checked. */
 json_t *expand(json_t *value, const struct target *target, struct error *err);
 
 int expand_check(json_t *value, struct error *err);

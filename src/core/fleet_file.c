@@ -20,9 +20,23 @@ const char *section_noun(enum section section)
     return readers[section].noun;
 }
 
+bool section_has_built_in(enum section section, const char *name)
+{
+    return section == SECTION_CHECKS ? check_built_in(name) != NULL
+                                     : section == SECTION_GROUPS && text_equal(name, DEFAULT_GROUP);
+}
+
+static size_t built_in_count(enum section section)
+{
+    size_t count = section == SECTION_GROUPS;
+    for (size_t i = 0; section == SECTION_CHECKS && check_kinds[i]; i++)
+        count += check_kinds[i]->built_in != NULL;
+    return count;
+}
+
 int section_check_size(enum section section, size_t count, struct error *err)
 {
-    if (count <= readers[section].entries_max)
+    if (count <= readers[section].entries_max + built_in_count(section))
         return 0;
     return error_invalid(err, "a fleet can have at most %s",
                          count_of(readers[section].entries_max, readers[section].noun).text);

@@ -12,6 +12,7 @@ struct planner {
     bool prune;
     struct batch *batch;
     struct report report;
+    size_t counts[SECTION_COUNT]; /* Of the entries that the fleet will have. */
     struct error *err;
 };
 
@@ -32,6 +33,10 @@ static void settle(struct planner *p, enum section section, const char *name, js
 {
     if (report_compare(&p->report, section_names[section], name, before, after))
         batch_put(p->batch, json_incref(after), "%s/%s", section_noun(section), name);
+    if (!before && !section_has_built_in(section, name))
+        p->counts[section]++;
+    if (!after && !section_has_built_in(section, name))
+        p->counts[section]--;
 }
 
 static int blame(struct planner *p, enum section section, const char *name)
@@ -130,33 +135,24 @@ static int prune_subclouds(struct planner *p)
     return 0;
 }
 
-/* Refuse what was planned since `earlier` if it leaves the section too large. */
-static int check_growth(struct planner *p, enum section section, size_t before,
-                        const struct report *earlier)
-{
-    size_t added = p->report.created - earlier->created;
-    size_t removed = p->report.deleted - earlier->deleted;
-    return section_check_size(section, before + added - removed, p->err);
-}
-
 static int plan_sections(struct planner *p)
 {
-    struct report earlier = p->report;
+    p->counts[SECTION_CHECKS] = p->fleet->checks.count;
+    p->counts[SECTION_GROUPS] = p->fleet->groups.count;
+    p->counts[SECTION_SUBCLOUDS] = p->fleet->subclouds.count;
     plan_checks(p);
-    if (check_growth(p, SECTION_CHECKS, p->fleet->checks.count, &earlier) < 0)
-        return -1;
-    earlier = p->report;
     plan_groups(p);
-    if (check_growth(p, SECTION_GROUPS, p->fleet->groups.count, &earlier) < 0)
-        return -1;
-    earlier = p->report;
     INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_SUBCLOUDS)) {
         if (plan_subcloud(p, entry) < 0)
             return blame(p, SECTION_SUBCLOUDS, entry->name);
     }
     if (prune_subclouds(p) < 0)
         return -1;
-    return check_growth(p, SECTION_SUBCLOUDS, p->fleet->subclouds.count, &earlier);
+    for (enum section section = 0; section < SECTION_COUNT; section++) {
+        if (section_check_size(section, p->counts[section], p->err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static void describe(const struct planner *p, struct change *change)

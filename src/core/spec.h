@@ -15,6 +15,9 @@
 #define LABELS_MAX 1024 /* A host of a Kolla inventory is in several hundred groups. */
 #define NETWORKS_MAX 4  /* Of UDP pulses, besides the link. */
 
+/* Of what one probe or fix is given, as JSON: the link's frame, less room for the rest. */
+#define CHECK_MESSAGE_BYTES_MAX ((2U << 20) - 4096)
+
 enum access { ACCESS_AGENT, ACCESS_STARLINGX, ACCESS_NONE };
 enum management { MANAGEMENT_MANAGED, MANAGEMENT_OBSERVED, MANAGEMENT_UNMANAGED };
 
@@ -84,6 +87,9 @@ json_t *group_spec_read(json_t *written, struct error *err);
 json_t *subcloud_spec_read(json_t *written, struct error *err);
 json_t *host_spec_read(json_t *written, struct error *err); /* Its address and labels. */
 json_t *check_spec_read(json_t *written, struct error *err);
+
+/* Part of check_spec_read(): refuse a probe or a fix beyond CHECK_MESSAGE_BYTES_MAX. */
+int check_spec_check_size(const struct check_kind *kind, json_t *spec, struct error *err);
 
 struct group_spec group_spec_decode(json_t *json);
 struct subcloud_spec subcloud_spec_decode(json_t *json);

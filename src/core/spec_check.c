@@ -1,10 +1,11 @@
 /* The spec of a check: the keys that all have, then its kind's own. */
+#include <stdlib.h>
+
 #include "core/catalogue.h"
 #include "core/expand.h"
 #include "core/fleet.h"
 #include "core/spec.h"
 
-#define KINDS_MAX 32
 #define PHASES_MAX 16
 
 static int check_select(json_t **value, struct error *err)
@@ -59,17 +60,28 @@ static const struct field common_fields[] = {
     {0},
 };
 
+static void refuse_kind(const char *name, struct error *err)
+{
+    size_t count = 0;
+    while (check_kinds[count])
+        count++;
+    const char **names = xcalloc(count + 1, sizeof(*names));
+    for (size_t i = 0; i < count; i++)
+        names[i] = check_kinds[i]->name;
+    error_unknown_word(err, "kind", name, names);
+    error_within(err, "kind");
+    free(names);
+}
+
 static const struct check_kind *find_kind(json_t *spec, struct error *err)
 {
-    const char *names[KINDS_MAX + 1] = {0}, *name = json_get_text(spec, "kind");
-    for (size_t i = 0; i < KINDS_MAX && check_kinds[i]; i++) {
+    const char *name = json_get_text(spec, "kind");
+    for (size_t i = 0; check_kinds[i]; i++) {
         if (text_equal(check_kinds[i]->name, name))
             return check_kinds[i];
-        names[i] = check_kinds[i]->name;
     }
     if (name) {
-        error_unknown_word(err, "kind", name, names);
-        error_within(err, "kind");
+        refuse_kind(name, err);
         return NULL;
     }
     /* Perhaps `kind` itself is mistyped. */
@@ -140,7 +152,8 @@ json_t *check_spec_read(json_t *written, struct error *err)
 {
     const struct check_kind *kind = find_kind(written, err);
     json_t *spec = kind ? schema_read(written, common_fields, kind->fields, err) : NULL;
-    if (spec && (check_place(kind, spec, err) < 0 || check_variables(kind, spec, err) < 0 ||
+    if (spec && (check_place(kind, spec, err) < 0 || check_spec_check_size(kind, spec, err) < 0 ||
+                 check_variables(kind, spec, err) < 0 ||
                  (kind->validate && kind->validate(spec, err) < 0))) {
         json_decref(spec);
         return NULL;

@@ -4,6 +4,7 @@
 #include "core/spec.h"
 
 #define LABEL_VALUE_BYTES_MAX 253
+#define CA_BYTES_MAX (1 << 20) /* As for a check's: room for a system's whole bundle. */
 
 const char *const access_names[] = {"agent", "starlingx", "none", NULL};
 const char *const management_names[] = {"managed", "observed", "unmanaged", NULL};
@@ -89,7 +90,7 @@ static const struct field subcloud_fields[] = {
     {.name = "timezone", .type = FIELD_TEXT, .check = check_timezone},
     {.name = "description", .type = FIELD_TEXT, .flags = FIELD_MAY_BE_EMPTY, .max = 1024},
     {.name = "credentials", .type = FIELD_TEXT, .check = check_secret_name},
-    {.name = "ca", .type = FIELD_TEXT, .max = 65536},
+    {.name = "ca", .type = FIELD_TEXT, .max = CA_BYTES_MAX},
     {.name = "port", .type = FIELD_COUNT, .min = 1, .max = UINT16_MAX},
     {.name = "region", .type = FIELD_TEXT, .max = 255},
     {0},

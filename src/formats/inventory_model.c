@@ -6,6 +6,8 @@
 
 #include "formats/typography.h"
 
+#define BUILT_IN_GROUPS 2 /* `all` and `ungrouped`. */
+
 const char *const address_variables[] = {"ansible_ssh_host", "ansible_host", NULL};
 
 static int refuse_excess(size_t limit, const char *nouns, struct error *err)
@@ -63,7 +65,7 @@ struct inventory_group *inventory_group(struct inventory *inventory, const char 
         name_check("group", name, err);
     else if (!text_is_utf8(name, strlen(name)))
         error_invalid(err, "the name of the group %s is not UTF-8; save the file as UTF-8", name);
-    else if (inventory->groups.count == INVENTORY_GROUPS_MAX)
+    else if (inventory->groups.count == INVENTORY_GROUPS_MAX + BUILT_IN_GROUPS)
         refuse_excess(INVENTORY_GROUPS_MAX, "groups", err);
     else
         group = group_new(inventory, name);

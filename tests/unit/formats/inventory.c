@@ -139,6 +139,8 @@ static void bounds_a_chain_of_groups(NO_STATE)
     buf_add_text(&text, "[g0]\nh\n[all:vars]\nansible_host=a\n");
     for (int i = 1; i < INVENTORY_GROUPS_MAX; i++)
         buf_printf(&text, "[g%d:children]\ng%d\n", i, i - 1);
+    assert_contains(outcome(text.data, text.length), "h/g0/g1/");
+    buf_add_text(&text, "[one-more]\n");
     assert_contains(outcome(text.data, text.length), "limit of 10,000 groups");
     buf_fini(&text);
 }
