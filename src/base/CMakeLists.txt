@@ -1,1 +1,1 @@
-muster_library(base PACKAGES jansson libcrypto)
+muster_library(base PACKAGES jansson libcrypto libidn2)

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host_form.h"
 #include "checks/chain.h"
 #include "checks/kinds.h"
 
@@ -40,23 +41,33 @@ int64_t certificate_lifetime_ms(json_t *spec)
     return json_get_duration_ms(spec, "lifetime", LIFETIME_DEFAULT_MS) / SECOND_MS * SECOND_MS;
 }
 
-/* ${address} puts brackets around an IPv6 address. */
-static char *without_brackets(const char *name)
+/* A name may start with an underscore, as _ldap.example.org does. */
+static bool is_certifiable(const char *name)
 {
-    size_t length = strlen(name);
-    return name[0] == '[' && name[length - 1] == ']' ? xstrndup(name + 1, length - 2)
-                                                     : xstrdup(name);
+    struct error ignored;
+    const char *host = text_starts_with(name, "*.") ? name + 2 : name;
+    return host_name_check(host + (host[0] == '_'), &ignored) == 0 && !strstr(name, "..");
+}
+
+/* The name as the certificate is to have it, to be freed; or NULL. */
+static char *read_name(const char *written, struct error *err)
+{
+    /* A host may be called 101, which is a form of 0.0.0.101 too. */
+    bool is_bare_number = !written[strspn(written, "0123456789")];
+    char *name = is_bare_number ? xstrdup(written) : host_for_tls(written, err);
+    if (name && is_certifiable(name))
+        return name;
+    free(name);
+    error_invalid(err, "\"%.200s\" is not a DNS name, *.NAME or an IP address", written);
+    return NULL;
 }
 
 static int check_name(const char *written, struct error *err)
 {
-    char *name = without_brackets(written);
-    bool valid = host_name_check(text_starts_with(name, "*.") ? name + 2 : name, err) == 0 &&
-                 !strstr(name, "..") && name[strlen(name) - 1] != '.';
+    char *name = read_name(written, err);
+    int rc = name ? 0 : -1;
     free(name);
-    return valid ? 0
-                 : error_invalid(err, "\"%.200s\" is not a DNS name, *.NAME or an IP address",
-                                 written);
+    return rc;
 }
 
 /* Text with a variable in it waits until it is `expanded`. */
@@ -98,7 +109,7 @@ static int bind(json_t *spec, struct error *err)
         return -1;
     json_t *written = json_object_get(spec, "names"), *names = json_array(), *seen = json_object();
     for (size_t i = 0; i < json_array_size(written); i++) {
-        char *name = without_brackets(json_string_value(json_array_get(written, i)));
+        char *name = read_name(json_string_value(json_array_get(written, i)), err);
         if (!json_get_flag(seen, name))
             json_array_append_new(names, json_text(name));
         json_put_flag(seen, name, true);

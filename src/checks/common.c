@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/host_form.h"
 #include "checks/kinds.h"
 
 bool text_has_variable(const char *text)
@@ -34,7 +35,7 @@ int endpoint_check(const char *address, struct error *err)
 
 int url_check(const char *url, struct error *err)
 {
-    if (!text_starts_with(url, "http://") && !text_starts_with(url, "https://"))
+    if (!url_has_scheme(url, "http") && !url_has_scheme(url, "https"))
         return error_invalid(err, "the URL must start with http:// or https://");
     const char *authority = strstr(url, "//") + 2;
     size_t length = strcspn(authority, "/?#");

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/host_form.h"
 #include "base/schema.h"
 #include "cli/folder.h"
 #include "formats/yaml.h"
@@ -48,7 +49,7 @@ static void trim(char *text, const char *trailing)
 
 static bool starts_as_web_url(const char *text)
 {
-    return text_starts_with(text, "http://") || text_starts_with(text, "https://");
+    return url_has_scheme(text, "http") || url_has_scheme(text, "https");
 }
 
 static bool is_url(const char *text)

@@ -7,6 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/host_form.h"
 #include "base/text.h"
 
 #define UNIX_BASE_URL "http://localhost"
@@ -35,13 +36,16 @@ static int use_socket(struct endpoint *endpoint, CURL *curl, const char *path, s
 static bool is_loopback(const char *url)
 {
     CURLU *parts = curl_url();
-    char *host = NULL;
+    struct error ignored;
+    char *written = NULL;
     if (curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK)
-        curl_url_get(parts, CURLUPART_HOST, &host, 0);
+        curl_url_get(parts, CURLUPART_HOST, &written, 0);
+    char *host = written ? host_for_tls(written, &ignored) : NULL;
     bool loopback =
-        host && (text_equal(host, "localhost") || text_equal(host, "[::1]") ||
+        host && (text_equal(host, "localhost") || text_equal(host, "::1") ||
                  (text_starts_with(host, "127.") && !host[strspn(host, "0123456789.")]));
-    curl_free(host);
+    free(host);
+    curl_free(written);
     curl_url_cleanup(parts);
     return loopback;
 }
@@ -55,7 +59,7 @@ int endpoint_aim(struct endpoint *endpoint, CURL *curl, const struct config *con
     endpoint_fini(endpoint);
     *endpoint = (struct endpoint){.url = url,
                                   .base = is_socket ? UNIX_BASE_URL : url,
-                                  .is_exposed = !is_near && text_starts_with(url, "http://")};
+                                  .is_exposed = !is_near && url_has_scheme(url, "http")};
 
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
     curl_easy_setopt(curl, CURLOPT_PROXY, is_near ? "" : NULL);

@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
+#include "base/host_form.h"
 #include "base/text.h"
 #include "sys/net.h"
 
@@ -26,8 +27,10 @@ void addresses_add_host_of(struct addresses *addresses, const char *address)
     char *host = NULL;
     uint16_t port = 0;
     struct error err;
-    if (net_split(address, &host, &port, &err) == 0 && !address_is_wildcard(host))
-        addresses_add(addresses, host);
+    char *name = net_split(address, &host, &port, &err) == 0 ? host_for_tls(host, &err) : NULL;
+    if (name && !address_is_wildcard(name))
+        addresses_add(addresses, name);
+    free(name);
     free(host);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host_form.h"
 #include "base/schema.h"
 #include "controller/addresses.h"
 #include "controller/alertmanager.h"
@@ -76,9 +77,16 @@ static int check_advertise(json_t **addresses, struct error *err)
 {
     if (json_array_size(*addresses) > ADVERTISED_MAX)
         return error_invalid(err, "a join token holds at most %d addresses", ADVERTISED_MAX);
-    for (size_t i = 0; i < json_array_size(*addresses); i++)
+    for (size_t i = 0; i < json_array_size(*addresses); i++) {
+        /* Agents look the name up as it stands in the token. */
+        char *ascii = address_to_ascii(json_string_value(json_array_get(*addresses, i)), err);
+        if (!ascii)
+            return -1;
+        json_array_set_new(*addresses, i, json_text(ascii));
+        free(ascii);
         if (check_address(json_array_get(*addresses, i), true, err) < 0)
             return -1;
+    }
     return 0;
 }
 

@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "base/duration.h"
+#include "base/host_form.h"
 #include "sys/net.h"
 #include "sys/pki.h"
 
@@ -212,13 +213,17 @@ static json_t *describe_dead_end(const struct search *search)
     return end;
 }
 
-static bool is_for(X509 *leaf, const char *name)
+static bool is_for(X509 *leaf, const char *written)
 {
-    if (net_is_ip_address(name))
-        return X509_check_ip_asc(leaf, name, 0) == 1;
-    size_t length = strlen(name);
-    length -= length > 1 && name[length - 1] == '.';
-    return X509_check_host(leaf, name, length, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS, NULL) == 1;
+    struct error ignored;
+    char *name = host_for_tls(written, &ignored);
+    if (!name)
+        return false;
+    int found = net_is_ip_address(name)
+                    ? X509_check_ip_asc(leaf, name, 0)
+                    : X509_check_host(leaf, name, 0, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS, NULL);
+    free(name);
+    return found == 1;
 }
 
 json_t *chain_examine(STACK_OF(X509) * served, X509_STORE *trusted, const char *name)

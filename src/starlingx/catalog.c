@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/host_form.h"
 #include "http/client.h"
 
 /* A subcloud's catalog also lists some services of its system controller. */
@@ -56,7 +57,7 @@ int catalog_read(struct catalog *catalog, json_t *entries, const char *region, c
         struct error ignored;
         json_t *urls = admin_urls(entries, service);
         const char *url = json_get_text_or(urls, region, "");
-        if (text_starts_with(url, "https://")) /* A token never travels in the clear. */
+        if (url_has_scheme(url, "https")) /* A token never travels in the clear. */
             catalog->addresses[service] = http_url_address(url, &ignored);
         json_decref(urls);
     }

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +42,12 @@ bool net_is_ip_address(const char *host)
     return strchr(host, ':') || inet_pton(AF_INET, host, &(struct in_addr){0}) == 1;
 }
 
+/* RFC 6761 gives these to the loopback. curl and browsers know that, but glibc does not. */
+static bool is_under_localhost(const char *host)
+{
+    return fnmatch("?(*.)localhost?(.)", host, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
 static struct addrinfo *look_up(const char *host, uint16_t port, struct error *err)
 {
     char service[8];
@@ -49,6 +56,8 @@ static struct addrinfo *look_up(const char *host, uint16_t port, struct error *e
     struct addrinfo *found;
     errno = 0;
     int rc = getaddrinfo(host, service, &hints, &found);
+    if (rc != 0 && is_under_localhost(host))
+        rc = getaddrinfo("localhost", service, &hints, &found);
     if (rc == 0)
         return found;
     /* With no descriptor to ask through, glibc may say that the name is unknown. */

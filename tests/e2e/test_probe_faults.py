@@ -7,9 +7,10 @@ import signal
 
 import pytest
 
-from harness import Namespace, wait_for
+from harness import wait_for
 from harness.certificates import Certificate, Nginx
-from harness.network import SITE, answer, apply_checks, stay_silent, wait_reason
+from harness.network import (SITE, answer, apply_checks, controller_with_hosts, stay_silent,
+                             wait_reason)
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 
@@ -132,15 +133,6 @@ def test_a_stall_of_the_controller_is_not_a_timeout_of_the_target(controller, pe
     apply_checks(controller, "http", web={"url": f"http://{server.address}", "timeout": "2s"})
     controller.wait_check(SITE, "web", "in-sync")
     assert "check web:" not in controller.log
-
-
-def controller_with_hosts(lab, hosts):
-    """One that resolves names from this file alone."""
-    private = Namespace(lab, "mount")
-    (lab.folder / "nsswitch.conf").write_text("passwd: files\nhosts: files\n")
-    private.run("mount", "--bind", lab.folder / "nsswitch.conf", "/etc/nsswitch.conf")
-    private.run("mount", "--bind", hosts, "/etc/hosts")
-    return lab.controller(wrapper=private.wrapper, env={"RESOLV_MULTI": "on"})
 
 
 def test_each_address_of_a_name_is_tried(lab):

@@ -4,6 +4,7 @@ import json
 import socket
 import threading
 
+from .namespace import Namespace
 from .waiting import wait_for
 
 SITE = "shop"
@@ -24,6 +25,17 @@ def wait_reason(controller, check, status, start, subcloud=SITE):
         assert seen["status"] == status and reason.startswith(start), seen
         return reason
     return wait_for(reached, f"{check} to be {status}: {start}")
+
+
+def controller_with_hosts(lab, hosts, *args):
+    """One that resolves names from this file alone, as does whatever runs under its `wrapper`."""
+    private = Namespace(lab, "mount")
+    (lab.folder / "nsswitch.conf").write_text("passwd: files\nhosts: files\n")
+    private.run("mount", "--bind", lab.folder / "nsswitch.conf", "/etc/nsswitch.conf")
+    private.run("mount", "--bind", hosts, "/etc/hosts")
+    controller = lab.controller(*args, wrapper=private.wrapper, env={"RESOLV_MULTI": "on"})
+    controller.wrapper = private.wrapper
+    return controller
 
 
 class Peer:
