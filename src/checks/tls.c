@@ -1,10 +1,15 @@
-/* The kind `tls`. Input: {"address", "server_name", "ca"}. The facts are those of chain.h. */
+/* The kind `tls`. Input: {"address", "server_name", "starttls", "ca"}. The facts are those of
+ * chain.h, and the "starttls" that the probe has used. */
 #include "checks/chain.h"
 #include "checks/kinds.h"
 
 static const struct field fields[] = {
     {.name = "address", .flags = FIELD_REQUIRED | FIELD_INPUT, .max = NAME_LENGTH_MAX + 8},
     {.name = "server_name", .flags = FIELD_INPUT, .max = NAME_LENGTH_MAX},
+    {.name = "starttls",
+     .type = FIELD_WORD,
+     .flags = FIELD_INPUT,
+     .words = (const char *const[]){"smtp", "imap", "ldap", "postgres", NULL}},
     CHAIN_CA_FIELD,
     {.name = "warn_before", .type = FIELD_DURATION},
     {0},
@@ -28,6 +33,12 @@ static int bind(json_t *spec, struct error *err)
 
 static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
 {
+    /* An older agent passes over the key, and may have found a server that speaks TLS at once. */
+    if (!text_equal(json_get_text(facts, "starttls"), json_get_text(spec, "starttls"))) {
+        verdict_give(verdict, STATUS_UNKNOWN,
+                     "unsupported: this agent does not know `starttls`; upgrade it");
+        return;
+    }
     chain_judge(facts, json_get_duration_ms(spec, "warn_before", CHAIN_WARN_BEFORE_MS), wall_ms,
                 verdict);
 }

@@ -1,5 +1,6 @@
 /* One TLS handshake on the event loop, to see which certificates a server presents. The server must
- * prove that it holds the leaf's key; nothing else is verified here. */
+ * prove that it holds the leaf's key, unless it demands a client certificate before it can; nothing
+ * else is verified here. */
 #ifndef PROBES_HANDSHAKE_H
 #define PROBES_HANDSHAKE_H
 #include <openssl/ssl.h>
@@ -13,6 +14,7 @@ struct handshake_request {
     SSL_CTX *context;        /* From handshake_context_new(). */
     const char *address;     /* HOST:PORT */
     const char *server_name; /* Sent to the server, unless it is an IP address. */
+    const char *starttls;    /* Optional: the protocol in which to ask for TLS first. */
     int64_t deadline_ms;     /* Only shared out among the addresses; the caller enforces it. */
 };
 

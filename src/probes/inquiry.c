@@ -222,6 +222,7 @@ void inquiry_handshake(struct inquiry *inquiry, const char *address, const char 
                                               .context = network->tls,
                                               .address = address,
                                               .server_name = server_name,
+                                              .starttls = json_get_text(inquiry->input, "starttls"),
                                               .deadline_ms = inquiry->deadline_ms};
     struct error err;
     inquiry->next = next;

@@ -95,6 +95,7 @@ void inquiry_offload(struct inquiry *inquiry, inquiry_work *work, inquiry_step *
 /* The same on other threads, so that a hung file system holds up no probe that reads no file. */
 void inquiry_read_files(struct inquiry *inquiry, inquiry_work *work, inquiry_step *next);
 
+/* Asks for TLS by the input's `starttls`, if it has one. */
 void inquiry_handshake(struct inquiry *inquiry, const char *address, const char *server_name,
                        inquiry_step *next);
 

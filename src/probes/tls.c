@@ -33,6 +33,7 @@ static int examine(struct inquiry *inquiry, struct error *err)
     (void)err;
     const struct state *state = inquiry->state;
     inquiry->facts = chain_examine(inquiry->served, inquiry->trusted, state->name);
+    json_object_set(inquiry->facts, "starttls", json_object_get(inquiry->input, "starttls"));
     return 0;
 }
 
