@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host_form.h"
 #include "formats/yaml.h"
 #include "sys/file.h"
 
@@ -87,16 +88,47 @@ static json_t *find_entry(const struct reader *reader, const char *what, const c
     char *list = xasprintf("%ss", what);
     json_t *entries = json_object_get(reader->document, list), *entry;
     free(list);
-    size_t i;
+    json_t *found = NULL;
+    size_t i, count = 0;
     json_array_foreach(entries, i, entry) {
-        if (name && text_equal(json_get_text(entry, "name"), name) && json_object_get(entry, what))
-            return json_object_get(entry, what);
+        if (name && text_equal(json_get_text(entry, "name"), name)) {
+            found = json_object_get(entry, what);
+            count++;
+        }
     }
-    error_invalid(reader->err, "it does not define its current %s", what);
-    return NULL;
+    if (count > 1)
+        error_invalid(reader->err, "it defines its current %s more than once", what);
+    else if (!found)
+        error_invalid(reader->err, "it does not define its current %s", what);
+    return count == 1 ? found : NULL;
 }
 
-static int read_server(const struct reader *reader, json_t *entry, struct kube_cluster *cluster)
+/* kubectl reads YAML 1.1. */
+static int read_flag(const struct reader *reader, json_t *section, const char *key, bool *flag)
+{
+    static const char *const yes[] = {"true", "True", "TRUE", "yes", "Yes", "YES",
+                                      "on",   "On",   "ON",   "y",   "Y",   NULL};
+    static const char *const no[] = {"false", "False", "FALSE", "no", "No",   "NO",   "off",
+                                     "Off",   "OFF",   "n",     "N",  "Null", "NULL", NULL};
+    const char *text = json_get_text_or(section, key, "false");
+    *flag = text_find(yes, text) >= 0;
+    return *flag || text_find(no, text) >= 0
+               ? 0
+               : error_invalid(reader->err, "%s must be true or false", key);
+}
+
+/* With no scheme kubectl speaks plain HTTP, as `kubectl proxy` wants. But a context that has a user
+ * or says whom to trust can only be meant for HTTPS. */
+static const char *implied_scheme(json_t *context, json_t *entry)
+{
+    bool is_secured = setting(context, "user") || setting(entry, "certificate-authority") ||
+                      setting(entry, "certificate-authority-data") ||
+                      setting(entry, "insecure-skip-tls-verify");
+    return is_secured ? "https://" : "http://";
+}
+
+static int read_server(const struct reader *reader, json_t *context, json_t *entry,
+                       struct kube_cluster *cluster)
 {
     const char *server = setting(entry, "server");
     if (!server)
@@ -104,20 +136,50 @@ static int read_server(const struct reader *reader, json_t *entry, struct kube_c
     if (setting(entry, "proxy-url"))
         return error_invalid(reader->err, "Muster uses no proxy-url; run the check on a host that "
                                           "reaches the API server directly");
-    cluster->url = strstr(server, "://") ? xstrdup(server) : xasprintf("https://%s", server);
+    cluster->url =
+        xasprintf("%s%s", strstr(server, "://") ? "" : implied_scheme(context, entry), server);
     cluster->server_name = xstrdup(setting(entry, "tls-server-name"));
     return 0;
 }
 
+static int read_trust(const struct reader *reader, json_t *entry, struct kube_cluster *cluster)
+{
+    if (read_flag(reader, entry, "insecure-skip-tls-verify", &cluster->unverified) < 0 ||
+        read_pem(reader, entry, "certificate-authority", &cluster->ca) < 0)
+        return -1;
+    if (cluster->unverified && cluster->ca)
+        return error_invalid(reader->err, "its cluster has both certificate-authority and "
+                                          "insecure-skip-tls-verify; keep one");
+    return 0;
+}
+
+/* kubectl prefers the file, and falls back on `token` if it cannot read that. */
 static int read_token(const struct reader *reader, json_t *user, struct login *login)
 {
     char *from_file = NULL;
+    const char *token = setting(user, "token");
     int rc = read_named(reader, user, "tokenFile", &from_file);
-    const char *token = from_file ? from_file : setting(user, "token");
-    if (rc == 0 && token)
+    if (rc == 0 && from_file)
+        token = from_file;
+    if (token)
         rc = login_set_token(login, token, reader->err);
     free(from_file);
     return rc;
+}
+
+/* To pass over these would be to act with other rights than the file grants. */
+static int refuse_impersonation(const struct reader *reader, json_t *user)
+{
+    static const char *const keys[] = {"as", "as-uid", "as-groups", "as-user-extra"};
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        json_t *value = json_object_get(user, keys[i]);
+        if (setting(user, keys[i]) || json_array_size(value) > 0 || json_object_size(value) > 0)
+            return error_invalid(reader->err,
+                                 "its user has \"%s\", and Muster does not impersonate; give it "
+                                 "the credentials of the user that it should be",
+                                 keys[i]);
+    }
+    return 0;
 }
 
 static int read_user(const struct reader *reader, json_t *user, struct login *login)
@@ -149,17 +211,18 @@ static int read_context(const struct reader *reader, struct kube_cluster *cluste
             reader->err, "it has no current-context; set one with `kubectl config use-context`");
     json_t *context = find_entry(reader, "context", current);
     json_t *entry = context ? find_entry(reader, "cluster", setting(context, "cluster")) : NULL;
-    if (!entry || read_server(reader, entry, cluster) < 0)
+    if (!entry || read_server(reader, context, entry, cluster) < 0)
         return -1;
     if (!login)
         return 0;
-    cluster->unverified = text_equal(setting(entry, "insecure-skip-tls-verify"), "true");
-    if (read_pem(reader, entry, "certificate-authority", &cluster->ca) < 0)
+    json_t *user = NULL;
+    if (setting(context, "user") && !(user = find_entry(reader, "user", setting(context, "user"))))
         return -1;
-    if (!setting(context, "user"))
-        return 0;
-    json_t *user = find_entry(reader, "user", setting(context, "user"));
-    return user ? read_user(reader, user, login) : -1;
+    if (refuse_impersonation(reader, user) < 0)
+        return -1;
+    if (url_has_scheme(cluster->url, "http"))
+        return 0; /* kubectl sends no credentials in the clear. */
+    return read_trust(reader, entry, cluster) < 0 ? -1 : read_user(reader, user, login);
 }
 
 static struct yaml_file *parse(const struct buf *text, struct error *err)
