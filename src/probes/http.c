@@ -2,6 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/decimal.h"
+#include "base/host_form.h"
+#include "base/json_foreign.h"
 #include "probes/inquiry.h"
 #include "probes/login.h"
 #include "probes/trust.h"
@@ -19,7 +22,9 @@ static json_t *member(json_t *parent, const char *name)
 {
     struct error not_an_index;
     int64_t index;
-    if (json_is_array(parent) && text_to_count(name, 0, INT32_MAX, &index, &not_an_index) == 0)
+    bool is_padded = name[0] == '0' && name[1] != '\0';
+    if (json_is_array(parent) && !is_padded &&
+        text_to_count(name, 0, INT32_MAX, &index, &not_an_index) == 0)
         return json_array_get(parent, (size_t)index);
     return json_object_get(parent, name);
 }
@@ -41,25 +46,39 @@ static json_t *follow(json_t *value, const char *pointer)
     return value;
 }
 
+static void note_number(json_t *facts, json_t *value)
+{
+    char *number = json_foreign_number(value);
+    if (!number)
+        return;
+    char *canonical = decimal_canonical(number);
+    json_put_text(facts, "number_sha256", digest_of(canonical, strlen(canonical)).hex);
+    if (json_is_real(value))
+        json_object_set(facts, "number", value);
+    free(canonical);
+    free(number);
+}
+
 static void note_value(json_t *facts, json_t *value)
 {
-    size_t flags = JSON_ENCODE_ANY | JSON_COMPACT | JSON_SORT_KEYS | JSON_REAL_PRECISION(15);
-    char *text =
-        json_is_string(value) ? xstrdup(json_string_value(value)) : json_dumps(value, flags);
+    char *text = json_foreign_text(value);
     char start[VALUE_BYTES_MAX];
     text_clean(start, sizeof(start), text, strlen(text));
     json_put_text(facts, "value", start);
     json_put_text(facts, "sha256", digest_of(text, strlen(text)).hex);
-    if (json_is_real(value))
-        json_object_set(facts, "number", value);
+    note_number(facts, value);
     free(text);
 }
 
 static int read_body(struct inquiry *inquiry, struct error *err)
 {
-    (void)err;
-    const struct buf *body = &inquiry->response.body;
-    json_t *document = json_loadb(buf_text(body), body->length, JSON_DECODE_ANY, NULL);
+    struct error cause;
+    size_t values_left = JSON_FOREIGN_VALUES_MAX;
+    json_t *document = json_foreign_parse(&inquiry->response.body, &values_left, &cause);
+    if (!document && cause.kind != ERROR_INVALID) {
+        *err = cause;
+        return -1;
+    }
     json_t *value = follow(document, json_get_text(inquiry->input, "pointer"));
     json_put_text(inquiry->facts, "body", value ? "value" : document ? "no-value" : "not-json");
     if (value)
@@ -98,7 +117,7 @@ static int prepare(struct inquiry *inquiry, struct error *err)
 {
     if (login_read_secret(inquiry->state, inquiry->input, err) < 0)
         return -1;
-    if (!text_starts_with(json_get_text_or(inquiry->input, "url", ""), "https://"))
+    if (!url_has_scheme(json_get_text_or(inquiry->input, "url", ""), "https"))
         return 0;
     inquiry->trusted = trust_get_named(inquiry->trust_cache, inquiry->input, "ca", err);
     return inquiry->trusted ? 0 : -1;

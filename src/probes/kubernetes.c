@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_foreign.h"
 #include "probes/chain.h"
 #include "probes/inquiry.h"
 #include "probes/kubeconfig.h"
@@ -120,13 +121,21 @@ static int read_reply(struct inquiry *inquiry, struct error *err)
     const char *wish = inquiry->facts ? "list nodes" : "get /version";
     if (login_check_status(&state->login, response->status, err) < 0)
         return -1;
+    if (response->status / 100 == 3)
+        return error_set(err,
+                         "the server redirects (status %ld), and Muster follows no redirect; give "
+                         "the URL that it leads to",
+                         response->status);
     if (response->status == HTTP_FORBIDDEN)
         return error_set(err, "this user may not %s (status 403); give it a role that may", wish);
     if (response->status != HTTP_OK)
         return error_set(err, "cannot %s: status %ld", wish, response->status);
 
-    json_t *reply = json_loadb(buf_text(&response->body), response->body.length, 0, NULL);
+    size_t values_left = JSON_FOREIGN_VALUES_MAX;
+    json_t *reply = json_foreign_parse(&response->body, &values_left, err);
     buf_fini(&inquiry->response.body);
+    if (!reply)
+        return error_prefix(err, "cannot %s", wish);
     buf_truncate(&state->route, 0);
     int rc = inquiry->facts ? take_nodes(inquiry, reply, err) : take_version(inquiry, reply, err);
     json_decref(reply);
@@ -148,7 +157,7 @@ static void ask(struct inquiry *inquiry)
         return;
     }
     const char *base = state->cluster.url;
-    size_t length = strlen(base);
+    size_t length = strcspn(base, "?#");
     while (length > 0 && base[length - 1] == '/')
         length--;
     char *url = xasprintf("%.*s%s", (int)length, base, state->route.data);

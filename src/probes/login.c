@@ -49,11 +49,6 @@ void login_apply(struct login *login, struct http_request *request)
 
 int login_check_status(const struct login *login, long status, struct error *err)
 {
-    if (status / 100 == 3)
-        return error_set(err,
-                         "the server redirects (status %ld), and Muster follows no redirect; give "
-                         "the URL that it leads to",
-                         status);
     if (status == HTTP_UNAUTHORIZED && (login->header || login->user || login->certificate))
         return error_as(err, ERROR_DENIED, "the server rejected the credentials (status 401)");
     return 0;

@@ -21,7 +21,7 @@ int login_set_token(struct login *login, const char *token, struct error *err);
 /* The request borrows from the login. */
 void login_apply(struct login *login, struct http_request *request);
 
-/* Fail for a redirect, and with ERROR_DENIED if the server rejected this login. */
+/* Fail with ERROR_DENIED if the server rejected this login. */
 int login_check_status(const struct login *login, long status, struct error *err);
 
 void login_fini(struct login *login);

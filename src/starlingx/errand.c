@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/json_foreign.h"
 #include "starlingx/reply.h"
 
 #define PAGE_BYTES_MAX ((size_t)4 << 20)
@@ -23,6 +24,7 @@ static void forget_question(struct errand *errand)
     errand->question = (struct question){0};
     xstrset(&errand->path, NULL);
     errand->pages = 0;
+    errand->values_read = 0;
     errand->token_replaced = false;
 }
 
@@ -144,7 +146,10 @@ static int read_reply(struct inquiry *inquiry, struct error *err)
 {
     struct errand *errand = inquiry->state;
     blot_token(&inquiry->response.body, errand->token);
-    json_t *reply = reply_read(&inquiry->response, errand->question.method != NULL, err);
+    size_t values_left = JSON_FOREIGN_VALUES_MAX - errand->values_read;
+    json_t *reply =
+        reply_read(&inquiry->response, errand->question.method != NULL, &values_left, err);
+    errand->values_read = JSON_FOREIGN_VALUES_MAX - values_left;
     buf_fini(&inquiry->response.body);
     if (!reply)
         return -1;

@@ -47,6 +47,7 @@ struct errand {
     struct http_line line;
     char *path;
     size_t pages;
+    size_t values_read; /* In all pages, since their items are kept. */
     char *token;
     uint64_t token_serial;
     bool token_replaced, has_more_pages;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <uthash.h>
 
+#include "base/json_foreign.h"
 #include "http/client.h"
 #include "probes/trust.h"
 #include "sys/clock.h"
@@ -11,7 +12,8 @@
 #define DEFAULT_PORT 5001
 #define LOGIN_TIMEOUT_MS (15 * SECOND_MS)
 #define REPLY_BYTES_MAX ((size_t)256 << 10)
-#define RENEW_AT_PERCENT 85 /* Of a token's life. */
+#define REPLY_VALUES_MAX 50000 /* Few, since the reply is read on the loop. */
+#define RENEW_AT_PERCENT 85    /* Of a token's life. */
 #define SWEEP_MS HOUR_MS
 #define HTTP_CREATED 201
 #define HTTP_UNAUTHORIZED 401
@@ -128,7 +130,10 @@ static int read_login(struct session *session, const struct http_response *respo
     if (response->status != HTTP_CREATED)
         return error_as(err, response->status / 100 == 5 ? ERROR_UNAVAILABLE : ERROR_FAILED,
                         "Keystone answered the login with status %ld", response->status);
-    json_t *reply = json_loadb(buf_text(&response->body), response->body.length, 0, NULL);
+    size_t values_left = REPLY_VALUES_MAX;
+    json_t *reply = json_foreign_parse(&response->body, &values_left, err);
+    if (!reply)
+        return error_prefix(err, "Keystone's answer to the login");
     int rc = take_token(session, response->header, json_object_get(reply, "token"), err);
     json_decref(reply);
     return rc;

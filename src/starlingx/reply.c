@@ -1,5 +1,7 @@
 #include "starlingx/reply.h"
 
+#include "base/json_foreign.h"
+
 #define HTTP_BAD_GATEWAY 502
 #define HTTP_GATEWAY_TIMEOUT 504
 
@@ -22,26 +24,40 @@ static enum error_kind kind_of(long status, bool was_write)
     return was_write ? ERROR_CONFLICT : ERROR_FAILED;
 }
 
-json_t *reply_read(const struct http_response *response, bool was_write, struct error *err)
+/* Some services put their complaint, as JSON, in a string. */
+static json_t *nested_reply(json_t *reply, size_t *values_left)
 {
+    struct error ignored;
+    struct buf text = {0};
+    buf_add_text(&text, json_get_text_or(reply, "error_message", ""));
+    json_t *nested = json_foreign_parse(&text, values_left, &ignored);
+    buf_fini(&text);
+    return nested;
+}
+
+json_t *reply_read(const struct http_response *response, bool was_write, size_t *values_left,
+                   struct error *err)
+{
+    struct error unreadable;
     const struct buf *body = &response->body;
     json_t *reply = was_write && body->length == 0
                         ? json_object()
-                        : json_loadb(buf_text(body), body->length, 0, NULL);
+                        : json_foreign_parse(body, values_left, &unreadable);
     bool succeeded = response->status / 100 == 2;
-    if (succeeded && reply && !has_error(reply))
+    bool is_collection = json_is_object(reply) || json_is_array(reply);
+    if (succeeded && is_collection && !has_error(reply))
         return reply;
 
-    json_t *nested = json_loads(json_get_text_or(reply, "error_message", ""), 0, NULL);
+    json_t *nested = nested_reply(reply, values_left);
     const char *complaint = complaint_in(nested ? nested : reply);
     enum error_kind kind = kind_of(response->status, was_write);
     if (!succeeded)
         error_as(err, kind, "status %ld%s%.400s", response->status, complaint ? ": " : "",
                  complaint ? complaint : "");
-    else if (reply)
+    else if (is_collection)
         error_as(err, kind, "%.400s", complaint ? complaint : "the reply has `error` set");
     else
-        error_as(err, kind, "the reply is not JSON");
+        error_as(err, kind, "%s", reply ? "the reply is no JSON object or list" : unreadable.text);
     json_decref(nested);
     json_decref(reply);
     return NULL;

@@ -90,7 +90,7 @@ def test_credentials_never_follow_a_redirect(controller, peer):
     server = peer(answer(redirect.encode() + b"\r\n\r\n"))
     controller.cli("secret", "set", "shop", stdin='{"token": "hush"}')
     apply_checks(controller, "http", web={"url": f"http://{server.address}", "credentials": "shop"})
-    wait_reason(controller, "web", "unknown", "failed: the server redirects (status 302)")
+    wait_reason(controller, "web", "out-of-sync", "the status is 302, expected 200")
     assert elsewhere.accepted == 0
 
 
