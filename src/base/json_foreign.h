@@ -12,7 +12,7 @@
 #include "base/json.h"
 
 #define JSON_FOREIGN_DEPTH_MAX 1000
-#define JSON_FOREIGN_VALUES_MAX ((size_t)1 << 19) /* About 40 MiB once parsed. */
+#define JSON_FOREIGN_VALUES_MAX ((size_t)1 << 19) /* At most about 45 MiB once parsed. */
 
 /* Takes the document's cost out of *values_left: one for each key, value and 64 bytes of its
  * strings, and three more for each list and object. Fails before it parses if too few are left.
