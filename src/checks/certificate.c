@@ -317,6 +317,7 @@ const struct check_kind certificate_kind = {
     .fields = fields,
     .places = CHECK_ON_AGENT,
     .automatic = true,
+    .fix_is_dated = true,
     .contradicts = contradicts,
     .expires_offline = true,
     .validate = validate,

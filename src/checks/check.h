@@ -63,6 +63,8 @@ struct check_kind {
      * raises the alarms then too. */
     bool expires_offline;
 
+    bool fix_is_dated; /* Its fix writes dates that come from the controller's clock. */
+
     bool automatic; /* Its fix is rolled out as soon as it is out of sync. */
 
     /* Optional, with `automatic`. Whether no host can be in sync with both of these bound specs. */

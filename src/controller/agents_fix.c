@@ -176,6 +176,10 @@ static char *sign(struct peer *peer, const char *fix_id, const char *csr, struct
         error_set(err, "this fix has had its certificate");
         return NULL;
     }
+    if (!core_trusts_clock(peer->agents->config.core, clock_now())) {
+        error_set(err, "the controller signs nothing while it is not sure of its own clock");
+        return NULL;
+    }
     peer->signed_fix = fix;
     return service_ca_issue(peer->agents->config.service_ca, csr, subject->binding->spec, err);
 }

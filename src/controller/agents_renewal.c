@@ -6,6 +6,7 @@
 #define SLEEP_MAX_MS (10 * MINUTE_MS)   /* The wall clock may be set meanwhile. */
 #define RETRY_MS (10 * SECOND_MS)       /* After an offer could not be made or saved. */
 #define ANSWER_WAIT_MS (30 * SECOND_MS) /* Before an expired certificate ends its link. */
+#define CLOCK_RETRY_MS SECOND_MS        /* While our clock is not trusted. */
 #define RETURNS_FOLDED_MS (10 * MINUTE_MS)
 
 static void note_certificate(struct agents *agents, struct papers *papers, const X509 *certificate,
@@ -115,6 +116,11 @@ static void sweep(evutil_socket_t fd, short what, void *argument)
     struct agents *agents = argument;
     struct instant now = clock_now();
     int64_t next_ms = now.mono_ms + SLEEP_MAX_MS, stop_ms = NEVER;
+    if (!core_trusts_clock(agents->config.core, now)) {
+        agents->renewals.sweep_ms = NEVER;
+        sweep_by(agents, now.mono_ms + CLOCK_RETRY_MS);
+        return;
+    }
     for (struct peer *peer = agents->peers; peer && next_ms > now.mono_ms; peer = peer->hh.next) {
         if (peer->state != PEER_ADMITTED)
             continue;

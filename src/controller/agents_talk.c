@@ -56,7 +56,10 @@ static int open_link(struct peer *peer, const json_t *message, struct error *err
         .read_only = json_get_flag(message, "read_only"),
     };
     const X509 *signer = authority_find_signer(config->authority, certificate);
-    if (!signer || clock_now().wall_ms >= pki_certificate_dates(certificate).until_wall_ms)
+    struct instant now = clock_now();
+    bool expired = core_trusts_clock(config->core, now) &&
+                   now.wall_ms >= pki_certificate_dates(certificate).until_wall_ms;
+    if (!signer || expired)
         return renewal_rescue(peer, &hello, signer != NULL, err);
 
     struct datagram_key pulse_key;

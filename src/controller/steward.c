@@ -106,7 +106,10 @@ static void step_done(struct write *write, const struct error *err)
 
 static int64_t renew_in_ms(const struct steward *steward)
 {
-    int64_t age_ms = clock_now().wall_ms - steward->issued_wall_ms;
+    struct instant now = clock_now();
+    if (steward->issued_wall_ms && !core_trusts_clock(steward->config.core, now))
+        return RETRY_MS;
+    int64_t age_ms = now.wall_ms - steward->issued_wall_ms;
     return age_ms < 0 ? 0 : authority_server_lifetime_ms(steward->config.authority) / 2 - age_ms;
 }
 

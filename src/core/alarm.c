@@ -22,6 +22,9 @@ const struct alarm_type alarm_types[ALARM_CODE_COUNT] = {
     [ALARM_STORAGE_FAILING] = {"280.103", "storage-failing",
                                "Free space on the database's disk, or bring its server back. Until "
                                "then nothing can be changed."},
+    [ALARM_CONTROLLER_CLOCK] = {"280.104", "controller-clock",
+                                "Repair time synchronisation on the controller or, if its clock is "
+                                "right, on the hosts."},
     [ALARM_HOST_LOCKED] = {"200.001", "host-locked",
                            "Run `muster host unlock` when the work on it is done."},
     [ALARM_HOST_FAILED] = {"200.004", "host-failed",
@@ -38,8 +41,8 @@ const struct alarm_type alarm_types[ALARM_CODE_COUNT] = {
                                   "Stop the agent on the clone, empty its state folder and join it "
                                   "under its own name."},
     [ALARM_CLOCK_SKEW] = {"200.103", "clock-skew",
-                          "Repair time synchronisation on the host, or on the controller if many "
-                          "hosts have this alarm."},
+                          "Repair time synchronisation on the host or, if its clock is right, on "
+                          "the controller."},
     [ALARM_ROLLOUT_FAILED] = {"900.103", "rollout-failed",
                               "See `muster rollout show`; then retry, resume or abort it."},
     [ALARM_CERTIFICATE_EXPIRING] = {"500.200", "certificate-expiring",

@@ -156,7 +156,7 @@ static void want_for_host(struct alarm_round *round, const struct host *host)
     if (identity->contest)
         alarm_want(round, ALARM_DUPLICATE_IDENTITY, SEVERITY_MAJOR, entity, "%s",
                    identity->contest);
-    if (identity->skew_ms)
+    if (identity->skew_ms && round->core->wall_clock.trust != CLOCK_DOUBTED)
         alarm_want(round, ALARM_CLOCK_SKEW, SEVERITY_MINOR, entity,
                    "the clock of %s is %s %s the controller's", host->name,
                    duration_rough(llabs(identity->skew_ms) + SECOND_MS / 2).text,
@@ -216,6 +216,18 @@ void alarms_assess_subcloud(struct core *core, struct subcloud *subcloud)
         backlog_add(&core->backlog, &subcloud->health.unsaved);
 }
 
+static void want_for_clock(struct alarm_round *round)
+{
+    int64_t skew_ms = wall_clock_rival_skew_ms(round->core);
+    if (round->core->wall_clock.trust == CLOCK_DOUBTED)
+        alarm_want(
+            round, ALARM_CONTROLLER_CLOCK, SEVERITY_CRITICAL, CONTROLLER_ENTITY,
+            "the controller's clock is %s %s the time that most of its agents agree on; "
+            "until they agree with it, it signs nothing, expires nothing and opens no window",
+            duration_rough(llabs(skew_ms) + SECOND_MS / 2).text,
+            skew_ms < 0 ? "ahead of" : "behind");
+}
+
 void alarms_assess_controller(struct core *core)
 {
     struct alarm_round round = {.core = core, .alarms = &core->own_alarms};
@@ -233,6 +245,7 @@ void alarms_assess_controller(struct core *core)
     else if (!core->lapsed && writer_distrusts_store(core))
         alarm_want(&round, ALARM_STORAGE_FAILING, SEVERITY_CRITICAL, CONTROLLER_ENTITY, "%s",
                    core->writer.failure.text);
+    want_for_clock(&round);
     rollouts_want_alarms(&round);
     if (alarms_settle(&round))
         backlog_add(&core->backlog, &core->unsaved);

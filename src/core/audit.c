@@ -382,6 +382,12 @@ void audit_doubt(struct core *core, struct audit *audit)
     refresh(core, audit);
 }
 
+void audit_follow_clock(struct core *core, struct audit *audit)
+{
+    if (audit->expires_wall_ms || audit->undated)
+        refresh(core, audit);
+}
+
 void audit_restart(struct core *core, struct audit *audit)
 {
     drop_pending(core, audit);

@@ -61,6 +61,7 @@ struct audit {
     bool urgent;  /* Out of sync, and what it checks is down. */
     bool routine; /* Out of sync for now, as planned: it raises no alarm and degrades nothing. */
     bool held;    /* It has not matched since a restore, so it is not fixed automatically. */
+    bool undated; /* See CAUSE_CLOCK. */
     enum status conclusive;  /* The last status that was not unknown, if any. */
     enum expiry expiry;      /* As of that status; but see check_kind.expires_offline. */
     int64_t expires_wall_ms; /* Of the last known verdict; 0 if that has no date. */
@@ -79,6 +80,7 @@ enum cause {
     CAUSE_OTHER_INPUT, /* The facts are about another path or command. */
     CAUSE_RESTORED,    /* The facts are from before the controller started. */
     CAUSE_STALE,
+    CAUSE_CLOCK,       /* The verdict depends on the date, and our clock is not trusted. */
     CAUSE_UNCONFIRMED, /* They match, but were asked for before the last change or reconnect. */
     CAUSE_JUDGED,
 };
@@ -133,6 +135,9 @@ void audit_take_result(struct core *core, struct audit *audit, const struct prob
 
 /* What it looks at or for may have changed: only a new request can show in-sync. */
 void audit_doubt(struct core *core, struct audit *audit);
+
+/* The wall clock has been set, or has gained or lost our trust. */
+void audit_follow_clock(struct core *core, struct audit *audit);
 
 /* Its target came or went: doubt it, and also drop the pending request and the backoff. */
 void audit_restart(struct core *core, struct audit *audit);

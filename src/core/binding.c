@@ -104,13 +104,7 @@ void binding_drop(struct binding *binding)
 static void judge(const struct binding *binding, json_t *facts, int64_t wall_ms,
                   struct verdict *verdict)
 {
-    verdict->status = STATUS_UNKNOWN;
-    verdict->reason[0] = verdict->expected[0] = verdict->seen[0] = '\0';
-    verdict->valid_until_wall_ms = NEVER;
-    verdict->urgent = verdict->routine = false;
-    verdict->expiry = EXPIRY_NONE;
-    verdict->expires_wall_ms = 0;
-    verdict->certificate[0] = '\0';
+    *verdict = (struct verdict){.status = STATUS_UNKNOWN, .valid_until_wall_ms = NEVER};
     binding->kind->judge(binding->spec, facts, wall_ms, verdict);
 }
 

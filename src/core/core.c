@@ -17,15 +17,29 @@ void core_advance(struct core *core, struct instant now)
     if (now.mono_ms < core->now.mono_ms)
         return; /* The caller read the clock before an earlier call did. */
     core->now = now;
-    if (core->phase != CORE_RUNNING)
+    if (core->phase != CORE_RUNNING && core->phase != CORE_STARTING)
         return;
-    int64_t stall_ms = attention_notice(&core->attention, now.mono_ms);
+    int64_t stall_ms = core_is_ready(core) ? attention_notice(&core->attention, now.mono_ms) : 0;
     if (stall_ms > 0)
         journal_log(core, true, "stalls",
                     "the controller stood still for %s; that time counts against no host",
                     duration_rough(stall_ms).text);
     if (llabs(step_ms) > CLOCK_STEP_MS)
-        health_touch_all(core); /* Clock skew is relative to ours. */
+        wall_clock_stepped(core);
+}
+
+bool core_trusts_clock(struct core *core, struct instant now)
+{
+    core_advance(core, now);
+    return wall_clock_is_trusted(core);
+}
+
+int64_t core_expiry_wall_ms(const struct core *core)
+{
+    const struct wall_clock *clock = &core->wall_clock;
+    if (clock->confirmed)
+        return core->now.wall_ms;
+    return min_ms(core->now.wall_ms, core->now.mono_ms + clock->confirmed_offset_ms);
 }
 
 int64_t core_attentive_ms(const struct core *core)
@@ -42,6 +56,8 @@ static void save(struct unsaved *unsaved, struct batch *batch)
         json_put_int(record, "stopped_epoch", (int64_t)core->epoch);
     if (!core->attention.in_grace)
         json_put_int(record, "graced_epoch", (int64_t)core->epoch);
+    if (core->wall_clock.trust == CLOCK_DOUBTED)
+        json_put_int(record, "rival_skew_ms", wall_clock_rival_skew_ms(core));
     batch_put(batch, record, CONTROLLER_KEY);
 }
 
@@ -61,6 +77,7 @@ bool core_apply_meta(struct core *core, const char *key, json_t *body)
         core->past.stopped_epoch = (uint64_t)json_get_int(body, "stopped_epoch", 0);
         core->past.graced_epoch = (uint64_t)json_get_int(body, "graced_epoch", 0);
         core->past.alive_wall_ms = json_get_int(body, "wall_ms", 0);
+        core->past.rival_skew_ms = json_get_int(body, "rival_skew_ms", 0);
     } else {
         return false;
     }
@@ -161,6 +178,7 @@ void core_start(struct core *core, struct instant now)
             max_ms(core->past.alive_wall_ms, journal_at(journal, journal->count - 1)->wall_ms);
     else
         core->past.alive_wall_ms = now.wall_ms;
+    wall_clock_start(core, core->past.alive_wall_ms, core->past.rival_skew_ms);
     /* A run that ended in its grace did not reach every agent, so for those it does not count. */
     if (core->past.graced_epoch != core->epoch && core->past.away_wall_ms)
         core->past.alive_wall_ms = core->past.away_wall_ms;

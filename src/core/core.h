@@ -15,6 +15,7 @@
 #include "core/recovery.h"
 #include "core/renewal.h"
 #include "core/rollout.h"
+#include "core/wall_clock.h"
 #include "core/writer.h"
 
 enum core_phase { CORE_LOADING, CORE_STARTING, CORE_RUNNING, CORE_STOPPING, CORE_FREEING };
@@ -35,6 +36,7 @@ struct core {
     struct timers timers;
     struct attention attention;
     struct timers attentive_timers;
+    struct wall_clock wall_clock;
 
     struct writer writer;
     struct sweep sweep;
@@ -66,7 +68,8 @@ struct core {
         uint64_t stopped_epoch; /* Its own, if it stopped cleanly. */
         uint64_t graced_epoch;  /* Its own, if it lasted until its agents were back. */
         int64_t alive_wall_ms;
-        int64_t away_wall_ms; /* Since when its agents may have been without a controller. */
+        int64_t away_wall_ms;  /* Since when its agents may have been without a controller. */
+        int64_t rival_skew_ms; /* See wall_clock_rival_skew_ms(); 0 unless it doubted its clock. */
         json_t *last_event;
         bool took_over; /* Set by the adapter: that run was elsewhere, and did not hand over. */
     } past;
@@ -83,6 +86,12 @@ bool core_is_ready(const struct core *core);
 /* Do a bounded slice of the work that is due. Call it after reading the input that is waiting,
  * then take the actions. Returns when it next wants calling, which may be at once. */
 int64_t core_run(struct core *core, struct instant now);
+
+/* An adapter asks before it signs anything, or takes anything for expired. */
+bool core_trusts_clock(struct core *core, struct instant now);
+
+/* The latest wall time that has surely come. Whatever is erased for its age goes by this. */
+int64_t core_expiry_wall_ms(const struct core *core);
 
 /* The caller ends each action with action_fini(). */
 bool core_next_action(struct core *core, struct action *action);

@@ -209,8 +209,22 @@ struct host_hearing health_hearing(const struct host *host)
     return hearing;
 }
 
+static void follow_clock(struct core *core, struct subcloud *subcloud)
+{
+    if (subcloud->health.clock_generation == core->wall_clock.generation)
+        return;
+    subcloud->health.clock_generation = core->wall_clock.generation;
+    INDEX_FOREACH(struct audit, audit, &subcloud->audits)
+        audit_follow_clock(core, audit);
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+        INDEX_FOREACH(struct audit, audit, &host->audits)
+            audit_follow_clock(core, audit);
+    }
+}
+
 static void check(struct core *core, struct subcloud *subcloud)
 {
+    follow_clock(core, subcloud);
     timers_set(&core->attentive_timers, &subcloud->health.timer, assess_subcloud(core, subcloud));
     rollouts_notice(core, subcloud->name);
     uint64_t fingerprint = verdicts_fingerprint(subcloud);

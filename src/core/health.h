@@ -5,7 +5,9 @@
 #include "base/index.h"
 #include "base/timers.h"
 #include "core/backlog.h"
+#include "core/link_history.h"
 #include "core/pulse.h"
+#include "core/wall_clock.h"
 
 struct audit;
 struct core;
@@ -29,6 +31,8 @@ struct identity {
     char *contest;            /* Names both, while two share the key. */
     int64_t contest_ends_ms;  /* Attentive. */
     int64_t skew_ms;          /* 0 unless large enough for an alarm. */
+    bool knows_clock;         /* It has told the time in this run. */
+    int64_t clock_offset_ms;  /* Its wall clock less our monotonic one. */
 };
 
 /* A recovery is stored as tried before its command starts, so that a crash cannot repeat it. */
@@ -43,12 +47,13 @@ struct host_health {
     int64_t period_ms; /* That the tracks were last measured in. */
 
     bool failed;
-    bool held;            /* By multi-node failure avoidance. */
-    int64_t hold_ends_ms; /* Attentive. 0 unless it fell silent together with others. */
-    bool recovery_tried;  /* For this failure; or it has not been heard since a restore. */
-    int64_t recovery_wall_ms;
+    bool held;                    /* By multi-node failure avoidance. */
+    int64_t hold_ends_ms;         /* Attentive. 0 unless it fell silent together with others. */
+    bool recovery_tried;          /* For this failure; or it has not been heard since a restore. */
+    struct deadline recovery_ban; /* Until then its recovery command does not run. */
     enum recovery_intent recovery_intent;
     struct identity identity;
+    struct link_history links;
 };
 
 struct subcloud_health {
@@ -59,6 +64,7 @@ struct subcloud_health {
     bool covered;                         /* By the controller-isolated alarm. */
     int64_t dark_began_ms;                /* Attentive; 0 if in an earlier run. */
     int64_t dark_ends_ms, recent_ends_ms; /* Attentive, or 0. */
+    uint64_t clock_generation;            /* That its dates were last judged in. */
     uint64_t fingerprint;                 /* Of all that alarms and the stored verdicts show. */
 
     struct index alarms;

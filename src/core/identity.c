@@ -61,8 +61,8 @@ int identity_admit(struct core *core, struct host *host, const struct hello *hel
 int64_t identity_assess(struct core *core, struct host *host)
 {
     struct identity *identity = &host->health.identity;
-    if (host->link && host->link->knows_clock) {
-        int64_t skew_ms = host->link->clock_offset_ms + core->now.mono_ms - core->now.wall_ms;
+    if (host->link && identity->knows_clock && wall_clock_is_trusted(core)) {
+        int64_t skew_ms = wall_clock_skew_ms(core, host);
         int64_t limit_ms = identity->skew_ms ? SKEW_MAX_MS / 2 : SKEW_MAX_MS;
         identity->skew_ms = llabs(skew_ms) > limit_ms ? skew_ms : 0;
     }

@@ -6,7 +6,6 @@
 
 /* Longer than an agent's slowest retry, so that a clone that keeps dialling keeps the alarm. */
 #define CONTEST_QUIET_MS (90 * SECOND_MS)
-#define SKEW_MAX_MS MINUTE_MS
 
 /* Fails with ERROR_CONFLICT if two agents share the key and the other one is connected. */
 int identity_admit(struct core *core, struct host *host, const struct hello *hello,

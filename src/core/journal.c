@@ -186,7 +186,7 @@ void journal_load(struct core *core, json_t *record)
 
 static bool is_older(const struct core *core, const struct happening *event, int64_t age_ms)
 {
-    return core->now.wall_ms - event->wall_ms >= age_ms;
+    return core_expiry_wall_ms(core) - event->wall_ms >= age_ms;
 }
 
 void journal_expire(struct core *core)

@@ -93,12 +93,6 @@ static const char *cleaned(char out[HELLO_TEXT_BYTES_MAX], const char *text)
     return out;
 }
 
-static void set_clock(struct core *core, struct link *link, int64_t wall_ms)
-{
-    link->knows_clock = wall_ms > 0 && wall_ms < 100 * DURATION_MAX_MS;
-    link->clock_offset_ms = link->knows_clock ? wall_ms - core->now.mono_ms : 0;
-}
-
 /* Its UDP pulses are keyed by the connection, so until now it may have had no way to send any. */
 static void excuse_networks(struct core *core, struct host *host)
 {
@@ -121,7 +115,7 @@ static void admit(struct core *core, uint64_t id, struct host *host, const struc
                           .read_only = hello->read_only,
                           .opened_ms = core->now.mono_ms,
                           .opened_wall_ms = core->now.wall_ms};
-    set_clock(core, link, hello->wall_ms);
+    wall_clock_hear(core, host, hello->wall_ms);
     HASH_ADD(hh, core->links, id, sizeof(link->id), link);
     host->link = link;
 
@@ -214,7 +208,7 @@ void link_clock(struct core *core, uint64_t id, int64_t wall_ms, struct instant 
     if (core->now.mono_ms < attention->stalled_ms + SECOND_MS && wall_ms > 0 &&
         wall_ms < core->now.wall_ms)
         wall_ms = min_ms(wall_ms + attention->stall_length_ms, core->now.wall_ms);
-    set_clock(core, link, wall_ms);
+    wall_clock_hear(core, link->host, wall_ms);
     health_touch(core, link->host->subcloud);
 }
 

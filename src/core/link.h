@@ -29,9 +29,7 @@ struct link {
     char *version; /* Or NULL. */
     bool read_only;
     int64_t opened_ms, opened_wall_ms;
-    bool knows_clock;
-    int64_t clock_offset_ms; /* Its wall clock less our monotonic one. */
-    uint64_t settings_hash;  /* Of the last ACTION_CONFIGURE. */
+    uint64_t settings_hash; /* Of the last ACTION_CONFIGURE. */
     uint64_t next_pulse;
     UT_hash_handle hh;
 };

@@ -31,11 +31,12 @@ static bool is_spent(const struct entry *token)
 }
 
 /* Make room by forgetting dead tokens: old ones always, and any when the table is full. */
-static int forget_dead_tokens(const struct index *tokens, struct change *change, struct error *err)
+static int forget_dead_tokens(const struct core *core, struct change *change, struct error *err)
 {
+    const struct index *tokens = &core->fleet.join_tokens;
     bool full = tokens->count >= ENTRIES_MAX;
     INDEX_FOREACH(const struct entry, token, tokens) {
-        int64_t expired_for_ms = change->now.wall_ms - expires_wall_ms(token);
+        int64_t expired_for_ms = core_expiry_wall_ms(core) - expires_wall_ms(token);
         if (expired_for_ms > EXPIRED_KEPT_MS || (full && (expired_for_ms > 0 || is_spent(token))))
             batch_delete(&change->batch, TOKEN_KEY, token->name);
     }
@@ -68,8 +69,8 @@ int plan_join_token_create(const struct core *core, const char *secret_sha256, j
                            struct change *change, struct error *err)
 {
     json_t *token = schema_read(written, token_fields, NULL, err);
-    if (!token || check_scope(&core->fleet, token, err) < 0 ||
-        forget_dead_tokens(&core->fleet.join_tokens, change, err) < 0) {
+    if (!token || wall_clock_check(core, err) < 0 || check_scope(&core->fleet, token, err) < 0 ||
+        forget_dead_tokens(core, change, err) < 0) {
         json_decref(token);
         return -1;
     }
@@ -169,7 +170,7 @@ static int admit(const struct core *core, const struct entry *token, const char 
     const struct host *host = subcloud ? index_find(&subcloud->hosts, join->host) : NULL;
     if (host && host->spec.key && text_equal(host->spec.key, join->key))
         return 0;
-    if (check_usable(token, change->now.wall_ms, err) < 0 ||
+    if (wall_clock_check(core, err) < 0 || check_usable(token, change->now.wall_ms, err) < 0 ||
         plan_subcloud(core, token, name, change, err) < 0 ||
         subcloud_check_room(subcloud, !host, err) < 0)
         return -1;

@@ -82,7 +82,8 @@ void poll_answered(struct core *core, const char *name, const struct probe_resul
     poll->online = true;
     poll->down = false;
     poll->request = poll->failures = 0;
-    poll->denied_until_wall_ms = poll->denials = 0;
+    poll->denials = 0;
+    poll->login_ban = (struct deadline){0};
     poll->answered_wall_ms = core->now.wall_ms;
     xstrset(&poll->error, NULL);
     json_hold(&poll->details, result->facts);
@@ -108,13 +109,12 @@ bool poll_moved(struct core *core, const char *name, uint64_t request, enum prob
     return true;
 }
 
-/* 0 if a login may be tried now. A date too far ahead means that the clock was set back. */
+/* 0 if a login may be tried now. */
 static int64_t login_wait_ms(const struct core *core, const struct poll *poll)
 {
-    int64_t wait_ms = poll->denied_until_wall_ms - core->now.wall_ms;
-    if (poll->denied_until_wall_ms && poll->denials >= POLL_DENIALS_MAX)
+    if (poll->login_ban.mono_ms && poll->denials >= POLL_DENIALS_MAX)
         return NEVER;
-    return wait_ms > 0 && wait_ms <= DENIED_RETRY_MS ? wait_ms : 0;
+    return deadline_left_ms(core, poll->login_ban);
 }
 
 static int explain_denial(const struct subcloud *subcloud, struct error *err)
@@ -143,7 +143,7 @@ void poll_denied(struct core *core, const char *name, struct instant now, struct
     if (!subcloud)
         return;
     subcloud->poll.denials++;
-    subcloud->poll.denied_until_wall_ms = core->now.wall_ms + DENIED_RETRY_MS;
+    subcloud->poll.login_ban = deadline_in(core, DENIED_RETRY_MS);
     backlog_add_first(&core->backlog, &subcloud->health.unsaved);
     explain_denial(subcloud, err);
     note_failure(core, subcloud, err->text, true);
@@ -174,10 +174,13 @@ static void on_timer(void *context, struct timer *timer)
 {
     struct core *core = context;
     struct subcloud *subcloud = CONTAINER_OF(timer, struct subcloud, poll.timer);
+    struct poll *poll = &subcloud->poll;
     bool stalled = core->attention.stalled_ms >= timer->at_ms - POLL_TIMEOUT_MS - ANSWER_MARGIN_MS;
-    if (login_wait_ms(core, &subcloud->poll))
+    /* Only once, or a controller that stalls often would never find the subcloud dead. */
+    poll->excused = poll->request && stalled && !poll->excused;
+    if (login_wait_ms(core, poll))
         schedule(core, subcloud);
-    else if (subcloud->poll.request && !stalled)
+    else if (poll->request && !poll->excused)
         note_failure(core, subcloud, "it did not answer in time", false);
     else
         ask(core, subcloud);
@@ -187,7 +190,7 @@ static void restart(struct core *core, struct subcloud *subcloud)
 {
     struct poll *poll = &subcloud->poll;
     poll->request = 0;
-    poll->denied_until_wall_ms = 0;
+    poll->login_ban = (struct deadline){0};
     poll->timer.fire = on_timer;
     timers_set(&core->timers, &poll->timer, core->now.mono_ms);
 }

@@ -6,6 +6,7 @@
 #include "base/timers.h"
 #include "core/audit.h"
 #include "core/spec.h"
+#include "core/wall_clock.h"
 
 #define POLL_INTERVAL_MS (30 * SECOND_MS) /* Unless its group gives a heartbeat period. */
 #define POLL_TIMEOUT_MS (20 * SECOND_MS)
@@ -29,9 +30,10 @@ struct poll {
 
     /* When a rejected password may be tried again. Stored, since restarts in a row must not add
      * up to a locked account. */
-    int64_t denied_until_wall_ms;
+    struct deadline login_ban;
     int64_t denials;  /* Since the last good answer. Stored too. */
     uint64_t request; /* 0 if none is out. */
+    bool excused;     /* It was asked once more, for a stall of ours. */
     uint64_t site_hash;
     struct timer timer;
 };

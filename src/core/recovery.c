@@ -31,8 +31,7 @@ static int64_t wait_ms(const struct core *core, const struct host *host)
 {
     int64_t oldest_ms = core->recovery.started_ms[core->recovery.oldest];
     int64_t fleet_ms = oldest_ms ? oldest_ms + MINUTE_MS - core->now.mono_ms : 0;
-    int64_t host_ms = host->health.recovery_wall_ms + RECOVERY_HOST_GAP_MS - core->now.wall_ms;
-    return max_ms(fleet_ms, host_ms > RECOVERY_HOST_GAP_MS ? 0 : host_ms);
+    return max_ms(fleet_ms, deadline_left_ms(core, host->health.recovery_ban));
 }
 
 static void report(struct core *core, const char *type, const char *entity, const char *what,
@@ -48,7 +47,8 @@ static void report(struct core *core, const char *type, const char *entity, cons
 static void set_tried(struct core *core, struct host *host, bool tried)
 {
     host->health.recovery_tried = tried;
-    host->health.recovery_wall_ms = tried ? core->now.wall_ms : 0;
+    host->health.recovery_ban =
+        tried ? deadline_in(core, RECOVERY_HOST_GAP_MS) : (struct deadline){0};
     host->health.recovery_intent = INTENT_NONE;
     backlog_add_first(&core->backlog, &host->subcloud->health.unsaved);
 }

@@ -48,8 +48,9 @@ static bool is_due(const struct core *core, const struct host *host, void *conte
         return false;
     renewal->waiting = true;
     return host->health.reachable && !host->spec.locked && !host->health.identity.contest &&
-           !core->isolation.active && subcloud_window_wait_ms(core, host->subcloud) == 0 &&
-           !is_spoken_for(core, audit) && !would_undo_another(audit);
+           !core->isolation.active && wall_clock_is_trusted(core) &&
+           subcloud_window_wait_ms(core, host->subcloud) == 0 && !is_spoken_for(core, audit) &&
+           !would_undo_another(audit);
 }
 
 static bool has_room(const struct rollouts *rollouts)

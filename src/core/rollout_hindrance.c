@@ -104,7 +104,8 @@ static bool is_stuck_unknown(const struct core *core, const struct audit *audit)
     struct explanation known;
     audit_explain(audit, core->now, &known);
     return known.cause == CAUSE_UNBOUND || known.cause == CAUSE_PROBE_FAILED ||
-           known.cause == CAUSE_JUDGED;
+           known.cause == CAUSE_JUDGED ||
+           (known.cause == CAUSE_CLOCK && core->wall_clock.trust == CLOCK_DOUBTED);
 }
 
 const struct audit *step_unknown_audit(const struct core *core, const struct step *step)
@@ -137,6 +138,17 @@ static enum hindrance of_audits(const struct core *core, const struct step *step
     return needed ? HINDRANCE_NONE : HINDRANCE_IN_SYNC;
 }
 
+static bool has_dated_fix_left(const struct step *step, const struct host *host)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    for (size_t i = step->position; i < rollout->task_count; i++) {
+        const struct audit *audit = step_audit(host, &rollout->tasks[i]);
+        if (audit && audit->binding->kind->fix_is_dated)
+            return true;
+    }
+    return false;
+}
+
 static enum hindrance of_permission(const struct core *core, const struct step *step,
                                     const struct host *host)
 {
@@ -147,7 +159,12 @@ static enum hindrance of_permission(const struct core *core, const struct step *
     if (core->isolation.active)
         return HINDRANCE_ISOLATED;
     /* A window governs when a step starts. One under way is not left half done. */
-    if (step->fixed || step->lane->rollout->stored.prestage)
+    bool awaits_window =
+        host->subcloud->group->spec.window && !step->fixed && !step->lane->rollout->stored.prestage;
+    if (!wall_clock_is_trusted(core) && (awaits_window || has_dated_fix_left(step, host)))
+        return core->wall_clock.trust == CLOCK_DOUBTED ? HINDRANCE_CLOCK_DOUBTED
+                                                       : HINDRANCE_CLOCK_UNSURE;
+    if (!awaits_window)
         return HINDRANCE_NONE;
     int64_t wait_ms = subcloud_window_wait_ms(core, host->subcloud);
     return wait_ms < 0 ? HINDRANCE_TIMEZONE : wait_ms > 0 ? HINDRANCE_WINDOW : HINDRANCE_NONE;

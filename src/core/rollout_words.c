@@ -13,6 +13,9 @@ static const char *const plain_hindrances[HINDRANCE_NONE + 1] = {
     [HINDRANCE_LOCKED] = "it is locked, and will catch up when it is unlocked",
     [HINDRANCE_CONTESTED] = "two agents use its identity; see the duplicate-identity alarm",
     [HINDRANCE_ISOLATED] = "the controller may be cut off; see the controller-isolated alarm",
+    [HINDRANCE_CLOCK_DOUBTED] =
+        "the controller's clock is in doubt; see the controller-clock alarm",
+    [HINDRANCE_CLOCK_UNSURE] = "waiting for agents to confirm the controller's clock",
     [HINDRANCE_BARRIER_STUCK] =
         "a failed or deferred host of its subcloud has yet to finish the previous phase",
     [HINDRANCE_RECONNECTING] = "waiting to hear from it again",

@@ -9,9 +9,10 @@
 #include "core/core.h"
 #include "core/restore.h"
 
-const char *const cause_names[] = {"unmanaged",    "unbound",       "not-joined",  "offline",
-                                   "probe-failed", "never-audited", "other-input", "restored",
-                                   "stale",        "unconfirmed",   "judged",      NULL};
+const char *const cause_names[] = {
+    "unmanaged",     "unbound",     "not-joined", "offline", "probe-failed",
+    "never-audited", "other-input", "restored",   "stale",   "clock",
+    "unconfirmed",   "judged",      NULL};
 
 bool audit_is_possible(const struct audit *audit)
 {
@@ -60,6 +61,8 @@ static enum cause derive(const struct audit *audit, struct instant now, struct v
     enum cause cause = obstacle(audit, now.mono_ms);
     if (cause != CAUSE_JUDGED)
         return cause;
+    if (audit->undated)
+        return CAUSE_CLOCK;
     binding_judge(audit->binding, &audit->facts, now.wall_ms, verdict);
 
     /* Old facts may condemn but never acquit: the host may have changed since they were asked for,
@@ -169,9 +172,25 @@ static bool is_routine(const struct core *core, const struct audit *audit,
            (audit->routine && rollouts_holder(core, audit->subcloud->name, audit->host->name));
 }
 
+/* Whether the facts would get another verdict if the rival time were the right one. */
+static bool depends_on_whose_clock(const struct core *core, const struct audit *audit)
+{
+    if (wall_clock_is_trusted(core) || !audit->binding->spec ||
+        !facts_bear_on(audit, audit->binding))
+        return false;
+    struct verdict ours, theirs;
+    binding_judge(audit->binding, &audit->facts, core->now.wall_ms, &ours);
+    if (!ours.expires_wall_ms)
+        return false;
+    binding_judge(audit->binding, &audit->facts, core->now.wall_ms + wall_clock_rival_skew_ms(core),
+                  &theirs);
+    return ours.status != theirs.status || ours.expiry != theirs.expiry;
+}
+
 int64_t status_update(struct core *core, struct audit *audit)
 {
     struct verdict verdict;
+    audit->undated = depends_on_whose_clock(core, audit);
     enum cause cause = derive(audit, core->now, &verdict);
     enum status status = cause == CAUSE_JUDGED ? verdict.status : STATUS_UNKNOWN;
     if (cause == CAUSE_JUDGED || cause == CAUSE_UNCONFIRMED)
@@ -190,7 +209,7 @@ int64_t status_update(struct core *core, struct audit *audit)
         audit->status = status;
         count_audit(core, audit, +1);
     }
-    if (cause == CAUSE_OFFLINE && audit->binding->kind->expires_offline &&
+    if (cause == CAUSE_OFFLINE && audit->binding->kind->expires_offline && !audit->undated &&
         facts_bear_on(audit, audit->binding)) {
         binding_judge(audit->binding, &audit->facts, core->now.wall_ms, &verdict);
         audit->expiry = verdict.expiry;
@@ -221,6 +240,7 @@ static void describe(struct buf *out, const struct audit *audit, const struct ex
         [CAUSE_NEVER_AUDITED] = "never audited; the first audit is under way",
         [CAUSE_OTHER_INPUT] = "the check now looks at something else; a new audit is under way",
         [CAUSE_RESTORED] = "not audited since the controller started",
+        [CAUSE_CLOCK] = "it depends on the date, and the controller is not sure of its own clock",
         [CAUSE_UNCONFIRMED] = "the last facts match; a fresh audit is under way to confirm them",
         [CAUSE_JUDGED] = NULL,
     };
@@ -253,7 +273,7 @@ void audit_explain(const struct audit *audit, struct instant now, struct explana
     *out = (struct explanation){.last_known.status = STATUS_UNKNOWN};
     out->cause = derive(audit, now, known);
     out->status = out->cause == CAUSE_JUDGED ? known->status : STATUS_UNKNOWN;
-    if (out->cause < CAUSE_UNCONFIRMED && facts_bear_on(audit, audit->binding))
+    if (out->cause < CAUSE_CLOCK && !audit->undated && facts_bear_on(audit, audit->binding))
         binding_judge(audit->binding, &audit->facts, now.wall_ms, known);
     clean_in_place(known->reason, sizeof(known->reason));
     clean_in_place(known->expected, sizeof(known->expected));

@@ -40,8 +40,8 @@ static json_t *host_json(const struct host_health *health)
     put_if(json, "held", health->hold_ends_ms && health->held);
     put_if(json, "hold_spent", health->hold_ends_ms && !health->held);
     put_if(json, "recovery_tried", health->recovery_tried);
-    if (health->recovery_wall_ms)
-        json_put_int(json, "recovery_wall_ms", health->recovery_wall_ms);
+    if (health->recovery_ban.mono_ms)
+        json_put_int(json, "recovery_wall_ms", health->recovery_ban.wall_ms - RECOVERY_HOST_GAP_MS);
     if (identity->skew_ms)
         json_put_int(json, "skew_ms", identity->skew_ms);
     return json;
@@ -60,8 +60,8 @@ void verdicts_save(struct unsaved *unsaved, struct batch *batch)
     put_if(record, "dark", subcloud->health.dark);
     if (subcloud->poll.down)
         json_put_text(record, "poll_error", subcloud->poll.error ? subcloud->poll.error : "");
-    if (subcloud->poll.denied_until_wall_ms)
-        json_put_int(record, "denied_until_wall_ms", subcloud->poll.denied_until_wall_ms);
+    if (subcloud->poll.login_ban.mono_ms)
+        json_put_int(record, "denied_until_wall_ms", subcloud->poll.login_ban.wall_ms);
     if (subcloud->poll.denials)
         json_put_int(record, "denials", subcloud->poll.denials);
     put_if(record, "covered", subcloud->health.covered);
@@ -83,7 +83,10 @@ static void load_host(struct core *core, struct host *host, json_t *json)
     if (json_get_flag(json, "hold_spent"))
         health->hold_ends_ms = now_ms;
     health->recovery_tried = json_get_flag(json, "recovery_tried");
-    health->recovery_wall_ms = json_get_int(json, "recovery_wall_ms", 0);
+    int64_t recovered_wall_ms = json_get_int(json, "recovery_wall_ms", 0);
+    if (recovered_wall_ms)
+        health->recovery_ban =
+            deadline_load(core, recovered_wall_ms + RECOVERY_HOST_GAP_MS, RECOVERY_HOST_GAP_MS);
 
     struct identity *identity = &health->identity;
     xstrset(&identity->boot_id, json_get_text(json, "boot_id"));
@@ -100,7 +103,8 @@ void verdicts_load(struct core *core, struct subcloud *subcloud, json_t *record)
     health->quiet = health->dark = json_get_flag(record, "dark");
     xstrset(&subcloud->poll.error, json_get_text(record, "poll_error"));
     subcloud->poll.down = subcloud->poll.error != NULL;
-    subcloud->poll.denied_until_wall_ms = json_get_int(record, "denied_until_wall_ms", 0);
+    subcloud->poll.login_ban =
+        deadline_load(core, json_get_int(record, "denied_until_wall_ms", 0), DENIED_RETRY_MS);
     subcloud->poll.denials = json_get_int(record, "denials", 0);
     if (json_get_flag(record, "covered"))
         isolation_restore(core, subcloud);

@@ -1,0 +1,242 @@
+#include "core/wall_clock.h"
+
+#include <stdlib.h>
+
+#include "core/core.h"
+
+#define RECOUNT_GAP_MS 100 /* A count visits every host, and a whole fleet may connect at once. */
+#define RECOUNT_UNTRUSTED_MS SECOND_MS
+
+/* When the controller's whole machine has been suspended, what its agents said before looks wrong
+ * until it learns that their links are gone. The alarm waits this long for that. */
+#define OUTVOTED_BEFORE_ALARM_MS (2 * SECOND_MS)
+
+struct votes {
+    size_t joined;
+    size_t cast;
+    size_t ours;
+    size_t rivals; /* Those that agree on `rival_offset_ms`. */
+    int64_t rival_offset_ms;
+    bool any_newly_skewed; /* A host that used to agree with us no longer does. */
+};
+
+static int64_t own_offset_ms(const struct core *core)
+{
+    return core->now.wall_ms - core->now.mono_ms;
+}
+
+static bool agree(int64_t offset_ms, int64_t other_ms)
+{
+    return llabs(offset_ms - other_ms) <= SKEW_MAX_MS;
+}
+
+int64_t wall_clock_skew_ms(const struct core *core, const struct host *host)
+{
+    return host->health.identity.clock_offset_ms - own_offset_ms(core);
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+    return (left > right) - (left < right);
+}
+
+/* If most of them agree on a time, their median is that time. */
+static void find_rival(struct votes *votes, int64_t *offsets_ms, size_t count)
+{
+    if (count == 0)
+        return;
+    qsort(offsets_ms, count, sizeof(*offsets_ms), compare_offsets);
+    votes->rival_offset_ms = offsets_ms[count / 2];
+    for (size_t i = 0; i < count; i++)
+        votes->rivals += agree(offsets_ms[i], votes->rival_offset_ms);
+}
+
+/* A host that has gone offline still vouches for us, and keeps a doubt alive, but starts none. So
+ * an outage changes nothing by itself. */
+static struct votes count_votes(const struct core *core)
+{
+    bool doubted = core->wall_clock.trust == CLOCK_DOUBTED;
+    int64_t limit_ms = doubted ? SKEW_MAX_MS / 2 : SKEW_MAX_MS;
+    size_t hosts = 0, others = 0;
+    for (size_t i = 0; i < AVAILABILITY_COUNT; i++)
+        hosts += core->fleet.totals.hosts[i];
+    int64_t *offsets_ms = xcalloc(hosts + 1, sizeof(*offsets_ms));
+
+    struct votes votes = {0};
+    INDEX_FOREACH(const struct subcloud, subcloud, &core->fleet.subclouds) {
+        INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+            const struct identity *identity = &host->health.identity;
+            votes.joined += host->spec.key != NULL;
+            if (!identity->knows_clock)
+                continue;
+            if (llabs(wall_clock_skew_ms(core, host)) <= limit_ms) {
+                votes.ours++;
+            } else if (host->link || doubted) {
+                offsets_ms[others++] = identity->clock_offset_ms;
+                votes.any_newly_skewed |= !identity->skew_ms;
+            }
+        }
+    }
+    votes.cast = votes.ours + others;
+    find_rival(&votes, offsets_ms, others);
+    free(offsets_ms);
+    return votes;
+}
+
+static bool agents_are_awaited(const struct core *core)
+{
+    return core->phase != CORE_RUNNING || core->attention.in_grace;
+}
+
+/* The first to return after a start may be the one agent that shares our machine and its clock. */
+static bool is_majority(const struct core *core, const struct votes *votes, size_t count)
+{
+    return 2 * count > (agents_are_awaited(core) ? votes->joined : votes->cast);
+}
+
+/* One agent's word against ours decides nothing, unless our own clock said the same until it
+ * jumped. */
+static bool is_contradicted(const struct wall_clock *clock, const struct votes *votes)
+{
+    bool we_moved = !clock->confirmed && votes->any_newly_skewed &&
+                    agree(votes->rival_offset_ms, clock->confirmed_offset_ms);
+    return 2 * votes->rivals > votes->cast &&
+           (votes->rivals > 1 || we_moved || clock->trust == CLOCK_DOUBTED);
+}
+
+static enum clock_trust weigh_contradiction(struct core *core, const struct votes *votes)
+{
+    struct wall_clock *clock = &core->wall_clock;
+    int64_t now_ms = core_attentive_ms(core);
+    clock->confirmed = false;
+    clock->rival_offset_ms = votes->rival_offset_ms;
+    if (!clock->outvoted_ms)
+        clock->outvoted_ms = now_ms;
+    bool lasting = now_ms - clock->outvoted_ms >= OUTVOTED_BEFORE_ALARM_MS &&
+                   is_majority(core, votes, votes->rivals);
+    return lasting || clock->trust == CLOCK_DOUBTED ? CLOCK_DOUBTED : CLOCK_UNSURE;
+}
+
+static enum clock_trust weigh(struct core *core, const struct votes *votes)
+{
+    struct wall_clock *clock = &core->wall_clock;
+    if (is_contradicted(clock, votes))
+        return weigh_contradiction(core, votes);
+    clock->outvoted_ms = 0;
+    if (votes->joined == 0 || is_majority(core, votes, votes->ours)) {
+        clock->confirmed = true;
+        clock->confirmed_offset_ms = own_offset_ms(core);
+    }
+    bool more_may_come =
+        votes->cast < votes->joined &&
+        (agents_are_awaited(core) || core_attentive_ms(core) < clock->waits_until_ms);
+    if (clock->confirmed || !more_may_come)
+        return CLOCK_TRUSTED;
+    return clock->trust == CLOCK_DOUBTED ? CLOCK_DOUBTED : CLOCK_UNSURE;
+}
+
+static void judge_dates_again(struct core *core)
+{
+    core->wall_clock.generation++;
+    health_touch_all(core);
+}
+
+static void recount(struct core *core)
+{
+    struct wall_clock *clock = &core->wall_clock;
+    int64_t old_rival_ms = clock->rival_offset_ms;
+    struct votes votes = count_votes(core);
+    enum clock_trust trust = weigh(core, &votes);
+    if (trust != clock->trust || !agree(old_rival_ms, clock->rival_offset_ms))
+        judge_dates_again(core);
+    if (trust == CLOCK_TRUSTED && clock->trust != CLOCK_TRUSTED)
+        renewal_wanted(core);
+    clock->trust = trust;
+    clock->counted_ms = core_attentive_ms(core);
+    timers_set(&core->attentive_timers, &clock->recount,
+               trust == CLOCK_TRUSTED ? NEVER : clock->counted_ms + RECOUNT_UNTRUSTED_MS);
+}
+
+static void on_timer(void *core, struct timer *timer)
+{
+    (void)timer;
+    recount(core);
+}
+
+void wall_clock_start(struct core *core, int64_t alive_wall_ms, int64_t rival_skew_ms)
+{
+    int64_t former_ms = alive_wall_ms - core->now.mono_ms;
+    core->wall_clock = (struct wall_clock){
+        .trust = rival_skew_ms ? CLOCK_DOUBTED : CLOCK_TRUSTED,
+        .confirmed = !rival_skew_ms && agree(former_ms, own_offset_ms(core)),
+        .confirmed_offset_ms = former_ms + min_ms(rival_skew_ms, 0),
+        .rival_offset_ms = former_ms + rival_skew_ms,
+        .recount.fire = on_timer,
+    };
+    recount(core);
+}
+
+void wall_clock_stepped(struct core *core)
+{
+    struct wall_clock *clock = &core->wall_clock;
+    if (clock->trust == CLOCK_TRUSTED && !agree(clock->confirmed_offset_ms, own_offset_ms(core))) {
+        clock->confirmed = false;
+        clock->rival_offset_ms = clock->confirmed_offset_ms;
+        clock->waits_until_ms = core_attentive_ms(core) + REDIAL_LATE_MS;
+    }
+    judge_dates_again(core);
+    recount(core);
+}
+
+void wall_clock_hear(struct core *core, struct host *host, int64_t wall_ms)
+{
+    struct wall_clock *clock = &core->wall_clock;
+    struct identity *identity = &host->health.identity;
+    identity->knows_clock = wall_ms > 0 && wall_ms < 100 * DURATION_MAX_MS;
+    identity->clock_offset_ms = identity->knows_clock ? wall_ms - core->now.mono_ms : 0;
+    /* What kept every agent away may have kept the time servers away too. */
+    if (!clock->heard_any)
+        clock->waits_until_ms = core_attentive_ms(core) + REDIAL_LATE_MS;
+    clock->heard_any = true;
+    if (!clock->confirmed || !agree(identity->clock_offset_ms, own_offset_ms(core)))
+        timers_set(&core->attentive_timers, &clock->recount, clock->counted_ms + RECOUNT_GAP_MS);
+}
+
+bool wall_clock_is_trusted(const struct core *core)
+{
+    return core->wall_clock.trust == CLOCK_TRUSTED;
+}
+
+int64_t wall_clock_rival_skew_ms(const struct core *core)
+{
+    return wall_clock_is_trusted(core) ? 0 : core->wall_clock.rival_offset_ms - own_offset_ms(core);
+}
+
+int wall_clock_check(const struct core *core, struct error *err)
+{
+    if (core->wall_clock.trust != CLOCK_DOUBTED)
+        return 0;
+    return error_as(err, ERROR_UNAVAILABLE,
+                    "the controller's clock disagrees with its agents', so no host can join until "
+                    "that is mended; see the controller-clock alarm");
+}
+
+struct deadline deadline_in(const struct core *core, int64_t wait_ms)
+{
+    return (struct deadline){core->now.mono_ms + wait_ms, core->now.wall_ms + wait_ms, false};
+}
+
+struct deadline deadline_load(const struct core *core, int64_t wall_ms, int64_t longest_ms)
+{
+    return wall_ms ? (struct deadline){core->now.mono_ms + longest_ms, wall_ms, true}
+                   : (struct deadline){0};
+}
+
+int64_t deadline_left_ms(const struct core *core, struct deadline deadline)
+{
+    int64_t left_ms = deadline.mono_ms - core->now.mono_ms;
+    if (deadline.loaded && wall_clock_is_trusted(core))
+        left_ms = min_ms(left_ms, deadline.wall_ms - core->now.wall_ms);
+    return max_ms(left_ms, 0);
+}
