@@ -1056,6 +1056,7 @@ components:
     Host:
       properties:
         name: *text
+        aliases: *texts
         subcloud: *text
         address: {type: [string, "null"], description: "As declared, else where its agent calls from"}
         labels: *labels

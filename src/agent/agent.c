@@ -10,6 +10,7 @@
 #include "agent/fixer.h"
 #include "agent/footprint.h"
 #include "agent/prober.h"
+#include "base/host_name.h"
 #include "base/log.h"
 #include "link/session.h"
 #include "sys/file.h"
@@ -269,7 +270,7 @@ static void prepare_return(struct agent *agent, struct session_config *config)
     const struct identity *identity = agent->identity;
     if (options->token && !(config->token = agent->token = token_read(options->token, &err)))
         log_warn("ignoring --join: %s", err.text);
-    if ((options->host && !text_equal(options->host, identity->host)) ||
+    if ((options->host && !host_name_same(options->host, identity->host)) ||
         (options->subcloud && !text_equal(options->subcloud, identity->subcloud)))
         log_warn("%s has joined as %s/%s; --name and --subcloud count only for a join",
                  options->state, identity->subcloud, identity->host);

@@ -63,6 +63,7 @@ json_t *view_host(const struct core *core, const struct host *host)
     const char *peer = link ? link->peer : NULL;
     json_t *view = json_object();
     json_put_text(view, "name", host->name);
+    json_put(view, "aliases", host->spec.aliases ? json_incref(host->spec.aliases) : json_array());
     json_put_text(view, "subcloud", host->subcloud->name);
     json_put_text(view, "address", host->spec.address ? host->spec.address : peer);
     json_put(view, "labels", view_labels(host->spec.labels));

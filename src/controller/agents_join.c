@@ -42,15 +42,19 @@ static void certify(struct peer *peer, const struct pending_join *pending)
 {
     struct error err;
     const struct authority *authority = peer->agents->config.authority;
+    /* It may have been declared under another spelling, which the agent then takes up. */
+    const struct host *host =
+        fleet_host(&peer->agents->config.core->fleet, pending->subcloud, pending->host, &err);
     X509 *certificate =
-        authority_issue_agent(authority, pending->subcloud, pending->host, pending->key, &err);
+        host ? authority_issue_agent(authority, pending->subcloud, host->name, pending->key, &err)
+             : NULL;
     if (!certificate) {
         refuse(peer, err);
         return;
     }
     json_t *joined = message_new("joined");
     json_put_text(joined, "subcloud", pending->subcloud);
-    json_put_text(joined, "host", pending->host);
+    json_put_text(joined, "host", host->name);
     authority_enclose(authority, certificate, joined);
     channel_send(peer->channel, joined);
     peer_enter(peer, PEER_PARTING);

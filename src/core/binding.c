@@ -43,6 +43,22 @@ static int fill_spec(json_t *spec, const struct check_spec *check, const struct 
     return check->kind->bind ? check->kind->bind(spec, err) : 0;
 }
 
+/* A source may be named after the host as its inventory spells it, so its aliases are tried too.
+ * The error is that for its own name. */
+static int fill_spec_by_any_name(json_t *spec, const struct check_spec *check,
+                                 const struct target *target, struct error *err)
+{
+    int rc = fill_spec(spec, check, target, err);
+    for (size_t i = 0; rc < 0 && target && i < json_array_size(target->host_aliases); i++) {
+        struct error ignored;
+        struct target respelled = *target;
+        respelled.host = json_string_value(json_array_get(target->host_aliases, i));
+        json_object_clear(spec);
+        rc = fill_spec(spec, check, &respelled, &ignored);
+    }
+    return rc;
+}
+
 static json_t *input_of(const struct check_kind *kind, json_t *spec)
 {
     json_t *input = json_object();
@@ -70,7 +86,7 @@ struct binding *binding_new(const struct check_spec *check, const struct target 
     binding->kind = check->kind;
 
     json_t *spec = json_object();
-    if (fill_spec(spec, check, target, &err) < 0) {
+    if (fill_spec_by_any_name(spec, check, target, &err) < 0) {
         binding->error = xstrdup(err.text);
         json_decref(spec);
         return binding;

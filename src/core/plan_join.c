@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/core.h"
+#include "core/host_spelling.h"
 #include "core/plan.h"
 
 #define TOKEN_KEY "join-token/%s"
@@ -167,7 +168,9 @@ static int admit(const struct core *core, const struct entry *token, const char 
                  const struct join *join, struct change *change, struct error *err)
 {
     const struct subcloud *subcloud = index_find(&core->fleet.subclouds, name);
-    const struct host *host = subcloud ? index_find(&subcloud->hosts, join->host) : NULL;
+    struct host *host;
+    if (host_spelling_find(subcloud, join->host, &host, err) < 0)
+        return -1;
     if (host && host->spec.key && text_equal(host->spec.key, join->key))
         return 0;
     if (wall_clock_check(core, err) < 0 || check_usable(token, change->now.wall_ms, err) < 0 ||
@@ -181,17 +184,22 @@ static int admit(const struct core *core, const struct entry *token, const char 
                         name, host->name, name, host->name);
 
     json_t *record = host ? json_copy(host->spec.json) : json_object();
+    const char *host_name = host ? host->name : join->host;
+    if (host_spelling_note(record, host_name, join->host, err) < 0) {
+        json_decref(record);
+        return -1;
+    }
     json_put_text(record, "key", join->key);
     json_put(record, "joined_at", json_time(change->now.wall_ms));
-    batch_put(&change->batch, record, HOST_KEY, name, join->host);
+    batch_put(&change->batch, record, HOST_KEY, name, host_name);
 
     json_t *spent = json_copy(token->body);
     json_put_int(spent, "used", json_get_int(spent, "used", 0) + 1);
     batch_put(&change->batch, spent, TOKEN_KEY, token->name);
 
-    char *entity = entity_named(name, join->host);
+    char *entity = entity_named(name, host_name);
     change_describe(change, "host-joined", entity, "%s/%s joined with the token %s", name,
-                    join->host, token->name);
+                    host_name, token->name);
     free(entity);
     return 0;
 }
