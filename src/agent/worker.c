@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -81,7 +82,7 @@ static void hang_up(struct worker *worker)
 void worker_stop(struct worker *worker)
 {
     if (worker->process.pid)
-        process_kill(&worker->process);
+        process_signal(&worker->process, worker->config.task == WORKER_PROBE ? SIGTERM : SIGKILL);
     hang_up(worker);
 }
 
@@ -203,7 +204,9 @@ void worker_free(struct worker *worker)
 {
     if (worker->config.task == WORKER_FIX)
         worker->process.pid = 0; /* Half a restart is worse than one that nobody saw end. */
-    worker_stop(worker);
+    if (worker->process.pid)
+        process_kill(&worker->process);
+    hang_up(worker);
     int64_t until_ms = clock_mono_ms() + LAST_REAP_MS;
     while (worker->process.pid && !process_reap(&worker->process, false) &&
            clock_mono_ms() < until_ms)

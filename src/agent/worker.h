@@ -32,8 +32,8 @@ void worker_proceed(struct worker *worker);
 /* Answer the question that it waits on. */
 void worker_tell(struct worker *worker, const json_t *message);
 
-/* Kill it and what it started. It says no more; `ended` follows, but a process that is stuck in
- * the kernel, as on a dead file server, may take any time over that. */
+/* End it and what it started. It says no more; `ended` follows once they are all gone, which a
+ * process that is stuck in the kernel, as on a dead file server, may take any time over. */
 void worker_stop(struct worker *worker);
 
 void worker_free(struct worker *worker); /* Kills it if need be, unless it runs a fix. */

@@ -48,6 +48,7 @@ static bool runs_commands(json_t *input)
 
 const struct probe command_probe = {
     .kind = "command",
+    .starts_programs = true,
     .runs_commands = runs_commands,
     .look = look,
     .fix = fix,

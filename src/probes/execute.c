@@ -98,6 +98,18 @@ int probe_execute(const struct probe_context *context, const char *what, const c
     return -1;
 }
 
+static void keep_end(struct buf *output)
+{
+    if (output->length > FIX_LOG_BYTES_MAX)
+        buf_consume(output, output->length - FIX_LOG_BYTES_MAX);
+}
+
+void fix_say(struct fix_context *context, const char *line)
+{
+    buf_printf(&context->output, "%s\n", line);
+    keep_end(&context->output);
+}
+
 int fix_execute(struct fix_context *context, const char *what, const char *const *argv,
                 struct error *err)
 {
@@ -105,10 +117,8 @@ int fix_execute(struct fix_context *context, const char *what, const char *const
     if (run_in_root(&context->host, argv, true, &result, err) < 0)
         return error_prefix(err, "%s", what);
 
-    struct buf *output = &context->output;
-    buf_add(output, buf_text(&result.output), result.output.length);
-    if (output->length > FIX_LOG_BYTES_MAX)
-        buf_consume(output, output->length - FIX_LOG_BYTES_MAX);
+    buf_add(&context->output, buf_text(&result.output), result.output.length);
+    keep_end(&context->output);
 
     /* Standard error went to the log, so the explanation quotes none of it. */
     int rc = result.ending == PROCESS_EXITED && result.code == 0 ? 0 : explain(what, &result, err);

@@ -82,4 +82,9 @@ static void watch(json_t *input, struct trail *trail)
     }
 }
 
-const struct probe package_probe = {.kind = "package", .watch = watch, .look = look};
+const struct probe package_probe = {
+    .kind = "package",
+    .starts_programs = true,
+    .watch = watch,
+    .look = look,
+};

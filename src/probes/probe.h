@@ -32,6 +32,8 @@ struct fix_context {
 struct probe {
     const char *kind;
 
+    bool starts_programs; /* When it looks. The worker then supervises them. */
+
     /* Optional. Whether looking runs commands of the controller's choosing, which a read-only
      * agent refuses. */
     bool (*runs_commands)(json_t *input);
@@ -86,6 +88,9 @@ int fix_execute(struct fix_context *context, const char *what, const char *const
 
 /* The same for `run`, a JSON list of texts. */
 int fix_execute_list(struct fix_context *context, const char *what, json_t *run, struct error *err);
+
+/* Add a line of our own to the fix's output. */
+void fix_say(struct fix_context *context, const char *line);
 
 /* The caller frees the list, but not its texts. NULL unless `run` is a list of texts. */
 const char **probe_read_argv(json_t *run);

@@ -10,6 +10,8 @@
  *    so that each change is either seen or reported.
  * 4. The second line is the answer: {"facts"} or {"error_class", "error"}, with "moved": true if
  *    the paths no longer lead where the marks are.
+ * SIGTERM to its group ends a probe early. Either way the worker outlasts every process of the
+ * probe that has been killed, so that the agent knows when one is stuck.
  *
  * With --fix, the request is {"id", "kind", "input", "root", "state", "subcloud", "host", "files",
  * "reboot_command" (or null), "deadline_ms"}, and the worker is given the fix lock, already taken.

@@ -133,10 +133,15 @@ int process_start(const struct process_spec *spec, const int *descriptors, size_
     return 0;
 }
 
-void process_kill(const struct process *process)
+void process_signal(const struct process *process, int number)
 {
     assert(process->pid > 0);
-    kill(-process->pid, SIGKILL);
+    kill(-process->pid, number);
+}
+
+void process_kill(const struct process *process)
+{
+    process_signal(process, SIGKILL);
 }
 
 bool process_reap(struct process *process, bool wait)

@@ -67,8 +67,9 @@ struct process {
 int process_start(const struct process_spec *spec, const int *descriptors, size_t count,
                   struct process *process, struct error *err);
 
-/* Kill the whole group. Only until the process is reaped. */
+/* Kill or signal the whole group. Only until the process is reaped. */
 void process_kill(const struct process *process);
+void process_signal(const struct process *process, int number);
 
 /* Whether it has ended. Once it has, nothing of it is left to release. */
 bool process_reap(struct process *process, bool wait);

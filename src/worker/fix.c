@@ -9,7 +9,6 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "probes/probe.h"
@@ -18,6 +17,7 @@
 #include "sys/clock.h"
 #include "worker/purge.h"
 #include "worker/sign.h"
+#include "worker/supervise.h"
 
 /* After the deadline, for the fixer to notice it and hand in its output. */
 #define LAST_WORDS_MS (2 * SECOND_MS)
@@ -64,28 +64,6 @@ static int do_fix(const struct repertoire *repertoire, json_t *request, int (*an
     return failed && err.kind == ERROR_UNAVAILABLE ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* The fixer's wait status, or -1 if it is still there at `until_ms`. Orphans are reaped as they
- * end, or a script that waits for a daemon to go would see it linger. */
-static int await_fixer(pid_t fixer, int64_t until_ms)
-{
-    sigset_t endings;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &endings, NULL);
-    for (;;) {
-        int status;
-        pid_t ended = waitpid(-1, &status, WNOHANG);
-        int64_t left_ms = until_ms - clock_mono_ms();
-        if (ended == fixer)
-            return status;
-        if (ended < 0 || left_ms <= 0)
-            return -1;
-        if (ended == 0)
-            sigtimedwait(&endings, NULL,
-                         &(struct timespec){left_ms / SECOND_MS, left_ms % SECOND_MS * 1000000});
-    }
-}
-
 /* The lock's size says whether a fix may have left strays. A size needs no room on the disk. */
 static int mark_unsettled(bool unsettled)
 {
@@ -101,10 +79,11 @@ int fix_serve(const struct repertoire *repertoire, json_t *request, int (*answer
         return do_fix(repertoire, request, answer);
 
     struct error err;
+    int64_t until_ms = json_get_int(request, "deadline_ms", 0) + LAST_WORDS_MS;
     if (fixer < 0) {
         error_from_errno(&err, errno, "cannot start the fix");
         answer(answer_new(err.text, &(struct buf){0}));
-    } else if (await_fixer(fixer, json_get_int(request, "deadline_ms", 0) + LAST_WORDS_MS) != 0) {
+    } else if (await_child(fixer, until_ms, false) != 0) {
         purge_descendants();
     }
     return mark_unsettled(false) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -45,6 +45,19 @@ static bool has_line(const struct buf *status, const char *line)
     return strstr(buf_text(status), line) != NULL;
 }
 
+static bool has_pending_kill(const struct buf *status, const char *label)
+{
+    const char *mask = strstr(buf_text(status), label);
+    return mask && strtoull(mask + strlen(label), NULL, 16) & 1ULL << (SIGKILL - 1);
+}
+
+/* The kernel turns any fatal signal into a SIGKILL, which is pending for as long as it is stuck. */
+static bool has_line_and_is_dying(const struct buf *status, const char *line)
+{
+    return has_line(status, line) &&
+           (has_pending_kill(status, "\nSigPnd:") || has_pending_kill(status, "\nShdPnd:"));
+}
+
 static bool has_variable(const struct buf *environment, const char *variable)
 {
     for (size_t at = 0; at < environment->length; at += strlen(environment->data + at) + 1) {
@@ -61,19 +74,31 @@ static void pause_after(uint64_t rounds)
 
 /* Each child that dies hands us its own. Only children are signalled, since their numbers cannot
  * pass to anyone else before we reap them. */
-void purge_descendants(void)
+static void purge_children(bool only_dying)
 {
     char *line = xasprintf("\nPPid:\t%d\n", getpid());
     uint64_t idle_rounds = 0;
     for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG)) >= 0;) {
         if (ended > 0) {
             idle_rounds = 0;
-        } else {
-            kill_matching("status", has_line, line);
-            pause_after(++idle_rounds);
+            continue;
         }
+        bool found = kill_matching("status", only_dying ? has_line_and_is_dying : has_line, line);
+        if (only_dying && !found)
+            break;
+        pause_after(++idle_rounds);
     }
     free(line);
+}
+
+void purge_descendants(void)
+{
+    purge_children(false);
+}
+
+void await_killed_descendants(void)
+{
+    purge_children(true);
 }
 
 void purge_bearers(const char *variable)

@@ -1,9 +1,10 @@
-/* Killing all the processes of a fix. Each returns only when they are gone. */
+/* Killing the processes of a probe or a fix. Each returns only when they are gone. */
 #ifndef WORKER_PURGE_H
 #define WORKER_PURGE_H
 
-/* The caller must be a subreaper. */
+/* For these two the caller must be a subreaper. The second spares any that nobody has killed. */
 void purge_descendants(void);
+void await_killed_descendants(void);
 
 /* Those that were started with this "NAME=value": all that is left to go by once their subreaper
  * has itself been killed. */

@@ -9,6 +9,7 @@
 #include "probes/worker_protocol.h"
 #include "sys/file.h"
 #include "worker/fix.h"
+#include "worker/supervise.h"
 
 #define REQUEST_BYTES_MAX (32 << 20)
 #define FULL_WORKER_SUFFIX "-full"
@@ -103,7 +104,8 @@ static json_t *serve_probe(const struct repertoire *repertoire, json_t *request)
         .state = json_get_text(request, "state"),
         .deadline_ms = json_get_int(request, "deadline_ms", 0),
     };
-    if (root_init(&context.root, json_get_text_or(request, "root", ""), &err) < 0)
+    if ((probe->starts_programs && supervise_probe(context.deadline_ms, &err) < 0) ||
+        root_init(&context.root, json_get_text_or(request, "root", ""), &err) < 0)
         return failure("failed", err.text);
     json_t *answer = watch_and_look(repertoire, probe, &context, json_object_get(request, "input"));
     root_fini(&context.root);

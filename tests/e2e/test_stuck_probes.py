@@ -1,0 +1,55 @@
+"""Probes whose processes hang in the kernel, where nothing can kill them."""
+import json
+
+import pytest
+
+from harness import is_alive, wait_for
+from harness.hung_mount import HungMount
+
+STUCK = "its last probe is stuck in the kernel and cannot be killed"
+
+
+@pytest.fixture
+def mount(lab, controller):
+    mount = HungMount(lab)
+    yield mount
+    mount.release()
+
+
+def test_a_check_has_at_most_one_stuck_process(controller, mount):
+    agent = controller.agent("site", wrapper=mount.wrapper)
+    mount.mount(agent.path("/mnt"))
+    abandon = f"stat -f mnt & until grep -qw $! {mount.server.log_path}; do sleep .1; done"
+    checks = {
+        "plain": {"kind": "command", "run": ["stat", "-f", "mnt"]},
+        "program": {"kind": "command", "run": ["mnt/program"]},
+        "child": {"kind": "command", "run": ["sh", "-c", "stat -f mnt; true"]},
+        "own-group": {"kind": "command", "run": ["sh", "-c", "setsid -w stat -f mnt; true"]},
+        "abandoned": {"kind": "command", "run": ["sh", "-c", abandon]},
+        "pid": {"kind": "service", "pid": ["stat", "-f", "mnt"], "restart": ["true"]},
+        "file": {"kind": "file", "path": "/mnt/file"},
+    }
+    controller.apply(json.dumps({"checks": {
+        name: {**keys, "timeout": "1s", "interval": "1s", "retry_max": "1s"}
+        for name, keys in checks.items()}}))
+    wait_for(lambda: mount.caught >= len(checks))
+    for name in checks:
+        controller.wait_reason("site", name, "unknown", STUCK)
+    controller.cli("audit", "--wait", status=None)
+    assert mount.caught == len(checks)
+
+    mount.release()
+    controller.wait_check("site", "child", "in-sync")
+    controller.wait_check("site", "plain", "out-of-sync")
+
+
+def test_a_daemon_that_a_command_starts_holds_up_no_audit(controller):
+    agent = controller.agent("site")
+    start = ("test -e pid || setsid sh -c 'echo $$ >pid; while test -e pid; do sleep .1; done' "
+             ">/dev/null 2>&1 & until test -s pid; do sleep .1; done")
+    check = {"kind": "command", "run": ["sh", "-c", start]}
+    controller.apply(json.dumps({"checks": {"it": check}}))
+    controller.wait_check("site", "it", "in-sync")
+    controller.cli("audit", "it", "--wait")
+    assert controller.check("site", "it")["status"] == "in-sync"
+    assert is_alive(int(agent.path("/pid").read_text()))
