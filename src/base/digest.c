@@ -1,6 +1,8 @@
 #include "base/digest.h"
 
+#include <openssl/err.h>
 #include <openssl/evp.h>
+#include <openssl/provider.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,6 +40,29 @@ struct digest digest_of(const void *data, size_t length)
     EVP_MD_CTX *context = digest_start();
     digest_add(context, data, length);
     return digest_finish(context);
+}
+
+/* Written once, before any use. A library context of its own leaves the system's policy in force
+ * for everything else. */
+static struct {
+    OSSL_LIB_CTX *library;
+    EVP_MD *digest;
+} md5;
+
+static void fetch_md5(void)
+{
+    md5.library = OSSL_LIB_CTX_new();
+    or_abort(md5.library != NULL);
+    OSSL_PROVIDER_load(md5.library, "default");
+    md5.digest = EVP_MD_fetch(md5.library, "MD5", "-fips");
+    ERR_clear_error();
+}
+
+const EVP_MD *digest_md5(void)
+{
+    static CRYPTO_ONCE once = CRYPTO_ONCE_STATIC_INIT;
+    or_abort(CRYPTO_THREAD_run_once(&once, fetch_md5));
+    return md5.digest;
 }
 
 bool digest_is_valid(const char *hex)

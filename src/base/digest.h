@@ -18,6 +18,10 @@ EVP_MD_CTX *digest_start(void);
 void digest_add(EVP_MD_CTX *context, const void *data, size_t length);
 struct digest digest_finish(EVP_MD_CTX *context);
 
+/* MD5, for other programs' checksums and names, on which no trust rests. It is there in FIPS mode
+ * too. NULL if this OpenSSL was built without it. */
+const EVP_MD *digest_md5(void);
+
 bool digest_is_valid(const char *hex);
 
 /* Write 2 * length digits and a NUL. */

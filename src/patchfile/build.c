@@ -215,6 +215,8 @@ static int fill_patch(struct archive *tar, const struct build *build, struct err
     bool failed = put_fd(tar, METADATA_MEMBER, build->metadata_fd, 0644, &sums, err) < 0 ||
                   put_fd(tar, SOFTWARE_MEMBER, build->software_fd, 0644, &sums, err) < 0;
     sums_finish(&sums);
+    if (!failed && !sums.has_checksum)
+        return error_set(err, "a patch has an MD5 checksum, and this machine's OpenSSL has no MD5");
     struct phrase checksum = sums_checksum_text(&sums);
     failed = failed || signature_make(build->key, &sums, &signature, err) < 0 ||
              put_bytes(tar, CHECKSUM_MEMBER, checksum.text, strlen(checksum.text), err) < 0 ||

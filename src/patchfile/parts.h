@@ -54,6 +54,7 @@ int refuse_archive(struct archive *archive, const char *what, struct error *err)
 /* The sums over the signed members, which are added in the order in which they are signed. */
 struct sums {
     EVP_MD_CTX *all, *member;
+    bool has_checksum; /* Not if OpenSSL has no MD5. */
     unsigned char checksum[CHECKSUM_BYTES];
     unsigned char sha256[SHA256_BYTES]; /* After sums_finish(). */
 };

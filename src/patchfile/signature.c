@@ -22,8 +22,7 @@ static const char *const signed_members[] = {METADATA_MEMBER,  SOFTWARE_MEMBER, 
 
 static void begin_member(struct sums *sums)
 {
-    if (!EVP_DigestInit_ex(sums->member, EVP_md5(), NULL))
-        ERR_clear_error(); /* Where MD5 is forbidden the checksum will not match, and say so. */
+    sums->has_checksum = digest_md5() && EVP_DigestInit_ex(sums->member, digest_md5(), NULL);
 }
 
 void sums_init(struct sums *sums)
@@ -36,11 +35,14 @@ void sums_init(struct sums *sums)
 void sums_add(struct sums *sums, const void *data, size_t length)
 {
     digest_add(sums->all, data, length);
-    EVP_DigestUpdate(sums->member, data, length);
+    if (sums->has_checksum)
+        digest_add(sums->member, data, length);
 }
 
 void sums_end_member(struct sums *sums)
 {
+    if (!sums->has_checksum)
+        return;
     unsigned char md5[EVP_MAX_MD_SIZE] = {0};
     EVP_DigestFinal_ex(sums->member, md5, NULL);
     for (size_t i = 0; i < CHECKSUM_BYTES; i++)
@@ -177,7 +179,7 @@ static int compare(struct survey *survey, const struct patch_keys *keys, struct 
     given[strcspn(given, " \r\n")] = '\0';
     while (given[0] == '0' && given[1])
         given++;
-    if (strcasecmp(given, sums_checksum_text(&survey->sums).text) != 0)
+    if (survey->sums.has_checksum && strcasecmp(given, sums_checksum_text(&survey->sums).text) != 0)
         return error_invalid(err, "bad signature: the checksum in the member \"" CHECKSUM_MEMBER
                                   "\" does not match, so the patch was damaged or altered");
     for (size_t i = 0; i < keys->count; i++) {

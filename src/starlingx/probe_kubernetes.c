@@ -57,7 +57,8 @@ static json_t *certificate_id(const X509 *certificate)
     unsigned char hash[EVP_MAX_MD_SIZE];
     char hex[2 * ISSUER_HASH_BYTES + 1];
     write_issuer(&issuer, certificate);
-    bool hashed = EVP_Digest(buf_text(&issuer), issuer.length, hash, NULL, EVP_md5(), NULL) == 1;
+    const EVP_MD *md5 = digest_md5();
+    bool hashed = md5 && EVP_Digest(buf_text(&issuer), issuer.length, hash, NULL, md5, NULL) == 1;
     buf_fini(&issuer);
     if (!hashed)
         return NULL;
