@@ -9,6 +9,7 @@
 #include "base/buf.h"
 
 #define DIGITS "0123456789"
+#define UNIT_NAME_LENGTH_MAX 255
 #define ALPHANUMERICS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define GUESS_LENGTH_MAX 64
 
@@ -44,9 +45,12 @@ int host_name_check(const char *name, struct error *err)
 
 int unit_name_check(const char *name, struct error *err)
 {
-    size_t length = strlen(name);
-    if (length <= NAME_LENGTH_MAX && strspn(name, ALPHANUMERICS "_") > 0 &&
-        strspn(name, ALPHANUMERICS "._-:@\\") == length)
+    /* systemctl escapes a path or an instance by itself. The root's mount is "-.mount". */
+    size_t length = strlen(name), plain = strspn(name, ALPHANUMERICS "._-:@\\");
+    bool is_escaped_for_us = name[0] == '/' || memchr(name, '@', plain);
+    bool is_option = name[0] == '-' && name[1] != '.';
+    if (length > 0 && length <= UNIT_NAME_LENGTH_MAX && !is_option && name[0] != '@' &&
+        (is_escaped_for_us ? strcspn(name, "*?[\t\r\n") : plain) == length)
         return 0;
     return error_invalid(err,
                          "\"%.100s\" is not the name of a systemd unit, such as nginx or "

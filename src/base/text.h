@@ -20,7 +20,7 @@ const char *text_trim(const char *text, size_t *length);
 int name_check(const char *what, const char *name, struct error *err);
 int host_name_check(const char *name, struct error *err);
 
-/* Accept the name of one systemd unit: never a pattern, a path or an option. */
+/* Accept what systemctl takes for one unit: never a pattern or an option. */
 int unit_name_check(const char *name, struct error *err);
 
 /* Copy untrusted bytes as one line of valid UTF-8. Control and bidirectional characters are

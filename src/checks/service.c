@@ -5,7 +5,9 @@
  *   detail   optional: why it is stopped or not ready, in a few words
  * and, if it runs:
  *   ready    true or false
- *   changed  the watched paths whose content is not what the process started with
+ *   changed  the watched paths whose content is not what the process started with, and last
+ *            "its unit files" if that holds for them
+ *   awaits_reload  optional: true if systemd has not read the unit's present files
  *
  * The fixer's input is the probe's, with "restart". */
 #include "checks/kinds.h"
@@ -77,11 +79,17 @@ static bool facts_make_sense(json_t *facts)
            (json_array_size(changed) == 0 || json_is_string(json_array_get(changed, 0)));
 }
 
-static void judge_changes(const char *name, json_t *changed, struct verdict *verdict)
+static void judge_changes(const char *name, json_t *changed, bool awaits_reload,
+                          struct verdict *verdict)
 {
-    size_t others = json_array_size(changed) - 1;
+    /* The unit's files are no further file, and may be among the watched ones. */
+    size_t count = json_array_size(changed), others = count - 1;
+    const char *last = json_string_value(json_array_get(changed, count - 1));
+    if (others > 0 && last && last[0] != '/')
+        others--;
     verdict_give(verdict, STATUS_OUT_OF_SYNC,
-                 "%.100s needs a restart: %.200s%s%s changed since it started", name,
+                 "%.100s needs %sa restart: %.200s%s%s changed since it started", name,
+                 awaits_reload ? "a daemon-reload and " : "",
                  json_string_value(json_array_get(changed, 0)), others ? " and " : "",
                  others ? count_of(others, "other file").text : "");
     verdict_compare(verdict, "started with its present files", "started with older files");
@@ -106,7 +114,7 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
                      detail);
         verdict_compare(verdict, "ready", "not ready");
     } else if (json_array_size(changed) > 0) {
-        judge_changes(name, changed, verdict);
+        judge_changes(name, changed, json_get_flag(facts, "awaits_reload"), verdict);
     } else {
         bool watches = json_array_size(json_object_get(spec, "watch")) > 0;
         verdict_give(verdict, STATUS_IN_SYNC, "%.100s is running%s", name,

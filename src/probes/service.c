@@ -5,7 +5,7 @@ static json_t *look_at_stopped(const struct probe_context *context, json_t *inpu
 {
     /* Noting the files helps to judge the next process, but no trouble with them may hide this. */
     struct error ignored;
-    json_decref(service_review_files(context, input, NULL, &ignored));
+    json_decref(service_review_files(context, input, state, &ignored));
     return json_pack("{sbso}", "running", false, "detail", json_text(state->detail));
 }
 
@@ -17,13 +17,18 @@ static json_t *look(const struct probe_context *context, json_t *input, struct e
     if (!state.running)
         return look_at_stopped(context, input, &state);
 
-    json_t *changed = service_review_files(context, input, &state.run, err);
+    json_t *changed = service_review_files(context, input, &state, err);
     int ready = changed ? service_ask_ready(context, input, &state, err) : -1;
     if (ready < 0) {
         json_decref(changed);
         return NULL;
     }
     json_t *facts = json_pack("{sbsbso}", "running", true, "ready", ready, "changed", changed);
+    if (state.unit.awaits_reload)
+        json_put_flag(facts, "awaits_reload", true);
+    /* A controller that does not know that flag must not take the service to be in sync. */
+    if (state.unit.awaits_reload && json_array_size(changed) == 0)
+        json_array_append_new(changed, json_string(UNIT_FILES));
     if (!ready)
         json_put_text(facts, "detail", state.detail);
     return facts;
@@ -43,6 +48,7 @@ static bool runs_commands(json_t *input)
 
 const struct probe service_probe = {
     .kind = "service",
+    .starts_programs = true,
     .runs_commands = runs_commands,
     .watch = watch,
     .look = look,

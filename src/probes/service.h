@@ -12,12 +12,20 @@ struct service_run {
     int64_t started_ms; /* Rounded down to a clock tick. */
 };
 
+/* What a real systemd says of a unit; all zero for any other service. */
+struct unit_state {
+    bool is_loaded;
+    bool awaits_reload;   /* Its files have changed since systemd read them. */
+    int64_t activated_us; /* On the monotonic clock. */
+};
+
 struct service_state {
     bool running;
     bool starting;          /* It runs, but systemd does not yet call it started. */
     bool failed;            /* It is stopped, and systemd has given up on it. */
     struct service_run run; /* If it is stopped, `pid` may name the process that died. */
     char detail[320];       /* Why it is stopped or not ready. */
+    struct unit_state unit;
 };
 
 static inline bool service_run_equal(struct service_run a, struct service_run b)
@@ -43,13 +51,31 @@ int service_ask_ready(const struct probe_context *context, json_t *input,
 int service_find_unit(const struct probe_context *context, const char *unit,
                       struct service_state *state, struct error *err);
 int service_restart_unit(struct fix_context *context, const char *unit, struct error *err);
+int service_reload_units(struct fix_context *context, struct error *err);
+
+/* When systemd last read its unit files again, on the monotonic clock; 0 if it does not say. */
+int64_t service_last_reload_us(const struct probe_context *context);
+
+/* Of the settings in the unit's file and its drop-ins, as they are on the disk. Empty if they
+ * cannot be read. */
+int service_digest_unit(const struct probe_context *context, const char *unit,
+                        struct digest *digest, struct error *err);
+
+/* service_drop_ins.c */
+
+/* Whether the unit `id` has a drop-in that the text of its DropInPaths lacks. systemd's own
+ * NeedDaemonReload misses those in a folder that it has not seen yet. */
+bool service_has_new_drop_in(const struct root *root, const char *id, const char *known);
 
 /* service_files.c */
 
+#define UNIT_FILES "its unit files"
+
 /* Hash the watched files and bring the service's record in the state folder up to date. Returns
- * the list of those that `run` did not start with; without a run, an empty one. */
+ * the list of those that the service did not start with, and last UNIT_FILES if its unit has
+ * changed; for a stopped service, an empty one. */
 json_t *service_review_files(const struct probe_context *context, json_t *input,
-                             const struct service_run *run, struct error *err);
+                             const struct service_state *state, struct error *err);
 
 /* service_fix.c */
 

@@ -6,6 +6,9 @@
  *   seen      {PATH: {"content", "since_ms"}}: what the file last held, and from when
  *   run       [pid, start] of the last process seen
  *   loaded    {PATH: content}: what that process started with; null if the file changed too soon
+ *   unit      {"read": the digest of the unit's files when systemd last had them as they were,
+ *              "awaits_reload": whether it did not at the last look}
+ *   run_unit  that digest for the process; null if systemd had files that we never saw
  * `loaded` is settled from `seen` at the first sight of a process. From then on only content
  * counts, so neither a rewrite, nor a reversal, nor the wall clock can mislead. */
 #include <errno.h>
@@ -27,7 +30,9 @@
 #define CLOCK_STEP_MS_MIN 5 /* Less is the error in reading two clocks. */
 
 struct review {
-    const struct root *root;
+    const struct probe_context *context;
+    json_t *input;
+    const struct unit_state *unit;
     const struct service_run *run; /* Or NULL. */
     int64_t clock_ms, last_clock_ms;
     json_t *seen, *loaded; /* Borrowed from the record. */
@@ -124,7 +129,7 @@ static bool came_before(int64_t since_ms, const struct service_run *run)
 static int review_file(struct review *review, const char *path, json_t *changed, struct error *err)
 {
     struct sighting now;
-    if (sight(review->root, path, &now, err) < 0)
+    if (sight(&review->context->root, path, &now, err) < 0)
         return -1;
     int64_t since_ms = note_sighting(review, path, &now);
     if (!review->run)
@@ -144,6 +149,39 @@ static json_t *member_object(json_t *record, const char *key)
     return json_object_get(record, key);
 }
 
+/* Whether a process that we see for the first time was started before systemd had read the unit's
+ * present files. If a reload was due at the last look, the order of the two decides. */
+static bool started_before_reload(const struct review *review, json_t *unit)
+{
+    return review->unit->awaits_reload ||
+           (json_get_flag(unit, "awaits_reload") &&
+            service_last_reload_us(review->context) > review->unit->activated_us);
+}
+
+/* A unit's own files count whether they are watched or not. They take a reload and then a restart,
+ * so the time at which they were written says nothing. */
+static int review_unit(const struct review *review, json_t *record, json_t *changed,
+                       struct error *err)
+{
+    struct digest now;
+    if (service_digest_unit(review->context, json_get_text(review->input, "unit"), &now, err) < 0)
+        return -1;
+    if (!now.hex[0])
+        return 0;
+
+    json_t *unit = member_object(record, "unit");
+    if (review->run && !json_object_get(record, "run_unit"))
+        json_put_text(record, "run_unit",
+                      started_before_reload(review, unit) ? json_get_text(unit, "read") : now.hex);
+    if (!review->unit->awaits_reload)
+        json_put_text(unit, "read", now.hex);
+    json_put_flag(unit, "awaits_reload", review->unit->awaits_reload);
+
+    if (review->run && !text_equal(json_get_text(record, "run_unit"), now.hex))
+        json_array_append_new(changed, json_string(UNIT_FILES));
+    return 0;
+}
+
 /* What was seen in an earlier boot is older than every process of this one. */
 static void enter_boot(json_t *record, const char *boot)
 {
@@ -154,6 +192,7 @@ static void enter_boot(json_t *record, const char *boot)
     json_object_foreach(seen, path, sighting)
         json_object_set_new(sighting, "since_ms", json_integer(0));
     json_object_del(record, "run");
+    json_object_del(record, "unit");
     json_object_del(record, "clock_ms");
     json_put_text(record, "boot", boot);
 }
@@ -161,13 +200,14 @@ static void enter_boot(json_t *record, const char *boot)
 static void enter_run(json_t *record, const struct service_run *run)
 {
     json_t *name = json_pack("[II]", (json_int_t)run->pid, (json_int_t)run->started_ms);
-    if (!json_equal(name, json_object_get(record, "run")))
+    if (!json_equal(name, json_object_get(record, "run"))) {
         json_object_del(record, "loaded");
+        json_object_del(record, "run_unit");
+    }
     json_put(record, "run", name);
 }
 
-static json_t *review_record(json_t *record, struct review *review, json_t *paths,
-                             struct error *err)
+static json_t *review_record(json_t *record, struct review *review, struct error *err)
 {
     review->clock_ms = read_clock_ms(CLOCK_REALTIME) - read_clock_ms(CLOCK_BOOTTIME);
     review->last_clock_ms = json_get_int(record, "clock_ms", review->clock_ms);
@@ -180,12 +220,14 @@ static json_t *review_record(json_t *record, struct review *review, json_t *path
     review->seen = member_object(record, "seen");
     review->loaded = member_object(record, "loaded");
 
-    json_t *changed = json_array();
+    json_t *changed = json_array(), *paths = json_object_get(review->input, "watch");
     for (size_t i = 0; changed && i < json_array_size(paths); i++) {
         const char *path = json_string_value(json_array_get(paths, i));
         if (path && review_file(review, path, changed, err) < 0)
             json_hold(&changed, NULL);
     }
+    if (changed && review->unit->is_loaded && review_unit(review, record, changed, err) < 0)
+        json_hold(&changed, NULL);
     return changed;
 }
 
@@ -216,8 +258,7 @@ static int save_record(const char *path, json_t *record, struct error *err)
     return rc;
 }
 
-static json_t *review_locked(const char *folder, struct review *review, json_t *paths,
-                             struct error *err)
+static json_t *review_locked(const char *folder, struct review *review, struct error *err)
 {
     struct buf boot = {0};
     json_t *changed = NULL;
@@ -226,7 +267,7 @@ static json_t *review_locked(const char *folder, struct review *review, json_t *
 
     if (file_read(BOOT_ID_PATH, BOOT_ID_BYTES_MAX, &boot, err) == 0) {
         enter_boot(record, buf_text(&boot));
-        changed = review_record(record, review, paths, err);
+        changed = review_record(record, review, err);
     }
     if (changed && !json_equal(record, stored) && save_record(path, record, err) < 0)
         json_hold(&changed, NULL);
@@ -253,10 +294,9 @@ static int lock_record(const char *folder, struct error *err)
 }
 
 json_t *service_review_files(const struct probe_context *context, json_t *input,
-                             const struct service_run *run, struct error *err)
+                             const struct service_state *state, struct error *err)
 {
-    json_t *paths = json_object_get(input, "watch");
-    if (json_array_size(paths) == 0)
+    if (json_array_size(json_object_get(input, "watch")) == 0 && !state->unit.is_loaded)
         return json_array();
     if (!context->state) {
         error_invalid(err, "the request names no state folder");
@@ -269,9 +309,12 @@ json_t *service_review_files(const struct probe_context *context, json_t *input,
     char *folder = xasprintf("%s/services/%016" PRIx64, context->state, json_hash(name));
     json_decref(name);
 
-    struct review review = {.root = &context->root, .run = run};
+    struct review review = {.context = context,
+                            .input = input,
+                            .unit = &state->unit,
+                            .run = state->running ? &state->run : NULL};
     int lock = lock_record(folder, err);
-    json_t *changed = lock < 0 ? NULL : review_locked(folder, &review, paths, err);
+    json_t *changed = lock < 0 ? NULL : review_locked(folder, &review, err);
     if (lock >= 0)
         close(lock);
     free(folder);

@@ -1,5 +1,6 @@
 /* Restarting a service, and waiting until a new process runs and is ready. */
 #include <poll.h>
+#include <string.h>
 
 #include "probes/service.h"
 #include "sys/clock.h"
@@ -23,10 +24,10 @@ struct restart {
 };
 
 /* A failure here costs at most a needless restart later, and the audit that follows reports it. */
-static void note_files(const struct restart *restart, const struct service_run *run)
+static void note_files(const struct restart *restart, const struct service_state *state)
 {
     struct error ignored;
-    json_decref(service_review_files(restart->context, restart->input, run, &ignored));
+    json_decref(service_review_files(restart->context, restart->input, state, &ignored));
 }
 
 static void note_stopped(struct restart *restart, const struct service_state *state)
@@ -71,7 +72,7 @@ static int look_again(struct restart *restart, struct error *err)
     }
 
     if (!restart->has_started)
-        note_files(restart, &state.run);
+        note_files(restart, &state);
     restart->has_started = true;
     restart->give_up_ms = restart->context->deadline_ms;
     int ready = service_ask_ready(restart->context, restart->input, &state, err);
@@ -101,12 +102,35 @@ static int await_new_process(struct restart *restart, struct error *err)
     return 0;
 }
 
+/* systemd goes by mtime, and so misses a file that was put back from a copy. */
+static bool needs_reload(const struct restart *restart)
+{
+    struct error ignored;
+    const struct service_state *state = &restart->before;
+    json_t *changed = service_review_files(restart->context, restart->input, state, &ignored);
+    bool needed = state->unit.awaits_reload || json_list_has(changed, UNIT_FILES);
+    for (size_t i = 0; state->unit.is_loaded && i < json_array_size(changed); i++)
+        needed |= strstr(json_string_value(json_array_get(changed, i)), "/systemd/") != NULL;
+    json_decref(changed);
+    return needed;
+}
+
+/* Looking again puts on record that the reload came before the restart. */
+static int reload(struct fix_context *context, struct restart *restart, struct error *err)
+{
+    if (service_reload_units(context, err) < 0 ||
+        service_find(restart->context, restart->input, &restart->before, err) < 0)
+        return -1;
+    note_files(restart, &restart->before);
+    return 0;
+}
+
 int service_fix(struct fix_context *context, json_t *input, struct error *err)
 {
     struct restart restart = {.context = &context->host, .input = input};
-    if (service_find(&context->host, input, &restart.before, err) < 0)
+    if (service_find(&context->host, input, &restart.before, err) < 0 ||
+        (needs_reload(&restart) && reload(context, &restart, err) < 0))
         return -1;
-    note_files(&restart, NULL);
 
     const char *unit = json_get_text(input, "unit");
     int rc = unit ? service_restart_unit(context, unit, err)
