@@ -6,7 +6,7 @@
 #define ALPHANUMERICS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* Each parse_ function reads from *at and moves it on. */
-static bool parse_operator(const char **at, struct constraint_term *term)
+static bool parse_sign(const char **at, struct constraint_term *term)
 {
     static const char *const known[] = {"",   "=", "==", "!=", "<", "<<",
                                         "<=", ">", ">>", ">=", NULL};
@@ -21,6 +21,20 @@ static bool parse_operator(const char **at, struct constraint_term *term)
     term->newer = sign[0] == '>' || sign[0] == '!';
     term->level = length == 0 || (sign[0] != '!' && sign[length - 1] == '=');
     return text_find(known, sign) >= 0;
+}
+
+/* A sign, or a word of `dpkg --compare-versions`. */
+static bool parse_operator(const char **at, struct constraint_term *term)
+{
+    static const char *const words[][2] = {{"lt ", "<"},  {"le ", "<="}, {"eq ", "="},
+                                           {"ne ", "!="}, {"ge ", ">="}, {"gt ", ">"}};
+    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+        if (text_starts_with(*at, words[i][0])) {
+            *at += strlen(words[i][0]);
+            return parse_sign(&(const char *){words[i][1]}, term);
+        }
+    }
+    return parse_sign(at, term);
 }
 
 static bool parse_version(const char **at, struct constraint_term *term)

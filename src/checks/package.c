@@ -3,7 +3,11 @@
  * Input: {"name"}. Facts:
  *   manager    "dpkg" or "rpm", whose rules order the versions
  *   installed  a list of {"version", "arch"}; empty if the package is not installed
- *   state      optional: dpkg's word for a copy that is neither installed nor gone ("unpacked") */
+ *   state      optional: dpkg's word for a copy that is neither installed nor gone: "config-files",
+ *              or that of one which is half done, such as "unpacked"
+ *   held       optional: true if dpkg has it on hold */
+#include "checks/package.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,8 +19,8 @@
 static int package_name_check(const char *name, struct error *err)
 {
     static const char allowed[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+.:-";
-    if (!name[0] || name[strspn(name, allowed)] || strchr("+.:-", name[0]))
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+.:-~^";
+    if (!name[0] || name[strspn(name, allowed)] || strchr("+.:-~^", name[0]))
         return error_invalid(err, "\"%.200s\" is not the name of one package", name);
     return 0;
 }
@@ -143,6 +147,23 @@ static void judge_missing(json_t *spec, const char *state, struct verdict *verdi
     free(seen);
 }
 
+bool package_is_half_done(json_t *facts)
+{
+    const char *state = json_get_text(facts, "state");
+    return state && !text_equal(state, "config-files");
+}
+
+static void judge_half_done(json_t *spec, const char *state, struct verdict *verdict)
+{
+    const char *expected =
+        json_get_flag(spec, "absent") ? "absent" : json_get_text_or(spec, "version", "any version");
+    char *seen = xasprintf("only partly installed (%.32s)", state);
+    verdict_give(verdict, STATUS_OUT_OF_SYNC, "%s is %s, expected %s", json_get_text(spec, "name"),
+                 seen, expected);
+    verdict_compare(verdict, expected, seen);
+    free(seen);
+}
+
 static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
 {
     (void)wall_ms;
@@ -152,6 +173,8 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
 
     if (rules < 0 || !copies_make_sense(copies))
         verdict_garbled(verdict);
+    else if (package_is_half_done(facts))
+        judge_half_done(spec, json_get_text(facts, "state"), verdict);
     else if (json_array_size(copies) == 0)
         judge_missing(spec, json_get_text(facts, "state"), verdict);
     else

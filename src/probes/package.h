@@ -3,12 +3,13 @@
 #define PROBES_PACKAGE_H
 #include "probes/probe.h"
 
-#define DPKG_STATUS "/var/lib/dpkg/status"
+#define DPKG_FOLDER "/var/lib/dpkg"
+#define DPKG_STATUS DPKG_FOLDER "/status"
 
 /* `name` may end in ":ARCH". */
 json_t *dpkg_look(const struct root *root, const char *name, struct error *err);
 
-/* `name` may end in ".ARCH". `database` is a folder inside the root. */
+/* `name` is any that `rpm --query` takes. `database` is a folder inside the root. */
 json_t *rpm_look(const struct probe_context *context, const char *database, const char *name,
                  struct error *err);
 #endif

@@ -6,9 +6,10 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "checks/package.h"
 #include "probes/package.h"
 
-#define DPKG_JOURNAL "/var/lib/dpkg/updates"
+#define DPKG_JOURNAL DPKG_FOLDER "/updates"
 #define LINE_BYTES_KEPT 256
 
 struct paragraph {
@@ -22,7 +23,8 @@ struct paragraph {
 struct search {
     const struct root *root;
     const char *name;
-    json_t *copies; /* By architecture: {"version", "arch", "state"}. */
+    json_t *copies; /* The status and version of each, by architecture. */
+    char native_arch[LINE_BYTES_KEPT];
 };
 
 static void read_field(const char *line, const char *label, char value[static LINE_BYTES_KEPT])
@@ -44,12 +46,11 @@ static void end_paragraph(struct search *search, struct paragraph *paragraph, bo
     /* Unless copies may coexist, a later entry replaces that of any architecture. */
     if (named && in_journal && !text_equal(paragraph->multi_arch, "same"))
         json_object_clear(search->copies);
-    if (named && (!name[length] || text_equal(name + length + 1, paragraph->arch))) {
-        const char *space = strrchr(paragraph->status, ' '); /* "install ok installed" */
+    if (named)
         json_put(search->copies, paragraph->arch,
-                 json_pack("{ssssss}", "version", paragraph->version, "arch", paragraph->arch,
-                           "state", space ? space + 1 : paragraph->status));
-    }
+                 json_pack("{ssss}", "version", paragraph->version, "status", paragraph->status));
+    if (text_equal(paragraph->package, "dpkg"))
+        memcpy(search->native_arch, paragraph->arch, sizeof(search->native_arch));
     *paragraph = (struct paragraph){0};
 }
 
@@ -106,21 +107,42 @@ static int scan_journal(struct search *search, struct error *err)
     return rc;
 }
 
-static json_t *make_facts(json_t *copies)
+/* As apt reads a name: a package for all architectures counts as one of the native one. */
+static bool has_wanted_arch(const struct search *search, const char *arch)
 {
-    static const char *const installed[] = {"installed", "triggers-pending", "triggers-awaited",
-                                            NULL};
-    json_t *list = json_array(), *copy;
-    json_t *facts = json_pack("{ssso}", "manager", "dpkg", "installed", list);
+    const char *colon = strchr(search->name, ':'), *wanted = colon ? colon + 1 : "any";
+    bool wants_native = text_equal(wanted, "native") || text_equal(wanted, search->native_arch);
+    bool is_native = text_equal(arch, "all") || text_equal(arch, search->native_arch);
+    return text_equal(wanted, "any") || text_equal(wanted, arch) || (wants_native && is_native);
+}
+
+/* A status is a selection, a flag and a state: "install ok installed". */
+static void add_copy(json_t *facts, const char *arch, const char *version, const char *status)
+{
+    const char *space = strrchr(status, ' '), *state = space ? space + 1 : status;
+    /* These two are the states in which dpkg lets a package satisfy a dependency. */
+    bool usable = text_equal(state, "installed") || text_equal(state, "triggers-pending");
+    if (text_starts_with(status, "hold "))
+        json_put_flag(facts, "held", true);
+
+    if (text_equal(state, "not-installed"))
+        return;
+    if (usable && strstr(status, " reinstreq "))
+        json_put_text(facts, "state", "reinstreq");
+    else if (usable)
+        json_array_append_new(json_object_get(facts, "installed"),
+                              json_pack("{ssss}", "version", version, "arch", arch));
+    else if (!package_is_half_done(facts))
+        json_put_text(facts, "state", state);
+}
+
+static json_t *make_facts(const struct search *search)
+{
+    json_t *facts = json_pack("{sss[]}", "manager", "dpkg", "installed"), *copy;
     const char *arch;
-    json_object_foreach(copies, arch, copy) {
-        const char *state = json_get_text(copy, "state");
-        if (text_find(installed, state) >= 0) {
-            json_object_del(copy, "state");
-            json_array_append(list, copy);
-        } else if (!text_equal(state, "not-installed")) {
-            json_put_text(facts, "state", state);
-        }
+    json_object_foreach(search->copies, arch, copy) {
+        if (has_wanted_arch(search, arch))
+            add_copy(facts, arch, json_get_text(copy, "version"), json_get_text(copy, "status"));
     }
     return facts;
 }
@@ -129,7 +151,7 @@ json_t *dpkg_look(const struct root *root, const char *name, struct error *err)
 {
     struct search search = {.root = root, .name = name, .copies = json_object()};
     bool read = scan(&search, DPKG_STATUS, false, err) == 0 && scan_journal(&search, err) == 0;
-    json_t *facts = read ? make_facts(search.copies) : NULL;
+    json_t *facts = read ? make_facts(&search) : NULL;
     json_decref(search.copies);
     return facts;
 }

@@ -7,24 +7,14 @@
 
 #include "probes/package.h"
 
-#define ROW_FORMAT "%{NAME}\t%{ARCH}\t%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\n"
+#define ROW_FORMAT "%{ARCH}\t%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\n"
 
-/* rpm also takes "foo-2" for version 2 of foo, which is not the package of that name. */
-static bool is_wanted(const char *package, const char *arch, const char *name)
-{
-    if (!text_starts_with(name, package))
-        return false;
-    const char *rest = name + strlen(package);
-    return !*rest || (*rest == '.' && text_equal(rest + 1, arch));
-}
-
-static json_t *read_rows(char *rows, const char *name)
+static json_t *read_rows(char *rows)
 {
     json_t *copies = json_array();
     for (char *row; (row = strsep(&rows, "\n"));) {
-        const char *package = strsep(&row, "\t");
         const char *arch = strsep(&row, "\t");
-        if (row && is_wanted(package, arch, name))
+        if (row)
             json_array_append_new(
                 copies, json_pack("{soso}", "version", json_text(row), "arch", json_text(arch)));
     }
@@ -62,8 +52,7 @@ json_t *rpm_look(const struct probe_context *context, const char *database, cons
     if (result.code != 0 && strstr(buf_text(&result.errors), "error:"))
         error_set(err, "rpm cannot read its database: %s", probe_last_words(&result).text);
     else
-        facts =
-            json_pack("{ssso}", "manager", "rpm", "installed", read_rows(result.output.data, name));
+        facts = json_pack("{ssso}", "manager", "rpm", "installed", read_rows(result.output.data));
     process_result_fini(&result);
     return facts;
 }

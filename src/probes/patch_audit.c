@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "checks/package.h"
 #include "checks/version.h"
 #include "probes/package.h"
 #include "sys/clock.h"
@@ -104,7 +105,9 @@ static int check_packages(const struct root *root, json_t *packages, char **deta
             return -1;
         const char *version =
             json_get_text(json_array_get(json_object_get(facts, "installed"), 0), "version");
-        if (!version)
+        if (package_is_half_done(facts))
+            *detail = xasprintf("package %s is only partly installed", name);
+        else if (!version)
             *detail = xasprintf("package %s is missing", name);
         else if (version_compare(VERSION_DPKG, version, json_get_text_or(packages, name, ""),
                                  VERSION_WHOLE) < 0)

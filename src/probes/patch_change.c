@@ -27,7 +27,7 @@ static int install(struct patch_change *change, const struct home *home, int arc
                           json_object_size(change->targets) * RECORD_BYTES_PER_FILE;
     if (transaction_plan_file(transaction, home->record, (int64_t)record_bytes, err) < 0 ||
         transaction_begin(transaction, err) < 0 || payload_stage(change, archive, err) < 0 ||
-        packages_describe(change, err) < 0)
+        packages_prepare(change, err) < 0)
         return -1;
     return transaction_stage_json(transaction, home->record, change->record, err);
 }
@@ -93,8 +93,10 @@ static int carry_out(struct patch_change *change, bool reboots, int archive, str
     struct transaction *transaction = &change->transaction;
     if ((reboots && transaction_plan_file(transaction, PATCH_REBOOT_NOTE, 0, err) < 0) ||
         stage(change, archive, err) < 0 || (reboots && stage_reboot_note(change, err) < 0) ||
-        transaction_swap(transaction, err) < 0 || packages_install(change, err) < 0 ||
-        script_run(change, archive < 0 ? "post-remove" : "post-install", err) < 0)
+        transaction_swap(transaction, err) < 0 || packages_install(change, err) < 0)
+        return -1;
+    packages_unlock(change); /* The script may run a package manager. */
+    if (script_run(change, archive < 0 ? "post-remove" : "post-install", err) < 0)
         return -1;
     return transaction_commit(transaction, err);
 }
@@ -125,6 +127,7 @@ int patch_change(struct fix_context *context, json_t *entry, int archive, struct
 {
     const struct root *root = &context->host.root;
     struct patch_change change = {.context = context,
+                                  .dpkg_lock = -1,
                                   .id = json_get_text(entry, "id"),
                                   .records = patch_records_load(root, err)};
     if (!change.records)
@@ -133,10 +136,13 @@ int patch_change(struct fix_context *context, json_t *entry, int archive, struct
     change.record = record_new(&change, entry);
     change.targets = json_object();
     change.debs = json_object();
+    change.debs_to_install = json_array();
     transaction_init(&change.transaction, root, change.id);
 
     int rc = carry_out(&change, json_get_flag(entry, "reboot_required"), archive, err);
     transaction_fini(&change.transaction);
+    packages_unlock(&change);
+    json_decref(change.debs_to_install);
     json_decref(change.debs);
     json_decref(change.targets);
     json_decref(change.record);

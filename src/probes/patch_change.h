@@ -14,12 +14,14 @@ struct patch_change {
     struct fix_context *context;
     const char *id;
     struct transaction transaction;
-    json_t *records; /* Of all patches, before the change. */
-    json_t *old;     /* This one's among them, or NULL. */
-    json_t *record;  /* The new one, which for a removal has no files and is not written. */
-    json_t *targets; /* By its path in the payload: where an entry is written. */
-    json_t *debs;    /* The payload's packages, by their paths in PATCH_WORK. */
-    bool has_script; /* PATCH_WORK will have SCRIPT_NAME, to be run at the end. */
+    json_t *records;         /* Of all patches, before the change. */
+    json_t *old;             /* This one's among them, or NULL. */
+    json_t *record;          /* The new one, which for a removal has no files and is not written. */
+    json_t *targets;         /* By its path in the payload: where an entry is written. */
+    json_t *debs;            /* The payload's packages, by their paths in PATCH_WORK. */
+    json_t *debs_to_install; /* The paths, for dpkg, of those that are not on hold. */
+    int dpkg_lock;           /* Or -1. */
+    bool has_script;         /* PATCH_WORK will have SCRIPT_NAME, to be run at the end. */
 };
 
 #define SCRIPT_NAME "script"
@@ -45,7 +47,11 @@ int work_write(const struct root *root, const char *path, content_writer *fill, 
                struct error *err);
 
 /* patch_programs.c */
-int packages_describe(struct patch_change *change, struct error *err); /* In the new record. */
+
+/* Take dpkg's lock, fail if a hold is in the way, and list the packages in the new record. */
+int packages_prepare(struct patch_change *change, struct error *err);
 int packages_install(struct patch_change *change, struct error *err);
+void packages_unlock(struct patch_change *change);
+
 int script_run(struct patch_change *change, const char *what, struct error *err);
 #endif

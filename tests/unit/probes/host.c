@@ -109,7 +109,7 @@ static void reads_the_dpkg_database(NO_STATE)
           "} > status; entry torn 'install reinstreq half-installed' all 1 > updates/0000");
     assert_string_equal(package("lib"), "{\"manager\":\"dpkg\",\"installed\":["
                                         "{\"version\":\"1:2-3\",\"arch\":\"amd64\"},"
-                                        "{\"version\":\"2\",\"arch\":\"i386\"}]}");
+                                        "{\"version\":\"2\",\"arch\":\"i386\"}],\"held\":true}");
     assert_contains(package("lib:i386"), "[{\"version\":\"2\",\"arch\":\"i386\"}]");
     assert_contains(package("li"), "\"installed\":[]}");
     assert_contains(package("gone"), "[],\"state\":\"config-files\"");
@@ -126,7 +126,9 @@ static void asks_rpm(NO_STATE)
     assert_string_equal(package("tool"), "{\"manager\":\"rpm\",\"installed\":["
                                          "{\"version\":\"2:1.5-3\",\"arch\":\"noarch\"}]}");
     assert_contains(package("tool.noarch"), "2:1.5-3");
-    assert_contains(package("tool-1.5"), "\"installed\":[]");
+    assert_contains(package("tool-1.5"), "2:1.5-3");
+    assert_contains(package("tool-1.5-3.noarch"), "2:1.5-3");
+    assert_contains(package("tool-1.6"), "\"installed\":[]");
     assert_contains(package("other"), "\"installed\":[]");
 
     shell("cd db; rm -f rpmdb.sqlite-*; seq 9999 > rpmdb.sqlite");
