@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "probes/replace.h"
@@ -28,6 +29,36 @@ int slot_open(struct slot *slot, const struct root *root, json_t *journal, const
     slot->old_name = spare_name(journal, slot->plan, "old");
     slot->folder = root_open_parent(root, path, &slot->name);
     return slot->folder < 0 ? -1 : 0;
+}
+
+static int copy_in(const struct slot *slot, FILE *content)
+{
+    struct stat status;
+    if (fstat(fileno(content), &status) < 0)
+        return -1;
+    struct attributes wanted = {status.st_mode & ALLPERMS, status.st_uid, status.st_gid};
+    int old = openat(slot->folder, slot->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return old < 0 ? -1 : fd_close_after(old, overwrite_in_place(old, content, wanted));
+}
+
+int slot_move_in(const struct slot *slot, const char *spare)
+{
+    int rc = renameat(slot->folder, spare, slot->folder, slot->name);
+    if (rc == 0 || errno != EBUSY)
+        return rc;
+    int fd = openat(slot->folder, spare, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0) {
+        errno = errno == ELOOP ? EBUSY : errno; /* A link cannot be copied into a file. */
+        return -1;
+    }
+    FILE *content = fdopen(fd, "r");
+    if (!content)
+        return fd_close_after(fd, -1);
+    rc = copy_in(slot, content);
+    int cause = errno;
+    fclose(content);
+    errno = cause;
+    return rc;
 }
 
 /* `members` has a path in each folder. */
@@ -88,7 +119,7 @@ static bool has_name(const struct slot *slot, const char *name)
 static int put_back(void *context, const struct slot *slot, struct error *err)
 {
     if (has_name(slot, slot->old_name.text)) {
-        if (renameat(slot->folder, slot->old_name.text, slot->folder, slot->name) < 0)
+        if (slot_move_in(slot, slot->old_name.text) < 0)
             return error_from_errno(err, errno, "cannot put back %s", slot->path);
     } else if (!json_get_flag(slot->plan, "existed") && !has_name(slot, slot->new_name.text) &&
                delete_name(slot, slot->name, err) < 0) {

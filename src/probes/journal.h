@@ -23,6 +23,10 @@ struct slot {
 /* Returns -1 with errno set. The caller closes slot->folder. */
 int slot_open(struct slot *slot, const struct root *root, json_t *journal, const char *path);
 
+/* Put the spare file of that name in the slot's place: by renaming it or, into a mount point, by
+ * copying it. Returns -1 with errno set. */
+int slot_move_in(const struct slot *slot, const char *spare);
+
 /* Act on each path whose folder exists, and then sync those folders. */
 typedef int slot_action(void *context, const struct slot *slot, struct error *err);
 int journal_each_slot(const struct root *root, json_t *journal, slot_action *act, void *context,

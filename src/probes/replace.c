@@ -169,19 +169,32 @@ static int fill_draft(int draft, int old, FILE *content, struct attributes wante
 }
 
 /* Where the file system allows, the draft has no name until it is complete. */
-static int write_draft(int folder, int old, FILE *content, struct attributes wanted)
+static int open_draft(int folder, bool *nameless)
 {
     unlinkat(folder, DRAFT_NAME, 0);
     int draft = openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    bool nameless = draft >= 0;
-    if (!nameless)
-        draft = openat(folder, DRAFT_NAME, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+    *nameless = draft >= 0;
+    return *nameless ? draft
+                     : openat(folder, DRAFT_NAME, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+}
+
+/* Returns 1 if the folder takes no new file, or the old one is a mount point. */
+static int rename_over(int folder, const char *name, int old, FILE *content,
+                       struct attributes wanted)
+{
+    bool nameless;
+    int draft = open_draft(folder, &nameless);
     if (draft < 0)
-        return -1;
+        return old >= 0 && (errno == EROFS || errno == EACCES || errno == EPERM) ? 1 : -1;
     int rc = fill_draft(draft, old, content, wanted);
     if (rc == 0 && nameless)
         rc = linkat(AT_FDCWD, descriptor_path(draft).text, folder, DRAFT_NAME, AT_SYMLINK_FOLLOW);
-    return fd_close_after(draft, rc);
+    if (fd_close_after(draft, rc) == 0 && renameat(folder, DRAFT_NAME, folder, name) == 0)
+        return fsync(folder);
+
+    int cause = errno;
+    unlinkat(folder, DRAFT_NAME, 0);
+    return cause == EBUSY && old >= 0 ? 1 : fail_with(cause);
 }
 
 static int replace_in(int folder, const char *name, FILE *content, struct attributes wanted)
@@ -189,15 +202,10 @@ static int replace_in(int folder, const char *name, FILE *content, struct attrib
     int old = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (old < 0 && errno != ENOENT)
         return -1;
-    int rc = write_draft(folder, old, content, wanted);
-    if (old >= 0)
-        fd_close_after(old, rc);
-    if (rc == 0 && renameat(folder, DRAFT_NAME, folder, name) == 0)
-        return fsync(folder);
-
-    int cause = errno;
-    unlinkat(folder, DRAFT_NAME, 0);
-    return fail_with(cause);
+    int rc = rename_over(folder, name, old, content, wanted);
+    if (rc > 0)
+        rc = overwrite_in_place(old, content, wanted);
+    return old < 0 ? rc : fd_close_after(old, rc);
 }
 
 int replace_content(const struct root *root, const char *path, FILE *content,
@@ -226,13 +234,44 @@ static int set_attributes(int found, struct attributes wanted)
         chmod(path.text, old.st_mode & ALLPERMS);
         return fail_with(cause);
     }
-    if (chmod(path.text, wanted.mode) < 0)
+    bool changes_mode = wanted.mode != (old.st_mode & ALLPERMS);
+    if ((changes_hands || changes_mode) && chmod(path.text, wanted.mode) < 0)
         return -1;
 
     /* Opening anything else may block, or stir a device. */
     bool can_sync = S_ISREG(old.st_mode) || S_ISDIR(old.st_mode);
     int fd = can_sync ? open(path.text, O_RDONLY | O_CLOEXEC) : -1;
     return fd < 0 ? 0 : fd_close_after(fd, fsync(fd));
+}
+
+/* Room is claimed first where the file system can, so that a full disk leaves the old content. */
+static int overwrite(int fd, int old, FILE *content, struct attributes meanwhile)
+{
+    off_t length = fseeko(content, 0, SEEK_END) < 0 ? -1 : ftello(content);
+    if (length < 0 || fseeko(content, 0, SEEK_SET) < 0)
+        return -1;
+    if (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, length) < 0 && (errno == ENOSPC || errno == EDQUOT))
+        return -1;
+    if (set_attributes(old, meanwhile) < 0 || stream_copy(content, fd) < 0)
+        return -1;
+    return ftruncate(fd, length) < 0 ? -1 : fsync(fd);
+}
+
+int overwrite_in_place(int old, FILE *content, struct attributes wanted)
+{
+    struct stat status;
+    if (fstat(old, &status) < 0)
+        return -1;
+    if (!S_ISREG(status.st_mode))
+        return fail_with(S_ISDIR(status.st_mode) ? EISDIR : ENOTSUP);
+
+    /* While it may hold either content, allow only what both modes do. */
+    wanted = complete(wanted, &status);
+    struct attributes meanwhile = {wanted.mode & status.st_mode, wanted.uid, wanted.gid};
+    int fd = open(descriptor_path(old).text, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || fd_close_after(fd, overwrite(fd, old, content, meanwhile)) < 0)
+        return -1;
+    return set_attributes(old, wanted);
 }
 
 int replace_attributes(const struct root *root, const char *path, struct attributes wanted)

@@ -15,9 +15,14 @@ struct attributes {
 #define ATTRIBUTES_KEPT ((struct attributes){(mode_t)-1, (uid_t)-1, (gid_t)-1})
 
 /* Give the file at the end of any symbolic links all that can be read from `content`. Makes missing
- * folders. The extended attributes are kept; a new file's mode is 0644 unless one is wanted. */
+ * folders. The extended attributes are kept; a new file's mode is 0644 unless one is wanted.
+ * A file that cannot be renamed over, such as a bind mount, goes to overwrite_in_place(). */
 int replace_content(const struct root *root, const char *path, FILE *content,
                     struct attributes wanted);
+
+/* Write all of `content`, which must be seekable, into the file that an O_PATH descriptor stands
+ * for. This alone is not atomic: a reader or a crash may find a mixture. */
+int overwrite_in_place(int old, FILE *content, struct attributes wanted);
 
 int replace_attributes(const struct root *root, const char *path, struct attributes wanted);
 

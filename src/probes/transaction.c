@@ -134,26 +134,43 @@ static int stage_copy(void *context, const struct slot *slot, struct error *err)
     return fd_close_after(source, copy_from(slot, from, source, err));
 }
 
+/* A mount point can have no second name, and cannot be moved, so it is kept as a copy. */
+static int copy_old(const struct slot *slot, struct error *err)
+{
+    /* Were it read-only, the old content could not be put back either, and the journal would stay.
+     */
+    if (faccessat(slot->folder, slot->name, W_OK, AT_EACCESS) < 0)
+        return error_from_errno(err, errno, "cannot write %s, which is a mount point", slot->path);
+    int old = openat(slot->folder, slot->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (old < 0)
+        return error_from_errno(err, errno, "cannot open %s", slot->path);
+    struct slot backup = *slot;
+    backup.new_name = slot->old_name;
+    return fd_close_after(old, copy_from(&backup, slot->path, old, err));
+}
+
 /* A second name keeps the old file in its place until the rename. Where there can be none, as on
  * FAT, the old file is moved aside at the last moment. */
 static int keep_old(void *context, const struct slot *slot, struct error *err)
 {
-    (void)context, (void)err;
-    if (!json_get_flag(slot->plan, "removed") &&
-        linkat(slot->folder, slot->name, slot->folder, slot->old_name.text, 0) == 0)
-        json_put_flag(slot->plan, "linked", true);
-    return 0;
+    (void)context;
+    if (json_get_flag(slot->plan, "removed"))
+        return 0;
+    int rc = linkat(slot->folder, slot->name, slot->folder, slot->old_name.text, 0);
+    if (rc < 0 && errno != EXDEV)
+        return 0;
+    json_put_flag(slot->plan, "kept", true);
+    return rc < 0 ? copy_old(slot, err) : 0;
 }
 
 static int swap_slot(void *context, const struct slot *slot, struct error *err)
 {
     (void)context;
     int folder = slot->folder;
-    if (!json_get_flag(slot->plan, "linked") &&
+    if (!json_get_flag(slot->plan, "kept") &&
         renameat(folder, slot->name, folder, slot->old_name.text) < 0 && errno != ENOENT)
         return error_from_errno(err, errno, "cannot move %s aside", slot->path);
-    if (!json_get_flag(slot->plan, "removed") &&
-        renameat(folder, slot->new_name.text, folder, slot->name) < 0)
+    if (!json_get_flag(slot->plan, "removed") && slot_move_in(slot, slot->new_name.text) < 0)
         return error_from_errno(err, errno, "cannot replace %s", slot->path);
     return 0;
 }

@@ -8,7 +8,8 @@
  *   settle    tidy up if it was committed, and else put the old files back
  *
  * Settling goes only by what is on the disk, may itself be cut short and repeated, and does
- * nothing but rename and delete, so it works after a crash and on a full disk.
+ * nothing but rename and delete, so it works after a crash and on a full disk. The exception is a
+ * file that is a mount point, whose content is copied in and, if need be, back.
  *
  * Paths are absolute. A symbolic link in the last place is itself what is copied or replaced. */
 #ifndef PROBES_TRANSACTION_H
