@@ -6,22 +6,29 @@
  *   mode         four octal digits
  *   uid, gid     numbers
  *   user, group  their names, if they have any
+ *   login_gid    the group that this user logs in with
+ *   aliases      optional: {"user", "group"}, each with further names of that id, as keys. A user's
+ *                has its own login group as the value
+ *   any_case     optional: a list of "user" or "group", if the host takes that name in any case
  *   sha256       of a "file", unless it is too large to hash
  *
- * The fixer's input: "path", and "absent" or any of "mode" and "owner". If the content must change,
- * also its "sha256", and either "content_base64" or that hash again in "files". */
+ * The fixer's input: "path", and "absent" or any of "mode" (in octal) and "owner". If the content
+ * must change, also its "sha256", and either "content_base64" or that hash again in "files". */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/base64.h"
 #include "base/digest.h"
 #include "checks/kinds.h"
+#include "checks/mode.h"
+#include "checks/owner.h"
 
 #define CONTENT_BYTES_MAX (1 << 20)
 #define SOURCES_MAX 200000
-#define ACCOUNT_BYTES_MAX 64
+#define NEW_FILE_MODE 0644
 #define DIGEST_SHOWN 12
 
 static void replace_text(json_t **value, const char *text)
@@ -50,33 +57,29 @@ static int read_sha256(json_t **value, struct error *err)
     return 0;
 }
 
+static struct phrase mode_text(unsigned mode)
+{
+    struct phrase octal;
+    snprintf(octal.text, sizeof(octal.text), "%04o", mode);
+    return octal;
+}
+
 static int read_mode(json_t **value, struct error *err)
 {
     const char *text = json_string_value(*value);
-    const char *digits = text_starts_with(text, "0o") ? text + 2 : text;
-    size_t count = strspn(digits, "01234567");
-    if (digits[count] || count < 3 || count > (digits[0] == '0' ? 5 : 4))
-        return error_invalid(err, "\"%.40s\" is not a mode; write it in octal, such as 0644", text);
-    char canonical[8];
-    snprintf(canonical, sizeof(canonical), "%04lo", strtoul(digits, NULL, 8));
-    replace_text(value, canonical);
+    unsigned mode = 0;
+    if (!mode_apply(text, false, &mode))
+        return error_invalid(
+            err, "\"%.40s\" is not a mode; write it as for chmod, such as 0644 or go-w", text);
+    if (mode_is_octal(text))
+        replace_text(value, mode_text(mode).text);
     return 0;
 }
 
 static int read_owner(json_t **value, struct error *err)
 {
-    const char *text = json_string_value(*value);
-    for (const char *account = text;;) {
-        size_t length = strcspn(account, ": \t\r\n,/");
-        if (length == 0 || length > ACCOUNT_BYTES_MAX)
-            break;
-        if (account[length] == '\0')
-            return 0;
-        if (account[length] != ':' || account != text)
-            break;
-        account += length + 1;
-    }
-    return error_invalid(err, "\"%.80s\" is not an owner; write USER or USER:GROUP", text);
+    struct owner owner;
+    return owner_parse(json_string_value(*value), &owner, err);
 }
 
 static int check_path(json_t **value, struct error *err)
@@ -211,6 +214,7 @@ struct findings {
     struct verdict *verdict;
     struct buf matches;
     struct buf differences;
+    const char *unknown; /* Why one could not be compared, to follow the path. */
 };
 
 static void note(struct findings *findings, bool same, const char *attribute, const char *expected,
@@ -236,34 +240,85 @@ static void compare_content(struct findings *findings, const char *expected, con
     note(findings, text_equal(expected, seen), "content sha256", expected_start, seen_start);
 }
 
-/* Add the account to `seen` in the form that `expected` uses, and tell whether they agree. */
-static bool compare_account(const char *expected, int64_t id, const char *name, struct buf *seen)
+/* What chmod would make of the file, or of a new one. */
+static struct phrase wanted_mode(const char *text, json_t *facts)
 {
-    struct error not_a_number;
-    int64_t expected_id = -1;
-    bool by_number = text_to_count(expected, 0, UINT32_MAX, &expected_id, &not_a_number) == 0;
-    if (by_number || !name)
-        buf_printf(seen, "%" PRId64, id);
-    else
-        buf_printf(seen, "%.*s", ACCOUNT_BYTES_MAX, name);
-    return by_number ? id == expected_id : text_equal(expected, name);
+    const char *seen = json_get_text(facts, "mode");
+    unsigned mode = NEW_FILE_MODE;
+    if (seen && mode_is_octal(seen))
+        mode_apply(seen, false, &mode);
+    mode_apply(text, text_equal(json_get_text(facts, "type"), "directory"), &mode);
+    return mode_text(mode);
 }
 
-static void compare_owner(struct findings *findings, const char *owner, json_t *facts)
+static void compare_mode(struct findings *findings, const char *mode, json_t *facts)
 {
-    struct buf seen = {0};
-    size_t user_length = strcspn(owner, ":");
-    char *user = xstrndup(owner, user_length);
+    const char *seen = json_get_text(facts, "mode");
+    note(findings, text_equal(wanted_mode(mode, facts).text, seen), "mode", mode, seen);
+}
+
+/* A file's user or group, by the keys that the facts have for it. */
+struct role {
+    const char *name, *id;
+};
+static const struct role user_role = {"user", "uid"}, group_role = {"group", "gid"};
+
+static json_t *aliases_of(json_t *facts, struct role role)
+{
+    return json_object_get(json_object_get(facts, "aliases"), role.name);
+}
+
+static bool has_account(json_t *facts, struct role role, const char *account)
+{
+    const char *name = json_get_text_or(facts, role.name, "");
+    bool any_case = json_list_has(json_object_get(facts, "any_case"), role.name);
+    return !account[0] || account_number(account) == json_get_int(facts, role.id, -1) ||
+           (any_case ? strcasecmp(account, name) : strcmp(account, name)) == 0 ||
+           json_object_get(aliases_of(facts, role), account);
+}
+
+static bool has_owner(json_t *facts, const struct owner *owner)
+{
+    int64_t login_gid = json_get_int(aliases_of(facts, user_role), owner->user,
+                                     json_get_int(facts, "login_gid", -1));
+    return has_account(facts, user_role, owner->user) &&
+           has_account(facts, group_role, owner->group) &&
+           (!owner->login_group || login_gid == json_get_int(facts, "gid", -1));
+}
+
+/* In the form that `expected` uses. */
+static void add_account(struct buf *seen, json_t *facts, struct role role, const char *expected)
+{
+    const char *name = json_get_text(facts, role.name);
+    if (account_number(expected) >= 0 || !name)
+        buf_printf(seen, "%" PRId64, json_get_int(facts, role.id, -1));
+    else
+        buf_printf(seen, "%.*s", ACCOUNT_BYTES_MAX, name);
+}
+
+static void compare_owner(struct findings *findings, const char *text, json_t *facts)
+{
+    struct error checked_by_bind;
+    struct owner owner;
+    owner_parse(text, &owner, &checked_by_bind);
     bool same =
-        compare_account(user, json_get_int(facts, "uid", -1), json_get_text(facts, "user"), &seen);
-    if (owner[user_length]) {
-        buf_add_char(&seen, ':');
-        same &= compare_account(owner + user_length + 1, json_get_int(facts, "gid", -1),
-                                json_get_text(facts, "group"), &seen);
+        has_owner(facts, &owner) || (owner_split_at_dot(&owner) && has_owner(facts, &owner));
+    if (owner.login_group && text_equal(owner.user, json_get_text(facts, "user")) &&
+        !json_object_get(facts, "login_gid")) {
+        findings->unknown =
+            "needs a newer agent, since this one does not tell a user's login group";
+        return;
     }
-    note(findings, same, "owner", owner, buf_text(&seen));
+
+    struct buf seen = {0};
+    if (owner.user[0])
+        add_account(&seen, facts, user_role, owner.user);
+    if (owner.group[0] || owner.login_group) {
+        buf_add_char(&seen, ':');
+        add_account(&seen, facts, group_role, owner.group);
+    }
+    note(findings, same, "owner", text, buf_text(&seen));
     buf_fini(&seen);
-    free(user);
 }
 
 static bool attributes_make_sense(json_t *facts)
@@ -281,20 +336,21 @@ static void judge_attributes(json_t *spec, json_t *facts, const char *path, stru
     const char *mode = json_get_text(spec, "mode");
     const char *owner = json_get_text(spec, "owner");
     const char *seen_digest = json_get_text(facts, "sha256");
-    const char *seen_mode = json_get_text(facts, "mode");
     struct findings findings = {.verdict = verdict};
 
     if (digest && seen_digest)
         compare_content(&findings, digest, seen_digest);
+    else if (digest)
+        findings.unknown = "is too large for the agent to hash";
     if (mode)
-        note(&findings, text_equal(mode, seen_mode), "mode", mode, seen_mode);
+        compare_mode(&findings, mode, facts);
     if (owner)
         compare_owner(&findings, owner, facts);
 
     if (findings.differences.length) {
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "%.200s has %s", path, findings.differences.data);
-    } else if (digest && !seen_digest) {
-        verdict_give(verdict, STATUS_UNKNOWN, "%.200s is too large for the agent to hash", path);
+    } else if (findings.unknown) {
+        verdict_give(verdict, STATUS_UNKNOWN, "%.200s %s", path, findings.unknown);
     } else if (findings.matches.length) {
         verdict_give(verdict, STATUS_IN_SYNC, "%.200s has %s", path, findings.matches.data);
     } else {
@@ -350,9 +406,11 @@ static void put_content(json_t *input, json_t *spec, const char *sha256)
 static json_t *fix(json_t *spec, json_t *facts)
 {
     json_t *input =
-        json_pack("{sO sO* sO* sO*}", "path", json_object_get(spec, "path"), "absent",
-                  json_object_get(spec, "absent"), "mode", json_object_get(spec, "mode"), "owner",
-                  json_object_get(spec, "owner"));
+        json_pack("{sO sO* sO*}", "path", json_object_get(spec, "path"), "absent",
+                  json_object_get(spec, "absent"), "owner", json_object_get(spec, "owner"));
+    const char *mode = json_get_text(spec, "mode");
+    if (mode)
+        json_put_text(input, "mode", wanted_mode(mode, facts).text);
     const char *sha256 = json_get_text(spec, "sha256");
     if (sha256 && !text_equal(sha256, json_get_text(facts, "sha256")))
         put_content(input, spec, sha256);

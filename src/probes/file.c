@@ -1,40 +1,13 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
-#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/digest.h"
+#include "probes/accounts.h"
 #include "probes/file_fix.h"
 
 #define HASHED_BYTES_MAX (INT64_C(4) << 30)
-
-static void put_user(json_t *facts, const struct root *root, uid_t uid)
-{
-    FILE *table = root_accounts(root, "/etc/passwd");
-    const struct passwd *user = table ? fgetpwent(table) : getpwuid(uid);
-    while (table && user && user->pw_uid != uid)
-        user = fgetpwent(table);
-    json_put_int(facts, "uid", uid);
-    if (user)
-        json_put_text(facts, "user", user->pw_name);
-    if (table)
-        fclose(table);
-}
-
-static void put_group(json_t *facts, const struct root *root, gid_t gid)
-{
-    FILE *table = root_accounts(root, "/etc/group");
-    const struct group *group = table ? fgetgrent(table) : getgrgid(gid);
-    while (table && group && group->gr_gid != gid)
-        group = fgetgrent(table);
-    json_put_int(facts, "gid", gid);
-    if (group)
-        json_put_text(facts, "group", group->gr_name);
-    if (table)
-        fclose(table);
-}
 
 int probe_hash_file(int place, struct digest *digest)
 {
@@ -81,8 +54,7 @@ static int describe(json_t *facts, const struct root *root, int place)
         return -1;
     json_put_text(facts, "type", type_name(status.st_mode));
     json_put(facts, "mode", json_sprintf("%04o", status.st_mode & ALLPERMS));
-    put_user(facts, root, status.st_uid);
-    put_group(facts, root, status.st_gid);
+    accounts_describe(facts, root, status.st_uid, status.st_gid);
     bool hashed = S_ISREG(status.st_mode) && status.st_size <= HASHED_BYTES_MAX;
     struct digest digest = {""};
     if (hashed && probe_hash_file(place, &digest) < 0)

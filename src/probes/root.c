@@ -191,9 +191,3 @@ FILE *root_read(const struct root *root, const char *path, struct error *err)
     close(fd);
     return file;
 }
-
-FILE *root_accounts(const struct root *root, const char *path)
-{
-    struct error ignored;
-    return text_equal(root->path, "/") ? NULL : root_read(root, path, &ignored);
-}

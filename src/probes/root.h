@@ -38,9 +38,6 @@ struct phrase descriptor_path(int fd);
 /* Open a regular file for reading, or return NULL. A missing one is ERROR_NOT_FOUND. */
 FILE *root_read(const struct root *root, const char *path, struct error *err);
 
-/* The root's own table of accounts, or NULL to ask the system, which may know a directory too. */
-FILE *root_accounts(const struct root *root, const char *path);
-
 /* Whether errno says that a path leads to nothing. */
 bool errno_is_missing(void);
 #endif
