@@ -15,15 +15,64 @@
 
 #define READS_PER_PEER_MAX 4
 
+/* No check can have these names. An agent runs one fix at a time, so a new one ends the last. */
+#define FIX_SUBJECT "the fix"
+#define DELAY_SUBJECT "the fix's delay"
+#define DELAY_STEP_MS SECOND_MS
+
+#define DRIFT_ONE_IN 1000 /* Twice what NTP corrects. */
+
+/* The least that the agent's monotonic clock can read. */
+static int64_t their_mono_ms(const struct peer *peer, int64_t now_ms)
+{
+    int64_t since_ms = now_ms - peer->result_mono_ms;
+    return peer->their_mono_ms + since_ms - since_ms / DRIFT_ONE_IN;
+}
+
+/* A result that was long on its way shows an old time, which would make the next fix look late. */
+void fix_note_clock(struct peer *peer, const json_t *result, int64_t now_ms)
+{
+    int64_t mono_ms = json_get_int(result, "mono_ms", 0);
+    if (mono_ms <= 0 || mono_ms > DURATION_MAX_MS ||
+        (peer->their_mono_ms > 0 && mono_ms < their_mono_ms(peer, now_ms)))
+        return;
+    peer->their_mono_ms = mono_ms;
+    peer->result_mono_ms = now_ms;
+}
+
+/* The agent is told only of a delay that the core has granted, so that its deadline stays first. */
+void fix_excuse_transit(struct peer *peer, struct instant now)
+{
+    struct fix_in_transit *fix = &peer->fix;
+    int64_t more_ms = now.mono_ms - fix->queued_ms - fix->delay_ms;
+    if (!fix->id || more_ms < DELAY_STEP_MS)
+        return;
+    if (!channel_is_sending(peer->channel, FIX_SUBJECT) ||
+        !link_delay_fix(peer->agents->config.core, peer->id, fix->id, more_ms, now)) {
+        xstrset(&fix->id, NULL);
+        return;
+    }
+    fix->delay_ms += more_ms;
+    json_t *delayed = message_new("fix_delayed");
+    json_put_text(delayed, "id", fix->id);
+    json_put_int(delayed, "delay_ms", fix->delay_ms);
+    channel_send_latest(peer->channel, DELAY_SUBJECT, delayed);
+}
+
 void fix_send(struct peer *peer, const struct action *action)
 {
+    int64_t now_ms = clock_mono_ms();
     json_t *fix = message_new("fix");
     json_put_text(fix, "check", action->name);
     json_object_update_missing(fix, action->body);
-    if (peer->their_mono_ms > 0 && peer->their_mono_ms <= DURATION_MAX_MS)
-        json_put_int(fix, "sent_ms",
-                     peer->their_mono_ms + (clock_mono_ms() - peer->result_mono_ms));
-    if (channel_send(peer->channel, fix))
+    if (peer->their_mono_ms > 0)
+        json_put_int(fix, "sent_ms", their_mono_ms(peer, now_ms));
+    if (channel_is_paced(peer->channel)) {
+        free(peer->fix.id);
+        peer->fix =
+            (struct fix_in_transit){.id = xstrdup(json_get_text(fix, "id")), .queued_ms = now_ms};
+    }
+    if (channel_send_latest(peer->channel, FIX_SUBJECT, fix))
         return;
 
     const struct fix_result result = {

@@ -41,6 +41,7 @@ void peer_enter(struct peer *peer, enum peer_state state)
     set_stranger(peer, state != PEER_ADMITTED);
     if (state == PEER_ADMITTED) {
         evtimer_del(peer->deadline);
+        peer->echoed_ms = clock_mono_ms();
         intake_add(peer);
     } else {
         struct timeval allowed = clock_timeval(time_allowed_ms[state]);
@@ -58,6 +59,7 @@ void peer_free(struct peer *peer)
     event_free(peer->deadline);
     channel_free(peer->channel);
     free(peer->address);
+    free(peer->fix.id);
     free(peer);
 }
 
@@ -96,17 +98,31 @@ void peer_expel(struct peer *peer)
     peer_free(peer);
 }
 
-static void on_deadline(evutil_socket_t fd, short what, void *peer)
+static void on_deadline(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
-    peer_expel(peer);
+    struct peer *peer = argument;
+    if (peer->state == PEER_ADMITTED)
+        intake_add(peer);
+    else
+        peer_expel(peer);
+}
+
+/* What an agent sends beyond its budget waits in the kernel, which in turn slows the agent. */
+static void rest(struct peer *peer, int64_t rest_ms)
+{
+    if (rest_ms == 0)
+        return;
+    struct timeval delay = clock_timeval(rest_ms);
+    intake_remove(peer);
+    evtimer_add(peer->deadline, &delay);
 }
 
 static void fail(struct peer *peer, const struct error *why)
 {
     struct agents *agents = peer->agents;
     if (peer->state == PEER_ADMITTED)
-        link_closed(agents->config.core, peer->id, clock_now());
+        link_failed(agents->config.core, peer->id, why->text, clock_now());
     if (peer->state == PEER_SECURING)
         log_refusal(peer, &agents->logs.handshake, "a handshake", why);
 
@@ -143,6 +159,8 @@ static void serve(struct peer *peer)
     if (peer->state != PEER_PARTING) {
         if (converse(peer, &err) < 0)
             fail(peer, &err);
+        else if (peer->state == PEER_ADMITTED)
+            rest(peer, traffic_report(peer));
     } else if (channel_linger(peer->channel)) {
         peer_free(peer);
     }

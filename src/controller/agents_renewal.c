@@ -106,7 +106,7 @@ static void end_expired(struct peer *peer, struct instant now)
 {
     struct error why;
     error_set(&why, "the certificate has expired, and the agent did not take a new one");
-    link_closed(peer->agents->config.core, peer->id, now);
+    link_failed(peer->agents->config.core, peer->id, why.text, now);
     peer_refuse(peer, &peer->agents->logs.renewal, "an agent", &why);
 }
 

@@ -3,6 +3,7 @@
  *   agents_admission.c  which connections to accept, and how fast
  *   agents_peer.c       the life of one connection
  *   agents_intake.c     when admitted agents are read
+ *   agents_traffic.c    what an agent's bytes say of it, and what they may cost
  *   agents_join.c       a token for a certificate
  *   agents_renewal.c    the certificates and roots that follow the first
  *   agents_talk.c       the hello and all that follows it
@@ -55,18 +56,29 @@ struct bulletin {
     bool spreading; /* Some agent may not have them yet. */
 };
 
+/* A fix that has not wholly left for the agent. */
+struct fix_in_transit {
+    char *id; /* NULL if there is none. */
+    int64_t queued_ms;
+    int64_t delay_ms; /* By how much the core has put off its deadline. */
+};
+
 struct peer {
     uint64_t id;
     struct agents *agents;
     enum peer_state state;
     char *address;
     struct channel *channel;
-    struct event *deadline;
+    struct event *deadline; /* Once it is admitted: the end of a rest from reading it. */
     struct list stranger_link;
     int64_t stranger_since_ms;
-    size_t reads; /* Of chunks for it, on the pool. */
-    /* The agent's monotonic clock in its latest result, or 0; and ours when that came. */
+    size_t reads;               /* Of chunks for it, on the pool. */
+    size_t values;              /* In the messages that the core has not yet charged it for. */
+    const struct error *excess; /* Why the message in hand is only an outline; or NULL. */
+    int64_t echoed_ms;
+    /* The agent's monotonic clock in a recent result, or 0; and ours when that came. */
     int64_t their_mono_ms, result_mono_ms;
+    struct fix_in_transit fix;
     struct peer_renewal renewal;
     bool takes_addresses;     /* Its release of the agent does. */
     uint64_t addresses_hash;  /* Of the bulletin that it has. */
@@ -116,6 +128,13 @@ void intake_fini(struct agents *agents);
 void intake_add(struct peer *peer);
 void intake_remove(struct peer *peer); /* Harmless if it was never added. */
 
+/* Parse an admitted agent's message, if that is cheap enough, and give it to its handler. */
+int traffic_dispatch(struct peer *peer, const struct message_handler *handlers,
+                     const struct frame *frame, struct error *err);
+
+/* An admitted agent has been read. Returns how long to leave it unread; usually 0. */
+int64_t traffic_report(struct peer *peer);
+
 void peer_open(struct agents *agents, int fd);
 void peer_serve(void *context); /* The peer has input. This may free it. */
 struct peer *peer_find(const struct agents *agents, uint64_t id); /* Or NULL. */
@@ -156,6 +175,8 @@ void talk_act(struct peer *peer, const struct action *action);
 int talk_check_protocol(const json_t *message, struct error *err);
 
 void fix_send(struct peer *peer, const struct action *action);
+void fix_note_clock(struct peer *peer, const json_t *result, int64_t now_ms); /* To date fixes. */
+void fix_excuse_transit(struct peer *peer, struct instant now); /* The agent has been heard. */
 
 /* The message handlers for "fix_result", "fetch" and "sign". */
 int fix_take_result(void *context, json_t *message, struct error *err);

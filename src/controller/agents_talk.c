@@ -14,12 +14,16 @@ int talk_check_protocol(const json_t *message, struct error *err)
                          PROTOCOL_VERSION);
 }
 
-static void welcome(struct peer *peer)
+static void welcome(struct peer *peer, const json_t *hello)
 {
     json_t *message = message_new("welcome");
     json_put_int(message, "protocol", PROTOCOL_VERSION);
     json_put_int(message, "epoch", (int64_t)peer->agents->config.core->epoch);
     json_put_int(message, "wall_ms", clock_now().wall_ms);
+    if (json_get_flag(hello, "paced")) {
+        json_put_flag(message, "paced", true);
+        channel_pace(peer->channel);
+    }
     channel_send(peer->channel, message);
     peer_enter(peer, PEER_ADMITTED);
 }
@@ -68,7 +72,7 @@ static int open_link(struct peer *peer, const json_t *message, struct error *err
         return -1;
     pulse_keys_add(config->pulse_keys, &hello, &pulse_key);
     renewal_begin(peer, message, signer);
-    welcome(peer);
+    welcome(peer, message);
     bulletin_greet(peer, message);
     return 0;
 }
@@ -94,8 +98,12 @@ static int on_result(void *context, json_t *message, struct error *err)
     if (!result.check)
         return error_invalid(err, "bad frame: a result needs a check");
 
+    struct error refusal;
     json_t *facts = json_object_get(message, "facts");
-    if (json_is_object(facts)) {
+    if (peer->excess) {
+        error_set(&refusal, "the agent's answer is refused: %s", peer->excess->text);
+        result.error = refusal.text;
+    } else if (json_is_object(facts)) {
         result.facts = facts;
     } else if (json_get_flag(message, "unchanged")) {
         result.unchanged = true;
@@ -104,8 +112,7 @@ static int on_result(void *context, json_t *message, struct error *err)
         result.error = json_get_text_or(message, "error", "the agent's answer holds no facts");
     }
     struct instant now = clock_now();
-    peer->their_mono_ms = json_get_int(message, "mono_ms", 0);
-    peer->result_mono_ms = now.mono_ms;
+    fix_note_clock(peer, message, now.mono_ms);
     link_probe_result(peer->agents->config.core, peer->id, &result, now);
     return 0;
 }
@@ -162,7 +169,7 @@ int talk_hear(struct peer *peer, const struct frame *frame, struct error *err)
     if (peer->state == PEER_INTRODUCING && frame->type == FRAME_MESSAGE)
         return message_dispatch(from_strangers, frame, peer, err);
     if (peer->state == PEER_ADMITTED && frame->type == FRAME_MESSAGE)
-        return message_dispatch(from_agents, frame, peer, err);
+        return traffic_dispatch(peer, from_agents, frame, err);
     if (peer->state == PEER_ADMITTED && frame->type == FRAME_PULSE)
         return on_pulse(peer, frame, err);
     return 0;
@@ -178,7 +185,7 @@ static void send_probe(struct peer *peer, const struct action *action)
     json_put_int(probe, "timeout_ms", action->probe.timeout_ms);
     if (action->probe.known_hash)
         json_put_text(probe, "known_hash", message_hash_text(action->probe.known_hash).text);
-    if (channel_send(peer->channel, probe))
+    if (channel_send_latest(peer->channel, action->name, probe))
         return;
 
     const struct probe_result result = {
@@ -190,11 +197,11 @@ static void send_probe(struct peer *peer, const struct action *action)
     link_probe_result(peer->agents->config.core, peer->id, &result, clock_now());
 }
 
-static void send_one(struct peer *peer, const char *type, const char *key, json_t *value)
+static json_t *message_of(const char *type, const char *key, json_t *value)
 {
     json_t *message = message_new(type);
     json_put(message, key, value);
-    channel_send(peer->channel, message);
+    return message;
 }
 
 void talk_act(struct peer *peer, const struct action *action)
@@ -202,13 +209,14 @@ void talk_act(struct peer *peer, const struct action *action)
     struct error why;
     switch (action->type) {
     case ACTION_CONFIGURE:
-        send_one(peer, "configure", "settings", json_incref(action->body));
+        channel_send(peer->channel, message_of("configure", "settings", json_incref(action->body)));
         break;
     case ACTION_PROBE:
         send_probe(peer, action);
         break;
     case ACTION_FORGET:
-        send_one(peer, "forget", "check", json_text(action->name));
+        channel_send_latest(peer->channel, action->name,
+                            message_of("forget", "check", json_text(action->name)));
         break;
     case ACTION_CLOSE:
         error_set(&why, "%s", action->text);
@@ -218,7 +226,7 @@ void talk_act(struct peer *peer, const struct action *action)
         fix_send(peer, action);
         break;
     case ACTION_ASK_FIX:
-        send_one(peer, "ask_fix", "id", json_text(action->text));
+        channel_send(peer->channel, message_of("ask_fix", "id", json_text(action->text)));
         break;
     case ACTION_COMMIT:
     case ACTION_READ_REVISION:

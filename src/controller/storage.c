@@ -1,6 +1,7 @@
 #include "controller/storage.h"
 
 #include <assert.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "sys/clock.h"
@@ -37,6 +38,7 @@ struct storage *storage_open(struct store *store, struct event_base *loop, struc
     storage->store = store;
     if (store_load(store, load_record, core, err) == 0)
         storage->thread = pool_new(loop, 1, err);
+    malloc_trim(0); /* The core does not keep all that it was shown, such as oversized facts. */
     if (storage->thread)
         return storage;
     storage_close(storage);

@@ -54,6 +54,9 @@ json_t *health_reasons(const struct core *core, const struct host *host)
     json_t *reasons = json_array();
     if (health->availability == AVAILABILITY_OFFLINE)
         json_array_append_new(reasons, json_string(offline_reason(host)));
+    char *link_trouble = link_history_trouble(core, host);
+    if (link_trouble)
+        add_reason(reasons, link_trouble);
     if (health->availability == AVAILABILITY_OFFLINE ||
         health->availability == AVAILABILITY_AVAILABLE)
         return reasons;

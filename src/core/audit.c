@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/core.h"
+#include "core/facts_budget.h"
 #include "core/rollout_engine.h"
 #include "core/status.h"
 
@@ -55,7 +56,11 @@ void audit_load(struct core *core, struct audit *audit, json_t *record)
 {
     struct error ignored;
     struct facts *facts = &audit->facts;
-    hold_facts(core, facts, json_object_get(record, "facts"));
+    json_t *value = json_object_get(record, "facts");
+    if (!value || (json_is_object(value) && facts_budget_admit(audit, value, &ignored) == 0))
+        hold_facts(core, facts, value);
+    else /* Saving the record without them spares the next start. Its verdict stands. */
+        backlog_add(&core->backlog, &audit->unsaved);
     facts->input_hash = strtoull(json_get_text_or(record, "input", "0"), NULL, 16);
     time_parse(json_get_text_or(record, "observed_at", ""), &facts->received_wall_ms, &ignored);
     status_recall_date(audit);
@@ -201,6 +206,15 @@ static void note_facts(struct core *core, struct audit *audit, json_t *value)
     set_failing(core, audit, NULL);
 }
 
+static void take_facts(struct core *core, struct audit *audit, json_t *value)
+{
+    struct error err;
+    if (facts_budget_admit(audit, value, &err) < 0)
+        note_failure(core, audit, "failed", err.text);
+    else
+        note_facts(core, audit, value);
+}
+
 static void finish_try(struct core *core, struct audit *audit)
 {
     bool again = audit->pending.again;
@@ -225,7 +239,7 @@ void audit_take_result(struct core *core, struct audit *audit, const struct prob
         note_failure(core, audit, known_class(result->error_class),
                      result->error ? result->error : "no reason was given");
     else if (json_is_object(result->facts))
-        note_facts(core, audit, result->facts);
+        take_facts(core, audit, result->facts);
     else if (result->unchanged && known_hash(audit))
         note_facts(core, audit, audit->facts.value);
     else
@@ -329,9 +343,24 @@ static void send_probe(struct core *core, struct audit *audit)
                  });
 }
 
+/* While the line is busy, the probe or its answer may be waiting behind other bytes. */
+static int64_t deadline_on_line_ms(const struct audit *audit)
+{
+    const struct link *link = audit->host ? audit->host->link : NULL;
+    int64_t asked_ms = audit->pending.asked_ms;
+    if (!link || link->busy_until_ms <= asked_ms)
+        return audit->due_ms;
+    return min_ms(link->busy_until_ms, asked_ms + LINK_DELAY_MAX_MS) +
+           audit->check->spec.timeout_ms + ANSWER_MARGIN_MS;
+}
+
 static void miss_deadline(struct core *core, struct audit *audit)
 {
     int64_t waited_ms = core->now.mono_ms - audit->pending.asked_ms;
+    if (deadline_on_line_ms(audit) > core->now.mono_ms) {
+        audit->due_ms = deadline_on_line_ms(audit);
+        return;
+    }
     if (core->attention.stalled_ms > audit->due_ms - ANSWER_MARGIN_MS && !audit->pending.excused) {
         audit->pending.excused = true; /* The answer may be waiting, unread. */
         audit->due_ms = core->now.mono_ms + ANSWER_MARGIN_MS;

@@ -21,8 +21,9 @@ struct subcloud;
 struct facts {
     json_t *value; /* From the pool; or NULL if nothing was ever seen. */
     uint64_t hash;
-    uint64_t input_hash; /* What the probe was told to look at. */
-    uint64_t request;    /* 0 if loaded from the store: only last known. */
+    uint32_t bytes, values; /* Of `value`, if it is an agent's. */
+    uint64_t input_hash;    /* What the probe was told to look at. */
+    uint64_t request;       /* 0 if loaded from the store: only last known. */
     int64_t received_ms;
     int64_t received_wall_ms;
 };

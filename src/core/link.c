@@ -24,7 +24,7 @@ int64_t link_longest_timeout_ms(const struct core *core)
     return longest_ms;
 }
 
-static struct link *find(struct core *core, uint64_t id, struct instant now)
+struct link *link_find(struct core *core, uint64_t id, struct instant now)
 {
     core_advance(core, now);
     struct link *link;
@@ -74,13 +74,19 @@ void link_drop(struct core *core, struct link *link, const char *why)
     free(link);
 }
 
+static void give_up(struct core *core, struct link *link, const char *why)
+{
+    link_history_note_loss(core, link, why);
+    link_drop(core, link, why);
+}
+
 int64_t link_watch(struct core *core, struct link *link)
 {
     int64_t deadline_ms =
         link->host->health.tracks[0].heard_ms + timeout_ms(link->host->subcloud->group);
     if (core_attentive_ms(core) < deadline_ms)
         return deadline_ms;
-    link_drop(core, link, "no pulse came over this link in time");
+    give_up(core, link, "no pulse came over this link in time");
     return NEVER;
 }
 
@@ -106,7 +112,7 @@ static void excuse_networks(struct core *core, struct host *host)
 static void admit(struct core *core, uint64_t id, struct host *host, const struct hello *hello)
 {
     if (host->link)
-        link_drop(core, host->link, "a newer connection of this host has replaced this one");
+        give_up(core, host->link, "a newer connection of this host has replaced this one");
     struct link *link = NEW(struct link);
     *link = (struct link){.id = id,
                           .host = host,
@@ -167,19 +173,26 @@ static void await_again(struct core *core, struct host *host)
         host->health.tracks[i].grace_number = core->attention.grace_number - 1;
 }
 
-void link_closed(struct core *core, uint64_t id, struct instant now)
+void link_failed(struct core *core, uint64_t id, const char *why, struct instant now)
 {
-    struct link *link = find(core, id, now);
+    struct link *link = link_find(core, id, now);
     if (!link)
         return;
     if (core->attention.in_grace && link->opened_ms < core->attention.stalled_ms + SECOND_MS)
         await_again(core, link->host);
+    else
+        link_history_note_loss(core, link, why);
     link_drop(core, link, NULL);
+}
+
+void link_closed(struct core *core, uint64_t id, struct instant now)
+{
+    link_failed(core, id, "the connection was closed", now);
 }
 
 void link_pulse(struct core *core, uint64_t id, uint64_t counter, struct instant now)
 {
-    struct link *link = find(core, id, now);
+    struct link *link = link_find(core, id, now);
     if (link && counter >= link->next_pulse) {
         link->next_pulse = counter + 1;
         health_hear(core, link->host, &link->host->health.tracks[0]);
@@ -199,7 +212,7 @@ void link_network_pulse(struct core *core, const char *subcloud, const char *nam
 
 void link_clock(struct core *core, uint64_t id, int64_t wall_ms, struct instant now)
 {
-    struct link *link = find(core, id, now);
+    struct link *link = link_find(core, id, now);
     if (!link)
         return;
     /* One that waited out a stall of ours looks slow by up to that long. It is said only once, so
@@ -215,7 +228,7 @@ void link_clock(struct core *core, uint64_t id, int64_t wall_ms, struct instant 
 static struct audit *find_audit(struct core *core, uint64_t id, const char *check,
                                 struct instant now)
 {
-    struct link *link = find(core, id, now);
+    struct link *link = link_find(core, id, now);
     return link && check ? index_find(&link->host->audits, check) : NULL;
 }
 
@@ -230,7 +243,7 @@ void link_probe_result(struct core *core, uint64_t id, const struct probe_result
 void link_fix_result(struct core *core, uint64_t id, const struct fix_result *result,
                      struct instant now)
 {
-    const struct link *link = find(core, id, now);
+    const struct link *link = link_find(core, id, now);
     struct step *step =
         link ? rollouts_holder(core, link->host->subcloud->name, link->host->name) : NULL;
     if (step)

@@ -6,6 +6,9 @@
 
 #include "core/spec.h"
 
+/* How long a busy line may put off the deadline of a probe. */
+#define LINK_DELAY_MAX_MS HOUR_MS
+
 struct core;
 
 /* An agent's first message. The first three come from its certificate, not from what it says. */
@@ -31,7 +34,14 @@ struct link {
     int64_t opened_ms, opened_wall_ms;
     uint64_t settings_hash; /* Of the last ACTION_CONFIGURE. */
     uint64_t next_pulse;
+    int64_t busy_until_ms; /* See struct link_traffic. */
     UT_hash_handle hh;
+};
+
+/* What came over a link since the last such report. */
+struct link_traffic {
+    size_t bytes, frames, values; /* The last are those of JSON that was parsed. */
+    int64_t busy_until_ms;        /* Until then, messages either way wait behind others. */
 };
 
 /* How a probe ended: with facts, with those that `known_hash` stood for, or with an error. */
@@ -71,8 +81,18 @@ int link_open(struct core *core, uint64_t id, const struct hello *hello, struct 
 /* Another ACTION_CONFIGURE for each link that has UDP networks: our address on one has changed. */
 void link_repeat_settings(struct core *core);
 
-/* Not needed after ACTION_CLOSE. */
+/* The connection has ended; the second says why. Neither is needed after ACTION_CLOSE. */
 void link_closed(struct core *core, uint64_t id, struct instant now);
+void link_failed(struct core *core, uint64_t id, const char *why, struct instant now);
+
+/* Any byte is a sign of life, and all are charged to the host's budget. Returns how long to leave
+ * the link unread: 0 while it is within that. */
+int64_t link_carried(struct core *core, uint64_t id, const struct link_traffic *traffic,
+                     struct instant now);
+
+/* This fix is still on its way, so put its deadline off. False if the core has given it up. */
+bool link_delay_fix(struct core *core, uint64_t id, const char *fix_id, int64_t delay_ms,
+                    struct instant now);
 
 /* A pulse came over the link. `counter` rises by one with each that the agent sends. */
 void link_pulse(struct core *core, uint64_t id, uint64_t counter, struct instant now);
@@ -95,6 +115,9 @@ void link_fix_result(struct core *core, uint64_t id, const struct fix_result *re
 void link_noticed_change(struct core *core, uint64_t id, const char *check, struct instant now);
 
 /* For the rest of the core. */
+
+/* The way in for each report about a link. NULL if the core has dropped it. */
+struct link *link_find(struct core *core, uint64_t id, struct instant now);
 
 /* Send the group's settings, if the agent does not have them. */
 void link_configure(struct core *core, struct link *link);

@@ -178,6 +178,7 @@ void site_delete_host(struct core *core, struct host *host)
     if (host->link)
         link_drop(core, host->link, "this host was deleted");
     health_fini_host(core, host);
+    link_history_fini(&host->health.links);
     rollouts_notice(core, host->subcloud->name);
     health_touch(core, host->subcloud);
     index_remove(&host->subcloud->hosts, host);

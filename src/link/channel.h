@@ -30,17 +30,35 @@ int channel_socket(const struct channel *channel);
 void channel_unwatch_input(struct channel *channel);
 
 X509 *channel_peer_certificate(const struct channel *channel); /* Borrowed, or NULL. */
-int64_t channel_heard_ms(const struct channel *channel);       /* Even part of a frame counts. */
+int64_t channel_heard_ms(const struct channel *channel);       /* Any byte counts. */
 int channel_datagram_key(const struct channel *channel, struct datagram_key *key,
                          struct error *err);
 
-/* Queue a frame, to leave with the others of this turn of the loop. A peer that lets more than
- * CHANNEL_OUTPUT_BYTES_MAX pile up loses its connection, which channel_receive() then reports. */
+/* The peer has agreed to parts, marks and receipts, which the channel handles by itself. */
+void channel_pace(struct channel *channel);
+bool channel_is_paced(const struct channel *channel);
+
+/* What has come since the last call. */
+struct channel_traffic {
+    size_t bytes, frames;
+    bool is_bulk; /* It was much, or it stopped within a frame. More is likely behind it. */
+    int64_t busy_until_ms; /* Until then, messages either way were or may be held up by others. */
+};
+struct channel_traffic channel_take_traffic(struct channel *channel);
+
+/* Queue a frame. It leaves in this turn of the loop if the line has room; pulses go first, and
+ * small frames pass large ones. A peer that takes nothing for minutes, or lets more than
+ * CHANNEL_OUTPUT_BYTES_MAX pile up, loses its connection, which channel_receive() then reports. */
 void channel_send_pulse(struct channel *channel, enum frame_type type, struct pulse pulse);
 void channel_send_chunk(struct channel *channel, const struct chunk *chunk);
 
 /* Takes over the reference. False if the message is too large for a frame, and so was dropped. */
 bool channel_send(struct channel *channel, json_t *message);
+
+/* The same, in place of any message on this subject that has not wholly left. These are bounded by
+ * the number of subjects, and do not count as piling up. Nobody may change `message` afterwards. */
+bool channel_send_latest(struct channel *channel, const char *subject, json_t *message);
+bool channel_is_sending(const struct channel *channel, const char *subject);
 
 /* Send what is queued and discard what comes. True once the peer has closed too: closing before
  * that may reset the connection, and take the last words with it. */

@@ -55,6 +55,7 @@ static void hang_up(struct session *session, enum session_state next)
     channel_free(session->channel);
     session->channel = NULL;
     session->dismissed = false;
+    xstrset(&session->delayed_fix, NULL);
     json_object_clear(session->probes);
     json_object_clear(session->certificate_checks);
     evtimer_del(session->timer);
@@ -331,5 +332,7 @@ void session_free(struct session *session)
     json_decref(session->certificate_checks);
     json_decref(session->pin.roots);
     free(session->last_complaint);
+    free(session->delayed_fix);
+    free(session->state_problem);
     free(session);
 }

@@ -16,11 +16,24 @@ static const char *read_id(const json_t *message, struct error *err)
     return NULL;
 }
 
-/* A fix that was held up on its way must still end before the controller gives its slot away. */
-static int64_t time_lost_ms(const json_t *message)
+int session_on_fix_delayed(void *context, json_t *message, struct error *err)
 {
+    struct session *session = context;
+    const char *id = read_id(message, err);
+    if (!id)
+        return -1;
+    xstrset(&session->delayed_fix, id);
+    session->fix_delay_ms =
+        max_ms(0, min_ms(json_get_int(message, "delay_ms", 0), DURATION_MAX_MS));
+    return 0;
+}
+
+/* A fix that was held up on its way must still end before the controller gives its slot away. */
+static int64_t time_lost_ms(const struct session *session, const char *id, const json_t *message)
+{
+    int64_t excused_ms = text_equal(id, session->delayed_fix) ? session->fix_delay_ms : 0;
     int64_t sent_ms = json_get_int(message, "sent_ms", 0),
-            due_ms = clock_mono_ms() - TRANSIT_FREE_MS;
+            due_ms = clock_mono_ms() - TRANSIT_FREE_MS - excused_ms;
     return sent_ms > 0 && sent_ms < due_ms ? due_ms - sent_ms : 0;
 }
 
@@ -39,7 +52,7 @@ int session_on_fix(void *context, json_t *message, struct error *err)
     if (!request.kind || !json_is_object(request.input) || request.timeout_ms <= 0)
         return error_invalid(err, "bad frame: a fix needs a kind, an input and a timeout");
 
-    int64_t lost_ms = time_lost_ms(message);
+    int64_t lost_ms = time_lost_ms(session, request.id, message);
     request.timeout_ms -= lost_ms;
     if (lost_ms > request.timeout_ms) /* Better never started than cut off midway. */
         session->config.handlers->ask_fix(session->config.context, request.id);

@@ -34,6 +34,7 @@ struct session {
     uint64_t failures;    /* Rounds since the last link that lasted. */
     int64_t patience_ms;  /* For an address to take us in. */
     char *last_complaint; /* So as not to repeat it. */
+    char *state_problem;  /* See session_set_state_problem(). */
     bool redialled;       /* For a new certificate, and it has not been welcomed since. */
     bool clock_is_off, epoch_is_unsaved;
 
@@ -43,8 +44,10 @@ struct session {
     bool dismissed; /* The controller said goodbye. */
     struct keepalive keepalive;
     int64_t told_offset_ms; /* Of our wall clock from the monotonic one, when we last told it. */
-    json_t *settings;       /* The whole of the last "configure". */
-    json_t *probes;         /* Those not yet answered, by check. */
+    char *delayed_fix;      /* The id in the last "fix_delayed", or NULL. */
+    int64_t fix_delay_ms;
+    json_t *settings;           /* The whole of the last "configure". */
+    json_t *probes;             /* Those not yet answered, by check. */
     json_t *certificate_checks; /* The names of those to tell of a renewal. */
 };
 
@@ -68,6 +71,7 @@ int session_hear(struct session *session, const struct frame *frame, struct erro
 
 /* session_fix.c. All but the last are message handlers. */
 int session_on_fix(void *context, json_t *message, struct error *err);
+int session_on_fix_delayed(void *context, json_t *message, struct error *err);
 int session_on_ask_fix(void *context, json_t *message, struct error *err);
 int session_on_fetch_refused(void *context, json_t *message, struct error *err);
 int session_on_signed(void *context, json_t *message, struct error *err);

@@ -46,6 +46,7 @@ static void send_hello(struct session *session)
     json_put_text(hello, "instance", session->instance);
     tell_time(session, hello);
     json_put_flag(hello, "read_only", session->config.read_only);
+    json_put_flag(hello, "paced", true);
     json_put_int(hello, "epoch", session->config.identity->epoch);
     json_put(hello, "roots", json_incref(session->config.identity->roots));
     json_put_flag(hello, "unsaved", session->config.identity->unsaved != NULL);
@@ -157,6 +158,8 @@ static int on_welcome(void *context, json_t *message, struct error *err)
         channel_datagram_key(session->channel, &key, err) < 0)
         return -1;
     beacon_set_key(session->beacon, &key);
+    if (json_get_flag(message, "paced"))
+        channel_pace(session->channel);
     int64_t their_wall_ms = json_get_int(message, "wall_ms", 0);
     if (their_wall_ms > 0)
         compare_clocks(session, their_wall_ms);
@@ -233,6 +236,7 @@ static const struct message_handler while_online[] = {
     {"probe", on_probe},
     {"forget", on_forget},
     {"fix", session_on_fix},
+    {"fix_delayed", session_on_fix_delayed},
     {"ask_fix", session_on_ask_fix},
     {"fetch_refused", session_on_fetch_refused},
     {"signed", session_on_signed},
@@ -282,7 +286,7 @@ void session_answer(struct session *session, const char *check, uint64_t request
     else
         json_put(result, "facts", json_incref(facts));
 
-    if (channel_send(session->channel, result))
+    if (channel_send_latest(session->channel, check, result))
         json_object_del(session->probes, check);
     else
         session_answer_error(session, check, request, "failed",
@@ -297,7 +301,7 @@ void session_answer_error(struct session *session, const char *check, uint64_t r
     json_t *result = result_new(check, request);
     json_put_text(result, "error_class", error_class);
     json_put_text(result, "error", error);
-    channel_send(session->channel, result);
+    channel_send_latest(session->channel, check, result);
     json_object_del(session->probes, check);
 }
 
@@ -307,5 +311,7 @@ void session_notice_change(struct session *session, const char *check)
         return;
     json_t *changed = message_new("changed");
     json_put_text(changed, "check", check);
-    channel_send(session->channel, changed);
+    char *subject = xasprintf("changed %s", check);
+    channel_send_latest(session->channel, subject, changed);
+    free(subject);
 }

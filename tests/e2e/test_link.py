@@ -103,7 +103,9 @@ def test_the_controller_ignores_the_unknown_but_not_the_oversized(controller):
         wire.send("a-later-message")
         wire.send_frame(PULSE, struct.pack(">QB", 1, 0))
         wire.send_frame(PULSE, struct.pack(">QB", 2, 1) + b"a later field")
-        assert wire.receive_frame() == (ECHO, struct.pack(">QB", 2, 0))
+        while (frame := wire.receive_frame()) == (ECHO, bytes(9)):
+            pass  # Unasked, during the bulk.
+        assert frame == (ECHO, struct.pack(">QB", 2, 0))
         wire.send_frame(MESSAGE, b"", announce=2**21 + 1)
         assert "limit of 2,097,152 bytes" in wire.expect("goodbye")["reason"]
 

@@ -12,7 +12,7 @@ import threading
 from .vault import ROOTS, read_sealed
 from .waiting import DEADLINE_S
 
-MESSAGE, PULSE, ECHO = 1, 2, 3
+MESSAGE, PULSE, ECHO, CHUNK, PART, MARK, RECEIPT = range(1, 8)
 
 
 def alter_token(token, secret=None, addresses=None):
@@ -106,6 +106,15 @@ class Wire:
         message = json.loads(frame[1])
         assert message["type"] in message_types, message
         return message
+
+
+def greet(controller, agent, port=None, **hello):
+    """A connection that the controller has admitted in the place of this stopped agent."""
+    wire = Wire.dial(port or controller.agent_port, agent_credentials(agent))
+    wire.send("hello", protocol=1, **hello)
+    wire.expect("welcome")
+    wire.expect("configure")
+    return wire
 
 
 class Relay:
