@@ -10,17 +10,23 @@
 #include "agent/fixer.h"
 #include "agent/footprint.h"
 #include "agent/prober.h"
+#include "agent/state_folder.h"
 #include "base/host_name.h"
 #include "base/log.h"
 #include "link/session.h"
+#include "sys/clock.h"
 #include "sys/file.h"
 #include "sys/notify.h"
 #include "sys/runner.h"
 
+#define STATE_LOOK_MS SECOND_MS
+
 struct agent {
     const struct agent_options *options;
     struct runner runner;
-    int lock;
+    struct state_folder state;
+    struct event *state_timer; /* Pending while online. */
+    bool state_is_lost;
     char root[PATH_MAX];
     char host_name[HOST_NAME_MAX + 1];
     char *boot_id;
@@ -89,6 +95,30 @@ static void prepare_fixer(struct agent *agent)
         error_prefix(&agent->no_fixer, "this agent cannot tell which fixes it has run");
 }
 
+/* Only while a controller accepts this identity. One that is refused, as after its host was
+ * deleted, is the operator's to remove. */
+static void keep_state(struct agent *agent)
+{
+    if (!evtimer_pending(agent->state_timer, NULL) ||
+        (!state_folder_has_changed(&agent->state) && !agent->state_is_lost))
+        return;
+    struct error err;
+    agent->state_is_lost = state_folder_hold(&agent->state, &err) < 0 ||
+                           session_restore_files(agent->session, &err) < 0;
+    if (agent->state_is_lost)
+        error_prefix(&err,
+                     "the agent has lost its saved identity, and a restart would lock it out");
+    else if (agent->fixer)
+        fixer_restore_ledger(agent->fixer);
+    session_set_state_problem(agent->session, agent->state_is_lost ? err.text : NULL);
+}
+
+static void on_state_timer(evutil_socket_t fd, short what, void *agent)
+{
+    (void)fd, (void)what;
+    keep_state(agent);
+}
+
 static void on_online(void *context)
 {
     struct agent *agent = context;
@@ -107,6 +137,9 @@ static void on_online(void *context)
     if (!agent->prober && !(agent->prober = prober_new(&config, &err)))
         runner_fail(&agent->runner, &err);
     prepare_fixer(agent);
+    struct timeval interval = clock_timeval(STATE_LOOK_MS);
+    evtimer_add(agent->state_timer, &interval);
+    keep_state(agent);
     notify_running("connected as %s/%s", config.subcloud, config.host);
     footprint_shrink();
 }
@@ -114,6 +147,7 @@ static void on_online(void *context)
 static void on_offline(void *context)
 {
     struct agent *agent = context;
+    evtimer_del(agent->state_timer);
     notify_running("connecting to the controller");
     if (agent->prober)
         prober_forget_all(agent->prober);
@@ -151,6 +185,7 @@ static void on_ask_fix(void *context, const char *id)
 static void on_fix(void *context, const struct fix_request *request)
 {
     struct agent *agent = context;
+    keep_state(agent);
     if (agent->fixer)
         fixer_run(agent->fixer, request);
     else
@@ -237,8 +272,7 @@ static char *read_boot_id(const char *root)
 static int open_state(struct agent *agent, struct error *err)
 {
     const struct agent_options *options = agent->options;
-    if (folder_make(options->state, 0700, err) < 0 ||
-        (agent->lock = folder_lock(options->state, "muster-agent", err)) < 0)
+    if (state_folder_hold(&agent->state, err) < 0)
         return -1;
     agent->identity = identity_open(options->state, options->token != NULL, file_replace, err);
     return agent->identity ? 0 : -1;
@@ -295,6 +329,7 @@ static int start(struct agent *agent, struct error *err)
     else if (prepare_join(agent, &config, err) < 0)
         return -1;
     agent->session = session_new(&config);
+    agent->state_timer = event_new(agent->runner.loop, -1, EV_PERSIST, on_state_timer, agent);
     if (agent->identity->certificate) /* Half a fix must be undone even with no controller. */
         prepare_fixer(agent);
     /* Not only once connected: a site's boot must not wait for its link. */
@@ -304,10 +339,14 @@ static int start(struct agent *agent, struct error *err)
 
 int agent_run(const struct agent_options *options, struct error *err)
 {
-    struct agent agent = {.options = options, .lock = -1};
+    struct agent agent = {.options = options, .state = {.path = options->state, .lock = -1}};
     int rc = start(&agent, err) < 0 ? -1 : runner_run(&agent.runner, err);
 
     notify_stopping();
+    if (agent.state_timer) {
+        keep_state(&agent);
+        event_free(agent.state_timer);
+    }
     fixer_free(agent.fixer);
     prober_free(agent.prober);
     session_free(agent.session);
@@ -317,7 +356,6 @@ int agent_run(const struct agent_options *options, struct error *err)
     free(agent.boot_id);
     notify_close();
     runner_fini(&agent.runner);
-    if (agent.lock >= 0)
-        close(agent.lock);
+    state_folder_release(&agent.state);
     return rc;
 }

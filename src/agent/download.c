@@ -52,6 +52,12 @@ static int look(struct download *download, const char *path, struct error *err)
 
 static int append(struct download *download, const char *path, struct error *err)
 {
+    struct stat status;
+    if (download->have > 0 &&
+        (stat(path, &status) < 0 || (uint64_t)status.st_size != download->have)) {
+        download->have = 0; /* Somebody has removed or cut what had come. */
+        return look(download, path, err);
+    }
     const struct buf *arrived = &download->arrived;
     if (download->have < download->size &&
         folder_check_room(download->folder, download->size - download->have, err) < 0)

@@ -294,6 +294,20 @@ void fixer_ask_again(struct fixer *fixer)
         ask_to_sign(fixer);
 }
 
+static void on_restored(void *context, json_t *entry, const struct error *err)
+{
+    (void)entry;
+    struct fixer *fixer = context;
+    if (err)
+        log_limited(&fixer->warnings, clock_mono_ms(), "%s", err->text);
+}
+
+void fixer_restore_ledger(struct fixer *fixer)
+{
+    if (ledger_writes_pending(fixer->ledger) < LEDGER_WRITES_MAX)
+        ledger_restore(fixer->ledger, on_restored, fixer);
+}
+
 struct fetcher *fixer_fetcher(const struct fixer *fixer)
 {
     return fixer->fetcher;

@@ -40,4 +40,7 @@ void fixer_ask_again(struct fixer *fixer);
 
 /* Where to report what comes of `fetch`. */
 struct fetcher *fixer_fetcher(const struct fixer *fixer);
+
+/* The state folder may have lost its record of fixes. */
+void fixer_restore_ledger(struct fixer *fixer);
 #endif

@@ -68,19 +68,25 @@ static void read_lines(struct ledger *ledger, const struct buf *text)
     }
 }
 
+static int load(struct ledger *ledger, struct error *err)
+{
+    struct buf text = {0};
+    bool read =
+        file_read(ledger->path, FILE_BYTES_MAX, &text, err) == 0 || err->kind == ERROR_NOT_FOUND;
+    if (read)
+        read_lines(ledger, &text);
+    buf_fini(&text);
+    return read ? 0 : -1;
+}
+
 struct ledger *ledger_open(const char *state, struct pool *pool, struct error *err)
 {
     struct ledger *ledger = NEW(struct ledger);
     *ledger = (struct ledger){xasprintf("%s/fixes.log", state), pool, .entries = json_object()};
-    struct buf text = {0};
-    if (file_read(ledger->path, FILE_BYTES_MAX, &text, err) == 0 || err->kind == ERROR_NOT_FOUND) {
-        read_lines(ledger, &text);
-    } else {
-        ledger_free(ledger);
-        ledger = NULL;
-    }
-    buf_fini(&text);
-    return ledger;
+    if (load(ledger, err) == 0)
+        return ledger;
+    ledger_free(ledger);
+    return NULL;
 }
 
 void ledger_free(struct ledger *ledger)
@@ -172,4 +178,23 @@ void ledger_put(struct ledger *ledger, json_t *entry,
     }
     ledger->writes++;
     pool_submit(ledger->pool, &write->job);
+}
+
+static bool is_stored(const struct ledger *ledger)
+{
+    struct error ignored;
+    struct ledger stored = {.path = ledger->path, .entries = json_object()};
+    bool same = load(&stored, &ignored) == 0 && json_equal(stored.entries, ledger->entries);
+    json_decref(stored.entries);
+    return same;
+}
+
+void ledger_restore(struct ledger *ledger,
+                    void (*synced)(void *context, json_t *entry, const struct error *err),
+                    void *context)
+{
+    if (is_stored(ledger))
+        return;
+    ledger->lines = 0;
+    ledger_put(ledger, NULL, synced, context);
 }

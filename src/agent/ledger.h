@@ -21,5 +21,11 @@ void ledger_put(struct ledger *ledger, json_t *entry,
                 void (*synced)(void *context, json_t *entry, const struct error *err),
                 void *context);
 
+/* Write the file afresh if it no longer holds what we remember, or a fix could run again after a
+ * restart. `synced` is then called as above, with no entry. */
+void ledger_restore(struct ledger *ledger,
+                    void (*synced)(void *context, json_t *entry, const struct error *err),
+                    void *context);
+
 size_t ledger_writes_pending(const struct ledger *ledger);
 #endif

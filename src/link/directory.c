@@ -78,6 +78,16 @@ int directory_save(struct directory *directory, const struct identity *identity,
     return rc;
 }
 
+void directory_restore(struct directory *directory, const struct identity *identity)
+{
+    struct error ignored;
+    struct directory stored;
+    directory_init(&stored, identity);
+    directory->unsaved = !json_equal(stored.lists, directory->lists);
+    directory_fini(&stored);
+    directory_save(directory, identity, &ignored);
+}
+
 json_t *directory_addresses(const struct directory *directory, json_t *joined_with)
 {
     json_t *all = json_copy(joined_with), *item;

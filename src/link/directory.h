@@ -21,6 +21,9 @@ void directory_replace(struct directory *directory, const json_t *message);
 /* Does nothing unless it is unsaved. */
 int directory_save(struct directory *directory, const struct identity *identity, struct error *err);
 
+/* Save it again if the file no longer has it, and the disk allows. */
+void directory_restore(struct directory *directory, const struct identity *identity);
+
 /* A new array: the addresses that the agent joined with, then the further ones. */
 json_t *directory_addresses(const struct directory *directory, json_t *joined_with);
 #endif

@@ -51,6 +51,7 @@ static int make_key(struct identity *identity, struct error *err)
 
 static void forget_join(struct identity *identity)
 {
+    json_decref(identity->document);
     X509_free(identity->certificate);
     free(identity->subcloud);
     free(identity->host);
@@ -87,8 +88,9 @@ static int read_roots(struct identity *identity, const char *pem, struct error *
     return 0;
 }
 
-static int take_up(struct identity *identity, const json_t *document, struct error *err)
+static int take_up(struct identity *identity, json_t *document, struct error *err)
 {
+    identity->document = json_incref(document);
     identity->certificate =
         pki_certificate_parse(json_get_text_or(document, "certificate", ""), err);
     identity->subcloud = xstrdup(json_get_text(document, "subcloud"));
@@ -274,8 +276,44 @@ int identity_renew(struct identity *identity, const json_t *renew, const struct 
     return 0;
 }
 
+static int save_epoch(const struct identity *identity, struct error *err)
+{
+    return save(identity, EPOCH_FILE, xasprintf("%" PRId64 "\n", identity->epoch), err);
+}
+
 int identity_save_epoch(struct identity *identity, int64_t epoch, struct error *err)
 {
     identity->epoch = epoch;
-    return save(identity, EPOCH_FILE, xasprintf("%" PRId64 "\n", epoch), err);
+    return save_epoch(identity, err);
+}
+
+/* Whether a start would find an identity in the folder. */
+static bool is_stored(const struct identity *identity)
+{
+    struct error ignored;
+    struct identity stored = {.folder = identity->folder};
+    bool whole = load_key(&stored, &ignored) == 0 && load_join(&stored, &ignored) == 0;
+    forget_join(&stored);
+    EVP_PKEY_free(stored.key);
+    return whole;
+}
+
+/* The agent works on without it, so a failure is no fault of the identity. */
+static void restore_epoch(const struct identity *identity)
+{
+    struct error ignored;
+    struct identity stored = {.folder = identity->folder};
+    load_epoch(&stored);
+    if (stored.epoch < identity->epoch)
+        save_epoch(identity, &ignored);
+}
+
+int identity_restore(const struct identity *identity, struct error *err)
+{
+    bool lost = !is_stored(identity);
+    if (lost && (save(identity, KEY_FILE, pki_key_pem(identity->key), err) < 0 ||
+                 (!is_stored(identity) && save_join(identity, identity->document, err) < 0)))
+        return -1;
+    restore_epoch(identity);
+    return lost;
 }

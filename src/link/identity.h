@@ -21,6 +21,7 @@ struct identity {
     EVP_PKEY *key;
 
     /* These are NULL or zero until it has joined. */
+    json_t *document; /* All of identity.json. */
     X509 *certificate;
     char *subcloud, *host; /* A renewal leaves these two where they are. */
     json_t *addresses;
@@ -45,6 +46,10 @@ int identity_adopt(struct identity *identity, const json_t *joined, const struct
  * is the one that the agent was started with, or NULL. */
 int identity_renew(struct identity *identity, const json_t *renew, const struct token *token,
                    struct error *err);
+
+/* If a start could not use the folder, write what it lacks again. Returns whether that was needed,
+ * or -1. An identity that somebody has edited, and that is whole, is left alone. */
+int identity_restore(const struct identity *identity, struct error *err);
 
 bool identity_has_dropped(const struct identity *identity, const struct digest *root);
 

@@ -76,5 +76,11 @@ void session_answer_fix(struct session *session, const struct fix_answer *answer
 void session_fetch(struct session *session, const struct fetch_request *request);
 void session_sign(struct session *session, const char *fix_id, const char *csr);
 
+/* Write the identity and the controllers' addresses again, if their files have been lost. */
+int session_restore_files(struct session *session, struct error *err);
+
+/* Why the next start would find no identity, or NULL. It fails the check of the certificate. */
+void session_set_state_problem(struct session *session, const char *problem);
+
 int64_t session_download_rate(const struct session *session); /* Bytes a second; 0: no limit. */
 #endif

@@ -1,4 +1,4 @@
-/* A session's own certificate: taking a new one, and reporting on the one that it has. */
+/* A session's own certificate: taking a new one, keeping it, and reporting on it. */
 #include "link/session_state.h"
 
 json_t *session_trusted_roots(const struct session *session)
@@ -26,6 +26,14 @@ static int take_renewal(struct session *session, const json_t *message, struct e
     return 0;
 }
 
+static void notice_change(struct session *session)
+{
+    const char *check;
+    json_t *unused;
+    json_object_foreach(session->certificate_checks, check, unused)
+        session_notice_change(session, check);
+}
+
 int session_on_renew(void *context, json_t *message, struct error *err)
 {
     struct session *session = context;
@@ -38,12 +46,33 @@ int session_on_renew(void *context, json_t *message, struct error *err)
     json_t *renewed = message_new("renewed");
     json_put_flag(renewed, "unsaved", session->config.identity->unsaved != NULL);
     channel_send(session->channel, renewed);
-
-    const char *check;
-    json_t *unused;
-    json_object_foreach(session->certificate_checks, check, unused)
-        session_notice_change(session, check);
+    notice_change(session);
     return 0;
+}
+
+int session_restore_files(struct session *session, struct error *err)
+{
+    const struct identity *identity = session->config.identity;
+    int restored = identity_restore(identity, err);
+    if (restored < 0)
+        return -1;
+    if (restored)
+        session_report(session, true,
+                       "the identity in %s was deleted or damaged, and has been written again; to "
+                       "remove it, stop the agent first",
+                       identity->folder);
+    directory_restore(&session->directory, identity);
+    return 0;
+}
+
+void session_set_state_problem(struct session *session, const char *problem)
+{
+    if (text_equal(problem ? problem : "", session->state_problem ? session->state_problem : ""))
+        return;
+    xstrset(&session->state_problem, problem);
+    if (problem)
+        session_report(session, true, "%s; will keep trying", problem);
+    notice_change(session);
 }
 
 void session_probe_certificate(struct session *session, const struct session_probe *probe)
@@ -55,7 +84,9 @@ void session_probe_certificate(struct session *session, const struct session_pro
     json_put_int(facts, "until", dates.until_wall_ms);
     json_put_text(facts, "issuer",
                   pki_common_name(X509_get_issuer_name(identity->certificate)).text);
-    if (identity->unsaved)
+    if (session->state_problem)
+        json_put_text(facts, "problem", session->state_problem);
+    else if (identity->unsaved)
         json_put_text(facts, "problem", identity->unsaved);
     else if (!identity->has_current_signer)
         json_put_text(facts, "problem", "the certificate is not from the current root");
