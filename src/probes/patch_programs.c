@@ -119,7 +119,11 @@ static int check_removals(const struct probe_context *host, const struct deb *de
 static int prepare(struct patch_change *change, struct deb *deb, struct error *err)
 {
     const struct probe_context *host = &change->context->host;
-    int held = describe(host, deb, err) < 0 ? -1 : check_hold(&host->root, deb, err);
+    if (describe(host, deb, err) < 0)
+        return -1;
+    if (change->dpkg_lock < 0 && (change->dpkg_lock = dpkg_lock(change->context, err)) < 0)
+        return -1;
+    int held = check_hold(&host->root, deb, err);
     if (held < 0 || (!held && check_removals(host, deb, err) < 0))
         return -1;
     json_put_text(json_object_get(change->record, "packages"), deb->package, deb->version);
@@ -130,12 +134,6 @@ static int prepare(struct patch_change *change, struct deb *deb, struct error *e
 
 int packages_prepare(struct patch_change *change, struct error *err)
 {
-    if (json_object_size(change->debs) == 0)
-        return 0;
-    change->dpkg_lock = dpkg_lock(change->context, err);
-    if (change->dpkg_lock < 0)
-        return -1;
-
     const char *place;
     json_t *name;
     json_object_foreach(change->debs, place, name) {
