@@ -11,7 +11,7 @@ UNITS = "/etc/systemd/system"
 
 
 def unit(seconds):
-    return BARE + f"[Service]\nExecStart=sleep {seconds}\n"
+    return BARE + f"[Service]\nType=exec\nExecStart=sleep {seconds}\n"
 
 
 def drop_in(seconds):
