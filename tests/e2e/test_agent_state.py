@@ -6,6 +6,7 @@ import pytest
 
 from harness import Agent, SmallDisk, wait_for
 from harness.health import freeze, thaw
+from harness.line import Line
 
 
 def restart_without_token(agent):
@@ -99,3 +100,17 @@ def test_a_loss_that_cannot_be_made_good_shows_centrally(lab, controller, fault,
     disk.run("mount", "-o", "remount,rw,size=2m", disk.path)
     controller.wait_check("berlin", "dc-cert", "in-sync")
     restart_without_token(agent)
+
+
+def test_a_download_that_is_deleted_midway_starts_again(lab, controller):
+    content = bytes(range(256)) * 4000
+    (lab.folder / "image").write_bytes(content)
+    with Line(controller.agent_port, rate=50_000) as line:
+        agent = line.agent(controller, "berlin")
+        controller.apply("checks: {image: {kind: file, path: /image, source: image}}")
+        rollout = controller.cli_json("rollout", "start", "image")["id"]
+        wait_for(lambda: any(contents(agent.state / "files").values()))
+        (agent.state / "files").rename(agent.folder / "deleted")
+        line.rate = None
+        controller.cli("rollout", "wait", rollout)
+    assert agent.path("/image").read_bytes() == content
