@@ -13,6 +13,7 @@ UNPACKED_TEST_PACKAGES=(nginx prometheus prometheus-alertmanager)
 UNPACKED_BENCH_PACKAGES=(nginx serf prometheus-blackbox-exporter)
 TOOLS_FOLDER=build-test/tools
 BENCH_PACKAGES=(python3-pytest python3-yaml python3-cryptography ansible-core iproute2)
+VALGRIND_PACKAGES=(valgrind)
 FUZZ_PACKAGES=(libcmocka-dev clang libclang-rt-dev llvm)
 COVERAGE_PACKAGES=(clang libclang-rt-dev llvm lcov)
 LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck eslint node-typescript)
@@ -70,7 +71,7 @@ unpack_postgresql() {
     [[ -z $version ]] || unpack_missing "postgresql-$version" "postgresql-client-$version"
 }
 
-# set_up build|package|test|fuzz|coverage|bench|lint: install what that job needs.
+# set_up build|package|test|valgrind|fuzz|coverage|bench|lint: install what that job needs.
 set_up() {
     case $1 in
     build) install_missing "${BUILD_PACKAGES[@]}" ;;
@@ -86,6 +87,7 @@ set_up() {
         unpack_postgresql
         ;;
     fuzz) install_missing "${BUILD_PACKAGES[@]}" "${FUZZ_PACKAGES[@]}" ;;
+    valgrind) install_missing "${VALGRIND_PACKAGES[@]}" ;;
     coverage)
         set_up test
         install_missing "${COVERAGE_PACKAGES[@]}"
@@ -101,11 +103,14 @@ run_pytest() {
     MUSTER_BIN=$1 "$PYTHON" -m pytest -q -ra -n "$((workers < 16 ? workers : 16))" "${@:2}"
 }
 
+# configure_in FOLDER [CMAKE OPTION...]
+configure_in() {
+    cmake -S . -B "$1" -G Ninja --log-level=WARNING "${@:2}"
+}
+
 # build_in FOLDER [CMAKE OPTION...]
 build_in() {
-    local folder=$1
-    shift
-    cmake -S . -B "$folder" -G Ninja --log-level=WARNING "$@" && cmake --build "$folder"
+    configure_in "$@" && cmake --build "$1"
 }
 
 # build_packages FOLDER [CMAKE OPTION...]: the .deb files, in FOLDER/packages.
@@ -115,8 +120,7 @@ build_packages() (
     umask 022 # The packages' folders take their mode from it.
     export DEB_BUILD_MAINT_OPTIONS=hardening=+all
     rm -rf "$folder/packages"
-    cmake -S . -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
-        -DCMAKE_INSTALL_PREFIX=/usr \
+    configure_in "$folder" -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX=/usr \
         -DCMAKE_C_FLAGS="$(dpkg-buildflags --get CPPFLAGS) $(dpkg-buildflags --get CFLAGS)" \
         -DCMAKE_EXE_LINKER_FLAGS="$(dpkg-buildflags --get LDFLAGS)" "$@" &&
         cmake --build "$folder" --target packaged &&
@@ -126,7 +130,7 @@ build_packages() (
 
 # build_fuzzers TARGET: in build-fuzz, with only the libraries that it links.
 build_fuzzers() {
-    cmake -S . -B build-fuzz -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
-        -DCMAKE_BUILD_TYPE=Debug -DMUSTER_TESTS=ON -DMUSTER_SANITIZE=ON -DMUSTER_FUZZ=ON &&
+    configure_in build-fuzz -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug -DMUSTER_TESTS=ON \
+        -DMUSTER_SANITIZE=ON -DMUSTER_FUZZ=ON &&
         cmake --build build-fuzz --target "$1"
 }

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -18,4 +19,10 @@
 /* The parameter of a cmocka test that has no fixture. */
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define NO_STATE __attribute__((unused)) void **state
+
+/* Leave out the tests whose names match the pattern in $SKIP_TESTS. */
+__attribute__((constructor)) static void set_skip_filter(void)
+{
+    cmocka_set_skip_filter(getenv("SKIP_TESTS"));
+}
 #endif

@@ -41,7 +41,8 @@ class Lab:
         # Reports go to files, so that those of a worker with no standard error are seen too.
         options = f"log_path={self.folder}/sanitizer:exitcode=99"
         env.update(HOME=self.folder, MUSTER_CONFIG=self.folder / "no-client.yaml",
-                   ASAN_OPTIONS=options, UBSAN_OPTIONS=options + ":print_stacktrace=1")
+                   ASAN_OPTIONS=options, UBSAN_OPTIONS=options + ":print_stacktrace=1",
+                   TSAN_OPTIONS=f"{options}:{env.get('TSAN_OPTIONS', '')}")
         env["PATH"] += ":/usr/sbin"  # Debian leaves it out for all but root, and nft is there.
         env.update(extra or {})
         return {key: str(value) for key, value in env.items() if value is not None}
@@ -67,6 +68,10 @@ class Lab:
         controller = Controller(self, *args, **options)
         return controller.start() if start else controller
 
+    def sanitizer_reports(self, pid="*"):
+        texts = [path.read_text(errors="replace") for path in self.folder.glob(f"sanitizer.{pid}")]
+        return [text[:8000] for text in texts if SANITIZER_REPORT.search(text)]
+
     def close(self):
         """End every process, and return what went wrong with any of them."""
         problems = []
@@ -78,9 +83,7 @@ class Lab:
                 problems.append(str(error))
             if report := SANITIZER_REPORT.search(process.log):
                 problems.append(f"{process.label}: {process.log[report.start():][:8000]}")
-        for path in self.folder.glob("sanitizer.*"):
-            if SANITIZER_REPORT.search(text := path.read_text(errors="replace")):
-                problems.append(text[:8000])
+        problems += self.sanitizer_reports()
         for holder in self.held_ports:
             holder.close()
         return problems

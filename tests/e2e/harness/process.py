@@ -100,6 +100,7 @@ class Process:
         # In this order: SIGCONT during the leak check at exit cancels the stop that it waits for.
         self.send(signal.SIGCONT)
         self.send(number)
+        pid = self.pid
         try:
             status = self.wait()
         except subprocess.TimeoutExpired:
@@ -107,7 +108,8 @@ class Process:
             raise AssertionError(f"{self.label} ignored {number.name}:\n{self.tail()}") from None
         # A process that has only just started has no handler yet.
         clean = status == 0 or (status == -number and not self.run_log)
-        assert clean, f"{self.label} ended with {status} after {number.name}:\n{self.tail()}"
+        assert clean, "\n".join([f"{self.label} ended with {status} after {number.name}:",
+                                 self.tail(), *self.lab.sanitizer_reports(pid)])
 
     def kill(self):
         self.child.kill()
