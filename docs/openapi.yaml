@@ -134,7 +134,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /api/v1/events:
     get:
-      summary: List events
+      summary: List events; what users did is kept for 400 days, the rest for up to 30
       x-role: reader
       parameters:
         - $ref: "#/components/parameters/limit"

@@ -232,6 +232,7 @@ void api_free(struct api *api)
         free(door->servers);
     }
     event_free(api->slice_due);
+    json_decref(api->archive_totals);
     json_decref(api->patches.released);
     dashboard_fini(&api->dashboard);
     free(api);

@@ -9,6 +9,8 @@
 #include "api/page.h"
 #include "api/slice.h"
 
+#define TOTALS_REMEMBERED_MAX 64
+
 struct event_filter event_filter_of(const struct request *request)
 {
     return (struct event_filter){.scope = scope_of(request),
@@ -44,6 +46,13 @@ struct event_list {
     struct event_reader *reader;
     bool newest_first;
     uint64_t cursor;
+
+    /* To count the matches in the archive takes a reading of all of it. So the count is remembered,
+     * and a later page, or the same request again, reads only what it shows. */
+    uint64_t archived_seq; /* The journal's, when the list began. */
+    char *total_key;
+    int64_t known_total; /* -1 if it is being counted. */
+    size_t counted;
 };
 
 static void event_list_free(void *context)
@@ -51,6 +60,7 @@ static void event_list_free(void *context)
     struct event_list *list = context;
     event_reader_free(list->reader);
     free(list->page.last);
+    free(list->total_key);
     free(list);
 }
 
@@ -63,6 +73,22 @@ static const char *needle_of(const struct event_filter *filter)
             return needles[i];
     }
     return filter->user;
+}
+
+/* All that the number of archived matches depends on. To be freed. */
+static char *total_key_of(const struct request *request)
+{
+    const struct core *core = request->core;
+    json_t *filters = json_copy(request->query);
+    json_object_del(filters, "cursor");
+    json_object_del(filters, "limit");
+    json_object_del(filters, "order");
+    struct buf key = {0};
+    buf_printf(&key, "%" PRIu64 " %" PRIu64 " %" PRIu64 " ", core->journal.expired_seq,
+               core->journal.archived_seq, request->selector ? core->fleet.revision : 0);
+    json_write(&key, filters);
+    json_decref(filters);
+    return key.data;
 }
 
 static struct event_list *begin_list(struct request *request, const char *needle, struct buf *out,
@@ -83,9 +109,44 @@ static struct event_list *begin_list(struct request *request, const char *needle
     struct event_list *list = request_keep(request, NEW(struct event_list), event_list_free);
     *list = (struct event_list){.reader = event_reader_new(request, &range, request_resume),
                                 .newest_first = range.newest_first,
-                                .cursor = last};
+                                .cursor = last,
+                                .archived_seq = request->core->journal.archived_seq,
+                                .total_key = total_key_of(request)};
+    list->known_total = json_get_int(request->api->archive_totals, list->total_key, -1);
     page_begin(&list->page, request, out);
     return list;
+}
+
+static void offer(struct event_list *list, struct event_filter *filter,
+                  const struct happening *event)
+{
+    bool is_ahead = list->newest_first ? event->seq < list->cursor : event->seq > list->cursor;
+    bool is_archived = event->seq <= list->archived_seq;
+    bool may_skip = is_archived && list->known_total >= 0;
+    if (may_skip && !is_ahead && list->cursor <= list->archived_seq) {
+        event_reader_seek(list->reader, list->cursor);
+    } else if (may_skip && (!is_ahead || list->page.more)) {
+        event_reader_seek(list->reader, list->newest_first ? 0 : list->archived_seq);
+    } else if (event_filter_allows(filter, event)) {
+        list->counted += is_archived;
+        if (page_offer(&list->page, is_ahead))
+            page_add(&list->page, happening_json(event), cursor_of(event));
+    }
+}
+
+static int end_list(struct api *api, struct event_list *list)
+{
+    if (list->known_total >= 0) {
+        list->page.total = list->page.total - list->counted + (size_t)list->known_total;
+    } else {
+        if (!api->archive_totals ||
+            json_object_size(api->archive_totals) >= TOTALS_REMEMBERED_MAX) {
+            json_decref(api->archive_totals);
+            api->archive_totals = json_object();
+        }
+        json_put_int(api->archive_totals, list->total_key, (int64_t)list->counted);
+    }
+    return page_end(&list->page);
 }
 
 static int list_events(struct request *request, struct buf *out, struct error *err)
@@ -99,17 +160,15 @@ static int list_events(struct request *request, struct buf *out, struct error *e
         const struct happening *event;
         switch (event_reader_next(list->reader, &event, err)) {
         case READING_END:
-            return page_end(&list->page);
+            return end_list(request->api, list);
         case READING_WAITS:
             return ANSWER_WAITS;
         case READING_FAILED:
             return -1;
         case READING_EVENT:
+            offer(list, &filter, event);
             break;
         }
-        bool is_ahead = list->newest_first ? event->seq < list->cursor : event->seq > list->cursor;
-        if (event_filter_allows(&filter, event) && page_offer(&list->page, is_ahead))
-            page_add(&list->page, happening_json(event), cursor_of(event));
     }
     return ANSWER_UNFINISHED;
 }

@@ -90,7 +90,7 @@ static const struct happening *next_of_journal(const struct journal *journal,
                                                const struct event_range *left)
 {
     size_t first = journal_after(journal, left->after);
-    size_t end = journal_after(journal, left->before - 1);
+    size_t end = left->before ? journal_after(journal, left->before - 1) : 0;
     return first < end ? journal_at(journal, left->newest_first ? end - 1 : first) : NULL;
 }
 
@@ -122,6 +122,8 @@ enum event_reading event_reader_next(struct event_reader *reader, const struct h
 
     const struct journal *journal = &reader->request->core->journal;
     struct event_range archived = reader->left;
+    if (archived.after < journal->expired_seq)
+        archived.after = journal->expired_seq;
     if (archived.before > journal->archived_seq)
         archived.before = journal->archived_seq + 1;
     *event = next_of_journal(journal, &reader->left);
@@ -131,4 +133,10 @@ enum event_reading event_reader_next(struct event_reader *reader, const struct h
         return READING_END;
     pass(&reader->left, (*event)->seq);
     return READING_EVENT;
+}
+
+void event_reader_seek(struct event_reader *reader, uint64_t seq)
+{
+    reader->given = reader->page.count;
+    pass(&reader->left, seq);
 }

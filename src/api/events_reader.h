@@ -19,4 +19,7 @@ void event_reader_free(struct event_reader *reader); /* Accepts NULL. */
 /* *event is good until the next call, or until the core next runs. */
 enum event_reading event_reader_next(struct event_reader *reader, const struct happening **event,
                                      struct error *err);
+
+/* After READING_EVENT: go on with the event that follows `seq`, in the reader's order. */
+void event_reader_seek(struct event_reader *reader, uint64_t seq);
 #endif

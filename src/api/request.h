@@ -27,6 +27,7 @@ struct api {
     struct list followers; /* Of the event stream. */
     size_t follower_count;
     uint64_t noticed_seq;
+    json_t *archive_totals; /* See events.c. May be NULL. */
     struct {
         size_t uploads;
         size_t adding;    /* Of those: past their check, and not yet in the catalogue. */

@@ -26,7 +26,7 @@ void recent_clears_init(struct recent_clears *recent, struct core *core)
     *recent = (struct recent_clears){.core = core, .clears = json_array(), .unsaved.save = save};
     if (note)
         json_array_extend(recent->clears, json_object_get(note->body, "clears"));
-    trim(recent->clears, core->now.wall_ms);
+    trim(recent->clears, core->past.alive_wall_ms); /* Our own clock is not yet confirmed. */
 }
 
 void recent_clears_fini(struct recent_clears *recent)
@@ -39,6 +39,6 @@ void recent_clears_add(struct recent_clears *recent, json_t *alarm, int64_t wall
 {
     json_array_append_new(recent->clears,
                           json_pack("{sO sI}", "alarm", alarm, "wall_ms", (json_int_t)wall_ms));
-    trim(recent->clears, wall_ms);
+    trim(recent->clears, core_expiry_wall_ms(recent->core));
     backlog_add(&recent->core->backlog, &recent->unsaved);
 }

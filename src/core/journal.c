@@ -168,8 +168,7 @@ static struct happening *append(struct core *core, struct happening *event)
     event->seq = journal->next_seq++;
     event->thinned_seq = journal->thinned_seq;
     *slot(journal, journal->count++) = event;
-    /* The event of a change goes only in its turn, on which was_recorded() relies. */
-    if (!event->revision && text_starts_with(event->entity, "subcloud="))
+    if (!happening_is_by_user(event) && text_starts_with(event->entity, "subcloud="))
         join_source(journal, event);
     return event;
 }
@@ -178,7 +177,7 @@ void journal_load(struct core *core, json_t *record)
 {
     struct journal *journal = &core->journal;
     struct happening *event = happening_read(record);
-    journal->next_seq = event->seq;
+    journal->loaded_seq = journal->next_seq = event->seq;
     if (event->thinned_seq > journal->thinned_seq)
         journal->thinned_seq = event->thinned_seq;
     append(core, event);
@@ -207,8 +206,13 @@ void journal_expire(struct core *core)
 size_t journal_expire_archived(struct core *core, const struct event_page *oldest)
 {
     size_t count = 0;
-    while (count < oldest->count && is_older(core, oldest->events[count], USER_EVENT_AGE_MAX_MS))
-        backlog_forget(&core->backlog, xasprintf(EVENT_KEY, oldest->events[count++]->seq));
+    for (; count < oldest->count; count++) {
+        const struct happening *event = oldest->events[count];
+        if (!is_older(core, event, USER_EVENT_AGE_MAX_MS))
+            break;
+        backlog_forget(&core->backlog, xasprintf(EVENT_KEY, event->seq));
+        core->journal.expired_seq = event->seq;
+    }
     return count;
 }
 
@@ -229,16 +233,11 @@ void journal_add(struct core *core, const char *type, const char *entity, const 
     free(message);
 }
 
-/* Whether the event of this change was recorded, even if it has been evicted since. */
+/* The event of a change is stored before any other that comes after its commit. So if one of those
+ * was loaded, it was recorded, even if it has been dropped since. */
 static bool was_recorded(const struct journal *journal, json_t *event)
 {
-    int64_t seq = json_get_int(event, "after_seq", 0);
-    size_t position = journal_after(journal, (uint64_t)seq);
-    if (position == 0 && journal->count > 0 && seq > 0)
-        return true;
-    while (position < journal->count && !journal_at(journal, position)->revision)
-        position++;
-    return position < journal->count;
+    return journal->loaded_seq > (uint64_t)json_get_int(event, "after_seq", 0);
 }
 
 void journal_add_change(struct core *core, json_t *json, uint64_t revision)

@@ -20,7 +20,9 @@ struct journal {
     struct happening **ring; /* EVENTS_MAX slots. */
     size_t first, count;
     uint64_t next_seq;
+    uint64_t loaded_seq;   /* The latest that the store had at the start, or 0. */
     uint64_t archived_seq; /* The latest in the archive, or 0. All in the ring are later. */
+    uint64_t expired_seq;  /* The latest that has left the archive, or 0. */
     uint64_t thinned_seq;  /* The latest that was dropped ahead of its turn, or 0. */
     struct index sources;
     struct list floods; /* The sources that have more than their share. */

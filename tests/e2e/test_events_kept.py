@@ -92,7 +92,12 @@ def test_what_users_did_is_kept_for_400_days_and_the_rest_for_30(controller):
     events = controller.items("/events", limit=1000)
     assert events[:len(kept) + 1] == [*kept, by_owner]
     assert controller.items("/events", limit=700, order="desc") == events[::-1]
-    assert controller.get("/events", limit=1)["total"] == len(events)
+    for order in "asc", "desc":
+        for cursor in 0, kept[5]["seq"], by_owner["seq"], events[-1]["seq"]:
+            page = controller.get("/events", limit=1, order=order, cursor=cursor)
+            ahead = ([each for each in events if each["seq"] > cursor] if order == "asc" else
+                     [each for each in events[::-1] if each["seq"] < cursor])
+            assert (page["items"], page["total"]) == (ahead[:1], len(events))
     assert controller.items("/events", select="subcloud=s1", after=kept[-5]["seq"]) == kept[-4::2]
 
     stream = Stream(controller, last_id=kept[-2]["seq"])
@@ -100,7 +105,9 @@ def test_what_users_did_is_kept_for_400_days_and_the_rest_for_30(controller):
     assert stream.message()["event"] == "gap" and stream.event() == by_owner
 
     assert controller.restart().items("/events", user="ann", limit=1000) == kept
-    again = restored(controller, back_up(controller, "again.tar"))
+    backup = back_up(controller, "again.tar")
+    assert b"subcloud=old" not in members_of(backup)["records.jsonl"]
+    again = restored(controller, backup)
     assert again.items("/events", user="ann", limit=1000) == kept
 
 
@@ -116,6 +123,17 @@ def test_a_standby_takes_over_what_users_did(lab):
         leader = cluster.leader(cluster.second)
         assert leader.items("/events", user="ann") == [{**old, "seq": 1}]
         assert leader.items("/events", subcloud="latest") == [latest]
+
+
+def test_the_expired_event_of_the_last_change_does_not_come_back(controller):
+    controller.apply("checks: {motd: {kind: file, path: /etc/motd, content: hello}}")
+    controller.agent("berlin")
+    wait_for(lambda: controller.items("/events", type="alarm-raised"))
+    [joined] = controller.items("/events", type="host-joined")
+    controller.stop()
+    with closing(sqlite3.connect(controller.data / "muster.db")) as database, database:
+        database.execute("DELETE FROM records WHERE key = ?", [f"event/{joined['seq']:016}"])
+    assert controller.start().items("/events", type="host-joined") == []
 
 
 def test_a_host_that_floods_pushes_out_only_its_own_events(controller):
