@@ -44,7 +44,7 @@ const struct alarm_type alarm_types[ALARM_CODE_COUNT] = {
                           "Repair time synchronisation on the host or, if its clock is right, on "
                           "the controller."},
     [ALARM_ROLLOUT_FAILED] = {"900.103", "rollout-failed",
-                              "See `muster rollout show`; then retry, resume or abort it."},
+                              "See `muster rollout show`; then retry or abort it."},
     [ALARM_CERTIFICATE_EXPIRING] = {"500.200", "certificate-expiring",
                                     "Renew the named certificate and reload its service."},
     [ALARM_CERTIFICATE_EXPIRED] = {"500.210", "certificate-expired",

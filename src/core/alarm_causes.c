@@ -42,7 +42,9 @@ static const char *offline_reason(const struct host *host)
 {
     if (!host->spec.key)
         return "its agent has never joined";
-    if (host->subcloud->health.dark)
+    if (health_is_straggling(host))
+        return "its subcloud is back after an outage, and it has yet to follow";
+    if (host->subcloud->health.dark && !host->subcloud->health.returning)
         return "its whole subcloud is silent";
     return host->health.heard_wall_ms ? "it is silent"
                                       : "not heard from since the controller started";
@@ -144,16 +146,22 @@ static void want_for_pulses(struct alarm_round *round, const struct host *host, 
     }
 }
 
+/* A dark subcloud and a hold each have an alarm that covers the host's silence. */
+static bool answers_for_its_silence(const struct host *host)
+{
+    const struct subcloud_health *site = &host->subcloud->health;
+    return site->returning ? !health_is_straggling(host) : !site->dark && !host->health.held;
+}
+
 static void want_for_host(struct alarm_round *round, const struct host *host)
 {
     const struct identity *identity = &host->health.identity;
     char *entity = fleet_entity(host->subcloud, host);
-    /* A lock, a dark subcloud and a hold each have an alarm that covers the host's silence. */
     if (host->spec.locked)
         alarm_want(round, ALARM_HOST_LOCKED, SEVERITY_WARNING, entity,
                    "%s is locked: it is not fixed or recovered, and its silence raises no alarm",
                    host->name);
-    else if (!host->subcloud->health.dark && !host->health.held)
+    else if (answers_for_its_silence(host))
         want_for_pulses(round, host, entity);
 
     if (identity->contest)
@@ -197,7 +205,7 @@ static void want_for_subcloud(struct alarm_round *round, const struct subcloud *
         alarm_want(round, ALARM_SUBCLOUD_OFFLINE, SEVERITY_CRITICAL, entity, "%s is offline: %s",
                    subcloud->name,
                    subcloud->poll.error ? subcloud->poll.error : "it has yet to answer");
-    else if (!health->covered)
+    else if (!health->covered && !health->returning)
         alarm_want(round, ALARM_SUBCLOUD_OFFLINE, SEVERITY_CRITICAL, entity,
                    "every host of %s fell silent for over %s", subcloud->name,
                    silence_allowed(subcloud, HEARING_MISSING).text);

@@ -3,7 +3,7 @@
 #include "core/core.h"
 #include "core/identity.h"
 
-/* When a dark subcloud's first host is steady, the others get this long after redialling. */
+/* Each time one more host of a dark subcloud is steady, the rest get this long after redialling. */
 #define STRAGGLER_PERIODS 5
 
 struct assessment {
@@ -16,6 +16,7 @@ struct assessment {
     size_t joined;
     size_t alive;                           /* Heard in this run, and not lost since. */
     size_t steady;                          /* Heard, and untroubled on some network. */
+    size_t linked;                          /* Untroubled on the link. */
     size_t straggling;                      /* Expected back on some network after an outage. */
     size_t weak;                            /* Silent, or nearly, on every network. */
     size_t missing;                         /* Silent on every network. */
@@ -33,7 +34,9 @@ static void listen_to(struct assessment *a, struct host *host)
 {
     for (size_t i = 0; i < host->health.track_count; i++) {
         struct track *track = &host->health.tracks[i];
-        if (!health_is_awaited(a->core, track))
+        if (health_is_awaited(a->core, track))
+            look_again(a, attention_excuse_ends_ms(&a->core->attention, track->heard_ms));
+        else
             look_again(a, track_listen(track, a->spec, a->now_ms));
     }
     if (host->link && !health_is_awaited(a->core, &host->health.tracks[0]))
@@ -71,6 +74,7 @@ static void count(struct assessment *a, struct host *host)
     a->joined++;
     a->alive += heard && hearing.silence < HEARING_LOST;
     a->steady += answers && hearing.best_trouble < HEARING_MISSING;
+    a->linked += health->tracks[0].trouble < HEARING_MISSING && !missing;
     a->straggling +=
         hearing.worst_trouble >= HEARING_MISSING && (answers || counts_for_avoidance(a, host));
     a->weak += weak;
@@ -88,11 +92,30 @@ static bool stays_dark(struct assessment *a)
         return true;
     }
     int64_t away_ms = health->dark_began_ms ? a->now_ms - health->dark_began_ms : NEVER;
-    if (!health->dark_ends_ms)
+    if (!health->dark_ends_ms || a->steady > health->most_steady) {
+        health->most_steady = a->steady;
         health->dark_ends_ms =
             a->now_ms + attention_redial_ms(away_ms) + STRAGGLER_PERIODS * a->spec->period_ms;
+    }
     look_again(a, health->dark_ends_ms);
     return a->straggling > 0 && a->now_ms < health->dark_ends_ms;
+}
+
+/* A host that stays away when its subcloud has returned is no multi-node failure. It may still be
+ * booting, though, so its recovery command waits as long as the hold would have lasted. */
+static void release_stragglers(struct assessment *a)
+{
+    if (a->missing_together >= (size_t)a->spec->mnfa_threshold)
+        return;
+    INDEX_FOREACH(struct host, host, &a->subcloud->hosts) {
+        struct host_health *health = &host->health;
+        int64_t hold_ms = health->hold_ends_ms - a->now_ms;
+        if (hold_ms <= 0)
+            continue;
+        health->hold_ends_ms = a->now_ms;
+        if (hold_ms > deadline_left_ms(a->core, health->recovery_ban))
+            health->recovery_ban = deadline_in(a->core, hold_ms);
+    }
 }
 
 /* Returns whether no host is heard right now. */
@@ -101,12 +124,15 @@ static bool judge_darkness(struct assessment *a)
     struct subcloud_health *health = &a->subcloud->health;
     bool quiet = a->joined > 0 && a->weak == a->joined;
     bool falls = quiet && (a->fresh > 0 || a->missing == a->joined);
-    if (falls && !health->dark)
+    bool was_dark = health->dark;
+    if (falls && !was_dark)
         health->dark_began_ms = a->now_ms;
     health->dark = falls || (health->dark && a->joined > 0 && stays_dark(a));
     if (falls || !health->dark)
         health->dark_ends_ms = 0;
-
+    health->returning = health->dark && !quiet && a->linked > 0;
+    if (was_dark && !health->dark)
+        release_stragglers(a);
     return quiet;
 }
 
@@ -164,6 +190,12 @@ static bool is_degraded_by_check(const struct host *host)
     return false;
 }
 
+bool health_is_straggling(const struct host *host)
+{
+    return host->subcloud->health.returning && host->spec.key && !host->health.failed &&
+           host->health.tracks[0].trouble >= HEARING_MISSING;
+}
+
 static enum availability availability_of(const struct host *host, struct host_hearing hearing)
 {
     const struct subcloud *subcloud = host->subcloud;
@@ -175,6 +207,8 @@ static enum availability availability_of(const struct host *host, struct host_he
                                                        : AVAILABILITY_OFFLINE;
     if (host->health.failed)
         return AVAILABILITY_FAILED;
+    if (health_is_straggling(host))
+        return AVAILABILITY_OFFLINE;
     if (hearing.worst_trouble != HEARING_GOOD || is_degraded_by_check(host))
         return AVAILABILITY_DEGRADED;
     return heard ? AVAILABILITY_AVAILABLE : AVAILABILITY_OFFLINE;

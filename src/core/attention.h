@@ -21,6 +21,7 @@ struct attention {
     bool in_grace;
     uint64_t grace_number; /* Rises with each start or stall that agents may have noticed. */
     int64_t grace_began_ms, grace_ends_ms, grace_patience_ms;
+    int64_t latecomers_end_ms; /* Until then, hosts that have long been awaited may still come. */
 };
 
 int64_t attention_now_ms(const struct attention *attention, int64_t mono_ms);
@@ -37,6 +38,10 @@ void attention_begin_grace(struct attention *attention, int64_t mono_ms, int64_t
 /* Make the present grace wait this much longer for each agent. */
 void attention_add_patience(struct attention *attention, int64_t mono_ms, int64_t more_ms);
 
-/* An awaited agent is back, so more may follow. */
-void attention_extend_grace(struct attention *attention, int64_t mono_ms);
+/* An awaited agent is back, so more may follow. It was last heard at the attentive `heard_ms`. */
+void attention_note_return(struct attention *attention, int64_t mono_ms, int64_t heard_ms);
+
+/* The attentive time up to which grace may excuse a host that was last heard at `heard_ms`. Each
+ * stall renews the grace, and must not so hide a dead host for ever. */
+int64_t attention_excuse_ends_ms(const struct attention *attention, int64_t heard_ms);
 #endif

@@ -33,6 +33,8 @@ static void save(struct unsaved *unsaved, struct batch *batch)
                                status_names[audit->conclusive]);
     if (audit->expiry != EXPIRY_NONE)
         json_put_flag(record, "expired", audit->expiry == EXPIRY_PAST);
+    if (audit->routine)
+        json_put_flag(record, "routine", true);
     if (audit->failing)
         json_put_text(record, "failing", audit->failing);
     char *key = facts_key(audit->subcloud, audit->host, audit->name);
@@ -73,6 +75,7 @@ void audit_load(struct core *core, struct audit *audit, json_t *record)
         return;
     }
     audit->conclusive = conclusive < 0 ? STATUS_UNKNOWN : (enum status)conclusive;
+    audit->routine = json_get_flag(record, "routine");
     xstrset(&audit->failing, json_get_text(record, "failing"));
     if (json_object_get(record, "expired"))
         audit->expiry = json_get_flag(record, "expired") ? EXPIRY_PAST : EXPIRY_SOON;

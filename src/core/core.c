@@ -11,20 +11,28 @@
 #define CLOCK_STEP_MS (10 * SECOND_MS)
 #define SUMMARY_MS HOUR_MS
 
+static void notice_stall(struct core *core)
+{
+    int64_t stall_ms = attention_notice(&core->attention, core->now.mono_ms);
+    if (stall_ms == 0)
+        return;
+    journal_log(core, true, "stalls",
+                "the controller stood still for %s; that time counts against no host",
+                duration_rough(stall_ms).text);
+    if (stall_ms >= link_shortest_patience_ms(core))
+        attention_begin_grace(&core->attention, core->now.mono_ms, stall_ms);
+}
+
 void core_advance(struct core *core, struct instant now)
 {
     int64_t step_ms = (now.wall_ms - now.mono_ms) - (core->now.wall_ms - core->now.mono_ms);
     if (now.mono_ms < core->now.mono_ms)
         return; /* The caller read the clock before an earlier call did. */
     core->now = now;
-    if (core->phase != CORE_RUNNING && core->phase != CORE_STARTING)
-        return;
-    int64_t stall_ms = core_is_ready(core) ? attention_notice(&core->attention, now.mono_ms) : 0;
-    if (stall_ms > 0)
-        journal_log(core, true, "stalls",
-                    "the controller stood still for %s; that time counts against no host",
-                    duration_rough(stall_ms).text);
-    if (llabs(step_ms) > CLOCK_STEP_MS)
+    if (core->phase == CORE_RUNNING)
+        notice_stall(core);
+    if (llabs(step_ms) > CLOCK_STEP_MS &&
+        (core->phase == CORE_RUNNING || core->phase == CORE_STARTING))
         wall_clock_stepped(core);
 }
 
@@ -77,6 +85,7 @@ bool core_apply_meta(struct core *core, const char *key, json_t *body)
         core->past.stopped_epoch = (uint64_t)json_get_int(body, "stopped_epoch", 0);
         core->past.graced_epoch = (uint64_t)json_get_int(body, "graced_epoch", 0);
         core->past.alive_wall_ms = json_get_int(body, "wall_ms", 0);
+        core->past.doubted_clock = json_object_get(body, "rival_skew_ms") != NULL;
         core->past.rival_skew_ms = json_get_int(body, "rival_skew_ms", 0);
     } else {
         return false;
@@ -178,7 +187,7 @@ void core_start(struct core *core, struct instant now)
             max_ms(core->past.alive_wall_ms, journal_at(journal, journal->count - 1)->wall_ms);
     else
         core->past.alive_wall_ms = now.wall_ms;
-    wall_clock_start(core, core->past.alive_wall_ms, core->past.rival_skew_ms);
+    wall_clock_start(core);
     /* A run that ended in its grace did not reach every agent, so for those it does not count. */
     if (core->past.graced_epoch != core->epoch && core->past.away_wall_ms)
         core->past.alive_wall_ms = core->past.away_wall_ms;

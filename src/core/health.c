@@ -145,7 +145,9 @@ void health_configure_host(struct core *core, struct host *host)
 
 bool health_is_awaited(const struct core *core, const struct track *track)
 {
-    return core->attention.in_grace && track->grace_number != core->attention.grace_number;
+    const struct attention *attention = &core->attention;
+    return attention->in_grace && track->grace_number != attention->grace_number &&
+           core_attentive_ms(core) < attention_excuse_ends_ms(attention, track->heard_ms);
 }
 
 /* Networks that went down together come back within a period of each other. Letting them recover
@@ -164,8 +166,8 @@ void health_hear(struct core *core, struct host *host, struct track *track)
     struct track before = *track;
     bool awaited = health_is_awaited(core, track);
     if (awaited) {
+        attention_note_return(&core->attention, core->now.mono_ms, track->heard_ms);
         track_restart(track, now_ms + 1); /* The gap was ours. */
-        attention_extend_grace(&core->attention, core->now.mono_ms);
     }
     track_hear(track, &host->subcloud->group->spec.heartbeat, now_ms);
     track->grace_number = core->attention.grace_number;

@@ -58,12 +58,14 @@ struct host_health {
 
 struct subcloud_health {
     bool online;
-    bool dark;                            /* All of it fell silent, and it is not steadily back. */
-    bool quiet;                           /* No host is heard right now. */
-    bool watched;                         /* Managed, with a joined host. */
-    bool covered;                         /* By the controller-isolated alarm. */
-    int64_t dark_began_ms;                /* Attentive; 0 if in an earlier run. */
+    bool dark;             /* All of it fell silent, and it is not steadily back. */
+    bool returning;        /* Dark, but a host is back. The others have a while to follow. */
+    bool quiet;            /* No host is heard right now. */
+    bool watched;          /* Managed, with a joined host. */
+    bool covered;          /* By the controller-isolated alarm. */
+    int64_t dark_began_ms; /* Attentive; 0 if in an earlier run. */
     int64_t dark_ends_ms, recent_ends_ms; /* Attentive, or 0. */
+    size_t most_steady;                   /* Hosts that have been back at once since it was dark. */
     uint64_t clock_generation;            /* That its dates were last judged in. */
     uint64_t fingerprint;                 /* Of all that alarms and the stored verdicts show. */
 
@@ -115,6 +117,9 @@ struct host_hearing {
     enum hearing silence, best_trouble, worst_trouble;
 };
 struct host_hearing health_hearing(const struct host *host);
+
+/* Whether its subcloud is returning from an outage, and its link is not yet steadily back. */
+bool health_is_straggling(const struct host *host);
 
 /* Whether a check with `degrade: true` was last found out of sync. */
 bool audit_degrades(const struct audit *audit);

@@ -8,6 +8,8 @@
 #include "core/rollout_engine.h"
 
 #define LINK_TIMEOUT_MIN_MS (3 * SECOND_MS)
+#define DIAL_PATIENCE_MS (5 * SECOND_MS) /* Half of what an agent gives a dial. */
+#define ECHO_TRAVEL_MS 500
 #define HELLO_TEXT_BYTES_MAX 80
 
 static int64_t timeout_ms(const struct group *group)
@@ -22,6 +24,19 @@ int64_t link_longest_timeout_ms(const struct core *core)
     INDEX_FOREACH(const struct group, group, &core->fleet.groups)
         longest_ms = max_ms(longest_ms, timeout_ms(group));
     return longest_ms;
+}
+
+/* An agent asks for an echo with its first pulse after half the timeout, and waits for the rest of
+ * it, but at least a quarter. */
+int64_t link_shortest_patience_ms(const struct core *core)
+{
+    int64_t shortest_ms = DIAL_PATIENCE_MS;
+    INDEX_FOREACH(const struct group, group, &core->fleet.groups) {
+        int64_t echo_wait_ms =
+            max_ms(timeout_ms(group) / 2 - group->spec.heartbeat.period_ms, timeout_ms(group) / 4);
+        shortest_ms = min_ms(shortest_ms, echo_wait_ms - ECHO_TRAVEL_MS);
+    }
+    return shortest_ms;
 }
 
 struct link *link_find(struct core *core, uint64_t id, struct instant now)

@@ -128,6 +128,9 @@ int64_t link_watch(struct core *core, struct link *link);
 /* `why` is for the agent; NULL if the connection is already gone. */
 void link_drop(struct core *core, struct link *link, const char *why);
 
+/* How long we can stand still before any agent may give up on its link, or on a dial. */
+int64_t link_shortest_patience_ms(const struct core *core);
+
 /* How long any agent may take to give up on a controller that has fallen silent. */
 int64_t link_longest_timeout_ms(const struct core *core);
 #endif

@@ -306,6 +306,21 @@ static int check_same_phases(const struct rollout *rollout, json_t *record, stru
     return 0;
 }
 
+static int pin_again(const struct core *core, const struct rollout *rollout, json_t *record,
+                     struct error *err)
+{
+    return pin(&core->fleet, record, err) < 0 ? -1 : check_same_phases(rollout, record, err);
+}
+
+int rollout_check_resumable(const struct core *core, const struct rollout *rollout,
+                            struct error *err)
+{
+    json_t *record = json_copy(rollout->stored.json);
+    int rc = pin_again(core, rollout, record, err);
+    json_decref(record);
+    return rc;
+}
+
 static int carry_on(const struct core *core, const struct rollout *rollout, json_t *record,
                     bool retry, struct change *change, struct error *err)
 {
@@ -313,7 +328,7 @@ static int carry_on(const struct core *core, const struct rollout *rollout, json
     if (retry && failed == 0)
         return error_as(err, ERROR_CONFLICT, "rollout %s has no failed step to retry",
                         rollout_id(rollout));
-    if (pin(&core->fleet, record, err) < 0 || check_same_phases(rollout, record, err) < 0) {
+    if (pin_again(core, rollout, record, err) < 0) {
         err->kind = ERROR_CONFLICT;
         return error_prefix(err, "rollout %s cannot go on, so abort it and start another",
                             rollout_id(rollout));

@@ -131,13 +131,24 @@ bool rollout_may_fix(const struct rollout *rollout)
 
 void rollout_propose_pause(struct core *core, struct rollout *rollout, const char *format, ...)
 {
-    if (!rollout_may_fix(rollout))
+    /* Also for one that is paused: a resume that is already queued knows nothing of this cause. */
+    rollout->pause_in_flight = false;
+    if (rollout->stored.aborted || rollout->pause_proposed)
         return;
     va_list args;
     va_start(args, format);
     rollout->pause_proposed = xvasprintf(format, args);
     va_end(args);
     core->rollouts.review_due = true;
+}
+
+void step_pause_for_change(struct core *core, const struct step *step)
+{
+    struct rollout *rollout = step->lane->rollout;
+    /* For a check that has itself changed the review pauses, and names it. */
+    if (rollout_may_fix(rollout) && !rollout_changed_check(core, rollout))
+        rollout_propose_pause(core, rollout, "what its checks mean on %s changed after it started",
+                              step->target);
 }
 
 void step_propose(struct core *core, struct step *step, json_t *record)
@@ -173,7 +184,7 @@ static bool is_ending(const struct rollout *rollout)
 
 static void plan_rollout(struct rollout *rollout, struct change *change)
 {
-    bool pauses = rollout->pause_proposed && !rollout->stored.aborted;
+    bool pauses = rollout->pause_proposed && !rollout->stored.aborted && !rollout->stored.paused;
     rollout->pause_in_flight = rollout->pause_proposed != NULL;
     if (!pauses && !is_ending(rollout))
         return;
@@ -309,7 +320,7 @@ static void review(struct core *core)
     for (size_t i = rollouts->live.count; i-- > 0;) {
         struct rollout *rollout = index_at(&rollouts->live, i);
         const char *changed = rollout_changed_check(core, rollout);
-        if (changed && has_work_left(rollout))
+        if (changed && has_work_left(rollout) && rollout_may_fix(rollout))
             rollout_propose_pause(core, rollout, "the check %s changed after it started", changed);
         if (rollout->pause_proposed || is_ending(rollout))
             write_soon(core);

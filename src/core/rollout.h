@@ -8,6 +8,7 @@
 #ifndef CORE_ROLLOUT_H
 #define CORE_ROLLOUT_H
 #include "core/fleet.h"
+#include "core/wall_clock.h"
 #include "core/writer.h"
 
 #define ROLLOUT_KEY "rollout/%s"
@@ -74,7 +75,7 @@ enum activity {
     ACTIVITY_COMMITTING, /* The record that says the fix may have been sent. */
     ACTIVITY_FIXING,     /* The agent's answer. */
     ACTIVITY_CONFIRMING, /* The audit after it. */
-    ACTIVITY_GATING,     /* The gates' audits. */
+    ACTIVITY_GATING,     /* The audits of the gates, and of all its checks together. */
     ACTIVITY_LEAVING,    /* The record of how it ended. */
 };
 
@@ -90,10 +91,12 @@ struct step_record {
     enum step_state state; /* Never deferred. */
     size_t position;       /* In the tasks. */
     bool touched;          /* A fix has run on it. */
-    bool at_gate;          /* It failed at a gate, with the tasks before `position` done. */
-    const char *pin;       /* Of the specs as they were expanded for this host. */
-    const char *fix_id;    /* While running. */
-    int64_t deadline_wall_ms, started_wall_ms, finished_wall_ms;
+    bool on_trial;      /* While running: an earlier fix has run since it last passed its gates. */
+    bool at_gate;       /* It failed at a gate, with the tasks before `position` done. */
+    const char *pin;    /* Of the specs as they were expanded for this host. */
+    const char *fix_id; /* While running. */
+    int64_t fix_ms;     /* While running: how long that fix may take, margin included. */
+    int64_t started_wall_ms, finished_wall_ms;
     const char *detail; /* How it ended. */
     const char *output; /* The end of a failed fix's output. Not for readers. */
 };
@@ -114,11 +117,14 @@ struct step {
     enum activity activity;
     uint64_t ticket; /* For the audit that it waits for. */
     size_t position;
-    bool fixed;          /* A fix was sent since it took the slot. */
+    bool fixed;          /* A fix has run since it took the slot. */
+    uint64_t fix_ticket; /* Audits up to this one began before its last fix had ended. */
+    bool paused;         /* It waits between two fixes for an operator. */
     bool interrupted;    /* The agent crashed during the fix. */
     uint64_t asked_link; /* The connection that knows that we wait for this fix. */
     char *output;
     int64_t deadline_ms, retry_ms;
+    int64_t verdict_due_ms; /* For a check that is unknown between two fixes; or NEVER. */
     uint64_t tries;
 };
 
@@ -126,9 +132,10 @@ struct lane {
     char *name; /* The subcloud's. */
     struct rollout *rollout;
     struct index steps;
-    size_t busy;     /* Steps that hold a slot. */
-    bool wants_slot; /* Inactive, with a step that is ready. */
-    int64_t rest_until_ms;
+    size_t busy;          /* Steps that hold a slot. */
+    bool half_done;       /* A step is between two phases, and can go on. */
+    bool wants_slot;      /* Inactive, with a step that is ready. */
+    struct deadline rest; /* The delay after its last host. */
     struct timer timer;
     struct list stirred_link;
     struct list active_link; /* Linked while it counts against the limits on subclouds. */

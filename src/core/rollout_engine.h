@@ -26,6 +26,9 @@ bool rollout_may_fix(const struct rollout *rollout);
 void rollout_propose_pause(struct core *core, struct rollout *rollout, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
+/* For a step whose hindrance is HINDRANCE_SPEC_CHANGED. */
+void step_pause_for_change(struct core *core, const struct step *step);
+
 /* Takes over `record`. */
 void step_propose(struct core *core, struct step *step, json_t *record);
 
@@ -67,8 +70,15 @@ bool rollout_concerns(const struct rollout *rollout, const struct host *host);
 /* For an idle step, barriers apart. */
 enum hindrance hindrance_of(const struct core *core, const struct step *step);
 
-/* For one that holds a slot and is about to send a fix. */
+/* For one that holds a slot and is about to send a fix. The second also minds a pause. */
+enum hindrance hindrance_to_fix(const struct core *core, const struct step *step);
 bool step_may_fix(const struct core *core, const struct step *step);
+
+bool step_is_between_phases(const struct step *step);
+
+/* Its last phase may be what took the host offline. So it is not deferred, but takes a slot until
+ * the host is back or the step fails. */
+bool step_is_lost_between_phases(const struct core *core, const struct step *step);
 
 enum step_state hindrance_state(enum hindrance hindrance);
 bool step_is_urgent(const struct core *core, const struct step *step);
@@ -80,6 +90,10 @@ const struct audit *step_unknown_audit(const struct core *core, const struct ste
 int64_t subcloud_window_wait_ms(const struct core *core, const struct subcloud *subcloud);
 
 /* rollout_step.c: a step's way from taking a slot to giving it up. */
+
+/* It has changed its host and not yet passed its gates. It keeps its slot until it does, or fails.
+ */
+bool step_is_on_trial(const struct step *step);
 
 void step_start(struct core *core, struct step *step);
 void step_resume(struct core *core, struct step *step); /* One that was running at a restart. */
@@ -99,6 +113,15 @@ struct gates {
 };
 struct gates gates_look(const struct rollout *rollout, const struct host *host);
 
+/* One fix may undo another's work, so after a step's last task all its checks must be in sync
+ * together. Returns one that is out of sync, else one that is unknown, and where its tasks start.
+ */
+struct audit *step_unconfirmed_check(const struct step *step, const struct host *host,
+                                     size_t *position);
+
+/* Those checks too need evidence from after the step's last fix. */
+void step_doubt_checks(struct core *core, const struct step *step, const struct host *host);
+
 /* From now on only new evidence opens them. */
 void gates_doubt(struct core *core, const struct rollout *rollout, const struct host *host);
 void gates_audit_closed(struct core *core, const struct rollout *rollout, const struct host *host);
@@ -115,7 +138,16 @@ size_t rollout_canary_room(const struct rollout *rollout);
 /* The lane's group, if its limit leaves no room for the lane; else NULL. */
 const struct group *lane_full_group(const struct core *core, const struct lane *lane);
 
+/* plan_rollout.c */
+
+/* Fails if the checks have changed so that the rollout can be neither resumed nor retried. */
+int rollout_check_resumable(const struct core *core, const struct rollout *rollout,
+                            struct error *err);
+
 /* rollout_words.c */
+
+/* What keeps a step that holds a slot from its next fix. To be freed. */
+char *step_obstacle(const struct core *core, const struct step *step);
 
 /* What the step is doing or waiting for, or how it ended. To be freed. */
 char *step_detail(const struct core *core, const struct step *step);

@@ -69,3 +69,37 @@ void gates_audit_closed(struct core *core, const struct rollout *rollout, const 
 {
     visit_gates(rollout, host, audit_if_closed, core);
 }
+
+/* The audit of the check that starts at `position`, once the step must see it in sync. */
+static struct audit *own_audit(const struct step *step, const struct host *host, size_t position)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    bool expects_verdict = !rollout->stored.prestage && !rollout->stored.finalize;
+    if (!expects_verdict || step->position < rollout->task_count ||
+        rollout->tasks[position].phase > 0)
+        return NULL;
+    return step_audit(host, &rollout->tasks[position]);
+}
+
+void step_doubt_checks(struct core *core, const struct step *step, const struct host *host)
+{
+    for (size_t i = 0; i < step->position; i++) {
+        struct audit *audit = own_audit(step, host, i);
+        if (audit && audit->facts.request <= step->fix_ticket)
+            audit_doubt(core, audit);
+    }
+}
+
+struct audit *step_unconfirmed_check(const struct step *step, const struct host *host,
+                                     size_t *position)
+{
+    struct audit *found = NULL;
+    for (size_t i = 0; i < step->position; i++) {
+        struct audit *audit = own_audit(step, host, i);
+        if (audit && audit->status > (found ? found->status : STATUS_IN_SYNC)) {
+            found = audit;
+            *position = i;
+        }
+    }
+    return found;
+}

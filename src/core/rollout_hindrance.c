@@ -88,6 +88,19 @@ static enum hindrance of_target(const struct core *core, const struct step *step
     return HINDRANCE_NONE;
 }
 
+bool step_is_between_phases(const struct step *step)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    return step->position < rollout->task_count && rollout->tasks[step->position].phase > 0;
+}
+
+bool step_is_lost_between_phases(const struct core *core, const struct step *step)
+{
+    const struct host *host = step_is_between_phases(step) ? step_host(core, step) : NULL;
+    return host && !host_is_in_touch(host) && !host->spec.locked &&
+           of_target(core, step, host) == HINDRANCE_OFFLINE;
+}
+
 /* The audit that decides whether this task is needed. A later phase has none: once the first has
  * run, the rest must, whatever the half-changed host looks like. */
 static const struct audit *deciding_audit(const struct step *step, const struct host *host,
@@ -123,6 +136,8 @@ static enum hindrance of_audits(const struct core *core, const struct step *step
                                 const struct host *host)
 {
     const struct rollout *rollout = step->lane->rollout;
+    if (step_is_between_phases(step))
+        return HINDRANCE_NONE;
     if (step_unknown_audit(core, step))
         return HINDRANCE_UNKNOWN;
     bool needed = rollout->stored.force || step->stored.touched;
@@ -173,6 +188,9 @@ static enum hindrance of_permission(const struct core *core, const struct step *
 enum hindrance hindrance_of(const struct core *core, const struct step *step)
 {
     const struct host *host = step_host(core, step);
+    if (step_is_lost_between_phases(core, step))
+        return rollouts_holder(core, step->lane->name, step->name) ? HINDRANCE_HOST_BUSY
+                                                                   : HINDRANCE_NONE;
     enum hindrance hindrance = of_target(core, step, host);
     if (!host || hindrance != HINDRANCE_NONE)
         return hindrance;
@@ -184,17 +202,23 @@ enum hindrance hindrance_of(const struct core *core, const struct step *step)
     return hindrance;
 }
 
-bool step_may_fix(const struct core *core, const struct step *step)
+enum hindrance hindrance_to_fix(const struct core *core, const struct step *step)
 {
     const struct host *host = step_host(core, step);
-    return host && rollout_may_fix(step->lane->rollout) &&
-           of_target(core, step, host) == HINDRANCE_NONE &&
-           of_permission(core, step, host) == HINDRANCE_NONE;
+    enum hindrance hindrance = of_target(core, step, host);
+    return host && hindrance == HINDRANCE_NONE ? of_permission(core, step, host) : hindrance;
+}
+
+bool step_may_fix(const struct core *core, const struct step *step)
+{
+    return rollout_may_fix(step->lane->rollout) && hindrance_to_fix(core, step) == HINDRANCE_NONE;
 }
 
 bool step_is_urgent(const struct core *core, const struct step *step)
 {
     const struct host *host = step_host(core, step);
+    if (step_is_lost_between_phases(core, step))
+        return true;
     for (size_t i = step->position; host && i < step->lane->rollout->task_count; i++) {
         const struct audit *audit = deciding_audit(step, host, i);
         if (audit && audit->urgent)

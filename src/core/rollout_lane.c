@@ -1,5 +1,6 @@
 /* A lane runs up to hosts_at_once of its steps, a delay apart. It counts against max_parallel and
- * its group's limit from its first step until it has none running and none ready. */
+ * its group's limit from its first step until it has none running, none ready and none that is
+ * about to be, between two phases. */
 #include "core/rollout_engine.h"
 #include "core/window.h"
 
@@ -68,14 +69,12 @@ static void classify(struct core *core, struct step *step)
     /* An automatic rollout waits for nobody, so that it ends; a later one takes that host. */
     if (state == STEP_SKIPPED || (state == STEP_DEFERRED && rollout_is_automatic(rollout)))
         step_skip(core, step);
-    else if (step->hindrance == HINDRANCE_SPEC_CHANGED && rollout_may_fix(rollout) &&
-             !rollout_changed_check(core, rollout)) /* The review pauses for that, by name. */
-        rollout_propose_pause(core, rollout, "what its checks mean on %s changed after it started",
-                              step->target);
+    else if (step->hindrance == HINDRANCE_SPEC_CHANGED)
+        step_pause_for_change(core, step);
 }
 
 /* A phase starts on no host until the one before it has ended on all. */
-static void hold_at_barrier(struct lane *lane)
+static void hold_at_barrier(const struct core *core, struct lane *lane)
 {
     size_t rearmost = SIZE_MAX, rearmost_moving = SIZE_MAX;
     INDEX_FOREACH(const struct step, step, &lane->steps) {
@@ -92,14 +91,22 @@ static void hold_at_barrier(struct lane *lane)
             rearmost_moving = position;
     }
     INDEX_FOREACH(struct step, step, &lane->steps) {
-        const struct rollout *rollout = lane->rollout;
-        bool later_phase = step->position < rollout->task_count &&
-                           rollout->tasks[step->position].phase > 0 && !step->stored.at_gate;
+        bool later_phase = step_is_between_phases(step) && !step->stored.at_gate &&
+                           !step_is_lost_between_phases(core, step);
         if (is_waiting(step) && step->hindrance == HINDRANCE_NONE && later_phase &&
             step->position > rearmost)
             set_hindrance(step, step->position > rearmost_moving ? HINDRANCE_BARRIER
                                                                  : HINDRANCE_BARRIER_STUCK);
     }
+}
+
+static bool is_half_done(const struct lane *lane)
+{
+    INDEX_FOREACH(const struct step, step, &lane->steps) {
+        if (step->state == STEP_PENDING && step_is_between_phases(step))
+            return true;
+    }
+    return false;
 }
 
 /* Stopped services first, since restarting one costs no capacity; then by name. */
@@ -132,7 +139,7 @@ static size_t count_tried(const struct lane *lane)
 
 static bool is_under_way(const struct lane *lane)
 {
-    return is_active(lane) || (lane->wants_slot && count_tried(lane) > 0);
+    return is_active(lane) || (lane->wants_slot && (lane->half_done || count_tried(lane) > 0));
 }
 
 size_t rollout_canary_room(const struct rollout *rollout)
@@ -197,14 +204,16 @@ void lane_advance(struct core *core, struct lane *lane)
             classify(core, step);
         awaits_window |= is_waiting(step) && step->hindrance == HINDRANCE_WINDOW;
     }
-    hold_at_barrier(lane);
+    hold_at_barrier(core, lane);
+    lane->half_done = is_half_done(lane);
 
-    bool ready = next_ready(core, lane) != NULL;
+    bool ready = lane->half_done || next_ready(core, lane);
     bool goes_on = is_active(lane) && ready && rollout_may_fix(lane->rollout);
-    if (goes_on && now_ms >= lane->rest_until_ms)
+    int64_t rest_ms = deadline_left_ms(core, lane->rest);
+    if (goes_on && rest_ms == 0)
         start_steps(core, lane);
     else if (goes_on)
-        wake_ms = min_ms(wake_ms, lane->rest_until_ms);
+        wake_ms = min_ms(wake_ms, now_ms + rest_ms);
     set_active(core, lane, goes_on || lane->busy > 0);
 
     bool wants_slot = ready && !is_active(lane);
@@ -269,6 +278,18 @@ static bool take_group_slot(const struct core *core, const struct lane *lane, js
     return load < group->spec.max_parallel;
 }
 
+/* A canary that was stuck between two phases held nobody up, so another may have taken its place.
+ */
+static bool has_lost_canary_place(const struct lane *lane)
+{
+    if (!lane->half_done || count_tried(lane) > 0)
+        return false;
+    size_t places = 0;
+    INDEX_FOREACH(const struct lane, other, &lane->rollout->lanes)
+        places += is_active(other) || count_tried(other) > 0;
+    return places >= lane->rollout->stored.canary;
+}
+
 void lanes_admit(struct core *core, struct rollout *rollout)
 {
     size_t room = canaries_are_hosts(rollout) ? SIZE_MAX : take_canary_room(rollout);
@@ -279,7 +300,8 @@ void lanes_admit(struct core *core, struct rollout *rollout)
         if (!lane->wants_slot)
             continue;
         bool new_canary = room != SIZE_MAX && !is_under_way(lane);
-        if ((new_canary && room == 0) || !take_group_slot(core, lane, loads))
+        if ((new_canary && room == 0) || (room != SIZE_MAX && has_lost_canary_place(lane)) ||
+            !take_group_slot(core, lane, loads))
             continue;
         room -= new_canary;
         lane->wants_slot = false;

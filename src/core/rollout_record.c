@@ -74,6 +74,14 @@ void step_set_state(struct step *step, enum step_state state)
     step->state = state;
 }
 
+/* The first release stored only when the step had started and when its fix was due to end. */
+static int64_t fix_ms_of_first_release(json_t *json)
+{
+    int64_t span_ms =
+        json_get_int(json, "deadline_wall_ms", 0) - json_get_int(json, "started_wall_ms", 0);
+    return min_ms(span_ms, DAY_MS);
+}
+
 static void decode_step(struct step *step, json_t *json)
 {
     int state = text_find(step_state_names, json_get_text(json, "state"));
@@ -83,10 +91,11 @@ static void decode_step(struct step *step, json_t *json)
         .state = state < 0 ? STEP_PENDING : (enum step_state)state,
         .position = count_in(json, "position", 0),
         .touched = json_get_flag(json, "touched"),
+        .on_trial = json_get_flag(json, json_object_get(json, "fix_ms") ? "on_trial" : "touched"),
         .at_gate = json_get_flag(json, "at_gate"),
         .pin = json_get_text(json, "pin"),
         .fix_id = json_get_text(json, "fix_id"),
-        .deadline_wall_ms = json_get_int(json, "deadline_wall_ms", 0),
+        .fix_ms = json_get_int(json, "fix_ms", fix_ms_of_first_release(json)),
         .started_wall_ms = json_get_int(json, "started_wall_ms", 0),
         .finished_wall_ms = json_get_int(json, "finished_wall_ms", 0),
         .detail = json_get_text(json, "detail"),
@@ -174,10 +183,10 @@ void rollouts_fini(struct core *core)
 static void load_step(struct core *core, struct step *step)
 {
     struct lane *lane = step->lane;
-    int64_t since_ms = max_ms(core->now.wall_ms - step->stored.finished_wall_ms, 0);
-    if (step->stored.touched)
-        lane->rest_until_ms = max_ms(lane->rest_until_ms,
-                                     core->now.mono_ms + lane->rollout->stored.delay_ms - since_ms);
+    int64_t delay_ms = lane->rollout->stored.delay_ms;
+    int64_t rested_wall_ms = step->stored.finished_wall_ms + delay_ms;
+    if (step->stored.touched && rested_wall_ms > lane->rest.wall_ms)
+        lane->rest = deadline_load(core, rested_wall_ms, delay_ms);
     if (step->stored.state == STEP_RUNNING)
         step_resume(core, step);
 }

@@ -1,7 +1,10 @@
 /* For each task in turn:  CHECKING -> COMMITTING -> FIXING -> CONFIRMING;  then GATING, LEAVING.
  *
  * A fix is committed, rechecked and then sent, once. After that the agent is only ever asked about
- * it, so neither a restart nor a reconnect can run it twice, or late. */
+ * it, so neither a restart nor a reconnect can run it twice, or late.
+ *
+ * Once a fix has run, the only ways out are through the gates, a failure or the operator's abort.
+ * A step that went back to waiting would let the same change go on to the next host, unproven. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +14,9 @@
 
 #define ANSWER_MARGIN_MS (10 * SECOND_MS) /* Past a timeout that the agent enforces itself. */
 #define NOT_STARTED_RETRY_MS SECOND_MS
-#define GATE_POLL_FIRST_MS 100
-#define GATE_POLL_MAX_MS (2 * SECOND_MS)
+#define UNFIXED_WAIT_MS MINUTE_MS /* For a step that has no fix under way to set its deadline. */
+#define REAUDIT_FIRST_MS 100
+#define REAUDIT_MAX_MS (2 * SECOND_MS)
 #define DETAIL_BYTES_MAX 1024
 
 static const struct task *task_of(const struct step *step)
@@ -25,6 +29,11 @@ static bool is_last_phase(const struct task *task)
     return task->phase + 1 >= task->phases;
 }
 
+bool step_is_on_trial(const struct step *step)
+{
+    return step->fixed && !step->lane->rollout->stored.prestage;
+}
+
 static json_t *record_of(const struct step *step, enum step_state state)
 {
     return json_pack("{ss sI sb sI}", "state", step_state_names[state], "position",
@@ -35,7 +44,7 @@ static json_t *record_of(const struct step *step, enum step_state state)
 static void free_slot(struct core *core, struct step *step)
 {
     step->activity = ACTIVITY_IDLE;
-    step->fixed = false;
+    step->fixed = step->paused = false;
     step->position = step->stored.position;
     xstrset(&step->output, NULL);
     step->lane->busy--;
@@ -56,7 +65,7 @@ static void leave(struct core *core, struct step *step, enum step_state state, c
     json_put_int(record, "finished_wall_ms", core->now.wall_ms);
     /* The clock is read in whole milliseconds, so one more makes sure of the whole delay. */
     if (lane->rollout->stored.delay_ms && (step->fixed || step->stored.touched))
-        lane->rest_until_ms = core->now.mono_ms + lane->rollout->stored.delay_ms + 1;
+        lane->rest = deadline_in(core, lane->rollout->stored.delay_ms + 1);
     step->activity = ACTIVITY_LEAVING;
     step_propose(core, step, record);
 }
@@ -113,14 +122,43 @@ void step_skip(struct core *core, struct step *step)
     step_propose(core, step, record);
 }
 
+/* A step that waits for a verdict to turn asks again, sooner than the check's own schedule would.
+ */
+static void reaudit_after(struct core *core, struct step *step, int64_t wait_ms)
+{
+    step->tries = 0;
+    step->retry_ms = core->now.mono_ms + wait_ms;
+}
+
+static bool take_reaudit_turn(struct core *core, struct step *step)
+{
+    if (core->now.mono_ms < step->retry_ms)
+        return false;
+    step->retry_ms =
+        core->now.mono_ms + backoff_ms(REAUDIT_FIRST_MS, REAUDIT_MAX_MS, ++step->tries + 1);
+    return true;
+}
+
+static void reaudit(struct core *core, struct audit *audit)
+{
+    if (audit && !audit->pending.request)
+        audit_request(core, audit, core->now);
+}
+
+static int64_t answer_due_ms(const struct core *core, const struct audit *audit)
+{
+    return core->now.mono_ms + audit->check->spec.timeout_ms + ANSWER_MARGIN_MS;
+}
+
 /* Wait for an audit that is asked for from now on, and for as long as it may take. */
 static void await_audit(struct core *core, struct step *step, struct audit *audit,
                         enum activity activity)
 {
     step->activity = activity;
     step->ticket = core->last_request;
-    step->deadline_ms = max_ms(
-        step->deadline_ms, core->now.mono_ms + audit->check->spec.timeout_ms + ANSWER_MARGIN_MS);
+    step->deadline_ms = max_ms(step->deadline_ms, answer_due_ms(core, audit));
+    step->verdict_due_ms = NEVER;
+    reaudit_after(core, step, REAUDIT_MAX_MS);
     if (activity == ACTIVITY_CHECKING)
         audit_request(core, audit, core->now);
     else
@@ -130,9 +168,9 @@ static void await_audit(struct core *core, struct step *step, struct audit *audi
 static void enter_gates(struct core *core, struct step *step, const struct host *host)
 {
     step->activity = ACTIVITY_GATING;
-    step->tries = 0;
-    step->retry_ms = core->now.mono_ms + GATE_POLL_FIRST_MS;
+    reaudit_after(core, step, REAUDIT_FIRST_MS);
     gates_doubt(core, step->lane->rollout, host);
+    step_doubt_checks(core, step, host);
 }
 
 /* Turn to the task at `position`, or to the next that the host has. */
@@ -149,22 +187,34 @@ static void begin_task(struct core *core, struct step *step, const struct host *
         leave(core, step, STEP_SKIPPED, "already in sync");
 }
 
-void step_start(struct core *core, struct step *step)
+static int64_t fix_timeout_ms(const struct audit *audit)
 {
-    step->lane->busy++;
-    step->deadline_ms = core->now.mono_ms + MINUTE_MS; /* For gates, if only they are left. */
-    if (step->stored.at_gate)
-        enter_gates(core, step, step_host(core, step));
-    else
-        begin_task(core, step, step_host(core, step));
+    const struct check_spec *spec = &audit->check->spec;
+    return audit->host ? spec->fix_timeout_ms
+                       : json_get_duration_ms(spec->json, "fix_timeout", POLL_FIX_TIMEOUT_MS);
 }
 
+void step_start(struct core *core, struct step *step)
+{
+    const struct host *host = step_host(core, step);
+    bool lost = step_is_lost_between_phases(core, step);
+    const struct audit *audit = lost ? step_audit(host, task_of(step)) : NULL;
+    step->lane->busy++;
+    step->deadline_ms = core->now.mono_ms + (audit ? fix_timeout_ms(audit) : UNFIXED_WAIT_MS);
+    step->fix_ticket = core->last_request;
+    if (step->stored.at_gate || lost)
+        enter_gates(core, step, host);
+    else
+        begin_task(core, step, host);
+}
+
+/* The wall clock may have been set while we were away, so the fix gets all its time again. */
 void step_resume(struct core *core, struct step *step)
 {
-    int64_t left_ms = step->stored.deadline_wall_ms - core->now.wall_ms;
     step->lane->busy++;
     step->activity = ACTIVITY_FIXING;
-    step->deadline_ms = core->now.mono_ms + min_ms(left_ms, DAY_MS + ANSWER_MARGIN_MS);
+    step->fixed = step->stored.on_trial;
+    step->deadline_ms = core->now.mono_ms + step->stored.fix_ms;
 }
 
 static bool needs_fix(const struct step *step, const struct audit *audit)
@@ -173,20 +223,13 @@ static bool needs_fix(const struct step *step, const struct audit *audit)
            (step->lane->rollout->stored.force && audit->status == STATUS_IN_SYNC);
 }
 
-static int64_t fix_timeout_ms(const struct audit *audit)
-{
-    const struct check_spec *spec = &audit->check->spec;
-    return audit->host ? spec->fix_timeout_ms
-                       : json_get_duration_ms(spec->json, "fix_timeout", POLL_FIX_TIMEOUT_MS);
-}
-
 static void commit_fix(struct core *core, struct step *step, const struct audit *audit)
 {
     json_t *record = record_of(step, STEP_RUNNING);
     uint64_t high = rng_next(&core->rng), low = rng_next(&core->rng);
     json_put(record, "fix_id", json_sprintf("%016" PRIx64 "%016" PRIx64, high, low));
-    json_put_int(record, "deadline_wall_ms",
-                 core->now.wall_ms + fix_timeout_ms(audit) + ANSWER_MARGIN_MS);
+    json_put_int(record, "fix_ms", fix_timeout_ms(audit) + ANSWER_MARGIN_MS);
+    json_put_flag(record, "on_trial", step->fixed);
     if (audit->host)
         json_put_text(record, "boot_id", audit->host->health.identity.boot_id);
     if (!step->stored.started_wall_ms)
@@ -195,19 +238,88 @@ static void commit_fix(struct core *core, struct step *step, const struct audit 
     step_propose(core, step, record);
 }
 
+/* The task's fix was never started. Audit again in `wait_ms`, and then decide afresh. */
+static void put_off_fix(struct core *core, struct step *step, int64_t wait_ms)
+{
+    if (step_is_on_trial(step)) {
+        step->activity = ACTIVITY_CHECKING;
+        step->ticket = core->last_request;
+        step->verdict_due_ms = NEVER;
+        reaudit_after(core, step, wait_ms);
+        return;
+    }
+    step_back(core, step);
+    if (deadline_left_ms(core, step->lane->rest) < wait_ms)
+        step->lane->rest = deadline_in(core, wait_ms);
+}
+
+/* Time during which the controller was away or stood still is not held against the host. */
+static bool is_past(const struct core *core, const struct host *host, int64_t deadline_ms)
+{
+    return core->now.mono_ms >= deadline_ms &&
+           !(host->spec.key && health_is_awaited(core, &host->health.tracks[0]));
+}
+
+static void fail_between_fixes(struct core *core, struct step *step)
+{
+    char *obstacle = step_obstacle(core, step);
+    fail(core, step, "it was changed, but could not go on to %s%s in time: %s",
+         task_phase_words(task_of(step)).text, task_of(step)->check, obstacle);
+    free(obstacle);
+}
+
+static bool awaits_operator(const struct core *core, const struct step *step)
+{
+    return !rollout_may_fix(step->lane->rollout) ||
+           hindrance_to_fix(core, step) == HINDRANCE_SPEC_CHANGED;
+}
+
+/* A step on trial cannot send its next fix. It waits for an operator for as long as that takes, and
+ * for its host until the deadline. */
+static void hold(struct core *core, struct step *step, const struct host *host)
+{
+    if (hindrance_to_fix(core, step) == HINDRANCE_SPEC_CHANGED)
+        step_pause_for_change(core, step);
+    if (step->lane->rollout->stored.aborted)
+        step_back(core, step);
+    else if (awaits_operator(core, step))
+        step->paused = true;
+    else if (is_past(core, host, min_ms(step->deadline_ms, step->verdict_due_ms)))
+        fail_between_fixes(core, step);
+}
+
+/* An earlier fix may have restarted what the probe looks at, so the check gets the time of one more
+ * audit to recover, but not what is left of `fix_timeout`. */
+static void await_verdict(struct core *core, struct step *step, struct audit *audit)
+{
+    if (step->verdict_due_ms == NEVER && audit_is_answered(audit, step->ticket))
+        step->verdict_due_ms = answer_due_ms(core, audit);
+    if (take_reaudit_turn(core, step))
+        reaudit(core, audit);
+}
+
 static void check(struct core *core, struct step *step, const struct host *host,
-                  const struct audit *audit)
+                  struct audit *audit)
 {
     const struct task *task = task_of(step);
-    bool answered = audit && audit_is_answered(audit, step->ticket);
-    if (!audit || !step_may_fix(core, step)) {
-        step_back(core, step);
+    bool may_fix = step_may_fix(core, step);
+    bool answered = may_fix && audit && audit_is_answered(audit, step->ticket);
+    if (step->paused ? !awaits_operator(core, step) : may_fix && !audit) {
+        step->paused = false;
+        step->deadline_ms = core->now.mono_ms + UNFIXED_WAIT_MS;
+        begin_task(core, step, host);
     } else if (answered && needs_fix(step, audit)) {
         commit_fix(core, step, audit);
     } else if (answered && audit->status == STATUS_IN_SYNC) {
         step->position += task->phases ? task->phases : 1;
         begin_task(core, step, host);
-    } else if (answered || core->now.mono_ms >= step->deadline_ms) {
+    } else if (step_is_on_trial(step)) {
+        if (may_fix)
+            await_verdict(core, step, audit);
+        else
+            step->verdict_due_ms = NEVER;
+        hold(core, step, host);
+    } else if (!may_fix || answered || core->now.mono_ms >= step->deadline_ms) {
         step_back(core, step);
     }
 }
@@ -263,7 +375,7 @@ static void push_fix(struct core *core, struct step *step, const struct audit *a
 static void send_fix(struct core *core, struct step *step, const struct audit *audit)
 {
     if (!audit || !step_may_fix(core, step) || !needs_fix(step, audit)) {
-        step_back(core, step);
+        put_off_fix(core, step, 0);
         return;
     }
     struct error err;
@@ -275,13 +387,6 @@ static void send_fix(struct core *core, struct step *step, const struct audit *a
     step->activity = ACTIVITY_FIXING;
     step->deadline_ms = core->now.mono_ms + fix_timeout_ms(audit) + ANSWER_MARGIN_MS;
     push_fix(core, step, audit, ACTION_FIX, body);
-}
-
-/* Time during which the controller was away or stood still is not held against the host. */
-static bool is_overdue(const struct core *core, const struct step *step, const struct host *host)
-{
-    return core->now.mono_ms >= step->deadline_ms &&
-           !(host->spec.key && health_is_awaited(core, &host->health.tracks[0]));
 }
 
 /* After a restart of ours, the subcloud itself knows how far the fix has come. */
@@ -307,7 +412,7 @@ static void await_fix(struct core *core, struct step *step, const struct host *h
         actions_push(&core->actions, (struct action){.type = ACTION_ASK_FIX,
                                                      .link = host->link->id,
                                                      .text = xstrdup(step->stored.fix_id)});
-    } else if (is_overdue(core, step, host)) {
+    } else if (is_past(core, host, step->deadline_ms)) {
         step->fixed = true;
         fail(core, step, "no word of the fix of %s came before its deadline (fix_timeout)%s",
              task_of(step)->check, host_is_in_touch(host) ? "" : ", and it is offline");
@@ -355,12 +460,11 @@ void step_take_result(struct core *core, struct step *step, const struct fix_res
     enum fix_outcome outcome = believed_outcome(step, host, result->outcome);
     step->interrupted = outcome == FIX_INTERRUPTED;
     if (outcome == FIX_NOT_STARTED || (step->interrupted && step->lane->rollout->stored.prestage)) {
-        step_back(core, step);
-        step->lane->rest_until_ms =
-            max_ms(step->lane->rest_until_ms, core->now.mono_ms + NOT_STARTED_RETRY_MS);
+        put_off_fix(core, step, NOT_STARTED_RETRY_MS);
         return;
     }
     step->fixed = true;
+    step->fix_ticket = core->last_request;
     char output[FIX_OUTPUT_BYTES_MAX + 4];
     size_t length = result->output ? strlen(result->output) : 0;
     size_t kept = length < FIX_OUTPUT_BYTES_MAX ? length : FIX_OUTPUT_BYTES_MAX;
@@ -390,7 +494,7 @@ static void confirm(struct core *core, struct step *step, const struct host *hos
         begin_task(core, step, host);
     } else if (!audit) {
         fail(core, step, "%s stopped applying to this host during its fix", task_of(step)->check);
-    } else if (judged || is_overdue(core, step, host)) {
+    } else if (judged || is_past(core, host, step->deadline_ms)) {
         struct explanation known;
         audit_explain(audit, core->now, &known);
         fail(core, step, "%s, but %s %s: %s",
@@ -401,18 +505,52 @@ static void confirm(struct core *core, struct step *step, const struct host *hos
     }
 }
 
+static void fail_undone(struct core *core, struct step *step, const struct audit *audit,
+                        size_t position)
+{
+    struct explanation known;
+    audit_explain(audit, core->now, &known);
+    step->position = position; /* Where a retry takes up. */
+    step->activity = ACTIVITY_CONFIRMING;
+    fail(core, step, "every fix ended well, but after the last, %s is out of sync: %s", audit->name,
+         known.reason);
+}
+
+static void fail_at_gates(struct core *core, struct step *step, const struct audit *gate,
+                          const struct audit *own)
+{
+    struct explanation known;
+    if (gate || own)
+        audit_explain(gate ? gate : own, core->now, &known);
+    if (gate)
+        fail(core, step, "the gate %s did not open before the deadline (fix_timeout): %s",
+             gate->name, known.reason);
+    else if (own)
+        fail(core, step,
+             "every fix ended well, but after the last, %s could not be confirmed in time: %s",
+             own->name, known.reason);
+    else
+        fail(core, step,
+             "it went offline before %s%s, and was not back by the deadline (fix_timeout)",
+             task_phase_words(task_of(step)).text, task_of(step)->check);
+}
+
 static void pass_gates(struct core *core, struct step *step, const struct host *host)
 {
     const struct rollout *rollout = step->lane->rollout;
+    size_t own_position;
+    struct audit *own = step_unconfirmed_check(step, host, &own_position);
     struct gates gates = gates_look(rollout, host);
-    bool open = !gates.closed && !gates.missing;
-    if (!open && core->now.mono_ms >= step->retry_ms) {
+    bool is_last = step->position == rollout->task_count;
+    bool open = !gates.closed && !gates.missing && !own && (is_last || host_is_in_touch(host));
+    if (!open && take_reaudit_turn(core, step)) {
         gates_audit_closed(core, rollout, host);
-        step->retry_ms =
-            core->now.mono_ms + backoff_ms(GATE_POLL_FIRST_MS, GATE_POLL_MAX_MS, ++step->tries + 1);
+        reaudit(core, own);
     }
 
-    if ((open || rollout->stored.aborted) && step->position < rollout->task_count) {
+    if (own && own->status == STATUS_OUT_OF_SYNC && own->facts.request > step->fix_ticket) {
+        fail_undone(core, step, own, own_position);
+    } else if ((open || rollout->stored.aborted) && !is_last) {
         step_back(core, step); /* To the barrier. */
     } else if (open) {
         complete(core, step,
@@ -421,13 +559,10 @@ static void pass_gates(struct core *core, struct step *step, const struct host *
                                             : "fixed, and confirmed in sync");
     } else if (rollout->stored.aborted) {
         complete(core, step, "fixed; the rollout was aborted before its gate opened");
-    } else if (!gates.closed) {
+    } else if (gates.missing && !gates.closed) {
         fail(core, step, "the gate %s no longer applies to this subcloud", gates.missing);
-    } else if (is_overdue(core, step, host)) {
-        struct explanation known;
-        audit_explain(gates.closed, core->now, &known);
-        fail(core, step, "the gate %s did not open before the deadline (fix_timeout): %s",
-             gates.closed->name, known.reason);
+    } else if (is_past(core, host, step->deadline_ms)) {
+        fail_at_gates(core, step, gates.closed, own);
     }
 }
 
@@ -452,6 +587,11 @@ static void advance_once(struct core *core, struct step *step)
     }
 }
 
+static int64_t unless_past(const struct core *core, int64_t at_ms)
+{
+    return at_ms > core->now.mono_ms ? at_ms : NEVER;
+}
+
 int64_t step_advance(struct core *core, struct step *step)
 {
     for (enum activity before = ACTIVITY_IDLE; step->activity != before;) {
@@ -460,6 +600,10 @@ int64_t step_advance(struct core *core, struct step *step)
             return NEVER;
         advance_once(core, step);
     }
-    int64_t at_ms = step->deadline_ms > core->now.mono_ms ? step->deadline_ms : NEVER;
-    return step->activity == ACTIVITY_GATING ? min_ms(at_ms, step->retry_ms) : at_ms;
+    int64_t at_ms = unless_past(core, step->deadline_ms);
+    if (step->activity == ACTIVITY_CHECKING)
+        at_ms = min_ms(at_ms, unless_past(core, step->verdict_due_ms));
+    if (step->activity == ACTIVITY_CHECKING || step->activity == ACTIVITY_GATING)
+        at_ms = min_ms(at_ms, unless_past(core, step->retry_ms));
+    return at_ms;
 }

@@ -20,7 +20,6 @@ static const char *const plain_hindrances[HINDRANCE_NONE + 1] = {
         "a failed or deferred host of its subcloud has yet to finish the previous phase",
     [HINDRANCE_RECONNECTING] = "waiting to hear from it again",
     [HINDRANCE_AUDITING] = "waiting for its audit",
-    [HINDRANCE_SPEC_CHANGED] = "a check has changed; resume the rollout to accept that",
     [HINDRANCE_HOST_BUSY] = "another rollout is working on it",
     [HINDRANCE_BARRIER] =
         "waiting for the other hosts of its subcloud to finish the previous phase",
@@ -37,7 +36,7 @@ static char *with_reason(const struct core *core, const char *opening, const str
 static char *describe_turn(const struct core *core, const struct lane *lane)
 {
     const struct rollout *rollout = lane->rollout;
-    int64_t rest_ms = lane->rest_until_ms - core->now.mono_ms;
+    int64_t rest_ms = deadline_left_ms(core, lane->rest);
     if (!rollout_may_fix(rollout))
         return xstrdup("the rollout is paused");
     if (list_is_linked(&lane->active_link) && rest_ms > 0)
@@ -56,9 +55,31 @@ static char *describe_turn(const struct core *core, const struct lane *lane)
     return xstrdup(rollout->canary_passed ? "about to start" : "waiting for the canaries");
 }
 
+/* What to do about a rollout that can be neither resumed nor retried; else NULL. */
+static char *describe_dead_end(const struct core *core, const struct rollout *rollout)
+{
+    struct error why;
+    if (!rollout_changed_check(core, rollout) || rollout_check_resumable(core, rollout, &why) == 0)
+        return NULL;
+    return xasprintf(
+        "abort it and start another, or put its checks back as they were and resume it: %s",
+        why.text);
+}
+
+static char *describe_change(const struct core *core, const struct rollout *rollout)
+{
+    char *advice = describe_dead_end(core, rollout);
+    char *text = advice ? xasprintf("the rollout cannot go on; %s", advice)
+                        : xstrdup("a check has changed; resume the rollout to accept that");
+    free(advice);
+    return text;
+}
+
 static char *describe_hindrance(const struct core *core, const struct step *step)
 {
     const struct host *host = step_host(core, step);
+    if (step->hindrance == HINDRANCE_SPEC_CHANGED)
+        return describe_change(core, step->lane->rollout);
     if (step->hindrance == HINDRANCE_ABORTED)
         return xstrdup(step->stored.touched ? "the rollout was aborted after some of its fixes"
                                             : "the rollout was aborted before its turn");
@@ -79,15 +100,58 @@ static const struct task *current_task(const struct step *step)
     return step->position < rollout->task_count ? &rollout->tasks[step->position] : NULL;
 }
 
+char *step_obstacle(const struct core *core, const struct step *step)
+{
+    const struct host *host = step_host(core, step);
+    enum hindrance hindrance = hindrance_to_fix(core, step);
+    if (hindrance == HINDRANCE_SPEC_CHANGED)
+        return describe_change(core, step->lane->rollout);
+    if (!rollout_may_fix(step->lane->rollout))
+        return xstrdup("the rollout is paused");
+    if (hindrance == HINDRANCE_OFFLINE || hindrance == HINDRANCE_LOCKED)
+        return xstrdup(hindrance == HINDRANCE_LOCKED ? "it is locked" : "it is offline");
+    if (hindrance == HINDRANCE_NOT_MANAGED)
+        return xstrdup("its subcloud is no longer managed");
+    if (plain_hindrances[hindrance])
+        return xstrdup(plain_hindrances[hindrance]);
+    const struct audit *audit = step_audit(host, current_task(step));
+    return audit && audit->status == STATUS_UNKNOWN ? with_reason(core, "", audit, "is unknown")
+                                                    : xstrdup(plain_hindrances[HINDRANCE_AUDITING]);
+}
+
+static char *describe_gating(const struct core *core, const struct step *step,
+                             const struct host *host)
+{
+    size_t ignored;
+    const struct audit *gate = gates_look(step->lane->rollout, host).closed;
+    const struct audit *own = step_unconfirmed_check(step, host, &ignored);
+    if (gate)
+        return with_reason(core, "waiting for the gate ", gate, "to open");
+    if (own)
+        return with_reason(core, "confirming ", own, "again after the last fix");
+    if (current_task(step) && !host_is_in_touch(host))
+        return xasprintf("offline between two phases; the deadline is in %s",
+                         duration_rough(step->deadline_ms - core->now.mono_ms).text);
+    return xstrdup("finishing");
+}
+
+static char *describe_trial(const struct core *core, const struct step *step)
+{
+    char *obstacle = step_obstacle(core, step);
+    char *text = xasprintf("changed, and keeps its slot until it can go on to %s: %s",
+                           current_task(step)->check, obstacle);
+    free(obstacle);
+    return text;
+}
+
 static char *describe_activity(const struct core *core, const struct step *step)
 {
     const struct task *task = current_task(step);
     const struct host *host = step_host(core, step);
-    const struct audit *gate = host && step->activity == ACTIVITY_GATING
-                                   ? gates_look(step->lane->rollout, host).closed
-                                   : NULL;
-    if (gate)
-        return with_reason(core, "waiting for the gate ", gate, "to open");
+    if (host && step->activity == ACTIVITY_GATING)
+        return describe_gating(core, step, host);
+    if (host && step->activity == ACTIVITY_CHECKING && step_is_on_trial(step))
+        return describe_trial(core, step);
     if (step->proposed && core->writer.failing)
         return xstrdup("waiting for the database, which is failing");
     if (!task || step->activity >= ACTIVITY_GATING)
@@ -178,6 +242,12 @@ static json_t *describe_wait(const struct core *core, const struct rollout *roll
 {
     if (rollout->state != ROLLOUT_PAUSED)
         return rollout->stored.ended ? json_null() : describe_foremost(core, rollout);
+    char *advice = describe_dead_end(core, rollout);
+    if (advice) {
+        json_t *text = json_sprintf("an operator to %s", advice);
+        free(advice);
+        return text;
+    }
     const char *verbs = rollout->counts[STEP_FAILED] ? "retry, resume or abort" : "resume or abort";
     if (rollout->stored.paused)
         return json_sprintf("an operator to %s it, as %s", verbs, rollout->stored.paused);

@@ -134,6 +134,7 @@ uint64_t verdicts_fingerprint(const struct subcloud *subcloud)
     INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
         const struct host_health *health = &host->health;
         const bool flags[] = {site->dark,
+                              site->returning,
                               site->covered,
                               health->held,
                               health->hold_ends_ms != 0,

@@ -164,12 +164,13 @@ static void on_timer(void *core, struct timer *timer)
     recount(core);
 }
 
-void wall_clock_start(struct core *core, int64_t alive_wall_ms, int64_t rival_skew_ms)
+void wall_clock_start(struct core *core)
 {
-    int64_t former_ms = alive_wall_ms - core->now.mono_ms;
+    int64_t rival_skew_ms = core->past.rival_skew_ms;
+    int64_t former_ms = core->past.alive_wall_ms - core->now.mono_ms;
     core->wall_clock = (struct wall_clock){
-        .trust = rival_skew_ms ? CLOCK_DOUBTED : CLOCK_TRUSTED,
-        .confirmed = !rival_skew_ms && agree(former_ms, own_offset_ms(core)),
+        .trust = core->past.doubted_clock ? CLOCK_DOUBTED : CLOCK_TRUSTED,
+        .confirmed = !core->past.doubted_clock && agree(former_ms, own_offset_ms(core)),
         .confirmed_offset_ms = former_ms + min_ms(rival_skew_ms, 0),
         .rival_offset_ms = former_ms + rival_skew_ms,
         .recount.fire = on_timer,

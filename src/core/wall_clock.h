@@ -56,8 +56,8 @@ int64_t deadline_left_ms(const struct core *core, struct deadline deadline); /* 
 
 /* For the rest of the core. */
 
-/* The run before was last alive at `alive_wall_ms`, and ended with that rival skew. */
-void wall_clock_start(struct core *core, int64_t alive_wall_ms, int64_t rival_skew_ms);
+/* Take up where the run before left off, as core.past tells it. */
+void wall_clock_start(struct core *core);
 void wall_clock_stepped(struct core *core);
 
 /* The host's agent says what its clock reads. */

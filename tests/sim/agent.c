@@ -20,7 +20,7 @@ void agent_tell(struct world *world, struct machine *machine, struct message mes
 int64_t agent_read_clock(const struct world *world, struct machine *machine)
 {
     machine->agent.told_ahead_ms = machine->clock_ahead_ms;
-    return world_now(world).wall_ms + machine->clock_ahead_ms;
+    return world_true_wall_ms(world) + machine->clock_ahead_ms;
 }
 
 static void cancel_job(struct world *world, struct job *job)
@@ -37,7 +37,7 @@ static void hang_up(struct world *world, struct machine *machine, bool closes)
     if (closes && agent->connection && !machine->wiring.weather[LINK].cut)
         network_send_up(world,
                         (struct message){.type = MESSAGE_CLOSED, .connection = agent->connection});
-    for (size_t i = 0; i < SUBJECT_COUNT; i++)
+    for (size_t i = 0; i < CHECK_COUNT; i++)
         cancel_job(world, &agent->jobs[i]);
     if (agent->state == AGENT_CONNECTED)
         agent->changed_ms = world->now_ms;
@@ -139,6 +139,14 @@ static void finish_probe(void *world, struct timer *timer)
     job->result.body = NULL;
 }
 
+static json_t *look(const struct machine *machine, const struct message *probe, int *version)
+{
+    if (probe->subject == CERTIFICATE)
+        return certificate_facts(&machine->certificate);
+    *version = machine->things[probe->subject].versions[subject_place(probe->subject, probe->body)];
+    return subject_facts(probe->subject, *version);
+}
+
 static void start_probe(struct world *world, struct machine *machine, const struct message *probe)
 {
     const struct thing *thing = &machine->things[probe->subject];
@@ -159,8 +167,7 @@ static void start_probe(struct world *world, struct machine *machine, const stru
         job->result.result.error_class = thing->manner == PROBE_FAILS ? "failed" : "timeout";
         return;
     }
-    job->result.result.version = thing->versions[subject_place(probe->subject, probe->body)];
-    json_t *facts = subject_facts(probe->subject, job->result.result.version);
+    json_t *facts = look(machine, probe, &job->result.result.version);
     if (json_hash(facts) != probe->probe.known_hash)
         job->result.body = json_incref(facts);
     json_decref(facts);
@@ -220,6 +227,6 @@ void agent_stop(struct world *world, struct machine *machine, bool closes)
 
 void agent_fini(struct agent *agent)
 {
-    for (size_t i = 0; i < SUBJECT_COUNT; i++)
+    for (size_t i = 0; i < CHECK_COUNT; i++)
         json_decref(agent->jobs[i].result.body);
 }

@@ -23,7 +23,7 @@ struct agent {
     int64_t heard_ms;
     int64_t told_ahead_ms; /* How wrong its clock was when it last said the time. */
     struct keepalive keepalive;
-    struct job jobs[SUBJECT_COUNT];
+    struct job jobs[CHECK_COUNT];
 
     /* These go on under the key of the latest connection after it has closed. */
     struct {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "rules.h"
+#include "trials.h"
 #include "world.h"
 
 #define RUNS_PER_TURN_MAX 1000 /* And one for each machine, as work comes in slices. */
@@ -11,6 +12,7 @@
 /* Turns are taken on a grid of time. A coarse one keeps the steps of a large fleet few. */
 #define FINE_GRAIN_MS 10
 #define COARSE_GRAIN_MS 40
+#define BRIEF_STALL_MAX_MS (5 * SECOND_MS)
 #define COARSE_FROM_MACHINES 25
 
 static void wake_at(struct world *world, int64_t at_ms)
@@ -50,6 +52,7 @@ static void take_hello(struct world *world, struct machine *machine, uint64_t co
     if (link_open(world->controller.core, connection, &hello, world_now(world), &err) == 0) {
         world_trace(world, "%s: is admitted", machine->title);
         witness_connect(world, machine->original, connection);
+        witness_clock(world, machine->original, !machine->clock_ahead_ms);
     } else {
         world_trace(world, "%s: is refused: %s", machine->title, err.text);
         reply(world, connection, MESSAGE_REFUSED);
@@ -68,7 +71,8 @@ static void take_result(struct world *world, struct machine *host, const struct 
                                   .error_class = error_class,
                                   .error = error_class ? "the probe did not work" : NULL};
     link_probe_result(world->controller.core, message->connection, &result, world_now(world));
-    witness_result(world, host, message);
+    if (message->subject < SUBJECT_COUNT)
+        witness_result(world, host, message);
 }
 
 static void take_from_link(struct world *world, struct machine *host, const struct message *message)
@@ -88,12 +92,14 @@ static void take_from_link(struct world *world, struct machine *host, const stru
             reply(world, id, MESSAGE_ECHO);
     } else if (message->type == MESSAGE_CLOCK) {
         link_clock(core, id, message->wall_ms, now);
+        witness_clock(world, host, llabs(message->wall_ms - world_true_wall_ms(world)) < SECOND_MS);
     } else if (message->type == MESSAGE_CHANGED) {
         link_noticed_change(core, id, subject_names[message->subject], now);
         witness_request(host, message->subject);
     } else if (message->type == MESSAGE_FIX_RESULT) {
         struct fix_result result = {.id = json_string_value(message->body),
                                     .outcome = (enum fix_outcome)message->number};
+        trials_note_result(world, &result);
         link_fix_result(core, id, &result, now);
         witness_follow_rollouts(world, host);
     } else {
@@ -117,12 +123,15 @@ static void take(struct world *world, const struct message *message)
 {
     static const struct error trouble = {.text = "the disk does not answer"};
     struct core *core = world->controller.core;
-    struct machine *machine = network_machine(world, message->connection);
+    struct machine *machine =
+        message->connection ? network_machine(world, message->connection) : NULL;
     if (message->type == MESSAGE_COMMITTED)
         writer_committed(core, (enum commit_outcome)message->number, &trouble, world_now(world));
     else if (message->type == MESSAGE_REVISION)
         writer_revision_read(core, message->body, world_now(world));
-    else if (!core_is_ready(core))
+    else if (message->type == MESSAGE_POLLED)
+        polled_take_answer(world, message);
+    else if (!machine || !core_is_ready(core))
         return;
     else if (message->type == MESSAGE_HELLO)
         take_hello(world, machine, message->connection);
@@ -134,6 +143,10 @@ static void take(struct world *world, const struct message *message)
 
 static void tell_agent(struct world *world, const struct action *action, enum message_type type)
 {
+    if (!action->link) {
+        polled_carry_out(world, action);
+        return;
+    }
     struct message message = {
         .type = type, .connection = action->link, .body = json_incref(action->body)};
     if (action->name)
@@ -143,7 +156,7 @@ static void tell_agent(struct world *world, const struct action *action, enum me
         message.probe.timeout_ms = action->probe.timeout_ms;
         message.probe.known_hash = action->probe.known_hash;
     }
-    if (type == MESSAGE_PROBE && !world->unchecked)
+    if (type == MESSAGE_PROBE && !world->unchecked && message.subject < SUBJECT_COUNT)
         witness_probe(world, network_machine(world, action->link)->original, &message);
     if (type == MESSAGE_FIX && !world->unchecked)
         rules_check_fix(world, network_machine(world, action->link)->original, message.subject,
@@ -178,6 +191,9 @@ static void carry_out(struct world *world, const struct action *action)
         tell_agent(world, action, MESSAGE_CLOSED);
         break;
     }
+    case ACTION_POLL:
+        polled_carry_out(world, action);
+        break;
     case ACTION_COMMIT:
         store_begin(world, action->batch);
         break;
@@ -193,9 +209,6 @@ static void carry_out(struct world *world, const struct action *action)
     case ACTION_RECOVER:
         rules_check_recovery(world, action->body);
         break;
-    default:
-        world_fail(world, "the core asks for an action (%d) that no scenario calls for",
-                   action->type);
     }
 }
 
@@ -285,6 +298,7 @@ void controller_start(struct world *world)
     world_trace(world, "the controller starts");
     controller->core = core_new(rng_next(&world->rng), world_now(world));
     controller->core->delivers_alarms = true;
+    controller->runs++;
     controller->stopping = controller->unplugged = false;
     controller->ready_ms = controller->resume_ms = 0;
     INDEX_FOREACH(const struct entry, record, &world->store.records) {
@@ -325,8 +339,21 @@ void controller_stall(struct world *world, int64_t duration_ms)
         return;
     world_trace(world, "the controller stalls for %s", duration_text(duration_ms).text);
     controller->resume_ms = world->now_ms + duration_ms;
+    if (duration_ms > BRIEF_STALL_MAX_MS)
+        controller->long_stall_ends_ms = controller->resume_ms;
     timers_cancel(&world->events, &controller->turn);
     controller_wake(world);
+}
+
+void controller_set_clock(struct world *world, int64_t ahead_ms)
+{
+    struct controller *controller = &world->controller;
+    if (ahead_ms == controller->clock_ahead_ms)
+        return;
+    world_trace(world, "the controller's clock is set to %" PRId64 " s ahead",
+                ahead_ms / SECOND_MS);
+    controller->clock_ahead_ms = ahead_ms;
+    controller->clock_set_ms = world->now_ms;
 }
 
 bool controller_is_serving(const struct world *world)

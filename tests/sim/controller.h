@@ -10,9 +10,12 @@ struct controller {
     struct list inbox;
     struct timer turn;
     bool stopping;
-    bool unplugged;        /* Down with its machine, so that nobody's connection is refused. */
-    int64_t ready_ms;      /* When this run was first ready; 0 until then. */
-    int64_t resume_ms;     /* When the latest stall ends. */
+    bool unplugged;    /* Down with its machine, so that nobody's connection is refused. */
+    int64_t ready_ms;  /* When this run was first ready; 0 until then. */
+    int64_t resume_ms; /* When the latest stall ends. */
+    int64_t long_stall_ends_ms;
+    uint64_t runs;
+    int64_t clock_ahead_ms, clock_set_ms;
     json_t *alarms_before; /* At the end of the run before, if all was stored. */
 };
 
@@ -25,6 +28,9 @@ void controller_stop(struct world *world);
 void controller_kill(struct world *world);
 void controller_unplug(struct world *world);
 void controller_stall(struct world *world, int64_t duration_ms);
+
+/* At any time, also while it is down. */
+void controller_set_clock(struct world *world, int64_t ahead_ms);
 
 /* Whether it would answer a request now. */
 bool controller_is_serving(const struct world *world);

@@ -35,6 +35,8 @@ static void load_host(struct world *world, struct machine *machine)
     json_t *record = stored_as(world, host ? host->spec.json : NULL, key, machine->name);
     free(key);
 
+    if (!host != !machine->declared.host)
+        world->declared.changed_ms = world->now_ms;
     json_t *labels = json_object_get(record, "labels");
     machine->declared = (struct declared_host){
         .host = host,

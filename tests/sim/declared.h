@@ -12,6 +12,7 @@
 struct declared {
     bool loaded; /* In this run of the controller. */
     uint64_t revision;
+    int64_t changed_ms; /* When a host last came or went. */
     struct wish wishes[SUBJECT_COUNT];
     bool suppressed[ALARM_CODE_COUNT];
 };

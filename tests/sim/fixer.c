@@ -4,6 +4,8 @@
 
 #include "world.h"
 
+#define SPOILT_VERSION 9 /* That no check asks for. */
+
 static void answer(struct world *world, struct machine *machine, const char *id)
 {
     json_t *outcome = json_object_get(machine->fixer.outcomes, id);
@@ -20,15 +22,37 @@ static void note(struct fixer *fixer, const char *id, enum fix_outcome outcome)
     json_put_int(fixer->outcomes, id, outcome);
 }
 
+static void harm_victim(struct world *world, struct machine *machine)
+{
+    const struct fixer *fixer = &machine->fixer;
+    if (fixer->side_effect == BREAKS_VICTIMS_PROBE)
+        machine->things[fixer->victim].manner = PROBE_FAILS;
+    for (int place = 0; fixer->side_effect == SPOILS_VICTIM && place < PLACE_COUNT; place++)
+        machine_install(world, machine, fixer->victim, place, SPOILT_VERSION);
+}
+
+/* Returns false if it could not. */
+static bool take_effect(struct world *world, struct machine *machine)
+{
+    const struct fixer *fixer = &machine->fixer;
+    json_t *input = json_object_get(fixer->running, "input");
+    if (fixer->subject == CERTIFICATE)
+        return certificate_renew(world, machine, json_get_text(fixer->running, "id"));
+    if (!subject_fix_only_prepares(input))
+        machine_install(world, machine, fixer->subject, subject_fix_place(input),
+                        subject_fix_version(input));
+    if (fixer->subject != fixer->victim)
+        harm_victim(world, machine);
+    return true;
+}
+
 static void end(struct world *world, struct machine *machine, enum fix_outcome outcome, bool worked)
 {
     struct fixer *fixer = &machine->fixer;
     const char *id = json_get_text(fixer->running, "id");
-    json_t *input = json_object_get(fixer->running, "input");
     world_trace(world, "%s: its fix of %s ends", machine->title, subject_names[fixer->subject]);
-    if (worked)
-        machine_install(world, machine, fixer->subject, subject_fix_place(input),
-                        subject_fix_version(input));
+    if (worked && !take_effect(world, machine) && outcome == FIX_DONE)
+        outcome = FIX_FAILED;
     fixer->ended_ms = world->now_ms;
     note(fixer, id, outcome);
     if (outcome != FIX_INTERRUPTED)

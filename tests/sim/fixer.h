@@ -5,9 +5,14 @@
 
 enum fix_manner { FIX_WORKS, FIX_FAILS, FIX_CHANGES_NOTHING, FIX_HANGS };
 
+/* What every fix on a machine does, besides, to another of its things. */
+enum side_effect { HARMS_NOTHING, SPOILS_VICTIM, BREAKS_VICTIMS_PROBE };
+
 struct fixer {
     enum fix_manner manner;
     int64_t takes_ms;
+    enum side_effect side_effect;
+    enum subject victim;
 
     json_t *outcomes; /* By id. */
     json_t *running;  /* The body of its ACTION_FIX, or NULL. */

@@ -1,4 +1,20 @@
 /* Linked in place of checks/kinds.c, so that a world has no built-in checks. */
 #include "checks/kinds.h"
 
-const struct check_kind *const check_kinds[] = {&command_kind, &file_kind, &package_kind, NULL};
+static void judge_release(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
+{
+    load_kind.judge(spec, facts, wall_ms, verdict);
+}
+
+static const struct field release_fields[] = {{.name = "version", .flags = FIELD_REQUIRED}, {0}};
+
+/* As `load`, but a polled subcloud can fix it. The real kinds that it can fix need patch files. */
+static const struct check_kind release_kind = {
+    .name = "release",
+    .fields = release_fields,
+    .places = CHECK_THROUGH_SITE | CHECK_FIXED_THROUGH_SITE,
+    .judge = judge_release,
+};
+
+const struct check_kind *const check_kinds[] = {&certificate_kind, &command_kind, &file_kind,
+                                                &package_kind,     &release_kind, NULL};

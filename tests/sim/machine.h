@@ -2,6 +2,7 @@
 #ifndef SIM_MACHINE_H
 #define SIM_MACHINE_H
 #include "agent.h"
+#include "certificate.h"
 #include "declared.h"
 #include "fixer.h"
 #include "witness.h"
@@ -19,6 +20,7 @@ struct site {
     char *name;
     struct index machines; /* Named h001...; without clones. */
     struct declared_site declared;
+    int64_t dark_ms; /* When an alarm last called all of it silent. */
 };
 
 /* In world.machines. */
@@ -31,7 +33,8 @@ struct machine {
 
     uint64_t boots;
     int64_t clock_ahead_ms;
-    struct thing things[SUBJECT_COUNT];
+    struct thing things[CHECK_COUNT];
+    struct certificate certificate;
     struct wiring wiring;
     struct agent agent;
     struct fixer fixer;
@@ -39,6 +42,7 @@ struct machine {
     /* Of the host, so unused in a clone. */
     struct declared_host declared;
     struct witness witness;
+    int64_t proven_ms[SUBJECT_COUNT]; /* When the last audit that matched was asked for. */
 };
 
 /* A new site whose machines have joined but are switched off. All things are at version 1. */

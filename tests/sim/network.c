@@ -106,16 +106,20 @@ static void land(void *world, struct timer *timer)
     controller_receive(world, message);
 }
 
+void network_send_later(struct world *world, struct message message, int64_t delay_ms)
+{
+    struct message *datagram = message_copy(&message);
+    datagram->arrival.fire = land;
+    list_append(&world->datagrams, &datagram->link);
+    world_schedule(world, &datagram->arrival, delay_ms);
+}
+
 void network_send_datagram(struct world *world, struct message message)
 {
     struct machine *machine = network_machine(world, message.connection);
     const struct weather *weather = &machine->wiring.weather[message.path];
-    if (weather->cut || world_chance(world, weather->loss_percent))
-        return;
-    struct message *datagram = message_copy(&message);
-    datagram->arrival.fire = land;
-    list_append(&world->datagrams, &datagram->link);
-    world_schedule(world, &datagram->arrival, travel_ms(world, weather));
+    if (!weather->cut && !world_chance(world, weather->loss_percent))
+        network_send_later(world, message, travel_ms(world, weather));
 }
 
 void network_init(struct wiring *wiring)

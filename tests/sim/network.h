@@ -4,9 +4,11 @@
 #define SIM_NETWORK_H
 #include "base/list.h"
 #include "base/timers.h"
+#include "core/action.h"
 #include "subject.h"
 
 struct machine;
+struct polled_site;
 struct world;
 
 enum path { LINK, MGMT, CLUSTER };
@@ -29,6 +31,7 @@ enum message_type {
     MESSAGE_RESULT, /* `number` is the request. */
     MESSAGE_CHANGED,
     MESSAGE_FIX_RESULT, /* `number` is the outcome and `body` the id. */
+    MESSAGE_POLLED,     /* From the adapter for polled subclouds. */
     MESSAGE_COMMITTED,  /* From the store; `number` is the outcome. */
     MESSAGE_REVISION,
     /* Either way. */
@@ -62,6 +65,11 @@ struct message {
             int version; /* What the probe truly saw, for the rules alone; 0 with an error. */
             const char *error_class;
         } result;
+        struct {
+            struct polled_site *site;
+            enum action_type action; /* That it answers. */
+            uint64_t run;            /* Of the controller that asked. */
+        } polled;
     };
     struct list link;
     struct timer arrival;
@@ -92,6 +100,9 @@ struct machine *network_machine(const struct world *world, uint64_t connection);
 void network_send_up(struct world *world, struct message message);
 void network_send_down(struct world *world, struct message message);
 void network_send_datagram(struct world *world, struct message message);
+
+/* The same, straight to the controller. */
+void network_send_later(struct world *world, struct message message, int64_t delay_ms);
 
 /* Lose what is still on its way over the machine's link. */
 void network_flush(struct machine *machine);

@@ -50,6 +50,9 @@ static void check_answer(struct world *world, const struct request *request, boo
     }
     for (size_t i = 0; i < request->planned.count; i++) {
         const struct record *record = &request->planned.records[i];
+        bool is_token = text_starts_with(record->key, "join-token/");
+        if (is_token && !record->body)
+            continue; /* A machine's token always has the same id, so a new one may replace it. */
         REQUIRE(world, store_get(&world->store, "%s", record->key) == record->body,
                 "a change of %s was acknowledged but not stored", record->key);
     }
@@ -111,17 +114,41 @@ static int apply_file(const struct request *request, const struct core *core, st
     return rc;
 }
 
-void operator_set_check(struct world *world, enum subject subject, struct wish wish)
+static void apply_checks(struct world *world)
 {
-    struct wish *wishes = world->operator_state.wishes;
-    wishes[subject] = wish;
+    const struct operator_state *state = &world->operator_state;
     json_t *checks = json_object();
     for (enum subject each = 0; each < SUBJECT_COUNT; each++) {
-        if (wishes[each].version)
-            json_put(checks, subject_names[each], wish_write(each, wishes[each]));
+        if (state->wishes[each].version)
+            json_put(checks, subject_names[each], wish_write(each, state->wishes[each]));
     }
+    if (state->certificates)
+        json_put(checks, subject_names[CERTIFICATE], certificate_check());
+    if (state->release)
+        json_put(checks, subject_names[RELEASE],
+                 json_pack("{ss so ss}", "kind", "release", "version",
+                           json_sprintf("%d", state->release), "fix_timeout",
+                           duration_text(FIX_TIMEOUT_MS).text));
     submit(world,
            (struct request){apply_file, "apply", .body = json_pack("{so}", "checks", checks)});
+}
+
+void operator_set_check(struct world *world, enum subject subject, struct wish wish)
+{
+    world->operator_state.wishes[subject] = wish;
+    apply_checks(world);
+}
+
+void operator_issue_certificates(struct world *world)
+{
+    world->operator_state.certificates = true;
+    apply_checks(world);
+}
+
+void operator_set_release(struct world *world, int version)
+{
+    world->operator_state.release = version;
+    apply_checks(world);
 }
 
 void operator_set_group(struct world *world, const char *name, struct rhythm rhythm)

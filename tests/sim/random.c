@@ -62,6 +62,8 @@ static void partition(struct world *world)
 static void mend_some(struct world *world)
 {
     int percent = (int)world_between(world, 20, 100);
+    INDEX_FOREACH(struct polled_site, site, &world->polled)
+        polled_set_down(world, site, site->down && !world_chance(world, percent));
     EACH_MACHINE(machine, world) {
         if (machine != machine->original || !world_chance(world, percent))
             continue;
@@ -95,6 +97,23 @@ static void stall_controller(struct world *world)
     int64_t duration_ms = any_duration_ms(world, 2 * MINUTE_MS);
     controller_stall(world, duration_ms);
     world_run(world, duration_ms / 2);
+}
+
+/* Many stalls, each too brief to cost an agent its link, or only just long enough. */
+static void stutter(struct world *world)
+{
+    int64_t stall_ms = world_between(world, SECOND_MS / 2, 5 * SECOND_MS);
+    int64_t gap_ms = world_between(world, SECOND_MS, 8 * SECOND_MS);
+    for (int64_t stalls = world_between(world, 2, 8); stalls > 0; stalls--) {
+        controller_stall(world, stall_ms);
+        world_run(world, stall_ms + gap_ms);
+    }
+}
+
+static void step_controller_clock(struct world *world)
+{
+    static const int64_t aheads_ms[] = {0, 0, 0, 0, 5 * MINUTE_MS, HOUR_MS, -DAY_MS, 100 * DAY_MS};
+    controller_set_clock(world, PICK(world, aheads_ms));
 }
 
 static void change_store(struct world *world)
@@ -131,6 +150,7 @@ static void change_check(struct world *world)
     wish.place ^= world_chance(world, 15);
     wish.workers_only ^= world_chance(world, 15);
     wish.degrade ^= world_chance(world, 15);
+    wish.phased ^= world_chance(world, 10);
     int64_t *settings_ms[] = {&wish.interval_ms, &wish.timeout_ms, &wish.retry_max_ms};
     int64_t *setting_ms = PICK(world, settings_ms);
     *setting_ms = PICK(world, durations_ms);
@@ -203,11 +223,14 @@ static void start_rollout(struct world *world)
                   second == first || world_chance(world, 50) ? NULL : subject_names[second]);
     json_put_int(options, "max_parallel", world_between(world, 1, 3));
     json_put_int(options, "hosts_at_once", world_between(world, 1, 2));
-    json_put_int(options, "canary", world_chance(world, 20));
+    json_put_int(options, "canary", world_chance(world, 40) ? world_between(world, 1, 2) : 0);
     json_put_int(options, "max_failures", world_between(world, 0, 3));
     json_put_flag(options, "force", world_chance(world, 30));
     json_put_text(options, "delay", duration_text(any_duration_ms(world, 20 * SECOND_MS)).text);
-    if (world_chance(world, 20))
+    if (world->operator_state.release && world_chance(world, 30))
+        json_array_append_new(json_object_get(options, "checks"),
+                              json_string(subject_names[RELEASE]));
+    else if (world_chance(world, 30))
         json_put_text(options, "gates", subject_names[any_subject(world)]);
     operator_start_rollout(world, options);
 }
@@ -224,13 +247,33 @@ static void steer_rollout(struct world *world)
             PICK(world, verbs));
 }
 
-static void change_fixer(struct world *world)
+static enum fix_manner any_fix_manner(struct world *world)
 {
     static const enum fix_manner manners[] = {FIX_WORKS, FIX_WORKS, FIX_WORKS,
                                               FIX_FAILS, FIX_HANGS, FIX_CHANGES_NOTHING};
+    return PICK(world, manners);
+}
+
+static void change_fixer(struct world *world)
+{
+    static const enum side_effect effects[] = {HARMS_NOTHING, SPOILS_VICTIM, BREAKS_VICTIMS_PROBE};
     struct fixer *fixer = &any_host(world)->fixer;
-    fixer->manner = PICK(world, manners);
+    fixer->manner = any_fix_manner(world);
     fixer->takes_ms = any_duration_ms(world, FIX_TIMEOUT_MS);
+    fixer->side_effect = PICK(world, effects);
+    fixer->victim = any_subject(world);
+}
+
+static void change_polled(struct world *world)
+{
+    if (world->polled.count == 0)
+        return;
+    struct polled_site *site =
+        index_at(&world->polled, (size_t)world_between(world, 0, (int64_t)world->polled.count - 1));
+    polled_set_down(world, site, world_chance(world, 40));
+    site->manner = any_fix_manner(world);
+    if (world_chance(world, 50))
+        operator_set_release(world, (int)world_between(world, 1, 3));
 }
 
 struct fault {
@@ -239,13 +282,29 @@ struct fault {
 };
 
 /* The first few bear on heartbeats alone. */
-#define HEALTH_FAULTS 6
+#define HEALTH_FAULTS 7
 static const struct fault faults[] = {
-    {spoil_path, 6},         {partition, 5},        {mend_some, 10},         {hurt_host, 5},
-    {restart_controller, 3}, {stall_controller, 2}, {change_store, 4},       {change_thing, 14},
-    {change_check, 12},      {change_group, 3},     {change_site, 4},        {change_host, 6},
-    {delete_or_join, 4},     {confuse_identity, 2}, {change_suppression, 1}, {start_rollout, 10},
-    {steer_rollout, 8},      {change_fixer, 6},
+    {spoil_path, 6},
+    {partition, 5},
+    {mend_some, 10},
+    {hurt_host, 5},
+    {restart_controller, 3},
+    {stall_controller, 2},
+    {stutter, 1},
+    {change_store, 4},
+    {change_thing, 14},
+    {change_check, 12},
+    {change_group, 3},
+    {change_site, 4},
+    {change_host, 6},
+    {delete_or_join, 4},
+    {confuse_identity, 2},
+    {change_suppression, 1},
+    {start_rollout, 10},
+    {steer_rollout, 8},
+    {change_fixer, 6},
+    {change_polled, 4},
+    {step_controller_clock, 3},
 };
 
 /* Each run leaves some kinds out, so that the others are not always drowned. */
@@ -285,18 +344,29 @@ static void episode(struct world *world)
     strike_often(world, HEALTH_FAULTS, world_between(world, 3, 16), 40 * SECOND_MS);
 }
 
+/* Some also have polled subclouds, and some certificates that keep falling due. */
+static void open_mixed_fleet(struct world *world, int64_t least_hosts)
+{
+    for (int64_t count = world_between(world, -2, 2); count > 0; count--)
+        polled_build(world);
+    open_any_fleet(world, world_between(world, least_hosts, (int64_t)world->run.size));
+    if (world_chance(world, 40))
+        operator_issue_certificates(world);
+}
+
 static void chaos(struct world *world)
 {
-    open_any_fleet(world, world_between(world, 1, (int64_t)world->run.size));
+    open_mixed_fleet(world, 1);
     strike_often(world, ARRAY_LEN(faults), 150, 20 * SECOND_MS);
 }
 
 /* The same, on a fleet that has much to fix. */
 static void rollout_chaos(struct world *world)
 {
-    open_any_fleet(world, world_between(world, 2, (int64_t)world->run.size));
+    open_mixed_fleet(world, 2);
     for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
-        operator_set_check(world, subject, (struct wish){.version = 3});
+        operator_set_check(world, subject,
+                           (struct wish){.version = 3, .phased = world_chance(world, 25)});
         change_fixer(world);
     }
     for (int i = 0; i < 3; i++)

@@ -72,7 +72,7 @@ static unsigned *owner_of(struct world *world, const struct site *site, const st
     return &host->witness.alarms;
 }
 
-static void check_site(struct world *world, const struct site *site, struct recount *recount)
+static void check_site(struct world *world, struct site *site, struct recount *recount)
 {
     const struct index *active = &site->declared.subcloud->health.alarms;
     struct site_alarms alarms = {0};
@@ -108,8 +108,10 @@ static void check_totals(struct world *world, const struct recount *recount)
 static json_t *list_alarms(const struct core *core)
 {
     json_t *alarms = json_object();
-    INDEX_FOREACH(const struct alarm, alarm, &core->fleet.alarms)
-        json_put_int(alarms, alarm->key, alarm->raised_wall_ms);
+    INDEX_FOREACH(const struct alarm, alarm, &core->fleet.alarms) {
+        if (alarm->type < &alarm_types[ALARM_CERTIFICATE_EXPIRING]) /* Time alone moves those. */
+            json_put_int(alarms, alarm->key, alarm->raised_wall_ms);
+    }
     json_object_del(alarms, "280.103:" CONTROLLER_ENTITY); /* The start itself tests the store. */
     return alarms;
 }
@@ -135,10 +137,17 @@ void rules_check(struct world *world, bool at_rest)
 
     INDEX_FOREACH(const struct alarm, alarm, &core->own_alarms)
         recount.own_alarms |= count_alarm(world, alarm, &recount);
-    INDEX_FOREACH(const struct site, site, &world->sites) {
+    INDEX_FOREACH(struct site, site, &world->sites) {
         if (site->declared.subcloud)
             check_site(world, site, &recount);
     }
+    INDEX_FOREACH(const struct polled_site, site, &world->polled) {
+        const struct subcloud *subcloud = index_find(&core->fleet.subclouds, site->name);
+        INDEX_FOREACH(const struct alarm, alarm, &subcloud->health.alarms)
+            count_alarm(world, alarm, &recount);
+        rules_check_polled(world, site, subcloud, &recount);
+    }
+    rules_check_clock(world, &recount);
     check_totals(world, &recount);
 }
 
@@ -154,6 +163,8 @@ void rules_note_start(struct world *world)
     memset(tally->recovered_ms, 0, sizeof(tally->recovered_ms));
     EACH_MACHINE(machine, world)
         witness_start(machine);
+    INDEX_FOREACH(struct polled_site, site, &world->polled)
+        site->answered_ms = site->seen_version = 0;
 }
 
 /* Alarms are written behind, so a crash may lose the latest. If none is unsaved, all must return.

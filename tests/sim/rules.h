@@ -15,6 +15,10 @@ void rules_check_not_early(struct world *world, const struct machine *host,
                            const struct pair *pair);
 void rules_check_recovery(struct world *world, json_t *command);
 void rules_check_fix(struct world *world, struct machine *host, enum subject subject, json_t *fix);
+void rules_check_signing(struct world *world, const struct machine *host);
+
+/* What holds for every fix, whatever it is sent to. */
+void rules_check_step(struct world *world, json_t *fix);
 
 /* For rules.c. */
 
@@ -23,7 +27,7 @@ void rules_check_fix(struct world *world, struct machine *host, enum subject sub
 /* The fleet's totals, as the rules count them. */
 struct recount {
     struct totals totals;
-    size_t checks[SUBJECT_COUNT][STATUS_COUNT];
+    size_t checks[CHECK_COUNT][STATUS_COUNT];
     size_t pending, alarms;
     bool at_rest;
     bool eventful; /* The event log has grown. */
@@ -33,11 +37,16 @@ struct recount {
 /* A bit for each code that is active. Those of hosts are in their witnesses. */
 struct site_alarms {
     unsigned subcloud;
-    unsigned checks[SUBJECT_COUNT];
+    unsigned checks[CHECK_COUNT];
 };
 
 void rules_check_audits(struct world *world, const struct site *site,
                         const struct site_alarms *alarms, struct recount *recount);
-void rules_check_health(struct world *world, const struct site *site,
-                        const struct site_alarms *alarms, struct recount *recount);
+void rules_check_certificate(struct world *world, const struct machine *host,
+                             const struct audit *audit, const struct recount *recount);
+void rules_check_clock(struct world *world, const struct recount *recount);
+void rules_check_polled(struct world *world, const struct polled_site *site,
+                        const struct subcloud *subcloud, struct recount *recount);
+void rules_check_health(struct world *world, struct site *site, const struct site_alarms *alarms,
+                        struct recount *recount);
 #endif

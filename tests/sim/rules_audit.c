@@ -87,16 +87,35 @@ static int check_subject(struct world *world, const struct site *site, enum subj
     return worst;
 }
 
+/* The same for certificates, which have no witness but the calendar. */
+static int check_certificates(struct world *world, const struct site *site, struct recount *recount)
+{
+    int worst = NO_STATUS;
+    INDEX_FOREACH(const struct machine, host, &site->machines) {
+        const struct host *held = host->declared.host;
+        const struct audit *audit =
+            held ? index_find(&held->audits, subject_names[CERTIFICATE]) : NULL;
+        if (!audit)
+            continue;
+        rules_check_certificate(world, host, audit, recount);
+        recount->pending += audit->pending.request != 0;
+        worst = (int)max_ms(worst, audit->status);
+    }
+    return worst;
+}
+
 void rules_check_audits(struct world *world, const struct site *site,
                         const struct site_alarms *alarms, struct recount *recount)
 {
-    static const enum subject by_name[SUBJECT_COUNT] = {FIRMWARE, KUBE, MOTD, OPENSSL};
+    static const enum subject by_name[] = {CERTIFICATE, FIRMWARE, KUBE, MOTD, OPENSSL};
     const struct subcloud *subcloud = site->declared.subcloud;
     size_t rollups = 0;
     int worst = NO_STATUS;
-    for (size_t i = 0; i < SUBJECT_COUNT; i++) {
+    for (size_t i = 0; i < ARRAY_LEN(by_name); i++) {
         enum subject subject = by_name[i];
-        int status = check_subject(world, site, subject, alarms->checks[subject], recount);
+        int status = subject == CERTIFICATE
+                         ? check_certificates(world, site, recount)
+                         : check_subject(world, site, subject, alarms->checks[subject], recount);
         if (status == NO_STATUS)
             continue;
         const struct rollup *rollup =

@@ -5,8 +5,7 @@
 /* Regular pulses for this many periods leave no doubt: enough to outweigh any history of loss. */
 #define STEADY_PERIODS 20
 
-/* A subcloud's alarm may outlast its first host's return by the time that the rest take to redial.
- */
+/* Once a silent subcloud is heard again, its other hosts have this long to redial. */
 #define STRAGGLERS_MAX_MS (75 * SECOND_MS)
 
 /* The longest that a host is excused after it joins, or after its group's settings change. */
@@ -96,6 +95,14 @@ static int64_t excused_until_ms(const struct world *world, const struct machine 
            TURN_SLACK_MS;
 }
 
+/* Each host that follows the first gives the rest as long again. */
+static bool may_straggle(const struct world *world, const struct site *site, int64_t excused_ms)
+{
+    int64_t each_ms = STRAGGLERS_MAX_MS + FAIL_AFTER * site->declared.rhythm.period_ms;
+    return site->dark_ms && world->now_ms - max_ms(site->dark_ms, excused_ms) <=
+                                each_ms * (int64_t)site->machines.count;
+}
+
 static void check_silence_shows(struct world *world, const struct machine *host, unsigned wider)
 {
     const struct rhythm *rhythm = &host->site->declared.rhythm;
@@ -111,7 +118,8 @@ static void check_silence_shows(struct world *world, const struct machine *host,
     unsigned holding = ALARM_BIT(ALARM_CONTROLLER_ISOLATED) | ALARM_BIT(ALARM_SUBCLOUD_OFFLINE) |
                        ALARM_BIT(ALARM_MULTI_NODE_FAILURE);
     int64_t silent_ms = world->now_ms - max_ms(witness_heard_ms(host), excused_ms);
-    if (silent_ms > (FAIL_AFTER + 2) * rhythm->period_ms)
+    bool straggles = shown == AVAILABILITY_OFFLINE && may_straggle(world, host->site, excused_ms);
+    if (silent_ms > (FAIL_AFTER + 2) * rhythm->period_ms && !straggles)
         REQUIRE(world, host->declared.host->health.failed || (wider & holding),
                 "rule 3: %s is dead, but only %s", host->title, availability_names[shown]);
 }
@@ -162,13 +170,22 @@ static void check_host(struct world *world, struct machine *host, unsigned wider
             "rule 3: the alarms of %s do not follow its lock and its checks", host->title);
 }
 
-void rules_check_health(struct world *world, const struct site *site,
-                        const struct site_alarms *alarms, struct recount *recount)
+void rules_check_health(struct world *world, struct site *site, const struct site_alarms *alarms,
+                        struct recount *recount)
 {
     bool online = site->declared.subcloud->health.online;
+    bool called_dark = alarms->subcloud & ALARM_BIT(ALARM_SUBCLOUD_OFFLINE);
+    if (called_dark || recount->own_alarms & ALARM_BIT(ALARM_CONTROLLER_ISOLATED) ||
+        !site->declared.audited)
+        site->dark_ms = world->now_ms;
     INDEX_FOREACH(struct machine, host, &site->machines) {
         if (!host->declared.host)
             continue;
+        REQUIRE(
+            world,
+            !called_dark || host->declared.host->health.availability != AVAILABILITY_AVAILABLE ||
+                world->now_ms - witness_heard_ms(host) > site->declared.rhythm.period_ms,
+            "rule 3: an alarm calls %s offline, though %s is available", site->name, host->name);
         check_host(world, host, alarms->subcloud | recount->own_alarms, recount);
         REQUIRE(world, online || witness_heard_ms(host) != world->now_ms,
                 "%s is offline, though %s was just heard", site->name, host->name);

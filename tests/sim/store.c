@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "trials.h"
 #include "world.h"
 
 json_t *store_get(const struct store *store, const char *key_format, ...)
@@ -64,6 +65,9 @@ void store_write(struct world *world, const struct batch *batch)
                 drop(records, old);
             delete_below(records, record->key);
         }
+        struct stored_step step;
+        if (stored_step_read(record->key, record->body, &step))
+            trials_note_stored(world, &step);
     }
 }
 

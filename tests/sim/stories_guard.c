@@ -107,6 +107,27 @@ static void the_controller_stutters(struct world *world)
     EXPECT(world, alarms_raised(world) == 0 && !world->controller.core->attention.in_grace);
 }
 
+/* Odd seeds stall too briefly to cost a link, and even ones long enough for a grace each time. */
+static void a_host_dies_between_stalls(struct world *world)
+{
+    bool brief = world->run.seed % 2;
+    int64_t stall_ms = brief ? 2200 : 12 * SECOND_MS, attended_ms = 0;
+    struct polled_site *site = polled_build(world);
+    story_open_fleet(world, 1, 3, (struct rhythm){0});
+    machine_power_off(world, world->machines[0]);
+    polled_set_down(world, site, true);
+    while (alarms_active(world, ALARM_SUBCLOUD_OFFLINE) == 0) {
+        controller_stall(world, stall_ms);
+        world_run(world, stall_ms + 8 * SECOND_MS);
+        attended_ms += 8 * SECOND_MS;
+        if (attended_ms >= (brief ? 16 : 56) * SECOND_MS)
+            EXPECT(world, availability(world->machines[0]) == AVAILABILITY_FAILED);
+        EXPECT(world, attended_ms < 3 * MINUTE_MS);
+    }
+    EXPECT(world, attended_ms >= MINUTE_MS / 2 && world->tally.failures <= 1);
+    story_close(world);
+}
+
 /* The second start is brief by the clock, but the agents have been redialling slowly for long. */
 static void the_controller_crashes_again_after_a_long_absence(struct world *world)
 {
@@ -204,6 +225,7 @@ const struct scenario guard_stories[] = {
     {"mnfa-timeout", a_hold_runs_out, .seeds = 3},
     {"observer", .play = the_observer_is_at_fault},
     {"stutter", .play = the_controller_stutters},
+    {"stalls-hide-nothing", a_host_dies_between_stalls, .seeds = 6},
     {"crash-twice", the_controller_crashes_again_after_a_long_absence, .seeds = 3},
     {"isolation", the_controller_is_cut_off, .size = 15, .seeds = 3},
     {"isolation-expiry", the_isolation_guard_expires, .size = 15},

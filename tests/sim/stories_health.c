@@ -91,6 +91,28 @@ static void a_whole_site_falls_silent(struct world *world)
     EXPECT(world, world->tally.failures == 0);
 }
 
+/* The seed picks how long the site was away, and with that how long its hosts get to redial. */
+static void one_host_stays_away(struct world *world)
+{
+    struct machine *host = open_site_of_three(world, (struct rhythm){.on_failure = true});
+    EACH_MACHINE(machine, world)
+        machine_set_weather(world, machine, CUT);
+    world_run(world, world_between(world, 15 * SECOND_MS, 4 * MINUTE_MS));
+    machine_power_off(world, host);
+    EACH_MACHINE(machine, world)
+        machine_set_weather(world, machine, FAIR);
+    AWAIT(world, MINUTE_MS, totals(world)->hosts[AVAILABILITY_AVAILABLE] > 0);
+    EXPECT(world, alarms_active(world, ALARM_SUBCLOUD_OFFLINE) == 0);
+
+    AWAIT(world, 2 * MINUTE_MS, alarms_active(world, ALARM_HOST_FAILED) == 1);
+    EXPECT(world, availability(host) == AVAILABILITY_FAILED && alarms_raised(world) == 2);
+
+    /* It may only be slow to boot. */
+    THROUGHOUT(world, 4 * MINUTE_MS, world->tally.recoveries == 0);
+    AWAIT(world, 2 * MINUTE_MS, world->tally.recoveries == 1);
+    story_close(world);
+}
+
 static void the_period_changes(struct world *world)
 {
     static const int64_t periods_ms[] = {100, MINUTE_MS, 100, 5 * SECOND_MS, SECOND_MS};
@@ -164,6 +186,7 @@ const struct scenario health_stories[] = {
     {"half-open", a_link_is_left_half_open, .seeds = 3},
     {"silent-site", a_whole_site_falls_silent, .seeds = 10},
     {"period-change", the_period_changes, .seeds = 3},
+    {"straggler", one_host_stays_away, .seeds = 10},
     {"clone", a_host_is_cloned, .seeds = 3},
     {"clock-skew", .play = a_clock_is_wrong},
     {"suppression", .play = an_alarm_is_suppressed},

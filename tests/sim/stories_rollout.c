@@ -5,29 +5,6 @@
 #define DELAY_MS (5 * SECOND_MS)
 #define STEP_OVERHEAD_MS 300 /* Two audits and two commits, in the simulated world. */
 
-static const struct rollout *latest(const struct world *world)
-{
-    return index_last(&world->controller.core->rollouts.all);
-}
-
-static bool latest_is(const struct world *world, enum rollout_state state)
-{
-    return controller_is_serving(world) && latest(world) && latest(world)->state == state;
-}
-
-static size_t steps(const struct world *world, enum step_state state)
-{
-    return latest(world)->counts[state];
-}
-
-static size_t fixes_started(const struct world *world)
-{
-    size_t starts = 0;
-    EACH_MACHINE(host, world)
-        starts += host->fixer.starts;
-    return starts;
-}
-
 static size_t fixes_running(const struct world *world)
 {
     size_t running = 0;

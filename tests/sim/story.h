@@ -17,6 +17,7 @@ struct scenario {
 };
 
 extern const struct scenario audit_stories[], health_stories[], guard_stories[], rollout_stories[];
+extern const struct scenario trial_stories[], clock_stories[];
 extern const struct scenario order_runs[], episode_runs[], chaos_runs[], scale_runs[];
 
 #define CUT ((struct weather){.cut = true})
@@ -56,6 +57,12 @@ const struct totals *totals(const struct world *world);
 size_t subclouds_with(const struct world *world, enum subject subject, enum status status);
 enum availability availability(const struct machine *host);
 size_t alarms_active(const struct world *world, enum alarm_code code);
+
+/* The newest rollout, its state, and how many of its steps are in that state. */
+const struct rollout *latest(const struct world *world);
+bool latest_is(const struct world *world, enum rollout_state state);
+size_t steps(const struct world *world, enum step_state state);
+size_t fixes_started(const struct world *world);
 
 /* Of any code, since the simulation began. */
 size_t alarms_raised(const struct world *world);

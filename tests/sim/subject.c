@@ -6,7 +6,8 @@
 #include "base/digest.h"
 #include "base/duration.h"
 
-const char *const subject_names[] = {"motd", "openssl", "firmware", "kube", NULL};
+const char *const subject_names[] = {"motd",        "openssl", "firmware", "kube",
+                                     "certificate", "release", NULL};
 
 static const struct {
     const char *kind, *place_key, *version_key;
@@ -24,6 +25,11 @@ static void put_duration(json_t *check, const char *key, int64_t ms)
         json_put_text(check, key, duration_text(ms).text);
 }
 
+static json_t *write_command(const char *verb, json_t *version, int place)
+{
+    return json_pack("[s O o]", verb, version, json_sprintf("%d", place));
+}
+
 json_t *wish_write(enum subject subject, struct wish wish)
 {
     bool is_command = text_equal(subjects[subject].kind, "command");
@@ -34,9 +40,13 @@ json_t *wish_write(enum subject subject, struct wish wish)
     json_put(check, subjects[subject].version_key,
              wish.version == VERSION_BY_LABEL ? json_string("${labels." VERSION_LABEL "}")
                                               : json_sprintf("%d", wish.version));
-    json_put(check, "fix",
-             json_pack("[s O o]", "install", json_object_get(check, subjects[subject].version_key),
-                       json_sprintf("%d", wish.place)));
+    json_t *version = json_object_get(check, subjects[subject].version_key);
+    json_t *install = write_command("install", version, wish.place);
+    if (wish.phased)
+        json_put(check, "phases",
+                 json_pack("[oo]", write_command("prepare", version, wish.place), install));
+    else
+        json_put(check, "fix", install);
     put_duration(check, "fix_timeout", FIX_TIMEOUT_MS);
     put_duration(check, "interval", wish.interval_ms);
     put_duration(check, "timeout", wish.timeout_ms);
@@ -54,6 +64,7 @@ struct wish wish_read(enum subject subject, json_t *check)
         .place = subject_place(subject, check),
         .workers_only = json_get_text(check, "select") != NULL,
         .degrade = json_get_flag(check, "degrade"),
+        .phased = json_object_get(check, "phases") != NULL,
         .interval_ms = json_get_duration_ms(check, "interval", MINUTE_MS),
         .timeout_ms = json_get_duration_ms(check, "timeout", 30 * SECOND_MS),
         .retry_max_ms = json_get_duration_ms(check, "retry_max", 3 * MINUTE_MS),
@@ -81,6 +92,11 @@ int subject_fix_version(json_t *input)
 int subject_fix_place(json_t *input)
 {
     return argument_of(input, 2);
+}
+
+bool subject_fix_only_prepares(json_t *input)
+{
+    return json_list_has(json_object_get(input, "run"), "prepare");
 }
 
 json_t *subject_facts(enum subject subject, int version)

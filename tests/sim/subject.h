@@ -5,13 +5,14 @@
 #define SIM_SUBJECT_H
 #include "base/json.h"
 
-enum subject { MOTD, OPENSSL, FIRMWARE, KUBE };
-#define SUBJECT_COUNT 4
-#define PLACE_COUNT                                                              \
-    2 /* Where a check may look for its subject: two paths, two package names... \
-       */
+enum subject { MOTD, OPENSSL, FIRMWARE, KUBE, CERTIFICATE, RELEASE };
+#define SUBJECT_COUNT 4 /* The last two have files of their own: certificate.h and polled.h. */
+#define CHECK_COUNT 6
 
-extern const char *const subject_names[SUBJECT_COUNT + 1]; /* And those of their checks. */
+/* Where a check may look for its subject: two paths, two package names... */
+#define PLACE_COUNT 2
+
+extern const char *const subject_names[CHECK_COUNT + 1]; /* And those of their checks. */
 
 #define VERSION_LABEL "version"
 #define VERSION_BY_LABEL (-1) /* For the commands alone. */
@@ -24,6 +25,7 @@ struct wish {
     int place;
     bool workers_only;
     bool degrade;
+    bool phased; /* Its fix has two phases, of which only the second installs anything. */
     int64_t interval_ms, timeout_ms, retry_max_ms;
 };
 
@@ -39,6 +41,7 @@ int subject_place(enum subject subject, json_t *input);
 /* What the input of a fix would install, and where. */
 int subject_fix_version(json_t *input);
 int subject_fix_place(json_t *input);
+bool subject_fix_only_prepares(json_t *input);
 
 /* What the real probe would report. */
 json_t *subject_facts(enum subject subject, int version);

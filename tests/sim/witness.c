@@ -169,6 +169,12 @@ void witness_disconnect(struct world *world, struct machine *host, uint64_t conn
     set_reachable(world, host, false);
 }
 
+void witness_clock(struct world *world, struct machine *host, bool truthful)
+{
+    host->witness.truthful = truthful;
+    host->witness.told_ms = world->now_ms;
+}
+
 void witness_pulse(struct world *world, struct machine *host, enum path path)
 {
     struct heard *heard = &host->witness.paths[path];
@@ -250,5 +256,7 @@ void witness_result(struct world *world, struct machine *host, const struct mess
         pair->seen.at_ms = world->now_ms;
         pair->seen.trusted = pair->asked.trusted;
     }
+    if (version && version == pair->wish.version)
+        host->proven_ms[result->subject] = pair->asked.at_ms;
     end_try(world, host, pair, version != 0);
 }

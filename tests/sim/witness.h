@@ -43,6 +43,8 @@ struct witness {
     uint64_t latest_connection;
     int64_t connected_ms;
     bool reachable;
+    bool truthful;   /* In what it said of the time... */
+    int64_t told_ms; /* ...then. */
     struct pair pairs[SUBJECT_COUNT];
     struct heard paths[PATH_COUNT];
 
@@ -90,6 +92,7 @@ void witness_fault(struct world *world, struct machine *machine);
 
 void witness_connect(struct world *world, struct machine *host, uint64_t connection);
 void witness_disconnect(struct world *world, struct machine *host, uint64_t connection);
+void witness_clock(struct world *world, struct machine *host, bool truthful);
 void witness_pulse(struct world *world, struct machine *host, enum path path);
 
 /* Rollouts ask for audits, and doubt old ones, whenever they like. */

@@ -16,6 +16,7 @@ struct world *world_new(struct run run)
     list_init(&world->datagrams);
     controller_init(&world->controller);
     world->fixes_sent = json_object();
+    world->trials = json_object();
     return world;
 }
 
@@ -25,16 +26,25 @@ void world_free(struct world *world)
     timers_fini(&world->events);
     messages_free(&world->datagrams);
     machines_free(world);
+    polled_free(world);
     json_decref(world->fixes_sent);
+    json_decref(world->trials);
     entries_fini(&world->store.records);
     for (size_t i = 0; i < TRACE_LINES_KEPT; i++)
         free(world->trace[i]);
     free(world);
 }
 
+int64_t world_true_wall_ms(const struct world *world)
+{
+    return world->now_ms + WALL_AHEAD_MS;
+}
+
 struct instant world_now(const struct world *world)
 {
-    return (struct instant){.mono_ms = world->now_ms, .wall_ms = world->now_ms + WALL_AHEAD_MS};
+    return (struct instant){.mono_ms = world->now_ms,
+                            .wall_ms =
+                                world_true_wall_ms(world) + world->controller.clock_ahead_ms};
 }
 
 int64_t world_between(struct world *world, int64_t low, int64_t high)

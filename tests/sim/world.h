@@ -6,6 +6,7 @@
 #include "declared.h"
 #include "machine.h"
 #include "operator.h"
+#include "polled.h"
 #include "store.h"
 
 #define TRACE_LINES_KEPT 80
@@ -24,7 +25,7 @@ struct world {
     int64_t now_ms;
     struct timers events; /* Each fires with the world as its context. */
 
-    struct index sites;
+    struct index sites, polled;
     struct machine **machines; /* By number; clones too. */
     size_t machine_count;
     struct list datagrams;
@@ -35,6 +36,7 @@ struct world {
     struct declared declared;
     struct tally tally;
     json_t *fixes_sent; /* Each id; and for each task of a step, its latest id. */
+    json_t *trials;     /* See trials.c. */
 
     char *trace[TRACE_LINES_KEPT];
     size_t traced;
@@ -50,7 +52,8 @@ struct world {
 struct world *world_new(struct run run);
 void world_free(struct world *world);
 
-struct instant world_now(const struct world *world);
+struct instant world_now(const struct world *world); /* As the controller reads it. */
+int64_t world_true_wall_ms(const struct world *world);
 int64_t world_between(struct world *world, int64_t low, int64_t high);
 bool world_chance(struct world *world, int percent);
 

@@ -1,0 +1,37 @@
+/* Subclouds that have no agent, and the adapter that reaches them. Each has one thing, its release,
+ * which its own API reports and fixes. A fix goes on whatever becomes of the controller. */
+#ifndef SIM_POLLED_H
+#define SIM_POLLED_H
+#include "core/core.h"
+#include "fixer.h"
+
+/* In world.polled. Named p001... */
+struct polled_site {
+    char *name;
+    int version;
+    bool down;          /* Then it answers nothing at all. */
+    int64_t changed_ms; /* When it last went down or came up. */
+
+    enum fix_manner manner;
+    json_t *outcomes; /* By id. */
+    json_t *running;  /* The body of its ACTION_FIX, or NULL. */
+    uint64_t asker;   /* The run of the controller that waits for it. */
+    struct timer timer;
+    size_t starts;
+
+    /* What the controller has been told in its present run. */
+    int64_t answered_ms;
+    int seen_version;
+};
+
+struct polled_site *polled_build(struct world *world);
+void polled_free(struct world *world);
+
+void polled_set_down(struct world *world, struct polled_site *site, bool down);
+
+/* An ACTION_POLL, or a probe, fix or question that has no link. */
+void polled_carry_out(struct world *world, const struct action *action);
+
+/* A MESSAGE_POLLED. */
+void polled_take_answer(struct world *world, const struct message *message);
+#endif
