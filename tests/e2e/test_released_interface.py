@@ -86,7 +86,9 @@ EMPTYING = """
     rollout retry {paused} --wait
     patch apply SECOND
     patch remove SECOND
+    audit patching --select subcloud=berlin|paris --wait
     patch delete SECOND
+    rollout start patching --select subcloud=paris --wait
     patch commit FIRST
     patch delete FIRST
     audit motd
@@ -203,9 +205,18 @@ def flags_of(lab, commands):
             for flag in re.findall(r"(?<![\w-])--?[a-z][a-z-]*", lab.run(*words).stdout)}
 
 
-def lacking(tour, standard):
-    return {asked: sorted(lost) for asked, promised in standard.answers.items()
-            if (lost := promised - tour.answers[asked])}
+def lost_from(given, promised):
+    """A null passes for any type: a time such as `ended_at` may be there a moment later."""
+    nulls = {each.removesuffix(" (NoneType)") for each in given | promised
+             if each.endswith(" (NoneType)")}
+    return {each for each in promised - given
+            if not (each.endswith(")") and each.rpartition(" (")[0] in nulls)}
+
+
+def assert_keeps(tour, standard, circumstance):
+    lacking = [f"{asked}: {sorted(lost)}" for asked, promised in standard.answers.items()
+               if (lost := lost_from(tour.answers[asked], promised))]
+    assert not lacking, "\n".join([f"{circumstance}, these are lost:", *lacking])
 
 
 @pytest.mark.both_databases
@@ -216,9 +227,9 @@ def test_exit_statuses_and_json_keys_are_kept(lab, release):
     assert {f"status {status}" for status in range(4)} <= set().union(*standard.answers.values())
 
     release.supply(lab, "muster")
-    assert lacking(Tour(lab, routes), standard) == {}, "with the release's CLI"
+    assert_keeps(Tour(lab, routes), standard, "with the release's CLI")
     release.supply(lab)
-    assert lacking(Tour(lab, routes), standard) == {}, "with today's CLI"
+    assert_keeps(Tour(lab, routes), standard, "with today's CLI")
 
 
 def test_every_command_is_toured_and_keeps_its_flags(lab, release):

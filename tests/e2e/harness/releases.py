@@ -44,13 +44,10 @@ def missing_from(today, released, place=""):
 
 
 def shape(value, place=""):
-    """The keys of a JSON value at every depth, and their types. A list has those of all its items.
-
-    A null promises only its key.
-    """
-    found = {place}
-    if value is not None:
-        found.add(f"{place} ({'number' if type(value) in (int, float) else type(value).__name__})")
+    """Each key of a JSON value, at every depth, alone and with its type. A list has those of all
+    its items."""
+    kind = "number" if type(value) in (int, float) else type(value).__name__
+    found = {place, f"{place} ({kind})"}
     if isinstance(value, dict):
         found.update(*(shape(member, f"{place}/{key}") for key, member in value.items()))
     elif isinstance(value, list):
