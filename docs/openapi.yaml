@@ -1140,6 +1140,7 @@ components:
               action: {enum: [create, change, delete]}
               keys: *texts
         kept: {type: array, items: *text, description: Spared by pruning for their joined hosts}
+        warnings: {type: array, items: *text, description: "From apply: checks that clash"}
         reach:
           description: In a dry run of apply, subclouds by effect for each check affected
           type: array

@@ -1,4 +1,7 @@
+#include <stdlib.h>
+
 #include "api/request.h"
+#include "core/clash.h"
 #include "core/plan.h"
 #include "core/reach.h"
 #include "sys/file_store.h"
@@ -36,36 +39,57 @@ static int read_file(struct request *request, struct error *err)
     return 0;
 }
 
-static int plan_file(struct request *request, const struct core *core, struct change *change,
-                     struct error *err)
-{
-    return plan_apply(core, request->file, json_get_flag(request->query, "prune"), change,
-                      &request->report, err);
-}
+/* What is worked out, a slice at a time, between planning the file and answering. */
+struct study {
+    struct clash_search *clashes; /* NULL once it has ended. */
+    struct reach *reach;          /* For a dry run. */
+};
 
-static void free_reach(void *reach)
+static void free_study(void *context)
 {
-    reach_free(reach);
+    struct study *study = context;
+    clash_search_free(study->clashes);
+    if (study->reach)
+        reach_free(study->reach);
+    free(study);
 }
 
 /* A dry run queues too, so that it never sees another change half applied. */
+static int plan_file(struct request *request, const struct core *core, struct change *change,
+                     struct error *err)
+{
+    bool dry_run = json_get_flag(request->query, "dry_run");
+    struct change discarded = {.now = change->now}, *planned = dry_run ? &discarded : change;
+    int rc = plan_apply(core, request->file, json_get_flag(request->query, "prune"), planned,
+                        &request->report, err);
+    if (rc == 0) {
+        struct study *study = NEW(struct study);
+        study->clashes = clash_search_new(&core->fleet, &planned->batch);
+        study->reach = dry_run ? reach_new(&core->fleet, &planned->batch) : NULL;
+        request_keep(request, study, free_study);
+    }
+    change_fini(&discarded);
+    return rc;
+}
+
 static int plan(struct request *request, const struct core *core, struct change *change,
                 struct error *err)
 {
-    if (!json_get_flag(request->query, "dry_run"))
-        return plan_file(request, core, change, err);
-    if (!request->progress) {
-        struct change discarded = {.now = change->now};
-        if (plan_file(request, core, &discarded, err) == 0)
-            request_keep(request, reach_new(&core->fleet, &discarded.batch), free_reach);
-        change_fini(&discarded);
-        return request->progress ? PLAN_UNFINISHED : -1;
+    if (!request->progress)
+        return plan_file(request, core, change, err) < 0 ? -1 : PLAN_UNFINISHED;
+    struct study *study = request->progress;
+    if (study->clashes) {
+        json_t *warnings = clash_search_advance(study->clashes);
+        if (!warnings)
+            return PLAN_UNFINISHED;
+        json_put(request->report, "warnings", warnings);
+        clash_search_free(study->clashes);
+        study->clashes = NULL;
     }
-    json_t *reach = reach_advance(request->progress, change->now);
-    if (!reach)
-        return PLAN_UNFINISHED;
-    json_put(request->report, "reach", reach);
-    return 0;
+    json_t *reach = study->reach ? reach_advance(study->reach, change->now) : NULL;
+    if (reach)
+        json_put(request->report, "reach", reach);
+    return study->reach && !reach ? PLAN_UNFINISHED : 0;
 }
 
 static const struct field query[] = {

@@ -286,8 +286,8 @@ static json_t *fix(json_t *spec, json_t *facts)
 
 static bool uses_file(json_t *spec, const char *path)
 {
-    return text_equal(json_get_text(spec, "cert_file"), path) ||
-           text_equal(json_get_text(spec, "key_file"), path);
+    return path_same(json_get_text(spec, "cert_file"), path) ||
+           path_same(json_get_text(spec, "key_file"), path);
 }
 
 static bool has_same_names(json_t *spec, json_t *other)
@@ -304,10 +304,12 @@ static bool contradicts(json_t *spec, json_t *other)
 {
     const char *cert_file = json_get_text(spec, "cert_file");
     const char *key_file = json_get_text(spec, "key_file");
+    if (!other)
+        return true;
     if (!uses_file(other, cert_file) && !uses_file(other, key_file))
         return false;
-    return !text_equal(cert_file, json_get_text(other, "cert_file")) ||
-           !text_equal(key_file, json_get_text(other, "key_file")) ||
+    return !path_same(cert_file, json_get_text(other, "cert_file")) ||
+           !path_same(key_file, json_get_text(other, "key_file")) ||
            certificate_lifetime_ms(spec) != certificate_lifetime_ms(other) ||
            !has_same_names(spec, other);
 }
@@ -318,6 +320,7 @@ const struct check_kind certificate_kind = {
     .places = CHECK_ON_AGENT,
     .automatic = true,
     .fix_is_dated = true,
+    .owned_keys = (const char *const[]){"cert_file", "key_file", NULL},
     .contradicts = contradicts,
     .expires_offline = true,
     .validate = validate,

@@ -67,7 +67,12 @@ struct check_kind {
 
     bool automatic; /* Its fix is rolled out as soon as it is out of sync. */
 
-    /* Optional, with `automatic`. Whether no host can be in sync with both of these bound specs. */
+    /* Optional. The keys that name what it dictates the state of, a path or a package; then NULL.
+     */
+    const char *const *owned_keys;
+
+    /* With `owned_keys`. Whether no host can be in sync with both of these bound specs. If `other`
+     * is NULL: whether it leaves no room for a check of another kind that writes the same file. */
     bool (*contradicts)(json_t *spec, json_t *other);
 
     /* Optional. Refuse keys that contradict each other. Variables are not yet expanded. */

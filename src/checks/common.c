@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/host_form.h"
@@ -18,6 +19,29 @@ int path_check(const char *path, struct error *err)
             return error_invalid(err, "\"%.200s\" holds \"..\"; write the path without it", path);
     }
     return 0;
+}
+
+char *path_tidy(const char *path)
+{
+    char *tidy = xstrdup(path), *end = tidy;
+    for (const char *at = path; *at; at++) {
+        if (at[0] == '/' && at[1] == '.' && (at[2] == '/' || !at[2]))
+            at++;
+        else if (at[0] != '/' || (at[1] && at[1] != '/'))
+            *end++ = *at;
+    }
+    if (end > tidy)
+        *end = '\0';
+    return tidy;
+}
+
+bool path_same(const char *path, const char *other)
+{
+    char *tidy = path_tidy(path), *other_tidy = path_tidy(other);
+    bool same = text_equal(tidy, other_tidy);
+    free(tidy);
+    free(other_tidy);
+    return same;
 }
 
 int endpoint_check(const char *address, struct error *err)

@@ -102,3 +102,26 @@ enum constraint_result constraint_test(const struct constraint *constraint,
     }
     return result;
 }
+
+static bool terms_exclude(const struct constraint_term *a, const struct constraint_term *b,
+                          enum version_rules rules)
+{
+    unsigned a_parts = version_parts(a->version), b_parts = version_parts(b->version);
+    int order = version_compare(rules, a->version, b->version, a_parts & b_parts);
+    if (order != 0)
+        return order < 0 ? !a->newer && !b->older : !a->older && !b->newer;
+    return a_parts == b_parts && !(a->older && b->older) && !(a->level && b->level) &&
+           !(a->newer && b->newer);
+}
+
+bool constraint_excludes(const struct constraint *constraint, const struct constraint *other)
+{
+    for (size_t i = 0; i < constraint->count; i++) {
+        for (size_t j = 0; j < other->count; j++) {
+            const struct constraint_term *a = &constraint->terms[i], *b = &other->terms[j];
+            if (terms_exclude(a, b, VERSION_DPKG) && terms_exclude(a, b, VERSION_RPM))
+                return true;
+        }
+    }
+    return false;
+}

@@ -27,4 +27,7 @@ int constraint_parse(const char *text, struct constraint *constraint, struct err
  * package managers have it, except that "=" and "!=" then hold for every epoch. */
 enum constraint_result constraint_test(const struct constraint *constraint,
                                        enum version_rules rules, const char *version);
+
+/* Whether no version can meet both, under the rules of dpkg or of rpm. */
+bool constraint_excludes(const struct constraint *constraint, const struct constraint *other);
 #endif

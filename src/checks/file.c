@@ -427,10 +427,63 @@ static const char *why_no_fix(json_t *spec)
     return says_enough ? NULL : "a path does not say what to write; give content or source";
 }
 
+static bool differ_in(json_t *spec, json_t *other, const char *key)
+{
+    const char *own = json_get_text(spec, key), *theirs = json_get_text(other, key);
+    return own && theirs && !text_equal(own, theirs);
+}
+
+/* Only the host knows whether a name and a number are the same account. */
+static bool accounts_differ(const char *account, const char *other)
+{
+    int64_t number = account_number(account), other_number = account_number(other);
+    if (number >= 0 || other_number >= 0)
+        return number >= 0 && other_number >= 0 && number != other_number;
+    return account[0] && other[0] && strcasecmp(account, other) != 0;
+}
+
+static bool owners_differ(json_t *spec, json_t *other)
+{
+    struct error ignored;
+    struct owner own, theirs;
+    return differ_in(spec, other, "owner") &&
+           owner_parse(json_get_text(spec, "owner"), &own, &ignored) == 0 &&
+           owner_parse(json_get_text(other, "owner"), &theirs, &ignored) == 0 &&
+           (accounts_differ(own.user, theirs.user) || accounts_differ(own.group, theirs.group));
+}
+
+/* Whether setting them in turn never comes to rest. */
+static bool modes_differ(json_t *spec, json_t *other)
+{
+    if (!differ_in(spec, other, "mode"))
+        return false;
+    const char *own = json_get_text(spec, "mode"), *theirs = json_get_text(other, "mode");
+    unsigned mode = NEW_FILE_MODE;
+    mode_apply(own, false, &mode);
+    mode_apply(theirs, false, &mode);
+    unsigned again = mode;
+    mode_apply(own, false, &again);
+    mode = again;
+    mode_apply(theirs, false, &again);
+    return again != mode;
+}
+
+static bool contradicts(json_t *spec, json_t *other)
+{
+    bool absent = json_get_flag(spec, "absent");
+    if (!other)
+        return absent || json_object_get(spec, "sha256");
+    return path_same(json_get_text(spec, "path"), json_get_text(other, "path")) &&
+           (absent != json_get_flag(other, "absent") || differ_in(spec, other, "sha256") ||
+            modes_differ(spec, other) || owners_differ(spec, other));
+}
+
 const struct check_kind file_kind = {
     .name = "file",
     .fields = fields,
     .places = CHECK_ON_AGENT,
+    .owned_keys = (const char *const[]){"path", NULL},
+    .contradicts = contradicts,
     .validate = validate,
     .bind = bind,
     .judge = judge,

@@ -181,10 +181,24 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
         judge_installed(spec, copies, (enum version_rules)rules, verdict);
 }
 
+static bool contradicts(json_t *spec, json_t *other)
+{
+    if (!text_equal(json_get_text(spec, "name"), json_get_text(other, "name")))
+        return false;
+    struct error ignored;
+    struct constraint own, theirs;
+    return json_get_flag(spec, "absent") != json_get_flag(other, "absent") ||
+           (constraint_parse(json_get_text_or(spec, "version", ""), &own, &ignored) == 0 &&
+            constraint_parse(json_get_text_or(other, "version", ""), &theirs, &ignored) == 0 &&
+            constraint_excludes(&own, &theirs));
+}
+
 const struct check_kind package_kind = {
     .name = "package",
     .fields = fields,
     .places = CHECK_ON_AGENT,
+    .owned_keys = (const char *const[]){"name", NULL},
+    .contradicts = contradicts,
     .validate = validate,
     .bind = bind,
     .judge = judge,

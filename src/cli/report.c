@@ -103,6 +103,10 @@ void report_print(json_t *report)
                        "delete` removes it",
                        json_string_value(item));
     }
+    json_array_foreach(json_object_get(report, "warnings"), i, item) {
+        if (json_is_string(item))
+            print_note("warning: %s", json_string_value(item));
+    }
     print_totals(report);
     json_array_foreach(json_object_get(report, "reach"), i, item)
         print_reach(item);

@@ -5,20 +5,11 @@
 #include <string.h>
 
 #include "core/core.h"
+#include "core/record_check.h"
 #include "core/restore.h"
 #include "core/rollout_engine.h"
 #include "core/site.h"
 #include "core/verdicts.h"
-
-#define KEY_PARTS_MAX 6
-
-/* A record, with its key split at each '/'. */
-struct parsed {
-    const char *key;
-    const char *parts[KEY_PARTS_MAX + 1];
-    size_t count;
-    json_t *body;
-};
 
 static void free_check(struct check *check)
 {
@@ -37,12 +28,12 @@ static void renew_check(struct core *core, struct check *check)
     list_append(&core->sweep.checks, &check->change_link);
 }
 
-static int put_check(struct core *core, const char *name, json_t *json, bool declared,
-                     struct error *err)
+static void put_check(struct core *core, const char *name, json_t *json, bool declared)
 {
+    struct error err;
     struct check_spec spec;
-    if (check_spec_decode(json, &spec, err) < 0)
-        return -1;
+    int rc = check_spec_decode(json, &spec, &err);
+    assert(rc == 0);
     struct check *check = index_find(&core->fleet.checks, name);
     if (!check) {
         check = NEW(struct check);
@@ -53,31 +44,27 @@ static int put_check(struct core *core, const char *name, json_t *json, bool dec
     check->spec = spec;
     check->declared = declared;
     renew_check(core, check);
-    return 0;
 }
 
 static void put_built_in_check(struct core *core, const struct check_kind *kind)
 {
-    struct error err;
     json_t *json = json_pack("{ss}", "kind", kind->name);
-    int rc = put_check(core, kind->built_in, json, false, &err);
-    assert(rc == 0);
+    put_check(core, kind->built_in, json, false);
     json_decref(json);
 }
 
-static int apply_check(struct core *core, const char *name, json_t *body, struct error *err)
+static void apply_check(struct core *core, const char *name, json_t *body)
 {
-    if (body)
-        return put_check(core, name, body, true, err);
     struct check *check = index_find(&core->fleet.checks, name);
-    if (check_built_in(name)) {
+    if (body) {
+        put_check(core, name, body, true);
+    } else if (check_built_in(name)) {
         put_built_in_check(core, check_built_in(name));
     } else if (check) {
         check->deleted = true;
         index_remove(&core->fleet.checks, check);
         list_append(&core->sweep.checks, &check->change_link);
     }
-    return 0;
 }
 
 static void follow_catalogue(struct core *core, const char *name)
@@ -135,133 +122,102 @@ static void apply_secret(struct core *core, const char *name, json_t *body)
     sites_follow_secret(core, name, changed);
 }
 
-static bool is_about_audit(const char *what)
+static void apply_named(struct core *core, const struct record_key *key, json_t *body)
 {
-    return text_equal(what, "facts") || text_equal(what, HOLD_NAME);
-}
-
-/* A record whose check or target is gone has outlived that change. */
-static void load_audit(struct core *core, const struct index *audits, const struct parsed *record)
-{
-    struct audit *audit = index_find(audits, record->parts[record->count - 1]);
-    if (!audit)
-        backlog_forget(&core->backlog, xstrdup(record->key));
-    else if (text_equal(record->parts[record->count - 2], HOLD_NAME))
-        audit->held = true;
+    struct index *entries = fleet_entries(&core->fleet, key->parts[0]);
+    const char *name = key->parts[1];
+    if (entries == &core->fleet.secrets)
+        apply_secret(core, name, body);
     else
-        audit_load(core, audit, record->body);
-}
-
-static int refuse_key(struct error *err)
-{
-    return error_set(err, "this release knows no such record");
-}
-
-static int apply_host(struct core *core, struct subcloud *subcloud, const struct parsed *record,
-                      struct error *err)
-{
-    struct host *host = index_find(&subcloud->hosts, record->parts[3]);
-    if (record->count == 4 && record->body)
-        site_put_host(core, subcloud, record->parts[3], record->body);
-    else if (!host)
-        return error_set(err, "its host is missing");
-    else if (record->count == 4)
-        site_delete_host(core, host);
-    else if (record->count == 6 && is_about_audit(record->parts[4]))
-        load_audit(core, &host->audits, record);
-    else
-        return refuse_key(err);
-    return 0;
-}
-
-static int apply_owned(struct core *core, struct subcloud *subcloud, const struct parsed *record,
-                       struct error *err)
-{
-    const char *what = record->parts[2];
-    if (record->count >= 4 && text_equal(what, "host"))
-        return apply_host(core, subcloud, record, err);
-    if (record->count == 4 && is_about_audit(what))
-        load_audit(core, &subcloud->audits, record);
-    else if (text_equal(what, "origin"))
-        xstrset(&subcloud->origin_token, json_get_text(record->body, "token"));
-    else if (text_equal(what, VERDICTS_NAME))
-        verdicts_load(core, subcloud, record->body);
-    else
-        return refuse_key(err);
-    return 0;
-}
-
-static int apply_subcloud(struct core *core, const struct parsed *record, struct error *err)
-{
-    if (record->count == 2 && record->body) {
-        const char *group_name = json_get_text_or(record->body, "group", DEFAULT_GROUP);
-        struct group *group = fleet_group(&core->fleet, group_name, err);
-        if (group)
-            site_put(core, record->parts[1], group, record->body);
-        return group ? 0 : -1;
-    }
-    struct subcloud *subcloud = fleet_subcloud(&core->fleet, record->parts[1], err);
-    if (!subcloud)
-        return -1;
-    if (record->count > 2)
-        return apply_owned(core, subcloud, record, err);
-    site_delete(core, subcloud);
-    return 0;
-}
-
-static struct index *entries_named(struct fleet *fleet, const char *what)
-{
-    return text_equal(what, "user")          ? &fleet->users
-           : text_equal(what, "secret")      ? &fleet->secrets
-           : text_equal(what, "join-token")  ? &fleet->join_tokens
-           : text_equal(what, "catalogue")   ? &fleet->catalogues
-           : text_equal(what, "note")        ? &fleet->notes
-           : text_equal(what, "authority")   ? &fleet->authorities
-           : text_equal(what, "suppression") ? &fleet->suppressions
-                                             : NULL;
-}
-
-static int dispatch(struct core *core, const struct parsed *record, struct error *err)
-{
-    const char *what = record->parts[0], *name = record->parts[1];
-    struct index *entries = entries_named(&core->fleet, what);
-    if (!name)
-        return refuse_key(err);
-    if (text_equal(what, "subcloud"))
-        return apply_subcloud(core, record, err);
-    if (text_equal(what, "rollout"))
-        return rollouts_apply(core, name, record->parts[2], record->parts[3], record->body, err);
-    if (text_equal(what, "check"))
-        return apply_check(core, name, record->body, err);
-    if (text_equal(what, "meta"))
-        return core_apply_meta(core, record->key, record->body) ? 0 : refuse_key(err);
-
-    if (text_equal(what, "group"))
-        apply_group(core, name, record->body);
-    else if (text_equal(what, "event"))
-        journal_load(core, record->body);
-    else if (entries == &core->fleet.secrets)
-        apply_secret(core, name, record->body);
-    else if (entries)
-        apply_entry(entries, name, record->body);
-    else
-        return refuse_key(err);
+        apply_entry(entries, name, body);
     if (entries == &core->fleet.suppressions)
         health_touch_all(core);
     else if (entries == &core->fleet.catalogues)
         follow_catalogue(core, name);
-    return 0;
 }
 
-int apply_record(struct core *core, const char *key, json_t *body, struct error *err)
+/* A record whose check or target is gone has outlived that change. */
+static void load_audit(struct core *core, const struct index *audits, const struct record_key *key,
+                       json_t *body)
 {
-    struct parsed record = {.key = key, .body = body};
-    char *copy = xstrdup(key), *rest = copy;
-    while (rest && record.count < KEY_PARTS_MAX)
-        record.parts[record.count++] = strsep(&rest, "/");
-    int rc = rest ? refuse_key(err) : dispatch(core, &record, err);
-    free(copy);
-    return rc < 0 ? error_prefix(err, "the stored record %s", key) : 0;
+    struct audit *audit = index_find(audits, key->parts[key->count - 1]);
+    if (!audit)
+        backlog_forget(&core->backlog, xstrdup(key->whole));
+    else if (text_equal(key->parts[key->count - 2], HOLD_NAME))
+        audit->held = true;
+    else
+        audit_load(core, audit, body);
+}
+
+static void apply_under_subcloud(struct core *core, const struct record_key *key, json_t *body)
+{
+    struct subcloud *subcloud = index_find(&core->fleet.subclouds, key->parts[1]);
+    struct host *host =
+        key->type >= RECORD_HOST ? index_find(&subcloud->hosts, key->parts[3]) : NULL;
+    if (key->type == RECORD_ORIGIN)
+        xstrset(&subcloud->origin_token, json_get_text(body, "token"));
+    else if (key->type == RECORD_VERDICTS)
+        verdicts_load(core, subcloud, body);
+    else if (key->type != RECORD_HOST)
+        load_audit(core, host ? &host->audits : &subcloud->audits, key, body);
+    else if (body)
+        site_put_host(core, subcloud, key->parts[3], body);
+    else
+        site_delete_host(core, host);
+}
+
+static void apply_subcloud(struct core *core, const char *name, json_t *body)
+{
+    const char *group = json_get_text_or(body, "group", DEFAULT_GROUP);
+    if (body)
+        site_put(core, name, index_find(&core->fleet.groups, group), body);
+    else
+        site_delete(core, index_find(&core->fleet.subclouds, name));
+}
+
+static void dispatch(struct core *core, const struct record_key *key, json_t *body)
+{
+    const char *name = key->parts[1];
+    switch (key->type) {
+    case RECORD_META:
+        core_apply_meta(core, key->whole, body);
+        break;
+    case RECORD_GROUP:
+        apply_group(core, name, body);
+        break;
+    case RECORD_CHECK:
+        apply_check(core, name, body);
+        break;
+    case RECORD_EVENT:
+        journal_load(core, body);
+        break;
+    case RECORD_ENTRY:
+        apply_named(core, key, body);
+        break;
+    case RECORD_SUBCLOUD:
+        apply_subcloud(core, name, body);
+        break;
+    case RECORD_ORIGIN:
+    case RECORD_VERDICTS:
+    case RECORD_SUBCLOUD_AUDIT:
+    case RECORD_HOST:
+    case RECORD_HOST_AUDIT:
+        apply_under_subcloud(core, key, body);
+        break;
+    case RECORD_ROLLOUT:
+    case RECORD_STEP:
+        rollouts_apply(core, name, key->parts[2], key->parts[3], body);
+        break;
+    case RECORD_UNKNOWN:
+        assert(!"a record was applied unchecked");
+    }
+}
+
+void apply_record(struct core *core, const char *key, json_t *body)
+{
+    struct record_key read = record_key_read(key);
+    dispatch(core, &read, body);
+    record_key_fini(&read);
 }
 
 /* Returns how much work it was. */

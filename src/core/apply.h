@@ -16,8 +16,8 @@ struct sweep {
 void apply_init(struct core *core);
 void apply_fini(struct core *core);
 
-/* A NULL body deletes. Fails only for a stored record that this release cannot read. */
-int apply_record(struct core *core, const char *key, json_t *body, struct error *err);
+/* A NULL body deletes. The record must have passed record_check.h. */
+void apply_record(struct core *core, const char *key, json_t *body);
 
 /* Call after a change's records, until it returns true. */
 bool apply_sweep(struct core *core);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/record_check.h"
 #include "core/restore.h"
 #include "core/rollout_engine.h"
 
@@ -69,7 +70,14 @@ static void save(struct unsaved *unsaved, struct batch *batch)
     batch_put(batch, record, CONTROLLER_KEY);
 }
 
-bool core_apply_meta(struct core *core, const char *key, json_t *body)
+bool core_knows_meta(const char *key)
+{
+    return text_find(
+               (const char *const[]){REVISION_KEY, EPOCH_KEY, RESTORED_KEY, CONTROLLER_KEY, NULL},
+               key) >= 0;
+}
+
+void core_apply_meta(struct core *core, const char *key, json_t *body)
 {
     if (text_equal(key, REVISION_KEY)) {
         core->fleet.revision = (uint64_t)json_get_int(body, "revision", 0);
@@ -87,10 +95,7 @@ bool core_apply_meta(struct core *core, const char *key, json_t *body)
         core->past.alive_wall_ms = json_get_int(body, "wall_ms", 0);
         core->past.doubted_clock = json_object_get(body, "rival_skew_ms") != NULL;
         core->past.rival_skew_ms = json_get_int(body, "rival_skew_ms", 0);
-    } else {
-        return false;
     }
-    return true;
 }
 
 static void summarise(void *context, struct timer *timer)
@@ -129,7 +134,10 @@ struct core *core_new(uint64_t seed, struct instant now)
 
 int core_load(struct core *core, const char *key, json_t *body, struct error *err)
 {
-    return apply_record(core, key, body, err);
+    if (record_check(core, key, body, err) < 0)
+        return -1;
+    apply_record(core, key, body);
+    return 0;
 }
 
 static int plan_epoch(struct write *write, const struct core *core, struct change *change,

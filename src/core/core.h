@@ -115,6 +115,7 @@ void core_free(struct core *core);
 void core_advance(struct core *core, struct instant now);
 int64_t core_attentive_ms(const struct core *core);
 
-/* Take in a record under "meta/". Returns whether it is a known one. */
-bool core_apply_meta(struct core *core, const char *key, json_t *body);
+/* Records under "meta/". */
+bool core_knows_meta(const char *key);
+void core_apply_meta(struct core *core, const char *key, json_t *body);
 #endif

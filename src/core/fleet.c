@@ -125,6 +125,17 @@ bool fleet_record_may_pin(const char *key)
     return text_starts_with(key, "check/") || text_starts_with(key, "catalogue/");
 }
 
+const char *const entry_record_names[] = {"user", "secret",    "join-token",  "catalogue",
+                                          "note", "authority", "suppression", NULL};
+
+struct index *fleet_entries(struct fleet *fleet, const char *record_name)
+{
+    struct index *const entries[] = {&fleet->users,       &fleet->secrets, &fleet->join_tokens,
+                                     &fleet->catalogues,  &fleet->notes,   &fleet->authorities,
+                                     &fleet->suppressions};
+    return entries[text_find(entry_record_names, record_name)];
+}
+
 struct entry *entry_new(const char *name, json_t *body)
 {
     struct entry *entry = NEW(struct entry);

@@ -128,6 +128,11 @@ bool subcloud_has_joined_hosts(const struct subcloud *subcloud);
 json_t *fleet_pinning_records(const struct fleet *fleet);
 bool fleet_record_may_pin(const char *key); /* Whether it is one of those. */
 
+/* How the keys of each sort of entry start ("user", "secret"...), and the index for one of those.
+ */
+extern const char *const entry_record_names[];
+struct index *fleet_entries(struct fleet *fleet, const char *record_name);
+
 struct entry *entry_new(const char *name, json_t *body); /* Takes over `body`. */
 void entry_free(struct entry *entry);
 void entries_fini(struct index *entries);

@@ -35,8 +35,8 @@ void step_propose(struct core *core, struct step *step, json_t *record);
 /* rollout_record.c: rollouts in memory, from their records. */
 
 /* `subcloud` and `host` are NULL for the rollout's own record. */
-int rollouts_apply(struct core *core, const char *name, const char *subcloud, const char *host,
-                   json_t *body, struct error *err);
+void rollouts_apply(struct core *core, const char *name, const char *subcloud, const char *host,
+                    json_t *body);
 
 void rollouts_fini(struct core *core);
 /* These three also serve plans, which build a rollout that the core does not hold. */

@@ -204,14 +204,12 @@ static void put_rollout(struct core *core, struct rollout *rollout, const char *
     rollouts_stir(core, rollout);
 }
 
-int rollouts_apply(struct core *core, const char *name, const char *subcloud, const char *host,
-                   json_t *body, struct error *err)
+void rollouts_apply(struct core *core, const char *name, const char *subcloud, const char *host,
+                    json_t *body)
 {
     struct rollout *rollout = index_find(&core->rollouts.all, name);
     if (!subcloud && body) {
         put_rollout(core, rollout, name, body);
-    } else if (!rollout || (subcloud && !host)) {
-        return error_set(err, "it belongs to no rollout");
     } else if (!subcloud) {
         forget(core, rollout);
     } else {
@@ -220,7 +218,6 @@ int rollouts_apply(struct core *core, const char *name, const char *subcloud, co
             load_step(core, step);
         lane_stir(core, step->lane);
     }
-    return 0;
 }
 
 struct phrase rollout_pin_text(uint64_t pin)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/core.h"
+#include "core/record_check.h"
 
 #define SAVE_DELAY_MS 200 /* For the backlog to gather into one batch. */
 #define RETRY_MS SECOND_MS
@@ -112,6 +113,17 @@ static void commit_change(struct core *core)
     commit(core, WRITER_COMMITTING);
 }
 
+/* Once committed, a record that cannot be applied would stop every later start. */
+static int check_plan(struct core *core, struct error *err)
+{
+    struct error why;
+    if (record_check_batch(core, &core->writer.change.batch, &why) == 0)
+        return 0;
+    error_set(err, "nothing was changed, because of a fault in Muster: %s", why.text);
+    journal_log(core, true, "faulty plans", "%s", err->text);
+    return -1;
+}
+
 /* Returns false if the plan is unfinished, and so still at the head of the queue. */
 static bool plan_next(struct core *core)
 {
@@ -123,7 +135,7 @@ static bool plan_next(struct core *core)
     if (rc == PLAN_UNFINISHED)
         return false;
     writer->current = dequeue(writer);
-    if (rc < 0)
+    if (rc < 0 || check_plan(core, &err) < 0)
         finish(writer, &err);
     else if (writer->change.batch.count == 0)
         finish(writer, NULL);
@@ -139,10 +151,8 @@ static void apply_slice(struct core *core)
     /* The record of a subcloud or a host is held against every check. */
     for (size_t visits = 0; visits < APPLY_VISITS_PER_RUN && writer->applied < batch->count;
          visits += 1 + core->fleet.checks.count) {
-        struct error err;
         struct record *record = &batch->records[writer->applied++];
-        int rc = apply_record(core, record->key, record->body, &err);
-        assert(rc == 0);
+        apply_record(core, record->key, record->body);
     }
     if (writer->applied < batch->count || !apply_sweep(core))
         return;

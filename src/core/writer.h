@@ -1,5 +1,5 @@
 /* The ordered writer. Each change is planned against the state that the one before it left,
- * committed, applied (which cannot fail) and only then answered. */
+ * checked, committed, applied (which cannot fail) and only then answered. */
 #ifndef CORE_WRITER_H
 #define CORE_WRITER_H
 #include "base/duration.h"

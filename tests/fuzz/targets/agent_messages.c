@@ -165,7 +165,7 @@ static void enact(struct trial *trial, int planned, struct change *change)
     assert(planned == 0);
     for (size_t i = 0; i < change->batch.count; i++) {
         const struct record *record = &change->batch.records[i];
-        int applied = apply_record(trial->core, record->key, record->body, &err);
+        int applied = core_load(trial->core, record->key, record->body, &err);
         assert(applied == 0);
     }
     while (!apply_sweep(trial->core))

@@ -52,7 +52,7 @@ static const char *outcome(struct bench *bench, int rc)
 {
     for (size_t i = 0; rc == 0 && i < bench->change.batch.count; i++) {
         const struct record *record = &bench->change.batch.records[i];
-        assert_int_equal(apply_record(bench->core, record->key, record->body, &bench->err), 0);
+        assert_int_equal(core_load(bench->core, record->key, record->body, &bench->err), 0);
     }
     assert_true(apply_sweep(bench->core));
     settle(bench->core);
@@ -203,6 +203,70 @@ static void reach_is_told_from_stored_facts(NO_STATE)
     core_free(bench.core);
 }
 
+struct scripted {
+    struct write write;
+    const char *records; /* [[key, body or null], ...] */
+    struct error outcome;
+};
+
+static int plan_scripted(struct write *write, const struct core *core, struct change *change,
+                         struct error *err)
+{
+    (void)core, (void)err;
+    json_t *records = json_literal(CONTAINER_OF(write, struct scripted, write)->records);
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        json_t *record = json_array_get(records, i), *body = json_array_get(record, 1);
+        batch_put(&change->batch, json_is_null(body) ? NULL : json_incref(body), "%s",
+                  json_string_value(json_array_get(record, 0)));
+    }
+    json_decref(records);
+    return 0;
+}
+
+static void note_outcome(struct write *write, const struct error *err)
+{
+    if (err)
+        CONTAINER_OF(write, struct scripted, write)->outcome = *err;
+}
+
+/* `refusal` is part of the error, or NULL if the records must be committed. */
+static void assert_written(struct bench *bench, const char *records, const char *refusal)
+{
+    struct scripted scripted = {.write = {.plan = plan_scripted, .done = note_outcome},
+                                .records = records};
+    uint64_t revision = bench->core->fleet.revision;
+    assert_int_equal(writer_submit(bench->core, &scripted.write, &bench->err), 0);
+    settle(bench->core);
+    assert_non_null(strstr(scripted.outcome.text, refusal ? refusal : ""));
+    assert_int_equal(bench->core->fleet.revision, revision + !refusal);
+}
+
+static void a_plan_that_no_start_could_load_is_not_committed(void **state)
+{
+    (void)state;
+    struct bench bench = bench_new();
+    assert_written(&bench,
+                   "[['group/g', {}], ['subcloud/a', {'group': 'g'}], ['subcloud/a/host/h', {}]]",
+                   NULL);
+
+    assert_written(&bench, "[['user/ok', {}], ['nonsense/a', {}]]", "no such record");
+    assert_written(&bench, "[['meta/nonsense', {}]]", "no such record");
+    assert_written(&bench, "[['user/a', 7]]", "not an object");
+    assert_written(&bench, "[['check/c', {'kind': 'nonsense'}]]", "check/c");
+    assert_written(&bench, "[['subcloud/b', {'group': 'none'}]]", "no group");
+    assert_written(&bench, "[['subcloud/b/host/h', {}]]", "no subcloud");
+    assert_written(&bench, "[['subcloud/a', null], ['subcloud/a/host/h', {}]]", "no subcloud");
+    assert_written(&bench,
+                   "[['subcloud/a', null], ['subcloud/a', {}], ['subcloud/a/host/h', null]]",
+                   "host is missing");
+    assert_written(&bench, "[['rollout/1/a/h', {}]]", "no rollout");
+    assert_written(&bench, "[['group/g', null]]", "would lose its group");
+    assert_int_equal(bench.core->fleet.users.count, 0);
+
+    assert_written(&bench, "[['group/g', null], ['subcloud/a', {}]]", NULL);
+    core_free(bench.core);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +275,7 @@ int main(void)
         cmocka_unit_test(pruning_spares_other_sections_and_joined_hosts),
         cmocka_unit_test(an_omitted_management_is_kept),
         cmocka_unit_test(reach_is_told_from_stored_facts),
+        cmocka_unit_test(a_plan_that_no_start_could_load_is_not_committed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
