@@ -16,7 +16,8 @@
 
 #define LEDGER_WRITES_MAX 8 /* Waiting for the disk; beyond that, questions go unanswered. */
 #define SETTLE_TRIES_MAX 3
-#define SHRINK_AFTER_MS SECOND_MS /* The audit that follows a fix needs the same pages. */
+#define STUCK_AFTER_MS (5 * SECOND_MS) /* Past its deadline, so well after it was killed. */
+#define SHRINK_AFTER_MS SECOND_MS      /* The audit that follows a fix needs the same pages. */
 
 struct fixer {
     struct fixer_config config;
@@ -243,7 +244,8 @@ static void on_ask(void *context, const char *sha256, uint64_t offset, size_t le
                         &(struct fetch_request){id_in_hand(fixer), sha256, offset, length});
 }
 
-void fixer_ask(struct fixer *fixer, const char *id)
+/* Answer for a fix that will not be run now. One that is unknown gets this outcome. */
+static void decline(struct fixer *fixer, const char *id, const char *outcome, const char *error)
 {
     if (text_equal(id, id_in_hand(fixer)))
         return;
@@ -251,11 +253,30 @@ void fixer_ask(struct fixer *fixer, const char *id)
     if (entry)
         answer(fixer, entry);
     else if (ledger_writes_pending(fixer->ledger) < LEDGER_WRITES_MAX)
-        note_outcome(fixer, id, FIX_WORD_NOT_STARTED, NULL, NULL);
+        note_outcome(fixer, id, outcome, error, NULL);
+}
+
+void fixer_ask(struct fixer *fixer, const char *id)
+{
+    decline(fixer, id, FIX_WORD_NOT_STARTED, NULL);
+}
+
+static bool is_stuck(const struct fixer *fixer)
+{
+    bool runs_fix = fixer->worker && !fixer->problem;
+    return runs_fix &&
+           clock_mono_ms() - STUCK_AFTER_MS > json_get_int(fixer->request, "deadline_ms", NEVER);
 }
 
 void fixer_run(struct fixer *fixer, const struct fix_request *request)
 {
+    /* Or the controller would send it again and again, and nobody would learn why. */
+    if (is_stuck(fixer)) {
+        decline(fixer, request->id, FIX_WORD_FAILED,
+                "the fix was not started: an earlier one is stuck in the kernel and cannot be "
+                "killed; look for a mount or a device that hangs");
+        return;
+    }
     if (fixer->request || ledger_find(fixer->ledger, request->id)) {
         fixer_ask(fixer, request->id);
         return;

@@ -1,4 +1,4 @@
-"""Probes whose processes hang in the kernel, where nothing can kill them."""
+"""Probes and fixes whose processes hang in the kernel, where nothing can kill them."""
 import json
 
 import pytest
@@ -53,3 +53,19 @@ def test_a_daemon_that_a_command_starts_holds_up_no_audit(controller):
     controller.cli("audit", "it", "--wait")
     assert controller.check("site", "it")["status"] == "in-sync"
     assert is_alive(int(agent.path("/pid").read_text()))
+
+
+def test_a_stuck_fix_is_not_joined_by_another_and_the_next_says_why(controller, mount):
+    agent = controller.agent("site", wrapper=mount.wrapper)
+    mount.mount(agent.path("/mnt"))
+    controller.apply("""checks: {it: {kind: command, run: [test, -e, fixed], fix_timeout: 2s,
+                                      fix: [sh, -c, "stat -f mnt; touch fixed"]}}""")
+    controller.cli("rollout", "start", "it", "--wait", status=1)
+    controller.cli("rollout", "retry", "1")
+    wait_for(lambda: "an earlier one is stuck" in controller.cli("rollout", "show", "1").stdout)
+    assert mount.caught == 1
+
+    mount.release()
+    agent.wait_log("did not end in time")
+    controller.cli("rollout", "retry", "1")
+    controller.wait_check("site", "it", "in-sync")
