@@ -82,7 +82,7 @@ struct health_queues {
     struct list unalarmed;
 };
 
-/* Why the host is not available: a new array of sentences, empty if it is. */
+/* What ails the host: a new array of sentences. One that is not available has at least one. */
 json_t *health_reasons(const struct core *core, const struct host *host);
 
 /* For the rest of the core. */

@@ -49,10 +49,11 @@ static void excuse_step(struct core *core, const struct host *host)
     if (!step || step->activity == ACTIVITY_FIXING)
         return;
     INDEX_FOREACH(const struct audit, audit, &host->audits) {
-        if (audit->pending.request && !audit_is_answered(audit, step->ticket))
-            step->deadline_ms =
-                max_ms(step->deadline_ms,
-                       core->now.mono_ms + audit->check->spec.timeout_ms + STEP_MARGIN_MS);
+        if (!audit->pending.request || audit_is_answered(audit, step->ticket))
+            continue;
+        int64_t due_ms = core->now.mono_ms + audit->check->spec.timeout_ms + STEP_MARGIN_MS;
+        step->deadline_ms = max_ms(step->deadline_ms, due_ms);
+        step->verdict_due_ms = max_ms(step->verdict_due_ms, due_ms);
     }
 }
 

@@ -1,6 +1,8 @@
 /* The specs of subclouds and hosts. */
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/host_form.h"
 #include "core/spec.h"
 
 #define LABEL_VALUE_BYTES_MAX 253
@@ -24,7 +26,8 @@ static int check_secret_name(json_t **value, struct error *err)
     return name_check("secret", json_string_value(*value), err);
 }
 
-/* A DNS name or an IP address. Brackets around an IPv6 one are dropped. */
+/* A DNS name or an IP address. Brackets around an IPv6 one are dropped, and a name is kept in
+ * ASCII. */
 static int check_address(json_t **value, struct error *err)
 {
     const char *text = json_string_value(*value);
@@ -35,6 +38,13 @@ static int check_address(json_t **value, struct error *err)
         *value = bare;
         text = json_string_value(bare);
     }
+    char *ascii = host_to_ascii(text, err);
+    if (!ascii)
+        return -1;
+    json_decref(*value);
+    *value = json_text(ascii);
+    free(ascii);
+    text = json_string_value(*value);
     if (host_name_check(text, err) < 0)
         return error_invalid(err, "\"%.100s\" is not a DNS name or an IP address (give no port)",
                              text);

@@ -1,5 +1,4 @@
 """Alerts fire and resolve in a real Alertmanager, whatever the two clocks say and whoever leads."""
-import glob
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
 
@@ -7,6 +6,7 @@ import pytest
 
 from harness import wait_for
 from harness.cluster import Cluster, Line
+from harness.clock import Clock
 from harness.prometheus import Alertmanager, delivery, metrics, set_admin
 
 
@@ -16,13 +16,11 @@ def receiver(lab):
 
 
 def controller_with_clock(lab, receiver, offset):
-    """It reads its clock's offset from the file `clock` in the lab's folder."""
-    [library] = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")
-    (lab.folder / "clock").write_text(offset)
-    return lab.controller("--alertmanager", receiver.url, env={
-        "LD_PRELOAD": library, "FAKETIME_TIMESTAMP_FILE": lab.folder / "clock",
-        "FAKETIME_CACHE_DURATION": 1, "FAKETIME_DONT_FAKE_MONOTONIC": 1,
-        "ASAN_OPTIONS": lab.environment()["ASAN_OPTIONS"] + ":verify_asan_link_order=0"})
+    """Its `clock` can be set anew."""
+    clock = Clock(lab, offset)
+    controller = lab.controller("--alertmanager", receiver.url, env=clock.env)
+    controller.clock = clock
+    return controller
 
 
 def from_now(time):
@@ -44,7 +42,7 @@ def test_an_alert_follows_its_alarm_across_steps_of_the_clock(lab, receiver):
     controller = controller_with_clock(lab, receiver, "+0")
     for days, host in (1, "a"), (-1, "b"):
         receiver.wait_entities(set_admin(controller, "locked", host))
-        (lab.folder / "clock").write_text(f"{days:+}d")
+        controller.clock.set(f"{days:+}d")
 
         def has_stepped():
             assert controller.api("PUT", "/secrets/tick", {"value": "x"}).ok

@@ -1,5 +1,4 @@
 """What a hello gives away about its machine: a clone, a wrong clock."""
-import glob
 import re
 import shutil
 import time
@@ -7,6 +6,7 @@ import time
 import pytest
 
 from harness import Agent, wait_for
+from harness.clock import Clock
 from harness.health import (alarms, outlast_threshold, raised, set_pace, states, wait_alarms,
                             wait_healthy)
 from harness.wire import Wire, agent_credentials
@@ -62,17 +62,12 @@ def test_fault_12_restarts_are_no_clone(controller):
                                            ("+400d", "(400d|399d23h) ahead")])
 def test_fault_13_a_wrong_clock_is_an_alarm_of_its_own(lab, controller, offset, words):
     set_pace(controller)
-    [library] = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")
-    setting = lab.folder / "faketime"
-    setting.write_text(offset)
-    controller.agent("berlin", env={
-        "LD_PRELOAD": library, "FAKETIME_TIMESTAMP_FILE": setting, "FAKETIME_CACHE_DURATION": 1,
-        "FAKETIME_DONT_FAKE_MONOTONIC": 1,
-        "ASAN_OPTIONS": lab.environment()["ASAN_OPTIONS"] + ":verify_asan_link_order=0"})
+    clock = Clock(lab, offset)
+    controller.agent("berlin", env=clock.env)
     wait_alarms(controller, SKEWED)
     assert re.search(words, controller.items("/alarms")[0]["reason"])
 
-    setting.write_text("+0")  # The agent tells of the step on the link that it has.
+    clock.set("+0")  # The agent tells of the step on the link that it has.
     wait_healthy(controller)
     assert raised(controller) == [SKEWED]
 

@@ -1,9 +1,8 @@
 """A real Keystone in front of a fake subcloud's other services."""
-import glob
-
 import pytest
 from fake_starlingx import PASSWORD
 from harness import wait_for
+from harness.clock import Clock
 from harness.keystone import Keystone
 
 pytestmark = pytest.mark.heavy
@@ -33,11 +32,8 @@ def test_login_expiry_and_lock_out(dc):
     dc.wait_why("edge", "rejected the user or password")
     witness = dc.cloud.add("witness", password="wrong")
     dc.declare(witness)
-    [library] = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")
     for hours, rejections in ((0, 1), (2, 2), (4, 3), (6, 3), (8, 3), (10, 3)):
-        controller.env = {
-            "LD_PRELOAD": library, "FAKETIME": f"+{hours}h", "FAKETIME_DONT_FAKE_MONOTONIC": 1,
-            "ASAN_OPTIONS": dc.lab.environment()["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
+        controller.env = Clock(dc.lab, f"+{hours}h").env
         controller.restart()
         polls = witness.reads("/v1/servicegroup")
         wait_for(lambda: witness.reads("/v1/servicegroup") > polls + 3)

@@ -1,11 +1,11 @@
 """What is said of a timezone that the controller lacks, and of windows when the clocks change."""
-import glob
 import shutil
 import time
 from datetime import datetime
 
 import pytest
 
+from harness.clock import Clock
 from harness.namespace import Namespace
 from harness.stage import Stage
 
@@ -60,10 +60,7 @@ def test_steps_say_why_a_stored_timezone_is_gone(lab):
 
 def clock_at(lab, when):
     """The environment for a program whose wall clock runs on from this time."""
-    [library] = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")
-    ahead = round(datetime.fromisoformat(when).timestamp() - time.time())
-    return {"LD_PRELOAD": library, "FAKETIME": f"{ahead:+}", "FAKETIME_DONT_FAKE_MONOTONIC": 1,
-            "ASAN_OPTIONS": lab.environment()["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
+    return Clock(lab, f"{round(datetime.fromisoformat(when).timestamp() - time.time()):+}").env
 
 
 # Berlin's clocks go forward at 02:00 on 2030-03-31, and back at 03:00 on 2030-10-27.

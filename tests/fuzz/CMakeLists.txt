@@ -16,9 +16,11 @@ add_custom_target(fuzzers)
 # Executions in the short run, by what one costs.
 set(runs 10000)
 set(runs_agent_messages 200)
+set(runs_dcmanager 300)
 set(runs_form 1500)
 set(runs_patch_file 1000)
 set(runs_request 3000)
+set(runs_starlingx 2000)
 
 foreach(source IN LISTS targets)
     get_filename_component(name ${source} NAME_WE)
