@@ -20,7 +20,7 @@ RESEND_S = 0.2  # The least that TCP waits before it sends a lost packet again.
 
 
 class Way:
-    """One direction of a line, which all its connections and datagrams share."""
+    """One direction of a line, which all its connections share."""
 
     def __init__(self, line):
         self.line = line
@@ -34,37 +34,16 @@ class Way:
         return self.free_at + self.line.delay_s
 
 
-class Datagrams(asyncio.DatagramProtocol):
-    """Forwards towards the controller alone, which answers no datagram."""
-
-    def __init__(self, line, port):
-        self.line = line
-        self.target = ("127.0.0.1", port)
-
-    def connection_made(self, transport):
-        self.transport = transport
-
-    def datagram_received(self, data, _):
-        line, now = self.line, self.line.loop.time()
-        if line.whole.is_set() and not line.loses() and line.up.free_at - now <= 2 * QUEUE_S:
-            line.loop.call_at(line.up.book(len(data), now), self.deliver, data)
-
-    def deliver(self, data):
-        if not self.transport.is_closing():
-            self.line.up.carried += len(data)
-            self.transport.sendto(data, self.target)
-
-
 class Line:
-    """Carries TCP from `address` to a loopback port, and UDP from `udp_address` to `udp_port`.
+    """Carries TCP from `address` to a loopback port.
 
     `rate` (bytes a second each way, or None), `delay_s` (one way) and `loss` (the share of packets)
-    may be changed at any time. A lost datagram is gone; a lost TCP packet comes late, and holds up
-    those behind it. `up` is the way to the controller, `down` the way back.
+    may be changed at any time. A lost packet comes late, and holds up those behind it. `up` is the
+    way to the controller, `down` the way back.
     """
 
-    def __init__(self, port, udp_port=None, rate=None, delay_s=0.0, loss=0.0):
-        self.port, self.udp_port = port, udp_port
+    def __init__(self, port, rate=None, delay_s=0.0, loss=0.0):
+        self.port = port
         self.rate, self.delay_s, self.loss = rate, delay_s, loss
         self.up, self.down = Way(self), Way(self)
         self.connections = 0  # So far.
@@ -116,14 +95,8 @@ class Line:
         self.listener.setblocking(False)
         self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
         self.accepting = asyncio.create_task(self.accept())
-        if self.udp_port:
-            self.udp, _ = await self.loop.create_datagram_endpoint(
-                lambda: Datagrams(self, self.udp_port), local_addr=("127.0.0.1", 0))
-            self.udp_address = f"127.0.0.1:{self.udp.get_extra_info('sockname')[1]}"
 
     async def close(self):
-        if self.udp_port:
-            self.udp.close()
         await end_tasks([self.accepting])
         await self.end_connections()
         self.listener.close()
