@@ -20,6 +20,8 @@
 #define DELAY_SUBJECT "the fix's delay"
 #define DELAY_STEP_MS SECOND_MS
 
+#define LATE_FIXES_MAX 2 /* One may have met a passing outage. */
+
 #define DRIFT_ONE_IN 1000 /* Twice what NTP corrects. */
 
 /* The least that the agent's monotonic clock can read. */
@@ -43,13 +45,13 @@ void fix_note_clock(struct peer *peer, const json_t *result, int64_t now_ms)
 /* The agent is told only of a delay that the core has granted, so that its deadline stays first. */
 void fix_excuse_transit(struct peer *peer, struct instant now)
 {
-    struct fix_in_transit *fix = &peer->fix;
+    struct sent_fix *fix = &peer->fix;
     int64_t more_ms = now.mono_ms - fix->queued_ms - fix->delay_ms;
-    if (!fix->id || more_ms < DELAY_STEP_MS)
+    if (!fix->may_delay || more_ms < DELAY_STEP_MS)
         return;
     if (!channel_is_sending(peer->channel, FIX_SUBJECT) ||
         !link_delay_fix(peer->agents->config.core, peer->id, fix->id, more_ms, now)) {
-        xstrset(&fix->id, NULL);
+        fix->may_delay = false;
         return;
     }
     fix->delay_ms += more_ms;
@@ -67,11 +69,11 @@ void fix_send(struct peer *peer, const struct action *action)
     json_object_update_missing(fix, action->body);
     if (peer->their_mono_ms > 0)
         json_put_int(fix, "sent_ms", their_mono_ms(peer, now_ms));
-    if (channel_is_paced(peer->channel)) {
-        free(peer->fix.id);
-        peer->fix =
-            (struct fix_in_transit){.id = xstrdup(json_get_text(fix, "id")), .queued_ms = now_ms};
-    }
+    free(peer->fix.id);
+    peer->fix = (struct sent_fix){.id = xstrdup(json_get_text(fix, "id")),
+                                  .queued_ms = now_ms,
+                                  .timeout_ms = json_get_int(fix, "timeout_ms", 0),
+                                  .may_delay = channel_is_paced(peer->channel)};
     if (channel_send_latest(peer->channel, FIX_SUBJECT, fix))
         return;
 
@@ -81,6 +83,30 @@ void fix_send(struct peer *peer, const struct action *action)
         .error = "the fix is larger than the link's limit for a frame",
     };
     link_fix_result(peer->agents->config.core, peer->id, &result, clock_now());
+}
+
+/* An agent does not start a fix that has lost half its time on the way, and the core then sends
+ * another. Fails if that keeps happening: on a line too thin for the fix, it would never end. */
+static int check_transit(struct peer *peer, const struct fix_result *result, struct error *err)
+{
+    const struct sent_fix fix = peer->fix;
+    if (!text_equal(result->id, fix.id))
+        return 0;
+    free(fix.id);
+    peer->fix = (struct sent_fix){0};
+
+    int64_t transit_ms = clock_mono_ms() - fix.queued_ms;
+    bool was_late = result->outcome == FIX_NOT_STARTED &&
+                    transit_ms - fix.delay_ms - FIX_TRANSIT_FREE_MS > fix.timeout_ms / 2;
+    peer->late_fixes = was_late ? peer->late_fixes + 1 : 0;
+    if (peer->late_fixes < LATE_FIXES_MAX)
+        return 0;
+    peer->late_fixes = 0;
+    return error_set(err,
+                     "it was not started, as it keeps losing over half of its fix_timeout on the "
+                     "way to the agent (the last try took %s); raise fix_timeout%s",
+                     duration_rough(transit_ms).text,
+                     channel_is_paced(peer->channel) ? "" : ", or upgrade the agent");
 }
 
 int fix_take_result(void *context, json_t *message, struct error *err)
@@ -94,7 +120,7 @@ int fix_take_result(void *context, json_t *message, struct error *err)
     };
     struct peer *peer = context;
     int outcome = text_find(outcomes, json_get_text_or(message, "outcome", ""));
-    const struct fix_result result = {
+    struct fix_result result = {
         .id = json_get_text(message, "id"),
         .outcome = outcome < 0 ? FIX_FAILED : (enum fix_outcome)outcome,
         .error = json_get_text_or(message, "error", "the agent gave no reason"),
@@ -102,6 +128,11 @@ int fix_take_result(void *context, json_t *message, struct error *err)
     };
     if (!result.id)
         return error_invalid(err, "bad frame: a fix's result needs an id");
+    struct error late;
+    if (check_transit(peer, &result, &late) < 0) {
+        result.outcome = FIX_FAILED;
+        result.error = late.text;
+    }
     link_fix_result(peer->agents->config.core, peer->id, &result, clock_now());
     return 0;
 }

@@ -56,10 +56,11 @@ struct bulletin {
     bool spreading; /* Some agent may not have them yet. */
 };
 
-/* A fix that has not wholly left for the agent. */
-struct fix_in_transit {
-    char *id; /* NULL if there is none. */
-    int64_t queued_ms;
+/* The latest fix that was sent over a connection. */
+struct sent_fix {
+    char *id; /* NULL if there is none, or it has been answered. */
+    int64_t queued_ms, timeout_ms;
+    bool may_delay;   /* It is still leaving, for an agent that can be told of a delay. */
     int64_t delay_ms; /* By how much the core has put off its deadline. */
 };
 
@@ -78,7 +79,8 @@ struct peer {
     int64_t echoed_ms;
     /* The agent's monotonic clock in a recent result, or 0; and ours when that came. */
     int64_t their_mono_ms, result_mono_ms;
-    struct fix_in_transit fix;
+    struct sent_fix fix;
+    size_t late_fixes; /* In a row, that came too late to be started. */
     struct peer_renewal renewal;
     bool takes_addresses;     /* Its release of the agent does. */
     uint64_t addresses_hash;  /* Of the bulletin that it has. */

@@ -1,9 +1,14 @@
 /* What the two ends of the link say about a fix. */
 #ifndef LINK_FIX_H
 #define LINK_FIX_H
+#include "base/duration.h"
 #include "base/json.h"
 
 #define FIX_ID_LENGTH_MAX 128
+
+/* How long a fix may be on its way before that comes off its timeout. It is half of what the
+ * controller waits beyond the timeout; the rest is for ending the fix. */
+#define FIX_TRANSIT_FREE_MS (5 * SECOND_MS)
 
 #define FIX_WORD_DONE "done"
 #define FIX_WORD_FAILED "failed"

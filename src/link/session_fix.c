@@ -4,9 +4,6 @@
 #include "link/session_state.h"
 #include "sys/clock.h"
 
-/* Half of what the controller waits beyond a fix's timeout. The rest is for ending it. */
-#define TRANSIT_FREE_MS (5 * SECOND_MS)
-
 static const char *read_id(const json_t *message, struct error *err)
 {
     const char *id = json_get_text(message, "id");
@@ -33,7 +30,7 @@ static int64_t time_lost_ms(const struct session *session, const char *id, const
 {
     int64_t excused_ms = text_equal(id, session->delayed_fix) ? session->fix_delay_ms : 0;
     int64_t sent_ms = json_get_int(message, "sent_ms", 0),
-            due_ms = clock_mono_ms() - TRANSIT_FREE_MS - excused_ms;
+            due_ms = clock_mono_ms() - FIX_TRANSIT_FREE_MS - excused_ms;
     return sent_ms > 0 && sent_ms < due_ms ? due_ms - sent_ms : 0;
 }
 

@@ -99,13 +99,36 @@ def test_an_agent_that_is_not_paced_is_heard_and_answered_during_its_bulk(contro
         assert states(controller, "berlin") == {"host-1": "available"}
 
 
+def test_a_fix_that_keeps_coming_too_late_to_an_agent_that_is_not_paced_fails(controller, line):
+    agent = line.agent(controller, "berlin")
+    agent.kill()
+    set_pace(controller, period="1h")
+    apply_checks(controller, large={"kind": "file", "path": "/large", "content": "x" * 64_000,
+                                    "fix_timeout": "4s"})
+    with greet(controller, agent, port=int(line.address.split(":")[1])) as wire:
+        line.rate = 8000  # So a fix takes 8 s, of which 5 are free.
+        rollout = controller.cli_json("rollout", "start", "large")["id"]
+        declined = 0
+        while declined < 2:
+            message = wire.expect("probe", "fix")
+            if message["type"] == "fix":
+                wire.send("fix_result", id=message["id"], outcome="not-started")
+                declined += 1
+            else:
+                wire.send("result", check="large", request=message["request"],
+                          facts={"type": "missing"})
+        [step] = wait_for(lambda: controller.items(f"/rollouts/{rollout}/steps", state="failed"))
+    assert "losing over half of its fix_timeout" in step["detail"]
+    assert "upgrade the agent" in step["detail"]
+
+
 def test_a_link_that_keeps_failing_is_explained(controller, line):
     agent = line.agent(controller, "berlin")
     for count in range(1, 5):
         wait_for(lambda: agent.log.count("connected to") == count)
         line.hang_up()
-    host = controller.wait_host("berlin", "host-1", "available")
-    assert any("its link keeps failing" in reason for reason in host["reasons"])
+    wait_for(lambda: any("its link keeps failing" in reason for reason in
+                         controller.wait_host("berlin", "host-1", "available")["reasons"]))
     controller.wait_log("berlin/host-1: its link keeps failing (3 times in a row), most recently")
     assert "4 times" not in controller.log
 
