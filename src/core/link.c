@@ -200,11 +200,6 @@ void link_failed(struct core *core, uint64_t id, const char *why, struct instant
     link_drop(core, link, NULL);
 }
 
-void link_closed(struct core *core, uint64_t id, struct instant now)
-{
-    link_failed(core, id, "the connection was closed", now);
-}
-
 void link_pulse(struct core *core, uint64_t id, uint64_t counter, struct instant now)
 {
     struct link *link = link_find(core, id, now);
@@ -265,9 +260,17 @@ void link_fix_result(struct core *core, uint64_t id, const struct fix_result *re
         step_take_result(core, step, result);
 }
 
+static bool has_probe_coming(const struct core *core, const struct audit *audit)
+{
+    return audit->pending.request ? audit->pending.again : audit->due_ms <= core->now.mono_ms;
+}
+
 void link_noticed_change(struct core *core, uint64_t id, const char *check, struct instant now)
 {
     struct audit *audit = find_audit(core, id, check, now);
-    if (audit)
-        audit_request(core, audit, now);
+    if (!audit)
+        return;
+    if (audit_is_possible(audit) && !has_probe_coming(core, audit))
+        link_charge_probe(core, audit);
+    audit_request(core, audit, now);
 }

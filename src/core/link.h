@@ -9,6 +9,7 @@
 /* How long a busy line may put off the deadline of a probe. */
 #define LINK_DELAY_MAX_MS HOUR_MS
 
+struct audit;
 struct core;
 
 /* An agent's first message. The first three come from its certificate, not from what it says. */
@@ -81,8 +82,7 @@ int link_open(struct core *core, uint64_t id, const struct hello *hello, struct 
 /* Another ACTION_CONFIGURE for each link that has UDP networks: our address on one has changed. */
 void link_repeat_settings(struct core *core);
 
-/* The connection has ended; the second says why. Neither is needed after ACTION_CLOSE. */
-void link_closed(struct core *core, uint64_t id, struct instant now);
+/* The connection has ended. Not needed after ACTION_CLOSE. */
 void link_failed(struct core *core, uint64_t id, const char *why, struct instant now);
 
 /* Any byte is a sign of life, and all are charged to the host's budget. Returns how long to leave
@@ -118,6 +118,9 @@ void link_noticed_change(struct core *core, uint64_t id, const char *check, stru
 
 /* The way in for each report about a link. NULL if the core has dropped it. */
 struct link *link_find(struct core *core, uint64_t id, struct instant now);
+
+/* The agent has caused a probe of this audit, which its host's budget pays for. */
+void link_charge_probe(struct core *core, const struct audit *audit);
 
 /* Send the group's settings, if the agent does not have them. */
 void link_configure(struct core *core, struct link *link);

@@ -1,5 +1,6 @@
 /* Bulk on a link. It is a sign of life, it excuses the answers that wait behind it, and it is paid
  * for from a budget, so that one agent cannot take the controller from the others. */
+#include "base/json_size.h"
 #include "core/link.h"
 #include "core/rollout_engine.h"
 
@@ -35,6 +36,13 @@ static int64_t charge_ms(struct core *core, struct host *host, const struct link
     *paid_off_us =
         min_ms(max_ms(*paid_off_us, now_us - SAVINGS_MAX_US) + cost_us, now_us + DEBT_MAX_US);
     return max_ms(*paid_off_us - now_us, 0) / 1000;
+}
+
+void link_charge_probe(struct core *core, const struct audit *audit)
+{
+    struct json_size size = json_size_of(audit->binding->input);
+    charge_ms(core, audit->host,
+              &(struct link_traffic){.bytes = size.bytes, .frames = 1, .values = size.values});
 }
 
 static struct step *step_of(const struct core *core, const struct host *host)

@@ -81,7 +81,7 @@ static void take_from_link(struct world *world, struct machine *host, const stru
     struct instant now = world_now(world);
     uint64_t id = message->connection;
     if (message->type == MESSAGE_CLOSED) {
-        link_closed(core, id, now);
+        link_failed(core, id, "the connection was closed", now);
         witness_disconnect(world, host, id);
     } else if (id != host->witness.connection) {
         reply(world, id, MESSAGE_CLOSED);

@@ -1,44 +1,10 @@
 /* The hold on a check after a restore, in a core that loads the records which a restore leaves. */
 #include "core/restore.h"
 #include "checks/kinds.h"
-#include "core/core.h"
-#include "json_literal.h"
-
-#define NOW ((struct instant){.mono_ms = MINUTE_MS, .wall_ms = 20000 * DAY_MS})
+#include "running_core.h"
 
 /* In place of checks/kinds.c, so that there are no built-in checks. */
 const struct check_kind *const check_kinds[] = {&command_kind, NULL};
-
-static void load(struct core *core, const char *key, const char *text)
-{
-    struct error err;
-    json_t *body = json_literal(text);
-    assert_int_equal(core_load(core, key, body, &err), 0);
-    json_decref(body);
-}
-
-/* Commits succeed, and every probe finds `facts`. */
-static void answer(struct core *core, const struct action *action, json_t *facts)
-{
-    if (action->type == ACTION_COMMIT) {
-        writer_committed(core, COMMIT_DONE, NULL, NOW);
-    } else if (action->type == ACTION_PROBE) {
-        struct probe_result result = {
-            .check = action->name, .request = action->probe.request, .facts = facts};
-        link_probe_result(core, action->link, &result, NOW);
-    }
-}
-
-static void settle(struct core *core, json_t *facts)
-{
-    for (bool busy = true; busy;) {
-        busy = core_run(core, NOW) <= NOW.mono_ms;
-        for (struct action action; core_next_action(core, &action); action_fini(&action)) {
-            busy = true;
-            answer(core, &action, facts);
-        }
-    }
-}
 
 static bool is_held_after_audit(const char *found, enum status status)
 {
@@ -51,10 +17,10 @@ static bool is_held_after_audit(const char *found, enum status status)
     load(core, "subcloud/oslo/host/one", "{'key': 'key-1'}");
     load(core, "subcloud/oslo/host/one/" HOLD_NAME "/hi", "{}");
     core_start(core, NOW);
-    settle(core, facts);
+    run(core, answer, facts);
     struct hello hello = {.subcloud = "oslo", .host = "one", .key = "key-1"};
     assert_int_equal(link_open(core, 1, &hello, NOW, &err), 0);
-    settle(core, facts);
+    run(core, answer, facts);
 
     const struct host *host = fleet_host(&core->fleet, "oslo", "one", &err);
     const struct audit *audit = index_find(&host->audits, "hi");
