@@ -134,19 +134,27 @@ static int stage_copy(void *context, const struct slot *slot, struct error *err)
     return fd_close_after(source, copy_from(slot, from, source, err));
 }
 
+/* If a mount point is read-only, or a program that runs, its old content could not be put back
+ * either, and the journal would bar every later patch. Only opening it tells. */
+static int check_writable(const struct slot *slot, int old, struct error *err)
+{
+    int fd = open(descriptor_path(old).text, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno(err, errno, "cannot write %s, which is a mount point", slot->path);
+    close(fd);
+    return 0;
+}
+
 /* A mount point can have no second name, and cannot be moved, so it is kept as a copy. */
 static int copy_old(const struct slot *slot, struct error *err)
 {
-    /* Were it read-only, the old content could not be put back either, and the journal would stay.
-     */
-    if (faccessat(slot->folder, slot->name, W_OK, AT_EACCESS) < 0)
-        return error_from_errno(err, errno, "cannot write %s, which is a mount point", slot->path);
     int old = openat(slot->folder, slot->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (old < 0)
         return error_from_errno(err, errno, "cannot open %s", slot->path);
     struct slot backup = *slot;
     backup.new_name = slot->old_name;
-    return fd_close_after(old, copy_from(&backup, slot->path, old, err));
+    int rc = copy_from(&backup, slot->path, old, err);
+    return fd_close_after(old, rc < 0 ? rc : check_writable(slot, old, err));
 }
 
 /* A second name keeps the old file in its place until the rename. Where there can be none, as on

@@ -1,10 +1,12 @@
 """Fixes of files that cannot be renamed over, as a container's settings often cannot."""
 import json
+import shutil
 import stat
+from pathlib import Path
 
 import pytest
 
-from harness import Namespace
+from harness import Namespace, wait_for
 from harness.patches import Publisher
 
 OLD = "old, and longer than the new"
@@ -101,3 +103,14 @@ def test_a_patch_that_fails_leaves_the_old_content(host, mount, words):
     assert words in host.roll_out("patching", status=1)
     assert source.read_text() == OLD and host.names_in_etc() == ["conf"]
     host.controller.wait_reason("site", "patching", "out-of-sync", "P is not installed")
+
+
+def test_a_patch_of_a_running_program_is_undone_whole(lab, host):
+    other = host.agent.write("/etc/zone", OLD)
+    source = shutil.copy(shutil.which("sleep"), host.agent.folder / "sleep")
+    host.private.run("mount", "--bind", source, host.agent.write("/etc/sleep", ""))
+    running = lab.spawn("sleep", [source, "1000"])
+    wait_for(lambda: Path(f"/proc/{running.pid}/exe").samefile(source))
+    host.apply_patch({"/etc/other": "new", "/etc/sleep": "new", "/etc/zone": "new"})
+    assert "Text file busy" in host.roll_out("patching", status=1)
+    assert other.read_text() == OLD and host.names_in_etc() == ["sleep", "zone"]
