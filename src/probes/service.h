@@ -67,6 +67,10 @@ int service_digest_unit(const struct probe_context *context, const char *unit,
  * NeedDaemonReload misses those in a folder that it has not seen yet. */
 bool service_has_new_drop_in(const struct root *root, const char *id, const char *known);
 
+/* Whether systemd has the unit `id` from a package's `file` although /etc now has one in its place,
+ * which NeedDaemonReload misses too. */
+bool service_has_new_override(const struct root *root, const char *id, const char *file);
+
 /* service_files.c */
 
 #define UNIT_FILES "its unit files"

@@ -1,15 +1,18 @@
-/* Where systemd.unit(5) says that a unit's drop-ins are. */
+/* Where systemd.unit(5) says that a unit's drop-ins are, and a file that overrides its own. */
 #include <dirent.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "probes/service.h"
+#include "sys/file.h"
 
-static const char *const unit_folders[] = {"/etc/systemd/system", "/run/systemd/system",
-                                           "/usr/local/lib/systemd/system",
-                                           "/usr/lib/systemd/system"};
+#define LOCAL_UNITS "/etc/systemd/system"
+
+static const char *const unit_folders[] = {
+    LOCAL_UNITS, "/run/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system"};
 
 /* systemctl escapes these characters, so a name with one cannot be looked for in its output. */
 static int is_drop_in(const struct dirent *entry)
@@ -64,4 +67,22 @@ bool service_has_new_drop_in(const struct root *root, const char *id, const char
             found = name_has_new(root, id, (size_t)(at + 1 - id), type, known);
     }
     return found;
+}
+
+/* A link does not count, since it may lead to the very file that systemd has. */
+static bool has_local_file(const struct root *root, const char *name)
+{
+    struct stat status;
+    char *path = xasprintf(LOCAL_UNITS "/%s", name);
+    int found = root_find(root, path, false);
+    free(path);
+    return found >= 0 && fd_close_after(found, fstat(found, &status)) == 0 &&
+           S_ISREG(status.st_mode);
+}
+
+/* For an instance, `file` may be its template. */
+bool service_has_new_override(const struct root *root, const char *id, const char *file)
+{
+    return (text_starts_with(file, "/usr/") || text_starts_with(file, "/lib/")) &&
+           (has_local_file(root, id) || has_local_file(root, strrchr(file, '/') + 1));
 }

@@ -8,7 +8,7 @@
  *   loaded    {PATH: content}: what that process started with; null if the file changed too soon
  *   unit      {"read": the digest of the unit's files when systemd last had them as they were,
  *              "awaits_reload": whether it did not at the last look}
- *   run_unit  that digest for the process; null if systemd had files that we never saw
+ *   run_unit  that digest for the process; null if systemd may have had files that we never saw
  * `loaded` is settled from `seen` at the first sight of a process. From then on only content
  * counts, so neither a rewrite, nor a reversal, nor the wall clock can mislead. */
 #include <errno.h>
@@ -149,13 +149,16 @@ static json_t *member_object(json_t *record, const char *key)
     return json_object_get(record, key);
 }
 
-/* Whether a process that we see for the first time was started before systemd had read the unit's
- * present files. If a reload was due at the last look, the order of the two decides. */
-static bool started_before_reload(const struct review *review, json_t *unit)
+/* The digest of the unit that a process was started from, at our first sight of it; or NULL. */
+static const char *unit_at_start(const struct review *review, json_t *unit, const char *present)
 {
-    return review->unit->awaits_reload ||
-           (json_get_flag(unit, "awaits_reload") &&
-            service_last_reload_us(review->context) > review->unit->activated_us);
+    /* systemd may have read, and started it from, files that came and went since the last look. */
+    if (review->unit->awaits_reload)
+        return NULL;
+    bool started_before_reload =
+        json_get_flag(unit, "awaits_reload") &&
+        service_last_reload_us(review->context) > review->unit->activated_us;
+    return started_before_reload ? json_get_text(unit, "read") : present;
 }
 
 /* A unit's own files count whether they are watched or not. They take a reload and then a restart,
@@ -171,8 +174,7 @@ static int review_unit(const struct review *review, json_t *record, json_t *chan
 
     json_t *unit = member_object(record, "unit");
     if (review->run && !json_object_get(record, "run_unit"))
-        json_put_text(record, "run_unit",
-                      started_before_reload(review, unit) ? json_get_text(unit, "read") : now.hex);
+        json_put_text(record, "run_unit", unit_at_start(review, unit, now.hex));
     if (!review->unit->awaits_reload)
         json_put_text(unit, "read", now.hex);
     json_put_flag(unit, "awaits_reload", review->unit->awaits_reload);

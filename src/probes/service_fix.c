@@ -115,22 +115,40 @@ static bool needs_reload(const struct restart *restart)
     return needed;
 }
 
-/* Looking again puts on record that the reload came before the restart. */
+/* Whether the process is known to have its present files, and is ready. The review also puts on
+ * record that the reload came before any restart. */
+static bool is_up_to_date(struct restart *restart)
+{
+    struct error ignored;
+    struct digest settings;
+    struct service_state *state = &restart->before;
+    json_t *changed = service_review_files(restart->context, restart->input, state, &ignored);
+    bool unchanged = changed && json_array_size(changed) == 0;
+    json_decref(changed);
+    return unchanged && state->running && state->unit.is_loaded && !state->unit.awaits_reload &&
+           service_digest_unit(restart->context, json_get_text(restart->input, "unit"), &settings,
+                               &ignored) == 0 &&
+           settings.hex[0] &&
+           service_ask_ready(restart->context, restart->input, state, &ignored) > 0;
+}
+
+/* Returns 1 if no restart need follow, as when a file was only touched. */
 static int reload(struct fix_context *context, struct restart *restart, struct error *err)
 {
     if (service_reload_units(context, err) < 0 ||
         service_find(restart->context, restart->input, &restart->before, err) < 0)
         return -1;
-    note_files(restart, &restart->before);
-    return 0;
+    return is_up_to_date(restart);
 }
 
 int service_fix(struct fix_context *context, json_t *input, struct error *err)
 {
     struct restart restart = {.context = &context->host, .input = input};
-    if (service_find(&context->host, input, &restart.before, err) < 0 ||
-        (needs_reload(&restart) && reload(context, &restart, err) < 0))
+    if (service_find(&context->host, input, &restart.before, err) < 0)
         return -1;
+    int done = needs_reload(&restart) ? reload(context, &restart, err) : 0;
+    if (done != 0)
+        return done < 0 ? -1 : 0;
 
     const char *unit = json_get_text(input, "unit");
     int rc = unit ? service_restart_unit(context, unit, err)

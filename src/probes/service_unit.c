@@ -10,8 +10,9 @@
 #define SYSTEMD_RUNS "/run/systemd/system" /* What sd_booted(3) tests. */
 #define ACTIVATED "InactiveExitTimestampMonotonic"
 #define RELOADED "UnitsLoadTimestampMonotonic"
-#define PROPERTIES \
-    "Id,LoadState,ActiveState,SubState,MainPID,NeedDaemonReload,DropInPaths," ACTIVATED
+#define PROPERTIES                                                             \
+    "Id,LoadState,ActiveState,SubState,MainPID,NeedDaemonReload,FragmentPath," \
+    "DropInPaths," ACTIVATED
 
 /* The real path of the first systemctl in the root's /usr/bin or on PATH. */
 static bool locate(const struct root *root, char program[PATH_MAX])
@@ -69,6 +70,13 @@ static const char *find_property(const char *output, const char *name)
     return "";
 }
 
+/* The caller frees it. */
+static char *whole_property(const char *output, const char *name)
+{
+    const char *text = find_property(output, name);
+    return xstrndup(text, strcspn(text, "\n"));
+}
+
 static struct phrase property(const char *output, const char *name)
 {
     struct phrase value;
@@ -120,10 +128,11 @@ static struct unit_state read_loading(const struct root *root, const char *outpu
         .activated_us = number_property(output, ACTIVATED, INT64_MAX),
     };
     if (unit.is_loaded && !unit.awaits_reload) {
-        const char *line = find_property(output, "Id");
-        char *id = xstrndup(line, strcspn(line, "\n"));
+        char *id = whole_property(output, "Id"), *file = whole_property(output, "FragmentPath");
         unit.awaits_reload =
+            service_has_new_override(root, id, file) ||
             service_has_new_drop_in(root, id, find_property(output, "DropInPaths"));
+        free(file);
         free(id);
     }
     return unit;

@@ -31,9 +31,12 @@ def write(machine, name, text):
     return path
 
 
+def main_pid(machine, name):
+    return machine.run("systemctl", "show", "--value", "--property=MainPID", name)
+
+
 def sleeps(machine, name):
-    pid = machine.run("systemctl", "show", "--value", "--property=MainPID", name)
-    return int(machine.run("cat", f"/proc/{pid}/cmdline").split("\0")[1])
+    return int(machine.run("cat", f"/proc/{main_pid(machine, name)}/cmdline").split("\0")[1])
 
 
 def test_a_changed_unit_is_out_of_sync_until_reloaded_and_then_restarted(lab):
@@ -90,6 +93,33 @@ def test_templates_and_drop_ins_count_without_being_watched(lab):
         path.unlink()
         machine.run("systemctl", "daemon-reload")
         assert "needs a restart: its unit files changed" in machine.audited("web")
+
+
+def test_a_packages_unit_is_restarted_for_an_override_but_not_for_a_touch(lab):
+    path = "/usr/lib/systemd/system/web.service"
+    with booted_machine(lab, files={path: unit(1001)}) as machine:
+        machine.run("systemctl", "start", "web")
+        manage(lab, machine, web={"kind": "service", "unit": "web"})
+        assert machine.audited("web").startswith("in-sync")
+
+        before = main_pid(machine, "web")
+        machine.run("touch", path)
+        assert "needs a daemon-reload" in machine.audited("web")
+        machine.cli("rollout", "start", "web", "--wait")
+        assert main_pid(machine, "web") == before
+
+        write(machine, "web.service", unit(1002))
+        assert "needs a daemon-reload and a restart" in machine.audited("web")
+        machine.cli("rollout", "start", "web", "--wait")
+        assert sleeps(machine, "web") == 1002
+
+        # A change is put to use and then taken back, with no audit in between.
+        write(machine, "web.service", unit(1003))
+        machine.run("sh", "-ec", "systemctl daemon-reload; systemctl restart web")
+        write(machine, "web.service", unit(1002))
+        assert machine.audited("web").startswith("out-of-sync")
+        machine.run("systemctl", "daemon-reload")
+        assert "needs a restart" in machine.audited("web")
 
 
 def test_a_unit_is_named_as_for_systemctl(lab):
