@@ -27,7 +27,7 @@ static int send_document(struct call *call, const struct fleet_document *documen
 static int run_apply(struct call *call)
 {
     const char *path = json_get_text(call->flags, "file");
-    struct yaml_file *file = yaml_file_load(path, call->err);
+    struct yaml_file *file = yaml_file_load_fleet(path, call->err);
     if (!file)
         return -1;
 

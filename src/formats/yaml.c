@@ -25,6 +25,8 @@ struct yaml_file {
     size_t place_count, place_capacity;
 };
 
+enum dialect { DIALECT_PLAIN, DIALECT_ANSIBLE, DIALECT_FLEET };
+
 struct reader {
     struct yaml_file *file;
     struct buf text;
@@ -34,7 +36,7 @@ struct reader {
     size_t expanded_bytes;
     size_t depth;
     size_t deepest; /* Within the node being read. */
-    bool ansible;
+    enum dialect dialect;
     struct error *err;
 };
 
@@ -175,7 +177,7 @@ static json_t *read_alias(struct reader *reader)
     if (!anchor)
         refuse(reader, reader->event.start_mark,
                "no anchor &%s comes before this alias; define it above, or quote the value",
-               reader->ansible ? "NAME" : name);
+               reader->dialect == DIALECT_ANSIBLE ? "NAME" : name);
     else if (json_is_null(anchor))
         refuse(reader, reader->event.start_mark,
                "the alias *%s lies inside its own anchor and would never end; remove it", name);
@@ -200,6 +202,13 @@ static int read_items(struct reader *reader, json_t *list)
     return -1;
 }
 
+static json_t *read_value(struct reader *reader, bool null_is_text)
+{
+    bool is_text = null_is_text && is_plain(&reader->event, "null");
+    json_t *value = read_node(reader);
+    return value && is_text ? json_string("null") : value;
+}
+
 static int read_member(struct reader *reader, json_t *mapping)
 {
     yaml_mark_t mark = reader->event.start_mark;
@@ -208,20 +217,20 @@ static int read_member(struct reader *reader, json_t *mapping)
                             : NULL;
     if (fault)
         return refuse(reader, mark, "%s", fault);
-    /* A label may well be called null. */
-    bool named_null = is_plain(&reader->event, "null");
-    json_t *key_node = read_node(reader), *value = NULL;
+    bool is_expect = reader->dialect == DIALECT_FLEET && is_plain(&reader->event, "expect");
+    json_t *key_node = read_value(reader, true); /* A label may well be called null. */
+    json_t *value = NULL;
     if (!key_node)
         return -1;
 
-    const char *key = named_null ? "null" : json_string_value(key_node);
+    const char *key = json_string_value(key_node);
     if (!key)
         refuse(reader, mark, "a key must be text; put quotes around a value with brackets");
     else if (json_object_get(mapping, key))
         refuse(reader, mark, "the key \"%.253s\" is repeated, first on line %u; keep one of them",
                key, place_of_key(reader->file, mapping, key)->line + 1);
     else if (advance(reader) == 0)
-        value = read_node(reader);
+        value = read_value(reader, is_expect);
 
     if (value) {
         json_object_set_new(mapping, key, value);
@@ -340,10 +349,10 @@ static json_t *read_node(struct reader *reader)
 
     /* `select: !legacy` is a tag on an empty value. Ignoring it would select everything. */
     if (tag && text_find(known_tags, (const char *)tag) < 0 &&
-        !(reader->ansible && text_find(ansible_tags, (const char *)tag) >= 0)) {
+        !(reader->dialect == DIALECT_ANSIBLE && text_find(ansible_tags, (const char *)tag) >= 0)) {
         refuse(reader, event->start_mark,
                "YAML reads %.253s as a tag; put quotes around a value that starts with !",
-               reader->ansible ? "this" : (const char *)tag);
+               reader->dialect == DIALECT_ANSIBLE ? "this" : (const char *)tag);
         return NULL;
     }
     return anchor ? read_anchored(reader, (const char *)anchor) : read_content(reader);
@@ -374,15 +383,15 @@ static int read_documents(struct reader *reader)
     return -1;
 }
 
-static struct yaml_file *parse(const char *name, const char *bytes, size_t length, bool ansible,
-                               struct error *err)
+static struct yaml_file *parse(const char *name, const char *bytes, size_t length,
+                               enum dialect dialect, struct error *err)
 {
     struct yaml_file *file = NEW(struct yaml_file);
     *file = (struct yaml_file){.name = xstrdup(name),
                                .root = json_null(),
                                .merged = json_array(),
                                .warnings = json_array()};
-    struct reader reader = {.file = file, .anchors = json_object(), .ansible = ansible, .err = err};
+    struct reader reader = {.file = file, .anchors = json_object(), .dialect = dialect, .err = err};
     if (!yaml_parser_initialize(&reader.parser))
         abort(); /* Out of memory. */
 
@@ -408,23 +417,33 @@ static struct yaml_file *parse(const char *name, const char *bytes, size_t lengt
 struct yaml_file *yaml_file_parse(const char *name, const char *bytes, size_t length,
                                   struct error *err)
 {
-    return parse(name, bytes, length, false, err);
+    return parse(name, bytes, length, DIALECT_PLAIN, err);
 }
 
 struct yaml_file *yaml_file_parse_ansible(const char *name, const char *bytes, size_t length,
                                           struct error *err)
 {
-    return parse(name, bytes, length, true, err);
+    return parse(name, bytes, length, DIALECT_ANSIBLE, err);
 }
 
-struct yaml_file *yaml_file_load(const char *path, struct error *err)
+static struct yaml_file *load(const char *path, enum dialect dialect, struct error *err)
 {
     struct buf bytes = {0};
     const char *name = yaml_text_load(path, &bytes, err);
     struct yaml_file *file =
-        name ? yaml_file_parse(name, buf_text(&bytes), bytes.length, err) : NULL;
+        name ? parse(name, buf_text(&bytes), bytes.length, dialect, err) : NULL;
     buf_fini(&bytes);
     return file;
+}
+
+struct yaml_file *yaml_file_load(const char *path, struct error *err)
+{
+    return load(path, DIALECT_PLAIN, err);
+}
+
+struct yaml_file *yaml_file_load_fleet(const char *path, struct error *err)
+{
+    return load(path, DIALECT_FLEET, err);
 }
 
 void yaml_file_free(struct yaml_file *file)

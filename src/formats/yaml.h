@@ -21,6 +21,10 @@ struct yaml_file *yaml_file_load(const char *path, struct error *err);
 struct yaml_file *yaml_file_parse(const char *name, const char *bytes, size_t length,
                                   struct error *err);
 
+/* For a fleet file, where `expect: null` is the text "null": left out, it would let any value pass.
+ * JSON quotes its keys, so a program's `"expect": null` stays null. */
+struct yaml_file *yaml_file_load_fleet(const char *path, struct error *err);
+
 /* For Ansible's files. Its tags !vault and !unsafe are passed over, and errors do not quote what
  * may be a password that lacks its quotes. */
 struct yaml_file *yaml_file_parse_ansible(const char *name, const char *bytes, size_t length,

@@ -62,6 +62,21 @@ def test_pointers(controller, peer):
           for index in ("01", "00", "-", "+1", "", "0/0")]])
 
 
+def test_a_null_can_be_expected(controller, peer):
+    url = "http://" + peer(answer(reply('{"error": "full", "fault": null}'))).address
+    controller.apply(f"""
+        subclouds: {{{SITE}: {{access: none}}}}
+        checks:
+          error: &error {{kind: http, url: "{url}", pointer: /error, expect: null}}
+          fault: {{<<: *error, pointer: /fault}}
+          blank: {{<<: *error, expect: }}
+          json: {{<<: *error, "expect": null}}
+        """)
+    wait_reason(controller, "error", "out-of-sync", '/error is "full", expected "null"')
+    for check in "fault", "blank", "json":
+        controller.wait_check(SITE, check, "in-sync")
+
+
 def test_a_padded_number_is_no_index(controller, peer):
     assert_verdicts(controller, peer, [("[0, 1]", "/01", None, "out-of-sync", "nothing at /01")])
 
