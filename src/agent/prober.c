@@ -228,9 +228,8 @@ static const char *obstacle(const struct watched_check *check)
         const struct job *job = CONTAINER_OF(link, struct job, in_prober);
         /* Or each retry against a dead file server would add a process that cannot be killed. */
         if (text_equal(job->check_name, check->name))
-            return "its last probe is stuck in the kernel and cannot be killed; look for a mount "
-                   "or "
-                   "a device that hangs";
+            return "its last probe is stuck in the kernel and cannot be killed; "
+                   "look for a mount or a device that hangs";
         all++;
         of_kind += text_equal(job->kind, check->kind);
     }

@@ -6,16 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_ascii(const char *text)
-{
-    while (*text && isascii(*text))
-        text++;
-    return !*text;
-}
+#include "base/text.h"
 
 char *host_to_ascii(const char *host, struct error *err)
 {
-    if (is_ascii(host))
+    if (text_is_ascii(host))
         return xstrdup(host);
     /* IDNA2008, then the older rules for names that it bars, as curl and glibc do. */
     char *ascii = NULL;

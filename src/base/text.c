@@ -178,6 +178,13 @@ static bool is_space(char c)
     return c == ' ' || (c >= '\t' && c <= '\r');
 }
 
+bool text_is_ascii(const char *text)
+{
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return !*text;
+}
+
 const char *text_trim(const char *text, size_t *length)
 {
     while (*length > 0 && is_space(text[*length - 1]))

@@ -11,6 +11,7 @@
 /* strcmp() == 0, where NULL equals only NULL. */
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
+bool text_is_ascii(const char *text);
 
 /* Where the bytes start, and how many there are, without the white space around them. */
 const char *text_trim(const char *text, size_t *length);

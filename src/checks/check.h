@@ -67,8 +67,7 @@ struct check_kind {
 
     bool automatic; /* Its fix is rolled out as soon as it is out of sync. */
 
-    /* Optional. The keys that name what it dictates the state of, a path or a package; then NULL.
-     */
+    /* Optional. The keys that name the path or package whose state it dictates; then NULL. */
     const char *const *owned_keys;
 
     /* With `owned_keys`. Whether no host can be in sync with both of these bound specs. If `other`

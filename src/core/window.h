@@ -30,8 +30,7 @@ struct window_forecast {
     int64_t skipped_local_ms;
 };
 
-/* Looks ahead across a change of the clocks. It costs many look-ups, so it is for telling people.
- */
+/* Looks ahead across a change of the clocks. That takes many look-ups, so use it for messages. */
 struct window_forecast window_forecast(json_t *window, const struct local_clock *clock,
                                        int64_t wall_ms);
 #endif

@@ -3,18 +3,12 @@
 #include <string.h>
 
 #include "base/buf.h"
+#include "base/text.h"
 #include "formats/typography.h"
 
 static bool is_ascii(char c)
 {
     return (unsigned char)c < 0x80;
-}
-
-static bool is_all_ascii(const char *text)
-{
-    while (*text && is_ascii(*text))
-        text++;
-    return !*text;
 }
 
 static size_t blank_length(const char *text)
@@ -37,7 +31,7 @@ static bool are_stray(bool after_ascii, const char *end)
 
 char *yaml_pasted_tidy(const char *text)
 {
-    if (is_all_ascii(text))
+    if (text_is_ascii(text))
         return NULL;
     struct buf tidy = {0};
     size_t solid = 0; /* The length of `tidy` without the blanks at its end. */
@@ -97,7 +91,7 @@ static bool has_stray_invisible(const char *text)
 
 const char *yaml_pasted_doubt(const char *text, bool quoted)
 {
-    if (is_all_ascii(text) || (quoted && strchr(text, '\n')))
+    if (text_is_ascii(text) || (quoted && strchr(text, '\n')))
         return NULL;
     const char *equals = strchr(text, '=');
     if ((!quoted && typography_quote(text)) || (equals && typography_quote(equals + 1)))

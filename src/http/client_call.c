@@ -213,8 +213,8 @@ static void set_tls(struct http_call *call, const struct http_request *request)
 
 static int set_headers(struct http_call *call, const char *const *headers, struct error *err)
 {
-    call->headers =
-        curl_slist_append(call->headers, "Expect:"); /* Send a body without asking first. */
+    /* Send a body without asking first. */
+    call->headers = curl_slist_append(call->headers, "Expect:");
     for (; headers && *headers; headers++) {
         if (strpbrk(*headers, "\r\n"))
             return error_invalid(err, "the header %.*s holds a line break",
