@@ -1,4 +1,5 @@
 """Names and addresses in every form that curl, openssl and kubectl take."""
+import json
 import socket
 
 import pytest
@@ -9,7 +10,7 @@ from harness.kubernetes import kubeconfig
 from harness.network import SITE, apply_checks, controller_with_hosts, wait_reason
 
 BUECHER = "xn--bcher-kva.test"
-NAMES = ["shop.test", "my_shop.test", BUECHER, "xn--fa-hia.test", "app.localhost"]
+NAMES = ["shop.test", "my_shop.test", BUECHER, "xn--fa-hia.test", "*.wild.test", "app.localhost"]
 
 
 @pytest.fixture
@@ -55,6 +56,25 @@ def test_server_names(controller, root, port):
     wait_all_in_sync(controller, checks)
     wait_reason(controller, "other", "out-of-sync", "wrong name")
     assert "is not a DNS name" in wait_reason(controller, "bad", "unknown", "failed: ")
+
+
+def test_a_wildcard_covers_no_underscore(controller, root, port):
+    apply_checks(controller, "tls", {"address": f"127.0.0.1:{port}", "ca": root.pem},
+                 hyphen={"server_name": "my-shop.wild.test"},
+                 underscore={"server_name": "my_shop.wild.test"})
+    assert '"named" runs out' in controller.wait_check(SITE, "hyphen", "in-sync")["reason"]
+    wait_reason(controller, "underscore", "out-of-sync", "wrong name")
+
+
+def test_a_subclouds_address(lab, hosts, root, port):
+    controller = controller_with_hosts(lab, hosts)
+    check = {"kind": "tls", "address": f"${{address}}:{port}", "ca": root.pem}
+    controller.apply(json.dumps({"subclouds": {SITE: {"access": "none", "address": "Bücher.test"}},
+                                 "checks": {"web": check}}))
+    controller.wait_check(SITE, "web", "in-sync")
+    assert controller.cli("subcloud", "show", SITE, "-o", "json").json["address"] == BUECHER
+    refused = controller.cli("subcloud", "update", SITE, "--address", "ü..\u200d", status=1)
+    assert "is not a DNS name" in refused.stderr
 
 
 @pytest.mark.parametrize("kind, key, form", [("tls", "address", "{}:{}"),

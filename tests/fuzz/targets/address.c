@@ -1,4 +1,6 @@
-/* HOST:PORT and URLs, which are only read: nothing is looked up or dialled. */
+/* Hosts, HOST:PORT and URLs, which are only read: nothing is looked up or dialled. */
+#include "base/host_form.h"
+#include "base/host_name.h"
 #include "checks/kinds.h"
 #include "fuzz.h"
 #include "http/client.h"
@@ -37,8 +39,26 @@ static void try_url(const char *url)
     free(shown);
 }
 
+static void try_host_forms(const char *text)
+{
+    struct error err = {0};
+    char *address = address_to_ascii(text, &err);
+    succeeded(address, &err);
+    free(address);
+
+    char *host = host_for_tls(text, &err);
+    if (succeeded(host, &err))
+        assert(text_is_ascii(host) && !strpbrk(host, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"));
+    free(host);
+
+    /* A name that is too long must not be taken for one that fits. */
+    struct host_name folded = host_name_fold(text);
+    assert((strlen(folded.text) > NAME_LENGTH_MAX) == (strlen(text) > NAME_LENGTH_MAX));
+}
+
 void fuzz(struct input input)
 {
+    try_host_forms(input.text);
     try_host_and_port(input.text);
     try_url(input.text);
 }

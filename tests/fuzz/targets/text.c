@@ -1,5 +1,9 @@
-/* Untrusted text: cleaning it, UTF-8, base64 and counts. */
+/* Untrusted text: cleaning it, UTF-8, base64, counts, modes and owners. */
+#include <sys/stat.h>
+
 #include "base/base64.h"
+#include "checks/mode.h"
+#include "checks/owner.h"
 #include "fuzz.h"
 
 #define CLEAN_BYTES_MIN 4 /* Room for "...". */
@@ -44,12 +48,36 @@ static void try_base64(struct input input)
     buf_fini(&bytes);
 }
 
+/* Whether a text is a mode does not depend on the file. */
+static void try_mode(const char *text, unsigned before)
+{
+    unsigned file = before, folder = ~before & ALLPERMS;
+    assert(mode_apply(text, false, &file) == mode_apply(text, true, &folder));
+    assert(file <= ALLPERMS && folder <= ALLPERMS && (!mode_is_octal(text) || file == folder));
+}
+
+static void try_owner(const char *text)
+{
+    struct error err = {0};
+    struct owner owner;
+    if (!succeeded(owner_parse(text, &owner, &err) == 0, &err))
+        return;
+    char separator = owner_split_at_dot(&owner) ? '.' : ':';
+    char *again = owner.group[0] || owner.login_group
+                      ? xasprintf("%s%c%s", owner.user, separator, owner.group)
+                      : xstrdup(owner.user);
+    assert(text_equal(again, text));
+    free(again);
+}
+
 void fuzz(struct input input)
 {
     struct rng rng = rng_of(input);
     expect_clean(input, (size_t)rng_between(&rng, CLEAN_BYTES_MIN, CLEAN_BYTES_MAX));
     expect_jansson_agrees(input);
     try_base64(input);
+    try_mode(input.text, (unsigned)rng_between(&rng, 0, ALLPERMS));
+    try_owner(input.text);
 
     struct error err = {0};
     int64_t count;

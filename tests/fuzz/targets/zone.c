@@ -1,4 +1,5 @@
-/* A TZif file, or the rule that ends one. An offset is never beyond what clocks can be set to. */
+/* A TZif file, the rule that ends one, or the list of zones. An offset is never beyond what clocks
+ * can be set to. */
 #include "sys/zone.h"
 
 #include "base/duration.h"
@@ -26,5 +27,7 @@ void fuzz(struct input input)
             assert(llabs(offset_s) * SECOND_MS <= OFFSET_MAX_MS);
         }
     }
+    scratch_write("/tzdata.zi", input.bytes, input.length);
+    assert(zones_advice(zones, "US/Eastern")[0]);
     zones_free(zones);
 }

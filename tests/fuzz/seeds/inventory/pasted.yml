@@ -1,0 +1,5 @@
+web:
+  hosts:
+    web01: {ansible_ssh_host: “[::1]”}
+  vars:
+    note: Hours: 9
