@@ -52,8 +52,9 @@ static bool is_certifiable(const char *name)
 /* The name as the certificate is to have it, to be freed; or NULL. */
 static char *read_name(const char *written, struct error *err)
 {
-    /* A host may be called 101, which is a form of 0.0.0.101 too. */
-    bool is_bare_number = !written[strspn(written, "0123456789")];
+    /* A host may be called 101 or 0xcafe, which are forms of IP addresses too. */
+    bool is_hex = text_starts_with(written, "0x");
+    bool is_bare_number = !written[strspn(written, is_hex ? "0123456789abcdefx" : "0123456789")];
     char *name = is_bare_number ? xstrdup(written) : host_for_tls(written, err);
     if (name && is_certifiable(name))
         return name;

@@ -102,6 +102,9 @@ struct check_kind {
 /* Every kind, then NULL. */
 extern const struct check_kind *const check_kinds[];
 
+/* The path without repeated slashes, "." and a final slash. To be freed. */
+char *path_tidy(const char *path);
+
 /* Set the status and the reason. */
 void verdict_give(struct verdict *verdict, enum status status, const char *format, ...)
     PRINTF_LIKE(3, 4);

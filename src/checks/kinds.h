@@ -24,8 +24,6 @@ bool text_has_variable(const char *text);
 /* Accept an absolute path with no ".." in it. */
 int path_check(const char *path, struct error *err);
 
-/* The path without repeated slashes, "." and a final slash. To be freed. */
-char *path_tidy(const char *path);
 bool path_same(const char *path, const char *other);
 
 /* Accept HOST:PORT, with an IPv6 host in brackets. */

@@ -28,6 +28,15 @@ static void welcome(struct peer *peer, const json_t *hello)
     peer_enter(peer, PEER_ADMITTED);
 }
 
+/* Until agents have confirmed our clock, this one's word is enough to let it in and be counted. */
+static bool has_expired(struct core *core, const X509 *certificate, int64_t their_wall_ms)
+{
+    struct instant now = clock_now();
+    int64_t until_wall_ms = pki_certificate_dates(certificate).until_wall_ms;
+    return core_trusts_clock(core, now) && now.wall_ms >= until_wall_ms &&
+           (core->wall_clock.confirmed || their_wall_ms >= until_wall_ms);
+}
+
 static int open_link(struct peer *peer, const json_t *message, struct error *err)
 {
     const struct agents_config *config = &peer->agents->config;
@@ -60,10 +69,7 @@ static int open_link(struct peer *peer, const json_t *message, struct error *err
         .read_only = json_get_flag(message, "read_only"),
     };
     const X509 *signer = authority_find_signer(config->authority, certificate);
-    struct instant now = clock_now();
-    bool expired = core_trusts_clock(config->core, now) &&
-                   now.wall_ms >= pki_certificate_dates(certificate).until_wall_ms;
-    if (!signer || expired)
+    if (!signer || has_expired(config->core, certificate, hello.wall_ms))
         return renewal_rescue(peer, &hello, signer != NULL, err);
 
     struct datagram_key pulse_key;

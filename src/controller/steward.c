@@ -186,7 +186,8 @@ int steward_plan_rotation(struct steward *steward, bool compromised, struct chan
                           struct error *err)
 {
     const struct roots *roots = &steward->config.authority->roots;
-    if (take_stored_roots(steward, err) < 0)
+    if (wall_clock_check(steward->config.core, "no new root can be made", err) < 0 ||
+        take_stored_roots(steward, err) < 0)
         return -1;
     if (roots->phase != ROTATION_IDLE && !compromised)
         return error_as(err, ERROR_CONFLICT,

@@ -209,7 +209,7 @@ static void dispatch(struct core *core, const struct record_key *key, json_t *bo
         rollouts_apply(core, name, key->parts[2], key->parts[3], body);
         break;
     case RECORD_UNKNOWN:
-        assert(!"a record was applied unchecked");
+        abort(); /* It was never checked. */
     }
 }
 

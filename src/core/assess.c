@@ -87,7 +87,7 @@ static void count(struct assessment *a, struct host *host)
 static bool stays_dark(struct assessment *a)
 {
     struct subcloud_health *health = &a->subcloud->health;
-    if (a->steady == 0) {
+    if (a->steady == 0 && !health->returning) {
         health->dark_ends_ms = 0;
         return true;
     }
@@ -130,7 +130,7 @@ static bool judge_darkness(struct assessment *a)
     health->dark = falls || (health->dark && a->joined > 0 && stays_dark(a));
     if (falls || !health->dark)
         health->dark_ends_ms = 0;
-    health->returning = health->dark && !quiet && a->linked > 0;
+    health->returning = health->dark && !falls && (health->returning || (!quiet && a->linked > 0));
     if (was_dark && !health->dark)
         release_stragglers(a);
     return quiet;

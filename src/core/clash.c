@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "checks/kinds.h"
 #include "core/apply.h"
 
 #define UNJOINED_HOST "HOST" /* Stands in for the hosts of a subcloud that has none yet. */

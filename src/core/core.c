@@ -65,8 +65,7 @@ static void save(struct unsaved *unsaved, struct batch *batch)
         json_put_int(record, "stopped_epoch", (int64_t)core->epoch);
     if (!core->attention.in_grace)
         json_put_int(record, "graced_epoch", (int64_t)core->epoch);
-    if (core->wall_clock.trust == CLOCK_DOUBTED)
-        json_put_int(record, "rival_skew_ms", wall_clock_rival_skew_ms(core));
+    wall_clock_save(core, record);
     batch_put(batch, record, CONTROLLER_KEY);
 }
 
@@ -93,8 +92,7 @@ void core_apply_meta(struct core *core, const char *key, json_t *body)
         core->past.stopped_epoch = (uint64_t)json_get_int(body, "stopped_epoch", 0);
         core->past.graced_epoch = (uint64_t)json_get_int(body, "graced_epoch", 0);
         core->past.alive_wall_ms = json_get_int(body, "wall_ms", 0);
-        core->past.doubted_clock = json_object_get(body, "rival_skew_ms") != NULL;
-        core->past.rival_skew_ms = json_get_int(body, "rival_skew_ms", 0);
+        wall_clock_load(core, body);
     }
 }
 
@@ -195,7 +193,7 @@ void core_start(struct core *core, struct instant now)
             max_ms(core->past.alive_wall_ms, journal_at(journal, journal->count - 1)->wall_ms);
     else
         core->past.alive_wall_ms = now.wall_ms;
-    wall_clock_start(core);
+    wall_clock_start(core, core->past.alive_wall_ms);
     /* A run that ended in its grace did not reach every agent, so for those it does not count. */
     if (core->past.graced_epoch != core->epoch && core->past.away_wall_ms)
         core->past.alive_wall_ms = core->past.away_wall_ms;

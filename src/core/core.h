@@ -69,8 +69,6 @@ struct core {
         uint64_t graced_epoch;  /* Its own, if it lasted until its agents were back. */
         int64_t alive_wall_ms;
         int64_t away_wall_ms; /* Since when its agents may have been without a controller. */
-        bool doubted_clock;
-        int64_t rival_skew_ms; /* If so; see wall_clock_rival_skew_ms(). */
         json_t *last_event;
         bool took_over; /* Set by the adapter: that run was elsewhere, and did not hand over. */
     } past;

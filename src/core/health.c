@@ -86,6 +86,7 @@ static void free_tracks(struct host_health *health)
 void health_fini_host(struct core *core, struct host *host)
 {
     core->fleet.totals.hosts[host->health.availability]--;
+    wall_clock_forget_host(core);
     free_tracks(&host->health);
     identity_fini(&host->health.identity);
 }

@@ -136,9 +136,9 @@ static void admit(struct core *core, uint64_t id, struct host *host, const struc
                           .read_only = hello->read_only,
                           .opened_ms = core->now.mono_ms,
                           .opened_wall_ms = core->now.wall_ms};
-    wall_clock_hear(core, host, hello->wall_ms);
     HASH_ADD(hh, core->links, id, sizeof(link->id), link);
     host->link = link;
+    wall_clock_hear(core, host, hello->wall_ms);
 
     link_configure(core, link);
     excuse_networks(core, host);

@@ -12,8 +12,6 @@
 #define SAVINGS_MAX_US 4000000
 #define DEBT_MAX_US 4000000
 
-#define STEP_MARGIN_MS (10 * SECOND_MS)
-
 static int64_t period_ms(const struct host *host)
 {
     return host->subcloud->group->spec.heartbeat.period_ms;
@@ -59,7 +57,7 @@ static void excuse_step(struct core *core, const struct host *host)
     INDEX_FOREACH(const struct audit, audit, &host->audits) {
         if (!audit->pending.request || audit_is_answered(audit, step->ticket))
             continue;
-        int64_t due_ms = core->now.mono_ms + audit->check->spec.timeout_ms + STEP_MARGIN_MS;
+        int64_t due_ms = step_answer_due_ms(core, audit);
         step->deadline_ms = max_ms(step->deadline_ms, due_ms);
         step->verdict_due_ms = max_ms(step->verdict_due_ms, due_ms);
     }

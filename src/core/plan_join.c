@@ -70,8 +70,8 @@ int plan_join_token_create(const struct core *core, const char *secret_sha256, j
                            struct change *change, struct error *err)
 {
     json_t *token = schema_read(written, token_fields, NULL, err);
-    if (!token || wall_clock_check(core, err) < 0 || check_scope(&core->fleet, token, err) < 0 ||
-        forget_dead_tokens(core, change, err) < 0) {
+    if (!token || wall_clock_check(core, "no host can join", err) < 0 ||
+        check_scope(&core->fleet, token, err) < 0 || forget_dead_tokens(core, change, err) < 0) {
         json_decref(token);
         return -1;
     }
@@ -173,14 +173,16 @@ static int admit(const struct core *core, const struct entry *token, const char 
         return -1;
     if (host && host->spec.key && text_equal(host->spec.key, join->key))
         return 0;
-    if (wall_clock_check(core, err) < 0 || check_usable(token, change->now.wall_ms, err) < 0 ||
+    if (wall_clock_check(core, "no host can join", err) < 0 ||
+        check_usable(token, change->now.wall_ms, err) < 0 ||
         plan_subcloud(core, token, name, change, err) < 0 ||
         subcloud_check_room(subcloud, !host, err) < 0)
         return -1;
     if (host && host->spec.key)
         return error_as(err, ERROR_CONFLICT,
                         "the host %s/%s has already joined; choose another --name, or if this "
-                        "machine replaces it, run `muster host delete %s/%s` first",
+                        "machine replaces it, run `muster host delete %s/%s` first, and then "
+                        "give the host its labels again",
                         name, host->name, name, host->name);
 
     json_t *record = host ? json_copy(host->spec.json) : json_object();

@@ -133,7 +133,7 @@ struct lane {
     struct rollout *rollout;
     struct index steps;
     size_t busy;          /* Steps that hold a slot. */
-    bool half_done;       /* A step is between two phases, and can go on. */
+    bool half_done;       /* A step has changed its host, and waits for its next turn. */
     bool wants_slot;      /* Inactive, with a step that is ready. */
     struct deadline rest; /* The delay after its last host. */
     struct timer timer;

@@ -3,6 +3,14 @@
 #define CORE_ROLLOUT_ENGINE_H
 #include "core/core.h"
 
+#define STEP_MARGIN_MS (10 * SECOND_MS) /* Past a timeout that the agent enforces itself. */
+
+/* Until when a step waits for an audit that it asks for now. */
+static inline int64_t step_answer_due_ms(const struct core *core, const struct audit *audit)
+{
+    return core->now.mono_ms + audit->check->spec.timeout_ms + STEP_MARGIN_MS;
+}
+
 /* rollout.c: what the rest of the core calls, and the committing of steps. */
 
 void rollouts_init(struct rollouts *rollouts);
@@ -53,6 +61,9 @@ struct phrase step_pin(const struct rollout *rollout, const struct host *host);
 /* "phase 2 of 3 of ", or nothing. */
 struct phrase task_phase_words(const struct task *task);
 
+/* NULL once it has been through all. */
+const struct task *step_task(const struct step *step);
+
 bool step_is_over(const struct step *step);
 void step_set_state(struct step *step, enum step_state state);
 
@@ -74,6 +85,10 @@ enum hindrance hindrance_of(const struct core *core, const struct step *step);
 enum hindrance hindrance_to_fix(const struct core *core, const struct step *step);
 bool step_may_fix(const struct core *core, const struct step *step);
 
+/* It changed its host, failed, and waits to be tried again. It has still proven nothing, so it goes
+ * first, and what its own fixes may have caused does not defer it. */
+bool step_is_retried(const struct step *step);
+
 bool step_is_between_phases(const struct step *step);
 
 /* Its last phase may be what took the host offline. So it is not deferred, but takes a slot until
@@ -88,6 +103,17 @@ const struct audit *step_unknown_audit(const struct core *core, const struct ste
 
 /* How long until the subcloud's window opens: 0 if it is open, -1 with no known timezone. */
 int64_t subcloud_window_wait_ms(const struct core *core, const struct subcloud *subcloud);
+
+/* rollout_fix.c: what is sent for a step whose fix is stored. */
+
+int64_t fix_timeout_ms(const struct audit *audit);
+
+/* Sets the step's deadline. Fails if there is nothing to send. */
+int step_send_fix(struct core *core, struct step *step, const struct audit *audit,
+                  struct error *err);
+
+/* Ask how the fix went, once on each connection. Returns whether an agent was asked just now. */
+bool step_ask_about_fix(struct core *core, struct step *step, const struct host *host);
 
 /* rollout_step.c: a step's way from taking a slot to giving it up. */
 
@@ -119,8 +145,8 @@ struct gates gates_look(const struct rollout *rollout, const struct host *host);
 struct audit *step_unconfirmed_check(const struct step *step, const struct host *host,
                                      size_t *position);
 
-/* Those checks too need evidence from after the step's last fix. */
-void step_doubt_checks(struct core *core, const struct step *step, const struct host *host);
+/* Those checks too need evidence from after the step's last fix. Returns when it is due. */
+int64_t step_doubt_checks(struct core *core, const struct step *step, const struct host *host);
 
 /* From now on only new evidence opens them. */
 void gates_doubt(struct core *core, const struct rollout *rollout, const struct host *host);

@@ -81,13 +81,17 @@ static struct audit *own_audit(const struct step *step, const struct host *host,
     return step_audit(host, &rollout->tasks[position]);
 }
 
-void step_doubt_checks(struct core *core, const struct step *step, const struct host *host)
+int64_t step_doubt_checks(struct core *core, const struct step *step, const struct host *host)
 {
+    int64_t due_ms = 0;
     for (size_t i = 0; i < step->position; i++) {
         struct audit *audit = own_audit(step, host, i);
-        if (audit && audit->facts.request <= step->fix_ticket)
+        if (audit && audit->facts.request <= step->fix_ticket) {
             audit_doubt(core, audit);
+            due_ms = max_ms(due_ms, step_answer_due_ms(core, audit));
+        }
     }
+    return due_ms;
 }
 
 struct audit *step_unconfirmed_check(const struct step *step, const struct host *host,

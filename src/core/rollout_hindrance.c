@@ -90,8 +90,14 @@ static enum hindrance of_target(const struct core *core, const struct step *step
 
 bool step_is_between_phases(const struct step *step)
 {
-    const struct rollout *rollout = step->lane->rollout;
-    return step->position < rollout->task_count && rollout->tasks[step->position].phase > 0;
+    return step_task(step) && step_task(step)->phase > 0;
+}
+
+bool step_is_retried(const struct step *step)
+{
+    return step->activity == ACTIVITY_IDLE && step->stored.state == STEP_PENDING &&
+           step->stored.touched && !step->lane->rollout->stored.prestage &&
+           (step->stored.at_gate || !step_is_between_phases(step));
 }
 
 bool step_is_lost_between_phases(const struct core *core, const struct step *step)
@@ -136,7 +142,7 @@ static enum hindrance of_audits(const struct core *core, const struct step *step
                                 const struct host *host)
 {
     const struct rollout *rollout = step->lane->rollout;
-    if (step_is_between_phases(step))
+    if (step_is_between_phases(step) || step_is_retried(step))
         return HINDRANCE_NONE;
     if (step_unknown_audit(core, step))
         return HINDRANCE_UNKNOWN;
@@ -192,7 +198,8 @@ enum hindrance hindrance_of(const struct core *core, const struct step *step)
         return rollouts_holder(core, step->lane->name, step->name) ? HINDRANCE_HOST_BUSY
                                                                    : HINDRANCE_NONE;
     enum hindrance hindrance = of_target(core, step, host);
-    if (!host || hindrance != HINDRANCE_NONE)
+    bool is_away = hindrance == HINDRANCE_OFFLINE || hindrance == HINDRANCE_RECONNECTING;
+    if (!host || (hindrance != HINDRANCE_NONE && !(is_away && step_is_retried(step))))
         return hindrance;
     hindrance = of_audits(core, step, host);
     if (hindrance == HINDRANCE_NONE)
@@ -217,8 +224,6 @@ bool step_may_fix(const struct core *core, const struct step *step)
 bool step_is_urgent(const struct core *core, const struct step *step)
 {
     const struct host *host = step_host(core, step);
-    if (step_is_lost_between_phases(core, step))
-        return true;
     for (size_t i = step->position; host && i < step->lane->rollout->task_count; i++) {
         const struct audit *audit = deciding_audit(step, host, i);
         if (audit && audit->urgent)

@@ -1,6 +1,6 @@
 /* A lane runs up to hosts_at_once of its steps, a delay apart. It counts against max_parallel and
- * its group's limit from its first step until it has none running, none ready and none that is
- * about to be, between two phases. */
+ * its group's limit from its first step until it has none running, none ready and none half
+ * done. */
 #include "core/rollout_engine.h"
 #include "core/window.h"
 
@@ -103,24 +103,35 @@ static void hold_at_barrier(const struct core *core, struct lane *lane)
 static bool is_half_done(const struct lane *lane)
 {
     INDEX_FOREACH(const struct step, step, &lane->steps) {
-        if (step->state == STEP_PENDING && step_is_between_phases(step))
+        if (step->state == STEP_PENDING && (step_is_between_phases(step) || step_is_retried(step)))
             return true;
     }
     return false;
 }
 
-/* Stopped services first, since restarting one costs no capacity; then by name. */
+static size_t count_retried(const struct lane *lane)
+{
+    size_t retried = 0;
+    INDEX_FOREACH(const struct step, step, &lane->steps)
+        retried += step_is_retried(step);
+    return retried;
+}
+
+/* Hosts whose change has yet to prove itself go first. Then stopped services, since restarting one
+ * costs no capacity; then by name. */
 static struct step *next_ready(const struct core *core, const struct lane *lane)
 {
-    struct step *first = NULL;
+    struct step *first = NULL, *urgent = NULL;
     INDEX_FOREACH(struct step, step, &lane->steps) {
         if (!is_waiting(step) || step->hindrance != HINDRANCE_NONE)
             continue;
-        if (step_is_urgent(core, step))
+        if (step_is_retried(step) || step_is_lost_between_phases(core, step))
             return step;
+        if (!urgent && step_is_urgent(core, step))
+            urgent = step;
         first = first ? first : step;
     }
-    return first;
+    return urgent ? urgent : first;
 }
 
 /* Canaries are subclouds, or hosts if the rollout has only one subcloud. */
@@ -137,9 +148,11 @@ static size_t count_tried(const struct lane *lane)
     return tried;
 }
 
+/* A canary that is retried keeps its place even while it is deferred. */
 static bool is_under_way(const struct lane *lane)
 {
-    return is_active(lane) || (lane->wants_slot && (lane->half_done || count_tried(lane) > 0));
+    return is_active(lane) || count_retried(lane) > 0 ||
+           (lane->wants_slot && (lane->half_done || count_tried(lane) > 0));
 }
 
 size_t rollout_canary_room(const struct rollout *rollout)
@@ -150,7 +163,7 @@ size_t rollout_canary_room(const struct rollout *rollout)
     INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
         if (canaries_are_hosts(rollout)) {
             passed = count_tried(lane);
-            under_way = lane->busy;
+            under_way = lane->busy + count_retried(lane);
         } else if (is_under_way(lane)) {
             under_way++;
         } else {
@@ -174,9 +187,11 @@ static void start_steps(struct core *core, struct lane *lane)
     struct rollout *rollout = lane->rollout;
     size_t room = canaries_are_hosts(rollout) ? take_canary_room(rollout) : SIZE_MAX;
     struct step *step;
-    for (;
-         room > 0 && lane->busy < rollout->stored.hosts_at_once && (step = next_ready(core, lane));
-         room--) {
+    while (lane->busy < rollout->stored.hosts_at_once && (step = next_ready(core, lane))) {
+        bool awaits_canary =
+            rollout->stored.canary && !rollout->canary_passed && count_retried(lane) > 0;
+        if (!step_is_retried(step) && (awaits_canary || room-- == 0))
+            break;
         step_start(core, step);
         lane_stir(core, lane);
     }
@@ -224,11 +239,20 @@ void lane_advance(struct core *core, struct lane *lane)
                awaits_window ? min_ms(wake_ms, window_opens_ms(core, lane)) : wake_ms);
 }
 
-static const struct lane *first_active_lane(const struct core *core, const char *subcloud)
+static bool only_awaits_operator(const struct lane *lane)
+{
+    size_t paused = 0;
+    INDEX_FOREACH(const struct step, step, &lane->steps)
+        paused += step->paused;
+    return paused > 0 && paused == lane->busy;
+}
+
+static const struct lane *first_active_lane(const struct core *core, const char *subcloud,
+                                            bool skips_paused)
 {
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.live) {
         const struct lane *lane = index_find(&rollout->lanes, subcloud);
-        if (lane && is_active(lane))
+        if (lane && is_active(lane) && !(skips_paused && only_awaits_operator(lane)))
             return lane;
     }
     return NULL;
@@ -240,28 +264,37 @@ static const struct group *group_of(const struct core *core, const struct lane *
     return subcloud ? subcloud->group : NULL;
 }
 
-/* How many of the group's subclouds are in rollouts now; one in several counts once. */
-static int64_t group_load(const struct core *core, const struct group *group)
+/* How many of the group's subclouds are in rollouts now; one in several counts once. A pause may
+ * last for weeks, and must not keep the group's certificates from being renewed. */
+static int64_t group_load(const struct core *core, const struct group *group,
+                          const struct rollout *asker)
 {
     int64_t load = 0;
     LIST_EACH(link, &core->rollouts.active) {
         const struct lane *lane = CONTAINER_OF(link, struct lane, active_link);
-        load += group_of(core, lane) == group && first_active_lane(core, lane->name) == lane;
+        load += group_of(core, lane) == group &&
+                first_active_lane(core, lane->name, rollout_is_automatic(asker)) == lane;
     }
     return load;
 }
 
-/* The lane's group, if letting the lane in would add to a load that is limited. */
 static const struct group *limiting_group(const struct core *core, const struct lane *lane)
 {
     const struct group *group = group_of(core, lane);
-    return group && group->spec.max_parallel && !first_active_lane(core, lane->name) ? group : NULL;
+    return group && group->spec.max_parallel ? group : NULL;
+}
+
+/* Nothing, if another rollout is already at work in its subcloud. */
+static int64_t added_load(const struct core *core, const struct lane *lane)
+{
+    return !first_active_lane(core, lane->name, rollout_is_automatic(lane->rollout));
 }
 
 const struct group *lane_full_group(const struct core *core, const struct lane *lane)
 {
     const struct group *group = limiting_group(core, lane);
-    return group && group_load(core, group) >= group->spec.max_parallel ? group : NULL;
+    int64_t load = group ? group_load(core, group, lane->rollout) + added_load(core, lane) : 0;
+    return group && load > group->spec.max_parallel ? group : NULL;
 }
 
 /* `loads` remembers each group's load for the length of one admission. */
@@ -271,33 +304,34 @@ static bool take_group_slot(const struct core *core, const struct lane *lane, js
     if (!group)
         return true;
     if (!json_object_get(loads, group->name))
-        json_put_int(loads, group->name, group_load(core, group));
-    int64_t load = json_get_int(loads, group->name, 0);
-    if (load < group->spec.max_parallel)
-        json_put_int(loads, group->name, load + 1);
-    return load < group->spec.max_parallel;
+        json_put_int(loads, group->name, group_load(core, group, lane->rollout));
+    int64_t load = json_get_int(loads, group->name, 0) + added_load(core, lane);
+    if (load <= group->spec.max_parallel)
+        json_put_int(loads, group->name, load);
+    return load <= group->spec.max_parallel;
 }
 
 /* A canary that was stuck between two phases held nobody up, so another may have taken its place.
  */
 static bool has_lost_canary_place(const struct lane *lane)
 {
-    if (!lane->half_done || count_tried(lane) > 0)
+    if (!lane->half_done || count_tried(lane) > 0 || count_retried(lane) > 0)
         return false;
     size_t places = 0;
     INDEX_FOREACH(const struct lane, other, &lane->rollout->lanes)
-        places += is_active(other) || count_tried(other) > 0;
+        places += is_active(other) || count_tried(other) > 0 || count_retried(other) > 0;
     return places >= lane->rollout->stored.canary;
 }
 
-void lanes_admit(struct core *core, struct rollout *rollout)
+/* Those that are `half_done`, or the others. */
+static void admit_some(struct core *core, struct rollout *rollout, bool half_done)
 {
     size_t room = canaries_are_hosts(rollout) ? SIZE_MAX : take_canary_room(rollout);
     json_t *loads = json_object();
     INDEX_FOREACH(struct lane, lane, &rollout->lanes) {
         if (rollout->active_lanes >= rollout->stored.max_parallel)
             break;
-        if (!lane->wants_slot)
+        if (!lane->wants_slot || lane->half_done != half_done)
             continue;
         bool new_canary = room != SIZE_MAX && !is_under_way(lane);
         if ((new_canary && room == 0) || (room != SIZE_MAX && has_lost_canary_place(lane)) ||
@@ -309,4 +343,10 @@ void lanes_admit(struct core *core, struct rollout *rollout)
         lane_stir(core, lane);
     }
     json_decref(loads);
+}
+
+void lanes_admit(struct core *core, struct rollout *rollout)
+{
+    admit_some(core, rollout, true);
+    admit_some(core, rollout, false);
 }

@@ -61,6 +61,12 @@ struct rollout *rollout_new(const char *name, json_t *record)
     return rollout;
 }
 
+const struct task *step_task(const struct step *step)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    return step->position < rollout->task_count ? &rollout->tasks[step->position] : NULL;
+}
+
 bool step_is_over(const struct step *step)
 {
     return step->stored.state > STEP_RUNNING;

@@ -9,20 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/expand.h"
 #include "core/rollout_engine.h"
 
-#define ANSWER_MARGIN_MS (10 * SECOND_MS) /* Past a timeout that the agent enforces itself. */
 #define NOT_STARTED_RETRY_MS SECOND_MS
 #define UNFIXED_WAIT_MS MINUTE_MS /* For a step that has no fix under way to set its deadline. */
 #define REAUDIT_FIRST_MS 100
 #define REAUDIT_MAX_MS (2 * SECOND_MS)
 #define DETAIL_BYTES_MAX 1024
-
-static const struct task *task_of(const struct step *step)
-{
-    return &step->lane->rollout->tasks[step->position];
-}
 
 static bool is_last_phase(const struct task *task)
 {
@@ -145,18 +138,13 @@ static void reaudit(struct core *core, struct audit *audit)
         audit_request(core, audit, core->now);
 }
 
-static int64_t answer_due_ms(const struct core *core, const struct audit *audit)
-{
-    return core->now.mono_ms + audit->check->spec.timeout_ms + ANSWER_MARGIN_MS;
-}
-
 /* Wait for an audit that is asked for from now on, and for as long as it may take. */
 static void await_audit(struct core *core, struct step *step, struct audit *audit,
                         enum activity activity)
 {
     step->activity = activity;
     step->ticket = core->last_request;
-    step->deadline_ms = max_ms(step->deadline_ms, answer_due_ms(core, audit));
+    step->deadline_ms = max_ms(step->deadline_ms, step_answer_due_ms(core, audit));
     step->verdict_due_ms = NEVER;
     reaudit_after(core, step, REAUDIT_MAX_MS);
     if (activity == ACTIVITY_CHECKING)
@@ -170,35 +158,29 @@ static void enter_gates(struct core *core, struct step *step, const struct host 
     step->activity = ACTIVITY_GATING;
     reaudit_after(core, step, REAUDIT_FIRST_MS);
     gates_doubt(core, step->lane->rollout, host);
-    step_doubt_checks(core, step, host);
+    step->deadline_ms = max_ms(step->deadline_ms, step_doubt_checks(core, step, host));
 }
 
 /* Turn to the task at `position`, or to the next that the host has. */
 static void begin_task(struct core *core, struct step *step, const struct host *host)
 {
     const struct rollout *rollout = step->lane->rollout;
-    while (step->position < rollout->task_count && !step_audit(host, task_of(step)))
+    while (step->position < rollout->task_count && !step_audit(host, step_task(step)))
         step->position++;
     if (step->position < rollout->task_count)
-        await_audit(core, step, step_audit(host, task_of(step)), ACTIVITY_CHECKING);
+        await_audit(core, step, step_audit(host, step_task(step)), ACTIVITY_CHECKING);
     else if (step->fixed || step->stored.touched)
         enter_gates(core, step, host);
     else
         leave(core, step, STEP_SKIPPED, "already in sync");
 }
 
-static int64_t fix_timeout_ms(const struct audit *audit)
-{
-    const struct check_spec *spec = &audit->check->spec;
-    return audit->host ? spec->fix_timeout_ms
-                       : json_get_duration_ms(spec->json, "fix_timeout", POLL_FIX_TIMEOUT_MS);
-}
-
 void step_start(struct core *core, struct step *step)
 {
     const struct host *host = step_host(core, step);
     bool lost = step_is_lost_between_phases(core, step);
-    const struct audit *audit = lost ? step_audit(host, task_of(step)) : NULL;
+    const struct audit *audit = lost ? step_audit(host, step_task(step)) : NULL;
+    step->fixed = step_is_retried(step);
     step->lane->busy++;
     step->deadline_ms = core->now.mono_ms + (audit ? fix_timeout_ms(audit) : UNFIXED_WAIT_MS);
     step->fix_ticket = core->last_request;
@@ -219,7 +201,7 @@ void step_resume(struct core *core, struct step *step)
 
 static bool needs_fix(const struct step *step, const struct audit *audit)
 {
-    return task_of(step)->phase > 0 || audit->status == STATUS_OUT_OF_SYNC ||
+    return step_task(step)->phase > 0 || audit->status == STATUS_OUT_OF_SYNC ||
            (step->lane->rollout->stored.force && audit->status == STATUS_IN_SYNC);
 }
 
@@ -228,7 +210,7 @@ static void commit_fix(struct core *core, struct step *step, const struct audit 
     json_t *record = record_of(step, STEP_RUNNING);
     uint64_t high = rng_next(&core->rng), low = rng_next(&core->rng);
     json_put(record, "fix_id", json_sprintf("%016" PRIx64 "%016" PRIx64, high, low));
-    json_put_int(record, "fix_ms", fix_timeout_ms(audit) + ANSWER_MARGIN_MS);
+    json_put_int(record, "fix_ms", fix_timeout_ms(audit) + STEP_MARGIN_MS);
     json_put_flag(record, "on_trial", step->fixed);
     if (audit->host)
         json_put_text(record, "boot_id", audit->host->health.identity.boot_id);
@@ -264,7 +246,7 @@ static void fail_between_fixes(struct core *core, struct step *step)
 {
     char *obstacle = step_obstacle(core, step);
     fail(core, step, "it was changed, but could not go on to %s%s in time: %s",
-         task_phase_words(task_of(step)).text, task_of(step)->check, obstacle);
+         task_phase_words(step_task(step)).text, step_task(step)->check, obstacle);
     free(obstacle);
 }
 
@@ -280,12 +262,14 @@ static void hold(struct core *core, struct step *step, const struct host *host)
 {
     if (hindrance_to_fix(core, step) == HINDRANCE_SPEC_CHANGED)
         step_pause_for_change(core, step);
-    if (step->lane->rollout->stored.aborted)
+    if (step->lane->rollout->stored.aborted) {
         step_back(core, step);
-    else if (awaits_operator(core, step))
+    } else if (awaits_operator(core, step)) {
+        core->rollouts.admission_due |= !step->paused;
         step->paused = true;
-    else if (is_past(core, host, min_ms(step->deadline_ms, step->verdict_due_ms)))
+    } else if (is_past(core, host, min_ms(step->deadline_ms, step->verdict_due_ms))) {
         fail_between_fixes(core, step);
+    }
 }
 
 /* An earlier fix may have restarted what the probe looks at, so the check gets the time of one more
@@ -293,7 +277,7 @@ static void hold(struct core *core, struct step *step, const struct host *host)
 static void await_verdict(struct core *core, struct step *step, struct audit *audit)
 {
     if (step->verdict_due_ms == NEVER && audit_is_answered(audit, step->ticket))
-        step->verdict_due_ms = answer_due_ms(core, audit);
+        step->verdict_due_ms = step_answer_due_ms(core, audit);
     if (take_reaudit_turn(core, step))
         reaudit(core, audit);
 }
@@ -301,10 +285,11 @@ static void await_verdict(struct core *core, struct step *step, struct audit *au
 static void check(struct core *core, struct step *step, const struct host *host,
                   struct audit *audit)
 {
-    const struct task *task = task_of(step);
+    const struct task *task = step_task(step);
     bool may_fix = step_may_fix(core, step);
     bool answered = may_fix && audit && audit_is_answered(audit, step->ticket);
-    if (step->paused ? !awaits_operator(core, step) : may_fix && !audit) {
+    bool resumed = step->paused && !awaits_operator(core, step);
+    if (resumed || (may_fix && !audit)) {
         step->paused = false;
         step->deadline_ms = core->now.mono_ms + UNFIXED_WAIT_MS;
         begin_task(core, step, host);
@@ -324,53 +309,6 @@ static void check(struct core *core, struct step *step, const struct host *host,
     }
 }
 
-/* {kind, input} */
-static json_t *fix_for(const struct step *step, const struct audit *audit, struct error *err)
-{
-    const struct check_spec *spec = &audit->check->spec;
-    const struct binding *binding = audit->binding;
-    json_t *argv = spec->phases ? json_array_get(spec->phases, task_of(step)->phase) : spec->fix;
-    bool prestage = step->lane->rollout->stored.prestage;
-    if (argv && !prestage) {
-        struct target target = fleet_target(audit->subcloud, audit->host);
-        json_t *run = expand(argv, &target, err);
-        return run ? json_pack("{ss s{so}}", "kind", "command", "input", "run", run) : NULL;
-    }
-    json_t *input = (prestage ? binding->kind->prestage : binding->kind->fix)(binding->spec,
-                                                                              audit->facts.value);
-    if (!input)
-        error_set(err, "the facts give its fix nothing to go on");
-    return input ? json_pack("{ss so}", "kind", binding->kind->name, "input", input) : NULL;
-}
-
-/* The adapter gets all that it needs to start the fix, or to find out how it went. */
-static json_t *site_fix_for(const struct core *core, const struct step *step,
-                            const struct audit *audit, struct error *err)
-{
-    json_t *site = poll_site(core, audit->subcloud, err);
-    if (!site)
-        return NULL;
-    const struct rollout_record *rollout = &step->lane->rollout->stored;
-    return json_pack("{ss sO? sO? sb sb so}", "kind", audit->binding->kind->name, "spec",
-                     audit->binding->spec, "facts", audit->facts.value, "prestage",
-                     rollout->prestage, "finalize", rollout->finalize, "site", site);
-}
-
-/* Takes over `body`. */
-static void push_fix(struct core *core, struct step *step, const struct audit *audit,
-                     enum action_type type, json_t *body)
-{
-    json_put_text(body, "id", step->stored.fix_id);
-    json_put_int(body, "timeout_ms", step->deadline_ms - ANSWER_MARGIN_MS - core->now.mono_ms);
-    actions_push(&core->actions,
-                 (struct action){.type = type,
-                                 .link = audit->host ? audit->host->link->id : 0,
-                                 .name = xstrdup(audit->name),
-                                 .text = audit->host ? NULL : xstrdup(step->lane->name),
-                                 .body = body});
-    step->asked_link = audit->host ? audit->host->link->id : UINT64_MAX;
-}
-
 /* The commit took time, in which anything may have changed. */
 static void send_fix(struct core *core, struct step *step, const struct audit *audit)
 {
@@ -379,43 +317,18 @@ static void send_fix(struct core *core, struct step *step, const struct audit *a
         return;
     }
     struct error err;
-    json_t *body = audit->host ? fix_for(step, audit, &err) : site_fix_for(core, step, audit, &err);
-    if (!body) {
+    if (step_send_fix(core, step, audit, &err) < 0)
         fail(core, step, "%s cannot be fixed here: %s", audit->name, err.text);
-        return;
-    }
-    step->activity = ACTIVITY_FIXING;
-    step->deadline_ms = core->now.mono_ms + fix_timeout_ms(audit) + ANSWER_MARGIN_MS;
-    push_fix(core, step, audit, ACTION_FIX, body);
-}
-
-/* After a restart of ours, the subcloud itself knows how far the fix has come. */
-static void ask_site(struct core *core, struct step *step, const struct audit *audit)
-{
-    struct error ignored;
-    json_t *body = audit ? site_fix_for(core, step, audit, &ignored) : NULL;
-    if (!body)
-        return;
-    step->deadline_ms =
-        max_ms(step->deadline_ms, core->now.mono_ms + POLL_TIMEOUT_MS + ANSWER_MARGIN_MS);
-    push_fix(core, step, audit, ACTION_ASK_FIX, body);
+    else
+        step->activity = ACTIVITY_FIXING;
 }
 
 static void await_fix(struct core *core, struct step *step, const struct host *host)
 {
-    if (host == host->subcloud->whole && !step->asked_link)
-        ask_site(core, step, step_audit(host, task_of(step)));
-    if (host->link && host->link->id != step->asked_link) {
-        if (!step->asked_link)
-            step->deadline_ms = max_ms(step->deadline_ms, core->now.mono_ms + ANSWER_MARGIN_MS);
-        step->asked_link = host->link->id;
-        actions_push(&core->actions, (struct action){.type = ACTION_ASK_FIX,
-                                                     .link = host->link->id,
-                                                     .text = xstrdup(step->stored.fix_id)});
-    } else if (is_past(core, host, step->deadline_ms)) {
+    if (!step_ask_about_fix(core, step, host) && is_past(core, host, step->deadline_ms)) {
         step->fixed = true;
         fail(core, step, "no word of the fix of %s came before its deadline (fix_timeout)%s",
-             task_of(step)->check, host_is_in_touch(host) ? "" : ", and it is offline");
+             step_task(step)->check, host_is_in_touch(host) ? "" : ", and it is offline");
     }
 }
 
@@ -423,7 +336,7 @@ static void await_fix(struct core *core, struct step *step, const struct host *h
 static void follow_fix(struct core *core, struct step *step, const struct host *host,
                        struct audit *audit)
 {
-    const struct task *task = task_of(step);
+    const struct task *task = step_task(step);
     const struct rollout_record *rollout = &step->lane->rollout->stored;
     if (rollout->finalize)
         audit_doubt(core, audit);
@@ -471,7 +384,7 @@ void step_take_result(struct core *core, struct step *step, const struct fix_res
     text_clean_lines(output, sizeof(output), kept ? result->output + length - kept : "", kept);
     xstrset(&step->output, *output ? output : NULL);
 
-    const struct task *task = task_of(step);
+    const struct task *task = step_task(step);
     struct audit *audit = step_audit(host, task);
     if (audit && (result->outcome == FIX_FAILED || !is_last_phase(task)))
         audit_doubt(core, audit);
@@ -493,7 +406,7 @@ static void confirm(struct core *core, struct step *step, const struct host *hos
         step->position++;
         begin_task(core, step, host);
     } else if (!audit) {
-        fail(core, step, "%s stopped applying to this host during its fix", task_of(step)->check);
+        fail(core, step, "%s stopped applying to this host during its fix", step_task(step)->check);
     } else if (judged || is_past(core, host, step->deadline_ms)) {
         struct explanation known;
         audit_explain(audit, core->now, &known);
@@ -532,7 +445,7 @@ static void fail_at_gates(struct core *core, struct step *step, const struct aud
     else
         fail(core, step,
              "it went offline before %s%s, and was not back by the deadline (fix_timeout)",
-             task_phase_words(task_of(step)).text, task_of(step)->check);
+             task_phase_words(step_task(step)).text, step_task(step)->check);
 }
 
 static void pass_gates(struct core *core, struct step *step, const struct host *host)
@@ -579,11 +492,11 @@ static void advance_once(struct core *core, struct step *step)
     } else if (step->activity == ACTIVITY_GATING) {
         pass_gates(core, step, host);
     } else if (step->activity == ACTIVITY_CHECKING) {
-        check(core, step, host, step_audit(host, task_of(step)));
+        check(core, step, host, step_audit(host, step_task(step)));
     } else if (step->activity == ACTIVITY_COMMITTING) {
-        send_fix(core, step, step_audit(host, task_of(step)));
+        send_fix(core, step, step_audit(host, step_task(step)));
     } else {
-        confirm(core, step, host, step_audit(host, task_of(step)));
+        confirm(core, step, host, step_audit(host, step_task(step)));
     }
 }
 

@@ -75,6 +75,18 @@ static char *describe_change(const struct core *core, const struct rollout *roll
     return text;
 }
 
+static char *describe_unknown(const struct core *core, const struct step *step,
+                              const struct audit *unknown)
+{
+    char *text = with_reason(core, "", unknown, "is unknown");
+    const char *first = step->lane->rollout->tasks[0].check;
+    if (text_equal(first, unknown->name))
+        return text;
+    char *advised = xasprintf("%s; if fixing %s would mend that, roll it out alone", text, first);
+    free(text);
+    return advised;
+}
+
 static char *describe_hindrance(const struct core *core, const struct step *step)
 {
     const struct host *host = step_host(core, step);
@@ -91,13 +103,8 @@ static char *describe_hindrance(const struct core *core, const struct step *step
     if (step->hindrance == HINDRANCE_TIMEZONE || step->hindrance == HINDRANCE_WINDOW)
         return timezone_describe_window(core, host->subcloud);
     const struct audit *unknown = step_unknown_audit(core, step);
-    return unknown ? with_reason(core, "", unknown, "is unknown") : describe_turn(core, step->lane);
-}
-
-static const struct task *current_task(const struct step *step)
-{
-    const struct rollout *rollout = step->lane->rollout;
-    return step->position < rollout->task_count ? &rollout->tasks[step->position] : NULL;
+    return unknown && step->hindrance == HINDRANCE_UNKNOWN ? describe_unknown(core, step, unknown)
+                                                           : describe_turn(core, step->lane);
 }
 
 char *step_obstacle(const struct core *core, const struct step *step)
@@ -114,7 +121,7 @@ char *step_obstacle(const struct core *core, const struct step *step)
         return xstrdup("its subcloud is no longer managed");
     if (plain_hindrances[hindrance])
         return xstrdup(plain_hindrances[hindrance]);
-    const struct audit *audit = step_audit(host, current_task(step));
+    const struct audit *audit = step_audit(host, step_task(step));
     return audit && audit->status == STATUS_UNKNOWN ? with_reason(core, "", audit, "is unknown")
                                                     : xstrdup(plain_hindrances[HINDRANCE_AUDITING]);
 }
@@ -129,7 +136,7 @@ static char *describe_gating(const struct core *core, const struct step *step,
         return with_reason(core, "waiting for the gate ", gate, "to open");
     if (own)
         return with_reason(core, "confirming ", own, "again after the last fix");
-    if (current_task(step) && !host_is_in_touch(host))
+    if (step_task(step) && !host_is_in_touch(host))
         return xasprintf("offline between two phases; the deadline is in %s",
                          duration_rough(step->deadline_ms - core->now.mono_ms).text);
     return xstrdup("finishing");
@@ -139,14 +146,14 @@ static char *describe_trial(const struct core *core, const struct step *step)
 {
     char *obstacle = step_obstacle(core, step);
     char *text = xasprintf("changed, and keeps its slot until it can go on to %s: %s",
-                           current_task(step)->check, obstacle);
+                           step_task(step)->check, obstacle);
     free(obstacle);
     return text;
 }
 
 static char *describe_activity(const struct core *core, const struct step *step)
 {
-    const struct task *task = current_task(step);
+    const struct task *task = step_task(step);
     const struct host *host = step_host(core, step);
     if (host && step->activity == ACTIVITY_GATING)
         return describe_gating(core, step, host);
@@ -181,7 +188,7 @@ bool step_was_needless(const struct step *step)
 
 json_t *step_json(const struct core *core, const struct step *step, bool for_admin)
 {
-    const struct task *task = current_task(step);
+    const struct task *task = step_task(step);
     bool unfinished = step->state != STEP_COMPLETE && step->state != STEP_SKIPPED;
     char *detail = step_detail(core, step);
     json_t *json =

@@ -172,25 +172,30 @@ static bool is_routine(const struct core *core, const struct audit *audit,
            (audit->routine && rollouts_holder(core, audit->subcloud->name, audit->host->name));
 }
 
-/* Whether the facts would get another verdict if the rival time were the right one. */
-static bool depends_on_whose_clock(const struct core *core, const struct audit *audit)
+/* The verdict by the rival time, if our clock is not trusted and the facts hold a date. */
+static bool judge_by_rival(const struct core *core, const struct audit *audit,
+                           struct verdict *theirs)
 {
     if (wall_clock_is_trusted(core) || !audit->binding->spec ||
         !facts_bear_on(audit, audit->binding))
         return false;
-    struct verdict ours, theirs;
-    binding_judge(audit->binding, &audit->facts, core->now.wall_ms, &ours);
-    if (!ours.expires_wall_ms)
-        return false;
     binding_judge(audit->binding, &audit->facts, core->now.wall_ms + wall_clock_rival_skew_ms(core),
-                  &theirs);
-    return ours.status != theirs.status || ours.expiry != theirs.expiry;
+                  theirs);
+    return theirs->expires_wall_ms != 0;
 }
 
-int64_t status_update(struct core *core, struct audit *audit)
+static bool differs_by_our_clock(const struct core *core, const struct audit *audit,
+                                 const struct verdict *theirs)
+{
+    struct verdict ours;
+    binding_judge(audit->binding, &audit->facts, core->now.wall_ms, &ours);
+    return ours.expiry != theirs->expiry || !text_equal(ours.reason, theirs->reason);
+}
+
+/* Returns when time alone changes the status. `worst_expiry` is the most that it may alarm for. */
+static int64_t write_status(struct core *core, struct audit *audit, enum expiry worst_expiry)
 {
     struct verdict verdict;
-    audit->undated = depends_on_whose_clock(core, audit);
     enum cause cause = derive(audit, core->now, &verdict);
     enum status status = cause == CAUSE_JUDGED ? verdict.status : STATUS_UNKNOWN;
     if (cause == CAUSE_JUDGED || cause == CAUSE_UNCONFIRMED)
@@ -209,15 +214,27 @@ int64_t status_update(struct core *core, struct audit *audit)
         audit->status = status;
         count_audit(core, audit, +1);
     }
-    if (cause == CAUSE_OFFLINE && audit->binding->kind->expires_offline && !audit->undated &&
+    if (cause == CAUSE_OFFLINE && audit->binding->kind->expires_offline &&
         facts_bear_on(audit, audit->binding)) {
         binding_judge(audit->binding, &audit->facts, core->now.wall_ms, &verdict);
-        audit->expiry = verdict.expiry;
+        audit->expiry = verdict.expiry < worst_expiry ? verdict.expiry : worst_expiry;
         return holds_until_ms(&verdict, core->now);
     }
     if (cause != CAUSE_JUDGED && cause != CAUSE_UNCONFIRMED)
         return NEVER;
     return min_ms(stale_at_ms(audit), holds_until_ms(&verdict, core->now));
+}
+
+int64_t status_update(struct core *core, struct audit *audit)
+{
+    struct verdict theirs;
+    bool has_rival = judge_by_rival(core, audit, &theirs);
+    audit->undated = has_rival && differs_by_our_clock(core, audit, &theirs);
+    if (!has_rival)
+        return write_status(core, audit, EXPIRY_PAST);
+    struct instant their_now = {core->now.mono_ms,
+                                core->now.wall_ms + wall_clock_rival_skew_ms(core)};
+    return min_ms(write_status(core, audit, theirs.expiry), holds_until_ms(&theirs, their_now));
 }
 
 const struct audit *rollup_witness(const struct subcloud *subcloud, const struct rollup *rollup)

@@ -58,6 +58,7 @@ void verdicts_save(struct unsaved *unsaved, struct batch *batch)
     json_t *record =
         json_pack("{so so}", "hosts", hosts, "alarms", alarms_save(&subcloud->health.alarms));
     put_if(record, "dark", subcloud->health.dark);
+    put_if(record, "returning", subcloud->health.returning);
     if (subcloud->poll.down)
         json_put_text(record, "poll_error", subcloud->poll.error ? subcloud->poll.error : "");
     if (subcloud->poll.login_ban.mono_ms)
@@ -101,6 +102,7 @@ void verdicts_load(struct core *core, struct subcloud *subcloud, json_t *record)
     INDEX_FOREACH(struct host, host, &subcloud->hosts)
         load_host(core, host, json_object_get(json_object_get(record, "hosts"), host->name));
     health->quiet = health->dark = json_get_flag(record, "dark");
+    health->returning = json_get_flag(record, "returning");
     xstrset(&subcloud->poll.error, json_get_text(record, "poll_error"));
     subcloud->poll.down = subcloud->poll.error != NULL;
     subcloud->poll.login_ban =

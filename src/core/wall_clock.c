@@ -95,12 +95,21 @@ static bool is_majority(const struct core *core, const struct votes *votes, size
     return 2 * count > (agents_are_awaited(core) ? votes->joined : votes->cast);
 }
 
-/* One agent's word against ours decides nothing, unless our own clock said the same until it
- * jumped. */
-static bool is_contradicted(const struct wall_clock *clock, const struct votes *votes)
+/* Whether what our own clock said before it jumped speaks for that time. A restart hides how long
+ * we were away, so any later time will do, unless it is later than ours now. */
+static bool follows_our_past(const struct core *core, int64_t offset_ms)
 {
+    int64_t past_ms = core->wall_clock.confirmed_offset_ms - SKEW_MAX_MS;
+    return offset_ms >= past_ms &&
+           (offset_ms < own_offset_ms(core) || own_offset_ms(core) < past_ms);
+}
+
+/* One agent's word against ours decides nothing by itself. */
+static bool is_contradicted(const struct core *core, const struct votes *votes)
+{
+    const struct wall_clock *clock = &core->wall_clock;
     bool we_moved = !clock->confirmed && votes->any_newly_skewed &&
-                    agree(votes->rival_offset_ms, clock->confirmed_offset_ms);
+                    follows_our_past(core, votes->rival_offset_ms);
     return 2 * votes->rivals > votes->cast &&
            (votes->rivals > 1 || we_moved || clock->trust == CLOCK_DOUBTED);
 }
@@ -121,7 +130,7 @@ static enum clock_trust weigh_contradiction(struct core *core, const struct vote
 static enum clock_trust weigh(struct core *core, const struct votes *votes)
 {
     struct wall_clock *clock = &core->wall_clock;
-    if (is_contradicted(clock, votes))
+    if (is_contradicted(core, votes))
         return weigh_contradiction(core, votes);
     clock->outvoted_ms = 0;
     if (votes->joined == 0 || is_majority(core, votes, votes->ours)) {
@@ -146,8 +155,11 @@ static void recount(struct core *core)
 {
     struct wall_clock *clock = &core->wall_clock;
     int64_t old_rival_ms = clock->rival_offset_ms;
+    bool was_confirmed = clock->confirmed;
     struct votes votes = count_votes(core);
     enum clock_trust trust = weigh(core, &votes);
+    if (clock->confirmed != was_confirmed)
+        backlog_add(&core->backlog, &core->unsaved);
     if (trust != clock->trust || !agree(old_rival_ms, clock->rival_offset_ms))
         judge_dates_again(core);
     if (trust == CLOCK_TRUSTED && clock->trust != CLOCK_TRUSTED)
@@ -164,17 +176,32 @@ static void on_timer(void *core, struct timer *timer)
     recount(core);
 }
 
-void wall_clock_start(struct core *core)
+void wall_clock_save(const struct core *core, json_t *record)
 {
-    int64_t rival_skew_ms = core->past.rival_skew_ms;
-    int64_t former_ms = core->past.alive_wall_ms - core->now.mono_ms;
-    core->wall_clock = (struct wall_clock){
-        .trust = core->past.doubted_clock ? CLOCK_DOUBTED : CLOCK_TRUSTED,
-        .confirmed = !core->past.doubted_clock && agree(former_ms, own_offset_ms(core)),
-        .confirmed_offset_ms = former_ms + min_ms(rival_skew_ms, 0),
-        .rival_offset_ms = former_ms + rival_skew_ms,
-        .recount.fire = on_timer,
-    };
+    const struct wall_clock *clock = &core->wall_clock;
+    if (!clock->confirmed)
+        json_put_int(record, "confirmed_wall_ms", core->now.mono_ms + clock->confirmed_offset_ms);
+    if (clock->trust == CLOCK_DOUBTED)
+        json_put_int(record, "rival_wall_ms", core->now.mono_ms + clock->rival_offset_ms);
+}
+
+void wall_clock_load(struct core *core, json_t *record)
+{
+    core->wall_clock.stored_confirmed_ms = json_get_int(record, "confirmed_wall_ms", 0);
+    core->wall_clock.stored_rival_ms = json_get_int(record, "rival_wall_ms", 0);
+}
+
+void wall_clock_start(struct core *core, int64_t alive_wall_ms)
+{
+    struct wall_clock *clock = &core->wall_clock;
+    int64_t former_wall_ms =
+        clock->stored_confirmed_ms ? clock->stored_confirmed_ms : alive_wall_ms;
+    int64_t rival_wall_ms = clock->stored_rival_ms ? clock->stored_rival_ms : former_wall_ms;
+    clock->trust = clock->stored_rival_ms ? CLOCK_DOUBTED : CLOCK_TRUSTED;
+    clock->confirmed = !clock->stored_rival_ms && agree(former_wall_ms, core->now.wall_ms);
+    clock->confirmed_offset_ms = min_ms(former_wall_ms, rival_wall_ms) - core->now.mono_ms;
+    clock->rival_offset_ms = rival_wall_ms - core->now.mono_ms;
+    clock->recount.fire = on_timer;
     recount(core);
 }
 
@@ -186,6 +213,7 @@ void wall_clock_stepped(struct core *core)
         clock->rival_offset_ms = clock->confirmed_offset_ms;
         clock->waits_until_ms = core_attentive_ms(core) + REDIAL_LATE_MS;
     }
+    backlog_add(&core->backlog, &core->unsaved);
     judge_dates_again(core);
     recount(core);
 }
@@ -196,12 +224,20 @@ void wall_clock_hear(struct core *core, struct host *host, int64_t wall_ms)
     struct identity *identity = &host->health.identity;
     identity->knows_clock = wall_ms > 0 && wall_ms < 100 * DURATION_MAX_MS;
     identity->clock_offset_ms = identity->knows_clock ? wall_ms - core->now.mono_ms : 0;
-    /* What kept every agent away may have kept the time servers away too. */
-    if (!clock->heard_any)
+    if (!clock->heard_any) {
+        /* What kept every agent away may have kept the time servers away too. */
+        clock->heard_any = true;
         clock->waits_until_ms = core_attentive_ms(core) + REDIAL_LATE_MS;
-    clock->heard_any = true;
-    if (!clock->confirmed || !agree(identity->clock_offset_ms, own_offset_ms(core)))
+        recount(core);
+    } else if (!clock->confirmed || !agree(identity->clock_offset_ms, own_offset_ms(core))) {
         timers_set(&core->attentive_timers, &clock->recount, clock->counted_ms + RECOUNT_GAP_MS);
+    }
+}
+
+void wall_clock_forget_host(struct core *core)
+{
+    if (!wall_clock_is_trusted(core))
+        timers_set(&core->attentive_timers, &core->wall_clock.recount, core_attentive_ms(core));
 }
 
 bool wall_clock_is_trusted(const struct core *core)
@@ -214,13 +250,14 @@ int64_t wall_clock_rival_skew_ms(const struct core *core)
     return wall_clock_is_trusted(core) ? 0 : core->wall_clock.rival_offset_ms - own_offset_ms(core);
 }
 
-int wall_clock_check(const struct core *core, struct error *err)
+int wall_clock_check(const struct core *core, const char *consequence, struct error *err)
 {
     if (core->wall_clock.trust != CLOCK_DOUBTED)
         return 0;
     return error_as(err, ERROR_UNAVAILABLE,
-                    "the controller's clock disagrees with its agents', so no host can join until "
-                    "that is mended; see the controller-clock alarm");
+                    "the controller's clock disagrees with its agents', so %s until "
+                    "that is mended; see the controller-clock alarm",
+                    consequence);
 }
 
 struct deadline deadline_in(const struct core *core, int64_t wait_ms)

@@ -3,6 +3,7 @@
  * agent's time is ever used in its place. */
 #ifndef CORE_WALL_CLOCK_H
 #define CORE_WALL_CLOCK_H
+#include "base/json.h"
 #include "base/timers.h"
 
 #define SKEW_MAX_MS MINUTE_MS
@@ -24,6 +25,7 @@ struct wall_clock {
     int64_t rival_offset_ms;     /* Unless it is trusted: the time that may be right instead. */
     uint64_t generation;         /* Rises whenever verdicts that depend on the date may change. */
     bool heard_any;
+    int64_t stored_confirmed_ms, stored_rival_ms; /* Wall times from the run before, or 0. */
 
     /* These times are attentive. */
     int64_t waits_until_ms; /* For more agents to be heard. */
@@ -35,7 +37,7 @@ struct wall_clock {
 bool wall_clock_is_trusted(const struct core *core);
 
 /* For a plan that signs or dates something. Fails with ERROR_UNAVAILABLE while it is doubted. */
-int wall_clock_check(const struct core *core, struct error *err);
+int wall_clock_check(const struct core *core, const char *consequence, struct error *err);
 
 /* How far the rival time is ahead of ours; 0 while ours is trusted. */
 int64_t wall_clock_rival_skew_ms(const struct core *core);
@@ -56,12 +58,20 @@ int64_t deadline_left_ms(const struct core *core, struct deadline deadline); /* 
 
 /* For the rest of the core. */
 
-/* Take up where the run before left off, as core.past tells it. */
-void wall_clock_start(struct core *core);
+/* Its keys in the controller's own record. Without them, a second start would take the wrong time
+ * that the first one stored for a confirmation. */
+void wall_clock_save(const struct core *core, json_t *record);
+void wall_clock_load(struct core *core, json_t *record);
+
+/* The run before was last alive at that time, by its own clock. */
+void wall_clock_start(struct core *core, int64_t alive_wall_ms);
 void wall_clock_stepped(struct core *core);
 
 /* The host's agent says what its clock reads. */
 void wall_clock_hear(struct core *core, struct host *host, int64_t wall_ms);
+
+/* A host is being deleted, and with it what its agent has said. */
+void wall_clock_forget_host(struct core *core);
 
 /* How far the host's clock, which must be known, is ahead of ours. */
 int64_t wall_clock_skew_ms(const struct core *core, const struct host *host);

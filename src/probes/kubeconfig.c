@@ -158,7 +158,11 @@ static int read_token(const struct reader *reader, json_t *user, struct login *l
 {
     char *from_file = NULL;
     const char *token = setting(user, "token");
-    int rc = read_named(reader, user, "tokenFile", &from_file);
+    struct reader trying = *reader;
+    struct error ignored;
+    if (token)
+        trying.err = &ignored;
+    int rc = read_named(&trying, user, "tokenFile", &from_file);
     if (rc == 0 && from_file)
         token = from_file;
     if (token)

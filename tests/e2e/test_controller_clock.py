@@ -42,8 +42,8 @@ def test_it_signs_nothing_and_expires_nothing(lab, offset, words, sites, while_d
     assert words in controller.items("/alarms")[0]["reason"]
     controller.cli("audit", "--wait", status=None)
     controller.wait_reason("a", "cert", "unknown", "not sure of its own clock")
-    refused = controller.cli("join-token", "create", "--subcloud", "new", status=1)
-    assert "controller-clock" in refused.stderr
+    for command in (["join-token", "create", "--subcloud", "new"], ["ca", "rotate"]):
+        assert "controller-clock" in controller.cli(*command, status=1).stderr
 
     clock.set("+0")
     wait_alarms(controller)

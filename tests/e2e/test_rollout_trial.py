@@ -21,6 +21,13 @@ def test_a_fix_that_blinds_the_next_check_reaches_one_site(controller):
     assert [agent.path("conf").read_text() for agent in agents] == ["bad", "old", "old", "old"]
     assert done.status == 1 and "paused" in done.stderr and "svc is unknown" in done.stdout
 
+    # A retry goes to the same host, and mends it once the file is right.
+    controller.cli("rollout", "retry", 1, "--wait", status=1)
+    assert [agent.path("conf").read_text() for agent in agents] == ["bad", "old", "old", "old"]
+    controller.apply("checks: {conf: {kind: file, path: /conf, content: old but good}}")
+    controller.cli("rollout", "retry", 1, "--wait")
+    assert {agent.path("conf").read_text() for agent in agents} == {"old but good"}
+
 
 def test_a_host_that_goes_offline_between_two_checks_fails(controller):
     stage = Stage(controller, *SITES)

@@ -293,5 +293,6 @@ void operator_steer_rollout(struct world *world, const struct rollout *rollout, 
 {
     json_t *body = json_pack("{ss ss}", "id", rollout_id(rollout), "verb", verb);
     world->tally.retried |= text_equal(verb, "retry");
+    world->tally.resumed |= text_equal(verb, "resume");
     submit(world, (struct request){steer_rollout, "steer", .body = body});
 }

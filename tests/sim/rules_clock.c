@@ -2,6 +2,7 @@
 #include "rules.h"
 
 #define NOTICE_MAX_MS SECOND_MS
+#define PERIOD_MAX_MS (5 * SECOND_MS) /* In any run that sets the clock. */
 #define ALARM_MAX_MS (5 * SECOND_MS)
 
 /* Whether, for that long, most hosts and at least two have been connected and told the true time.
@@ -30,7 +31,7 @@ void rules_check_clock(struct world *world, const struct recount *recount)
     const struct controller *controller = &world->controller;
     bool alarmed = recount->own_alarms & ALARM_BIT(ALARM_CONTROLLER_CLOCK);
     /* A controller with nothing to do looks at its clock once a period. */
-    int64_t noticed_ms = controller->clock_set_ms + controller->core->fleet.shortest_period_ms;
+    int64_t noticed_ms = controller->clock_set_ms + PERIOD_MAX_MS;
     if (alarmed != (controller->clock_ahead_ms != 0) && world->now_ms - noticed_ms > ALARM_MAX_MS)
         REQUIRE(world, !truth_is_known(world, ALARM_MAX_MS), "the controller's clock is %s",
                 alarmed ? "right, and has an alarm" : "wrong, and has no alarm");

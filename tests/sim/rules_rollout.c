@@ -11,6 +11,14 @@ static const char *group_of(const struct world *world, const char *site)
     return record ? json_get_text_or(record, "group", DEFAULT_GROUP) : NULL;
 }
 
+/* A renewal may take the place of a step that is paused, which later goes on beside it. */
+static bool may_have_lent_its_place(const struct world *world, const struct stored_step *step)
+{
+    json_t *rollout = stored_step_rollout(world, step);
+    return world->operator_state.certificates &&
+           (json_object_get(rollout, "paused") || json_object_get(rollout, "forgiven"));
+}
+
 static void check_limits(struct world *world, const struct stored_step *own, json_t *rollout)
 {
     json_t *sites = json_object(), *group_sites = json_object();
@@ -26,7 +34,7 @@ static void check_limits(struct world *world, const struct stored_step *own, jso
         holders += same_site && text_equal(step.host, own->host);
         if (same_rollout)
             json_put_flag(sites, step.site, true);
-        if (text_equal(group_of(world, step.site), group))
+        if (text_equal(group_of(world, step.site), group) && !may_have_lent_its_place(world, &step))
             json_put_flag(group_sites, step.site, true);
     }
     int64_t hosts_max = json_get_int(rollout, "hosts_at_once", 1);

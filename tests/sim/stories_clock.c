@@ -50,12 +50,14 @@ static void the_controllers_clock_is_set(struct world *world)
     uint64_t first_seq = journal_at(&world->controller.core->journal, 0)->seq;
 
     bool while_down = world_chance(world, 50);
-    if (while_down)
+    if (while_down) {
         controller_kill(world);
+        world_run(world, world_between(world, 0, 70 * SECOND_MS));
+    }
     controller_set_clock(world, aheads_ms[world->run.seed % ARRAY_LEN(aheads_ms)]);
     controller_start(world);
     AWAIT(world, 30 * SECOND_MS, alarms_active(world, ALARM_CONTROLLER_CLOCK) == 1);
-    world_run(world, MINUTE_MS);
+    world_run(world, 20 * SECOND_MS);
     story_restart_controller(world, SECOND_MS);
     THROUGHOUT(world, 2 * MINUTE_MS, certificates_issued(world) == sites);
     EXPECT(world,
@@ -64,6 +66,25 @@ static void the_controllers_clock_is_set(struct world *world)
 
     controller_set_clock(world, 0);
     THROUGHOUT(world, 2 * CERTIFICATE_LIFETIME_MS, certificates_are_valid(world));
+    story_close(world);
+}
+
+/* What a first start stores by the wrong clock must not convince the second. */
+static void no_agent_is_there_to_contradict_it(struct world *world)
+{
+    open_with_certificates(world, 3);
+    uint64_t first_seq = journal_at(&world->controller.core->journal, 0)->seq;
+    EACH_MACHINE(host, world)
+        machine_power_off(world, host);
+    controller_set_clock(world, 500 * DAY_MS);
+    for (int starts = 0; starts < 2; starts++) {
+        story_restart_controller(world, SECOND_MS);
+        world_run(world, 90 * SECOND_MS);
+    }
+    machine_power_on(world, world->machines[0]);
+    AWAIT(world, MINUTE_MS, alarms_active(world, ALARM_CONTROLLER_CLOCK) == 1);
+    EXPECT(world, certificates_issued(world) == 3 &&
+                      journal_at(&world->controller.core->journal, 0)->seq == first_seq);
     story_close(world);
 }
 
@@ -109,6 +130,7 @@ static void a_restart_with_another_clock_hurries_nothing(struct world *world)
 const struct scenario clock_stories[] = {
     {"renewals", certificates_are_renewed, .seeds = 10},
     {"clock-step", the_controllers_clock_is_set, .seeds = 24},
+    {"clock-unwitnessed", no_agent_is_there_to_contradict_it, .seeds = 1},
     {"clock-minority", some_hosts_share_a_wrong_clock, .seeds = 1},
     {"clock-restart", a_restart_with_another_clock_hurries_nothing, .seeds = 1},
     {0},

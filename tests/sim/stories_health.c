@@ -113,6 +113,24 @@ static void one_host_stays_away(struct world *world)
     story_close(world);
 }
 
+static void the_only_host_to_return_stutters(struct world *world)
+{
+    struct machine *host = open_site_of_three(world, (struct rhythm){0});
+    EACH_MACHINE(machine, world)
+        machine_power_off(world, machine);
+    world_run(world, 3 * MINUTE_MS);
+    machine_power_on(world, host);
+    for (int gaps = 0; gaps < 10; gaps++) {
+        world_run(world, MINUTE_MS);
+        network_set(world, host, LINK, CUT);
+        world_run(world, 4200);
+        network_set(world, host, LINK, FAIR);
+    }
+    EXPECT(world, alarms_active(world, ALARM_HOST_FAILED) == 2);
+    EXPECT(world, world->tally.raised[ALARM_SUBCLOUD_OFFLINE] == 1);
+    story_close(world);
+}
+
 static void the_period_changes(struct world *world)
 {
     static const int64_t periods_ms[] = {100, MINUTE_MS, 100, 5 * SECOND_MS, SECOND_MS};
@@ -187,6 +205,7 @@ const struct scenario health_stories[] = {
     {"silent-site", a_whole_site_falls_silent, .seeds = 10},
     {"period-change", the_period_changes, .seeds = 3},
     {"straggler", one_host_stays_away, .seeds = 10},
+    {"stuttering-survivor", the_only_host_to_return_stutters, .seeds = 3},
     {"clone", a_host_is_cloned, .seeds = 3},
     {"clock-skew", .play = a_clock_is_wrong},
     {"suppression", .play = an_alarm_is_suppressed},

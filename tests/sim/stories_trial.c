@@ -53,6 +53,23 @@ static void a_fix_blinds_the_next_check(struct world *world)
     expect_one_failure(world, 1);
 }
 
+/* The seed picks the fleet, and what keeps the canary from passing when it is retried. */
+static void a_failed_canary_is_retried(struct world *world)
+{
+    struct machine *host = open_behind(world, 1 + world->run.seed % 2, false);
+    every_fix(world, BREAKS_VICTIMS_PROBE, FIRMWARE);
+    start(world, careful);
+    AWAIT(world, 3 * MINUTE_MS, latest_is(world, ROLLOUT_PAUSED));
+    if (world->run.seed % 3 == 1)
+        machine_power_off(world, host);
+    if (world->run.seed % 3 == 2)
+        operator_lock(world, host, true);
+    operator_steer_rollout(world, latest(world), "retry");
+    THROUGHOUT(world, 5 * MINUTE_MS, fixes_started(world) == 1);
+    EXPECT(world, latest_is(world, host->declared.locked ? ROLLOUT_RUNNING : ROLLOUT_PAUSED));
+    story_close(world);
+}
+
 static void a_fix_undoes_the_one_before(struct world *world)
 {
     open_behind(world, 1, false);
@@ -102,6 +119,27 @@ static void a_pause_falls_between_two_checks(struct world *world)
     story_close(world);
 }
 
+static void a_pause_holds_up_no_renewal_elsewhere(struct world *world)
+{
+    struct machine *host = open_behind(world, 1, false);
+    operator_set_group(world, DEFAULT_GROUP, (struct rhythm){.max_parallel = 1});
+    await_second_check(world, host);
+    operator_steer_rollout(world, latest(world), "pause");
+    operator_issue_certificates(world);
+    AWAIT(world, MINUTE_MS, subclouds_with(world, CERTIFICATE, STATUS_IN_SYNC) == SITES - 1);
+    story_close(world);
+}
+
+/* The first check is slower to audit than the second may be to fix. */
+static void a_slow_check_is_confirmed_again(struct world *world)
+{
+    open_behind(world, 1, false)->things[MOTD].takes_ms = 2 * FIX_TIMEOUT_MS;
+    operator_set_check(world, MOTD, (struct wish){.version = 2, .timeout_ms = 3 * FIX_TIMEOUT_MS});
+    start(world, "{\"checks\": [\"motd\", \"firmware\"]}");
+    AWAIT(world, 10 * MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE));
+    story_close(world);
+}
+
 /* It passes its gate after the first phase, and is gone by the time of the second. */
 static void a_host_vanishes_between_two_phases(struct world *world)
 {
@@ -143,10 +181,13 @@ static void a_polled_canary_fails(struct world *world)
 
 const struct scenario trial_stories[] = {
     {"blinded-check", a_fix_blinds_the_next_check, .seeds = 10},
+    {"retried-canary", a_failed_canary_is_retried, .seeds = 6},
     {"undone-check", a_fix_undoes_the_one_before, .seeds = 1},
     {"lost-between-checks", a_host_vanishes_between_two_checks, .seeds = 1},
     {"back-between-checks", a_host_returns_between_two_checks, .seeds = 1},
     {"paused-between-checks", a_pause_falls_between_two_checks, .seeds = 1},
+    {"paused-and-renewing", a_pause_holds_up_no_renewal_elsewhere, .seeds = 1},
+    {"slow-check", a_slow_check_is_confirmed_again, .seeds = 1},
     {"lost-between-phases", a_host_vanishes_between_two_phases, .seeds = 1},
     {"phases", phases_go_site_by_site, .seeds = 30},
     {"polled-canary", a_polled_canary_fails, .seeds = 1},

@@ -20,20 +20,24 @@ static struct machine *host_of(const struct world *world, const struct stored_st
 
 /* Sets of names, counted over one rollout. */
 struct census {
-    json_t *sites, *sites_on_trial, *sites_judged;
+    json_t *sites, *sites_on_trial, *sites_judged, *sites_retried;
     int64_t hosts_on_trial, hosts_judged; /* Of the site in question. */
 };
 
 static struct census take_census(const struct world *world, const struct stored_step *own)
 {
-    struct census census = {json_object(), json_object(), json_object(), 0, 0};
+    struct census census = {json_object(), json_object(), json_object(), json_object(), 0, 0};
     struct stored_step step;
     for (size_t at = 0; stored_step_next(world, &at, &step);) {
         if (!text_equal(step.rollout, own->rollout))
             continue;
         bool on_trial = is_open(world, &step) || text_equal(step.key, own->key);
         bool judged = stored_step_is(&step, "complete") || stored_step_is(&step, "failed");
+        bool retried = stored_step_is(&step, "pending") && json_get_flag(step.body, "touched") &&
+                       stored_step_phase(world, &step) == 0;
         json_put_flag(census.sites, step.site, true);
+        if (retried)
+            json_put_flag(census.sites_retried, step.site, true);
         if (on_trial || judged)
             json_put_flag(on_trial ? census.sites_on_trial : census.sites_judged, step.site, true);
         census.hosts_on_trial += on_trial && text_equal(step.site, own->site);
@@ -51,10 +55,14 @@ static void check_canaries(struct world *world, const struct stored_step *own,
     if (json_object_size(census->sites) > 1) {
         judged = (int64_t)json_object_size(census->sites_judged);
         json_object_update(census->sites_judged, census->sites_on_trial);
+        if (!json_get_flag(own->body, "touched"))
+            json_object_update(census->sites_judged, census->sites_retried);
         touched = (int64_t)json_object_size(census->sites_judged);
     }
     /* A retry takes back the verdict on a canary that the operator may have let pass. */
-    REQUIRE(world, judged >= canaries || touched <= canaries || world->tally.retried,
+    REQUIRE(world,
+            judged >= canaries || touched <= canaries ||
+                (world->tally.retried && world->tally.resumed),
             "rule 5: %s/%s is touched before the canaries have passed", own->site, own->host);
 }
 
@@ -72,6 +80,7 @@ static void check_room(struct world *world, const struct stored_step *own)
     json_decref(census.sites);
     json_decref(census.sites_on_trial);
     json_decref(census.sites_judged);
+    json_decref(census.sites_retried);
 }
 
 void trials_note_fix(struct world *world, const struct stored_step *step)

@@ -62,7 +62,8 @@ struct tally {
     size_t probes[SUBJECT_COUNT];
     size_t failures; /* Of hosts. */
     size_t reboots, recoveries, log_lines;
-    bool retried;   /* The operator has retried a rollout. */
+    bool retried; /* The operator has retried a rollout. */
+    bool resumed;
     bool regrouped; /* A group's limit or members have changed since a rollout started. */
 
     /* These are about the present run of the controller. */
