@@ -30,6 +30,8 @@ def test_a_site_is_online_at_once_and_its_missing_host_fails_alone(controller):
         agents = [line.agent(controller, "berlin", f"host-{number}") for number in (1, 2, 3)]
         line.cut()
         wait_alarms(controller, ("subcloud-offline", "subcloud=berlin"))
+        # Until its link is given up, the line would still deliver the dead agent's last pulses.
+        wait_for(lambda: controller.subcloud("berlin")["availability"] == "offline")
         agents[0].kill()
         line.restore()
 
