@@ -33,7 +33,7 @@ struct record_key {
     size_t count;
 };
 
-struct record_key record_key_read(const char *key);
+struct record_key record_key_read(const char *whole);
 void record_key_fini(struct record_key *key);
 
 int record_check(const struct core *core, const char *key, json_t *body, struct error *err);

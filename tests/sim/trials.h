@@ -14,5 +14,5 @@ void trials_note_result(struct world *world, const struct fix_result *result);
 void trials_note_stored(struct world *world, const struct stored_step *step);
 
 /* When the controller last heard of the end of a fix of that rollout, in that subcloud; or 0. */
-int64_t trials_last_end_ms(const struct world *world, const struct stored_step *step);
+int64_t trials_last_end_ms(const struct world *world, const struct stored_step *own);
 #endif
