@@ -70,13 +70,12 @@ void gates_audit_closed(struct core *core, const struct rollout *rollout, const 
     visit_gates(rollout, host, audit_if_closed, core);
 }
 
-/* The audit of the check that starts at `position`, once the step must see it in sync. */
+/* The audit of the check that starts at `position`, if the step must see it in sync. */
 static struct audit *own_audit(const struct step *step, const struct host *host, size_t position)
 {
     const struct rollout *rollout = step->lane->rollout;
     bool expects_verdict = !rollout->stored.prestage && !rollout->stored.finalize;
-    if (!expects_verdict || step->position < rollout->task_count ||
-        rollout->tasks[position].phase > 0)
+    if (!expects_verdict || rollout->tasks[position].phase > 0)
         return NULL;
     return step_audit(host, &rollout->tasks[position]);
 }
@@ -86,10 +85,11 @@ int64_t step_doubt_checks(struct core *core, const struct step *step, const stru
     int64_t due_ms = 0;
     for (size_t i = 0; i < step->position; i++) {
         struct audit *audit = own_audit(step, host, i);
-        if (audit && audit->facts.request <= step->fix_ticket) {
+        if (!audit || audit->facts.request > step->fix_ticket)
+            continue;
+        if (audit->doubted_through < step->fix_ticket)
             audit_doubt(core, audit);
-            due_ms = max_ms(due_ms, step_answer_due_ms(core, audit));
-        }
+        due_ms = max_ms(due_ms, step_answer_due_ms(core, audit));
     }
     return due_ms;
 }
@@ -98,6 +98,8 @@ struct audit *step_unconfirmed_check(const struct step *step, const struct host 
                                      size_t *position)
 {
     struct audit *found = NULL;
+    if (step_task(step))
+        return NULL;
     for (size_t i = 0; i < step->position; i++) {
         struct audit *audit = own_audit(step, host, i);
         if (audit && audit->status > (found ? found->status : STATUS_IN_SYNC)) {

@@ -158,7 +158,8 @@ static void enter_gates(struct core *core, struct step *step, const struct host 
     step->activity = ACTIVITY_GATING;
     reaudit_after(core, step, REAUDIT_FIRST_MS);
     gates_doubt(core, step->lane->rollout, host);
-    step->deadline_ms = max_ms(step->deadline_ms, step_doubt_checks(core, step, host));
+    if (!step_task(step))
+        step->deadline_ms = max_ms(step->deadline_ms, step_doubt_checks(core, step, host));
 }
 
 /* Turn to the task at `position`, or to the next that the host has. */
@@ -345,6 +346,8 @@ static void follow_fix(struct core *core, struct step *step, const struct host *
         begin_task(core, step, host);
     } else if (is_last_phase(task)) {
         await_audit(core, step, audit, ACTIVITY_CONFIRMING);
+        if (step->position + 1 == step->lane->rollout->task_count)
+            step_doubt_checks(core, step, host); /* Beside that audit, to take no extra time. */
     } else if (step->interrupted) {
         fail(core, step, "the agent stopped during %s%s, and no audit can tell how far it got",
              task_phase_words(task).text, task->check);

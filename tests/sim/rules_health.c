@@ -91,6 +91,8 @@ static int64_t excused_until_ms(const struct world *world, const struct machine 
 {
     int64_t ours_ms = max_ms(world->tally.grace_ms, world->controller.resume_ms);
     int64_t new_ms = max_ms(host->declared.joined_ms, world->controller.ready_ms) + JOIN_EXCUSE_MS;
+    if (!witness_heard_ms(host)) /* That excuse does not run while the controller stands still. */
+        new_ms = max_ms(new_ms, world->controller.resume_ms + JOIN_EXCUSE_MS);
     return max_ms(max_ms(ours_ms, new_ms), host->site->declared.rhythm_ms + SETTINGS_EXCUSE_MS) +
            TURN_SLACK_MS;
 }
