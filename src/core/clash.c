@@ -79,21 +79,13 @@ static void add_suspect(struct clash_search *search, const char *name, json_t *j
     index_add(&search->suspects, suspect);
 }
 
-static const struct check_kind *kind_of(json_t *check)
-{
-    size_t i = 0;
-    while (check_kinds[i] && !text_equal(check_kinds[i]->name, json_get_text(check, "kind")))
-        i++;
-    return check_kinds[i];
-}
-
 /* Most fleets have none, and then no host is looked at. */
 static void find_suspects(struct clash_search *search, json_t *checks)
 {
     json_t *owners = json_array(), *check, *owner;
     const char *name;
     json_object_foreach(checks, name, check) {
-        const struct check_kind *kind = kind_of(check);
+        const struct check_kind *kind = check_kind_named(json_get_text(check, "kind"));
         if (kind && kind->owned_keys)
             json_array_append_new(owners, json_pack("[so]", name, things_of(kind, check)));
     }

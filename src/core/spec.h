@@ -109,6 +109,9 @@ bool check_spec_applies(const struct check_spec *spec, enum access access,
 json_t *check_spec_redact(const struct check_spec *spec);
 json_t *group_spec_redact(const struct group_spec *spec);
 
+/* NULL if there is none. */
+const struct check_kind *check_kind_named(const char *name);
+
 /* The kind of the built-in check with this name, or NULL. */
 const struct check_kind *check_built_in(const char *name);
 #endif

@@ -73,13 +73,21 @@ static void refuse_kind(const char *name, struct error *err)
     free(names);
 }
 
-static const struct check_kind *find_kind(json_t *spec, struct error *err)
+const struct check_kind *check_kind_named(const char *name)
 {
-    const char *name = json_get_text(spec, "kind");
     for (size_t i = 0; check_kinds[i]; i++) {
         if (text_equal(check_kinds[i]->name, name))
             return check_kinds[i];
     }
+    return NULL;
+}
+
+static const struct check_kind *find_kind(json_t *spec, struct error *err)
+{
+    const char *name = json_get_text(spec, "kind");
+    const struct check_kind *kind = check_kind_named(name);
+    if (kind)
+        return kind;
     if (name) {
         refuse_kind(name, err);
         return NULL;
