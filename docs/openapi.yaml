@@ -1178,6 +1178,20 @@ components:
         force: *flag
         prestage: *flag
         finalize: *flag
+        site_options: {$ref: "#/components/schemas/SiteOptions"}
+        site_options_by_subcloud:
+          description: For the StarlingX subclouds named, in place of site_options.
+          type: object
+          additionalProperties: {$ref: "#/components/schemas/SiteOptions"}
+    SiteOptions:
+      description: How a StarlingX subcloud updates its own hosts.
+      properties:
+        hosts_at_once: *count
+        parallel_storage: *flag
+        instance_action: {type: string, enum: [migrate, stop-start]}
+        alarm_restrictions: {type: string, enum: [relaxed, strict]}
+        root_subject: *text
+        root_expiry: {type: string, format: date}
     StepCounts:
       properties: {pending: *count, deferred: *count, running: *count, complete: *count,
                    failed: *count, skipped: *count}

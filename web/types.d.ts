@@ -40,7 +40,7 @@ interface Rollout {
   id: string; state: string; waiting_for: string | null; total: number; counts: Counts;
   checks: string[]; gates: string[]; select: string | null; user: string | null; delay: string;
   created_at: string; ended_at: string | null; max_parallel: number; hosts_at_once: number;
-  prestage: boolean; finalize: boolean;
+  prestage: boolean; finalize: boolean; site_options: Record<string, string | number | boolean>;
 }
 interface Step {
   target: string; state: string; detail: string; output?: string | null;

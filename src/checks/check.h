@@ -40,6 +40,9 @@ enum check_place {
     CHECK_FIXED_THROUGH_SITE = 1 << 3, /* That API can also fix it. */
 };
 
+/* What a fix through a site does, and so which options (core/site_options.h) it takes. */
+enum check_site_options { CHECK_UPDATES_HOSTS = 1 << 0, CHECK_MAKES_ROOT = 1 << 1 };
+
 struct check_kind {
     const char *name;
     /* Those marked FIELD_INPUT make up the probe's input. If that has `credentials`, the probe is
@@ -97,6 +100,8 @@ struct check_kind {
 
     /* A site may hold such a fix open, to be able to undo it, until it is told to finalize it. */
     bool finalizes;
+
+    unsigned site_options;
 };
 
 /* Every kind, then NULL. */

@@ -224,6 +224,7 @@ const struct check_kind kubernetes_kind = {
     .validate = validate,
     .bind = bind,
     .judge = judge_versions,
+    .site_options = CHECK_UPDATES_HOSTS,
 };
 
 /* A handshake needs no `ca` or `credentials`. They are taken so that both kinds can share an
@@ -248,4 +249,5 @@ const struct check_kind kube_rootca_kind = {
     .validate = validate_root,
     .bind = bind,
     .judge = judge_root,
+    .site_options = CHECK_UPDATES_HOSTS | CHECK_MAKES_ROOT,
 };

@@ -248,4 +248,5 @@ const struct check_kind patch_kind = {
     .fix = fix,
     .prestage = prestage,
     .finalizes = true,
+    .site_options = CHECK_UPDATES_HOSTS,
 };

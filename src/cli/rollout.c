@@ -1,6 +1,7 @@
 /* muster rollout: fix checks at a pace. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/commands.h"
 #include "cli/rollout_view.h"
@@ -34,28 +35,37 @@ static int post_and_follow(struct call *call, const char *route, json_t *body,
     return rollout_wait(call, &address);
 }
 
+/* Copy the flags that were given, each under its name with "_" for "-". */
+static json_t *flags_as_keys(const struct call *call, const char *const *flags)
+{
+    json_t *keys = json_object();
+    for (; *flags; flags++) {
+        char *key = xstrdup(*flags);
+        for (char *dash = key; (dash = strchr(dash, '-'));)
+            *dash = '_';
+        json_t *value = json_object_get(call->flags, *flags);
+        if (value)
+            json_object_set(keys, key, value);
+        free(key);
+    }
+    return keys;
+}
+
 static json_t *start_body(const struct call *call)
 {
-    static const struct {
-        const char *flag, *key;
-    } rows[] = {
-        {"select", "select"},
-        {"max-parallel", "max_parallel"},
-        {"hosts-at-once", "hosts_at_once"},
-        {"delay", "delay"},
-        {"canary", "canary"},
-        {"max-failures", "max_failures"},
-        {"gate", "gates"},
-        {"force", "force"},
-        {"prestage", "prestage"},
-        {"finalize", "finalize"},
-    };
-    json_t *body = json_pack("{sO}", "checks", call->arguments);
-    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
-        json_t *value = json_object_get(call->flags, rows[i].flag);
-        if (value)
-            json_object_set(body, rows[i].key, value);
-    }
+    json_t *body =
+        flags_as_keys(call, WORDS("select", "max-parallel", "hosts-at-once", "delay", "canary",
+                                  "max-failures", "force", "prestage", "finalize"));
+    json_t *options =
+        flags_as_keys(call, WORDS("parallel-storage", "instance-action", "alarm-restrictions",
+                                  "root-subject", "root-expiry"));
+    json_t *gates = json_object_get(call->flags, "gate");
+    json_object_set(body, "checks", call->arguments);
+    if (gates)
+        json_object_set(body, "gates", gates);
+    if (json_object_size(options) > 0)
+        json_object_set(body, "site_options", options);
+    json_decref(options);
     return body;
 }
 
@@ -169,6 +179,13 @@ static const struct flag start_flags[] = {
     {"force", .help = "also fix what is in sync", .type = FLAG_SWITCH},
     {"prestage", .help = "only deliver what the fixes will need", .type = FLAG_SWITCH},
     {"finalize", .help = "only close StarlingX deployments that are complete", .type = FLAG_SWITCH},
+    {"parallel-storage", .help = "StarlingX: update storage hosts together", .type = FLAG_SWITCH},
+    {"instance-action", .help = "StarlingX: what to do with a host's instances",
+     .words = WORDS("migrate", "stop-start")},
+    {"alarm-restrictions", .help = "StarlingX: whether any alarm stops an update (default relaxed)",
+     .words = WORDS("relaxed", "strict")},
+    {"root-subject", "SUBJECT", .help = "StarlingX: of a new Kubernetes root CA"},
+    {"root-expiry", "DATE", .help = "StarlingX: when a new Kubernetes root CA ends"},
     {"dry-run", .help = "print the plan and change nothing", .type = FLAG_SWITCH},
     WAIT_FLAG,
     TIMEOUT_FLAG,
@@ -205,7 +222,7 @@ const struct command rollout_commands[] = {
      NULL, run_steer},
     {"rollout resume", "ID", "Go on, accepting the failures so far and any changed check",
      "muster rollout resume 7 --wait", carry_on_flags, run_steer},
-    {"rollout abort", "ID", "End a rollout; a fix that is running finishes",
+    {"rollout abort", "ID", "End a rollout; an agent finishes the fix that it is running",
      "muster rollout abort 7", NULL, run_steer},
     {"rollout retry", "ID", "Try the failed steps again, and go on",
      "muster rollout retry 7 --wait", carry_on_flags, run_steer},

@@ -115,6 +115,7 @@ void rollout_print_options(const json_t *rollout)
         {"Forced", "force", CELL_TEXT},
         {"Prestage only", "prestage", CELL_TEXT},
         {"Finalize only", "finalize", CELL_TEXT},
+        {"StarlingX options", "site_options", CELL_TEXT},
         {"Started by", "user", CELL_TEXT},
         {"Started", "created_at", CELL_TIME},
         {"Ended", "ended_at", CELL_TIME},

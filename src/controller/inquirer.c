@@ -298,8 +298,24 @@ static void plan_probe(struct visit *visit, const struct action *action)
     visit->files = visit->probe->files;
 }
 
+/* A fix that is under way knows more than a new one would, such as which strategy is its own. */
+static bool tell_running_fix(struct inquirer *inquirer, const struct action *action)
+{
+    struct visit *visit;
+    char *key = xasprintf("%s/", action->text);
+    HASH_FIND_STR(inquirer->visits, key, visit);
+    free(key);
+    if (!visit || !stx_fix_take_news(visit->fix, action))
+        return false;
+    if (evtimer_pending(visit->next_round, NULL))
+        evtimer_add(visit->next_round, &(struct timeval){0});
+    return true;
+}
+
 void inquirer_ask(struct inquirer *inquirer, const struct action *action)
 {
+    if (action->type == ACTION_ASK_FIX && tell_running_fix(inquirer, action))
+        return;
     struct visit *visit = NEW(struct visit), *older;
     *visit = (struct visit){.subcloud = xstrdup(action->text), .inquirer = inquirer};
     if (action->type == ACTION_FIX || action->type == ACTION_ASK_FIX)

@@ -60,6 +60,7 @@ enum fix_outcome {
     FIX_FAILED,      /* Also when it timed out or was refused. */
     FIX_INTERRUPTED, /* The agent died after it had noted the start. */
     FIX_NOT_STARTED, /* The agent has no note of it, or is busy. It never will start. */
+    FIX_ABORTED,     /* Called off on a polled subcloud. `error` says how that was left. */
 };
 
 /* The answer to ACTION_FIX or ACTION_ASK_FIX, once the fix is over. The core cleans the texts. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/rollout_engine.h"
+#include "core/site_options.h"
 
 #define LIMIT_MAX 1000000
 
@@ -18,6 +19,8 @@ static const struct field fields[] = {
     {.name = "force", .type = FIELD_FLAG},
     {.name = "prestage", .type = FIELD_FLAG},
     {.name = "finalize", .type = FIELD_FLAG},
+    {.name = "site_options", .type = FIELD_MAPPING, .fields = site_option_fields},
+    {.name = "site_options_by_subcloud", .type = FIELD_ANY, .check = site_options_read_by_subcloud},
     {0},
 };
 
@@ -168,7 +171,8 @@ int rollout_draft_advance(const struct core *core, struct rollout_draft *draft, 
             return -1;
         visits += (1 + subcloud->hosts.count) * draft->rollout->task_count;
     }
-    return draft->any_fixable ? 0 : refuse_idle(core, draft, err);
+    return draft->any_fixable ? site_options_check(core, draft->rollout, err)
+                              : refuse_idle(core, draft, err);
 }
 
 void rollout_draft_free(struct rollout_draft *draft)

@@ -122,6 +122,7 @@ struct step {
     bool paused;         /* It waits between two fixes for an operator. */
     bool interrupted;    /* The agent crashed during the fix. */
     uint64_t asked_link; /* The connection that knows that we wait for this fix. */
+    bool told_of_abort;  /* The same for a polled subcloud, whose fix can be called off. */
     char *output;
     int64_t deadline_ms, retry_ms;
     int64_t verdict_due_ms; /* For a check that is unknown between two fixes; or NEVER. */
@@ -204,7 +205,8 @@ bool rollout_is_routine(const struct rollout *rollout);
 
 /* {id, state, waiting_for (a sentence; null once it has ended), only_deferred, total,
  *  counts: {STATE: N}, user, created_at, ended_at, checks, select, gates, max_parallel,
- *  hosts_at_once, delay, canary, max_failures, force, prestage, finalize} */
+ *  hosts_at_once, delay, canary, max_failures, force, prestage, finalize, site_options,
+ *  site_options_by_subcloud} */
 json_t *rollout_json(const struct core *core, const struct rollout *rollout);
 
 /* {target ("SUBCLOUD/HOST"), subcloud, host, state, detail, check, started_at, finished_at}, and
@@ -244,7 +246,7 @@ struct rollout_draft {
 };
 
 /* `written` has `checks` and optionally select, gates, max_parallel, hosts_at_once, delay, canary,
- * max_failures, force, prestage and finalize. */
+ * max_failures, force, prestage, finalize, and the keys of site_options.h. */
 struct rollout_draft *rollout_draft_new(const struct core *core, json_t *written,
                                         host_filter *filter, void *context, struct error *err);
 

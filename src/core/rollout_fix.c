@@ -1,6 +1,7 @@
 /* What is sent to start a step's fix, or to find out how it went. */
 #include "core/expand.h"
 #include "core/rollout_engine.h"
+#include "core/site_options.h"
 
 int64_t fix_timeout_ms(const struct audit *audit)
 {
@@ -36,9 +37,11 @@ static json_t *site_fix_for(const struct core *core, const struct step *step,
     if (!site)
         return NULL;
     const struct rollout_record *rollout = &step->lane->rollout->stored;
-    return json_pack("{ss sO? sO? sb sb so}", "kind", audit->binding->kind->name, "spec",
+    return json_pack("{ss sO? sO? sb sb sb so so}", "kind", audit->binding->kind->name, "spec",
                      audit->binding->spec, "facts", audit->facts.value, "prestage",
-                     rollout->prestage, "finalize", rollout->finalize, "site", site);
+                     rollout->prestage, "finalize", rollout->finalize, "abort", rollout->aborted,
+                     "options", site_options_for(step->lane->rollout, step->lane->name), "site",
+                     site);
 }
 
 /* Takes over `body`. */
@@ -54,6 +57,7 @@ static void push_fix(struct core *core, struct step *step, const struct audit *a
                                  .text = audit->host ? NULL : xstrdup(step->lane->name),
                                  .body = body});
     step->asked_link = audit->host ? audit->host->link->id : UINT64_MAX;
+    step->told_of_abort = step->lane->rollout->stored.aborted;
 }
 
 int step_send_fix(struct core *core, struct step *step, const struct audit *audit,
@@ -67,7 +71,8 @@ int step_send_fix(struct core *core, struct step *step, const struct audit *audi
     return 0;
 }
 
-/* After a restart of ours, the subcloud itself knows how far the fix has come. */
+/* After a restart of ours, the subcloud itself knows how far the fix has come. Asking again is also
+ * how the adapter hears of an abort. */
 static void ask_site(struct core *core, struct step *step, const struct audit *audit)
 {
     struct error ignored;
@@ -81,7 +86,8 @@ static void ask_site(struct core *core, struct step *step, const struct audit *a
 
 bool step_ask_about_fix(struct core *core, struct step *step, const struct host *host)
 {
-    if (host == host->subcloud->whole && !step->asked_link)
+    bool has_news = step->lane->rollout->stored.aborted && !step->told_of_abort;
+    if (host == host->subcloud->whole && (!step->asked_link || has_news))
         ask_site(core, step, step_audit(host, step_task(step)));
     if (!host->link || host->link->id == step->asked_link)
         return false;

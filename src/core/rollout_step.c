@@ -104,6 +104,17 @@ static void complete(struct core *core, struct step *step, const char *detail)
     leave(core, step, STEP_COMPLETE, detail);
 }
 
+static void note_abort(struct core *core, struct step *step, const char *state_left)
+{
+    char detail[DETAIL_BYTES_MAX];
+    char *text = xasprintf("the rollout was aborted during the fix of %s: %s",
+                           step_task(step)->check, state_left ? state_left : "it was called off");
+    text_clean(detail, sizeof(detail), text, strlen(text));
+    free(text);
+    report(core, step, "step-aborted", detail);
+    leave(core, step, STEP_SKIPPED, detail);
+}
+
 void step_skip(struct core *core, struct step *step)
 {
     json_t *record = record_of(step, STEP_SKIPPED);
@@ -389,9 +400,11 @@ void step_take_result(struct core *core, struct step *step, const struct fix_res
 
     const struct task *task = step_task(step);
     struct audit *audit = step_audit(host, task);
-    if (audit && (result->outcome == FIX_FAILED || !is_last_phase(task)))
+    if (audit && (outcome == FIX_FAILED || outcome == FIX_ABORTED || !is_last_phase(task)))
         audit_doubt(core, audit);
-    if (result->outcome == FIX_FAILED)
+    if (outcome == FIX_ABORTED)
+        note_abort(core, step, result->error);
+    else if (outcome == FIX_FAILED)
         fail(core, step, "the fix of %s%s failed: %s", task_phase_words(task).text, task->check,
              result->error ? result->error : "no reason was given");
     else if (!audit)

@@ -165,10 +165,11 @@ static char *describe_activity(const struct core *core, const struct step *step)
         return xstrdup("finishing");
     if (step->activity <= ACTIVITY_COMMITTING)
         return xasprintf("auditing %s just before its fix", task->check);
-    return xasprintf("%s %s%s%s; the deadline is in %s",
-                     step->activity == ACTIVITY_FIXING ? "running the fix of" : "confirming",
-                     task_phase_words(task).text, task->check,
-                     host && host_is_in_touch(host) ? "" : ", but the host is offline",
+    const char *doing = step->activity != ACTIVITY_FIXING ? "confirming"
+                        : step->told_of_abort             ? "aborting the fix of"
+                                                          : "running the fix of";
+    return xasprintf("%s %s%s%s; the deadline is in %s", doing, task_phase_words(task).text,
+                     task->check, host && host_is_in_touch(host) ? "" : ", but the host is offline",
                      duration_rough(step->deadline_ms - core->now.mono_ms).text);
 }
 
@@ -291,5 +292,10 @@ json_t *rollout_json(const struct core *core, const struct rollout *rollout)
     json_put_flag(json, "force", stored->force);
     json_put_flag(json, "prestage", stored->prestage);
     json_put_flag(json, "finalize", stored->finalize);
+    static const char *const mappings[] = {"site_options", "site_options_by_subcloud"};
+    for (size_t i = 0; i < ARRAY_LEN(mappings); i++) {
+        json_t *mapping = json_object_get(stored->json, mappings[i]);
+        json_put(json, mappings[i], mapping ? json_incref(mapping) : json_object());
+    }
     return json;
 }

@@ -24,12 +24,22 @@ struct stx_fix *stx_fix_new(const struct action *action)
     struct stx_fix *fix = NEW(struct stx_fix);
     *fix = (struct stx_fix){
         .order = json_copy(action->body),
+        .abort = json_get_flag(action->body, "abort"),
         .settings = json_object(),
         .claim = action->type == ACTION_ASK_FIX ? CLAIM_RESUMED : CLAIM_NONE,
         .deadline_ms = clock_mono_ms() + json_get_int(action->body, "timeout_ms", 0),
     };
     json_object_del(fix->order, "site"); /* It may change before the fix is over. */
     return fix;
+}
+
+bool stx_fix_take_news(struct stx_fix *fix, const struct action *action)
+{
+    if (action->type != ACTION_ASK_FIX ||
+        !text_equal(json_get_text(fix->order, "id"), json_get_text(action->body, "id")))
+        return false;
+    fix->abort = json_get_flag(action->body, "abort");
+    return true;
 }
 
 void stx_fix_free(struct stx_fix *fix)
@@ -119,8 +129,9 @@ int64_t stx_fix_end_round(struct stx_fix *fix, const struct inquiry_outcome *out
         xstrset(&fix->progress, outcome->err.text);
     if (!fix->ended)
         return min_ms(backoff_ms(PAUSE_FIRST_MS, PAUSE_MAX_MS, ++fix->idle_rounds), left_ms);
+    bool has_words = fix->outcome == FIX_FAILED || fix->outcome == FIX_ABORTED;
     *result = (struct fix_result){.id = json_get_text(fix->order, "id"),
                                   .outcome = fix->outcome,
-                                  .error = fix->outcome == FIX_FAILED ? fix->error.text : NULL};
+                                  .error = has_words ? fix->error.text : NULL};
     return NEVER;
 }

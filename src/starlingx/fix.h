@@ -14,6 +14,7 @@ enum claim {
 
 struct stx_fix {
     json_t *order;        /* The action's body. */
+    bool abort;           /* Its rollout was aborted: change nothing more, and call it off. */
     const char *strategy; /* VIM's name for the type. */
     json_t *settings;     /* The keys that this type adds to a new strategy. */
     errand_step *prepare; /* Ends with strategy_create(), fix_wait() or fix_end(). */
@@ -26,7 +27,7 @@ struct stx_fix {
     bool succeeded; /* The strategy has; only its deletion is left. */
     bool ended;
     enum fix_outcome outcome;
-    struct error error;
+    struct error error; /* Why it failed, or how an abort left the subcloud. */
     char *progress;
     uint64_t idle_rounds, failed_rounds;
     int64_t deadline_ms;

@@ -37,6 +37,10 @@ struct inquiry *stx_inquire(const struct stx_visit *visit, const char *kind, jso
 /* A fix takes hours, over which the subcloud reboots. So it is a series of short rounds, each of
  * which asks how far it has come and takes the next step. `action` is ACTION_FIX or _ASK_FIX. */
 NEVER_NULL struct stx_fix *stx_fix_new(const struct action *action);
+
+/* Whether the action asks about this very fix, which then learns from it of an abort. */
+bool stx_fix_take_news(struct stx_fix *fix, const struct action *action);
+
 struct inquiry *stx_fix_start_round(const struct stx_visit *visit, struct stx_fix *fix);
 
 /* Returns the pause before the next round; or NEVER, with `result` borrowed from the fix. */

@@ -79,7 +79,8 @@ export async function rollout(query, id) {
   const pace = [
     it.prestage && 'prestage only', it.finalize && 'finalize only', it.select,
     `${countOf(it.max_parallel, 'subcloud')} and ${countOf(it.hosts_at_once, 'host')} at once`,
-    it.delay !== '0s' && `${it.delay} apart`, it.gates.length && `gated by ${it.gates.join(', ')}`];
+    it.delay !== '0s' && `${it.delay} apart`, it.gates.length && `gated by ${it.gates.join(', ')}`,
+    ...Object.entries(it.site_options).map(([key, value]) => `${key.replaceAll('_', ' ')}: ${value}`)];
   const counts = h('div.legend', null, query.has('state') && link(to(page), 'all'),
     STEP_STATES.filter(state => it.counts[state]).map(state =>
       link(to(page, {state}), mark(state), `${number(it.counts[state])} ${state}`)));
