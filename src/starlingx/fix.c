@@ -71,6 +71,14 @@ struct inquiry *stx_fix_start_round(const struct stx_visit *visit, struct stx_fi
                         max_ms(left_ms, 1));
 }
 
+void fix_without_strategy(struct errand *errand)
+{
+    if (errand->fix->claim == CLAIM_RESUMED)
+        fix_end(errand, FIX_NOT_STARTED); /* A fresh audit tells what is left to do. */
+    else
+        errand->fix->prepare(errand);
+}
+
 void fix_wait(struct errand *errand, const char *progress)
 {
     struct stx_fix *fix = errand->fix;

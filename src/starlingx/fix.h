@@ -17,14 +17,21 @@ struct stx_fix {
     bool abort;           /* Its rollout was aborted: change nothing more, and call it off. */
     const char *strategy; /* VIM's name for the type. */
     json_t *settings;     /* The keys that this type adds to a new strategy. */
-    errand_step *prepare; /* Ends with strategy_create(), fix_wait() or fix_end(). */
-    char *last_write;     /* For preparation: the last one that the subcloud accepted. */
+    char *last_write;     /* For preparation: the last one that the subcloud accepted, in words. */
     unsigned waits;       /* The same: how often it has waited for the hosts. */
+
+    /* Ends with strategy_create(), strategy_skip(), fix_wait() or fix_end(). */
+    errand_step *prepare;
+
+    /* Optional. It runs when the strategy has succeeded, in each round until that is deleted, and
+     * so again after a restart: it must look before it writes, and cannot count on `prepare`.
+     * Ends with strategy_finish(), strategy_repeat(), fix_wait() or fix_end(). */
+    errand_step *follow_up;
 
     /* The rest is for fix.c and strategy.c. */
     enum claim claim;
     char *uuid;
-    bool succeeded; /* The strategy has; only its deletion is left. */
+    errand_step *once_gone; /* What follows when our strategy, which is over, has been deleted. */
     bool ended;
     enum fix_outcome outcome;
     struct error error; /* Why it failed, or how an abort left the subcloud. */
@@ -40,7 +47,16 @@ errand_step fix_patches, fix_kubernetes, fix_kube_rootca;
 /* Instead of fix_patches(), when the order says `finalize`. It needs no strategy. */
 errand_step fix_close_deployment;
 
-errand_step strategy_drive, strategy_create;
+/* Follow our strategy if the subcloud has it, or else go on with `prepare`. */
+errand_step strategy_drive;
+
+/* Instead of strategy_drive(), for a fix that is all preparation and leaves VIM alone. */
+errand_step fix_without_strategy;
+
+errand_step strategy_create;
+errand_step strategy_skip;   /* The hosts need nothing, so go straight to `follow_up`. */
+errand_step strategy_finish; /* Delete the strategy, if there is one. The fix is then done. */
+errand_step strategy_repeat; /* The same, but `prepare` then runs again, for another strategy. */
 
 /* End the round. `progress` says what the next one waits for; the same again slows them down. */
 void fix_wait(struct errand *errand, const char *progress);

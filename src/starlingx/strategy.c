@@ -24,10 +24,13 @@ static void ask_vim(struct errand *errand, const char *method, const char *suffi
                     errand_step *next)
 {
     char *path = xasprintf("/api/orchestration/%s/strategy%s", errand->fix->strategy, suffix);
-    errand_ask(
-        errand,
-        (struct question){.service = SERVICE_VIM, .method = method, .path = path, .body = body},
-        next);
+    errand_ask(errand,
+               (struct question){.service = SERVICE_VIM,
+                                 .method = method,
+                                 .path = path,
+                                 .body = body,
+                                 .may_be_missing = text_equal(method, "DELETE")},
+               next);
     free(path);
 }
 
@@ -86,9 +89,40 @@ static const char *reason_of(json_t *strategy)
     return "VIM gives no reason";
 }
 
+static void delete_ours(struct errand *errand, errand_step *next)
+{
+    errand->fix->once_gone = next;
+    if (errand->fix->claim == CLAIM_OURS)
+        delete_strategy(errand, next);
+    else
+        next(errand);
+}
+
 static void finish(struct errand *errand)
 {
     fix_end(errand, FIX_DONE);
+}
+
+void strategy_finish(struct errand *errand)
+{
+    delete_ours(errand, finish);
+}
+
+static void start_anew(struct errand *errand)
+{
+    errand->fix->claim = CLAIM_NONE;
+    errand->fix->once_gone = NULL;
+    fix_wait(errand, "one strategy is done, and another is needed");
+}
+
+void strategy_repeat(struct errand *errand)
+{
+    delete_ours(errand, start_anew);
+}
+
+void strategy_skip(struct errand *errand)
+{
+    (errand->fix->follow_up ? errand->fix->follow_up : strategy_finish)(errand);
 }
 
 static void started(struct errand *errand)
@@ -104,8 +138,8 @@ static void follow(struct errand *errand, json_t *strategy, const char *state)
     claim(fix, strategy);
     if (text_equal(state, "applied") ||
         (text_equal(state, "build-failed") && text_equal(reason, NOTHING_TO_PATCH))) {
-        fix->succeeded = true;
-        delete_strategy(errand, finish);
+        fix->once_gone = strategy_skip;
+        strategy_skip(errand);
     } else if (text_find(failed_states, state) >= 0) {
         fix_fail(errand, "the %s strategy ended as %s: %.400s", fix->strategy, state, reason);
     } else if (text_equal(state, "ready-to-apply")) {
@@ -120,8 +154,8 @@ static void follow(struct errand *errand, json_t *strategy, const char *state)
 static void go_on_without(struct errand *errand)
 {
     struct stx_fix *fix = errand->fix;
-    if (fix->succeeded) { /* The reply to our deletion was lost. */
-        finish(errand);
+    if (fix->claim == CLAIM_OURS && fix->once_gone) { /* The reply to our deletion was lost. */
+        fix->once_gone(errand);
     } else if (fix->claim == CLAIM_OURS) {
         fix_fail(errand, "someone deleted the %s strategy before it ended", fix->strategy);
     } else if (fix->claim == CLAIM_RESUMED) {
