@@ -4,6 +4,7 @@
 
 #include "starlingx/dc_notes.h"
 #include "starlingx/dc_routes.h"
+#include "starlingx/dc_strategy.h"
 
 #define DEFAULT_NOTE "dc-options"
 #define DEFAULT_NAME "all clouds default"
@@ -26,33 +27,81 @@ static json_t *own_row(const struct fleet *fleet, const char *subcloud)
     return json_object_get(dc_note(fleet, DC_SUBCLOUD, subcloud), "options");
 }
 
+static bool says(const json_t *row, const char *key, const char *word)
+{
+    return text_equal(json_get_text(row, key), word);
+}
+
 static int64_t workers_of(const json_t *row)
 {
-    bool parallel = text_equal(json_get_text(row, "worker-apply-type"), "parallel");
+    bool parallel = says(row, "worker-apply-type", "parallel");
     return parallel ? json_get_int(row, "max-parallel-workers", 1) : 1;
 }
 
-int64_t dc_hosts_at_once(const struct fleet *fleet, json_t *subclouds)
+static json_t *site_options_of(const json_t *row, json_t *shared)
 {
-    int64_t hosts = WORKERS_MAX;
-    const char *name;
-    json_t *value;
-    json_object_foreach(subclouds, name, value) {
-        const json_t *row = own_row(fleet, name);
-        hosts = min_ms(hosts, workers_of(row ? row : default_row(fleet)));
-    }
-    return hosts;
+    json_t *options = json_pack("{sI sb ss* ss*}", "hosts_at_once", (json_int_t)workers_of(row),
+                                "parallel_storage", says(row, "storage-apply-type", "parallel"),
+                                "instance_action", json_get_text(row, "default-instance-action"),
+                                "alarm_restrictions", json_get_text(row, "alarm-restriction-type"));
+    json_object_update(options, shared);
+    return options;
 }
 
-/* `row` may be NULL. */
-static json_t *view_row(const char *name, const json_t *row)
+/* The core refuses options for a subcloud that has no step, as after a change of a selector. */
+static bool has_step(const struct subcloud *subcloud, const json_t *request)
 {
-    json_t *view =
-        json_pack("{ss ss ss sI ss ss}", "name", name, "storage-apply-type",
-                  json_get_text_or(row, "storage-apply-type", "serial"), "worker-apply-type",
-                  json_get_text_or(row, "worker-apply-type", "serial"), "max-parallel-workers",
-                  (json_int_t)json_get_int(row, "max-parallel-workers", WORKERS_DEFAULT),
-                  "alarm-restriction-type", "relaxed", "default-instance-action", "migrate");
+    INDEX_FOREACH(const struct rollup, rollup, &subcloud->rollups) {
+        if (json_list_has(json_object_get(request, "checks"), rollup->name))
+            return true;
+    }
+    return false;
+}
+
+void dc_options_put(const struct fleet *fleet, json_t *subclouds, json_t *shared, json_t *request)
+{
+    json_t *by_subcloud = json_object();
+    bool any_on_default = false;
+    int64_t hosts = 0; /* A rollout has one limit for all subclouds with agents: the lowest. */
+    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
+        if (!json_object_get(subclouds, subcloud->name) || !has_step(subcloud, request))
+            continue;
+        const json_t *own = own_row(fleet, subcloud->name);
+        int64_t workers = workers_of(own ? own : default_row(fleet));
+        if (!subcloud_is_polled(subcloud))
+            hosts = hosts ? min_ms(hosts, workers) : workers;
+        else if (own)
+            json_put(by_subcloud, subcloud->name, site_options_of(own, shared));
+        else
+            any_on_default = true;
+    }
+    json_put_int(request, "hosts_at_once", hosts ? hosts : 1);
+    if (any_on_default)
+        json_put(request, "site_options", site_options_of(default_row(fleet), shared));
+    if (json_object_size(by_subcloud) > 0)
+        json_object_set(request, "site_options_by_subcloud", by_subcloud);
+    json_decref(by_subcloud);
+}
+
+static void copy_or(json_t *view, const json_t *row, const char *key, const char *fallback)
+{
+    json_put_text(view, key, json_get_text_or(row, key, fallback));
+}
+
+/* `subcloud` is NULL for the default row. */
+static json_t *view_row(const struct fleet *fleet, const struct subcloud *subcloud)
+{
+    const json_t *row = subcloud ? own_row(fleet, subcloud->name) : default_row(fleet);
+    /* A subcloud may have been given agents since its row was set. */
+    const json_t *for_vim = !subcloud || subcloud_is_polled(subcloud) ? row : NULL;
+    json_t *view = json_object();
+    json_put_text(view, "name", subcloud ? subcloud->name : DEFAULT_NAME);
+    copy_or(view, row, "storage-apply-type", "serial");
+    copy_or(view, row, "worker-apply-type", "serial");
+    json_put_int(view, "max-parallel-workers",
+                 json_get_int(row, "max-parallel-workers", WORKERS_DEFAULT));
+    copy_or(view, for_vim, "alarm-restriction-type", "relaxed");
+    copy_or(view, for_vim, "default-instance-action", "migrate");
     dc_put_times(view, row);
     return view;
 }
@@ -61,11 +110,10 @@ static int list(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
     const struct fleet *fleet = &request->core->fleet;
-    json_t *rows = json_pack("[o]", view_row(DEFAULT_NAME, default_row(fleet)));
+    json_t *rows = json_pack("[o]", view_row(fleet, NULL));
     INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
-        const json_t *row = own_row(fleet, subcloud->name);
-        if (row)
-            json_array_append_new(rows, view_row(subcloud->name, row));
+        if (own_row(fleet, subcloud->name))
+            json_array_append_new(rows, view_row(fleet, subcloud));
     }
     return answer_with(out, json_pack("{so}", "sw-update-options", rows));
 }
@@ -85,10 +133,9 @@ static int show(struct request *request, struct buf *out, struct error *err)
 {
     const struct fleet *fleet = &request->core->fleet;
     if (names_default(request->names[0]))
-        return answer_with(out, view_row(DEFAULT_NAME, default_row(fleet)));
+        return answer_with(out, view_row(fleet, NULL));
     const struct subcloud *subcloud = find_with_row(fleet, request->names[0], err);
-    return subcloud ? answer_with(out, view_row(subcloud->name, own_row(fleet, subcloud->name)))
-                    : -1;
+    return subcloud ? answer_with(out, view_row(fleet, subcloud)) : -1;
 }
 
 /* `subcloud` is NULL for the default row. */
@@ -109,6 +156,17 @@ static json_t *new_row(json_t *body, const json_t *old, const struct change *cha
     return row;
 }
 
+static int check_honoured(const struct subcloud *subcloud, const json_t *row, struct error *err)
+{
+    bool strict = says(row, "alarm-restriction-type", "strict");
+    if (subcloud_is_polled(subcloud) ||
+        !(strict || says(row, "default-instance-action", "stop-start")))
+        return 0;
+    return error_invalid(err, "%s is for StarlingX subclouds, and %s is none; give it %s",
+                         strict ? "strict" : "stop-start", subcloud->name,
+                         strict ? "relaxed" : "migrate");
+}
+
 static int plan_update(struct request *request, const struct core *core, struct change *change,
                        struct error *err)
 {
@@ -120,7 +178,7 @@ static int plan_update(struct request *request, const struct core *core, struct 
         return 0;
     }
     const struct subcloud *subcloud = dc_find_subcloud(fleet, request->names[0], err);
-    if (!subcloud)
+    if (!subcloud || check_honoured(subcloud, request->body, err) < 0)
         return -1;
     json_put(dc_note_edit(fleet, change, DC_SUBCLOUD, subcloud->name, subcloud->name), "options",
              new_row(request->body, own_row(fleet, subcloud->name), change));
@@ -145,15 +203,6 @@ static int plan_delete(struct request *request, const struct core *core, struct 
     return 0;
 }
 
-static int only_the_default(json_t **value, struct error *err)
-{
-    static const char *const defaults[] = {"relaxed", "migrate", NULL};
-    if (text_find(defaults, json_string_value(*value)) >= 0)
-        return 0;
-    return error_invalid(err, "Muster cannot pass \"%s\" on to a subcloud; keep the default",
-                         json_string_value(*value));
-}
-
 static const char *const restrictions[] = {"relaxed", "strict", NULL};
 static const char *const instance_actions[] = {"migrate", "stop-start", NULL};
 
@@ -161,8 +210,8 @@ static const struct field keys[] = {
     {"storage-apply-type", FIELD_WORD, .words = dc_apply_types},
     {"worker-apply-type", FIELD_WORD, FIELD_REQUIRED, .words = dc_apply_types},
     {"max-parallel-workers", FIELD_COUNT, FIELD_REQUIRED, .min = 1, .max = WORKERS_MAX},
-    {"alarm-restriction-type", FIELD_WORD, .words = restrictions, .check = only_the_default},
-    {"default-instance-action", FIELD_WORD, .words = instance_actions, .check = only_the_default},
+    {"alarm-restriction-type", FIELD_WORD, .words = restrictions},
+    {"default-instance-action", FIELD_WORD, .words = instance_actions},
     {0},
 };
 

@@ -30,8 +30,4 @@ route_answer dc_answer_null;
 json_t *dc_subcloud_view(const struct fleet *fleet, const struct subcloud *subcloud);
 int dc_answer_subclouds(struct request *request, const struct group *group, struct buf *out);
 route_answer dc_answer_alarms;
-
-/* How many hosts of a subcloud a rollout may fix at once: the fewest that the strategy options of
- * any of these (the keys) allow. */
-int64_t dc_hosts_at_once(const struct fleet *fleet, json_t *subclouds);
 #endif

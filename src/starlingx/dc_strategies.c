@@ -28,12 +28,12 @@ static json_t *find(const struct request *request, enum error_kind kind, struct 
 
 static json_t *view_strategy(const json_t *note, const char *state)
 {
-    json_t *view = json_pack("{sO sO? sO sO ss sO}", "type", json_object_get(note, "type"),
+    json_t *view = json_pack("{sO sO? sO sO ss so}", "type", json_object_get(note, "type"),
                              "subcloud-apply-type", json_object_get(note, "apply_type"),
                              "max-parallel-subclouds",
                              json_object_get(json_object_get(note, "request"), "max_parallel"),
                              "stop-on-failure", json_object_get(note, "stop_on_failure"), "state",
-                             state, "extra-args", json_object_get(note, "extra"));
+                             state, "extra-args", dc_strategy_view_extra(note));
     dc_put_times(view, note);
     return view;
 }
@@ -107,8 +107,10 @@ static int plan_delete(struct request *request, const struct core *core, struct 
         return -1;
     request->report = view_strategy(note, "deleting");
     batch_delete(&change->batch, DC_NOTE_KEY, DC_STRATEGY_NOTE);
-    change_describe(change, "strategy-deleted", "fleet", "deleted the %s strategy, which was %s",
-                    json_get_text(note, "type"), state);
+    bool restored = dc_version_restore(core, note, change);
+    change_describe(change, "strategy-deleted", "fleet", "deleted the %s strategy, which was %s%s",
+                    json_get_text(note, "type"), state,
+                    restored ? ", and put the desired version back" : "");
     return 0;
 }
 

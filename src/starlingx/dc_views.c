@@ -31,8 +31,10 @@ static void put_network(json_t *view, const struct subcloud *subcloud, const jso
                   json_get_text_or(network, "oam_floating_ip", "unavailable"));
 }
 
-json_t *dc_subcloud_view(const struct fleet *fleet, const struct subcloud *subcloud)
+/* The CLI makes a column of each endpoint, which a group's list has no heading for. */
+static json_t *view_without_endpoints(const struct fleet *fleet, const struct subcloud *subcloud)
 {
+    const char *region = json_get_text_or(subcloud->spec.json, "region", subcloud->name);
     const json_t *note = dc_note(fleet, DC_SUBCLOUD, subcloud->name);
     json_t *view = json_object();
     json_put_int(view, "id", json_get_int(note, "id", 0));
@@ -50,10 +52,16 @@ json_t *dc_subcloud_view(const struct fleet *fleet, const struct subcloud *subcl
     put_network(view, subcloud, json_object_get(note, "network"));
     json_put_int(view, "group_id", dc_id(fleet, DC_GROUP, subcloud->group->name));
     dc_put_times(view, note);
-    json_put_text(view, "region-name", subcloud->name);
-    json_put_text(view, "region_name", subcloud->name);
+    json_put_text(view, "region-name", region);
+    json_put_text(view, "region_name", region);
     json_put_text(view, "deploy_config_sync_status", "unknown");
     json_put_text(view, "sync_status", status_names[subcloud->sync]);
+    return view;
+}
+
+json_t *dc_subcloud_view(const struct fleet *fleet, const struct subcloud *subcloud)
+{
+    json_t *view = view_without_endpoints(fleet, subcloud);
     json_put(view, "endpoint_sync_status", view_endpoints(subcloud));
     return view;
 }
@@ -115,7 +123,8 @@ static int write_rows(struct request *request, const struct group *group, const 
 
 int dc_answer_subclouds(struct request *request, const struct group *group, struct buf *out)
 {
-    return write_rows(request, group, "subclouds", dc_subcloud_view, out);
+    return write_rows(request, group, "subclouds",
+                      group ? view_without_endpoints : dc_subcloud_view, out);
 }
 
 /* A StarlingX subcloud's own counts, and for any other Muster's alarms about it. Returns whether

@@ -172,7 +172,7 @@ def replay_kubernetes(lab, dc, agent):
                         "fix": ["touch", "rotated"]}}}))
     dc.controller.wait_check("sc1", "kubernetes", "in-sync")
     replay_abort(dc, "kube-upgrade-strategy", " --to-version v1.29.2")
-    dc.controller.wait_check("sc1", "kubernetes", "out-of-sync")
+    dc.controller.wait_check("sc1", "kubernetes", "in-sync")
     for create, upgrades in [("--to-version v1.29.2", "\n"), ("--force", "\n\n")]:
         dc.run(f"kube-upgrade-strategy create {create}")
         replay_to_the_end(dc, "kube-upgrade-strategy", "complete")
@@ -230,7 +230,7 @@ def test_every_recorded_request(lab, stx):
     dc.refused("fw-update-strategy ...", 400, "does not update firmware")
     dc.refused("upgrade-strategy create", 400, "major release")
     dc.refused(f"sw-deploy-strategy create --release-id {RELEASE} --snapshot ...", 400, "snapshots")
-    dc.refused("sw-deploy-strategy create --rollback", 400, "snapshots")
+    dc.refused("sw-deploy-strategy create --rollback", 400, "roll back")
     replay_cleanup(stx)
     dc.run("subcloud unmanage sc1")
     assert dc.run("subcloud delete sc1") is None
@@ -412,12 +412,12 @@ def test_bad_requests_are_explained_and_change_nothing(dc):
             ("subcloud-groups", {"name": "g", "max_parallel_subclouds": 0}, 400, "5"),
             ("subcloud-groups", {"name": "Default"}, 400, "reserved"),
             ("subcloud-groups", " " * 600000, 413, "longer"),
-            ("sw-update-strategy", {"type": "patch", "patch_id": "P1"}, 400, "patch_id"),
+            ("sw-update-strategy", {"type": "patch", "pach_id": "P1"}, 400, "patch_id"),
             ("sw-update-strategy", {"type": "patch", "to-version": "v1.2"}, 400, "no option"),
             ("sw-update-strategy", {"type": "patch"}, 422, "no steps"),
             ("sw-update-strategy", {"type": "kubernetes"}, 422, "no check"),
             ("sw-update-strategy/actions", {"action": "apply"}, 422, "create one"),
-            ("sw-update-options/RegionOne", {**options, "alarm-restriction-type": "strict"}, 400,
+            ("sw-update-options/RegionOne", {**options, "alarm-restriction-type": "lax"}, 400,
              "strict"),
             ("phased-subcloud-deploy", {}, 400, "does not install"),
             ("subcloud-backup", {}, 400, "back up"),
