@@ -49,8 +49,7 @@ static bool is_news(struct surveyor *surveyor, const struct audit *audit)
 /* Whether the patch could bear on the host, which has said nothing since it last changed. */
 static bool is_silent_on(const struct audit *audit, json_t *item)
 {
-    const char *payload = json_get_text(audit->facts.value, "payload");
-    if (payload && !text_equal(payload, json_get_text(item, "payload")))
+    if (json_get_text(audit->facts.value, "payload") && !patch_suits(audit->facts.value, item))
         return false;
     return audit->facts.request <= audit->doubted_through &&
            audit->facts.received_wall_ms <= json_get_int(item, "changed_wall_ms", 0);

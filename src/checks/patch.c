@@ -1,9 +1,14 @@
 /* The kind `patch`; its facts are described in patch.h. A bound spec has
  *   wanted     [{id, sha256, content, payload, sw_version, reboot_required}], requirements first
  *   unwanted   [{id, payload, reboot_required}], requirements last
- * and so has the input of its fix, as `install` and `remove`, beside `files`. */
+ * and so has the input of its fix, as `install` and `remove`, beside `files`. An entry for
+ * StarlingX may also have
+ *   base         the id of the base release that it requires, however indirectly
+ *   committed    true
+ *   forced       true, if it was removed although it is unremovable */
 #include "checks/patch.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "checks/kinds.h"
@@ -17,7 +22,28 @@ static json_t *excerpt(const char *id, json_t *item, bool wanted)
     json_t *entry = json_pack("{ss}", "id", id);
     for (size_t i = 0; i < (wanted ? ARRAY_LEN(keys) : 2); i++)
         json_object_set(entry, keys[i], json_object_get(item, keys[i]));
+    if (text_equal(json_get_text(item, "payload"), "muster"))
+        return entry;
+    if (wanted && text_equal(json_get_text(item, "state"), "Committed"))
+        json_put_flag(entry, "committed", true);
+    if (!wanted && !patch_is_applied(item) && json_get_flag(item, "unremovable"))
+        json_put_flag(entry, "forced", true);
     return entry;
+}
+
+/* `entries` has those of all the patches that the item requires, by id. An applied patch requires
+ * nothing else but a base release. */
+static json_t *base_required_by(json_t *item, json_t *entries)
+{
+    size_t i;
+    json_t *id;
+    json_array_foreach(json_object_get(item, "requires"), i, id) {
+        json_t *entry = json_object_get(entries, json_string_value(id));
+        json_t *base = entry ? json_object_get(entry, "base") : id;
+        if (base)
+            return base;
+    }
+    return NULL;
 }
 
 /* What a selected patch requires is wanted too, whatever its own selector says. */
@@ -32,13 +58,18 @@ static int bind(json_t *spec, struct error *err)
             patch_order(catalogue, id, needed);
         patch_order(catalogue, id, all);
     }
-    json_t *wanted = json_array(), *unwanted = json_array();
+    json_t *wanted = json_array(), *unwanted = json_array(), *entries = json_object();
     json_object_foreach(all, id, item) {
-        if (json_object_get(needed, id))
-            json_array_append_new(wanted, excerpt(id, item, true));
-        else
+        if (!json_object_get(needed, id)) {
             json_array_insert_new(unwanted, 0, excerpt(id, item, false));
+            continue;
+        }
+        json_t *entry = excerpt(id, item, true);
+        json_object_set(entry, "base", base_required_by(item, entries));
+        json_object_set(entries, id, entry);
+        json_array_append_new(wanted, entry);
     }
+    json_decref(entries);
     json_decref(needed);
     json_decref(all);
     json_put(spec, "wanted", wanted);
@@ -61,16 +92,44 @@ static bool is_for_release(json_t *entry, const char *release)
     return version[strlen(release)] == '\0' || version[strlen(release)] == '.';
 }
 
-static bool suits(json_t *facts, json_t *entry)
+static bool takes_payload(json_t *facts, json_t *patch)
 {
-    if (!text_equal(json_get_text(entry, "payload"), json_get_text(facts, "payload")))
+    const char *taken = json_get_text(facts, "payload"), *payload = json_get_text(patch, "payload");
+    return text_equal(payload, taken) ||
+           (text_equal(taken, "usm") && text_equal(payload, "ostree"));
+}
+
+/* An image that came with patches is named after the last of them, so acme-24.09.2 stands for
+ * acme-24.09.0. */
+static bool is_same_product(const char *id, const char *other)
+{
+    const char *dot = strrchr(id, '.');
+    return dot && strncmp(id, other, (size_t)(dot + 1 - id)) == 0;
+}
+
+static bool builds_on(json_t *patch, json_t *base, const char *release)
+{
+    const char *version = json_get_text_or(patch, "sw_version", "");
+    const char *required = json_get_text(patch, "base");
+    if (required && !is_same_product(required, json_get_text_or(base, "id", "")))
         return false;
-    json_t *releases = json_object_get(facts, "releases");
+    return text_equal(version, release) ||
+           strverscmp(version, json_get_text_or(base, "version", "")) > 0;
+}
+
+bool patch_suits(json_t *facts, json_t *patch)
+{
+    json_t *releases = json_object_get(facts, "releases"), *base = json_object_get(facts, "base");
+    if (!takes_payload(facts, patch))
+        return false;
+    if (!releases || seen_on_host(facts, patch))
+        return true;
     for (size_t i = 0; i < json_array_size(releases); i++) {
-        if (is_for_release(entry, json_string_value(json_array_get(releases, i))))
-            return true;
+        const char *release = json_string_value(json_array_get(releases, i));
+        if (is_for_release(patch, release))
+            return !base || builds_on(patch, base, release);
     }
-    return !releases || seen_on_host(facts, entry);
+    return false;
 }
 
 /* What is wrong with a wanted patch, to follow its id; NULL if nothing is. */
@@ -78,7 +137,7 @@ static const char *shortfall(json_t *facts, json_t *entry)
 {
     json_t *seen = seen_on_host(facts, entry);
     const char *state = json_get_text(seen, "state"), *content = json_get_text(seen, "content");
-    if (!suits(facts, entry))
+    if (!patch_suits(facts, entry))
         return NULL;
     if (!seen)
         return "is not installed";
@@ -93,7 +152,7 @@ static const char *shortfall(json_t *facts, json_t *entry)
 
 static const char *excess(json_t *facts, json_t *entry)
 {
-    json_t *seen = suits(facts, entry) ? seen_on_host(facts, entry) : NULL;
+    json_t *seen = patch_suits(facts, entry) ? seen_on_host(facts, entry) : NULL;
     if (!seen)
         return NULL;
     return text_equal(json_get_text(seen, "state"), "awaiting-reboot")
@@ -194,6 +253,37 @@ static void list_problems(struct listing *problems, json_t *entries, json_t *fac
     }
 }
 
+static void list_chores(struct listing *problems, json_t *ids, const char *problem)
+{
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        if (list_has_room(problems, "; "))
+            buf_printf(&problems->text, "patch %.64s %s", json_string_value(json_array_get(ids, i)),
+                       problem);
+    }
+}
+
+/* Returns a remark to follow the reason, which the caller frees. */
+static char *list_all_problems(struct listing *problems, json_t *spec, json_t *facts)
+{
+    const char *deployment = json_get_text(facts, "deployment");
+    if (deployment && list_has_room(problems, "; "))
+        buf_printf(&problems->text, "the deployment of %.64s is open", deployment);
+    list_problems(problems, json_object_get(spec, "wanted"), facts, shortfall);
+    list_problems(problems, json_object_get(spec, "unwanted"), facts, excess);
+
+    json_t *cleanup = patch_cleanup(spec, facts);
+    list_chores(problems, json_object_get(cleanup, "commit"),
+                "is committed in Muster, but only applied there");
+    list_chores(problems, json_object_get(cleanup, "delete"),
+                "is not in the catalogue, and has yet to be deleted there");
+    const char *blocker = json_get_text(cleanup, "blocker");
+    char *remark =
+        blocker ? xasprintf("; it can commit nothing while it has %.64s, which is not REL", blocker)
+                : xstrdup("");
+    json_decref(cleanup);
+    return remark;
+}
+
 static void list_id(struct listing *list, const char *id)
 {
     if (list_has_room(list, ", "))
@@ -210,11 +300,10 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
         return;
     }
     struct listing problems = {0}, expected = {0}, seen = {0}, foreign = {0};
-    list_problems(&problems, wanted, facts, shortfall);
-    list_problems(&problems, unwanted, facts, excess);
+    char *remark = list_all_problems(&problems, spec, facts);
     size_t i;
     json_array_foreach(wanted, i, value) {
-        if (suits(facts, value))
+        if (patch_suits(facts, value))
             list_id(&expected, json_get_text(value, "id"));
     }
     const char *id;
@@ -223,12 +312,13 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
         if (!find_entry(wanted, id) && !find_entry(unwanted, id))
             list_id(&foreign, id);
     }
-    verdict_give(verdict, problems.count ? STATUS_OUT_OF_SYNC : STATUS_IN_SYNC, "%s%s%s",
+    verdict_give(verdict, problems.count ? STATUS_OUT_OF_SYNC : STATUS_IN_SYNC, "%s%s%s%s",
                  list_text(&problems, expected.count ? "every applied patch is installed"
                                                      : "no patch is applied"),
-                 foreign.count ? "; it also has, unknown to Muster or never applied: " : "",
+                 remark, foreign.count ? "; it also has, unknown to Muster or never applied: " : "",
                  list_text(&foreign, ""));
     verdict_compare(verdict, list_text(&expected, "no patch"), list_text(&seen, "no patch"));
+    free(remark);
     buf_fini(&problems.text);
     buf_fini(&expected.text);
     buf_fini(&seen.text);

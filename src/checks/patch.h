@@ -13,11 +13,16 @@
  *   dormant           true until it is first applied: it then bears on no host
  *
  * The facts of the kind `patch` are
- *   payload           the one that this target can install
- *   releases          optional: the sw_versions that it has; patches for others do not apply
+ *   payload           the one that this target can install; with "usm" it takes "ostree" too
  *   patches           {ID: {state, content (optional), detail (optional)}}
  * where a state is "installed", "damaged" (a file of it has since changed), "partial" (an install
- * or removal has begun) or "awaiting-reboot". */
+ * or removal has begun) or "awaiting-reboot". A StarlingX subcloud adds those that it has of
+ *   releases          the sw_versions that it runs; patches for others do not apply
+ *   base              {id, version} of the image that it runs, which has all patches up to that one
+ *   deployment        the id of a release whose deployment is open
+ *   stored            {ID: ids of those that require it}, for the patches that it could delete
+ *   uncommitted       {ID: true}, for the patches that it could commit
+ *   unreleased        the ids of its patches that are not REL; with any, it commits none */
 #ifndef CHECKS_PATCH_H
 #define CHECKS_PATCH_H
 #include "checks/check.h"
@@ -30,6 +35,15 @@ extern const struct check_kind patch_kind;
 
 /* Whether the target is behind on this patch: it lacks it, or still has it. `spec` is bound. */
 bool patch_lags(json_t *spec, json_t *facts, const char *id);
+
+/* Whether the patch is meant for such a target. `patch` is an item, or an entry of a bound spec. */
+bool patch_suits(json_t *facts, json_t *patch);
+
+/* What a subcloud has yet to do to its own store of patches, which changes none of its hosts:
+ *   delete, commit    ids, each in the order to follow
+ *   blocker           if commits are left out of the list, the unreleased patch that is the cause
+ */
+NEVER_NULL json_t *patch_cleanup(json_t *spec, json_t *facts);
 
 /* One edit of the catalogue, which checks every id first and then changes all or none. */
 struct patch_edit {

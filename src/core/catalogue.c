@@ -11,6 +11,17 @@ json_t *catalogue_awake(json_t *catalogue)
     return awake;
 }
 
+json_t *catalogue_dormant(json_t *catalogue)
+{
+    json_t *ids = json_object(), *item;
+    const char *id;
+    json_object_foreach(catalogue, id, item) {
+        if (json_get_flag(item, "dormant"))
+            json_put_flag(ids, id, true);
+    }
+    return ids;
+}
+
 bool catalogue_varies(json_t *catalogue)
 {
     const char *id;
