@@ -8,7 +8,8 @@
 
 #define PATCH_UPLOADS_MAX 4
 
-/* A route's `upload` step. The body stays a draft until it is checked and fits the catalogue. */
+/* A route's `upload` step. The files stay drafts until all are checked and fit the catalogue. For a
+ * form, the report also has "files": the names of its parts, in the order of "patches". */
 void patch_upload_start(struct request *request);
 
 /* Remove the files with these hashes (an array) soon, but for those that something still names. */

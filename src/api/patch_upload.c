@@ -1,4 +1,5 @@
-/* An upload's stages: receive, check, try it on the catalogue, store, commit, answer. */
+/* An upload's stages: receive, check, try it on the catalogue, store, commit, answer. Its files go
+ * through each stage together, so that the catalogue takes all of them or none. */
 #include <stdlib.h>
 
 #include "api/patch_files.h"
@@ -23,18 +24,22 @@ struct patch_upload {
     struct job job;
     struct write write;
 
-    struct file_draft *draft;
-    json_t *item, *report;
-    char *known_sha256; /* If the catalogue has this content already. */
+    size_t count;
+    struct file_draft *drafts[UPLOAD_FILES_MAX]; /* Each is NULL once it is stored. */
+    json_t *names, *items;                       /* One for each draft; only a form has names. */
+    json_t *known_hashes;                        /* Likewise, if the catalogue has them all. */
+    json_t *report;
+    bool may_be_committed;
     bool failed;
     struct error err;
 };
 
 static void upload_free(struct patch_upload *upload)
 {
-    json_decref(upload->item);
+    json_decref(upload->names);
+    json_decref(upload->items);
+    json_decref(upload->known_hashes);
     json_decref(upload->report);
-    free(upload->known_sha256);
     free(upload->user);
     free(upload);
 }
@@ -46,10 +51,13 @@ static void leave_count(struct patch_upload *upload)
     if (!upload->adds_file)
         return;
     api->patches.adding--;
-    /* After any other failure the commit may yet prove to have been made. */
-    bool refused = upload->failed && upload->err.kind == ERROR_CONFLICT;
-    bool spare = refused || (!upload->failed && !json_get_flag(upload->report, "changed"));
-    json_t *hashes = json_pack("[O*]", spare ? json_object_get(upload->item, "sha256") : NULL);
+    /* Of the files stored, those that the catalogue names will stay. */
+    json_t *hashes = json_array();
+    for (size_t i = 0; !upload->may_be_committed && i < upload->count; i++) {
+        json_t *sha256 = json_object_get(json_array_get(upload->items, i), "sha256");
+        if (sha256)
+            json_array_append(hashes, sha256);
+    }
     patch_files_release(api, hashes);
     json_decref(hashes);
 }
@@ -66,10 +74,19 @@ static void finish(struct job *job)
         api_reply_error(upload->exchange, &upload->err);
     } else {
         const struct route *route = upload->route;
+        if (route->upload_part)
+            json_object_set(upload->report, "files", upload->names);
         answer_with(&out, route->upload_view ? route->upload_view(upload->report)
                                              : json_incref(upload->report));
         http_reply(upload->exchange, 200, "application/json", &out);
     }
+}
+
+static void discard(struct job *job)
+{
+    struct patch_upload *upload = CONTAINER_OF(job, struct patch_upload, job);
+    for (size_t i = 0; i < upload->count; i++)
+        file_draft_abandon(upload->drafts[i]);
 }
 
 static void submit(struct patch_upload *upload, void (*work)(struct job *),
@@ -80,7 +97,7 @@ static void submit(struct patch_upload *upload, void (*work)(struct job *),
         pool_submit(upload->api->config.patch_pool, &upload->job);
         return;
     }
-    file_draft_abandon(upload->draft);
+    discard(&upload->job);
     upload->failed = api_check_ready(upload->api, &upload->err) < 0;
     finish(&upload->job);
 }
@@ -89,7 +106,7 @@ static int plan(struct write *write, const struct core *core, struct change *cha
                 struct error *err)
 {
     struct patch_upload *upload = CONTAINER_OF(write, struct patch_upload, write);
-    struct patch_change asked = {.verb = PATCH_UPLOAD, .item = upload->item, .dry_run = !change};
+    struct patch_change asked = {.verb = PATCH_UPLOAD, .items = upload->items, .dry_run = !change};
     json_hold(&upload->report, NULL);
     return plan_patch_change(core, &asked, change, &upload->report, err);
 }
@@ -100,6 +117,8 @@ static void written(struct write *write, const struct error *err)
     upload->failed = err != NULL;
     if (err)
         upload->err = *err;
+    /* Unless the plan was refused, a commit that has failed may yet prove to have been made. */
+    upload->may_be_committed = err && err->kind != ERROR_CONFLICT;
     finish(&upload->job);
 }
 
@@ -113,27 +132,44 @@ static void commit(struct job *job)
         finish(job);
 }
 
+static int store_one(struct patch_upload *upload, size_t i, const char *expected)
+{
+    struct digest name;
+    int rc = file_draft_finish(upload->drafts[i], expected, &name, &upload->err);
+    upload->drafts[i] = NULL;
+    if (rc == 0)
+        json_put_text(json_array_get(upload->items, i), "sha256", name.hex);
+    return rc;
+}
+
 static void store(struct job *job)
 {
     struct patch_upload *upload = CONTAINER_OF(job, struct patch_upload, job);
-    struct digest name;
-    upload->failed = file_draft_finish(upload->draft, NULL, &name, &upload->err) < 0;
-    json_put_text(upload->item, "sha256", name.hex);
+    for (size_t i = 0; !upload->failed && i < upload->count; i++)
+        upload->failed = store_one(upload, i, NULL) < 0;
+    discard(job);
 }
 
 /* The very file that the catalogue names is stored again, which mends a lost or damaged one. */
 static void restore(struct job *job)
 {
     struct patch_upload *upload = CONTAINER_OF(job, struct patch_upload, job);
-    struct digest name;
-    upload->failed =
-        file_draft_finish(upload->draft, upload->known_sha256, &name, &upload->err) < 0 &&
-        upload->err.kind != ERROR_INVALID;
+    for (size_t i = 0; !upload->failed && i < upload->count; i++) {
+        const char *known = json_string_value(json_array_get(upload->known_hashes, i));
+        upload->failed = store_one(upload, i, known) < 0 && upload->err.kind != ERROR_INVALID;
+    }
+    discard(job);
 }
 
-static void discard(struct job *job)
+/* The pool gets copies, since the catalogue belongs to the loop. */
+static json_t *copy_known_hashes(json_t *catalogue, json_t *items)
 {
-    file_draft_abandon(CONTAINER_OF(job, struct patch_upload, job)->draft);
+    json_t *hashes = json_array();
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        json_t *known = json_object_get(catalogue, json_get_text(json_array_get(items, i), "id"));
+        json_array_append_new(hashes, json_text(json_get_text(known, "sha256")));
+    }
+    return hashes;
 }
 
 static void checked(struct job *job)
@@ -142,7 +178,7 @@ static void checked(struct job *job)
     struct api *api = upload->api;
     const struct entry *user;
     /* A body can take hours, in which its sender may have been deleted. */
-    if (!upload->item || !upload->exchange ||
+    if (upload->failed || !upload->exchange ||
         !api_authorize(api, upload->exchange, upload->route, &user) ||
         plan(&upload->write, api->config.core, NULL, &upload->err) < 0) {
         upload->failed = true;
@@ -152,26 +188,47 @@ static void checked(struct job *job)
         api->patches.adding++;
         submit(upload, store, commit);
     } else {
-        json_t *known = json_object_get(patching_catalogue(&api->config.core->fleet),
-                                        json_get_text(upload->item, "id"));
-        upload->known_sha256 = xstrdup(json_get_text(known, "sha256"));
+        upload->known_hashes =
+            copy_known_hashes(patching_catalogue(&api->config.core->fleet), upload->items);
         submit(upload, restore, finish);
     }
+}
+
+static int check_one(struct patch_upload *upload, size_t i, struct error *err)
+{
+    const struct file_draft *draft = upload->drafts[i];
+    json_t *item = patch_file_check(file_draft_fd(draft), upload->api->config.patch_keys, err);
+    if (!item && upload->count > 1)
+        error_prefix(err, "nothing was uploaded, because of %.200s",
+                     json_string_value(json_array_get(upload->names, i)));
+    if (!item)
+        return -1;
+    json_put_int(item, "size", (int64_t)file_draft_length(draft));
+    json_array_append_new(upload->items, item);
+    return 0;
 }
 
 static void check(struct job *job)
 {
     struct patch_upload *upload = CONTAINER_OF(job, struct patch_upload, job);
-    upload->item = patch_file_check(file_draft_fd(upload->draft), upload->api->config.patch_keys,
-                                    &upload->err);
-    if (upload->item)
-        json_put_int(upload->item, "size", (int64_t)file_draft_length(upload->draft));
+    for (size_t i = 0; !upload->failed && i < upload->count; i++)
+        upload->failed = check_one(upload, i, &upload->err) < 0;
 }
 
-static void on_received(void *context, struct file_draft *draft)
+static int on_part(void *context, const char *name, struct error *err)
 {
     struct patch_upload *upload = context;
-    upload->draft = draft;
+    if (upload->route->upload_part(name, json_array_size(upload->names), err) < 0)
+        return -1;
+    json_array_append_new(upload->names, json_text(name));
+    return 0;
+}
+
+static void on_received(void *context, struct file_draft *const *drafts, size_t count)
+{
+    struct patch_upload *upload = context;
+    for (; upload->count < count; upload->count++)
+        upload->drafts[upload->count] = drafts[upload->count];
     upload->received = upload->busy = true;
     submit(upload, check, checked);
 }
@@ -204,8 +261,12 @@ void patch_upload_start(struct request *request)
     *upload = (struct patch_upload){.api = api,
                                     .route = request->route,
                                     .exchange = request->exchange,
-                                    .user = xstrdup(request->user)};
-    upload_to_draft(
-        api, request->exchange,
-        &(struct draft_taker){on_received, on_ended, upload, request->route->upload_part});
+                                    .user = xstrdup(request->user),
+                                    .names = json_array(),
+                                    .items = json_array()};
+    const struct draft_taker taker = {.part = request->route->upload_part ? on_part : NULL,
+                                      .received = on_received,
+                                      .ended = on_ended,
+                                      .context = upload};
+    upload_to_draft(api, request->exchange, &taker);
 }

@@ -31,7 +31,7 @@ extern const char *const patch_verb_names[]; /* In that order, then NULL. */
 /* Borrows all that it holds. */
 struct patch_change {
     enum patch_verb verb;
-    json_t *item;          /* To upload: from patch_file_check(), with `sha256` and `size`. */
+    json_t *items;         /* To upload: each from patch_file_check(), with `sha256` and `size`. */
     json_t *ids;           /* For the other verbs; NULL if `all`. */
     bool all;              /* Apply every available patch, or commit every applied one, */
     const char *release;   /* of this release if not NULL. */

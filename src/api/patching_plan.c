@@ -22,10 +22,18 @@ static bool is_partial(void *context, const char *id)
     return json_object_get(lazy->survey.lagging, id) != NULL;
 }
 
+static json_t *uploaded_ids(json_t *items)
+{
+    json_t *ids = json_array();
+    for (size_t i = 0; i < json_array_size(items); i++)
+        json_array_append(ids, json_object_get(json_array_get(items, i), "id"));
+    return ids;
+}
+
 static json_t *ids_of(json_t *catalogue, const struct patch_change *asked)
 {
     if (asked->verb == PATCH_UPLOAD)
-        return json_pack("[O]", json_object_get(asked->item, "id"));
+        return uploaded_ids(asked->items);
     if (!asked->all)
         return asked->ids ? json_incref(asked->ids) : json_array();
     const char *state = asked->verb == PATCH_APPLY ? "Available" : "Applied", *id;
@@ -38,12 +46,15 @@ static json_t *ids_of(json_t *catalogue, const struct patch_change *asked)
     return ids;
 }
 
-static int upload(struct patch_edit *edit, json_t *checked, struct error *err)
+static int upload(struct patch_edit *edit, json_t *items, struct error *err)
 {
-    json_t *item = json_copy(checked);
-    json_object_del(item, "id");
-    int rc = patch_upload(edit, json_get_text(checked, "id"), item, err);
-    json_decref(item);
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < json_array_size(items); i++) {
+        json_t *checked = json_array_get(items, i), *item = json_copy(checked);
+        json_object_del(item, "id");
+        rc = patch_upload(edit, json_get_text(checked, "id"), item, err);
+        json_decref(item);
+    }
     return rc;
 }
 
@@ -94,7 +105,7 @@ static int edit_as_asked(struct patch_edit *edit, const struct core *core, json_
     int rc = -1;
     switch (asked->verb) {
     case PATCH_UPLOAD:
-        rc = upload(edit, asked->item, err);
+        rc = upload(edit, asked->items, err);
         break;
     case PATCH_APPLY:
         rc = apply(edit, &core->fleet, ids, asked->select, err);

@@ -48,7 +48,9 @@ struct route {
     /* Instead of all those, for a body too large for memory: it takes over the exchange (see
      * upload.h) and borrows the request. */
     void (*upload)(struct request *request);
-    const char *upload_part; /* If set, the body is a form with the file as this one part. */
+    /* If set, the body is a form with a file in each part. This may refuse a part, by its name or
+     * by the number of those before it. */
+    int (*upload_part)(const char *name, size_t earlier, struct error *err);
     json_t *(*upload_view)(json_t *report); /* Optional: a new reply in place of the report. */
 
     unsigned status;          /* On success; 200 if 0. */

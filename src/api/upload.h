@@ -3,6 +3,8 @@
 #define API_UPLOAD_H
 #include "api/request.h"
 
+#define UPLOAD_FILES_MAX 32 /* In one form. Each holds a descriptor until the request ends. */
+
 /* Called once the file is stored and synced, if the client is still there. It must reply. */
 typedef void upload_stored(struct api *api, struct http_exchange *exchange, const char *sha256,
                            uint64_t size);
@@ -15,11 +17,13 @@ struct file_draft;
 
 /* For a caller that looks at the content before it is stored. */
 struct draft_taker {
-    /* The body is all in `draft`, which is now the taker's. It must reply, now or later. */
-    void (*received)(void *context, struct file_draft *draft);
+    /* If set, the body is a form with a file in each part. This may refuse a part by its name. */
+    int (*part)(void *context, const char *name, struct error *err);
+    /* The body is all there, in at least one draft. The drafts, though not their array, are now
+     * the taker's. It must reply, now or later. */
+    void (*received)(void *context, struct file_draft *const *drafts, size_t count);
     void (*ended)(void *context); /* The exchange has: exactly once, at any stage. */
     void *context;
-    const char *part; /* If set, the body is a form with the file as this one part. */
 };
 
 void upload_to_draft(struct api *api, struct http_exchange *exchange,

@@ -204,6 +204,13 @@ static int answer_change(struct request *request, struct buf *out, struct error 
     return answer_with(out, view_report(request->report));
 }
 
+static int check_part(const char *name, size_t earlier, struct error *err)
+{
+    if (earlier > 0 || !text_equal(name, "file"))
+        return error_invalid(err, "the form must have one part, named \"file\"");
+    return 0;
+}
+
 static const struct field list_query[] = {{.name = "show"}, {.name = "release"}, {0}};
 static const struct field dependency_query[] = {{.name = "recursive", .type = FIELD_FLAG}, {0}};
 
@@ -231,7 +238,7 @@ const struct route dc_patch_routes[] = {
     ROUTE("GET", "what_requires/{ids...}", ROLE_READER, .answer = list_dependants),
     ROUTE("GET", "query_dependencies/{ids...}", ROLE_READER, .query = dependency_query,
           .answer = list_dependencies),
-    ROUTE("POST", "upload", ROLE_ADMIN, .upload = patch_upload_start, .upload_part = "file",
+    ROUTE("POST", "upload", ROLE_ADMIN, .upload = patch_upload_start, .upload_part = check_part,
           .upload_view = view_report),
     CHANGE("apply"),
     CHANGE("remove"),
