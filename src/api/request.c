@@ -158,6 +158,11 @@ static void carry_out(struct request *request)
 /* Move the part that has arrived into the body. After a bad one, the rest are dropped. */
 static void end_part(struct request *request)
 {
+    /* Of a FIELD_ANY part only the name counts, so that a binary file is refused for what it is. */
+    const struct field *field =
+        request->part ? schema_find(request->route->keys, request->part) : NULL;
+    if (field && field->type == FIELD_ANY)
+        buf_fini(&request->text);
     if (request->part && !request->unreadable)
         request->unreadable =
             input_add_part(request->body, request->part, &request->text, &request->problem) < 0;

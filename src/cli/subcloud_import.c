@@ -10,19 +10,50 @@
 
 #define LOCATION_BYTES_MAX 253 /* A label's. */
 
-static json_t *load(const char *path, struct error *err)
+/* The rows of a list from the CLI or the API, or the one that `subcloud show` prints. */
+static int add_rows(json_t *rows, json_t *document, struct error *err)
+{
+    json_t *list = json_is_array(document) ? document : json_object_get(document, "subclouds");
+    if (json_is_array(list))
+        return json_array_extend(rows, list);
+    return json_get_text(document, "name")
+               ? json_array_append(rows, document)
+               : error_invalid(err, "expected dcmanager's list of subclouds, or what "
+                                    "`dcmanager subcloud show -f json` prints");
+}
+
+/* The text may be the output of several commands, one after another. */
+static int read_rows(json_t *rows, const struct buf *text, struct error *err)
+{
+    size_t at = 0, count = 0;
+    do {
+        const char *rest = buf_text(text) + at;
+        json_error_t end;
+        json_t *document = json_loadb(rest, text->length - at,
+                                      JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK, &end);
+        if (!document) /* This says what is wrong, without quoting the text. */
+            document = json_parse(rest, text->length - at, err);
+        int rc = document ? add_rows(rows, document, err) : -1;
+        json_decref(document);
+        if (rc < 0)
+            return count ? error_prefix(err, "after %s", count_of(count, "JSON document").text)
+                         : -1;
+        count++;
+        at += (size_t)end.position + strspn(rest + end.position, " \t\r\n");
+    } while (at < text->length);
+    return 0;
+}
+
+static int load(const char *path, json_t *rows, struct error *err)
 {
     struct buf bytes = {0}, text = {0};
-    json_t *document = NULL;
     const char *name = yaml_text_load(path, &bytes, err);
-    if (name && yaml_text_decode(name, buf_text(&bytes), bytes.length, &text, err) == 0) {
-        document = json_parse(text.data, text.length, err);
-        if (!document)
-            error_prefix(err, "%s", path);
-    }
+    int rc = name ? yaml_text_decode(name, buf_text(&bytes), bytes.length, &text, err) : -1;
+    if (rc == 0 && read_rows(rows, &text, err) < 0)
+        rc = error_prefix(err, "%s", path);
     buf_fini(&bytes);
     buf_fini(&text);
-    return document;
+    return rc;
 }
 
 /* The API writes its keys with dashes, and the CLI with underscores. NULL if it is empty. */
@@ -48,17 +79,22 @@ static int declare(json_t *subclouds, json_t *row, json_t *shared, struct error 
     const char *location = text_of(row, "location", "location");
     if (!name)
         return error_invalid(err, "a subcloud in the list has no \"name\"");
+    if (text_equal(name, "<none>")) /* The CLI prints such a row for an empty list. */
+        return 0;
     if (!address)
         return error_invalid(err,
                              "the list gives %.100s no management start IP; make it with "
-                             "`dcmanager subcloud list --detail -f json`, or take the API's",
+                             "`dcmanager subcloud show NAME -f json` for each subcloud or, from "
+                             "release 9 on, `dcmanager subcloud list --detail -f json`",
                              name);
     if (json_object_get(subclouds, name))
         return error_invalid(err, "%.100s is in the list twice", name);
+    size_t length = strcspn(address, ","); /* Of a dual-stack pair, dcmanager uses the first. */
+    address = text_trim(address, &length);
     json_t *spec =
-        json_pack("{ss ss ss ss* ss*}", "access", "starlingx", "management", "observed", "address",
-                  address, "region", text_of(row, "region-name", "region_name"), "description",
-                  text_of(row, "description", "description"));
+        json_pack("{ss ss ss% ss* ss*}", "access", "starlingx", "management", "observed", "address",
+                  address, length, "region", text_of(row, "region-name", "region_name"),
+                  "description", text_of(row, "description", "description"));
     json_object_update(spec, shared);
     if (location)
         put_location(spec, location);
@@ -66,12 +102,8 @@ static int declare(json_t *subclouds, json_t *row, json_t *shared, struct error 
     return 0;
 }
 
-static int declare_all(const struct call *call, json_t *document, json_t *subclouds)
+static int declare_all(const struct call *call, json_t *rows, json_t *subclouds)
 {
-    json_t *rows = json_is_array(document) ? document : json_object_get(document, "subclouds");
-    if (!json_is_array(rows))
-        return error_invalid(call->err, "expected dcmanager's list of subclouds: an array, or an "
-                                        "object with the array \"subclouds\"");
     json_t *shared = call_own_flags(call);
     json_object_del(shared, "dry-run");
     int rc = fleet_document_inline_ca(shared, call->err);
@@ -104,11 +136,13 @@ static int send_new(struct call *call, json_t *subclouds)
 
 int subcloud_import_run(struct call *call)
 {
-    json_t *document = load(call_argument(call, 0), call->err), *subclouds = json_object();
-    int rc = document ? declare_all(call, document, subclouds) : -1;
+    json_t *rows = json_array(), *subclouds = json_object();
+    int rc = load(call_argument(call, 0), rows, call->err);
+    if (rc == 0)
+        rc = declare_all(call, rows, subclouds);
     if (rc == 0)
         rc = send_new(call, subclouds);
-    json_decref(document);
+    json_decref(rows);
     json_decref(subclouds);
     return rc;
 }

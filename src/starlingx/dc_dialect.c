@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "starlingx/dc_routes.h"
+#include "starlingx/dc_strategy.h"
 
 #define SUBCLOUDS_PATH "/v1.0/subclouds"
 
@@ -90,9 +91,10 @@ static const struct {
 } foreign_jobs[] = {
     {"deploy", "Muster does not install subclouds. Install it by other means, then register it "
                "with `dcmanager subcloud add`"},
+    {"reinstall", "Muster does not install subclouds; do that by other means"},
+    {"reconfigure", "Muster does not configure subclouds; do that on the subcloud"},
     {"backup", "Muster does not back up or restore subclouds"},
-    {"prestage", "Muster does not prestage images. To send patches ahead, use `dcmanager "
-                 "patch-strategy create --upload-only`"},
+    {"prestage", DC_NO_PRESTAGE},
     {"peer", "Muster has no peer system controllers"},
     {"update_status", "a status cannot be set: Muster derives each from its own audits"},
     {"upload_dir", "Muster reads no folder for a client. Use `sw-patch upload FILE`"},

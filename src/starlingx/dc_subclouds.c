@@ -1,17 +1,10 @@
 /* Registering, changing and deleting subclouds. A plan leaves the name in request->names[0]. */
-#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "checks/chain.h"
 #include "core/plan.h"
-#include "formats/yaml.h"
 #include "starlingx/dc_notes.h"
+#include "starlingx/dc_registration.h"
 #include "starlingx/dc_routes.h"
-
-#define SHARED_CREDENTIALS "dcmanager-credentials"
-#define VALUES_BYTES_MAX (256 << 10)
-#define LINE_BYTES_MAX 255
 
 static int list(struct request *request, struct buf *out, struct error *err)
 {
@@ -26,60 +19,11 @@ static int show(struct request *request, struct buf *out, struct error *err)
     return subcloud ? answer_with(out, dc_subcloud_view(fleet, subcloud)) : -1;
 }
 
-/* The few keys of the bootstrap values that mean something for a subcloud that already runs. */
-static const struct field value_fields[] = {
-    {.name = "name", .flags = FIELD_REQUIRED},
-    {.name = "description", .flags = FIELD_MAY_BE_EMPTY},
-    {.name = "location", .flags = FIELD_MAY_BE_EMPTY, .max = LINE_BYTES_MAX},
-    {.name = "admin_password"},
-    {.name = "muster_ca", .max = VALUES_BYTES_MAX, .check = chain_check_pem},
-    {.name = "admin_start_address", .max = LINE_BYTES_MAX},
-    {.name = "management_subnet", .max = LINE_BYTES_MAX},
-    {.name = "management_start_address", .max = LINE_BYTES_MAX},
-    {.name = "management_end_address", .max = LINE_BYTES_MAX},
-    {.name = "management_gateway_address", .max = LINE_BYTES_MAX},
-    {.name = "systemcontroller_gateway_address", .max = LINE_BYTES_MAX},
-    {.name = "external_oam_floating_address", .max = LINE_BYTES_MAX},
-    {0},
-};
-
-/* Put those keys into the body, under the form's own fields. */
-static int read_values(struct request *request, struct error *err)
-{
-    const char *text = json_get_text(request->body, "bootstrap_values");
-    struct yaml_file *file = yaml_file_parse_ansible("bootstrap values", text, strlen(text), err);
-    if (!file)
-        return -1;
-    json_t *picked = json_object();
-    for (const struct field *field = value_fields; field->name; field++) {
-        json_t *value = json_object_get(request->body, field->name);
-        value = value ? value : json_object_get(yaml_file_root(file), field->name);
-        if (value)
-            json_object_set(picked, field->name, value);
-    }
-    json_t *values = schema_read(picked, value_fields, NULL, err);
-    int rc = values ? json_object_update_new(request->body, values) : yaml_file_blame(file, err);
-    json_decref(picked);
-    yaml_file_free(file);
-    return rc;
-}
-
 static void copy_key(json_t *to, const char *to_key, const json_t *from, const char *from_key)
 {
     json_t *value = json_object_get(from, from_key);
     if (value)
         json_object_set(to, to_key, value);
-}
-
-static json_t *network_of(const json_t *form)
-{
-    json_t *network = json_object();
-    copy_key(network, "management-subnet", form, "management_subnet");
-    copy_key(network, "management-end-ip", form, "management_end_address");
-    copy_key(network, "management-gateway-ip", form, "management_gateway_address");
-    copy_key(network, "systemcontroller-gateway-ip", form, "systemcontroller_gateway_address");
-    copy_key(network, "oam_floating_ip", form, "external_oam_floating_address");
-    return network;
 }
 
 /* Give `spec` the group that the form names, if any. */
@@ -98,23 +42,6 @@ static int choose_group(const struct fleet *fleet, const json_t *form, json_t *s
     return 0;
 }
 
-/* A password of its own becomes a secret, named by the id since that outlives a rename. */
-static int choose_login(const struct core *core, const json_t *form, int64_t id, json_t *spec,
-                        struct change *change, struct error *err)
-{
-    const char *password = json_get_text(form, "admin_password");
-    if (!password) {
-        json_put_text(spec, "credentials", SHARED_CREDENTIALS);
-        return 0;
-    }
-    struct buf secret = {0};
-    answer_with(&secret, json_pack("{ss ss}", "username", "admin", "password", password));
-    json_put(spec, "credentials", json_sprintf("dcmanager-subcloud-%" PRId64, id));
-    int rc = plan_secret_set(core, json_get_text(spec, "credentials"), secret.data, change, err);
-    buf_fini(&secret);
-    return rc;
-}
-
 static int plan_add(struct request *request, const struct core *core, struct change *change,
                     struct error *err)
 {
@@ -126,18 +53,17 @@ static int plan_add(struct request *request, const struct core *core, struct cha
     json_t *note = dc_note_edit(&core->fleet, change, DC_SUBCLOUD, NULL, name);
     copy_key(note, "location", form, "location");
     copy_key(note, "release", form, "release");
-    json_put(note, "network", network_of(form));
+    copy_key(note, "network", form, "network");
 
     json_t *spec = json_pack("{ss ss}", "access", access_names[ACCESS_STARLINGX], "management",
                              management_names[MANAGEMENT_UNMANAGED]);
     copy_key(spec, "description", form, "description");
     copy_key(spec, "ca", form, "muster_ca");
-    copy_key(spec, "address", form, "bootstrap-address"); /* The last that is given wins. */
-    copy_key(spec, "address", form, "management_start_address");
-    copy_key(spec, "address", form, "admin_start_address");
+    copy_key(spec, "address", form, "address");
     int rc = -1;
     if (choose_group(&core->fleet, form, spec, change, err) == 0 &&
-        choose_login(core, form, json_get_int(note, "id", 0), spec, change, err) == 0)
+        dc_login_keep(core, json_get_int(note, "id", 0), json_get_text(form, "admin_password"),
+                      spec, change, err) == 0)
         rc = plan_subcloud_add(core, name, spec, change, err);
     json_decref(spec);
     return rc;
@@ -219,7 +145,8 @@ static int plan_delete(struct request *request, const struct core *core, struct 
                        struct error *err)
 {
     const struct subcloud *subcloud = dc_find_subcloud(&core->fleet, request->names[0], err);
-    if (!subcloud || check_unmanaged(subcloud, "delete", err) < 0)
+    if (!subcloud || check_unmanaged(subcloud, "delete", err) < 0 ||
+        dc_login_forget(core, subcloud, change, err) < 0)
         return -1;
     dc_note_delete(change, DC_SUBCLOUD, subcloud->name);
     return plan_subcloud_delete(core, subcloud->name, change, err);
@@ -230,6 +157,19 @@ static int refuse_install(json_t **value, struct error *err)
     (void)value;
     return error_invalid(err, "Muster does not install, configure or rehome subclouds. Leave this "
                               "option out to register one that already runs");
+}
+
+static int refuse_reinstall(json_t **value, struct error *err)
+{
+    (void)value;
+    return error_invalid(err, "Muster does not install or rehome subclouds, so it keeps no values "
+                              "for that; leave this option out");
+}
+
+static int refuse_peer(json_t **value, struct error *err)
+{
+    (void)value;
+    return error_invalid(err, "Muster has no peer system controllers; leave this option out");
 }
 
 static int refuse_network(json_t **value, struct error *err)
@@ -245,12 +185,13 @@ static const struct field add_keys[] = {
     {.name = "bmc_password", .type = FIELD_ANY, .check = refuse_install},
     {.name = "migrate", .type = FIELD_ANY, .check = refuse_install},
     {.name = "enroll", .type = FIELD_ANY, .check = refuse_install},
-    {.name = "bootstrap_values", .flags = FIELD_REQUIRED, .max = VALUES_BYTES_MAX},
+    {.name = "cloud_init_config", .type = FIELD_ANY, .check = refuse_install},
+    {.name = "bootstrap_values", .flags = FIELD_REQUIRED, .max = DC_VALUES_BYTES_MAX},
     {.name = "bootstrap-address", .flags = FIELD_REQUIRED},
     {.name = "sysadmin_password"}, /* The CLI always sends it. It is for SSH, which we never use. */
     {.name = "name"},
     {.name = "group_id"},
-    {.name = "release", .max = LINE_BYTES_MAX},
+    {.name = "release", .max = DC_LINE_BYTES_MAX},
     {0},
 };
 
@@ -261,14 +202,20 @@ static const struct field update_keys[] = {
     {.name = "management_gateway_ip", .type = FIELD_ANY, .check = refuse_network},
     {.name = "management_start_ip", .type = FIELD_ANY, .check = refuse_network},
     {.name = "management_end_ip", .type = FIELD_ANY, .check = refuse_network},
-    {.name = "bootstrap_address", .type = FIELD_ANY, .check = refuse_network},
+    {.name = "admin_subnet", .type = FIELD_ANY, .check = refuse_network},
+    {.name = "admin_gateway_ip", .type = FIELD_ANY, .check = refuse_network},
+    {.name = "admin_node_0_address", .type = FIELD_ANY, .check = refuse_network},
+    {.name = "admin_node_1_address", .type = FIELD_ANY, .check = refuse_network},
     {.name = "sysadmin_password", .type = FIELD_ANY, .check = refuse_network},
-    {.name = "install_values", .type = FIELD_ANY, .check = refuse_install},
-    {.name = "bmc_password", .type = FIELD_ANY, .check = refuse_install},
-    {.name = "migrate", .type = FIELD_ANY, .check = refuse_install},
+    {.name = "install_values", .type = FIELD_ANY, .check = refuse_reinstall},
+    {.name = "bmc_password", .type = FIELD_ANY, .check = refuse_reinstall},
+    {.name = "bootstrap_values", .type = FIELD_ANY, .check = refuse_reinstall},
+    {.name = "bootstrap_address", .type = FIELD_ANY, .check = refuse_reinstall},
+    {.name = "migrate", .type = FIELD_ANY, .check = refuse_peer},
+    {.name = "peer_group", .type = FIELD_ANY, .check = refuse_peer},
     {.name = "name"},
     {.name = "description", .flags = FIELD_MAY_BE_EMPTY},
-    {.name = "location", .flags = FIELD_MAY_BE_EMPTY, .max = LINE_BYTES_MAX},
+    {.name = "location", .flags = FIELD_MAY_BE_EMPTY, .max = DC_LINE_BYTES_MAX},
     {.name = "group_id"},
     {.name = "management-state", .type = FIELD_WORD, .words = management_states},
     {.name = "force", .type = FIELD_FLAG},
@@ -278,7 +225,7 @@ static const struct field update_keys[] = {
 const struct route dc_subcloud_routes[] = {
     {"GET", "/v1.0/subclouds/?", ROLE_READER, .plan = dc_plan_numbers, .answer = list},
     {"POST", "/v1.0/subclouds/?", ROLE_ADMIN, .body = BODY_FORM, .keys = add_keys,
-     .prepare = read_values, .plan = plan_add, .answer = show},
+     .prepare = dc_read_bootstrap_values, .plan = plan_add, .answer = show},
     {"GET", "/v1.0/subclouds/{subcloud}", ROLE_READER, .plan = dc_plan_numbers, .answer = show},
     {"GET", "/v1.0/subclouds/{subcloud}/detail", ROLE_READER, .plan = dc_plan_numbers,
      .answer = show},
