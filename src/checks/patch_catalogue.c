@@ -1,6 +1,12 @@
 /* Upload, apply, remove, commit and delete, as rules over the catalogue. */
 #include "checks/patch.h"
 
+#include <string.h>
+
+#define NO_PAYLOAD                                                                          \
+    "no payload that any subcloud can install; if it is a StarlingX patch that an earlier " \
+    "version of Muster stored, upload it again"
+
 static bool state_is(json_t *item, const char *state)
 {
     return text_equal(json_get_text(item, "state"), state);
@@ -9,6 +15,30 @@ static bool state_is(json_t *item, const char *state)
 bool patch_is_applied(json_t *item)
 {
     return state_is(item, "Applied") || state_is(item, "Committed");
+}
+
+static bool payload_is(json_t *item, const char *payload)
+{
+    return text_equal(json_get_text(item, "payload"), payload);
+}
+
+static bool is_for_starlingx(json_t *item)
+{
+    return payload_is(item, "ostree") || payload_is(item, "usm");
+}
+
+/* USM's versions have three parts, as in 24.09.1, and those of the 22.12 patch service two. */
+static bool is_for_usm(json_t *item)
+{
+    const char *version = json_get_text_or(item, "sw_version", "");
+    return payload_is(item, "usm") ||
+           (payload_is(item, "ostree") && strchr(version, '.') != strrchr(version, '.'));
+}
+
+/* A base release, such as acme-24.09.0, comes as an ISO and so is never in the catalogue. */
+static bool names_base_release(json_t *item, const char *requirement)
+{
+    return is_for_usm(item) && text_equal(strrchr(requirement, '.'), ".0");
 }
 
 static const char *text_at(json_t *list, size_t i)
@@ -80,17 +110,19 @@ int patch_upload(struct patch_edit *edit, const char *id, json_t *item, struct e
                         "the patch %s is already known, with other content; give this one a new "
                         "id, or delete that one first",
                         id);
-    if (known) {
+    /* Earlier versions saw no payload in USM's patches. Such an item was never applied, so it can
+     * simply be replaced. */
+    if (known && (!payload_is(known, "none") || payload_is(item, "none"))) {
         note(edit, id, "is already uploaded");
         return 0;
     }
-    if (json_object_size(edit->catalogue) >= PATCHES_MAX)
+    if (!known && json_object_size(edit->catalogue) >= PATCHES_MAX)
         return error_as(err, ERROR_CONFLICT, "the catalogue is full, with %d patches", PATCHES_MAX);
     if (leads_back(edit->catalogue, item, id))
         return error_invalid(err, "the patch %s has a circular requirement: it leads back to it",
                              id);
+    note(edit, id, known ? "was read again, and can now be applied" : "is now available");
     json_put_flag(restate(edit, id, item, "Available"), "dormant", true);
-    note(edit, id, "is now available");
     return 0;
 }
 
@@ -114,6 +146,28 @@ static int check_known(const struct patch_edit *edit, json_t *ids, struct error 
     return 0;
 }
 
+/* Fail if no other upload or apply could make the patch fit to be applied. */
+static int check_payloads(json_t *catalogue, const char *id, struct error *err)
+{
+    json_t *item = json_object_get(catalogue, id);
+    if (payload_is(item, "none"))
+        return error_as(err, ERROR_CONFLICT, "%s has " NO_PAYLOAD, id);
+    json_t *chain = json_object(), *other;
+    patch_order(catalogue, id, chain);
+    int rc = 0;
+    const char *needed;
+    json_object_foreach(chain, needed, other) {
+        if (payload_is(other, "none"))
+            rc = error_as(err, ERROR_CONFLICT, "%s requires %s, which has " NO_PAYLOAD, id, needed);
+        else if (is_for_starlingx(other) != is_for_starlingx(item))
+            rc = error_as(err, ERROR_CONFLICT,
+                          "%s requires %s, whose payload is for another kind of subcloud", id,
+                          needed);
+    }
+    json_decref(chain);
+    return rc;
+}
+
 static int check_requirements(const struct patch_edit *edit, json_t *ids, const char *id,
                               struct error *err)
 {
@@ -122,15 +176,13 @@ static int check_requirements(const struct patch_edit *edit, json_t *ids, const 
     for (size_t i = 0; i < json_array_size(requires); i++) {
         const char *needed = text_at(requires, i);
         json_t *other = json_object_get(edit->catalogue, needed);
+        if (!other && names_base_release(item, needed))
+            continue;
         if (!other)
             return error_as(err, ERROR_CONFLICT,
                             "%s requires %s, which is missing; upload it first", id, needed);
         if (!patch_is_applied(other) && !json_list_has(ids, needed))
             return error_as(err, ERROR_CONFLICT, "%s requires %s; apply that first, or with it", id,
-                            needed);
-        if (!json_equal(json_object_get(other, "payload"), json_object_get(item, "payload")))
-            return error_as(err, ERROR_CONFLICT,
-                            "%s requires %s, whose payload is for another kind of subcloud", id,
                             needed);
     }
     return 0;
@@ -140,8 +192,6 @@ static int apply_one(struct patch_edit *edit, const char *id, const char *select
 {
     json_t *item = json_object_get(edit->catalogue, id);
     const char *before = json_get_text(item, "select");
-    if (text_equal(json_get_text(item, "payload"), "none"))
-        return error_as(err, ERROR_CONFLICT, "%s has no payload that any subcloud can install", id);
     if (patch_is_applied(item) && text_equal(before, select)) {
         note(edit, id, "is already applied");
         return 0;
@@ -166,7 +216,8 @@ int patch_apply(struct patch_edit *edit, json_t *ids, const char *select, struct
     if (check_known(edit, ids, err) < 0)
         return -1;
     for (size_t i = 0; i < json_array_size(ids); i++) {
-        if (check_requirements(edit, ids, text_at(ids, i), err) < 0 ||
+        if (check_payloads(edit->catalogue, text_at(ids, i), err) < 0 ||
+            check_requirements(edit, ids, text_at(ids, i), err) < 0 ||
             apply_one(edit, text_at(ids, i), select && *select ? select : NULL, err) < 0)
             return -1;
     }

@@ -6,10 +6,16 @@
 #define DEPTH_MAX 16
 #define TEXT_BYTES_MAX 8192
 #define REQUIREMENTS_MAX 256
+#define PACKAGES_MAX 4096
 
 static const char *const text_fields[] = {
     "id",       "sw_version",           "status", "summary", "description",
     "warnings", "install_instructions", NULL};
+
+/* Only USM's patches have these lists. Even an empty one is kept, since it tells them apart. */
+static const struct {
+    const char *key, *entry_path;
+} package_lists[] = {{"packages", "packages/deb"}, {"metapackages", "metapackages/pkg"}};
 
 struct reader {
     XML_Parser parser;
@@ -51,6 +57,23 @@ static void on_text(void *context, const char *text, int length)
     buf_add(&reader->text, text, (size_t)length);
 }
 
+static void take_packages(struct reader *reader, const char *path, const char *text)
+{
+    for (size_t i = 0; i < ARRAY_LEN(package_lists); i++) {
+        const char *key = package_lists[i].key;
+        bool is_entry = strcmp(path, package_lists[i].entry_path) == 0;
+        if (!is_entry && strcmp(path, key) != 0)
+            continue;
+        if (!json_object_get(reader->item, key))
+            json_put(reader->item, key, json_array());
+        json_t *names = json_object_get(reader->item, key);
+        if (is_entry && *text)
+            json_array_append_new(names, json_text(text));
+        if (json_array_size(names) > PACKAGES_MAX)
+            refuse(reader, "it lists too many packages");
+    }
+}
+
 static void take_element(struct reader *reader, const char *path, const char *text)
 {
     json_t *item = reader->item, *requires = json_object_get(item, "requires");
@@ -64,6 +87,8 @@ static void take_element(struct reader *reader, const char *path, const char *te
         json_put_text(item, "payload", strchr(path, '/') + 1);
     else if (strcmp(path, "requires/req_patch_id") == 0 && *text)
         json_array_append_new(requires, json_text(text));
+    else
+        take_packages(reader, path, text);
     if (json_array_size(requires) > REQUIREMENTS_MAX)
         refuse(reader, "it has too many requirements");
 }

@@ -6,7 +6,7 @@
 #include "base/duration.h"
 #include "patchfile/parts.h"
 
-#define MEMBERS_MAX 64
+#define MEMBERS_MAX 512 /* Each activation script of a USM patch is a member. */
 
 int refuse_archive(struct archive *archive, const char *what, struct error *err)
 {

@@ -1,6 +1,7 @@
 /* StarlingX's .patch file: a gzipped tar of metadata.tar, software.tar and two signatures.
  *
  * A Muster payload is a software.tar with any of files/, debs/, post-install and post-remove.
+ * StarlingX's builders put part of an OSTree repository there (22.12), or Debian packages (USM).
  * Everything here blocks, streams, and uses a fixed amount of memory. Readers seek in `fd`. */
 #ifndef PATCHFILE_PATCH_FILE_H
 #define PATCHFILE_PATCH_FILE_H

@@ -50,6 +50,7 @@ struct walk {
     patch_visitor *visit; /* Or NULL. */
     void *context;
     json_t *seen; /* Each path of a Muster payload, and whether it is a folder. */
+    bool may_be_empty;
     size_t entries;
     int64_t bytes_left;
 };
@@ -132,6 +133,14 @@ static int next_header(struct archive *tar, const char *member, struct archive_e
     return 1;
 }
 
+/* The 22.12 builder starts its tar with the folder that it packs, under the name "/". */
+static bool is_top_folder(struct archive_entry *header)
+{
+    return strcmp(archive_entry_pathname(header), "/") == 0 &&
+           archive_entry_filetype(header) == AE_IFDIR && archive_entry_size(header) == 0 &&
+           !archive_entry_hardlink(header);
+}
+
 static int walk_tar(struct walk *walk, struct archive *tar, struct error *err)
 {
     struct archive_entry *header = NULL;
@@ -140,6 +149,8 @@ static int walk_tar(struct walk *walk, struct archive *tar, struct error *err)
         if (++walk->entries > PATCH_ENTRIES_MAX)
             return error_invalid(err, SOFTWARE_MEMBER " has more than %s",
                                  count_of(PATCH_ENTRIES_MAX, "file").text);
+        if (is_top_folder(header))
+            continue;
         char *path = tidy_path(archive_entry_pathname(header), err);
         rc = path ? take_entry(walk, tar, header, path, err) : -1;
         free(path);
@@ -162,7 +173,7 @@ static int walk_software(int fd, struct walk walk, bool *has_muster_payload, str
     int rc = tar ? walk_tar(&walk, tar, err) : -1;
     if (rc == 0)
         rc = outer_check_rest(outer, tar, SOFTWARE_MEMBER, err);
-    if (rc == 0 && walk.entries == 0)
+    if (rc == 0 && walk.entries == 0 && !walk.may_be_empty)
         rc = error_invalid(err, SOFTWARE_MEMBER " is empty");
     if (has_muster_payload)
         *has_muster_payload = json_object_size(walk.seen) > 0;
@@ -237,17 +248,36 @@ static json_t *read_metadata(int fd, struct error *err)
     return item;
 }
 
+/* A USM patch may bring scripts alone. No other may have an empty software.tar: anyone could make
+ * one from the padding of a signed metadata.tar, and pass the true one off as a later member. */
+static bool has_scripts_only(json_t *item)
+{
+    json_t *packages = json_object_get(item, "packages");
+    return packages && json_array_size(packages) == 0 && !json_object_get(item, "metapackages") &&
+           !json_get_text(item, "payload");
+}
+
+static const char *payload_of(json_t *item, bool has_muster_payload)
+{
+    const char *declared = json_get_text(item, "payload");
+    bool lists_packages =
+        json_object_get(item, "packages") || json_object_get(item, "metapackages");
+    if (declared ? text_equal(declared, "muster") : has_muster_payload)
+        return "muster";
+    return lists_packages ? "usm" : declared ? "ostree" : "none";
+}
+
 json_t *patch_file_check(int fd, const struct patch_keys *keys, struct error *err)
 {
     struct digest content;
     bool has_muster_payload = false;
     json_t *item = signatures_verify(fd, keys, &content, err) == 0 ? read_metadata(fd, err) : NULL;
-    if (!item || walk_software(fd, (struct walk){0}, &has_muster_payload, err) < 0) {
+    struct walk walk = {.may_be_empty = has_scripts_only(item)};
+    if (!item || walk_software(fd, walk, &has_muster_payload, err) < 0) {
         json_decref(item);
         return NULL;
     }
     json_put_text(item, "content", content.hex);
-    if (!json_get_text(item, "payload"))
-        json_put_text(item, "payload", has_muster_payload ? "muster" : "none");
+    json_put_text(item, "payload", payload_of(item, has_muster_payload));
     return item;
 }

@@ -1,4 +1,7 @@
-"""Signing keys, and .patch files made with `muster patch build` or with tar and openssl alone."""
+"""Signing keys, and .patch files made with `muster patch build` or with tar and openssl alone.
+
+Publisher.ostree(), usm() and product() make patches in the shapes that StarlingX gives its own.
+"""
 import hashlib
 import io
 import json
@@ -6,10 +9,16 @@ import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 PADDINGS = {"pss": ["-sigopt", "rsa_padding_mode:pss", "-sigopt", "rsa_pss_saltlen:32"],
             "pkcs1": []}
 MEMBERS = ("metadata.tar", "software.tar", "signature", "signature.v2")
+SCRIPTS = ("pre-start.sh", "post-start.sh", "pre-install.sh", "post-install.sh")
+SIGNED = (*MEMBERS[:2], "semantics.tar", "extra.tar", *SCRIPTS)
+SCRIPT = b"#!/bin/sh\n"
+USUAL_ELEMENTS = {"summary": "a test", "description": "", "status": "REL", "unremovable": "N",
+                  "reboot_required": "N", "semantics": ""}
 
 
 def run(*argv, **options):
@@ -18,15 +27,30 @@ def run(*argv, **options):
 
 
 def tar_of(*entries):
-    """Each entry is a name, and bytes for a file or text for the target of a link."""
+    """Each entry is a name, and bytes for a file, text for a link's target or None for a folder."""
     with tarfile.open(fileobj=(out := io.BytesIO()), mode="w") as tar:
         for name, content in entries:
             header = tarfile.TarInfo(name)
             if isinstance(content, str):
                 header.type, header.linkname, content = tarfile.SYMTYPE, content, b""
+            elif content is None:
+                header.type, content = tarfile.DIRTYPE, b""
             header.size = len(content)
             tar.addfile(header, io.BytesIO(content))
     return out.getvalue()
+
+
+def xml_of(tag, content):
+    """`content` is text, a dict of elements, or a list of pairs of tag and content."""
+    if isinstance(content, str):
+        return f"<{tag}>{escape(content)}</{tag}>\n"
+    pairs = content.items() if isinstance(content, dict) else content
+    return f"<{tag}>\n{''.join(xml_of(*pair) for pair in pairs)}</{tag}>\n"
+
+
+def starlingx_metadata(patch_id, version, requires, **elements):
+    return {"id": patch_id, "sw_version": version,
+            "requires": [("req_patch_id", each) for each in requires], **elements}
 
 
 class Publisher:
@@ -71,14 +95,58 @@ class Publisher:
             (folder / "files").mkdir()
             (folder / "files/by-hand").write_text("patched\n")
             run("tar", "-cf", "software.tar", "files", cwd=folder)
-        signed = [(folder / name).read_bytes() for name in MEMBERS[:2]]
-        (folder / "signature").write_text(checksum_of(signed))
-        run("openssl", "dgst", "-sha256", "-sign", self.key, *PADDINGS[padding],
-            "-out", folder / "signature.v2", input=b"".join(signed))
+        self.sign(folder, padding)
         if tamper:
             tamper(folder)
         run("tar", "-czf", "made.patch", *members, cwd=folder)
         return folder / "made.patch"
+
+    def sign(self, folder, padding="pss"):
+        signed = [(folder / name).read_bytes() for name in SIGNED if (folder / name).exists()]
+        (folder / "signature").write_text(checksum_of(signed))
+        run("openssl", "dgst", "-sha256", "-sign", self.key, *PADDINGS[padding],
+            "-out", folder / "signature.v2", input=b"".join(signed))
+
+    def ostree(self, patch_id, version="22.12", requires=(), **elements):
+        """As the 22.12 builder packs one. `elements` add to those of metadata.xml, or replace."""
+        commit = {"commit": "c" * 64, "checksum": "d" * 64}
+        metadata = starlingx_metadata(patch_id, version, requires, **{
+            **USUAL_ELEMENTS, "restart_script": f"{patch_id}_restart",
+            "contents": {"ostree": {"number_of_commits": "1", "base": commit, "commit1": commit}},
+            **elements})
+        software = tar_of(("/", None), ("objects", None), ("objects/ab", None),
+                          ("objects/ab/cd.filez", b"an object"), ("refs/heads/main", b"c" * 64))
+        return self.starlingx("patch", metadata, software, {f"{patch_id}_restart": SCRIPT})
+
+    def usm(self, patch_id, version, requires=(), debs=("tool_1.0_all.deb",), members=None,
+            **elements):
+        """As USM's builder packs one. `members` are its scripts and the like, by name."""
+        members = dict.fromkeys(SCRIPTS[2:], SCRIPT) if members is None else members
+        metadata = starlingx_metadata(patch_id, version, requires, **{
+            **USUAL_ELEMENTS, "component": patch_id.split("-")[0],
+            **{name[:-3].replace("-", "_"): name for name in SCRIPTS if name in members},
+            "packages": [("deb", name) for name in debs], **elements})
+        software = tar_of(*((name, b"a package") for name in debs))
+        return self.starlingx("patch", metadata, software, members)
+
+    def product(self, patch_id, version, requires=(), metapackages=("base",), **elements):
+        """The patch that StarlingX's master reads: all but this is inside its metapackages."""
+        metadata = starlingx_metadata(patch_id, version, requires, **elements,
+                                      metapackages=[("pkg", name) for name in metapackages])
+        software = tar_of(*((f"meta-{name}_1.0_all.deb", b"a package") for name in metapackages))
+        return self.starlingx("product", metadata, software, {})
+
+    def starlingx(self, root, metadata, software, members):
+        """The builders pack in whatever order the folder lists, which is seldom the signed one."""
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        members = {"metadata.tar": tar_of(("metadata.xml", xml_of(root, metadata).encode())),
+                   "software.tar": software, **members}
+        for name, content in members.items():
+            (folder / name).write_bytes(content)
+        self.sign(folder)
+        output = folder / f"{metadata['id']}.patch"
+        run("tar", "-czf", output, *MEMBERS[2:], *reversed(members), cwd=folder)
+        return output
 
 
 def checksum_of(members):

@@ -14,6 +14,8 @@ void fuzz(struct input input)
     metadata_write(&xml, item);
     json_t *again = metadata_parse(xml.data, xml.length, &err);
     json_put_text(item, "payload", "muster"); /* We write no other. */
+    json_object_del(item, "packages");
+    json_object_del(item, "metapackages");
     assert(json_equal(again, item));
     json_decref(again);
     json_decref(item);

@@ -103,6 +103,19 @@ static void a_payload_must_be_of_use(NO_STATE)
     refused(patch_apply(&edit, named("cb"), NULL, &err), "another kind of subcloud");
 }
 
+static void a_patch_stored_without_its_payload_is_read_again(NO_STATE)
+{
+    upload("a", "", "{\"payload\": \"none\"}");
+    upload("b", "a", "{\"payload\": \"ostree\"}");
+    refused(patch_apply(&edit, named("a"), NULL, &err), "upload it again");
+    refused(patch_apply(&edit, named("b"), NULL, &err), "requires a, which has no payload");
+    refused(upload("a", "", "{\"payload\": \"usm\", \"content\": \"other\"}"), "other content");
+    assert_int_equal(upload("a", "", "{\"payload\": \"usm\"}"), 0);
+    assert_int_equal(patch_apply(&edit, named("ab"), NULL, &err), 0);
+    assert_int_equal(upload("a", "", "{\"payload\": \"usm\"}"), 0);
+    assert_string_equal(text_of("a", "state"), "Applied");
+}
+
 static void a_selector_cannot_take_off_what_is_unremovable(NO_STATE)
 {
     upload("a", "", "{\"unremovable\": true}");
@@ -169,6 +182,7 @@ int main(void)
         TEST(the_catalogue_is_bounded),
         TEST(requirements_come_first_and_leave_last),
         TEST(a_payload_must_be_of_use),
+        TEST(a_patch_stored_without_its_payload_is_read_again),
         TEST(a_selector_cannot_take_off_what_is_unremovable),
         TEST(commit_takes_in_requirements_and_is_final),
         TEST(delete_waits_for_hosts_only_if_it_was_ever_applied),
