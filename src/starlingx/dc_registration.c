@@ -41,6 +41,7 @@ static const struct field value_fields[] = {
     ADDRESS_FIELD("bootstrap-address"),
     ADDRESS_FIELD("admin_subnet"),
     ADDRESS_FIELD("admin_start_address"),
+    ADDRESS_FIELD("admin_floating_address"), /* A one-node subcloud may give only this. */
     ADDRESS_FIELD("admin_end_address"),
     ADDRESS_FIELD("admin_gateway_address"),
     ADDRESS_FIELD("management_subnet"),
@@ -60,8 +61,9 @@ static const char *either(const json_t *values, const char *preferred, const cha
 /* A subcloud that has an admin network is reached through that, not its management network. */
 static void put_addresses(json_t *values)
 {
-    const char *start = either(values, "admin_start_address", "management_start_address");
-    json_put_text(values, "address", start ? start : json_get_text(values, "bootstrap-address"));
+    const char *admin = either(values, "admin_start_address", "admin_floating_address");
+    json_put_text(values, "address",
+                  admin ? admin : either(values, "management_start_address", "bootstrap-address"));
     json_put(values, "network",
              json_pack("{ss* ss* ss* ss* ss*}", "management-subnet",
                        either(values, "admin_subnet", "management_subnet"), "management-end-ip",

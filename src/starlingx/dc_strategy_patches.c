@@ -1,17 +1,35 @@
 /* A strategy may name a patch or a release, but a rollout brings a host in step with the whole
  * catalogue. These tests refuse a strategy that would therefore do more than it says. */
 #include <stdio.h>
+#include <string.h>
 
 #include "checks/patch.h"
 #include "starlingx/dc_strategy.h"
 
+/* `other` may be a base release, which patches require but the catalogue does not hold. */
 static bool builds_on(json_t *catalogue, const char *id, const char *other)
 {
-    json_t *chain = json_object();
+    json_t *chain = json_object(), *item;
     patch_order(catalogue, id, chain);
-    bool found = json_object_get(chain, other) != NULL;
+    bool found = text_equal(id, other);
+    json_object_foreach(chain, id, item)
+        found |= json_list_has(json_object_get(json_object_get(catalogue, id), "requires"), other);
     json_decref(chain);
     return found;
+}
+
+/* Naming a base release is how a subcloud is taken back to having no patch. */
+static bool is_base_release(json_t *catalogue, const char *release)
+{
+    const char *id;
+    json_t *item;
+    if (json_object_get(catalogue, release) || !text_equal(strrchr(release, '.'), ".0"))
+        return false;
+    json_object_foreach(catalogue, id, item) {
+        if (json_list_has(json_object_get(item, "requires"), release))
+            return true;
+    }
+    return false;
 }
 
 static int check_applied(json_t *catalogue, const char *id, struct error *err)
@@ -42,7 +60,7 @@ static int check_removed(json_t *catalogue, const char *id, struct error *err)
 
 static int check_release(json_t *catalogue, const char *release, struct error *err)
 {
-    if (check_applied(catalogue, release, err) < 0)
+    if (!is_base_release(catalogue, release) && check_applied(catalogue, release, err) < 0)
         return -1;
     const char *id;
     json_t *item;

@@ -4,10 +4,13 @@
 
 #define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+static const char *const deploy_options[] = {"release_id", "delete",      "with_delete",
+                                             "cleanup",    "delete_only", NULL};
+
 static const struct dc_strategy_type types[] = {
     {"patch", "patch", "applying VIM patch strategy", OPTIONS("upload-only", "patch_id", "remove")},
-    {"sw-deploy", "patch", "apply VIM sw-deploy strategy",
-     OPTIONS("release_id", "delete", "with_delete", "cleanup", "delete_only")},
+    {"sw-deploy", "patch", "apply VIM sw-deploy strategy", deploy_options},
+    {"software", "patch", "apply VIM sw-deploy strategy", deploy_options}, /* In release 9. */
     {"kubernetes", "kubernetes", "kube applying vim kube upgrade strategy", OPTIONS("to-version")},
     {"kube-rootca-update", "kube-rootca", "applying vim kube rootca update strategy",
      OPTIONS("subject", "expiry-date")},
@@ -119,9 +122,9 @@ static int refuse_others_options(const struct dc_strategy_type *type, const json
                                  struct error *err)
 {
     for (size_t i = 0; i < ARRAY_LEN(types); i++) {
-        for (const char *const *key = types[i].options; &types[i] != type && *key; key++) {
+        for (const char *const *key = types[i].options; *key; key++) {
             const json_t *value = json_object_get(body, *key);
-            if (value && !json_is_false(value))
+            if (value && !json_is_false(value) && text_find(type->options, *key) < 0)
                 return error_invalid(err, "%s is no option of a %s strategy", *key, type->name);
         }
     }
@@ -165,7 +168,7 @@ int dc_strategy_read_extra(const struct dc_strategy_type *type, const json_t *bo
         return -1;
     for (const char *const *key = type->options; *key; key++)
         json_object_set(extra, *key, json_object_get(body, *key));
-    if (text_equal(type->name, "sw-deploy"))
+    if (type->options == deploy_options)
         return settle_deploy_options(extra, body, err);
     return check_patch_options(extra, err);
 }
@@ -173,9 +176,9 @@ int dc_strategy_read_extra(const struct dc_strategy_type *type, const json_t *bo
 json_t *dc_strategy_view_extra(const json_t *note)
 {
     json_t *extra = json_copy(json_object_get(note, "extra"));
-    if (!text_equal(json_get_text(note, "type"), "sw-deploy"))
-        return extra;
     bool cleans = json_get_flag(extra, "cleanup");
+    if (!cleans && !json_get_text(extra, "release_id"))
+        return extra;
     json_object_update_new(extra, json_pack("{sb sb sb sb sb sb}", "snapshot", false, "rollback",
                                             false, "delete", !cleans, "with_delete", !cleans,
                                             "cleanup", cleans, "delete_only", cleans));

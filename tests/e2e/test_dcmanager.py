@@ -298,7 +298,7 @@ def test_tokens_carry_their_users_rights_and_die_with_them(dc):
     for exchange in RECORDING["exchanges"]:
         reply = dc.send(exchange["method"], exchange["path"])
         assert (reply.status == 403) == (exchange["method"] != "GET"), exchange["argv"]
-    assert dc.send("POST", "/patch/apply/P1").status == 403
+    assert dc.send("POST", "/v1/apply/P1").status == 403
 
     genuine = dc.token
     _, expiry, mac = genuine.split(":")
