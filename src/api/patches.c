@@ -12,10 +12,12 @@
 
 static const char *const repo_states[] = {"Available", "Applied", "Committed", NULL};
 
-static bool passes(const json_t *query, const char *filter, json_t *item, const char *key)
+static bool passes(const json_t *query, json_t *item)
 {
-    const char *wanted = json_get_text(query, filter);
-    return !wanted || text_equal(wanted, json_get_text(item, key));
+    const char *state = json_get_text(query, "repostate"),
+               *release = json_get_text(query, "release");
+    return (!state || text_equal(state, json_get_text(item, "state"))) &&
+           (!release || patch_is_of_release(item, release));
 }
 
 static int list_patches(struct request *request, struct buf *out, struct error *err)
@@ -25,8 +27,7 @@ static int list_patches(struct request *request, struct buf *out, struct error *
     struct index matching = {0};
     const char *id;
     json_object_foreach(catalogue, id, item) {
-        if (passes(request->query, "repostate", item, "state") &&
-            passes(request->query, "release", item, "sw_version"))
+        if (passes(request->query, item))
             index_add(&matching, entry_new(id, json_incref(item)));
     }
 

@@ -40,7 +40,7 @@ static json_t *ids_of(json_t *catalogue, const struct patch_change *asked)
     json_t *ids = json_array(), *item;
     json_object_foreach(catalogue, id, item) {
         if (text_equal(json_get_text(item, "state"), state) &&
-            (!asked->release || text_equal(json_get_text(item, "sw_version"), asked->release)))
+            (!asked->release || patch_is_of_release(item, asked->release)))
             json_array_append_new(ids, json_text(id));
     }
     return ids;
@@ -108,6 +108,8 @@ static int edit_as_asked(struct patch_edit *edit, const struct core *core, json_
         rc = upload(edit, asked->items, err);
         break;
     case PATCH_APPLY:
+        if (asked->all)
+            patch_skip_unusable(edit, ids);
         rc = apply(edit, &core->fleet, ids, asked->select, err);
         break;
     case PATCH_REMOVE:

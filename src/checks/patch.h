@@ -3,8 +3,9 @@
  * The catalogue (core/catalogue.h) is an object from ids to items:
  *   sha256, size      of the .patch file
  *   content           SHA-256 of its signed members, which stays when it is signed or packed again
- *   payload           "muster" (for agents), "ostree" (for StarlingX subclouds) or "none"
- *   requires          ids
+ *   payload           "muster" (for agents), "ostree" or "usm" (for StarlingX subclouds), or "none"
+ *   requires          ids; a USM patch may name its base release, which is not in the catalogue
+ *   packages, metapackages                             optional: the names that a USM patch lists
  *   reboot_required, unremovable                       flags
  *   sw_version, status, summary, description...        texts from its metadata
  *   state             "Available", "Applied" or "Committed"
@@ -56,11 +57,17 @@ struct patch_edit {
 void patch_edit_init(struct patch_edit *edit, json_t *catalogue);
 void patch_edit_fini(struct patch_edit *edit);
 
-/* `item` has all but state, select and dormant. The same content again changes nothing. */
+/* `item` has all but state, select and dormant. The same content again changes nothing, unless a
+ * payload is now found in what was stored without one. */
 int patch_upload(struct patch_edit *edit, const char *id, json_t *item, struct error *err);
 
 /* `ids` is an array of texts. `select` is valid or NULL; it replaces an earlier one. */
 int patch_apply(struct patch_edit *edit, json_t *ids, const char *select, struct error *err);
+
+/* For a request to apply all: take out of `ids`, with a note for each, the patches that can never
+ * be applied. If that is all of them they stay, so that patch_apply() refuses. */
+void patch_skip_unusable(struct patch_edit *edit, json_t *ids);
+
 int patch_remove(struct patch_edit *edit, json_t *ids, bool even_unremovable, struct error *err);
 
 /* Whether some host is known, or has not yet been seen, to be behind on the patch. */
@@ -79,4 +86,7 @@ void patch_order(json_t *catalogue, const char *id, json_t *order);
 json_t *patch_find(json_t *catalogue, const char *id, struct error *err); /* Borrowed, or NULL. */
 
 bool patch_is_applied(json_t *item); /* Or committed. */
+
+/* Whether that is its sw_version, or for StarlingX the start of it: 24.09.1 is of release 24.09. */
+bool patch_is_of_release(json_t *item, const char *release);
 #endif

@@ -27,6 +27,15 @@ static bool is_for_starlingx(json_t *item)
     return payload_is(item, "ostree") || payload_is(item, "usm");
 }
 
+bool patch_is_of_release(json_t *item, const char *release)
+{
+    const char *version = json_get_text_or(item, "sw_version", "");
+    if (!release || !text_starts_with(version, release))
+        return false;
+    char next = version[strlen(release)];
+    return next == '\0' || (next == '.' && is_for_starlingx(item));
+}
+
 /* USM's versions have three parts, as in 24.09.1, and those of the 22.12 patch service two. */
 static bool is_for_usm(json_t *item)
 {
@@ -146,7 +155,7 @@ static int check_known(const struct patch_edit *edit, json_t *ids, struct error 
     return 0;
 }
 
-/* Fail if no other upload or apply could make the patch fit to be applied. */
+/* Fail if no subcloud could install the patch together with all that it requires. */
 static int check_payloads(json_t *catalogue, const char *id, struct error *err)
 {
     json_t *item = json_object_get(catalogue, id);
@@ -166,6 +175,25 @@ static int check_payloads(json_t *catalogue, const char *id, struct error *err)
     }
     json_decref(chain);
     return rc;
+}
+
+void patch_skip_unusable(struct patch_edit *edit, json_t *ids)
+{
+    json_t *usable = json_array(), *notes = json_array();
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        struct error why;
+        if (check_payloads(edit->catalogue, text_at(ids, i), &why) == 0)
+            json_array_append(usable, json_array_get(ids, i));
+        else
+            json_array_append_new(notes, json_sprintf("skipped: %s", why.text));
+    }
+    if (json_array_size(usable) > 0) {
+        json_array_clear(ids);
+        json_array_extend(ids, usable);
+        json_array_extend(edit->notes, notes);
+    }
+    json_decref(usable);
+    json_decref(notes);
 }
 
 static int check_requirements(const struct patch_edit *edit, json_t *ids, const char *id,

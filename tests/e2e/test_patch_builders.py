@@ -88,3 +88,32 @@ def test_only_a_base_release_may_be_missing(controller, publisher):
     for patch, missing in [("acme-24.09.11", "acme-24.09.10"), ("OLD_1", "OLD-1.0"),
                            ("motd", BASE)]:
         assert f"requires {missing}, which is missing" in refusal(controller, "apply", patch)
+
+
+def test_a_release_has_its_numbered_patches(controller, publisher):
+    controller.cli("patch", "upload", publisher.usm("acme-24.09.1", "24.09.1"),
+                   publisher.usm("acme-24.091.1", "24.091.1"), publisher.ostree("OLD_1", "24.09"),
+                   publisher.build("motd", sw_version="24.09.1"))
+    of_release = ["OLD_1", "acme-24.09.1"]
+    assert list(catalogue(controller, "id", "--release", "24.09")) == of_release
+    assert list(catalogue(controller, "id", "--release", "24.09.1")) == ["acme-24.09.1", "motd"]
+    for verb in "apply", "commit":
+        report = controller.cli_json("patch", verb, "--all", "--release", "24.09")
+        assert sorted(report["patches"]) == of_release
+
+
+def test_apply_all_skips_what_can_never_be_applied(controller, publisher):
+    useless = publisher.starlingx("patch", {"id": "rpms"}, tar_of(("a.rpm", b"x")), {})
+    controller.cli("patch", "upload", useless, publisher.ostree("after", requires=["rpms"]),
+                   publisher.build("motd"), publisher.ostree("mixed", requires=["motd"]),
+                   publisher.usm("acme-24.09.1", "24.09.1", [BASE]))
+    assert "rpms has no payload" in refusal(controller, "apply", "motd", "rpms")
+
+    report = controller.cli_json("patch", "apply", "--all")
+    assert report["patches"] == ["motd", "acme-24.09.1"]
+    assert list(catalogue(controller, "id", "applied")) == ["acme-24.09.1", "motd"]
+    for note, start in zip(report["notes"][:3], [
+            "rpms has no payload", "after requires rpms, which has no payload",
+            "mixed requires motd, whose payload is for another kind"], strict=True):
+        assert note.startswith(f"skipped: {start}")
+    assert "rpms has no payload" in refusal(controller, "apply", "--all")
