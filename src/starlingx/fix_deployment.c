@@ -2,14 +2,13 @@
  * Each round looks first, so it is safe to repeat. */
 #include "starlingx/fix.h"
 #include "starlingx/probes.h"
-
-#define DEPLOY_PATH "/v1/deploy"
+#include "starlingx/repository.h"
 
 static void look(struct errand *errand);
 
 static void closed(struct errand *errand)
 {
-    xstrset(&errand->fix->last_write, "close");
+    xstrset(&errand->fix->last_write, "close its deployment");
     look(errand);
 }
 
@@ -32,13 +31,13 @@ static void take_deployments(struct errand *errand)
     else
         errand_ask(
             errand,
-            (struct question){.service = SERVICE_USM, .method = "DELETE", .path = DEPLOY_PATH},
+            (struct question){.service = SERVICE_USM, .method = "DELETE", .path = USM_DEPLOY_PATH},
             closed);
 }
 
 static void look(struct errand *errand)
 {
-    errand_get(errand, SERVICE_USM, DEPLOY_PATH, take_deployments);
+    errand_get(errand, SERVICE_USM, USM_DEPLOY_PATH, take_deployments);
 }
 
 static void has_no_deployments(struct errand *errand)

@@ -1,69 +1,34 @@
-/* Brings the subcloud's own patch repository into line, so that a strategy can install from it.
- *
- * Writes go one patch at a time, each after a fresh look: given several, sw-patch silently drops
- * some, and it can skip one and still report success. */
+#include "starlingx/fix_patch.h"
+
 #include <stdlib.h>
-#include <string.h>
 
 #include "checks/patch.h"
-#include "starlingx/fix.h"
 #include "starlingx/probes.h"
 
-#define PATCHING_ALARM "900.001" /* "Patching in progress", which an earlier try may have left. */
-#define HOST_WAITS_MAX 10        /* About a minute. */
-
-static bool is_prestage(const struct errand *errand)
+bool patch_fix_is_prestage(const struct errand *errand)
 {
     return json_get_flag(errand->fix->order, "prestage");
 }
 
-/* "install" or "remove", each in the order to follow. */
-static json_t *entries(const struct errand *errand, const char *list)
+json_t *patch_fix_plan(struct errand *errand, json_t *facts)
 {
-    return json_object_get(json_object_get(errand->notes, "plan"), list);
+    json_t *spec = json_object_get(errand->fix->order, "spec"), *plan = patch_kind.fix(spec, facts);
+    json_object_update_new(plan, patch_cleanup(spec, facts));
+    json_put(errand->notes, "plan", plan);
+    return plan;
 }
 
-static void look_at_repository(struct errand *errand);
-
-static void written(struct errand *errand)
+bool patch_plan_changes_hosts(json_t *plan)
 {
-    xstrset(&errand->fix->last_write, json_get_text(errand->notes, "write"));
-    look_at_repository(errand);
+    return json_array_size(json_object_get(plan, "install")) > 0 ||
+           json_array_size(json_object_get(plan, "remove")) > 0;
 }
 
-static bool uses_usm(const struct errand *errand)
-{
-    return json_get_flag(errand->notes, "usm");
-}
-
-/* `verb` is "upload", "apply" or "remove". */
-static void write_patch(struct errand *errand, const char *verb, json_t *entry)
-{
-    const char *id = json_get_text(entry, "id");
-    json_put(errand->notes, "write", json_sprintf("%s %s", verb, id));
-    if (text_equal(json_get_text(errand->notes, "write"), errand->fix->last_write)) {
-        fix_fail(errand, "it agreed to %s the patch %s, but did not; try that on the subcloud",
-                 verb, id);
-        return;
-    }
-    bool uploads = text_equal(verb, "upload");
-    char *path = uploads ? xstrdup(uses_usm(errand) ? "/v1/release" : "/v1/upload")
-                         : xasprintf("/v1/%s/%s", verb, id);
-    errand_ask(errand,
-               (struct question){.service = uses_usm(errand) ? SERVICE_USM : SERVICE_PATCHING,
-                                 .method = "POST",
-                                 .path = path,
-                                 .upload = uploads ? entry : NULL},
-               written);
-    free(path);
-}
-
-/* The first entry whose row has this state; NULL stands for no row. */
-static json_t *first_in_state(json_t *list, json_t *rows, const char *key, const char *state)
+json_t *patch_first_in_state(json_t *entries, json_t *rows, const char *key, const char *state)
 {
     size_t i;
     json_t *entry;
-    json_array_foreach(list, i, entry) {
+    json_array_foreach(entries, i, entry) {
         json_t *row = json_object_get(rows, json_get_text(entry, "id"));
         if (state ? text_equal(json_get_text(row, key), state) : !row)
             return entry;
@@ -71,172 +36,77 @@ static json_t *first_in_state(json_t *list, json_t *rows, const char *key, const
     return NULL;
 }
 
-/* Until the hosts have heard of a change, VIM finds nothing to patch. */
-static void take_hosts(struct errand *errand)
+bool patch_fix_last_wrote(const struct errand *errand, const char *verb, const char *id)
 {
-    size_t i;
-    json_t *host;
-    json_array_foreach(errand->reply, i, host) {
-        if (json_get_flag(host, "interim_state") && errand->fix->waits < HOST_WAITS_MAX) {
-            errand->fix->waits++;
-            fix_wait(errand, "its hosts have yet to notice the patches");
-            return;
-        }
-    }
-    strategy_create(errand);
+    char *words = xasprintf("%s %s", verb, id);
+    bool same = text_equal(errand->fix->last_write, words);
+    free(words);
+    return same;
 }
 
-static void take_patches(struct errand *errand)
+/* When sw-patch skips a patch, it tells why only in `info`. */
+static void note_write(struct errand *errand)
 {
-    json_t *rows = json_object_get(errand->reply, "pd"), *entry;
-    json_t *install = entries(errand, "install"), *remove = entries(errand, "remove");
-    if (!json_is_object(rows))
-        errand_fail_for_key(errand, "pd");
-    else if ((entry = first_in_state(remove, rows, "repostate", "Committed")))
-        fix_fail(errand, "the patch %s is committed there, so it cannot be removed",
-                 json_get_text(entry, "id"));
-    else if ((entry = first_in_state(install, rows, "repostate", NULL)))
-        write_patch(errand, "upload", entry);
-    else if (is_prestage(errand))
-        fix_end(errand, FIX_DONE);
-    else if ((entry = first_in_state(remove, rows, "repostate", "Applied")))
-        write_patch(errand, "remove", entry);
-    else if ((entry = first_in_state(install, rows, "repostate", "Available")))
-        write_patch(errand, "apply", entry);
-    else
-        errand_list(errand, SERVICE_PATCHING, "/v1/query_hosts", "data", take_hosts);
+    xstrset(&errand->fix->last_write, json_get_text(errand->notes, "write"));
+    json_put_text(errand->notes, "answer", json_get_text(errand->reply, "info"));
 }
 
-static bool is_listed(json_t *list, const char *id)
+static void prepare_again(struct errand *errand)
 {
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (text_equal(json_get_text(json_array_get(list, i), "id"), id))
-            return true;
-    }
-    return false;
+    note_write(errand);
+    errand->fix->prepare(errand);
 }
 
-static const char *version_of(json_t *row)
+static void follow_up_again(struct errand *errand)
 {
-    return json_get_text_or(row, "sw_version", "");
+    note_write(errand);
+    errand->fix->follow_up(errand);
 }
 
-/* USM's releases form one line, and a deploy moves the subcloud to a point on it, up or down. This
- * is the highest that it should have. */
-static json_t *release_to_deploy(const struct errand *errand, json_t *rows)
+void patch_fix_write(struct errand *errand, enum patch_fix_stage stage, const char *verb,
+                     const char *id, struct question question)
 {
-    static const char *const held[] = {"deployed", "committed", NULL};
-    json_t *best = NULL, *row;
-    const char *id;
-    json_object_foreach(rows, id, row) {
-        bool stays = text_find(held, json_get_text(row, "state")) >= 0 &&
-                     !is_listed(entries(errand, "remove"), id);
-        if ((stays || is_listed(entries(errand, "install"), id)) &&
-            (!best || strverscmp(version_of(row), version_of(best)) > 0))
-            best = row;
-    }
-    return best;
-}
-
-static void deploy(struct errand *errand, json_t *rows)
-{
-    json_t *goal = release_to_deploy(errand, rows), *entry;
-    size_t i;
-    json_array_foreach(entries(errand, "remove"), i, entry) {
-        const char *id = json_get_text(entry, "id");
-        if (!goal || strverscmp(version_of(json_object_get(rows, id)), version_of(goal)) < 0) {
-            fix_fail(errand, "USM cannot remove %s while a later release stays", id);
-            return;
-        }
-    }
-    if (!goal) {
-        errand_fail_for_key(errand, "state");
+    const char *answer = json_get_text_or(errand->notes, "answer", "");
+    if (patch_fix_last_wrote(errand, verb, id)) {
+        fix_fail(errand, "it agreed to %s the patch %s, but did not; %s%.300s", verb, id,
+                 *answer ? "it said: " : "try that on the subcloud", answer);
         return;
     }
-    json_object_set(errand->fix->settings, "release", json_object_get(goal, "release_id"));
-    strategy_create(errand);
+    json_put(errand->notes, "write", json_sprintf("%s %s", verb, id));
+    errand_ask(errand, question, stage == STAGE_PREPARE ? prepare_again : follow_up_again);
 }
 
-static void take_releases(struct errand *errand)
+static bool affects_management(json_t *alarm)
 {
-    json_t *rows = usm_releases_by_id(errand->reply), *entry;
-    json_t *install = entries(errand, "install");
-    if (!rows)
-        errand_fail_for_key(errand, "release_id");
-    else if ((entry = first_in_state(install, rows, "state", NULL)) ||
-             (entry = first_in_state(install, rows, "state", "upload-failed")))
-        write_patch(errand, "upload", entry);
-    else if (first_in_state(install, rows, "state", "uploading"))
-        fix_wait(errand, "USM is still taking in a patch");
-    else if (is_prestage(errand))
-        fix_end(errand, FIX_DONE);
-    else
-        deploy(errand, rows);
-    json_decref(rows);
+    return text_equal(json_get_text(alarm, "mgmt_affecting"), "True");
 }
 
-static void look_at_repository(struct errand *errand)
+json_t *patch_fix_find_alarm(const struct errand *errand, const char *const *passed_over)
 {
-    if (uses_usm(errand))
-        errand_get(errand, SERVICE_USM, "/v1/release", take_releases);
-    else
-        errand_get(errand, SERVICE_PATCHING, "/v1/query", take_patches);
-}
-
-static void take_alarms(struct errand *errand)
-{
+    json_t *options = json_object_get(errand->fix->order, "options"), *alarm;
+    bool strict = text_equal(json_get_text(options, "alarm_restrictions"), "strict");
     size_t i;
-    json_t *alarm;
     json_array_foreach(errand->reply, i, alarm) {
-        const char *id = json_get_text_or(alarm, "alarm_id", "");
-        if (text_equal(json_get_text(alarm, "mgmt_affecting"), "True") &&
-            !text_equal(id, PATCHING_ALARM)) {
-            fix_fail(errand, "it has the management-affecting alarm %.20s: %.300s", id,
-                     json_get_text_or(alarm, "reason_text", ""));
-            return;
-        }
+        if ((strict || affects_management(alarm)) &&
+            text_find(passed_over, json_get_text(alarm, "alarm_id")) < 0)
+            return alarm;
     }
-    look_at_repository(errand);
+    return NULL;
 }
 
-static void prepare(struct errand *errand)
+void patch_fix_fail_for_alarm(struct errand *errand, json_t *alarm)
 {
-    json_t *order = errand->fix->order;
-    json_put(errand->notes, "plan",
-             (is_prestage(errand) ? patch_kind.prestage : patch_kind.fix)(
-                 json_object_get(order, "spec"), json_object_get(order, "facts")));
-    if (is_prestage(errand))
-        look_at_repository(errand);
-    else
-        errand_list(errand, SERVICE_FM, ALARMS_PATH, "alarms", take_alarms);
+    fix_fail(errand, "%s alarm %.20s: %.300s",
+             affects_management(alarm) ? "it has the management-affecting"
+                                       : "alarm restrictions are strict, and it has the",
+             json_get_text_or(alarm, "alarm_id", ""), json_get_text_or(alarm, "reason_text", ""));
 }
 
-static void begin(struct errand *errand, const char *strategy)
+void patch_fix_begin(struct errand *errand, const char *strategy)
 {
-    struct stx_fix *fix = errand->fix;
-    fix->strategy = strategy;
-    fix->prepare = prepare;
-    json_put_text(fix->settings, "controller-apply-type", "serial");
-    if (!is_prestage(errand))
-        strategy_drive(errand);
-    else if (fix->claim == CLAIM_RESUMED)
-        fix_end(errand, FIX_NOT_STARTED);
-    else
-        prepare(errand);
-}
-
-static void begin_with_sw_patch(struct errand *errand)
-{
-    json_put_text(errand->fix->settings, "swift-apply-type", "ignore");
-    begin(errand, "sw-patch");
-}
-
-static void begin_with_usm(struct errand *errand)
-{
-    json_put_flag(errand->notes, "usm", true);
-    json_put_flag(errand->fix->settings, "rollback", false);
-    json_put_flag(errand->fix->settings, "delete", true); /* Or the deploy would stay open. */
-    begin(errand, "sw-upgrade");
+    errand->fix->strategy = strategy;
+    json_put_text(errand->fix->settings, "controller-apply-type", "serial");
+    (patch_fix_is_prestage(errand) ? fix_without_strategy : strategy_drive)(errand);
 }
 
 void fix_patches(struct errand *errand)
@@ -244,5 +114,5 @@ void fix_patches(struct errand *errand)
     if (json_get_flag(errand->fix->order, "finalize"))
         fix_close_deployment(errand);
     else
-        choose_patch_service(errand, begin_with_sw_patch, begin_with_usm);
+        choose_patch_service(errand, fix_with_sw_patch, fix_with_usm);
 }

@@ -13,7 +13,4 @@ errand_step probe_firmware;
 
 /* Find out whether patches are sw-patch's or USM's affair, and go on with that step. */
 void choose_patch_service(struct errand *errand, errand_step *with_sw_patch, errand_step *with_usm);
-
-/* From USM's list of releases: {ID: row}. NULL if it is not such a list. */
-json_t *usm_releases_by_id(json_t *reply);
 #endif
