@@ -971,6 +971,7 @@ components:
         management: *management
         address: *maybe_text
         credentials: *maybe_text
+        issuer: *maybe_text
         ca: *maybe_text
         port: {type: [integer, string, "null"]}
         region: *maybe_text

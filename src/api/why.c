@@ -162,7 +162,9 @@ static void put_steps(json_t *why, const struct subject *subject)
     size_t total = 0;
     for (size_t i = 0; i < ARRAY_LEN(worst_first); i++) {
         INDEX_FOREACH(const struct rollout, rollout, &subject->core->rollouts.all) {
-            bool settled = rollout->state == ROLLOUT_ABORTED && worst_first[i] != STEP_RUNNING;
+            bool settled = worst_first[i] == STEP_FAILED ? !rollout_has_open_failures(rollout)
+                                                         : rollout->state == ROLLOUT_ABORTED &&
+                                                               worst_first[i] != STEP_RUNNING;
             if (!settled && rollout->counts[worst_first[i]] > 0)
                 total += add_steps(list, rollout, worst_first[i], subject);
         }

@@ -24,8 +24,9 @@ struct verdict {
     char seen[200];
     int64_t valid_until_wall_ms; /* When time alone changes the verdict. Preset to NEVER. */
     bool urgent;                 /* What is checked is down already, so a rollout fixes it first. */
-    bool routine;   /* Out of sync only as an automatic fix is due: no cause for alarm. */
-    bool only_aged; /* Out of sync, but as the spec asks in all except its age. */
+    bool routine;    /* Out of sync only as an automatic fix is due: no cause for alarm. */
+    bool only_aged;  /* Out of sync, but as the spec asks in all except its age. */
+    bool beyond_fix; /* Out of sync in a way that an automatic fix would not mend. */
 
     /* For kinds that look at a certificate: the one that sets the date, if the facts show any. */
     enum expiry expiry;
@@ -68,7 +69,12 @@ struct check_kind {
 
     bool fix_is_dated; /* Its fix writes dates that come from the controller's clock. */
 
-    bool automatic; /* Its fix is rolled out as soon as it is out of sync. */
+    bool needs_issuer; /* Its fix through a site signs with the subcloud's `issuer`. */
+
+    unsigned automatic; /* The places where its fix is rolled out as soon as it is out of sync. */
+
+    /* With `automatic`. A failed fix leaves nothing to look at, so it waits for no operator. */
+    bool fix_is_retried;
 
     /* Optional. The keys that name the path or package whose state it dictates; then NULL. */
     const char *const *owned_keys;

@@ -1,6 +1,10 @@
 /* The kind `dc-cert`: the certificate by which a site is known to the controller. No input.
  * Facts: "from" and "until" in wall milliseconds, the "issuer"'s name, and optionally a "problem"
- * in words. From a StarlingX subcloud: those of chain.h, for what its sysinv serves. */
+ * in words. From a StarlingX subcloud: those of chain.h, for what its sysinv serves. If it has an
+ * `issuer`, that root alone is trusted, and they also have
+ *   root           {name, from, until}
+ *   intermediate   the same for the served CA that signed the leaf, if any; with "of_another" if it
+ *                  bears the name of another subcloud */
 #include <stdio.h>
 
 #include "checks/chain.h"
@@ -10,15 +14,98 @@
 #define DATE_MAX_WALL_MS (100 * DURATION_MAX_MS)
 #define SERVED_WARN_BEFORE_MS (15 * DAY_MS) /* StarlingX renews 30 days before the end. */
 
+/* An intermediate that has run out cannot be replaced from afar, so what is left of it when it
+ * falls due is the longest outage that a subcloud survives. The subcloud itself alarms at 30 days.
+ */
+#define RENEW_WITH_PERCENT_LEFT 33
+#define RENEW_BEFORE_MIN_MS (35 * DAY_MS)
+
 static const struct field fields[] = {{0}};
 
-static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
+/* NEVER if its dates make no sense. */
+static int64_t due_wall_ms(json_t *intermediate)
 {
-    (void)spec;
-    if (json_object_get(facts, "leaf")) {
-        chain_judge(facts, SERVED_WARN_BEFORE_MS, wall_ms, verdict);
+    int64_t from_ms = json_get_int(intermediate, "from", 0);
+    int64_t until_ms = json_get_int(intermediate, "until", 0);
+    if (from_ms <= 0 || until_ms < from_ms || until_ms > DATE_MAX_WALL_MS)
+        return NEVER;
+    return until_ms -
+           max_ms((until_ms - from_ms) / 100 * RENEW_WITH_PERCENT_LEFT, RENEW_BEFORE_MIN_MS);
+}
+
+/* For a chain that is in sync as far as any client can tell. */
+static void judge_age(json_t *intermediate, int64_t wall_ms, struct verdict *verdict)
+{
+    int64_t due_ms = due_wall_ms(intermediate);
+    struct phrase until = chain_date_text(json_get_int(intermediate, "until", 0));
+    if (wall_ms < due_ms) {
+        verdict->valid_until_wall_ms = min_ms(verdict->valid_until_wall_ms, due_ms);
         return;
     }
+    verdict->routine = verdict->only_aged = true;
+    verdict_give(verdict, STATUS_OUT_OF_SYNC,
+                 "due for renewal: the intermediate \"%s\" runs out on %s",
+                 json_get_text_or(intermediate, "name", ""), until.text);
+    snprintf(verdict->expected, sizeof(verdict->expected), "renewed on %s",
+             chain_date_text(due_ms).text);
+    snprintf(verdict->seen, sizeof(verdict->seen), "valid until %s", until.text);
+}
+
+/* A new intermediate also brings a new leaf, but it cannot outdo the root. */
+static void judge_expiring(json_t *facts, int64_t wall_ms, struct verdict *verdict)
+{
+    json_t *root = json_object_get(facts, "root");
+    int64_t root_ends_ms = json_get_int(root, "until", 0);
+    verdict->only_aged = true;
+    if (root_ends_ms > verdict->expires_wall_ms)
+        return;
+    verdict->beyond_fix = wall_ms < due_wall_ms(json_object_get(facts, "intermediate"));
+    verdict_give(verdict, STATUS_OUT_OF_SYNC,
+                 "%s: the root \"%s\" %s out on %s; put a renewed one in the `issuer` secret",
+                 verdict->expiry == EXPIRY_PAST ? "expired" : "expiring",
+                 json_get_text_or(root, "name", ""),
+                 verdict->expiry == EXPIRY_PAST ? "ran" : "runs",
+                 chain_date_text(verdict->expires_wall_ms).text);
+}
+
+static void judge_untrusted(json_t *facts, struct verdict *verdict)
+{
+    json_t *end = json_object_get(facts, "dead_end");
+    /* A server that sends no intermediate would not send ours either, and then be lost to us. */
+    verdict->beyond_fix = json_get_int(end, "depth", 1) == 1 && !json_get_flag(end, "self_signed");
+    if (!verdict->beyond_fix && !json_get_text(end, "flaw"))
+        verdict_give(verdict, STATUS_OUT_OF_SYNC,
+                     "another root: the chain does not end at \"%s\", the root of its `issuer`%s",
+                     json_get_text_or(json_object_get(facts, "root"), "name", ""),
+                     json_get_flag(end, "namesake") ? ", but at one of the same name" : "");
+}
+
+static void judge_issued(json_t *facts, int64_t wall_ms, struct verdict *verdict)
+{
+    json_t *intermediate = json_object_get(facts, "intermediate");
+    if (!chain_judge(facts, SERVED_WARN_BEFORE_MS, wall_ms, verdict)) {
+        if (verdict->status == STATUS_OUT_OF_SYNC)
+            judge_untrusted(facts, verdict);
+    } else if (!intermediate || json_get_flag(intermediate, "of_another")) {
+        const char *signer = intermediate ? json_get_text_or(intermediate, "name", "") : "the root";
+        verdict_give(verdict, STATUS_OUT_OF_SYNC,
+                     "wrong intermediate: the endpoint's certificate was signed by %s, not by an "
+                     "intermediate of its own",
+                     signer);
+        verdict_compare(verdict, "its own intermediate", signer);
+    } else if (due_wall_ms(intermediate) == NEVER) {
+        verdict_garbled(verdict);
+    } else if (verdict->status == STATUS_IN_SYNC) {
+        judge_age(intermediate, wall_ms, verdict);
+    } else if (verdict->expiry != EXPIRY_NONE && !json_object_get(facts, "not_for")) {
+        judge_expiring(facts, wall_ms, verdict);
+    } else { /* The subcloud chooses the leaf's name and start. */
+        verdict->beyond_fix = true;
+    }
+}
+
+static void judge_agent(json_t *facts, int64_t wall_ms, struct verdict *verdict)
+{
     int64_t from_ms = json_get_int(facts, "from", 0), until_ms = json_get_int(facts, "until", 0);
     const char *issuer = json_get_text(facts, "issuer"), *problem = json_get_text(facts, "problem");
     if (!issuer || from_ms <= 0 || until_ms < from_ms || until_ms > DATE_MAX_WALL_MS) {
@@ -52,11 +139,26 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "%s", problem);
 }
 
+static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
+{
+    (void)spec;
+    if (json_object_get(facts, "root"))
+        judge_issued(facts, wall_ms, verdict);
+    else if (json_object_get(facts, "leaf"))
+        chain_judge(facts, SERVED_WARN_BEFORE_MS, wall_ms, verdict);
+    else
+        judge_agent(facts, wall_ms, verdict);
+}
+
 const struct check_kind dc_cert_kind = {
     .name = DC_CERT_CHECK,
     .fields = fields,
-    .places = CHECK_ON_AGENT | CHECK_THROUGH_SITE,
+    .places = CHECK_ON_AGENT | CHECK_THROUGH_SITE | CHECK_FIXED_THROUGH_SITE,
     .built_in = DC_CERT_CHECK,
     .expires_offline = true,
+    .needs_issuer = true,
+    .fix_is_dated = true,
+    .automatic = CHECK_THROUGH_SITE,
+    .fix_is_retried = true,
     .judge = judge,
 };

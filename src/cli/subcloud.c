@@ -164,6 +164,7 @@ static const struct flag spec_flags[] = {
     {"management", .help = "whether it is audited and fixed", .words = MANAGEMENT_WORDS},
     {"address", "ADDRESS", .help = "its host name or IP address; empty removes it"},
     {"credentials", "SECRET", .help = "the secret with its Keystone user; empty removes it"},
+    {"issuer", "SECRET", .help = "the secret with the root CA that signs its intermediate"},
     {"ca", "FILE", .help = "the PEM root that its certificates chain to; empty removes it"},
     {"port", "PORT", .help = "its Keystone's, if not 5001; empty removes it"},
     {"region", "NAME", .help = "its region in Keystone's catalog; empty removes it"},

@@ -19,7 +19,8 @@ enum action_type {
 
     /* For a polled subcloud (poll.h), named by `text`. So are ACTION_PROBE, ACTION_FIX and
      * ACTION_ASK_FIX when `link` is 0 and `body` has `site`. Those two then both have the body id,
-     * kind, spec, facts, prestage, finalize, abort, options (site_options.h), timeout_ms and site;
+     * kind, spec, facts, prestage, finalize, abort, options (site_options.h), timeout_ms, the
+     * check's audit_timeout_ms and retry_max_ms, and site;
      * answer with rollouts_site_result(). Asking about a fix that is under way only updates its
      * `abort`. */
     ACTION_POLL, /* Ask whether it is alive; answer with poll_answered(). Uses `probe`. */

@@ -95,15 +95,17 @@ static void set_timer(struct core *core, struct audit *audit)
 }
 
 /* Every other change to an audit ends here. */
-static void refresh(struct core *core, struct audit *audit)
+void audit_refresh(struct core *core, struct audit *audit)
 {
     enum expiry expiry = audit->expiry;
     bool routine = audit->routine;
     audit->status_holds_until_ms = status_update(core, audit);
     if (audit->expiry != expiry || audit->routine != routine)
         publish(core, audit);
-    if (audit->status == STATUS_OUT_OF_SYNC && audit->binding->kind->automatic)
+    if (audit->status == STATUS_OUT_OF_SYNC && renewal_is_automatic(audit))
         renewal_wanted(core);
+    else if (audit->status == STATUS_IN_SYNC)
+        renewal_forget_failures(audit);
     bool unmanaged = audit->subcloud->spec.management == MANAGEMENT_UNMANAGED;
     if ((audit->status != STATUS_UNKNOWN || unmanaged) && audit->status != audit->conclusive) {
         audit->conclusive = audit->status;
@@ -224,7 +226,7 @@ static void finish_try(struct core *core, struct audit *audit)
     audit->answered = audit->pending.request;
     drop_pending(core, audit);
     audit->due_ms = NEVER;
-    refresh(core, audit); /* The wait depends on the status. */
+    audit_refresh(core, audit); /* The wait depends on the status. */
     audit->due_ms = again ? core->now.mono_ms : next_due_ms(core, audit);
     set_timer(core, audit);
 }
@@ -273,7 +275,7 @@ bool audit_probe_moved(struct core *core, const char *subcloud, const char *chec
         start_deadline(core, audit);
     else
         audit->due_ms = NEVER;
-    refresh(core, audit);
+    audit_refresh(core, audit);
     return true;
 }
 
@@ -386,7 +388,7 @@ static void on_timer(void *context, struct timer *timer)
         send_probe(core, audit);
     }
     if (core->now.mono_ms >= audit->status_holds_until_ms)
-        refresh(core, audit);
+        audit_refresh(core, audit);
     else
         set_timer(core, audit);
 }
@@ -411,13 +413,13 @@ void audit_doubt(struct core *core, struct audit *audit)
 {
     audit->doubted_through = core->last_request;
     ask(core, audit);
-    refresh(core, audit);
+    audit_refresh(core, audit);
 }
 
 void audit_follow_clock(struct core *core, struct audit *audit)
 {
     if (audit->expires_wall_ms || audit->undated)
-        refresh(core, audit);
+        audit_refresh(core, audit);
 }
 
 void audit_restart(struct core *core, struct audit *audit)
@@ -442,7 +444,7 @@ static void shorten_wait(struct core *core, struct audit *audit)
         !text_equal(audit->failure.class, FAILURE_DENIED))
         audit->due_ms =
             min_ms(audit->due_ms, max_ms(audit->pending.asked_ms + longest_ms, core->now.mono_ms));
-    refresh(core, audit);
+    audit_refresh(core, audit);
 }
 
 void audit_rebind(struct core *core, struct audit *audit, struct binding *binding)
@@ -493,6 +495,7 @@ void audit_free(struct core *core, struct audit *audit)
     list_remove(&audit->unsaved.link);
     binding_drop(audit->binding);
     hold_facts(core, &audit->facts, NULL);
+    renewal_forget_failures(audit);
     free(audit->failing);
     free(audit);
 }

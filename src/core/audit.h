@@ -36,6 +36,13 @@ struct failure {
     int64_t since_wall_ms;
 };
 
+/* The run of failed fixes since it was last in sync, for a kind whose fix is retried. */
+struct failed_fixes {
+    uint64_t count;
+    int64_t retry_ms;
+    char *last; /* Why. */
+};
+
 struct audit {
     const char *name; /* The check's. */
     struct check *check;
@@ -59,13 +66,15 @@ struct audit {
 
     int64_t status_holds_until_ms; /* When time alone changes it; or NEVER. */
     enum status status;
-    bool urgent;  /* Out of sync, and what it checks is down. */
-    bool routine; /* Out of sync for now, as planned: it raises no alarm and degrades nothing. */
-    bool held;    /* It has not matched since a restore, so it is not fixed automatically. */
-    bool undated; /* See CAUSE_CLOCK. */
-    enum status conclusive;  /* The last status that was not unknown, if any. */
-    enum expiry expiry;      /* As of that status; but see check_kind.expires_offline. */
-    int64_t expires_wall_ms; /* Of the last known verdict; 0 if that has no date. */
+    bool urgent;     /* Out of sync, and what it checks is down. */
+    bool routine;    /* Out of sync for now, as planned: it raises no alarm and degrades nothing. */
+    bool held;       /* It has not matched since a restore, so it is not fixed automatically. */
+    bool beyond_fix; /* See struct verdict. */
+    struct failed_fixes *failed_fixes; /* Or NULL. */
+    bool undated;                      /* See CAUSE_CLOCK. */
+    enum status conclusive;            /* The last status that was not unknown, if any. */
+    enum expiry expiry;                /* As of that status; but see check_kind.expires_offline. */
+    int64_t expires_wall_ms;           /* Of the last known verdict; 0 if that has no date. */
     struct timer timer;
     struct unsaved unsaved;
 };
@@ -136,6 +145,9 @@ void audit_take_result(struct core *core, struct audit *audit, const struct prob
 
 /* What it looks at or for may have changed: only a new request can show in-sync. */
 void audit_doubt(struct core *core, struct audit *audit);
+
+/* Work out the status again, and what follows from it. */
+void audit_refresh(struct core *core, struct audit *audit);
 
 /* The wall clock has been set, or has gained or lost our trust. */
 void audit_follow_clock(struct core *core, struct audit *audit);

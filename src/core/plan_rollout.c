@@ -127,6 +127,13 @@ static int add_steps(const struct core *core, struct rollout_draft *draft,
 static int refuse_idle(const struct core *core, const struct rollout_draft *draft,
                        struct error *err)
 {
+    const struct check *first_check =
+        index_find(&core->fleet.checks, draft->rollout->tasks[0].check);
+    if (draft->rollout->lanes.count == 0 && first_check->spec.kind->needs_issuer)
+        return error_invalid(err,
+                             "the check %s has no fix here: only a StarlingX subcloud with an "
+                             "`issuer` has one, and agents renew by themselves",
+                             first_check->name);
     if (draft->rollout->lanes.count == 0)
         return error_as(err, ERROR_NOT_FOUND,
                         "nothing matched: no %s%s has any of these checks with a fix for it",

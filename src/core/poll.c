@@ -28,6 +28,9 @@ json_t *poll_site(const struct core *core, const struct subcloud *subcloud, stru
     json_t *site = json_copy(subcloud->spec.json);
     json_put_text(site, "name", subcloud->name);
     json_object_set(site, "secret", json_object_get(secret->body, "value"));
+    const char *issuer = subcloud->spec.issuer;
+    if (issuer && (secret = index_find(&core->fleet.secrets, issuer)))
+        json_object_set(site, "issuer_secret", json_object_get(secret->body, "value"));
     return site;
 }
 
@@ -198,9 +201,10 @@ static void restart(struct core *core, struct subcloud *subcloud)
 static uint64_t site_hash(const struct subcloud *subcloud)
 {
     json_t *spec = subcloud->spec.json;
-    json_t *site = json_pack("[O?O?O?O?O?]", json_object_get(spec, "address"),
-                             json_object_get(spec, "port"), json_object_get(spec, "region"),
-                             json_object_get(spec, "ca"), json_object_get(spec, "credentials"));
+    json_t *site =
+        json_pack("[O?O?O?O?O?s?]", json_object_get(spec, "address"), json_object_get(spec, "port"),
+                  json_object_get(spec, "region"), json_object_get(spec, "ca"),
+                  json_object_get(spec, "credentials"), subcloud->spec.issuer);
     uint64_t hash = json_hash(site);
     json_decref(site);
     return hash;
@@ -240,6 +244,17 @@ void poll_follow_secret(struct core *core, struct subcloud *subcloud, bool chang
     restart(core, subcloud);
     INDEX_FOREACH(struct audit, audit, &subcloud->audits)
         audit_restart(core, audit);
+}
+
+void poll_follow_issuer(struct core *core, struct subcloud *subcloud)
+{
+    INDEX_FOREACH(struct audit, audit, &subcloud->audits) {
+        if (!audit->binding->kind->needs_issuer)
+            continue;
+        audit->facts.input_hash = 0; /* They were gathered under another root. */
+        renewal_forget_failures(audit);
+        audit_restart(core, audit);
+    }
 }
 
 void poll_fini(struct core *core, struct poll *poll)

@@ -57,7 +57,8 @@ bool subcloud_is_polled(const struct subcloud *subcloud);
 
 /* For the rest of the core. */
 
-/* {name, address, ca, secret, and its spec's other keys}: what an adapter needs to reach it. */
+/* What an adapter needs to reach it: its spec's keys, its `name`, and the texts `secret` (of its
+ * credentials) and, if there is one, `issuer_secret`. */
 json_t *poll_site(const struct core *core, const struct subcloud *subcloud, struct error *err);
 
 /* Its spec or its group has changed. */
@@ -65,6 +66,9 @@ void poll_follow_spec(struct core *core, struct subcloud *subcloud);
 
 /* Its secret was set or deleted. Set to the same text, it earns one more try, but no sooner. */
 void poll_follow_secret(struct core *core, struct subcloud *subcloud, bool changed);
+
+/* The secret of its issuer has another text, or none. */
+void poll_follow_issuer(struct core *core, struct subcloud *subcloud);
 
 void poll_fini(struct core *core, struct poll *poll);
 #endif

@@ -10,16 +10,63 @@
 #define LIVE_MAX (ROLLOUTS_LIVE_MAX / 2) /* The rest are kept for operators. */
 #define UNLIMITED 1000000
 
+/* A fix through a site restarts the API by which we reach it, so not all of them at once. */
+#define SITES_AT_ONCE 20
+
+#define RETRY_FIRST_MS SECOND_MS
+#define RETRY_IN_VAIN_MS HOUR_MS /* Each try would restart that API again, for nothing. */
+#define FAILURES_BEFORE_ALARM 3
+
+bool renewal_is_automatic(const struct audit *audit)
+{
+    const struct check_kind *kind = audit->binding->kind;
+    return kind->automatic & (audit->host ? CHECK_ON_AGENT : CHECK_THROUGH_SITE) &&
+           (!kind->needs_issuer || audit->subcloud->spec.issuer);
+}
+
+bool renewal_keeps_failing(const struct audit *audit)
+{
+    return audit->failed_fixes && audit->failed_fixes->count >= FAILURES_BEFORE_ALARM;
+}
+
+void renewal_forget_failures(struct audit *audit)
+{
+    if (audit->failed_fixes)
+        free(audit->failed_fixes->last);
+    free(audit->failed_fixes);
+    audit->failed_fixes = NULL;
+}
+
+/* At most half of retry_max passes before the next try, which leaves the rest for the fix. */
+void renewal_note_failure(struct core *core, struct audit *audit, const char *why, bool in_vain)
+{
+    if (!renewal_is_automatic(audit) || !audit->binding->kind->fix_is_retried)
+        return;
+    if (!audit->failed_fixes)
+        audit->failed_fixes = NEW(struct failed_fixes);
+    struct failed_fixes *failed = audit->failed_fixes;
+    int64_t cap_ms = audit->check->spec.retry_max_ms / 2;
+    int64_t wait_ms = backoff_ms(min_ms(RETRY_FIRST_MS, cap_ms), cap_ms, ++failed->count);
+    failed->retry_ms = core->now.mono_ms + (in_vain ? RETRY_IN_VAIN_MS : wait_ms);
+    if (in_vain)
+        failed->count += FAILURES_BEFORE_ALARM;
+    xstrset(&failed->last, why);
+    audit_refresh(core, audit);
+}
+
 /* A live rollout has it in hand, or a fix has failed and waits for an operator. */
-static bool is_spoken_for(const struct core *core, const struct audit *audit)
+static bool is_spoken_for(const struct core *core, const struct host *host,
+                          const struct audit *audit)
 {
     for (size_t i = core->rollouts.all.count; i-- > 0;) {
         const struct rollout *rollout = index_at(&core->rollouts.all, i);
-        const struct step *step = rollout_step(rollout, audit->subcloud->name, audit->host->name);
+        const struct step *step = rollout_step(rollout, host->subcloud->name, host->name);
         if (!step || !rollout_fixes(rollout, audit->name))
             continue;
         if (step->state == STEP_COMPLETE)
             return llabs(core->now.wall_ms - step->stored.finished_wall_ms) < HOST_GAP_MS;
+        if (step->state == STEP_FAILED && audit->binding->kind->fix_is_retried)
+            return false;
         if (step->state != STEP_SKIPPED)
             return !rollout->stored.aborted;
     }
@@ -30,6 +77,8 @@ static bool is_spoken_for(const struct core *core, const struct audit *audit)
 static bool would_undo_another(const struct audit *audit)
 {
     const struct binding *own = audit->binding;
+    if (!audit->host)
+        return false;
     INDEX_FOREACH(const struct audit, other, &audit->host->audits) {
         if (other->status == STATUS_IN_SYNC && other->binding->kind == own->kind &&
             own->kind->contradicts && own->kind->contradicts(own->spec, other->binding->spec))
@@ -38,19 +87,30 @@ static bool would_undo_another(const struct audit *audit)
     return false;
 }
 
+static bool wants_fix(const struct host *host, const struct audit *audit)
+{
+    return audit && audit->status == STATUS_OUT_OF_SYNC && renewal_is_automatic(audit) &&
+           !audit->held && !audit->beyond_fix && host_is_in_touch(host) &&
+           !(host->link && host->link->read_only) &&
+           host->subcloud->spec.management == MANAGEMENT_MANAGED;
+}
+
 /* Only hosts that can be fixed now are taken, so that these rollouts end and do not pile up. */
 static bool is_due(const struct core *core, const struct host *host, void *context)
 {
     struct renewal *renewal = context;
-    const struct audit *audit = index_find(&host->audits, renewal->check->name);
-    if (!audit || audit->status != STATUS_OUT_OF_SYNC || audit->held || !host->link ||
-        host->link->read_only || host->subcloud->spec.management != MANAGEMENT_MANAGED)
+    const struct audit *audit = step_audit(host, &(struct task){.check = renewal->check->name});
+    if (!wants_fix(host, audit))
         return false;
+    if (audit->failed_fixes && core->now.mono_ms < audit->failed_fixes->retry_ms) {
+        renewal->retry_ms = min_ms(renewal->retry_ms, audit->failed_fixes->retry_ms);
+        return false;
+    }
     renewal->waiting = true;
-    return host->health.reachable && !host->spec.locked && !host->health.identity.contest &&
-           !core->isolation.active && wall_clock_is_trusted(core) &&
-           subcloud_window_wait_ms(core, host->subcloud) == 0 && !is_spoken_for(core, audit) &&
-           !would_undo_another(audit);
+    return (!audit->host || host->health.reachable) && !host->spec.locked &&
+           !host->health.identity.contest && !core->isolation.active &&
+           wall_clock_is_trusted(core) && subcloud_window_wait_ms(core, host->subcloud) == 0 &&
+           !is_spoken_for(core, host, audit) && !would_undo_another(audit);
 }
 
 static bool has_room(const struct rollouts *rollouts)
@@ -77,10 +137,13 @@ static bool draft_next(const struct core *core, struct renewal *renewal)
         if (!check->spec.kind->automatic || check->subclouds[STATUS_OUT_OF_SYNC] == 0)
             continue;
         struct error ignored;
-        json_t *written = json_pack("{s[s] si si}", "checks", check->name, "max_parallel",
-                                    UNLIMITED, "max_failures", UNLIMITED);
+        int at_once = check->spec.kind->automatic & CHECK_THROUGH_SITE ? SITES_AT_ONCE : UNLIMITED;
+        json_t *written = json_pack("{s[s] si si}", "checks", check->name, "max_parallel", at_once,
+                                    "max_failures", UNLIMITED);
         renewal->draft = rollout_draft_new(core, written, is_due, renewal, &ignored);
         json_decref(written);
+        if (renewal->draft && check->spec.kind->fix_is_retried)
+            json_put_flag(renewal->draft->rollout->stored.json, "retried", true);
     }
     return renewal->draft != NULL;
 }
@@ -91,6 +154,7 @@ static int plan(struct write *write, const struct core *core, struct change *cha
     struct renewal *renewal = CONTAINER_OF(write, struct renewal, write);
     if (!renewal->check) {
         renewal->started = false;
+        renewal->retry_ms = NEVER;
         renewal->waiting = !has_room(&core->rollouts);
         if (renewal->waiting)
             return 0;
@@ -123,6 +187,8 @@ static void done(struct write *write, const struct error *err)
     renewal->check = NULL;
     if (err || renewal->started || renewal->waiting)
         look_within(core, renewal->started && !err ? GATHER_MS : LOOK_AGAIN_MS);
+    if (!err && renewal->retry_ms != NEVER)
+        look_within(core, max_ms(renewal->retry_ms - core->now.mono_ms, GATHER_MS));
 }
 
 static void on_timer(void *context, struct timer *timer)

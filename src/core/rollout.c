@@ -29,17 +29,22 @@ bool rollout_is_automatic(const struct rollout *rollout)
     return text_equal(json_get_text(rollout->stored.json, "user"), RENEWAL_USER);
 }
 
+bool rollout_has_open_failures(const struct rollout *rollout)
+{
+    return rollout->counts[STEP_FAILED] > 0 && !rollout->stored.aborted && !rollout->stored.retried;
+}
+
 bool rollout_is_routine(const struct rollout *rollout)
 {
     return rollout->stored.ended && rollout_is_automatic(rollout) &&
-           (rollout->counts[STEP_FAILED] == 0 || rollout->stored.aborted);
+           !rollout_has_open_failures(rollout);
 }
 
 void rollouts_count(const struct rollouts *rollouts, size_t by_state[ROLLOUT_STATE_COUNT])
 {
     memset(by_state, 0, ROLLOUT_STATE_COUNT * sizeof(*by_state));
     INDEX_FOREACH(const struct rollout, rollout, &rollouts->all)
-        by_state[rollout->state]++;
+        by_state[rollout->state] += rollout->state != ROLLOUT_FAILED || !rollout->stored.retried;
 }
 
 struct rollout *rollout_find(const struct core *core, const char *id, struct error *err)
@@ -280,7 +285,9 @@ static void report_state(struct core *core, const struct rollout *rollout)
                            rollout_id(rollout), state, rollout->counts[STEP_COMPLETE],
                            rollout->counts[STEP_FAILED], rollout->counts[STEP_SKIPPED]);
     journal_add(core, type, entity, "%s", text);
-    journal_log(core, rollout->counts[STEP_FAILED] > 0, NULL, "%s", text);
+    bool failed = rollout->counts[STEP_FAILED] > 0;
+    const char *topic = failed && rollout->stored.retried ? "automatic fixes fail" : NULL;
+    journal_log(core, failed, topic, "%s", text);
     free(text);
     free(entity);
     free(type);
@@ -359,7 +366,7 @@ void rollouts_want_alarms(struct alarm_round *round)
 {
     INDEX_FOREACH(const struct rollout, rollout, &round->core->rollouts.all) {
         size_t failed = rollout->counts[STEP_FAILED];
-        if (failed == 0 || rollout->stored.aborted)
+        if (!rollout_has_open_failures(rollout))
             continue;
         char *entity = xasprintf("rollout=%s", rollout_id(rollout));
         alarm_want(round, ALARM_ROLLOUT_FAILED, SEVERITY_MAJOR, entity, "%s of rollout %s failed",

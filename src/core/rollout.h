@@ -151,6 +151,7 @@ struct rollout_record {
     bool force;
     bool prestage, finalize; /* At most one: do only that part, and expect no verdict. */
     bool aborted, ended;
+    bool retried;       /* Automatic, and later ones try its failed steps again. */
     const char *paused; /* Why; NULL if it is not. */
     size_t forgiven;    /* Failed steps as of the last resume. */
 };
@@ -193,11 +194,15 @@ struct rollouts {
     void *zone_context;
 };
 
+/* Leaves out failed ones whose steps are retried, as those need nobody. */
 void rollouts_count(const struct rollouts *rollouts, size_t by_state[ROLLOUT_STATE_COUNT]);
 
 /* NULL with ERROR_NOT_FOUND. */
 struct rollout *rollout_find(const struct core *core, const char *id, struct error *err);
 const char *rollout_id(const struct rollout *rollout);
+
+/* Some steps failed, and that waits for an operator. */
+bool rollout_has_open_failures(const struct rollout *rollout);
 
 /* Started by the core (renewal.h); and routine if it has also ended and waits for no operator. */
 bool rollout_is_automatic(const struct rollout *rollout);

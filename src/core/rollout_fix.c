@@ -6,8 +6,9 @@
 int64_t fix_timeout_ms(const struct audit *audit)
 {
     const struct check_spec *spec = &audit->check->spec;
-    return audit->host ? spec->fix_timeout_ms
-                       : json_get_duration_ms(spec->json, "fix_timeout", POLL_FIX_TIMEOUT_MS);
+    bool reboots_hosts = !audit->host && spec->kind->site_options & CHECK_UPDATES_HOSTS;
+    return reboots_hosts ? json_get_duration_ms(spec->json, "fix_timeout", POLL_FIX_TIMEOUT_MS)
+                         : spec->fix_timeout_ms;
 }
 
 /* {kind, input} */
@@ -37,11 +38,14 @@ static json_t *site_fix_for(const struct core *core, const struct step *step,
     if (!site)
         return NULL;
     const struct rollout_record *rollout = &step->lane->rollout->stored;
-    return json_pack("{ss sO? sO? sb sb sb so so}", "kind", audit->binding->kind->name, "spec",
-                     audit->binding->spec, "facts", audit->facts.value, "prestage",
-                     rollout->prestage, "finalize", rollout->finalize, "abort", rollout->aborted,
-                     "options", site_options_for(step->lane->rollout, step->lane->name), "site",
-                     site);
+    json_t *body =
+        json_pack("{ss sO? sO? sb sb sb so}", "kind", audit->binding->kind->name, "spec",
+                  audit->binding->spec, "facts", audit->facts.value, "prestage", rollout->prestage,
+                  "finalize", rollout->finalize, "abort", rollout->aborted, "site", site);
+    json_put(body, "options", site_options_for(step->lane->rollout, step->lane->name));
+    json_put_int(body, "audit_timeout_ms", audit->check->spec.timeout_ms);
+    json_put_int(body, "retry_max_ms", audit->check->spec.retry_max_ms);
+    return body;
 }
 
 /* Takes over `body`. */

@@ -23,7 +23,8 @@ struct audit *step_audit(const struct host *host, const struct task *task)
     /* A command of the operator's never runs on the controller. */
     const struct check_spec *spec = &audit->check->spec;
     bool has_command = spec->fix || spec->phases;
-    bool fixable = whole ? !has_command && spec->places & CHECK_FIXED_THROUGH_SITE
+    bool has_means = !spec->kind->needs_issuer || host->subcloud->spec.issuer;
+    bool fixable = whole ? !has_command && spec->places & CHECK_FIXED_THROUGH_SITE && has_means
                          : has_command || spec->kind->fix;
     return fixable ? audit : NULL;
 }

@@ -46,6 +46,7 @@ static void decode_rollout(struct rollout *rollout, json_t *json)
         .prestage = json_get_flag(json, "prestage"),
         .finalize = json_get_flag(json, "finalize"),
         .aborted = json_get_flag(json, "aborted"),
+        .retried = json_get_flag(json, "retried"),
         .ended = json_object_get(json, "ended_at") != NULL,
         .paused = json_get_text(json, "paused"),
         .forgiven = count_in(json, "forgiven", 0),

@@ -95,6 +95,12 @@ PRINTF_LIKE(3, 4) static void fail(struct core *core, struct step *step, const c
         rollout_propose_pause(core, rollout, "%s%s failed: %s", is_canary ? "the canary " : "",
                               step->target, detail);
     report(core, step, "step-failed", detail);
+    const struct host *host = step_host(core, step);
+    struct audit *audit = host && step_task(step) ? step_audit(host, step_task(step)) : NULL;
+    if (audit)
+        renewal_note_failure(core, audit, detail,
+                             step->activity == ACTIVITY_CONFIRMING &&
+                                 audit->status == STATUS_OUT_OF_SYNC);
     leave(core, step, STEP_FAILED, detail);
 }
 

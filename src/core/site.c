@@ -74,6 +74,8 @@ void sites_follow_secret(struct core *core, const char *secret, bool changed)
         if (subcloud->whole &&
             text_equal(json_get_text(subcloud->spec.json, "credentials"), secret))
             poll_follow_secret(core, subcloud, changed);
+        if (changed && text_equal(subcloud->spec.issuer, secret))
+            poll_follow_issuer(core, subcloud);
         follow_secret(core, &subcloud->audits, secret);
         INDEX_FOREACH(struct host, host, &subcloud->hosts)
             follow_secret(core, &host->audits, secret);

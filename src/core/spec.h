@@ -53,6 +53,7 @@ struct subcloud_spec {
     enum management management;
     const char *address;  /* Or NULL. */
     const char *timezone; /* Or NULL. */
+    const char *issuer;   /* The name of a secret, or NULL. */
     json_t *labels;       /* Or NULL. */
 };
 

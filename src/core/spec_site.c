@@ -100,6 +100,7 @@ static const struct field subcloud_fields[] = {
     {.name = "timezone", .type = FIELD_TEXT, .check = check_timezone},
     {.name = "description", .type = FIELD_TEXT, .flags = FIELD_MAY_BE_EMPTY, .max = 1024},
     {.name = "credentials", .type = FIELD_TEXT, .check = check_secret_name},
+    {.name = "issuer", .type = FIELD_TEXT, .check = check_secret_name},
     {.name = "ca", .type = FIELD_TEXT, .max = CA_BYTES_MAX},
     {.name = "port", .type = FIELD_COUNT, .min = 1, .max = UINT16_MAX},
     {.name = "region", .type = FIELD_TEXT, .max = 255},
@@ -115,7 +116,15 @@ static json_t *without_empty_labels(json_t *spec)
 
 json_t *subcloud_spec_read(json_t *written, struct error *err)
 {
-    return without_empty_labels(schema_read(written, subcloud_fields, host_fields, err));
+    json_t *spec = schema_read(written, subcloud_fields, host_fields, err);
+    if (json_object_get(spec, "issuer") &&
+        !text_equal(json_get_text(spec, "access"), access_names[ACCESS_STARLINGX])) {
+        json_decref(spec);
+        error_invalid(err, "`issuer` is only for a subcloud with `access: starlingx`");
+        error_within(err, "issuer");
+        return NULL;
+    }
+    return without_empty_labels(spec);
 }
 
 json_t *host_spec_read(json_t *written, struct error *err)
@@ -139,6 +148,7 @@ struct subcloud_spec subcloud_spec_decode(json_t *json)
         .management = (enum management)word_of(json, "management", management_names),
         .address = json_get_text(json, "address"),
         .timezone = json_get_text(json, "timezone"),
+        .issuer = json_get_text(json, "issuer"),
         .labels = json_object_get(json, "labels"),
     };
 }

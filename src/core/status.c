@@ -166,10 +166,11 @@ static int64_t holds_until_ms(const struct verdict *verdict, struct instant now)
 static bool is_routine(const struct core *core, const struct audit *audit,
                        const struct verdict *verdict)
 {
-    if (verdict->status != STATUS_OUT_OF_SYNC || verdict->expiry != EXPIRY_NONE || !audit->host)
+    if (verdict->status != STATUS_OUT_OF_SYNC || verdict->expiry != EXPIRY_NONE ||
+        renewal_keeps_failing(audit))
         return false;
-    return verdict->routine ||
-           (audit->routine && rollouts_holder(core, audit->subcloud->name, audit->host->name));
+    return verdict->routine || (audit->routine && audit->host &&
+                                rollouts_holder(core, audit->subcloud->name, audit->host->name));
 }
 
 /* The verdict by the rival time, if our clock is not trusted and the facts hold a date. */
@@ -209,6 +210,7 @@ static int64_t write_status(struct core *core, struct audit *audit, enum expiry 
     if (status != STATUS_UNKNOWN && audit->held)
         restore_note_verdict(core, audit, &verdict);
     audit->urgent = status == STATUS_OUT_OF_SYNC && verdict.urgent;
+    audit->beyond_fix = status == STATUS_OUT_OF_SYNC && verdict.beyond_fix;
     if (status != audit->status) {
         count_audit(core, audit, -1);
         audit->status = status;
@@ -304,6 +306,8 @@ void audit_explain(const struct audit *audit, struct instant now, struct explana
     if (out->status == STATUS_OUT_OF_SYNC && audit->held)
         buf_add_text(&reason, " (it may be ahead of the restored backup: correct the check, or "
                               "start a rollout to go back)");
+    if (out->status == STATUS_OUT_OF_SYNC && audit->failed_fixes)
+        buf_printf(&reason, " (Muster keeps trying; last time %s)", audit->failed_fixes->last);
     text_clean(out->reason, sizeof(out->reason), reason.data, reason.length);
     buf_fini(&reason);
 

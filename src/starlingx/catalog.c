@@ -61,13 +61,20 @@ int catalog_read(struct catalog *catalog, json_t *entries, const char *region, c
             catalog->addresses[service] = http_url_address(url, &ignored);
         json_decref(urls);
     }
+    xstrset(&catalog->region, region);
     int rc = region ? 0 : -1;
     json_decref(sysinv_urls);
     return rc;
 }
 
-void catalog_fini(struct catalog *catalog)
+void catalog_copy(struct catalog *to, const struct catalog *from)
 {
     for (size_t i = 0; i < SERVICE_COUNT; i++)
-        xstrset(&catalog->addresses[i], NULL);
+        xstrset(&to->addresses[i], from->addresses[i]);
+    xstrset(&to->region, from->region);
+}
+
+void catalog_fini(struct catalog *catalog)
+{
+    catalog_copy(catalog, &(struct catalog){0});
 }

@@ -258,8 +258,7 @@ static void take_pass(struct pass_waiter *waiter, const struct pass *pass, const
     }
     xstrset(&errand->token, pass->token);
     errand->token_serial = pass->serial;
-    for (size_t i = 0; i < SERVICE_COUNT; i++)
-        xstrset(&errand->catalog.addresses[i], pass->catalog.addresses[i]);
+    catalog_copy(&errand->catalog, &pass->catalog);
     X509_STORE_free(inquiry->trusted);
     inquiry->trusted = pass->trusted && X509_STORE_up_ref(pass->trusted) ? pass->trusted : NULL;
     inquiry->rescue = errand->path ? fail_question : NULL;

@@ -14,6 +14,7 @@ static const struct {
     const char *kind;
     errand_step *start;
 } fixes[] = {
+    {"dc-cert", fix_certificate},
     {"kube-rootca", fix_kube_rootca},
     {"kubernetes", fix_kubernetes},
     {"patch", fix_patches},
@@ -49,6 +50,7 @@ void stx_fix_free(struct stx_fix *fix)
     json_decref(fix->order);
     json_decref(fix->settings);
     free(fix->last_write);
+    free(fix->delivered);
     free(fix->uuid);
     free(fix->progress);
     free(fix);
@@ -106,12 +108,13 @@ void fix_fail(struct errand *errand, const char *format, ...)
     fix_end(errand, FIX_FAILED);
 }
 
-/* Once a strategy may be running the subcloud reboots, and its services answer anything. */
+/* Once a strategy may be running the subcloud reboots, and its services answer anything. A new
+ * certificate restarts them too. */
 static bool is_worth_another_round(const struct stx_fix *fix, const struct error *err)
 {
     if (err->kind == ERROR_CONFLICT || err->kind == ERROR_DENIED || err->kind == ERROR_NOT_FOUND)
         return false;
-    return fix->claim != CLAIM_NONE ||
+    return fix->claim != CLAIM_NONE || fix->delivered ||
            (err->kind == ERROR_UNAVAILABLE && fix->failed_rounds < FAILED_ROUNDS_MAX);
 }
 
@@ -121,6 +124,14 @@ static void give_up(struct stx_fix *fix, const char *what, const char *why)
               fix->claim == CLAIM_NONE ? "" : "; its strategy is left as it is");
     fix->ended = true;
     fix->outcome = FIX_FAILED;
+}
+
+/* Several rounds fit in the check's retry_max, which bounds how late a recovery is noticed. */
+static int64_t next_pause_ms(struct stx_fix *fix)
+{
+    int64_t share_ms = json_get_int(fix->order, "retry_max_ms", NEVER) / 4;
+    int64_t longest_ms = max_ms(min_ms(PAUSE_MAX_MS, share_ms), PAUSE_FIRST_MS);
+    return backoff_ms(PAUSE_FIRST_MS, longest_ms, ++fix->idle_rounds);
 }
 
 int64_t stx_fix_end_round(struct stx_fix *fix, const struct inquiry_outcome *outcome,
@@ -136,7 +147,7 @@ int64_t stx_fix_end_round(struct stx_fix *fix, const struct inquiry_outcome *out
     else if (!outcome->facts)
         xstrset(&fix->progress, outcome->err.text);
     if (!fix->ended)
-        return min_ms(backoff_ms(PAUSE_FIRST_MS, PAUSE_MAX_MS, ++fix->idle_rounds), left_ms);
+        return min_ms(next_pause_ms(fix), left_ms);
     bool has_words = fix->outcome == FIX_FAILED || fix->outcome == FIX_ABORTED;
     *result = (struct fix_result){.id = json_get_text(fix->order, "id"),
                                   .outcome = fix->outcome,

@@ -19,6 +19,7 @@ struct stx_fix {
     json_t *settings;     /* The keys that this type adds to a new strategy. */
     char *last_write;     /* For preparation: the last one that the subcloud accepted, in words. */
     unsigned waits;       /* The same: how often it has waited for the hosts. */
+    char *delivered;      /* For dc-cert: the fingerprint of the intermediate that it has taken. */
 
     /* Ends with strategy_create(), strategy_skip(), fix_wait() or fix_end(). */
     errand_step *prepare;
@@ -46,6 +47,9 @@ errand_step fix_patches, fix_kubernetes, fix_kube_rootca;
 
 /* Instead of fix_patches(), when the order says `finalize`. It needs no strategy. */
 errand_step fix_close_deployment;
+
+/* For dc-cert, which needs none either. */
+errand_step fix_certificate;
 
 /* Follow our strategy if the subcloud has it, or else go on with `prepare`. */
 errand_step strategy_drive;

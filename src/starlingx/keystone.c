@@ -7,6 +7,7 @@
 #include "base/json_foreign.h"
 #include "http/client.h"
 #include "probes/trust.h"
+#include "starlingx/issuer.h"
 #include "sys/clock.h"
 
 #define DEFAULT_PORT 5001
@@ -83,7 +84,8 @@ static json_t *present_site(const struct core *core, const char *name, struct er
 
 static uint64_t hash_of(json_t *site)
 {
-    static const char *const keys[] = {"address", "port", "region", "ca", "secret"};
+    static const char *const keys[] = {"address", "port",   "region",
+                                       "ca",      "secret", "issuer_secret"};
     json_t *parts = json_object();
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         json_object_set(parts, keys[i], json_object_get(site, keys[i]));
@@ -187,15 +189,24 @@ static int write_login(struct buf *out, json_t *site, struct error *err)
     return 0;
 }
 
+static int load_trust(struct session *session, json_t *site, struct error *err)
+{
+    char *pem = issuer_trust_pem(site);
+    if (!pem)
+        return 0;
+    session->pass.trusted = trust_get(session->keystone->trust_cache, pem, err);
+    free(pem);
+    return session->pass.trusted ? 0 : -1;
+}
+
 static int start_login(struct session *session, json_t *site, struct error *err)
 {
     struct keystone *keystone = session->keystone;
-    const char *ca = json_get_text(site, "ca"), *host = json_get_text(site, "address");
+    const char *host = json_get_text(site, "address");
     struct buf body = {0};
     drop_pass(session);
     if (poll_check_login(keystone->core, session->subcloud, clock_now(), err) < 0 ||
-        (ca && !(session->pass.trusted = trust_get(keystone->trust_cache, ca, err))) ||
-        write_login(&body, site, err) < 0)
+        load_trust(session, site, err) < 0 || write_login(&body, site, err) < 0)
         return -1;
 
     session->site_hash = hash_of(site);

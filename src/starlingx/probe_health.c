@@ -1,11 +1,6 @@
-/* Whether a subcloud is alive, what it says of itself, and the certificate that it serves. */
-#include <stdlib.h>
-
-#include "probes/chain.h"
-#include "probes/trust.h"
+/* Whether a subcloud is alive, and what it says of itself. */
 #include "starlingx/probes.h"
 #include "sys/clock.h"
-#include "sys/net.h"
 
 /* Only the service groups decide availability, so a detail may neither fail nor delay it long. */
 #define DETAIL_TIMEOUT_MS (5 * SECOND_MS)
@@ -113,39 +108,4 @@ static void take_groups(struct errand *errand)
 void probe_availability(struct errand *errand)
 {
     errand_list(errand, SERVICE_SYSINV, "/v1/servicegroup", "sm_servicegroup", take_groups);
-}
-
-/* On a thread. */
-static int examine_chain(struct inquiry *inquiry, struct error *err)
-{
-    const struct errand *errand = inquiry->state;
-    if (!inquiry->trusted && !(inquiry->trusted = trust_get(inquiry->trust_cache, NULL, err)))
-        return -1;
-    inquiry->facts =
-        chain_examine(inquiry->served, inquiry->trusted, json_get_text(errand->notes, "host"));
-    return 0;
-}
-
-static void take_chain(struct inquiry *inquiry)
-{
-    inquiry_offload(inquiry, examine_chain, inquiry_conclude);
-}
-
-static void shake_hands(struct errand *errand)
-{
-    const char *address = errand->catalog.addresses[SERVICE_SYSINV];
-    char *host = NULL;
-    uint16_t port;
-    if (!address || net_split(address, &host, &port, &errand->failure) < 0) {
-        errand_fail(errand, "Keystone's catalog gives sysinv no admin endpoint with HTTPS");
-        return;
-    }
-    json_put_text(errand->notes, "host", host);
-    inquiry_handshake(errand->inquiry, address, host, take_chain);
-    free(host);
-}
-
-void probe_certificate(struct errand *errand)
-{
-    errand_log_in(errand, shake_hands);
 }

@@ -14,6 +14,7 @@ static const struct check_kind release_kind = {
     .fields = release_fields,
     .places = CHECK_THROUGH_SITE | CHECK_FIXED_THROUGH_SITE,
     .judge = judge_release,
+    .site_options = CHECK_UPDATES_HOSTS,
 };
 
 const struct check_kind *const check_kinds[] = {&certificate_kind, &command_kind, &file_kind,
