@@ -907,7 +907,7 @@ components:
       schema: &step_state {enum: [pending, deferred, running, complete, failed, skipped]}
     repostate:
       {name: repostate, in: query, schema: &repostate {enum: [Available, Applied, Committed]}}
-    release: {name: release, in: query, schema: *text, description: A patch's `sw_version`}
+    release: {name: release, in: query, schema: *text, description: A release such as 24.09}
     patch_status: {name: status, in: query, schema: *status, description: The status of `patching`}
     dry_run: {name: dry_run, in: query, schema: &flag {type: boolean}}
     all_rollouts: {name: all, in: query, schema: *flag,
@@ -1251,8 +1251,10 @@ components:
         select: *maybe_text
         changed_at: {type: [string, "null"], description: When it was last applied or removed}
         sw_version: *text
-        payload: {enum: [muster, ostree, none]}
+        payload: {enum: [muster, ostree, usm, none]}
         requires: &patch_ids {type: array, items: *text}
+        packages: {type: array, items: *text, description: The .deb files that a USM patch lists}
+        metapackages: {type: array, items: *text, description: Those of a USM product release}
         reboot_required: *flag
         unremovable: *flag
         status: *text
