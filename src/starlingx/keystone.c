@@ -175,11 +175,14 @@ static void login_ended(void *context, const struct http_response *response,
 static int write_login(struct buf *out, json_t *site, struct error *err)
 {
     json_t *secret = json_loads(json_get_text_or(site, "secret", ""), 0, NULL);
-    json_t *login = json_pack(
-        "{s{s{s[s] s{s{ss ss s{ss}}}} s{s{ss s{ss}}}}}", "auth", "identity", "methods", "password",
-        "password", "user", "name", json_get_text(secret, "username"), "password",
-        json_get_text(secret, "password"), "domain", "name", "Default", "scope", "project", "name",
-        json_get_text_or(secret, "project", "services"), "domain", "name", "Default");
+    /* StarlingX gives `admin` a role only in the project of that name. */
+    const char *user = json_get_text(secret, "username");
+    const char *project =
+        json_get_text_or(secret, "project", text_equal(user, "admin") ? "admin" : "services");
+    json_t *login = json_pack("{s{s{s[s] s{s{ss ss s{ss}}}} s{s{ss s{ss}}}}}", "auth", "identity",
+                              "methods", "password", "password", "user", "name", user, "password",
+                              json_get_text(secret, "password"), "domain", "name", "Default",
+                              "scope", "project", "name", project, "domain", "name", "Default");
     json_decref(secret);
     if (!login)
         return error_invalid(err, "the secret %s must be JSON with \"username\" and \"password\"",
