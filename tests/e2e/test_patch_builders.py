@@ -2,6 +2,7 @@
 import pytest
 
 from harness.patches import SCRIPT, SCRIPTS, Publisher, run, tar_of
+from harness.releases import upgrade
 
 BASE = "acme-24.09.0"
 SCRIPTED = dict.fromkeys(SCRIPTS, SCRIPT)
@@ -117,3 +118,18 @@ def test_apply_all_skips_what_can_never_be_applied(controller, publisher):
             "mixed requires motd, whose payload is for another kind"], strict=True):
         assert note.startswith(f"skipped: {start}")
     assert "rpms has no payload" in refusal(controller, "apply", "--all")
+
+
+def test_a_usm_patch_that_a_release_stored_can_be_applied(lab, publisher, release):
+    release.supply(lab, "musterd")
+    controller = lab.controller("--patch-key", publisher.public)
+    patch = publisher.usm("acme-24.09.1", "24.09.1", [BASE])
+    controller.cli("patch", "upload", patch)
+    release.supply(lab)
+    upgrade(controller)
+    if catalogue(controller, "payload") == {"acme-24.09.1": "none"}:
+        assert "upload it again" in refusal(controller, "apply", "--all")
+        assert "can now be applied" in controller.cli("patch", "upload", patch).stdout
+    controller.cli("patch", "apply", "acme-24.09.1")
+    assert [path.read_bytes() for path in (controller.data / "files").iterdir()] == [
+        patch.read_bytes()]
