@@ -4,7 +4,7 @@ add_executable(muster-sim ${sources})
 target_link_libraries(muster-sim PRIVATE core link)
 target_compile_options(muster-sim PRIVATE -O2) # Most of its time goes into checking the rules.
 
-foreach(suite audits health guards rollouts trials clocks orders episodes chaos scale)
+foreach(suite audits health guards rollouts trials clocks polled orders episodes chaos scale)
     add_test(NAME sim/${suite} COMMAND muster-sim --scenario ${suite})
 endforeach()
 

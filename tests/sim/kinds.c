@@ -17,5 +17,16 @@ static const struct check_kind release_kind = {
     .site_options = CHECK_UPDATES_HOSTS,
 };
 
-const struct check_kind *const check_kinds[] = {&certificate_kind, &command_kind, &file_kind,
-                                                &package_kind,     &release_kind, NULL};
+/* dc-cert itself, but for polled subclouds alone, and only where a story declares it. */
+static struct check_kind intermediate_kind;
+
+__attribute__((constructor)) static void copy_dc_cert(void)
+{
+    intermediate_kind = dc_cert_kind;
+    intermediate_kind.built_in = NULL;
+    intermediate_kind.places &= ~(unsigned)CHECK_ON_AGENT;
+}
+
+const struct check_kind *const check_kinds[] = {
+    &intermediate_kind, &certificate_kind, &command_kind, &file_kind,
+    &package_kind,      &release_kind,     NULL};

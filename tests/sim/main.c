@@ -15,8 +15,8 @@ static const struct suite {
 } suites[] = {
     {"audits", audit_stories},     {"health", health_stories}, {"guards", guard_stories},
     {"rollouts", rollout_stories}, {"trials", trial_stories},  {"clocks", clock_stories},
-    {"orders", order_runs},        {"episodes", episode_runs}, {"chaos", chaos_runs},
-    {"scale", scale_runs},
+    {"polled", polled_stories},    {"orders", order_runs},     {"episodes", episode_runs},
+    {"chaos", chaos_runs},         {"scale", scale_runs},
 };
 
 /* A zero leaves the choice to the scenario. */

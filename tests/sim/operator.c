@@ -124,6 +124,11 @@ static void apply_checks(struct world *world)
     }
     if (state->certificates)
         json_put(checks, subject_names[CERTIFICATE], certificate_check());
+    if (state->intermediates)
+        json_put(checks, subject_names[INTERMEDIATE],
+                 json_pack("{ss ss ss}", "kind", "dc-cert", "retry_max",
+                           duration_text(POLLED_RETRY_MAX_MS).text, "fix_timeout",
+                           duration_text(FIX_TIMEOUT_MS).text));
     if (state->release)
         json_put(checks, subject_names[RELEASE],
                  json_pack("{ss so ss}", "kind", "release", "version",
@@ -142,6 +147,12 @@ void operator_set_check(struct world *world, enum subject subject, struct wish w
 void operator_issue_certificates(struct world *world)
 {
     world->operator_state.certificates = true;
+    apply_checks(world);
+}
+
+void operator_issue_intermediates(struct world *world)
+{
+    world->operator_state.intermediates = true;
     apply_checks(world);
 }
 

@@ -11,7 +11,7 @@ struct world;
 
 struct operator_state {
     struct wish wishes[SUBJECT_COUNT]; /* The checks in the operator's fleet file. */
-    bool certificates;
+    bool certificates, intermediates;
     int release; /* That polled subclouds should run; 0 for no such check. */
     size_t waiting, refused;
     bool answered; /* In the core's latest run. */
@@ -29,6 +29,7 @@ struct rhythm {
 
 void operator_set_check(struct world *world, enum subject subject, struct wish wish);
 void operator_issue_certificates(struct world *world);
+void operator_issue_intermediates(struct world *world);
 void operator_set_release(struct world *world, int version);
 void operator_set_group(struct world *world, const char *name, struct rhythm rhythm);
 

@@ -7,20 +7,23 @@
 
 #define ANSWER_MAX_MS 300
 #define FIX_MAX_MS (10 * SECOND_MS)
+#define INTERMEDIATE_LIFE_MS (365 * DAY_MS)
 
 struct polled_site *polled_build(struct world *world)
 {
     struct polled_site *site = NEW(struct polled_site);
     *site = (struct polled_site){.name = xasprintf("p%03zu", world->polled.count + 1),
                                  .version = 1,
+                                 .intermediate_ends_wall_ms =
+                                     world_true_wall_ms(world) + INTERMEDIATE_LIFE_MS - 2 * DAY_MS,
                                  .outcomes = json_object()};
     index_add(&world->polled, site);
 
     struct batch batch = {0};
     batch_put(&batch, json_pack("{ss}", "value", "password"), "secret/%s", site->name);
     batch_put(&batch,
-              json_pack("{ss ss ss}", "access", "starlingx", "address", "192.0.2.3", "credentials",
-                        site->name),
+              json_pack("{ss ss ss ss}", "access", "starlingx", "address", "192.0.2.3",
+                        "credentials", site->name, "issuer", "root"),
               SUBCLOUD_KEY, site->name);
     store_write(world, &batch);
     batch_fini(&batch);
@@ -45,6 +48,24 @@ void polled_set_down(struct world *world, struct polled_site *site, bool down)
     world_trace(world, "%s: is %s", site->name, down ? "down" : "up");
     site->down = down;
     site->changed_ms = world->now_ms;
+}
+
+void polled_age_intermediate(struct world *world, struct polled_site *site, int64_t left_ms)
+{
+    world_trace(world, "%s: its intermediate has %s left", site->name,
+                duration_rough(left_ms).text);
+    site->intermediate_ends_wall_ms = world_true_wall_ms(world) + left_ms;
+}
+
+/* Its leaf and its root never set the date. */
+static json_t *chain_facts(const struct polled_site *site)
+{
+    json_int_t until_ms = site->intermediate_ends_wall_ms;
+    json_t *span =
+        json_pack("{sI sI ss ss ss}", "from", until_ms - INTERMEDIATE_LIFE_MS, "until", until_ms,
+                  "from_by", site->name, "until_by", site->name, "name", site->name);
+    return json_pack("{sO s[O] so s{sI}}", "leaf", span, "paths", span, "intermediate", span,
+                     "root", "until", until_ms + INTERMEDIATE_LIFE_MS);
 }
 
 /* Takes over `body`. `number` is the request, or a fix's outcome. */
@@ -73,17 +94,63 @@ static void tell_outcome(struct world *world, struct polled_site *site, const ch
            json_string(id));
 }
 
+/* The adapter waits for a handshake, so this fix never claims a success that is none. A subcloud
+ * refuses an intermediate that has not begun by its own clock. */
+static enum fix_outcome take_intermediate(struct world *world, struct polled_site *site)
+{
+    int64_t from_wall_ms = json_get_int(site->running, "signed_wall_ms", 0) - DAY_MS;
+    if (site->manner != FIX_WORKS || from_wall_ms > world_true_wall_ms(world))
+        return FIX_FAILED;
+    site->intermediate_ends_wall_ms = from_wall_ms + INTERMEDIATE_LIFE_MS;
+    return FIX_DONE;
+}
+
+static enum fix_outcome take_release(struct polled_site *site)
+{
+    if (site->called_off)
+        return FIX_ABORTED;
+    if (site->manner == FIX_WORKS)
+        site->version = version_in(json_object_get(site->running, "spec"));
+    return site->manner == FIX_FAILS ? FIX_FAILED : FIX_DONE;
+}
+
+static bool is_for_intermediate(const json_t *fix)
+{
+    return text_equal(json_get_text(fix, "kind"), "dc-cert");
+}
+
 static void end_fix(void *world, struct timer *timer)
 {
     struct polled_site *site = CONTAINER_OF(timer, struct polled_site, timer);
     const char *id = json_get_text(site->running, "id");
     world_trace(world, "%s: its fix ends", site->name);
-    if (site->manner == FIX_WORKS)
-        site->version = version_in(json_object_get(site->running, "spec"));
-    json_put_int(site->outcomes, id, site->manner == FIX_FAILS ? FIX_FAILED : FIX_DONE);
+    json_put_int(site->outcomes, id,
+                 is_for_intermediate(site->running) ? take_intermediate(world, site)
+                                                    : take_release(site));
     if (site->manner != FIX_HANGS)
         tell_outcome(world, site, id);
     json_hold(&site->running, NULL);
+}
+
+static void start_fix(struct world *world, struct polled_site *site, json_t *fix)
+{
+    world_trace(world, "%s: starts a fix", site->name);
+    site->running = json_copy(fix);
+    json_put_int(site->running, "signed_wall_ms", world_now(world).wall_ms);
+    site->starts++;
+    site->called_off = false;
+    site->timer.fire = end_fix;
+    world_schedule(world, &site->timer,
+                   site->takes_ms ? site->takes_ms : world_between(world, 1, FIX_MAX_MS));
+}
+
+static void call_off(struct world *world, struct polled_site *site)
+{
+    if (site->down || site->called_off)
+        return;
+    world_trace(world, "%s: its fix is called off", site->name);
+    site->called_off = true;
+    world_schedule(world, &site->timer, world_between(world, 1, FIX_MAX_MS));
 }
 
 static void take_fix(struct world *world, struct polled_site *site, const struct action *action)
@@ -91,18 +158,17 @@ static void take_fix(struct world *world, struct polled_site *site, const struct
     const char *id = json_get_text(action->body, "id");
     site->asker = world->controller.runs;
     if (action->type == ACTION_FIX) {
-        REQUIRE(world, site->seen_version, "rule 4: %s is fixed without an audit", site->name);
+        REQUIRE(world,
+                is_for_intermediate(action->body) ? site->seen_ends_wall_ms : site->seen_version,
+                "rule 4: %s is fixed without an audit", site->name);
         rules_check_step(world, action->body);
     }
-    if (action->type == ACTION_FIX && !site->running && !site->down) {
-        world_trace(world, "%s: starts a fix", site->name);
-        json_hold(&site->running, action->body);
-        site->starts++;
-        site->timer.fire = end_fix;
-        world_schedule(world, &site->timer, world_between(world, 1, FIX_MAX_MS));
-    } else if (!text_equal(id, json_get_text(site->running, "id"))) {
+    if (action->type == ACTION_FIX && !site->running && !site->down)
+        start_fix(world, site, action->body);
+    else if (!text_equal(id, json_get_text(site->running, "id")))
         tell_outcome(world, site, id);
-    }
+    else if (json_get_flag(action->body, "abort"))
+        call_off(world, site);
 }
 
 void polled_carry_out(struct world *world, const struct action *action)
@@ -110,6 +176,8 @@ void polled_carry_out(struct world *world, const struct action *action)
     struct polled_site *site = index_find(&world->polled, action->text);
     if (action->type == ACTION_FIX || action->type == ACTION_ASK_FIX)
         take_fix(world, site, action);
+    else if (text_equal(action->name, subject_names[INTERMEDIATE]))
+        answer(world, site, action->type, action->probe.request, chain_facts(site));
     else
         answer(world, site, action->type, action->probe.request,
                json_pack("{so}", "version", json_sprintf("%d", site->version)));
@@ -119,8 +187,10 @@ void polled_take_answer(struct world *world, const struct message *message)
 {
     struct core *core = world->controller.core;
     struct polled_site *site = message->polled.site;
-    struct probe_result result = {
-        .check = subject_names[RELEASE], .request = message->number, .facts = message->body};
+    json_t *intermediate = json_object_get(message->body, "intermediate");
+    struct probe_result result = {.check = subject_names[intermediate ? INTERMEDIATE : RELEASE],
+                                  .request = message->number,
+                                  .facts = message->body};
     if (message->polled.run != world->controller.runs)
         return; /* The adapter that asked is gone. */
     if (message->polled.action == ACTION_POLL) {
@@ -131,7 +201,10 @@ void polled_take_answer(struct world *world, const struct message *message)
     } else if (message->polled.action == ACTION_PROBE) {
         const struct subcloud *subcloud = index_find(&core->fleet.subclouds, site->name);
         const struct audit *audit = index_find(&subcloud->audits, result.check);
-        if (audit && audit->pending.request == result.request)
+        bool awaited = audit && audit->pending.request == result.request;
+        if (awaited && intermediate)
+            site->seen_ends_wall_ms = json_get_int(intermediate, "until", 0);
+        else if (awaited)
             site->seen_version = version_in(message->body);
         audit_polled(core, site->name, &result, world_now(world));
     } else {

@@ -274,6 +274,9 @@ static void change_polled(struct world *world)
     site->manner = any_fix_manner(world);
     if (world_chance(world, 50))
         operator_set_release(world, (int)world_between(world, 1, 3));
+    /* Time cannot take back a new intermediate before the audit that confirms it. */
+    if (controller_is_serving(world) && world->controller.core->rollouts.live.count == 0)
+        polled_age_intermediate(world, site, world_between(world, 2, 200) * DAY_MS);
 }
 
 struct fault {
@@ -352,6 +355,8 @@ static void open_mixed_fleet(struct world *world, int64_t least_hosts)
     open_any_fleet(world, world_between(world, least_hosts, (int64_t)world->run.size));
     if (world_chance(world, 40))
         operator_issue_certificates(world);
+    if (world->polled.count > 0 && world_chance(world, 70))
+        operator_issue_intermediates(world);
 }
 
 static void chaos(struct world *world)

@@ -164,7 +164,7 @@ void rules_note_start(struct world *world)
     EACH_MACHINE(machine, world)
         witness_start(machine);
     INDEX_FOREACH(struct polled_site, site, &world->polled)
-        site->answered_ms = site->seen_version = 0;
+        site->answered_ms = site->seen_ends_wall_ms = site->seen_version = 0;
 }
 
 /* Alarms are written behind, so a crash may lose the latest. If none is unsaved, all must return.

@@ -19,7 +19,7 @@ static void check_alive(struct world *world, const struct polled_site *site,
 }
 
 static void check_release(struct world *world, const struct polled_site *site,
-                          const struct audit *audit, struct recount *recount)
+                          const struct audit *audit)
 {
     json_t *check = store_get(&world->store, "check/%s", audit->name);
     bool matches =
@@ -31,17 +31,36 @@ static void check_release(struct world *world, const struct polled_site *site,
                  matches == (audit->status == STATUS_IN_SYNC)),
             "rule 0: the release of %s is %s, against the evidence", site->name,
             status_names[audit->status]);
-    recount->checks[RELEASE][audit->status]++;
-    recount->pending += audit->pending.request != 0;
+}
+
+/* It falls due with about 120 days left. */
+static void check_intermediate(struct world *world, const struct polled_site *site,
+                               const struct audit *audit, const struct recount *recount)
+{
+    if (audit->status == STATUS_UNKNOWN || !recount->at_rest || world->controller.clock_set_ms)
+        return;
+    int64_t left_ms = site->seen_ends_wall_ms - world_true_wall_ms(world);
+    REQUIRE(world,
+            audit->status == STATUS_IN_SYNC ? left_ms > 120 * DAY_MS : left_ms < 121 * DAY_MS,
+            "rule 0: the intermediate of %s is %s, against the evidence", site->name,
+            status_names[audit->status]);
 }
 
 void rules_check_polled(struct world *world, const struct polled_site *site,
                         const struct subcloud *subcloud, struct recount *recount)
 {
-    const struct audit *audit = index_find(&subcloud->audits, subject_names[RELEASE]);
+    enum status worst = subcloud->audits.count ? STATUS_IN_SYNC : STATUS_UNKNOWN;
     check_alive(world, site, subcloud);
-    if (audit)
-        check_release(world, site, audit, recount);
+    INDEX_FOREACH(const struct audit, audit, &subcloud->audits) {
+        int subject = text_find(subject_names, audit->name);
+        if (subject == RELEASE)
+            check_release(world, site, audit);
+        else
+            check_intermediate(world, site, audit, recount);
+        recount->checks[subject][audit->status]++;
+        recount->pending += audit->pending.request != 0;
+        worst = audit->status > worst ? audit->status : worst;
+    }
     recount->totals.online += subcloud->health.online;
-    recount->totals.sync[audit ? audit->status : STATUS_UNKNOWN]++;
+    recount->totals.sync[worst]++;
 }

@@ -15,7 +15,7 @@ static const char *group_of(const struct world *world, const char *site)
 static bool may_have_lent_its_place(const struct world *world, const struct stored_step *step)
 {
     json_t *rollout = stored_step_rollout(world, step);
-    return world->operator_state.certificates &&
+    return (world->operator_state.certificates || world->operator_state.intermediates) &&
            (json_object_get(rollout, "paused") || json_object_get(rollout, "forgiven"));
 }
 

@@ -17,7 +17,7 @@ struct scenario {
 };
 
 extern const struct scenario audit_stories[], health_stories[], guard_stories[], rollout_stories[];
-extern const struct scenario trial_stories[], clock_stories[];
+extern const struct scenario trial_stories[], clock_stories[], polled_stories[];
 extern const struct scenario order_runs[], episode_runs[], chaos_runs[], scale_runs[];
 
 #define CUT ((struct weather){.cut = true})

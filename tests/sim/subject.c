@@ -6,8 +6,8 @@
 #include "base/digest.h"
 #include "base/duration.h"
 
-const char *const subject_names[] = {"motd",        "openssl", "firmware", "kube",
-                                     "certificate", "release", NULL};
+const char *const subject_names[] = {"motd",        "openssl", "firmware",     "kube",
+                                     "certificate", "release", "intermediate", NULL};
 
 static const struct {
     const char *kind, *place_key, *version_key;

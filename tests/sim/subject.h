@@ -5,9 +5,9 @@
 #define SIM_SUBJECT_H
 #include "base/json.h"
 
-enum subject { MOTD, OPENSSL, FIRMWARE, KUBE, CERTIFICATE, RELEASE };
-#define SUBJECT_COUNT 4 /* The last two have files of their own: certificate.h and polled.h. */
-#define CHECK_COUNT 6
+enum subject { MOTD, OPENSSL, FIRMWARE, KUBE, CERTIFICATE, RELEASE, INTERMEDIATE };
+#define SUBJECT_COUNT 4 /* The others have files of their own: certificate.h and polled.h. */
+#define CHECK_COUNT 7
 
 /* Where a check may look for its subject: two paths, two package names... */
 #define PLACE_COUNT 2
