@@ -1,12 +1,14 @@
 """Fixtures for the end-to-end tests. `harness` has the classes that they return."""
 import shutil
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from fake_starlingx import ERAS  # noqa: E402
 from harness import Lab  # noqa: E402
 from harness.network import Peer  # noqa: E402
 from harness.releases import COMMITS, Release  # noqa: E402
@@ -46,9 +48,15 @@ def peer():
 
 
 @pytest.fixture
-def dc(lab):
-    """A running controller, and a way to start fake StarlingX subclouds for it."""
-    dc = DistributedCloud(lab)
+def era(request):
+    """Each era of StarlingX, or those that the test's marker `eras` or `any_era` picks."""
+    return ERAS[request.param]
+
+
+@pytest.fixture
+def dc(lab, era):
+    """A running controller, and a way to start fake StarlingX subclouds of the era for it."""
+    dc = DistributedCloud(lab, era=era)
     yield dc
     dc.cloud.close()
 
@@ -59,7 +67,17 @@ def release(request):
     return Release(request.param)
 
 
+def eras_of(test):
+    marker = test.get_closest_marker("eras")
+    names = list(marker.args if marker else ERAS)
+    if test.get_closest_marker("any_era"):
+        return [names[zlib.crc32(test.name.encode()) % len(names)]]
+    return names
+
+
 def pytest_generate_tests(metafunc):
+    if "era" in metafunc.fixturenames:
+        metafunc.parametrize("era", eras_of(metafunc.definition), indirect=True)
     if metafunc.definition.get_closest_marker("both_databases") and "lab" in metafunc.fixturenames:
         metafunc.parametrize("lab", ["sqlite", pytest.param("postgresql", marks=pytest.mark.heavy)],
                              indirect=True)

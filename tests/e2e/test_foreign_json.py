@@ -103,6 +103,7 @@ def test_kubernetes(controller, peer):
     controller.wait_reason(SITE, "crowd", "unknown", "too many values")
 
 
+@pytest.mark.eras("22.12")
 def test_starlingx_and_its_keystone(dc, monkeypatch):
     def log_in_oddly(subcloud, request, log_in=routes.log_in):
         status, body, headers = log_in(subcloud, request)

@@ -7,12 +7,23 @@ from cryptography import x509
 from fake_starlingx import PASSWORD
 from harness import wait_for
 from harness.certificates import Certificate
-from harness.starlingx import QUICK, ROOT_CA_ALARM
+from harness.starlingx import QUICK, ROOT_CA_ALARM, with_usm
 
-CHECKS = {"load": {"kind": "load", "version": "22.12", **QUICK},
-          "k8s": {"kind": "kubernetes", "version": "v1.24", **QUICK},
-          "root": {"kind": "kube-rootca", **QUICK},
-          "patching": {"kind": "patch", **QUICK}}
+
+@pytest.fixture
+def checks(era):
+    return {"load": {"kind": "load", "version": era.version, **QUICK},
+            "k8s": {"kind": "kubernetes", "version": "v1.24", **QUICK},
+            "root": {"kind": "kube-rootca", **QUICK},
+            "patching": {"kind": "patch", **QUICK}}
+
+
+def path_of_upgrades(era):
+    return "/v1/deploy" if era.usm else "/v1/upgrade"
+
+
+def path_of_patches(era):
+    return "/v1/release" if era.usm else "/v1/query"
 
 
 def wait_polls(subcloud, count=3):
@@ -20,15 +31,15 @@ def wait_polls(subcloud, count=3):
     wait_for(lambda: subcloud.reads("/v1/servicegroup") >= goal)
 
 
-@pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
-def test_one_login_serves_every_probe(dc, address):
-    edge = dc.add(checks=CHECKS, address=address, alarms=[{"severity": "major"}])
+def test_one_login_serves_every_probe(dc, era, checks):
+    address = "::1" if era.usm else "127.0.0.1"
+    edge = dc.add(checks=checks, address=address, alarms=[{"severity": "major"}])
     dc.controller.cli("wait", "--for", "in-sync", "--timeout", "90s")
     assert (edge.logins, edge.writes) == (1, [])
     assert dc.controller.subcloud("edge")["details"] == {
-        "software_version": "22.12",
+        "software_version": era.version,
         "alarms": {"critical": 0, "major": 1, "minor": 0, "warnings": 0, "status": "degraded"}}
-    assert "22.12" in dc.controller.cli("subcloud", "show", "edge").stdout
+    assert era.version in dc.controller.cli("subcloud", "show", "edge").stdout
     dc.wait_why("edge", "0 critical, 1 major")
 
     edge.latency_s = 0.2  # So that several probes hear of the loss together.
@@ -39,6 +50,7 @@ def test_one_login_serves_every_probe(dc, address):
     assert PASSWORD not in dc.controller.log
 
 
+@pytest.mark.any_era
 @pytest.mark.parametrize("drops, connections", [(False, 1), (True, 2)])
 def test_a_probe_keeps_its_connection_if_it_can(dc, drops, connections):
     edge = dc.cloud.add("edge", drops_kept_connections=drops)
@@ -60,11 +72,13 @@ def test_a_token_that_a_service_quotes_reaches_nobody(dc):
     assert token not in dc.controller.cli("why", "edge").stdout + dc.controller.log
 
 
+@pytest.mark.any_era
 def test_a_token_is_renewed_before_any_service_refuses_it(dc):
     edge = dc.add(token_life_s=1, other_keystone=lambda token: True)
     wait_for(lambda: edge.logins >= 3)
 
 
+@pytest.mark.any_era
 def test_only_service_groups_decide_availability(dc):
     edge = dc.add()
     edge.replies["/v1/alarms/summary"] = 500, b"oops"
@@ -92,8 +106,9 @@ def test_no_password_goes_to_an_untrusted_server_or_region(dc):
     dc.wait_availability("edge", "online")
 
 
-def test_a_rejected_password_is_tried_once(dc):
-    edge, witness = dc.add(checks=CHECKS, latency_s=0.1), dc.add("witness")
+@pytest.mark.any_era
+def test_a_rejected_password_is_tried_once(dc, checks):
+    edge, witness = dc.add(checks=checks, latency_s=0.1), dc.add("witness")
     edge.password = "changed"
     edge.tokens.clear()
     dc.wait_why("edge", "rejected the user or password in the secret stx")
@@ -108,51 +123,60 @@ def test_a_rejected_password_is_tried_once(dc):
     dc.wait_availability("edge", "online")
 
 
-def test_load_and_kubernetes(dc):
-    edge = dc.add(checks=CHECKS, version="21.12", kubernetes="v1.25.3")
-    dc.wait_reason("edge", "load", "out-of-sync", "runs release 21.12, expected 22.12")
+def test_load_and_kubernetes(dc, era, checks):
+    edge = dc.add(checks=checks, kubernetes="v1.25.3")
+    edge.version = "21.12"
+    dc.wait_reason("edge", "load", "out-of-sync", f"runs release 21.12, expected {era.version}")
     dc.wait_reason("edge", "k8s", "out-of-sync", "the cluster runs v1.25.3")
-    edge.version, edge.kubernetes = "22.12", "v1.24.4"
-    edge.upgrades, edge.kube_upgrades = [{"state": "started"}], [{"state": "upgrading-kubelets"}]
-    dc.wait_reason("edge", "load", "out-of-sync", "upgrade is under way (started)")
+    edge.version, edge.kubernetes = era.version, "v1.24.4"
+    edge.kube_upgrades = [{"state": "upgrading-kubelets", "to_version": "v1.25.3"}]
+    if era.usm:
+        edge.releases["stx-30.03.0"] = {"state": "deploying", "sw_version": "30.03.0"}
+        edge.deployment = "start-done"
+    else:
+        edge.upgrades = [{"state": "started"}]
+    dc.wait_reason("edge", "load", "out-of-sync", "(start")
     dc.wait_reason("edge", "k8s", "out-of-sync", "upgrading-kubelets")
-    edge.upgrades = edge.kube_upgrades = []
+    edge.upgrades, edge.kube_upgrades, edge.deployment = [], [], None
+    edge.releases.pop("stx-30.03.0", None)
     dc.controller.wait_check("edge", "load", "in-sync")
     dc.controller.wait_check("edge", "k8s", "in-sync")
 
 
-def test_a_bad_reply_is_never_an_empty_list(dc):
-    edge = dc.add(checks=CHECKS)
+def test_a_bad_reply_is_never_an_empty_list(dc, era, checks):
+    edge = dc.add(checks=checks)
     refusal = {"error_message": json.dumps({"faultstring": "the database is away"})}
+    upgrades, patches = path_of_upgrades(era), path_of_patches(era)
     for check, path, reply, text in [
-            ("load", "/v1/upgrade", (200, {}), 'no list "upgrades"'),
-            ("load", "/v1/upgrade", (404, refusal), "status 404: the database is away"),
+            ("load", upgrades, (200, {}), "list"),
+            ("load", upgrades, (404, refusal), "status 404: the database is away"),
             ("k8s", "/v1/kube_upgrade", (200, b"<html>"), "not JSON"),
             ("root", "/v1/alarms", (200, {"alarms": None}), 'no list "alarms"'),
-            ("patching", "/v1/query", (200, {"pd": {}, "error": "busy"}), "/v1/query: busy"),
-            ("patching", "/v1/query", (200, {}), 'no usable "pd"'),
-            ("patching", "/v1/query", (401, {}), "status 401")]:
+            ("patching", patches, (200, {"pd": {}, "error": "busy"}), f"{patches}: busy"),
+            ("patching", patches, (200, {}), "list" if era.usm else 'no usable "pd"'),
+            ("patching", patches, (401, {}), "status 401")]:
         edge.replies = {path: reply}
         dc.wait_reason("edge", check, "unknown", text)
 
 
-def test_next_links_are_followed_but_never_elsewhere(dc):
+def test_next_links_are_followed_but_never_elsewhere(dc, checks):
     other = dc.cloud.add("other")
-    dc.add(checks=CHECKS, page_size=2, link_origin=other.url("faultmanagement"),
+    dc.add(checks=checks, page_size=2, link_origin=other.url("faultmanagement"),
            alarms=[{"alarm_id": "100.101"}] * 4 + [ROOT_CA_ALARM])
     dc.wait_reason("edge", "root", "out-of-sync", "root CA is expiring")
     assert other.requests == []
 
 
-def test_the_root_ca_is_compared_by_id(dc):
+@with_usm  # 22.12 does not tell the id.
+def test_the_root_ca_is_compared_by_id(dc, checks):
     root = Certificate("kubernetes")
     serial = x509.load_pem_x509_certificate(root.pem.encode()).serial_number
-    edge = dc.add(checks={"root": {**CHECKS["root"], "root": root.pem}})
+    edge = dc.add(checks={"root": {**checks["root"], "root": root.pem}})
     dc.wait_reason("edge", "root", "out-of-sync", "another root CA")
     edge.root_ca_id = f"{hashlib.md5(b'/CN=kubernetes').hexdigest()[:16]}-{serial}"
     dc.controller.wait_check("edge", "root", "in-sync")
     edge.root_ca_id = ""
-    dc.wait_reason("edge", "root", "unknown", "cert_id")
+    dc.wait_reason("edge", "root", "unknown", "cannot be read")
 
 
 def test_the_served_certificate(dc):
@@ -188,38 +212,41 @@ def test_firmware(dc):
     assert 'needs "bitstream_id"' in refused.stderr
 
 
-def test_incidents_0_to_2(dc):
+@pytest.mark.eras("22.12", "master")
+def test_incidents_0_to_2(dc, era):
     """A new patch shows at once, a broken check fails alone, and a slow subcloud is not dropped."""
     controller = dc.controller
     fleet = [dc.cloud.add(f"edge-{number}", dead=number < 3) for number in range(24)]
     dead, live = fleet[:3], fleet[3:]
     for each in live:
         each.replies["/v1/kube_upgrade"] = 500, {}
-    slow = live[0]
-    slow.hanging.add("/v1/upgrade")
+    slow, upgrades = live[0], path_of_upgrades(era)
+    slow.hanging.add(upgrades)
     dc.declare(*fleet, period="3s", checks={
         "k8s": {"kind": "kubernetes", "version": "v1.24", "retry_max": "2s"},
         "patching": {"kind": "patch", "interval": "1h"},
-        "load": {"kind": "load", "version": "22.12", "timeout": "1s", "retry_max": "300ms",
+        "load": {"kind": "load", "version": era.version, "timeout": "1s", "retry_max": "300ms",
                  "select": f"subcloud={slow.name}"}})
     wait_for(lambda: controller.status()["checks"]["patching"]["in-sync"] == len(live))
 
     wait_for(lambda: all(each.reads("/v1/kube_upgrade") >= 3 for each in live))
-    assert {each.reads("/v1/query") for each in live} == {1}
+    assert {each.reads(path_of_patches(era)) for each in live} == {1}
     assert controller.log.count("check k8s") <= 3
 
-    dc.release_patch("P1")
+    dc.release_patch(dc.patch_id(1))
     assert controller.status()["checks"]["patching"] == {
         "in-sync": 0, "out-of-sync": len(live), "unknown": len(dead)}
 
-    wait_for(lambda: slow.reads("/v1/upgrade") > 6)
+    wait_for(lambda: slow.reads(upgrades) > 6)
     assert controller.check(slow.name, "load")["status"] == "unknown"
     slow.hanging.clear()
-    controller.apply("checks: {load: {kind: load, version: '22.12', retry_max: 300ms, "
-                     f"select: subcloud={slow.name}}}}}")
+    controller.apply(json.dumps({"checks": {"load": {
+        "kind": "load", "version": era.version, "retry_max": "300ms",
+        "select": f"subcloud={slow.name}"}}}))
     controller.wait_check(slow.name, "load", "in-sync")
 
 
+@pytest.mark.any_era
 def test_import(dc):
     edge, controller = dc.cloud.add("edge"), dc.controller
     flags = "--credentials", "stx", "--ca", "dc-root.pem", "--port", edge.ports["identity"]

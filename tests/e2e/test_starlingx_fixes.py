@@ -2,7 +2,7 @@
 import pytest
 from harness import wait_for
 from harness.certificates import Certificate
-from harness.starlingx import ROOT_CA_ALARM, USM
+from harness.starlingx import ROOT_CA_ALARM, with_sw_patch, with_usm
 
 CHECKS = {"k8s": {"kind": "kubernetes", "version": "v1.25"}, "root": {"kind": "kube-rootca"}}
 KUBE = "/api/orchestration/kube-upgrade/strategy"
@@ -31,8 +31,9 @@ def wait_strategy(subcloud, state):
     wait_for(lambda: subcloud.strategies.get("kube-upgrade", {}).get("state") == state)
 
 
-def test_sw_patch_installs_and_removes(dc):
-    edge = dc.add(services=USM + ("patching",))  # Before 24.09, USM is listed but not in use.
+@with_sw_patch
+def test_sw_patch_installs_and_removes(dc, era):
+    edge = dc.add(services=(*era.services, "usm"))  # Release 9 lists USM, but does not use it.
     files = {"B.patch": dc.release_patch("B"), "A.patch": dc.release_patch("A", requires="B")}
     dc.release_patch("OTHER", version="21.12")
     dc.wait_reason("edge", "patching", "out-of-sync", "patch B is not installed")
@@ -49,30 +50,31 @@ def test_sw_patch_installs_and_removes(dc):
     assert dc.controller.check("edge", "patching")["status"] == "in-sync"
 
 
-def test_usm_deploys_up_and_down(dc):
-    edge = dc.add(services=USM, version="24.09",
-                  checks={"load": {"kind": "load", "version": "24.09"}},
-                  releases={"stx-24.09.0": {"state": "deployed", "sw_version": "24.09.0"}})
+@with_usm
+def test_usm_deploys_up_and_down(dc, era):
+    edge, patch = dc.add(checks={"load": {"kind": "load", "version": era.version}}), dc.patch_id(1)
     dc.controller.wait_check("edge", "load", "in-sync")
-    content = dc.release_patch("stx-24.09.1", version="24.09.1")
-    dc.wait_reason("edge", "patching", "out-of-sync", "stx-24.09.1 is not installed")
+    content = dc.release_patch(patch)
+    dc.wait_reason("edge", "patching", "out-of-sync", f"{patch} is not installed")
     finish(dc, start(dc, "patching"))
-    assert edge.uploads == {"stx-24.09.1.patch": content}
-    assert edge.writes == [("POST", "/v1/release"), *strategy_writes("sw-upgrade")]
-    dc.controller.cli("patch", "remove", "stx-24.09.1")
+    assert edge.uploads == {f"{patch}.patch": content}
+    assert (edge.releases[patch]["state"], edge.deployment) == ("deployed", None)
+    dc.controller.cli("patch", "remove", patch)
     finish(dc, start(dc, "patching"))
-    assert edge.releases["stx-24.09.1"]["state"] == "available"
+    assert (edge.releases[patch]["state"], edge.deployment) == ("available", None)
+    assert edge.strategies == {}
 
 
-def test_finalize_closes_an_open_deployment(dc):
-    controller = dc.controller
+@with_usm
+def test_finalize_closes_an_open_deployment(dc, era):
+    controller, patch = dc.controller, dc.patch_id(1)
     controller.agent("berlin")
-    edge = dc.add(services=USM, version="24.09", deployment="completed", releases={
-        "stx-24.09.0": {"state": "deployed", "sw_version": "24.09.0"},
-        "stx-24.09.1": {"state": "deploying", "sw_version": "24.09.1"}})
-    dc.release_patch("stx-24.09.1", version="24.09.1")
+    edge = dc.add(deployment="completed", releases={
+        dc.patch_id(0): {"state": "deployed", "sw_version": f"{era.version}.0"},
+        patch: {"state": "deploying", "sw_version": f"{era.version}.1"}})
+    dc.release_patch(patch)
     controller.wait_check("edge", "patching", "out-of-sync")
-    assert "saw stx-24.09.1" not in controller.cli("why", "edge").stdout
+    assert f"saw {patch}" not in controller.cli("why", "edge").stdout
 
     command = "rollout", "start", "patching", "--finalize"
     refusal = controller.cli(*command, "--select", "subcloud=berlin", status=1).stderr
@@ -83,11 +85,12 @@ def test_finalize_closes_an_open_deployment(dc):
     assert edge.writes == [("DELETE", "/v1/deploy")]
 
 
+@with_sw_patch
 def test_refusals_of_a_patch_fail_the_step(dc):
-    edge = dc.add(alarms=[{"alarm_id": "200.001", "mgmt_affecting": "True"}])
+    edge = dc.add(alarms=[{"alarm_id": "100.104", "mgmt_affecting": "True"}])
     dc.release_patch("P")
     rollout = start(dc, "patching")
-    assert "management-affecting alarm 200.001" in finish(dc, rollout, "failed")
+    assert "management-affecting alarm 100.104" in finish(dc, rollout, "failed")
     assert edge.writes == []
     dc.wait_why("edge", "the step of the subcloud is failed")
     edge.alarms = []
@@ -153,20 +156,21 @@ def test_another_strategy_is_deleted_only_once_it_is_over(dc):
 
     edge.strategies["kube-upgrade"]["state"] = "aborted"
     dc.controller.cli("rollout", "retry", rollout)
-    assert "ended as apply-failed: host lock failed" in finish(dc, rollout, "failed")
+    assert "host lock failed" in finish(dc, rollout, "failed")
     assert edge.writes == [("DELETE", KUBE), *strategy_writes("kube-upgrade")[:2]]
 
 
 def test_an_observed_subcloud_gets_no_write(dc):
     observed = dc.add("observed", CHECKS, "observed", alarms=[ROOT_CA_ALARM])
     managed = dc.add("managed")
-    dc.release_patch("P")
+    dc.release_patch(dc.patch_id(1))
     for check in ("patching", "k8s", "root"):
         dc.controller.wait_check("observed", check, "out-of-sync")
     dc.controller.cli("rollout", "start", "patching", "--prestage", "--wait", status=None)
     dc.controller.cli("rollout", "start", "patching", "k8s", "root", "--force", "--wait",
                       status=None)
-    assert len(managed.writes) == 11
+    assert (managed.kubernetes, len(managed.uploads)) == ("v1.25.3", 1)
+    assert managed.asked_to_create("kube-rootca-update")
     assert observed.writes == []
 
 

@@ -8,6 +8,7 @@ from harness.keystone import Keystone
 pytestmark = pytest.mark.heavy
 
 
+@pytest.mark.eras("22.12")
 def test_login_expiry_and_lock_out(dc):
     controller, keystone = dc.controller, Keystone(dc, token_life_s=8).start()
     tokens = {}  # Whether each was good when it was last shown.

@@ -9,8 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .routes import Request, answer
-from .subcloud import Subcloud
+from .eras import ERAS, Era
+from .request import Request
+from .routes import answer
+from .subcloud import Subcloud, tls_with
 
 
 async def read_request(reader: asyncio.StreamReader, service: str) -> Request:
@@ -42,12 +44,10 @@ async def exchange(subcloud: Subcloud, service: str, reader: asyncio.StreamReade
 
 
 class Cloud:
-    """`chain` is a PEM file with the certificates and the key that every subcloud serves."""
+    """Its subclouds are of `era` and serve the PEM file `chain`, unless they have their own."""
 
-    def __init__(self, chain: Path) -> None:
-        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.tls.num_tickets = 0
-        self.tls.load_cert_chain(chain)
+    def __init__(self, chain: Path, era: Era = ERAS["22.12"]) -> None:
+        self.tls, self.era = tls_with(chain), era
         self.servers: list[asyncio.Server] = []
         self.loop = asyncio.new_event_loop()
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
@@ -57,22 +57,30 @@ class Cloud:
         asyncio.run_coroutine_threadsafe(work, self.loop).result()
 
     def reload(self, chain: Path) -> None:
-        async def load() -> None:
-            self.tls.load_cert_chain(chain)
-        self.run(load())
+        self.tls = tls_with(chain)
 
     def add(self, name: str, **attributes: Any) -> Subcloud:
-        subcloud = Subcloud(name, **attributes)
+        subcloud = Subcloud(name, **{"era": self.era, **attributes})
         self.run(self.listen(subcloud))
         return subcloud
 
+    def listener_tls(self, subcloud: Subcloud) -> ssl.SSLContext:
+        """A listener keeps its context, so this one only picks another at each handshake."""
+        def pick(connection: Any, _name: Any, _listener: Any) -> None:
+            connection.context = subcloud.tls or self.tls
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.num_tickets = 0
+        tls.sni_callback = pick
+        return tls
+
     async def listen(self, subcloud: Subcloud) -> None:
+        tls = self.listener_tls(subcloud)
         family = socket.AF_INET6 if ":" in subcloud.address else socket.AF_INET
         for service in subcloud.services:
             listener = socket.create_server((subcloud.address, 0), family=family)
             subcloud.ports[service] = listener.getsockname()[1]
             self.servers.append(await asyncio.start_server(
-                partial(self.serve, subcloud, service), sock=listener, ssl=self.tls))
+                partial(self.serve, subcloud, service), sock=listener, ssl=tls))
 
     async def serve(self, subcloud: Subcloud, service: str, reader: asyncio.StreamReader,
                     writer: asyncio.StreamWriter) -> None:

@@ -1,7 +1,8 @@
 """A controller and the fake StarlingX subclouds that it is told about."""
 import json
 
-from fake_starlingx import PASSWORD, USER, Cloud
+import pytest
+from fake_starlingx import BASE_COMMIT, ERAS, PASSWORD, USER, Cloud, commit_of
 
 from .certificates import Certificate
 from .dcmanager import Dcmanager
@@ -12,19 +13,21 @@ QUICK = {"interval": "300ms", "retry_max": "300ms"}
 USM = ("identity", "platform", "faultmanagement", "nfv", "usm")
 ROOT_CA_ALARM = {"alarm_id": "500.200", "severity": "major", "mgmt_affecting": "False",
                  "entity_instance_id": "system.certificate.kubernetes-root-ca"}
+with_sw_patch = pytest.mark.eras(*(name for name, era in ERAS.items() if not era.usm))
+with_usm = pytest.mark.eras(*(name for name, era in ERAS.items() if era.usm))
 
 
 class DistributedCloud:
     """With `dcmanager`, the controller serves that API too, and the member is its client."""
 
-    def __init__(self, lab, dcmanager=False):
-        self.lab = lab
+    def __init__(self, lab, dcmanager=False, era=ERAS["22.12"]):
+        self.lab, self.era = lab, era
         self.root = Certificate("DC root")
         self.issuer = Certificate("subcloud CA", self.root)
         self.chain = lab.folder / "chain.pem"
         self.write_chain()
         (lab.folder / "dc-root.pem").write_text(self.root.pem)
-        self.cloud = Cloud(self.chain)
+        self.cloud = Cloud(self.chain, era)
         self.publisher = Publisher(lab)
         flags = "--patch-key", self.publisher.public
         self.dcmanager = Dcmanager(lab, *flags) if dcmanager else None
@@ -65,14 +68,32 @@ class DistributedCloud:
     def wait_reason(self, name, check, status, text):
         self.controller.wait_reason(name, check, status, text)
 
-    def release_patch(self, patch_id, version="22.12", requires=None):
-        """Upload and apply an OSTree patch, and return its bytes."""
-        needs = f"<requires><req_patch_id>{requires}</req_patch_id></requires>" if requires else ""
-        made = self.publisher.by_hand(
-            f"<patch><id>{patch_id}</id><sw_version>{version}</sw_version><status>REL</status>"
-            f"{needs}<contents><ostree><number_of_commits>1</number_of_commits></ostree></contents>"
-            "</patch>")
-        path = made.rename(made.with_name(f"{patch_id}.patch"))
+    def patch_id(self, number):
+        """As the era names its patches."""
+        return f"stx-{self.era.version}.{number}" if self.era.usm else f"P{number}"
+
+    def make_patch(self, patch_id, version=None, requires=None, **elements):
+        """A file in the shape that the era takes, or that an era with this `version` does.
+
+        USM's has its version in its id, and requires the base release unless it requires a patch.
+        sw-patch's is built on the commit of the patch that it requires, or on the first one.
+        """
+        version = version or (patch_id.rpartition("-")[2] if self.era.usm else self.era.version)
+        if version.count(".") == 2:
+            is_product = version.startswith(ERAS["master"].version)
+            make = self.publisher.product if is_product else self.publisher.usm
+            base = f"stx-{version.rpartition('.')[0]}.0"
+            return make(patch_id, version, [requires or base], **elements)
+        commits = {"base": commit_of(requires) if requires else BASE_COMMIT,
+                   "commit1": commit_of(patch_id)}
+        ostree = {"number_of_commits": "1",
+                  **{key: {"commit": each, "checksum": each} for key, each in commits.items()}}
+        return self.publisher.ostree(patch_id, version, [requires] if requires else [],
+                                     contents={"ostree": ostree}, **elements)
+
+    def release_patch(self, patch_id, version=None, requires=None, **elements):
+        """Make a patch, upload and apply it, and return its bytes."""
+        path = self.make_patch(patch_id, version, requires, **elements)
         self.controller.cli("patch", "upload", path)
         self.controller.cli("patch", "apply", patch_id)
         return path.read_bytes()
