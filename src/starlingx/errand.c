@@ -16,6 +16,7 @@
 #define FIX_READ_TIMEOUT_MS MINUTE_MS
 #define WRITE_TIMEOUT_MS (15 * MINUTE_MS)
 #define HTTP_UNAUTHORIZED 401
+#define HTTP_FORBIDDEN 403
 #define HTTP_NOT_FOUND 404
 
 static void forget_question(struct errand *errand)
@@ -84,6 +85,17 @@ json_t *fact_text(json_t *object, const char *key)
     return json_text(clean);
 }
 
+json_t *find_row(json_t *rows, const char *key, const char *text)
+{
+    size_t i;
+    json_t *row;
+    json_array_foreach(rows, i, row) {
+        if (text_equal(json_get_text(row, key), text))
+            return row;
+    }
+    return NULL;
+}
+
 static void fail_question(struct inquiry *inquiry)
 {
     struct errand *errand = inquiry->state;
@@ -97,6 +109,7 @@ static void fail_question(struct inquiry *inquiry)
 
 static void get_pass(struct errand *errand, uint64_t spurned)
 {
+    errand->status = 0;
     errand->inquiry->awaited = "no answer from Keystone";
     keystone_get_pass(errand->stx->keystone, errand->subcloud, spurned, &errand->waiter);
 }
@@ -171,15 +184,24 @@ static void reply_was_read(struct inquiry *inquiry)
         errand->next(errand);
 }
 
+/* VIM says so with an empty 403. Its refusal of a user who lacks a role has a body. */
+static bool spurns_token(const struct errand *errand)
+{
+    return errand->status == HTTP_UNAUTHORIZED ||
+           (errand->status == HTTP_FORBIDDEN && errand->question.service == SERVICE_VIM &&
+            errand->inquiry->response.body.length == 0);
+}
+
 static void answered(struct inquiry *inquiry)
 {
     struct errand *errand = inquiry->state;
-    long status = inquiry->response.status;
+    errand->status = inquiry->response.status;
     errand->has_more_pages = false;
-    if (status == HTTP_UNAUTHORIZED && !errand->token_replaced) {
+    if (spurns_token(errand) && !errand->token_replaced) {
         errand->token_replaced = true;
         get_pass(errand, errand->token_serial);
-    } else if (status == HTTP_NOT_FOUND && errand->question.may_be_missing && !errand->pages) {
+    } else if (errand->status == HTTP_NOT_FOUND && errand->question.may_be_missing &&
+               !errand->pages) {
         errand->next(errand);
     } else {
         inquiry_offload(inquiry, read_reply, reply_was_read);
@@ -211,6 +233,8 @@ static void send_question(struct errand *errand)
 {
     struct inquiry *inquiry = errand->inquiry;
     const struct question *question = &errand->question;
+    if (question->method && errand->let_write_leave && !errand->let_write_leave(errand))
+        return;
     int fd = -1;
     if (check_sendable(errand, &inquiry->err) < 0 ||
         (question->upload &&
@@ -287,6 +311,18 @@ void errand_list(struct errand *errand, enum service service, const char *path, 
                  errand_step *next)
 {
     errand_ask(errand, (struct question){.service = service, .path = path, .list = key}, next);
+}
+
+void errand_list_of_host(struct errand *errand, json_t *host, const char *key, errand_step *next)
+{
+    const char *uuid = json_get_text_or(host, "uuid", "");
+    if (name_check("host", uuid, &errand->failure) < 0) { /* It goes into a path. */
+        errand_fail(errand, "sysinv lists a host with no usable UUID");
+        return;
+    }
+    char *path = xasprintf("/v1/ihosts/%s/%s", uuid, key);
+    errand_list(errand, SERVICE_SYSINV, path, key, next);
+    free(path);
 }
 
 void errand_log_in(struct errand *errand, errand_step *next)

@@ -6,6 +6,8 @@
 #include "starlingx/keystone.h"
 #include "starlingx/stx.h"
 
+#define HTTP_BAD_REQUEST 400
+
 struct stx {
     struct core *core;
     struct file_store *files;
@@ -25,6 +27,7 @@ struct question {
     const char *list;    /* Optional: the reply is the array under this key, from every page. */
     bool may_be_missing; /* A 404 gives the next step a NULL reply. */
     errand_step *rescue; /* Optional: takes a failure, in `failure`, and the errand goes on. */
+    bool despite_abort;  /* A write that helps to call the fix off. */
     int64_t timeout_ms;  /* Optional. */
 };
 
@@ -33,10 +36,14 @@ struct errand {
     struct inquiry *inquiry;
     struct stx_fix *fix;    /* NULL in a probe, which cannot write. */
     json_t *reply;          /* To the last question. */
+    long status;            /* Of that reply, or 0 if none came. */
     json_t *notes;          /* An object, for what one step leaves to a later one. */
     struct catalog catalog; /* Once a question has been answered, or after errand_log_in(). */
     struct error failure;
     errand_step *with_sw_patch, *with_usm; /* For choose_patch_service(). */
+
+    /* For fix.c: asked as each write is about to leave. If it says no, it has ended the errand. */
+    bool (*let_write_leave)(struct errand *errand);
 
     /* The rest is errand.c's. */
     struct stx *stx;
@@ -64,6 +71,9 @@ void errand_get(struct errand *errand, enum service service, const char *path, e
 void errand_list(struct errand *errand, enum service service, const char *path, const char *key,
                  errand_step *next);
 
+/* What sysinv lists under `key` for a host, which is a row of its /v1/ihosts. */
+void errand_list_of_host(struct errand *errand, json_t *host, const char *key, errand_step *next);
+
 /* Only learn the catalog, and set inquiry->trusted. */
 void errand_log_in(struct errand *errand, errand_step *next);
 
@@ -75,4 +85,7 @@ void errand_fail_for_key(struct errand *errand, const char *key);
 
 /* A peer's text as one short line that is fit to be a fact; NULL if the key holds no text. */
 json_t *fact_text(json_t *object, const char *key);
+
+/* The first of a list's objects that has this text under `key`, or NULL. */
+json_t *find_row(json_t *rows, const char *key, const char *text);
 #endif

@@ -9,6 +9,7 @@
 #define PAUSE_FIRST_MS 250
 #define PAUSE_MAX_MS (10 * SECOND_MS)
 #define FAILED_ROUNDS_MAX 10 /* In a row, before a strategy exists. */
+#define NO_STRATEGY "no strategy was running"
 
 static const struct {
     const char *kind;
@@ -28,6 +29,7 @@ struct stx_fix *stx_fix_new(const struct action *action)
         .abort = json_get_flag(action->body, "abort"),
         .settings = json_object(),
         .claim = action->type == ACTION_ASK_FIX ? CLAIM_RESUMED : CLAIM_NONE,
+        .may_have_changed = action->type == ACTION_ASK_FIX,
         .deadline_ms = clock_mono_ms() + json_get_int(action->body, "timeout_ms", 0),
     };
     json_object_del(fix->order, "site"); /* It may change before the fix is over. */
@@ -40,6 +42,7 @@ bool stx_fix_take_news(struct stx_fix *fix, const struct action *action)
         !text_equal(json_get_text(fix->order, "id"), json_get_text(action->body, "id")))
         return false;
     fix->abort = json_get_flag(action->body, "abort");
+    fix->idle_rounds = 0;
     return true;
 }
 
@@ -56,26 +59,51 @@ void stx_fix_free(struct stx_fix *fix)
     free(fix);
 }
 
-static void run_out_of_time(struct errand *errand)
+/* An abort may come at any point of a round, so every write is put to this test as it leaves. */
+static bool let_write_leave(struct errand *errand)
 {
-    errand_fail(errand, "no time is left");
+    struct stx_fix *fix = errand->fix;
+    if (!fix->abort || errand->question.despite_abort) {
+        fix->may_have_changed |= errand->question.service != SERVICE_VIM;
+        return true;
+    }
+    if (fix->claim == CLAIM_SENT || fix->claim == CLAIM_OURS) {
+        fix->follow_up_was_stopped = fix->once_gone != NULL;
+        fix_wait(errand, "its strategy is to be called off");
+    } else {
+        fix_call_off(errand, NO_STRATEGY);
+    }
+    return false;
 }
 
-struct inquiry *stx_fix_start_round(const struct stx_visit *visit, struct stx_fix *fix)
+static void begin_round(struct errand *errand)
 {
+    const struct stx_fix *fix = errand->fix;
     size_t row = 0;
     while (row < ARRAY_LEN(fixes) &&
            !text_equal(fixes[row].kind, json_get_text(fix->order, "kind")))
         row++;
     assert(row < ARRAY_LEN(fixes)); /* Or its kind would not have CHECK_FIXED_THROUGH_SITE. */
+    errand->let_write_leave = let_write_leave;
+    if (fix->abort && fix->claim == CLAIM_NONE && !fix->delivered)
+        fix_call_off(errand, NO_STRATEGY); /* Even if the subcloud does not answer. */
+    else if (clock_mono_ms() >= fix->deadline_ms)
+        errand_fail(errand, "no time is left");
+    else
+        fixes[row].start(errand);
+}
+
+struct inquiry *stx_fix_start_round(const struct stx_visit *visit, struct stx_fix *fix)
+{
     int64_t left_ms = fix->deadline_ms - clock_mono_ms();
-    return errand_start(visit, left_ms > 0 ? fixes[row].start : run_out_of_time, NULL, fix,
-                        max_ms(left_ms, 1));
+    return errand_start(visit, begin_round, NULL, fix, max_ms(left_ms, 1));
 }
 
 void fix_without_strategy(struct errand *errand)
 {
-    if (errand->fix->claim == CLAIM_RESUMED)
+    if (errand->fix->abort)
+        fix_call_off(errand, NO_STRATEGY);
+    else if (errand->fix->claim == CLAIM_RESUMED)
         fix_end(errand, FIX_NOT_STARTED); /* A fresh audit tells what is left to do. */
     else
         errand->fix->prepare(errand);
@@ -95,6 +123,19 @@ void fix_end(struct errand *errand, enum fix_outcome outcome)
     errand->fix->ended = true;
     errand->fix->outcome = outcome;
     errand_conclude(errand, json_object());
+}
+
+void fix_call_off(struct errand *errand, const char *how_far)
+{
+    struct stx_fix *fix = errand->fix;
+    if (fix->last_write)
+        error_set(&fix->error, "%s; what was done there stays (last: %.200s)", how_far,
+                  fix->last_write);
+    else
+        error_set(&fix->error, "%s; %s", how_far,
+                  fix->may_have_changed ? "whatever was done there stays"
+                                        : "nothing was changed there");
+    fix_end(errand, FIX_ABORTED);
 }
 
 void fix_fail(struct errand *errand, const char *format, ...)

@@ -1,4 +1,4 @@
-/* What the files of a fix share. A whole fix is one VIM strategy, with some preparation before it.
+/* What the files of a fix share. A whole fix is a VIM strategy, with some work before and after.
  * Each round starts from the top and asks, so a lost reply or a reboot costs only that round. */
 #ifndef STARLINGX_FIX_H
 #define STARLINGX_FIX_H
@@ -29,8 +29,11 @@ struct stx_fix {
      * Ends with strategy_finish(), strategy_repeat(), fix_wait() or fix_end(). */
     errand_step *follow_up;
 
-    /* The rest is for fix.c and strategy.c. */
+    /* The rest is for fix.c and the files of strategy.h. */
     enum claim claim;
+    bool has_settings;          /* The rollout's options have been fitted to the subcloud. */
+    bool may_have_changed;      /* The subcloud, in a way that outlasts an unapplied strategy. */
+    bool follow_up_was_stopped; /* An abort has held back one of its writes. */
     char *uuid;
     errand_step *once_gone; /* What follows when our strategy, which is over, has been deleted. */
     bool ended;
@@ -68,4 +71,7 @@ void fix_wait(struct errand *errand, const char *progress);
 /* End the round and the fix. */
 void fix_end(struct errand *errand, enum fix_outcome outcome);
 void fix_fail(struct errand *errand, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The same, for an abort that finds no host being updated. It adds what was done before. */
+void fix_call_off(struct errand *errand, const char *how_far);
 #endif

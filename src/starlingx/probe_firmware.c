@@ -1,8 +1,6 @@
 /* The enabled PCI devices of each host, with their labels and the images written to them.
  *
  * The notes hold `hosts`, those still to ask about; `devices` and `images`, each by UUID. */
-#include <stdlib.h>
-
 #include "starlingx/probes.h"
 
 #define DEVICES_MAX 4096
@@ -113,18 +111,12 @@ static void take_devices(struct errand *errand)
 static void ask_next_host(struct errand *errand)
 {
     json_t *host = json_array_get(json_object_get(errand->notes, "hosts"), 0);
-    const char *uuid = json_get_text_or(host, "uuid", "");
-    if (!host && json_object_size(json_object_get(errand->notes, "devices")) == 0) {
+    if (host)
+        errand_list_of_host(errand, host, "pci_devices", take_devices);
+    else if (json_object_size(json_object_get(errand->notes, "devices")) == 0)
         conclude(errand);
-    } else if (!host) {
+    else
         errand_list(errand, SERVICE_SYSINV, "/v1/device_labels", "device_labels", take_labels);
-    } else if (name_check("host", uuid, &errand->failure) < 0) { /* It goes into a path. */
-        errand_fail(errand, "sysinv lists a host with no usable UUID");
-    } else {
-        char *path = xasprintf("/v1/ihosts/%s/pci_devices", uuid);
-        errand_list(errand, SERVICE_SYSINV, path, "pci_devices", take_devices);
-        free(path);
-    }
 }
 
 static void take_hosts(struct errand *errand)

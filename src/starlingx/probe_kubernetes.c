@@ -8,14 +8,24 @@
 #define ROOT_CA_ENTITY "system.certificate.kubernetes-root-ca"
 #define ISSUER_HASH_BYTES 8
 
+/* sysinv lists the versions in order. It has no target while the hosts run different ones with no
+ * upgrade open, and the latest of those then stands for the cluster. */
+static json_t *version_of_cluster(json_t *rows)
+{
+    json_t *row, *partial = NULL;
+    size_t i;
+    json_array_foreach(rows, i, row) {
+        if (json_get_flag(row, "target"))
+            return row;
+        if (text_equal(json_get_text(row, "state"), "partial"))
+            partial = row;
+    }
+    return partial;
+}
+
 static void take_versions(struct errand *errand)
 {
-    json_t *row, *target = NULL;
-    size_t i;
-    json_array_foreach(errand->reply, i, row) {
-        if (json_get_flag(row, "target"))
-            target = row;
-    }
+    json_t *target = version_of_cluster(errand->reply);
     if (!json_get_text(target, "version") || !json_get_text(target, "state")) {
         errand_fail_for_key(errand, "target");
         return;
@@ -99,6 +109,18 @@ static void take_id(struct errand *errand)
     errand_conclude(errand, json_incref(errand->notes));
 }
 
+/* 22.12 lacks the route, and takes its name for a malformed UUID. An alarm is still a verdict. */
+static void take_no_id(struct errand *errand)
+{
+    if (errand->status != HTTP_BAD_REQUEST)
+        inquiry_fail(errand->inquiry, &errand->failure);
+    else if (text_equal(json_get_text(errand->notes, "validity"), "good"))
+        errand_fail(errand, "sysinv does not tell which root CA it has before release 9; check "
+                            "this subcloud without `root`, or give its API server's `url`");
+    else
+        errand_conclude(errand, json_incref(errand->notes));
+}
+
 static bool has_root_alarm(json_t *alarms, const char *id)
 {
     size_t i;
@@ -118,7 +140,11 @@ static void take_alarms(struct errand *errand)
                   : has_root_alarm(errand->reply, "500.200") ? "expiring"
                                                              : "good");
     if (json_get_text(errand->inquiry->input, "root"))
-        errand_get(errand, SERVICE_SYSINV, "/v1/kube_rootca_update/get_cert_id", take_id);
+        errand_ask(errand,
+                   (struct question){.service = SERVICE_SYSINV,
+                                     .path = "/v1/kube_rootca_update/get_cert_id",
+                                     .rescue = take_no_id},
+                   take_id);
     else
         errand_conclude(errand, json_incref(errand->notes));
 }

@@ -7,8 +7,13 @@
 
 static const char *complaint_in(json_t *reply)
 {
-    const char *text = json_get_text_or(reply, "faultstring", json_get_text(reply, "error"));
-    return text && *text ? text : NULL;
+    static const char *const keys[] = {"faultstring", "error", "error_message"};
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        const char *text = json_get_text_or(reply, keys[i], "");
+        if (*text)
+            return text;
+    }
+    return NULL;
 }
 
 static bool has_error(json_t *reply)
@@ -49,7 +54,7 @@ json_t *reply_read(const struct http_response *response, bool was_write, size_t 
         return reply;
 
     json_t *nested = nested_reply(reply, values_left);
-    const char *complaint = complaint_in(nested ? nested : reply);
+    const char *complaint = complaint_in(json_is_object(nested) ? nested : reply);
     enum error_kind kind = kind_of(response->status, was_write);
     if (!succeeded)
         error_as(err, kind, "status %ld%s%.400s", response->status, complaint ? ": " : "",

@@ -3,32 +3,12 @@ import pytest
 from harness import wait_for
 from harness.certificates import Certificate
 from harness.starlingx import ROOT_CA_ALARM, with_sw_patch, with_usm
-
-CHECKS = {"k8s": {"kind": "kubernetes", "version": "v1.25"}, "root": {"kind": "kube-rootca"}}
-KUBE = "/api/orchestration/kube-upgrade/strategy"
+from harness.vim import CHECKS, KUBE, finish, start, wait_strategy
 
 
 def strategy_writes(kind):
     path = f"/api/orchestration/{kind}/strategy"
     return [("POST", path), ("POST", f"{path}/actions"), ("DELETE", path)]
-
-
-def start(dc, *args):
-    return str(dc.controller.cli_json("rollout", "start", *args)["id"])
-
-
-def finish(dc, rollout, state="complete"):
-    """Wait for the one step to end in this state, and return its detail."""
-    def ended():
-        [step] = dc.controller.items(f"/rollouts/{rollout}/steps")
-        return step if step["state"] in ("complete", "failed", "skipped") else None
-    step = wait_for(ended)
-    assert step["state"] == state, step
-    return step["detail"]
-
-
-def wait_strategy(subcloud, state):
-    wait_for(lambda: subcloud.strategies.get("kube-upgrade", {}).get("state") == state)
 
 
 @with_sw_patch
@@ -113,7 +93,7 @@ def test_kubernetes_and_its_root_ca(dc):
     ({"kind": "kubernetes", "version": "v1.30"}, "offers no upgrade to Kubernetes v1.30"),
     ({"kind": "kube-rootca", "root": Certificate("kubernetes").pem}, "need its private key")])
 def test_a_fix_that_cannot_succeed_writes_nothing(dc, check, problem):
-    edge = dc.add(checks={"it": check})
+    edge = dc.add(checks={"it": check}, alarms=[ROOT_CA_ALARM])  # All that 22.12 tells of its CA.
     assert problem in finish(dc, start(dc, "it"), "failed")
     assert edge.writes == []
 

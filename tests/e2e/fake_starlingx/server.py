@@ -31,6 +31,8 @@ async def exchange(subcloud: Subcloud, service: str, reader: asyncio.StreamReade
     if subcloud.dead or request.path in subcloud.hanging:
         await reader.read()  # Until the client gives up.
         return False
+    while request.path in subcloud.paused:
+        await asyncio.sleep(0.01)
     await asyncio.sleep(subcloud.latency_s)
     status, body, headers = answer(subcloud, request)
     if (request.method, request.path) in subcloud.lose_reply:

@@ -80,6 +80,7 @@ class Subcloud:
     latency_s: float = 0
     dead: bool = False  # It takes requests and never answers.
     hanging: set[str] = field(default_factory=set)  # The same for these paths.
+    paused: set[str] = field(default_factory=set)  # Their requests wait until they are taken out.
     replies: dict[str, tuple[int, Any]] = table()  # By path, in place of the true ones.
     lose_reply: list[tuple[str, str]] = rows()  # Each is carried out, once, but not answered.
     drops_kept_connections: bool = False  # Just as a second request comes.

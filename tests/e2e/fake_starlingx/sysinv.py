@@ -13,7 +13,7 @@ def kube_state(subcloud: Subcloud, version: str) -> str:
     if version == subcloud.kubernetes:
         return "active"
     later = [each for each in subcloud.kubernetes_offered if each > subcloud.kubernetes]
-    may_skip_versions = subcloud.is_simplex and subcloud.era.release >= 10
+    may_skip_versions = subcloud.era.release >= (10 if subcloud.is_simplex else 12)
     return "available" if version in (later if may_skip_versions else later[:1]) else "unavailable"
 
 
