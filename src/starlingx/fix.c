@@ -4,12 +4,15 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "starlingx/strategy.h"
 #include "sys/clock.h"
 
 #define PAUSE_FIRST_MS 250
 #define PAUSE_MAX_MS (10 * SECOND_MS)
-#define FAILED_ROUNDS_MAX 10 /* In a row, before a strategy exists. */
+#define FAILED_ROUNDS_MAX 10             /* In a row, before a strategy exists. */
+#define OVERDUE_ROUND_MS (5 * SECOND_MS) /* The core waits 10 s beyond fix_timeout. */
 #define NO_STRATEGY "no strategy was running"
+#define LEFT_ALONE "its strategy is left as it is"
 
 static const struct {
     const char *kind;
@@ -85,7 +88,9 @@ static void begin_round(struct errand *errand)
         row++;
     assert(row < ARRAY_LEN(fixes)); /* Or its kind would not have CHECK_FIXED_THROUGH_SITE. */
     errand->let_write_leave = let_write_leave;
-    if (fix->abort && fix->claim == CLAIM_NONE && !fix->delivered)
+    if (fix->overdue)
+        strategy_stop_overdue(errand);
+    else if (fix->abort && fix->claim == CLAIM_NONE && !fix->delivered)
         fix_call_off(errand, NO_STRATEGY); /* Even if the subcloud does not answer. */
     else if (clock_mono_ms() >= fix->deadline_ms)
         errand_fail(errand, "no time is left");
@@ -95,7 +100,7 @@ static void begin_round(struct errand *errand)
 
 struct inquiry *stx_fix_start_round(const struct stx_visit *visit, struct stx_fix *fix)
 {
-    int64_t left_ms = fix->deadline_ms - clock_mono_ms();
+    int64_t left_ms = fix->deadline_ms + (fix->overdue ? OVERDUE_ROUND_MS : 0) - clock_mono_ms();
     return errand_start(visit, begin_round, NULL, fix, max_ms(left_ms, 1));
 }
 
@@ -161,10 +166,24 @@ static bool is_worth_another_round(const struct stx_fix *fix, const struct error
 
 static void give_up(struct stx_fix *fix, const char *what, const char *why)
 {
-    error_set(&fix->error, "%s%.500s%s", what, why,
-              fix->claim == CLAIM_NONE ? "" : "; its strategy is left as it is");
+    if (fix->claim == CLAIM_NONE)
+        error_set(&fix->error, "%s%.500s", what, why);
+    else
+        error_set(&fix->error, "%s%.500s; %s", what, why, fix->overdue ? fix->overdue : LEFT_ALONE);
     fix->ended = true;
     fix->outcome = FIX_FAILED;
+}
+
+/* The step is about to lose its slot, and VIM would go on rebooting hosts without one. So a fix
+ * with a strategy gets one more round, to stop that. */
+static void run_out_of_time(struct stx_fix *fix, const struct inquiry_outcome *outcome)
+{
+    if (!fix->progress)
+        xstrset(&fix->progress, outcome->err.text);
+    if (!fix->overdue && fix->claim != CLAIM_NONE && fix->has_settings)
+        fix->overdue = LEFT_ALONE;
+    else
+        give_up(fix, "it did not end within fix_timeout; the last news was: ", fix->progress);
 }
 
 /* Several rounds fit in the check's retry_max, which bounds how late a recovery is noticed. */
@@ -181,14 +200,13 @@ int64_t stx_fix_end_round(struct stx_fix *fix, const struct inquiry_outcome *out
     int64_t left_ms = fix->deadline_ms - clock_mono_ms();
     fix->failed_rounds = outcome->facts ? 0 : fix->failed_rounds + 1;
     if (!fix->ended && left_ms <= 0)
-        give_up(fix, "it did not end within fix_timeout; the last news was: ",
-                fix->progress ? fix->progress : outcome->err.text);
+        run_out_of_time(fix, outcome);
     else if (!fix->ended && !outcome->facts && !is_worth_another_round(fix, &outcome->err))
         give_up(fix, "", outcome->err.text);
     else if (!outcome->facts)
         xstrset(&fix->progress, outcome->err.text);
     if (!fix->ended)
-        return min_ms(next_pause_ms(fix), left_ms);
+        return min_ms(next_pause_ms(fix), max_ms(left_ms, 0));
     bool has_words = fix->outcome == FIX_FAILED || fix->outcome == FIX_ABORTED;
     *result = (struct fix_result){.id = json_get_text(fix->order, "id"),
                                   .outcome = fix->outcome,

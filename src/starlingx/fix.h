@@ -34,6 +34,7 @@ struct stx_fix {
     bool has_settings;          /* The rollout's options have been fitted to the subcloud. */
     bool may_have_changed;      /* The subcloud, in a way that outlasts an unapplied strategy. */
     bool follow_up_was_stopped; /* An abort has held back one of its writes. */
+    const char *overdue;        /* Once time is up: what becomes of the strategy, in words. */
     char *uuid;
     errand_step *once_gone; /* What follows when our strategy, which is over, has been deleted. */
     bool ended;

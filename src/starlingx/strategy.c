@@ -213,15 +213,15 @@ static void abort_not_taken(struct errand *errand)
 
 /* Only for a strategy that was just seen applying: told a second time, VIM calls it aborted while
  * it is still at work on a host. */
-static void abort_strategy(struct errand *errand)
+static void abort_strategy(struct errand *errand, errand_step *taken, errand_step *rescue)
 {
     ask_vim(errand,
             (struct question){.method = "POST",
                               .path = "/actions",
                               .body = json_pack("{ss}", "action", "abort"),
                               .despite_abort = true,
-                              .rescue = abort_not_taken},
-            abort_taken);
+                              .rescue = rescue},
+            taken);
 }
 
 /* VIM can neither abort nor delete a strategy that it is building, so an abort waits for that. */
@@ -238,7 +238,7 @@ static void follow(struct errand *errand, json_t *strategy, const char *state)
     } else if (text_equal(state, "ready-to-apply")) {
         apply_strategy(errand);
     } else if (text_equal(state, "applying") && fix->abort) {
-        abort_strategy(errand);
+        abort_strategy(errand, abort_taken, abort_not_taken);
     } else {
         char *progress = xasprintf("the %s strategy is %.40s", fix->strategy, state);
         fix_wait(errand, progress);
@@ -290,4 +290,39 @@ void strategy_drive(struct errand *errand)
         ask_vim(errand, (struct question){0}, take_strategy);
     else
         strategy_choose_settings(errand);
+}
+
+static void overdue_is_aborting(struct errand *errand)
+{
+    errand->fix->overdue = "VIM is now aborting its strategy";
+    errand_conclude(errand, json_object());
+}
+
+static void overdue_is_deleted(struct errand *errand)
+{
+    errand->fix->overdue = "its strategy was deleted before it was applied";
+    errand_conclude(errand, json_object());
+}
+
+static void take_overdue(struct errand *errand)
+{
+    json_t *strategy;
+    if (!vim_read_strategy(errand, &strategy))
+        return;
+    const char *state = NULL;
+    if (strategy && is_ours(errand->fix, strategy)) {
+        claim(errand->fix, strategy);
+        state = json_get_text(strategy, "state");
+    }
+    if (text_equal(state, "applying"))
+        abort_strategy(errand, overdue_is_aborting, NULL);
+    else if (text_equal(state, "ready-to-apply"))
+        vim_delete(errand, errand->fix->strategy, overdue_is_deleted);
+    else
+        errand_conclude(errand, json_object());
+}
+
+void strategy_stop_overdue(struct errand *errand)
+{
+    ask_vim(errand, (struct question){0}, take_overdue);
 }

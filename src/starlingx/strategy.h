@@ -23,6 +23,9 @@ errand_step strategy_choose_settings;
 json_t *strategy_settings(const struct stx_fix *fix);
 bool strategy_has_our_settings(const struct stx_fix *fix, json_t *strategy);
 
+/* The round after fix_timeout. It stops our strategy if it can, and says so in `overdue`. */
+errand_step strategy_stop_overdue;
+
 /* Go on with `prepare` once no strategy of another type is in the way, or fail the fix. */
 errand_step strategy_make_room;
 #endif

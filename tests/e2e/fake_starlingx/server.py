@@ -32,7 +32,9 @@ async def exchange(subcloud: Subcloud, service: str, reader: asyncio.StreamReade
         await reader.read()  # Until the client gives up.
         return False
     while request.path in subcloud.paused:
+        subcloud.waiting += 1
         await asyncio.sleep(0.01)
+        subcloud.waiting -= 1
     await asyncio.sleep(subcloud.latency_s)
     status, body, headers = answer(subcloud, request)
     if (request.method, request.path) in subcloud.lose_reply:

@@ -98,6 +98,7 @@ class Subcloud:
     login_scopes: list[tuple[str, str]] = rows()  # The user and project of each try.
     rejected_logins: int = 0
     connections: int = 0
+    waiting: int = 0  # Requests for a path that is paused.
 
     def __post_init__(self) -> None:
         self.services = self.services or self.era.services
