@@ -15,6 +15,9 @@ struct patch_survey {
 void patch_survey_init(struct patch_survey *survey, const struct fleet *fleet);
 void patch_survey_fini(struct patch_survey *survey);
 
+/* The item's state; "Partial-Apply" or "Partial-Remove" if a host lags; "n/a" with no host. */
+const char *patch_state(const struct patch_survey *survey, const char *id, json_t *item);
+
 /* The item's metadata, with `id`, `repostate` and `patchstate`. */
 json_t *patch_view(const struct patch_survey *survey, const char *id, json_t *item);
 

@@ -89,7 +89,7 @@ void patch_survey_fini(struct patch_survey *survey)
     json_hold(&survey->lagging, NULL);
 }
 
-static const char *patch_state(const struct patch_survey *survey, const char *id, json_t *item)
+const char *patch_state(const struct patch_survey *survey, const char *id, json_t *item)
 {
     const char *state = json_get_text(item, "state");
     if (survey->hosts == 0)

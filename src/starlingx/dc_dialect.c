@@ -77,11 +77,23 @@ static void reply_as_keystone(struct http_exchange *exchange, unsigned status,
     http_reply(exchange, status, "application/json", &body);
 }
 
+/* NULL if the path is dcmanager's or Keystone's. sw-patch has what software leaves of /v1. */
+static const struct dc_client *patch_client_of(const struct http_exchange *exchange)
+{
+    const char *path = http_path(exchange);
+    if (dc_software_client.owns(path))
+        return &dc_software_client;
+    return dc_sw_patch_client.owns(path) ? &dc_sw_patch_client : NULL;
+}
+
 static void refuse(struct http_exchange *exchange, unsigned status, const struct error *err)
 {
+    const struct dc_client *client = patch_client_of(exchange);
     if (text_starts_with(http_path(exchange), "/v3"))
         reply_as_keystone(exchange, status, err);
-    else if (!dc_patch_refuse(exchange, status, err))
+    else if (client)
+        client->refuse(exchange, status, err);
+    else
         reply_page(exchange, status == 409 ? conflict_status(exchange) : status, err);
 }
 
@@ -97,13 +109,15 @@ static const struct {
     {"prestage", DC_NO_PRESTAGE},
     {"peer", "Muster has no peer system controllers"},
     {"update_status", "a status cannot be set: Muster derives each from its own audits"},
-    {"upload_dir", "Muster reads no folder for a client. Use `sw-patch upload FILE`"},
-    {"host", "hosts are patched by `dcmanager patch-strategy`, and listed by `muster patch "
-             "query-hosts`"},
 };
 
 static void refuse_path(struct http_exchange *exchange)
 {
+    const struct dc_client *client = patch_client_of(exchange);
+    if (client) {
+        client->refuse_path(exchange);
+        return;
+    }
     const char *path = http_path(exchange);
     const char *verb = text_starts_with(path, SUBCLOUDS_PATH "/") ? strrchr(path, '/') : path;
     for (size_t i = 0; i < ARRAY_LEN(foreign_jobs); i++) {
@@ -116,13 +130,9 @@ static void refuse_path(struct http_exchange *exchange)
                 "Muster does not serve %.200s; its manual, dcmanager.md, lists what it does", path);
 }
 
-static const struct route *const routes[] = {dc_keystone_routes,
-                                             dc_subcloud_routes,
-                                             dc_group_routes,
-                                             dc_strategy_routes,
-                                             dc_option_routes,
-                                             dc_patch_routes,
-                                             NULL};
+static const struct route *const routes[] = {
+    dc_keystone_routes, dc_subcloud_routes, dc_group_routes,    dc_strategy_routes,
+    dc_option_routes,   dc_patch_routes,    dc_software_routes, NULL};
 
 const struct dialect dcmanager_dialect = {
     .routes = routes,

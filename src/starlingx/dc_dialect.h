@@ -1,4 +1,5 @@
-/* The API that StarlingX's clients speak: Keystone's token route, dcmanager v1.0 and sw-patch. */
+/* The API that StarlingX's clients speak: Keystone's token route, dcmanager v1.0, sw-patch and
+ * software. */
 #ifndef STARLINGX_DC_DIALECT_H
 #define STARLINGX_DC_DIALECT_H
 #include "api/api.h"

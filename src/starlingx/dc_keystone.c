@@ -15,7 +15,6 @@
 #include "sys/clock.h"
 
 #define TOKEN_LIFETIME_MS HOUR_MS
-#define REGION "SystemController"
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-:[]"
 
 static char *token_for(const struct door *door, const struct entry *user, int64_t expiry_wall_ms)
@@ -97,22 +96,32 @@ static char *own_url(const struct http_exchange *exchange, struct error *err)
     return xasprintf("%s://%s", door->secure ? "https" : "http", host);
 }
 
+/* RegionOne is the region of a system controller's usual environment. It is also the only way for
+ * `software deploy` to learn why it is refused: in SystemController, the client does not ask. */
+static json_t *endpoints_at(const char *url, const char *path)
+{
+    static const char *const regions[] = {"SystemController", "RegionOne"};
+    static const char *const interfaces[] = {"internal", "public", "admin"};
+    json_t *endpoints = json_array();
+    for (size_t i = 0; i < ARRAY_LEN(regions); i++) {
+        for (size_t j = 0; j < ARRAY_LEN(interfaces); j++)
+            json_array_append_new(endpoints,
+                                  json_pack("{ss ss ss ss+}", "interface", interfaces[j], "region",
+                                            regions[i], "region_id", regions[i], "url", url, path));
+    }
+    return endpoints;
+}
+
 static json_t *catalog_at(const char *url)
 {
-    static const char *const interfaces[] = {"internal", "public", "admin"};
     static const struct {
         const char *type, *path;
-    } services[] = {{"dcmanager", "/v1.0"}, {"patching", "/"}, {"identity", "/v3"}};
+    } services[] = {{"dcmanager", "/v1.0"}, {"patching", "/"}, {"identity", "/v3"}, {"usm", "/v1"}};
     json_t *catalog = json_array();
-    for (size_t i = 0; i < ARRAY_LEN(services); i++) {
-        json_t *endpoints = json_array();
-        for (size_t j = 0; j < ARRAY_LEN(interfaces); j++)
-            json_array_append_new(endpoints, json_pack("{ss ss ss ss+}", "interface", interfaces[j],
-                                                       "region", REGION, "region_id", REGION, "url",
-                                                       url, services[i].path));
+    for (size_t i = 0; i < ARRAY_LEN(services); i++)
         json_array_append_new(catalog, json_pack("{ss ss so}", "type", services[i].type, "name",
-                                                 services[i].type, "endpoints", endpoints));
-    }
+                                                 services[i].type, "endpoints",
+                                                 endpoints_at(url, services[i].path)));
     return catalog;
 }
 

@@ -4,41 +4,18 @@
 #include <strings.h>
 
 #include "api/patch_files.h"
-#include "api/patching.h"
 #include "checks/patch.h"
+#include "starlingx/dc_patch_common.h"
 #include "starlingx/dc_routes.h"
 
-/* sw-patch prints the `error` of a 200, and for any other status only the status. */
-bool dc_patch_refuse(struct http_exchange *exchange, unsigned status, const struct error *err)
-{
-    const char *path = http_path(exchange);
-    if (!text_starts_with(path, "/patch/") && !text_starts_with(path, "/v1/"))
-        return false;
-    struct buf body = {0};
-    char *line = xasprintf("%s\n", err->text);
-    answer_with(&body,
-                json_pack("{ss ss so}", "info", "", "warning", "", "error", json_text(line)));
-    free(line);
-    bool is_refusal = status == 400 || status == 404 || status == 409;
-    http_reply(exchange, is_refusal ? 200 : status, "application/json", &body);
-    return true;
-}
+/* sw-patch uses the first root, and other clients of the patch service the second. */
+#define OWN_ROOT "/patch/"
+#define SHARED_ROOT "/v1/"
 
-static json_t *view_info(struct buf *info)
+/* What follows the root. */
+static const char *command_of(const char *path)
 {
-    json_t *view =
-        json_pack("{so ss ss}", "info", json_text(buf_text(info)), "warning", "", "error", "");
-    buf_fini(info);
-    return view;
-}
-
-static json_t *view_report(json_t *report)
-{
-    struct buf info = {0};
-    json_t *notes = json_object_get(report, "notes");
-    for (size_t i = 0; i < json_array_size(notes); i++)
-        buf_printf(&info, "%s\n", json_string_value(json_array_get(notes, i)));
-    return view_info(&info);
+    return strchr(path + 1, '/') + 1;
 }
 
 static json_t *view_patch(const struct patch_survey *survey, const char *id, json_t *item)
@@ -55,13 +32,13 @@ static json_t *view_patch(const struct patch_survey *survey, const char *id, jso
 }
 
 /* Any word but the three states lists all. */
-static bool is_shown(const json_t *query, const json_t *item)
+static bool is_shown(const json_t *query, const char *id, json_t *item)
 {
     static const char *const states[] = {"available", "applied", "committed", NULL};
     const char *show = json_get_text(query, "show"), *release = json_get_text(query, "release");
     return (text_find(states, show) < 0 ||
             strcasecmp(show, json_get_text_or(item, "state", "")) == 0) &&
-           (!release || text_equal(release, json_get_text(item, "sw_version")));
+           dc_patch_is_of(id, item, release);
 }
 
 static int query(struct request *request, struct buf *out, struct error *err)
@@ -72,46 +49,16 @@ static int query(struct request *request, struct buf *out, struct error *err)
     json_t *catalogue = patching_catalogue(&request->core->fleet), *views = json_object(), *item;
     const char *id;
     json_object_foreach(catalogue, id, item) {
-        if (is_shown(request->query, item))
+        if (is_shown(request->query, id, item))
             json_put(views, id, view_patch(&survey, id, item));
     }
     patch_survey_fini(&survey);
     return answer_with(out, json_pack("{so}", "pd", views));
 }
 
-/* The ids of the path, which slashes join. */
-static json_t *named_ids(const struct request *request)
-{
-    json_t *ids = json_array();
-    char *copy = xstrdup(request->names[0]);
-    for (char *rest = copy; rest;) {
-        const char *id = strsep(&rest, "/");
-        if (*id)
-            json_array_append_new(ids, json_text(id));
-    }
-    free(copy);
-    return ids;
-}
-
-/* The named items by id, or NULL if one is unknown. */
-static json_t *named_items(const struct request *request, struct error *err)
-{
-    json_t *ids = named_ids(request), *items = json_object();
-    for (size_t i = 0; items && i < json_array_size(ids); i++) {
-        const char *id = json_string_value(json_array_get(ids, i));
-        json_t *item = patch_find(patching_catalogue(&request->core->fleet), id, err);
-        if (item)
-            json_object_set(items, id, item);
-        else
-            json_hold(&items, NULL);
-    }
-    json_decref(ids);
-    return items;
-}
-
 static int show(struct request *request, struct buf *out, struct error *err)
 {
-    json_t *items = named_items(request, err), *item;
+    json_t *items = dc_patch_items(request, err), *item;
     if (!items)
         return -1;
     struct patch_survey survey;
@@ -130,7 +77,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
 
 static int list_dependencies(struct request *request, struct buf *out, struct error *err)
 {
-    json_t *items = named_items(request, err), *item;
+    json_t *items = dc_patch_items(request, err), *item;
     if (!items)
         return -1;
     json_t *catalogue = patching_catalogue(&request->core->fleet), *chain = json_object();
@@ -163,7 +110,7 @@ static void add_dependants(struct buf *info, json_t *catalogue, const char *requ
 
 static int list_dependants(struct request *request, struct buf *out, struct error *err)
 {
-    json_t *items = named_items(request, err), *item;
+    json_t *items = dc_patch_items(request, err), *item;
     if (!items)
         return -1;
     struct buf info = {0};
@@ -171,21 +118,32 @@ static int list_dependants(struct request *request, struct buf *out, struct erro
     json_object_foreach(items, id, item)
         add_dependants(&info, patching_catalogue(&request->core->fleet), id);
     json_decref(items);
-    return answer_with(out, view_info(&info));
+    json_t *message = dc_patch_message(buf_text(&info), "");
+    buf_fini(&info);
+    return answer_with(out, message);
 }
 
-/* The verb is the second segment of the route's path. */
+static int answer_question(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    bool asks_applied = text_starts_with(command_of(request->route->path), "is_applied");
+    json_t *ids = dc_patch_ids(request);
+    bool all = dc_patches_are(&request->core->fleet, ids, asks_applied ? "Applied" : "Available");
+    json_decref(ids);
+    return answer_with(out, json_boolean(all));
+}
+
 static int plan_change(struct request *request, const struct core *core, struct change *change,
                        struct error *err)
 {
-    const char *segment = strchr(request->route->path + 1, '/') + 1;
+    const char *segment = command_of(request->route->path);
     enum patch_verb verb = PATCH_APPLY;
     while (!text_starts_with(segment, patch_verb_names[verb]))
         verb++;
     bool all = verb == PATCH_APPLY && text_equal(request->names[0], "--all");
     struct patch_change asked = {
         .verb = verb,
-        .ids = all ? NULL : named_ids(request),
+        .ids = all ? NULL : dc_patch_ids(request),
         .all = all,
         .even_unremovable = json_get_flag(request->query, "removeunremovable"),
         .dry_run = text_starts_with(segment, "commit_dry_run"),
@@ -195,13 +153,6 @@ static int plan_change(struct request *request, const struct core *core, struct 
     if (rc == 0 && asked.dry_run)
         json_put(request->report, "notes", json_pack("[s]", "These patches can be committed."));
     return rc;
-}
-
-static int answer_change(struct request *request, struct buf *out, struct error *err)
-{
-    (void)err;
-    patch_files_release(request->api, json_object_get(request->report, "released"));
-    return answer_with(out, view_report(request->report));
 }
 
 static int check_part(const char *name, size_t earlier, struct error *err)
@@ -222,15 +173,14 @@ static const struct field change_query[] = {
     {0},
 };
 
-/* sw-patch uses the first root, and other clients of the patch service the second. */
-#define ROUTE(method, path, ...)             \
-    {(method), "/patch/" path, __VA_ARGS__}, \
-    {                                        \
-        (method), "/v1/" path, __VA_ARGS__   \
+#define ROUTE(method, path, ...)                \
+    {(method), OWN_ROOT path, __VA_ARGS__},     \
+    {                                           \
+        (method), SHARED_ROOT path, __VA_ARGS__ \
     }
 #define CHANGE(verb)                                                                        \
     ROUTE("POST", verb "/{ids...}", ROLE_ADMIN, .query = change_query, .plan = plan_change, \
-          .answer = answer_change)
+          .answer = dc_answer_patch_change)
 
 const struct route dc_patch_routes[] = {
     ROUTE("GET", "query", ROLE_READER, .query = list_query, .answer = query),
@@ -238,8 +188,10 @@ const struct route dc_patch_routes[] = {
     ROUTE("GET", "what_requires/{ids...}", ROLE_READER, .answer = list_dependants),
     ROUTE("GET", "query_dependencies/{ids...}", ROLE_READER, .query = dependency_query,
           .answer = list_dependencies),
+    ROUTE("POST", "is_applied/{ids...}", ROLE_READER, .answer = answer_question),
+    ROUTE("POST", "is_available/{ids...}", ROLE_READER, .answer = answer_question),
     ROUTE("POST", "upload", ROLE_ADMIN, .upload = patch_upload_start, .upload_part = check_part,
-          .upload_view = view_report),
+          .upload_view = dc_patch_report_view),
     CHANGE("apply"),
     CHANGE("remove"),
     CHANGE("commit"),
@@ -247,3 +199,56 @@ const struct route dc_patch_routes[] = {
     CHANGE("delete"),
     {0},
 };
+
+static bool owns(const char *path)
+{
+    return text_starts_with(path, OWN_ROOT) || text_starts_with(path, SHARED_ROOT);
+}
+
+/* For these, sw-patch takes the body of any 200 for the answer. */
+static bool reads_no_error(const char *command)
+{
+    return text_starts_with(command, "is_") ||
+           text_starts_with(command, "report_app_dependencies") ||
+           text_starts_with(command, "query_app_dependencies");
+}
+
+/* sw-patch prints the `error` of a 200, and nothing of any other reply. So a refusal is a 200 if
+ * the command reads `error`, and its user can do something about it. */
+static bool is_sent_as_200(const char *path, unsigned status)
+{
+    if (reads_no_error(command_of(path)))
+        return false;
+    bool is_own = text_starts_with(path, OWN_ROOT);
+    return status == 400 || status == 404 || status == 409 || (is_own && status == 403) ||
+           (text_equal(path, OWN_ROOT "upload") && (status == 413 || status == 503));
+}
+
+static void refuse(struct http_exchange *exchange, unsigned status, const struct error *err)
+{
+    if (is_sent_as_200(http_path(exchange), status))
+        status = 200;
+    /* With --debug, sw-patch crashes on an error status whose body lacks these words. */
+    char *line = xasprintf("%s%s\n", status == 200 ? "" : "Error message: ", err->text);
+    struct buf body = {0};
+    answer_with(&body, dc_patch_message("", line));
+    free(line);
+    http_reply(exchange, status, "application/json", &body);
+}
+
+static const struct dc_refusal refusals[] = {
+    {"app_dependencies", "Muster keeps no record of the patches that applications need"},
+    {"upload_dir", "Muster reads no folder for a client. Use `sw-patch upload FILE...`"},
+    {"init_release", "a release needs no setting up in Muster. Just upload its patches"},
+    {"del_release", "Muster keeps nothing of a release but its patches. Use `muster patch delete`"},
+    {"host", "hosts are patched by `dcmanager patch-strategy`, and listed by `muster patch "
+             "query-hosts`"},
+    {NULL, "Muster does not serve this; its manual, patch-clients.md, lists what it does"},
+};
+
+static void refuse_path(struct http_exchange *exchange)
+{
+    http_refuse(exchange, 404, "%s", dc_refusal_for(refusals, http_path(exchange)));
+}
+
+const struct dc_client dc_sw_patch_client = {owns, refuse, refuse_path};

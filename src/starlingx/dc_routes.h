@@ -6,15 +6,21 @@
 #define DC_PARALLEL_MAX 5000
 
 extern const struct route dc_keystone_routes[], dc_subcloud_routes[], dc_group_routes[],
-    dc_strategy_routes[], dc_option_routes[], dc_patch_routes[];
+    dc_strategy_routes[], dc_option_routes[], dc_patch_routes[], dc_software_routes[];
 
 extern const char *const dc_apply_types[]; /* "parallel", "serial", NULL. */
 
 /* As in struct dialect. */
 const struct entry *dc_authenticate(const struct fleet *fleet, struct http_exchange *exchange);
 
-/* A refusal as sw-patch reads one. Returns false, having done nothing, for another client's. */
-bool dc_patch_refuse(struct http_exchange *exchange, unsigned status, const struct error *err);
+/* A client with paths of its own, and its own way to read a refusal. */
+struct dc_client {
+    bool (*owns)(const char *path);
+    void (*refuse)(struct http_exchange *exchange, unsigned status, const struct error *err);
+    void (*refuse_path)(struct http_exchange *exchange);
+};
+
+extern const struct dc_client dc_software_client, dc_sw_patch_client;
 
 /* An RFC 3339 time as dcmanager writes it; null for NULL. */
 json_t *dc_time(const char *rfc3339);

@@ -1,0 +1,35 @@
+/* What the routes for sw-patch (dc_patches.c) and for software (dc_software.c) share. Both clients
+ * name patches by joining their ids with slashes, and read {"info", "warning", "error"}. */
+#ifndef STARLINGX_DC_PATCH_COMMON_H
+#define STARLINGX_DC_PATCH_COMMON_H
+#include "api/patching.h"
+#include "api/request.h"
+
+json_t *dc_patch_ids(const struct request *request); /* Those of the path, as a new array. */
+
+/* The items of those ids as a new object, or NULL if one is unknown. */
+json_t *dc_patch_items(const struct request *request, struct error *err);
+
+/* As patch_state(), but with no host to follow it, the state in the catalogue. */
+const char *dc_patch_state(const struct patch_survey *survey, const char *id, json_t *item);
+
+/* Whether each of the ids is a known patch in this state. */
+bool dc_patches_are(const struct fleet *fleet, json_t *ids, const char *state);
+
+/* Whether the patch belongs to `release`: its version or its id, whole or up to a dot. So "24.09",
+ * "24.09.1" and "acme-24.09" all take in acme-24.09.1. NULL takes in every patch. */
+bool dc_patch_is_of(const char *id, json_t *item, const char *release);
+
+json_t *dc_patch_message(const char *info, const char *error);
+json_t *dc_patch_report_view(json_t *report); /* Its notes, as a message. */
+
+/* The answer step after plan_patch_change(). */
+route_answer dc_answer_patch_change;
+
+/* Why a path that has `word` in it is not served. A table ends with a NULL word, for any path. */
+struct dc_refusal {
+    const char *word, *why;
+};
+
+const char *dc_refusal_for(const struct dc_refusal *refusals, const char *path);
+#endif
