@@ -149,6 +149,7 @@ int subcloud_import_run(struct call *call)
 
 const struct flag subcloud_import_flags[] = {
     {"credentials", "SECRET", .help = "the secret with their Keystone user and password"},
+    {"issuer", "SECRET", .help = "the secret with the root CA that signs their intermediates"},
     {"ca", "FILE", .help = "the PEM root that their certificates chain to"},
     {"port", "PORT", .help = "their Keystone's, if not 5001"},
     {"group", "NAME", .help = "their group"},

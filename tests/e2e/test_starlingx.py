@@ -125,8 +125,8 @@ def test_a_rejected_password_is_tried_once(dc, checks):
 
 def test_load_and_kubernetes(dc, era, checks):
     edge = dc.add(checks=checks, kubernetes="v1.25.3")
-    edge.version = "21.12"
-    dc.wait_reason("edge", "load", "out-of-sync", f"runs release 21.12, expected {era.version}")
+    edge.version = other = "30.09" if era.usm else "21.12"
+    dc.wait_reason("edge", "load", "out-of-sync", f"runs release {other}, expected {era.version}")
     dc.wait_reason("edge", "k8s", "out-of-sync", "the cluster runs v1.25.3")
     edge.version, edge.kubernetes = era.version, "v1.24.4"
     edge.kube_upgrades = [{"state": "upgrading-kubelets", "to_version": "v1.25.3"}]
@@ -148,12 +148,12 @@ def test_a_bad_reply_is_never_an_empty_list(dc, era, checks):
     refusal = {"error_message": json.dumps({"faultstring": "the database is away"})}
     upgrades, patches = path_of_upgrades(era), path_of_patches(era)
     for check, path, reply, text in [
-            ("load", upgrades, (200, {}), "list"),
+            ("load", upgrades, (200, {}), 'no usable "state"' if era.usm else "list"),
             ("load", upgrades, (404, refusal), "status 404: the database is away"),
             ("k8s", "/v1/kube_upgrade", (200, b"<html>"), "not JSON"),
             ("root", "/v1/alarms", (200, {"alarms": None}), 'no list "alarms"'),
             ("patching", patches, (200, {"pd": {}, "error": "busy"}), f"{patches}: busy"),
-            ("patching", patches, (200, {}), "list" if era.usm else 'no usable "pd"'),
+            ("patching", patches, (200, {}), '"release_id"' if era.usm else 'no usable "pd"'),
             ("patching", patches, (401, {}), "status 401")]:
         edge.replies = {path: reply}
         dc.wait_reason("edge", check, "unknown", text)
@@ -264,7 +264,8 @@ def test_import(dc):
     controller.cli("subcloud", "manage", "edge")
     (dc.lab.folder / "list.json").write_text(json.dumps(
         [{"name": name, "management_start_ip": "127.0.0.1"} for name in ("edge", "new")]))
-    controller.cli("subcloud", "import", "list.json", *flags)
+    controller.cli("subcloud", "import", "list.json", "--issuer", "dc-root", *flags)
+    dc.wait_reason("new", "dc-cert", "unknown", "dc-root")
     assert {each["name"]: each["management"] for each in controller.items("/subclouds")} == {
         "edge": "managed", "new": "observed"}
 
