@@ -75,6 +75,8 @@ class Subcloud:
     device_labels: list[Row] = rows()
     device_images: list[Row] = rows()
     device_image_state: list[Row] = rows()
+    intermediates: list[Row] = rows()  # Each delivery that sysinv has taken.
+    endpoint_days: int = 180  # The life of the certificate that it makes from one.
     strategies: dict[str, Row] = table()  # By type. VIM holds one at most.
 
     latency_s: float = 0
@@ -84,6 +86,8 @@ class Subcloud:
     replies: dict[str, tuple[int, Any]] = table()  # By path, in place of the true ones.
     lose_reply: list[tuple[str, str]] = rows()  # Each is carried out, once, but not answered.
     drops_kept_connections: bool = False  # Just as a second request comes.
+    installs_endpoints: bool = True  # Whether it goes on to serve an intermediate that it took.
+    quotes_intermediates: bool = False  # It refuses each, and quotes the key.
     page_size: int = 2000
     link_origin: str = ""  # Of `next` links, if not its own.
     hold_at: str = ""  # A state that strategies, or a release that is `uploading`, stay in.

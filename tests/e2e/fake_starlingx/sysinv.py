@@ -1,4 +1,5 @@
 """sysinv, the inventory."""
+from .certificates import renew
 from .pages import page_of
 from .request import Refusal, Reply, Request
 from .subcloud import Row, Subcloud
@@ -87,6 +88,8 @@ def root_ca_id(subcloud: Subcloud) -> Reply:
 
 def serve(subcloud: Subcloud, request: Request) -> Reply:
     words = request.words_after("/v1/")
+    if (request.method, words) == ("POST", ["certificate", "certificate_renew"]):
+        return renew(subcloud, request)
     if request.method != "GET":
         raise Refusal(404, "Not found")
     if words == ["kube_rootca_update", "get_cert_id"]:

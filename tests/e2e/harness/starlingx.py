@@ -20,7 +20,7 @@ with_usm = pytest.mark.eras(*(name for name, era in ERAS.items() if era.usm))
 class DistributedCloud:
     """With `dcmanager`, the controller serves that API too, and the member is its client."""
 
-    def __init__(self, lab, dcmanager=False, era=ERAS["22.12"]):
+    def __init__(self, lab, dcmanager=False, era=ERAS["22.12"], controller=None):
         self.lab, self.era = lab, era
         self.root = Certificate("DC root")
         self.issuer = Certificate("subcloud CA", self.root)
@@ -31,7 +31,8 @@ class DistributedCloud:
         self.publisher = Publisher(lab)
         flags = "--patch-key", self.publisher.public
         self.dcmanager = Dcmanager(lab, *flags) if dcmanager else None
-        self.controller = self.dcmanager.controller if dcmanager else lab.controller(*flags)
+        self.controller = (self.dcmanager.controller if dcmanager
+                           else controller or lab.controller(*flags))
         self.set_password(PASSWORD)
 
     def write_chain(self, days=180):
