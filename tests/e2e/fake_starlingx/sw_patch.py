@@ -115,9 +115,10 @@ def apply(subcloud: Subcloud, patches: list[str]) -> Reply:
     return done("".join(apply_one(subcloud, patch) for patch in patches))
 
 
-def remove(subcloud: Subcloud, patches: list[str]) -> Reply:
+def remove(subcloud: Subcloud, patches: list[str], is_forced: bool = False) -> Reply:
     rows = {patch: subcloud.patches[patch] for patch in in_order(subcloud, patches)}
-    refuse_if([patch for patch in rows if rows[patch].get("unremovable") == "Y"], "is unremovable")
+    refuse_if([patch for patch in rows if rows[patch].get("unremovable") == "Y" and not is_forced],
+              "is unremovable")
     refuse_if([patch for patch in rows if rows[patch]["repostate"] == "Committed"], "is committed")
     refuse_if([required for other in in_repository(subcloud) if other not in rows
                for required in subcloud.patches[other].get("requires", []) if required in rows],
@@ -167,5 +168,7 @@ def serve(subcloud: Subcloud, request: Request) -> Reply:
         case [verb, *patches] if verb in CHANGES and patches:
             refuse_if([patch for patch in patches if patch not in subcloud.patches],
                       "does not exist")
+            if verb == "remove" and request.query.get("removeunremovable") == "yes":
+                return remove(subcloud, sorted(set(patches)), is_forced=True)
             return CHANGES[verb](subcloud, sorted(set(patches)))
     return 404, b"Not Found"
