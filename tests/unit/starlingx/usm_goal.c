@@ -18,13 +18,12 @@ struct example {
 static void expect(json_t *(*choose)(json_t *, json_t *, struct error *),
                    const struct example *example)
 {
-    struct error err;
+    struct error err = {0};
     json_t *rows = json_literal(example->rows), *plan = json_literal(example->plan);
     json_t *goal = choose(rows, plan, &err);
-    assert_int_equal(goal != NULL, example->goal != NULL);
-    if (goal)
-        assert_string_equal(json_get_text(goal, "release_id"), example->goal);
-    else
+    assert_string_equal(json_get_text_or(goal, "release_id", ""),
+                        example->goal ? example->goal : "");
+    if (example->refusal)
         assert_contains(err.text, example->refusal);
     json_decref(rows);
     json_decref(plan);
