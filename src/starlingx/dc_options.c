@@ -92,16 +92,14 @@ static void copy_or(json_t *view, const json_t *row, const char *key, const char
 static json_t *view_row(const struct fleet *fleet, const struct subcloud *subcloud)
 {
     const json_t *row = subcloud ? own_row(fleet, subcloud->name) : default_row(fleet);
-    /* A subcloud may have been given agents since its row was set. */
-    const json_t *for_vim = !subcloud || subcloud_is_polled(subcloud) ? row : NULL;
     json_t *view = json_object();
     json_put_text(view, "name", subcloud ? subcloud->name : DEFAULT_NAME);
     copy_or(view, row, "storage-apply-type", "serial");
     copy_or(view, row, "worker-apply-type", "serial");
     json_put_int(view, "max-parallel-workers",
                  json_get_int(row, "max-parallel-workers", WORKERS_DEFAULT));
-    copy_or(view, for_vim, "alarm-restriction-type", "relaxed");
-    copy_or(view, for_vim, "default-instance-action", "migrate");
+    copy_or(view, row, "alarm-restriction-type", "relaxed");
+    copy_or(view, row, "default-instance-action", "migrate");
     dc_put_times(view, row);
     return view;
 }
@@ -165,6 +163,17 @@ static int check_honoured(const struct subcloud *subcloud, const json_t *row, st
     return error_invalid(err, "%s is for StarlingX subclouds, and %s is none; give it %s",
                          strict ? "strict" : "stop-start", subcloud->name,
                          strict ? "relaxed" : "migrate");
+}
+
+int dc_options_check(const struct fleet *fleet, const json_t *subclouds, struct error *err)
+{
+    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
+        const json_t *own = own_row(fleet, subcloud->name);
+        if (json_object_get(subclouds, subcloud->name) &&
+            check_honoured(subcloud, own ? own : default_row(fleet), err) < 0)
+            return error_prefix(err, "strategy-config");
+    }
+    return 0;
 }
 
 static int plan_update(struct request *request, const struct core *core, struct change *change,

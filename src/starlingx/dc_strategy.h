@@ -64,6 +64,9 @@ int dc_version_check(const struct check *check, const char *version, struct erro
  */
 bool dc_version_restore(const struct core *core, const json_t *note, struct change *change);
 
+/* Refuse if one of these subclouds (the keys) has agents, and options that only VIM can honour. */
+int dc_options_check(const struct fleet *fleet, const json_t *subclouds, struct error *err);
+
 /* Give a rollout's request what `strategy-config` says of these subclouds (the keys). Each
  * StarlingX one also gets the site options `shared`. */
 void dc_options_put(const struct fleet *fleet, json_t *subclouds, json_t *shared, json_t *request);

@@ -159,6 +159,10 @@ static int start_rollout(const struct core *core, const json_t *note, const char
                          struct change *change, char **id, struct error *err)
 {
     json_t *subclouds = json_object_get(note, "subclouds");
+    if (dc_options_check(&core->fleet, subclouds, err) < 0) {
+        err->kind = ERROR_CONFLICT;
+        return -1;
+    }
     json_t *request = json_copy(json_object_get(note, "request"));
     json_t *root = dc_root_options(&core->fleet, json_object_get(note, "extra"),
                                    json_object_get(request, "checks"));

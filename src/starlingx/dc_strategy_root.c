@@ -4,6 +4,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "core/site_options.h"
 #include "starlingx/dc_strategy.h"
 
 /* As the CLI takes one: "C=CA O=Example CN=root". */
@@ -59,6 +60,20 @@ static bool has_root(const struct check *check)
     return json_get_text(check->spec.json, "root") != NULL;
 }
 
+/* The core checks it too, but would name a key that the CLI's user has never seen. */
+static int check_form(const char *option, const char *site_key, const char *text, struct error *err)
+{
+    if (!text)
+        return 0;
+    const struct field *field = site_option_fields;
+    while (!text_equal(field->name, site_key))
+        field++;
+    json_t *value = json_text(text);
+    int rc = field->check(&value, err);
+    json_decref(value);
+    return rc < 0 ? error_prefix(err, "%s", option) : 0;
+}
+
 int dc_root_check(const struct fleet *fleet, const struct check *check, const json_t *extra,
                   const json_t *subclouds, struct error *err)
 {
@@ -68,6 +83,9 @@ int dc_root_check(const struct fleet *fleet, const struct check *check, const js
         return 0;
     if (has_root(check))
         return check_own_root(check, subject, expiry, err);
+    if (check_form("subject", "root_subject", subject, err) < 0 ||
+        check_form("expiry-date", "root_expiry", expiry, err) < 0)
+        return -1;
     INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
         if (json_object_get(subclouds, subcloud->name) && !subcloud_is_polled(subcloud) &&
             index_find(&subcloud->rollups, check->name))

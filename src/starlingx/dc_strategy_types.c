@@ -179,8 +179,9 @@ json_t *dc_strategy_view_extra(const json_t *note)
     bool cleans = json_get_flag(extra, "cleanup");
     if (!cleans && !json_get_text(extra, "release_id"))
         return extra;
-    json_object_update_new(extra, json_pack("{sb sb sb sb sb sb}", "snapshot", false, "rollback",
-                                            false, "delete", !cleans, "with_delete", !cleans,
-                                            "cleanup", cleans, "delete_only", cleans));
+    json_object_update_new(extra,
+                           json_pack("{sb sb sb sb sb sb sb}", "with_prestage", false, "snapshot",
+                                     false, "rollback", false, "delete", !cleans, "with_delete",
+                                     !cleans, "cleanup", cleans, "delete_only", cleans));
     return extra;
 }

@@ -6,16 +6,15 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from harness import Namespace, wait_for
+from harness import Namespace
 from harness.certificates import Certificate, Nginx
-from harness.dcmanager import (FORM_TYPE, RECORDING, Dcmanager, assert_has_keys, multipart,
-                               printed)
+from harness.dcmanager import (FORM_TYPE, RECORDING, STRATEGY, Dcmanager, assert_has_keys,
+                               multipart, printed)
 from harness.http import request
 from harness.patches import Publisher
 from harness.starlingx import USM, DistributedCloud
 
 RELEASE = "starlingx-24.09.1"
-STRATEGY = "/v1.0/sw-update-strategy"
 
 
 @pytest.fixture
@@ -26,18 +25,6 @@ def dc(lab):
 def upload(dc, path):
     return dc.ok("POST", "/patch/upload",
                  form={"file": {"filename": path.name, "content": path.read_bytes()}})
-
-
-def wait_state(dc, state):
-    def reached():
-        assert dc.ok("GET", STRATEGY)["state"] == state, dc.ok("GET", STRATEGY + "/steps")
-        return True
-    wait_for(reached, f"the strategy to be {state}")
-
-
-def step_states(dc):
-    return {step["cloud"]: step["state"]
-            for step in dc.ok("GET", STRATEGY + "/steps")["strategy-steps"]}
 
 
 def replay_groups_and_registration(dc):
@@ -117,7 +104,7 @@ def replay_abort(dc, noun, create):
     assert dc.run(f"{noun} apply")["state"] == "applying"
     dc.refused(f"{noun} delete", 422, "until it has ended")
     dc.run(f"{noun} abort")
-    wait_state(dc, "aborted")
+    dc.wait_state("aborted")
     assert dc.run("strategy-step show sc1")["state"] == "aborted"
     assert dc.controller.items("/rollouts")[-1]["state"] == "aborted"
     assert dc.run(f"{noun} delete")["state"] == "deleting"
@@ -128,7 +115,7 @@ def replay_abort(dc, noun, create):
 def replay_to_the_end(dc, noun, state):
     assert dc.run(f"{noun} show")["state"] == "initial"
     dc.run(f"{noun} apply")
-    wait_state(dc, state)
+    dc.wait_state(state)
     assert [step["state"] for step in dc.run("strategy-step list")["strategy-steps"]] == [state]
     dc.run(f"{noun} delete")
 
@@ -189,7 +176,7 @@ def replay_kubernetes(lab, dc, agent):
     dc.run(f"{noun} apply")
     assert dc.controller.items("/rollouts")[-1]["checks"] == ["kube-rootca"]
     dc.run(f"{noun} abort")
-    wait_state(dc, "aborted")
+    dc.wait_state("aborted")
     dc.run(f"{noun} delete")
 
 
@@ -267,11 +254,7 @@ def test_taking_over_a_starlingx_subcloud(stx):
     dc.ok("POST", STRATEGY, {"type": "sw-deploy", "release_id": "P", "delete": True})
     dc.ok("DELETE", STRATEGY)
     for options in {"type": "patch"}, {"type": "kubernetes", "to-version": "v1.29.2"}:
-        dc.ok("POST", STRATEGY, options)
-        dc.ok("POST", STRATEGY + "/actions", {"action": "apply"})
-        wait_state(dc, "complete")
-        assert step_states(dc) == {"sc1": "complete"}
-        dc.ok("DELETE", STRATEGY)
+        assert dc.carry_out(options) == ["sc1"]
     assert (edge.patches["P"]["patchstate"], edge.kubernetes) == ("Applied", "v1.29.2")
     assert dc.ok("GET", "/v1.0/subclouds/sc1")["sync_status"] == "in-sync"
 
@@ -332,10 +315,10 @@ def test_a_strategy_outlasts_a_restart_and_stops_on_a_failure(lab):
     controller.restart()
     dc.log_in()
     assert dc.ok("GET", f"/v1.0/subclouds/{before[1]['id']}")["name"] == "b"
-    assert step_states(dc) == {"a": "initial", "b": "initial"}
+    assert dc.step_states() == {"a": "initial", "b": "initial"}
     dc.ok("POST", STRATEGY + "/actions", {"action": "apply"})
-    wait_state(dc, "failed")
-    assert sorted(step_states(dc).values()) == ["failed", "initial"]
+    dc.wait_state("failed")
+    assert sorted(dc.step_states().values()) == ["failed", "initial"]
     dc.ok("DELETE", STRATEGY)
     assert controller.items("/rollouts")[-1]["state"] == "aborted"
 

@@ -5,8 +5,10 @@ import re
 
 from .http import request
 from .process import REPOSITORY
+from .waiting import wait_for
 
 RECORDING = json.loads((REPOSITORY / "tests/e2e/data/dcmanager-exchanges.json").read_text())
+STRATEGY = "/v1.0/sw-update-strategy"
 BOUNDARY = "30f9a8bf140d40958a907a1e0d73fd86"
 FORM_TYPE = f"multipart/form-data; boundary={BOUNDARY}"
 
@@ -73,6 +75,35 @@ class Dcmanager:
         reply = self.send(*args, **options)
         assert reply.status == 200, reply.text
         return reply.json
+
+    def refuses(self, status, words, *args, **options):
+        reply = self.send(*args, **options)
+        assert reply.status == status and words in printed(reply), (args, options, reply.text)
+
+    def steer(self, action):
+        return self.ok("POST", STRATEGY + "/actions", {"action": action})
+
+    def steps(self):
+        return self.ok("GET", STRATEGY + "/steps")["strategy-steps"]
+
+    def step_states(self):
+        return {step["cloud"]: step["state"] for step in self.steps()}
+
+    def wait_state(self, state):
+        def reached():
+            assert self.ok("GET", STRATEGY)["state"] == state, self.steps()
+            return True
+        wait_for(reached, f"the strategy to be {state}")
+
+    def carry_out(self, body):
+        """Create a strategy, see it through and delete it. Returns the names of its subclouds."""
+        self.ok("POST", STRATEGY, body)
+        self.steer("apply")
+        self.wait_state("complete")
+        states = self.step_states()
+        assert set(states.values()) == {"complete"}
+        self.ok("DELETE", STRATEGY)
+        return sorted(states)
 
     def recorded(self, command):
         """Send the requests of this command line, once for each client that words it its own way.
