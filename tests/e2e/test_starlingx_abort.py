@@ -20,7 +20,7 @@ def wait_looks(subcloud, path):
     wait_for(lambda: subcloud.reads(path) >= looks + 2)
 
 
-@pytest.mark.eras("22.12", "master")
+@pytest.mark.eras("22.12", "r10")
 def test_an_abort_is_passed_on_once_and_a_new_rollout_goes_on(dc, era):
     edge = dc.add(hold_at="applying")
     path = f"/api/orchestration/{patch_strategy(era)}/strategy"

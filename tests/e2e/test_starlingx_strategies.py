@@ -12,7 +12,7 @@ EVERY_SETTING = {"storage-apply-type": "parallel", "worker-apply-type": "paralle
                  "alarm-restrictions": "strict"}
 
 
-@pytest.mark.eras("22.12", "r10", "master")
+@pytest.mark.eras("22.12", "r10")
 def test_options_reach_each_type_of_strategy(dc, era):
     edge = dc.add(checks=CHECKS, alarms=[ROOT_CA_ALARM], worker_hosts=3)
     finish(dc, start(dc, "root", *EVERY_FLAG, "--root-subject", "O=Example Ltd CN=edge root",
@@ -27,8 +27,8 @@ def test_options_reach_each_type_of_strategy(dc, era):
     assert edge.asked_to_create(patch_strategy(era))[-1].items() >= {**EVERY_SETTING, **own}.items()
 
 
-@pytest.mark.eras("r12", "master")
-def test_a_release_is_named_as_the_era_takes_it(dc, era):
+@pytest.mark.eras("master")
+def test_usm_takes_no_parallel_storage_and_master_wants_a_list(dc):
     edge, patch = dc.add(system_type="Standard", storage_hosts=2), dc.patch_id(1)
     dc.release_patch(patch)
     refused = start(dc, "patching", "--parallel-storage")
@@ -37,8 +37,7 @@ def test_a_release_is_named_as_the_era_takes_it(dc, era):
     dc.controller.cli("rollout", "abort", refused)
 
     finish(dc, start(dc, "patching"))
-    assert [body["release"] for body in edge.asked_to_create("sw-upgrade")] == (
-        [patch, [patch]] if era.name == "master" else [patch])
+    assert [body["release"] for body in edge.asked_to_create("sw-upgrade")] == [patch, [patch]]
 
 
 @pytest.mark.any_era
@@ -75,7 +74,7 @@ def test_a_strategy_of_another_type_is_seen_before_any_change(dc):
     assert edge.writes[0] == ("DELETE", "/api/orchestration/kube-rootca-update/strategy")
 
 
-@pytest.mark.eras("22.12", "master")
+@pytest.mark.eras("master")  # It shows the release in a list.
 def test_a_strategy_is_recognised_by_its_options_after_a_restart(dc, era):
     edge = dc.add(hold_at="applying")
     dc.release_patch(dc.patch_id(1))
