@@ -113,6 +113,13 @@ json_t *json_parse(const char *text, size_t length, struct error *err)
     return value;
 }
 
+json_t *json_parse_secret(const char *text)
+{
+    if (text && text_starts_with(text, BYTE_ORDER_MARK))
+        text += strlen(BYTE_ORDER_MARK);
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
 static int append(const char *data, size_t length, void *out)
 {
     buf_add(out, data, length);

@@ -36,6 +36,10 @@ void json_hold(json_t **slot, json_t *value);
 /* Strict: a repeated key is an error. */
 json_t *json_parse(const char *text, size_t length, struct error *err);
 
+/* The JSON in a secret, which is stored just as an editor saved it. NULL if there is none, or if
+ * `text` is NULL. */
+json_t *json_parse_secret(const char *text);
+
 /* Append the compact form. */
 void json_write(struct buf *out, const json_t *value);
 

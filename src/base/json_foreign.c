@@ -6,7 +6,6 @@
 
 #include "base/decimal.h"
 
-#define BYTE_ORDER_MARK "\uFEFF"
 #define NUMBER_MARK "\uFDD0"
 #define NUL_MARK "\uFDD1"
 #define REPLACEMENT "\uFFFD"

@@ -8,6 +8,8 @@
 
 #define NAME_LENGTH_MAX 253 /* Room for any DNS name. */
 
+#define BYTE_ORDER_MARK "\uFEFF"
+
 /* strcmp() == 0, where NULL equals only NULL. */
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);

@@ -11,7 +11,6 @@
 
 #define KEY_FILE_BYTES_MIN 32
 #define KEY_FILE_BYTES_MAX 4096
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define KEY_ADVICE "copy it from the controller that set the database up, or restore a backup"
 
 /* What an editor may add around the key is no part of it. */

@@ -9,7 +9,6 @@
 #include "formats/yaml.h"
 #include "sys/file.h"
 
-#define UTF8_BOM "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
 const char *yaml_text_load(const char *path, struct buf *bytes, struct error *err)
@@ -119,8 +118,8 @@ int yaml_text_decode(const char *name, const char *bytes, size_t length, struct 
     }
 
     size_t marks = 0;
-    while (strncmp(buf_text(text) + marks, UTF8_BOM, strlen(UTF8_BOM)) == 0)
-        marks += strlen(UTF8_BOM);
+    while (strncmp(buf_text(text) + marks, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        marks += strlen(BYTE_ORDER_MARK);
     if (marks > 0)
         buf_consume(text, marks);
 

@@ -21,7 +21,7 @@ int login_read_secret(struct login *login, json_t *input, struct error *err)
     const char *name = json_get_text(input, "credentials");
     if (!name)
         return 0;
-    json_t *secret = json_loads(json_get_text_or(input, "secret", ""), 0, NULL);
+    json_t *secret = json_parse_secret(json_get_text(input, "secret"));
     const char *token = json_get_text(secret, "token"), *user = json_get_text(secret, "username");
     const char *password = json_get_text(secret, "password");
     int rc = 0;

@@ -30,7 +30,7 @@ static int check_root(const struct issuer *issuer, struct error *err)
 
 int issuer_read(struct issuer *issuer, const char *secret, struct error *err)
 {
-    json_t *json = json_loads(secret, 0, NULL);
+    json_t *json = json_parse_secret(secret);
     const char *certificate = json_get_text(json, "certificate"), *key = json_get_text(json, "key");
     int rc;
     *issuer = (struct issuer){0};
@@ -58,7 +58,7 @@ char *issuer_trust_pem(json_t *site)
 {
     struct error ignored;
     const char *ca = json_get_text(site, "ca");
-    json_t *secret = json_loads(json_get_text_or(site, "issuer_secret", ""), 0, NULL);
+    json_t *secret = json_parse_secret(json_get_text(site, "issuer_secret"));
     const char *written = json_get_text(secret, "certificate");
     X509 *root = written ? pki_certificate_parse(written, &ignored) : NULL;
     json_decref(secret);

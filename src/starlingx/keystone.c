@@ -174,7 +174,7 @@ static void login_ended(void *context, const struct http_response *response,
 
 static int write_login(struct buf *out, json_t *site, struct error *err)
 {
-    json_t *secret = json_loads(json_get_text_or(site, "secret", ""), 0, NULL);
+    json_t *secret = json_parse_secret(json_get_text(site, "secret"));
     /* StarlingX gives `admin` a role only in the project of that name. */
     const char *user = json_get_text(secret, "username");
     const char *project =

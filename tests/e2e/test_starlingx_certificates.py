@@ -3,6 +3,7 @@ import json
 
 import pytest
 from cryptography import x509
+from fake_starlingx import PASSWORD, USER
 from fake_starlingx.certificates import install_endpoints
 from harness import wait_for
 from harness.backup import back_up, restore
@@ -159,6 +160,19 @@ def test_a_bad_issuer_is_named_and_the_subcloud_stays_online(dc):
     dc.wait_reason("edge", "dc-cert", "unknown", 'must be JSON with "certificate" and "key"')
     assert dc.controller.subcloud("edge")["availability"] == "online" and edge.writes == []
     assert "hunter2" not in dc.controller.log
+
+
+@pytest.mark.any_era
+def test_secrets_as_windows_saves_them(dc):
+    edge = start(dc)
+    for name, secret in (("stx", {"username": USER, "password": PASSWORD}),
+                         ("dc-root", {"certificate": dc.root.pem.replace("\n", "\r\n"),
+                                      "key": dc.root.key_pem.replace("\n", "\r\n")})):
+        text = "\ufeff" + json.dumps(secret, indent=2).replace("\n", "\r\n")
+        dc.controller.cli("secret", "set", name, stdin=text)
+    dc.declare(edge, issuer="dc-root", ca=None)
+    wait_renewed(dc, edge)
+    assert edge.intermediates[0]["root_ca_crt"] == dc.root.pem
 
 
 @pytest.mark.any_era
