@@ -259,7 +259,7 @@ static void go_on_without(struct errand *errand, json_t *other)
         fix_call_off(errand, "it had no strategy of Muster's");
     } else if (other && !strategy_is_over(state)) {
         fix_fail(errand,
-                 "it has a %s strategy that Muster did not make, which is %.40s; let that end or "
+                 "it has a %s strategy that this fix did not make, which is %.40s; let that end or "
                  "delete it, then retry",
                  fix->strategy, state);
     } else if (fix->claim == CLAIM_RESUMED) {

@@ -128,7 +128,7 @@ def test_another_strategy_is_deleted_only_once_it_is_over(dc):
     edge = dc.add(checks=CHECKS, hold_at="applying", strategy_failure="host lock failed",
                   strategies={"kube-upgrade": {"uuid": "theirs", "state": "applying"}})
     rollout = start(dc, "k8s")
-    assert "Muster did not make, which is applying" in finish(dc, rollout, "failed")
+    assert "this fix did not make, which is applying" in finish(dc, rollout, "failed")
     edge.strategies["kube-upgrade"]["state"], edge.hold_at = "ready-to-apply", ""
     dc.controller.cli("rollout", "retry", rollout)
     assert "which is ready-to-apply" in finish(dc, rollout, "failed")

@@ -100,7 +100,7 @@ def test_an_older_controller_took_one_host_at_a_time(dc, flags, is_ours):
     edge.hold_at = "" if is_ours else "applying"
     dc.controller.start()
     detail = finish(dc, rollout, "complete" if is_ours else "failed")
-    assert is_ours or "that Muster did not make" in detail
+    assert is_ours or "that this fix did not make" in detail
     assert len(edge.asked_to_create("kube-upgrade")) == 1
 
 
