@@ -53,18 +53,6 @@ bool dc_patches_are(const struct fleet *fleet, json_t *ids, const char *state)
     return all;
 }
 
-static bool begins_up_to_dot(const char *text, const char *start)
-{
-    size_t length = strlen(start);
-    return text_starts_with(text, start) && (text[length] == '\0' || text[length] == '.');
-}
-
-bool dc_patch_is_of(const char *id, json_t *item, const char *release)
-{
-    return !release || begins_up_to_dot(id, release) ||
-           begins_up_to_dot(json_get_text_or(item, "sw_version", ""), release);
-}
-
 json_t *dc_patch_message(const char *info, const char *error)
 {
     return json_pack("{so ss so}", "info", json_text(info), "warning", "", "error",

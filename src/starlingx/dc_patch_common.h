@@ -16,10 +16,6 @@ const char *dc_patch_state(const struct patch_survey *survey, const char *id, js
 /* Whether each of the ids is a known patch in this state. */
 bool dc_patches_are(const struct fleet *fleet, json_t *ids, const char *state);
 
-/* Whether the patch belongs to `release`: its version or its id, whole or up to a dot. So "24.09",
- * "24.09.1" and "acme-24.09" all take in acme-24.09.1. NULL takes in every patch. */
-bool dc_patch_is_of(const char *id, json_t *item, const char *release);
-
 json_t *dc_patch_message(const char *info, const char *error);
 json_t *dc_patch_report_view(json_t *report); /* Its notes, as a message. */
 

@@ -32,13 +32,13 @@ static json_t *view_patch(const struct patch_survey *survey, const char *id, jso
 }
 
 /* Any word but the three states lists all. */
-static bool is_shown(const json_t *query, const char *id, json_t *item)
+static bool is_shown(const json_t *query, json_t *item)
 {
     static const char *const states[] = {"available", "applied", "committed", NULL};
     const char *show = json_get_text(query, "show"), *release = json_get_text(query, "release");
     return (text_find(states, show) < 0 ||
             strcasecmp(show, json_get_text_or(item, "state", "")) == 0) &&
-           dc_patch_is_of(id, item, release);
+           (!release || patch_is_of_release(item, release));
 }
 
 static int query(struct request *request, struct buf *out, struct error *err)
@@ -49,7 +49,7 @@ static int query(struct request *request, struct buf *out, struct error *err)
     json_t *catalogue = patching_catalogue(&request->core->fleet), *views = json_object(), *item;
     const char *id;
     json_object_foreach(catalogue, id, item) {
-        if (is_shown(request->query, id, item))
+        if (is_shown(request->query, item))
             json_put(views, id, view_patch(&survey, id, item));
     }
     patch_survey_fini(&survey);

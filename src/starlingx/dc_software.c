@@ -1,12 +1,12 @@
 /* The patch catalogue, as `software` asks USM for it. That client calls a patch a release. */
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "api/patch_files.h"
+#include "checks/patch.h"
 #include "starlingx/dc_patch_common.h"
 #include "starlingx/dc_routes.h"
-
-#define USM_REFUSAL_STATUS 406
 
 /* Each of the catalogue's states, with USM's word for it and the question that asks about it. */
 static const struct {
@@ -59,6 +59,16 @@ static json_t *view_release(const struct patch_survey *survey, const char *id, j
     return view;
 }
 
+/* The client's help asks for an id, and USM takes a version. So "24.09", "24.09.1", "acme-24.09"
+ * and the id itself all take in acme-24.09.1. */
+static bool is_of_release(const char *id, json_t *item, const char *release)
+{
+    if (!release || patch_is_of_release(item, release))
+        return true;
+    size_t length = strlen(release);
+    return text_starts_with(id, release) && (id[length] == '\0' || id[length] == '.');
+}
+
 static int list(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
@@ -69,36 +79,40 @@ static int list(struct request *request, struct buf *out, struct error *err)
     json_t *catalogue = patching_catalogue(&request->core->fleet), *views = json_array(), *item;
     json_object_foreach(catalogue, id, item) {
         if ((shows_all || text_equal(show, word_for(dc_patch_state(&survey, id, item)))) &&
-            dc_patch_is_of(id, item, json_get_text(request->query, "release")))
+            is_of_release(id, item, json_get_text(request->query, "release")))
             json_array_append_new(views, view_release(&survey, id, item));
     }
     patch_survey_fini(&survey);
     return answer_with(out, views);
 }
 
-/* An empty list would say that the patch has no packages. */
-static json_t *packages_of(json_t *item)
-{
-    json_t *packages = json_object_get(item, "packages");
-    return packages ? json_incref(packages) : json_pack("[s]", "(not listed in the catalogue)");
-}
-
-/* The client prints one object, as a table, and drops its key `packages` unless it is asked for. So
- * with several releases, each other key and each package has its release's id before it. */
-static void add_rows(json_t *rows, json_t *packages, const char *prefix, json_t *view, json_t *item)
+/* The client prints one object, as a table. So with several releases, each key has its release's id
+ * before it. */
+static void add_rows(json_t *rows, const char *prefix, json_t *view)
 {
     const char *key;
-    json_t *value, *own = packages_of(item);
+    json_t *value;
     json_object_foreach(view, key, value) {
-        struct buf name = {0};
-        buf_printf(&name, "%s%s", prefix, key);
-        json_object_set(rows, buf_text(&name), value);
-        buf_fini(&name);
+        char *name = xasprintf("%s%s", prefix, key);
+        json_object_set(rows, name, value);
+        free(name);
     }
-    for (size_t i = 0; i < json_array_size(own); i++)
-        json_array_append_new(
-            packages, json_sprintf("%s%s", prefix, json_string_value(json_array_get(own, i))));
-    json_decref(own);
+}
+
+/* The client drops these lists, by their keys, unless it is asked for them. So several releases
+ * share each list, and the prefix goes before the entries. */
+static void add_contents(json_t *contents, const char *prefix, json_t *item)
+{
+    static const char *const keys[] = {"packages", "metapackages"};
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        json_t *names = json_object_get(item, keys[i]);
+        if (names && !json_object_get(contents, keys[i]))
+            json_put(contents, keys[i], json_array());
+        for (size_t j = 0; j < json_array_size(names); j++)
+            json_array_append_new(
+                json_object_get(contents, keys[i]),
+                json_sprintf("%s%s", prefix, json_string_value(json_array_get(names, j))));
+    }
 }
 
 static int show(struct request *request, struct buf *out, struct error *err)
@@ -108,18 +122,17 @@ static int show(struct request *request, struct buf *out, struct error *err)
         return -1;
     struct patch_survey survey;
     patch_survey_init(&survey, &request->core->fleet);
-    json_t *rows = json_object(), *packages = json_array();
+    json_t *rows = json_object(), *contents = json_object();
     const char *id;
     json_object_foreach(items, id, item) {
-        struct buf prefix = {0};
-        if (json_object_size(items) > 1)
-            buf_printf(&prefix, "%s: ", id);
+        char *prefix = json_object_size(items) > 1 ? xasprintf("%s: ", id) : xstrdup("");
         json_t *view = view_release(&survey, id, item);
-        add_rows(rows, packages, buf_text(&prefix), view, item);
+        add_rows(rows, prefix, view);
+        add_contents(contents, prefix, item);
         json_decref(view);
-        buf_fini(&prefix);
+        free(prefix);
     }
-    json_put(rows, "packages", packages);
+    json_object_update_new(rows, contents);
     patch_survey_fini(&survey);
     json_decref(items);
     return answer_with(out, rows);
@@ -247,16 +260,18 @@ static bool owns(const char *path)
            text_starts_with(path, "/v1/system_deploy");
 }
 
-/* The client prints the `error` of USM's own status for a refusal, and the `description` of most
- * others. */
+/* A refusal is a 200 with an `error`, which the client prints and fails on. With --debug, it would
+ * crash on an error status. Where one must be sent, it prints the `description`. */
 static void refuse(struct http_exchange *exchange, unsigned status, const struct error *err)
 {
     json_t *message = dc_patch_message("", err->text);
-    json_put_text(message, "description", err->text);
+    bool is_refusal =
+        status == 400 || status == 403 || status == 404 || status == 409 || status == 413;
+    if (!is_refusal)
+        json_put_text(message, "description", err->text);
     struct buf body = {0};
     answer_with(&body, message);
-    http_reply(exchange, status == 400 || status == 409 ? USM_REFUSAL_STATUS : status,
-               "application/json", &body);
+    http_reply(exchange, is_refusal ? 200 : status, "application/json", &body);
 }
 
 #define NO_DEPLOYMENTS "Muster deploys nothing on the controller. "
