@@ -15,15 +15,36 @@
 /* A subcloud refuses an intermediate that has not begun by its own clock. */
 #define BACKDATING_MS DAY_MS
 
+#define ROOT_SECURITY_BITS_MIN 112 /* What TLS clients ask for: RSA with 2,048 bits. */
+
+/* sysinv verifies only the intermediate. Under one of these roots it would take that, and then
+ * serve a chain that no client accepts, so that no better one could be delivered. */
+static int check_reach(X509 *root, struct error *err)
+{
+    if (X509_get_pathlen(root) == 0)
+        return error_invalid(err, "its certificate has a path length of 0, which forbids "
+                                  "intermediates");
+    if (X509_check_purpose(root, X509_PURPOSE_SSL_SERVER, 1) != 1)
+        return error_invalid(err, "its certificate's usage is not for TLS servers");
+    if (X509_get_ext_by_NID(root, NID_name_constraints, -1) >= 0)
+        return error_invalid(err, "its certificate has name constraints, but a subcloud chooses "
+                                  "the names of its endpoints itself");
+    if (EVP_PKEY_get_security_bits(X509_get0_pubkey(root)) < ROOT_SECURITY_BITS_MIN)
+        return error_invalid(err, "its key is too weak for TLS; RSA needs 2,048 bits");
+    return 0;
+}
+
 static int check_root(const struct issuer *issuer, struct error *err)
 {
-    int rc = 0;
+    int rc;
     if (X509_check_ca(issuer->root) == 0)
         rc = error_invalid(err, "its certificate is not a CA's");
     else if (X509_self_signed(issuer->root, 1) != 1)
         rc = error_invalid(err, "its certificate is not self-signed; a subcloud takes only a root");
     else if (X509_check_private_key(issuer->root, issuer->key) != 1)
         rc = error_invalid(err, "its key does not belong to its certificate");
+    else
+        rc = check_reach(issuer->root, err);
     ERR_clear_error();
     return rc;
 }

@@ -12,7 +12,8 @@ struct issuer {
     EVP_PKEY *key;
 };
 
-/* Fails unless the secret holds a self-signed CA and its key. Call issuer_fini() either way. */
+/* Fails unless the secret holds a self-signed CA that a subcloud's chain can end at, and its key.
+ * Call issuer_fini() either way. */
 int issuer_read(struct issuer *issuer, const char *secret, struct error *err);
 void issuer_fini(struct issuer *issuer);
 

@@ -3,6 +3,7 @@ import json
 
 import pytest
 from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import rsa
 from fake_starlingx import PASSWORD, USER
 from fake_starlingx.certificates import install_endpoints
 from harness import wait_for
@@ -160,6 +161,22 @@ def test_a_bad_issuer_is_named_and_the_subcloud_stays_online(dc):
     dc.wait_reason("edge", "dc-cert", "unknown", 'must be JSON with "certificate" and "key"')
     assert dc.controller.subcloud("edge")["availability"] == "online" and edge.writes == []
     assert "hunter2" not in dc.controller.log
+
+
+@pytest.mark.any_era
+def test_no_subcloud_moves_to_a_root_under_which_it_would_be_lost(dc):
+    """sysinv would take each of these intermediates, and then serve a chain that cannot verify."""
+    edge = start(dc, days=300)
+    declare(dc, edge)
+    for options, words in [
+            ({"path_length": 0}, "path length of 0"),
+            ({"extension": x509.ExtendedKeyUsage([x509.OID_CLIENT_AUTH])}, "not for TLS servers"),
+            ({"extension": x509.NameConstraints([x509.DNSName("example.org")], None)},
+             "name constraints"),
+            ({"key": rsa.generate_private_key(65537, 1024)}, "too weak")]:
+        set_issuer(dc, Certificate("new root", **options))
+        dc.wait_reason("edge", "dc-cert", "unknown", words)
+    assert edge.writes == []
 
 
 @pytest.mark.any_era

@@ -26,7 +26,8 @@ def alternative_name(name):
 class Certificate:
     """A CA unless it has `names`, and its own issuer unless it has one. Days count from now."""
 
-    def __init__(self, name, issuer=None, names=None, days=365, from_days=-400, key=None):
+    def __init__(self, name, issuer=None, names=None, days=365, from_days=-400, key=None,
+                 path_length=None, extension=None):
         now = datetime.now(timezone.utc).replace(microsecond=0)
         self.key = key or ec.generate_private_key(ec.SECP256R1())
         self.subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
@@ -36,13 +37,15 @@ class Certificate:
             x509.CertificateBuilder(issuer.subject, self.subject, self.key.public_key(),
                                     x509.random_serial_number())
             .not_valid_before(now + timedelta(days=from_days)).not_valid_after(self.until)
-            .add_extension(x509.BasicConstraints(names is None, None), critical=True)
+            .add_extension(x509.BasicConstraints(names is None, path_length), critical=True)
             .add_extension(x509.SubjectKeyIdentifier.from_public_key(self.key.public_key()), False)
             .add_extension(
                 x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer.key.public_key()), False))
         if names:
             draft = draft.add_extension(
                 x509.SubjectAlternativeName(map(alternative_name, names)), critical=False)
+        if extension:
+            draft = draft.add_extension(extension, critical=False)
         self.pem = draft.sign(issuer.key, hashes.SHA256()).public_bytes(PEM).decode()
         self.key_pem = self.key.private_bytes(PEM, serialization.PrivateFormat.PKCS8,
                                               serialization.NoEncryption()).decode()
