@@ -33,6 +33,7 @@ struct stx_fix {
     enum claim claim;
     bool has_settings;          /* The rollout's options have been fitted to the subcloud. */
     bool may_have_changed;      /* The subcloud, in a way that outlasts an unapplied strategy. */
+    bool strategy_is_gone;      /* VIM deletes by type, so a deletion would now hit another's. */
     bool follow_up_was_stopped; /* An abort has held back one of its writes. */
     const char *overdue;        /* Once time is up: what becomes of the strategy, in words. */
     char *uuid;

@@ -12,6 +12,7 @@ static void claim(struct stx_fix *fix, json_t *strategy)
 {
     xstrset(&fix->uuid, json_get_text(strategy, "uuid"));
     fix->claim = fix->uuid ? CLAIM_OURS : fix->claim;
+    fix->strategy_is_gone = false;
 }
 
 static bool is_ours(const struct stx_fix *fix, json_t *strategy)
@@ -65,7 +66,7 @@ void strategy_create(struct errand *errand)
 static void delete_ours(struct errand *errand, errand_step *next)
 {
     errand->fix->once_gone = next;
-    if (errand->fix->claim == CLAIM_OURS)
+    if (errand->fix->claim == CLAIM_OURS && !errand->fix->strategy_is_gone)
         vim_delete(errand, errand->fix->strategy, next);
     else
         next(errand);
@@ -251,7 +252,8 @@ static void go_on_without(struct errand *errand, json_t *other)
 {
     struct stx_fix *fix = errand->fix;
     const char *state = json_get_text(other, "state");
-    if (fix->claim == CLAIM_OURS && fix->once_gone) { /* The reply to our deletion was lost. */
+    if (fix->claim == CLAIM_OURS && fix->once_gone) {
+        fix->strategy_is_gone = true; /* Someone deleted it, or we did and the reply was lost. */
         fix->once_gone(errand);
     } else if (fix->claim == CLAIM_OURS) {
         fix_fail(errand, "someone deleted the %s strategy before it ended", fix->strategy);

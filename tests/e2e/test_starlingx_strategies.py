@@ -1,5 +1,6 @@
 """What a fix asks of VIM: the rollout's options, and other strategies in the way."""
 import pytest
+from harness import wait_for
 from harness.starlingx import ROOT_CA_ALARM
 from harness.vim import CHECKS, KUBE, finish, patch_strategy, start, wait_strategy
 
@@ -133,3 +134,19 @@ def test_a_strategy_that_vim_refuses_or_someone_deletes(dc):
     dc.controller.cli("rollout", "retry", rollout)
     detail = finish(dc, rollout, "failed")
     assert "status 409" in detail and "left as it is" not in detail
+
+
+@pytest.mark.any_era
+def test_a_strategy_that_takes_the_place_of_a_finished_one_is_not_deleted(dc):
+    edge = dc.add(checks=CHECKS, hold_at="applying")
+    rollout = start(dc, "k8s")
+    wait_strategy(edge, "applying")
+    edge.replies["/v1/kube_versions"] = 503, b""  # This holds up the work after the strategy.
+    edge.hold_at = ""
+    wait_strategy(edge, "applied")
+    edge.strategies["kube-upgrade"] = {"uuid": "theirs", "state": "ready-to-apply"}
+    looks = edge.reads(KUBE)
+    wait_for(lambda: edge.reads(KUBE) > looks)
+    edge.replies.clear()
+    finish(dc, rollout)
+    assert ("DELETE", KUBE) not in edge.writes
