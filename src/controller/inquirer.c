@@ -314,8 +314,9 @@ static bool tell_running_fix(struct inquirer *inquirer, const struct action *act
 
 void inquirer_ask(struct inquirer *inquirer, const struct action *action)
 {
-    if (action->type == ACTION_ASK_FIX && tell_running_fix(inquirer, action))
-        return;
+    if (action->type == ACTION_ASK_FIX &&
+        (tell_running_fix(inquirer, action) || !json_object_get(action->body, "site")))
+        return; /* Without a site it only told of an abort, and the fix has just ended. */
     struct visit *visit = NEW(struct visit), *older;
     *visit = (struct visit){.subcloud = xstrdup(action->text), .inquirer = inquirer};
     if (action->type == ACTION_FIX || action->type == ACTION_ASK_FIX)

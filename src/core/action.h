@@ -21,8 +21,8 @@ enum action_type {
      * ACTION_ASK_FIX when `link` is 0 and `body` has `site`. Those two then both have the body id,
      * kind, spec, facts, prestage, finalize, abort, options (site_options.h), timeout_ms, the
      * check's audit_timeout_ms and retry_max_ms, and site;
-     * answer with rollouts_site_result(). Asking about a fix that is under way only updates its
-     * `abort`. */
+     * answer with rollouts_site_result(). An ACTION_ASK_FIX with only id and abort tells a fix that
+     * is under way of an abort, and needs no answer of its own. */
     ACTION_POLL, /* Ask whether it is alive; answer with poll_answered(). Uses `probe`. */
 
     /* To the store, which has at most one of these at a time. */

@@ -75,8 +75,7 @@ int step_send_fix(struct core *core, struct step *step, const struct audit *audi
     return 0;
 }
 
-/* After a restart of ours, the subcloud itself knows how far the fix has come. Asking again is also
- * how the adapter hears of an abort. */
+/* After a restart of ours, the subcloud itself knows how far the fix has come. */
 static void ask_site(struct core *core, struct step *step, const struct audit *audit)
 {
     struct error ignored;
@@ -88,11 +87,23 @@ static void ask_site(struct core *core, struct step *step, const struct audit *a
     push_fix(core, step, audit, ACTION_ASK_FIX, body);
 }
 
+/* The check may have stopped applying since the fix began, and an abort must still reach it. */
+static void tell_site_of_abort(struct core *core, struct step *step)
+{
+    json_t *body = json_pack("{ss sb}", "id", step->stored.fix_id, "abort", true);
+    actions_push(
+        &core->actions,
+        (struct action){.type = ACTION_ASK_FIX, .text = xstrdup(step->lane->name), .body = body});
+    step->told_of_abort = true;
+}
+
 bool step_ask_about_fix(struct core *core, struct step *step, const struct host *host)
 {
-    bool has_news = step->lane->rollout->stored.aborted && !step->told_of_abort;
-    if (host == host->subcloud->whole && (!step->asked_link || has_news))
+    bool is_site = host == host->subcloud->whole;
+    if (is_site && !step->asked_link)
         ask_site(core, step, step_audit(host, step_task(step)));
+    else if (is_site && step->lane->rollout->stored.aborted && !step->told_of_abort)
+        tell_site_of_abort(core, step);
     if (!host->link || host->link->id == step->asked_link)
         return false;
     if (!step->asked_link)

@@ -45,6 +45,16 @@ def test_an_abort_is_passed_on_once_and_a_new_rollout_goes_on(dc, era):
     finish(dc, start(dc, "patching"))
 
 
+@pytest.mark.eras("r12")
+def test_an_abort_is_passed_on_when_the_check_no_longer_applies(dc):
+    edge = dc.add(checks=CHECKS, hold_at="applying")
+    rollout = start(dc, "k8s")
+    wait_strategy(edge, "applying")
+    dc.declare(edge, checks={"k8s": {**CHECKS["k8s"], "select": "subcloud=other"}})
+    dc.controller.cli("rollout", "abort", rollout)
+    assert "VIM aborted the kube-upgrade strategy" in finish(dc, rollout, "skipped")
+
+
 @pytest.mark.any_era
 def test_an_abort_before_any_write_needs_no_answer(dc):
     edge = dc.add(checks=CHECKS, replies={KUBE: (503, b"")})
