@@ -3,6 +3,7 @@
 
 #include "starlingx/fix_patch.h"
 #include "starlingx/probes.h"
+#include "starlingx/strategy.h"
 #include "starlingx/usm_goal.h"
 
 /* Those that the VIM of some release passes over, and 900.203, which may briefly outlast the failed
@@ -35,10 +36,22 @@ static void delete_release(struct errand *errand, enum patch_fix_stage stage, co
     free(path);
 }
 
+static void leave_rest_to_rollout(struct errand *errand)
+{
+    fix_end(errand, FIX_NOT_STARTED);
+}
+
+/* A fix that was resumed after a restart has the catalogue as it is now, and a change to that has
+ * paused the rollout. So only the rollout may decide on a further deployment. */
 static void deploy_again(struct errand *errand)
 {
     struct stx_fix *fix = errand->fix;
     const char *deployed = json_get_text(fix->settings, "release");
+    bool was_resumed = fix->claim == CLAIM_OURS && !deployed;
+    if (was_resumed && !fix->abort) {
+        vim_delete(errand, fix->strategy, leave_rest_to_rollout);
+        return;
+    }
     free(fix->last_write);
     fix->last_write = deployed ? xasprintf("deploy %s", deployed) : NULL;
     strategy_repeat(errand);

@@ -3,7 +3,7 @@ import pytest
 from fake_starlingx import ERAS, fm
 from harness import wait_for
 from harness.starlingx import QUICK, DistributedCloud, with_sw_patch, with_usm
-from harness.vim import finish, start
+from harness.vim import finish, start, wait_strategy
 
 PATCHING = {"patching": {"kind": "patch", **QUICK}}
 SERIOUS = {"alarm_id": "100.104", "mgmt_affecting": "True"}
@@ -195,6 +195,24 @@ def test_a_deployment_passes_over_no_patch(dc, era):
     dc.release_patch(four, requires=two)
     finish(dc, start(dc, "patching"))
     assert goals(edge)[2:] == [two, four]
+
+
+@with_usm
+@pytest.mark.any_era
+def test_a_restart_deploys_no_patch_that_paused_the_rollout(dc):
+    one, two = dc.patch_id(1), dc.patch_id(2)
+    dc.release_patch(one)
+    edge = dc.add(hold_at="applying")
+    rollout = start(dc, "patching")
+    wait_strategy(edge, "applying")
+    dc.release_patch(two, requires=one)
+    dc.controller.restart()
+    edge.hold_at = ""
+    wait_for(lambda: dc.controller.items(f"/rollouts/{rollout}/steps")[0]["state"] != "running")
+    assert (goals(edge), edge.strategies) == ([one], {})
+    dc.controller.cli("rollout", "resume", rollout)
+    finish(dc, rollout)
+    assert goals(edge) == [one, two]
 
 
 @with_usm
