@@ -18,6 +18,16 @@ static bool builds_on(json_t *catalogue, const char *id, const char *other)
     return found;
 }
 
+/* USM's patches form one line: acme-24.09.2 follows acme-24.09.1 even without requiring it. */
+static bool follows(json_t *catalogue, const char *id, const char *release)
+{
+    const char *dot = strrchr(release, '.');
+    if (dot && strncmp(id, release, (size_t)(dot + 1 - release)) == 0 &&
+        strverscmp(id, release) > 0)
+        return true;
+    return !text_equal(id, release) && builds_on(catalogue, id, release);
+}
+
 /* Naming a base release is how a subcloud is taken back to having no patch. */
 static bool is_base_release(json_t *catalogue, const char *release)
 {
@@ -26,7 +36,7 @@ static bool is_base_release(json_t *catalogue, const char *release)
     if (json_object_get(catalogue, release) || !text_equal(strrchr(release, '.'), ".0"))
         return false;
     json_object_foreach(catalogue, id, item) {
-        if (json_list_has(json_object_get(item, "requires"), release))
+        if (follows(catalogue, id, release))
             return true;
     }
     return false;
@@ -75,7 +85,7 @@ static int check_release(const struct check_spec *spec, const char *release, str
     const char *id;
     json_t *item;
     json_object_foreach(catalogue, id, item) {
-        if (patch_is_applied(item) && !text_equal(id, release) && builds_on(catalogue, id, release))
+        if (patch_is_applied(item) && follows(catalogue, id, release))
             return error_as(err, ERROR_CONFLICT,
                             "the later patch %s is applied too and would be installed; name that "
                             "one, or remove it",

@@ -93,6 +93,22 @@ def test_each_releases_software_strategy(stx):
     assert edge.releases[release]["state"] == "available"
 
 
+@with_usm
+@pytest.mark.any_era
+def test_a_later_patch_counts_even_if_it_requires_nothing(stx):
+    dc, controller = stx.dcmanager, stx.controller
+    base, earlier, later = (stx.patch_id(number) for number in (0, 9, 10))
+    stx.add()
+    for patch in earlier, later:
+        controller.cli("patch", "upload", stx.publisher.usm(patch, patch.removeprefix("stx-")))
+    controller.cli("patch", "apply", "--all")
+    controller.wait_check("edge", "patching", "out-of-sync")
+    for named, found in (earlier, later), (base, earlier):
+        dc.refuses(422, f"the later patch {found}", "POST", STRATEGY,
+                   {"type": "sw-deploy", "release_id": named})
+    dc.ok("POST", STRATEGY, {"type": "sw-deploy", "release_id": later})
+
+
 @pytest.mark.any_era
 def test_a_strategy_for_one_patch_does_no_more(stx):
     dc, controller = stx.dcmanager, stx.controller
