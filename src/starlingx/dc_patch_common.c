@@ -21,7 +21,11 @@ json_t *dc_patch_ids(const struct request *request)
 
 json_t *dc_patch_items(const struct request *request, struct error *err)
 {
-    json_t *ids = dc_patch_ids(request), *items = json_object();
+    json_t *ids = dc_patch_ids(request), *items = NULL;
+    if (json_array_size(ids) > 0)
+        items = json_object();
+    else
+        error_invalid(err, "name at least one patch");
     for (size_t i = 0; items && i < json_array_size(ids); i++) {
         const char *id = json_string_value(json_array_get(ids, i));
         json_t *item = patch_find(patching_catalogue(&request->core->fleet), id, err);

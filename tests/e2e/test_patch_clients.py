@@ -108,6 +108,7 @@ def test_software_is_told_why_it_is_refused(lab, api, publisher):
 
     for line, words in [
             (f"GET release/{FIRST}", "no patch"), (f"DELETE release/{FIRST}", "no patch"),
+            ("GET release//", "name at least one"),
             ("GET release?show=ready", "one of: available"),
             ("GET release/metapackage?all&pre-upgrade-deploy", "software list"),
             ("GET deploy", "strategy-step list"), ("GET deploy_host", "strategy-step list"),
