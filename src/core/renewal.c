@@ -54,6 +54,12 @@ void renewal_note_failure(struct core *core, struct audit *audit, const char *wh
     audit_refresh(core, audit);
 }
 
+/* A pause may last for months, and a fix that is retried must not wait for it. */
+static bool is_left_to_renewal(const struct rollout *rollout, const struct step *step)
+{
+    return step->state == STEP_FAILED || (rollout->stored.paused && step->state != STEP_RUNNING);
+}
+
 /* A live rollout has it in hand, or a fix has failed and waits for an operator. */
 static bool is_spoken_for(const struct core *core, const struct host *host,
                           const struct audit *audit)
@@ -65,7 +71,7 @@ static bool is_spoken_for(const struct core *core, const struct host *host,
             continue;
         if (step->state == STEP_COMPLETE)
             return llabs(core->now.wall_ms - step->stored.finished_wall_ms) < HOST_GAP_MS;
-        if (step->state == STEP_FAILED && audit->binding->kind->fix_is_retried)
+        if (audit->binding->kind->fix_is_retried && is_left_to_renewal(rollout, step))
             return false;
         if (step->state != STEP_SKIPPED)
             return !rollout->stored.aborted;

@@ -74,6 +74,24 @@ static void many_fall_due_together(struct world *world)
     story_close(world);
 }
 
+static void a_paused_rollout_holds_no_renewal_back(struct world *world)
+{
+    open_with_issuers(world, 2);
+    struct polled_site *first = index_at(&world->polled, 0), *second = index_at(&world->polled, 1);
+    first->manner = FIX_FAILS;
+    operator_start_rollout(
+        world, json_pack("{s[s] sb}", "checks", subject_names[INTERMEDIATE], "force", true));
+    AWAIT(world, MINUTE_MS, first->starts == 1);
+    const struct rollout *forced = latest(world);
+    AWAIT(world, MINUTE_MS, forced->stored.paused != NULL);
+
+    first->manner = FIX_WORKS;
+    polled_age_intermediate(world, second, 25 * DAY_MS);
+    AWAIT(world, 5 * MINUTE_MS, second->starts == 1 && is_in_sync(world, second));
+    operator_steer_rollout(world, forced, "abort");
+    story_close(world);
+}
+
 static void a_fix_is_called_off(struct world *world)
 {
     struct polled_site *first = polled_build(world), *second = polled_build(world);
@@ -101,6 +119,7 @@ const struct scenario polled_stories[] = {
     {"incident-2-intermediate", a_subcloud_takes_its_intermediate_after_many_tries, .seeds = 10},
     {"late-return", a_subcloud_returns_with_little_time_left, .seeds = 10},
     {"due-together", many_fall_due_together, .seeds = 1},
+    {"paused-renewal", a_paused_rollout_holds_no_renewal_back, .seeds = 5},
     {"called-off", a_fix_is_called_off, .seeds = 10},
     {0},
 };
