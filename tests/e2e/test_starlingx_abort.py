@@ -159,7 +159,7 @@ def with_fix_timeout(timeout):
 
 @pytest.mark.eras("r12", "master")
 def test_a_strategy_is_aborted_at_fix_timeout_if_vim_allows_it(dc, era):
-    edge = dc.add(checks=with_fix_timeout("5s"), hold_at="applying")
+    edge = dc.add(checks=with_fix_timeout("12s"), hold_at="applying")
     rollout = start(dc, "k8s")
     left = "its strategy is left as it is" if era.name == "master" else "VIM is now aborting"
     assert ("did not end within fix_timeout; the last news was: the kube-upgrade strategy is "
@@ -169,14 +169,14 @@ def test_a_strategy_is_aborted_at_fix_timeout_if_vim_allows_it(dc, era):
 
 @pytest.mark.any_era
 def test_a_strategy_that_never_started_is_deleted_at_fix_timeout(dc):
-    edge = dc.add(checks=with_fix_timeout("5s"), replies={f"{KUBE}/actions": (503, b"")})
+    edge = dc.add(checks=with_fix_timeout("12s"), replies={f"{KUBE}/actions": (503, b"")})
     assert "deleted before it was applied" in finish(dc, start(dc, "k8s"), "failed")
     assert edge.strategies == {}
 
 
 @pytest.mark.any_era
 def test_a_silent_vim_does_not_hold_up_the_end_at_fix_timeout(dc):
-    edge = dc.add(checks=with_fix_timeout("3s"), hold_at="building")
+    edge = dc.add(checks=with_fix_timeout("8s"), hold_at="building")
     rollout = start(dc, "k8s")
     wait_strategy(edge, "building")
     edge.hanging.add(KUBE)
