@@ -68,15 +68,32 @@ static void judge_expiring(json_t *facts, int64_t wall_ms, struct verdict *verdi
                  chain_date_text(verdict->expires_wall_ms).text);
 }
 
-static void judge_untrusted(json_t *facts, struct verdict *verdict)
+/* A subcloud that moved to a root at its end would soon be out of reach for good. */
+static bool judge_root_too_old(json_t *root, int64_t wall_ms, struct verdict *verdict)
 {
-    json_t *end = json_object_get(facts, "dead_end");
+    int64_t until_ms = json_get_int(root, "until", 0);
+    if (until_ms > wall_ms + SERVED_WARN_BEFORE_MS) {
+        verdict->valid_until_wall_ms =
+            min_ms(verdict->valid_until_wall_ms, until_ms - SERVED_WARN_BEFORE_MS);
+        return false;
+    }
+    verdict_give(verdict, STATUS_OUT_OF_SYNC,
+                 "another root: it is not moved to \"%s\", the root of its `issuer`, which ends on "
+                 "%s; put a renewed one in that secret",
+                 json_get_text_or(root, "name", ""), chain_date_text(until_ms).text);
+    return true;
+}
+
+static void judge_untrusted(json_t *facts, int64_t wall_ms, struct verdict *verdict)
+{
+    json_t *end = json_object_get(facts, "dead_end"), *root = json_object_get(facts, "root");
     /* A server that sends no intermediate would not send ours either, and then be lost to us. */
-    verdict->beyond_fix = json_get_int(end, "depth", 1) == 1 && !json_get_flag(end, "self_signed");
+    bool sends_none = json_get_int(end, "depth", 1) == 1 && !json_get_flag(end, "self_signed");
+    verdict->beyond_fix = sends_none || judge_root_too_old(root, wall_ms, verdict);
     if (!verdict->beyond_fix && !json_get_text(end, "flaw"))
         verdict_give(verdict, STATUS_OUT_OF_SYNC,
                      "another root: the chain does not end at \"%s\", the root of its `issuer`%s",
-                     json_get_text_or(json_object_get(facts, "root"), "name", ""),
+                     json_get_text_or(root, "name", ""),
                      json_get_flag(end, "namesake") ? ", but at one of the same name" : "");
 }
 
@@ -85,7 +102,7 @@ static void judge_issued(json_t *facts, int64_t wall_ms, struct verdict *verdict
     json_t *intermediate = json_object_get(facts, "intermediate");
     if (!chain_judge(facts, SERVED_WARN_BEFORE_MS, wall_ms, verdict)) {
         if (verdict->status == STATUS_OUT_OF_SYNC)
-            judge_untrusted(facts, verdict);
+            judge_untrusted(facts, wall_ms, verdict);
     } else if (!intermediate || json_get_flag(intermediate, "of_another")) {
         const char *signer = intermediate ? json_get_text_or(intermediate, "name", "") : "the root";
         verdict_give(verdict, STATUS_OUT_OF_SYNC,

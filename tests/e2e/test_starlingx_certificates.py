@@ -101,7 +101,7 @@ def test_only_what_is_due_and_managed_is_renewed(dc):
 @pytest.mark.any_era
 def test_only_a_handshake_confirms_a_renewal(dc):
     edge = start(dc, installs_endpoints=False)
-    declare(dc, edge, check={"fix_timeout": "1s"})
+    declare(dc, edge, check={"fix_timeout": "5s"})
     dc.wait_why("edge", "sysinv does not serve it")
     wait_for(lambda: len(edge.intermediates) > 1, "another try")
     assert dc.controller.check("edge", "dc-cert")["status"] == "out-of-sync"
@@ -176,6 +176,9 @@ def test_no_subcloud_moves_to_a_root_under_which_it_would_be_lost(dc):
             ({"key": rsa.generate_private_key(65537, 1024)}, "too weak")]:
         set_issuer(dc, Certificate("new root", **options))
         dc.wait_reason("edge", "dc-cert", "unknown", words)
+    set_issuer(dc, Certificate("new root", days=10))
+    dc.wait_reason("edge", "dc-cert", "out-of-sync", 'it is not moved to "new root"')
+    wait_audits(dc, "edge")
     assert edge.writes == []
 
 
@@ -202,7 +205,7 @@ def test_a_key_that_sysinv_quotes_reaches_nobody(dc):
 @pytest.mark.any_era
 def test_a_renewal_that_does_not_help_is_not_repeated_at_once(dc):
     edge = start(dc, endpoint_days=3)
-    declare(dc, edge, check={"fix_timeout": "2s", "timeout": "2s"})
+    declare(dc, edge)
     wait_for(lambda: dc.controller.items("/rollouts", state="failed", all="true"), "a failure")
     wait_audits(dc, "edge", 5)
     assert edge.writes == [RENEW] and "out-of-sync" in alarms(dc)
