@@ -1,4 +1,4 @@
-/* A change of the patch catalogue, as one record and one event. */
+/* A change of the patch catalogue, with its one event. */
 #include "api/patching.h"
 
 #include "checks/patch.h"
@@ -184,6 +184,17 @@ static void record(struct change *change, const struct patch_change *asked, json
     batch_put(&change->batch, json_incref(after), CATALOGUE_KEY, PATCH_CATALOGUE);
 }
 
+static void record_deletions(struct change *change, const struct fleet *fleet, json_t *after)
+{
+    json_t *deleted = catalogue_find_deleted(&fleet->catalogues, PATCH_CATALOGUE);
+    json_t *next =
+        catalogue_note_deletions(deleted, patching_catalogue(fleet), after, change->now.wall_ms);
+    if (deleted ? json_equal(next, deleted) : json_object_size(next) == 0)
+        json_decref(next);
+    else
+        batch_put(&change->batch, next, CATALOGUE_KEY CATALOGUE_DELETED_SUFFIX, PATCH_CATALOGUE);
+}
+
 static json_t *hashes_of(json_t *catalogue, json_t *ids)
 {
     json_t *hashes = json_array();
@@ -209,8 +220,10 @@ int plan_patch_change(const struct core *core, const struct patch_change *asked,
                                            asked->verb == PATCH_APPLY ? "apply" : "commit"));
     else
         rc = edit_as_asked(&edit, core, ids, asked, err);
-    if (rc == 0 && edit.changed && !asked->dry_run)
+    if (rc == 0 && edit.changed && !asked->dry_run) {
         record(change, asked, before, edit.catalogue);
+        record_deletions(change, &core->fleet, edit.catalogue);
+    }
     if (rc == 0)
         *report = json_pack("{sO sO sb so*}", "patches", ids, "notes", edit.notes, "changed",
                             edit.changed, "released",

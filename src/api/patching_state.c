@@ -10,8 +10,7 @@
 
 json_t *patching_catalogue(const struct fleet *fleet)
 {
-    const struct entry *entry = index_find(&fleet->catalogues, PATCH_CATALOGUE);
-    return entry ? entry->body : NULL;
+    return catalogue_find(&fleet->catalogues, PATCH_CATALOGUE);
 }
 
 void patching_each_host(const struct fleet *fleet, patch_host_visitor *visit, void *context)

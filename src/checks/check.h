@@ -60,7 +60,7 @@ struct check_kind {
     const char *built_in;
 
     /* Optional. The catalogue (core/catalogue.h) to put in each spec, as "catalogue", before
-     * `bind`. The ids of its dormant items follow afterwards, as the keys of "dormant". */
+     * `bind`. The ids of its deleted items follow afterwards, as the keys of "deleted". */
     const char *catalogue;
 
     /* Its certificate cannot be renewed while the target is offline, so the last known expiry

@@ -275,7 +275,7 @@ static char *list_all_problems(struct listing *problems, json_t *spec, json_t *f
     list_chores(problems, json_object_get(cleanup, "commit"),
                 "is committed in Muster, but only applied there");
     list_chores(problems, json_object_get(cleanup, "delete"),
-                "is not in the catalogue, and has yet to be deleted there");
+                "is deleted in Muster, but still stored there");
     const char *blocker = json_get_text(cleanup, "blocker");
     char *remark =
         blocker ? xasprintf("; it can commit nothing while it has %.64s, which is not REL", blocker)

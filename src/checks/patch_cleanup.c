@@ -4,32 +4,17 @@
 
 struct sweep {
     json_t *stored;
-    json_t *goes; /* {ID: whether it is deleted}, for each patch that has been considered. */
+    json_t *deleted; /* From the catalogue. Any other may be the only copy, and is left alone. */
+    json_t *goes;    /* {ID: whether it is deleted}, for each patch that has been considered. */
     json_t *order;
 };
-
-static void spare_entries(struct sweep *sweep, json_t *entries)
-{
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        json_put_flag(sweep->goes, json_get_text(json_array_get(entries, i), "id"), false);
-}
-
-static void spare_catalogue(struct sweep *sweep, json_t *spec)
-{
-    const char *id;
-    json_t *value;
-    json_object_foreach(json_object_get(spec, "dormant"), id, value)
-        json_put_flag(sweep->goes, id, false);
-    spare_entries(sweep, json_object_get(spec, "wanted"));
-    spare_entries(sweep, json_object_get(spec, "unwanted"));
-}
 
 /* A patch goes only after all those that require it, since USM refuses otherwise. It counts as
  * staying while they are considered, which ends a circle of requirements. */
 static bool consider(struct sweep *sweep, const char *id)
 {
     json_t *dependents = json_object_get(sweep->stored, id);
-    if (!dependents || json_object_get(sweep->goes, id))
+    if (!dependents || !json_object_get(sweep->deleted, id) || json_object_get(sweep->goes, id))
         return json_get_flag(sweep->goes, id);
     json_put_flag(sweep->goes, id, false);
     for (size_t i = 0; i < json_array_size(dependents); i++) {
@@ -41,12 +26,11 @@ static bool consider(struct sweep *sweep, const char *id)
     return true;
 }
 
-static void find_deletions(struct sweep *sweep, json_t *spec)
+static void find_deletions(struct sweep *sweep)
 {
     size_t count = json_object_size(sweep->stored);
     if (count == 0 || count > PATCHES_MAX) /* That bounds the recursion. */
         return;
-    spare_catalogue(sweep, spec);
     const char *id;
     json_t *dependents;
     json_object_foreach(sweep->stored, id, dependents)
@@ -78,8 +62,9 @@ static json_t *find_blocker(const struct sweep *sweep, json_t *facts)
 
 json_t *patch_cleanup(json_t *spec, json_t *facts)
 {
-    struct sweep sweep = {json_object_get(facts, "stored"), json_object(), json_array()};
-    find_deletions(&sweep, spec);
+    struct sweep sweep = {json_object_get(facts, "stored"), json_object_get(spec, "deleted"),
+                          json_object(), json_array()};
+    find_deletions(&sweep);
     json_t *commits = find_commits(spec, facts);
     json_t *blocker = json_array_size(commits) ? find_blocker(&sweep, facts) : NULL;
     if (blocker)

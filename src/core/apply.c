@@ -67,10 +67,11 @@ static void apply_check(struct core *core, const char *name, json_t *body)
     }
 }
 
+/* `name` is that of either of its records. */
 static void follow_catalogue(struct core *core, const char *name)
 {
     INDEX_FOREACH(struct check, check, &core->fleet.checks) {
-        if (text_equal(check->spec.kind->catalogue, name))
+        if (check->spec.kind->catalogue && text_starts_with(name, check->spec.kind->catalogue))
             renew_check(core, check);
     }
 }

@@ -95,8 +95,8 @@ struct binding *binding_new(const struct check_spec *check, const struct target 
     binding->input = input_of(check->kind, spec);
     binding->spec_hash = hash_with_kind(check->kind, spec);
     binding->input_hash = hash_with_kind(check->kind, binding->input);
-    if (check->dormant) /* Only now, so that spec_hash does not cover it. */
-        json_object_set(spec, "dormant", check->dormant);
+    if (check->deleted) /* Only now, so that spec_hash does not cover it. */
+        json_object_set(spec, "deleted", check->deleted);
     if (!target)
         binding->precedents = xcalloc(PRECEDENTS, sizeof(struct precedent));
     return binding;

@@ -79,7 +79,7 @@ struct check_spec {
     json_t *phases; /* Instead of `fix`: a list of argvs, or NULL. */
     int64_t fix_timeout_ms;
     json_t *catalogue; /* Its kind's, or NULL. */
-    json_t *dormant;   /* The ids that `catalogue` leaves out. */
+    json_t *deleted;   /* What was deleted from that, or NULL. */
     uint64_t pin;      /* A hash of all that bears on what a rollout does. */
     const char *from;  /* NULL if the subcloud's access decides. */
     bool degrade;

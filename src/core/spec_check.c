@@ -208,18 +208,16 @@ void check_spec_set_catalogue(struct check_spec *spec, const struct index *catal
 {
     if (!spec->kind->catalogue)
         return;
-    const struct entry *entry = index_find(catalogues, spec->kind->catalogue);
     json_decref(spec->catalogue);
-    json_decref(spec->dormant);
-    spec->catalogue = catalogue_awake(entry ? entry->body : NULL);
-    spec->dormant = catalogue_dormant(entry ? entry->body : NULL);
+    spec->catalogue = catalogue_awake(catalogue_find(catalogues, spec->kind->catalogue));
+    json_hold(&spec->deleted, catalogue_find_deleted(catalogues, spec->kind->catalogue));
     spec->pin = pin_of(spec->json) ^ json_hash(spec->catalogue);
 }
 
 void check_spec_fini(struct check_spec *spec)
 {
     json_decref(spec->catalogue);
-    json_decref(spec->dormant);
+    json_decref(spec->deleted);
     json_decref(spec->json);
     selector_free(spec->select);
     *spec = (struct check_spec){0};

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/patching.h"
 #include "checks/patch.h"
 #include "starlingx/dc_strategy.h"
 
@@ -42,33 +43,27 @@ static bool is_base_release(json_t *catalogue, const char *release)
     return false;
 }
 
-/* A patch that is only uploaded is dormant: the check's catalogue leaves it out. */
-static bool is_uploaded(const struct check_spec *spec, const char *id)
+static int check_applied(json_t *catalogue, const char *id, struct error *err)
 {
-    return json_object_get(spec->catalogue, id) || json_object_get(spec->dormant, id);
-}
-
-static int check_applied(const struct check_spec *spec, const char *id, struct error *err)
-{
-    json_t *item = json_object_get(spec->catalogue, id);
-    if (!is_uploaded(spec, id))
+    json_t *item = json_object_get(catalogue, id);
+    if (!item)
         return error_as(err, ERROR_CONFLICT,
                         "%.100s is not an applied patch; upload and apply it first. Muster does no "
                         "major upgrades",
                         id);
-    if (!item || !patch_is_applied(item))
+    if (!patch_is_applied(item))
         return error_as(err, ERROR_CONFLICT,
                         "%s is not an applied patch; run `muster patch apply %s` first", id, id);
     return 0;
 }
 
-static int check_removed(const struct check_spec *spec, const char *id, struct error *err)
+static int check_removed(json_t *catalogue, const char *id, struct error *err)
 {
-    json_t *item = json_object_get(spec->catalogue, id);
-    if (!is_uploaded(spec, id))
+    json_t *item = json_object_get(catalogue, id);
+    if (!item)
         return error_as(err, ERROR_CONFLICT, "Muster has no patch %.100s, so it cannot remove it",
                         id);
-    if (!item)
+    if (json_get_flag(item, "dormant"))
         return error_as(err, ERROR_CONFLICT,
                         "%s was never applied in Muster, so there is nothing to remove", id);
     if (patch_is_applied(item))
@@ -77,10 +72,9 @@ static int check_removed(const struct check_spec *spec, const char *id, struct e
     return 0;
 }
 
-static int check_release(const struct check_spec *spec, const char *release, struct error *err)
+static int check_release(json_t *catalogue, const char *release, struct error *err)
 {
-    json_t *catalogue = spec->catalogue;
-    if (!is_base_release(catalogue, release) && check_applied(spec, release, err) < 0)
+    if (!is_base_release(catalogue, release) && check_applied(catalogue, release, err) < 0)
         return -1;
     const char *id;
     json_t *item;
@@ -182,14 +176,14 @@ static int check_no_surplus(const struct fleet *fleet, const struct check *check
 int dc_patches_check(const struct fleet *fleet, const struct check *check, const json_t *extra,
                      const json_t *subclouds, struct error *err)
 {
-    const struct check_spec *spec = &check->spec;
+    json_t *catalogue = patching_catalogue(fleet);
     const char *release = json_get_text(extra, "release_id");
     const char *patch = json_get_text(extra, "patch_id");
     if (release)
-        return check_release(spec, release, err);
+        return check_release(catalogue, release, err);
     if (!patch)
         return 0;
-    if ((json_get_flag(extra, "remove") ? check_removed : check_applied)(spec, patch, err) < 0)
+    if ((json_get_flag(extra, "remove") ? check_removed : check_applied)(catalogue, patch, err) < 0)
         return -1;
     return check_no_surplus(fleet, check, extra, subclouds, err);
 }

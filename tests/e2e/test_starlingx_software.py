@@ -37,6 +37,11 @@ def goals(subcloud):
     return asked
 
 
+def upload_and_delete(dc, *ids):
+    dc.controller.cli("patch", "upload", *map(dc.make_patch, ids))
+    dc.controller.cli("patch", "delete", *ids)
+
+
 def patch_writes(subcloud):
     return [each for each in subcloud.writes if each[1].startswith("/v1/")]
 
@@ -76,13 +81,14 @@ def test_incident_0_as_dcmanager_sees_it(with_dcmanager, era):
 def test_an_observed_subcloud_is_not_cleaned_up(dc, era):
     one, stray = dc.patch_id(1), dc.patch_id(2)
     dc.release_patch(one)
+    upload_and_delete(dc, stray)
     observed, managed = (
         dc.add(name, management=name, **(
             {"releases": releases(era, {0: "deployed", 1: "deployed", 2: "available"})} if era.usm
             else {"patches": {one: held("Applied"), stray: held("Available")}}))
         for name in ("observed", "managed"))
     for name in ("observed", "managed"):
-        dc.wait_reason(name, "patching", "out-of-sync", f"patch {stray} is not in the catalogue")
+        dc.wait_reason(name, "patching", "out-of-sync", f"patch {stray} is deleted in Muster")
     dc.controller.cli("patch", "commit", one)
     dc.controller.cli("rollout", "start", "patching", "--force", "--wait", status=None)
     assert (observed.writes, len(managed.writes)) == ([], 1 if era.usm else 2)
@@ -95,7 +101,7 @@ def test_a_commit_and_a_deletion_need_no_strategy(dc):
     patch("patch", "upload", dc.make_patch("DEV", status="DEV"))
     edge = dc.add(alarms=[SERIOUS], patches={
         "A": held("Applied"), "DEV": held("Available", status="DEV"),
-        "NEXT": held("Available", sw_version="24.03"), "../commit/A": held("Available")})
+        "BY_HAND": held("Available"), "../commit/A": held("Available")})
     dc.controller.wait_check("edge", "patching", "in-sync")
     patch("patch", "commit", "A")
     dc.wait_reason("edge", "patching", "in-sync", "can commit nothing while it has DEV")
@@ -103,7 +109,7 @@ def test_a_commit_and_a_deletion_need_no_strategy(dc):
     patch("patch", "delete", "DEV")
     dc.wait_reason("edge", "patching", "out-of-sync",
                    "patch A is committed in Muster, but only applied there; "
-                   "patch DEV is not in the catalogue")
+                   "patch DEV is deleted in Muster")
     finish(dc, start(dc, "patching"))
     assert edge.writes == [("POST", "/v1/delete/DEV"), ("POST", "/v1/commit/A")]
 
@@ -113,8 +119,9 @@ def test_a_subcloud_that_has_only_to_clean_up_holds_nothing_back(dc):
     dc.release_patch("A")
     dc.release_patch("B", requires="A")
     dc.controller.cli("patch", "remove", "B")
+    upload_and_delete(dc, "STRAY")
     dc.add(patches={"A": held("Applied"), "B": held("Available"), "STRAY": held("Available")})
-    dc.wait_reason("edge", "patching", "out-of-sync", "patch STRAY is not in the catalogue")
+    dc.wait_reason("edge", "patching", "out-of-sync", "patch STRAY is deleted in Muster")
     assert [each["patchstate"] for each in dc.controller.items("/patches")] == [
         "Applied", "Available"]
     dc.controller.cli("patch", "commit", "A")
@@ -137,17 +144,19 @@ def test_a_forced_removal_is_forced_on_the_subcloud_too(dc):
 
 
 @pytest.mark.eras("master")  # Only it refuses to delete a release that another requires.
-def test_usm_deletes_only_stray_patches_and_commits_nothing(dc, era):
+def test_usm_deletes_only_deleted_patches_and_commits_nothing(dc, era):
     first, kept, stray, last = (dc.patch_id(number) for number in (1, 3, 4, 5))
     dc.release_patch(first)
+    upload_and_delete(dc, kept, stray, last, "stx-30.03.1")
     dc.controller.cli("patch", "upload", dc.make_patch(kept))
+    dc.controller.restart()
     edge = dc.add(alarms=[SERIOUS], releases={
         **releases(era, {0: "deployed", 1: "deployed", 2: "available", 3: "available",
                          4: "available", 5: "available"}),
         "stx-21.12.1": {"state": "unavailable", "sw_version": "21.12.1"},
         "stx-30.03.0": {"state": "available", "sw_version": "30.03.0"},
         "stx-30.03.1": {"state": "available", "sw_version": "30.03.1"}})
-    dc.wait_reason("edge", "patching", "out-of-sync", f"patch {stray} is not in the catalogue")
+    dc.wait_reason("edge", "patching", "out-of-sync", f"patch {stray} is deleted in Muster")
     dc.controller.cli("patch", "commit", first)
     finish(dc, start(dc, "patching"))
     assert edge.writes == [("DELETE", f"/v1/release/{each}") for each in (last, stray)]

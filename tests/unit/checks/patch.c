@@ -101,7 +101,7 @@ static json_t *starlingx_spec(void)
 {
     struct error err;
     json_t *spec = parse(
-        "{'dormant': {'NEW': true}, 'catalogue': {"
+        "{'deleted': {'A': {}, 'B': {}, 'C': {}, 'D': {}, 'X': {}}, 'catalogue': {"
         "'P1': {'state': 'Committed', 'selected': true, 'payload': 'ostree', 'sw_version': "
         "'22.12'},"
         "'P3': {'state': 'Available', 'payload': 'ostree', 'sw_version': '22.12'},"
@@ -138,7 +138,7 @@ static void subclouds_are_judged(NO_STATE)
         {SW_PATCH(", 'unreleased': ['D'], 'stored': {'P3': [], 'NEW': []}"), STATUS_IN_SYNC,
          "every applied patch is installed"},
         {SW_PATCH(", 'stored': {'X': []}"), STATUS_OUT_OF_SYNC,
-         "patch X is not in the catalogue, and has yet to be deleted there"},
+         "patch X is deleted in Muster, but still stored there"},
         {USM("acme", "24.09", ".0", "", ""), STATUS_OUT_OF_SYNC,
          "patch U1 is not installed; patch U2 is not installed"},
         {USM("acme", "24.09", ".2", "", ""), STATUS_OUT_OF_SYNC, "patch U2 is not installed"},
