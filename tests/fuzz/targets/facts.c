@@ -53,8 +53,10 @@ static void try_check(json_t *spec, json_t *facts)
     struct check_spec check;
     int rc = check_spec_decode(spec, &check, &(struct error){0});
     assert(rc == 0);
-    if (check.kind == &patch_kind)
+    if (check.kind == &patch_kind) {
         check.catalogue = parse(catalogue);
+        check.deleted = parse("{\"x\": {}, \"y\": {}}");
+    }
     struct binding *binding = binding_new(&check, example_host());
     if (!binding->error)
         try_judge(binding, facts);
