@@ -216,6 +216,13 @@ bool patch_lags(json_t *spec, json_t *facts, const char *id)
     return (wanted && shortfall(facts, wanted)) || (unwanted && excess(facts, unwanted));
 }
 
+bool patch_release_suits(json_t *spec, json_t *facts, const char *id)
+{
+    json_t *wanted = find_entry(json_object_get(spec, "wanted"), id);
+    return wanted ? patch_suits(facts, wanted)
+                  : is_same_product(id, json_get_text_or(json_object_get(facts, "base"), "id", ""));
+}
+
 /* A list in words that names the first few and counts the rest. */
 struct listing {
     struct buf text;

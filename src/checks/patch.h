@@ -40,6 +40,9 @@ bool patch_lags(json_t *spec, json_t *facts, const char *id);
 /* Whether the patch is meant for such a target. `patch` is an item, or an entry of a bound spec. */
 bool patch_suits(json_t *facts, json_t *patch);
 
+/* The same for a release, which is an applied patch or a base release. `spec` is bound. */
+bool patch_release_suits(json_t *spec, json_t *facts, const char *id);
+
 /* What a subcloud has yet to do to its own store of patches, which changes none of its hosts:
  *   delete, commit    ids, each in the order to follow
  *   blocker           if commits are left out of the list, the unreleased patch that is the cause

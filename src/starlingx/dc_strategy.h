@@ -44,7 +44,7 @@ int dc_strategy_start(const struct core *core, const json_t *note, const char *u
  * The functions named "check" refuse a goal that is not the check's. All of these do nothing for a
  * strategy without the options in question. `subclouds` has the chosen ones as its keys. */
 
-/* Whether the subcloud is behind on the patch that is named. */
+/* Whether the subcloud is behind on the patch that is named, or can take the release. */
 bool dc_patches_concern(const struct subcloud *subcloud, const struct check *check, json_t *extra);
 int dc_patches_check(const struct fleet *fleet, const struct check *check, const json_t *extra,
                      const json_t *subclouds, struct error *err);

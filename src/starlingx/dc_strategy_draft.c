@@ -108,6 +108,13 @@ static int add_check(struct draft *draft, const struct check *check, struct chan
     return check_goal(&draft->core->fleet, check, draft->extra, draft->subclouds, err);
 }
 
+static const char *goal_words(const struct draft *draft)
+{
+    if (json_get_text(draft->extra, "release_id"))
+        return ", and can take that release";
+    return json_get_text(draft->extra, "patch_id") ? " for that patch" : "";
+}
+
 static int add_checks(struct draft *draft, struct change *change, struct error *err)
 {
     bool declared = false;
@@ -125,8 +132,7 @@ static int add_checks(struct draft *draft, struct change *change, struct error *
         return error_as(err, ERROR_CONFLICT,
                         "the strategy would have no steps: no subcloud in its scope is managed, "
                         "online and out of sync%s%s",
-                        json_get_text(draft->extra, "patch_id") ? " for that patch" : "",
-                        cleans_up(draft) ? ", and runs StarlingX" : "");
+                        goal_words(draft), cleans_up(draft) ? ", and runs StarlingX" : "");
     return 0;
 }
 

@@ -126,8 +126,16 @@ static bool lags_on_named(const struct audit *audit, void *extra)
     return patch_lags(audit->binding->spec, audit->facts.value, json_get_text(extra, "patch_id"));
 }
 
+static bool takes_release(const struct audit *audit, void *extra)
+{
+    return patch_release_suits(audit->binding->spec, audit->facts.value,
+                               json_get_text(extra, "release_id"));
+}
+
 bool dc_patches_concern(const struct subcloud *subcloud, const struct check *check, json_t *extra)
 {
+    if (json_get_text(extra, "release_id"))
+        return any_audit(subcloud, check, takes_release, extra);
     return !json_get_text(extra, "patch_id") || any_audit(subcloud, check, lags_on_named, extra);
 }
 

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from fake_starlingx import ERAS
 from harness import wait_for
 from harness.dcmanager import STRATEGY, assert_has_keys
 from harness.starlingx import DistributedCloud, with_usm
@@ -91,6 +92,23 @@ def test_each_releases_software_strategy(stx):
     controller.wait_check("edge", "patching", "out-of-sync")
     assert dc.carry_out({**named, "release_id": base}) == ["edge"]
     assert edge.releases[release]["state"] == "available"
+
+
+@pytest.mark.eras("r12")
+def test_a_release_takes_only_the_subclouds_that_can_run_it(stx):
+    dc, release = stx.dcmanager, stx.patch_id(1)
+    stx.add()
+    others = [stx.add(name, era=ERAS[era]) for name, era in (("old", "22.12"), ("ten", "r10"))]
+    stx.controller.cli("patch", "upload", stx.publisher.ostree("P1", "22.12"))
+    stx.controller.cli("patch", "apply", "P1")
+    stx.release_patch("stx-24.09.1")
+    stx.release_patch(release)
+    wait_statuses(stx.controller, "patching", edge="out_of_sync", old="out_of_sync",
+                  ten="out_of_sync")
+    named = {"type": "sw-deploy", "release_id": release}
+    dc.refuses(422, "can take that release", "POST", STRATEGY, {**named, "cloud_name": "old"})
+    assert dc.carry_out(named) == ["edge"]
+    assert [each.writes for each in others] == [[], []]
 
 
 @with_usm
