@@ -4,8 +4,10 @@
  * `issuer`, that root alone is trusted, and they also have
  *   root           {name, from, until}
  *   intermediate   the same for the served CA that signed the leaf, if any; with "of_another" if it
- *                  bears the name of another subcloud */
+ *                  bears the name of another subcloud
+ * or else, if that secret is of no use, the reason as "bad_issuer". */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "checks/chain.h"
 #include "checks/kinds.h"
@@ -68,33 +70,62 @@ static void judge_expiring(json_t *facts, int64_t wall_ms, struct verdict *verdi
                  chain_date_text(verdict->expires_wall_ms).text);
 }
 
-/* A subcloud that moved to a root at its end would soon be out of reach for good. */
-static bool judge_root_too_old(json_t *root, int64_t wall_ms, struct verdict *verdict)
+/* With no path to a root, chain_judge() has gone by the leaf alone. */
+static void note_end_of_intermediate(json_t *intermediate, int64_t wall_ms, struct verdict *verdict)
 {
+    int64_t until_ms = json_get_int(intermediate, "until", 0);
+    if (due_wall_ms(intermediate) != NEVER && until_ms < verdict->expires_wall_ms)
+        chain_note_expiry(json_get_text_or(intermediate, "name", ""),
+                          until_ms - SERVED_WARN_BEFORE_MS, until_ms, wall_ms, verdict);
+}
+
+/* A subcloud that moved to a root at its end would soon be out of reach for good. */
+static void judge_another_root(json_t *root, bool is_namesake, int64_t wall_ms,
+                               struct verdict *verdict)
+{
+    const char *name = json_get_text_or(root, "name", "");
     int64_t until_ms = json_get_int(root, "until", 0);
     if (until_ms > wall_ms + SERVED_WARN_BEFORE_MS) {
         verdict->valid_until_wall_ms =
             min_ms(verdict->valid_until_wall_ms, until_ms - SERVED_WARN_BEFORE_MS);
-        return false;
+        verdict_give(verdict, STATUS_OUT_OF_SYNC,
+                     "another root: the chain does not end at \"%s\", the root of its `issuer`%s; "
+                     "correct that secret, or move the subcloud with a rollout of dc-cert",
+                     name, is_namesake ? ", but at one of the same name" : "");
+    } else {
+        verdict_give(verdict, STATUS_OUT_OF_SYNC,
+                     "another root: the chain does not end at \"%s\", the root of its `issuer`, "
+                     "which is valid only until %s; put a renewed one in that secret",
+                     name, chain_date_text(until_ms).text);
     }
-    verdict_give(verdict, STATUS_OUT_OF_SYNC,
-                 "another root: it is not moved to \"%s\", the root of its `issuer`, which ends on "
-                 "%s; put a renewed one in that secret",
-                 json_get_text_or(root, "name", ""), chain_date_text(until_ms).text);
-    return true;
+    verdict_compare(verdict, "a chain to its issuer's root", "a chain to another");
 }
 
+/* Nothing here is mended unasked. One wrong secret would move the whole fleet to its root, and a
+ * server that sends no intermediate would not send ours either, and then be lost to us. */
 static void judge_untrusted(json_t *facts, int64_t wall_ms, struct verdict *verdict)
 {
-    json_t *end = json_object_get(facts, "dead_end"), *root = json_object_get(facts, "root");
-    /* A server that sends no intermediate would not send ours either, and then be lost to us. */
+    json_t *end = json_object_get(facts, "dead_end");
     bool sends_none = json_get_int(end, "depth", 1) == 1 && !json_get_flag(end, "self_signed");
-    verdict->beyond_fix = sends_none || judge_root_too_old(root, wall_ms, verdict);
-    if (!verdict->beyond_fix && !json_get_text(end, "flaw"))
-        verdict_give(verdict, STATUS_OUT_OF_SYNC,
-                     "another root: the chain does not end at \"%s\", the root of its `issuer`%s",
-                     json_get_text_or(root, "name", ""),
-                     json_get_flag(end, "namesake") ? ", but at one of the same name" : "");
+    verdict->beyond_fix = true;
+    note_end_of_intermediate(json_object_get(facts, "intermediate"), wall_ms, verdict);
+    if (!sends_none && !json_get_text(end, "flaw"))
+        judge_another_root(json_object_get(facts, "root"), json_get_flag(end, "namesake"), wall_ms,
+                           verdict);
+}
+
+/* The chain's own verdict follows, since it tells how long there is to mend the secret. */
+static void judge_bad_issuer(json_t *facts, int64_t wall_ms, struct verdict *verdict)
+{
+    chain_judge(facts, SERVED_WARN_BEFORE_MS, wall_ms, verdict);
+    if (verdict->status == STATUS_UNKNOWN)
+        return;
+    char *of_chain = xstrdup(verdict->reason);
+    verdict->beyond_fix = true;
+    verdict_give(verdict, STATUS_OUT_OF_SYNC, "bad issuer: %.280s (%s)",
+                 json_get_text(facts, "bad_issuer"), of_chain);
+    verdict_compare(verdict, "a root and its key", "no usable issuer");
+    free(of_chain);
 }
 
 static void judge_issued(json_t *facts, int64_t wall_ms, struct verdict *verdict)
@@ -161,6 +192,8 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
     (void)spec;
     if (json_object_get(facts, "root"))
         judge_issued(facts, wall_ms, verdict);
+    else if (json_get_text(facts, "bad_issuer"))
+        judge_bad_issuer(facts, wall_ms, verdict);
     else if (json_object_get(facts, "leaf"))
         chain_judge(facts, SERVED_WARN_BEFORE_MS, wall_ms, verdict);
     else

@@ -115,6 +115,13 @@ int plan_secret_delete(const struct core *core, const char *name, struct change 
 {
     if (!fleet_entry(&core->fleet.secrets, "secret", name, err))
         return -1;
+    INDEX_FOREACH(const struct subcloud, subcloud, &core->fleet.subclouds) {
+        if (text_equal(subcloud->spec.issuer, name)) /* It may be all that the chain verifies by. */
+            return error_as(err, ERROR_CONFLICT,
+                            "the secret %s is the issuer of the subcloud %s; give that another "
+                            "issuer, or none, first",
+                            name, subcloud->name);
+    }
     batch_delete(&change->batch, "secret/%s", name);
     describe(change, "secret", name, "deleted");
     return 0;

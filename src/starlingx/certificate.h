@@ -7,8 +7,8 @@
 /* After errand_log_in(): put the chain that sysinv serves in inquiry->served. */
 void shake_hands_with_sysinv(struct errand *errand, inquiry_step *next);
 
-/* Copy the subcloud's present `issuer`, if it has one, to where work on a thread can read it.
- * Returns false if that ended the errand. */
+/* Copy the subcloud's present `issuer` to where work on a thread can read it. Returns whether it
+ * has one. */
 bool note_issuer(struct errand *errand);
 
 /* As issuer_read(), for the one that was noted. */

@@ -73,9 +73,7 @@ static int issue(struct inquiry *inquiry, struct error *err)
 
 static void prepare(struct errand *errand)
 {
-    if (!note_issuer(errand))
-        return;
-    if (json_get_text(errand->notes, "issuer"))
+    if (note_issuer(errand))
         inquiry_offload(errand->inquiry, issue, deliver);
     else
         fix_fail(errand, "the subcloud no longer has an `issuer`");

@@ -55,8 +55,14 @@ int issuer_read(struct issuer *issuer, const char *secret, struct error *err)
     const char *certificate = json_get_text(json, "certificate"), *key = json_get_text(json, "key");
     int rc;
     *issuer = (struct issuer){0};
-    if (!certificate || !key)
-        rc = error_invalid(err, "it must be JSON with \"certificate\" and \"key\"");
+    if (!secret)
+        rc = error_invalid(err, "there is no such secret");
+    else if (!json)
+        rc = error_invalid(err,
+                           "it is not JSON; write {\"certificate\": \"PEM\", \"key\": \"PEM\"}, "
+                           "with \\n for each line break");
+    else if (!certificate || !key)
+        rc = error_invalid(err, "it has no text under \"%s\"", certificate ? "key" : "certificate");
     else if (!(issuer->root = pki_certificate_parse(certificate, err)))
         rc = error_invalid(err, "its \"certificate\" is not a certificate in PEM form");
     else if (!(issuer->key = pki_key_parse(key, err)))

@@ -1,7 +1,8 @@
 /* A subcloud's `issuer`: the root CA that signs its intermediate CA. The subcloud makes the
  * certificate of its admin endpoints from that intermediate by itself.
  *
- * `secret` is the text of the secret: {"certificate": PEM, "key": PEM}. No error quotes it. */
+ * `secret` is the text of the secret: {"certificate": PEM, "key": PEM}, or NULL if that does
+ * not exist. No error quotes it. */
 #ifndef STARLINGX_ISSUER_H
 #define STARLINGX_ISSUER_H
 #include "base/json.h"

@@ -28,18 +28,12 @@ bool note_issuer(struct errand *errand)
     const struct fleet *fleet = &errand->stx->core->fleet;
     const struct subcloud *subcloud = index_find(&fleet->subclouds, errand->subcloud);
     const char *name = subcloud ? subcloud->spec.issuer : NULL;
-    const struct entry *secret =
-        name ? fleet_entry(&fleet->secrets, "secret", name, &errand->failure) : NULL;
-    if (name && !secret) {
-        error_prefix(&errand->failure, "its issuer");
-        inquiry_fail(errand->inquiry, &errand->failure);
-        return false;
-    }
-    if (secret) {
+    const struct entry *secret = name ? index_find(&fleet->secrets, name) : NULL;
+    if (name)
         json_put_text(errand->notes, "issuer", name);
+    if (secret)
         json_put_text(errand->notes, "issuer_secret", json_get_text(secret->body, "value"));
-    }
-    return true;
+    return name != NULL;
 }
 
 int read_noted_issuer(const struct errand *errand, struct issuer *issuer, struct error *err)
@@ -109,17 +103,6 @@ static void examine_under_root(struct inquiry *inquiry, X509 *root)
 }
 
 /* On a thread. */
-static int examine_with_issuer(struct inquiry *inquiry, struct error *err)
-{
-    struct issuer issuer;
-    int rc = read_noted_issuer(inquiry->state, &issuer, err);
-    if (rc == 0)
-        examine_under_root(inquiry, issuer.root);
-    issuer_fini(&issuer);
-    return rc;
-}
-
-/* On a thread. */
 static int examine_with_ca(struct inquiry *inquiry, struct error *err)
 {
     const struct errand *errand = inquiry->state;
@@ -130,13 +113,24 @@ static int examine_with_ca(struct inquiry *inquiry, struct error *err)
     return 0;
 }
 
+/* On a thread. A fault in the secret must not hide that the chain is about to expire. */
+static int examine_with_issuer(struct inquiry *inquiry, struct error *err)
+{
+    struct issuer issuer;
+    struct error fault;
+    int rc = 0;
+    if (read_noted_issuer(inquiry->state, &issuer, &fault) == 0)
+        examine_under_root(inquiry, issuer.root);
+    else if ((rc = examine_with_ca(inquiry, err)) == 0)
+        json_put_text(inquiry->facts, "bad_issuer", fault.text);
+    issuer_fini(&issuer);
+    return rc;
+}
+
 static void take_chain(struct inquiry *inquiry)
 {
-    struct errand *errand = inquiry->state;
-    if (note_issuer(errand))
-        inquiry_offload(
-            inquiry, json_get_text(errand->notes, "issuer") ? examine_with_issuer : examine_with_ca,
-            inquiry_conclude);
+    inquiry_offload(inquiry, note_issuer(inquiry->state) ? examine_with_issuer : examine_with_ca,
+                    inquiry_conclude);
 }
 
 static void shake_hands(struct errand *errand)

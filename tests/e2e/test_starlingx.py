@@ -265,7 +265,7 @@ def test_import(dc):
     (dc.lab.folder / "list.json").write_text(json.dumps(
         [{"name": name, "management_start_ip": "127.0.0.1"} for name in ("edge", "new")]))
     controller.cli("subcloud", "import", "list.json", "--issuer", "dc-root", *flags)
-    dc.wait_reason("new", "dc-cert", "unknown", "dc-root")
+    dc.wait_reason("new", "dc-cert", "out-of-sync", "the secret dc-root")
     assert {each["name"]: each["management"] for each in controller.items("/subclouds")} == {
         "edge": "managed", "new": "observed"}
 

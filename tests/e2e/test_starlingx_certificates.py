@@ -131,34 +131,41 @@ def test_a_chain_that_verifies_may_still_be_wrong(dc):
 
 
 @pytest.mark.any_era
-def test_a_subcloud_moves_to_a_new_root(dc):
-    edge, new_root = start(dc, days=300), Certificate("DC root", days=1800)
+def test_a_subcloud_moves_to_a_new_root_only_when_asked(dc):
+    edge, new_root = start(dc, days=10), Certificate("DC root", days=1800)
     declare(dc, edge, management="observed")
-    dc.controller.wait_check("edge", "dc-cert", "in-sync")
+    dc.wait_reason("edge", "dc-cert", "out-of-sync", "expiring")
     set_issuer(dc, new_root)
     dc.wait_reason("edge", "dc-cert", "out-of-sync", "another root")
     dc.controller.cli("subcloud", "manage", "edge")
-    wait_renewed(dc, edge)
+    wait_audits(dc, "edge", 5)
+    assert edge.writes == [] and "certificate-expiring" in alarms(dc)
+    dc.controller.cli("rollout", "start", "dc-cert", "--wait")
     assert [each["root_ca_crt"] for each in edge.intermediates] == [new_root.pem]
 
     dc.controller.cli("subcloud", "update", "edge", "--ca", "")
     wait_audits(dc, "edge")
     assert dc.controller.check("edge", "dc-cert")["status"] == "in-sync"
+    refused = dc.controller.cli("secret", "delete", "dc-root", status=1)
+    assert "the issuer of the subcloud edge" in refused.stderr
 
 
 @pytest.mark.any_era
-def test_a_bad_issuer_is_named_and_the_subcloud_stays_online(dc):
-    edge = start(dc)
+def test_a_bad_issuer_is_named_and_hides_no_expiry(dc):
+    edge = start(dc, days=10)
     dc.declare(edge, issuer="dc-root", checks={"dc-cert": {"kind": "dc-cert", **QUICK}})
-    dc.wait_reason("edge", "dc-cert", "unknown", "dc-root")
+    dc.wait_reason("edge", "dc-cert", "out-of-sync", "there is no such secret")
     for root, key, words in [(dc.root, dc.issuer.key_pem, "does not belong"),
                              (dc.root, "hunter2", "not a private key"),
                              (dc.issuer, None, "not self-signed"),
                              (dc.root.leaf(), None, "not a CA's")]:
         set_issuer(dc, root, key)
-        dc.wait_reason("edge", "dc-cert", "unknown", words)
+        dc.wait_reason("edge", "dc-cert", "out-of-sync", words)
     dc.controller.cli("secret", "set", "dc-root", stdin=dc.root.pem + dc.root.key_pem)
-    dc.wait_reason("edge", "dc-cert", "unknown", 'must be JSON with "certificate" and "key"')
+    dc.wait_reason("edge", "dc-cert", "out-of-sync", "it is not JSON")
+    dc.controller.cli("secret", "set", "dc-root", stdin=json.dumps({"certificate": dc.root.pem}))
+    dc.wait_reason("edge", "dc-cert", "out-of-sync", 'no text under "key" (expiring: ')
+    assert "certificate-expiring" in alarms(dc)
     assert dc.controller.subcloud("edge")["availability"] == "online" and edge.writes == []
     assert "hunter2" not in dc.controller.log
 
@@ -175,10 +182,9 @@ def test_no_subcloud_moves_to_a_root_under_which_it_would_be_lost(dc):
              "name constraints"),
             ({"key": rsa.generate_private_key(65537, 1024)}, "too weak")]:
         set_issuer(dc, Certificate("new root", **options))
-        dc.wait_reason("edge", "dc-cert", "unknown", words)
+        dc.wait_reason("edge", "dc-cert", "out-of-sync", words)
     set_issuer(dc, Certificate("new root", days=10))
-    dc.wait_reason("edge", "dc-cert", "out-of-sync", 'it is not moved to "new root"')
-    wait_audits(dc, "edge")
+    dc.wait_reason("edge", "dc-cert", "out-of-sync", "put a renewed one in that secret")
     assert edge.writes == []
 
 
