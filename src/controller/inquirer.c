@@ -141,6 +141,9 @@ static void round_ended(struct visit *visit, const struct inquiry_outcome *outco
         visit_free(visit);
         return;
     }
+    char *news = stx_fix_progress(visit->fix);
+    rollouts_site_news(visit->inquirer->core, visit->subcloud, stx_fix_id(visit->fix), news);
+    free(news);
     struct timeval pause = clock_timeval(pause_ms);
     list_remove(&visit->link);
     evtimer_add(visit->next_round, &pause);

@@ -91,6 +91,17 @@ void rollouts_site_result(struct core *core, const char *subcloud, const struct 
         step_take_result(core, step, result);
 }
 
+void rollouts_site_news(struct core *core, const char *subcloud, const char *fix_id,
+                        const char *news)
+{
+    struct step *step = rollouts_holder(core, subcloud, WHOLE_NAME);
+    if (!step || step->activity != ACTIVITY_FIXING || !text_equal(step->stored.fix_id, fix_id))
+        return;
+    char clean[FIX_NEWS_BYTES_MAX + 1];
+    text_clean(clean, sizeof(clean), news, strlen(news));
+    xstrset(&step->news, *clean ? clean : NULL);
+}
+
 void rollouts_notice(struct core *core, const char *subcloud)
 {
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.live) {

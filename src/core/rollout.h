@@ -17,6 +17,7 @@
 #define ROLLOUTS_ENDED_MAX 100  /* Failed ones, and others. A start forgets the oldest. */
 #define ROLLOUTS_ROUTINE_MAX 20 /* The same for routine ones, which are counted apart. */
 #define FIX_OUTPUT_BYTES_MAX 4096
+#define FIX_NEWS_BYTES_MAX 300
 
 enum rollout_state {
     ROLLOUT_RUNNING,
@@ -123,6 +124,7 @@ struct step {
     bool interrupted;    /* The agent crashed during the fix. */
     uint64_t asked_link; /* The connection that knows that we wait for this fix. */
     bool told_of_abort;  /* The same for a polled subcloud, whose fix can be called off. */
+    char *news;          /* What such a fix last said of its progress, or NULL. */
     char *output;
     int64_t deadline_ms, retry_ms;
     int64_t verdict_due_ms; /* For a check that is unknown between two fixes; or NEVER. */
@@ -225,6 +227,10 @@ bool step_was_needless(const struct step *step);
 struct fix_result;
 void rollouts_site_result(struct core *core, const char *subcloud, const struct fix_result *result,
                           struct instant now);
+
+/* How far that fix has come. It is only shown, and never stored. */
+void rollouts_site_news(struct core *core, const char *subcloud, const char *fix_id,
+                        const char *news);
 
 /* The host's step in that rollout, or NULL. */
 struct step *rollout_step(const struct rollout *rollout, const char *subcloud, const char *host);

@@ -143,6 +143,7 @@ static void free_lane(struct lane *lane)
         list_remove(&step->proposal_link);
         json_decref(step->proposed);
         json_decref(step->stored.json);
+        free(step->news);
         free(step->output);
         free(step->target);
         free(step->name);

@@ -39,6 +39,7 @@ static void free_slot(struct core *core, struct step *step)
     step->activity = ACTIVITY_IDLE;
     step->fixed = step->paused = false;
     step->position = step->stored.position;
+    xstrset(&step->news, NULL);
     xstrset(&step->output, NULL);
     step->lane->busy--;
     rollouts_notice(core, step->lane->name); /* Another rollout may be waiting for this host. */
@@ -389,6 +390,7 @@ void step_take_result(struct core *core, struct step *step, const struct fix_res
     if (step->activity != ACTIVITY_FIXING || !text_equal(result->id, step->stored.fix_id))
         return;
     lane_stir(core, step->lane);
+    xstrset(&step->news, NULL);
     const struct host *host = step_host(core, step);
     enum fix_outcome outcome = believed_outcome(step, host, result->outcome);
     step->interrupted = outcome == FIX_INTERRUPTED;

@@ -168,9 +168,10 @@ static char *describe_activity(const struct core *core, const struct step *step)
     const char *doing = step->activity != ACTIVITY_FIXING ? "confirming"
                         : step->told_of_abort             ? "aborting the fix of"
                                                           : "running the fix of";
-    return xasprintf("%s %s%s%s; the deadline is in %s", doing, task_phase_words(task).text,
+    return xasprintf("%s %s%s%s; the deadline is in %s%s%s", doing, task_phase_words(task).text,
                      task->check, host && host_is_in_touch(host) ? "" : ", but the host is offline",
-                     duration_rough(step->deadline_ms - core->now.mono_ms).text);
+                     duration_rough(step->deadline_ms - core->now.mono_ms).text,
+                     step->news ? "; last news: " : "", step->news ? step->news : "");
 }
 
 char *step_detail(const struct core *core, const struct step *step)

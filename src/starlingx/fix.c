@@ -42,11 +42,22 @@ struct stx_fix *stx_fix_new(const struct action *action)
 bool stx_fix_take_news(struct stx_fix *fix, const struct action *action)
 {
     if (action->type != ACTION_ASK_FIX ||
-        !text_equal(json_get_text(fix->order, "id"), json_get_text(action->body, "id")))
+        !text_equal(stx_fix_id(fix), json_get_text(action->body, "id")))
         return false;
     fix->abort = json_get_flag(action->body, "abort");
     fix->idle_rounds = 0;
     return true;
+}
+
+const char *stx_fix_id(const struct stx_fix *fix)
+{
+    return json_get_text(fix->order, "id");
+}
+
+char *stx_fix_progress(const struct stx_fix *fix)
+{
+    const char *progress = fix->progress ? fix->progress : "";
+    return fix->percent ? xasprintf("%s (%d%%)", progress, fix->percent) : xstrdup(progress);
 }
 
 void stx_fix_free(struct stx_fix *fix)
@@ -101,6 +112,7 @@ static void begin_round(struct errand *errand)
 struct inquiry *stx_fix_start_round(const struct stx_visit *visit, struct stx_fix *fix)
 {
     int64_t left_ms = fix->deadline_ms + (fix->overdue ? OVERDUE_ROUND_MS : 0) - clock_mono_ms();
+    fix->percent = 0;
     return errand_start(visit, begin_round, NULL, fix, max_ms(left_ms, 1));
 }
 
@@ -208,7 +220,7 @@ int64_t stx_fix_end_round(struct stx_fix *fix, const struct inquiry_outcome *out
     if (!fix->ended)
         return min_ms(next_pause_ms(fix), max_ms(left_ms, 0));
     bool has_words = fix->outcome == FIX_FAILED || fix->outcome == FIX_ABORTED;
-    *result = (struct fix_result){.id = json_get_text(fix->order, "id"),
+    *result = (struct fix_result){.id = stx_fix_id(fix),
                                   .outcome = fix->outcome,
                                   .error = has_words ? fix->error.text : NULL};
     return NEVER;

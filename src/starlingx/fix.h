@@ -42,6 +42,7 @@ struct stx_fix {
     enum fix_outcome outcome;
     struct error error; /* Why it failed, or how an abort left the subcloud. */
     char *progress;
+    int percent; /* As VIM gave it in this round, or 0. Kept apart, so it speeds up no round. */
     uint64_t idle_rounds, failed_rounds;
     int64_t deadline_ms;
 };

@@ -225,6 +225,27 @@ static void abort_strategy(struct errand *errand, errand_step *taken, errand_ste
             taken);
 }
 
+/* The release or Kubernetes version, or NULL. A resumed fix knows only what VIM shows. */
+static const char *goal_of(const struct stx_fix *fix, json_t *strategy)
+{
+    json_t *release = json_object_get(strategy, "release");
+    const char *shown =
+        json_string_value(json_is_array(release) ? json_array_get(release, 0) : release);
+    return shown && *shown ? shown : json_get_text(fix->settings, "to-version");
+}
+
+static void wait_for_vim(struct errand *errand, json_t *strategy, const char *state)
+{
+    struct stx_fix *fix = errand->fix;
+    const char *goal = goal_of(fix, strategy);
+    int64_t percent = json_get_int(strategy, "current-phase-completion-percentage", 0);
+    fix->percent = percent > 0 && percent <= 100 ? (int)percent : 0;
+    char *progress = xasprintf("the %s strategy%s%.100s is %.40s", fix->strategy,
+                               goal ? " for " : "", goal ? goal : "", state);
+    fix_wait(errand, progress);
+    free(progress);
+}
+
 /* VIM can neither abort nor delete a strategy that it is building, so an abort waits for that. */
 static void follow(struct errand *errand, json_t *strategy, const char *state)
 {
@@ -241,9 +262,7 @@ static void follow(struct errand *errand, json_t *strategy, const char *state)
     } else if (text_equal(state, "applying") && fix->abort) {
         abort_strategy(errand, abort_taken, abort_not_taken);
     } else {
-        char *progress = xasprintf("the %s strategy is %.40s", fix->strategy, state);
-        fix_wait(errand, progress);
-        free(progress);
+        wait_for_vim(errand, strategy, state);
     }
 }
 

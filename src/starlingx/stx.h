@@ -46,5 +46,11 @@ struct inquiry *stx_fix_start_round(const struct stx_visit *visit, struct stx_fi
 /* Returns the pause before the next round; or NEVER, with `result` borrowed from the fix. */
 int64_t stx_fix_end_round(struct stx_fix *fix, const struct inquiry_outcome *outcome,
                           struct fix_result *result);
+
+const char *stx_fix_id(const struct stx_fix *fix);
+
+/* What its last round found, in words that may quote the subcloud. The caller frees them. */
+NEVER_NULL char *stx_fix_progress(const struct stx_fix *fix);
+
 void stx_fix_free(struct stx_fix *fix); /* Accepts NULL. */
 #endif

@@ -162,8 +162,8 @@ def test_a_strategy_is_aborted_at_fix_timeout_if_vim_allows_it(dc, era):
     edge = dc.add(checks=with_fix_timeout("12s"), hold_at="applying")
     rollout = start(dc, "k8s")
     left = "its strategy is left as it is" if era.name == "master" else "VIM is now aborting"
-    assert ("did not end within fix_timeout; the last news was: the kube-upgrade strategy is "
-            f"applying; {left}") in finish(dc, rollout, "failed")
+    assert ("did not end within fix_timeout; the last news was: the kube-upgrade strategy for "
+            f"v1.25.3 is applying; {left}") in finish(dc, rollout, "failed")
     assert actions(edge) == ["apply-all", "abort"]
 
 
