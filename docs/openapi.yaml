@@ -989,6 +989,10 @@ components:
         access: *access
         management: *management
         address: *maybe_text
+        credentials: &secret_name {description: The name of a secret, type: [string, "null"]}
+        issuer: *secret_name
+        port: {type: [integer, "null"]}
+        region: *maybe_text
         timezone: *maybe_text
         description: *maybe_text
         labels: *labels

@@ -44,6 +44,11 @@ static json_t *view_subcloud(const void *item, const struct request *request)
     json_put_text(view, "access", access_names[subcloud->spec.access]);
     json_put_text(view, "management", management_names[subcloud->spec.management]);
     json_put_text(view, "address", subcloud->spec.address);
+    json_put_text(view, "credentials", json_get_text(subcloud->spec.json, "credentials"));
+    json_put_text(view, "issuer", subcloud->spec.issuer);
+    json_t *port = json_object_get(subcloud->spec.json, "port");
+    json_put(view, "port", port ? json_incref(port) : json_null());
+    json_put_text(view, "region", json_get_text(subcloud->spec.json, "region"));
     json_put_text(view, "timezone", subcloud->spec.timezone);
     json_put_text(view, "description", json_get_text(subcloud->spec.json, "description"));
     json_put(view, "labels", view_labels(subcloud->spec.labels));

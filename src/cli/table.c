@@ -37,7 +37,11 @@ void cell_format(struct buf *out, json_t *value)
 static char *cell_text(const struct column *column, const json_t *object)
 {
     struct buf text = {0};
-    cell_format(&text, json_object_get(object, column->key));
+    json_t *value = json_object_get(object, column->key);
+    if (column->type == CELL_DIGITS && json_is_integer(value))
+        buf_printf(&text, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else
+        cell_format(&text, value);
     const char *fraction = column->type == CELL_TIME ? strchr(buf_text(&text), '.') : NULL;
     if (fraction) {
         buf_truncate(&text, (size_t)(fraction - text.data));

@@ -10,6 +10,7 @@ enum cell_type {
     CELL_TEXT,
     CELL_STATE, /* Coloured by its meaning. */
     CELL_TIME,
+    CELL_DIGITS, /* A number that is no count, and so has no commas. */
 };
 
 /* A table of columns ends with a row that has no title. */

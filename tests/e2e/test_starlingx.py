@@ -268,6 +268,11 @@ def test_import(dc):
     dc.wait_reason("new", "dc-cert", "out-of-sync", "the secret dc-root")
     assert {each["name"]: each["management"] for each in controller.items("/subclouds")} == {
         "edge": "managed", "new": "observed"}
+    port = edge.ports["identity"]
+    assert [seen[key] for key in ("credentials", "issuer", "port", "region")] == [
+        "stx", None, port, "RegionOne"]
+    shown = " ".join(controller.cli("subcloud", "show", "new").stdout.split())
+    assert f"Port {port} Region - Credentials stx Issuer dc-root" in shown
 
     for text, problem in (('[{"name": "short", "sync": "in-sync"}]', "--detail"),
                           ("{}", "expected dcmanager's list"), ("name,id", "-: ")):
