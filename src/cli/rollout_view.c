@@ -8,6 +8,8 @@
 #include "cli/table.h"
 #include "cli/terminal.h"
 
+#define NO_LIMIT 1000000 /* The most that a rollout takes, which is how one asks for none. */
+
 static uint64_t count(const json_t *object, const char *key)
 {
     return (uint64_t)json_get_int(object, key, 0);
@@ -101,7 +103,35 @@ void rollout_print_state(json_t *rollout)
         print_line("Waiting for %s.", awaited);
 }
 
-void rollout_print_options(const json_t *rollout)
+/* A copy, with words for the numbers that would mislead. */
+static json_t *options_in_words(json_t *rollout)
+{
+    static const char *const limits[] = {"max_parallel", "max_failures"};
+    json_t *shown = json_copy(rollout);
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+        if (count(rollout, limits[i]) >= NO_LIMIT)
+            json_put_text(shown, limits[i], "any number");
+    }
+    json_t *usual = json_object_get(rollout, "site_options");
+    size_t own = json_object_size(json_object_get(rollout, "site_options_by_subcloud"));
+    if (own > 0 || json_object_get(usual, "hosts_at_once"))
+        json_put(shown, "hosts_at_once",
+                 json_sprintf("%s, except where StarlingX options say otherwise",
+                              count_text(count(rollout, "hosts_at_once")).text));
+    if (own > 0) {
+        struct buf text = {0};
+        if (json_object_size(usual) > 0) {
+            cell_format(&text, usual);
+            buf_add_text(&text, "; ");
+        }
+        buf_printf(&text, "set separately for %s (see --json)", count_of(own, "subcloud").text);
+        json_put_text(shown, "site_options", buf_text(&text));
+        buf_fini(&text);
+    }
+    return shown;
+}
+
+void rollout_print_options(json_t *rollout)
 {
     static const struct column columns[] = {
         {"Checks", "checks", CELL_TEXT},
@@ -121,5 +151,7 @@ void rollout_print_options(const json_t *rollout)
         {"Ended", "ended_at", CELL_TIME},
         {0},
     };
-    record_print(columns, rollout);
+    json_t *shown = options_in_words(rollout);
+    record_print(columns, shown);
+    json_decref(shown);
 }

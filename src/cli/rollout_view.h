@@ -9,7 +9,7 @@ void rollout_print_plan(json_t *preview);
 void rollout_print_state(json_t *rollout);
 
 /* What it was started with, and when. */
-void rollout_print_options(const json_t *rollout);
+void rollout_print_options(json_t *rollout);
 
 /* A table of the steps, then the output of those that failed. */
 void rollout_print_steps(const json_t *steps);

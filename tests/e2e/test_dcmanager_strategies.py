@@ -257,6 +257,11 @@ def test_strategy_config_and_an_abort_reach_vim(stx):
     wait_for(lambda: dc.step_states()["own"] == dc.step_states()["agents"] == "complete" and
              [each["state"] for each in usual.strategies.values()] == ["applying"])
     assert controller.items("/rollouts")[-1]["hosts_at_once"] == 2
+    shown = controller.cli("rollout", "show", controller.items("/rollouts")[-1]["id"]).stdout
+    for words in ("Hosts at once 2, except where StarlingX options", "Failures allowed any number",
+                  "hosts_at_once=4", "; set separately for 1 subcloud"):
+        assert words in " ".join(shown.split())
+    assert "strategy" in dc.ok("GET", STRATEGY + "/steps/usual")["details"].split("last news:")[1]
     kind = "sw-upgrade" if stx.era.usm else "sw-patch"
     assert usual.asked_to_create(kind)[-1].items() >= {
         "storage-apply-type": "serial" if stx.era.usm else "parallel",  # USM knows no other.
