@@ -23,7 +23,8 @@ static void take_deployments(struct errand *errand)
         errand_fail_for_key(errand, "state");
     else if (text_find(complete, state) < 0)
         fix_fail(errand,
-                 "its deployment is not complete but %.50s; see `software deploy show` there",
+                 "only a completed deployment can be closed, and its own is in the state "
+                 "\"%.50s\"; see `software deploy show` there",
                  state);
     else if (errand->fix->last_write)
         fix_fail(errand,

@@ -60,6 +60,9 @@ def test_finalize_closes_an_open_deployment(dc, era):
     refusal = controller.cli(*command, "--select", "subcloud=berlin", status=1).stderr
     assert "no StarlingX subcloud" in refusal
     assert "would finalize patching" in controller.cli(*command, "--dry-run").stdout
+    edge.deployment = "host"
+    assert 'in the state "host"' in finish(dc, start(dc, "patching", "--finalize"), "failed")
+    edge.deployment = "completed"
     assert edge.writes == []
     assert finish(dc, start(dc, "patching", "--finalize")) == "finalized"
     assert edge.writes == [("DELETE", "/v1/deploy")]
