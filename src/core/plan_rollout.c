@@ -44,6 +44,11 @@ static int check_fixable(const struct check *check, const json_t *record, struct
     const char *lack = !kind->fix         ? "its kind has none of its own"
                        : kind->why_no_fix ? kind->why_no_fix(spec->json)
                                           : NULL;
+    if (lack && (!(spec->places & CHECK_ON_AGENT) || text_equal(spec->from, "controller")))
+        return error_invalid(err,
+                             "the check %s has no fix: Muster only audits it, as a `fix` needs a "
+                             "check that runs on hosts with an agent",
+                             check->name);
     if (lack)
         return error_invalid(err, "the check %s has no fix: %s; give it `fix: [command, ...]`",
                              check->name, lack);

@@ -31,3 +31,10 @@ def test_the_news_names_the_version_and_is_one_short_line(dc):
     [step] = dc.controller.items(f"/rollouts/{rollout}/steps")
     news = step["detail"].partition("last news: ")[2]
     assert "503" in news and "%" not in news and news.isprintable() and len(news) <= 300
+
+
+@pytest.mark.any_era
+def test_no_command_is_advised_where_none_can_run(dc, era):
+    dc.add(checks={"load": {"kind": "load", "version": era.version}})
+    refusal = dc.controller.cli("rollout", "start", "load", status=1).stderr
+    assert "Muster only audits it" in refusal and "give it" not in refusal
