@@ -113,6 +113,15 @@ static void print_some_steps(struct call *call, const struct watch *watch, const
     free(route);
 }
 
+static void explain_idleness(struct call *call, const struct watch *watch)
+{
+    if (!has_state(watch, "complete") || count(watch, "complete") > 0)
+        return;
+    print_some_steps(call, watch, "skipped");
+    if (!json_get_flag(watch->rollout, "force"))
+        print_line("Nothing was fixed. A target that is in sync is taken only with --force.");
+}
+
 static int conclude(struct call *call, const struct watch *watch, enum waiting_result result)
 {
     if (call->json) {
@@ -121,6 +130,7 @@ static int conclude(struct call *call, const struct watch *watch, enum waiting_r
         rollout_print_state(watch->rollout);
         print_some_steps(call, watch, "failed");
         print_some_steps(call, watch, "deferred");
+        explain_idleness(call, watch);
     }
     const char *title = watch->address->title;
     if (result == WAITING_NOT_YET)

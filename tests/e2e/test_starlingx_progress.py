@@ -38,3 +38,12 @@ def test_no_command_is_advised_where_none_can_run(dc, era):
     dc.add(checks={"load": {"kind": "load", "version": era.version}})
     refusal = dc.controller.cli("rollout", "start", "load", status=1).stderr
     assert "Muster only audits it" in refusal and "give it" not in refusal
+
+
+@pytest.mark.any_era
+def test_a_rollout_that_skips_all_says_why(dc):
+    dc.add(checks=CHECKS)
+    command = "rollout", "start", "root", "--root-subject", "O=Example, Inc. CN=edge", "--wait"
+    said = dc.controller.cli(*command).stdout
+    assert "already in sync" in said and "only with --force" in said
+    assert "--force" not in dc.controller.cli(*command, "--force").stdout
