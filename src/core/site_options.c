@@ -8,12 +8,26 @@
 #define SUBJECT_BYTES_MAX 512
 #define HOSTS_MAX 1000000
 
+/* As in "O=Example, CN=edge". sysinv splits only at spaces, and would name the root "Example,". */
+static bool has_comma_before_key(const char *text)
+{
+    for (const char *comma = strchr(text, ','); comma; comma = strchr(comma + 1, ',')) {
+        const char *word = comma + 1 + strspn(comma + 1, " ");
+        if (word[strcspn(word, " =")] == '=')
+            return true;
+    }
+    return false;
+}
+
 /* A value may hold spaces, so a key is the word before each "=". */
 static int check_subject(json_t **value, struct error *err)
 {
     static const char *const keys[] = {"C", "ST", "L", "O", "OU", "CN", NULL};
     const char *text = json_string_value(*value), *word = text;
     bool well_formed = true, has_common_name = false;
+    if (has_comma_before_key(text))
+        return error_invalid(err, "write the subject with spaces between its parts, as \"O=Example "
+                                  "CN=root\": a comma would become part of the name");
     for (const char *at = text; *at; at++) {
         if (*at == ' ')
             word = at + 1;

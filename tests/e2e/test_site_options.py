@@ -18,6 +18,8 @@ def test_flags_that_cannot_be_honoured(dc):
             (("root", "--root-subject", "O=Example"), "CN is needed"),
             (("root", "--root-subject", "CN=x DC=y"), "the other keys are"),
             (("root", "--root-subject", "/CN=x"), "write the subject as"),
+            (("root", "--root-subject", "O=Example, CN=x"), "a comma would become part"),
+            (("root", "--root-subject", "O=Example,CN=x"), "a comma would become part"),
             (("root", "--root-expiry", "2099-02-30"), "is not a date"),
             (("root", "--root-expiry", "31.01.2099"), "is not a date"),
             (("root", "--root-expiry", "2020-01-01"), "at least a day from now")]:
