@@ -383,8 +383,11 @@ int plan_rollout_steer(const struct core *core, const char *id, const char *word
         return 0;
     if (rollout->state > ROLLOUT_PAUSED &&
         !(rollout->state == ROLLOUT_FAILED && verb >= VERB_ABORT))
-        return error_as(err, ERROR_CONFLICT, "rollout %s is %s, so it cannot be %s", id,
-                        rollout_state_names[rollout->state], done[verb]);
+        return error_as(err, ERROR_CONFLICT, "rollout %s is %s, so it cannot be %s%s", id,
+                        rollout_state_names[rollout->state], done[verb],
+                        rollout->state == ROLLOUT_ABORTED && verb != VERB_PAUSE
+                            ? "; start a new one, which skips what is in sync by now"
+                            : "");
 
     json_t *record = json_copy(rollout->stored.json);
     if (verb == VERB_PAUSE) {

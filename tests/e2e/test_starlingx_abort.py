@@ -41,6 +41,7 @@ def test_an_abort_is_passed_on_once_and_a_new_rollout_goes_on(dc, era):
     assert left in finish(dc, rollout, "skipped")
     assert (actions(edge), edge.strategies) == (["apply-all", "abort"], {})
 
+    assert "start a new one" in dc.controller.cli("rollout", "retry", rollout, status=1).stderr
     dc.controller.wait_check("edge", "patching", "out-of-sync")
     finish(dc, start(dc, "patching"))
 
