@@ -40,7 +40,9 @@ static json_t *view_without_endpoints(const struct fleet *fleet, const struct su
     json_put_int(view, "id", json_get_int(note, "id", 0));
     json_put_text(view, "name", subcloud->name);
     json_put_text(view, "description", json_get_text(subcloud->spec.json, "description"));
-    json_put_text(view, "location", json_get_text(note, "location"));
+    json_put_text(
+        view, "location",
+        json_get_text_or(note, "location", json_get_text(subcloud->spec.labels, "location")));
     json_put_text(view, "software-version",
                   json_get_text_or(subcloud->poll.details, "software_version",
                                    json_get_text(note, "release")));

@@ -173,3 +173,10 @@ def test_importing_what_each_release_prints(controller):
     assert {each["name"]: each["address"] for each in controller.items("/subclouds")} == {
         "shown": "192.0.2.2", "listed": "fd00::2", "too": "192.0.2.4"}
     assert "region: 0f3c" in controller.cli("export").stdout
+
+
+def test_the_location_is_the_label_until_dcmanager_sets_one(dc):
+    dc.controller.cli("subcloud", "add", "pier", "--label", "location=Pier 4")
+    assert dc.ok("GET", SUBCLOUDS + "pier")["location"] == "Pier 4"
+    assert dc.ok("PATCH", SUBCLOUDS + "pier", form={"location": "Dock"})["location"] == "Dock"
+    assert dc.controller.subcloud("pier")["labels"] == {"location": "Pier 4"}
