@@ -397,6 +397,7 @@ static struct yaml_file *parse(const char *name, const char *bytes, size_t lengt
 
     int rc = yaml_text_decode(name, bytes, length, &reader.text, err);
     if (rc == 0) {
+        yaml_text_join_surrogates(&reader.text);
         yaml_text_drop_idle_tabs(&reader.text);
         yaml_parser_set_encoding(&reader.parser, YAML_UTF8_ENCODING);
         yaml_parser_set_input_string(&reader.parser, (const unsigned char *)reader.text.data,

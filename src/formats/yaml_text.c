@@ -80,9 +80,8 @@ static unsigned long escaped_unit(const char *escape)
     return strtoul(digits, NULL, 16);
 }
 
-/* JSON writes a character beyond U+FFFF as two escapes, which YAML writes as one. In valid JSON
- * each backslash starts an escape, and each high surrogate has its low one. */
-static void join_json_surrogates(struct buf *text)
+/* In valid JSON each backslash starts an escape, and each high surrogate has its low one. */
+void yaml_text_join_surrogates(struct buf *text)
 {
     json_t *json =
         strcasestr(text->data, "\\ud") ? json_loadb(text->data, text->length, 0, NULL) : NULL;
@@ -126,7 +125,6 @@ int yaml_text_decode(const char *name, const char *bytes, size_t length, struct 
     /* Or else a `|` block at the end would lose its last newline to the editor's habits. */
     if (text->length == 0 || !ends_line(&text->data[text->length - 1]))
         buf_add_char(text, '\n');
-    join_json_surrogates(text);
     return 0;
 }
 

@@ -13,6 +13,10 @@ const char *yaml_text_load(const char *path, struct buf *bytes, struct error *er
 int yaml_text_decode(const char *name, const char *bytes, size_t length, struct buf *text,
                      struct error *err);
 
+/* JSON writes a character beyond U+FFFF as two escapes, and YAML as one. If decoded text is JSON,
+ * rewrite those for libyaml. It is then JSON no longer. */
+void yaml_text_join_surrogates(struct buf *text);
+
 /* libyaml refuses a tab before a comment or on a blank line, where it means nothing. Remove those
  * from decoded text, except where they might be the content of a `|` or `>` block. */
 void yaml_text_drop_idle_tabs(struct buf *text);

@@ -174,6 +174,10 @@ def test_importing_what_each_release_prints(controller):
         "shown": "192.0.2.2", "listed": "fd00::2", "too": "192.0.2.4"}
     assert "region: 0f3c" in controller.cli("export").stdout
 
+    controller.cli("subcloud", "import", "-",
+                   stdin=json.dumps([row("escaped", "192.0.2.5", description="\U00020BB7")]))
+    assert controller.subcloud("escaped")["description"] == "\U00020BB7"
+
 
 def test_the_location_is_the_label_until_dcmanager_sets_one(dc):
     dc.controller.cli("subcloud", "add", "pier", "--label", "location=Pier 4")
