@@ -41,6 +41,7 @@ interface Rollout {
   checks: string[]; gates: string[]; select: string | null; user: string | null; delay: string;
   created_at: string; ended_at: string | null; max_parallel: number; hosts_at_once: number;
   prestage: boolean; finalize: boolean; site_options: Record<string, string | number | boolean>;
+  site_options_by_subcloud: Record<string, object>;
 }
 interface Step {
   target: string; state: string; detail: string; output?: string | null;

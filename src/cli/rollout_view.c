@@ -124,7 +124,7 @@ static json_t *options_in_words(json_t *rollout)
             cell_format(&text, usual);
             buf_add_text(&text, "; ");
         }
-        buf_printf(&text, "set separately for %s (see --json)", count_of(own, "subcloud").text);
+        buf_printf(&text, "set separately for %s (see -o json)", count_of(own, "subcloud").text);
         json_put_text(shown, "site_options", buf_text(&text));
         buf_fini(&text);
     }

@@ -7,6 +7,8 @@ import {
 } from '../parts.js';
 import {progress, STEP_STATES} from './rollouts.js';
 
+const NO_LIMIT = 1000000; // The most that a rollout takes, which is how one asks for none.
+
 /** @param {Rollout} rollout */
 function controls({id, state, counts}) {
   const waiting = countOf(counts.pending + counts.deferred, 'waiting host');
@@ -66,6 +68,15 @@ function stepTable(steps, rollout) {
     [target(step), badge(step.state), span(step, rollout), step.detail]));
 }
 
+/** @param {Rollout} rollout */
+function atOnce({max_parallel, hosts_at_once, site_options_by_subcloud}) {
+  const own = Object.keys(site_options_by_subcloud).length;
+  const subclouds =
+    max_parallel < NO_LIMIT ? countOf(max_parallel, 'subcloud') : 'any number of subclouds';
+  return `${subclouds} and ${countOf(hosts_at_once, 'host')} at once` +
+    (own ? `, but separate options for ${countOf(own, 'StarlingX subcloud')}` : '');
+}
+
 /** @type {Page} */
 export async function rollout(query, id) {
   const page = `rollouts/${encodeURIComponent(id)}`;
@@ -78,7 +89,7 @@ export async function rollout(query, id) {
     (await get(`/${page}/steps`, {state: 'running', limit: 10})).items;
   const pace = [
     it.prestage && 'prestage only', it.finalize && 'finalize only', it.select,
-    `${countOf(it.max_parallel, 'subcloud')} and ${countOf(it.hosts_at_once, 'host')} at once`,
+    atOnce(it),
     it.delay !== '0s' && `${it.delay} apart`, it.gates.length && `gated by ${it.gates.join(', ')}`,
     ...Object.entries(it.site_options).map(([key, value]) => `${key.replaceAll('_', ' ')}: ${value}`)];
   const counts = h('div.legend', null, query.has('state') && link(to(page), 'all'),
