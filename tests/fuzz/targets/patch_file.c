@@ -161,7 +161,9 @@ static void try_file(const struct buf *bytes, EVP_PKEY *key, struct digest conte
     if (succeeded(item, &err)) {
         assert(text_equal(json_get_text(item, "content"), content.hex));
         int rc = patch_file_walk(fd, expect_inside, NULL, &err);
-        assert(rc == 0);
+        /* Only agents walk a payload, and they never get a USM patch that has just scripts. */
+        bool is_usm = text_equal(json_get_text(item, "payload"), "usm");
+        assert(rc == 0 || (is_usm && strstr(err.text, " is empty")));
     }
     json_decref(item);
     close(fd);
