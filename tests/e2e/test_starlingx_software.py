@@ -62,11 +62,11 @@ def test_incident_0_as_dcmanager_sees_it(with_dcmanager, era):
     file = dc.make_patch(patch)
     dc.controller.cli("patch", "upload", file)
     assert sync() == "in-sync"
-    edge.hanging.add("/v1/release" if era.usm else "/v1/query")  # So no audit can tell.
+    edge.paused.add("/v1/release" if era.usm else "/v1/query")  # So no audit can tell.
     dc.controller.cli("patch", "apply", patch)
     assert sync() == "out-of-sync"
 
-    edge.hanging.clear()
+    edge.paused.clear()
     api.ok("POST", STRATEGY, {"type": "sw-deploy", "release_id": patch} if era.usm else
            {"type": "patch"})
     api.ok("POST", f"{STRATEGY}/actions", {"action": "apply"})

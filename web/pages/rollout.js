@@ -91,7 +91,8 @@ export async function rollout(query, id) {
     it.prestage && 'prestage only', it.finalize && 'finalize only', it.select,
     atOnce(it),
     it.delay !== '0s' && `${it.delay} apart`, it.gates.length && `gated by ${it.gates.join(', ')}`,
-    ...Object.entries(it.site_options).map(([key, value]) => `${key.replaceAll('_', ' ')}: ${value}`)];
+    ...Object.entries(it.site_options).map(
+      ([key, value]) => `${key.replaceAll('_', ' ')}: ${value}`)];
   const counts = h('div.legend', null, query.has('state') && link(to(page), 'all'),
     STEP_STATES.filter(state => it.counts[state]).map(state =>
       link(to(page, {state}), mark(state), `${number(it.counts[state])} ${state}`)));
