@@ -92,7 +92,7 @@ export async function rollout(query, id) {
     atOnce(it),
     it.delay !== '0s' && `${it.delay} apart`, it.gates.length && `gated by ${it.gates.join(', ')}`,
     ...Object.entries(it.site_options).map(
-      ([key, value]) => `${key.replaceAll('_', ' ')}: ${value}`)];
+      ([key, value]) => `${key.replace(/_/g, ' ')}: ${value}`)];
   const counts = h('div.legend', null, query.has('state') && link(to(page), 'all'),
     STEP_STATES.filter(state => it.counts[state]).map(state =>
       link(to(page, {state}), mark(state), `${number(it.counts[state])} ${state}`)));
