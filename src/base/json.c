@@ -51,6 +51,15 @@ bool json_list_has(const json_t *list, const char *text)
     return false;
 }
 
+json_t *json_list_find(const json_t *list, const char *key, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (text_equal(json_get_text(json_array_get(list, i), key), text))
+            return json_array_get(list, i);
+    }
+    return NULL;
+}
+
 json_t *json_text(const char *text)
 {
     if (!text)

@@ -18,6 +18,9 @@ int64_t json_get_duration_ms(const json_t *object, const char *key, int64_t fall
 
 bool json_list_has(const json_t *list, const char *text);
 
+/* The first of a list's objects that has this text under `key`; borrowed, or NULL. */
+json_t *json_list_find(const json_t *list, const char *key, const char *text);
+
 /* A JSON string, or null for NULL. Text that is not UTF-8 is cleaned first. */
 json_t *json_text(const char *text);
 

@@ -173,15 +173,6 @@ static json_t *differing(json_t *spec, const char *list, json_t *facts, differen
     return found;
 }
 
-static json_t *find_entry(json_t *entries, const char *id)
-{
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        if (text_equal(json_get_text(json_array_get(entries, i), "id"), id))
-            return json_array_get(entries, i);
-    }
-    return NULL;
-}
-
 static bool lacks_only_reboot(json_t *facts, json_t *entry)
 {
     json_t *seen = seen_on_host(facts, entry);
@@ -211,14 +202,14 @@ static json_t *prestage(json_t *spec, json_t *facts)
 
 bool patch_lags(json_t *spec, json_t *facts, const char *id)
 {
-    json_t *wanted = find_entry(json_object_get(spec, "wanted"), id);
-    json_t *unwanted = find_entry(json_object_get(spec, "unwanted"), id);
+    json_t *wanted = json_list_find(json_object_get(spec, "wanted"), "id", id);
+    json_t *unwanted = json_list_find(json_object_get(spec, "unwanted"), "id", id);
     return (wanted && shortfall(facts, wanted)) || (unwanted && excess(facts, unwanted));
 }
 
 bool patch_release_suits(json_t *spec, json_t *facts, const char *id)
 {
-    json_t *wanted = find_entry(json_object_get(spec, "wanted"), id);
+    json_t *wanted = json_list_find(json_object_get(spec, "wanted"), "id", id);
     return wanted ? patch_suits(facts, wanted)
                   : is_same_product(id, json_get_text_or(json_object_get(facts, "base"), "id", ""));
 }
@@ -316,7 +307,7 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
     const char *id;
     json_object_foreach(patches, id, value) {
         list_id(&seen, id);
-        if (!find_entry(wanted, id) && !find_entry(unwanted, id))
+        if (!json_list_find(wanted, "id", id) && !json_list_find(unwanted, "id", id))
             list_id(&foreign, id);
     }
     verdict_give(verdict, problems.count ? STATUS_OUT_OF_SYNC : STATUS_IN_SYNC, "%s%s%s%s",

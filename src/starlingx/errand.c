@@ -85,17 +85,6 @@ json_t *fact_text(json_t *object, const char *key)
     return json_text(clean);
 }
 
-json_t *find_row(json_t *rows, const char *key, const char *text)
-{
-    size_t i;
-    json_t *row;
-    json_array_foreach(rows, i, row) {
-        if (text_equal(json_get_text(row, key), text))
-            return row;
-    }
-    return NULL;
-}
-
 static void fail_question(struct inquiry *inquiry)
 {
     struct errand *errand = inquiry->state;

@@ -85,7 +85,4 @@ void errand_fail_for_key(struct errand *errand, const char *key);
 
 /* A peer's text as one short line that is fit to be a fact; NULL if the key holds no text. */
 json_t *fact_text(json_t *object, const char *key);
-
-/* The first of a list's objects that has this text under `key`, or NULL. */
-json_t *find_row(json_t *rows, const char *key, const char *text);
 #endif

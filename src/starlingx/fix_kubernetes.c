@@ -103,7 +103,7 @@ static void choose_version(struct errand *errand)
 static void take_version_reached(struct errand *errand)
 {
     struct stx_fix *fix = errand->fix;
-    const char *active = json_get_text(find_row(errand->reply, "state", "active"), "version");
+    const char *active = json_get_text(json_list_find(errand->reply, "state", "active"), "version");
     if (!active || kubernetes_version_matches(active, spec_text(errand, "version")) ||
         !text_equal(active, json_get_text_or(fix->settings, "to-version", active))) {
         strategy_finish(errand);

@@ -77,7 +77,7 @@ static void settle(struct errand *errand, const char *default_action)
 /* On a single host VIM refuses to migrate if it has this label, whether or not it has instances. */
 static void take_labels(struct errand *errand)
 {
-    json_t *label = find_row(errand->reply, "label_key", "openstack-compute-node");
+    json_t *label = json_list_find(errand->reply, "label_key", "openstack-compute-node");
     if (!text_equal(json_get_text(label, "label_value"), "enabled"))
         settle(errand, "migrate");
     else if (text_equal(json_get_text(options_of(errand->fix), "instance_action"), "migrate"))
@@ -91,7 +91,7 @@ static void take_hosts(struct errand *errand)
 {
     const struct stx_fix *fix = errand->fix;
     if (json_get_flag(options_of(fix), "parallel_storage") && !can_do_storage_in_parallel(fix) &&
-        find_row(errand->reply, "personality", "storage"))
+        json_list_find(errand->reply, "personality", "storage"))
         fix_fail(errand, "VIM deploys a USM release to one storage host at a time; start the "
                          "rollout without parallel storage");
     else if (json_array_size(errand->reply) == 1)

@@ -9,11 +9,7 @@ static const char *id_of(json_t *row)
 
 static bool is_listed(json_t *entries, json_t *row)
 {
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        if (text_equal(json_get_text(json_array_get(entries, i), "id"), id_of(row)))
-            return true;
-    }
-    return false;
+    return json_list_find(entries, "id", id_of(row)) != NULL;
 }
 
 /* The lowest row of these entries that is later than `floor`, which may be NULL. */
