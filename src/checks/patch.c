@@ -99,19 +99,19 @@ static bool takes_payload(json_t *facts, json_t *patch)
            (text_equal(taken, "usm") && text_equal(payload, "ostree"));
 }
 
-/* An image that came with patches is named after the last of them, so acme-24.09.2 stands for
- * acme-24.09.0. */
-static bool is_same_product(const char *id, const char *other)
+bool patch_is_same_line(const char *id, const char *other)
 {
     const char *dot = strrchr(id, '.');
     return dot && strncmp(id, other, (size_t)(dot + 1 - id)) == 0;
 }
 
+/* An image that came with patches is named after the last of them, so acme-24.09.2 stands for
+ * acme-24.09.0. */
 static bool builds_on(json_t *patch, json_t *base, const char *release)
 {
     const char *version = json_get_text_or(patch, "sw_version", "");
     const char *required = json_get_text(patch, "base");
-    if (required && !is_same_product(required, json_get_text_or(base, "id", "")))
+    if (required && !patch_is_same_line(required, json_get_text_or(base, "id", "")))
         return false;
     return text_equal(version, release) ||
            strverscmp(version, json_get_text_or(base, "version", "")) > 0;
@@ -210,8 +210,9 @@ bool patch_lags(json_t *spec, json_t *facts, const char *id)
 bool patch_release_suits(json_t *spec, json_t *facts, const char *id)
 {
     json_t *wanted = json_list_find(json_object_get(spec, "wanted"), "id", id);
-    return wanted ? patch_suits(facts, wanted)
-                  : is_same_product(id, json_get_text_or(json_object_get(facts, "base"), "id", ""));
+    return wanted
+               ? patch_suits(facts, wanted)
+               : patch_is_same_line(id, json_get_text_or(json_object_get(facts, "base"), "id", ""));
 }
 
 /* A list in words that names the first few and counts the rest. */

@@ -37,6 +37,9 @@ extern const struct check_kind patch_kind;
 /* Whether the target is behind on this patch: it lacks it, or still has it. `spec` is bound. */
 bool patch_lags(json_t *spec, json_t *facts, const char *id);
 
+/* Whether two ids agree up to the first one's last dot, as do acme-24.09.0 and acme-24.09.2. */
+bool patch_is_same_line(const char *id, const char *other);
+
 /* Whether the patch is meant for such a target. `patch` is an item, or an entry of a bound spec. */
 bool patch_suits(json_t *facts, json_t *patch);
 

@@ -97,10 +97,14 @@ static void refuse(struct http_exchange *exchange, unsigned status, const struct
         reply_page(exchange, status == 409 ? conflict_status(exchange) : status, err);
 }
 
-/* By a word that lies in the path. */
-static const struct {
-    const char *word, *why;
-} foreign_jobs[] = {
+const char *dc_refusal_for(const struct dc_refusal *refusals, const char *path)
+{
+    while (refusals->word && !strstr(path, refusals->word))
+        refusals++;
+    return refusals->why;
+}
+
+static const struct dc_refusal foreign_jobs[] = {
     {"deploy", "Muster does not install subclouds. Install it by other means, then register it "
                "with `dcmanager subcloud add`"},
     {"reinstall", "Muster does not install subclouds; do that by other means"},
@@ -109,6 +113,7 @@ static const struct {
     {"prestage", DC_NO_PRESTAGE},
     {"peer", "Muster has no peer system controllers"},
     {"update_status", "a status cannot be set: Muster derives each from its own audits"},
+    {0},
 };
 
 static void refuse_path(struct http_exchange *exchange)
@@ -120,14 +125,13 @@ static void refuse_path(struct http_exchange *exchange)
     }
     const char *path = http_path(exchange);
     const char *verb = text_starts_with(path, SUBCLOUDS_PATH "/") ? strrchr(path, '/') : path;
-    for (size_t i = 0; i < ARRAY_LEN(foreign_jobs); i++) {
-        if (strstr(verb, foreign_jobs[i].word)) {
-            http_refuse(exchange, 400, "%s", foreign_jobs[i].why);
-            return;
-        }
-    }
-    http_refuse(exchange, 404,
-                "Muster does not serve %.200s; its manual, dcmanager.md, lists what it does", path);
+    const char *why = dc_refusal_for(foreign_jobs, verb);
+    if (why)
+        http_refuse(exchange, 400, "%s", why);
+    else
+        http_refuse(exchange, 404,
+                    "Muster does not serve %.200s; its manual, dcmanager.md, lists what it does",
+                    path);
 }
 
 static const struct route *const routes[] = {

@@ -80,10 +80,3 @@ int dc_answer_patch_change(struct request *request, struct buf *out, struct erro
     patch_files_release(request->api, json_object_get(request->report, "released"));
     return answer_with(out, dc_patch_report_view(request->report));
 }
-
-const char *dc_refusal_for(const struct dc_refusal *refusals, const char *path)
-{
-    while (refusals->word && !strstr(path, refusals->word))
-        refusals++;
-    return refusals->why;
-}

@@ -21,11 +21,4 @@ json_t *dc_patch_report_view(json_t *report); /* Its notes, as a message. */
 
 /* The answer step after plan_patch_change(). */
 route_answer dc_answer_patch_change;
-
-/* Why a path that has `word` in it is not served. A table ends with a NULL word, for any path. */
-struct dc_refusal {
-    const char *word, *why;
-};
-
-const char *dc_refusal_for(const struct dc_refusal *refusals, const char *path);
 #endif

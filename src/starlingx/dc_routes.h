@@ -36,4 +36,11 @@ route_answer dc_answer_null;
 json_t *dc_subcloud_view(const struct fleet *fleet, const struct subcloud *subcloud);
 int dc_answer_subclouds(struct request *request, const struct group *group, struct buf *out);
 route_answer dc_answer_alarms;
+
+/* Why a path that has `word` in it is not served. A table ends with a NULL word, for any path. */
+struct dc_refusal {
+    const char *word, *why;
+};
+
+const char *dc_refusal_for(const struct dc_refusal *refusals, const char *path);
 #endif

@@ -22,9 +22,7 @@ static bool builds_on(json_t *catalogue, const char *id, const char *other)
 /* USM's patches form one line: acme-24.09.2 follows acme-24.09.1 even without requiring it. */
 static bool follows(json_t *catalogue, const char *id, const char *release)
 {
-    const char *dot = strrchr(release, '.');
-    if (dot && strncmp(id, release, (size_t)(dot + 1 - release)) == 0 &&
-        strverscmp(id, release) > 0)
+    if (patch_is_same_line(release, id) && strverscmp(id, release) > 0)
         return true;
     return !text_equal(id, release) && builds_on(catalogue, id, release);
 }

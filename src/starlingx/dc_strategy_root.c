@@ -65,9 +65,7 @@ static int check_form(const char *option, const char *site_key, const char *text
 {
     if (!text)
         return 0;
-    const struct field *field = site_option_fields;
-    while (!text_equal(field->name, site_key))
-        field++;
+    const struct field *field = schema_find(site_option_fields, site_key);
     json_t *value = json_text(text);
     int rc = field->check(&value, err);
     json_decref(value);
