@@ -5,17 +5,15 @@
 #include "core/rollout_engine.h"
 #include "core/site_options.h"
 
-#define LIMIT_MAX 1000000
-
 static const struct field fields[] = {
     {.name = "checks", .type = FIELD_LIST, .flags = FIELD_REQUIRED},
     {.name = "select", .type = FIELD_TEXT, .flags = FIELD_MAY_BE_EMPTY},
     {.name = "gates", .type = FIELD_LIST},
-    {.name = "max_parallel", .type = FIELD_COUNT, .min = 1, .max = LIMIT_MAX},
-    {.name = "hosts_at_once", .type = FIELD_COUNT, .min = 1, .max = LIMIT_MAX},
+    {.name = "max_parallel", .type = FIELD_COUNT, .min = 1, .max = ROLLOUT_LIMIT_MAX},
+    {.name = "hosts_at_once", .type = FIELD_COUNT, .min = 1, .max = ROLLOUT_LIMIT_MAX},
     {.name = "delay", .type = FIELD_DURATION, .max = 7 * DAY_MS},
-    {.name = "canary", .type = FIELD_COUNT, .max = LIMIT_MAX},
-    {.name = "max_failures", .type = FIELD_COUNT, .max = LIMIT_MAX},
+    {.name = "canary", .type = FIELD_COUNT, .max = ROLLOUT_LIMIT_MAX},
+    {.name = "max_failures", .type = FIELD_COUNT, .max = ROLLOUT_LIMIT_MAX},
     {.name = "force", .type = FIELD_FLAG},
     {.name = "prestage", .type = FIELD_FLAG},
     {.name = "finalize", .type = FIELD_FLAG},

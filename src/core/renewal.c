@@ -8,7 +8,6 @@
 #define LOOK_AGAIN_MS (10 * SECOND_MS)
 #define HOST_GAP_MS (2 * SECOND_MS)      /* In case something keeps undoing the fix. */
 #define LIVE_MAX (ROLLOUTS_LIVE_MAX / 2) /* The rest are kept for operators. */
-#define UNLIMITED 1000000
 
 /* A fix through a site restarts the API by which we reach it, so not all of them at once. */
 #define SITES_AT_ONCE 20
@@ -143,9 +142,10 @@ static bool draft_next(const struct core *core, struct renewal *renewal)
         if (!check->spec.kind->automatic || check->subclouds[STATUS_OUT_OF_SYNC] == 0)
             continue;
         struct error ignored;
-        int at_once = check->spec.kind->automatic & CHECK_THROUGH_SITE ? SITES_AT_ONCE : UNLIMITED;
+        int at_once =
+            check->spec.kind->automatic & CHECK_THROUGH_SITE ? SITES_AT_ONCE : ROLLOUT_LIMIT_MAX;
         json_t *written = json_pack("{s[s] si si}", "checks", check->name, "max_parallel", at_once,
-                                    "max_failures", UNLIMITED);
+                                    "max_failures", ROLLOUT_LIMIT_MAX);
         renewal->draft = rollout_draft_new(core, written, is_due, renewal, &ignored);
         json_decref(written);
         if (renewal->draft && check->spec.kind->fix_is_retried)

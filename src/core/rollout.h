@@ -14,8 +14,9 @@
 #define ROLLOUT_KEY "rollout/%s"
 #define STEP_KEY ROLLOUT_KEY "/%s/%s"
 #define ROLLOUTS_LIVE_MAX 100
-#define ROLLOUTS_ENDED_MAX 100  /* Failed ones, and others. A start forgets the oldest. */
-#define ROLLOUTS_ROUTINE_MAX 20 /* The same for routine ones, which are counted apart. */
+#define ROLLOUTS_ENDED_MAX 100    /* Failed ones, and others. A start forgets the oldest. */
+#define ROLLOUTS_ROUTINE_MAX 20   /* The same for routine ones, which are counted apart. */
+#define ROLLOUT_LIMIT_MAX 1000000 /* Of each count in a request. It stands for no limit. */
 #define FIX_OUTPUT_BYTES_MAX 4096
 #define FIX_NEWS_BYTES_MAX 300
 

@@ -6,7 +6,6 @@
 #include "core/core.h"
 
 #define SUBJECT_BYTES_MAX 512
-#define HOSTS_MAX 1000000
 
 /* As in "O=Example, CN=edge". sysinv splits only at spaces, and would name the root "Example,". */
 static bool has_comma_before_key(const char *text)
@@ -65,7 +64,7 @@ static const char *const instance_actions[] = {"migrate", "stop-start", NULL};
 static const char *const alarm_restrictions[] = {"relaxed", "strict", NULL};
 
 const struct field site_option_fields[] = {
-    {.name = "hosts_at_once", .type = FIELD_COUNT, .min = 1, .max = HOSTS_MAX},
+    {.name = "hosts_at_once", .type = FIELD_COUNT, .min = 1, .max = ROLLOUT_LIMIT_MAX},
     {.name = "parallel_storage", .type = FIELD_FLAG},
     {.name = "instance_action", .type = FIELD_WORD, .words = instance_actions},
     {.name = "alarm_restrictions", .type = FIELD_WORD, .words = alarm_restrictions},

@@ -6,7 +6,6 @@
 #include "starlingx/dc_strategy.h"
 
 #define PARALLEL_DEFAULT 2
-#define FAILURES_UNLIMITED 1000000
 
 struct draft {
     const struct core *core;
@@ -153,7 +152,7 @@ static json_t *note_of(const struct draft *draft, int64_t wall_ms)
                                           : json_get_text(draft->body, "subcloud-apply-type");
     json_t *request = json_pack(
         "{sO sI si sb sb sb}", "checks", draft->checks, "max_parallel", (json_int_t)max_parallel,
-        "max_failures", stops ? 0 : FAILURES_UNLIMITED, "force", draft->takes_in_sync, "prestage",
+        "max_failures", stops ? 0 : ROLLOUT_LIMIT_MAX, "force", draft->takes_in_sync, "prestage",
         json_get_flag(draft->extra, "upload-only"), "finalize", cleans_up(draft));
     return json_pack("{ss ss* sb sO so sO sO so}", "type", draft->type->name, "apply_type",
                      apply_type, "stop_on_failure", stops, "extra", draft->extra, "request",
