@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("harness")
 from fake_starlingx import ERAS  # noqa: E402
 from harness import Lab  # noqa: E402
 from harness.network import Peer  # noqa: E402
+from harness.patches import Publisher  # noqa: E402
 from harness.releases import COMMITS, Release  # noqa: E402
 from harness.starlingx import DistributedCloud  # noqa: E402
 
@@ -59,6 +60,20 @@ def dc(lab, era):
     dc = DistributedCloud(lab, era=era)
     yield dc
     dc.cloud.close()
+
+
+@pytest.fixture
+def stx(lab, era):
+    """The same, with a controller that also serves StarlingX's clients."""
+    stx = DistributedCloud(lab, dcmanager=True, era=era)
+    yield stx
+    stx.cloud.close()
+
+
+@pytest.fixture
+def publisher(lab):
+    """Makes and signs patches."""
+    return Publisher(lab)
 
 
 @pytest.fixture(params=COMMITS, ids=lambda commit: commit[:7])

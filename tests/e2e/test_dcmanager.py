@@ -12,7 +12,7 @@ from harness.dcmanager import (FORM_TYPE, RECORDING, STRATEGY, Dcmanager, assert
                                multipart, printed)
 from harness.http import request
 from harness.patches import Publisher
-from harness.starlingx import USM, DistributedCloud
+from harness.starlingx import USM
 
 RELEASE = "starlingx-24.09.1"
 
@@ -200,13 +200,7 @@ def replay_cleanup(stx):
     dc.controller.wait_check("edge", "patching", "in-sync")
 
 
-@pytest.fixture
-def stx(lab):
-    stx = DistributedCloud(lab, dcmanager=True)
-    yield stx
-    stx.cloud.close()
-
-
+@pytest.mark.eras("22.12")
 def test_every_recorded_request(lab, stx):
     dc, publisher = stx.dcmanager, stx.publisher
     replay_groups_and_registration(dc)
@@ -231,6 +225,7 @@ def test_every_recorded_request(lab, stx):
         assert {event["user"] for event in events if event["type"] == kind} == {"admin"}, kind
 
 
+@pytest.mark.eras("22.12")
 def test_taking_over_a_starlingx_subcloud(stx):
     dc, controller = stx.dcmanager, stx.controller
     edge = stx.cloud.add("sc1", alarms=[{"severity": "major", "mgmt_affecting": "False"}],

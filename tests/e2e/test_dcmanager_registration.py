@@ -6,7 +6,6 @@ import pytest
 from fake_starlingx import PASSWORD
 
 from harness.dcmanager import Dcmanager
-from harness.starlingx import DistributedCloud
 
 SUBCLOUDS = "/v1.0/subclouds/"
 GROUPS = "/v1.0/subcloud-groups/"
@@ -15,13 +14,6 @@ GROUPS = "/v1.0/subcloud-groups/"
 @pytest.fixture
 def dc(lab):
     return Dcmanager(lab)
-
-
-@pytest.fixture
-def stx(lab):
-    stx = DistributedCloud(lab, dcmanager=True)
-    yield stx
-    stx.cloud.close()
 
 
 def form_for(name, **values):
@@ -58,6 +50,7 @@ def test_the_first_address_of_the_network_in_use(dc):
         assert dc.controller.subcloud(name)["address"] == shown[1]
 
 
+@pytest.mark.eras("22.12")
 def test_admin_logs_in_to_its_project_and_its_secret_goes_with_the_subcloud(stx):
     dc, controller = stx.dcmanager, stx.controller
     address = f"127.77.{dc.port >> 8}.{dc.port & 255}"

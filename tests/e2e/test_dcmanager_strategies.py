@@ -6,7 +6,7 @@ import pytest
 from fake_starlingx import ERAS
 from harness import wait_for
 from harness.dcmanager import STRATEGY, assert_has_keys
-from harness.starlingx import DistributedCloud, with_usm
+from harness.starlingx import with_usm
 
 OPTIONS = "/v1.0/sw-update-options/"
 READ_BY_THE_CLI = dict.fromkeys(("type", "subcloud-apply-type", "max-parallel-subclouds",
@@ -23,13 +23,6 @@ PLAIN = {"storage-apply-type": "serial", "worker-apply-type": "serial", "max-par
 BOLD = {"storage-apply-type": "parallel", "worker-apply-type": "parallel",
         "max-parallel-workers": 4, "alarm-restriction-type": "strict",
         "default-instance-action": "stop-start"}
-
-
-@pytest.fixture
-def stx(lab, era):
-    stx = DistributedCloud(lab, dcmanager=True, era=era)
-    yield stx
-    stx.cloud.close()
 
 
 def one_patch(patch_id, remove=False, upload_only=False):

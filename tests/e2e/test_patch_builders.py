@@ -1,16 +1,11 @@
 """Patches in the shapes that StarlingX's builders give them."""
 import pytest
 
-from harness.patches import SCRIPT, SCRIPTS, Publisher, run, tar_of
+from harness.patches import SCRIPT, SCRIPTS, run, tar_of
 from harness.releases import upgrade
 
 BASE = "acme-24.09.0"
 SCRIPTED = dict.fromkeys(SCRIPTS, SCRIPT)
-
-
-@pytest.fixture
-def publisher(lab):
-    return Publisher(lab)
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import pytest
 from harness import wait_for
 from harness.dcmanager import Dcmanager
 from harness.patches import Publisher
-from harness.starlingx import DistributedCloud
 
 RELEASES = "/v1/release"
 STRATEGY = "/v1.0/sw-update-strategy"
@@ -12,20 +11,8 @@ FIRST, SECOND, PRODUCT = "acme-24.09.1", "acme-24.09.2", "acme-26.09.1"
 
 
 @pytest.fixture
-def publisher(lab):
-    return Publisher(lab)
-
-
-@pytest.fixture
 def api(lab, publisher):
     return Dcmanager(lab, "--patch-key", publisher.public)
-
-
-@pytest.fixture
-def stx(lab, era):
-    stx = DistributedCloud(lab, dcmanager=True, era=era)
-    yield stx
-    stx.cloud.close()
 
 
 def as_part(path):

@@ -17,11 +17,6 @@ SWARM_SIZE = 200
 
 
 @pytest.fixture
-def publisher(lab):
-    return Publisher(lab)
-
-
-@pytest.fixture
 def controller(lab, publisher):
     return lab.controller("--patch-key", publisher.public)
 

@@ -2,19 +2,12 @@
 import pytest
 from fake_starlingx import ERAS, fm
 from harness import wait_for
-from harness.starlingx import QUICK, DistributedCloud, with_sw_patch, with_usm
+from harness.starlingx import QUICK, with_sw_patch, with_usm
 from harness.vim import finish, start, wait_strategy
 
 PATCHING = {"patching": {"kind": "patch", **QUICK}}
 SERIOUS = {"alarm_id": "100.104", "mgmt_affecting": "True"}
 STRATEGY = "/v1.0/sw-update-strategy"
-
-
-@pytest.fixture
-def with_dcmanager(lab, era):
-    dc = DistributedCloud(lab, dcmanager=True, era=era)
-    yield dc
-    dc.cloud.close()
 
 
 def held(state, **more):
@@ -51,9 +44,9 @@ def retry(dc, rollout, state="complete"):
     return finish(dc, rollout, state)
 
 
-def test_incident_0_as_dcmanager_sees_it(with_dcmanager, era):
+def test_incident_0_as_dcmanager_sees_it(stx, era):
     """On USM the patch requires the base release, which is never uploaded."""
-    dc, api, patch = with_dcmanager, with_dcmanager.dcmanager, with_dcmanager.patch_id(1)
+    dc, api, patch = stx, stx.dcmanager, stx.patch_id(1)
     edge = dc.add(checks={"patching": {"kind": "patch", "interval": "1h"}})
 
     def sync():
