@@ -1,2 +1,3 @@
-muster_library(controller USES api core formats http_client link probes starlingx store sys)
+muster_library(controller USES api core dcmanager formats http_client link probes starlingx store
+               sys)
 muster_program(musterd main.c controller)

@@ -13,7 +13,7 @@
 #include "controller/snapshot.h"
 #include "controller/steward.h"
 
-#include "starlingx/dc_dialect.h"
+#include "dcmanager/dialect.h"
 #include "sys/file.h"
 #include "sys/net.h"
 #include "sys/pool.h"

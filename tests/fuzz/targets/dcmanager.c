@@ -10,9 +10,9 @@
 
 #include "api/api.h"
 #include "base/digest.h"
+#include "dcmanager/dialect.h"
 #include "live_core.h"
 #include "patchfile/patch_file.h"
-#include "starlingx/dc_dialect.h"
 #include "sys/file_store.h"
 #include "sys/pool.h"
 

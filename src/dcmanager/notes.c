@@ -1,4 +1,4 @@
-#include "starlingx/dc_notes.h"
+#include "dcmanager/notes.h"
 
 #include <stdlib.h>
 #include <string.h>

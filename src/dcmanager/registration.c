@@ -1,4 +1,4 @@
-#include "starlingx/dc_registration.h"
+#include "dcmanager/registration.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 
 #include "checks/chain.h"
 #include "core/plan.h"
+#include "dcmanager/notes.h"
 #include "formats/yaml.h"
-#include "starlingx/dc_notes.h"
 
 #define SHARED_SECRET "dcmanager-credentials"
 #define OWN_SECRET "dcmanager-subcloud-%" PRId64 /* By the id, since that outlives a rename. */

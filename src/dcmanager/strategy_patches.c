@@ -5,7 +5,7 @@
 
 #include "api/patching.h"
 #include "checks/patch.h"
-#include "starlingx/dc_strategy.h"
+#include "dcmanager/strategy.h"
 
 /* `other` may be a base release, which patches require but the catalogue does not hold. */
 static bool builds_on(json_t *catalogue, const char *id, const char *other)

@@ -1,7 +1,7 @@
-/* What the routes for sw-patch (dc_patches.c) and for software (dc_software.c) share. Both clients
+/* What the routes for sw-patch (patches.c) and for software (software.c) share. Both clients
  * name patches by joining their ids with slashes, and read {"info", "warning", "error"}. */
-#ifndef STARLINGX_DC_PATCH_COMMON_H
-#define STARLINGX_DC_PATCH_COMMON_H
+#ifndef DCMANAGER_PATCH_COMMON_H
+#define DCMANAGER_PATCH_COMMON_H
 #include "api/patching.h"
 #include "api/request.h"
 

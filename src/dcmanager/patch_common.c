@@ -1,4 +1,4 @@
-#include "starlingx/dc_patch_common.h"
+#include "dcmanager/patch_common.h"
 
 #include <stdlib.h>
 #include <string.h>

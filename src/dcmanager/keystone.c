@@ -11,7 +11,7 @@
 
 #include "base/digest.h"
 #include "core/plan.h"
-#include "starlingx/dc_routes.h"
+#include "dcmanager/routes.h"
 #include "sys/clock.h"
 
 #define TOKEN_LIFETIME_MS HOUR_MS

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "api/slice.h"
-#include "starlingx/dc_notes.h"
-#include "starlingx/dc_routes.h"
-#include "starlingx/dc_strategy.h"
+#include "dcmanager/notes.h"
+#include "dcmanager/routes.h"
+#include "dcmanager/strategy.h"
 
 static json_t *stored(const struct core *core)
 {

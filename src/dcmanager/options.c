@@ -2,9 +2,9 @@
  * subcloud that differs. */
 #include <stdlib.h>
 
-#include "starlingx/dc_notes.h"
-#include "starlingx/dc_routes.h"
-#include "starlingx/dc_strategy.h"
+#include "dcmanager/notes.h"
+#include "dcmanager/routes.h"
+#include "dcmanager/strategy.h"
 
 #define DEFAULT_NOTE "dc-options"
 #define DEFAULT_NAME "all clouds default"

@@ -1,6 +1,6 @@
 /* What `dcmanager subcloud add` takes from the bootstrap values, and the login that it keeps. */
-#ifndef STARLINGX_DC_REGISTRATION_H
-#define STARLINGX_DC_REGISTRATION_H
+#ifndef DCMANAGER_REGISTRATION_H
+#define DCMANAGER_REGISTRATION_H
 #include "api/request.h"
 
 #define DC_VALUES_BYTES_MAX (256 << 10)

@@ -1,6 +1,6 @@
 /* What the files behind dcmanager_dialect share. */
-#ifndef STARLINGX_DC_ROUTES_H
-#define STARLINGX_DC_ROUTES_H
+#ifndef DCMANAGER_ROUTES_H
+#define DCMANAGER_ROUTES_H
 #include "api/request.h"
 
 #define DC_PARALLEL_MAX 5000

@@ -6,8 +6,8 @@
  *
  * Muster's own API writes no such note, so an object is numbered when a client here first sees it.
  */
-#ifndef STARLINGX_DC_NOTES_H
-#define STARLINGX_DC_NOTES_H
+#ifndef DCMANAGER_NOTES_H
+#define DCMANAGER_NOTES_H
 #include "api/route.h"
 
 #define DC_NOTE_KEY "note/%s"

@@ -1,9 +1,9 @@
-#include "starlingx/dc_dialect.h"
+#include "dcmanager/dialect.h"
 
 #include <string.h>
 
-#include "starlingx/dc_routes.h"
-#include "starlingx/dc_strategy.h"
+#include "dcmanager/routes.h"
+#include "dcmanager/strategy.h"
 
 #define SUBCLOUDS_PATH "/v1.0/subclouds"
 

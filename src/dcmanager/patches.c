@@ -5,8 +5,8 @@
 
 #include "api/patch_files.h"
 #include "checks/patch.h"
-#include "starlingx/dc_patch_common.h"
-#include "starlingx/dc_routes.h"
+#include "dcmanager/patch_common.h"
+#include "dcmanager/routes.h"
 
 /* sw-patch uses the first root, and other clients of the patch service the second. */
 #define OWN_ROOT "/patch/"

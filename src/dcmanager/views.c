@@ -4,8 +4,8 @@
 
 #include "api/slice.h"
 #include "api/view.h"
-#include "starlingx/dc_notes.h"
-#include "starlingx/dc_routes.h"
+#include "dcmanager/notes.h"
+#include "dcmanager/routes.h"
 
 static const char *const alarm_keys[SEVERITY_COUNT] = {"critical", "major", "minor", "warnings"};
 

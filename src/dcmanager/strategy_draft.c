@@ -1,9 +1,9 @@
 /* From the options of `dcmanager ...-strategy create` to a rollout's request and its subclouds. */
 #include <stdlib.h>
 
-#include "starlingx/dc_notes.h"
-#include "starlingx/dc_routes.h"
-#include "starlingx/dc_strategy.h"
+#include "dcmanager/notes.h"
+#include "dcmanager/routes.h"
+#include "dcmanager/strategy.h"
 
 #define PARALLEL_DEFAULT 2
 

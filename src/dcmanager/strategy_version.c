@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/rollout_engine.h"
-#include "starlingx/dc_strategy.h"
+#include "dcmanager/strategy.h"
 
 static const char *version_of(const struct check *check)
 {

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "core/plan.h"
-#include "starlingx/dc_notes.h"
-#include "starlingx/dc_registration.h"
-#include "starlingx/dc_routes.h"
+#include "dcmanager/notes.h"
+#include "dcmanager/registration.h"
+#include "dcmanager/routes.h"
 
 static int list(struct request *request, struct buf *out, struct error *err)
 {

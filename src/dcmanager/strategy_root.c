@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "core/site_options.h"
-#include "starlingx/dc_strategy.h"
+#include "dcmanager/strategy.h"
 
 /* As the CLI takes one: "C=CA O=Example CN=root". */
 static void write_subject(struct buf *out, const X509 *certificate)

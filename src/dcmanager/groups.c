@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "core/plan.h"
-#include "starlingx/dc_notes.h"
-#include "starlingx/dc_routes.h"
+#include "dcmanager/notes.h"
+#include "dcmanager/routes.h"
 
 #define GROUP_KEY "group/%s"
 #define DESCRIPTION_BYTES_MAX 254

@@ -1,6 +1,6 @@
 /* The types of strategy, and the options that the CLIs of releases 8 to master send for each. */
-#include "starlingx/dc_routes.h"
-#include "starlingx/dc_strategy.h"
+#include "dcmanager/routes.h"
+#include "dcmanager/strategy.h"
 
 #define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
 

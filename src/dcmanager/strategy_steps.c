@@ -1,7 +1,7 @@
 /* A rollout's progress in dcmanager's words. The steps of a subcloud's hosts are folded into one.
  */
-#include "starlingx/dc_routes.h"
-#include "starlingx/dc_strategy.h"
+#include "dcmanager/routes.h"
+#include "dcmanager/strategy.h"
 
 /* A subcloud's state is the last of these that one of its hosts is in. */
 enum phase { PHASE_COMPLETE, PHASE_ABORTED, PHASE_WAITING, PHASE_FAILED, PHASE_WORKING };

@@ -4,8 +4,8 @@
  *                      request (for plan_rollout_start), subclouds (names as keys),
  *                      replaced ({CHECK: {version, next_rollout}}, from before --to-version),
  *                      rollout (its id, once applied), created_at, updated_at */
-#ifndef STARLINGX_DC_STRATEGY_H
-#define STARLINGX_DC_STRATEGY_H
+#ifndef DCMANAGER_STRATEGY_H
+#define DCMANAGER_STRATEGY_H
 #include "core/core.h"
 
 #define DC_STRATEGY_NOTE "dc-strategy"

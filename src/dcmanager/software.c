@@ -5,8 +5,8 @@
 
 #include "api/patch_files.h"
 #include "checks/patch.h"
-#include "starlingx/dc_patch_common.h"
-#include "starlingx/dc_routes.h"
+#include "dcmanager/patch_common.h"
+#include "dcmanager/routes.h"
 
 /* Each of the catalogue's states, with USM's word for it and the question that asks about it. */
 static const struct {
