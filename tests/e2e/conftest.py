@@ -85,9 +85,10 @@ def release(request):
 def eras_of(test):
     marker = test.get_closest_marker("eras")
     names = list(marker.args if marker else ERAS)
-    if test.get_closest_marker("any_era"):
-        return [names[zlib.crc32(test.name.encode()) % len(names)]]
-    return names
+    if not test.get_closest_marker("any_era"):
+        return names
+    picked = names[zlib.crc32(test.name.encode()) % len(names)]
+    return [pytest.param(name, marks=() if name == picked else pytest.mark.heavy) for name in names]
 
 
 def pytest_generate_tests(metafunc):
