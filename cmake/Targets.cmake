@@ -2,13 +2,13 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 # muster_library(NAME [FILES glob] [PACKAGES pkg-config names...] [USES targets...])
-# Makes the library NAME of this folder's C files, but for those that hold a main().
+# Makes the library NAME of the C files in this folder and its rooms, but for those with a main().
 function(muster_library name)
     cmake_parse_arguments(ARG "" "FILES" "PACKAGES;USES" ${ARGN})
     if(NOT ARG_FILES)
         set(ARG_FILES *.c)
     endif()
-    file(GLOB sources CONFIGURE_DEPENDS ${ARG_FILES})
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARG_FILES})
     list(FILTER sources EXCLUDE REGEX "main\\.c$")
     add_library(${name} STATIC ${sources})
     target_link_libraries(${name} PUBLIC ${ARG_USES})

@@ -2,7 +2,7 @@ openapi: 3.1.0
 info:
   title: Muster
   version: "1"
-  description: The API of musterd. docs/api.md explains tokens, paging and errors.
+  description: The API of musterd. docs/reference/api.md explains tokens, paging and errors.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 servers:
   - url: http://127.0.0.1:7440

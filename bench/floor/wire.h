@@ -1,4 +1,4 @@
-/* Frames over mutual TLS 1.3, laid out as in docs/protocol.md. Each is one TLS record. */
+/* Frames over mutual TLS 1.3, laid out as in docs/internals/protocol.md. Each is one TLS record. */
 #ifndef FLOOR_WIRE_H
 #define FLOOR_WIRE_H
 #include <event2/event.h>

@@ -1,1 +1,1 @@
-"""The soak: churn and faults against a real controller. See docs/performance.md."""
+"""The soak: churn and faults against a real controller. See docs/reference/performance.md."""

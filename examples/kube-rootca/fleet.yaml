@@ -1,4 +1,4 @@
-# Rotates the root CA of clusters that kubeadm laid out. docs/certificates.md has the steps.
+# Rotates the root CA of clusters that kubeadm laid out. docs/guides/certificates.md has the steps.
 checks:
   rotate-script:
     kind: file

@@ -1,10 +1,12 @@
 """Usage: layers.py SRC
 
-Check that each folder of SRC includes only what its layer may, and that the pure folders include
-nothing that does I/O, reads a clock or starts a thread.
+Check that each folder of SRC, and each room of a folder, includes only what lies below it; that no
+folder or room has too many files; and that the pure folders include nothing that does I/O, reads a
+clock or starts a thread.
 """
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,6 +37,23 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "swarm": CLIENTS,
 }
 
+# The rooms (sub-folders) of the large folders, lowest first. A room may use only those before it.
+# Files at the top of a folder may use all of its rooms.
+ROOMS: dict[str, list[str]] = {
+    "api": [],
+
+    "cli": [],
+
+    "controller": [],
+
+    "core": [],
+
+    "probes": [],
+
+    "starlingx": [],
+}
+SOURCES_PER_FOLDER_MAX = 30
+
 PURE_FOLDERS = {"core", "checks"}
 PURE_SYSTEM_HEADERS = {
     "arpa/inet.h",  # For inet_pton().
@@ -49,7 +68,19 @@ IMPURE_CALL = re.compile(
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 
 
-def objection(folder: str, line: str) -> str | None:
+def storey(path: str) -> int:
+    """How high a file, given as FOLDER/[ROOM/]NAME, lies in its folder."""
+    folder, room, *_ = path.split("/")
+    rooms = ROOMS.get(folder, [])
+    return rooms.index(room) if room in rooms else len(rooms)
+
+
+def runs_upwards(user: str, used: str) -> bool:
+    return user.split("/")[0] == used.split("/")[0] and storey(user) < storey(used)
+
+
+def objection(path: str, line: str) -> str | None:
+    folder = path.split("/")[0]
     pure = folder in PURE_FOLDERS
     if include := INCLUDE.match(line):
         header = include[2]
@@ -57,6 +88,8 @@ def objection(folder: str, line: str) -> str | None:
             allowed = not pure or header in PURE_SYSTEM_HEADERS
         elif ".." in header or (pure and header == "base/log.h"):
             allowed = False
+        elif "/" in header and runs_upwards(path, header):
+            return f"{header} lies above this room"
         else:
             allowed = bool({header, header.split("/")[0]} & (MAY_INCLUDE[folder] | {folder}))
         return None if allowed else f"{folder} may not include {header}"
@@ -65,15 +98,27 @@ def objection(folder: str, line: str) -> str | None:
     return None
 
 
+def misplacement(path: str) -> str | None:
+    folder, *rooms, _ = path.split("/")
+    if folder not in MAY_INCLUDE:
+        return f"{folder} has no row in MAY_INCLUDE"
+    if rooms and "/".join(rooms) not in ROOMS.get(folder, []):
+        return f"{'/'.join(rooms)} is not among the ROOMS of {folder}"
+    return None
+
+
 def violations(source: Path) -> Iterator[str]:
     for path in sorted(source.glob("*/**/*.[ch]")):
-        folder = path.relative_to(source).parts[0]
-        if folder not in MAY_INCLUDE:
-            yield f"{path}: {folder} has no row in MAY_INCLUDE"
+        name = path.relative_to(source).as_posix()
+        if problem := misplacement(name):
+            yield f"{path}: {problem}"
             continue
         for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), start=1):
-            if problem := objection(folder, line):
+            if problem := objection(name, line):
                 yield f"{path}:{number}: {problem}"
+    for folder, count in Counter(path.parent for path in source.rglob("*.c")).items():
+        if count > SOURCES_PER_FOLDER_MAX:
+            yield f"{folder} has {count} C files; sort them into rooms"
 
 
 def main() -> int:

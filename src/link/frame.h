@@ -1,5 +1,5 @@
 /* The unit of the agent link: a payload's length, its type, and the payload. Does no I/O.
- * docs/protocol.md is the specification of everything in this folder. */
+ * docs/internals/protocol.md is the specification of everything in this folder. */
 #ifndef LINK_FRAME_H
 #define LINK_FRAME_H
 #include "base/buf.h"

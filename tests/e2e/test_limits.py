@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md, at their value and just past it."""
+"""The limits of docs/reference/limits.md, at their value and just past it."""
 import json
 import sqlite3
 from contextlib import closing

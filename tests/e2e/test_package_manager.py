@@ -183,7 +183,7 @@ def install_and_edit(host, name):
 
 
 def test_the_manuals_recipes_and_patches_work_unattended(host):
-    pages = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]
+    pages = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]
     recipes = [block for page in pages
                for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
                if "apt-get" in block]

@@ -1,5 +1,5 @@
 # targets/NAME.c is a libFuzzer program that starts from seeds/NAME, and words/NAME.dict if there
-# is one. See docs/development.md.
+# is one. See docs/internals/development.md.
 file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
 include_directories(.)
 if(NOT MUSTER_FUZZ)

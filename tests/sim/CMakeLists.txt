@@ -1,4 +1,4 @@
-# The simulator: the real core and judges in a fake world. See docs/simulator.md.
+# The simulator: the real core and judges in a fake world. See docs/internals/simulator.md.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(muster-sim ${sources})
 target_link_libraries(muster-sim PRIVATE core link)

@@ -1,4 +1,4 @@
-/* The fake agent, after docs/protocol.md. Its keepalive is the real one. */
+/* The fake agent, after docs/internals/protocol.md. Its keepalive is the real one. */
 #ifndef SIM_AGENT_H
 #define SIM_AGENT_H
 #include "link/keepalive.h"

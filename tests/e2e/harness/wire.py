@@ -1,4 +1,4 @@
-"""The agent protocol, written from docs/protocol.md, for playing either end by hand."""
+"""The agent protocol, written from docs/internals/protocol.md, for playing either end by hand."""
 import base64
 import hashlib
 import json
