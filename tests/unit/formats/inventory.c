@@ -1,4 +1,4 @@
-/* Inventories beyond the recorded ones, which tests/e2e/test_host_import.py covers. */
+/* Inventories beyond the recorded ones, which tests/e2e/cli/test_host_import.py covers. */
 #include "formats/inventory.h"
 
 #include <stdio.h>

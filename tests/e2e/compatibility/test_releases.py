@@ -9,7 +9,7 @@ from harness import Agent
 from harness.backup import back_up, declared, members_of, restore
 from harness.identity import saved
 
-RELEASES = sorted((Path(__file__).parent / "data/releases").iterdir())
+RELEASES = sorted((Path(__file__).parents[1] / "data/releases").iterdir())
 
 
 @pytest.mark.parametrize("source", ["folder", "backup"])
