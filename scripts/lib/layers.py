@@ -44,7 +44,7 @@ ROOMS: dict[str, list[str]] = {
 
     "cli": [],
 
-    "controller": [],
+    "controller": ["setup", "pki", "storage", "connections", "pulses", "agents", "outbound"],
 
     "core": [],
 

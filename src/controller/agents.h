@@ -4,11 +4,11 @@
 #define CONTROLLER_AGENTS_H
 #include <event2/event.h>
 
-#include "controller/authority.h"
 #include "controller/daemon.h"
-#include "controller/files.h"
-#include "controller/pulse_keys.h"
-#include "controller/service_ca.h"
+#include "controller/pki/authority.h"
+#include "controller/pki/service_ca.h"
+#include "controller/pulses/pulse_keys.h"
+#include "controller/storage/stored_files.h"
 #include "core/core.h"
 
 /* All borrowed. */

@@ -1,8 +1,8 @@
 #include "controller/controller.h"
 
 #include "base/log.h"
-#include "controller/owner.h"
 #include "controller/restoration.h"
+#include "controller/setup/folder_owner.h"
 #include "controller/standby.h"
 #include "controller/term.h"
 #include "sys/clock.h"

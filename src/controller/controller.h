@@ -1,7 +1,7 @@
 /* musterd from start to finish: it stands by and leads in turn, or does one errand. */
 #ifndef CONTROLLER_CONTROLLER_H
 #define CONTROLLER_CONTROLLER_H
-#include "controller/options.h"
+#include "controller/setup/options.h"
 
 /* Serve until SIGTERM or SIGINT, or do the errand that the options name. */
 int controller_run(const struct options *options, struct error *err);

@@ -1,8 +1,8 @@
 /* What lasts for as long as musterd runs, whether or not it leads. */
 #ifndef CONTROLLER_DAEMON_H
 #define CONTROLLER_DAEMON_H
-#include "controller/leadership.h"
-#include "controller/ports.h"
+#include "controller/setup/ports.h"
+#include "controller/storage/leadership.h"
 #include "patchfile/patch_file.h"
 
 struct daemon {

@@ -6,8 +6,8 @@
 
 #include "api/api.h"
 #include "base/log.h"
-#include "controller/admin.h"
-#include "controller/replacement.h"
+#include "controller/setup/admin_token.h"
+#include "controller/storage/sqlite_swap.h"
 #include "core/restore.h"
 #include "sys/clock.h"
 #include "sys/file.h"

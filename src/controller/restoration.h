@@ -2,7 +2,7 @@
 #ifndef CONTROLLER_RESTORATION_H
 #define CONTROLLER_RESTORATION_H
 #include "controller/daemon.h"
-#include "controller/snapshot.h"
+#include "controller/storage/snapshot.h"
 
 /* Before the daemon is opened, as that would make up a key: refuse a PostgreSQL database that is in
  * use, and write the backup's key file unless there is one. */

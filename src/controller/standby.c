@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "controller/authority.h"
+#include "controller/pki/authority.h"
 #include "http/server.h"
 #include "sys/clock.h"
 #include "sys/net.h"

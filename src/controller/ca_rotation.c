@@ -1,0 +1,273 @@
+#include "controller/ca_rotation.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "sys/clock.h"
+
+#define ROTATING_TICK_MS 250
+#define IDLE_TICK_MAX_MS (10 * MINUTE_MS) /* The wall clock may be set meanwhile. */
+#define RETRY_MS (2 * SECOND_MS)
+#define HOLDERS_NAMED_MAX 20
+
+struct steward {
+    struct steward_config config;
+    struct event *tick;
+    int64_t phase_began_ms;
+    int64_t issued_wall_ms; /* Of the controller's own certificates; 0 if they must be replaced. */
+    bool unannounced;       /* The agents have yet to hear of the phase. */
+    bool unpublished;       /* ca.pem lags behind it. */
+    struct write step;      /* To the next phase, from the roots whose record is `step_from`. */
+    json_t *step_from;      /* NULL unless the writer has it. */
+    char *error;            /* Why the last step failed. */
+    struct log_limit log;
+    bool stopped;
+};
+
+/* Returns their number, and adds the first few to `named` unless that is NULL. */
+static size_t find_holders(const struct steward *steward, json_t *named)
+{
+    size_t count = 0;
+    INDEX_FOREACH(const struct subcloud, subcloud, &steward->config.core->fleet.subclouds) {
+        INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+            const char *reason = agents_hindrance(steward->config.agents, host);
+            if (reason && count++ < HOLDERS_NAMED_MAX && named)
+                json_array_append_new(named, json_pack("{ss ss ss}", "subcloud", subcloud->name,
+                                                       "host", host->name, "reason", reason));
+        }
+    }
+    return count;
+}
+
+static void tick_in(struct steward *steward, int64_t delay_ms)
+{
+    struct timeval delay = clock_timeval(delay_ms);
+    evtimer_add(steward->tick, &delay);
+}
+
+/* What takes effect is read from what is stored, as after a restart. */
+static int take_stored_roots(struct steward *steward, struct error *err)
+{
+    struct authority *authority = steward->config.authority;
+    json_t *record = authority_record(steward->config.core, ROOTS_KEY);
+    if (record == authority->roots.record)
+        return 0;
+    if (authority_take(authority, record, err) < 0)
+        return -1;
+    steward->phase_began_ms = clock_mono_ms();
+    steward->unannounced = steward->unpublished = true;
+    if (authority->roots.phase == ROTATION_REISSUE)
+        steward->issued_wall_ms = 0;
+    return 0;
+}
+
+/* Takes over `record`, which may be NULL after a failure. */
+static int plan_roots(json_t *record, struct change *change, struct error *err)
+{
+    if (!record)
+        return -1;
+    struct roots roots;
+    batch_put(&change->batch, record, ROOTS_KEY);
+    int rc = roots_read(&roots, record, err);
+    if (rc == 0) {
+        const X509 *newest = roots.next.key ? roots.next.certificate : roots.current.certificate;
+        rotation_describe(change, roots.phase, roots.compromised,
+                          pki_common_name(X509_get_subject_name(newest)).text);
+    }
+    roots_fini(&roots);
+    return rc;
+}
+
+/* A new rotation may have been ahead of it in the queue. */
+static int plan_step(struct write *write, const struct core *core, struct change *change,
+                     struct error *err)
+{
+    const struct steward *steward = CONTAINER_OF(write, struct steward, step);
+    if (authority_record(core, ROOTS_KEY) != steward->step_from)
+        return 0;
+    return plan_roots(roots_advance(&steward->config.authority->roots, err), change, err);
+}
+
+static void report(struct steward *steward, const struct error *err)
+{
+    xstrset(&steward->error, err ? err->text : NULL);
+    if (err)
+        log_limited(&steward->log, clock_mono_ms(), "CA: %s; will keep trying", err->text);
+}
+
+static void step_done(struct write *write, const struct error *err)
+{
+    struct steward *steward = CONTAINER_OF(write, struct steward, step);
+    json_hold(&steward->step_from, NULL);
+    report(steward, err);
+    if (!steward->stopped)
+        tick_in(steward, err ? RETRY_MS : ROTATING_TICK_MS);
+}
+
+static int64_t renew_in_ms(const struct steward *steward)
+{
+    struct instant now = clock_now();
+    if (steward->issued_wall_ms && !core_trusts_clock(steward->config.core, now))
+        return RETRY_MS;
+    int64_t age_ms = now.wall_ms - steward->issued_wall_ms;
+    return age_ms < 0 ? 0 : authority_server_lifetime_ms(steward->config.authority) / 2 - age_ms;
+}
+
+static int renew_own(struct steward *steward, struct error *err)
+{
+    const struct steward_config *config = &steward->config;
+    if (renew_in_ms(steward) > 0)
+        return 0;
+    if (agents_renew_own(config->agents, err) < 0 || config->renew_api(config->context, err) < 0)
+        return -1;
+    steward->issued_wall_ms = clock_now().wall_ms;
+    return 0;
+}
+
+/* Do what the present phase has left undone. */
+static int catch_up(struct steward *steward, struct error *err)
+{
+    if (take_stored_roots(steward, err) < 0)
+        return -1;
+    if (steward->unannounced)
+        agents_review_roots(steward->config.agents);
+    steward->unannounced = false;
+    if (renew_own(steward, err) < 0 ||
+        (steward->unpublished && authority_publish(steward->config.authority, err) < 0))
+        return -1;
+    steward->unpublished = false;
+    return 0;
+}
+
+static int advance(struct steward *steward, struct error *err)
+{
+    const struct roots *roots = &steward->config.authority->roots;
+    if (catch_up(steward, err) < 0)
+        return -1;
+    if (roots->phase == ROTATION_IDLE || steward->step_from ||
+        !rotation_may_advance(roots->compromised, find_holders(steward, NULL),
+                              clock_mono_ms() - steward->phase_began_ms))
+        return 0;
+    steward->step = (struct write){.plan = plan_step, .done = step_done};
+    if (writer_submit(steward->config.core, &steward->step, err) < 0)
+        return -1;
+    json_hold(&steward->step_from, roots->record);
+    return 0;
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd, (void)what;
+    struct error err;
+    struct steward *steward = argument;
+    bool failed = advance(steward, &err) < 0;
+    if (failed || !steward->step_from)
+        report(steward, failed ? &err : NULL);
+    if (failed)
+        tick_in(steward, RETRY_MS);
+    else if (steward->config.authority->roots.phase != ROTATION_IDLE)
+        tick_in(steward, ROTATING_TICK_MS);
+    else
+        tick_in(steward, min_ms(renew_in_ms(steward), IDLE_TICK_MAX_MS));
+}
+
+void steward_follow_core(struct steward *steward)
+{
+    const struct steward_config *config = &steward->config;
+    bool changed = authority_record(config->core, ROOTS_KEY) != config->authority->roots.record;
+    if (steward->stopped || !(changed || steward->unannounced))
+        return;
+    struct error retried;
+    catch_up(steward, &retried);
+    tick_in(steward, ROTATING_TICK_MS);
+}
+
+int steward_plan_rotation(struct steward *steward, bool compromised, struct change *change,
+                          struct error *err)
+{
+    const struct roots *roots = &steward->config.authority->roots;
+    if (wall_clock_check(steward->config.core, "no new root can be made", err) < 0 ||
+        take_stored_roots(steward, err) < 0)
+        return -1;
+    if (roots->phase != ROTATION_IDLE && !compromised)
+        return error_as(err, ERROR_CONFLICT,
+                        "a rotation is under way, in the phase %s; see `muster ca show`",
+                        rotation_phase_names[roots->phase]);
+    return plan_roots(roots_begin(roots, compromised, err), change, err);
+}
+
+static void describe_root(json_t *list, const char *role, const X509 *root)
+{
+    if (!root)
+        return;
+    struct pki_dates dates = pki_certificate_dates(root);
+    json_t *item = json_object();
+    json_put_text(item, "role", role);
+    json_put_text(item, "name", pki_common_name(X509_get_subject_name(root)).text);
+    json_put_text(item, "sha256", pki_certificate_fingerprint(root).hex);
+    json_put(item, "valid_from", json_time(dates.from_wall_ms));
+    json_put(item, "expires_at", json_time(dates.until_wall_ms));
+    json_array_append_new(list, item);
+}
+
+static json_t *describe_roots(const struct roots *roots)
+{
+    json_t *list = json_array();
+    describe_root(list, "next", roots->next.certificate);
+    describe_root(list, "current", roots->current.certificate);
+    for (int i = 1; i < sk_X509_num(roots->lineage); i += 2) {
+        const X509 *root = sk_X509_value(roots->lineage, i);
+        describe_root(list, root == roots->previous ? "previous" : "retired", root);
+    }
+    return list;
+}
+
+json_t *steward_describe(struct steward *steward)
+{
+    struct error retried;
+    take_stored_roots(steward, &retried);
+    const struct authority *authority = steward->config.authority;
+    const struct roots *roots = &authority->roots;
+    json_t *view = json_object(), *holders = json_array();
+    size_t count = roots->phase == ROTATION_IDLE ? 0 : find_holders(steward, holders);
+    char *pem = roots_trusted_pem(roots);
+    json_put_text(view, "phase", rotation_phase_names[roots->phase]);
+    json_put_flag(view, "compromised", roots->compromised);
+    json_put(view, "since", json_time(roots->since_wall_ms));
+    json_put_text(view, "error", steward->error);
+    json_put_text(view, "agent_cert_lifetime", duration_text(authority->agent_lifetime_ms).text);
+    json_put(view, "roots", describe_roots(roots));
+    json_put_text(view, "pem", pem);
+    json_put(view, "waiting", json_pack("{sI so}", "total", (json_int_t)count, "hosts", holders));
+    free(pem);
+    return view;
+}
+
+struct steward *steward_new(const struct steward_config *config)
+{
+    struct instant now = clock_now();
+    struct steward *steward = NEW(struct steward);
+    *steward = (struct steward){.config = *config,
+                                .tick = evtimer_new(config->loop, on_tick, steward),
+                                .phase_began_ms = now.mono_ms,
+                                .issued_wall_ms = now.wall_ms};
+    tick_in(steward, ROTATING_TICK_MS);
+    return steward;
+}
+
+void steward_stop(struct steward *steward)
+{
+    if (!steward)
+        return;
+    steward->stopped = true;
+    evtimer_del(steward->tick);
+}
+
+void steward_free(struct steward *steward)
+{
+    if (!steward)
+        return;
+    event_free(steward->tick);
+    free(steward->error);
+    free(steward);
+}

@@ -1,0 +1,45 @@
+/* Delivers alarms to one Prometheus Alertmanager, by its API v2.
+ *
+ * Raises and clears go in order, from a bounded queue. Correctness does not rest on that queue:
+ * every active alarm is sent again and again, and an alert that is no longer sent expires. Clears
+ * are repeated too. Alertmanager holds an alert's end against its own clock, so times are sent by
+ * that. */
+#ifndef CONTROLLER_OUTBOUND_ALERTMANAGER_H
+#define CONTROLLER_OUTBOUND_ALERTMANAGER_H
+#include "api/vitals.h"
+#include "core/core.h"
+#include "http/client.h"
+
+#define ALERT_LIFETIME_MS (10 * MINUTE_MS) /* Long enough for a restart to resolve nothing. */
+#define ALERT_RESEND_DEFAULT_MS (30 * SECOND_MS)
+#define ALERT_RESEND_MIN_MS 100
+#define ALERT_RESEND_MAX_MS (ALERT_LIFETIME_MS / 4)
+
+/* All borrowed for its lifetime. */
+struct alertmanager_config {
+    struct event_base *loop;
+    struct http_client *client;
+    const struct index *alarms; /* The fleet's. */
+    int64_t resend_ms;
+};
+
+/* Check its URL, and return the name that logs and metrics know it by, to be freed. */
+char *alertmanager_name(const char *url, struct error *err);
+
+struct alertmanager *alertmanager_new(const struct alertmanager_config *config, const char *url,
+                                      struct error *err);
+void alertmanager_free(struct alertmanager *receiver);
+
+/* Queue a clear, or with a time of 0 a raise. `alarm` is as from alarm_json(). */
+void alertmanager_send(struct alertmanager *receiver, json_t *alarm, int64_t cleared_wall_ms);
+
+/* Queue a clear from before this term, unless the alarm has come back. */
+void alertmanager_resume_clear(struct alertmanager *receiver, json_t *alarm,
+                               int64_t cleared_wall_ms);
+
+/* Send these again and again, in place of those that it was given at first. No earlier clear is
+ * repeated from now on. */
+void alertmanager_repeat(struct alertmanager *receiver, const struct index *alarms);
+
+const struct receiver_vitals *alertmanager_vitals(const struct alertmanager *receiver);
+#endif

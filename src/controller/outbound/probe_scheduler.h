@@ -1,0 +1,18 @@
+/* Runs the probes, polls and fixes that the controller makes itself, as many at once as its open
+ * files allow. */
+#ifndef CONTROLLER_OUTBOUND_PROBE_SCHEDULER_H
+#define CONTROLLER_OUTBOUND_PROBE_SCHEDULER_H
+#include <event2/event.h>
+
+#include "core/core.h"
+#include "sys/file_store.h"
+
+struct inquirer *inquirer_new(struct event_base *loop, struct core *core, struct file_store *store,
+                              size_t files_max, struct error *err);
+
+/* Take an ACTION_POLL; or an ACTION_PROBE, ACTION_FIX or ACTION_ASK_FIX that has no link. */
+void inquirer_ask(struct inquirer *inquirer, const struct action *action);
+
+/* Drops what is queued or under way. Accepts NULL. */
+void inquirer_free(struct inquirer *inquirer);
+#endif

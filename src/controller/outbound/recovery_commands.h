@@ -1,0 +1,17 @@
+/* Runs the groups' `on_failure` commands, each on a thread of its own. What they print is thrown
+ * away, since it may repeat a password from the argv. */
+#ifndef CONTROLLER_OUTBOUND_RECOVERY_COMMANDS_H
+#define CONTROLLER_OUTBOUND_RECOVERY_COMMANDS_H
+#include <event2/event.h>
+
+#include "core/core.h"
+
+struct recoveries *recoveries_new(struct event_base *loop, struct core *core);
+
+/* Carry out an ACTION_RECOVER. The core always gets its answer. */
+void recoveries_act(struct recoveries *recoveries, const struct action *action);
+
+/* Kill the commands that still run, and start no more. Both accept NULL; stop it first. */
+void recoveries_stop(struct recoveries *recoveries);
+void recoveries_free(struct recoveries *recoveries);
+#endif

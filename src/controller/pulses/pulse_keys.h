@@ -1,0 +1,19 @@
+/* Whose UDP pulses to believe. A host's key outlasts its connection, until a pulse comes under a
+ * newer one or the host is deleted. There are at most two keys for each host of the fleet. */
+#ifndef CONTROLLER_PULSES_PULSE_KEYS_H
+#define CONTROLLER_PULSES_PULSE_KEYS_H
+#include "api/vitals.h"
+#include "core/core.h"
+#include "link/datagram.h"
+
+struct pulse_keys *pulse_keys_new(struct core *core);
+void pulse_keys_free(struct pulse_keys *keys); /* Accepts NULL. */
+
+/* The core has just admitted this hello, on the connection that `key` comes from. */
+void pulse_keys_add(struct pulse_keys *keys, const struct hello *hello,
+                    const struct datagram_key *key);
+
+/* Judge a datagram from anyone. Only an authentic and new pulse reaches the core. */
+enum datagram_fate pulse_keys_hear(struct pulse_keys *keys, const unsigned char *data,
+                                   size_t length, struct instant now);
+#endif

@@ -1,0 +1,44 @@
+/* musterd's settings, from its flags and its configuration file. */
+#ifndef CONTROLLER_SETUP_OPTIONS_H
+#define CONTROLLER_SETUP_OPTIONS_H
+#include <stdio.h>
+
+#include "api/vitals.h"
+#include "base/json.h"
+
+#define PATCH_KEYS_MAX 16
+#define ADVERTISED_MAX 8 /* Each of them lengthens every join token. */
+
+enum errand {
+    ERRAND_SERVE,
+    ERRAND_RESET_ADMIN_TOKEN,
+    ERRAND_RESET_SERVICE_CA,
+    ERRAND_RESTORE,
+    ERRAND_HELP,
+    ERRAND_VERSION
+};
+
+struct options {
+    enum errand errand;
+    const char *backup; /* With ERRAND_RESTORE. */
+    const char *data;
+    const char *database; /* A PostgreSQL URL, or NULL for SQLite in the data folder. */
+    const char *key_file; /* Or NULL for the one in the data folder. */
+    const char *api_listen;
+    const char *agent_listen;
+    const char *dcmanager_listen;                 /* Or NULL. */
+    const char *advertise[ADVERTISED_MAX + 1];    /* NULL-terminated. */
+    const char *alertmanagers[RECEIVERS_MAX + 1]; /* Likewise. */
+    const char *patch_keys[PATCH_KEYS_MAX + 1];   /* Likewise. */
+    int64_t alertmanager_resend_ms;
+    int64_t agent_cert_lifetime_ms;
+    int64_t lease_ms;
+    json_t *settings; /* Owns the texts above. */
+};
+
+/* A flag wins over the file. Call options_fini() whatever the outcome. */
+int options_parse(struct options *options, int argc, char **argv, struct error *err);
+void options_fini(struct options *options);
+
+void options_print_help(FILE *out);
+#endif

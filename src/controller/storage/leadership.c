@@ -1,0 +1,295 @@
+#include "controller/storage/leadership.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "controller/pki/roots.h"
+#include "controller/storage/database.h"
+#include "store/roster.h"
+#include "sys/clock.h"
+#include "sys/pool.h"
+
+#define LOOP_SILENCE_MAX_MS (30 * SECOND_MS) /* Longer than loading the largest fleet. */
+#define ANNOUNCE_EVERY_MS HOUR_MS
+#define PATIENCE_SHARE 3 /* Of the lease, so that a dead connection is replaced in time. */
+#define PATIENCE_MIN_MS (2 * SECOND_MS)
+#define ABSTAIN_MS SECOND_MS /* Time for each standby to look several times. */
+#define MILLISECOND_NS INT64_C(1000000)
+#define SECOND_NS (SECOND_MS * MILLISECOND_NS)
+
+struct leadership {
+    const struct options *options;
+    const struct data_folder *folder;
+    const char *const *own_addresses;
+    struct pool *thread;
+    struct job job;
+
+    /* The thread's own. */
+    struct store *store;
+    bool was_open;
+    int64_t announce_ms, abstain_until_ms;
+
+    /* Under the mutex. The thread works on a copy of `known`, and puts that here after each try. */
+    pthread_mutex_t mutex;
+    pthread_cond_t asked; /* To stop, or to resign. */
+    bool stopping, resigning;
+    int64_t looked_ms;
+    struct knowledge {
+        struct lease lease;
+        bool tried, barred, troubled, resigned;
+        struct error trouble;
+    } known;
+    json_t *addresses, *roots;
+};
+
+/* Takes over `value`. An equal one is not replaced, so that readers can compare pointers. */
+static void share(struct leadership *leadership, json_t **slot, json_t *value)
+{
+    pthread_mutex_lock(&leadership->mutex);
+    if (!json_equal(*slot, value))
+        json_hold(slot, value);
+    pthread_mutex_unlock(&leadership->mutex);
+    json_decref(value);
+}
+
+static json_t *shared(struct leadership *leadership, json_t *const *slot)
+{
+    pthread_mutex_lock(&leadership->mutex);
+    json_t *value = json_incref(*slot);
+    pthread_mutex_unlock(&leadership->mutex);
+    return value;
+}
+
+static int announce(struct leadership *leadership, struct error *err)
+{
+    struct instant now = clock_now();
+    if (roster_announce(leadership->store->db, leadership->own_addresses, now.wall_ms, err) < 0)
+        return -1;
+    leadership->announce_ms = now.mono_ms + ANNOUNCE_EVERY_MS;
+    return 0;
+}
+
+static int trade_addresses(struct leadership *leadership, struct error *err)
+{
+    if (clock_mono_ms() >= leadership->announce_ms && announce(leadership, err) < 0)
+        return -1;
+    json_t *addresses = roster_addresses(leadership->store->db, err);
+    if (!addresses)
+        return -1;
+    share(leadership, &leadership->addresses, addresses);
+    return 0;
+}
+
+static int renew(struct leadership *leadership, struct lease *lease, struct error *err)
+{
+    int64_t sent_ms = clock_mono_ms();
+    int renewed = roster_renew_lease(leadership->store->db, lease->epoch, err);
+    if (renewed > 0)
+        lease_granted(lease, lease->epoch, sent_ms);
+    else if (renewed == 0)
+        lease_denied(lease);
+    return renewed > 0 ? trade_addresses(leadership, err) : renewed;
+}
+
+/* Refusing our password after it has worked may be a step in changing it. */
+static int open_store(struct leadership *leadership, struct knowledge *known)
+{
+    int64_t patience_ms = max_ms(known->lease.duration_ms / PATIENCE_SHARE, PATIENCE_MIN_MS);
+    leadership->store = database_open(leadership->options, leadership->folder, "lease", patience_ms,
+                                      &known->trouble);
+    enum error_kind kind = known->trouble.kind;
+    known->barred = !leadership->store && kind != ERROR_UNAVAILABLE &&
+                    !(kind == ERROR_DENIED && leadership->was_open);
+    leadership->was_open |= leadership->store != NULL;
+    return leadership->store ? 0 : -1;
+}
+
+/* Reading the roots each time also shows whether our key still fits, before we lead with it. */
+static int contend(struct leadership *leadership, struct knowledge *known, struct error *err)
+{
+    struct lease *lease = &known->lease;
+    struct lease_row row;
+    json_t *roots = store_get(leadership->store, ROOTS_KEY, err);
+    if (!roots && err->kind != ERROR_NOT_FOUND)
+        return -1;
+    share(leadership, &leadership->roots, roots);
+    if (trade_addresses(leadership, err) < 0 ||
+        roster_read_lease(leadership->store->db, &row, err) < 0)
+        return -1;
+    int64_t now_ms = clock_mono_ms();
+    if (!lease_look(lease, &row, now_ms))
+        return 0;
+    /* A database that confirms no commit, for want of its replica, is not the leader's fault. To
+     * depose that would end the only alarm about it, so try a harmless write first. */
+    if (announce(leadership, err) < 0)
+        return -1;
+    int taken = roster_take_lease(leadership->store->db, &row, lease, err);
+    if (taken > 0)
+        lease_granted(lease, row.epoch + 1, now_ms);
+    return taken < 0 ? -1 : 0;
+}
+
+/* After a failure a follower opens the store afresh, which tells a passing fault from a lasting
+ * one. */
+static void try_once(struct leadership *leadership, struct knowledge *known)
+{
+    struct error *err = &known->trouble;
+    if (known->lease.epoch)
+        known->troubled = renew(leadership, &known->lease, err) < 0;
+    else
+        known->troubled = (!leadership->store && open_store(leadership, known) < 0) ||
+                          contend(leadership, known, err) < 0;
+    known->tried = true;
+    known->resigned = false;
+    if (known->troubled && !known->lease.epoch) {
+        lease_unreachable(&known->lease);
+        store_close(leadership->store);
+        leadership->store = NULL;
+    }
+}
+
+/* If the database cannot be told, the lease lapses. */
+static void give_up(struct leadership *leadership, struct knowledge *known)
+{
+    if (known->lease.epoch && !known->troubled)
+        roster_release_lease(leadership->store->db, known->lease.epoch, &known->trouble);
+    lease_denied(&known->lease);
+    known->resigned = true;
+    leadership->abstain_until_ms = clock_mono_ms() + ABSTAIN_MS;
+}
+
+/* With the mutex held. Not by clock_mono_ms(), which is ahead of the condition's clock by however
+ * long the machine has been suspended. */
+static void rest(struct leadership *leadership)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    int64_t nanoseconds = until.tv_nsec + lease_pause_ms(&leadership->known.lease) * MILLISECOND_NS;
+    until.tv_sec += (time_t)(nanoseconds / SECOND_NS);
+    until.tv_nsec = (long)(nanoseconds % SECOND_NS);
+    for (int rc = 0; !leadership->stopping && !leadership->resigning && rc == 0;)
+        rc = pthread_cond_timedwait(&leadership->asked, &leadership->mutex, &until);
+}
+
+/* With the mutex held. */
+static bool may_try(const struct leadership *leadership)
+{
+    int64_t now_ms = clock_mono_ms();
+    return now_ms >= leadership->abstain_until_ms &&
+           now_ms - leadership->looked_ms <= LOOP_SILENCE_MAX_MS;
+}
+
+static void run(struct job *job)
+{
+    struct leadership *leadership = CONTAINER_OF(job, struct leadership, job);
+    pthread_mutex_lock(&leadership->mutex);
+    struct knowledge known = leadership->known;
+    for (; !leadership->stopping && !known.barred; rest(leadership)) {
+        bool resigns = leadership->resigning;
+        if (!resigns && !may_try(leadership))
+            continue;
+        pthread_mutex_unlock(&leadership->mutex);
+        (resigns ? give_up : try_once)(leadership, &known);
+        pthread_mutex_lock(&leadership->mutex);
+        leadership->known = known;
+        leadership->resigning &= !resigns;
+    }
+    pthread_mutex_unlock(&leadership->mutex);
+
+    give_up(leadership, &known);
+    store_close(leadership->store);
+}
+
+static void ran(struct job *job)
+{
+    (void)job;
+}
+
+struct leadership *leadership_new(const struct options *options, const struct data_folder *folder,
+                                  const char *const *addresses, struct event_base *loop,
+                                  struct error *err)
+{
+    struct pool *thread = pool_new(loop, 1, err);
+    if (!thread)
+        return NULL;
+    struct leadership *leadership = NEW(struct leadership);
+    *leadership = (struct leadership){.options = options,
+                                      .folder = folder,
+                                      .own_addresses = addresses,
+                                      .thread = thread,
+                                      .job = {.work = run, .done = ran},
+                                      .looked_ms = clock_mono_ms(),
+                                      .known.lease.duration_ms = options->lease_ms};
+    memcpy(leadership->known.lease.name, folder->name, LEASE_NAME_LENGTH);
+
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&leadership->asked, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    pthread_mutex_init(&leadership->mutex, NULL);
+    pool_submit(thread, &leadership->job);
+    return leadership;
+}
+
+void leadership_free(struct leadership *leadership)
+{
+    if (!leadership)
+        return;
+    pthread_mutex_lock(&leadership->mutex);
+    leadership->stopping = true;
+    pthread_cond_signal(&leadership->asked);
+    pthread_mutex_unlock(&leadership->mutex);
+    pool_free(leadership->thread);
+    pthread_cond_destroy(&leadership->asked);
+    pthread_mutex_destroy(&leadership->mutex);
+    json_decref(leadership->addresses);
+    json_decref(leadership->roots);
+    free(leadership);
+}
+
+void leadership_resign(struct leadership *leadership)
+{
+    pthread_mutex_lock(&leadership->mutex);
+    leadership->resigning = true;
+    pthread_cond_signal(&leadership->asked);
+    pthread_mutex_unlock(&leadership->mutex);
+}
+
+static enum standing standing_of(const struct leadership *leadership, int64_t now_ms)
+{
+    const struct knowledge *known = &leadership->known;
+    if (known->barred)
+        return STANDING_BARRED;
+    if (leadership->resigning || known->resigned)
+        return STANDING_RESIGNED;
+    if (known->lease.epoch)
+        return lease_is_held(&known->lease, now_ms) ? STANDING_LEADING : STANDING_LAPSED;
+    return known->tried ? STANDING_FOLLOWING : STANDING_UNSURE;
+}
+
+void leadership_look(struct leadership *leadership, struct leadership_view *view)
+{
+    const struct knowledge *known = &leadership->known;
+    pthread_mutex_lock(&leadership->mutex);
+    int64_t now_ms = leadership->looked_ms = clock_mono_ms();
+    view->standing = standing_of(leadership, now_ms);
+    view->epoch = known->lease.epoch;
+    view->took_over = known->lease.took_over;
+    view->leader_late = lease_is_overdue(&known->lease, now_ms);
+    view->troubled = known->troubled;
+    if (known->troubled)
+        view->trouble = known->trouble;
+    pthread_mutex_unlock(&leadership->mutex);
+}
+
+json_t *leadership_addresses(struct leadership *leadership)
+{
+    return shared(leadership, &leadership->addresses);
+}
+
+json_t *leadership_roots(struct leadership *leadership)
+{
+    return shared(leadership, &leadership->roots);
+}

@@ -1,0 +1,204 @@
+#include "controller/storage/snapshot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <openssl/crypto.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "controller/pki/authority.h"
+#include "store/sql.h"
+#include "sys/clock.h"
+
+struct taking {
+    struct store *store;
+    struct file_draft *draft;
+    struct buf unwritten;
+    json_t *pins;
+    json_int_t records, revision;
+};
+
+static int write_out(struct taking *taking, struct error *err)
+{
+    struct buf *lines = &taking->unwritten;
+    int rc = file_draft_append(taking->draft, buf_text(lines), lines->length, err);
+    buf_truncate(lines, 0);
+    return rc;
+}
+
+static json_t *line_of(const struct seal_key *seal, const char *key, json_t *body,
+                       struct error *err)
+{
+    if (!seal_covers(key))
+        return json_pack("{so sO}", "key", json_text(key), "body", body);
+    struct buf text = {0};
+    json_t *line = NULL;
+    json_write(&text, body);
+    if (seal_close(seal, key, &text, err) == 0)
+        line = json_pack("{so ss}", "key", json_text(key), "sealed", text.data);
+    buf_fini(&text);
+    return line;
+}
+
+static int take_record(void *context, const char *key, json_t *body, struct error *err)
+{
+    struct taking *taking = context;
+    json_t *line = line_of(&taking->store->key, key, body, err);
+    if (!line)
+        return -1;
+    json_write(&taking->unwritten, line);
+    buf_add_char(&taking->unwritten, '\n');
+    json_decref(line);
+    taking->records++;
+    if (fleet_record_may_pin(key))
+        file_pins_add(taking->pins, body);
+    if (text_equal(key, REVISION_KEY))
+        taking->revision = json_get_int(body, "revision", 0);
+    return taking->unwritten.length < BACKUP_PIECE_BYTES ? 0 : write_out(taking, err);
+}
+
+/* Returns a descriptor of the records' member. */
+static int take_records(struct taking *taking, struct file_store *files, struct error *err)
+{
+    int fd = -1;
+    taking->draft = file_draft_begin(files, 0, err);
+    if (taking->draft && store_load(taking->store, take_record, taking, err) == 0 &&
+        write_out(taking, err) == 0) {
+        fd = fcntl(file_draft_fd(taking->draft), F_DUPFD_CLOEXEC, 0);
+        if (fd < 0)
+            error_from_errno(err, errno, "cannot keep the records");
+    }
+    file_draft_abandon(taking->draft);
+    buf_fini(&taking->unwritten);
+    return fd;
+}
+
+/* A check may name the hash of a file that was never uploaded. */
+static json_t *list_stored(struct file_store *files, json_t *pins, struct error *err)
+{
+    const char *hash;
+    json_t *pinned, *stored = json_array();
+    json_object_foreach(pins, hash, pinned) {
+        int fd = file_store_read(files, hash, err);
+        if (fd >= 0) {
+            close(fd);
+            json_array_append_new(stored, json_string(hash));
+        } else if (err->kind != ERROR_NOT_FOUND) {
+            json_decref(stored);
+            return NULL;
+        }
+    }
+    return stored;
+}
+
+struct backup_writer *snapshot_take(const struct options *options, const struct data_folder *folder,
+                                    struct file_store *files, struct error *err)
+{
+    struct backup_head head = {0};
+    struct backup_writer *writer = NULL;
+    struct taking taking = {.pins = json_object()};
+    int64_t wall_ms = clock_now().wall_ms;
+    int fd = -1;
+    taking.store = database_open(options, folder, "backup", DATABASE_PATIENCE_MS, err);
+    if (taking.store && database_read_key_text(options, folder, &head.key, err) == 0)
+        fd = take_records(&taking, files, err);
+    store_close(taking.store);
+
+    json_t *hashes = fd < 0 ? NULL : list_stored(files, taking.pins, err);
+    if (hashes) {
+        head.manifest =
+            json_pack("{si sI ss so sI sI sI}", "format", BACKUP_FORMAT, "schema",
+                      (json_int_t)sql_schema_version, "version", MUSTER_VERSION, "created_at",
+                      json_time(wall_ms), "revision", taking.revision, "records", taking.records,
+                      "files", (json_int_t)json_array_size(hashes));
+        writer = backup_writer_new(&head, fd, files, hashes);
+    } else if (fd >= 0) {
+        close(fd);
+    }
+    backup_head_fini(&head);
+    json_decref(taking.pins);
+    return writer;
+}
+
+static json_t *body_of(const struct seal_key *seal, const char *key, json_t *line,
+                       struct error *err)
+{
+    struct buf text = {0};
+    json_t *body = NULL;
+    if (!seal_covers(key))
+        body = json_incref(json_object_get(line, "body"));
+    else if (seal_open(seal, key, json_get_text_or(line, "sealed", ""), &text, err) == 0)
+        body = json_parse(text.data, text.length, err);
+    buf_fini(&text);
+    if (json_is_object(body))
+        return body;
+    json_decref(body);
+    error_invalid(err, "it is damaged: the record %.200s cannot be read", key);
+    return NULL;
+}
+
+static int load_line(void *context, json_t *line, struct error *err)
+{
+    struct snapshot *snapshot = context;
+    struct batch *records = &snapshot->records;
+    const char *key = json_get_text(line, "key");
+    if (!key || (records->count > 0 && strcmp(records->records[records->count - 1].key, key) >= 0))
+        return error_invalid(err, "it is damaged: its records are not in the order of their keys");
+    json_t *body = body_of(&snapshot->key, key, line, err);
+    if (!body)
+        return -1;
+    batch_put(records, body, "%s", key);
+    return core_load(snapshot->core, key, body, err);
+}
+
+static int read_head(struct snapshot *snapshot, struct error *err)
+{
+    const json_t *manifest = snapshot->head.manifest;
+    int64_t schema = json_get_int(manifest, "schema", 0);
+    if (schema > sql_schema_version)
+        return error_invalid(err,
+                             "it was written by a newer release of Muster (schema %" PRId64
+                             "; this one knows %" PRId64 "); run that release",
+                             schema, sql_schema_version);
+    if (time_parse(json_get_text_or(manifest, "created_at", ""), &snapshot->taken_wall_ms, err) < 0)
+        return error_prefix(err, BACKUP_MANIFEST ": created_at");
+    if (database_derive_key(&snapshot->head.key, &snapshot->key, err) < 0)
+        return error_prefix(err, BACKUP_KEY);
+    return 0;
+}
+
+static int check_roots(const struct core *core, struct error *err)
+{
+    json_t *record = authority_record(core, ROOTS_KEY);
+    if (!record)
+        return error_invalid(err, "it is damaged: it has no CA");
+    struct roots roots;
+    int rc = roots_read(&roots, record, err);
+    roots_fini(&roots);
+    return rc;
+}
+
+int snapshot_open(struct snapshot *snapshot, const char *path, struct error *err)
+{
+    /* O_NONBLOCK, so that a pipe is refused and not waited for. */
+    *snapshot = (struct snapshot){.fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+    if (snapshot->fd < 0)
+        return error_from_errno(err, errno, "cannot open it");
+    if (backup_verify(snapshot->fd, &snapshot->head, err) < 0 || read_head(snapshot, err) < 0)
+        return -1;
+    snapshot->core = core_new(random_seed(), clock_now());
+    if (backup_read_records(snapshot->fd, load_line, snapshot, err) < 0)
+        return -1;
+    return check_roots(snapshot->core, err);
+}
+
+void snapshot_close(struct snapshot *snapshot)
+{
+    core_free(snapshot->core);
+    batch_fini(&snapshot->records);
+    OPENSSL_cleanse(&snapshot->key, sizeof(snapshot->key));
+    backup_head_fini(&snapshot->head);
+    if (snapshot->fd >= 0)
+        close(snapshot->fd);
+}

@@ -1,0 +1,26 @@
+/* One moment of the database, on its way into a backup and out of one. All of it blocks. */
+#ifndef CONTROLLER_STORAGE_SNAPSHOT_H
+#define CONTROLLER_STORAGE_SNAPSHOT_H
+#include "backupfile/backup_file.h"
+#include "controller/storage/database.h"
+#include "core/core.h"
+
+/* Read the records over a connection of its own, and return the writer of their backup. They wait
+ * in a nameless file meanwhile, so that a slow client keeps no transaction open. */
+struct backup_writer *snapshot_take(const struct options *options, const struct data_folder *folder,
+                                    struct file_store *files, struct error *err);
+
+/* A backup that is known to be whole, and usable by this release. */
+struct snapshot {
+    int fd;
+    struct backup_head head;
+    struct seal_key key;
+    int64_t taken_wall_ms;
+    struct batch records; /* Unsealed. */
+    struct core *core;    /* Has loaded them, and is never started. */
+};
+
+/* Writes nothing. Call snapshot_close() whatever the outcome. */
+int snapshot_open(struct snapshot *snapshot, const char *path, struct error *err);
+void snapshot_close(struct snapshot *snapshot);
+#endif

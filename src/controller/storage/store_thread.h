@@ -1,0 +1,20 @@
+/* Carries out the core's requests to the store, on a thread so that the loop never waits for a
+ * disk. */
+#ifndef CONTROLLER_STORAGE_STORE_THREAD_H
+#define CONTROLLER_STORAGE_STORE_THREAD_H
+#include <event2/event.h>
+
+#include "api/vitals.h"
+#include "core/core.h"
+#include "store/store.h"
+
+/* Take over the store and load it into the core, which has not started. Blocks. */
+struct storage *storage_open(struct store *store, struct event_base *loop, struct core *core,
+                             struct vitals *vitals, struct error *err);
+
+/* Begin an ACTION_COMMIT or ACTION_READ_REVISION. The core is answered from the loop. */
+void storage_act(struct storage *storage, const struct action *action);
+
+/* Finishes what is under way, and answers the core. Accepts NULL. */
+void storage_close(struct storage *storage);
+#endif
