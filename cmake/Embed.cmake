@@ -1,5 +1,5 @@
 # cmake -DFOLDER=web -DOUTPUT=assets.c -P Embed.cmake
-# Writes the table that src/api/dashboard.h declares, from the files of FOLDER that are served.
+# Writes the table that src/api/resources/dashboard.h declares, from the files of FOLDER that are served.
 file(GLOB_RECURSE files RELATIVE ${FOLDER} ${FOLDER}/*.html ${FOLDER}/*.css ${FOLDER}/*.js
      ${FOLDER}/*.svg)
 set(arrays "")
@@ -11,5 +11,5 @@ foreach(name IN LISTS files)
     string(APPEND arrays "static const unsigned char ${array}[] = {${bytes}};\n")
     string(APPEND rows "    {\"/${name}\", ${array}, sizeof(${array})},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"api/dashboard.h\"\n${arrays}"
+file(WRITE ${OUTPUT} "#include \"api/resources/dashboard.h\"\n${arrays}"
                      "const struct asset dashboard_assets[] = {\n${rows}    {0},\n};\n")

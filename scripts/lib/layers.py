@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PROBES = {"base", "checks", "sys", "http", "formats", "patchfile", "probes"}
-API = {"base", "checks", "core", "sys", "http", "formats", "patchfile", "backupfile", "api"}
+API = {"base", "checks", "core", "sys", "http", "formats", "patchfile", "backupfile", "patching",
+       "patchstore", "api"}
 CLIENTS = PROBES | {"link"}
 
 # The folders, or single headers, that each folder may include besides its own.
@@ -27,9 +28,11 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "backupfile": {"base", "sys"},
     "probes": PROBES,
     "store": {"base", "core/record.h", "core/lease.h"},
+    "patching": {"base", "checks", "core"},
+    "patchstore": {"base", "core", "sys", "formats", "patchfile", "patching"},
     "api": API,
     "dcmanager": API,
-    "starlingx": API | PROBES,
+    "starlingx": PROBES | {"core"},
     "controller": API | CLIENTS | {"store", "dcmanager", "starlingx"},
     "cli": CLIENTS | {"backupfile"},
     "agent": CLIENTS,
@@ -40,7 +43,8 @@ MAY_INCLUDE: dict[str, set[str]] = {
 # The rooms (sub-folders) of the large folders, lowest first. A room may use only those before it.
 # Files at the top of a folder may use all of its rooms.
 ROOMS: dict[str, list[str]] = {
-    "api": [],
+    "api": ["frame", "event_log", "resources"],
+    "dcmanager": ["common", "strategy", "routes"],
 
     "cli": [],
 
@@ -50,11 +54,11 @@ ROOMS: dict[str, list[str]] = {
 
     "probes": [],
 
-    "starlingx": [],
+    "starlingx": ["client", "services", "probes", "strategy", "fixes"],
 }
 SOURCES_PER_FOLDER_MAX = 30
 
-PURE_FOLDERS = {"core", "checks"}
+PURE_FOLDERS = {"core", "checks", "patching"}
 PURE_SYSTEM_HEADERS = {
     "arpa/inet.h",  # For inet_pton().
     "assert.h", "ctype.h", "errno.h", "fnmatch.h", "inttypes.h", "jansson.h", "limits.h", "math.h",

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/request.h"
+#include "api/frame/request.h"
 #include "base/digest.h"
 #include "core/plan.h"
 #include "sys/clock.h"

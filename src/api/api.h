@@ -3,7 +3,7 @@
 #define API_API_H
 #include <event2/event.h>
 
-#include "api/vitals.h"
+#include "api/resources/stats.h"
 #include "core/core.h"
 
 struct backup_writer;

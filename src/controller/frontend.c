@@ -13,7 +13,7 @@
 #include "controller/storage/event_archive.h"
 #include "controller/storage/snapshot.h"
 
-#include "dcmanager/dialect.h"
+#include "dcmanager/router.h"
 #include "sys/file.h"
 #include "sys/net.h"
 #include "sys/pool.h"

@@ -1,1 +1,1 @@
-muster_library(starlingx USES api base checks core formats http_client probes sys)
+muster_library(starlingx USES base checks core formats http_client probes sys)

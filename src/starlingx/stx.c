@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "starlingx/probes.h"
+#include "starlingx/probes/probes.h"
 
 static const struct {
     const char *kind;

@@ -3,7 +3,7 @@
 #define CONTROLLER_OUTBOUND_ALARM_DELIVERY_H
 #include <event2/event.h>
 
-#include "api/vitals.h"
+#include "api/resources/stats.h"
 #include "controller/setup/options.h"
 #include "core/core.h"
 

@@ -6,7 +6,7 @@
  * that. */
 #ifndef CONTROLLER_OUTBOUND_ALERTMANAGER_H
 #define CONTROLLER_OUTBOUND_ALERTMANAGER_H
-#include "api/vitals.h"
+#include "api/resources/stats.h"
 #include "core/core.h"
 #include "http/client.h"
 

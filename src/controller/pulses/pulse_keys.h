@@ -2,7 +2,7 @@
  * newer one or the host is deleted. There are at most two keys for each host of the fleet. */
 #ifndef CONTROLLER_PULSES_PULSE_KEYS_H
 #define CONTROLLER_PULSES_PULSE_KEYS_H
-#include "api/vitals.h"
+#include "api/resources/stats.h"
 #include "core/core.h"
 #include "link/datagram.h"
 

@@ -3,7 +3,7 @@
 #define CONTROLLER_SETUP_OPTIONS_H
 #include <stdio.h>
 
-#include "api/vitals.h"
+#include "api/resources/stats.h"
 #include "base/json.h"
 
 #define PATCH_KEYS_MAX 16

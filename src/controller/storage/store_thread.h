@@ -4,7 +4,7 @@
 #define CONTROLLER_STORAGE_STORE_THREAD_H
 #include <event2/event.h>
 
-#include "api/vitals.h"
+#include "api/resources/stats.h"
 #include "core/core.h"
 #include "store/store.h"
 

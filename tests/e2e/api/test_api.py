@@ -53,7 +53,7 @@ def some_url(path):
 
 
 def test_the_route_table_and_openapi_agree(controller):
-    source = "".join(path.read_text() for path in (REPOSITORY / "src/api").glob("*.c"))
+    source = "".join(path.read_text() for path in (REPOSITORY / "src/api").rglob("*.c"))
     rows = re.findall(r'{"([A-Z]+)",\s+"(/\S*)",\s+ROLE_(\w+)', source)
     documented = documented_operations()
     assert {(method, path): role.lower() for method, path, role in rows} == {

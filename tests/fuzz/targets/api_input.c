@@ -1,6 +1,6 @@
 /* "METHOD PATH", a query as JSON, and a body, one a line, read as their route would have them.
  * What comes out is canonical: read again, it stays the same. */
-#include "api/input.h"
+#include "api/frame/input.h"
 #include "fuzz.h"
 
 static void try_query(const struct route *route, const char *line)

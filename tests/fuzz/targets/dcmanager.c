@@ -10,7 +10,7 @@
 
 #include "api/api.h"
 #include "base/digest.h"
-#include "dcmanager/dialect.h"
+#include "dcmanager/router.h"
 #include "live_core.h"
 #include "patchfile/patch_file.h"
 #include "sys/file_store.h"

@@ -1,4 +1,4 @@
-#include "starlingx/repository.h"
+#include "starlingx/services/repository.h"
 
 #include "json_literal.h"
 

@@ -1,4 +1,4 @@
-#include "starlingx/usm_goal.h"
+#include "starlingx/services/usm_goal.h"
 
 #include "json_literal.h"
 

@@ -1,0 +1,142 @@
+#include "api/event_log/reader.h"
+
+#include <stdlib.h>
+
+/* It lasts while its request does or the archive's thread has it. */
+struct event_reader {
+    struct api *api;
+    struct request *request; /* NULL once that has ended. */
+    void (*wake)(struct request *request);
+    struct event_range left; /* What is neither given nor in `page`. */
+    char *needle;
+    size_t given; /* Of `page`. */
+    bool busy;
+
+    /* The thread's while `busy`. */
+    struct job job;
+    struct event_range asked;
+    struct event_page page;
+    bool failed;
+    struct error err;
+};
+
+static void destroy(struct event_reader *reader)
+{
+    event_page_fini(&reader->page);
+    free(reader->needle);
+    free(reader);
+}
+
+static void pass(struct event_range *left, uint64_t seq)
+{
+    *(left->newest_first ? &left->before : &left->after) = seq;
+}
+
+static void fetch(struct job *job)
+{
+    struct event_reader *reader = CONTAINER_OF(job, struct event_reader, job);
+    const struct api_config *config = &reader->api->config;
+    reader->failed =
+        config->archive_read(config->context, &reader->asked, &reader->page, &reader->err) < 0;
+}
+
+static void fetched(struct job *job)
+{
+    struct event_reader *reader = CONTAINER_OF(job, struct event_reader, job);
+    const struct event_range *asked = &reader->asked;
+    reader->busy = false;
+    if (!reader->request) {
+        destroy(reader);
+        return;
+    }
+    if (reader->page.count == EVENT_PAGE_MAX)
+        pass(&reader->left, reader->page.events[EVENT_PAGE_MAX - 1]->seq);
+    else
+        pass(&reader->left, asked->newest_first ? asked->after + 1 : asked->before - 1);
+    reader->wake(reader->request);
+}
+
+struct event_reader *event_reader_new(struct request *request, const struct event_range *range,
+                                      void (*wake)(struct request *request))
+{
+    struct event_reader *reader = NEW(struct event_reader);
+    *reader = (struct event_reader){
+        .api = request->api, .request = request, .wake = wake, .left = *range};
+    reader->left.needle = reader->needle = xstrdup(range->needle);
+    return reader;
+}
+
+void event_reader_free(struct event_reader *reader)
+{
+    if (!reader)
+        return;
+    reader->request = NULL;
+    if (!reader->busy || pool_withdraw(reader->api->config.archive_pool, &reader->job))
+        destroy(reader);
+}
+
+/* The database may also hold other events, which the journal has dropped but not yet deleted. */
+static const struct happening *next_of_page(struct event_reader *reader)
+{
+    while (reader->given < reader->page.count) {
+        const struct happening *event = reader->page.events[reader->given++];
+        if (happening_is_by_user(event))
+            return event;
+    }
+    return NULL;
+}
+
+static const struct happening *next_of_journal(const struct journal *journal,
+                                               const struct event_range *left)
+{
+    size_t first = journal_after(journal, left->after);
+    size_t end = left->before ? journal_after(journal, left->before - 1) : 0;
+    return first < end ? journal_at(journal, left->newest_first ? end - 1 : first) : NULL;
+}
+
+static enum event_reading ask_archive(struct event_reader *reader, const struct event_range *range,
+                                      struct error *err)
+{
+    if (api_check_ready(reader->api, err) < 0) /* The thread may be gone. */
+        return READING_FAILED;
+    event_page_fini(&reader->page);
+    reader->given = 0;
+    reader->asked = *range;
+    reader->busy = true;
+    reader->job = (struct job){.work = fetch, .done = fetched};
+    pool_submit(reader->api->config.archive_pool, &reader->job);
+    return READING_WAITS;
+}
+
+enum event_reading event_reader_next(struct event_reader *reader, const struct happening **event,
+                                     struct error *err)
+{
+    if (reader->busy)
+        return READING_WAITS;
+    if (reader->failed) {
+        error_as(err, ERROR_UNAVAILABLE, "cannot read the older events: %s", reader->err.text);
+        return READING_FAILED;
+    }
+    if ((*event = next_of_page(reader)))
+        return READING_EVENT;
+
+    const struct journal *journal = &reader->request->core->journal;
+    struct event_range archived = reader->left;
+    if (archived.after < journal->expired_seq)
+        archived.after = journal->expired_seq;
+    if (archived.before > journal->archived_seq)
+        archived.before = journal->archived_seq + 1;
+    *event = next_of_journal(journal, &reader->left);
+    if (archived.after + 1 < archived.before && !(*event && archived.newest_first))
+        return ask_archive(reader, &archived, err);
+    if (!*event)
+        return READING_END;
+    pass(&reader->left, (*event)->seq);
+    return READING_EVENT;
+}
+
+void event_reader_seek(struct event_reader *reader, uint64_t seq)
+{
+    reader->given = reader->page.count;
+    pass(&reader->left, seq);
+}

@@ -1,0 +1,334 @@
+/* Takes a request through its route's steps: query, body, prepare, plan, answer. */
+#include "api/frame/request.h"
+
+#include <stdlib.h>
+
+#include "api/frame/input.h"
+#include "core/fleet_file.h"
+#include "sys/clock.h"
+
+#define TINY_BODY_BYTES_MAX ((size_t)16 << 10)
+#define SMALL_BODY_BYTES_MAX ((size_t)512 << 10)
+#define LARGE_BODY_BYTES_MAX ((size_t)64 << 20)
+#define LARGE_BODIES_BYTES_MAX (2 * LARGE_BODY_BYTES_MAX) /* Of all in progress together. */
+
+static const struct {
+    size_t bytes_max;
+    int64_t timeout_ms;
+} body_limits[] = {
+    [BODY_NONE] = {0, 10 * SECOND_MS},
+    [BODY_TINY] = {TINY_BODY_BYTES_MAX, 10 * SECOND_MS},
+    [BODY_FORM] = {SMALL_BODY_BYTES_MAX, 30 * SECOND_MS},
+    [BODY_SMALL] = {SMALL_BODY_BYTES_MAX, 30 * SECOND_MS},
+    [BODY_LARGE] = {LARGE_BODY_BYTES_MAX, 10 * MINUTE_MS},
+};
+
+static void free_documents(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    buf_fini(&request->text);
+    json_decref(request->body);
+    if (request->file)
+        fleet_file_free(request->file);
+}
+
+static void free_rest(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    request->api->large_bytes -= request->large_bytes;
+    for (size_t i = 0; i < PATH_NAMES_MAX; i++)
+        free(request->names[i]);
+    json_decref(request->query);
+    json_decref(request->report);
+    selector_free(request->selector);
+    buf_fini(&request->slice.out);
+    free(request->slice.last_subcloud);
+    free(request->part);
+    free(request->secret);
+    free(request->user);
+    free(request);
+}
+
+static void release(struct request *request)
+{
+    if (--request->references > 0)
+        return;
+    if (request->progress)
+        request->progress_free(request->progress);
+    request->job = (struct job){.work = free_documents, .done = free_rest};
+    /* Once the API is stopping, the pool may be gone. */
+    if (request->large_bytes > 0 && !request->api->stopping) {
+        pool_submit(request->api->config.pool, &request->job);
+        return;
+    }
+    free_documents(&request->job);
+    free_rest(&request->job);
+}
+
+static void fail(struct request *request, const struct error *err)
+{
+    if (request->exchange)
+        api_reply_error(request->exchange, err);
+}
+
+void request_resume(struct request *request)
+{
+    list_append(&request->api->unfinished, &request->slice.link);
+    evtimer_add(request->api->slice_due, &(struct timeval){0});
+}
+
+static void answer(struct request *request)
+{
+    if (!request->exchange)
+        return;
+    const struct route *route = request->route;
+    struct buf *out = &request->slice.out;
+    struct error err;
+    request->slice.began_ms = clock_mono_ms();
+    int rc = route->stream ? route->stream(request, &err) : route->answer(request, out, &err);
+    if (rc == ANSWER_UNFINISHED) {
+        request_resume(request);
+    } else if (rc < 0) {
+        fail(request, &err);
+    } else if (rc != ANSWER_WAITS && !route->stream) {
+        http_reply(request->exchange, route->status ? route->status : 200,
+                   route->content_type ? route->content_type : "application/json", out);
+    }
+}
+
+void request_resume_next(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct api *api = context;
+    struct list *link = list_pop(&api->unfinished);
+    if (!link)
+        return;
+    if (!list_is_empty(&api->unfinished))
+        evtimer_add(api->slice_due, &(struct timeval){0});
+    struct request *request = CONTAINER_OF(link, struct request, slice.link);
+    struct error err;
+    if (api_check_open(api, request->route, &err) < 0) /* The core may have been freed. */
+        fail(request, &err);
+    else
+        answer(request);
+}
+
+void *request_keep(struct request *request, void *progress, void (*progress_free)(void *progress))
+{
+    request->progress_free = progress_free;
+    return request->progress = progress;
+}
+
+static int plan(struct write *write, const struct core *core, struct change *change,
+                struct error *err)
+{
+    struct request *request = CONTAINER_OF(write, struct request, write);
+    return request->route->plan(request, core, change, err);
+}
+
+static void written(struct write *write, const struct error *err)
+{
+    struct request *request = CONTAINER_OF(write, struct request, write);
+    if (err)
+        fail(request, err);
+    else
+        answer(request);
+    release(request);
+}
+
+static void carry_out(struct request *request)
+{
+    /* A body can take minutes, in which its sender may have been deleted. */
+    const struct entry *user;
+    if (request->route->body != BODY_NONE &&
+        !api_authorize(request->api, request->exchange, request->route, &user))
+        return;
+    if (!request->route->plan) {
+        answer(request);
+        return;
+    }
+    struct error err;
+    request->write = (struct write){.user = request->user, .plan = plan, .done = written};
+    if (writer_submit(request->core, &request->write, &err) < 0)
+        fail(request, &err);
+    else
+        request->references++;
+}
+
+/* Move the part that has arrived into the body. After a bad one, the rest are dropped. */
+static void end_part(struct request *request)
+{
+    /* Of a FIELD_ANY part only the name counts, so that a binary file is refused for what it is. */
+    const struct field *field =
+        request->part ? schema_find(request->route->keys, request->part) : NULL;
+    if (field && field->type == FIELD_ANY)
+        buf_fini(&request->text);
+    if (request->part && !request->unreadable)
+        request->unreadable =
+            input_add_part(request->body, request->part, &request->text, &request->problem) < 0;
+    buf_fini(&request->text);
+}
+
+static void on_part(void *context, const char *name)
+{
+    struct request *request = context;
+    end_part(request);
+    xstrset(&request->part, name);
+}
+
+static json_t *read_form(struct request *request)
+{
+    end_part(request);
+    json_t *parts = request->body, *form = NULL;
+    if (!request->unreadable)
+        form = schema_read(parts, request->route->keys, NULL, &request->problem);
+    json_decref(parts);
+    return form;
+}
+
+static void read_body(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    const struct route *route = request->route;
+    request->body = route->body == BODY_FORM
+                        ? read_form(request)
+                        : input_read_body(route, &request->text, &request->problem);
+    buf_fini(&request->text);
+    request->unreadable =
+        !request->body || (route->prepare && route->prepare(request, &request->problem) < 0);
+}
+
+static void body_read(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    if (request->unreadable)
+        fail(request, &request->problem);
+    else if (request->exchange)
+        carry_out(request);
+    release(request);
+}
+
+static void on_data(void *context, const char *data, size_t length)
+{
+    struct request *request = context;
+    buf_add(&request->text, data, length);
+}
+
+static void on_complete(void *context)
+{
+    struct request *request = context;
+    struct error err;
+    if (api_check_open(request->api, request->route, &err) < 0) {
+        fail(request, &err);
+        return;
+    }
+    if (request->route->body == BODY_NONE) {
+        carry_out(request);
+        return;
+    }
+    request->references++;
+    request->job = (struct job){.work = read_body, .done = body_read};
+    if (request->route->body == BODY_LARGE) {
+        pool_submit(request->api->config.pool, &request->job);
+        return;
+    }
+    read_body(&request->job);
+    body_read(&request->job);
+}
+
+static void on_ended(void *context)
+{
+    struct request *request = context;
+    list_remove(&request->slice.link);
+    request->exchange = NULL;
+    release(request);
+}
+
+static int read_url(struct request *request, struct error *err)
+{
+    if (route_read_names(request->route, http_path(request->exchange), request->names, err) < 0)
+        return -1;
+    json_t *given = http_query(request->exchange, err);
+    request->query = given ? input_read_query(request->route, given, err) : NULL;
+    json_decref(given);
+    if (!request->query)
+        return -1;
+    return selector_parse(json_get_text(request->query, "select"), &request->selector, err);
+}
+
+static int reserve_memory(struct request *request, struct error *err)
+{
+    if (request->route->body != BODY_LARGE)
+        return 0;
+    size_t bytes = http_body_length(request->exchange);
+    if (bytes > LARGE_BODY_BYTES_MAX)
+        bytes = LARGE_BODY_BYTES_MAX;
+    if (bytes > LARGE_BODIES_BYTES_MAX - request->api->large_bytes)
+        return error_as(err, ERROR_UNAVAILABLE,
+                        "other large requests are in progress; try again when they have ended");
+    request->large_bytes = bytes;
+    request->api->large_bytes += bytes;
+    return 0;
+}
+
+void request_start(struct api *api, struct http_exchange *exchange, const struct route *route,
+                   const struct entry *user)
+{
+    struct request *request = NEW(struct request);
+    request->api = api;
+    request->core = api->config.core;
+    request->exchange = exchange;
+    request->route = route;
+    request->user = user ? xstrdup(user->name) : NULL;
+    request->role = user ? user_role(user) : ROLE_ANYONE;
+    request->references = 1;
+
+    struct error err;
+    if (read_url(request, &err) < 0 || reserve_memory(request, &err) < 0) {
+        fail(request, &err);
+        release(request);
+        return;
+    }
+    if (route->upload) {
+        route->upload(request);
+        release(request);
+        return;
+    }
+    struct http_receiver receiver = {
+        .body_bytes_max = body_limits[route->body].bytes_max,
+        .body_timeout_ms = body_limits[route->body].timeout_ms,
+        .authenticated = user != NULL,
+        .data = on_data,
+        .complete = on_complete,
+        .ended = on_ended,
+        .context = request,
+    };
+    if (route->body == BODY_FORM) {
+        request->body = json_object();
+        receiver.part = on_part;
+    }
+    http_accept(exchange, &receiver);
+}
+
+int answer_with(struct buf *out, json_t *value)
+{
+    json_write(out, value);
+    buf_add_char(out, '\n');
+    json_decref(value);
+    return 0;
+}
+
+int answer_deleted(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    const char *name = request->names[1] ? request->names[1] : request->names[0];
+    return answer_with(out, json_pack("{ss}", "deleted", name));
+}
+
+int answer_report(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    json_put_flag(request->report, "dry_run", json_get_flag(request->query, "dry_run"));
+    json_put_int(request->report, "revision", (int64_t)request->core->fleet.revision);
+    return answer_with(out, json_incref(request->report));
+}

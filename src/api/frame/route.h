@@ -1,0 +1,79 @@
+/* What a route is, and the table of them all. docs/openapi.yaml describes the same routes. */
+#ifndef API_FRAME_ROUTE_H
+#define API_FRAME_ROUTE_H
+#include "core/core.h"
+
+#define PATH_NAMES_MAX 2
+#define ANSWER_UNFINISHED 1 /* See slice.h. */
+#define ANSWER_WAITS 2      /* The step is called again after request_resume(). */
+
+struct request;
+
+/* Each may do all that the later ones may. A route that names no role is for admins. */
+enum role { ROLE_ADMIN, ROLE_READER, ROLE_ANYONE };
+
+enum body_size {
+    BODY_NONE,
+    BODY_TINY,  /* A JSON object from a sender who has yet to show a token. */
+    BODY_FORM,  /* multipart/form-data, read as an object of texts. */
+    BODY_SMALL, /* A JSON object, parsed on the loop. */
+    BODY_LARGE, /* A JSON object, parsed and freed on the pool. */
+};
+
+/* A request goes through a route's steps in this order, and stops at the first that fails. */
+typedef int route_prepare(struct request *request, struct error *err);
+typedef int route_plan(struct request *request, const struct core *core, struct change *change,
+                       struct error *err);
+typedef int route_answer(struct request *request, struct buf *out, struct error *err);
+typedef int route_stream(struct request *request, struct error *err);
+
+struct route {
+    const char *method;
+    /* Each {name} matches one segment. At the end, {name...} matches the rest and "/?" a slash or
+     * none. */
+    const char *path;
+    enum role role;
+    bool outlasts_lease; /* It still answers when the lease has lapsed. */
+
+    const struct field *query; /* Its parameters, or NULL. */
+    bool paged;                /* It also takes `limit` and `cursor`. */
+    enum body_size body;
+    const struct field *keys; /* Of the body; NULL leaves them to the steps. */
+
+    route_prepare *prepare; /* Optional: just after the body is parsed, on the same thread. */
+    route_plan *plan;       /* Optional: at the head of the writer's queue. */
+    route_answer *answer;   /* On the loop, once any change is committed and applied. */
+    route_stream *stream;   /* Instead of `answer`: it replies by itself, with a stream. */
+
+    /* Instead of all those, for a body too large for memory: it takes over the exchange (see
+     * upload.h) and borrows the request. */
+    void (*upload)(struct request *request);
+    /* If set, the body is a form with a file in each part. This may refuse a part, by its name or
+     * by the number of those before it. */
+    int (*upload_part)(const char *name, size_t earlier, struct error *err);
+    json_t *(*upload_view)(json_t *report); /* Optional: a new reply in place of the report. */
+
+    unsigned status;          /* On success; 200 if 0. */
+    const char *content_type; /* JSON if NULL. */
+};
+
+/* Each resource's routes, ended by a row with no path. */
+extern const struct route alarm_routes[], apply_routes[], audit_routes[], backup_routes[],
+    ca_routes[], certificate_routes[], credential_routes[], dashboard_routes[], event_routes[],
+    file_routes[], host_routes[], metric_routes[], overview_routes[], patch_routes[],
+    rollout_routes[], spec_routes[], status_routes[], subcloud_routes[], why_routes[];
+
+extern const struct route *const muster_routes[]; /* All of those, then NULL. */
+
+/* The route for a method and an encoded path. If there is none, `allowed` gets the methods that
+ * the path does take, joined by commas. */
+const struct route *route_find(const struct route *const *resources, const char *method,
+                               const char *path, struct buf *allowed);
+
+/* Decode what the route's {names} matched. The caller frees them, even after a failure. */
+int route_read_names(const struct route *route, const char *path, char *names[PATH_NAMES_MAX],
+                     struct error *err);
+
+/* The route's path that is nearest to a mistyped one, or NULL. */
+const char *route_guess(const char *path);
+#endif

@@ -1,0 +1,28 @@
+#include "api/frame/slice.h"
+
+#include "sys/clock.h"
+
+#define SLICE_MS 10
+#define ITEMS_PER_CLOCK_READING 16
+
+bool slice_is_over(struct request *request)
+{
+    return ++request->slice.items % ITEMS_PER_CLOCK_READING == 0 &&
+           clock_mono_ms() - request->slice.began_ms >= SLICE_MS;
+}
+
+bool slice_walk_fleet(struct request *request, void (*visit)(void *context, struct subcloud *),
+                      void *context)
+{
+    const struct index *subclouds = &request->core->fleet.subclouds;
+    const char *last = request->slice.last_subcloud;
+    for (size_t i = last ? index_after(subclouds, last) : 0; i < subclouds->count; i++) {
+        struct subcloud *subcloud = index_at(subclouds, i);
+        visit(context, subcloud);
+        if (slice_is_over(request)) {
+            xstrset(&request->slice.last_subcloud, subcloud->name);
+            return false;
+        }
+    }
+    return true;
+}

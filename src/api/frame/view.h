@@ -1,0 +1,34 @@
+/* How the parts of the fleet that several resources show look in JSON. Each result is new. */
+#ifndef API_FRAME_VIEW_H
+#define API_FRAME_VIEW_H
+#include "core/core.h"
+
+/* Each in the order of false and true, then NULL. */
+extern const char *const online_names[], *const locked_names[];
+
+/* {NAME: count} for each of the NULL-terminated names. */
+json_t *view_counts(const char *const *names, const size_t *counts);
+
+/* `labels` may be NULL. */
+json_t *view_labels(json_t *labels);
+
+/* `status`, `reason`, `host`, `observed_at` and `last_known`. */
+json_t *view_audit(const struct audit *audit, const struct explanation *explanation);
+
+json_t *view_host(const struct core *core, const struct host *host);
+
+/* The roll-up of one host's audits. */
+enum status host_sync(const struct host *host);
+
+/* One word for all that is known of a subcloud: the first of these that holds. */
+enum subcloud_state {
+    STATE_OFFLINE,
+    STATE_HOST_TROUBLE, /* A host is degraded or failed. */
+    STATE_OUT_OF_SYNC,
+    STATE_UNKNOWN,
+    STATE_IN_SYNC,
+    STATE_UNMANAGED, /* Whatever else holds. */
+};
+extern const char *const subcloud_state_names[];
+enum subcloud_state subcloud_state(const struct subcloud *subcloud);
+#endif

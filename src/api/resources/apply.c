@@ -1,0 +1,105 @@
+#include <stdlib.h>
+
+#include "api/frame/request.h"
+#include "core/clash.h"
+#include "core/plan.h"
+#include "core/reach.h"
+#include "sys/file_store.h"
+
+static int claim_sources(struct file_store *files, const struct entry *check, struct error *err)
+{
+    const char *path;
+    json_t *hash;
+    json_object_foreach(json_object_get(check->body, "sources"), path, hash) {
+        if (file_store_claim(files, json_string_value(hash)))
+            continue;
+        error_invalid(err,
+                      "the controller does not have the content of %.300s; leave out \"sources\" "
+                      "so that `muster apply` uploads it",
+                      path);
+        error_within(err, "sources");
+        error_within(err, check->name);
+        return error_within(err, section_names[SECTION_CHECKS]);
+    }
+    return 0;
+}
+
+static int read_file(struct request *request, struct error *err)
+{
+    request->file = fleet_file_read(request->body, err);
+    json_hold(&request->body, NULL);
+    if (!request->file)
+        return -1;
+    if (json_get_flag(request->query, "dry_run"))
+        return 0;
+    INDEX_FOREACH(struct entry, check, &request->file->sections[SECTION_CHECKS].entries) {
+        if (claim_sources(request->api->config.files, check, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* What is worked out, a slice at a time, between planning the file and answering. */
+struct study {
+    struct clash_search *clashes; /* NULL once it has ended. */
+    struct reach *reach;          /* For a dry run. */
+};
+
+static void free_study(void *context)
+{
+    struct study *study = context;
+    clash_search_free(study->clashes);
+    if (study->reach)
+        reach_free(study->reach);
+    free(study);
+}
+
+/* A dry run queues too, so that it never sees another change half applied. */
+static int plan_file(struct request *request, const struct core *core, struct change *change,
+                     struct error *err)
+{
+    bool dry_run = json_get_flag(request->query, "dry_run");
+    struct change discarded = {.now = change->now}, *planned = dry_run ? &discarded : change;
+    int rc = plan_apply(core, request->file, json_get_flag(request->query, "prune"), planned,
+                        &request->report, err);
+    if (rc == 0) {
+        struct study *study = NEW(struct study);
+        study->clashes = clash_search_new(&core->fleet, &planned->batch);
+        study->reach = dry_run ? reach_new(&core->fleet, &planned->batch) : NULL;
+        request_keep(request, study, free_study);
+    }
+    change_fini(&discarded);
+    return rc;
+}
+
+static int plan(struct request *request, const struct core *core, struct change *change,
+                struct error *err)
+{
+    if (!request->progress)
+        return plan_file(request, core, change, err) < 0 ? -1 : PLAN_UNFINISHED;
+    struct study *study = request->progress;
+    if (study->clashes) {
+        json_t *warnings = clash_search_advance(study->clashes);
+        if (!warnings)
+            return PLAN_UNFINISHED;
+        json_put(request->report, "warnings", warnings);
+        clash_search_free(study->clashes);
+        study->clashes = NULL;
+    }
+    json_t *reach = study->reach ? reach_advance(study->reach, change->now) : NULL;
+    if (reach)
+        json_put(request->report, "reach", reach);
+    return study->reach && !reach ? PLAN_UNFINISHED : 0;
+}
+
+static const struct field query[] = {
+    {.name = "dry_run", .type = FIELD_FLAG},
+    {.name = "prune", .type = FIELD_FLAG},
+    {0},
+};
+
+const struct route apply_routes[] = {
+    {"POST", "/api/v1/apply", ROLE_ADMIN, .query = query, .body = BODY_LARGE, .prepare = read_file,
+     .plan = plan, .answer = answer_report},
+    {0},
+};

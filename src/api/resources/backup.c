@@ -1,0 +1,124 @@
+/* The backup, as a stream. The pool makes each piece only when the one before it is being sent, so
+ * a slow client holds two pieces and no thread. */
+#include <stdlib.h>
+
+#include "api/resources/patch_upload.h"
+#include "backupfile/backup_file.h"
+#include "base/log.h"
+#include "core/restore.h"
+
+/* It lasts while its request does or the pool has it. */
+struct backup {
+    struct api *api;
+    struct request *request; /* NULL once that has ended. */
+    bool busy, replied;
+
+    /* The pool's while `busy`. */
+    struct job job;
+    struct backup_writer *writer;
+    struct buf piece;
+    int more; /* As from backup_writer_next(). */
+    struct error err;
+};
+
+static void backup_free(struct backup *backup)
+{
+    struct api *api = backup->api;
+    backup_writer_free(backup->writer);
+    buf_fini(&backup->piece);
+    free(backup);
+    api->backing_up = false;
+    patch_files_release(api, NULL);
+}
+
+static void on_request_ended(void *context)
+{
+    struct backup *backup = context;
+    backup->request = NULL;
+    if (!backup->busy)
+        backup_free(backup);
+}
+
+static void make_piece(struct job *job)
+{
+    struct backup *backup = CONTAINER_OF(job, struct backup, job);
+    const struct api_config *config = &backup->api->config;
+    if (!backup->writer)
+        backup->writer = config->backup_begin(config->context, &backup->err);
+    backup->more =
+        backup->writer ? backup_writer_next(backup->writer, &backup->piece, &backup->err) : -1;
+}
+
+static void ask_for_piece(struct backup *backup)
+{
+    backup->busy = true;
+    pool_submit(backup->api->config.pool, &backup->job);
+}
+
+static bool next_part(void *context, struct buf *out)
+{
+    struct backup *backup = context;
+    if (backup->busy)
+        return true;
+    if (backup->more < 0 || backup->api->stopping)
+        return false;
+    http_stream_mark_partial(backup->request->exchange, backup->more > 0);
+    buf_add(out, backup->piece.data, backup->piece.length);
+    buf_truncate(&backup->piece, 0);
+    if (backup->more == 0)
+        return false;
+    ask_for_piece(backup);
+    return true;
+}
+
+static void piece_made(struct job *job)
+{
+    struct backup *backup = CONTAINER_OF(job, struct backup, job);
+    backup->busy = false;
+    if (backup->more < 0) {
+        error_prefix(&backup->err, "the backup failed");
+        log_warn("%s", backup->err.text);
+    }
+    if (!backup->request) {
+        backup_free(backup);
+        return;
+    }
+    struct http_exchange *exchange = backup->request->exchange;
+    if (backup->replied) {
+        http_stream_wake(exchange);
+    } else if (backup->more < 0) {
+        api_reply_error(exchange, &backup->err);
+    } else {
+        http_reply_stream(exchange, "application/x-tar", next_part, backup);
+        http_stream_mark_partial(exchange, true);
+    }
+    backup->replied = true;
+}
+
+static int plan(struct request *request, const struct core *core, struct change *change,
+                struct error *err)
+{
+    (void)core;
+    struct api *api = request->api;
+    if (api->backing_up)
+        return error_as(err, ERROR_CONFLICT,
+                        "another backup is under way; try again when it has ended");
+    api->backing_up = true;
+    struct backup *backup = request_keep(request, NEW(struct backup), on_request_ended);
+    *backup = (struct backup){
+        .api = api, .request = request, .job = {.work = make_piece, .done = piece_made}};
+    return plan_backup(change);
+}
+
+static int stream(struct request *request, struct error *err)
+{
+    if (api_check_ready(request->api, err) < 0)
+        return -1;
+    ask_for_piece(request->progress);
+    return 0;
+}
+
+const struct route backup_routes[] = {
+    {"POST", "/api/v1/backup", ROLE_ADMIN, .plan = plan, .stream = stream},
+    {0},
+};

@@ -1,0 +1,193 @@
+/* The event log, page by page. A cursor is the number of the last event given. */
+#include "api/event_log/filter.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "api/event_log/reader.h"
+#include "api/frame/input.h"
+#include "api/frame/page.h"
+#include "api/frame/slice.h"
+
+#define TOTALS_REMEMBERED_MAX 64
+
+struct event_filter event_filter_of(const struct request *request)
+{
+    return (struct event_filter){.scope = scope_of(request),
+                                 .type = json_get_text(request->query, "type"),
+                                 .entity = json_get_text(request->query, "entity"),
+                                 .user = json_get_text(request->query, "user")};
+}
+
+bool event_filter_allows(struct event_filter *filter, const struct happening *event)
+{
+    return (!filter->type || text_equal(event->type, filter->type)) &&
+           (!filter->entity || text_equal(event->entity, filter->entity)) &&
+           (!filter->user || text_equal(event->user, filter->user)) &&
+           scope_holds(&filter->scope, event->entity);
+}
+
+int event_read_seq(const char *what, const char *text, uint64_t *seq, struct error *err)
+{
+    int64_t number;
+    if (text_to_count(text, 0, INT64_MAX, &number, err) < 0)
+        return error_invalid(err, "%s must be the seq of an event, not \"%.40s\"", what, text);
+    *seq = (uint64_t)number;
+    return 0;
+}
+
+static char *cursor_of(const struct happening *event)
+{
+    return xasprintf("%" PRIu64, event->seq);
+}
+
+struct event_list {
+    struct page page;
+    struct event_reader *reader;
+    bool newest_first;
+    uint64_t cursor;
+
+    /* To count the matches in the archive takes a reading of all of it. So the count is remembered,
+     * and a later page, or the same request again, reads only what it shows. */
+    uint64_t archived_seq; /* The journal's, when the list began. */
+    char *total_key;
+    int64_t known_total; /* -1 if it is being counted. */
+    size_t counted;
+};
+
+static void event_list_free(void *context)
+{
+    struct event_list *list = context;
+    event_reader_free(list->reader);
+    free(list->page.last);
+    free(list->total_key);
+    free(list);
+}
+
+/* A text that every matching event holds, by which the database can pass over most others. */
+static const char *needle_of(const struct event_filter *filter)
+{
+    const char *const needles[] = {filter->entity, filter->scope.subcloud, filter->type};
+    for (size_t i = 0; i < ARRAY_LEN(needles); i++) {
+        if (needles[i])
+            return needles[i];
+    }
+    return filter->user;
+}
+
+/* All that the number of archived matches depends on. To be freed. */
+static char *total_key_of(const struct request *request)
+{
+    const struct core *core = request->core;
+    json_t *filters = json_copy(request->query);
+    json_object_del(filters, "cursor");
+    json_object_del(filters, "limit");
+    json_object_del(filters, "order");
+    struct buf key = {0};
+    buf_printf(&key, "%" PRIu64 " %" PRIu64 " %" PRIu64 " ", core->journal.expired_seq,
+               core->journal.archived_seq, request->selector ? core->fleet.revision : 0);
+    json_write(&key, filters);
+    json_decref(filters);
+    return key.data;
+}
+
+static struct event_list *begin_list(struct request *request, const char *needle, struct buf *out,
+                                     struct error *err)
+{
+    struct event_range range = {
+        .before = UINT64_MAX,
+        .newest_first = text_equal(json_get_text(request->query, "order"), "desc"),
+        .needle = needle,
+    };
+    const char *after = json_get_text_or(request->query, "after", "0");
+    const char *cursor = json_get_text_or(request->query, "cursor", "");
+    uint64_t last = range.newest_first ? UINT64_MAX : 0;
+    if (event_read_seq("after", after, &range.after, err) < 0 ||
+        (cursor[0] && event_read_seq("cursor", cursor, &last, err) < 0))
+        return NULL;
+
+    struct event_list *list = request_keep(request, NEW(struct event_list), event_list_free);
+    *list = (struct event_list){.reader = event_reader_new(request, &range, request_resume),
+                                .newest_first = range.newest_first,
+                                .cursor = last,
+                                .archived_seq = request->core->journal.archived_seq,
+                                .total_key = total_key_of(request)};
+    list->known_total = json_get_int(request->api->archive_totals, list->total_key, -1);
+    page_begin(&list->page, request, out);
+    return list;
+}
+
+static void offer(struct event_list *list, struct event_filter *filter,
+                  const struct happening *event)
+{
+    bool is_ahead = list->newest_first ? event->seq < list->cursor : event->seq > list->cursor;
+    bool is_archived = event->seq <= list->archived_seq;
+    bool may_skip = is_archived && list->known_total >= 0;
+    if (may_skip && !is_ahead && list->cursor <= list->archived_seq) {
+        event_reader_seek(list->reader, list->cursor);
+    } else if (may_skip && (!is_ahead || list->page.more)) {
+        event_reader_seek(list->reader, list->newest_first ? 0 : list->archived_seq);
+    } else if (event_filter_allows(filter, event)) {
+        list->counted += is_archived;
+        if (page_offer(&list->page, is_ahead))
+            page_add(&list->page, happening_json(event), cursor_of(event));
+    }
+}
+
+static int end_list(struct api *api, struct event_list *list)
+{
+    if (list->known_total >= 0) {
+        list->page.total = list->page.total - list->counted + (size_t)list->known_total;
+    } else {
+        if (!api->archive_totals ||
+            json_object_size(api->archive_totals) >= TOTALS_REMEMBERED_MAX) {
+            json_decref(api->archive_totals);
+            api->archive_totals = json_object();
+        }
+        json_put_int(api->archive_totals, list->total_key, (int64_t)list->counted);
+    }
+    return page_end(&list->page);
+}
+
+static int list_events(struct request *request, struct buf *out, struct error *err)
+{
+    struct event_filter filter = event_filter_of(request);
+    struct event_list *list =
+        request->progress ? request->progress : begin_list(request, needle_of(&filter), out, err);
+    if (!list)
+        return -1;
+    while (!slice_is_over(request)) {
+        const struct happening *event;
+        switch (event_reader_next(list->reader, &event, err)) {
+        case READING_END:
+            return end_list(request->api, list);
+        case READING_WAITS:
+            return ANSWER_WAITS;
+        case READING_FAILED:
+            return -1;
+        case READING_EVENT:
+            offer(list, &filter, event);
+            break;
+        }
+    }
+    return ANSWER_UNFINISHED;
+}
+
+static const char *const orders[] = {"asc", "desc", NULL};
+
+static const struct field query[] = {
+    {.name = "order", .type = FIELD_WORD, .words = orders}, /* The stream takes all but this. */
+    SELECT_PARAMETER,
+    {.name = "subcloud", .type = FIELD_TEXT},
+    {.name = "type", .type = FIELD_TEXT},
+    {.name = "entity", .type = FIELD_TEXT},
+    {.name = "user", .type = FIELD_TEXT},
+    {.name = "after", .type = FIELD_TEXT},
+    {0},
+};
+
+const struct route event_routes[] = {
+    {"GET", "/api/v1/events", ROLE_READER, .query = query, .paged = true, .answer = list_events},
+    {"GET", "/api/v1/events/stream", ROLE_READER, .query = query + 1, .stream = events_stream},
+    {0},
+};

@@ -1,0 +1,105 @@
+#include "api/frame/input.h"
+#include "api/frame/page.h"
+#include "api/frame/slice.h"
+#include "api/frame/view.h"
+#include "core/plan.h"
+
+struct host_list {
+    struct page *page;
+    const struct request *request;
+    int availability, locked;
+};
+
+static void list_hosts_of(void *context, struct subcloud *subcloud)
+{
+    const struct host_list *list = context;
+    INDEX_FOREACH(struct host, host, &subcloud->hosts) {
+        if (!input_allows(list->availability, host->health.availability) ||
+            !input_allows(list->locked, host->spec.locked) ||
+            !host_is_selected(host, list->request->selector))
+            continue;
+        if (page_offer(list->page, page_host_is_after(list->page, subcloud->name, host->name)))
+            page_add(list->page, view_host(list->request->core, host),
+                     xasprintf("%s/%s", subcloud->name, host->name));
+    }
+}
+
+static const struct field list_query[] = {
+    SELECT_PARAMETER,
+    {.name = "subcloud", .type = FIELD_TEXT},
+    {.name = "availability", .type = FIELD_WORD, .words = availability_names},
+    {.name = "admin", .type = FIELD_WORD, .words = locked_names},
+    {0},
+};
+
+static int list_hosts(struct request *request, struct buf *out, struct error *err)
+{
+    const struct fleet *fleet = &request->core->fleet;
+    const char *name = json_get_text(request->query, "subcloud");
+    struct subcloud *only = name ? fleet_subcloud(fleet, name, err) : NULL;
+    if (name && !only)
+        return -1;
+
+    struct host_list list = {
+        .page = page_resume(request, out),
+        .request = request,
+        .availability = input_choice(request->query, "availability", availability_names),
+        .locked = input_choice(request->query, "admin", locked_names),
+    };
+    if (only)
+        list_hosts_of(&list, only);
+    else if (!slice_walk_fleet(request, list_hosts_of, &list))
+        return ANSWER_UNFINISHED;
+    return page_end(list.page);
+}
+
+static int show(struct request *request, struct buf *out, struct error *err)
+{
+    const struct host *host =
+        fleet_host(&request->core->fleet, request->names[0], request->names[1], err);
+    return host ? answer_with(out, view_host(request->core, host)) : -1;
+}
+
+static int plan_update(struct request *request, const struct core *core, struct change *change,
+                       struct error *err)
+{
+    return plan_host_update(core, request->names[0], request->names[1], request->body, change, err);
+}
+
+static int plan_delete(struct request *request, const struct core *core, struct change *change,
+                       struct error *err)
+{
+    return plan_host_delete(core, request->names[0], request->names[1], change, err);
+}
+
+static const struct field declare_query[] = {{.name = "dry_run", .type = FIELD_FLAG}, {0}};
+
+static const struct field declare_keys[] = {
+    {.name = "hosts", .type = FIELD_ANY, .flags = FIELD_REQUIRED},
+    {0},
+};
+
+static int plan_declare(struct request *request, const struct core *core, struct change *change,
+                        struct error *err)
+{
+    struct change discarded = {.now = change->now};
+    bool dry_run = json_get_flag(request->query, "dry_run");
+    int rc = plan_hosts_declare(core, request->names[0], json_object_get(request->body, "hosts"),
+                                dry_run ? &discarded : change, &request->report, err);
+    change_fini(&discarded);
+    if (rc < 0 && err->pointer[0])
+        error_within(err, "hosts");
+    return rc;
+}
+
+const struct route host_routes[] = {
+    {"GET", "/api/v1/hosts", ROLE_READER, .query = list_query, .paged = true, .answer = list_hosts},
+    {"POST", "/api/v1/subclouds/{subcloud}/hosts", ROLE_ADMIN, .query = declare_query,
+     .body = BODY_LARGE, .keys = declare_keys, .plan = plan_declare, .answer = answer_report},
+    {"GET", "/api/v1/subclouds/{subcloud}/hosts/{host}", ROLE_READER, .answer = show},
+    {"PATCH", "/api/v1/subclouds/{subcloud}/hosts/{host}", ROLE_ADMIN, .body = BODY_SMALL,
+     .plan = plan_update, .answer = show},
+    {"DELETE", "/api/v1/subclouds/{subcloud}/hosts/{host}", ROLE_ADMIN, .plan = plan_delete,
+     .answer = answer_deleted},
+    {0},
+};

@@ -1,0 +1,147 @@
+/* The whole fleet at a glance: a state for each subcloud, and the commonest causes of trouble. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/frame/slice.h"
+#include "api/frame/view.h"
+#include "sys/clock.h"
+
+#define MAP_SUBCLOUDS_MAX 100000
+#define CAUSES_EXPLAINED_MAX 2000 /* Distinct ones; the rest go uncounted. */
+#define CAUSES_SHOWN_MAX 20
+
+struct map_group {
+    const char *name;
+    struct buf names, states;
+};
+
+/* Written as text: a tree of the whole fleet would hold up the loop. Names need no escaping. */
+static int show_map(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    const struct fleet *fleet = &request->core->fleet;
+    struct map_group *groups = xcalloc(fleet->groups.count, sizeof(*groups));
+    size_t shown = 0;
+    for (; shown < fleet->subclouds.count && shown < MAP_SUBCLOUDS_MAX; shown++) {
+        const struct subcloud *subcloud = index_at(&fleet->subclouds, shown);
+        size_t after = index_after(&fleet->groups, subcloud->group->name);
+        struct map_group *group = &groups[after > 0 ? after - 1 : 0];
+        group->name = subcloud->group->name;
+        buf_add_text(&group->names, group->states.length ? ",\"" : "\"");
+        buf_add_text(&group->names, subcloud->name);
+        buf_add_char(&group->names, '"');
+        buf_add_char(&group->states, (char)('0' + subcloud_state(subcloud)));
+    }
+    buf_printf(out, "{\"total\":%zu,\"shown\":%zu,\"legend\":[", fleet->subclouds.count, shown);
+    for (size_t i = 0; subcloud_state_names[i]; i++)
+        buf_printf(out, "%s\"%s\"", i ? "," : "", subcloud_state_names[i]);
+    buf_add_text(out, "],\"groups\":[");
+    for (size_t i = 0, written = 0; i < fleet->groups.count; i++) {
+        if (groups[i].name)
+            buf_printf(out, "%s{\"name\":\"%s\",\"subclouds\":[%s],\"states\":\"%s\"}",
+                       written++ ? "," : "", groups[i].name, groups[i].names.data,
+                       groups[i].states.data);
+        buf_fini(&groups[i].names);
+        buf_fini(&groups[i].states);
+    }
+    buf_add_text(out, "]}\n");
+    free(groups);
+    return 0;
+}
+
+struct causes {
+    json_t *by_likeness; /* So that audits that must have one reason are explained once. */
+    json_t *by_reason;
+    struct instant now;
+};
+
+static json_t *find_cause(struct causes *causes, const struct audit *audit)
+{
+    char likeness[NAME_LENGTH_MAX + 600];
+    snprintf(likeness, sizeof(likeness), "%s %d %d %" PRIx64 " %" PRIx64 " %s", audit->name,
+             audit->status, audit_is_possible(audit), audit->facts.hash, audit->binding->spec_hash,
+             audit->failure.text ? audit->failure.text : "");
+    json_t *cause = json_object_get(causes->by_likeness, likeness);
+    if (cause || json_object_size(causes->by_likeness) >= CAUSES_EXPLAINED_MAX)
+        return cause;
+
+    struct explanation known;
+    audit_explain(audit, causes->now, &known);
+    char *key = xasprintf("%s %s", audit->name, known.reason);
+    if (!json_object_get(causes->by_reason, key))
+        json_put(causes->by_reason, key,
+                 json_pack("{ss ss ss si}", "check", audit->name, "status",
+                           status_names[audit->status], "reason", known.reason, "subclouds", 0));
+    cause = json_object_get(causes->by_reason, key);
+    json_object_set_nocheck(causes->by_likeness, likeness, cause); /* It may be cut mid-letter. */
+    free(key);
+    return cause;
+}
+
+/* An audit that is merely under way is no cause of trouble, and an offline site has its alarm. */
+static void count_causes(void *causes, struct subcloud *subcloud)
+{
+    if (subcloud->sync == STATUS_IN_SYNC || !subcloud->health.online)
+        return;
+    INDEX_FOREACH(const struct rollup, rollup, &subcloud->rollups) {
+        if (rollup->status == STATUS_IN_SYNC)
+            continue;
+        const struct audit *audit = rollup_witness(subcloud, rollup);
+        bool trouble = audit->status == STATUS_OUT_OF_SYNC || audit->failure.count > 0 ||
+                       audit->binding->error;
+        json_t *cause = trouble ? find_cause(causes, audit) : NULL;
+        json_t *count = json_object_get(cause, "subclouds");
+        json_integer_set(count, json_integer_value(count) + 1);
+    }
+}
+
+static int commonest_first(const void *a, const void *b)
+{
+    json_t *first = *(json_t *const *)a, *second = *(json_t *const *)b;
+    int64_t more = json_get_int(second, "subclouds", 0) - json_get_int(first, "subclouds", 0);
+    if (more != 0)
+        return more > 0 ? 1 : -1;
+    return strcmp(json_get_text(first, "reason"), json_get_text(second, "reason"));
+}
+
+static void free_causes(void *context)
+{
+    struct causes *causes = context;
+    json_decref(causes->by_likeness);
+    json_decref(causes->by_reason);
+    free(causes);
+}
+
+static int list_causes(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    struct causes *causes = request->progress;
+    if (!causes) {
+        causes = request_keep(request, NEW(struct causes), free_causes);
+        *causes = (struct causes){.by_likeness = json_object(), .by_reason = json_object()};
+    }
+    causes->now = clock_now();
+    if (!slice_walk_fleet(request, count_causes, causes))
+        return ANSWER_UNFINISHED;
+
+    size_t total = 0;
+    json_t **sorted = xcalloc(json_object_size(causes->by_reason), sizeof(json_t *)), *cause;
+    const char *key;
+    json_object_foreach(causes->by_reason, key, cause)
+        sorted[total++] = cause;
+    qsort(sorted, total, sizeof(json_t *), commonest_first);
+    json_t *items = json_array();
+    for (size_t i = 0; i < total && i < CAUSES_SHOWN_MAX; i++)
+        json_array_append(items, sorted[i]);
+    free(sorted);
+    return answer_with(out,
+                       json_pack("{so sI sn}", "items", items, "total", (json_int_t)total, "next"));
+}
+
+const struct route overview_routes[] = {
+    {"GET", "/api/v1/map", ROLE_READER, .answer = show_map},
+    {"GET", "/api/v1/causes", ROLE_READER, .answer = list_causes},
+    {0},
+};

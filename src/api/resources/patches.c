@@ -1,0 +1,172 @@
+/* The patch catalogue, and how far each host has followed it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/frame/input.h"
+#include "api/frame/page.h"
+
+#include "api/frame/view.h"
+#include "api/resources/patch_upload.h"
+#include "checks/patch.h"
+#include "patching/change.h"
+
+static const char *const repo_states[] = {"Available", "Applied", "Committed", NULL};
+
+static bool passes(const json_t *query, json_t *item)
+{
+    const char *state = json_get_text(query, "repostate"),
+               *release = json_get_text(query, "release");
+    return (!state || text_equal(state, json_get_text(item, "state"))) &&
+           (!release || patch_is_of_release(item, release));
+}
+
+static int list_patches(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    json_t *catalogue = patching_catalogue(&request->core->fleet), *item;
+    struct index matching = {0};
+    const char *id;
+    json_object_foreach(catalogue, id, item) {
+        if (passes(request->query, item))
+            index_add(&matching, entry_new(id, json_incref(item)));
+    }
+
+    struct patch_survey survey;
+    struct page page;
+    patch_survey_init(&survey, &request->core->fleet);
+    page_begin(&page, request, out);
+    INDEX_FOREACH(const struct entry, entry, &matching) {
+        if (page_offer(&page, strcmp(entry->name, page.cursor) > 0))
+            page_add(&page, patch_view(&survey, entry->name, entry->body), xstrdup(entry->name));
+    }
+    patch_survey_fini(&survey);
+    entries_fini(&matching);
+    return page_end(&page);
+}
+
+static int show(struct request *request, struct buf *out, struct error *err)
+{
+    const char *id = request->names[0];
+    json_t *item = patch_find(patching_catalogue(&request->core->fleet), id, err);
+    if (!item)
+        return -1;
+    struct patch_survey survey;
+    patch_survey_init(&survey, &request->core->fleet);
+    json_t *view = patch_view(&survey, id, item);
+    patch_survey_fini(&survey);
+    return answer_with(out, view);
+}
+
+struct host_list {
+    struct page page;
+    const struct request *request;
+    int status;
+};
+
+static void offer_host(void *context, const struct audit *audit)
+{
+    struct host_list *list = context;
+    const char *subcloud = audit->subcloud->name;
+    const char *name = audit->host ? audit->host->name : WHOLE_NAME;
+    struct target target = fleet_target(audit->subcloud, audit->host);
+    if (input_allows(list->status, audit->status) &&
+        selector_matches(list->request->selector, &target) &&
+        page_offer(&list->page, page_host_is_after(&list->page, subcloud, name)))
+        page_add(&list->page, patch_host_view(list->request->core, audit),
+                 xasprintf("%s/%s", subcloud, name));
+}
+
+static int list_hosts(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    struct host_list list = {.request = request,
+                             .status = input_choice(request->query, "status", status_names)};
+    page_begin(&list.page, request, out);
+    patching_each_host(&request->core->fleet, offer_host, &list);
+    return page_end(&list.page);
+}
+
+/* The verb is the end of the route's path. */
+static int plan_change(struct request *request, const struct core *core, struct change *change,
+                       struct error *err)
+{
+    const char *verb = strrchr(request->route->path, '/') + 1;
+    struct patch_change asked = {
+        .verb = (enum patch_verb)text_find(patch_verb_names, verb),
+        .ids = json_object_get(request->body, "ids"),
+        .all = json_get_flag(request->body, "all"),
+        .release = json_get_text(request->body, "release"),
+        .select = json_get_text(request->body, "select"),
+        .even_unremovable = json_get_flag(request->body, "even_unremovable"),
+        .dry_run = json_get_flag(request->query, "dry_run"),
+    };
+    if (asked.release && !asked.all)
+        return error_invalid(err, "a release only narrows a request for all patches");
+    return plan_patch_change(core, &asked, change, &request->report, err);
+}
+
+static int answer_change(struct request *request, struct buf *out, struct error *err)
+{
+    static const size_t none[STATUS_COUNT];
+    const struct check *check = index_find(&request->core->fleet.checks, PATCH_CHECK);
+    patch_files_release(request->api, json_object_get(request->report, "released"));
+    json_object_del(request->report, "released");
+    json_put(request->report, "subclouds",
+             view_counts(status_names, check ? check->subclouds : none));
+    return answer_report(request, out, err);
+}
+
+static const struct field list_query[] = {
+    {.name = "repostate", .type = FIELD_WORD, .words = repo_states},
+    {.name = "release", .type = FIELD_TEXT},
+    {0},
+};
+
+static const struct field hosts_query[] = {
+    SELECT_PARAMETER,
+    {.name = "status", .type = FIELD_WORD, .words = status_names},
+    {0},
+};
+
+static const struct field commit_query[] = {{.name = "dry_run", .type = FIELD_FLAG}, {0}};
+
+static const struct field apply_keys[] = {
+    {.name = "ids", .type = FIELD_LIST},
+    {.name = "all", .type = FIELD_FLAG},
+    {.name = "release", .type = FIELD_TEXT},
+    {.name = "select", .type = FIELD_TEXT},
+    {0},
+};
+
+static const struct field remove_keys[] = {
+    {.name = "ids", .type = FIELD_LIST},
+    {.name = "even_unremovable", .type = FIELD_FLAG},
+    {0},
+};
+
+static const struct field commit_keys[] = {
+    {.name = "ids", .type = FIELD_LIST},
+    {.name = "all", .type = FIELD_FLAG},
+    {.name = "release", .type = FIELD_TEXT},
+    {0},
+};
+
+static const struct field delete_keys[] = {{.name = "ids", .type = FIELD_LIST}, {0}};
+
+const struct route patch_routes[] = {
+    {"GET", "/api/v1/patches", ROLE_READER, .query = list_query, .paged = true,
+     .answer = list_patches},
+    {"POST", "/api/v1/patches", ROLE_ADMIN, .upload = patch_upload_start},
+    {"GET", "/api/v1/patches/-/hosts", ROLE_READER, .query = hosts_query, .paged = true,
+     .answer = list_hosts},
+    {"POST", "/api/v1/patches/apply", ROLE_ADMIN, .body = BODY_SMALL, .keys = apply_keys,
+     .plan = plan_change, .answer = answer_change},
+    {"POST", "/api/v1/patches/remove", ROLE_ADMIN, .body = BODY_SMALL, .keys = remove_keys,
+     .plan = plan_change, .answer = answer_change},
+    {"POST", "/api/v1/patches/commit", ROLE_ADMIN, .query = commit_query, .body = BODY_SMALL,
+     .keys = commit_keys, .plan = plan_change, .answer = answer_change},
+    {"POST", "/api/v1/patches/delete", ROLE_ADMIN, .body = BODY_SMALL, .keys = delete_keys,
+     .plan = plan_change, .answer = answer_change},
+    {"GET", "/api/v1/patches/{id}", ROLE_READER, .answer = show},
+    {0},
+};

@@ -1,0 +1,161 @@
+/* What was declared: groups, checks, and the fleet file's sections for export. */
+#include "api/frame/input.h"
+#include "api/frame/page.h"
+#include "api/frame/view.h"
+#include "core/fleet_file.h"
+
+static json_t *view_group(const void *item, const struct request *request)
+{
+    const struct group *group = item;
+    json_t *view = json_object();
+    json_put_text(view, "name", group->name);
+    json_put_int(view, "subclouds", (int64_t)group->subcloud_count);
+    json_put(view, "spec",
+             request->role == ROLE_ADMIN ? json_incref(group->spec.json)
+                                         : group_spec_redact(&group->spec));
+    return view;
+}
+
+static json_t *view_check(const void *item, const struct request *request)
+{
+    const struct check *check = item;
+    json_t *view = json_object();
+    json_put_text(view, "name", check->name);
+    json_put_text(view, "kind", check->spec.kind->name);
+    json_put(view, "subclouds", view_counts(status_names, check->subclouds));
+    json_put(view, "spec",
+             request->role == ROLE_ADMIN ? json_incref(check->spec.json)
+                                         : check_spec_redact(&check->spec));
+    return view;
+}
+
+static void add_once(struct index *index, void *item, const char *name)
+{
+    if (!index_find(index, name))
+        index_add(index, item);
+}
+
+/* The checks, or the groups, of the selected subclouds. */
+static struct index gather(const struct request *request, enum section section)
+{
+    struct index found = {0};
+    INDEX_FOREACH(struct subcloud, subcloud, &request->core->fleet.subclouds) {
+        if (!subcloud_is_selected(subcloud, request->selector))
+            continue;
+        if (section == SECTION_GROUPS) {
+            add_once(&found, subcloud->group, subcloud->group->name);
+            continue;
+        }
+        INDEX_FOREACH(struct rollup, rollup, &subcloud->rollups)
+            add_once(&found, rollup->check, rollup->name);
+    }
+    return found;
+}
+
+static bool is_selected(const void *subcloud, const void *selector)
+{
+    return !selector || subcloud_is_selected(subcloud, selector);
+}
+
+static int list_section(struct request *request, enum section section, struct listing listing,
+                        struct buf *out)
+{
+    const struct fleet *fleet = &request->core->fleet;
+    const struct index *const whole[SECTION_COUNT] = {
+        [SECTION_CHECKS] = &fleet->checks,
+        [SECTION_GROUPS] = &fleet->groups,
+        [SECTION_SUBCLOUDS] = &fleet->subclouds,
+    };
+    /* Subclouds are too many to gather anew in each slice, so their listing filters them. */
+    bool gathers = request->selector && section != SECTION_SUBCLOUDS;
+    struct index selected = gathers ? gather(request, section) : (struct index){0};
+    listing.index = gathers ? &selected : whole[section];
+    listing.filter = request->selector;
+    int rc = page_list(request, &listing, out);
+    index_fini(&selected);
+    return rc;
+}
+
+static int list_groups(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    return list_section(request, SECTION_GROUPS, (struct listing){.view = view_group}, out);
+}
+
+static int list_checks(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    return list_section(request, SECTION_CHECKS, (struct listing){.view = view_check}, out);
+}
+
+static json_t *exported(const char *name, json_t *spec)
+{
+    return json_pack("{sssO}", "name", name, "spec", spec);
+}
+
+static json_t *export_check(const void *item, const struct request *request)
+{
+    (void)request;
+    const struct check *check = item;
+    return exported(check->name, check->spec.json);
+}
+
+static json_t *export_group(const void *item, const struct request *request)
+{
+    (void)request;
+    const struct group *group = item;
+    return exported(group->name, group->spec.json);
+}
+
+static json_t *export_subcloud(const void *item, const struct request *request)
+{
+    (void)request;
+    const struct subcloud *subcloud = item;
+    return exported(subcloud->name, subcloud->spec.json);
+}
+
+static bool check_is_declared(const void *item, const void *filter)
+{
+    (void)filter;
+    const struct check *check = item;
+    return check->declared;
+}
+
+static bool group_is_declared(const void *item, const void *filter)
+{
+    (void)filter;
+    const struct group *group = item;
+    return group->declared;
+}
+
+static int export_section(struct request *request, struct buf *out, struct error *err)
+{
+    static const struct listing listings[SECTION_COUNT] = {
+        [SECTION_CHECKS] = {.view = export_check, .matches = check_is_declared},
+        [SECTION_GROUPS] = {.view = export_group, .matches = group_is_declared},
+        [SECTION_SUBCLOUDS] = {.view = export_subcloud, .matches = is_selected},
+    };
+    int section = input_choice(request->query, "section", section_names);
+    if (section < 0)
+        return error_invalid(err, "name a section: ?section=checks, groups or subclouds");
+    return list_section(request, (enum section)section, listings[section], out);
+}
+
+static const struct field list_query[] = {SELECT_PARAMETER, {0}};
+
+static const struct field export_query[] = {
+    SELECT_PARAMETER,
+    {.name = "section", .type = FIELD_WORD, .words = section_names},
+    {0},
+};
+
+/* Export is for admins: applying a copy with parts hidden would delete those parts. */
+const struct route spec_routes[] = {
+    {"GET", "/api/v1/groups", ROLE_READER, .query = list_query, .paged = true,
+     .answer = list_groups},
+    {"GET", "/api/v1/checks", ROLE_READER, .query = list_query, .paged = true,
+     .answer = list_checks},
+    {"GET", "/api/v1/export", ROLE_ADMIN, .query = export_query, .paged = true,
+     .answer = export_section},
+    {0},
+};

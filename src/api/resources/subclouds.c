@@ -1,0 +1,228 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/frame/input.h"
+#include "api/frame/page.h"
+#include "api/frame/view.h"
+#include "core/plan.h"
+#include "sys/clock.h"
+
+static json_t *view_rollup(const struct subcloud *subcloud, const struct rollup *rollup,
+                           struct instant now)
+{
+    const struct audit *witness = rollup_witness(subcloud, rollup);
+    struct explanation explanation;
+    audit_explain(witness, now, &explanation);
+
+    struct buf reason = {0};
+    if (witness->host)
+        buf_printf(&reason, "%s: ", witness->host->name);
+    buf_add_text(&reason, explanation.reason);
+    size_t others = rollup->audits[rollup->status] - 1;
+    if (others > 0)
+        buf_printf(&reason, " (and %s)", count_of(others, "other host").text);
+
+    json_t *view = view_audit(witness, &explanation);
+    json_put_text(view, "status", status_names[rollup->status]); /* As filters and counts see it. */
+    json_put_text(view, "reason", buf_text(&reason));
+    buf_fini(&reason);
+    return view;
+}
+
+static json_t *view_subcloud(const void *item, const struct request *request)
+{
+    (void)request;
+    const struct subcloud *subcloud = item;
+    struct instant now = clock_now();
+    json_t *checks = json_object();
+    INDEX_FOREACH(struct rollup, rollup, &subcloud->rollups)
+        json_put(checks, rollup->name, view_rollup(subcloud, rollup, now));
+
+    json_t *view = json_object();
+    json_put_text(view, "name", subcloud->name);
+    json_put_text(view, "group", subcloud->group->name);
+    json_put_text(view, "access", access_names[subcloud->spec.access]);
+    json_put_text(view, "management", management_names[subcloud->spec.management]);
+    json_put_text(view, "address", subcloud->spec.address);
+    json_put_text(view, "credentials", json_get_text(subcloud->spec.json, "credentials"));
+    json_put_text(view, "issuer", subcloud->spec.issuer);
+    json_t *port = json_object_get(subcloud->spec.json, "port");
+    json_put(view, "port", port ? json_incref(port) : json_null());
+    json_put_text(view, "region", json_get_text(subcloud->spec.json, "region"));
+    json_put_text(view, "timezone", subcloud->spec.timezone);
+    json_put_text(view, "description", json_get_text(subcloud->spec.json, "description"));
+    json_put(view, "labels", view_labels(subcloud->spec.labels));
+    json_put_text(view, "availability", online_names[subcloud->health.online]);
+    json_put_text(view, "sync", status_names[subcloud->sync]);
+    json_put_text(view, "state", subcloud_state_names[subcloud_state(subcloud)]);
+    json_put_int(view, "hosts", (int64_t)subcloud->hosts.count);
+    json_put(view, "details",
+             subcloud->poll.details ? json_incref(subcloud->poll.details) : json_null());
+    json_put(view, "checks", checks);
+    return view;
+}
+
+/* NULL and -1 let everything through. */
+struct filter {
+    const struct selector *selector;
+    const char *name_part, *group, *check, *reason;
+    int online, management, sync, status, state;
+};
+
+static bool check_matches(const struct subcloud *subcloud, const struct filter *filter)
+{
+    const struct rollup *rollup = index_find(&subcloud->rollups, filter->check);
+    if (!rollup || !input_allows(filter->status, rollup->status))
+        return false;
+    if (!filter->reason)
+        return true;
+    struct explanation explanation;
+    audit_explain(rollup_witness(subcloud, rollup), clock_now(), &explanation);
+    return text_equal(explanation.reason, filter->reason);
+}
+
+static bool matches(const void *item, const void *argument)
+{
+    const struct subcloud *subcloud = item;
+    const struct filter *filter = argument;
+    return input_allows(filter->sync, subcloud->sync) &&
+           input_allows(filter->online, subcloud->health.online) &&
+           input_allows(filter->management, subcloud->spec.management) &&
+           (filter->state < 0 || filter->state == (int)subcloud_state(subcloud)) &&
+           (!filter->group || text_equal(subcloud->group->name, filter->group)) &&
+           (!filter->name_part || strcasestr(subcloud->name, filter->name_part)) &&
+           (!filter->check || check_matches(subcloud, filter)) &&
+           (!filter->selector || subcloud_is_selected(subcloud, filter->selector));
+}
+
+static const struct field list_query[] = {
+    SELECT_PARAMETER,
+    {.name = "q", .type = FIELD_TEXT, .flags = FIELD_MAY_BE_EMPTY},
+    {.name = "group", .type = FIELD_TEXT},
+    {.name = "availability", .type = FIELD_WORD, .words = online_names},
+    {.name = "management", .type = FIELD_WORD, .words = management_names},
+    {.name = "sync", .type = FIELD_WORD, .words = status_names},
+    {.name = "check", .type = FIELD_TEXT},
+    {.name = "status", .type = FIELD_WORD, .words = status_names},
+    {.name = "reason", .type = FIELD_TEXT},
+    {.name = "state", .type = FIELD_WORD, .words = subcloud_state_names},
+    {.name = "sort",
+     .type = FIELD_WORD,
+     .words = (const char *const[]){"name", "state", "group", NULL}},
+    {0},
+};
+
+struct ranked {
+    const char *rank;
+    const struct subcloud *subcloud;
+};
+
+static int by_rank_and_name(const void *a, const void *b)
+{
+    const struct ranked *first = a, *second = b;
+    int order = strcmp(first->rank, second->rank);
+    return order ? order : strcmp(first->subcloud->name, second->subcloud->name);
+}
+
+/* Worst state first, or by group. A cursor is "RANK/NAME", which compares like a host's. */
+static int list_sorted(const struct request *request, const struct filter *filter, bool by_state,
+                       struct buf *out)
+{
+    static const char *const state_ranks[] = {"0", "1", "2", "3", "4", "5"};
+    const struct index *subclouds = &request->core->fleet.subclouds;
+    struct ranked *found = xcalloc(subclouds->count, sizeof(*found));
+    size_t count = 0;
+    INDEX_FOREACH(const struct subcloud, subcloud, subclouds) {
+        if (matches(subcloud, filter))
+            found[count++] = (struct ranked){
+                by_state ? state_ranks[subcloud_state(subcloud)] : subcloud->group->name, subcloud};
+    }
+    qsort(found, count, sizeof(*found), by_rank_and_name);
+
+    struct page page;
+    page_begin(&page, request, out);
+    for (const struct ranked *each = found; each < found + count; each++) {
+        if (page_offer(&page, page_host_is_after(&page, each->rank, each->subcloud->name)))
+            page_add(&page, view_subcloud(each->subcloud, request),
+                     xasprintf("%s/%s", each->rank, each->subcloud->name));
+    }
+    free(found);
+    return page_end(&page);
+}
+
+static int list(struct request *request, struct buf *out, struct error *err)
+{
+    const struct fleet *fleet = &request->core->fleet;
+    const json_t *query = request->query;
+    struct filter filter = {
+        .selector = request->selector,
+        .name_part = json_get_text(query, "q"),
+        .group = json_get_text(query, "group"),
+        .check = json_get_text(query, "check"),
+        .online = input_choice(query, "availability", online_names),
+        .management = input_choice(query, "management", management_names),
+        .sync = input_choice(query, "sync", status_names),
+        .status = input_choice(query, "status", status_names),
+        .reason = json_get_text(query, "reason"),
+        .state = input_choice(query, "state", subcloud_state_names),
+    };
+    if (filter.status >= 0 && !filter.check)
+        return error_invalid(err, "\"status\" needs \"check\"; for all checks together, use "
+                                  "\"sync\"");
+    if (filter.reason && !filter.check)
+        return error_invalid(err, "\"reason\" needs \"check\"");
+    if ((filter.group && !fleet_group(fleet, filter.group, err)) ||
+        (filter.check && !fleet_check(fleet, filter.check, err)))
+        return -1;
+    const char *sort = json_get_text_or(query, "sort", "name");
+    if (!text_equal(sort, "name"))
+        return list_sorted(request, &filter, text_equal(sort, "state"), out);
+    struct listing listing = {&fleet->subclouds, matches, &filter, view_subcloud};
+    return page_list(request, &listing, out);
+}
+
+static int show(struct request *request, struct buf *out, struct error *err)
+{
+    const struct subcloud *subcloud = fleet_subcloud(&request->core->fleet, request->names[0], err);
+    return subcloud ? answer_with(out, view_subcloud(subcloud, request)) : -1;
+}
+
+/* Move the name from the body to where the other routes have it. */
+static int take_name(struct request *request, struct error *err)
+{
+    request->names[0] = xstrdup(json_get_text(request->body, "name"));
+    if (!request->names[0])
+        return error_invalid(err, "the key \"name\" is missing, or is not text");
+    json_object_del(request->body, "name");
+    return 0;
+}
+
+static int plan_add(struct request *request, const struct core *core, struct change *change,
+                    struct error *err)
+{
+    return plan_subcloud_add(core, request->names[0], request->body, change, err);
+}
+
+static int plan_update(struct request *request, const struct core *core, struct change *change,
+                       struct error *err)
+{
+    return plan_subcloud_update(core, request->names[0], request->body, change, err);
+}
+
+static int plan_delete(struct request *request, const struct core *core, struct change *change,
+                       struct error *err)
+{
+    return plan_subcloud_delete(core, request->names[0], change, err);
+}
+
+const struct route subcloud_routes[] = {
+    {"GET", "/api/v1/subclouds", ROLE_READER, .query = list_query, .paged = true, .answer = list},
+    {"POST", "/api/v1/subclouds", ROLE_ADMIN, .body = BODY_SMALL, .prepare = take_name,
+     .plan = plan_add, .answer = show, .status = 201},
+    {"GET", "/api/v1/subclouds/{subcloud}", ROLE_READER, .answer = show},
+    {"PATCH", "/api/v1/subclouds/{subcloud}", ROLE_ADMIN, .body = BODY_SMALL, .plan = plan_update,
+     .answer = show},
+    {"DELETE", "/api/v1/subclouds/{subcloud}", ROLE_ADMIN, .plan = plan_delete,
+     .answer = answer_deleted},
+    {0},
+};

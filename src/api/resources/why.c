@@ -1,0 +1,218 @@
+/* Why a subcloud, or one of its hosts, is in the state that it is: the worst first. */
+#include "api/frame/request.h"
+#include "api/frame/scope.h"
+#include "api/frame/view.h"
+#include "api/resources/why_text.h"
+#include "sys/clock.h"
+
+#define WHY_HOSTS_MAX 100
+#define WHY_ALARMS_MAX 100
+#define WHY_AUDITS_MAX 200
+#define WHY_STEPS_MAX 100
+
+struct subject {
+    const struct core *core;
+    const struct subcloud *subcloud;
+    const struct index *hosts; /* All of them, or the one asked about. */
+    bool whole;
+    bool for_admin;
+    struct instant now;
+};
+
+static json_t *text_or_null(const char *text)
+{
+    return json_text(text[0] ? text : NULL);
+}
+
+static json_t *explain(const struct audit *audit, struct instant now)
+{
+    struct explanation explanation;
+    audit_explain(audit, now, &explanation);
+    json_t *view = view_audit(audit, &explanation);
+    json_put_text(view, "check", audit->name);
+    json_put_text(view, "cause", cause_names[explanation.cause]);
+    json_put(view, "expected", text_or_null(explanation.last_known.expected));
+    json_put(view, "seen", text_or_null(explanation.last_known.seen));
+    json_put_text(view, "error", audit->failure.count ? audit->failure.text : NULL);
+    json_put_int(view, "failures", (int64_t)audit->failure.count);
+    json_put(view, "next_try_at", json_time(explanation.next_try_wall_ms));
+    json_put(view, "sentences", sentences_on_audit(audit, &explanation, now.wall_ms));
+    return view;
+}
+
+/* Returns how many have the status, listed or not. */
+static size_t add_audits(json_t *list, const struct index *audits, enum status status,
+                         struct instant now)
+{
+    size_t count = 0;
+    INDEX_FOREACH(struct audit, audit, audits) {
+        if (audit->status != status)
+            continue;
+        count++;
+        if (json_array_size(list) < WHY_AUDITS_MAX)
+            json_array_append_new(list, explain(audit, now));
+    }
+    return count;
+}
+
+static void put_audits(json_t *why, const struct subject *subject)
+{
+    static const enum status worst_first[] = {STATUS_OUT_OF_SYNC, STATUS_UNKNOWN, STATUS_IN_SYNC};
+    json_t *list = json_array();
+    size_t total = 0;
+    for (size_t i = 0; i < ARRAY_LEN(worst_first); i++) {
+        if (subject->whole)
+            total += add_audits(list, &subject->subcloud->audits, worst_first[i], subject->now);
+        INDEX_FOREACH(struct host, host, subject->hosts)
+            total += add_audits(list, &host->audits, worst_first[i], subject->now);
+    }
+    json_put(why, "audits", list);
+    json_put_int(why, "audits_total", (int64_t)total);
+}
+
+static void put_hosts(json_t *why, const struct subject *subject)
+{
+    static const enum availability worst_first[] = {AVAILABILITY_FAILED, AVAILABILITY_DEGRADED,
+                                                    AVAILABILITY_OFFLINE, AVAILABILITY_AVAILABLE};
+    json_t *list = json_array();
+    for (size_t i = 0; i < ARRAY_LEN(worst_first); i++) {
+        INDEX_FOREACH(struct host, host, subject->hosts) {
+            if (host->health.availability == worst_first[i] &&
+                json_array_size(list) < WHY_HOSTS_MAX)
+                json_array_append_new(list, view_host(subject->core, host));
+        }
+    }
+    json_put(why, "hosts", list);
+    json_put_int(why, "hosts_total", (int64_t)subject->hosts->count);
+}
+
+/* A host is also concerned by its subcloud's own alarms and by the isolation that covers it. */
+static bool concerns(const struct alarm *alarm, const struct subject *subject)
+{
+    if (!alarm->subcloud)
+        return subject->subcloud->health.covered &&
+               alarm->type == &alarm_types[ALARM_CONTROLLER_ISOLATED];
+    if (subject->whole)
+        return true;
+    struct place place;
+    place_of_entity(&place, alarm->entity);
+    return place.host[0] ? index_find(subject->hosts, place.host) != NULL
+                         : !strstr(alarm->entity, ".resource=");
+}
+
+/* Returns how many have the severity, listed or not. */
+static size_t add_alarms(json_t *list, const struct index *alarms, enum severity severity,
+                         const struct subject *subject)
+{
+    size_t count = 0;
+    INDEX_FOREACH(const struct alarm, alarm, alarms) {
+        if (alarm->severity != severity || !concerns(alarm, subject))
+            continue;
+        count++;
+        if (json_array_size(list) == WHY_ALARMS_MAX)
+            continue;
+        json_t *view = alarm_json(alarm);
+        json_put(view, "sentences", sentences_on_alarm(alarm, subject->now.wall_ms));
+        json_array_append_new(list, view);
+    }
+    return count;
+}
+
+static void put_alarms(json_t *why, const struct subject *subject)
+{
+    json_t *list = json_array();
+    size_t total = 0;
+    for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++) {
+        total += add_alarms(list, &subject->core->own_alarms, severity, subject);
+        total += add_alarms(list, &subject->subcloud->health.alarms, severity, subject);
+    }
+    json_put(why, "alarms", list);
+    json_put_int(why, "alarms_total", (int64_t)total);
+}
+
+/* Returns how many have the state, listed or not. */
+static size_t add_steps(json_t *list, const struct rollout *rollout, enum step_state state,
+                        const struct subject *subject)
+{
+    size_t count = 0;
+    struct index whole = INDEX_OF_ONE(subject->subcloud->whole);
+    const struct index *hosts =
+        subject->whole && subject->subcloud->whole ? &whole : subject->hosts;
+    INDEX_FOREACH(struct host, host, hosts) {
+        const struct step *step = rollout_step(rollout, subject->subcloud->name, host->name);
+        if (!step || step->state != state)
+            continue;
+        count++;
+        if (json_array_size(list) >= WHY_STEPS_MAX)
+            continue;
+        json_t *view = step_json(subject->core, step, subject->for_admin);
+        json_put_text(view, "rollout", rollout_id(rollout));
+        json_put_text(view, "rollout_state", rollout_state_names[rollout->state]);
+        json_array_append_new(list, view);
+    }
+    return count;
+}
+
+/* A failed rollout counts until it is retried or aborted, as its alarm does. */
+static void put_steps(json_t *why, const struct subject *subject)
+{
+    static const enum step_state worst_first[] = {STEP_FAILED, STEP_RUNNING, STEP_DEFERRED,
+                                                  STEP_PENDING};
+    json_t *list = json_array();
+    size_t total = 0;
+    for (size_t i = 0; i < ARRAY_LEN(worst_first); i++) {
+        INDEX_FOREACH(const struct rollout, rollout, &subject->core->rollouts.all) {
+            bool settled = worst_first[i] == STEP_FAILED ? !rollout_has_open_failures(rollout)
+                                                         : rollout->state == ROLLOUT_ABORTED &&
+                                                               worst_first[i] != STEP_RUNNING;
+            if (!settled && rollout->counts[worst_first[i]] > 0)
+                total += add_steps(list, rollout, worst_first[i], subject);
+        }
+    }
+    json_put(why, "steps", list);
+    json_put_int(why, "steps_total", (int64_t)total);
+}
+
+static int show(struct request *request, struct buf *out, struct error *err)
+{
+    const struct fleet *fleet = &request->core->fleet;
+    const struct subcloud *subcloud = fleet_subcloud(fleet, request->names[0], err);
+    if (!subcloud)
+        return -1;
+    const char *name = json_get_text(request->query, "host");
+    struct host *host = name ? fleet_host(fleet, subcloud->name, name, err) : NULL;
+    if (name && !host)
+        return -1;
+
+    struct index only = INDEX_OF_ONE(host);
+    struct subject subject = {
+        .core = request->core,
+        .subcloud = subcloud,
+        .hosts = host ? &only : &subcloud->hosts,
+        .whole = !host,
+        .for_admin = request->role == ROLE_ADMIN,
+        .now = clock_now(),
+    };
+    json_t *why = json_object();
+    json_put_text(why, "subcloud", subcloud->name);
+    json_put_text(why, "host", host ? host->name : NULL);
+    json_put_text(why, "availability", online_names[subcloud->health.online]);
+    json_put_text(why, "sync", status_names[host ? host_sync(host) : subcloud->sync]);
+    json_put(why, "summary",
+             host ? sentences_on_host(request->core, host, subject.now.wall_ms)
+                  : sentences_on_subcloud(subcloud, subject.now.wall_ms));
+    json_put(why, "details",
+             subcloud->poll.details ? json_incref(subcloud->poll.details) : json_null());
+    put_hosts(why, &subject);
+    put_alarms(why, &subject);
+    put_audits(why, &subject);
+    put_steps(why, &subject);
+    return answer_with(out, why);
+}
+
+static const struct field query[] = {{.name = "host", .type = FIELD_TEXT}, {0}};
+
+const struct route why_routes[] = {
+    {"GET", "/api/v1/subclouds/{subcloud}/why", ROLE_READER, .query = query, .answer = show},
+    {0},
+};

@@ -1,0 +1,8 @@
+/* The API that StarlingX's clients speak: Keystone's token route, dcmanager v1.0, sw-patch and
+ * software. */
+#ifndef DCMANAGER_ROUTER_H
+#define DCMANAGER_ROUTER_H
+#include "api/api.h"
+
+extern const struct dialect dcmanager_dialect; /* For api_serve(). */
+#endif

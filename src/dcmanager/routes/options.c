@@ -1,0 +1,235 @@
+/* Strategy options: one row for all subclouds, in a note of its own, and one in the note of each
+ * subcloud that differs. */
+#include <stdlib.h>
+
+#include "dcmanager/common/notes.h"
+#include "dcmanager/routes/routes.h"
+#include "dcmanager/strategy/strategy.h"
+
+#define DEFAULT_NOTE "dc-options"
+#define DEFAULT_NAME "all clouds default"
+#define WORKERS_DEFAULT 10
+#define WORKERS_MAX 100
+
+static bool names_default(const char *reference)
+{
+    return text_equal(reference, "RegionOne") || text_equal(reference, "SystemController");
+}
+
+static json_t *default_row(const struct fleet *fleet)
+{
+    const struct entry *note = index_find(&fleet->notes, DEFAULT_NOTE);
+    return note ? note->body : NULL;
+}
+
+static json_t *own_row(const struct fleet *fleet, const char *subcloud)
+{
+    return json_object_get(dc_note(fleet, DC_SUBCLOUD, subcloud), "options");
+}
+
+static bool says(const json_t *row, const char *key, const char *word)
+{
+    return text_equal(json_get_text(row, key), word);
+}
+
+static int64_t workers_of(const json_t *row)
+{
+    bool parallel = says(row, "worker-apply-type", "parallel");
+    return parallel ? json_get_int(row, "max-parallel-workers", 1) : 1;
+}
+
+static json_t *site_options_of(const json_t *row, json_t *shared)
+{
+    json_t *options = json_pack("{sI sb ss* ss*}", "hosts_at_once", (json_int_t)workers_of(row),
+                                "parallel_storage", says(row, "storage-apply-type", "parallel"),
+                                "instance_action", json_get_text(row, "default-instance-action"),
+                                "alarm_restrictions", json_get_text(row, "alarm-restriction-type"));
+    json_object_update(options, shared);
+    return options;
+}
+
+/* The core refuses options for a subcloud that has no step, as after a change of a selector. */
+static bool has_step(const struct subcloud *subcloud, const json_t *request)
+{
+    INDEX_FOREACH(const struct rollup, rollup, &subcloud->rollups) {
+        if (json_list_has(json_object_get(request, "checks"), rollup->name))
+            return true;
+    }
+    return false;
+}
+
+void dc_options_put(const struct fleet *fleet, json_t *subclouds, json_t *shared, json_t *request)
+{
+    json_t *by_subcloud = json_object();
+    bool any_on_default = false;
+    int64_t hosts = 0; /* A rollout has one limit for all subclouds with agents: the lowest. */
+    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
+        if (!json_object_get(subclouds, subcloud->name) || !has_step(subcloud, request))
+            continue;
+        const json_t *own = own_row(fleet, subcloud->name);
+        int64_t workers = workers_of(own ? own : default_row(fleet));
+        if (!subcloud_is_polled(subcloud))
+            hosts = hosts ? min_ms(hosts, workers) : workers;
+        else if (own)
+            json_put(by_subcloud, subcloud->name, site_options_of(own, shared));
+        else
+            any_on_default = true;
+    }
+    json_put_int(request, "hosts_at_once", hosts ? hosts : 1);
+    if (any_on_default)
+        json_put(request, "site_options", site_options_of(default_row(fleet), shared));
+    if (json_object_size(by_subcloud) > 0)
+        json_object_set(request, "site_options_by_subcloud", by_subcloud);
+    json_decref(by_subcloud);
+}
+
+static void copy_or(json_t *view, const json_t *row, const char *key, const char *fallback)
+{
+    json_put_text(view, key, json_get_text_or(row, key, fallback));
+}
+
+/* `subcloud` is NULL for the default row. */
+static json_t *view_row(const struct fleet *fleet, const struct subcloud *subcloud)
+{
+    const json_t *row = subcloud ? own_row(fleet, subcloud->name) : default_row(fleet);
+    json_t *view = json_object();
+    json_put_text(view, "name", subcloud ? subcloud->name : DEFAULT_NAME);
+    copy_or(view, row, "storage-apply-type", "serial");
+    copy_or(view, row, "worker-apply-type", "serial");
+    json_put_int(view, "max-parallel-workers",
+                 json_get_int(row, "max-parallel-workers", WORKERS_DEFAULT));
+    copy_or(view, row, "alarm-restriction-type", "relaxed");
+    copy_or(view, row, "default-instance-action", "migrate");
+    dc_put_times(view, row);
+    return view;
+}
+
+static int list(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    const struct fleet *fleet = &request->core->fleet;
+    json_t *rows = json_pack("[o]", view_row(fleet, NULL));
+    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
+        if (own_row(fleet, subcloud->name))
+            json_array_append_new(rows, view_row(fleet, subcloud));
+    }
+    return answer_with(out, json_pack("{so}", "sw-update-options", rows));
+}
+
+static const struct subcloud *find_with_row(const struct fleet *fleet, const char *reference,
+                                            struct error *err)
+{
+    const struct subcloud *subcloud = dc_find_subcloud(fleet, reference, err);
+    if (!subcloud || own_row(fleet, subcloud->name))
+        return subcloud;
+    error_as(err, ERROR_NOT_FOUND, "the subcloud %s has no options of its own; it uses the default",
+             subcloud->name);
+    return NULL;
+}
+
+static int show(struct request *request, struct buf *out, struct error *err)
+{
+    const struct fleet *fleet = &request->core->fleet;
+    if (names_default(request->names[0]))
+        return answer_with(out, view_row(fleet, NULL));
+    const struct subcloud *subcloud = find_with_row(fleet, request->names[0], err);
+    return subcloud ? answer_with(out, view_row(fleet, subcloud)) : -1;
+}
+
+/* `subcloud` is NULL for the default row. */
+static void describe(struct change *change, const struct subcloud *subcloud, const char *verb)
+{
+    char *entity = subcloud ? fleet_entity(subcloud, NULL) : xstrdup("fleet");
+    change_describe(change, "strategy-options-changed", entity, "%s the strategy options of %s",
+                    verb, subcloud ? subcloud->name : "all subclouds");
+    free(entity);
+}
+
+static json_t *new_row(json_t *body, const json_t *old, const struct change *change)
+{
+    json_t *row = json_copy(body);
+    json_put(row, old ? "updated_at" : "created_at", json_time(change->now.wall_ms));
+    if (old)
+        json_put_text(row, "created_at", json_get_text(old, "created_at"));
+    return row;
+}
+
+static int check_honoured(const struct subcloud *subcloud, const json_t *row, struct error *err)
+{
+    bool strict = says(row, "alarm-restriction-type", "strict");
+    if (subcloud_is_polled(subcloud) ||
+        !(strict || says(row, "default-instance-action", "stop-start")))
+        return 0;
+    return error_invalid(err, "%s is for StarlingX subclouds, and %s is none; give it %s",
+                         strict ? "strict" : "stop-start", subcloud->name,
+                         strict ? "relaxed" : "migrate");
+}
+
+int dc_options_check(const struct fleet *fleet, const json_t *subclouds, struct error *err)
+{
+    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
+        const json_t *own = own_row(fleet, subcloud->name);
+        if (json_object_get(subclouds, subcloud->name) &&
+            check_honoured(subcloud, own ? own : default_row(fleet), err) < 0)
+            return error_prefix(err, "strategy-config");
+    }
+    return 0;
+}
+
+static int plan_update(struct request *request, const struct core *core, struct change *change,
+                       struct error *err)
+{
+    const struct fleet *fleet = &core->fleet;
+    if (names_default(request->names[0])) {
+        batch_put(&change->batch, new_row(request->body, default_row(fleet), change), DC_NOTE_KEY,
+                  DEFAULT_NOTE);
+        describe(change, NULL, "set");
+        return 0;
+    }
+    const struct subcloud *subcloud = dc_find_subcloud(fleet, request->names[0], err);
+    if (!subcloud || check_honoured(subcloud, request->body, err) < 0)
+        return -1;
+    json_put(dc_note_edit(fleet, change, DC_SUBCLOUD, subcloud->name, subcloud->name), "options",
+             new_row(request->body, own_row(fleet, subcloud->name), change));
+    describe(change, subcloud, "set");
+    return 0;
+}
+
+static int plan_delete(struct request *request, const struct core *core, struct change *change,
+                       struct error *err)
+{
+    if (names_default(request->names[0])) {
+        batch_delete(&change->batch, DC_NOTE_KEY, DEFAULT_NOTE);
+        describe(change, NULL, "reset");
+        return 0;
+    }
+    const struct subcloud *subcloud = find_with_row(&core->fleet, request->names[0], err);
+    if (!subcloud)
+        return -1;
+    json_object_del(dc_note_edit(&core->fleet, change, DC_SUBCLOUD, subcloud->name, subcloud->name),
+                    "options");
+    describe(change, subcloud, "deleted");
+    return 0;
+}
+
+static const char *const restrictions[] = {"relaxed", "strict", NULL};
+static const char *const instance_actions[] = {"migrate", "stop-start", NULL};
+
+static const struct field keys[] = {
+    {"storage-apply-type", FIELD_WORD, .words = dc_apply_types},
+    {"worker-apply-type", FIELD_WORD, FIELD_REQUIRED, .words = dc_apply_types},
+    {"max-parallel-workers", FIELD_COUNT, FIELD_REQUIRED, .min = 1, .max = WORKERS_MAX},
+    {"alarm-restriction-type", FIELD_WORD, .words = restrictions},
+    {"default-instance-action", FIELD_WORD, .words = instance_actions},
+    {0},
+};
+
+const struct route dc_option_routes[] = {
+    {"GET", "/v1.0/sw-update-options/?", ROLE_READER, .answer = list},
+    {"GET", "/v1.0/sw-update-options/{subcloud}", ROLE_READER, .answer = show},
+    {"POST", "/v1.0/sw-update-options/{subcloud}", ROLE_ADMIN, .body = BODY_SMALL, .keys = keys,
+     .plan = plan_update, .answer = show},
+    {"DELETE", "/v1.0/sw-update-options/{subcloud}", ROLE_ADMIN, .plan = plan_delete,
+     .answer = dc_answer_null},
+    {0},
+};

@@ -1,0 +1,1 @@
+muster_library(patching USES base checks core)

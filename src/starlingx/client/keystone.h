@@ -1,0 +1,34 @@
+/* Logins to the subclouds' Keystones. A subcloud has one token and at most one login under way,
+ * which outlives whoever asked for it: a rejection always reaches the core, and the core says
+ * whether a password may be tried at all. */
+#ifndef STARLINGX_CLIENT_KEYSTONE_H
+#define STARLINGX_CLIENT_KEYSTONE_H
+#include <event2/event.h>
+#include <openssl/types.h>
+
+#include "core/core.h"
+#include "starlingx/client/catalog.h"
+
+/* What a login gives. Valid until the event loop next runs. */
+struct pass {
+    char *token;
+    uint64_t serial; /* Tells this token from all others. */
+    struct catalog catalog;
+    X509_STORE *trusted; /* NULL for the system's CAs. */
+};
+
+/* To stop waiting, list_remove() the link. */
+struct pass_waiter {
+    struct list link;
+    /* Gets exactly one of the two. */
+    void (*ready)(struct pass_waiter *waiter, const struct pass *pass, const struct error *err);
+};
+
+struct keystone *keystone_new(struct event_base *loop, struct core *core, struct error *err);
+void keystone_free(struct keystone *keystone); /* Nobody may be waiting. Accepts NULL. */
+
+/* Call `ready` once, perhaps before returning. The token with the serial `spurned`, which a service
+ * has refused, is replaced; 0 names none. A rejected password gives ERROR_DENIED. */
+void keystone_get_pass(struct keystone *keystone, const char *subcloud, uint64_t spurned,
+                       struct pass_waiter *waiter);
+#endif

@@ -1,0 +1,169 @@
+/* Upgrades of Kubernetes, and renewals of its root CA. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "checks/kinds.h"
+#include "starlingx/strategy/fix.h"
+
+#define UPGRADE_WORDS "upgrade to %s" /* For last_write. */
+
+static const char *spec_text(const struct errand *errand, const char *key)
+{
+    return json_get_text(json_object_get(errand->fix->order, "spec"), key);
+}
+
+static const char *later_of(const char *best, const char *version)
+{
+    return !best || strverscmp(version, best) > 0 ? version : best;
+}
+
+/* The check may say v1.29, but VIM needs the very version that the subcloud has images for. */
+static const char *latest_match(json_t *rows, const char *wanted, bool within_reach)
+{
+    const char *best = NULL;
+    size_t i;
+    json_t *row;
+    json_array_foreach(rows, i, row) {
+        const char *version = json_get_text_or(row, "version", "");
+        if (kubernetes_version_matches(version, wanted) &&
+            !(within_reach && text_equal(json_get_text(row, "state"), "unavailable")))
+            best = later_of(best, version);
+    }
+    return best;
+}
+
+/* sysinv calls "available" what one upgrade can reach: only the next version in 22.12 and, up to
+ * release 10, on more than one host. A goal beyond that takes a strategy for each version. */
+static const char *step_towards(json_t *rows, const char *goal)
+{
+    const char *best = NULL;
+    size_t i;
+    json_t *row;
+    json_array_foreach(rows, i, row) {
+        const char *version = json_get_text_or(row, "version", "");
+        if (text_equal(json_get_text(row, "state"), "available") && strverscmp(version, goal) < 0)
+            best = later_of(best, version);
+    }
+    return best;
+}
+
+static void upgrade_to(struct errand *errand, const char *version)
+{
+    char *upgrade = xasprintf(UPGRADE_WORDS, version);
+    if (text_equal(upgrade, errand->fix->last_write)) {
+        fix_fail(errand,
+                 "VIM says that the %.60s is done, but it is still open; see "
+                 "`system kube-upgrade-show` there",
+                 upgrade);
+    } else {
+        json_put_text(errand->fix->settings, "to-version", version);
+        strategy_create(errand);
+    }
+    free(upgrade);
+}
+
+static void take_versions(struct errand *errand)
+{
+    const char *wanted = spec_text(errand, "version");
+    const char *begun = json_get_text(errand->notes, "begun");
+    const char *goal = latest_match(errand->reply, wanted, false);
+    const char *next = begun ? begun : latest_match(errand->reply, wanted, true);
+    if (goal && !next)
+        next = step_towards(errand->reply, goal);
+    if (!goal || !next)
+        fix_fail(errand, "it offers no upgrade to Kubernetes %s; see `system kube-version-list`",
+                 wanted);
+    else if (strverscmp(next, goal) > 0)
+        fix_fail(errand, "it has begun an upgrade to Kubernetes %.40s, which is beyond %s", next,
+                 wanted);
+    else
+        upgrade_to(errand, next);
+}
+
+static void list_versions(struct errand *errand, errand_step *next)
+{
+    errand_list(errand, SERVICE_SYSINV, "/v1/kube_versions", "kube_versions", next);
+}
+
+/* VIM resumes an open upgrade whatever it is asked for, and clears away one that was aborted. */
+static void take_upgrades(struct errand *errand)
+{
+    json_t *upgrade = json_array_get(errand->reply, 0);
+    if (!text_equal(json_get_text(upgrade, "state"), "upgrade-aborted"))
+        json_put_text(errand->notes, "begun", json_get_text(upgrade, "to_version"));
+    list_versions(errand, take_versions);
+}
+
+static void choose_version(struct errand *errand)
+{
+    errand_list(errand, SERVICE_SYSINV, "/v1/kube_upgrade", "kube_upgrades", take_upgrades);
+}
+
+/* If the strategy did not reach its version, the audit after the fix says so. */
+static void take_version_reached(struct errand *errand)
+{
+    struct stx_fix *fix = errand->fix;
+    const char *active = json_get_text(json_list_find(errand->reply, "state", "active"), "version");
+    if (!active || kubernetes_version_matches(active, spec_text(errand, "version")) ||
+        !text_equal(active, json_get_text_or(fix->settings, "to-version", active))) {
+        strategy_finish(errand);
+        return;
+    }
+    free(fix->last_write);
+    fix->last_write = xasprintf(UPGRADE_WORDS, active);
+    strategy_repeat(errand);
+}
+
+static void go_on_to_next_version(struct errand *errand)
+{
+    list_versions(errand, take_version_reached);
+}
+
+void fix_kubernetes(struct errand *errand)
+{
+    errand->fix->strategy = "kube-upgrade";
+    errand->fix->prepare = choose_version;
+    errand->fix->follow_up = go_on_to_next_version;
+    strategy_drive(errand);
+}
+
+/* VIM resumes an open update with the certificate that this has, if it has one. */
+static void take_root_updates(struct errand *errand)
+{
+    static const char *const without_certificate[] = {"update-started", "update-aborted", NULL};
+    const char *state = json_get_text(json_array_get(errand->reply, 0), "state");
+    if (state && text_find(without_certificate, state) < 0)
+        fix_fail(errand,
+                 "an update of its root CA is open (%.60s) and has its certificate already; finish "
+                 "that with a rollout that gives no subject or expiry date",
+                 state);
+    else
+        strategy_create(errand);
+}
+
+static void describe_root(struct errand *errand)
+{
+    json_t *options = json_object_get(errand->fix->order, "options");
+    json_t *subject = json_object_get(options, "root_subject");
+    json_t *expiry = json_object_get(options, "root_expiry");
+    if (subject)
+        json_object_set(errand->fix->settings, "subject", subject);
+    if (expiry)
+        json_object_set(errand->fix->settings, "expiry-date", expiry);
+    if (subject || expiry)
+        errand_list(errand, SERVICE_SYSINV, "/v1/kube_rootca_update", "kube_rootca_updates",
+                    take_root_updates);
+    else
+        strategy_create(errand);
+}
+
+void fix_kube_rootca(struct errand *errand)
+{
+    errand->fix->strategy = "kube-rootca-update";
+    errand->fix->prepare = describe_root;
+    if (spec_text(errand, "root"))
+        fix_fail(errand, "installing the given `root` would need its private key, which Muster "
+                         "never holds; without `root`, the subcloud makes a new one of its own");
+    else
+        strategy_drive(errand);
+}

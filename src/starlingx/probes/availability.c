@@ -1,0 +1,111 @@
+/* Whether a subcloud is alive, and what it says of itself. */
+#include "starlingx/probes/probes.h"
+#include "sys/clock.h"
+
+/* Only the service groups decide availability, so a detail may neither fail nor delay it long. */
+#define DETAIL_TIMEOUT_MS (5 * SECOND_MS)
+
+static void ask_for_detail(struct errand *errand, struct question question, errand_step *next)
+{
+    int64_t left_ms = errand->inquiry->deadline_ms - clock_mono_ms();
+    question.timeout_ms = max_ms(min_ms(DETAIL_TIMEOUT_MS, left_ms / 2), 1);
+    errand_ask(errand, question, next);
+}
+
+static void note_missing(struct errand *errand, const char *key, const char *why)
+{
+    json_t *raw = json_pack("{so}", key, json_text(why));
+    json_put(errand->notes, key, fact_text(raw, key));
+    json_decref(raw);
+}
+
+static void lack_alarms(struct errand *errand)
+{
+    note_missing(errand, "alarms_error", errand->failure.text);
+    errand_conclude(errand, json_incref(errand->notes));
+}
+
+static void take_alarms(struct errand *errand)
+{
+    json_int_t critical, major, minor, warnings;
+    if (json_unpack(errand->reply, "{sI sI sI sI}", "critical", &critical, "major", &major, "minor",
+                    &minor, "warnings", &warnings) < 0) {
+        note_missing(errand, "alarms_error", "fm's summary lacks a count");
+    } else {
+        const char *status = critical > 0 ? "critical" : major > 0 || minor > 0 ? "degraded" : "OK";
+        json_put(errand->notes, "alarms",
+                 json_pack("{sI sI sI sI ss}", "critical", critical, "major", major, "minor", minor,
+                           "warnings", warnings, "status", status));
+    }
+    errand_conclude(errand, json_incref(errand->notes));
+}
+
+static void ask_alarms(struct errand *errand)
+{
+    ask_for_detail(errand,
+                   (struct question){
+                       .service = SERVICE_FM, .path = "/v1/alarms/summary", .rescue = lack_alarms},
+                   take_alarms);
+}
+
+static void lack_version(struct errand *errand)
+{
+    note_missing(errand, "software_version_error", errand->failure.text);
+    ask_alarms(errand);
+}
+
+static void take_version(struct errand *errand)
+{
+    json_t *version = fact_text(json_array_get(errand->reply, 0), "software_version");
+    if (version)
+        json_put(errand->notes, "software_version", version);
+    else
+        note_missing(errand, "software_version_error", "sysinv names no software version");
+    ask_alarms(errand);
+}
+
+/* Straight after the service groups, while the connection to sysinv is open. */
+static void ask_version(struct errand *errand)
+{
+    ask_for_detail(errand,
+                   (struct question){.service = SERVICE_SYSINV,
+                                     .path = "/v1/isystems",
+                                     .list = "isystems",
+                                     .rescue = lack_version},
+                   take_version);
+}
+
+/* The name of a service group that is active on no node, or NULL. */
+static const char *inactive_group(json_t *rows)
+{
+    json_t *active = json_object(), *row;
+    const char *inactive = NULL;
+    size_t i;
+    json_array_foreach(rows, i, row) {
+        if (text_equal(json_get_text(row, "state"), "active"))
+            json_object_set(active, json_get_text(row, "service_group_name"), row);
+    }
+    json_array_foreach(rows, i, row) {
+        const char *name = json_get_text_or(row, "service_group_name", "without a name");
+        if (!inactive && !json_object_get(active, name))
+            inactive = name;
+    }
+    json_decref(active);
+    return inactive;
+}
+
+static void take_groups(struct errand *errand)
+{
+    const char *inactive = inactive_group(errand->reply);
+    if (json_array_size(errand->reply) == 0)
+        errand_fail(errand, "sysinv lists no service group");
+    else if (inactive)
+        errand_fail(errand, "the service group %.100s is active on no controller", inactive);
+    else
+        ask_version(errand);
+}
+
+void probe_availability(struct errand *errand)
+{
+    errand_list(errand, SERVICE_SYSINV, "/v1/servicegroup", "sm_servicegroup", take_groups);
+}

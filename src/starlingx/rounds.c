@@ -1,0 +1,227 @@
+/* The rounds of a fix: when the next one comes, and which failures end them. */
+#include "starlingx/strategy/fix.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "starlingx/strategy/strategy.h"
+#include "sys/clock.h"
+
+#define PAUSE_FIRST_MS 250
+#define PAUSE_MAX_MS (10 * SECOND_MS)
+#define FAILED_ROUNDS_MAX 10             /* In a row, before a strategy exists. */
+#define OVERDUE_ROUND_MS (5 * SECOND_MS) /* The core waits 10 s beyond fix_timeout. */
+#define NO_STRATEGY "no strategy was running"
+#define LEFT_ALONE "its strategy is left as it is"
+
+static const struct {
+    const char *kind;
+    errand_step *start;
+} fixes[] = {
+    {"dc-cert", fix_certificate},
+    {"kube-rootca", fix_kube_rootca},
+    {"kubernetes", fix_kubernetes},
+    {"patch", fix_patches},
+};
+
+struct stx_fix *stx_fix_new(const struct action *action)
+{
+    struct stx_fix *fix = NEW(struct stx_fix);
+    *fix = (struct stx_fix){
+        .order = json_copy(action->body),
+        .abort = json_get_flag(action->body, "abort"),
+        .settings = json_object(),
+        .claim = action->type == ACTION_ASK_FIX ? CLAIM_RESUMED : CLAIM_NONE,
+        .may_have_changed = action->type == ACTION_ASK_FIX,
+        .deadline_ms = clock_mono_ms() + json_get_int(action->body, "timeout_ms", 0),
+    };
+    json_object_del(fix->order, "site"); /* It may change before the fix is over. */
+    return fix;
+}
+
+bool stx_fix_take_news(struct stx_fix *fix, const struct action *action)
+{
+    if (action->type != ACTION_ASK_FIX ||
+        !text_equal(stx_fix_id(fix), json_get_text(action->body, "id")))
+        return false;
+    fix->abort = json_get_flag(action->body, "abort");
+    fix->idle_rounds = 0;
+    return true;
+}
+
+const char *stx_fix_id(const struct stx_fix *fix)
+{
+    return json_get_text(fix->order, "id");
+}
+
+char *stx_fix_progress(const struct stx_fix *fix)
+{
+    const char *progress = fix->progress ? fix->progress : "";
+    return fix->percent ? xasprintf("%s (%d%%)", progress, fix->percent) : xstrdup(progress);
+}
+
+void stx_fix_free(struct stx_fix *fix)
+{
+    if (!fix)
+        return;
+    json_decref(fix->order);
+    json_decref(fix->settings);
+    free(fix->last_write);
+    free(fix->delivered);
+    free(fix->uuid);
+    free(fix->progress);
+    free(fix);
+}
+
+/* An abort may come at any point of a round, so every write is put to this test as it leaves. */
+static bool let_write_leave(struct errand *errand)
+{
+    struct stx_fix *fix = errand->fix;
+    if (!fix->abort || errand->question.despite_abort) {
+        fix->may_have_changed |= errand->question.service != SERVICE_VIM;
+        return true;
+    }
+    if (fix->claim == CLAIM_SENT || fix->claim == CLAIM_OURS) {
+        fix->follow_up_was_stopped = fix->once_gone != NULL;
+        fix_wait(errand, "its strategy is to be called off");
+    } else {
+        fix_call_off(errand, NO_STRATEGY);
+    }
+    return false;
+}
+
+static void begin_round(struct errand *errand)
+{
+    const struct stx_fix *fix = errand->fix;
+    size_t row = 0;
+    while (row < ARRAY_LEN(fixes) &&
+           !text_equal(fixes[row].kind, json_get_text(fix->order, "kind")))
+        row++;
+    assert(row < ARRAY_LEN(fixes)); /* Or its kind would not have CHECK_FIXED_THROUGH_SITE. */
+    errand->let_write_leave = let_write_leave;
+    if (fix->overdue)
+        strategy_stop_overdue(errand);
+    else if (fix->abort && fix->claim == CLAIM_NONE && !fix->delivered)
+        fix_call_off(errand, NO_STRATEGY); /* Even if the subcloud does not answer. */
+    else if (clock_mono_ms() >= fix->deadline_ms)
+        errand_fail(errand, "no time is left");
+    else
+        fixes[row].start(errand);
+}
+
+struct inquiry *stx_fix_start_round(const struct stx_visit *visit, struct stx_fix *fix)
+{
+    int64_t left_ms = fix->deadline_ms + (fix->overdue ? OVERDUE_ROUND_MS : 0) - clock_mono_ms();
+    fix->percent = 0;
+    return errand_start(visit, begin_round, NULL, fix, max_ms(left_ms, 1));
+}
+
+void fix_without_strategy(struct errand *errand)
+{
+    if (errand->fix->abort)
+        fix_call_off(errand, NO_STRATEGY);
+    else if (errand->fix->claim == CLAIM_RESUMED)
+        fix_end(errand, FIX_NOT_STARTED); /* A fresh audit tells what is left to do. */
+    else
+        errand->fix->prepare(errand);
+}
+
+void fix_wait(struct errand *errand, const char *progress)
+{
+    struct stx_fix *fix = errand->fix;
+    if (!text_equal(fix->progress, progress))
+        fix->idle_rounds = 0;
+    xstrset(&fix->progress, progress);
+    errand_conclude(errand, json_object());
+}
+
+void fix_end(struct errand *errand, enum fix_outcome outcome)
+{
+    errand->fix->ended = true;
+    errand->fix->outcome = outcome;
+    errand_conclude(errand, json_object());
+}
+
+void fix_call_off(struct errand *errand, const char *how_far)
+{
+    struct stx_fix *fix = errand->fix;
+    if (fix->last_write)
+        error_set(&fix->error, "%s; what was done there stays (last: %.200s)", how_far,
+                  fix->last_write);
+    else
+        error_set(&fix->error, "%s; %s", how_far,
+                  fix->may_have_changed ? "whatever was done there stays"
+                                        : "nothing was changed there");
+    fix_end(errand, FIX_ABORTED);
+}
+
+void fix_fail(struct errand *errand, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    error_set(&errand->fix->error, "%s", text);
+    free(text);
+    fix_end(errand, FIX_FAILED);
+}
+
+/* Once a strategy may be running the subcloud reboots, and its services answer anything. A new
+ * certificate restarts them too. */
+static bool is_worth_another_round(const struct stx_fix *fix, const struct error *err)
+{
+    if (err->kind == ERROR_CONFLICT || err->kind == ERROR_DENIED || err->kind == ERROR_NOT_FOUND)
+        return false;
+    return fix->claim != CLAIM_NONE || fix->delivered ||
+           (err->kind == ERROR_UNAVAILABLE && fix->failed_rounds < FAILED_ROUNDS_MAX);
+}
+
+static void give_up(struct stx_fix *fix, const char *what, const char *why)
+{
+    if (fix->claim == CLAIM_NONE)
+        error_set(&fix->error, "%s%.500s", what, why);
+    else
+        error_set(&fix->error, "%s%.500s; %s", what, why, fix->overdue ? fix->overdue : LEFT_ALONE);
+    fix->ended = true;
+    fix->outcome = FIX_FAILED;
+}
+
+/* The step is about to lose its slot, and VIM would go on rebooting hosts without one. So a fix
+ * with a strategy gets one more round, to stop that. */
+static void run_out_of_time(struct stx_fix *fix, const struct inquiry_outcome *outcome)
+{
+    if (!fix->progress)
+        xstrset(&fix->progress, outcome->err.text);
+    if (!fix->overdue && fix->claim != CLAIM_NONE && fix->has_settings)
+        fix->overdue = LEFT_ALONE;
+    else
+        give_up(fix, "it did not end within fix_timeout; the last news was: ", fix->progress);
+}
+
+/* Several rounds fit in the check's retry_max, which bounds how late a recovery is noticed. */
+static int64_t next_pause_ms(struct stx_fix *fix)
+{
+    int64_t share_ms = json_get_int(fix->order, "retry_max_ms", NEVER) / 4;
+    int64_t longest_ms = max_ms(min_ms(PAUSE_MAX_MS, share_ms), PAUSE_FIRST_MS);
+    return backoff_ms(PAUSE_FIRST_MS, longest_ms, ++fix->idle_rounds);
+}
+
+int64_t stx_fix_end_round(struct stx_fix *fix, const struct inquiry_outcome *outcome,
+                          struct fix_result *result)
+{
+    int64_t left_ms = fix->deadline_ms - clock_mono_ms();
+    fix->failed_rounds = outcome->facts ? 0 : fix->failed_rounds + 1;
+    if (!fix->ended && left_ms <= 0)
+        run_out_of_time(fix, outcome);
+    else if (!fix->ended && !outcome->facts && !is_worth_another_round(fix, &outcome->err))
+        give_up(fix, "", outcome->err.text);
+    else if (!outcome->facts)
+        xstrset(&fix->progress, outcome->err.text);
+    if (!fix->ended)
+        return min_ms(next_pause_ms(fix), max_ms(left_ms, 0));
+    bool has_words = fix->outcome == FIX_FAILED || fix->outcome == FIX_ABORTED;
+    *result = (struct fix_result){.id = stx_fix_id(fix),
+                                  .outcome = fix->outcome,
+                                  .error = has_words ? fix->error.text : NULL};
+    return NEVER;
+}

@@ -1,0 +1,80 @@
+/* What the files of a fix share. A whole fix is a VIM strategy, with some work before and after.
+ * Each round starts from the top and asks, so a lost reply or a reboot costs only that round. */
+#ifndef STARLINGX_STRATEGY_FIX_H
+#define STARLINGX_STRATEGY_FIX_H
+#include "starlingx/client/operation.h"
+
+/* Whose the subcloud's strategy is, if it has one. VIM does not say. */
+enum claim {
+    CLAIM_NONE,    /* Someone else's: we have made none. */
+    CLAIM_RESUMED, /* Ours if it has our settings: the controller has restarted. */
+    CLAIM_SENT,    /* The same: we asked for one, and got no reply. */
+    CLAIM_OURS,    /* Ours if it has our UUID. */
+};
+
+struct stx_fix {
+    json_t *order;        /* The action's body. */
+    bool abort;           /* Its rollout was aborted: change nothing more, and call it off. */
+    const char *strategy; /* VIM's name for the type. */
+    json_t *settings;     /* The keys that this type adds to a new strategy. */
+    char *last_write;     /* For preparation: the last one that the subcloud accepted, in words. */
+    unsigned waits;       /* The same: how often it has waited for the hosts. */
+    char *delivered;      /* For dc-cert: the fingerprint of the intermediate that it has taken. */
+
+    /* Ends with strategy_create(), strategy_skip(), fix_wait() or fix_end(). */
+    errand_step *prepare;
+
+    /* Optional. It runs when the strategy has succeeded, in each round until that is deleted, and
+     * so again after a restart: it must look before it writes, and cannot count on `prepare`.
+     * Ends with strategy_finish(), strategy_repeat(), fix_wait() or fix_end(). */
+    errand_step *follow_up;
+
+    /* The rest is for fix.c and the files of strategy.h. */
+    enum claim claim;
+    bool has_settings;          /* The rollout's options have been fitted to the subcloud. */
+    bool may_have_changed;      /* The subcloud, in a way that outlasts an unapplied strategy. */
+    bool strategy_is_gone;      /* VIM deletes by type, so a deletion would now hit another's. */
+    bool follow_up_was_stopped; /* An abort has held back one of its writes. */
+    const char *overdue;        /* Once time is up: what becomes of the strategy, in words. */
+    char *uuid;
+    errand_step *once_gone; /* What follows when our strategy, which is over, has been deleted. */
+    bool ended;
+    enum fix_outcome outcome;
+    struct error error; /* Why it failed, or how an abort left the subcloud. */
+    char *progress;
+    int percent; /* As VIM gave it in this round, or 0. Kept apart, so it speeds up no round. */
+    uint64_t idle_rounds, failed_rounds;
+    int64_t deadline_ms;
+};
+
+/* The first step of a round, for each kind. It fills in `strategy`, `settings` and `prepare`, and
+ * goes on with strategy_drive(). */
+errand_step fix_patches, fix_kubernetes, fix_kube_rootca;
+
+/* Instead of fix_patches(), when the order says `finalize`. It needs no strategy. */
+errand_step fix_close_deployment;
+
+/* For dc-cert, which needs none either. */
+errand_step fix_certificate;
+
+/* Follow our strategy if the subcloud has it, or else go on with `prepare`. */
+errand_step strategy_drive;
+
+/* Instead of strategy_drive(), for a fix that is all preparation and leaves VIM alone. */
+errand_step fix_without_strategy;
+
+errand_step strategy_create;
+errand_step strategy_skip;   /* The hosts need nothing, so go straight to `follow_up`. */
+errand_step strategy_finish; /* Delete the strategy, if there is one. The fix is then done. */
+errand_step strategy_repeat; /* The same, but `prepare` then runs again, for another strategy. */
+
+/* End the round. `progress` says what the next one waits for; the same again slows them down. */
+void fix_wait(struct errand *errand, const char *progress);
+
+/* End the round and the fix. */
+void fix_end(struct errand *errand, enum fix_outcome outcome);
+void fix_fail(struct errand *errand, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The same, for an abort that finds no host being updated. It adds what was done before. */
+void fix_call_off(struct errand *errand, const char *how_far);
+#endif
