@@ -52,7 +52,8 @@ ROOMS: dict[str, list[str]] = {
 
     "core": [],
 
-    "probes": [],
+    "probes": ["fs", "frame", "net", "command", "file", "package", "service", "certificate",
+               "patch"],
 
     "starlingx": ["client", "services", "probes", "strategy", "fixes"],
 }

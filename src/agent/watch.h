@@ -20,7 +20,7 @@ void watcher_sweep(struct watcher *watcher);
 struct watch *watch_new(struct watcher *watcher, void (*changed)(void *context), void *context);
 void watch_free(struct watch *watch);
 
-/* Heed these marks, as probes/trail.h describes them, in place of the earlier ones. A probe
+/* Heed these marks, as probes/fs/watch_list.h describes them, in place of the earlier ones. A probe
  * must look after this: a signal that is still to come is dropped, as that look makes it needless.
  */
 void watch_set(struct watch *watch, json_t *marks);

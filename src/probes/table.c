@@ -1,4 +1,4 @@
-#include "probes/probe.h"
+#include "probes/frame/probe.h"
 
 static const struct probe *const probes[] = {
     &certificate_probe, &command_probe, &file_probe, &package_probe,    &patch_probe,

@@ -1,5 +1,5 @@
 /* Subclouds with `access: starlingx`, reached through their own APIs. Each poll, probe and round of
- * a fix is an inquiry (probes/inquiry.h), which the caller starts when it has files to spare.
+ * a fix is an inquiry (probes/net/inquiry.h), which the caller starts when it has files to spare.
  *
  * The facts of a poll, which become the subcloud's poll.details:
  *   software_version   such as "24.09"
@@ -8,7 +8,7 @@
 #ifndef STARLINGX_STX_H
 #define STARLINGX_STX_H
 #include "core/core.h"
-#include "probes/inquiry.h"
+#include "probes/net/inquiry.h"
 #include "sys/file_store.h"
 
 /* A round of a fix has one more open, for a patch. */

@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "probes/probe.h"
-#include "probes/reboot.h"
+#include "probes/frame/probe.h"
+#include "probes/frame/reboot.h"
 #include "probes/worker_protocol.h"
 #include "sys/clock.h"
 #include "worker/purge.h"

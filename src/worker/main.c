@@ -1,5 +1,5 @@
 /* muster-worker: runs one probe or fix for the agent. */
-#include "probes/patch_audit.h"
+#include "probes/patch/damage.h"
 #include "worker/serve.h"
 
 /* None of these may need libcurl or libarchive. */

@@ -3,7 +3,7 @@
  * links neither, and that one becomes the full worker for whatever it cannot do itself. */
 #ifndef WORKER_SERVE_H
 #define WORKER_SERVE_H
-#include "probes/inquiry.h"
+#include "probes/net/inquiry.h"
 
 /* What one of the two programs can do. Only the full worker has more than `find`. */
 struct repertoire {

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "core/admission.h"
-#include "probes/inquiry.h"
+#include "probes/net/inquiry.h"
 #include "starlingx/stx.h"
 #include "sys/clock.h"
 

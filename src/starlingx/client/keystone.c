@@ -6,7 +6,7 @@
 
 #include "base/json_foreign.h"
 #include "http/client.h"
-#include "probes/trust.h"
+#include "probes/net/trust.h"
 #include "starlingx/client/issuer.h"
 #include "sys/clock.h"
 

@@ -3,8 +3,8 @@
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 
-#include "probes/chain.h"
-#include "probes/trust.h"
+#include "probes/net/chain.h"
+#include "probes/net/trust.h"
 #include "starlingx/probes/probes.h"
 #include "starlingx/services/certificate.h"
 #include "sys/net.h"

@@ -1,5 +1,5 @@
 /* A kubeconfig file, in a root that also has the file /token. No error may quote a secret. */
-#include "probes/kubeconfig.h"
+#include "probes/net/kubeconfig.h"
 
 #include "fuzz.h"
 

@@ -1,5 +1,5 @@
 /* The name of a protocol on a line, then what the server says, which arrives in pieces. */
-#include "probes/starttls.h"
+#include "probes/net/starttls.h"
 
 #include "fuzz.h"
 

@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "probes/patch_records.h"
-#include "probes/probe.h"
+#include "probes/frame/probe.h"
+#include "probes/patch/records.h"
 #include "scratch.h"
 
 #define HASH "0000000000000000000000000000000000000000000000000000000000000000"

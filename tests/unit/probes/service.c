@@ -1,5 +1,5 @@
 /* The service probe and fixer, on real processes. The service watches /conf. */
-#include "probes/service.h"
+#include "probes/service/probe.h"
 
 #include "scratch.h"
 

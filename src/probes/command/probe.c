@@ -1,0 +1,55 @@
+#include <stdlib.h>
+
+#include "probes/frame/probe.h"
+
+static void put_output(json_t *facts, const struct buf *output)
+{
+    size_t length = output->length;
+    const char *text = text_trim(buf_text(output), &length);
+    if (text_is_utf8(text, length)) {
+        json_put(facts, "output", json_stringn(text, length));
+        return;
+    }
+    char likeness[256];
+    text_clean_lines(likeness, sizeof(likeness), text, length);
+    json_put_text(facts, "output", likeness);
+    json_put_flag(facts, "binary", true);
+}
+
+static json_t *look(const struct probe_context *context, json_t *input, struct error *err)
+{
+    const char **argv = probe_read_argv(json_object_get(input, "run"));
+    struct process_result result = {0};
+    int rc = argv ? probe_execute(context, "the command", argv, &result, err)
+                  : error_invalid(err, "the request names no command");
+    free(argv);
+    if (rc < 0)
+        return NULL;
+
+    json_t *facts = json_object();
+    json_put_int(facts, "exit", result.code);
+    put_output(facts, &result.output);
+    if (result.code != 0 && result.errors.length > 0)
+        json_put_text(facts, "stderr", probe_last_words(&result).text);
+    process_result_fini(&result);
+    return facts;
+}
+
+static int fix(struct fix_context *context, json_t *input, struct error *err)
+{
+    return fix_execute_list(context, "the command", json_object_get(input, "run"), err);
+}
+
+static bool runs_commands(json_t *input)
+{
+    (void)input;
+    return true;
+}
+
+const struct probe command_probe = {
+    .kind = "command",
+    .starts_programs = true,
+    .runs_commands = runs_commands,
+    .look = look,
+    .fix = fix,
+};

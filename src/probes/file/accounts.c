@@ -1,0 +1,161 @@
+#include "probes/file/accounts.h"
+
+#include <ctype.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdlib.h>
+
+#include "checks/owner.h"
+
+#define ALIASES_MAX 16
+
+enum role { USER, GROUP };
+
+static const struct {
+    const char *word, *id_key, *table;
+} roles[] = {[USER] = {"user", "uid", "/etc/passwd"}, [GROUP] = {"group", "gid", "/etc/group"}};
+
+/* Without a name there is no such account. The name lasts until the next look-up. */
+struct account {
+    const char *name;
+    id_t id;
+    gid_t gid; /* For a user, the login group. */
+};
+
+static struct account of_user(const struct passwd *user)
+{
+    return user ? (struct account){user->pw_name, user->pw_uid, user->pw_gid} : (struct account){0};
+}
+
+static struct account of_group(const struct group *group)
+{
+    return group ? (struct account){group->gr_name, group->gr_gid, group->gr_gid}
+                 : (struct account){0};
+}
+
+static struct account read_next(FILE *table, enum role role)
+{
+    return role == USER ? of_user(fgetpwent(table)) : of_group(fgetgrent(table));
+}
+
+/* By `name` or, if that is NULL, by `id`. */
+static struct account look_up(const struct root *root, enum role role, const char *name, id_t id)
+{
+    struct error ignored;
+    FILE *table = text_equal(root->path, "/") ? NULL : root_read(root, roles[role].table, &ignored);
+    if (!table && role == USER)
+        return of_user(name ? getpwnam(name) : getpwuid(id));
+    if (!table)
+        return of_group(name ? getgrnam(name) : getgrgid(id));
+
+    struct account account = read_next(table, role);
+    while (account.name && (name ? !text_equal(account.name, name) : account.id != id))
+        account = read_next(table, role);
+    fclose(table);
+    return account;
+}
+
+/* The names that the host's own table has for an id, with their login groups; NULL if there is no
+ * table. */
+static json_t *local_names(const struct root *root, enum role role, id_t id)
+{
+    struct error ignored;
+    FILE *table = root_read(root, roles[role].table, &ignored);
+    if (!table)
+        return NULL;
+    json_t *names = json_object();
+    for (struct account next; (next = read_next(table, role)).name;) {
+        if (next.id == id && json_object_size(names) <= ALIASES_MAX)
+            json_object_set_new(names, next.name, json_integer(next.gid));
+    }
+    fclose(table);
+    return names;
+}
+
+/* Active Directory's names may be written in any case. */
+static bool takes_any_case(const struct root *root, enum role role, const char *name, id_t id)
+{
+    char *other = xstrdup(name);
+    for (unsigned char *c = (unsigned char *)other; *c; c++)
+        *c = (unsigned char)(isupper(*c) ? tolower(*c) : toupper(*c));
+    struct account account = look_up(root, role, other, 0);
+    free(other);
+    return account.name && account.id == id;
+}
+
+/* Takes over `empty`. */
+static json_t *member(json_t *facts, const char *key, json_t *empty)
+{
+    if (json_object_get(facts, key))
+        json_decref(empty);
+    else
+        json_put(facts, key, empty);
+    return json_object_get(facts, key);
+}
+
+static void describe(json_t *facts, const struct root *root, enum role role, id_t id)
+{
+    const char *word = roles[role].word;
+    struct account account = look_up(root, role, NULL, id);
+    json_put_int(facts, roles[role].id_key, id);
+    if (!account.name)
+        return;
+    json_put_text(facts, word, account.name);
+    if (role == USER)
+        json_put_int(facts, "login_gid", account.gid);
+
+    const char *name = json_get_text(facts, word);
+    json_t *aliases = local_names(root, role, id);
+    bool is_from_directory = aliases && json_object_del(aliases, name) < 0;
+    if (is_from_directory && takes_any_case(root, role, name, id))
+        json_array_append_new(member(facts, "any_case", json_array()), json_string(word));
+    if (json_object_size(aliases) > 0)
+        json_object_set(member(facts, "aliases", json_object()), word, aliases);
+    json_decref(aliases);
+}
+
+void accounts_describe(json_t *facts, const struct root *root, uid_t uid, gid_t gid)
+{
+    describe(facts, root, USER, uid);
+    describe(facts, root, GROUP, gid);
+}
+
+/* As for chown, digits are first of all a name, unless a plus comes before them. */
+static int find(const struct root *root, enum role role, const char *text, struct account *account,
+                struct error *err)
+{
+    int64_t number = account_number(text);
+    *account = text[0] == '+' ? (struct account){0} : look_up(root, role, text, 0);
+    if (!account->name && number >= 0)
+        *account = (struct account){.name = text, .id = (id_t)number};
+    if (account->name)
+        return 0;
+    return error_set(err, "this host has no %s \"%.64s\"; create it first, or give a number",
+                     roles[role].word, text);
+}
+
+static int find_owner(const struct root *root, const struct owner *owner, struct attributes *wanted,
+                      struct error *err)
+{
+    struct account user = {.id = wanted->uid}, group = {.id = wanted->gid};
+    if ((owner->user[0] && find(root, USER, owner->user, &user, err) < 0) ||
+        (owner->group[0] && find(root, GROUP, owner->group, &group, err) < 0))
+        return -1;
+    wanted->uid = user.id;
+    wanted->gid = owner->login_group ? user.gid : group.id;
+    return 0;
+}
+
+int accounts_find_owner(const struct root *root, const char *text, struct attributes *wanted,
+                        struct error *err)
+{
+    struct owner owner;
+    struct error as_written, ignored;
+    if (owner_parse(text, &owner, err) < 0)
+        return -1;
+    if (find_owner(root, &owner, wanted, &as_written) == 0 ||
+        (owner_split_at_dot(&owner) && find_owner(root, &owner, wanted, &ignored) == 0))
+        return 0;
+    *err = as_written;
+    return -1;
+}

@@ -1,0 +1,136 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "probes/frame/probe.h"
+
+#define OUTPUT_BYTES_MAX 65536
+#define LAST_WORDS_BYTES_MAX 240
+
+const char **probe_read_argv(json_t *run)
+{
+    size_t count = json_array_size(run);
+    const char **argv = xcalloc(count + 1, sizeof(*argv));
+    size_t filled = 0;
+    while ((argv[filled] = json_string_value(json_array_get(run, filled))))
+        filled++;
+    if (count > 0 && filled == count)
+        return argv;
+    free(argv);
+    return NULL;
+}
+
+struct last_words probe_last_words(const struct process_result *result)
+{
+    size_t length = result->errors.length;
+    const char *text = text_trim(buf_text(&result->errors), &length);
+    struct buf tail = {0};
+    if (length > LAST_WORDS_BYTES_MAX) {
+        buf_add_text(&tail, "...");
+        text += length - LAST_WORDS_BYTES_MAX;
+        length = LAST_WORDS_BYTES_MAX;
+    }
+    buf_add(&tail, text, length);
+
+    struct last_words words;
+    text_clean(words.text, sizeof(words.text), buf_text(&tail), tail.length);
+    buf_fini(&tail);
+    return words;
+}
+
+static int explain(const char *what, const struct process_result *result, struct error *err)
+{
+    if (result->ending == PROCESS_OVERFLOWED)
+        return error_set(err, "%s printed more than the limit of %s; make it print less", what,
+                         count_of(OUTPUT_BYTES_MAX, "byte").text);
+    struct last_words words = probe_last_words(result);
+    return error_as(err, result->ending == PROCESS_TIMED_OUT ? ERROR_UNAVAILABLE : ERROR_FAILED,
+                    "%s %s%s%s", what, process_ending_text(result->ending, result->code).text,
+                    words.text[0] ? ": " : "", words.text);
+}
+
+/* A command that keeps a log is a fix's, and may start daemons. */
+static int run_in_root(const struct probe_context *context, const char *const *argv, bool as_log,
+                       struct process_result *result, struct error *err)
+{
+    char *root = xasprintf("MUSTER_ROOT=%s", context->root.path);
+    char *host = xasprintf("MUSTER_HOST=%s", context->host);
+    char *subcloud = xasprintf("MUSTER_SUBCLOUD=%s", context->subcloud);
+    char *fix = context->fix_id ? xasprintf(FIX_ID_VARIABLE "=%s", context->fix_id) : NULL;
+    const struct process_spec spec = {
+        .argv = argv,
+        .folder = context->root.path,
+        .variables = (const char *const[]){root, host, subcloud, fix, NULL},
+        .may_outlive_us = as_log,
+    };
+    const struct process_limits limits = {
+        .deadline_ms = context->deadline_ms,
+        .output_bytes_max = as_log ? FIX_LOG_BYTES_MAX : OUTPUT_BYTES_MAX,
+        .as_log = as_log,
+    };
+
+    int rc = process_run(&spec, &limits, result, err);
+    /* Readers see this error, so it cannot quote the command. */
+    if (rc < 0 && strchr(argv[0], ' '))
+        error_set(err, "%s; its name holds a space, and each argument needs an item of its own",
+                  err->text);
+    free(root);
+    free(host);
+    free(subcloud);
+    free(fix);
+    return rc;
+}
+
+int probe_run(const struct probe_context *context, const char *const *argv,
+              struct process_result *result, struct error *err)
+{
+    return run_in_root(context, argv, false, result, err);
+}
+
+int probe_execute(const struct probe_context *context, const char *what, const char *const *argv,
+                  struct process_result *result, struct error *err)
+{
+    if (probe_run(context, argv, result, err) < 0)
+        return error_prefix(err, "%s", what);
+    if (result->ending == PROCESS_EXITED && result->code <= 1)
+        return 0;
+    explain(what, result, err);
+    process_result_fini(result);
+    return -1;
+}
+
+static void keep_end(struct buf *output)
+{
+    if (output->length > FIX_LOG_BYTES_MAX)
+        buf_consume(output, output->length - FIX_LOG_BYTES_MAX);
+}
+
+void fix_say(struct fix_context *context, const char *line)
+{
+    buf_printf(&context->output, "%s\n", line);
+    keep_end(&context->output);
+}
+
+int fix_execute(struct fix_context *context, const char *what, const char *const *argv,
+                struct error *err)
+{
+    struct process_result result;
+    if (run_in_root(&context->host, argv, true, &result, err) < 0)
+        return error_prefix(err, "%s", what);
+
+    buf_add(&context->output, buf_text(&result.output), result.output.length);
+    keep_end(&context->output);
+
+    /* Standard error went to the log, so the explanation quotes none of it. */
+    int rc = result.ending == PROCESS_EXITED && result.code == 0 ? 0 : explain(what, &result, err);
+    process_result_fini(&result);
+    return rc;
+}
+
+int fix_execute_list(struct fix_context *context, const char *what, json_t *run, struct error *err)
+{
+    const char **argv = probe_read_argv(run);
+    int rc = argv ? fix_execute(context, what, argv, err)
+                  : error_invalid(err, "the request does not name %s", what);
+    free(argv);
+    return rc;
+}

@@ -1,0 +1,43 @@
+/* Paths inside the agent's root. No "..", and no symbolic link, absolute or not, leads out of it.
+ * A function that returns a descriptor returns -1 with errno set when it fails. */
+#ifndef PROBES_FS_ROOT_H
+#define PROBES_FS_ROOT_H
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+struct root {
+    const char *path;
+    int fd;
+};
+
+int root_init(struct root *root, const char *path, struct error *err);
+void root_fini(struct root *root);
+
+/* An O_PATH descriptor, which opens nothing: a FIFO does not block and a device does not stir.
+ * `follow` says whether to follow a link in the last place. */
+int root_find(const struct root *root, const char *path, bool follow);
+
+/* The same, a name at a time. `visit`, if given, is called just before each name is looked up. */
+typedef void root_visitor(void *context, int folder, const char *name);
+int root_walk(const struct root *root, const char *path, bool follow, root_visitor *visit,
+              void *context);
+
+/* Unlike what root_find() gives, these descriptors can be synced. `*name` points into `path`. */
+int root_open_folder(const struct root *root, const char *path);
+int root_open_parent(const struct root *root, const char *path, const char **name);
+
+/* An absolute path with the links resolved in as much of it as exists, for the caller to free; or
+ * NULL with errno set. */
+char *root_resolve(const struct root *root, const char *path, bool follow);
+
+/* A path by which this process can reach what a descriptor stands for. */
+struct phrase descriptor_path(int fd);
+
+/* Open a regular file for reading, or return NULL. A missing one is ERROR_NOT_FOUND. */
+FILE *root_read(const struct root *root, const char *path, struct error *err);
+
+/* Whether errno says that a path leads to nothing. */
+bool errno_is_missing(void);
+#endif

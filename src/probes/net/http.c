@@ -1,0 +1,137 @@
+/* The probe of the kind `http`. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/decimal.h"
+#include "base/host_form.h"
+#include "base/json_foreign.h"
+#include "probes/net/inquiry.h"
+#include "probes/net/login.h"
+#include "probes/net/trust.h"
+
+#define PARSED_BYTES_MAX ((size_t)1 << 20)
+#define DISCARDED_BYTES_MAX ((size_t)16 << 20)
+#define VALUE_BYTES_MAX 160
+
+static void release(void *login)
+{
+    login_fini(login);
+}
+
+static json_t *member(json_t *parent, const char *name)
+{
+    struct error not_an_index;
+    int64_t index;
+    bool is_padded = name[0] == '0' && name[1] != '\0';
+    if (json_is_array(parent) && !is_padded &&
+        text_to_count(name, 0, INT32_MAX, &index, &not_an_index) == 0)
+        return json_array_get(parent, (size_t)index);
+    return json_object_get(parent, name);
+}
+
+/* RFC 6901. Returns NULL if nothing is there. */
+static json_t *follow(json_t *value, const char *pointer)
+{
+    while (value && *pointer == '/') {
+        struct buf name = {0};
+        for (pointer++; *pointer && *pointer != '/'; pointer++) {
+            if (pointer[0] == '~' && pointer[1])
+                buf_add_text(&name, *++pointer == '1' ? "/" : "~");
+            else
+                buf_add_char(&name, *pointer);
+        }
+        value = member(value, buf_text(&name));
+        buf_fini(&name);
+    }
+    return value;
+}
+
+static void note_number(json_t *facts, json_t *value)
+{
+    char *number = json_foreign_number(value);
+    if (!number)
+        return;
+    char *canonical = decimal_canonical(number);
+    json_put_text(facts, "number_sha256", digest_of(canonical, strlen(canonical)).hex);
+    if (json_is_real(value))
+        json_object_set(facts, "number", value);
+    free(canonical);
+    free(number);
+}
+
+static void note_value(json_t *facts, json_t *value)
+{
+    char *text = json_foreign_text(value);
+    char start[VALUE_BYTES_MAX];
+    text_clean(start, sizeof(start), text, strlen(text));
+    json_put_text(facts, "value", start);
+    json_put_text(facts, "sha256", digest_of(text, strlen(text)).hex);
+    note_number(facts, value);
+    free(text);
+}
+
+static int read_body(struct inquiry *inquiry, struct error *err)
+{
+    struct error cause;
+    size_t values_left = JSON_FOREIGN_VALUES_MAX;
+    json_t *document = json_foreign_parse(&inquiry->response.body, &values_left, &cause);
+    if (!document && cause.kind != ERROR_INVALID) {
+        *err = cause;
+        return -1;
+    }
+    json_t *value = follow(document, json_get_text(inquiry->input, "pointer"));
+    json_put_text(inquiry->facts, "body", value ? "value" : document ? "no-value" : "not-json");
+    if (value)
+        note_value(inquiry->facts, value);
+    json_decref(document);
+    return 0;
+}
+
+static void answered(struct inquiry *inquiry)
+{
+    struct error err;
+    if (login_check_status(inquiry->state, inquiry->response.status, &err) < 0) {
+        inquiry_fail(inquiry, &err);
+        return;
+    }
+    inquiry->facts = json_pack("{sI}", "status", (json_int_t)inquiry->response.status);
+    if (json_get_text(inquiry->input, "pointer"))
+        inquiry_offload(inquiry, read_body, inquiry_conclude);
+    else
+        inquiry_conclude(inquiry);
+}
+
+static void ask(struct inquiry *inquiry)
+{
+    bool needs_body = json_get_text(inquiry->input, "pointer") != NULL;
+    struct http_request request = {
+        .url = json_get_text_or(inquiry->input, "url", ""),
+        .reply_bytes_max = needs_body ? PARSED_BYTES_MAX : DISCARDED_BYTES_MAX,
+        .discard_reply = !needs_body,
+    };
+    login_apply(inquiry->state, &request);
+    inquiry_fetch(inquiry, request, answered);
+}
+
+static int prepare(struct inquiry *inquiry, struct error *err)
+{
+    if (login_read_secret(inquiry->state, inquiry->input, err) < 0)
+        return -1;
+    if (!url_has_scheme(json_get_text_or(inquiry->input, "url", ""), "https"))
+        return 0;
+    inquiry->trusted = trust_get_named(inquiry->trust_cache, inquiry->input, "ca", err);
+    return inquiry->trusted ? 0 : -1;
+}
+
+static void start(struct inquiry *inquiry)
+{
+    inquiry_offload(inquiry, prepare, ask);
+}
+
+const struct probe http_probe = {
+    .kind = "http",
+    .network = &(const struct network_probe){.start = start,
+                                             .state_bytes = sizeof(struct login),
+                                             .release = release,
+                                             .files = HTTP_CALL_FILES},
+};

@@ -1,0 +1,245 @@
+/* The probes of the kinds `kubernetes` and `kube-rootca`. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json_foreign.h"
+#include "probes/net/chain.h"
+#include "probes/net/inquiry.h"
+#include "probes/net/kubeconfig.h"
+#include "probes/net/trust.h"
+#include "sys/net.h"
+
+#define NODES_ROUTE "/api/v1/nodes?limit=100"
+#define PAGE_BYTES_MAX ((size_t)8 << 20)
+#define PAGES_MAX 200
+#define CONTINUE_BYTES_MAX 4096
+#define VERSIONS_MAX 16
+#define VERSION_BYTES_MAX 40
+#define NAMED_NODES_MAX 5 /* For each version. */
+#define NODE_NAME_BYTES_MAX 64
+#define HTTP_OK 200
+#define HTTP_FORBIDDEN 403
+
+struct state {
+    struct kube_cluster cluster;
+    struct login login;
+    struct buf route; /* What to ask for next; empty after the last page. */
+    size_t pages;
+    char *address; /* For the handshake. */
+};
+
+static void release(void *argument)
+{
+    struct state *state = argument;
+    kube_cluster_fini(&state->cluster);
+    login_fini(&state->login);
+    buf_fini(&state->route);
+    free(state->address);
+}
+
+static void watch(json_t *input, struct trail *trail)
+{
+    if (json_get_text(input, "kubeconfig"))
+        trail_add(trail, json_get_text(input, "kubeconfig"));
+}
+
+static int find_cluster(struct inquiry *inquiry, struct login *login, struct error *err)
+{
+    struct state *state = inquiry->state;
+    const char *path = json_get_text(inquiry->input, "kubeconfig");
+    if (path)
+        return kubeconfig_read(inquiry->root, path, &state->cluster, login, err);
+    state->cluster.url = xstrdup(json_get_text_or(inquiry->input, "url", ""));
+    return login ? login_read_secret(login, inquiry->input, err) : 0;
+}
+
+static void prepare_with(struct inquiry *inquiry, inquiry_work *work, inquiry_step *next)
+{
+    if (json_get_text(inquiry->input, "kubeconfig"))
+        inquiry_read_files(inquiry, work, next);
+    else
+        inquiry_offload(inquiry, work, next);
+}
+
+static void note_kubelet(json_t *kubelets, json_t *node)
+{
+    json_t *info = json_object_get(json_object_get(node, "status"), "nodeInfo");
+    const char *reported = json_get_text_or(info, "kubeletVersion", "");
+    const char *called = json_get_text_or(json_object_get(node, "metadata"), "name", "unnamed");
+    char version[VERSION_BYTES_MAX], name[NODE_NAME_BYTES_MAX];
+    text_clean(version, sizeof(version), reported, strlen(reported));
+    text_clean(name, sizeof(name), called, strlen(called));
+
+    const char *key = *version ? version : "an unknown version";
+    if (!json_object_get(kubelets, key) && json_object_size(kubelets) >= VERSIONS_MAX)
+        key = "other versions";
+    if (!json_object_get(kubelets, key))
+        json_put(kubelets, key, json_pack("{s[]}", "nodes"));
+    json_t *group = json_object_get(kubelets, key), *names = json_object_get(group, "nodes");
+    json_put_int(group, "count", json_get_int(group, "count", 0) + 1);
+    if (json_array_size(names) < NAMED_NODES_MAX)
+        json_array_append_new(names, json_text(name));
+}
+
+static int take_nodes(struct inquiry *inquiry, json_t *page, struct error *err)
+{
+    struct state *state = inquiry->state;
+    json_t *items = json_object_get(page, "items"), *node;
+    const char *next = json_get_text_or(json_object_get(page, "metadata"), "continue", "");
+    if (!json_is_array(items) || strlen(next) > CONTINUE_BYTES_MAX)
+        return error_set(err, "the API server's list of nodes makes no sense");
+    if (*next && ++state->pages == PAGES_MAX)
+        return error_set(err, "the list of nodes has more than %d pages", PAGES_MAX);
+    size_t i;
+    json_array_foreach(items, i, node)
+        note_kubelet(json_object_get(inquiry->facts, "kubelets"), node);
+
+    buf_add_text(&state->route, *next ? NODES_ROUTE "&continue=" : "");
+    for (const unsigned char *c = (const unsigned char *)next; *c; c++)
+        buf_printf(&state->route, isalnum(*c) ? "%c" : "%%%02X", *c);
+    return 0;
+}
+
+static int take_version(struct inquiry *inquiry, json_t *reply, struct error *err)
+{
+    struct state *state = inquiry->state;
+    const char *reported = json_get_text(reply, "gitVersion");
+    if (!reported)
+        return error_set(err, "/version gave no gitVersion; is this a Kubernetes API server?");
+    char version[VERSION_BYTES_MAX];
+    text_clean(version, sizeof(version), reported, strlen(reported));
+    inquiry->facts = json_pack("{so s{}}", "server", json_text(version), "kubelets");
+    buf_add_text(&state->route, NODES_ROUTE);
+    return 0;
+}
+
+static int read_reply(struct inquiry *inquiry, struct error *err)
+{
+    struct state *state = inquiry->state;
+    const struct http_response *response = &inquiry->response;
+    const char *wish = inquiry->facts ? "list nodes" : "get /version";
+    if (login_check_status(&state->login, response->status, err) < 0)
+        return -1;
+    if (response->status / 100 == 3)
+        return error_set(err,
+                         "the server redirects (status %ld), and Muster follows no redirect; give "
+                         "the URL that it leads to",
+                         response->status);
+    if (response->status == HTTP_FORBIDDEN)
+        return error_set(err, "this user may not %s (status 403); give it a role that may", wish);
+    if (response->status != HTTP_OK)
+        return error_set(err, "cannot %s: status %ld", wish, response->status);
+
+    size_t values_left = JSON_FOREIGN_VALUES_MAX;
+    json_t *reply = json_foreign_parse(&response->body, &values_left, err);
+    buf_fini(&inquiry->response.body);
+    if (!reply)
+        return error_prefix(err, "cannot %s", wish);
+    buf_truncate(&state->route, 0);
+    int rc = inquiry->facts ? take_nodes(inquiry, reply, err) : take_version(inquiry, reply, err);
+    json_decref(reply);
+    return rc;
+}
+
+static void ask(struct inquiry *inquiry);
+
+static void answered(struct inquiry *inquiry)
+{
+    inquiry_offload(inquiry, read_reply, ask);
+}
+
+static void ask(struct inquiry *inquiry)
+{
+    struct state *state = inquiry->state;
+    if (state->route.length == 0) {
+        inquiry_conclude(inquiry);
+        return;
+    }
+    const char *base = state->cluster.url;
+    size_t length = strcspn(base, "?#");
+    while (length > 0 && base[length - 1] == '/')
+        length--;
+    char *url = xasprintf("%.*s%s", (int)length, base, state->route.data);
+    struct http_request request = {.url = url,
+                                   .reply_bytes_max = PAGE_BYTES_MAX,
+                                   .unverified = state->cluster.unverified,
+                                   .server_name = state->cluster.server_name};
+    login_apply(&state->login, &request);
+    inquiry_fetch(inquiry, request, answered);
+    free(url);
+}
+
+static int prepare_versions(struct inquiry *inquiry, struct error *err)
+{
+    struct state *state = inquiry->state;
+    if (find_cluster(inquiry, &state->login, err) < 0)
+        return -1;
+    buf_add_text(&state->route, "/version");
+    inquiry->trusted = state->cluster.ca
+                           ? trust_get(inquiry->trust_cache, state->cluster.ca, err)
+                           : trust_get_named(inquiry->trust_cache, inquiry->input, "ca", err);
+    return inquiry->trusted ? 0 : -1;
+}
+
+static void start_versions(struct inquiry *inquiry)
+{
+    prepare_with(inquiry, prepare_versions, ask);
+}
+
+const struct probe kubernetes_probe = {
+    .kind = "kubernetes",
+    .watch = watch,
+    .network = &(const struct network_probe){.start = start_versions,
+                                             .state_bytes = sizeof(struct state),
+                                             .release = release,
+                                             .files = HTTP_CALL_FILES},
+};
+
+static int examine_chain(struct inquiry *inquiry, struct error *err)
+{
+    (void)err;
+    inquiry->facts = chain_examine(inquiry->served, inquiry->trusted, NULL);
+    return 0;
+}
+
+static void chain_served(struct inquiry *inquiry)
+{
+    inquiry_offload(inquiry, examine_chain, inquiry_conclude);
+}
+
+static void shake_hands(struct inquiry *inquiry)
+{
+    const struct state *state = inquiry->state;
+    inquiry_handshake(inquiry, state->address, state->cluster.server_name, chain_served);
+}
+
+static int prepare_root(struct inquiry *inquiry, struct error *err)
+{
+    struct state *state = inquiry->state;
+    struct kube_cluster *cluster = &state->cluster;
+    uint16_t port;
+    if (find_cluster(inquiry, NULL, err) < 0)
+        return -1;
+    state->address = http_url_address(cluster->url, err);
+    if (!state->address ||
+        (!cluster->server_name && net_split(state->address, &cluster->server_name, &port, err) < 0))
+        return -1;
+    inquiry->trusted =
+        trust_get(inquiry->trust_cache, json_get_text_or(inquiry->input, "root", ""), err);
+    return inquiry->trusted ? 0 : -1;
+}
+
+static void start_root(struct inquiry *inquiry)
+{
+    prepare_with(inquiry, prepare_root, shake_hands);
+}
+
+const struct probe kube_rootca_probe = {
+    .kind = "kube-rootca",
+    .watch = watch,
+    .network = &(const struct network_probe){.start = start_root,
+                                             .state_bytes = sizeof(struct state),
+                                             .release = release,
+                                             .files = 1},
+};

@@ -1,0 +1,157 @@
+/* Reads dpkg's database itself: that needs no dpkg, takes no lock and stays inside the root. */
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "checks/package.h"
+#include "probes/package/probe.h"
+
+#define DPKG_JOURNAL DPKG_FOLDER "/updates"
+#define LINE_BYTES_KEPT 256
+
+struct paragraph {
+    char package[LINE_BYTES_KEPT];
+    char status[LINE_BYTES_KEPT];
+    char version[LINE_BYTES_KEPT];
+    char arch[LINE_BYTES_KEPT];
+    char multi_arch[LINE_BYTES_KEPT];
+};
+
+struct search {
+    const struct root *root;
+    const char *name;
+    json_t *copies; /* The status and version of each, by architecture. */
+    char native_arch[LINE_BYTES_KEPT];
+};
+
+static void read_field(const char *line, const char *label, char value[static LINE_BYTES_KEPT])
+{
+    if (strncasecmp(line, label, strlen(label)) != 0)
+        return;
+    size_t length = strlen(line) - strlen(label);
+    const char *text = text_trim(line + strlen(label), &length);
+    text_clean(value, LINE_BYTES_KEPT, text, length);
+}
+
+static void end_paragraph(struct search *search, struct paragraph *paragraph, bool in_journal)
+{
+    const char *name = search->name;
+    size_t length = strcspn(name, ":");
+    bool named =
+        strlen(paragraph->package) == length && strncasecmp(paragraph->package, name, length) == 0;
+
+    /* Unless copies may coexist, a later entry replaces that of any architecture. */
+    if (named && in_journal && !text_equal(paragraph->multi_arch, "same"))
+        json_object_clear(search->copies);
+    if (named)
+        json_put(search->copies, paragraph->arch,
+                 json_pack("{ssss}", "version", paragraph->version, "status", paragraph->status));
+    if (text_equal(paragraph->package, "dpkg"))
+        memcpy(search->native_arch, paragraph->arch, sizeof(search->native_arch));
+    *paragraph = (struct paragraph){0};
+}
+
+static int scan(struct search *search, const char *path, bool in_journal, struct error *err)
+{
+    FILE *file = root_read(search->root, path, err);
+    if (!file)
+        return -1;
+
+    struct paragraph paragraph = {0};
+    char line[2 * LINE_BYTES_KEPT];
+    for (bool at_start = true; fgets(line, sizeof(line), file); at_start = strchr(line, '\n')) {
+        if (!at_start)
+            continue;
+        if (line[strspn(line, "\r")] == '\n')
+            end_paragraph(search, &paragraph, in_journal);
+        read_field(line, "Package:", paragraph.package);
+        read_field(line, "Status:", paragraph.status);
+        read_field(line, "Version:", paragraph.version);
+        read_field(line, "Architecture:", paragraph.arch);
+        read_field(line, "Multi-Arch:", paragraph.multi_arch);
+    }
+    int rc = ferror(file) ? error_from_errno(err, errno, "cannot read %s", path) : 0;
+    end_paragraph(search, &paragraph, in_journal);
+    fclose(file);
+    return rc;
+}
+
+static int is_journal_entry(const struct dirent *entry)
+{
+    return entry->d_name[strspn(entry->d_name, "0123456789")] == '\0';
+}
+
+/* What a running or interrupted dpkg has done is in numbered files, not yet in the status file. */
+static int scan_journal(struct search *search, struct error *err)
+{
+    int folder = root_find(search->root, DPKG_JOURNAL, true);
+    if (folder < 0)
+        return 0;
+    struct dirent **entries = NULL;
+    int count = scandirat(folder, ".", &entries, is_journal_entry, alphasort);
+    int rc = count < 0 ? error_from_errno(err, errno, "cannot list " DPKG_JOURNAL) : 0;
+    close(folder);
+
+    for (int i = 0; i < count; i++) {
+        char *path = xasprintf(DPKG_JOURNAL "/%s", entries[i]->d_name);
+        /* An entry that has just gone is in a new status file, whose watch prompts another look. */
+        if (rc == 0 && scan(search, path, true, err) < 0 && err->kind != ERROR_NOT_FOUND)
+            rc = -1;
+        free(path);
+        free(entries[i]);
+    }
+    free(entries);
+    return rc;
+}
+
+/* As apt reads a name: a package for all architectures counts as one of the native one. */
+static bool has_wanted_arch(const struct search *search, const char *arch)
+{
+    const char *colon = strchr(search->name, ':'), *wanted = colon ? colon + 1 : "any";
+    bool wants_native = text_equal(wanted, "native") || text_equal(wanted, search->native_arch);
+    bool is_native = text_equal(arch, "all") || text_equal(arch, search->native_arch);
+    return text_equal(wanted, "any") || text_equal(wanted, arch) || (wants_native && is_native);
+}
+
+/* A status is a selection, a flag and a state: "install ok installed". */
+static void add_copy(json_t *facts, const char *arch, const char *version, const char *status)
+{
+    const char *space = strrchr(status, ' '), *state = space ? space + 1 : status;
+    /* These two are the states in which dpkg lets a package satisfy a dependency. */
+    bool usable = text_equal(state, "installed") || text_equal(state, "triggers-pending");
+    if (text_starts_with(status, "hold "))
+        json_put_flag(facts, "held", true);
+
+    if (text_equal(state, "not-installed"))
+        return;
+    if (usable && strstr(status, " reinstreq "))
+        json_put_text(facts, "state", "reinstreq");
+    else if (usable)
+        json_array_append_new(json_object_get(facts, "installed"),
+                              json_pack("{ssss}", "version", version, "arch", arch));
+    else if (!package_is_half_done(facts))
+        json_put_text(facts, "state", state);
+}
+
+static json_t *make_facts(const struct search *search)
+{
+    json_t *facts = json_pack("{sss[]}", "manager", "dpkg", "installed"), *copy;
+    const char *arch;
+    json_object_foreach(search->copies, arch, copy) {
+        if (has_wanted_arch(search, arch))
+            add_copy(facts, arch, json_get_text(copy, "version"), json_get_text(copy, "status"));
+    }
+    return facts;
+}
+
+json_t *dpkg_look(const struct root *root, const char *name, struct error *err)
+{
+    struct search search = {.root = root, .name = name, .copies = json_object()};
+    bool read = scan(&search, DPKG_STATUS, false, err) == 0 && scan_journal(&search, err) == 0;
+    json_t *facts = read ? make_facts(&search) : NULL;
+    json_decref(search.copies);
+    return facts;
+}

@@ -1,0 +1,86 @@
+#include "probes/package/dpkg_lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "probes/package/probe.h"
+#include "sys/clock.h"
+#include "sys/file.h"
+
+#define LOCK_MODE 0640
+#define LOOK_EVERY_MS 100
+#define RESERVE_DIVISOR 10 /* The part of the time left that is not spent waiting. */
+#define PROGRAM_NAME_BYTES_MAX 64
+
+static struct phrase holder_text(pid_t pid)
+{
+    struct phrase holder = {"another process"}; /* The kernel names none outside our namespace. */
+    struct error ignored;
+    struct buf name = {0};
+    char *path = xasprintf("/proc/%d/comm", pid);
+    if (pid > 0 && file_read(path, PROGRAM_NAME_BYTES_MAX, &name, &ignored) == 0 && name.length > 0)
+        snprintf(holder.text, sizeof(holder.text), "%.*s (process %d)", (int)name.length - 1,
+                 name.data, pid);
+    free(path);
+    buf_fini(&name);
+    return holder;
+}
+
+static int take(struct fix_context *context, int fd, const char *name, int64_t until_ms,
+                struct error *err)
+{
+    for (pid_t announced = getpid();; poll(NULL, 0, LOOK_EVERY_MS)) {
+        struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+        if (fcntl(fd, F_SETLK, &lock) == 0)
+            return 0;
+        if ((errno != EAGAIN && errno != EACCES) || fcntl(fd, F_GETLK, &lock) < 0)
+            return error_from_errno(err, errno, "cannot lock " DPKG_FOLDER "/%s", name);
+        if (lock.l_type == F_UNLCK)
+            continue;
+
+        struct phrase holder = holder_text(lock.l_pid);
+        /* Not ERROR_UNAVAILABLE, which would kill what the step's earlier patches started. */
+        if (clock_mono_ms() >= until_ms)
+            return error_set(err, "%s still held " DPKG_FOLDER "/%s as fix_timeout ran out",
+                             holder.text, name);
+        if (lock.l_pid != announced) {
+            char *line =
+                xasprintf("waiting for %s, which holds " DPKG_FOLDER "/%s", holder.text, name);
+            log_info("fix %s: %s", context->host.fix_id, line);
+            fix_say(context, line);
+            free(line);
+        }
+        announced = lock.l_pid;
+    }
+}
+
+static int open_and_take(struct fix_context *context, const char *name, int64_t until_ms,
+                         struct error *err)
+{
+    const int flags = O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC;
+    int folder = root_open_folder(&context->host.root, DPKG_FOLDER);
+    int fd = folder < 0 ? -1 : fd_close_after(folder, openat(folder, name, flags, LOCK_MODE));
+    if (fd < 0)
+        return error_from_errno(err, errno, "cannot open " DPKG_FOLDER "/%s", name);
+    return take(context, fd, name, until_ms, err) < 0 ? fd_close_after(fd, -1) : fd;
+}
+
+int dpkg_lock(struct fix_context *context, struct error *err)
+{
+    /* A dpkg that is started at the last moment would be killed half way. */
+    int64_t deadline_ms = context->host.deadline_ms;
+    int64_t until_ms = deadline_ms - (deadline_ms - clock_mono_ms()) / RESERVE_DIVISOR;
+    int frontend = open_and_take(context, "lock-frontend", until_ms, err);
+    if (frontend < 0)
+        return -1;
+    /* The database's own lock is for dpkg to take, but a dpkg whose apt has died still holds it. */
+    int database = open_and_take(context, "lock", until_ms, err);
+    if (database < 0)
+        return fd_close_after(frontend, -1);
+    close(database);
+    return frontend;
+}

@@ -1,0 +1,90 @@
+#include "probes/package/probe.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The last is where Debian's rpm keeps root's database. */
+static const char *const rpm_folders[] = {"/usr/lib/sysimage/rpm", "/var/lib/rpm", "/root/.rpmdb"};
+/* One for each of rpm's back ends. Their companions change at a mere query, so are not watched. */
+static const char *const rpm_files[] = {"rpmdb.sqlite", "Packages.db", "Packages"};
+
+#define RPM_PLACES (ARRAY_LEN(rpm_folders) * ARRAY_LEN(rpm_files))
+
+static const char *rpm_folder(size_t place)
+{
+    return rpm_folders[place / ARRAY_LEN(rpm_files)];
+}
+
+static char *rpm_path(size_t place)
+{
+    return xasprintf("%s/%s", rpm_folder(place), rpm_files[place % ARRAY_LEN(rpm_files)]);
+}
+
+/* -1 if the file is missing or out of reach. */
+static int64_t size_of(const struct root *root, const char *path)
+{
+    int fd = root_find(root, path, true);
+    if (fd < 0)
+        return -1;
+    struct stat status;
+    int64_t size = fstat(fd, &status) == 0 ? status.st_size : -1;
+    close(fd);
+    return size;
+}
+
+static const char *find_rpm_database(const struct root *root)
+{
+    for (size_t place = 0; place < RPM_PLACES; place++) {
+        char *path = rpm_path(place);
+        int64_t size = size_of(root, path);
+        free(path);
+        if (size >= 0)
+            return rpm_folder(place);
+    }
+    return NULL;
+}
+
+/* An rpm system that has the dpkg tools also has their database, but an empty one. */
+static bool dpkg_is_in_use(const struct root *root)
+{
+    return size_of(root, DPKG_STATUS) > 0;
+}
+
+static json_t *look(const struct probe_context *context, json_t *input, struct error *err)
+{
+    const struct root *root = &context->root;
+    const char *name = json_get_text(input, "name");
+    if (!name) {
+        error_invalid(err, "the request names no package");
+        return NULL;
+    }
+    const char *database = dpkg_is_in_use(root) ? NULL : find_rpm_database(root);
+    if (database)
+        return rpm_look(context, database, name, err);
+
+    json_t *facts = dpkg_look(root, name, err);
+    if (!facts && err->kind == ERROR_NOT_FOUND)
+        error_set(err, "this host has no package database: neither " DPKG_STATUS " nor rpm's");
+    return facts;
+}
+
+static void watch(json_t *input, struct trail *trail)
+{
+    (void)input;
+    trail_add(trail, DPKG_STATUS);
+    if (dpkg_is_in_use(trail->root))
+        return;
+    for (size_t place = 0; place < RPM_PLACES; place++) {
+        char *path = rpm_path(place);
+        trail_add(trail, path);
+        free(path);
+    }
+}
+
+const struct probe package_probe = {
+    .kind = "package",
+    .starts_programs = true,
+    .watch = watch,
+    .look = look,
+};

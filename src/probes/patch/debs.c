@@ -1,0 +1,177 @@
+/* The programs that a patch runs: dpkg, and its own scripts. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "checks/version.h"
+#include "probes/package/dpkg_lock.h"
+#include "probes/package/probe.h"
+#include "probes/patch/change.h"
+
+/* dpkg refuses to work without the sbin folders, which an agent's PATH may lack. */
+#define DPKG_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+#define ADVICE "`apt-mark unhold` releases it"
+
+/* How a program that is not confined to the root finds a file in it. The caller frees that. */
+static char *outer_path(const struct root *root, const char *path, struct error *err)
+{
+    char *inner = root_resolve(root, path, false);
+    if (!inner) {
+        error_from_errno(err, errno, "cannot find %s", path);
+        return NULL;
+    }
+    char *outer = xasprintf("%s%s", text_equal(root->path, "/") ? "" : root->path, inner);
+    free(inner);
+    return outer;
+}
+
+/* The dpkg command, to which the caller adds the packages. It asks no questions, and takes
+ * no package back. */
+static json_t *dpkg_command(const struct root *root)
+{
+    json_t *run = json_pack("[sssssssss]", "env", DPKG_PATH, DPKG_FRONTEND_LOCKED,
+                            "DEBIAN_FRONTEND=noninteractive", "dpkg", "--refuse-downgrade",
+                            "--refuse-hold", "--force-confdef", "--force-confold");
+    if (!text_equal(root->path, "/"))
+        json_array_append_new(run, json_sprintf("--root=%s", root->path));
+    json_array_append_new(run, json_string("--install"));
+    return run;
+}
+
+struct deb {
+    const char *name; /* In the patch. */
+    const char *path; /* As dpkg finds it. */
+    char package[256], version[256];
+};
+
+static int describe(const struct probe_context *host, struct deb *deb, struct error *err)
+{
+    const char *const argv[] = {"dpkg-deb", "--showformat=${Package}:${Architecture} ${Version}",
+                                "--show", deb->path, NULL};
+    struct process_result result;
+    if (probe_execute(host, "dpkg-deb", argv, &result, err) < 0)
+        return error_prefix(err, "%s", deb->name);
+    char line[sizeof(deb->package) + sizeof(deb->version)];
+    text_clean(line, sizeof(line), buf_text(&result.output), result.output.length);
+    process_result_fini(&result);
+    if (sscanf(line, "%255s %255s", deb->package, deb->version) != 2)
+        return error_set(err, "%s is not a Debian package", deb->name);
+    return 0;
+}
+
+/* dpkg installs a package that it is given by name, and erases its hold. Returns 1 if the package
+ * is held and needs no change, 0 if it is not held, or -1. */
+static int check_hold(const struct root *root, const struct deb *deb, struct error *err)
+{
+    /* A package may change between `all` and the native architecture. */
+    char *name = xstrndup(deb->package, strcspn(deb->package, ":"));
+    char *native = xasprintf("%s:native", name);
+    bool is_for_all = text_equal(deb->package + strlen(name), ":all");
+    json_t *facts = dpkg_look(root, is_for_all ? native : deb->package, err);
+    const char *version =
+        json_get_text(json_array_get(json_object_get(facts, "installed"), 0), "version");
+
+    int rc = facts || err->kind == ERROR_NOT_FOUND ? json_get_flag(facts, "held") : -1;
+    if (rc > 0 &&
+        (!version || version_compare(VERSION_DPKG, version, deb->version, VERSION_WHOLE) < 0))
+        rc = error_set(err, "the package %s is on hold, and the patch would install %s; " ADVICE,
+                       name, deb->version);
+    json_decref(facts);
+    free(native);
+    free(name);
+    return rc;
+}
+
+/* dpkg's notice reads "package NAME is on hold, not touching it". */
+static int check_notices(const char *notices, const struct deb *deb, struct error *err)
+{
+    const char *end = strstr(notices, " is on hold");
+    const char *space = end ? memrchr(notices, ' ', (size_t)(end - notices)) : NULL;
+    if (!space)
+        return 0;
+    int length = (int)(end - space - 1);
+    return error_set(err, "the package %.*s is on hold, and %s would remove it; " ADVICE, length,
+                     space + 1, deb->package);
+}
+
+/* A package removes those that it conflicts with and replaces. dpkg would refuse that for a held
+ * one, but only in mid-change, so have it rehearse. Other trouble is for the real run to report. */
+static int check_removals(const struct probe_context *host, const struct deb *deb,
+                          struct error *err)
+{
+    json_t *run = dpkg_command(&host->root);
+    json_array_append_new(run, json_string("--no-act"));
+    json_array_append_new(run, json_text(deb->path));
+    const char **argv = probe_read_argv(run);
+    struct process_result result;
+    int rc = probe_run(host, argv, &result, err);
+    free(argv);
+    json_decref(run);
+    if (rc < 0)
+        return error_prefix(err, "dpkg");
+    rc = check_notices(buf_text(&result.output), deb, err);
+    process_result_fini(&result);
+    return rc;
+}
+
+static int prepare(struct patch_change *change, struct deb *deb, struct error *err)
+{
+    const struct probe_context *host = &change->context->host;
+    if (describe(host, deb, err) < 0)
+        return -1;
+    if (change->dpkg_lock < 0 && (change->dpkg_lock = dpkg_lock(change->context, err)) < 0)
+        return -1;
+    int held = check_hold(&host->root, deb, err);
+    if (held < 0 || (!held && check_removals(host, deb, err) < 0))
+        return -1;
+    json_put_text(json_object_get(change->record, "packages"), deb->package, deb->version);
+    if (!held)
+        json_array_append_new(change->debs_to_install, json_text(deb->path));
+    return 0;
+}
+
+int packages_prepare(struct patch_change *change, struct error *err)
+{
+    const char *place;
+    json_t *name;
+    json_object_foreach(change->debs, place, name) {
+        char *path = outer_path(&change->context->host.root, place, err);
+        struct deb deb = {.name = json_string_value(name), .path = path};
+        int rc = path ? prepare(change, &deb, err) : -1;
+        free(path);
+        if (rc < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* All in one run, so that dpkg can order them by their dependencies. */
+int packages_install(struct patch_change *change, struct error *err)
+{
+    if (json_array_size(change->debs_to_install) == 0)
+        return 0;
+    json_t *run = dpkg_command(&change->context->host.root);
+    json_array_extend(run, change->debs_to_install);
+    int rc = fix_execute_list(change->context, "dpkg", run, err);
+    json_decref(run);
+    return rc;
+}
+
+void packages_unlock(struct patch_change *change)
+{
+    if (change->dpkg_lock >= 0)
+        close(change->dpkg_lock);
+    change->dpkg_lock = -1;
+}
+
+int script_run(struct patch_change *change, const char *what, struct error *err)
+{
+    if (!change->has_script)
+        return 0;
+    char *path = outer_path(&change->context->host.root, PATCH_WORK "/" SCRIPT_NAME, err);
+    int rc = path ? fix_execute(change->context, what, (const char *const[]){path, NULL}, err) : -1;
+    free(path);
+    return rc;
+}

@@ -1,0 +1,92 @@
+/* The facts of the kind `patch`, as checks/patch.h describes them. */
+#include <stdlib.h>
+
+#include "probes/fs/journal.h"
+#include "probes/package/probe.h"
+#include "probes/patch/damage.h"
+#include "sys/file.h"
+
+#define MARKS_FOR_ONE_PATH 32
+
+static void set_state(json_t *patches, const char *id, const char *state)
+{
+    if (!json_object_get(patches, id))
+        json_put(patches, id, json_object());
+    json_put_text(json_object_get(patches, id), "state", state);
+}
+
+/* From the mildest state to the worst, each replacing the one before. */
+static json_t *make_facts(json_t *records, json_t *awaiting, json_t *damage, json_t *journal)
+{
+    json_t *patches = json_object(), *value;
+    const char *id;
+    json_object_foreach(records, id, value) {
+        json_put(patches, id,
+                 json_pack("{ss ss*}", "state", "installed", "content",
+                           json_get_text(value, "content")));
+    }
+    json_object_foreach(awaiting, id, value)
+        set_state(patches, id, "awaiting-reboot");
+    json_object_foreach(damage, id, value) {
+        set_state(patches, id, "damaged");
+        json_object_set(json_object_get(patches, id), "detail", value);
+    }
+    if (json_get_text(journal, "id"))
+        set_state(patches, json_get_text(journal, "id"), "partial");
+    return json_pack("{ss so}", "payload", "muster", "patches", patches);
+}
+
+/* The journal is read after the records: a record that is not final is then seen with it. */
+json_t *patch_look(const struct probe_context *context, json_t *input, struct error *err)
+{
+    (void)input;
+    const struct root *root = &context->root;
+    json_t *records = patch_records_load(root, err);
+    json_t *journal = records ? root_read_object(root, PATCH_JOURNAL, err) : NULL;
+    json_t *awaiting = journal ? patches_awaiting_reboot(root, err) : NULL;
+    json_t *damage = awaiting ? patch_find_damage(context, records, err) : NULL;
+    json_t *facts = damage ? make_facts(records, awaiting, damage, journal) : NULL;
+    json_decref(damage);
+    json_decref(awaiting);
+    json_decref(journal);
+    json_decref(records);
+    return facts;
+}
+
+/* A large patch is no fault to warn of: the rest of it is audited at the check's interval. */
+static void watch_if_room(struct trail *trail, const char *path)
+{
+    if (!trail->failure && json_array_size(trail->marks) + MARKS_FOR_ONE_PATH < TRAIL_MARKS_MAX)
+        trail_add(trail, path);
+}
+
+static void watch_patch(const char *id, json_t *record, struct trail *trail)
+{
+    char *record_path = patch_record_path(id, "record.json");
+    watch_if_room(trail, record_path);
+    free(record_path);
+    if (json_object_size(json_object_get(record, "packages")) > 0)
+        watch_if_room(trail, DPKG_STATUS);
+
+    const char *path;
+    json_t *file;
+    json_object_foreach(json_object_get(record, "files"), path, file)
+        watch_if_room(trail, path);
+}
+
+void patch_watch(json_t *input, struct trail *trail)
+{
+    (void)input;
+    trail_add(trail, PATCH_JOURNAL);
+    struct error reported_by_look;
+    json_t *awaiting = patches_awaiting_reboot(trail->root, &reported_by_look);
+    if (json_object_size(awaiting) > 0)
+        trail_add(trail, BOOT_ID_PATH);
+    json_decref(awaiting);
+
+    json_t *records = patch_records_load(trail->root, &reported_by_look), *record;
+    const char *id;
+    json_object_foreach(records, id, record)
+        watch_patch(id, record, trail);
+    json_decref(records);
+}

@@ -1,0 +1,158 @@
+/* Restarting a service, and waiting until a new process runs and is ready. */
+#include <poll.h>
+#include <string.h>
+
+#include "probes/service/probe.h"
+#include "sys/clock.h"
+
+/* The pause between looks is a small part of the time waited so far, within these bounds. */
+#define PAUSE_MS_MIN 10
+#define PAUSE_MS_MAX 500
+#define PAUSE_DIVISOR 50
+
+/* How long a new process that has died may take to get a successor: the first may have been a
+ * launcher, and a supervisor may try again. */
+#define SUCCESSOR_MS (3 * SECOND_MS)
+
+struct restart {
+    const struct probe_context *context;
+    json_t *input;
+    struct service_state before;
+    bool has_started;      /* A new process has been seen, alive or not. */
+    int64_t give_up_ms;    /* The deadline, or sooner while that process is dead. */
+    struct error obstacle; /* What is being waited for. */
+};
+
+/* A failure here costs at most a needless restart later, and the audit that follows reports it. */
+static void note_files(const struct restart *restart, const struct service_state *state)
+{
+    struct error ignored;
+    json_decref(service_review_files(restart->context, restart->input, state, &ignored));
+}
+
+static void note_stopped(struct restart *restart, const struct service_state *state)
+{
+    if (state->failed || (state->run.pid != 0 && state->run.pid != restart->before.run.pid))
+        restart->has_started = true;
+    if (!restart->has_started) {
+        error_set(&restart->obstacle, "the service did not start: %s", state->detail);
+        return;
+    }
+    error_set(&restart->obstacle, "the service started and then died: %s", state->detail);
+    restart->give_up_ms = min_ms(restart->give_up_ms, clock_mono_ms() + SUCCESSOR_MS);
+}
+
+/* A `ready` command can take long, and may have been answered by a process that is gone. */
+static bool still_runs(struct service_run run)
+{
+    struct service_state state = {0};
+    struct error ignored;
+    return run.pid == 0 || (service_find_process(run.pid, &state, &ignored) == 0 && state.running &&
+                            service_run_equal(state.run, run));
+}
+
+/* One look. Returns 1 once the restart is done, and -1 if it never can be. */
+static int look_again(struct restart *restart, struct error *err)
+{
+    struct service_state state;
+    struct error trouble;
+    if (service_find(restart->context, restart->input, &state, &trouble) < 0) {
+        /* It may pass, as when a container is being made anew. */
+        if (trouble.kind != ERROR_UNAVAILABLE)
+            restart->obstacle = trouble;
+        return 0;
+    }
+    if (!state.running) {
+        note_stopped(restart, &state);
+        return 0;
+    }
+    if (restart->before.running && service_run_equal(state.run, restart->before.run)) {
+        error_set(&restart->obstacle, "the restart succeeded, but the old process still runs");
+        return 0;
+    }
+
+    if (!restart->has_started)
+        note_files(restart, &state);
+    restart->has_started = true;
+    restart->give_up_ms = restart->context->deadline_ms;
+    int ready = service_ask_ready(restart->context, restart->input, &state, err);
+    /* Our own deadline may have cut that command short, which says nothing of the service. */
+    if (ready == 0 && clock_mono_ms() < restart->context->deadline_ms)
+        error_set(&restart->obstacle, "the new process did not become ready: %s", state.detail);
+    return ready > 0 ? still_runs(state.run) : ready;
+}
+
+static int await_new_process(struct restart *restart, struct error *err)
+{
+    int64_t start_ms = clock_mono_ms();
+    restart->give_up_ms = restart->context->deadline_ms;
+    error_set(&restart->obstacle, "the service did not become ready in time");
+
+    for (int done; (done = look_again(restart, err)) <= 0;) {
+        if (done < 0)
+            return -1;
+        int64_t now_ms = clock_mono_ms();
+        int64_t pause_ms =
+            min_ms(max_ms((now_ms - start_ms) / PAUSE_DIVISOR, PAUSE_MS_MIN), PAUSE_MS_MAX);
+        /* Not ERROR_UNAVAILABLE, which would have a service killed for being slow to catch up. */
+        if (now_ms + pause_ms >= restart->give_up_ms)
+            return error_set(err, "%s", restart->obstacle.text);
+        poll(NULL, 0, (int)pause_ms);
+    }
+    return 0;
+}
+
+/* systemd goes by mtime, and so misses a file that was put back from a copy. */
+static bool needs_reload(const struct restart *restart)
+{
+    struct error ignored;
+    const struct service_state *state = &restart->before;
+    json_t *changed = service_review_files(restart->context, restart->input, state, &ignored);
+    bool needed = state->unit.awaits_reload || json_list_has(changed, UNIT_FILES);
+    for (size_t i = 0; state->unit.is_loaded && i < json_array_size(changed); i++)
+        needed |= strstr(json_string_value(json_array_get(changed, i)), "/systemd/") != NULL;
+    json_decref(changed);
+    return needed;
+}
+
+/* Whether the process is known to have its present files, and is ready. The review also puts on
+ * record that the reload came before any restart. */
+static bool is_up_to_date(struct restart *restart)
+{
+    struct error ignored;
+    struct digest settings;
+    struct service_state *state = &restart->before;
+    json_t *changed = service_review_files(restart->context, restart->input, state, &ignored);
+    bool unchanged = changed && json_array_size(changed) == 0;
+    json_decref(changed);
+    return unchanged && state->running && state->unit.is_loaded && !state->unit.awaits_reload &&
+           service_digest_unit(restart->context, json_get_text(restart->input, "unit"), &settings,
+                               &ignored) == 0 &&
+           settings.hex[0] &&
+           service_ask_ready(restart->context, restart->input, state, &ignored) > 0;
+}
+
+/* Returns 1 if no restart need follow, as when a file was only touched. */
+static int reload(struct fix_context *context, struct restart *restart, struct error *err)
+{
+    if (service_reload_units(context, err) < 0 ||
+        service_find(restart->context, restart->input, &restart->before, err) < 0)
+        return -1;
+    return is_up_to_date(restart);
+}
+
+int service_fix(struct fix_context *context, json_t *input, struct error *err)
+{
+    struct restart restart = {.context = &context->host, .input = input};
+    if (service_find(&context->host, input, &restart.before, err) < 0)
+        return -1;
+    int done = needs_reload(&restart) ? reload(context, &restart, err) : 0;
+    if (done != 0)
+        return done < 0 ? -1 : 0;
+
+    const char *unit = json_get_text(input, "unit");
+    int rc = unit ? service_restart_unit(context, unit, err)
+                  : fix_execute_list(context, "the restart command",
+                                     json_object_get(input, "restart"), err);
+    return rc < 0 ? -1 : await_new_process(&restart, err);
+}

@@ -1,0 +1,56 @@
+#include "probes/service/probe.h"
+
+static json_t *look_at_stopped(const struct probe_context *context, json_t *input,
+                               const struct service_state *state)
+{
+    /* Noting the files helps to judge the next process, but no trouble with them may hide this. */
+    struct error ignored;
+    json_decref(service_review_files(context, input, state, &ignored));
+    return json_pack("{sbso}", "running", false, "detail", json_text(state->detail));
+}
+
+static json_t *look(const struct probe_context *context, json_t *input, struct error *err)
+{
+    struct service_state state;
+    if (service_find(context, input, &state, err) < 0)
+        return NULL;
+    if (!state.running)
+        return look_at_stopped(context, input, &state);
+
+    json_t *changed = service_review_files(context, input, &state, err);
+    int ready = changed ? service_ask_ready(context, input, &state, err) : -1;
+    if (ready < 0) {
+        json_decref(changed);
+        return NULL;
+    }
+    json_t *facts = json_pack("{sbsbso}", "running", true, "ready", ready, "changed", changed);
+    if (state.unit.awaits_reload)
+        json_put_flag(facts, "awaits_reload", true);
+    /* A controller that does not know that flag must not take the service to be in sync. */
+    if (state.unit.awaits_reload && json_array_size(changed) == 0)
+        json_array_append_new(changed, json_string(UNIT_FILES));
+    if (!ready)
+        json_put_text(facts, "detail", state.detail);
+    return facts;
+}
+
+static void watch(json_t *input, struct trail *trail)
+{
+    json_t *paths = json_object_get(input, "watch");
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        trail_add(trail, json_string_value(json_array_get(paths, i)));
+}
+
+static bool runs_commands(json_t *input)
+{
+    return json_object_get(input, "pid") || json_object_get(input, "ready");
+}
+
+const struct probe service_probe = {
+    .kind = "service",
+    .starts_programs = true,
+    .runs_commands = runs_commands,
+    .watch = watch,
+    .look = look,
+    .fix = service_fix,
+};
