@@ -1,6 +1,6 @@
-#include "cli/args.h"
 #include "cli/commands.h"
-#include "cli/help.h"
+#include "cli/frame/args.h"
+#include "cli/frame/help.h"
 #include "reference.h"
 
 /* `before` and `after` are roff. The text is escaped so that it can be copied from the page. */

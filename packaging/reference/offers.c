@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/args.h"
 #include "cli/commands.h"
+#include "cli/frame/args.h"
 #include "reference.h"
 
 /* The table is an object. Its keys are starts of a command line; each has an object of the words

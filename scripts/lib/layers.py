@@ -46,7 +46,11 @@ ROOMS: dict[str, list[str]] = {
     "api": ["frame", "event_log", "resources"],
     "dcmanager": ["common", "strategy", "routes"],
 
-    "cli": [],
+    "cli": ["output", "client", "frame", "views", "commands"],
+
+    "http": ["client", "server"],
+
+    "link": ["wire", "transport", "state", "conversation"],
 
     "controller": ["setup", "pki", "storage", "connections", "pulses", "agents", "outbound"],
 

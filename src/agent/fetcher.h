@@ -3,7 +3,7 @@
 #ifndef AGENT_FETCHER_H
 #define AGENT_FETCHER_H
 #include "base/json.h"
-#include "link/frame.h"
+#include "link/wire/frame.h"
 #include "sys/pool.h"
 
 /* All borrowed. The callbacks come from the loop. */

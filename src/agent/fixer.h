@@ -4,7 +4,7 @@
 #ifndef AGENT_FIXER_H
 #define AGENT_FIXER_H
 #include "agent/fetcher.h"
-#include "link/fix.h"
+#include "link/wire/fix.h"
 
 /* The strings are borrowed for the fixer's lifetime; the callbacks borrow their arguments. */
 struct fixer_config {

@@ -5,7 +5,7 @@
 #include "agent/agent.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "link/token.h"
+#include "link/wire/token.h"
 #include "sys/file.h"
 #include "sys/options.h"
 

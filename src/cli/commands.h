@@ -1,7 +1,7 @@
 /* Every command. To add a resource, declare its table here and list it in commands.c. */
 #ifndef CLI_COMMANDS_H
 #define CLI_COMMANDS_H
-#include "cli/command.h"
+#include "cli/frame/command.h"
 
 extern const struct command dashboard_commands[];
 extern const struct command status_commands[];

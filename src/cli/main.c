@@ -1,9 +1,9 @@
 /* muster: the command line of the controller's API. */
 #include <errno.h>
 
-#include "cli/args.h"
-#include "cli/help.h"
-#include "cli/terminal.h"
+#include "cli/frame/args.h"
+#include "cli/frame/help.h"
+#include "cli/output/terminal.h"
 
 static int run(char **argv, struct call *call)
 {

@@ -12,7 +12,7 @@
 #define CONTROLLER_AGENTS_STATE_H
 #include "base/log.h"
 #include "controller/agents.h"
-#include "link/channel.h"
+#include "link/transport/channel.h"
 
 /* A peer is a "stranger" in every state but PEER_ADMITTED, and then has a deadline. */
 enum peer_state {

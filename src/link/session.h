@@ -2,11 +2,11 @@
  * if need be, greets, pulses, notices a dead link, and redials for ever. */
 #ifndef LINK_SESSION_H
 #define LINK_SESSION_H
-#include "link/dial.h"
-#include "link/fix.h"
-#include "link/frame.h"
-#include "link/identity.h"
-#include "link/token.h"
+#include "link/state/credentials.h"
+#include "link/transport/dial.h"
+#include "link/wire/fix.h"
+#include "link/wire/frame.h"
+#include "link/wire/token.h"
 
 struct session_probe {
     uint64_t request;

@@ -2,12 +2,12 @@
 #ifndef LINK_SESSION_STATE_H
 #define LINK_SESSION_STATE_H
 #include "base/rng.h"
-#include "link/beacon.h"
-#include "link/channel.h"
-#include "link/directory.h"
-#include "link/keepalive.h"
 #include "link/session.h"
-#include "link/tls.h"
+#include "link/state/known_controllers.h"
+#include "link/transport/channel.h"
+#include "link/transport/keepalive.h"
+#include "link/transport/tls.h"
+#include "link/transport/udp_pulser.h"
 
 enum session_state {
     SESSION_RESTING,  /* Until the timer, which is not set after a join is refused for good. */

@@ -1,7 +1,7 @@
 /* The fake agent, after docs/internals/protocol.md. Its keepalive is the real one. */
 #ifndef SIM_AGENT_H
 #define SIM_AGENT_H
-#include "link/keepalive.h"
+#include "link/transport/keepalive.h"
 #include "network.h"
 
 enum agent_state { AGENT_OFF, AGENT_RESTING, AGENT_DIALLING, AGENT_CONNECTED };

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "core/core.h"
-#include "link/tls.h"
-#include "link/token.h"
+#include "link/transport/tls.h"
+#include "link/wire/token.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 

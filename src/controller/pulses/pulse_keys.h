@@ -4,7 +4,7 @@
 #define CONTROLLER_PULSES_PULSE_KEYS_H
 #include "api/resources/stats.h"
 #include "core/core.h"
-#include "link/datagram.h"
+#include "link/wire/datagram.h"
 
 struct pulse_keys *pulse_keys_new(struct core *core);
 void pulse_keys_free(struct pulse_keys *keys); /* Accepts NULL. */

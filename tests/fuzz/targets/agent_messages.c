@@ -14,7 +14,7 @@
 #include "core/plan.h"
 #include "core/rollout_engine.h"
 #include "fuzz.h"
-#include "link/tls.h"
+#include "link/transport/tls.h"
 #include "sys/clock.h"
 
 #define SECRET "secret"

@@ -1,5 +1,5 @@
 /* A UDP pulse. Signed again it gives the same bytes, and then no bit of it can be changed. */
-#include "link/datagram.h"
+#include "link/wire/datagram.h"
 
 #include "fuzz.h"
 

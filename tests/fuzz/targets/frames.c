@@ -1,7 +1,7 @@
 /* A stream of frames, read in pieces as a channel reads it, and the payload of each. */
 #include "fuzz.h"
-#include "link/frame.h"
-#include "link/message.h"
+#include "link/wire/frame.h"
+#include "link/wire/message.h"
 
 static int on_goodbye(void *context, json_t *message, struct error *err)
 {

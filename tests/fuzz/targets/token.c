@@ -1,5 +1,5 @@
 /* A join token: as given, and with a right checksum added, which no mutation would hit on. */
-#include "link/token.h"
+#include "link/wire/token.h"
 
 #include "fuzz.h"
 

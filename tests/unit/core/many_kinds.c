@@ -3,7 +3,7 @@
 
 #include "core/spec.h"
 #include "json_literal.h"
-#include "link/frame.h"
+#include "link/wire/frame.h"
 
 static_assert(CHECK_MESSAGE_BYTES_MAX < FRAME_BYTES_MAX, "the largest check must fit in a frame");
 

@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "link/channel.h"
-#include "link/tls.h"
+#include "link/transport/channel.h"
+#include "link/transport/tls.h"
 #include "sys/tls_guard.h"
 
 /* A controller's channel, and a client that has shown no certificate. */

@@ -3,7 +3,7 @@
 #include <openssl/evp.h>
 #include <string.h>
 
-#include "link/datagram.h"
+#include "link/wire/datagram.h"
 
 static const struct datagram_key key = {.id = 0x0102030405060708, .secret = "0123456789abcdef"};
 

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "link/message.h"
+#include "link/wire/message.h"
 
 static void a_frame_is_whole_only_with_its_last_byte(NO_STATE)
 {

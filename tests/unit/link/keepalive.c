@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/buf.h"
-#include "link/keepalive.h"
+#include "link/transport/keepalive.h"
 
 /* From `now_ms` to `until_ms`: '.' for a pulse, '?' for one that wants an echo, 'X' on giving up.
  */

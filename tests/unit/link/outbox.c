@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "link/outbox.h"
+#include "link/transport/outbox.h"
 
 static void put(struct outbox *outbox, const char *subject, char letter, size_t length)
 {

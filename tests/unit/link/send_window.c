@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "link/send_window.h"
+#include "link/transport/send_window.h"
 
 #define MARKS_MAX 1024
 

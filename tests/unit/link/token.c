@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "link/token.h"
+#include "link/wire/token.h"
 
 static const char *const addresses[] = {"[2001:db8::1]:7441", "muster.example.org:7441", NULL};
 

@@ -1,0 +1,20 @@
+/* Aiming a libcurl handle at one of the configured URLs. */
+#ifndef CLI_CLIENT_ENDPOINT_H
+#define CLI_CLIENT_ENDPOINT_H
+#include <curl/curl.h>
+
+#include "cli/client/config.h"
+
+/* {0} is aimed nowhere. It must outlast the handle's requests. */
+struct endpoint {
+    const char *url;  /* Borrowed from the configuration. */
+    const char *base; /* What a request's URL starts with. */
+    bool is_exposed;  /* What is sent there leaves this machine unencrypted. */
+    bool holds_folder;
+    int socket_folder;
+};
+
+int endpoint_aim(struct endpoint *endpoint, CURL *curl, const struct config *config, size_t place,
+                 struct error *err);
+void endpoint_fini(struct endpoint *endpoint);
+#endif

@@ -1,0 +1,8 @@
+/* Giving the controller the files that it lacks. */
+#ifndef CLI_CLIENT_UPLOAD_H
+#define CLI_CLIENT_UPLOAD_H
+#include "cli/client/client.h"
+
+/* `files` has the SHA-256 of each by its local path. Equal files are sent once. */
+int upload_missing(struct client *client, json_t *files, struct error *err);
+#endif

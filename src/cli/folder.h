@@ -1,8 +1,0 @@
-/* Files that one file names relative to itself. */
-#ifndef CLI_FOLDER_H
-#define CLI_FOLDER_H
-
-/* The path of `name` in the folder of `file`, which the caller frees. It always ends with `name`.
- * Standard input and pipes count as lying in the current folder. */
-char *folder_beside(const char *file, const char *name);
-#endif

@@ -1,8 +1,0 @@
-/* muster subcloud import: the subclouds that dcmanager lists. */
-#ifndef CLI_SUBCLOUD_IMPORT_H
-#define CLI_SUBCLOUD_IMPORT_H
-#include "cli/command.h"
-
-extern const struct flag subcloud_import_flags[];
-int subcloud_import_run(struct call *call);
-#endif

@@ -1,0 +1,113 @@
+#include "cli/views/report_view.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/output/table.h"
+#include "cli/output/terminal.h"
+
+static const struct action {
+    const char *name;
+    const char *past; /* Also the key of its count. */
+    char sign;
+    enum tone tone;
+} actions[] = {
+    {"create", "created", '+', TONE_GOOD},
+    {"change", "changed", '~', TONE_DOUBTFUL},
+    {"delete", "deleted", '-', TONE_BAD},
+};
+
+static uint64_t count_in(const json_t *object, const char *key)
+{
+    return (uint64_t)json_get_int(object, key, 0);
+}
+
+/* "~ check motd: content, mode" */
+static void print_change(const struct action *action, const json_t *change)
+{
+    const char *section = json_get_text_or(change, "section", "s");
+    print_span(action->tone, "%c %.*s %s", action->sign, (int)strlen(section) - 1, section,
+               json_get_text_or(change, "name", ""));
+    json_t *keys = json_object_get(change, "keys");
+    struct buf text = {0};
+    if (json_array_size(keys) > 0) {
+        buf_add_text(&text, ": ");
+        cell_format(&text, keys);
+    }
+    print_line("%s", buf_text(&text));
+    buf_fini(&text);
+}
+
+static void print_changes(const struct action *action, const json_t *report)
+{
+    uint64_t listed = 0, total = count_in(report, action->past);
+    size_t i;
+    const json_t *change;
+    json_array_foreach(json_object_get(report, "changes"), i, change) {
+        if (listed < REPORT_LISTED_MAX &&
+            text_equal(json_get_text(change, "action"), action->name)) {
+            print_change(action, change);
+            listed++;
+        }
+    }
+    if (total > listed)
+        print_line("%c and %s more", action->sign, count_text(total - listed).text);
+}
+
+static void print_reach(const json_t *reach)
+{
+    static const struct {
+        const char *key, *effect;
+    } effects[] = {
+        {"out_of_sync", "would go out of sync"},
+        {"in_sync", "would match again"},
+        {"unknown", "would need an audit to tell"},
+        {"dropped", "would no longer be checked"},
+    };
+    const char *check = json_get_text_or(reach, "check", "");
+    bool any = false;
+    for (size_t i = 0; i < ARRAY_LEN(effects); i++) {
+        uint64_t count = count_in(reach, effects[i].key);
+        if (count > 0)
+            print_line("%s: %s %s", check, count_of(count, "subcloud").text, effects[i].effect);
+        any |= count > 0;
+    }
+    if (!any && count_in(reach, "subclouds") == 0)
+        print_line("%s: would apply to nothing yet, since no host matches", check);
+    else if (!any)
+        print_line("%s: would apply to %s, with no change of status", check,
+                   count_of(count_in(reach, "subclouds"), "subcloud").text);
+}
+
+static void print_totals(const json_t *report)
+{
+    bool dry_run = json_get_flag(report, "dry_run");
+    progress_clear();
+    fputs(dry_run ? "Dry run: " : "Applied: ", stdout);
+    for (size_t i = 0; i < ARRAY_LEN(actions); i++)
+        printf("%s %s%s, ", count_text(count_in(report, actions[i].past)).text,
+               dry_run ? "to " : "", dry_run ? actions[i].name : actions[i].past);
+    printf("%s unchanged.\n", count_text(count_in(report, "unchanged")).text);
+}
+
+void report_print(json_t *report)
+{
+    for (size_t i = 0; i < ARRAY_LEN(actions); i++)
+        print_changes(&actions[i], report);
+
+    size_t i;
+    const json_t *item;
+    json_array_foreach(json_object_get(report, "kept"), i, item) {
+        if (json_is_string(item))
+            print_line("! subcloud %s is kept: it has joined hosts, so only `muster subcloud "
+                       "delete` removes it",
+                       json_string_value(item));
+    }
+    json_array_foreach(json_object_get(report, "warnings"), i, item) {
+        if (json_is_string(item))
+            print_note("warning: %s", json_string_value(item));
+    }
+    print_totals(report);
+    json_array_foreach(json_object_get(report, "reach"), i, item)
+        print_reach(item);
+}

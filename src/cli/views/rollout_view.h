@@ -1,0 +1,22 @@
+/* Rollouts, their plans and their steps, for people. Each takes what the API gave. */
+#ifndef CLI_VIEWS_ROLLOUT_VIEW_H
+#define CLI_VIEWS_ROLLOUT_VIEW_H
+#include "base/json.h"
+
+void rollout_print_plan(json_t *preview);
+
+/* Its state, its counts and what it waits for. */
+void rollout_print_state(json_t *rollout);
+
+/* What it was started with, and when. */
+void rollout_print_options(json_t *rollout);
+
+/* A table of the steps, then the output of those that failed. */
+void rollout_print_steps(const json_t *steps);
+
+/* The end of a failed fix's output, if the step has any. */
+void rollout_print_output(const json_t *step);
+
+/* "3 complete, 1 running": the states that occur. The caller frees it. */
+char *rollout_counts_text(const json_t *rollout);
+#endif

@@ -1,0 +1,58 @@
+/* What an agent keeps in its state folder. Each file is replaced whole, and only these names are
+ * read, so a crash leaves the last complete state:
+ *   key.pem        saved before the join, so that a repeated join shows the same key
+ *   identity.json  subcloud, host, addresses, certificate, ca, dropped_roots
+ *   epoch          the highest that the controller has shown */
+#ifndef LINK_STATE_CREDENTIALS_H
+#define LINK_STATE_CREDENTIALS_H
+#include <sys/types.h>
+
+#include "base/json.h"
+#include "link/wire/token.h"
+#include "sys/pki.h"
+
+/* file_replace(), or a stand-in for it. */
+typedef int file_saver(const char *path, const void *data, size_t length, mode_t mode,
+                       struct error *err);
+
+struct identity {
+    char *folder;
+    file_saver *save;
+    EVP_PKEY *key;
+
+    /* These are NULL or zero until it has joined. */
+    json_t *document; /* All of identity.json. */
+    X509 *certificate;
+    char *subcloud, *host; /* A renewal leaves these two where they are. */
+    json_t *addresses;
+    json_t *roots;           /* The fingerprints of those in `ca`, the one that signs first. */
+    json_t *dropped_roots;   /* The latest that it has ceased to trust. May be NULL. */
+    bool has_current_signer; /* The certificate is from the first of `roots`. */
+    char *unsaved;           /* Why the last renewal is only in memory, or NULL. */
+    int64_t epoch;
+};
+
+/* Load what the folder holds; the caller has locked it. With `may_join`, what is missing or
+ * damaged is left for a join to replace, and there is a saved key on return. */
+struct identity *identity_open(const char *folder, bool may_join, file_saver *save,
+                               struct error *err);
+void identity_free(struct identity *identity); /* Accepts NULL. */
+
+/* Save and take up the controller's "joined" message. On failure nothing changes. */
+int identity_adopt(struct identity *identity, const json_t *joined, const struct token *token,
+                   struct error *err);
+
+/* Take up a "renew" message, and save it if the disk allows. On failure nothing changes. `token`
+ * is the one that the agent was started with, or NULL. */
+int identity_renew(struct identity *identity, const json_t *renew, const struct token *token,
+                   struct error *err);
+
+/* If a start could not use the folder, write what it lacks again. Returns whether that was needed,
+ * or -1. An identity that somebody has edited, and that is whole, is left alone. */
+int identity_restore(const struct identity *identity, struct error *err);
+
+bool identity_has_dropped(const struct identity *identity, const struct digest *root);
+
+/* The epoch holds in memory even if it cannot be saved. */
+int identity_save_epoch(struct identity *identity, int64_t epoch, struct error *err);
+#endif
