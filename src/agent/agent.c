@@ -31,7 +31,7 @@ struct agent {
     char host_name[HOST_NAME_MAX + 1];
     char *boot_id;
     struct token *token;
-    struct identity *identity;
+    struct credentials *credentials;
     struct dialer *dialer;
     struct session *session;
     struct prober *prober; /* From the first link on: it needs the names that a join gives. */
@@ -80,8 +80,8 @@ static void prepare_fixer(struct agent *agent)
         .loop = agent->runner.loop,
         .state = agent->options->state,
         .root = agent->root,
-        .subcloud = agent->identity->subcloud,
-        .host = agent->identity->host,
+        .subcloud = agent->credentials->subcloud,
+        .host = agent->credentials->host,
         .read_only = agent->options->read_only,
         .reboot_command = agent->options->reboot_command,
         .answered = on_fix_answered,
@@ -126,8 +126,8 @@ static void on_online(void *context)
         .loop = agent->runner.loop,
         .root = agent->root,
         .state = agent->options->state,
-        .subcloud = agent->identity->subcloud,
-        .host = agent->identity->host,
+        .subcloud = agent->credentials->subcloud,
+        .host = agent->credentials->host,
         .read_only = agent->options->read_only,
         .answered = on_answered,
         .changed = on_changed,
@@ -274,8 +274,9 @@ static int open_state(struct agent *agent, struct error *err)
     const struct agent_options *options = agent->options;
     if (state_folder_hold(&agent->state, err) < 0)
         return -1;
-    agent->identity = identity_open(options->state, options->token != NULL, file_replace, err);
-    return agent->identity ? 0 : -1;
+    agent->credentials =
+        credentials_open(options->state, options->token != NULL, file_replace, err);
+    return agent->credentials ? 0 : -1;
 }
 
 static int prepare_join(struct agent *agent, struct session_config *config, struct error *err)
@@ -301,13 +302,13 @@ static void prepare_return(struct agent *agent, struct session_config *config)
 {
     struct error err;
     const struct agent_options *options = agent->options;
-    const struct identity *identity = agent->identity;
+    const struct credentials *credentials = agent->credentials;
     if (options->token && !(config->token = agent->token = token_read(options->token, &err)))
         log_warn("ignoring --join: %s", err.text);
-    if ((options->host && !host_name_same(options->host, identity->host)) ||
-        (options->subcloud && !text_equal(options->subcloud, identity->subcloud)))
+    if ((options->host && !host_name_same(options->host, credentials->host)) ||
+        (options->subcloud && !text_equal(options->subcloud, credentials->subcloud)))
         log_warn("%s has joined as %s/%s; --name and --subcloud count only for a join",
-                 options->state, identity->subcloud, identity->host);
+                 options->state, credentials->subcloud, credentials->host);
 }
 
 static int start(struct agent *agent, struct error *err)
@@ -319,21 +320,21 @@ static int start(struct agent *agent, struct error *err)
     agent->boot_id = read_boot_id(agent->root);
 
     struct session_config config = {.dialer = agent->dialer,
-                                    .identity = agent->identity,
+                                    .credentials = agent->credentials,
                                     .boot_id = agent->boot_id,
                                     .read_only = agent->options->read_only,
                                     .handlers = &handlers,
                                     .context = agent};
-    if (agent->identity->certificate)
+    if (agent->credentials->certificate)
         prepare_return(agent, &config);
     else if (prepare_join(agent, &config, err) < 0)
         return -1;
     agent->session = session_new(&config);
     agent->state_timer = event_new(agent->runner.loop, -1, EV_PERSIST, on_state_timer, agent);
-    if (agent->identity->certificate) /* Half a fix must be undone even with no controller. */
+    if (agent->credentials->certificate) /* Half a fix must be undone even with no controller. */
         prepare_fixer(agent);
     /* Not only once connected: a site's boot must not wait for its link. */
-    notify_running(agent->identity->certificate ? "connecting to the controller" : "joining");
+    notify_running(agent->credentials->certificate ? "connecting to the controller" : "joining");
     return 0;
 }
 
@@ -351,7 +352,7 @@ int agent_run(const struct agent_options *options, struct error *err)
     prober_free(agent.prober);
     session_free(agent.session);
     dialer_free(agent.dialer);
-    identity_free(agent.identity);
+    credentials_free(agent.credentials);
     token_free(agent.token);
     free(agent.boot_id);
     notify_close();

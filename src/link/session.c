@@ -47,7 +47,7 @@ static void wake_in(struct session *session, int64_t delay_ms)
 
 static bool has_joined(const struct session *session)
 {
-    return session->config.identity->certificate != NULL;
+    return session->config.credentials->certificate != NULL;
 }
 
 static void hang_up(struct session *session, enum session_state next)
@@ -101,7 +101,7 @@ static void be_refused(struct session *session, const struct error *why)
 
 static void go_offline(struct session *session, const struct error *why)
 {
-    /* Two machines with one identity dismiss each other in turn, and must slow down. */
+    /* Two machines with one credentials dismiss each other in turn, and must slow down. */
     int64_t now_ms = clock_mono_ms();
     bool overslept = now_ms - session->keepalive.pulse_due_ms > session->keepalive.timeout_ms / 2;
     if (!session->dismissed || overslept || now_ms - session->changed_ms >= LASTING_LINK_MS)
@@ -124,8 +124,8 @@ static void fail(struct session *session, struct error *why)
     } else if (session->dismissed && why->kind != ERROR_UNAVAILABLE) {
         be_refused(session, why);
     } else {
-        if (session->pin.objection)
-            error_as(why, ERROR_DENIED, "%s", session->pin.objection);
+        if (session->trust.objection)
+            error_as(why, ERROR_DENIED, "%s", session->trust.objection);
         /* One text for a close and a reset, or each round would have news for the log. */
         else if (session->state == SESSION_SECURING && channel_was_hung_up(session->channel))
             error_as(why, ERROR_UNAVAILABLE, "it hung up, as a controller does unless it leads");
@@ -166,12 +166,12 @@ static void on_connecting(void *context, int fd)
     struct error err;
     struct session *session = context;
     const struct session_config *config = &session->config;
-    const struct identity *identity = config->identity;
+    const struct credentials *credentials = config->credentials;
 
-    json_decref(session->pin.roots);
-    session->pin.roots = session_trusted_roots(session);
-    SSL *tls = tls_client_new(config->dialer->tls, &session->pin, identity->certificate,
-                              identity->key, &err);
+    json_decref(session->trust.roots);
+    session->trust.roots = session_trusted_roots(session);
+    SSL *tls = tls_client_new(config->dialer->tls, &session->trust, credentials->certificate,
+                              credentials->key, &err);
     if (!tls) {
         close(fd);
         dial_next(session->dial, &err);
@@ -193,7 +193,7 @@ static bool is_connected(int fd)
 /* The kernel accepts connections for a frozen leader too. */
 static bool deserves_patience(const struct session *session)
 {
-    bool has_standby = json_array_size(json_object_get(session->directory.lists, "others")) > 0;
+    bool has_standby = json_array_size(json_object_get(session->controllers.lists, "others")) > 0;
     if (has_standby && session->state == SESSION_SECURING && dial_is_at_passed_over(session->dial))
         return false;
     return is_connected(channel_socket(session->channel));
@@ -227,7 +227,7 @@ static void keep_alive(struct session *session)
     case KEEPALIVE_GIVE_UP:
         error_set(&why, "nothing heard for %s", duration_text(session->keepalive.timeout_ms).text);
         go_offline(session, &why);
-        dial_pass_over(session->dial, json_object_get(session->directory.lists, "leader"));
+        dial_pass_over(session->dial, json_object_get(session->controllers.lists, "leader"));
         return;
     case KEEPALIVE_PULSE:
         session_send_pulse(session, pulse);
@@ -267,7 +267,7 @@ void session_redial(struct session *session)
 
 void session_welcomed(struct session *session)
 {
-    const struct identity *identity = session->config.identity;
+    const struct credentials *credentials = session->config.credentials;
     dial_end(session->dial);
     session->state = SESSION_ONLINE;
     session->changed_ms = clock_mono_ms();
@@ -276,7 +276,7 @@ void session_welcomed(struct session *session)
     session->keepalive = (struct keepalive){0};
     xstrset(&session->last_complaint, NULL);
     session_report(session, false, "connected to %s as %s/%s", dial_address(session->dial),
-                   identity->subcloud, identity->host);
+                   credentials->subcloud, credentials->host);
     session->config.handlers->online(session->config.context);
 }
 
@@ -286,7 +286,7 @@ void session_set_pace(struct session *session, int64_t period_ms, int64_t timeou
     wake_in(session, 0);
 }
 
-static void on_beacon_trouble(void *session, const char *text)
+static void on_pulser_trouble(void *session, const char *text)
 {
     session_report(session, true, "%s; will keep trying", text);
 }
@@ -306,13 +306,13 @@ struct session *session_new(const struct session_config *config)
     random_fill(instance, sizeof(instance));
     hex_encode(session->instance, instance, sizeof(instance));
 
-    directory_init(&session->directory, config->identity);
-    json_t *addresses =
-        directory_addresses(&session->directory, has_joined(session) ? config->identity->addresses
-                                                                     : config->token->addresses);
+    known_controllers_init(&session->controllers, config->credentials);
+    json_t *addresses = known_controllers_addresses(
+        &session->controllers,
+        has_joined(session) ? config->credentials->addresses : config->token->addresses);
     session->dial = dial_new(config->dialer, addresses, &dial_handlers, session);
     json_decref(addresses);
-    session->beacon = beacon_new(config->dialer, on_beacon_trouble, session);
+    session->pulser = udp_pulser_new(config->dialer, on_pulser_trouble, session);
     session->timer = evtimer_new(config->dialer->loop, on_timer, session);
     wake_in(session, 0);
     return session;
@@ -324,13 +324,13 @@ void session_free(struct session *session)
         return;
     channel_free(session->channel);
     dial_free(session->dial);
-    directory_fini(&session->directory);
-    beacon_free(session->beacon);
+    known_controllers_fini(&session->controllers);
+    udp_pulser_free(session->pulser);
     event_free(session->timer);
     json_decref(session->settings);
     json_decref(session->probes);
     json_decref(session->certificate_checks);
-    json_decref(session->pin.roots);
+    json_decref(session->trust.roots);
     free(session->last_complaint);
     free(session->delayed_fix);
     free(session->state_problem);

@@ -46,10 +46,10 @@ struct session_handlers {
 /* All borrowed for the session's lifetime. */
 struct session_config {
     struct dialer *dialer;
-    struct identity *identity;
+    struct credentials *credentials;
 
-    /* Once the identity has joined, the token may be NULL and only offers one more root to trust,
-     * and the names are not read. `subcloud` may be NULL. */
+    /* Once the credentials has joined, the token may be NULL and only offers one more root to
+     * trust, and the names are not read. `subcloud` may be NULL. */
     const struct token *token;
     const char *subcloud, *host;
 
@@ -76,10 +76,10 @@ void session_answer_fix(struct session *session, const struct fix_answer *answer
 void session_fetch(struct session *session, const struct fetch_request *request);
 void session_sign(struct session *session, const char *fix_id, const char *csr);
 
-/* Write the identity and the controllers' addresses again, if their files have been lost. */
+/* Write the credentials and the controllers' addresses again, if their files have been lost. */
 int session_restore_files(struct session *session, struct error *err);
 
-/* Why the next start would find no identity, or NULL. It fails the check of the certificate. */
+/* Why the next start would find no credentials, or NULL. It fails the check of the certificate. */
 void session_set_state_problem(struct session *session, const char *problem);
 
 int64_t session_download_rate(const struct session *session); /* Bytes a second; 0: no limit. */

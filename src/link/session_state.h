@@ -26,11 +26,11 @@ struct session {
     enum session_state state;
     int64_t changed_ms; /* When it last went online or offline. */
     struct event *timer;
-    struct directory directory;
+    struct known_controllers controllers;
     struct dial *dial;
     int64_t dialled_ms; /* When the latest round began. */
-    struct beacon *beacon;
-    struct tls_pin pin;
+    struct udp_pulser *pulser;
+    struct tls_trust trust;
     uint64_t failures;    /* Rounds since the last link that lasted. */
     int64_t patience_ms;  /* For an address to take us in. */
     char *last_complaint; /* So as not to repeat it. */

@@ -16,7 +16,7 @@
 static int send_join(struct session *session, struct error *err)
 {
     const struct session_config *config = &session->config;
-    char *request = pki_request_new(config->identity->key, err);
+    char *request = pki_request_new(config->credentials->key, err);
     if (!request)
         return -1;
     json_t *join = message_new("join");
@@ -47,11 +47,11 @@ static void send_hello(struct session *session)
     tell_time(session, hello);
     json_put_flag(hello, "read_only", session->config.read_only);
     json_put_flag(hello, "paced", true);
-    json_put_int(hello, "epoch", session->config.identity->epoch);
-    json_put(hello, "roots", json_incref(session->config.identity->roots));
-    json_put_flag(hello, "unsaved", session->config.identity->unsaved != NULL);
+    json_put_int(hello, "epoch", session->config.credentials->epoch);
+    json_put(hello, "roots", json_incref(session->config.credentials->roots));
+    json_put_flag(hello, "unsaved", session->config.credentials->unsaved != NULL);
     json_put_text(hello, "addresses_hash",
-                  message_hash_text(json_hash(session->directory.lists)).text);
+                  message_hash_text(json_hash(session->controllers.lists)).text);
     channel_send(session->channel, hello);
 }
 
@@ -87,28 +87,28 @@ static int on_joined(void *context, json_t *message, struct error *err)
 {
     struct session *session = context;
     const struct session_config *config = &session->config;
-    if (identity_adopt(config->identity, message, config->token, err) < 0)
+    if (credentials_adopt(config->credentials, message, config->token, err) < 0)
         return -1;
-    session_report(session, false, "joined as %s/%s", config->identity->subcloud,
-                   config->identity->host);
+    session_report(session, false, "joined as %s/%s", config->credentials->subcloud,
+                   config->credentials->host);
     session_redial(session);
     return 0;
 }
 
 static int accept_epoch(struct session *session, int64_t epoch, struct error *err)
 {
-    struct identity *identity = session->config.identity;
-    if (epoch < identity->epoch)
+    struct credentials *credentials = session->config.credentials;
+    if (epoch < credentials->epoch)
         return error_set(err,
                          "its epoch %" PRId64 " is lower than the %" PRId64 " seen before, so it "
                          "runs on older data; to follow it anyway, delete %s/epoch and restart",
-                         epoch, identity->epoch, identity->folder);
-    if (epoch == identity->epoch && !session->epoch_is_unsaved)
+                         epoch, credentials->epoch, credentials->folder);
+    if (epoch == credentials->epoch && !session->epoch_is_unsaved)
         return 0;
 
     /* A host with a full disk is one that the operator needs to hear from. */
     struct error problem;
-    bool failed = identity_save_epoch(identity, epoch, &problem) < 0;
+    bool failed = credentials_save_epoch(credentials, epoch, &problem) < 0;
     if (failed && !session->epoch_is_unsaved)
         session_report(session, true, "%s; going on without it", problem.text);
     session->epoch_is_unsaved = failed;
@@ -128,10 +128,11 @@ static void compare_clocks(struct session *session, int64_t their_wall_ms)
     session->clock_is_off = is_off;
 }
 
-static void save_directory(struct session *session, bool was_unsaved)
+static void save_controllers(struct session *session, bool was_unsaved)
 {
     struct error problem;
-    if (directory_save(&session->directory, session->config.identity, &problem) < 0 && !was_unsaved)
+    if (known_controllers_save(&session->controllers, session->config.credentials, &problem) < 0 &&
+        !was_unsaved)
         session_report(session, true,
                        "cannot save the controllers' addresses: %s; going on from memory",
                        problem.text);
@@ -141,12 +142,13 @@ static int on_addresses(void *context, json_t *message, struct error *err)
 {
     (void)err;
     struct session *session = context;
-    bool was_unsaved = session->directory.unsaved;
-    directory_replace(&session->directory, message);
-    json_t *all = directory_addresses(&session->directory, session->config.identity->addresses);
+    bool was_unsaved = session->controllers.unsaved;
+    known_controllers_replace(&session->controllers, message);
+    json_t *all =
+        known_controllers_addresses(&session->controllers, session->config.credentials->addresses);
     dial_set_addresses(session->dial, all);
     json_decref(all);
-    save_directory(session, was_unsaved);
+    save_controllers(session, was_unsaved);
     return 0;
 }
 
@@ -157,13 +159,13 @@ static int on_welcome(void *context, json_t *message, struct error *err)
     if (accept_epoch(session, json_get_int(message, "epoch", 0), err) < 0 ||
         channel_datagram_key(session->channel, &key, err) < 0)
         return -1;
-    beacon_set_key(session->beacon, &key);
+    udp_pulser_set_key(session->pulser, &key);
     if (json_get_flag(message, "paced"))
         channel_pace(session->channel);
     int64_t their_wall_ms = json_get_int(message, "wall_ms", 0);
     if (their_wall_ms > 0)
         compare_clocks(session, their_wall_ms);
-    save_directory(session, true);
+    save_controllers(session, true);
     session_welcomed(session);
     session_set_pace(session, DEFAULT_PERIOD_MS, DEFAULT_LINK_TIMEOUT_MS);
     return 0;
@@ -181,7 +183,8 @@ static int on_configure(void *context, json_t *message, struct error *err)
     struct session *session = context;
     json_hold(&session->settings, json_object_get(message, "settings"));
     int64_t period_ms = duration_or(session->settings, "period_ms", DEFAULT_PERIOD_MS);
-    beacon_configure(session->beacon, json_object_get(session->settings, "networks"), period_ms);
+    udp_pulser_configure(session->pulser, json_object_get(session->settings, "networks"),
+                         period_ms);
     session_set_pace(session, period_ms,
                      duration_or(session->settings, "link_timeout_ms", DEFAULT_LINK_TIMEOUT_MS));
     return 0;

@@ -18,7 +18,7 @@
 struct member {
     struct hive *hive;
     char *subcloud;
-    struct identity *identity;
+    struct credentials *credentials;
     struct session *session;
     struct index inquiries;
     struct fixes fixes;
@@ -208,31 +208,31 @@ static int save_unsynced(const char *path, const void *data, size_t length, mode
     return rc;
 }
 
-static struct identity *open_identity(const struct hive *hive, const char *subcloud,
-                                      struct error *err)
+static struct credentials *open_credentials(const struct hive *hive, const char *subcloud,
+                                            struct error *err)
 {
-    struct identity *identity = NULL;
+    struct credentials *credentials = NULL;
     char *folder = xasprintf("%s/%s", hive->state, subcloud);
     if (mkdir(folder, 0700) < 0 && errno != EEXIST)
         error_from_errno(err, errno, "cannot make the folder %s", folder);
     else
-        identity = identity_open(folder, hive->token != NULL, save_unsynced, err);
+        credentials = credentials_open(folder, hive->token != NULL, save_unsynced, err);
     free(folder);
-    return identity;
+    return credentials;
 }
 
 struct member *member_new(struct hive *hive, const char *subcloud, struct error *err)
 {
-    struct identity *identity = open_identity(hive, subcloud, err);
-    if (!identity)
+    struct credentials *credentials = open_credentials(hive, subcloud, err);
+    if (!credentials)
         return NULL;
     struct member *member = NEW(struct member);
     member->hive = hive;
     member->subcloud = xstrdup(subcloud);
-    member->identity = identity;
+    member->credentials = credentials;
     member->session = session_new(&(struct session_config){
         .dialer = hive->dialer,
-        .identity = identity,
+        .credentials = credentials,
         .token = hive->token,
         .subcloud = member->subcloud,
         .host = HOST_NAME,
@@ -250,7 +250,7 @@ void member_free(struct member *member)
     index_fini(&member->inquiries);
     fixes_fini(&member->fixes);
     session_free(member->session);
-    identity_free(member->identity);
+    credentials_free(member->credentials);
     free(member->subcloud);
     free(member);
 }

@@ -1,4 +1,4 @@
-/* One agent of a swarm: a real identity and session, in front of an in-memory host. */
+/* One agent of a swarm: a real credentials and session, in front of an in-memory host. */
 #ifndef SWARM_MEMBER_H
 #define SWARM_MEMBER_H
 #include "base/log.h"

@@ -9,58 +9,59 @@
 #include "sys/file.h"
 
 #define KEY_FILE "key.pem"
-#define IDENTITY_FILE "identity.json"
+#define CREDENTIALS_FILE "identity.json"
 #define EPOCH_FILE "epoch"
 
 #define DROPPED_ROOTS_MAX 256
 
-static int load(const struct identity *identity, const char *name, struct buf *text,
+static int load(const struct credentials *credentials, const char *name, struct buf *text,
                 struct error *err)
 {
-    char *path = xasprintf("%s/%s", identity->folder, name);
+    char *path = xasprintf("%s/%s", credentials->folder, name);
     int rc = file_read(path, PKI_PEM_BYTES_MAX, text, err);
     free(path);
     return rc;
 }
 
 /* Frees `text`. */
-static int save(const struct identity *identity, const char *name, char *text, struct error *err)
+static int save(const struct credentials *credentials, const char *name, char *text,
+                struct error *err)
 {
-    char *path = xasprintf("%s/%s", identity->folder, name);
-    int rc = identity->save(path, text, strlen(text), 0600, err);
+    char *path = xasprintf("%s/%s", credentials->folder, name);
+    int rc = credentials->save(path, text, strlen(text), 0600, err);
     free(path);
     free(text);
     return rc;
 }
 
-static int load_key(struct identity *identity, struct error *err)
+static int load_key(struct credentials *credentials, struct error *err)
 {
     struct buf text = {0};
-    int rc = load(identity, KEY_FILE, &text, err);
-    if (rc == 0 && !(identity->key = pki_key_parse(buf_text(&text), err)))
-        rc = error_prefix(err, "%s/" KEY_FILE " is damaged", identity->folder);
+    int rc = load(credentials, KEY_FILE, &text, err);
+    if (rc == 0 && !(credentials->key = pki_key_parse(buf_text(&text), err)))
+        rc = error_prefix(err, "%s/" KEY_FILE " is damaged", credentials->folder);
     buf_fini(&text);
     return rc;
 }
 
-static int make_key(struct identity *identity, struct error *err)
+static int make_key(struct credentials *credentials, struct error *err)
 {
-    identity->key = pki_key_new(err);
-    return identity->key ? save(identity, KEY_FILE, pki_key_pem(identity->key), err) : -1;
+    credentials->key = pki_key_new(err);
+    return credentials->key ? save(credentials, KEY_FILE, pki_key_pem(credentials->key), err) : -1;
 }
 
-static void forget_join(struct identity *identity)
+static void forget_join(struct credentials *credentials)
 {
-    json_decref(identity->document);
-    X509_free(identity->certificate);
-    free(identity->subcloud);
-    free(identity->host);
-    json_decref(identity->addresses);
-    json_decref(identity->roots);
-    json_decref(identity->dropped_roots);
-    free(identity->unsaved);
-    *identity =
-        (struct identity){.folder = identity->folder, .save = identity->save, .key = identity->key};
+    json_decref(credentials->document);
+    X509_free(credentials->certificate);
+    free(credentials->subcloud);
+    free(credentials->host);
+    json_decref(credentials->addresses);
+    json_decref(credentials->roots);
+    json_decref(credentials->dropped_roots);
+    free(credentials->unsaved);
+    *credentials = (struct credentials){
+        .folder = credentials->folder, .save = credentials->save, .key = credentials->key};
 }
 
 static bool is_list_of_texts(const json_t *list)
@@ -71,75 +72,76 @@ static bool is_list_of_texts(const json_t *list)
     return texts > 0 && texts == json_array_size(list);
 }
 
-static int read_roots(struct identity *identity, const char *pem, struct error *err)
+static int read_roots(struct credentials *credentials, const char *pem, struct error *err)
 {
-    identity->roots = json_array();
+    credentials->roots = json_array();
     do {
         struct error ignored;
         X509 *root = pki_certificate_parse(pem, err);
         if (!root)
             return error_prefix(err, "ca");
-        if (json_array_size(identity->roots) == 0)
-            identity->has_current_signer =
-                pki_verify(identity->certificate, root, PKI_CLIENT, &ignored) == 0;
-        json_array_append_new(identity->roots, json_text(pki_certificate_fingerprint(root).hex));
+        if (json_array_size(credentials->roots) == 0)
+            credentials->has_current_signer =
+                pki_verify(credentials->certificate, root, PKI_CLIENT, &ignored) == 0;
+        json_array_append_new(credentials->roots, json_text(pki_certificate_fingerprint(root).hex));
         X509_free(root);
     } while ((pem = strstr(pem + 1, "-----BEGIN ")));
     return 0;
 }
 
-static int take_up(struct identity *identity, json_t *document, struct error *err)
+static int take_up(struct credentials *credentials, json_t *document, struct error *err)
 {
-    identity->document = json_incref(document);
-    identity->certificate =
+    credentials->document = json_incref(document);
+    credentials->certificate =
         pki_certificate_parse(json_get_text_or(document, "certificate", ""), err);
-    identity->subcloud = xstrdup(json_get_text(document, "subcloud"));
-    identity->host = xstrdup(json_get_text(document, "host"));
-    identity->addresses = json_incref(json_object_get(document, "addresses"));
-    identity->dropped_roots = json_incref(json_object_get(document, "dropped_roots"));
-    if (!identity->certificate)
+    credentials->subcloud = xstrdup(json_get_text(document, "subcloud"));
+    credentials->host = xstrdup(json_get_text(document, "host"));
+    credentials->addresses = json_incref(json_object_get(document, "addresses"));
+    credentials->dropped_roots = json_incref(json_object_get(document, "dropped_roots"));
+    if (!credentials->certificate)
         error_prefix(err, "certificate");
-    else if (!X509_check_private_key(identity->certificate, identity->key))
+    else if (!X509_check_private_key(credentials->certificate, credentials->key))
         error_invalid(err, "the certificate is not for the key in " KEY_FILE);
-    else if (!identity->subcloud || !identity->host || !is_list_of_texts(identity->addresses))
+    else if (!credentials->subcloud || !credentials->host ||
+             !is_list_of_texts(credentials->addresses))
         error_invalid(err, "it lacks a subcloud, a host or a list of addresses");
-    else if (read_roots(identity, json_get_text_or(document, "ca", ""), err) == 0)
+    else if (read_roots(credentials, json_get_text_or(document, "ca", ""), err) == 0)
         return 0;
     ERR_clear_error();
-    forget_join(identity);
+    forget_join(credentials);
     return -1;
 }
 
-static int load_join(struct identity *identity, struct error *err)
+static int load_join(struct credentials *credentials, struct error *err)
 {
     struct buf text = {0};
-    int rc = load(identity, IDENTITY_FILE, &text, err);
+    int rc = load(credentials, CREDENTIALS_FILE, &text, err);
     if (rc == 0) {
         json_t *document = json_parse(text.data, text.length, err);
-        if (!document || take_up(identity, document, err) < 0)
-            rc = error_prefix(err, "%s/" IDENTITY_FILE " is damaged", identity->folder);
+        if (!document || take_up(credentials, document, err) < 0)
+            rc = error_prefix(err, "%s/" CREDENTIALS_FILE " is damaged", credentials->folder);
         json_decref(document);
     }
     buf_fini(&text);
     return rc;
 }
 
-static void load_epoch(struct identity *identity)
+static void load_epoch(struct credentials *credentials)
 {
     struct error err;
     struct buf text = {0};
-    int rc = load(identity, EPOCH_FILE, &text, &err);
+    int rc = load(credentials, EPOCH_FILE, &text, &err);
     if (rc == 0) {
         buf_truncate(&text, strcspn(buf_text(&text), "\n"));
-        rc = text_to_count(buf_text(&text), 0, INT64_MAX, &identity->epoch, &err);
+        rc = text_to_count(buf_text(&text), 0, INT64_MAX, &credentials->epoch, &err);
     }
     if (rc < 0 && err.kind != ERROR_NOT_FOUND)
-        log_warn("ignoring %s/" EPOCH_FILE ": %s", identity->folder, err.text);
+        log_warn("ignoring %s/" EPOCH_FILE ": %s", credentials->folder, err.text);
     buf_fini(&text);
 }
 
-/* `err` says why there is no identity. */
-static int prepare_join(struct identity *identity, bool may_join, struct error *err)
+/* `err` says why there is no credentials. */
+static int prepare_join(struct credentials *credentials, bool may_join, struct error *err)
 {
     if (err->kind == ERROR_FAILED) /* The files may be good; we could not read them. */
         return -1;
@@ -147,99 +149,100 @@ static int prepare_join(struct identity *identity, bool may_join, struct error *
         return error_invalid(err,
                              "%s holds no identity yet: give --join a token from `muster "
                              "join-token create`",
-                             identity->folder);
+                             credentials->folder);
     if (!may_join)
         return error_prefix(err, "start with --join TOKEN to join again");
     if (err->kind != ERROR_NOT_FOUND)
         log_warn("joining again: %s", err->text);
-    return identity->key ? 0 : make_key(identity, err);
+    return credentials->key ? 0 : make_key(credentials, err);
 }
 
-struct identity *identity_open(const char *folder, bool may_join, file_saver *saver,
-                               struct error *err)
+struct credentials *credentials_open(const char *folder, bool may_join, file_saver *saver,
+                                     struct error *err)
 {
-    struct identity *identity = NEW(struct identity);
-    identity->folder = xstrdup(folder);
-    identity->save = saver;
-    if (load_key(identity, err) == 0 && load_join(identity, err) == 0) {
-        load_epoch(identity);
-    } else if (prepare_join(identity, may_join, err) < 0) {
-        identity_free(identity);
+    struct credentials *credentials = NEW(struct credentials);
+    credentials->folder = xstrdup(folder);
+    credentials->save = saver;
+    if (load_key(credentials, err) == 0 && load_join(credentials, err) == 0) {
+        load_epoch(credentials);
+    } else if (prepare_join(credentials, may_join, err) < 0) {
+        credentials_free(credentials);
         return NULL;
     }
-    return identity;
+    return credentials;
 }
 
-void identity_free(struct identity *identity)
+void credentials_free(struct credentials *credentials)
 {
-    if (!identity)
+    if (!credentials)
         return;
-    forget_join(identity);
-    EVP_PKEY_free(identity->key);
-    free(identity->folder);
-    free(identity);
+    forget_join(credentials);
+    EVP_PKEY_free(credentials->key);
+    free(credentials->folder);
+    free(credentials);
 }
 
-bool identity_has_dropped(const struct identity *identity, const struct digest *root)
+bool credentials_has_dropped(const struct credentials *credentials, const struct digest *root)
 {
-    return json_list_has(identity->dropped_roots, root->hex);
+    return json_list_has(credentials->dropped_roots, root->hex);
 }
 
 /* Note that the root with this fingerprint was once trusted, unless it still is. */
-static void drop_root(struct identity *identity, const char *root)
+static void drop_root(struct credentials *credentials, const char *root)
 {
-    json_t *dropped = identity->dropped_roots;
-    if (json_list_has(identity->roots, root) || json_list_has(dropped, root))
+    json_t *dropped = credentials->dropped_roots;
+    if (json_list_has(credentials->roots, root) || json_list_has(dropped, root))
         return;
     json_array_insert_new(dropped, 0, json_text(root));
     json_array_remove(dropped, DROPPED_ROOTS_MAX);
 }
 
-static int save_join(const struct identity *identity, const json_t *document, struct error *err)
+static int save_join(const struct credentials *credentials, const json_t *document,
+                     struct error *err)
 {
-    return save(identity, IDENTITY_FILE, json_dumps(document, JSON_INDENT(2)), err);
+    return save(credentials, CREDENTIALS_FILE, json_dumps(document, JSON_INDENT(2)), err);
 }
 
-int identity_adopt(struct identity *identity, const json_t *joined, const struct token *token,
-                   struct error *err)
+int credentials_adopt(struct credentials *credentials, const json_t *joined,
+                      const struct token *token, struct error *err)
 {
     static const char *const kept[] = {"subcloud", "host", "certificate", "ca"};
     json_t *document = json_pack("{sO s[]}", "addresses", token->addresses, "dropped_roots");
     for (size_t i = 0; i < ARRAY_LEN(kept); i++)
         json_put_text(document, kept[i], json_get_text(joined, kept[i]));
 
-    int rc = take_up(identity, document, err);
+    int rc = take_up(credentials, document, err);
     if (rc < 0)
         error_prefix(err, "bad answer to the join");
     else
-        drop_root(identity, token->authority.hex);
+        drop_root(credentials, token->authority.hex);
     /* Another controller's epoch may be there. */
-    if (rc == 0 &&
-        (identity_save_epoch(identity, 0, err) < 0 || save_join(identity, document, err) < 0)) {
-        forget_join(identity);
+    if (rc == 0 && (credentials_save_epoch(credentials, 0, err) < 0 ||
+                    save_join(credentials, document, err) < 0)) {
+        forget_join(credentials);
         rc = -1;
     }
     json_decref(document);
     return rc;
 }
 
-static json_t *renewed_document(const struct identity *identity, const json_t *renew)
+static json_t *renewed_document(const struct credentials *credentials, const json_t *renew)
 {
-    char *own = pki_certificate_pem(identity->certificate);
-    json_t *dropped = identity->dropped_roots;
+    char *own = pki_certificate_pem(credentials->certificate);
+    json_t *dropped = credentials->dropped_roots;
     json_t *document = json_object();
-    json_put(document, "addresses", json_incref(identity->addresses));
+    json_put(document, "addresses", json_incref(credentials->addresses));
     json_put(document, "dropped_roots", json_is_array(dropped) ? json_copy(dropped) : json_array());
-    json_put_text(document, "subcloud", identity->subcloud);
-    json_put_text(document, "host", identity->host);
+    json_put_text(document, "subcloud", credentials->subcloud);
+    json_put_text(document, "host", credentials->host);
     json_put_text(document, "certificate", json_get_text_or(renew, "certificate", own));
     json_put_text(document, "ca", json_get_text(renew, "ca"));
     free(own);
     return document;
 }
 
-/* Others borrow these for the identity's lifetime, so they must not move. */
-static void take_names(struct identity *to, struct identity *from)
+/* Others borrow these for the credentials's lifetime, so they must not move. */
+static void take_names(struct credentials *to, struct credentials *from)
 {
     free(to->subcloud);
     free(to->host);
@@ -248,20 +251,20 @@ static void take_names(struct identity *to, struct identity *from)
     from->subcloud = from->host = NULL;
 }
 
-int identity_renew(struct identity *identity, const json_t *renew, const struct token *token,
-                   struct error *err)
+int credentials_renew(struct credentials *credentials, const json_t *renew,
+                      const struct token *token, struct error *err)
 {
-    struct identity next = {.folder = identity->folder,
-                            .save = identity->save,
-                            .key = identity->key,
-                            .epoch = identity->epoch};
-    json_t *document = renewed_document(identity, renew);
+    struct credentials next = {.folder = credentials->folder,
+                               .save = credentials->save,
+                               .key = credentials->key,
+                               .epoch = credentials->epoch};
+    json_t *document = renewed_document(credentials, renew);
     if (take_up(&next, document, err) < 0) {
         json_decref(document);
         return error_prefix(err, "bad renewal");
     }
-    for (size_t i = 0; i < json_array_size(identity->roots); i++)
-        drop_root(&next, json_string_value(json_array_get(identity->roots, i)));
+    for (size_t i = 0; i < json_array_size(credentials->roots); i++)
+        drop_root(&next, json_string_value(json_array_get(credentials->roots, i)));
     if (token)
         drop_root(&next, token->authority.hex);
 
@@ -270,50 +273,51 @@ int identity_renew(struct identity *identity, const json_t *renew, const struct 
     if (save_join(&next, document, &problem) < 0)
         next.unsaved = xasprintf("cannot save the renewed identity: %s", problem.text);
     json_decref(document);
-    take_names(&next, identity);
-    forget_join(identity);
-    *identity = next;
+    take_names(&next, credentials);
+    forget_join(credentials);
+    *credentials = next;
     return 0;
 }
 
-static int save_epoch(const struct identity *identity, struct error *err)
+static int save_epoch(const struct credentials *credentials, struct error *err)
 {
-    return save(identity, EPOCH_FILE, xasprintf("%" PRId64 "\n", identity->epoch), err);
+    return save(credentials, EPOCH_FILE, xasprintf("%" PRId64 "\n", credentials->epoch), err);
 }
 
-int identity_save_epoch(struct identity *identity, int64_t epoch, struct error *err)
+int credentials_save_epoch(struct credentials *credentials, int64_t epoch, struct error *err)
 {
-    identity->epoch = epoch;
-    return save_epoch(identity, err);
+    credentials->epoch = epoch;
+    return save_epoch(credentials, err);
 }
 
-/* Whether a start would find an identity in the folder. */
-static bool is_stored(const struct identity *identity)
+/* Whether a start would find an credentials in the folder. */
+static bool is_stored(const struct credentials *credentials)
 {
     struct error ignored;
-    struct identity stored = {.folder = identity->folder};
+    struct credentials stored = {.folder = credentials->folder};
     bool whole = load_key(&stored, &ignored) == 0 && load_join(&stored, &ignored) == 0;
     forget_join(&stored);
     EVP_PKEY_free(stored.key);
     return whole;
 }
 
-/* The agent works on without it, so a failure is no fault of the identity. */
-static void restore_epoch(const struct identity *identity)
+/* The agent works on without it, so a failure is no fault of the credentials. */
+static void restore_epoch(const struct credentials *credentials)
 {
     struct error ignored;
-    struct identity stored = {.folder = identity->folder};
+    struct credentials stored = {.folder = credentials->folder};
     load_epoch(&stored);
-    if (stored.epoch < identity->epoch)
-        save_epoch(identity, &ignored);
+    if (stored.epoch < credentials->epoch)
+        save_epoch(credentials, &ignored);
 }
 
-int identity_restore(const struct identity *identity, struct error *err)
+int credentials_restore(const struct credentials *credentials, struct error *err)
 {
-    bool lost = !is_stored(identity);
-    if (lost && (save(identity, KEY_FILE, pki_key_pem(identity->key), err) < 0 ||
-                 (!is_stored(identity) && save_join(identity, identity->document, err) < 0)))
+    bool lost = !is_stored(credentials);
+    if (lost &&
+        (save(credentials, KEY_FILE, pki_key_pem(credentials->key), err) < 0 ||
+         (!is_stored(credentials) && save_join(credentials, credentials->document, err) < 0)))
         return -1;
-    restore_epoch(identity);
+    restore_epoch(credentials);
     return lost;
 }

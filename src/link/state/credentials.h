@@ -15,7 +15,7 @@
 typedef int file_saver(const char *path, const void *data, size_t length, mode_t mode,
                        struct error *err);
 
-struct identity {
+struct credentials {
     char *folder;
     file_saver *save;
     EVP_PKEY *key;
@@ -34,25 +34,25 @@ struct identity {
 
 /* Load what the folder holds; the caller has locked it. With `may_join`, what is missing or
  * damaged is left for a join to replace, and there is a saved key on return. */
-struct identity *identity_open(const char *folder, bool may_join, file_saver *save,
-                               struct error *err);
-void identity_free(struct identity *identity); /* Accepts NULL. */
+struct credentials *credentials_open(const char *folder, bool may_join, file_saver *save,
+                                     struct error *err);
+void credentials_free(struct credentials *credentials); /* Accepts NULL. */
 
 /* Save and take up the controller's "joined" message. On failure nothing changes. */
-int identity_adopt(struct identity *identity, const json_t *joined, const struct token *token,
-                   struct error *err);
+int credentials_adopt(struct credentials *credentials, const json_t *joined,
+                      const struct token *token, struct error *err);
 
 /* Take up a "renew" message, and save it if the disk allows. On failure nothing changes. `token`
  * is the one that the agent was started with, or NULL. */
-int identity_renew(struct identity *identity, const json_t *renew, const struct token *token,
-                   struct error *err);
+int credentials_renew(struct credentials *credentials, const json_t *renew,
+                      const struct token *token, struct error *err);
 
 /* If a start could not use the folder, write what it lacks again. Returns whether that was needed,
- * or -1. An identity that somebody has edited, and that is whole, is left alone. */
-int identity_restore(const struct identity *identity, struct error *err);
+ * or -1. An credentials that somebody has edited, and that is whole, is left alone. */
+int credentials_restore(const struct credentials *credentials, struct error *err);
 
-bool identity_has_dropped(const struct identity *identity, const struct digest *root);
+bool credentials_has_dropped(const struct credentials *credentials, const struct digest *root);
 
 /* The epoch holds in memory even if it cannot be saved. */
-int identity_save_epoch(struct identity *identity, int64_t epoch, struct error *err);
+int credentials_save_epoch(struct credentials *credentials, int64_t epoch, struct error *err);
 #endif

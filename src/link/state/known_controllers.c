@@ -6,7 +6,7 @@
 #include "sys/file.h"
 #include "sys/net.h"
 
-#define DIRECTORY_FILE "controllers.json"
+#define CONTROLLERS_FILE "controllers.json"
 #define ADDRESS_BYTES_MAX 300
 #define FILE_BYTES_MAX (64 << 10)
 
@@ -30,7 +30,7 @@ static json_t *read_lists(const json_t *document)
         json_t *list = json_array(), *item;
         size_t place;
         json_array_foreach(json_object_get(document, list_names[i]), place, item) {
-            if (place < DIRECTORY_ADDRESSES_MAX && is_address(json_string_value(item)))
+            if (place < KNOWN_CONTROLLERS_ADDRESSES_MAX && is_address(json_string_value(item)))
                 json_array_append(list, item);
         }
         json_put(lists, list_names[i], list);
@@ -38,62 +38,66 @@ static json_t *read_lists(const json_t *document)
     return lists;
 }
 
-void directory_init(struct directory *directory, const struct identity *identity)
+void known_controllers_init(struct known_controllers *controllers,
+                            const struct credentials *credentials)
 {
     struct error ignored;
     struct buf text = {0};
     json_t *document = NULL;
-    char *path = xasprintf("%s/" DIRECTORY_FILE, identity->folder);
-    if (identity->certificate && file_read(path, FILE_BYTES_MAX, &text, &ignored) == 0)
+    char *path = xasprintf("%s/" CONTROLLERS_FILE, credentials->folder);
+    if (credentials->certificate && file_read(path, FILE_BYTES_MAX, &text, &ignored) == 0)
         document = json_parse(buf_text(&text), text.length, &ignored);
-    *directory = (struct directory){.lists = read_lists(document)};
+    *controllers = (struct known_controllers){.lists = read_lists(document)};
     json_decref(document);
     buf_fini(&text);
     free(path);
 }
 
-void directory_fini(struct directory *directory)
+void known_controllers_fini(struct known_controllers *controllers)
 {
-    json_decref(directory->lists);
+    json_decref(controllers->lists);
 }
 
-void directory_replace(struct directory *directory, const json_t *message)
+void known_controllers_replace(struct known_controllers *controllers, const json_t *message)
 {
     json_t *lists = read_lists(message);
-    directory->unsaved |= !json_equal(lists, directory->lists);
-    json_decref(directory->lists);
-    directory->lists = lists;
+    controllers->unsaved |= !json_equal(lists, controllers->lists);
+    json_decref(controllers->lists);
+    controllers->lists = lists;
 }
 
-int directory_save(struct directory *directory, const struct identity *identity, struct error *err)
+int known_controllers_save(struct known_controllers *controllers,
+                           const struct credentials *credentials, struct error *err)
 {
-    if (!directory->unsaved)
+    if (!controllers->unsaved)
         return 0;
-    char *path = xasprintf("%s/" DIRECTORY_FILE, identity->folder);
-    char *text = json_dumps(directory->lists, JSON_INDENT(2));
-    int rc = identity->save(path, text, strlen(text), 0600, err);
-    directory->unsaved = rc < 0;
+    char *path = xasprintf("%s/" CONTROLLERS_FILE, credentials->folder);
+    char *text = json_dumps(controllers->lists, JSON_INDENT(2));
+    int rc = credentials->save(path, text, strlen(text), 0600, err);
+    controllers->unsaved = rc < 0;
     free(text);
     free(path);
     return rc;
 }
 
-void directory_restore(struct directory *directory, const struct identity *identity)
+void known_controllers_restore(struct known_controllers *controllers,
+                               const struct credentials *credentials)
 {
     struct error ignored;
-    struct directory stored;
-    directory_init(&stored, identity);
-    directory->unsaved = !json_equal(stored.lists, directory->lists);
-    directory_fini(&stored);
-    directory_save(directory, identity, &ignored);
+    struct known_controllers stored;
+    known_controllers_init(&stored, credentials);
+    controllers->unsaved = !json_equal(stored.lists, controllers->lists);
+    known_controllers_fini(&stored);
+    known_controllers_save(controllers, credentials, &ignored);
 }
 
-json_t *directory_addresses(const struct directory *directory, json_t *joined_with)
+json_t *known_controllers_addresses(const struct known_controllers *controllers,
+                                    json_t *joined_with)
 {
     json_t *all = json_copy(joined_with), *item;
     for (size_t i = 0; i < ARRAY_LEN(list_names); i++) {
         size_t place;
-        json_array_foreach(json_object_get(directory->lists, list_names[i]), place, item) {
+        json_array_foreach(json_object_get(controllers->lists, list_names[i]), place, item) {
             if (!json_list_has(all, json_string_value(item)))
                 json_array_append(all, item);
         }

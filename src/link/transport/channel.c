@@ -87,7 +87,7 @@ static void be_busy_until(struct channel *channel, int64_t until_ms)
     channel->traffic.busy_until_ms = max_ms(channel->traffic.busy_until_ms, until_ms);
 }
 
-static void write_mark(struct channel *channel, enum frame_type type, struct mark mark)
+static void write_mark(struct channel *channel, enum frame_type type, struct pace_mark mark)
 {
     char payload[MARK_BYTES];
     mark_write(payload, mark);
@@ -97,7 +97,7 @@ static void write_mark(struct channel *channel, enum frame_type type, struct mar
 static void refill_paced(struct channel *channel, int64_t now_ms)
 {
     struct send_window *window = &channel->window;
-    for (struct mark mark;;) {
+    for (struct pace_mark mark;;) {
         if (send_window_mark(window, now_ms, &mark))
             write_mark(channel, FRAME_MARK, mark);
         size_t before = channel->output.length;
@@ -277,7 +277,7 @@ static int read_frame(struct channel *channel, size_t bytes_max, struct frame *f
     return wait_or_fail(channel, err);
 }
 
-static void take_receipt(struct channel *channel, struct mark mark)
+static void take_receipt(struct channel *channel, struct pace_mark mark)
 {
     int64_t now_ms = clock_mono_ms();
     bool is_needed = !outbox_is_empty(&channel->outbox);
@@ -300,7 +300,7 @@ static int handle_pacing(struct channel *channel, size_t bytes_max, struct frame
     if (frame->type != FRAME_MARK && frame->type != FRAME_RECEIPT)
         return 1;
 
-    struct mark mark;
+    struct pace_mark mark;
     if (mark_read(frame, &mark, err) < 0)
         return -1;
     if (frame->type == FRAME_MARK)

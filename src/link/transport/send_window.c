@@ -24,16 +24,16 @@ size_t send_window_part_bytes(const struct send_window *window)
     return window->size / 2 < PART_BYTES_MAX ? (size_t)window->size / 2 : PART_BYTES_MAX;
 }
 
-bool send_window_mark(struct send_window *window, int64_t now_ms, struct mark *mark)
+bool send_window_mark(struct send_window *window, int64_t now_ms, struct pace_mark *mark)
 {
     if (window->sent - window->marked < send_window_part_bytes(window))
         return false;
     window->marked = window->sent;
-    *mark = (struct mark){.position = window->sent, .sent_ms = now_ms};
+    *mark = (struct pace_mark){.position = window->sent, .sent_ms = now_ms};
     return true;
 }
 
-bool send_window_take_receipt(struct send_window *window, struct mark mark, bool is_needed,
+bool send_window_take_receipt(struct send_window *window, struct pace_mark mark, bool is_needed,
                               int64_t now_ms)
 {
     if (mark.position <= window->received || mark.position > window->marked || mark.sent_ms < 0 ||

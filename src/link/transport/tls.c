@@ -62,9 +62,9 @@ SSL_CTX *tls_server_context(X509 *certificate, EVP_PKEY *key, X509 *authority,
     return NULL;
 }
 
-static bool is_pinned(const X509 *root, const struct tls_pin *pin)
+static bool is_trusted(const X509 *root, const struct tls_trust *trust)
 {
-    return json_list_has(pin->roots, pki_certificate_fingerprint(root).hex);
+    return json_list_has(trust->roots, pki_certificate_fingerprint(root).hex);
 }
 
 /* Being a CA matters: the root has also signed the key of every agent. */
@@ -78,13 +78,13 @@ static bool endorses(const X509 *root, X509 *endorsement, const X509 *successor)
 }
 
 /* The root that follows the leaf, if it is pinned or an unbroken lineage leads to one that is. */
-static X509 *find_trusted(const STACK_OF(X509) * chain, const struct tls_pin *pin)
+static X509 *find_trusted(const STACK_OF(X509) * chain, const struct tls_trust *trust)
 {
     for (int i = 1; i < sk_X509_num(chain); i += 2) {
         const X509 *root = sk_X509_value(chain, i);
         if (i > 1 && !endorses(root, sk_X509_value(chain, i - 1), sk_X509_value(chain, i - 2)))
             break;
-        if (is_pinned(root, pin))
+        if (is_trusted(root, trust))
             return sk_X509_value(chain, 1);
     }
     return NULL;
@@ -103,15 +103,15 @@ static int judge_server(X509_STORE_CTX *shown, void *unused)
 {
     (void)unused;
     SSL *tls = X509_STORE_CTX_get_ex_data(shown, SSL_get_ex_data_X509_STORE_CTX_idx());
-    struct tls_pin *pin = SSL_get_app_data(tls);
-    X509 *authority = find_trusted(X509_STORE_CTX_get0_untrusted(shown), pin);
+    struct tls_trust *trust = SSL_get_app_data(tls);
+    X509 *authority = find_trusted(X509_STORE_CTX_get0_untrusted(shown), trust);
     if (!authority)
-        pin->objection = "its certificate is from a foreign CA, not the one whose fingerprint is "
-                         "in the join token: this is another controller, its data was lost, "
-                         "or its root was replaced as compromised. In the last case, restart the "
-                         "agent with --join and a new token; it keeps its key and its host";
+        trust->objection = "its certificate is from a foreign CA, not the one whose fingerprint is "
+                           "in the join token: this is another controller, its data was lost, "
+                           "or its root was replaced as compromised. In the last case, restart the "
+                           "agent with --join and a new token; it keeps its key and its host";
     else if (!is_controller(X509_STORE_CTX_get0_cert(shown), authority))
-        pin->objection = "its certificate is not the one for the controller's agent port";
+        trust->objection = "its certificate is not the one for the controller's agent port";
     else
         return 1;
     X509_STORE_CTX_set_error(shown, X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY);
@@ -126,12 +126,12 @@ SSL_CTX *tls_client_context(OSSL_LIB_CTX *library, struct error *err)
     return context;
 }
 
-SSL *tls_client_new(SSL_CTX *context, struct tls_pin *pin, X509 *certificate, EVP_PKEY *key,
+SSL *tls_client_new(SSL_CTX *context, struct tls_trust *trust, X509 *certificate, EVP_PKEY *key,
                     struct error *err)
 {
-    pin->objection = NULL;
+    trust->objection = NULL;
     SSL *tls = SSL_new(context);
-    if (!tls || !SSL_set_app_data(tls, pin) ||
+    if (!tls || !SSL_set_app_data(tls, trust) ||
         (certificate &&
          (!SSL_use_certificate(tls, certificate) || !SSL_use_PrivateKey(tls, key)))) {
         pki_error(err, "cannot start TLS");

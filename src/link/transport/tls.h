@@ -22,13 +22,13 @@ SSL_CTX *tls_server_context(X509 *certificate, EVP_PKEY *key, X509 *authority,
 SSL_CTX *tls_client_context(OSSL_LIB_CTX *library, struct error *err);
 
 /* Whom a client trusts. It must outlive the connection. */
-struct tls_pin {
+struct tls_trust {
     json_t *roots;         /* A list of the fingerprints of their certificates. */
     const char *objection; /* NULL, or why the last server was refused. */
 };
 
 /* A connection whose handshake succeeds only with the controller of a pinned root or of its
  * successors, whatever this machine's clock says. For a join there is no `certificate`. */
-SSL *tls_client_new(SSL_CTX *context, struct tls_pin *pin, X509 *certificate, EVP_PKEY *key,
+SSL *tls_client_new(SSL_CTX *context, struct tls_trust *trust, X509 *certificate, EVP_PKEY *key,
                     struct error *err);
 #endif

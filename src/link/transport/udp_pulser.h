@@ -5,16 +5,16 @@
 #include "link/transport/dial.h"
 #include "link/wire/datagram.h"
 
-#define BEACON_NETWORKS_MAX 16
+#define UDP_PULSER_NETWORKS_MAX 16
 
 /* `complain` gets a line for the log, at most once for each network and configuration. */
-struct beacon *beacon_new(struct dialer *dialer, void (*complain)(void *context, const char *text),
-                          void *context);
-void beacon_free(struct beacon *beacon); /* Accepts NULL. */
+struct udp_pulser *udp_pulser_new(struct dialer *dialer,
+                                  void (*complain)(void *context, const char *text), void *context);
+void udp_pulser_free(struct udp_pulser *pulser); /* Accepts NULL. */
 
 /* Take up a new connection's key. */
-void beacon_set_key(struct beacon *beacon, const struct datagram_key *key);
+void udp_pulser_set_key(struct udp_pulser *pulser, const struct datagram_key *key);
 
-/* `networks` maps names to addresses; with NULL the beacon rests. A pulse is due at once. */
-void beacon_configure(struct beacon *beacon, json_t *networks, int64_t period_ms);
+/* `networks` maps names to addresses; with NULL the pulser rests. A pulse is due at once. */
+void udp_pulser_configure(struct udp_pulser *pulser, json_t *networks, int64_t period_ms);
 #endif

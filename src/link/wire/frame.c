@@ -115,19 +115,19 @@ int part_gather(struct buf *parts, size_t bytes_max, struct frame *frame, struct
     return 1;
 }
 
-void mark_write(char out[MARK_BYTES], struct mark mark)
+void mark_write(char out[MARK_BYTES], struct pace_mark mark)
 {
     const uint64_t numbers[] = {htobe64(mark.position), htobe64((uint64_t)mark.sent_ms)};
     memcpy(out, numbers, sizeof(numbers));
 }
 
-int mark_read(const struct frame *frame, struct mark *mark, struct error *err)
+int mark_read(const struct frame *frame, struct pace_mark *mark, struct error *err)
 {
     if (frame->length < MARK_BYTES)
         return error_invalid(err, "bad frame: a mark has at least %d bytes, not %zu", MARK_BYTES,
                              frame->length);
     uint64_t numbers[2];
     memcpy(numbers, frame->payload, sizeof(numbers));
-    *mark = (struct mark){be64toh(numbers[0]), (int64_t)be64toh(numbers[1])};
+    *mark = (struct pace_mark){be64toh(numbers[0]), (int64_t)be64toh(numbers[1])};
     return 0;
 }

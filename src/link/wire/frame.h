@@ -70,10 +70,10 @@ int part_gather(struct buf *parts, size_t bytes_max, struct frame *frame, struct
 
 /* The payload of FRAME_MARK, which comes back unchanged in a FRAME_RECEIPT. */
 #define MARK_BYTES 16
-struct mark {
+struct pace_mark {
     uint64_t position;
     int64_t sent_ms;
 };
-void mark_write(char out[MARK_BYTES], struct mark mark);
-int mark_read(const struct frame *frame, struct mark *mark, struct error *err);
+void mark_write(char out[MARK_BYTES], struct pace_mark mark);
+int mark_read(const struct frame *frame, struct pace_mark *mark, struct error *err);
 #endif

@@ -36,7 +36,7 @@ static struct {
     struct service_ca *service_ca;
     struct file_store *store;
     SSL_CTX *client_tls;
-    struct tls_pin pin;
+    struct tls_trust trust;
     EVP_PKEY *key;
     X509 *certificate;
     char *csr; /* As it stands in a JSON string. */
@@ -72,7 +72,7 @@ static void make_client_identity(struct error *err)
 {
     const X509 *root = shared.authority->roots.current.certificate;
     shared.client_tls = tls_client_context(NULL, err);
-    shared.pin.roots = json_pack("[s]", pki_certificate_fingerprint(root).hex);
+    shared.trust.roots = json_pack("[s]", pki_certificate_fingerprint(root).hex);
     shared.key = pki_key_new(err);
     shared.certificate = authority_issue_agent(shared.authority, "berlin", "a", shared.key, err);
     char *pem = pki_request_new(shared.key, err);
@@ -249,7 +249,7 @@ static void connect_client(struct trial *trial, X509 *certificate)
     int ends[2], made = socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends);
     assert(made == 0);
     peer_open(trial->agents, ends[0]);
-    trial->client = tls_client_new(shared.client_tls, &shared.pin, certificate, shared.key, &err);
+    trial->client = tls_client_new(shared.client_tls, &shared.trust, certificate, shared.key, &err);
     SSL_set_fd(trial->client, ends[1]);
     SSL_do_handshake(trial->client);
     serve(trial);

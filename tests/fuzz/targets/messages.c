@@ -5,27 +5,27 @@
 #include "fuzz.h"
 #include "link/session_state.h"
 
-/* In place of beacon.c, which would send pulses to whatever addresses the input names. */
-struct beacon *beacon_new(struct dialer *dialer, void (*complain)(void *context, const char *text),
-                          void *context)
+/* In place of pulser.c, which would send pulses to whatever addresses the input names. */
+struct udp_pulser *udp_pulser_new(struct dialer *dialer,
+                                  void (*complain)(void *context, const char *text), void *context)
 {
     (void)dialer, (void)complain, (void)context;
     return NULL;
 }
 
-void beacon_free(struct beacon *beacon)
+void udp_pulser_free(struct udp_pulser *pulser)
 {
-    (void)beacon;
+    (void)pulser;
 }
 
-void beacon_set_key(struct beacon *beacon, const struct datagram_key *key)
+void udp_pulser_set_key(struct udp_pulser *pulser, const struct datagram_key *key)
 {
-    (void)beacon, (void)key;
+    (void)pulser, (void)key;
 }
 
-void beacon_configure(struct beacon *beacon, json_t *networks, int64_t period_ms)
+void udp_pulser_configure(struct udp_pulser *pulser, json_t *networks, int64_t period_ms)
 {
-    (void)beacon, (void)networks;
+    (void)pulser, (void)networks;
     assert(period_ms > 0 && period_ms <= DURATION_MAX_MS);
 }
 
@@ -56,17 +56,17 @@ static void on_name(void *context, const char *name)
 }
 
 /* It has no names, so every renewal is refused in the end, and nothing is saved. */
-static struct identity *make_identity(void)
+static struct credentials *make_credentials(void)
 {
-    static struct identity identity;
+    static struct credentials credentials;
     struct error err;
-    identity.key = pki_key_new(&err);
+    credentials.key = pki_key_new(&err);
     const struct pki_subject subject = {
-        .key = identity.key, .common_name = "node-1", .until_wall_ms = DAY_MS};
-    identity.certificate = pki_issue(&subject, NULL, identity.key, &err);
-    identity.addresses = json_pack("[s]", "localhost:0");
-    assert(identity.certificate);
-    return &identity;
+        .key = credentials.key, .common_name = "node-1", .until_wall_ms = DAY_MS};
+    credentials.certificate = pki_issue(&subject, NULL, credentials.key, &err);
+    credentials.addresses = json_pack("[s]", "localhost:0");
+    assert(credentials.certificate);
+    return &credentials;
 }
 
 void fuzz(struct input input)
@@ -77,7 +77,7 @@ void fuzz(struct input input)
     struct error err = {0};
     if (!config.dialer) {
         config.dialer = dialer_new(event_base_new(), NULL, &err);
-        config.identity = make_identity();
+        config.credentials = make_credentials();
     }
     session = session_new(&config);
     session->channel = channel_new(config.dialer->loop, socket(AF_UNIX, SOCK_STREAM, 0),

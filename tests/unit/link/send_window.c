@@ -8,7 +8,7 @@
 struct line {
     struct send_window window;
     int64_t now_ms, free_ms;
-    struct mark marks[MARKS_MAX];
+    struct pace_mark marks[MARKS_MAX];
     int64_t back_ms[MARKS_MAX];
     size_t marks_sent, marks_back;
 };
@@ -51,9 +51,9 @@ static void a_receipt_for_what_was_never_sent_is_ignored(NO_STATE)
     struct send_window window;
     send_window_init(&window);
     window.sent = window.marked = 100;
-    assert_false(send_window_take_receipt(&window, (struct mark){101, 5}, true, 10));
-    assert_false(send_window_take_receipt(&window, (struct mark){100, INT64_MIN}, true, 10));
-    assert_true(send_window_take_receipt(&window, (struct mark){100, 5}, true, 10));
+    assert_false(send_window_take_receipt(&window, (struct pace_mark){101, 5}, true, 10));
+    assert_false(send_window_take_receipt(&window, (struct pace_mark){100, INT64_MIN}, true, 10));
+    assert_true(send_window_take_receipt(&window, (struct pace_mark){100, 5}, true, 10));
 }
 
 int main(void)
