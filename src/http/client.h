@@ -19,14 +19,14 @@ struct http_upload {
 
 /* Keeps one connection open between GETs that follow each other, to save a TLS handshake while
  * the address and the trust stay the same. It starts zeroed and serves one call at a time. */
-struct http_line {
+struct http_keepalive {
     void *cache;
     char *address;
     X509_STORE *trusted;
 };
 
 /* Hang up. No call may be using it. */
-void http_line_fini(struct http_line *line);
+void http_keepalive_fini(struct http_keepalive *line);
 
 /* All is copied, but for `line`. */
 struct http_request {
@@ -39,8 +39,8 @@ struct http_request {
     const char *kept_header;          /* Optional: the name of one that the response is to have. */
     size_t reply_bytes_max;
     bool discard_reply; /* Count the reply's body against that bound, but keep none of it. */
-    const char *user, *password; /* Optional: for basic authentication. */
-    struct http_line *line;      /* Optional. It must outlive the call. */
+    const char *user, *password;      /* Optional: for basic authentication. */
+    struct http_keepalive *keepalive; /* Optional. It must outlive the call. */
 
     const char *ca;          /* PEM: trust these alone. NULL for the system's. */
     X509_STORE *trusted;     /* Optional, in place of `ca`: saves reading it for each call. */

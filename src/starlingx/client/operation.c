@@ -34,7 +34,7 @@ static void release(void *state)
     struct errand *errand = state;
     list_remove(&errand->waiter.link);
     forget_question(errand);
-    http_line_fini(&errand->line);
+    http_keepalive_fini(&errand->line);
     catalog_fini(&errand->catalog);
     json_decref(errand->reply);
     json_decref(errand->notes);
@@ -246,7 +246,7 @@ static void send_question(struct errand *errand)
                   (struct http_request){.url = url,
                                         .method = question->method,
                                         .headers = headers,
-                                        .line = &errand->line,
+                                        .keepalive = &errand->line,
                                         .body = question->method && fd < 0 ? &body : NULL,
                                         .upload = fd < 0 ? NULL : &upload,
                                         .timeout_ms = timeout_ms(errand),

@@ -51,7 +51,7 @@ struct errand {
     errand_step *next;
     struct pass_waiter waiter;
     struct question question;
-    struct http_line line;
+    struct http_keepalive line;
     char *path;
     size_t pages;
     size_t values_read; /* In all pages, since their items are kept. */
