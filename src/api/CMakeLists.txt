@@ -1,4 +1,4 @@
-muster_library(api USES backupfile base checks core http patchfile patching sys)
+muster_library(api USES backupfile base checks core http patchfile patching patchstore sys)
 
 file(GLOB_RECURSE web_files CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/web/*)
 add_custom_command(OUTPUT assets.c

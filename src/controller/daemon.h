@@ -11,7 +11,7 @@ struct daemon {
     struct data_folder *folder;
     struct ports *ports; /* NULL on an errand. */
     struct patch_keys patch_keys;
-    struct vitals vitals;
+    struct controller_stats stats;
     bool told_to_stop;
 
     struct leadership *leadership; /* NULL with SQLite, where the folder's lock does its job. */

@@ -89,7 +89,7 @@ static int read_archive(void *context, const struct event_range *range, struct e
     return event_archive_read(services->archive, range, page, err);
 }
 
-static int serve_port(struct services *services, const char *what, const struct dialect *dialect,
+static int serve_port(struct services *services, const char *what, const struct router *router,
                       const struct port *port, struct error *err)
 {
     const struct daemon *daemon = services->daemon;
@@ -100,7 +100,7 @@ static int serve_port(struct services *services, const char *what, const struct 
         rc = authority_issue_server(services->authority, daemon->ports->api_names.items,
                                     &certificate, &key, err);
     int fd = rc == 0 ? port_copy(port, err) : -1;
-    rc = fd < 0 ? -1 : api_serve(services->api, dialect, fd, certificate, key, err);
+    rc = fd < 0 ? -1 : api_serve(services->api, router, fd, certificate, key, err);
     if (rc == 0 && certificate)
         log_info("%s is at https://%s; its CA is %s", what, address, daemon->folder->ca);
     else if (rc == 0)
@@ -143,7 +143,7 @@ static int start_api(struct services *services, size_t connections_max, struct e
         .archive_pool = event_archive_pool(services->archive),
         .files = services->files->store,
         .patch_keys = &services->daemon->patch_keys,
-        .vitals = &services->daemon->vitals,
+        .stats = &services->daemon->stats,
         .connections_max = connections_max,
         .service_ca = service_ca_pem(services->service_ca),
         .join_token_text = join_token_text,
@@ -154,13 +154,13 @@ static int start_api(struct services *services, size_t connections_max, struct e
         .context = services,
     });
     int local_fd = data_folder_listen(services->daemon->folder, err);
-    if (local_fd < 0 || api_serve(services->api, &muster_dialect, local_fd, NULL, NULL, err) < 0)
+    if (local_fd < 0 || api_serve(services->api, &muster_router, local_fd, NULL, NULL, err) < 0)
         return -1;
     const struct ports *ports = services->daemon->ports;
     if (ports->dcmanager.fd >= 0 && serve_port(services, "the service for dcmanager",
-                                               &dcmanager_dialect, &ports->dcmanager, err) < 0)
+                                               &dcmanager_router, &ports->dcmanager, err) < 0)
         return -1;
-    return serve_port(services, "the API", &muster_dialect, &ports->api, err);
+    return serve_port(services, "the API", &muster_router, &ports->api, err);
 }
 
 static size_t files_reserved(size_t files)
@@ -239,7 +239,7 @@ int services_start(struct services *services, struct error *err)
                                              .core = core,
                                              .advertised = &daemon->ports->advertised,
                                              .keys = services->pulse_keys,
-                                             .vitals = &services->daemon->vitals};
+                                             .stats = &services->daemon->stats};
     services->pulse_ports = pulse_ports_new(&ports, daemon->ports->agents.fd, err);
     if (!services->pulse_ports)
         return -1;

@@ -221,7 +221,7 @@ static int load_core(struct term *term, struct error *err)
     if (!store)
         return -1;
     store->epoch = term->epoch = daemon->view.epoch;
-    term->storage = storage_open(store, daemon->loop, core, &daemon->vitals, err);
+    term->storage = storage_open(store, daemon->loop, core, &daemon->stats, err);
     if (!term->storage)
         return -1;
     return authority_record(core, ROOTS_KEY) ? 0 : data_folder_check_unused(daemon->folder, err);
@@ -251,7 +251,7 @@ static int begin(struct term *term, struct error *err)
         return -1;
     /* Both before the core starts, which may clear a stored alarm or ask for a probe. */
     term->deliveries =
-        deliveries_new(daemon->options, daemon->loop, term->core, &daemon->vitals, err);
+        deliveries_new(daemon->options, daemon->loop, term->core, &daemon->stats, err);
     if (!term->deliveries)
         return -1;
     term->services = services_new(daemon, term->core);
@@ -322,7 +322,7 @@ static int serve(struct term *term, struct error *err)
         check_goes_on(term, err) < 0 || services_start(term->services, err) < 0)
         return -1;
     term->serving = true;
-    term->loop_lag = loop_lag_new(daemon->loop, &daemon->vitals.loop_lag);
+    term->loop_lag = loop_lag_new(daemon->loop, &daemon->stats.loop_lag);
     explain_access(term);
     log_info("musterd " MUSTER_VERSION " is ready, with %s",
              count_of(term->core->fleet.subclouds.count, "subcloud").text);

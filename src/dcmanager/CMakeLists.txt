@@ -1,1 +1,1 @@
-muster_library(dcmanager USES api base checks core formats patching sys)
+muster_library(dcmanager USES api base checks core formats patching patchstore sys)

@@ -2,35 +2,10 @@
 
 #include <string.h>
 
+#include "dcmanager/common/refusal.h"
 #include "dcmanager/routes/routes.h"
-#include "dcmanager/strategy/strategy.h"
 
 #define SUBCLOUDS_PATH "/v1.0/subclouds"
-
-const char *const dc_apply_types[] = {"parallel", "serial", NULL};
-
-json_t *dc_time(const char *rfc3339)
-{
-    struct error unreadable;
-    int64_t wall_ms;
-    if (!rfc3339 || time_parse(rfc3339, &wall_ms, &unreadable) < 0)
-        return json_null();
-    struct phrase time = time_text(wall_ms);
-    return json_sprintf("%.10s %.12s000", time.text, time.text + strlen("YYYY-MM-DDT"));
-}
-
-void dc_put_times(json_t *view, const json_t *note)
-{
-    json_put(view, "created-at", dc_time(json_get_text(note, "created_at")));
-    json_put(view, "updated-at", dc_time(json_get_text(note, "updated_at")));
-}
-
-int dc_answer_null(struct request *request, struct buf *out, struct error *err)
-{
-    (void)request, (void)err;
-    buf_add_text(out, "null\n");
-    return 0;
-}
 
 static void add_as_html(struct buf *out, const char *text)
 {
@@ -97,13 +72,6 @@ static void refuse(struct http_exchange *exchange, unsigned status, const struct
         reply_page(exchange, status == 409 ? conflict_status(exchange) : status, err);
 }
 
-const char *dc_refusal_for(const struct dc_refusal *refusals, const char *path)
-{
-    while (refusals->word && !strstr(path, refusals->word))
-        refusals++;
-    return refusals->why;
-}
-
 static const struct dc_refusal foreign_jobs[] = {
     {"deploy", "Muster does not install subclouds. Install it by other means, then register it "
                "with `dcmanager subcloud add`"},
@@ -138,7 +106,7 @@ static const struct route *const routes[] = {
     dc_keystone_routes, dc_subcloud_routes, dc_group_routes,    dc_strategy_routes,
     dc_option_routes,   dc_patch_routes,    dc_software_routes, NULL};
 
-const struct dialect dcmanager_dialect = {
+const struct router dcmanager_router = {
     .routes = routes,
     .authenticate = dc_authenticate,
     .refuse_path = refuse_path,

@@ -2,7 +2,7 @@
  * software. */
 #ifndef DCMANAGER_ROUTER_H
 #define DCMANAGER_ROUTER_H
-#include "api/api.h"
+#include "api/frame/router.h"
 
-extern const struct dialect dcmanager_dialect; /* For api_serve(). */
+extern const struct router dcmanager_router; /* For api_serve(). */
 #endif

@@ -1,8 +1,8 @@
-/* A change of the patch catalogue, with its one event. */
 #include "patching/change.h"
 
 #include "checks/patch.h"
 #include "core/catalogue.h"
+#include "patching/survey.h"
 
 #define EVENT_IDS_MAX 20
 
@@ -208,6 +208,8 @@ static json_t *hashes_of(json_t *catalogue, json_t *ids)
 int plan_patch_change(const struct core *core, const struct patch_change *asked,
                       struct change *change, json_t **report, struct error *err)
 {
+    if (asked->release && !asked->all)
+        return error_invalid(err, "a release only narrows a request for all patches");
     if (asked->all && json_array_size(asked->ids) > 0)
         return error_invalid(err, "name patches or ask for all of them, not both");
     json_t *before = patching_catalogue(&core->fleet), *ids = ids_of(before, asked);

@@ -15,5 +15,4 @@ bool event_filter_allows(struct event_filter *filter, const struct happening *ev
 /* Read a sequence number that the client gave as `what`. */
 int event_read_seq(const char *what, const char *text, uint64_t *seq, struct error *err);
 
-route_stream events_stream;
 #endif

@@ -2,9 +2,12 @@
 
 #include <stdlib.h>
 
+#include "api/frame/access.h"
+#include "api/frame/request.h"
+
 /* It lasts while its request does or the archive's thread has it. */
 struct event_reader {
-    struct api *api;
+    const struct archive_source *archive;
     struct request *request; /* NULL once that has ended. */
     void (*wake)(struct request *request);
     struct event_range left; /* What is neither given nor in `page`. */
@@ -35,9 +38,9 @@ static void pass(struct event_range *left, uint64_t seq)
 static void fetch(struct job *job)
 {
     struct event_reader *reader = CONTAINER_OF(job, struct event_reader, job);
-    const struct api_config *config = &reader->api->config;
+    const struct archive_source *archive = reader->archive;
     reader->failed =
-        config->archive_read(config->context, &reader->asked, &reader->page, &reader->err) < 0;
+        archive->read(archive->context, &reader->asked, &reader->page, &reader->err) < 0;
 }
 
 static void fetched(struct job *job)
@@ -56,12 +59,13 @@ static void fetched(struct job *job)
     reader->wake(reader->request);
 }
 
-struct event_reader *event_reader_new(struct request *request, const struct event_range *range,
+struct event_reader *event_reader_new(struct request *request, const struct archive_source *archive,
+                                      const struct event_range *range,
                                       void (*wake)(struct request *request))
 {
     struct event_reader *reader = NEW(struct event_reader);
-    *reader = (struct event_reader){
-        .api = request->api, .request = request, .wake = wake, .left = *range};
+    *reader =
+        (struct event_reader){.archive = archive, .request = request, .wake = wake, .left = *range};
     reader->left.needle = reader->needle = xstrdup(range->needle);
     return reader;
 }
@@ -71,7 +75,7 @@ void event_reader_free(struct event_reader *reader)
     if (!reader)
         return;
     reader->request = NULL;
-    if (!reader->busy || pool_withdraw(reader->api->config.archive_pool, &reader->job))
+    if (!reader->busy || pool_withdraw(reader->archive->pool, &reader->job))
         destroy(reader);
 }
 
@@ -97,14 +101,14 @@ static const struct happening *next_of_journal(const struct journal *journal,
 static enum event_reading ask_archive(struct event_reader *reader, const struct event_range *range,
                                       struct error *err)
 {
-    if (api_check_ready(reader->api, err) < 0) /* The thread may be gone. */
+    if (api_check_ready(reader->request->api, err) < 0) /* The thread may be gone. */
         return READING_FAILED;
     event_page_fini(&reader->page);
     reader->given = 0;
     reader->asked = *range;
     reader->busy = true;
     reader->job = (struct job){.work = fetch, .done = fetched};
-    pool_submit(reader->api->config.archive_pool, &reader->job);
+    pool_submit(reader->archive->pool, &reader->job);
     return READING_WAITS;
 }
 

@@ -2,7 +2,21 @@
  * are fetched from the database a page at a time. The journal may change between any two calls. */
 #ifndef API_EVENT_LOG_READER_H
 #define API_EVENT_LOG_READER_H
-#include "api/frame/request.h"
+#include "core/core.h"
+
+struct pool;
+struct request;
+
+/* Called on the archive's pool: read the first archived events of a range from the database. */
+typedef int archive_read_page(void *context, const struct event_range *range,
+                              struct event_page *page, struct error *err);
+
+/* The older events, which only the database has. */
+struct archive_source {
+    struct pool *pool;
+    archive_read_page *read;
+    void *context;
+};
 
 enum event_reading {
     READING_EVENT,
@@ -11,8 +25,9 @@ enum event_reading {
     READING_FAILED,
 };
 
-/* The range is copied, and the request must outlast the reader. */
-struct event_reader *event_reader_new(struct request *request, const struct event_range *range,
+/* The range is copied, and the request and the archive must outlast the reader. */
+struct event_reader *event_reader_new(struct request *request, const struct archive_source *archive,
+                                      const struct event_range *range,
                                       void (*wake)(struct request *request));
 void event_reader_free(struct event_reader *reader); /* Accepts NULL. */
 

@@ -2,8 +2,11 @@
 #include "api/frame/request.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "api/frame/access.h"
 #include "api/frame/input.h"
+#include "api/frame/token.h"
 #include "core/fleet_file.h"
 #include "sys/clock.h"
 
@@ -58,7 +61,7 @@ static void release(struct request *request)
     request->job = (struct job){.work = free_documents, .done = free_rest};
     /* Once the API is stopping, the pool may be gone. */
     if (request->large_bytes > 0 && !request->api->stopping) {
-        pool_submit(request->api->config.pool, &request->job);
+        pool_submit(request->api->pool, &request->job);
         return;
     }
     free_documents(&request->job);
@@ -117,6 +120,12 @@ void *request_keep(struct request *request, void *progress, void (*progress_free
 {
     request->progress_free = progress_free;
     return request->progress = progress;
+}
+
+struct digest request_make_secret(struct request *request)
+{
+    request->secret = api_token_new();
+    return digest_of(request->secret, strlen(request->secret));
 }
 
 static int plan(struct write *write, const struct core *core, struct change *change,
@@ -229,7 +238,7 @@ static void on_complete(void *context)
     request->references++;
     request->job = (struct job){.work = read_body, .done = body_read};
     if (request->route->body == BODY_LARGE) {
-        pool_submit(request->api->config.pool, &request->job);
+        pool_submit(request->api->pool, &request->job);
         return;
     }
     read_body(&request->job);
@@ -276,7 +285,7 @@ void request_start(struct api *api, struct http_exchange *exchange, const struct
 {
     struct request *request = NEW(struct request);
     request->api = api;
-    request->core = api->config.core;
+    request->core = api->core;
     request->exchange = exchange;
     request->route = route;
     request->user = user ? xstrdup(user->name) : NULL;
@@ -308,27 +317,4 @@ void request_start(struct api *api, struct http_exchange *exchange, const struct
         receiver.part = on_part;
     }
     http_accept(exchange, &receiver);
-}
-
-int answer_with(struct buf *out, json_t *value)
-{
-    json_write(out, value);
-    buf_add_char(out, '\n');
-    json_decref(value);
-    return 0;
-}
-
-int answer_deleted(struct request *request, struct buf *out, struct error *err)
-{
-    (void)err;
-    const char *name = request->names[1] ? request->names[1] : request->names[0];
-    return answer_with(out, json_pack("{ss}", "deleted", name));
-}
-
-int answer_report(struct request *request, struct buf *out, struct error *err)
-{
-    (void)err;
-    json_put_flag(request->report, "dry_run", json_get_flag(request->query, "dry_run"));
-    json_put_int(request->report, "revision", (int64_t)request->core->fleet.revision);
-    return answer_with(out, json_incref(request->report));
 }

@@ -5,13 +5,6 @@
 
 #include "http/server.h"
 
-const struct route *const muster_routes[] = {
-    status_routes, subcloud_routes,    why_routes,        host_routes,   spec_routes,
-    apply_routes,  audit_routes,       credential_routes, file_routes,   rollout_routes,
-    alarm_routes,  certificate_routes, event_routes,      metric_routes, patch_routes,
-    ca_routes,     dashboard_routes,   overview_routes,   backup_routes, NULL,
-};
-
 struct match {
     size_t count;
     struct {
@@ -44,13 +37,13 @@ static bool path_matches(const char *pattern, const char *path, struct match *ma
     return *path == '\0';
 }
 
-const struct route *route_find(const struct route *const *resources, const char *method,
+const struct route *route_find(const struct route *const *tables, const char *method,
                                const char *path, struct buf *allowed)
 {
     if (text_equal(method, "HEAD"))
         method = "GET"; /* The server leaves the body out. */
-    for (size_t i = 0; resources[i]; i++) {
-        for (const struct route *route = resources[i]; route->path; route++) {
+    for (size_t i = 0; tables[i]; i++) {
+        for (const struct route *route = tables[i]; route->path; route++) {
             struct match match;
             if (!path_matches(route->path, path, &match))
                 continue;
@@ -76,11 +69,11 @@ int route_read_names(const struct route *route, const char *path, char *names[PA
     return 0;
 }
 
-const char *route_guess(const char *path)
+const char *route_guess(const struct route *const *tables, const char *path)
 {
     struct guess guess = {.word = path};
-    for (size_t i = 0; muster_routes[i]; i++) {
-        for (const struct route *route = muster_routes[i]; route->path; route++)
+    for (size_t i = 0; tables[i]; i++) {
+        for (const struct route *route = tables[i]; route->path; route++)
             guess_offer(&guess, route->path);
     }
     return guess.best;

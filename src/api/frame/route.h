@@ -48,26 +48,14 @@ struct route {
     /* Instead of all those, for a body too large for memory: it takes over the exchange (see
      * upload.h) and borrows the request. */
     void (*upload)(struct request *request);
-    /* If set, the body is a form with a file in each part. This may refuse a part, by its name or
-     * by the number of those before it. */
-    int (*upload_part)(const char *name, size_t earlier, struct error *err);
-    json_t *(*upload_view)(json_t *report); /* Optional: a new reply in place of the report. */
 
     unsigned status;          /* On success; 200 if 0. */
     const char *content_type; /* JSON if NULL. */
 };
 
-/* Each resource's routes, ended by a row with no path. */
-extern const struct route alarm_routes[], apply_routes[], audit_routes[], backup_routes[],
-    ca_routes[], certificate_routes[], credential_routes[], dashboard_routes[], event_routes[],
-    file_routes[], host_routes[], metric_routes[], overview_routes[], patch_routes[],
-    rollout_routes[], spec_routes[], status_routes[], subcloud_routes[], why_routes[];
-
-extern const struct route *const muster_routes[]; /* All of those, then NULL. */
-
 /* The route for a method and an encoded path. If there is none, `allowed` gets the methods that
  * the path does take, joined by commas. */
-const struct route *route_find(const struct route *const *resources, const char *method,
+const struct route *route_find(const struct route *const *tables, const char *method,
                                const char *path, struct buf *allowed);
 
 /* Decode what the route's {names} matched. The caller frees them, even after a failure. */
@@ -75,5 +63,5 @@ int route_read_names(const struct route *route, const char *path, char *names[PA
                      struct error *err);
 
 /* The route's path that is nearest to a mistyped one, or NULL. */
-const char *route_guess(const char *path);
+const char *route_guess(const struct route *const *tables, const char *path);
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/frame/access.h"
 #include "sys/file_store.h"
 
 #define BATCH_BYTES (256U << 10)
@@ -54,7 +55,7 @@ static int append(struct upload *upload, struct file_draft **draft, const struct
 {
     uint64_t to_come = upload->announced ? upload->announced - upload->size : 0;
     if (!*draft)
-        *draft = file_draft_begin(upload->api->config.files, to_come, err);
+        *draft = file_draft_begin(upload->api->files, to_come, err);
     upload->size += bytes->length;
     return *draft ? file_draft_append(*draft, buf_text(bytes), bytes->length, err) : -1;
 }
@@ -93,7 +94,7 @@ static void upload_free(struct upload *upload)
 {
     upload->job = (struct job){.work = drop_drafts, .done = free_rest};
     if (upload->drafts[0] && !upload->api->stopping) { /* If it is, the pool may be gone. */
-        pool_submit(upload->api->config.pool, &upload->job);
+        pool_submit(upload->api->pool, &upload->job);
         return;
     }
     drop_drafts(&upload->job);
@@ -116,7 +117,7 @@ static void advance(struct upload *upload)
         upload->gathered = (struct upload_batch){.count = upload->batch.count};
         upload->is_last = upload->complete;
         upload->writing = true;
-        pool_submit(upload->api->config.pool, &upload->job);
+        pool_submit(upload->api->pool, &upload->job);
     }
 }
 

@@ -16,6 +16,15 @@ json_t *view_labels(json_t *labels)
     return labels ? json_incref(labels) : json_object();
 }
 
+json_t *view_entry(const struct entry *entry, const char *name_key, const char *const *keys)
+{
+    json_t *view = json_object();
+    json_put_text(view, name_key, entry->name);
+    for (; *keys; keys++)
+        json_put(view, *keys, json_incref(json_object_get(entry->body, *keys)));
+    return view;
+}
+
 json_t *view_audit(const struct audit *audit, const struct explanation *explanation)
 {
     enum status last = explanation->last_known.status;

@@ -9,8 +9,11 @@ extern const char *const online_names[], *const locked_names[];
 /* {NAME: count} for each of the NULL-terminated names. */
 json_t *view_counts(const char *const *names, const size_t *counts);
 
-/* `labels` may be NULL. */
-json_t *view_labels(json_t *labels);
+json_t *view_labels(json_t *labels); /* An empty object for NULL. */
+
+/* The entry's name under `name_key`, and those of its keys that are in the NULL-terminated list.
+ * So neither a secret nor a hash can reach a reply by being added to a record. */
+json_t *view_entry(const struct entry *entry, const char *name_key, const char *const *keys);
 
 /* `status`, `reason`, `host`, `observed_at` and `last_known`. */
 json_t *view_audit(const struct audit *audit, const struct explanation *explanation);

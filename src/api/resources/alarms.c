@@ -2,6 +2,7 @@
 #include "api/frame/input.h"
 #include "api/frame/page.h"
 #include "api/frame/scope.h"
+#include "api/resources/routes.h"
 #include "core/plan.h"
 
 struct filter {

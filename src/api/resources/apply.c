@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "api/frame/request.h"
+#include "api/resources/routes.h"
 #include "core/clash.h"
 #include "core/plan.h"
 #include "core/reach.h"
@@ -33,7 +34,7 @@ static int read_file(struct request *request, struct error *err)
     if (json_get_flag(request->query, "dry_run"))
         return 0;
     INDEX_FOREACH(struct entry, check, &request->file->sections[SECTION_CHECKS].entries) {
-        if (claim_sources(request->api->config.files, check, err) < 0)
+        if (claim_sources(request->api->files, check, err) < 0)
             return -1;
     }
     return 0;

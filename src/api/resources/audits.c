@@ -7,6 +7,7 @@
 #include "api/frame/input.h"
 #include "api/frame/slice.h"
 #include "api/frame/view.h"
+#include "api/resources/routes.h"
 #include "sys/clock.h"
 
 #define AWAITED_NAMED_MAX 10

@@ -2,10 +2,14 @@
  * a slow client holds two pieces and no thread. */
 #include <stdlib.h>
 
-#include "api/resources/patch_upload.h"
+#include "api/frame/access.h"
+#include "api/frame/request.h"
+#include "api/resources/resources.h"
+#include "api/resources/routes.h"
 #include "backupfile/backup_file.h"
 #include "base/log.h"
 #include "core/restore.h"
+#include "patchstore/patch_store.h"
 
 /* It lasts while its request does or the pool has it. */
 struct backup {
@@ -27,8 +31,8 @@ static void backup_free(struct backup *backup)
     backup_writer_free(backup->writer);
     buf_fini(&backup->piece);
     free(backup);
-    api->backing_up = false;
-    patch_files_release(api, NULL);
+    api->resources->backing_up = false;
+    patch_store_resume_removals(api->resources->patch_store);
 }
 
 static void on_request_ended(void *context)
@@ -42,7 +46,7 @@ static void on_request_ended(void *context)
 static void make_piece(struct job *job)
 {
     struct backup *backup = CONTAINER_OF(job, struct backup, job);
-    const struct api_config *config = &backup->api->config;
+    const struct api_config *config = &backup->api->resources->config;
     if (!backup->writer)
         backup->writer = config->backup_begin(config->context, &backup->err);
     backup->more =
@@ -52,7 +56,7 @@ static void make_piece(struct job *job)
 static void ask_for_piece(struct backup *backup)
 {
     backup->busy = true;
-    pool_submit(backup->api->config.pool, &backup->job);
+    pool_submit(backup->api->pool, &backup->job);
 }
 
 static bool next_part(void *context, struct buf *out)
@@ -100,10 +104,11 @@ static int plan(struct request *request, const struct core *core, struct change 
 {
     (void)core;
     struct api *api = request->api;
-    if (api->backing_up)
+    if (api->resources->backing_up)
         return error_as(err, ERROR_CONFLICT,
                         "another backup is under way; try again when it has ended");
-    api->backing_up = true;
+    api->resources->backing_up = true;
+    patch_store_pause_removals(api->resources->patch_store); /* The backup may name the files. */
     struct backup *backup = request_keep(request, NEW(struct backup), on_request_ended);
     *backup = (struct backup){
         .api = api, .request = request, .job = {.work = make_piece, .done = piece_made}};

@@ -1,5 +1,7 @@
 /* The controller's root CA: its state, and the start of a rotation. */
 #include "api/frame/request.h"
+#include "api/resources/resources.h"
+#include "api/resources/routes.h"
 #include "checks/kinds.h"
 #include "sys/clock.h"
 
@@ -58,7 +60,7 @@ static json_t *describe_offline(const struct fleet *fleet)
 static int show(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    const struct api_config *config = &request->api->config;
+    const struct api_config *config = &request->api->resources->config;
     json_t *view = config->ca_describe(config->context);
     json_put(view, "offline", describe_offline(&request->core->fleet));
     return answer_with(out, view);
@@ -68,7 +70,7 @@ static int plan_rotation(struct request *request, const struct core *core, struc
                          struct error *err)
 {
     (void)core;
-    const struct api_config *config = &request->api->config;
+    const struct api_config *config = &request->api->resources->config;
     return config->ca_plan_rotation(config->context, json_get_flag(request->body, "compromised"),
                                     change, err);
 }

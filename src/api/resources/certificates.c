@@ -5,6 +5,8 @@
 
 #include "api/frame/input.h"
 #include "api/frame/page.h"
+#include "api/resources/resources.h"
+#include "api/resources/routes.h"
 #include "sys/clock.h"
 
 #define DATE_DIGITS 15 /* Of wall milliseconds, up to the year 9999. */
@@ -118,7 +120,8 @@ static int list_certificates(struct request *request, struct buf *out, struct er
 static int show_service_ca(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    return answer_with(out, json_pack("{ss}", "certificate", request->api->config.service_ca));
+    return answer_with(
+        out, json_pack("{ss}", "certificate", request->api->resources->config.service_ca));
 }
 
 const struct route certificate_routes[] = {

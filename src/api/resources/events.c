@@ -5,36 +5,14 @@
 #include <stdlib.h>
 
 #include "api/event_log/reader.h"
+#include "api/event_log/stream.h"
 #include "api/frame/input.h"
 #include "api/frame/page.h"
 #include "api/frame/slice.h"
+#include "api/resources/resources.h"
+#include "api/resources/routes.h"
 
 #define TOTALS_REMEMBERED_MAX 64
-
-struct event_filter event_filter_of(const struct request *request)
-{
-    return (struct event_filter){.scope = scope_of(request),
-                                 .type = json_get_text(request->query, "type"),
-                                 .entity = json_get_text(request->query, "entity"),
-                                 .user = json_get_text(request->query, "user")};
-}
-
-bool event_filter_allows(struct event_filter *filter, const struct happening *event)
-{
-    return (!filter->type || text_equal(event->type, filter->type)) &&
-           (!filter->entity || text_equal(event->entity, filter->entity)) &&
-           (!filter->user || text_equal(event->user, filter->user)) &&
-           scope_holds(&filter->scope, event->entity);
-}
-
-int event_read_seq(const char *what, const char *text, uint64_t *seq, struct error *err)
-{
-    int64_t number;
-    if (text_to_count(text, 0, INT64_MAX, &number, err) < 0)
-        return error_invalid(err, "%s must be the seq of an event, not \"%.40s\"", what, text);
-    *seq = (uint64_t)number;
-    return 0;
-}
 
 static char *cursor_of(const struct happening *event)
 {
@@ -106,13 +84,15 @@ static struct event_list *begin_list(struct request *request, const char *needle
         (cursor[0] && event_read_seq("cursor", cursor, &last, err) < 0))
         return NULL;
 
+    const struct resources *resources = request->api->resources;
     struct event_list *list = request_keep(request, NEW(struct event_list), event_list_free);
-    *list = (struct event_list){.reader = event_reader_new(request, &range, request_resume),
-                                .newest_first = range.newest_first,
-                                .cursor = last,
-                                .archived_seq = request->core->journal.archived_seq,
-                                .total_key = total_key_of(request)};
-    list->known_total = json_get_int(request->api->archive_totals, list->total_key, -1);
+    *list = (struct event_list){
+        .reader = event_reader_new(request, &resources->archive, &range, request_resume),
+        .newest_first = range.newest_first,
+        .cursor = last,
+        .archived_seq = request->core->journal.archived_seq,
+        .total_key = total_key_of(request)};
+    list->known_total = json_get_int(resources->archive_totals, list->total_key, -1);
     page_begin(&list->page, request, out);
     return list;
 }
@@ -134,17 +114,17 @@ static void offer(struct event_list *list, struct event_filter *filter,
     }
 }
 
-static int end_list(struct api *api, struct event_list *list)
+static int end_list(struct resources *resources, struct event_list *list)
 {
     if (list->known_total >= 0) {
         list->page.total = list->page.total - list->counted + (size_t)list->known_total;
     } else {
-        if (!api->archive_totals ||
-            json_object_size(api->archive_totals) >= TOTALS_REMEMBERED_MAX) {
-            json_decref(api->archive_totals);
-            api->archive_totals = json_object();
+        if (!resources->archive_totals ||
+            json_object_size(resources->archive_totals) >= TOTALS_REMEMBERED_MAX) {
+            json_decref(resources->archive_totals);
+            resources->archive_totals = json_object();
         }
-        json_put_int(api->archive_totals, list->total_key, (int64_t)list->counted);
+        json_put_int(resources->archive_totals, list->total_key, (int64_t)list->counted);
     }
     return page_end(&list->page);
 }
@@ -160,7 +140,7 @@ static int list_events(struct request *request, struct buf *out, struct error *e
         const struct happening *event;
         switch (event_reader_next(list->reader, &event, err)) {
         case READING_END:
-            return end_list(request->api, list);
+            return end_list(request->api->resources, list);
         case READING_WAITS:
             return ANSWER_WAITS;
         case READING_FAILED:
@@ -171,6 +151,11 @@ static int list_events(struct request *request, struct buf *out, struct error *e
         }
     }
     return ANSWER_UNFINISHED;
+}
+
+static int open_stream(struct request *request, struct error *err)
+{
+    return event_streams_open(request->api->resources->streams, request, err);
 }
 
 static const char *const orders[] = {"asc", "desc", NULL};
@@ -188,6 +173,6 @@ static const struct field query[] = {
 
 const struct route event_routes[] = {
     {"GET", "/api/v1/events", ROLE_READER, .query = query, .paged = true, .answer = list_events},
-    {"GET", "/api/v1/events/stream", ROLE_READER, .query = query + 1, .stream = events_stream},
+    {"GET", "/api/v1/events/stream", ROLE_READER, .query = query + 1, .stream = open_stream},
     {0},
 };

@@ -1,5 +1,6 @@
 /* Stored files. No route reads one: they may hold secrets, and only agents need them. */
 #include "api/frame/upload.h"
+#include "api/resources/routes.h"
 #include "sys/file_store.h"
 
 #define NOT_A_HASH "expected 64 lower-case hex digits, as sha256sum prints them"
@@ -40,7 +41,7 @@ static int find_missing(struct request *request, struct error *err)
     size_t i;
     json_t *hash, *missing = json_array();
     json_array_foreach(json_object_get(request->body, "sha256"), i, hash) {
-        if (!file_store_claim(request->api->config.files, json_string_value(hash)))
+        if (!file_store_claim(request->api->files, json_string_value(hash)))
             json_array_append(missing, hash);
     }
     request->report = json_pack("{so}", "missing", missing);

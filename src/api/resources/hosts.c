@@ -2,6 +2,7 @@
 #include "api/frame/page.h"
 #include "api/frame/slice.h"
 #include "api/frame/view.h"
+#include "api/resources/routes.h"
 #include "core/plan.h"
 
 struct host_list {

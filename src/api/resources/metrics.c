@@ -1,8 +1,12 @@
 /* /metrics, in Prometheus's text format. No series is per host or per subcloud. */
 #include <inttypes.h>
 
+#include "api/event_log/stream.h"
+#include "api/frame/listener.h"
 #include "api/frame/request.h"
 #include "api/frame/view.h"
+#include "api/resources/resources.h"
+#include "api/resources/routes.h"
 
 static void declare(struct buf *out, const char *name, const char *type, const char *help)
 {
@@ -83,47 +87,46 @@ static void write_rollouts(struct buf *out, const struct rollouts *rollouts)
            step_state_names, steps, STEP_STATE_COUNT);
 }
 
-static void write_work(struct buf *out, const struct core *core, const struct vitals *vitals)
+static void write_work(struct buf *out, const struct core *core,
+                       const struct controller_stats *stats)
 {
     single(out, "audits_pending", "gauge", "Audits that await an answer.", core->audits_pending);
     declare(out, "audit_lag_seconds", "gauge", "How long after it was due the last audit began.");
     buf_printf(out, "muster_audit_lag_seconds %.3f\n", seconds(core->audit_lag_ms));
     distribution(out, "loop_lag_seconds", "How late the event loop serves a timer.",
-                 &vitals->loop_lag);
+                 &stats->loop_lag);
     declare(out, "loop_lag_max_seconds", "gauge", "The event loop's longest stall in this run.");
-    buf_printf(out, "muster_loop_lag_max_seconds %.3f\n", seconds(vitals->loop_lag.longest_ms));
+    buf_printf(out, "muster_loop_lag_max_seconds %.3f\n", seconds(stats->loop_lag.longest_ms));
     single(out, "writer_queue_length", "gauge", "Changes that wait to be committed.",
            core->writer.queued);
     single(out, "backlog_length", "gauge", "Facts, alarms and events that wait to be saved.",
            backlog_size(&core->backlog));
-    distribution(out, "store_commit_seconds", "How long a commit takes.", &vitals->commit_latency);
-    single(out, "store_failures_total", "counter", "Commits that failed.", vitals->commit_failures);
+    distribution(out, "store_commit_seconds", "How long a commit takes.", &stats->commit_latency);
+    single(out, "store_failures_total", "counter", "Commits that failed.", stats->commit_failures);
     single(out, "store_failing", "gauge", "1 if the last commit failed.", core->writer.failing);
 }
 
 static void write_connections(struct buf *out, const struct api *api)
 {
-    size_t connections = 0;
-    for (const struct door *door = api->doors; door; door = door->next) {
-        for (size_t i = 0; i < door->server_count; i++)
-            connections += http_server_connections(door->servers[i]);
-    }
+
     single(out, "agent_connections", "gauge", "Agents that are connected and admitted.",
-           HASH_COUNT(api->config.core->links));
-    single(out, "api_connections", "gauge", "Connections to the API.", connections);
-    single(out, "event_streams", "gauge", "Open event streams.", api->follower_count);
+           HASH_COUNT(api->core->links));
+    single(out, "api_connections", "gauge", "Connections to the API.",
+           listeners_connection_count(api));
+    single(out, "event_streams", "gauge", "Open event streams.",
+           event_streams_count(api->resources->streams));
 }
 
-static void write_datagrams(struct buf *out, const struct vitals *vitals)
+static void write_datagrams(struct buf *out, const struct controller_stats *stats)
 {
     static const char *const fates[DATAGRAM_FATE_COUNT] = {"accepted", "malformed", "unknown",
                                                            "forged", "replayed"};
     declare(out, "udp_pulses_total", "counter", "Datagrams that came to the ports for pulses.");
     for (size_t i = 0; i < DATAGRAM_FATE_COUNT; i++)
-        labelled(out, "udp_pulses_total", "result", fates[i], vitals->datagrams[i]);
+        labelled(out, "udp_pulses_total", "result", fates[i], stats->datagrams[i]);
 }
 
-static void write_deliveries(struct buf *out, const struct vitals *vitals)
+static void write_deliveries(struct buf *out, const struct controller_stats *stats)
 {
     static const struct {
         const char *name, *type, *help;
@@ -134,10 +137,10 @@ static void write_deliveries(struct buf *out, const struct vitals *vitals)
         {"delivery_failures_total", "counter", "Requests to an Alertmanager that failed."},
         {"delivery_dropped_total", "counter", "Raises and clears that were given up."},
     };
-    for (size_t i = 0; vitals->receivers[0] && i < ARRAY_LEN(families); i++) {
+    for (size_t i = 0; stats->receivers[0] && i < ARRAY_LEN(families); i++) {
         declare(out, families[i].name, families[i].type, families[i].help);
-        for (size_t k = 0; vitals->receivers[k]; k++) {
-            const struct receiver_vitals *each = vitals->receivers[k];
+        for (size_t k = 0; stats->receivers[k]; k++) {
+            const struct receiver_stats *each = stats->receivers[k];
             const uint64_t values[ARRAY_LEN(families)] = {
                 each->failing, each->queued, each->delivered, each->failures, each->dropped};
             labelled(out, families[i].name, "receiver", each->name, values[i]);
@@ -148,15 +151,15 @@ static void write_deliveries(struct buf *out, const struct vitals *vitals)
 static int show(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    const struct vitals *vitals = request->api->config.vitals;
+    const struct controller_stats *stats = request->api->resources->config.stats;
     declare(out, "build_info", "gauge", "The controller's version.");
     labelled(out, "build_info", "version", MUSTER_VERSION, 1);
     write_fleet(out, &request->core->fleet);
     write_rollouts(out, &request->core->rollouts);
-    write_work(out, request->core, vitals);
+    write_work(out, request->core, stats);
     write_connections(out, request->api);
-    write_datagrams(out, vitals);
-    write_deliveries(out, vitals);
+    write_datagrams(out, stats);
+    write_deliveries(out, stats);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "api/frame/slice.h"
 #include "api/frame/view.h"
+#include "api/resources/routes.h"
 #include "sys/clock.h"
 
 #define MAP_SUBCLOUDS_MAX 100000

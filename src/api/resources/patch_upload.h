@@ -1,17 +1,19 @@
-/* The files of the patch catalogue: how they get into the file store, and out of it.
- *
- * They are checked, stored and removed by config.patch_pool, whose one thread keeps that order and
- * leaves the other pools to the rest of the API. */
+/* The `upload` step that every route for uploading patches uses. It receives the files, hands them
+ * to a patch import (patchstore/patch_import.h) and replies with that one's report. */
 #ifndef API_RESOURCES_PATCH_UPLOAD_H
 #define API_RESOURCES_PATCH_UPLOAD_H
 #include "api/frame/request.h"
 
-#define PATCH_UPLOADS_MAX 4
+/* For a client that sends a form with a file in each part. */
+struct patch_upload_form {
+    /* May refuse a part, by its name or by the number of parts before it. */
+    int (*check_part)(const char *name, size_t earlier, struct error *err);
 
-/* A route's `upload` step. The files stay drafts until all are checked and fit the catalogue. For a
- * form, the report also has "files": the names of its parts, in the order of "patches". */
-void patch_upload_start(struct request *request);
+    /* The reply, as a new value. The report also has "files": the names of the parts, in the order
+     * of "patches". */
+    json_t *(*view)(json_t *report);
+};
 
-/* Remove the files with these hashes (an array) soon, but for those that something still names. */
-void patch_files_release(struct api *api, json_t *hashes);
+/* With no `form`, the body is one patch file and the reply is the report. `form` must be static. */
+void patch_upload_start(struct request *request, const struct patch_upload_form *form);
 #endif

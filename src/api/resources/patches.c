@@ -4,11 +4,15 @@
 
 #include "api/frame/input.h"
 #include "api/frame/page.h"
-
 #include "api/frame/view.h"
 #include "api/resources/patch_upload.h"
+#include "api/resources/resources.h"
+#include "api/resources/routes.h"
 #include "checks/patch.h"
 #include "patching/change.h"
+#include "patching/host_view.h"
+#include "patching/survey.h"
+#include "patchstore/patch_store.h"
 
 static const char *const repo_states[] = {"Available", "Applied", "Committed", NULL};
 
@@ -100,8 +104,6 @@ static int plan_change(struct request *request, const struct core *core, struct 
         .even_unremovable = json_get_flag(request->body, "even_unremovable"),
         .dry_run = json_get_flag(request->query, "dry_run"),
     };
-    if (asked.release && !asked.all)
-        return error_invalid(err, "a release only narrows a request for all patches");
     return plan_patch_change(core, &asked, change, &request->report, err);
 }
 
@@ -109,11 +111,15 @@ static int answer_change(struct request *request, struct buf *out, struct error 
 {
     static const size_t none[STATUS_COUNT];
     const struct check *check = index_find(&request->core->fleet.checks, PATCH_CHECK);
-    patch_files_release(request->api, json_object_get(request->report, "released"));
-    json_object_del(request->report, "released");
+    patch_store_take_released(request->api->resources->patch_store, request->report);
     json_put(request->report, "subclouds",
              view_counts(status_names, check ? check->subclouds : none));
     return answer_report(request, out, err);
+}
+
+static void upload(struct request *request)
+{
+    patch_upload_start(request, NULL);
 }
 
 static const struct field list_query[] = {
@@ -156,7 +162,7 @@ static const struct field delete_keys[] = {{.name = "ids", .type = FIELD_LIST}, 
 const struct route patch_routes[] = {
     {"GET", "/api/v1/patches", ROLE_READER, .query = list_query, .paged = true,
      .answer = list_patches},
-    {"POST", "/api/v1/patches", ROLE_ADMIN, .upload = patch_upload_start},
+    {"POST", "/api/v1/patches", ROLE_ADMIN, .upload = upload},
     {"GET", "/api/v1/patches/-/hosts", ROLE_READER, .query = hosts_query, .paged = true,
      .answer = list_hosts},
     {"POST", "/api/v1/patches/apply", ROLE_ADMIN, .body = BODY_SMALL, .keys = apply_keys,

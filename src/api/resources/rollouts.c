@@ -3,6 +3,7 @@
 
 #include "api/frame/input.h"
 #include "api/frame/page.h"
+#include "api/resources/routes.h"
 
 static json_t *view_rollout(const void *rollout, const struct request *request)
 {

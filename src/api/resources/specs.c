@@ -2,6 +2,7 @@
 #include "api/frame/input.h"
 #include "api/frame/page.h"
 #include "api/frame/view.h"
+#include "api/resources/routes.h"
 #include "core/fleet_file.h"
 
 static json_t *view_group(const void *item, const struct request *request)

@@ -8,7 +8,7 @@
 
 #define RECEIVERS_MAX 8
 
-struct receiver_vitals {
+struct receiver_stats {
     char *name; /* Its URL without credentials. */
     bool failing;
     size_t queued;
@@ -24,11 +24,11 @@ enum datagram_fate {
 };
 #define DATAGRAM_FATE_COUNT 5
 
-struct vitals {
+struct controller_stats {
     uint64_t datagrams[DATAGRAM_FATE_COUNT];
     struct histogram loop_lag;
     struct histogram commit_latency;
     uint64_t commit_failures;
-    const struct receiver_vitals *receivers[RECEIVERS_MAX + 1]; /* NULL-terminated. */
+    const struct receiver_stats *receivers[RECEIVERS_MAX + 1]; /* NULL-terminated. */
 };
 #endif

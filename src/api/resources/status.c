@@ -1,6 +1,8 @@
 /* The controller's health, and the fleet in counts. */
+#include "api/frame/access.h"
 #include "api/frame/request.h"
 #include "api/frame/view.h"
+#include "api/resources/routes.h"
 
 static int show_health(struct request *request, struct buf *out, struct error *err)
 {

@@ -4,6 +4,7 @@
 #include "api/frame/input.h"
 #include "api/frame/page.h"
 #include "api/frame/view.h"
+#include "api/resources/routes.h"
 #include "core/plan.h"
 #include "sys/clock.h"
 

@@ -2,6 +2,7 @@
 #include "api/frame/request.h"
 #include "api/frame/scope.h"
 #include "api/frame/view.h"
+#include "api/resources/routes.h"
 #include "api/resources/why_text.h"
 #include "sys/clock.h"
 
@@ -36,7 +37,7 @@ static json_t *explain(const struct audit *audit, struct instant now)
     json_put_text(view, "error", audit->failure.count ? audit->failure.text : NULL);
     json_put_int(view, "failures", (int64_t)audit->failure.count);
     json_put(view, "next_try_at", json_time(explanation.next_try_wall_ms));
-    json_put(view, "sentences", sentences_on_audit(audit, &explanation, now.wall_ms));
+    json_put(view, "sentences", why_text_of_audit(audit, &explanation, now.wall_ms));
     return view;
 }
 
@@ -112,7 +113,7 @@ static size_t add_alarms(json_t *list, const struct index *alarms, enum severity
         if (json_array_size(list) == WHY_ALARMS_MAX)
             continue;
         json_t *view = alarm_json(alarm);
-        json_put(view, "sentences", sentences_on_alarm(alarm, subject->now.wall_ms));
+        json_put(view, "sentences", why_text_of_alarm(alarm, subject->now.wall_ms));
         json_array_append_new(list, view);
     }
     return count;
@@ -199,8 +200,8 @@ static int show(struct request *request, struct buf *out, struct error *err)
     json_put_text(why, "availability", online_names[subcloud->health.online]);
     json_put_text(why, "sync", status_names[host ? host_sync(host) : subcloud->sync]);
     json_put(why, "summary",
-             host ? sentences_on_host(request->core, host, subject.now.wall_ms)
-                  : sentences_on_subcloud(subcloud, subject.now.wall_ms));
+             host ? why_text_of_host(request->core, host, subject.now.wall_ms)
+                  : why_text_of_subcloud(subcloud, subject.now.wall_ms));
     json_put(why, "details",
              subcloud->poll.details ? json_incref(subcloud->poll.details) : json_null());
     put_hosts(why, &subject);

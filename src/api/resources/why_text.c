@@ -169,7 +169,7 @@ static void say_poll(json_t *sentences, const struct poll *poll)
             json_get_text(poll->details, "alarms_error"));
 }
 
-json_t *sentences_on_subcloud(const struct subcloud *subcloud, int64_t wall_ms)
+json_t *why_text_of_subcloud(const struct subcloud *subcloud, int64_t wall_ms)
 {
     json_t *sentences = json_array();
     say_state(sentences, subcloud->name, online_names[subcloud->health.online], subcloud->sync);
@@ -196,7 +196,7 @@ static void say_reasons(json_t *sentences, const struct core *core, const struct
     json_decref(reasons);
 }
 
-json_t *sentences_on_host(const struct core *core, const struct host *host, int64_t wall_ms)
+json_t *why_text_of_host(const struct core *core, const struct host *host, int64_t wall_ms)
 {
     json_t *sentences = json_array();
     struct buf name = {0};
@@ -224,7 +224,7 @@ json_t *sentences_on_host(const struct core *core, const struct host *host, int6
     return sentences;
 }
 
-json_t *sentences_on_alarm(const struct alarm *alarm, int64_t wall_ms)
+json_t *why_text_of_alarm(const struct alarm *alarm, int64_t wall_ms)
 {
     json_t *sentences = json_array();
     say(sentences, "The %s alarm %s %s was raised %s%s: %s", severity_names[alarm->severity],
@@ -296,8 +296,8 @@ static const char *word_cause(const struct audit *audit, const struct explanatio
     }
 }
 
-json_t *sentences_on_audit(const struct audit *audit, const struct explanation *explanation,
-                           int64_t wall_ms)
+json_t *why_text_of_audit(const struct audit *audit, const struct explanation *explanation,
+                          int64_t wall_ms)
 {
     json_t *sentences = json_array();
     say(sentences, "%s is %s %s%s: %s", audit->name, status_words[explanation->status],

@@ -4,9 +4,9 @@
 #define API_RESOURCES_WHY_TEXT_H
 #include "core/core.h"
 
-json_t *sentences_on_subcloud(const struct subcloud *subcloud, int64_t wall_ms);
-json_t *sentences_on_host(const struct core *core, const struct host *host, int64_t wall_ms);
-json_t *sentences_on_alarm(const struct alarm *alarm, int64_t wall_ms);
-json_t *sentences_on_audit(const struct audit *audit, const struct explanation *explanation,
-                           int64_t wall_ms);
+json_t *why_text_of_subcloud(const struct subcloud *subcloud, int64_t wall_ms);
+json_t *why_text_of_host(const struct core *core, const struct host *host, int64_t wall_ms);
+json_t *why_text_of_alarm(const struct alarm *alarm, int64_t wall_ms);
+json_t *why_text_of_audit(const struct audit *audit, const struct explanation *explanation,
+                          int64_t wall_ms);
 #endif

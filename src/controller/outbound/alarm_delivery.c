@@ -10,7 +10,7 @@
 #define FLUSH_MS (2 * SECOND_MS)
 
 struct deliveries {
-    struct vitals *vitals;
+    struct controller_stats *stats;
     struct http_client *client; /* NULL if there is no receiver. */
     struct alertmanager *receivers[RECEIVERS_MAX];
     size_t count;
@@ -52,18 +52,19 @@ static int add_receivers(struct deliveries *deliveries, const struct options *op
         if (!receiver)
             return -1;
         resume_clears(receiver, deliveries->recent.clears);
-        deliveries->vitals->receivers[deliveries->count] = alertmanager_vitals(receiver);
+        deliveries->stats->receivers[deliveries->count] = alertmanager_stats(receiver);
         deliveries->receivers[deliveries->count++] = receiver;
-        log_info("alarms go to %s", alertmanager_vitals(receiver)->name);
+        log_info("alarms go to %s", alertmanager_stats(receiver)->name);
     }
     return 0;
 }
 
 struct deliveries *deliveries_new(const struct options *options, struct event_base *loop,
-                                  struct core *core, struct vitals *vitals, struct error *err)
+                                  struct core *core, struct controller_stats *stats,
+                                  struct error *err)
 {
     struct deliveries *deliveries = NEW(struct deliveries);
-    deliveries->vitals = vitals;
+    deliveries->stats = stats;
     recent_clears_init(&deliveries->recent, core);
     deliveries->flush_deadline = evtimer_new(loop, give_up, deliveries);
     if (options->alertmanagers[0] && add_receivers(deliveries, options, loop, core, err) < 0) {
@@ -99,7 +100,7 @@ void deliveries_stop(struct deliveries *deliveries)
 bool deliveries_are_stopped(const struct deliveries *deliveries)
 {
     for (size_t i = 0; deliveries && !deliveries->out_of_time && i < deliveries->count; i++) {
-        const struct receiver_vitals *receiver = alertmanager_vitals(deliveries->receivers[i]);
+        const struct receiver_stats *receiver = alertmanager_stats(deliveries->receivers[i]);
         if (receiver->queued > 0 && !receiver->failing)
             return false;
     }
@@ -111,7 +112,7 @@ void deliveries_free(struct deliveries *deliveries)
     if (!deliveries)
         return;
     for (size_t i = 0; i < deliveries->count; i++) {
-        deliveries->vitals->receivers[i] = NULL;
+        deliveries->stats->receivers[i] = NULL;
         alertmanager_free(deliveries->receivers[i]);
     }
     recent_clears_fini(&deliveries->recent);

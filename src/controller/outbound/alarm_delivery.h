@@ -9,7 +9,8 @@
 
 /* Asks the core for ACTION_ALARM if there is a receiver. Borrows its arguments. */
 struct deliveries *deliveries_new(const struct options *options, struct event_base *loop,
-                                  struct core *core, struct vitals *vitals, struct error *err);
+                                  struct core *core, struct controller_stats *stats,
+                                  struct error *err);
 
 void deliveries_act(struct deliveries *deliveries, const struct action *action);
 

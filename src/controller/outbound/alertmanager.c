@@ -45,7 +45,7 @@ struct posting {
 struct alertmanager {
     struct alertmanager_config config;
     char *url;
-    struct receiver_vitals vitals; /* Its `queued` counts both lists. */
+    struct receiver_stats stats; /* Its `queued` counts both lists. */
     struct list waiting;
     struct list batch; /* Taken from `waiting`, and kept until the receiver has answered. */
 
@@ -105,7 +105,7 @@ static size_t discard(struct alertmanager *receiver, struct list *notices, size_
     size_t count = 0;
     for (struct list *link; count < limit && (link = list_pop(notices)); count++)
         free_notice(CONTAINER_OF(link, struct notice, link));
-    receiver->vitals.queued -= count;
+    receiver->stats.queued -= count;
     return count;
 }
 
@@ -240,7 +240,7 @@ static json_t *next_alerts(struct alertmanager *receiver)
 
 static void schedule(struct alertmanager *receiver)
 {
-    bool busy = receiver->vitals.queued > 0 || receiver->round_after || receiver->round_wanted;
+    bool busy = receiver->stats.queued > 0 || receiver->round_after || receiver->round_wanted;
     int64_t due_ms = min_ms(receiver->round_began_ms + receiver->config.resend_ms,
                             timers_next_ms(&receiver->clear_repeats));
     wake_in(receiver, busy ? 0 : due_ms - clock_mono_ms());
@@ -250,7 +250,7 @@ static void schedule(struct alertmanager *receiver)
 static void finish_batch(struct alertmanager *receiver)
 {
     int64_t now_ms = clock_mono_ms();
-    for (struct list *link; (link = list_pop(&receiver->batch)); receiver->vitals.queued--) {
+    for (struct list *link; (link = list_pop(&receiver->batch)); receiver->stats.queued--) {
         struct notice *notice = CONTAINER_OF(link, struct notice, link);
         if (!notice->cleared_wall_ms || receiver->clear_repeats.count == QUEUE_MAX) {
             free_notice(notice);
@@ -266,11 +266,11 @@ static void finish_batch(struct alertmanager *receiver)
 static void note_success(struct alertmanager *receiver)
 {
     if (receiver->complained)
-        log_info("alarms reach %s again", receiver->vitals.name);
-    receiver->complained = receiver->vitals.failing = false;
+        log_info("alarms reach %s again", receiver->stats.name);
+    receiver->complained = receiver->stats.failing = false;
     receiver->has_answered = true;
     receiver->retry_ms = 0;
-    receiver->vitals.delivered += receiver->alerts_sent;
+    receiver->stats.delivered += receiver->alerts_sent;
     finish_batch(receiver);
     schedule(receiver);
 }
@@ -279,13 +279,13 @@ static void note_failure(struct alertmanager *receiver, const struct error *err)
 {
     int64_t now_ms = clock_mono_ms();
     if (!receiver->complained && now_ms >= receiver->quiet_until_ms) {
-        log_warn("cannot deliver alarms to %s, and will keep trying: %s", receiver->vitals.name,
+        log_warn("cannot deliver alarms to %s, and will keep trying: %s", receiver->stats.name,
                  err->text);
         receiver->complained = true;
         receiver->quiet_until_ms = now_ms + COMPLAINT_PAUSE_MS;
     }
-    receiver->vitals.failing = true;
-    receiver->vitals.failures++;
+    receiver->stats.failing = true;
+    receiver->stats.failures++;
     /* It may have restarted and forgotten everything. The round under way goes on, so that
      * frequent failures cannot keep its last alarms from being sent. */
     receiver->round_wanted = true;
@@ -308,7 +308,7 @@ static void answered(void *context, const struct http_response *response, const 
     }
     /* It would refuse the same alerts for ever, and hold up those behind them. */
     if (response->status == 400 || response->status == 422)
-        receiver->vitals.dropped += discard(receiver, &receiver->batch, BATCH_MAX);
+        receiver->stats.dropped += discard(receiver, &receiver->batch, BATCH_MAX);
     struct error refusal; /* Not its words, which might repeat our credentials. */
     error_set(&refusal, "it answered HTTP %ld", response->status);
     note_failure(receiver, &refusal);
@@ -345,16 +345,16 @@ void alertmanager_send(struct alertmanager *receiver, json_t *alarm, int64_t cle
 {
     /* The oldest goes, so that no clear outlasts a later raise. A round makes up for a lost raise,
      * and expiry for a lost clear. */
-    if (receiver->vitals.queued == QUEUE_MAX) {
-        receiver->vitals.dropped += discard(receiver, &receiver->waiting, 1);
+    if (receiver->stats.queued == QUEUE_MAX) {
+        receiver->stats.dropped += discard(receiver, &receiver->waiting, 1);
         receiver->round_wanted = true;
     }
     struct notice *notice = NEW(struct notice);
     notice->alarm = json_incref(alarm);
     notice->cleared_wall_ms = cleared_wall_ms;
     list_append(&receiver->waiting, &notice->link);
-    receiver->vitals.queued++;
-    if (!receiver->call && !receiver->vitals.failing)
+    receiver->stats.queued++;
+    if (!receiver->call && !receiver->stats.failing)
         wake_in(receiver, 0);
 }
 
@@ -374,7 +374,7 @@ struct alertmanager *alertmanager_new(const struct alertmanager_config *config, 
     struct alertmanager *receiver = NEW(struct alertmanager);
     receiver->config = *config;
     receiver->url = xasprintf("%s%sapi/v2/alerts", url, url[strlen(url) - 1] == '/' ? "" : "/");
-    receiver->vitals.name = name;
+    receiver->stats.name = name;
     receiver->round_wanted = true;
     receiver->timer = evtimer_new(config->loop, send_next, receiver);
     list_init(&receiver->waiting);
@@ -393,7 +393,7 @@ void alertmanager_free(struct alertmanager *receiver)
     forget_clears(receiver);
     timers_fini(&receiver->clear_repeats);
     free(receiver->round_after);
-    free(receiver->vitals.name);
+    free(receiver->stats.name);
     free(receiver->url);
     free(receiver);
 }
@@ -404,7 +404,7 @@ void alertmanager_repeat(struct alertmanager *receiver, const struct index *alar
     forget_clears(receiver);
 }
 
-const struct receiver_vitals *alertmanager_vitals(const struct alertmanager *receiver)
+const struct receiver_stats *alertmanager_stats(const struct alertmanager *receiver)
 {
-    return &receiver->vitals;
+    return &receiver->stats;
 }

@@ -41,5 +41,5 @@ void alertmanager_resume_clear(struct alertmanager *receiver, json_t *alarm,
  * repeated from now on. */
 void alertmanager_repeat(struct alertmanager *receiver, const struct index *alarms);
 
-const struct receiver_vitals *alertmanager_vitals(const struct alertmanager *receiver);
+const struct receiver_stats *alertmanager_stats(const struct alertmanager *receiver);
 #endif

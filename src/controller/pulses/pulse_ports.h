@@ -14,7 +14,7 @@ struct pulse_ports_config {
     struct core *core;
     const struct addresses *advertised;
     struct pulse_keys *keys;
-    struct vitals *vitals;
+    struct controller_stats *stats;
 };
 
 /* `agent_fd` is the agent port's listening socket, of which only the address is taken. */

@@ -9,7 +9,7 @@
 
 struct storage {
     struct core *core;
-    struct vitals *vitals;
+    struct controller_stats *stats;
     struct store *store;
     struct pool *thread;
 
@@ -30,11 +30,11 @@ static int load_record(void *context, const char *key, json_t *body, struct erro
 }
 
 struct storage *storage_open(struct store *store, struct event_base *loop, struct core *core,
-                             struct vitals *vitals, struct error *err)
+                             struct controller_stats *stats, struct error *err)
 {
     struct storage *storage = NEW(struct storage);
     storage->core = core;
-    storage->vitals = vitals;
+    storage->stats = stats;
     storage->store = store;
     if (store_load(store, load_record, core, err) == 0)
         storage->thread = pool_new(loop, 1, err);
@@ -57,8 +57,8 @@ static void report_commit(struct job *job)
 {
     struct storage *storage = CONTAINER_OF(job, struct storage, job);
     storage->busy = false;
-    histogram_add(&storage->vitals->commit_latency, storage->commit_ms);
-    storage->vitals->commit_failures += storage->outcome != COMMIT_DONE;
+    histogram_add(&storage->stats->commit_latency, storage->commit_ms);
+    storage->stats->commit_failures += storage->outcome != COMMIT_DONE;
     writer_committed(storage->core, storage->outcome, &storage->err, clock_now());
 }
 

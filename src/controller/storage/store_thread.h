@@ -10,7 +10,7 @@
 
 /* Take over the store and load it into the core, which has not started. Blocks. */
 struct storage *storage_open(struct store *store, struct event_base *loop, struct core *core,
-                             struct vitals *vitals, struct error *err);
+                             struct controller_stats *stats, struct error *err);
 
 /* Begin an ACTION_COMMIT or ACTION_READ_REVISION. The core is answered from the loop. */
 void storage_act(struct storage *storage, const struct action *action);

@@ -2,8 +2,10 @@
 #include <stdlib.h>
 
 #include "core/plan.h"
+#include "dcmanager/common/format.h"
 #include "dcmanager/common/notes.h"
 #include "dcmanager/routes/routes.h"
+#include "dcmanager/routes/subcloud_views.h"
 
 #define GROUP_KEY "group/%s"
 #define DESCRIPTION_BYTES_MAX 254

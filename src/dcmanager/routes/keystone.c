@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/frame/access.h"
+#include "api/frame/listener.h"
 #include "base/digest.h"
 #include "core/plan.h"
 #include "dcmanager/routes/routes.h"
@@ -17,22 +19,24 @@
 #define TOKEN_LIFETIME_MS HOUR_MS
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-:[]"
 
-static char *token_for(const struct door *door, const struct entry *user, int64_t expiry_wall_ms)
+static char *token_for(const struct api_listener *listener, const struct entry *user,
+                       int64_t expiry_wall_ms)
 {
     unsigned char mac[DIGEST_HEX_LENGTH / 2];
     struct digest written;
     char *claim = xasprintf("%s:%" PRId64 ":%s", user->name, expiry_wall_ms,
                             json_get_text_or(user->body, "token_sha256", ""));
-    if (!HMAC(EVP_sha256(), door->key, sizeof(door->key), (const unsigned char *)claim,
-              strlen(claim), mac, NULL))
+    if (!HMAC(EVP_sha256(), listener->signing_key, sizeof(listener->signing_key),
+              (const unsigned char *)claim, strlen(claim), mac, NULL))
         abort();
     free(claim);
     hex_encode(written.hex, mac, sizeof(mac));
     return xasprintf("%s:%" PRId64 ":%s", user->name, expiry_wall_ms, written.hex);
 }
 
-static const struct entry *holder_of_issued(const struct fleet *fleet, const struct door *door,
-                                            const char *token, int64_t *expiry_wall_ms)
+static const struct entry *holder_of_issued(const struct fleet *fleet,
+                                            const struct api_listener *listener, const char *token,
+                                            int64_t *expiry_wall_ms)
 {
     const char *colon = strchr(token, ':');
     char *name = xstrndup(token, (size_t)(colon - token));
@@ -41,7 +45,7 @@ static const struct entry *holder_of_issued(const struct fleet *fleet, const str
     *expiry_wall_ms = strtoll(colon + 1, NULL, 10);
     if (!user || *expiry_wall_ms <= clock_now().wall_ms)
         return NULL;
-    char *genuine = token_for(door, user, *expiry_wall_ms);
+    char *genuine = token_for(listener, user, *expiry_wall_ms);
     size_t length = strlen(genuine);
     bool matches = strlen(token) == length && CRYPTO_memcmp(token, genuine, length) == 0;
     free(genuine);
@@ -87,13 +91,13 @@ static const struct entry *identify(const struct request *request, json_t *ident
 /* This listener, as the client reached it. To be freed. */
 static char *own_url(const struct http_exchange *exchange, struct error *err)
 {
-    const struct door *door = http_context(exchange);
+    const struct api_listener *listener = http_context(exchange);
     const char *host = http_header(exchange, "Host");
     if (!host || !*host || host[strspn(host, HOST_CHARACTERS)]) {
         error_invalid(err, "the Host header must hold this listener's name and port");
         return NULL;
     }
-    return xasprintf("%s://%s", door->secure ? "https" : "http", host);
+    return xasprintf("%s://%s", listener->secure ? "https" : "http", host);
 }
 
 /* RegionOne is the region of a system controller's usual environment. It is also the only way for

@@ -1,12 +1,11 @@
-/* Strategy options: one row for all subclouds, in a note of its own, and one in the note of each
- * subcloud that differs. */
+/* The routes of `dcmanager strategy-config`. */
 #include <stdlib.h>
 
+#include "dcmanager/common/format.h"
 #include "dcmanager/common/notes.h"
 #include "dcmanager/routes/routes.h"
-#include "dcmanager/strategy/strategy.h"
+#include "dcmanager/strategy/options.h"
 
-#define DEFAULT_NOTE "dc-options"
 #define DEFAULT_NAME "all clouds default"
 #define WORKERS_DEFAULT 10
 #define WORKERS_MAX 100
@@ -14,73 +13,6 @@
 static bool names_default(const char *reference)
 {
     return text_equal(reference, "RegionOne") || text_equal(reference, "SystemController");
-}
-
-static json_t *default_row(const struct fleet *fleet)
-{
-    const struct entry *note = index_find(&fleet->notes, DEFAULT_NOTE);
-    return note ? note->body : NULL;
-}
-
-static json_t *own_row(const struct fleet *fleet, const char *subcloud)
-{
-    return json_object_get(dc_note(fleet, DC_SUBCLOUD, subcloud), "options");
-}
-
-static bool says(const json_t *row, const char *key, const char *word)
-{
-    return text_equal(json_get_text(row, key), word);
-}
-
-static int64_t workers_of(const json_t *row)
-{
-    bool parallel = says(row, "worker-apply-type", "parallel");
-    return parallel ? json_get_int(row, "max-parallel-workers", 1) : 1;
-}
-
-static json_t *site_options_of(const json_t *row, json_t *shared)
-{
-    json_t *options = json_pack("{sI sb ss* ss*}", "hosts_at_once", (json_int_t)workers_of(row),
-                                "parallel_storage", says(row, "storage-apply-type", "parallel"),
-                                "instance_action", json_get_text(row, "default-instance-action"),
-                                "alarm_restrictions", json_get_text(row, "alarm-restriction-type"));
-    json_object_update(options, shared);
-    return options;
-}
-
-/* The core refuses options for a subcloud that has no step, as after a change of a selector. */
-static bool has_step(const struct subcloud *subcloud, const json_t *request)
-{
-    INDEX_FOREACH(const struct rollup, rollup, &subcloud->rollups) {
-        if (json_list_has(json_object_get(request, "checks"), rollup->name))
-            return true;
-    }
-    return false;
-}
-
-void dc_options_put(const struct fleet *fleet, json_t *subclouds, json_t *shared, json_t *request)
-{
-    json_t *by_subcloud = json_object();
-    bool any_on_default = false;
-    int64_t hosts = 0; /* A rollout has one limit for all subclouds with agents: the lowest. */
-    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
-        if (!json_object_get(subclouds, subcloud->name) || !has_step(subcloud, request))
-            continue;
-        const json_t *own = own_row(fleet, subcloud->name);
-        int64_t workers = workers_of(own ? own : default_row(fleet));
-        if (!subcloud_is_polled(subcloud))
-            hosts = hosts ? min_ms(hosts, workers) : workers;
-        else if (own)
-            json_put(by_subcloud, subcloud->name, site_options_of(own, shared));
-        else
-            any_on_default = true;
-    }
-    json_put_int(request, "hosts_at_once", hosts ? hosts : 1);
-    if (any_on_default)
-        json_put(request, "site_options", site_options_of(default_row(fleet), shared));
-    if (json_object_size(by_subcloud) > 0)
-        json_object_set(request, "site_options_by_subcloud", by_subcloud);
-    json_decref(by_subcloud);
 }
 
 static void copy_or(json_t *view, const json_t *row, const char *key, const char *fallback)
@@ -91,7 +23,8 @@ static void copy_or(json_t *view, const json_t *row, const char *key, const char
 /* `subcloud` is NULL for the default row. */
 static json_t *view_row(const struct fleet *fleet, const struct subcloud *subcloud)
 {
-    const json_t *row = subcloud ? own_row(fleet, subcloud->name) : default_row(fleet);
+    const json_t *row =
+        subcloud ? dc_options_own(fleet, subcloud->name) : dc_options_default(fleet);
     json_t *view = json_object();
     json_put_text(view, "name", subcloud ? subcloud->name : DEFAULT_NAME);
     copy_or(view, row, "storage-apply-type", "serial");
@@ -110,7 +43,7 @@ static int list(struct request *request, struct buf *out, struct error *err)
     const struct fleet *fleet = &request->core->fleet;
     json_t *rows = json_pack("[o]", view_row(fleet, NULL));
     INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
-        if (own_row(fleet, subcloud->name))
+        if (dc_options_own(fleet, subcloud->name))
             json_array_append_new(rows, view_row(fleet, subcloud));
     }
     return answer_with(out, json_pack("{so}", "sw-update-options", rows));
@@ -120,7 +53,7 @@ static const struct subcloud *find_with_row(const struct fleet *fleet, const cha
                                             struct error *err)
 {
     const struct subcloud *subcloud = dc_find_subcloud(fleet, reference, err);
-    if (!subcloud || own_row(fleet, subcloud->name))
+    if (!subcloud || dc_options_own(fleet, subcloud->name))
         return subcloud;
     error_as(err, ERROR_NOT_FOUND, "the subcloud %s has no options of its own; it uses the default",
              subcloud->name);
@@ -154,43 +87,21 @@ static json_t *new_row(json_t *body, const json_t *old, const struct change *cha
     return row;
 }
 
-static int check_honoured(const struct subcloud *subcloud, const json_t *row, struct error *err)
-{
-    bool strict = says(row, "alarm-restriction-type", "strict");
-    if (subcloud_is_polled(subcloud) ||
-        !(strict || says(row, "default-instance-action", "stop-start")))
-        return 0;
-    return error_invalid(err, "%s is for StarlingX subclouds, and %s is none; give it %s",
-                         strict ? "strict" : "stop-start", subcloud->name,
-                         strict ? "relaxed" : "migrate");
-}
-
-int dc_options_check(const struct fleet *fleet, const json_t *subclouds, struct error *err)
-{
-    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
-        const json_t *own = own_row(fleet, subcloud->name);
-        if (json_object_get(subclouds, subcloud->name) &&
-            check_honoured(subcloud, own ? own : default_row(fleet), err) < 0)
-            return error_prefix(err, "strategy-config");
-    }
-    return 0;
-}
-
 static int plan_update(struct request *request, const struct core *core, struct change *change,
                        struct error *err)
 {
     const struct fleet *fleet = &core->fleet;
     if (names_default(request->names[0])) {
-        batch_put(&change->batch, new_row(request->body, default_row(fleet), change), DC_NOTE_KEY,
-                  DEFAULT_NOTE);
+        batch_put(&change->batch, new_row(request->body, dc_options_default(fleet), change),
+                  DC_NOTE_KEY, DC_OPTIONS_NOTE);
         describe(change, NULL, "set");
         return 0;
     }
     const struct subcloud *subcloud = dc_find_subcloud(fleet, request->names[0], err);
-    if (!subcloud || check_honoured(subcloud, request->body, err) < 0)
+    if (!subcloud || dc_options_check_one(subcloud, request->body, err) < 0)
         return -1;
     json_put(dc_note_edit(fleet, change, DC_SUBCLOUD, subcloud->name, subcloud->name), "options",
-             new_row(request->body, own_row(fleet, subcloud->name), change));
+             new_row(request->body, dc_options_own(fleet, subcloud->name), change));
     describe(change, subcloud, "set");
     return 0;
 }
@@ -199,7 +110,7 @@ static int plan_delete(struct request *request, const struct core *core, struct 
                        struct error *err)
 {
     if (names_default(request->names[0])) {
-        batch_delete(&change->batch, DC_NOTE_KEY, DEFAULT_NOTE);
+        batch_delete(&change->batch, DC_NOTE_KEY, DC_OPTIONS_NOTE);
         describe(change, NULL, "reset");
         return 0;
     }

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/resources/patch_upload.h"
+#include "api/resources/resources.h"
 #include "checks/patch.h"
+#include "patchstore/patch_store.h"
 
 json_t *dc_patch_ids(const struct request *request)
 {
@@ -38,25 +39,6 @@ json_t *dc_patch_items(const struct request *request, struct error *err)
     return items;
 }
 
-const char *dc_patch_state(const struct patch_survey *survey, const char *id, json_t *item)
-{
-    return survey->hosts > 0 ? patch_state(survey, id, item) : json_get_text(item, "state");
-}
-
-bool dc_patches_are(const struct fleet *fleet, json_t *ids, const char *state)
-{
-    struct patch_survey survey;
-    patch_survey_init(&survey, fleet);
-    bool all = json_array_size(ids) > 0;
-    for (size_t i = 0; all && i < json_array_size(ids); i++) {
-        const char *id = json_string_value(json_array_get(ids, i));
-        json_t *item = json_object_get(patching_catalogue(fleet), id);
-        all = item && text_equal(dc_patch_state(&survey, id, item), state);
-    }
-    patch_survey_fini(&survey);
-    return all;
-}
-
 json_t *dc_patch_message(const char *info, const char *error)
 {
     return json_pack("{so ss so}", "info", json_text(info), "warning", "", "error",
@@ -77,6 +59,6 @@ json_t *dc_patch_report_view(json_t *report)
 int dc_answer_patch_change(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    patch_files_release(request->api, json_object_get(request->report, "released"));
+    patch_store_take_released(request->api->resources->patch_store, request->report);
     return answer_with(out, dc_patch_report_view(request->report));
 }

@@ -4,17 +4,12 @@
 #define DCMANAGER_ROUTES_PATCH_COMMON_H
 #include "api/frame/request.h"
 #include "patching/change.h"
+#include "patching/survey.h"
 
 json_t *dc_patch_ids(const struct request *request); /* Those of the path, as a new array. */
 
 /* The items of those ids as a new object, or NULL if one is unknown. */
 json_t *dc_patch_items(const struct request *request, struct error *err);
-
-/* As patch_state(), but with no host to follow it, the state in the catalogue. */
-const char *dc_patch_state(const struct patch_survey *survey, const char *id, json_t *item);
-
-/* Whether each of the ids is a known patch in this state. */
-bool dc_patches_are(const struct fleet *fleet, json_t *ids, const char *state);
 
 json_t *dc_patch_message(const char *info, const char *error);
 json_t *dc_patch_report_view(json_t *report); /* Its notes, as a message. */

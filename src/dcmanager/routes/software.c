@@ -48,8 +48,8 @@ static json_t *view_release(const struct patch_survey *survey, const char *id, j
     static const char *const texts[] = {"sw_version",           "status",  "summary", "description",
                                         "install_instructions", "warnings"};
     json_t *view = json_pack("{ss so so}", "release_id", id, "state",
-                             json_text(word_for(dc_patch_state(survey, id, item))), "component",
-                             component_of(id));
+                             json_text(word_for(patch_effective_state(survey, id, item))),
+                             "component", component_of(id));
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         json_put_text(view, texts[i], json_get_text_or(item, texts[i], ""));
     json_put_flag(view, "unremovable", json_get_flag(item, "unremovable"));
@@ -78,7 +78,7 @@ static int list(struct request *request, struct buf *out, struct error *err)
     patch_survey_init(&survey, &request->core->fleet);
     json_t *catalogue = patching_catalogue(&request->core->fleet), *views = json_array(), *item;
     json_object_foreach(catalogue, id, item) {
-        if ((shows_all || text_equal(show, word_for(dc_patch_state(&survey, id, item)))) &&
+        if ((shows_all || text_equal(show, word_for(patch_effective_state(&survey, id, item)))) &&
             is_of_release(id, item, json_get_text(request->query, "release")))
             json_array_append_new(views, view_release(&survey, id, item));
     }
@@ -146,7 +146,8 @@ static int answer_question_or_show(struct request *request, struct buf *out, str
     const char *state = state_asked_by(json_string_value(json_array_get(ids, last)));
     json_array_remove(ids, last);
     int rc = state && last > 0
-                 ? answer_with(out, json_boolean(dc_patches_are(&request->core->fleet, ids, state)))
+                 ? answer_with(
+                       out, json_boolean(patches_are_in_state(&request->core->fleet, ids, state)))
                  : show(request, out, err);
     json_decref(ids);
     return rc;
@@ -174,17 +175,6 @@ static int check_part(const char *name, size_t earlier, struct error *err)
     return 0;
 }
 
-static void upload(struct request *request)
-{
-    /* With --local, the body only lists files for the server to read. */
-    const char *type = http_header(request->exchange, "Content-Type");
-    if (type && strcasecmp(type, "text/plain") == 0)
-        http_refuse(request->exchange, 400,
-                    "Muster reads no file for a client; leave out --local, so that it is sent");
-    else
-        patch_upload_start(request);
-}
-
 static json_t *view_upload(json_t *report)
 {
     json_t *files = json_object_get(report, "files"), *ids = json_object_get(report, "patches");
@@ -196,6 +186,18 @@ static json_t *view_upload(json_t *report)
     }
     json_put(view, "upload_info", uploaded);
     return view;
+}
+
+static void upload(struct request *request)
+{
+    static const struct patch_upload_form form = {check_part, view_upload};
+    /* With --local, the body only lists files for the server to read. */
+    const char *type = http_header(request->exchange, "Content-Type");
+    if (type && strcasecmp(type, "text/plain") == 0)
+        http_refuse(request->exchange, 400,
+                    "Muster reads no file for a client; leave out --local, so that it is sent");
+    else
+        patch_upload_start(request, &form);
 }
 
 static int refuse_metapackages(struct request *request, struct buf *out, struct error *err)
@@ -243,8 +245,7 @@ static const struct field metapackage_query[] = {
 
 const struct route dc_software_routes[] = {
     {"GET", "/v1/release", ROLE_READER, .query = list_query, .answer = list},
-    {"POST", "/v1/release", ROLE_ADMIN, .upload = upload, .upload_part = check_part,
-     .upload_view = view_upload},
+    {"POST", "/v1/release", ROLE_ADMIN, .upload = upload},
     {"GET", "/v1/release/metapackage", ROLE_READER, .query = metapackage_query,
      .answer = refuse_metapackages},
     {"GET", "/v1/release/{ids...}", ROLE_READER, .answer = answer_question_or_show},

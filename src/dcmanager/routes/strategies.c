@@ -2,9 +2,13 @@
 #include <stdlib.h>
 
 #include "api/frame/slice.h"
+#include "dcmanager/common/format.h"
 #include "dcmanager/common/notes.h"
 #include "dcmanager/routes/routes.h"
-#include "dcmanager/strategy/strategy.h"
+#include "dcmanager/strategy/draft.h"
+#include "dcmanager/strategy/goal_version.h"
+#include "dcmanager/strategy/progress.h"
+#include "dcmanager/strategy/types.h"
 
 static json_t *stored(const struct core *core)
 {

@@ -1,11 +1,12 @@
-/* Subclouds and their alarm counts, under dcmanager's keys. */
+#include "dcmanager/routes/subcloud_views.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "api/frame/slice.h"
 #include "api/frame/view.h"
+#include "dcmanager/common/format.h"
 #include "dcmanager/common/notes.h"
-#include "dcmanager/routes/routes.h"
 
 static const char *const alarm_keys[SEVERITY_COUNT] = {"critical", "major", "minor", "warnings"};
 

@@ -2,9 +2,11 @@
 #include <stdlib.h>
 
 #include "core/plan.h"
+#include "dcmanager/common/format.h"
 #include "dcmanager/common/notes.h"
 #include "dcmanager/routes/registration.h"
 #include "dcmanager/routes/routes.h"
+#include "dcmanager/routes/subcloud_views.h"
 
 static int list(struct request *request, struct buf *out, struct error *err)
 {

@@ -128,7 +128,8 @@ static int answer_question(struct request *request, struct buf *out, struct erro
     (void)err;
     bool asks_applied = text_starts_with(command_of(request->route->path), "is_applied");
     json_t *ids = dc_patch_ids(request);
-    bool all = dc_patches_are(&request->core->fleet, ids, asks_applied ? "Applied" : "Available");
+    bool all =
+        patches_are_in_state(&request->core->fleet, ids, asks_applied ? "Applied" : "Available");
     json_decref(ids);
     return answer_with(out, json_boolean(all));
 }
@@ -162,6 +163,12 @@ static int check_part(const char *name, size_t earlier, struct error *err)
     return 0;
 }
 
+static void upload(struct request *request)
+{
+    static const struct patch_upload_form form = {check_part, dc_patch_report_view};
+    patch_upload_start(request, &form);
+}
+
 static const struct field list_query[] = {{.name = "show"}, {.name = "release"}, {0}};
 static const struct field dependency_query[] = {{.name = "recursive", .type = FIELD_FLAG}, {0}};
 
@@ -190,8 +197,7 @@ const struct route dc_patch_routes[] = {
           .answer = list_dependencies),
     ROUTE("POST", "is_applied/{ids...}", ROLE_READER, .answer = answer_question),
     ROUTE("POST", "is_available/{ids...}", ROLE_READER, .answer = answer_question),
-    ROUTE("POST", "upload", ROLE_ADMIN, .upload = patch_upload_start, .upload_part = check_part,
-          .upload_view = dc_patch_report_view),
+    ROUTE("POST", "upload", ROLE_ADMIN, .upload = upload),
     CHANGE("apply"),
     CHANGE("remove"),
     CHANGE("commit"),

@@ -1,9 +1,14 @@
-/* From the options of `dcmanager ...-strategy create` to a rollout's request and its subclouds. */
+#include "dcmanager/strategy/draft.h"
+
 #include <stdlib.h>
 
+#include "dcmanager/common/format.h"
 #include "dcmanager/common/notes.h"
-#include "dcmanager/routes/routes.h"
-#include "dcmanager/strategy/strategy.h"
+#include "dcmanager/strategy/goal_patches.h"
+#include "dcmanager/strategy/goal_root_ca.h"
+#include "dcmanager/strategy/goal_version.h"
+#include "dcmanager/strategy/options.h"
+#include "dcmanager/strategy/types.h"
 
 #define PARALLEL_DEFAULT 2
 

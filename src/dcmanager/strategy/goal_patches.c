@@ -1,45 +1,11 @@
-/* A strategy may name a patch or a release, but a rollout brings a host in step with the whole
- * catalogue. These tests refuse a strategy that would therefore do more than it says. */
+#include "dcmanager/strategy/goal_patches.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #include "checks/patch.h"
-#include "dcmanager/strategy/strategy.h"
-#include "patching/change.h"
-
-/* `other` may be a base release, which patches require but the catalogue does not hold. */
-static bool builds_on(json_t *catalogue, const char *id, const char *other)
-{
-    json_t *chain = json_object(), *item;
-    patch_order(catalogue, id, chain);
-    bool found = text_equal(id, other);
-    json_object_foreach(chain, id, item)
-        found |= json_list_has(json_object_get(json_object_get(catalogue, id), "requires"), other);
-    json_decref(chain);
-    return found;
-}
-
-/* USM's patches form one line: acme-24.09.2 follows acme-24.09.1 even without requiring it. */
-static bool follows(json_t *catalogue, const char *id, const char *release)
-{
-    if (patch_is_same_line(release, id) && strverscmp(id, release) > 0)
-        return true;
-    return !text_equal(id, release) && builds_on(catalogue, id, release);
-}
-
-/* Naming a base release is how a subcloud is taken back to having no patch. */
-static bool is_base_release(json_t *catalogue, const char *release)
-{
-    const char *id;
-    json_t *item;
-    if (json_object_get(catalogue, release) || !text_equal(strrchr(release, '.'), ".0"))
-        return false;
-    json_object_foreach(catalogue, id, item) {
-        if (follows(catalogue, id, release))
-            return true;
-    }
-    return false;
-}
+#include "patching/lineage.h"
+#include "patching/survey.h"
 
 static int check_applied(json_t *catalogue, const char *id, struct error *err)
 {
@@ -72,12 +38,12 @@ static int check_removed(json_t *catalogue, const char *id, struct error *err)
 
 static int check_release(json_t *catalogue, const char *release, struct error *err)
 {
-    if (!is_base_release(catalogue, release) && check_applied(catalogue, release, err) < 0)
+    if (!patch_is_base_release(catalogue, release) && check_applied(catalogue, release, err) < 0)
         return -1;
     const char *id;
     json_t *item;
     json_object_foreach(catalogue, id, item) {
-        if (patch_is_applied(item) && follows(catalogue, id, release))
+        if (patch_is_applied(item) && patch_follows(catalogue, id, release))
             return error_as(err, ERROR_CONFLICT,
                             "the later patch %s is applied too and would be installed; name that "
                             "one, or remove it",
@@ -96,7 +62,7 @@ static json_t *named_patches(json_t *catalogue, const json_t *extra)
         return patches;
     }
     json_object_foreach(catalogue, id, item) {
-        if (builds_on(catalogue, id, named))
+        if (patch_builds_on(catalogue, id, named))
             json_put_flag(patches, id, true);
     }
     return patches;

@@ -1,11 +1,10 @@
-/* --subject and --expiry-date of a new root CA. A StarlingX subcloud makes its own from them. A
- * check with a `root` expects that certificate and no other, so they can only describe it. */
+#include "dcmanager/strategy/goal_root_ca.h"
+
 #include <openssl/pem.h>
 #include <string.h>
 #include <time.h>
 
 #include "core/site_options.h"
-#include "dcmanager/strategy/strategy.h"
 
 /* As the CLI takes one: "C=CA O=Example CN=root". */
 static void write_subject(struct buf *out, const X509 *certificate)

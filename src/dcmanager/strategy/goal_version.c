@@ -1,10 +1,10 @@
-/* --to-version sets the `version` of the kubernetes checks as the strategy is created. The note
- * remembers what it replaced, so that a strategy that came to nothing can be taken back. */
+#include "dcmanager/strategy/goal_version.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/rollout_engine.h"
-#include "dcmanager/strategy/strategy.h"
+#include "dcmanager/strategy/progress.h"
 
 static const char *version_of(const struct check *check)
 {

@@ -1,7 +1,7 @@
-/* A rollout's progress in dcmanager's words. The steps of a subcloud's hosts are folded into one.
- */
-#include "dcmanager/routes/routes.h"
-#include "dcmanager/strategy/strategy.h"
+#include "dcmanager/strategy/progress.h"
+
+#include "dcmanager/common/format.h"
+#include "dcmanager/strategy/types.h"
 
 /* A subcloud's state is the last of these that one of its hosts is in. */
 enum phase { PHASE_COMPLETE, PHASE_ABORTED, PHASE_WAITING, PHASE_FAILED, PHASE_WORKING };

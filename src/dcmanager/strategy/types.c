@@ -1,6 +1,7 @@
-/* The types of strategy, and the options that the CLIs of releases 8 to master send for each. */
-#include "dcmanager/routes/routes.h"
-#include "dcmanager/strategy/strategy.h"
+#include "dcmanager/strategy/types.h"
+
+#include "dcmanager/common/format.h"
+#include "dcmanager/common/refusal.h"
 
 #define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
 

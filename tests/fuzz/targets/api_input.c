@@ -1,6 +1,8 @@
 /* "METHOD PATH", a query as JSON, and a body, one a line, read as their route would have them.
  * What comes out is canonical: read again, it stays the same. */
+#include "api/api.h"
 #include "api/frame/input.h"
+#include "api/frame/router.h"
 #include "fuzz.h"
 
 static void try_query(const struct route *route, const char *line)
@@ -49,7 +51,7 @@ void fuzz(struct input input)
 {
     const char *method = strsep(&input.text, " "), *path = next_line(&input.text);
     struct buf allowed = {0};
-    const struct route *route = route_find(muster_routes, method, path, &allowed);
+    const struct route *route = route_find(muster_router.routes, method, path, &allowed);
     buf_fini(&allowed);
     if (!route)
         return;

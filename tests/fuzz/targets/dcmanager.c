@@ -71,7 +71,7 @@ static json_t *outdated_facts(void)
 static void start(struct service *service)
 {
     static const struct patch_keys no_keys;
-    static const struct vitals vitals;
+    static const struct controller_stats stats;
     struct error err;
     char *records = xasprintf(RECORDS, digest_of(PASSWORD, strlen(PASSWORD)).hex);
     service->live = live_core_start(records, outdated_facts());
@@ -85,11 +85,11 @@ static void start(struct service *service)
                                           .patch_pool = pool,
                                           .files = file_store_open(scratch_folder(), NULL, &err),
                                           .patch_keys = &no_keys,
-                                          .vitals = &vitals,
+                                          .stats = &stats,
                                           .connections_max = REQUESTS_MAX};
     service->api = api_new(&service->config);
     int rc =
-        api_serve(service->api, &dcmanager_dialect, listen_privately(service), NULL, NULL, &err);
+        api_serve(service->api, &dcmanager_router, listen_privately(service), NULL, NULL, &err);
     assert(rc == 0);
 }
 

@@ -1,0 +1,44 @@
+/* What the controller gives the API: its loop, core, threads and files, and callbacks for the
+ * things that only the controller knows. */
+#ifndef API_RESOURCES_CONFIG_H
+#define API_RESOURCES_CONFIG_H
+#include <event2/event.h>
+
+#include "api/event_log/reader.h"
+#include "api/resources/stats.h"
+#include "core/core.h"
+
+struct backup_writer;
+struct file_store;
+struct patch_keys;
+struct pool;
+
+/* All borrowed for the API's lifetime. */
+struct api_config {
+    struct event_base *loop;
+    struct core *core;
+    struct pool *pool;         /* For large documents and uploads. */
+    struct pool *patch_pool;   /* With one thread. */
+    struct pool *archive_pool; /* Likewise. */
+    struct file_store *files;
+    const struct patch_keys *patch_keys;
+    const struct controller_stats *stats;
+    const char *service_ca; /* Its certificate, in PEM. */
+    size_t connections_max; /* For each listening socket. */
+
+    /* The join token, to be freed, that carries `secret` with this controller's addresses and CA.
+     */
+    char *(*join_token_text)(void *context, const char *secret);
+
+    /* The state of the root CA, and the change that starts its rotation. */
+    json_t *(*ca_describe)(void *context);
+    int (*ca_plan_rotation)(void *context, bool compromised, struct change *change,
+                            struct error *err);
+
+    /* Called on the pool: the backup of this moment. */
+    struct backup_writer *(*backup_begin)(void *context, struct error *err);
+
+    archive_read_page *archive_read; /* Called on `archive_pool`. */
+    void *context;
+};
+#endif

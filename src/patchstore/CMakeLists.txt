@@ -1,0 +1,1 @@
+muster_library(patchstore USES base core patchfile patching sys)

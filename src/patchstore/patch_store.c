@@ -1,0 +1,85 @@
+#include "patchstore/patch_store.h"
+
+#include <stdlib.h>
+
+#include "sys/file_store.h"
+#include "sys/pool.h"
+
+struct patch_removal {
+    struct job job;
+    struct file_store *files;
+    json_t *hashes, *records;
+};
+
+static void remove_unreferenced(struct job *job)
+{
+    struct patch_removal *removal = CONTAINER_OF(job, struct patch_removal, job);
+    json_t *referenced = json_object();
+    file_pins_add(referenced, removal->records);
+    for (size_t i = 0; i < json_array_size(removal->hashes); i++) {
+        const char *sha256 = json_string_value(json_array_get(removal->hashes, i));
+        if (!json_object_get(referenced, sha256))
+            file_store_remove(removal->files, sha256);
+    }
+    json_decref(referenced);
+}
+
+static void removal_free(struct job *job)
+{
+    struct patch_removal *removal = CONTAINER_OF(job, struct patch_removal, job);
+    json_decref(removal->hashes);
+    json_decref(removal->records);
+    free(removal);
+}
+
+void patch_store_release(struct patch_store *store, json_t *hashes)
+{
+    if (!store->released)
+        store->released = json_array();
+    json_array_extend(store->released, hashes);
+    if (store->pauses > 0 || store->stopping || json_array_size(store->released) == 0)
+        return;
+    struct patch_removal *removal = NEW(struct patch_removal);
+    *removal = (struct patch_removal){.job = {.work = remove_unreferenced, .done = removal_free},
+                                      .files = store->files,
+                                      .hashes = store->released,
+                                      .records = fleet_pinning_records(&store->core->fleet)};
+    store->released = NULL;
+    pool_submit(store->pool, &removal->job);
+}
+
+void patch_store_take_released(struct patch_store *store, json_t *report)
+{
+    patch_store_release(store, json_object_get(report, "released"));
+    json_object_del(report, "released");
+}
+
+void patch_store_pause_removals(struct patch_store *store)
+{
+    store->pauses++;
+}
+
+void patch_store_resume_removals(struct patch_store *store)
+{
+    store->pauses--;
+    patch_store_release(store, NULL);
+}
+
+struct patch_store *patch_store_new(struct core *core, struct file_store *files, struct pool *pool,
+                                    const struct patch_keys *keys)
+{
+    struct patch_store *store = NEW(struct patch_store);
+    *store = (struct patch_store){.core = core, .files = files, .pool = pool, .keys = keys};
+    return store;
+}
+
+void patch_store_stop(struct patch_store *store)
+{
+    store->stopping = true;
+}
+
+void patch_store_free(struct patch_store *store)
+{
+    json_decref(store->released);
+    free(store);
+}
