@@ -8,10 +8,10 @@
 #define ROTATING_TICK_MS 250
 #define IDLE_TICK_MAX_MS (10 * MINUTE_MS) /* The wall clock may be set meanwhile. */
 #define RETRY_MS (2 * SECOND_MS)
-#define HOLDERS_NAMED_MAX 20
+#define BLOCKING_HOSTS_NAMED_MAX 20
 
-struct steward {
-    struct steward_config config;
+struct ca_rotation {
+    struct ca_rotation_config config;
     struct event *tick;
     int64_t phase_began_ms;
     int64_t issued_wall_ms; /* Of the controller's own certificates; 0 if they must be replaced. */
@@ -25,13 +25,13 @@ struct steward {
 };
 
 /* Returns their number, and adds the first few to `named` unless that is NULL. */
-static size_t find_holders(const struct steward *steward, json_t *named)
+static size_t find_blocking_hosts(const struct ca_rotation *rotation, json_t *named)
 {
     size_t count = 0;
-    INDEX_FOREACH(const struct subcloud, subcloud, &steward->config.core->fleet.subclouds) {
+    INDEX_FOREACH(const struct subcloud, subcloud, &rotation->config.core->fleet.subclouds) {
         INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-            const char *reason = agents_hindrance(steward->config.agents, host);
-            if (reason && count++ < HOLDERS_NAMED_MAX && named)
+            const char *reason = agents_rotation_blocker(rotation->config.agents, host);
+            if (reason && count++ < BLOCKING_HOSTS_NAMED_MAX && named)
                 json_array_append_new(named, json_pack("{ss ss ss}", "subcloud", subcloud->name,
                                                        "host", host->name, "reason", reason));
         }
@@ -39,25 +39,25 @@ static size_t find_holders(const struct steward *steward, json_t *named)
     return count;
 }
 
-static void tick_in(struct steward *steward, int64_t delay_ms)
+static void tick_in(struct ca_rotation *rotation, int64_t delay_ms)
 {
     struct timeval delay = clock_timeval(delay_ms);
-    evtimer_add(steward->tick, &delay);
+    evtimer_add(rotation->tick, &delay);
 }
 
 /* What takes effect is read from what is stored, as after a restart. */
-static int take_stored_roots(struct steward *steward, struct error *err)
+static int take_stored_roots(struct ca_rotation *rotation, struct error *err)
 {
-    struct authority *authority = steward->config.authority;
-    json_t *record = authority_record(steward->config.core, ROOTS_KEY);
+    struct authority *authority = rotation->config.authority;
+    json_t *record = authority_record(rotation->config.core, ROOTS_KEY);
     if (record == authority->roots.record)
         return 0;
-    if (authority_take(authority, record, err) < 0)
+    if (authority_load_roots(authority, record, err) < 0)
         return -1;
-    steward->phase_began_ms = clock_mono_ms();
-    steward->unannounced = steward->unpublished = true;
+    rotation->phase_began_ms = clock_mono_ms();
+    rotation->unannounced = rotation->unpublished = true;
     if (authority->roots.phase == ROTATION_REISSUE)
-        steward->issued_wall_ms = 0;
+        rotation->issued_wall_ms = 0;
     return 0;
 }
 
@@ -82,76 +82,78 @@ static int plan_roots(json_t *record, struct change *change, struct error *err)
 static int plan_step(struct write *write, const struct core *core, struct change *change,
                      struct error *err)
 {
-    const struct steward *steward = CONTAINER_OF(write, struct steward, step);
-    if (authority_record(core, ROOTS_KEY) != steward->step_from)
+    const struct ca_rotation *rotation = CONTAINER_OF(write, struct ca_rotation, step);
+    if (authority_record(core, ROOTS_KEY) != rotation->step_from)
         return 0;
-    return plan_roots(roots_advance(&steward->config.authority->roots, err), change, err);
+    return plan_roots(roots_next_phase_record(&rotation->config.authority->roots, err), change,
+                      err);
 }
 
-static void report(struct steward *steward, const struct error *err)
+static void report(struct ca_rotation *rotation, const struct error *err)
 {
-    xstrset(&steward->error, err ? err->text : NULL);
+    xstrset(&rotation->error, err ? err->text : NULL);
     if (err)
-        log_limited(&steward->log, clock_mono_ms(), "CA: %s; will keep trying", err->text);
+        log_limited(&rotation->log, clock_mono_ms(), "CA: %s; will keep trying", err->text);
 }
 
 static void step_done(struct write *write, const struct error *err)
 {
-    struct steward *steward = CONTAINER_OF(write, struct steward, step);
-    json_hold(&steward->step_from, NULL);
-    report(steward, err);
-    if (!steward->stopped)
-        tick_in(steward, err ? RETRY_MS : ROTATING_TICK_MS);
+    struct ca_rotation *rotation = CONTAINER_OF(write, struct ca_rotation, step);
+    json_hold(&rotation->step_from, NULL);
+    report(rotation, err);
+    if (!rotation->stopped)
+        tick_in(rotation, err ? RETRY_MS : ROTATING_TICK_MS);
 }
 
-static int64_t renew_in_ms(const struct steward *steward)
+static int64_t renew_in_ms(const struct ca_rotation *rotation)
 {
     struct instant now = clock_now();
-    if (steward->issued_wall_ms && !core_trusts_clock(steward->config.core, now))
+    if (rotation->issued_wall_ms && !core_trusts_clock(rotation->config.core, now))
         return RETRY_MS;
-    int64_t age_ms = now.wall_ms - steward->issued_wall_ms;
-    return age_ms < 0 ? 0 : authority_server_lifetime_ms(steward->config.authority) / 2 - age_ms;
+    int64_t age_ms = now.wall_ms - rotation->issued_wall_ms;
+    return age_ms < 0 ? 0 : authority_server_lifetime_ms(rotation->config.authority) / 2 - age_ms;
 }
 
-static int renew_own(struct steward *steward, struct error *err)
+static int renew_own(struct ca_rotation *rotation, struct error *err)
 {
-    const struct steward_config *config = &steward->config;
-    if (renew_in_ms(steward) > 0)
+    const struct ca_rotation_config *config = &rotation->config;
+    if (renew_in_ms(rotation) > 0)
         return 0;
-    if (agents_renew_own(config->agents, err) < 0 || config->renew_api(config->context, err) < 0)
+    if (agents_renew_server_certificate(config->agents, err) < 0 ||
+        config->renew_api(config->context, err) < 0)
         return -1;
-    steward->issued_wall_ms = clock_now().wall_ms;
+    rotation->issued_wall_ms = clock_now().wall_ms;
     return 0;
 }
 
 /* Do what the present phase has left undone. */
-static int catch_up(struct steward *steward, struct error *err)
+static int catch_up(struct ca_rotation *rotation, struct error *err)
 {
-    if (take_stored_roots(steward, err) < 0)
+    if (take_stored_roots(rotation, err) < 0)
         return -1;
-    if (steward->unannounced)
-        agents_review_roots(steward->config.agents);
-    steward->unannounced = false;
-    if (renew_own(steward, err) < 0 ||
-        (steward->unpublished && authority_publish(steward->config.authority, err) < 0))
+    if (rotation->unannounced)
+        agents_follow_roots(rotation->config.agents);
+    rotation->unannounced = false;
+    if (renew_own(rotation, err) < 0 ||
+        (rotation->unpublished && authority_publish(rotation->config.authority, err) < 0))
         return -1;
-    steward->unpublished = false;
+    rotation->unpublished = false;
     return 0;
 }
 
-static int advance(struct steward *steward, struct error *err)
+static int advance(struct ca_rotation *rotation, struct error *err)
 {
-    const struct roots *roots = &steward->config.authority->roots;
-    if (catch_up(steward, err) < 0)
+    const struct roots *roots = &rotation->config.authority->roots;
+    if (catch_up(rotation, err) < 0)
         return -1;
-    if (roots->phase == ROTATION_IDLE || steward->step_from ||
-        !rotation_may_advance(roots->compromised, find_holders(steward, NULL),
-                              clock_mono_ms() - steward->phase_began_ms))
+    if (roots->phase == ROTATION_IDLE || rotation->step_from ||
+        !rotation_may_advance(roots->compromised, find_blocking_hosts(rotation, NULL),
+                              clock_mono_ms() - rotation->phase_began_ms))
         return 0;
-    steward->step = (struct write){.plan = plan_step, .done = step_done};
-    if (writer_submit(steward->config.core, &steward->step, err) < 0)
+    rotation->step = (struct write){.plan = plan_step, .done = step_done};
+    if (writer_submit(rotation->config.core, &rotation->step, err) < 0)
         return -1;
-    json_hold(&steward->step_from, roots->record);
+    json_hold(&rotation->step_from, roots->record);
     return 0;
 }
 
@@ -159,41 +161,41 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
     struct error err;
-    struct steward *steward = argument;
-    bool failed = advance(steward, &err) < 0;
-    if (failed || !steward->step_from)
-        report(steward, failed ? &err : NULL);
+    struct ca_rotation *rotation = argument;
+    bool failed = advance(rotation, &err) < 0;
+    if (failed || !rotation->step_from)
+        report(rotation, failed ? &err : NULL);
     if (failed)
-        tick_in(steward, RETRY_MS);
-    else if (steward->config.authority->roots.phase != ROTATION_IDLE)
-        tick_in(steward, ROTATING_TICK_MS);
+        tick_in(rotation, RETRY_MS);
+    else if (rotation->config.authority->roots.phase != ROTATION_IDLE)
+        tick_in(rotation, ROTATING_TICK_MS);
     else
-        tick_in(steward, min_ms(renew_in_ms(steward), IDLE_TICK_MAX_MS));
+        tick_in(rotation, min_ms(renew_in_ms(rotation), IDLE_TICK_MAX_MS));
 }
 
-void steward_follow_core(struct steward *steward)
+void ca_rotation_follow_core(struct ca_rotation *rotation)
 {
-    const struct steward_config *config = &steward->config;
+    const struct ca_rotation_config *config = &rotation->config;
     bool changed = authority_record(config->core, ROOTS_KEY) != config->authority->roots.record;
-    if (steward->stopped || !(changed || steward->unannounced))
+    if (rotation->stopped || !(changed || rotation->unannounced))
         return;
     struct error retried;
-    catch_up(steward, &retried);
-    tick_in(steward, ROTATING_TICK_MS);
+    catch_up(rotation, &retried);
+    tick_in(rotation, ROTATING_TICK_MS);
 }
 
-int steward_plan_rotation(struct steward *steward, bool compromised, struct change *change,
-                          struct error *err)
+int ca_rotation_plan_start(struct ca_rotation *rotation, bool compromised, struct change *change,
+                           struct error *err)
 {
-    const struct roots *roots = &steward->config.authority->roots;
-    if (wall_clock_check(steward->config.core, "no new root can be made", err) < 0 ||
-        take_stored_roots(steward, err) < 0)
+    const struct roots *roots = &rotation->config.authority->roots;
+    if (wall_clock_check(rotation->config.core, "no new root can be made", err) < 0 ||
+        take_stored_roots(rotation, err) < 0)
         return -1;
     if (roots->phase != ROTATION_IDLE && !compromised)
         return error_as(err, ERROR_CONFLICT,
                         "a rotation is under way, in the phase %s; see `muster ca show`",
                         rotation_phase_names[roots->phase]);
-    return plan_roots(roots_begin(roots, compromised, err), change, err);
+    return plan_roots(roots_rotation_record(roots, compromised, err), change, err);
 }
 
 static void describe_root(json_t *list, const char *role, const X509 *root)
@@ -222,52 +224,52 @@ static json_t *describe_roots(const struct roots *roots)
     return list;
 }
 
-json_t *steward_describe(struct steward *steward)
+json_t *ca_rotation_describe(struct ca_rotation *rotation)
 {
     struct error retried;
-    take_stored_roots(steward, &retried);
-    const struct authority *authority = steward->config.authority;
+    take_stored_roots(rotation, &retried);
+    const struct authority *authority = rotation->config.authority;
     const struct roots *roots = &authority->roots;
-    json_t *view = json_object(), *holders = json_array();
-    size_t count = roots->phase == ROTATION_IDLE ? 0 : find_holders(steward, holders);
+    json_t *view = json_object(), *blocking = json_array();
+    size_t count = roots->phase == ROTATION_IDLE ? 0 : find_blocking_hosts(rotation, blocking);
     char *pem = roots_trusted_pem(roots);
     json_put_text(view, "phase", rotation_phase_names[roots->phase]);
     json_put_flag(view, "compromised", roots->compromised);
     json_put(view, "since", json_time(roots->since_wall_ms));
-    json_put_text(view, "error", steward->error);
+    json_put_text(view, "error", rotation->error);
     json_put_text(view, "agent_cert_lifetime", duration_text(authority->agent_lifetime_ms).text);
     json_put(view, "roots", describe_roots(roots));
     json_put_text(view, "pem", pem);
-    json_put(view, "waiting", json_pack("{sI so}", "total", (json_int_t)count, "hosts", holders));
+    json_put(view, "waiting", json_pack("{sI so}", "total", (json_int_t)count, "hosts", blocking));
     free(pem);
     return view;
 }
 
-struct steward *steward_new(const struct steward_config *config)
+struct ca_rotation *ca_rotation_new(const struct ca_rotation_config *config)
 {
     struct instant now = clock_now();
-    struct steward *steward = NEW(struct steward);
-    *steward = (struct steward){.config = *config,
-                                .tick = evtimer_new(config->loop, on_tick, steward),
-                                .phase_began_ms = now.mono_ms,
-                                .issued_wall_ms = now.wall_ms};
-    tick_in(steward, ROTATING_TICK_MS);
-    return steward;
+    struct ca_rotation *rotation = NEW(struct ca_rotation);
+    *rotation = (struct ca_rotation){.config = *config,
+                                     .tick = evtimer_new(config->loop, on_tick, rotation),
+                                     .phase_began_ms = now.mono_ms,
+                                     .issued_wall_ms = now.wall_ms};
+    tick_in(rotation, ROTATING_TICK_MS);
+    return rotation;
 }
 
-void steward_stop(struct steward *steward)
+void ca_rotation_stop(struct ca_rotation *rotation)
 {
-    if (!steward)
+    if (!rotation)
         return;
-    steward->stopped = true;
-    evtimer_del(steward->tick);
+    rotation->stopped = true;
+    evtimer_del(rotation->tick);
 }
 
-void steward_free(struct steward *steward)
+void ca_rotation_free(struct ca_rotation *rotation)
 {
-    if (!steward)
+    if (!rotation)
         return;
-    event_free(steward->tick);
-    free(steward->error);
-    free(steward);
+    event_free(rotation->tick);
+    free(rotation->error);
+    free(rotation);
 }

@@ -2,10 +2,10 @@
  * has the controller's own certificates renewed. */
 #ifndef CONTROLLER_CA_ROTATION_H
 #define CONTROLLER_CA_ROTATION_H
-#include "controller/agents.h"
+#include "controller/agents/agents.h"
 
 /* All borrowed. */
-struct steward_config {
+struct ca_rotation_config {
     struct event_base *loop;
     struct core *core;
     struct authority *authority;
@@ -17,21 +17,21 @@ struct steward_config {
 };
 
 /* The controller's own certificates must just have been issued. */
-struct steward *steward_new(const struct steward_config *config);
+struct ca_rotation *ca_rotation_new(const struct ca_rotation_config *config);
 
 /* Stop it before the links close, or a phase would find nobody left to wait for. Free it after the
  * core. Both accept NULL. */
-void steward_stop(struct steward *steward);
-void steward_free(struct steward *steward);
+void ca_rotation_stop(struct ca_rotation *rotation);
+void ca_rotation_free(struct ca_rotation *rotation);
 
 /* Call it after each run of the core, which may have stored a new phase. */
-void steward_follow_core(struct steward *steward);
+void ca_rotation_follow_core(struct ca_rotation *rotation);
 
 /* Plan the start of a rotation. Only one for a compromised root replaces one under way. */
-int steward_plan_rotation(struct steward *steward, bool compromised, struct change *change,
-                          struct error *err);
+int ca_rotation_plan_start(struct ca_rotation *rotation, bool compromised, struct change *change,
+                           struct error *err);
 
 /* {phase, compromised, since, error, agent_cert_lifetime, roots, pem, waiting}: see the API's
  * description. */
-json_t *steward_describe(struct steward *steward);
+json_t *ca_rotation_describe(struct ca_rotation *rotation);
 #endif

@@ -33,9 +33,9 @@ static int await_lead(struct daemon *daemon, struct error *err)
 {
     const struct leadership_view *view = &daemon->view;
     int64_t until_ms = clock_mono_ms() + 2 * daemon->options->lease_ms;
-    while (view->standing != STANDING_LEADING) {
-        if (view->troubled) {
-            *err = view->trouble;
+    while (view->state != LEADERSHIP_LEADING) {
+        if (view->failing) {
+            *err = view->error;
             return -1;
         }
         if (daemon->told_to_stop || clock_mono_ms() >= until_ms)
@@ -48,19 +48,20 @@ static int await_lead(struct daemon *daemon, struct error *err)
 
 static int perform(struct daemon *daemon, struct error *err)
 {
-    enum errand errand = daemon->options->errand;
-    if (errand == ERRAND_SERVE)
+    enum run_mode mode = daemon->options->mode;
+    if (mode == MODE_SERVE)
         return serve(daemon, err);
     if (await_lead(daemon, err) < 0)
         return -1;
-    return errand == ERRAND_RESET_ADMIN_TOKEN ? term_reset_admin_token(daemon, err)
-                                              : term_reset_service_ca(daemon, err);
+    return mode == MODE_RESET_ADMIN_TOKEN ? term_reset_admin_token(daemon, err)
+                                          : term_reset_service_ca(daemon, err);
 }
 
 static int restore(const struct options *options, struct snapshot *snapshot, struct error *err)
 {
     /* Only now, since the backup may be for root alone to read. */
-    if (owner_become(options->data, err) < 0 || restoration_prepare(options, snapshot, err) < 0)
+    if (folder_owner_become(options->data, err) < 0 ||
+        restoration_prepare(options, snapshot, err) < 0)
         return -1;
     struct daemon daemon;
     bool leads = daemon_open(&daemon, options, err) == 0 && await_lead(&daemon, err) == 0;
@@ -81,9 +82,9 @@ static int verify_and_restore(const struct options *options, struct error *err)
 
 int controller_run(const struct options *options, struct error *err)
 {
-    if (options->errand == ERRAND_RESTORE)
+    if (options->mode == MODE_RESTORE)
         return verify_and_restore(options, err);
-    if (options->errand != ERRAND_SERVE && owner_become(options->data, err) < 0)
+    if (options->mode != MODE_SERVE && folder_owner_become(options->data, err) < 0)
         return -1;
     struct daemon daemon;
     int rc = daemon_open(&daemon, options, err) < 0 ? -1 : perform(&daemon, err);

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "store/roster.h"
 #include "sys/clock.h"
 #include "sys/notify.h"
 #include "sys/runner.h"
@@ -30,7 +29,7 @@ static int open_loop(struct daemon *daemon, struct error *err)
     daemon->loop = runner_new_loop();
     if (!daemon->loop)
         return error_set(err, "cannot make the event loop");
-    daemon->alarm_clock = evtimer_new(daemon->loop, wake, NULL);
+    daemon->wake_timer = evtimer_new(daemon->loop, wake, NULL);
     daemon->terminate = evsignal_new(daemon->loop, SIGTERM, note_stop_signal, daemon);
     daemon->interrupt = evsignal_new(daemon->loop, SIGINT, note_stop_signal, daemon);
     evsignal_add(daemon->terminate, NULL);
@@ -45,7 +44,7 @@ static void close_loop(struct daemon *daemon)
     notify_close();
     event_free(daemon->terminate);
     event_free(daemon->interrupt);
-    event_free(daemon->alarm_clock);
+    event_free(daemon->wake_timer);
     event_base_free(daemon->loop);
 }
 
@@ -64,17 +63,17 @@ static int contend(struct daemon *daemon, struct error *err)
     daemon->leadership = leadership_new(daemon->options, daemon->folder,
                                         daemon->ports ? daemon->ports->advertised.items : nowhere,
                                         daemon->loop, err);
-    daemon_look(daemon);
+    daemon_poll_leadership(daemon);
     return daemon->leadership ? 0 : -1;
 }
 
 int daemon_open(struct daemon *daemon, const struct options *options, struct error *err)
 {
-    bool serves = options->errand == ERRAND_SERVE;
-    *daemon = (struct daemon){.options = options, .view.standing = STANDING_LEADING};
+    bool serves = options->mode == MODE_SERVE;
+    *daemon = (struct daemon){.options = options, .view.state = LEADERSHIP_LEADING};
     if (open_loop(daemon, err) < 0 ||
         !(daemon->folder = data_folder_open(options->data, serves, err)) ||
-        (!options->database && options->errand != ERRAND_RESTORE &&
+        (!options->database && options->mode != MODE_RESTORE &&
          data_folder_check_database(daemon->folder, serves, err) < 0) ||
         load_patch_keys(daemon, err) < 0 ||
         (serves && !(daemon->ports = ports_bind(options, daemon->loop, err))))
@@ -93,32 +92,20 @@ void daemon_close(struct daemon *daemon)
     daemon_limit_shutdown(false);
 }
 
-void daemon_look(struct daemon *daemon)
+void daemon_poll_leadership(struct daemon *daemon)
 {
     if (daemon->leadership)
-        leadership_look(daemon->leadership, &daemon->view);
+        leadership_poll(daemon->leadership, &daemon->view);
 }
 
 void daemon_turn(struct daemon *daemon, int64_t due_ms)
 {
     int64_t now_ms = clock_mono_ms();
-    int64_t longest_ms = daemon->leadership ? LEADERSHIP_LOOK_MS : SLEEP_MS_MAX;
+    int64_t longest_ms = daemon->leadership ? LEADERSHIP_POLL_MS : SLEEP_MS_MAX;
     struct timeval sleep = clock_timeval(min_ms(due_ms, now_ms + longest_ms) - now_ms);
-    evtimer_add(daemon->alarm_clock, &sleep);
+    evtimer_add(daemon->wake_timer, &sleep);
     event_base_loop(daemon->loop, EVLOOP_ONCE);
-    daemon_look(daemon);
-}
-
-void daemon_list_addresses(const struct daemon *daemon, struct addresses *addresses)
-{
-    const struct addresses *own = &daemon->ports->advertised;
-    json_t *all = daemon->leadership ? leadership_addresses(daemon->leadership) : NULL;
-    addresses_add(addresses, own->items[0]);
-    for (size_t i = 0; i < json_array_size(all); i++)
-        addresses_add(addresses, json_string_value(json_array_get(all, i)));
-    for (size_t i = 1; i < own->count && addresses->count < ROSTER_ADDRESSES_MAX; i++)
-        addresses_add(addresses, own->items[i]);
-    json_decref(all);
+    daemon_poll_leadership(daemon);
 }
 
 static void abandon_shutdown(int number)

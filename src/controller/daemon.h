@@ -17,7 +17,7 @@ struct daemon {
     struct leadership *leadership; /* NULL with SQLite, where the folder's lock does its job. */
     struct leadership_view view;   /* As of the last turn. */
 
-    struct event *alarm_clock, *terminate, *interrupt;
+    struct event *wake_timer, *terminate, *interrupt;
 };
 
 /* Lock the data folder and, unless it is for an errand, take the ports. Call daemon_close()
@@ -29,10 +29,7 @@ void daemon_close(struct daemon *daemon);
 void daemon_turn(struct daemon *daemon, int64_t due_ms);
 
 /* Bring `view` up to date. */
-void daemon_look(struct daemon *daemon);
-
-/* Where agents can find any of the controllers, this one first. */
-void daemon_list_addresses(const struct daemon *daemon, struct addresses *addresses);
+void daemon_poll_leadership(struct daemon *daemon);
 
 /* End the process unless the limit is lifted in time. That is as safe as a crash. */
 void daemon_limit_shutdown(bool limited);

@@ -4,14 +4,16 @@
 
 #include "api/api.h"
 #include "base/log.h"
-#include "controller/agents.h"
+#include "controller/agents/agents.h"
 #include "controller/ca_rotation.h"
+#include "controller/connections/listener.h"
 #include "controller/outbound/probe_scheduler.h"
 #include "controller/pulses/pulse_ports.h"
 #include "controller/setup/addresses.h"
 #include "controller/storage/database.h"
 #include "controller/storage/event_archive.h"
 #include "controller/storage/snapshot.h"
+#include "controller/storage/stored_files.h"
 
 #include "dcmanager/router.h"
 #include "sys/file.h"
@@ -25,7 +27,7 @@
 #define FILES_PROBES_SHARE 6   /* The controller's own probes get one in so many of all files. */
 #define FILES_PROBES_MAX 8192
 
-struct services {
+struct frontend {
     struct daemon *daemon;
     struct core *core;
     struct authority *authority;
@@ -33,74 +35,76 @@ struct services {
 
     struct pool *documents, *patch_pool;
 
-    struct files *files;
+    struct stored_files *files;
     struct event_archive *archive;
     struct api *api;
 
     struct agents *agents;
-    struct steward *steward;
+    struct agent_listener *listener;
+    struct ca_rotation *rotation;
     struct pulse_keys *pulse_keys;
     struct pulse_ports *pulse_ports;
-    struct inquirer *inquirer;
-    struct actions early; /* For the inquirer, from while the core was starting. */
+    struct probe_scheduler *scheduler;
+    struct actions early_actions; /* For the inquirer, from while the core was starting. */
 };
 
-struct services *services_new(struct daemon *daemon, struct core *core)
+struct frontend *frontend_new(struct daemon *daemon, struct core *core)
 {
-    struct services *services = NEW(struct services);
-    *services = (struct services){.daemon = daemon, .core = core};
-    return services;
+    struct frontend *frontend = NEW(struct frontend);
+    *frontend = (struct frontend){.daemon = daemon, .core = core};
+    return frontend;
 }
 
 static char *join_token_text(void *context, const char *secret)
 {
-    const struct services *services = context;
+    const struct frontend *frontend = context;
     struct addresses addresses = {0};
-    daemon_list_addresses(services->daemon, &addresses);
-    char *token = authority_join_token(services->authority, addresses.items, secret);
+    const struct daemon *daemon = frontend->daemon;
+    leadership_list_addresses(daemon->leadership, &daemon->ports->advertised, &addresses);
+    char *token = authority_join_token(frontend->authority, addresses.items, secret);
     addresses_fini(&addresses);
     return token;
 }
 
 static json_t *ca_describe(void *context)
 {
-    const struct services *services = context;
-    return steward_describe(services->steward);
+    const struct frontend *frontend = context;
+    return ca_rotation_describe(frontend->rotation);
 }
 
 static int ca_plan_rotation(void *context, bool compromised, struct change *change,
                             struct error *err)
 {
-    const struct services *services = context;
-    return steward_plan_rotation(services->steward, compromised, change, err);
+    const struct frontend *frontend = context;
+    return ca_rotation_plan_start(frontend->rotation, compromised, change, err);
 }
 
 static struct backup_writer *backup_begin(void *context, struct error *err)
 {
-    const struct services *services = context;
-    const struct daemon *daemon = services->daemon;
-    return snapshot_take(daemon->options, daemon->folder, services->files->store, err);
+    const struct frontend *frontend = context;
+    const struct daemon *daemon = frontend->daemon;
+    return snapshot_take(daemon->options, daemon->folder, stored_files_store(frontend->files), err);
 }
 
 static int read_archive(void *context, const struct event_range *range, struct event_page *page,
                         struct error *err)
 {
-    const struct services *services = context;
-    return event_archive_read(services->archive, range, page, err);
+    const struct frontend *frontend = context;
+    return event_archive_read(frontend->archive, range, page, err);
 }
 
-static int serve_port(struct services *services, const char *what, const struct router *router,
+static int serve_port(struct frontend *frontend, const char *what, const struct router *router,
                       const struct port *port, struct error *err)
 {
-    const struct daemon *daemon = services->daemon;
+    const struct daemon *daemon = frontend->daemon;
     char *address = net_local_address(port->fd);
     char *certificate = NULL, *key = NULL;
     int rc = 0;
     if (!net_is_loopback(port->fd))
-        rc = authority_issue_server(services->authority, daemon->ports->api_names.items,
+        rc = authority_issue_server(frontend->authority, daemon->ports->api_names.items,
                                     &certificate, &key, err);
     int fd = rc == 0 ? port_copy(port, err) : -1;
-    rc = fd < 0 ? -1 : api_serve(services->api, router, fd, certificate, key, err);
+    rc = fd < 0 ? -1 : api_serve(frontend->api, router, fd, certificate, key, err);
     if (rc == 0 && certificate)
         log_info("%s is at https://%s; its CA is %s", what, address, daemon->folder->ca);
     else if (rc == 0)
@@ -113,54 +117,56 @@ static int serve_port(struct services *services, const char *what, const struct 
 
 static int renew_api(void *context, struct error *err)
 {
-    struct services *services = context;
-    const struct addresses *names = &services->daemon->ports->api_names;
+    struct frontend *frontend = context;
+    const struct addresses *names = &frontend->daemon->ports->api_names;
     char *certificate = NULL, *key = NULL;
     if (names->count == 0)
         return 0;
-    int rc = authority_issue_server(services->authority, names->items, &certificate, &key, err);
+    int rc = authority_issue_server(frontend->authority, names->items, &certificate, &key, err);
     if (rc == 0)
-        rc = api_renew_certificate(services->api, certificate, key, err);
+        rc = api_renew_certificate(frontend->api, certificate, key, err);
     free(key);
     free(certificate);
     return rc;
 }
 
-static int start_api(struct services *services, size_t connections_max, struct error *err)
+static int start_api(struct frontend *frontend, size_t connections_max, struct error *err)
 {
-    struct event_base *loop = services->daemon->loop;
-    services->documents = pool_new(loop, DOCUMENT_THREADS, err);
-    services->patch_pool = services->documents ? pool_new(loop, 1, err) : NULL;
-    services->archive =
-        services->patch_pool ? event_archive_new(services->daemon, services->core, err) : NULL;
-    if (!services->archive)
+    const struct daemon *daemon = frontend->daemon;
+    struct event_base *loop = daemon->loop;
+    frontend->documents = pool_new(loop, DOCUMENT_THREADS, err);
+    frontend->patch_pool = frontend->documents ? pool_new(loop, 1, err) : NULL;
+    frontend->archive = frontend->patch_pool ? event_archive_new(daemon->options, daemon->folder,
+                                                                 loop, frontend->core, err)
+                                             : NULL;
+    if (!frontend->archive)
         return -1;
-    services->api = api_new(&(struct api_config){
+    frontend->api = api_new(&(struct api_config){
         .loop = loop,
-        .core = services->core,
-        .pool = services->documents,
-        .patch_pool = services->patch_pool,
-        .archive_pool = event_archive_pool(services->archive),
-        .files = services->files->store,
-        .patch_keys = &services->daemon->patch_keys,
-        .stats = &services->daemon->stats,
+        .core = frontend->core,
+        .pool = frontend->documents,
+        .patch_pool = frontend->patch_pool,
+        .archive_pool = event_archive_pool(frontend->archive),
+        .files = stored_files_store(frontend->files),
+        .patch_keys = &frontend->daemon->patch_keys,
+        .stats = &frontend->daemon->stats,
         .connections_max = connections_max,
-        .service_ca = service_ca_pem(services->service_ca),
+        .service_ca = service_ca_pem(frontend->service_ca),
         .join_token_text = join_token_text,
         .ca_describe = ca_describe,
         .ca_plan_rotation = ca_plan_rotation,
         .backup_begin = backup_begin,
         .archive_read = read_archive,
-        .context = services,
+        .context = frontend,
     });
-    int local_fd = data_folder_listen(services->daemon->folder, err);
-    if (local_fd < 0 || api_serve(services->api, &muster_router, local_fd, NULL, NULL, err) < 0)
+    int local_fd = data_folder_listen(frontend->daemon->folder, err);
+    if (local_fd < 0 || api_serve(frontend->api, &muster_router, local_fd, NULL, NULL, err) < 0)
         return -1;
-    const struct ports *ports = services->daemon->ports;
-    if (ports->dcmanager.fd >= 0 && serve_port(services, "the service for dcmanager",
+    const struct ports *ports = frontend->daemon->ports;
+    if (ports->dcmanager.fd >= 0 && serve_port(frontend, "the service for dcmanager",
                                                &dcmanager_router, &ports->dcmanager, err) < 0)
         return -1;
-    return serve_port(services, "the API", &muster_router, &ports->api, err);
+    return serve_port(frontend, "the API", &muster_router, &ports->api, err);
 }
 
 static size_t files_reserved(size_t files)
@@ -180,7 +186,7 @@ static void announce_agent_port(const struct daemon *daemon, size_t connections_
     char *address = net_local_address(daemon->ports->agents.fd);
     struct addresses all = {0};
     struct buf advertised = {0};
-    daemon_list_addresses(daemon, &all);
+    leadership_list_addresses(daemon->leadership, &daemon->ports->advertised, &all);
     for (size_t i = 0; i < all.count; i++)
         buf_printf(&advertised, "%s%s", i ? ", " : "", all.items[i]);
     log_info("agents connect to %s; join tokens name %s", address, buf_text(&advertised));
@@ -190,157 +196,165 @@ static void announce_agent_port(const struct daemon *daemon, size_t connections_
     free(address);
 }
 
-static int open_authorities(struct services *services, struct error *err)
+static int open_authorities(struct frontend *frontend, struct error *err)
 {
-    const struct daemon *daemon = services->daemon;
-    services->authority =
-        authority_new(authority_record(services->core, ROOTS_KEY), daemon->folder->ca,
+    const struct daemon *daemon = frontend->daemon;
+    frontend->authority =
+        authority_new(authority_record(frontend->core, ROOTS_KEY), daemon->folder->ca,
                       daemon->options->agent_cert_lifetime_ms, err);
-    if (!services->authority)
+    if (!frontend->authority)
         return -1;
-    services->service_ca = service_ca_open(authority_record(services->core, SERVICE_CA_KEY),
+    frontend->service_ca = service_ca_open(authority_record(frontend->core, SERVICE_CA_KEY),
                                            daemon->folder->path, err);
-    return services->service_ca ? 0 : -1;
+    return frontend->service_ca ? 0 : -1;
 }
 
-int services_start(struct services *services, struct error *err)
+int frontend_start(struct frontend *frontend, struct error *err)
 {
-    struct daemon *daemon = services->daemon;
+    struct daemon *daemon = frontend->daemon;
     struct event_base *loop = daemon->loop;
-    struct core *core = services->core;
+    struct core *core = frontend->core;
     size_t files = open_files_raise_limit(), reserved = files_reserved(files);
-    services->pulse_keys = pulse_keys_new(core);
-    if (open_authorities(services, err) < 0)
+    frontend->pulse_keys = pulse_keys_new(core);
+    if (open_authorities(frontend, err) < 0)
         return -1;
     struct file_store *store =
         database_open_files(daemon->options, daemon->folder, daemon->view.epoch, err);
-    services->files = store ? files_open(store, loop, core, err) : NULL;
-    if (!services->files)
+    frontend->files = store ? stored_files_open(store, loop, core, err) : NULL;
+    if (!frontend->files)
         return -1;
     const struct agents_config config = {
         .loop = loop,
-        .daemon = daemon,
         .core = core,
-        .authority = services->authority,
-        .service_ca = services->service_ca,
-        .files = services->files,
-        .pulse_keys = services->pulse_keys,
-        .connections_max = files - reserved - files_for_probes(files),
+        .authority = frontend->authority,
+        .service_ca = frontend->service_ca,
+        .files = store,
+        .file_readers = stored_files_readers(frontend->files),
+        .pulse_keys = frontend->pulse_keys,
+        .leadership = daemon->leadership,
+        .advertised = &daemon->ports->advertised,
     };
+    size_t agents_max = files - reserved - files_for_probes(files);
 
-    services->inquirer =
-        inquirer_new(loop, core, services->files->store, files_for_probes(files), err);
-    if (!services->inquirer || start_api(services, reserved / FILES_API_SHARE, err) < 0)
+    frontend->scheduler = probe_scheduler_new(loop, core, stored_files_store(frontend->files),
+                                              files_for_probes(files), err);
+    if (!frontend->scheduler || start_api(frontend, reserved / FILES_API_SHARE, err) < 0)
         return -1;
-    for (struct action action; actions_pop(&services->early, &action); action_fini(&action))
-        inquirer_ask(services->inquirer, &action);
-    announce_agent_port(daemon, config.connections_max);
+    for (struct action action; actions_pop(&frontend->early_actions, &action); action_fini(&action))
+        probe_scheduler_act(frontend->scheduler, &action);
+    announce_agent_port(daemon, agents_max);
     const struct pulse_ports_config ports = {.loop = loop,
                                              .core = core,
                                              .advertised = &daemon->ports->advertised,
-                                             .keys = services->pulse_keys,
-                                             .stats = &services->daemon->stats};
-    services->pulse_ports = pulse_ports_new(&ports, daemon->ports->agents.fd, err);
-    if (!services->pulse_ports)
+                                             .keys = frontend->pulse_keys,
+                                             .stats = &frontend->daemon->stats};
+    frontend->pulse_ports = pulse_ports_new(&ports, daemon->ports->agents.fd, err);
+    if (!frontend->pulse_ports)
         return -1;
-    int agent_fd = port_copy(&daemon->ports->agents, err);
-    services->agents = agent_fd < 0 ? NULL : agents_new(&config, agent_fd, err);
-    if (!services->agents)
+    frontend->agents = agents_new(&config, err);
+    int agent_fd = frontend->agents ? port_copy(&daemon->ports->agents, err) : -1;
+    if (agent_fd < 0)
         return -1;
-    services->steward = steward_new(&(struct steward_config){.loop = loop,
-                                                             .core = core,
-                                                             .authority = services->authority,
-                                                             .agents = services->agents,
-                                                             .renew_api = renew_api,
-                                                             .context = services});
+    frontend->listener =
+        agent_listener_new(loop, agent_fd, agents_connections(frontend->agents), agents_max);
+    frontend->rotation =
+        ca_rotation_new(&(struct ca_rotation_config){.loop = loop,
+                                                     .core = core,
+                                                     .authority = frontend->authority,
+                                                     .agents = frontend->agents,
+                                                     .renew_api = renew_api,
+                                                     .context = frontend});
     return 0;
 }
 
-static void pass_on(struct services *services, const struct action *action)
+static void pass_on(struct frontend *frontend, const struct action *action)
 {
-    if (!services)
+    if (!frontend)
         return;
     if (action->link) {
-        agents_act(services->agents, action);
-    } else if (services->inquirer) {
-        inquirer_ask(services->inquirer, action);
+        agents_act(frontend->agents, action);
+    } else if (frontend->scheduler) {
+        probe_scheduler_act(frontend->scheduler, action);
     } else {
         struct action kept = *action;
         kept.name = xstrdup(action->name);
         kept.text = xstrdup(action->text);
         kept.body = json_incref(action->body);
-        actions_push(&services->early, kept);
+        actions_push(&frontend->early_actions, kept);
     }
 }
 
-void services_act(struct services *services, const struct action *action)
+void frontend_act(struct frontend *frontend, const struct action *action)
 {
     struct action supplied = *action;
-    if (action->type == ACTION_PROBE && services->service_ca)
-        supplied.body = service_ca_supply(services->service_ca, action->probe.kind, action->body);
-    else if (action->type == ACTION_CONFIGURE && services->pulse_ports)
-        supplied.body = pulse_ports_settle(services->pulse_ports, action->body);
+    if (action->type == ACTION_PROBE && frontend->service_ca)
+        supplied.body =
+            service_ca_add_to_input(frontend->service_ca, action->probe.kind, action->body);
+    else if (action->type == ACTION_CONFIGURE && frontend->pulse_ports)
+        supplied.body = pulse_ports_resolve_settings(frontend->pulse_ports, action->body);
     else
         json_incref(supplied.body);
-    pass_on(services, &supplied);
+    pass_on(frontend, &supplied);
     json_decref(supplied.body);
 }
 
-void services_read_pulses(struct services *services)
+void frontend_read_pulses(struct frontend *frontend)
 {
-    if (services && services->pulse_ports)
-        pulse_ports_serve(services->pulse_ports);
+    if (frontend && frontend->pulse_ports)
+        pulse_ports_serve(frontend->pulse_ports);
 }
 
-void services_follow_core(struct services *services)
+void frontend_follow_core(struct frontend *frontend)
 {
-    if (services && services->steward)
-        steward_follow_core(services->steward);
-    if (services && services->api)
-        api_notice_events(services->api);
+    if (frontend && frontend->rotation)
+        ca_rotation_follow_core(frontend->rotation);
+    if (frontend && frontend->api)
+        api_notice_events(frontend->api);
 }
 
-void services_stop(struct services *services)
+void frontend_stop(struct frontend *frontend)
 {
-    if (!services)
+    if (!frontend)
         return;
-    if (services->api)
-        api_stop(services->api);
-    if (services->files)
-        file_store_interrupt(services->files->store);
-    steward_stop(services->steward);
-    agents_stop(services->agents);
-    pulse_ports_free(services->pulse_ports);
-    services->pulse_ports = NULL;
-    inquirer_free(services->inquirer);
-    services->inquirer = NULL;
+    if (frontend->api)
+        api_stop(frontend->api);
+    if (frontend->files)
+        file_store_interrupt(stored_files_store(frontend->files));
+    ca_rotation_stop(frontend->rotation);
+    agent_listener_free(frontend->listener);
+    frontend->listener = NULL;
+    agents_stop(frontend->agents);
+    pulse_ports_free(frontend->pulse_ports);
+    frontend->pulse_ports = NULL;
+    probe_scheduler_free(frontend->scheduler);
+    frontend->scheduler = NULL;
 }
 
-void services_drain(struct services *services)
+void frontend_drain(struct frontend *frontend)
 {
-    if (!services)
+    if (!frontend)
         return;
-    pool_free(services->documents);
-    pool_free(services->patch_pool);
-    services->documents = services->patch_pool = NULL;
-    event_archive_free(services->archive);
-    services->archive = NULL;
-    files_close(services->files);
-    services->files = NULL;
-    if (services->api)
-        api_leave_core(services->api);
+    pool_free(frontend->documents);
+    pool_free(frontend->patch_pool);
+    frontend->documents = frontend->patch_pool = NULL;
+    event_archive_free(frontend->archive);
+    frontend->archive = NULL;
+    stored_files_close(frontend->files);
+    frontend->files = NULL;
+    if (frontend->api)
+        api_leave_core(frontend->api);
 }
 
-void services_free(struct services *services)
+void frontend_free(struct frontend *frontend)
 {
-    if (!services)
+    if (!frontend)
         return;
-    actions_fini(&services->early);
-    api_free(services->api);
-    steward_free(services->steward);
-    agents_free(services->agents);
-    pulse_keys_free(services->pulse_keys);
-    service_ca_free(services->service_ca);
-    authority_free(services->authority);
-    free(services);
+    actions_fini(&frontend->early_actions);
+    api_free(frontend->api);
+    ca_rotation_free(frontend->rotation);
+    agents_free(frontend->agents);
+    pulse_keys_free(frontend->pulse_keys);
+    service_ca_free(frontend->service_ca);
+    authority_free(frontend->authority);
+    free(frontend);
 }

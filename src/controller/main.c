@@ -7,9 +7,9 @@
 
 static int perform(const struct options *options, struct error *err)
 {
-    if (options->errand == ERRAND_HELP)
+    if (options->mode == MODE_HELP)
         options_print_help(stdout);
-    else if (options->errand == ERRAND_VERSION)
+    else if (options->mode == MODE_VERSION)
         puts("musterd " MUSTER_VERSION);
     else
         return controller_run(options, err);

@@ -53,7 +53,7 @@ static int check_shared_database(const struct options *options, const struct dat
                                  struct error *err)
 {
     struct store *store =
-        database_open_unkeyed(options, folder, "restore", DATABASE_PATIENCE_MS, err);
+        database_open_unkeyed(options, folder, "restore", DATABASE_TIMEOUT_MS, err);
     int rc = store ? check_vacant(store, err) : -1;
     store_close(store);
     return rc;
@@ -96,11 +96,11 @@ static int plan(struct restoration *restoration, struct error *err)
     const struct restore_terms terms = {
         .backup_wall_ms = snapshot->taken_wall_ms,
         .replaced_epoch =
-            restoration->options->database ? 0 : replacement_old_epoch(restoration->folder),
+            restoration->options->database ? 0 : sqlite_swap_old_epoch(restoration->folder),
     };
     core_advance(snapshot->core, clock_now());
     restoration->paused_rollouts = restore_plan(snapshot->core, &terms, &snapshot->records);
-    if (admin_refresh_files(snapshot->core, restoration->folder))
+    if (admin_token_refresh(snapshot->core, restoration->folder))
         return 0;
     const char *token = restoration->admin_token = api_token_new();
     restoration->admin_name = restore_plan_admin(
@@ -111,7 +111,7 @@ static int plan(struct restoration *restoration, struct error *err)
 static int commit_shared(const struct restoration *restoration, struct error *err)
 {
     struct store *store = database_open(restoration->options, restoration->folder, "restore",
-                                        DATABASE_PATIENCE_MS, err);
+                                        DATABASE_TIMEOUT_MS, err);
     enum commit_outcome outcome = COMMIT_FAILED;
     if (store && check_vacant(store, err) == 0) {
         store->epoch = restoration->lease_epoch;
@@ -129,7 +129,7 @@ static int commit_own(const struct restoration *restoration, struct error *err)
     struct seal_key key;
     int rc = database_read_key(database_key_path(restoration->options, folder), &key, err);
     if (rc == 0)
-        rc = replacement_install(folder, &key, &restoration->snapshot->records, err);
+        rc = sqlite_swap_install(folder, &key, &restoration->snapshot->records, err);
     OPENSSL_cleanse(&key, sizeof(key));
     return rc;
 }
@@ -158,7 +158,7 @@ static void hand_over_access(const struct restoration *restoration)
     struct error err;
     if (!restoration->admin_token)
         return;
-    if (admin_save_files(folder, restoration->admin_token, &err) < 0)
+    if (admin_token_save(folder, restoration->admin_token, &err) < 0)
         log_warn("%s; for a token, run musterd with --reset-admin-token", err.text);
     else
         log_info("%s holds the token of the new user %s; other users' tokens work as before",

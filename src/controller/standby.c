@@ -11,14 +11,14 @@
 
 #define CONNECTIONS_MAX 64 /* For each socket. */
 
-enum { DOOR_LOCAL, DOOR_API, DOOR_DCMANAGER, DOOR_COUNT };
+enum { LISTENER_LOCAL, LISTENER_API, LISTENER_DCMANAGER, LISTENER_COUNT };
 
 struct standby {
     struct daemon *daemon;
-    struct http_server *doors[DOOR_COUNT];
+    struct http_server *listeners[LISTENER_COUNT];
     json_t *roots;    /* Those that the doors' certificate is from, or NULL. */
     int64_t renew_ms; /* When to open the doors afresh. */
-    bool announced, was_troubled;
+    bool announced, was_failing;
     struct log_limit log;
 };
 
@@ -29,25 +29,25 @@ static void answer(void *context, struct http_exchange *exchange)
         struct buf body = {0};
         buf_add_text(&body, "{\"status\":\"ok\"}");
         http_reply(exchange, 200, "application/json", &body);
-    } else if (view->troubled) {
+    } else if (view->failing) {
         http_refuse(exchange, 503, "this controller cannot reach its database; see its log");
-    } else if (view->standing == STANDING_RESIGNED) {
+    } else if (view->state == LEADERSHIP_RESIGNED) {
         http_refuse(exchange, 503, "this controller cannot start yet; see its log");
     } else {
         http_refuse(exchange, 503, "this controller is a standby; ask the one that leads");
     }
 }
 
-static void close_doors(struct standby *standby)
+static void close_listeners(struct standby *standby)
 {
-    for (size_t i = 0; i < DOOR_COUNT; i++) {
-        http_server_free(standby->doors[i]);
-        standby->doors[i] = NULL;
+    for (size_t i = 0; i < LISTENER_COUNT; i++) {
+        http_server_free(standby->listeners[i]);
+        standby->listeners[i] = NULL;
     }
 }
 
 /* A port for HTTPS stays silent until there are roots to certify it. */
-static int open_port(struct http_server **door, const struct port *port,
+static int open_port(struct http_server **listener, const struct port *port,
                      struct http_server_config config, struct error *err)
 {
     if (port->fd < 0 || (!net_is_loopback(port->fd) && !config.certificate))
@@ -55,10 +55,11 @@ static int open_port(struct http_server **door, const struct port *port,
     if (net_is_loopback(port->fd))
         config.certificate = config.key = NULL;
     int fd = port_copy(port, err);
-    return fd >= 0 && (*door = http_server_new(&config, fd, err)) ? 0 : -1;
+    return fd >= 0 && (*listener = http_server_new(&config, fd, err)) ? 0 : -1;
 }
 
-static int certify(struct standby *standby, char **certificate, char **key, struct error *err)
+static int issue_certificate(struct standby *standby, char **certificate, char **key,
+                             struct error *err)
 {
     const struct daemon *daemon = standby->daemon;
     const struct addresses *names = &daemon->ports->api_names;
@@ -73,31 +74,31 @@ static int certify(struct standby *standby, char **certificate, char **key, stru
     return rc;
 }
 
-static int open_doors(struct standby *standby, struct error *err)
+static int open_listeners(struct standby *standby, struct error *err)
 {
     struct daemon *daemon = standby->daemon;
-    struct http_server **doors = standby->doors;
+    struct http_server **listeners = standby->listeners;
     struct http_server_config config = {.loop = daemon->loop,
                                         .connections_max = CONNECTIONS_MAX,
                                         .admit = answer,
                                         .context = daemon};
     int fd = data_folder_listen(daemon->folder, err);
-    if (fd < 0 || !(doors[DOOR_LOCAL] = http_server_new(&config, fd, err)))
+    if (fd < 0 || !(listeners[LISTENER_LOCAL] = http_server_new(&config, fd, err)))
         return -1;
 
     char *certificate = NULL, *key = NULL;
     standby->renew_ms = NEVER;
-    bool opened = !standby->roots || certify(standby, &certificate, &key, err) == 0;
+    bool opened = !standby->roots || issue_certificate(standby, &certificate, &key, err) == 0;
     config.certificate = certificate;
     config.key = key;
-    opened = opened && open_port(&doors[DOOR_API], &daemon->ports->api, config, err) == 0 &&
-             open_port(&doors[DOOR_DCMANAGER], &daemon->ports->dcmanager, config, err) == 0;
+    opened = opened && open_port(&listeners[LISTENER_API], &daemon->ports->api, config, err) == 0 &&
+             open_port(&listeners[LISTENER_DCMANAGER], &daemon->ports->dcmanager, config, err) == 0;
     free(certificate);
     free(key);
     return opened ? 0 : -1;
 }
 
-static int keep_doors_open(struct standby *standby, struct error *err)
+static int refresh_listeners(struct standby *standby, struct error *err)
 {
     json_t *roots = leadership_roots(standby->daemon->leadership);
     bool fresh = roots == standby->roots && clock_mono_ms() < standby->renew_ms;
@@ -105,40 +106,40 @@ static int keep_doors_open(struct standby *standby, struct error *err)
     standby->roots = roots;
     if (fresh)
         return 0;
-    close_doors(standby);
-    return open_doors(standby, err);
+    close_listeners(standby);
+    return open_listeners(standby, err);
 }
 
 /* Each complaint that reaches the log is followed by a line that says when it is over. */
 static void report(struct standby *standby)
 {
     const struct leadership_view *view = &standby->daemon->view;
-    if (view->troubled && !standby->was_troubled) {
-        log_limited(&standby->log, clock_mono_ms(), "waiting for the %s", view->trouble.text);
+    if (view->failing && !standby->was_failing) {
+        log_limited(&standby->log, clock_mono_ms(), "waiting for the %s", view->error.text);
         standby->announced &= standby->log.skipped > 0;
-    } else if (!view->troubled && !standby->announced) {
+    } else if (!view->failing && !standby->announced) {
         log_info("another controller leads; standing by");
     }
-    notify_running(view->troubled ? "waiting for the database" : "standing by");
-    standby->was_troubled = view->troubled;
-    standby->announced |= !view->troubled;
+    notify_running(view->failing ? "waiting for the database" : "standing by");
+    standby->was_failing = view->failing;
+    standby->announced |= !view->failing;
 }
 
 /* When the leader is late, agents are left waiting at the door: they will be let in the moment that
  * we take over, and not only at their next try. */
-static int stand(struct standby *standby, struct error *err)
+static int follow_leadership(struct standby *standby, struct error *err)
 {
     struct daemon *daemon = standby->daemon;
-    if (daemon->view.standing == STANDING_BARRED) {
-        *err = daemon->view.trouble;
+    if (daemon->view.state == LEADERSHIP_BARRED) {
+        *err = daemon->view.error;
         return -1;
     }
-    if (daemon->view.standing == STANDING_UNSURE)
+    if (daemon->view.state == LEADERSHIP_UNKNOWN)
         return 0;
     ports_turn_agents_away(daemon->ports, !daemon->view.leader_late);
-    if (keep_doors_open(standby, err) < 0)
+    if (refresh_listeners(standby, err) < 0)
         return -1;
-    if (daemon->view.standing != STANDING_RESIGNED) /* The reason for that has been logged. */
+    if (daemon->view.state != LEADERSHIP_RESIGNED) /* The reason for that has been logged. */
         report(standby);
     return 0;
 }
@@ -147,12 +148,12 @@ int standby_wait(struct daemon *daemon, struct error *err)
 {
     struct standby standby = {.daemon = daemon};
     int rc = 0;
-    daemon_look(daemon);
-    while (daemon->view.standing != STANDING_LEADING && !daemon->told_to_stop &&
-           (rc = stand(&standby, err)) == 0)
+    daemon_poll_leadership(daemon);
+    while (daemon->view.state != LEADERSHIP_LEADING && !daemon->told_to_stop &&
+           (rc = follow_leadership(&standby, err)) == 0)
         daemon_turn(daemon, NEVER);
     ports_turn_agents_away(daemon->ports, false);
-    close_doors(&standby);
+    close_listeners(&standby);
     json_decref(standby.roots);
     return rc;
 }

@@ -19,7 +19,7 @@
 #define LOAD_MS_MAX (15 * MINUTE_MS) /* As far as a watchdog is concerned. */
 
 /* A change of the controller's own. */
-struct decree {
+struct own_write {
     struct write write;
     struct change change;
     bool finished, failed;
@@ -34,19 +34,19 @@ struct term {
 
     struct zones *zones;
     struct core *core;
-    struct storage *storage;
-    struct services *services;
-    struct deliveries *deliveries;
-    struct recoveries *recoveries;
+    struct store_thread *store_thread;
+    struct frontend *frontend;
+    struct alarm_delivery *delivery;
+    struct recovery_commands *recoveries;
     struct loop_lag *loop_lag;
-    struct decree decree;
+    struct own_write own_write;
 };
 
 static void stop_acting(struct term *term)
 {
     core_stop(term->core, clock_now());
-    services_stop(term->services);
-    recoveries_stop(term->recoveries);
+    frontend_stop(term->frontend);
+    recovery_commands_stop(term->recoveries);
 }
 
 /* We cannot tell a database that is down from one that only we have lost. So the agents are sent
@@ -56,7 +56,7 @@ static void lapse(struct term *term)
     log_warn("the lease has lapsed; nothing is audited or changed until it is known who leads");
     notify_running("the lease has lapsed; waiting for the database");
     stop_acting(term);
-    deliveries_keep_to_own(term->deliveries, term->core);
+    alarm_delivery_repeat_only_own(term->delivery, term->core);
     if (term->daemon->ports)
         ports_turn_agents_away(term->daemon->ports, true);
 }
@@ -64,13 +64,13 @@ static void lapse(struct term *term)
 static void follow_lease(struct term *term)
 {
     const struct leadership_view *view = &term->daemon->view;
-    bool leads = view->standing == STANDING_LEADING && view->epoch == term->epoch;
+    bool leads = view->state == LEADERSHIP_LEADING && view->epoch == term->epoch;
     if (leads && !term->core->lapsed)
         return;
     if (!term->core->lapsed)
         lapse(term);
-    term->over |= view->standing != STANDING_LAPSED || !term->serving;
-    core_lapse(term->core, view->troubled && !term->over ? view->trouble.text : NULL, clock_now());
+    term->over |= view->state != LEADERSHIP_LAPSED || !term->serving;
+    core_lapse(term->core, view->failing && !term->over ? view->error.text : NULL, clock_now());
 }
 
 static void carry_out(struct term *term, const struct action *action)
@@ -83,20 +83,20 @@ static void carry_out(struct term *term, const struct action *action)
     case ACTION_ASK_FIX:
     case ACTION_CLOSE:
     case ACTION_POLL:
-        services_act(term->services, action);
+        frontend_act(term->frontend, action);
         break;
     case ACTION_COMMIT:
     case ACTION_READ_REVISION:
-        storage_act(term->storage, action);
+        store_thread_act(term->store_thread, action);
         break;
     case ACTION_LOG:
         (action->warning ? log_warn : log_info)("%s", action->text);
         break;
     case ACTION_ALARM:
-        deliveries_act(term->deliveries, action);
+        alarm_delivery_act(term->delivery, action);
         break;
     case ACTION_RECOVER:
-        recoveries_act(term->recoveries, action);
+        recovery_commands_act(term->recoveries, action);
         break;
     }
 }
@@ -105,7 +105,7 @@ static void carry_out(struct term *term, const struct action *action)
 static int64_t run_core(struct term *term)
 {
     follow_lease(term);
-    services_read_pulses(term->services);
+    frontend_read_pulses(term->frontend);
     struct instant now = clock_now();
     int64_t due_ms = core_run(term->core, now);
     for (struct action action; core_next_action(term->core, &action);) {
@@ -113,14 +113,14 @@ static int64_t run_core(struct term *term)
         action_fini(&action);
         due_ms = now.mono_ms; /* Acting may have told the core something, such as a closed link. */
     }
-    services_follow_core(term->services);
+    frontend_follow_core(term->frontend);
     return due_ms;
 }
 
 /* Input is polled between any two runs of the core, however busy that is. */
 static void run_until(struct term *term, bool (*is_done)(const struct term *))
 {
-    daemon_look(term->daemon);
+    daemon_poll_leadership(term->daemon);
     for (;;) {
         int64_t due_ms = run_core(term);
         if (is_done(term))
@@ -139,14 +139,14 @@ static bool is_ready_or_must_end(const struct term *term)
     return core_is_ready(term->core) || must_end(term);
 }
 
-static bool is_decreed_or_must_end(const struct term *term)
+static bool is_written_or_must_end(const struct term *term)
 {
-    return term->decree.finished || must_end(term);
+    return term->own_write.finished || must_end(term);
 }
 
 static bool is_stopped(const struct term *term)
 {
-    return core_is_stopped(term->core) && deliveries_are_stopped(term->deliveries);
+    return core_is_stopped(term->core) && alarm_delivery_is_stopped(term->delivery);
 }
 
 static int check_goes_on(const struct term *term, struct error *err)
@@ -156,46 +156,46 @@ static int check_goes_on(const struct term *term, struct error *err)
     return error_as(err, ERROR_UNAVAILABLE, term->over ? "the lease lapsed" : "told to stop");
 }
 
-static int plan_decree(struct write *write, const struct core *core, struct change *change,
-                       struct error *err)
+static int plan_own_write(struct write *write, const struct core *core, struct change *change,
+                          struct error *err)
 {
     (void)core, (void)err;
-    struct decree *decree = CONTAINER_OF(write, struct decree, write);
-    *change = decree->change;
-    decree->change = (struct change){0};
+    struct own_write *own_write = CONTAINER_OF(write, struct own_write, write);
+    *change = own_write->change;
+    own_write->change = (struct change){0};
     return 0;
 }
 
-static void finish_decree(struct write *write, const struct error *err)
+static void finish_own_write(struct write *write, const struct error *err)
 {
-    struct decree *decree = CONTAINER_OF(write, struct decree, write);
-    decree->finished = true;
-    decree->failed = err != NULL;
+    struct own_write *own_write = CONTAINER_OF(write, struct own_write, write);
+    own_write->finished = true;
+    own_write->failed = err != NULL;
     if (err)
-        decree->err = *err;
+        own_write->err = *err;
 }
 
 /* A change to fill in. It is planned outside the writer's queue, so nobody else may be writing. */
-static struct change *draft(struct term *term)
+static struct change *own_change(struct term *term)
 {
-    term->decree.change.now = clock_now();
-    return &term->decree.change;
+    term->own_write.change.now = clock_now();
+    return &term->own_write.change;
 }
 
 /* Commit the draft, and wait for that. */
-static int enact(struct term *term, struct error *err)
+static int commit_own_change(struct term *term, struct error *err)
 {
-    struct decree *decree = &term->decree;
-    decree->write = (struct write){.plan = plan_decree, .done = finish_decree};
-    decree->finished = false;
-    if (writer_submit(term->core, &decree->write, err) < 0)
+    struct own_write *own_write = &term->own_write;
+    own_write->write = (struct write){.plan = plan_own_write, .done = finish_own_write};
+    own_write->finished = false;
+    if (writer_submit(term->core, &own_write->write, err) < 0)
         return -1;
-    run_until(term, is_decreed_or_must_end);
-    if (!decree->finished)
+    run_until(term, is_written_or_must_end);
+    if (!own_write->finished)
         return check_goes_on(term, err);
-    if (decree->failed)
-        *err = decree->err;
-    return decree->failed ? -1 : 0;
+    if (own_write->failed)
+        *err = own_write->err;
+    return own_write->failed ? -1 : 0;
 }
 
 static bool find_zone_offset(void *zones, const char *zone, int64_t wall_ms, int64_t *offset_ms)
@@ -217,28 +217,29 @@ static int load_core(struct term *term, struct error *err)
     core->zone_advice = find_zone_advice;
     core->past.took_over = daemon->view.took_over;
     struct store *store =
-        database_open(daemon->options, daemon->folder, "records", DATABASE_PATIENCE_MS, err);
+        database_open(daemon->options, daemon->folder, "records", DATABASE_TIMEOUT_MS, err);
     if (!store)
         return -1;
     store->epoch = term->epoch = daemon->view.epoch;
-    term->storage = storage_open(store, daemon->loop, core, &daemon->stats, err);
-    if (!term->storage)
+    term->store_thread = store_thread_open(store, daemon->loop, core, &daemon->stats, err);
+    if (!term->store_thread)
         return -1;
     return authority_record(core, ROOTS_KEY) ? 0 : data_folder_check_unused(daemon->folder, err);
 }
 
-static int found_authorities(struct term *term, struct error *err)
+static int create_authorities(struct term *term, struct error *err)
 {
     if (authority_record(term->core, ROOTS_KEY))
         return 0;
-    json_t *roots = roots_found(err), *service = roots ? service_ca_found(err) : NULL;
+    json_t *roots = roots_create_record(err),
+           *service = roots ? service_ca_create_record(err) : NULL;
     if (!service) {
         json_decref(roots);
         return -1;
     }
-    batch_put(&draft(term)->batch, roots, ROOTS_KEY);
-    batch_put(&draft(term)->batch, service, SERVICE_CA_KEY);
-    return enact(term, err);
+    batch_put(&own_change(term)->batch, roots, ROOTS_KEY);
+    batch_put(&own_change(term)->batch, service, SERVICE_CA_KEY);
+    return commit_own_change(term, err);
 }
 
 static int begin(struct term *term, struct error *err)
@@ -250,16 +251,16 @@ static int begin(struct term *term, struct error *err)
     if (loaded < 0)
         return -1;
     /* Both before the core starts, which may clear a stored alarm or ask for a probe. */
-    term->deliveries =
-        deliveries_new(daemon->options, daemon->loop, term->core, &daemon->stats, err);
-    if (!term->deliveries)
+    term->delivery =
+        alarm_delivery_new(daemon->options, daemon->loop, term->core, &daemon->stats, err);
+    if (!term->delivery)
         return -1;
-    term->services = services_new(daemon, term->core);
-    term->recoveries = recoveries_new(daemon->loop, term->core);
+    term->frontend = frontend_new(daemon, term->core);
+    term->recoveries = recovery_commands_new(daemon->loop, term->core);
     core_start(term->core, clock_now());
     term->started = true;
     run_until(term, is_ready_or_must_end);
-    return check_goes_on(term, err) < 0 ? -1 : found_authorities(term, err);
+    return check_goes_on(term, err) < 0 ? -1 : create_authorities(term, err);
 }
 
 /* Undoes however much of the beginning was done. */
@@ -268,17 +269,17 @@ static void end(struct term *term)
     daemon_limit_shutdown(true);
     if (term->started) {
         stop_acting(term);
-        deliveries_stop(term->deliveries);
+        alarm_delivery_stop(term->delivery);
         run_until(term, is_stopped);
     }
-    services_drain(term->services);
-    storage_close(term->storage);
+    frontend_drain(term->frontend);
+    store_thread_close(term->store_thread);
     core_free(term->core);
-    change_fini(&term->decree.change);
+    change_fini(&term->own_write.change);
     zones_free(term->zones);
-    services_free(term->services);
-    deliveries_free(term->deliveries);
-    recoveries_free(term->recoveries);
+    frontend_free(term->frontend);
+    alarm_delivery_free(term->delivery);
+    recovery_commands_free(term->recoveries);
     loop_lag_free(term->loop_lag);
     daemon_limit_shutdown(false);
 }
@@ -286,7 +287,8 @@ static void end(struct term *term)
 static int reset_admin_token(struct term *term, struct error *err)
 {
     const struct data_folder *folder = term->daemon->folder;
-    if (admin_plan_reset(term->core, folder, draft(term), err) < 0 || enact(term, err) < 0)
+    if (admin_token_plan_reset(term->core, folder, own_change(term), err) < 0 ||
+        commit_own_change(term, err) < 0)
         return error_prefix(err, "cannot store the admin token");
     log_info("the user admin has a new token, which is in %s", folder->admin_token);
     return 0;
@@ -294,20 +296,20 @@ static int reset_admin_token(struct term *term, struct error *err)
 
 static int reset_service_ca(struct term *term, struct error *err)
 {
-    json_t *service = service_ca_found(err);
+    json_t *service = service_ca_create_record(err);
     if (!service)
         return -1;
-    batch_put(&draft(term)->batch, service, SERVICE_CA_KEY);
+    batch_put(&own_change(term)->batch, service, SERVICE_CA_KEY);
     change_describe(
-        draft(term), "service-ca-replaced", CONTROLLER_ENTITY,
+        own_change(term), "service-ca-replaced", CONTROLLER_ENTITY,
         "the service CA was replaced; services get new certificates after the next start");
-    return enact(term, err);
+    return commit_own_change(term, err);
 }
 
 static void explain_access(const struct term *term)
 {
     const struct data_folder *folder = term->daemon->folder;
-    if (admin_refresh_files(term->core, folder))
+    if (admin_token_refresh(term->core, folder))
         log_info("to use it: export MUSTER_CONFIG=%s; muster status", folder->client_config);
     else
         log_info("%s holds no valid token; if no admin has one, stop musterd and run it with "
@@ -319,7 +321,7 @@ static int serve(struct term *term, struct error *err)
 {
     struct daemon *daemon = term->daemon;
     if ((term->core->fleet.users.count == 0 && reset_admin_token(term, err) < 0) ||
-        check_goes_on(term, err) < 0 || services_start(term->services, err) < 0)
+        check_goes_on(term, err) < 0 || frontend_start(term->frontend, err) < 0)
         return -1;
     term->serving = true;
     term->loop_lag = loop_lag_new(daemon->loop, &daemon->stats.loop_lag);
@@ -333,8 +335,8 @@ static int serve(struct term *term, struct error *err)
     return 0;
 }
 
-static int spend_term(struct daemon *daemon, int (*purpose)(struct term *term, struct error *err),
-                      struct error *err)
+static int run_term(struct daemon *daemon, int (*purpose)(struct term *term, struct error *err),
+                    struct error *err)
 {
     struct term term = {.daemon = daemon};
     int rc = begin(&term, err) < 0 ? -1 : purpose(&term, err);
@@ -344,15 +346,15 @@ static int spend_term(struct daemon *daemon, int (*purpose)(struct term *term, s
 
 int term_serve(struct daemon *daemon, struct error *err)
 {
-    return spend_term(daemon, serve, err);
+    return run_term(daemon, serve, err);
 }
 
 int term_reset_admin_token(struct daemon *daemon, struct error *err)
 {
-    return spend_term(daemon, reset_admin_token, err);
+    return run_term(daemon, reset_admin_token, err);
 }
 
 int term_reset_service_ca(struct daemon *daemon, struct error *err)
 {
-    return spend_term(daemon, reset_service_ca, err);
+    return run_term(daemon, reset_service_ca, err);
 }

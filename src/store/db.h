@@ -12,7 +12,7 @@ struct db_config {
     /* For PostgreSQL. No two connections may have the same owner and purpose: each new one ends the
      * one before it, so that nothing which that had begun can land later. */
     const char *owner, *purpose;
-    int64_t patience_ms; /* How long the server may be silent. */
+    int64_t timeout_ms; /* How long the server may be silent. */
 };
 
 /* Text, which is also how numbers travel, or else `length` bytes. */

@@ -183,13 +183,13 @@ static int await_socket(struct pg_wire *wire, short events, struct error *err)
     struct pollfd socket = {.fd = PQsocket(wire->connection), .events = events};
     int ready;
     do
-        ready = poll(&socket, 1, (int)wire->patience_ms);
+        ready = poll(&socket, 1, (int)wire->timeout_ms);
     while (ready < 0 && errno == EINTR);
     if (ready > 0)
         return PQconsumeInput(wire->connection) ? 0 : hang_up(wire, err);
     pg_wire_close(wire);
     return error_as(err, ERROR_UNAVAILABLE, "no answer within %s",
-                    duration_text(wire->patience_ms).text);
+                    duration_text(wire->timeout_ms).text);
 }
 
 static int flush(struct pg_wire *wire, struct error *err)

@@ -8,7 +8,7 @@
 
 struct pg_wire {
     PGconn *connection; /* Or NULL. */
-    int64_t patience_ms;
+    int64_t timeout_ms;
     size_t unanswered; /* Statements in the pipeline. */
 };
 

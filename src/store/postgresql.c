@@ -56,7 +56,7 @@ static struct db *create(const struct db_config *config, struct error *err)
         .db.name = name,
         .url = xstrdup(config->location),
         .connection_name = xasprintf(NAME_FORMAT, config->owner, config->purpose),
-        .wire.patience_ms = config->patience_ms,
+        .wire.timeout_ms = config->timeout_ms,
     };
     return &pg->db;
 }

@@ -9,7 +9,7 @@
 
 #define FLUSH_MS (2 * SECOND_MS)
 
-struct deliveries {
+struct alarm_delivery {
     struct controller_stats *stats;
     struct http_client *client; /* NULL if there is no receiver. */
     struct alertmanager *receivers[RECEIVERS_MAX];
@@ -22,8 +22,8 @@ struct deliveries {
 static void give_up(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
-    struct deliveries *deliveries = argument;
-    deliveries->out_of_time = true;
+    struct alarm_delivery *delivery = argument;
+    delivery->out_of_time = true;
 }
 
 static void resume_clears(struct alertmanager *receiver, const json_t *clears)
@@ -35,15 +35,15 @@ static void resume_clears(struct alertmanager *receiver, const json_t *clears)
     }
 }
 
-static int add_receivers(struct deliveries *deliveries, const struct options *options,
+static int add_receivers(struct alarm_delivery *delivery, const struct options *options,
                          struct event_base *loop, const struct core *core, struct error *err)
 {
-    deliveries->client = http_client_new(loop, err);
-    if (!deliveries->client)
+    delivery->client = http_client_new(loop, err);
+    if (!delivery->client)
         return -1;
     const struct alertmanager_config config = {
         .loop = loop,
-        .client = deliveries->client,
+        .client = delivery->client,
         .alarms = &core->fleet.alarms,
         .resend_ms = options->alertmanager_resend_ms,
     };
@@ -51,72 +51,72 @@ static int add_receivers(struct deliveries *deliveries, const struct options *op
         struct alertmanager *receiver = alertmanager_new(&config, *url, err);
         if (!receiver)
             return -1;
-        resume_clears(receiver, deliveries->recent.clears);
-        deliveries->stats->receivers[deliveries->count] = alertmanager_stats(receiver);
-        deliveries->receivers[deliveries->count++] = receiver;
+        resume_clears(receiver, delivery->recent.clears);
+        delivery->stats->receivers[delivery->count] = alertmanager_stats(receiver);
+        delivery->receivers[delivery->count++] = receiver;
         log_info("alarms go to %s", alertmanager_stats(receiver)->name);
     }
     return 0;
 }
 
-struct deliveries *deliveries_new(const struct options *options, struct event_base *loop,
-                                  struct core *core, struct controller_stats *stats,
-                                  struct error *err)
+struct alarm_delivery *alarm_delivery_new(const struct options *options, struct event_base *loop,
+                                          struct core *core, struct controller_stats *stats,
+                                          struct error *err)
 {
-    struct deliveries *deliveries = NEW(struct deliveries);
-    deliveries->stats = stats;
-    recent_clears_init(&deliveries->recent, core);
-    deliveries->flush_deadline = evtimer_new(loop, give_up, deliveries);
-    if (options->alertmanagers[0] && add_receivers(deliveries, options, loop, core, err) < 0) {
-        deliveries_free(deliveries);
+    struct alarm_delivery *delivery = NEW(struct alarm_delivery);
+    delivery->stats = stats;
+    recent_clears_init(&delivery->recent, core);
+    delivery->flush_deadline = evtimer_new(loop, give_up, delivery);
+    if (options->alertmanagers[0] && add_receivers(delivery, options, loop, core, err) < 0) {
+        alarm_delivery_free(delivery);
         return NULL;
     }
-    core->delivers_alarms = deliveries->count > 0;
-    return deliveries;
+    core->delivers_alarms = delivery->count > 0;
+    return delivery;
 }
 
-void deliveries_act(struct deliveries *deliveries, const struct action *action)
+void alarm_delivery_act(struct alarm_delivery *delivery, const struct action *action)
 {
     int64_t cleared_wall_ms = action->active ? 0 : clock_now().wall_ms;
     if (cleared_wall_ms)
-        recent_clears_add(&deliveries->recent, action->body, cleared_wall_ms);
-    for (size_t i = 0; i < deliveries->count; i++)
-        alertmanager_send(deliveries->receivers[i], action->body, cleared_wall_ms);
+        recent_clears_add(&delivery->recent, action->body, cleared_wall_ms);
+    for (size_t i = 0; i < delivery->count; i++)
+        alertmanager_send(delivery->receivers[i], action->body, cleared_wall_ms);
 }
 
-void deliveries_keep_to_own(struct deliveries *deliveries, const struct core *core)
+void alarm_delivery_repeat_only_own(struct alarm_delivery *delivery, const struct core *core)
 {
-    for (size_t i = 0; i < deliveries->count; i++)
-        alertmanager_repeat(deliveries->receivers[i], &core->own_alarms);
+    for (size_t i = 0; i < delivery->count; i++)
+        alertmanager_repeat(delivery->receivers[i], &core->own_alarms);
 }
 
-void deliveries_stop(struct deliveries *deliveries)
+void alarm_delivery_stop(struct alarm_delivery *delivery)
 {
     struct timeval wait = clock_timeval(FLUSH_MS);
-    if (deliveries)
-        evtimer_add(deliveries->flush_deadline, &wait);
+    if (delivery)
+        evtimer_add(delivery->flush_deadline, &wait);
 }
 
-bool deliveries_are_stopped(const struct deliveries *deliveries)
+bool alarm_delivery_is_stopped(const struct alarm_delivery *delivery)
 {
-    for (size_t i = 0; deliveries && !deliveries->out_of_time && i < deliveries->count; i++) {
-        const struct receiver_stats *receiver = alertmanager_stats(deliveries->receivers[i]);
+    for (size_t i = 0; delivery && !delivery->out_of_time && i < delivery->count; i++) {
+        const struct receiver_stats *receiver = alertmanager_stats(delivery->receivers[i]);
         if (receiver->queued > 0 && !receiver->failing)
             return false;
     }
     return true;
 }
 
-void deliveries_free(struct deliveries *deliveries)
+void alarm_delivery_free(struct alarm_delivery *delivery)
 {
-    if (!deliveries)
+    if (!delivery)
         return;
-    for (size_t i = 0; i < deliveries->count; i++) {
-        deliveries->stats->receivers[i] = NULL;
-        alertmanager_free(deliveries->receivers[i]);
+    for (size_t i = 0; i < delivery->count; i++) {
+        delivery->stats->receivers[i] = NULL;
+        alertmanager_free(delivery->receivers[i]);
     }
-    recent_clears_fini(&deliveries->recent);
-    http_client_free(deliveries->client);
-    event_free(deliveries->flush_deadline);
-    free(deliveries);
+    recent_clears_fini(&delivery->recent);
+    http_client_free(delivery->client);
+    event_free(delivery->flush_deadline);
+    free(delivery);
 }

@@ -8,18 +8,19 @@
 #include "core/core.h"
 
 /* Asks the core for ACTION_ALARM if there is a receiver. Borrows its arguments. */
-struct deliveries *deliveries_new(const struct options *options, struct event_base *loop,
-                                  struct core *core, struct controller_stats *stats,
-                                  struct error *err);
+struct alarm_delivery *alarm_delivery_new(const struct options *options, struct event_base *loop,
+                                          struct core *core, struct controller_stats *stats,
+                                          struct error *err);
 
-void deliveries_act(struct deliveries *deliveries, const struct action *action);
+void alarm_delivery_act(struct alarm_delivery *delivery, const struct action *action);
 
-/* Shut-down: deliveries_stop(), then run the loop until deliveries_are_stopped(), which is when the
- * receivers that work have taken what is queued, or after a short wait. These accept NULL. */
-void deliveries_stop(struct deliveries *deliveries);
-bool deliveries_are_stopped(const struct deliveries *deliveries);
-void deliveries_free(struct deliveries *deliveries);
+/* Shut-down: alarm_delivery_stop(), then run the loop until alarm_delivery_is_stopped(), which is
+ * when the receivers that work have taken what is queued, or after a short wait. These accept NULL.
+ */
+void alarm_delivery_stop(struct alarm_delivery *delivery);
+bool alarm_delivery_is_stopped(const struct alarm_delivery *delivery);
+void alarm_delivery_free(struct alarm_delivery *delivery);
 
 /* Repeat only the alarms about the controller itself: another may have cleared the rest. */
-void deliveries_keep_to_own(struct deliveries *deliveries, const struct core *core);
+void alarm_delivery_repeat_only_own(struct alarm_delivery *delivery, const struct core *core);
 #endif

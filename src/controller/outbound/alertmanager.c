@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "controller/setup/options.h"
+#include "controller/setup/receiver_url.h"
 #include "sys/clock.h"
 
 #define QUEUE_MAX 20000
@@ -16,8 +18,10 @@
 #define CLEAR_REPEAT_MIN_MS 250
 #define COMPLAINT_PAUSE_MS MINUTE_MS
 
+_Static_assert(4 * ALERT_RESEND_MAX_MS <= ALERT_LIFETIME_MS, "an alert must outlast lost resends");
+
 /* A raise or a clear. */
-struct notice {
+struct alert_update {
     json_t *alarm;
     int64_t cleared_wall_ms; /* 0 for a raise. */
     struct list link;
@@ -31,11 +35,11 @@ struct notice {
 struct clock_reading {
     int64_t least_wall_ms; /* The clock's time was no less than this at `mono_ms`. 0 if unknown. */
     int64_t mono_ms;
-    int64_t doubt_ms; /* It may have been later by so much. */
+    int64_t uncertainty_ms; /* It may have been later by so much. */
 };
 
 /* The alerts of one request, while it is put together. */
-struct posting {
+struct alert_request {
     struct alertmanager *receiver;
     json_t *alerts;
     struct instant now;
@@ -69,42 +73,24 @@ struct alertmanager {
     int64_t quiet_until_ms;
 };
 
-char *alertmanager_name(const char *url, struct error *err)
-{
-    char *name = http_url_public(url, err);
-    if (!name)
-        return NULL;
-    /* A password with a slash in it would pass for a path, and be logged. */
-    if (strpbrk(url, "?#") || strchr(name, '@')) {
-        error_invalid(err, "write the URL as http[s]://[USER:PASSWORD@]HOST:PORT[/PREFIX], with "
-                           "any / ? # @ in the password percent-encoded");
-        free(name);
-        return NULL;
-    }
-    size_t length = strlen(name);
-    if (name[length - 1] == '/')
-        name[length - 1] = '\0';
-    return name;
-}
-
 static void wake_in(struct alertmanager *receiver, int64_t delay_ms)
 {
     struct timeval delay = clock_timeval(delay_ms);
     evtimer_add(receiver->timer, &delay);
 }
 
-static void free_notice(struct notice *notice)
+static void free_update(struct alert_update *update)
 {
-    list_remove(&notice->link);
-    json_decref(notice->alarm);
-    free(notice);
+    list_remove(&update->link);
+    json_decref(update->alarm);
+    free(update);
 }
 
-static size_t discard(struct alertmanager *receiver, struct list *notices, size_t limit)
+static size_t discard(struct alertmanager *receiver, struct list *updates, size_t limit)
 {
     size_t count = 0;
-    for (struct list *link; count < limit && (link = list_pop(notices)); count++)
-        free_notice(CONTAINER_OF(link, struct notice, link));
+    for (struct list *link; count < limit && (link = list_pop(updates)); count++)
+        free_update(CONTAINER_OF(link, struct alert_update, link));
     receiver->stats.queued -= count;
     return count;
 }
@@ -112,9 +98,9 @@ static size_t discard(struct alertmanager *receiver, struct list *notices, size_
 static void forget_clears(struct alertmanager *receiver)
 {
     for (struct list *link; (link = list_pop(&receiver->cleared));) {
-        struct notice *notice = CONTAINER_OF(link, struct notice, link);
-        timers_cancel(&receiver->clear_repeats, &notice->repeat);
-        free_notice(notice);
+        struct alert_update *update = CONTAINER_OF(link, struct alert_update, link);
+        timers_cancel(&receiver->clear_repeats, &update->repeat);
+        free_update(update);
     }
 }
 
@@ -122,24 +108,25 @@ static void forget_clears(struct alertmanager *receiver)
 static void read_clock(struct alertmanager *receiver, const char *date)
 {
     int64_t now_ms = clock_mono_ms(), seconds = date ? curl_getdate(date, NULL) : -1;
-    receiver->clock = (struct clock_reading){.least_wall_ms = max_ms(seconds, 0) * SECOND_MS,
-                                             .mono_ms = now_ms,
-                                             .doubt_ms = SECOND_MS + now_ms - receiver->sent_ms};
+    receiver->clock =
+        (struct clock_reading){.least_wall_ms = max_ms(seconds, 0) * SECOND_MS,
+                               .mono_ms = now_ms,
+                               .uncertainty_ms = SECOND_MS + now_ms - receiver->sent_ms};
 }
 
 /* How far the receiver's clock is at least ahead of ours; 0 if the two may well agree. */
 static int64_t skew_ms(const struct clock_reading *clock, struct instant now)
 {
     int64_t least_ms = clock->least_wall_ms + (now.mono_ms - clock->mono_ms) - now.wall_ms;
-    bool may_agree = least_ms <= 0 && least_ms + clock->doubt_ms >= 0;
+    bool may_agree = least_ms <= 0 && least_ms + clock->uncertainty_ms >= 0;
     return !clock->least_wall_ms || may_agree ? 0 : least_ms;
 }
 
 /* Labels are an alert's identity, so the reason, which changes, is an annotation. */
-static void add_alert(struct posting *posting, const json_t *alarm, int64_t cleared_wall_ms)
+static void add_alert(struct alert_request *request, const json_t *alarm, int64_t cleared_wall_ms)
 {
     struct error ignored;
-    int64_t now_wall_ms = posting->now.wall_ms, raised_wall_ms = now_wall_ms;
+    int64_t now_wall_ms = request->now.wall_ms, raised_wall_ms = now_wall_ms;
     time_parse(json_get_text_or(alarm, "raised_at", ""), &raised_wall_ms, &ignored);
     /* After our clock was set back, a stored time may lie ahead. A clear with such an end would be
      * ignored, and an end before the start refused. */
@@ -157,19 +144,19 @@ static void add_alert(struct posting *posting, const json_t *alarm, int64_t clea
              json_pack("{ss ss}", "summary", json_get_text(alarm, "reason"), "description",
                        json_get_text(alarm, "repair")));
     json_put(alert, "startsAt",
-             json_time(min_ms(raised_wall_ms, until_wall_ms) + posting->skew_ms));
-    json_put(alert, "endsAt", json_time(ends_wall_ms + posting->skew_ms));
-    json_array_append_new(posting->alerts, alert);
+             json_time(min_ms(raised_wall_ms, until_wall_ms) + request->skew_ms));
+    json_put(alert, "endsAt", json_time(ends_wall_ms + request->skew_ms));
+    json_array_append_new(request->alerts, alert);
 }
 
-static void add_notices(struct alertmanager *receiver, struct posting *posting)
+static void add_updates(struct alertmanager *receiver, struct alert_request *request)
 {
     size_t room = list_is_empty(&receiver->batch) ? BATCH_MAX : 0;
     for (struct list *link; room > 0 && (link = list_pop(&receiver->waiting)); room--)
         list_append(&receiver->batch, link);
     LIST_EACH(link, &receiver->batch) {
-        const struct notice *notice = CONTAINER_OF(link, struct notice, link);
-        add_alert(posting, notice->alarm, notice->cleared_wall_ms);
+        const struct alert_update *update = CONTAINER_OF(link, struct alert_update, link);
+        add_alert(request, update->alarm, update->cleared_wall_ms);
     }
 }
 
@@ -187,20 +174,20 @@ static bool is_firing(const struct alertmanager *receiver, const json_t *alarm)
  * the first repeats come soon, and then ever more slowly until the alert would have expired. */
 static void repeat_clear(void *context, struct timer *timer)
 {
-    struct posting *posting = context;
-    struct alertmanager *receiver = posting->receiver;
-    struct notice *notice = CONTAINER_OF(timer, struct notice, repeat);
-    int64_t now_ms = posting->now.mono_ms, age_ms = now_ms - notice->taken_ms;
-    if (age_ms >= ALERT_LIFETIME_MS || is_firing(receiver, notice->alarm)) {
-        free_notice(notice);
+    struct alert_request *request = context;
+    struct alertmanager *receiver = request->receiver;
+    struct alert_update *update = CONTAINER_OF(timer, struct alert_update, repeat);
+    int64_t now_ms = request->now.mono_ms, age_ms = now_ms - update->taken_ms;
+    if (age_ms >= ALERT_LIFETIME_MS || is_firing(receiver, update->alarm)) {
+        free_update(update);
         return;
     }
-    add_alert(posting, notice->alarm, notice->cleared_wall_ms);
+    add_alert(request, update->alarm, update->cleared_wall_ms);
     timers_set(&receiver->clear_repeats, timer,
                now_ms + min_ms(age_ms, receiver->config.resend_ms));
 }
 
-static void add_round(struct alertmanager *receiver, struct posting *posting)
+static void add_round(struct alertmanager *receiver, struct alert_request *request)
 {
     const struct index *alarms = receiver->config.alarms;
     size_t at = index_after(alarms, receiver->round_after), end = at + BATCH_MAX;
@@ -211,7 +198,7 @@ static void add_round(struct alertmanager *receiver, struct posting *posting)
         if (alarm->suppressed)
             continue;
         json_t *json = alarm_json(alarm);
-        add_alert(posting, json, 0);
+        add_alert(request, json, 0);
         json_decref(json);
     }
     xstrset(&receiver->round_after, at < alarms->count ? last : NULL);
@@ -220,22 +207,22 @@ static void add_round(struct alertmanager *receiver, struct posting *posting)
 static json_t *next_alerts(struct alertmanager *receiver)
 {
     struct instant now = clock_now();
-    struct posting posting = {receiver, json_array(), now, skew_ms(&receiver->clock, now)};
+    struct alert_request request = {receiver, json_array(), now, skew_ms(&receiver->clock, now)};
     if (!receiver->has_answered) /* The first request only asks for its time. */
-        return posting.alerts;
+        return request.alerts;
     bool due = now.mono_ms >= receiver->round_began_ms + receiver->config.resend_ms;
     if (!receiver->round_after && (due || receiver->round_wanted)) {
         xstrset(&receiver->round_after, "");
         receiver->round_began_ms = now.mono_ms;
         receiver->round_wanted = false;
     }
-    timers_fire(&receiver->clear_repeats, now.mono_ms, BATCH_MAX, &posting);
-    add_notices(receiver, &posting);
+    timers_fire(&receiver->clear_repeats, now.mono_ms, BATCH_MAX, &request);
+    add_updates(receiver, &request);
     /* The round comes last, and never waits for the queue: if an older clear of the same alarm is
      * still in it, so is the raise that followed. */
     if (receiver->round_after)
-        add_round(receiver, &posting);
-    return posting.alerts;
+        add_round(receiver, &request);
+    return request.alerts;
 }
 
 static void schedule(struct alertmanager *receiver)
@@ -251,15 +238,15 @@ static void finish_batch(struct alertmanager *receiver)
 {
     int64_t now_ms = clock_mono_ms();
     for (struct list *link; (link = list_pop(&receiver->batch)); receiver->stats.queued--) {
-        struct notice *notice = CONTAINER_OF(link, struct notice, link);
-        if (!notice->cleared_wall_ms || receiver->clear_repeats.count == QUEUE_MAX) {
-            free_notice(notice);
+        struct alert_update *update = CONTAINER_OF(link, struct alert_update, link);
+        if (!update->cleared_wall_ms || receiver->clear_repeats.count == QUEUE_MAX) {
+            free_update(update);
             continue;
         }
-        notice->taken_ms = now_ms;
-        notice->repeat.fire = repeat_clear;
+        update->taken_ms = now_ms;
+        update->repeat.fire = repeat_clear;
         list_append(&receiver->cleared, link);
-        timers_set(&receiver->clear_repeats, &notice->repeat, now_ms + CLEAR_REPEAT_MIN_MS);
+        timers_set(&receiver->clear_repeats, &update->repeat, now_ms + CLEAR_REPEAT_MIN_MS);
     }
 }
 
@@ -349,10 +336,10 @@ void alertmanager_send(struct alertmanager *receiver, json_t *alarm, int64_t cle
         receiver->stats.dropped += discard(receiver, &receiver->waiting, 1);
         receiver->round_wanted = true;
     }
-    struct notice *notice = NEW(struct notice);
-    notice->alarm = json_incref(alarm);
-    notice->cleared_wall_ms = cleared_wall_ms;
-    list_append(&receiver->waiting, &notice->link);
+    struct alert_update *update = NEW(struct alert_update);
+    update->alarm = json_incref(alarm);
+    update->cleared_wall_ms = cleared_wall_ms;
+    list_append(&receiver->waiting, &update->link);
     receiver->stats.queued++;
     if (!receiver->call && !receiver->stats.failing)
         wake_in(receiver, 0);
@@ -368,7 +355,7 @@ void alertmanager_resume_clear(struct alertmanager *receiver, json_t *alarm,
 struct alertmanager *alertmanager_new(const struct alertmanager_config *config, const char *url,
                                       struct error *err)
 {
-    char *name = alertmanager_name(url, err);
+    char *name = receiver_url_name(url, err);
     if (!name)
         return NULL;
     struct alertmanager *receiver = NEW(struct alertmanager);

@@ -11,9 +11,6 @@
 #include "http/client.h"
 
 #define ALERT_LIFETIME_MS (10 * MINUTE_MS) /* Long enough for a restart to resolve nothing. */
-#define ALERT_RESEND_DEFAULT_MS (30 * SECOND_MS)
-#define ALERT_RESEND_MIN_MS 100
-#define ALERT_RESEND_MAX_MS (ALERT_LIFETIME_MS / 4)
 
 /* All borrowed for its lifetime. */
 struct alertmanager_config {
@@ -22,9 +19,6 @@ struct alertmanager_config {
     const struct index *alarms; /* The fleet's. */
     int64_t resend_ms;
 };
-
-/* Check its URL, and return the name that logs and metrics know it by, to be freed. */
-char *alertmanager_name(const char *url, struct error *err);
 
 struct alertmanager *alertmanager_new(const struct alertmanager_config *config, const char *url,
                                       struct error *err);

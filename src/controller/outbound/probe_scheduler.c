@@ -15,7 +15,7 @@
 
 /* There is at most one for each audit, and one poll and one fix for each subcloud, which bounds the
  * queues. */
-struct visit {
+struct probe_task {
     char *key;              /* SUBCLOUD/CHECK; SUBCLOUD for a poll; SUBCLOUD/ for a fix. */
     char *subcloud, *check; /* A poll and a fix have no check. */
     const char *kind;
@@ -28,16 +28,16 @@ struct visit {
     int64_t timeout_ms;
     enum repute repute;
 
-    struct inquirer *inquirer;
+    struct probe_scheduler *scheduler;
     struct list link;        /* In its division's `queue` or `running`. */
     struct inquiry *inquiry; /* While it runs. */
     int64_t started_ms;
-    bool excused; /* It has been run again once, for a stall of ours. */
+    bool rerun; /* It has been run again once, for a stall of ours. */
     UT_hash_handle hh;
 };
 
 /* Each repute has its own threads too, so that names which hang in DNS hold up no others. */
-struct division {
+struct probe_lane {
     struct list queue, running; /* Oldest first. */
     struct event *wake;
     int64_t batch_ends_ms;
@@ -45,187 +45,185 @@ struct division {
     struct network *network;
 };
 
-struct inquirer {
+struct probe_scheduler {
     struct core *core;
     struct event_base *loop;
     struct stx *stx;
     struct root root;
     struct admission admission;
-    struct division divisions[REPUTE_COUNT];
-    struct visit *visits;
+    struct probe_lane lanes[REPUTE_COUNT];
+    struct probe_task *tasks;
     struct event *turn;
     bool warned_of_limit;
     struct log_limit shortage_log;
 };
 
-static void take_turn_in(struct inquirer *inquirer, int64_t delay_ms)
+static void take_turn_in(struct probe_scheduler *scheduler, int64_t delay_ms)
 {
     struct timeval delay = clock_timeval(delay_ms);
-    if (delay_ms > 0 || !evtimer_pending(inquirer->turn, NULL))
-        evtimer_add(inquirer->turn, &delay);
+    if (delay_ms > 0 || !evtimer_pending(scheduler->turn, NULL))
+        evtimer_add(scheduler->turn, &delay);
 }
 
-static void give_files_back(struct visit *visit)
+static void give_files_back(struct probe_task *task)
 {
-    visit->inquiry = NULL;
-    visit->inquirer->admission.held[visit->repute] -= visit->files;
+    task->inquiry = NULL;
+    task->scheduler->admission.held[task->repute] -= task->files;
 }
 
-static void visit_free(struct visit *visit)
+static void task_free(struct probe_task *task)
 {
-    if (visit->inquiry) {
-        inquiry_cancel(visit->inquiry);
-        give_files_back(visit);
+    if (task->inquiry) {
+        inquiry_cancel(task->inquiry);
+        give_files_back(task);
     }
-    HASH_DEL(visit->inquirer->visits, visit);
-    list_remove(&visit->link);
-    if (visit->next_round)
-        event_free(visit->next_round);
-    stx_fix_free(visit->fix);
-    json_decref(visit->input);
-    free(visit->key);
-    free(visit->subcloud);
-    free(visit->check);
-    free(visit);
+    HASH_DEL(task->scheduler->tasks, task);
+    list_remove(&task->link);
+    if (task->next_round)
+        event_free(task->next_round);
+    stx_fix_free(task->fix);
+    json_decref(task->input);
+    free(task->key);
+    free(task->subcloud);
+    free(task->check);
+    free(task);
 }
 
 /* Returns whether the core still wants the answer. */
-static bool tell_core(const struct visit *visit, enum probe_stage stage)
+static bool tell_core(const struct probe_task *task, enum probe_stage stage)
 {
-    struct core *core = visit->inquirer->core;
-    if (visit->fix)
+    struct core *core = task->scheduler->core;
+    if (task->fix)
         return true;
-    if (!visit->check)
-        return poll_moved(core, visit->subcloud, visit->request, stage, clock_now());
-    return audit_probe_moved(core, visit->subcloud, visit->check, visit->request, stage,
-                             clock_now());
+    if (!task->check)
+        return poll_moved(core, task->subcloud, task->request, stage, clock_now());
+    return audit_probe_moved(core, task->subcloud, task->check, task->request, stage, clock_now());
 }
 
-static void enqueue(struct visit *visit)
+static void enqueue(struct probe_task *task)
 {
-    tell_core(visit, PROBE_QUEUED);
-    list_append(&visit->inquirer->divisions[visit->repute].queue, &visit->link);
+    tell_core(task, PROBE_QUEUED);
+    list_append(&task->scheduler->lanes[task->repute].queue, &task->link);
 }
 
-static bool is_our_fault(struct visit *visit, const struct inquiry_outcome *outcome)
+static bool is_our_fault(struct probe_task *task, const struct inquiry_outcome *outcome)
 {
-    struct inquirer *inquirer = visit->inquirer;
+    struct probe_scheduler *scheduler = task->scheduler;
     int64_t now_ms = clock_mono_ms();
     if (outcome->facts)
         return false;
     if (error_is_shortage(&outcome->err)) {
-        log_limited(&inquirer->shortage_log, now_ms, "probes wait, for this machine is short: %s",
+        log_limited(&scheduler->shortage_log, now_ms, "probes wait, for this machine is short: %s",
                     outcome->err.text);
-        take_turn_in(inquirer, SHORTAGE_PAUSE_MS);
+        take_turn_in(scheduler, SHORTAGE_PAUSE_MS);
         return true;
     }
-    bool stalled = now_ms > visit->started_ms + visit->timeout_ms + STALL_MS && !visit->excused;
-    visit->excused |= stalled;
+    bool stalled = now_ms > task->started_ms + task->timeout_ms + STALL_MS && !task->rerun;
+    task->rerun |= stalled;
     return stalled;
 }
 
 static void start_next_round(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
-    struct visit *visit = argument;
-    enqueue(visit);
-    take_turn_in(visit->inquirer, 0);
+    struct probe_task *task = argument;
+    enqueue(task);
+    take_turn_in(task->scheduler, 0);
 }
 
-static void round_ended(struct visit *visit, const struct inquiry_outcome *outcome)
+static void round_ended(struct probe_task *task, const struct inquiry_outcome *outcome)
 {
     struct fix_result result;
-    int64_t pause_ms = stx_fix_end_round(visit->fix, outcome, &result);
+    int64_t pause_ms = stx_fix_end_round(task->fix, outcome, &result);
     if (pause_ms == NEVER) {
-        rollouts_site_result(visit->inquirer->core, visit->subcloud, &result, clock_now());
-        visit_free(visit);
+        rollouts_site_result(task->scheduler->core, task->subcloud, &result, clock_now());
+        task_free(task);
         return;
     }
-    char *news = stx_fix_progress(visit->fix);
-    rollouts_site_news(visit->inquirer->core, visit->subcloud, stx_fix_id(visit->fix), news);
+    char *news = stx_fix_progress(task->fix);
+    rollouts_site_news(task->scheduler->core, task->subcloud, stx_fix_id(task->fix), news);
     free(news);
     struct timeval pause = clock_timeval(pause_ms);
-    list_remove(&visit->link);
-    evtimer_add(visit->next_round, &pause);
+    list_remove(&task->link);
+    evtimer_add(task->next_round, &pause);
 }
 
-static void visit_ended(void *context, const struct inquiry_outcome *outcome)
+static void task_ended(void *context, const struct inquiry_outcome *outcome)
 {
-    struct visit *visit = context;
-    struct inquirer *inquirer = visit->inquirer;
-    give_files_back(visit);
-    take_turn_in(inquirer, 0);
-    if (visit->fix) {
-        round_ended(visit, outcome);
+    struct probe_task *task = context;
+    struct probe_scheduler *scheduler = task->scheduler;
+    give_files_back(task);
+    take_turn_in(scheduler, 0);
+    if (task->fix) {
+        round_ended(task, outcome);
         return;
     }
-    if (is_our_fault(visit, outcome)) {
-        enqueue(visit);
+    if (is_our_fault(task, outcome)) {
+        enqueue(task);
         return;
     }
-    const struct probe_result result = {.check = visit->check,
-                                        .request = visit->request,
+    const struct probe_result result = {.check = task->check,
+                                        .request = task->request,
                                         .facts = outcome->facts,
                                         .error_class = outcome->error_class,
                                         .error = outcome->facts ? NULL : outcome->err.text};
-    (visit->check ? audit_polled : poll_answered)(inquirer->core, visit->subcloud, &result,
-                                                  clock_now());
-    visit_free(visit);
+    (task->check ? audit_polled : poll_answered)(scheduler->core, task->subcloud, &result,
+                                                 clock_now());
+    task_free(task);
 }
 
-static struct inquiry *inquire(struct visit *visit, struct network *network)
+static struct inquiry *start_inquiry(struct probe_task *task, struct network *network)
 {
-    if (visit->probe)
-        return inquiry_start(network, visit->probe, visit->input, visit->timeout_ms, visit_ended,
-                             visit);
-    const struct stx_visit through_site = {.stx = visit->inquirer->stx,
-                                           .network = network,
-                                           .subcloud = visit->subcloud,
-                                           .done = visit_ended,
-                                           .context = visit};
-    return visit->fix ? stx_fix_start_round(&through_site, visit->fix)
-                      : stx_inquire(&through_site, visit->kind, visit->input, visit->timeout_ms);
+    if (task->probe)
+        return inquiry_start(network, task->probe, task->input, task->timeout_ms, task_ended, task);
+    const struct stx_visit through_api = {.stx = task->scheduler->stx,
+                                          .network = network,
+                                          .subcloud = task->subcloud,
+                                          .done = task_ended,
+                                          .context = task};
+    return task->fix ? stx_fix_start_round(&through_api, task->fix)
+                     : stx_inquire(&through_api, task->kind, task->input, task->timeout_ms);
 }
 
-static void visit_start(struct visit *visit)
+static void task_start(struct probe_task *task)
 {
-    struct inquirer *inquirer = visit->inquirer;
-    struct division *division = &inquirer->divisions[visit->repute];
-    list_append(&division->running, &visit->link);
-    if (!tell_core(visit, PROBE_STARTED)) {
-        visit_free(visit);
+    struct probe_scheduler *scheduler = task->scheduler;
+    struct probe_lane *lane = &scheduler->lanes[task->repute];
+    list_append(&lane->running, &task->link);
+    if (!tell_core(task, PROBE_STARTED)) {
+        task_free(task);
         return;
     }
-    inquirer->admission.held[visit->repute] += visit->files;
-    visit->started_ms = clock_mono_ms();
-    visit->inquiry = inquire(visit, division->network);
+    scheduler->admission.held[task->repute] += task->files;
+    task->started_ms = clock_mono_ms();
+    task->inquiry = start_inquiry(task, lane->network);
 }
 
-static void warn_of_limit(struct inquirer *inquirer)
+static void warn_of_limit(struct probe_scheduler *scheduler)
 {
-    if (!inquirer->warned_of_limit)
+    if (!scheduler->warned_of_limit)
         log_warn("probes are queued, as the open-file limit leaves them only %s; raise it "
                  "(LimitNOFILE, ulimit -n) to run more at once",
-                 count_of(inquirer->admission.capacity, "file").text);
-    inquirer->warned_of_limit = true;
+                 count_of(scheduler->admission.capacity, "file").text);
+    scheduler->warned_of_limit = true;
 }
 
-static void wake_at(struct division *division, int64_t then_ms)
+static void wake_at(struct probe_lane *lane, int64_t then_ms)
 {
     struct timeval delay = clock_timeval(then_ms - clock_mono_ms());
     if (then_ms != NEVER)
-        evtimer_add(division->wake, &delay);
+        evtimer_add(lane->wake, &delay);
 }
 
 /* Returns whether a probe has made way. If one may do so later, there is a turn then. */
-static bool make_way(struct division *division)
+static bool make_way(struct probe_lane *lane)
 {
-    if (list_is_empty(&division->running))
+    if (list_is_empty(&lane->running))
         return false;
-    struct visit *oldest = CONTAINER_OF(division->running.next, struct visit, link);
+    struct probe_task *oldest = CONTAINER_OF(lane->running.next, struct probe_task, link);
     int64_t yields_at_ms = admission_yields_at_ms(oldest->repute, oldest->started_ms);
     if (yields_at_ms > clock_mono_ms()) {
-        wake_at(division, yields_at_ms);
+        wake_at(lane, yields_at_ms);
         return false;
     }
     inquiry_cancel(oldest->inquiry);
@@ -236,34 +234,34 @@ static bool make_way(struct division *division)
 }
 
 /* Starts at most one batch; then the loop sees to everything else. */
-static void serve_division(struct inquirer *inquirer, enum repute repute)
+static void serve_lane(struct probe_scheduler *scheduler, enum repute repute)
 {
-    struct division *division = &inquirer->divisions[repute];
+    struct probe_lane *lane = &scheduler->lanes[repute];
     int64_t now_ms = clock_mono_ms();
-    if (now_ms >= division->batch_ends_ms) {
-        division->batch_ends_ms = now_ms + admission_batch_gap_ms(repute);
-        division->batch_size = 0;
+    if (now_ms >= lane->batch_ends_ms) {
+        lane->batch_ends_ms = now_ms + admission_batch_gap_ms(repute);
+        lane->batch_size = 0;
     }
-    for (; !list_is_empty(&division->queue); division->batch_size++) {
-        struct visit *visit = CONTAINER_OF(division->queue.next, struct visit, link);
-        if (division->batch_size == ADMISSION_BATCH_MAX) {
-            wake_at(division, division->batch_ends_ms);
+    for (; !list_is_empty(&lane->queue); lane->batch_size++) {
+        struct probe_task *task = CONTAINER_OF(lane->queue.next, struct probe_task, link);
+        if (lane->batch_size == ADMISSION_BATCH_MAX) {
+            wake_at(lane, lane->batch_ends_ms);
             return;
         }
-        while (!admission_allows(&inquirer->admission, repute, visit->files)) {
-            warn_of_limit(inquirer);
-            if (!make_way(division))
+        while (!admission_allows(&scheduler->admission, repute, task->files)) {
+            warn_of_limit(scheduler);
+            if (!make_way(lane))
                 return;
         }
-        visit_start(visit);
+        task_start(task);
     }
 }
 
-static void take_turn(evutil_socket_t fd, short what, void *inquirer)
+static void take_turn(evutil_socket_t fd, short what, void *scheduler)
 {
     (void)fd, (void)what;
     for (enum repute repute = 0; repute < REPUTE_COUNT; repute++)
-        serve_division(inquirer, repute);
+        serve_lane(scheduler, repute);
 }
 
 static enum repute repute_of(const struct action *action)
@@ -273,111 +271,112 @@ static enum repute repute_of(const struct action *action)
                                    : REPUTE_ANSWERED;
 }
 
-static void plan_fix(struct visit *visit, const struct action *action)
+static void plan_fix(struct probe_task *task, const struct action *action)
 {
-    visit->key = xasprintf("%s/", action->text);
-    visit->fix = stx_fix_new(action);
-    visit->next_round = evtimer_new(visit->inquirer->loop, start_next_round, visit);
-    visit->files = STX_INQUIRY_FILES + 1;
-    visit->repute = REPUTE_FAILED; /* It may hang, and must never be made to give way. */
+    task->key = xasprintf("%s/", action->text);
+    task->fix = stx_fix_new(action);
+    task->next_round = evtimer_new(task->scheduler->loop, start_next_round, task);
+    task->files = STX_INQUIRY_FILES + 1;
+    task->repute = REPUTE_FAILED; /* It may hang, and must never be made to give way. */
 }
 
-static void plan_probe(struct visit *visit, const struct action *action)
+static void plan_probe(struct probe_task *task, const struct action *action)
 {
-    visit->key =
+    task->key =
         action->name ? xasprintf("%s/%s", action->text, action->name) : xstrdup(action->text);
-    visit->check = xstrdup(action->name);
-    visit->kind = action->probe.kind;
-    visit->input = json_copy(action->body);
-    visit->request = action->probe.request;
-    visit->timeout_ms = action->probe.timeout_ms;
-    visit->repute = repute_of(action);
-    visit->files = STX_INQUIRY_FILES;
-    if (json_object_del(visit->input, "site") == 0) /* It may change while this is queued. */
+    task->check = xstrdup(action->name);
+    task->kind = action->probe.kind;
+    task->input = json_copy(action->body);
+    task->request = action->probe.request;
+    task->timeout_ms = action->probe.timeout_ms;
+    task->repute = repute_of(action);
+    task->files = STX_INQUIRY_FILES;
+    if (json_object_del(task->input, "site") == 0) /* It may change while this is queued. */
         return;
     const struct probe *probe = probe_find(action->probe.kind);
     assert(probe && probe->network); /* Or its kind would not have CHECK_ON_CONTROLLER. */
-    visit->probe = probe->network;
-    visit->files = visit->probe->files;
+    task->probe = probe->network;
+    task->files = task->probe->files;
 }
 
 /* A fix that is under way knows more than a new one would, such as which strategy is its own. */
-static bool tell_running_fix(struct inquirer *inquirer, const struct action *action)
+static bool tell_running_fix(struct probe_scheduler *scheduler, const struct action *action)
 {
-    struct visit *visit;
+    struct probe_task *task;
     char *key = xasprintf("%s/", action->text);
-    HASH_FIND_STR(inquirer->visits, key, visit);
+    HASH_FIND_STR(scheduler->tasks, key, task);
     free(key);
-    if (!visit || !stx_fix_take_news(visit->fix, action))
+    if (!task || !stx_fix_take_news(task->fix, action))
         return false;
-    if (evtimer_pending(visit->next_round, NULL))
-        evtimer_add(visit->next_round, &(struct timeval){0});
+    if (evtimer_pending(task->next_round, NULL))
+        evtimer_add(task->next_round, &(struct timeval){0});
     return true;
 }
 
-void inquirer_ask(struct inquirer *inquirer, const struct action *action)
+void probe_scheduler_act(struct probe_scheduler *scheduler, const struct action *action)
 {
     if (action->type == ACTION_ASK_FIX &&
-        (tell_running_fix(inquirer, action) || !json_object_get(action->body, "site")))
+        (tell_running_fix(scheduler, action) || !json_object_get(action->body, "site")))
         return; /* Without a site it only told of an abort, and the fix has just ended. */
-    struct visit *visit = NEW(struct visit), *older;
-    *visit = (struct visit){.subcloud = xstrdup(action->text), .inquirer = inquirer};
+    struct probe_task *task = NEW(struct probe_task), *older;
+    *task = (struct probe_task){.subcloud = xstrdup(action->text), .scheduler = scheduler};
     if (action->type == ACTION_FIX || action->type == ACTION_ASK_FIX)
-        plan_fix(visit, action);
+        plan_fix(task, action);
     else
-        plan_probe(visit, action);
-    HASH_FIND_STR(inquirer->visits, visit->key, older);
+        plan_probe(task, action);
+    HASH_FIND_STR(scheduler->tasks, task->key, older);
     if (older)
-        visit_free(older);
-    HASH_ADD_STR(inquirer->visits, key, visit);
-    enqueue(visit);
-    take_turn_in(inquirer, 0);
+        task_free(older);
+    HASH_ADD_STR(scheduler->tasks, key, task);
+    enqueue(task);
+    take_turn_in(scheduler, 0);
 }
 
-struct inquirer *inquirer_new(struct event_base *loop, struct core *core, struct file_store *store,
-                              size_t files_max, struct error *err)
+struct probe_scheduler *probe_scheduler_new(struct event_base *loop, struct core *core,
+                                            struct file_store *store, size_t files_max,
+                                            struct error *err)
 {
     struct root root;
     if (root_init(&root, "/", err) < 0)
         return NULL;
-    struct inquirer *inquirer = NEW(struct inquirer);
-    *inquirer = (struct inquirer){
+    struct probe_scheduler *scheduler = NEW(struct probe_scheduler);
+    *scheduler = (struct probe_scheduler){
         .core = core,
         .loop = loop,
         .stx = stx_new(loop, core, store, err),
         .root = root,
         .admission.capacity =
             files_max > ADMISSION_CAPACITY_MIN ? files_max : ADMISSION_CAPACITY_MIN,
-        .turn = evtimer_new(loop, take_turn, inquirer),
+        .turn = evtimer_new(loop, take_turn, scheduler),
     };
     for (size_t i = 0; i < REPUTE_COUNT; i++) {
-        struct division *division = &inquirer->divisions[i];
-        list_init(&division->queue);
-        list_init(&division->running);
-        division->wake = evtimer_new(loop, take_turn, inquirer);
-        division->network = network_new(loop, &inquirer->root, err);
-        if (!division->network || !inquirer->stx) {
-            inquirer_free(inquirer);
+        struct probe_lane *lane = &scheduler->lanes[i];
+        list_init(&lane->queue);
+        list_init(&lane->running);
+        lane->wake = evtimer_new(loop, take_turn, scheduler);
+        lane->network = network_new(loop, &scheduler->root, err);
+        if (!lane->network || !scheduler->stx) {
+            probe_scheduler_free(scheduler);
             return NULL;
         }
     }
-    return inquirer;
+    return scheduler;
 }
 
-void inquirer_free(struct inquirer *inquirer)
+void probe_scheduler_free(struct probe_scheduler *scheduler)
 {
-    if (!inquirer)
+    if (!scheduler)
         return;
-    struct visit *visit, *next;
-    HASH_ITER(hh, inquirer->visits, visit, next) {
-        visit_free(visit);
+    struct probe_task *task, *next;
+    HASH_ITER(hh, scheduler->tasks, task, next) {
+        task_free(task);
     }
-    for (size_t i = 0; i < REPUTE_COUNT && inquirer->divisions[i].wake; i++) {
-        event_free(inquirer->divisions[i].wake);
-        network_free(inquirer->divisions[i].network);
+    for (size_t i = 0; i < REPUTE_COUNT && scheduler->lanes[i].wake; i++) {
+        event_free(scheduler->lanes[i].wake);
+        network_free(scheduler->lanes[i].network);
     }
-    stx_free(inquirer->stx);
-    event_free(inquirer->turn);
-    root_fini(&inquirer->root);
-    free(inquirer);
+    stx_free(scheduler->stx);
+    event_free(scheduler->turn);
+    root_fini(&scheduler->root);
+    free(scheduler);
 }

@@ -7,12 +7,13 @@
 #include "core/core.h"
 #include "sys/file_store.h"
 
-struct inquirer *inquirer_new(struct event_base *loop, struct core *core, struct file_store *store,
-                              size_t files_max, struct error *err);
+struct probe_scheduler *probe_scheduler_new(struct event_base *loop, struct core *core,
+                                            struct file_store *store, size_t files_max,
+                                            struct error *err);
 
 /* Take an ACTION_POLL; or an ACTION_PROBE, ACTION_FIX or ACTION_ASK_FIX that has no link. */
-void inquirer_ask(struct inquirer *inquirer, const struct action *action);
+void probe_scheduler_act(struct probe_scheduler *scheduler, const struct action *action);
 
 /* Drops what is queued or under way. Accepts NULL. */
-void inquirer_free(struct inquirer *inquirer);
+void probe_scheduler_free(struct probe_scheduler *scheduler);
 #endif

@@ -11,9 +11,9 @@
 /* The core starts no more than this many in the time that one may take. */
 #define RUNNING_MAX (RECOVERIES_PER_MINUTE_MAX * RECOVERY_TIMEOUT_MS / MINUTE_MS)
 #define WAITING_MAX RUNNING_MAX
-#define LOOK_EVERY_MS 50
+#define POLL_EVERY_MS 50
 
-struct recoveries {
+struct recovery_commands {
     struct event_base *loop;
     struct core *core;
     struct pool *pool; /* Made for the first command. */
@@ -21,9 +21,9 @@ struct recoveries {
     atomic_bool stopping;
 };
 
-struct attempt {
+struct recovery_run {
     struct job job;
-    struct recoveries *recoveries;
+    struct recovery_commands *commands;
     char *entity;
     json_t *body;
     bool failed;
@@ -42,7 +42,7 @@ static int await_end(struct process *process, const atomic_bool *stopping, struc
             return error_set(err, "it was killed after %s",
                              duration_text(RECOVERY_TIMEOUT_MS).text);
         }
-        poll(NULL, 0, LOOK_EVERY_MS);
+        poll(NULL, 0, POLL_EVERY_MS);
     }
     if (process->ending == PROCESS_EXITED && process->code == 0)
         return 0;
@@ -51,7 +51,7 @@ static int await_end(struct process *process, const atomic_bool *stopping, struc
 
 static void run(struct job *job)
 {
-    struct attempt *attempt = CONTAINER_OF(job, struct attempt, job);
+    struct recovery_run *attempt = CONTAINER_OF(job, struct recovery_run, job);
     const json_t *words = json_object_get(attempt->body, "argv");
     const char **argv = xcalloc(json_array_size(words) + 1, sizeof(*argv));
     for (size_t i = 0; i < json_array_size(words); i++)
@@ -65,7 +65,7 @@ static void run(struct job *job)
     struct process process;
     attempt->failed =
         process_start(&spec, nowhere, ARRAY_LEN(nowhere), &process, &attempt->why) < 0 ||
-        await_end(&process, &attempt->recoveries->stopping, &attempt->why) < 0;
+        await_end(&process, &attempt->commands->stopping, &attempt->why) < 0;
     free(host);
     free(subcloud);
     free(argv);
@@ -73,60 +73,60 @@ static void run(struct job *job)
 
 static void finish(struct job *job)
 {
-    struct attempt *attempt = CONTAINER_OF(job, struct attempt, job);
-    recovery_finished(attempt->recoveries->core, attempt->entity,
+    struct recovery_run *attempt = CONTAINER_OF(job, struct recovery_run, job);
+    recovery_finished(attempt->commands->core, attempt->entity,
                       attempt->failed ? attempt->why.text : NULL, clock_now());
-    attempt->recoveries->attempts--;
+    attempt->commands->attempts--;
     json_decref(attempt->body);
     free(attempt->entity);
     free(attempt);
 }
 
-static int make_room(struct recoveries *recoveries, struct error *err)
+static int make_room(struct recovery_commands *commands, struct error *err)
 {
-    if (recoveries->stopping)
+    if (commands->stopping)
         return error_set(err, "the controller is stopping");
-    if (recoveries->attempts >= RUNNING_MAX + WAITING_MAX)
+    if (commands->attempts >= RUNNING_MAX + WAITING_MAX)
         return error_set(err, "too many earlier ones are stuck");
-    if (!recoveries->pool)
-        recoveries->pool = pool_new(recoveries->loop, RUNNING_MAX, err);
-    return recoveries->pool ? 0 : -1;
+    if (!commands->pool)
+        commands->pool = pool_new(commands->loop, RUNNING_MAX, err);
+    return commands->pool ? 0 : -1;
 }
 
-void recoveries_act(struct recoveries *recoveries, const struct action *action)
+void recovery_commands_act(struct recovery_commands *commands, const struct action *action)
 {
     struct error why;
-    if (make_room(recoveries, &why) < 0) {
-        recovery_finished(recoveries->core, action->name, why.text, clock_now());
+    if (make_room(commands, &why) < 0) {
+        recovery_finished(commands->core, action->name, why.text, clock_now());
         return;
     }
-    struct attempt *attempt = NEW(struct attempt);
+    struct recovery_run *attempt = NEW(struct recovery_run);
     attempt->job = (struct job){.work = run, .done = finish};
-    attempt->recoveries = recoveries;
+    attempt->commands = commands;
     attempt->entity = xstrdup(action->name);
     attempt->body = json_deep_copy(action->body); /* The thread shares nothing with the core. */
-    recoveries->attempts++;
-    pool_submit(recoveries->pool, &attempt->job);
+    commands->attempts++;
+    pool_submit(commands->pool, &attempt->job);
 }
 
-struct recoveries *recoveries_new(struct event_base *loop, struct core *core)
+struct recovery_commands *recovery_commands_new(struct event_base *loop, struct core *core)
 {
-    struct recoveries *recoveries = NEW(struct recoveries);
-    recoveries->loop = loop;
-    recoveries->core = core;
-    return recoveries;
+    struct recovery_commands *commands = NEW(struct recovery_commands);
+    commands->loop = loop;
+    commands->core = core;
+    return commands;
 }
 
-void recoveries_stop(struct recoveries *recoveries)
+void recovery_commands_stop(struct recovery_commands *commands)
 {
-    if (!recoveries)
+    if (!commands)
         return;
-    recoveries->stopping = true;
-    pool_free(recoveries->pool);
-    recoveries->pool = NULL;
+    commands->stopping = true;
+    pool_free(commands->pool);
+    commands->pool = NULL;
 }
 
-void recoveries_free(struct recoveries *recoveries)
+void recovery_commands_free(struct recovery_commands *commands)
 {
-    free(recoveries);
+    free(commands);
 }

@@ -6,12 +6,12 @@
 
 #include "core/core.h"
 
-struct recoveries *recoveries_new(struct event_base *loop, struct core *core);
+struct recovery_commands *recovery_commands_new(struct event_base *loop, struct core *core);
 
 /* Carry out an ACTION_RECOVER. The core always gets its answer. */
-void recoveries_act(struct recoveries *recoveries, const struct action *action);
+void recovery_commands_act(struct recovery_commands *commands, const struct action *action);
 
 /* Kill the commands that still run, and start no more. Both accept NULL; stop it first. */
-void recoveries_stop(struct recoveries *recoveries);
-void recoveries_free(struct recoveries *recoveries);
+void recovery_commands_stop(struct recovery_commands *commands);
+void recovery_commands_free(struct recovery_commands *commands);
 #endif

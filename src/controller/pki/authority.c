@@ -19,7 +19,7 @@ json_t *authority_record(const struct core *core, const char *key)
     return entry ? entry->body : NULL;
 }
 
-int authority_take(struct authority *authority, json_t *record, struct error *err)
+int authority_load_roots(struct authority *authority, json_t *record, struct error *err)
 {
     struct roots roots;
     int rc = roots_read(&roots, record, err);
@@ -44,7 +44,7 @@ struct authority *authority_new(json_t *record, const char *pem_path, int64_t ag
     struct authority *authority = NEW(struct authority);
     authority->pem_path = xstrdup(pem_path);
     authority->agent_lifetime_ms = agent_lifetime_ms;
-    if (authority_take(authority, record, err) == 0 && authority_publish(authority, err) == 0)
+    if (authority_load_roots(authority, record, err) == 0 && authority_publish(authority, err) == 0)
         return authority;
     authority_free(authority);
     return NULL;
@@ -131,7 +131,8 @@ X509 *authority_issue_agent(const struct authority *authority, const char *subcl
     return certificate;
 }
 
-void authority_enclose(const struct authority *authority, const X509 *certificate, json_t *message)
+void authority_add_to_message(const struct authority *authority, const X509 *certificate,
+                              json_t *message)
 {
     char *roots = roots_trusted_pem(&authority->roots);
     char *own = certificate ? pki_certificate_pem(certificate) : NULL;

@@ -5,10 +5,6 @@
 
 #include "controller/pki/roots.h"
 
-#define AGENT_LIFETIME_DEFAULT_MS (365 * DAY_MS)
-#define AGENT_LIFETIME_MIN_MS (5 * SECOND_MS)
-#define AGENT_LIFETIME_MAX_MS (3650 * DAY_MS)
-
 struct agent_name {
     char subcloud[NAME_LENGTH_MAX + 1];
     char host[NAME_LENGTH_MAX + 1];
@@ -30,7 +26,7 @@ struct authority *authority_new(json_t *record, const char *pem_path, int64_t ag
 void authority_free(struct authority *authority); /* Accepts NULL. */
 
 /* Replace the roots with those of a later record; and bring their file up to date. */
-int authority_take(struct authority *authority, json_t *record, struct error *err);
+int authority_load_roots(struct authority *authority, json_t *record, struct error *err);
 int authority_publish(const struct authority *authority, struct error *err);
 
 /* How long the next two last from when they are issued. */
@@ -48,7 +44,8 @@ X509 *authority_issue_agent(const struct authority *authority, const char *subcl
                             const char *host, EVP_PKEY *key, struct error *err);
 
 /* Add the roots to trust, and `certificate` unless that is NULL, to a message for an agent. */
-void authority_enclose(const struct authority *authority, const X509 *certificate, json_t *message);
+void authority_add_to_message(const struct authority *authority, const X509 *certificate,
+                              json_t *message);
 
 /* Whom the certificate claims to be for. Only the key's registration can bear that out. */
 int authority_read_name(const X509 *certificate, struct agent_name *name, struct error *err);

@@ -117,7 +117,7 @@ int roots_read(struct roots *roots, json_t *record, struct error *err)
     return 0;
 }
 
-json_t *roots_found(struct error *err)
+json_t *roots_create_record(struct error *err)
 {
     struct roots plan = {0};
     json_t *record =
@@ -133,7 +133,7 @@ static json_t *step_to(struct roots plan)
     return record_of(&plan);
 }
 
-json_t *roots_begin(const struct roots *roots, bool compromised, struct error *err)
+json_t *roots_rotation_record(const struct roots *roots, bool compromised, struct error *err)
 {
     struct roots plan = {.phase = ROTATION_TRUST,
                          .compromised = compromised,
@@ -152,21 +152,21 @@ static json_t *hand_over(const struct roots *roots, struct error *err)
     if (roots->compromised)
         return step_to(plan);
 
-    X509 *endorsement = certify(ROOT_FOR_AGENTS, roots->next.key, &roots->current, err);
-    if (!endorsement)
+    X509 *cross_signed = certify(ROOT_FOR_AGENTS, roots->next.key, &roots->current, err);
+    if (!cross_signed)
         return NULL;
     plan.lineage = sk_X509_dup(roots->lineage);
     sk_X509_unshift(plan.lineage, roots->current.certificate);
-    sk_X509_unshift(plan.lineage, endorsement);
-    while (sk_X509_num(plan.lineage) > 2 * ROOTS_REMEMBERED_MAX)
+    sk_X509_unshift(plan.lineage, cross_signed);
+    while (sk_X509_num(plan.lineage) > 2 * FORMER_ROOTS_MAX)
         sk_X509_pop(plan.lineage);
     json_t *record = step_to(plan);
     sk_X509_free(plan.lineage);
-    X509_free(endorsement);
+    X509_free(cross_signed);
     return record;
 }
 
-json_t *roots_advance(const struct roots *roots, struct error *err)
+json_t *roots_next_phase_record(const struct roots *roots, struct error *err)
 {
     if (roots->phase == ROTATION_TRUST)
         return hand_over(roots, err);
@@ -175,7 +175,7 @@ json_t *roots_advance(const struct roots *roots, struct error *err)
     return step_to(plan);
 }
 
-X509 *roots_companion(const struct roots *roots)
+X509 *roots_also_trusted(const struct roots *roots)
 {
     return roots->next.certificate ? roots->next.certificate : roots->previous;
 }
@@ -183,7 +183,8 @@ X509 *roots_companion(const struct roots *roots)
 char *roots_trusted_pem(const struct roots *roots)
 {
     char *first = pki_certificate_pem(roots->current.certificate);
-    char *second = roots_companion(roots) ? pki_certificate_pem(roots_companion(roots)) : NULL;
+    char *second =
+        roots_also_trusted(roots) ? pki_certificate_pem(roots_also_trusted(roots)) : NULL;
     char *both = xasprintf("%s%s", first, second ? second : "");
     free(first);
     free(second);

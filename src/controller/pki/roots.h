@@ -6,7 +6,7 @@
 #include "sys/pki.h"
 
 #define ROOTS_KEY "authority/roots"
-#define ROOTS_REMEMBERED_MAX 12 /* Their lineage must fit in TLS_CHAIN_BYTES_MAX. */
+#define FORMER_ROOTS_MAX 12 /* Their lineage must fit in TLS_CHAIN_BYTES_MAX. */
 
 struct root_pair {
     X509 *certificate;
@@ -41,10 +41,11 @@ void roots_fini(struct roots *roots);
 
 /* New records: the very first; one that begins a rotation, in place of any that is under way; and
  * one that begins its next phase. */
-json_t *roots_found(struct error *err);
-json_t *roots_begin(const struct roots *roots, bool compromised, struct error *err);
-json_t *roots_advance(const struct roots *roots, struct error *err);
+json_t *roots_create_record(struct error *err);
+json_t *roots_rotation_record(const struct roots *roots, bool compromised, struct error *err);
+json_t *roots_next_phase_record(const struct roots *roots, struct error *err);
 
-X509 *roots_companion(const struct roots *roots);   /* What is trusted beside `current`, or NULL. */
+X509 *
+roots_also_trusted(const struct roots *roots);      /* What is trusted beside `current`, or NULL. */
 char *roots_trusted_pem(const struct roots *roots); /* To be freed. */
 #endif

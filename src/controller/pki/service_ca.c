@@ -21,7 +21,7 @@ struct service_ca {
     char *pem;
 };
 
-json_t *service_ca_found(struct error *err)
+json_t *service_ca_create_record(struct error *err)
 {
     struct root_pair pair;
     json_t *record =
@@ -84,7 +84,7 @@ char *service_ca_issue(const struct service_ca *ca, const char *request, json_t 
     return pem;
 }
 
-json_t *service_ca_supply(const struct service_ca *ca, const char *kind, json_t *input)
+json_t *service_ca_add_to_input(const struct service_ca *ca, const char *kind, json_t *input)
 {
     if (!text_equal(kind, certificate_kind.name) &&
         !text_equal(json_get_text(input, "ca"), OWN_CA_WORD))

@@ -6,7 +6,7 @@
 
 #define SERVICE_CA_KEY "authority/service"
 
-json_t *service_ca_found(struct error *err); /* The record of a new one. */
+json_t *service_ca_create_record(struct error *err); /* The record of a new one. */
 
 /* It publishes its certificate as service-ca.pem in the folder. */
 struct service_ca *service_ca_open(const json_t *record, const char *data_folder,
@@ -21,5 +21,5 @@ char *service_ca_issue(const struct service_ca *ca, const char *request, json_t 
                        struct error *err);
 
 /* A new reference to a probe's input, with this CA added if the probe needs it. */
-json_t *service_ca_supply(const struct service_ca *ca, const char *kind, json_t *input);
+json_t *service_ca_add_to_input(const struct service_ca *ca, const char *kind, json_t *input);
 #endif

@@ -2,23 +2,23 @@
 
 #include "sys/udp.h"
 
-enum claim { CLAIM_NONE, CLAIM_INTERFACE, CLAIM_ADVERTISED_IP, CLAIM_ADVERTISED };
+enum address_match { MATCH_NONE, MATCH_INTERFACE, MATCH_ADVERTISED_IP, MATCH_ADVERTISED };
 
 /* Trying to bind would not do: with a floating address, ip_nonlocal_bind is often set. */
-void whereabouts_look(struct whereabouts *whereabouts)
+void own_address_scan(struct own_address *own_address)
 {
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) < 0)
         return;
-    whereabouts_fini(whereabouts);
-    whereabouts->interfaces = interfaces;
+    own_address_fini(own_address);
+    own_address->interfaces = interfaces;
 }
 
-void whereabouts_fini(struct whereabouts *whereabouts)
+void own_address_fini(struct own_address *own_address)
 {
-    if (whereabouts->interfaces)
-        freeifaddrs(whereabouts->interfaces);
-    whereabouts->interfaces = NULL;
+    if (own_address->interfaces)
+        freeifaddrs(own_address->interfaces);
+    own_address->interfaces = NULL;
 }
 
 static bool has_ip_of(const union udp_address *address, const struct sockaddr *other)
@@ -32,36 +32,37 @@ static bool has_ip_of(const union udp_address *address, const struct sockaddr *o
     return address->v4.sin_addr.s_addr == ((const struct sockaddr_in *)raw)->sin_addr.s_addr;
 }
 
-static enum claim claim_to(const struct whereabouts *whereabouts, const char *text)
+static enum address_match match_of(const struct own_address *own_address, const char *text)
 {
     struct error ignored;
-    union udp_address address, own;
-    enum claim claim = CLAIM_NONE;
+    union udp_address address, advertised;
+    enum address_match match = MATCH_NONE;
     if (udp_address_read(text, &address, &ignored) < 0)
-        return claim;
-    for (const struct ifaddrs *each = whereabouts->interfaces; each; each = each->ifa_next) {
+        return match;
+    for (const struct ifaddrs *each = own_address->interfaces; each; each = each->ifa_next) {
         if (has_ip_of(&address, each->ifa_addr))
-            claim = CLAIM_INTERFACE;
+            match = MATCH_INTERFACE;
     }
-    for (const char *const *each = whereabouts->advertised->items; *each; each++) {
-        if (udp_address_read(*each, &own, &ignored) < 0 || !has_ip_of(&address, &own.any))
+    for (const char *const *each = own_address->advertised->items; *each; each++) {
+        if (udp_address_read(*each, &advertised, &ignored) < 0 ||
+            !has_ip_of(&address, &advertised.any))
             continue;
-        if (own.v4.sin_port == address.v4.sin_port)
-            return CLAIM_ADVERTISED;
-        claim = CLAIM_ADVERTISED_IP;
+        if (advertised.v4.sin_port == address.v4.sin_port)
+            return MATCH_ADVERTISED;
+        match = MATCH_ADVERTISED_IP;
     }
-    return claim;
+    return match;
 }
 
-const char *whereabouts_pick(const struct whereabouts *whereabouts, const json_t *list)
+const char *own_address_pick(const struct own_address *own_address, const json_t *list)
 {
     const char *picked = NULL;
-    enum claim best = CLAIM_NONE;
+    enum address_match best = MATCH_NONE;
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *text = json_string_value(json_array_get(list, i));
-        enum claim claim = claim_to(whereabouts, text);
-        if (claim > best) {
-            best = claim;
+        enum address_match match = match_of(own_address, text);
+        if (match > best) {
+            best = match;
             picked = text;
         }
     }

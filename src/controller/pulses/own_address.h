@@ -6,15 +6,15 @@
 #include "base/json.h"
 #include "controller/setup/addresses.h"
 
-struct whereabouts {
+struct own_address {
     const struct addresses *advertised; /* Borrowed. */
     struct ifaddrs *interfaces;         /* As of the last look. */
 };
 
-void whereabouts_look(struct whereabouts *whereabouts);
-void whereabouts_fini(struct whereabouts *whereabouts);
+void own_address_scan(struct own_address *own_address);
+void own_address_fini(struct own_address *own_address);
 
 /* The first in `list` that we advertise; or else whose IP address we advertise; or else whose IP
  * address is on an interface; or else NULL. */
-const char *whereabouts_pick(const struct whereabouts *whereabouts, const json_t *list);
+const char *own_address_pick(const struct own_address *own_address, const json_t *list);
 #endif

@@ -7,19 +7,19 @@
 #include "base/log.h"
 
 /* The highest counter seen on a network. */
-struct mark {
+struct replay_mark {
     char *network;
     uint64_t counter;
 };
 
 struct known_key {
     struct datagram_key key;
-    struct sender *sender;
-    struct mark marks[NETWORKS_MAX];
+    struct pulse_sender *sender;
+    struct replay_mark marks[NETWORKS_MAX];
     UT_hash_handle hh;
 };
 
-struct sender {
+struct pulse_sender {
     char *name; /* SUBCLOUD/HOST */
     char *subcloud, *host;
     char *identity; /* A host that is deleted and joins again has another. */
@@ -31,9 +31,9 @@ struct sender {
 
 struct pulse_keys {
     struct core *core;
-    struct sender *senders;  /* By name. */
-    struct known_key *known; /* By id. */
-    EVP_MAC_CTX *mac;        /* NULL if OpenSSL has none to give. */
+    struct pulse_sender *senders; /* By name. */
+    struct known_key *known;      /* By id. */
+    EVP_MAC_CTX *mac;             /* NULL if OpenSSL has none to give. */
 };
 
 static struct known_key *find_key(const struct pulse_keys *keys, uint64_t id)
@@ -56,7 +56,7 @@ static void forget_key(struct pulse_keys *keys, struct known_key **slot)
     *slot = NULL;
 }
 
-static void forget_sender(struct pulse_keys *keys, struct sender *sender)
+static void forget_sender(struct pulse_keys *keys, struct pulse_sender *sender)
 {
     forget_key(keys, &sender->proven);
     forget_key(keys, &sender->offered);
@@ -70,7 +70,7 @@ static void forget_sender(struct pulse_keys *keys, struct sender *sender)
 }
 
 /* NULL once the host has been deleted. */
-static const struct host *host_of(const struct pulse_keys *keys, const struct sender *sender)
+static const struct host *host_of(const struct pulse_keys *keys, const struct pulse_sender *sender)
 {
     const struct subcloud *subcloud = index_find(&keys->core->fleet.subclouds, sender->subcloud);
     const struct host *host = subcloud ? index_find(&subcloud->hosts, sender->host) : NULL;
@@ -84,17 +84,17 @@ static void keep_within_bound(struct pulse_keys *keys)
         hosts += keys->core->fleet.totals.hosts[i];
     if (HASH_COUNT(keys->senders) <= hosts)
         return;
-    struct sender *sender, *next;
+    struct pulse_sender *sender, *next;
     HASH_ITER(hh, keys->senders, sender, next) {
         if (!host_of(keys, sender))
             forget_sender(keys, sender);
     }
 }
 
-static struct sender *sender_for(struct pulse_keys *keys, const struct hello *hello)
+static struct pulse_sender *sender_for(struct pulse_keys *keys, const struct hello *hello)
 {
     char *name = xasprintf("%s/%s", hello->subcloud, hello->host);
-    struct sender *sender;
+    struct pulse_sender *sender;
     HASH_FIND_STR(keys->senders, name, sender);
     if (sender && text_equal(sender->identity, hello->key)) {
         free(name);
@@ -102,11 +102,11 @@ static struct sender *sender_for(struct pulse_keys *keys, const struct hello *he
     }
     if (sender)
         forget_sender(keys, sender);
-    sender = NEW(struct sender);
-    *sender = (struct sender){.name = name,
-                              .subcloud = xstrdup(hello->subcloud),
-                              .host = xstrdup(hello->host),
-                              .identity = xstrdup(hello->key)};
+    sender = NEW(struct pulse_sender);
+    *sender = (struct pulse_sender){.name = name,
+                                    .subcloud = xstrdup(hello->subcloud),
+                                    .host = xstrdup(hello->host),
+                                    .identity = xstrdup(hello->key)};
     HASH_ADD_KEYPTR(hh, keys->senders, name, strlen(name), sender);
     return sender;
 }
@@ -114,7 +114,7 @@ static struct sender *sender_for(struct pulse_keys *keys, const struct hello *he
 void pulse_keys_add(struct pulse_keys *keys, const struct hello *hello,
                     const struct datagram_key *key)
 {
-    struct sender *sender = sender_for(keys, hello);
+    struct pulse_sender *sender = sender_for(keys, hello);
     forget_key(keys, &sender->offered);
     struct known_key *known = sender->offered = NEW(struct known_key);
     *known = (struct known_key){.key = *key, .sender = sender};
@@ -126,9 +126,9 @@ void pulse_keys_add(struct pulse_keys *keys, const struct hello *hello,
  * agent's networks, so a network that has lost its mark still cannot be replayed. */
 static bool advance_mark(struct known_key *known, const struct datagram *datagram)
 {
-    struct mark *mark = known->marks;
+    struct replay_mark *mark = known->marks;
     for (size_t i = 1; i < NETWORKS_MAX && !text_equal(mark->network, datagram->network); i++) {
-        struct mark *other = &known->marks[i];
+        struct replay_mark *other = &known->marks[i];
         if (other->counter < mark->counter || text_equal(other->network, datagram->network))
             mark = other;
     }
@@ -140,8 +140,8 @@ static bool advance_mark(struct known_key *known, const struct datagram *datagra
     return true;
 }
 
-enum datagram_fate pulse_keys_hear(struct pulse_keys *keys, const unsigned char *data,
-                                   size_t length, struct instant now)
+enum datagram_fate pulse_keys_receive(struct pulse_keys *keys, const unsigned char *data,
+                                      size_t length, struct instant now)
 {
     struct datagram datagram;
     if (!datagram_read(data, length, &datagram))
@@ -152,7 +152,7 @@ enum datagram_fate pulse_keys_hear(struct pulse_keys *keys, const unsigned char 
     if (!datagram_verify(data, length, &known->key, keys->mac))
         return DATAGRAM_FORGED;
 
-    struct sender *sender = known->sender;
+    struct pulse_sender *sender = known->sender;
     const struct host *host = host_of(keys, sender);
     if (!host)
         forget_sender(keys, sender);
@@ -185,7 +185,7 @@ void pulse_keys_free(struct pulse_keys *keys)
 {
     if (!keys)
         return;
-    struct sender *sender, *next;
+    struct pulse_sender *sender, *next;
     HASH_ITER(hh, keys->senders, sender, next)
         forget_sender(keys, sender);
     EVP_MAC_CTX_free(keys->mac);

@@ -16,7 +16,7 @@
 #define SOCKETS_MAX 128
 #define SOCKET_BUFFER_BYTES (4 << 20)
 #define BIND_RETRY_MS SECOND_MS
-#define LOOK_MS SECOND_MS /* For a floating address, which may come after the lead does. */
+#define SCAN_MS SECOND_MS /* For a floating address, which may come after the lead does. */
 #define BATCH_DATAGRAMS 64
 #define BATCHES_PER_TURN_MAX 128
 
@@ -35,8 +35,8 @@ struct pulse_ports {
     size_t socket_count;
     uint64_t revision; /* Of the fleet that the ports follow. */
     int epoll_fd;      /* So that a turn costs one system call, however many sockets are idle. */
-    struct event *readable, *retry, *look;
-    struct whereabouts whereabouts;
+    struct event *readable, *retry, *scan;
+    struct own_address own_address;
     bool is_unlisted; /* Some network's list has no address of ours. */
 };
 
@@ -142,21 +142,21 @@ static const char *address_of(const struct pulse_ports *ports, const json_t *net
 {
     if (!json_is_array(network))
         return json_string_value(network);
-    const char *own = whereabouts_pick(&ports->whereabouts, network);
+    const char *own = own_address_pick(&ports->own_address, network);
     return own ? own : json_string_value(json_array_get(network, 0));
 }
 
-json_t *pulse_ports_settle(const struct pulse_ports *ports, json_t *settings)
+json_t *pulse_ports_resolve_settings(const struct pulse_ports *ports, json_t *settings)
 {
     json_t *networks = json_object_get(settings, "networks"), *network;
     if (!networks)
         return json_incref(settings);
-    json_t *settled = json_copy(settings), *addresses = json_object();
+    json_t *resolved = json_copy(settings), *addresses = json_object();
     const char *name;
     json_object_foreach(networks, name, network)
         json_put_text(addresses, name, address_of(ports, network));
-    json_put(settled, "networks", addresses);
-    return settled;
+    json_put(resolved, "networks", addresses);
+    return resolved;
 }
 
 /* A new array of the address that we take from each list. */
@@ -170,7 +170,7 @@ static json_t *choices(struct pulse_ports *ports)
             if (!json_is_array(network))
                 continue;
             json_array_append_new(chosen, json_text(address_of(ports, network)));
-            if (is_unlisted || whereabouts_pick(&ports->whereabouts, network))
+            if (is_unlisted || own_address_pick(&ports->own_address, network))
                 continue;
             if (!ports->is_unlisted)
                 log_warn("the network %s of the group %s lists no address of this controller; add "
@@ -194,24 +194,24 @@ static void follow_groups(struct pulse_ports *ports)
         json_object_foreach(group->spec.heartbeat.networks, name, network) {
             want(ports, address_of(ports, network));
             want(ports, ports->agent_address);
-            if (json_is_array(network) && !evtimer_pending(ports->look, NULL))
-                evtimer_add(ports->look, &(struct timeval){0});
+            if (json_is_array(network) && !evtimer_pending(ports->scan, NULL))
+                evtimer_add(ports->scan, &(struct timeval){0});
         }
     }
     close_unwanted(ports);
     open_ports(ports);
 }
 
-static void on_look(evutil_socket_t fd, short what, void *argument)
+static void on_scan(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
     struct pulse_ports *ports = argument;
     json_t *before = choices(ports);
-    whereabouts_look(&ports->whereabouts);
+    own_address_scan(&ports->own_address);
     json_t *after = choices(ports);
-    struct timeval delay = clock_timeval(LOOK_MS);
+    struct timeval delay = clock_timeval(SCAN_MS);
     if (json_array_size(after) > 0)
-        evtimer_add(ports->look, &delay);
+        evtimer_add(ports->scan, &delay);
     if (!json_equal(before, after)) {
         follow_groups(ports);
         link_repeat_settings(ports->config.core);
@@ -234,7 +234,7 @@ static bool read_batch(struct pulse_ports *ports, int fd)
     struct instant now = clock_now();
     uint64_t *fates = ports->config.stats->datagrams;
     for (int i = 0; i < count; i++)
-        fates[pulse_keys_hear(ports->config.keys, data[i], messages[i].msg_len, now)]++;
+        fates[pulse_keys_receive(ports->config.keys, data[i], messages[i].msg_len, now)]++;
     return count == BATCH_DATAGRAMS;
 }
 
@@ -279,9 +279,9 @@ struct pulse_ports *pulse_ports_new(const struct pulse_ports_config *config, int
     ports->epoll_fd = epoll_fd;
     ports->readable = event_new(config->loop, epoll_fd, EV_READ | EV_PERSIST, on_readable, ports);
     ports->retry = evtimer_new(config->loop, on_retry, ports);
-    ports->look = evtimer_new(config->loop, on_look, ports);
-    ports->whereabouts.advertised = config->advertised;
-    whereabouts_look(&ports->whereabouts);
+    ports->scan = evtimer_new(config->loop, on_scan, ports);
+    ports->own_address.advertised = config->advertised;
+    own_address_scan(&ports->own_address);
     event_add(ports->readable, NULL);
     follow_groups(ports);
     return ports;
@@ -296,8 +296,8 @@ void pulse_ports_free(struct pulse_ports *ports)
     index_fini(&ports->ports);
     event_free(ports->readable);
     event_free(ports->retry);
-    event_free(ports->look);
-    whereabouts_fini(&ports->whereabouts);
+    event_free(ports->scan);
+    own_address_fini(&ports->own_address);
     close(ports->epoll_fd);
     free(ports->agent_address);
     free(ports);

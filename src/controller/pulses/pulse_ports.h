@@ -23,7 +23,7 @@ struct pulse_ports *pulse_ports_new(const struct pulse_ports_config *config, int
 void pulse_ports_free(struct pulse_ports *ports); /* Accepts NULL. */
 
 /* A new reference to an agent's settings, with one address for each network. */
-json_t *pulse_ports_settle(const struct pulse_ports *ports, json_t *settings);
+json_t *pulse_ports_resolve_settings(const struct pulse_ports *ports, json_t *settings);
 
 /* Follow the groups, and read a bounded number of datagrams. Call it before each run of the core:
  * a datagram that arrives only wakes the loop. */

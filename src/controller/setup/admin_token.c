@@ -36,22 +36,22 @@ static int save_client_config(const struct data_folder *folder, const char *toke
     return rc;
 }
 
-int admin_save_files(const struct data_folder *folder, const char *token, struct error *err)
+int admin_token_save(const struct data_folder *folder, const char *token, struct error *err)
 {
     return save_token(folder, token, err) < 0 ? -1 : save_client_config(folder, token, err);
 }
 
-int admin_plan_reset(const struct core *core, const struct data_folder *folder,
-                     struct change *change, struct error *err)
+int admin_token_plan_reset(const struct core *core, const struct data_folder *folder,
+                           struct change *change, struct error *err)
 {
     char *token = api_token_new();
     struct digest hash = digest_of(token, strlen(token));
-    bool saved = admin_save_files(folder, token, err) == 0;
+    bool saved = admin_token_save(folder, token, err) == 0;
     free(token);
     return saved ? plan_admin_reset(core, hash.hex, change, err) : -1;
 }
 
-bool admin_refresh_files(const struct core *core, const struct data_folder *folder)
+bool admin_token_refresh(const struct core *core, const struct data_folder *folder)
 {
     struct buf token = {0};
     struct error err;

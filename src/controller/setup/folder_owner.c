@@ -19,7 +19,7 @@ static bool is_served_by_root(const char *folder)
     return is_roots;
 }
 
-int owner_become(const char *folder, struct error *err)
+int folder_owner_become(const char *folder, struct error *err)
 {
     struct stat status;
     if (geteuid() != 0 || stat(folder, &status) < 0 || status.st_uid == 0 ||

@@ -6,5 +6,5 @@
 
 /* If we are root and another user runs the controller in this folder, become that user for good.
  * Call it before any thread starts. */
-int owner_become(const char *folder, struct error *err);
+int folder_owner_become(const char *folder, struct error *err);
 #endif

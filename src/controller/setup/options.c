@@ -6,9 +6,8 @@
 
 #include "base/host_form.h"
 #include "base/schema.h"
-#include "controller/outbound/alertmanager.h"
-#include "controller/pki/authority.h"
 #include "controller/setup/addresses.h"
+#include "controller/setup/receiver_url.h"
 #include "core/lease.h"
 #include "formats/yaml.h"
 #include "store/db.h"
@@ -97,7 +96,7 @@ static int check_alertmanagers(json_t **urls, struct error *err)
     json_t *seen = json_object();
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < json_array_size(*urls); i++) {
-        char *name = alertmanager_name(json_string_value(json_array_get(*urls, i)), err);
+        char *name = receiver_url_name(json_string_value(json_array_get(*urls, i)), err);
         if (!name)
             rc = -1;
         else if (json_object_get(seen, name))
@@ -209,11 +208,11 @@ static void append_to(json_t *object, const char *key, const char *text)
     json_array_append_new(json_object_get(object, key), json_text(text));
 }
 
-static int choose_errand(struct options *options, enum errand errand, struct error *err)
+static int choose_mode(struct options *options, enum run_mode mode, struct error *err)
 {
-    if (options->errand != ERRAND_SERVE)
+    if (options->mode != MODE_SERVE)
         return error_invalid(err, "give only one of --restore and the --reset flags");
-    options->errand = errand;
+    options->mode = mode;
     return 0;
 }
 
@@ -238,23 +237,23 @@ static int read_flags(int argc, char **argv, struct options *options, json_t *gi
             *config = optarg;
             break;
         case FLAG_RESTORE:
-            if (choose_errand(options, ERRAND_RESTORE, err) < 0)
+            if (choose_mode(options, MODE_RESTORE, err) < 0)
                 return -1;
             options->backup = optarg;
             break;
         case FLAG_RESET_CA:
-            if (choose_errand(options, ERRAND_RESET_SERVICE_CA, err) < 0)
+            if (choose_mode(options, MODE_RESET_SERVICE_CA, err) < 0)
                 return -1;
             break;
         case FLAG_RESET_ADMIN:
-            if (choose_errand(options, ERRAND_RESET_ADMIN_TOKEN, err) < 0)
+            if (choose_mode(options, MODE_RESET_ADMIN_TOKEN, err) < 0)
                 return -1;
             break;
         case 'h':
-            options->errand = ERRAND_HELP;
+            options->mode = MODE_HELP;
             return 0;
         case FLAG_VERSION:
-            options->errand = ERRAND_VERSION;
+            options->mode = MODE_VERSION;
             return 0;
         case ':':
             return error_invalid(err, "%s needs a value", word);
@@ -327,11 +326,11 @@ static int settle(struct options *options, json_t *given, const char *config, st
 
 int options_parse(struct options *options, int argc, char **argv, struct error *err)
 {
-    *options = (struct options){.errand = ERRAND_SERVE};
+    *options = (struct options){.mode = MODE_SERVE};
     json_t *given = json_object();
     const char *config = NULL;
     int rc = read_flags(argc, argv, options, given, &config, err);
-    if (rc == 0 && options->errand != ERRAND_HELP && options->errand != ERRAND_VERSION)
+    if (rc == 0 && options->mode != MODE_HELP && options->mode != MODE_VERSION)
         rc = settle(options, given, config, err);
     json_decref(given);
     return rc;

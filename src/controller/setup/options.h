@@ -4,23 +4,34 @@
 #include <stdio.h>
 
 #include "api/resources/stats.h"
+#include "base/duration.h"
 #include "base/json.h"
 
 #define PATCH_KEYS_MAX 16
 #define ADVERTISED_MAX 8 /* Each of them lengthens every join token. */
 
-enum errand {
-    ERRAND_SERVE,
-    ERRAND_RESET_ADMIN_TOKEN,
-    ERRAND_RESET_SERVICE_CA,
-    ERRAND_RESTORE,
-    ERRAND_HELP,
-    ERRAND_VERSION
+/* For --agent-cert-lifetime. */
+#define AGENT_LIFETIME_DEFAULT_MS (365 * DAY_MS)
+#define AGENT_LIFETIME_MIN_MS (5 * SECOND_MS)
+#define AGENT_LIFETIME_MAX_MS (3650 * DAY_MS)
+
+/* For --alertmanager-resend. The longest is a quarter of the time after which an alert expires. */
+#define ALERT_RESEND_DEFAULT_MS (30 * SECOND_MS)
+#define ALERT_RESEND_MIN_MS 100
+#define ALERT_RESEND_MAX_MS (150 * SECOND_MS)
+
+enum run_mode {
+    MODE_SERVE,
+    MODE_RESET_ADMIN_TOKEN,
+    MODE_RESET_SERVICE_CA,
+    MODE_RESTORE,
+    MODE_HELP,
+    MODE_VERSION
 };
 
 struct options {
-    enum errand errand;
-    const char *backup; /* With ERRAND_RESTORE. */
+    enum run_mode mode;
+    const char *backup; /* With MODE_RESTORE. */
     const char *data;
     const char *database; /* A PostgreSQL URL, or NULL for SQLite in the data folder. */
     const char *key_file; /* Or NULL for the one in the data folder. */

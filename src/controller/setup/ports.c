@@ -66,7 +66,7 @@ struct ports *ports_bind(const struct options *options, struct event_base *loop,
         addresses_add_listening(&ports->advertised, ports->agents.fd, ADVERTISED_MAX);
     add_api_names(&ports->api_names, &ports->api, options);
     add_api_names(&ports->api_names, &ports->dcmanager, options);
-    ports->doorkeeper = event_new(loop, ports->agents.fd, EV_READ | EV_PERSIST, hang_up, NULL);
+    ports->refuse_agents = event_new(loop, ports->agents.fd, EV_READ | EV_PERSIST, hang_up, NULL);
     return ports;
 }
 
@@ -74,8 +74,8 @@ void ports_free(struct ports *ports)
 {
     if (!ports)
         return;
-    if (ports->doorkeeper)
-        event_free(ports->doorkeeper);
+    if (ports->refuse_agents)
+        event_free(ports->refuse_agents);
     const int fds[] = {ports->api.fd, ports->agents.fd, ports->dcmanager.fd};
     for (size_t i = 0; i < ARRAY_LEN(fds); i++) {
         if (fds[i] >= 0)
@@ -95,7 +95,7 @@ int port_copy(const struct port *port, struct error *err)
 void ports_turn_agents_away(struct ports *ports, bool away)
 {
     if (away)
-        event_add(ports->doorkeeper, NULL);
+        event_add(ports->refuse_agents, NULL);
     else
-        event_del(ports->doorkeeper);
+        event_del(ports->refuse_agents);
 }

@@ -16,7 +16,7 @@ struct ports {
     struct port api, agents, dcmanager;
     struct addresses advertised; /* For agents. */
     struct addresses api_names;  /* What a client might call a port that is not on loopback. */
-    struct event *doorkeeper;
+    struct event *refuse_agents;
 };
 
 struct ports *ports_bind(const struct options *options, struct event_base *loop, struct error *err);

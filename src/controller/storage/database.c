@@ -87,22 +87,22 @@ static int find_key(struct store *store, const char *path, bool may_make, struct
 }
 
 struct store *database_open_unkeyed(const struct options *options, const struct data_folder *folder,
-                                    const char *purpose, int64_t patience_ms, struct error *err)
+                                    const char *purpose, int64_t timeout_ms, struct error *err)
 {
     const struct db_config config = {
         .location = options->database ? options->database : folder->database,
         .owner = folder->name,
         .purpose = purpose,
-        .patience_ms = patience_ms,
+        .timeout_ms = timeout_ms,
     };
     return store_open(&config, err);
 }
 
 struct store *database_open(const struct options *options, const struct data_folder *folder,
-                            const char *purpose, int64_t patience_ms, struct error *err)
+                            const char *purpose, int64_t timeout_ms, struct error *err)
 {
     const char *key_file = database_key_path(options, folder);
-    struct store *store = database_open_unkeyed(options, folder, purpose, patience_ms, err);
+    struct store *store = database_open_unkeyed(options, folder, purpose, timeout_ms, err);
     if (store && find_key(store, key_file, !options->key_file, err) == 0)
         return store;
     store_close(store);
@@ -116,9 +116,9 @@ struct file_store *database_open_files(const struct options *options,
     if (!options->database)
         return file_store_open(folder->files, NULL, err);
     struct store *uploads =
-        database_open_unkeyed(options, folder, "uploads", DATABASE_PATIENCE_MS, err);
+        database_open_unkeyed(options, folder, "uploads", DATABASE_TIMEOUT_MS, err);
     struct store *downloads =
-        uploads ? database_open_unkeyed(options, folder, "downloads", DATABASE_PATIENCE_MS, err)
+        uploads ? database_open_unkeyed(options, folder, "downloads", DATABASE_TIMEOUT_MS, err)
                 : NULL;
     if (!downloads) {
         store_close(uploads);

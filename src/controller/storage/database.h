@@ -6,7 +6,7 @@
 #include "store/store.h"
 #include "sys/file_store.h"
 
-#define DATABASE_PATIENCE_MS (10 * SECOND_MS)
+#define DATABASE_TIMEOUT_MS (10 * SECOND_MS)
 
 /* The key file, its text, and the key that such a text stands for. */
 const char *database_key_path(const struct options *options, const struct data_folder *folder);
@@ -16,18 +16,18 @@ int database_derive_key(const struct buf *file, struct seal_key *key, struct err
 int database_read_key(const char *path, struct seal_key *key, struct error *err);
 
 /* A new connection, with the key that its records are sealed under. A database that has none yet
- * gets a new key file, unless --key-file names one. `purpose` and `patience_ms` are as in struct
+ * gets a new key file, unless --key-file names one. `purpose` and `timeout_ms` are as in struct
  * db_config. Blocks. */
 struct store *database_open(const struct options *options, const struct data_folder *folder,
-                            const char *purpose, int64_t patience_ms, struct error *err);
+                            const char *purpose, int64_t timeout_ms, struct error *err);
 
 /* The same without the key, which it neither reads nor makes. */
 struct store *database_open_unkeyed(const struct options *options, const struct data_folder *folder,
-                                    const char *purpose, int64_t patience_ms, struct error *err);
+                                    const char *purpose, int64_t timeout_ms, struct error *err);
 
 /* The stored files: in the data folder with SQLite, and else in the database, where they are
  * written under `epoch`. A process may have them open only once; a running controller's are in its
- * `struct files`. End with file_store_close(). Blocks. */
+ * `struct stored_files`. End with file_store_close(). Blocks. */
 struct file_store *database_open_files(const struct options *options,
                                        const struct data_folder *folder, int64_t epoch,
                                        struct error *err);

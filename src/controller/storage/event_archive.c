@@ -10,7 +10,8 @@
 #define EXPIRY_PAUSE_MS 500 /* Between two pages, for the core to store the deletions. */
 
 struct event_archive {
-    const struct daemon *daemon;
+    const struct options *options;
+    const struct data_folder *folder;
     struct core *core;
     struct pool *thread;
     struct event *expiry_due;
@@ -33,10 +34,9 @@ static int add_to_page(void *context, const char *key, json_t *body, struct erro
 int event_archive_read(struct event_archive *archive, const struct event_range *range,
                        struct event_page *page, struct error *err)
 {
-    const struct daemon *daemon = archive->daemon;
     if (!archive->store)
-        archive->store = database_open_unkeyed(daemon->options, daemon->folder, "archive",
-                                               DATABASE_PATIENCE_MS, err);
+        archive->store = database_open_unkeyed(archive->options, archive->folder, "archive",
+                                               DATABASE_TIMEOUT_MS, err);
     if (!archive->store)
         return -1;
     char *after = xasprintf(EVENT_KEY, range->after), *before = xasprintf(EVENT_KEY, range->before);
@@ -87,18 +87,19 @@ static void begin_expiry(evutil_socket_t fd, short what, void *context)
     pool_submit(archive->thread, &archive->expiry);
 }
 
-struct event_archive *event_archive_new(const struct daemon *daemon, struct core *core,
-                                        struct error *err)
+struct event_archive *event_archive_new(const struct options *options,
+                                        const struct data_folder *folder, struct event_base *loop,
+                                        struct core *core, struct error *err)
 {
-    struct pool *thread = pool_new(daemon->loop, 1, err);
+    struct pool *thread = pool_new(loop, 1, err);
     if (!thread)
         return NULL;
     struct event_archive *archive = NEW(struct event_archive);
-    *archive =
-        (struct event_archive){.daemon = daemon,
-                               .core = core,
-                               .thread = thread,
-                               .expiry_due = evtimer_new(daemon->loop, begin_expiry, archive)};
+    *archive = (struct event_archive){.options = options,
+                                      .folder = folder,
+                                      .core = core,
+                                      .thread = thread,
+                                      .expiry_due = evtimer_new(loop, begin_expiry, archive)};
     expire_in(archive, EXPIRY_PAUSE_MS);
     return archive;
 }

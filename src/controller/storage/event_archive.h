@@ -2,11 +2,15 @@
  * has a thread and a connection of its own, so that no reader holds up a commit. */
 #ifndef CONTROLLER_STORAGE_EVENT_ARCHIVE_H
 #define CONTROLLER_STORAGE_EVENT_ARCHIVE_H
-#include "controller/daemon.h"
+#include <event2/event.h>
+
+#include "controller/setup/data_folder.h"
+#include "controller/setup/options.h"
 #include "core/core.h"
 
-struct event_archive *event_archive_new(const struct daemon *daemon, struct core *core,
-                                        struct error *err);
+struct event_archive *event_archive_new(const struct options *options,
+                                        const struct data_folder *folder, struct event_base *loop,
+                                        struct core *core, struct error *err);
 
 /* Finishes what is under way. Accepts NULL. */
 void event_archive_free(struct event_archive *archive);

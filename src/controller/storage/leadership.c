@@ -12,8 +12,8 @@
 
 #define LOOP_SILENCE_MAX_MS (30 * SECOND_MS) /* Longer than loading the largest fleet. */
 #define ANNOUNCE_EVERY_MS HOUR_MS
-#define PATIENCE_SHARE 3 /* Of the lease, so that a dead connection is replaced in time. */
-#define PATIENCE_MIN_MS (2 * SECOND_MS)
+#define TIMEOUT_SHARE 3 /* Of the lease, so that a dead connection is replaced in time. */
+#define TIMEOUT_MIN_MS (2 * SECOND_MS)
 #define ABSTAIN_MS SECOND_MS /* Time for each standby to look several times. */
 #define MILLISECOND_NS INT64_C(1000000)
 #define SECOND_NS (SECOND_MS * MILLISECOND_NS)
@@ -34,11 +34,11 @@ struct leadership {
     pthread_mutex_t mutex;
     pthread_cond_t asked; /* To stop, or to resign. */
     bool stopping, resigning;
-    int64_t looked_ms;
-    struct knowledge {
+    int64_t polled_ms;
+    struct lease_status {
         struct lease lease;
-        bool tried, barred, troubled, resigned;
-        struct error trouble;
+        bool tried, barred, failing, resigned;
+        struct error error;
     } known;
     json_t *addresses, *roots;
 };
@@ -70,7 +70,7 @@ static int announce(struct leadership *leadership, struct error *err)
     return 0;
 }
 
-static int trade_addresses(struct leadership *leadership, struct error *err)
+static int exchange_addresses(struct leadership *leadership, struct error *err)
 {
     if (clock_mono_ms() >= leadership->announce_ms && announce(leadership, err) < 0)
         return -1;
@@ -89,16 +89,16 @@ static int renew(struct leadership *leadership, struct lease *lease, struct erro
         lease_granted(lease, lease->epoch, sent_ms);
     else if (renewed == 0)
         lease_denied(lease);
-    return renewed > 0 ? trade_addresses(leadership, err) : renewed;
+    return renewed > 0 ? exchange_addresses(leadership, err) : renewed;
 }
 
 /* Refusing our password after it has worked may be a step in changing it. */
-static int open_store(struct leadership *leadership, struct knowledge *known)
+static int open_store(struct leadership *leadership, struct lease_status *known)
 {
-    int64_t patience_ms = max_ms(known->lease.duration_ms / PATIENCE_SHARE, PATIENCE_MIN_MS);
-    leadership->store = database_open(leadership->options, leadership->folder, "lease", patience_ms,
-                                      &known->trouble);
-    enum error_kind kind = known->trouble.kind;
+    int64_t timeout_ms = max_ms(known->lease.duration_ms / TIMEOUT_SHARE, TIMEOUT_MIN_MS);
+    leadership->store =
+        database_open(leadership->options, leadership->folder, "lease", timeout_ms, &known->error);
+    enum error_kind kind = known->error.kind;
     known->barred = !leadership->store && kind != ERROR_UNAVAILABLE &&
                     !(kind == ERROR_DENIED && leadership->was_open);
     leadership->was_open |= leadership->store != NULL;
@@ -106,7 +106,7 @@ static int open_store(struct leadership *leadership, struct knowledge *known)
 }
 
 /* Reading the roots each time also shows whether our key still fits, before we lead with it. */
-static int contend(struct leadership *leadership, struct knowledge *known, struct error *err)
+static int contend(struct leadership *leadership, struct lease_status *known, struct error *err)
 {
     struct lease *lease = &known->lease;
     struct lease_row row;
@@ -114,7 +114,7 @@ static int contend(struct leadership *leadership, struct knowledge *known, struc
     if (!roots && err->kind != ERROR_NOT_FOUND)
         return -1;
     share(leadership, &leadership->roots, roots);
-    if (trade_addresses(leadership, err) < 0 ||
+    if (exchange_addresses(leadership, err) < 0 ||
         roster_read_lease(leadership->store->db, &row, err) < 0)
         return -1;
     int64_t now_ms = clock_mono_ms();
@@ -132,17 +132,17 @@ static int contend(struct leadership *leadership, struct knowledge *known, struc
 
 /* After a failure a follower opens the store afresh, which tells a passing fault from a lasting
  * one. */
-static void try_once(struct leadership *leadership, struct knowledge *known)
+static void try_once(struct leadership *leadership, struct lease_status *known)
 {
-    struct error *err = &known->trouble;
+    struct error *err = &known->error;
     if (known->lease.epoch)
-        known->troubled = renew(leadership, &known->lease, err) < 0;
+        known->failing = renew(leadership, &known->lease, err) < 0;
     else
-        known->troubled = (!leadership->store && open_store(leadership, known) < 0) ||
-                          contend(leadership, known, err) < 0;
+        known->failing = (!leadership->store && open_store(leadership, known) < 0) ||
+                         contend(leadership, known, err) < 0;
     known->tried = true;
     known->resigned = false;
-    if (known->troubled && !known->lease.epoch) {
+    if (known->failing && !known->lease.epoch) {
         lease_unreachable(&known->lease);
         store_close(leadership->store);
         leadership->store = NULL;
@@ -150,10 +150,10 @@ static void try_once(struct leadership *leadership, struct knowledge *known)
 }
 
 /* If the database cannot be told, the lease lapses. */
-static void give_up(struct leadership *leadership, struct knowledge *known)
+static void give_up(struct leadership *leadership, struct lease_status *known)
 {
-    if (known->lease.epoch && !known->troubled)
-        roster_release_lease(leadership->store->db, known->lease.epoch, &known->trouble);
+    if (known->lease.epoch && !known->failing)
+        roster_release_lease(leadership->store->db, known->lease.epoch, &known->error);
     lease_denied(&known->lease);
     known->resigned = true;
     leadership->abstain_until_ms = clock_mono_ms() + ABSTAIN_MS;
@@ -161,7 +161,7 @@ static void give_up(struct leadership *leadership, struct knowledge *known)
 
 /* With the mutex held. Not by clock_mono_ms(), which is ahead of the condition's clock by however
  * long the machine has been suspended. */
-static void rest(struct leadership *leadership)
+static void pause_between_tries(struct leadership *leadership)
 {
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
@@ -177,15 +177,15 @@ static bool may_try(const struct leadership *leadership)
 {
     int64_t now_ms = clock_mono_ms();
     return now_ms >= leadership->abstain_until_ms &&
-           now_ms - leadership->looked_ms <= LOOP_SILENCE_MAX_MS;
+           now_ms - leadership->polled_ms <= LOOP_SILENCE_MAX_MS;
 }
 
 static void run(struct job *job)
 {
     struct leadership *leadership = CONTAINER_OF(job, struct leadership, job);
     pthread_mutex_lock(&leadership->mutex);
-    struct knowledge known = leadership->known;
-    for (; !leadership->stopping && !known.barred; rest(leadership)) {
+    struct lease_status known = leadership->known;
+    for (; !leadership->stopping && !known.barred; pause_between_tries(leadership)) {
         bool resigns = leadership->resigning;
         if (!resigns && !may_try(leadership))
             continue;
@@ -219,7 +219,7 @@ struct leadership *leadership_new(const struct options *options, const struct da
                                       .own_addresses = addresses,
                                       .thread = thread,
                                       .job = {.work = run, .done = ran},
-                                      .looked_ms = clock_mono_ms(),
+                                      .polled_ms = clock_mono_ms(),
                                       .known.lease.duration_ms = options->lease_ms};
     memcpy(leadership->known.lease.name, folder->name, LEASE_NAME_LENGTH);
 
@@ -257,36 +257,43 @@ void leadership_resign(struct leadership *leadership)
     pthread_mutex_unlock(&leadership->mutex);
 }
 
-static enum standing standing_of(const struct leadership *leadership, int64_t now_ms)
+static enum leadership_state state_of(const struct leadership *leadership, int64_t now_ms)
 {
-    const struct knowledge *known = &leadership->known;
+    const struct lease_status *known = &leadership->known;
     if (known->barred)
-        return STANDING_BARRED;
+        return LEADERSHIP_BARRED;
     if (leadership->resigning || known->resigned)
-        return STANDING_RESIGNED;
+        return LEADERSHIP_RESIGNED;
     if (known->lease.epoch)
-        return lease_is_held(&known->lease, now_ms) ? STANDING_LEADING : STANDING_LAPSED;
-    return known->tried ? STANDING_FOLLOWING : STANDING_UNSURE;
+        return lease_is_held(&known->lease, now_ms) ? LEADERSHIP_LEADING : LEADERSHIP_LAPSED;
+    return known->tried ? LEADERSHIP_FOLLOWING : LEADERSHIP_UNKNOWN;
 }
 
-void leadership_look(struct leadership *leadership, struct leadership_view *view)
+void leadership_poll(struct leadership *leadership, struct leadership_view *view)
 {
-    const struct knowledge *known = &leadership->known;
+    const struct lease_status *known = &leadership->known;
     pthread_mutex_lock(&leadership->mutex);
-    int64_t now_ms = leadership->looked_ms = clock_mono_ms();
-    view->standing = standing_of(leadership, now_ms);
+    int64_t now_ms = leadership->polled_ms = clock_mono_ms();
+    view->state = state_of(leadership, now_ms);
     view->epoch = known->lease.epoch;
     view->took_over = known->lease.took_over;
     view->leader_late = lease_is_overdue(&known->lease, now_ms);
-    view->troubled = known->troubled;
-    if (known->troubled)
-        view->trouble = known->trouble;
+    view->failing = known->failing;
+    if (known->failing)
+        view->error = known->error;
     pthread_mutex_unlock(&leadership->mutex);
 }
 
-json_t *leadership_addresses(struct leadership *leadership)
+void leadership_list_addresses(struct leadership *leadership, const struct addresses *own,
+                               struct addresses *addresses)
 {
-    return shared(leadership, &leadership->addresses);
+    json_t *all = leadership ? shared(leadership, &leadership->addresses) : NULL;
+    addresses_add(addresses, own->items[0]);
+    for (size_t i = 0; i < json_array_size(all); i++)
+        addresses_add(addresses, json_string_value(json_array_get(all, i)));
+    for (size_t i = 1; i < own->count && addresses->count < ROSTER_ADDRESSES_MAX; i++)
+        addresses_add(addresses, own->items[i]);
+    json_decref(all);
 }
 
 json_t *leadership_roots(struct leadership *leadership)

@@ -4,28 +4,29 @@
 #define CONTROLLER_STORAGE_LEADERSHIP_H
 #include <event2/event.h>
 
+#include "controller/setup/addresses.h"
 #include "controller/setup/data_folder.h"
 #include "controller/setup/options.h"
 
 /* The loop must look this often. If it stops for long, the lease is left to lapse. */
-#define LEADERSHIP_LOOK_MS 100
+#define LEADERSHIP_POLL_MS 100
 
-enum standing {
-    STANDING_UNSURE,    /* Nothing is known yet. */
-    STANDING_FOLLOWING, /* Another leads, or nobody does. */
-    STANDING_LEADING,
-    STANDING_LAPSED,   /* We led, and have not been able to renew in time. */
-    STANDING_RESIGNED, /* We gave it up, and have not contended since. */
-    STANDING_BARRED,   /* We can never lead, such as with the wrong key. */
+enum leadership_state {
+    LEADERSHIP_UNKNOWN,   /* Nothing is known yet. */
+    LEADERSHIP_FOLLOWING, /* Another leads, or nobody does. */
+    LEADERSHIP_LEADING,
+    LEADERSHIP_LAPSED,   /* We led, and have not been able to renew in time. */
+    LEADERSHIP_RESIGNED, /* We gave it up, and have not contended since. */
+    LEADERSHIP_BARRED,   /* We can never lead, such as with the wrong key. */
 };
 
 struct leadership_view {
-    enum standing standing;
+    enum leadership_state state;
     int64_t epoch;    /* If leading or lapsed. */
     bool took_over;   /* From another controller, which did not give it up. */
     bool leader_late; /* If following. */
-    bool troubled;    /* The last try failed, with `trouble`. */
-    struct error trouble;
+    bool failing;     /* The last try failed, with `trouble`. */
+    struct error error;
 };
 
 /* `addresses` are this controller's, for agents, and NULL-terminated. All is borrowed. */
@@ -39,10 +40,14 @@ void leadership_free(struct leadership *leadership);
 /* Give the lease up, and let the others have it first. Nothing may act under it any more. */
 void leadership_resign(struct leadership *leadership);
 
-void leadership_look(struct leadership *leadership, struct leadership_view *view);
+void leadership_poll(struct leadership *leadership, struct leadership_view *view);
 
-/* New references to what was last read, or NULL: all controllers' addresses for agents, and the
- * record of the CA's roots, which is kept fresh only while following. */
-json_t *leadership_addresses(struct leadership *leadership);
+/* Add to `addresses` where agents can find any of the controllers, with the first of `own` first.
+ * `leadership` is NULL for a controller that shares its database with no other. */
+void leadership_list_addresses(struct leadership *leadership, const struct addresses *own,
+                               struct addresses *addresses);
+
+/* A new reference to the record of the CA's roots as it was last read, or NULL. It is kept fresh
+ * only while this controller follows. */
 json_t *leadership_roots(struct leadership *leadership);
 #endif

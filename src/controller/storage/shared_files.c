@@ -8,17 +8,17 @@
 #include "store/blobs.h"
 #include "sys/clock.h"
 
-struct line {
+struct locked_store {
     pthread_mutex_t mutex;
     struct store *store;
 };
 
 struct shared_files {
     struct file_origin origin;
-    struct line writing, reading;
+    struct locked_store writing, reading;
 };
 
-struct upload {
+struct blob_upload {
     const struct file_origin *origin;
     int fd;
     char *bytes;
@@ -29,15 +29,15 @@ static struct shared_files *shared_of(struct file_origin *origin)
     return CONTAINER_OF(origin, struct shared_files, origin);
 }
 
-static struct store *hold(struct line *line)
+static struct store *lock(struct locked_store *connection)
 {
-    pthread_mutex_lock(&line->mutex);
-    return line->store;
+    pthread_mutex_lock(&connection->mutex);
+    return connection->store;
 }
 
-static int release_after(struct line *line, int rc)
+static int unlock_after(struct locked_store *connection, int rc)
 {
-    pthread_mutex_unlock(&line->mutex);
+    pthread_mutex_unlock(&connection->mutex);
     return rc;
 }
 
@@ -48,7 +48,7 @@ static int check_wanted(const struct file_origin *origin, struct error *err)
 
 static int read_chunk(void *context, int64_t number, struct buf *chunk, struct error *err)
 {
-    const struct upload *upload = context;
+    const struct blob_upload *upload = context;
     if (check_wanted(upload->origin, err) < 0)
         return -1;
     ssize_t got = pread(upload->fd, upload->bytes, BLOB_CHUNK_BYTES, number * BLOB_CHUNK_BYTES);
@@ -61,38 +61,39 @@ static int read_chunk(void *context, int64_t number, struct buf *chunk, struct e
 
 static int put(struct file_origin *origin, const char *sha256, int fd, struct error *err)
 {
-    struct line *line = &shared_of(origin)->writing;
-    struct upload upload = {origin, fd, xmalloc(BLOB_CHUNK_BYTES)};
-    int rc = blob_put(hold(line), sha256, clock_now().wall_ms, read_chunk, &upload, err);
+    struct locked_store *connection = &shared_of(origin)->writing;
+    struct blob_upload upload = {origin, fd, xmalloc(BLOB_CHUNK_BYTES)};
+    int rc = blob_put(lock(connection), sha256, clock_now().wall_ms, read_chunk, &upload, err);
     free(upload.bytes);
-    return release_after(line, rc);
+    return unlock_after(connection, rc);
 }
 
 static int remove_file(struct file_origin *origin, const char *sha256, struct error *err)
 {
-    struct line *line = &shared_of(origin)->writing;
+    struct locked_store *connection = &shared_of(origin)->writing;
     if (check_wanted(origin, err) < 0)
         return -1;
-    return release_after(line, blob_remove(hold(line), sha256, err));
+    return unlock_after(connection, blob_remove(lock(connection), sha256, err));
 }
 
 static int has(struct file_origin *origin, const char *sha256, struct error *err)
 {
-    struct line *line = &shared_of(origin)->reading;
+    struct locked_store *connection = &shared_of(origin)->reading;
     if (check_wanted(origin, err) < 0)
         return -1;
-    return release_after(line, blob_exists(hold(line), sha256, err));
+    return unlock_after(connection, blob_exists(lock(connection), sha256, err));
 }
 
 static int fetch(struct file_origin *origin, const char *sha256, struct file_draft *draft,
                  struct error *err)
 {
-    struct line *line = &shared_of(origin)->reading;
+    struct locked_store *connection = &shared_of(origin)->reading;
     struct buf chunk = {0};
     bool failed = false;
     for (int64_t number = 0; !failed && (number == 0 || chunk.length > 0); number++)
         failed = check_wanted(origin, err) < 0 ||
-                 release_after(line, blob_read(hold(line), sha256, number, &chunk, err)) < 0 ||
+                 unlock_after(connection,
+                              blob_read(lock(connection), sha256, number, &chunk, err)) < 0 ||
                  file_draft_append(draft, buf_text(&chunk), chunk.length, err) < 0;
     buf_fini(&chunk);
     return failed ? -1 : 0;
@@ -100,9 +101,9 @@ static int fetch(struct file_origin *origin, const char *sha256, struct file_dra
 
 static json_t *list_older(struct file_origin *origin, int64_t wall_ms, struct error *err)
 {
-    struct line *line = &shared_of(origin)->reading;
-    json_t *names = blobs_older_than(hold(line), wall_ms, err);
-    release_after(line, 0);
+    struct locked_store *connection = &shared_of(origin)->reading;
+    json_t *names = blobs_older_than(lock(connection), wall_ms, err);
+    unlock_after(connection, 0);
     return names;
 }
 

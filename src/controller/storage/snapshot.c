@@ -11,18 +11,18 @@
 #include "store/sql.h"
 #include "sys/clock.h"
 
-struct taking {
+struct record_dump {
     struct store *store;
     struct file_draft *draft;
     struct buf unwritten;
-    json_t *pins;
+    json_t *referenced;
     json_int_t records, revision;
 };
 
-static int write_out(struct taking *taking, struct error *err)
+static int write_out(struct record_dump *dump, struct error *err)
 {
-    struct buf *lines = &taking->unwritten;
-    int rc = file_draft_append(taking->draft, buf_text(lines), lines->length, err);
+    struct buf *lines = &dump->unwritten;
+    int rc = file_draft_append(dump->draft, buf_text(lines), lines->length, err);
     buf_truncate(lines, 0);
     return rc;
 }
@@ -41,45 +41,45 @@ static json_t *line_of(const struct seal_key *seal, const char *key, json_t *bod
     return line;
 }
 
-static int take_record(void *context, const char *key, json_t *body, struct error *err)
+static int dump_record(void *context, const char *key, json_t *body, struct error *err)
 {
-    struct taking *taking = context;
-    json_t *line = line_of(&taking->store->key, key, body, err);
+    struct record_dump *dump = context;
+    json_t *line = line_of(&dump->store->key, key, body, err);
     if (!line)
         return -1;
-    json_write(&taking->unwritten, line);
-    buf_add_char(&taking->unwritten, '\n');
+    json_write(&dump->unwritten, line);
+    buf_add_char(&dump->unwritten, '\n');
     json_decref(line);
-    taking->records++;
+    dump->records++;
     if (fleet_record_may_pin(key))
-        file_pins_add(taking->pins, body);
+        file_pins_add(dump->referenced, body);
     if (text_equal(key, REVISION_KEY))
-        taking->revision = json_get_int(body, "revision", 0);
-    return taking->unwritten.length < BACKUP_PIECE_BYTES ? 0 : write_out(taking, err);
+        dump->revision = json_get_int(body, "revision", 0);
+    return dump->unwritten.length < BACKUP_PIECE_BYTES ? 0 : write_out(dump, err);
 }
 
 /* Returns a descriptor of the records' member. */
-static int take_records(struct taking *taking, struct file_store *files, struct error *err)
+static int dump_records(struct record_dump *dump, struct file_store *files, struct error *err)
 {
     int fd = -1;
-    taking->draft = file_draft_begin(files, 0, err);
-    if (taking->draft && store_load(taking->store, take_record, taking, err) == 0 &&
-        write_out(taking, err) == 0) {
-        fd = fcntl(file_draft_fd(taking->draft), F_DUPFD_CLOEXEC, 0);
+    dump->draft = file_draft_begin(files, 0, err);
+    if (dump->draft && store_load(dump->store, dump_record, dump, err) == 0 &&
+        write_out(dump, err) == 0) {
+        fd = fcntl(file_draft_fd(dump->draft), F_DUPFD_CLOEXEC, 0);
         if (fd < 0)
             error_from_errno(err, errno, "cannot keep the records");
     }
-    file_draft_abandon(taking->draft);
-    buf_fini(&taking->unwritten);
+    file_draft_abandon(dump->draft);
+    buf_fini(&dump->unwritten);
     return fd;
 }
 
 /* A check may name the hash of a file that was never uploaded. */
-static json_t *list_stored(struct file_store *files, json_t *pins, struct error *err)
+static json_t *list_stored(struct file_store *files, json_t *referenced, struct error *err)
 {
     const char *hash;
-    json_t *pinned, *stored = json_array();
-    json_object_foreach(pins, hash, pinned) {
+    json_t *unused, *stored = json_array();
+    json_object_foreach(referenced, hash, unused) {
         int fd = file_store_read(files, hash, err);
         if (fd >= 0) {
             close(fd);
@@ -97,27 +97,27 @@ struct backup_writer *snapshot_take(const struct options *options, const struct 
 {
     struct backup_head head = {0};
     struct backup_writer *writer = NULL;
-    struct taking taking = {.pins = json_object()};
+    struct record_dump dump = {.referenced = json_object()};
     int64_t wall_ms = clock_now().wall_ms;
     int fd = -1;
-    taking.store = database_open(options, folder, "backup", DATABASE_PATIENCE_MS, err);
-    if (taking.store && database_read_key_text(options, folder, &head.key, err) == 0)
-        fd = take_records(&taking, files, err);
-    store_close(taking.store);
+    dump.store = database_open(options, folder, "backup", DATABASE_TIMEOUT_MS, err);
+    if (dump.store && database_read_key_text(options, folder, &head.key, err) == 0)
+        fd = dump_records(&dump, files, err);
+    store_close(dump.store);
 
-    json_t *hashes = fd < 0 ? NULL : list_stored(files, taking.pins, err);
+    json_t *hashes = fd < 0 ? NULL : list_stored(files, dump.referenced, err);
     if (hashes) {
         head.manifest =
             json_pack("{si sI ss so sI sI sI}", "format", BACKUP_FORMAT, "schema",
                       (json_int_t)sql_schema_version, "version", MUSTER_VERSION, "created_at",
-                      json_time(wall_ms), "revision", taking.revision, "records", taking.records,
+                      json_time(wall_ms), "revision", dump.revision, "records", dump.records,
                       "files", (json_int_t)json_array_size(hashes));
         writer = backup_writer_new(&head, fd, files, hashes);
     } else if (fd >= 0) {
         close(fd);
     }
     backup_head_fini(&head);
-    json_decref(taking.pins);
+    json_decref(dump.referenced);
     return writer;
 }
 

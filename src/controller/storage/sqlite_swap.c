@@ -23,7 +23,7 @@ static bool exists(const char *path, const char *suffix)
 }
 
 /* Closing it also writes home any log that a crash has left, which makes it one file. */
-uint64_t replacement_old_epoch(const struct data_folder *folder)
+uint64_t sqlite_swap_old_epoch(const struct data_folder *folder)
 {
     if (!exists(folder->database, ""))
         return 0;
@@ -127,7 +127,7 @@ static int swap(const struct data_folder *folder, const char *draft, struct erro
     return 0;
 }
 
-int replacement_install(const struct data_folder *folder, const struct seal_key *key,
+int sqlite_swap_install(const struct data_folder *folder, const struct seal_key *key,
                         const struct batch *records, struct error *err)
 {
     struct error ignored;

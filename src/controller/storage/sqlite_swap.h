@@ -6,9 +6,9 @@
 #include "store/store.h"
 
 /* The epoch in the folder's database; 0 if there is none or it cannot be read. */
-uint64_t replacement_old_epoch(const struct data_folder *folder);
+uint64_t sqlite_swap_old_epoch(const struct data_folder *folder);
 
 /* The new database holds just these records. */
-int replacement_install(const struct data_folder *folder, const struct seal_key *key,
+int sqlite_swap_install(const struct data_folder *folder, const struct seal_key *key,
                         const struct batch *records, struct error *err);
 #endif

@@ -7,11 +7,11 @@
 #include "sys/clock.h"
 #include "sys/pool.h"
 
-struct storage {
+struct store_thread {
     struct core *core;
     struct controller_stats *stats;
     struct store *store;
-    struct pool *thread;
+    struct pool *pool;
 
     bool busy;
 
@@ -29,74 +29,75 @@ static int load_record(void *context, const char *key, json_t *body, struct erro
     return core_load(context, key, body, err);
 }
 
-struct storage *storage_open(struct store *store, struct event_base *loop, struct core *core,
-                             struct controller_stats *stats, struct error *err)
+struct store_thread *store_thread_open(struct store *store, struct event_base *loop,
+                                       struct core *core, struct controller_stats *stats,
+                                       struct error *err)
 {
-    struct storage *storage = NEW(struct storage);
-    storage->core = core;
-    storage->stats = stats;
-    storage->store = store;
+    struct store_thread *thread = NEW(struct store_thread);
+    thread->core = core;
+    thread->stats = stats;
+    thread->store = store;
     if (store_load(store, load_record, core, err) == 0)
-        storage->thread = pool_new(loop, 1, err);
+        thread->pool = pool_new(loop, 1, err);
     malloc_trim(0); /* The core does not keep all that it was shown, such as oversized facts. */
-    if (storage->thread)
-        return storage;
-    storage_close(storage);
+    if (thread->pool)
+        return thread;
+    store_thread_close(thread);
     return NULL;
 }
 
 static void commit(struct job *job)
 {
-    struct storage *storage = CONTAINER_OF(job, struct storage, job);
+    struct store_thread *thread = CONTAINER_OF(job, struct store_thread, job);
     int64_t began_ms = clock_mono_ms();
-    storage->outcome = store_commit(storage->store, storage->batch, &storage->err);
-    storage->commit_ms = clock_mono_ms() - began_ms;
+    thread->outcome = store_commit(thread->store, thread->batch, &thread->err);
+    thread->commit_ms = clock_mono_ms() - began_ms;
 }
 
 static void report_commit(struct job *job)
 {
-    struct storage *storage = CONTAINER_OF(job, struct storage, job);
-    storage->busy = false;
-    histogram_add(&storage->stats->commit_latency, storage->commit_ms);
-    storage->stats->commit_failures += storage->outcome != COMMIT_DONE;
-    writer_committed(storage->core, storage->outcome, &storage->err, clock_now());
+    struct store_thread *thread = CONTAINER_OF(job, struct store_thread, job);
+    thread->busy = false;
+    histogram_add(&thread->stats->commit_latency, thread->commit_ms);
+    thread->stats->commit_failures += thread->outcome != COMMIT_DONE;
+    writer_committed(thread->core, thread->outcome, &thread->err, clock_now());
 }
 
 static void read_revision(struct job *job)
 {
-    struct storage *storage = CONTAINER_OF(job, struct storage, job);
-    storage->revision = store_get(storage->store, REVISION_KEY, &storage->err);
+    struct store_thread *thread = CONTAINER_OF(job, struct store_thread, job);
+    thread->revision = store_get(thread->store, REVISION_KEY, &thread->err);
     /* That there is none is an answer too: the very first commit was not stored. */
-    if (!storage->revision && storage->err.kind == ERROR_NOT_FOUND)
-        storage->revision = json_object();
+    if (!thread->revision && thread->err.kind == ERROR_NOT_FOUND)
+        thread->revision = json_object();
 }
 
 static void report_revision(struct job *job)
 {
-    struct storage *storage = CONTAINER_OF(job, struct storage, job);
-    storage->busy = false;
-    writer_revision_read(storage->core, storage->revision, clock_now());
-    json_hold(&storage->revision, NULL);
+    struct store_thread *thread = CONTAINER_OF(job, struct store_thread, job);
+    thread->busy = false;
+    writer_revision_read(thread->core, thread->revision, clock_now());
+    json_hold(&thread->revision, NULL);
 }
 
-void storage_act(struct storage *storage, const struct action *action)
+void store_thread_act(struct store_thread *thread, const struct action *action)
 {
-    assert(!storage->busy);
-    storage->busy = true;
+    assert(!thread->busy);
+    thread->busy = true;
     if (action->type == ACTION_COMMIT) {
-        storage->batch = action->batch;
-        storage->job = (struct job){.work = commit, .done = report_commit};
+        thread->batch = action->batch;
+        thread->job = (struct job){.work = commit, .done = report_commit};
     } else {
-        storage->job = (struct job){.work = read_revision, .done = report_revision};
+        thread->job = (struct job){.work = read_revision, .done = report_revision};
     }
-    pool_submit(storage->thread, &storage->job);
+    pool_submit(thread->pool, &thread->job);
 }
 
-void storage_close(struct storage *storage)
+void store_thread_close(struct store_thread *thread)
 {
-    if (!storage)
+    if (!thread)
         return;
-    pool_free(storage->thread);
-    store_close(storage->store);
-    free(storage);
+    pool_free(thread->pool);
+    store_close(thread->store);
+    free(thread);
 }

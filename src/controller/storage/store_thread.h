@@ -9,12 +9,13 @@
 #include "store/store.h"
 
 /* Take over the store and load it into the core, which has not started. Blocks. */
-struct storage *storage_open(struct store *store, struct event_base *loop, struct core *core,
-                             struct controller_stats *stats, struct error *err);
+struct store_thread *store_thread_open(struct store *store, struct event_base *loop,
+                                       struct core *core, struct controller_stats *stats,
+                                       struct error *err);
 
 /* Begin an ACTION_COMMIT or ACTION_READ_REVISION. The core is answered from the loop. */
-void storage_act(struct storage *storage, const struct action *action);
+void store_thread_act(struct store_thread *thread, const struct action *action);
 
 /* Finishes what is under way, and answers the core. Accepts NULL. */
-void storage_close(struct storage *storage);
+void store_thread_close(struct store_thread *thread);
 #endif

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "sys/clock.h"
 
 #define READER_THREADS 2
@@ -9,18 +10,31 @@
 #define RETRY_MS (10 * SECOND_MS)
 #define GRACE_MS DAY_MS
 
+struct stored_files {
+    struct file_store *store;
+    struct pool *readers;
+
+    const struct core *core;
+    struct event *timer;
+    struct job collection;
+    json_t *records; /* While collecting. */
+    bool failed;     /* The last collection did, with `err`. */
+    struct error err;
+    struct log_limit log;
+};
+
 static void collect(struct job *job)
 {
-    struct files *files = CONTAINER_OF(job, struct files, collection);
-    json_t *pins = json_object();
-    file_pins_add(pins, files->records);
-    files->failed = file_store_collect(files->store, pins, GRACE_MS, &files->err) < 0;
-    json_decref(pins);
+    struct stored_files *files = CONTAINER_OF(job, struct stored_files, collection);
+    json_t *referenced = json_object();
+    file_pins_add(referenced, files->records);
+    files->failed = file_store_collect(files->store, referenced, GRACE_MS, &files->err) < 0;
+    json_decref(referenced);
 }
 
 static void collected(struct job *job)
 {
-    struct files *files = CONTAINER_OF(job, struct files, collection);
+    struct stored_files *files = CONTAINER_OF(job, struct stored_files, collection);
     struct timeval pause = clock_timeval(files->failed ? RETRY_MS : COLLECT_EVERY_MS);
     if (files->failed)
         log_limited(&files->log, clock_mono_ms(), "cannot bring the stored files up to date: %s",
@@ -32,29 +46,29 @@ static void collected(struct job *job)
 static void start_collection(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
-    struct files *files = context;
+    struct stored_files *files = context;
     files->records = fleet_pinning_records(&files->core->fleet);
     pool_submit(files->readers, &files->collection);
 }
 
-struct files *files_open(struct file_store *store, struct event_base *loop, const struct core *core,
-                         struct error *err)
+struct stored_files *stored_files_open(struct file_store *store, struct event_base *loop,
+                                       const struct core *core, struct error *err)
 {
-    struct files *files = NEW(struct files);
+    struct stored_files *files = NEW(struct stored_files);
     files->core = core;
     files->timer = evtimer_new(loop, start_collection, files);
     files->collection = (struct job){.work = collect, .done = collected};
     files->store = store;
     files->readers = pool_new(loop, READER_THREADS, err);
     if (!files->readers) {
-        files_close(files);
+        stored_files_close(files);
         return NULL;
     }
     start_collection(-1, 0, files);
     return files;
 }
 
-void files_close(struct files *files)
+void stored_files_close(struct stored_files *files)
 {
     if (!files)
         return;
@@ -62,4 +76,14 @@ void files_close(struct files *files)
     event_free(files->timer);
     file_store_close(files->store);
     free(files);
+}
+
+struct file_store *stored_files_store(const struct stored_files *files)
+{
+    return files->store;
+}
+
+struct pool *stored_files_readers(const struct stored_files *files)
+{
+    return files->readers;
 }

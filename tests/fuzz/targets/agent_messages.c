@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "controller/agents_state.h"
+#include "controller/agents/agents.h"
 #include "core/plan.h"
 #include "core/rollout_engine.h"
 #include "fuzz.h"
@@ -45,7 +45,8 @@ static struct {
 struct trial {
     const char *check;
     struct core *core;
-    struct files files;
+    struct pool *file_readers;
+    struct pulse_keys *pulse_keys;
     struct agents *agents;
     SSL *client;
     struct phrase request, fix_id;
@@ -58,7 +59,7 @@ static struct digest stored_file(void)
 
 static void make_authorities(struct error *err)
 {
-    json_t *roots = roots_found(err), *service = service_ca_found(err);
+    json_t *roots = roots_create_record(err), *service = service_ca_create_record(err);
     char *path = xasprintf("%s/ca.pem", scratch_folder());
     shared.authority = authority_new(roots, path, AGENT_LIFETIME_DEFAULT_MS, err);
     shared.service_ca = service_ca_open(service, scratch_folder(), err);
@@ -220,27 +221,17 @@ static void start_rollout(struct trial *trial)
 
 static void open_agent_port(struct trial *trial)
 {
-    static const struct daemon daemon;
     struct error err;
-    trial->files = (struct files){.store = shared.store, .readers = pool_new(shared.loop, 1, &err)};
+    trial->file_readers = pool_new(shared.loop, 1, &err);
+    trial->pulse_keys = pulse_keys_new(trial->core);
     const struct agents_config config = {.loop = shared.loop,
-                                         .daemon = &daemon,
                                          .core = trial->core,
                                          .authority = shared.authority,
                                          .service_ca = shared.service_ca,
-                                         .pulse_keys = pulse_keys_new(trial->core),
-                                         .files = &trial->files};
-    trial->agents = agents_new(&config, socket(AF_UNIX, SOCK_STREAM, 0), &err);
-    admission_stop(trial->agents);
-}
-
-/* A stranger that has used up this turn's time is served in a later one. */
-static void serve(struct trial *trial)
-{
-    trial->agents->spent_ms = 0;
-    if (trial->agents->peers)
-        peer_serve(trial->agents->peers);
-    settle(trial);
+                                         .pulse_keys = trial->pulse_keys,
+                                         .files = shared.store,
+                                         .file_readers = trial->file_readers};
+    trial->agents = agents_new(&config, &err);
 }
 
 static void connect_client(struct trial *trial, X509 *certificate)
@@ -248,14 +239,14 @@ static void connect_client(struct trial *trial, X509 *certificate)
     struct error err;
     int ends[2], made = socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends);
     assert(made == 0);
-    peer_open(trial->agents, ends[0]);
+    connections_add(agents_connections(trial->agents), ends[0]);
     trial->client = tls_client_new(shared.client_tls, &shared.trust, certificate, shared.key, &err);
     SSL_set_fd(trial->client, ends[1]);
     SSL_do_handshake(trial->client);
-    serve(trial);
+    settle(trial);
     int secured = SSL_do_handshake(trial->client);
     assert(secured == 1);
-    serve(trial);
+    settle(trial);
 }
 
 static void send_line(struct trial *trial, const char *line)
@@ -266,31 +257,30 @@ static void send_line(struct trial *trial, const char *line)
     if (payload.length <= FRAME_BYTES_MAX) {
         frame_write(&wire, &(struct frame){type, payload.data, payload.length});
         SSL_write(trial->client, wire.data, (int)wire.length);
-        serve(trial);
+        settle(trial);
     }
     buf_fini(&wire);
     buf_fini(&payload);
 }
 
-/* The core has a link if and only if the port has an admitted peer. */
+/* The core has a link if and only if the port has an admitted connection. */
 static void expect_agreement(const struct trial *trial)
 {
-    const struct peer *peer = trial->agents->peers;
-    assert((peer && peer->state == PEER_ADMITTED) == (trial->core->links != NULL));
+    const struct connection *connection = connections_find(agents_connections(trial->agents), 1);
+    assert((connection && connection_is_admitted(connection)) == (trial->core->links != NULL));
     assert(trial->core->links == NULL || SSL_get_certificate(trial->client));
 }
 
 static void end(struct trial *trial)
 {
-    struct pulse_keys *pulse_keys = trial->agents->config.pulse_keys;
     close(SSL_get_fd(trial->client));
     SSL_free(trial->client);
-    serve(trial);
+    settle(trial);
     agents_stop(trial->agents);
-    pool_free(trial->files.readers);
+    pool_free(trial->file_readers);
     core_free(trial->core);
     agents_free(trial->agents);
-    pulse_keys_free(pulse_keys);
+    pulse_keys_free(trial->pulse_keys);
 }
 
 void fuzz(struct input input)

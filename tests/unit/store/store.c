@@ -22,7 +22,7 @@ static struct error err;
 static struct store *open_at(const char *purpose)
 {
     const struct db_config config = {
-        .location = url ? url : PATH, .owner = "test", .purpose = purpose, .patience_ms = 60000};
+        .location = url ? url : PATH, .owner = "test", .purpose = purpose, .timeout_ms = 60000};
     return store_open(&config, &err);
 }
 

@@ -1,19 +1,28 @@
-/* The key is registered first and certified after, so no certificate exists for a join that the
- * store could lose. */
+#include "controller/agents/join.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "controller/agents_state.h"
 #include "core/plan.h"
 #include "sys/pki.h"
 
-#define JOINS_MAX 256 /* Far below WRITER_QUEUE_MAX: strangers must not crowd out operators. */
+/* Far below WRITER_QUEUE_MAX, so that unknown clients cannot crowd out operators. A further join is
+ * refused, and its agent tries again. */
+#define JOINS_MAX 256
 
-/* It may outlive its connection. */
+struct joins {
+    struct core *core;
+    const struct authority *authority;
+    struct connections *connections;
+    size_t count; /* Of those that the writer has. */
+    struct log_limit log;
+};
+
+/* A join that the writer has. It may outlive its connection. */
 struct pending_join {
     struct write write;
-    struct agents *agents;
-    uint64_t peer_id;
+    struct joins *joins;
+    uint64_t connection_id;
     struct digest secret;
     EVP_PKEY *key;
     char *host;
@@ -23,7 +32,7 @@ struct pending_join {
 
 static void pending_join_free(struct pending_join *pending)
 {
-    pending->agents->joins--;
+    pending->joins->count--;
     EVP_PKEY_free(pending->key);
     free(pending->host);
     free(pending->asked_subcloud);
@@ -31,33 +40,33 @@ static void pending_join_free(struct pending_join *pending)
     free(pending);
 }
 
-static void refuse(struct peer *peer, struct error why)
+static void refuse(struct joins *joins, struct connection *connection, struct error why)
 {
     if (why.kind == ERROR_NOT_FOUND || why.kind == ERROR_CONFLICT)
         why.kind = ERROR_DENIED; /* Asking again would not help. */
-    peer_refuse(peer, &peer->agents->logs.join, "a join", &why);
+    connection_refuse(connection, &joins->log, "a join", &why);
 }
 
-static void certify(struct peer *peer, const struct pending_join *pending)
+static void send_certificate(struct connection *connection, const struct pending_join *pending)
 {
     struct error err;
-    const struct authority *authority = peer->agents->config.authority;
-    /* It may have been declared under another spelling, which the agent then takes up. */
+    const struct authority *authority = pending->joins->authority;
+    /* The host may have been declared under another spelling, which the agent then takes up. */
     const struct host *host =
-        fleet_host(&peer->agents->config.core->fleet, pending->subcloud, pending->host, &err);
+        fleet_host(&pending->joins->core->fleet, pending->subcloud, pending->host, &err);
     X509 *certificate =
         host ? authority_issue_agent(authority, pending->subcloud, host->name, pending->key, &err)
              : NULL;
     if (!certificate) {
-        refuse(peer, err);
+        refuse(pending->joins, connection, err);
         return;
     }
     json_t *joined = message_new("joined");
     json_put_text(joined, "subcloud", pending->subcloud);
     json_put_text(joined, "host", host->name);
-    authority_enclose(authority, certificate, joined);
-    channel_send(peer->channel, joined);
-    peer_enter(peer, PEER_PARTING);
+    authority_add_to_message(authority, certificate, joined);
+    connection_send(connection, joined);
+    connection_close(connection);
     X509_free(certificate);
 }
 
@@ -76,25 +85,26 @@ static int plan(struct write *write, const struct core *core, struct change *cha
 static void done(struct write *write, const struct error *err)
 {
     struct pending_join *pending = CONTAINER_OF(write, struct pending_join, write);
-    struct peer *peer = peer_find(pending->agents, pending->peer_id);
-    if (peer && peer->state == PEER_JOINING) {
+    struct connection *connection =
+        connections_find(pending->joins->connections, pending->connection_id);
+    if (connection && connection_awaits_join(connection)) {
         if (err)
-            refuse(peer, *err);
+            refuse(pending->joins, connection, *err);
         else
-            certify(peer, pending);
+            send_certificate(connection, pending);
     }
     pending_join_free(pending);
 }
 
-static int submit(struct peer *peer, const json_t *message, struct error *err)
+static int submit(struct joins *joins, const struct connection *connection, const json_t *message,
+                  struct error *err)
 {
-    struct agents *agents = peer->agents;
     const char *secret = json_get_text(message, "secret");
     const char *host = json_get_text(message, "host");
     const char *request = json_get_text(message, "csr");
     if (!secret || !host || !request)
         return error_invalid(err, "a join needs a secret, a host and a csr");
-    if (agents->joins >= JOINS_MAX)
+    if (joins->count >= JOINS_MAX)
         return error_as(err, ERROR_UNAVAILABLE, "the controller is busy with other joins");
     EVP_PKEY *key = pki_request_key(request, err);
     if (!key)
@@ -103,29 +113,38 @@ static int submit(struct peer *peer, const json_t *message, struct error *err)
     struct pending_join *pending = NEW(struct pending_join);
     *pending = (struct pending_join){
         .write = {.plan = plan, .done = done},
-        .agents = agents,
-        .peer_id = peer->id,
+        .joins = joins,
+        .connection_id = connection_id(connection),
         .secret = digest_of(secret, strlen(secret)),
         .key = key,
         .host = xstrdup(host),
         .asked_subcloud = xstrdup(json_get_text(message, "subcloud")),
     };
-    agents->joins++;
-    if (writer_submit(agents->config.core, &pending->write, err) == 0)
+    joins->count++;
+    if (writer_submit(joins->core, &pending->write, err) == 0)
         return 0;
     pending_join_free(pending);
     return -1;
 }
 
-int join_begin(void *context, json_t *message, struct error *err)
+void joins_begin(struct joins *joins, struct connection *connection, const json_t *message)
 {
-    struct peer *peer = context;
     struct error why;
-    if (talk_check_protocol(message, err) < 0)
-        return -1;
-    if (submit(peer, message, &why) < 0)
-        refuse(peer, why);
+    if (submit(joins, connection, message, &why) < 0)
+        refuse(joins, connection, why);
     else
-        peer_enter(peer, PEER_JOINING);
-    return 0;
+        connection_await_join(connection);
+}
+
+struct joins *joins_new(struct core *core, const struct authority *authority,
+                        struct connections *connections)
+{
+    struct joins *joins = NEW(struct joins);
+    *joins = (struct joins){.core = core, .authority = authority, .connections = connections};
+    return joins;
+}
+
+void joins_free(struct joins *joins)
+{
+    free(joins);
 }
