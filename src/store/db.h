@@ -6,6 +6,10 @@
 
 #define DB_VALUES_MAX 4 /* Parameters of a statement, and columns of a row. */
 
+#define DAMAGE_ADVICE "restore it from a backup"
+
+struct db; /* From db_open(), in db_open.h. */
+
 struct db_config {
     const char *location; /* A postgresql:// URL, or the path of an SQLite file. */
 
@@ -37,9 +41,6 @@ int64_t db_value_number(struct db_value value);
 
 bool db_is_postgresql(const char *location);
 
-/* Open or create the database and migrate it. One that is damaged, another program's or from a
- * later release is refused by name and left untouched. ERROR_UNAVAILABLE: the server is away. */
-struct db *db_open(const struct db_config *config, struct error *err);
 void db_close(struct db *db); /* Accepts NULL. */
 
 /* Put the database's name, which holds no password, before the error. Returns -1. */
@@ -50,6 +51,9 @@ int db_blame(const struct db *db, struct error *err);
 typedef int db_visitor(void *context, const struct db_value *row, struct error *err);
 int64_t db_query(struct db *db, const char *sql, const struct db_value *values, db_visitor *visit,
                  void *context, struct error *err);
+
+/* Run a query that gives exactly one number. */
+int db_read_number(struct db *db, const char *sql, int64_t *number, struct error *err);
 
 /* A new array of the first column. Its error names the database. */
 json_t *db_read_texts(struct db *db, const char *sql, const struct db_value *values,

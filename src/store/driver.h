@@ -1,9 +1,7 @@
-/* What db.c needs of each kind of database. */
+/* What each kind of database provides, behind db.h and db_open.h. */
 #ifndef STORE_DRIVER_H
 #define STORE_DRIVER_H
 #include "store/db.h"
-
-#define DAMAGE_ADVICE "restore it from a backup"
 
 /* The start of each driver's own struct. */
 struct db {
@@ -36,8 +34,4 @@ struct driver {
     int (*evict)(struct db *db, const char *owner, struct error *err); /* Optional. */
 };
 
-extern const struct driver sqlite_driver, postgresql_driver;
-
-/* For a query that gives one number. */
-int db_read_number(struct db *db, const char *sql, int64_t *number, struct error *err);
 #endif

@@ -105,14 +105,14 @@ static char *value_for(const PQconninfoOption *option, size_t server)
     return xstrndup(value, strcspn(value, ","));
 }
 
-struct settings {
+struct pg_settings {
     const char *keys[SETTINGS_MAX + 1];
     char *values[SETTINGS_MAX + 1];
     size_t count;
 };
 
 /* Takes over `value`. Of two for one key, libpq takes the later. */
-static void add_setting(struct settings *settings, const char *key, char *value)
+static void add_setting(struct pg_settings *settings, const char *key, char *value)
 {
     assert(settings->count < SETTINGS_MAX);
     settings->keys[settings->count] = key;
@@ -121,7 +121,7 @@ static void add_setting(struct settings *settings, const char *key, char *value)
 
 static PGconn *connect_to(const PQconninfoOption *options, size_t server, const char *name)
 {
-    struct settings settings = {0};
+    struct pg_settings settings = {0};
     add_setting(&settings, "connect_timeout", xstrdup(CONNECT_SECONDS));
     add_setting(&settings, "keepalives_idle", xstrdup(KEEPALIVE_SECONDS));
     add_setting(&settings, "target_session_attrs", xstrdup("read-write"));
@@ -230,7 +230,7 @@ static int send_statement(struct pg_wire *wire, const char *sql, const struct db
 
 /* The classes of SQLSTATE that tell of the server's present state, not of the statement: read-only
  * now, a deadlock, too few resources, a lock, a timeout or cancellation, an I/O error. */
-static bool is_passing(const char *state)
+static bool is_transient(const char *state)
 {
     static const char *const classes[] = {"25", "40", "53", "55", "57", "58"};
     for (size_t i = 0; state && i < ARRAY_LEN(classes); i++) {
@@ -247,7 +247,7 @@ static int explain(struct pg_wire *wire, const PGresult *result, struct error *e
     if (!message)
         return hang_up(wire, err);
     if (text_equal(PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED), "ERROR") &&
-        !is_passing(PQresultErrorField(result, PG_DIAG_SQLSTATE)))
+        !is_transient(PQresultErrorField(result, PG_DIAG_SQLSTATE)))
         return error_set(err, "%s", message);
     pg_wire_close(wire); /* The next connection may find a better server. */
     return error_as(err, ERROR_UNAVAILABLE, "%s", message);

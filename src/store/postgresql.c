@@ -1,7 +1,7 @@
-/* The driver for a PostgreSQL server. All that Muster keeps there is in the schema `muster`. */
+#include "store/postgresql.h"
+
 #include <stdlib.h>
 
-#include "store/driver.h"
 #include "store/pg_wire.h"
 
 #define SERVER_VERSION_MIN 140000
@@ -101,7 +101,7 @@ static int check_server(const PGconn *connection, struct error *err)
     return 0;
 }
 
-static int be_connected(struct postgresql *pg, struct error *err)
+static int ensure_connected(struct postgresql *pg, struct error *err)
 {
     if (pg->in_transaction)
         return pg->wire.connection ? 0 : error_as(err, ERROR_UNAVAILABLE, "the connection is lost");
@@ -120,8 +120,9 @@ static int64_t query(struct db *db, const char *sql, const struct db_value *valu
                      db_visitor *visit, void *context, struct error *err)
 {
     struct postgresql *pg = postgresql_of(db);
-    return be_connected(pg, err) < 0 ? -1
-                                     : pg_wire_query(&pg->wire, sql, values, visit, context, err);
+    return ensure_connected(pg, err) < 0
+               ? -1
+               : pg_wire_query(&pg->wire, sql, values, visit, context, err);
 }
 
 static int script(struct db *db, const char *sql, struct error *err)
@@ -155,7 +156,7 @@ static int write_behind(struct db *db, const char *sql, const struct db_value *v
                         struct error *err)
 {
     struct postgresql *pg = postgresql_of(db);
-    return be_connected(pg, err) < 0 ? -1 : pg_wire_queue(&pg->wire, sql, values, err);
+    return ensure_connected(pg, err) < 0 ? -1 : pg_wire_queue(&pg->wire, sql, values, err);
 }
 
 /* The server undoes the transaction of a closed connection, whatever state either is in. */
@@ -170,7 +171,7 @@ static enum commit_outcome commit(struct db *db, struct error *err)
 {
     struct postgresql *pg = postgresql_of(db);
     enum commit_outcome outcome = COMMIT_FAILED;
-    if (be_connected(pg, err) == 0 && pg_wire_drain(&pg->wire, err) == 0) {
+    if (ensure_connected(pg, err) == 0 && pg_wire_drain(&pg->wire, err) == 0) {
         if (script(db, "COMMIT", err) == 0)
             return COMMIT_DONE;
         if (!pg->wire.connection)
@@ -183,14 +184,14 @@ static enum commit_outcome commit(struct db *db, struct error *err)
 /* A new connection ends the one whose commit may still be under way. */
 static int settle(struct db *db, struct error *err)
 {
-    return be_connected(postgresql_of(db), err);
+    return ensure_connected(postgresql_of(db), err);
 }
 
 static int evict(struct db *db, const char *owner, struct error *err)
 {
     struct postgresql *pg = postgresql_of(db);
     char *pattern = xasprintf(NAME_FORMAT, owner, "%");
-    int rc = be_connected(pg, err) < 0 ? -1 : end_connections(pg, pattern, err);
+    int rc = ensure_connected(pg, err) < 0 ? -1 : end_connections(pg, pattern, err);
     free(pattern);
     return rc;
 }

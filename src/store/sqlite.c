@@ -1,11 +1,10 @@
-/* The driver for an SQLite file. */
+#include "store/sqlite.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#include "store/driver.h"
 
 #define APPLICATION_ID 1297437524 /* "MUST" */
 #define BUSY_WAIT_MS 5000         /* For somebody who has opened the file with another tool. */

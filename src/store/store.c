@@ -3,7 +3,7 @@
 #include <openssl/crypto.h>
 #include <stdlib.h>
 
-#include "store/driver.h"
+#include "store/db_open.h"
 
 #define SQL_LOAD "SELECT key, body FROM records ORDER BY key"
 #define SQL_RANGE(order)                                                          \
@@ -38,7 +38,7 @@ void store_close(struct store *store)
     free(store);
 }
 
-struct reading {
+struct record_visitor {
     const struct store *store;
     store_visitor *visit;
     void *context;
@@ -65,20 +65,20 @@ static json_t *decode(const struct store *store, const char *key, struct db_valu
 
 static int visit_row(void *context, const struct db_value *row, struct error *err)
 {
-    const struct reading *reading = context;
+    const struct record_visitor *visitor = context;
     const char *key = row[0].data;
     if (!key || !row[1].data)
         return error_set(err, "damaged; " DAMAGE_ADVICE);
-    json_t *body = decode(reading->store, key, row[1], err);
-    int rc = body ? reading->visit(reading->context, key, body, err) : -1;
+    json_t *body = decode(visitor->store, key, row[1], err);
+    int rc = body ? visitor->visit(visitor->context, key, body, err) : -1;
     json_decref(body);
     return rc < 0 ? error_prefix(err, "record %s", key) : 0;
 }
 
 int store_load(struct store *store, store_visitor *visit, void *context, struct error *err)
 {
-    struct reading reading = {store, visit, context};
-    if (db_query(store->db, SQL_LOAD, NULL, visit_row, &reading, err) < 0)
+    struct record_visitor visitor = {store, visit, context};
+    if (db_query(store->db, SQL_LOAD, NULL, visit_row, &visitor, err) < 0)
         return db_blame(store->db, err);
     return 0;
 }
@@ -86,14 +86,14 @@ int store_load(struct store *store, store_visitor *visit, void *context, struct 
 int store_load_range(struct store *store, const struct store_range *range, store_visitor *visit,
                      void *context, struct error *err)
 {
-    struct reading reading = {store, visit, context};
+    struct record_visitor visitor = {store, visit, context};
     /* A wildcard in the needle only lets more records through. */
     char *pattern = xasprintf("%%%s%%", range->needle ? range->needle : "");
     int64_t rows =
         db_query(store->db, range->backwards ? SQL_RANGE("DESC") : SQL_RANGE("ASC"),
                  DB_VALUES(DB_TEXT(range->after), DB_TEXT(range->before), DB_TEXT(pattern),
                            DB_TEXT(db_number((int64_t)range->limit).text)),
-                 visit_row, &reading, err);
+                 visit_row, &visitor, err);
     free(pattern);
     return rows < 0 ? db_blame(store->db, err) : 0;
 }
@@ -159,8 +159,8 @@ static int keep_body(void *context, const char *key, json_t *body, struct error 
 /* *body stays NULL if there is no such record. */
 static int read_record(struct store *store, const char *key, json_t **body, struct error *err)
 {
-    struct reading reading = {store, keep_body, body};
-    if (db_query(store->db, SQL_GET, DB_VALUES(DB_TEXT(key)), visit_row, &reading, err) < 0)
+    struct record_visitor visitor = {store, keep_body, body};
+    if (db_query(store->db, SQL_GET, DB_VALUES(DB_TEXT(key)), visit_row, &visitor, err) < 0)
         return db_blame(store->db, err);
     return 0;
 }

@@ -9,7 +9,7 @@
 #include "base/list.h"
 #include "checks/kinds.h"
 #include "core/rollout.h"
-#include "link/fix.h"
+#include "link/wire/fix.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 

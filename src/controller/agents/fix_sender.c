@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "link/fix.h"
+#include "link/wire/fix.h"
 #include "sys/clock.h"
 
 /* Subjects for connection_send_latest(), which no check can have as its name. An agent runs one fix

@@ -2,7 +2,7 @@
  * core keeps each host's budget. */
 #ifndef CONTROLLER_AGENTS_MESSAGE_METER_H
 #define CONTROLLER_AGENTS_MESSAGE_METER_H
-#include "link/message.h"
+#include "link/wire/message.h"
 
 /* A zeroed meter is ready for use. */
 struct message_meter {

@@ -6,7 +6,7 @@
 #ifndef CONTROLLER_CONNECTIONS_CONNECTION_H
 #define CONTROLLER_CONNECTIONS_CONNECTION_H
 #include "base/log.h"
-#include "link/channel.h"
+#include "link/transport/channel.h"
 
 struct connection;
 struct agent_session; /* The handler's own state for an admitted connection. */

@@ -6,7 +6,8 @@
 
 #include "controller/pki/roots.h"
 #include "controller/storage/database.h"
-#include "store/roster.h"
+#include "store/address_table.h"
+#include "store/lease_table.h"
 #include "sys/clock.h"
 #include "sys/pool.h"
 
@@ -64,7 +65,8 @@ static json_t *shared(struct leadership *leadership, json_t *const *slot)
 static int announce(struct leadership *leadership, struct error *err)
 {
     struct instant now = clock_now();
-    if (roster_announce(leadership->store->db, leadership->own_addresses, now.wall_ms, err) < 0)
+    if (address_table_announce(leadership->store->db, leadership->own_addresses, now.wall_ms, err) <
+        0)
         return -1;
     leadership->announce_ms = now.mono_ms + ANNOUNCE_EVERY_MS;
     return 0;
@@ -74,7 +76,7 @@ static int exchange_addresses(struct leadership *leadership, struct error *err)
 {
     if (clock_mono_ms() >= leadership->announce_ms && announce(leadership, err) < 0)
         return -1;
-    json_t *addresses = roster_addresses(leadership->store->db, err);
+    json_t *addresses = address_table_read(leadership->store->db, err);
     if (!addresses)
         return -1;
     share(leadership, &leadership->addresses, addresses);
@@ -84,7 +86,7 @@ static int exchange_addresses(struct leadership *leadership, struct error *err)
 static int renew(struct leadership *leadership, struct lease *lease, struct error *err)
 {
     int64_t sent_ms = clock_mono_ms();
-    int renewed = roster_renew_lease(leadership->store->db, lease->epoch, err);
+    int renewed = lease_table_renew(leadership->store->db, lease->epoch, err);
     if (renewed > 0)
         lease_granted(lease, lease->epoch, sent_ms);
     else if (renewed == 0)
@@ -115,7 +117,7 @@ static int contend(struct leadership *leadership, struct lease_status *known, st
         return -1;
     share(leadership, &leadership->roots, roots);
     if (exchange_addresses(leadership, err) < 0 ||
-        roster_read_lease(leadership->store->db, &row, err) < 0)
+        lease_table_read(leadership->store->db, &row, err) < 0)
         return -1;
     int64_t now_ms = clock_mono_ms();
     if (!lease_look(lease, &row, now_ms))
@@ -124,7 +126,7 @@ static int contend(struct leadership *leadership, struct lease_status *known, st
      * depose that would end the only alarm about it, so try a harmless write first. */
     if (announce(leadership, err) < 0)
         return -1;
-    int taken = roster_take_lease(leadership->store->db, &row, lease, err);
+    int taken = lease_table_take(leadership->store->db, &row, lease, err);
     if (taken > 0)
         lease_granted(lease, row.epoch + 1, now_ms);
     return taken < 0 ? -1 : 0;
@@ -153,7 +155,7 @@ static void try_once(struct leadership *leadership, struct lease_status *known)
 static void give_up(struct leadership *leadership, struct lease_status *known)
 {
     if (known->lease.epoch && !known->failing)
-        roster_release_lease(leadership->store->db, known->lease.epoch, &known->error);
+        lease_table_release(leadership->store->db, known->lease.epoch, &known->error);
     lease_denied(&known->lease);
     known->resigned = true;
     leadership->abstain_until_ms = clock_mono_ms() + ABSTAIN_MS;
@@ -291,7 +293,7 @@ void leadership_list_addresses(struct leadership *leadership, const struct addre
     addresses_add(addresses, own->items[0]);
     for (size_t i = 0; i < json_array_size(all); i++)
         addresses_add(addresses, json_string_value(json_array_get(all, i)));
-    for (size_t i = 1; i < own->count && addresses->count < ROSTER_ADDRESSES_MAX; i++)
+    for (size_t i = 1; i < own->count && addresses->count < ADDRESS_TABLE_READ_MAX; i++)
         addresses_add(addresses, own->items[i]);
     json_decref(all);
 }

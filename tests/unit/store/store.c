@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 #include "base/digest.h"
-#include "store/roster.h"
+#include "store/address_table.h"
+#include "store/lease_table.h"
 #include "unit.h"
 
 #define PATH "muster.db"
@@ -225,17 +226,17 @@ static void a_former_leader_stores_nothing(NO_STATE)
 {
     const struct lease first = {.name = "first", .duration_ms = 5000}, second = {.name = "second"};
     struct lease_row row;
-    assert_int_equal(roster_read_lease(store->db, &row, &err), 0);
-    assert_int_equal(roster_take_lease(store->db, &row, &first, &err), 1);
-    assert_int_equal(roster_take_lease(store->db, &row, &second, &err), 0);
+    assert_int_equal(lease_table_read(store->db, &row, &err), 0);
+    assert_int_equal(lease_table_take(store->db, &row, &first, &err), 1);
+    assert_int_equal(lease_table_take(store->db, &row, &second, &err), 0);
     store->epoch = row.epoch + 1;
     put("kept", 1);
 
-    assert_int_equal(roster_read_lease(store->db, &row, &err), 0);
+    assert_int_equal(lease_table_read(store->db, &row, &err), 0);
     assert_string_equal(row.holder, "first");
     assert_int_equal(row.duration_ms, 5000);
-    assert_int_equal(roster_take_lease(store->db, &row, &second, &err), 1);
-    assert_int_equal(roster_renew_lease(store->db, store->epoch, &err), 0);
+    assert_int_equal(lease_table_take(store->db, &row, &second, &err), 1);
+    assert_int_equal(lease_table_renew(store->db, store->epoch, &err), 0);
     struct batch batch = {0};
     batch_delete(&batch, "kept");
     assert_int_equal(store_commit(store, &batch, &err), COMMIT_FAILED);
@@ -249,8 +250,8 @@ static void take_lease(const char *name)
     struct lease lease = {0};
     struct lease_row row;
     snprintf(lease.name, sizeof(lease.name), "%s", name);
-    assert_int_equal(roster_read_lease(store->db, &row, &err), 0);
-    assert_int_equal(roster_take_lease(store->db, &row, &lease, &err), 1);
+    assert_int_equal(lease_table_read(store->db, &row, &err), 0);
+    assert_int_equal(lease_table_take(store->db, &row, &lease, &err), 1);
 }
 
 static void a_successors_revision_never_answers_for_a_commit_in_doubt(NO_STATE)
@@ -269,11 +270,14 @@ static void a_successors_revision_never_answers_for_a_commit_in_doubt(NO_STATE)
 
 static void addresses_take_turns_and_are_forgotten(NO_STATE)
 {
-    assert_int_equal(roster_announce(store->db, (const char *[]){"gone:1", NULL}, 0, &err), 0);
-    assert_int_equal(roster_announce(store->db, (const char *[]){"a:1", "a:2", NULL}, 9, &err), 0);
+    assert_int_equal(address_table_announce(store->db, (const char *[]){"gone:1", NULL}, 0, &err),
+                     0);
     assert_int_equal(
-        roster_announce(store->db, (const char *[]){"b:1", NULL}, ROSTER_FORGET_MS + 1, &err), 0);
-    json_t *addresses = roster_addresses(store->db, &err);
+        address_table_announce(store->db, (const char *[]){"a:1", "a:2", NULL}, 9, &err), 0);
+    assert_int_equal(address_table_announce(store->db, (const char *[]){"b:1", NULL},
+                                            ADDRESS_TABLE_FORGET_MS + 1, &err),
+                     0);
+    json_t *addresses = address_table_read(store->db, &err);
     json_t *expected = json_pack("[sss]", "a:1", "b:1", "a:2");
     assert_true(json_equal(addresses, expected));
     json_decref(addresses);
