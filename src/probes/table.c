@@ -1,14 +1,61 @@
-#include "probes/frame/probe.h"
+#include "probes/table.h"
 
-static const struct probe *const probes[] = {
-    &certificate_probe, &command_probe, &file_probe, &package_probe,    &patch_probe,
-    &service_probe,     &tls_probe,     &http_probe, &kubernetes_probe, &kube_rootca_probe};
+#include "probes/certificate/fix.h"
+#include "probes/certificate/probe.h"
+#include "probes/command/probe.h"
+#include "probes/file/fix.h"
+#include "probes/file/probe.h"
+#include "probes/net/http.h"
+#include "probes/net/kubernetes.h"
+#include "probes/net/tls.h"
+#include "probes/package/probe.h"
+#include "probes/patch/fix.h"
+#include "probes/patch/probe.h"
+#include "probes/service/fix.h"
+#include "probes/service/probe.h"
+
+/* muster-worker must start quickly, so it links no libcurl, libssl, libyaml or libarchive. It is
+ * given its own build of this file, without the members that are marked FULL_WORKER, and hands any
+ * task that needs one of those to muster-worker-full. */
+#ifdef LIGHT_WORKER
+#define FULL_WORKER(...)
+#else
+#define FULL_WORKER(...) __VA_ARGS__
+#endif
+
+/* clang-format off */
+static const struct probe probes[] = {
+    {.kind = "certificate",
+     FULL_WORKER(.watch = certificate_watch, .look = certificate_look, .fix = certificate_fix)},
+    {.kind = "command",
+     .look = command_look, .fix = command_fix,
+     .starts_programs = true, .runs_commands = command_runs_commands},
+    {.kind = "file",
+     .watch = file_watch, .look = file_look, .fix = file_fix},
+    {.kind = "http",
+     FULL_WORKER(.network = &http_probe)},
+    {.kind = "kube-rootca",
+     FULL_WORKER(.watch = kubeconfig_watch, .network = &kube_rootca_probe)},
+    {.kind = "kubernetes",
+     FULL_WORKER(.watch = kubeconfig_watch, .network = &kubernetes_probe)},
+    {.kind = "package",
+     .watch = package_watch, .look = package_look, .starts_programs = true},
+    {.kind = "patch",
+     .watch = patch_watch, .look = patch_look,
+     FULL_WORKER(.fix = patch_fix, .recover = patch_recover)},
+    {.kind = "service",
+     .watch = service_watch, .look = service_look, .fix = service_fix,
+     .starts_programs = true, .runs_commands = service_runs_commands},
+    {.kind = "tls",
+     FULL_WORKER(.network = &tls_probe)},
+};
+/* clang-format on */
 
 const struct probe *probe_find(const char *kind)
 {
     for (size_t i = 0; i < ARRAY_LEN(probes); i++) {
-        if (text_equal(probes[i]->kind, kind))
-            return probes[i];
+        if (text_equal(probes[i].kind, kind))
+            return &probes[i];
     }
     return NULL;
 }
@@ -16,7 +63,7 @@ const struct probe *probe_find(const char *kind)
 int probes_recover(const struct root *root, struct error *err)
 {
     for (size_t i = 0; i < ARRAY_LEN(probes); i++) {
-        if (probes[i]->recover && probes[i]->recover(root, err) < 0)
+        if (probes[i].recover && probes[i].recover(root, err) < 0)
             return -1;
     }
     return 0;

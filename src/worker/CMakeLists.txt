@@ -1,5 +1,7 @@
 muster_library(worker USES probes)
-add_executable(muster-worker main.c)
+# Its own, lighter table of probes takes the place of the library's.
+add_executable(muster-worker main.c ../probes/table.c)
+target_compile_definitions(muster-worker PRIVATE LIGHT_WORKER)
 add_executable(muster-worker-full full_main.c)
 target_link_libraries(muster-worker PRIVATE worker)
 target_link_libraries(muster-worker-full PRIVATE worker)

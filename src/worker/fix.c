@@ -11,10 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "probes/frame/probe.h"
 #include "probes/frame/reboot.h"
+#include "probes/table.h"
 #include "probes/worker_protocol.h"
 #include "sys/clock.h"
+#include "worker/channel.h"
 #include "worker/purge.h"
 #include "worker/sign.h"
 #include "worker/supervise.h"
@@ -22,11 +23,10 @@
 /* After the deadline, for the fixer to notice it and hand in its output. */
 #define LAST_WORDS_MS (2 * SECOND_MS)
 
-static int run_fixer(const struct repertoire *repertoire, json_t *request,
-                     struct fix_context *context, struct error *err)
+static int run_fixer(json_t *request, struct fix_context *context, struct error *err)
 {
     const char *kind = json_get_text_or(request, "kind", "");
-    const struct probe *probe = repertoire->find(kind);
+    const struct probe *probe = probe_find(kind);
     if (!probe || !probe->fix)
         return error_set(
             err, "this agent (" MUSTER_VERSION ") cannot fix the kind \"%.64s\"; upgrade it", kind);
@@ -45,7 +45,7 @@ static json_t *answer_new(const char *error, const struct buf *output)
 }
 
 /* Fails if what the fix started must not live on. */
-static int do_fix(const struct repertoire *repertoire, json_t *request, int (*answer)(json_t *))
+static int do_fix(json_t *request)
 {
     struct fix_context context = {
         .host.state = json_get_text(request, "state"),
@@ -58,8 +58,8 @@ static int do_fix(const struct repertoire *repertoire, json_t *request, int (*an
         .reboot_command = json_get_text(request, "reboot_command"),
     };
     struct error err;
-    bool failed = run_fixer(repertoire, request, &context, &err) < 0;
-    answer(answer_new(failed ? err.text : NULL, &context.output));
+    bool failed = run_fixer(request, &context, &err) < 0;
+    channel_send(answer_new(failed ? err.text : NULL, &context.output));
     buf_fini(&context.output);
     return failed && err.kind == ERROR_UNAVAILABLE ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -70,40 +70,40 @@ static int mark_unsettled(bool unsettled)
     return ftruncate(WORKER_LOCK_FD, unsettled ? 1 : 0);
 }
 
-int fix_serve(const struct repertoire *repertoire, json_t *request, int (*answer)(json_t *message))
+int fix_serve(json_t *request)
 {
     signal(SIGPIPE, SIG_IGN); /* The agent may die; a fix is not cut short for that. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t fixer = mark_unsettled(true) < 0 ? -1 : fork();
     if (fixer == 0)
-        return do_fix(repertoire, request, answer);
+        return do_fix(request);
 
     struct error err;
     int64_t until_ms = json_get_int(request, "deadline_ms", 0) + LAST_WORDS_MS;
     if (fixer < 0) {
         error_from_errno(&err, errno, "cannot start the fix");
-        answer(answer_new(err.text, &(struct buf){0}));
+        channel_send(answer_new(err.text, &(struct buf){0}));
     } else if (await_child(fixer, until_ms, false) != 0) {
         purge_descendants();
     }
     return mark_unsettled(false) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static json_t *take_over(const struct repertoire *repertoire, json_t *request)
+static json_t *take_over(json_t *request)
 {
     struct probe_context context = {.state = json_get_text_or(request, "state", ""),
                                     .fix_id = json_get_text_or(request, "id", "")};
     struct error err;
     int rc = root_init(&context.root, json_get_text_or(request, "root", ""), &err);
     if (rc == 0) {
-        rc = repertoire->recover(&context.root, &err) < 0 ? -1 : reboot_resume(&context, &err);
+        rc = probes_recover(&context.root, &err) < 0 ? -1 : reboot_resume(&context, &err);
         root_fini(&context.root);
     }
     return rc < 0 ? json_pack("{so}", "error", json_text(err.text))
                   : json_pack("{sb}", "rebooted", rc > 0);
 }
 
-int fix_settle(const struct repertoire *repertoire, json_t *request, int (*answer)(json_t *message))
+int fix_settle(json_t *request)
 {
     struct stat lock;
     if (TEMP_FAILURE_RETRY(flock(WORKER_LOCK_FD, LOCK_EX)) < 0 || fstat(WORKER_LOCK_FD, &lock) < 0)
@@ -113,6 +113,6 @@ int fix_settle(const struct repertoire *repertoire, json_t *request, int (*answe
         purge_bearers(variable);
         free(variable);
     }
-    return mark_unsettled(false) < 0 || answer(take_over(repertoire, request)) < 0 ? EXIT_FAILURE
-                                                                                   : EXIT_SUCCESS;
+    return mark_unsettled(false) < 0 || channel_send(take_over(request)) < 0 ? EXIT_FAILURE
+                                                                             : EXIT_SUCCESS;
 }

@@ -3,7 +3,6 @@
 
 int main(int argc, char **argv)
 {
-    const struct repertoire everything = {
-        .find = probe_find, .inquire = inquiry_run, .recover = probes_recover, .is_full = true};
-    return serve_agent(&everything, argc, argv);
+    const struct worker_variant full = {.is_full = true, .run_network_probe = inquiry_run};
+    return serve_agent(&full, argc, argv);
 }

@@ -5,7 +5,7 @@
 
 #include "probes/worker_protocol.h"
 #include "sys/clock.h"
-#include "sys/file.h"
+#include "worker/channel.h"
 
 static int read_line(int64_t deadline_ms, struct buf *line, struct error *err)
 {
@@ -27,15 +27,10 @@ static int read_line(int64_t deadline_ms, struct buf *line, struct error *err)
 
 char *sign_through_agent(const struct fix_context *context, const char *request, struct error *err)
 {
-    struct buf line = {0};
-    json_t *question = json_pack("{ss}", "csr", request);
-    json_write(&line, question);
-    buf_add_char(&line, '\n');
     /* If the agent has gone, the reading finds out. */
-    fd_write_all(WORKER_CHANNEL_FD, line.data, line.length);
-    json_decref(question);
+    channel_send(json_pack("{ss}", "csr", request));
 
-    buf_truncate(&line, 0);
+    struct buf line = {0};
     json_t *answer = read_line(context->host.deadline_ms, &line, err) == 0
                          ? json_parse(line.data, line.length, err)
                          : NULL;

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "core/admission.h"
 #include "probes/net/inquiry.h"
+#include "probes/table.h"
 #include "starlingx/stx.h"
 #include "sys/clock.h"
 

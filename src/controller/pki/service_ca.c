@@ -6,7 +6,7 @@
 #include "checks/certificate.h"
 #include "checks/kinds.h"
 #include "controller/pki/roots.h"
-#include "probes/frame/probe.h"
+#include "probes/frame/execute.h"
 #include "probes/net/trust.h"
 #include "sys/clock.h"
 #include "sys/file.h"

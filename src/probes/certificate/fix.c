@@ -1,5 +1,5 @@
-/* The fix of the kind `certificate`: a new key, its certificate, the files, the reload, and the
- * proof. Nothing is written until the controller has signed. */
+#include "probes/certificate/fix.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include "base/rng.h"
-#include "probes/certificate/probe.h"
-#include "probes/fs/replace.h"
+#include "probes/certificate/files.h"
+#include "probes/certificate/served.h"
+#include "probes/frame/execute.h"
+#include "probes/fs/transaction.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 #include "sys/pki.h"
@@ -32,20 +34,9 @@ static bool is_one_file(const struct root *root, const char *a, const char *b)
                                 first.st_dev == second.st_dev && first.st_ino == second.st_ino);
 }
 
-static int write_text(const struct root *root, const char *path, const char *text,
-                      struct attributes wanted, struct error *err)
-{
-    FILE *content = fmemopen((char *)text, strlen(text), "r");
-    int rc = content && replace_content(root, path, content, wanted) == 0
-                 ? 0
-                 : error_from_errno(err, errno, "cannot write %.400s", path);
-    if (content)
-        fclose(content);
-    return rc;
-}
-
 /* A file keeps its mode. But nobody chose that mode for a key unless it holds one already. */
-static int write_key(const struct root *root, const char *path, const char *text, struct error *err)
+static int write_key(const struct root *root, struct transaction *transaction, const char *path,
+                     const char *text, struct error *err)
 {
     struct attributes wanted = ATTRIBUTES_KEPT;
     struct stat status;
@@ -56,23 +47,19 @@ static int write_key(const struct root *root, const char *path, const char *text
     else if (!strstr(buf_text(&old), "PRIVATE KEY-----"))
         wanted.mode = status.st_mode & (S_IRWXU | S_IRWXG);
     buf_fini(&old);
-    return rc < 0 ? -1 : write_text(root, path, text, wanted, err);
+    return rc < 0 ? -1 : transaction_write_text(transaction, path, text, wanted, err);
 }
 
-/* If the key cannot be written, the old certificate goes back to match the old key. */
-static int write_pair(const struct root *root, const char *cert_file, const char *certificate,
-                      const char *key_file, const char *key, struct error *err)
+/* If the key then cannot be written, the old certificate goes back to match the old key. */
+static int write_certificate(const struct root *root, struct transaction *transaction,
+                             const char *path, const char *text, struct error *err)
 {
-    struct error ignored;
     struct buf old = {0};
-    int rc = certificate_read(root, cert_file, &old, err);
+    int rc = certificate_read(root, path, &old, err);
     if (rc == 0)
-        rc = write_text(root, cert_file, certificate, ATTRIBUTES_KEPT, err);
-    if (rc == 0 && write_key(root, key_file, key, err) < 0) {
-        rc = -1;
-        if (old.length > 0)
-            write_text(root, cert_file, old.data, ATTRIBUTES_KEPT, &ignored);
-    }
+        rc = transaction_write_text(transaction, path, text, ATTRIBUTES_KEPT, err);
+    if (rc == 0 && old.length > 0)
+        transaction_restore_on_failure(transaction, path, old.data);
     buf_fini(&old);
     return rc;
 }
@@ -83,9 +70,13 @@ static int install(const struct root *root, json_t *input, const char *certifica
     const char *cert_file = json_get_text_or(input, "cert_file", "");
     const char *key_file = json_get_text_or(input, "key_file", "");
     char *key_pem = pki_key_pem(key), *both = xasprintf("%s%s", certificate, key_pem);
-    int rc = is_one_file(root, cert_file, key_file)
-                 ? write_key(root, key_file, both, err)
-                 : write_pair(root, cert_file, certificate, key_file, key_pem, err);
+    bool shares_file = is_one_file(root, cert_file, key_file);
+
+    struct transaction *transaction = transaction_new_direct(root);
+    int rc = shares_file ? 0 : write_certificate(root, transaction, cert_file, certificate, err);
+    if (rc == 0)
+        rc = write_key(root, transaction, key_file, shares_file ? both : key_pem, err);
+    rc = transaction_end(transaction, rc, err);
     free(both);
     free(key_pem);
     return rc;

@@ -1,68 +1,17 @@
-/* The probe of the kind `certificate`. Of the key, only whether it matches leaves the host. */
 #include "probes/certificate/probe.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
+#include "probes/certificate/files.h"
+#include "probes/certificate/served.h"
 #include "probes/net/chain.h"
-#include "probes/net/inquiry.h"
 #include "probes/net/trust.h"
 #include "sys/clock.h"
-#include "sys/file.h"
 #include "sys/net.h"
 #include "sys/pki.h"
-
-#define FILE_BYTES_MAX (1 << 20)
-
-int certificate_read(const struct root *root, const char *path, struct buf *text, struct error *err)
-{
-    struct error cause;
-    FILE *file = root_read(root, path, &cause);
-    if (!file && cause.kind == ERROR_NOT_FOUND)
-        return 0;
-    if (!file) {
-        *err = cause;
-        return -1;
-    }
-    int rc = fd_read_all(fileno(file), FILE_BYTES_MAX, text, err);
-    fclose(file);
-    return rc < 0 ? error_prefix(err, "%.400s", path) : 0;
-}
-
-/* A server with several certificates chooses by the name that it is asked for. */
-static json_t *server_name_among(json_t *names)
-{
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        if (name && !net_is_ip_address(name))
-            return name[0] == '*' ? json_sprintf("muster%s", name + 1) : json_text(name);
-    }
-    return NULL;
-}
-
-json_t *certificate_ask_service(const struct probe_context *context, json_t *input, const char *ca,
-                                int64_t timeout_ms, struct error *err)
-{
-    struct probe_context hurried = *context;
-    hurried.deadline_ms = clock_mono_ms() + timeout_ms;
-    json_t *question =
-        json_pack("{ss so so*}", "address", json_get_text(input, "address"), "ca", json_text(ca),
-                  "server_name", server_name_among(json_object_get(input, "names")));
-    struct inquiry_outcome outcome = inquiry_run(tls_probe.network, &hurried, question);
-    json_decref(question);
-    if (!outcome.facts)
-        *err = outcome.err;
-    return outcome.facts;
-}
-
-char *certificate_reload_note(const struct probe_context *context, json_t *input)
-{
-    const char *path = json_get_text_or(input, "cert_file", "");
-    return xasprintf("%s/unreloaded-%.16s", context->state, digest_of(path, strlen(path)).hex);
-}
 
 static bool has_name(X509 *leaf, const char *name)
 {
@@ -139,7 +88,7 @@ static void look_at_service(const struct probe_context *context, json_t *input, 
         json_put_text(facts, "unreachable", err.text);
 }
 
-static json_t *look(const struct probe_context *context, json_t *input, struct error *err)
+json_t *certificate_look(const struct probe_context *context, json_t *input, struct error *err)
 {
     json_t *facts = look_at_files(&context->root, input, err);
     if (facts && json_get_text(input, "address")) {
@@ -152,15 +101,8 @@ static json_t *look(const struct probe_context *context, json_t *input, struct e
     return facts;
 }
 
-static void watch(json_t *input, struct trail *trail)
+void certificate_watch(json_t *input, struct trail *trail)
 {
     trail_add(trail, json_get_text_or(input, "cert_file", ""));
     trail_add(trail, json_get_text_or(input, "key_file", ""));
 }
-
-const struct probe certificate_probe = {
-    .kind = "certificate",
-    .watch = watch,
-    .look = look,
-    .fix = certificate_fix,
-};

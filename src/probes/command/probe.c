@@ -1,6 +1,8 @@
+#include "probes/command/probe.h"
+
 #include <stdlib.h>
 
-#include "probes/frame/probe.h"
+#include "probes/frame/execute.h"
 
 static void put_output(json_t *facts, const struct buf *output)
 {
@@ -16,7 +18,7 @@ static void put_output(json_t *facts, const struct buf *output)
     json_put_flag(facts, "binary", true);
 }
 
-static json_t *look(const struct probe_context *context, json_t *input, struct error *err)
+json_t *command_look(const struct probe_context *context, json_t *input, struct error *err)
 {
     const char **argv = probe_read_argv(json_object_get(input, "run"));
     struct process_result result = {0};
@@ -35,21 +37,13 @@ static json_t *look(const struct probe_context *context, json_t *input, struct e
     return facts;
 }
 
-static int fix(struct fix_context *context, json_t *input, struct error *err)
+int command_fix(struct fix_context *context, json_t *input, struct error *err)
 {
     return fix_execute_list(context, "the command", json_object_get(input, "run"), err);
 }
 
-static bool runs_commands(json_t *input)
+bool command_runs_commands(json_t *input)
 {
     (void)input;
     return true;
 }
-
-const struct probe command_probe = {
-    .kind = "command",
-    .starts_programs = true,
-    .runs_commands = runs_commands,
-    .look = look,
-    .fix = fix,
-};

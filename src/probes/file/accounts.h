@@ -2,8 +2,8 @@
  * otherwise the system is asked, which may know a directory too. */
 #ifndef PROBES_FILE_ACCOUNTS_H
 #define PROBES_FILE_ACCOUNTS_H
-#include "base/json.h"
-#include "probes/fs/replace.h"
+#include "probes/fs/attributes.h"
+#include "probes/fs/root.h"
 
 /* Add what checks/file.c says of a file's owner to its facts. */
 void accounts_describe(json_t *facts, const struct root *root, uid_t uid, gid_t gid);

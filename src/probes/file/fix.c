@@ -7,7 +7,7 @@
 #include "base/base64.h"
 #include "base/digest.h"
 #include "probes/file/accounts.h"
-#include "probes/fs/replace.h"
+#include "probes/fs/transaction.h"
 
 static int read_attributes(const struct root *root, json_t *input, struct attributes *wanted,
                            struct error *err)
@@ -42,48 +42,58 @@ static FILE *open_content(const struct fix_context *context, json_t *input, stru
     return content;
 }
 
-static int write_content(const struct fix_context *context, const char *path, json_t *input,
-                         struct attributes wanted, struct error *err)
+static int write_content(const struct fix_context *context, struct transaction *transaction,
+                         const char *path, json_t *input, struct attributes wanted,
+                         struct error *err)
 {
     struct buf bytes = {0};
     FILE *content = open_content(context, input, &bytes, err);
-    int rc = content ? 0 : -1;
-    if (content && replace_content(&context->host.root, path, content, wanted) < 0)
-        rc = errno == ENOTSUP
-                 ? error_set(err, "%.400s is not a regular file; remove it first", path)
-                 : error_from_errno(err, errno, "cannot write %.400s", path);
-    if (content)
+    int rc = -1;
+    if (content) {
+        rc = transaction_write(transaction, path, content, wanted, err);
+        if (rc < 0 && err->errnum == ENOTSUP)
+            error_set(err, "%.400s is not a regular file; remove it first", path);
         fclose(content);
+    }
     buf_fini(&bytes);
     return rc;
 }
 
-static int remove_file(const struct root *root, const char *path, struct error *err)
+static int set_attributes(struct transaction *transaction, const char *path,
+                          struct attributes wanted, struct error *err)
 {
-    if (replace_with_nothing(root, path) == 0)
-        return 0;
-    if (errno == EBUSY)
-        return error_set(err, "%.400s is a mount point; unmount it first", path);
-    return error_from_errno(err, errno, "cannot remove %.400s", path);
+    int rc = transaction_set_attributes(transaction, path, wanted, err);
+    if (rc < 0 && errnum_is_missing(err->errnum))
+        error_set(err, "%.400s is missing; give the check a content or a source", path);
+    return rc;
+}
+
+static int remove_file(struct transaction *transaction, const char *path, struct error *err)
+{
+    int rc = transaction_remove(transaction, path, err);
+    if (rc < 0 && err->errnum == EBUSY)
+        error_set(err, "%.400s is a mount point; unmount it first", path);
+    return rc;
+}
+
+static int change_file(const struct fix_context *context, struct transaction *transaction,
+                       const char *path, json_t *input, struct error *err)
+{
+    if (json_get_flag(input, "absent"))
+        return remove_file(transaction, path, err);
+    struct attributes wanted;
+    if (read_attributes(&context->host.root, input, &wanted, err) < 0)
+        return -1;
+    if (json_get_text(input, "sha256"))
+        return write_content(context, transaction, path, input, wanted, err);
+    return set_attributes(transaction, path, wanted, err);
 }
 
 int file_fix(struct fix_context *context, json_t *input, struct error *err)
 {
-    const struct root *root = &context->host.root;
     const char *path = json_get_text(input, "path");
     if (!path)
         return error_invalid(err, "the request names no path");
-    if (json_get_flag(input, "absent"))
-        return remove_file(root, path, err);
-
-    struct attributes wanted;
-    if (read_attributes(root, input, &wanted, err) < 0)
-        return -1;
-    if (json_get_text(input, "sha256"))
-        return write_content(context, path, input, wanted, err);
-    if (replace_attributes(root, path, wanted) == 0)
-        return 0;
-    if (errno_is_missing())
-        return error_set(err, "%.400s is missing; give the check a content or a source", path);
-    return error_from_errno(err, errno, "cannot set the mode or owner of %.400s", path);
+    struct transaction *transaction = transaction_new_direct(&context->host.root);
+    return transaction_end(transaction, change_file(context, transaction, path, input, err), err);
 }

@@ -1,35 +1,11 @@
+#include "probes/file/probe.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/digest.h"
 #include "probes/file/accounts.h"
-#include "probes/file/fix.h"
-
-#define HASHED_BYTES_MAX (INT64_C(4) << 30)
-
-int probe_hash_file(int place, struct digest *digest)
-{
-    int fd = open(descriptor_path(place).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return -1;
-
-    EVP_MD_CTX *context = digest_start();
-    char chunk[65536];
-    ssize_t got = 1;
-    for (int64_t total = 0; got > 0 && total <= HASHED_BYTES_MAX; total += got) {
-        got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)));
-        digest_add(context, chunk, got > 0 ? (size_t)got : 0);
-    }
-    int cause = errno;
-    *digest = digest_finish(context);
-    if (got != 0)
-        digest->hex[0] = '\0';
-    close(fd);
-    errno = cause;
-    return got < 0 ? -1 : 0;
-}
+#include "probes/fs/hash.h"
 
 static const char *type_name(mode_t mode)
 {
@@ -57,7 +33,7 @@ static int describe(json_t *facts, const struct root *root, int place)
     accounts_describe(facts, root, status.st_uid, status.st_gid);
     bool hashed = S_ISREG(status.st_mode) && status.st_size <= HASHED_BYTES_MAX;
     struct digest digest = {""};
-    if (hashed && probe_hash_file(place, &digest) < 0)
+    if (hashed && hash_found_file(place, &digest) < 0)
         return -1;
     if (digest.hex[0])
         json_put_text(facts, "sha256", digest.hex);
@@ -75,7 +51,7 @@ static bool is_link(const struct root *root, const char *path)
     return link;
 }
 
-static json_t *look(const struct probe_context *context, json_t *input, struct error *err)
+json_t *file_look(const struct probe_context *context, json_t *input, struct error *err)
 {
     const char *path = json_get_text(input, "path");
     if (!path) {
@@ -96,9 +72,7 @@ static json_t *look(const struct probe_context *context, json_t *input, struct e
     return facts;
 }
 
-static void watch(json_t *input, struct trail *trail)
+void file_watch(json_t *input, struct trail *trail)
 {
     trail_add(trail, json_get_text(input, "path"));
 }
-
-const struct probe file_probe = {.kind = "file", .watch = watch, .look = look, .fix = file_fix};

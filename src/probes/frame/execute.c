@@ -1,7 +1,7 @@
+#include "probes/frame/execute.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-#include "probes/frame/probe.h"
 
 #define OUTPUT_BYTES_MAX 65536
 #define LAST_WORDS_BYTES_MAX 240

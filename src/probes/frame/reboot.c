@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #include "base/duration.h"
-#include "probes/patch/records.h"
+#include "probes/frame/execute.h"
+#include "probes/fs/boot_id.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 

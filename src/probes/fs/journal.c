@@ -4,34 +4,94 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <openssl/rand.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/digest.h"
+#include "probes/fs/draft.h"
 #include "probes/fs/replace.h"
 #include "sys/file.h"
 
+#define TOKEN_BYTES 8
+
+/* The files in the work folder that mark the phases. */
+#define SWAPPING_MARKER "swapping"
+#define COMMITTED_MARKER "committed"
+
+void journal_create(struct journal *journal, const struct root *root,
+                    const struct journal_config *config, const char *id)
+{
+    unsigned char random[TOKEN_BYTES] = {0};
+    char token[2 * TOKEN_BYTES + 1];
+    RAND_bytes(random, sizeof(random));
+    hex_encode(token, random, sizeof(random));
+    json_t *document =
+        json_pack("{ss ss s{} s{} s{}}", "id", id, "token", token, "paths", "made", "pruned");
+    *journal = (struct journal){root, config, document};
+}
+
+void journal_destroy(struct journal *journal)
+{
+    json_decref(journal->document);
+}
+
+json_t *journal_section(const struct journal *journal, const char *name)
+{
+    return json_object_get(journal->document, name);
+}
+
+int journal_write(const struct journal *journal, struct error *err)
+{
+    const char *path = journal->config->path;
+    struct buf text = {0};
+    json_write(&text, journal->document);
+    FILE *content = fmemopen(text.data, text.length, "r");
+    int rc = content ? replace_content(journal->root, path, content, ATTRIBUTES_KEPT) : -1;
+    if (rc < 0)
+        error_from_errno(err, errno, "cannot write %s", path);
+    if (content)
+        fclose(content);
+    buf_fini(&text);
+    return rc;
+}
+
+int journal_enter_phase(const struct journal *journal, enum journal_phase phase, struct error *err)
+{
+    const char *path = journal->config->work_folder;
+    int work = root_open_folder(journal->root, path);
+    if (work < 0)
+        return error_from_errno(err, errno, "cannot open %s", path);
+    int rc = phase == JOURNAL_COMMITTED ? renameat(work, SWAPPING_MARKER, work, COMMITTED_MARKER)
+                                        : mknodat(work, SWAPPING_MARKER, S_IFREG | S_IRUSR, 0);
+    if (fd_close_after(work, rc < 0 ? rc : fsync(work)) < 0)
+        return error_from_errno(err, errno, "cannot write in %s", path);
+    return 0;
+}
+
 /* The dot makes programs that read a whole folder pass over it. */
-static struct phrase spare_name(json_t *journal, json_t *plan, const char *ending)
+static struct phrase spare_name(const struct journal *journal, json_t *plan, const char *ending)
 {
     struct phrase name;
     snprintf(name.text, sizeof(name.text), ".muster-%.16s-%" PRId64 ".%s",
-             json_get_text_or(journal, "token", ""), json_get_int(plan, "number", 0), ending);
+             json_get_text_or(journal->document, "token", ""), json_get_int(plan, "number", 0),
+             ending);
     return name;
 }
 
-int slot_open(struct slot *slot, const struct root *root, json_t *journal, const char *path)
+int slot_open(struct journal_slot *slot, const struct journal *journal, const char *path)
 {
     slot->path = path;
-    slot->plan = json_object_get(json_object_get(journal, "paths"), path);
+    slot->plan = json_object_get(journal_section(journal, "paths"), path);
     slot->new_name = spare_name(journal, slot->plan, "new");
     slot->old_name = spare_name(journal, slot->plan, "old");
-    slot->folder = root_open_parent(root, path, &slot->name);
+    slot->folder = root_open_parent(journal->root, path, &slot->name);
     return slot->folder < 0 ? -1 : 0;
 }
 
-static int copy_in(const struct slot *slot, FILE *content)
+static int copy_in(const struct journal_slot *slot, FILE *content)
 {
     struct stat status;
     if (fstat(fileno(content), &status) < 0)
@@ -41,7 +101,7 @@ static int copy_in(const struct slot *slot, FILE *content)
     return old < 0 ? -1 : fd_close_after(old, overwrite_in_place(old, content, wanted));
 }
 
-int slot_move_in(const struct slot *slot, const char *spare)
+int slot_move_in(const struct journal_slot *slot, const char *spare)
 {
     int rc = renameat(slot->folder, spare, slot->folder, slot->name);
     if (rc == 0 || errno != EBUSY)
@@ -74,16 +134,15 @@ static int sync_folders(const struct root *root, json_t *members, struct error *
     return 0;
 }
 
-int journal_each_slot(const struct root *root, json_t *journal, slot_action *act, void *context,
-                      struct error *err)
+int journal_each_slot(const struct journal *journal, slot_action *act, struct error *err)
 {
     json_t *members = json_object(), *plan;
     const char *path;
     int rc = 0;
-    json_object_foreach(json_object_get(journal, "paths"), path, plan) {
-        struct slot slot;
-        if (slot_open(&slot, root, journal, path) == 0) {
-            rc = fd_close_after(slot.folder, act(context, &slot, err));
+    json_object_foreach(journal_section(journal, "paths"), path, plan) {
+        struct journal_slot slot;
+        if (slot_open(&slot, journal, path) == 0) {
+            rc = fd_close_after(slot.folder, act(journal->root, &slot, err));
             json_object_setn_new(members, path, (size_t)(slot.name - path), json_string(path));
         } else if (!errno_is_missing()) {
             rc = error_from_errno(err, errno, "cannot open the folder of %s", path);
@@ -91,32 +150,32 @@ int journal_each_slot(const struct root *root, json_t *journal, slot_action *act
         if (rc < 0)
             break;
     }
-    rc = rc < 0 ? rc : sync_folders(root, members, err);
+    rc = rc < 0 ? rc : sync_folders(journal->root, members, err);
     json_decref(members);
     return rc;
 }
 
-static int delete_name(const struct slot *slot, const char *name, struct error *err)
+static int delete_name(const struct journal_slot *slot, const char *name, struct error *err)
 {
     if (unlinkat(slot->folder, name, 0) == 0 || errno == ENOENT)
         return 0;
     return error_from_errno(err, errno, "cannot delete %s beside %s", name, slot->path);
 }
 
-static int drop_spares(void *context, const struct slot *slot, struct error *err)
+static int drop_spares(const struct root *root, const struct journal_slot *slot, struct error *err)
 {
-    (void)context;
+    (void)root;
     return delete_name(slot, slot->old_name.text, err) < 0
                ? -1
                : delete_name(slot, slot->new_name.text, err);
 }
 
-static bool has_name(const struct slot *slot, const char *name)
+static bool has_name(const struct journal_slot *slot, const char *name)
 {
     return faccessat(slot->folder, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static int put_back(void *context, const struct slot *slot, struct error *err)
+static int put_back(const struct root *root, const struct journal_slot *slot, struct error *err)
 {
     if (has_name(slot, slot->old_name.text)) {
         if (slot_move_in(slot, slot->old_name.text) < 0)
@@ -125,7 +184,7 @@ static int put_back(void *context, const struct slot *slot, struct error *err)
                delete_name(slot, slot->name, err) < 0) {
         return -1;
     }
-    return drop_spares(context, slot, err);
+    return drop_spares(root, slot, err);
 }
 
 /* One that something else has put files in stays. */
@@ -144,11 +203,11 @@ static void delete_folders(const struct root *root, json_t *folders)
     free(paths);
 }
 
-static int empty_work_folder(const struct root *root, struct error *err)
+static int empty_work_folder(const struct root *root, const char *path, struct error *err)
 {
-    int fd = root_open_folder(root, PATCH_WORK);
+    int fd = root_open_folder(root, path);
     if (fd < 0)
-        return errno_is_missing() ? 0 : error_from_errno(err, errno, "cannot open " PATCH_WORK);
+        return errno_is_missing() ? 0 : error_from_errno(err, errno, "cannot open %s", path);
     struct dirent **entries = NULL;
     int count = scandirat(fd, ".", &entries, NULL, NULL), cause = count < 0 ? errno : 0;
     for (int i = 0; i < count; i++) {
@@ -160,37 +219,53 @@ static int empty_work_folder(const struct root *root, struct error *err)
     if (!cause && count > 2 && fsync(fd) < 0)
         cause = errno;
     close(fd);
-    return cause ? error_from_errno(err, cause, "cannot empty " PATCH_WORK) : 0;
+    return cause ? error_from_errno(err, cause, "cannot empty %s", path) : 0;
 }
 
-static int is_in_phase(const struct root *root, const char *marker, bool *is, struct error *err)
+static int find_marker(const struct journal *journal, const char *marker, bool *found,
+                       struct error *err)
 {
-    int fd = root_find(root, marker, false);
-    *is = fd >= 0;
+    char *path = xasprintf("%s/%s", journal->config->work_folder, marker);
+    int fd = root_find(journal->root, path, false);
+    *found = fd >= 0;
+    int rc =
+        *found || errno_is_missing() ? 0 : error_from_errno(err, errno, "cannot open %s", path);
     if (fd >= 0)
         close(fd);
-    return *is || errno_is_missing() ? 0 : error_from_errno(err, errno, "cannot open %s", marker);
+    free(path);
+    return rc;
 }
 
-static int finish_or_undo(const struct root *root, json_t *journal, struct error *err)
+static int finish_or_reverse(const struct journal *journal, struct error *err)
 {
     bool swapping, committed;
-    if (is_in_phase(root, PATCH_WORK "/" PHASE_SWAPPING, &swapping, err) < 0 ||
-        is_in_phase(root, PATCH_WORK "/" PHASE_COMMITTED, &committed, err) < 0 ||
-        journal_each_slot(root, journal, swapping ? put_back : drop_spares, NULL, err) < 0)
+    if (find_marker(journal, SWAPPING_MARKER, &swapping, err) < 0 ||
+        find_marker(journal, COMMITTED_MARKER, &committed, err) < 0 ||
+        journal_each_slot(journal, swapping ? put_back : drop_spares, err) < 0)
         return -1;
-    delete_folders(root, json_object_get(journal, committed ? "pruned" : "made"));
-    if (replace_with_nothing(root, PATCH_JOURNAL) < 0)
-        return error_from_errno(err, errno, "cannot delete " PATCH_JOURNAL);
+    delete_folders(journal->root, journal_section(journal, committed ? "pruned" : "made"));
+    if (replace_with_nothing(journal->root, journal->config->path) < 0)
+        return error_from_errno(err, errno, "cannot delete %s", journal->config->path);
     return 0;
 }
 
-int journal_settle(const struct root *root, struct error *err)
+int journal_settle(const struct root *root, const struct journal_config *config, struct error *err)
 {
-    json_t *journal = root_read_object(root, PATCH_JOURNAL, err);
-    if (!journal)
+    struct journal journal = {root, config, root_read_object(root, config->path, err)};
+    if (!journal.document)
         return -1;
-    int rc = json_object_size(journal) > 0 ? finish_or_undo(root, journal, err) : 0;
-    json_decref(journal);
-    return rc < 0 ? -1 : empty_work_folder(root, err);
+    int rc = json_object_size(journal.document) > 0 ? finish_or_reverse(&journal, err) : 0;
+    journal_destroy(&journal);
+    return rc < 0 ? -1 : empty_work_folder(root, config->work_folder, err);
+}
+
+int journal_read_id(const struct root *root, const struct journal_config *config, char **id,
+                    struct error *err)
+{
+    json_t *document = root_read_object(root, config->path, err);
+    if (!document)
+        return -1;
+    *id = xstrdup(json_get_text(document, "id"));
+    json_decref(document);
+    return 0;
 }

@@ -1,37 +1,73 @@
-/* What a transaction keeps on the disk, and how it is brought to an end. PATCH_JOURNAL holds
- *   id, token   the patch, and a random text that keeps the names of spare files apart
- *   paths       {PATH: {number, existed, removed, from}}
- *   made        {FOLDER: mode}, parents first
- *   pruned      {FOLDER: true}, parents first
- * The phase is the name of an empty file in PATCH_WORK. */
+/* The record on the disk by which a host recovers from a half-done replacement of files.
+ *
+ * The journal is a JSON object, written once before any file is touched:
+ *   id       names the change
+ *   token    a random text that keeps the names of spare files apart
+ *   paths    {PATH: {number, existed, removed, from}}
+ *   made     {FOLDER: mode}, parents first
+ *   pruned   {FOLDER: true}, parents first
+ * How far the change has come is told by the name of an empty file in the work folder.
+ *
+ * Settling goes only by what is on the disk, may itself be cut short and repeated, and does nothing
+ * but rename and delete, so it works after a crash and on a full disk. The exception is a file that
+ * is a mount point, whose content is copied in and, if need be, back. */
 #ifndef PROBES_FS_JOURNAL_H
 #define PROBES_FS_JOURNAL_H
-#include "probes/patch/records.h"
+#include "probes/fs/root.h"
 
-#define PHASE_SWAPPING "swapping"
-#define PHASE_COMMITTED "committed"
+/* Where one kind of fix keeps its journal in the root. */
+struct journal_config {
+    const char *path;
+    const char *work_folder; /* It is emptied when a change is settled. */
+    const char *subject;     /* What errors call the change, such as "the upgrade". */
+};
+
+struct journal {
+    const struct root *root;
+    const struct journal_config *config;
+    json_t *document;
+};
+
+/* Start a journal in memory. It borrows `root` and `config`. */
+void journal_create(struct journal *journal, const struct root *root,
+                    const struct journal_config *config, const char *id);
+void journal_destroy(struct journal *journal);
+
+/* The member "paths", "made" or "pruned", borrowed. */
+json_t *journal_section(const struct journal *journal, const char *name);
+
+int journal_write(const struct journal *journal, struct error *err);
+
+/* From JOURNAL_SWAPPING on, settling puts the old files back. From JOURNAL_COMMITTED on, it keeps
+ * the new ones. They must be entered in that order. */
+enum journal_phase { JOURNAL_SWAPPING, JOURNAL_COMMITTED };
+int journal_enter_phase(const struct journal *journal, enum journal_phase phase, struct error *err);
 
 /* One of the journal's paths, with the two spare names beside it. */
-struct slot {
+struct journal_slot {
     const char *path;
-    json_t *plan;
+    json_t *plan; /* The path's entry in the journal. */
     int folder;
     const char *name;
     struct phrase new_name, old_name;
 };
 
 /* Returns -1 with errno set. The caller closes slot->folder. */
-int slot_open(struct slot *slot, const struct root *root, json_t *journal, const char *path);
+int slot_open(struct journal_slot *slot, const struct journal *journal, const char *path);
 
 /* Put the spare file of that name in the slot's place: by renaming it or, into a mount point, by
  * copying it. Returns -1 with errno set. */
-int slot_move_in(const struct slot *slot, const char *spare);
+int slot_move_in(const struct journal_slot *slot, const char *spare);
 
 /* Act on each path whose folder exists, and then sync those folders. */
-typedef int slot_action(void *context, const struct slot *slot, struct error *err);
-int journal_each_slot(const struct root *root, json_t *journal, slot_action *act, void *context,
-                      struct error *err);
+typedef int slot_action(const struct root *root, const struct journal_slot *slot,
+                        struct error *err);
+int journal_each_slot(const struct journal *journal, slot_action *act, struct error *err);
 
-/* Finish or undo the change that the journal tells of, if there is one. */
-int journal_settle(const struct root *root, struct error *err);
+/* Set `*id` to that of the change which is not yet settled, for the caller to free, or to NULL. */
+int journal_read_id(const struct root *root, const struct journal_config *config, char **id,
+                    struct error *err);
+
+/* Finish or reverse the change that the journal on the disk tells of, if there is one. */
+int journal_settle(const struct root *root, const struct journal_config *config, struct error *err);
 #endif

@@ -12,7 +12,7 @@
 
 #include "sys/file.h"
 
-#define LINKS_MAX 40 /* As the kernel has it. */
+/* A walk keeps a descriptor open for each folder on its way. A deeper path is ENAMETOOLONG. */
 #define DEPTH_MAX 256
 
 int root_init(struct root *root, const char *path, struct error *err)
@@ -26,12 +26,17 @@ void root_fini(struct root *root)
     close(root->fd);
 }
 
-bool errno_is_missing(void)
+bool errnum_is_missing(int errnum)
 {
-    return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+    return errnum == ENOENT || errnum == ENOTDIR || errnum == ELOOP;
 }
 
-struct walk {
+bool errno_is_missing(void)
+{
+    return errnum_is_missing(errno);
+}
+
+struct path_walk {
     int places[DEPTH_MAX + 1]; /* From the root, which is borrowed, down to where we stand. */
     size_t depth;
     size_t links;
@@ -39,20 +44,20 @@ struct walk {
     const char *rest; /* What is left of `path`. */
 };
 
-static void climb_to(struct walk *walk, size_t depth)
+static void climb_to(struct path_walk *walk, size_t depth)
 {
     while (walk->depth > depth)
         close(walk->places[walk->depth--]);
 }
 
 /* We stand on a link: step back, and put its target before the rest of the path. */
-static int follow_link(struct walk *walk)
+static int follow_link(struct path_walk *walk)
 {
     char target[PATH_MAX];
     ssize_t length = readlinkat(walk->places[walk->depth], "", target, sizeof(target));
     if (length <= 0)
         return length < 0 ? errno : ENOENT;
-    if (++walk->links > LINKS_MAX)
+    if (++walk->links > ROOT_LINKS_MAX)
         return ELOOP;
     climb_to(walk, target[0] == '/' ? 0 : walk->depth - 1);
 
@@ -63,7 +68,7 @@ static int follow_link(struct walk *walk)
 }
 
 /* Like follow_link(), returns an errno value. */
-static int descend(struct walk *walk, const char *name, bool follow)
+static int descend(struct path_walk *walk, const char *name, bool follow)
 {
     if (walk->depth == DEPTH_MAX)
         return ENAMETOOLONG;
@@ -84,7 +89,7 @@ static int descend(struct walk *walk, const char *name, bool follow)
 int root_walk(const struct root *root, const char *path, bool follow, root_visitor *visit,
               void *context)
 {
-    struct walk walk = {.places = {root->fd}, .path = xstrdup(path)};
+    struct path_walk walk = {.places = {root->fd}, .path = xstrdup(path)};
     walk.rest = walk.path;
 
     int failure = 0;
@@ -190,4 +195,30 @@ FILE *root_read(const struct root *root, const char *path, struct error *err)
         error_from_errno(err, errno, "cannot open %s", path);
     close(fd);
     return file;
+}
+
+json_t *root_read_object(const struct root *root, const char *path, struct error *err)
+{
+    FILE *file = root_read(root, path, err);
+    if (!file)
+        return err->kind == ERROR_NOT_FOUND ? json_object() : NULL;
+    json_t *object = json_loadf(file, 0, NULL);
+    fclose(file);
+    if (json_is_object(object))
+        return object;
+    json_decref(object);
+    error_set(err, "%s is damaged; restore it from a backup, or delete it", path);
+    return NULL;
+}
+
+char *root_outer_path(const struct root *root, const char *path, struct error *err)
+{
+    char *inner = root_resolve(root, path, false);
+    if (!inner) {
+        error_from_errno(err, errno, "cannot find %s", path);
+        return NULL;
+    }
+    char *outer = xasprintf("%s%s", text_equal(root->path, "/") ? "" : root->path, inner);
+    free(inner);
+    return outer;
 }

@@ -5,7 +5,11 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "base/json.h"
 #include "base/text.h"
+
+/* The kernel's own limit for one path. More links are ELOOP, which counts as a broken link. */
+#define ROOT_LINKS_MAX 40
 
 struct root {
     const char *path;
@@ -38,6 +42,14 @@ struct phrase descriptor_path(int fd);
 /* Open a regular file for reading, or return NULL. A missing one is ERROR_NOT_FOUND. */
 FILE *root_read(const struct root *root, const char *path, struct error *err);
 
-/* Whether errno says that a path leads to nothing. */
+/* The JSON object in a file, or an empty one if there is no such file. */
+json_t *root_read_object(const struct root *root, const char *path, struct error *err);
+
+/* The path by which a program that is not confined to the root finds a file in it. The caller frees
+ * the path. */
+char *root_outer_path(const struct root *root, const char *path, struct error *err);
+
+/* Whether an error number, or errno, says that a path leads to nothing. */
+bool errnum_is_missing(int errnum);
 bool errno_is_missing(void);
 #endif

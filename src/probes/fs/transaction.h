@@ -1,68 +1,69 @@
-/* Changing many files in the root so that, whatever happens, all of them end up old or all new.
+/* The one way in which a fix changes the host's files. A fix makes a transaction, changes files
+ * through it, and ends it. A new file keeps the old one's extended attributes, and its mode and
+ * owner unless others are wanted.
  *
- *   plan      name every path; nothing is touched
- *   begin     check the free space, write the journal, make the folders
- *   stage     write each new file beside its target, and sync it
- *   swap      rename them into place; each old file stays beside it under another name
- *   commit    from here on the new files count
- *   settle    tidy up if it was committed, and else put the old files back
+ * A direct transaction changes each path at once, in one atomic step, and follows symbolic links.
+ * It keeps nothing on the disk, so a crash between two of its steps leaves the first one done.
  *
- * Settling goes only by what is on the disk, may itself be cut short and repeated, and does
- * nothing but rename and delete, so it works after a crash and on a full disk. The exception is a
- * file that is a mount point, whose content is copied in and, if need be, back.
- *
- * Paths are absolute. A symbolic link in the last place is itself what is copied or replaced. */
+ * A journalled transaction leaves all of its paths old or all of them new, whatever happens:
+ *   plan     name every path, in a file_plan; nothing is touched
+ *   begin    check the free space, write the journal, make the folders
+ *   write    put each new file beside its target, and sync it
+ *   swap     rename them into place; each old file stays under another name
+ *   commit   from here on the new files count
+ *   end      tidy up if it was committed, and else put the old files back
+ * After a crash, journal_settle() does what the end would have done. */
 #ifndef PROBES_FS_TRANSACTION_H
 #define PROBES_FS_TRANSACTION_H
-#include <sys/types.h>
+#include "probes/fs/draft.h"
+#include "probes/fs/file_plan.h"
 
-#include "probes/patch/records.h"
+/* A transaction borrows the root or the plan. The plan may grow until transaction_begin(). */
+NEVER_NULL struct transaction *transaction_new_direct(const struct root *root);
+NEVER_NULL struct transaction *transaction_new_journalled(struct file_plan *plan);
 
-struct transaction {
-    const struct root *root;
-    json_t *journal; /* See journal.h. */
-    json_t *disk_of; /* By folder: the key in `needs` of its file system. */
-    json_t *needs;   /* {folder, bytes} for each file system. */
-};
+/* End and free a transaction. `rc` says whether the fix has succeeded so far; if it is -1, `err`
+ * holds the reason, and what can be put back is. Returns the outcome of the whole. */
+int transaction_end(struct transaction *transaction, int rc, struct error *err);
 
-/* `id` names the patch. */
-void transaction_init(struct transaction *transaction, const struct root *root, const char *id);
-void transaction_fini(struct transaction *transaction);
+/* Give a file all of `content`, which must be seekable. Missing folders are made. */
+int transaction_write(struct transaction *transaction, const char *path, FILE *content,
+                      struct attributes wanted, struct error *err);
+int transaction_write_text(struct transaction *transaction, const char *path, const char *text,
+                           struct attributes wanted, struct error *err);
 
-/* Missing folders on the way are planned too. Each path may be planned once. */
-int transaction_plan_file(struct transaction *transaction, const char *path, int64_t bytes,
-                          struct error *err);
-int transaction_plan_removal(struct transaction *transaction, const char *path, struct error *err);
+/* Only in a direct transaction. As in transaction_write(), an error has its `errnum`. */
 
-/* `to` becomes what `from` is now, even if that is nothing. This stages itself. */
-int transaction_plan_copy(struct transaction *transaction, const char *from, const char *to,
-                          struct error *err);
+int transaction_set_attributes(struct transaction *transaction, const char *path,
+                               struct attributes wanted, struct error *err);
 
-/* A folder that exists keeps its mode. `bytes` will be written in it by other means. */
-int transaction_plan_folder(struct transaction *transaction, const char *path, mode_t mode,
-                            int64_t bytes, struct error *err);
-bool transaction_makes_folder(const struct transaction *transaction, const char *path);
+/* Remove a file, an empty folder, or a symbolic link and not its target. */
+int transaction_remove(struct transaction *transaction, const char *path, struct error *err);
 
-/* Delete a folder at the end if it is empty. Name parents before their children. */
-void transaction_plan_pruning(struct transaction *transaction, const char *path);
+/* Have the end write `text` to `path` if the transaction fails. Both are copied. */
+void transaction_restore_on_failure(struct transaction *transaction, const char *path,
+                                    const char *text);
 
-/* After this, whether it fails or not, call journal_settle(). PATCH_WORK is now an empty folder. */
+/* Only in a journalled transaction. Each path that is written must be in the plan. */
+
 int transaction_begin(struct transaction *transaction, struct error *err);
 
-/* `fill` writes the content to `fd`. The owner and extended attributes of the old file are kept. */
-typedef int content_writer(void *context, int fd, struct error *err);
-int transaction_stage_file(struct transaction *transaction, const char *path, mode_t mode,
+/* As transaction_write(), for content that can be produced only once. */
+int transaction_write_from(struct transaction *transaction, const char *path, mode_t mode,
                            content_writer *fill, void *context, struct error *err);
-int transaction_stage_link(struct transaction *transaction, const char *path, const char *target,
+
+/* Write `object` as a file that anyone may read. */
+int transaction_write_json(struct transaction *transaction, const char *path, json_t *object,
                            struct error *err);
 
-/* Stage `object` as a file that anyone may read. */
-int transaction_stage_json(struct transaction *transaction, const char *path, json_t *object,
+int transaction_write_link(struct transaction *transaction, const char *path, const char *target,
                            struct error *err);
+
+/* Write an executable file at a path in the journal's work folder. It is there at once, and lasts
+ * until the end. The plan needs only room for it. */
+int transaction_write_work_file(struct transaction *transaction, const char *path,
+                                content_writer *fill, void *context, struct error *err);
 
 int transaction_swap(struct transaction *transaction, struct error *err);
 int transaction_commit(struct transaction *transaction, struct error *err);
-
-/* A content_writer whose context is a FILE. */
-int write_from_stream(void *stream, int fd, struct error *err);
 #endif

@@ -1,11 +1,12 @@
-/* The probe of the kind `http`. */
+#include "probes/net/http.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/decimal.h"
+#include "base/digest.h"
 #include "base/host_form.h"
 #include "base/json_foreign.h"
-#include "probes/net/inquiry.h"
 #include "probes/net/login.h"
 #include "probes/net/trust.h"
 
@@ -128,10 +129,9 @@ static void start(struct inquiry *inquiry)
     inquiry_offload(inquiry, prepare, ask);
 }
 
-const struct probe http_probe = {
-    .kind = "http",
-    .network = &(const struct network_probe){.start = start,
-                                             .state_bytes = sizeof(struct login),
-                                             .release = release,
-                                             .files = HTTP_CALL_FILES},
+const struct network_probe http_probe = {
+    .start = start,
+    .state_bytes = sizeof(struct login),
+    .release = release,
+    .files = HTTP_CALL_FILES,
 };

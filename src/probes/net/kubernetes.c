@@ -1,11 +1,11 @@
-/* The probes of the kinds `kubernetes` and `kube-rootca`. */
+#include "probes/net/kubernetes.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/json_foreign.h"
 #include "probes/net/chain.h"
-#include "probes/net/inquiry.h"
 #include "probes/net/kubeconfig.h"
 #include "probes/net/trust.h"
 #include "sys/net.h"
@@ -21,7 +21,7 @@
 #define HTTP_OK 200
 #define HTTP_FORBIDDEN 403
 
-struct state {
+struct kube_state {
     struct kube_cluster cluster;
     struct login login;
     struct buf route; /* What to ask for next; empty after the last page. */
@@ -31,14 +31,14 @@ struct state {
 
 static void release(void *argument)
 {
-    struct state *state = argument;
+    struct kube_state *state = argument;
     kube_cluster_fini(&state->cluster);
     login_fini(&state->login);
     buf_fini(&state->route);
     free(state->address);
 }
 
-static void watch(json_t *input, struct trail *trail)
+void kubeconfig_watch(json_t *input, struct trail *trail)
 {
     if (json_get_text(input, "kubeconfig"))
         trail_add(trail, json_get_text(input, "kubeconfig"));
@@ -46,7 +46,7 @@ static void watch(json_t *input, struct trail *trail)
 
 static int find_cluster(struct inquiry *inquiry, struct login *login, struct error *err)
 {
-    struct state *state = inquiry->state;
+    struct kube_state *state = inquiry->state;
     const char *path = json_get_text(inquiry->input, "kubeconfig");
     if (path)
         return kubeconfig_read(inquiry->root, path, &state->cluster, login, err);
@@ -84,7 +84,7 @@ static void note_kubelet(json_t *kubelets, json_t *node)
 
 static int take_nodes(struct inquiry *inquiry, json_t *page, struct error *err)
 {
-    struct state *state = inquiry->state;
+    struct kube_state *state = inquiry->state;
     json_t *items = json_object_get(page, "items"), *node;
     const char *next = json_get_text_or(json_object_get(page, "metadata"), "continue", "");
     if (!json_is_array(items) || strlen(next) > CONTINUE_BYTES_MAX)
@@ -103,7 +103,7 @@ static int take_nodes(struct inquiry *inquiry, json_t *page, struct error *err)
 
 static int take_version(struct inquiry *inquiry, json_t *reply, struct error *err)
 {
-    struct state *state = inquiry->state;
+    struct kube_state *state = inquiry->state;
     const char *reported = json_get_text(reply, "gitVersion");
     if (!reported)
         return error_set(err, "/version gave no gitVersion; is this a Kubernetes API server?");
@@ -116,7 +116,7 @@ static int take_version(struct inquiry *inquiry, json_t *reply, struct error *er
 
 static int read_reply(struct inquiry *inquiry, struct error *err)
 {
-    struct state *state = inquiry->state;
+    struct kube_state *state = inquiry->state;
     const struct http_response *response = &inquiry->response;
     const char *wish = inquiry->facts ? "list nodes" : "get /version";
     if (login_check_status(&state->login, response->status, err) < 0)
@@ -151,7 +151,7 @@ static void answered(struct inquiry *inquiry)
 
 static void ask(struct inquiry *inquiry)
 {
-    struct state *state = inquiry->state;
+    struct kube_state *state = inquiry->state;
     if (state->route.length == 0) {
         inquiry_conclude(inquiry);
         return;
@@ -172,7 +172,7 @@ static void ask(struct inquiry *inquiry)
 
 static int prepare_versions(struct inquiry *inquiry, struct error *err)
 {
-    struct state *state = inquiry->state;
+    struct kube_state *state = inquiry->state;
     if (find_cluster(inquiry, &state->login, err) < 0)
         return -1;
     buf_add_text(&state->route, "/version");
@@ -187,13 +187,11 @@ static void start_versions(struct inquiry *inquiry)
     prepare_with(inquiry, prepare_versions, ask);
 }
 
-const struct probe kubernetes_probe = {
-    .kind = "kubernetes",
-    .watch = watch,
-    .network = &(const struct network_probe){.start = start_versions,
-                                             .state_bytes = sizeof(struct state),
-                                             .release = release,
-                                             .files = HTTP_CALL_FILES},
+const struct network_probe kubernetes_probe = {
+    .start = start_versions,
+    .state_bytes = sizeof(struct kube_state),
+    .release = release,
+    .files = HTTP_CALL_FILES,
 };
 
 static int examine_chain(struct inquiry *inquiry, struct error *err)
@@ -210,13 +208,13 @@ static void chain_served(struct inquiry *inquiry)
 
 static void shake_hands(struct inquiry *inquiry)
 {
-    const struct state *state = inquiry->state;
+    const struct kube_state *state = inquiry->state;
     inquiry_handshake(inquiry, state->address, state->cluster.server_name, chain_served);
 }
 
 static int prepare_root(struct inquiry *inquiry, struct error *err)
 {
-    struct state *state = inquiry->state;
+    struct kube_state *state = inquiry->state;
     struct kube_cluster *cluster = &state->cluster;
     uint16_t port;
     if (find_cluster(inquiry, NULL, err) < 0)
@@ -235,11 +233,9 @@ static void start_root(struct inquiry *inquiry)
     prepare_with(inquiry, prepare_root, shake_hands);
 }
 
-const struct probe kube_rootca_probe = {
-    .kind = "kube-rootca",
-    .watch = watch,
-    .network = &(const struct network_probe){.start = start_root,
-                                             .state_bytes = sizeof(struct state),
-                                             .release = release,
-                                             .files = 1},
+const struct network_probe kube_rootca_probe = {
+    .start = start_root,
+    .state_bytes = sizeof(struct kube_state),
+    .release = release,
+    .files = 1,
 };

@@ -1,24 +1,24 @@
-/* The probe of the kind `tls`. */
+#include "probes/net/tls.h"
+
 #include <stdlib.h>
 
 #include "probes/net/chain.h"
-#include "probes/net/inquiry.h"
 #include "probes/net/trust.h"
 #include "sys/net.h"
 
-struct state {
+struct tls_state {
     char *name; /* What the certificate should be for. */
 };
 
 static void release(void *argument)
 {
-    struct state *state = argument;
+    struct tls_state *state = argument;
     free(state->name);
 }
 
 static int prepare(struct inquiry *inquiry, struct error *err)
 {
-    struct state *state = inquiry->state;
+    struct tls_state *state = inquiry->state;
     uint16_t port;
     if (net_split(json_get_text_or(inquiry->input, "address", ""), &state->name, &port, err) < 0)
         return -1;
@@ -31,7 +31,7 @@ static int prepare(struct inquiry *inquiry, struct error *err)
 static int examine(struct inquiry *inquiry, struct error *err)
 {
     (void)err;
-    const struct state *state = inquiry->state;
+    const struct tls_state *state = inquiry->state;
     inquiry->facts = chain_examine(inquiry->served, inquiry->trusted, state->name);
     json_object_set(inquiry->facts, "starttls", json_object_get(inquiry->input, "starttls"));
     return 0;
@@ -44,7 +44,7 @@ static void served(struct inquiry *inquiry)
 
 static void prepared(struct inquiry *inquiry)
 {
-    const struct state *state = inquiry->state;
+    const struct tls_state *state = inquiry->state;
     inquiry_handshake(inquiry, json_get_text(inquiry->input, "address"), state->name, served);
 }
 
@@ -53,9 +53,9 @@ static void start(struct inquiry *inquiry)
     inquiry_offload(inquiry, prepare, prepared);
 }
 
-const struct probe tls_probe = {
-    .kind = "tls",
-    .network =
-        &(const struct network_probe){
-            .start = start, .state_bytes = sizeof(struct state), .release = release, .files = 1},
+const struct network_probe tls_probe = {
+    .start = start,
+    .state_bytes = sizeof(struct tls_state),
+    .release = release,
+    .files = 1,
 };

@@ -1,4 +1,5 @@
-/* Reads dpkg's database itself: that needs no dpkg, takes no lock and stays inside the root. */
+#include "probes/package/dpkg.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -7,7 +8,6 @@
 #include <unistd.h>
 
 #include "checks/package.h"
-#include "probes/package/probe.h"
 
 #define DPKG_JOURNAL DPKG_FOLDER "/updates"
 #define LINE_BYTES_KEPT 256

@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "probes/package/probe.h"
+#include "probes/frame/execute.h"
+#include "probes/package/dpkg.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 

@@ -4,6 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "probes/package/dpkg.h"
+#include "probes/package/rpm.h"
+
 /* The last is where Debian's rpm keeps root's database. */
 static const char *const rpm_folders[] = {"/usr/lib/sysimage/rpm", "/var/lib/rpm", "/root/.rpmdb"};
 /* One for each of rpm's back ends. Their companions change at a mere query, so are not watched. */
@@ -51,7 +54,7 @@ static bool dpkg_is_in_use(const struct root *root)
     return size_of(root, DPKG_STATUS) > 0;
 }
 
-static json_t *look(const struct probe_context *context, json_t *input, struct error *err)
+json_t *package_look(const struct probe_context *context, json_t *input, struct error *err)
 {
     const struct root *root = &context->root;
     const char *name = json_get_text(input, "name");
@@ -69,7 +72,7 @@ static json_t *look(const struct probe_context *context, json_t *input, struct e
     return facts;
 }
 
-static void watch(json_t *input, struct trail *trail)
+void package_watch(json_t *input, struct trail *trail)
 {
     (void)input;
     trail_add(trail, DPKG_STATUS);
@@ -81,10 +84,3 @@ static void watch(json_t *input, struct trail *trail)
         free(path);
     }
 }
-
-const struct probe package_probe = {
-    .kind = "package",
-    .starts_programs = true,
-    .watch = watch,
-    .look = look,
-};

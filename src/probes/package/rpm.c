@@ -1,11 +1,12 @@
-/* Asks rpm, since its database has had three formats. */
+#include "probes/package/rpm.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "probes/package/probe.h"
+#include "probes/frame/execute.h"
 
 #define ROW_FORMAT "%{ARCH}\t%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\n"
 

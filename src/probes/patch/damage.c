@@ -10,7 +10,7 @@
 
 #include "checks/package.h"
 #include "checks/version.h"
-#include "probes/package/probe.h"
+#include "probes/package/dpkg.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 
@@ -18,7 +18,7 @@
 #define STAMP_SETTLES_S 2
 #define LAST_FILE_MS SECOND_MS /* No hash is begun this close to the deadline. */
 
-struct audit {
+struct damage_scan {
     const struct probe_context *context;
     json_t *known;  /* Hashes by stamp, from earlier audits. */
     json_t *in_use; /* The same, from this one. */
@@ -26,29 +26,29 @@ struct audit {
     bool learned;
 };
 
-static int hash_file(struct audit *audit, int place, const struct stat *status,
+static int hash_file(struct damage_scan *scan, int place, const struct stat *status,
                      struct digest *digest, struct error *err)
 {
     char stamp[128];
     snprintf(stamp, sizeof(stamp), "%ju %ju %jd %jd.%ld", (uintmax_t)status->st_dev,
              (uintmax_t)status->st_ino, (intmax_t)status->st_size, (intmax_t)status->st_ctim.tv_sec,
              status->st_ctim.tv_nsec);
-    const char *known = json_get_text(audit->known, stamp);
+    const char *known = json_get_text(scan->known, stamp);
     bool settled = time(NULL) - status->st_ctim.tv_sec > STAMP_SETTLES_S;
     if (known)
         snprintf(digest->hex, sizeof(digest->hex), "%s", known);
-    else if (audit->learned && clock_mono_ms() + LAST_FILE_MS > audit->context->deadline_ms)
+    else if (scan->learned && clock_mono_ms() + LAST_FILE_MS > scan->context->deadline_ms)
         return error_as(err, ERROR_UNAVAILABLE, "out of time; the next audit goes on from here");
     else if (file_digest(descriptor_path(place).text, digest, err) < 0)
         return -1;
     if (known || settled)
-        json_put_text(audit->in_use, stamp, digest->hex);
-    audit->learned |= !known && settled;
+        json_put_text(scan->in_use, stamp, digest->hex);
+    scan->learned |= !known && settled;
     return 0;
 }
 
 /* This and file_is_intact() return 1, 0, or -1 if they cannot tell. */
-static int place_matches(struct audit *audit, int place, json_t *wanted, struct error *err)
+static int place_matches(struct damage_scan *scan, int place, json_t *wanted, struct error *err)
 {
     const char *target = json_get_text(wanted, "target");
     if (target) {
@@ -61,33 +61,34 @@ static int place_matches(struct audit *audit, int place, json_t *wanted, struct 
     if (!S_ISREG(status.st_mode) || (status.st_mode & ALLPERMS) != json_get_int(wanted, "mode", -1))
         return 0;
     struct digest digest;
-    if (hash_file(audit, place, &status, &digest, err) < 0)
+    if (hash_file(scan, place, &status, &digest, err) < 0)
         return -1;
     return text_equal(digest.hex, json_get_text(wanted, "sha256"));
 }
 
-static int file_is_intact(struct audit *audit, const char *path, json_t *wanted, struct error *err)
+static int file_is_intact(struct damage_scan *scan, const char *path, json_t *wanted,
+                          struct error *err)
 {
-    int place = root_find(&audit->context->root, path, false);
+    int place = root_find(&scan->context->root, path, false);
     if (place < 0)
         return errno_is_missing() ? 0 : error_from_errno(err, errno, "cannot open %s", path);
-    int rc = place_matches(audit, place, wanted, err);
+    int rc = place_matches(scan, place, wanted, err);
     close(place);
     return rc < 0 ? error_prefix(err, "%s", path) : rc;
 }
 
-static int check_files(struct audit *audit, json_t *files, char **detail, struct error *err)
+static int check_files(struct damage_scan *scan, json_t *files, char **detail, struct error *err)
 {
     const char *path;
     json_t *wanted;
     json_object_foreach(files, path, wanted) {
         int intact =
-            json_object_get(audit->owned, path) ? 1 : file_is_intact(audit, path, wanted, err);
+            json_object_get(scan->owned, path) ? 1 : file_is_intact(scan, path, wanted, err);
         if (intact < 0)
             return -1;
         if (!intact && !*detail)
             *detail = xstrdup(path);
-        json_put_flag(audit->owned, path, true);
+        json_put_flag(scan->owned, path, true);
     }
     return 0;
 }
@@ -118,13 +119,13 @@ static int check_packages(const struct root *root, json_t *packages, char **deta
 }
 
 /* The hashes only save work, so a failure to keep them is none of the audit's. */
-static void keep_hashes(struct audit *audit, const char *path, bool complete)
+static void keep_hashes(struct damage_scan *scan, const char *path, bool complete)
 {
     if (!complete)
-        json_object_update(audit->in_use, audit->known);
+        json_object_update(scan->in_use, scan->known);
     struct buf text = {0};
     struct error ignored;
-    json_write(&text, audit->in_use);
+    json_write(&text, scan->in_use);
     file_replace(path, text.data, text.length, 0600, &ignored);
     buf_fini(&text);
 }
@@ -132,13 +133,13 @@ static void keep_hashes(struct audit *audit, const char *path, bool complete)
 json_t *patch_find_damage(const struct probe_context *context, json_t *records, struct error *err)
 {
     char *hashes = xasprintf("%s/patch-hashes.json", context->state);
-    struct audit audit = {context, json_load_file(hashes, 0, NULL), json_object(), json_object(),
-                          false};
+    struct damage_scan scan = {context, json_load_file(hashes, 0, NULL), json_object(),
+                               json_object(), false};
     json_t *damage = json_object(), *record;
     const char *id;
     json_object_foreach(records, id, record) {
         char *detail = NULL;
-        if (check_files(&audit, json_object_get(record, "files"), &detail, err) < 0 ||
+        if (check_files(&scan, json_object_get(record, "files"), &detail, err) < 0 ||
             check_packages(&context->root, json_object_get(record, "packages"), &detail, err) < 0)
             json_hold(&damage, NULL);
         else if (detail)
@@ -147,11 +148,11 @@ json_t *patch_find_damage(const struct probe_context *context, json_t *records, 
         if (!damage)
             break;
     }
-    if (audit.learned)
-        keep_hashes(&audit, hashes, damage != NULL);
-    json_decref(audit.known);
-    json_decref(audit.in_use);
-    json_decref(audit.owned);
+    if (scan.learned)
+        keep_hashes(&scan, hashes, damage != NULL);
+    json_decref(scan.known);
+    json_decref(scan.in_use);
+    json_decref(scan.owned);
     free(hashes);
     return damage;
 }

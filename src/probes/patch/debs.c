@@ -1,30 +1,55 @@
-/* The programs that a patch runs: dpkg, and its own scripts. */
+#include "probes/patch/debs.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "checks/version.h"
+#include "probes/frame/execute.h"
+#include "probes/package/dpkg.h"
 #include "probes/package/dpkg_lock.h"
-#include "probes/package/probe.h"
-#include "probes/patch/change.h"
+#include "probes/patch/records.h"
 
 /* dpkg refuses to work without the sbin folders, which an agent's PATH may lack. */
 #define DPKG_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 #define ADVICE "`apt-mark unhold` releases it"
 
-/* How a program that is not confined to the root finds a file in it. The caller frees that. */
-static char *outer_path(const struct root *root, const char *path, struct error *err)
+struct patch_debs {
+    struct fix_context *context;
+    json_t *names;      /* The packages' paths in the payload, by their paths in PATCH_WORK. */
+    json_t *to_install; /* The paths, for dpkg, of the packages that are not on hold. */
+    int dpkg_lock;      /* Or -1. */
+};
+
+struct patch_debs *debs_new(struct fix_context *context)
 {
-    char *inner = root_resolve(root, path, false);
-    if (!inner) {
-        error_from_errno(err, errno, "cannot find %s", path);
-        return NULL;
-    }
-    char *outer = xasprintf("%s%s", text_equal(root->path, "/") ? "" : root->path, inner);
-    free(inner);
-    return outer;
+    struct patch_debs *debs = NEW(struct patch_debs);
+    *debs = (struct patch_debs){context, json_object(), json_array(), .dpkg_lock = -1};
+    return debs;
+}
+
+void debs_unlock(struct patch_debs *debs)
+{
+    if (debs->dpkg_lock >= 0)
+        close(debs->dpkg_lock);
+    debs->dpkg_lock = -1;
+}
+
+void debs_free(struct patch_debs *debs)
+{
+    debs_unlock(debs);
+    json_decref(debs->names);
+    json_decref(debs->to_install);
+    free(debs);
+}
+
+char *debs_add(struct patch_debs *debs, const char *name)
+{
+    char *place = xasprintf(PATCH_WORK "/%zu.deb", json_object_size(debs->names));
+    json_put_text(debs->names, place, name);
+    return place;
 }
 
 /* The dpkg command, to which the caller adds the packages. It asks no questions, and takes
@@ -116,30 +141,30 @@ static int check_removals(const struct probe_context *host, const struct deb *de
     return rc;
 }
 
-static int prepare(struct patch_change *change, struct deb *deb, struct error *err)
+static int prepare(struct patch_debs *debs, struct deb *deb, json_t *packages, struct error *err)
 {
-    const struct probe_context *host = &change->context->host;
+    const struct probe_context *host = &debs->context->host;
     if (describe(host, deb, err) < 0)
         return -1;
-    if (change->dpkg_lock < 0 && (change->dpkg_lock = dpkg_lock(change->context, err)) < 0)
+    if (debs->dpkg_lock < 0 && (debs->dpkg_lock = dpkg_lock(debs->context, err)) < 0)
         return -1;
     int held = check_hold(&host->root, deb, err);
     if (held < 0 || (!held && check_removals(host, deb, err) < 0))
         return -1;
-    json_put_text(json_object_get(change->record, "packages"), deb->package, deb->version);
+    json_put_text(packages, deb->package, deb->version);
     if (!held)
-        json_array_append_new(change->debs_to_install, json_text(deb->path));
+        json_array_append_new(debs->to_install, json_text(deb->path));
     return 0;
 }
 
-int packages_prepare(struct patch_change *change, struct error *err)
+int debs_prepare(struct patch_debs *debs, json_t *packages, struct error *err)
 {
     const char *place;
     json_t *name;
-    json_object_foreach(change->debs, place, name) {
-        char *path = outer_path(&change->context->host.root, place, err);
+    json_object_foreach(debs->names, place, name) {
+        char *path = root_outer_path(&debs->context->host.root, place, err);
         struct deb deb = {.name = json_string_value(name), .path = path};
-        int rc = path ? prepare(change, &deb, err) : -1;
+        int rc = path ? prepare(debs, &deb, packages, err) : -1;
         free(path);
         if (rc < 0)
             return -1;
@@ -148,30 +173,13 @@ int packages_prepare(struct patch_change *change, struct error *err)
 }
 
 /* All in one run, so that dpkg can order them by their dependencies. */
-int packages_install(struct patch_change *change, struct error *err)
+int debs_install(struct patch_debs *debs, struct error *err)
 {
-    if (json_array_size(change->debs_to_install) == 0)
+    if (json_array_size(debs->to_install) == 0)
         return 0;
-    json_t *run = dpkg_command(&change->context->host.root);
-    json_array_extend(run, change->debs_to_install);
-    int rc = fix_execute_list(change->context, "dpkg", run, err);
+    json_t *run = dpkg_command(&debs->context->host.root);
+    json_array_extend(run, debs->to_install);
+    int rc = fix_execute_list(debs->context, "dpkg", run, err);
     json_decref(run);
-    return rc;
-}
-
-void packages_unlock(struct patch_change *change)
-{
-    if (change->dpkg_lock >= 0)
-        close(change->dpkg_lock);
-    change->dpkg_lock = -1;
-}
-
-int script_run(struct patch_change *change, const char *what, struct error *err)
-{
-    if (!change->has_script)
-        return 0;
-    char *path = outer_path(&change->context->host.root, PATCH_WORK "/" SCRIPT_NAME, err);
-    int rc = path ? fix_execute(change->context, what, (const char *const[]){path, NULL}, err) : -1;
-    free(path);
     return rc;
 }

@@ -1,13 +1,15 @@
-/* The fixer of the kind `patch`. Its input is described in checks/patch.c. */
+#include "probes/patch/fix.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "probes/frame/reboot.h"
-#include "probes/fs/journal.h"
 #include "probes/patch/change.h"
 #include "probes/patch/damage.h"
+#include "probes/patch/records.h"
 #include "sys/file.h"
 
 static int check_entries(const struct fix_context *context, json_t *entries, bool *reboots,
@@ -84,7 +86,12 @@ static int reboot_if_awaited(struct fix_context *context, struct error *err)
     return rc;
 }
 
-static int fix(struct fix_context *context, json_t *input, struct error *err)
+int patch_recover(const struct root *root, struct error *err)
+{
+    return journal_settle(root, &patch_journal, err);
+}
+
+int patch_fix(struct fix_context *context, json_t *input, struct error *err)
 {
     if (json_get_flag(input, "prestage"))
         return 0; /* The download was all. */
@@ -92,7 +99,7 @@ static int fix(struct fix_context *context, json_t *input, struct error *err)
     bool reboots = false;
     if (check_entries(context, install, &reboots, err) < 0 ||
         check_entries(context, remove, &reboots, err) < 0 ||
-        journal_settle(&context->host.root, err) < 0)
+        patch_recover(&context->host.root, err) < 0)
         return -1;
 
     json_t *records = patch_records_load(&context->host.root, err);
@@ -102,11 +109,3 @@ static int fix(struct fix_context *context, json_t *input, struct error *err)
         return -1;
     return reboots ? reboot_if_awaited(context, err) : 0;
 }
-
-const struct probe patch_probe = {
-    .kind = "patch",
-    .watch = patch_watch,
-    .look = patch_look,
-    .fix = fix,
-    .recover = journal_settle,
-};

@@ -1,9 +1,10 @@
-/* The facts of the kind `patch`, as checks/patch.h describes them. */
+#include "probes/patch/probe.h"
+
 #include <stdlib.h>
 
-#include "probes/fs/journal.h"
-#include "probes/package/probe.h"
+#include "probes/package/dpkg.h"
 #include "probes/patch/damage.h"
+#include "probes/patch/records.h"
 #include "sys/file.h"
 
 #define MARKS_FOR_ONE_PATH 32
@@ -16,7 +17,7 @@ static void set_state(json_t *patches, const char *id, const char *state)
 }
 
 /* From the mildest state to the worst, each replacing the one before. */
-static json_t *make_facts(json_t *records, json_t *awaiting, json_t *damage, json_t *journal)
+static json_t *make_facts(json_t *records, json_t *awaiting, json_t *damage, const char *partial_id)
 {
     json_t *patches = json_object(), *value;
     const char *id;
@@ -31,8 +32,8 @@ static json_t *make_facts(json_t *records, json_t *awaiting, json_t *damage, jso
         set_state(patches, id, "damaged");
         json_object_set(json_object_get(patches, id), "detail", value);
     }
-    if (json_get_text(journal, "id"))
-        set_state(patches, json_get_text(journal, "id"), "partial");
+    if (partial_id)
+        set_state(patches, partial_id, "partial");
     return json_pack("{ss so}", "payload", "muster", "patches", patches);
 }
 
@@ -42,13 +43,14 @@ json_t *patch_look(const struct probe_context *context, json_t *input, struct er
     (void)input;
     const struct root *root = &context->root;
     json_t *records = patch_records_load(root, err);
-    json_t *journal = records ? root_read_object(root, PATCH_JOURNAL, err) : NULL;
-    json_t *awaiting = journal ? patches_awaiting_reboot(root, err) : NULL;
+    char *partial_id = NULL;
+    int rc = records ? journal_read_id(root, &patch_journal, &partial_id, err) : -1;
+    json_t *awaiting = rc == 0 ? patches_awaiting_reboot(root, err) : NULL;
     json_t *damage = awaiting ? patch_find_damage(context, records, err) : NULL;
-    json_t *facts = damage ? make_facts(records, awaiting, damage, journal) : NULL;
+    json_t *facts = damage ? make_facts(records, awaiting, damage, partial_id) : NULL;
     json_decref(damage);
     json_decref(awaiting);
-    json_decref(journal);
+    free(partial_id);
     json_decref(records);
     return facts;
 }

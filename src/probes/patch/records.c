@@ -7,21 +7,13 @@
 #include <unistd.h>
 
 #include "base/digest.h"
-#include "sys/file.h"
+#include "probes/fs/boot_id.h"
 
-json_t *root_read_object(const struct root *root, const char *path, struct error *err)
-{
-    FILE *file = root_read(root, path, err);
-    if (!file)
-        return err->kind == ERROR_NOT_FOUND ? json_object() : NULL;
-    json_t *object = json_loadf(file, 0, NULL);
-    fclose(file);
-    if (json_is_object(object))
-        return object;
-    json_decref(object);
-    error_set(err, "%s is damaged; restore it from a backup, or delete it", path);
-    return NULL;
-}
+const struct journal_config patch_journal = {
+    .path = PATCH_JOURNAL,
+    .work_folder = PATCH_WORK,
+    .subject = "the patch",
+};
 
 char *patch_record_path(const char *id, const char *name)
 {
@@ -78,19 +70,6 @@ json_t *patch_records_load(const struct root *root, struct error *err)
         json_object_set(records, json_get_text(record, "id"), record);
     json_decref(list);
     return records;
-}
-
-int boot_id_read(const struct root *root, struct phrase *boot_id, struct error *err)
-{
-    FILE *file = root_read(root, BOOT_ID_PATH, err);
-    if (!file)
-        return -1;
-    char bytes[sizeof(boot_id->text) - 1];
-    size_t length = fread(bytes, 1, sizeof(bytes), file);
-    fclose(file);
-    const char *text = text_trim(bytes, &length);
-    text_clean(boot_id->text, sizeof(boot_id->text), text, length);
-    return length > 0 ? 0 : error_set(err, BOOT_ID_PATH " is empty");
 }
 
 /* A boot id that cannot be read is no evidence of a reboot. */

@@ -1,4 +1,5 @@
-/* Where systemd.unit(5) says that a unit's drop-ins are, and a file that overrides its own. */
+#include "probes/service/drop_ins.h"
+
 #include <dirent.h>
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -6,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "probes/service/probe.h"
 #include "sys/file.h"
 
 #define LOCAL_UNITS "/etc/systemd/system"

@@ -1,6 +1,4 @@
-/* Which watched files differ from those that a service's process started with.
- *
- * Nobody sees a process start, so each service has a record in the agent's state folder:
+/* Nobody sees a process start, so each service has a record in the agent's state folder:
  *   boot      the boot id, to which all the times belong
  *   clock_ms  the wall clock less the boot clock, at the last look
  *   seen      {PATH: {"content", "since_ms"}}: what the file last held, and from when
@@ -11,6 +9,8 @@
  *   run_unit  that digest for the process; null if systemd may have had files that we never saw
  * `loaded` is settled from `seen` at the first sight of a process. From then on only content
  * counts, so neither a rewrite, nor a reversal, nor the wall clock can mislead. */
+#include "probes/service/files.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -21,7 +21,8 @@
 #include <unistd.h>
 
 #include "base/duration.h"
-#include "probes/service/probe.h"
+#include "probes/fs/hash.h"
+#include "probes/service/unit.h"
 #include "sys/file.h"
 
 #define MISSING "missing" /* The content of a file that is not there. */
@@ -73,7 +74,7 @@ static int hash_file(int place, const char *path, struct sighting *sighting, str
     if (fstat(place, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(err, "%.400s is not a regular file; watch files one by one", path);
     /* The time is read last, so that it covers a write during the hashing. */
-    if (probe_hash_file(place, &sighting->content) < 0 || fstat(place, &status) < 0)
+    if (hash_found_file(place, &sighting->content) < 0 || fstat(place, &status) < 0)
         return error_from_errno(err, errno, "cannot read %.400s", path);
     if (!sighting->content.hex[0])
         return error_set(err, "%.400s is too large for the agent to hash", path);

@@ -1,8 +1,13 @@
-/* Restarting a service, and waiting until a new process runs and is ready. */
+#include "probes/service/fix.h"
+
 #include <poll.h>
 #include <string.h>
 
-#include "probes/service/probe.h"
+#include "probes/frame/execute.h"
+#include "probes/service/files.h"
+#include "probes/service/find.h"
+#include "probes/service/process.h"
+#include "probes/service/unit.h"
 #include "sys/clock.h"
 
 /* The pause between looks is a small part of the time waited so far, within these bounds. */

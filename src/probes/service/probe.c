@@ -1,5 +1,8 @@
 #include "probes/service/probe.h"
 
+#include "probes/service/files.h"
+#include "probes/service/find.h"
+
 static json_t *look_at_stopped(const struct probe_context *context, json_t *input,
                                const struct service_state *state)
 {
@@ -9,7 +12,7 @@ static json_t *look_at_stopped(const struct probe_context *context, json_t *inpu
     return json_pack("{sbso}", "running", false, "detail", json_text(state->detail));
 }
 
-static json_t *look(const struct probe_context *context, json_t *input, struct error *err)
+json_t *service_look(const struct probe_context *context, json_t *input, struct error *err)
 {
     struct service_state state;
     if (service_find(context, input, &state, err) < 0)
@@ -34,23 +37,14 @@ static json_t *look(const struct probe_context *context, json_t *input, struct e
     return facts;
 }
 
-static void watch(json_t *input, struct trail *trail)
+void service_watch(json_t *input, struct trail *trail)
 {
     json_t *paths = json_object_get(input, "watch");
     for (size_t i = 0; i < json_array_size(paths); i++)
         trail_add(trail, json_string_value(json_array_get(paths, i)));
 }
 
-static bool runs_commands(json_t *input)
+bool service_runs_commands(json_t *input)
 {
     return json_object_get(input, "pid") || json_object_get(input, "ready");
 }
-
-const struct probe service_probe = {
-    .kind = "service",
-    .starts_programs = true,
-    .runs_commands = runs_commands,
-    .watch = watch,
-    .look = look,
-    .fix = service_fix,
-};

@@ -1,10 +1,13 @@
-/* Services that systemd runs, seen and restarted through systemctl. */
+#include "probes/service/unit.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "probes/service/probe.h"
+#include "probes/frame/execute.h"
+#include "probes/service/drop_ins.h"
+#include "probes/service/process.h"
 
 #define SYSTEMCTL "systemctl"
 #define SYSTEMD_RUNS "/run/systemd/system" /* What sd_booted(3) tests. */

@@ -1,6 +1,6 @@
 /* dpkg's status file, then '|' and an entry of its journal. Any content gives facts. */
 #include "fuzz.h"
-#include "probes/package/probe.h"
+#include "probes/package/dpkg.h"
 
 /* The copies that are installed. */
 static json_t *look_for(const struct root *root, const char *name)

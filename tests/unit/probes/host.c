@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "probes/frame/probe.h"
+#include "probes/table.h"
 #include "scratch.h"
 
 #define NOBODY 65534

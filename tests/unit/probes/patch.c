@@ -6,8 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "probes/frame/probe.h"
+#include "probes/patch/fix.h"
+#include "probes/patch/probe.h"
 #include "probes/patch/records.h"
+#include "probes/table.h"
 #include "scratch.h"
 
 #define HASH "0000000000000000000000000000000000000000000000000000000000000000"
@@ -90,7 +92,7 @@ static int fix(const char *input_text)
 {
     struct fix_context context = {.host = context_open(), .files = scratch};
     json_t *input = json_loads(input_text, 0, NULL);
-    int rc = patch_probe.fix(&context, input, &err);
+    int rc = patch_fix(&context, input, &err);
     json_decref(input);
     buf_fini(&context.output);
     root_fini(&context.host.root);
@@ -108,7 +110,7 @@ static const char *state_of(const char *id)
 {
     static struct phrase state;
     struct probe_context context = context_open();
-    json_t *facts = patch_probe.look(&context, NULL, &err);
+    json_t *facts = patch_look(&context, NULL, &err);
     assert_non_null(facts);
     snprintf(state.text, sizeof(state.text), "%s",
              json_get_text_or(json_object_get(json_object_get(facts, "patches"), id), "state", ""));

@@ -1,6 +1,7 @@
 /* The service probe and fixer, on real processes. The service watches /conf. */
 #include "probes/service/probe.h"
 
+#include "probes/service/fix.h"
 #include "scratch.h"
 
 /* Each daemon ends by itself once its folder is gone. */
@@ -43,7 +44,7 @@ static const char *look_at(json_t *input)
 {
     struct error err;
     struct probe_context context = enter(PATIENCE_MS);
-    json_t *facts = service_probe.look(&context, input, &err);
+    json_t *facts = service_look(&context, input, &err);
     struct buf text = {0};
     json_write(&text, facts);
     snprintf(seen, sizeof(seen), "%s", facts ? text.data : err.text);
@@ -65,7 +66,7 @@ static const char *restart(json_t *input, const char *script, int64_t patience_m
 {
     struct error err;
     struct fix_context context = {.host = enter(patience_ms)};
-    int rc = service_probe.fix(&context, with_script(input, "restart", script), &err);
+    int rc = service_fix(&context, with_script(input, "restart", script), &err);
     assert_true(rc == 0 || err.kind == ERROR_FAILED);
     snprintf(seen, sizeof(seen), "%s", rc == 0 ? "done" : err.text);
     buf_fini(&context.output);

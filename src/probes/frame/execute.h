@@ -1,0 +1,36 @@
+/* Running programs in the root for a probe or a fix, under its deadline. */
+#ifndef PROBES_FRAME_EXECUTE_H
+#define PROBES_FRAME_EXECUTE_H
+#include "probes/frame/probe.h"
+#include "sys/process.h"
+
+/* Run a program in the root until the deadline. Exit 0 and 1 are answers, and the caller must then
+ * process_result_fini(); any other ending is an error that calls the program `what`. */
+int probe_execute(const struct probe_context *context, const char *what, const char *const *argv,
+                  struct process_result *result, struct error *err);
+
+/* The same, but every ending is an answer. Fails only if the program cannot be started. */
+int probe_run(const struct probe_context *context, const char *const *argv,
+              struct process_result *result, struct error *err);
+
+/* Run a program in the root as part of a fix, adding what it prints to the fix's output. A daemon
+ * that it starts outlives the worker and the agent. Any ending but exit 0 is an error that calls
+ * the program `what`. */
+int fix_execute(struct fix_context *context, const char *what, const char *const *argv,
+                struct error *err);
+
+/* The same for `run`, a JSON list of texts. */
+int fix_execute_list(struct fix_context *context, const char *what, json_t *run, struct error *err);
+
+/* Add a line of our own to the fix's output. */
+void fix_say(struct fix_context *context, const char *line);
+
+/* The caller frees the list, but not its texts. NULL unless `run` is a list of texts. */
+const char **probe_read_argv(json_t *run);
+
+/* The end of a program's standard error, as one clean line. */
+struct last_words {
+    char text[256];
+};
+struct last_words probe_last_words(const struct process_result *result);
+#endif

@@ -1,0 +1,90 @@
+#include "probes/fs/attributes.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/limits.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <string.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "probes/fs/root.h"
+#include "sys/file.h"
+
+#define ACL_NAME "system.posix_acl_access"
+
+struct attributes attributes_complete(struct attributes wanted, const struct stat *old)
+{
+    return (struct attributes){
+        .mode = wanted.mode == ATTRIBUTES_KEPT.mode ? old->st_mode & ALLPERMS : wanted.mode,
+        .uid = wanted.uid == ATTRIBUTES_KEPT.uid ? old->st_uid : wanted.uid,
+        .gid = wanted.gid == ATTRIBUTES_KEPT.gid ? old->st_gid : wanted.gid,
+    };
+}
+
+int attributes_set(int found, struct attributes wanted)
+{
+    struct stat old;
+    if (fstat(found, &old) < 0)
+        return -1;
+    wanted = attributes_complete(wanted, &old);
+
+    /* While the owner changes, allow only what both modes do. */
+    struct phrase path = descriptor_path(found);
+    bool changes_hands = wanted.uid != old.st_uid || wanted.gid != old.st_gid;
+    if (changes_hands && chmod(path.text, wanted.mode & old.st_mode) < 0)
+        return -1;
+    if (changes_hands && chown(path.text, wanted.uid, wanted.gid) < 0) {
+        int cause = errno;
+        chmod(path.text, old.st_mode & ALLPERMS);
+        errno = cause;
+        return -1;
+    }
+    bool changes_mode = wanted.mode != (old.st_mode & ALLPERMS);
+    if ((changes_hands || changes_mode) && chmod(path.text, wanted.mode) < 0)
+        return -1;
+
+    /* Opening anything else may block, or stir a device. */
+    bool can_sync = S_ISREG(old.st_mode) || S_ISDIR(old.st_mode);
+    int fd = can_sync ? open(path.text, O_RDONLY | O_CLOEXEC) : -1;
+    return fd < 0 ? 0 : fd_close_after(fd, fsync(fd));
+}
+
+/* Setting an ACL also sets the mode, to the old file's. Leave that to the chmod which follows. */
+static void close_acl(char *acl, size_t length)
+{
+    struct posix_acl_xattr_entry entry;
+    for (size_t at = sizeof(struct posix_acl_xattr_header); at + sizeof(entry) <= length;
+         at += sizeof(entry)) {
+        memcpy(&entry, acl + at, sizeof(entry));
+        if (le16toh(entry.e_tag) == ACL_MASK || le16toh(entry.e_tag) == ACL_OTHER)
+            entry.e_perm = 0;
+        memcpy(acl + at, &entry, sizeof(entry));
+    }
+}
+
+int attributes_copy_extended(int old, int draft)
+{
+    /* These two vouch for the old content. */
+    static const char *const outdated[] = {"security.ima", "security.evm", NULL};
+    char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
+    struct phrase from = descriptor_path(old);
+    ssize_t listed = listxattr(from.text, names, sizeof(names));
+    if (listed < 0)
+        return errno == ENOTSUP ? 0 : -1;
+
+    fremovexattr(draft, ACL_NAME); /* If the folder gave it one. */
+    for (const char *name = names; name < names + listed; name += strlen(name) + 1) {
+        if (text_find(outdated, name) >= 0)
+            continue;
+        ssize_t length = getxattr(from.text, name, value, sizeof(value));
+        if (length >= 0 && text_equal(name, ACL_NAME))
+            close_acl(value, (size_t)length);
+        if (length < 0 ||
+            (fsetxattr(draft, name, value, (size_t)length, 0) < 0 && errno != ENOTSUP))
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,13 @@
+/* Looking up a package in dpkg's database. The files are read directly, which needs no dpkg, takes
+ * no lock and stays inside the root. */
+#ifndef PROBES_PACKAGE_DPKG_H
+#define PROBES_PACKAGE_DPKG_H
+#include "probes/fs/root.h"
+
+#define DPKG_FOLDER "/var/lib/dpkg"
+#define DPKG_STATUS DPKG_FOLDER "/status"
+
+/* Returns the facts of the kind `package`. `name` may end in ":ARCH". A host with no such database
+ * is ERROR_NOT_FOUND. */
+json_t *dpkg_look(const struct root *root, const char *name, struct error *err);
+#endif

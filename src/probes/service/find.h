@@ -1,0 +1,15 @@
+/* Finding out whether a service runs and is ready, however it is managed. `input` is as
+ * checks/service.c describes it. */
+#ifndef PROBES_SERVICE_FIND_H
+#define PROBES_SERVICE_FIND_H
+#include "probes/frame/probe.h"
+#include "probes/service/state.h"
+
+/* Ask systemd or the `pid` command. */
+int service_find(const struct probe_context *context, json_t *input, struct service_state *state,
+                 struct error *err);
+
+/* For a service that runs: 1 if it is ready, 0 (and `detail`) if not, or -1. */
+int service_ask_ready(const struct probe_context *context, json_t *input,
+                      struct service_state *state, struct error *err);
+#endif

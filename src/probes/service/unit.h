@@ -1,0 +1,20 @@
+/* Services that systemd runs, seen and restarted through systemctl. */
+#ifndef PROBES_SERVICE_UNIT_H
+#define PROBES_SERVICE_UNIT_H
+#include "base/digest.h"
+#include "probes/frame/probe.h"
+#include "probes/service/state.h"
+
+int service_find_unit(const struct probe_context *context, const char *unit,
+                      struct service_state *state, struct error *err);
+int service_restart_unit(struct fix_context *context, const char *unit, struct error *err);
+int service_reload_units(struct fix_context *context, struct error *err);
+
+/* When systemd last read its unit files again, on the monotonic clock; 0 if it does not say. */
+int64_t service_last_reload_us(const struct probe_context *context);
+
+/* Of the settings in the unit's file and its drop-ins, as they are on the disk. Empty if they
+ * cannot be read. */
+int service_digest_unit(const struct probe_context *context, const char *unit,
+                        struct digest *digest, struct error *err);
+#endif

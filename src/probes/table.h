@@ -1,0 +1,12 @@
+/* The table of probes: for each kind of check, how to look at it and how to fix it. */
+#ifndef PROBES_TABLE_H
+#define PROBES_TABLE_H
+#include "probes/frame/probe.h"
+
+/* Returns NULL for an unknown kind. In muster-worker, a row lacks what only muster-worker-full can
+ * do: see table.c. */
+const struct probe *probe_find(const char *kind);
+
+/* Call every kind's `recover`. */
+int probes_recover(const struct root *root, struct error *err);
+#endif
