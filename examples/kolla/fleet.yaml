@@ -1,5 +1,5 @@
 # Each network node gets its own neutron.conf, and an L3 agent that has read it. The label
-# neutron-l3-agent is a group of the inventory. docs/guides/rollouts.md has the steps.
+# neutron-l3-agent is a group of the inventory. docs/guides/kolla.md has the steps.
 checks:
   l3-conf:
     kind: file

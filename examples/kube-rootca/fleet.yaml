@@ -1,4 +1,5 @@
-# Rotates the root CA of clusters that kubeadm laid out. docs/guides/certificates.md has the steps.
+# Rotates the root CA of clusters that kubeadm laid out.
+# docs/guides/kubernetes-root-ca.md has the steps.
 checks:
   rotate-script:
     kind: file

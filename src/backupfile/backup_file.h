@@ -1,5 +1,6 @@
-/* The backup file: a tar archive with the members below, in their order. docs/guides/backup.md
- * describes them. Everything here blocks, and holds only a piece of a member in memory at a time.
+/* The backup file: a tar archive with the members below, in their order.
+ * docs/reference/backup-file.md describes them. Everything here blocks, and holds only a piece of a
+ * member in memory at a time.
  */
 #ifndef BACKUPFILE_BACKUP_FILE_H
 #define BACKUPFILE_BACKUP_FILE_H

@@ -1,4 +1,4 @@
-"""examples/kolla, as docs/guides/rollouts.md goes through it, with its stand-in for Docker."""
+"""examples/kolla, as docs/guides/kolla.md goes through it, with its stand-in for Docker."""
 import os
 import shutil
 
