@@ -6,25 +6,35 @@
 #include "sys/clock.h"
 
 #define ROTATING_TICK_MS 250
-#define IDLE_TICK_MAX_MS (10 * MINUTE_MS) /* The wall clock may be set meanwhile. */
+
+/* The longest pause outside a rotation, since the wall clock may be set meanwhile. */
+#define IDLE_TICK_MAX_MS (10 * MINUTE_MS)
+
 #define RETRY_MS (2 * SECOND_MS)
-#define BLOCKING_HOSTS_NAMED_MAX 20
+#define BLOCKING_HOSTS_NAMED_MAX 20 /* Keeps `muster ca show` readable. The rest are counted. */
 
 struct ca_rotation {
     struct ca_rotation_config config;
     struct event *tick;
     int64_t phase_began_ms;
-    int64_t issued_wall_ms; /* Of the controller's own certificates; 0 if they must be replaced. */
-    bool unannounced;       /* The agents have yet to hear of the phase. */
-    bool unpublished;       /* ca.pem lags behind it. */
-    struct write step;      /* To the next phase, from the roots whose record is `step_from`. */
-    json_t *step_from;      /* NULL unless the writer has it. */
-    char *error;            /* Why the last step failed. */
+
+    /* When the controller's own certificates were issued; 0 if they must be replaced. */
+    int64_t issued_wall_ms;
+
+    bool unannounced;  /* The agents have yet to hear of the phase. */
+    bool unpublished;  /* ca.pem has yet to be written for the phase. */
+    struct write step; /* The write that begins the next phase. */
+
+    /* The roots' record that `step` follows on; NULL unless the writer has `step`. */
+    json_t *step_from;
+
+    char *error; /* Why the last step failed. */
     struct log_limit log;
     bool stopped;
 };
 
-/* Returns their number, and adds the first few to `named` unless that is NULL. */
+/* Count the hosts that keep the phase from ending, and add the first few to `named` unless that is
+ * NULL. */
 static size_t find_blocking_hosts(const struct ca_rotation *rotation, json_t *named)
 {
     size_t count = 0;
@@ -45,7 +55,7 @@ static void tick_in(struct ca_rotation *rotation, int64_t delay_ms)
     evtimer_add(rotation->tick, &delay);
 }
 
-/* What takes effect is read from what is stored, as after a restart. */
+/* New roots take effect only once they are stored, and are read from there as after a restart. */
 static int take_stored_roots(struct ca_rotation *rotation, struct error *err)
 {
     struct authority *authority = rotation->config.authority;
@@ -78,7 +88,7 @@ static int plan_roots(json_t *record, struct change *change, struct error *err)
     return rc;
 }
 
-/* A new rotation may have been ahead of it in the queue. */
+/* Plans nothing if a new rotation was ahead of this step in the writer's queue. */
 static int plan_step(struct write *write, const struct core *core, struct change *change,
                      struct error *err)
 {

@@ -1,10 +1,10 @@
-/* Looks after the authority while the controller runs: takes a rotation through its phases, and
- * has the controller's own certificates renewed. */
+/* Takes a CA rotation through its phases (core has the rules), and renews the controller's own
+ * certificates: at half their lifetime, and when a new root begins to sign. */
 #ifndef CONTROLLER_CA_ROTATION_H
 #define CONTROLLER_CA_ROTATION_H
 #include "controller/agents/agents.h"
 
-/* All borrowed. */
+/* All is borrowed. */
 struct ca_rotation_config {
     struct event_base *loop;
     struct core *core;
@@ -19,7 +19,7 @@ struct ca_rotation_config {
 /* The controller's own certificates must just have been issued. */
 struct ca_rotation *ca_rotation_new(const struct ca_rotation_config *config);
 
-/* Stop it before the links close, or a phase would find nobody left to wait for. Free it after the
+/* Stop it before the links close, or a phase would find no host left to wait for. Free it after the
  * core. Both accept NULL. */
 void ca_rotation_stop(struct ca_rotation *rotation);
 void ca_rotation_free(struct ca_rotation *rotation);
@@ -27,11 +27,11 @@ void ca_rotation_free(struct ca_rotation *rotation);
 /* Call it after each run of the core, which may have stored a new phase. */
 void ca_rotation_follow_core(struct ca_rotation *rotation);
 
-/* Plan the start of a rotation. Only one for a compromised root replaces one under way. */
+/* Plan the start of a rotation. One that is under way is replaced only if `compromised`. */
 int ca_rotation_plan_start(struct ca_rotation *rotation, bool compromised, struct change *change,
                            struct error *err);
 
-/* {phase, compromised, since, error, agent_cert_lifetime, roots, pem, waiting}: see the API's
- * description. */
+/* A new object for the API: {phase, compromised, since, error, agent_cert_lifetime, roots, pem,
+ * waiting}. */
 json_t *ca_rotation_describe(struct ca_rotation *rotation);
 #endif

@@ -28,7 +28,8 @@ static int serve(struct daemon *daemon, struct error *err)
     return -1;
 }
 
-/* An errand may wait out a dead leader, but does not stand by for a live one. */
+/* A maintenance task may wait for a dead leader's lease to lapse, but does not stand by for a live
+ * leader. */
 static int await_lead(struct daemon *daemon, struct error *err)
 {
     const struct leadership_view *view = &daemon->view;
@@ -59,7 +60,7 @@ static int perform(struct daemon *daemon, struct error *err)
 
 static int restore(const struct options *options, struct snapshot *snapshot, struct error *err)
 {
-    /* Only now, since the backup may be for root alone to read. */
+    /* Root's rights are given up only now, since the backup may be for root alone to read. */
     if (folder_owner_become(options->data, err) < 0 ||
         restoration_prepare(options, snapshot, err) < 0)
         return -1;

@@ -8,7 +8,10 @@
 #include "sys/notify.h"
 #include "sys/runner.h"
 
+/* A stuck database must not keep musterd from stopping. After this long it exits with 1, which
+ * loses nothing that was acknowledged. */
 #define STOP_SECONDS_MAX 30
+
 #define SLEEP_MS_MAX MINUTE_MS
 
 static void wake(evutil_socket_t fd, short what, void *argument)
@@ -116,7 +119,7 @@ static void abandon_shutdown(int number)
     _exit(EXIT_FAILURE);
 }
 
-/* A signal and not a timer, since a shut-down waits for threads outside the loop. */
+/* This uses a signal and not a timer, since a shut-down waits for threads outside the loop. */
 void daemon_limit_shutdown(bool limited)
 {
     signal(SIGALRM, abandon_shutdown);

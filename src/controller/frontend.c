@@ -20,12 +20,17 @@
 #include "sys/net.h"
 #include "sys/pool.h"
 
-#define DOCUMENT_THREADS 2
-#define FILES_RESERVED 1024    /* Kept from agents, for the API and the store. */
-#define FILES_RESERVED_SHARE 4 /* But no more than one in so many. */
-#define FILES_API_SHARE 4      /* Each of the API's sockets gets one in so many of those. */
+#define DOCUMENT_THREADS 2 /* They parse and write large documents for the API. */
+
+/* The open-file limit is shared out, so that agents, probes and API clients cannot starve each
+ * other or the store. This many are kept for the API and the store. Agents get what neither this
+ * nor the probes' share takes, and further agents wait. */
+#define FILES_RESERVED 1024
+
+#define FILES_RESERVED_SHARE 4 /* The reserve is at most one in so many of all files. */
+#define FILES_API_SHARE 4      /* Each of the API's sockets gets one in so many of the reserve. */
 #define FILES_PROBES_SHARE 6   /* The controller's own probes get one in so many of all files. */
-#define FILES_PROBES_MAX 8192
+#define FILES_PROBES_MAX 8192  /* And at most this many. Further probes are queued. */
 
 struct frontend {
     struct daemon *daemon;
@@ -45,7 +50,9 @@ struct frontend {
     struct pulse_keys *pulse_keys;
     struct pulse_ports *pulse_ports;
     struct probe_scheduler *scheduler;
-    struct actions early_actions; /* For the inquirer, from while the core was starting. */
+
+    /* Actions for the probe scheduler that came before it was made. */
+    struct actions early_actions;
 };
 
 struct frontend *frontend_new(struct daemon *daemon, struct core *core)

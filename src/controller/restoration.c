@@ -13,7 +13,7 @@
 #include "sys/file.h"
 #include "sys/pool.h"
 
-/* It runs on a thread, since the lease is kept only while the loop turns. */
+/* A restore runs on a thread, since the lease is kept only while the loop turns. */
 struct restoration {
     struct job job;
     const struct options *options;
@@ -151,7 +151,8 @@ static void finish(struct job *job)
     CONTAINER_OF(job, struct restoration, job)->finished = true;
 }
 
-/* Only after the commit: until then the folder's token may be that of the fleet which stays. */
+/* The admin's files are written only after the commit: until then they may belong to the fleet that
+ * stays if the restore fails. */
 static void hand_over_access(const struct restoration *restoration)
 {
     const struct data_folder *folder = restoration->folder;

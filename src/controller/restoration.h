@@ -1,11 +1,11 @@
-/* The errand --restore. core/restore.h has its rules. */
+/* Carries out --restore: loads a backup into the database. The core's restore.h has the rules. */
 #ifndef CONTROLLER_RESTORATION_H
 #define CONTROLLER_RESTORATION_H
 #include "controller/daemon.h"
 #include "controller/storage/snapshot.h"
 
-/* Before the daemon is opened, as that would make up a key: refuse a PostgreSQL database that is in
- * use, and write the backup's key file unless there is one. */
+/* Refuse a PostgreSQL database that is in use, and write the backup's key file unless there is one.
+ * Call it before the daemon is opened, which would make a new key. */
 int restoration_prepare(const struct options *options, const struct snapshot *snapshot,
                         struct error *err);
 

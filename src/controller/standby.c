@@ -9,15 +9,17 @@
 #include "sys/net.h"
 #include "sys/notify.h"
 
-#define CONNECTIONS_MAX 64 /* For each socket. */
+/* For each listener. A standby's answers are immediate, so few are needed. Beyond this, the oldest
+ * idle connection is closed. */
+#define CONNECTIONS_MAX 64
 
 enum { LISTENER_LOCAL, LISTENER_API, LISTENER_DCMANAGER, LISTENER_COUNT };
 
 struct standby {
     struct daemon *daemon;
     struct http_server *listeners[LISTENER_COUNT];
-    json_t *roots;    /* Those that the doors' certificate is from, or NULL. */
-    int64_t renew_ms; /* When to open the doors afresh. */
+    json_t *roots;    /* The roots that the listeners' certificate is from, or NULL. */
+    int64_t renew_ms; /* When to open the listeners afresh, with a new certificate. */
     bool announced, was_failing;
     struct log_limit log;
 };
@@ -125,8 +127,8 @@ static void report(struct standby *standby)
     standby->announced |= !view->failing;
 }
 
-/* When the leader is late, agents are left waiting at the door: they will be let in the moment that
- * we take over, and not only at their next try. */
+/* When the leader is late, agents are left waiting in the port's backlog: they will be let in the
+ * moment that we take over, and not only at their next try. */
 static int follow_leadership(struct standby *standby, struct error *err)
 {
     struct daemon *daemon = standby->daemon;

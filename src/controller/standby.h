@@ -1,5 +1,5 @@
-/* A controller that does not lead. It holds no state: its API only says what it is, for load
- * balancers and clients, and it sends agents on to the next address. */
+/* What a controller does while it does not lead. It keeps no state: its API only says what it is,
+ * for load balancers and clients, and it sends agents on to the next address. */
 #ifndef CONTROLLER_STANDBY_H
 #define CONTROLLER_STANDBY_H
 #include "controller/daemon.h"

@@ -16,9 +16,11 @@
 #include "sys/notify.h"
 #include "sys/zone.h"
 
-#define LOAD_MS_MAX (15 * MINUTE_MS) /* As far as a watchdog is concerned. */
+/* How long systemd's watchdog is asked to wait while the database is loaded. After that, it kills
+ * the controller and starts it again. */
+#define LOAD_MS_MAX (15 * MINUTE_MS)
 
-/* A change of the controller's own. */
+/* A change that the controller makes itself and waits for, such as the first CA. */
 struct own_write {
     struct write write;
     struct change change;
@@ -30,7 +32,7 @@ struct term {
     struct daemon *daemon;
     int64_t epoch; /* The lease's. */
     bool started, serving;
-    bool over; /* It has lapsed, and the database has said who leads now. */
+    bool over; /* The lease has lapsed, and the database has said who leads now. */
 
     struct zones *zones;
     struct core *core;
@@ -175,14 +177,15 @@ static void finish_own_write(struct write *write, const struct error *err)
         own_write->err = *err;
 }
 
-/* A change to fill in. It is planned outside the writer's queue, so nobody else may be writing. */
+/* The change to fill in for commit_own_change(). It is planned outside the writer's queue, so
+ * nobody else may be writing. */
 static struct change *own_change(struct term *term)
 {
     term->own_write.change.now = clock_now();
     return &term->own_write.change;
 }
 
-/* Commit the draft, and wait for that. */
+/* Commit what own_change() was filled with, and wait for that. */
 static int commit_own_change(struct term *term, struct error *err)
 {
     struct own_write *own_write = &term->own_write;
@@ -250,7 +253,8 @@ static int begin(struct term *term, struct error *err)
     notify_allow_stall(0);
     if (loaded < 0)
         return -1;
-    /* Both before the core starts, which may clear a stored alarm or ask for a probe. */
+    /* The adapters are made before the core starts, which may clear a stored alarm or ask for a
+     * probe. */
     term->delivery =
         alarm_delivery_new(daemon->options, daemon->loop, term->core, &daemon->stats, err);
     if (!term->delivery)

@@ -3,7 +3,7 @@
 #define SQL_ADD "INSERT INTO files (sha256, stored_wall_ms) VALUES ($1, $2)"
 #define SQL_ADD_CHUNK "INSERT INTO file_chunks (sha256, number, data) VALUES ($1, $2, $3)"
 #define SQL_DELETE "DELETE FROM files WHERE sha256 = $1"
-/* A few at a time, so that the server is never silent for long. */
+/* Chunks are deleted a few at a time, so that the server is never silent for long. */
 #define SQL_DELETE_CHUNKS                                      \
     "DELETE FROM file_chunks WHERE sha256 = $1 AND number IN " \
     "(SELECT number FROM file_chunks WHERE sha256 = $1 LIMIT 32) RETURNING number"
@@ -21,7 +21,8 @@ static int begin_without(struct db *db, const char *sha256, struct error *err)
     return (int)deleted;
 }
 
-/* Queries and not writes, which would pile up in memory if the server were slower than the disk. */
+/* This uses queries and not writes, which would pile up in memory if the server were slower than
+ * the disk. */
 static int add_chunks(struct db *db, const char *sha256, blob_source *source, void *context,
                       struct error *err)
 {

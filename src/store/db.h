@@ -13,13 +13,13 @@ struct db; /* From db_open(), in db_open.h. */
 struct db_config {
     const char *location; /* A postgresql:// URL, or the path of an SQLite file. */
 
-    /* For PostgreSQL. No two connections may have the same owner and purpose: each new one ends the
-     * one before it, so that nothing which that had begun can land later. */
+    /* These are for PostgreSQL. No two connections may have the same owner and purpose: each new
+     * one ends the one before it, so that nothing which the old one had begun can land later. */
     const char *owner, *purpose;
     int64_t timeout_ms; /* How long the server may be silent. */
 };
 
-/* Text, which is also how numbers travel, or else `length` bytes. */
+/* A value is text, which is also how numbers travel, or else `length` bytes. */
 struct db_value {
     const char *data;
     size_t length; /* Needed only in a binary parameter. */
@@ -69,6 +69,6 @@ void db_rollback(struct db *db);
 /* After COMMIT_IN_DOUBT: make sure that what is read from now on is what a restart would read. */
 int db_settle(struct db *db, struct error *err);
 
-/* End every connection of this owner, which lets go of whatever it has locked. */
+/* End every connection of this owner, which frees whatever they have locked. */
 int db_evict(struct db *db, const char *owner, struct error *err);
 #endif

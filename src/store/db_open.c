@@ -21,8 +21,8 @@ static int read_version(struct db *db, int64_t *version, struct error *err)
     return 0;
 }
 
-/* In one transaction, which closing the connection undoes if a step fails. The version is read
- * again inside it, as another controller may have been quicker. */
+/* All migrations run in one transaction, which closing the connection undoes if a step fails. The
+ * version is read again inside it, as another controller may have been quicker. */
 static int migrate(struct db *db, struct error *err)
 {
     const struct driver *driver = db->driver;

@@ -9,15 +9,17 @@ struct db {
     char *name;
 };
 
-/* Those without a comment are as in db.h. */
+/* The functions that have no comment are as their namesakes in db.h. */
 struct driver {
-    /* Sets the name, and touches nothing. */
+    /* Make the driver's struct and set its name, without touching the database. */
     struct db *(*create)(const struct db_config *config, struct error *err);
     void (*destroy)(struct db *db);
 
-    /* Connect, and refuse what is not ours or not sound. *empty: nothing has set it up. */
+    /* Connect, and refuse a database that is not ours or not sound. Sets *empty if nothing has set
+     * it up. */
     int (*inspect)(struct db *db, bool *empty, struct error *err);
-    /* Once it is known to be fit for use: whatever settings need a write. Optional. */
+    /* Make the settings that need a write, once the database is known to be fit for use.
+     * Optional. */
     int (*adopt)(struct db *db, struct error *err);
     /* The start of a transaction that migrates it. It keeps other migrations out, marks the
      * database as ours, and gives sql.h's types a meaning. */

@@ -7,7 +7,7 @@
 #define SQL_TAKE                                                                          \
     "UPDATE lease SET epoch = epoch + 1, beat = beat + 1, holder = $1, duration_ms = $2 " \
     "WHERE beat = $3 RETURNING epoch"
-#define SQL_RENEW "UPDATE lease SET beat = beat + 1 WHERE epoch = $1 RETURNING epoch"
+#define SQL_EXTEND "UPDATE lease SET beat = beat + 1 WHERE epoch = $1 RETURNING epoch"
 #define SQL_RELEASE "UPDATE lease SET beat = beat + 1, holder = '' WHERE epoch = $1"
 
 static int keep_row(void *context, const struct db_value *columns, struct error *err)
@@ -50,9 +50,9 @@ int lease_table_take(struct db *db, const struct lease_row *seen, const struct l
                   err);
 }
 
-int lease_table_renew(struct db *db, int64_t epoch, struct error *err)
+int lease_table_extend(struct db *db, int64_t epoch, struct error *err)
 {
-    return update(db, SQL_RENEW, DB_VALUES(DB_TEXT(db_number(epoch).text)), err);
+    return update(db, SQL_EXTEND, DB_VALUES(DB_TEXT(db_number(epoch).text)), err);
 }
 
 int lease_table_release(struct db *db, int64_t epoch, struct error *err)

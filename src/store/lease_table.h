@@ -11,7 +11,7 @@ int lease_table_read(struct db *db, struct lease_row *row, struct error *err);
  * Taking the lease gives it the next epoch. */
 int lease_table_take(struct db *db, const struct lease_row *seen, const struct lease *taker,
                      struct error *err);
-int lease_table_renew(struct db *db, int64_t epoch, struct error *err);
+int lease_table_extend(struct db *db, int64_t epoch, struct error *err);
 
 /* Let a standby take the lease at once. */
 int lease_table_release(struct db *db, int64_t epoch, struct error *err);

@@ -11,7 +11,11 @@
 #define CONNECT_SECONDS "2"    /* For each of the URL's hosts; libpq allows no less. */
 #define KEEPALIVE_SECONDS "30" /* Or a firewall forgets a connection that is seldom used. */
 #define SETTINGS_MAX 128       /* libpq knows about 50. */
+
+/* Bounds the memory for statements that are sent ahead of their answers. At the bound, the sender
+ * waits for the answers. */
 #define PIPELINE_MAX 512
+
 #define BYTEA_OID 17
 
 static const char *option_of(const PQconninfoOption *options, const char *keyword,
@@ -24,8 +28,8 @@ static const char *option_of(const PQconninfoOption *options, const char *keywor
     return fallback;
 }
 
-/* NULL if it is malformed. A stray '@' or '/' in a password would make part of that the host, the
- * port or the database, which are logged. */
+/* Returns NULL if the URL is malformed. A stray '@' or '/' in a password would make part of the
+ * password the host, the port or the database, which are logged. */
 static PQconninfoOption *parse(const char *url)
 {
     PQconninfoOption *options = PQconninfoParse(url, NULL);
@@ -171,7 +175,7 @@ int pg_wire_connect(struct pg_wire *wire, const char *url, const char *name, str
     return wire->connection ? 0 : -1;
 }
 
-/* A server says nothing unasked but its goodbye. */
+/* A server says nothing unasked but its goodbye, so input on an idle connection means its end. */
 bool pg_wire_is_sound(const struct pg_wire *wire)
 {
     return wire->connection &&

@@ -1,5 +1,5 @@
-/* libpq with a bound on every wait, which its own blocking calls lack. Each failure but a refusal
- * of the statement itself closes the connection, and is ERROR_UNAVAILABLE. */
+/* Wraps libpq with a bound on every wait, which its own blocking calls lack. Each failure but a
+ * refusal of the statement itself closes the connection, and is ERROR_UNAVAILABLE. */
 #ifndef STORE_PG_WIRE_H
 #define STORE_PG_WIRE_H
 #include <libpq-fe.h>
@@ -15,8 +15,8 @@ struct pg_wire {
 /* Check the URL, and return HOST:PORT/NAME, to be freed. */
 char *pg_wire_name(const char *url, struct error *err);
 
-/* To the first of the URL's servers that accepts writes. One that is up and will not have us is
- * ERROR_DENIED. */
+/* Connect to the first of the URL's servers that accepts writes. A server that is up and refuses us
+ * gives ERROR_DENIED. */
 int pg_wire_connect(struct pg_wire *wire, const char *url, const char *name, struct error *err);
 void pg_wire_close(struct pg_wire *wire);
 

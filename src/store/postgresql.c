@@ -77,7 +77,8 @@ static int note_doubt(void *in_doubt, const struct db_value *row, struct error *
     return 0;
 }
 
-/* The server also says no for one that another standby has just ended, so look a second time. */
+/* The server also answers no for a connection that another standby has just ended, so look a second
+ * time. */
 static int end_connections(struct postgresql *pg, const char *pattern, struct error *err)
 {
     for (int look = 0; look < 2; look++) {
@@ -134,7 +135,8 @@ static int script(struct db *db, const char *sql, struct error *err)
     return 0;
 }
 
-/* Tables first: a controller that sets it up just now makes them and the types at one stroke. */
+/* Tables are counted first: a controller that is setting the database up just now makes them and
+ * the types at one stroke. */
 static int inspect(struct db *db, bool *empty, struct error *err)
 {
     int64_t tables = 0, our_types = 0;

@@ -7,8 +7,12 @@
 #include <unistd.h>
 
 #define APPLICATION_ID 1297437524 /* "MUST" */
-#define BUSY_WAIT_MS 5000         /* For somebody who has opened the file with another tool. */
-#define WAL_KEPT_BYTES 16777216   /* A larger log is cut back once it has been written home. */
+
+/* How long to wait for somebody who has locked the file with another tool. The change is then
+ * refused. */
+#define BUSY_WAIT_MS 5000
+
+#define WAL_KEPT_BYTES 16777216 /* A larger write-ahead log is cut back after a checkpoint. */
 #define DIGITS(number) #number
 #define SQL_NUMBER(macro) DIGITS(macro)
 
@@ -20,7 +24,7 @@ struct statement {
 struct sqlite {
     struct db db;
     sqlite3 *file;
-    struct statement *statements; /* Each that has been run; there are only a few. */
+    struct statement *statements; /* Each statement that has been run; there are only a few. */
     size_t statement_count;
 };
 
@@ -130,7 +134,7 @@ static int64_t query(struct db *db, const char *sql, const struct db_value *valu
     return rc < 0 ? -1 : rows;
 }
 
-/* SQLite would make it 0644, but gives its other files the mode of this one. */
+/* SQLite would create the file as 0644, but gives its other files the mode of this one. */
 static int open_private(struct sqlite *sqlite, struct error *err)
 {
     int fd = open(sqlite->db.name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -203,7 +207,7 @@ static enum commit_outcome commit(struct db *db, struct error *err)
     return certain ? COMMIT_FAILED : COMMIT_IN_DOUBT;
 }
 
-/* Write the log home and empty it. */
+/* Checkpoint the write-ahead log and empty it. */
 static int settle(struct db *db, struct error *err)
 {
     sqlite3 *file = sqlite_of(db)->file;

@@ -16,7 +16,8 @@
 /* '0' follows '/', so the range holds just the keys under this one. Unlike LIKE, it uses the index
  * and gives no meaning to '_'. */
 #define SQL_DELETE "DELETE FROM records WHERE key = $1 OR (key >= $1 || '/' AND key < $1 || '0')"
-/* A write and not a read, so that a takeover waits for this commit and then loads it. */
+/* The fence is a write and not a read, so that a takeover waits for this commit and then loads
+ * it. */
 #define SQL_FENCE "UPDATE lease SET epoch = epoch WHERE epoch = $1 RETURNING epoch"
 
 struct store *store_open(const struct db_config *config, struct error *err)
@@ -118,7 +119,8 @@ static enum commit_outcome abandon(struct store *store, struct error *err)
     return COMMIT_FAILED;
 }
 
-/* Last in the transaction, so that a long one does not hold up the lease's renewal. */
+/* This comes last in the transaction, so that a long one does not delay the extension of the
+ * lease. */
 static int check_epoch(struct store *store, struct error *err)
 {
     int64_t rows = db_query(store->db, SQL_FENCE, DB_VALUES(DB_TEXT(db_number(store->epoch).text)),

@@ -1,4 +1,5 @@
-/* Records in a database. Every call blocks, and one thread at a time may use a store. */
+/* Reads and writes the core's records in a database. Every call blocks, and one thread at a time
+ * may use a store. */
 #ifndef STORE_STORE_H
 #define STORE_STORE_H
 #include "store/db.h"
@@ -8,7 +9,7 @@ struct store {
     struct db *db;
     struct seal_key key; /* The caller sets it before it reads or writes a sealed record. */
     int64_t epoch;       /* Of the lease under which it writes, or 0 where there is none. */
-    bool in_doubt;       /* A commit is, and nothing has been read back since. */
+    bool in_doubt;       /* A commit's outcome is unknown, and nothing has been read back since. */
 };
 
 /* See db_open(). */
@@ -32,7 +33,8 @@ struct store_range {
 int store_load_range(struct store *store, const struct store_range *range, store_visitor *visit,
                      void *context, struct error *err);
 
-/* Durable when it returns COMMIT_DONE; otherwise `err` says what went wrong. */
+/* Store the batch, all or nothing. It is durable on COMMIT_DONE; otherwise `err` says what went
+ * wrong. */
 enum commit_outcome store_commit(struct store *store, const struct batch *batch, struct error *err);
 
 /* End a transaction on store->db, and commit it only if the lease still has the store's epoch. */

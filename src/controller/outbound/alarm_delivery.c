@@ -7,6 +7,7 @@
 #include "controller/outbound/recent_clears.h"
 #include "sys/clock.h"
 
+/* How long a shut-down waits for the queues to empty. The rest is left to the next leader. */
 #define FLUSH_MS (2 * SECOND_MS)
 
 struct alarm_delivery {

@@ -1,4 +1,4 @@
-/* Hands alarms to every configured receiver. Each goes at its own pace. */
+/* Hands alarms to every configured receiver. Each receiver goes at its own pace. */
 #ifndef CONTROLLER_OUTBOUND_ALARM_DELIVERY_H
 #define CONTROLLER_OUTBOUND_ALARM_DELIVERY_H
 #include <event2/event.h>
@@ -21,6 +21,7 @@ void alarm_delivery_stop(struct alarm_delivery *delivery);
 bool alarm_delivery_is_stopped(const struct alarm_delivery *delivery);
 void alarm_delivery_free(struct alarm_delivery *delivery);
 
-/* Repeat only the alarms about the controller itself: another may have cleared the rest. */
+/* For when the lease has lapsed: repeat only the alarms about the controller itself, since another
+ * leader may have cleared the rest. */
 void alarm_delivery_repeat_only_own(struct alarm_delivery *delivery, const struct core *core);
 #endif

@@ -9,13 +9,24 @@
 #include "controller/setup/receiver_url.h"
 #include "sys/clock.h"
 
+/* Bounds the memory for a receiver that is down: the oldest raise or clear is dropped and counted.
+ * It also bounds the clears that are being repeated; a further one is sent only once. */
 #define QUEUE_MAX 20000
-#define BATCH_MAX 200 /* Of raises and clears, of repeated clears, and of a round, each. */
+
+/* Keeps a request small. It carries up to this many each of raises and clears, of repeated clears,
+ * and of a round's alarms. */
+#define BATCH_MAX 200
+
+/* A request that takes longer, or has a larger reply, fails. */
 #define REQUEST_TIMEOUT_MS (10 * SECOND_MS)
+
 #define REPLY_BYTES_MAX ((size_t)256 * 1024)
 #define RETRY_MIN_MS 250
-#define RETRY_MAX_MS (10 * SECOND_MS)
+#define RETRY_MAX_MS (10 * SECOND_MS) /* The pause after a failure doubles up to this, for ever. \
+                                       */
 #define CLEAR_REPEAT_MIN_MS 250
+
+/* A receiver that comes and goes is logged at most this often. The metrics count every failure. */
 #define COMPLAINT_PAUSE_MS MINUTE_MS
 
 _Static_assert(4 * ALERT_RESEND_MAX_MS <= ALERT_LIFETIME_MS, "an alert must outlast lost resends");
@@ -26,7 +37,7 @@ struct alert_update {
     int64_t cleared_wall_ms; /* 0 for a raise. */
     struct list link;
 
-    /* Of a clear that the receiver has taken. */
+    /* These are for a clear that the receiver has taken. */
     int64_t taken_ms;
     struct timer repeat;
 };
@@ -35,7 +46,7 @@ struct alert_update {
 struct clock_reading {
     int64_t least_wall_ms; /* The clock's time was no less than this at `mono_ms`. 0 if unknown. */
     int64_t mono_ms;
-    int64_t uncertainty_ms; /* It may have been later by so much. */
+    int64_t uncertainty_ms; /* The clock may have been later by so much. */
 };
 
 /* The alerts of one request, while it is put together. */
@@ -56,7 +67,7 @@ struct alertmanager {
     /* A round repeats every active alarm, a slice with each request. */
     char *round_after; /* The key that it has come to; NULL between rounds. */
     int64_t round_began_ms;
-    bool round_wanted; /* Without waiting for its time: the receiver may lack something. */
+    bool round_wanted; /* Begin a round at once, since the receiver may lack something. */
 
     struct list cleared; /* Taken by the receiver, and still to be repeated. */
     struct timers clear_repeats;
@@ -122,7 +133,8 @@ static int64_t skew_ms(const struct clock_reading *clock, struct instant now)
     return !clock->least_wall_ms || may_agree ? 0 : least_ms;
 }
 
-/* Labels are an alert's identity, so the reason, which changes, is an annotation. */
+/* Alertmanager tells alerts apart by their labels, so the reason, which changes, is an
+ * annotation. */
 static void add_alert(struct alert_request *request, const json_t *alarm, int64_t cleared_wall_ms)
 {
     struct error ignored;
@@ -273,8 +285,8 @@ static void note_failure(struct alertmanager *receiver, const struct error *err)
     }
     receiver->stats.failing = true;
     receiver->stats.failures++;
-    /* It may have restarted and forgotten everything. The round under way goes on, so that
-     * frequent failures cannot keep its last alarms from being sent. */
+    /* The receiver may have restarted and forgotten everything. The round under way goes on, so
+     * that frequent failures cannot keep its last alarms from being sent. */
     receiver->round_wanted = true;
     receiver->retry_ms = min_ms(max_ms(2 * receiver->retry_ms, RETRY_MIN_MS), RETRY_MAX_MS);
     wake_in(receiver, receiver->retry_ms);
@@ -293,10 +305,10 @@ static void answered(void *context, const struct http_response *response, const 
         note_success(receiver);
         return;
     }
-    /* It would refuse the same alerts for ever, and hold up those behind them. */
+    /* The receiver would refuse the same alerts for ever, and block those behind them. */
     if (response->status == 400 || response->status == 422)
         receiver->stats.dropped += discard(receiver, &receiver->batch, BATCH_MAX);
-    struct error refusal; /* Not its words, which might repeat our credentials. */
+    struct error refusal; /* Not in the receiver's words, which might repeat our password. */
     error_set(&refusal, "it answered HTTP %ld", response->status);
     note_failure(receiver, &refusal);
 }

@@ -10,9 +10,11 @@
 #include "core/core.h"
 #include "http/client.h"
 
-#define ALERT_LIFETIME_MS (10 * MINUTE_MS) /* Long enough for a restart to resolve nothing. */
+/* An alert that is not sent again expires after this long, which is enough for a restart of the
+ * controller to resolve none. */
+#define ALERT_LIFETIME_MS (10 * MINUTE_MS)
 
-/* All borrowed for its lifetime. */
+/* All is borrowed for the receiver's lifetime. */
 struct alertmanager_config {
     struct event_base *loop;
     struct http_client *client;
@@ -31,8 +33,8 @@ void alertmanager_send(struct alertmanager *receiver, json_t *alarm, int64_t cle
 void alertmanager_resume_clear(struct alertmanager *receiver, json_t *alarm,
                                int64_t cleared_wall_ms);
 
-/* Send these again and again, in place of those that it was given at first. No earlier clear is
- * repeated from now on. */
+/* Repeat these alarms, in place of those in the receiver's config. No earlier clear is repeated
+ * from now on. */
 void alertmanager_repeat(struct alertmanager *receiver, const struct index *alarms);
 
 const struct receiver_stats *alertmanager_stats(const struct alertmanager *receiver);

@@ -11,17 +11,20 @@
 #include "starlingx/stx.h"
 #include "sys/clock.h"
 
+/* When a probe finds no descriptor or memory, probes pause for this long. It is then run again, and
+ * its target is not blamed. */
 #define SHORTAGE_PAUSE_MS SECOND_MS
+
 #define STALL_MS SECOND_MS /* A deadline that we notice this late was missed by us. */
 
-/* There is at most one for each audit, and one poll and one fix for each subcloud, which bounds the
- * queues. */
+/* A probe, a poll or a fix. There is at most one task for each audit, and one poll and one fix for
+ * each subcloud, which bounds the queues. */
 struct probe_task {
     char *key;              /* SUBCLOUD/CHECK; SUBCLOUD for a poll; SUBCLOUD/ for a fix. */
     char *subcloud, *check; /* A poll and a fix have no check. */
     const char *kind;
     const struct network_probe *probe; /* NULL if it goes through the subcloud's own API. */
-    struct stx_fix *fix;               /* If it is one. It is queued anew for each round. */
+    struct stx_fix *fix; /* NULL unless it is a fix, which is queued anew for each round. */
     struct event *next_round;
     unsigned files;
     json_t *input;
@@ -30,14 +33,15 @@ struct probe_task {
     enum repute repute;
 
     struct probe_scheduler *scheduler;
-    struct list link;        /* In its division's `queue` or `running`. */
+    struct list link;        /* In its lane's `queue` or `running`. */
     struct inquiry *inquiry; /* While it runs. */
     int64_t started_ms;
     bool rerun; /* It has been run again once, for a stall of ours. */
     UT_hash_handle hh;
 };
 
-/* Each repute has its own threads too, so that names which hang in DNS hold up no others. */
+/* The tasks whose targets' last tries went alike. Each lane has its own threads too, so that names
+ * which hang in DNS delay no other lane. */
 struct probe_lane {
     struct list queue, running; /* Oldest first. */
     struct event *wake;
@@ -216,7 +220,8 @@ static void wake_at(struct probe_lane *lane, int64_t then_ms)
         evtimer_add(lane->wake, &delay);
 }
 
-/* Returns whether a probe has made way. If one may do so later, there is a turn then. */
+/* Stop the lane's oldest probe if it has run for too long, and return whether so. If it has not
+ * yet, the lane is woken when it has. */
 static bool make_way(struct probe_lane *lane)
 {
     if (list_is_empty(&lane->running))
@@ -278,7 +283,7 @@ static void plan_fix(struct probe_task *task, const struct action *action)
     task->fix = stx_fix_new(action);
     task->next_round = evtimer_new(task->scheduler->loop, start_next_round, task);
     task->files = STX_INQUIRY_FILES + 1;
-    task->repute = REPUTE_FAILED; /* It may hang, and must never be made to give way. */
+    task->repute = REPUTE_FAILED; /* A fix may hang, and must never be made to give way. */
 }
 
 static void plan_probe(struct probe_task *task, const struct action *action)

@@ -3,6 +3,9 @@
 #include "controller/outbound/alertmanager.h"
 
 #define NOTE_NAME "recent-clears"
+
+/* They are all one record, which must stay small. Beyond this the oldest is forgotten; if it never
+ * arrived, its alert expires. */
 #define CLEARS_MAX 1000
 
 static void save(struct unsaved *unsaved, struct batch *batch)

@@ -10,7 +10,7 @@ struct recent_clears {
     struct unsaved unsaved;
 };
 
-/* Starts with those that the core has loaded. */
+/* Start with the clears that the core has loaded. */
 void recent_clears_init(struct recent_clears *recent, struct core *core);
 void recent_clears_fini(struct recent_clears *recent); /* The core may have been freed. */
 

@@ -8,7 +8,8 @@
 #include "sys/pool.h"
 #include "sys/process.h"
 
-/* The core starts no more than this many in the time that one may take. */
+/* The core starts no more than RUNNING_MAX commands in the time that one may take. Only commands
+ * that cannot be killed make others wait; beyond WAITING_MAX, a command fails at once. */
 #define RUNNING_MAX (RECOVERIES_PER_MINUTE_MAX * RECOVERY_TIMEOUT_MS / MINUTE_MS)
 #define WAITING_MAX RUNNING_MAX
 #define POLL_EVERY_MS 50
@@ -17,7 +18,7 @@ struct recovery_commands {
     struct event_base *loop;
     struct core *core;
     struct pool *pool; /* Made for the first command. */
-    size_t attempts;   /* With the pool. */
+    size_t attempts;   /* Those that are running or waiting. */
     atomic_bool stopping;
 };
 

@@ -11,7 +11,7 @@
 #include "sys/file.h"
 
 #define SERVER_LIFETIME_MAX_MS (389 * DAY_MS) /* Some HTTPS clients refuse over 398 days. */
-#define SERVER_BACKDATING_MS DAY_MS           /* For those whose clocks are slow. */
+#define SERVER_BACKDATING_MS DAY_MS           /* For clients whose clocks are slow. */
 
 json_t *authority_record(const struct core *core, const char *key)
 {

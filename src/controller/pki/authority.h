@@ -10,7 +10,7 @@ struct agent_name {
     char host[NAME_LENGTH_MAX + 1];
 };
 
-/* Others only read it, but for the steward, which takes `roots` through a rotation. */
+/* Only ca_rotation.c changes an authority, by giving it new roots. Others read its fields. */
 struct authority {
     char *pem_path; /* Where HTTPS clients find what to trust. */
     struct roots roots;
@@ -20,16 +20,17 @@ struct authority {
 /* The record of ROOTS_KEY or SERVICE_CA_KEY (borrowed), or NULL before the first start. */
 json_t *authority_record(const struct core *core, const char *key);
 
-/* From the roots' record. It publishes them. */
+/* Make an authority from the roots' record, and write the roots to `pem_path`. */
 struct authority *authority_new(json_t *record, const char *pem_path, int64_t agent_lifetime_ms,
                                 struct error *err);
 void authority_free(struct authority *authority); /* Accepts NULL. */
 
-/* Replace the roots with those of a later record; and bring their file up to date. */
+/* The first replaces the roots with those of a later record. The second writes them to
+ * `pem_path`. */
 int authority_load_roots(struct authority *authority, json_t *record, struct error *err);
 int authority_publish(const struct authority *authority, struct error *err);
 
-/* How long the next two last from when they are issued. */
+/* How long the controller's own certificates last, for HTTPS and for the agent port. */
 int64_t authority_server_lifetime_ms(const struct authority *authority);
 
 /* A fresh key and certificate chain (PEM, to be freed) for serving HTTPS under these DNS names and

@@ -8,7 +8,8 @@
 #define ROOT_LIFETIME_MS (30 * 365 * DAY_MS)
 #define BACKDATING_MS DAY_MS /* For HTTPS clients whose clocks are slow. */
 
-/* A CA's certificate for `key`: its own, unless `signer` has one already. */
+/* A CA's certificate for `key`, signed by `signer`. It is self-signed if `signer` has no
+ * certificate yet. */
 static X509 *certify(enum root_use use, EVP_PKEY *key, const struct root_pair *signer,
                      struct error *err)
 {
@@ -126,7 +127,7 @@ json_t *roots_create_record(struct error *err)
     return record;
 }
 
-/* `plan` only borrows. */
+/* The record of a phase that begins now. `plan` only borrows its certificates and keys. */
 static json_t *step_to(struct roots plan)
 {
     plan.since_wall_ms = clock_now().wall_ms;

@@ -14,6 +14,7 @@
 
 #define CERTIFICATE_FILE "service-ca.pem"
 
+/* X.509's bound. A longer name is only among the alternative names. */
 #define COMMON_NAME_BYTES_MAX 64
 
 struct service_ca {

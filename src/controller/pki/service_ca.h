@@ -6,9 +6,9 @@
 
 #define SERVICE_CA_KEY "authority/service"
 
-json_t *service_ca_create_record(struct error *err); /* The record of a new one. */
+json_t *service_ca_create_record(struct error *err); /* The record of a new service CA. */
 
-/* It publishes its certificate as service-ca.pem in the folder. */
+/* Load the CA from its record, and write its certificate to service-ca.pem in the folder. */
 struct service_ca *service_ca_open(const json_t *record, const char *data_folder,
                                    struct error *err);
 void service_ca_free(struct service_ca *ca); /* Accepts NULL. */

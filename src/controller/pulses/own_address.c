@@ -2,6 +2,7 @@
 
 #include "sys/udp.h"
 
+/* How surely an address is ours, the weakest first. */
 enum address_match { MATCH_NONE, MATCH_INTERFACE, MATCH_ADVERTISED_IP, MATCH_ADVERTISED };
 
 /* Trying to bind would not do: with a floating address, ip_nonlocal_bind is often set. */

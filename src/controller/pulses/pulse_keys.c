@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 
-/* The highest counter seen on a network. */
+/* The highest counter seen on a network. A pulse that does not pass it is a replay. */
 struct replay_mark {
     char *network;
     uint64_t counter;
@@ -24,7 +24,8 @@ struct pulse_sender {
     char *subcloud, *host;
     char *identity; /* A host that is deleted and joins again has another. */
 
-    /* An agent changes keys at our welcome, which may be late or lost. */
+    /* An agent changes keys at our welcome, which may be late or lost. So the key that it last used
+     * stays good until a pulse comes under the one that was offered since. */
     struct known_key *proven, *offered;
     UT_hash_handle hh;
 };
@@ -77,6 +78,7 @@ static const struct host *host_of(const struct pulse_keys *keys, const struct pu
     return host && text_equal(host->spec.key, sender->identity) ? host : NULL;
 }
 
+/* Forget deleted hosts, once there are more senders than hosts. */
 static void keep_within_bound(struct pulse_keys *keys)
 {
     size_t hosts = 0;

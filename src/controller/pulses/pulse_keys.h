@@ -1,5 +1,6 @@
-/* Whose UDP pulses to believe. A host's key outlasts its connection, until a pulse comes under a
- * newer one or the host is deleted. There are at most two keys for each host of the fleet. */
+/* The keys that authenticate agents' UDP pulses. A host's key outlasts its connection, until a
+ * pulse comes under a newer key or the host is deleted. There are at most two keys for each host of
+ * the fleet. */
 #ifndef CONTROLLER_PULSES_PULSE_KEYS_H
 #define CONTROLLER_PULSES_PULSE_KEYS_H
 #include "api/resources/stats.h"
@@ -9,7 +10,7 @@
 struct pulse_keys *pulse_keys_new(struct core *core);
 void pulse_keys_free(struct pulse_keys *keys); /* Accepts NULL. */
 
-/* The core has just admitted this hello, on the connection that `key` comes from. */
+/* Add the key of a connection whose hello the core has just accepted. */
 void pulse_keys_add(struct pulse_keys *keys, const struct hello *hello,
                     const struct datagram_key *key);
 

@@ -13,18 +13,27 @@
 #include "sys/net.h"
 #include "sys/udp.h"
 
+/* Bounds the open files and the kernel's memory. Each further address gets one line in the log. */
 #define SOCKETS_MAX 128
+
+/* Room for the pulses that come while the loop is busy. Beyond it, the kernel drops datagrams. */
 #define SOCKET_BUFFER_BYTES (4 << 20)
+
 #define BIND_RETRY_MS SECOND_MS
-#define SCAN_MS SECOND_MS /* For a floating address, which may come after the lead does. */
+
+/* How often the interfaces are read, since a floating address may come after the lead does. */
+#define SCAN_MS SECOND_MS
+
 #define BATCH_DATAGRAMS 64
+
+/* Keeps a flood from stalling the loop. The rest wait for the next turn. */
 #define BATCHES_PER_TURN_MAX 128
 
 struct pulse_port {
     char *name; /* The address as written. */
     union udp_address address;
     int fd;      /* -1 if it is not bound; the agent port's socket may serve it. */
-    bool wanted; /* By the latest look at the groups. */
+    bool wanted; /* The groups named it when they were last read. */
     bool ready, complained;
 };
 
@@ -33,8 +42,8 @@ struct pulse_ports {
     char *agent_address;
     struct index ports;
     size_t socket_count;
-    uint64_t revision; /* Of the fleet that the ports follow. */
-    int epoll_fd;      /* So that a turn costs one system call, however many sockets are idle. */
+    uint64_t revision; /* The fleet's revision when the groups were last read. */
+    int epoll_fd;      /* With it, a turn costs one system call, however many sockets are idle. */
     struct event *readable, *retry, *scan;
     struct own_address own_address;
     bool is_unlisted; /* Some network's list has no address of ours. */
@@ -86,7 +95,7 @@ static void open_port(struct pulse_ports *ports, struct pulse_port *port)
 
 static void open_ports(struct pulse_ports *ports)
 {
-    /* First, since it may be a wildcard that covers the others. */
+    /* The agent port comes first, since it may be a wildcard that covers the others. */
     struct pulse_port *agent_port = index_find(&ports->ports, ports->agent_address);
     if (agent_port)
         open_port(ports, agent_port);
@@ -223,7 +232,7 @@ static void on_scan(evutil_socket_t fd, short what, void *argument)
 /* Returns whether more may be waiting. */
 static bool read_batch(struct pulse_ports *ports, int fd)
 {
-    unsigned char data[BATCH_DATAGRAMS][DATAGRAM_BYTES_MAX + 1]; /* One over shows an excess. */
+    unsigned char data[BATCH_DATAGRAMS][DATAGRAM_BYTES_MAX + 1]; /* A byte more shows an excess. */
     struct iovec parts[BATCH_DATAGRAMS];
     struct mmsghdr messages[BATCH_DATAGRAMS];
     for (size_t i = 0; i < BATCH_DATAGRAMS; i++) {
@@ -247,13 +256,14 @@ void pulse_ports_serve(struct pulse_ports *ports)
     struct epoll_event ready[SOCKETS_MAX];
     int count = epoll_wait(ports->epoll_fd, ready, SOCKETS_MAX, 0);
     for (int i = 0; i < count; i++) {
-        /* Equal shares, so that a flood on one network does not silence another. */
+        /* The sockets get equal shares, so that a flood on one network does not silence another. */
         int batches = BATCHES_PER_TURN_MAX / count;
         while (batches > 0 && read_batch(ports, ready[i].data.fd))
             batches--;
     }
 }
 
+/* This only wakes the loop. The term then calls pulse_ports_serve(). */
 static void on_readable(evutil_socket_t fd, short what, void *ports)
 {
     (void)fd, (void)what, (void)ports;

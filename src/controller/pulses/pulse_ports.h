@@ -8,7 +8,7 @@
 #include "controller/pulses/pulse_keys.h"
 #include "controller/setup/addresses.h"
 
-/* All borrowed. */
+/* All is borrowed. */
 struct pulse_ports_config {
     struct event_base *loop;
     struct core *core;

@@ -1,10 +1,10 @@
-/* The names under which others can reach this controller. */
+/* Lists of the names and addresses under which others can reach this controller. */
 #ifndef CONTROLLER_SETUP_ADDRESSES_H
 #define CONTROLLER_SETUP_ADDRESSES_H
 #include <stdbool.h>
 #include <stddef.h>
 
-#define ADDRESSES_MAX 64
+#define ADDRESSES_MAX 64 /* Keeps the API's certificate small on a machine with many addresses. */
 
 /* Distinct texts, in the order added; those beyond ADDRESSES_MAX are left out. {0} is empty. */
 struct addresses {

@@ -10,7 +10,7 @@
 #include "formats/yaml.h"
 #include "sys/file.h"
 
-#define ADMIN_FILE_BYTES_MAX 16384
+#define ADMIN_FILE_BYTES_MAX 16384 /* Far above any token. A larger file counts as having none. */
 
 static int save_token(const struct data_folder *folder, const char *token, struct error *err)
 {

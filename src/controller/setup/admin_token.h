@@ -1,4 +1,4 @@
-/* The user `admin`, whose token the data folder holds in admin.token and client.yaml. */
+/* The token of the user `admin`, which the data folder has in admin.token and client.yaml. */
 #ifndef CONTROLLER_SETUP_ADMIN_TOKEN_H
 #define CONTROLLER_SETUP_ADMIN_TOKEN_H
 #include "controller/setup/data_folder.h"
@@ -11,7 +11,7 @@ int admin_token_save(const struct data_folder *folder, const char *token, struct
 int admin_token_plan_reset(const struct core *core, const struct data_folder *folder,
                            struct change *change, struct error *err);
 
-/* Whether admin.token holds a token that works. If so, client.yaml is written again should it be
- * missing, or the folder have moved. */
+/* Returns whether admin.token has a token that works. If so, client.yaml is written again in case
+ * it is missing or the folder has moved. */
 bool admin_token_refresh(const struct core *core, const struct data_folder *folder);
 #endif

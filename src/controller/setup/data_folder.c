@@ -34,7 +34,7 @@ static bool is_empty_folder(const char *path)
     return entry == NULL;
 }
 
-/* A folder that holds anything keeps its mode, since it may be somebody's home or /tmp. */
+/* A folder that is not empty keeps its mode, since it may be somebody's home or /tmp. */
 static int make_private(const struct data_folder *folder, struct error *err)
 {
     struct stat status;
@@ -71,7 +71,8 @@ int data_folder_check_database(const struct data_folder *folder, bool may_create
     return 0;
 }
 
-/* Nothing that a copy of the folder would share goes into it. With no boot id, it is random. */
+/* The name depends on nothing that a copy of the folder would share. With no boot id, it is
+ * random. */
 static struct digest name_of(const struct data_folder *folder)
 {
     struct buf facts = {0};
@@ -143,7 +144,7 @@ int data_folder_listen(const struct data_folder *folder, struct error *err)
     else /* A short name for the same place. */
         snprintf(address.sun_path, room, "/proc/self/fd/%d/" SOCKET_NAME, folder->fd);
 
-    unlink(folder->socket); /* We hold the lock, so it is a dead controller's. */
+    unlink(folder->socket); /* We have the lock, so any socket there is a dead controller's. */
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
         listen(fd, SOMAXCONN) == 0)

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-/* The controller makes this file, so it shows who runs that. */
+/* The controller makes ca.pem, so its owner shows who runs the controller. */
 static bool is_served_by_root(const char *folder)
 {
     struct stat status;

@@ -1,5 +1,5 @@
-/* An errand that root runs on a service's data folder must not leave files there that the
- * service cannot open. */
+/* Drops root's rights for a maintenance task such as --restore, which must not leave files in a
+ * service's data folder that the service cannot open. */
 #ifndef CONTROLLER_SETUP_FOLDER_OWNER_H
 #define CONTROLLER_SETUP_FOLDER_OWNER_H
 #include "base/error.h"

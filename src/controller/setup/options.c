@@ -124,7 +124,7 @@ static int check_database(json_t **url, struct error *err)
                          "expected a URL that starts with postgresql://; for SQLite leave it out");
 }
 
-/* Each is a flag, and a key of the file. */
+/* Each setting is a flag, and also a key of the configuration file. */
 static const struct field setting_fields[] = {
     {.name = "data", .type = FIELD_TEXT},
     {.name = "database", .type = FIELD_TEXT, .check = check_database},

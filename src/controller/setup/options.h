@@ -7,8 +7,11 @@
 #include "base/duration.h"
 #include "base/json.h"
 
-#define PATCH_KEYS_MAX 16
-#define ADVERTISED_MAX 8 /* Each of them lengthens every join token. */
+#define PATCH_KEYS_MAX 16 /* A patch is tried against each key. More are refused. */
+
+/* Each advertised address lengthens every join token. More --advertise flags are refused; of the
+ * machine's own addresses, the first are taken. */
+#define ADVERTISED_MAX 8
 
 /* For --agent-cert-lifetime. */
 #define AGENT_LIFETIME_DEFAULT_MS (365 * DAY_MS)
@@ -20,6 +23,7 @@
 #define ALERT_RESEND_MIN_MS 100
 #define ALERT_RESEND_MAX_MS (150 * SECOND_MS)
 
+/* What musterd was started to do. The resets and the restore are maintenance tasks. */
 enum run_mode {
     MODE_SERVE,
     MODE_RESET_ADMIN_TOKEN,

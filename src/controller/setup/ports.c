@@ -8,6 +8,7 @@
 
 #include "sys/net.h"
 
+/* Keeps a turn of the loop short. The rest wait for the next. */
 #define TURNED_AWAY_PER_TURN_MAX 256
 
 static int bind_port(struct port *port, const char *flag, struct error *err)

@@ -8,7 +8,7 @@
 #include "controller/setup/options.h"
 
 struct port {
-    const char *listen; /* As it was asked for. */
+    const char *listen; /* The address as the options give it. */
     int fd;             /* -1 if it is not wanted. */
 };
 
@@ -22,7 +22,7 @@ struct ports {
 struct ports *ports_bind(const struct options *options, struct event_base *loop, struct error *err);
 void ports_free(struct ports *ports); /* Accepts NULL. */
 
-/* A descriptor of the caller's own. */
+/* A duplicate of the port's socket, which the caller closes. */
 int port_copy(const struct port *port, struct error *err);
 
 /* Whether to hang up on each agent at once, so that it tries the next controller. */

@@ -9,8 +9,8 @@
 #include "sys/clock.h"
 #include "sys/file.h"
 
-#define KEY_FILE_BYTES_MIN 32
-#define KEY_FILE_BYTES_MAX 4096
+#define KEY_FILE_BYTES_MIN 32   /* A shorter key could be guessed, and is refused. */
+#define KEY_FILE_BYTES_MAX 4096 /* A larger file is surely not a key, and is refused. */
 #define KEY_ADVICE "copy it from the controller that set the database up, or restore a backup"
 
 /* What an editor may add around the key is no part of it. */

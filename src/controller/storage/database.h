@@ -1,4 +1,4 @@
-/* The controller's database and the key file that goes with it. */
+/* Opens connections to the controller's database, and reads the key file that goes with it. */
 #ifndef CONTROLLER_STORAGE_DATABASE_H
 #define CONTROLLER_STORAGE_DATABASE_H
 #include "controller/setup/data_folder.h"
@@ -6,6 +6,8 @@
 #include "store/store.h"
 #include "sys/file_store.h"
 
+/* How long PostgreSQL may be silent. The connection is then closed and made again, and a commit
+ * that may have gone through is read back. */
 #define DATABASE_TIMEOUT_MS (10 * SECOND_MS)
 
 /* The key file, its text, and the key that such a text stands for. */

@@ -7,7 +7,7 @@
 #include "sys/pool.h"
 
 #define EXPIRY_PERIOD_MS MINUTE_MS
-#define EXPIRY_PAUSE_MS 500 /* Between two pages, for the core to store the deletions. */
+#define EXPIRY_PAUSE_MS 500 /* Between two pages, so that the core can store the deletions. */
 
 struct event_archive {
     const struct options *options;
@@ -16,7 +16,7 @@ struct event_archive {
     struct pool *thread;
     struct event *expiry_due;
 
-    /* The thread's. */
+    /* These belong to the thread. */
     struct store *store; /* NULL until it is first needed. */
     struct job expiry;
     struct event_range archived;

@@ -11,11 +11,22 @@
 #include "sys/clock.h"
 #include "sys/pool.h"
 
-#define LOOP_SILENCE_MAX_MS (30 * SECOND_MS) /* Longer than loading the largest fleet. */
+/* A leader whose event loop stands still for this long no longer extends its lease, so that a
+ * standby takes over. It is longer than loading the largest fleet takes. */
+#define LOOP_SILENCE_MAX_MS (30 * SECOND_MS)
+
 #define ANNOUNCE_EVERY_MS HOUR_MS
-#define TIMEOUT_SHARE 3 /* Of the lease, so that a dead connection is replaced in time. */
+
+/* The database may be silent for one in so many of the lease's duration, so that a dead connection
+ * is replaced before the lease lapses. */
+#define TIMEOUT_SHARE 3
+
 #define TIMEOUT_MIN_MS (2 * SECOND_MS)
-#define ABSTAIN_MS SECOND_MS /* Time for each standby to look several times. */
+
+/* After resigning, we leave the lease alone for long enough that each standby looks several
+ * times. */
+#define ABSTAIN_MS SECOND_MS
+
 #define MILLISECOND_NS INT64_C(1000000)
 #define SECOND_NS (SECOND_MS * MILLISECOND_NS)
 
@@ -26,14 +37,14 @@ struct leadership {
     struct pool *thread;
     struct job job;
 
-    /* The thread's own. */
+    /* These belong to the thread. */
     struct store *store;
     bool was_open;
     int64_t announce_ms, abstain_until_ms;
 
     /* Under the mutex. The thread works on a copy of `known`, and puts that here after each try. */
     pthread_mutex_t mutex;
-    pthread_cond_t asked; /* To stop, or to resign. */
+    pthread_cond_t asked; /* Signalled to stop the thread, or to have it resign. */
     bool stopping, resigning;
     int64_t polled_ms;
     struct lease_status {
@@ -83,18 +94,19 @@ static int exchange_addresses(struct leadership *leadership, struct error *err)
     return 0;
 }
 
-static int renew(struct leadership *leadership, struct lease *lease, struct error *err)
+static int extend(struct leadership *leadership, struct lease *lease, struct error *err)
 {
     int64_t sent_ms = clock_mono_ms();
-    int renewed = lease_table_renew(leadership->store->db, lease->epoch, err);
-    if (renewed > 0)
+    int extended = lease_table_extend(leadership->store->db, lease->epoch, err);
+    if (extended > 0)
         lease_granted(lease, lease->epoch, sent_ms);
-    else if (renewed == 0)
+    else if (extended == 0)
         lease_denied(lease);
-    return renewed > 0 ? exchange_addresses(leadership, err) : renewed;
+    return extended > 0 ? exchange_addresses(leadership, err) : extended;
 }
 
-/* Refusing our password after it has worked may be a step in changing it. */
+/* A failure bars us from leading unless it may pass. A password that is refused after it has worked
+ * may be in the middle of being changed. */
 static int open_store(struct leadership *leadership, struct lease_status *known)
 {
     int64_t timeout_ms = max_ms(known->lease.duration_ms / TIMEOUT_SHARE, TIMEOUT_MIN_MS);
@@ -122,8 +134,8 @@ static int contend(struct leadership *leadership, struct lease_status *known, st
     int64_t now_ms = clock_mono_ms();
     if (!lease_look(lease, &row, now_ms))
         return 0;
-    /* A database that confirms no commit, for want of its replica, is not the leader's fault. To
-     * depose that would end the only alarm about it, so try a harmless write first. */
+    /* A database that confirms no commit, for want of its replica, is not the leader's fault.
+     * Deposing the leader would end the only alarm about it, so try a harmless write first. */
     if (announce(leadership, err) < 0)
         return -1;
     int taken = lease_table_take(leadership->store->db, &row, lease, err);
@@ -138,7 +150,7 @@ static void try_once(struct leadership *leadership, struct lease_status *known)
 {
     struct error *err = &known->error;
     if (known->lease.epoch)
-        known->failing = renew(leadership, &known->lease, err) < 0;
+        known->failing = extend(leadership, &known->lease, err) < 0;
     else
         known->failing = (!leadership->store && open_store(leadership, known) < 0) ||
                          contend(leadership, known, err) < 0;
@@ -161,8 +173,8 @@ static void give_up(struct leadership *leadership, struct lease_status *known)
     leadership->abstain_until_ms = clock_mono_ms() + ABSTAIN_MS;
 }
 
-/* With the mutex held. Not by clock_mono_ms(), which is ahead of the condition's clock by however
- * long the machine has been suspended. */
+/* Call it with the mutex locked. It does not use clock_mono_ms(), which is ahead of the condition's
+ * clock by however long the machine has been suspended. */
 static void pause_between_tries(struct leadership *leadership)
 {
     struct timespec until;
@@ -174,7 +186,7 @@ static void pause_between_tries(struct leadership *leadership)
         rc = pthread_cond_timedwait(&leadership->asked, &leadership->mutex, &until);
 }
 
-/* With the mutex held. */
+/* Call it with the mutex locked. */
 static bool may_try(const struct leadership *leadership)
 {
     int64_t now_ms = clock_mono_ms();

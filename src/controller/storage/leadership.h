@@ -8,24 +8,25 @@
 #include "controller/setup/data_folder.h"
 #include "controller/setup/options.h"
 
-/* The loop must look this often. If it stops for long, the lease is left to lapse. */
+/* The loop must call leadership_poll() this often. If it stops for long, the lease is left to
+ * lapse. */
 #define LEADERSHIP_POLL_MS 100
 
 enum leadership_state {
     LEADERSHIP_UNKNOWN,   /* Nothing is known yet. */
     LEADERSHIP_FOLLOWING, /* Another leads, or nobody does. */
     LEADERSHIP_LEADING,
-    LEADERSHIP_LAPSED,   /* We led, and have not been able to renew in time. */
+    LEADERSHIP_LAPSED,   /* We led, and have not been able to extend the lease in time. */
     LEADERSHIP_RESIGNED, /* We gave it up, and have not contended since. */
-    LEADERSHIP_BARRED,   /* We can never lead, such as with the wrong key. */
+    LEADERSHIP_BARRED,   /* We can never lead, as with the wrong key. */
 };
 
 struct leadership_view {
     enum leadership_state state;
-    int64_t epoch;    /* If leading or lapsed. */
-    bool took_over;   /* From another controller, which did not give it up. */
-    bool leader_late; /* If following. */
-    bool failing;     /* The last try failed, with `trouble`. */
+    int64_t epoch;    /* The lease's, if leading or lapsed. */
+    bool took_over;   /* We took the lease from a controller that did not give it up. */
+    bool leader_late; /* We follow, and the leader is late in extending its lease. */
+    bool failing;     /* The last try to reach the database failed, with `error`. */
     struct error error;
 };
 
@@ -34,7 +35,7 @@ struct leadership *leadership_new(const struct options *options, const struct da
                                   const char *const *addresses, struct event_base *loop,
                                   struct error *err);
 
-/* Gives the lease up, so call it once nothing acts under that. Accepts NULL. */
+/* Gives the lease up, so call it only once nothing acts under the lease. Accepts NULL. */
 void leadership_free(struct leadership *leadership);
 
 /* Give the lease up, and let the others have it first. Nothing may act under it any more. */

@@ -58,7 +58,7 @@ static int dump_record(void *context, const char *key, json_t *body, struct erro
     return dump->unwritten.length < BACKUP_PIECE_BYTES ? 0 : write_out(dump, err);
 }
 
-/* Returns a descriptor of the records' member. */
+/* Returns a descriptor of a nameless file with the records, one a line. */
 static int dump_records(struct record_dump *dump, struct file_store *files, struct error *err)
 {
     int fd = -1;

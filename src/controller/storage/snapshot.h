@@ -1,4 +1,5 @@
-/* One moment of the database, on its way into a backup and out of one. All of it blocks. */
+/* The database's records as of one moment: written into a backup, or read out of one. Every call
+ * blocks. */
 #ifndef CONTROLLER_STORAGE_SNAPSHOT_H
 #define CONTROLLER_STORAGE_SNAPSHOT_H
 #include "backupfile/backup_file.h"
@@ -17,10 +18,11 @@ struct snapshot {
     struct seal_key key;
     int64_t taken_wall_ms;
     struct batch records; /* Unsealed. */
-    struct core *core;    /* Has loaded them, and is never started. */
+    struct core *core;    /* It has loaded the records, and is never started. */
 };
 
-/* Writes nothing. Call snapshot_close() whatever the outcome. */
+/* Read and verify a backup, without writing anything. Call snapshot_close() whatever the
+ * outcome. */
 int snapshot_open(struct snapshot *snapshot, const char *path, struct error *err);
 void snapshot_close(struct snapshot *snapshot);
 #endif

@@ -22,7 +22,8 @@ static bool exists(const char *path, const char *suffix)
     return found;
 }
 
-/* Closing it also writes home any log that a crash has left, which makes it one file. */
+/* Closing the database also checkpoints any write-ahead log that a crash has left, so that it is
+ * one file. */
 uint64_t sqlite_swap_old_epoch(const struct data_folder *folder)
 {
     if (!exists(folder->database, ""))

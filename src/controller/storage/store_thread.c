@@ -15,7 +15,7 @@ struct store_thread {
 
     bool busy;
 
-    /* The thread's while `busy`. */
+    /* These belong to the thread while `busy`. */
     struct job job;
     const struct batch *batch;
     enum commit_outcome outcome;
@@ -67,7 +67,7 @@ static void read_revision(struct job *job)
 {
     struct store_thread *thread = CONTAINER_OF(job, struct store_thread, job);
     thread->revision = store_get(thread->store, REVISION_KEY, &thread->err);
-    /* That there is none is an answer too: the very first commit was not stored. */
+    /* A missing revision is an answer too: the very first commit was not stored. */
     if (!thread->revision && thread->err.kind == ERROR_NOT_FOUND)
         thread->revision = json_object();
 }

@@ -7,7 +7,10 @@
 
 #define READER_THREADS 2
 #define COLLECT_EVERY_MS HOUR_MS
-#define RETRY_MS (10 * SECOND_MS)
+#define RETRY_MS (10 * SECOND_MS) /* After a collection that failed. */
+
+/* A file that nothing names is kept for this long, since an upload comes before the change that
+ * names it. */
 #define GRACE_MS DAY_MS
 
 struct stored_files {
@@ -17,8 +20,8 @@ struct stored_files {
     const struct core *core;
     struct event *timer;
     struct job collection;
-    json_t *records; /* While collecting. */
-    bool failed;     /* The last collection did, with `err`. */
+    json_t *records; /* While collecting: the records that may name files. */
+    bool failed;     /* The last collection failed, with `err`. */
     struct error err;
     struct log_limit log;
 };

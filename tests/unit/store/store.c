@@ -236,7 +236,7 @@ static void a_former_leader_stores_nothing(NO_STATE)
     assert_string_equal(row.holder, "first");
     assert_int_equal(row.duration_ms, 5000);
     assert_int_equal(lease_table_take(store->db, &row, &second, &err), 1);
-    assert_int_equal(lease_table_renew(store->db, store->epoch, &err), 0);
+    assert_int_equal(lease_table_extend(store->db, store->epoch, &err), 0);
     struct batch batch = {0};
     batch_delete(&batch, "kept");
     assert_int_equal(store_commit(store, &batch, &err), COMMIT_FAILED);
