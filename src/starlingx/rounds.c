@@ -1,22 +1,22 @@
-/* The rounds of a fix: when the next one comes, and which failures end them. */
-#include "starlingx/strategy/fix.h"
-
+/* The rounds of a fix (see stx.h): which step begins each, when the next one comes, and which
+ * failures end them. */
 #include <assert.h>
 #include <stdlib.h>
 
+#include "starlingx/fixes/fixes.h"
 #include "starlingx/strategy/strategy.h"
+#include "starlingx/stx.h"
 #include "sys/clock.h"
 
 #define PAUSE_FIRST_MS 250
 #define PAUSE_MAX_MS (10 * SECOND_MS)
 #define FAILED_ROUNDS_MAX 10             /* In a row, before a strategy exists. */
 #define OVERDUE_ROUND_MS (5 * SECOND_MS) /* The core waits 10 s beyond fix_timeout. */
-#define NO_STRATEGY "no strategy was running"
 #define LEFT_ALONE "its strategy is left as it is"
 
 static const struct {
     const char *kind;
-    errand_step *start;
+    stx_step *start;
 } fixes[] = {
     {"dc-cert", fix_certificate},
     {"kube-rootca", fix_kube_rootca},
@@ -74,96 +74,46 @@ void stx_fix_free(struct stx_fix *fix)
 }
 
 /* An abort may come at any point of a round, so every write is put to this test as it leaves. */
-static bool let_write_leave(struct errand *errand)
+static bool may_send_write(struct stx_op *op)
 {
-    struct stx_fix *fix = errand->fix;
-    if (!fix->abort || errand->question.despite_abort) {
-        fix->may_have_changed |= errand->question.service != SERVICE_VIM;
+    struct stx_fix *fix = op->fix;
+    if (!fix->abort || op->request.despite_abort) {
+        fix->may_have_changed |= op->request.service != SERVICE_VIM;
         return true;
     }
     if (fix->claim == CLAIM_SENT || fix->claim == CLAIM_OURS) {
         fix->follow_up_was_stopped = fix->once_gone != NULL;
-        fix_wait(errand, "its strategy is to be called off");
+        fix_wait(op, "its strategy is to be called off");
     } else {
-        fix_call_off(errand, NO_STRATEGY);
+        fix_call_off(op, NO_STRATEGY);
     }
     return false;
 }
 
-static void begin_round(struct errand *errand)
+static void begin_round(struct stx_op *op)
 {
-    const struct stx_fix *fix = errand->fix;
+    const struct stx_fix *fix = op->fix;
     size_t row = 0;
     while (row < ARRAY_LEN(fixes) &&
            !text_equal(fixes[row].kind, json_get_text(fix->order, "kind")))
         row++;
     assert(row < ARRAY_LEN(fixes)); /* Or its kind would not have CHECK_FIXED_THROUGH_SITE. */
-    errand->let_write_leave = let_write_leave;
+    op->may_send_write = may_send_write;
     if (fix->overdue)
-        strategy_stop_overdue(errand);
+        strategy_stop_overdue(op);
     else if (fix->abort && fix->claim == CLAIM_NONE && !fix->delivered)
-        fix_call_off(errand, NO_STRATEGY); /* Even if the subcloud does not answer. */
+        fix_call_off(op, NO_STRATEGY); /* Even if the subcloud does not answer. */
     else if (clock_mono_ms() >= fix->deadline_ms)
-        errand_fail(errand, "no time is left");
+        stx_op_fail(op, "no time is left");
     else
-        fixes[row].start(errand);
+        fixes[row].start(op);
 }
 
-struct inquiry *stx_fix_start_round(const struct stx_visit *visit, struct stx_fix *fix)
+struct inquiry *stx_fix_start_round(const struct stx_caller *caller, struct stx_fix *fix)
 {
     int64_t left_ms = fix->deadline_ms + (fix->overdue ? OVERDUE_ROUND_MS : 0) - clock_mono_ms();
     fix->percent = 0;
-    return errand_start(visit, begin_round, NULL, fix, max_ms(left_ms, 1));
-}
-
-void fix_without_strategy(struct errand *errand)
-{
-    if (errand->fix->abort)
-        fix_call_off(errand, NO_STRATEGY);
-    else if (errand->fix->claim == CLAIM_RESUMED)
-        fix_end(errand, FIX_NOT_STARTED); /* A fresh audit tells what is left to do. */
-    else
-        errand->fix->prepare(errand);
-}
-
-void fix_wait(struct errand *errand, const char *progress)
-{
-    struct stx_fix *fix = errand->fix;
-    if (!text_equal(fix->progress, progress))
-        fix->idle_rounds = 0;
-    xstrset(&fix->progress, progress);
-    errand_conclude(errand, json_object());
-}
-
-void fix_end(struct errand *errand, enum fix_outcome outcome)
-{
-    errand->fix->ended = true;
-    errand->fix->outcome = outcome;
-    errand_conclude(errand, json_object());
-}
-
-void fix_call_off(struct errand *errand, const char *how_far)
-{
-    struct stx_fix *fix = errand->fix;
-    if (fix->last_write)
-        error_set(&fix->error, "%s; what was done there stays (last: %.200s)", how_far,
-                  fix->last_write);
-    else
-        error_set(&fix->error, "%s; %s", how_far,
-                  fix->may_have_changed ? "whatever was done there stays"
-                                        : "nothing was changed there");
-    fix_end(errand, FIX_ABORTED);
-}
-
-void fix_fail(struct errand *errand, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
-    error_set(&errand->fix->error, "%s", text);
-    free(text);
-    fix_end(errand, FIX_FAILED);
+    return stx_op_start(caller, begin_round, NULL, fix, max_ms(left_ms, 1));
 }
 
 /* Once a strategy may be running the subcloud reboots, and its services answer anything. A new

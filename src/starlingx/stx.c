@@ -7,7 +7,7 @@
 
 static const struct {
     const char *kind;
-    errand_step *start;
+    stx_step *start;
 } probes[] = {
     {NULL, probe_availability},       {"dc-cert", probe_certificate},
     {"firmware", probe_firmware},     {"kube-rootca", probe_kube_rootca},
@@ -15,14 +15,14 @@ static const struct {
     {"patch", probe_patches},
 };
 
-struct inquiry *stx_inquire(const struct stx_visit *visit, const char *kind, json_t *input,
+struct inquiry *stx_inquire(const struct stx_caller *caller, const char *kind, json_t *input,
                             int64_t timeout_ms)
 {
     size_t row = 0;
     while (row < ARRAY_LEN(probes) && !text_equal(probes[row].kind, kind))
         row++;
     assert(row < ARRAY_LEN(probes)); /* Or its kind would not have CHECK_THROUGH_SITE. */
-    return errand_start(visit, probes[row].start, input, NULL, timeout_ms);
+    return stx_op_start(caller, probes[row].start, input, NULL, timeout_ms);
 }
 
 struct stx *stx_new(struct event_base *loop, struct core *core, struct file_store *files,

@@ -9,6 +9,7 @@
 #define STARLINGX_STX_H
 #include "core/core.h"
 #include "probes/net/inquiry.h"
+#include "starlingx/client/caller.h"
 #include "sys/file_store.h"
 
 /* A round of a fix has one more open, for a patch. */
@@ -21,17 +22,8 @@ struct stx *stx_new(struct event_base *loop, struct core *core, struct file_stor
 /* Its inquiries and fixes must have ended or been cancelled. Accepts NULL. */
 void stx_free(struct stx *stx);
 
-/* Where an inquiry runs, and who hears of its end. */
-struct stx_visit {
-    struct stx *stx;
-    struct network *network;
-    const char *subcloud;
-    inquiry_done *done;
-    void *context;
-};
-
 /* Probe for a check of this kind, or with no kind ask whether the subcloud is alive. */
-struct inquiry *stx_inquire(const struct stx_visit *visit, const char *kind, json_t *input,
+struct inquiry *stx_inquire(const struct stx_caller *caller, const char *kind, json_t *input,
                             int64_t timeout_ms);
 
 /* A fix takes hours, over which the subcloud reboots. So it is a series of short rounds, each of
@@ -41,7 +33,7 @@ NEVER_NULL struct stx_fix *stx_fix_new(const struct action *action);
 /* Whether the action asks about this very fix, which then learns from it of an abort. */
 bool stx_fix_take_news(struct stx_fix *fix, const struct action *action);
 
-struct inquiry *stx_fix_start_round(const struct stx_visit *visit, struct stx_fix *fix);
+struct inquiry *stx_fix_start_round(const struct stx_caller *caller, struct stx_fix *fix);
 
 /* Returns the pause before the next round; or NEVER, with `result` borrowed from the fix. */
 int64_t stx_fix_end_round(struct stx_fix *fix, const struct inquiry_outcome *outcome,

@@ -181,11 +181,11 @@ static struct inquiry *start_inquiry(struct probe_task *task, struct network *ne
 {
     if (task->probe)
         return inquiry_start(network, task->probe, task->input, task->timeout_ms, task_ended, task);
-    const struct stx_visit through_api = {.stx = task->scheduler->stx,
-                                          .network = network,
-                                          .subcloud = task->subcloud,
-                                          .done = task_ended,
-                                          .context = task};
+    const struct stx_caller through_api = {.stx = task->scheduler->stx,
+                                           .network = network,
+                                           .subcloud = task->subcloud,
+                                           .done = task_ended,
+                                           .context = task};
     return task->fix ? stx_fix_start_round(&through_api, task->fix)
                      : stx_inquire(&through_api, task->kind, task->input, task->timeout_ms);
 }

@@ -48,8 +48,8 @@ static const char *choose_region(json_t *sysinv_urls, const char *region, const 
     return NULL;
 }
 
-int catalog_read(struct catalog *catalog, json_t *entries, const char *region, const char *subcloud,
-                 struct error *err)
+int catalog_read(struct service_catalog *catalog, json_t *entries, const char *region,
+                 const char *subcloud, struct error *err)
 {
     json_t *sysinv_urls = admin_urls(entries, SERVICE_SYSINV);
     region = choose_region(sysinv_urls, region, subcloud, err);
@@ -67,14 +67,14 @@ int catalog_read(struct catalog *catalog, json_t *entries, const char *region, c
     return rc;
 }
 
-void catalog_copy(struct catalog *to, const struct catalog *from)
+void catalog_copy(struct service_catalog *to, const struct service_catalog *from)
 {
     for (size_t i = 0; i < SERVICE_COUNT; i++)
         xstrset(&to->addresses[i], from->addresses[i]);
     xstrset(&to->region, from->region);
 }
 
-void catalog_fini(struct catalog *catalog)
+void catalog_fini(struct service_catalog *catalog)
 {
-    catalog_copy(catalog, &(struct catalog){0});
+    catalog_copy(catalog, &(struct service_catalog){0});
 }

@@ -81,11 +81,11 @@ void issuer_fini(struct issuer *issuer)
 }
 
 /* A fault in the secret is dc-cert's to report. It must not take the subcloud offline. */
-char *issuer_trust_pem(json_t *site)
+char *issuer_trust_pem(json_t *settings)
 {
     struct error ignored;
-    const char *ca = json_get_text(site, "ca");
-    json_t *secret = json_parse_secret(json_get_text(site, "issuer_secret"));
+    const char *ca = json_get_text(settings, "ca");
+    json_t *secret = json_parse_secret(json_get_text(settings, "issuer_secret"));
     const char *written = json_get_text(secret, "certificate");
     X509 *root = written ? pki_certificate_parse(written, &ignored) : NULL;
     json_decref(secret);

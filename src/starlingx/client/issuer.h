@@ -20,7 +20,7 @@ void issuer_fini(struct issuer *issuer);
 
 /* The PEM of all that connections to a site (core/poll.h) trust: its `ca`, and its issuer's root.
  * NULL stands for the system's CAs. To be freed. */
-char *issuer_trust_pem(json_t *site);
+char *issuer_trust_pem(json_t *settings);
 
 /* The common name that StarlingX gives the intermediate of this region or subcloud. To be freed. */
 char *intermediate_name(const char *owner);

@@ -19,12 +19,12 @@
 #define HTTP_CREATED 201
 #define HTTP_UNAUTHORIZED 401
 
-struct session {
+struct keystone_session {
     char *subcloud;
     struct keystone *keystone;
-    uint64_t site_hash; /* Of what the pass, or the login under way, was asked for with. */
+    uint64_t settings_hash; /* Of what the grant, or the login under way, was asked for with. */
     char *region;
-    struct pass pass;
+    struct keystone_grant grant;
     int64_t asked_ms, renew_ms;
     struct http_call *login;
     struct list waiters;
@@ -35,44 +35,44 @@ struct keystone {
     struct core *core;
     struct http_client *http;
     struct trust_cache *trust_cache;
-    struct session *sessions;
+    struct keystone_session *sessions;
     uint64_t last_serial;
     struct event *sweep;
 };
 
-static void drop_pass(struct session *session)
+static void drop_grant(struct keystone_session *session)
 {
-    free(session->pass.token);
-    catalog_fini(&session->pass.catalog);
-    X509_STORE_free(session->pass.trusted);
-    session->pass = (struct pass){0};
+    free(session->grant.token);
+    catalog_fini(&session->grant.catalog);
+    X509_STORE_free(session->grant.trusted);
+    session->grant = (struct keystone_grant){0};
 }
 
-static void session_free(struct session *session)
+static void session_free(struct keystone_session *session)
 {
     HASH_DEL(session->keystone->sessions, session);
     http_call_cancel(session->login);
-    drop_pass(session);
+    drop_grant(session);
     free(session->region);
     free(session->subcloud);
     free(session);
 }
 
-static struct session *session_of(struct keystone *keystone, const char *subcloud)
+static struct keystone_session *session_of(struct keystone *keystone, const char *subcloud)
 {
-    struct session *session;
+    struct keystone_session *session;
     HASH_FIND_STR(keystone->sessions, subcloud, session);
     if (session)
         return session;
-    session = NEW(struct session);
-    *session = (struct session){.subcloud = xstrdup(subcloud), .keystone = keystone};
+    session = NEW(struct keystone_session);
+    *session = (struct keystone_session){.subcloud = xstrdup(subcloud), .keystone = keystone};
     list_init(&session->waiters);
     HASH_ADD_STR(keystone->sessions, subcloud, session);
     return session;
 }
 
 /* How to reach the subcloud now, whatever held when the work was asked for. */
-static json_t *present_site(const struct core *core, const char *name, struct error *err)
+static json_t *current_settings(const struct core *core, const char *name, struct error *err)
 {
     const struct subcloud *subcloud = fleet_subcloud(&core->fleet, name, err);
     if (subcloud && !subcloud_is_polled(subcloud)) {
@@ -82,47 +82,48 @@ static json_t *present_site(const struct core *core, const char *name, struct er
     return subcloud ? poll_site(core, subcloud, err) : NULL;
 }
 
-static uint64_t hash_of(json_t *site)
+static uint64_t hash_of(json_t *settings)
 {
     static const char *const keys[] = {"address", "port",   "region",
                                        "ca",      "secret", "issuer_secret"};
     json_t *parts = json_object();
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-        json_object_set(parts, keys[i], json_object_get(site, keys[i]));
+        json_object_set(parts, keys[i], json_object_get(settings, keys[i]));
     uint64_t hash = json_hash(parts);
     json_decref(parts);
     return hash;
 }
 
-static bool is_outdated(const struct session *session)
+static bool is_outdated(const struct keystone_session *session)
 {
     struct error ignored;
-    json_t *site = present_site(session->keystone->core, session->subcloud, &ignored);
-    bool outdated = !site || hash_of(site) != session->site_hash;
-    json_decref(site);
+    json_t *settings = current_settings(session->keystone->core, session->subcloud, &ignored);
+    bool outdated = !settings || hash_of(settings) != session->settings_hash;
+    json_decref(settings);
     return outdated;
 }
 
 /* Both dates are Keystone's own, so a subcloud's wrong clock does no harm. */
-static int take_token(struct session *session, const char *text, json_t *token, struct error *err)
+static int take_token(struct keystone_session *session, const char *text, json_t *token,
+                      struct error *err)
 {
     int64_t issued_wall_ms, expires_wall_ms;
     if (!text || !*text ||
         time_parse(json_get_text_or(token, "issued_at", ""), &issued_wall_ms, err) < 0 ||
         time_parse(json_get_text_or(token, "expires_at", ""), &expires_wall_ms, err) < 0)
         return error_set(err, "Keystone's answer lacks the token or its dates");
-    if (catalog_read(&session->pass.catalog, json_object_get(token, "catalog"), session->region,
+    if (catalog_read(&session->grant.catalog, json_object_get(token, "catalog"), session->region,
                      session->subcloud, err) < 0)
         return -1;
     int64_t life_ms = min_ms(expires_wall_ms - issued_wall_ms, DAY_MS);
     session->renew_ms = session->asked_ms + life_ms * RENEW_AT_PERCENT / 100;
-    session->pass.token = xstrdup(text);
-    session->pass.serial = ++session->keystone->last_serial;
+    session->grant.token = xstrdup(text);
+    session->grant.serial = ++session->keystone->last_serial;
     return 0;
 }
 
 /* The body of a refusal is never quoted: it may repeat the password. */
-static int read_login(struct session *session, const struct http_response *response,
+static int read_login(struct keystone_session *session, const struct http_response *response,
                       struct error *err)
 {
     if (response->status == HTTP_UNAUTHORIZED) {
@@ -141,40 +142,40 @@ static int read_login(struct session *session, const struct http_response *respo
     return rc;
 }
 
-/* Give each waiter the error; or else the pass, unless an earlier waiter has begun to replace it.
+/* Give each waiter the error; or else the grant, unless an earlier waiter has begun to replace it.
  */
-static void wake_waiters(struct session *session, const struct error *err)
+static void wake_waiters(struct keystone_session *session, const struct error *err)
 {
     struct list waiters, *link;
     list_init(&waiters);
     while ((link = list_pop(&session->waiters)))
         list_append(&waiters, link);
     while ((link = list_pop(&waiters))) {
-        struct pass_waiter *waiter = CONTAINER_OF(link, struct pass_waiter, link);
-        if (err || session->pass.serial)
-            waiter->ready(waiter, err ? NULL : &session->pass, err);
+        struct grant_waiter *waiter = CONTAINER_OF(link, struct grant_waiter, link);
+        if (err || session->grant.serial)
+            waiter->ready(waiter, err ? NULL : &session->grant, err);
         else
-            keystone_get_pass(session->keystone, session->subcloud, 0, waiter);
+            keystone_get_grant(session->keystone, session->subcloud, 0, waiter);
     }
 }
 
 static void login_ended(void *context, const struct http_response *response,
                         const struct error *failure)
 {
-    struct session *session = context;
+    struct keystone_session *session = context;
     struct error err;
     session->login = NULL;
     if (is_outdated(session))
-        wake_waiters(session, NULL); /* They find no pass, and ask again. */
+        wake_waiters(session, NULL); /* They find no grant, and ask again. */
     else if (failure)
         wake_waiters(session, failure);
     else
         wake_waiters(session, read_login(session, response, &err) < 0 ? &err : NULL);
 }
 
-static int write_login(struct buf *out, json_t *site, struct error *err)
+static int write_login(struct buf *out, json_t *settings, struct error *err)
 {
-    json_t *secret = json_parse_secret(json_get_text(site, "secret"));
+    json_t *secret = json_parse_secret(json_get_text(settings, "secret"));
     /* StarlingX gives `admin` a role only in the project of that name. */
     const char *user = json_get_text(secret, "username");
     const char *project =
@@ -186,38 +187,38 @@ static int write_login(struct buf *out, json_t *site, struct error *err)
     json_decref(secret);
     if (!login)
         return error_invalid(err, "the secret %s must be JSON with \"username\" and \"password\"",
-                             json_get_text(site, "credentials"));
+                             json_get_text(settings, "credentials"));
     json_write(out, login);
     json_decref(login);
     return 0;
 }
 
-static int load_trust(struct session *session, json_t *site, struct error *err)
+static int load_trust(struct keystone_session *session, json_t *settings, struct error *err)
 {
-    char *pem = issuer_trust_pem(site);
+    char *pem = issuer_trust_pem(settings);
     if (!pem)
         return 0;
-    session->pass.trusted = trust_get(session->keystone->trust_cache, pem, err);
+    session->grant.trusted = trust_get(session->keystone->trust_cache, pem, err);
     free(pem);
-    return session->pass.trusted ? 0 : -1;
+    return session->grant.trusted ? 0 : -1;
 }
 
-static int start_login(struct session *session, json_t *site, struct error *err)
+static int start_login(struct keystone_session *session, json_t *settings, struct error *err)
 {
     struct keystone *keystone = session->keystone;
-    const char *host = json_get_text(site, "address");
+    const char *host = json_get_text(settings, "address");
     struct buf body = {0};
-    drop_pass(session);
+    drop_grant(session);
     if (poll_check_login(keystone->core, session->subcloud, clock_now(), err) < 0 ||
-        load_trust(session, site, err) < 0 || write_login(&body, site, err) < 0)
+        load_trust(session, settings, err) < 0 || write_login(&body, settings, err) < 0)
         return -1;
 
-    session->site_hash = hash_of(site);
+    session->settings_hash = hash_of(settings);
     session->asked_ms = clock_mono_ms();
-    xstrset(&session->region, json_get_text(site, "region"));
+    xstrset(&session->region, json_get_text(settings, "region"));
     bool is_ipv6 = strchr(host, ':') != NULL;
     char *url = xasprintf("https://%s%s%s:%d/v3/auth/tokens", is_ipv6 ? "[" : "", host,
-                          is_ipv6 ? "]" : "", (int)json_get_int(site, "port", DEFAULT_PORT));
+                          is_ipv6 ? "]" : "", (int)json_get_int(settings, "port", DEFAULT_PORT));
     const struct http_request request = {
         .url = url,
         .headers = (const char *const[]){"Content-Type: application/json",
@@ -226,37 +227,38 @@ static int start_login(struct session *session, json_t *site, struct error *err)
         .timeout_ms = LOGIN_TIMEOUT_MS,
         .reply_bytes_max = REPLY_BYTES_MAX,
         .kept_header = "X-Subject-Token",
-        .trusted = session->pass.trusted};
+        .trusted = session->grant.trusted};
     session->login = http_call_start(keystone->http, &request, login_ended, session, err);
     buf_fini(&body);
     free(url);
     return session->login ? 0 : -1;
 }
 
-void keystone_get_pass(struct keystone *keystone, const char *subcloud, uint64_t spurned,
-                       struct pass_waiter *waiter)
+void keystone_get_grant(struct keystone *keystone, const char *subcloud, uint64_t rejected_serial,
+                        struct grant_waiter *waiter)
 {
     struct error err;
-    json_t *site = present_site(keystone->core, subcloud, &err);
-    if (!site) {
+    json_t *settings = current_settings(keystone->core, subcloud, &err);
+    if (!settings) {
         waiter->ready(waiter, NULL, &err);
         return;
     }
-    struct session *session = session_of(keystone, subcloud);
-    bool same_site = hash_of(site) == session->site_hash;
-    if (!same_site) { /* The old address may never answer. Its waiters get the new login's pass. */
+    struct keystone_session *session = session_of(keystone, subcloud);
+    bool same_settings = hash_of(settings) == session->settings_hash;
+    if (!same_settings) { /* The old address may never answer. Its waiters get the new login's
+                             grant. */
         http_call_cancel(session->login);
         session->login = NULL;
     }
-    if (same_site && session->pass.serial && session->pass.serial != spurned &&
+    if (same_settings && session->grant.serial && session->grant.serial != rejected_serial &&
         clock_mono_ms() < session->renew_ms) {
-        waiter->ready(waiter, &session->pass, NULL);
+        waiter->ready(waiter, &session->grant, NULL);
     } else {
         list_append(&session->waiters, &waiter->link);
-        if (!session->login && start_login(session, site, &err) < 0)
+        if (!session->login && start_login(session, settings, &err) < 0)
             wake_waiters(session, &err);
     }
-    json_decref(site);
+    json_decref(settings);
 }
 
 /* Forget tokens that nobody has renewed, such as those of deleted subclouds. */
@@ -264,7 +266,7 @@ static void sweep(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
     struct keystone *keystone = argument;
-    struct session *session, *next;
+    struct keystone_session *session, *next;
     HASH_ITER(hh, keystone->sessions, session, next) {
         if (!session->login && clock_mono_ms() >= session->renew_ms)
             session_free(session);
@@ -290,7 +292,7 @@ void keystone_free(struct keystone *keystone)
 {
     if (!keystone)
         return;
-    struct session *session, *next;
+    struct keystone_session *session, *next;
     HASH_ITER(hh, keystone->sessions, session, next) {
         session_free(session);
     }

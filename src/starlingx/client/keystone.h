@@ -10,25 +10,26 @@
 #include "starlingx/client/catalog.h"
 
 /* What a login gives. Valid until the event loop next runs. */
-struct pass {
+struct keystone_grant {
     char *token;
     uint64_t serial; /* Tells this token from all others. */
-    struct catalog catalog;
+    struct service_catalog catalog;
     X509_STORE *trusted; /* NULL for the system's CAs. */
 };
 
 /* To stop waiting, list_remove() the link. */
-struct pass_waiter {
+struct grant_waiter {
     struct list link;
     /* Gets exactly one of the two. */
-    void (*ready)(struct pass_waiter *waiter, const struct pass *pass, const struct error *err);
+    void (*ready)(struct grant_waiter *waiter, const struct keystone_grant *grant,
+                  const struct error *err);
 };
 
 struct keystone *keystone_new(struct event_base *loop, struct core *core, struct error *err);
 void keystone_free(struct keystone *keystone); /* Nobody may be waiting. Accepts NULL. */
 
-/* Call `ready` once, perhaps before returning. The token with the serial `spurned`, which a service
- * has refused, is replaced; 0 names none. A rejected password gives ERROR_DENIED. */
-void keystone_get_pass(struct keystone *keystone, const char *subcloud, uint64_t spurned,
-                       struct pass_waiter *waiter);
+/* Call `ready` once, perhaps before returning. The token with the serial `rejected_serial`, which a
+ * service has refused, is replaced; 0 names none. A rejected password gives ERROR_DENIED. */
+void keystone_get_grant(struct keystone *keystone, const char *subcloud, uint64_t rejected_serial,
+                        struct grant_waiter *waiter);
 #endif

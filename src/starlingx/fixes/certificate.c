@@ -4,8 +4,8 @@
  * (core/renewal.h) starts another, with a new key. */
 #include <string.h>
 
+#include "starlingx/fixes/fixes.h"
 #include "starlingx/services/certificate.h"
-#include "starlingx/strategy/fix.h"
 #include "sys/clock.h"
 
 #define RENEW_PATH "/v1/certificate/certificate_renew"
@@ -22,86 +22,86 @@ static void cut_at_key(char *text, const char *key)
     }
 }
 
-static void not_delivered(struct errand *errand)
+static void not_delivered(struct stx_op *op)
 {
-    cut_at_key(errand->failure.text,
-               json_get_text(json_object_get(errand->notes, "delivery"), "sc_ca_key"));
-    fix_fail(errand, "the new intermediate was not delivered: %s", errand->failure.text);
+    cut_at_key(op->failure.text,
+               json_get_text(json_object_get(op->notes, "delivery"), "sc_ca_key"));
+    fix_fail(op, "the new intermediate was not delivered: %s", op->failure.text);
 }
 
-static void delivered(struct errand *errand)
+static void delivered(struct stx_op *op)
 {
-    if (!text_equal(json_get_text(errand->reply, "result"), "OK")) {
-        fix_fail(errand, "sysinv did not say that it has taken the new intermediate");
+    if (!text_equal(json_get_text(op->reply, "result"), "OK")) {
+        fix_fail(op, "sysinv did not say that it has taken the new intermediate");
         return;
     }
-    xstrset(&errand->fix->delivered, json_get_text(errand->notes, "fingerprint"));
-    fix_wait(errand, "it has taken the new intermediate");
+    xstrset(&op->fix->delivered, json_get_text(op->notes, "fingerprint"));
+    fix_wait(op, "it has taken the new intermediate");
 }
 
 static void deliver(struct inquiry *inquiry)
 {
-    struct errand *errand = inquiry->state;
-    errand_ask(
-        errand,
-        (struct question){.service = SERVICE_SYSINV,
-                          .method = "POST",
-                          .path = RENEW_PATH,
-                          .body = json_incref(json_object_get(errand->notes, "delivery")),
-                          .rescue = not_delivered,
-                          .timeout_ms = json_get_int(errand->fix->order, "audit_timeout_ms", 0)},
+    struct stx_op *op = inquiry->state;
+    stx_op_send(
+        op,
+        (struct stx_request){.service = SERVICE_SYSINV,
+                             .method = "POST",
+                             .path = RENEW_PATH,
+                             .body = json_incref(json_object_get(op->notes, "delivery")),
+                             .rescue = not_delivered,
+                             .timeout_ms = json_get_int(op->fix->order, "audit_timeout_ms", 0)},
         delivered);
 }
 
 /* On a thread. */
 static int issue(struct inquiry *inquiry, struct error *err)
 {
-    struct errand *errand = inquiry->state;
+    struct stx_op *op = inquiry->state;
     struct issuer issuer;
     struct digest fingerprint;
     json_t *delivery = NULL;
-    if (read_noted_issuer(errand, &issuer, err) == 0)
-        delivery = issuer_make_delivery(&issuer, errand->catalog.region, clock_now().wall_ms,
+    if (read_noted_issuer(op, &issuer, err) == 0)
+        delivery = issuer_make_delivery(&issuer, op->catalog.region, clock_now().wall_ms,
                                         &fingerprint, err);
     issuer_fini(&issuer);
     if (!delivery)
         return -1;
-    json_put(errand->notes, "delivery", delivery);
-    json_put_text(errand->notes, "fingerprint", fingerprint.hex);
+    json_put(op->notes, "delivery", delivery);
+    json_put_text(op->notes, "fingerprint", fingerprint.hex);
     return 0;
 }
 
-static void prepare(struct errand *errand)
+static void prepare(struct stx_op *op)
 {
-    if (note_issuer(errand))
-        inquiry_offload(errand->inquiry, issue, deliver);
+    if (note_issuer(op))
+        inquiry_offload(op->inquiry, issue, deliver);
     else
-        fix_fail(errand, "the subcloud no longer has an `issuer`");
+        fix_fail(op, "the subcloud no longer has an `issuer`");
 }
 
 static void take_chain(struct inquiry *inquiry)
 {
-    struct errand *errand = inquiry->state;
+    struct stx_op *op = inquiry->state;
     X509 *signer = signer_of_leaf(inquiry->served);
-    if (signer && text_equal(pki_certificate_fingerprint(signer).hex, errand->fix->delivered))
-        fix_end(errand, FIX_DONE);
+    if (signer && text_equal(pki_certificate_fingerprint(signer).hex, op->fix->delivered))
+        fix_end(op, FIX_DONE);
     else
-        fix_wait(errand, "it has taken the new intermediate, but sysinv does not serve it; see "
-                         "cert-manager and cert-mon there");
+        fix_wait(op, "it has taken the new intermediate, but sysinv does not serve it; see "
+                     "cert-manager and cert-mon there");
 }
 
-static void confirm(struct errand *errand)
+static void confirm(struct stx_op *op)
 {
-    shake_hands_with_sysinv(errand, take_chain);
+    sysinv_handshake(op, take_chain);
 }
 
-void fix_certificate(struct errand *errand)
+void fix_certificate(struct stx_op *op)
 {
-    struct stx_fix *fix = errand->fix;
+    struct stx_fix *fix = op->fix;
     if (fix->delivered) /* Too late for an abort. */
-        errand_log_in(errand, confirm);
+        stx_op_log_in(op, confirm);
     else if (fix->claim == CLAIM_RESUMED || fix->abort) /* An audit tells what is left to do. */
-        fix_end(errand, FIX_NOT_STARTED);
+        fix_end(op, FIX_NOT_STARTED);
     else
-        errand_log_in(errand, prepare);
+        stx_op_log_in(op, prepare);
 }

@@ -8,17 +8,14 @@
 #include "starlingx/services/repository.h"
 #include "starlingx/strategy/fix.h"
 
-/* The first step of a round, once the service is known. */
-errand_step fix_with_sw_patch, fix_with_usm;
-
-bool patch_fix_is_prestage(const struct errand *errand);
+bool patch_fix_is_prestage(const struct stx_op *op);
 
 /* Go on with `prepare` or `follow_up`, which the caller has set. */
-void patch_fix_begin(struct errand *errand, const char *strategy);
+void patch_fix_begin(struct stx_op *op, const char *strategy);
 
 /* The lists "install", "remove", "delete" and "commit" for a subcloud with these facts, each in the
  * order to follow. The first two hold entries and the others ids. It lasts until the next call. */
-json_t *patch_fix_plan(struct errand *errand, json_t *facts);
+json_t *patch_fix_plan(struct stx_op *op, json_t *facts);
 
 bool patch_plan_changes_hosts(json_t *plan);
 
@@ -27,16 +24,16 @@ json_t *patch_first_in_state(json_t *entries, json_t *rows, const char *key, con
 
 enum patch_fix_stage { STAGE_PREPARE, STAGE_FOLLOW_UP };
 
-/* Send `question`, which is to do `verb` to the patch, and then begin that stage again. The fix
+/* Send `request`, which is to do `verb` to the patch, and then begin that stage again. The fix
  * fails if that was the last write too. */
-void patch_fix_write(struct errand *errand, enum patch_fix_stage stage, const char *verb,
-                     const char *id, struct question question);
+void patch_fix_write(struct stx_op *op, enum patch_fix_stage stage, const char *verb,
+                     const char *id, struct stx_request request);
 
 /* Whether `verb` was the last thing that the subcloud agreed to do, and to this patch. */
-bool patch_fix_last_wrote(const struct errand *errand, const char *verb, const char *id);
+bool patch_fix_last_wrote(const struct stx_op *op, const char *verb, const char *id);
 
 /* For the reply to ALARMS_PATH: the alarm at which VIM would stop, given the ids of those that it
  * passes over for this type of strategy. Borrowed, or NULL. */
-json_t *patch_fix_find_alarm(const struct errand *errand, const char *const *passed_over);
-void patch_fix_fail_for_alarm(struct errand *errand, json_t *alarm);
+json_t *patch_fix_find_alarm(const struct stx_op *op, const char *const *passed_over);
+void patch_fix_fail_for_alarm(struct stx_op *op, json_t *alarm);
 #endif

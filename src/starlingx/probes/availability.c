@@ -5,73 +5,73 @@
 /* Only the service groups decide availability, so a detail may neither fail nor delay it long. */
 #define DETAIL_TIMEOUT_MS (5 * SECOND_MS)
 
-static void ask_for_detail(struct errand *errand, struct question question, errand_step *next)
+static void ask_for_detail(struct stx_op *op, struct stx_request request, stx_step *next)
 {
-    int64_t left_ms = errand->inquiry->deadline_ms - clock_mono_ms();
-    question.timeout_ms = max_ms(min_ms(DETAIL_TIMEOUT_MS, left_ms / 2), 1);
-    errand_ask(errand, question, next);
+    int64_t left_ms = op->inquiry->deadline_ms - clock_mono_ms();
+    request.timeout_ms = max_ms(min_ms(DETAIL_TIMEOUT_MS, left_ms / 2), 1);
+    stx_op_send(op, request, next);
 }
 
-static void note_missing(struct errand *errand, const char *key, const char *why)
+static void note_missing(struct stx_op *op, const char *key, const char *why)
 {
     json_t *raw = json_pack("{so}", key, json_text(why));
-    json_put(errand->notes, key, fact_text(raw, key));
+    json_put(op->notes, key, fact_text(raw, key));
     json_decref(raw);
 }
 
-static void lack_alarms(struct errand *errand)
+static void lack_alarms(struct stx_op *op)
 {
-    note_missing(errand, "alarms_error", errand->failure.text);
-    errand_conclude(errand, json_incref(errand->notes));
+    note_missing(op, "alarms_error", op->failure.text);
+    stx_op_conclude(op, json_incref(op->notes));
 }
 
-static void take_alarms(struct errand *errand)
+static void take_alarms(struct stx_op *op)
 {
     json_int_t critical, major, minor, warnings;
-    if (json_unpack(errand->reply, "{sI sI sI sI}", "critical", &critical, "major", &major, "minor",
+    if (json_unpack(op->reply, "{sI sI sI sI}", "critical", &critical, "major", &major, "minor",
                     &minor, "warnings", &warnings) < 0) {
-        note_missing(errand, "alarms_error", "fm's summary lacks a count");
+        note_missing(op, "alarms_error", "fm's summary lacks a count");
     } else {
         const char *status = critical > 0 ? "critical" : major > 0 || minor > 0 ? "degraded" : "OK";
-        json_put(errand->notes, "alarms",
+        json_put(op->notes, "alarms",
                  json_pack("{sI sI sI sI ss}", "critical", critical, "major", major, "minor", minor,
                            "warnings", warnings, "status", status));
     }
-    errand_conclude(errand, json_incref(errand->notes));
+    stx_op_conclude(op, json_incref(op->notes));
 }
 
-static void ask_alarms(struct errand *errand)
+static void ask_alarms(struct stx_op *op)
 {
-    ask_for_detail(errand,
-                   (struct question){
+    ask_for_detail(op,
+                   (struct stx_request){
                        .service = SERVICE_FM, .path = "/v1/alarms/summary", .rescue = lack_alarms},
                    take_alarms);
 }
 
-static void lack_version(struct errand *errand)
+static void lack_version(struct stx_op *op)
 {
-    note_missing(errand, "software_version_error", errand->failure.text);
-    ask_alarms(errand);
+    note_missing(op, "software_version_error", op->failure.text);
+    ask_alarms(op);
 }
 
-static void take_version(struct errand *errand)
+static void take_version(struct stx_op *op)
 {
-    json_t *version = fact_text(json_array_get(errand->reply, 0), "software_version");
+    json_t *version = fact_text(json_array_get(op->reply, 0), "software_version");
     if (version)
-        json_put(errand->notes, "software_version", version);
+        json_put(op->notes, "software_version", version);
     else
-        note_missing(errand, "software_version_error", "sysinv names no software version");
-    ask_alarms(errand);
+        note_missing(op, "software_version_error", "sysinv names no software version");
+    ask_alarms(op);
 }
 
 /* Straight after the service groups, while the connection to sysinv is open. */
-static void ask_version(struct errand *errand)
+static void ask_version(struct stx_op *op)
 {
-    ask_for_detail(errand,
-                   (struct question){.service = SERVICE_SYSINV,
-                                     .path = "/v1/isystems",
-                                     .list = "isystems",
-                                     .rescue = lack_version},
+    ask_for_detail(op,
+                   (struct stx_request){.service = SERVICE_SYSINV,
+                                        .path = "/v1/isystems",
+                                        .list = "isystems",
+                                        .rescue = lack_version},
                    take_version);
 }
 
@@ -94,18 +94,18 @@ static const char *inactive_group(json_t *rows)
     return inactive;
 }
 
-static void take_groups(struct errand *errand)
+static void take_groups(struct stx_op *op)
 {
-    const char *inactive = inactive_group(errand->reply);
-    if (json_array_size(errand->reply) == 0)
-        errand_fail(errand, "sysinv lists no service group");
+    const char *inactive = inactive_group(op->reply);
+    if (json_array_size(op->reply) == 0)
+        stx_op_fail(op, "sysinv lists no service group");
     else if (inactive)
-        errand_fail(errand, "the service group %.100s is active on no controller", inactive);
+        stx_op_fail(op, "the service group %.100s is active on no controller", inactive);
     else
-        ask_version(errand);
+        ask_version(op);
 }
 
-void probe_availability(struct errand *errand)
+void probe_availability(struct stx_op *op)
 {
-    errand_list(errand, SERVICE_SYSINV, "/v1/servicegroup", "sm_servicegroup", take_groups);
+    stx_op_list(op, SERVICE_SYSINV, "/v1/servicegroup", "sm_servicegroup", take_groups);
 }

@@ -5,9 +5,9 @@
 
 #define DEVICES_MAX 4096
 
-static json_t *find_in(const struct errand *errand, const char *note, json_t *row, const char *key)
+static json_t *find_in(const struct stx_op *op, const char *note, json_t *row, const char *key)
 {
-    return json_object_get(json_object_get(errand->notes, note), json_get_text_or(row, key, ""));
+    return json_object_get(json_object_get(op->notes, note), json_get_text_or(row, key, ""));
 }
 
 static void append_to(json_t *device, const char *list, json_t *value)
@@ -17,13 +17,13 @@ static void append_to(json_t *device, const char *list, json_t *value)
     json_array_append_new(json_object_get(device, list), value);
 }
 
-static void conclude(struct errand *errand)
+static void conclude(struct stx_op *op)
 {
     json_t *devices = json_array(), *device;
     const char *uuid;
-    json_object_foreach(json_object_get(errand->notes, "devices"), uuid, device)
+    json_object_foreach(json_object_get(op->notes, "devices"), uuid, device)
         json_array_append(devices, device);
-    errand_conclude(errand, json_pack("{so}", "devices", devices));
+    stx_op_conclude(op, json_pack("{so}", "devices", devices));
 }
 
 static json_t *describe_image(json_t *image, json_t *state)
@@ -39,58 +39,57 @@ static json_t *describe_image(json_t *image, json_t *state)
         json_get_flag(image, "retimer_included"), "status", fact_text(state, "status"));
 }
 
-static void take_states(struct errand *errand)
+static void take_states(struct stx_op *op)
 {
     size_t i;
     json_t *state;
-    json_array_foreach(errand->reply, i, state) {
-        json_t *device = find_in(errand, "devices", state, "pcidevice_uuid");
-        json_t *image = find_in(errand, "images", state, "image_uuid");
+    json_array_foreach(op->reply, i, state) {
+        json_t *device = find_in(op, "devices", state, "pcidevice_uuid");
+        json_t *image = find_in(op, "images", state, "image_uuid");
         if (device && !image) {
-            errand_fail_for_key(errand, "image_uuid");
+            stx_op_fail_for_key(op, "image_uuid");
             return;
         }
         if (device)
             append_to(device, "images", describe_image(image, state));
     }
-    conclude(errand);
+    conclude(op);
 }
 
-static void take_images(struct errand *errand)
+static void take_images(struct stx_op *op)
 {
     json_t *images = json_object(), *image;
     size_t i;
-    json_array_foreach(errand->reply, i, image)
+    json_array_foreach(op->reply, i, image)
         json_object_set(images, json_get_text(image, "uuid"), image);
-    json_put(errand->notes, "images", images);
-    errand_list(errand, SERVICE_SYSINV, "/v1/device_image_state", "device_image_state",
-                take_states);
+    json_put(op->notes, "images", images);
+    stx_op_list(op, SERVICE_SYSINV, "/v1/device_image_state", "device_image_state", take_states);
 }
 
-static void take_labels(struct errand *errand)
+static void take_labels(struct stx_op *op)
 {
     size_t i;
     json_t *label;
-    json_array_foreach(errand->reply, i, label) {
-        json_t *device = find_in(errand, "devices", label, "pcidevice_uuid");
+    json_array_foreach(op->reply, i, label) {
+        json_t *device = find_in(op, "devices", label, "pcidevice_uuid");
         if (device)
             append_to(device, "labels",
                       json_pack("{so* so*}", "key", fact_text(label, "label_key"), "value",
                                 fact_text(label, "label_value")));
     }
-    errand_list(errand, SERVICE_SYSINV, "/v1/device_images", "device_images", take_images);
+    stx_op_list(op, SERVICE_SYSINV, "/v1/device_images", "device_images", take_images);
 }
 
-static void ask_next_host(struct errand *errand);
+static void ask_next_host(struct stx_op *op);
 
-static void take_devices(struct errand *errand)
+static void take_devices(struct stx_op *op)
 {
-    json_t *hosts = json_object_get(errand->notes, "hosts"), *row;
-    json_t *devices = json_object_get(errand->notes, "devices");
+    json_t *hosts = json_object_get(op->notes, "hosts"), *row;
+    json_t *devices = json_object_get(op->notes, "devices");
     size_t i;
-    json_array_foreach(errand->reply, i, row) {
+    json_array_foreach(op->reply, i, row) {
         if (!json_get_text(row, "uuid") || !json_object_get(row, "enabled")) {
-            errand_fail_for_key(errand, json_get_text(row, "uuid") ? "enabled" : "uuid");
+            stx_op_fail_for_key(op, json_get_text(row, "uuid") ? "enabled" : "uuid");
             return;
         }
         if (json_get_flag(row, "enabled"))
@@ -103,33 +102,33 @@ static void take_devices(struct errand *errand)
     }
     json_array_remove(hosts, 0);
     if (json_object_size(devices) > DEVICES_MAX)
-        errand_fail(errand, "it has more than %d enabled PCI devices", DEVICES_MAX);
+        stx_op_fail(op, "it has more than %d enabled PCI devices", DEVICES_MAX);
     else
-        ask_next_host(errand);
+        ask_next_host(op);
 }
 
-static void ask_next_host(struct errand *errand)
+static void ask_next_host(struct stx_op *op)
 {
-    json_t *host = json_array_get(json_object_get(errand->notes, "hosts"), 0);
+    json_t *host = json_array_get(json_object_get(op->notes, "hosts"), 0);
     if (host)
-        errand_list_of_host(errand, host, "pci_devices", take_devices);
-    else if (json_object_size(json_object_get(errand->notes, "devices")) == 0)
-        conclude(errand);
+        stx_op_list_of_host(op, host, "pci_devices", take_devices);
+    else if (json_object_size(json_object_get(op->notes, "devices")) == 0)
+        conclude(op);
     else
-        errand_list(errand, SERVICE_SYSINV, "/v1/device_labels", "device_labels", take_labels);
+        stx_op_list(op, SERVICE_SYSINV, "/v1/device_labels", "device_labels", take_labels);
 }
 
-static void take_hosts(struct errand *errand)
+static void take_hosts(struct stx_op *op)
 {
-    json_object_set(errand->notes, "hosts", errand->reply);
-    json_put(errand->notes, "devices", json_object());
-    if (json_array_size(errand->reply) == 0)
-        errand_fail(errand, "sysinv lists no host");
+    json_object_set(op->notes, "hosts", op->reply);
+    json_put(op->notes, "devices", json_object());
+    if (json_array_size(op->reply) == 0)
+        stx_op_fail(op, "sysinv lists no host");
     else
-        ask_next_host(errand);
+        ask_next_host(op);
 }
 
-void probe_firmware(struct errand *errand)
+void probe_firmware(struct stx_op *op)
 {
-    errand_list(errand, SERVICE_SYSINV, "/v1/ihosts", "ihosts", take_hosts);
+    stx_op_list(op, SERVICE_SYSINV, "/v1/ihosts", "ihosts", take_hosts);
 }

@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "starlingx/probes/probes.h"
+#include "starlingx/services/alarms.h"
 
 #define ROOT_CA_ENTITY "system.certificate.kubernetes-root-ca"
 #define ISSUER_HASH_BYTES 8
@@ -23,29 +24,29 @@ static json_t *version_of_cluster(json_t *rows)
     return partial;
 }
 
-static void take_versions(struct errand *errand)
+static void take_versions(struct stx_op *op)
 {
-    json_t *target = version_of_cluster(errand->reply);
+    json_t *target = version_of_cluster(op->reply);
     if (!json_get_text(target, "version") || !json_get_text(target, "state")) {
-        errand_fail_for_key(errand, "target");
+        stx_op_fail_for_key(op, "target");
         return;
     }
-    json_put(errand->notes, "cluster", fact_text(target, "version"));
-    json_put(errand->notes, "state", fact_text(target, "state"));
-    errand_conclude(errand, json_incref(errand->notes));
+    json_put(op->notes, "cluster", fact_text(target, "version"));
+    json_put(op->notes, "state", fact_text(target, "state"));
+    stx_op_conclude(op, json_incref(op->notes));
 }
 
-static void take_upgrades(struct errand *errand)
+static void take_upgrades(struct stx_op *op)
 {
-    json_t *upgrade = json_array_get(errand->reply, 0), *state = fact_text(upgrade, "state");
+    json_t *upgrade = json_array_get(op->reply, 0), *state = fact_text(upgrade, "state");
     if (upgrade)
-        json_put(errand->notes, "upgrade", state ? state : json_string("unknown"));
-    errand_list(errand, SERVICE_SYSINV, "/v1/kube_versions", "kube_versions", take_versions);
+        json_put(op->notes, "upgrade", state ? state : json_string("unknown"));
+    stx_op_list(op, SERVICE_SYSINV, "/v1/kube_versions", "kube_versions", take_versions);
 }
 
-void probe_kubernetes(struct errand *errand)
+void probe_kubernetes(struct stx_op *op)
 {
-    errand_list(errand, SERVICE_SYSINV, "/v1/kube_upgrade", "kube_upgrades", take_upgrades);
+    stx_op_list(op, SERVICE_SYSINV, "/v1/kube_upgrade", "kube_upgrades", take_upgrades);
 }
 
 /* "/CN=kubernetes", in the certificate's order and with nothing escaped. */
@@ -93,32 +94,32 @@ static json_t *id_of_first(const char *pem)
     return id;
 }
 
-static void take_id(struct errand *errand)
+static void take_id(struct stx_op *op)
 {
-    json_t *root_id = id_of_first(json_get_text(errand->inquiry->input, "root"));
+    json_t *root_id = id_of_first(json_get_text(op->inquiry->input, "root"));
     if (!root_id) {
-        errand_fail(errand, "cannot work out the id of `root`; is it a PEM certificate?");
+        stx_op_fail(op, "cannot work out the id of `root`; is it a PEM certificate?");
         return;
     }
-    json_put(errand->notes, "root_id", root_id);
-    if (!*json_get_text_or(errand->reply, "cert_id", "")) {
-        errand_fail_for_key(errand, "cert_id");
+    json_put(op->notes, "root_id", root_id);
+    if (!*json_get_text_or(op->reply, "cert_id", "")) {
+        stx_op_fail_for_key(op, "cert_id");
         return;
     }
-    json_put(errand->notes, "id", fact_text(errand->reply, "cert_id"));
-    errand_conclude(errand, json_incref(errand->notes));
+    json_put(op->notes, "id", fact_text(op->reply, "cert_id"));
+    stx_op_conclude(op, json_incref(op->notes));
 }
 
 /* 22.12 lacks the route, and takes its name for a malformed UUID. An alarm is still a verdict. */
-static void take_no_id(struct errand *errand)
+static void take_no_id(struct stx_op *op)
 {
-    if (errand->status != HTTP_BAD_REQUEST)
-        inquiry_fail(errand->inquiry, &errand->failure);
-    else if (text_equal(json_get_text(errand->notes, "validity"), "good"))
-        errand_fail(errand, "sysinv does not tell which root CA it has before release 9; check "
-                            "this subcloud without `root`, or give its API server's `url`");
+    if (op->status != HTTP_BAD_REQUEST)
+        inquiry_fail(op->inquiry, &op->failure);
+    else if (text_equal(json_get_text(op->notes, "validity"), "good"))
+        stx_op_fail(op, "sysinv does not tell which root CA it has before release 9; check "
+                        "this subcloud without `root`, or give its API server's `url`");
     else
-        errand_conclude(errand, json_incref(errand->notes));
+        stx_op_conclude(op, json_incref(op->notes));
 }
 
 static bool has_root_alarm(json_t *alarms, const char *id)
@@ -133,23 +134,23 @@ static bool has_root_alarm(json_t *alarms, const char *id)
     return false;
 }
 
-static void take_alarms(struct errand *errand)
+static void take_alarms(struct stx_op *op)
 {
-    json_put_text(errand->notes, "validity",
-                  has_root_alarm(errand->reply, "500.210")   ? "expired"
-                  : has_root_alarm(errand->reply, "500.200") ? "expiring"
-                                                             : "good");
-    if (json_get_text(errand->inquiry->input, "root"))
-        errand_ask(errand,
-                   (struct question){.service = SERVICE_SYSINV,
-                                     .path = "/v1/kube_rootca_update/get_cert_id",
-                                     .rescue = take_no_id},
-                   take_id);
+    json_put_text(op->notes, "validity",
+                  has_root_alarm(op->reply, "500.210")   ? "expired"
+                  : has_root_alarm(op->reply, "500.200") ? "expiring"
+                                                         : "good");
+    if (json_get_text(op->inquiry->input, "root"))
+        stx_op_send(op,
+                    (struct stx_request){.service = SERVICE_SYSINV,
+                                         .path = "/v1/kube_rootca_update/get_cert_id",
+                                         .rescue = take_no_id},
+                    take_id);
     else
-        errand_conclude(errand, json_incref(errand->notes));
+        stx_op_conclude(op, json_incref(op->notes));
 }
 
-void probe_kube_rootca(struct errand *errand)
+void probe_kube_rootca(struct stx_op *op)
 {
-    errand_list(errand, SERVICE_FM, ALARMS_PATH, "alarms", take_alarms);
+    fm_list_alarms(op, take_alarms);
 }

@@ -4,15 +4,15 @@
 #include "starlingx/client/issuer.h"
 #include "starlingx/client/operation.h"
 
-/* After errand_log_in(): put the chain that sysinv serves in inquiry->served. */
-void shake_hands_with_sysinv(struct errand *errand, inquiry_step *next);
+/* After stx_op_log_in(): put the chain that sysinv serves in inquiry->served. */
+void sysinv_handshake(struct stx_op *op, inquiry_step *next);
 
 /* Copy the subcloud's present `issuer` to where work on a thread can read it. Returns whether it
  * has one. */
-bool note_issuer(struct errand *errand);
+bool note_issuer(struct stx_op *op);
 
 /* As issuer_read(), for the one that was noted. */
-int read_noted_issuer(const struct errand *errand, struct issuer *issuer, struct error *err);
+int read_noted_issuer(const struct stx_op *op, struct issuer *issuer, struct error *err);
 
 /* The served certificate that signed the leaf, or NULL. Borrowed. */
 X509 *signer_of_leaf(STACK_OF(X509) * served);

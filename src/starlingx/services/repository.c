@@ -59,9 +59,9 @@ static json_t *running_row(json_t *rows)
 }
 
 /* Takes over `rows`. */
-static json_t *keep_rows(struct errand *errand, json_t *rows, const char *state_key)
+static json_t *keep_rows(struct stx_op *op, json_t *rows, const char *state_key)
 {
-    json_put(errand->notes, "rows", rows);
+    json_put(op->notes, "rows", rows);
     size_t requirements = 0;
     const char *id;
     json_t *row;
@@ -69,38 +69,37 @@ static json_t *keep_rows(struct errand *errand, json_t *rows, const char *state_
         requirements += json_array_size(json_object_get(row, "requires"));
         if (!json_object_get(row, state_key) || strlen(id) > NAME_LENGTH_MAX ||
             strlen(version_of(row)) > NAME_LENGTH_MAX) {
-            errand_fail_for_key(errand, state_key);
+            stx_op_fail_for_key(op, state_key);
             return NULL;
         }
     }
     if (json_object_size(rows) <= PATCHES_MAX && requirements <= REQUIREMENTS_MAX)
         return rows;
-    errand_fail(errand, "it has more than %d patches, or %d requirements among them", PATCHES_MAX,
+    stx_op_fail(op, "it has more than %d patches, or %d requirements among them", PATCHES_MAX,
                 REQUIREMENTS_MAX);
     return NULL;
 }
 
-json_t *sw_patch_take_rows(struct errand *errand)
+json_t *sw_patch_take_rows(struct stx_op *op)
 {
-    json_t *rows = json_object_get(errand->reply, "pd");
+    json_t *rows = json_object_get(op->reply, "pd");
     if (json_is_object(rows))
-        return keep_rows(errand, json_incref(rows), "patchstate");
-    errand_fail_for_key(errand, "pd");
+        return keep_rows(op, json_incref(rows), "patchstate");
+    stx_op_fail_for_key(op, "pd");
     return NULL;
 }
 
-json_t *usm_take_rows(struct errand *errand)
+json_t *usm_take_rows(struct stx_op *op)
 {
     json_t *rows = json_object(), *row;
     size_t i;
-    json_array_foreach(errand->reply, i, row)
+    json_array_foreach(op->reply, i, row)
         json_object_set(rows, json_get_text(row, "release_id"), row);
-    bool has_ids =
-        json_is_array(errand->reply) && json_object_size(rows) == json_array_size(errand->reply);
+    bool has_ids = json_is_array(op->reply) && json_object_size(rows) == json_array_size(op->reply);
     if (has_ids && running_row(rows)) /* Without a release, no patch would seem to apply. */
-        return keep_rows(errand, rows, "state");
+        return keep_rows(op, rows, "state");
     json_decref(rows);
-    errand_fail_for_key(errand, has_ids ? "sw_version" : "release_id");
+    stx_op_fail_for_key(op, has_ids ? "sw_version" : "release_id");
     return NULL;
 }
 

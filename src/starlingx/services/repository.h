@@ -8,10 +8,10 @@
 #define USM_RELEASES_PATH "/v1/release"
 #define USM_DEPLOY_PATH "/v1/deploy"
 
-/* The rows in the reply to a GET of the first two paths. They are left in the errand's notes, as
- * "rows", and are borrowed from there. NULL means that the errand has failed. */
-json_t *sw_patch_take_rows(struct errand *errand);
-json_t *usm_take_rows(struct errand *errand);
+/* The rows in the reply to a GET of the first two paths. They are left in the operation's notes, as
+ * "rows", and are borrowed from there. NULL means that the operation has failed. */
+json_t *sw_patch_take_rows(struct stx_op *op);
+json_t *usm_take_rows(struct stx_op *op);
 
 /* `release` is that of the active load. */
 NEVER_NULL json_t *sw_patch_facts(json_t *rows, const char *release);

@@ -22,12 +22,12 @@ struct stx_fix {
     char *delivered;      /* For dc-cert: the fingerprint of the intermediate that it has taken. */
 
     /* Ends with strategy_create(), strategy_skip(), fix_wait() or fix_end(). */
-    errand_step *prepare;
+    stx_step *prepare;
 
     /* Optional. It runs when the strategy has succeeded, in each round until that is deleted, and
      * so again after a restart: it must look before it writes, and cannot count on `prepare`.
      * Ends with strategy_finish(), strategy_repeat(), fix_wait() or fix_end(). */
-    errand_step *follow_up;
+    stx_step *follow_up;
 
     /* The rest is for fix.c and the files of strategy.h. */
     enum claim claim;
@@ -37,7 +37,7 @@ struct stx_fix {
     bool follow_up_was_stopped; /* An abort has held back one of its writes. */
     const char *overdue;        /* Once time is up: what becomes of the strategy, in words. */
     char *uuid;
-    errand_step *once_gone; /* What follows when our strategy, which is over, has been deleted. */
+    stx_step *once_gone; /* What follows when our strategy, which is over, has been deleted. */
     bool ended;
     enum fix_outcome outcome;
     struct error error; /* Why it failed, or how an abort left the subcloud. */
@@ -47,34 +47,18 @@ struct stx_fix {
     int64_t deadline_ms;
 };
 
-/* The first step of a round, for each kind. It fills in `strategy`, `settings` and `prepare`, and
- * goes on with strategy_drive(). */
-errand_step fix_patches, fix_kubernetes, fix_kube_rootca;
-
-/* Instead of fix_patches(), when the order says `finalize`. It needs no strategy. */
-errand_step fix_close_deployment;
-
-/* For dc-cert, which needs none either. */
-errand_step fix_certificate;
-
-/* Follow our strategy if the subcloud has it, or else go on with `prepare`. */
-errand_step strategy_drive;
+#define NO_STRATEGY "no strategy was running" /* For fix_call_off(). */
 
 /* Instead of strategy_drive(), for a fix that is all preparation and leaves VIM alone. */
-errand_step fix_without_strategy;
-
-errand_step strategy_create;
-errand_step strategy_skip;   /* The hosts need nothing, so go straight to `follow_up`. */
-errand_step strategy_finish; /* Delete the strategy, if there is one. The fix is then done. */
-errand_step strategy_repeat; /* The same, but `prepare` then runs again, for another strategy. */
+stx_step fix_without_strategy;
 
 /* End the round. `progress` says what the next one waits for; the same again slows them down. */
-void fix_wait(struct errand *errand, const char *progress);
+void fix_wait(struct stx_op *op, const char *progress);
 
 /* End the round and the fix. */
-void fix_end(struct errand *errand, enum fix_outcome outcome);
-void fix_fail(struct errand *errand, const char *format, ...) PRINTF_LIKE(2, 3);
+void fix_end(struct stx_op *op, enum fix_outcome outcome);
+void fix_fail(struct stx_op *op, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* The same, for an abort that finds no host being updated. It adds what was done before. */
-void fix_call_off(struct errand *errand, const char *how_far);
+void fix_call_off(struct stx_op *op, const char *how_far);
 #endif

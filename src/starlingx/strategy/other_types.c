@@ -1,10 +1,9 @@
-/* VIM holds one strategy at a time, of whatever type, and a type's route shows only its own. So
- * one of another type is looked for before anything is changed, or VIM would refuse ours after the
- * patches were uploaded and applied. The note `routes_asked` counts the routes. */
-#include "starlingx/strategy/strategy.h"
+#include "starlingx/strategy/other_types.h"
+
+#include "starlingx/strategy/vim.h"
 
 /* From release 10 on, the first route shows any type. Before, it is missing, and the types are
- * these; 22.12 lacks the last. */
+ * these; 22.12 lacks the last. The note `routes_asked` counts how many have been tried. */
 static const char *const routes[] = {"current-strategy",    "sw-patch",     "sw-upgrade",
                                      "fw-update",           "kube-upgrade", "kube-rootca-update",
                                      "system-config-update"};
@@ -17,48 +16,48 @@ static bool leaves_no_work(const char *state)
     return text_find(states, state) >= 0;
 }
 
-static void deal_with(struct errand *errand, json_t *strategy)
+static void deal_with(struct stx_op *op, json_t *strategy)
 {
     const char *type = json_get_text_or(strategy, "name", "");
     const char *state = json_get_text(strategy, "state");
-    if (name_check("strategy", type, &errand->failure) < 0) /* It goes into a path. */
-        errand_fail_for_key(errand, "name");
+    if (name_check("strategy", type, &op->failure) < 0) /* It goes into a path. */
+        stx_op_fail_for_key(op, "name");
     else if (leaves_no_work(state))
-        vim_delete(errand, type, errand->fix->prepare);
+        vim_delete(op, type, op->fix->prepare);
     else if (strategy_is_over(state))
-        fix_fail(errand,
+        fix_fail(op,
                  "it has a %s strategy that ended as %s, and VIM holds only one; finish that "
                  "update or delete the strategy there, then retry",
                  type, state);
     else
-        fix_fail(errand,
+        fix_fail(op,
                  "it has a %s strategy, which is %.40s, and VIM holds only one; let that end or "
                  "delete it, then retry",
                  type, state);
 }
 
-static void take_answer(struct errand *errand)
+static void take_answer(struct stx_op *op)
 {
     json_t *strategy = NULL;
-    if (errand->reply && !vim_read_strategy(errand, &strategy))
+    if (op->reply && !vim_read_strategy(op, &strategy))
         return;
-    bool speaks_for_all = errand->reply && json_get_int(errand->notes, "routes_asked", 0) == 1;
+    bool speaks_for_all = op->reply && json_get_int(op->notes, "routes_asked", 0) == 1;
     if (strategy)
-        deal_with(errand, strategy);
+        deal_with(op, strategy);
     else if (speaks_for_all)
-        errand->fix->prepare(errand);
+        op->fix->prepare(op);
     else
-        strategy_make_room(errand);
+        strategy_make_room(op);
 }
 
-void strategy_make_room(struct errand *errand)
+void strategy_make_room(struct stx_op *op)
 {
-    size_t next = (size_t)json_get_int(errand->notes, "routes_asked", 0);
-    if (next < ARRAY_LEN(routes) && text_equal(routes[next], errand->fix->strategy))
+    size_t next = (size_t)json_get_int(op->notes, "routes_asked", 0);
+    if (next < ARRAY_LEN(routes) && text_equal(routes[next], op->fix->strategy))
         next++;
-    json_put_int(errand->notes, "routes_asked", (int64_t)next + 1);
+    json_put_int(op->notes, "routes_asked", (int64_t)next + 1);
     if (next < ARRAY_LEN(routes))
-        vim_ask(errand, routes[next], (struct question){.may_be_missing = true}, take_answer);
+        vim_send(op, routes[next], (struct stx_request){.may_be_missing = true}, take_answer);
     else
-        errand->fix->prepare(errand);
+        op->fix->prepare(op);
 }

@@ -1,6 +1,4 @@
-/* Turns a rollout's options (core/site_options.h) into the settings of a strategy, and recognises
- * a strategy by them. No limit or refusal here depends on the subcloud's release. */
-#include "starlingx/strategy/strategy.h"
+#include "starlingx/strategy/settings.h"
 
 #define PATCH_WORKERS_MAX 100
 #define OTHER_WORKERS_MAX 10
@@ -65,45 +63,46 @@ bool strategy_has_our_settings(const struct stx_fix *fix, json_t *strategy)
            (may_be_older && shows(strategy, settings_for(fix, 1)));
 }
 
-static void settle(struct errand *errand, const char *default_action)
+static void settle(struct stx_op *op, const char *default_action)
 {
-    struct stx_fix *fix = errand->fix;
+    struct stx_fix *fix = op->fix;
     json_put_text(fix->settings, "default-instance-action",
                   json_get_text_or(options_of(fix), "instance_action", default_action));
     fix->has_settings = true;
-    strategy_drive(errand);
+    op->continuation(op);
 }
 
 /* On a single host VIM refuses to migrate if it has this label, whether or not it has instances. */
-static void take_labels(struct errand *errand)
+static void take_labels(struct stx_op *op)
 {
-    json_t *label = json_list_find(errand->reply, "label_key", "openstack-compute-node");
+    json_t *label = json_list_find(op->reply, "label_key", "openstack-compute-node");
     if (!text_equal(json_get_text(label, "label_value"), "enabled"))
-        settle(errand, "migrate");
-    else if (text_equal(json_get_text(options_of(errand->fix), "instance_action"), "migrate"))
-        fix_fail(errand, "it runs OpenStack on a single host, so instances cannot migrate; use the "
-                         "instance action stop-start, or give none");
+        settle(op, "migrate");
+    else if (text_equal(json_get_text(options_of(op->fix), "instance_action"), "migrate"))
+        fix_fail(op, "it runs OpenStack on a single host, so instances cannot migrate; use the "
+                     "instance action stop-start, or give none");
     else
-        settle(errand, "stop-start");
+        settle(op, "stop-start");
 }
 
-static void take_hosts(struct errand *errand)
+static void take_hosts(struct stx_op *op)
 {
-    const struct stx_fix *fix = errand->fix;
+    const struct stx_fix *fix = op->fix;
     if (json_get_flag(options_of(fix), "parallel_storage") && !can_do_storage_in_parallel(fix) &&
-        json_list_find(errand->reply, "personality", "storage"))
-        fix_fail(errand, "VIM deploys a USM release to one storage host at a time; start the "
-                         "rollout without parallel storage");
-    else if (json_array_size(errand->reply) == 1)
-        errand_list_of_host(errand, json_array_get(errand->reply, 0), "labels", take_labels);
+        json_list_find(op->reply, "personality", "storage"))
+        fix_fail(op, "VIM deploys a USM release to one storage host at a time; start the "
+                     "rollout without parallel storage");
+    else if (json_array_size(op->reply) == 1)
+        stx_op_list_of_host(op, json_array_get(op->reply, 0), "labels", take_labels);
     else
-        settle(errand, "migrate");
+        settle(op, "migrate");
 }
 
-void strategy_choose_settings(struct errand *errand)
+void strategy_choose_settings(struct stx_op *op, stx_step *next)
 {
-    if (text_equal(errand->fix->strategy, "kube-rootca-update")) /* It locks no host. */
-        settle(errand, "migrate");
+    op->continuation = next;
+    if (text_equal(op->fix->strategy, "kube-rootca-update")) /* It locks no host. */
+        settle(op, "migrate");
     else
-        errand_list(errand, SERVICE_SYSINV, "/v1/ihosts", "ihosts", take_hosts);
+        stx_op_list(op, SERVICE_SYSINV, "/v1/ihosts", "ihosts", take_hosts);
 }

@@ -1,36 +1,35 @@
-/* VIM's orchestration API: its routes, and the states of a strategy. */
+#include "starlingx/strategy/vim.h"
+
 #include <stdlib.h>
 
-#include "starlingx/strategy/strategy.h"
-
-void vim_ask(struct errand *errand, const char *type, struct question question, errand_step *next)
+void vim_send(struct stx_op *op, const char *type, struct stx_request request, stx_step *next)
 {
     char *path =
-        xasprintf("/api/orchestration/%s/strategy%s", type, question.path ? question.path : "");
-    question.service = SERVICE_VIM;
-    question.path = path;
-    errand_ask(errand, question, next);
+        xasprintf("/api/orchestration/%s/strategy%s", type, request.path ? request.path : "");
+    request.service = SERVICE_VIM;
+    request.path = path;
+    stx_op_send(op, request, next);
     free(path);
 }
 
-void vim_delete(struct errand *errand, const char *type, errand_step *next)
+void vim_delete(struct stx_op *op, const char *type, stx_step *next)
 {
-    vim_ask(errand, type,
-            (struct question){.method = "DELETE",
-                              .body = json_pack("{sb}", "force", false),
-                              .may_be_missing = true,
-                              .despite_abort = errand->fix->claim == CLAIM_OURS},
-            next);
+    vim_send(op, type,
+             (struct stx_request){.method = "DELETE",
+                                  .body = json_pack("{sb}", "force", false),
+                                  .may_be_missing = true,
+                                  .despite_abort = op->fix->claim == CLAIM_OURS},
+             next);
 }
 
-bool vim_read_strategy(struct errand *errand, json_t **strategy)
+bool vim_read_strategy(struct stx_op *op, json_t **strategy)
 {
-    *strategy = json_object_get(errand->reply, "strategy");
+    *strategy = json_object_get(op->reply, "strategy");
     if (json_is_null(*strategy))
         *strategy = NULL;
-    if (*strategy ? json_get_text(*strategy, "state") != NULL : json_is_object(errand->reply))
+    if (*strategy ? json_get_text(*strategy, "state") != NULL : json_is_object(op->reply))
         return true;
-    errand_fail_for_key(errand, "state");
+    stx_op_fail_for_key(op, "state");
     return false;
 }
 

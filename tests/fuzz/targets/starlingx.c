@@ -143,7 +143,7 @@ static void note_ending(void *context, const struct inquiry_outcome *outcome)
 }
 
 /* The outcome of the inquiry that was just started. The caller frees its facts. */
-static struct inquiry_outcome await(const struct stx_visit *visit)
+static struct inquiry_outcome await(const struct stx_caller *visit)
 {
     struct ending *ending = visit->context;
     while (!ending->reached)
@@ -152,7 +152,7 @@ static struct inquiry_outcome await(const struct stx_visit *visit)
     return ending->outcome;
 }
 
-static void try_fix(const struct stx_visit *visit, const struct binding *binding, json_t *facts,
+static void try_fix(const struct stx_caller *visit, const struct binding *binding, json_t *facts,
                     const char *words)
 {
     bool prestage = binding->kind->prestage && strstr(words, "prestage");
@@ -179,7 +179,7 @@ static void try_fix(const struct stx_visit *visit, const struct binding *binding
     action_fini(&action);
 }
 
-static void try_binding(const struct stx_visit *visit, const struct binding *binding,
+static void try_binding(const struct stx_caller *visit, const struct binding *binding,
                         const char *words)
 {
     const struct check_kind *kind = binding->kind;
@@ -198,7 +198,7 @@ static void try_binding(const struct stx_visit *visit, const struct binding *bin
     json_decref(facts);
 }
 
-static void try_check(const struct stx_visit *visit, const char *text, const char *words)
+static void try_check(const struct stx_caller *visit, const char *text, const char *words)
 {
     struct error err;
     struct check_spec check;
@@ -227,8 +227,8 @@ void fuzz(struct input input)
     struct error err;
     struct live_core live = live_core_start(records, NULL);
     struct stx *stx = stx_new(shared.loop, live.core, shared.files, &err);
-    const struct stx_visit visit = {stx, shared.network, SUBCLOUD, note_ending,
-                                    &(struct ending){0}};
+    const struct stx_caller visit = {stx, shared.network, SUBCLOUD, note_ending,
+                                     &(struct ending){0}};
     if (*check) {
         try_check(&visit, check, words);
     } else {
