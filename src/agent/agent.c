@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/fixer.h"
-#include "agent/footprint.h"
 #include "agent/prober.h"
 #include "agent/state_folder.h"
 #include "base/host_name.h"
@@ -141,7 +141,7 @@ static void on_online(void *context)
     evtimer_add(agent->state_timer, &interval);
     keep_state(agent);
     notify_running("connected as %s/%s", config.subcloud, config.host);
-    footprint_shrink();
+    malloc_trim(0); /* Give back the heap that the start and the handshake used. */
 }
 
 static void on_offline(void *context)

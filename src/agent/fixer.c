@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "agent/download.h"
-#include "agent/footprint.h"
 #include "agent/ledger.h"
 #include "agent/worker.h"
 #include "base/log.h"
@@ -17,7 +17,7 @@
 #define LEDGER_WRITES_MAX 8 /* Waiting for the disk; beyond that, questions go unanswered. */
 #define SETTLE_TRIES_MAX 3
 #define STUCK_AFTER_MS (5 * SECOND_MS) /* Past its deadline, so well after it was killed. */
-#define SHRINK_AFTER_MS SECOND_MS      /* The audit that follows a fix needs the same pages. */
+#define TRIM_AFTER_MS SECOND_MS        /* The audit that follows a fix needs the same pages. */
 
 struct fixer {
     struct fixer_config config;
@@ -27,7 +27,7 @@ struct fixer {
     struct fetcher *fetcher;
     bool stopping;
     struct log_limit warnings;
-    struct event *shrinker;
+    struct event *trim_timer;
 
     /* The fix in hand. */
     json_t *request; /* For the worker; NULL if there is none. */
@@ -61,10 +61,11 @@ static void answer(const struct fixer *fixer, const json_t *entry)
         fixer->config.answered(fixer->config.context, &answer);
 }
 
-static void on_quiet(evutil_socket_t fd, short what, void *context)
+/* Give back the heap that a fix and its downloads used. */
+static void on_trim_timer(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what, (void)context;
-    footprint_shrink();
+    malloc_trim(0);
 }
 
 /* An outcome that cannot be stored is still the truth. After a restart it reads as interrupted. */
@@ -79,8 +80,8 @@ static void on_outcome_noted(void *context, json_t *entry, const struct error *e
         xstrset(&fixer->problem, NULL);
     }
     answer(fixer, entry);
-    struct timeval quiet = clock_timeval(SHRINK_AFTER_MS);
-    evtimer_add(fixer->shrinker, &quiet);
+    struct timeval quiet = clock_timeval(TRIM_AFTER_MS);
+    evtimer_add(fixer->trim_timer, &quiet);
 }
 
 static void note_outcome(struct fixer *fixer, const char *id, const char *outcome,
@@ -348,7 +349,7 @@ struct fixer *fixer_new(const struct fixer_config *config, struct error *err)
         .program = config->worker ? xstrdup(config->worker) : worker_locate(),
         .files = xasprintf("%s/files", config->state),
         .lock = xasprintf("%s/fix.lock", config->state),
-        .shrinker = evtimer_new(config->loop, on_quiet, NULL),
+        .trim_timer = evtimer_new(config->loop, on_trim_timer, NULL),
         .disk = disk,
         .ledger = ledger,
         .request = json_copy(ledger_unfinished(ledger)),
@@ -369,7 +370,7 @@ void fixer_free(struct fixer *fixer)
     drop_worker(fixer);
     fetcher_stop(fixer->fetcher);
     pool_free(fixer->disk);
-    event_free(fixer->shrinker);
+    event_free(fixer->trim_timer);
     fetcher_free(fixer->fetcher);
     ledger_free(fixer->ledger);
     json_decref(fixer->request);
