@@ -19,6 +19,7 @@
 #include "sys/notify.h"
 #include "sys/runner.h"
 
+/* How often a connected agent checks that its state folder is still whole. */
 #define STATE_LOOK_MS SECOND_MS
 
 struct agent {
@@ -35,8 +36,9 @@ struct agent {
     struct dialer *dialer;
     struct session *session;
     struct prober *prober; /* From the first link on: it needs the names that a join gives. */
-    struct fixer *fixer;   /* Likewise. */
-    struct error no_fixer; /* Why there is none, once online. */
+    /* Made at the start if the agent has joined, and else at the first link. */
+    struct fixer *fixer;
+    struct error no_fixer; /* Why there is no fixer, once online. */
 };
 
 static void on_answered(void *context, const struct probe_answer *answer)
@@ -73,7 +75,7 @@ static void on_sign(void *context, const char *fix_id, const char *csr)
     session_sign(agent->session, fix_id, csr);
 }
 
-/* An agent that cannot read its ledger still audits. */
+/* An agent that cannot read its history of fixes still audits. */
 static void prepare_fixer(struct agent *agent)
 {
     const struct fixer_config config = {
@@ -95,21 +97,21 @@ static void prepare_fixer(struct agent *agent)
         error_prefix(&agent->no_fixer, "this agent cannot tell which fixes it has run");
 }
 
-/* Only while a controller accepts this identity. One that is refused, as after its host was
- * deleted, is the operator's to remove. */
+/* Write the state folder again if it was damaged, but only while a controller accepts the agent.
+ * Credentials that are refused, as after the host was deleted, are the operator's to remove. */
 static void keep_state(struct agent *agent)
 {
     if (!evtimer_pending(agent->state_timer, NULL) ||
         (!state_folder_has_changed(&agent->state) && !agent->state_is_lost))
         return;
     struct error err;
-    agent->state_is_lost = state_folder_hold(&agent->state, &err) < 0 ||
+    agent->state_is_lost = state_folder_lock(&agent->state, &err) < 0 ||
                            session_restore_files(agent->session, &err) < 0;
     if (agent->state_is_lost)
         error_prefix(&err,
                      "the agent has lost its saved identity, and a restart would lock it out");
     else if (agent->fixer)
-        fixer_restore_ledger(agent->fixer);
+        fixer_restore_history(agent->fixer);
     session_set_state_problem(agent->session, agent->state_is_lost ? err.text : NULL);
 }
 
@@ -256,7 +258,8 @@ static int find_root(struct agent *agent, struct error *err)
     return 0;
 }
 
-/* The root's own, if it has one, so that a container or a test can "reboot" by itself. */
+/* Read the root's own boot id if it has one, so that a container or a test can "reboot" by
+ * itself. */
 static char *read_boot_id(const char *root)
 {
     struct error ignored;
@@ -272,7 +275,7 @@ static char *read_boot_id(const char *root)
 static int open_state(struct agent *agent, struct error *err)
 {
     const struct agent_options *options = agent->options;
-    if (state_folder_hold(&agent->state, err) < 0)
+    if (state_folder_lock(&agent->state, err) < 0)
         return -1;
     agent->credentials =
         credentials_open(options->state, options->token != NULL, file_replace, err);
@@ -333,7 +336,7 @@ static int start(struct agent *agent, struct error *err)
     agent->state_timer = event_new(agent->runner.loop, -1, EV_PERSIST, on_state_timer, agent);
     if (agent->credentials->certificate) /* Half a fix must be undone even with no controller. */
         prepare_fixer(agent);
-    /* Not only once connected: a site's boot must not wait for its link. */
+    /* The agent is ready before it is connected: a host's boot must not wait for its link. */
     notify_running(agent->credentials->certificate ? "connecting to the controller" : "joining");
     return 0;
 }
@@ -357,6 +360,6 @@ int agent_run(const struct agent_options *options, struct error *err)
     free(agent.boot_id);
     notify_close();
     runner_fini(&agent.runner);
-    state_folder_release(&agent.state);
+    state_folder_unlock(&agent.state);
     return rc;
 }

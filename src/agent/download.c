@@ -12,7 +12,9 @@
 #include "base/duration.h"
 #include "sys/file.h"
 
-#define KEPT_MS (35 * DAY_MS) /* For a file that no fix has used up: past a monthly window. */
+/* A file that no fix has used up is kept past a monthly maintenance window. After that the next
+ * download removes it. */
+#define KEPT_MS (35 * DAY_MS)
 
 void download_init(struct download *download, const char *folder, const char *sha256)
 {

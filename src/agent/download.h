@@ -17,7 +17,7 @@ struct download {
 
     uint64_t have;
     bool resumed;  /* Some of it is from an earlier try. */
-    bool complete; /* And checked. */
+    bool complete; /* The whole file is there, and has the right hash. */
 };
 
 void download_init(struct download *download, const char *folder, const char *sha256);
@@ -26,6 +26,6 @@ void download_init(struct download *download, const char *folder, const char *sh
  * `arrived`. `have` may fall back to 0, if what an earlier try left turns out to be damaged. */
 int download_advance(struct download *download, struct error *err);
 
-/* `files` is a list of hashes. */
+/* Delete the downloads that `files`, a list of hashes, names. */
 void downloads_remove(const char *folder, json_t *files);
 #endif

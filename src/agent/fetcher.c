@@ -12,6 +12,7 @@
 #define WINDOW_QUICK_MS SECOND_MS
 #define WINDOW_SLOW_MS (2 * SECOND_MS)
 
+/* The pause before asking again for a chunk that the controller could not send just then. */
 #define REFUSED_PAUSE_MS SECOND_MS
 
 enum fetcher_state {

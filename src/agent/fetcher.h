@@ -6,7 +6,7 @@
 #include "link/wire/frame.h"
 #include "sys/pool.h"
 
-/* All borrowed. The callbacks come from the loop. */
+/* All members are borrowed. The callbacks come from the loop. */
 struct fetcher_config {
     struct event_base *loop;
     struct pool *pool; /* With one thread. */
@@ -23,7 +23,7 @@ struct fetcher *fetcher_new(const struct fetcher_config *config);
 void fetcher_stop(struct fetcher *fetcher);
 void fetcher_free(struct fetcher *fetcher);
 
-/* `files` is a list of hashes that is not empty. Not again until `finished`. */
+/* `files` is a list of hashes that is not empty. Do not call this again until `finished`. */
 void fetcher_start(struct fetcher *fetcher, json_t *files, int64_t deadline_ms);
 
 void fetcher_set_rate(struct fetcher *fetcher, int64_t bytes_per_second); /* 0: no limit. */

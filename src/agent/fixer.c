@@ -8,43 +8,53 @@
 #include <unistd.h>
 
 #include "agent/download.h"
-#include "agent/ledger.h"
+#include "agent/fix_history.h"
 #include "agent/worker.h"
 #include "base/log.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 
-#define LEDGER_WRITES_MAX 8 /* Waiting for the disk; beyond that, questions go unanswered. */
+/* A slow disk must not let writes pile up. With this many waiting, a question about an unknown fix
+ * goes unanswered. */
+#define HISTORY_WRITES_MAX 8
+
+/* How many workers may die in settling one fix. The fix is then reported as it stands, and a patch
+ * stays partly installed until the next fix settles it. */
 #define SETTLE_TRIES_MAX 3
-#define STUCK_AFTER_MS (5 * SECOND_MS) /* Past its deadline, so well after it was killed. */
-#define TRIM_AFTER_MS SECOND_MS        /* The audit that follows a fix needs the same pages. */
+
+/* A fix that is still there this long past its deadline has been killed in vain. Until its
+ * processes are gone, each new fix fails with that reason. */
+#define STUCK_AFTER_MS (5 * SECOND_MS)
+
+/* The heap is trimmed only after the audit that follows a fix, which needs the same pages. */
+#define TRIM_AFTER_MS SECOND_MS
 
 struct fixer {
     struct fixer_config config;
     char *program, *files, *lock;
     struct pool *disk;
-    struct ledger *ledger;
+    struct fix_history *history;
     struct fetcher *fetcher;
     bool stopping;
     struct log_limit warnings;
     struct event *trim_timer;
 
-    /* The fix in hand. */
+    /* The rest describes the current fix. */
     json_t *request; /* For the worker; NULL if there is none. */
     struct worker *worker;
     char *csr;     /* What the worker waits to have signed. */
-    json_t *said;  /* By the worker. */
+    json_t *reply; /* The worker's last message. */
     char *problem; /* Why the worker gave no answer; NULL if the agent was the one that died. */
     int settle_tries;
     struct job tidy;
 };
 
-static const char *id_in_hand(const struct fixer *fixer)
+static const char *current_id(const struct fixer *fixer)
 {
     return json_get_text(fixer->request, "id");
 }
 
-static json_t *input_in_hand(const struct fixer *fixer)
+static json_t *current_input(const struct fixer *fixer)
 {
     return json_object_get(fixer->request, "input");
 }
@@ -74,9 +84,9 @@ static void on_outcome_noted(void *context, json_t *entry, const struct error *e
     struct fixer *fixer = context;
     if (err)
         log_limited(&fixer->warnings, clock_mono_ms(), "%s", err->text);
-    if (text_equal(id_in_hand(fixer), json_get_text(entry, "id"))) {
+    if (text_equal(current_id(fixer), json_get_text(entry, "id"))) {
         json_hold(&fixer->request, NULL);
-        json_hold(&fixer->said, NULL);
+        json_hold(&fixer->reply, NULL);
         xstrset(&fixer->problem, NULL);
     }
     answer(fixer, entry);
@@ -89,18 +99,18 @@ static void note_outcome(struct fixer *fixer, const char *id, const char *outcom
 {
     json_t *entry = json_pack("{ss ss so* ss*}", "id", id, "outcome", outcome, "error",
                               error ? json_text(error) : NULL, "output", output);
-    ledger_put(fixer->ledger, entry, on_outcome_noted, fixer);
+    fix_history_put(fixer->history, entry, on_outcome_noted, fixer);
 }
 
 static void conclude(struct fixer *fixer, const char *outcome, const char *error)
 {
-    log_info("fix %s: %s%s%s", id_in_hand(fixer), outcome, error ? ": " : "", error ? error : "");
-    note_outcome(fixer, id_in_hand(fixer), outcome, error, json_get_text(fixer->said, "output"));
+    log_info("fix %s: %s%s%s", current_id(fixer), outcome, error ? ": " : "", error ? error : "");
+    note_outcome(fixer, current_id(fixer), outcome, error, json_get_text(fixer->reply, "output"));
 }
 
 static void ask_to_sign(const struct fixer *fixer)
 {
-    fixer->config.sign(fixer->config.context, id_in_hand(fixer), fixer->csr);
+    fixer->config.sign(fixer->config.context, current_id(fixer), fixer->csr);
 }
 
 static void on_said(void *context, json_t *message)
@@ -110,7 +120,7 @@ static void on_said(void *context, json_t *message)
     if (fixer->csr)
         ask_to_sign(fixer);
     else
-        json_hold(&fixer->said, message);
+        json_hold(&fixer->reply, message);
 }
 
 /* The lock is held for as long as a fix's worker lives. It is taken here, so that there is no
@@ -151,13 +161,13 @@ static void on_settled(void *context, const char *how)
 {
     struct fixer *fixer = context;
     drop_worker(fixer);
-    if (how && !fixer->said && ++fixer->settle_tries < SETTLE_TRIES_MAX) {
+    if (how && !fixer->reply && ++fixer->settle_tries < SETTLE_TRIES_MAX) {
         settle(fixer);
         return;
     }
     fixer->settle_tries = 0;
-    const char *problem = json_get_text_or(fixer->said, "error", fixer->problem);
-    if (json_get_flag(fixer->said, "rebooted"))
+    const char *problem = json_get_text_or(fixer->reply, "error", fixer->problem);
+    if (json_get_flag(fixer->reply, "rebooted"))
         conclude(fixer, FIX_WORD_DONE, NULL);
     else if (problem)
         conclude(fixer, FIX_WORD_FAILED, problem);
@@ -180,18 +190,18 @@ static void settle(struct fixer *fixer)
 static void remove_files(struct job *job)
 {
     const struct fixer *fixer = CONTAINER_OF(job, struct fixer, tidy);
-    downloads_remove(fixer->files, json_object_get(input_in_hand(fixer), "files"));
+    downloads_remove(fixer->files, json_object_get(current_input(fixer), "files"));
 }
 
 static void files_removed(struct job *job)
 {
-    (void)job; /* The ledger's write is behind this job, and lets go of the request. */
+    (void)job; /* The history's write is behind this job, and lets go of the request. */
 }
 
 static void on_fix_ended(void *context, const char *how)
 {
     struct fixer *fixer = context;
-    if (!fixer->said) {
+    if (!fixer->reply) {
         bool late = clock_mono_ms() >= json_get_int(fixer->request, "deadline_ms", 0);
         fixer->problem = late ? xstrdup("the fix did not end in time")
                               : xasprintf("the fix gave no answer: the agent's worker %s", how);
@@ -200,8 +210,8 @@ static void on_fix_ended(void *context, const char *how)
         return;
     }
     drop_worker(fixer);
-    const char *error = json_get_text(fixer->said, "error");
-    if (!error && !json_get_flag(input_in_hand(fixer), "prestage"))
+    const char *error = json_get_text(fixer->reply, "error");
+    if (!error && !json_get_flag(current_input(fixer), "prestage"))
         pool_submit(fixer->disk, &fixer->tidy);
     conclude(fixer, error ? FIX_WORD_FAILED : FIX_WORD_DONE, error);
 }
@@ -234,26 +244,26 @@ static void on_fetched(void *context, const struct error *err)
     if (err)
         fail_unstarted(fixer, err);
     else
-        ledger_put(fixer->ledger, json_pack("{ss}", "id", id_in_hand(fixer)), on_start_noted,
-                   fixer);
+        fix_history_put(fixer->history, json_pack("{ss}", "id", current_id(fixer)), on_start_noted,
+                        fixer);
 }
 
 static void on_ask(void *context, const char *sha256, uint64_t offset, size_t length)
 {
     const struct fixer *fixer = context;
     fixer->config.fetch(fixer->config.context,
-                        &(struct fetch_request){id_in_hand(fixer), sha256, offset, length});
+                        &(struct fetch_request){current_id(fixer), sha256, offset, length});
 }
 
-/* Answer for a fix that will not be run now. One that is unknown gets this outcome. */
+/* Answer for a fix that will not be run now. A fix that is not in the history gets this outcome. */
 static void decline(struct fixer *fixer, const char *id, const char *outcome, const char *error)
 {
-    if (text_equal(id, id_in_hand(fixer)))
+    if (text_equal(id, current_id(fixer)))
         return;
-    const json_t *entry = ledger_find(fixer->ledger, id);
+    const json_t *entry = fix_history_find(fixer->history, id);
     if (entry)
         answer(fixer, entry);
-    else if (ledger_writes_pending(fixer->ledger) < LEDGER_WRITES_MAX)
+    else if (fix_history_writes_pending(fixer->history) < HISTORY_WRITES_MAX)
         note_outcome(fixer, id, outcome, error, NULL);
 }
 
@@ -271,14 +281,15 @@ static bool is_stuck(const struct fixer *fixer)
 
 void fixer_run(struct fixer *fixer, const struct fix_request *request)
 {
-    /* Or the controller would send it again and again, and nobody would learn why. */
+    /* A fix behind a stuck one fails, or the controller would send it again and again and nobody
+     * would learn why. */
     if (is_stuck(fixer)) {
         decline(fixer, request->id, FIX_WORD_FAILED,
                 "the fix was not started: an earlier one is stuck in the kernel and cannot be "
                 "killed; look for a mount or a device that hangs");
         return;
     }
-    if (fixer->request || ledger_find(fixer->ledger, request->id)) {
+    if (fixer->request || fix_history_find(fixer->history, request->id)) {
         fixer_ask(fixer, request->id);
         return;
     }
@@ -303,7 +314,7 @@ void fixer_run(struct fixer *fixer, const struct fix_request *request)
 
 void fixer_take_signed(struct fixer *fixer, const char *id, const json_t *answer)
 {
-    if (!fixer->csr || !text_equal(id, id_in_hand(fixer)))
+    if (!fixer->csr || !text_equal(id, current_id(fixer)))
         return;
     xstrset(&fixer->csr, NULL);
     worker_tell(fixer->worker, answer);
@@ -324,10 +335,10 @@ static void on_restored(void *context, json_t *entry, const struct error *err)
         log_limited(&fixer->warnings, clock_mono_ms(), "%s", err->text);
 }
 
-void fixer_restore_ledger(struct fixer *fixer)
+void fixer_restore_history(struct fixer *fixer)
 {
-    if (ledger_writes_pending(fixer->ledger) < LEDGER_WRITES_MAX)
-        ledger_restore(fixer->ledger, on_restored, fixer);
+    if (fix_history_writes_pending(fixer->history) < HISTORY_WRITES_MAX)
+        fix_history_restore(fixer->history, on_restored, fixer);
 }
 
 struct fetcher *fixer_fetcher(const struct fixer *fixer)
@@ -338,8 +349,8 @@ struct fetcher *fixer_fetcher(const struct fixer *fixer)
 struct fixer *fixer_new(const struct fixer_config *config, struct error *err)
 {
     struct pool *disk = pool_new(config->loop, 1, err);
-    struct ledger *ledger = disk ? ledger_open(config->state, disk, err) : NULL;
-    if (!ledger) {
+    struct fix_history *history = disk ? fix_history_open(config->state, disk, err) : NULL;
+    if (!history) {
         pool_free(disk);
         return NULL;
     }
@@ -351,8 +362,8 @@ struct fixer *fixer_new(const struct fixer_config *config, struct error *err)
         .lock = xasprintf("%s/fix.lock", config->state),
         .trim_timer = evtimer_new(config->loop, on_trim_timer, NULL),
         .disk = disk,
-        .ledger = ledger,
-        .request = json_copy(ledger_unfinished(ledger)),
+        .history = history,
+        .request = json_copy(fix_history_unfinished(history)),
         .tidy = {.work = remove_files, .done = files_removed},
     };
     fixer->fetcher = fetcher_new(
@@ -372,9 +383,9 @@ void fixer_free(struct fixer *fixer)
     pool_free(fixer->disk);
     event_free(fixer->trim_timer);
     fetcher_free(fixer->fetcher);
-    ledger_free(fixer->ledger);
+    fix_history_free(fixer->history);
     json_decref(fixer->request);
-    json_decref(fixer->said);
+    json_decref(fixer->reply);
     free(fixer->problem);
     free(fixer->lock);
     free(fixer->files);

@@ -1,5 +1,5 @@
 /* The agent's side of fixing: one fix at a time and each at most once, whatever becomes of the link
- * or of the agent. A fix fetches its files, is noted in the ledger, runs in the worker, has its
+ * or of the agent. A fix fetches its files, is noted in the history, runs in the worker, has its
  * outcome noted, and is answered. Never blocks. */
 #ifndef AGENT_FIXER_H
 #define AGENT_FIXER_H
@@ -28,7 +28,8 @@ struct fixer *fixer_new(const struct fixer_config *config, struct error *err);
 /* A fix that is running goes on to its end, and the next fixer calls it interrupted. */
 void fixer_free(struct fixer *fixer); /* Accepts NULL. */
 
-/* Each is answered when the fix is over, which may be at once. A known id is never run again. */
+/* A request or a question is answered when the fix is over, which may be at once. A known id is
+ * never run again. */
 void fixer_run(struct fixer *fixer, const struct fix_request *request);
 void fixer_ask(struct fixer *fixer, const char *id);
 
@@ -41,6 +42,6 @@ void fixer_ask_again(struct fixer *fixer);
 /* Where to report what comes of `fetch`. */
 struct fetcher *fixer_fetcher(const struct fixer *fixer);
 
-/* The state folder may have lost its record of fixes. */
-void fixer_restore_ledger(struct fixer *fixer);
+/* Write the history of fixes again if the state folder has lost it. */
+void fixer_restore_history(struct fixer *fixer);
 #endif

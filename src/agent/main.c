@@ -89,7 +89,7 @@ static char *read_flags(int argc, char **argv, struct agent_options *options,
     return join;
 }
 
-/* NULL if there is none, which stops only an agent that has yet to join. */
+/* Returns NULL if the file has no token, which stops only an agent that has yet to join. */
 static char *read_token(const char *path)
 {
     struct buf text = {0};

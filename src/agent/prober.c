@@ -10,7 +10,8 @@
 #include "sys/clock.h"
 
 /* Each kind has a share of its own, so that hanging commands leave room for files. At three
- * descriptors a worker, all of them fit under the usual limit of 1,024. */
+ * descriptors a worker, all of them fit under the usual limit of 1,024. Further probes wait, until
+ * their timeout. */
 #define WORKERS_MAX 288
 #define WORKERS_PER_KIND_MAX 96
 
@@ -30,7 +31,7 @@ struct prober {
 struct watched_check {
     char *name;
     struct prober *prober;
-    struct watch *watch;
+    struct check_watch *watch;
 
     /* The request that is still to be answered. */
     uint64_t request;
@@ -40,11 +41,11 @@ struct watched_check {
     int64_t deadline_ms;
     struct event *deadline;
     struct list in_waiting;
-    struct job *job;
+    struct probe_job *job;
 };
 
-/* A worker's place among the limits, which it holds until it has really ended. */
-struct job {
+/* A worker's place among the limits, which it keeps until it has really ended. */
+struct probe_job {
     struct prober *prober;
     struct list in_prober;
     struct worker *worker;
@@ -56,7 +57,8 @@ struct job {
 
 static void start_soon(struct prober *prober)
 {
-    /* Through the loop, one worker a turn, so that a burst of requests cannot delay a heartbeat. */
+    /* Workers start through the loop, one a turn, so that a burst of requests cannot delay a
+     * heartbeat. */
     if (!list_is_empty(&prober->waiting))
         evtimer_add(prober->starter, &(struct timeval){0});
 }
@@ -64,7 +66,7 @@ static void start_soon(struct prober *prober)
 static void sweep_watches(struct prober *prober)
 {
     LIST_EACH(link, &prober->jobs) {
-        const struct job *job = CONTAINER_OF(link, struct job, in_prober);
+        const struct probe_job *job = CONTAINER_OF(link, struct probe_job, in_prober);
         if (job->check && !job->marks_reported)
             return;
     }
@@ -105,7 +107,7 @@ static void answer_error(struct watched_check *check, const char *error_class, c
     answer(check, (struct probe_answer){.error_class = error_class, .error = error});
 }
 
-static void heed_marks(struct job *job, json_t *report)
+static void take_marks(struct probe_job *job, json_t *report)
 {
     struct prober *prober = job->prober;
     const char *gap = json_get_text(report, "gap");
@@ -121,18 +123,18 @@ static void heed_marks(struct job *job, json_t *report)
 
 static void on_worker_said(void *context, json_t *message)
 {
-    struct job *job = context;
+    struct probe_job *job = context;
     struct watched_check *check = job->check;
     if (!check)
         return;
     if (json_object_get(message, "marks")) {
-        heed_marks(job, message);
+        take_marks(job, message);
         return;
     }
     if (json_get_flag(message, "moved"))
         watch_trigger(check->watch);
 
-    release_job(check); /* It ends by itself. */
+    release_job(check); /* The worker ends by itself. */
     json_t *facts = json_object_get(message, "facts");
     if (json_is_object(facts))
         answer(check, (struct probe_answer){.facts = facts});
@@ -141,7 +143,7 @@ static void on_worker_said(void *context, json_t *message)
                      json_get_text_or(message, "error", "the agent's worker gave no facts"));
 }
 
-static void job_free(struct job *job)
+static void job_free(struct probe_job *job)
 {
     if (job->check)
         release_job(job->check);
@@ -155,7 +157,7 @@ static void job_free(struct job *job)
 
 static void on_worker_ended(void *context, const char *how)
 {
-    struct job *job = context;
+    struct probe_job *job = context;
     struct prober *prober = job->prober;
     struct watched_check *unanswered = job->check;
     job_free(job);
@@ -188,16 +190,16 @@ static json_t *make_request(const struct watched_check *check)
 static void start_job(struct watched_check *check)
 {
     struct prober *prober = check->prober;
-    struct job *job = NEW(struct job);
-    *job = (struct job){.prober = prober,
-                        .check = check,
-                        .check_name = xstrdup(check->name),
-                        .kind = xstrdup(check->kind)};
+    struct probe_job *job = NEW(struct probe_job);
+    *job = (struct probe_job){.prober = prober,
+                              .check = check,
+                              .check_name = xstrdup(check->name),
+                              .kind = xstrdup(check->kind)};
     list_append(&prober->jobs, &job->in_prober);
     list_remove(&check->in_waiting);
     check->job = job;
 
-    /* Looked for each time, so that an upgrade or a repair needs no restart. */
+    /* The worker is looked for each time, so that an upgrade or a repair needs no restart. */
     char *program = prober->config.worker ? xstrdup(prober->config.worker) : worker_locate();
     const struct worker_config config = {
         .loop = prober->config.loop,
@@ -221,12 +223,13 @@ static void start_job(struct watched_check *check)
 }
 
 /* Why the check's worker cannot start yet, or NULL. */
-static const char *obstacle(const struct watched_check *check)
+static const char *why_waiting(const struct watched_check *check)
 {
     size_t all = 0, of_kind = 0;
     LIST_EACH(link, &check->prober->jobs) {
-        const struct job *job = CONTAINER_OF(link, struct job, in_prober);
-        /* Or each retry against a dead file server would add a process that cannot be killed. */
+        const struct probe_job *job = CONTAINER_OF(link, struct probe_job, in_prober);
+        /* A check has one worker at most, or each retry against a dead file server would add a
+         * process that cannot be killed. */
         if (text_equal(job->check_name, check->name))
             return "its last probe is stuck in the kernel and cannot be killed; "
                    "look for a mount or a device that hangs";
@@ -243,7 +246,7 @@ static void on_start(evutil_socket_t fd, short what, void *context)
     struct prober *prober = context;
     LIST_EACH(link, &prober->waiting) {
         struct watched_check *check = CONTAINER_OF(link, struct watched_check, in_waiting);
-        if (!obstacle(check)) {
+        if (!why_waiting(check)) {
             start_soon(prober);
             start_job(check);
             return;
@@ -255,7 +258,7 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct watched_check *check = context;
-    const char *why = check->job ? NULL : obstacle(check);
+    const char *why = check->job ? NULL : why_waiting(check);
     struct error err;
     error_set(&err, "the probe did not %s within %s%s%s", check->job ? "end" : "start",
               duration_text(check->timeout_ms).text, why ? ": " : "", why ? why : "");
@@ -348,7 +351,7 @@ void prober_free(struct prober *prober)
         return;
     prober_forget_all(prober);
     for (struct list *link; (link = list_pop(&prober->jobs));)
-        job_free(CONTAINER_OF(link, struct job, in_prober));
+        job_free(CONTAINER_OF(link, struct probe_job, in_prober));
     watcher_free(prober->watcher);
     event_free(prober->starter);
     index_fini(&prober->checks);

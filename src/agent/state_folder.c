@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "sys/file.h"
 
-static bool is_held(const struct state_folder *folder)
+static bool is_locked(const struct state_folder *folder)
 {
     struct stat locked, present;
     return folder->lock >= 0 && fstat(folder->lock, &locked) == 0 &&
@@ -15,18 +15,18 @@ static bool is_held(const struct state_folder *folder)
            locked.st_ino == present.st_ino;
 }
 
-int state_folder_hold(struct state_folder *folder, struct error *err)
+int state_folder_lock(struct state_folder *folder, struct error *err)
 {
-    if (is_held(folder))
+    if (is_locked(folder))
         return 0;
-    state_folder_release(folder);
+    state_folder_unlock(folder);
     if (folder_make(folder->path, 0700, err) < 0)
         return -1;
     folder->lock = folder_lock(folder->path, "muster-agent", err);
     return folder->lock < 0 ? -1 : 0;
 }
 
-void state_folder_release(struct state_folder *folder)
+void state_folder_unlock(struct state_folder *folder)
 {
     if (folder->lock >= 0)
         close(folder->lock);

@@ -1,5 +1,5 @@
-/* The agent's state folder. If it is deleted or damaged, the running agent is the only copy of the
- * host's key, and the next start would lock the host out. This notices in time. */
+/* The agent's state folder. If it is deleted or damaged, the running agent has the only copy of the
+ * host's key, and the next start would lock the host out. This module notices that in time. */
 #ifndef AGENT_STATE_FOLDER_H
 #define AGENT_STATE_FOLDER_H
 #include "base/digest.h"
@@ -12,8 +12,8 @@ struct state_folder {
 };
 
 /* Make and lock the folder, unless the one at its path is locked by us already. */
-int state_folder_hold(struct state_folder *folder, struct error *err);
-void state_folder_release(struct state_folder *folder);
+int state_folder_lock(struct state_folder *folder, struct error *err);
+void state_folder_unlock(struct state_folder *folder);
 
 /* Whether any of its files has changed since the last call. It reads none of them. */
 bool state_folder_has_changed(struct state_folder *folder);

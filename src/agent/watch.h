@@ -6,25 +6,26 @@
 
 #include "base/json.h"
 
-/* Without inotify it logs why, and no watch ever fires. */
+/* Without inotify the watcher logs why, and no watch ever fires. */
 struct watcher *watcher_new(struct event_base *loop);
 void watcher_free(struct watcher *watcher); /* After all of its watches. */
 
 int watcher_descriptor(const struct watcher *watcher); /* Or -1. */
 
-/* Remove the kernel's watches that no check needs. Not while a worker has yet to report its marks:
- * they may be among those. */
+/* Remove the kernel's watches that no check needs. Do not call this while a worker has yet to
+ * report its marks: they may be among those. */
 void watcher_sweep(struct watcher *watcher);
 
 /* `changed` is called from the loop, and may free any watch. */
-struct watch *watch_new(struct watcher *watcher, void (*changed)(void *context), void *context);
-void watch_free(struct watch *watch);
+struct check_watch *watch_new(struct watcher *watcher, void (*changed)(void *context),
+                              void *context);
+void watch_free(struct check_watch *watch);
 
-/* Heed these marks, as probes/fs/watch_list.h describes them, in place of the earlier ones. A probe
- * must look after this: a signal that is still to come is dropped, as that look makes it needless.
- */
-void watch_set(struct watch *watch, json_t *marks);
+/* Watch these marks, as probes/fs/watch_list.h describes them, in place of the earlier ones. A
+ * probe must look after this: a signal that is still to come is dropped, as that look makes it
+ * needless. */
+void watch_set(struct check_watch *watch, json_t *marks);
 
 /* Act as if a marked file had changed. */
-void watch_trigger(struct watch *watch);
+void watch_trigger(struct check_watch *watch);
 #endif

@@ -17,9 +17,12 @@
 #include "sys/file.h"
 #include "sys/process.h"
 
+/* A worker that has hung up usually ends at once, but one that is stuck may take hours. */
 #define REAP_FIRST_MS 1
 #define REAP_CAP_MS 1000
-#define LAST_REAP_MS 100 /* At shutdown; after that the process is left to init. */
+
+/* At shutdown a worker is waited for this long, and then left to init. */
+#define LAST_REAP_MS 100
 
 struct worker {
     struct worker_config config;

@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "probes/worker_protocol.h"
 
-/* Both are called from the loop. The messages are those of probes/worker_protocol.h. */
+/* Both callbacks come from the loop. The messages are those of probes/worker_protocol.h. */
 struct worker_config {
     struct event_base *loop;
     const char *program;
@@ -26,14 +26,14 @@ char *worker_locate(void);
 
 struct worker *worker_start(const struct worker_config *config, json_t *request, struct error *err);
 
-/* Tell it that its marks are heeded. */
+/* Tell the worker that its marks are being watched, so that it may look. */
 void worker_proceed(struct worker *worker);
 
-/* Answer the question that it waits on. */
+/* Answer the question that the worker waits on. */
 void worker_tell(struct worker *worker, const json_t *message);
 
-/* End it and what it started. It says no more; `ended` follows once they are all gone, which a
- * process that is stuck in the kernel, as on a dead file server, may take any time over. */
+/* End the worker and what it started. It says no more. `ended` follows once they are all gone,
+ * which may take any time if one is stuck in the kernel, as on a dead file server. */
 void worker_stop(struct worker *worker);
 
 void worker_free(struct worker *worker); /* Kills it if need be, unless it runs a fix. */

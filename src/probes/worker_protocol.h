@@ -6,7 +6,7 @@
  * 2. The worker adds its watches to the agent's inotify instance, since looking up a path can
  *    block. It reports them as one line on the channel: {"marks"}, as in probes/fs/watch_list.h,
  * with "gap" (text) if some are missing.
- * 3. The agent answers with one byte once it heeds those watches. Only then does the worker look,
+ * 3. The agent answers with one byte once it reads those watches. Only then does the worker look,
  *    so that each change is either seen or reported.
  * 4. The second line is the answer: {"facts"} or {"error_class", "error"}, with "moved": true if
  *    the paths no longer lead where the marks are.
@@ -26,6 +26,9 @@
 #define PROBES_WORKER_PROTOCOL_H
 
 #define WORKER_PROGRAM "muster-worker"
+
+/* This bounds the memory that one worker can cost the agent, which stops a worker that sends
+ * more. */
 #define WORKER_LINE_BYTES_MAX (1 << 20)
 
 enum worker_task { WORKER_PROBE, WORKER_FIX, WORKER_SETTLE };

@@ -16,12 +16,15 @@
 #include "probes/worker_protocol.h"
 #include "sys/clock.h"
 #include "worker/channel.h"
-#include "worker/purge.h"
+#include "worker/kill.h"
 #include "worker/sign.h"
 #include "worker/supervise.h"
 
 /* After the deadline, for the fixer to notice it and hand in its output. */
-#define LAST_WORDS_MS (2 * SECOND_MS)
+
+/* The fix has this long after its deadline to notice it and hand in its output. Then it is
+ * killed. */
+#define DEADLINE_GRACE_MS (2 * SECOND_MS)
 
 static int run_fixer(json_t *request, struct fix_context *context, struct error *err)
 {
@@ -39,12 +42,12 @@ static int run_fixer(json_t *request, struct fix_context *context, struct error 
 
 static json_t *answer_new(const char *error, const struct buf *output)
 {
-    char text[FIX_LOG_BYTES_MAX + 8]; /* Room enough that the end is never cut. */
+    char text[FIX_OUTPUT_TAIL_BYTES + 8]; /* Room enough that the end is never cut. */
     text_clean_lines(text, sizeof(text), buf_text(output), output->length);
     return json_pack("{so so}", "error", json_text(error), "output", json_text(text));
 }
 
-/* Fails if what the fix started must not live on. */
+/* Returns the exit status, which is a failure if what the fix started must not live on. */
 static int do_fix(json_t *request)
 {
     struct fix_context context = {
@@ -79,12 +82,12 @@ int fix_serve(json_t *request)
         return do_fix(request);
 
     struct error err;
-    int64_t until_ms = json_get_int(request, "deadline_ms", 0) + LAST_WORDS_MS;
+    int64_t until_ms = json_get_int(request, "deadline_ms", 0) + DEADLINE_GRACE_MS;
     if (fixer < 0) {
         error_from_errno(&err, errno, "cannot start the fix");
         channel_send(answer_new(err.text, &(struct buf){0}));
     } else if (await_child(fixer, until_ms, false) != 0) {
-        purge_descendants();
+        kill_descendants();
     }
     return mark_unsettled(false) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -110,7 +113,7 @@ int fix_settle(json_t *request)
         return EXIT_FAILURE;
     if (lock.st_size > 0) {
         char *variable = xasprintf(FIX_ID_VARIABLE "=%s", json_get_text_or(request, "id", ""));
-        purge_bearers(variable);
+        kill_by_variable(variable);
         free(variable);
     }
     return mark_unsettled(false) < 0 || channel_send(take_over(request)) < 0 ? EXIT_FAILURE

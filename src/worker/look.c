@@ -10,21 +10,22 @@
 #include "worker/supervise.h"
 
 /* Returns whether the agent is ready for us to look. */
-static bool report_trail(const struct trail *trail)
+static bool report_watches(const struct watch_list *watches)
 {
-    json_t *report = json_pack("{sO}", "marks", trail->marks);
-    if (trail->failure)
-        json_put_text(report, "gap", strerror(trail->failure));
+    json_t *report = json_pack("{sO}", "marks", watches->marks);
+    if (watches->failure)
+        json_put_text(report, "gap", strerror(watches->failure));
     char go;
     return channel_send(report) == 0 && read(WORKER_CHANNEL_FD, &go, 1) == 1;
 }
 
-static struct trail lay_trail(const struct probe *probe, const struct root *root, json_t *input)
+static struct watch_list set_watches(const struct probe *probe, const struct root *root,
+                                     json_t *input)
 {
-    struct trail trail = {.root = root, .inotify = WORKER_INOTIFY_FD, .marks = json_array()};
+    struct watch_list watches = {.root = root, .inotify = WORKER_INOTIFY_FD, .marks = json_array()};
     if (probe->watch)
-        probe->watch(input, &trail);
-    return trail;
+        probe->watch(input, &watches);
+    return watches;
 }
 
 static json_t *look(network_probe_runner *run_network, const struct probe *probe,
@@ -46,17 +47,17 @@ static json_t *watch_and_look(network_probe_runner *run_network, const struct pr
                               const struct probe_context *context, json_t *input)
 {
     json_t *answer;
-    struct trail trail = lay_trail(probe, &context->root, input);
-    if (report_trail(&trail)) {
+    struct watch_list watches = set_watches(probe, &context->root, input);
+    if (report_watches(&watches)) {
         /* A name on the way may have changed before the agent heeded its watch. */
-        struct trail again = lay_trail(probe, &context->root, input);
+        struct watch_list again = set_watches(probe, &context->root, input);
         answer = look(run_network, probe, context, input);
-        json_put_flag(answer, "moved", !json_equal(trail.marks, again.marks));
+        json_put_flag(answer, "moved", !json_equal(watches.marks, again.marks));
         json_decref(again.marks);
     } else {
         answer = channel_failure("failed", "the agent has stopped listening");
     }
-    json_decref(trail.marks);
+    json_decref(watches.marks);
     return answer;
 }
 

@@ -11,6 +11,7 @@
 #include "worker/channel.h"
 #include "worker/fix.h"
 
+/* Far more than the link can carry in one request. A longer one fails the task. */
 #define REQUEST_BYTES_MAX (32 << 20)
 #define FULL_WORKER_SUFFIX "-full"
 
@@ -37,7 +38,8 @@ static int explain(const char *option)
     return asked ? EXIT_SUCCESS : 2;
 }
 
-/* The process stays the same, with its descriptors. Returns only if it cannot be done. */
+/* Execute the full worker in this process, which keeps its descriptors. Returns only if that
+ * fails. */
 static int become_full_worker(char **argv)
 {
     struct error err;

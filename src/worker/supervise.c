@@ -8,7 +8,7 @@
 
 #include "base/duration.h"
 #include "sys/clock.h"
-#include "worker/purge.h"
+#include "worker/kill.h"
 
 static sigset_t block_signals(bool stoppable, sigset_t *before)
 {
@@ -52,7 +52,7 @@ int supervise_probe(int64_t deadline_ms, struct error *err)
     /* The agent enforces the deadline, with SIGTERM. */
     int status = await_child(prober, NEVER, true);
     if (status != 0 || clock_mono_ms() >= deadline_ms)
-        purge_descendants();
+        kill_descendants();
     else
         await_killed_descendants();
 

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 
-/* The child's wait status, or -1 if it is still there at `until_ms` or, if `stoppable`, at a
- * SIGTERM. Orphans are reaped as they end, or a script that waits for a daemon to go would see it
+/* Returns the child's wait status, or -1 if it is still there at `until_ms` or, if `stoppable`, at
+ * a SIGTERM. Orphans are reaped as they end, or a script that waits for a daemon to go would see it
  * linger. */
 int await_child(pid_t child, int64_t until_ms, bool stoppable);
 

@@ -17,6 +17,9 @@
 #include "sys/pki.h"
 
 #define NEW_KEY_MODE 0600
+
+/* After the reload, one handshake that hangs must not use up the fix's time. Handshakes are
+ * repeated, with a growing pause, until the fix's deadline fails it. */
 #define HANDSHAKE_MS_MAX (10 * SECOND_MS)
 #define POLL_FIRST_MS 50
 #define POLL_MAX_MS (2 * SECOND_MS)
@@ -111,7 +114,8 @@ static int check_served(const struct probe_context *host, json_t *input, const X
     return rc;
 }
 
-/* Never ERROR_UNAVAILABLE, for which the worker would kill a service that the reload started. */
+/* This never fails with ERROR_UNAVAILABLE, for which the worker would kill a service that the
+ * reload started. */
 static int poll_until_served(const struct probe_context *host, json_t *input, const X509 *stored,
                              struct error *err)
 {

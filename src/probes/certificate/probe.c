@@ -101,8 +101,8 @@ json_t *certificate_look(const struct probe_context *context, json_t *input, str
     return facts;
 }
 
-void certificate_watch(json_t *input, struct trail *trail)
+void certificate_watch(json_t *input, struct watch_list *watches)
 {
-    trail_add(trail, json_get_text_or(input, "cert_file", ""));
-    trail_add(trail, json_get_text_or(input, "key_file", ""));
+    watch_list_add(watches, json_get_text_or(input, "cert_file", ""));
+    watch_list_add(watches, json_get_text_or(input, "key_file", ""));
 }

@@ -4,6 +4,6 @@
 #define PROBES_CERTIFICATE_PROBE_H
 #include "probes/frame/probe.h"
 
-void certificate_watch(json_t *input, struct trail *trail);
+void certificate_watch(json_t *input, struct watch_list *watches);
 json_t *certificate_look(const struct probe_context *context, json_t *input, struct error *err);
 #endif

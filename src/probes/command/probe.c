@@ -32,7 +32,7 @@ json_t *command_look(const struct probe_context *context, json_t *input, struct 
     json_put_int(facts, "exit", result.code);
     put_output(facts, &result.output);
     if (result.code != 0 && result.errors.length > 0)
-        json_put_text(facts, "stderr", probe_last_words(&result).text);
+        json_put_text(facts, "stderr", probe_stderr_tail(&result).text);
     process_result_fini(&result);
     return facts;
 }

@@ -7,6 +7,8 @@
 
 #include "checks/owner.h"
 
+/* Further names of one user or group id go into the facts of every file that it owns. Names beyond
+ * this many are left out, and so do not match a check's `owner`. */
 #define ALIASES_MAX 16
 
 enum role { USER, GROUP };
@@ -15,7 +17,8 @@ static const struct {
     const char *word, *id_key, *table;
 } roles[] = {[USER] = {"user", "uid", "/etc/passwd"}, [GROUP] = {"group", "gid", "/etc/group"}};
 
-/* Without a name there is no such account. The name lasts until the next look-up. */
+/* A user or a group. With no `name` there is no such account. The name lasts until the next
+ * look-up. */
 struct account {
     const char *name;
     id_t id;
@@ -38,7 +41,7 @@ static struct account read_next(FILE *table, enum role role)
     return role == USER ? of_user(fgetpwent(table)) : of_group(fgetgrent(table));
 }
 
-/* By `name` or, if that is NULL, by `id`. */
+/* Find an account by `name` or, if that is NULL, by `id`. */
 static struct account look_up(const struct root *root, enum role role, const char *name, id_t id)
 {
     struct error ignored;
@@ -83,7 +86,8 @@ static bool takes_any_case(const struct root *root, enum role role, const char *
     return account.name && account.id == id;
 }
 
-/* Takes over `empty`. */
+/* Returns the member `key` of the facts, which becomes `empty` if it is missing. Takes over
+ * `empty`. */
 static json_t *member(json_t *facts, const char *key, json_t *empty)
 {
     if (json_object_get(facts, key))

@@ -19,7 +19,7 @@ static int read_attributes(const struct root *root, json_t *input, struct attrib
     return owner ? accounts_find_owner(root, owner, wanted, err) : 0;
 }
 
-/* The stream may read from `bytes`. */
+/* Open the new content. The stream may read from `bytes`, so close it before freeing that. */
 static FILE *open_content(const struct fix_context *context, json_t *input, struct buf *bytes,
                           struct error *err)
 {

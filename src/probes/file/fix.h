@@ -1,4 +1,4 @@
-/* The fixer of the kind `file`. checks/file.c describes its input. */
+/* The fix of the kind `file`. checks/file.c describes its input. */
 #ifndef PROBES_FILE_FIX_H
 #define PROBES_FILE_FIX_H
 #include "probes/frame/probe.h"

@@ -72,7 +72,7 @@ json_t *file_look(const struct probe_context *context, json_t *input, struct err
     return facts;
 }
 
-void file_watch(json_t *input, struct trail *trail)
+void file_watch(json_t *input, struct watch_list *watches)
 {
-    trail_add(trail, json_get_text(input, "path"));
+    watch_list_add(watches, json_get_text(input, "path"));
 }

@@ -3,6 +3,6 @@
 #define PROBES_FILE_PROBE_H
 #include "probes/frame/probe.h"
 
-void file_watch(json_t *input, struct trail *trail);
+void file_watch(json_t *input, struct watch_list *watches);
 json_t *file_look(const struct probe_context *context, json_t *input, struct error *err);
 #endif

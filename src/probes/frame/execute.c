@@ -3,8 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A probe's output becomes facts, which cross the link and are stored. More is a probe error. */
 #define OUTPUT_BYTES_MAX 65536
-#define LAST_WORDS_BYTES_MAX 240
+
+/* Standard error is quoted in a one-line message, so all but its end is dropped. */
+#define STDERR_TAIL_BYTES_MAX 240
 
 const char **probe_read_argv(json_t *run)
 {
@@ -19,22 +22,22 @@ const char **probe_read_argv(json_t *run)
     return NULL;
 }
 
-struct last_words probe_last_words(const struct process_result *result)
+struct stderr_tail probe_stderr_tail(const struct process_result *result)
 {
     size_t length = result->errors.length;
     const char *text = text_trim(buf_text(&result->errors), &length);
     struct buf tail = {0};
-    if (length > LAST_WORDS_BYTES_MAX) {
+    if (length > STDERR_TAIL_BYTES_MAX) {
         buf_add_text(&tail, "...");
-        text += length - LAST_WORDS_BYTES_MAX;
-        length = LAST_WORDS_BYTES_MAX;
+        text += length - STDERR_TAIL_BYTES_MAX;
+        length = STDERR_TAIL_BYTES_MAX;
     }
     buf_add(&tail, text, length);
 
-    struct last_words words;
-    text_clean(words.text, sizeof(words.text), buf_text(&tail), tail.length);
+    struct stderr_tail tail_text;
+    text_clean(tail_text.text, sizeof(tail_text.text), buf_text(&tail), tail.length);
     buf_fini(&tail);
-    return words;
+    return tail_text;
 }
 
 static int explain(const char *what, const struct process_result *result, struct error *err)
@@ -42,10 +45,10 @@ static int explain(const char *what, const struct process_result *result, struct
     if (result->ending == PROCESS_OVERFLOWED)
         return error_set(err, "%s printed more than the limit of %s; make it print less", what,
                          count_of(OUTPUT_BYTES_MAX, "byte").text);
-    struct last_words words = probe_last_words(result);
+    struct stderr_tail tail_text = probe_stderr_tail(result);
     return error_as(err, result->ending == PROCESS_TIMED_OUT ? ERROR_UNAVAILABLE : ERROR_FAILED,
                     "%s %s%s%s", what, process_ending_text(result->ending, result->code).text,
-                    words.text[0] ? ": " : "", words.text);
+                    tail_text.text[0] ? ": " : "", tail_text.text);
 }
 
 /* A command that keeps a log is a fix's, and may start daemons. */
@@ -64,7 +67,7 @@ static int run_in_root(const struct probe_context *context, const char *const *a
     };
     const struct process_limits limits = {
         .deadline_ms = context->deadline_ms,
-        .output_bytes_max = as_log ? FIX_LOG_BYTES_MAX : OUTPUT_BYTES_MAX,
+        .output_bytes_max = as_log ? FIX_OUTPUT_TAIL_BYTES : OUTPUT_BYTES_MAX,
         .as_log = as_log,
     };
 
@@ -100,11 +103,11 @@ int probe_execute(const struct probe_context *context, const char *what, const c
 
 static void keep_end(struct buf *output)
 {
-    if (output->length > FIX_LOG_BYTES_MAX)
-        buf_consume(output, output->length - FIX_LOG_BYTES_MAX);
+    if (output->length > FIX_OUTPUT_TAIL_BYTES)
+        buf_consume(output, output->length - FIX_OUTPUT_TAIL_BYTES);
 }
 
-void fix_say(struct fix_context *context, const char *line)
+void fix_add_output(struct fix_context *context, const char *line)
 {
     buf_printf(&context->output, "%s\n", line);
     keep_end(&context->output);

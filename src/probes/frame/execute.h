@@ -9,7 +9,8 @@
 int probe_execute(const struct probe_context *context, const char *what, const char *const *argv,
                   struct process_result *result, struct error *err);
 
-/* The same, but every ending is an answer. Fails only if the program cannot be started. */
+/* As probe_execute(), but every ending is an answer. Fails only if the program cannot be
+ * started. */
 int probe_run(const struct probe_context *context, const char *const *argv,
               struct process_result *result, struct error *err);
 
@@ -19,18 +20,19 @@ int probe_run(const struct probe_context *context, const char *const *argv,
 int fix_execute(struct fix_context *context, const char *what, const char *const *argv,
                 struct error *err);
 
-/* The same for `run`, a JSON list of texts. */
+/* As fix_execute(), for a JSON list of texts. */
 int fix_execute_list(struct fix_context *context, const char *what, json_t *run, struct error *err);
 
 /* Add a line of our own to the fix's output. */
-void fix_say(struct fix_context *context, const char *line);
+void fix_add_output(struct fix_context *context, const char *line);
 
-/* The caller frees the list, but not its texts. NULL unless `run` is a list of texts. */
+/* Turn a JSON list of texts into an argv, or return NULL if `run` is anything else. The caller
+ * frees the list, but not its texts. */
 const char **probe_read_argv(json_t *run);
 
 /* The end of a program's standard error, as one clean line. */
-struct last_words {
+struct stderr_tail {
     char text[256];
 };
-struct last_words probe_last_words(const struct process_result *result);
+struct stderr_tail probe_stderr_tail(const struct process_result *result);
 #endif

@@ -1,5 +1,6 @@
-/* Probes: each gathers the facts of one kind of check, as that kind's file in checks/ describes
- * them, and may know how to fix it. All but network probes block, and run only in the worker. */
+/* What a probe and a fix are given, and what a row in the table of probes (probes/table.c) holds. A
+ * probe gathers the facts of one kind of check, as that kind's file in checks/ describes them. All
+ * but network probes block, and run only in the worker. */
 #ifndef PROBES_FRAME_PROBE_H
 #define PROBES_FRAME_PROBE_H
 #include "base/buf.h"
@@ -14,7 +15,10 @@ struct probe_context {
     const char *fix_id; /* NULL unless this is part of a fix. */
 };
 
-#define FIX_LOG_BYTES_MAX 4096
+/* A fix's output is stored by the agent and by the controller, so only its end is kept. */
+#define FIX_OUTPUT_TAIL_BYTES 4096
+
+/* Every program of a fix has the fix's id in this variable, by which strays are found. */
 #define FIX_ID_VARIABLE "MUSTER_FIX"
 
 /* One fix in progress. */
@@ -31,19 +35,19 @@ struct fix_context {
 struct probe {
     const char *kind;
 
-    bool starts_programs; /* When it looks. The worker then supervises them. */
+    bool starts_programs; /* Whether `look` starts programs, which the worker then supervises. */
 
     /* Optional. Whether looking runs commands of the controller's choosing, which a read-only
      * agent refuses. */
     bool (*runs_commands)(json_t *input);
 
     /* Optional. Name the files whose change may change the facts. */
-    void (*watch)(json_t *input, struct trail *trail);
+    void (*watch)(json_t *input, struct watch_list *watches);
 
     /* Returns the facts. ERROR_UNAVAILABLE means that the deadline came first. */
     json_t *(*look)(const struct probe_context *context, json_t *input, struct error *err);
 
-    /* In place of `look`: see probes/net/inquiry.h. */
+    /* A network probe has this in place of `look`: see probes/net/inquiry.h. */
     const struct network_probe *network;
 
     /* Optional. `input` is what the kind's `fix` in checks/ made. ERROR_UNAVAILABLE means that the

@@ -53,7 +53,8 @@ static int await_new_boot(const struct root *root, json_t *note, struct error *e
     }
 }
 
-/* The command is the host's owner's own text, and never the controller's, so it may be shell. */
+/* The reboot command comes from the host's owner, never from the controller, so a shell may run
+ * it. */
 static int request_reboot(struct fix_context *context, json_t *note, struct error *err)
 {
     char *path = note_path(&context->host);

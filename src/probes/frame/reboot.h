@@ -9,7 +9,7 @@ int reboot_check(const struct fix_context *context, struct error *err);
 /* On a real host this returns only if it fails, and reboot_resume() takes over after the boot. */
 int reboot_and_wait(struct fix_context *context, struct error *err);
 
-/* For a fix whose end nobody saw: 0 if it had asked for no reboot, 1 once the boot id is new, and
- * -1 if that fix's deadline comes first. */
+/* Resume the wait of a fix whose end nobody saw. Returns 0 if it had asked for no reboot, 1 once
+ * the boot id is new, and -1 if that fix's deadline comes first. */
 int reboot_resume(const struct probe_context *context, struct error *err);
 #endif

@@ -46,7 +46,7 @@ int attributes_set(int found, struct attributes wanted)
     if ((changes_hands || changes_mode) && chmod(path.text, wanted.mode) < 0)
         return -1;
 
-    /* Opening anything else may block, or stir a device. */
+    /* Opening anything but a file or a folder may block, or activate a device. */
     bool can_sync = S_ISREG(old.st_mode) || S_ISDIR(old.st_mode);
     int fd = can_sync ? open(path.text, O_RDONLY | O_CLOEXEC) : -1;
     return fd < 0 ? 0 : fd_close_after(fd, fsync(fd));
@@ -67,7 +67,7 @@ static void close_acl(char *acl, size_t length)
 
 int attributes_copy_extended(int old, int draft)
 {
-    /* These two vouch for the old content. */
+    /* These two attributes vouch for the old content, so they are not copied. */
     static const char *const outdated[] = {"security.ima", "security.evm", NULL};
     char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
     struct phrase from = descriptor_path(old);
@@ -75,7 +75,7 @@ int attributes_copy_extended(int old, int draft)
     if (listed < 0)
         return errno == ENOTSUP ? 0 : -1;
 
-    fremovexattr(draft, ACL_NAME); /* If the folder gave it one. */
+    fremovexattr(draft, ACL_NAME); /* The draft may have inherited an ACL from its folder. */
     for (const char *name = names; name < names + listed; name += strlen(name) + 1) {
         if (text_find(outdated, name) >= 0)
             continue;

@@ -82,7 +82,7 @@ int overwrite_in_place(int old, FILE *content, struct attributes wanted)
     if (require_regular_file(old, &status) < 0)
         return -1;
 
-    /* While it may hold either content, allow only what both modes do. */
+    /* While the file may hold either content, allow only what both modes do. */
     wanted = attributes_complete(wanted, &status);
     struct attributes meanwhile = {wanted.mode & status.st_mode, wanted.uid, wanted.gid};
     int fd = open(descriptor_path(old).text, O_WRONLY | O_CLOEXEC);

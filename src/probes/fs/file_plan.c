@@ -41,7 +41,7 @@ const struct journal *file_plan_journal(const struct file_plan *plan)
     return &plan->journal;
 }
 
-/* 1 with `status` filled in, 0 if there is nothing, or -1. */
+/* Returns 1 with `status` filled in, 0 if there is nothing at the path, or -1. */
 static int examine(const struct root *root, const char *path, bool follow, struct stat *status,
                    struct error *err)
 {
@@ -55,7 +55,7 @@ static int examine(const struct root *root, const char *path, bool follow, struc
     return 1;
 }
 
-/* Note the file system of a folder. One that is missing will be made on `disk`, its parent's. */
+/* Note the file system of a folder. A missing folder will be made on `disk`, its parent's. */
 static int learn_folder(struct file_plan *plan, const char *path, const char *disk,
                         struct error *err)
 {
@@ -133,7 +133,7 @@ static int examine_file(const struct root *root, const char *path, struct stat *
     return found;
 }
 
-/* Takes over `entry`. */
+/* Put the path in the journal, and take over `entry`. */
 static int add_path(struct file_plan *plan, const char *path, json_t *entry, struct error *err)
 {
     json_t *paths = journal_section(&plan->journal, "paths");

@@ -71,7 +71,7 @@ int journal_enter_phase(const struct journal *journal, enum journal_phase phase,
     return 0;
 }
 
-/* The dot makes programs that read a whole folder pass over it. */
+/* A spare name starts with a dot, so that programs that read a whole folder pass over it. */
 static struct phrase spare_name(const struct journal *journal, json_t *plan, const char *ending)
 {
     struct phrase name;
@@ -121,7 +121,7 @@ int slot_move_in(const struct journal_slot *slot, const char *spare)
     return rc;
 }
 
-/* `members` has a path in each folder. */
+/* Sync each folder that is a key of `members`. Its value is a path in that folder. */
 static int sync_folders(const struct root *root, json_t *members, struct error *err)
 {
     const char *folder, *name;
@@ -187,7 +187,7 @@ static int put_back(const struct root *root, const struct journal_slot *slot, st
     return drop_spares(root, slot, err);
 }
 
-/* One that something else has put files in stays. */
+/* Delete the folders, children first. A folder in which something else has put files stays. */
 static void delete_folders(const struct root *root, json_t *folders)
 {
     size_t count = json_object_size(folders), i = 0;

@@ -67,7 +67,7 @@ static int follow_link(struct path_walk *walk)
     return 0;
 }
 
-/* Like follow_link(), returns an errno value. */
+/* Step down to `name`. Like follow_link(), this returns an errno value. */
 static int descend(struct path_walk *walk, const char *name, bool follow)
 {
     if (walk->depth == DEPTH_MAX)
@@ -166,7 +166,7 @@ char *root_resolve(const struct root *root, const char *path, bool follow)
     if (fd < 0 || fd_close_after(fd, locate(fd, found) < 0 ? -1 : 0) < 0 ||
         locate(root->fd, top) < 0)
         return NULL;
-    errno = EXDEV; /* It has been moved out of the root meanwhile. */
+    errno = EXDEV; /* The only failure left is that the file has been moved out of the root. */
     return text_starts_with(found, top) ? xasprintf("%s%s", found + strlen(top), path + length)
                                         : NULL;
 }

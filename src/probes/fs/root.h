@@ -19,11 +19,12 @@ struct root {
 int root_init(struct root *root, const char *path, struct error *err);
 void root_fini(struct root *root);
 
-/* An O_PATH descriptor, which opens nothing: a FIFO does not block and a device does not stir.
- * `follow` says whether to follow a link in the last place. */
+/* Returns an O_PATH descriptor, which opens nothing: a FIFO does not block and a device is not
+ * activated. `follow` says whether to follow a link in the last place. */
 int root_find(const struct root *root, const char *path, bool follow);
 
-/* The same, a name at a time. `visit`, if given, is called just before each name is looked up. */
+/* root_walk() does as root_find(), one name at a time. `visit`, if given, is called just before
+ * each name is looked up. */
 typedef void root_visitor(void *context, int folder, const char *name);
 int root_walk(const struct root *root, const char *path, bool follow, root_visitor *visit,
               void *context);
@@ -32,8 +33,8 @@ int root_walk(const struct root *root, const char *path, bool follow, root_visit
 int root_open_folder(const struct root *root, const char *path);
 int root_open_parent(const struct root *root, const char *path, const char **name);
 
-/* An absolute path with the links resolved in as much of it as exists, for the caller to free; or
- * NULL with errno set. */
+/* Returns an absolute path with the links resolved in as much of it as exists, for the caller to
+ * free; or NULL with errno set. */
 char *root_resolve(const struct root *root, const char *path, bool follow);
 
 /* A path by which this process can reach what a descriptor stands for. */

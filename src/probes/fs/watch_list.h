@@ -1,18 +1,22 @@
-/* Everything on which the meaning of some paths depends, put under inotify's watch: each name on
- * the way, through links and up to the first that is missing, and the file at the end. */
+/* The files that a probe wants inotify to watch. For each path that is everything on which its
+ * meaning depends: each name on the way, through links and up to the first that is missing, and the
+ * file at the end. */
 #ifndef PROBES_FS_WATCH_LIST_H
 #define PROBES_FS_WATCH_LIST_H
 #include "base/json.h"
 #include "probes/fs/root.h"
 
-#define TRAIL_MARKS_MAX 512
+/* Marks use up the kernel's inotify watches, and must fit in one line to the agent. Beyond this
+ * many for one check the agent warns, and changes to the rest show at the check's next interval. */
+#define WATCH_LIST_MARKS_MAX 512
 
-struct trail {
+struct watch_list {
     const struct root *root;
     int inotify;
     json_t *marks; /* A list of [watch descriptor, name]; the name "" is the watched file itself. */
     int failure;   /* If not 0, the errno value that left a gap. */
 };
 
-void trail_add(struct trail *trail, const char *path);
+/* A NULL path is passed over. */
+void watch_list_add(struct watch_list *watches, const char *path);
 #endif

@@ -14,20 +14,25 @@
 #include "sys/net.h"
 #include "sys/pki.h"
 
+/* A hostile chain could offer more paths than can be walked. The search takes this many served
+ * certificates in one path, tries this many issuers in all, and reports this many paths. The rest
+ * are not considered. */
 #define PATH_LENGTH_MAX 8
-#define STEPS_MAX 32 /* A hostile chain could offer more paths than can be walked. */
+#define STEPS_MAX 32
 #define PATHS_MAX 8
+
+/* The names in the facts are only for people to read, so the rest are cut off. */
 #define NAMES_MAX 5
 #define NAME_BYTES_MAX 80
 #define SECURITY_LEVEL 1 /* No MD5 or SHA-1 signatures, and no RSA key under 1,024 bits. */
 
-struct search {
+struct path_search {
     STACK_OF(X509) * served;
     X509_STORE_CTX *context;
-    STACK_OF(X509) * path; /* From the leaf up. It owns none of them. */
+    STACK_OF(X509) * path; /* From the leaf up. The certificates are borrowed. */
     int steps;
     json_t *paths;
-    const char *flaw; /* Of the first candidate that failed. */
+    const char *flaw; /* Why the first candidate path that failed did so. */
     X509 *top;        /* The end of the longest path of served certificates. */
     int top_depth;
     bool namesake; /* A trusted certificate has an issuer's name, but is not that issuer. */
@@ -115,7 +120,7 @@ static void narrow(json_t *span, const X509 *certificate)
     }
 }
 
-static void note_path(struct search *search, STACK_OF(X509) * verified)
+static void note_path(struct path_search *search, STACK_OF(X509) * verified)
 {
     json_t *span = json_object();
     for (int i = 0; i < sk_X509_num(verified); i++)
@@ -126,7 +131,7 @@ static void note_path(struct search *search, STACK_OF(X509) * verified)
     json_decref(span);
 }
 
-static void verify_path_to(struct search *search, X509 *anchor)
+static void verify_path_to(struct path_search *search, X509 *anchor)
 {
     STACK_OF(X509) *anchors = sk_X509_new_null();
     X509_STORE_CTX *context = X509_STORE_CTX_new();
@@ -150,12 +155,13 @@ static bool may_have_issued(X509 *issuer, X509 *subject)
     return X509_check_issued(issuer, subject) == X509_V_OK;
 }
 
-static void try_anchors(struct search *search, X509 *last)
+static void try_anchors(struct path_search *search, X509 *last)
 {
     STACK_OF(X509) *named = X509_STORE_CTX_get1_certs(search->context, X509_get_issuer_name(last));
     for (int i = 0; i < sk_X509_num(named) && search->steps++ < STEPS_MAX; i++) {
         X509 *anchor = sk_X509_value(named, i);
-        bool is_served_too = X509_cmp(anchor, last) == 0; /* Then the step before has tried it. */
+        /* An anchor that is served too has been tried by the step before. */
+        bool is_served_too = X509_cmp(anchor, last) == 0;
         if (!is_served_too && may_have_issued(anchor, last))
             verify_path_to(search, anchor);
         else if (!is_served_too)
@@ -165,7 +171,7 @@ static void try_anchors(struct search *search, X509 *last)
 }
 
 /* An operator may trust the leaf itself. */
-static void try_pinned_leaf(struct search *search, X509 *leaf)
+static void try_trusted_leaf(struct path_search *search, X509 *leaf)
 {
     STACK_OF(X509) *named = X509_STORE_CTX_get1_certs(search->context, X509_get_subject_name(leaf));
     for (int i = 0; i < sk_X509_num(named); i++) {
@@ -175,7 +181,7 @@ static void try_pinned_leaf(struct search *search, X509 *leaf)
     sk_X509_pop_free(named, X509_free);
 }
 
-static bool is_on_path(const struct search *search, const X509 *certificate)
+static bool is_on_path(const struct path_search *search, const X509 *certificate)
 {
     for (int i = 0; i < sk_X509_num(search->path); i++) {
         if (X509_cmp(sk_X509_value(search->path, i), certificate) == 0)
@@ -185,7 +191,7 @@ static bool is_on_path(const struct search *search, const X509 *certificate)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most PATH_LENGTH_MAX deep. */
-static void climb(struct search *search, X509 *last)
+static void climb(struct path_search *search, X509 *last)
 {
     int depth = sk_X509_push(search->path, last);
     if (depth > search->top_depth) {
@@ -202,7 +208,7 @@ static void climb(struct search *search, X509 *last)
     sk_X509_pop(search->path);
 }
 
-static json_t *describe_dead_end(const struct search *search)
+static json_t *describe_dead_end(const struct path_search *search)
 {
     json_t *issuer = short_name(X509_get_issuer_name(search->top));
     json_t *end = json_pack("{so so* sb sb si}", "name", name_of(search->top), "issuer", issuer,
@@ -229,15 +235,15 @@ static bool is_for(X509 *leaf, const char *written)
 json_t *chain_examine(STACK_OF(X509) * served, X509_STORE *trusted, const char *name)
 {
     X509 *leaf = sk_X509_value(served, 0);
-    struct search search = {.served = served,
-                            .context = X509_STORE_CTX_new(),
-                            .path = sk_X509_new_null(),
-                            .paths = json_array()};
+    struct path_search search = {.served = served,
+                                 .context = X509_STORE_CTX_new(),
+                                 .path = sk_X509_new_null(),
+                                 .paths = json_array()};
     if (!search.path || !search.context ||
         !X509_STORE_CTX_init(search.context, trusted, NULL, NULL))
         abort(); /* Out of memory. */
     sk_X509_push(search.path, leaf);
-    try_pinned_leaf(&search, leaf);
+    try_trusted_leaf(&search, leaf);
     sk_X509_pop(search.path);
     climb(&search, leaf);
 

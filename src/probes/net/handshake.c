@@ -14,6 +14,8 @@
 #include "sys/tls_guard.h"
 #include "sys/tls_lean.h"
 
+/* Thousands of handshakes may be under way, each with its chain. A longer chain is a probe
+ * error. */
 #define SERVED_BYTES_MAX 65536
 
 struct handshake {
@@ -104,12 +106,12 @@ static void finish(struct handshake *handshake, STACK_OF(X509) * served, const s
 }
 
 static void await(struct handshake *handshake, short what, event_callback_fn then,
-                  const struct timeval *patience)
+                  const struct timeval *timeout)
 {
     if (handshake->ready)
         event_free(handshake->ready);
     handshake->ready = event_new(handshake->loop, handshake->fd, what, then, handshake);
-    event_add(handshake->ready, patience);
+    event_add(handshake->ready, timeout);
 }
 
 static void explain_failure(const struct handshake *handshake, int errnum, struct error *err)
@@ -127,7 +129,7 @@ static void explain_failure(const struct handshake *handshake, int errnum, struc
                  handshake->address, errnum ? ": " : "", errnum ? strerror(errnum) : "");
 }
 
-static void shake(evutil_socket_t fd, short what, void *argument)
+static void advance_tls(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
     struct handshake *handshake = argument;
@@ -136,7 +138,7 @@ static void shake(evutil_socket_t fd, short what, void *argument)
     int rc = SSL_connect(handshake->tls), errnum = errno;
     int need = SSL_get_error(handshake->tls, rc);
     if (need == SSL_ERROR_WANT_READ || need == SSL_ERROR_WANT_WRITE) {
-        await(handshake, need == SSL_ERROR_WANT_READ ? EV_READ : EV_WRITE, shake, NULL);
+        await(handshake, need == SSL_ERROR_WANT_READ ? EV_READ : EV_WRITE, advance_tls, NULL);
         return;
     }
     STACK_OF(X509) *served = SSL_get_peer_cert_chain(handshake->tls);
@@ -161,7 +163,7 @@ static void start_tls(struct handshake *handshake)
         abort(); /* Out of memory. */
     if (!net_is_ip_address(handshake->server_name))
         SSL_set_tlsext_host_name(handshake->tls, handshake->server_name);
-    shake(handshake->fd, EV_WRITE, handshake);
+    advance_tls(handshake->fd, EV_WRITE, handshake);
 }
 
 /* Send what is due, or else hear the server. */
@@ -207,7 +209,7 @@ static void use_connection(struct handshake *handshake)
         start_tls(handshake);
 }
 
-static int blame_connection(const struct handshake *handshake, int errnum, struct error *err)
+static int connect_error(const struct handshake *handshake, int errnum, struct error *err)
 {
     error_from_errno(err, errnum, "cannot connect to %s", handshake->address);
     err->kind = ERROR_UNAVAILABLE;
@@ -223,7 +225,7 @@ static int dial(struct handshake *handshake, const char *host, struct error *err
         return -1;
     handshake->fd = net_connect(found, err);
     freeaddrinfo(found);
-    return handshake->fd < 0 ? blame_connection(handshake, err->errnum, err) : 0;
+    return handshake->fd < 0 ? connect_error(handshake, err->errnum, err) : 0;
 }
 
 static void connection_settled(evutil_socket_t fd, short what, void *argument);
@@ -256,7 +258,7 @@ static void connection_settled(evutil_socket_t fd, short what, void *argument)
     }
     struct error err;
     hang_up(handshake);
-    blame_connection(handshake, errnum, &err);
+    connect_error(handshake, errnum, &err);
     if (try_next_address(handshake, &err) < 0)
         finish(handshake, NULL, &err);
 }

@@ -7,7 +7,7 @@
 
 #include "sys/resolver.h"
 
-/* Borrowed for the whole handshake, but for the texts, which are copied. */
+/* The members are borrowed for the whole handshake, but for the texts, which are copied. */
 struct handshake_request {
     struct event_base *loop;
     struct resolver *resolver;
@@ -18,8 +18,9 @@ struct handshake_request {
     int64_t deadline_ms;     /* Only shared out among the addresses; the caller enforces it. */
 };
 
-/* Gets the chain, leaf first and never empty, or an error; either only for the time of the call.
- * ERROR_UNAVAILABLE means that the server was not reached. The handshake is gone by then. */
+/* The callback gets the chain, leaf first and never empty, or an error; either only for the time of
+ * the call. ERROR_UNAVAILABLE means that the server was not reached. The handshake is gone by
+ * then. */
 typedef void handshake_done(void *context, STACK_OF(X509) * served, const struct error *err);
 
 NEVER_NULL SSL_CTX *handshake_context_new(void);
@@ -28,7 +29,7 @@ NEVER_NULL SSL_CTX *handshake_context_new(void);
 struct handshake *handshake_start(const struct handshake_request *request, handshake_done *done,
                                   void *context, struct error *err);
 
-/* Say what it still waits for: "no connection to 192.0.2.1:443". */
+/* Say what the handshake still waits for: "no connection to 192.0.2.1:443". */
 void handshake_describe_wait(const struct handshake *handshake, struct error *err);
 
 /* `done` will not be called. Accepts NULL. */

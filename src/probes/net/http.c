@@ -10,8 +10,12 @@
 #include "probes/net/login.h"
 #include "probes/net/trust.h"
 
+/* A body is kept in memory only if the check has a `pointer`. Any other is read and dropped, but
+ * must not be endless. A longer body of either sort is a probe error. */
 #define PARSED_BYTES_MAX ((size_t)1 << 20)
 #define DISCARDED_BYTES_MAX ((size_t)16 << 20)
+
+/* Only the start of a value is shown. The hash of all of it decides. */
 #define VALUE_BYTES_MAX 160
 
 static void release(void *login)
@@ -30,7 +34,7 @@ static json_t *member(json_t *parent, const char *name)
     return json_object_get(parent, name);
 }
 
-/* RFC 6901. Returns NULL if nothing is there. */
+/* Follow a JSON pointer (RFC 6901). Returns NULL if nothing is there. */
 static json_t *follow(json_t *value, const char *pointer)
 {
     while (value && *pointer == '/') {

@@ -7,6 +7,9 @@
 #include "probes/net/trust.h"
 #include "sys/clock.h"
 
+/* Threads for work that only computes, and for reading files. Further work waits within its
+ * timeout, so a hung file system holds up only the probes that read files, and the program's
+ * exit. */
 #define THREADS 2
 #define READER_THREADS 2
 
@@ -18,7 +21,7 @@ struct network {
     struct resolver *resolver;
     struct trust_cache *trust_cache;
     SSL_CTX *tls;             /* NULL until needed. */
-    struct http_client *http; /* The same. */
+    struct http_client *http; /* NULL until needed. */
 };
 
 struct network *network_new(struct event_base *loop, const struct root *root, struct error *err)
@@ -66,7 +69,7 @@ void inquiry_cancel(struct inquiry *inquiry)
     handshake_cancel(inquiry->handshake);
     http_call_cancel(inquiry->call);
     if (!inquiry->work || pool_withdraw(inquiry->pool, &inquiry->job))
-        inquiry_free(inquiry); /* Or else once the thread lets go of it. */
+        inquiry_free(inquiry); /* Otherwise work_done() frees it. */
 }
 
 static void end(struct inquiry *inquiry, const struct inquiry_outcome *outcome)
@@ -117,8 +120,8 @@ static void time_out(struct inquiry *inquiry)
     end(inquiry, &outcome);
 }
 
-/* Fires once to start the inquiry, so that it never ends inside inquiry_start(), and once more at
- * the deadline. */
+/* The timer fires once to start the inquiry, so that it never ends inside inquiry_start(), and once
+ * more at the deadline. */
 static void timer_fired(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;

@@ -15,17 +15,18 @@
 struct inquiry;
 typedef void inquiry_step(struct inquiry *inquiry);
 
-/* Blocks, so it runs on a thread. It may touch only the inquiry's own members. */
+/* Work that blocks, and so runs on a thread. It may touch only the inquiry's own members. */
 typedef int inquiry_work(struct inquiry *inquiry, struct error *err);
 
 struct network_probe {
     inquiry_step *start;
     size_t state_bytes;
     void (*release)(void *state); /* Optional. Free what the state holds. */
-    unsigned files;               /* The most that it has open at once. */
+    unsigned files;               /* The most descriptors that the probe has open at once. */
 };
 
-/* Has either facts or a class, which is "timeout", "unreachable", "denied" or "failed". */
+/* An outcome has either facts or an error, whose class is "timeout", "unreachable", "denied" or
+ * "failed". */
 struct inquiry_outcome {
     json_t *facts;
     const char *error_class;
@@ -36,7 +37,7 @@ struct inquiry_outcome {
 typedef void inquiry_done(void *context, const struct inquiry_outcome *outcome);
 
 struct inquiry {
-    /* For the probe. The inquiry frees all of them. */
+    /* These members are for the probe to use. The inquiry frees all of them. */
     json_t *input;
     void *state;                   /* Zeroed at first. */
     json_t *facts;                 /* What inquiry_conclude() answers. */
@@ -51,8 +52,8 @@ struct inquiry {
     inquiry_step *rescue;
     struct error err;
 
-    /* While a step waits for something of its own, which `release` must cancel: "no answer from".
-     */
+    /* A step that waits for something of its own, which `release` must cancel, describes it here
+     * for the timeout's message: "no answer from HOST". */
     const char *awaited;
 
     /* The rest is inquiry.c's. */
@@ -88,18 +89,20 @@ void inquiry_cancel(struct inquiry *inquiry);
 struct inquiry_outcome inquiry_run(const struct network_probe *probe,
                                    const struct probe_context *context, json_t *input);
 
-/* For steps. */
+/* The rest are for a probe's steps to call. */
 
+/* Run `work` on a thread, and then `next` on the loop. */
 void inquiry_offload(struct inquiry *inquiry, inquiry_work *work, inquiry_step *next);
 
-/* The same on other threads, so that a hung file system holds up no probe that reads no file. */
+/* As inquiry_offload(), but on other threads, so that a hung file system holds up no probe that
+ * reads no file. */
 void inquiry_read_files(struct inquiry *inquiry, inquiry_work *work, inquiry_step *next);
 
-/* Asks for TLS by the input's `starttls`, if it has one. */
+/* Make a TLS handshake, after asking for TLS by the input's `starttls` if it has one. */
 void inquiry_handshake(struct inquiry *inquiry, const char *address, const char *server_name,
                        inquiry_step *next);
 
-/* Fills in the request's trust, and its timeout unless it has one. */
+/* Make an HTTP request. This fills in its trust, and its timeout unless it has one. */
 void inquiry_fetch(struct inquiry *inquiry, struct http_request request, inquiry_step *next);
 
 void inquiry_conclude(struct inquiry *inquiry);

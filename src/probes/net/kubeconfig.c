@@ -8,9 +8,10 @@
 #include "formats/yaml.h"
 #include "sys/file.h"
 
+/* A kubeconfig and each file that it names are read whole. A larger one is a probe error. */
 #define FILE_BYTES_MAX ((size_t)1 << 20)
 
-struct reader {
+struct kubeconfig_reader {
     const struct root *root;
     const char *path;
     json_t *document;
@@ -37,7 +38,8 @@ static const char *setting(json_t *section, const char *key)
 }
 
 /* Read the file that `key` names, relative to the kubeconfig. */
-static int read_named(const struct reader *reader, json_t *section, const char *key, char **content)
+static int read_named(const struct kubeconfig_reader *reader, json_t *section, const char *key,
+                      char **content)
 {
     const char *name = setting(section, key);
     if (!name)
@@ -70,8 +72,9 @@ static char *decode_base64(const char *text)
     return NULL;
 }
 
-/* From KEY-data, or else from the file that KEY names. */
-static int read_pem(const struct reader *reader, json_t *section, const char *key, char **pem)
+/* Read a PEM text from KEY-data, or else from the file that KEY names. */
+static int read_pem(const struct kubeconfig_reader *reader, json_t *section, const char *key,
+                    char **pem)
 {
     char *data_key = xasprintf("%s-data", key);
     const char *data = setting(section, data_key);
@@ -83,7 +86,8 @@ static int read_pem(const struct reader *reader, json_t *section, const char *ke
 }
 
 /* `what` is "context", "cluster" or "user". */
-static json_t *find_entry(const struct reader *reader, const char *what, const char *name)
+static json_t *find_entry(const struct kubeconfig_reader *reader, const char *what,
+                          const char *name)
 {
     char *list = xasprintf("%ss", what);
     json_t *entries = json_object_get(reader->document, list), *entry;
@@ -104,7 +108,8 @@ static json_t *find_entry(const struct reader *reader, const char *what, const c
 }
 
 /* kubectl reads YAML 1.1. */
-static int read_flag(const struct reader *reader, json_t *section, const char *key, bool *flag)
+static int read_flag(const struct kubeconfig_reader *reader, json_t *section, const char *key,
+                     bool *flag)
 {
     static const char *const yes[] = {"true", "True", "TRUE", "yes", "Yes", "YES",
                                       "on",   "On",   "ON",   "y",   "Y",   NULL};
@@ -127,7 +132,7 @@ static const char *implied_scheme(json_t *context, json_t *entry)
     return is_secured ? "https://" : "http://";
 }
 
-static int read_server(const struct reader *reader, json_t *context, json_t *entry,
+static int read_server(const struct kubeconfig_reader *reader, json_t *context, json_t *entry,
                        struct kube_cluster *cluster)
 {
     const char *server = setting(entry, "server");
@@ -142,7 +147,8 @@ static int read_server(const struct reader *reader, json_t *context, json_t *ent
     return 0;
 }
 
-static int read_trust(const struct reader *reader, json_t *entry, struct kube_cluster *cluster)
+static int read_trust(const struct kubeconfig_reader *reader, json_t *entry,
+                      struct kube_cluster *cluster)
 {
     if (read_flag(reader, entry, "insecure-skip-tls-verify", &cluster->unverified) < 0 ||
         read_pem(reader, entry, "certificate-authority", &cluster->ca) < 0)
@@ -154,11 +160,11 @@ static int read_trust(const struct reader *reader, json_t *entry, struct kube_cl
 }
 
 /* kubectl prefers the file, and falls back on `token` if it cannot read that. */
-static int read_token(const struct reader *reader, json_t *user, struct login *login)
+static int read_token(const struct kubeconfig_reader *reader, json_t *user, struct login *login)
 {
     char *from_file = NULL;
     const char *token = setting(user, "token");
-    struct reader trying = *reader;
+    struct kubeconfig_reader trying = *reader;
     struct error ignored;
     if (token)
         trying.err = &ignored;
@@ -171,8 +177,8 @@ static int read_token(const struct reader *reader, json_t *user, struct login *l
     return rc;
 }
 
-/* To pass over these would be to act with other rights than the file grants. */
-static int refuse_impersonation(const struct reader *reader, json_t *user)
+/* To ignore these keys would be to act with other rights than the file grants. */
+static int refuse_impersonation(const struct kubeconfig_reader *reader, json_t *user)
 {
     static const char *const keys[] = {"as", "as-uid", "as-groups", "as-user-extra"};
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
@@ -186,7 +192,7 @@ static int refuse_impersonation(const struct reader *reader, json_t *user)
     return 0;
 }
 
-static int read_user(const struct reader *reader, json_t *user, struct login *login)
+static int read_user(const struct kubeconfig_reader *reader, json_t *user, struct login *login)
 {
     if (json_is_object(json_object_get(user, "exec")) ||
         json_is_object(json_object_get(user, "auth-provider")))
@@ -206,7 +212,7 @@ static int read_user(const struct reader *reader, json_t *user, struct login *lo
     return 0;
 }
 
-static int read_context(const struct reader *reader, struct kube_cluster *cluster,
+static int read_context(const struct kubeconfig_reader *reader, struct kube_cluster *cluster,
                         struct login *login)
 {
     const char *current = setting(reader->document, "current-context");
@@ -246,7 +252,8 @@ int kubeconfig_read(const struct root *root, const char *path, struct kube_clust
     struct yaml_file *file = read_file(root, path, &text, err) == 0 ? parse(&text, err) : NULL;
     int rc = -1;
     if (file) {
-        rc = read_context(&(struct reader){root, path, yaml_file_root(file), err}, cluster, login);
+        rc = read_context(&(struct kubeconfig_reader){root, path, yaml_file_root(file), err},
+                          cluster, login);
         yaml_file_free(file);
     }
     buf_fini(&text);

@@ -1,11 +1,11 @@
-/* The current context of a kubeconfig file. It may block. Readers see the errors, so those name
- * the file's keys but quote none of its values. */
+/* Reading the current context of a kubeconfig file, which may block. Users who may only read see
+ * the errors, so those name the file's keys but quote none of its values. */
 #ifndef PROBES_NET_KUBECONFIG_H
 #define PROBES_NET_KUBECONFIG_H
 #include "probes/fs/root.h"
 #include "probes/net/login.h"
 
-/* It owns its texts. All but `url` may be NULL. */
+/* A cluster owns its texts. All but `url` may be NULL. */
 struct kube_cluster {
     char *url;
     char *server_name;

@@ -11,13 +11,20 @@
 #include "sys/net.h"
 
 #define NODES_ROUTE "/api/v1/nodes?limit=100"
+
+/* One page of nodes is in memory at a time, and a server must not be able to page for ever. Beyond
+ * any of these three the probe fails. */
 #define PAGE_BYTES_MAX ((size_t)8 << 20)
 #define PAGES_MAX 200
 #define CONTINUE_BYTES_MAX 4096
+
+/* These keep the facts small in a large cluster. Further versions are counted together, and are out
+ * of sync. Further nodes of a version are counted but not named. Longer texts are cut. */
 #define VERSIONS_MAX 16
 #define VERSION_BYTES_MAX 40
-#define NAMED_NODES_MAX 5 /* For each version. */
+#define NAMED_NODES_MAX 5
 #define NODE_NAME_BYTES_MAX 64
+
 #define HTTP_OK 200
 #define HTTP_FORBIDDEN 403
 
@@ -38,10 +45,10 @@ static void release(void *argument)
     free(state->address);
 }
 
-void kubeconfig_watch(json_t *input, struct trail *trail)
+void kubeconfig_watch(json_t *input, struct watch_list *watches)
 {
     if (json_get_text(input, "kubeconfig"))
-        trail_add(trail, json_get_text(input, "kubeconfig"));
+        watch_list_add(watches, json_get_text(input, "kubeconfig"));
 }
 
 static int find_cluster(struct inquiry *inquiry, struct login *login, struct error *err)
@@ -118,7 +125,7 @@ static int read_reply(struct inquiry *inquiry, struct error *err)
 {
     struct kube_state *state = inquiry->state;
     const struct http_response *response = &inquiry->response;
-    const char *wish = inquiry->facts ? "list nodes" : "get /version";
+    const char *action = inquiry->facts ? "list nodes" : "get /version";
     if (login_check_status(&state->login, response->status, err) < 0)
         return -1;
     if (response->status / 100 == 3)
@@ -127,15 +134,15 @@ static int read_reply(struct inquiry *inquiry, struct error *err)
                          "the URL that it leads to",
                          response->status);
     if (response->status == HTTP_FORBIDDEN)
-        return error_set(err, "this user may not %s (status 403); give it a role that may", wish);
+        return error_set(err, "this user may not %s (status 403); give it a role that may", action);
     if (response->status != HTTP_OK)
-        return error_set(err, "cannot %s: status %ld", wish, response->status);
+        return error_set(err, "cannot %s: status %ld", action, response->status);
 
     size_t values_left = JSON_FOREIGN_VALUES_MAX;
     json_t *reply = json_foreign_parse(&response->body, &values_left, err);
     buf_fini(&inquiry->response.body);
     if (!reply)
-        return error_prefix(err, "cannot %s", wish);
+        return error_prefix(err, "cannot %s", action);
     buf_truncate(&state->route, 0);
     int rc = inquiry->facts ? take_nodes(inquiry, reply, err) : take_version(inquiry, reply, err);
     json_decref(reply);

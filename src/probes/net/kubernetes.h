@@ -8,5 +8,5 @@ extern const struct network_probe kubernetes_probe;
 extern const struct network_probe kube_rootca_probe;
 
 /* Both probes watch the kubeconfig, if the input names one. */
-void kubeconfig_watch(json_t *input, struct trail *trail);
+void kubeconfig_watch(json_t *input, struct watch_list *watches);
 #endif

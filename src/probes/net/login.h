@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "http/client.h"
 
-/* {0} is none. It owns its texts. */
+/* A login owns its texts. {0} is no login. */
 struct login {
     char *header; /* For a token. */
     char *user, *password;

@@ -7,8 +7,12 @@
 
 #include "base/text.h"
 
+/* How much of a server's refusal an error quotes. */
 #define QUOTE_BYTES_MAX 120
+
+/* SMTP has the most steps: the greeting, EHLO and STARTTLS. */
 #define STEPS_MAX 3
+
 #define IMAP_TAG "a"
 #define LDAP_EXTENDED_RESPONSE 24
 #define BER_SEQUENCE 0x30
@@ -20,34 +24,34 @@
 /* SSLRequest: its length, and the code 80877103. */
 #define POSTGRES_REQUEST "\x00\x00\x00\x08\x04\xd2\x16\x2f"
 
-enum reply { REPLY_PARTIAL, REPLY_YES, REPLY_NO, REPLY_ALIEN };
+enum starttls_reply { REPLY_PARTIAL, REPLY_YES, REPLY_NO, REPLY_OTHER_PROTOCOL };
 
 struct starttls {
-    const struct protocol *protocol;
-    const struct step *step;
+    const struct starttls_protocol *protocol;
+    const struct starttls_step *step;
     struct buf unsent, heard;
     size_t heard_bytes;
     char quote[QUOTE_BYTES_MAX]; /* The last that the server said. */
 };
 
-struct step {
+struct starttls_step {
     const char *request;
     size_t request_bytes;
     const char *yes; /* How a good reply starts, where replies are lines. */
 };
 
-struct protocol {
+struct starttls_protocol {
     const char *word, *title;
-    enum reply (*read)(struct starttls *talk);
+    enum starttls_reply (*read)(struct starttls *talk);
     size_t step_count;
-    struct step steps[STEPS_MAX];
+    struct starttls_step steps[STEPS_MAX];
 };
 
 /* Judge each whole line that has come, until one ends the reply. */
-static enum reply read_lines(struct starttls *talk,
-                             enum reply (*judge)(const char *line, const char *yes))
+static enum starttls_reply
+read_lines(struct starttls *talk, enum starttls_reply (*judge)(const char *line, const char *yes))
 {
-    enum reply reply = REPLY_PARTIAL;
+    enum starttls_reply reply = REPLY_PARTIAL;
     const char *line = buf_text(&talk->heard), *end = line + talk->heard.length, *newline;
     while (reply == REPLY_PARTIAL && (newline = memchr(line, '\n', (size_t)(end - line)))) {
         size_t length = (size_t)(newline - line);
@@ -61,31 +65,31 @@ static enum reply read_lines(struct starttls *talk,
 }
 
 /* RFC 5321, section 4.2: each line has the code, and all but the last a hyphen after it. */
-static enum reply judge_smtp_line(const char *line, const char *yes)
+static enum starttls_reply judge_smtp_line(const char *line, const char *yes)
 {
     if (strspn(line, "0123456789") != 3)
-        return REPLY_ALIEN;
+        return REPLY_OTHER_PROTOCOL;
     if (line[3] == '-')
         return REPLY_PARTIAL;
     return text_starts_with(line, yes) ? REPLY_YES : REPLY_NO;
 }
 
-static enum reply read_smtp(struct starttls *talk)
+static enum starttls_reply read_smtp(struct starttls *talk)
 {
     return read_lines(talk, judge_smtp_line);
 }
 
 /* RFC 9051, section 2.2.2: lines with the tag * may come before the one that ends a command. */
-static enum reply judge_imap_line(const char *line, const char *yes)
+static enum starttls_reply judge_imap_line(const char *line, const char *yes)
 {
     if (strncasecmp(line, yes, strlen(yes)) == 0)
         return REPLY_YES;
     if (line[0] == yes[0] && line[1] == ' ')
         return REPLY_NO;
-    return text_starts_with(line, "* ") ? REPLY_PARTIAL : REPLY_ALIEN;
+    return text_starts_with(line, "* ") ? REPLY_PARTIAL : REPLY_OTHER_PROTOCOL;
 }
 
-static enum reply read_imap(struct starttls *talk)
+static enum starttls_reply read_imap(struct starttls *talk)
 {
     return read_lines(talk, judge_imap_line);
 }
@@ -102,31 +106,32 @@ static long enter_element(const unsigned char **at, const unsigned char *end, in
 }
 
 /* SEQUENCE {messageID INTEGER, ExtendedResponse {resultCode ENUMERATED, ...}} */
-static enum reply read_ldap(struct starttls *talk)
+static enum starttls_reply read_ldap(struct starttls *talk)
 {
     const unsigned char *at = (const unsigned char *)buf_text(&talk->heard);
     const unsigned char *end = at + talk->heard.length;
     if (*at != BER_SEQUENCE)
-        return REPLY_ALIEN;
+        return REPLY_OTHER_PROTOCOL;
     if (enter_element(&at, end, V_ASN1_SEQUENCE) < 0)
         return REPLY_PARTIAL;
     long id_length = enter_element(&at, end, V_ASN1_INTEGER);
     if (id_length < 0)
-        return REPLY_ALIEN;
+        return REPLY_OTHER_PROTOCOL;
     at += id_length;
     if (enter_element(&at, end, LDAP_EXTENDED_RESPONSE) < 0 ||
         enter_element(&at, end, V_ASN1_ENUMERATED) != 1)
-        return REPLY_ALIEN;
+        return REPLY_OTHER_PROTOCOL;
     snprintf(talk->quote, sizeof(talk->quote), "result code %u", *at);
     return *at == 0 ? REPLY_YES : REPLY_NO;
 }
 
-/* One byte. A server that has no room for us sends an error, E, in its place. */
-static enum reply read_postgres(struct starttls *talk)
+/* PostgreSQL answers with one byte. A server that has no room for us sends an error, E, in its
+ * place. */
+static enum starttls_reply read_postgres(struct starttls *talk)
 {
     const char *answer = buf_text(&talk->heard);
     if (answer[0] != 'E' && (talk->heard.length != 1 || (answer[0] != 'S' && answer[0] != 'N')))
-        return REPLY_ALIEN;
+        return REPLY_OTHER_PROTOCOL;
     snprintf(talk->quote, sizeof(talk->quote), "%s",
              answer[0] == 'E' ? "it reports an error" : "it has ssl off");
     return answer[0] == 'S' ? REPLY_YES : REPLY_NO;
@@ -135,7 +140,7 @@ static enum reply read_postgres(struct starttls *talk)
 #define SEND(bytes) .request = (bytes), .request_bytes = sizeof(bytes) - 1
 
 /* We ask even if the server does not list STARTTLS, so that a refusal is in its own words. */
-static const struct protocol protocols[] = {
+static const struct starttls_protocol protocols[] = {
     {"smtp",
      "SMTP",
      read_smtp,
@@ -155,7 +160,7 @@ bool starttls_is_agreed(const struct starttls *talk)
     return talk->step == talk->protocol->steps + talk->protocol->step_count;
 }
 
-static void go_to(struct starttls *talk, const struct step *step)
+static void go_to(struct starttls *talk, const struct starttls_step *step)
 {
     talk->step = step;
     if (!starttls_is_agreed(talk))
@@ -206,7 +211,7 @@ int starttls_hear(struct starttls *talk, const char *bytes, size_t length, struc
             break;
         case REPLY_NO:
             return error_set(err, "refuses STARTTLS: %s", talk->quote);
-        case REPLY_ALIEN:
+        case REPLY_OTHER_PROTOCOL:
             return error_set(err, "does not speak %s", talk->protocol->title);
         }
     }

@@ -4,6 +4,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+/* A greeting takes a few lines. A server that says more than this before TLS is a probe error. */
 #define STARTTLS_HEARD_BYTES_MAX 16384
 
 /* `protocol` is "smtp", "imap", "ldap" or "postgres". */

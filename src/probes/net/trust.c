@@ -10,11 +10,15 @@
 #include "base/digest.h"
 #include "sys/clock.h"
 
-#define SLOTS 256 /* One for each value of a digest's first byte. */
+/* The cache has a slot for each value of a digest's first byte. Two sets that share a slot evict
+ * each other, and are parsed again. */
+#define SLOTS 256
 #define SYSTEM_SLOT SLOTS
-#define KEEP_MS HOUR_MS /* So that a change to the system's CAs needs no restart. */
 
-struct slot {
+/* A set is read again after this time, so that a change to the system's CAs needs no restart. */
+#define KEEP_MS HOUR_MS
+
+struct trust_slot {
     struct digest digest;
     X509_STORE *store;
     int64_t stale_at_ms;
@@ -22,7 +26,7 @@ struct slot {
 
 struct trust_cache {
     pthread_mutex_t lock;
-    struct slot slots[SLOTS + 1];
+    struct trust_slot slots[SLOTS + 1];
 };
 
 struct trust_cache *trust_cache_new(void)
@@ -67,8 +71,8 @@ static X509_STORE *load(const char *pem)
     return store;
 }
 
-/* With no descriptor to spare OpenSSL reads nothing, and does not say so. That would be kept, and
- * would make every server untrusted. */
+/* With no descriptor to spare OpenSSL reads nothing, and does not say so. The empty store would be
+ * cached, and would make every server untrusted. */
 static int check_system_store(X509_STORE *store, int errnum, struct error *err)
 {
     if (sk_X509_OBJECT_num(X509_STORE_get0_objects(store)) > 0)
@@ -81,7 +85,7 @@ static int check_system_store(X509_STORE *store, int errnum, struct error *err)
     return -1;
 }
 
-static int fill(struct slot *slot, const char *pem, struct error *err)
+static int fill(struct trust_slot *slot, const char *pem, struct error *err)
 {
     errno = 0;
     X509_STORE *store = load(pem);
@@ -101,7 +105,7 @@ X509_STORE *trust_get(struct trust_cache *cache, const char *pem, struct error *
 {
     struct digest digest = pem ? digest_of(pem, strlen(pem)) : (struct digest){""};
     const char first_byte[] = {digest.hex[0], digest.hex[1], '\0'};
-    struct slot *slot = &cache->slots[pem ? strtoul(first_byte, NULL, 16) : SYSTEM_SLOT];
+    struct trust_slot *slot = &cache->slots[pem ? strtoul(first_byte, NULL, 16) : SYSTEM_SLOT];
 
     X509_STORE *store = NULL;
     pthread_mutex_lock(&cache->lock);

@@ -17,7 +17,7 @@ void trust_cache_free(struct trust_cache *cache);
  * The caller frees the store, which is shared, with X509_STORE_free(). */
 X509_STORE *trust_get(struct trust_cache *cache, const char *pem, struct error *err);
 
-/* The same for what `input` has under `key`, which may be OWN_CA_WORD. */
+/* As trust_get(), for what `input` has under `key`, which may be OWN_CA_WORD. */
 X509_STORE *trust_get_named(struct trust_cache *cache, json_t *input, const char *key,
                             struct error *err);
 #endif

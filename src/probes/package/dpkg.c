@@ -9,7 +9,9 @@
 
 #include "checks/package.h"
 
-#define DPKG_JOURNAL DPKG_FOLDER "/updates"
+#define DPKG_UPDATES DPKG_FOLDER "/updates"
+
+/* The fields that we read are far shorter. The rest of a longer line is skipped. */
 #define LINE_BYTES_KEPT 256
 
 struct paragraph {
@@ -20,7 +22,7 @@ struct paragraph {
     char multi_arch[LINE_BYTES_KEPT];
 };
 
-struct search {
+struct dpkg_search {
     const struct root *root;
     const char *name;
     json_t *copies; /* The status and version of each, by architecture. */
@@ -36,7 +38,7 @@ static void read_field(const char *line, const char *label, char value[static LI
     text_clean(value, LINE_BYTES_KEPT, text, length);
 }
 
-static void end_paragraph(struct search *search, struct paragraph *paragraph, bool in_journal)
+static void end_paragraph(struct dpkg_search *search, struct paragraph *paragraph, bool is_update)
 {
     const char *name = search->name;
     size_t length = strcspn(name, ":");
@@ -44,7 +46,7 @@ static void end_paragraph(struct search *search, struct paragraph *paragraph, bo
         strlen(paragraph->package) == length && strncasecmp(paragraph->package, name, length) == 0;
 
     /* Unless copies may coexist, a later entry replaces that of any architecture. */
-    if (named && in_journal && !text_equal(paragraph->multi_arch, "same"))
+    if (named && is_update && !text_equal(paragraph->multi_arch, "same"))
         json_object_clear(search->copies);
     if (named)
         json_put(search->copies, paragraph->arch,
@@ -54,7 +56,7 @@ static void end_paragraph(struct search *search, struct paragraph *paragraph, bo
     *paragraph = (struct paragraph){0};
 }
 
-static int scan(struct search *search, const char *path, bool in_journal, struct error *err)
+static int scan(struct dpkg_search *search, const char *path, bool is_update, struct error *err)
 {
     FILE *file = root_read(search->root, path, err);
     if (!file)
@@ -66,7 +68,7 @@ static int scan(struct search *search, const char *path, bool in_journal, struct
         if (!at_start)
             continue;
         if (line[strspn(line, "\r")] == '\n')
-            end_paragraph(search, &paragraph, in_journal);
+            end_paragraph(search, &paragraph, is_update);
         read_field(line, "Package:", paragraph.package);
         read_field(line, "Status:", paragraph.status);
         read_field(line, "Version:", paragraph.version);
@@ -74,29 +76,29 @@ static int scan(struct search *search, const char *path, bool in_journal, struct
         read_field(line, "Multi-Arch:", paragraph.multi_arch);
     }
     int rc = ferror(file) ? error_from_errno(err, errno, "cannot read %s", path) : 0;
-    end_paragraph(search, &paragraph, in_journal);
+    end_paragraph(search, &paragraph, is_update);
     fclose(file);
     return rc;
 }
 
-static int is_journal_entry(const struct dirent *entry)
+static int is_update_file(const struct dirent *entry)
 {
     return entry->d_name[strspn(entry->d_name, "0123456789")] == '\0';
 }
 
 /* What a running or interrupted dpkg has done is in numbered files, not yet in the status file. */
-static int scan_journal(struct search *search, struct error *err)
+static int scan_updates(struct dpkg_search *search, struct error *err)
 {
-    int folder = root_find(search->root, DPKG_JOURNAL, true);
+    int folder = root_find(search->root, DPKG_UPDATES, true);
     if (folder < 0)
         return 0;
     struct dirent **entries = NULL;
-    int count = scandirat(folder, ".", &entries, is_journal_entry, alphasort);
-    int rc = count < 0 ? error_from_errno(err, errno, "cannot list " DPKG_JOURNAL) : 0;
+    int count = scandirat(folder, ".", &entries, is_update_file, alphasort);
+    int rc = count < 0 ? error_from_errno(err, errno, "cannot list " DPKG_UPDATES) : 0;
     close(folder);
 
     for (int i = 0; i < count; i++) {
-        char *path = xasprintf(DPKG_JOURNAL "/%s", entries[i]->d_name);
+        char *path = xasprintf(DPKG_UPDATES "/%s", entries[i]->d_name);
         /* An entry that has just gone is in a new status file, whose watch prompts another look. */
         if (rc == 0 && scan(search, path, true, err) < 0 && err->kind != ERROR_NOT_FOUND)
             rc = -1;
@@ -108,7 +110,7 @@ static int scan_journal(struct search *search, struct error *err)
 }
 
 /* As apt reads a name: a package for all architectures counts as one of the native one. */
-static bool has_wanted_arch(const struct search *search, const char *arch)
+static bool has_wanted_arch(const struct dpkg_search *search, const char *arch)
 {
     const char *colon = strchr(search->name, ':'), *wanted = colon ? colon + 1 : "any";
     bool wants_native = text_equal(wanted, "native") || text_equal(wanted, search->native_arch);
@@ -136,7 +138,7 @@ static void add_copy(json_t *facts, const char *arch, const char *version, const
         json_put_text(facts, "state", state);
 }
 
-static json_t *make_facts(const struct search *search)
+static json_t *make_facts(const struct dpkg_search *search)
 {
     json_t *facts = json_pack("{sss[]}", "manager", "dpkg", "installed"), *copy;
     const char *arch;
@@ -149,8 +151,8 @@ static json_t *make_facts(const struct search *search)
 
 json_t *dpkg_look(const struct root *root, const char *name, struct error *err)
 {
-    struct search search = {.root = root, .name = name, .copies = json_object()};
-    bool read = scan(&search, DPKG_STATUS, false, err) == 0 && scan_journal(&search, err) == 0;
+    struct dpkg_search search = {.root = root, .name = name, .copies = json_object()};
+    bool read = scan(&search, DPKG_STATUS, false, err) == 0 && scan_updates(&search, err) == 0;
     json_t *facts = read ? make_facts(&search) : NULL;
     json_decref(search.copies);
     return facts;

@@ -14,7 +14,12 @@
 
 #define LOCK_MODE 0640
 #define LOOK_EVERY_MS 100
-#define RESERVE_DIVISOR 10 /* The part of the time left that is not spent waiting. */
+
+/* A tenth of the time left is kept for dpkg itself. If the lock is still taken by then, the fix
+ * fails and names the holder. */
+#define RESERVE_DIVISOR 10
+
+/* The kernel keeps 15 bytes of a program's name. */
 #define PROGRAM_NAME_BYTES_MAX 64
 
 static struct phrase holder_text(pid_t pid)
@@ -44,7 +49,7 @@ static int take(struct fix_context *context, int fd, const char *name, int64_t u
             continue;
 
         struct phrase holder = holder_text(lock.l_pid);
-        /* Not ERROR_UNAVAILABLE, which would kill what the step's earlier patches started. */
+        /* ERROR_UNAVAILABLE here would kill what the step's earlier patches started. */
         if (clock_mono_ms() >= until_ms)
             return error_set(err, "%s still held " DPKG_FOLDER "/%s as fix_timeout ran out",
                              holder.text, name);
@@ -52,7 +57,7 @@ static int take(struct fix_context *context, int fd, const char *name, int64_t u
             char *line =
                 xasprintf("waiting for %s, which holds " DPKG_FOLDER "/%s", holder.text, name);
             log_info("fix %s: %s", context->host.fix_id, line);
-            fix_say(context, line);
+            fix_add_output(context, line);
             free(line);
         }
         announced = lock.l_pid;

@@ -7,9 +7,10 @@
 #include "probes/package/dpkg.h"
 #include "probes/package/rpm.h"
 
-/* The last is where Debian's rpm keeps root's database. */
+/* The last folder is where Debian's rpm keeps root's database. */
 static const char *const rpm_folders[] = {"/usr/lib/sysimage/rpm", "/var/lib/rpm", "/root/.rpmdb"};
-/* One for each of rpm's back ends. Their companions change at a mere query, so are not watched. */
+/* There is one file for each of rpm's back ends. The files beside them change at a mere query, so
+ * they are not watched. */
 static const char *const rpm_files[] = {"rpmdb.sqlite", "Packages.db", "Packages"};
 
 #define RPM_PLACES (ARRAY_LEN(rpm_folders) * ARRAY_LEN(rpm_files))
@@ -24,7 +25,7 @@ static char *rpm_path(size_t place)
     return xasprintf("%s/%s", rpm_folder(place), rpm_files[place % ARRAY_LEN(rpm_files)]);
 }
 
-/* -1 if the file is missing or out of reach. */
+/* Returns -1 if the file is missing or out of reach. */
 static int64_t size_of(const struct root *root, const char *path)
 {
     int fd = root_find(root, path, true);
@@ -72,15 +73,15 @@ json_t *package_look(const struct probe_context *context, json_t *input, struct 
     return facts;
 }
 
-void package_watch(json_t *input, struct trail *trail)
+void package_watch(json_t *input, struct watch_list *watches)
 {
     (void)input;
-    trail_add(trail, DPKG_STATUS);
-    if (dpkg_is_in_use(trail->root))
+    watch_list_add(watches, DPKG_STATUS);
+    if (dpkg_is_in_use(watches->root))
         return;
     for (size_t place = 0; place < RPM_PLACES; place++) {
         char *path = rpm_path(place);
-        trail_add(trail, path);
+        watch_list_add(watches, path);
         free(path);
     }
 }

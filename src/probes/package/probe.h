@@ -4,6 +4,6 @@
 #define PROBES_PACKAGE_PROBE_H
 #include "probes/frame/probe.h"
 
-void package_watch(json_t *input, struct trail *trail);
+void package_watch(json_t *input, struct watch_list *watches);
 json_t *package_look(const struct probe_context *context, json_t *input, struct error *err);
 #endif

@@ -51,7 +51,7 @@ json_t *rpm_look(const struct probe_context *context, const char *database, cons
     /* rpm exits with 1 and says "not installed" even when it could not read its database. */
     json_t *facts = NULL;
     if (result.code != 0 && strstr(buf_text(&result.errors), "error:"))
-        error_set(err, "rpm cannot read its database: %s", probe_last_words(&result).text);
+        error_set(err, "rpm cannot read its database: %s", probe_stderr_tail(&result).text);
     else
         facts = json_pack("{ssso}", "manager", "rpm", "installed", read_rows(result.output.data));
     process_result_fini(&result);

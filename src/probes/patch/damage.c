@@ -20,9 +20,9 @@
 
 struct damage_scan {
     const struct probe_context *context;
-    json_t *known;  /* Hashes by stamp, from earlier audits. */
-    json_t *in_use; /* The same, from this one. */
-    json_t *owned;  /* The paths of the patches above. */
+    json_t *known;  /* Hashes from earlier audits, by each file's inode, size and ctime. */
+    json_t *in_use; /* The hashes that this audit has used, likewise. */
+    json_t *owned;  /* The paths that a higher patch covers. */
     bool learned;
 };
 
@@ -118,7 +118,7 @@ static int check_packages(const struct root *root, json_t *packages, char **deta
     return 0;
 }
 
-/* The hashes only save work, so a failure to keep them is none of the audit's. */
+/* The hashes only save work, so a failure to keep them does not fail the audit. */
 static void keep_hashes(struct damage_scan *scan, const char *path, bool complete)
 {
     if (!complete)

@@ -172,7 +172,7 @@ int debs_prepare(struct patch_debs *debs, json_t *packages, struct error *err)
     return 0;
 }
 
-/* All in one run, so that dpkg can order them by their dependencies. */
+/* All packages go into one run, so that dpkg can order them by their dependencies. */
 int debs_install(struct patch_debs *debs, struct error *err)
 {
     if (json_array_size(debs->to_install) == 0)

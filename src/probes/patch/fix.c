@@ -41,8 +41,8 @@ static int remove_patches(struct fix_context *context, json_t *entries, json_t *
     return 0;
 }
 
-/* The agent has just checked the download against its hash. It goes as soon as it is used up: the
- * next patch may need the room, and after a reboot nobody remembers it. */
+/* The agent has just checked the download against its hash. The download is deleted once it is
+ * installed: the next patch may need the room, and after a reboot nobody remembers it. */
 static int install_patch(struct fix_context *context, json_t *entry, struct error *err)
 {
     const char *sha256 = json_get_text_or(entry, "sha256", "");
@@ -58,7 +58,8 @@ static int install_patch(struct fix_context *context, json_t *entry, struct erro
     return rc;
 }
 
-/* One that is whole lacks only its reboot. A removal may have uncovered damage, so look now. */
+/* A patch that is already installed and intact lacks only its reboot. A removal may have uncovered
+ * damage, so look for that now. */
 static int install_patches(struct fix_context *context, json_t *entries, struct error *err)
 {
     json_t *records = patch_records_load(&context->host.root, err);
@@ -94,7 +95,7 @@ int patch_recover(const struct root *root, struct error *err)
 int patch_fix(struct fix_context *context, json_t *input, struct error *err)
 {
     if (json_get_flag(input, "prestage"))
-        return 0; /* The download was all. */
+        return 0; /* Prestaging needs only the download, which the agent has made. */
     json_t *install = json_object_get(input, "install"), *remove = json_object_get(input, "remove");
     bool reboots = false;
     if (check_entries(context, install, &reboots, err) < 0 ||

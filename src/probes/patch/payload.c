@@ -117,7 +117,8 @@ static int plan_entry(void *context, const struct patch_entry *entry, struct err
     if (!is_host_file(entry))
         return is_folder ? 0 : plan_companion(payload, entry, err);
 
-    /* Else two patches could name one file as /lib/a and /usr/lib/a, and not be seen to overlap. */
+    /* Links are resolved, or two patches could name one file as /lib/a and /usr/lib/a, and not be
+     * seen to overlap. */
     char *path = root_resolve(&payload->config.host->root, entry->path + strlen(FILES), is_folder);
     if (!path)
         return error_from_errno(err, errno, "cannot find the place of %s", entry->path);

@@ -7,6 +7,8 @@
 #include "probes/patch/records.h"
 #include "sys/file.h"
 
+/* A path is watched only while this many marks are free, which leaves room for about 230 files,
+ * newest patch first. Drift in the rest shows at the check's interval. */
 #define MARKS_FOR_ONE_PATH 32
 
 static void set_state(json_t *patches, const char *id, const char *state)
@@ -16,7 +18,7 @@ static void set_state(json_t *patches, const char *id, const char *state)
     json_put_text(json_object_get(patches, id), "state", state);
 }
 
-/* From the mildest state to the worst, each replacing the one before. */
+/* States are set from the mildest to the worst, each replacing the one before. */
 static json_t *make_facts(json_t *records, json_t *awaiting, json_t *damage, const char *partial_id)
 {
     json_t *patches = json_object(), *value;
@@ -56,39 +58,40 @@ json_t *patch_look(const struct probe_context *context, json_t *input, struct er
 }
 
 /* A large patch is no fault to warn of: the rest of it is audited at the check's interval. */
-static void watch_if_room(struct trail *trail, const char *path)
+static void watch_if_room(struct watch_list *watches, const char *path)
 {
-    if (!trail->failure && json_array_size(trail->marks) + MARKS_FOR_ONE_PATH < TRAIL_MARKS_MAX)
-        trail_add(trail, path);
+    if (!watches->failure &&
+        json_array_size(watches->marks) + MARKS_FOR_ONE_PATH < WATCH_LIST_MARKS_MAX)
+        watch_list_add(watches, path);
 }
 
-static void watch_patch(const char *id, json_t *record, struct trail *trail)
+static void watch_patch(const char *id, json_t *record, struct watch_list *watches)
 {
     char *record_path = patch_record_path(id, "record.json");
-    watch_if_room(trail, record_path);
+    watch_if_room(watches, record_path);
     free(record_path);
     if (json_object_size(json_object_get(record, "packages")) > 0)
-        watch_if_room(trail, DPKG_STATUS);
+        watch_if_room(watches, DPKG_STATUS);
 
     const char *path;
     json_t *file;
     json_object_foreach(json_object_get(record, "files"), path, file)
-        watch_if_room(trail, path);
+        watch_if_room(watches, path);
 }
 
-void patch_watch(json_t *input, struct trail *trail)
+void patch_watch(json_t *input, struct watch_list *watches)
 {
     (void)input;
-    trail_add(trail, PATCH_JOURNAL);
+    watch_list_add(watches, PATCH_JOURNAL);
     struct error reported_by_look;
-    json_t *awaiting = patches_awaiting_reboot(trail->root, &reported_by_look);
+    json_t *awaiting = patches_awaiting_reboot(watches->root, &reported_by_look);
     if (json_object_size(awaiting) > 0)
-        trail_add(trail, BOOT_ID_PATH);
+        watch_list_add(watches, BOOT_ID_PATH);
     json_decref(awaiting);
 
-    json_t *records = patch_records_load(trail->root, &reported_by_look), *record;
+    json_t *records = patch_records_load(watches->root, &reported_by_look), *record;
     const char *id;
     json_object_foreach(records, id, record)
-        watch_patch(id, record, trail);
+        watch_patch(id, record, watches);
     json_decref(records);
 }

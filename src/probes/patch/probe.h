@@ -4,6 +4,6 @@
 #define PROBES_PATCH_PROBE_H
 #include "probes/frame/probe.h"
 
-void patch_watch(json_t *input, struct trail *trail);
+void patch_watch(json_t *input, struct watch_list *watches);
 json_t *patch_look(const struct probe_context *context, json_t *input, struct error *err);
 #endif

@@ -1,5 +1,5 @@
-/* What a host remembers of its patches. It lies under the root, so that a host which falls back to
- * an older copy of its files falls back to the records of that copy too. In PATCH_STORE:
+/* What a host remembers of its patches. The records lie under the root, so that a host that falls
+ * back to an older copy of its files falls back to the records of that copy too. In PATCH_STORE:
  *   installed/ID/record.json   {id, content, rank, files, folders, packages}
  *   installed/ID/previous/     what each file replaced, if anything, named by the hash of its path
  *   installed/ID/post-remove

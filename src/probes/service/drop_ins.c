@@ -41,7 +41,7 @@ static bool folder_has_new(const struct root *root, const char *path, const char
     return found;
 }
 
-/* For the name made of the first `length` bytes of `id`, and `type`. */
+/* Look in the drop-in folders of the name made of the first `length` bytes of `id`, and `type`. */
 static bool name_has_new(const struct root *root, const char *id, size_t length, const char *type,
                          const char *known)
 {
@@ -54,7 +54,8 @@ static bool name_has_new(const struct root *root, const char *id, size_t length,
     return found;
 }
 
-/* a-b@c.service has those of its own name, of a-b@.service, of a-.service and of "service". */
+/* a-b@c.service has the drop-ins of its own name, of a-b@.service, of a-.service and of
+ * "service". */
 bool service_has_new_drop_in(const struct root *root, const char *id, const char *known)
 {
     const char *type = strrchr(id, '.');

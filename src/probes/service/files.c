@@ -7,7 +7,7 @@
  *   unit      {"read": the digest of the unit's files when systemd last had them as they were,
  *              "awaits_reload": whether it did not at the last look}
  *   run_unit  that digest for the process; null if systemd may have had files that we never saw
- * `loaded` is settled from `seen` at the first sight of a process. From then on only content
+ * `loaded` is settled from `seen` at the first examine_file of a process. From then on only content
  * counts, so neither a rewrite, nor a reversal, nor the wall clock can mislead. */
 #include "probes/service/files.h"
 
@@ -26,11 +26,16 @@
 #include "sys/file.h"
 
 #define MISSING "missing" /* The content of a file that is not there. */
+
+/* A record keeps the paths that its check no longer watches, so it can grow. Beyond either bound it
+ * starts afresh, and the files' time stamps decide. */
 #define RECORD_BYTES_MAX (16 << 20)
 #define RECORD_PATHS_MAX 1024
-#define CLOCK_STEP_MS_MIN 5 /* Less is the error in reading two clocks. */
 
-struct review {
+/* A smaller difference is the error in reading two clocks, and not a step of the wall clock. */
+#define CLOCK_STEP_MS_MIN 5
+
+struct files_review {
     const struct probe_context *context;
     json_t *input;
     const struct unit_state *unit;
@@ -52,7 +57,7 @@ static int64_t read_clock_ms(clockid_t clock)
 }
 
 /* A file as it is now. Times are those of ctime, which no program can set back. */
-struct sighting {
+struct file_snapshot {
     struct digest content;
     int64_t changed_wall_ms; /* Of the file and of the links that lead to it. */
     int64_t folder_wall_ms;  /* Of the last folder on the way. */
@@ -60,43 +65,43 @@ struct sighting {
 
 static void note_name(void *context, int folder, const char *name)
 {
-    struct sighting *sighting = context;
+    struct file_snapshot *snapshot = context;
     struct stat status;
     if (fstat(folder, &status) == 0)
-        sighting->folder_wall_ms = timespec_ms(status.st_ctim);
+        snapshot->folder_wall_ms = timespec_ms(status.st_ctim);
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(status.st_mode))
-        sighting->changed_wall_ms = max_ms(sighting->changed_wall_ms, timespec_ms(status.st_ctim));
+        snapshot->changed_wall_ms = max_ms(snapshot->changed_wall_ms, timespec_ms(status.st_ctim));
 }
 
-static int hash_file(int place, const char *path, struct sighting *sighting, struct error *err)
+static int hash_file(int place, const char *path, struct file_snapshot *snapshot, struct error *err)
 {
     struct stat status;
     if (fstat(place, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(err, "%.400s is not a regular file; watch files one by one", path);
     /* The time is read last, so that it covers a write during the hashing. */
-    if (hash_found_file(place, &sighting->content) < 0 || fstat(place, &status) < 0)
+    if (hash_found_file(place, &snapshot->content) < 0 || fstat(place, &status) < 0)
         return error_from_errno(err, errno, "cannot read %.400s", path);
-    if (!sighting->content.hex[0])
+    if (!snapshot->content.hex[0])
         return error_set(err, "%.400s is too large for the agent to hash", path);
-    sighting->changed_wall_ms = max_ms(sighting->changed_wall_ms, timespec_ms(status.st_ctim));
+    snapshot->changed_wall_ms = max_ms(snapshot->changed_wall_ms, timespec_ms(status.st_ctim));
     return 0;
 }
 
-static int sight(const struct root *root, const char *path, struct sighting *sighting,
-                 struct error *err)
+static int examine_file(const struct root *root, const char *path, struct file_snapshot *snapshot,
+                        struct error *err)
 {
-    *sighting = (struct sighting){.content = {MISSING}};
-    int place = root_walk(root, path, true, note_name, sighting);
+    *snapshot = (struct file_snapshot){.content = {MISSING}};
+    int place = root_walk(root, path, true, note_name, snapshot);
     if (place < 0)
         return errno_is_missing() ? 0 : error_from_errno(err, errno, "cannot read %.400s", path);
-    int rc = hash_file(place, path, sighting, err);
+    int rc = hash_file(place, path, snapshot, err);
     close(place);
     return rc;
 }
 
 /* If the wall clock was stepped since the last look, a time stamp may be from either side of the
  * step. Take the later reading that is not in the future. */
-static int64_t boot_time_of(const struct review *review, int64_t wall_ms)
+static int64_t boot_time_of(const struct files_review *review, int64_t wall_ms)
 {
     int64_t now_ms = read_clock_ms(CLOCK_BOOTTIME);
     int64_t earlier_ms = wall_ms - max_ms(review->clock_ms, review->last_clock_ms);
@@ -105,7 +110,8 @@ static int64_t boot_time_of(const struct review *review, int64_t wall_ms)
 }
 
 /* Returns the time from which the file has held what it holds now. */
-static int64_t note_sighting(struct review *review, const char *path, const struct sighting *now)
+static int64_t note_snapshot(struct files_review *review, const char *path,
+                             const struct file_snapshot *now)
 {
     json_t *last = json_object_get(review->seen, path);
     if (text_equal(json_get_text(last, "content"), now->content.hex))
@@ -127,12 +133,13 @@ static bool came_before(int64_t since_ms, const struct service_run *run)
     return since_ms <= run->started_ms + SECOND_MS / sysconf(_SC_CLK_TCK);
 }
 
-static int review_file(struct review *review, const char *path, json_t *changed, struct error *err)
+static int review_file(struct files_review *review, const char *path, json_t *changed,
+                       struct error *err)
 {
-    struct sighting now;
-    if (sight(&review->context->root, path, &now, err) < 0)
+    struct file_snapshot now;
+    if (examine_file(&review->context->root, path, &now, err) < 0)
         return -1;
-    int64_t since_ms = note_sighting(review, path, &now);
+    int64_t since_ms = note_snapshot(review, path, &now);
     if (!review->run)
         return 0;
     if (!json_object_get(review->loaded, path))
@@ -150,8 +157,10 @@ static json_t *member_object(json_t *record, const char *key)
     return json_object_get(record, key);
 }
 
-/* The digest of the unit that a process was started from, at our first sight of it; or NULL. */
-static const char *unit_at_start(const struct review *review, json_t *unit, const char *present)
+/* The digest of the unit that a process was started from, at our first examine_file of it; or NULL.
+ */
+static const char *unit_at_start(const struct files_review *review, json_t *unit,
+                                 const char *present)
 {
     /* systemd may have read, and started it from, files that came and went since the last look. */
     if (review->unit->awaits_reload)
@@ -164,7 +173,7 @@ static const char *unit_at_start(const struct review *review, json_t *unit, cons
 
 /* A unit's own files count whether they are watched or not. They take a reload and then a restart,
  * so the time at which they were written says nothing. */
-static int review_unit(const struct review *review, json_t *record, json_t *changed,
+static int review_unit(const struct files_review *review, json_t *record, json_t *changed,
                        struct error *err)
 {
     struct digest now;
@@ -190,10 +199,10 @@ static void enter_boot(json_t *record, const char *boot)
 {
     if (text_equal(json_get_text(record, "boot"), boot))
         return;
-    json_t *seen = member_object(record, "seen"), *sighting;
+    json_t *seen = member_object(record, "seen"), *snapshot;
     const char *path;
-    json_object_foreach(seen, path, sighting)
-        json_object_set_new(sighting, "since_ms", json_integer(0));
+    json_object_foreach(seen, path, snapshot)
+        json_object_set_new(snapshot, "since_ms", json_integer(0));
     json_object_del(record, "run");
     json_object_del(record, "unit");
     json_object_del(record, "clock_ms");
@@ -210,7 +219,7 @@ static void enter_run(json_t *record, const struct service_run *run)
     json_put(record, "run", name);
 }
 
-static json_t *review_record(json_t *record, struct review *review, struct error *err)
+static json_t *review_record(json_t *record, struct files_review *review, struct error *err)
 {
     review->clock_ms = read_clock_ms(CLOCK_REALTIME) - read_clock_ms(CLOCK_BOOTTIME);
     review->last_clock_ms = json_get_int(record, "clock_ms", review->clock_ms);
@@ -261,7 +270,7 @@ static int save_record(const char *path, json_t *record, struct error *err)
     return rc;
 }
 
-static json_t *review_locked(const char *folder, struct review *review, struct error *err)
+static json_t *review_locked(const char *folder, struct files_review *review, struct error *err)
 {
     struct buf boot = {0};
     json_t *changed = NULL;
@@ -312,10 +321,10 @@ json_t *service_review_files(const struct probe_context *context, json_t *input,
     char *folder = xasprintf("%s/services/%016" PRIx64, context->state, json_hash(name));
     json_decref(name);
 
-    struct review review = {.context = context,
-                            .input = input,
-                            .unit = &state->unit,
-                            .run = state->running ? &state->run : NULL};
+    struct files_review review = {.context = context,
+                                  .input = input,
+                                  .unit = &state->unit,
+                                  .run = state->running ? &state->run : NULL};
     int lock = lock_record(folder, err);
     json_t *changed = lock < 0 ? NULL : review_locked(folder, &review, err);
     if (lock >= 0)

@@ -9,7 +9,7 @@
 int service_find(const struct probe_context *context, json_t *input, struct service_state *state,
                  struct error *err);
 
-/* For a service that runs: 1 if it is ready, 0 (and `detail`) if not, or -1. */
+/* Ask a running service whether it is ready. Returns 1 if so, 0 with `detail` set if not, or -1. */
 int service_ask_ready(const struct probe_context *context, json_t *input,
                       struct service_state *state, struct error *err);
 #endif

@@ -23,9 +23,9 @@ struct restart {
     const struct probe_context *context;
     json_t *input;
     struct service_state before;
-    bool has_started;      /* A new process has been seen, alive or not. */
-    int64_t give_up_ms;    /* The deadline, or sooner while that process is dead. */
-    struct error obstacle; /* What is being waited for. */
+    bool has_started;         /* A new process has been seen, alive or not. */
+    int64_t give_up_ms;       /* The deadline, or sooner while that process is dead. */
+    struct error waiting_for; /* What is being waited for. */
 };
 
 /* A failure here costs at most a needless restart later, and the audit that follows reports it. */
@@ -40,10 +40,10 @@ static void note_stopped(struct restart *restart, const struct service_state *st
     if (state->failed || (state->run.pid != 0 && state->run.pid != restart->before.run.pid))
         restart->has_started = true;
     if (!restart->has_started) {
-        error_set(&restart->obstacle, "the service did not start: %s", state->detail);
+        error_set(&restart->waiting_for, "the service did not start: %s", state->detail);
         return;
     }
-    error_set(&restart->obstacle, "the service started and then died: %s", state->detail);
+    error_set(&restart->waiting_for, "the service started and then died: %s", state->detail);
     restart->give_up_ms = min_ms(restart->give_up_ms, clock_mono_ms() + SUCCESSOR_MS);
 }
 
@@ -56,15 +56,16 @@ static bool still_runs(struct service_run run)
                             service_run_equal(state.run, run));
 }
 
-/* One look. Returns 1 once the restart is done, and -1 if it never can be. */
+/* Look at the service once. Returns 1 when the restart is done, 0 to wait, and -1 if it never can
+ * be done. */
 static int look_again(struct restart *restart, struct error *err)
 {
     struct service_state state;
     struct error trouble;
     if (service_find(restart->context, restart->input, &state, &trouble) < 0) {
-        /* It may pass, as when a container is being made anew. */
+        /* The trouble may pass, as when a container is being made anew. */
         if (trouble.kind != ERROR_UNAVAILABLE)
-            restart->obstacle = trouble;
+            restart->waiting_for = trouble;
         return 0;
     }
     if (!state.running) {
@@ -72,7 +73,7 @@ static int look_again(struct restart *restart, struct error *err)
         return 0;
     }
     if (restart->before.running && service_run_equal(state.run, restart->before.run)) {
-        error_set(&restart->obstacle, "the restart succeeded, but the old process still runs");
+        error_set(&restart->waiting_for, "the restart succeeded, but the old process still runs");
         return 0;
     }
 
@@ -83,7 +84,7 @@ static int look_again(struct restart *restart, struct error *err)
     int ready = service_ask_ready(restart->context, restart->input, &state, err);
     /* Our own deadline may have cut that command short, which says nothing of the service. */
     if (ready == 0 && clock_mono_ms() < restart->context->deadline_ms)
-        error_set(&restart->obstacle, "the new process did not become ready: %s", state.detail);
+        error_set(&restart->waiting_for, "the new process did not become ready: %s", state.detail);
     return ready > 0 ? still_runs(state.run) : ready;
 }
 
@@ -91,7 +92,7 @@ static int await_new_process(struct restart *restart, struct error *err)
 {
     int64_t start_ms = clock_mono_ms();
     restart->give_up_ms = restart->context->deadline_ms;
-    error_set(&restart->obstacle, "the service did not become ready in time");
+    error_set(&restart->waiting_for, "the service did not become ready in time");
 
     for (int done; (done = look_again(restart, err)) <= 0;) {
         if (done < 0)
@@ -99,9 +100,9 @@ static int await_new_process(struct restart *restart, struct error *err)
         int64_t now_ms = clock_mono_ms();
         int64_t pause_ms =
             min_ms(max_ms((now_ms - start_ms) / PAUSE_DIVISOR, PAUSE_MS_MIN), PAUSE_MS_MAX);
-        /* Not ERROR_UNAVAILABLE, which would have a service killed for being slow to catch up. */
+        /* ERROR_UNAVAILABLE here would have a service killed for being slow to catch up. */
         if (now_ms + pause_ms >= restart->give_up_ms)
-            return error_set(err, "%s", restart->obstacle.text);
+            return error_set(err, "%s", restart->waiting_for.text);
         poll(NULL, 0, (int)pause_ms);
     }
     return 0;

@@ -6,7 +6,8 @@
 static json_t *look_at_stopped(const struct probe_context *context, json_t *input,
                                const struct service_state *state)
 {
-    /* Noting the files helps to judge the next process, but no trouble with them may hide this. */
+    /* Noting the files helps to judge the next process, but trouble with them must not hide that
+     * the service is stopped. */
     struct error ignored;
     json_decref(service_review_files(context, input, state, &ignored));
     return json_pack("{sbso}", "running", false, "detail", json_text(state->detail));
@@ -37,11 +38,11 @@ json_t *service_look(const struct probe_context *context, json_t *input, struct 
     return facts;
 }
 
-void service_watch(json_t *input, struct trail *trail)
+void service_watch(json_t *input, struct watch_list *watches)
 {
     json_t *paths = json_object_get(input, "watch");
     for (size_t i = 0; i < json_array_size(paths); i++)
-        trail_add(trail, json_string_value(json_array_get(paths, i)));
+        watch_list_add(watches, json_string_value(json_array_get(paths, i)));
 }
 
 bool service_runs_commands(json_t *input)

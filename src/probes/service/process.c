@@ -11,6 +11,7 @@
 #include "base/duration.h"
 #include "sys/file.h"
 
+/* /proc/PID/stat is one line of some fifty numbers, which is well within this. */
 #define STAT_BYTES_MAX 4096
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* With the boot id, this tells one run of a service from every other. */
+/* Together with the boot id, a pid and a start time tell one run of a service from every other. */
 struct service_run {
     int64_t pid;        /* 0 for a unit that is active without a main process. */
     int64_t started_ms; /* Rounded down to a clock tick. */

@@ -73,7 +73,7 @@ static const char *find_property(const char *output, const char *name)
     return "";
 }
 
-/* The caller frees it. */
+/* A property's value at its full length, for the caller to free. */
 static char *whole_property(const char *output, const char *name)
 {
     const char *text = find_property(output, name);
@@ -114,8 +114,9 @@ static int read_unit(const char *output, struct service_state *state, struct err
     if (pid != 0 && (up || state->starting))
         return service_find_process(pid, state, err);
 
-    /* Such as a firewall, which loads its rules and ends. This clock stands still in a suspend,
-     * so the start can only seem too early, which hides no change. */
+    /* A unit may be active with no process, like a firewall that loads its rules and ends. The
+     * clock of its activation stands still in a suspend, so the start can only seem too early,
+     * which hides no change. */
     state->running = up;
     state->run.started_ms = number_property(output, ACTIVATED, INT64_MAX) / 1000;
     return 0;
@@ -153,7 +154,7 @@ int service_find_unit(const struct probe_context *context, const char *unit,
     state->unit = read_loading(&context->root, buf_text(&result.output));
     int rc = result.code == 0
                  ? read_unit(buf_text(&result.output), state, err)
-                 : error_set(err, SYSTEMCTL " failed: %s", probe_last_words(&result).text);
+                 : error_set(err, SYSTEMCTL " failed: %s", probe_stderr_tail(&result).text);
     process_result_fini(&result);
     return rc;
 }

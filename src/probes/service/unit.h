@@ -13,8 +13,8 @@ int service_reload_units(struct fix_context *context, struct error *err);
 /* When systemd last read its unit files again, on the monotonic clock; 0 if it does not say. */
 int64_t service_last_reload_us(const struct probe_context *context);
 
-/* Of the settings in the unit's file and its drop-ins, as they are on the disk. Empty if they
- * cannot be read. */
+/* Hash the settings in the unit's file and its drop-ins, as they are on the disk. The digest is
+ * empty if they cannot be read. */
 int service_digest_unit(const struct probe_context *context, const char *unit,
                         struct digest *digest, struct error *err);
 #endif

@@ -4,7 +4,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "agent/ledger.h"
+#include "agent/fix_history.h"
 #include "scratch.h"
 
 #define HELD "echo $$ > pid; until [ -e go ]; do sleep 0.02; done; echo >> runs"
@@ -127,7 +127,7 @@ static void a_running_fix_is_never_forgotten_nor_overlapped(NO_STATE)
 {
     run_script("held", HELD);
     run_until(written_pid());
-    for (uint64_t i = 0; i < 5 * (uint64_t)LEDGER_ENTRIES_MAX; i++) {
+    for (uint64_t i = 0; i < 5 * (uint64_t)FIX_HISTORY_ENTRIES_MAX; i++) {
         fixer_ask(fixer, count_text(i).text);
         expect(count_text(i).text, "not-started");
     }

@@ -1,4 +1,4 @@
-#include "worker/purge.h"
+#include "worker/kill.h"
 
 #include <dirent.h>
 #include <poll.h>
@@ -12,7 +12,10 @@
 #include "base/text.h"
 #include "sys/file.h"
 
+/* Twice what the kernel usually allows for an environment. A process with more is passed over. */
 #define PROC_FILE_BYTES_MAX (4 << 20)
+
+/* A killed process usually goes at once, but one that is stuck may take hours. */
 #define PAUSE_FIRST_MS 1
 #define PAUSE_CAP_MS 1000
 
@@ -74,7 +77,7 @@ static void pause_after(uint64_t rounds)
 
 /* Each child that dies hands us its own. Only children are signalled, since their numbers cannot
  * pass to anyone else before we reap them. */
-static void purge_children(bool only_dying)
+static void kill_children(bool only_dying)
 {
     char *line = xasprintf("\nPPid:\t%d\n", getpid());
     uint64_t idle_rounds = 0;
@@ -91,17 +94,17 @@ static void purge_children(bool only_dying)
     free(line);
 }
 
-void purge_descendants(void)
+void kill_descendants(void)
 {
-    purge_children(false);
+    kill_children(false);
 }
 
 void await_killed_descendants(void)
 {
-    purge_children(true);
+    kill_children(true);
 }
 
-void purge_bearers(const char *variable)
+void kill_by_variable(const char *variable)
 {
     for (uint64_t rounds = 1; kill_matching("environ", has_variable, variable); rounds++)
         pause_after(rounds);
