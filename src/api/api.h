@@ -1,4 +1,5 @@
-/* The HTTP API, on the loop that owns the core. */
+/* The HTTP API, which runs on the loop that owns the core. frame/ takes a request through the steps
+ * of its route, resources/ has a file for each resource, and router.c names them all. */
 #ifndef API_API_H
 #define API_API_H
 #include "api/frame/token.h"
@@ -15,12 +16,12 @@ extern const struct router muster_router; /* Muster's own API, and the dashboard
 int api_serve(struct api *api, const struct router *router, int listening_fd,
               const char *certificate, const char *key, struct error *err);
 
-/* Give new connections to every HTTPS socket another certificate. Those that are
- * open go on. */
+/* Give new connections to every HTTPS socket another certificate. Connections that are open keep
+ * the old one. */
 int api_renew_certificate(struct api *api, const char *certificate, const char *key,
                           struct error *err);
 
-/* Call it after each run of the core, so that streams pass on its new events. */
+/* Call this after each run of the core, so that the event streams send its new events. */
 void api_notice_events(struct api *api);
 
 /* Shut-down: api_stop() refuses new requests; the caller lets the core and the pools finish what

@@ -52,7 +52,8 @@ static void reply_as_keystone(struct http_exchange *exchange, unsigned status,
     http_reply(exchange, status, "application/json", &body);
 }
 
-/* NULL if the path is dcmanager's or Keystone's. sw-patch has what software leaves of /v1. */
+/* NULL if the path is dcmanager's or Keystone's. Under /v1, sw-patch owns the paths that software
+ * does not. */
 static const struct dc_client *patch_client_of(const struct http_exchange *exchange)
 {
     const char *path = http_path(exchange);
@@ -72,7 +73,7 @@ static void refuse(struct http_exchange *exchange, unsigned status, const struct
         reply_page(exchange, status == 409 ? conflict_status(exchange) : status, err);
 }
 
-static const struct dc_refusal foreign_jobs[] = {
+static const struct dc_refusal unserved_jobs[] = {
     {"deploy", "Muster does not install subclouds. Install it by other means, then register it "
                "with `dcmanager subcloud add`"},
     {"reinstall", "Muster does not install subclouds; do that by other means"},
@@ -93,7 +94,7 @@ static void refuse_path(struct http_exchange *exchange)
     }
     const char *path = http_path(exchange);
     const char *verb = text_starts_with(path, SUBCLOUDS_PATH "/") ? strrchr(path, '/') : path;
-    const char *why = dc_refusal_for(foreign_jobs, verb);
+    const char *why = dc_refusal_for(unserved_jobs, verb);
     if (why)
         http_refuse(exchange, 400, "%s", why);
     else

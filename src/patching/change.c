@@ -4,6 +4,7 @@
 #include "core/catalogue.h"
 #include "patching/survey.h"
 
+/* An event is one line, so it names this many patches and counts the rest. */
 #define EVENT_IDS_MAX 20
 
 const char *const patch_verb_names[] = {"upload", "apply", "remove", "commit", "delete", NULL};
@@ -120,7 +121,7 @@ static int edit_as_asked(struct patch_edit *edit, const struct core *core, json_
         break;
     case PATCH_DELETE:
         rc = patch_delete(edit, ids, is_partial, &lazy, err);
-        if (rc == 0 && lazy.survey.lagging) /* It asked, so one of them was once applied. */
+        if (rc == 0 && lazy.survey.lagging) /* A survey means that one was once applied. */
             rc = check_no_install_runs(&core->rollouts, err);
         break;
     }

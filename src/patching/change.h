@@ -6,15 +6,15 @@
 enum patch_verb { PATCH_UPLOAD, PATCH_APPLY, PATCH_REMOVE, PATCH_COMMIT, PATCH_DELETE };
 extern const char *const patch_verb_names[]; /* In that order, then NULL. */
 
-/* Borrows all that it holds. */
+/* The change that a user asks for. It borrows all that it points to. */
 struct patch_change {
     enum patch_verb verb;
     json_t *items;         /* To upload: each from patch_file_check(), with `sha256` and `size`. */
     json_t *ids;           /* For the other verbs; NULL if `all`. */
-    bool all;              /* Apply every available patch, or commit every applied one, */
-    const char *release;   /* of this release if not NULL. */
-    const char *select;    /* To apply. */
-    bool even_unremovable; /* To remove. */
+    bool all;              /* Apply every available patch, or commit every applied one. */
+    const char *release;   /* If not NULL, `all` means those of this release. */
+    const char *select;    /* For apply: the hosts that get the patches. */
+    bool even_unremovable; /* For remove. */
     bool dry_run;
 };
 

@@ -33,7 +33,7 @@ struct surveyor {
     json_t *judged; /* A fleet has few different pairs of spec and facts; each is judged once. */
 };
 
-static bool is_news(struct surveyor *surveyor, const struct audit *audit)
+static bool is_first_of_its_kind(struct surveyor *surveyor, const struct audit *audit)
 {
     struct phrase pair;
     snprintf(pair.text, sizeof(pair.text), "%" PRIx64 "/%" PRIx64, audit->binding->spec_hash,
@@ -59,7 +59,7 @@ static void survey_host(void *context, const struct audit *audit)
     if (audit->status == STATUS_IN_SYNC)
         return;
     json_t *spec = audit->binding->spec, *facts = audit->facts.value, *item;
-    bool to_judge = spec && facts && is_news(surveyor, audit);
+    bool to_judge = spec && facts && is_first_of_its_kind(surveyor, audit);
     if (!to_judge && audit->facts.request > audit->doubted_through)
         return;
     const char *id;

@@ -8,10 +8,17 @@
 #include "starlingx/stx.h"
 #include "sys/clock.h"
 
+/* The pause between rounds doubles while nothing changes, up to the second figure. */
 #define PAUSE_FIRST_MS 250
 #define PAUSE_MAX_MS (10 * SECOND_MS)
-#define FAILED_ROUNDS_MAX 10             /* In a row, before a strategy exists. */
-#define OVERDUE_ROUND_MS (5 * SECOND_MS) /* The core waits 10 s beyond fix_timeout. */
+
+/* Before a strategy exists the subcloud has no reason to be away, so this many failed rounds in a
+ * row fail the fix. */
+#define FAILED_ROUNDS_MAX 10
+
+/* The round after fix_timeout must end within the further 10 s that the core waits. */
+#define OVERDUE_ROUND_MS (5 * SECOND_MS)
+
 #define LEFT_ALONE "its strategy is left as it is"
 
 static const struct {

@@ -12,7 +12,7 @@
 #include "starlingx/client/caller.h"
 #include "sys/file_store.h"
 
-/* A round of a fix has one more open, for a patch. */
+/* The files that one operation keeps open. A round of a fix has one more, for a patch. */
 #define STX_INQUIRY_FILES HTTP_CALL_FILES
 
 /* `files` holds the patches. */

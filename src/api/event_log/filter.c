@@ -13,7 +13,7 @@ bool event_filter_allows(struct event_filter *filter, const struct happening *ev
     return (!filter->type || text_equal(event->type, filter->type)) &&
            (!filter->entity || text_equal(event->entity, filter->entity)) &&
            (!filter->user || text_equal(event->user, filter->user)) &&
-           scope_holds(&filter->scope, event->entity);
+           scope_includes(&filter->scope, event->entity);
 }
 
 int event_read_seq(const char *what, const char *text, uint64_t *seq, struct error *err)

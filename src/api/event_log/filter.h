@@ -1,9 +1,9 @@
-/* Shared by the list of events (events.c) and their stream (events_stream.c). */
+/* Which events a request asks for. The list of events and their stream take the same parameters. */
 #ifndef API_EVENT_LOG_FILTER_H
 #define API_EVENT_LOG_FILTER_H
 #include "api/frame/scope.h"
 
-/* Borrows from the request, and is good until the fleet changes. */
+/* A filter borrows from the request, and is good until the fleet changes. */
 struct event_filter {
     struct scope scope;
     const char *type, *entity, *user;

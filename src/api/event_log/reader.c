@@ -5,17 +5,17 @@
 #include "api/frame/access.h"
 #include "api/frame/request.h"
 
-/* It lasts while its request does or the archive's thread has it. */
+/* A reader lasts as long as its request does, or the archive's pool has it. */
 struct event_reader {
     const struct archive_source *archive;
-    struct request *request; /* NULL once that has ended. */
+    struct request *request; /* NULL once the request has ended. */
     void (*wake)(struct request *request);
-    struct event_range left; /* What is neither given nor in `page`. */
+    struct event_range left; /* The events that are neither given yet nor in `page`. */
     char *needle;
-    size_t given; /* Of `page`. */
+    size_t given; /* How many events of `page` have been given. */
     bool busy;
 
-    /* The thread's while `busy`. */
+    /* The rest belongs to the archive's pool while `busy`. */
     struct job job;
     struct event_range asked;
     struct event_page page;
@@ -101,7 +101,7 @@ static const struct happening *next_of_journal(const struct journal *journal,
 static enum event_reading ask_archive(struct event_reader *reader, const struct event_range *range,
                                       struct error *err)
 {
-    if (api_check_ready(reader->request->api, err) < 0) /* The thread may be gone. */
+    if (api_check_ready(reader->request->api, err) < 0) /* The pool may be gone. */
         return READING_FAILED;
     event_page_fini(&reader->page);
     reader->given = 0;

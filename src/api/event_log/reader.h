@@ -21,7 +21,7 @@ struct archive_source {
 enum event_reading {
     READING_EVENT,
     READING_END,   /* A reader that goes forwards finds more once there are more. */
-    READING_WAITS, /* For the database; `wake` will be called. */
+    READING_WAITS, /* It waits for the database; `wake` will be called. */
     READING_FAILED,
 };
 

@@ -8,10 +8,19 @@
 #include "core/plan.h"
 #include "sys/clock.h"
 
-#define STREAMS_SHARE 4 /* One connection in so many may stream; the rest are for requests. */
+/* One connection in so many may stream, which leaves the rest to requests. Further streams get 503.
+ */
+#define STREAMS_SHARE 4
+
+/* Well within the minute of silence after which `muster event list --follow` reconnects. */
 #define KEEPALIVE_MS (15 * SECOND_MS)
+
+/* All that waits in memory for a client that reads nothing. The next part is made once it is sent.
+ */
 #define PART_BYTES_ENOUGH ((size_t)16 * 1024)
-#define PART_EVENTS_MAX 2000 /* Looked at, whether or not they match. */
+
+/* The events looked at for one part, matching or not. It bounds the time taken from the loop. */
+#define PART_EVENTS_MAX 2000
 
 struct event_streams {
     const struct archive_source *archive;
@@ -23,10 +32,10 @@ struct event_streams {
 struct event_stream {
     struct event_streams *streams;
     struct request *request;
-    char *token_sha256; /* Not the user's name, which a new user may take. */
+    char *token_sha256; /* Names the user, whose name a new user may take. */
     struct event_reader *reader;
     uint64_t after;
-    uint64_t warned_until; /* It knows that events up to this seq may be missing. */
+    uint64_t warned_until; /* The client knows that events up to this seq may be missing. */
     bool owes_keepalive;
     struct event *keepalive;
     struct list link;
@@ -52,7 +61,7 @@ static void begin_reading(struct event_stream *stream, const struct journal *jou
     if (stream->after >= journal->next_seq)
         report_gap(stream, "this controller has no such event; its data may have been restored",
                    journal->next_seq - 1, out);
-    else if (stream->after == 0) /* It asked for whatever is kept. */
+    else if (stream->after == 0) /* The client asked for whatever is kept. */
         stream->warned_until = journal_whole_after(journal);
     const struct event_range range = {.after = stream->after, .before = UINT64_MAX};
     stream->reader = event_reader_new(stream->request, stream->streams->archive, &range, wake);

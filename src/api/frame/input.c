@@ -3,8 +3,12 @@
 #include <assert.h>
 #include <string.h>
 
+/* Room for the names of one route's query parameters. A route with more fails an assertion. */
 #define PARAMETERS_MAX 16
+
+/* These two bound the stack and the memory that parsing takes. A body beyond either gets 400. */
 #define JSON_DEPTH_MAX 32
+
 #define JSON_VALUES_MAX 5000000
 
 static const struct field no_fields[] = {{0}};
@@ -43,7 +47,7 @@ json_t *input_read_query(const struct route *route, json_t *given, struct error 
     }
     json_t *query = schema_read(given, own, paging, err);
     if (!query)
-        err->pointer[0] = '\0'; /* A pointer would speak of the body. */
+        err->pointer[0] = '\0'; /* A JSON pointer would be taken for one into the body. */
     return query;
 }
 
@@ -53,8 +57,8 @@ int input_choice(const json_t *query, const char *name, const char *const *words
     return word ? text_find(words, word) : -1;
 }
 
-/* A tree takes up to a hundred times the memory of its text, so it is measured before it is built.
- * Bad syntax is left for the parser to name. */
+/* A parsed JSON tree takes up to a hundred times the memory of its text, so it is measured before
+ * it is built. Bad syntax is left for the parser to name. */
 static int check_shape(const struct buf *text, struct error *err)
 {
     size_t depth = 0, values = 0;

@@ -1,4 +1,4 @@
-/* What a client sent, checked against its route. */
+/* Reads the query and the body that a client sent, and checks them against the route. */
 #ifndef API_FRAME_INPUT_H
 #define API_FRAME_INPUT_H
 #include "api/frame/route.h"

@@ -6,8 +6,12 @@
 #include "api/frame/slice.h"
 
 #define PAGE_ITEMS_DEFAULT 100
+
+/* These two bound the time for which a page keeps the loop busy. A page that reaches either ends
+ * early, and its `next` leads to the rest. */
 #define PAGE_ITEMS_MAX 1000
-#define PAGE_BYTES_ENOUGH ((size_t)2 << 20) /* Bounds the time that a page holds up the loop. */
+
+#define PAGE_BYTES_ENOUGH ((size_t)2 << 20)
 
 void page_begin(struct page *page, const struct request *request, struct buf *out)
 {
@@ -74,14 +78,14 @@ struct page *page_resume(struct request *request, struct buf *out)
     return request->progress;
 }
 
-int page_list(struct request *request, const struct listing *listing, struct buf *out)
+int page_list(struct request *request, const struct page_source *listing, struct buf *out)
 {
     const struct index *index = listing->index;
     struct page *page = page_resume(request, out);
     size_t first = index_after(index, page->cursor);
     for (size_t i = page->paused_at ? index_after(index, page->paused_at) : 0; i < index->count;
          i++) {
-        char *const *item = index_at(index, i); /* It starts with its name. */
+        char *const *item = index_at(index, i); /* Every item of an index starts with its name. */
         if ((!listing->matches || listing->matches(item, listing->filter)) &&
             page_offer(page, i >= first))
             page_add(page, listing->view(item, request), xstrdup(*item));

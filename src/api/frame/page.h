@@ -29,16 +29,16 @@ void page_add(struct page *page, json_t *item, char *cursor);
 int page_end(struct page *page);
 
 /* Instead of page_begin(), for a list that is gone through in slices (see slice.h): the request's
- * page, which is begun in the first. */
+ * page, which is begun in the first slice. */
 struct page *page_resume(struct request *request, struct buf *out);
 
 /* A list of the objects in one index. It is answered in slices. */
-struct listing {
+struct page_source {
     const struct index *index;
-    bool (*matches)(const void *item, const void *filter); /* NULL: all do. */
+    bool (*matches)(const void *item, const void *filter); /* If NULL, every item matches. */
     const void *filter;
     json_t *(*view)(const void *item, const struct request *request);
 };
 
-int page_list(struct request *request, const struct listing *listing, struct buf *out);
+int page_list(struct request *request, const struct page_source *listing, struct buf *out);
 #endif

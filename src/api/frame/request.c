@@ -1,4 +1,3 @@
-/* Takes a request through its route's steps: query, body, prepare, plan, answer. */
 #include "api/frame/request.h"
 
 #include <stdlib.h>
@@ -10,10 +9,14 @@
 #include "core/fleet_file.h"
 #include "sys/clock.h"
 
+/* A body is kept whole in memory, so one that is longer than its route allows gets 413. Anyone can
+ * send a tiny one, and a small one is parsed on the loop. A large one is a whole fleet file. */
 #define TINY_BODY_BYTES_MAX ((size_t)16 << 10)
 #define SMALL_BODY_BYTES_MAX ((size_t)512 << 10)
 #define LARGE_BODY_BYTES_MAX ((size_t)64 << 20)
-#define LARGE_BODIES_BYTES_MAX (2 * LARGE_BODY_BYTES_MAX) /* Of all in progress together. */
+
+/* The memory for all large bodies in progress together. A further request gets 503. */
+#define LARGE_BODIES_BYTES_MAX (2 * LARGE_BODY_BYTES_MAX)
 
 static const struct {
     size_t bytes_max;

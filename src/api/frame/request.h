@@ -1,4 +1,5 @@
-/* A request that has been let in, as a route's steps see it. */
+/* Takes an authorized request through its route's steps: query, body, prepare, plan, answer. The
+ * steps get it as a struct request. */
 #ifndef API_FRAME_REQUEST_H
 #define API_FRAME_REQUEST_H
 #include "api/frame/answer.h"
@@ -7,17 +8,17 @@
 #include "base/digest.h"
 #include "http/server.h"
 
-/* It lasts while its exchange does or the pool or the writer has it, so a client may leave at any
- * moment. It owns everything below `route`. */
+/* A request lasts as long as its exchange does, or the pool or the writer has it, so a client may
+ * leave at any moment. It owns every field below `route`. */
 struct request {
     struct api *api;
     struct core *core;
-    struct http_exchange *exchange; /* NULL once that has ended. */
+    struct http_exchange *exchange; /* NULL once the exchange has ended. */
     const struct route *route;
 
     char *user; /* NULL on a route for anyone. */
     enum role role;
-    char *names[PATH_NAMES_MAX]; /* From the path. */
+    char *names[PATH_NAMES_MAX]; /* What the {names} of the route's path matched. */
     json_t *query;               /* Canonical, as base/schema.h has it. */
     struct selector *selector;   /* From the query's `select`. */
     json_t *body;
@@ -44,7 +45,7 @@ struct request {
     char *part; /* Of a form: the name of the part that `text` holds. */
     struct job job;
     struct write write;
-    bool unreadable; /* The pool failed to read the body, with `problem`. */
+    bool unreadable; /* The body could not be read, and `problem` says why. */
     struct error problem;
 };
 

@@ -5,7 +5,7 @@
 
 #include "http/server.h"
 
-struct match {
+struct path_match {
     size_t count;
     struct {
         const char *start;
@@ -13,7 +13,7 @@ struct match {
     } names[PATH_NAMES_MAX];
 };
 
-static bool path_matches(const char *pattern, const char *path, struct match *match)
+static bool path_matches(const char *pattern, const char *path, struct path_match *match)
 {
     match->count = 0;
     while (*pattern) {
@@ -44,7 +44,7 @@ const struct route *route_find(const struct route *const *tables, const char *me
         method = "GET"; /* The server leaves the body out. */
     for (size_t i = 0; tables[i]; i++) {
         for (const struct route *route = tables[i]; route->path; route++) {
-            struct match match;
+            struct path_match match;
             if (!path_matches(route->path, path, &match))
                 continue;
             if (text_equal(route->method, method))
@@ -59,7 +59,7 @@ const struct route *route_find(const struct route *const *tables, const char *me
 int route_read_names(const struct route *route, const char *path, char *names[PATH_NAMES_MAX],
                      struct error *err)
 {
-    struct match match;
+    struct path_match match;
     path_matches(route->path, path, &match);
     for (size_t i = 0; i < match.count; i++) {
         names[i] = http_decode(match.names[i].start, match.names[i].length, err);

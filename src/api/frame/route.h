@@ -1,4 +1,4 @@
-/* What a route is, and the table of them all. docs/openapi.yaml describes the same routes. */
+/* What a route is, and how the route for a request is found. */
 #ifndef API_FRAME_ROUTE_H
 #define API_FRAME_ROUTE_H
 #include "core/core.h"
@@ -9,7 +9,7 @@
 
 struct request;
 
-/* Each may do all that the later ones may. A route that names no role is for admins. */
+/* Each role may do all that the later ones may. A route that names no role is for admins. */
 enum role { ROLE_ADMIN, ROLE_READER, ROLE_ANYONE };
 
 enum body_size {
@@ -33,19 +33,19 @@ struct route {
      * none. */
     const char *path;
     enum role role;
-    bool outlasts_lease; /* It still answers when the lease has lapsed. */
+    bool outlasts_lease; /* The route still answers when the lease has lapsed. */
 
-    const struct field *query; /* Its parameters, or NULL. */
-    bool paged;                /* It also takes `limit` and `cursor`. */
+    const struct field *query; /* The query's parameters, or NULL. */
+    bool paged;                /* The route also takes `limit` and `cursor`. */
     enum body_size body;
-    const struct field *keys; /* Of the body; NULL leaves them to the steps. */
+    const struct field *keys; /* The body's keys; NULL leaves them for the steps to check. */
 
     route_prepare *prepare; /* Optional: just after the body is parsed, on the same thread. */
     route_plan *plan;       /* Optional: at the head of the writer's queue. */
     route_answer *answer;   /* On the loop, once any change is committed and applied. */
     route_stream *stream;   /* Instead of `answer`: it replies by itself, with a stream. */
 
-    /* Instead of all those, for a body too large for memory: it takes over the exchange (see
+    /* Instead of all those steps, for a body too large for memory: it takes over the exchange (see
      * upload.h) and borrows the request. */
     void (*upload)(struct request *request);
 

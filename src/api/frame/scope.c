@@ -19,9 +19,9 @@ static const char *take_name(const char *text, const char *key, char name[NAME_L
     return text + length;
 }
 
-void place_of_entity(struct place *place, const char *entity)
+void entity_names_read(struct entity_names *names, const char *entity)
 {
-    take_name(take_name(entity, "subcloud=", place->subcloud), ".host=", place->host);
+    take_name(take_name(entity, "subcloud=", names->subcloud), ".host=", names->host);
 }
 
 struct scope scope_of(const struct request *request)
@@ -31,28 +31,28 @@ struct scope scope_of(const struct request *request)
                           .subcloud = json_get_text(request->query, "subcloud")};
 }
 
-static bool is_selected(struct scope *scope, const struct place *place)
+static bool is_selected(struct scope *scope, const struct entity_names *names)
 {
-    const struct subcloud *subcloud = index_find(&scope->fleet->subclouds, place->subcloud);
-    if (subcloud && !place->host[0]) {
+    const struct subcloud *subcloud = index_find(&scope->fleet->subclouds, names->subcloud);
+    if (subcloud && !names->host[0]) {
         if (scope->judged != subcloud)
             scope->selected = subcloud_is_selected(subcloud, scope->selector);
         scope->judged = subcloud;
         return scope->selected;
     }
-    struct target target = {.subcloud = place->subcloud};
+    struct target target = {.subcloud = names->subcloud};
     if (subcloud)
-        target = fleet_target(subcloud, index_find(&subcloud->hosts, place->host));
-    target.host = place->host[0] ? place->host : NULL;
+        target = fleet_target(subcloud, index_find(&subcloud->hosts, names->host));
+    target.host = names->host[0] ? names->host : NULL;
     return selector_matches(scope->selector, &target);
 }
 
-bool scope_holds(struct scope *scope, const char *entity)
+bool scope_includes(struct scope *scope, const char *entity)
 {
     if (!scope->selector && !scope->subcloud)
         return true;
-    struct place place;
-    place_of_entity(&place, entity);
-    return place.subcloud[0] && (!scope->subcloud || text_equal(place.subcloud, scope->subcloud)) &&
-           (!scope->selector || is_selected(scope, &place));
+    struct entity_names names;
+    entity_names_read(&names, entity);
+    return names.subcloud[0] && (!scope->subcloud || text_equal(names.subcloud, scope->subcloud)) &&
+           (!scope->selector || is_selected(scope, &names));
 }

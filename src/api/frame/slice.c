@@ -2,7 +2,10 @@
 
 #include "sys/clock.h"
 
+/* The longest that one answer keeps the loop from pulses and other requests. It then goes on in a
+ * later turn, and so may see changes that were made meanwhile. */
 #define SLICE_MS 10
+
 #define ITEMS_PER_CLOCK_READING 16
 
 bool slice_is_over(struct request *request)

@@ -6,7 +6,8 @@
 #define API_FRAME_SLICE_H
 #include "api/frame/request.h"
 
-/* The clock is read only now and then, so each slice makes some progress. */
+/* Call this once for each item. It reads the clock only now and then, so each slice makes some
+ * progress. */
 bool slice_is_over(struct request *request);
 
 /* Visit the subclouds after the last one that this request has visited, in order of name, until the

@@ -3,7 +3,7 @@
 #define API_FRAME_VIEW_H
 #include "core/core.h"
 
-/* Each in the order of false and true, then NULL. */
+/* The words for false and for true, then NULL. */
 extern const char *const online_names[], *const locked_names[];
 
 /* {NAME: count} for each of the NULL-terminated names. */
@@ -30,7 +30,7 @@ enum subcloud_state {
     STATE_OUT_OF_SYNC,
     STATE_UNKNOWN,
     STATE_IN_SYNC,
-    STATE_UNMANAGED, /* Whatever else holds. */
+    STATE_UNMANAGED, /* This one goes before all the others. */
 };
 extern const char *const subcloud_state_names[];
 enum subcloud_state subcloud_state(const struct subcloud *subcloud);

@@ -5,7 +5,7 @@
 #include "api/resources/routes.h"
 #include "core/plan.h"
 
-struct filter {
+struct alarm_filter {
     struct scope *scope;
     const struct alarm_type *by_id, *by_name;
     int severity;
@@ -15,12 +15,12 @@ struct filter {
 static bool matches(const void *item, const void *argument)
 {
     const struct alarm *alarm = item;
-    const struct filter *filter = argument;
+    const struct alarm_filter *filter = argument;
     return (!alarm->suppressed || filter->include_suppressed) &&
            input_allows(filter->severity, alarm->severity) &&
            (!filter->by_id || filter->by_id == alarm->type) &&
            (!filter->by_name || filter->by_name == alarm->type) &&
-           scope_holds(filter->scope, alarm->entity);
+           scope_includes(filter->scope, alarm->entity);
 }
 
 static json_t *view_alarm(const void *alarm, const struct request *request)
@@ -50,7 +50,7 @@ static const struct field list_query[] = {
 static int list_alarms(struct request *request, struct buf *out, struct error *err)
 {
     struct scope scope = scope_of(request);
-    struct filter filter = {
+    struct alarm_filter filter = {
         .scope = &scope,
         .severity = input_choice(request->query, "severity", severity_names),
         .include_suppressed = json_get_flag(request->query, "include_suppressed"),
@@ -59,13 +59,13 @@ static int list_alarms(struct request *request, struct buf *out, struct error *e
         read_type(request->query, "name", &filter.by_name, err) < 0 ||
         (scope.subcloud && !fleet_subcloud(scope.fleet, scope.subcloud, err)))
         return -1;
-    struct listing listing = {&scope.fleet->alarms, matches, &filter, view_alarm};
+    struct page_source listing = {&scope.fleet->alarms, matches, &filter, view_alarm};
     return page_list(request, &listing, out);
 }
 
 static json_t *view_rule(const char *alarm, const char *entity)
 {
-    struct error unknown; /* A later release may have stored it. */
+    struct error unknown; /* A later release may have stored the rule. */
     const struct alarm_type *type = alarm_type_find(alarm, &unknown);
     json_t *view = json_object();
     json_put_text(view, "id", type ? type->id : alarm);
@@ -86,7 +86,7 @@ static json_t *view_suppression(const void *item, const struct request *request)
 static int list_suppressions(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct listing listing = {&request->core->fleet.suppressions, .view = view_suppression};
+    struct page_source listing = {&request->core->fleet.suppressions, .view = view_suppression};
     return page_list(request, &listing, out);
 }
 

@@ -1,3 +1,5 @@
+/* `muster apply`: plans a fleet file as one change, or with dry_run only reports what it would do.
+ */
 #include <stdlib.h>
 
 #include "api/frame/request.h"
@@ -41,18 +43,18 @@ static int read_file(struct request *request, struct error *err)
 }
 
 /* What is worked out, a slice at a time, between planning the file and answering. */
-struct study {
-    struct clash_search *clashes; /* NULL once it has ended. */
+struct apply_analysis {
+    struct clash_search *clashes; /* NULL once the search has ended. */
     struct reach *reach;          /* For a dry run. */
 };
 
-static void free_study(void *context)
+static void free_analysis(void *context)
 {
-    struct study *study = context;
-    clash_search_free(study->clashes);
-    if (study->reach)
-        reach_free(study->reach);
-    free(study);
+    struct apply_analysis *analysis = context;
+    clash_search_free(analysis->clashes);
+    if (analysis->reach)
+        reach_free(analysis->reach);
+    free(analysis);
 }
 
 /* A dry run queues too, so that it never sees another change half applied. */
@@ -64,10 +66,10 @@ static int plan_file(struct request *request, const struct core *core, struct ch
     int rc = plan_apply(core, request->file, json_get_flag(request->query, "prune"), planned,
                         &request->report, err);
     if (rc == 0) {
-        struct study *study = NEW(struct study);
-        study->clashes = clash_search_new(&core->fleet, &planned->batch);
-        study->reach = dry_run ? reach_new(&core->fleet, &planned->batch) : NULL;
-        request_keep(request, study, free_study);
+        struct apply_analysis *analysis = NEW(struct apply_analysis);
+        analysis->clashes = clash_search_new(&core->fleet, &planned->batch);
+        analysis->reach = dry_run ? reach_new(&core->fleet, &planned->batch) : NULL;
+        request_keep(request, analysis, free_analysis);
     }
     change_fini(&discarded);
     return rc;
@@ -78,19 +80,19 @@ static int plan(struct request *request, const struct core *core, struct change 
 {
     if (!request->progress)
         return plan_file(request, core, change, err) < 0 ? -1 : PLAN_UNFINISHED;
-    struct study *study = request->progress;
-    if (study->clashes) {
-        json_t *warnings = clash_search_advance(study->clashes);
+    struct apply_analysis *analysis = request->progress;
+    if (analysis->clashes) {
+        json_t *warnings = clash_search_advance(analysis->clashes);
         if (!warnings)
             return PLAN_UNFINISHED;
         json_put(request->report, "warnings", warnings);
-        clash_search_free(study->clashes);
-        study->clashes = NULL;
+        clash_search_free(analysis->clashes);
+        analysis->clashes = NULL;
     }
-    json_t *reach = study->reach ? reach_advance(study->reach, change->now) : NULL;
+    json_t *reach = analysis->reach ? reach_advance(analysis->reach, change->now) : NULL;
     if (reach)
         json_put(request->report, "reach", reach);
-    return study->reach && !reach ? PLAN_UNFINISHED : 0;
+    return analysis->reach && !reach ? PLAN_UNFINISHED : 0;
 }
 
 static const struct field query[] = {

@@ -11,13 +11,13 @@
 #include "core/restore.h"
 #include "patchstore/patch_store.h"
 
-/* It lasts while its request does or the pool has it. */
-struct backup {
+/* A backup lasts as long as its request does, or the pool has it. */
+struct backup_stream {
     struct api *api;
-    struct request *request; /* NULL once that has ended. */
+    struct request *request; /* NULL once the request has ended. */
     bool busy, replied;
 
-    /* The pool's while `busy`. */
+    /* The rest belongs to the pool while `busy`. */
     struct job job;
     struct backup_writer *writer;
     struct buf piece;
@@ -25,7 +25,7 @@ struct backup {
     struct error err;
 };
 
-static void backup_free(struct backup *backup)
+static void backup_free(struct backup_stream *backup)
 {
     struct api *api = backup->api;
     backup_writer_free(backup->writer);
@@ -37,7 +37,7 @@ static void backup_free(struct backup *backup)
 
 static void on_request_ended(void *context)
 {
-    struct backup *backup = context;
+    struct backup_stream *backup = context;
     backup->request = NULL;
     if (!backup->busy)
         backup_free(backup);
@@ -45,7 +45,7 @@ static void on_request_ended(void *context)
 
 static void make_piece(struct job *job)
 {
-    struct backup *backup = CONTAINER_OF(job, struct backup, job);
+    struct backup_stream *backup = CONTAINER_OF(job, struct backup_stream, job);
     const struct api_config *config = &backup->api->resources->config;
     if (!backup->writer)
         backup->writer = config->backup_begin(config->context, &backup->err);
@@ -53,7 +53,7 @@ static void make_piece(struct job *job)
         backup->writer ? backup_writer_next(backup->writer, &backup->piece, &backup->err) : -1;
 }
 
-static void ask_for_piece(struct backup *backup)
+static void ask_for_piece(struct backup_stream *backup)
 {
     backup->busy = true;
     pool_submit(backup->api->pool, &backup->job);
@@ -61,7 +61,7 @@ static void ask_for_piece(struct backup *backup)
 
 static bool next_part(void *context, struct buf *out)
 {
-    struct backup *backup = context;
+    struct backup_stream *backup = context;
     if (backup->busy)
         return true;
     if (backup->more < 0 || backup->api->stopping)
@@ -77,7 +77,7 @@ static bool next_part(void *context, struct buf *out)
 
 static void piece_made(struct job *job)
 {
-    struct backup *backup = CONTAINER_OF(job, struct backup, job);
+    struct backup_stream *backup = CONTAINER_OF(job, struct backup_stream, job);
     backup->busy = false;
     if (backup->more < 0) {
         error_prefix(&backup->err, "the backup failed");
@@ -109,8 +109,9 @@ static int plan(struct request *request, const struct core *core, struct change 
                         "another backup is under way; try again when it has ended");
     api->resources->backing_up = true;
     patch_store_pause_removals(api->resources->patch_store); /* The backup may name the files. */
-    struct backup *backup = request_keep(request, NEW(struct backup), on_request_ended);
-    *backup = (struct backup){
+    struct backup_stream *backup =
+        request_keep(request, NEW(struct backup_stream), on_request_ended);
+    *backup = (struct backup_stream){
         .api = api, .request = request, .job = {.work = make_piece, .done = piece_made}};
     return plan_backup(change);
 }

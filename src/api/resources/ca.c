@@ -5,9 +5,10 @@
 #include "checks/kinds.h"
 #include "sys/clock.h"
 
+/* The reply has no pages, so it names only the most urgent offline hosts, and counts the rest. */
 #define OFFLINE_NAMED_MAX 20
 
-/* The soonest to expire, in order, and after them those whose date is not known. */
+/* The offline hosts whose certificates expire soonest, then those whose date is not known. */
 struct offline_hosts {
     const struct host *named[OFFLINE_NAMED_MAX + 1]; /* The last is for the one that drops out. */
     size_t total;
@@ -21,11 +22,11 @@ static int64_t expires_wall_ms(const struct host *host)
 
 static void add_offline(struct offline_hosts *offline, const struct host *host)
 {
-    size_t place = offline->total < OFFLINE_NAMED_MAX ? offline->total : OFFLINE_NAMED_MAX;
+    size_t names = offline->total < OFFLINE_NAMED_MAX ? offline->total : OFFLINE_NAMED_MAX;
     int64_t wall_ms = expires_wall_ms(host);
-    for (; place > 0 && expires_wall_ms(offline->named[place - 1]) > wall_ms; place--)
-        offline->named[place] = offline->named[place - 1];
-    offline->named[place] = host;
+    for (; names > 0 && expires_wall_ms(offline->named[names - 1]) > wall_ms; names--)
+        offline->named[names] = offline->named[names - 1];
+    offline->named[names] = host;
     offline->total++;
 }
 

@@ -14,20 +14,20 @@
 static const char *const expiry_words[] = {
     [EXPIRY_NONE] = "valid", [EXPIRY_SOON] = "expiring", [EXPIRY_PAST] = "expired", NULL};
 
-struct row {
+struct certificate_row {
     char *cursor; /* Sorts as the list does. */
     const struct audit *audit;
 };
 
-struct rows {
-    struct row *items;
+struct certificate_rows {
+    struct certificate_row *items;
     size_t count;
     const struct request *request;
     struct instant now;
-    int expiry; /* The filter. */
+    int expiry; /* The filter, from input_choice(). */
 };
 
-/* Time moves on even where no audit can be made, so this is judged afresh. */
+/* Time moves on even where no audit can be made, so the expiry is judged afresh. */
 static enum expiry expiry_of(const struct audit *audit, struct instant now)
 {
     struct verdict verdict;
@@ -35,7 +35,7 @@ static enum expiry expiry_of(const struct audit *audit, struct instant now)
     return verdict.expiry;
 }
 
-static bool is_wanted(const struct rows *rows, const struct audit *audit)
+static bool is_wanted(const struct certificate_rows *rows, const struct audit *audit)
 {
     const struct selector *selector = rows->request->selector;
     return audit->expires_wall_ms > 0 &&
@@ -44,14 +44,15 @@ static bool is_wanted(const struct rows *rows, const struct audit *audit)
            (rows->expiry < 0 || input_allows(rows->expiry, expiry_of(audit, rows->now)));
 }
 
-static void gather(struct rows *rows, const struct index *audits)
+static void gather(struct certificate_rows *rows, const struct index *audits)
 {
     INDEX_FOREACH(const struct audit, audit, audits) {
         if (!is_wanted(rows, audit))
             continue;
         if ((rows->count & (rows->count - 1)) == 0) /* A power of two, or none. */
-            rows->items = xreallocarray(rows->items, 2 * rows->count + 1, sizeof(struct row));
-        rows->items[rows->count++] = (struct row){
+            rows->items =
+                xreallocarray(rows->items, 2 * rows->count + 1, sizeof(struct certificate_row));
+        rows->items[rows->count++] = (struct certificate_row){
             xasprintf("%0*" PRId64 "/%s/%s/%s", DATE_DIGITS, audit->expires_wall_ms,
                       audit->subcloud->name, audit->host ? audit->host->name : "", audit->name),
             audit};
@@ -60,7 +61,8 @@ static void gather(struct rows *rows, const struct index *audits)
 
 static int compare_rows(const void *a, const void *b)
 {
-    return strcmp(((const struct row *)a)->cursor, ((const struct row *)b)->cursor);
+    return strcmp(((const struct certificate_row *)a)->cursor,
+                  ((const struct certificate_row *)b)->cursor);
 }
 
 static json_t *view(const struct audit *audit, struct instant now)
@@ -93,21 +95,21 @@ static int list_certificates(struct request *request, struct buf *out, struct er
     if (cursor && strspn(cursor, "0123456789") != DATE_DIGITS)
         return error_invalid(err, "cursor: give the `next` of the page before");
 
-    struct rows rows = {.request = request,
-                        .now = clock_now(),
-                        .expiry = input_choice(request->query, "expiry", expiry_words)};
+    struct certificate_rows rows = {.request = request,
+                                    .now = clock_now(),
+                                    .expiry = input_choice(request->query, "expiry", expiry_words)};
     INDEX_FOREACH(const struct subcloud, subcloud, &request->core->fleet.subclouds) {
         gather(&rows, &subcloud->audits);
         INDEX_FOREACH(const struct host, host, &subcloud->hosts)
             gather(&rows, &host->audits);
     }
     if (rows.count > 0)
-        qsort(rows.items, rows.count, sizeof(struct row), compare_rows);
+        qsort(rows.items, rows.count, sizeof(struct certificate_row), compare_rows);
 
     struct page page;
     page_begin(&page, request, out);
     for (size_t i = 0; i < rows.count; i++) {
-        const struct row *row = &rows.items[i];
+        const struct certificate_row *row = &rows.items[i];
         if (page_offer(&page, strcmp(row->cursor, page.cursor) > 0))
             page_add(&page, view(row->audit, rows.now), row->cursor);
         else

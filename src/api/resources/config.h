@@ -13,17 +13,17 @@ struct file_store;
 struct patch_keys;
 struct pool;
 
-/* All borrowed for the API's lifetime. */
+/* The API borrows all of this for as long as it lives. */
 struct api_config {
     struct event_base *loop;
     struct core *core;
     struct pool *pool;         /* For large documents and uploads. */
-    struct pool *patch_pool;   /* With one thread. */
-    struct pool *archive_pool; /* Likewise. */
+    struct pool *patch_pool;   /* For patch files; it has one thread. */
+    struct pool *archive_pool; /* For archived events; it has one thread. */
     struct file_store *files;
     const struct patch_keys *patch_keys;
     const struct controller_stats *stats;
-    const char *service_ca; /* Its certificate, in PEM. */
+    const char *service_ca; /* The service CA's certificate, in PEM. */
     size_t connections_max; /* For each listening socket. */
 
     /* The join token, to be freed, that carries `secret` with this controller's addresses and CA.
@@ -35,7 +35,7 @@ struct api_config {
     int (*ca_plan_rotation)(void *context, bool compromised, struct change *change,
                             struct error *err);
 
-    /* Called on the pool: the backup of this moment. */
+    /* Called on `pool`: begin a backup of this moment. */
     struct backup_writer *(*backup_begin)(void *context, struct error *err);
 
     archive_read_page *archive_read; /* Called on `archive_pool`. */

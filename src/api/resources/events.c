@@ -12,6 +12,7 @@
 #include "api/resources/resources.h"
 #include "api/resources/routes.h"
 
+/* How many filters' counts of archived events are cached. A full cache is emptied. */
 #define TOTALS_REMEMBERED_MAX 64
 
 static char *cursor_of(const struct happening *event)

@@ -1,3 +1,4 @@
+/* Listing, declaring, changing and deleting hosts. */
 #include "api/frame/input.h"
 #include "api/frame/page.h"
 #include "api/frame/slice.h"

@@ -18,7 +18,8 @@ static json_t *view_join_token(const void *token, const struct request *request)
 static int list_join_tokens(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct listing listing = {.index = &request->core->fleet.join_tokens, .view = view_join_token};
+    struct page_source listing = {.index = &request->core->fleet.join_tokens,
+                                  .view = view_join_token};
     return page_list(request, &listing, out);
 }
 

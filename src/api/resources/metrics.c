@@ -119,11 +119,11 @@ static void write_connections(struct buf *out, const struct api *api)
 
 static void write_datagrams(struct buf *out, const struct controller_stats *stats)
 {
-    static const char *const fates[DATAGRAM_FATE_COUNT] = {"accepted", "malformed", "unknown",
-                                                           "forged", "replayed"};
+    static const char *const results[DATAGRAM_RESULT_COUNT] = {"accepted", "malformed", "unknown",
+                                                               "forged", "replayed"};
     declare(out, "udp_pulses_total", "counter", "Datagrams that came to the ports for pulses.");
-    for (size_t i = 0; i < DATAGRAM_FATE_COUNT; i++)
-        labelled(out, "udp_pulses_total", "result", fates[i], stats->datagrams[i]);
+    for (size_t i = 0; i < DATAGRAM_RESULT_COUNT; i++)
+        labelled(out, "udp_pulses_total", "result", results[i], stats->datagrams[i]);
 }
 
 static void write_deliveries(struct buf *out, const struct controller_stats *stats)

@@ -9,8 +9,13 @@
 #include "api/resources/routes.h"
 #include "sys/clock.h"
 
+/* The map is written in one turn of the loop. Of a larger fleet, it shows the first by name. */
 #define MAP_SUBCLOUDS_MAX 100000
-#define CAUSES_EXPLAINED_MAX 2000 /* Distinct ones; the rest go uncounted. */
+
+/* Each distinct set of facts is judged and kept. Subclouds with further ones count in no cause. */
+#define CAUSES_EXPLAINED_MAX 2000
+
+/* The list has no pages. It shows the commonest causes, and counts the rest. */
 #define CAUSES_SHOWN_MAX 20
 
 struct map_group {
@@ -18,7 +23,8 @@ struct map_group {
     struct buf names, states;
 };
 
-/* Written as text: a tree of the whole fleet would hold up the loop. Names need no escaping. */
+/* The map is written as text, since a JSON tree of the whole fleet would stall the loop. Names need
+ * no escaping. */
 static int show_map(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
@@ -53,19 +59,19 @@ static int show_map(struct request *request, struct buf *out, struct error *err)
 }
 
 struct causes {
-    json_t *by_likeness; /* So that audits that must have one reason are explained once. */
+    json_t *by_signature; /* Audits with one signature have one reason, found once. */
     json_t *by_reason;
     struct instant now;
 };
 
 static json_t *find_cause(struct causes *causes, const struct audit *audit)
 {
-    char likeness[NAME_LENGTH_MAX + 600];
-    snprintf(likeness, sizeof(likeness), "%s %d %d %" PRIx64 " %" PRIx64 " %s", audit->name,
+    char signature[NAME_LENGTH_MAX + 600];
+    snprintf(signature, sizeof(signature), "%s %d %d %" PRIx64 " %" PRIx64 " %s", audit->name,
              audit->status, audit_is_possible(audit), audit->facts.hash, audit->binding->spec_hash,
              audit->failure.text ? audit->failure.text : "");
-    json_t *cause = json_object_get(causes->by_likeness, likeness);
-    if (cause || json_object_size(causes->by_likeness) >= CAUSES_EXPLAINED_MAX)
+    json_t *cause = json_object_get(causes->by_signature, signature);
+    if (cause || json_object_size(causes->by_signature) >= CAUSES_EXPLAINED_MAX)
         return cause;
 
     struct explanation known;
@@ -76,12 +82,14 @@ static json_t *find_cause(struct causes *causes, const struct audit *audit)
                  json_pack("{ss ss ss si}", "check", audit->name, "status",
                            status_names[audit->status], "reason", known.reason, "subclouds", 0));
     cause = json_object_get(causes->by_reason, key);
-    json_object_set_nocheck(causes->by_likeness, likeness, cause); /* It may be cut mid-letter. */
+    json_object_set_nocheck(causes->by_signature, signature,
+                            cause); /* It may end in half a letter. */
     free(key);
     return cause;
 }
 
-/* An audit that is merely under way is no cause of trouble, and an offline site has its alarm. */
+/* An audit that is merely under way is no cause of trouble, and an offline subcloud has its alarm.
+ */
 static void count_causes(void *causes, struct subcloud *subcloud)
 {
     if (subcloud->sync == STATUS_IN_SYNC || !subcloud->health.online)
@@ -110,7 +118,7 @@ static int commonest_first(const void *a, const void *b)
 static void free_causes(void *context)
 {
     struct causes *causes = context;
-    json_decref(causes->by_likeness);
+    json_decref(causes->by_signature);
     json_decref(causes->by_reason);
     free(causes);
 }
@@ -121,7 +129,7 @@ static int list_causes(struct request *request, struct buf *out, struct error *e
     struct causes *causes = request->progress;
     if (!causes) {
         causes = request_keep(request, NEW(struct causes), free_causes);
-        *causes = (struct causes){.by_likeness = json_object(), .by_reason = json_object()};
+        *causes = (struct causes){.by_signature = json_object(), .by_reason = json_object()};
     }
     causes->now = clock_now();
     if (!slice_walk_fleet(request, count_causes, causes))

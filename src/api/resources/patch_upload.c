@@ -107,9 +107,9 @@ void patch_upload_start(struct request *request, const struct patch_upload_form 
         upload_free(upload);
         return;
     }
-    const struct draft_taker taker = {.part = form ? on_part : NULL,
-                                      .received = on_received,
-                                      .ended = on_ended,
-                                      .context = upload};
-    upload_to_draft(request->api, request->exchange, &taker);
+    const struct draft_receiver receiver = {.part = form ? on_part : NULL,
+                                            .received = on_received,
+                                            .ended = on_ended,
+                                            .context = upload};
+    upload_to_draft(request->api, request->exchange, &receiver);
 }

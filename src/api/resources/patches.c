@@ -61,7 +61,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
     return answer_with(out, view);
 }
 
-struct host_list {
+struct patch_host_list {
     struct page page;
     const struct request *request;
     int status;
@@ -69,7 +69,7 @@ struct host_list {
 
 static void offer_host(void *context, const struct audit *audit)
 {
-    struct host_list *list = context;
+    struct patch_host_list *list = context;
     const char *subcloud = audit->subcloud->name;
     const char *name = audit->host ? audit->host->name : WHOLE_NAME;
     struct target target = fleet_target(audit->subcloud, audit->host);
@@ -83,8 +83,8 @@ static void offer_host(void *context, const struct audit *audit)
 static int list_hosts(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct host_list list = {.request = request,
-                             .status = input_choice(request->query, "status", status_names)};
+    struct patch_host_list list = {.request = request,
+                                   .status = input_choice(request->query, "status", status_names)};
     page_begin(&list.page, request, out);
     patching_each_host(&request->core->fleet, offer_host, &list);
     return page_end(&list.page);

@@ -24,7 +24,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
     return answer_rollout(request, request->names[0], out, err);
 }
 
-struct filter {
+struct rollout_filter {
     int state;
     bool all;
 };
@@ -32,7 +32,7 @@ struct filter {
 static bool is_listed(const void *item, const void *context)
 {
     const struct rollout *rollout = item;
-    const struct filter *filter = context;
+    const struct rollout_filter *filter = context;
     return input_allows(filter->state, rollout->state) &&
            (filter->all || !rollout_is_routine(rollout));
 }
@@ -40,9 +40,10 @@ static bool is_listed(const void *item, const void *context)
 static int list_rollouts(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct filter filter = {.state = input_choice(request->query, "state", rollout_state_names),
-                            .all = json_get_flag(request->query, "all")};
-    struct listing listing = {&request->core->rollouts.all, is_listed, &filter, view_rollout};
+    struct rollout_filter filter = {.state =
+                                        input_choice(request->query, "state", rollout_state_names),
+                                    .all = json_get_flag(request->query, "all")};
+    struct page_source listing = {&request->core->rollouts.all, is_listed, &filter, view_rollout};
     return page_list(request, &listing, out);
 }
 

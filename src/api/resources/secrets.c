@@ -13,7 +13,7 @@ static json_t *view_secret(const void *secret, const struct request *request)
 static int list_secrets(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct listing listing = {.index = &request->core->fleet.secrets, .view = view_secret};
+    struct page_source listing = {.index = &request->core->fleet.secrets, .view = view_secret};
     return page_list(request, &listing, out);
 }
 

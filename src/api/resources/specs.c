@@ -58,7 +58,7 @@ static bool is_selected(const void *subcloud, const void *selector)
     return !selector || subcloud_is_selected(subcloud, selector);
 }
 
-static int list_section(struct request *request, enum section section, struct listing listing,
+static int list_section(struct request *request, enum section section, struct page_source listing,
                         struct buf *out)
 {
     const struct fleet *fleet = &request->core->fleet;
@@ -80,13 +80,13 @@ static int list_section(struct request *request, enum section section, struct li
 static int list_groups(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    return list_section(request, SECTION_GROUPS, (struct listing){.view = view_group}, out);
+    return list_section(request, SECTION_GROUPS, (struct page_source){.view = view_group}, out);
 }
 
 static int list_checks(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    return list_section(request, SECTION_CHECKS, (struct listing){.view = view_check}, out);
+    return list_section(request, SECTION_CHECKS, (struct page_source){.view = view_check}, out);
 }
 
 static json_t *exported(const char *name, json_t *spec)
@@ -131,7 +131,7 @@ static bool group_is_declared(const void *item, const void *filter)
 
 static int export_section(struct request *request, struct buf *out, struct error *err)
 {
-    static const struct listing listings[SECTION_COUNT] = {
+    static const struct page_source listings[SECTION_COUNT] = {
         [SECTION_CHECKS] = {.view = export_check, .matches = check_is_declared},
         [SECTION_GROUPS] = {.view = export_group, .matches = group_is_declared},
         [SECTION_SUBCLOUDS] = {.view = export_subcloud, .matches = is_selected},

@@ -1,3 +1,4 @@
+/* Listing, adding, changing and deleting subclouds. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,13 +65,13 @@ static json_t *view_subcloud(const void *item, const struct request *request)
 }
 
 /* NULL and -1 let everything through. */
-struct filter {
+struct subcloud_filter {
     const struct selector *selector;
     const char *name_part, *group, *check, *reason;
     int online, management, sync, status, state;
 };
 
-static bool check_matches(const struct subcloud *subcloud, const struct filter *filter)
+static bool check_matches(const struct subcloud *subcloud, const struct subcloud_filter *filter)
 {
     const struct rollup *rollup = index_find(&subcloud->rollups, filter->check);
     if (!rollup || !input_allows(filter->status, rollup->status))
@@ -85,7 +86,7 @@ static bool check_matches(const struct subcloud *subcloud, const struct filter *
 static bool matches(const void *item, const void *argument)
 {
     const struct subcloud *subcloud = item;
-    const struct filter *filter = argument;
+    const struct subcloud_filter *filter = argument;
     return input_allows(filter->sync, subcloud->sync) &&
            input_allows(filter->online, subcloud->health.online) &&
            input_allows(filter->management, subcloud->spec.management) &&
@@ -113,36 +114,36 @@ static const struct field list_query[] = {
     {0},
 };
 
-struct ranked {
+struct ranked_subcloud {
     const char *rank;
     const struct subcloud *subcloud;
 };
 
 static int by_rank_and_name(const void *a, const void *b)
 {
-    const struct ranked *first = a, *second = b;
+    const struct ranked_subcloud *first = a, *second = b;
     int order = strcmp(first->rank, second->rank);
     return order ? order : strcmp(first->subcloud->name, second->subcloud->name);
 }
 
 /* Worst state first, or by group. A cursor is "RANK/NAME", which compares like a host's. */
-static int list_sorted(const struct request *request, const struct filter *filter, bool by_state,
-                       struct buf *out)
+static int list_sorted(const struct request *request, const struct subcloud_filter *filter,
+                       bool by_state, struct buf *out)
 {
     static const char *const state_ranks[] = {"0", "1", "2", "3", "4", "5"};
     const struct index *subclouds = &request->core->fleet.subclouds;
-    struct ranked *found = xcalloc(subclouds->count, sizeof(*found));
+    struct ranked_subcloud *found = xcalloc(subclouds->count, sizeof(*found));
     size_t count = 0;
     INDEX_FOREACH(const struct subcloud, subcloud, subclouds) {
         if (matches(subcloud, filter))
-            found[count++] = (struct ranked){
+            found[count++] = (struct ranked_subcloud){
                 by_state ? state_ranks[subcloud_state(subcloud)] : subcloud->group->name, subcloud};
     }
     qsort(found, count, sizeof(*found), by_rank_and_name);
 
     struct page page;
     page_begin(&page, request, out);
-    for (const struct ranked *each = found; each < found + count; each++) {
+    for (const struct ranked_subcloud *each = found; each < found + count; each++) {
         if (page_offer(&page, page_host_is_after(&page, each->rank, each->subcloud->name)))
             page_add(&page, view_subcloud(each->subcloud, request),
                      xasprintf("%s/%s", each->rank, each->subcloud->name));
@@ -155,7 +156,7 @@ static int list(struct request *request, struct buf *out, struct error *err)
 {
     const struct fleet *fleet = &request->core->fleet;
     const json_t *query = request->query;
-    struct filter filter = {
+    struct subcloud_filter filter = {
         .selector = request->selector,
         .name_part = json_get_text(query, "q"),
         .group = json_get_text(query, "group"),
@@ -178,7 +179,7 @@ static int list(struct request *request, struct buf *out, struct error *err)
     const char *sort = json_get_text_or(query, "sort", "name");
     if (!text_equal(sort, "name"))
         return list_sorted(request, &filter, text_equal(sort, "state"), out);
-    struct listing listing = {&fleet->subclouds, matches, &filter, view_subcloud};
+    struct page_source listing = {&fleet->subclouds, matches, &filter, view_subcloud};
     return page_list(request, &listing, out);
 }
 

@@ -13,7 +13,7 @@ static json_t *view_user(const void *user, const struct request *request)
 static int list_users(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct listing listing = {.index = &request->core->fleet.users, .view = view_user};
+    struct page_source listing = {.index = &request->core->fleet.users, .view = view_user};
     return page_list(request, &listing, out);
 }
 

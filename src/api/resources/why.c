@@ -6,12 +6,14 @@
 #include "api/resources/why_text.h"
 #include "sys/clock.h"
 
+/* The reply has no pages and is made in one turn of the loop. Each list shows the worst items up to
+ * its bound, and counts the rest. */
 #define WHY_HOSTS_MAX 100
 #define WHY_ALARMS_MAX 100
 #define WHY_AUDITS_MAX 200
 #define WHY_STEPS_MAX 100
 
-struct subject {
+struct why_subject {
     const struct core *core;
     const struct subcloud *subcloud;
     const struct index *hosts; /* All of them, or the one asked about. */
@@ -56,7 +58,7 @@ static size_t add_audits(json_t *list, const struct index *audits, enum status s
     return count;
 }
 
-static void put_audits(json_t *why, const struct subject *subject)
+static void put_audits(json_t *why, const struct why_subject *subject)
 {
     static const enum status worst_first[] = {STATUS_OUT_OF_SYNC, STATUS_UNKNOWN, STATUS_IN_SYNC};
     json_t *list = json_array();
@@ -71,7 +73,7 @@ static void put_audits(json_t *why, const struct subject *subject)
     json_put_int(why, "audits_total", (int64_t)total);
 }
 
-static void put_hosts(json_t *why, const struct subject *subject)
+static void put_hosts(json_t *why, const struct why_subject *subject)
 {
     static const enum availability worst_first[] = {AVAILABILITY_FAILED, AVAILABILITY_DEGRADED,
                                                     AVAILABILITY_OFFLINE, AVAILABILITY_AVAILABLE};
@@ -88,22 +90,22 @@ static void put_hosts(json_t *why, const struct subject *subject)
 }
 
 /* A host is also concerned by its subcloud's own alarms and by the isolation that covers it. */
-static bool concerns(const struct alarm *alarm, const struct subject *subject)
+static bool concerns(const struct alarm *alarm, const struct why_subject *subject)
 {
     if (!alarm->subcloud)
         return subject->subcloud->health.covered &&
                alarm->type == &alarm_types[ALARM_CONTROLLER_ISOLATED];
     if (subject->whole)
         return true;
-    struct place place;
-    place_of_entity(&place, alarm->entity);
-    return place.host[0] ? index_find(subject->hosts, place.host) != NULL
+    struct entity_names names;
+    entity_names_read(&names, alarm->entity);
+    return names.host[0] ? index_find(subject->hosts, names.host) != NULL
                          : !strstr(alarm->entity, ".resource=");
 }
 
 /* Returns how many have the severity, listed or not. */
 static size_t add_alarms(json_t *list, const struct index *alarms, enum severity severity,
-                         const struct subject *subject)
+                         const struct why_subject *subject)
 {
     size_t count = 0;
     INDEX_FOREACH(const struct alarm, alarm, alarms) {
@@ -119,7 +121,7 @@ static size_t add_alarms(json_t *list, const struct index *alarms, enum severity
     return count;
 }
 
-static void put_alarms(json_t *why, const struct subject *subject)
+static void put_alarms(json_t *why, const struct why_subject *subject)
 {
     json_t *list = json_array();
     size_t total = 0;
@@ -133,7 +135,7 @@ static void put_alarms(json_t *why, const struct subject *subject)
 
 /* Returns how many have the state, listed or not. */
 static size_t add_steps(json_t *list, const struct rollout *rollout, enum step_state state,
-                        const struct subject *subject)
+                        const struct why_subject *subject)
 {
     size_t count = 0;
     struct index whole = INDEX_OF_ONE(subject->subcloud->whole);
@@ -155,7 +157,7 @@ static size_t add_steps(json_t *list, const struct rollout *rollout, enum step_s
 }
 
 /* A failed rollout counts until it is retried or aborted, as its alarm does. */
-static void put_steps(json_t *why, const struct subject *subject)
+static void put_steps(json_t *why, const struct why_subject *subject)
 {
     static const enum step_state worst_first[] = {STEP_FAILED, STEP_RUNNING, STEP_DEFERRED,
                                                   STEP_PENDING};
@@ -186,7 +188,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
         return -1;
 
     struct index only = INDEX_OF_ONE(host);
-    struct subject subject = {
+    struct why_subject subject = {
         .core = request->core,
         .subcloud = subcloud,
         .hosts = host ? &only : &subcloud->hosts,

@@ -6,6 +6,7 @@
 
 #include "api/frame/view.h"
 
+/* A sentence stays readable with this many names. It counts the rest. */
 #define NAMES_LISTED_MAX 5
 
 static const char *const status_words[STATUS_COUNT] = {
@@ -230,7 +231,7 @@ json_t *why_text_of_alarm(const struct alarm *alarm, int64_t wall_ms)
     say(sentences, "The %s alarm %s %s was raised %s%s: %s", severity_names[alarm->severity],
         alarm->type->id, alarm->type->name, ago(wall_ms - alarm->raised_wall_ms).text,
         alarm->suppressed ? " and is suppressed" : "", alarm->reason);
-    /* A hint that leads here is of no use here. */
+    /* A hint to run `muster why` is of no use in its own output. */
     if (!strstr(alarm->type->repair, "`muster why`"))
         say(sentences, "%s", alarm->type->repair);
     return sentences;

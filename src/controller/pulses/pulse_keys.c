@@ -142,8 +142,8 @@ static bool advance_mark(struct known_key *known, const struct datagram *datagra
     return true;
 }
 
-enum datagram_fate pulse_keys_receive(struct pulse_keys *keys, const unsigned char *data,
-                                      size_t length, struct instant now)
+enum datagram_result pulse_keys_receive(struct pulse_keys *keys, const unsigned char *data,
+                                        size_t length, struct instant now)
 {
     struct datagram datagram;
     if (!datagram_read(data, length, &datagram))

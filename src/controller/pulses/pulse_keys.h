@@ -15,6 +15,6 @@ void pulse_keys_add(struct pulse_keys *keys, const struct hello *hello,
                     const struct datagram_key *key);
 
 /* Judge a datagram from anyone. Only an authentic and new pulse reaches the core. */
-enum datagram_fate pulse_keys_receive(struct pulse_keys *keys, const unsigned char *data,
-                                      size_t length, struct instant now);
+enum datagram_result pulse_keys_receive(struct pulse_keys *keys, const unsigned char *data,
+                                        size_t length, struct instant now);
 #endif

@@ -39,7 +39,7 @@ const struct group *dc_find_group(const struct fleet *fleet, const char *referen
 /* Refuse a new name that a client would take for something else. */
 int dc_name_check(enum dc_kind kind, const char *name, struct error *err);
 
-const char *dc_group_name(const struct group *group); /* dcmanager writes "Default". */
+const char *dc_group_name(const struct group *group); /* The default one is "Default". */
 
 struct dc_numbered {
     int64_t id;

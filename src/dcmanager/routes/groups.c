@@ -8,6 +8,8 @@
 #include "dcmanager/routes/subcloud_views.h"
 
 #define GROUP_KEY "group/%s"
+
+/* A description is kept in the group's note. A longer one gets 400. */
 #define DESCRIPTION_BYTES_MAX 254
 
 /* A serial group keeps its limit aside, for when it is made parallel again. */

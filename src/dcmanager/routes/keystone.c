@@ -16,7 +16,10 @@
 #include "dcmanager/routes/routes.h"
 #include "sys/clock.h"
 
+/* An issued token cannot be revoked by itself, so it lasts only this long. After that it gets 401.
+ */
 #define TOKEN_LIFETIME_MS HOUR_MS
+
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-:[]"
 
 static char *token_for(const struct api_listener *listener, const struct entry *user,
@@ -34,9 +37,9 @@ static char *token_for(const struct api_listener *listener, const struct entry *
     return xasprintf("%s:%" PRId64 ":%s", user->name, expiry_wall_ms, written.hex);
 }
 
-static const struct entry *holder_of_issued(const struct fleet *fleet,
-                                            const struct api_listener *listener, const char *token,
-                                            int64_t *expiry_wall_ms)
+static const struct entry *user_of_issued_token(const struct fleet *fleet,
+                                                const struct api_listener *listener,
+                                                const char *token, int64_t *expiry_wall_ms)
 {
     const char *colon = strchr(token, ':');
     char *name = xstrndup(token, (size_t)(colon - token));
@@ -52,7 +55,7 @@ static const struct entry *holder_of_issued(const struct fleet *fleet,
     return matches ? user : NULL;
 }
 
-static const struct entry *owner_of(const struct fleet *fleet, const char *muster_token)
+static const struct entry *user_of_muster_token(const struct fleet *fleet, const char *muster_token)
 {
     struct digest hash = digest_of(muster_token, strlen(muster_token));
     return user_authenticate(fleet, hash.hex);
@@ -64,7 +67,7 @@ const struct entry *dc_authenticate(const struct fleet *fleet, struct http_excha
     const char *token = http_header(exchange, "X-Auth-Token");
     const struct entry *user = NULL;
     if (token && strchr(token, ':'))
-        user = holder_of_issued(fleet, http_context(exchange), token, &expiry_wall_ms);
+        user = user_of_issued_token(fleet, http_context(exchange), token, &expiry_wall_ms);
     if (!user)
         http_refuse(exchange, 401,
                     "X-Auth-Token is missing, wrong or expired; log in at /v3/auth/tokens");
@@ -72,19 +75,20 @@ const struct entry *dc_authenticate(const struct fleet *fleet, struct http_excha
 }
 
 /* A token that is traded for another passes on its expiry, so that trading cannot prolong it. */
-static const struct entry *identify(const struct request *request, json_t *identity,
-                                    int64_t *expiry_wall_ms)
+static const struct entry *log_in(const struct request *request, json_t *identity,
+                                  int64_t *expiry_wall_ms)
 {
     const struct fleet *fleet = &request->core->fleet;
     const char *token = json_get_text(json_object_get(identity, "token"), "id");
     if (token && strchr(token, ':'))
-        return holder_of_issued(fleet, http_context(request->exchange), token, expiry_wall_ms);
+        return user_of_issued_token(fleet, http_context(request->exchange), token, expiry_wall_ms);
     *expiry_wall_ms = clock_now().wall_ms + TOKEN_LIFETIME_MS;
     if (token)
-        return owner_of(fleet, token);
+        return user_of_muster_token(fleet, token);
     json_t *claimed = json_object_get(json_object_get(identity, "password"), "user");
     const char *name = json_get_text_or(claimed, "name", json_get_text(claimed, "id"));
-    const struct entry *user = owner_of(fleet, json_get_text_or(claimed, "password", ""));
+    const struct entry *user =
+        user_of_muster_token(fleet, json_get_text_or(claimed, "password", ""));
     return user && text_equal(user->name, name) ? user : NULL;
 }
 
@@ -147,7 +151,7 @@ static int issue(struct request *request, struct error *err)
     if (api_check_ready(request->api, err) < 0)
         return -1;
     int64_t expiry_wall_ms;
-    const struct entry *user = identify(request, identity, &expiry_wall_ms);
+    const struct entry *user = log_in(request, identity, &expiry_wall_ms);
     if (!user) {
         http_refuse(exchange, 401,
                     "the login is wrong: OS_USERNAME must be a Muster user, and OS_PASSWORD that "

@@ -8,6 +8,8 @@
 
 #define DEFAULT_NAME "all clouds default"
 #define WORKERS_DEFAULT 10
+
+/* The most worker hosts that VIM patches at once. A higher setting gets 400. */
 #define WORKERS_MAX 100
 
 static bool names_default(const char *reference)

@@ -3,7 +3,10 @@
 #define DCMANAGER_ROUTES_REGISTRATION_H
 #include "api/frame/request.h"
 
+/* The bootstrap values are parsed on the loop. A longer file gets 400. */
 #define DC_VALUES_BYTES_MAX (256 << 10)
+
+/* A location, address or release is kept in the subcloud's note. A longer one gets 400. */
 #define DC_LINE_BYTES_MAX 255
 
 /* Add to the form, from its part `bootstrap_values`: name, description, location, admin_password

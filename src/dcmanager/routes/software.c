@@ -207,7 +207,8 @@ static int refuse_metapackages(struct request *request, struct buf *out, struct 
                               "list`");
 }
 
-/* There never is one, and the client would print no reason for a refusal of this request. */
+/* Muster never has a system deployment, and the client would print no reason for a refusal of this
+ * request. */
 static int list_system_deployments(struct request *request, struct buf *out, struct error *err)
 {
     (void)request, (void)err;

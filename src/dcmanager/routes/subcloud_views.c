@@ -72,7 +72,7 @@ json_t *dc_subcloud_view(const struct fleet *fleet, const struct subcloud *subcl
 typedef json_t *subcloud_viewer(const struct fleet *fleet, const struct subcloud *subcloud);
 
 /* The subclouds of a list, as they were when it was asked for. */
-struct rows {
+struct subcloud_rows {
     struct buf names; /* Each with its NUL. */
     size_t read;
     bool any_written;
@@ -80,14 +80,14 @@ struct rows {
 
 static void free_rows(void *context)
 {
-    struct rows *rows = context;
+    struct subcloud_rows *rows = context;
     buf_fini(&rows->names);
     free(rows);
 }
 
-static struct rows *choose_rows(struct request *request, const struct group *group)
+static struct subcloud_rows *choose_rows(struct request *request, const struct group *group)
 {
-    struct rows *rows = request_keep(request, NEW(struct rows), free_rows);
+    struct subcloud_rows *rows = request_keep(request, NEW(struct subcloud_rows), free_rows);
     struct dc_numbered *list = dc_in_order(&request->core->fleet, DC_SUBCLOUD);
     for (const struct dc_numbered *each = list; each->object; each++) {
         const struct subcloud *subcloud = each->object;
@@ -103,7 +103,7 @@ static int write_rows(struct request *request, const struct group *group, const 
                       subcloud_viewer *view, struct buf *out)
 {
     const struct fleet *fleet = &request->core->fleet;
-    struct rows *rows = request->progress;
+    struct subcloud_rows *rows = request->progress;
     if (!rows) {
         rows = choose_rows(request, group);
         buf_printf(out, "{\"%s\":[", key);

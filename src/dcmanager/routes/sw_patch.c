@@ -12,7 +12,7 @@
 #define OWN_ROOT "/patch/"
 #define SHARED_ROOT "/v1/"
 
-/* What follows the root. */
+/* The part of the path that follows the root. */
 static const char *command_of(const char *path)
 {
     return strchr(path + 1, '/') + 1;
@@ -172,7 +172,7 @@ static void upload(struct request *request)
 static const struct field list_query[] = {{.name = "show"}, {.name = "release"}, {0}};
 static const struct field dependency_query[] = {{.name = "recursive", .type = FIELD_FLAG}, {0}};
 
-/* Muster runs no semantic or application checks, so it always does as these two ask. */
+/* Muster runs no semantic or application checks, so it always does as the two "skip" flags ask. */
 static const struct field change_query[] = {
     {.name = "skip-semantic", .type = FIELD_FLAG},
     {.name = "skipappcheck", .type = FIELD_FLAG},
@@ -211,7 +211,7 @@ static bool owns(const char *path)
     return text_starts_with(path, OWN_ROOT) || text_starts_with(path, SHARED_ROOT);
 }
 
-/* For these, sw-patch takes the body of any 200 for the answer. */
+/* For these commands, sw-patch takes the body of any 200 for the answer. */
 static bool reads_no_error(const char *command)
 {
     return text_starts_with(command, "is_") ||

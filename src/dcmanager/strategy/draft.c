@@ -12,7 +12,7 @@
 
 #define PARALLEL_DEFAULT 2
 
-struct draft {
+struct strategy_draft {
     const struct core *core;
     const struct dc_strategy_type *type;
     json_t *body;
@@ -22,7 +22,7 @@ struct draft {
     json_t *checks, *subclouds, *extra, *replaced;
 };
 
-static int read_scope(struct draft *draft, struct error *err)
+static int read_scope(struct strategy_draft *draft, struct error *err)
 {
     const struct fleet *fleet = &draft->core->fleet;
     const json_t *body = draft->body;
@@ -45,12 +45,12 @@ static int read_scope(struct draft *draft, struct error *err)
     return 0;
 }
 
-static bool cleans_up(const struct draft *draft)
+static bool cleans_up(const struct strategy_draft *draft)
 {
     return json_get_flag(draft->extra, "cleanup");
 }
 
-static bool is_in_scope(const struct draft *draft, const struct subcloud *subcloud)
+static bool is_in_scope(const struct strategy_draft *draft, const struct subcloud *subcloud)
 {
     return (!draft->subcloud || subcloud == draft->subcloud) &&
            (!draft->group || subcloud->group == draft->group) &&
@@ -59,7 +59,7 @@ static bool is_in_scope(const struct draft *draft, const struct subcloud *subclo
            (!cleans_up(draft) || subcloud->whole);
 }
 
-static bool is_check_in_scope(const struct draft *draft, const struct check *check)
+static bool is_check_in_scope(const struct strategy_draft *draft, const struct check *check)
 {
     INDEX_FOREACH(const struct subcloud, subcloud, &draft->core->fleet.subclouds) {
         if (is_in_scope(draft, subcloud) && index_find(&subcloud->rollups, check->name))
@@ -77,7 +77,7 @@ static int check_goal(const struct fleet *fleet, const struct check *check, cons
 }
 
 /* Add the subclouds that need the check's fix, and the check if there are any. */
-static int add_subclouds(struct draft *draft, const struct check *check, struct error *err)
+static int add_subclouds(struct strategy_draft *draft, const struct check *check, struct error *err)
 {
     /* A status says nothing about a version that is only now being set. */
     bool retargeted = json_object_get(draft->replaced, check->name) != NULL;
@@ -102,7 +102,7 @@ static int add_subclouds(struct draft *draft, const struct check *check, struct 
     return 0;
 }
 
-static int add_check(struct draft *draft, const struct check *check, struct change *change,
+static int add_check(struct strategy_draft *draft, const struct check *check, struct change *change,
                      struct error *err)
 {
     const char *version = json_get_text(draft->extra, "to-version");
@@ -112,14 +112,14 @@ static int add_check(struct draft *draft, const struct check *check, struct chan
     return check_goal(&draft->core->fleet, check, draft->extra, draft->subclouds, err);
 }
 
-static const char *goal_words(const struct draft *draft)
+static const char *goal_words(const struct strategy_draft *draft)
 {
     if (json_get_text(draft->extra, "release_id"))
         return ", and can take that release";
     return json_get_text(draft->extra, "patch_id") ? " for that patch" : "";
 }
 
-static int add_checks(struct draft *draft, struct change *change, struct error *err)
+static int add_checks(struct strategy_draft *draft, struct change *change, struct error *err)
 {
     bool declared = false;
     INDEX_FOREACH(const struct check, check, &draft->core->fleet.checks) {
@@ -140,7 +140,7 @@ static int add_checks(struct draft *draft, struct change *change, struct error *
     return 0;
 }
 
-static int64_t max_parallel_of(const struct draft *draft)
+static int64_t max_parallel_of(const struct strategy_draft *draft)
 {
     if (draft->group && draft->group->spec.max_parallel)
         return draft->group->spec.max_parallel;
@@ -149,7 +149,7 @@ static int64_t max_parallel_of(const struct draft *draft)
     return json_get_int(draft->body, "max-parallel-subclouds", PARALLEL_DEFAULT);
 }
 
-static json_t *note_of(const struct draft *draft, int64_t wall_ms)
+static json_t *note_of(const struct strategy_draft *draft, int64_t wall_ms)
 {
     bool stops = json_get_flag(draft->body, "stop-on-failure");
     int64_t max_parallel = max_parallel_of(draft);
@@ -207,8 +207,8 @@ int dc_strategy_start(const struct core *core, const json_t *note, const char *u
     return start_rollout(core, note, user, change, id, err);
 }
 
-/* What applying it would refuse is refused now. */
-static int rehearse(const struct core *core, const json_t *note, struct error *err)
+/* Refuse at its creation a strategy that could not be applied. */
+static int check_startable(const struct core *core, const json_t *note, struct error *err)
 {
     struct change discarded = {.now = core->now};
     char *id = NULL;
@@ -221,18 +221,18 @@ static int rehearse(const struct core *core, const json_t *note, struct error *e
 json_t *dc_strategy_draft(const struct core *core, json_t *body, struct change *change,
                           struct error *err)
 {
-    struct draft draft = {.core = core,
-                          .type = dc_strategy_type(json_get_text(body, "type"), err),
-                          .body = body,
-                          .checks = json_array(),
-                          .subclouds = json_object(),
-                          .extra = json_object(),
-                          .replaced = json_object()};
+    struct strategy_draft draft = {.core = core,
+                                   .type = dc_strategy_type(json_get_text(body, "type"), err),
+                                   .body = body,
+                                   .checks = json_array(),
+                                   .subclouds = json_object(),
+                                   .extra = json_object(),
+                                   .replaced = json_object()};
     json_t *note = NULL;
     if (draft.type && dc_strategy_read_extra(draft.type, body, draft.extra, err) == 0 &&
         read_scope(&draft, err) == 0 && add_checks(&draft, change, err) == 0)
         note = note_of(&draft, change->now.wall_ms);
-    if (note && rehearse(core, note, err) < 0)
+    if (note && check_startable(core, note, err) < 0)
         json_hold(&note, NULL);
     json_decref(draft.checks);
     json_decref(draft.subclouds);

@@ -6,7 +6,7 @@
 
 #include "core/site_options.h"
 
-/* As the CLI takes one: "C=CA O=Example CN=root". */
+/* Write the subject in the form that the CLI takes: "C=CA O=Example CN=root". */
 static void write_subject(struct buf *out, const X509 *certificate)
 {
     const X509_NAME *name = X509_get_subject_name(certificate);
@@ -59,12 +59,13 @@ static bool has_root(const struct check *check)
     return json_get_text(check->spec.json, "root") != NULL;
 }
 
-/* The core checks it too, but would name a key that the CLI's user has never seen. */
-static int check_form(const char *option, const char *site_key, const char *text, struct error *err)
+/* The core checks the option too, but would name a key that the CLI's user has never seen. */
+static int check_form(const char *option, const char *rollout_key, const char *text,
+                      struct error *err)
 {
     if (!text)
         return 0;
-    const struct field *field = schema_find(site_option_fields, site_key);
+    const struct field *field = schema_find(site_option_fields, rollout_key);
     json_t *value = json_text(text);
     int rc = field->check(&value, err);
     json_decref(value);

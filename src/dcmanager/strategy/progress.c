@@ -7,9 +7,9 @@
 enum phase { PHASE_COMPLETE, PHASE_ABORTED, PHASE_WAITING, PHASE_FAILED, PHASE_WORKING };
 enum stage { STAGE_CREATED = 1, STAGE_STARTED, STAGE_PROCESSED };
 
-struct fold {
+struct lane_summary {
     enum phase phase;
-    const struct step *witness; /* The first in that phase. */
+    const struct step *witness; /* The first step in that phase. */
     int64_t started_wall_ms, finished_wall_ms;
 };
 
@@ -31,22 +31,23 @@ static enum phase phase_of(const struct step *step)
     return PHASE_COMPLETE;
 }
 
-static struct fold fold_lane(const struct lane *lane)
+static struct lane_summary summarize_lane(const struct lane *lane)
 {
-    struct fold fold = {0};
+    struct lane_summary summary = {0};
     INDEX_FOREACH(const struct step, step, &lane->steps) {
         int64_t started_wall_ms = step->stored.started_wall_ms;
-        if (!fold.witness || phase_of(step) > fold.phase) {
-            fold.phase = phase_of(step);
-            fold.witness = step;
+        if (!summary.witness || phase_of(step) > summary.phase) {
+            summary.phase = phase_of(step);
+            summary.witness = step;
         }
-        if (started_wall_ms && (!fold.started_wall_ms || started_wall_ms < fold.started_wall_ms))
-            fold.started_wall_ms = started_wall_ms;
-        fold.finished_wall_ms = max_ms(fold.finished_wall_ms, step->stored.finished_wall_ms);
+        if (started_wall_ms &&
+            (!summary.started_wall_ms || started_wall_ms < summary.started_wall_ms))
+            summary.started_wall_ms = started_wall_ms;
+        summary.finished_wall_ms = max_ms(summary.finished_wall_ms, step->stored.finished_wall_ms);
     }
-    if (fold.phase == PHASE_WAITING && fold.started_wall_ms)
-        fold.phase = PHASE_WORKING;
-    return fold;
+    if (summary.phase == PHASE_WAITING && summary.started_wall_ms)
+        summary.phase = PHASE_WORKING;
+    return summary;
 }
 
 const struct rollout *dc_strategy_rollout(const struct core *core, const json_t *note)
@@ -59,7 +60,7 @@ const struct rollout *dc_strategy_rollout(const struct core *core, const json_t 
 static bool has_aborted_step(const struct rollout *rollout)
 {
     INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
-        if (fold_lane(lane).phase == PHASE_ABORTED)
+        if (summarize_lane(lane).phase == PHASE_ABORTED)
             return true;
     }
     return false;
@@ -74,7 +75,8 @@ const char *dc_strategy_state(const struct core *core, const json_t *note)
     bool waiting = counts[STEP_PENDING] + counts[STEP_DEFERRED] > 0;
     if (rollout->state == ROLLOUT_ABORTED && (waiting || counts[STEP_RUNNING] > 0))
         return "aborting";
-    /* One that stops on a failure is paused, so that `muster rollout retry` can still save it. */
+    /* A rollout that stops on a failure is paused, so that `muster rollout retry` can still save
+     * it. */
     bool stopped = rollout->state == ROLLOUT_PAUSED && json_get_flag(note, "stop_on_failure") &&
                    counts[STEP_FAILED] > 0 && counts[STEP_RUNNING] == 0;
     if (rollout->state <= ROLLOUT_PAUSED && !stopped)
@@ -84,11 +86,11 @@ const char *dc_strategy_state(const struct core *core, const json_t *note)
     return has_aborted_step(rollout) ? "aborted" : "complete";
 }
 
-static json_t *details_of(const struct core *core, const struct fold *fold)
+static json_t *details_of(const struct core *core, const struct lane_summary *summary)
 {
-    if (!fold->witness || fold->phase == PHASE_COMPLETE)
+    if (!summary->witness || summary->phase == PHASE_COMPLETE)
         return json_text("");
-    json_t *step = step_json(core, fold->witness, false);
+    json_t *step = step_json(core, summary->witness, false);
     const char *host = json_get_text(step, "host");
     json_t *details = json_sprintf("%s%s%s", host ? host : "", host ? ": " : "",
                                    json_get_text_or(step, "detail", ""));
@@ -111,19 +113,20 @@ json_t *dc_step_view(const struct core *core, const json_t *note, const char *su
         !json_object_get(json_object_get(note, "subclouds"), subcloud))
         return NULL;
 
-    struct fold fold = lane ? fold_lane(lane) : (struct fold){.phase = PHASE_WAITING};
+    struct lane_summary summary =
+        lane ? summarize_lane(lane) : (struct lane_summary){.phase = PHASE_WAITING};
     const char *states[] = {[PHASE_COMPLETE] = "complete",
                             [PHASE_ABORTED] = "aborted",
                             [PHASE_WAITING] = "initial",
                             [PHASE_FAILED] = "failed",
                             [PHASE_WORKING] = type->working};
-    enum stage stage = fold.phase == PHASE_WAITING   ? STAGE_CREATED
-                       : fold.phase == PHASE_WORKING ? STAGE_STARTED
-                                                     : STAGE_PROCESSED;
+    enum stage stage = summary.phase == PHASE_WAITING   ? STAGE_CREATED
+                       : summary.phase == PHASE_WORKING ? STAGE_STARTED
+                                                        : STAGE_PROCESSED;
     json_t *view = json_pack("{ss si ss so so so}", "cloud", subcloud, "stage", (int)stage, "state",
-                             states[fold.phase], "details", details_of(core, &fold), "started-at",
-                             time_of(fold.started_wall_ms), "finished-at",
-                             time_of(stage == STAGE_PROCESSED ? fold.finished_wall_ms : 0));
+                             states[summary.phase], "details", details_of(core, &summary),
+                             "started-at", time_of(summary.started_wall_ms), "finished-at",
+                             time_of(stage == STAGE_PROCESSED ? summary.finished_wall_ms : 0));
     dc_put_times(view, note);
     return view;
 }

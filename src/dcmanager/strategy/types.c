@@ -19,7 +19,7 @@ static const struct dc_strategy_type types[] = {
 
 static const struct {
     const char *type, *why;
-} foreign_types[] = {
+} unserved_types[] = {
     {"firmware", "Muster does not update firmware; do that on each subcloud"},
     {"upgrade", "Muster does not upgrade subclouds to another major release; do that on each "
                 "subcloud"},
@@ -35,9 +35,9 @@ const struct dc_strategy_type *dc_strategy_type(const char *name, struct error *
         names[i] = types[i].name;
     }
     error_unknown_word(err, "strategy type", name, names);
-    for (size_t i = 0; i < ARRAY_LEN(foreign_types); i++) {
-        if (text_equal(foreign_types[i].type, name))
-            error_invalid(err, "%s", foreign_types[i].why);
+    for (size_t i = 0; i < ARRAY_LEN(unserved_types); i++) {
+        if (text_equal(unserved_types[i].type, name))
+            error_invalid(err, "%s", unserved_types[i].why);
     }
     return NULL;
 }

@@ -10,7 +10,7 @@ extern const char *const service_names[SERVICE_COUNT];
 /* The HOST:PORT of each service's admin endpoint, or NULL if it has none that uses HTTPS. */
 struct service_catalog {
     char *addresses[SERVICE_COUNT];
-    char *region; /* The one that they are in. */
+    char *region; /* The region of those endpoints. */
 };
 
 /* Read the endpoints of `region`. With NULL that is the subcloud's only region, or else the one

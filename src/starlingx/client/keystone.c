@@ -11,10 +11,19 @@
 #include "sys/clock.h"
 
 #define DEFAULT_PORT 5001
+
+/* A login outlives the operation that asked for it, so it has its own timeout. Its waiters then
+ * fail. */
 #define LOGIN_TIMEOUT_MS (15 * SECOND_MS)
+
+/* Keystone's reply is parsed on the loop, so it must be small. Beyond either bound the login fails.
+ */
 #define REPLY_BYTES_MAX ((size_t)256 << 10)
-#define REPLY_VALUES_MAX 50000 /* Few, since the reply is read on the loop. */
-#define RENEW_AT_PERCENT 85    /* Of a token's life. */
+#define REPLY_VALUES_MAX 50000
+
+/* A token is replaced at this point of its life, so that it does not expire during an operation. */
+#define RENEW_AT_PERCENT 85
+
 #define SWEEP_MS HOUR_MS
 #define HTTP_CREATED 201
 #define HTTP_UNAUTHORIZED 401
@@ -22,7 +31,7 @@
 struct keystone_session {
     char *subcloud;
     struct keystone *keystone;
-    uint64_t settings_hash; /* Of what the grant, or the login under way, was asked for with. */
+    uint64_t settings_hash; /* Of the settings that the grant or the login was made with. */
     char *region;
     struct keystone_grant grant;
     int64_t asked_ms, renew_ms;
@@ -166,7 +175,7 @@ static void login_ended(void *context, const struct http_response *response,
     struct error err;
     session->login = NULL;
     if (is_outdated(session))
-        wake_waiters(session, NULL); /* They find no grant, and ask again. */
+        wake_waiters(session, NULL); /* The waiters find no grant, and ask again. */
     else if (failure)
         wake_waiters(session, failure);
     else

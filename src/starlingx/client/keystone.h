@@ -9,7 +9,7 @@
 #include "core/core.h"
 #include "starlingx/client/catalog.h"
 
-/* What a login gives. Valid until the event loop next runs. */
+/* What a login gives. It is valid until the event loop next runs. */
 struct keystone_grant {
     char *token;
     uint64_t serial; /* Tells this token from all others. */
@@ -20,7 +20,7 @@ struct keystone_grant {
 /* To stop waiting, list_remove() the link. */
 struct grant_waiter {
     struct list link;
-    /* Gets exactly one of the two. */
+    /* Exactly one of `grant` and `err` is not NULL. */
     void (*ready)(struct grant_waiter *waiter, const struct keystone_grant *grant,
                   const struct error *err);
 };
@@ -28,7 +28,7 @@ struct grant_waiter {
 struct keystone *keystone_new(struct event_base *loop, struct core *core, struct error *err);
 void keystone_free(struct keystone *keystone); /* Nobody may be waiting. Accepts NULL. */
 
-/* Call `ready` once, perhaps before returning. The token with the serial `rejected_serial`, which a
+/* Call `ready` once, perhaps before returning. The token with `rejected_serial`, which a
  * service has refused, is replaced; 0 names none. A rejected password gives ERROR_DENIED. */
 void keystone_get_grant(struct keystone *keystone, const char *subcloud, uint64_t rejected_serial,
                         struct grant_waiter *waiter);

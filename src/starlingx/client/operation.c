@@ -8,13 +8,23 @@
 #include "base/json_foreign.h"
 #include "starlingx/client/reply.h"
 
+/* A subcloud is not trusted to end a reply or a list. These three bound the memory and the time
+ * that one can take, and beyond any of them the operation fails. */
 #define PAGE_BYTES_MAX ((size_t)4 << 20)
 #define PAGES_MAX 100
 #define LIST_ITEMS_MAX 20000
+
+/* Facts are stored and shown, so a subcloud's text is cut to this length. */
 #define FACT_BYTES_MAX 128
-#define TOKEN_BYTES_MIN 16 /* A shorter one might match honest text. */
+
+/* A shorter token is not masked in replies, since it might match honest text. */
+#define TOKEN_BYTES_MIN 16
+
+/* A write may carry a whole patch, so it gets longer than a read. After either timeout, the next
+ * round asks the subcloud how far it has come. */
 #define FIX_READ_TIMEOUT_MS MINUTE_MS
 #define WRITE_TIMEOUT_MS (15 * MINUTE_MS)
+
 #define HTTP_UNAUTHORIZED 401
 #define HTTP_FORBIDDEN 403
 #define HTTP_NOT_FOUND 404
@@ -142,7 +152,7 @@ static void mask_token(struct buf *body, const char *token)
         memset(at, '*', length);
 }
 
-/* On a thread. */
+/* This runs on a thread. */
 static int read_reply(struct inquiry *inquiry, struct error *err)
 {
     struct stx_op *op = inquiry->state;
@@ -171,7 +181,7 @@ static void reply_was_read(struct inquiry *inquiry)
         op->next(op);
 }
 
-/* VIM says so with an empty 403. Its refusal of a user who lacks a role has a body. */
+/* VIM rejects a token with an empty 403. Its refusal of a user who lacks a role has a body. */
 static bool rejects_token(const struct stx_op *op)
 {
     return op->status == HTTP_UNAUTHORIZED ||
@@ -194,7 +204,8 @@ static void answered(struct inquiry *inquiry)
     }
 }
 
-/* Rollouts pass over a subcloud that is not managed; this holds even if one should not. */
+/* Rollouts pass over a subcloud that is not managed; this test guards such a subcloud even
+ * if a rollout fails to. */
 static int check_sendable(const struct stx_op *op, struct error *err)
 {
     const struct subcloud *subcloud = index_find(&op->stx->core->fleet.subclouds, op->subcloud);

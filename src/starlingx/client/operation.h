@@ -1,6 +1,7 @@
-/* An inquiry that talks to one subcloud's services. Like an inquiry it is a chain of steps, each of
- * which ends by doing exactly one thing: asking, or ending the operation. Whatever is not a
- * well-formed success ends it with an error, so a step never takes a failure for an empty list. */
+/* An operation is one poll, probe or round of a fix: a series of requests to one subcloud's
+ * services. It is written as a chain of steps, each of which ends by doing exactly one thing:
+ * sending a request, or ending the operation. A reply that is not a well-formed success ends the
+ * operation with an error, so a step never takes a failure for an empty list. */
 #ifndef STARLINGX_CLIENT_OPERATION_H
 #define STARLINGX_CLIENT_OPERATION_H
 #include "starlingx/client/caller.h"
@@ -20,7 +21,7 @@ typedef void stx_step(struct stx_op *op);
 
 struct stx_request {
     enum service service;
-    const char *path;   /* From the host's root. Copied. */
+    const char *path;   /* Begins with a slash. It is copied. */
     const char *method; /* NULL for GET. Any other is a write. */
     json_t *body;       /* Optional. Taken over. */
     json_t *upload; /* Optional: the {id, sha256} of a stored patch. It must outlive the call. */
@@ -33,10 +34,10 @@ struct stx_request {
 };
 
 struct stx_op {
-    /* For steps. */
+    /* These fields are for the steps. */
     struct inquiry *inquiry;
     struct stx_fix *fix; /* NULL in a probe, which cannot write. */
-    json_t *reply;       /* To the last request. */
+    json_t *reply;       /* The reply to the last request. */
     long status;         /* Of that reply, or 0 if none came. */
     json_t *notes;       /* An object, for what one step leaves to a later one. */
     struct service_catalog
@@ -44,7 +45,8 @@ struct stx_op {
     struct error failure;
     stx_step *continuation; /* Where a helper of several steps goes on when it is done. */
 
-    /* For fix.c: asked as each write is about to leave. If it says no, it has ended the operation.
+    /* Set by rounds.c, and asked just before each write is sent. If it says no, it has ended the
+     * operation.
      */
     bool (*may_send_write)(struct stx_op *op);
 
@@ -77,13 +79,13 @@ void stx_op_list(struct stx_op *op, enum service service, const char *path, cons
 /* What sysinv lists under `key` for a host, which is a row of its /v1/ihosts. */
 void stx_op_list_of_host(struct stx_op *op, json_t *host, const char *key, stx_step *next);
 
-/* Only learn the catalog, and set inquiry->trusted. */
+/* Send no request: only log in, learn the catalog and set inquiry->trusted. */
 void stx_op_log_in(struct stx_op *op, stx_step *next);
 
 void stx_op_conclude(struct stx_op *op, json_t *facts); /* Takes over the facts. */
 void stx_op_fail(struct stx_op *op, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* For a reply that lacks this key, or has it with the wrong type. */
+/* Fail because the reply lacks this key, or has it with the wrong type. */
 void stx_op_fail_for_key(struct stx_op *op, const char *key);
 
 /* A peer's text as one short line that is fit to be a fact; NULL if the key holds no text. */

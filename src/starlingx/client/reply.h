@@ -1,4 +1,4 @@
-/* The several ways in which StarlingX's services say no. Pure. */
+/* Reads a reply from one of StarlingX's services, which report errors in several ways. Pure. */
 #ifndef STARLINGX_CLIENT_REPLY_H
 #define STARLINGX_CLIENT_REPLY_H
 #include "base/json.h"

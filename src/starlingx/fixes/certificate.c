@@ -53,7 +53,7 @@ static void deliver(struct inquiry *inquiry)
         delivered);
 }
 
-/* On a thread. */
+/* This runs on a thread. */
 static int issue(struct inquiry *inquiry, struct error *err)
 {
     struct stx_op *op = inquiry->state;
@@ -98,7 +98,7 @@ static void confirm(struct stx_op *op)
 void fix_certificate(struct stx_op *op)
 {
     struct stx_fix *fix = op->fix;
-    if (fix->delivered) /* Too late for an abort. */
+    if (fix->delivered) /* It is too late for an abort. */
         stx_op_log_in(op, confirm);
     else if (fix->claim == CLAIM_RESUMED || fix->abort) /* An audit tells what is left to do. */
         fix_end(op, FIX_NOT_STARTED);

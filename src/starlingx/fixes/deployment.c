@@ -9,7 +9,7 @@ static void closed(struct stx_op *op)
     fix_close_deployment(op);
 }
 
-/* USM would also delete one that failed or was rolled back, and with it what tells why. */
+/* USM would also delete a deployment that failed or was rolled back, and with it what tells why. */
 static void take_deployments(struct stx_op *op)
 {
     static const char *const complete[] = {"completed", "deploy-completed", NULL};

@@ -6,9 +6,10 @@
 #include "starlingx/services/alarms.h"
 #include "starlingx/strategy/strategy.h"
 
-#define HOST_WAITS_MAX 10 /* About a minute. */
+/* About a minute for the hosts to notice a patch. The strategy is then created anyway. */
+#define HOST_WAITS_MAX 10
 
-/* Those that VIM passes over, and 900.103, which may briefly outlast the failed strategy that
+/* The alarms that VIM passes over, and 900.103, which may briefly outlast the failed strategy that
  * raised it. Most come from patching itself, so a retry finds them. */
 static const char *const harmless_alarms[] = {"100.119", "200.001", "280.002", "700.004", "900.001",
                                               "900.005", "900.101", "900.103", "900.701", NULL};

@@ -8,9 +8,9 @@
 #include "starlingx/strategy/strategy.h"
 #include "starlingx/strategy/vim.h"
 
-/* Those that the VIM of some release passes over, and 900.203, which may briefly outlast the failed
- * strategy that raised it. The 900.02x come from a deployment itself, so a retry finds them. A
- * subcloud that minds one of these says so before it changes a host. */
+/* The alarms that the VIM of some release passes over, and 900.203, which may briefly outlast the
+ * failed strategy that raised it. The 900.02x come from a deployment itself, so a retry finds them.
+ * A subcloud that minds one of these says so before it changes a host. */
 static const char *const harmless_alarms[] = {
     "100.119", "200.001", "200.003", "250.001", "280.001", "280.002", "280.003",
     "280.004", "280.005", "700.004", "750.006", "900.004", "900.005", "900.007",

@@ -2,7 +2,8 @@
 #include "starlingx/probes/probes.h"
 #include "sys/clock.h"
 
-/* Only the service groups decide availability, so a detail may neither fail nor delay it long. */
+/* Only the service groups decide availability, so a detail may neither fail the poll nor delay it
+ * long. A detail that takes longer is left out, and `muster why` says so. */
 #define DETAIL_TIMEOUT_MS (5 * SECOND_MS)
 
 static void ask_for_detail(struct stx_op *op, struct stx_request request, stx_step *next)
@@ -64,7 +65,8 @@ static void take_version(struct stx_op *op)
     ask_alarms(op);
 }
 
-/* Straight after the service groups, while the connection to sysinv is open. */
+/* The version is asked for straight after the service groups, while the connection to sysinv is
+ * open. */
 static void ask_version(struct stx_op *op)
 {
     ask_for_detail(op,

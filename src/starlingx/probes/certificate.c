@@ -51,7 +51,7 @@ static void examine_under_root(struct inquiry *inquiry, X509 *root)
     json_put(inquiry->facts, "intermediate", intermediate);
 }
 
-/* On a thread. */
+/* This runs on a thread. */
 static int examine_with_ca(struct inquiry *inquiry, struct error *err)
 {
     const struct stx_op *op = inquiry->state;
@@ -62,7 +62,7 @@ static int examine_with_ca(struct inquiry *inquiry, struct error *err)
     return 0;
 }
 
-/* On a thread. A fault in the secret must not hide that the chain is about to expire. */
+/* This runs on a thread. A fault in the secret must not hide that the chain is about to expire. */
 static int examine_with_issuer(struct inquiry *inquiry, struct error *err)
 {
     struct issuer issuer;

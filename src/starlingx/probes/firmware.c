@@ -3,6 +3,7 @@
  * The notes hold `hosts`, those still to ask about; `devices` and `images`, each by UUID. */
 #include "starlingx/probes/probes.h"
 
+/* Every enabled device becomes part of the stored facts. With more, the probe fails. */
 #define DEVICES_MAX 4096
 
 static json_t *find_in(const struct stx_op *op, const char *note, json_t *row, const char *key)

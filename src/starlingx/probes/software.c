@@ -17,7 +17,7 @@ static void take_upgrades(struct stx_op *op)
     conclude_load(op, json_array_get(op->reply, 0));
 }
 
-/* USM deploys patches in the same way, but those are the affair of `patching`. */
+/* USM deploys patches in the same way, but those belong to the check `patching`. */
 static void take_deployments(struct stx_op *op)
 {
     json_t *deployment = json_array_get(op->reply, 0);

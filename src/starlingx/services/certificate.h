@@ -1,4 +1,5 @@
-/* What the probe of dc-cert shares with its fix. */
+/* The chain that a subcloud serves and the issuer that it should end at, for both the probe and the
+ * fix of dc-cert. */
 #ifndef STARLINGX_SERVICES_CERTIFICATE_H
 #define STARLINGX_SERVICES_CERTIFICATE_H
 #include "starlingx/client/issuer.h"
@@ -11,7 +12,7 @@ void sysinv_handshake(struct stx_op *op, inquiry_step *next);
  * has one. */
 bool note_issuer(struct stx_op *op);
 
-/* As issuer_read(), for the one that was noted. */
+/* As issuer_read(), for the issuer that note_issuer() copied. */
 int read_noted_issuer(const struct stx_op *op, struct issuer *issuer, struct error *err);
 
 /* The served certificate that signed the leaf, or NULL. Borrowed. */

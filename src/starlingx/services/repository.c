@@ -5,7 +5,9 @@
 
 #include "checks/patch.h"
 
-#define REQUIREMENTS_MAX 20000 /* Of all rows together. */
+/* The requirements of all rows together, which are gone through on the loop. With more, the
+ * operation fails. */
+#define REQUIREMENTS_MAX 20000
 
 static const char *version_of(json_t *row)
 {

@@ -8,8 +8,8 @@ static const char *const routes[] = {"current-strategy",    "sw-patch",     "sw-
                                      "fw-update",           "kube-upgrade", "kube-rootca-update",
                                      "system-config-update"};
 
-/* One that failed or was aborted halfway marks unfinished work, and deleting it would clear the
- * alarm that says so. Only a fix of its own type takes that work up again. */
+/* A strategy that failed or was aborted halfway marks unfinished work, and deleting it would clear
+ * the alarm that says so. Only a fix of its own type takes that work up again. */
 static bool leaves_no_work(const char *state)
 {
     static const char *const states[] = {"applied", "build-failed", "build-timeout", NULL};

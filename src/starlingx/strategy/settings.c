@@ -1,5 +1,7 @@
 #include "starlingx/strategy/settings.h"
 
+/* VIM's own limits on the worker hosts that it updates at once. A higher wish is lowered to them.
+ */
 #define PATCH_WORKERS_MAX 100
 #define OTHER_WORKERS_MAX 10
 
