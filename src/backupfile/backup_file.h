@@ -17,6 +17,8 @@
 #define BACKUP_SUMS "SHA256SUMS"
 
 #define BACKUP_SUM_LINE "%s  %s\n" /* As sha256sum writes it. */
+
+/* Members are copied in pieces of this size, so that a backup of any size takes little memory. */
 #define BACKUP_PIECE_BYTES ((size_t)128 * 1024)
 
 /* The small members. {0} is empty. */

@@ -8,11 +8,13 @@
 
 #include "backupfile/backup_file.h"
 
+/* The manifest and the key are read into memory, and so is one line of the records at a time. A
+ * backup with a larger one is refused. */
 #define HEAD_MEMBER_BYTES_MAX 65536
 #define LINE_BYTES_MAX ((size_t)256 << 20)
 #define TAR_END_BYTES 1024
 
-struct reader {
+struct backup_reader {
     struct archive *archive;
     int64_t file_bytes;
     const char *name; /* Of the present member; NULL past the last. */
@@ -21,13 +23,13 @@ struct reader {
     char piece[BACKUP_PIECE_BYTES];
 };
 
-static int refuse(const struct reader *reader, struct error *err)
+static int refuse(const struct backup_reader *reader, struct error *err)
 {
     const char *why = archive_error_string(reader->archive);
     return error_invalid(err, "it is truncated or damaged (%s)", why ? why : "it ends early");
 }
 
-static int next_member(struct reader *reader, struct error *err)
+static int next_member(struct backup_reader *reader, struct error *err)
 {
     struct archive_entry *entry;
     int rc = archive_read_next_header(reader->archive, &entry);
@@ -39,7 +41,7 @@ static int next_member(struct reader *reader, struct error *err)
     return reader->name || rc == ARCHIVE_EOF ? 0 : refuse(reader, err);
 }
 
-static void reader_close(struct reader *reader)
+static void reader_close(struct backup_reader *reader)
 {
     if (!reader)
         return;
@@ -48,15 +50,15 @@ static void reader_close(struct reader *reader)
     free(reader);
 }
 
-/* It stands at the manifest. */
-static struct reader *reader_open(int fd, struct error *err)
+/* The new reader stands at the manifest. */
+static struct backup_reader *reader_open(int fd, struct error *err)
 {
     struct stat status;
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || lseek(fd, 0, SEEK_SET) < 0) {
         error_invalid(err, "it is not a regular file");
         return NULL;
     }
-    struct reader *reader = NEW(struct reader);
+    struct backup_reader *reader = NEW(struct backup_reader);
     reader->file_bytes = status.st_size;
     reader->archive = archive_read_new();
     if (archive_read_support_format_tar(reader->archive) == ARCHIVE_OK &&
@@ -70,21 +72,21 @@ static struct reader *reader_open(int fd, struct error *err)
 }
 
 /* Returns how many bytes are in `piece`: 0 at the member's end. */
-static ssize_t read_piece(struct reader *reader, struct error *err)
+static ssize_t read_piece(struct backup_reader *reader, struct error *err)
 {
     ssize_t got = archive_read_data(reader->archive, reader->piece, sizeof(reader->piece));
     return got < 0 ? refuse(reader, err) : got;
 }
 
 /* The hash that the present member is named by, or NULL if that is no stored file. */
-static const char *file_hash(const struct reader *reader)
+static const char *file_hash(const struct backup_reader *reader)
 {
     bool is_file = reader->name && text_starts_with(reader->name, BACKUP_FILES);
     return is_file ? reader->name + strlen(BACKUP_FILES) : NULL;
 }
 
 /* Note the present member's sum, and append it to `text` unless that is NULL. */
-static int sum_member(struct reader *reader, struct buf *text, struct error *err)
+static int sum_member(struct backup_reader *reader, struct buf *text, struct error *err)
 {
     EVP_MD_CTX *context = digest_start();
     ssize_t got;
@@ -102,7 +104,7 @@ static int sum_member(struct reader *reader, struct buf *text, struct error *err
     return 0;
 }
 
-static int expect(const struct reader *reader, const char *name, int64_t bytes_max,
+static int expect(const struct backup_reader *reader, const char *name, int64_t bytes_max,
                   struct error *err)
 {
     if (!text_equal(reader->name, name))
@@ -113,7 +115,8 @@ static int expect(const struct reader *reader, const char *name, int64_t bytes_m
 }
 
 /* Sum up the member of this name, which must be the present one, and go on to the next. */
-static int pass_member(struct reader *reader, const char *name, struct buf *text, struct error *err)
+static int pass_member(struct backup_reader *reader, const char *name, struct buf *text,
+                       struct error *err)
 {
     if (expect(reader, name, text ? HEAD_MEMBER_BYTES_MAX : INT64_MAX, err) < 0 ||
         sum_member(reader, text, err) < 0)
@@ -121,7 +124,7 @@ static int pass_member(struct reader *reader, const char *name, struct buf *text
     return next_member(reader, err);
 }
 
-static int read_manifest(struct reader *reader, json_t **manifest, struct error *err)
+static int read_manifest(struct backup_reader *reader, json_t **manifest, struct error *err)
 {
     struct buf text = {0};
     struct error unused;
@@ -139,7 +142,7 @@ static int read_manifest(struct reader *reader, json_t **manifest, struct error 
     return rc;
 }
 
-static int check_sums(struct reader *reader, struct error *err)
+static int check_sums(struct backup_reader *reader, struct error *err)
 {
     size_t length = reader->sums.length;
     struct buf listed = {0};
@@ -153,7 +156,7 @@ static int check_sums(struct reader *reader, struct error *err)
     return rc;
 }
 
-static int check_end(struct reader *reader, struct error *err)
+static int check_end(struct backup_reader *reader, struct error *err)
 {
     if (next_member(reader, err) < 0)
         return -1;
@@ -164,7 +167,7 @@ static int check_end(struct reader *reader, struct error *err)
     return 0;
 }
 
-static int verify(struct reader *reader, struct backup_head *head, struct error *err)
+static int verify(struct backup_reader *reader, struct backup_head *head, struct error *err)
 {
     if (read_manifest(reader, &head->manifest, err) < 0 ||
         pass_member(reader, BACKUP_KEY, &head->key, err) < 0 ||
@@ -179,7 +182,7 @@ static int verify(struct reader *reader, struct backup_head *head, struct error 
 
 int backup_verify(int fd, struct backup_head *head, struct error *err)
 {
-    struct reader *reader = reader_open(fd, err);
+    struct backup_reader *reader = reader_open(fd, err);
     int rc = reader ? verify(reader, head, err) : -1;
     reader_close(reader);
     return rc;
@@ -195,7 +198,7 @@ static int visit_line(struct buf *text, backup_record_visitor *visit, void *cont
     return rc;
 }
 
-static int visit_lines(struct reader *reader, struct buf *text, backup_record_visitor *visit,
+static int visit_lines(struct backup_reader *reader, struct buf *text, backup_record_visitor *visit,
                        void *context, struct error *err)
 {
     ssize_t got;
@@ -217,7 +220,7 @@ static int visit_lines(struct reader *reader, struct buf *text, backup_record_vi
 int backup_read_records(int fd, backup_record_visitor *visit, void *context, struct error *err)
 {
     struct buf text = {0};
-    struct reader *reader = reader_open(fd, err);
+    struct backup_reader *reader = reader_open(fd, err);
     int rc = reader ? 0 : -1;
     while (rc == 0 && reader->name && !text_equal(reader->name, BACKUP_RECORDS))
         rc = next_member(reader, err);
@@ -228,8 +231,8 @@ int backup_read_records(int fd, backup_record_visitor *visit, void *context, str
     return rc;
 }
 
-static int fill_draft(struct reader *reader, struct file_draft *draft, const atomic_bool *stop,
-                      struct error *err)
+static int fill_draft(struct backup_reader *reader, struct file_draft *draft,
+                      const atomic_bool *stop, struct error *err)
 {
     ssize_t got;
     while ((got = read_piece(reader, err)) > 0) {
@@ -241,8 +244,8 @@ static int fill_draft(struct reader *reader, struct file_draft *draft, const ato
     return got < 0 ? -1 : 0;
 }
 
-static int unpack_file(struct reader *reader, struct file_store *store, const atomic_bool *stop,
-                       struct error *err)
+static int unpack_file(struct backup_reader *reader, struct file_store *store,
+                       const atomic_bool *stop, struct error *err)
 {
     struct digest name;
     struct file_draft *draft = file_draft_begin(store, (uint64_t)reader->member_bytes, err);
@@ -255,7 +258,7 @@ static int unpack_file(struct reader *reader, struct file_store *store, const at
 int backup_unpack_files(int fd, struct file_store *store, const atomic_bool *stop,
                         struct error *err)
 {
-    struct reader *reader = reader_open(fd, err);
+    struct backup_reader *reader = reader_open(fd, err);
     int rc = reader ? 0 : -1;
     while (rc == 0 && (rc = next_member(reader, err)) == 0 && reader->name) {
         if (file_hash(reader))

@@ -170,7 +170,7 @@ static int end_archive(struct backup_writer *writer, struct error *err)
     return archive_write_close(writer->archive) == ARCHIVE_OK ? 0 : explain(writer, err);
 }
 
-/* Returns as backup_writer_next() does. */
+/* The result has the same meaning as that of backup_writer_next(). */
 static int advance(struct backup_writer *writer, struct error *err)
 {
     int rc;

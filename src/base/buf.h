@@ -1,4 +1,4 @@
-/* A growing run of bytes, always followed by a NUL. {0} is an empty one. */
+/* A buffer of bytes that grows as needed, and always ends in a NUL. {0} is an empty buffer. */
 #ifndef BASE_BUF_H
 #define BASE_BUF_H
 #include "base/mem.h"

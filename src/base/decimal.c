@@ -17,7 +17,7 @@ struct decimal {
     long long exponent;
 };
 
-/* RFC 8259, section 6. */
+/* Whether the text is a number by the grammar of RFC 8259, section 6. */
 static bool is_number(const char *text)
 {
     text += *text == '-';

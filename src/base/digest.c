@@ -42,8 +42,8 @@ struct digest digest_of(const void *data, size_t length)
     return digest_finish(context);
 }
 
-/* Written once, before any use. A library context of its own leaves the system's policy in force
- * for everything else. */
+/* The MD5 algorithm, set once before any use. It has a library context of its own, which leaves the
+ * system's policy in force for everything else. */
 static struct {
     OSSL_LIB_CTX *library;
     EVP_MD *digest;

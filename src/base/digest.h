@@ -13,13 +13,13 @@ struct digest {
 
 struct digest digest_of(const void *data, size_t length);
 
-/* For data that comes in pieces. digest_finish() frees the context. */
+/* These three hash data that comes in pieces. digest_finish() frees the context. */
 EVP_MD_CTX *digest_start(void);
 void digest_add(EVP_MD_CTX *context, const void *data, size_t length);
 struct digest digest_finish(EVP_MD_CTX *context);
 
-/* MD5, for other programs' checksums and names, on which no trust rests. It is there in FIPS mode
- * too. NULL if this OpenSSL was built without it. */
+/* MD5, for other programs' checksums and names, on which no trust rests. It is available in FIPS
+ * mode too. Returns NULL if this OpenSSL was built without MD5. */
 const EVP_MD *digest_md5(void);
 
 bool digest_is_valid(const char *hex);

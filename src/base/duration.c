@@ -29,7 +29,8 @@ static int64_t read_thousandths(const char **cursor)
     return value;
 }
 
-/* Read one number and its unit; -1 if there is none. Too large a one gives more than the limit. */
+/* Read one number and its unit, or return -1. A number that is too large gives a result above
+ * DURATION_MAX_MS. */
 static int64_t read_term(const char **cursor)
 {
     if (!is_digit(**cursor))

@@ -7,6 +7,8 @@
 #define MINUTE_MS (60 * SECOND_MS)
 #define HOUR_MS (60 * MINUTE_MS)
 #define DAY_MS (24 * HOUR_MS)
+
+/* A century, so that adding durations to a time cannot overflow. A longer one is refused. */
 #define DURATION_MAX_MS (36500 * DAY_MS)
 #define NEVER INT64_MAX
 

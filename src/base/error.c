@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/buf.h"
-#include "base/text.h"
+#include "base/text_clean.h"
 
 /* Errors quote bad input, so they are cleaned here, once, for every log and reply. */
 PRINTF_LIKE(3, 0)

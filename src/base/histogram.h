@@ -1,4 +1,4 @@
-/* Durations counted into fixed buckets. {0} is an empty one. */
+/* Counts durations into fixed buckets, for metrics. {0} is an empty histogram. */
 #ifndef BASE_HISTOGRAM_H
 #define BASE_HISTOGRAM_H
 #include <stdint.h>

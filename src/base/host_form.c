@@ -35,7 +35,7 @@ char *address_to_ascii(const char *address, struct error *err)
     return whole;
 }
 
-/* NULL if it is a name. inet_aton() takes the same forms of IPv4 as getaddrinfo(). */
+/* Returns NULL if `host` is a name. inet_aton() takes the same forms of IPv4 as getaddrinfo(). */
 static char *usual_ip_address(const char *host)
 {
     struct in_addr v4;

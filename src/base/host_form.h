@@ -1,16 +1,17 @@
-/* The forms in which people write a host's name or address. All texts returned are to be freed. */
+/* Converts a host's name or address from the forms that people write to those that DNS and TLS
+ * need. The caller frees every text that is returned. */
 #ifndef BASE_HOST_FORM_H
 #define BASE_HOST_FORM_H
 #include "base/error.h"
 
-/* For DNS, which takes a name with other letters only as xn--. ASCII stays as it is. */
+/* The host as DNS needs it: a name with letters beyond ASCII becomes xn--. ASCII stays as it is. */
 char *host_to_ascii(const char *host, struct error *err);
 
-/* The same for the host of HOST:PORT. */
+/* Apply host_to_ascii() to the host of HOST:PORT. */
 char *address_to_ascii(const char *address, struct error *err);
 
-/* As TLS and certificates have it. A name is in lower-case ASCII, with no final dot. An IP address
- * is in its usual form, with no brackets or zone, so that 127.1 gives 127.0.0.1. */
+/* The host as TLS and certificates have it. A name is in lower-case ASCII, with no final dot. An IP
+ * address is in its usual form, with no brackets or zone, so that 127.1 gives 127.0.0.1. */
 char *host_for_tls(const char *host, struct error *err);
 
 /* Whether the URL starts with SCHEME://, in capitals or not. */

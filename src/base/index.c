@@ -6,7 +6,8 @@
 
 #include "base/text.h"
 
-#define GUESS_NEIGHBOURS 1000 /* On each side, which keeps a guess quick in any fleet. */
+/* A guess looks at only this many names on each side, so that it is quick in any fleet. */
+#define GUESS_NEIGHBOURS 1000
 
 static_assert(INDEX_BLOCK_SLOTS == UINT8_MAX + 1, "a turn wraps around with its block");
 

@@ -9,7 +9,7 @@
 void json_setup(void)
 {
     json_set_alloc_funcs(xmalloc, free);
-    json_object_seed(0); /* Before there are threads. */
+    json_object_seed(0); /* Seed it now, before there are threads. */
 }
 
 const char *json_get_text(const json_t *object, const char *key)

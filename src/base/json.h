@@ -33,14 +33,14 @@ void json_put_text(json_t *object, const char *key, const char *text);
 void json_put_int(json_t *object, const char *key, int64_t value);
 void json_put_flag(json_t *object, const char *key, bool value);
 
-/* Drop the reference in *slot and hold one to `value` (or NULL) instead. */
+/* Drop the reference in *slot, and put a new reference to `value` (or NULL) there. */
 void json_hold(json_t **slot, json_t *value);
 
-/* Strict: a repeated key is an error. */
+/* Parse strictly: a repeated key is an error. */
 json_t *json_parse(const char *text, size_t length, struct error *err);
 
-/* The JSON in a secret, which is stored just as an editor saved it. NULL if there is none, or if
- * `text` is NULL. */
+/* Parse the JSON in a secret, which is stored just as an editor saved it. Returns NULL if `text` is
+ * NULL or is not JSON. */
 json_t *json_parse_secret(const char *text);
 
 /* Append the compact form. */

@@ -86,7 +86,7 @@ static void rewrite_number(struct rewriter *rewriter)
 {
     size_t length = strspn(rewriter->at, NUMBER_CHARACTERS), start = rewriter->out.length;
     copy(rewriter, length);
-    bool is_key = rewriter->at[strspn(rewriter->at, " \t\r\n")] == ':'; /* Which must stay wrong. */
+    bool is_key = rewriter->at[strspn(rewriter->at, " \t\r\n")] == ':'; /* Keys stay invalid. */
     if (is_key || !decimal_is_long(rewriter->out.data + start))
         return;
     buf_truncate(&rewriter->out, start);

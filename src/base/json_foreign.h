@@ -11,8 +11,10 @@
 #define BASE_JSON_FOREIGN_H
 #include "base/json.h"
 
+/* jansson recurses, and refuses a much deeper document. Deeper values are read as null. */
 #define JSON_FOREIGN_DEPTH_MAX 1000
-#define JSON_FOREIGN_VALUES_MAX ((size_t)1 << 19) /* At most about 45 MiB once parsed. */
+/* This many values take up to 45 MiB once parsed. A document with more is refused unparsed. */
+#define JSON_FOREIGN_VALUES_MAX ((size_t)1 << 19)
 
 /* Takes the document's cost out of *values_left: one for each key, value and 64 bytes of its
  * strings, and three more for each list and object. Fails before it parses if too few are left.

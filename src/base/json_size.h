@@ -10,7 +10,7 @@ struct json_size {
     size_t depth;  /* Of objects and arrays within each other. */
 };
 
-/* For a text that is not JSON, at least what a parser would have built before it noticed. */
+/* If the text is not JSON, the result is at least what a parser would build before it noticed. */
 struct json_size json_size_of_text(const char *text, size_t length);
 struct json_size json_size_of(const json_t *value); /* In its compact form. */
 

@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 
+/* A line may quote a peer, who must not be able to fill the log. A longer line is cut short. */
 #define LINE_BYTES_MAX 2048
 
 PRINTF_LIKE(3, 0)

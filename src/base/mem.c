@@ -64,7 +64,7 @@ char *xstrdup(const char *text)
 
 void xstrset(char **slot, const char *text)
 {
-    char *copy = xstrdup(text); /* First, as `text` may lie inside *slot. */
+    char *copy = xstrdup(text); /* Copy first, as `text` may lie inside *slot. */
     free(*slot);
     *slot = copy;
 }

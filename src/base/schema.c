@@ -7,6 +7,7 @@
 
 #include "base/duration.h"
 
+/* The most keys that the tables of one mapping may have. More are a mistake in the program. */
 #define FIELDS_MAX 64
 
 /* A scalar as text, which JSON clients may also have sent as a whole number or a flag. */

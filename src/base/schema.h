@@ -6,7 +6,9 @@
 #define BASE_SCHEMA_H
 #include "base/json.h"
 
-#define FIELD_TEXT_BYTES_MAX 4096 /* Unless the field has its own `max`. */
+/* What people write is kept in memory and sent to hosts, so a longer text or list is refused. A
+ * field may set its own `max` for a text. */
+#define FIELD_TEXT_BYTES_MAX 4096
 #define FIELD_LIST_ITEMS_MAX 256
 
 enum field_type {

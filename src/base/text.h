@@ -1,16 +1,17 @@
-/* Checking, cleaning and wording of text. Nothing here depends on the locale. */
+/* Compares, checks and words text. Nothing here depends on the locale. */
 #ifndef BASE_TEXT_H
 #define BASE_TEXT_H
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/text_clean.h"
 
 #define NAME_LENGTH_MAX 253 /* Room for any DNS name. */
 
 #define BYTE_ORDER_MARK "\uFEFF"
 
-/* strcmp() == 0, where NULL equals only NULL. */
+/* Whether two texts are equal. NULL equals only NULL. */
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_is_ascii(const char *text);
@@ -25,16 +26,6 @@ int host_name_check(const char *name, struct error *err);
 
 /* Accept what systemctl takes for one unit: never a pattern or an option. */
 int unit_name_check(const char *name, struct error *err);
-
-/* Copy untrusted bytes as one line of valid UTF-8. Control and bidirectional characters are
- * dropped (white space becomes a space), bad bytes become '?', and text that does not fit ends
- * in "...". text_clean_lines() keeps the newlines. */
-void text_clean(char *out, size_t size, const char *text, size_t length);
-void text_clean_lines(char *out, size_t size, const char *text, size_t length);
-void text_vprintf_clean(char *out, size_t size, const char *format, va_list args) PRINTF_LIKE(3, 0);
-
-/* Whether the bytes are valid UTF-8 with no NUL. */
-bool text_is_utf8(const char *text, size_t length);
 
 /* Read a whole number from `min` to `max`: digits alone, with no sign or space. */
 int text_to_count(const char *text, int64_t min, int64_t max, int64_t *out, struct error *err);

@@ -14,15 +14,18 @@
 
 #include "base/host_form.h"
 #include "checks/chain.h"
+#include "checks/judge.h"
 #include "checks/kinds.h"
+#include "checks/validate.h"
 
+/* All names go into one certificate, which every handshake carries. A spec with more is refused. */
 #define NAMES_MAX 64
 #define LIFETIME_DEFAULT_MS (90 * DAY_MS)
 #define LIFETIME_MIN_MS (5 * SECOND_MS)
 #define LIFETIME_MAX_MS (3650 * DAY_MS)
 
-/* Of the lifetime, what is left at each point. A little over a third, so that with both defaults
- * the renewal comes before a `tls` check warns. */
+/* How much of the lifetime is left when renewal is due, and when it is overdue. The first is a
+ * little over a third, so that with both defaults the renewal comes before a `tls` check warns. */
 #define DUE_PERCENT 35
 #define OVERDUE_PERCENT 15
 
@@ -127,12 +130,12 @@ struct leaf {
     int64_t from_wall_ms, until_wall_ms;
 };
 
-struct findings {
+struct certificate_findings {
     struct leaf stored, served;
     json_t *spec, *facts;
 };
 
-/* Returns false if it is there and makes no sense. */
+/* Returns false if the chain is there but makes no sense. */
 static bool read_leaf(json_t *chain, struct leaf *leaf)
 {
     json_t *json = json_object_get(chain, "leaf");
@@ -145,9 +148,9 @@ static bool read_leaf(json_t *chain, struct leaf *leaf)
     return !chain || (leaf->sha256 && chain_span_is_sound(json));
 }
 
-static bool read_findings(json_t *spec, json_t *facts, struct findings *found)
+static bool read_findings(json_t *spec, json_t *facts, struct certificate_findings *found)
 {
-    *found = (struct findings){.spec = spec, .facts = facts};
+    *found = (struct certificate_findings){.spec = spec, .facts = facts};
     return read_leaf(json_object_get(facts, "stored"), &found->stored) &&
            read_leaf(json_object_get(facts, "served"), &found->served);
 }
@@ -157,7 +160,8 @@ static int64_t issued_lifetime_ms(const struct leaf *leaf)
     return max_ms(leaf->until_wall_ms - leaf->from_wall_ms - CERTIFICATE_BACKDATING_MS, 0);
 }
 
-/* When so much of its life is left. One that is too long counts as if it were as asked for. */
+/* The time at which `percent` of the leaf's life is left. A life that is longer than the spec asks
+ * for counts as the one asked for. */
 static int64_t wall_ms_with_left(const struct leaf *leaf, json_t *spec, int64_t percent)
 {
     int64_t lifetime_ms = min_ms(issued_lifetime_ms(leaf), certificate_lifetime_ms(spec));
@@ -165,7 +169,8 @@ static int64_t wall_ms_with_left(const struct leaf *leaf, json_t *spec, int64_t 
 }
 
 /* Clients see what is served, and after the next restart what is stored, so the earlier counts. */
-static void note_expiry(const struct findings *found, int64_t wall_ms, struct verdict *verdict)
+static void note_expiry(const struct certificate_findings *found, int64_t wall_ms,
+                        struct verdict *verdict)
 {
     const struct leaf *leaf = &found->stored, *served = &found->served;
     if (!leaf->present || (served->present && served->until_wall_ms < leaf->until_wall_ms))
@@ -175,8 +180,8 @@ static void note_expiry(const struct findings *found, int64_t wall_ms, struct ve
                           leaf->until_wall_ms, wall_ms, verdict);
 }
 
-/* What is wrong with the files at any time, if anything. */
-static bool judge_files(const struct findings *found, struct verdict *verdict)
+/* Judge the faults of the files that do not depend on the time. */
+static bool judge_files(const struct certificate_findings *found, struct verdict *verdict)
 {
     const char *cert_file = json_get_text(found->spec, "cert_file");
     if (!found->stored.present) {
@@ -204,7 +209,8 @@ static bool judge_files(const struct findings *found, struct verdict *verdict)
     return true;
 }
 
-static bool judge_age(const struct findings *found, int64_t wall_ms, struct verdict *verdict)
+static bool judge_age(const struct certificate_findings *found, int64_t wall_ms,
+                      struct verdict *verdict)
 {
     const struct leaf *stored = &found->stored;
     int64_t due_wall_ms = wall_ms_with_left(stored, found->spec, DUE_PERCENT);
@@ -227,19 +233,20 @@ static bool judge_age(const struct findings *found, int64_t wall_ms, struct verd
     return true;
 }
 
-static bool is_stored_but_unused(const struct findings *found)
+static bool is_stored_but_unused(const struct certificate_findings *found)
 {
     if (json_get_text(found->spec, "address"))
         return found->served.present && !text_equal(found->served.sha256, found->stored.sha256);
     return json_object_get(found->spec, "reload") && json_get_flag(found->facts, "unreloaded");
 }
 
-static void judge_use(const struct findings *found, struct verdict *verdict)
+static void judge_use(const struct certificate_findings *found, struct verdict *verdict)
 {
     const char *address = json_get_text(found->spec, "address");
     const char *cert_file = json_get_text(found->spec, "cert_file");
     if (address && !found->served.present) {
-        /* Not out of sync, or a service that was stopped on purpose would be reloaded. */
+        /* The status must not be out-of-sync, or a service that was stopped on purpose would be
+         * reloaded. */
         verdict_give(verdict, STATUS_UNKNOWN, "unreachable: %s is in order, but %s", cert_file,
                      json_get_text_or(found->facts, "unreachable", "the service did not answer"));
     } else if (!is_stored_but_unused(found)) {
@@ -262,7 +269,7 @@ static void judge_use(const struct findings *found, struct verdict *verdict)
 
 static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
 {
-    struct findings found;
+    struct certificate_findings found;
     if (!read_findings(spec, facts, &found)) {
         verdict_garbled(verdict);
         return;
@@ -275,7 +282,7 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
 
 static json_t *fix(json_t *spec, json_t *facts)
 {
-    struct findings found;
+    struct certificate_findings found;
     struct verdict ignored;
     json_t *input = json_copy(spec);
     if (read_findings(spec, facts, &found) && !judge_files(&found, &ignored) &&

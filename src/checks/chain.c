@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "checks/kinds.h"
+#include "checks/judge.h"
 
 #define YEAR_10000_WALL_MS INT64_C(253402300800000)
 
@@ -23,29 +23,29 @@ int chain_check_ca(json_t **value, struct error *err)
     return text_equal(json_string_value(*value), "muster") ? 0 : chain_check_pem(value, err);
 }
 
-struct span {
+struct validity_span {
     int64_t from_wall_ms, until_wall_ms;
     const char *from_by, *until_by, *root;
 };
 
-static bool read_span(json_t *json, struct span *span)
+static bool read_span(json_t *json, struct validity_span *span)
 {
-    *span = (struct span){.from_wall_ms = json_get_int(json, "from", 0),
-                          .until_wall_ms = json_get_int(json, "until", 0),
-                          .from_by = json_get_text(json, "from_by"),
-                          .until_by = json_get_text(json, "until_by"),
-                          .root = json_get_text_or(json, "root", "")};
+    *span = (struct validity_span){.from_wall_ms = json_get_int(json, "from", 0),
+                                   .until_wall_ms = json_get_int(json, "until", 0),
+                                   .from_by = json_get_text(json, "from_by"),
+                                   .until_by = json_get_text(json, "until_by"),
+                                   .root = json_get_text_or(json, "root", "")};
     return span->from_by && span->until_by && min_ms(span->from_wall_ms, span->until_wall_ms) > 0 &&
            max_ms(span->from_wall_ms, span->until_wall_ms) <= YEAR_10000_WALL_MS;
 }
 
 bool chain_span_is_sound(json_t *json)
 {
-    struct span span;
+    struct validity_span span;
     return read_span(json, &span);
 }
 
-/* Certificates count in seconds. */
+/* The date has no milliseconds, since certificates count in seconds. */
 struct phrase chain_date_text(int64_t wall_ms)
 {
     struct phrase date = time_text(wall_ms);
@@ -61,13 +61,15 @@ static void look_again_at(struct verdict *verdict, int64_t then_wall_ms, int64_t
         verdict->valid_until_wall_ms = min_ms(verdict->valid_until_wall_ms, then_wall_ms);
 }
 
-/* The path that clients can use for longest. One that has not begun is the last resort. */
-static bool choose_path(json_t *paths, int64_t wall_ms, struct span *best, struct verdict *verdict)
+/* Choose the path that clients can use for longest. A path that is not yet valid is the last
+ * resort. */
+static bool choose_path(json_t *paths, int64_t wall_ms, struct validity_span *best,
+                        struct verdict *verdict)
 {
     size_t i;
     json_t *path;
     json_array_foreach(paths, i, path) {
-        struct span span;
+        struct validity_span span;
         if (!read_span(path, &span))
             return false;
         look_again_at(verdict, span.from_wall_ms, wall_ms);
@@ -136,7 +138,7 @@ static void judge_wrong_name(json_t *leaf, const char *wanted, struct verdict *v
     buf_fini(&names);
 }
 
-static void judge_dates(const struct span *span, int64_t warn_before_ms, int64_t wall_ms,
+static void judge_dates(const struct validity_span *span, int64_t warn_before_ms, int64_t wall_ms,
                         struct verdict *verdict)
 {
     struct phrase until = chain_date_text(span->until_wall_ms),
@@ -160,7 +162,7 @@ static void judge_dates(const struct span *span, int64_t warn_before_ms, int64_t
 bool chain_judge(json_t *facts, int64_t warn_before_ms, int64_t wall_ms, struct verdict *verdict)
 {
     json_t *leaf = json_object_get(facts, "leaf"), *paths = json_object_get(facts, "paths");
-    struct span span;
+    struct validity_span span;
     if (!read_span(leaf, &span) || !choose_path(paths, wall_ms, &span, verdict)) {
         verdict_garbled(verdict);
         return false;

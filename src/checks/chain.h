@@ -13,10 +13,11 @@
 #define CHECKS_CHAIN_H
 #include "checks/check.h"
 
+/* Room for a system's whole bundle of CAs, within one message to an agent. More is refused. */
 #define CHAIN_PEM_BYTES_MAX (1 << 20)
 #define CHAIN_WARN_BEFORE_MS (30 * DAY_MS)
 
-/* For a field that holds PEM certificates; chain_check_ca() also takes the word "muster". */
+/* These check a field of PEM certificates. chain_check_ca() also takes the word "muster". */
 int chain_check_pem(json_t **value, struct error *err);
 int chain_check_ca(json_t **value, struct error *err);
 

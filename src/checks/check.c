@@ -12,3 +12,17 @@ void verdict_give(struct verdict *verdict, enum status status, const char *forma
     va_end(args);
     verdict->status = status;
 }
+
+char *path_tidy(const char *path)
+{
+    char *tidy = xstrdup(path), *end = tidy;
+    for (const char *at = path; *at; at++) {
+        if (at[0] == '/' && at[1] == '.' && (at[2] == '/' || !at[2]))
+            at++;
+        else if (at[0] != '/' || (at[1] && at[1] != '/'))
+            *end++ = *at;
+    }
+    if (end > tidy)
+        *end = '\0';
+    return tidy;
+}

@@ -7,9 +7,13 @@
  *   stderr  optional, with exit 1: the end of its standard error */
 #include <string.h>
 
+#include "checks/judge.h"
 #include "checks/kinds.h"
 
+/* The probe keeps no more output than this, so a longer `expect` could never match, and is
+ * refused. */
 #define EXPECT_BYTES_MAX 65536
+/* A quotation must fit in a verdict's `expected` or `seen`, so a longer text is cut short. */
 #define QUOTE_BYTES_MAX 120
 #define QUOTE_LEAD_BYTES 40 /* How much of two long texts is shown before they part. */
 
@@ -41,7 +45,8 @@ struct quote {
     char text[QUOTE_BYTES_MAX + 16];
 };
 
-/* `text` from byte `from` on. Control characters are spelled out: they may be the difference. */
+/* Quote `text` from byte `from` on. Control characters are spelled out, as they may be the
+ * difference. */
 static struct quote quote(const char *text, size_t from)
 {
     struct quote result = {"nothing"};

@@ -23,7 +23,7 @@ static bool parse_sign(const char **at, struct constraint_term *term)
     return text_find(known, sign) >= 0;
 }
 
-/* A sign, or a word of `dpkg --compare-versions`. */
+/* An operator is a sign, or a word of `dpkg --compare-versions`. */
 static bool parse_operator(const char **at, struct constraint_term *term)
 {
     static const char *const words[][2] = {{"lt ", "<"},  {"le ", "<="}, {"eq ", "="},

@@ -1,9 +1,12 @@
-/* What a package's version should be: "1.2", ">= 3.0.15", "!= 1.1", ">= 1, < 2". */
+/* Reads and tests a constraint on a package's version: "1.2", ">= 3.0.15", "!= 1.1", ">= 1, <
+ * 2". */
 #ifndef CHECKS_CONSTRAINT_H
 #define CHECKS_CONSTRAINT_H
 #include "base/text.h"
 #include "checks/version.h"
 
+/* These bounds give a constraint a fixed size, so that judging allocates nothing for it. One that
+ * exceeds them is refused. */
 #define CONSTRAINT_TERMS_MAX 16
 #define CONSTRAINT_VERSION_BYTES_MAX 128
 

@@ -1,4 +1,4 @@
-/* The kind `dc-cert`: the certificate by which a site is known to the controller. No input.
+/* The kind `dc-cert`: the certificate by which a subcloud is known to the controller. No input.
  * Facts: "from" and "until" in wall milliseconds, the "issuer"'s name, and optionally a "problem"
  * in words. From a StarlingX subcloud: those of chain.h, for what its sysinv serves. If it has an
  * `issuer`, that root alone is trusted, and they also have
@@ -10,9 +10,12 @@
 #include <stdlib.h>
 
 #include "checks/chain.h"
+#include "checks/judge.h"
 #include "checks/kinds.h"
 
-#define OVERDUE_PERCENT 85 /* Of its life. Renewal is due well before. */
+/* A certificate is overdue after this much of its life. Renewal is due well before. */
+#define OVERDUE_PERCENT 85
+/* A later date from a peer makes no sense, and could overflow what is computed from it. */
 #define DATE_MAX_WALL_MS (100 * DURATION_MAX_MS)
 #define SERVED_WARN_BEFORE_MS (15 * DAY_MS) /* StarlingX renews 30 days before the end. */
 
@@ -24,7 +27,7 @@
 
 static const struct field fields[] = {{0}};
 
-/* NEVER if its dates make no sense. */
+/* When the intermediate is due for renewal, or NEVER if its dates make no sense. */
 static int64_t due_wall_ms(json_t *intermediate)
 {
     int64_t from_ms = json_get_int(intermediate, "from", 0);
@@ -35,7 +38,7 @@ static int64_t due_wall_ms(json_t *intermediate)
            max_ms((until_ms - from_ms) / 100 * RENEW_WITH_PERCENT_LEFT, RENEW_BEFORE_MIN_MS);
 }
 
-/* For a chain that is in sync as far as any client can tell. */
+/* Judge the intermediate's age, for a chain that is in sync as far as any client can tell. */
 static void judge_age(json_t *intermediate, int64_t wall_ms, struct verdict *verdict)
 {
     int64_t due_ms = due_wall_ms(intermediate);
@@ -53,7 +56,7 @@ static void judge_age(json_t *intermediate, int64_t wall_ms, struct verdict *ver
     snprintf(verdict->seen, sizeof(verdict->seen), "valid until %s", until.text);
 }
 
-/* A new intermediate also brings a new leaf, but it cannot outdo the root. */
+/* A new intermediate also brings a new leaf, but neither can outlast the root. */
 static void judge_expiring(json_t *facts, int64_t wall_ms, struct verdict *verdict)
 {
     json_t *root = json_object_get(facts, "root");
@@ -79,7 +82,8 @@ static void note_end_of_intermediate(json_t *intermediate, int64_t wall_ms, stru
                           until_ms - SERVED_WARN_BEFORE_MS, until_ms, wall_ms, verdict);
 }
 
-/* A subcloud that moved to a root at its end would soon be out of reach for good. */
+/* A subcloud that was moved to a root which is about to expire would soon be out of reach for
+ * good. */
 static void judge_another_root(json_t *root, bool is_namesake, int64_t wall_ms,
                                struct verdict *verdict)
 {
@@ -101,8 +105,9 @@ static void judge_another_root(json_t *root, bool is_namesake, int64_t wall_ms,
     verdict_compare(verdict, "a chain to its issuer's root", "a chain to another");
 }
 
-/* Nothing here is mended unasked. One wrong secret would move the whole fleet to its root, and a
- * server that sends no intermediate would not send ours either, and then be lost to us. */
+/* An untrusted chain gets no automatic fix. One wrong secret would move the whole fleet to its
+ * root. And a server that sends no intermediate would not send ours either, and would then be out
+ * of reach. */
 static void judge_untrusted(json_t *facts, int64_t wall_ms, struct verdict *verdict)
 {
     json_t *end = json_object_get(facts, "dead_end");

@@ -22,11 +22,16 @@
 
 #include "base/base64.h"
 #include "base/digest.h"
+#include "checks/judge.h"
 #include "checks/kinds.h"
 #include "checks/mode.h"
 #include "checks/owner.h"
+#include "checks/validate.h"
 
+/* `content` travels in base64 within one message to the agent. More is refused, and needs
+ * `source`. */
 #define CONTENT_BYTES_MAX (1 << 20)
+/* A `source` may name a file for each host, and the spec lists them all. More are refused. */
 #define SOURCES_MAX 200000
 #define NEW_FILE_MODE 0644
 #define DIGEST_SHOWN 12
@@ -210,15 +215,15 @@ static const char *type_in_words(const char *type)
 }
 
 /* The attributes compared so far, in words: those that match and those that do not. */
-struct findings {
+struct file_findings {
     struct verdict *verdict;
     struct buf matches;
     struct buf differences;
     const char *unknown; /* Why one could not be compared, to follow the path. */
 };
 
-static void note(struct findings *findings, bool same, const char *attribute, const char *expected,
-                 const char *seen)
+static void note(struct file_findings *findings, bool same, const char *attribute,
+                 const char *expected, const char *seen)
 {
     char *expected_part = xasprintf("%s %s", attribute, expected);
     char *seen_part = xasprintf("%s %s", attribute, seen);
@@ -232,7 +237,7 @@ static void note(struct findings *findings, bool same, const char *attribute, co
     free(seen_part);
 }
 
-static void compare_content(struct findings *findings, const char *expected, const char *seen)
+static void compare_content(struct file_findings *findings, const char *expected, const char *seen)
 {
     char expected_start[DIGEST_SHOWN + 1], seen_start[DIGEST_SHOWN + 1];
     snprintf(expected_start, sizeof(expected_start), "%s", expected);
@@ -251,7 +256,7 @@ static struct phrase wanted_mode(const char *text, json_t *facts)
     return mode_text(mode);
 }
 
-static void compare_mode(struct findings *findings, const char *mode, json_t *facts)
+static void compare_mode(struct file_findings *findings, const char *mode, json_t *facts)
 {
     const char *seen = json_get_text(facts, "mode");
     note(findings, text_equal(wanted_mode(mode, facts).text, seen), "mode", mode, seen);
@@ -286,7 +291,7 @@ static bool has_owner(json_t *facts, const struct owner *owner)
            (!owner->login_group || login_gid == json_get_int(facts, "gid", -1));
 }
 
-/* In the form that `expected` uses. */
+/* Append the file's user or group in the form that `expected` uses: a name or a number. */
 static void add_account(struct buf *seen, json_t *facts, struct role role, const char *expected)
 {
     const char *name = json_get_text(facts, role.name);
@@ -296,7 +301,7 @@ static void add_account(struct buf *seen, json_t *facts, struct role role, const
         buf_printf(seen, "%.*s", ACCOUNT_BYTES_MAX, name);
 }
 
-static void compare_owner(struct findings *findings, const char *text, json_t *facts)
+static void compare_owner(struct file_findings *findings, const char *text, json_t *facts)
 {
     struct error checked_by_bind;
     struct owner owner;
@@ -336,7 +341,7 @@ static void judge_attributes(json_t *spec, json_t *facts, const char *path, stru
     const char *mode = json_get_text(spec, "mode");
     const char *owner = json_get_text(spec, "owner");
     const char *seen_digest = json_get_text(facts, "sha256");
-    struct findings findings = {.verdict = verdict};
+    struct file_findings findings = {.verdict = verdict};
 
     if (digest && seen_digest)
         compare_content(&findings, digest, seen_digest);
@@ -433,7 +438,8 @@ static bool differ_in(json_t *spec, json_t *other, const char *key)
     return own && theirs && !text_equal(own, theirs);
 }
 
-/* Only the host knows whether a name and a number are the same account. */
+/* Whether two accounts are surely different. Only the host knows whether a name and a number are
+ * the same account. */
 static bool accounts_differ(const char *account, const char *other)
 {
     int64_t number = account_number(account), other_number = account_number(other);
@@ -452,7 +458,7 @@ static bool owners_differ(json_t *spec, json_t *other)
            (accounts_differ(own.user, theirs.user) || accounts_differ(own.group, theirs.group));
 }
 
-/* Whether setting them in turn never comes to rest. */
+/* Whether applying the two specs' modes in turn would change the file for ever. */
 static bool modes_differ(json_t *spec, json_t *other)
 {
     if (!differ_in(spec, other, "mode"))

@@ -6,8 +6,10 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "checks/judge.h"
 #include "checks/kinds.h"
 
+/* Each image is compared with each device of a subcloud. A spec with more is refused. */
 #define IMAGES_MAX 64
 
 static const char *const types[] = {"functional", "root-key", "key-revocation", NULL};
@@ -26,7 +28,7 @@ static const struct field image_fields[] = {
     {0},
 };
 
-/* The key that identifies an image of this one's type. */
+/* The key that identifies an image of the same type as `image`. */
 static const char *id_key(json_t *image)
 {
     int type = text_find(types, json_get_text(image, "bitstream_type"));

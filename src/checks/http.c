@@ -14,7 +14,9 @@
 #include "base/decimal.h"
 #include "base/digest.h"
 #include "checks/chain.h"
+#include "checks/judge.h"
 #include "checks/kinds.h"
+#include "checks/validate.h"
 
 #define DEFAULT_STATUS 200
 

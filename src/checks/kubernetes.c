@@ -12,12 +12,16 @@
  *   upgrade          the state of an upgrade, if one is open
  *   validity         of the root CA, by the subcloud's alarms: "good", "expiring" or "expired"
  *   id, root_id      if `root` is given: StarlingX's ids of the cluster's root and of that one */
+#include "checks/kubernetes.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "checks/chain.h"
+#include "checks/judge.h"
 #include "checks/kinds.h"
+#include "checks/validate.h"
 
 static const char *without_v(const char *version)
 {
@@ -52,30 +56,30 @@ static int check_values(json_t *spec, bool bound, struct error *err)
     return version ? check_version(version, err) : 0;
 }
 
-static bool is_through_site(json_t *spec)
+static bool is_through_subcloud_api(json_t *spec)
 {
     return !json_object_get(spec, "kubeconfig") && !json_object_get(spec, "url");
 }
 
 static unsigned places_of(json_t *spec)
 {
-    return is_through_site(spec) ? CHECK_THROUGH_SITE | CHECK_FIXED_THROUGH_SITE
-                                 : CHECK_ON_AGENT | CHECK_ON_CONTROLLER;
+    return is_through_subcloud_api(spec) ? CHECK_THROUGH_SITE | CHECK_FIXED_THROUGH_SITE
+                                         : CHECK_ON_AGENT | CHECK_ON_CONTROLLER;
 }
 
 static int validate(json_t *spec, struct error *err)
 {
     static const char *const direct[] = {"url", "ca", "credentials"};
-    static const char *const not_for_sites[] = {"ca", "credentials", "warn_before", "fix",
-                                                "phases"};
+    static const char *const not_for_subcloud_api[] = {"ca", "credentials", "warn_before", "fix",
+                                                       "phases"};
     bool has_kubeconfig = json_object_get(spec, "kubeconfig") != NULL;
-    for (size_t i = 0; is_through_site(spec) && i < ARRAY_LEN(not_for_sites); i++) {
-        if (json_object_get(spec, not_for_sites[i]))
+    for (size_t i = 0; is_through_subcloud_api(spec) && i < ARRAY_LEN(not_for_subcloud_api); i++) {
+        if (json_object_get(spec, not_for_subcloud_api[i]))
             return error_invalid(
                 err,
                 "say where the API server is, with \"kubeconfig\" or \"url\"; "
                 "without them the check is for StarlingX subclouds, and takes no \"%s\"",
-                not_for_sites[i]);
+                not_for_subcloud_api[i]);
     }
     for (size_t i = 0; has_kubeconfig && i < ARRAY_LEN(direct); i++) {
         if (json_object_get(spec, direct[i]))
@@ -86,7 +90,7 @@ static int validate(json_t *spec, struct error *err)
 
 static int validate_root(json_t *spec, struct error *err)
 {
-    if (!is_through_site(spec) && !json_object_get(spec, "root"))
+    if (!is_through_subcloud_api(spec) && !json_object_get(spec, "root"))
         return error_invalid(err, "the key \"root\" is missing");
     return validate(spec, err);
 }
@@ -105,7 +109,7 @@ bool kubernetes_version_matches(const char *seen, const char *wanted)
            !strstr(rest, "-rc");
 }
 
-/* "a, b and 7 more run v1.33.1" */
+/* Append, for example, "a, b and 7 more run v1.33.1". */
 static void add_laggards(struct buf *out, const char *version, json_t *group)
 {
     int64_t count = json_get_int(group, "count", 0), named = 0;
@@ -121,7 +125,7 @@ static void add_laggards(struct buf *out, const char *version, json_t *group)
     buf_printf(out, " %s %.40s", count == 1 ? "runs" : "run", version);
 }
 
-static void judge_site_version(const char *wanted, json_t *facts, struct verdict *verdict)
+static void judge_subcloud_version(const char *wanted, json_t *facts, struct verdict *verdict)
 {
     const char *seen = json_get_text(facts, "cluster"), *upgrade = json_get_text(facts, "upgrade");
     if (upgrade)
@@ -141,8 +145,8 @@ static void judge_versions(json_t *spec, json_t *facts, int64_t wall_ms, struct 
     (void)wall_ms;
     const char *wanted = json_get_text(spec, "version"), *server = json_get_text(facts, "server");
     json_t *kubelets = json_object_get(facts, "kubelets"), *group;
-    if (is_through_site(spec) && json_get_text(facts, "cluster")) {
-        judge_site_version(wanted, facts, verdict);
+    if (is_through_subcloud_api(spec) && json_get_text(facts, "cluster")) {
+        judge_subcloud_version(wanted, facts, verdict);
         return;
     }
     if (!server || !json_is_object(kubelets)) {
@@ -172,7 +176,7 @@ static void judge_versions(json_t *spec, json_t *facts, int64_t wall_ms, struct 
     buf_fini(&seen);
 }
 
-static void judge_site_root(json_t *facts, struct verdict *verdict)
+static void judge_subcloud_root(json_t *facts, struct verdict *verdict)
 {
     const char *id = json_get_text(facts, "id"), *root_id = json_get_text(facts, "root_id");
     const char *validity = json_get_text(facts, "validity");
@@ -190,8 +194,8 @@ static void judge_site_root(json_t *facts, struct verdict *verdict)
 
 static void judge_root(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
 {
-    if (is_through_site(spec) && json_get_text(facts, "validity")) {
-        judge_site_root(facts, verdict);
+    if (is_through_subcloud_api(spec) && json_get_text(facts, "validity")) {
+        judge_subcloud_root(facts, verdict);
         return;
     }
     int64_t warn_before_ms = json_get_duration_ms(spec, "warn_before", CHAIN_WARN_BEFORE_MS);

@@ -1,5 +1,6 @@
 /* The kind `load`: the software release of a StarlingX subcloud. No input.
  * Facts: "version", and the state of the "upgrade" if one is under way. */
+#include "checks/judge.h"
 #include "checks/kinds.h"
 
 static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)

@@ -1,4 +1,4 @@
-/* A file's mode as chmod takes it: in octal, or as changes such as "u=rw,go-w". */
+/* Reads a file's mode as chmod takes it: in octal, or as changes such as "u=rw,go-w". */
 #ifndef CHECKS_MODE_H
 #define CHECKS_MODE_H
 #include <stdbool.h>

@@ -1,10 +1,11 @@
-/* A file's owner as chown takes it: USER, USER:GROUP, USER: or :GROUP. */
+/* Reads a file's owner as chown takes it: USER, USER:GROUP, USER: or :GROUP. */
 #ifndef CHECKS_OWNER_H
 #define CHECKS_OWNER_H
 #include <stdint.h>
 
 #include "base/error.h"
 
+/* Linux's LOGIN_NAME_MAX. A longer name of a user or group is refused. */
 #define ACCOUNT_BYTES_MAX 256
 
 /* Each is a name or a number, or empty for one that is left as it is. */

@@ -12,8 +12,11 @@
 #include <string.h>
 
 #include "checks/constraint.h"
+#include "checks/judge.h"
 #include "checks/kinds.h"
+#include "checks/validate.h"
 
+/* The judge compares each installed copy with every other, so facts with more give `unknown`. */
 #define COPIES_MAX 256
 
 static int package_name_check(const char *name, struct error *err)

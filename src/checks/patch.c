@@ -11,8 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "checks/judge.h"
 #include "checks/kinds.h"
+#include "checks/patch_cleanup.h"
 
+/* A verdict's reason is one line, so it names this many patches and counts the rest. */
 #define IDS_NAMED_MAX 5
 
 static json_t *excerpt(const char *id, json_t *item, bool wanted)
@@ -31,8 +34,8 @@ static json_t *excerpt(const char *id, json_t *item, bool wanted)
     return entry;
 }
 
-/* `entries` has those of all the patches that the item requires, by id. An applied patch requires
- * nothing else but a base release. */
+/* The base release that the item requires. `entries` has, by id, the entries of all the patches
+ * that it requires. An applied patch requires nothing else but a base release. */
 static json_t *base_required_by(json_t *item, json_t *entries)
 {
     size_t i;
@@ -216,12 +219,12 @@ bool patch_release_suits(json_t *spec, json_t *facts, const char *id)
 }
 
 /* A list in words that names the first few and counts the rest. */
-struct listing {
+struct id_list {
     struct buf text;
     size_t count;
 };
 
-static bool list_has_room(struct listing *list, const char *separator)
+static bool list_has_room(struct id_list *list, const char *separator)
 {
     if (list->count++ >= IDS_NAMED_MAX)
         return false;
@@ -229,7 +232,7 @@ static bool list_has_room(struct listing *list, const char *separator)
     return true;
 }
 
-static const char *list_text(struct listing *list, const char *if_empty)
+static const char *list_text(struct id_list *list, const char *if_empty)
 {
     if (list->count > IDS_NAMED_MAX)
         buf_printf(&list->text, " and %zu more", list->count - IDS_NAMED_MAX);
@@ -237,7 +240,7 @@ static const char *list_text(struct listing *list, const char *if_empty)
     return list->count ? list->text.data : if_empty;
 }
 
-static void list_problems(struct listing *problems, json_t *entries, json_t *facts,
+static void list_problems(struct id_list *problems, json_t *entries, json_t *facts,
                           difference *differs)
 {
     for (size_t i = 0; i < json_array_size(entries); i++) {
@@ -252,7 +255,7 @@ static void list_problems(struct listing *problems, json_t *entries, json_t *fac
     }
 }
 
-static void list_chores(struct listing *problems, json_t *ids, const char *problem)
+static void list_chores(struct id_list *problems, json_t *ids, const char *problem)
 {
     for (size_t i = 0; i < json_array_size(ids); i++) {
         if (list_has_room(problems, "; "))
@@ -262,7 +265,7 @@ static void list_chores(struct listing *problems, json_t *ids, const char *probl
 }
 
 /* Returns a remark to follow the reason, which the caller frees. */
-static char *list_all_problems(struct listing *problems, json_t *spec, json_t *facts)
+static char *list_all_problems(struct id_list *problems, json_t *spec, json_t *facts)
 {
     const char *deployment = json_get_text(facts, "deployment");
     if (deployment && list_has_room(problems, "; "))
@@ -283,7 +286,7 @@ static char *list_all_problems(struct listing *problems, json_t *spec, json_t *f
     return remark;
 }
 
-static void list_id(struct listing *list, const char *id)
+static void list_id(struct id_list *list, const char *id)
 {
     if (list_has_room(list, ", "))
         buf_printf(&list->text, "%.64s", id);
@@ -298,7 +301,7 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
         verdict_garbled(verdict);
         return;
     }
-    struct listing problems = {0}, expected = {0}, seen = {0}, foreign = {0};
+    struct id_list problems = {0}, expected = {0}, seen = {0}, foreign = {0};
     char *remark = list_all_problems(&problems, spec, facts);
     size_t i;
     json_array_foreach(wanted, i, value) {

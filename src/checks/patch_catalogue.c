@@ -1,5 +1,4 @@
-/* Upload, apply, remove, commit and delete, as rules over the catalogue. */
-#include "checks/patch.h"
+#include "checks/patch_catalogue.h"
 
 #include <string.h>
 
@@ -56,7 +55,7 @@ static const char *text_at(json_t *list, size_t i)
     return text ? text : "";
 }
 
-/* It ends, since no upload may close a circle. */
+/* The recursion ends, since no upload may close a circle of requirements. */
 void patch_order(json_t *catalogue, const char *id, json_t *order)
 {
     json_t *item = json_object_get(catalogue, id), *requires = json_object_get(item, "requires");

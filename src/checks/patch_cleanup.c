@@ -1,40 +1,41 @@
-/* What a StarlingX subcloud has yet to delete or commit, so that its store follows the catalogue.
- */
+#include "checks/patch_cleanup.h"
+
 #include "checks/patch.h"
 
-struct sweep {
+struct deletion_plan {
     json_t *stored;
-    json_t *deleted; /* From the catalogue. Any other may be the only copy, and is left alone. */
-    json_t *goes;    /* {ID: whether it is deleted}, for each patch that has been considered. */
+    json_t
+        *deleted; /* Deleted from the catalogue. Any other patch may be the only copy, and stays. */
+    json_t *goes; /* {ID: whether it is deleted}, for each patch that has been considered. */
     json_t *order;
 };
 
 /* A patch goes only after all those that require it, since USM refuses otherwise. It counts as
  * staying while they are considered, which ends a circle of requirements. */
-static bool consider(struct sweep *sweep, const char *id)
+static bool consider(struct deletion_plan *plan, const char *id)
 {
-    json_t *dependents = json_object_get(sweep->stored, id);
-    if (!dependents || !json_object_get(sweep->deleted, id) || json_object_get(sweep->goes, id))
-        return json_get_flag(sweep->goes, id);
-    json_put_flag(sweep->goes, id, false);
+    json_t *dependents = json_object_get(plan->stored, id);
+    if (!dependents || !json_object_get(plan->deleted, id) || json_object_get(plan->goes, id))
+        return json_get_flag(plan->goes, id);
+    json_put_flag(plan->goes, id, false);
     for (size_t i = 0; i < json_array_size(dependents); i++) {
-        if (!consider(sweep, json_string_value(json_array_get(dependents, i))))
+        if (!consider(plan, json_string_value(json_array_get(dependents, i))))
             return false;
     }
-    json_put_flag(sweep->goes, id, true);
-    json_array_append_new(sweep->order, json_text(id));
+    json_put_flag(plan->goes, id, true);
+    json_array_append_new(plan->order, json_text(id));
     return true;
 }
 
-static void find_deletions(struct sweep *sweep)
+static void find_deletions(struct deletion_plan *plan)
 {
-    size_t count = json_object_size(sweep->stored);
+    size_t count = json_object_size(plan->stored);
     if (count == 0 || count > PATCHES_MAX) /* That bounds the recursion. */
         return;
     const char *id;
     json_t *dependents;
-    json_object_foreach(sweep->stored, id, dependents)
-        consider(sweep, id);
+    json_object_foreach(plan->stored, id, dependents)
+        consider(plan, id);
 }
 
 static json_t *find_commits(json_t *spec, json_t *facts)
@@ -49,12 +50,12 @@ static json_t *find_commits(json_t *spec, json_t *facts)
     return ids;
 }
 
-static json_t *find_blocker(const struct sweep *sweep, json_t *facts)
+static json_t *find_blocker(const struct deletion_plan *plan, json_t *facts)
 {
     size_t i;
     json_t *id;
     json_array_foreach(json_object_get(facts, "unreleased"), i, id) {
-        if (!json_get_flag(sweep->goes, json_string_value(id)))
+        if (!json_get_flag(plan->goes, json_string_value(id)))
             return id;
     }
     return NULL;
@@ -62,13 +63,13 @@ static json_t *find_blocker(const struct sweep *sweep, json_t *facts)
 
 json_t *patch_cleanup(json_t *spec, json_t *facts)
 {
-    struct sweep sweep = {json_object_get(facts, "stored"), json_object_get(spec, "deleted"),
-                          json_object(), json_array()};
-    find_deletions(&sweep);
+    struct deletion_plan plan = {json_object_get(facts, "stored"), json_object_get(spec, "deleted"),
+                                 json_object(), json_array()};
+    find_deletions(&plan);
     json_t *commits = find_commits(spec, facts);
-    json_t *blocker = json_array_size(commits) ? find_blocker(&sweep, facts) : NULL;
+    json_t *blocker = json_array_size(commits) ? find_blocker(&plan, facts) : NULL;
     if (blocker)
         json_array_clear(commits);
-    json_decref(sweep.goes);
-    return json_pack("{so so sO*}", "delete", sweep.order, "commit", commits, "blocker", blocker);
+    json_decref(plan.goes);
+    return json_pack("{so so sO*}", "delete", plan.order, "commit", commits, "blocker", blocker);
 }

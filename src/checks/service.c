@@ -10,9 +10,13 @@
  *   awaits_reload  optional: true if systemd has not read the unit's present files
  *
  * The fixer's input is the probe's, with "restart". */
+#include "checks/judge.h"
 #include "checks/kinds.h"
+#include "checks/validate.h"
 
-#define WATCHED_MAX 64 /* Each name on each path takes one of the agent's marks. */
+/* The agent watches every name along each path, and has a bounded number of watches for one check.
+ * A spec with more paths is refused. */
+#define WATCHED_MAX 64
 
 static int read_unit(json_t **value, struct error *err)
 {
@@ -82,7 +86,8 @@ static bool facts_make_sense(json_t *facts)
 static void judge_changes(const char *name, json_t *changed, bool awaits_reload,
                           struct verdict *verdict)
 {
-    /* The unit's files are no further file, and may be among the watched ones. */
+    /* The entry "its unit files" is not counted as a further file, since those may be among the
+     * watched ones. */
     size_t count = json_array_size(changed), others = count - 1;
     const char *last = json_string_value(json_array_get(changed, count - 1));
     if (others > 0 && last && last[0] != '/')

@@ -2,6 +2,7 @@
  * chain.h, and the "starttls" that the probe has used. */
 #include "checks/chain.h"
 #include "checks/kinds.h"
+#include "checks/validate.h"
 
 static const struct field fields[] = {
     {.name = "address", .flags = FIELD_REQUIRED | FIELD_INPUT, .max = NAME_LENGTH_MAX + 8},

@@ -4,12 +4,12 @@
 #include <string.h>
 
 /* The text that is still to be read. */
-struct span {
+struct version_text {
     const char *at, *end;
 };
 
 struct pieces {
-    struct span epoch, upstream, revision;
+    struct version_text epoch, upstream, revision;
 };
 
 static struct pieces split(const char *version)
@@ -25,13 +25,13 @@ static struct pieces split(const char *version)
     };
 }
 
-static size_t length_of(struct span span)
+static size_t length_of(struct version_text span)
 {
     return (size_t)(span.end - span.at);
 }
 
 /* The next character, or 0 at the end. */
-static int peek(struct span span)
+static int peek(struct version_text span)
 {
     return span.at < span.end ? (unsigned char)*span.at : 0;
 }
@@ -52,27 +52,27 @@ static bool is_letter(int c)
 }
 
 /* Read as many characters as `belongs` accepts, and return them. */
-static struct span take(struct span *span, bool (*belongs)(int))
+static struct version_text take(struct version_text *span, bool (*belongs)(int))
 {
     const char *start = span->at;
     while (span->at < span->end && belongs(peek(*span)))
         span->at++;
-    return (struct span){start, span->at};
+    return (struct version_text){start, span->at};
 }
 
-static int compare_lengths(struct span a, struct span b)
+static int compare_lengths(struct version_text a, struct version_text b)
 {
     return (length_of(a) > length_of(b)) - (length_of(a) < length_of(b));
 }
 
-static int compare_words(struct span a, struct span b)
+static int compare_words(struct version_text a, struct version_text b)
 {
     int by_length = compare_lengths(a, b);
     int order = memcmp(a.at, b.at, length_of(by_length < 0 ? a : b));
     return order ? order : by_length;
 }
 
-static int compare_numbers(struct span a, struct span b)
+static int compare_numbers(struct version_text a, struct version_text b)
 {
     take(&a, is_zero);
     take(&b, is_zero);
@@ -90,7 +90,7 @@ static int dpkg_rank(int c)
     return is_letter(c) ? c : c + 256;
 }
 
-static int compare_as_dpkg(struct span a, struct span b)
+static int compare_as_dpkg(struct version_text a, struct version_text b)
 {
     int order = 0;
     while (order == 0 && (peek(a) || peek(b))) {
@@ -114,7 +114,7 @@ static bool is_rpm_separator(int c)
     return !is_digit(c) && !is_letter(c) && c != '~' && c != '^';
 }
 
-static enum rpm_token take_rpm_token(struct span *span, struct span *text)
+static enum rpm_token take_rpm_token(struct version_text *span, struct version_text *text)
 {
     take(span, is_rpm_separator);
     int c = peek(*span);
@@ -127,10 +127,10 @@ static enum rpm_token take_rpm_token(struct span *span, struct span *text)
     return c == '~' ? RPM_TILDE : RPM_CARET;
 }
 
-static int compare_as_rpm(struct span a, struct span b)
+static int compare_as_rpm(struct version_text a, struct version_text b)
 {
     for (;;) {
-        struct span a_text, b_text;
+        struct version_text a_text, b_text;
         enum rpm_token token = take_rpm_token(&a, &a_text);
         int order = (int)token - (int)take_rpm_token(&b, &b_text);
         if (order == 0)
@@ -151,7 +151,7 @@ unsigned version_parts(const char *version)
 
 int version_compare(enum version_rules rules, const char *a, const char *b, unsigned parts)
 {
-    int (*compare)(struct span, struct span) =
+    int (*compare)(struct version_text, struct version_text) =
         rules == VERSION_RPM ? compare_as_rpm : compare_as_dpkg;
     struct pieces left = split(a), right = split(b);
 

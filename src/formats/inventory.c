@@ -1,7 +1,11 @@
-/* Tells an inventory's format, and has it read. */
+#include "formats/inventory.h"
+
 #include <string.h>
 
+#include "formats/inventory_ini.h"
 #include "formats/inventory_model.h"
+#include "formats/inventory_text.h"
+#include "formats/inventory_yaml.h"
 #include "formats/yaml_text.h"
 
 static bool has_extension(const char *name, const char *const *extensions)
@@ -10,7 +14,7 @@ static bool has_extension(const char *name, const char *const *extensions)
     return dot && text_find(extensions, dot + 1) >= 0;
 }
 
-/* By the first word that is not in a comment. An IPv6 address may end in two colons. */
+/* The first word that is not in a comment decides. An IPv6 address may end in two colons. */
 static bool looks_like_yaml(const char *text)
 {
     while (*(text += strspn(text, " \t\r\n")) == '#')

@@ -11,6 +11,8 @@
 #define FORMATS_INVENTORY_H
 #include "base/json.h"
 
+/* An inventory fills one subcloud, which has at most this many hosts. The other bounds keep a small
+ * file with ranges or nested groups from taking unbounded time. Beyond any, it is refused. */
 #define INVENTORY_HOSTS_MAX 10000
 #define INVENTORY_GROUPS_MAX 10000
 #define INVENTORY_CHILDREN_MAX 20000 /* Pairs of a parent and a child. */

@@ -1,8 +1,9 @@
-/* The INI form of an inventory. No error quotes a line, since any may hold a password. */
+#include "formats/inventory_ini.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/inventory_model.h"
+#include "formats/inventory_pattern.h"
 #include "formats/typography.h"
 
 #define BLANKS " \t\f\v"
@@ -11,7 +12,7 @@
 enum section { SECTION_HOSTS, SECTION_CHILDREN, SECTION_VARS };
 static const char *const section_names[] = {"hosts", "children", "vars", NULL};
 
-struct reader {
+struct ini_reader {
     struct inventory *inventory;
     struct inventory_group *group;
     enum section section;
@@ -45,7 +46,7 @@ static char *literal(const char *value)
 }
 
 /* `priority` is NULL for a host. */
-static int read_variable(struct reader *reader, const char *assignment,
+static int read_variable(struct ini_reader *reader, const char *assignment,
                          struct inventory_addresses *addresses, int64_t *priority)
 {
     struct error *err = reader->err;
@@ -116,7 +117,7 @@ static int next_word(const char **rest, struct buf *word, struct error *err)
     return quote ? error_invalid(err, "a quote is never closed; add the %c", quote) : 1;
 }
 
-static int read_host(struct reader *reader, const char *line)
+static int read_host(struct ini_reader *reader, const char *line)
 {
     struct buf pattern = {0}, word = {0};
     struct inventory_addresses addresses = {0};
@@ -132,7 +133,8 @@ static int read_host(struct reader *reader, const char *line)
 }
 
 /* A group may be named before the section that declares it. */
-static struct inventory_group *name_group(struct reader *reader, const char *text, size_t length)
+static struct inventory_group *name_group(struct ini_reader *reader, const char *text,
+                                          size_t length)
 {
     char *name = xstrndup(text, length);
     bool known = index_find(&reader->inventory->groups, name) != NULL;
@@ -143,7 +145,7 @@ static struct inventory_group *name_group(struct reader *reader, const char *tex
     return group;
 }
 
-static int read_child(struct reader *reader, const char *line)
+static int read_child(struct ini_reader *reader, const char *line)
 {
     size_t length = strcspn(line, BLANKS ":]=");
     if (length == 0 || !is_at_end(line + length))
@@ -152,7 +154,7 @@ static int read_child(struct reader *reader, const char *line)
     return child ? inventory_add_child(reader->inventory, reader->group, child, reader->err) : -1;
 }
 
-static int read_header(struct reader *reader, const char *line)
+static int read_header(struct ini_reader *reader, const char *line)
 {
     const char *name = line + 1, *after = name + strcspn(name, BLANKS ":]");
     const char *close = after + strcspn(after, BLANKS "]");
@@ -186,7 +188,7 @@ static bool is_header(const char *line)
     return !close || close == line + length - 1;
 }
 
-static int read_line(struct reader *reader, const char *line)
+static int read_line(struct ini_reader *reader, const char *line)
 {
     if (!*line || *line == '#' || *line == ';')
         return 0;
@@ -203,7 +205,7 @@ static int read_line(struct reader *reader, const char *line)
     return read_variable(reader, line, &reader->group->addresses, &reader->group->priority);
 }
 
-static int read_lines(struct reader *reader, const struct buf *text)
+static int read_lines(struct ini_reader *reader, const struct buf *text)
 {
     /* The text ends in a newline, so only a NUL within it can stop a line short of one. */
     for (const char *at = text->data; at < text->data + text->length;) {
@@ -221,7 +223,7 @@ static int read_lines(struct reader *reader, const struct buf *text)
     return 0;
 }
 
-static int refuse_undeclared(struct reader *reader)
+static int refuse_undeclared(struct ini_reader *reader)
 {
     const struct inventory_group *first = NULL;
     INDEX_FOREACH(struct inventory_group, group, &reader->inventory->groups) {
@@ -239,7 +241,7 @@ static int refuse_undeclared(struct reader *reader)
 int inventory_read_ini(struct inventory *inventory, const char *name, const struct buf *text,
                        struct error *err)
 {
-    struct reader reader = {.inventory = inventory, .group = inventory->ungrouped, .err = err};
+    struct ini_reader reader = {.inventory = inventory, .group = inventory->ungrouped, .err = err};
     if (read_lines(&reader, text) < 0 || refuse_undeclared(&reader) < 0)
         return error_prefix(err, "%s:%zu", name, reader.line);
     return 0;

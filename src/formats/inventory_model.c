@@ -136,12 +136,12 @@ int inventory_address_variable(struct inventory *inventory, const char *name)
     struct guess guess = {.word = name};
     for (size_t i = 0; i < ADDRESS_VARIABLE_COUNT; i++)
         guess_offer(&guess, address_variables[i]);
-    if (guess.best && guess.distance <= 1) /* At 2 comes ansible_port. */
+    if (guess.best && guess.distance <= 1) /* A distance of 2 would match ansible_port. */
         inventory->misspelt = xstrdup(name);
     return -1;
 }
 
-/* Without blanks, curly quotes, and the brackets of an IPv6 address. The caller frees it. */
+/* The address without blanks, curly quotes, and the brackets of IPv6. The caller frees it. */
 static char *bare_address(const char *text)
 {
     size_t length = strlen(text), quote;
@@ -171,7 +171,7 @@ int inventory_read_address(int variable, const char *text, struct inventory_addr
     address->kind = ADDRESS_GIVEN;
     snprintf(address->text, sizeof(address->text), "%s", bare);
     free(bare);
-    /* Not quoted: with a stray quote, the value runs on into other variables. */
+    /* The error does not quote the value: after a stray quote, it runs on into other variables. */
     return rc == 0 ? 0
                    : error_invalid(err,
                                    "%s must be a DNS name or an IP address, "
@@ -200,7 +200,8 @@ static size_t depth_of(struct inventory_group *group)
     return group->depth;
 }
 
-/* The host's own, else that of the last group by depth, priority and name, else that of `all`. */
+/* A variable's value is the host's own, else that of the last group by depth, priority and name,
+ * else that of `all`. */
 static const struct inventory_address *value_of(const struct inventory *inventory,
                                                 const struct inventory_host *host,
                                                 const struct index *groups, size_t variable)

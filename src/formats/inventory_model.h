@@ -1,5 +1,5 @@
-/* An inventory while it is being read: what the readers of its formats share. They add the place
- * to the errors that they get from here. */
+/* An inventory while it is being read: the hosts and groups that the readers of both formats fill
+ * in. A reader adds the file and line to the errors that it gets from here. */
 #ifndef FORMATS_INVENTORY_MODEL_H
 #define FORMATS_INVENTORY_MODEL_H
 #include "base/index.h"
@@ -12,7 +12,7 @@
 #define ADDRESS_VARIABLE_COUNT 2
 extern const char *const address_variables[ADDRESS_VARIABLE_COUNT + 1];
 
-/* A value of one of those. Even one that gives no address overrides those of lower rank. */
+/* A value of an address variable. Even one that gives no address overrides those of lower rank. */
 struct inventory_address {
     enum { ADDRESS_UNSET, ADDRESS_NULL, ADDRESS_EMPTY, ADDRESS_COMPUTED, ADDRESS_GIVEN } kind;
     char text[NAME_LENGTH_MAX + 1];
@@ -57,11 +57,6 @@ int inventory_add_child(struct inventory *inventory, struct inventory_group *par
 int inventory_add_host(struct inventory *inventory, struct inventory_group *group, const char *name,
                        const struct inventory_addresses *addresses, struct error *err);
 
-/* The same for each host of a pattern, which may hold ranges and a port. */
-int inventory_add_pattern(struct inventory *inventory, struct inventory_group *group,
-                          const char *pattern, const struct inventory_addresses *addresses,
-                          struct error *err);
-
 /* The place of a variable in address_variables, or -1. */
 int inventory_address_variable(struct inventory *inventory, const char *name);
 
@@ -72,13 +67,4 @@ int inventory_read_priority(const char *text, int64_t *priority, struct error *e
 
 /* The result that formats/inventory.h describes. */
 json_t *inventory_resolve(struct inventory *inventory, struct error *err);
-
-/* A copy with plain spaces and line breaks for odd ones, and with no invisible characters. */
-struct buf inventory_text_plain(const struct buf *text, bool is_yaml);
-
-/* The readers. `text` is as that leaves it, after yaml_text_decode(). */
-int inventory_read_ini(struct inventory *inventory, const char *name, const struct buf *text,
-                       struct error *err);
-int inventory_read_yaml(struct inventory *inventory, const char *name, const struct buf *text,
-                        struct error *err);
 #endif

@@ -1,11 +1,12 @@
-/* Host patterns: web[01:20].example.net, shelf-[a:d], db:2222, [2001:db8::1]:22. */
+#include "formats/inventory_pattern.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/inventory_model.h"
-
 #define DIGITS "0123456789"
+
+/* Writing out a pattern recurses once for each range in it, so a longer pattern is refused. */
 #define PATTERN_BYTES_MAX 1024
 
 static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -110,7 +111,7 @@ int inventory_add_pattern(struct inventory *inventory, struct inventory_group *g
                           const char *pattern, const struct inventory_addresses *addresses,
                           struct error *err)
 {
-    /* First, since the errors that follow quote the pattern. */
+    /* This test comes first, since the errors that follow quote the pattern. */
     if (strpbrk(pattern, "= \t"))
         return error_invalid(err, "expected a host's name here; variables follow a host, or go "
                                   "under a group's vars");

@@ -1,24 +1,23 @@
-/* An inventory as it was pasted from a web page. Only its names and addresses are wanted, and those
- * are ASCII, so look-alikes can be made plain in the whole text before it is read. */
+#include "formats/inventory_text.h"
+
 #include <string.h>
 
-#include "formats/inventory_model.h"
 #include "formats/typography.h"
 
 /* What has been seen of the present line. */
-struct line {
+struct line_so_far {
     char last;
     bool has_equals, has_yaml_key, has_brace;
 };
 
-static void line_add(struct line *line, char c)
+static void line_add(struct line_so_far *line, char c)
 {
     line->has_equals |= c == '=';
     line->has_yaml_key |= line->last == ':' && c == ' ';
     line->has_brace |= c == '{';
     line->last = c;
     if (c == '\r' || c == '\n')
-        *line = (struct line){0};
+        *line = (struct line_so_far){0};
 }
 
 /* Whether there is a word here that is no variable of its own and no comment. */
@@ -32,7 +31,7 @@ static bool value_goes_on(const char *text)
 
 /* Whether a plain space would break a value that is good as it is: `city=New York` in INI, or
  * `note: Hours: 9 to 5` in YAML. */
-static bool belongs_to_value(const struct line *line, const char *after, bool is_yaml)
+static bool belongs_to_value(const struct line_so_far *line, const char *after, bool is_yaml)
 {
     if (is_yaml)
         return line->last == ':' && line->has_yaml_key && !line->has_brace;
@@ -42,7 +41,7 @@ static bool belongs_to_value(const struct line *line, const char *after, bool is
 struct buf inventory_text_plain(const struct buf *text, bool is_yaml)
 {
     struct buf plain = {0};
-    struct line line = {0};
+    struct line_so_far line = {0};
     for (const char *c = text->data; c < text->data + text->length;) {
         size_t length = typography_invisible(c);
         if (length > 0) {

@@ -1,21 +1,21 @@
-/* The YAML form of an inventory, and the JSON that `ansible-inventory --list` prints. The latter
- * has lists where the former has mappings, and keeps the hosts' variables apart under _meta. */
+#include "formats/inventory_yaml.h"
+
 #include <stdio.h>
 
-#include "formats/inventory_model.h"
+#include "formats/inventory_pattern.h"
 #include "formats/yaml.h"
 
 #define META "_meta"
 
-struct reader {
+struct group_reader {
     struct inventory *inventory;
     bool listed; /* It is the JSON form. */
     struct error *err;
 };
 
 /* Reads one host or child of a group. */
-typedef int member_reader(struct reader *reader, struct inventory_group *group, const char *name,
-                          json_t *value);
+typedef int member_reader(struct group_reader *reader, struct inventory_group *group,
+                          const char *name, json_t *value);
 
 static bool is_null(const json_t *value)
 {
@@ -40,7 +40,7 @@ static int read_address(int variable, const json_t *value, struct inventory_addr
 }
 
 /* `priority` is NULL for a host. */
-static int read_variables(struct reader *reader, json_t *variables,
+static int read_variables(struct group_reader *reader, json_t *variables,
                           struct inventory_addresses *addresses, int64_t *priority)
 {
     struct error *err = reader->err;
@@ -60,7 +60,7 @@ static int read_variables(struct reader *reader, json_t *variables,
     return 0;
 }
 
-static int read_listed(struct reader *reader, struct inventory_group *group, json_t *names,
+static int read_listed(struct group_reader *reader, struct inventory_group *group, json_t *names,
                        member_reader *read)
 {
     for (size_t i = 0; i < json_array_size(names); i++) {
@@ -76,7 +76,7 @@ static int read_listed(struct reader *reader, struct inventory_group *group, jso
     return 0;
 }
 
-static int read_members(struct reader *reader, struct inventory_group *group, json_t *members,
+static int read_members(struct group_reader *reader, struct inventory_group *group, json_t *members,
                         member_reader *read)
 {
     if (is_null(members))
@@ -97,8 +97,8 @@ static int read_members(struct reader *reader, struct inventory_group *group, js
     return 0;
 }
 
-static int read_host(struct reader *reader, struct inventory_group *group, const char *pattern,
-                     json_t *variables)
+static int read_host(struct group_reader *reader, struct inventory_group *group,
+                     const char *pattern, json_t *variables)
 {
     struct inventory_addresses addresses = {0};
     if (read_variables(reader, variables, &addresses, NULL) < 0)
@@ -108,7 +108,7 @@ static int read_host(struct reader *reader, struct inventory_group *group, const
 
 static member_reader read_group;
 
-static int read_part(struct reader *reader, struct inventory_group *group, const char *key,
+static int read_part(struct group_reader *reader, struct inventory_group *group, const char *key,
                      json_t *value)
 {
     static const char *const keys[] = {"hosts", "children", "vars", NULL};
@@ -122,7 +122,7 @@ static int read_part(struct reader *reader, struct inventory_group *group, const
 }
 
 /* `parent` is NULL at the top of the file. */
-static int read_group(struct reader *reader, struct inventory_group *parent, const char *name,
+static int read_group(struct group_reader *reader, struct inventory_group *parent, const char *name,
                       json_t *parts)
 {
     if (!parent && text_equal(name, "plugin") && json_is_string(parts))
@@ -137,15 +137,15 @@ static int read_group(struct reader *reader, struct inventory_group *parent, con
     return read_members(reader, group, parts, read_part);
 }
 
-static int read_hostvars(struct reader *reader, struct inventory_group *group, const char *name,
-                         json_t *variables)
+static int read_hostvars(struct group_reader *reader, struct inventory_group *group,
+                         const char *name, json_t *variables)
 {
     (void)group;
     struct inventory_host *host = index_find(&reader->inventory->hosts, name);
     return host ? read_variables(reader, variables, &host->addresses, NULL) : 0;
 }
 
-static int read_root(struct reader *reader, json_t *root)
+static int read_root(struct group_reader *reader, json_t *root)
 {
     if (!is_null(root) && !json_is_object(root))
         return error_invalid(reader->err, "an inventory is a mapping of groups, such as `all:`");
@@ -169,7 +169,7 @@ int inventory_read_yaml(struct inventory *inventory, const char *name, const str
     struct yaml_file *file = yaml_file_parse_ansible(name, text->data, text->length, err);
     if (!file)
         return -1;
-    struct reader reader = {.inventory = inventory, .err = err};
+    struct group_reader reader = {.inventory = inventory, .err = err};
     int rc = read_root(&reader, yaml_file_root(file)) < 0 ? yaml_file_blame(file, err) : 0;
     yaml_file_free(file);
     return rc;

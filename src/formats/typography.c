@@ -4,12 +4,13 @@
 
 #include "base/mem.h"
 
-/* Characters in UTF-8, which sorts as they do. Both ends are equally long. */
-struct span {
+/* A range of characters in UTF-8, whose bytes sort as the characters do. Both ends are equally
+ * long. */
+struct character_range {
     const char *first, *last;
 };
 
-static size_t length_within(const struct span *spans, size_t count, const char *text)
+static size_t length_within(const struct character_range *spans, size_t count, const char *text)
 {
     for (size_t i = 0; i < count && (unsigned char)*text >= 0x80; i++) {
         size_t length = strlen(spans[i].first);
@@ -21,7 +22,7 @@ static size_t length_within(const struct span *spans, size_t count, const char *
 
 size_t typography_space(const char *text)
 {
-    static const struct span spans[] = {
+    static const struct character_range spans[] = {
         {"\u00A0", "\u00A0"}, {"\u2000", "\u200A"}, {"\u202F", "\u202F"},
         {"\u205F", "\u205F"}, {"\u3000", "\u3000"},
     };
@@ -30,7 +31,7 @@ size_t typography_space(const char *text)
 
 size_t typography_invisible(const char *text)
 {
-    static const struct span spans[] = {
+    static const struct character_range spans[] = {
         {"\u00AD", "\u00AD"}, {"\u200B", "\u200F"}, {"\u202A", "\u202E"},
         {"\u2060", "\u2069"}, {"\uFEFF", "\uFEFF"},
     };
@@ -39,12 +40,12 @@ size_t typography_invisible(const char *text)
 
 size_t typography_line_break(const char *text)
 {
-    static const struct span spans[] = {{"\xC2\x85", "\xC2\x85"}, {"\u2028", "\u2029"}};
+    static const struct character_range spans[] = {{"\xC2\x85", "\xC2\x85"}, {"\u2028", "\u2029"}};
     return length_within(spans, ARRAY_LEN(spans), text);
 }
 
 size_t typography_quote(const char *text)
 {
-    static const struct span spans[] = {{"\u2018", "\u201F"}};
+    static const struct character_range spans[] = {{"\u2018", "\u201F"}};
     return length_within(spans, ARRAY_LEN(spans), text);
 }

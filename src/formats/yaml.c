@@ -8,7 +8,7 @@
 
 /* Where a member of a mapping or a list was written. Places are searched only to word an error,
  * so a plain array will do. */
-struct place {
+struct yaml_place {
     const json_t *parent;
     const json_t *value;
     const char *key; /* The parent's copy; NULL in a list. */
@@ -21,13 +21,13 @@ struct yaml_file {
     yaml_mark_t root_mark;
     json_t *merged; /* The values of `<<` keys, kept because places point into them. */
     json_t *warnings;
-    struct place *places;
+    struct yaml_place *places;
     size_t place_count, place_capacity;
 };
 
 enum dialect { DIALECT_PLAIN, DIALECT_ANSIBLE, DIALECT_FLEET };
 
-struct reader {
+struct yaml_reader {
     struct yaml_file *file;
     struct buf text;
     yaml_parser_t parser;
@@ -40,9 +40,9 @@ struct reader {
     struct error *err;
 };
 
-static json_t *read_node(struct reader *reader);
+static json_t *read_node(struct yaml_reader *reader);
 
-static yaml_mark_t place_mark(const struct place *place)
+static yaml_mark_t place_mark(const struct yaml_place *place)
 {
     return (yaml_mark_t){.line = place->line, .column = place->column};
 }
@@ -52,20 +52,20 @@ static void place_add(struct yaml_file *file, const json_t *parent, const char *
 {
     if (file->place_count == file->place_capacity) {
         file->place_capacity = 2 * file->place_capacity + 64;
-        file->places = xreallocarray(file->places, file->place_capacity, sizeof(struct place));
+        file->places = xreallocarray(file->places, file->place_capacity, sizeof(struct yaml_place));
     }
     file->places[file->place_count++] =
-        (struct place){parent, value, key, (uint32_t)mark.line, (uint32_t)mark.column};
+        (struct yaml_place){parent, value, key, (uint32_t)mark.line, (uint32_t)mark.column};
 }
 
 /* A key that came through `<<` is found where its value was written. */
-static const struct place *place_of_key(const struct yaml_file *file, const json_t *mapping,
-                                        const char *key)
+static const struct yaml_place *place_of_key(const struct yaml_file *file, const json_t *mapping,
+                                             const char *key)
 {
     const json_t *value = json_object_get(mapping, key);
-    const struct place *inherited = NULL;
+    const struct yaml_place *inherited = NULL;
     for (size_t i = 0; i < file->place_count; i++) {
-        const struct place *place = &file->places[i];
+        const struct yaml_place *place = &file->places[i];
         if (place->value != value || !text_equal(place->key, key))
             continue;
         if (place->parent == mapping)
@@ -76,8 +76,8 @@ static const struct place *place_of_key(const struct yaml_file *file, const json
     return inherited;
 }
 
-static const struct place *place_of_item(const struct yaml_file *file, const json_t *list,
-                                         size_t index)
+static const struct yaml_place *place_of_item(const struct yaml_file *file, const json_t *list,
+                                              size_t index)
 {
     for (size_t i = 0; i < file->place_count; i++) {
         if (file->places[i].parent == list && index-- == 0)
@@ -87,7 +87,7 @@ static const struct place *place_of_item(const struct yaml_file *file, const jso
 }
 
 PRINTF_LIKE(3, 4)
-static int refuse(struct reader *reader, yaml_mark_t mark, const char *format, ...)
+static int refuse(struct yaml_reader *reader, yaml_mark_t mark, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -98,7 +98,7 @@ static int refuse(struct reader *reader, yaml_mark_t mark, const char *format, .
     return yaml_text_blame(reader->file->name, mark, reader->err);
 }
 
-static int advance(struct reader *reader)
+static int advance(struct yaml_reader *reader)
 {
     yaml_event_delete(&reader->event);
     if (!yaml_parser_parse(&reader->parser, &reader->event))
@@ -108,7 +108,7 @@ static int advance(struct reader *reader)
 
 /* Count a node against the limits. An alias is shared here, but whoever walks the value pays for
  * all of it each time. */
-static int charge(struct reader *reader, size_t bytes, size_t height)
+static int charge(struct yaml_reader *reader, size_t bytes, size_t height)
 {
     reader->expanded_bytes += bytes;
     if (reader->deepest < reader->depth + height)
@@ -137,10 +137,10 @@ static bool is_unquoted(const yaml_event_t *event)
     return event->type == YAML_SCALAR_EVENT && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
 }
 
-static void warn_of_look_alikes(struct reader *reader, const char *text)
+static void warn_of_look_alikes(struct yaml_reader *reader, const char *text)
 {
     struct yaml_file *file = reader->file;
-    const char *doubt = yaml_pasted_doubt(text, !is_unquoted(&reader->event));
+    const char *doubt = yaml_pasted_warning(text, !is_unquoted(&reader->event));
     if (!doubt || json_array_size(file->warnings) == YAML_WARNINGS_MAX)
         return;
     struct error warning;
@@ -149,7 +149,7 @@ static void warn_of_look_alikes(struct reader *reader, const char *text)
     json_array_append_new(file->warnings, json_text(warning.text));
 }
 
-static json_t *read_scalar(struct reader *reader)
+static json_t *read_scalar(struct yaml_reader *reader)
 {
     const yaml_event_t *event = &reader->event;
     const char *text = (const char *)event->data.scalar.value;
@@ -170,7 +170,7 @@ static json_t *read_scalar(struct reader *reader)
     return value;
 }
 
-static json_t *read_alias(struct reader *reader)
+static json_t *read_alias(struct yaml_reader *reader)
 {
     const char *name = (const char *)reader->event.data.alias.anchor;
     const json_t *anchor = json_object_get(reader->anchors, name);
@@ -187,7 +187,7 @@ static json_t *read_alias(struct reader *reader)
     return NULL;
 }
 
-static int read_items(struct reader *reader, json_t *list)
+static int read_items(struct yaml_reader *reader, json_t *list)
 {
     while (advance(reader) == 0) {
         if (reader->event.type == YAML_SEQUENCE_END_EVENT)
@@ -202,14 +202,14 @@ static int read_items(struct reader *reader, json_t *list)
     return -1;
 }
 
-static json_t *read_value(struct reader *reader, bool null_is_text)
+static json_t *read_value(struct yaml_reader *reader, bool null_is_text)
 {
     bool is_text = null_is_text && is_plain(&reader->event, "null");
     json_t *value = read_node(reader);
     return value && is_text ? json_string("null") : value;
 }
 
-static int read_member(struct reader *reader, json_t *mapping)
+static int read_member(struct yaml_reader *reader, json_t *mapping)
 {
     yaml_mark_t mark = reader->event.start_mark;
     const char *fault = is_unquoted(&reader->event)
@@ -242,7 +242,7 @@ static int read_member(struct reader *reader, json_t *mapping)
 }
 
 /* Add what a `<<` key names to `inherited`. Of several mappings the first wins. */
-static int read_merge(struct reader *reader, json_t *inherited)
+static int read_merge(struct yaml_reader *reader, json_t *inherited)
 {
     yaml_mark_t mark = reader->event.start_mark;
     json_t *value = advance(reader) == 0 ? read_node(reader) : NULL;
@@ -259,7 +259,7 @@ static int read_merge(struct reader *reader, json_t *inherited)
     return 0;
 }
 
-static int read_members(struct reader *reader, json_t *mapping)
+static int read_members(struct yaml_reader *reader, json_t *mapping)
 {
     json_t *inherited = NULL;
     size_t merge_line = 0;
@@ -279,14 +279,15 @@ static int read_members(struct reader *reader, json_t *mapping)
         if (rc < 0)
             break;
     }
-    /* Last, so that a key of its own overrides an inherited one and is not taken for a repeat. */
+    /* Inherited keys are added last, so that the mapping's own key overrides one and is not taken
+     * for a repeat. */
     if (inherited)
         json_object_update_missing(mapping, inherited);
     json_decref(inherited);
     return rc;
 }
 
-static json_t *read_collection(struct reader *reader)
+static json_t *read_collection(struct yaml_reader *reader)
 {
     if (charge(reader, YAML_NODE_BYTES, 1) < 0)
         return NULL;
@@ -302,12 +303,12 @@ static json_t *read_collection(struct reader *reader)
     return node;
 }
 
-static json_t *read_content(struct reader *reader)
+static json_t *read_content(struct yaml_reader *reader)
 {
     return reader->event.type == YAML_SCALAR_EVENT ? read_scalar(reader) : read_collection(reader);
 }
 
-static json_t *read_anchored(struct reader *reader, const char *anchor)
+static json_t *read_anchored(struct yaml_reader *reader, const char *anchor)
 {
     char *name = xstrdup(anchor);
     size_t bytes_before = reader->expanded_bytes, deepest_before = reader->deepest;
@@ -326,7 +327,7 @@ static json_t *read_anchored(struct reader *reader, const char *anchor)
 }
 
 /* Read the node that starts with the present event, up to its last. */
-static json_t *read_node(struct reader *reader)
+static json_t *read_node(struct yaml_reader *reader)
 {
     static const char *const known_tags[] = {YAML_STR_TAG,  YAML_INT_TAG, YAML_FLOAT_TAG,
                                              YAML_BOOL_TAG, YAML_SEQ_TAG, YAML_MAP_TAG,
@@ -359,7 +360,7 @@ static json_t *read_node(struct reader *reader)
 }
 
 /* Empty documents, as a stray `---` makes them, do not count. */
-static int read_documents(struct reader *reader)
+static int read_documents(struct yaml_reader *reader)
 {
     struct yaml_file *file = reader->file;
     while (advance(reader) == 0) {
@@ -391,7 +392,8 @@ static struct yaml_file *parse(const char *name, const char *bytes, size_t lengt
                                .root = json_null(),
                                .merged = json_array(),
                                .warnings = json_array()};
-    struct reader reader = {.file = file, .anchors = json_object(), .dialect = dialect, .err = err};
+    struct yaml_reader reader = {
+        .file = file, .anchors = json_object(), .dialect = dialect, .err = err};
     if (!yaml_parser_initialize(&reader.parser))
         abort(); /* Out of memory. */
 
@@ -489,7 +491,7 @@ int yaml_file_blame(const struct yaml_file *file, struct error *err)
     struct buf token = {0};
     for (const char *rest = err->pointer; *rest == '/';) {
         rest = pointer_next(rest, &token);
-        const struct place *place =
+        const struct yaml_place *place =
             json_is_array(node) ? place_of_item(file, node, strtoul(buf_text(&token), NULL, 10))
                                 : place_of_key(file, node, buf_text(&token));
         if (!place)

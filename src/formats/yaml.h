@@ -7,11 +7,17 @@
 #define FORMATS_YAML_H
 #include "base/json.h"
 
+/* A file is read whole, and 100,000 subclouds take about 7 MB. A larger one than this is
+ * refused. */
 #define YAML_FILE_BYTES_MAX ((size_t)64 << 20)
+/* The reader recurses, so deeper nesting is refused. Aliases count with their own depth. */
 #define YAML_DEPTH_MAX 64
-/* With every alias written out, counting YAML_NODE_BYTES for each key and value plus its text. */
+/* Aliases let a small file stand for a huge value. One is refused if it exceeds this with every
+ * alias written out, counting YAML_NODE_BYTES for each key and value plus its text. */
 #define YAML_EXPANDED_BYTES_MAX ((size_t)256 << 20)
 #define YAML_NODE_BYTES 16
+
+/* One bad paste can put a look-alike on every line. Further warnings are left out. */
 #define YAML_WARNINGS_MAX 10
 
 struct yaml_file;
@@ -21,12 +27,12 @@ struct yaml_file *yaml_file_load(const char *path, struct error *err);
 struct yaml_file *yaml_file_parse(const char *name, const char *bytes, size_t length,
                                   struct error *err);
 
-/* For a fleet file, where `expect: null` is the text "null": left out, it would let any value pass.
- * JSON quotes its keys, so a program's `"expect": null` stays null. */
+/* Load a fleet file, where `expect: null` is the text "null": left out, it would let any value
+ * pass. JSON quotes its keys, so a program's `"expect": null` stays null. */
 struct yaml_file *yaml_file_load_fleet(const char *path, struct error *err);
 
-/* For Ansible's files. Its tags !vault and !unsafe are passed over, and errors do not quote what
- * may be a password that lacks its quotes. */
+/* Parse a file of Ansible's. Its tags !vault and !unsafe are passed over, and errors do not quote
+ * what may be a password that lacks its quotes. */
 struct yaml_file *yaml_file_parse_ansible(const char *name, const char *bytes, size_t length,
                                           struct error *err);
 

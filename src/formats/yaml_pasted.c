@@ -89,7 +89,7 @@ static bool has_stray_invisible(const char *text)
     return false;
 }
 
-const char *yaml_pasted_doubt(const char *text, bool quoted)
+const char *yaml_pasted_warning(const char *text, bool quoted)
 {
     if (text_is_ascii(text) || (quoted && strchr(text, '\n')))
         return NULL;

@@ -12,5 +12,5 @@ char *yaml_pasted_tidy(const char *text);
 const char *yaml_pasted_key_fault(const char *key);
 
 /* A warning for a text that probably does not mean what it shows; or NULL. */
-const char *yaml_pasted_doubt(const char *text, bool quoted);
+const char *yaml_pasted_warning(const char *text, bool quoted);
 #endif

@@ -43,7 +43,8 @@ static yaml_mark_t mark_at(const struct buf *text, size_t offset)
     return mark;
 }
 
-/* By the byte order mark, or else by the zeros around a first character in ASCII. NULL: UTF-8. */
+/* Tell the encoding by the byte order mark, or else by the zeros around a first character in ASCII.
+ * Returns NULL for UTF-8. */
 static const char *wide_encoding(const unsigned char *b, size_t length)
 {
     if (length < 2)
@@ -122,7 +123,7 @@ int yaml_text_decode(const char *name, const char *bytes, size_t length, struct 
     if (marks > 0)
         buf_consume(text, marks);
 
-    /* Or else a `|` block at the end would lose its last newline to the editor's habits. */
+    /* Without a final newline, a `|` block at the end would depend on the editor's habits. */
     if (text->length == 0 || !ends_line(&text->data[text->length - 1]))
         buf_add_char(text, '\n');
     return 0;
@@ -184,8 +185,8 @@ static bool find_indenting_tab(const struct buf *text, yaml_mark_t *mark)
     return true;
 }
 
-/* The same for a no-break space, which pasting from a web page leaves where YAML needs a real one.
- * The parser may stumble only on the next line. */
+/* Move the mark to a no-break space, which pasting from a web page leaves where YAML needs a real
+ * one. The parser may stumble only on the next line. */
 static bool find_no_break_space(const struct buf *text, yaml_mark_t *mark)
 {
     const char *from = line_start(text, mark->line > 0 ? mark->line - 1 : 0);

@@ -33,11 +33,11 @@ static bool looks_typed(const char *text)
     return strpbrk(text, "0123456789") && !text[strspn(text, "0123456789+-._:eEoxTZ")];
 }
 
-/* Whether our own reader would tidy the bare text, refuse it as a key, or doubt it. */
+/* Whether our own reader would tidy the bare text, refuse it as a key, or warn of it. */
 static bool looks_pasted(const char *text)
 {
     char *tidy = yaml_pasted_tidy(text);
-    bool pasted = tidy || yaml_pasted_key_fault(text) || yaml_pasted_doubt(text, false);
+    bool pasted = tidy || yaml_pasted_key_fault(text) || yaml_pasted_warning(text, false);
     free(tidy);
     return pasted;
 }

@@ -1,5 +1,7 @@
 /* Building a patch. The same folder gives the same signed content: entries are sorted, and carry
  * no time and no owner. */
+#include <archive.h>
+#include <archive_entry.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +14,12 @@
 
 #include "base/schema.h"
 #include "formats/yaml.h"
-#include "patchfile/parts.h"
+#include "patchfile/members.h"
+#include "patchfile/metadata.h"
+#include "patchfile/outer.h"
+#include "patchfile/patch_file.h"
+#include "patchfile/payload.h"
+#include "patchfile/signature.h"
 
 static const struct field fields[] = {
     {.name = "id", .flags = FIELD_REQUIRED},
@@ -177,7 +184,8 @@ static int fill_metadata(struct archive *tar, const struct build *build, struct 
     return rc;
 }
 
-/* Other files in the folder are left out, which for these would be a silent mistake. */
+/* Fail if a script's name is misspelt. Unknown files in the folder are left out, which for a script
+ * would be a silent mistake. */
 static int check_script_names(int folder_fd, struct error *err)
 {
     static const char *const slips[] = {"post-install.sh", "post_install", "postinstall",
@@ -244,7 +252,8 @@ static int write_tar(int fd, bool gzip, tar_filler *fill, const struct build *bu
     return rc;
 }
 
-/* Beside the output, where there is room for a patch. With no `name` it is nameless at once. */
+/* Make a file beside the output, where there is room for a patch. With no `name`, it is unlinked at
+ * once. */
 static int make_temporary(const char *output, char **name, struct error *err)
 {
     char *path = xasprintf("%s.XXXXXX", output);
@@ -261,7 +270,8 @@ static int make_temporary(const char *output, char **name, struct error *err)
     return fd;
 }
 
-/* Read it back as the controller will, so that a patch that builds also uploads. */
+/* The patch is read back as the controller will read it, so that a patch that builds also
+ * uploads. */
 static json_t *assemble(struct build *build, const char *output, struct error *err)
 {
     char *draft = NULL;

@@ -1,8 +1,12 @@
+#include "patchfile/metadata.h"
+
 #include <expat.h>
 #include <string.h>
 
-#include "patchfile/parts.h"
+#include "patchfile/members.h"
 
+/* The metadata becomes an item of the catalogue, which stays in memory. A longer text is cut short,
+ * and metadata beyond another of these bounds is refused. */
 #define DEPTH_MAX 16
 #define TEXT_BYTES_MAX 8192
 #define REQUIREMENTS_MAX 256
@@ -17,7 +21,7 @@ static const struct {
     const char *key, *entry_path;
 } package_lists[] = {{"packages", "packages/deb"}, {"metapackages", "metapackages/pkg"}};
 
-struct reader {
+struct metadata_reader {
     XML_Parser parser;
     json_t *item;
     struct buf path; /* Below the root, whose name does not matter: "/requires/req_patch_id". */
@@ -26,7 +30,7 @@ struct reader {
     const char *refusal;
 };
 
-static void refuse(struct reader *reader, const char *why)
+static void refuse(struct metadata_reader *reader, const char *why)
 {
     reader->refusal = why;
     XML_StopParser(reader->parser, XML_FALSE);
@@ -43,7 +47,7 @@ static void on_doctype(void *context, const char *name, const char *system_id,
 static void on_start(void *context, const char *name, const char **attributes)
 {
     (void)attributes;
-    struct reader *reader = context;
+    struct metadata_reader *reader = context;
     if (reader->depth++ > 0)
         buf_printf(&reader->path, "/%s", name);
     if (reader->depth > DEPTH_MAX)
@@ -53,11 +57,11 @@ static void on_start(void *context, const char *name, const char **attributes)
 
 static void on_text(void *context, const char *text, int length)
 {
-    struct reader *reader = context;
+    struct metadata_reader *reader = context;
     buf_add(&reader->text, text, (size_t)length);
 }
 
-static void take_packages(struct reader *reader, const char *path, const char *text)
+static void take_packages(struct metadata_reader *reader, const char *path, const char *text)
 {
     for (size_t i = 0; i < ARRAY_LEN(package_lists); i++) {
         const char *key = package_lists[i].key;
@@ -74,7 +78,7 @@ static void take_packages(struct reader *reader, const char *path, const char *t
     }
 }
 
-static void take_element(struct reader *reader, const char *path, const char *text)
+static void take_element(struct metadata_reader *reader, const char *path, const char *text)
 {
     json_t *item = reader->item, *requires = json_object_get(item, "requires");
     if (text_find(text_fields, path) >= 0 && *text)
@@ -95,7 +99,7 @@ static void take_element(struct reader *reader, const char *path, const char *te
 
 static void on_end(void *context, const char *name)
 {
-    struct reader *reader = context;
+    struct metadata_reader *reader = context;
     if (--reader->depth == 0)
         return;
     size_t length = reader->text.length;
@@ -124,9 +128,10 @@ static int check_ids(json_t *item, struct error *err)
 
 json_t *metadata_parse(const char *xml, size_t length, struct error *err)
 {
-    struct reader reader = {.parser = XML_ParserCreate(NULL),
-                            .item = json_pack("{ss s[] sb sb}", "sw_version", "unknown", "requires",
-                                              "reboot_required", true, "unremovable", false)};
+    struct metadata_reader reader = {.parser = XML_ParserCreate(NULL),
+                                     .item = json_pack("{ss s[] sb sb}", "sw_version", "unknown",
+                                                       "requires", "reboot_required", true,
+                                                       "unremovable", false)};
     XML_SetUserData(reader.parser, &reader);
     XML_SetStartDoctypeDeclHandler(reader.parser, on_doctype);
     XML_SetElementHandler(reader.parser, on_start, on_end);

@@ -1,12 +1,16 @@
+#include "patchfile/outer.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/duration.h"
-#include "patchfile/parts.h"
+#include "patchfile/patch_file.h"
 
-#define MEMBERS_MAX 512 /* Each activation script of a USM patch is a member. */
+/* Each activation script of a USM patch is a member. The bound stops an archive of endless empty
+ * members, which is refused. */
+#define MEMBERS_MAX 512
 
 int refuse_archive(struct archive *archive, const char *what, struct error *err)
 {
@@ -40,7 +44,7 @@ struct outer *outer_open(int fd, struct error *err)
     struct outer *outer = NEW(struct outer);
     outer->unpacked_bytes_max = unpacked_bytes_max;
     outer->archive = archive_read_new();
-    /* Appended and not bid for, so that gzip inside gzip is not unpacked again. */
+    /* The gzip filter is appended, not detected, so that gzip inside gzip is not unpacked again. */
     if (archive_read_support_format_tar(outer->archive) != ARCHIVE_OK ||
         archive_read_append_filter(outer->archive, ARCHIVE_FILTER_GZIP) != ARCHIVE_OK ||
         archive_read_open_fd(outer->archive, fd, CHUNK_BYTES) != ARCHIVE_OK) {
@@ -68,7 +72,8 @@ int outer_next(struct outer *outer, const char **name, struct error *err)
             return refuse_archive(outer->archive, "the patch", err);
         if (++outer->members > MEMBERS_MAX)
             return error_invalid(err, "the patch has more than %d members", MEMBERS_MAX);
-        /* By what it declares, so that a bomb is refused before it is unpacked at all. */
+        /* A member counts by the size that it declares, so that a bomb is refused before it is
+         * unpacked. */
         int64_t size = archive_entry_size(entry);
         if (size < 0 || size > outer->unpacked_bytes_max - outer->unpacked_bytes)
             return error_invalid(err,

@@ -9,11 +9,15 @@
 
 #include "base/json.h"
 
+/* A patch is a stored file, and shares that bound. A patch beyond any bound here is refused. */
 #define PATCH_BYTES_MAX (INT64_C(4) << 30)
+/* metadata.tar is read into memory. */
 #define PATCH_METADATA_BYTES_MAX (1 << 20)
-#define PATCH_ENTRIES_MAX 200000 /* In software.tar. */
+/* The path of each entry of software.tar is kept in memory, to find repeats. */
+#define PATCH_ENTRIES_MAX 200000
 
-/* Unpacked, it may be this large, or else this many times its own size, up to the last. */
+/* These stop a decompression bomb. Any patch may unpack to the first size. Beyond that it may
+ * unpack to the ratio times its own size, up to the last. */
 #define PATCH_UNPACKED_BYTES_ALLOWED (INT64_C(256) << 20)
 #define PATCH_UNPACKED_RATIO_MAX 200
 #define PATCH_UNPACKED_BYTES_MAX (INT64_C(16) << 30)
@@ -49,7 +53,8 @@ struct patch_entry {
 typedef int patch_visitor(void *context, const struct patch_entry *entry, struct error *err);
 int patch_file_walk(int fd, patch_visitor *visit, void *context, struct error *err);
 
-/* During its visit: the next bytes of a file's content, 0 at the end, or -1. */
+/* While an entry is being visited, read the next bytes of its content. Returns their count, 0 at
+ * the end, or -1. */
 ssize_t patch_entry_read(const struct patch_entry *entry, void *out, size_t size,
                          struct error *err);
 

@@ -1,10 +1,19 @@
-/* Inside the signed members. One hash covers them all with nothing to mark where each ends, so
- * each must be one whole tar and no more: else bytes could be moved from one to the next. */
+/* Reads what is inside the signed members. One hash covers them all with nothing to mark where each
+ * ends, so each must be one whole tar and no more: else bytes could be moved from one to the
+ * next. */
+#include "patchfile/payload.h"
+
+#include <archive.h>
+#include <archive_entry.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "patchfile/parts.h"
+#include "patchfile/members.h"
+#include "patchfile/metadata.h"
+#include "patchfile/outer.h"
+#include "patchfile/patch_file.h"
+#include "patchfile/signature.h"
 
 #define TAR_BLOCK_BYTES 512
 #define TAR_END_BYTES (2 * TAR_BLOCK_BYTES)
@@ -46,7 +55,7 @@ int payload_check_link(const char *path, const char *target, struct error *err)
                                 path, target);
 }
 
-struct walk {
+struct payload_walk {
     patch_visitor *visit; /* Or NULL. */
     void *context;
     json_t *seen; /* Each path of a Muster payload, and whether it is a folder. */
@@ -66,8 +75,9 @@ static bool is_script(const char *path)
     return strcmp(path, "post-install") == 0 || strcmp(path, "post-remove") == 0;
 }
 
-/* Nothing may come twice, or lie beneath a file or a link. */
-static int check_place(struct walk *walk, const struct patch_entry *entry, struct error *err)
+/* No path may come twice, or lie beneath a file or a link. */
+static int check_place(struct payload_walk *walk, const struct patch_entry *entry,
+                       struct error *err)
 {
     const char *path = entry->path;
     bool folder = entry->type == PATCH_FOLDER;
@@ -91,7 +101,7 @@ static int check_place(struct walk *walk, const struct patch_entry *entry, struc
     return fits ? 0 : error_invalid(err, "%.200s is the wrong kind of file for its place", path);
 }
 
-static int take_entry(struct walk *walk, struct archive *tar, struct archive_entry *header,
+static int take_entry(struct payload_walk *walk, struct archive *tar, struct archive_entry *header,
                       const char *path, struct error *err)
 {
     mode_t type = archive_entry_filetype(header);
@@ -118,7 +128,7 @@ static int take_entry(struct walk *walk, struct archive *tar, struct archive_ent
     return walk->visit ? walk->visit(walk->context, &entry, err) : 0;
 }
 
-/* 1 with the next header, 0 at a proper end, or -1. */
+/* Returns 1 with the next header, 0 at a proper end, or -1. */
 static int next_header(struct archive *tar, const char *member, struct archive_entry **header,
                        struct error *err)
 {
@@ -141,7 +151,7 @@ static bool is_top_folder(struct archive_entry *header)
            !archive_entry_hardlink(header);
 }
 
-static int walk_tar(struct walk *walk, struct archive *tar, struct error *err)
+static int walk_tar(struct payload_walk *walk, struct archive *tar, struct error *err)
 {
     struct archive_entry *header = NULL;
     int rc;
@@ -161,7 +171,8 @@ static int walk_tar(struct walk *walk, struct archive *tar, struct error *err)
 }
 
 /* *has_muster_payload may be NULL. */
-static int walk_software(int fd, struct walk walk, bool *has_muster_payload, struct error *err)
+static int walk_software(int fd, struct payload_walk walk, bool *has_muster_payload,
+                         struct error *err)
 {
     struct outer *outer = outer_open(fd, err);
     struct archive *tar = NULL;
@@ -185,7 +196,7 @@ static int walk_software(int fd, struct walk walk, bool *has_muster_payload, str
 
 int patch_file_walk(int fd, patch_visitor *visit, void *context, struct error *err)
 {
-    return walk_software(fd, (struct walk){.visit = visit, .context = context}, NULL, err);
+    return walk_software(fd, (struct payload_walk){.visit = visit, .context = context}, NULL, err);
 }
 
 ssize_t patch_entry_read(const struct patch_entry *entry, void *out, size_t size, struct error *err)
@@ -272,7 +283,7 @@ json_t *patch_file_check(int fd, const struct patch_keys *keys, struct error *er
     struct digest content;
     bool has_muster_payload = false;
     json_t *item = signatures_verify(fd, keys, &content, err) == 0 ? read_metadata(fd, err) : NULL;
-    struct walk walk = {.may_be_empty = has_scripts_only(item)};
+    struct payload_walk walk = {.may_be_empty = has_scripts_only(item)};
     if (!item || walk_software(fd, walk, &has_muster_payload, err) < 0) {
         json_decref(item);
         return NULL;

@@ -1,5 +1,5 @@
-/* `signature` is all ones, XORed with the MD5 of each signed member: a checksum and no more.
- * `signature.v2` is RSA over one SHA-256 of those members, joined in a fixed order. */
+#include "patchfile/signature.h"
+
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/rsa.h>
@@ -7,12 +7,17 @@
 #include <string.h>
 #include <strings.h>
 
-#include "patchfile/parts.h"
+#include "patchfile/members.h"
+#include "patchfile/outer.h"
+#include "patchfile/patch_file.h"
 #include "sys/file.h"
 #include "sys/pki.h"
 
 #define SALT_BYTES 32
+
+/* Signatures are read into memory, and this is room for a key of 32,768 bits. More is refused. */
 #define SIGNATURE_BYTES_MAX 4096
+/* A shorter RSA key is too weak to trust with root on every host, and is refused. */
 #define KEY_BITS_MIN 2048
 
 static const char *const signed_members[] = {METADATA_MEMBER,  SOFTWARE_MEMBER,   "semantics.tar",
@@ -69,7 +74,7 @@ struct phrase sums_checksum_text(const struct sums *sums)
 }
 
 /* What the passes over the archive have found. */
-struct survey {
+struct member_scan {
     struct sums sums;
     bool present[SIGNED_COUNT];
     size_t summed; /* Those before this one are in the sums, or absent. */
@@ -100,54 +105,54 @@ static int keep_member(struct outer *outer, const char *name, struct buf *out, s
     return got < 0 ? -1 : 0;
 }
 
-static int survey_member(struct survey *survey, struct outer *outer, const char *name,
+static int survey_member(struct member_scan *scan, struct outer *outer, const char *name,
                          struct error *err)
 {
     if (strcmp(name, CHECKSUM_MEMBER) == 0)
-        return keep_member(outer, name, &survey->checksum, err);
+        return keep_member(outer, name, &scan->checksum, err);
     if (strcmp(name, SIGNATURE_MEMBER) == 0)
-        return keep_member(outer, name, &survey->signature, err);
+        return keep_member(outer, name, &scan->signature, err);
     int place = text_find(signed_members, name);
     if (place < 0)
-        return 0; /* Not signed, so never used. */
-    if (survey->present[place])
+        return 0; /* This member is not signed, so it is never used. */
+    if (scan->present[place])
         return error_invalid(err, "the patch has %s twice", name);
-    survey->present[place] = true;
-    survey->in_order &= (size_t)place >= survey->summed;
-    survey->summed = (size_t)place + 1;
-    return survey->in_order ? sum_member(outer, &survey->sums, err) : 0;
+    scan->present[place] = true;
+    scan->in_order &= (size_t)place >= scan->summed;
+    scan->summed = (size_t)place + 1;
+    return scan->in_order ? sum_member(outer, &scan->sums, err) : 0;
 }
 
-static int survey_archive(struct survey *survey, int fd, struct error *err)
+static int survey_archive(struct member_scan *scan, int fd, struct error *err)
 {
     struct outer *outer = outer_open(fd, err);
     const char *name = "";
     int rc = outer ? 1 : -1;
     while (rc > 0 && (rc = outer_next(outer, &name, err)) > 0)
-        rc = survey_member(survey, outer, name, err) < 0 ? -1 : 1;
+        rc = survey_member(scan, outer, name, err) < 0 ? -1 : 1;
     outer_close(outer);
     if (rc < 0)
         return -1;
-    if (!survey->present[0] || !survey->present[1])
-        return error_invalid(err, "the patch has no %s", signed_members[survey->present[0]]);
-    if (!survey->checksum.data || !survey->signature.data)
+    if (!scan->present[0] || !scan->present[1])
+        return error_invalid(err, "the patch has no %s", signed_members[scan->present[0]]);
+    if (!scan->checksum.data || !scan->signature.data)
         return error_invalid(err, "the patch is not signed: its member %s is missing",
-                             survey->signature.data ? CHECKSUM_MEMBER : SIGNATURE_MEMBER);
+                             scan->signature.data ? CHECKSUM_MEMBER : SIGNATURE_MEMBER);
     return 0;
 }
 
 /* gzip cannot seek, so members that lie out of order cost a pass each. */
-static int sum_in_order(struct survey *survey, int fd, struct error *err)
+static int sum_in_order(struct member_scan *scan, int fd, struct error *err)
 {
-    sums_finish(&survey->sums);
-    sums_init(&survey->sums);
+    sums_finish(&scan->sums);
+    sums_init(&scan->sums);
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < SIGNED_COUNT; i++) {
-        if (!survey->present[i])
+        if (!scan->present[i])
             continue;
         struct outer *outer = outer_open(fd, err);
         rc = outer && outer_seek(outer, signed_members[i], err) == 0
-                 ? sum_member(outer, &survey->sums, err)
+                 ? sum_member(outer, &scan->sums, err)
                  : -1;
         outer_close(outer);
     }
@@ -162,29 +167,29 @@ static bool set_padding(EVP_PKEY_CTX *context, int padding)
             EVP_PKEY_CTX_set_rsa_pss_saltlen(context, SALT_BYTES) > 0);
 }
 
-static bool was_signed_by(EVP_PKEY *key, int padding, const struct survey *survey)
+static bool was_signed_by(EVP_PKEY *key, int padding, const struct member_scan *scan)
 {
     EVP_PKEY_CTX *context = EVP_PKEY_CTX_new(key, NULL);
     bool valid = context && EVP_PKEY_verify_init(context) > 0 && set_padding(context, padding) &&
-                 EVP_PKEY_verify(context, (const unsigned char *)survey->signature.data,
-                                 survey->signature.length, survey->sums.sha256, SHA256_BYTES) == 1;
+                 EVP_PKEY_verify(context, (const unsigned char *)scan->signature.data,
+                                 scan->signature.length, scan->sums.sha256, SHA256_BYTES) == 1;
     EVP_PKEY_CTX_free(context);
     ERR_clear_error();
     return valid;
 }
 
-static int compare(struct survey *survey, const struct patch_keys *keys, struct error *err)
+static int compare(struct member_scan *scan, const struct patch_keys *keys, struct error *err)
 {
-    char *given = survey->checksum.data;
+    char *given = scan->checksum.data;
     given[strcspn(given, " \r\n")] = '\0';
     while (given[0] == '0' && given[1])
         given++;
-    if (survey->sums.has_checksum && strcasecmp(given, sums_checksum_text(&survey->sums).text) != 0)
+    if (scan->sums.has_checksum && strcasecmp(given, sums_checksum_text(&scan->sums).text) != 0)
         return error_invalid(err, "bad signature: the checksum in the member \"" CHECKSUM_MEMBER
                                   "\" does not match, so the patch was damaged or altered");
     for (size_t i = 0; i < keys->count; i++) {
-        if (was_signed_by(keys->keys[i], RSA_PKCS1_PSS_PADDING, survey) ||
-            was_signed_by(keys->keys[i], RSA_PKCS1_PADDING, survey))
+        if (was_signed_by(keys->keys[i], RSA_PKCS1_PSS_PADDING, scan) ||
+            was_signed_by(keys->keys[i], RSA_PKCS1_PADDING, scan))
             return 0;
     }
     return error_invalid(err, "bad signature: no trusted key (--patch-key) made the member "
@@ -194,17 +199,17 @@ static int compare(struct survey *survey, const struct patch_keys *keys, struct 
 int signatures_verify(int fd, const struct patch_keys *keys, struct digest *content,
                       struct error *err)
 {
-    struct survey survey = {.in_order = true};
-    sums_init(&survey.sums);
-    int rc = survey_archive(&survey, fd, err);
-    if (rc == 0 && !survey.in_order)
-        rc = sum_in_order(&survey, fd, err);
-    sums_finish(&survey.sums);
+    struct member_scan scan = {.in_order = true};
+    sums_init(&scan.sums);
+    int rc = survey_archive(&scan, fd, err);
+    if (rc == 0 && !scan.in_order)
+        rc = sum_in_order(&scan, fd, err);
+    sums_finish(&scan.sums);
     if (rc == 0)
-        rc = compare(&survey, keys, err);
-    hex_encode(content->hex, survey.sums.sha256, SHA256_BYTES);
-    buf_fini(&survey.checksum);
-    buf_fini(&survey.signature);
+        rc = compare(&scan, keys, err);
+    hex_encode(content->hex, scan.sums.sha256, SHA256_BYTES);
+    buf_fini(&scan.checksum);
+    buf_fini(&scan.signature);
     return rc;
 }
 

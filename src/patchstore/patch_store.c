@@ -15,7 +15,7 @@ static void remove_unreferenced(struct job *job)
 {
     struct patch_removal *removal = CONTAINER_OF(job, struct patch_removal, job);
     json_t *referenced = json_object();
-    file_pins_add(referenced, removal->records);
+    file_references_add(referenced, removal->records);
     for (size_t i = 0; i < json_array_size(removal->hashes); i++) {
         const char *sha256 = json_string_value(json_array_get(removal->hashes, i));
         if (!json_object_get(referenced, sha256))

@@ -34,7 +34,7 @@ void random_fill(void *out, size_t length)
     for (size_t filled = 0; filled < length;) {
         ssize_t got = getrandom((char *)out + filled, length - filled, 0);
         if (got < 0 && errno != EINTR)
-            abort(); /* There is no safe substitute. */
+            abort(); /* There is no safe substitute for the kernel's randomness. */
         filled += got > 0 ? (size_t)got : 0;
     }
 }

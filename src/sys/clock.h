@@ -8,10 +8,10 @@
 struct instant clock_now(void);
 int64_t clock_mono_ms(void);
 
-/* For libevent's timers. A negative delay counts as none. */
+/* A delay in the form that libevent's timers take. A negative delay counts as none. */
 struct timeval clock_timeval(int64_t delay_ms);
 
-/* From the kernel, fit for secrets. */
+/* Random bytes from the kernel, fit for secrets. */
 void random_fill(void *out, size_t length);
 uint64_t random_seed(void);
 #endif

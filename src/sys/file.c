@@ -146,7 +146,7 @@ int folder_make(const char *path, mode_t mode, struct error *err)
 int folder_check_room(const char *path, uint64_t bytes, struct error *err)
 {
     struct statvfs disk;
-    if (statvfs(path, &disk) < 0 || disk.f_blocks == 0) /* It does not say, so try. */
+    if (statvfs(path, &disk) < 0 || disk.f_blocks == 0) /* The room is unknown, so try. */
         return 0;
     uint64_t free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
     if (bytes <= free_bytes)

@@ -9,9 +9,12 @@
 #include "base/error.h"
 
 #define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
+
+/* The kernel's id is a UUID of 37 bytes, with its newline. A file beyond this bound is not read. */
 #define BOOT_ID_BYTES_MAX 256
 
-/* Append the file to `out`. A missing one is ERROR_NOT_FOUND, a longer one ERROR_INVALID. */
+/* Append the file to `out`. A missing file is ERROR_NOT_FOUND, and one that is longer than
+ * `bytes_max` is ERROR_INVALID. */
 int file_read(const char *path, size_t bytes_max, struct buf *out, struct error *err);
 int fd_read_all(int fd, size_t bytes_max, struct buf *out, struct error *err);
 
@@ -24,12 +27,12 @@ int file_sync_parent(const char *path);
 /* Close `fd` without disturbing the errno of the work that gave `rc`, and return that. */
 int fd_close_after(int fd, int rc);
 
-/* Write PATH.tmp, sync it, rename it to PATH and sync the folder. For a folder that this process
- * has locked: a leftover PATH.tmp is replaced. */
+/* Write PATH.tmp, sync it, rename it to PATH and sync the folder. Use it only in a folder that this
+ * process has locked, since a leftover PATH.tmp is replaced. */
 int file_replace(const char *path, const void *data, size_t length, mode_t mode, struct error *err);
 
-/* The same for a text, but it writes nothing if the file has that already, so that an ordinary
- * start needs no free space. */
+/* As file_replace(), but write nothing if the file has that text already, so that an ordinary start
+ * needs no free space. */
 int file_update(const char *path, const char *text, mode_t mode, struct error *err);
 
 /* Make the folder, and its parents, if missing. Only the last one gets `mode`. */

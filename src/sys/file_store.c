@@ -18,7 +18,7 @@
 struct file_store {
     char *folder;
     DIR *listing;
-    int fd;                     /* The listing's. */
+    int fd;                     /* It belongs to the listing. */
     pthread_mutex_t collecting; /* So that a file is not removed just after a claim. */
     struct file_origin *origin;
     pthread_mutex_t fetching; /* So that a file is fetched once. */
@@ -147,7 +147,8 @@ static int keep(struct file_draft *draft, const char *expected, struct digest *n
     return 0;
 }
 
-/* The folder first, where it counts as claimed, so that no collection takes it from the origin. */
+/* The file goes into the folder first. There it counts as claimed, so no collection takes it from
+ * the origin. */
 int file_draft_finish(struct file_draft *draft, const char *expected, struct digest *name,
                       struct error *err)
 {
@@ -232,7 +233,7 @@ int file_store_read(struct file_store *store, const char *sha256, struct error *
     return bring_to_folder(store, sha256, err) < 0 ? -1 : file_store_read_now(store, sha256, err);
 }
 
-/* The folder may still have one that another controller removed from the origin. */
+/* The folder may still have a file that another controller removed from the origin. */
 static int claim(struct file_store *store, const char *sha256, struct error *err)
 {
     if (bring_to_folder(store, sha256, err) < 0)
@@ -261,17 +262,17 @@ void file_store_remove(struct file_store *store, const char *sha256)
         store->origin->remove(store->origin, sha256, &unused);
 }
 
-void file_pins_add(json_t *pins, json_t *document)
+void file_references_add(json_t *referenced, json_t *document)
 {
     const char *key;
     size_t i;
     json_t *member;
     if (json_is_string(document) && digest_is_valid(json_string_value(document)))
-        json_put_flag(pins, json_string_value(document), true);
+        json_put_flag(referenced, json_string_value(document), true);
     json_object_foreach(document, key, member)
-        file_pins_add(pins, member);
+        file_references_add(referenced, member);
     json_array_foreach(document, i, member)
-        file_pins_add(pins, member);
+        file_references_add(referenced, member);
 }
 
 static bool is_claimed(const struct file_store *store, const char *name, int64_t since_wall_ms)
@@ -282,7 +283,7 @@ static bool is_claimed(const struct file_store *store, const char *name, int64_t
     return status.st_mtime >= since_wall_ms / SECOND_MS;
 }
 
-static void clear_folder(struct file_store *store, const json_t *pins, int64_t since_wall_ms)
+static void clear_folder(struct file_store *store, const json_t *referenced, int64_t since_wall_ms)
 {
     DIR *listing = opendir(store->folder);
     if (!listing)
@@ -290,7 +291,7 @@ static void clear_folder(struct file_store *store, const json_t *pins, int64_t s
     for (struct dirent *entry; (entry = readdir(listing));) {
         const char *name = entry->d_name;
         pthread_mutex_lock(&store->collecting);
-        if (digest_is_valid(name) && !json_object_get(pins, name) &&
+        if (digest_is_valid(name) && !json_object_get(referenced, name) &&
             !is_claimed(store, name, since_wall_ms))
             unlinkat(store->fd, name, 0);
         pthread_mutex_unlock(&store->collecting);
@@ -298,7 +299,7 @@ static void clear_folder(struct file_store *store, const json_t *pins, int64_t s
     closedir(listing);
 }
 
-static int clear_origin(struct file_store *store, const json_t *pins, int64_t since_wall_ms,
+static int clear_origin(struct file_store *store, const json_t *referenced, int64_t since_wall_ms,
                         struct error *err)
 {
     json_t *names = store->origin->list_older(store->origin, since_wall_ms, err);
@@ -306,7 +307,7 @@ static int clear_origin(struct file_store *store, const json_t *pins, int64_t si
     for (size_t i = 0; rc == 0 && i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         pthread_mutex_lock(&store->collecting);
-        if (!json_object_get(pins, name) && !is_claimed(store, name, since_wall_ms))
+        if (!json_object_get(referenced, name) && !is_claimed(store, name, since_wall_ms))
             rc = store->origin->remove(store->origin, name, err);
         pthread_mutex_unlock(&store->collecting);
     }
@@ -314,16 +315,18 @@ static int clear_origin(struct file_store *store, const json_t *pins, int64_t si
     return rc;
 }
 
-/* The folder is cleared first, to make room for what is fetched. Not every pin names a file. */
-int file_store_collect(struct file_store *store, json_t *pins, int64_t grace_ms, struct error *err)
+/* The folder is cleared first, to make room for what is fetched. Not every hash in `referenced`
+ * names a file. */
+int file_store_collect(struct file_store *store, json_t *referenced, int64_t grace_ms,
+                       struct error *err)
 {
     int64_t since_wall_ms = clock_now().wall_ms - grace_ms;
     const char *name;
     json_t *unused;
-    clear_folder(store, pins, since_wall_ms);
-    json_object_foreach(pins, name, unused) {
+    clear_folder(store, referenced, since_wall_ms);
+    json_object_foreach(referenced, name, unused) {
         if (claim(store, name, err) < 0 && err->kind != ERROR_NOT_FOUND)
             return -1;
     }
-    return store->origin ? clear_origin(store, pins, since_wall_ms, err) : 0;
+    return store->origin ? clear_origin(store, referenced, since_wall_ms, err) : 0;
 }

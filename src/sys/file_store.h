@@ -1,15 +1,17 @@
 /* Files of any size, each kept once in a folder under its SHA-256. Everything here but
- * file_pins_add() blocks, and is safe from any thread. */
+ * file_references_add() blocks, and is safe from any thread. */
 #ifndef SYS_FILE_STORE_H
 #define SYS_FILE_STORE_H
 #include "base/digest.h"
 #include "base/json.h"
 
-#define STORED_FILE_BYTES_MAX ((size_t)UINT32_MAX) /* 4 GiB, as near as a 32-bit size_t gets. */
+/* 4 GiB, as near as a 32-bit size_t gets. A larger file is refused. */
+#define STORED_FILE_BYTES_MAX ((size_t)UINT32_MAX)
 
 struct file_draft;
 
-/* Where the files really are, if the folder is only a cache of them. Safe from any thread. */
+/* Where the files really are, such as a shared database, if the folder is only a cache of them. Its
+ * functions are safe from any thread. */
 struct file_origin {
     int (*put)(struct file_origin *origin, const char *sha256, int fd, struct error *err);
     int (*fetch)(struct file_origin *origin, const char *sha256, struct file_draft *into,
@@ -37,7 +39,8 @@ struct file_draft *file_draft_begin(struct file_store *store, uint64_t bytes_exp
                                     struct error *err);
 int file_draft_append(struct file_draft *draft, const void *data, size_t length, struct error *err);
 
-/* What has been appended. The descriptor is borrowed; append nothing after seeking in it. */
+/* These give what has been appended. The descriptor is borrowed; append nothing after seeking in
+ * it. */
 int file_draft_fd(const struct file_draft *draft);
 size_t file_draft_length(const struct file_draft *draft);
 
@@ -47,24 +50,26 @@ int file_draft_finish(struct file_draft *draft, const char *expected, struct dig
                       struct error *err);
 void file_draft_abandon(struct file_draft *draft); /* Accepts NULL. Needs no open store. */
 
-/* A descriptor for reading; or -1, with ERROR_NOT_FOUND if it is not stored. */
+/* Return a descriptor for reading the file; or -1, with ERROR_NOT_FOUND if it is not stored. */
 int file_store_read(struct file_store *store, const char *sha256, struct error *err);
 
-/* The same for the event loop, which cannot wait for the origin: ERROR_UNAVAILABLE until
- * file_store_collect() has fetched it. */
+/* As file_store_read(), for the event loop, which cannot wait for the origin. It fails with
+ * ERROR_UNAVAILABLE until file_store_collect() has fetched the file. */
 int file_store_read_now(const struct file_store *store, const char *sha256, struct error *err);
 
-/* Whether it is stored. If so its grace starts again, so the caller has that long to pin it. */
+/* Whether the file is stored. If so its grace starts again, and the caller has that long to store a
+ * document that references it. */
 bool file_store_claim(struct file_store *store, const char *sha256);
 
-/* At once, whatever its grace: for a file that the caller knows nothing pins. */
+/* Remove a file at once, whatever its grace. The caller must know that nothing references it. */
 void file_store_remove(struct file_store *store, const char *sha256);
 
-/* A document pins each file whose hash is a string in it, at any depth. This adds those hashes as
- * keys to the object `pins`. */
-void file_pins_add(json_t *pins, json_t *document);
+/* A document references each file whose hash is a string in it, at any depth. Add those hashes as
+ * keys to the object `referenced`. */
+void file_references_add(json_t *referenced, json_t *document);
 
-/* Claim the pinned files, and remove those that nothing has claimed for `grace_ms`. Fails if
+/* Claim the referenced files, and remove those that nothing has claimed for `grace_ms`. Fails if
  * the origin does. */
-int file_store_collect(struct file_store *store, json_t *pins, int64_t grace_ms, struct error *err);
+int file_store_collect(struct file_store *store, json_t *referenced, int64_t grace_ms,
+                       struct error *err);
 #endif

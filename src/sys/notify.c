@@ -13,8 +13,12 @@
 #include "base/text.h"
 #include "sys/clock.h"
 
+/* A manager that reads nothing must not stop the loop. After this long the message is dropped. */
 #define SEND_WAIT_MS SECOND_MS
+/* The status is one line of `systemctl status`. A longer one is cut short. */
 #define STATUS_BYTES_MAX 256
+/* The watchdog is fed several times in its period, so that one late turn of the loop is
+ * harmless. */
 #define FEEDS_PER_PERIOD 4
 #define US_PER_MS 1000
 

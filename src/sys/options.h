@@ -1,4 +1,4 @@
-/* Command lines, for programs that read theirs with getopt_long(). */
+/* Helpers for programs that read their command line with getopt_long(). */
 #ifndef SYS_OPTIONS_H
 #define SYS_OPTIONS_H
 #include "base/error.h"

@@ -161,7 +161,8 @@ static bool set_role(X509 *certificate, X509 *issuer, const struct pki_subject *
                   subject->role == PKI_SERVER ? "serverAuth" : "clientAuth");
 }
 
-/* One by one: in OpenSSL's list syntax, a comma in a name would start another name. */
+/* Names are added one by one, since in OpenSSL's list syntax a comma in a name would start another
+ * name. */
 static bool add_name(GENERAL_NAMES *names, int type, const char *text)
 {
     GENERAL_NAME *name = a2i_GENERAL_NAME(NULL, NULL, NULL, type, text, 0);

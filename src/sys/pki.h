@@ -7,6 +7,8 @@
 #include "base/digest.h"
 #include "base/text.h"
 
+/* The bound on a file of keys or certificates, each of which takes a few KiB. A larger file is
+ * refused. */
 #define PKI_PEM_BYTES_MAX 65536
 
 /* A certificate has one role and is refused in the others. */
@@ -40,7 +42,7 @@ char *pki_request_new(EVP_PKEY *key, struct error *err);
 /* The key of a request, if that is a P-256 key and has signed it. The rest is ignored. */
 EVP_PKEY *pki_request_key(const char *pem, struct error *err);
 
-/* With no `issuer`, the certificate is its own. */
+/* Issue a certificate. With no `issuer`, it is self-signed. */
 X509 *pki_issue(const struct pki_subject *subject, X509 *issuer, EVP_PKEY *issuer_key,
                 struct error *err);
 

@@ -11,7 +11,7 @@
 struct pool {
     pthread_t *threads;
     size_t thread_count;
-    size_t jobs_out; /* Submitted and not yet done. The loop's alone. */
+    size_t jobs_out; /* Submitted and not yet done. Only the loop uses it. */
     int wake_fd;
     struct event *wake;
 

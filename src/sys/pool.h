@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/list.h"
 
-/* Lives inside the caller's own struct, which must last until `done`. The pool adds no bound:
+/* A job lives inside the caller's own struct, which must last until `done`. The pool adds no bound:
  * each caller limits the jobs that it has out. */
 struct job {
     void (*work)(struct job *job); /* On a pool thread: touch nothing that the loop owns. */

@@ -8,8 +8,9 @@
 #include "base/buf.h"
 #include "base/text.h"
 
+/* The most that a child can be given. Callers pass a fixed few, so more is a mistake in the
+ * program. */
 #define PROCESS_DESCRIPTORS_MAX 8
-#define PROCESS_ERRORS_BYTES_MAX 4096
 
 struct process_spec {
     const char *const *argv;
@@ -25,36 +26,10 @@ struct process_spec {
     bool may_outlive_us;
 };
 
-/* Running a command to its end. */
-
-struct process_limits {
-    int64_t deadline_ms;
-    size_t output_bytes_max;
-
-    /* Keep a log and not an answer: standard error joins the output, and when that is full its
-     * start is dropped and the command goes on. */
-    bool as_log;
-};
-
 enum process_ending { PROCESS_EXITED, PROCESS_SIGNALLED, PROCESS_TIMED_OUT, PROCESS_OVERFLOWED };
 
-struct process_result {
-    enum process_ending ending;
-    int code; /* The exit status or the signal. */
-    struct buf output;
-    struct buf errors; /* The end of standard error. */
-};
-
-/* Blocks. Fails only if the command cannot be started; otherwise the caller must
- * process_result_fini(). Standard input is empty. */
-int process_run(const struct process_spec *spec, const struct process_limits *limits,
-                struct process_result *result, struct error *err);
-void process_result_fini(struct process_result *result);
-
-/* "exited with 3", "was killed by signal 9 (Killed)"... */
+/* An ending in words, such as "exited with 3" or "was killed by signal 9 (Killed)". */
 struct phrase process_ending_text(enum process_ending ending, int code);
-
-/* For an event loop: none of these waits for the child. */
 
 struct process {
     pid_t pid;
@@ -63,14 +38,15 @@ struct process {
     int code; /* These two are set by process_reap(). */
 };
 
-/* descriptors[i] becomes the child's descriptor i; -1 stands for /dev/null. Give at least three. */
+/* Start a child without waiting for it. descriptors[i] becomes its descriptor i, and -1 stands for
+ * /dev/null. Give at least three. */
 int process_start(const struct process_spec *spec, const int *descriptors, size_t count,
                   struct process *process, struct error *err);
 
-/* Kill or signal the whole group. Only until the process is reaped. */
+/* Kill or signal the whole group. Do not call these once the process is reaped. */
 void process_kill(const struct process *process);
 void process_signal(const struct process *process, int number);
 
-/* Whether it has ended. Once it has, nothing of it is left to release. */
+/* Whether the process has ended. Once it has, nothing of it is left to release. */
 bool process_reap(struct process *process, bool wait);
 #endif

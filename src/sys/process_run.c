@@ -1,4 +1,5 @@
-/* The blocking half of process.h: collects a command's output until it ends or meets a limit. */
+#include "sys/process_run.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -7,12 +8,13 @@
 #include <unistd.h>
 
 #include "sys/clock.h"
-#include "sys/process.h"
 
-/* After the leader ends, the wait for output from others that still hold its pipes. */
+/* Processes that a command leaves running may keep its pipes open for ever. After the command ends,
+ * their output is awaited only this long. */
 #define LINGER_MS 250
 /* Kernels before 5.3 have no descriptor that tells of a child's end; there we look this often. */
 #define LOOK_EVERY_MS 20
+/* poll() takes an int, so a longer wait is made in steps. */
 #define POLL_MS_MAX MINUTE_MS
 
 enum { OUTPUT, ERRORS, STREAMS };
@@ -68,7 +70,8 @@ static bool has_overflowed(const struct run *run)
     return run->result->output.length > run->limits->output_bytes_max;
 }
 
-/* Leaves it unreaped, so that its number cannot pass to a group that is not ours to kill. */
+/* The process is left unreaped, so that its number cannot pass to a group that is not ours to
+ * kill. */
 static bool has_ended(const struct process *process)
 {
     siginfo_t info = {0};
@@ -89,11 +92,11 @@ static bool follow_leader(struct run *run)
     return true;
 }
 
-/* What the leader wrote is in the pipes by now; those who still hold them may do so for ever. */
+/* What the leader wrote is in the pipes by now. Other processes may keep those open for ever. */
 static void drain(struct run *run)
 {
     read_streams(run, -1, 0);
-    read_streams(run, -1, 0); /* To see their end, if they have one. */
+    read_streams(run, -1, 0); /* This notices pipes that have closed. */
 }
 
 static void linger(struct run *run)

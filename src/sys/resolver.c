@@ -11,14 +11,14 @@
 #include "base/index.h"
 #include "sys/net.h"
 
-struct query {
+struct dns_query {
     char *address;
     struct resolver *resolver;
     struct list lookups;
     bool started;
     struct list link; /* In `waiting`, then its thread's, then in `finished`. */
 
-    struct resolved resolved; /* The thread's. With no address, `err` says why. */
+    struct resolved resolved; /* The thread writes this, or else `err`. */
     struct error err;
 };
 
@@ -30,11 +30,11 @@ struct resolver {
 
     pthread_mutex_t lock; /* Guards the rest. */
     struct list finished;
-    size_t holders; /* The owner and the threads. The last to let go frees the resolver. */
+    size_t users; /* The owner and the threads. The last to leave frees the resolver. */
     int wake_fd;
 };
 
-static void query_free(struct query *query)
+static void query_free(struct dns_query *query)
 {
     free(query->address);
     free(query);
@@ -43,13 +43,13 @@ static void query_free(struct query *query)
 static void free_queries(struct list *queries)
 {
     for (struct list *link; (link = list_pop(queries));)
-        query_free(CONTAINER_OF(link, struct query, link));
+        query_free(CONTAINER_OF(link, struct dns_query, link));
 }
 
-/* Call with the lock held. */
-static void let_go(struct resolver *resolver)
+/* Call with the lock taken. This releases it. */
+static void drop_user(struct resolver *resolver)
 {
-    bool last = --resolver->holders == 0;
+    bool last = --resolver->users == 0;
     pthread_mutex_unlock(&resolver->lock);
     if (!last)
         return;
@@ -59,7 +59,7 @@ static void let_go(struct resolver *resolver)
     free(resolver);
 }
 
-static void look_up(struct query *query)
+static void look_up(struct dns_query *query)
 {
     struct resolved *resolved = &query->resolved;
     struct addrinfo *found = net_resolve(query->address, &query->err);
@@ -81,7 +81,7 @@ static void look_up(struct query *query)
 }
 
 /* Call with the lock held. */
-static void hand_back(struct query *query)
+static void hand_back(struct dns_query *query)
 {
     list_append(&query->resolver->finished, &query->link);
     eventfd_write(query->resolver->wake_fd, 1);
@@ -89,17 +89,17 @@ static void hand_back(struct query *query)
 
 static void *serve(void *argument)
 {
-    struct query *query = argument;
+    struct dns_query *query = argument;
     struct resolver *resolver = query->resolver;
     look_up(query);
     pthread_mutex_lock(&resolver->lock);
     hand_back(query);
-    let_go(resolver);
+    drop_user(resolver);
     return NULL;
 }
 
 /* The thread blocks every signal, which leaves those to the loop. */
-static void start_thread(struct resolver *resolver, struct query *query)
+static void start_thread(struct resolver *resolver, struct dns_query *query)
 {
     pthread_t thread;
     sigset_t all, before;
@@ -110,7 +110,7 @@ static void start_thread(struct resolver *resolver, struct query *query)
     pthread_mutex_lock(&resolver->lock);
     int cause = pthread_create(&thread, NULL, serve, query);
     if (cause == 0) {
-        resolver->holders++;
+        resolver->users++;
         pthread_detach(thread);
     } else {
         error_from_errno(&query->err, ENOMEM, "cannot start a thread for DNS");
@@ -120,17 +120,18 @@ static void start_thread(struct resolver *resolver, struct query *query)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-/* Newest first: behind a backlog, the oldest would each be started just as its time ran out. */
+/* The newest query starts first. Behind a backlog, the oldest would each start just as its time ran
+ * out. */
 static void start_waiting(struct resolver *resolver)
 {
     while (resolver->started < RESOLVER_THREADS_MAX && !list_is_empty(&resolver->waiting)) {
         struct list *newest = resolver->waiting.prev;
         list_remove(newest);
-        start_thread(resolver, CONTAINER_OF(newest, struct query, link));
+        start_thread(resolver, CONTAINER_OF(newest, struct dns_query, link));
     }
 }
 
-static void answer(struct query *query)
+static void answer(struct dns_query *query)
 {
     bool found = query->resolved.count > 0;
     for (struct list *link; (link = list_pop(&query->lookups));) {
@@ -152,7 +153,7 @@ static void collect(evutil_socket_t fd, short what, void *argument)
         pthread_mutex_unlock(&resolver->lock);
         if (!link)
             break;
-        struct query *query = CONTAINER_OF(link, struct query, link);
+        struct dns_query *query = CONTAINER_OF(link, struct dns_query, link);
         index_remove(&resolver->queries, query);
         resolver->started--;
         answer(query);
@@ -163,9 +164,9 @@ static void collect(evutil_socket_t fd, short what, void *argument)
 
 void lookup_start(struct resolver *resolver, struct lookup *lookup, const char *address)
 {
-    struct query *query = index_find(&resolver->queries, address);
+    struct dns_query *query = index_find(&resolver->queries, address);
     if (!query) {
-        query = NEW(struct query);
+        query = NEW(struct dns_query);
         query->address = xstrdup(address);
         query->resolver = resolver;
         list_init(&query->lookups);
@@ -179,7 +180,7 @@ void lookup_start(struct resolver *resolver, struct lookup *lookup, const char *
 
 void lookup_cancel(struct lookup *lookup)
 {
-    struct query *query = lookup->query;
+    struct dns_query *query = lookup->query;
     lookup->query = NULL;
     list_remove(&lookup->link);
     if (!query || query->started || !list_is_empty(&query->lookups))
@@ -200,7 +201,7 @@ struct resolver *resolver_new(struct event_base *loop, struct error *err)
     resolver->wake_fd = wake_fd;
     resolver->wake = event_new(loop, wake_fd, EV_READ | EV_PERSIST, collect, resolver);
     event_add(resolver->wake, NULL);
-    resolver->holders = 1;
+    resolver->users = 1;
     pthread_mutex_init(&resolver->lock, NULL);
     list_init(&resolver->waiting);
     list_init(&resolver->finished);
@@ -214,5 +215,5 @@ void resolver_free(struct resolver *resolver)
     event_free(resolver->wake);
     index_fini(&resolver->queries);
     pthread_mutex_lock(&resolver->lock);
-    let_go(resolver);
+    drop_user(resolver);
 }

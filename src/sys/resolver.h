@@ -7,7 +7,10 @@
 #include "base/list.h"
 #include "base/text.h"
 
+/* A look-up that hangs keeps its thread until the C library gives up. Beyond this many threads,
+ * look-ups wait, and the newest starts first. */
 #define RESOLVER_THREADS_MAX 128
+/* A name's addresses share one timeout, so those beyond this many of each family are not tried. */
 #define RESOLVED_PER_FAMILY_MAX 4
 
 /* IP addresses as text, IPv6 in brackets, in the order to try them. */
@@ -16,10 +19,11 @@ struct resolved {
     size_t count;
 };
 
-/* Lives inside the caller's own struct. Zero all but `done`, which gets one of its two results. */
+/* A look-up lives inside the caller's own struct. Zero all but `done`, which gets either `resolved`
+ * or `err`. */
 struct lookup {
     void (*done)(struct lookup *lookup, const struct resolved *resolved, const struct error *err);
-    struct query *query;
+    struct dns_query *query;
     struct list link;
 };
 

@@ -13,7 +13,7 @@ struct runner {
     struct error failure;
 };
 
-/* From here on those signals wait for the loop, and SIGPIPE is ignored. */
+/* After this call SIGTERM and SIGINT wait for the loop, and SIGPIPE is ignored. */
 int runner_init(struct runner *runner, struct error *err);
 
 /* Returns 0 after a signal, and -1 after runner_fail(). */
@@ -22,6 +22,7 @@ void runner_fail(struct runner *runner, const struct error *why);
 
 void runner_fini(struct runner *runner); /* Accepts a zeroed one. */
 
-/* A loop whose timers are not rounded up to the kernel's tick, of as much as 10 ms. Or NULL. */
+/* Make a loop whose timers are not rounded up to the kernel's tick, of as much as 10 ms. Returns
+ * NULL on failure. */
 struct event_base *runner_new_loop(void);
 #endif

@@ -14,7 +14,7 @@
 #define PROVIDER_NAME "muster-lean"
 #define FIRST_VERSION_THAT_CACHES 0x30200000UL
 
-/* Written once, before any use. */
+/* The trimmed context and its algorithms, set once before any use. */
 static struct {
     OSSL_PROVIDER *source;
     const OSSL_ALGORITHM *ciphers, *key_managers, *decoders;
@@ -36,7 +36,7 @@ static bool is_tls_cipher(const OSSL_ALGORITHM *cipher)
     return is_among(cipher, starts);
 }
 
-/* The keys that can sign a handshake. */
+/* Whether the algorithm is for a key that can sign a handshake. */
 static bool is_signing_key(const OSSL_ALGORITHM *algorithm)
 {
     static const char *const starts[] = {"RSA", "DSA", "EC", "ED25519", "ED448", NULL};

@@ -84,7 +84,8 @@ int udp_send(struct udp_sender *sender, const union udp_address *to, const void 
 {
     size_t family = is_v6(to);
     if (!sender->families[family].open) {
-        const int least = 0; /* Nothing reads it, so let strays take no memory. */
+        const int least =
+            0; /* Nothing reads this socket, so stray datagrams should take no memory. */
         int fd = socket(to->any.sa_family, SOCKET_FLAGS, 0);
         if (fd < 0)
             return error_from_errno(err, errno, "cannot make a socket");

@@ -11,7 +11,7 @@ union udp_address {
     struct sockaddr_in6 v6;
 };
 
-/* "192.0.2.1:7441" or "[2001:db8::1]:7441". */
+/* Read "192.0.2.1:7441" or "[2001:db8::1]:7441". */
 int udp_address_read(const char *text, union udp_address *address, struct error *err);
 
 /* Whether a socket bound to `bound` gets what is sent to `address`, should that reach us. */

@@ -9,7 +9,10 @@
 #include "sys/zone_names.h"
 #include "sys/zone_rule.h"
 
+/* A real zone's file has a few KiB. A larger one than this counts as no valid zone. */
 #define ZONE_BYTES_MAX ((size_t)64 << 10)
+/* tzdata has about 600 zones, but misses are cached too, and users choose the names. A full cache
+ * is emptied. */
 #define ZONES_CACHED_MAX 2048
 #define ZONES_CACHED_FOR_MS HOUR_MS
 #define MISS_CACHED_FOR_MS (10 * SECOND_MS)
@@ -40,7 +43,7 @@ struct zones {
     int64_t expires_ms;
 };
 
-/* Big-endian, in two's complement. */
+/* Read a big-endian number in two's complement. */
 static int64_t read_signed(const unsigned char *bytes, size_t length)
 {
     uint64_t value = bytes[0] & 0x80 ? UINT64_MAX : 0;
@@ -76,7 +79,7 @@ static size_t read_block(struct zone *zone, size_t start, size_t time_bytes)
     return end;
 }
 
-/* A rule, perhaps empty, between two newlines. */
+/* The footer is a rule, perhaps empty, between two newlines. */
 static bool read_footer(struct zone *zone, char *footer)
 {
     char *end = *footer == '\n' ? strchr(footer + 1, '\n') : NULL;

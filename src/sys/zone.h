@@ -7,8 +7,8 @@
 
 #define ZONE_FOLDER "/usr/share/zoneinfo"
 
-/* A cache, for one thread. It reads a zone again after an hour, to follow updates of tzdata, or
- * after ten seconds if any was missing. */
+/* A cache of zones, for one thread. It reads a zone again after an hour, to follow updates of
+ * tzdata, or after ten seconds if any zone was missing. */
 struct zones;
 
 struct zones *zones_new(const char *folder);

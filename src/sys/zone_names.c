@@ -8,12 +8,13 @@
 #include "base/text.h"
 #include "sys/file.h"
 
+/* tzdata.zi has a little over 100 KiB. If it is larger than this, the advice does without it. */
 #define LIST_BYTES_MAX ((size_t)1 << 20)
 #define EXAMPLE_ZONE "Europe/Berlin"
 #define INSTALL_LEGACY "install tzdata-legacy on the controller"
 
 /* What the list says of a name. The texts point into the list. */
-struct listing {
+struct zone_listing {
     bool listed;
     const char *present_name; /* If it is a link to another zone. */
     const char *of_city;      /* The zone whose last part it is. */
@@ -28,8 +29,9 @@ static bool has_file(const char *folder, const char *name)
     return found;
 }
 
-/* Cuts up the line. Those that matter are "Z NAME ..." and "L TARGET NAME"; see zic(8). */
-static void read_line(struct listing *listing, char *line)
+/* Read one line, which is cut up in place. The lines that matter are "Z NAME ..." and "L TARGET
+ * NAME"; see zic(8). */
+static void read_line(struct zone_listing *listing, char *line)
 {
     const char *type = strsep(&line, " ");
     const char *target = text_equal(type, "L") ? strsep(&line, " ") : NULL;
@@ -46,7 +48,7 @@ static void read_line(struct listing *listing, char *line)
     guess_offer(&listing->guess, name);
 }
 
-static char *advise(const char *folder, const char *name, const struct listing *listing)
+static char *advise(const char *folder, const char *name, const struct zone_listing *listing)
 {
     const char *near = listing->of_city ? listing->of_city : listing->guess.best;
     if (listing->listed && has_file(folder, name))
@@ -65,7 +67,7 @@ char *zone_name_advice(const char *folder, const char *name)
 {
     struct error ignored;
     struct buf list = {0};
-    struct listing listing = {.guess.word = name};
+    struct zone_listing listing = {.guess.word = name};
     char *path = xasprintf("%s/tzdata.zi", folder), *advice;
     if (file_read(path, LIST_BYTES_MAX, &list, &ignored) == 0) {
         for (char *rest = list.data; rest;)

@@ -6,6 +6,8 @@
 
 #define HOUR_S INT64_C(3600)
 #define DAY_S (24 * HOUR_S)
+
+/* tzfile(5) allows the time of a change to be this many hours from midnight. */
 #define HOURS_MAX 167
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -36,7 +38,7 @@ static bool take_abbreviation(const char **at)
     return length > 0 && (!quoted || take_char(at, '>'));
 }
 
-/* [+-]h[:m[:s]] */
+/* Read [+-]h[:m[:s]]. */
 static bool take_time(const char **at, int64_t *time_s)
 {
     int hours, minutes = 0, seconds = 0;
@@ -49,7 +51,7 @@ static bool take_time(const char **at, int64_t *time_s)
     return true;
 }
 
-/* POSIX counts westwards. Daylight saving may add an hour. */
+/* POSIX counts offsets westwards, and we count eastwards. Daylight saving may add an hour. */
 static bool take_offset(const char **at, int64_t *ahead_s)
 {
     int64_t behind_s;

@@ -7,7 +7,7 @@
 
 #include "sys/clock.h"
 #include "sys/file.h"
-#include "sys/process.h"
+#include "sys/process_run.h"
 #include "unit.h"
 
 #define PATIENCE_MS (90 * SECOND_MS)

@@ -108,7 +108,7 @@ static bool may_fetch(const struct fix_requests *requests, const char *fix_id, c
     if (!subject)
         return false;
     json_t *named = json_object();
-    file_pins_add(named, subject->binding->spec);
+    file_references_add(named, subject->binding->spec);
     bool allowed = json_object_get(named, sha256) != NULL;
     json_decref(named);
     return allowed;

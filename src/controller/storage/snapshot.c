@@ -52,7 +52,7 @@ static int dump_record(void *context, const char *key, json_t *body, struct erro
     json_decref(line);
     dump->records++;
     if (fleet_record_may_pin(key))
-        file_pins_add(dump->referenced, body);
+        file_references_add(dump->referenced, body);
     if (text_equal(key, REVISION_KEY))
         dump->revision = json_get_int(body, "revision", 0);
     return dump->unwritten.length < BACKUP_PIECE_BYTES ? 0 : write_out(dump, err);

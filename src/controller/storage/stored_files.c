@@ -30,7 +30,7 @@ static void collect(struct job *job)
 {
     struct stored_files *files = CONTAINER_OF(job, struct stored_files, collection);
     json_t *referenced = json_object();
-    file_pins_add(referenced, files->records);
+    file_references_add(referenced, files->records);
     files->failed = file_store_collect(files->store, referenced, GRACE_MS, &files->err) < 0;
     json_decref(referenced);
 }

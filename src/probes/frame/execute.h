@@ -2,7 +2,7 @@
 #ifndef PROBES_FRAME_EXECUTE_H
 #define PROBES_FRAME_EXECUTE_H
 #include "probes/frame/probe.h"
-#include "sys/process.h"
+#include "sys/process_run.h"
 
 /* Run a program in the root until the deadline. Exit 0 and 1 are answers, and the caller must then
  * process_result_fini(); any other ending is an error that calls the program `what`. */

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "checks/kinds.h"
+#include "checks/kubernetes.h"
 #include "starlingx/fixes/fixes.h"
 #include "starlingx/strategy/strategy.h"
 

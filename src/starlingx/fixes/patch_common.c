@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "checks/patch.h"
+#include "checks/patch_cleanup.h"
 #include "starlingx/strategy/strategy.h"
 
 bool patch_fix_is_prestage(const struct stx_op *op)

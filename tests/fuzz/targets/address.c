@@ -1,7 +1,7 @@
 /* Hosts, HOST:PORT and URLs, which are only read: nothing is looked up or dialled. */
 #include "base/host_form.h"
 #include "base/host_name.h"
-#include "checks/kinds.h"
+#include "checks/validate.h"
 #include "fuzz.h"
 #include "http/client.h"
 #include "sys/net.h"

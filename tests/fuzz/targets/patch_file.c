@@ -6,13 +6,16 @@
  *
  * or "reverse" (the members' order), "trail TEXT" or "cut BYTES" (at the end of software.tar), or
  * "flip OFFSET" (a byte of the finished file). */
+#include <archive.h>
 #include <archive_entry.h>
 #include <openssl/rsa.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "fuzz.h"
-#include "patchfile/parts.h"
+#include "patchfile/members.h"
+#include "patchfile/patch_file.h"
+#include "patchfile/signature.h"
 
 #define KEY_BITS 1024 /* Quick to sign with. */
 

@@ -1,6 +1,6 @@
 /* A patch's metadata.xml. What is read can be written, and reads back the same. */
 #include "fuzz.h"
-#include "patchfile/parts.h"
+#include "patchfile/metadata.h"
 
 void fuzz(struct input input)
 {

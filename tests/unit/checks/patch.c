@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "checks/patch_cleanup.h"
 #include "unit.h"
 
 /* With ' for ". */

@@ -6,7 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "patchfile/parts.h"
+#include "patchfile/metadata.h"
+#include "patchfile/patch_file.h"
+#include "patchfile/payload.h"
+#include "patchfile/signature.h"
 #include "unit.h"
 
 static char folder[] = "/tmp/muster-patch-XXXXXX";

@@ -1,4 +1,4 @@
-#include "sys/process.h"
+#include "sys/process_run.h"
 
 #include <fcntl.h>
 #include <signal.h>

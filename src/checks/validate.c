@@ -1,9 +1,10 @@
-#include <stdio.h>
+#include "checks/validate.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/host_form.h"
-#include "checks/kinds.h"
+#include "checks/check.h"
 
 bool text_has_variable(const char *text)
 {
@@ -19,20 +20,6 @@ int path_check(const char *path, struct error *err)
             return error_invalid(err, "\"%.200s\" holds \"..\"; write the path without it", path);
     }
     return 0;
-}
-
-char *path_tidy(const char *path)
-{
-    char *tidy = xstrdup(path), *end = tidy;
-    for (const char *at = path; *at; at++) {
-        if (at[0] == '/' && at[1] == '.' && (at[2] == '/' || !at[2]))
-            at++;
-        else if (at[0] != '/' || (at[1] && at[1] != '/'))
-            *end++ = *at;
-    }
-    if (end > tidy)
-        *end = '\0';
-    return tidy;
 }
 
 bool path_same(const char *path, const char *other)
@@ -75,21 +62,4 @@ int refuse_key_pair(const char *first, const char *second, struct error *err)
 {
     error_invalid(err, "\"%s\" and \"%s\" cannot go together; keep one", first, second);
     return error_within(err, second);
-}
-
-static void add_part(char *list, size_t size, const char *part)
-{
-    size_t used = strlen(list);
-    snprintf(list + used, size - used, "%s%s", used ? ", " : "", part);
-}
-
-void verdict_compare(struct verdict *verdict, const char *expected, const char *seen)
-{
-    add_part(verdict->expected, sizeof(verdict->expected), expected);
-    add_part(verdict->seen, sizeof(verdict->seen), seen);
-}
-
-void verdict_garbled(struct verdict *verdict)
-{
-    verdict_give(verdict, STATUS_UNKNOWN, "the agent's answer makes no sense for this check");
 }
