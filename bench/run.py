@@ -26,8 +26,8 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("--duration", type=int, default=20, dest="duration_s", metavar="SECONDS",
                         help="of the load in failure-detection (default 20)")
     parser.add_argument("--subclouds", type=int, metavar="N",
-                        help="in fleet (default 10000), patch-apply (5000), scaling (100000) "
-                             "and takeover (1000)")
+                        help="in fleet (default 10000), patch-apply (5000), scaling (100000), "
+                             "takeover (1000) and tls-lean (2000)")
     parser.add_argument("--patch-size", type=int, default=2048, dest="patch_mib", metavar="MIB",
                         help="of the large patch in patch-upload (default 2048)")
     parser.add_argument("--stx-subclouds", type=int, default=1000, metavar="N",

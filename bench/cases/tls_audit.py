@@ -75,26 +75,30 @@ def exporter_probe_ms(lab: Lab, port: int, server: str) -> float:
     return 1000 * (lab.cpu_s("exporter") - before) / EXPORTER_TARGETS
 
 
-def muster_probe_ms(lab: Lab) -> float:
+def declare_targets(lab: Lab, server: str, targets: int) -> None:
+    lab.apply(subclouds={f"shop-{number}": {"access": "none"} for number in range(targets)},
+              checks={"certificate": {"kind": "tls", "address": server, "ca": "root.pem",
+                                      "server_name": f"${{subcloud}}.{DOMAIN}", "interval": "1d"}})
+    lab.cli("wait", "--for", "in-sync")
+
+
+def muster_probe_ms(lab: Lab, targets: int) -> float:
     before = lab.cpu_s("musterd")
     lab.cli("audit", "--wait")
     used_s = lab.cpu_s("musterd") - before
     seen = lab.cli("status")["checks"]["certificate"]
-    require(seen["in-sync"] == TARGETS, f"not every certificate was verified: {seen}")
-    return 1000 * used_s / TARGETS
+    require(seen["in-sync"] == targets, f"not every certificate was verified: {seen}")
+    return 1000 * used_s / targets
 
 
 def run(lab: Lab, rounds: int) -> Iterator[Figure]:
     server = start_server(lab)
     exporter = start_exporter(lab)
-    lab.apply(subclouds={f"shop-{number}": {"access": "none"} for number in range(TARGETS)},
-              checks={"certificate": {"kind": "tls", "address": server, "ca": "root.pem",
-                                      "server_name": f"${{subcloud}}.{DOMAIN}", "interval": "1d"}})
-    lab.cli("wait", "--for", "in-sync")
+    declare_targets(lab, server, TARGETS)
     ours, theirs = [], []
     for _ in range(rounds):
         theirs.append(exporter_probe_ms(lab, exporter, server))
-        ours.append(muster_probe_ms(lab))
+        ours.append(muster_probe_ms(lab, TARGETS))
     yield Figure("blackbox exporter: CPU a probe", theirs, "ms")
     yield Figure("musterd: CPU a probe", ours, "ms", ideal=median(theirs), ratio_max=RATIO_MAX,
                  against="the exporter")
