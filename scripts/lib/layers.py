@@ -20,6 +20,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
     "checks": {"base"},
     "core": {"base", "checks/check.h"},
+    "pure": {"base", "core"},
     "sys": {"base"},
     "link": {"base", "sys"},
     "http": {"base", "sys"},
@@ -27,13 +28,13 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "patchfile": {"base", "sys", "formats"},
     "backupfile": {"base", "sys"},
     "probes": PROBES,
-    "store": {"base", "core/record.h", "core/lease.h"},
+    "store": {"base", "core/record.h", "pure/lease.h"},
     "patching": {"base", "checks", "core"},
     "patchstore": {"base", "core", "sys", "formats", "patchfile", "patching"},
     "api": API,
     "dcmanager": API,
     "starlingx": PROBES | {"core"},
-    "controller": API | CLIENTS | {"store", "dcmanager", "starlingx"},
+    "controller": API | CLIENTS | {"pure", "store", "dcmanager", "starlingx"},
     "cli": CLIENTS | {"backupfile"},
     "agent": CLIENTS,
     "worker": PROBES,
@@ -54,7 +55,7 @@ ROOMS: dict[str, list[str]] = {
 
     "controller": ["setup", "pki", "storage", "connections", "pulses", "agents", "outbound"],
 
-    "core": [],
+    "core": ["record", "spec", "model", "audit", "health", "rollout", "plan", "apply"],
 
     "probes": ["fs", "frame", "net", "command", "file", "package", "service", "certificate",
                "patch"],
@@ -63,7 +64,7 @@ ROOMS: dict[str, list[str]] = {
 }
 SOURCES_PER_FOLDER_MAX = 30
 
-PURE_FOLDERS = {"core", "checks", "patching"}
+PURE_FOLDERS = {"core", "pure", "checks", "patching"}
 PURE_SYSTEM_HEADERS = {
     "arpa/inet.h",  # For inet_pton().
     "assert.h", "ctype.h", "errno.h", "fnmatch.h", "inttypes.h", "jansson.h", "limits.h", "math.h",

@@ -18,7 +18,7 @@ struct index {
 };
 
 /* A read-only index of one object, which lasts as long as the enclosing block. */
-#define INDEX_OF_ONE(item) ((struct index){.slots = (void *[]){(item)}, .count = 1})
+#define INDEX_OF_ONE(item) ((struct index){.slots = (void *[]){(void *)(item)}, .count = 1})
 
 /* Visit each object in order, as `type *item`. The body must not add or remove any. */
 #define INDEX_FOREACH(type, item, index)                       \

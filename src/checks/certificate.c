@@ -222,7 +222,7 @@ static bool judge_age(const struct certificate_findings *found, int64_t wall_ms,
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "expired: \"%s\" ran out on %s", stored->name,
                      until.text);
     } else if (wall_ms >= due_wall_ms) {
-        verdict->routine = verdict->expiry == EXPIRY_NONE;
+        verdict->routine = verdict->certificate.expiry == EXPIRY_NONE;
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "renewal %s: \"%s\" runs out on %s",
                      verdict->routine ? "due" : "overdue", stored->name, until.text);
     } else {
@@ -275,7 +275,7 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
         return;
     }
     note_expiry(&found, wall_ms, verdict);
-    verdict->urgent = verdict->expiry == EXPIRY_PAST;
+    verdict->urgent = verdict->certificate.expiry == EXPIRY_PAST;
     if (!judge_files(&found, verdict) && !judge_age(&found, wall_ms, verdict))
         judge_use(&found, verdict);
 }
@@ -327,10 +327,10 @@ const struct check_kind certificate_kind = {
     .fields = fields,
     .places = CHECK_ON_AGENT,
     .automatic = CHECK_ON_AGENT,
-    .fix_is_dated = true,
     .owned_keys = (const char *const[]){"cert_file", "key_file", NULL},
     .contradicts = contradicts,
-    .expires_offline = true,
+    .certificate =
+        &(const struct certificate_traits){.expires_offline = true, .fix_is_dated = true},
     .validate = validate,
     .bind = bind,
     .judge = judge,

@@ -83,11 +83,11 @@ static bool choose_path(json_t *paths, int64_t wall_ms, struct validity_span *be
 void chain_note_expiry(const char *name, int64_t warn_wall_ms, int64_t until_wall_ms,
                        int64_t wall_ms, struct verdict *verdict)
 {
-    verdict->expires_wall_ms = until_wall_ms;
-    verdict->expiry = wall_ms >= until_wall_ms  ? EXPIRY_PAST
-                      : wall_ms >= warn_wall_ms ? EXPIRY_SOON
-                                                : EXPIRY_NONE;
-    snprintf(verdict->certificate, sizeof(verdict->certificate), "%s", name);
+    verdict->certificate.expires_wall_ms = until_wall_ms;
+    verdict->certificate.expiry = wall_ms >= until_wall_ms  ? EXPIRY_PAST
+                                  : wall_ms >= warn_wall_ms ? EXPIRY_SOON
+                                                            : EXPIRY_NONE;
+    snprintf(verdict->certificate.name, sizeof(verdict->certificate.name), "%s", name);
     look_again_at(verdict, warn_wall_ms, wall_ms);
     look_again_at(verdict, until_wall_ms, wall_ms);
 }
@@ -143,13 +143,13 @@ static void judge_dates(const struct validity_span *span, int64_t warn_before_ms
 {
     struct phrase until = chain_date_text(span->until_wall_ms),
                   margin = duration_text(warn_before_ms);
-    if (verdict->expiry == EXPIRY_PAST)
+    if (verdict->certificate.expiry == EXPIRY_PAST)
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "expired: \"%s\" ran out on %s", span->until_by,
                      until.text);
     else if (wall_ms < span->from_wall_ms)
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "not yet valid: \"%s\" starts on %s",
                      span->from_by, chain_date_text(span->from_wall_ms).text);
-    else if (verdict->expiry == EXPIRY_SOON)
+    else if (verdict->certificate.expiry == EXPIRY_SOON)
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "expiring: \"%s\" runs out on %s, within %s",
                      span->until_by, until.text, margin.text);
     else
@@ -178,6 +178,6 @@ bool chain_judge(json_t *facts, int64_t warn_before_ms, int64_t wall_ms, struct 
         judge_wrong_name(leaf, not_for, verdict);
     else
         judge_dates(&span, warn_before_ms, wall_ms, verdict);
-    verdict->urgent = verdict->expiry == EXPIRY_PAST;
+    verdict->urgent = verdict->certificate.expiry == EXPIRY_PAST;
     return trusted;
 }

@@ -6,13 +6,12 @@
 #define CHECKS_CHECK_H
 #include "base/duration.h"
 #include "base/schema.h"
+#include "checks/traits.h"
 
 /* In rising order of precedence: a roll-up takes the highest. */
 enum status { STATUS_IN_SYNC, STATUS_UNKNOWN, STATUS_OUT_OF_SYNC };
 #define STATUS_COUNT 3
 extern const char *const status_names[STATUS_COUNT + 1];
-
-enum expiry { EXPIRY_NONE, EXPIRY_SOON, EXPIRY_PAST };
 
 /* Readers see all of this text, so it holds no file content and no argv. */
 struct verdict {
@@ -24,25 +23,21 @@ struct verdict {
     char seen[200];
     int64_t valid_until_wall_ms; /* When time alone changes the verdict. Preset to NEVER. */
     bool urgent;                 /* What is checked is down already, so a rollout fixes it first. */
-    bool routine;    /* Out of sync only as an automatic fix is due: no cause for alarm. */
-    bool only_aged;  /* Out of sync, but as the spec asks in all except its age. */
-    bool beyond_fix; /* Out of sync in a way that an automatic fix would not mend. */
 
-    /* For kinds that look at a certificate: the one that sets the date, if the facts show any. */
-    enum expiry expiry;
-    int64_t expires_wall_ms;
-    char certificate[200];
+    /* For a kind whose fix is `automatic`. Each goes with the status out of sync. */
+    bool routine;    /* The fix is merely due: no cause for alarm. */
+    bool only_aged;  /* All is as the spec asks, except its age. */
+    bool beyond_fix; /* The fix would not mend it. */
+
+    struct certificate_verdict certificate;
 };
 
 enum check_place {
     CHECK_ON_AGENT = 1 << 0,
     CHECK_ON_CONTROLLER = 1 << 1,
-    CHECK_THROUGH_SITE = 1 << 2, /* From the controller, through a polled subcloud's own API. */
-    CHECK_FIXED_THROUGH_SITE = 1 << 3, /* That API can also fix it. */
+    CHECK_THROUGH_API = 1 << 2, /* From the controller, through a polled subcloud's own API. */
+    CHECK_FIXED_THROUGH_API = 1 << 3, /* That API can also fix it. */
 };
-
-/* What a fix through a site does, and so which options (core/site_options.h) it takes. */
-enum check_site_options { CHECK_UPDATES_HOSTS = 1 << 0, CHECK_MAKES_ROOT = 1 << 1 };
 
 struct check_kind {
     const char *name;
@@ -59,17 +54,9 @@ struct check_kind {
      */
     const char *built_in;
 
-    /* Optional. The catalogue (core/catalogue.h) to put in each spec, as "catalogue", before
+    /* Optional. The catalogue (core/spec/catalogue.h) to put in each spec, as "catalogue", before
      * `bind`. The ids of its deleted items follow afterwards, as the keys of "deleted". */
     const char *catalogue;
-
-    /* Its certificate cannot be renewed while the target is offline, so the last known expiry
-     * raises the alarms then too. */
-    bool expires_offline;
-
-    bool fix_is_dated; /* Its fix writes dates that come from the controller's clock. */
-
-    bool needs_issuer; /* Its fix through a site signs with the subcloud's `issuer`. */
 
     unsigned automatic; /* The places where its fix is rolled out as soon as it is out of sync. */
 
@@ -104,10 +91,9 @@ struct check_kind {
      * check in sync. */
     json_t *(*prestage)(json_t *spec, json_t *facts);
 
-    /* A site may hold such a fix open, to be able to undo it, until it is told to finalize it. */
-    bool finalizes;
-
-    unsigned site_options;
+    /* Optional. For a kind that looks at a certificate, and for one that fixes StarlingX. */
+    const struct certificate_traits *certificate;
+    const struct starlingx_traits *starlingx;
 };
 
 /* Every kind, then NULL. */

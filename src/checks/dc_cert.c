@@ -62,22 +62,22 @@ static void judge_expiring(json_t *facts, int64_t wall_ms, struct verdict *verdi
     json_t *root = json_object_get(facts, "root");
     int64_t root_ends_ms = json_get_int(root, "until", 0);
     verdict->only_aged = true;
-    if (root_ends_ms > verdict->expires_wall_ms)
+    if (root_ends_ms > verdict->certificate.expires_wall_ms)
         return;
     verdict->beyond_fix = wall_ms < due_wall_ms(json_object_get(facts, "intermediate"));
     verdict_give(verdict, STATUS_OUT_OF_SYNC,
                  "%s: the root \"%s\" %s out on %s; put a renewed one in the `issuer` secret",
-                 verdict->expiry == EXPIRY_PAST ? "expired" : "expiring",
+                 verdict->certificate.expiry == EXPIRY_PAST ? "expired" : "expiring",
                  json_get_text_or(root, "name", ""),
-                 verdict->expiry == EXPIRY_PAST ? "ran" : "runs",
-                 chain_date_text(verdict->expires_wall_ms).text);
+                 verdict->certificate.expiry == EXPIRY_PAST ? "ran" : "runs",
+                 chain_date_text(verdict->certificate.expires_wall_ms).text);
 }
 
 /* With no path to a root, chain_judge() has gone by the leaf alone. */
 static void note_end_of_intermediate(json_t *intermediate, int64_t wall_ms, struct verdict *verdict)
 {
     int64_t until_ms = json_get_int(intermediate, "until", 0);
-    if (due_wall_ms(intermediate) != NEVER && until_ms < verdict->expires_wall_ms)
+    if (due_wall_ms(intermediate) != NEVER && until_ms < verdict->certificate.expires_wall_ms)
         chain_note_expiry(json_get_text_or(intermediate, "name", ""),
                           until_ms - SERVED_WARN_BEFORE_MS, until_ms, wall_ms, verdict);
 }
@@ -150,7 +150,7 @@ static void judge_issued(json_t *facts, int64_t wall_ms, struct verdict *verdict
         verdict_garbled(verdict);
     } else if (verdict->status == STATUS_IN_SYNC) {
         judge_age(intermediate, wall_ms, verdict);
-    } else if (verdict->expiry != EXPIRY_NONE && !json_object_get(facts, "not_for")) {
+    } else if (verdict->certificate.expiry != EXPIRY_NONE && !json_object_get(facts, "not_for")) {
         judge_expiring(facts, wall_ms, verdict);
     } else { /* The subcloud chooses the leaf's name and start. */
         verdict->beyond_fix = true;
@@ -167,18 +167,19 @@ static void judge_agent(json_t *facts, int64_t wall_ms, struct verdict *verdict)
     }
     int64_t overdue_ms = from_ms + (until_ms - from_ms) / 100 * OVERDUE_PERCENT;
     struct phrase until = time_text(until_ms);
-    verdict->expires_wall_ms = until_ms;
-    snprintf(verdict->certificate, sizeof(verdict->certificate), "identity from %s", issuer);
+    verdict->certificate.expires_wall_ms = until_ms;
+    snprintf(verdict->certificate.name, sizeof(verdict->certificate.name), "identity from %s",
+             issuer);
     snprintf(verdict->expected, sizeof(verdict->expected), "renewed by %s",
              time_text(overdue_ms).text);
     snprintf(verdict->seen, sizeof(verdict->seen), "valid until %s", until.text);
 
     if (wall_ms >= until_ms) {
-        verdict->expiry = EXPIRY_PAST;
+        verdict->certificate.expiry = EXPIRY_PAST;
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "expired: the certificate ran out on %s",
                      until.text);
     } else if (wall_ms >= overdue_ms) {
-        verdict->expiry = EXPIRY_SOON;
+        verdict->certificate.expiry = EXPIRY_SOON;
         verdict->valid_until_wall_ms = until_ms;
         verdict_give(verdict, STATUS_OUT_OF_SYNC,
                      "expiring: the certificate is overdue for renewal, and runs out on %s",
@@ -208,12 +209,12 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
 const struct check_kind dc_cert_kind = {
     .name = DC_CERT_CHECK,
     .fields = fields,
-    .places = CHECK_ON_AGENT | CHECK_THROUGH_SITE | CHECK_FIXED_THROUGH_SITE,
+    .places = CHECK_ON_AGENT | CHECK_THROUGH_API | CHECK_FIXED_THROUGH_API,
     .built_in = DC_CERT_CHECK,
-    .expires_offline = true,
-    .needs_issuer = true,
-    .fix_is_dated = true,
-    .automatic = CHECK_THROUGH_SITE,
+    .certificate =
+        &(const struct certificate_traits){.expires_offline = true, .fix_is_dated = true},
+    .starlingx = &(const struct starlingx_traits){.needs_issuer = true},
+    .automatic = CHECK_THROUGH_API,
     .fix_is_retried = true,
     .judge = judge,
 };

@@ -147,6 +147,6 @@ static const struct field fields[] = {
 const struct check_kind firmware_kind = {
     .name = "firmware",
     .fields = fields,
-    .places = CHECK_THROUGH_SITE,
+    .places = CHECK_THROUGH_API,
     .judge = judge,
 };

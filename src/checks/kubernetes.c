@@ -63,7 +63,7 @@ static bool is_through_subcloud_api(json_t *spec)
 
 static unsigned places_of(json_t *spec)
 {
-    return is_through_subcloud_api(spec) ? CHECK_THROUGH_SITE | CHECK_FIXED_THROUGH_SITE
+    return is_through_subcloud_api(spec) ? CHECK_THROUGH_API | CHECK_FIXED_THROUGH_API
                                          : CHECK_ON_AGENT | CHECK_ON_CONTROLLER;
 }
 
@@ -228,7 +228,7 @@ const struct check_kind kubernetes_kind = {
     .validate = validate,
     .bind = bind,
     .judge = judge_versions,
-    .site_options = CHECK_UPDATES_HOSTS,
+    .starlingx = &(const struct starlingx_traits){.updates_hosts = true},
 };
 
 /* A handshake needs no `ca` or `credentials`. They are taken so that both kinds can share an
@@ -253,5 +253,5 @@ const struct check_kind kube_rootca_kind = {
     .validate = validate_root,
     .bind = bind,
     .judge = judge_root,
-    .site_options = CHECK_UPDATES_HOSTS | CHECK_MAKES_ROOT,
+    .starlingx = &(const struct starlingx_traits){.updates_hosts = true, .makes_root = true},
 };

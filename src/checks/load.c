@@ -29,6 +29,6 @@ static const struct field fields[] = {
 const struct check_kind load_kind = {
     .name = "load",
     .fields = fields,
-    .places = CHECK_THROUGH_SITE,
+    .places = CHECK_THROUGH_API,
     .judge = judge,
 };

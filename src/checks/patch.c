@@ -332,13 +332,12 @@ static const struct field fields[] = {{0}};
 const struct check_kind patch_kind = {
     .name = "patch",
     .fields = fields,
-    .places = CHECK_ON_AGENT | CHECK_THROUGH_SITE | CHECK_FIXED_THROUGH_SITE,
+    .places = CHECK_ON_AGENT | CHECK_THROUGH_API | CHECK_FIXED_THROUGH_API,
     .built_in = PATCH_CHECK,
     .catalogue = PATCH_CATALOGUE,
     .bind = bind,
     .judge = judge,
     .fix = fix,
     .prestage = prestage,
-    .finalizes = true,
-    .site_options = CHECK_UPDATES_HOSTS,
+    .starlingx = &(const struct starlingx_traits){.finalizes = true, .updates_hosts = true},
 };

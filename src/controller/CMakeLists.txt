@@ -1,3 +1,3 @@
-muster_library(controller USES api core dcmanager formats http_client link probes starlingx store
+muster_library(controller USES api core dcmanager formats http_client link probes pure starlingx store
                sys)
 muster_program(musterd main.c controller)

@@ -38,7 +38,7 @@ struct ca_rotation {
 static size_t find_blocking_hosts(const struct ca_rotation *rotation, json_t *named)
 {
     size_t count = 0;
-    INDEX_FOREACH(const struct subcloud, subcloud, &rotation->config.core->fleet.subclouds) {
+    INDEX_FOREACH(const struct subcloud, subcloud, &core_fleet(rotation->config.core)->subclouds) {
         INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
             const char *reason = agents_rotation_blocker(rotation->config.agents, host);
             if (reason && count++ < BLOCKING_HOSTS_NAMED_MAX && named)

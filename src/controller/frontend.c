@@ -274,35 +274,37 @@ int frontend_start(struct frontend *frontend, struct error *err)
     return 0;
 }
 
-static void pass_on(struct frontend *frontend, const struct action *action)
+/* Add what only the controller knows: its own CA for services, and its addresses for pulses. */
+static void complete_action(const struct frontend *frontend, struct action *action)
+{
+    struct probe_order *probe = action->type == ACTION_PROBE ? &action->probe
+                                : action->type == ACTION_OUTBOUND_PROBE
+                                    ? &action->outbound_probe.probe
+                                    : NULL;
+    json_t *given = NULL;
+    if (probe && frontend->service_ca) {
+        given = probe->input;
+        probe->input = service_ca_add_to_input(frontend->service_ca, probe->kind, given);
+    } else if (action->type == ACTION_CONFIGURE && frontend->pulse_ports) {
+        given = action->configure.settings;
+        action->configure.settings = pulse_ports_resolve_settings(frontend->pulse_ports, given);
+    }
+    json_decref(given);
+}
+
+void frontend_act(struct frontend *frontend, struct action *action)
 {
     if (!frontend)
         return;
+    complete_action(frontend, action);
     if (action->link) {
         agents_act(frontend->agents, action);
     } else if (frontend->scheduler) {
         probe_scheduler_act(frontend->scheduler, action);
     } else {
-        struct action kept = *action;
-        kept.name = xstrdup(action->name);
-        kept.text = xstrdup(action->text);
-        kept.body = json_incref(action->body);
-        actions_push(&frontend->early_actions, kept);
+        actions_push(&frontend->early_actions, *action);
+        *action = (struct action){0};
     }
-}
-
-void frontend_act(struct frontend *frontend, const struct action *action)
-{
-    struct action supplied = *action;
-    if (action->type == ACTION_PROBE && frontend->service_ca)
-        supplied.body =
-            service_ca_add_to_input(frontend->service_ca, action->probe.kind, action->body);
-    else if (action->type == ACTION_CONFIGURE && frontend->pulse_ports)
-        supplied.body = pulse_ports_resolve_settings(frontend->pulse_ports, action->body);
-    else
-        json_incref(supplied.body);
-    pass_on(frontend, &supplied);
-    json_decref(supplied.body);
 }
 
 void frontend_read_pulses(struct frontend *frontend)

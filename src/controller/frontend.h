@@ -12,7 +12,7 @@ struct frontend *frontend_new(struct daemon *daemon, struct core *core);
 int frontend_start(struct frontend *frontend, struct error *err);
 
 /* Carry out an action that is addressed to an agent's link or to a polled subcloud. */
-void frontend_act(struct frontend *frontend, const struct action *action);
+void frontend_act(struct frontend *frontend, struct action *action); /* May leave it empty. */
 
 /* Read the UDP pulses that wait, before each run of the core. Accepts NULL. */
 void frontend_read_pulses(struct frontend *frontend);

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "controller/setup/admin_token.h"
 #include "controller/storage/sqlite_swap.h"
-#include "core/restore.h"
+#include "core/plan.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 #include "sys/pool.h"
@@ -98,7 +98,7 @@ static int plan(struct restoration *restoration, struct error *err)
         .replaced_epoch =
             restoration->options->database ? 0 : sqlite_swap_old_epoch(restoration->folder),
     };
-    core_advance(snapshot->core, clock_now());
+    core_set_time(snapshot->core, clock_now());
     restoration->paused_rollouts = restore_plan(snapshot->core, &terms, &snapshot->records);
     if (admin_token_refresh(snapshot->core, restoration->folder))
         return 0;
@@ -170,7 +170,7 @@ static void report(const struct restoration *restoration)
 {
     const struct snapshot *snapshot = restoration->snapshot;
     log_info("restored %s from the backup of %s; start musterd without --restore",
-             count_of(snapshot->core->fleet.subclouds.count, "subcloud").text,
+             count_of(core_fleet(snapshot->core)->subclouds.count, "subcloud").text,
              time_text(snapshot->taken_wall_ms).text);
     log_warn(RESTORE_WARNING);
     log_warn("paused %s; sites that differ from the backup may be ahead of it, so apply the "

@@ -67,15 +67,15 @@ static void follow_lease(struct term *term)
 {
     const struct leadership_view *view = &term->daemon->view;
     bool leads = view->state == LEADERSHIP_LEADING && view->epoch == term->epoch;
-    if (leads && !term->core->lapsed)
+    if (leads && !core_has_lapsed(term->core))
         return;
-    if (!term->core->lapsed)
+    if (!core_has_lapsed(term->core))
         lapse(term);
     term->over |= view->state != LEADERSHIP_LAPSED || !term->serving;
     core_lapse(term->core, view->failing && !term->over ? view->error.text : NULL, clock_now());
 }
 
-static void carry_out(struct term *term, const struct action *action)
+static void carry_out(struct term *term, struct action *action)
 {
     switch (action->type) {
     case ACTION_CONFIGURE:
@@ -84,7 +84,10 @@ static void carry_out(struct term *term, const struct action *action)
     case ACTION_FIX:
     case ACTION_ASK_FIX:
     case ACTION_CLOSE:
+    case ACTION_OUTBOUND_PROBE:
     case ACTION_POLL:
+    case ACTION_POLLED_FIX:
+    case ACTION_POLLED_ABORT:
         frontend_act(term->frontend, action);
         break;
     case ACTION_COMMIT:
@@ -92,7 +95,7 @@ static void carry_out(struct term *term, const struct action *action)
         store_thread_act(term->store_thread, action);
         break;
     case ACTION_LOG:
-        (action->warning ? log_warn : log_info)("%s", action->text);
+        (action->log.warning ? log_warn : log_info)("%s", action->log.text);
         break;
     case ACTION_ALARM:
         alarm_delivery_act(term->delivery, action);
@@ -215,10 +218,11 @@ static int load_core(struct term *term, struct error *err)
 {
     struct daemon *daemon = term->daemon;
     struct core *core = term->core = core_new(random_seed(), clock_now());
-    core->rollouts.zone_context = term->zones = zones_new(ZONE_FOLDER);
-    core->rollouts.zone_offset = find_zone_offset;
-    core->zone_advice = find_zone_advice;
-    core->past.took_over = daemon->view.took_over;
+    term->zones = zones_new(ZONE_FOLDER);
+    core_set_timezones(core,
+                       (struct timezone_table){find_zone_offset, find_zone_advice, term->zones});
+    if (daemon->view.took_over)
+        core_note_takeover(core);
     struct store *store =
         database_open(daemon->options, daemon->folder, "records", DATABASE_TIMEOUT_MS, err);
     if (!store)
@@ -324,14 +328,14 @@ static void explain_access(const struct term *term)
 static int serve(struct term *term, struct error *err)
 {
     struct daemon *daemon = term->daemon;
-    if ((term->core->fleet.users.count == 0 && reset_admin_token(term, err) < 0) ||
+    if ((core_fleet(term->core)->users.count == 0 && reset_admin_token(term, err) < 0) ||
         check_goes_on(term, err) < 0 || frontend_start(term->frontend, err) < 0)
         return -1;
     term->serving = true;
     term->loop_lag = loop_lag_new(daemon->loop, &daemon->stats.loop_lag);
     explain_access(term);
     log_info("musterd " MUSTER_VERSION " is ready, with %s",
-             count_of(term->core->fleet.subclouds.count, "subcloud").text);
+             count_of(core_fleet(term->core)->subclouds.count, "subcloud").text);
     notify_running("serving");
     run_until(term, must_end);
     if (daemon->told_to_stop)

@@ -2,39 +2,31 @@
 
 #include <stdlib.h>
 
-#include "core/record_check.h"
-#include "core/restore.h"
-#include "core/rollout_engine.h"
+#include "core/apply/apply.h"
+#include "core/apply/meta.h"
+#include "core/apply/record_check.h"
+#include "core/apply/rollouts.h"
+#include "core/apply/writer.h"
+#include "core/health/advance.h"
+#include "core/health/alarm_causes.h"
+#include "core/health/clock_vote.h"
+#include "core/health/connection.h"
+#include "core/health/health.h"
+#include "core/model/dirty.h"
+#include "core/model/event_recorder.h"
+#include "core/model/folded_log.h"
+#include "core/model/state.h"
+#include "core/model/write_queue.h"
+#include "core/rollout/auto_fix.h"
+#include "core/rollout/engine.h"
 
-#define CONTROLLER_KEY "meta/controller"
 #define TIMERS_PER_RUN 100 /* Most send a probe, and the API waits meanwhile. */
 #define DEADLINE_SLACK_MS_MAX 10
-#define CLOCK_STEP_MS (10 * SECOND_MS)
 #define SUMMARY_MS HOUR_MS
 
-static void notice_stall(struct core *core)
+void core_set_time(struct core *core, struct instant now)
 {
-    int64_t stall_ms = attention_notice(&core->attention, core->now.mono_ms);
-    if (stall_ms == 0)
-        return;
-    journal_log(core, true, "stalls",
-                "the controller stood still for %s; that time counts against no host",
-                duration_rough(stall_ms).text);
-    if (stall_ms >= link_shortest_patience_ms(core))
-        attention_begin_grace(&core->attention, core->now.mono_ms, stall_ms);
-}
-
-void core_advance(struct core *core, struct instant now)
-{
-    int64_t step_ms = (now.wall_ms - now.mono_ms) - (core->now.wall_ms - core->now.mono_ms);
-    if (now.mono_ms < core->now.mono_ms)
-        return; /* The caller read the clock before an earlier call did. */
-    core->now = now;
-    if (core->phase == CORE_RUNNING)
-        notice_stall(core);
-    if (llabs(step_ms) > CLOCK_STEP_MS &&
-        (core->phase == CORE_RUNNING || core->phase == CORE_STARTING))
-        wall_clock_stepped(core);
+    core_advance(core, now);
 }
 
 bool core_trusts_clock(struct core *core, struct instant now)
@@ -43,70 +35,17 @@ bool core_trusts_clock(struct core *core, struct instant now)
     return wall_clock_is_trusted(core);
 }
 
-int64_t core_expiry_wall_ms(const struct core *core)
-{
-    const struct wall_clock *clock = &core->wall_clock;
-    if (clock->confirmed)
-        return core->now.wall_ms;
-    return min_ms(core->now.wall_ms, core->now.mono_ms + clock->confirmed_offset_ms);
-}
-
-int64_t core_attentive_ms(const struct core *core)
-{
-    return attention_now_ms(&core->attention, core->now.mono_ms);
-}
-
-static void save(struct unsaved *unsaved, struct batch *batch)
-{
-    const struct core *core = CONTAINER_OF(unsaved, struct core, unsaved);
-    json_t *record = json_pack("{so sI}", "alarms", alarms_save(&core->own_alarms), "wall_ms",
-                               (json_int_t)core->now.wall_ms);
-    if (core->phase == CORE_STOPPING && list_is_empty(&core->backlog.waiting))
-        json_put_int(record, "stopped_epoch", (int64_t)core->epoch);
-    if (!core->attention.in_grace)
-        json_put_int(record, "graced_epoch", (int64_t)core->epoch);
-    wall_clock_save(core, record);
-    batch_put(batch, record, CONTROLLER_KEY);
-}
-
-bool core_knows_meta(const char *key)
-{
-    return text_find(
-               (const char *const[]){REVISION_KEY, EPOCH_KEY, RESTORED_KEY, CONTROLLER_KEY, NULL},
-               key) >= 0;
-}
-
-void core_apply_meta(struct core *core, const char *key, json_t *body)
-{
-    if (text_equal(key, REVISION_KEY)) {
-        core->fleet.revision = (uint64_t)json_get_int(body, "revision", 0);
-        if (core->phase == CORE_LOADING)
-            json_hold(&core->past.last_event, json_object_get(body, "event"));
-    } else if (text_equal(key, EPOCH_KEY)) {
-        core->epoch = (uint64_t)json_get_int(body, "epoch", 0);
-        core->past.away_wall_ms = json_get_int(body, "away_wall_ms", 0);
-    } else if (text_equal(key, RESTORED_KEY)) {
-        core->rollouts.least_id = (uint64_t)json_get_int(body, "least_rollout_id", 0);
-    } else if (text_equal(key, CONTROLLER_KEY)) {
-        alarms_load(core, &core->own_alarms, NULL, json_object_get(body, "alarms"));
-        core->past.stopped_epoch = (uint64_t)json_get_int(body, "stopped_epoch", 0);
-        core->past.graced_epoch = (uint64_t)json_get_int(body, "graced_epoch", 0);
-        core->past.alive_wall_ms = json_get_int(body, "wall_ms", 0);
-        wall_clock_load(core, body);
-    }
-}
-
 static void summarise(void *context, struct timer *timer)
 {
     struct core *core = context;
     const struct fleet *fleet = &core->fleet;
-    journal_log(core, false, NULL, "%s: %s online, %s in sync, %s out of sync, %s unknown; %s",
-                count_of(fleet->subclouds.count, "subcloud").text,
-                count_text(fleet->totals.online).text,
-                count_text(fleet->totals.sync[STATUS_IN_SYNC]).text,
-                count_text(fleet->totals.sync[STATUS_OUT_OF_SYNC]).text,
-                count_text(fleet->totals.sync[STATUS_UNKNOWN]).text,
-                count_of(fleet->alarms.count, "alarm").text);
+    log_folded(core, false, NULL, "%s: %s online, %s in sync, %s out of sync, %s unknown; %s",
+               count_of(fleet->subclouds.count, "subcloud").text,
+               count_text(fleet->totals.online).text,
+               count_text(fleet->totals.sync[STATUS_IN_SYNC]).text,
+               count_text(fleet->totals.sync[STATUS_OUT_OF_SYNC]).text,
+               count_text(fleet->totals.sync[STATUS_UNKNOWN]).text,
+               count_of(fleet->alarms.count, "alarm").text);
     timers_set(&core->timers, timer, core->now.mono_ms + SUMMARY_MS);
 }
 
@@ -115,17 +54,18 @@ struct core *core_new(uint64_t seed, struct instant now)
     struct core *core = NEW(struct core);
     core->rng.state = seed;
     core->now = now;
-    core->attention = (struct attention){
+    core->awake = (struct awake_clock){
         .clock_ms = 1, .ran_ms = now.mono_ms, .wake_ms = now.mono_ms, .grace_number = 1};
-    core->unsaved.save = save;
+    core->unsaved.save = meta_save;
     core->summary.fire = summarise;
-    writer_init(&core->writer);
+    writer_init(core);
     backlog_init(&core->backlog);
-    journal_init(&core->journal);
-    list_init(&core->health.unchecked);
-    list_init(&core->health.unalarmed);
+    event_log_init(&core->events);
+    list_init(&core->health.dirty_evidence);
+    list_init(&core->health.dirty_alarms);
     list_init(&core->isolation.recent);
-    rollouts_init(&core->rollouts);
+    rollouts_init(core);
+    auto_fix_init(core);
     apply_init(core);
     return core;
 }
@@ -136,6 +76,21 @@ int core_load(struct core *core, const char *key, json_t *body, struct error *er
         return -1;
     apply_record(core, key, body);
     return 0;
+}
+
+void core_set_timezones(struct core *core, struct timezone_table table)
+{
+    core->timezones = table;
+}
+
+void core_deliver_alarms(struct core *core)
+{
+    core->delivers_alarms = true;
+}
+
+void core_note_takeover(struct core *core)
+{
+    core->past.took_over = true;
 }
 
 static int plan_epoch(struct write *write, const struct core *core, struct change *change,
@@ -166,17 +121,17 @@ static void epoch_done(struct write *write, const struct error *err)
     if (core->phase != CORE_STARTING)
         return;
     if (err) {
-        journal_log(core, true, "cannot start", "cannot start yet: %s", err->text);
+        log_folded(core, true, "cannot start", "cannot start yet: %s", err->text);
         timers_set(&core->timers, &core->epoch_retry, core->now.mono_ms + SECOND_MS);
         return;
     }
     core->phase = CORE_RUNNING;
     /* No heartbeat is stored, so this is the longest that we can have been away. */
     int64_t away_ms = llabs(core->now.wall_ms - core->past.alive_wall_ms);
-    attention_begin_grace(&core->attention, core->now.mono_ms, away_ms);
+    grace_begin(&core->awake, core->now.mono_ms, away_ms);
     /* A leader that froze or lost power closed no link. Its agents must first time out. */
     if (core->past.took_over)
-        attention_add_patience(&core->attention, core->now.mono_ms, link_longest_timeout_ms(core));
+        grace_add_patience(&core->awake, core->now.mono_ms, link_longest_timeout_ms(core));
     backlog_add(&core->backlog, &core->unsaved);
 }
 
@@ -187,10 +142,10 @@ void core_start(struct core *core, struct instant now)
     rollouts_update_states(core);
     core->phase = CORE_STARTING;
 
-    struct journal *journal = &core->journal;
-    if (journal->count > 0)
+    struct event_log *log = &core->events;
+    if (log->count > 0)
         core->past.alive_wall_ms =
-            max_ms(core->past.alive_wall_ms, journal_at(journal, journal->count - 1)->wall_ms);
+            max_ms(core->past.alive_wall_ms, event_log_at(log, log->count - 1)->wall_ms);
     else
         core->past.alive_wall_ms = now.wall_ms;
     wall_clock_start(core, core->past.alive_wall_ms);
@@ -199,8 +154,8 @@ void core_start(struct core *core, struct instant now)
         core->past.alive_wall_ms = core->past.away_wall_ms;
     /* A crash may have lost events that a follower has seen. Their numbers are not used again. */
     if (core->past.stopped_epoch != core->epoch)
-        journal->next_seq += EVENTS_MAX;
-    journal_add_change(core, core->past.last_event, core->fleet.revision);
+        log->next_seq += EVENTS_MAX;
+    event_record_change(core, core->past.last_event, core->fleet.revision);
 
     core->epoch_write = (struct write){.plan = plan_epoch, .done = epoch_done};
     core->epoch_retry.fire = submit_epoch;
@@ -213,37 +168,46 @@ bool core_is_ready(const struct core *core)
     return core->phase == CORE_RUNNING;
 }
 
+static void assess_own_alarms(struct core *core)
+{
+    struct alarm_round round = {.core = core, .alarms = &core->own_alarms};
+    alarms_want_for_controller(&round);
+    rollouts_want_alarms(&round);
+    if (alarms_settle(&round))
+        backlog_add(&core->backlog, &core->unsaved);
+}
+
 /* Returns whether health, alarms and rollouts are all up to date. */
 static bool assess(struct core *core)
 {
-    struct attention *attention = &core->attention;
-    int64_t attentive_ms = core_attentive_ms(core);
-    if (attention->in_grace && attentive_ms >= attention->grace_ends_ms) {
-        attention->in_grace = false;
+    struct awake_clock *awake = &core->awake;
+    int64_t awake_ms = core_awake_ms(core);
+    if (awake->in_grace && awake_ms >= awake->grace_ends_ms) {
+        awake->in_grace = false;
         backlog_add(&core->backlog, &core->unsaved);
-        health_touch_all(core);
+        mark_all_health_dirty(core);
     }
-    timers_fire(&core->attentive_timers, attentive_ms, SIZE_MAX, core);
+    timers_fire(&core->awake_timers, awake_ms, SIZE_MAX, core);
     /* A sweep is short, and until it ends some verdicts are of the old desired state. */
     if (core->sweep.next_subcloud == 0)
         health_run(core);
     if (!health_is_settled(core) || core->writer.state == WRITER_APPLYING)
         return false;
     rollouts_run(core);
-    alarms_assess_controller(core);
+    assess_own_alarms(core);
     return rollouts_are_settled(core);
 }
 
 /* Never longer than a period: a stall is noticed by waking late, and a long sleep would hide it. */
-static int64_t attentive_sleep_ms(const struct core *core)
+static int64_t awake_sleep_ms(const struct core *core)
 {
-    int64_t next_ms = timers_next_ms(&core->attentive_timers);
-    if (core->attention.in_grace)
-        next_ms = min_ms(next_ms, core->attention.grace_ends_ms);
+    int64_t next_ms = timers_next_ms(&core->awake_timers);
+    if (core->awake.in_grace)
+        next_ms = min_ms(next_ms, core->awake.grace_ends_ms);
     /* A large fleet has a deadline in every millisecond, and to wake for each is dear. */
     int64_t period_ms = core->fleet.shortest_period_ms;
     int64_t least_ms = min_ms(period_ms / 100, DEADLINE_SLACK_MS_MAX);
-    return min_ms(max_ms(next_ms - core_attentive_ms(core), least_ms), period_ms);
+    return min_ms(max_ms(next_ms - core_awake_ms(core), least_ms), period_ms);
 }
 
 int64_t core_run(struct core *core, struct instant now)
@@ -259,26 +223,49 @@ int64_t core_run(struct core *core, struct instant now)
     if (!stopping && core->writer.state != WRITER_APPLYING && core->writer.state != WRITER_SETTLING)
         timers_fire(&core->timers, now_ms, TIMERS_PER_RUN, core);
     if (running)
-        journal_expire(core);
+        event_log_expire(core);
     else if (stopping && core->writer.state != WRITER_APPLYING)
-        alarms_assess_controller(core); /* For what the last commits have changed. */
+        assess_own_alarms(core); /* For what the last commits have changed. */
     int64_t wake_ms = writer_run(core, settled);
 
     if (!stopping)
         wake_ms = min_ms(wake_ms, timers_next_ms(&core->timers));
     if (core->phase == CORE_RUNNING) {
         bool at_rest = health_is_settled(core) && rollouts_are_settled(core);
-        wake_ms = min_ms(wake_ms, now_ms + (at_rest ? attentive_sleep_ms(core) : 0));
+        wake_ms = min_ms(wake_ms, now_ms + (at_rest ? awake_sleep_ms(core) : 0));
         wake_ms = min_ms(wake_ms, writer_trust_returns_ms(core));
     }
     wake_ms = max_ms(min_ms(wake_ms, now_ms + HOUR_MS), now_ms);
-    attention_sleep(&core->attention, now_ms, core->phase == CORE_RUNNING ? wake_ms : now_ms);
+    awake_sleep(&core->awake, now_ms, core->phase == CORE_RUNNING ? wake_ms : now_ms);
     return wake_ms;
 }
 
 bool core_next_action(struct core *core, struct action *action)
 {
     return actions_pop(&core->actions, action);
+}
+
+bool core_clock_is_confirmed(const struct core *core)
+{
+    return core->wall_clock.confirmed;
+}
+
+void writer_committed(struct core *core, enum commit_outcome outcome, const struct error *err,
+                      struct instant now)
+{
+    core_advance(core, now);
+    writer_take_outcome(core, outcome, err, now.mono_ms);
+}
+
+void writer_revision_read(struct core *core, json_t *record, struct instant now)
+{
+    core_advance(core, now);
+    writer_take_revision(core, record, now.mono_ms);
+}
+
+void core_save_behind(struct core *core, struct unsaved *unsaved)
+{
+    backlog_add(&core->backlog, unsaved);
 }
 
 void core_stop(struct core *core, struct instant now)
@@ -297,7 +284,12 @@ void core_lapse(struct core *core, const char *reason, struct instant now)
     core_advance(core, now);
     core->lapsed = true;
     xstrset(&core->lapse_reason, reason);
-    alarms_assess_controller(core);
+    assess_own_alarms(core);
+}
+
+bool core_has_lapsed(const struct core *core)
+{
+    return core->lapsed;
 }
 
 bool core_is_stopped(const struct core *core)
@@ -315,15 +307,16 @@ void core_free(struct core *core)
         return;
     core->phase = CORE_FREEING;
     core->delivers_alarms = false;
-    writer_fini(&core->writer);
+    writer_fini(core);
     alarms_drop(core, &core->own_alarms);
     rollouts_fini(core);
     apply_fini(core);
-    journal_fini(core);
+    event_log_fini(&core->events);
+    log_folds_fini(core);
     backlog_fini(&core->backlog);
     actions_fini(&core->actions);
     timers_fini(&core->timers);
-    timers_fini(&core->attentive_timers);
+    timers_fini(&core->awake_timers);
     json_decref(core->past.last_event);
     free(core->lapse_reason);
     free(core);

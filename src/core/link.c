@@ -1,68 +1,28 @@
 #include "core/link.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include "core/audit/schedule.h"
+#include "core/health/advance.h"
+#include "core/health/clock_vote.h"
+#include "core/health/connection.h"
+#include "core/health/heartbeat.h"
+#include "core/health/link_budget.h"
+#include "core/model/dirty.h"
+#include "core/model/state.h"
+#include "core/rollout/step.h"
+#include "core/rollout/target.h"
 
-#include "core/core.h"
-#include "core/identity.h"
-#include "core/rollout_engine.h"
-
-#define LINK_TIMEOUT_MIN_MS (3 * SECOND_MS)
-#define DIAL_PATIENCE_MS (5 * SECOND_MS) /* Half of what an agent gives a dial. */
-#define ECHO_TRAVEL_MS 500
-#define HELLO_TEXT_BYTES_MAX 80
-
-static int64_t timeout_ms(const struct group *group)
+static struct link *link_by_id(const struct core *core, uint64_t id)
 {
-    const struct heartbeat_spec *spec = &group->spec.heartbeat;
-    return max_ms(spec->fail_after * spec->period_ms, LINK_TIMEOUT_MIN_MS);
-}
-
-int64_t link_longest_timeout_ms(const struct core *core)
-{
-    int64_t longest_ms = 0;
-    INDEX_FOREACH(const struct group, group, &core->fleet.groups)
-        longest_ms = max_ms(longest_ms, timeout_ms(group));
-    return longest_ms;
-}
-
-/* An agent asks for an echo with its first pulse after half the timeout, and waits for the rest of
- * it, but at least a quarter. */
-int64_t link_shortest_patience_ms(const struct core *core)
-{
-    int64_t shortest_ms = DIAL_PATIENCE_MS;
-    INDEX_FOREACH(const struct group, group, &core->fleet.groups) {
-        int64_t echo_wait_ms =
-            max_ms(timeout_ms(group) / 2 - group->spec.heartbeat.period_ms, timeout_ms(group) / 4);
-        shortest_ms = min_ms(shortest_ms, echo_wait_ms - ECHO_TRAVEL_MS);
-    }
-    return shortest_ms;
-}
-
-struct link *link_find(struct core *core, uint64_t id, struct instant now)
-{
-    core_advance(core, now);
     struct link *link;
     HASH_FIND(hh, core->links, &id, sizeof(id), link);
     return link;
 }
 
-void link_configure(struct core *core, struct link *link)
+/* The way in for each report about a link. NULL if the core has dropped the link. */
+static struct link *link_find(struct core *core, uint64_t id, struct instant now)
 {
-    const struct heartbeat_spec *spec = &link->host->subcloud->group->spec.heartbeat;
-    json_t *settings =
-        json_pack("{sI sI sO*}", "period_ms", (json_int_t)spec->period_ms, "link_timeout_ms",
-                  (json_int_t)timeout_ms(link->host->subcloud->group), "networks", spec->networks);
-    int64_t download_rate = link->host->subcloud->group->spec.download_rate;
-    if (download_rate > 0)
-        json_put_int(settings, "download_rate", download_rate);
-    uint64_t hash = json_hash(settings);
-    if (hash != link->settings_hash)
-        actions_push(&core->actions, (struct action){.type = ACTION_CONFIGURE,
-                                                     .link = link->id,
-                                                     .body = json_incref(settings)});
-    link->settings_hash = hash;
-    json_decref(settings);
+    core_advance(core, now);
+    return link_by_id(core, id);
 }
 
 void link_repeat_settings(struct core *core)
@@ -75,81 +35,10 @@ void link_repeat_settings(struct core *core)
     }
 }
 
-void link_drop(struct core *core, struct link *link, const char *why)
+const struct host *link_find_host(const struct core *core, const struct hello *hello,
+                                  struct error *err)
 {
-    struct host *host = link->host;
-    if (why)
-        actions_push(&core->actions,
-                     (struct action){.type = ACTION_CLOSE, .link = link->id, .text = xstrdup(why)});
-    HASH_DEL(core->links, link);
-    host->link = NULL;
-    health_set_reachable(core, host, false);
-    free(link->peer);
-    free(link->version);
-    free(link);
-}
-
-static void give_up(struct core *core, struct link *link, const char *why)
-{
-    link_history_note_loss(core, link, why);
-    link_drop(core, link, why);
-}
-
-int64_t link_watch(struct core *core, struct link *link)
-{
-    int64_t deadline_ms =
-        link->host->health.tracks[0].heard_ms + timeout_ms(link->host->subcloud->group);
-    if (core_attentive_ms(core) < deadline_ms)
-        return deadline_ms;
-    give_up(core, link, "no pulse came over this link in time");
-    return NEVER;
-}
-
-/* `text` made safe to keep and show, in `out`; NULL for none. */
-static const char *cleaned(char out[HELLO_TEXT_BYTES_MAX], const char *text)
-{
-    if (!text || !*text)
-        return NULL;
-    text_clean(out, HELLO_TEXT_BYTES_MAX, text, strlen(text));
-    return out;
-}
-
-/* Its UDP pulses are keyed by the connection, so until now it may have had no way to send any. */
-static void excuse_networks(struct core *core, struct host *host)
-{
-    for (size_t i = 1; i < host->health.track_count; i++) {
-        struct track *track = &host->health.tracks[i];
-        if (!track->heard_wall_ms || health_is_awaited(core, track))
-            track_restart(track, core_attentive_ms(core) + host->health.period_ms);
-    }
-}
-
-static void admit(struct core *core, uint64_t id, struct host *host, const struct hello *hello)
-{
-    if (host->link)
-        give_up(core, host->link, "a newer connection of this host has replaced this one");
-    struct link *link = NEW(struct link);
-    *link = (struct link){.id = id,
-                          .host = host,
-                          .peer = xstrdup(hello->peer),
-                          .version = xstrdup(hello->version),
-                          .read_only = hello->read_only,
-                          .opened_ms = core->now.mono_ms,
-                          .opened_wall_ms = core->now.wall_ms};
-    HASH_ADD(hh, core->links, id, sizeof(link->id), link);
-    host->link = link;
-    wall_clock_hear(core, host, hello->wall_ms);
-
-    link_configure(core, link);
-    excuse_networks(core, host);
-    health_hear(core, host, &host->health.tracks[0]);
-    journal_log(core, false, "agents connected", "%s/%s connected from %s", host->subcloud->name,
-                host->name, hello->peer);
-}
-
-struct host *link_find_host(const struct core *core, const struct hello *hello, struct error *err)
-{
-    struct host *host = fleet_host(&core->fleet, hello->subcloud, hello->host, err);
+    const struct host *host = fleet_host(&core->fleet, hello->subcloud, hello->host, err);
     if (host && host->spec.key && text_equal(host->spec.key, hello->key))
         return host;
     error_as(err, ERROR_DENIED,
@@ -163,41 +52,15 @@ int link_open(struct core *core, uint64_t id, const struct hello *hello, struct 
               struct error *err)
 {
     core_advance(core, now);
-    struct host *host = link_find_host(core, hello, err);
-    if (!host)
-        return -1;
-
-    char texts[3][HELLO_TEXT_BYTES_MAX];
-    struct hello safe = *hello;
-    safe.version = cleaned(texts[0], hello->version);
-    safe.boot_id = cleaned(texts[1], hello->boot_id);
-    safe.instance = cleaned(texts[2], hello->instance);
-    safe.peer = hello->peer ? hello->peer : "an unknown address";
-    health_touch(core, host->subcloud);
-    if (identity_admit(core, host, &safe, err) < 0)
-        return -1;
-    admit(core, id, host, &safe);
-    return 0;
-}
-
-/* An agent that gave up on us during a stall leaves its last words ahead of the close. They are
- * old, and must not cost it the time that it needs to redial. */
-static void await_again(struct core *core, struct host *host)
-{
-    for (size_t i = 0; i < host->health.track_count; i++)
-        host->health.tracks[i].grace_number = core->attention.grace_number - 1;
+    const struct host *host = link_find_host(core, hello, err);
+    return host ? link_admit(core, id, host->target.host, hello, err) : -1;
 }
 
 void link_failed(struct core *core, uint64_t id, const char *why, struct instant now)
 {
     struct link *link = link_find(core, id, now);
-    if (!link)
-        return;
-    if (core->attention.in_grace && link->opened_ms < core->attention.stalled_ms + SECOND_MS)
-        await_again(core, link->host);
-    else
-        link_history_note_loss(core, link, why);
-    link_drop(core, link, NULL);
+    if (link)
+        link_lose(core, link, why);
 }
 
 void link_pulse(struct core *core, uint64_t id, uint64_t counter, struct instant now)
@@ -213,8 +76,8 @@ void link_network_pulse(struct core *core, const char *subcloud, const char *nam
                         const char *network, struct instant now)
 {
     core_advance(core, now);
-    const struct subcloud *site = index_find(&core->fleet.subclouds, subcloud);
-    struct host *host = site ? index_find(&site->hosts, name) : NULL;
+    const struct subcloud *owner = index_find(&core->fleet.subclouds, subcloud);
+    struct host *host = owner ? index_find(&owner->hosts, name) : NULL;
     struct track *track = host ? health_track(host, network) : NULL;
     if (track && track != &host->health.tracks[0])
         health_hear(core, host, track);
@@ -227,19 +90,19 @@ void link_clock(struct core *core, uint64_t id, int64_t wall_ms, struct instant 
         return;
     /* One that waited out a stall of ours looks slow by up to that long. It is said only once, so
      * it cannot be ignored, and gets the benefit of the doubt. */
-    const struct attention *attention = &core->attention;
-    if (core->now.mono_ms < attention->stalled_ms + SECOND_MS && wall_ms > 0 &&
+    const struct awake_clock *awake = &core->awake;
+    if (core->now.mono_ms < awake->stalled_ms + SECOND_MS && wall_ms > 0 &&
         wall_ms < core->now.wall_ms)
-        wall_ms = min_ms(wall_ms + attention->stall_length_ms, core->now.wall_ms);
+        wall_ms = min_ms(wall_ms + awake->stall_length_ms, core->now.wall_ms);
     wall_clock_hear(core, link->host, wall_ms);
-    health_touch(core, link->host->subcloud);
+    mark_health_dirty(core, link->host->subcloud);
 }
 
 static struct audit *find_audit(struct core *core, uint64_t id, const char *check,
                                 struct instant now)
 {
     struct link *link = link_find(core, id, now);
-    return link && check ? index_find(&link->host->audits, check) : NULL;
+    return link && check ? index_find(&link->host->target.audits, check) : NULL;
 }
 
 void link_probe_result(struct core *core, uint64_t id, const struct probe_result *result,
@@ -254,10 +117,8 @@ void link_fix_result(struct core *core, uint64_t id, const struct fix_result *re
                      struct instant now)
 {
     const struct link *link = link_find(core, id, now);
-    struct step *step =
-        link ? rollouts_holder(core, link->host->subcloud->name, link->host->name) : NULL;
-    if (step)
-        step_take_result(core, step, result);
+    if (link && link->host->target.step)
+        step_take_result(core, link->host->target.step, result);
 }
 
 static bool has_probe_coming(const struct core *core, const struct audit *audit)
@@ -272,5 +133,60 @@ void link_noticed_change(struct core *core, uint64_t id, const char *check, stru
         return;
     if (audit_is_possible(audit) && !has_probe_coming(core, audit))
         link_charge_probe(core, audit);
-    audit_request(core, audit, now);
+    audit_soon(core, audit);
+}
+
+static int64_t period_ms(const struct host *host)
+{
+    return host->subcloud->group->spec.heartbeat.period_ms;
+}
+
+/* Not for each read: the track takes each hearing for one period's pulse. */
+static void hear(struct core *core, struct host *host)
+{
+    struct track *track = &host->health.tracks[0];
+    if (core_awake_ms(core) - track->heard_ms >= period_ms(host) / 2)
+        health_hear(core, host, track);
+}
+
+int64_t link_carried(struct core *core, uint64_t id, const struct link_traffic *traffic,
+                     struct instant now)
+{
+    struct link *link = link_find(core, id, now);
+    if (!link || traffic->bytes == 0)
+        return 0;
+    hear(core, link->host);
+    if (traffic->busy_until_ms > link->busy_until_ms || traffic->busy_until_ms > now.mono_ms)
+        step_excuse_busy_link(core, &link->host->target);
+    link->busy_until_ms = traffic->busy_until_ms;
+
+    /* A longer rest would be taken for silence. */
+    return min_ms(link_charge_ms(core, link->host, traffic), period_ms(link->host) / 2);
+}
+
+bool link_delay_fix(struct core *core, uint64_t id, const char *fix_id, int64_t delay_ms,
+                    struct instant now)
+{
+    const struct link *link = link_find(core, id, now);
+    struct step *step = link ? target_fixing_step(&link->host->target, fix_id) : NULL;
+    if (step)
+        step_delay_fix(step, delay_ms);
+    return step != NULL;
+}
+
+const struct audit *link_fix_audit(const struct core *core, uint64_t id, const char *fix_id)
+{
+    const struct link *link = link_by_id(core, id);
+    const struct step *step = link ? target_fixing_step(&link->host->target, fix_id) : NULL;
+    return step ? task_audit(&link->host->target, step_task(step)) : NULL;
+}
+
+bool link_has_network(const struct host *host, const char *network)
+{
+    return health_track(host, network) != NULL;
+}
+
+bool link_is_awaited(const struct core *core, const struct host *host)
+{
+    return health_awaits_host(core, host);
 }

@@ -2,77 +2,12 @@
  * uses a number twice; whatever it reports about one that the core has dropped is ignored. */
 #ifndef CORE_LINK_H
 #define CORE_LINK_H
-#include <uthash.h>
-
-#include "core/spec.h"
-
-/* How long a busy line may put off the deadline of a probe. */
-#define LINK_DELAY_MAX_MS HOUR_MS
-
-struct audit;
-struct core;
-
-/* An agent's first message. The first three come from its certificate, not from what it says. */
-struct hello {
-    const char *subcloud;
-    const char *host;
-    const char *key;      /* SHA-256 of the public key, in hex. */
-    const char *peer;     /* Its IP address as the controller sees it. */
-    const char *version;  /* Of the agent's program. */
-    const char *boot_id;  /* New with each boot of the machine. */
-    const char *instance; /* New with each start of the agent. */
-    int64_t wall_ms;      /* Its clock. */
-    bool read_only;
-};
-
-/* The core's, for as long as the connection is its host's. */
-struct link {
-    uint64_t id;
-    struct host *host;
-    char *peer;
-    char *version; /* Or NULL. */
-    bool read_only;
-    int64_t opened_ms, opened_wall_ms;
-    uint64_t settings_hash; /* Of the last ACTION_CONFIGURE. */
-    uint64_t next_pulse;
-    int64_t busy_until_ms; /* See struct link_traffic. */
-    UT_hash_handle hh;
-};
-
-/* What came over a link since the last such report. */
-struct link_traffic {
-    size_t bytes, frames, values; /* The last are those of JSON that was parsed. */
-    int64_t busy_until_ms;        /* Until then, messages either way wait behind others. */
-};
-
-/* How a probe ended: with facts, with those that `known_hash` stood for, or with an error. */
-struct probe_result {
-    const char *check;
-    uint64_t request;
-    json_t *facts; /* Borrowed; the core keeps a reference. */
-    bool unchanged;
-    const char *error_class;
-    const char *error; /* The core cleans and shortens both. */
-};
-
-enum fix_outcome {
-    FIX_DONE,
-    FIX_FAILED,      /* Also when it timed out or was refused. */
-    FIX_INTERRUPTED, /* The agent died after it had noted the start. */
-    FIX_NOT_STARTED, /* The agent has no note of it, or is busy. It never will start. */
-    FIX_ABORTED,     /* Called off on a polled subcloud. `error` says how that was left. */
-};
-
-/* The answer to ACTION_FIX or ACTION_ASK_FIX, once the fix is over. The core cleans the texts. */
-struct fix_result {
-    const char *id;
-    enum fix_outcome outcome;
-    const char *error;  /* Readers see it, so no argv or output. */
-    const char *output; /* The end of what it printed, or NULL. */
-};
+#include "core/model/fleet.h"
+#include "core/record/message.h"
 
 /* The host for which the hello's key is registered; else ERROR_DENIED. */
-struct host *link_find_host(const struct core *core, const struct hello *hello, struct error *err);
+const struct host *link_find_host(const struct core *core, const struct hello *hello,
+                                  struct error *err);
 
 /* Admit an agent, in place of its host's earlier connection. An ACTION_CONFIGURE follows, before
  * any other action for this link. Fails with ERROR_DENIED if the key is not the registered one,
@@ -115,26 +50,14 @@ void link_fix_result(struct core *core, uint64_t id, const struct fix_result *re
 /* The agent saw something change that this check looks at. */
 void link_noticed_change(struct core *core, uint64_t id, const char *check, struct instant now);
 
-/* For the rest of the core. */
+/* The audit that this fix is for, if the link's host is running it; else NULL. What an agent
+ * fetches for a fix must be named in that audit's binding. */
+const struct audit *link_fix_audit(const struct core *core, uint64_t id, const char *fix_id);
 
-/* The way in for each report about a link. NULL if the core has dropped it. */
-struct link *link_find(struct core *core, uint64_t id, struct instant now);
+/* Whether the host's pulses are expected on that network. */
+bool link_has_network(const struct host *host, const char *network);
 
-/* The agent has caused a probe of this audit, which its host's budget pays for. */
-void link_charge_probe(struct core *core, const struct audit *audit);
-
-/* Send the group's settings, if the agent does not have them. */
-void link_configure(struct core *core, struct link *link);
-
-/* Drop the link if it is half open. Else returns the attentive time at which it would be. */
-int64_t link_watch(struct core *core, struct link *link);
-
-/* `why` is for the agent; NULL if the connection is already gone. */
-void link_drop(struct core *core, struct link *link, const char *why);
-
-/* How long we can stand still before any agent may give up on its link, or on a dial. */
-int64_t link_shortest_patience_ms(const struct core *core);
-
-/* How long any agent may take to give up on a controller that has fallen silent. */
-int64_t link_longest_timeout_ms(const struct core *core);
+/* Whether the host has not been heard since the controller started or stalled, and still has time
+ * to reconnect. */
+bool link_is_awaited(const struct core *core, const struct host *host);
 #endif

@@ -1,7 +1,7 @@
 #include "patching/change.h"
 
 #include "checks/patch.h"
-#include "core/catalogue.h"
+#include "core/fleet.h"
 #include "patching/survey.h"
 
 /* An event is one line, so it names this many patches and counts the rest. */
@@ -86,9 +86,9 @@ static int apply(struct patch_edit *edit, const struct fleet *fleet, json_t *ids
 }
 
 /* A fix sent before the patch was removed may yet install it. Once deleted, it would stay there. */
-static int check_no_install_runs(const struct rollouts *rollouts, struct error *err)
+static int check_no_install_runs(const struct core *core, struct error *err)
 {
-    INDEX_FOREACH(const struct rollout, rollout, &rollouts->live) {
+    INDEX_FOREACH(const struct rollout, rollout, core_live_rollouts(core)) {
         for (size_t i = 0; rollout->counts[STEP_RUNNING] > 0 && i < rollout->task_count; i++) {
             if (text_equal(rollout->tasks[i].check, PATCH_CHECK))
                 return error_as(err, ERROR_CONFLICT,
@@ -102,7 +102,7 @@ static int check_no_install_runs(const struct rollouts *rollouts, struct error *
 static int edit_as_asked(struct patch_edit *edit, const struct core *core, json_t *ids,
                          const struct patch_change *asked, struct error *err)
 {
-    struct lazy_survey lazy = {.fleet = &core->fleet};
+    struct lazy_survey lazy = {.fleet = core_fleet(core)};
     int rc = -1;
     switch (asked->verb) {
     case PATCH_UPLOAD:
@@ -111,7 +111,7 @@ static int edit_as_asked(struct patch_edit *edit, const struct core *core, json_
     case PATCH_APPLY:
         if (asked->all)
             patch_skip_unusable(edit, ids);
-        rc = apply(edit, &core->fleet, ids, asked->select, err);
+        rc = apply(edit, core_fleet(core), ids, asked->select, err);
         break;
     case PATCH_REMOVE:
         rc = patch_remove(edit, ids, asked->even_unremovable, err);
@@ -122,7 +122,7 @@ static int edit_as_asked(struct patch_edit *edit, const struct core *core, json_
     case PATCH_DELETE:
         rc = patch_delete(edit, ids, is_partial, &lazy, err);
         if (rc == 0 && lazy.survey.lagging) /* A survey means that one was once applied. */
-            rc = check_no_install_runs(&core->rollouts, err);
+            rc = check_no_install_runs(core, err);
         break;
     }
     patch_survey_fini(&lazy.survey);
@@ -213,7 +213,7 @@ int plan_patch_change(const struct core *core, const struct patch_change *asked,
         return error_invalid(err, "a release only narrows a request for all patches");
     if (asked->all && json_array_size(asked->ids) > 0)
         return error_invalid(err, "name patches or ask for all of them, not both");
-    json_t *before = patching_catalogue(&core->fleet), *ids = ids_of(before, asked);
+    json_t *before = patching_catalogue(core_fleet(core)), *ids = ids_of(before, asked);
     struct patch_edit edit;
     patch_edit_init(&edit, before);
     int rc = 0;
@@ -225,7 +225,7 @@ int plan_patch_change(const struct core *core, const struct patch_change *asked,
         rc = edit_as_asked(&edit, core, ids, asked, err);
     if (rc == 0 && edit.changed && !asked->dry_run) {
         record(change, asked, before, edit.catalogue);
-        record_deletions(change, &core->fleet, edit.catalogue);
+        record_deletions(change, core_fleet(core), edit.catalogue);
     }
     if (rc == 0)
         *report = json_pack("{sO sO sb so*}", "patches", ids, "notes", edit.notes, "changed",

@@ -7,9 +7,7 @@
 /* The host's step in this rollout, if that has come to its patches. */
 static const struct step *patching_step(const struct rollout *rollout, const struct audit *audit)
 {
-    const struct lane *lane = index_find(&rollout->lanes, audit->subcloud->name);
-    const struct step *step =
-        lane ? index_find(&lane->steps, audit->host ? audit->host->name : WHOLE_NAME) : NULL;
+    const struct step *step = rollout_step(rollout, audit_target(audit));
     bool patching = step && step->stored.position < rollout->task_count &&
                     text_equal(rollout->tasks[step->stored.position].check, PATCH_CHECK);
     return patching ? step : NULL;
@@ -18,7 +16,7 @@ static const struct step *patching_step(const struct rollout *rollout, const str
 /* By the newest rollout that is at work on the host or has failed there. */
 static const char *install_state(const struct core *core, const struct audit *audit)
 {
-    const struct index *rollouts = &core->rollouts.all;
+    const struct index *rollouts = core_rollouts(core);
     for (size_t i = rollouts->count; audit->status != STATUS_IN_SYNC && i-- > 0;) {
         const struct step *step = patching_step(index_at(rollouts, i), audit);
         if (step && (step->state == STEP_RUNNING || step->state == STEP_FAILED))
@@ -69,7 +67,7 @@ static const char *address_of(const struct audit *audit)
 json_t *patch_host_view(const struct core *core, const struct audit *audit)
 {
     struct explanation explanation;
-    audit_explain(audit, core->now, &explanation);
+    audit_explain(audit, core_now(core), &explanation);
     const char *subcloud = audit->subcloud->name, *state = install_state(core, audit);
     json_t *view = json_object();
     json_put(view, "hostname",

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "checks/patch.h"
-#include "core/catalogue.h"
+#include "core/fleet.h"
 
 json_t *patching_catalogue(const struct fleet *fleet)
 {
@@ -16,11 +16,11 @@ void patching_each_host(const struct fleet *fleet, patch_host_visitor *visit, vo
     INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
         if (subcloud->spec.management == MANAGEMENT_UNMANAGED)
             continue;
-        const struct audit *audit = index_find(&subcloud->audits, PATCH_CHECK);
+        const struct audit *audit = index_find(&subcloud->target.audits, PATCH_CHECK);
         if (audit)
             visit(context, audit);
         INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-            audit = host->spec.key ? index_find(&host->audits, PATCH_CHECK) : NULL;
+            audit = host->spec.key ? index_find(&host->target.audits, PATCH_CHECK) : NULL;
             if (audit)
                 visit(context, audit);
         }
@@ -48,7 +48,7 @@ static bool is_silent_on(const struct audit *audit, json_t *item)
 {
     if (json_get_text(audit->facts.value, "payload") && !patch_suits(audit->facts.value, item))
         return false;
-    return audit->facts.request <= audit->doubted_through &&
+    return audit->facts.request <= audit->fresh_after &&
            audit->facts.received_wall_ms <= json_get_int(item, "changed_wall_ms", 0);
 }
 
@@ -60,7 +60,7 @@ static void survey_host(void *context, const struct audit *audit)
         return;
     json_t *spec = audit->binding->spec, *facts = audit->facts.value, *item;
     bool to_judge = spec && facts && is_first_of_its_kind(surveyor, audit);
-    if (!to_judge && audit->facts.request > audit->doubted_through)
+    if (!to_judge && audit->facts.request > audit->fresh_after)
         return;
     const char *id;
     void *next;
@@ -75,7 +75,7 @@ static void survey_host(void *context, const struct audit *audit)
 void patch_survey_init(struct patch_survey *survey, const struct fleet *fleet)
 {
     *survey = (struct patch_survey){.lagging = json_object()};
-    struct surveyor surveyor = {survey, catalogue_awake(patching_catalogue(fleet)), json_object()};
+    struct surveyor surveyor = {survey, catalogue_active(patching_catalogue(fleet)), json_object()};
     patching_each_host(fleet, survey_host, &surveyor);
     json_decref(surveyor.open);
     json_decref(surveyor.judged);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/plan.h"
 #include "patchfile/patch_file.h"
 #include "patching/change.h"
 #include "patching/survey.h"
@@ -178,7 +179,8 @@ static void checked(struct job *job)
         patch_store_pause_removals(import->store);
         submit(import, store_new, commit);
     } else {
-        import->known_hashes = copy_known_hashes(patching_catalogue(&core->fleet), import->items);
+        import->known_hashes =
+            copy_known_hashes(patching_catalogue(core_fleet(core)), import->items);
         submit(import, store_again, finish);
     }
 }

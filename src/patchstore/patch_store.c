@@ -40,10 +40,11 @@ void patch_store_release(struct patch_store *store, json_t *hashes)
     if (store->pauses > 0 || store->stopping || json_array_size(store->released) == 0)
         return;
     struct patch_removal *removal = NEW(struct patch_removal);
-    *removal = (struct patch_removal){.job = {.work = remove_unreferenced, .done = removal_free},
-                                      .files = store->files,
-                                      .hashes = store->released,
-                                      .records = fleet_pinning_records(&store->core->fleet)};
+    *removal =
+        (struct patch_removal){.job = {.work = remove_unreferenced, .done = removal_free},
+                               .files = store->files,
+                               .hashes = store->released,
+                               .records = fleet_records_naming_files(core_fleet(store->core))};
     store->released = NULL;
     pool_submit(store->pool, &removal->job);
 }

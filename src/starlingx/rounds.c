@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/rng.h"
 #include "starlingx/fixes/fixes.h"
 #include "starlingx/strategy/strategy.h"
 #include "starlingx/stx.h"
@@ -31,34 +32,32 @@ static const struct {
     {"patch", fix_patches},
 };
 
-struct stx_fix *stx_fix_new(const struct action *action)
+struct stx_fix *stx_fix_new(const struct polled_fix_order *order)
 {
     struct stx_fix *fix = NEW(struct stx_fix);
     *fix = (struct stx_fix){
-        .order = json_copy(action->body),
-        .abort = json_get_flag(action->body, "abort"),
+        .order = polled_fix_order_copy(order),
+        .abort = order->aborted,
         .settings = json_object(),
-        .claim = action->type == ACTION_ASK_FIX ? CLAIM_RESUMED : CLAIM_NONE,
-        .may_have_changed = action->type == ACTION_ASK_FIX,
-        .deadline_ms = clock_mono_ms() + json_get_int(action->body, "timeout_ms", 0),
+        .claim = order->resumed ? CLAIM_RESUMED : CLAIM_NONE,
+        .may_have_changed = order->resumed,
+        .deadline_ms = clock_mono_ms() + order->timeout_ms,
     };
-    json_object_del(fix->order, "site"); /* It may change before the fix is over. */
     return fix;
 }
 
-bool stx_fix_take_news(struct stx_fix *fix, const struct action *action)
+bool stx_fix_take_news(struct stx_fix *fix, const char *id, bool aborted)
 {
-    if (action->type != ACTION_ASK_FIX ||
-        !text_equal(stx_fix_id(fix), json_get_text(action->body, "id")))
+    if (!text_equal(fix->order.id, id))
         return false;
-    fix->abort = json_get_flag(action->body, "abort");
+    fix->abort = aborted;
     fix->idle_rounds = 0;
     return true;
 }
 
 const char *stx_fix_id(const struct stx_fix *fix)
 {
-    return json_get_text(fix->order, "id");
+    return fix->order.id;
 }
 
 char *stx_fix_progress(const struct stx_fix *fix)
@@ -71,7 +70,7 @@ void stx_fix_free(struct stx_fix *fix)
 {
     if (!fix)
         return;
-    json_decref(fix->order);
+    polled_fix_order_fini(&fix->order);
     json_decref(fix->settings);
     free(fix->last_write);
     free(fix->delivered);
@@ -101,10 +100,9 @@ static void begin_round(struct stx_op *op)
 {
     const struct stx_fix *fix = op->fix;
     size_t row = 0;
-    while (row < ARRAY_LEN(fixes) &&
-           !text_equal(fixes[row].kind, json_get_text(fix->order, "kind")))
+    while (row < ARRAY_LEN(fixes) && !text_equal(fixes[row].kind, fix->order.kind))
         row++;
-    assert(row < ARRAY_LEN(fixes)); /* Or its kind would not have CHECK_FIXED_THROUGH_SITE. */
+    assert(row < ARRAY_LEN(fixes)); /* Or its kind would not have CHECK_FIXED_THROUGH_API. */
     op->may_send_write = may_send_write;
     if (fix->overdue)
         strategy_stop_overdue(op);
@@ -158,7 +156,7 @@ static void run_out_of_time(struct stx_fix *fix, const struct inquiry_outcome *o
 /* Several rounds fit in the check's retry_max, which bounds how late a recovery is noticed. */
 static int64_t next_pause_ms(struct stx_fix *fix)
 {
-    int64_t share_ms = json_get_int(fix->order, "retry_max_ms", NEVER) / 4;
+    int64_t share_ms = fix->order.retry_max_ms / 4;
     int64_t longest_ms = max_ms(min_ms(PAUSE_MAX_MS, share_ms), PAUSE_FIRST_MS);
     return backoff_ms(PAUSE_FIRST_MS, longest_ms, ++fix->idle_rounds);
 }

@@ -21,7 +21,7 @@ struct inquiry *stx_inquire(const struct stx_caller *caller, const char *kind, j
     size_t row = 0;
     while (row < ARRAY_LEN(probes) && !text_equal(probes[row].kind, kind))
         row++;
-    assert(row < ARRAY_LEN(probes)); /* Or its kind would not have CHECK_THROUGH_SITE. */
+    assert(row < ARRAY_LEN(probes)); /* Or its kind would not have CHECK_THROUGH_API. */
     return stx_op_start(caller, probes[row].start, input, NULL, timeout_ms);
 }
 

@@ -27,11 +27,11 @@ struct inquiry *stx_inquire(const struct stx_caller *caller, const char *kind, j
                             int64_t timeout_ms);
 
 /* A fix takes hours, over which the subcloud reboots. So it is a series of short rounds, each of
- * which asks how far it has come and takes the next step. `action` is ACTION_FIX or _ASK_FIX. */
-NEVER_NULL struct stx_fix *stx_fix_new(const struct action *action);
+ * which asks how far it has come and takes the next step. */
+NEVER_NULL struct stx_fix *stx_fix_new(const struct polled_fix_order *order);
 
-/* Whether the action asks about this very fix, which then learns from it of an abort. */
-bool stx_fix_take_news(struct stx_fix *fix, const struct action *action);
+/* Whether `id` names this very fix, which then learns whether its rollout was aborted. */
+bool stx_fix_take_news(struct stx_fix *fix, const char *id, bool aborted);
 
 struct inquiry *stx_fix_start_round(const struct stx_caller *caller, struct stx_fix *fix);
 

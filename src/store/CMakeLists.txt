@@ -1,1 +1,1 @@
-muster_library(store PACKAGES sqlite3 libpq>=14 USES core)
+muster_library(store PACKAGES sqlite3 libpq>=14 USES core pure)

@@ -2,7 +2,7 @@
  * the rules. */
 #ifndef STORE_LEASE_TABLE_H
 #define STORE_LEASE_TABLE_H
-#include "core/lease.h"
+#include "pure/lease.h"
 #include "store/db.h"
 
 int lease_table_read(struct db *db, struct lease_row *row, struct error *err);

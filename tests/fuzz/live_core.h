@@ -2,6 +2,7 @@
 #ifndef FUZZ_LIVE_CORE_H
 #define FUZZ_LIVE_CORE_H
 #include "core/core.h"
+#include "core/outbound.h"
 #include "fuzz.h"
 
 struct live_core {
@@ -28,15 +29,19 @@ static inline void live_core_store(struct live_core *live, const char *key, json
 static inline void live_core_act(struct live_core *live, const struct action *action)
 {
     if (action->type == ACTION_COMMIT) {
-        const struct batch *batch = action->batch;
+        const struct batch *batch = action->commit.batch;
         for (size_t i = 0; i < batch->count; i++)
             live_core_store(live, batch->records[i].key, batch->records[i].body);
         writer_committed(live->core, COMMIT_DONE, NULL, live->now);
-    } else if (live->site_facts && (action->type == ACTION_POLL || action->type == ACTION_PROBE)) {
+    } else if (live->site_facts && action->type == ACTION_POLL) {
+        const struct probe_result result = {.request = action->poll.request,
+                                            .facts = live->site_facts};
+        poll_answered(live->core, action->poll.subcloud, &result, live->now);
+    } else if (live->site_facts && action->type == ACTION_OUTBOUND_PROBE) {
+        const struct probe_order *probe = &action->outbound_probe.probe;
         const struct probe_result result = {
-            .check = action->name, .request = action->probe.request, .facts = live->site_facts};
-        (action->type == ACTION_POLL ? poll_answered : audit_polled)(live->core, action->text,
-                                                                     &result, live->now);
+            .check = probe->check, .request = probe->request, .facts = live->site_facts};
+        outbound_probe_result(live->core, action->outbound_probe.subcloud, &result, live->now);
     }
 }
 

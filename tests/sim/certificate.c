@@ -3,6 +3,9 @@
 #include "checks/certificate.h"
 #include "rules.h"
 
+#include "core/link.h"
+#include "core/model/state.h"
+
 json_t *certificate_check(void)
 {
     return json_pack("{ss ss ss s[s] ss ss ss}", "kind", "certificate", "cert_file", "/cert.pem",
@@ -40,7 +43,7 @@ bool certificate_renew(struct world *world, struct machine *machine, const char 
         core->writer.state == WRITER_APPLYING)
         return false;
     controller_wake(world);
-    if (!rollouts_fix_subject(core, host->declared.host, fix_id) ||
+    if (!link_fix_audit(core, host->witness.connection, fix_id) ||
         !core_trusts_clock(core, world_now(world)))
         return false;
     rules_check_signing(world, host);

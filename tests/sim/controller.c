@@ -7,6 +7,9 @@
 #include "trials.h"
 #include "world.h"
 
+#include "core/health/health.h"
+#include "core/model/state.h"
+
 #define RUNS_PER_TURN_MAX 1000 /* And one for each machine, as work comes in slices. */
 
 /* Turns are taken on a grid of time. A coarse one keeps the steps of a large fleet few. */
@@ -141,28 +144,44 @@ static void take(struct world *world, const struct message *message)
         take_from_link(world, machine->original, message);
 }
 
-static void tell_agent(struct world *world, const struct action *action, enum message_type type)
+/* `check` may be NULL. Takes over `body`. */
+static struct message message_for(const struct action *action, enum message_type type,
+                                  const char *check, json_t *body)
 {
-    if (!action->link) {
-        polled_carry_out(world, action);
-        return;
-    }
-    struct message message = {
-        .type = type, .connection = action->link, .body = json_incref(action->body)};
-    if (action->name)
-        message.subject = (enum subject)text_find(subject_names, action->name);
-    if (type == MESSAGE_PROBE) {
-        message.number = action->probe.request;
-        message.probe.timeout_ms = action->probe.timeout_ms;
-        message.probe.known_hash = action->probe.known_hash;
-    }
-    if (type == MESSAGE_PROBE && !world->unchecked && message.subject < SUBJECT_COUNT)
+    struct message message = {.type = type, .connection = action->link, .body = body};
+    if (check)
+        message.subject = (enum subject)text_find(subject_names, check);
+    return message;
+}
+
+static void tell_agent(struct world *world, const struct action *action, enum message_type type,
+                       const char *check, json_t *body)
+{
+    network_send_down(world, message_for(action, type, check, body));
+}
+
+static void send_probe(struct world *world, const struct action *action)
+{
+    const struct probe_order *probe = &action->probe;
+    struct message message =
+        message_for(action, MESSAGE_PROBE, probe->check, json_incref(probe->input));
+    message.number = probe->request;
+    message.probe.timeout_ms = probe->timeout_ms;
+    message.probe.known_hash = probe->known_hash;
+    if (!world->unchecked && message.subject < SUBJECT_COUNT)
         witness_probe(world, network_machine(world, action->link)->original, &message);
-    if (type == MESSAGE_FIX && !world->unchecked)
+    network_send_down(world, message);
+}
+
+static void send_fix(struct world *world, const struct action *action)
+{
+    const struct fix_order *fix = &action->fix;
+    json_t *body = json_pack("{ss sO ss sI}", "kind", fix->kind, "input", fix->input, "id", fix->id,
+                             "timeout_ms", (json_int_t)fix->timeout_ms);
+    struct message message = message_for(action, MESSAGE_FIX, fix->check, body);
+    if (!world->unchecked)
         rules_check_fix(world, network_machine(world, action->link)->original, message.subject,
-                        message.body);
-    if (type == MESSAGE_ASK_FIX)
-        message.body = json_pack("{ss}", "id", action->text);
+                        body);
     network_send_down(world, message);
 }
 
@@ -170,44 +189,48 @@ static void carry_out(struct world *world, const struct action *action)
 {
     switch (action->type) {
     case ACTION_CONFIGURE:
-        tell_agent(world, action, MESSAGE_CONFIGURE);
+        tell_agent(world, action, MESSAGE_CONFIGURE, NULL, json_incref(action->configure.settings));
         break;
     case ACTION_PROBE:
-        tell_agent(world, action, MESSAGE_PROBE);
+        send_probe(world, action);
         break;
     case ACTION_FORGET:
-        tell_agent(world, action, MESSAGE_FORGET);
+        tell_agent(world, action, MESSAGE_FORGET, action->forget.check, NULL);
         break;
     case ACTION_FIX:
-        tell_agent(world, action, MESSAGE_FIX);
+        send_fix(world, action);
         break;
     case ACTION_ASK_FIX:
-        tell_agent(world, action, MESSAGE_ASK_FIX);
+        tell_agent(world, action, MESSAGE_ASK_FIX, NULL,
+                   json_pack("{ss}", "id", action->ask_fix.id));
         break;
     case ACTION_CLOSE: {
         struct machine *machine = network_machine(world, action->link);
-        world_trace(world, "%s: is dropped: %s", machine->title, action->text);
+        world_trace(world, "%s: is dropped: %s", machine->title, action->close.why);
         witness_disconnect(world, machine->original, action->link);
-        tell_agent(world, action, MESSAGE_CLOSED);
+        tell_agent(world, action, MESSAGE_CLOSED, NULL, NULL);
         break;
     }
+    case ACTION_OUTBOUND_PROBE:
     case ACTION_POLL:
+    case ACTION_POLLED_FIX:
+    case ACTION_POLLED_ABORT:
         polled_carry_out(world, action);
         break;
     case ACTION_COMMIT:
-        store_begin(world, action->batch);
+        store_begin(world, action->commit.batch);
         break;
     case ACTION_READ_REVISION:
         store_begin(world, NULL);
         break;
     case ACTION_LOG:
-        rules_check_log_line(world, action->text);
+        rules_check_log_line(world, action->log.text);
         break;
     case ACTION_ALARM:
-        world->tally.delivered += action->active ? 1 : -1;
+        world->tally.delivered += action->alarm.active ? 1 : -1;
         break;
     case ACTION_RECOVER:
-        rules_check_recovery(world, action->body);
+        rules_check_recovery(world, action->recover.subcloud, action->recover.host);
         break;
     }
 }

@@ -4,6 +4,8 @@
 
 #include "world.h"
 
+#include "core/model/state.h"
+
 /* `held` is the core's copy of the record, or NULL. */
 static json_t *stored_as(struct world *world, json_t *held, const char *key, const char *name)
 {

@@ -15,7 +15,7 @@ struct fixer {
     enum subject victim;
 
     json_t *outcomes; /* By id. */
-    json_t *running;  /* The body of its ACTION_FIX, or NULL. */
+    json_t *running;  /* The fix that it was sent, or NULL. */
     enum subject subject;
     struct timer timer;
 

@@ -12,9 +12,9 @@ static const struct field release_fields[] = {{.name = "version", .flags = FIELD
 static const struct check_kind release_kind = {
     .name = "release",
     .fields = release_fields,
-    .places = CHECK_THROUGH_SITE | CHECK_FIXED_THROUGH_SITE,
+    .places = CHECK_THROUGH_API | CHECK_FIXED_THROUGH_API,
     .judge = judge_release,
-    .site_options = CHECK_UPDATES_HOSTS,
+    .starlingx = &(const struct starlingx_traits){.updates_hosts = true},
 };
 
 /* dc-cert itself, but for polled subclouds alone, and only where a story declares it. */

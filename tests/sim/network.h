@@ -3,8 +3,9 @@
 #ifndef SIM_NETWORK_H
 #define SIM_NETWORK_H
 #include "base/list.h"
+#include "base/rng.h"
 #include "base/timers.h"
-#include "core/action.h"
+#include "core/core.h"
 #include "subject.h"
 
 struct machine;

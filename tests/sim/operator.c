@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/digest.h"
+#include "core/model/state.h"
 #include "core/plan.h"
 #include "world.h"
 

@@ -5,6 +5,9 @@
 #include "rules.h"
 #include "trials.h"
 
+#include "core/model/state.h"
+#include "core/outbound.h"
+
 #define ANSWER_MAX_MS 300
 #define FIX_MAX_MS (10 * SECOND_MS)
 #define INTERMEDIATE_LIFE_MS (365 * DAY_MS)
@@ -76,7 +79,7 @@ static void answer(struct world *world, struct polled_site *site, enum action_ty
         .type = MESSAGE_POLLED,
         .number = number,
         .body = body,
-        .polled = {site, to, to == ACTION_FIX ? site->asker : world->controller.runs}};
+        .polled = {site, to, to == ACTION_POLLED_FIX ? site->asker : world->controller.runs}};
     if (site->down)
         json_decref(body);
     else
@@ -90,8 +93,8 @@ static int version_in(json_t *object)
 
 static void tell_outcome(struct world *world, struct polled_site *site, const char *id)
 {
-    answer(world, site, ACTION_FIX, (uint64_t)json_get_int(site->outcomes, id, FIX_NOT_STARTED),
-           json_string(id));
+    answer(world, site, ACTION_POLLED_FIX,
+           (uint64_t)json_get_int(site->outcomes, id, FIX_NOT_STARTED), json_string(id));
 }
 
 /* The adapter waits for a handshake, so this fix never claims a success that is none. A subcloud
@@ -153,34 +156,57 @@ static void call_off(struct world *world, struct polled_site *site)
     world_schedule(world, &site->timer, world_between(world, 1, FIX_MAX_MS));
 }
 
-static void take_fix(struct world *world, struct polled_site *site, const struct action *action)
+/* What the adapter would do when it is asked about a fix that it does not start. */
+static void follow_fix(struct world *world, struct polled_site *site, const char *id, bool aborted)
 {
-    const char *id = json_get_text(action->body, "id");
     site->asker = world->controller.runs;
-    if (action->type == ACTION_FIX) {
-        REQUIRE(world,
-                is_for_intermediate(action->body) ? site->seen_ends_wall_ms : site->seen_version,
-                "rule 4: %s is fixed without an audit", site->name);
-        rules_check_step(world, action->body);
-    }
-    if (action->type == ACTION_FIX && !site->running && !site->down)
-        start_fix(world, site, action->body);
-    else if (!text_equal(id, json_get_text(site->running, "id")))
+    if (!text_equal(id, json_get_text(site->running, "id")))
         tell_outcome(world, site, id);
-    else if (json_get_flag(action->body, "abort"))
+    else if (aborted)
         call_off(world, site);
+}
+
+static void take_fix(struct world *world, const struct polled_fix_order *order)
+{
+    struct polled_site *site = index_find(&world->polled, order->subcloud);
+    json_t *fix =
+        json_pack("{ss ss sO?}", "id", order->id, "kind", order->kind, "spec", order->spec);
+    site->asker = world->controller.runs;
+    if (!order->resumed) {
+        REQUIRE(world, is_for_intermediate(fix) ? site->seen_ends_wall_ms : site->seen_version,
+                "rule 4: %s is fixed without an audit", site->name);
+        rules_check_step(world, fix);
+    }
+    if (!order->resumed && !site->running && !site->down)
+        start_fix(world, site, fix);
+    else
+        follow_fix(world, site, order->id, order->aborted);
+    json_decref(fix);
+}
+
+/* `check` is NULL for a poll. */
+static void take_probe(struct world *world, enum action_type type, const char *subcloud,
+                       const char *check, uint64_t request)
+{
+    struct polled_site *site = index_find(&world->polled, subcloud);
+    answer(world, site, type, request,
+           text_equal(check, subject_names[INTERMEDIATE])
+               ? chain_facts(site)
+               : json_pack("{so}", "version", json_sprintf("%d", site->version)));
 }
 
 void polled_carry_out(struct world *world, const struct action *action)
 {
-    struct polled_site *site = index_find(&world->polled, action->text);
-    if (action->type == ACTION_FIX || action->type == ACTION_ASK_FIX)
-        take_fix(world, site, action);
-    else if (text_equal(action->name, subject_names[INTERMEDIATE]))
-        answer(world, site, action->type, action->probe.request, chain_facts(site));
+    if (action->type == ACTION_POLLED_FIX)
+        take_fix(world, &action->polled_fix);
+    else if (action->type == ACTION_POLLED_ABORT)
+        follow_fix(world, index_find(&world->polled, action->polled_abort.subcloud),
+                   action->polled_abort.id, true);
+    else if (action->type == ACTION_POLL)
+        take_probe(world, action->type, action->poll.subcloud, NULL, action->poll.request);
     else
-        answer(world, site, action->type, action->probe.request,
-               json_pack("{so}", "version", json_sprintf("%d", site->version)));
+        take_probe(world, action->type, action->outbound_probe.subcloud,
+                   action->outbound_probe.probe.check, action->outbound_probe.probe.request);
 }
 
 void polled_take_answer(struct world *world, const struct message *message)
@@ -198,19 +224,19 @@ void polled_take_answer(struct world *world, const struct message *message)
         json_hold(&world->controller.alarms_before,
                   NULL); /* It may come before the start is over. */
         poll_answered(core, site->name, &result, world_now(world));
-    } else if (message->polled.action == ACTION_PROBE) {
+    } else if (message->polled.action == ACTION_OUTBOUND_PROBE) {
         const struct subcloud *subcloud = index_find(&core->fleet.subclouds, site->name);
-        const struct audit *audit = index_find(&subcloud->audits, result.check);
+        const struct audit *audit = index_find(&subcloud->target.audits, result.check);
         bool awaited = audit && audit->pending.request == result.request;
         if (awaited && intermediate)
             site->seen_ends_wall_ms = json_get_int(intermediate, "until", 0);
         else if (awaited)
             site->seen_version = version_in(message->body);
-        audit_polled(core, site->name, &result, world_now(world));
+        outbound_probe_result(core, site->name, &result, world_now(world));
     } else {
         struct fix_result ended = {.id = json_string_value(message->body),
                                    .outcome = (enum fix_outcome)message->number};
         trials_note_result(world, &ended);
-        rollouts_site_result(core, site->name, &ended, world_now(world));
+        polled_fix_result(core, site->name, &ended, world_now(world));
     }
 }

@@ -20,7 +20,7 @@ struct polled_site {
     int64_t takes_ms; /* 0 for any time. */
     bool called_off;
     json_t *outcomes; /* By id. */
-    json_t *running;  /* The body of its ACTION_FIX, or NULL. */
+    json_t *running;  /* The fix that it was sent, or NULL. */
     uint64_t asker;   /* The run of the controller that waits for it. */
     struct timer timer;
     size_t starts;
@@ -37,7 +37,7 @@ void polled_free(struct world *world);
 void polled_set_down(struct world *world, struct polled_site *site, bool down);
 void polled_age_intermediate(struct world *world, struct polled_site *site, int64_t left_ms);
 
-/* An ACTION_POLL, or a probe, fix or question that has no link. */
+/* An action that the controller would carry out itself, on a polled subcloud. */
 void polled_carry_out(struct world *world, const struct action *action);
 
 /* A MESSAGE_POLLED. */

@@ -1,6 +1,8 @@
 /* Runs in which the seed picks the fleet and the faults. */
 #include "story.h"
 
+#include "core/model/state.h"
+
 #define OTHER_GROUP "other"
 #define PICK(world, array) ((array)[world_between((world), 0, (int64_t)ARRAY_LEN(array) - 1)])
 

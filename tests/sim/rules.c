@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/model/state.h"
+
 /* Whatever the size of the fleet. Lines about the operator's own changes are not counted. */
 #define LOG_LINES_PER_MINUTE_MAX 50
 
@@ -21,7 +23,7 @@ void rules_check_log_line(struct world *world, const char *line)
             "rule 1: the log is flooded: %s", line);
 }
 
-static void count_event(struct tally *tally, const struct happening *event)
+static void count_event(struct tally *tally, const struct fleet_event *event)
 {
     tally->reboots += text_equal(event->type, "host-rebooted");
     for (size_t code = 0; code < ALARM_CODE_COUNT; code++) {
@@ -35,15 +37,15 @@ static void count_event(struct tally *tally, const struct happening *event)
 /* Returns whether there were any. */
 static bool read_events(struct world *world)
 {
-    const struct journal *journal = &world->controller.core->journal;
-    size_t first = journal_after(journal, world->tally.events_read);
-    for (size_t i = first; i < journal->count; i++) {
-        const struct happening *event = journal_at(journal, i);
+    const struct event_log *events = &world->controller.core->events;
+    size_t first = event_log_after(events, world->tally.events_read);
+    for (size_t i = first; i < events->count; i++) {
+        const struct fleet_event *event = event_log_at(events, i);
         world_trace(world, "event: %s: %s", event->entity, event->message);
         count_event(&world->tally, event);
         world->tally.events_read = event->seq;
     }
-    return first < journal->count;
+    return first < events->count;
 }
 
 /* Returns the bit of its code. */
@@ -130,7 +132,7 @@ void rules_check(struct world *world, bool at_rest)
 {
     const struct core *core = world->controller.core;
     struct recount recount = {.at_rest = at_rest, .eventful = read_events(world)};
-    if (core->attention.in_grace)
+    if (core->awake.in_grace)
         world->tally.grace_ms = world->now_ms;
     if (world->controller.alarms_before)
         check_restart_kept_alarms(world);
@@ -159,7 +161,7 @@ void rules_note_start(struct world *world)
             "an acknowledged change did not survive the restart");
     world->declared.loaded = false;
     tally->delivered = tally->log_minute_ms = 0;
-    tally->events_read = core->journal.next_seq - 1;
+    tally->events_read = core->events.next_seq - 1;
     memset(tally->recovered_ms, 0, sizeof(tally->recovered_ms));
     EACH_MACHINE(machine, world)
         witness_start(machine);

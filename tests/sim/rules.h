@@ -13,7 +13,7 @@ void rules_note_end(struct world *world);
 void rules_check_log_line(struct world *world, const char *line);
 void rules_check_not_early(struct world *world, const struct machine *host,
                            const struct pair *pair);
-void rules_check_recovery(struct world *world, json_t *command);
+void rules_check_recovery(struct world *world, const char *subcloud, const char *name);
 void rules_check_fix(struct world *world, struct machine *host, enum subject subject, json_t *fix);
 void rules_check_signing(struct world *world, const struct machine *host);
 

@@ -94,7 +94,7 @@ static int check_certificates(struct world *world, const struct site *site, stru
     INDEX_FOREACH(const struct machine, host, &site->machines) {
         const struct host *held = host->declared.host;
         const struct audit *audit =
-            held ? index_find(&held->audits, subject_names[CERTIFICATE]) : NULL;
+            held ? index_find(&held->target.audits, subject_names[CERTIFICATE]) : NULL;
         if (!audit)
             continue;
         rules_check_certificate(world, host, audit, recount);

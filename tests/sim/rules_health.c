@@ -2,6 +2,8 @@
  * nobody for its own absence. */
 #include "rules.h"
 
+#include "core/model/state.h"
+
 /* Regular pulses for this many periods leave no doubt: enough to outweigh any history of loss. */
 #define STEADY_PERIODS 20
 
@@ -215,7 +217,7 @@ static const char *objection_to_recovery(const struct world *world, const struct
         return "the operator does not allow it";
     if (host->witness.sound || world->now_ms - witness_heard_ms(host) < site->rhythm.period_ms)
         return "it is alive";
-    if (core->attention.in_grace || world->now_ms - world->controller.ready_ms < JOIN_EXCUSE_MS)
+    if (core->awake.in_grace || world->now_ms - world->controller.ready_ms < JOIN_EXCUSE_MS)
         return "the controller is in grace";
     if (is_active(&core->own_alarms, ALARM_CONTROLLER_ISOLATED) ||
         is_active(alarms, ALARM_SUBCLOUD_OFFLINE) || is_active(alarms, ALARM_MULTI_NODE_FAILURE))
@@ -225,10 +227,10 @@ static const char *objection_to_recovery(const struct world *world, const struct
     return oldest_ms && world->now_ms - oldest_ms < MINUTE_MS ? "too many have just run" : NULL;
 }
 
-void rules_check_recovery(struct world *world, json_t *command)
+void rules_check_recovery(struct world *world, const char *subcloud, const char *name)
 {
-    const struct site *site = index_find(&world->sites, json_get_text(command, "subcloud"));
-    struct machine *host = index_find(&site->machines, json_get_text(command, "host"));
+    const struct site *site = index_find(&world->sites, subcloud);
+    struct machine *host = index_find(&site->machines, name);
     const char *objection = objection_to_recovery(world, host);
     REQUIRE(world, !objection, "the recovery command ran for %s, though %s", host->title,
             objection);

@@ -3,6 +3,8 @@
 
 #include "rules.h"
 
+#include "core/health/poll.h"
+
 /* Two polls must go unanswered, and each may be repeated once for a stall. */
 #define DOWN_SHOWS_WITHIN_MS (2 * (POLL_INTERVAL_MS + 2 * (POLL_TIMEOUT_MS + 10 * SECOND_MS)))
 
@@ -49,9 +51,9 @@ static void check_intermediate(struct world *world, const struct polled_site *si
 void rules_check_polled(struct world *world, const struct polled_site *site,
                         const struct subcloud *subcloud, struct recount *recount)
 {
-    enum status worst = subcloud->audits.count ? STATUS_IN_SYNC : STATUS_UNKNOWN;
+    enum status worst = subcloud->target.audits.count ? STATUS_IN_SYNC : STATUS_UNKNOWN;
     check_alive(world, site, subcloud);
-    INDEX_FOREACH(const struct audit, audit, &subcloud->audits) {
+    INDEX_FOREACH(const struct audit, audit, &subcloud->target.audits) {
         int subject = text_find(subject_names, audit->name);
         if (subject == RELEASE)
             check_release(world, site, audit);

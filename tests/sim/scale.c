@@ -2,6 +2,8 @@
  * their recount at each step would cost far more than the core does. */
 #include "story.h"
 
+#include "core/model/state.h"
+
 #define PERIOD_MS (5 * SECOND_MS)
 #define ROLLOUT_WAVES 4
 #define DARK_ONE_IN 4

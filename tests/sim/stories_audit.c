@@ -1,6 +1,8 @@
 /* Stories about rules 0, 1 and 2. */
 #include "story.h"
 
+#include "core/model/state.h"
+
 /* Heartbeats play no part in these, and slow ones keep long stories short. */
 #define SLOW_PULSE ((struct rhythm){.period_ms = 30 * SECOND_MS})
 

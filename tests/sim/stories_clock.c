@@ -1,6 +1,8 @@
 /* Certificates that fall due, and a controller whose wall clock is set. */
 #include "story.h"
 
+#include "core/model/state.h"
+
 static size_t certificates_issued(const struct world *world)
 {
     size_t issues = 0;
@@ -47,7 +49,7 @@ static void the_controllers_clock_is_set(struct world *world)
     size_t sites = (size_t)world_between(world, 1, 4);
     open_with_certificates(world, sites);
     size_t raised = alarms_raised(world);
-    uint64_t first_seq = journal_at(&world->controller.core->journal, 0)->seq;
+    uint64_t first_seq = event_log_at(&world->controller.core->events, 0)->seq;
 
     bool while_down = world_chance(world, 50);
     if (while_down) {
@@ -62,7 +64,7 @@ static void the_controllers_clock_is_set(struct world *world)
     THROUGHOUT(world, 2 * MINUTE_MS, certificates_issued(world) == sites);
     EXPECT(world,
            alarms_raised(world) == raised + 1 && world->controller.core->fleet.alarms.count == 1);
-    EXPECT(world, journal_at(&world->controller.core->journal, 0)->seq == first_seq);
+    EXPECT(world, event_log_at(&world->controller.core->events, 0)->seq == first_seq);
 
     controller_set_clock(world, 0);
     THROUGHOUT(world, 2 * CERTIFICATE_LIFETIME_MS, certificates_are_valid(world));
@@ -73,7 +75,7 @@ static void the_controllers_clock_is_set(struct world *world)
 static void no_agent_is_there_to_contradict_it(struct world *world)
 {
     open_with_certificates(world, 3);
-    uint64_t first_seq = journal_at(&world->controller.core->journal, 0)->seq;
+    uint64_t first_seq = event_log_at(&world->controller.core->events, 0)->seq;
     EACH_MACHINE(host, world)
         machine_power_off(world, host);
     controller_set_clock(world, 500 * DAY_MS);
@@ -84,7 +86,7 @@ static void no_agent_is_there_to_contradict_it(struct world *world)
     machine_power_on(world, world->machines[0]);
     AWAIT(world, MINUTE_MS, alarms_active(world, ALARM_CONTROLLER_CLOCK) == 1);
     EXPECT(world, certificates_issued(world) == 3 &&
-                      journal_at(&world->controller.core->journal, 0)->seq == first_seq);
+                      event_log_at(&world->controller.core->events, 0)->seq == first_seq);
     story_close(world);
 }
 

@@ -1,6 +1,8 @@
 /* Stories about rule 3: what keeps the controller from believing, or acting on, a mass failure. */
 #include "story.h"
 
+#include "core/model/state.h"
+
 #define WITH_RECOVERY ((struct rhythm){.mnfa_timeout_ms = 2 * MINUTE_MS, .on_failure = true})
 
 /* Of the machines from `first` on. */
@@ -40,7 +42,7 @@ static void outlast_mass_outage(struct world *world, bool with_restart)
         story_close(world);
         EXPECT(world, world->tally.raised[ALARM_MULTI_NODE_FAILURE] == outages);
         EXPECT(world, world->tally.failures == 0);
-        AWAIT(world, 2 * MINUTE_MS, !world->controller.core->attention.in_grace);
+        AWAIT(world, 2 * MINUTE_MS, !world->controller.core->awake.in_grace);
     }
 }
 
@@ -104,7 +106,7 @@ static void the_controller_stutters(struct world *world)
         controller_stall(world, 950);
         world_run(world, 1200);
     }
-    EXPECT(world, alarms_raised(world) == 0 && !world->controller.core->attention.in_grace);
+    EXPECT(world, alarms_raised(world) == 0 && !world->controller.core->awake.in_grace);
 }
 
 /* Odd seeds stall too briefly to cost a link, and even ones long enough for a grace each time. */

@@ -1,11 +1,13 @@
 /* Polled subclouds: their intermediates, and a fix that is called off. */
 #include "story.h"
 
+#include "core/model/state.h"
+
 static const struct audit *audit_of(const struct world *world, const struct polled_site *site)
 {
     const struct subcloud *subcloud =
         index_find(&world->controller.core->fleet.subclouds, site->name);
-    return index_find(&subcloud->audits, subject_names[INTERMEDIATE]);
+    return index_find(&subcloud->target.audits, subject_names[INTERMEDIATE]);
 }
 
 static bool is_in_sync(const struct world *world, const struct polled_site *site)

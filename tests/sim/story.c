@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/model/state.h"
+
 #define WAIT_STEP_MS 100
 
 void story_wait(struct world *world, int64_t until_ms, const char *condition)
@@ -124,7 +126,7 @@ void story_open(struct world *world, struct rhythm rhythm)
         machine_power_on(world, machine);
         machine->witness.sound = true;
     }
-    AWAIT(world, MINUTE_MS, !world->controller.core->attention.in_grace && all_is_well(world));
+    AWAIT(world, MINUTE_MS, !world->controller.core->awake.in_grace && all_is_well(world));
 }
 
 void story_open_fleet(struct world *world, size_t sites, size_t machines, struct rhythm rhythm)
@@ -192,9 +194,9 @@ static void check_stored_facts(struct world *world)
     INDEX_FOREACH(const struct entry, record, &world->store.records)
         stored += strstr(record->name, "/facts/") != NULL;
     INDEX_FOREACH(const struct subcloud, subcloud, &world->controller.core->fleet.subclouds) {
-        audits += subcloud->audits.count;
+        audits += subcloud->target.audits.count;
         INDEX_FOREACH(const struct host, host, &subcloud->hosts)
-            audits += host->audits.count;
+            audits += host->target.audits.count;
     }
     REQUIRE(world, stored == audits, "the store has facts of %zu audits, not %zu", stored, audits);
 }

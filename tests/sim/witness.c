@@ -3,6 +3,8 @@
 #include "rules.h"
 #include "world.h"
 
+#include "core/model/state.h"
+
 #define FAILURES_BEFORE_ALARM 3
 
 bool witness_is_possible(const struct machine *host, const struct pair *pair)
@@ -82,7 +84,7 @@ static void follow_check(struct world *world, struct machine *host, enum subject
     struct wish wish = world->declared.wishes[subject];
     bool applies = declared->host && wish.version && (declared->worker || !wish.workers_only);
     pair->audit =
-        declared->host ? index_find(&declared->host->audits, subject_names[subject]) : NULL;
+        declared->host ? index_find(&declared->host->target.audits, subject_names[subject]) : NULL;
     REQUIRE(world, applies == (pair->audit != NULL), "%s %s an audit of %s", host->title,
             applies ? "lacks" : "still has", subject_names[subject]);
     if (!pair->audit) {
@@ -119,8 +121,8 @@ void witness_follow_rollouts(struct world *world, struct machine *host)
         if (!pair->audit || world->controller.core->rollouts.all.count == 0)
             continue;
         pair->retimed = true;
-        pair->asked.trusted &= pair->asked.request > pair->audit->doubted_through;
-        pair->seen.trusted &= pair->seen.request > pair->audit->doubted_through;
+        pair->asked.trusted &= pair->asked.request > pair->audit->fresh_after;
+        pair->seen.trusted &= pair->seen.request > pair->audit->fresh_after;
     }
 }
 

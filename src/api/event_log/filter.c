@@ -8,7 +8,7 @@ struct event_filter event_filter_of(const struct request *request)
                                  .user = json_get_text(request->query, "user")};
 }
 
-bool event_filter_allows(struct event_filter *filter, const struct happening *event)
+bool event_filter_allows(struct event_filter *filter, const struct fleet_event *event)
 {
     return (!filter->type || text_equal(event->type, filter->type)) &&
            (!filter->entity || text_equal(event->entity, filter->entity)) &&

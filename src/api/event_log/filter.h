@@ -10,7 +10,7 @@ struct event_filter {
 };
 
 struct event_filter event_filter_of(const struct request *request);
-bool event_filter_allows(struct event_filter *filter, const struct happening *event);
+bool event_filter_allows(struct event_filter *filter, const struct fleet_event *event);
 
 /* Read a sequence number that the client gave as `what`. */
 int event_read_seq(const char *what, const char *text, uint64_t *seq, struct error *err);

@@ -80,22 +80,22 @@ void event_reader_free(struct event_reader *reader)
 }
 
 /* The database may also hold other events, which the journal has dropped but not yet deleted. */
-static const struct happening *next_of_page(struct event_reader *reader)
+static const struct fleet_event *next_of_page(struct event_reader *reader)
 {
     while (reader->given < reader->page.count) {
-        const struct happening *event = reader->page.events[reader->given++];
-        if (happening_is_by_user(event))
+        const struct fleet_event *event = reader->page.events[reader->given++];
+        if (fleet_event_is_by_user(event))
             return event;
     }
     return NULL;
 }
 
-static const struct happening *next_of_journal(const struct journal *journal,
-                                               const struct event_range *left)
+static const struct fleet_event *next_of_journal(const struct event_log *events,
+                                                 const struct event_range *left)
 {
-    size_t first = journal_after(journal, left->after);
-    size_t end = left->before ? journal_after(journal, left->before - 1) : 0;
-    return first < end ? journal_at(journal, left->newest_first ? end - 1 : first) : NULL;
+    size_t first = event_log_after(events, left->after);
+    size_t end = left->before ? event_log_after(events, left->before - 1) : 0;
+    return first < end ? event_log_at(events, left->newest_first ? end - 1 : first) : NULL;
 }
 
 static enum event_reading ask_archive(struct event_reader *reader, const struct event_range *range,
@@ -112,7 +112,7 @@ static enum event_reading ask_archive(struct event_reader *reader, const struct 
     return READING_WAITS;
 }
 
-enum event_reading event_reader_next(struct event_reader *reader, const struct happening **event,
+enum event_reading event_reader_next(struct event_reader *reader, const struct fleet_event **event,
                                      struct error *err)
 {
     if (reader->busy)
@@ -124,13 +124,13 @@ enum event_reading event_reader_next(struct event_reader *reader, const struct h
     if ((*event = next_of_page(reader)))
         return READING_EVENT;
 
-    const struct journal *journal = &reader->request->core->journal;
+    const struct event_log *events = core_events(reader->request->core);
     struct event_range archived = reader->left;
-    if (archived.after < journal->expired_seq)
-        archived.after = journal->expired_seq;
-    if (archived.before > journal->archived_seq)
-        archived.before = journal->archived_seq + 1;
-    *event = next_of_journal(journal, &reader->left);
+    if (archived.after < events->expired_seq)
+        archived.after = events->expired_seq;
+    if (archived.before > events->archived_seq)
+        archived.before = events->archived_seq + 1;
+    *event = next_of_journal(events, &reader->left);
     if (archived.after + 1 < archived.before && !(*event && archived.newest_first))
         return ask_archive(reader, &archived, err);
     if (!*event)

@@ -32,7 +32,7 @@ struct event_reader *event_reader_new(struct request *request, const struct arch
 void event_reader_free(struct event_reader *reader); /* Accepts NULL. */
 
 /* *event is good until the next call, or until the core next runs. */
-enum event_reading event_reader_next(struct event_reader *reader, const struct happening **event,
+enum event_reading event_reader_next(struct event_reader *reader, const struct fleet_event **event,
                                      struct error *err);
 
 /* After READING_EVENT: go on with the event that follows `seq`, in the reader's order. */

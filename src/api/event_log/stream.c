@@ -55,33 +55,33 @@ static void wake(struct request *request)
     http_stream_wake(request->exchange);
 }
 
-static void begin_reading(struct event_stream *stream, const struct journal *journal,
+static void begin_reading(struct event_stream *stream, const struct event_log *events,
                           struct buf *out)
 {
-    if (stream->after >= journal->next_seq)
+    if (stream->after >= events->next_seq)
         report_gap(stream, "this controller has no such event; its data may have been restored",
-                   journal->next_seq - 1, out);
+                   events->next_seq - 1, out);
     else if (stream->after == 0) /* The client asked for whatever is kept. */
-        stream->warned_until = journal_whole_after(journal);
+        stream->warned_until = event_log_whole_after(events);
     const struct event_range range = {.after = stream->after, .before = UINT64_MAX};
     stream->reader = event_reader_new(stream->request, stream->streams->archive, &range, wake);
 }
 
 /* The older events that are kept lie scattered, and one warning covers all the gaps among them. */
-static void check_gap(struct event_stream *stream, const struct journal *journal, uint64_t next_seq,
-                      struct buf *out)
+static void check_gap(struct event_stream *stream, const struct event_log *events,
+                      uint64_t next_seq, struct buf *out)
 {
-    uint64_t after = stream->after, whole_after = journal_whole_after(journal);
+    uint64_t after = stream->after, whole_after = event_log_whole_after(events);
     if (next_seq == after + 1 || after >= whole_after || after < stream->warned_until)
         return;
     report_gap(stream, "the events that came next are no longer kept", next_seq - 1, out);
     stream->warned_until = whole_after;
 }
 
-static void write_event(const struct happening *event, struct buf *out)
+static void write_event(const struct fleet_event *event, struct buf *out)
 {
     buf_printf(out, "id: %" PRIu64 "\ndata: ", event->seq);
-    answer_with(out, happening_json(event));
+    answer_with(out, fleet_event_json(event));
     buf_add_char(out, '\n');
 }
 
@@ -89,21 +89,21 @@ static bool next_part(void *context, struct buf *out)
 {
     struct event_stream *stream = context;
     const struct core *core = stream->request->core;
-    const struct journal *journal = &core->journal;
-    if (!user_authenticate(&core->fleet, stream->token_sha256))
+    const struct event_log *events = core_events(core);
+    if (!user_authenticate(core_fleet(core), stream->token_sha256))
         return false;
     if (!stream->reader)
-        begin_reading(stream, journal, out);
+        begin_reading(stream, events, out);
 
     struct event_filter filter = event_filter_of(stream->request);
     enum event_reading reading = READING_EVENT;
     for (size_t i = 0; i < PART_EVENTS_MAX && out->length < PART_BYTES_ENOUGH; i++) {
         struct error ignored; /* The stream ends, and its client resumes. */
-        const struct happening *event;
+        const struct fleet_event *event;
         reading = event_reader_next(stream->reader, &event, &ignored);
         if (reading != READING_EVENT)
             break;
-        check_gap(stream, journal, event->seq, out);
+        check_gap(stream, events, event->seq, out);
         if (event_filter_allows(&filter, event))
             write_event(event, out);
         stream->after = event->seq;
@@ -140,7 +140,7 @@ static int read_start(const struct request *request, uint64_t *after, struct err
     /* A browser that reconnects sends the header along with its first URL. */
     const char *header = http_header(request->exchange, "Last-Event-ID");
     const char *parameter = json_get_text(request->query, "after");
-    *after = request->core->journal.next_seq - 1;
+    *after = core_events(request->core)->next_seq - 1;
     if (header && header[0])
         return event_read_seq("Last-Event-ID", header, after, err);
     return parameter ? event_read_seq("after", parameter, after, err) : 0;
@@ -180,7 +180,7 @@ int event_streams_open(struct event_streams *streams, struct request *request, s
 
 void event_streams_notice(struct event_streams *streams, const struct core *core)
 {
-    uint64_t next_seq = core->journal.next_seq;
+    uint64_t next_seq = core_events(core)->next_seq;
     if (streams->noticed_seq == next_seq)
         return;
     streams->noticed_seq = next_seq;

@@ -10,7 +10,7 @@ enum role user_role(const struct entry *user)
 
 static bool lease_has_lapsed(const struct api *api)
 {
-    return !api->core_is_gone && api->core->lapsed;
+    return !api->core_is_gone && core_has_lapsed(api->core);
 }
 
 int api_check_ready(const struct api *api, struct error *err)
@@ -44,7 +44,7 @@ bool api_authorize(struct api *api, struct http_exchange *exchange, const struct
         return false;
     }
     const struct api_listener *listener = http_context(exchange);
-    *user = listener->router->authenticate(&api->core->fleet, exchange);
+    *user = listener->router->authenticate(core_fleet(api->core), exchange);
     if (*user && user_role(*user) > route->role) {
         http_refuse(exchange, 403, "%s is a reader, and this needs an admin's token",
                     (*user)->name);

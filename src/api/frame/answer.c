@@ -23,7 +23,7 @@ int answer_report(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
     json_put_flag(request->report, "dry_run", json_get_flag(request->query, "dry_run"));
-    json_put_int(request->report, "revision", (int64_t)request->core->fleet.revision);
+    json_put_int(request->report, "revision", (int64_t)core_fleet(request->core)->revision);
     return answer_with(out, json_incref(request->report));
 }
 

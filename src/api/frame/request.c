@@ -6,7 +6,7 @@
 #include "api/frame/access.h"
 #include "api/frame/input.h"
 #include "api/frame/token.h"
-#include "core/fleet_file.h"
+#include "core/plan.h"
 #include "sys/clock.h"
 
 /* A body is kept whole in memory, so one that is longer than its route allows gets 413. Anyone can

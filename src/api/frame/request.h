@@ -6,6 +6,7 @@
 #include "api/frame/frame.h"
 #include "api/frame/route.h"
 #include "base/digest.h"
+#include "core/plan.h"
 #include "http/server.h"
 
 /* A request lasts as long as its exchange does, or the pool or the writer has it, so a client may

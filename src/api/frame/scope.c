@@ -26,7 +26,7 @@ void entity_names_read(struct entity_names *names, const char *entity)
 
 struct scope scope_of(const struct request *request)
 {
-    return (struct scope){.fleet = &request->core->fleet,
+    return (struct scope){.fleet = core_fleet(request->core),
                           .selector = request->selector,
                           .subcloud = json_get_text(request->query, "subcloud")};
 }
@@ -40,9 +40,9 @@ static bool is_selected(struct scope *scope, const struct entity_names *names)
         scope->judged = subcloud;
         return scope->selected;
     }
-    struct target target = {.subcloud = names->subcloud};
+    struct target_info target = {.subcloud = names->subcloud};
     if (subcloud)
-        target = fleet_target(subcloud, index_find(&subcloud->hosts, names->host));
+        target = fleet_target_info(subcloud, index_find(&subcloud->hosts, names->host));
     target.host = names->host[0] ? names->host : NULL;
     return selector_matches(scope->selector, &target);
 }

@@ -14,13 +14,13 @@ bool slice_is_over(struct request *request)
            clock_mono_ms() - request->slice.began_ms >= SLICE_MS;
 }
 
-bool slice_walk_fleet(struct request *request, void (*visit)(void *context, struct subcloud *),
-                      void *context)
+bool slice_walk_fleet(struct request *request,
+                      void (*visit)(void *context, const struct subcloud *), void *context)
 {
-    const struct index *subclouds = &request->core->fleet.subclouds;
+    const struct index *subclouds = &core_fleet(request->core)->subclouds;
     const char *last = request->slice.last_subcloud;
     for (size_t i = last ? index_after(subclouds, last) : 0; i < subclouds->count; i++) {
-        struct subcloud *subcloud = index_at(subclouds, i);
+        const struct subcloud *subcloud = index_at(subclouds, i);
         visit(context, subcloud);
         if (slice_is_over(request)) {
             xstrset(&request->slice.last_subcloud, subcloud->name);

@@ -12,6 +12,6 @@ bool slice_is_over(struct request *request);
 
 /* Visit the subclouds after the last one that this request has visited, in order of name, until the
  * slice is over. Returns whether none is left. */
-bool slice_walk_fleet(struct request *request, void (*visit)(void *context, struct subcloud *),
-                      void *context);
+bool slice_walk_fleet(struct request *request,
+                      void (*visit)(void *context, const struct subcloud *), void *context);
 #endif

@@ -39,8 +39,8 @@ json_t *view_audit(const struct audit *audit, const struct explanation *explanat
 
 enum status host_sync(const struct host *host)
 {
-    enum status worst = host->audits.count > 0 ? STATUS_IN_SYNC : STATUS_UNKNOWN;
-    INDEX_FOREACH(struct audit, audit, &host->audits) {
+    enum status worst = host->target.audits.count > 0 ? STATUS_IN_SYNC : STATUS_UNKNOWN;
+    INDEX_FOREACH(const struct audit, audit, &host->target.audits) {
         if (audit->status > worst)
             worst = audit->status;
     }

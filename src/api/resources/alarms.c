@@ -86,7 +86,8 @@ static json_t *view_suppression(const void *item, const struct request *request)
 static int list_suppressions(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct page_source listing = {&request->core->fleet.suppressions, .view = view_suppression};
+    struct page_source listing = {&core_fleet(request->core)->suppressions,
+                                  .view = view_suppression};
     return page_list(request, &listing, out);
 }
 

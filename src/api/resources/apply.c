@@ -4,9 +4,7 @@
 
 #include "api/frame/request.h"
 #include "api/resources/routes.h"
-#include "core/clash.h"
 #include "core/plan.h"
-#include "core/reach.h"
 #include "sys/file_store.h"
 
 static int claim_sources(struct file_store *files, const struct entry *check, struct error *err)
@@ -35,7 +33,7 @@ static int read_file(struct request *request, struct error *err)
         return -1;
     if (json_get_flag(request->query, "dry_run"))
         return 0;
-    INDEX_FOREACH(struct entry, check, &request->file->sections[SECTION_CHECKS].entries) {
+    INDEX_FOREACH(const struct entry, check, &request->file->sections[SECTION_CHECKS].entries) {
         if (claim_sources(request->api->files, check, err) < 0)
             return -1;
     }
@@ -45,15 +43,15 @@ static int read_file(struct request *request, struct error *err)
 /* What is worked out, a slice at a time, between planning the file and answering. */
 struct apply_analysis {
     struct clash_search *clashes; /* NULL once the search has ended. */
-    struct reach *reach;          /* For a dry run. */
+    struct impact *impact;        /* For a dry run. */
 };
 
 static void free_analysis(void *context)
 {
     struct apply_analysis *analysis = context;
     clash_search_free(analysis->clashes);
-    if (analysis->reach)
-        reach_free(analysis->reach);
+    if (analysis->impact)
+        impact_free(analysis->impact);
     free(analysis);
 }
 
@@ -67,8 +65,8 @@ static int plan_file(struct request *request, const struct core *core, struct ch
                         &request->report, err);
     if (rc == 0) {
         struct apply_analysis *analysis = NEW(struct apply_analysis);
-        analysis->clashes = clash_search_new(&core->fleet, &planned->batch);
-        analysis->reach = dry_run ? reach_new(&core->fleet, &planned->batch) : NULL;
+        analysis->clashes = clash_search_new(core_fleet(core), &planned->batch);
+        analysis->impact = dry_run ? impact_new(core_fleet(core), &planned->batch) : NULL;
         request_keep(request, analysis, free_analysis);
     }
     change_fini(&discarded);
@@ -89,10 +87,10 @@ static int plan(struct request *request, const struct core *core, struct change 
         clash_search_free(analysis->clashes);
         analysis->clashes = NULL;
     }
-    json_t *reach = analysis->reach ? reach_advance(analysis->reach, change->now) : NULL;
-    if (reach)
-        json_put(request->report, "reach", reach);
-    return analysis->reach && !reach ? PLAN_UNFINISHED : 0;
+    json_t *impact = analysis->impact ? impact_advance(analysis->impact, change->now) : NULL;
+    if (impact)
+        json_put(request->report, "reach", impact);
+    return analysis->impact && !impact ? PLAN_UNFINISHED : 0;
 }
 
 static const struct field query[] = {

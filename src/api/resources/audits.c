@@ -18,7 +18,7 @@ struct audit_walk {
     struct core *core;
     const struct selector *selector;
     json_t *checks; /* Their names, as keys; empty for all. */
-    void (*visit)(struct audit_walk *walk, struct audit *audit);
+    void (*visit)(struct audit_walk *walk, const struct audit *audit);
 
     struct instant now;
     uint64_t ticket;
@@ -36,21 +36,22 @@ static void walk_free(void *context)
 }
 
 static struct audit_walk *walk_begin(struct request *request,
-                                     void (*visit)(struct audit_walk *walk, struct audit *audit))
+                                     void (*visit)(struct audit_walk *walk,
+                                                   const struct audit *audit))
 {
     struct audit_walk *walk = NEW(struct audit_walk);
     *walk = (struct audit_walk){.core = request->core,
                                 .selector = request->selector,
                                 .checks = json_object(),
                                 .visit = visit,
-                                .ticket = request->core->last_request,
+                                .ticket = core_audit_ticket(request->core),
                                 .awaited = json_array()};
     return request_keep(request, walk, walk_free);
 }
 
 static int walk_add_check(struct audit_walk *walk, const char *name, struct error *err)
 {
-    if (!fleet_check(&walk->core->fleet, name, err))
+    if (!fleet_check(core_fleet(walk->core), name, err))
         return -1;
     json_put_flag(walk->checks, name, true);
     return 0;
@@ -58,25 +59,25 @@ static int walk_add_check(struct audit_walk *walk, const char *name, struct erro
 
 static void walk_audits(struct audit_walk *walk, const struct index *audits)
 {
-    INDEX_FOREACH(struct audit, audit, audits) {
+    INDEX_FOREACH(const struct audit, audit, audits) {
         if (json_object_size(walk->checks) == 0 || json_object_get(walk->checks, audit->name))
             walk->visit(walk, audit);
     }
 }
 
-static void walk_subcloud(void *context, struct subcloud *subcloud)
+static void walk_subcloud(void *context, const struct subcloud *subcloud)
 {
     struct audit_walk *walk = context;
-    struct target itself = fleet_target(subcloud, NULL);
-    if (subcloud->audits.count > 0 && selector_matches(walk->selector, &itself))
-        walk_audits(walk, &subcloud->audits);
-    INDEX_FOREACH(struct host, host, &subcloud->hosts) {
+    struct target_info itself = fleet_target_info(subcloud, NULL);
+    if (subcloud->target.audits.count > 0 && selector_matches(walk->selector, &itself))
+        walk_audits(walk, &subcloud->target.audits);
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
         if (host_is_selected(host, walk->selector))
-            walk_audits(walk, &host->audits);
+            walk_audits(walk, &host->target.audits);
     }
 }
 
-static void request_audit(struct audit_walk *walk, struct audit *audit)
+static void request_audit(struct audit_walk *walk, const struct audit *audit)
 {
     if (!audit_is_possible(audit)) {
         walk->unreachable++;
@@ -117,7 +118,7 @@ static int start(struct request *request, struct buf *out, struct error *err)
 
     json_t *reply = json_object();
     json_put(reply, "ticket",
-             json_sprintf("%" PRIu64 "-%" PRIu64, walk->core->epoch, walk->ticket));
+             json_sprintf("%" PRIu64 "-%" PRIu64, core_epoch(walk->core), walk->ticket));
     json_put_int(reply, "requested", (int64_t)walk->waiting);
     json_put_int(reply, "unreachable", (int64_t)walk->unreachable);
     return answer_with(out, reply);
@@ -130,7 +131,7 @@ static int read_ticket(struct audit_walk *walk, char *text, struct error *err)
     if (!text || text_to_count(first, 0, INT64_MAX, &epoch, err) < 0 ||
         text_to_count(text, 0, INT64_MAX, &number, err) < 0)
         return error_as(err, ERROR_NOT_FOUND, "no such ticket; POST /api/v1/audits gives one");
-    if ((uint64_t)epoch != walk->core->epoch)
+    if ((uint64_t)epoch != core_epoch(walk->core))
         return error_as(err, ERROR_CONFLICT,
                         "the controller has restarted since it gave this ticket; ask for the "
                         "audit again");
@@ -159,7 +160,7 @@ static void count_waiting(struct audit_walk *walk, const struct audit *audit)
     json_array_append_new(walk->awaited, view);
 }
 
-static void count_audit(struct audit_walk *walk, struct audit *audit)
+static void count_audit(struct audit_walk *walk, const struct audit *audit)
 {
     walk->statuses[audit->status]++;
     if (audit_is_answered(audit, walk->ticket))

@@ -8,7 +8,7 @@
 #include "api/resources/routes.h"
 #include "backupfile/backup_file.h"
 #include "base/log.h"
-#include "core/restore.h"
+#include "core/plan.h"
 #include "patchstore/patch_store.h"
 
 /* A backup lasts as long as its request does, or the pool has it. */

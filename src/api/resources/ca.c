@@ -16,8 +16,8 @@ struct offline_hosts {
 
 static int64_t expires_wall_ms(const struct host *host)
 {
-    const struct audit *audit = index_find(&host->audits, DC_CERT_CHECK);
-    return audit && audit->expires_wall_ms ? audit->expires_wall_ms : NEVER;
+    const struct audit *audit = index_find(&host->target.audits, DC_CERT_CHECK);
+    return audit && audit->certificate.expires_wall_ms ? audit->certificate.expires_wall_ms : NEVER;
 }
 
 static void add_offline(struct offline_hosts *offline, const struct host *host)
@@ -33,14 +33,14 @@ static void add_offline(struct offline_hosts *offline, const struct host *host)
 static json_t *view_offline(const struct host *host)
 {
     struct explanation known = {0};
-    const struct audit *audit = index_find(&host->audits, DC_CERT_CHECK);
+    const struct audit *audit = index_find(&host->target.audits, DC_CERT_CHECK);
     if (audit)
         audit_explain(audit, clock_now(), &known);
     static const char *const warnings[] = {
         [EXPIRY_NONE] = NULL, [EXPIRY_SOON] = "expiring", [EXPIRY_PAST] = "expired"};
     return json_pack("{ss ss so ss?}", "subcloud", host->subcloud->name, "host", host->name,
-                     "expires_at", json_time(known.last_known.expires_wall_ms), "warning",
-                     warnings[known.last_known.expiry]);
+                     "expires_at", json_time(known.last_known.certificate.expires_wall_ms),
+                     "warning", warnings[known.last_known.certificate.expiry]);
 }
 
 static json_t *describe_offline(const struct fleet *fleet)
@@ -63,7 +63,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
     (void)err;
     const struct api_config *config = &request->api->resources->config;
     json_t *view = config->ca_describe(config->context);
-    json_put(view, "offline", describe_offline(&request->core->fleet));
+    json_put(view, "offline", describe_offline(core_fleet(request->core)));
     return answer_with(out, view);
 }
 

@@ -32,13 +32,13 @@ static enum expiry expiry_of(const struct audit *audit, struct instant now)
 {
     struct verdict verdict;
     binding_judge(audit->binding, &audit->facts, now.wall_ms, &verdict);
-    return verdict.expiry;
+    return verdict.certificate.expiry;
 }
 
 static bool is_wanted(const struct certificate_rows *rows, const struct audit *audit)
 {
     const struct selector *selector = rows->request->selector;
-    return audit->expires_wall_ms > 0 &&
+    return audit->certificate.expires_wall_ms > 0 &&
            (audit->host ? host_is_selected(audit->host, selector)
                         : subcloud_is_selected(audit->subcloud, selector)) &&
            (rows->expiry < 0 || input_allows(rows->expiry, expiry_of(audit, rows->now)));
@@ -53,7 +53,7 @@ static void gather(struct certificate_rows *rows, const struct index *audits)
             rows->items =
                 xreallocarray(rows->items, 2 * rows->count + 1, sizeof(struct certificate_row));
         rows->items[rows->count++] = (struct certificate_row){
-            xasprintf("%0*" PRId64 "/%s/%s/%s", DATE_DIGITS, audit->expires_wall_ms,
+            xasprintf("%0*" PRId64 "/%s/%s/%s", DATE_DIGITS, audit->certificate.expires_wall_ms,
                       audit->subcloud->name, audit->host ? audit->host->name : "", audit->name),
             audit};
     }
@@ -70,10 +70,11 @@ static json_t *view(const struct audit *audit, struct instant now)
     struct explanation known;
     audit_explain(audit, now, &known);
     json_t *item = json_object();
-    json_put(item, "expires_at", json_time(audit->expires_wall_ms));
-    json_put_int(item, "days_left", max_ms(audit->expires_wall_ms - now.wall_ms, 0) / DAY_MS);
-    json_put_text(item, "expiry", expiry_words[known.last_known.expiry]);
-    json_put_text(item, "certificate", known.last_known.certificate);
+    json_put(item, "expires_at", json_time(audit->certificate.expires_wall_ms));
+    json_put_int(item, "days_left",
+                 max_ms(audit->certificate.expires_wall_ms - now.wall_ms, 0) / DAY_MS);
+    json_put_text(item, "expiry", expiry_words[known.last_known.certificate.expiry]);
+    json_put_text(item, "certificate", known.last_known.certificate.name);
     json_put_text(item, "subcloud", audit->subcloud->name);
     json_put_text(item, "host", audit->host ? audit->host->name : NULL);
     json_put_text(item, "check", audit->name);
@@ -98,10 +99,10 @@ static int list_certificates(struct request *request, struct buf *out, struct er
     struct certificate_rows rows = {.request = request,
                                     .now = clock_now(),
                                     .expiry = input_choice(request->query, "expiry", expiry_words)};
-    INDEX_FOREACH(const struct subcloud, subcloud, &request->core->fleet.subclouds) {
-        gather(&rows, &subcloud->audits);
+    INDEX_FOREACH(const struct subcloud, subcloud, &core_fleet(request->core)->subclouds) {
+        gather(&rows, &subcloud->target.audits);
         INDEX_FOREACH(const struct host, host, &subcloud->hosts)
-            gather(&rows, &host->audits);
+            gather(&rows, &host->target.audits);
     }
     if (rows.count > 0)
         qsort(rows.items, rows.count, sizeof(struct certificate_row), compare_rows);

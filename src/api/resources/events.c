@@ -15,7 +15,7 @@
 /* How many filters' counts of archived events are cached. A full cache is emptied. */
 #define TOTALS_REMEMBERED_MAX 64
 
-static char *cursor_of(const struct happening *event)
+static char *cursor_of(const struct fleet_event *event)
 {
     return xasprintf("%" PRIu64, event->seq);
 }
@@ -63,8 +63,8 @@ static char *total_key_of(const struct request *request)
     json_object_del(filters, "limit");
     json_object_del(filters, "order");
     struct buf key = {0};
-    buf_printf(&key, "%" PRIu64 " %" PRIu64 " %" PRIu64 " ", core->journal.expired_seq,
-               core->journal.archived_seq, request->selector ? core->fleet.revision : 0);
+    buf_printf(&key, "%" PRIu64 " %" PRIu64 " %" PRIu64 " ", core_events(core)->expired_seq,
+               core_events(core)->archived_seq, request->selector ? core_fleet(core)->revision : 0);
     json_write(&key, filters);
     json_decref(filters);
     return key.data;
@@ -91,7 +91,7 @@ static struct event_list *begin_list(struct request *request, const char *needle
         .reader = event_reader_new(request, &resources->archive, &range, request_resume),
         .newest_first = range.newest_first,
         .cursor = last,
-        .archived_seq = request->core->journal.archived_seq,
+        .archived_seq = core_events(request->core)->archived_seq,
         .total_key = total_key_of(request)};
     list->known_total = json_get_int(resources->archive_totals, list->total_key, -1);
     page_begin(&list->page, request, out);
@@ -99,7 +99,7 @@ static struct event_list *begin_list(struct request *request, const char *needle
 }
 
 static void offer(struct event_list *list, struct event_filter *filter,
-                  const struct happening *event)
+                  const struct fleet_event *event)
 {
     bool is_ahead = list->newest_first ? event->seq < list->cursor : event->seq > list->cursor;
     bool is_archived = event->seq <= list->archived_seq;
@@ -111,7 +111,7 @@ static void offer(struct event_list *list, struct event_filter *filter,
     } else if (event_filter_allows(filter, event)) {
         list->counted += is_archived;
         if (page_offer(&list->page, is_ahead))
-            page_add(&list->page, happening_json(event), cursor_of(event));
+            page_add(&list->page, fleet_event_json(event), cursor_of(event));
     }
 }
 
@@ -138,7 +138,7 @@ static int list_events(struct request *request, struct buf *out, struct error *e
     if (!list)
         return -1;
     while (!slice_is_over(request)) {
-        const struct happening *event;
+        const struct fleet_event *event;
         switch (event_reader_next(list->reader, &event, err)) {
         case READING_END:
             return end_list(request->api->resources, list);

@@ -12,10 +12,10 @@ struct host_list {
     int availability, locked;
 };
 
-static void list_hosts_of(void *context, struct subcloud *subcloud)
+static void list_hosts_of(void *context, const struct subcloud *subcloud)
 {
     const struct host_list *list = context;
-    INDEX_FOREACH(struct host, host, &subcloud->hosts) {
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
         if (!input_allows(list->availability, host->health.availability) ||
             !input_allows(list->locked, host->spec.locked) ||
             !host_is_selected(host, list->request->selector))
@@ -36,9 +36,9 @@ static const struct field list_query[] = {
 
 static int list_hosts(struct request *request, struct buf *out, struct error *err)
 {
-    const struct fleet *fleet = &request->core->fleet;
+    const struct fleet *fleet = core_fleet(request->core);
     const char *name = json_get_text(request->query, "subcloud");
-    struct subcloud *only = name ? fleet_subcloud(fleet, name, err) : NULL;
+    const struct subcloud *only = name ? fleet_subcloud(fleet, name, err) : NULL;
     if (name && !only)
         return -1;
 
@@ -58,7 +58,7 @@ static int list_hosts(struct request *request, struct buf *out, struct error *er
 static int show(struct request *request, struct buf *out, struct error *err)
 {
     const struct host *host =
-        fleet_host(&request->core->fleet, request->names[0], request->names[1], err);
+        fleet_host(core_fleet(request->core), request->names[0], request->names[1], err);
     return host ? answer_with(out, view_host(request->core, host)) : -1;
 }
 

@@ -18,7 +18,7 @@ static json_t *view_join_token(const void *token, const struct request *request)
 static int list_join_tokens(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct page_source listing = {.index = &request->core->fleet.join_tokens,
+    struct page_source listing = {.index = &core_fleet(request->core)->join_tokens,
                                   .view = view_join_token};
     return page_list(request, &listing, out);
 }
@@ -35,8 +35,8 @@ static int show_new_join_token(struct request *request, struct buf *out, struct 
 {
     (void)err;
     const struct api_config *config = &request->api->resources->config;
-    json_t *view =
-        view_join_token(index_find(&request->core->fleet.join_tokens, request->names[0]), request);
+    json_t *view = view_join_token(
+        index_find(&core_fleet(request->core)->join_tokens, request->names[0]), request);
     char *token = config->join_token_text(config->context, request->secret);
     json_put_text(view, "token", token);
     free(token);

@@ -73,11 +73,11 @@ static void write_fleet(struct buf *out, const struct fleet *fleet)
     }
 }
 
-static void write_rollouts(struct buf *out, const struct rollouts *rollouts)
+static void write_rollouts(struct buf *out, const struct core *core)
 {
     size_t by_state[ROLLOUT_STATE_COUNT], steps[STEP_STATE_COUNT] = {0};
-    rollouts_count(rollouts, by_state);
-    INDEX_FOREACH(const struct rollout, rollout, &rollouts->live) {
+    rollouts_count(core, by_state);
+    INDEX_FOREACH(const struct rollout, rollout, core_live_rollouts(core)) {
         for (size_t i = 0; i < STEP_STATE_COUNT; i++)
             steps[i] += rollout->counts[i];
     }
@@ -90,27 +90,29 @@ static void write_rollouts(struct buf *out, const struct rollouts *rollouts)
 static void write_work(struct buf *out, const struct core *core,
                        const struct controller_stats *stats)
 {
-    single(out, "audits_pending", "gauge", "Audits that await an answer.", core->audits_pending);
+    single(out, "audits_pending", "gauge", "Audits that await an answer.",
+           core_gauges(core).audits_pending);
     declare(out, "audit_lag_seconds", "gauge", "How long after it was due the last audit began.");
-    buf_printf(out, "muster_audit_lag_seconds %.3f\n", seconds(core->audit_lag_ms));
+    buf_printf(out, "muster_audit_lag_seconds %.3f\n", seconds(core_gauges(core).audit_lag_ms));
     distribution(out, "loop_lag_seconds", "How late the event loop serves a timer.",
                  &stats->loop_lag);
     declare(out, "loop_lag_max_seconds", "gauge", "The event loop's longest stall in this run.");
     buf_printf(out, "muster_loop_lag_max_seconds %.3f\n", seconds(stats->loop_lag.longest_ms));
     single(out, "writer_queue_length", "gauge", "Changes that wait to be committed.",
-           core->writer.queued);
+           core_gauges(core).changes_queued);
     single(out, "backlog_length", "gauge", "Facts, alarms and events that wait to be saved.",
-           backlog_size(&core->backlog));
+           core_backlog_size(core));
     distribution(out, "store_commit_seconds", "How long a commit takes.", &stats->commit_latency);
     single(out, "store_failures_total", "counter", "Commits that failed.", stats->commit_failures);
-    single(out, "store_failing", "gauge", "1 if the last commit failed.", core->writer.failing);
+    single(out, "store_failing", "gauge", "1 if the last commit failed.",
+           core_gauges(core).store_failing);
 }
 
 static void write_connections(struct buf *out, const struct api *api)
 {
 
     single(out, "agent_connections", "gauge", "Agents that are connected and admitted.",
-           HASH_COUNT(api->core->links));
+           core_gauges(api->core).links);
     single(out, "api_connections", "gauge", "Connections to the API.",
            listeners_connection_count(api));
     single(out, "event_streams", "gauge", "Open event streams.",
@@ -154,8 +156,8 @@ static int show(struct request *request, struct buf *out, struct error *err)
     const struct controller_stats *stats = request->api->resources->config.stats;
     declare(out, "build_info", "gauge", "The controller's version.");
     labelled(out, "build_info", "version", MUSTER_VERSION, 1);
-    write_fleet(out, &request->core->fleet);
-    write_rollouts(out, &request->core->rollouts);
+    write_fleet(out, core_fleet(request->core));
+    write_rollouts(out, request->core);
     write_work(out, request->core, stats);
     write_connections(out, request->api);
     write_datagrams(out, stats);

@@ -28,7 +28,7 @@ struct map_group {
 static int show_map(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    const struct fleet *fleet = &request->core->fleet;
+    const struct fleet *fleet = core_fleet(request->core);
     struct map_group *groups = xcalloc(fleet->groups.count, sizeof(*groups));
     size_t shown = 0;
     for (; shown < fleet->subclouds.count && shown < MAP_SUBCLOUDS_MAX; shown++) {
@@ -90,14 +90,14 @@ static json_t *find_cause(struct causes *causes, const struct audit *audit)
 
 /* An audit that is merely under way is no cause of trouble, and an offline subcloud has its alarm.
  */
-static void count_causes(void *causes, struct subcloud *subcloud)
+static void count_causes(void *causes, const struct subcloud *subcloud)
 {
     if (subcloud->sync == STATUS_IN_SYNC || !subcloud->health.online)
         return;
     INDEX_FOREACH(const struct rollup, rollup, &subcloud->rollups) {
         if (rollup->status == STATUS_IN_SYNC)
             continue;
-        const struct audit *audit = rollup_witness(subcloud, rollup);
+        const struct audit *audit = rollup_deciding_audit(subcloud, rollup);
         bool trouble = audit->status == STATUS_OUT_OF_SYNC || audit->failure.count > 0 ||
                        audit->binding->error;
         json_t *cause = trouble ? find_cause(causes, audit) : NULL;

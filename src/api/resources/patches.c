@@ -27,7 +27,7 @@ static bool passes(const json_t *query, json_t *item)
 static int list_patches(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    json_t *catalogue = patching_catalogue(&request->core->fleet), *item;
+    json_t *catalogue = patching_catalogue(core_fleet(request->core)), *item;
     struct index matching = {0};
     const char *id;
     json_object_foreach(catalogue, id, item) {
@@ -37,7 +37,7 @@ static int list_patches(struct request *request, struct buf *out, struct error *
 
     struct patch_survey survey;
     struct page page;
-    patch_survey_init(&survey, &request->core->fleet);
+    patch_survey_init(&survey, core_fleet(request->core));
     page_begin(&page, request, out);
     INDEX_FOREACH(const struct entry, entry, &matching) {
         if (page_offer(&page, strcmp(entry->name, page.cursor) > 0))
@@ -51,11 +51,11 @@ static int list_patches(struct request *request, struct buf *out, struct error *
 static int show(struct request *request, struct buf *out, struct error *err)
 {
     const char *id = request->names[0];
-    json_t *item = patch_find(patching_catalogue(&request->core->fleet), id, err);
+    json_t *item = patch_find(patching_catalogue(core_fleet(request->core)), id, err);
     if (!item)
         return -1;
     struct patch_survey survey;
-    patch_survey_init(&survey, &request->core->fleet);
+    patch_survey_init(&survey, core_fleet(request->core));
     json_t *view = patch_view(&survey, id, item);
     patch_survey_fini(&survey);
     return answer_with(out, view);
@@ -71,8 +71,8 @@ static void offer_host(void *context, const struct audit *audit)
 {
     struct patch_host_list *list = context;
     const char *subcloud = audit->subcloud->name;
-    const char *name = audit->host ? audit->host->name : WHOLE_NAME;
-    struct target target = fleet_target(audit->subcloud, audit->host);
+    const char *name = audit->host ? audit->host->name : SUBCLOUD_STEP_NAME;
+    struct target_info target = fleet_target_info(audit->subcloud, audit->host);
     if (input_allows(list->status, audit->status) &&
         selector_matches(list->request->selector, &target) &&
         page_offer(&list->page, page_host_is_after(&list->page, subcloud, name)))
@@ -86,7 +86,7 @@ static int list_hosts(struct request *request, struct buf *out, struct error *er
     struct patch_host_list list = {.request = request,
                                    .status = input_choice(request->query, "status", status_names)};
     page_begin(&list.page, request, out);
-    patching_each_host(&request->core->fleet, offer_host, &list);
+    patching_each_host(core_fleet(request->core), offer_host, &list);
     return page_end(&list.page);
 }
 
@@ -110,7 +110,7 @@ static int plan_change(struct request *request, const struct core *core, struct 
 static int answer_change(struct request *request, struct buf *out, struct error *err)
 {
     static const size_t none[STATUS_COUNT];
-    const struct check *check = index_find(&request->core->fleet.checks, PATCH_CHECK);
+    const struct check *check = index_find(&core_fleet(request->core)->checks, PATCH_CHECK);
     patch_store_take_released(request->api->resources->patch_store, request->report);
     json_put(request->report, "subclouds",
              view_counts(status_names, check ? check->subclouds : none));

@@ -43,7 +43,7 @@ static int list_rollouts(struct request *request, struct buf *out, struct error 
     struct rollout_filter filter = {.state =
                                         input_choice(request->query, "state", rollout_state_names),
                                     .all = json_get_flag(request->query, "all")};
-    struct page_source listing = {&request->core->rollouts.all, is_listed, &filter, view_rollout};
+    struct page_source listing = {core_rollouts(request->core), is_listed, &filter, view_rollout};
     return page_list(request, &listing, out);
 }
 
@@ -52,9 +52,10 @@ static bool step_is_selected(const struct step *step, const struct request *requ
 {
     if (!request->selector)
         return true;
-    const struct subcloud *subcloud = index_find(&request->core->fleet.subclouds, step->lane->name);
+    const struct subcloud *subcloud =
+        index_find(&core_fleet(request->core)->subclouds, step->lane->name);
     const struct host *host = subcloud ? index_find(&subcloud->hosts, step->name) : NULL;
-    struct target names = {.subcloud = step->lane->name, .host = step->name};
+    struct target_info names = {.subcloud = step->lane->name, .host = step->name};
     return host ? host_is_selected(host, request->selector)
                 : selector_matches(request->selector, &names);
 }

@@ -13,7 +13,8 @@ static json_t *view_secret(const void *secret, const struct request *request)
 static int list_secrets(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct page_source listing = {.index = &request->core->fleet.secrets, .view = view_secret};
+    struct page_source listing = {.index = &core_fleet(request->core)->secrets,
+                                  .view = view_secret};
     return page_list(request, &listing, out);
 }
 
@@ -37,7 +38,7 @@ static int set_secret(struct request *request, const struct core *core, struct c
 static int show_secret(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    const struct entry *secret = index_find(&request->core->fleet.secrets, request->names[0]);
+    const struct entry *secret = index_find(&core_fleet(request->core)->secrets, request->names[0]);
     return answer_with(out, view_secret(secret, request));
 }
 

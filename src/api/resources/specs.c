@@ -3,7 +3,7 @@
 #include "api/frame/page.h"
 #include "api/frame/view.h"
 #include "api/resources/routes.h"
-#include "core/fleet_file.h"
+#include "core/plan.h"
 
 static json_t *view_group(const void *item, const struct request *request)
 {
@@ -40,14 +40,14 @@ static void add_once(struct index *index, void *item, const char *name)
 static struct index gather(const struct request *request, enum section section)
 {
     struct index found = {0};
-    INDEX_FOREACH(struct subcloud, subcloud, &request->core->fleet.subclouds) {
+    INDEX_FOREACH(const struct subcloud, subcloud, &core_fleet(request->core)->subclouds) {
         if (!subcloud_is_selected(subcloud, request->selector))
             continue;
         if (section == SECTION_GROUPS) {
             add_once(&found, subcloud->group, subcloud->group->name);
             continue;
         }
-        INDEX_FOREACH(struct rollup, rollup, &subcloud->rollups)
+        INDEX_FOREACH(const struct rollup, rollup, &subcloud->rollups)
             add_once(&found, rollup->check, rollup->name);
     }
     return found;
@@ -61,7 +61,7 @@ static bool is_selected(const void *subcloud, const void *selector)
 static int list_section(struct request *request, enum section section, struct page_source listing,
                         struct buf *out)
 {
-    const struct fleet *fleet = &request->core->fleet;
+    const struct fleet *fleet = core_fleet(request->core);
     const struct index *const whole[SECTION_COUNT] = {
         [SECTION_CHECKS] = &fleet->checks,
         [SECTION_GROUPS] = &fleet->groups,

@@ -25,15 +25,15 @@ static json_t *count_subclouds(const struct fleet *fleet)
 static json_t *count_checks(const struct fleet *fleet)
 {
     json_t *checks = json_object();
-    INDEX_FOREACH(struct check, check, &fleet->checks)
+    INDEX_FOREACH(const struct check, check, &fleet->checks)
         json_put(checks, check->name, view_counts(status_names, check->subclouds));
     return checks;
 }
 
-static json_t *count_rollouts(const struct rollouts *rollouts)
+static json_t *count_rollouts(const struct core *core)
 {
     size_t counts[ROLLOUT_STATE_COUNT];
-    rollouts_count(rollouts, counts);
+    rollouts_count(core, counts);
     return view_counts(rollout_state_names, counts);
 }
 
@@ -41,21 +41,21 @@ static int show_status(struct request *request, struct buf *out, struct error *e
 {
     (void)err;
     const struct core *core = request->core;
-    const struct fleet *fleet = &core->fleet;
+    const struct fleet *fleet = core_fleet(core);
     json_t *audits = json_object();
-    json_put_int(audits, "pending", (int64_t)core->audits_pending);
-    json_put_int(audits, "lag_ms", core->audit_lag_ms);
+    json_put_int(audits, "pending", (int64_t)core_gauges(core).audits_pending);
+    json_put_int(audits, "lag_ms", core_gauges(core).audit_lag_ms);
 
     json_t *status = json_object();
     json_put_text(status, "version", MUSTER_VERSION);
     json_put_int(status, "revision", (int64_t)fleet->revision);
-    json_put_int(status, "epoch", (int64_t)core->epoch);
+    json_put_int(status, "epoch", (int64_t)core_epoch(core));
     json_put(status, "subclouds", count_subclouds(fleet));
     json_put(status, "sync", view_counts(status_names, fleet->totals.sync));
     json_put(status, "checks", count_checks(fleet));
     json_put(status, "hosts", view_counts(availability_names, fleet->totals.hosts));
     json_put(status, "alarms", view_counts(severity_names, fleet->totals.alarms));
-    json_put(status, "rollouts", count_rollouts(&core->rollouts));
+    json_put(status, "rollouts", count_rollouts(core));
     json_put(status, "audits", audits);
     return answer_with(out, status);
 }

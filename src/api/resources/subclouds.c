@@ -12,7 +12,7 @@
 static json_t *view_rollup(const struct subcloud *subcloud, const struct rollup *rollup,
                            struct instant now)
 {
-    const struct audit *witness = rollup_witness(subcloud, rollup);
+    const struct audit *witness = rollup_deciding_audit(subcloud, rollup);
     struct explanation explanation;
     audit_explain(witness, now, &explanation);
 
@@ -37,7 +37,7 @@ static json_t *view_subcloud(const void *item, const struct request *request)
     const struct subcloud *subcloud = item;
     struct instant now = clock_now();
     json_t *checks = json_object();
-    INDEX_FOREACH(struct rollup, rollup, &subcloud->rollups)
+    INDEX_FOREACH(const struct rollup, rollup, &subcloud->rollups)
         json_put(checks, rollup->name, view_rollup(subcloud, rollup, now));
 
     json_t *view = json_object();
@@ -47,7 +47,7 @@ static json_t *view_subcloud(const void *item, const struct request *request)
     json_put_text(view, "management", management_names[subcloud->spec.management]);
     json_put_text(view, "address", subcloud->spec.address);
     json_put_text(view, "credentials", json_get_text(subcloud->spec.json, "credentials"));
-    json_put_text(view, "issuer", subcloud->spec.issuer);
+    json_put_text(view, "issuer", starlingx_issuer(&subcloud->spec));
     json_t *port = json_object_get(subcloud->spec.json, "port");
     json_put(view, "port", port ? json_incref(port) : json_null());
     json_put_text(view, "region", json_get_text(subcloud->spec.json, "region"));
@@ -59,7 +59,8 @@ static json_t *view_subcloud(const void *item, const struct request *request)
     json_put_text(view, "state", subcloud_state_names[subcloud_state(subcloud)]);
     json_put_int(view, "hosts", (int64_t)subcloud->hosts.count);
     json_put(view, "details",
-             subcloud->poll.details ? json_incref(subcloud->poll.details) : json_null());
+             subcloud_poll_details(subcloud) ? json_incref(subcloud_poll_details(subcloud))
+                                             : json_null());
     json_put(view, "checks", checks);
     return view;
 }
@@ -79,7 +80,7 @@ static bool check_matches(const struct subcloud *subcloud, const struct subcloud
     if (!filter->reason)
         return true;
     struct explanation explanation;
-    audit_explain(rollup_witness(subcloud, rollup), clock_now(), &explanation);
+    audit_explain(rollup_deciding_audit(subcloud, rollup), clock_now(), &explanation);
     return text_equal(explanation.reason, filter->reason);
 }
 
@@ -131,7 +132,7 @@ static int list_sorted(const struct request *request, const struct subcloud_filt
                        bool by_state, struct buf *out)
 {
     static const char *const state_ranks[] = {"0", "1", "2", "3", "4", "5"};
-    const struct index *subclouds = &request->core->fleet.subclouds;
+    const struct index *subclouds = &core_fleet(request->core)->subclouds;
     struct ranked_subcloud *found = xcalloc(subclouds->count, sizeof(*found));
     size_t count = 0;
     INDEX_FOREACH(const struct subcloud, subcloud, subclouds) {
@@ -154,7 +155,7 @@ static int list_sorted(const struct request *request, const struct subcloud_filt
 
 static int list(struct request *request, struct buf *out, struct error *err)
 {
-    const struct fleet *fleet = &request->core->fleet;
+    const struct fleet *fleet = core_fleet(request->core);
     const json_t *query = request->query;
     struct subcloud_filter filter = {
         .selector = request->selector,
@@ -185,7 +186,8 @@ static int list(struct request *request, struct buf *out, struct error *err)
 
 static int show(struct request *request, struct buf *out, struct error *err)
 {
-    const struct subcloud *subcloud = fleet_subcloud(&request->core->fleet, request->names[0], err);
+    const struct subcloud *subcloud =
+        fleet_subcloud(core_fleet(request->core), request->names[0], err);
     return subcloud ? answer_with(out, view_subcloud(subcloud, request)) : -1;
 }
 

@@ -13,13 +13,13 @@ static json_t *view_user(const void *user, const struct request *request)
 static int list_users(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct page_source listing = {.index = &request->core->fleet.users, .view = view_user};
+    struct page_source listing = {.index = &core_fleet(request->core)->users, .view = view_user};
     return page_list(request, &listing, out);
 }
 
 static int show_self(struct request *request, struct buf *out, struct error *err)
 {
-    const struct entry *user = index_find(&request->core->fleet.users, request->user);
+    const struct entry *user = index_find(&core_fleet(request->core)->users, request->user);
     if (!user)
         return error_as(err, ERROR_DENIED, "the user %s has been deleted", request->user);
     return answer_with(out, view_user(user, request));
@@ -43,7 +43,7 @@ static int show_new_user(struct request *request, struct buf *out, struct error 
 {
     (void)err;
     const char *name = json_get_text(request->body, "name");
-    json_t *view = view_user(index_find(&request->core->fleet.users, name), request);
+    json_t *view = view_user(index_find(&core_fleet(request->core)->users, name), request);
     json_put_text(view, "token", request->secret);
     return answer_with(out, view);
 }

@@ -48,7 +48,7 @@ static size_t add_audits(json_t *list, const struct index *audits, enum status s
                          struct instant now)
 {
     size_t count = 0;
-    INDEX_FOREACH(struct audit, audit, audits) {
+    INDEX_FOREACH(const struct audit, audit, audits) {
         if (audit->status != status)
             continue;
         count++;
@@ -65,9 +65,10 @@ static void put_audits(json_t *why, const struct why_subject *subject)
     size_t total = 0;
     for (size_t i = 0; i < ARRAY_LEN(worst_first); i++) {
         if (subject->whole)
-            total += add_audits(list, &subject->subcloud->audits, worst_first[i], subject->now);
-        INDEX_FOREACH(struct host, host, subject->hosts)
-            total += add_audits(list, &host->audits, worst_first[i], subject->now);
+            total +=
+                add_audits(list, &subject->subcloud->target.audits, worst_first[i], subject->now);
+        INDEX_FOREACH(const struct host, host, subject->hosts)
+            total += add_audits(list, &host->target.audits, worst_first[i], subject->now);
     }
     json_put(why, "audits", list);
     json_put_int(why, "audits_total", (int64_t)total);
@@ -79,7 +80,7 @@ static void put_hosts(json_t *why, const struct why_subject *subject)
                                                     AVAILABILITY_OFFLINE, AVAILABILITY_AVAILABLE};
     json_t *list = json_array();
     for (size_t i = 0; i < ARRAY_LEN(worst_first); i++) {
-        INDEX_FOREACH(struct host, host, subject->hosts) {
+        INDEX_FOREACH(const struct host, host, subject->hosts) {
             if (host->health.availability == worst_first[i] &&
                 json_array_size(list) < WHY_HOSTS_MAX)
                 json_array_append_new(list, view_host(subject->core, host));
@@ -126,33 +127,38 @@ static void put_alarms(json_t *why, const struct why_subject *subject)
     json_t *list = json_array();
     size_t total = 0;
     for (enum severity severity = 0; severity < SEVERITY_COUNT; severity++) {
-        total += add_alarms(list, &subject->core->own_alarms, severity, subject);
+        total += add_alarms(list, core_own_alarms(subject->core), severity, subject);
         total += add_alarms(list, &subject->subcloud->health.alarms, severity, subject);
     }
     json_put(why, "alarms", list);
     json_put_int(why, "alarms_total", (int64_t)total);
 }
 
+/* Returns whether the step, which may be NULL, has the state. */
+static bool add_step(json_t *list, const struct step *step, enum step_state state,
+                     const struct why_subject *subject)
+{
+    if (!step || step->state != state)
+        return false;
+    if (json_array_size(list) >= WHY_STEPS_MAX)
+        return true;
+    json_t *view = step_json(subject->core, step, subject->for_admin);
+    json_put_text(view, "rollout", rollout_id(step->lane->rollout));
+    json_put_text(view, "rollout_state", rollout_state_names[step->lane->rollout->state]);
+    json_array_append_new(list, view);
+    return true;
+}
+
 /* Returns how many have the state, listed or not. */
 static size_t add_steps(json_t *list, const struct rollout *rollout, enum step_state state,
                         const struct why_subject *subject)
 {
+    const struct subcloud *subcloud = subject->subcloud;
+    if (subject->whole && subcloud_is_polled(subcloud))
+        return add_step(list, rollout_step(rollout, &subcloud->target), state, subject);
     size_t count = 0;
-    struct index whole = INDEX_OF_ONE(subject->subcloud->whole);
-    const struct index *hosts =
-        subject->whole && subject->subcloud->whole ? &whole : subject->hosts;
-    INDEX_FOREACH(struct host, host, hosts) {
-        const struct step *step = rollout_step(rollout, subject->subcloud->name, host->name);
-        if (!step || step->state != state)
-            continue;
-        count++;
-        if (json_array_size(list) >= WHY_STEPS_MAX)
-            continue;
-        json_t *view = step_json(subject->core, step, subject->for_admin);
-        json_put_text(view, "rollout", rollout_id(rollout));
-        json_put_text(view, "rollout_state", rollout_state_names[rollout->state]);
-        json_array_append_new(list, view);
-    }
+    INDEX_FOREACH(const struct host, host, subject->hosts)
+        count += add_step(list, rollout_step(rollout, &host->target), state, subject);
     return count;
 }
 
@@ -164,7 +170,7 @@ static void put_steps(json_t *why, const struct why_subject *subject)
     json_t *list = json_array();
     size_t total = 0;
     for (size_t i = 0; i < ARRAY_LEN(worst_first); i++) {
-        INDEX_FOREACH(const struct rollout, rollout, &subject->core->rollouts.all) {
+        INDEX_FOREACH(const struct rollout, rollout, core_rollouts(subject->core)) {
             bool settled = worst_first[i] == STEP_FAILED ? !rollout_has_open_failures(rollout)
                                                          : rollout->state == ROLLOUT_ABORTED &&
                                                                worst_first[i] != STEP_RUNNING;
@@ -178,12 +184,12 @@ static void put_steps(json_t *why, const struct why_subject *subject)
 
 static int show(struct request *request, struct buf *out, struct error *err)
 {
-    const struct fleet *fleet = &request->core->fleet;
+    const struct fleet *fleet = core_fleet(request->core);
     const struct subcloud *subcloud = fleet_subcloud(fleet, request->names[0], err);
     if (!subcloud)
         return -1;
     const char *name = json_get_text(request->query, "host");
-    struct host *host = name ? fleet_host(fleet, subcloud->name, name, err) : NULL;
+    const struct host *host = name ? fleet_host(fleet, subcloud->name, name, err) : NULL;
     if (name && !host)
         return -1;
 
@@ -205,7 +211,8 @@ static int show(struct request *request, struct buf *out, struct error *err)
              host ? why_text_of_host(request->core, host, subject.now.wall_ms)
                   : why_text_of_subcloud(subcloud, subject.now.wall_ms));
     json_put(why, "details",
-             subcloud->poll.details ? json_incref(subcloud->poll.details) : json_null());
+             subcloud_poll_details(subcloud) ? json_incref(subcloud_poll_details(subcloud))
+                                             : json_null());
     put_hosts(why, &subject);
     put_alarms(why, &subject);
     put_audits(why, &subject);

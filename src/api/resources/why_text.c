@@ -126,7 +126,7 @@ static void say_hosts(json_t *sentences, const struct subcloud *subcloud, int64_
 {
     struct enumeration hosts[AVAILABILITY_COUNT] = {0};
     const struct host *latest = NULL;
-    INDEX_FOREACH(struct host, host, &subcloud->hosts) {
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
         enumeration_add(&hosts[host->health.availability], host->name);
         if (host->health.heard_wall_ms > (latest ? latest->health.heard_wall_ms : 0))
             latest = host;
@@ -178,10 +178,11 @@ json_t *why_text_of_subcloud(const struct subcloud *subcloud, int64_t wall_ms)
     bool has_agents = subcloud->spec.access == ACCESS_AGENT;
     if (has_agents)
         say_hosts(sentences, subcloud, wall_ms);
-    say_poll(sentences, &subcloud->poll);
+    if (subcloud->poll)
+        say_poll(sentences, subcloud->poll);
 
     struct enumeration checks[STATUS_COUNT] = {0};
-    INDEX_FOREACH(struct rollup, rollup, &subcloud->rollups)
+    INDEX_FOREACH(const struct rollup, rollup, &subcloud->rollups)
         enumeration_add(&checks[rollup->status], rollup->name);
     if (!has_agents || subcloud->hosts.count > 0 || subcloud->rollups.count > 0)
         say_check_statuses(sentences, checks, subcloud->rollups.count);
@@ -219,9 +220,9 @@ json_t *why_text_of_host(const struct core *core, const struct host *host, int64
         say(sentences, "It is locked, so nothing on it is fixed");
 
     struct enumeration checks[STATUS_COUNT] = {0};
-    INDEX_FOREACH(struct audit, audit, &host->audits)
+    INDEX_FOREACH(const struct audit, audit, &host->target.audits)
         enumeration_add(&checks[audit->status], audit->name);
-    say_check_statuses(sentences, checks, host->audits.count);
+    say_check_statuses(sentences, checks, host->target.audits.count);
     return sentences;
 }
 

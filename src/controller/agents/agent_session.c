@@ -5,6 +5,7 @@
 
 #include "controller/agents/fix_sender.h"
 #include "controller/agents/message_meter.h"
+#include "core/link.h"
 #include "sys/clock.h"
 #include "sys/pki.h"
 
@@ -23,7 +24,7 @@ static void send_welcome(struct agent_session *session, const json_t *hello)
 {
     json_t *message = message_new("welcome");
     json_put_int(message, "protocol", PROTOCOL_VERSION);
-    json_put_int(message, "epoch", (int64_t)session->core->epoch);
+    json_put_int(message, "epoch", (int64_t)core_epoch(session->core));
     json_put_int(message, "wall_ms", clock_now().wall_ms);
     if (json_get_flag(hello, "paced")) {
         json_put_flag(message, "paced", true);
@@ -65,7 +66,7 @@ static bool has_expired(struct core *core, const X509 *certificate, int64_t thei
     struct instant now = clock_now();
     int64_t until_wall_ms = pki_certificate_dates(certificate).until_wall_ms;
     return core_trusts_clock(core, now) && now.wall_ms >= until_wall_ms &&
-           (core->wall_clock.confirmed || their_wall_ms >= until_wall_ms);
+           (core_clock_is_confirmed(core) || their_wall_ms >= until_wall_ms);
 }
 
 /* An agent that has seen a later epoch would refuse our welcome, so it must not show as online in
@@ -74,13 +75,13 @@ static int check_epoch(const struct core *core, const struct agent_name *name, c
                        struct error *err)
 {
     int64_t seen = json_get_int(hello, "epoch", 0);
-    if (seen <= (int64_t)core->epoch)
+    if (seen <= (int64_t)core_epoch(core))
         return 0;
     return error_as(err, ERROR_UNAVAILABLE,
                     "the controller's epoch %" PRIu64 " is lower than the %" PRId64 " that "
                     "%s/%s has seen, so it runs on older data; to follow it anyway, delete "
                     "the file `epoch` in the agent's state folder and restart the agent",
-                    core->epoch, seen, name->subcloud, name->host);
+                    core_epoch(core), seen, name->subcloud, name->host);
 }
 
 int agent_session_open(const struct agent_session_config *config, struct connection *connection,
@@ -242,18 +243,18 @@ const struct cert_renewal *agent_session_renewal(const struct agent_session *ses
 static void send_probe(struct agent_session *session, const struct action *action)
 {
     json_t *probe = message_new("probe");
-    json_put_text(probe, "check", action->name);
+    json_put_text(probe, "check", action->probe.check);
     json_put_int(probe, "request", (int64_t)action->probe.request);
     json_put_text(probe, "kind", action->probe.kind);
-    json_put(probe, "input", json_incref(action->body));
+    json_put(probe, "input", json_incref(action->probe.input));
     json_put_int(probe, "timeout_ms", action->probe.timeout_ms);
     if (action->probe.known_hash)
         json_put_text(probe, "known_hash", message_hash_text(action->probe.known_hash).text);
-    if (connection_send_latest(session->connection, action->name, probe))
+    if (connection_send_latest(session->connection, action->probe.check, probe))
         return;
 
     const struct probe_result result = {
-        .check = action->name,
+        .check = action->probe.check,
         .request = action->probe.request,
         .error_class = "failed",
         .error = "the check is larger than the link's limit for a frame",
@@ -273,31 +274,35 @@ void agent_session_act(struct agent_session *session, const struct action *actio
     struct error why;
     switch (action->type) {
     case ACTION_CONFIGURE:
-        connection_send(session->connection,
-                        message_of("configure", "settings", json_incref(action->body)));
+        connection_send(session->connection, message_of("configure", "settings",
+                                                        json_incref(action->configure.settings)));
         break;
     case ACTION_PROBE:
         send_probe(session, action);
         break;
     case ACTION_FORGET:
-        connection_send_latest(session->connection, action->name,
-                               message_of("forget", "check", json_text(action->name)));
+        connection_send_latest(session->connection, action->forget.check,
+                               message_of("forget", "check", json_text(action->forget.check)));
         break;
     case ACTION_CLOSE:
-        error_set(&why, "%s", action->text);
+        error_set(&why, "%s", action->close.why);
         connection_dismiss(session->connection, &why);
         break;
     case ACTION_FIX:
         fix_sender_send(session->fix_sender, action);
         break;
     case ACTION_ASK_FIX:
-        connection_send(session->connection, message_of("ask_fix", "id", json_text(action->text)));
+        connection_send(session->connection,
+                        message_of("ask_fix", "id", json_text(action->ask_fix.id)));
         break;
     case ACTION_COMMIT:
     case ACTION_READ_REVISION:
     case ACTION_LOG:
     case ACTION_ALARM:
+    case ACTION_OUTBOUND_PROBE:
     case ACTION_POLL:
+    case ACTION_POLLED_FIX:
+    case ACTION_POLLED_ABORT:
     case ACTION_RECOVER:
         break; /* Not addressed to a link. */
     }

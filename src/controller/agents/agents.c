@@ -125,10 +125,10 @@ const char *agents_rotation_blocker(const struct agents *agents, const struct ho
     const struct connection *connection =
         host->link ? connections_find(agents->connections, host->link->id) : NULL;
     if (!connection)
-        return rotation_hindrance(agents->core, host, NULL);
+        return rotation_blocker(agents->core, host, NULL);
     struct holding progress =
         cert_renewal_progress(agent_session_renewal(connection_session(connection)));
-    return rotation_hindrance(agents->core, host, &progress);
+    return rotation_blocker(agents->core, host, &progress);
 }
 
 void agents_stop(struct agents *agents)

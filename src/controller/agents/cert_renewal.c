@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/list.h"
+#include "core/link.h"
 #include "sys/clock.h"
 
 /* How long one turn of the loop may spend on signing. The other agents wait for the next turn. */

@@ -8,7 +8,8 @@
 
 #include "base/list.h"
 #include "checks/kinds.h"
-#include "core/rollout.h"
+#include "core/link.h"
+#include "core/plan.h"
 #include "link/wire/fix.h"
 #include "sys/clock.h"
 #include "sys/file.h"
@@ -91,20 +92,11 @@ static void finish_read(struct job *job)
     free(read);
 }
 
-/* The audit that this fix is for, if the agent's own host is running it; else NULL. */
-static const struct audit *subject_of(const struct fix_requests *requests, const char *fix_id)
-{
-    const struct core *core = requests->sources->core;
-    uint64_t id = connection_id(requests->connection);
-    const struct link *link;
-    HASH_FIND(hh, core->links, &id, sizeof(id), link);
-    return link ? rollouts_fix_subject(core, link->host, fix_id) : NULL;
-}
-
 /* Files may contain secrets, and one host's are not for another. */
 static bool may_fetch(const struct fix_requests *requests, const char *fix_id, const char *sha256)
 {
-    const struct audit *subject = subject_of(requests, fix_id);
+    const struct audit *subject =
+        link_fix_audit(requests->sources->core, connection_id(requests->connection), fix_id);
     if (!subject)
         return false;
     json_t *named = json_object();
@@ -146,7 +138,8 @@ int fix_requests_fetch(struct fix_requests *requests, const json_t *message, str
 static char *sign(struct fix_requests *requests, const char *fix_id, const char *csr,
                   struct error *err)
 {
-    const struct audit *subject = subject_of(requests, fix_id);
+    const struct audit *subject =
+        link_fix_audit(requests->sources->core, connection_id(requests->connection), fix_id);
     struct digest fix = digest_of(fix_id, strlen(fix_id));
     if (!subject || subject->binding->kind != &certificate_kind || !subject->binding->spec) {
         error_set(err, "no fix that this host is running needs a certificate");

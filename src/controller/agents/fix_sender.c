@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/link.h"
 #include "link/wire/fix.h"
 #include "sys/clock.h"
 
@@ -77,20 +78,23 @@ void fix_sender_send(struct fix_sender *sender, const struct action *action)
 {
     int64_t now_ms = clock_mono_ms();
     json_t *fix = message_new("fix");
-    json_put_text(fix, "check", action->name);
-    json_object_update_missing(fix, action->body);
+    json_put_text(fix, "check", action->fix.check);
+    json_put_text(fix, "kind", action->fix.kind);
+    json_put(fix, "input", json_incref(action->fix.input));
+    json_put_text(fix, "id", action->fix.id);
+    json_put_int(fix, "timeout_ms", action->fix.timeout_ms);
     if (sender->their_mono_ms > 0)
         json_put_int(fix, "sent_ms", their_mono_ms(sender, now_ms));
     free(sender->fix.id);
-    sender->fix = (struct sent_fix){.id = xstrdup(json_get_text(fix, "id")),
+    sender->fix = (struct sent_fix){.id = xstrdup(action->fix.id),
                                     .queued_ms = now_ms,
-                                    .timeout_ms = json_get_int(fix, "timeout_ms", 0),
+                                    .timeout_ms = action->fix.timeout_ms,
                                     .may_delay = connection_is_paced(sender->connection)};
     if (connection_send_latest(sender->connection, FIX_SUBJECT, fix))
         return;
 
     const struct fix_result result = {
-        .id = json_get_text(action->body, "id"),
+        .id = action->fix.id,
         .outcome = FIX_FAILED,
         .error = "the fix is larger than the link's limit for a frame",
     };

@@ -53,7 +53,7 @@ static void send_certificate(struct connection *connection, const struct pending
     const struct authority *authority = pending->joins->authority;
     /* The host may have been declared under another spelling, which the agent then takes up. */
     const struct host *host =
-        fleet_host(&pending->joins->core->fleet, pending->subcloud, pending->host, &err);
+        fleet_host(core_fleet(pending->joins->core), pending->subcloud, pending->host, &err);
     X509 *certificate =
         host ? authority_issue_agent(authority, pending->subcloud, host->name, pending->key, &err)
              : NULL;

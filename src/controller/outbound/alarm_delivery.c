@@ -45,7 +45,7 @@ static int add_receivers(struct alarm_delivery *delivery, const struct options *
     const struct alertmanager_config config = {
         .loop = loop,
         .client = delivery->client,
-        .alarms = &core->fleet.alarms,
+        .alarms = &core_fleet(core)->alarms,
         .resend_ms = options->alertmanager_resend_ms,
     };
     for (const char *const *url = options->alertmanagers; *url; url++) {
@@ -72,23 +72,24 @@ struct alarm_delivery *alarm_delivery_new(const struct options *options, struct 
         alarm_delivery_free(delivery);
         return NULL;
     }
-    core->delivers_alarms = delivery->count > 0;
+    if (delivery->count > 0)
+        core_deliver_alarms(core);
     return delivery;
 }
 
 void alarm_delivery_act(struct alarm_delivery *delivery, const struct action *action)
 {
-    int64_t cleared_wall_ms = action->active ? 0 : clock_now().wall_ms;
+    int64_t cleared_wall_ms = action->alarm.active ? 0 : clock_now().wall_ms;
     if (cleared_wall_ms)
-        recent_clears_add(&delivery->recent, action->body, cleared_wall_ms);
+        recent_clears_add(&delivery->recent, action->alarm.json, cleared_wall_ms);
     for (size_t i = 0; i < delivery->count; i++)
-        alertmanager_send(delivery->receivers[i], action->body, cleared_wall_ms);
+        alertmanager_send(delivery->receivers[i], action->alarm.json, cleared_wall_ms);
 }
 
 void alarm_delivery_repeat_only_own(struct alarm_delivery *delivery, const struct core *core)
 {
     for (size_t i = 0; i < delivery->count; i++)
-        alertmanager_repeat(delivery->receivers[i], &core->own_alarms);
+        alertmanager_repeat(delivery->receivers[i], core_own_alarms(core));
 }
 
 void alarm_delivery_stop(struct alarm_delivery *delivery)

@@ -5,9 +5,10 @@
 #include <uthash.h>
 
 #include "base/log.h"
-#include "core/admission.h"
+#include "core/outbound.h"
 #include "probes/net/inquiry.h"
 #include "probes/table.h"
+#include "pure/probe_quota.h"
 #include "starlingx/stx.h"
 #include "sys/clock.h"
 
@@ -30,7 +31,7 @@ struct probe_task {
     json_t *input;
     uint64_t request;
     int64_t timeout_ms;
-    enum repute repute;
+    enum last_try last_try;
 
     struct probe_scheduler *scheduler;
     struct list link;        /* In its lane's `queue` or `running`. */
@@ -55,8 +56,8 @@ struct probe_scheduler {
     struct event_base *loop;
     struct stx *stx;
     struct root root;
-    struct admission admission;
-    struct probe_lane lanes[REPUTE_COUNT];
+    struct probe_quota quota;
+    struct probe_lane lanes[LAST_TRY_COUNT];
     struct probe_task *tasks;
     struct event *turn;
     bool warned_of_limit;
@@ -73,7 +74,7 @@ static void take_turn_in(struct probe_scheduler *scheduler, int64_t delay_ms)
 static void give_files_back(struct probe_task *task)
 {
     task->inquiry = NULL;
-    task->scheduler->admission.held[task->repute] -= task->files;
+    task->scheduler->quota.in_use[task->last_try] -= task->files;
 }
 
 static void task_free(struct probe_task *task)
@@ -102,13 +103,14 @@ static bool tell_core(const struct probe_task *task, enum probe_stage stage)
         return true;
     if (!task->check)
         return poll_moved(core, task->subcloud, task->request, stage, clock_now());
-    return audit_probe_moved(core, task->subcloud, task->check, task->request, stage, clock_now());
+    return outbound_probe_moved(core, task->subcloud, task->check, task->request, stage,
+                                clock_now());
 }
 
 static void enqueue(struct probe_task *task)
 {
     tell_core(task, PROBE_QUEUED);
-    list_append(&task->scheduler->lanes[task->repute].queue, &task->link);
+    list_append(&task->scheduler->lanes[task->last_try].queue, &task->link);
 }
 
 static bool is_our_fault(struct probe_task *task, const struct inquiry_outcome *outcome)
@@ -141,12 +143,12 @@ static void round_ended(struct probe_task *task, const struct inquiry_outcome *o
     struct fix_result result;
     int64_t pause_ms = stx_fix_end_round(task->fix, outcome, &result);
     if (pause_ms == NEVER) {
-        rollouts_site_result(task->scheduler->core, task->subcloud, &result, clock_now());
+        polled_fix_result(task->scheduler->core, task->subcloud, &result, clock_now());
         task_free(task);
         return;
     }
     char *news = stx_fix_progress(task->fix);
-    rollouts_site_news(task->scheduler->core, task->subcloud, stx_fix_id(task->fix), news);
+    polled_fix_news(task->scheduler->core, task->subcloud, stx_fix_id(task->fix), news);
     free(news);
     struct timeval pause = clock_timeval(pause_ms);
     list_remove(&task->link);
@@ -172,8 +174,8 @@ static void task_ended(void *context, const struct inquiry_outcome *outcome)
                                         .facts = outcome->facts,
                                         .error_class = outcome->error_class,
                                         .error = outcome->facts ? NULL : outcome->err.text};
-    (task->check ? audit_polled : poll_answered)(scheduler->core, task->subcloud, &result,
-                                                 clock_now());
+    (task->check ? outbound_probe_result : poll_answered)(scheduler->core, task->subcloud, &result,
+                                                          clock_now());
     task_free(task);
 }
 
@@ -193,13 +195,13 @@ static struct inquiry *start_inquiry(struct probe_task *task, struct network *ne
 static void task_start(struct probe_task *task)
 {
     struct probe_scheduler *scheduler = task->scheduler;
-    struct probe_lane *lane = &scheduler->lanes[task->repute];
+    struct probe_lane *lane = &scheduler->lanes[task->last_try];
     list_append(&lane->running, &task->link);
     if (!tell_core(task, PROBE_STARTED)) {
         task_free(task);
         return;
     }
-    scheduler->admission.held[task->repute] += task->files;
+    scheduler->quota.in_use[task->last_try] += task->files;
     task->started_ms = clock_mono_ms();
     task->inquiry = start_inquiry(task, lane->network);
 }
@@ -209,7 +211,7 @@ static void warn_of_limit(struct probe_scheduler *scheduler)
     if (!scheduler->warned_of_limit)
         log_warn("probes are queued, as the open-file limit leaves them only %s; raise it "
                  "(LimitNOFILE, ulimit -n) to run more at once",
-                 count_of(scheduler->admission.capacity, "file").text);
+                 count_of(scheduler->quota.capacity, "file").text);
     scheduler->warned_of_limit = true;
 }
 
@@ -227,34 +229,34 @@ static bool make_way(struct probe_lane *lane)
     if (list_is_empty(&lane->running))
         return false;
     struct probe_task *oldest = CONTAINER_OF(lane->running.next, struct probe_task, link);
-    int64_t yields_at_ms = admission_yields_at_ms(oldest->repute, oldest->started_ms);
+    int64_t yields_at_ms = probe_quota_yields_at_ms(oldest->last_try, oldest->started_ms);
     if (yields_at_ms > clock_mono_ms()) {
         wake_at(lane, yields_at_ms);
         return false;
     }
     inquiry_cancel(oldest->inquiry);
     give_files_back(oldest);
-    oldest->repute = REPUTE_FAILED;
+    oldest->last_try = LAST_TRY_FAILED;
     enqueue(oldest);
     return true;
 }
 
 /* Starts at most one batch; then the loop sees to everything else. */
-static void serve_lane(struct probe_scheduler *scheduler, enum repute repute)
+static void serve_lane(struct probe_scheduler *scheduler, enum last_try last_try)
 {
-    struct probe_lane *lane = &scheduler->lanes[repute];
+    struct probe_lane *lane = &scheduler->lanes[last_try];
     int64_t now_ms = clock_mono_ms();
     if (now_ms >= lane->batch_ends_ms) {
-        lane->batch_ends_ms = now_ms + admission_batch_gap_ms(repute);
+        lane->batch_ends_ms = now_ms + probe_quota_batch_gap_ms(last_try);
         lane->batch_size = 0;
     }
     for (; !list_is_empty(&lane->queue); lane->batch_size++) {
         struct probe_task *task = CONTAINER_OF(lane->queue.next, struct probe_task, link);
-        if (lane->batch_size == ADMISSION_BATCH_MAX) {
+        if (lane->batch_size == PROBE_QUOTA_BATCH_MAX) {
             wake_at(lane, lane->batch_ends_ms);
             return;
         }
-        while (!admission_allows(&scheduler->admission, repute, task->files)) {
+        while (!probe_quota_allows(&scheduler->quota, last_try, task->files)) {
             warn_of_limit(scheduler);
             if (!make_way(lane))
                 return;
@@ -266,74 +268,105 @@ static void serve_lane(struct probe_scheduler *scheduler, enum repute repute)
 static void take_turn(evutil_socket_t fd, short what, void *scheduler)
 {
     (void)fd, (void)what;
-    for (enum repute repute = 0; repute < REPUTE_COUNT; repute++)
-        serve_lane(scheduler, repute);
+    for (enum last_try last_try = 0; last_try < LAST_TRY_COUNT; last_try++)
+        serve_lane(scheduler, last_try);
 }
 
-static enum repute repute_of(const struct action *action)
+/* Takes over `key`. The task replaces an older one with the same key. */
+static struct probe_task *add_task(struct probe_scheduler *scheduler, const char *subcloud,
+                                   char *key)
 {
-    return action->probe.suspect   ? REPUTE_FAILED
-           : action->probe.untried ? REPUTE_UNTRIED
-                                   : REPUTE_ANSWERED;
+    struct probe_task *task = NEW(struct probe_task), *older;
+    *task = (struct probe_task){.key = key, .subcloud = xstrdup(subcloud), .scheduler = scheduler};
+    HASH_FIND_STR(scheduler->tasks, key, older);
+    if (older)
+        task_free(older);
+    HASH_ADD_STR(scheduler->tasks, key, task);
+    return task;
 }
 
-static void plan_fix(struct probe_task *task, const struct action *action)
+static struct probe_task *add_poll(struct probe_scheduler *scheduler, const struct action *action)
 {
-    task->key = xasprintf("%s/", action->text);
-    task->fix = stx_fix_new(action);
-    task->next_round = evtimer_new(task->scheduler->loop, start_next_round, task);
-    task->files = STX_INQUIRY_FILES + 1;
-    task->repute = REPUTE_FAILED; /* A fix may hang, and must never be made to give way. */
-}
-
-static void plan_probe(struct probe_task *task, const struct action *action)
-{
-    task->key =
-        action->name ? xasprintf("%s/%s", action->text, action->name) : xstrdup(action->text);
-    task->check = xstrdup(action->name);
-    task->kind = action->probe.kind;
-    task->input = json_copy(action->body);
-    task->request = action->probe.request;
-    task->timeout_ms = action->probe.timeout_ms;
-    task->repute = repute_of(action);
+    const char *subcloud = action->poll.subcloud;
+    struct probe_task *task = add_task(scheduler, subcloud, xstrdup(subcloud));
+    task->input = json_object();
+    task->request = action->poll.request;
+    task->timeout_ms = action->poll.timeout_ms;
+    task->last_try = action->poll.last_try;
     task->files = STX_INQUIRY_FILES;
-    if (json_object_del(task->input, "site") == 0) /* It may change while this is queued. */
-        return;
-    const struct probe *probe = probe_find(action->probe.kind);
+    return task;
+}
+
+static struct probe_task *add_probe(struct probe_scheduler *scheduler, const struct action *action)
+{
+    const char *subcloud = action->outbound_probe.subcloud;
+    const struct probe_order *order = &action->outbound_probe.probe;
+    struct probe_task *task =
+        add_task(scheduler, subcloud, xasprintf("%s/%s", subcloud, order->check));
+    task->check = xstrdup(order->check);
+    task->kind = order->kind;
+    task->input = json_copy(order->input);
+    task->request = order->request;
+    task->timeout_ms = order->timeout_ms;
+    task->last_try = action->outbound_probe.last_try;
+    task->files = STX_INQUIRY_FILES;
+    if (action->outbound_probe.through_api)
+        return task;
+    const struct probe *probe = probe_find(order->kind);
     assert(probe && probe->network); /* Or its kind would not have CHECK_ON_CONTROLLER. */
     task->probe = probe->network;
     task->files = task->probe->files;
+    return task;
 }
 
-/* A fix that is under way knows more than a new one would, such as which strategy is its own. */
-static bool tell_running_fix(struct probe_scheduler *scheduler, const struct action *action)
+static char *fix_key(const char *subcloud)
+{
+    return xasprintf("%s/", subcloud);
+}
+
+/* A fix that is under way knows more than a new one would, such as which strategy is its own.
+ * Returns false if this fix is not under way. */
+static bool tell_running_fix(struct probe_scheduler *scheduler, const char *subcloud,
+                             const char *id, bool aborted)
 {
     struct probe_task *task;
-    char *key = xasprintf("%s/", action->text);
+    char *key = fix_key(subcloud);
     HASH_FIND_STR(scheduler->tasks, key, task);
     free(key);
-    if (!task || !stx_fix_take_news(task->fix, action))
+    if (!task || !stx_fix_take_news(task->fix, id, aborted))
         return false;
     if (evtimer_pending(task->next_round, NULL))
         evtimer_add(task->next_round, &(struct timeval){0});
     return true;
 }
 
+/* NULL if the fix has a task already. */
+static struct probe_task *add_fix(struct probe_scheduler *scheduler,
+                                  const struct polled_fix_order *order)
+{
+    if (order->resumed && tell_running_fix(scheduler, order->subcloud, order->id, order->aborted))
+        return NULL;
+    struct probe_task *task = add_task(scheduler, order->subcloud, fix_key(order->subcloud));
+    task->fix = stx_fix_new(order);
+    task->next_round = evtimer_new(scheduler->loop, start_next_round, task);
+    task->files = STX_INQUIRY_FILES + 1;
+    task->last_try = LAST_TRY_FAILED; /* It may hang, and must never be made to give way. */
+    return task;
+}
+
 void probe_scheduler_act(struct probe_scheduler *scheduler, const struct action *action)
 {
-    if (action->type == ACTION_ASK_FIX &&
-        (tell_running_fix(scheduler, action) || !json_object_get(action->body, "site")))
-        return; /* Without a site it only told of an abort, and the fix has just ended. */
-    struct probe_task *task = NEW(struct probe_task), *older;
-    *task = (struct probe_task){.subcloud = xstrdup(action->text), .scheduler = scheduler};
-    if (action->type == ACTION_FIX || action->type == ACTION_ASK_FIX)
-        plan_fix(task, action);
+    struct probe_task *task = NULL;
+    if (action->type == ACTION_POLL)
+        task = add_poll(scheduler, action);
+    else if (action->type == ACTION_OUTBOUND_PROBE)
+        task = add_probe(scheduler, action);
+    else if (action->type == ACTION_POLLED_FIX)
+        task = add_fix(scheduler, &action->polled_fix);
     else
-        plan_probe(task, action);
-    HASH_FIND_STR(scheduler->tasks, task->key, older);
-    if (older)
-        task_free(older);
-    HASH_ADD_STR(scheduler->tasks, key, task);
+        tell_running_fix(scheduler, action->polled_abort.subcloud, action->polled_abort.id, true);
+    if (!task)
+        return;
     enqueue(task);
     take_turn_in(scheduler, 0);
 }
@@ -351,11 +384,11 @@ struct probe_scheduler *probe_scheduler_new(struct event_base *loop, struct core
         .loop = loop,
         .stx = stx_new(loop, core, store, err),
         .root = root,
-        .admission.capacity =
-            files_max > ADMISSION_CAPACITY_MIN ? files_max : ADMISSION_CAPACITY_MIN,
+        .quota.capacity =
+            files_max > PROBE_QUOTA_CAPACITY_MIN ? files_max : PROBE_QUOTA_CAPACITY_MIN,
         .turn = evtimer_new(loop, take_turn, scheduler),
     };
-    for (size_t i = 0; i < REPUTE_COUNT; i++) {
+    for (size_t i = 0; i < LAST_TRY_COUNT; i++) {
         struct probe_lane *lane = &scheduler->lanes[i];
         list_init(&lane->queue);
         list_init(&lane->running);
@@ -377,7 +410,7 @@ void probe_scheduler_free(struct probe_scheduler *scheduler)
     HASH_ITER(hh, scheduler->tasks, task, next) {
         task_free(task);
     }
-    for (size_t i = 0; i < REPUTE_COUNT && scheduler->lanes[i].wake; i++) {
+    for (size_t i = 0; i < LAST_TRY_COUNT && scheduler->lanes[i].wake; i++) {
         event_free(scheduler->lanes[i].wake);
         network_free(scheduler->lanes[i].network);
     }

@@ -11,7 +11,7 @@ struct probe_scheduler *probe_scheduler_new(struct event_base *loop, struct core
                                             struct file_store *store, size_t files_max,
                                             struct error *err);
 
-/* Take an ACTION_POLL; or an ACTION_PROBE, ACTION_FIX or ACTION_ASK_FIX that has no link. */
+/* Take an ACTION_POLL, ACTION_OUTBOUND_PROBE, ACTION_POLLED_FIX or ACTION_POLLED_ABORT. */
 void probe_scheduler_act(struct probe_scheduler *scheduler, const struct action *action);
 
 /* Drops what is queued or under way. Accepts NULL. */

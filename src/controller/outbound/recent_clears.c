@@ -25,11 +25,11 @@ static void trim(json_t *clears, int64_t now_wall_ms)
 
 void recent_clears_init(struct recent_clears *recent, struct core *core)
 {
-    const struct entry *note = index_find(&core->fleet.notes, NOTE_NAME);
+    const struct entry *note = index_find(&core_fleet(core)->notes, NOTE_NAME);
     *recent = (struct recent_clears){.core = core, .clears = json_array(), .unsaved.save = save};
     if (note)
         json_array_extend(recent->clears, json_object_get(note->body, "clears"));
-    trim(recent->clears, core->past.alive_wall_ms); /* Our own clock is not yet confirmed. */
+    trim(recent->clears, core_last_alive_wall_ms(core)); /* Our own clock is not yet confirmed. */
 }
 
 void recent_clears_fini(struct recent_clears *recent)
@@ -43,5 +43,5 @@ void recent_clears_add(struct recent_clears *recent, json_t *alarm, int64_t wall
     json_array_append_new(recent->clears,
                           json_pack("{sO sI}", "alarm", alarm, "wall_ms", (json_int_t)wall_ms));
     trim(recent->clears, core_expiry_wall_ms(recent->core));
-    backlog_add(&recent->core->backlog, &recent->unsaved);
+    core_save_behind(recent->core, &recent->unsaved);
 }

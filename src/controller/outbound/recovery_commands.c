@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "core/outbound.h"
 #include "sys/clock.h"
 #include "sys/pool.h"
 #include "sys/process.h"
@@ -25,8 +26,8 @@ struct recovery_commands {
 struct recovery_run {
     struct job job;
     struct recovery_commands *commands;
-    char *entity;
-    json_t *body;
+    char *entity, *subcloud, *host;
+    json_t *argv;
     bool failed;
     struct error why;
 };
@@ -53,12 +54,12 @@ static int await_end(struct process *process, const atomic_bool *stopping, struc
 static void run(struct job *job)
 {
     struct recovery_run *attempt = CONTAINER_OF(job, struct recovery_run, job);
-    const json_t *words = json_object_get(attempt->body, "argv");
+    const json_t *words = attempt->argv;
     const char **argv = xcalloc(json_array_size(words) + 1, sizeof(*argv));
     for (size_t i = 0; i < json_array_size(words); i++)
         argv[i] = json_string_value(json_array_get(words, i));
-    char *subcloud = xasprintf("MUSTER_SUBCLOUD=%s", json_get_text(attempt->body, "subcloud"));
-    char *host = xasprintf("MUSTER_HOST=%s", json_get_text(attempt->body, "host"));
+    char *subcloud = xasprintf("MUSTER_SUBCLOUD=%s", attempt->subcloud);
+    char *host = xasprintf("MUSTER_HOST=%s", attempt->host);
 
     const struct process_spec spec = {.argv = argv,
                                       .variables = (const char *[]){subcloud, host, NULL}};
@@ -78,7 +79,9 @@ static void finish(struct job *job)
     recovery_finished(attempt->commands->core, attempt->entity,
                       attempt->failed ? attempt->why.text : NULL, clock_now());
     attempt->commands->attempts--;
-    json_decref(attempt->body);
+    json_decref(attempt->argv);
+    free(attempt->host);
+    free(attempt->subcloud);
     free(attempt->entity);
     free(attempt);
 }
@@ -98,14 +101,17 @@ void recovery_commands_act(struct recovery_commands *commands, const struct acti
 {
     struct error why;
     if (make_room(commands, &why) < 0) {
-        recovery_finished(commands->core, action->name, why.text, clock_now());
+        recovery_finished(commands->core, action->recover.entity, why.text, clock_now());
         return;
     }
     struct recovery_run *attempt = NEW(struct recovery_run);
     attempt->job = (struct job){.work = run, .done = finish};
     attempt->commands = commands;
-    attempt->entity = xstrdup(action->name);
-    attempt->body = json_deep_copy(action->body); /* The thread shares nothing with the core. */
+    attempt->entity = xstrdup(action->recover.entity);
+    attempt->subcloud = xstrdup(action->recover.subcloud);
+    attempt->host = xstrdup(action->recover.host);
+    attempt->argv =
+        json_deep_copy(action->recover.argv); /* The thread shares nothing with the core. */
     commands->attempts++;
     pool_submit(commands->pool, &attempt->job);
 }

@@ -15,7 +15,7 @@
 
 json_t *authority_record(const struct core *core, const char *key)
 {
-    const struct entry *entry = index_find(&core->fleet.authorities, strchr(key, '/') + 1);
+    const struct entry *entry = index_find(&core_fleet(core)->authorities, strchr(key, '/') + 1);
     return entry ? entry->body : NULL;
 }
 

@@ -2,7 +2,7 @@
  * rotation replaces whole, so a crash leaves one step or the next. */
 #ifndef CONTROLLER_PKI_ROOTS_H
 #define CONTROLLER_PKI_ROOTS_H
-#include "core/rotation.h"
+#include "pure/rotation.h"
 #include "sys/pki.h"
 
 #define ROOTS_KEY "authority/roots"

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "core/link.h"
 
 /* The highest counter seen on a network. A pulse that does not pass it is a replay. */
 struct replay_mark {
@@ -73,7 +74,8 @@ static void forget_sender(struct pulse_keys *keys, struct pulse_sender *sender)
 /* NULL once the host has been deleted. */
 static const struct host *host_of(const struct pulse_keys *keys, const struct pulse_sender *sender)
 {
-    const struct subcloud *subcloud = index_find(&keys->core->fleet.subclouds, sender->subcloud);
+    const struct subcloud *subcloud =
+        index_find(&core_fleet(keys->core)->subclouds, sender->subcloud);
     const struct host *host = subcloud ? index_find(&subcloud->hosts, sender->host) : NULL;
     return host && text_equal(host->spec.key, sender->identity) ? host : NULL;
 }
@@ -83,7 +85,7 @@ static void keep_within_bound(struct pulse_keys *keys)
 {
     size_t hosts = 0;
     for (size_t i = 0; i < AVAILABILITY_COUNT; i++)
-        hosts += keys->core->fleet.totals.hosts[i];
+        hosts += core_fleet(keys->core)->totals.hosts[i];
     if (HASH_COUNT(keys->senders) <= hosts)
         return;
     struct pulse_sender *sender, *next;
@@ -158,7 +160,7 @@ enum datagram_result pulse_keys_receive(struct pulse_keys *keys, const unsigned 
     const struct host *host = host_of(keys, sender);
     if (!host)
         forget_sender(keys, sender);
-    if (!host || !health_track(host, datagram.network))
+    if (!host || !link_has_network(host, datagram.network))
         return DATAGRAM_UNKNOWN;
     if (!advance_mark(known, &datagram))
         return DATAGRAM_REPLAYED;

@@ -173,7 +173,7 @@ static json_t *choices(struct pulse_ports *ports)
 {
     json_t *chosen = json_array(), *network;
     bool is_unlisted = false;
-    INDEX_FOREACH(const struct group, group, &ports->config.core->fleet.groups) {
+    INDEX_FOREACH(const struct group, group, &core_fleet(ports->config.core)->groups) {
         const char *name;
         json_object_foreach(group->spec.heartbeat.networks, name, network) {
             if (!json_is_array(network))
@@ -194,7 +194,7 @@ static json_t *choices(struct pulse_ports *ports)
 
 static void follow_groups(struct pulse_ports *ports)
 {
-    const struct fleet *fleet = &ports->config.core->fleet;
+    const struct fleet *fleet = core_fleet(ports->config.core);
     ports->revision = fleet->revision;
     want_none(ports);
     INDEX_FOREACH(const struct group, group, &fleet->groups) {
@@ -249,7 +249,7 @@ static bool read_batch(struct pulse_ports *ports, int fd)
 
 void pulse_ports_serve(struct pulse_ports *ports)
 {
-    if (ports->revision != ports->config.core->fleet.revision)
+    if (ports->revision != core_fleet(ports->config.core)->revision)
         follow_groups(ports);
     if (ports->socket_count == 0)
         return;

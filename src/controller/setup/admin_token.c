@@ -59,7 +59,7 @@ bool admin_token_refresh(const struct core *core, const struct data_folder *fold
     if (file_read(folder->admin_token, ADMIN_FILE_BYTES_MAX, &token, &err) == 0) {
         buf_truncate(&token, strcspn(buf_text(&token), "\r\n"));
         struct digest hash = digest_of(buf_text(&token), token.length);
-        works = user_authenticate(&core->fleet, hash.hex) != NULL;
+        works = user_authenticate(core_fleet(core), hash.hex) != NULL;
     }
     if (works && save_client_config(folder, buf_text(&token), &err) < 0)
         log_warn("%s", err.text);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "core/lease.h"
+#include "pure/lease.h"
 
 /* Every path is absolute. */
 struct data_folder {

@@ -8,8 +8,8 @@
 #include "base/schema.h"
 #include "controller/setup/addresses.h"
 #include "controller/setup/receiver_url.h"
-#include "core/lease.h"
 #include "formats/yaml.h"
+#include "pure/lease.h"
 #include "store/db.h"
 #include "sys/net.h"
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "controller/storage/database.h"
+#include "core/plan.h"
 #include "sys/clock.h"
 #include "sys/pool.h"
 
@@ -27,7 +28,7 @@ static int add_to_page(void *context, const char *key, json_t *body, struct erro
 {
     (void)key, (void)err;
     struct event_page *page = context;
-    page->events[page->count++] = happening_read(body);
+    page->events[page->count++] = fleet_event_read(body);
     return 0;
 }
 
@@ -68,7 +69,7 @@ static void read_oldest(struct job *job)
 static void expire_oldest(struct job *job)
 {
     struct event_archive *archive = CONTAINER_OF(job, struct event_archive, expiry);
-    size_t expired = journal_expire_archived(archive->core, &archive->oldest);
+    size_t expired = core_expire_archived(archive->core, &archive->oldest);
     event_page_fini(&archive->oldest);
     expire_in(archive, expired == EVENT_PAGE_MAX ? EXPIRY_PAUSE_MS : EXPIRY_PERIOD_MS);
 }
@@ -77,7 +78,7 @@ static void begin_expiry(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct event_archive *archive = context;
-    uint64_t archived_seq = archive->core->journal.archived_seq;
+    uint64_t archived_seq = core_events(archive->core)->archived_seq;
     if (archived_seq == 0) {
         expire_in(archive, EXPIRY_PERIOD_MS);
         return;

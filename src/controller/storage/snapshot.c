@@ -51,7 +51,7 @@ static int dump_record(void *context, const char *key, json_t *body, struct erro
     buf_add_char(&dump->unwritten, '\n');
     json_decref(line);
     dump->records++;
-    if (fleet_record_may_pin(key))
+    if (record_may_name_file(key))
         file_references_add(dump->referenced, body);
     if (text_equal(key, REVISION_KEY))
         dump->revision = json_get_int(body, "revision", 0);

@@ -85,7 +85,7 @@ void store_thread_act(struct store_thread *thread, const struct action *action)
     assert(!thread->busy);
     thread->busy = true;
     if (action->type == ACTION_COMMIT) {
-        thread->batch = action->batch;
+        thread->batch = action->commit.batch;
         thread->job = (struct job){.work = commit, .done = report_commit};
     } else {
         thread->job = (struct job){.work = read_revision, .done = report_revision};

@@ -50,7 +50,7 @@ static void start_collection(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct stored_files *files = context;
-    files->records = fleet_pinning_records(&files->core->fleet);
+    files->records = fleet_records_naming_files(core_fleet(files->core));
     pool_submit(files->readers, &files->collection);
 }
 

@@ -105,7 +105,7 @@ int dc_plan_numbers(struct request *request, const struct core *core, struct cha
                     struct error *err)
 {
     (void)request, (void)err;
-    const struct fleet *fleet = &core->fleet;
+    const struct fleet *fleet = core_fleet(core);
     for (enum dc_kind kind = DC_SUBCLOUD; kind <= DC_GROUP; kind++) {
         const struct index *objects = objects_of(fleet, kind);
         for (size_t i = 0; i < objects->count; i++)

@@ -41,7 +41,7 @@ static json_t *view_group(const struct fleet *fleet, const struct group *group)
 static int list(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    const struct fleet *fleet = &request->core->fleet;
+    const struct fleet *fleet = core_fleet(request->core);
     struct dc_numbered *groups = dc_in_order(fleet, DC_GROUP);
     json_t *views = json_array();
     for (const struct dc_numbered *each = groups; each->object; each++)
@@ -52,13 +52,13 @@ static int list(struct request *request, struct buf *out, struct error *err)
 
 static int show(struct request *request, struct buf *out, struct error *err)
 {
-    const struct group *group = dc_find_group(&request->core->fleet, request->names[0], err);
-    return group ? answer_with(out, view_group(&request->core->fleet, group)) : -1;
+    const struct group *group = dc_find_group(core_fleet(request->core), request->names[0], err);
+    return group ? answer_with(out, view_group(core_fleet(request->core), group)) : -1;
 }
 
 static int list_members(struct request *request, struct buf *out, struct error *err)
 {
-    const struct group *group = dc_find_group(&request->core->fleet, request->names[0], err);
+    const struct group *group = dc_find_group(core_fleet(request->core), request->names[0], err);
     return group ? dc_answer_subclouds(request, group, out) : -1;
 }
 
@@ -103,11 +103,11 @@ static int plan_add(struct request *request, const struct core *core, struct cha
     const char *name = json_get_text(request->body, "name");
     if (!name)
         return error_invalid(err, "the key \"name\" is missing");
-    if (check_new_name(&core->fleet, name, err) < 0 ||
-        section_check_size(SECTION_GROUPS, core->fleet.groups.count + 1, err) < 0)
+    if (check_new_name(core_fleet(core), name, err) < 0 ||
+        section_check_size(SECTION_GROUPS, core_fleet(core)->groups.count + 1, err) < 0)
         return -1;
     xstrset(&request->names[0], name);
-    put_group(&core->fleet, NULL, name, request->body, change);
+    put_group(core_fleet(core), NULL, name, request->body, change);
     describe(change, name, "added");
     return 0;
 }
@@ -134,7 +134,7 @@ static void move_members(const struct fleet *fleet, const struct group *from, co
 static int plan_update(struct request *request, const struct core *core, struct change *change,
                        struct error *err)
 {
-    const struct fleet *fleet = &core->fleet;
+    const struct fleet *fleet = core_fleet(core);
     const struct group *group = dc_find_group(fleet, request->names[0], err);
     if (!group)
         return -1;
@@ -161,7 +161,7 @@ static int plan_update(struct request *request, const struct core *core, struct 
 static int plan_delete(struct request *request, const struct core *core, struct change *change,
                        struct error *err)
 {
-    const struct group *group = dc_find_group(&core->fleet, request->names[0], err);
+    const struct group *group = dc_find_group(core_fleet(core), request->names[0], err);
     if (!group || check_not_default(group, "deleted", err) < 0)
         return -1;
     if (group->subcloud_count > 0)

@@ -78,7 +78,7 @@ const struct entry *dc_authenticate(const struct fleet *fleet, struct http_excha
 static const struct entry *log_in(const struct request *request, json_t *identity,
                                   int64_t *expiry_wall_ms)
 {
-    const struct fleet *fleet = &request->core->fleet;
+    const struct fleet *fleet = core_fleet(request->core);
     const char *token = json_get_text(json_object_get(identity, "token"), "id");
     if (token && strchr(token, ':'))
         return user_of_issued_token(fleet, http_context(request->exchange), token, expiry_wall_ms);

@@ -42,7 +42,7 @@ static json_t *view_row(const struct fleet *fleet, const struct subcloud *subclo
 static int list(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    const struct fleet *fleet = &request->core->fleet;
+    const struct fleet *fleet = core_fleet(request->core);
     json_t *rows = json_pack("[o]", view_row(fleet, NULL));
     INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
         if (dc_options_own(fleet, subcloud->name))
@@ -64,7 +64,7 @@ static const struct subcloud *find_with_row(const struct fleet *fleet, const cha
 
 static int show(struct request *request, struct buf *out, struct error *err)
 {
-    const struct fleet *fleet = &request->core->fleet;
+    const struct fleet *fleet = core_fleet(request->core);
     if (names_default(request->names[0]))
         return answer_with(out, view_row(fleet, NULL));
     const struct subcloud *subcloud = find_with_row(fleet, request->names[0], err);
@@ -92,7 +92,7 @@ static json_t *new_row(json_t *body, const json_t *old, const struct change *cha
 static int plan_update(struct request *request, const struct core *core, struct change *change,
                        struct error *err)
 {
-    const struct fleet *fleet = &core->fleet;
+    const struct fleet *fleet = core_fleet(core);
     if (names_default(request->names[0])) {
         batch_put(&change->batch, new_row(request->body, dc_options_default(fleet), change),
                   DC_NOTE_KEY, DC_OPTIONS_NOTE);
@@ -116,11 +116,12 @@ static int plan_delete(struct request *request, const struct core *core, struct 
         describe(change, NULL, "reset");
         return 0;
     }
-    const struct subcloud *subcloud = find_with_row(&core->fleet, request->names[0], err);
+    const struct subcloud *subcloud = find_with_row(core_fleet(core), request->names[0], err);
     if (!subcloud)
         return -1;
-    json_object_del(dc_note_edit(&core->fleet, change, DC_SUBCLOUD, subcloud->name, subcloud->name),
-                    "options");
+    json_object_del(
+        dc_note_edit(core_fleet(core), change, DC_SUBCLOUD, subcloud->name, subcloud->name),
+        "options");
     describe(change, subcloud, "deleted");
     return 0;
 }

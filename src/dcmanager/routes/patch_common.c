@@ -29,7 +29,7 @@ json_t *dc_patch_items(const struct request *request, struct error *err)
         error_invalid(err, "name at least one patch");
     for (size_t i = 0; items && i < json_array_size(ids); i++) {
         const char *id = json_string_value(json_array_get(ids, i));
-        json_t *item = patch_find(patching_catalogue(&request->core->fleet), id, err);
+        json_t *item = patch_find(patching_catalogue(core_fleet(request->core)), id, err);
         if (item)
             json_object_set(items, id, item);
         else

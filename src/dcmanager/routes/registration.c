@@ -138,11 +138,11 @@ static bool any_audit_uses(const struct index *audits, const char *secret)
 static bool subcloud_uses(const struct subcloud *subcloud, const char *secret)
 {
     INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-        if (any_audit_uses(&host->audits, secret))
+        if (any_audit_uses(&host->target.audits, secret))
             return true;
     }
     return text_equal(json_get_text(subcloud->spec.json, "credentials"), secret) ||
-           any_audit_uses(&subcloud->audits, secret);
+           any_audit_uses(&subcloud->target.audits, secret);
 }
 
 static bool others_use(const struct fleet *fleet, const struct subcloud *owner, const char *secret)
@@ -161,7 +161,7 @@ static bool others_use(const struct fleet *fleet, const struct subcloud *owner, 
 int dc_login_forget(const struct core *core, const struct subcloud *subcloud, struct change *change,
                     struct error *err)
 {
-    const struct fleet *fleet = &core->fleet;
+    const struct fleet *fleet = core_fleet(core);
     char *secret = xasprintf(OWN_SECRET, dc_id(fleet, DC_SUBCLOUD, subcloud->name));
     int rc = 0;
     if (index_find(&fleet->secrets, secret) && !others_use(fleet, subcloud, secret))

@@ -75,8 +75,8 @@ static int list(struct request *request, struct buf *out, struct error *err)
     const char *show = json_get_text_or(request->query, "show", "all"), *id;
     bool shows_all = text_equal(show, "all") || text_equal(show, "patch");
     struct patch_survey survey;
-    patch_survey_init(&survey, &request->core->fleet);
-    json_t *catalogue = patching_catalogue(&request->core->fleet), *views = json_array(), *item;
+    patch_survey_init(&survey, core_fleet(request->core));
+    json_t *catalogue = patching_catalogue(core_fleet(request->core)), *views = json_array(), *item;
     json_object_foreach(catalogue, id, item) {
         if ((shows_all || text_equal(show, word_for(patch_effective_state(&survey, id, item)))) &&
             is_of_release(id, item, json_get_text(request->query, "release")))
@@ -121,7 +121,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
     if (!items)
         return -1;
     struct patch_survey survey;
-    patch_survey_init(&survey, &request->core->fleet);
+    patch_survey_init(&survey, core_fleet(request->core));
     json_t *rows = json_object(), *contents = json_object();
     const char *id;
     json_object_foreach(items, id, item) {
@@ -145,10 +145,9 @@ static int answer_question_or_show(struct request *request, struct buf *out, str
     size_t last = json_array_size(ids) - 1;
     const char *state = state_asked_by(json_string_value(json_array_get(ids, last)));
     json_array_remove(ids, last);
-    int rc = state && last > 0
-                 ? answer_with(
-                       out, json_boolean(patches_are_in_state(&request->core->fleet, ids, state)))
-                 : show(request, out, err);
+    int rc = state && last > 0 ? answer_with(out, json_boolean(patches_are_in_state(
+                                                      core_fleet(request->core), ids, state)))
+                               : show(request, out, err);
     json_decref(ids);
     return rc;
 }

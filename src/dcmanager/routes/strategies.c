@@ -12,7 +12,7 @@
 
 static json_t *stored(const struct core *core)
 {
-    const struct entry *note = index_find(&core->fleet.notes, DC_STRATEGY_NOTE);
+    const struct entry *note = index_find(&core_fleet(core)->notes, DC_STRATEGY_NOTE);
     return note ? note->body : NULL;
 }
 

@@ -45,13 +45,14 @@ static json_t *view_without_endpoints(const struct fleet *fleet, const struct su
         view, "location",
         json_get_text_or(note, "location", json_get_text(subcloud->spec.labels, "location")));
     json_put_text(view, "software-version",
-                  json_get_text_or(subcloud->poll.details, "software_version",
+                  json_get_text_or(subcloud_poll_details(subcloud), "software_version",
                                    json_get_text(note, "release")));
     json_put_text(view, "management-state", management_names[subcloud->spec.management]);
     json_put_text(view, "availability-status", online_names[subcloud->health.online]);
     json_put_text(view, "deploy-status", "complete");
     json_put_text(view, "error-description",
-                  subcloud->poll.error ? subcloud->poll.error : "No errors present");
+                  subcloud_poll_error(subcloud) ? subcloud_poll_error(subcloud)
+                                                : "No errors present");
     put_network(view, subcloud, json_object_get(note, "network"));
     json_put_int(view, "group_id", dc_id(fleet, DC_GROUP, subcloud->group->name));
     dc_put_times(view, note);
@@ -88,7 +89,7 @@ static void free_rows(void *context)
 static struct subcloud_rows *choose_rows(struct request *request, const struct group *group)
 {
     struct subcloud_rows *rows = request_keep(request, NEW(struct subcloud_rows), free_rows);
-    struct dc_numbered *list = dc_in_order(&request->core->fleet, DC_SUBCLOUD);
+    struct dc_numbered *list = dc_in_order(core_fleet(request->core), DC_SUBCLOUD);
     for (const struct dc_numbered *each = list; each->object; each++) {
         const struct subcloud *subcloud = each->object;
         if (!group || subcloud->group == group)
@@ -102,7 +103,7 @@ static struct subcloud_rows *choose_rows(struct request *request, const struct g
 static int write_rows(struct request *request, const struct group *group, const char *key,
                       subcloud_viewer *view, struct buf *out)
 {
-    const struct fleet *fleet = &request->core->fleet;
+    const struct fleet *fleet = core_fleet(request->core);
     struct subcloud_rows *rows = request->progress;
     if (!rows) {
         rows = choose_rows(request, group);
@@ -141,7 +142,7 @@ static bool count_alarms(const struct subcloud *subcloud, int64_t counts[SEVERIT
             counts[alarm->severity] += !alarm->suppressed;
         return true;
     }
-    json_t *own = json_object_get(subcloud->poll.details, "alarms");
+    json_t *own = json_object_get(subcloud_poll_details(subcloud), "alarms");
     for (size_t i = 0; i < SEVERITY_COUNT; i++)
         counts[i] = json_get_int(own, alarm_keys[i], -1);
     return counts[SEVERITY_CRITICAL] >= 0;

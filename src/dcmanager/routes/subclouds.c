@@ -16,7 +16,7 @@ static int list(struct request *request, struct buf *out, struct error *err)
 
 static int show(struct request *request, struct buf *out, struct error *err)
 {
-    const struct fleet *fleet = &request->core->fleet;
+    const struct fleet *fleet = core_fleet(request->core);
     const struct subcloud *subcloud = dc_find_subcloud(fleet, request->names[0], err);
     return subcloud ? answer_with(out, dc_subcloud_view(fleet, subcloud)) : -1;
 }
@@ -52,7 +52,7 @@ static int plan_add(struct request *request, const struct core *core, struct cha
     if (dc_name_check(DC_SUBCLOUD, name, err) < 0)
         return -1;
     xstrset(&request->names[0], name);
-    json_t *note = dc_note_edit(&core->fleet, change, DC_SUBCLOUD, NULL, name);
+    json_t *note = dc_note_edit(core_fleet(core), change, DC_SUBCLOUD, NULL, name);
     copy_key(note, "location", form, "location");
     copy_key(note, "release", form, "release");
     copy_key(note, "network", form, "network");
@@ -63,7 +63,7 @@ static int plan_add(struct request *request, const struct core *core, struct cha
     copy_key(spec, "ca", form, "muster_ca");
     copy_key(spec, "address", form, "address");
     int rc = -1;
-    if (choose_group(&core->fleet, form, spec, change, err) == 0 &&
+    if (choose_group(core_fleet(core), form, spec, change, err) == 0 &&
         dc_login_keep(core, json_get_int(note, "id", 0), json_get_text(form, "admin_password"),
                       spec, change, err) == 0)
         rc = plan_subcloud_add(core, name, spec, change, err);
@@ -120,7 +120,7 @@ static int plan_update(struct request *request, const struct core *core, struct 
                        struct error *err)
 {
     const json_t *form = request->body;
-    const struct subcloud *subcloud = dc_find_subcloud(&core->fleet, request->names[0], err);
+    const struct subcloud *subcloud = dc_find_subcloud(core_fleet(core), request->names[0], err);
     if (!subcloud || check_management(subcloud, form, err) < 0)
         return -1;
     if (json_object_size(form) == 0)
@@ -128,14 +128,14 @@ static int plan_update(struct request *request, const struct core *core, struct 
     const char *name = json_get_text_or(form, "name", subcloud->name);
     bool renames = !text_equal(name, subcloud->name);
     xstrset(&request->names[0], name);
-    copy_key(dc_note_edit(&core->fleet, change, DC_SUBCLOUD, subcloud->name, name), "location",
+    copy_key(dc_note_edit(core_fleet(core), change, DC_SUBCLOUD, subcloud->name, name), "location",
              form, "location");
 
     json_t *spec = renames ? json_copy(subcloud->spec.json) : json_object();
     copy_key(spec, "group", subcloud->spec.json, "group");
     copy_key(spec, "description", form, "description");
     copy_key(spec, "management", form, "management-state");
-    int rc = choose_group(&core->fleet, form, spec, change, err);
+    int rc = choose_group(core_fleet(core), form, spec, change, err);
     if (rc == 0)
         rc = renames ? plan_rename(core, subcloud, name, spec, change, err)
                      : plan_subcloud_update(core, name, spec, change, err);
@@ -146,7 +146,7 @@ static int plan_update(struct request *request, const struct core *core, struct 
 static int plan_delete(struct request *request, const struct core *core, struct change *change,
                        struct error *err)
 {
-    const struct subcloud *subcloud = dc_find_subcloud(&core->fleet, request->names[0], err);
+    const struct subcloud *subcloud = dc_find_subcloud(core_fleet(core), request->names[0], err);
     if (!subcloud || check_unmanaged(subcloud, "delete", err) < 0 ||
         dc_login_forget(core, subcloud, change, err) < 0)
         return -1;

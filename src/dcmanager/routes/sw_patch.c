@@ -45,8 +45,9 @@ static int query(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
     struct patch_survey survey;
-    patch_survey_init(&survey, &request->core->fleet);
-    json_t *catalogue = patching_catalogue(&request->core->fleet), *views = json_object(), *item;
+    patch_survey_init(&survey, core_fleet(request->core));
+    json_t *catalogue = patching_catalogue(core_fleet(request->core)), *views = json_object(),
+           *item;
     const char *id;
     json_object_foreach(catalogue, id, item) {
         if (is_shown(request->query, item))
@@ -62,7 +63,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
     if (!items)
         return -1;
     struct patch_survey survey;
-    patch_survey_init(&survey, &request->core->fleet);
+    patch_survey_init(&survey, core_fleet(request->core));
     json_t *metadata = json_object(), *contents = json_object();
     const char *id;
     json_object_foreach(items, id, item) {
@@ -80,7 +81,7 @@ static int list_dependencies(struct request *request, struct buf *out, struct er
     json_t *items = dc_patch_items(request, err), *item;
     if (!items)
         return -1;
-    json_t *catalogue = patching_catalogue(&request->core->fleet), *chain = json_object();
+    json_t *catalogue = patching_catalogue(core_fleet(request->core)), *chain = json_object();
     json_t *ids = json_array();
     const char *id;
     json_object_foreach(items, id, item)
@@ -116,7 +117,7 @@ static int list_dependants(struct request *request, struct buf *out, struct erro
     struct buf info = {0};
     const char *id;
     json_object_foreach(items, id, item)
-        add_dependants(&info, patching_catalogue(&request->core->fleet), id);
+        add_dependants(&info, patching_catalogue(core_fleet(request->core)), id);
     json_decref(items);
     json_t *message = dc_patch_message(buf_text(&info), "");
     buf_fini(&info);
@@ -128,8 +129,8 @@ static int answer_question(struct request *request, struct buf *out, struct erro
     (void)err;
     bool asks_applied = text_starts_with(command_of(request->route->path), "is_applied");
     json_t *ids = dc_patch_ids(request);
-    bool all =
-        patches_are_in_state(&request->core->fleet, ids, asks_applied ? "Applied" : "Available");
+    bool all = patches_are_in_state(core_fleet(request->core), ids,
+                                    asks_applied ? "Applied" : "Available");
     json_decref(ids);
     return answer_with(out, json_boolean(all));
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/plan.h"
 #include "dcmanager/common/format.h"
 #include "dcmanager/common/notes.h"
 #include "dcmanager/strategy/goal_patches.h"
@@ -24,7 +25,7 @@ struct strategy_draft {
 
 static int read_scope(struct strategy_draft *draft, struct error *err)
 {
-    const struct fleet *fleet = &draft->core->fleet;
+    const struct fleet *fleet = core_fleet(draft->core);
     const json_t *body = draft->body;
     const char *subcloud = json_get_text(body, "cloud_name");
     const char *group = json_get_text(body, "subcloud_group");
@@ -56,12 +57,12 @@ static bool is_in_scope(const struct strategy_draft *draft, const struct subclou
            (!draft->group || subcloud->group == draft->group) &&
            (subcloud->health.online || draft->takes_offline) &&
            subcloud->spec.management == MANAGEMENT_MANAGED &&
-           (!cleans_up(draft) || subcloud->whole);
+           (!cleans_up(draft) || subcloud_is_polled(subcloud));
 }
 
 static bool is_check_in_scope(const struct strategy_draft *draft, const struct check *check)
 {
-    INDEX_FOREACH(const struct subcloud, subcloud, &draft->core->fleet.subclouds) {
+    INDEX_FOREACH(const struct subcloud, subcloud, &core_fleet(draft->core)->subclouds) {
         if (is_in_scope(draft, subcloud) && index_find(&subcloud->rollups, check->name))
             return true;
     }
@@ -82,7 +83,7 @@ static int add_subclouds(struct strategy_draft *draft, const struct check *check
     /* A status says nothing about a version that is only now being set. */
     bool retargeted = json_object_get(draft->replaced, check->name) != NULL;
     bool needed = false;
-    INDEX_FOREACH(const struct subcloud, subcloud, &draft->core->fleet.subclouds) {
+    INDEX_FOREACH(const struct subcloud, subcloud, &core_fleet(draft->core)->subclouds) {
         const struct rollup *rollup = index_find(&subcloud->rollups, check->name);
         if (!rollup || !is_in_scope(draft, subcloud))
             continue;
@@ -109,7 +110,7 @@ static int add_check(struct strategy_draft *draft, const struct check *check, st
     if (dc_version_set(draft->core, check, version, draft->replaced, change, err) < 0 ||
         add_subclouds(draft, check, err) < 0)
         return -1;
-    return check_goal(&draft->core->fleet, check, draft->extra, draft->subclouds, err);
+    return check_goal(core_fleet(draft->core), check, draft->extra, draft->subclouds, err);
 }
 
 static const char *goal_words(const struct strategy_draft *draft)
@@ -122,7 +123,7 @@ static const char *goal_words(const struct strategy_draft *draft)
 static int add_checks(struct strategy_draft *draft, struct change *change, struct error *err)
 {
     bool declared = false;
-    INDEX_FOREACH(const struct check, check, &draft->core->fleet.checks) {
+    INDEX_FOREACH(const struct check, check, &core_fleet(draft->core)->checks) {
         if (!text_equal(check->spec.kind->name, draft->type->check_kind))
             continue;
         declared = true;
@@ -169,14 +170,14 @@ static int start_rollout(const struct core *core, const json_t *note, const char
                          struct change *change, char **id, struct error *err)
 {
     json_t *subclouds = json_object_get(note, "subclouds");
-    if (dc_options_check(&core->fleet, subclouds, err) < 0) {
+    if (dc_options_check(core_fleet(core), subclouds, err) < 0) {
         err->kind = ERROR_CONFLICT;
         return -1;
     }
     json_t *request = json_copy(json_object_get(note, "request"));
-    json_t *root = dc_root_options(&core->fleet, json_object_get(note, "extra"),
+    json_t *root = dc_root_options(core_fleet(core), json_object_get(note, "extra"),
                                    json_object_get(request, "checks"));
-    dc_options_put(&core->fleet, subclouds, root, request);
+    dc_options_put(core_fleet(core), subclouds, root, request);
     int rc = plan_rollout_start_among(core, request, subclouds, user, change, id, err);
     json_decref(root);
     json_decref(request);
@@ -202,7 +203,7 @@ static int check_goals_again(const struct fleet *fleet, const json_t *note, stru
 int dc_strategy_start(const struct core *core, const json_t *note, const char *user,
                       struct change *change, char **id, struct error *err)
 {
-    if (check_goals_again(&core->fleet, note, err) < 0)
+    if (check_goals_again(core_fleet(core), note, err) < 0)
         return -1;
     return start_rollout(core, note, user, change, id, err);
 }
@@ -210,7 +211,7 @@ int dc_strategy_start(const struct core *core, const json_t *note, const char *u
 /* Refuse at its creation a strategy that could not be applied. */
 static int check_startable(const struct core *core, const json_t *note, struct error *err)
 {
-    struct change discarded = {.now = core->now};
+    struct change discarded = {.now = core_now(core)};
     char *id = NULL;
     int rc = start_rollout(core, note, NULL, &discarded, &id, err);
     change_fini(&discarded);

@@ -74,11 +74,11 @@ typedef bool audit_test(const struct audit *audit, void *context);
 static bool any_audit(const struct subcloud *subcloud, const struct check *check, audit_test *test,
                       void *context)
 {
-    const struct audit *audit = index_find(&subcloud->audits, check->name);
+    const struct audit *audit = index_find(&subcloud->target.audits, check->name);
     if (audit && audit->binding->spec && audit->facts.value && test(audit, context))
         return true;
     INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-        audit = index_find(&host->audits, check->name);
+        audit = index_find(&host->target.audits, check->name);
         if (audit && audit->binding->spec && audit->facts.value && test(audit, context))
             return true;
     }

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "core/site_options.h"
+#include "core/fleet.h"
 
 /* Write the subject in the form that the CLI takes: "C=CA O=Example CN=root". */
 static void write_subject(struct buf *out, const X509 *certificate)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/rollout_engine.h"
+#include "core/plan.h"
 #include "dcmanager/strategy/progress.h"
 
 static const char *version_of(const struct check *check)
@@ -45,7 +45,7 @@ int dc_version_set(const struct core *core, const struct check *check, const cha
     free(spelt);
     json_put(replaced, check->name,
              json_pack("{ss sI}", "version", version_of(check), "next_rollout",
-                       (json_int_t)rollouts_next_id(&core->rollouts)));
+                       (json_int_t)rollouts_next_id(core)));
     return rc;
 }
 
@@ -74,7 +74,7 @@ static bool has_begun_a_fix(const struct rollout *rollout)
  * the strategy's own, an operator's or an automatic one. */
 static bool is_relied_on(const struct core *core, const struct check *check, int64_t first_id)
 {
-    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.all) {
+    INDEX_FOREACH(const struct rollout, rollout, core_rollouts(core)) {
         if (strtoll(rollout_id(rollout), NULL, 10) >= first_id &&
             json_list_has(rollout->stored.checks, check->name) &&
             (rollout->state != ROLLOUT_ABORTED || has_begun_a_fix(rollout)))
@@ -92,7 +92,7 @@ bool dc_version_restore(const struct core *core, const json_t *note, struct chan
     json_t *old;
     json_object_foreach(json_object_get(note, "replaced"), name, old) {
         struct error now_invalid;
-        const struct check *check = index_find(&core->fleet.checks, name);
+        const struct check *check = index_find(&core_fleet(core)->checks, name);
         if (check && expects(check, version) &&
             !is_relied_on(core, check, json_get_int(old, "next_rollout", 0)))
             restored |=

@@ -5,6 +5,7 @@
 #include <uthash.h>
 
 #include "base/json_foreign.h"
+#include "core/outbound.h"
 #include "http/client.h"
 #include "probes/net/trust.h"
 #include "starlingx/client/issuer.h"
@@ -83,12 +84,12 @@ static struct keystone_session *session_of(struct keystone *keystone, const char
 /* How to reach the subcloud now, whatever held when the work was asked for. */
 static json_t *current_settings(const struct core *core, const char *name, struct error *err)
 {
-    const struct subcloud *subcloud = fleet_subcloud(&core->fleet, name, err);
+    const struct subcloud *subcloud = fleet_subcloud(core_fleet(core), name, err);
     if (subcloud && !subcloud_is_polled(subcloud)) {
         error_as(err, ERROR_NOT_FOUND, "%s no longer has `access: starlingx`", name);
         return NULL;
     }
-    return subcloud ? poll_site(core, subcloud, err) : NULL;
+    return subcloud ? poll_login_details(core, subcloud, err) : NULL;
 }
 
 static uint64_t hash_of(json_t *settings)

@@ -208,7 +208,8 @@ static void answered(struct inquiry *inquiry)
  * if a rollout fails to. */
 static int check_sendable(const struct stx_op *op, struct error *err)
 {
-    const struct subcloud *subcloud = index_find(&op->stx->core->fleet.subclouds, op->subcloud);
+    const struct subcloud *subcloud =
+        index_find(&core_fleet(op->stx->core)->subclouds, op->subcloud);
     bool may_write = op->fix && subcloud && subcloud->spec.management == MANAGEMENT_MANAGED;
     if (op->request.method && !may_write)
         return error_as(err, ERROR_CONFLICT, "not sent, since %s is not managed", op->subcloud);

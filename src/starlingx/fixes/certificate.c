@@ -42,15 +42,14 @@ static void delivered(struct stx_op *op)
 static void deliver(struct inquiry *inquiry)
 {
     struct stx_op *op = inquiry->state;
-    stx_op_send(
-        op,
-        (struct stx_request){.service = SERVICE_SYSINV,
-                             .method = "POST",
-                             .path = RENEW_PATH,
-                             .body = json_incref(json_object_get(op->notes, "delivery")),
-                             .rescue = not_delivered,
-                             .timeout_ms = json_get_int(op->fix->order, "audit_timeout_ms", 0)},
-        delivered);
+    stx_op_send(op,
+                (struct stx_request){.service = SERVICE_SYSINV,
+                                     .method = "POST",
+                                     .path = RENEW_PATH,
+                                     .body = json_incref(json_object_get(op->notes, "delivery")),
+                                     .rescue = not_delivered,
+                                     .timeout_ms = op->fix->order.audit_timeout_ms},
+                delivered);
 }
 
 /* This runs on a thread. */

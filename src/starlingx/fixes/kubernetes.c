@@ -10,7 +10,7 @@
 
 static const char *spec_text(const struct stx_op *op, const char *key)
 {
-    return json_get_text(json_object_get(op->fix->order, "spec"), key);
+    return json_get_text(op->fix->order.spec, key);
 }
 
 static const char *later_of(const char *best, const char *version)
@@ -144,7 +144,7 @@ static void take_root_updates(struct stx_op *op)
 
 static void describe_root(struct stx_op *op)
 {
-    json_t *options = json_object_get(op->fix->order, "options");
+    json_t *options = op->fix->order.options;
     json_t *subject = json_object_get(options, "root_subject");
     json_t *expiry = json_object_get(options, "root_expiry");
     if (subject)

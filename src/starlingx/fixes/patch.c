@@ -5,7 +5,7 @@
 static void choose_fix(struct stx_op *op)
 {
     bool is_usm = patch_service_is_usm(op);
-    if (!json_get_flag(op->fix->order, "finalize"))
+    if (op->fix->order.mode != FIX_MODE_FINALIZE)
         (is_usm ? fix_with_usm : fix_with_sw_patch)(op);
     else if (is_usm)
         fix_close_deployment(op);

@@ -8,12 +8,12 @@
 
 bool patch_fix_is_prestage(const struct stx_op *op)
 {
-    return json_get_flag(op->fix->order, "prestage");
+    return op->fix->order.mode == FIX_MODE_PRESTAGE;
 }
 
 json_t *patch_fix_plan(struct stx_op *op, json_t *facts)
 {
-    json_t *spec = json_object_get(op->fix->order, "spec"), *plan = patch_kind.fix(spec, facts);
+    json_t *spec = op->fix->order.spec, *plan = patch_kind.fix(spec, facts);
     json_object_update_new(plan, patch_cleanup(spec, facts));
     json_put(op->notes, "plan", plan);
     return plan;
@@ -84,7 +84,7 @@ static bool affects_management(json_t *alarm)
 
 json_t *patch_fix_find_alarm(const struct stx_op *op, const char *const *passed_over)
 {
-    json_t *options = json_object_get(op->fix->order, "options"), *alarm;
+    json_t *options = op->fix->order.options, *alarm;
     bool strict = text_equal(json_get_text(options, "alarm_restrictions"), "strict");
     size_t i;
     json_array_foreach(op->reply, i, alarm) {

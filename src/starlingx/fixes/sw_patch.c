@@ -16,7 +16,7 @@ static const char *const harmless_alarms[] = {"100.119", "200.001", "280.002", "
 
 static json_t *audited_facts(const struct stx_op *op)
 {
-    return json_object_get(op->fix->order, "facts");
+    return op->fix->order.facts;
 }
 
 /* `verb` is "apply", "remove", "delete" or "commit". */

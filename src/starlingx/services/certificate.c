@@ -22,9 +22,9 @@ void sysinv_handshake(struct stx_op *op, inquiry_step *next)
 
 bool note_issuer(struct stx_op *op)
 {
-    const struct fleet *fleet = &op->stx->core->fleet;
+    const struct fleet *fleet = core_fleet(op->stx->core);
     const struct subcloud *subcloud = index_find(&fleet->subclouds, op->subcloud);
-    const char *name = subcloud ? subcloud->spec.issuer : NULL;
+    const char *name = subcloud ? starlingx_issuer(&subcloud->spec) : NULL;
     const struct entry *secret = name ? index_find(&fleet->secrets, name) : NULL;
     if (name)
         json_put_text(op->notes, "issuer", name);

@@ -14,7 +14,7 @@ enum claim {
 };
 
 struct stx_fix {
-    json_t *order;        /* The action's body. */
+    struct polled_fix_order order;
     bool abort;           /* Its rollout was aborted: change nothing more, and call it off. */
     const char *strategy; /* VIM's name for the type. */
     json_t *settings;     /* The keys that this type adds to a new strategy. */

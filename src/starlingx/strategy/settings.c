@@ -7,7 +7,7 @@
 
 static json_t *options_of(const struct stx_fix *fix)
 {
-    return json_object_get(fix->order, "options");
+    return fix->order.options;
 }
 
 /* VIM takes "parallel" for the storage hosts of a USM deployment, but quietly makes it "serial". */

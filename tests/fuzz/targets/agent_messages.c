@@ -11,8 +11,10 @@
 #include <unistd.h>
 
 #include "controller/agents/agents.h"
+#include "core/apply/apply.h"
+#include "core/model/state.h"
 #include "core/plan.h"
-#include "core/rollout_engine.h"
+#include "core/rollout/engine.h"
 #include "fuzz.h"
 #include "link/transport/tls.h"
 #include "sys/clock.h"
@@ -129,16 +131,15 @@ static void commit(struct core *core, const struct batch *batch)
 
 static void carry_out(struct trial *trial, const struct action *action)
 {
-    if (action->type == ACTION_PROBE && text_equal(action->name, trial->check))
+    if (action->type == ACTION_PROBE && text_equal(action->probe.check, trial->check))
         snprintf(trial->request.text, sizeof(trial->request.text), "%" PRIu64,
                  action->probe.request);
     if (action->type == ACTION_FIX)
-        snprintf(trial->fix_id.text, sizeof(trial->fix_id.text), "%s",
-                 json_get_text(action->body, "id"));
+        snprintf(trial->fix_id.text, sizeof(trial->fix_id.text), "%s", action->fix.id);
     if (action->type == ACTION_LOG)
-        assert(!strpbrk(action->text, "\n\r\033"));
+        assert(!strpbrk(action->log.text, "\n\r\033"));
     if (action->type == ACTION_COMMIT)
-        commit(trial->core, action->batch);
+        commit(trial->core, action->commit.batch);
     else if (action->link)
         agents_act(trial->agents, action);
 }

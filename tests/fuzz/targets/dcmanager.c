@@ -10,6 +10,7 @@
 
 #include "api/api.h"
 #include "base/digest.h"
+#include "core/model/state.h"
 #include "dcmanager/router.h"
 #include "live_core.h"
 #include "patchfile/patch_file.h"
@@ -174,11 +175,11 @@ static void log_in(struct service *service)
     buf_fini(&reply);
 }
 
-static size_t count_user_events(const struct journal *journal)
+static size_t count_user_events(const struct event_log *events)
 {
     size_t count = 0;
-    for (size_t i = 0; i < journal->count; i++)
-        count += text_equal(journal_at(journal, i)->user, "admin");
+    for (size_t i = 0; i < events->count; i++)
+        count += text_equal(event_log_at(events, i)->user, "admin");
     return count;
 }
 
@@ -200,9 +201,9 @@ static uint64_t hash_declared(const struct live_core *live)
 
 static void try_request(struct service *service, char *line)
 {
-    const struct journal *journal = &service->live.core->journal;
+    const struct event_log *log = &service->live.core->events;
     bool only_reads = text_starts_with(line, "GET "); /* Which may give dcmanager's ids out. */
-    size_t events = count_user_events(journal);
+    size_t events = count_user_events(log);
     uint64_t declared = hash_declared(&service->live);
     struct buf reply = {0};
     exchange(service, line, &reply);
@@ -217,7 +218,7 @@ static void try_request(struct service *service, char *line)
         assert(json);
         json_decref(json);
     }
-    events = count_user_events(journal) - events;
+    events = count_user_events(log) - events;
     assert(events <= (status == 200 && !only_reads));
     assert(events == 1 || only_reads || hash_declared(&service->live) == declared);
     buf_fini(&reply);

@@ -21,10 +21,10 @@ void fuzz(struct input input)
 {
     const char *bar = memchr(input.bytes, '|', input.length);
     size_t status_length = bar ? (size_t)(bar - input.bytes) : input.length;
-    size_t journal_at = status_length + (bar != NULL);
+    size_t event_log_at = status_length + (bar != NULL);
     scratch_write(DPKG_STATUS, input.bytes, status_length);
-    scratch_write("/var/lib/dpkg/updates/0000", input.bytes + journal_at,
-                  input.length - journal_at);
+    scratch_write("/var/lib/dpkg/updates/0000", input.bytes + event_log_at,
+                  input.length - event_log_at);
     struct root root;
     int rc = root_init(&root, scratch_folder(), &(struct error){0});
     assert(rc == 0);

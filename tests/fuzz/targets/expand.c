@@ -1,6 +1,6 @@
 /* Text with variables. The check at apply misses no mistake of form, and any text can be escaped.
  */
-#include "core/expand.h"
+#include "core/spec/expand.h"
 
 #include "example_host.h"
 #include "fuzz.h"

@@ -1,6 +1,6 @@
 /* A check and a peer's facts for its judge, each as one line of JSON. */
 #include "checks/patch.h"
-#include "core/audit.h"
+#include "core/fleet.h"
 #include "example_host.h"
 #include "fuzz.h"
 
@@ -26,7 +26,7 @@ static void expect_stable(const struct binding *binding, json_t *facts, const st
     assert(now->valid_until_wall_ms > NOW_WALL_MS);
     binding_judge(binding, &(struct facts){.value = facts},
                   min_ms(now->valid_until_wall_ms - 1, 2 * NOW_WALL_MS), &later);
-    assert(later.status == now->status && later.expiry == now->expiry);
+    assert(later.status == now->status && later.certificate.expiry == now->certificate.expiry);
 }
 
 static void try_judge(const struct binding *binding, json_t *facts)
@@ -60,7 +60,7 @@ static void try_check(json_t *spec, json_t *facts)
     struct binding *binding = binding_new(&check, example_host());
     if (!binding->error)
         try_judge(binding, facts);
-    binding_drop(binding);
+    binding_unref(binding);
     check_spec_fini(&check);
 }
 

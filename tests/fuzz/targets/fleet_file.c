@@ -1,9 +1,9 @@
 /* A fleet file, from YAML to specs. An export of those applies again and changes nothing. */
-#include "core/fleet_file.h"
+#include "core/plan.h"
 
-#include "core/binding.h"
 #include "core/fleet.h"
-#include "core/window.h"
+#include "core/spec/binding.h"
+#include "core/spec/window.h"
 #include "example_host.h"
 #include "formats/yaml.h"
 #include "fuzz.h"
@@ -15,7 +15,7 @@ static void use_check(json_t *json)
     assert(rc == 0 && check.interval_ms > 0 && check.timeout_ms > 0);
     struct binding *binding = binding_new(&check, binding_varies(&check) ? example_host() : NULL);
     assert(binding->error ? binding->error[0] != '\0' : binding->spec && binding->input);
-    binding_drop(binding);
+    binding_unref(binding);
     json_decref(check_spec_redact(&check));
     check_spec_fini(&check);
 }

@@ -156,13 +156,22 @@ static void try_fix(const struct stx_caller *visit, const struct binding *bindin
                     const char *words)
 {
     bool prestage = binding->kind->prestage && strstr(words, "prestage");
-    bool finalize = binding->kind->finalizes && strstr(words, "finalize");
-    struct action action = {.type = strstr(words, "resumed") ? ACTION_ASK_FIX : ACTION_FIX,
-                            .body = json_pack("{ss ss sO sO sb sb sI}", "id", "1", "kind",
-                                              binding->kind->name, "spec", binding->spec, "facts",
-                                              facts, "prestage", prestage, "finalize", finalize,
-                                              "timeout_ms", (json_int_t)HOUR_MS)};
-    struct stx_fix *fix = stx_fix_new(&action);
+    bool finalize = binding->kind->starlingx && binding->kind->starlingx->finalizes &&
+                    strstr(words, "finalize");
+    char id[] = "1";
+    const struct polled_fix_order order = {
+        .id = id,
+        .kind = binding->kind->name,
+        .spec = binding->spec,
+        .facts = facts,
+        .mode = finalize   ? FIX_MODE_FINALIZE
+                : prestage ? FIX_MODE_PRESTAGE
+                           : FIX_MODE_WHOLE,
+        .resumed = strstr(words, "resumed") != NULL,
+        .timeout_ms = HOUR_MS,
+        .retry_max_ms = NEVER,
+    };
+    struct stx_fix *fix = stx_fix_new(&order);
     may_write = true;
     int64_t pause_ms = 0;
     for (size_t round = 0; round < ROUNDS_MAX && pause_ms != NEVER && replies; round++) {
@@ -176,7 +185,6 @@ static void try_fix(const struct stx_caller *visit, const struct binding *bindin
     }
     may_write = false;
     stx_fix_free(fix);
-    action_fini(&action);
 }
 
 static void try_binding(const struct stx_caller *visit, const struct binding *binding,
@@ -184,7 +192,7 @@ static void try_binding(const struct stx_caller *visit, const struct binding *bi
 {
     const struct check_kind *kind = binding->kind;
     unsigned places = kind->places_of ? kind->places_of(binding->spec) : kind->places;
-    if (!(places & CHECK_THROUGH_SITE) || text_equal(kind->name, "dc-cert"))
+    if (!(places & CHECK_THROUGH_API) || text_equal(kind->name, "dc-cert"))
         return;
     stx_inquire(visit, kind->name, binding->input, MINUTE_MS);
     json_t *facts = await(visit).facts;
@@ -193,7 +201,7 @@ static void try_binding(const struct stx_caller *visit, const struct binding *bi
     struct verdict verdict;
     binding_judge(binding, &(struct facts){.value = facts}, clock_now().wall_ms, &verdict);
     assert(verdict.reason[0]);
-    if (verdict.status == STATUS_OUT_OF_SYNC && (places & CHECK_FIXED_THROUGH_SITE))
+    if (verdict.status == STATUS_OUT_OF_SYNC && (places & CHECK_FIXED_THROUGH_API))
         try_fix(visit, binding, facts, words);
     json_decref(facts);
 }
@@ -210,7 +218,7 @@ static void try_check(const struct stx_caller *visit, const char *text, const ch
         struct binding *binding = binding_new(&check, example_host());
         if (!binding->error)
             try_binding(visit, binding, words);
-        binding_drop(binding);
+        binding_unref(binding);
         check_spec_fini(&check);
     }
     json_decref(spec);

@@ -24,9 +24,9 @@ static void time_alone_makes_it_overdue_and_then_expired(void **state)
     assert_int_equal(fresh.status, STATUS_IN_SYNC);
     assert_int_equal(fresh.valid_until_wall_ms, FROM_MS + 85 * DAY_MS);
     assert_int_equal(late.status, STATUS_OUT_OF_SYNC);
-    assert_int_equal(late.expiry, EXPIRY_SOON);
-    assert_int_equal(late.valid_until_wall_ms, late.expires_wall_ms);
-    assert_int_equal(judged_on_day(100, "root", NULL).expiry, EXPIRY_PAST);
+    assert_int_equal(late.certificate.expiry, EXPIRY_SOON);
+    assert_int_equal(late.valid_until_wall_ms, late.certificate.expires_wall_ms);
+    assert_int_equal(judged_on_day(100, "root", NULL).certificate.expiry, EXPIRY_PAST);
 }
 
 static void a_problem_condemns_and_missing_facts_prove_nothing(void **state)
@@ -73,7 +73,7 @@ static void an_intermediate_falls_due_quietly_long_before_it_alarms(void **state
     assert_int_equal(due.valid_until_wall_ms, FROM_MS + 285 * DAY_MS);
 
     struct verdict late = served_on_day(285, chain(900, 300, 900));
-    assert_int_equal(late.expiry, EXPIRY_SOON);
+    assert_int_equal(late.certificate.expiry, EXPIRY_SOON);
     assert_true(!late.routine && late.only_aged && !late.beyond_fix);
 
     assert_int_equal(served_on_day(24, chain(900, 60, 900)).status, STATUS_IN_SYNC);

@@ -1,4 +1,4 @@
-#include "core/catalogue.h"
+#include "core/fleet.h"
 
 #include "unit.h"
 

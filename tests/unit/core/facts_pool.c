@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "core/audit.h"
-#include "core/facts_pool.h"
+#include "core/fleet.h"
+#include "core/spec/facts.h"
 
 static json_t *share(struct facts_pool *pool, const char *version, uint64_t hash)
 {
@@ -56,7 +56,7 @@ static void other_facts_with_the_same_hash_are_judged_apart(NO_STATE)
 
     facts_pool_release(&pool, right.value, 7);
     facts_pool_release(&pool, wrong.value, 7);
-    binding_drop(binding);
+    binding_unref(binding);
     check_spec_fini(&check);
     json_decref(spec);
 }

@@ -1,7 +1,8 @@
 /* The core with a table of kinds of its own, far longer than the real one. */
 #include <assert.h>
 
-#include "core/spec.h"
+#include "core/plan.h"
+#include "core/spec/check_size.h"
 #include "json_literal.h"
 #include "link/wire/frame.h"
 

@@ -2,8 +2,11 @@
 #include "core/plan.h"
 #include "base/digest.h"
 #include "checks/kinds.h"
+#include "core/apply/apply.h"
 #include "core/core.h"
-#include "core/reach.h"
+#include "core/link.h"
+#include "core/model/state.h"
+#include "core/plan.h"
 #include "json_literal.h"
 
 #define NOW ((struct instant){.mono_ms = MINUTE_MS, .wall_ms = 20000 * DAY_MS})
@@ -30,7 +33,7 @@ static void settle(struct core *core)
                 writer_committed(core, COMMIT_DONE, NULL, NOW);
             if (action.type == ACTION_PROBE)
                 link_probe_result(core, action.link,
-                                  &(struct probe_result){.check = action.name,
+                                  &(struct probe_result){.check = action.probe.check,
                                                          .request = action.probe.request,
                                                          .facts = facts},
                                   NOW);
@@ -88,10 +91,10 @@ static void assert_preview(struct bench *bench, const char *text, const char *ke
     struct change change = {.now = NOW};
     json_t *report = NULL;
     assert_int_equal(plan_apply(bench->core, file, true, &change, &report, &bench->err), 0);
-    struct reach *reach = reach_new(&bench->core->fleet, &change.batch);
+    struct impact *impact = impact_new(&bench->core->fleet, &change.batch);
     change_fini(&change);
-    json_put(report, "reach", reach_advance(reach, NOW));
-    reach_free(reach);
+    json_put(report, "reach", impact_advance(impact, NOW));
+    impact_free(impact);
     assert_json(json_incref(json_object_get(report, key)), expected);
     json_decref(report);
     fleet_file_free(file);

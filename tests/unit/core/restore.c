@@ -1,6 +1,7 @@
 /* The hold on a check after a restore, in a core that loads the records which a restore leaves. */
-#include "core/restore.h"
 #include "checks/kinds.h"
+#include "core/model/state.h"
+#include "core/plan.h"
 #include "running_core.h"
 
 /* In place of checks/kinds.c, so that there are no built-in checks. */
@@ -15,7 +16,7 @@ static bool is_held_after_audit(const char *found, enum status status)
     load(core, "check/hi", "{'kind': 'command', 'run': ['hi', '${host}']}");
     load(core, "subcloud/oslo", "{}");
     load(core, "subcloud/oslo/host/one", "{'key': 'key-1'}");
-    load(core, "subcloud/oslo/host/one/" HOLD_NAME "/hi", "{}");
+    load(core, "subcloud/oslo/host/one/" RESTORE_BAR_NAME "/hi", "{}");
     core_start(core, NOW);
     run(core, answer, facts);
     struct hello hello = {.subcloud = "oslo", .host = "one", .key = "key-1"};
@@ -23,9 +24,9 @@ static bool is_held_after_audit(const char *found, enum status status)
     run(core, answer, facts);
 
     const struct host *host = fleet_host(&core->fleet, "oslo", "one", &err);
-    const struct audit *audit = index_find(&host->audits, "hi");
+    const struct audit *audit = index_find(&host->target.audits, "hi");
     assert_int_equal(audit->status, status);
-    bool held = audit->held;
+    bool held = audit->auto_fix.barred;
     core_free(core);
     json_decref(facts);
     return held;

@@ -2,6 +2,7 @@
 #ifndef TESTS_CORE_RUNNING_CORE_H
 #define TESTS_CORE_RUNNING_CORE_H
 #include "core/core.h"
+#include "core/link.h"
 #include "json_literal.h"
 
 #define NOW ((struct instant){.mono_ms = MINUTE_MS, .wall_ms = 20000 * DAY_MS})
@@ -34,7 +35,7 @@ static inline void answer(struct core *core, const struct action *action, void *
         writer_committed(core, COMMIT_DONE, NULL, NOW);
     } else if (action->type == ACTION_PROBE) {
         struct probe_result result = {
-            .check = action->name, .request = action->probe.request, .facts = facts};
+            .check = action->probe.check, .request = action->probe.request, .facts = facts};
         link_probe_result(core, action->link, &result, NOW);
     }
 }

@@ -1,5 +1,5 @@
 /* Fleet files, as far as they can be judged without a fleet. */
-#include "core/fleet_file.h"
+#include "core/plan.h"
 #include "json_literal.h"
 
 static void a_mistake_is_located_and_explained(NO_STATE)

@@ -1,18 +1,19 @@
 /* Selectors and variables, on one host. */
-#include "core/expand.h"
+#include "core/spec/expand.h"
 #include "json_literal.h"
 
-static struct target target_new(void)
+static struct target_info target_new(void)
 {
-    return (struct target){.subcloud = "berlin-1",
-                           .group = "stores",
-                           .host = "node-2",
-                           .address = "fd00::2",
-                           .subcloud_labels = json_literal("{'region': 'eu', 'role': 'edge'}"),
-                           .host_labels = json_literal("{'role': 'worker', 'odd': '${host}'}")};
+    return (struct target_info){.subcloud = "berlin-1",
+                                .group = "stores",
+                                .host = "node-2",
+                                .address = "fd00::2",
+                                .subcloud_labels = json_literal("{'region': 'eu', 'role': 'edge'}"),
+                                .host_labels =
+                                    json_literal("{'role': 'worker', 'odd': '${host}'}")};
 }
 
-static void target_fini(struct target *target)
+static void target_fini(struct target_info *target)
 {
     json_decref(target->subcloud_labels);
     json_decref(target->host_labels);
@@ -22,7 +23,7 @@ static bool selects(const char *text)
 {
     struct error err;
     struct selector *selector;
-    struct target target = target_new();
+    struct target_info target = target_new();
     assert_int_equal(selector_parse(text, &selector, &err), 0);
     bool matches = selector_matches(selector, &target);
     selector_free(selector);
@@ -55,7 +56,7 @@ static void a_bad_selector_never_selects_everything(NO_STATE)
 
 static json_t *expanded(const char *text, struct error *err)
 {
-    struct target target = target_new();
+    struct target_info target = target_new();
     json_t *value = json_literal(text), *result = expand(value, &target, err);
     json_decref(value);
     target_fini(&target);

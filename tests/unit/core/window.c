@@ -1,4 +1,4 @@
-#include "core/window.h"
+#include "core/spec/window.h"
 #include "base/duration.h"
 #include "json_literal.h"
 

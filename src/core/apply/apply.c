@@ -1,0 +1,310 @@
+#include "core/apply/apply.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/apply/meta.h"
+#include "core/apply/record_check.h"
+#include "core/apply/rollouts.h"
+#include "core/apply/targets.h"
+#include "core/audit/audit_record.h"
+#include "core/health/health_record.h"
+#include "core/model/dirty.h"
+#include "core/model/event_recorder.h"
+#include "core/model/state.h"
+
+static void free_check(struct check *check)
+{
+    check_spec_fini(&check->spec);
+    binding_unref(check->shared_binding);
+    free(check->name);
+    free(check);
+}
+
+/* Have every subcloud follow the check, whose spec or catalogue has changed. */
+static void rebind_check(struct core *core, struct check *check)
+{
+    check_spec_set_catalogue(&check->spec, &core->fleet.catalogues);
+    binding_unref(check->shared_binding);
+    check->shared_binding = binding_varies(&check->spec) ? NULL : binding_new(&check->spec, NULL);
+    list_append(&core->sweep.checks, &check->change_link);
+}
+
+static void put_check(struct core *core, const char *name, json_t *json, bool declared)
+{
+    struct error err;
+    struct check_spec spec;
+    int rc = check_spec_decode(json, &spec, &err);
+    assert(rc == 0);
+    struct check *check = index_find(&core->fleet.checks, name);
+    if (!check) {
+        check = NEW(struct check);
+        check->name = xstrdup(name);
+        index_add(&core->fleet.checks, check);
+    }
+    check_spec_fini(&check->spec);
+    check->spec = spec;
+    check->declared = declared;
+    rebind_check(core, check);
+}
+
+static void put_built_in_check(struct core *core, const struct check_kind *kind)
+{
+    json_t *json = json_pack("{ss}", "kind", kind->name);
+    put_check(core, kind->built_in, json, false);
+    json_decref(json);
+}
+
+static void apply_check(struct core *core, const char *name, json_t *body)
+{
+    struct check *check = index_find(&core->fleet.checks, name);
+    if (body) {
+        put_check(core, name, body, true);
+    } else if (check_built_in(name)) {
+        put_built_in_check(core, check_built_in(name));
+    } else if (check) {
+        check->deleted = true;
+        index_remove(&core->fleet.checks, check);
+        list_append(&core->sweep.checks, &check->change_link);
+    }
+}
+
+/* `name` is that of either of its records. */
+static void follow_catalogue(struct core *core, const char *name)
+{
+    INDEX_FOREACH(struct check, check, &core->fleet.checks) {
+        if (check->spec.kind->catalogue && text_starts_with(name, check->spec.kind->catalogue))
+            rebind_check(core, check);
+    }
+}
+
+static void free_group(struct group *group)
+{
+    json_decref(group->spec.json);
+    free(group->name);
+    free(group);
+}
+
+static void apply_group(struct core *core, const char *name, json_t *body)
+{
+    struct group *group = index_find(&core->fleet.groups, name);
+    if (!group) {
+        group = NEW(struct group);
+        group->name = xstrdup(name);
+        index_add(&core->fleet.groups, group);
+    }
+    json_t *spec = body ? json_incref(body) : json_object();
+    json_decref(group->spec.json);
+    group->spec = group_spec_decode(spec);
+    json_decref(spec);
+    group->declared = body != NULL;
+    if (!body && strcmp(name, DEFAULT_GROUP) != 0)
+        index_remove(&core->fleet.groups, group);
+    list_append(&core->sweep.groups, &group->change_link);
+}
+
+static void apply_entry(struct index *entries, const char *name, json_t *body)
+{
+    struct entry *entry = index_find(entries, name);
+    if (entry && body) {
+        json_hold(&entry->body, body);
+    } else if (body) {
+        index_add(entries, entry_new(name, json_incref(body)));
+    } else if (entry) {
+        index_remove(entries, entry);
+        entry_free(entry);
+    }
+}
+
+static void apply_secret(struct core *core, const char *name, json_t *body)
+{
+    const struct entry *old = index_find(&core->fleet.secrets, name);
+    bool changed =
+        !old || !text_equal(json_get_text(old->body, "value"), json_get_text(body, "value"));
+    apply_entry(&core->fleet.secrets, name, body);
+    subclouds_follow_secret(core, name, changed);
+}
+
+static void apply_named(struct core *core, const struct record_key *key, json_t *body)
+{
+    struct index *entries = fleet_entries(&core->fleet, key->parts[0]);
+    const char *name = key->parts[1];
+    if (entries == &core->fleet.secrets)
+        apply_secret(core, name, body);
+    else
+        apply_entry(entries, name, body);
+    if (entries == &core->fleet.suppressions)
+        mark_all_health_dirty(core);
+    else if (entries == &core->fleet.catalogues)
+        follow_catalogue(core, name);
+}
+
+/* A record whose check or target is gone has outlived that change. */
+static void load_audit(struct core *core, const struct index *audits, const struct record_key *key,
+                       json_t *body)
+{
+    struct audit *audit = index_find(audits, key->parts[key->count - 1]);
+    if (!audit)
+        backlog_forget(&core->backlog, xstrdup(key->whole));
+    else if (text_equal(key->parts[key->count - 2], RESTORE_BAR_NAME))
+        audit->auto_fix.barred = true;
+    else
+        audit_load(core, audit, body);
+}
+
+static void apply_under_subcloud(struct core *core, const struct record_key *key, json_t *body)
+{
+    struct subcloud *subcloud = index_find(&core->fleet.subclouds, key->parts[1]);
+    struct host *host =
+        key->type >= RECORD_HOST ? index_find(&subcloud->hosts, key->parts[3]) : NULL;
+    if (key->type == RECORD_ORIGIN)
+        xstrset(&subcloud->origin_token, json_get_text(body, "token"));
+    else if (key->type == RECORD_HEALTH)
+        health_record_load(core, subcloud, body);
+    else if (key->type != RECORD_HOST)
+        load_audit(core, host ? &host->target.audits : &subcloud->target.audits, key, body);
+    else if (body)
+        host_put(core, subcloud, key->parts[3], body);
+    else
+        host_delete(core, host);
+}
+
+static void apply_subcloud(struct core *core, const char *name, json_t *body)
+{
+    const char *group = json_get_text_or(body, "group", DEFAULT_GROUP);
+    if (body)
+        subcloud_put(core, name, index_find(&core->fleet.groups, group), body);
+    else
+        subcloud_delete(core, index_find(&core->fleet.subclouds, name));
+}
+
+static void dispatch(struct core *core, const struct record_key *key, json_t *body)
+{
+    const char *name = key->parts[1];
+    switch (key->type) {
+    case RECORD_META:
+        meta_apply(core, key->whole, body);
+        break;
+    case RECORD_GROUP:
+        apply_group(core, name, body);
+        break;
+    case RECORD_CHECK:
+        apply_check(core, name, body);
+        break;
+    case RECORD_EVENT:
+        event_log_load(core, body);
+        break;
+    case RECORD_ENTRY:
+        apply_named(core, key, body);
+        break;
+    case RECORD_SUBCLOUD:
+        apply_subcloud(core, name, body);
+        break;
+    case RECORD_ORIGIN:
+    case RECORD_HEALTH:
+    case RECORD_SUBCLOUD_AUDIT:
+    case RECORD_HOST:
+    case RECORD_HOST_AUDIT:
+        apply_under_subcloud(core, key, body);
+        break;
+    case RECORD_ROLLOUT:
+    case RECORD_STEP:
+        rollouts_apply(core, name, key->parts[2], key->parts[3], body);
+        break;
+    case RECORD_UNKNOWN:
+        abort(); /* It was never checked. */
+    }
+}
+
+void apply_record(struct core *core, const char *key, json_t *body)
+{
+    struct record_key read = record_key_read(key);
+    dispatch(core, &read, body);
+    record_key_fini(&read);
+}
+
+/* Returns how much work it was. */
+static size_t visit(struct core *core, struct subcloud *subcloud)
+{
+    size_t checks = 1;
+    LIST_EACH(link, &core->sweep.checks) {
+        subcloud_follow_check(core, subcloud, CONTAINER_OF(link, struct check, change_link));
+        checks++;
+    }
+    if (list_is_linked(&subcloud->group->change_link))
+        subcloud_follow_group(core, subcloud);
+    return checks * (1 + subcloud->hosts.count);
+}
+
+void apply_end_sweep(struct core *core)
+{
+    struct list *link;
+    while ((link = list_pop(&core->sweep.checks))) {
+        struct check *check = CONTAINER_OF(link, struct check, change_link);
+        if (check->deleted)
+            free_check(check);
+    }
+    while ((link = list_pop(&core->sweep.groups))) {
+        struct group *group = CONTAINER_OF(link, struct group, change_link);
+        if (index_find(&core->fleet.groups, group->name) != group)
+            free_group(group);
+    }
+    core->sweep.next_subcloud = 0;
+    core->rollouts.review_due = core->rollouts.slots_due = true; /* Pins and limits. */
+
+    core->fleet.shortest_period_ms = HOUR_MS;
+    INDEX_FOREACH(const struct group, group, &core->fleet.groups)
+        core->fleet.shortest_period_ms =
+            min_ms(core->fleet.shortest_period_ms, group->spec.heartbeat.period_ms);
+}
+
+bool apply_sweep(struct core *core)
+{
+    struct sweep *sweep = &core->sweep;
+    const struct index *subclouds = &core->fleet.subclouds;
+    if (list_is_empty(&sweep->checks) && list_is_empty(&sweep->groups))
+        return true;
+    for (size_t work = 0; sweep->next_subcloud < subclouds->count;) {
+        if (work >= FLEET_VISITS_PER_RUN)
+            return false;
+        work += visit(core, index_at(subclouds, sweep->next_subcloud++));
+    }
+    apply_end_sweep(core);
+    return true;
+}
+
+void apply_init(struct core *core)
+{
+    list_init(&core->sweep.checks);
+    list_init(&core->sweep.groups);
+    apply_group(core, DEFAULT_GROUP, NULL);
+    for (size_t i = 0; check_kinds[i]; i++) {
+        if (check_kinds[i]->built_in)
+            put_built_in_check(core, check_kinds[i]);
+    }
+    apply_end_sweep(core);
+}
+
+void apply_fini(struct core *core)
+{
+    struct fleet *fleet = &core->fleet;
+    for (struct subcloud *subcloud; (subcloud = index_last(&fleet->subclouds));)
+        subcloud_delete(core, subcloud);
+    apply_end_sweep(core);
+    INDEX_FOREACH(struct check, check, &fleet->checks)
+        free_check(check);
+    INDEX_FOREACH(struct group, group, &fleet->groups)
+        free_group(group);
+    index_fini(&fleet->subclouds);
+    index_fini(&fleet->checks);
+    index_fini(&fleet->groups);
+    index_fini(&fleet->alarms);
+    entries_fini(&fleet->users);
+    entries_fini(&fleet->secrets);
+    entries_fini(&fleet->join_tokens);
+    entries_fini(&fleet->suppressions);
+    entries_fini(&fleet->catalogues);
+    entries_fini(&fleet->notes);
+    entries_fini(&fleet->authorities);
+}

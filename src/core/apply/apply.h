@@ -1,0 +1,20 @@
+/* Turning records into the fleet in memory. A start and a committed change take this same path, so
+ * what is in memory is always what a restart would find. */
+#ifndef CORE_APPLY_APPLY_H
+#define CORE_APPLY_APPLY_H
+#include "base/json.h"
+
+struct core;
+
+void apply_init(struct core *core);
+void apply_fini(struct core *core);
+
+/* A NULL body deletes. The record must have passed record_check.h. */
+void apply_record(struct core *core, const char *key, json_t *body);
+
+/* Call after a change's records, until it returns true. */
+bool apply_sweep(struct core *core);
+
+/* Instead, if no subcloud has anything to follow. */
+void apply_end_sweep(struct core *core);
+#endif

@@ -1,0 +1,174 @@
+#include "core/apply/targets.h"
+
+#include <stdlib.h>
+
+#include "core/audit/schedule.h"
+#include "core/health/connection.h"
+#include "core/health/health.h"
+#include "core/health/poll.h"
+#include "core/model/dirty.h"
+#include "core/model/state.h"
+#include "core/rollout/target.h"
+#include "core/spec/starlingx.h"
+
+static void follow_check(struct core *core, struct target *target, struct check *check)
+{
+    struct subcloud *subcloud = target->subcloud;
+    struct index *audits = &target->audits;
+    struct audit *audit = index_find(audits, check->name);
+    struct target_info info = fleet_target_info(subcloud, target->host);
+    if (!check->deleted && check_spec_applies(&check->spec, subcloud->spec.access, &info)) {
+        struct binding *binding = check->shared_binding ? binding_ref(check->shared_binding)
+                                                        : binding_new(&check->spec, &info);
+        if (audit)
+            audit_rebind(core, audit, binding);
+        else
+            index_add(audits, audit_new(core, check, target, binding));
+    } else if (audit) {
+        index_remove(audits, audit);
+        audit_forget(core, audit);
+        audit_free(core, audit);
+    } else {
+        return;
+    }
+    mark_health_dirty(core, subcloud);
+}
+
+static void follow_all_checks(struct core *core, struct host *host)
+{
+    INDEX_FOREACH(struct check, check, &core->fleet.checks)
+        follow_check(core, &host->target, check);
+}
+
+void subcloud_follow_check(struct core *core, struct subcloud *subcloud, struct check *check)
+{
+    follow_check(core, &subcloud->target, check);
+    INDEX_FOREACH(struct host, host, &subcloud->hosts)
+        follow_check(core, &host->target, check);
+}
+
+void subcloud_follow_group(struct core *core, struct subcloud *subcloud)
+{
+    INDEX_FOREACH(struct host, host, &subcloud->hosts)
+        health_configure_host(core, host);
+    poll_follow_spec(core, subcloud);
+    mark_health_dirty(core, subcloud);
+}
+
+static void follow_secret(struct core *core, struct index *audits, const char *secret)
+{
+    INDEX_FOREACH(struct audit, audit, audits) {
+        if (text_equal(json_get_text(audit->binding->input, "credentials"), secret))
+            audit_restart(core, audit);
+    }
+}
+
+void subclouds_follow_secret(struct core *core, const char *secret, bool changed)
+{
+    INDEX_FOREACH(struct subcloud, subcloud, &core->fleet.subclouds) {
+        if (subcloud_is_polled(subcloud) &&
+            text_equal(json_get_text(subcloud->spec.json, "credentials"), secret))
+            poll_follow_secret(core, subcloud, changed);
+        if (changed && text_equal(starlingx_issuer(&subcloud->spec), secret))
+            poll_follow_issuer(core, subcloud);
+        follow_secret(core, &subcloud->target.audits, secret);
+        INDEX_FOREACH(struct host, host, &subcloud->hosts)
+            follow_secret(core, &host->target.audits, secret);
+    }
+}
+
+static void free_audits(struct core *core, struct index *audits)
+{
+    INDEX_FOREACH(struct audit, audit, audits)
+        audit_free(core, audit);
+    index_fini(audits);
+}
+
+static struct subcloud *add_subcloud(struct core *core, const char *name)
+{
+    struct subcloud *subcloud = NEW(struct subcloud);
+    subcloud->name = xstrdup(name);
+    subcloud->target.subcloud = subcloud;
+    target_find_step(core, &subcloud->target);
+    subcloud->sync = STATUS_UNKNOWN;
+    core->fleet.totals.sync[STATUS_UNKNOWN]++;
+    index_add(&core->fleet.subclouds, subcloud);
+    health_init(core, subcloud);
+    return subcloud;
+}
+
+void subcloud_put(struct core *core, const char *name, struct group *group, json_t *spec)
+{
+    struct subcloud *subcloud = index_find(&core->fleet.subclouds, name);
+    if (subcloud)
+        subcloud->group->subcloud_count--;
+    else
+        subcloud = add_subcloud(core, name);
+    subcloud->group = group;
+    group->subcloud_count++;
+
+    bool was_unmanaged = subcloud->spec.management == MANAGEMENT_UNMANAGED;
+    json_decref(subcloud->spec.json);
+    subcloud->spec = subcloud_spec_decode(spec);
+    if (was_unmanaged != (subcloud->spec.management == MANAGEMENT_UNMANAGED)) {
+        target_restart_audits(core, &subcloud->target);
+        INDEX_FOREACH(struct host, host, &subcloud->hosts)
+            target_restart_audits(core, &host->target);
+    }
+    INDEX_FOREACH(struct check, check, &core->fleet.checks)
+        subcloud_follow_check(core, subcloud, check);
+    subcloud_follow_group(core, subcloud);
+}
+
+void subcloud_delete(struct core *core, struct subcloud *subcloud)
+{
+    for (struct host *host; (host = index_last(&subcloud->hosts));)
+        host_delete(core, host);
+    free_audits(core, &subcloud->target.audits);
+    health_fini(core, subcloud);
+    poll_free(core, subcloud->poll);
+    mark_lanes_dirty(core, subcloud->name);
+
+    core->fleet.totals.sync[subcloud->sync]--;
+    subcloud->group->subcloud_count--;
+    index_remove(&core->fleet.subclouds, subcloud);
+    index_fini(&subcloud->hosts);
+    index_fini(&subcloud->rollups);
+    json_decref(subcloud->spec.json);
+    free(subcloud->origin_token);
+    free(subcloud->name);
+    free(subcloud);
+}
+
+void host_put(struct core *core, struct subcloud *subcloud, const char *name, json_t *spec)
+{
+    struct host *host = index_find(&subcloud->hosts, name);
+    if (!host) {
+        host = NEW(struct host);
+        host->name = xstrdup(name);
+        host->subcloud = subcloud;
+        host->target = (struct target){.subcloud = subcloud, .host = host};
+        target_find_step(core, &host->target);
+        index_add(&subcloud->hosts, host);
+        health_init_host(core, host);
+    }
+    json_decref(host->spec.json);
+    host->spec = host_spec_decode(spec);
+    health_configure_host(core, host);
+    follow_all_checks(core, host);
+    mark_health_dirty(core, subcloud);
+}
+
+void host_delete(struct core *core, struct host *host)
+{
+    free_audits(core, &host->target.audits);
+    if (host->link)
+        link_drop(core, host->link, "this host was deleted");
+    health_fini_host(core, host);
+    mark_lanes_dirty(core, host->subcloud->name);
+    mark_health_dirty(core, host->subcloud);
+    index_remove(&host->subcloud->hosts, host);
+    json_decref(host->spec.json);
+    free(host->name);
+    free(host);
+}

@@ -1,0 +1,15 @@
+/* What is stored of an audit: its last facts and its last conclusive status. They let a restart
+ * show what was last known, and keep the alarms. */
+#ifndef CORE_AUDIT_AUDIT_RECORD_H
+#define CORE_AUDIT_AUDIT_RECORD_H
+#include "core/model/fleet.h"
+
+/* The key of one of the audit's records; `what` is FACTS_NAME or RESTORE_BAR_NAME. To be freed. */
+char *audit_key(const struct audit *audit, const char *what);
+
+void audit_save(struct unsaved *unsaved, struct batch *batch);
+void audit_load(struct core *core, struct audit *audit, json_t *record);
+
+/* Exchange its facts for the pool's copy of `value`, which may be NULL. */
+void audit_set_facts(struct core *core, struct facts *facts, json_t *value);
+#endif

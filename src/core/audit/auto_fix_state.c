@@ -1,0 +1,81 @@
+#include "core/audit/auto_fix_state.h"
+
+#include <stdlib.h>
+
+#include "core/audit/audit_record.h"
+#include "core/model/dirty.h"
+#include "core/model/state.h"
+#include "core/spec/starlingx.h"
+
+#define RETRY_FIRST_MS SECOND_MS
+#define RETRY_IN_VAIN_MS HOUR_MS /* Each try would restart that API again, for nothing. */
+#define FAILURES_BEFORE_ALARM 3
+
+bool audit_is_auto_fixed(const struct audit *audit)
+{
+    const struct check_kind *kind = audit->binding->kind;
+    return kind->automatic & (audit->host ? CHECK_ON_AGENT : CHECK_THROUGH_API) &&
+           !starlingx_lacks_issuer(kind, &audit->subcloud->spec);
+}
+
+static bool keeps_failing(const struct audit *audit)
+{
+    return audit->auto_fix.failures && audit->auto_fix.failures->count >= FAILURES_BEFORE_ALARM;
+}
+
+void auto_fix_forget_failures(struct audit *audit)
+{
+    if (audit->auto_fix.failures)
+        free(audit->auto_fix.failures->last);
+    free(audit->auto_fix.failures);
+    audit->auto_fix.failures = NULL;
+}
+
+/* At most half of retry_max passes before the next try, which leaves the rest for the fix. */
+bool auto_fix_note_failure(struct core *core, struct audit *audit, const char *why, bool in_vain)
+{
+    if (!audit_is_auto_fixed(audit) || !audit->binding->kind->fix_is_retried)
+        return false;
+    if (!audit->auto_fix.failures)
+        audit->auto_fix.failures = NEW(struct failed_fixes);
+    struct failed_fixes *failed = audit->auto_fix.failures;
+    int64_t cap_ms = audit->check->spec.retry_max_ms / 2;
+    int64_t wait_ms = backoff_ms(min_ms(RETRY_FIRST_MS, cap_ms), cap_ms, ++failed->count);
+    failed->retry_ms = core->now.mono_ms + (in_vain ? RETRY_IN_VAIN_MS : wait_ms);
+    if (in_vain)
+        failed->count += FAILURES_BEFORE_ALARM;
+    xstrset(&failed->last, why);
+    return true;
+}
+
+/* An audit in the middle of a routine fix sees it half done, which is routine too. */
+static bool is_routine(const struct audit *audit, const struct verdict *verdict)
+{
+    if (verdict->status != STATUS_OUT_OF_SYNC || verdict->certificate.expiry != EXPIRY_NONE ||
+        keeps_failing(audit))
+        return false;
+    return verdict->routine || (audit->auto_fix.routine && audit->host && audit->host->target.step);
+}
+
+/* A target that matches the restored check is not ahead of the backup (plan/restore.h). */
+static void lift_bar(struct core *core, struct audit *audit, const struct verdict *verdict)
+{
+    if (verdict->status != STATUS_IN_SYNC && !verdict->only_aged)
+        return;
+    audit->auto_fix.barred = false;
+    backlog_forget(&core->backlog, audit_key(audit, RESTORE_BAR_NAME));
+}
+
+void auto_fix_follow_status(struct core *core, struct audit *audit, const struct verdict *verdict)
+{
+    audit->auto_fix.beyond_fix = audit->status == STATUS_OUT_OF_SYNC && verdict->beyond_fix;
+    if (audit->status == STATUS_UNKNOWN)
+        return;
+    audit->auto_fix.routine = is_routine(audit, verdict);
+    if (audit->auto_fix.barred)
+        lift_bar(core, audit, verdict);
+    if (audit->status == STATUS_IN_SYNC)
+        auto_fix_forget_failures(audit);
+    else if (audit_is_auto_fixed(audit))
+        mark_auto_fix_dirty(core, AUTO_FIX_GATHER_MS);
+}

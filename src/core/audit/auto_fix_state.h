@@ -1,0 +1,17 @@
+/* What an audit keeps for automatic fixes: whether one is due or barred, and how the last ones
+ * failed. rollout/auto_fix.h starts them. */
+#ifndef CORE_AUDIT_AUTO_FIX_STATE_H
+#define CORE_AUDIT_AUTO_FIX_STATE_H
+#include "core/model/fleet.h"
+
+/* Whether the core fixes this audit without being asked. */
+bool audit_is_auto_fixed(const struct audit *audit);
+
+/* Call after status_update(), with the verdict that it gave. */
+void auto_fix_follow_status(struct core *core, struct audit *audit, const struct verdict *verdict);
+
+/* Rule 2 for a kind whose fix is retried: a fix has failed, and the next comes after a backoff.
+ * `in_vain` if the fix ended well and did not help. For other kinds it only returns false. */
+bool auto_fix_note_failure(struct core *core, struct audit *audit, const char *why, bool in_vain);
+void auto_fix_forget_failures(struct audit *audit);
+#endif

@@ -1,0 +1,48 @@
+#include "core/audit/facts_budget.h"
+
+#include "base/json_size.h"
+
+#define HOST_BYTES_MAX (16U << 20)
+#define HOST_VALUES_MAX 100000U
+
+/* Facts this small always have room, so that large ones cannot make the other checks fail. */
+#define SMALL_BYTES_MAX 4096
+#define SMALL_VALUES_MAX 64
+
+static int refuse(size_t own, size_t total, size_t limit, const char *unit, struct error *err)
+{
+    return error_set(err,
+                     "the facts are refused: with their %s this host's checks would hold %s, and "
+                     "the limit is %s",
+                     count_of(own, unit).text, count_text(total).text, count_text(limit).text);
+}
+
+static int check_room(const struct audit *audit, struct json_size size, struct error *err)
+{
+    if (size.bytes <= SMALL_BYTES_MAX && size.values <= SMALL_VALUES_MAX)
+        return 0;
+    size_t bytes = size.bytes, values = size.values;
+    INDEX_FOREACH(const struct audit, other, &audit->host->target.audits) {
+        if (other != audit) {
+            bytes += other->facts.bytes;
+            values += other->facts.values;
+        }
+    }
+    if (bytes > HOST_BYTES_MAX)
+        return refuse(size.bytes, bytes, HOST_BYTES_MAX, "byte", err);
+    if (values > HOST_VALUES_MAX)
+        return refuse(size.values, values, HOST_VALUES_MAX, "JSON value", err);
+    return 0;
+}
+
+int facts_budget_charge(struct audit *audit, const json_t *value, struct error *err)
+{
+    if (!audit->host)
+        return 0;
+    struct json_size size = json_size_of(value);
+    if (check_room(audit, size, err) < 0)
+        return -1;
+    audit->facts.bytes = (uint32_t)size.bytes;
+    audit->facts.values = (uint32_t)size.values;
+    return 0;
+}

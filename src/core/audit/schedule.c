@@ -1,0 +1,413 @@
+#include "core/audit/schedule.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/audit/audit_record.h"
+#include "core/audit/auto_fix_state.h"
+#include "core/audit/certificate.h"
+#include "core/audit/facts_budget.h"
+#include "core/audit/secrets.h"
+#include "core/audit/status.h"
+#include "core/model/dirty.h"
+#include "core/model/folded_log.h"
+#include "core/model/state.h"
+
+#define LINK_DELAY_MAX_MS HOUR_MS /* How long a busy line may put off the deadline of a probe. */
+#define FIRST_RETRY_MS (2 * SECOND_MS)
+#define FAILURES_BEFORE_ALARM 3
+#define FAILURE_TEXT_BYTES_MAX 512
+
+/* The probe enforces its own timeout. We wait this much longer for the answer to travel. */
+#define ANSWER_MARGIN_MS (5 * SECOND_MS)
+
+/* Something that is stored, and that alarms are worded from, has changed. */
+static void publish(struct core *core, struct audit *audit)
+{
+    backlog_add(&core->backlog, &audit->unsaved);
+    mark_health_dirty(core, audit->subcloud);
+}
+
+/* Enough when only the schedule has changed. Judging is the dearest part of an audit. */
+static void set_timer(struct core *core, struct audit *audit)
+{
+    timers_set(&core->timers, &audit->timer, min_ms(audit->due_ms, audit->status_holds_until_ms));
+}
+
+static void update_status(struct core *core, struct audit *audit)
+{
+    struct rival_verdict rival;
+    struct verdict verdict;
+    certificate_weigh_clock(core, audit, &rival);
+    enum cause cause = status_update(core, audit, &verdict);
+    certificate_follow_status(core, audit, cause, &verdict, &rival);
+    auto_fix_follow_status(core, audit, &verdict);
+    audit->urgent = audit->status == STATUS_OUT_OF_SYNC && verdict.urgent;
+}
+
+/* Every other change to an audit ends here. */
+void audit_refresh(struct core *core, struct audit *audit)
+{
+    enum expiry expiry = audit->certificate.expiry;
+    bool routine = audit->auto_fix.routine;
+    update_status(core, audit);
+    if (audit->certificate.expiry != expiry || audit->auto_fix.routine != routine)
+        publish(core, audit);
+    bool unmanaged = audit->subcloud->spec.management == MANAGEMENT_UNMANAGED;
+    if ((audit->status != STATUS_UNKNOWN || unmanaged) && audit->status != audit->conclusive) {
+        audit->conclusive = audit->status;
+        publish(core, audit);
+    }
+    mark_lanes_dirty(core, audit->subcloud->name);
+    set_timer(core, audit);
+}
+
+/* Early by up to `percent`, never late, so that a stated bound holds and a fleet spreads out. */
+static int64_t jittered_ms(struct core *core, int64_t ms, int64_t percent)
+{
+    return ms - rng_between(&core->rng, 0, ms * percent / 100);
+}
+
+/* A tenth under retry_max, which leaves time for the answer to arrive within it. */
+static int64_t retry_cap_ms(const struct check_spec *spec)
+{
+    return spec->retry_max_ms - spec->retry_max_ms / 10;
+}
+
+static int64_t next_due_ms(struct core *core, const struct audit *audit)
+{
+    const struct check_spec *spec = &audit->check->spec;
+    int64_t now_ms = core->now.mono_ms, cap_ms = retry_cap_ms(spec);
+    if (audit->failure.count == 0) {
+        bool settled = audit->status == STATUS_IN_SYNC;
+        int64_t wait_ms = settled ? spec->interval_ms : min_ms(spec->interval_ms, cap_ms);
+        return now_ms + jittered_ms(core, wait_ms, 10);
+    }
+    if (text_equal(audit->failure.class, FAILURE_DENIED))
+        return now_ms + jittered_ms(core, DENIED_RETRY_MS, 10);
+    int64_t first_ms = min_ms(min_ms(FIRST_RETRY_MS, spec->interval_ms), cap_ms);
+    int64_t wait_ms = backoff_ms(first_ms, cap_ms, audit->failure.count);
+    /* The time that a try spent hanging counts towards retry_max. */
+    wait_ms = min_ms(wait_ms, max_ms(audit->pending.asked_ms + cap_ms - now_ms, first_ms));
+    return now_ms + jittered_ms(core, wait_ms, 25);
+}
+
+static void drop_pending(struct core *core, struct audit *audit)
+{
+    if (audit->pending.request)
+        core->audits_pending--;
+    audit->pending.request = 0;
+    audit->pending.again = false;
+}
+
+static void clear_failure(struct audit *audit)
+{
+    free(audit->failure.class);
+    free(audit->failure.text);
+    audit->failure = (struct failure){0};
+}
+
+static void set_failing(struct core *core, struct audit *audit, const char *why)
+{
+    if (!audit->failing != !why)
+        publish(core, audit);
+    xstrset(&audit->failing, why);
+}
+
+/* A peer chooses the class and the log folds by it, so the set must be ours. */
+static const char *known_class(const char *class)
+{
+    static const char *const classes[] = {"timeout",     "unsupported",  "refused",
+                                          "unreachable", FAILURE_DENIED, NULL};
+    return text_find(classes, class) >= 0 ? class : "failed";
+}
+
+static void note_failure(struct core *core, struct audit *audit, const char *class,
+                         const char *text)
+{
+    struct failure *failure = &audit->failure;
+    char clean[FAILURE_TEXT_BYTES_MAX];
+    text_clean(clean, sizeof(clean), text, strlen(text));
+
+    if (!text_equal(failure->class, class)) {
+        char *topic = xasprintf("check %s: %s", audit->name, class);
+        log_folded(core, true, topic, "%s on %s%s%s: %s", topic, audit->subcloud->name,
+                   audit->host ? "/" : "", audit->host ? audit->host->name : "", clean);
+        free(topic);
+    }
+    if (failure->count++ == 0)
+        failure->since_wall_ms = core->now.wall_ms;
+    xstrset(&failure->class, class);
+    xstrset(&failure->text, clean);
+    if (failure->count >= FAILURES_BEFORE_ALARM || text_equal(class, FAILURE_DENIED))
+        set_failing(core, audit, clean);
+}
+
+static void note_facts(struct core *core, struct audit *audit, json_t *value)
+{
+    struct facts *facts = &audit->facts;
+    uint64_t old_hash = facts->hash;
+    audit_set_facts(core, facts, value);
+    if (facts->hash != old_hash || facts->input_hash != audit->binding->input_hash)
+        publish(core, audit);
+    facts->input_hash = audit->binding->input_hash;
+    facts->request = audit->pending.request;
+    facts->received_ms = core->now.mono_ms;
+    facts->received_wall_ms = core->now.wall_ms;
+    clear_failure(audit);
+    set_failing(core, audit, NULL);
+}
+
+static void take_facts(struct core *core, struct audit *audit, json_t *value)
+{
+    struct error err;
+    if (facts_budget_charge(audit, value, &err) < 0)
+        note_failure(core, audit, "failed", err.text);
+    else
+        note_facts(core, audit, value);
+}
+
+static void finish_try(struct core *core, struct audit *audit)
+{
+    bool again = audit->pending.again;
+    audit->answered = audit->pending.request;
+    drop_pending(core, audit);
+    audit->due_ms = NEVER;
+    audit_refresh(core, audit); /* The wait depends on the status. */
+    audit->due_ms = again ? core->now.mono_ms : next_due_ms(core, audit);
+    set_timer(core, audit);
+}
+
+static uint64_t known_hash(const struct audit *audit)
+{
+    return audit->facts.input_hash == audit->binding->input_hash ? audit->facts.hash : 0;
+}
+
+void audit_take_result(struct core *core, struct audit *audit, const struct probe_result *result)
+{
+    if (!result->request || result->request != audit->pending.request)
+        return; /* Late: we gave that one up. */
+    if (result->error || result->error_class)
+        note_failure(core, audit, known_class(result->error_class),
+                     result->error ? result->error : "no reason was given");
+    else if (json_is_object(result->facts))
+        take_facts(core, audit, result->facts);
+    else if (result->unchanged && known_hash(audit))
+        note_facts(core, audit, audit->facts.value);
+    else
+        note_failure(core, audit, "failed", "the answer held no facts");
+    finish_try(core, audit);
+}
+
+static void start_deadline(struct core *core, struct audit *audit)
+{
+    audit->pending.asked_ms = core->now.mono_ms;
+    audit->due_ms = core->now.mono_ms + audit->check->spec.timeout_ms + ANSWER_MARGIN_MS;
+}
+
+void audit_move_probe(struct core *core, struct audit *audit, enum probe_stage stage)
+{
+    if (stage == PROBE_STARTED)
+        start_deadline(core, audit);
+    else
+        audit->due_ms = NEVER;
+    audit_refresh(core, audit);
+}
+
+static enum last_try last_try_of(const struct audit *audit)
+{
+    if (audit->failure.count > 0)
+        return LAST_TRY_FAILED;
+    return audit->facts.request && known_hash(audit) ? LAST_TRY_ANSWERED : LAST_TRY_NONE;
+}
+
+/* Takes over `input`. */
+static struct action probe_action(const struct audit *audit, json_t *input)
+{
+    struct probe_order probe = {.check = xstrdup(audit->name),
+                                .kind = audit->binding->kind->name,
+                                .input = input,
+                                .request = audit->pending.request,
+                                .timeout_ms = audit->check->spec.timeout_ms,
+                                .known_hash = known_hash(audit)};
+    if (audit->host)
+        return (struct action){.type = ACTION_PROBE, .link = audit->host->link->id, .probe = probe};
+    return (struct action){.type = ACTION_OUTBOUND_PROBE,
+                           .outbound_probe = {.subcloud = xstrdup(audit->subcloud->name),
+                                              .probe = probe,
+                                              .through_api = audit_goes_through_api(audit),
+                                              .last_try = last_try_of(audit)}};
+}
+
+static void send_probe(struct core *core, struct audit *audit)
+{
+    core->audit_lag_ms = core->now.mono_ms - audit->due_ms;
+    core->audits_pending++;
+    audit->pending.request = ++core->last_request;
+    start_deadline(core, audit);
+
+    struct error err;
+    json_t *input = audit_probe_input(core, audit, &err);
+    if (!input) {
+        note_failure(core, audit, "failed", err.text);
+        finish_try(core, audit);
+        return;
+    }
+    actions_push(&core->actions, probe_action(audit, input));
+}
+
+/* While the line is busy, the probe or its answer may be waiting behind other bytes. */
+static int64_t deadline_on_line_ms(const struct audit *audit)
+{
+    const struct link *link = audit->host ? audit->host->link : NULL;
+    int64_t asked_ms = audit->pending.asked_ms;
+    if (!link || link->busy_until_ms <= asked_ms)
+        return audit->due_ms;
+    return min_ms(link->busy_until_ms, asked_ms + LINK_DELAY_MAX_MS) +
+           audit->check->spec.timeout_ms + ANSWER_MARGIN_MS;
+}
+
+static void miss_deadline(struct core *core, struct audit *audit)
+{
+    int64_t waited_ms = core->now.mono_ms - audit->pending.asked_ms;
+    if (deadline_on_line_ms(audit) > core->now.mono_ms) {
+        audit->due_ms = deadline_on_line_ms(audit);
+        return;
+    }
+    if (core->awake.stalled_ms > audit->due_ms - ANSWER_MARGIN_MS && !audit->pending.excused) {
+        audit->pending.excused = true; /* The answer may be waiting, unread. */
+        audit->due_ms = core->now.mono_ms + ANSWER_MARGIN_MS;
+        return;
+    }
+    char *text = xasprintf("no answer in %s", duration_rough(waited_ms).text);
+    note_failure(core, audit, "timeout", text);
+    free(text);
+    finish_try(core, audit);
+}
+
+static void on_timer(void *context, struct timer *timer)
+{
+    struct core *core = context;
+    struct audit *audit = CONTAINER_OF(timer, struct audit, timer);
+    if (core->now.mono_ms >= audit->due_ms && audit->pending.request) {
+        miss_deadline(core, audit);
+    } else if (core->now.mono_ms >= audit->due_ms) {
+        audit->pending.excused = false;
+        send_probe(core, audit);
+    }
+    if (core->now.mono_ms >= audit->status_holds_until_ms)
+        audit_refresh(core, audit);
+    else
+        set_timer(core, audit);
+}
+
+static void ask(struct core *core, struct audit *audit)
+{
+    if (audit->pending.request)
+        audit->pending.again = true;
+    else if (audit_is_possible(audit))
+        audit->due_ms = min_ms(audit->due_ms, core->now.mono_ms);
+}
+
+void audit_soon(struct core *core, struct audit *audit)
+{
+    ask(core, audit);
+    set_timer(core, audit);
+}
+
+void audit_require_fresh(struct core *core, struct audit *audit)
+{
+    audit->fresh_after = core->last_request;
+    ask(core, audit);
+    audit_refresh(core, audit);
+}
+
+void audit_follow_clock(struct core *core, struct audit *audit)
+{
+    if (audit->certificate.expires_wall_ms || audit->awaits_clock)
+        audit_refresh(core, audit);
+}
+
+void audit_restart(struct core *core, struct audit *audit)
+{
+    drop_pending(core, audit);
+    clear_failure(audit);
+    if (audit->subcloud->spec.management == MANAGEMENT_UNMANAGED)
+        set_failing(core, audit, NULL);
+    audit->due_ms = NEVER;
+    audit_require_fresh(core, audit);
+}
+
+void target_restart_audits(struct core *core, struct target *target)
+{
+    INDEX_FOREACH(struct audit, audit, &target->audits)
+        audit_restart(core, audit);
+}
+
+/* A shorter interval or retry_max takes effect now, not after the longer wait under way. */
+static void shorten_wait(struct core *core, struct audit *audit)
+{
+    const struct check_spec *spec = &audit->check->spec;
+    int64_t longest_ms = audit->failure.count > 0 ? retry_cap_ms(spec)
+                         : audit->status == STATUS_IN_SYNC
+                             ? spec->interval_ms
+                             : min_ms(spec->interval_ms, retry_cap_ms(spec));
+    if (!audit->pending.request && audit->due_ms != NEVER &&
+        !text_equal(audit->failure.class, FAILURE_DENIED))
+        audit->due_ms =
+            min_ms(audit->due_ms, max_ms(audit->pending.asked_ms + longest_ms, core->now.mono_ms));
+    audit_refresh(core, audit);
+}
+
+void audit_rebind(struct core *core, struct audit *audit, struct binding *binding)
+{
+    struct binding *old = audit->binding;
+    audit->binding = binding;
+    if (binding->input_hash != old->input_hash)
+        audit_restart(core, audit);
+    else if (binding->spec_hash != old->spec_hash)
+        audit_require_fresh(core, audit);
+    else
+        shorten_wait(core, audit);
+    binding_unref(old);
+}
+
+struct audit *audit_new(struct core *core, struct check *check, struct target *target,
+                        struct binding *binding)
+{
+    struct audit *audit = NEW(struct audit);
+    *audit = (struct audit){.name = check->name,
+                            .check = check,
+                            .subcloud = target->subcloud,
+                            .host = target->host,
+                            .binding = binding,
+                            .conclusive = STATUS_UNKNOWN,
+                            .timer.fire = on_timer,
+                            .unsaved.save = audit_save};
+    status_enter(core, audit);
+    audit_restart(core, audit);
+    return audit;
+}
+
+void audit_forget(struct core *core, const struct audit *audit)
+{
+    backlog_forget(&core->backlog, audit_key(audit, FACTS_NAME));
+    if (audit->host && audit->host->link)
+        actions_push(&core->actions, (struct action){.type = ACTION_FORGET,
+                                                     .link = audit->host->link->id,
+                                                     .forget.check = xstrdup(audit->name)});
+}
+
+void audit_free(struct core *core, struct audit *audit)
+{
+    status_leave(core, audit);
+    drop_pending(core, audit);
+    clear_failure(audit);
+    timers_cancel(&core->timers, &audit->timer);
+    list_remove(&audit->unsaved.link);
+    binding_unref(audit->binding);
+    audit_set_facts(core, &audit->facts, NULL);
+    auto_fix_forget_failures(audit);
+    free(audit->failing);
+    free(audit);
+}

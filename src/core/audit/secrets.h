@@ -1,0 +1,17 @@
+/* Which secrets a probe or a fix is given. They join its input only when it is sent, so that
+ * they are in no hash and no record. */
+#ifndef CORE_AUDIT_SECRETS_H
+#define CORE_AUDIT_SECRETS_H
+#include "core/model/fleet.h"
+
+/* The secret with which the controller logs in to a polled subcloud. NULL if that, or the
+ * subcloud's address, is missing. */
+const struct entry *subcloud_login_secret(const struct core *core, const struct subcloud *subcloud,
+                                          struct error *err);
+
+/* Whether the audit's probe goes through its subcloud's own API. */
+bool audit_goes_through_api(const struct audit *audit);
+
+/* A new reference to the input of the audit's probe; NULL if a secret that it needs is missing. */
+json_t *audit_probe_input(const struct core *core, const struct audit *audit, struct error *err);
+#endif

@@ -1,0 +1,26 @@
+/* Rule 0: status is derived. status_derive() computes an audit's status from its facts and the
+ * present spec, and status_update() alone writes it down and rolls it up. */
+#ifndef CORE_AUDIT_STATUS_H
+#define CORE_AUDIT_STATUS_H
+#include "core/model/fleet.h"
+
+/* Whether the audit has facts, and they are about what this binding looks at. */
+bool facts_bear_on(const struct audit *audit, const struct binding *binding);
+
+/* `verdict` is filled in if the cause is CAUSE_JUDGED or CAUSE_UNCONFIRMED. */
+enum cause status_derive(const struct audit *audit, struct instant now, struct verdict *verdict);
+
+/* Count a new audit, as unknown, in its subcloud's and the fleet's totals; and take it out. */
+void status_enter(struct core *core, struct audit *audit);
+void status_leave(struct core *core, struct audit *audit);
+
+/* Derive the status anew, and set `status_holds_until_ms`. The rest is as for status_derive(). */
+enum cause status_update(struct core *core, struct audit *audit, struct verdict *verdict);
+
+/* What the present facts would say under another binding. */
+enum status status_foresee(const struct audit *audit, const struct binding *binding,
+                           struct instant now);
+
+/* The monotonic time at which time alone changes the verdict. */
+int64_t verdict_holds_until_ms(const struct verdict *verdict, struct instant now);
+#endif

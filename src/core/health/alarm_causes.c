@@ -1,0 +1,196 @@
+#include "core/health/alarm_causes.h"
+
+#include <stdlib.h>
+
+#include "core/audit/certificate.h"
+#include "core/audit/explain.h"
+#include "core/health/assess.h"
+#include "core/health/heartbeat.h"
+#include "core/health/isolation.h"
+#include "core/health/reasons.h"
+#include "core/model/state.h"
+#include "core/model/write_queue.h"
+
+#define HOSTS_NAMED_MAX 8
+
+static void want_for_expiry(struct alarm_round *round, const struct audit *audit,
+                            const char *entity, const char *reason)
+{
+    if (audit->certificate.expiry == EXPIRY_PAST)
+        alarm_want(round, ALARM_CERTIFICATE_EXPIRED, SEVERITY_CRITICAL, entity, "%s", reason);
+    else if (audit->certificate.expiry == EXPIRY_SOON)
+        alarm_want(round, ALARM_CERTIFICATE_EXPIRING, SEVERITY_MAJOR, entity, "%s", reason);
+}
+
+static void want_for_offline_expiry(struct alarm_round *round, const struct audit *audit,
+                                    const char *entity)
+{
+    struct explanation known;
+    audit_explain(audit, round->core->now, &known);
+    char *reason =
+        xasprintf("%s cannot renew while it is offline: %s",
+                  audit->host ? audit->host->name : audit->subcloud->name, known.last_known.reason);
+    want_for_expiry(round, audit, entity, reason);
+    free(reason);
+}
+
+static void want_for_audit(struct alarm_round *round, const struct audit *audit,
+                           const char *host_entity)
+{
+    const char *failing = audit->binding->error ? audit->binding->error : audit->failing;
+    bool lapsing = audit->certificate.expiry != EXPIRY_NONE && certificate_expires_offline(audit);
+    if (!failing && !lapsing && audit->conclusive != STATUS_OUT_OF_SYNC)
+        return;
+    char *entity = xasprintf("subcloud=%s.resource=%s", audit->subcloud->name, audit->name);
+    if (failing)
+        alarm_want(round, ALARM_CHECK_FAILING, SEVERITY_MINOR, entity,
+                   "%s cannot be audited%s%s: %s", audit->name, audit->host ? " on " : "",
+                   audit->host ? audit->host->name : "", failing);
+    if (audit->conclusive == STATUS_OUT_OF_SYNC && !audit->auto_fix.routine) {
+        char *drift = health_describe_drift(round->core, audit);
+        alarm_want(round, ALARM_OUT_OF_SYNC, SEVERITY_MAJOR, entity, "%s", drift);
+        want_for_expiry(round, audit, entity, drift);
+        if (host_entity && audit_degrades(audit))
+            alarm_want(round, ALARM_HOST_DEGRADED_BY_CHECK, SEVERITY_MAJOR, host_entity, "%s",
+                       drift);
+        free(drift);
+    } else if (lapsing) {
+        want_for_offline_expiry(round, audit, entity);
+    }
+    free(entity);
+}
+
+static void want_for_pulses(struct alarm_round *round, const struct host *host, const char *entity)
+{
+    const struct host_health *health = &host->health;
+    if (health->failed) {
+        alarm_want(round, ALARM_HOST_FAILED, SEVERITY_CRITICAL, entity,
+                   "%s sent no heartbeat on any network for %s", host->name,
+                   health_silence_allowed(host->subcloud, HEARING_LOST).text);
+        return;
+    }
+    for (size_t i = 0; i < health->track_count; i++) {
+        const struct track *track = &health->tracks[i];
+        if (track->trouble == HEARING_GOOD)
+            continue;
+        char *network_entity = xasprintf("%s.network=%s", entity, track->network);
+        char *reason = health_describe_track(host, track);
+        alarm_want(round, ALARM_HEARTBEAT_MISSING, SEVERITY_MAJOR, network_entity, "%s: %s",
+                   host->name, reason);
+        free(reason);
+        free(network_entity);
+    }
+}
+
+/* A dark subcloud and a hold each have an alarm that covers the host's silence. */
+static bool answers_for_its_silence(const struct host *host)
+{
+    const struct subcloud_health *whole = &host->subcloud->health;
+    return whole->returning ? !health_is_straggling(host) : !whole->dark && !host->health.held;
+}
+
+static void want_for_host(struct alarm_round *round, const struct host *host)
+{
+    const struct identity *identity = &host->health.identity;
+    char *entity = fleet_entity(host->subcloud, host);
+    if (host->spec.locked)
+        alarm_want(round, ALARM_HOST_LOCKED, SEVERITY_WARNING, entity,
+                   "%s is locked: it is not fixed or recovered, and its silence raises no alarm",
+                   host->name);
+    else if (answers_for_its_silence(host))
+        want_for_pulses(round, host, entity);
+
+    if (identity->duplicate)
+        alarm_want(round, ALARM_DUPLICATE_IDENTITY, SEVERITY_MAJOR, entity, "%s",
+                   identity->duplicate);
+    if (identity->skew_ms && round->core->wall_clock.trust != CLOCK_DOUBTED)
+        alarm_want(round, ALARM_CLOCK_SKEW, SEVERITY_MINOR, entity,
+                   "the clock of %s is %s %s the controller's", host->name,
+                   duration_rough(llabs(identity->skew_ms) + SECOND_MS / 2).text,
+                   identity->skew_ms > 0 ? "ahead of" : "behind");
+    INDEX_FOREACH(const struct audit, audit, &host->target.audits)
+        want_for_audit(round, audit, entity);
+    free(entity);
+}
+
+static void want_for_held_hosts(struct alarm_round *round, const char *entity)
+{
+    struct buf names = {0};
+    size_t held = 0;
+    INDEX_FOREACH(const struct host, host, &round->subcloud->hosts) {
+        if (host->health.held && held++ < HOSTS_NAMED_MAX)
+            buf_printf(&names, "%s%s", held > 1 ? ", " : "", host->name);
+    }
+    if (held > HOSTS_NAMED_MAX)
+        buf_printf(&names, " and %zu more", held - HOSTS_NAMED_MAX);
+    if (held > 0)
+        alarm_want(round, ALARM_MULTI_NODE_FAILURE, SEVERITY_CRITICAL, entity,
+                   "several hosts fell silent together; held as degraded for up to %s: %s",
+                   duration_text(round->subcloud->group->spec.heartbeat.mnfa_timeout_ms).text,
+                   buf_text(&names));
+    buf_fini(&names);
+}
+
+static void want_for_subcloud(struct alarm_round *round, const struct subcloud *subcloud)
+{
+    const struct subcloud_health *health = &subcloud->health;
+    char *entity = fleet_entity(subcloud, NULL);
+    if (!health->dark)
+        want_for_held_hosts(round, entity);
+    else if (!health->covered && subcloud_is_polled(subcloud))
+        alarm_want(round, ALARM_SUBCLOUD_OFFLINE, SEVERITY_CRITICAL, entity, "%s is offline: %s",
+                   subcloud->name,
+                   subcloud->poll->error ? subcloud->poll->error : "it has yet to answer");
+    else if (!health->covered && !health->returning)
+        alarm_want(round, ALARM_SUBCLOUD_OFFLINE, SEVERITY_CRITICAL, entity,
+                   "every host of %s fell silent for over %s", subcloud->name,
+                   health_silence_allowed(subcloud, HEARING_MISSING).text);
+    free(entity);
+
+    INDEX_FOREACH(const struct audit, audit, &subcloud->target.audits)
+        want_for_audit(round, audit, NULL);
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts)
+        want_for_host(round, host);
+}
+
+void alarms_assess_subcloud(struct core *core, struct subcloud *subcloud)
+{
+    struct alarm_round round = {
+        .core = core, .alarms = &subcloud->health.alarms, .subcloud = subcloud};
+    if (subcloud->spec.management != MANAGEMENT_UNMANAGED)
+        want_for_subcloud(&round, subcloud);
+    if (alarms_settle(&round))
+        backlog_add(&core->backlog, &subcloud->health.unsaved);
+}
+
+static void want_for_clock(struct alarm_round *round)
+{
+    int64_t skew_ms = wall_clock_rival_skew_ms(round->core);
+    if (round->core->wall_clock.trust == CLOCK_DOUBTED)
+        alarm_want(
+            round, ALARM_CONTROLLER_CLOCK, SEVERITY_CRITICAL, CONTROLLER_ENTITY,
+            "the controller's clock is %s %s the time that most of its agents agree on; "
+            "until they agree with it, it signs nothing, expires nothing and opens no window",
+            duration_rough(llabs(skew_ms) + SECOND_MS / 2).text,
+            skew_ms < 0 ? "ahead of" : "behind");
+}
+
+void alarms_want_for_controller(struct alarm_round *round)
+{
+    const struct core *core = round->core;
+    if (core->isolation.active)
+        alarm_want(round, ALARM_CONTROLLER_ISOLATED, SEVERITY_CRITICAL, CONTROLLER_ENTITY,
+                   "%s of %s fell silent at once, so the controller may be cut off; no host is "
+                   "acted on for up to %s",
+                   count_text(core->isolation.covered_peak).text,
+                   count_of(core->isolation.watched, "subcloud").text,
+                   duration_text(ISOLATION_MAX_MS).text);
+    if (core->lapse_reason)
+        alarm_want(round, ALARM_STORAGE_FAILING, SEVERITY_CRITICAL, CONTROLLER_ENTITY,
+                   "the lease has lapsed, so nothing is audited or changed: %s",
+                   core->lapse_reason);
+    else if (!core->lapsed && writer_distrusts_store(core))
+        alarm_want(round, ALARM_STORAGE_FAILING, SEVERITY_CRITICAL, CONTROLLER_ENTITY, "%s",
+                   core->writer.failure.text);
+    want_for_clock(round);
+}

@@ -1,0 +1,19 @@
+/* Rule 3: whether hosts and subclouds are alive is a function of present evidence. Whatever
+ * happens only marks a subcloud as dirty (model/dirty.h), and health_run() then assesses it
+ * anew. No event sets or clears a state, so none can be lost. */
+#ifndef CORE_HEALTH_HEALTH_H
+#define CORE_HEALTH_HEALTH_H
+#include "core/model/fleet.h"
+
+void health_init(struct core *core, struct subcloud *subcloud);
+void health_fini(struct core *core, struct subcloud *subcloud);
+void health_init_host(struct core *core, struct host *host);
+void health_fini_host(struct core *core, struct host *host);
+
+/* Follow the group's heartbeat settings, and tell the agent. */
+void health_configure_host(struct core *core, struct host *host);
+
+/* Look at a bounded number of the subclouds that wait. */
+void health_run(struct core *core);
+bool health_is_settled(const struct core *core);
+#endif

@@ -1,0 +1,12 @@
+/* A subcloud's last conclusive health and its alarms, as one record. They are stored so that a
+ * restart, which proves nothing about any host, raises and clears nothing. */
+#ifndef CORE_HEALTH_HEALTH_RECORD_H
+#define CORE_HEALTH_HEALTH_RECORD_H
+#include "core/model/fleet.h"
+
+void health_record_save(struct unsaved *unsaved, struct batch *batch);
+void health_record_load(struct core *core, struct subcloud *subcloud, json_t *record);
+
+/* Changes when the record would, apart from its alarms. */
+uint64_t health_record_hash(const struct subcloud *subcloud);
+#endif

@@ -1,0 +1,19 @@
+/* When most of the fleet falls silent at once, the fault is likelier the controller's own network.
+ * One alarm then covers those subclouds, and no host is acted on, for a limited time. */
+#ifndef CORE_HEALTH_ISOLATION_H
+#define CORE_HEALTH_ISOLATION_H
+#include "core/model/fleet.h"
+
+#define ISOLATION_SUBCLOUDS_MIN 10
+#define ISOLATION_MAX_MS (15 * MINUTE_MS)
+
+/* Take in a subcloud's latest state. Returns when to tell it again, or NEVER. */
+int64_t isolation_note(struct core *core, struct subcloud *subcloud, bool watched, bool quiet);
+void isolation_leave(struct core *core, struct subcloud *subcloud);
+
+/* Begin or end the guard. Call it when every subcloud has been noted. */
+void isolation_assess(struct core *core);
+
+/* Carry on with the guard of an earlier run over this subcloud. */
+void isolation_restore(struct core *core, struct subcloud *subcloud);
+#endif

@@ -1,0 +1,39 @@
+/* Subclouds that have no agent but an API of their own. The controller asks each whether it is
+ * alive, and probes and fixes it through that API. What the API looks like is an adapter's affair.
+ */
+#ifndef CORE_HEALTH_POLL_H
+#define CORE_HEALTH_POLL_H
+#include "core/model/fleet.h"
+#include "core/record/message.h"
+
+#define POLL_INTERVAL_MS (30 * SECOND_MS) /* Unless its group gives a heartbeat period. */
+#define POLL_TIMEOUT_MS (20 * SECOND_MS)
+#define POLL_FIX_TIMEOUT_MS (4 * HOUR_MS) /* Unless the check gives one: every host may reboot. */
+
+/* Keystone locks a user at the fifth rejection in a row, however far apart they are. Stopping
+ * short of that leaves an operator room for one more wrong guess. */
+#define POLL_DENIALS_MAX 3
+
+/* The work behind poll_answered(), poll_moved(), poll_check_login() and poll_denied() of
+ * core/outbound.h. The first two are for the request that is out. */
+void poll_take_result(struct core *core, struct subcloud *subcloud,
+                      const struct probe_result *result);
+void poll_move(struct core *core, struct subcloud *subcloud, enum probe_stage stage);
+int poll_may_log_in(const struct core *core, const struct subcloud *subcloud, struct error *err);
+void poll_take_denial(struct core *core, struct subcloud *subcloud, struct error *err);
+
+/* Its spec or its group has changed. */
+void poll_follow_spec(struct core *core, struct subcloud *subcloud);
+
+/* Its secret was set or deleted. Set to the same text, it earns one more try, but no sooner. */
+void poll_follow_secret(struct core *core, struct subcloud *subcloud, bool changed);
+
+/* The secret of its issuer has another text, or none. */
+void poll_follow_issuer(struct core *core, struct subcloud *subcloud);
+
+/* Its keys in the subcloud's health record. `poll` may be NULL. */
+void poll_save(const struct poll *poll, json_t *record);
+void poll_load(const struct core *core, struct subcloud *subcloud, json_t *record);
+
+void poll_free(struct core *core, struct poll *poll); /* Accepts NULL. */
+#endif

@@ -1,0 +1,143 @@
+#include "core/health/recovery.h"
+
+#include <stdlib.h>
+
+#include "core/health/heartbeat.h"
+#include "core/model/dirty.h"
+#include "core/model/event_recorder.h"
+#include "core/model/folded_log.h"
+#include "core/model/state.h"
+#include "core/spec/expand.h"
+
+static bool evidence_is_doubtful(const struct core *core, const struct subcloud *subcloud)
+{
+    if (core->awake.in_grace || core->isolation.active || subcloud->health.dark ||
+        subcloud->health.quiet)
+        return true;
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+        if (host->health.held)
+            return true;
+    }
+    return false;
+}
+
+static bool needs_recovery(const struct host *host)
+{
+    const struct host_health *health = &host->health;
+    const struct subcloud *subcloud = host->subcloud;
+    if (!subcloud->group->spec.on_failure || subcloud->spec.management != MANAGEMENT_MANAGED)
+        return false;
+    return health->failed && !health->recovery_tried && !host->spec.locked &&
+           !health->identity.duplicate && health_hearing(host).silence == HEARING_LOST;
+}
+
+static int64_t wait_ms(const struct core *core, const struct host *host)
+{
+    int64_t oldest_ms = core->recovery.started_ms[core->recovery.oldest];
+    int64_t fleet_ms = oldest_ms ? oldest_ms + MINUTE_MS - core->now.mono_ms : 0;
+    return max_ms(fleet_ms, deadline_left_ms(core, host->health.recovery_ban));
+}
+
+static void report(struct core *core, const char *type, const char *entity, const char *what,
+                   const char *detail)
+{
+    const char *colon = detail ? ": " : "";
+    event_record(core, type, entity, "the recovery command %s%s%s", what, colon,
+                 detail ? detail : "");
+    log_folded(core, true, type, "%s: the recovery command %s%s%s", entity, what, colon,
+               detail ? detail : "");
+}
+
+static void set_tried(struct core *core, struct host *host, bool tried)
+{
+    host->health.recovery_tried = tried;
+    host->health.recovery_ban =
+        tried ? deadline_in(core, RECOVERY_HOST_GAP_MS) : (struct deadline){0};
+    host->health.recovery_intent = INTENT_NONE;
+    backlog_add_first(&core->backlog, &host->subcloud->health.unsaved);
+}
+
+static void start(struct core *core, struct host *host)
+{
+    struct recovery *recovery = &core->recovery;
+    recovery->started_ms[recovery->oldest] = core->now.mono_ms;
+    recovery->oldest = (recovery->oldest + 1) % RECOVERIES_PER_MINUTE_MAX;
+    set_tried(core, host, true);
+
+    struct error err;
+    struct target_info info = fleet_target_info(host->subcloud, host);
+    char *entity = fleet_entity(host->subcloud, host);
+    json_t *argv = expand(host->subcloud->group->spec.on_failure, &info, &err);
+    if (!argv) {
+        report(core, "recovery-failed", entity, "cannot be run", err.text);
+        free(entity);
+        return;
+    }
+    report(core, "recovery-started", entity, "was started", NULL);
+    actions_push(&core->actions, (struct action){.type = ACTION_RECOVER,
+                                                 .recover = {.entity = entity,
+                                                             .subcloud = xstrdup(info.subcloud),
+                                                             .host = xstrdup(info.host),
+                                                             .argv = argv}});
+}
+
+static void on_retry(void *core, struct timer *timer)
+{
+    (void)timer;
+    mark_all_health_dirty(core);
+}
+
+static void retry_after(struct core *core, int64_t delay_ms)
+{
+    struct timer *retry = &core->recovery.retry;
+    int64_t at_ms = core->now.mono_ms + max_ms(delay_ms, 10 * SECOND_MS);
+    retry->fire = on_retry;
+    if (!retry->slot || at_ms < retry->at_ms)
+        timers_set(&core->timers, retry, at_ms);
+}
+
+static void consider(struct core *core, struct host *host)
+{
+    struct host_health *health = &host->health;
+    if (health->recovery_tried && health->recovery_intent == INTENT_UNSAVED)
+        return;
+    /* Anything may have changed while the intent was being stored, so decide afresh. */
+    bool saved = health->recovery_tried && health->recovery_intent == INTENT_SAVED;
+    if (health->recovery_intent != INTENT_NONE)
+        set_tried(core, host, false);
+    if (!needs_recovery(host) || core->phase != CORE_RUNNING)
+        return;
+
+    int64_t delay_ms = wait_ms(core, host);
+    /* A host that a rollout is at work on may be rebooting. */
+    if (delay_ms > 0 || evidence_is_doubtful(core, host->subcloud) || host->target.step) {
+        retry_after(core, delay_ms);
+    } else if (saved) {
+        start(core, host);
+    } else {
+        set_tried(core, host, true);
+        health->recovery_intent = INTENT_UNSAVED;
+    }
+}
+
+void recovery_consider(struct core *core, struct subcloud *subcloud)
+{
+    INDEX_FOREACH(struct host, host, &subcloud->hosts)
+        consider(core, host);
+}
+
+void recovery_note_saved(struct core *core, struct subcloud *subcloud)
+{
+    INDEX_FOREACH(struct host, host, &subcloud->hosts) {
+        if (host->health.recovery_intent != INTENT_UNSAVED)
+            continue;
+        host->health.recovery_intent = INTENT_SAVED;
+        mark_health_dirty(core, subcloud);
+    }
+}
+
+void recovery_note_end(struct core *core, const char *entity, const char *problem)
+{
+    report(core, problem ? "recovery-failed" : "recovery-finished", entity,
+           problem ? "failed" : "succeeded", problem);
+}

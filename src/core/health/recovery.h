@@ -1,0 +1,16 @@
+/* A group's `on_failure` command, run on the controller for a host that has failed: at most once
+ * for each failure, never on doubtful evidence, and never for many hosts in a rush. */
+#ifndef CORE_HEALTH_RECOVERY_H
+#define CORE_HEALTH_RECOVERY_H
+#include "core/model/fleet.h"
+
+#define RECOVERY_HOST_GAP_MS (30 * MINUTE_MS) /* Time to boot, and no reset loop. */
+
+void recovery_consider(struct core *core, struct subcloud *subcloud);
+
+/* The subcloud's health record has been stored, and with it any intent to recover a host. */
+void recovery_note_saved(struct core *core, struct subcloud *subcloud);
+
+/* `problem` is NULL if the command exited 0. */
+void recovery_note_end(struct core *core, const char *entity, const char *problem);
+#endif

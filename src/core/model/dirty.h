@@ -1,0 +1,23 @@
+/* Marks that say what must be looked at again. This is how a lower room gets work done by a
+ * higher one without calling it: core_run() drains the marks. Marking twice costs no more than
+ * marking once. */
+#ifndef CORE_MODEL_DIRTY_H
+#define CORE_MODEL_DIRTY_H
+#include "core/model/fleet.h"
+#include "core/model/rollout.h"
+
+#define AUTO_FIX_GATHER_MS 250 /* For targets that fall due together to share a rollout. */
+
+/* For health/health.c: assess the subcloud's pulses, work out its alarms, or do both. */
+void mark_evidence_dirty(struct core *core, struct subcloud *subcloud);
+void mark_alarms_dirty(struct core *core, struct subcloud *subcloud);
+void mark_health_dirty(struct core *core, struct subcloud *subcloud);
+void mark_all_health_dirty(struct core *core);
+
+/* For rollout/engine.c: advance one lane, or the subcloud's lane in every live rollout. */
+void mark_lane_dirty(struct core *core, struct lane *lane);
+void mark_lanes_dirty(struct core *core, const char *subcloud);
+
+/* For rollout/auto_fix.c: look for audits to fix, no later than `within_ms` from now. */
+void mark_auto_fix_dirty(struct core *core, int64_t within_ms);
+#endif

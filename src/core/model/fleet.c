@@ -1,0 +1,175 @@
+#include "core/model/fleet.h"
+
+#include <string.h>
+
+#include "core/model/host_spelling.h"
+
+const char *const availability_names[] = {"available", "degraded", "failed", "offline", NULL};
+
+static void *find(const struct index *index, const char *what, const char *name, struct error *err)
+{
+    void *item = index_find(index, name);
+    const char *near = item ? NULL : index_guess(index, name);
+    if (near)
+        error_as(err, ERROR_NOT_FOUND, "there is no %s \"%s\"; did you mean \"%s\"?", what, name,
+                 near);
+    else if (!item)
+        error_as(err, ERROR_NOT_FOUND, "there is no %s \"%s\"", what, name);
+    return item;
+}
+
+const struct group *fleet_group(const struct fleet *fleet, const char *name, struct error *err)
+{
+    return find(&fleet->groups, "group", name, err);
+}
+
+const struct check *fleet_check(const struct fleet *fleet, const char *name, struct error *err)
+{
+    return find(&fleet->checks, "check", name, err);
+}
+
+const struct subcloud *fleet_subcloud(const struct fleet *fleet, const char *name,
+                                      struct error *err)
+{
+    return find(&fleet->subclouds, "subcloud", name, err);
+}
+
+const struct host *fleet_host(const struct fleet *fleet, const char *subcloud, const char *name,
+                              struct error *err)
+{
+    const struct subcloud *owner = fleet_subcloud(fleet, subcloud, err);
+    if (!owner)
+        return NULL;
+    struct host *host;
+    if (host_spelling_find(owner, name, &host, err) == 0 &&
+        (host || (host = find(&owner->hosts, "host", name, err))))
+        return host;
+    err->kind = ERROR_NOT_FOUND;
+    error_prefix(err, "subcloud %s", subcloud);
+    return NULL;
+}
+
+const struct entry *fleet_entry(const struct index *entries, const char *what, const char *name,
+                                struct error *err)
+{
+    return find(entries, what, name, err);
+}
+
+struct target_info fleet_target_info_as(const char *name, const struct subcloud_spec *spec,
+                                        const struct host *host)
+{
+    return (struct target_info){
+        .subcloud = name,
+        .group = spec->group,
+        .host = host ? host->name : NULL,
+        .address = host && host->spec.address ? host->spec.address : spec->address,
+        .subcloud_labels = spec->labels,
+        .host_labels = host ? host->spec.labels : NULL,
+        .host_aliases = host ? host->spec.aliases : NULL,
+    };
+}
+
+struct target_info fleet_target_info(const struct subcloud *subcloud, const struct host *host)
+{
+    return fleet_target_info_as(subcloud->name, &subcloud->spec, host);
+}
+
+char *entity_named(const char *subcloud, const char *host)
+{
+    return host ? xasprintf("subcloud=%s.host=%s", subcloud, host)
+                : xasprintf("subcloud=%s", subcloud);
+}
+
+char *fleet_entity(const struct subcloud *subcloud, const struct host *host)
+{
+    return entity_named(subcloud->name, host ? host->name : NULL);
+}
+
+bool host_is_selected(const struct host *host, const struct selector *selector)
+{
+    struct target_info info = fleet_target_info(host->subcloud, host);
+    return selector_matches(selector, &info);
+}
+
+bool subcloud_is_selected(const struct subcloud *subcloud, const struct selector *selector)
+{
+    if (!selector)
+        return true;
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+        if (host_is_selected(host, selector))
+            return true;
+    }
+    struct target_info info = fleet_target_info(subcloud, NULL);
+    return subcloud->hosts.count == 0 && selector_matches(selector, &info);
+}
+
+bool subcloud_has_joined_hosts(const struct subcloud *subcloud)
+{
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+        if (host->spec.key)
+            return true;
+    }
+    return false;
+}
+
+json_t *fleet_records_naming_files(const struct fleet *fleet)
+{
+    json_t *records = json_array();
+    INDEX_FOREACH(struct check, check, &fleet->checks)
+        json_array_append(records, check->spec.json);
+    INDEX_FOREACH(struct entry, catalogue, &fleet->catalogues)
+        json_array_append(records, catalogue->body);
+    return records;
+}
+
+bool record_may_name_file(const char *key)
+{
+    return text_starts_with(key, "check/") || text_starts_with(key, "catalogue/");
+}
+
+const char *const entry_record_names[] = {"user", "secret",    "join-token",  "catalogue",
+                                          "note", "authority", "suppression", NULL};
+
+struct index *fleet_entries(struct fleet *fleet, const char *record_name)
+{
+    struct index *const entries[] = {&fleet->users,       &fleet->secrets, &fleet->join_tokens,
+                                     &fleet->catalogues,  &fleet->notes,   &fleet->authorities,
+                                     &fleet->suppressions};
+    return entries[text_find(entry_record_names, record_name)];
+}
+
+bool subcloud_is_polled(const struct subcloud *subcloud)
+{
+    return access_is_polled(subcloud->spec.access);
+}
+
+json_t *subcloud_poll_details(const struct subcloud *subcloud)
+{
+    return subcloud->poll ? subcloud->poll->details : NULL;
+}
+
+const char *subcloud_poll_error(const struct subcloud *subcloud)
+{
+    return subcloud->poll ? subcloud->poll->error : NULL;
+}
+
+/* Comparing hashes leaks nothing by its timing: a guess cannot be steered towards one. */
+const struct entry *user_authenticate(const struct fleet *fleet, const char *token_sha256)
+{
+    INDEX_FOREACH(const struct entry, user, &fleet->users) {
+        if (strcmp(json_get_text_or(user->body, "token_sha256", ""), token_sha256) == 0)
+            return user;
+    }
+    return NULL;
+}
+
+bool audit_is_possible(const struct audit *audit)
+{
+    return audit->subcloud->spec.management != MANAGEMENT_UNMANAGED && !audit->binding->error &&
+           (audit->host ? audit->host->health.reachable : audit->subcloud->health.online);
+}
+
+const struct target *audit_target(const struct audit *audit)
+{
+    return audit->host ? &audit->host->target : &audit->subcloud->target;
+}

@@ -1,0 +1,154 @@
+/* The fleet as the core knows it. Each object is owned by the index that its comment names.
+ * Adapters may read all of this between two calls into the core, and change none of it. */
+#ifndef CORE_MODEL_FLEET_H
+#define CORE_MODEL_FLEET_H
+#include "base/index.h"
+#include "core/model/alarm.h"
+#include "core/model/audit.h"
+#include "core/model/health.h"
+#include "core/spec/entry.h"
+#include "core/spec/group_spec.h"
+
+/* Work on the whole fleet runs in slices. A visit holds one check against one target. */
+#define FLEET_VISITS_PER_RUN 2000
+
+/* In fleet.groups. */
+struct group {
+    char *name;
+    struct group_spec spec;
+    size_t subcloud_count;
+    bool declared; /* False only for `default`, until it is given settings. */
+    struct list change_link;
+};
+
+/* In fleet.checks. */
+struct check {
+    char *name;
+    struct check_spec spec;
+    struct binding *shared_binding; /* When the spec is the same for every target. */
+    size_t subclouds[STATUS_COUNT];
+    bool declared; /* False only for a built-in one that no fleet file has named. */
+    bool deleted;
+    struct list change_link;
+};
+
+/* One check across one subcloud's targets. In subcloud.rollups, while it has a target there. */
+struct rollup {
+    const char *name; /* The check's. */
+    struct check *check;
+    size_t audits[STATUS_COUNT];
+    enum status status;
+};
+
+/* What checks apply to and rollouts work on: a host, or a subcloud as a whole. The audits of a
+ * subcloud as a whole are those that run from the controller. */
+struct target {
+    struct subcloud *subcloud;
+    struct host *host; /* NULL for a subcloud as a whole. */
+    struct index audits;
+    struct step *step; /* The step of the rollout that is at work on it now, or NULL. */
+};
+
+/* In subcloud.hosts. */
+struct host {
+    char *name;
+    struct subcloud *subcloud;
+    struct host_spec spec;
+    struct target target;
+    struct link *link; /* NULL while its agent is not connected. */
+    struct host_health health;
+};
+
+/* In fleet.subclouds. */
+struct subcloud {
+    char *name;
+    struct subcloud_spec spec;
+    struct group *group;
+    char *origin_token; /* The id of the group token that created it, or NULL. */
+    struct index hosts;
+    struct target target;
+    struct index rollups;
+    size_t rollup_counts[STATUS_COUNT];
+    enum status sync;
+    struct subcloud_health health;
+    struct poll *poll; /* NULL unless it is polled, or has been. */
+};
+
+struct totals {
+    size_t online;
+    size_t sync[STATUS_COUNT];
+    size_t hosts[AVAILABILITY_COUNT];
+    size_t alarms[SEVERITY_COUNT]; /* Not counting the suppressed. */
+};
+
+struct fleet {
+    uint64_t revision; /* Rises by one with each committed change. */
+    struct index groups, checks, subclouds;
+
+    /* Records that the core only keeps, each a `struct entry`. */
+    struct index users;        /* role ("reader" or "admin"), token_sha256, created_at */
+    struct index secrets;      /* value, updated_at */
+    struct index join_tokens;  /* secret_sha256, subcloud or group, uses, used, and two dates */
+    struct index suppressions; /* id, entity (optional), created_at; named ID or ID:ENTITY */
+    struct index notes;        /* Whatever an adapter must remember; it writes note/NAME. */
+    struct index authorities;  /* The controller's CAs, with their keys: authority/NAME. */
+    struct index catalogues;   /* See spec/catalogue.h. */
+
+    struct index alarms;        /* All that are active; see alarm.h. */
+    int64_t shortest_period_ms; /* Of any group's heartbeat. */
+    struct totals totals;
+};
+
+/* These return NULL with ERROR_NOT_FOUND and the nearest name. A host is found by any spelling of
+ * its name (host_spelling.h), so use the name of the result from then on. */
+const struct group *fleet_group(const struct fleet *fleet, const char *name, struct error *err);
+const struct check *fleet_check(const struct fleet *fleet, const char *name, struct error *err);
+const struct subcloud *fleet_subcloud(const struct fleet *fleet, const char *name,
+                                      struct error *err);
+const struct host *fleet_host(const struct fleet *fleet, const char *subcloud, const char *name,
+                              struct error *err);
+const struct entry *fleet_entry(const struct index *entries, const char *what, const char *name,
+                                struct error *err);
+
+/* `host` may be NULL in these three. fleet_target_info_as() is for a spec that is only planned. */
+struct target_info fleet_target_info(const struct subcloud *subcloud, const struct host *host);
+struct target_info fleet_target_info_as(const char *name, const struct subcloud_spec *spec,
+                                        const struct host *host);
+char *fleet_entity(const struct subcloud *subcloud, const struct host *host); /* To be freed. */
+
+/* As fleet_entity(), for what may not exist yet or any more. */
+char *entity_named(const char *subcloud, const char *host);
+
+#define CONTROLLER_ENTITY "controller"
+
+bool host_is_selected(const struct host *host, const struct selector *selector);
+
+/* Whether any of its hosts is; one with no hosts answers for itself. */
+bool subcloud_is_selected(const struct subcloud *subcloud, const struct selector *selector);
+
+bool subcloud_has_joined_hosts(const struct subcloud *subcloud);
+bool subcloud_is_polled(const struct subcloud *subcloud);
+
+/* Of a polled subcloud: the facts of its last good answer while it is online, and why the last poll
+ * failed. Either may be NULL, as both are for any other subcloud. */
+json_t *subcloud_poll_details(const struct subcloud *subcloud);
+const char *subcloud_poll_error(const struct subcloud *subcloud);
+
+const struct target *audit_target(const struct audit *audit);
+
+/* Whether it can be audited at all now: it is managed, bound and reachable. */
+bool audit_is_possible(const struct audit *audit);
+
+/* The user whose token has this hash, or NULL. */
+const struct entry *user_authenticate(const struct fleet *fleet, const char *token_sha256);
+
+/* A new array of every record that may name a stored file. Records never change, so any thread may
+ * read them. */
+json_t *fleet_records_naming_files(const struct fleet *fleet);
+bool record_may_name_file(const char *key); /* Whether it is such a record. */
+
+/* How the keys of each sort of entry start ("user", "secret"...), and the index for one of those.
+ */
+extern const char *const entry_record_names[];
+struct index *fleet_entries(struct fleet *fleet, const char *record_name);
+#endif

@@ -1,0 +1,142 @@
+/* What is known of whether a host or a subcloud is alive. The room health/ works on it. Times
+ * that are called awake are on the clock of awake_clock.h. */
+#ifndef CORE_MODEL_HEALTH_H
+#define CORE_MODEL_HEALTH_H
+#include <uthash.h>
+
+#include "base/index.h"
+#include "base/json.h"
+#include "base/timers.h"
+#include "core/model/clock.h"
+#include "core/record/backlog.h"
+
+struct host;
+struct subcloud;
+
+enum availability {
+    AVAILABILITY_AVAILABLE,
+    AVAILABILITY_DEGRADED,
+    AVAILABILITY_FAILED,
+    AVAILABILITY_OFFLINE,
+};
+#define AVAILABILITY_COUNT 4
+extern const char *const availability_names[AVAILABILITY_COUNT + 1];
+
+/* How well pulses are heard. */
+enum hearing {
+    HEARING_GOOD,
+    HEARING_WEAK,    /* As silence: nearly missing. As trouble: most pulses are lost. */
+    HEARING_MISSING, /* degrade_after periods without a pulse. */
+    HEARING_LOST,    /* fail_after periods. */
+};
+
+/* The evidence from one host's pulses on one network. Times are awake. */
+struct track {
+    char *network;
+    enum hearing silence;  /* Since the last pulse. */
+    enum hearing trouble;  /* The worst since the last run of good pulses. */
+    int64_t heard_ms;      /* May lie ahead, to excuse a wait that is not the host's fault. */
+    int64_t heard_wall_ms; /* 0 if not since the controller started. */
+    int64_t run_began_ms;
+    uint64_t grace_number; /* Of the last grace in which it was heard. */
+    uint16_t history;      /* A bit for each recent period, set if its pulse came. */
+    uint8_t periods;       /* How many of those bits date from after the last outage. */
+};
+
+/* An agent's connection, for as long as it is its host's. */
+struct link {
+    uint64_t id;
+    struct host *host;
+    char *peer;
+    char *version; /* Or NULL. */
+    bool read_only;
+    int64_t opened_ms, opened_wall_ms;
+    uint64_t settings_hash; /* Of the last ACTION_CONFIGURE. */
+    uint64_t next_pulse;
+    int64_t busy_until_ms; /* See struct link_traffic. */
+    UT_hash_handle hh;
+};
+
+/* What is remembered of a host's connections from one to the next. {0} is no history. */
+struct link_history {
+    int64_t paid_off_us; /* When the work that its agent has caused is within its budget again. */
+
+    uint64_t losses; /* Connections in a row that ended soon after each other. */
+    int64_t lost_ms; /* When the last of them ended... */
+    char *why;       /* ...and why. */
+};
+
+/* Who has been connecting with a host's key. */
+struct identity {
+    char *boot_id;
+    char *instance, *peer;     /* The latest agent to be admitted. */
+    char *displaced_instance;  /* The one before it. */
+    char *duplicate;           /* While two agents share the key: a sentence that names both. */
+    int64_t duplicate_ends_ms; /* Awake. */
+    int64_t skew_ms;           /* 0 unless large enough for an alarm. */
+    bool knows_clock;          /* It has told the time in this run. */
+    int64_t clock_offset_ms;   /* Its wall clock less our monotonic one. */
+};
+
+#define RECOVERIES_PER_MINUTE_MAX 5 /* Recovery commands, for the whole fleet. */
+
+/* A recovery is stored as tried before its command starts, so that a crash cannot repeat it. */
+enum recovery_intent { INTENT_NONE, INTENT_UNSAVED, INTENT_SAVED };
+
+struct host_health {
+    enum availability availability;
+    bool reachable;        /* Connected and heard, so that it can be audited. */
+    int64_t heard_wall_ms; /* 0 if not since the controller started. */
+    struct track *tracks;  /* The link first, then the group's networks. None until it joins. */
+    size_t track_count;
+    int64_t period_ms; /* That the tracks were last measured in. */
+
+    bool failed;
+    bool held;                    /* By multi-node failure avoidance. */
+    int64_t hold_ends_ms;         /* Awake. 0 unless it fell silent together with others. */
+    bool recovery_tried;          /* For this failure; or it has not been heard since a restore. */
+    struct deadline recovery_ban; /* Until then its recovery command does not run. */
+    enum recovery_intent recovery_intent;
+    struct identity identity;
+    struct link_history links;
+};
+
+struct subcloud_health {
+    bool online;
+    bool dark;             /* All of it fell silent, and it is not steadily back. */
+    bool returning;        /* Dark, but a host is back. The others have a while to follow. */
+    bool quiet;            /* No host is heard right now. */
+    bool watched;          /* Managed, with a joined host. */
+    bool covered;          /* By the controller-isolated alarm. */
+    int64_t dark_began_ms; /* Awake; 0 if in an earlier run. */
+    int64_t dark_ends_ms, recent_ends_ms; /* Awake, or 0. */
+    size_t most_steady;                   /* Hosts that have been back at once since it was dark. */
+    uint64_t clock_generation;            /* That its dates were last judged in. */
+    uint64_t record_hash;                 /* See health_record_hash(). */
+
+    struct index alarms;
+    struct timer timer;
+    struct list dirty_evidence_link, dirty_alarms_link, recent_link;
+    struct unsaved unsaved;
+};
+
+/* Whether a polled subcloud answers on its API; see health/poll.h. */
+struct poll {
+    struct subcloud *subcloud;
+    bool online;
+    bool down;         /* Conclusively: never merely for want of an answer so far. */
+    uint64_t failures; /* In a row. */
+    char *error;       /* Of the last one. */
+    json_t *details;   /* The facts of the last good answer, while it is online; or NULL. */
+    int64_t answered_wall_ms;
+
+    /* When a rejected password may be tried again. Stored, since restarts in a row must not add
+     * up to a locked account. */
+    struct deadline login_ban;
+    int64_t denials;      /* Since the last good answer. Stored too. */
+    uint64_t request;     /* 0 if none is out. */
+    bool excused;         /* It was asked once more, for a stall of ours. */
+    uint64_t access_hash; /* Of the keys that say how to reach it; 0 if it is not polled. */
+    struct timer timer;
+};
+#endif

@@ -1,0 +1,176 @@
+/* `struct core`: all that the core remembers. Only the core's own files see it; adapters ask
+ * through core/fleet.h. Each part names the file that writes it, and any room may read it. */
+#ifndef CORE_MODEL_STATE_H
+#define CORE_MODEL_STATE_H
+#include "base/rng.h"
+#include "core/model/awake_clock.h"
+#include "core/model/event_log.h"
+#include "core/model/rollout.h"
+#include "core/model/timezone.h"
+#include "core/record/change.h"
+
+enum clock_trust {
+    CLOCK_TRUSTED,
+    CLOCK_UNSURE,  /* It has jumped or been contradicted, and more agents have yet to be heard. */
+    CLOCK_DOUBTED, /* Most agents agree on another time. This raises an alarm. */
+};
+
+/* health/clock_vote.c. An offset is a wall time less our monotonic one, and so stays true when our
+ * clock is set. */
+struct wall_clock {
+    enum clock_trust trust;
+    bool confirmed;              /* Agents have agreed with it since it last jumped. */
+    int64_t confirmed_offset_ms; /* What they last agreed with, or where the last run left off. */
+    int64_t rival_offset_ms;     /* Unless it is trusted: the time that may be right instead. */
+    uint64_t generation;         /* Rises whenever verdicts that depend on the date may change. */
+    bool heard_any;
+    int64_t stored_confirmed_ms, stored_rival_ms; /* Wall times from the run before, or 0. */
+
+    /* These times are awake. */
+    int64_t waits_until_ms; /* For more agents to be heard. */
+    int64_t outvoted_ms;    /* Since when most agents have contradicted it; 0 if they do not. */
+    int64_t counted_ms;
+    struct timer recount;
+};
+
+/* dirty.c and health/health.c. Alarms wait until all evidence is in, so that a failure of the whole
+ * fleet is seen as one. */
+struct health_queues {
+    struct list dirty_evidence;
+    struct list dirty_alarms;
+};
+
+/* health/isolation.c. Times are awake. */
+struct isolation {
+    size_t watched;
+    struct list recent; /* Subclouds that have only just fallen quiet. */
+    size_t recent_count;
+
+    bool active;
+    size_t covered, covered_peak;
+    int64_t began_ms, ends_ms;
+};
+
+/* health/recovery.c */
+struct recovery {
+    int64_t started_ms[RECOVERIES_PER_MINUTE_MAX]; /* The latest starts, as a ring; 0 if unused. */
+    size_t oldest;
+    struct timer retry;
+};
+
+/* rollout/engine.c and the files below it. */
+struct rollouts {
+    struct index all;  /* By name, which is oldest first. */
+    struct index live; /* Those that may still do something. */
+    uint64_t least_id; /* For a new one: a restore has forgotten some below it. */
+    struct list dirty_lanes;
+    struct list active; /* The lanes that count against the limits on subclouds. */
+    bool review_due;    /* Of the rollouts' states. */
+    bool slots_due;     /* A slot has come free, or a lane has come to want one. */
+
+    struct list proposals, proposals_in_flight;
+    struct write write;
+    bool writing;
+    struct timer retry;
+};
+
+/* rollout/auto_fix.c */
+struct auto_fix {
+    const struct check *check;   /* Where the plan under way has come to, or NULL. */
+    struct rollout_draft *draft; /* For that check, or NULL. */
+    struct timer timer;
+    struct write write;
+    bool writing;
+    bool started;     /* The last look started a rollout, so there may be more to start. */
+    bool waiting;     /* It found a host that cannot be fixed just now. */
+    int64_t retry_ms; /* When the first backoff that it met is over; or NEVER. */
+};
+
+enum writer_state {
+    WRITER_IDLE,
+    WRITER_SAVING_BACKLOG,
+    WRITER_COMMITTING,
+    WRITER_IN_DOUBT,
+    WRITER_APPLYING,
+    WRITER_SETTLING, /* Applied; the answer waits for health and alarms to follow. */
+    WRITER_REFUSING, /* The commit failed, and its caller has yet to hear. */
+};
+
+/* write_queue.c and apply/writer.c */
+struct writer {
+    enum writer_state state;
+    struct list queue;
+    size_t queued;
+    struct write *current;
+    struct change change;
+    size_t applied; /* Records of the batch that need no more applying. */
+    int64_t due_ms; /* Of the next save of the backlog, or the next reading back. */
+    bool failing;   /* The last commit failed, with `failure`. */
+    struct error failure;
+    int64_t failed_ms;   /* When a commit last failed. */
+    int64_t distrust_ms; /* For how long after that the store is distrusted; 0 if never. */
+};
+
+/* apply/apply.c. Changed checks and groups, which every subcloud must follow, a slice of subclouds
+ * at a time. A deleted one stays in memory until then. */
+struct sweep {
+    struct list checks, groups;
+    size_t next_subcloud;
+};
+
+/* apply/meta.c. What the store says of the run before this one. */
+struct previous_run {
+    uint64_t stopped_epoch; /* Its own, if it stopped cleanly. */
+    uint64_t graced_epoch;  /* Its own, if it lasted until its agents were back. */
+    int64_t alive_wall_ms;
+    int64_t away_wall_ms; /* Since when its agents may have been without a controller. */
+    json_t *last_event;
+    bool took_over; /* That run was elsewhere, and did not hand over. */
+};
+
+enum core_phase { CORE_LOADING, CORE_STARTING, CORE_RUNNING, CORE_STOPPING, CORE_FREEING };
+
+struct core {
+    enum core_phase phase;
+    uint64_t epoch; /* Rises with each start; agents refuse a lower one. */
+    bool lapsed;    /* See core_lapse(). */
+    char *lapse_reason;
+
+    struct fleet fleet;
+    struct facts_pool facts_pool;
+    struct link *links;      /* By id. */
+    struct index own_alarms; /* The controller's, as opposed to any subcloud's. */
+    struct event_log events;
+
+    struct instant now;
+    struct rng rng;
+    struct timers timers;
+    struct awake_clock awake;
+    struct timers awake_timers;
+    struct wall_clock wall_clock;
+    struct timezone_table timezones;
+
+    struct actions actions;
+    bool delivers_alarms; /* The adapter wants ACTION_ALARM. */
+    struct index log_folds;
+    struct timer summary; /* For the hourly line in the log. */
+
+    uint64_t last_request; /* Numbers the probes of this run. */
+    size_t audits_pending;
+    int64_t audit_lag_ms; /* How long after it was due the last probe was sent. */
+
+    struct health_queues health;
+    struct isolation isolation;
+    struct recovery recovery;
+    struct rollouts rollouts;
+    struct auto_fix auto_fix;
+
+    struct writer writer;
+    struct sweep sweep;
+    struct backlog backlog;
+    struct unsaved unsaved; /* For the record CONTROLLER_KEY. */
+    struct previous_run past;
+    struct write epoch_write;
+    struct timer epoch_retry;
+};
+#endif

@@ -1,0 +1,25 @@
+/* The account that a plan gives of what it creates, changes and deletes; see plan_apply(). */
+#ifndef CORE_PLAN_REPORT_H
+#define CORE_PLAN_REPORT_H
+#include "base/json.h"
+
+#define APPLY_LISTED_MAX 1000
+
+struct report {
+    size_t created, changed, deleted, unchanged;
+    json_t *changes, *kept;
+};
+
+void report_init(struct report *report);
+
+/* `before` is NULL for a creation and `after` for a deletion. Returns whether they differ. */
+bool report_compare(struct report *report, const char *section, const char *name, json_t *before,
+                    json_t *after);
+void report_kept(struct report *report, const char *name);
+
+/* Ends the report. */
+json_t *report_finish(struct report *report);
+
+/* "2 created, 1 changed" */
+struct phrase report_summary(const struct report *report);
+#endif

@@ -1,0 +1,36 @@
+/* Planning a new rollout: which targets it has, and the records that start it. */
+#ifndef CORE_ROLLOUT_DRAFT_H
+#define CORE_ROLLOUT_DRAFT_H
+#include "core/model/rollout.h"
+#include "core/record/change.h"
+
+typedef bool target_filter(const struct core *core, const struct target *target, void *context);
+
+/* A rollout that is being planned, a slice of the fleet at a time. Its steps have the blockers
+ * that they would meet now. */
+struct rollout_draft {
+    struct rollout *rollout;
+    struct selector *selector;
+    target_filter *filter; /* Unless NULL, it narrows the targets further. */
+    void *context;
+    size_t next_subcloud;
+    bool any_fixable;
+};
+
+/* `written` has `checks` and optionally select, gates, max_parallel, hosts_at_once, delay, canary,
+ * max_failures, force, prestage, finalize, and the keys of starlingx_options.h. */
+struct rollout_draft *rollout_draft_new(const struct core *core, json_t *written,
+                                        target_filter *filter, void *context, struct error *err);
+
+/* Call it from one write's plan until it no longer returns PLAN_UNFINISHED. */
+int rollout_draft_advance(const struct core *core, struct rollout_draft *draft, struct error *err);
+void rollout_draft_free(struct rollout_draft *draft); /* Accepts NULL. */
+
+/* A plan (core/plan.h) that starts the rollout of a finished draft. */
+int plan_rollout_from_draft(const struct core *core, const struct rollout *rollout,
+                            const char *user, struct change *change, struct error *err);
+
+/* Describe a change that has "started", "paused"... the rollout. */
+void rollout_describe_change(struct change *change, const struct rollout *rollout,
+                             const char *verb);
+#endif

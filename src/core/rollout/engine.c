@@ -1,0 +1,243 @@
+#include "core/rollout/engine.h"
+
+#include <stdlib.h>
+
+#include "core/model/dirty.h"
+#include "core/model/event_recorder.h"
+#include "core/model/folded_log.h"
+#include "core/model/state.h"
+#include "core/model/write_queue.h"
+#include "core/rollout/lane.h"
+#include "core/rollout/pin.h"
+#include "core/rollout/proposal.h"
+#include "core/rollout/slots.h"
+
+#define STEPS_PER_RUN 2000
+#define PROPOSALS_PER_COMMIT 2000
+#define WRITE_RETRY_MS SECOND_MS
+
+/* The first steps wait for the opening audits, so that the order is the planned one; but a few
+ * slow audits must not hold up the rest for longer than this. */
+#define OPENING_MAX_MS (5 * SECOND_MS)
+
+void rollout_mark_dirty(struct core *core, struct rollout *rollout)
+{
+    rollout->opening_ends_ms = core->now.mono_ms + OPENING_MAX_MS;
+    core->rollouts.review_due = core->rollouts.slots_due = true;
+    INDEX_FOREACH(struct lane, lane, &rollout->lanes)
+        mark_lane_dirty(core, lane);
+}
+
+static bool has_work_left(const struct rollout *rollout)
+{
+    const size_t *counts = rollout->counts;
+    return counts[STEP_PENDING] + counts[STEP_DEFERRED] + counts[STEP_RUNNING] > 0;
+}
+
+static enum rollout_state state_of(const struct core *core, const struct rollout *rollout)
+{
+    const struct rollout_record *stored = &rollout->stored;
+    size_t failed = rollout->counts[STEP_FAILED];
+    if (stored->aborted)
+        return ROLLOUT_ABORTED;
+    if (has_work_left(rollout))
+        return stored->paused || rollout_changed_check(core, rollout) ? ROLLOUT_PAUSED
+                                                                      : ROLLOUT_RUNNING;
+    if (stored->paused && failed > stored->forgiven)
+        return ROLLOUT_PAUSED;
+    return failed > 0 ? ROLLOUT_FAILED : ROLLOUT_COMPLETE;
+}
+
+static bool is_ending(const struct rollout *rollout)
+{
+    return !rollout->stored.ended && rollout->state >= ROLLOUT_COMPLETE && !has_work_left(rollout);
+}
+
+static void plan_rollout(struct rollout *rollout, struct change *change)
+{
+    bool pauses = rollout->pause_proposed && !rollout->stored.aborted && !rollout->stored.paused;
+    rollout->pause_in_flight = rollout->pause_proposed != NULL;
+    if (!pauses && !is_ending(rollout))
+        return;
+    json_t *record = json_copy(rollout->stored.json);
+    /* Nobody watches an automatic one, to resume it. Another takes over with the new spec. */
+    if (pauses && rollout_is_automatic(rollout))
+        json_put_flag(record, "aborted", true);
+    else if (pauses)
+        json_put_text(record, "paused", rollout->pause_proposed);
+    else
+        json_put(record, "ended_at", json_time(change->now.wall_ms));
+    batch_put(&change->batch, record, ROLLOUT_KEY, rollout->name);
+}
+
+static int plan_proposals(struct write *write, const struct core *core, struct change *change,
+                          struct error *err)
+{
+    (void)core, (void)err;
+    struct rollouts *rollouts = CONTAINER_OF(write, struct rollouts, write);
+    INDEX_FOREACH(struct rollout, rollout, &rollouts->live)
+        plan_rollout(rollout, change);
+    struct list *link;
+    for (size_t i = 0; i < PROPOSALS_PER_COMMIT && (link = list_pop(&rollouts->proposals)); i++) {
+        const struct step *step = CONTAINER_OF(link, struct step, proposal_link);
+        list_append(&rollouts->proposals_in_flight, link);
+        json_t *record = json_copy(step->proposed);
+        json_put_text(record, "pin", step->stored.pin); /* A resume may have changed it since. */
+        batch_put(&change->batch, record, STEP_KEY, step->lane->rollout->name, step->lane->name,
+                  step->name);
+    }
+    return 0;
+}
+
+static void on_timer(void *context, struct timer *timer)
+{
+    (void)timer;
+    struct core *core = context;
+    core->rollouts.review_due = core->rollouts.slots_due = true;
+}
+
+static void proposals_done(struct write *write, const struct error *err)
+{
+    struct core *core = CONTAINER_OF(write, struct core, rollouts.write);
+    struct rollouts *rollouts = &core->rollouts;
+    for (struct list *link; (link = list_pop(&rollouts->proposals_in_flight));) {
+        struct step *step = CONTAINER_OF(link, struct step, proposal_link);
+        if (err) {
+            list_append(&rollouts->proposals, link);
+            continue;
+        }
+        step->lane->rollout->failures_proposed -= step->stored.state == STEP_FAILED;
+        json_hold(&step->proposed, NULL);
+        mark_lane_dirty(core, step->lane);
+    }
+    INDEX_FOREACH(struct rollout, rollout, &rollouts->live) {
+        if (rollout->pause_in_flight && !err)
+            xstrset(&rollout->pause_proposed, NULL);
+        rollout->pause_in_flight = false;
+    }
+    rollouts->writing = false;
+    rollouts->review_due = true;
+    if (err)
+        timers_set(&core->timers, &rollouts->retry, core->now.mono_ms + WRITE_RETRY_MS);
+}
+
+static void write_soon(struct core *core)
+{
+    struct error ignored;
+    struct rollouts *rollouts = &core->rollouts;
+    if (rollouts->writing || rollouts->retry.slot)
+        return;
+    rollouts->writing = writer_submit(core, &rollouts->write, &ignored) == 0;
+    if (!rollouts->writing)
+        timers_set(&core->timers, &rollouts->retry, core->now.mono_ms + WRITE_RETRY_MS);
+}
+
+void rollouts_init(struct core *core)
+{
+    struct rollouts *rollouts = &core->rollouts;
+    list_init(&rollouts->dirty_lanes);
+    list_init(&rollouts->active);
+    list_init(&rollouts->proposals);
+    list_init(&rollouts->proposals_in_flight);
+    rollouts->write = (struct write){.plan = plan_proposals, .done = proposals_done};
+    rollouts->retry.fire = on_timer;
+}
+
+static void report_state(struct core *core, const struct rollout *rollout)
+{
+    const char *state = rollout_state_names[rollout->state];
+    char *type = xasprintf("rollout-%s", state);
+    char *entity = xasprintf("rollout=%s", rollout_id(rollout));
+    char *text = xasprintf("rollout %s is %s, with %zu complete, %zu failed and %zu skipped",
+                           rollout_id(rollout), state, rollout->counts[STEP_COMPLETE],
+                           rollout->counts[STEP_FAILED], rollout->counts[STEP_SKIPPED]);
+    event_record(core, type, entity, "%s", text);
+    bool failed = rollout->counts[STEP_FAILED] > 0;
+    const char *topic = failed && rollout->stored.retried ? "automatic fixes fail" : NULL;
+    log_folded(core, failed, topic, "%s", text);
+    free(text);
+    free(entity);
+    free(type);
+}
+
+void rollouts_update_states(struct core *core)
+{
+    INDEX_FOREACH(struct rollout, rollout, &core->rollouts.live) {
+        enum rollout_state before = rollout->state;
+        rollout->state = state_of(core, rollout);
+        /* Those that a user causes have that user's event. */
+        if (core->phase == CORE_RUNNING && rollout->state != before &&
+            rollout->state != ROLLOUT_RUNNING && rollout->state != ROLLOUT_ABORTED)
+            report_state(core, rollout);
+    }
+}
+
+static bool has_opened(struct core *core, struct rollout *rollout)
+{
+    if (rollout->opening_ends_ms &&
+        (rollout->auditing == 0 || core->now.mono_ms >= rollout->opening_ends_ms)) {
+        rollout->opening_ends_ms = 0;
+        core->rollouts.slots_due = true;
+    }
+    rollout->timer.fire = on_timer;
+    timers_set(&core->timers, &rollout->timer,
+               rollout->opening_ends_ms ? rollout->opening_ends_ms : NEVER);
+    return !rollout->opening_ends_ms;
+}
+
+/* Runs only when no lane is waiting to advance, so that every slot in use is counted. */
+static void review(struct core *core)
+{
+    struct rollouts *rollouts = &core->rollouts;
+    rollouts->review_due = false;
+    rollouts_update_states(core);
+    for (size_t i = rollouts->live.count; i-- > 0;) {
+        struct rollout *rollout = index_at(&rollouts->live, i);
+        const char *changed = rollout_changed_check(core, rollout);
+        if (changed && has_work_left(rollout) && rollout_may_fix(rollout))
+            rollout_propose_pause(core, rollout, "the check %s changed after it started", changed);
+        if (rollout->pause_proposed || is_ending(rollout))
+            write_soon(core);
+        else if (rollout->stored.ended && rollout->active_lanes == 0)
+            index_remove(&rollouts->live, rollout);
+    }
+    INDEX_FOREACH(struct rollout, rollout, &rollouts->live) {
+        if (has_opened(core, rollout) && rollouts->slots_due && rollout_may_fix(rollout))
+            lanes_grant_slots(core, rollout);
+    }
+    rollouts->slots_due = false;
+}
+
+void rollouts_run(struct core *core)
+{
+    struct rollouts *rollouts = &core->rollouts;
+    struct list *link;
+    for (size_t steps = 0; steps < STEPS_PER_RUN && (link = list_pop(&rollouts->dirty_lanes));) {
+        struct lane *lane = CONTAINER_OF(link, struct lane, dirty_link);
+        lane_advance(core, lane);
+        steps += lane->steps.count;
+        rollouts->review_due = true;
+    }
+    if (!list_is_empty(&rollouts->proposals))
+        write_soon(core);
+    if (rollouts->review_due && list_is_empty(&rollouts->dirty_lanes))
+        review(core);
+}
+
+bool rollouts_are_settled(const struct core *core)
+{
+    return list_is_empty(&core->rollouts.dirty_lanes) && !core->rollouts.review_due;
+}
+
+void rollouts_want_alarms(struct alarm_round *round)
+{
+    INDEX_FOREACH(const struct rollout, rollout, &round->core->rollouts.all) {
+        size_t failed = rollout->counts[STEP_FAILED];
+        if (!rollout_has_open_failures(rollout))
+            continue;
+        char *entity = xasprintf("rollout=%s", rollout_id(rollout));
+        alarm_want(round, ALARM_ROLLOUT_FAILED, SEVERITY_MAJOR, entity, "%s of rollout %s failed",
+                   count_of(failed, "step").text, rollout_id(rollout));
+        free(entity);
+    }
+}

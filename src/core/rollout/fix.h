@@ -1,0 +1,19 @@
+/* What is sent to start a step's fix, or to find out how it went; and how long each may take. */
+#ifndef CORE_ROLLOUT_FIX_H
+#define CORE_ROLLOUT_FIX_H
+#include "core/model/rollout.h"
+
+#define STEP_MARGIN_MS (10 * SECOND_MS) /* Past a timeout that the agent enforces itself. */
+
+int64_t fix_timeout_ms(const struct audit *audit);
+
+/* Until when a step waits for an audit that it asks for now. */
+int64_t step_answer_due_ms(const struct core *core, const struct audit *audit);
+
+/* Sets the step's deadline. Fails if there is nothing to send. */
+int step_send_fix(struct core *core, struct step *step, const struct audit *audit,
+                  struct error *err);
+
+/* Ask how the fix went, once on each connection. Returns whether an agent was asked just now. */
+bool step_ask_about_fix(struct core *core, struct step *step, const struct target *target);
+#endif

@@ -1,0 +1,29 @@
+/* What a step must see in sync before it lets the next one start: the rollout's gates, and its
+ * own checks together. A gate is open to a target when the target's own audit of that check is
+ * in sync, or, if it has none, all those in its subcloud. */
+#ifndef CORE_ROLLOUT_GATE_H
+#define CORE_ROLLOUT_GATE_H
+#include "core/model/rollout.h"
+
+struct gates {
+    const struct audit *closed; /* The first audit that is not in sync. */
+    const char *missing;        /* A gate that has no audit in the subcloud any more. */
+};
+struct gates gates_look(const struct rollout *rollout, const struct target *target);
+
+/* One fix may undo another's work, so after a step's last task all its checks must be in sync
+ * together. Returns one that is out of sync, else one that is unknown, and where its tasks start.
+ */
+struct audit *step_unconfirmed_check(const struct step *step, const struct target *target,
+                                     size_t *position);
+
+/* Those checks too need evidence from after the step's last fix. Returns when it is due. */
+int64_t step_require_fresh_checks(struct core *core, const struct step *step,
+                                  const struct target *target);
+
+/* From now on only new evidence opens them. */
+void gates_require_fresh(struct core *core, const struct rollout *rollout,
+                         const struct target *target);
+void gates_audit_closed(struct core *core, const struct rollout *rollout,
+                        const struct target *target);
+#endif

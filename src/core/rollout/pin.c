@@ -1,0 +1,165 @@
+#include "core/rollout/pin.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/model/state.h"
+#include "core/rollout/target.h"
+#include "core/spec/expand.h"
+
+static struct phrase pin_text(uint64_t pin)
+{
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof(phrase.text), "%016" PRIx64, pin);
+    return phrase;
+}
+
+static int pin_checks(json_t *pins, const struct fleet *fleet, json_t *names, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const struct check *check =
+            fleet_check(fleet, json_string_value(json_array_get(names, i)), err);
+        if (!check)
+            return -1;
+        json_put(pins, check->name,
+                 json_pack("{ss sI}", "hash", pin_text(check->spec.pin).text, "phases",
+                           (json_int_t)json_array_size(check->spec.phases)));
+    }
+    return 0;
+}
+
+/* {CHECK: {hash, phases}}; NULL if a check or a gate is gone. */
+static json_t *rollout_pins(const struct fleet *fleet, json_t *record, struct error *err)
+{
+    json_t *pins = json_object();
+    if (pin_checks(pins, fleet, json_object_get(record, "checks"), err) < 0 ||
+        pin_checks(pins, fleet, json_object_get(record, "gates"), err) < 0) {
+        json_decref(pins);
+        return NULL;
+    }
+    return pins;
+}
+
+/* A label can change what a check means on one host while the check itself stays as it was. */
+static uint64_t audit_pin(const struct audit *audit)
+{
+    const struct check_spec *spec = &audit->check->spec;
+    json_t *commands = spec->fix ? spec->fix : spec->phases;
+    if (!expand_is_needed(commands))
+        return audit->binding->spec_hash;
+    struct error ignored;
+    struct target_info info = fleet_target_info(audit->subcloud, audit->host);
+    json_t *expanded = expand(commands, &info, &ignored);
+    uint64_t pin = audit->binding->spec_hash ^ (expanded ? json_hash(expanded) : 0);
+    json_decref(expanded);
+    return pin;
+}
+
+struct phrase step_pin(const struct rollout *rollout, const struct target *target)
+{
+    uint64_t pin = 0;
+    for (size_t i = 0; i < rollout->task_count; i++) {
+        const struct audit *audit = task_audit(target, &rollout->tasks[i]);
+        pin = pin * 31 + (audit ? audit_pin(audit) : 0);
+    }
+    return pin_text(pin);
+}
+
+static int check_fixable(const struct check *check, const json_t *record, struct error *err)
+{
+    const struct check_spec *spec = &check->spec;
+    const struct check_kind *kind = spec->kind;
+    bool prestage = json_get_flag(record, "prestage"), finalize = json_get_flag(record, "finalize");
+    if (prestage && finalize)
+        return error_invalid(err, "a rollout can prestage or finalize, but not both");
+    if (finalize && !(kind->starlingx && kind->starlingx->finalizes))
+        return error_invalid(err, "%s is a %s check, which has nothing to finalize", check->name,
+                             kind->name);
+    if (prestage)
+        return kind->prestage
+                   ? 0
+                   : error_invalid(err, "%s is a %s check, which has nothing to prestage",
+                                   check->name, kind->name);
+    if (spec->fix || spec->phases || (!kind->fix && spec->places & CHECK_FIXED_THROUGH_API))
+        return 0;
+    const char *lack = !kind->fix         ? "its kind has none of its own"
+                       : kind->why_no_fix ? kind->why_no_fix(spec->json)
+                                          : NULL;
+    if (lack && (!(spec->places & CHECK_ON_AGENT) || text_equal(spec->from, "controller")))
+        return error_invalid(err,
+                             "the check %s has no fix: Muster only audits it, as a `fix` needs a "
+                             "check that runs on hosts with an agent",
+                             check->name);
+    if (lack)
+        return error_invalid(err, "the check %s has no fix: %s; give it `fix: [command, ...]`",
+                             check->name, lack);
+    return 0;
+}
+
+static int check_checks(const struct fleet *fleet, json_t *record, struct error *err)
+{
+    json_t *names = json_object_get(record, "checks");
+    if (json_array_size(names) == 0)
+        return error_invalid(err, "name at least one check to fix");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const struct check *check =
+            fleet_check(fleet, json_string_value(json_array_get(names, i)), err);
+        if (!check || check_fixable(check, record, err) < 0)
+            return -1;
+        for (size_t j = 0; j < i; j++) {
+            if (json_equal(json_array_get(names, j), json_array_get(names, i)))
+                return error_invalid(err, "the check %s is named twice", check->name);
+        }
+    }
+    return 0;
+}
+
+int rollout_pin(const struct fleet *fleet, json_t *record, struct error *err)
+{
+    json_t *pins = check_checks(fleet, record, err) == 0 ? rollout_pins(fleet, record, err) : NULL;
+    if (pins)
+        json_put(record, "pins", pins);
+    return pins ? 0 : -1;
+}
+
+/* Steps remember their place by number, so the list of tasks cannot change under them. */
+static int check_same_phases(const struct rollout *rollout, json_t *record, struct error *err)
+{
+    for (size_t i = 0; i < rollout->task_count; i++) {
+        const struct task *task = &rollout->tasks[i];
+        json_t *pinned = json_object_get(json_object_get(record, "pins"), task->check);
+        if ((size_t)json_get_int(pinned, "phases", 0) != task->phases)
+            return error_as(err, ERROR_CONFLICT, "the check %s now has another number of phases",
+                            task->check);
+    }
+    return 0;
+}
+
+int rollout_pin_again(const struct core *core, const struct rollout *rollout, json_t *record,
+                      struct error *err)
+{
+    return rollout_pin(&core->fleet, record, err) < 0 ? -1
+                                                      : check_same_phases(rollout, record, err);
+}
+
+int rollout_check_resumable(const struct core *core, const struct rollout *rollout,
+                            struct error *err)
+{
+    json_t *record = json_copy(rollout->stored.json);
+    int rc = rollout_pin_again(core, rollout, record, err);
+    json_decref(record);
+    return rc;
+}
+
+const char *rollout_changed_check(const struct core *core, const struct rollout *rollout)
+{
+    const char *name;
+    json_t *pin;
+    json_object_foreach(json_object_get(rollout->stored.json, "pins"), name, pin) {
+        const struct check *check = index_find(&core->fleet.checks, name);
+        if (!check || check->spec.pin != strtoull(json_get_text_or(pin, "hash", ""), NULL, 16))
+            return name;
+    }
+    return NULL;
+}

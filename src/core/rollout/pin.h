@@ -1,0 +1,24 @@
+/* A rollout pins the specs that it started with, by their hashes, and pauses if they change. So
+ * it never rolls out what its operator has not seen. */
+#ifndef CORE_ROLLOUT_PIN_H
+#define CORE_ROLLOUT_PIN_H
+#include "core/model/rollout.h"
+
+/* Put into a rollout's record the pins of its checks and gates as they are now. Fails if one of
+ * them is gone, or a check cannot be fixed in the way that the record asks. */
+int rollout_pin(const struct fleet *fleet, json_t *record, struct error *err);
+
+/* The same for a rollout that is under way. It also fails if the number of phases has changed. */
+int rollout_pin_again(const struct core *core, const struct rollout *rollout, json_t *record,
+                      struct error *err);
+
+/* Fails if the checks have changed so that the rollout can be neither resumed nor retried. */
+int rollout_check_resumable(const struct core *core, const struct rollout *rollout,
+                            struct error *err);
+
+/* The first check or gate that is no longer as it was pinned, or NULL. */
+const char *rollout_changed_check(const struct core *core, const struct rollout *rollout);
+
+/* The hash of the rollout's specs as they are expanded for this target. */
+struct phrase step_pin(const struct rollout *rollout, const struct target *target);
+#endif

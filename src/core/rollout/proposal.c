@@ -1,0 +1,34 @@
+#include "core/rollout/proposal.h"
+
+#include <stdarg.h>
+
+#include "core/model/state.h"
+#include "core/rollout/pin.h"
+
+void rollout_propose_pause(struct core *core, struct rollout *rollout, const char *format, ...)
+{
+    /* Also for one that is paused: a resume that is already queued knows nothing of this cause. */
+    rollout->pause_in_flight = false;
+    if (rollout->stored.aborted || rollout->pause_proposed)
+        return;
+    va_list args;
+    va_start(args, format);
+    rollout->pause_proposed = xvasprintf(format, args);
+    va_end(args);
+    core->rollouts.review_due = true;
+}
+
+void step_pause_for_change(struct core *core, const struct step *step)
+{
+    struct rollout *rollout = step->lane->rollout;
+    /* For a check that has itself changed the review pauses, and names it. */
+    if (rollout_may_fix(rollout) && !rollout_changed_check(core, rollout))
+        rollout_propose_pause(core, rollout, "what its checks mean on %s changed after it started",
+                              step->label);
+}
+
+void step_propose(struct core *core, struct step *step, json_t *record)
+{
+    step->proposed = record;
+    list_append(&core->rollouts.proposals, &step->proposal_link);
+}

@@ -1,0 +1,14 @@
+/* The pace among subclouds. A lane has a slot, and so counts against its rollout's max_parallel
+ * and its group's, from its first step until it has none running, none ready and none half done. */
+#ifndef CORE_ROLLOUT_SLOTS_H
+#define CORE_ROLLOUT_SLOTS_H
+#include "core/model/rollout.h"
+
+/* Give slots to the lanes that want one, as far as the limits and the canaries allow. */
+void lanes_grant_slots(struct core *core, struct rollout *rollout);
+
+void lane_set_active(struct core *core, struct lane *lane, bool active);
+
+/* The lane's group, if its limit leaves no room for the lane; else NULL. */
+const struct group *lane_full_group(const struct core *core, const struct lane *lane);
+#endif

@@ -1,0 +1,13 @@
+/* A rollout's options for StarlingX subclouds (spec/starlingx.h). Its record may have
+ * `site_options`, and `site_options_by_subcloud` for the subclouds that have others in their
+ * place. */
+#ifndef CORE_ROLLOUT_STARLINGX_OPTIONS_H
+#define CORE_ROLLOUT_STARLINGX_OPTIONS_H
+#include "core/model/rollout.h"
+
+/* Refuse an option that nothing in a drafted rollout could honour. */
+int site_options_check(const struct core *core, const struct rollout *rollout, struct error *err);
+
+/* One subcloud's options, which always include hosts_at_once. */
+json_t *site_options_for(const struct rollout *rollout, const char *subcloud);
+#endif

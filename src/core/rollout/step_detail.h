@@ -1,0 +1,19 @@
+/* What a step is doing or waiting for, in sentences that readers may see. */
+#ifndef CORE_ROLLOUT_STEP_DETAIL_H
+#define CORE_ROLLOUT_STEP_DETAIL_H
+#include "core/model/rollout.h"
+
+/* What keeps a step that holds a slot from its next fix. To be freed. */
+char *step_describe_fix_blocker(const struct core *core, const struct step *step);
+
+/* What the step is doing or waiting for, or how it ended. To be freed. */
+char *step_detail(const struct core *core, const struct step *step);
+
+/* What to do about a rollout that can be neither resumed nor retried; else NULL. To be freed. */
+char *rollout_describe_dead_end(const struct core *core, const struct rollout *rollout);
+
+/* "phase 2 of 3 of ", or nothing. */
+struct phrase task_phase_words(const struct task *task);
+
+#define DETAIL_IN_SYNC "already in sync"
+#endif

@@ -1,0 +1,102 @@
+#include "core/rollout/target.h"
+
+#include "core/model/state.h"
+#include "core/spec/starlingx.h"
+
+static struct target *find_by_name(const struct core *core, const struct step *step)
+{
+    struct subcloud *subcloud = index_find(&core->fleet.subclouds, step->lane->name);
+    if (!subcloud)
+        return NULL;
+    if (!step->host)
+        return &subcloud->target;
+    struct host *host = index_find(&subcloud->hosts, step->host);
+    return host ? &host->target : NULL;
+}
+
+struct target *step_target(const struct core *core, const struct step *step)
+{
+    struct target *target = find_by_name(core, step);
+    return target && (target->host || subcloud_is_polled(target->subcloud)) ? target : NULL;
+}
+
+void step_occupy_target(struct core *core, struct step *step)
+{
+    struct target *target = find_by_name(core, step);
+    if (target)
+        target->step = step;
+}
+
+void step_vacate_target(struct core *core, const struct step *step)
+{
+    struct target *target = find_by_name(core, step);
+    if (target && target->step == step)
+        target_find_step(core, target);
+}
+
+void target_find_step(const struct core *core, struct target *target)
+{
+    target->step = NULL;
+    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.live) {
+        struct step *step = rollout_step(rollout, target);
+        if (step && step->activity != ACTIVITY_IDLE) {
+            target->step = step;
+            return;
+        }
+    }
+}
+
+bool target_is_in_touch(const struct target *target)
+{
+    return target->host ? target->host->link != NULL : target->subcloud->health.online;
+}
+
+bool target_is_locked(const struct target *target)
+{
+    return target->host && target->host->spec.locked;
+}
+
+bool target_is_read_only(const struct target *target)
+{
+    return target->host && target->host->link && target->host->link->read_only;
+}
+
+bool target_has_duplicate(const struct target *target)
+{
+    return target->host && target->host->health.identity.duplicate;
+}
+
+struct audit *task_audit(const struct target *target, const struct task *task)
+{
+    struct audit *audit = index_find(&target->audits, task->check);
+    if (!audit)
+        return NULL;
+    const struct check_spec *spec = &audit->check->spec;
+    bool has_command = spec->fix || spec->phases;
+    if (target->host)
+        return has_command || spec->kind->fix ? audit : NULL;
+
+    /* A command of the operator's never runs on the controller. */
+    bool fixable = !has_command && spec->places & CHECK_FIXED_THROUGH_API &&
+                   !starlingx_lacks_issuer(spec->kind, &target->subcloud->spec);
+    return fixable ? audit : NULL;
+}
+
+bool rollout_concerns(const struct rollout *rollout, const struct target *target)
+{
+    if (rollout->stored.mode == FIX_MODE_FINALIZE && target->host)
+        return false; /* An agent leaves nothing open. */
+    for (size_t i = 0; i < rollout->task_count; i++) {
+        if (task_audit(target, &rollout->tasks[i]))
+            return true;
+    }
+    return false;
+}
+
+struct step *target_fixing_step(const struct target *target, const char *fix_id)
+{
+    struct step *step = target->step;
+    bool waits =
+        step && step->activity == ACTIVITY_FIXING && text_equal(step->stored.fix_id, fix_id);
+    return waits ? step : NULL;
+}

@@ -1,0 +1,32 @@
+/* A binding is a check's spec as it applies to one target: its variables expanded, and the input
+ * of its probe split off. */
+#ifndef CORE_SPEC_BINDING_H
+#define CORE_SPEC_BINDING_H
+#include "core/spec/check_spec.h"
+#include "core/spec/facts.h"
+
+/* Shared by counting references. Nothing that its users can see changes once it is made. */
+struct binding {
+    size_t references;
+    const struct check_kind *kind;
+    char *error; /* Why it could not be made; then `spec` and `input` are NULL. */
+    json_t *spec;
+    json_t *input;
+    uint64_t spec_hash; /* Both hashes cover the kind. */
+    uint64_t input_hash;
+    struct cached_verdict *verdict_cache; /* If it serves every target; see binding_judge(). */
+};
+
+/* `target` may be NULL if binding_varies() is false. */
+struct binding *binding_new(const struct check_spec *check, const struct target_info *target);
+struct binding *binding_ref(struct binding *binding);
+void binding_unref(struct binding *binding); /* Accepts NULL. */
+
+/* Whether the spec has variables, so that each target needs a binding of its own. */
+bool binding_varies(const struct check_spec *check);
+
+/* A judge is pure and a fleet has few different facts, so a binding that serves every target judges
+ * the same ones once at any one time. */
+void binding_judge(const struct binding *binding, const struct facts *facts, int64_t wall_ms,
+                   struct verdict *verdict);
+#endif

@@ -1,0 +1,11 @@
+/* Whether a check's probe and its fix each fit in one message to an agent. Every key has a limit
+ * of its own, but together, or once JSON has escaped them, they can exceed a message. */
+#ifndef CORE_SPEC_CHECK_SIZE_H
+#define CORE_SPEC_CHECK_SIZE_H
+#include "checks/check.h"
+
+/* Of what one probe or fix is given, as JSON: the link's frame, less room for the rest. */
+#define CHECK_MESSAGE_BYTES_MAX ((2U << 20) - 4096)
+
+int check_spec_check_size(const struct check_kind *kind, json_t *spec, struct error *err);
+#endif

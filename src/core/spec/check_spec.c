@@ -1,0 +1,257 @@
+#include "core/spec/check_spec.h"
+
+#include <stdlib.h>
+
+#include "core/spec/catalogue.h"
+#include "core/spec/check_size.h"
+#include "core/spec/expand.h"
+
+#define PHASES_MAX 16
+
+static int check_select(json_t **value, struct error *err)
+{
+    struct selector *selector;
+    int rc = selector_parse(json_string_value(*value), &selector, err);
+    selector_free(selector);
+    return rc;
+}
+
+static int check_phases(json_t **value, struct error *err)
+{
+    static const struct field phase[] = {
+        {.name = "run", .type = FIELD_ARGV, .flags = FIELD_REQUIRED}, {0}};
+    size_t count = json_array_size(*value);
+    if (count == 0 || count > PHASES_MAX)
+        return error_invalid(err, "expected a list of 1 to %d commands, each a list", PHASES_MAX);
+    json_t *phases = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *written = json_pack("{sO}", "run", json_array_get(*value, i));
+        json_t *read = schema_read(written, phase, NULL, err);
+        int rc = json_array_append(phases, json_object_get(read, "run"));
+        json_decref(written);
+        json_decref(read);
+        if (rc < 0) {
+            json_decref(phases);
+            err->pointer[0] = '\0';
+            return error_within(err, count_text(i).text);
+        }
+    }
+    json_decref(*value);
+    *value = phases;
+    return 0;
+}
+
+static const struct field common_fields[] = {
+    {.name = "kind", .type = FIELD_TEXT, .flags = FIELD_REQUIRED},
+    {.name = "select",
+     .type = FIELD_TEXT,
+     .flags = FIELD_MAY_BE_EMPTY | FIELD_VERBATIM,
+     .check = check_select},
+    {.name = "interval", .type = FIELD_DURATION, .min = 100, .max = 366 * DAY_MS},
+    {.name = "timeout", .type = FIELD_DURATION, .min = 10, .max = DAY_MS},
+    {.name = "retry_max", .type = FIELD_DURATION, .min = 100, .max = 366 * DAY_MS},
+    {.name = "from",
+     .type = FIELD_WORD,
+     .words = (const char *const[]){"agent", "controller", NULL}},
+    {.name = "fix", .type = FIELD_ARGV, .flags = FIELD_PRIVATE},
+    {.name = "phases", .type = FIELD_ANY, .flags = FIELD_PRIVATE, .check = check_phases},
+    {.name = "fix_timeout", .type = FIELD_DURATION, .min = 100, .max = DAY_MS},
+    {.name = "degrade", .type = FIELD_FLAG},
+    {0},
+};
+
+static void refuse_kind(const char *name, struct error *err)
+{
+    size_t count = 0;
+    while (check_kinds[count])
+        count++;
+    const char **names = xcalloc(count + 1, sizeof(*names));
+    for (size_t i = 0; i < count; i++)
+        names[i] = check_kinds[i]->name;
+    error_unknown_word(err, "kind", name, names);
+    error_within(err, "kind");
+    free(names);
+}
+
+const struct check_kind *check_kind_named(const char *name)
+{
+    for (size_t i = 0; check_kinds[i]; i++) {
+        if (text_equal(check_kinds[i]->name, name))
+            return check_kinds[i];
+    }
+    return NULL;
+}
+
+static const struct check_kind *find_kind(json_t *spec, struct error *err)
+{
+    const char *name = json_get_text(spec, "kind");
+    const struct check_kind *kind = check_kind_named(name);
+    if (kind)
+        return kind;
+    if (name) {
+        refuse_kind(name, err);
+        return NULL;
+    }
+    /* Perhaps `kind` itself is mistyped. */
+    json_t *value;
+    json_object_foreach(spec, name, value) {
+        struct guess guess = {.word = name};
+        guess_offer(&guess, "kind");
+        if (guess.best && guess.distance <= 1 && !text_equal(name, "kind")) {
+            error_unknown_word(err, "key", name, (const char *const[]){"kind", NULL});
+            error_within(err, name);
+            return NULL;
+        }
+    }
+    error_invalid(err, "a check is a mapping with a \"kind\", such as {kind: file, path: ...}");
+    return NULL;
+}
+
+static const struct field *field_of(const struct check_kind *kind, const char *key)
+{
+    const struct field *field = schema_find(kind->fields, key);
+    return field ? field : schema_find(common_fields, key);
+}
+
+static int check_variables(const struct check_kind *kind, json_t *spec, struct error *err)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(spec, key, value) {
+        if (!(field_of(kind, key)->flags & FIELD_VERBATIM) && expand_check(value, err) < 0) {
+            error_prefix(err, "%s", key);
+            return error_within(err, key);
+        }
+    }
+    return 0;
+}
+
+static unsigned places_of(const struct check_kind *kind, json_t *spec)
+{
+    return kind->places_of ? kind->places_of(spec) : kind->places;
+}
+
+static int check_place(const struct check_kind *kind, json_t *spec, struct error *err)
+{
+    if (json_object_get(spec, "fix") && json_object_get(spec, "phases")) {
+        error_invalid(err, "give either `fix` or `phases`, not both");
+        return error_within(err, "phases");
+    }
+    if (text_equal(json_get_text(spec, "from"), "agent") &&
+        !(places_of(kind, spec) & CHECK_ON_AGENT)) {
+        error_invalid(err,
+                      "this %s check runs only through a subcloud's own API, never on an agent",
+                      kind->name);
+        return error_within(err, "from");
+    }
+    if (!text_equal(json_get_text(spec, "from"), "controller"))
+        return 0;
+    if (!(places_of(kind, spec) & (CHECK_ON_CONTROLLER | CHECK_THROUGH_API)))
+        error_invalid(err, "a %s check runs only on hosts with an agent, never from the controller",
+                      kind->name);
+    else if (json_object_get(spec, "fix") || json_object_get(spec, "phases"))
+        error_invalid(err, "a `fix` runs only on hosts with an agent, never from the controller");
+    else
+        return 0;
+    return error_within(err, "from");
+}
+
+json_t *check_spec_read(json_t *written, struct error *err)
+{
+    const struct check_kind *kind = find_kind(written, err);
+    json_t *spec = kind ? schema_read(written, common_fields, kind->fields, err) : NULL;
+    if (spec && (check_place(kind, spec, err) < 0 || check_spec_check_size(kind, spec, err) < 0 ||
+                 check_variables(kind, spec, err) < 0 ||
+                 (kind->validate && kind->validate(spec, err) < 0))) {
+        json_decref(spec);
+        return NULL;
+    }
+    return spec;
+}
+
+static uint64_t pin_of(json_t *json)
+{
+    static const char *const harmless[] = {"interval", "timeout", "retry_max", "degrade"};
+    json_t *rest = json_copy(json);
+    for (size_t i = 0; i < ARRAY_LEN(harmless); i++)
+        json_object_del(rest, harmless[i]);
+    uint64_t pin = json_hash(rest);
+    json_decref(rest);
+    return pin;
+}
+
+int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
+{
+    struct selector *select;
+    const struct check_kind *kind = find_kind(json, err);
+    if (!kind || selector_parse(json_get_text(json, "select"), &select, err) < 0)
+        return -1;
+    *spec = (struct check_spec){
+        .json = json_incref(json),
+        .kind = kind,
+        .places = places_of(kind, json),
+        .select = select,
+        .interval_ms = json_get_duration_ms(json, "interval", MINUTE_MS),
+        .timeout_ms = json_get_duration_ms(json, "timeout", 30 * SECOND_MS),
+        .retry_max_ms = json_get_duration_ms(json, "retry_max", 3 * MINUTE_MS),
+        .fix = json_object_get(json, "fix"),
+        .phases = json_object_get(json, "phases"),
+        .pin = pin_of(json),
+        .fix_timeout_ms = json_get_duration_ms(json, "fix_timeout", 10 * MINUTE_MS),
+        .from = json_get_text(json, "from"),
+        .degrade = json_get_flag(json, "degrade"),
+    };
+    return 0;
+}
+
+void check_spec_set_catalogue(struct check_spec *spec, const struct index *catalogues)
+{
+    if (!spec->kind->catalogue)
+        return;
+    json_decref(spec->catalogue);
+    spec->catalogue = catalogue_active(catalogue_find(catalogues, spec->kind->catalogue));
+    json_hold(&spec->deleted, catalogue_find_deleted(catalogues, spec->kind->catalogue));
+    spec->pin = pin_of(spec->json) ^ json_hash(spec->catalogue);
+}
+
+void check_spec_fini(struct check_spec *spec)
+{
+    json_decref(spec->catalogue);
+    json_decref(spec->deleted);
+    json_decref(spec->json);
+    selector_free(spec->select);
+    *spec = (struct check_spec){0};
+}
+
+bool check_spec_applies(const struct check_spec *spec, enum access access,
+                        const struct target_info *target)
+{
+    bool on_controller = spec->from ? text_equal(spec->from, "controller") : access != ACCESS_AGENT;
+    unsigned remote = CHECK_ON_CONTROLLER | (access_is_polled(access) ? CHECK_THROUGH_API : 0);
+    bool placed = target->host ? !on_controller && spec->places & CHECK_ON_AGENT
+                               : on_controller && spec->places & remote;
+    if (spec->kind->built_in && access == ACCESS_NONE)
+        return false;
+    return placed && selector_matches(spec->select, target);
+}
+
+json_t *check_spec_redact(const struct check_spec *spec)
+{
+    json_t *copy = json_object(), *value;
+    const char *key;
+    json_object_foreach(spec->json, key, value) {
+        const struct field *field = field_of(spec->kind, key);
+        if (field && !(field->flags & FIELD_PRIVATE))
+            json_object_set(copy, key, value);
+    }
+    return copy;
+}
+
+const struct check_kind *check_built_in(const char *name)
+{
+    for (size_t i = 0; check_kinds[i]; i++) {
+        if (text_equal(check_kinds[i]->built_in, name))
+            return check_kinds[i];
+    }
+    return NULL;
+}

@@ -1,0 +1,34 @@
+/* A fleet file, as JSON, checked as far as it can be without the fleet. That is the slow part of
+ * an apply, and safe on any thread. */
+#ifndef CORE_SPEC_FLEET_FILE_H
+#define CORE_SPEC_FLEET_FILE_H
+#include "core/spec/entry.h"
+
+enum section { SECTION_CHECKS, SECTION_GROUPS, SECTION_SUBCLOUDS };
+#define SECTION_COUNT 3
+extern const char *const section_names[SECTION_COUNT + 1];
+
+/* Besides the built-in checks and the group `default`. */
+#define CHECKS_MAX 1000
+#define GROUPS_MAX 10000
+#define SUBCLOUDS_MAX 1000000
+
+struct fleet_file {
+    struct {
+        bool present;         /* Even if empty: pruning then deletes all of it. */
+        struct index entries; /* Of struct entry, each with a canonical spec. */
+    } sections[SECTION_COUNT];
+};
+
+/* On failure err->pointer leads to the mistake, such as "/checks/motd/mode". */
+struct fleet_file *fleet_file_read(json_t *document, struct error *err);
+void fleet_file_free(struct fleet_file *file);
+
+const char *section_noun(enum section section); /* "check": also the start of its records' keys. */
+
+/* Whether every fleet has an entry of this name, declared or not. */
+bool section_has_built_in(enum section section, const char *name);
+
+/* `count` includes the built-in entries. */
+int section_check_size(enum section section, size_t count, struct error *err);
+#endif
