@@ -16,9 +16,9 @@
  * download removes it. */
 #define KEPT_MS (35 * DAY_MS)
 
-void download_init(struct download *download, const char *folder, const char *sha256)
+void download_init(struct file_download *download, const char *folder, const char *sha256)
 {
-    *download = (struct download){.folder = folder, .size = DOWNLOAD_SIZE_UNKNOWN};
+    *download = (struct file_download){.folder = folder, .size = DOWNLOAD_SIZE_UNKNOWN};
     if (digest_is_valid(sha256))
         snprintf(download->name.hex, sizeof(download->name.hex), "%s", sha256);
 }
@@ -38,7 +38,7 @@ static void remove_forgotten(const char *path)
     closedir(folder);
 }
 
-static int look(struct download *download, const char *path, struct error *err)
+static int look(struct file_download *download, const char *path, struct error *err)
 {
     if (!download->name.hex[0])
         return error_invalid(err, "its name is not a SHA-256");
@@ -52,7 +52,7 @@ static int look(struct download *download, const char *path, struct error *err)
     return 0;
 }
 
-static int append(struct download *download, const char *path, struct error *err)
+static int append(struct file_download *download, const char *path, struct error *err)
 {
     struct stat status;
     if (download->have > 0 &&
@@ -71,7 +71,7 @@ static int append(struct download *download, const char *path, struct error *err
     return 0;
 }
 
-static int check(struct download *download, const char *path, struct error *err)
+static int check(struct file_download *download, const char *path, struct error *err)
 {
     struct digest seen;
     if (file_digest(path, &seen, err) < 0)
@@ -88,7 +88,7 @@ static int check(struct download *download, const char *path, struct error *err)
     return 0;
 }
 
-int download_advance(struct download *download, struct error *err)
+int download_advance(struct file_download *download, struct error *err)
 {
     char *path = xasprintf("%s/%s", download->folder, download->name.hex);
     int rc = download->size == DOWNLOAD_SIZE_UNKNOWN ? look(download, path, err)

@@ -7,7 +7,7 @@
 
 #define DOWNLOAD_SIZE_UNKNOWN UINT64_MAX
 
-struct download {
+struct file_download {
     const char *folder;
     struct digest name;
 
@@ -20,11 +20,11 @@ struct download {
     bool complete; /* The whole file is there, and has the right hash. */
 };
 
-void download_init(struct download *download, const char *folder, const char *sha256);
+void download_init(struct file_download *download, const char *folder, const char *sha256);
 
 /* While the size is unknown, find how much is there already. After that, write out and empty
  * `arrived`. `have` may fall back to 0, if what an earlier try left turns out to be damaged. */
-int download_advance(struct download *download, struct error *err);
+int download_advance(struct file_download *download, struct error *err);
 
 /* Delete the downloads that `files`, a list of hashes, names. */
 void downloads_remove(const char *folder, json_t *files);

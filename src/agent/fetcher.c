@@ -35,7 +35,7 @@ struct fetcher {
     int64_t asked_ms, next_ask_ms;
 
     struct job job;
-    struct download download;
+    struct file_download download;
     bool failed;
     struct error err;
 };

@@ -114,7 +114,7 @@ static void begin_round(struct stx_op *op)
         fixes[row].start(op);
 }
 
-struct inquiry *stx_fix_start_round(const struct stx_caller *caller, struct stx_fix *fix)
+struct probe_run *stx_fix_start_round(const struct stx_caller *caller, struct stx_fix *fix)
 {
     int64_t left_ms = fix->deadline_ms + (fix->overdue ? OVERDUE_ROUND_MS : 0) - clock_mono_ms();
     fix->percent = 0;
@@ -143,7 +143,7 @@ static void give_up(struct stx_fix *fix, const char *what, const char *why)
 
 /* The step is about to lose its slot, and VIM would go on rebooting hosts without one. So a fix
  * with a strategy gets one more round, to stop that. */
-static void run_out_of_time(struct stx_fix *fix, const struct inquiry_outcome *outcome)
+static void run_out_of_time(struct stx_fix *fix, const struct probe_run_outcome *outcome)
 {
     if (!fix->progress)
         xstrset(&fix->progress, outcome->err.text);
@@ -161,7 +161,7 @@ static int64_t next_pause_ms(struct stx_fix *fix)
     return backoff_ms(PAUSE_FIRST_MS, longest_ms, ++fix->idle_rounds);
 }
 
-int64_t stx_fix_end_round(struct stx_fix *fix, const struct inquiry_outcome *outcome,
+int64_t stx_fix_end_round(struct stx_fix *fix, const struct probe_run_outcome *outcome,
                           struct fix_result *result)
 {
     int64_t left_ms = fix->deadline_ms - clock_mono_ms();

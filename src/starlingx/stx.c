@@ -15,8 +15,8 @@ static const struct {
     {"patch", probe_patches},
 };
 
-struct inquiry *stx_inquire(const struct stx_caller *caller, const char *kind, json_t *input,
-                            int64_t timeout_ms)
+struct probe_run *stx_start_probe(const struct stx_caller *caller, const char *kind, json_t *input,
+                                  int64_t timeout_ms)
 {
     size_t row = 0;
     while (row < ARRAY_LEN(probes) && !text_equal(probes[row].kind, kind))

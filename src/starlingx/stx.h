@@ -1,5 +1,6 @@
 /* Subclouds with `access: starlingx`, reached through their own APIs. Each poll, probe and round of
- * a fix is an inquiry (probes/net/inquiry.h), which the caller starts when it has files to spare.
+ * a fix is a probe_run (probes/net/probe_run.h), which the caller starts when it has files to
+ * spare.
  *
  * The facts of a poll, which become the subcloud's poll.details:
  *   software_version   such as "24.09"
@@ -8,23 +9,23 @@
 #ifndef STARLINGX_STX_H
 #define STARLINGX_STX_H
 #include "core/core.h"
-#include "probes/net/inquiry.h"
+#include "probes/net/probe_run.h"
 #include "starlingx/client/caller.h"
 #include "sys/file_store.h"
 
 /* The files that one operation keeps open. A round of a fix has one more, for a patch. */
-#define STX_INQUIRY_FILES HTTP_CALL_FILES
+#define STX_RUN_FILES HTTP_CALL_FILES
 
 /* `files` holds the patches. */
 struct stx *stx_new(struct event_base *loop, struct core *core, struct file_store *files,
                     struct error *err);
 
-/* Its inquiries and fixes must have ended or been cancelled. Accepts NULL. */
+/* Its runs and fixes must have ended or been cancelled. Accepts NULL. */
 void stx_free(struct stx *stx);
 
 /* Probe for a check of this kind, or with no kind ask whether the subcloud is alive. */
-struct inquiry *stx_inquire(const struct stx_caller *caller, const char *kind, json_t *input,
-                            int64_t timeout_ms);
+struct probe_run *stx_start_probe(const struct stx_caller *caller, const char *kind, json_t *input,
+                                  int64_t timeout_ms);
 
 /* A fix takes hours, over which the subcloud reboots. So it is a series of short rounds, each of
  * which asks how far it has come and takes the next step. */
@@ -33,10 +34,10 @@ NEVER_NULL struct stx_fix *stx_fix_new(const struct polled_fix_order *order);
 /* Whether `id` names this very fix, which then learns whether its rollout was aborted. */
 bool stx_fix_take_news(struct stx_fix *fix, const char *id, bool aborted);
 
-struct inquiry *stx_fix_start_round(const struct stx_caller *caller, struct stx_fix *fix);
+struct probe_run *stx_fix_start_round(const struct stx_caller *caller, struct stx_fix *fix);
 
 /* Returns the pause before the next round; or NEVER, with `result` borrowed from the fix. */
-int64_t stx_fix_end_round(struct stx_fix *fix, const struct inquiry_outcome *outcome,
+int64_t stx_fix_end_round(struct stx_fix *fix, const struct probe_run_outcome *outcome,
                           struct fix_result *result);
 
 const char *stx_fix_id(const struct stx_fix *fix);

@@ -3,6 +3,6 @@
 
 int main(int argc, char **argv)
 {
-    const struct worker_variant full = {.is_full = true, .run_network_probe = inquiry_run};
+    const struct worker_variant full = {.is_full = true, .run_network_probe = probe_run_blocking};
     return serve_agent(&full, argc, argv);
 }

@@ -32,7 +32,7 @@ static json_t *look(network_probe_runner *run_network, const struct probe *probe
                     const struct probe_context *context, json_t *input)
 {
     if (probe->network) {
-        struct inquiry_outcome outcome = run_network(probe->network, context, input);
+        struct probe_run_outcome outcome = run_network(probe->network, context, input);
         return outcome.facts ? json_pack("{so}", "facts", outcome.facts)
                              : channel_failure(outcome.error_class, outcome.err.text);
     }

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "core/outbound.h"
-#include "probes/net/inquiry.h"
+#include "probes/net/probe_run.h"
 #include "probes/table.h"
 #include "pure/probe_quota.h"
 #include "starlingx/stx.h"
@@ -34,8 +34,8 @@ struct probe_task {
     enum last_try last_try;
 
     struct probe_scheduler *scheduler;
-    struct list link;        /* In its lane's `queue` or `running`. */
-    struct inquiry *inquiry; /* While it runs. */
+    struct list link;      /* In its lane's `queue` or `running`. */
+    struct probe_run *run; /* While it runs. */
     int64_t started_ms;
     bool rerun; /* It has been run again once, for a stall of ours. */
     UT_hash_handle hh;
@@ -73,14 +73,14 @@ static void take_turn_in(struct probe_scheduler *scheduler, int64_t delay_ms)
 
 static void give_files_back(struct probe_task *task)
 {
-    task->inquiry = NULL;
+    task->run = NULL;
     task->scheduler->quota.in_use[task->last_try] -= task->files;
 }
 
 static void task_free(struct probe_task *task)
 {
-    if (task->inquiry) {
-        inquiry_cancel(task->inquiry);
+    if (task->run) {
+        probe_run_cancel(task->run);
         give_files_back(task);
     }
     HASH_DEL(task->scheduler->tasks, task);
@@ -113,7 +113,7 @@ static void enqueue(struct probe_task *task)
     list_append(&task->scheduler->lanes[task->last_try].queue, &task->link);
 }
 
-static bool is_our_fault(struct probe_task *task, const struct inquiry_outcome *outcome)
+static bool is_our_fault(struct probe_task *task, const struct probe_run_outcome *outcome)
 {
     struct probe_scheduler *scheduler = task->scheduler;
     int64_t now_ms = clock_mono_ms();
@@ -138,7 +138,7 @@ static void start_next_round(evutil_socket_t fd, short what, void *argument)
     take_turn_in(task->scheduler, 0);
 }
 
-static void round_ended(struct probe_task *task, const struct inquiry_outcome *outcome)
+static void round_ended(struct probe_task *task, const struct probe_run_outcome *outcome)
 {
     struct fix_result result;
     int64_t pause_ms = stx_fix_end_round(task->fix, outcome, &result);
@@ -155,7 +155,7 @@ static void round_ended(struct probe_task *task, const struct inquiry_outcome *o
     evtimer_add(task->next_round, &pause);
 }
 
-static void task_ended(void *context, const struct inquiry_outcome *outcome)
+static void task_ended(void *context, const struct probe_run_outcome *outcome)
 {
     struct probe_task *task = context;
     struct probe_scheduler *scheduler = task->scheduler;
@@ -179,17 +179,18 @@ static void task_ended(void *context, const struct inquiry_outcome *outcome)
     task_free(task);
 }
 
-static struct inquiry *start_inquiry(struct probe_task *task, struct network *network)
+static struct probe_run *start_run(struct probe_task *task, struct network *network)
 {
     if (task->probe)
-        return inquiry_start(network, task->probe, task->input, task->timeout_ms, task_ended, task);
+        return probe_run_start(network, task->probe, task->input, task->timeout_ms, task_ended,
+                               task);
     const struct stx_caller through_api = {.stx = task->scheduler->stx,
                                            .network = network,
                                            .subcloud = task->subcloud,
                                            .done = task_ended,
                                            .context = task};
     return task->fix ? stx_fix_start_round(&through_api, task->fix)
-                     : stx_inquire(&through_api, task->kind, task->input, task->timeout_ms);
+                     : stx_start_probe(&through_api, task->kind, task->input, task->timeout_ms);
 }
 
 static void task_start(struct probe_task *task)
@@ -203,7 +204,7 @@ static void task_start(struct probe_task *task)
     }
     scheduler->quota.in_use[task->last_try] += task->files;
     task->started_ms = clock_mono_ms();
-    task->inquiry = start_inquiry(task, lane->network);
+    task->run = start_run(task, lane->network);
 }
 
 static void warn_of_limit(struct probe_scheduler *scheduler)
@@ -234,7 +235,7 @@ static bool make_way(struct probe_lane *lane)
         wake_at(lane, yields_at_ms);
         return false;
     }
-    inquiry_cancel(oldest->inquiry);
+    probe_run_cancel(oldest->run);
     give_files_back(oldest);
     oldest->last_try = LAST_TRY_FAILED;
     enqueue(oldest);
@@ -293,7 +294,7 @@ static struct probe_task *add_poll(struct probe_scheduler *scheduler, const stru
     task->request = action->poll.request;
     task->timeout_ms = action->poll.timeout_ms;
     task->last_try = action->poll.last_try;
-    task->files = STX_INQUIRY_FILES;
+    task->files = STX_RUN_FILES;
     return task;
 }
 
@@ -309,7 +310,7 @@ static struct probe_task *add_probe(struct probe_scheduler *scheduler, const str
     task->request = order->request;
     task->timeout_ms = order->timeout_ms;
     task->last_try = action->outbound_probe.last_try;
-    task->files = STX_INQUIRY_FILES;
+    task->files = STX_RUN_FILES;
     if (action->outbound_probe.through_api)
         return task;
     const struct probe *probe = probe_find(order->kind);
@@ -349,7 +350,7 @@ static struct probe_task *add_fix(struct probe_scheduler *scheduler,
     struct probe_task *task = add_task(scheduler, order->subcloud, fix_key(order->subcloud));
     task->fix = stx_fix_new(order);
     task->next_round = evtimer_new(scheduler->loop, start_next_round, task);
-    task->files = STX_INQUIRY_FILES + 1;
+    task->files = STX_RUN_FILES + 1;
     task->last_try = LAST_TRY_FAILED; /* It may hang, and must never be made to give way. */
     return task;
 }

@@ -23,7 +23,7 @@ json_t *certificate_ask_service(const struct probe_context *context, json_t *inp
     json_t *question =
         json_pack("{ss so so*}", "address", json_get_text(input, "address"), "ca", json_text(ca),
                   "server_name", server_name_among(json_object_get(input, "names")));
-    struct inquiry_outcome outcome = inquiry_run(&tls_probe, &hurried, question);
+    struct probe_run_outcome outcome = probe_run_blocking(&tls_probe, &hurried, question);
     json_decref(question);
     if (!outcome.facts)
         *err = outcome.err;

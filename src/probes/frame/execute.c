@@ -83,8 +83,8 @@ static int run_in_root(const struct probe_context *context, const char *const *a
     return rc;
 }
 
-int probe_run(const struct probe_context *context, const char *const *argv,
-              struct process_result *result, struct error *err)
+int probe_execute_any(const struct probe_context *context, const char *const *argv,
+                      struct process_result *result, struct error *err)
 {
     return run_in_root(context, argv, false, result, err);
 }
@@ -92,7 +92,7 @@ int probe_run(const struct probe_context *context, const char *const *argv,
 int probe_execute(const struct probe_context *context, const char *what, const char *const *argv,
                   struct process_result *result, struct error *err)
 {
-    if (probe_run(context, argv, result, err) < 0)
+    if (probe_execute_any(context, argv, result, err) < 0)
         return error_prefix(err, "%s", what);
     if (result->ending == PROCESS_EXITED && result->code <= 1)
         return 0;

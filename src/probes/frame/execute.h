@@ -11,8 +11,8 @@ int probe_execute(const struct probe_context *context, const char *what, const c
 
 /* As probe_execute(), but every ending is an answer. Fails only if the program cannot be
  * started. */
-int probe_run(const struct probe_context *context, const char *const *argv,
-              struct process_result *result, struct error *err);
+int probe_execute_any(const struct probe_context *context, const char *const *argv,
+                      struct process_result *result, struct error *err);
 
 /* Run a program in the root as part of a fix, adding what it prints to the fix's output. A daemon
  * that it starts outlives the worker and the agent. Any ending but exit 0 is an error that calls

@@ -47,7 +47,7 @@ struct probe {
     /* Returns the facts. ERROR_UNAVAILABLE means that the deadline came first. */
     json_t *(*look)(const struct probe_context *context, json_t *input, struct error *err);
 
-    /* A network probe has this in place of `look`: see probes/net/inquiry.h. */
+    /* A network probe has this in place of `look`: see probes/net/probe_run.h. */
     const struct network_probe *network;
 
     /* Optional. `input` is what the kind's `fix` in checks/ made. ERROR_UNAVAILABLE means that the

@@ -24,13 +24,13 @@ struct file_plan *file_plan_new(const struct root *root, const struct journal_co
 {
     struct file_plan *plan = NEW(struct file_plan);
     *plan = (struct file_plan){.disk_of = json_object(), .needs = json_object()};
-    journal_create(&plan->journal, root, config, id);
+    journal_init(&plan->journal, root, config, id);
     return plan;
 }
 
 void file_plan_free(struct file_plan *plan)
 {
-    journal_destroy(&plan->journal);
+    journal_fini(&plan->journal);
     json_decref(plan->disk_of);
     json_decref(plan->needs);
     free(plan);

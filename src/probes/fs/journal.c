@@ -21,8 +21,8 @@
 #define SWAPPING_MARKER "swapping"
 #define COMMITTED_MARKER "committed"
 
-void journal_create(struct journal *journal, const struct root *root,
-                    const struct journal_config *config, const char *id)
+void journal_init(struct journal *journal, const struct root *root,
+                  const struct journal_config *config, const char *id)
 {
     unsigned char random[TOKEN_BYTES] = {0};
     char token[2 * TOKEN_BYTES + 1];
@@ -33,7 +33,7 @@ void journal_create(struct journal *journal, const struct root *root,
     *journal = (struct journal){root, config, document};
 }
 
-void journal_destroy(struct journal *journal)
+void journal_fini(struct journal *journal)
 {
     json_decref(journal->document);
 }
@@ -255,7 +255,7 @@ int journal_settle(const struct root *root, const struct journal_config *config,
     if (!journal.document)
         return -1;
     int rc = json_object_size(journal.document) > 0 ? finish_or_reverse(&journal, err) : 0;
-    journal_destroy(&journal);
+    journal_fini(&journal);
     return rc < 0 ? -1 : empty_work_folder(root, config->work_folder, err);
 }
 

@@ -29,9 +29,9 @@ struct journal {
 };
 
 /* Start a journal in memory. It borrows `root` and `config`. */
-void journal_create(struct journal *journal, const struct root *root,
-                    const struct journal_config *config, const char *id);
-void journal_destroy(struct journal *journal);
+void journal_init(struct journal *journal, const struct root *root,
+                  const struct journal_config *config, const char *id);
+void journal_fini(struct journal *journal);
 
 /* The member "paths", "made" or "pruned", borrowed. */
 json_t *journal_section(const struct journal *journal, const char *name);

@@ -75,62 +75,62 @@ static void note_value(json_t *facts, json_t *value)
     free(text);
 }
 
-static int read_body(struct inquiry *inquiry, struct error *err)
+static int read_body(struct probe_run *run, struct error *err)
 {
     struct error cause;
     size_t values_left = JSON_FOREIGN_VALUES_MAX;
-    json_t *document = json_foreign_parse(&inquiry->response.body, &values_left, &cause);
+    json_t *document = json_foreign_parse(&run->response.body, &values_left, &cause);
     if (!document && cause.kind != ERROR_INVALID) {
         *err = cause;
         return -1;
     }
-    json_t *value = follow(document, json_get_text(inquiry->input, "pointer"));
-    json_put_text(inquiry->facts, "body", value ? "value" : document ? "no-value" : "not-json");
+    json_t *value = follow(document, json_get_text(run->input, "pointer"));
+    json_put_text(run->facts, "body", value ? "value" : document ? "no-value" : "not-json");
     if (value)
-        note_value(inquiry->facts, value);
+        note_value(run->facts, value);
     json_decref(document);
     return 0;
 }
 
-static void answered(struct inquiry *inquiry)
+static void answered(struct probe_run *run)
 {
     struct error err;
-    if (login_check_status(inquiry->state, inquiry->response.status, &err) < 0) {
-        inquiry_fail(inquiry, &err);
+    if (login_check_status(run->state, run->response.status, &err) < 0) {
+        probe_run_fail(run, &err);
         return;
     }
-    inquiry->facts = json_pack("{sI}", "status", (json_int_t)inquiry->response.status);
-    if (json_get_text(inquiry->input, "pointer"))
-        inquiry_offload(inquiry, read_body, inquiry_conclude);
+    run->facts = json_pack("{sI}", "status", (json_int_t)run->response.status);
+    if (json_get_text(run->input, "pointer"))
+        probe_run_offload(run, read_body, probe_run_conclude);
     else
-        inquiry_conclude(inquiry);
+        probe_run_conclude(run);
 }
 
-static void ask(struct inquiry *inquiry)
+static void ask(struct probe_run *run)
 {
-    bool needs_body = json_get_text(inquiry->input, "pointer") != NULL;
+    bool needs_body = json_get_text(run->input, "pointer") != NULL;
     struct http_request request = {
-        .url = json_get_text_or(inquiry->input, "url", ""),
+        .url = json_get_text_or(run->input, "url", ""),
         .reply_bytes_max = needs_body ? PARSED_BYTES_MAX : DISCARDED_BYTES_MAX,
         .discard_reply = !needs_body,
     };
-    login_apply(inquiry->state, &request);
-    inquiry_fetch(inquiry, request, answered);
+    login_apply(run->state, &request);
+    probe_run_fetch(run, request, answered);
 }
 
-static int prepare(struct inquiry *inquiry, struct error *err)
+static int prepare(struct probe_run *run, struct error *err)
 {
-    if (login_read_secret(inquiry->state, inquiry->input, err) < 0)
+    if (login_read_secret(run->state, run->input, err) < 0)
         return -1;
-    if (!url_has_scheme(json_get_text_or(inquiry->input, "url", ""), "https"))
+    if (!url_has_scheme(json_get_text_or(run->input, "url", ""), "https"))
         return 0;
-    inquiry->trusted = trust_get_named(inquiry->trust_cache, inquiry->input, "ca", err);
-    return inquiry->trusted ? 0 : -1;
+    run->trusted = trust_get_named(run->trust_cache, run->input, "ca", err);
+    return run->trusted ? 0 : -1;
 }
 
-static void start(struct inquiry *inquiry)
+static void start(struct probe_run *run)
 {
-    inquiry_offload(inquiry, prepare, ask);
+    probe_run_offload(run, prepare, ask);
 }
 
 const struct network_probe http_probe = {

@@ -51,22 +51,22 @@ void kubeconfig_watch(json_t *input, struct watch_list *watches)
         watch_list_add(watches, json_get_text(input, "kubeconfig"));
 }
 
-static int find_cluster(struct inquiry *inquiry, struct login *login, struct error *err)
+static int find_cluster(struct probe_run *run, struct login *login, struct error *err)
 {
-    struct kube_state *state = inquiry->state;
-    const char *path = json_get_text(inquiry->input, "kubeconfig");
+    struct kube_state *state = run->state;
+    const char *path = json_get_text(run->input, "kubeconfig");
     if (path)
-        return kubeconfig_read(inquiry->root, path, &state->cluster, login, err);
-    state->cluster.url = xstrdup(json_get_text_or(inquiry->input, "url", ""));
-    return login ? login_read_secret(login, inquiry->input, err) : 0;
+        return kubeconfig_read(run->root, path, &state->cluster, login, err);
+    state->cluster.url = xstrdup(json_get_text_or(run->input, "url", ""));
+    return login ? login_read_secret(login, run->input, err) : 0;
 }
 
-static void prepare_with(struct inquiry *inquiry, inquiry_work *work, inquiry_step *next)
+static void prepare_with(struct probe_run *run, probe_run_work *work, probe_run_step *next)
 {
-    if (json_get_text(inquiry->input, "kubeconfig"))
-        inquiry_read_files(inquiry, work, next);
+    if (json_get_text(run->input, "kubeconfig"))
+        probe_run_read_files(run, work, next);
     else
-        inquiry_offload(inquiry, work, next);
+        probe_run_offload(run, work, next);
 }
 
 static void note_kubelet(json_t *kubelets, json_t *node)
@@ -89,9 +89,9 @@ static void note_kubelet(json_t *kubelets, json_t *node)
         json_array_append_new(names, json_text(name));
 }
 
-static int take_nodes(struct inquiry *inquiry, json_t *page, struct error *err)
+static int take_nodes(struct probe_run *run, json_t *page, struct error *err)
 {
-    struct kube_state *state = inquiry->state;
+    struct kube_state *state = run->state;
     json_t *items = json_object_get(page, "items"), *node;
     const char *next = json_get_text_or(json_object_get(page, "metadata"), "continue", "");
     if (!json_is_array(items) || strlen(next) > CONTINUE_BYTES_MAX)
@@ -100,7 +100,7 @@ static int take_nodes(struct inquiry *inquiry, json_t *page, struct error *err)
         return error_set(err, "the list of nodes has more than %d pages", PAGES_MAX);
     size_t i;
     json_array_foreach(items, i, node)
-        note_kubelet(json_object_get(inquiry->facts, "kubelets"), node);
+        note_kubelet(json_object_get(run->facts, "kubelets"), node);
 
     buf_add_text(&state->route, *next ? NODES_ROUTE "&continue=" : "");
     for (const unsigned char *c = (const unsigned char *)next; *c; c++)
@@ -108,24 +108,24 @@ static int take_nodes(struct inquiry *inquiry, json_t *page, struct error *err)
     return 0;
 }
 
-static int take_version(struct inquiry *inquiry, json_t *reply, struct error *err)
+static int take_version(struct probe_run *run, json_t *reply, struct error *err)
 {
-    struct kube_state *state = inquiry->state;
+    struct kube_state *state = run->state;
     const char *reported = json_get_text(reply, "gitVersion");
     if (!reported)
         return error_set(err, "/version gave no gitVersion; is this a Kubernetes API server?");
     char version[VERSION_BYTES_MAX];
     text_clean(version, sizeof(version), reported, strlen(reported));
-    inquiry->facts = json_pack("{so s{}}", "server", json_text(version), "kubelets");
+    run->facts = json_pack("{so s{}}", "server", json_text(version), "kubelets");
     buf_add_text(&state->route, NODES_ROUTE);
     return 0;
 }
 
-static int read_reply(struct inquiry *inquiry, struct error *err)
+static int read_reply(struct probe_run *run, struct error *err)
 {
-    struct kube_state *state = inquiry->state;
-    const struct http_response *response = &inquiry->response;
-    const char *action = inquiry->facts ? "list nodes" : "get /version";
+    struct kube_state *state = run->state;
+    const struct http_response *response = &run->response;
+    const char *action = run->facts ? "list nodes" : "get /version";
     if (login_check_status(&state->login, response->status, err) < 0)
         return -1;
     if (response->status / 100 == 3)
@@ -140,27 +140,27 @@ static int read_reply(struct inquiry *inquiry, struct error *err)
 
     size_t values_left = JSON_FOREIGN_VALUES_MAX;
     json_t *reply = json_foreign_parse(&response->body, &values_left, err);
-    buf_fini(&inquiry->response.body);
+    buf_fini(&run->response.body);
     if (!reply)
         return error_prefix(err, "cannot %s", action);
     buf_truncate(&state->route, 0);
-    int rc = inquiry->facts ? take_nodes(inquiry, reply, err) : take_version(inquiry, reply, err);
+    int rc = run->facts ? take_nodes(run, reply, err) : take_version(run, reply, err);
     json_decref(reply);
     return rc;
 }
 
-static void ask(struct inquiry *inquiry);
+static void ask(struct probe_run *run);
 
-static void answered(struct inquiry *inquiry)
+static void answered(struct probe_run *run)
 {
-    inquiry_offload(inquiry, read_reply, ask);
+    probe_run_offload(run, read_reply, ask);
 }
 
-static void ask(struct inquiry *inquiry)
+static void ask(struct probe_run *run)
 {
-    struct kube_state *state = inquiry->state;
+    struct kube_state *state = run->state;
     if (state->route.length == 0) {
-        inquiry_conclude(inquiry);
+        probe_run_conclude(run);
         return;
     }
     const char *base = state->cluster.url;
@@ -173,25 +173,24 @@ static void ask(struct inquiry *inquiry)
                                    .unverified = state->cluster.unverified,
                                    .server_name = state->cluster.server_name};
     login_apply(&state->login, &request);
-    inquiry_fetch(inquiry, request, answered);
+    probe_run_fetch(run, request, answered);
     free(url);
 }
 
-static int prepare_versions(struct inquiry *inquiry, struct error *err)
+static int prepare_versions(struct probe_run *run, struct error *err)
 {
-    struct kube_state *state = inquiry->state;
-    if (find_cluster(inquiry, &state->login, err) < 0)
+    struct kube_state *state = run->state;
+    if (find_cluster(run, &state->login, err) < 0)
         return -1;
     buf_add_text(&state->route, "/version");
-    inquiry->trusted = state->cluster.ca
-                           ? trust_get(inquiry->trust_cache, state->cluster.ca, err)
-                           : trust_get_named(inquiry->trust_cache, inquiry->input, "ca", err);
-    return inquiry->trusted ? 0 : -1;
+    run->trusted = state->cluster.ca ? trust_get(run->trust_cache, state->cluster.ca, err)
+                                     : trust_get_named(run->trust_cache, run->input, "ca", err);
+    return run->trusted ? 0 : -1;
 }
 
-static void start_versions(struct inquiry *inquiry)
+static void start_versions(struct probe_run *run)
 {
-    prepare_with(inquiry, prepare_versions, ask);
+    prepare_with(run, prepare_versions, ask);
 }
 
 const struct network_probe kubernetes_probe = {
@@ -201,43 +200,42 @@ const struct network_probe kubernetes_probe = {
     .files = HTTP_CALL_FILES,
 };
 
-static int examine_chain(struct inquiry *inquiry, struct error *err)
+static int examine_chain(struct probe_run *run, struct error *err)
 {
     (void)err;
-    inquiry->facts = chain_examine(inquiry->served, inquiry->trusted, NULL);
+    run->facts = chain_examine(run->served, run->trusted, NULL);
     return 0;
 }
 
-static void chain_served(struct inquiry *inquiry)
+static void chain_served(struct probe_run *run)
 {
-    inquiry_offload(inquiry, examine_chain, inquiry_conclude);
+    probe_run_offload(run, examine_chain, probe_run_conclude);
 }
 
-static void shake_hands(struct inquiry *inquiry)
+static void shake_hands(struct probe_run *run)
 {
-    const struct kube_state *state = inquiry->state;
-    inquiry_handshake(inquiry, state->address, state->cluster.server_name, chain_served);
+    const struct kube_state *state = run->state;
+    probe_run_handshake(run, state->address, state->cluster.server_name, chain_served);
 }
 
-static int prepare_root(struct inquiry *inquiry, struct error *err)
+static int prepare_root(struct probe_run *run, struct error *err)
 {
-    struct kube_state *state = inquiry->state;
+    struct kube_state *state = run->state;
     struct kube_cluster *cluster = &state->cluster;
     uint16_t port;
-    if (find_cluster(inquiry, NULL, err) < 0)
+    if (find_cluster(run, NULL, err) < 0)
         return -1;
     state->address = http_url_address(cluster->url, err);
     if (!state->address ||
         (!cluster->server_name && net_split(state->address, &cluster->server_name, &port, err) < 0))
         return -1;
-    inquiry->trusted =
-        trust_get(inquiry->trust_cache, json_get_text_or(inquiry->input, "root", ""), err);
-    return inquiry->trusted ? 0 : -1;
+    run->trusted = trust_get(run->trust_cache, json_get_text_or(run->input, "root", ""), err);
+    return run->trusted ? 0 : -1;
 }
 
-static void start_root(struct inquiry *inquiry)
+static void start_root(struct probe_run *run)
 {
-    prepare_with(inquiry, prepare_root, shake_hands);
+    prepare_with(run, prepare_root, shake_hands);
 }
 
 const struct network_probe kube_rootca_probe = {

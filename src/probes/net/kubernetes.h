@@ -2,7 +2,7 @@
  * inputs and their facts. */
 #ifndef PROBES_NET_KUBERNETES_H
 #define PROBES_NET_KUBERNETES_H
-#include "probes/net/inquiry.h"
+#include "probes/net/probe_run.h"
 
 extern const struct network_probe kubernetes_probe;
 extern const struct network_probe kube_rootca_probe;

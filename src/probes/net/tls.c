@@ -16,41 +16,41 @@ static void release(void *argument)
     free(state->name);
 }
 
-static int prepare(struct inquiry *inquiry, struct error *err)
+static int prepare(struct probe_run *run, struct error *err)
 {
-    struct tls_state *state = inquiry->state;
+    struct tls_state *state = run->state;
     uint16_t port;
-    if (net_split(json_get_text_or(inquiry->input, "address", ""), &state->name, &port, err) < 0)
+    if (net_split(json_get_text_or(run->input, "address", ""), &state->name, &port, err) < 0)
         return -1;
-    if (json_get_text(inquiry->input, "server_name"))
-        xstrset(&state->name, json_get_text(inquiry->input, "server_name"));
-    inquiry->trusted = trust_get_named(inquiry->trust_cache, inquiry->input, "ca", err);
-    return inquiry->trusted ? 0 : -1;
+    if (json_get_text(run->input, "server_name"))
+        xstrset(&state->name, json_get_text(run->input, "server_name"));
+    run->trusted = trust_get_named(run->trust_cache, run->input, "ca", err);
+    return run->trusted ? 0 : -1;
 }
 
-static int examine(struct inquiry *inquiry, struct error *err)
+static int examine(struct probe_run *run, struct error *err)
 {
     (void)err;
-    const struct tls_state *state = inquiry->state;
-    inquiry->facts = chain_examine(inquiry->served, inquiry->trusted, state->name);
-    json_object_set(inquiry->facts, "starttls", json_object_get(inquiry->input, "starttls"));
+    const struct tls_state *state = run->state;
+    run->facts = chain_examine(run->served, run->trusted, state->name);
+    json_object_set(run->facts, "starttls", json_object_get(run->input, "starttls"));
     return 0;
 }
 
-static void served(struct inquiry *inquiry)
+static void served(struct probe_run *run)
 {
-    inquiry_offload(inquiry, examine, inquiry_conclude);
+    probe_run_offload(run, examine, probe_run_conclude);
 }
 
-static void prepared(struct inquiry *inquiry)
+static void prepared(struct probe_run *run)
 {
-    const struct tls_state *state = inquiry->state;
-    inquiry_handshake(inquiry, json_get_text(inquiry->input, "address"), state->name, served);
+    const struct tls_state *state = run->state;
+    probe_run_handshake(run, json_get_text(run->input, "address"), state->name, served);
 }
 
-static void start(struct inquiry *inquiry)
+static void start(struct probe_run *run)
 {
-    inquiry_offload(inquiry, prepare, prepared);
+    probe_run_offload(run, prepare, prepared);
 }
 
 const struct network_probe tls_probe = {

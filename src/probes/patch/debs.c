@@ -131,7 +131,7 @@ static int check_removals(const struct probe_context *host, const struct deb *de
     json_array_append_new(run, json_text(deb->path));
     const char **argv = probe_read_argv(run);
     struct process_result result;
-    int rc = probe_run(host, argv, &result, err);
+    int rc = probe_execute_any(host, argv, &result, err);
     free(argv);
     json_decref(run);
     if (rc < 0)

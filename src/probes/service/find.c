@@ -66,7 +66,8 @@ int service_ask_ready(const struct probe_context *context, json_t *input,
 
     const char **argv = probe_read_argv(command);
     struct process_result result = {0};
-    int rc = argv ? probe_run(context, argv, &result, err) : error_invalid(err, "it is no list");
+    int rc =
+        argv ? probe_execute_any(context, argv, &result, err) : error_invalid(err, "it is no list");
     free(argv);
     if (rc < 0)
         return error_prefix(err, "the ready command");

@@ -54,8 +54,8 @@ static void release(void *state)
 
 void stx_op_conclude(struct stx_op *op, json_t *facts)
 {
-    op->inquiry->facts = facts;
-    inquiry_conclude(op->inquiry);
+    op->run->facts = facts;
+    probe_run_conclude(op->run);
 }
 
 void stx_op_fail(struct stx_op *op, const char *format, ...)
@@ -67,7 +67,7 @@ void stx_op_fail(struct stx_op *op, const char *format, ...)
     va_end(args);
     error_set(&op->failure, "%s", text.data);
     buf_fini(&text);
-    inquiry_fail(op->inquiry, &op->failure);
+    probe_run_fail(op->run, &op->failure);
 }
 
 static void name_request(const struct stx_op *op, struct error *err)
@@ -81,7 +81,7 @@ void stx_op_fail_for_key(struct stx_op *op, const char *key)
 {
     error_set(&op->failure, "the reply has no usable \"%s\"", key);
     name_request(op, &op->failure);
-    inquiry_fail(op->inquiry, &op->failure);
+    probe_run_fail(op->run, &op->failure);
 }
 
 json_t *fact_text(json_t *object, const char *key)
@@ -94,21 +94,21 @@ json_t *fact_text(json_t *object, const char *key)
     return json_text(clean);
 }
 
-static void fail_request(struct inquiry *inquiry)
+static void fail_request(struct probe_run *run)
 {
-    struct stx_op *op = inquiry->state;
-    op->failure = inquiry->err;
+    struct stx_op *op = run->state;
+    op->failure = run->err;
     name_request(op, &op->failure);
     if (op->request.rescue)
         op->request.rescue(op);
     else
-        inquiry_fail(inquiry, &op->failure);
+        probe_run_fail(run, &op->failure);
 }
 
 static void get_grant(struct stx_op *op, uint64_t rejected_serial)
 {
     op->status = 0;
-    op->inquiry->awaited = "no answer from Keystone";
+    op->run->awaited = "no answer from Keystone";
     keystone_get_grant(op->stx->keystone, op->subcloud, rejected_serial, &op->waiter);
 }
 
@@ -153,14 +153,14 @@ static void mask_token(struct buf *body, const char *token)
 }
 
 /* This runs on a thread. */
-static int read_reply(struct inquiry *inquiry, struct error *err)
+static int read_reply(struct probe_run *run, struct error *err)
 {
-    struct stx_op *op = inquiry->state;
-    mask_token(&inquiry->response.body, op->token);
+    struct stx_op *op = run->state;
+    mask_token(&run->response.body, op->token);
     size_t values_left = JSON_FOREIGN_VALUES_MAX - op->values_read;
-    json_t *reply = reply_read(&inquiry->response, op->request.method != NULL, &values_left, err);
+    json_t *reply = reply_read(&run->response, op->request.method != NULL, &values_left, err);
     op->values_read = JSON_FOREIGN_VALUES_MAX - values_left;
-    buf_fini(&inquiry->response.body);
+    buf_fini(&run->response.body);
     if (!reply)
         return -1;
     if (!op->request.list) {
@@ -172,9 +172,9 @@ static int read_reply(struct inquiry *inquiry, struct error *err)
     return rc;
 }
 
-static void reply_was_read(struct inquiry *inquiry)
+static void reply_was_read(struct probe_run *run)
 {
-    struct stx_op *op = inquiry->state;
+    struct stx_op *op = run->state;
     if (op->has_more_pages)
         get_grant(op, 0);
     else
@@ -186,13 +186,13 @@ static bool rejects_token(const struct stx_op *op)
 {
     return op->status == HTTP_UNAUTHORIZED ||
            (op->status == HTTP_FORBIDDEN && op->request.service == SERVICE_VIM &&
-            op->inquiry->response.body.length == 0);
+            op->run->response.body.length == 0);
 }
 
-static void answered(struct inquiry *inquiry)
+static void answered(struct probe_run *run)
 {
-    struct stx_op *op = inquiry->state;
-    op->status = inquiry->response.status;
+    struct stx_op *op = run->state;
+    op->status = run->response.status;
     op->has_more_pages = false;
     if (rejects_token(op) && !op->token_replaced) {
         op->token_replaced = true;
@@ -200,7 +200,7 @@ static void answered(struct inquiry *inquiry)
     } else if (op->status == HTTP_NOT_FOUND && op->request.may_be_missing && !op->pages) {
         op->next(op);
     } else {
-        inquiry_offload(inquiry, read_reply, reply_was_read);
+        probe_run_offload(run, read_reply, reply_was_read);
     }
 }
 
@@ -228,16 +228,16 @@ static int64_t timeout_ms(const struct stx_op *op)
 /* Every request but a login leaves from here. */
 static void send_request(struct stx_op *op)
 {
-    struct inquiry *inquiry = op->inquiry;
+    struct probe_run *run = op->run;
     const struct stx_request *request = &op->request;
     if (request->method && op->may_send_write && !op->may_send_write(op))
         return;
     int fd = -1;
-    if (check_sendable(op, &inquiry->err) < 0 ||
+    if (check_sendable(op, &run->err) < 0 ||
         (request->upload &&
          (fd = file_store_read_now(op->stx->files, json_get_text(request->upload, "sha256"),
-                                   &inquiry->err)) < 0)) {
-        fail_request(inquiry);
+                                   &run->err)) < 0)) {
+        fail_request(run);
         return;
     }
     struct buf body = {0};
@@ -249,16 +249,16 @@ static void send_request(struct stx_op *op)
     char *token_header = xasprintf("X-Auth-Token: %s", op->token);
     const char *const headers[] = {token_header, "Accept: application/json",
                                    request->body ? "Content-Type: application/json" : NULL, NULL};
-    inquiry_fetch(inquiry,
-                  (struct http_request){.url = url,
-                                        .method = request->method,
-                                        .headers = headers,
-                                        .keepalive = &op->line,
-                                        .body = request->method && fd < 0 ? &body : NULL,
-                                        .upload = fd < 0 ? NULL : &upload,
-                                        .timeout_ms = timeout_ms(op),
-                                        .reply_bytes_max = PAGE_BYTES_MAX},
-                  answered);
+    probe_run_fetch(run,
+                    (struct http_request){.url = url,
+                                          .method = request->method,
+                                          .headers = headers,
+                                          .keepalive = &op->line,
+                                          .body = request->method && fd < 0 ? &body : NULL,
+                                          .upload = fd < 0 ? NULL : &upload,
+                                          .timeout_ms = timeout_ms(op),
+                                          .reply_bytes_max = PAGE_BYTES_MAX},
+                    answered);
     if (fd >= 0)
         close(fd);
     buf_fini(&body);
@@ -271,18 +271,18 @@ static void take_grant(struct grant_waiter *waiter, const struct keystone_grant 
                        const struct error *err)
 {
     struct stx_op *op = CONTAINER_OF(waiter, struct stx_op, waiter);
-    struct inquiry *inquiry = op->inquiry;
-    inquiry->awaited = NULL;
+    struct probe_run *run = op->run;
+    run->awaited = NULL;
     if (err) {
-        inquiry_fail(inquiry, err);
+        probe_run_fail(run, err);
         return;
     }
     xstrset(&op->token, grant->token);
     op->token_serial = grant->serial;
     catalog_copy(&op->catalog, &grant->catalog);
-    X509_STORE_free(inquiry->trusted);
-    inquiry->trusted = grant->trusted && X509_STORE_up_ref(grant->trusted) ? grant->trusted : NULL;
-    inquiry->rescue = op->path ? fail_request : NULL;
+    X509_STORE_free(run->trusted);
+    run->trusted = grant->trusted && X509_STORE_up_ref(grant->trusted) ? grant->trusted : NULL;
+    run->rescue = op->path ? fail_request : NULL;
     if (op->path)
         send_request(op);
     else
@@ -327,25 +327,25 @@ void stx_op_log_in(struct stx_op *op, stx_step *next)
     stx_op_send(op, (struct stx_request){0}, next);
 }
 
-static void begin(struct inquiry *inquiry)
+static void begin(struct probe_run *run)
 {
-    struct stx_op *op = inquiry->state;
+    struct stx_op *op = run->state;
     op->next(op);
 }
 
-struct inquiry *stx_op_start(const struct stx_caller *caller, stx_step *first, json_t *input,
-                             struct stx_fix *fix, int64_t timeout_ms)
+struct probe_run *stx_op_start(const struct stx_caller *caller, stx_step *first, json_t *input,
+                               struct stx_fix *fix, int64_t timeout_ms)
 {
     static const struct network_probe probe = {
         .start = begin, .state_bytes = sizeof(struct stx_op), .release = release};
-    struct inquiry *inquiry =
-        inquiry_start(caller->network, &probe, input, timeout_ms, caller->done, caller->context);
-    *(struct stx_op *)inquiry->state = (struct stx_op){.inquiry = inquiry,
-                                                       .fix = fix,
-                                                       .notes = json_object(),
-                                                       .stx = caller->stx,
-                                                       .subcloud = xstrdup(caller->subcloud),
-                                                       .next = first,
-                                                       .waiter.ready = take_grant};
-    return inquiry;
+    struct probe_run *run =
+        probe_run_start(caller->network, &probe, input, timeout_ms, caller->done, caller->context);
+    *(struct stx_op *)run->state = (struct stx_op){.run = run,
+                                                   .fix = fix,
+                                                   .notes = json_object(),
+                                                   .stx = caller->stx,
+                                                   .subcloud = xstrdup(caller->subcloud),
+                                                   .next = first,
+                                                   .waiter.ready = take_grant};
+    return run;
 }

@@ -35,7 +35,7 @@ struct stx_request {
 
 struct stx_op {
     /* These fields are for the steps. */
-    struct inquiry *inquiry;
+    struct probe_run *run;
     struct stx_fix *fix; /* NULL in a probe, which cannot write. */
     json_t *reply;       /* The reply to the last request. */
     long status;         /* Of that reply, or 0 if none came. */
@@ -66,8 +66,8 @@ struct stx_op {
 };
 
 /* `input` may be NULL. */
-struct inquiry *stx_op_start(const struct stx_caller *caller, stx_step *first, json_t *input,
-                             struct stx_fix *fix, int64_t timeout_ms);
+struct probe_run *stx_op_start(const struct stx_caller *caller, stx_step *first, json_t *input,
+                               struct stx_fix *fix, int64_t timeout_ms);
 
 /* A failure is ERROR_UNAVAILABLE if asking again may help, and ERROR_CONFLICT if a write was
  * refused, by the subcloud or because it is not `managed`. */
@@ -79,7 +79,7 @@ void stx_op_list(struct stx_op *op, enum service service, const char *path, cons
 /* What sysinv lists under `key` for a host, which is a row of its /v1/ihosts. */
 void stx_op_list_of_host(struct stx_op *op, json_t *host, const char *key, stx_step *next);
 
-/* Send no request: only log in, learn the catalog and set inquiry->trusted. */
+/* Send no request: only log in, learn the catalog and set run->trusted. */
 void stx_op_log_in(struct stx_op *op, stx_step *next);
 
 void stx_op_conclude(struct stx_op *op, json_t *facts); /* Takes over the facts. */

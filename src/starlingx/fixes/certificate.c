@@ -39,9 +39,9 @@ static void delivered(struct stx_op *op)
     fix_wait(op, "it has taken the new intermediate");
 }
 
-static void deliver(struct inquiry *inquiry)
+static void deliver(struct probe_run *run)
 {
-    struct stx_op *op = inquiry->state;
+    struct stx_op *op = run->state;
     stx_op_send(op,
                 (struct stx_request){.service = SERVICE_SYSINV,
                                      .method = "POST",
@@ -53,9 +53,9 @@ static void deliver(struct inquiry *inquiry)
 }
 
 /* This runs on a thread. */
-static int issue(struct inquiry *inquiry, struct error *err)
+static int issue(struct probe_run *run, struct error *err)
 {
-    struct stx_op *op = inquiry->state;
+    struct stx_op *op = run->state;
     struct issuer issuer;
     struct digest fingerprint;
     json_t *delivery = NULL;
@@ -73,15 +73,15 @@ static int issue(struct inquiry *inquiry, struct error *err)
 static void prepare(struct stx_op *op)
 {
     if (note_issuer(op))
-        inquiry_offload(op->inquiry, issue, deliver);
+        probe_run_offload(op->run, issue, deliver);
     else
         fix_fail(op, "the subcloud no longer has an `issuer`");
 }
 
-static void take_chain(struct inquiry *inquiry)
+static void take_chain(struct probe_run *run)
 {
-    struct stx_op *op = inquiry->state;
-    X509 *signer = signer_of_leaf(inquiry->served);
+    struct stx_op *op = run->state;
+    X509 *signer = signer_of_leaf(run->served);
     if (signer && text_equal(pki_certificate_fingerprint(signer).hex, op->fix->delivered))
         fix_end(op, FIX_DONE);
     else

@@ -8,7 +8,7 @@
 
 static void ask_for_detail(struct stx_op *op, struct stx_request request, stx_step *next)
 {
-    int64_t left_ms = op->inquiry->deadline_ms - clock_mono_ms();
+    int64_t left_ms = op->run->deadline_ms - clock_mono_ms();
     request.timeout_ms = max_ms(min_ms(DETAIL_TIMEOUT_MS, left_ms / 2), 1);
     stx_op_send(op, request, next);
 }

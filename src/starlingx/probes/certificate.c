@@ -32,54 +32,53 @@ static bool is_another_subclouds(const struct stx_op *op, const X509 *intermedia
     return !own && is_intermediate_name(name.text);
 }
 
-static void examine_under_root(struct inquiry *inquiry, X509 *root)
+static void examine_under_root(struct probe_run *run, X509 *root)
 {
-    const struct stx_op *op = inquiry->state;
+    const struct stx_op *op = run->state;
     X509_STORE *only_root = X509_STORE_new();
     if (!only_root || !X509_STORE_add_cert(only_root, root))
         abort(); /* Out of memory. */
-    inquiry->facts = chain_examine(inquiry->served, only_root, json_get_text(op->notes, "host"));
+    run->facts = chain_examine(run->served, only_root, json_get_text(op->notes, "host"));
     X509_STORE_free(only_root);
-    json_put(inquiry->facts, "root", describe(root));
+    json_put(run->facts, "root", describe(root));
 
-    X509 *signer = signer_of_leaf(inquiry->served);
+    X509 *signer = signer_of_leaf(run->served);
     if (!signer || X509_self_signed(signer, 0) == 1)
         return;
     json_t *intermediate = describe(signer);
     if (is_another_subclouds(op, signer))
         json_put_flag(intermediate, "of_another", true);
-    json_put(inquiry->facts, "intermediate", intermediate);
+    json_put(run->facts, "intermediate", intermediate);
 }
 
 /* This runs on a thread. */
-static int examine_with_ca(struct inquiry *inquiry, struct error *err)
+static int examine_with_ca(struct probe_run *run, struct error *err)
 {
-    const struct stx_op *op = inquiry->state;
-    if (!inquiry->trusted && !(inquiry->trusted = trust_get(inquiry->trust_cache, NULL, err)))
+    const struct stx_op *op = run->state;
+    if (!run->trusted && !(run->trusted = trust_get(run->trust_cache, NULL, err)))
         return -1;
-    inquiry->facts =
-        chain_examine(inquiry->served, inquiry->trusted, json_get_text(op->notes, "host"));
+    run->facts = chain_examine(run->served, run->trusted, json_get_text(op->notes, "host"));
     return 0;
 }
 
 /* This runs on a thread. A fault in the secret must not hide that the chain is about to expire. */
-static int examine_with_issuer(struct inquiry *inquiry, struct error *err)
+static int examine_with_issuer(struct probe_run *run, struct error *err)
 {
     struct issuer issuer;
     struct error fault;
     int rc = 0;
-    if (read_noted_issuer(inquiry->state, &issuer, &fault) == 0)
-        examine_under_root(inquiry, issuer.root);
-    else if ((rc = examine_with_ca(inquiry, err)) == 0)
-        json_put_text(inquiry->facts, "bad_issuer", fault.text);
+    if (read_noted_issuer(run->state, &issuer, &fault) == 0)
+        examine_under_root(run, issuer.root);
+    else if ((rc = examine_with_ca(run, err)) == 0)
+        json_put_text(run->facts, "bad_issuer", fault.text);
     issuer_fini(&issuer);
     return rc;
 }
 
-static void take_chain(struct inquiry *inquiry)
+static void take_chain(struct probe_run *run)
 {
-    inquiry_offload(inquiry, note_issuer(inquiry->state) ? examine_with_issuer : examine_with_ca,
-                    inquiry_conclude);
+    probe_run_offload(run, note_issuer(run->state) ? examine_with_issuer : examine_with_ca,
+                      probe_run_conclude);
 }
 
 static void shake_hands(struct stx_op *op)

@@ -96,7 +96,7 @@ static json_t *id_of_first(const char *pem)
 
 static void take_id(struct stx_op *op)
 {
-    json_t *root_id = id_of_first(json_get_text(op->inquiry->input, "root"));
+    json_t *root_id = id_of_first(json_get_text(op->run->input, "root"));
     if (!root_id) {
         stx_op_fail(op, "cannot work out the id of `root`; is it a PEM certificate?");
         return;
@@ -114,7 +114,7 @@ static void take_id(struct stx_op *op)
 static void take_no_id(struct stx_op *op)
 {
     if (op->status != HTTP_BAD_REQUEST)
-        inquiry_fail(op->inquiry, &op->failure);
+        probe_run_fail(op->run, &op->failure);
     else if (text_equal(json_get_text(op->notes, "validity"), "good"))
         stx_op_fail(op, "sysinv does not tell which root CA it has before release 9; check "
                         "this subcloud without `root`, or give its API server's `url`");
@@ -140,7 +140,7 @@ static void take_alarms(struct stx_op *op)
                   has_root_alarm(op->reply, "500.210")   ? "expired"
                   : has_root_alarm(op->reply, "500.200") ? "expiring"
                                                          : "good");
-    if (json_get_text(op->inquiry->input, "root"))
+    if (json_get_text(op->run->input, "root"))
         stx_op_send(op,
                     (struct stx_request){.service = SERVICE_SYSINV,
                                          .path = "/v1/kube_rootca_update/get_cert_id",

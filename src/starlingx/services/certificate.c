@@ -6,7 +6,7 @@
 
 #include "sys/net.h"
 
-void sysinv_handshake(struct stx_op *op, inquiry_step *next)
+void sysinv_handshake(struct stx_op *op, probe_run_step *next)
 {
     const char *address = op->catalog.addresses[SERVICE_SYSINV];
     char *host = NULL;
@@ -16,7 +16,7 @@ void sysinv_handshake(struct stx_op *op, inquiry_step *next)
         return;
     }
     json_put_text(op->notes, "host", host);
-    inquiry_handshake(op->inquiry, address, host, next);
+    probe_run_handshake(op->run, address, host, next);
     free(host);
 }
 

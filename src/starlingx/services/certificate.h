@@ -5,8 +5,8 @@
 #include "starlingx/client/issuer.h"
 #include "starlingx/client/operation.h"
 
-/* After stx_op_log_in(): put the chain that sysinv serves in inquiry->served. */
-void sysinv_handshake(struct stx_op *op, inquiry_step *next);
+/* After stx_op_log_in(): put the chain that sysinv serves in run->served. */
+void sysinv_handshake(struct stx_op *op, probe_run_step *next);
 
 /* Copy the subcloud's present `issuer` to where work on a thread can read it. Returns whether it
  * has one. */

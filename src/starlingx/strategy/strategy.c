@@ -50,7 +50,7 @@ static void not_created(struct stx_op *op)
         error_prefix(&op->failure, "%.250s; and with `release` as a list", first_refusal);
     if (op->status / 100 == 4) /* After any other failure, VIM may have made it. */
         op->fix->claim = CLAIM_NONE;
-    inquiry_fail(op->inquiry, &op->failure);
+    probe_run_fail(op->run, &op->failure);
 }
 
 /* Takes over `body`. */
@@ -212,7 +212,7 @@ static void abort_not_taken(struct stx_op *op)
     if (op->status)
         fix_wait(op, op->failure.text);
     else
-        inquiry_fail(op->inquiry, &op->failure);
+        probe_run_fail(op->run, &op->failure);
 }
 
 /* Only for a strategy that was just seen applying: told a second time, VIM calls it aborted while

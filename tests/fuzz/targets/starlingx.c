@@ -129,10 +129,10 @@ static void set_up(void)
 
 struct ending {
     bool reached;
-    struct inquiry_outcome outcome; /* Owns its facts. */
+    struct probe_run_outcome outcome; /* Owns its facts. */
 };
 
-static void note_ending(void *context, const struct inquiry_outcome *outcome)
+static void note_ending(void *context, const struct probe_run_outcome *outcome)
 {
     struct ending *ending = context;
     assert(!ending->reached && !outcome->facts != !outcome->error_class);
@@ -142,8 +142,8 @@ static void note_ending(void *context, const struct inquiry_outcome *outcome)
     assert(outcome->facts ? json_is_object(outcome->facts) : !succeeded(false, &err));
 }
 
-/* The outcome of the inquiry that was just started. The caller frees its facts. */
-static struct inquiry_outcome await(const struct stx_caller *visit)
+/* The outcome of the run that was just started. The caller frees its facts. */
+static struct probe_run_outcome await(const struct stx_caller *visit)
 {
     struct ending *ending = visit->context;
     while (!ending->reached)
@@ -176,7 +176,7 @@ static void try_fix(const struct stx_caller *visit, const struct binding *bindin
     int64_t pause_ms = 0;
     for (size_t round = 0; round < ROUNDS_MAX && pause_ms != NEVER && replies; round++) {
         stx_fix_start_round(visit, fix);
-        struct inquiry_outcome outcome = await(visit);
+        struct probe_run_outcome outcome = await(visit);
         struct fix_result result;
         pause_ms = stx_fix_end_round(fix, &outcome, &result);
         assert(pause_ms == NEVER ? (result.outcome == FIX_FAILED) == (result.error && *result.error)
@@ -194,7 +194,7 @@ static void try_binding(const struct stx_caller *visit, const struct binding *bi
     unsigned places = kind->places_of ? kind->places_of(binding->spec) : kind->places;
     if (!(places & CHECK_THROUGH_API) || text_equal(kind->name, "dc-cert"))
         return;
-    stx_inquire(visit, kind->name, binding->input, MINUTE_MS);
+    stx_start_probe(visit, kind->name, binding->input, MINUTE_MS);
     json_t *facts = await(visit).facts;
     if (!facts)
         return;
@@ -240,7 +240,7 @@ void fuzz(struct input input)
     if (*check) {
         try_check(&visit, check, words);
     } else {
-        stx_inquire(&visit, NULL, NULL, MINUTE_MS);
+        stx_start_probe(&visit, NULL, NULL, MINUTE_MS);
         json_decref(await(&visit).facts);
     }
     stx_free(stx);
