@@ -169,8 +169,8 @@ static void follow_fix(struct world *world, struct polled_site *site, const char
 static void take_fix(struct world *world, const struct polled_fix_order *order)
 {
     struct polled_site *site = index_find(&world->polled, order->subcloud);
-    json_t *fix =
-        json_pack("{ss ss sO?}", "id", order->id, "kind", order->kind, "spec", order->spec);
+    json_t *fix = json_pack("{ss ss sO? sO}", "id", order->id, "kind", order->kind, "spec",
+                            order->spec, "options", order->options);
     site->asker = world->controller.runs;
     if (!order->resumed) {
         REQUIRE(world, is_for_intermediate(fix) ? site->seen_ends_wall_ms : site->seen_version,
