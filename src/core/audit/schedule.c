@@ -39,7 +39,7 @@ static void update_status(struct core *core, struct audit *audit)
     struct rival_verdict rival;
     struct verdict verdict;
     certificate_weigh_clock(core, audit, &rival);
-    enum cause cause = status_update(core, audit, &verdict);
+    enum cause cause = status_update(&core->fleet.totals, audit, core->now, &verdict);
     certificate_follow_status(core, audit, cause, &verdict, &rival);
     auto_fix_follow_status(core, audit, &verdict);
     audit->urgent = audit->status == STATUS_OUT_OF_SYNC && verdict.urgent;
@@ -384,7 +384,7 @@ struct audit *audit_new(struct core *core, struct check *check, struct target *t
                             .conclusive = STATUS_UNKNOWN,
                             .timer.fire = on_timer,
                             .unsaved.save = audit_save};
-    status_enter(core, audit);
+    status_enter(&core->fleet.totals, audit);
     audit_restart(core, audit);
     return audit;
 }
@@ -400,7 +400,7 @@ void audit_forget(struct core *core, const struct audit *audit)
 
 void audit_free(struct core *core, struct audit *audit)
 {
-    status_leave(core, audit);
+    status_leave(&core->fleet.totals, audit);
     drop_pending(core, audit);
     clear_failure(audit);
     timers_cancel(&core->timers, &audit->timer);

@@ -3,8 +3,6 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "core/model/state.h"
-
 static int64_t stale_at_ms(const struct audit *audit)
 {
     const struct check_spec *spec = &audit->check->spec;
@@ -100,7 +98,7 @@ static bool is_empty(const struct rollup *rollup)
 }
 
 /* Add the audit's status to every total above it, or with a step of -1 take it out. */
-static void count_audit(struct core *core, const struct audit *audit, int step)
+static void count_audit(struct totals *totals, const struct audit *audit, int step)
 {
     struct subcloud *subcloud = audit->subcloud;
     struct rollup *rollup = index_find(&subcloud->rollups, audit->name);
@@ -111,12 +109,12 @@ static void count_audit(struct core *core, const struct audit *audit, int step)
     if (!is_empty(rollup))
         count_rollup(subcloud, rollup, +1);
 
-    tally(&core->fleet.totals.sync[subcloud->sync], -1);
+    tally(&totals->sync[subcloud->sync], -1);
     subcloud->sync = worst(subcloud->rollup_counts);
-    tally(&core->fleet.totals.sync[subcloud->sync], +1);
+    tally(&totals->sync[subcloud->sync], +1);
 }
 
-void status_enter(struct core *core, struct audit *audit)
+void status_enter(struct totals *totals, struct audit *audit)
 {
     if (!index_find(&audit->subcloud->rollups, audit->name)) {
         struct rollup *rollup = NEW(struct rollup);
@@ -124,12 +122,12 @@ void status_enter(struct core *core, struct audit *audit)
         index_add(&audit->subcloud->rollups, rollup);
     }
     audit->status = STATUS_UNKNOWN;
-    count_audit(core, audit, +1);
+    count_audit(totals, audit, +1);
 }
 
-void status_leave(struct core *core, struct audit *audit)
+void status_leave(struct totals *totals, struct audit *audit)
 {
-    count_audit(core, audit, -1);
+    count_audit(totals, audit, -1);
     struct rollup *rollup = index_find(&audit->subcloud->rollups, audit->name);
     if (is_empty(rollup)) {
         index_remove(&audit->subcloud->rollups, rollup);
@@ -137,18 +135,19 @@ void status_leave(struct core *core, struct audit *audit)
     }
 }
 
-enum cause status_update(struct core *core, struct audit *audit, struct verdict *verdict)
+enum cause status_update(struct totals *totals, struct audit *audit, struct instant now,
+                         struct verdict *verdict)
 {
-    enum cause cause = status_derive(audit, core->now, verdict);
+    enum cause cause = status_derive(audit, now, verdict);
     enum status status = cause == CAUSE_JUDGED ? verdict->status : STATUS_UNKNOWN;
     if (status != audit->status) {
-        count_audit(core, audit, -1);
+        count_audit(totals, audit, -1);
         audit->status = status;
-        count_audit(core, audit, +1);
+        count_audit(totals, audit, +1);
     }
     audit->status_holds_until_ms =
         cause == CAUSE_JUDGED || cause == CAUSE_UNCONFIRMED
-            ? min_ms(stale_at_ms(audit), verdict_holds_until_ms(verdict, core->now))
+            ? min_ms(stale_at_ms(audit), verdict_holds_until_ms(verdict, now))
             : NEVER;
     return cause;
 }

@@ -11,11 +11,12 @@ bool facts_bear_on(const struct audit *audit, const struct binding *binding);
 enum cause status_derive(const struct audit *audit, struct instant now, struct verdict *verdict);
 
 /* Count a new audit, as unknown, in its subcloud's and the fleet's totals; and take it out. */
-void status_enter(struct core *core, struct audit *audit);
-void status_leave(struct core *core, struct audit *audit);
+void status_enter(struct totals *totals, struct audit *audit);
+void status_leave(struct totals *totals, struct audit *audit);
 
 /* Derive the status anew, and set `status_holds_until_ms`. The rest is as for status_derive(). */
-enum cause status_update(struct core *core, struct audit *audit, struct verdict *verdict);
+enum cause status_update(struct totals *totals, struct audit *audit, struct instant now,
+                         struct verdict *verdict);
 
 /* What the present facts would say under another binding. */
 enum status status_foresee(const struct audit *audit, const struct binding *binding,
