@@ -98,6 +98,8 @@ def objection(path: str, line: str) -> str | None:
             allowed = not pure or header in PURE_SYSTEM_HEADERS
         elif ".." in header or (pure and header == "base/log.h"):
             allowed = False
+        elif folder != "core" and header.startswith("core/") and header.count("/") > 1:
+            return f"{header} is the core's own; include a header at the top of core/"
         elif "/" in header and runs_upwards(path, header):
             return f"{header} lies above this room"
         else:

@@ -7,7 +7,8 @@ BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libevent-dev libssl
     uthash-dev libarchive-dev libexpat1-dev libidn2-dev tzdata openssl help2man)
 PACKAGING_PACKAGES=(dpkg-dev file)
 TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm iproute2
-    nftables libfaketime curl python3-cryptography python3-keystone chromium debootstrap git)
+    nftables libfaketime curl python3-cryptography python3-keystone chromium debootstrap git
+    clang-tools)
 # Installing these would start their servers, so they are only unpacked.
 UNPACKED_TEST_PACKAGES=(nginx prometheus prometheus-alertmanager)
 UNPACKED_BENCH_PACKAGES=(nginx serf prometheus-blackbox-exporter)
@@ -16,7 +17,8 @@ BENCH_PACKAGES=(python3-pytest python3-yaml python3-cryptography ansible-core ip
 VALGRIND_PACKAGES=(valgrind)
 FUZZ_PACKAGES=(libcmocka-dev clang libclang-rt-dev llvm)
 COVERAGE_PACKAGES=(clang libclang-rt-dev llvm lcov)
-LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 mypy shellcheck eslint node-typescript)
+LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy clang-tools flake8 mypy shellcheck eslint
+    node-typescript)
 
 # Debian's Python packages are seen by this interpreter alone.
 export PYTHON=/usr/bin/python3
