@@ -1,41 +1,79 @@
+#include "link/session.h"
+
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "link/session_state.h"
+#include "base/rng.h"
+#include "link/conversation/conversation.h"
+#include "link/conversation/fix_messages.h"
+#include "link/transport/keepalive.h"
+#include "link/transport/tls.h"
+#include "link/transport/udp_pulser.h"
 #include "sys/clock.h"
 
-/* The controller counts on these: see REDIAL_SOON_MS, REDIAL_LATE_MS and CONTEST_QUIET_MS. */
+/* The pause between rounds of dialling doubles up to a ceiling, and the agent never gives up. The
+ * ceiling is low for as long as a restart or a reboot of the controller might take. The controller
+ * counts on these values: see REDIAL_SOON_MS, REDIAL_LATE_MS and CONTEST_QUIET_MS. */
 #define RETRY_FIRST_MS SECOND_MS
-#define RETRY_SOON_MAX_MS (10 * SECOND_MS) /* For as long as a restart or a reboot might take: */
+#define RETRY_SOON_MAX_MS (10 * SECOND_MS)
 #define RETRY_SOON_FOR_MS (5 * MINUTE_MS)
 #define RETRY_MAX_MS MINUTE_MS
 
-/* Each timeout adds a step, so that a busy controller or a poor line is waited for. */
+/* How long one address has to admit the agent before the next is tried. Each timeout adds a step,
+ * so that a busy controller or a poor line is waited for. */
 #define PATIENCE_FIRST_MS (10 * SECOND_MS)
 #define PATIENCE_STEP_MS (5 * SECOND_MS)
 #define PATIENCE_MAX_MS (30 * SECOND_MS)
 
-/* While a standby may be taking over, a machine that is off must not hold up the round. */
+/* Just after a start or a lost link a standby may be taking over, and a machine that is off must
+ * not hold up the round. An address that does not connect this quickly is then left for the next.
+ */
 #define HASTE_FOR_MS (15 * SECOND_MS)
 #define HASTY_CONNECT_MS 1500
 
+/* A goodbye on a link younger than this counts as a failed round, so the pauses go on growing. */
 #define LASTING_LINK_MS (30 * SECOND_MS)
 
-void session_report(struct session *session, bool warning, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
-    session->config.handlers->report(session->config.context, warning, text);
-    free(text);
-}
+enum session_state {
+    SESSION_RESTING,     /* Until the timer, which is not set after a join is refused for good. */
+    SESSION_DIALLING,    /* In a round, with no socket. */
+    SESSION_SECURING,    /* The TLS handshake, which must end before the timer fires. */
+    SESSION_INTRODUCING, /* The join or the hello, which must too. */
+    SESSION_ONLINE,      /* The timer drives the keepalive. */
+};
+
+struct session {
+    struct session_config config;
+    struct known_controllers controllers;
+    struct probe_requests probes;
+    struct own_certificate certificate;
+    struct conversation *conversation;
+    struct udp_pulser *pulser;
+    int64_t download_rate;
+
+    enum session_state state;
+    int64_t changed_ms; /* When the session last went online or offline. */
+    struct event *timer;
+    struct rng rng;
+    struct dial *dial;
+    int64_t dialled_ms; /* When the latest round began. */
+    struct tls_trust trust;
+    uint64_t failures;    /* Rounds since the last link that lasted. */
+    int64_t patience_ms;  /* For an address to admit the agent. */
+    char *last_complaint; /* Kept so that the log does not repeat it. */
+    bool redialled;       /* For a new certificate, and no welcome has come since. */
+
+    /* The present connection. */
+    struct channel *channel;
+    bool hasty; /* The timer is set to HASTY_CONNECT_MS. */
+    struct keepalive keepalive;
+};
 
 static void complain(struct session *session, const char *what, const struct error *why)
 {
     if (!text_equal(session->last_complaint, why->text))
-        session_report(session, true, "%s: %s; will keep trying", what, why->text);
+        session_report(&session->config, true, "%s: %s; will keep trying", what, why->text);
     xstrset(&session->last_complaint, why->text);
 }
 
@@ -52,12 +90,9 @@ static bool has_joined(const struct session *session)
 
 static void hang_up(struct session *session, enum session_state next)
 {
+    conversation_close(session->conversation);
     channel_free(session->channel);
     session->channel = NULL;
-    session->dismissed = false;
-    xstrset(&session->delayed_fix, NULL);
-    json_object_clear(session->probes);
-    json_object_clear(session->certificate_checks);
     evtimer_del(session->timer);
     session->state = next;
     if (next == SESSION_RESTING)
@@ -87,7 +122,7 @@ static void on_exhausted(void *context, const struct error *why)
     }
 }
 
-/* Our own controller has said no, so its other addresses would too. */
+/* The agent's own controller has refused it, so its other addresses are not tried. */
 static void be_refused(struct session *session, const struct error *why)
 {
     hang_up(session, SESSION_RESTING);
@@ -101,17 +136,18 @@ static void be_refused(struct session *session, const struct error *why)
 
 static void go_offline(struct session *session, const struct error *why)
 {
-    /* Two machines with one credentials dismiss each other in turn, and must slow down. */
+    /* Two machines with one identity dismiss each other in turn, and must slow down. */
     int64_t now_ms = clock_mono_ms();
     bool overslept = now_ms - session->keepalive.pulse_due_ms > session->keepalive.timeout_ms / 2;
-    if (!session->dismissed || overslept || now_ms - session->changed_ms >= LASTING_LINK_MS)
+    bool dismissed = conversation_was_dismissed(session->conversation);
+    if (!dismissed || overslept || now_ms - session->changed_ms >= LASTING_LINK_MS)
         session->failures = 0;
     session->changed_ms = now_ms;
 
     hang_up(session, SESSION_RESTING);
     complain(session, "lost the link to the controller", why);
     session->config.handlers->offline(session->config.context);
-    if (overslept) /* We were stopped, and the controller is missing us. */
+    if (overslept) /* This process was stopped, and the controller is missing its pulses. */
         wake_in(session, 0);
     else
         back_off(session, 0);
@@ -121,16 +157,93 @@ static void fail(struct session *session, struct error *why)
 {
     if (session->state == SESSION_ONLINE) {
         go_offline(session, why);
-    } else if (session->dismissed && why->kind != ERROR_UNAVAILABLE) {
+    } else if (conversation_was_dismissed(session->conversation) &&
+               why->kind != ERROR_UNAVAILABLE) {
         be_refused(session, why);
     } else {
         if (session->trust.objection)
             error_as(why, ERROR_DENIED, "%s", session->trust.objection);
-        /* One text for a close and a reset, or each round would have news for the log. */
+        /* A close and a reset get one text, or each round would have a new line for the log. */
         else if (session->state == SESSION_SECURING && channel_was_hung_up(session->channel))
             error_as(why, ERROR_UNAVAILABLE, "it hung up, as a controller does unless it leads");
         hang_up(session, SESSION_DIALLING);
         dial_next(session->dial, why);
+    }
+}
+
+/* Dial again, to show the certificate that the controller has just given. */
+static void redial(struct session *session)
+{
+    hang_up(session, SESSION_RESTING);
+    if (session->redialled) { /* The last new certificate was no good either, so do not spin. */
+        back_off(session, 0);
+        return;
+    }
+    session->redialled = true;
+    session->failures = 0;
+    wake_in(session, 0);
+}
+
+static void go_online(struct session *session)
+{
+    const struct credentials *credentials = session->config.credentials;
+    dial_end(session->dial);
+    session->state = SESSION_ONLINE;
+    conversation_go_online(session->conversation);
+    session->changed_ms = clock_mono_ms();
+    session->patience_ms = PATIENCE_FIRST_MS;
+    session->redialled = false;
+    session->keepalive = (struct keepalive){0};
+    xstrset(&session->last_complaint, NULL);
+    session_report(&session->config, false, "connected to %s as %s/%s", dial_address(session->dial),
+                   credentials->subcloud, credentials->host);
+    session->config.handlers->online(session->config.context);
+}
+
+static void set_pace(struct session *session, const struct link_settings *settings)
+{
+    keepalive_configure(&session->keepalive, settings->period_ms, settings->timeout_ms,
+                        clock_mono_ms());
+    wake_in(session, 0);
+}
+
+/* A new array of the addresses to dial. */
+static json_t *addresses_to_dial(const struct session *session)
+{
+    const struct session_config *config = &session->config;
+    return known_controllers_addresses(&session->controllers, has_joined(session)
+                                                                  ? config->credentials->addresses
+                                                                  : config->token->addresses);
+}
+
+static void update_addresses(struct session *session)
+{
+    json_t *addresses = addresses_to_dial(session);
+    dial_set_addresses(session->dial, addresses);
+    json_decref(addresses);
+}
+
+static void act_on(struct session *session, const struct conversation_news *news)
+{
+    switch (news->type) {
+    case NEWS_NONE:
+        break;
+    case NEWS_CERTIFICATE:
+        redial(session);
+        break;
+    case NEWS_WELCOME:
+        udp_pulser_set_key(session->pulser, &news->pulse_key);
+        go_online(session);
+        set_pace(session, &news->settings);
+        break;
+    case NEWS_SETTINGS:
+        session->download_rate = news->settings.download_rate;
+        udp_pulser_configure(session->pulser, news->settings.networks, news->settings.period_ms);
+        set_pace(session, &news->settings);
+        break;
+    case NEWS_ADDRESSES:
+        update_addresses(session);
+        break;
     }
 }
 
@@ -140,16 +253,18 @@ static int converse(struct session *session, struct error *err)
         int secured = channel_handshake(session->channel, err);
         if (secured <= 0)
             return secured;
-        session->state = has_joined(session) ? SESSION_GREETING : SESSION_JOINING;
-        return session_introduce(session, err);
+        session->state = SESSION_INTRODUCING;
+        return conversation_open(session->conversation, session->channel, err);
     }
     while (session->channel) {
         struct frame frame;
         int received = channel_receive(session->channel, FRAME_BYTES_MAX, &frame, err);
         if (received <= 0)
             return received;
-        if (session_hear(session, &frame, err) < 0)
+        struct conversation_news news;
+        if (conversation_hear(session->conversation, &frame, &news, err) < 0)
             return -1;
+        act_on(session, &news);
     }
     return 0;
 }
@@ -169,7 +284,7 @@ static void on_connecting(void *context, int fd)
     const struct credentials *credentials = config->credentials;
 
     json_decref(session->trust.roots);
-    session->trust.roots = session_trusted_roots(session);
+    session->trust.roots = credentials_trusted_roots(credentials, config->token);
     SSL *tls = tls_client_new(config->dialer->tls, &session->trust, credentials->certificate,
                               credentials->key, &err);
     if (!tls) {
@@ -190,7 +305,8 @@ static bool is_connected(int fd)
     return getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) == 0;
 }
 
-/* The kernel accepts connections for a frozen leader too. */
+/* Whether to go on waiting for an address after the hasty timeout. A TCP connection is usually
+ * enough, but the kernel accepts connections for a frozen leader too. */
 static bool deserves_patience(const struct session *session)
 {
     bool has_standby = json_array_size(json_object_get(session->controllers.lists, "others")) > 0;
@@ -230,7 +346,7 @@ static void keep_alive(struct session *session)
         dial_pass_over(session->dial, json_object_get(session->controllers.lists, "leader"));
         return;
     case KEEPALIVE_PULSE:
-        session_send_pulse(session, pulse);
+        conversation_send_pulse(session->conversation, pulse);
         break;
     case KEEPALIVE_WAIT:
         break;
@@ -253,42 +369,10 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
     }
 }
 
-void session_redial(struct session *session)
+static void on_pulser_trouble(void *context, const char *text)
 {
-    hang_up(session, SESSION_RESTING);
-    if (session->redialled) { /* The last one was no good either, so do not spin. */
-        back_off(session, 0);
-        return;
-    }
-    session->redialled = true;
-    session->failures = 0;
-    wake_in(session, 0);
-}
-
-void session_welcomed(struct session *session)
-{
-    const struct credentials *credentials = session->config.credentials;
-    dial_end(session->dial);
-    session->state = SESSION_ONLINE;
-    session->changed_ms = clock_mono_ms();
-    session->patience_ms = PATIENCE_FIRST_MS;
-    session->redialled = false;
-    session->keepalive = (struct keepalive){0};
-    xstrset(&session->last_complaint, NULL);
-    session_report(session, false, "connected to %s as %s/%s", dial_address(session->dial),
-                   credentials->subcloud, credentials->host);
-    session->config.handlers->online(session->config.context);
-}
-
-void session_set_pace(struct session *session, int64_t period_ms, int64_t timeout_ms)
-{
-    keepalive_configure(&session->keepalive, period_ms, timeout_ms, clock_mono_ms());
-    wake_in(session, 0);
-}
-
-static void on_pulser_trouble(void *session, const char *text)
-{
-    session_report(session, true, "%s; will keep trying", text);
+    const struct session *session = context;
+    session_report(&session->config, true, "%s; will keep trying", text);
 }
 
 struct session *session_new(const struct session_config *config)
@@ -299,17 +383,18 @@ struct session *session_new(const struct session_config *config)
     session->rng.state = random_seed();
     session->changed_ms = clock_mono_ms();
     session->patience_ms = PATIENCE_FIRST_MS;
-    session->probes = json_object();
-    session->certificate_checks = json_object();
-
-    char instance[sizeof(session->instance) / 2];
-    random_fill(instance, sizeof(instance));
-    hex_encode(session->instance, instance, sizeof(instance));
 
     known_controllers_init(&session->controllers, config->credentials);
-    json_t *addresses = known_controllers_addresses(
-        &session->controllers,
-        has_joined(session) ? config->credentials->addresses : config->token->addresses);
+    probe_requests_init(&session->probes);
+    own_certificate_init(&session->certificate);
+    session->conversation = conversation_new(&(struct conversation_parts){
+        .config = &session->config,
+        .controllers = &session->controllers,
+        .probes = &session->probes,
+        .certificate = &session->certificate,
+    });
+
+    json_t *addresses = addresses_to_dial(session);
     session->dial = dial_new(config->dialer, addresses, &dial_handlers, session);
     json_decref(addresses);
     session->pulser = udp_pulser_new(config->dialer, on_pulser_trouble, session);
@@ -322,17 +407,80 @@ void session_free(struct session *session)
 {
     if (!session)
         return;
+    conversation_free(session->conversation);
     channel_free(session->channel);
     dial_free(session->dial);
-    known_controllers_fini(&session->controllers);
     udp_pulser_free(session->pulser);
     event_free(session->timer);
-    json_decref(session->settings);
-    json_decref(session->probes);
-    json_decref(session->certificate_checks);
+    own_certificate_fini(&session->certificate);
+    probe_requests_fini(&session->probes);
+    known_controllers_fini(&session->controllers);
     json_decref(session->trust.roots);
     free(session->last_complaint);
-    free(session->delayed_fix);
-    free(session->state_problem);
     free(session);
+}
+
+void session_answer(struct session *session, const char *check, uint64_t request, json_t *facts)
+{
+    probe_requests_answer(&session->probes, session->channel, check, request, facts);
+}
+
+void session_answer_error(struct session *session, const char *check, uint64_t request,
+                          const char *error_class, const char *error)
+{
+    probe_requests_answer_error(&session->probes, session->channel, check, request, error_class,
+                                error);
+}
+
+void session_notice_change(struct session *session, const char *check)
+{
+    if (session->state == SESSION_ONLINE)
+        probe_requests_invite(session->channel, check);
+}
+
+void session_answer_fix(struct session *session, const struct fix_answer *answer)
+{
+    if (session->state == SESSION_ONLINE)
+        fix_send_answer(session->channel, answer);
+}
+
+void session_fetch(struct session *session, const struct fetch_request *request)
+{
+    if (session->state == SESSION_ONLINE)
+        fix_send_fetch(session->channel, request);
+}
+
+void session_sign(struct session *session, const char *fix_id, const char *csr)
+{
+    if (session->state == SESSION_ONLINE)
+        fix_send_csr(session->channel, fix_id, csr);
+}
+
+int session_restore_files(struct session *session, struct error *err)
+{
+    const struct credentials *credentials = session->config.credentials;
+    int restored = credentials_restore(credentials, err);
+    if (restored < 0)
+        return -1;
+    if (restored)
+        session_report(&session->config, true,
+                       "the identity in %s was deleted or damaged, and has been written again; to "
+                       "remove it, stop the agent first",
+                       credentials->folder);
+    known_controllers_restore(&session->controllers, credentials);
+    return 0;
+}
+
+void session_set_state_problem(struct session *session, const char *problem)
+{
+    if (!own_certificate_set_problem(&session->certificate, problem))
+        return;
+    if (problem)
+        session_report(&session->config, true, "%s; will keep trying", problem);
+    own_certificate_announce_change(&session->certificate, session->channel);
+}
+
+int64_t session_download_rate(const struct session *session)
+{
+    return session->download_rate;
 }

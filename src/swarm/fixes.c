@@ -6,9 +6,10 @@
 #include "swarm/shell.h"
 #include "sys/clock.h"
 
+/* The results that a host remembers, which is few as a swarm has many hosts. The oldest goes. */
 #define RESULTS_MAX 8
 
-static void remember(struct fixes *fixes, const char *id, json_t *result)
+static void remember(struct host_fixes *fixes, const char *id, json_t *result)
 {
     if (!fixes->results)
         fixes->results = json_object();
@@ -18,7 +19,7 @@ static void remember(struct fixes *fixes, const char *id, json_t *result)
         json_object_del(fixes->results, oldest);
 }
 
-void fixes_ask(struct fixes *fixes, const char *id)
+void fixes_ask(struct host_fixes *fixes, const char *id)
 {
     if (text_equal(id, fixes->running))
         return;
@@ -33,14 +34,14 @@ void fixes_ask(struct fixes *fixes, const char *id)
 static void on_ending(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
-    struct fixes *fixes = context;
+    struct host_fixes *fixes = context;
     char *id = fixes->running;
     fixes->running = NULL;
     fixes_ask(fixes, id);
     free(id);
 }
 
-static int fix_file(struct fixes *fixes, const json_t *hosts, json_t *input, struct error *err)
+static int fix_file(struct host_fixes *fixes, const json_t *hosts, json_t *input, struct error *err)
 {
     const char *path = json_get_text_or(input, "path", "");
     if (json_object_get(input, "owner"))
@@ -57,7 +58,7 @@ static int fix_file(struct fixes *fixes, const json_t *hosts, json_t *input, str
     return 0;
 }
 
-static int fix_patches(struct fixes *fixes, json_t *input)
+static int fix_patches(struct host_fixes *fixes, json_t *input)
 {
     if (json_get_flag(input, "prestage"))
         return 0;
@@ -84,7 +85,7 @@ static int run_command(const struct fix_request *request, struct shell_run *run,
     return run->status ? error_set(err, "the command exited with %d", run->status) : 0;
 }
 
-bool fixes_run(struct fixes *fixes, const json_t *hosts, const struct fix_request *request)
+bool fixes_run(struct host_fixes *fixes, const json_t *hosts, const struct fix_request *request)
 {
     if (fixes->running || json_object_get(fixes->results, request->id)) {
         fixes_ask(fixes, request->id);
@@ -115,7 +116,7 @@ bool fixes_run(struct fixes *fixes, const json_t *hosts, const struct fix_reques
     return true;
 }
 
-void fixes_fini(struct fixes *fixes)
+void fixes_fini(struct host_fixes *fixes)
 {
     if (fixes->ending)
         event_free(fixes->ending);

@@ -76,12 +76,12 @@ json_t *hosts_file_facts(const json_t *hosts, const json_t *fixed, const char *p
     return hosts_file_new(digest_of(content, strlen(content)).hex, NULL);
 }
 
-static void probe_file(const json_t *hosts, const json_t *input, struct finding *finding)
+static void probe_file(const json_t *hosts, const json_t *input, struct probe_finding *finding)
 {
     finding->facts = hosts_file_facts(hosts, NULL, json_get_text_or(input, "path", ""));
 }
 
-static void probe_package(const json_t *hosts, const json_t *input, struct finding *finding)
+static void probe_package(const json_t *hosts, const json_t *input, struct probe_finding *finding)
 {
     const json_t *entry =
         json_object_get(json_object_get(hosts, "packages"), json_get_text_or(input, "name", ""));
@@ -92,13 +92,13 @@ static void probe_package(const json_t *hosts, const json_t *input, struct findi
     finding->facts = json_pack("{ss so}", "manager", "dpkg", "installed", installed);
 }
 
-static void probe_patch(const json_t *hosts, const json_t *input, struct finding *finding)
+static void probe_patch(const json_t *hosts, const json_t *input, struct probe_finding *finding)
 {
     (void)hosts, (void)input;
     finding->facts = json_pack("{ss s{}}", "payload", "muster", "patches");
 }
 
-static void probe_command(const json_t *hosts, const json_t *input, struct finding *finding)
+static void probe_command(const json_t *hosts, const json_t *input, struct probe_finding *finding)
 {
     (void)hosts;
     struct shell_run run = {0};
@@ -116,7 +116,7 @@ static void probe_command(const json_t *hosts, const json_t *input, struct findi
 
 static const struct {
     const char *kind;
-    void (*probe)(const json_t *hosts, const json_t *input, struct finding *finding);
+    void (*probe)(const json_t *hosts, const json_t *input, struct probe_finding *finding);
     bool watched;
 } probes[] = {
     {"file", probe_file, true},
@@ -126,20 +126,20 @@ static const struct {
 };
 
 void hosts_probe(const json_t *hosts, const char *kind, const json_t *input, int64_t timeout_ms,
-                 struct finding *finding)
+                 struct probe_finding *finding)
 {
     size_t row = 0;
     while (row < ARRAY_LEN(probes) && !text_equal(probes[row].kind, kind))
         row++;
     if (row == ARRAY_LEN(probes)) {
-        *finding = (struct finding){.error_class = "unsupported"};
+        *finding = (struct probe_finding){.error_class = "unsupported"};
         error_set(&finding->error, "a swarm host has no probe for the kind \"%s\"", kind);
         return;
     }
 
-    *finding = (struct finding){.error_class = "failed",
-                                .delay_ms = json_get_int(hosts, "delay_ms", 0),
-                                .watched = probes[row].watched};
+    *finding = (struct probe_finding){.error_class = "failed",
+                                      .delay_ms = json_get_int(hosts, "delay_ms", 0),
+                                      .watched = probes[row].watched};
     probes[row].probe(hosts, input, finding);
     if (finding->delay_ms > timeout_ms) {
         json_hold(&finding->facts, NULL);

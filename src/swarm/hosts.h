@@ -6,12 +6,13 @@
 #define SWARM_HOSTS_H
 #include "base/json.h"
 
+/* The file is parsed on the loop that sends the pulses. A larger one is refused. */
 #define HOSTS_FILE_BYTES_MAX (16 << 20)
 
 json_t *hosts_read(const char *path, struct error *err);
 
 /* What a real probe would find, and after how long. */
-struct finding {
+struct probe_finding {
     json_t *facts; /* The caller's; or NULL, and the next two are set. */
     const char *error_class;
     struct error error;
@@ -21,7 +22,7 @@ struct finding {
 
 /* `hosts` may be NULL, which is an empty document. */
 void hosts_probe(const json_t *hosts, const char *kind, const json_t *input, int64_t timeout_ms,
-                 struct finding *finding);
+                 struct probe_finding *finding);
 
 /* New facts of a file: with this hash, or missing if that is NULL. `mode` may be NULL. */
 json_t *hosts_file_new(const char *sha256, const char *mode);

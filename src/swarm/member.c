@@ -16,16 +16,16 @@
 #define HOST_NAME "host-1"
 
 struct member {
-    struct hive *hive;
+    struct swarm_shared *shared;
     char *subcloud;
     struct credentials *credentials;
     struct session *session;
-    struct index inquiries;
-    struct fixes fixes;
+    struct index probes;
+    struct host_fixes fixes;
 };
 
 /* The latest probe for one check. Its facts are those of the moment that it was asked. */
-struct inquiry {
+struct pending_probe {
     char *check;
     struct member *member;
     uint64_t request;
@@ -39,51 +39,51 @@ struct inquiry {
     json_t *input;
 };
 
-static void inquiry_free(struct inquiry *inquiry)
+static void pending_free(struct pending_probe *pending)
 {
-    index_remove(&inquiry->member->inquiries, inquiry);
-    event_free(inquiry->delay);
-    json_decref(inquiry->facts);
-    json_decref(inquiry->input);
-    free(inquiry->error);
-    free(inquiry->kind);
-    free(inquiry->check);
-    free(inquiry);
+    index_remove(&pending->member->probes, pending);
+    event_free(pending->delay);
+    json_decref(pending->facts);
+    json_decref(pending->input);
+    free(pending->error);
+    free(pending->kind);
+    free(pending->check);
+    free(pending);
 }
 
 static void forget_all(struct member *member)
 {
-    for (struct inquiry *last; (last = index_last(&member->inquiries));)
-        inquiry_free(last);
+    for (struct pending_probe *last; (last = index_last(&member->probes));)
+        pending_free(last);
 }
 
 static void on_forget(void *context, const char *check)
 {
     struct member *member = context;
-    struct inquiry *inquiry = index_find(&member->inquiries, check);
-    if (inquiry)
-        inquiry_free(inquiry);
+    struct pending_probe *pending = index_find(&member->probes, check);
+    if (pending)
+        pending_free(pending);
 }
 
 static void answer(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
-    struct inquiry *inquiry = argument;
-    struct session *session = inquiry->member->session;
-    if (inquiry->facts)
-        session_answer(session, inquiry->check, inquiry->request, inquiry->facts);
+    struct pending_probe *pending = argument;
+    struct session *session = pending->member->session;
+    if (pending->facts)
+        session_answer(session, pending->check, pending->request, pending->facts);
     else
-        session_answer_error(session, inquiry->check, inquiry->request, inquiry->error_class,
-                             inquiry->error);
-    if (!inquiry->kind)
-        inquiry_free(inquiry);
+        session_answer_error(session, pending->check, pending->request, pending->error_class,
+                             pending->error);
+    if (!pending->kind)
+        pending_free(pending);
 }
 
-/* What a fix has made of a host goes before what all hosts share. */
+/* What a fix has changed on this host takes precedence over the document that all hosts share. */
 static void find(const struct member *member, const char *kind, const json_t *input,
-                 int64_t timeout_ms, struct finding *finding)
+                 int64_t timeout_ms, struct probe_finding *finding)
 {
-    hosts_probe(member->hive->hosts, kind, input, timeout_ms, finding);
+    hosts_probe(member->shared->hosts, kind, input, timeout_ms, finding);
     json_t *fixed = json_object_get(member->fixes.files, json_get_text_or(input, "path", ""));
     if (fixed && finding->facts && text_equal(kind, "file"))
         json_hold(&finding->facts, fixed);
@@ -94,7 +94,7 @@ static void find(const struct member *member, const char *kind, const json_t *in
 static void on_fix(void *context, const struct fix_request *request)
 {
     struct member *member = context;
-    if (fixes_run(&member->fixes, member->hive->hosts, request) && member->hive->log_fixes) {
+    if (fixes_run(&member->fixes, member->shared->hosts, request) && member->shared->log_fixes) {
         char *input = json_dumps(request->input, JSON_COMPACT | JSON_ENCODE_ANY);
         log_info("%s runs a fix: %s", member->subcloud, input);
         free(input);
@@ -110,36 +110,36 @@ static void on_ask_fix(void *context, const char *id)
 static void on_probe(void *context, const struct session_probe *probe)
 {
     struct member *member = context;
-    struct finding finding;
+    struct probe_finding finding;
     on_forget(member, probe->check);
     find(member, probe->kind, probe->input, probe->timeout_ms, &finding);
 
-    struct inquiry *inquiry = NEW(struct inquiry);
-    *inquiry = (struct inquiry){
+    struct pending_probe *pending = NEW(struct pending_probe);
+    *pending = (struct pending_probe){
         .check = xstrdup(probe->check),
         .member = member,
         .request = probe->request,
-        .delay = evtimer_new(member->hive->runner.loop, answer, inquiry),
+        .delay = evtimer_new(member->shared->runner.loop, answer, pending),
         .facts = finding.facts,
         .error_class = finding.error_class,
         .error = finding.facts ? NULL : xstrdup(finding.error.text),
         .kind = finding.watched ? xstrdup(probe->kind) : NULL,
         .input = finding.watched ? json_incref(probe->input) : NULL,
     };
-    index_add(&member->inquiries, inquiry);
+    index_add(&member->probes, pending);
     struct timeval delay = clock_timeval(finding.delay_ms);
-    evtimer_add(inquiry->delay, &delay);
+    evtimer_add(pending->delay, &delay);
 }
 
 void member_review(struct member *member)
 {
-    INDEX_FOREACH(struct inquiry, inquiry, &member->inquiries) {
-        if (!inquiry->kind)
+    INDEX_FOREACH(struct pending_probe, pending, &member->probes) {
+        if (!pending->kind)
             continue;
-        struct finding finding;
-        find(member, inquiry->kind, inquiry->input, NEVER, &finding);
-        if (!json_equal(finding.facts, inquiry->facts))
-            session_notice_change(member->session, inquiry->check);
+        struct probe_finding finding;
+        find(member, pending->kind, pending->input, NEVER, &finding);
+        if (!json_equal(finding.facts, pending->facts))
+            session_notice_change(member->session, pending->check);
         json_decref(finding.facts);
     }
 }
@@ -147,13 +147,13 @@ void member_review(struct member *member)
 static void on_online(void *context)
 {
     struct member *member = context;
-    member->hive->online++;
+    member->shared->online++;
 }
 
 static void on_offline(void *context)
 {
     struct member *member = context;
-    member->hive->online--;
+    member->shared->online--;
     forget_all(member);
 }
 
@@ -162,14 +162,14 @@ static void on_refused(void *context, const struct error *why)
     struct member *member = context;
     struct error err = *why;
     error_prefix(&err, "%s cannot join", member->subcloud);
-    runner_fail(&member->hive->runner, &err);
+    runner_fail(&member->shared->runner, &err);
 }
 
 static void on_report(void *context, bool warning, const char *text)
 {
     struct member *member = context;
     if (warning)
-        log_limited(&member->hive->warnings, clock_mono_ms(), "%s: %s", member->subcloud, text);
+        log_limited(&member->shared->warnings, clock_mono_ms(), "%s: %s", member->subcloud, text);
 }
 
 static const struct session_handlers handlers = {
@@ -183,8 +183,7 @@ static const struct session_handlers handlers = {
     .report = on_report,
 };
 
-/* When a rename replaces a file, ext4 writes the new one out at once. An exchange spares us that.
- */
+/* When a rename replaces a file, ext4 writes the new one out at once. An exchange avoids that. */
 static int replace_lazily(const char *draft, const char *path)
 {
     if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
@@ -192,8 +191,9 @@ static int replace_lazily(const char *draft, const char *path)
     return rename(draft, path);
 }
 
-/* Survives a kill but not a power cut. With one thread for thousands of agents, waiting for the
- * disk would stop every pulse, and the swarm would measure itself instead of the controller. */
+/* A file saved this way survives a kill but not a power cut. With one thread for thousands of
+ * agents, waiting for the disk would stop every pulse, and the swarm would measure itself instead
+ * of the controller. */
 static int save_unsynced(const char *path, const void *data, size_t length, mode_t mode,
                          struct error *err)
 {
@@ -208,46 +208,46 @@ static int save_unsynced(const char *path, const void *data, size_t length, mode
     return rc;
 }
 
-static struct credentials *open_credentials(const struct hive *hive, const char *subcloud,
+static struct credentials *open_credentials(const struct swarm_shared *shared, const char *subcloud,
                                             struct error *err)
 {
     struct credentials *credentials = NULL;
-    char *folder = xasprintf("%s/%s", hive->state, subcloud);
+    char *folder = xasprintf("%s/%s", shared->state, subcloud);
     if (mkdir(folder, 0700) < 0 && errno != EEXIST)
         error_from_errno(err, errno, "cannot make the folder %s", folder);
     else
-        credentials = credentials_open(folder, hive->token != NULL, save_unsynced, err);
+        credentials = credentials_open(folder, shared->token != NULL, save_unsynced, err);
     free(folder);
     return credentials;
 }
 
-struct member *member_new(struct hive *hive, const char *subcloud, struct error *err)
+struct member *member_new(struct swarm_shared *shared, const char *subcloud, struct error *err)
 {
-    struct credentials *credentials = open_credentials(hive, subcloud, err);
+    struct credentials *credentials = open_credentials(shared, subcloud, err);
     if (!credentials)
         return NULL;
     struct member *member = NEW(struct member);
-    member->hive = hive;
+    member->shared = shared;
     member->subcloud = xstrdup(subcloud);
     member->credentials = credentials;
     member->session = session_new(&(struct session_config){
-        .dialer = hive->dialer,
+        .dialer = shared->dialer,
         .credentials = credentials,
-        .token = hive->token,
+        .token = shared->token,
         .subcloud = member->subcloud,
         .host = HOST_NAME,
         .boot_id = member->subcloud, /* Its host never reboots. */
         .handlers = &handlers,
         .context = member,
     });
-    member->fixes = (struct fixes){.loop = hive->runner.loop, .session = member->session};
+    member->fixes = (struct host_fixes){.loop = shared->runner.loop, .session = member->session};
     return member;
 }
 
 void member_free(struct member *member)
 {
     forget_all(member);
-    index_fini(&member->inquiries);
+    index_fini(&member->probes);
     fixes_fini(&member->fixes);
     session_free(member->session);
     credentials_free(member->credentials);

@@ -1,4 +1,4 @@
-/* One agent of a swarm: a real credentials and session, in front of an in-memory host. */
+/* One agent of a swarm: real credentials and a real session, in front of an in-memory host. */
 #ifndef SWARM_MEMBER_H
 #define SWARM_MEMBER_H
 #include "base/log.h"
@@ -6,7 +6,7 @@
 #include "sys/runner.h"
 
 /* What all members share. */
-struct hive {
+struct swarm_shared {
     struct runner runner;
     struct dialer *dialer;
     const char *state;
@@ -17,9 +17,9 @@ struct hive {
     struct log_limit warnings;
 };
 
-struct member *member_new(struct hive *hive, const char *subcloud, struct error *err);
+struct member *member_new(struct swarm_shared *shared, const char *subcloud, struct error *err);
 void member_free(struct member *member);
 
-/* hive->hosts has changed: tell the controller of each watched check whose facts did. */
+/* The shared `hosts` has changed: tell the controller of each watched check whose facts changed. */
 void member_review(struct member *member);
 #endif

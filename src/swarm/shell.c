@@ -8,7 +8,7 @@
 #define BLANKS " \t"
 #define SHELL_SYNTAX "|&<>()$`\\*?#" /* Refused, rather than taken for text. */
 
-/* Never NULL. */
+/* The word at this place, or "" past the last. */
 static const char *word(const json_t *argv, size_t at)
 {
     const char *text = json_string_value(json_array_get(argv, at));
@@ -56,7 +56,8 @@ static bool ends_command(const char *script)
     return strchr(";\n", *script) || text_starts_with(script, "&&");
 }
 
-/* Take the words of one command off the front of the script. NULL for syntax that we lack. */
+/* Take the words of one command off the front of the script. NULL for syntax that is not emulated.
+ */
 static json_t *take_command(const char **script)
 {
     json_t *argv = json_array();

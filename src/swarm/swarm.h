@@ -3,6 +3,7 @@
 #define SWARM_SWARM_H
 #include "base/error.h"
 
+/* Each agent has a subcloud, and a fleet can have no more. A higher --count is refused. */
 #define SWARM_COUNT_MAX 1000000
 
 struct swarm_options {

@@ -12,6 +12,8 @@
 #define CREDENTIALS_FILE "identity.json"
 #define EPOCH_FILE "epoch"
 
+/* Dropped roots are saved with the credentials, so their list must not grow for ever. Beyond this
+ * the oldest is forgotten, and a token that names it is trusted again. */
 #define DROPPED_ROOTS_MAX 256
 
 static int load(const struct credentials *credentials, const char *name, struct buf *text,
@@ -140,10 +142,10 @@ static void load_epoch(struct credentials *credentials)
     buf_fini(&text);
 }
 
-/* `err` says why there is no credentials. */
+/* On entry, `err` says why the credentials could not be loaded. */
 static int prepare_join(struct credentials *credentials, bool may_join, struct error *err)
 {
-    if (err->kind == ERROR_FAILED) /* The files may be good; we could not read them. */
+    if (err->kind == ERROR_FAILED) /* The files could not be read, but may be good. */
         return -1;
     if (!may_join && err->kind == ERROR_NOT_FOUND)
         return error_invalid(err,
@@ -182,9 +184,14 @@ void credentials_free(struct credentials *credentials)
     free(credentials);
 }
 
-bool credentials_has_dropped(const struct credentials *credentials, const struct digest *root)
+json_t *credentials_trusted_roots(const struct credentials *credentials, const struct token *token)
 {
-    return json_list_has(credentials->dropped_roots, root->hex);
+    json_t *roots = credentials->roots ? json_copy(credentials->roots) : json_array();
+    /* A new token is the way back after a compromised root, but an old token that was left in a
+     * unit file must not revive that root. */
+    if (token && !json_list_has(credentials->dropped_roots, token->authority.hex))
+        json_array_append_new(roots, json_text(token->authority.hex));
+    return roots;
 }
 
 /* Note that the root with this fingerprint was once trusted, unless it still is. */
@@ -216,7 +223,7 @@ int credentials_adopt(struct credentials *credentials, const json_t *joined,
         error_prefix(err, "bad answer to the join");
     else
         drop_root(credentials, token->authority.hex);
-    /* Another controller's epoch may be there. */
+    /* The folder may have the epoch of another controller. */
     if (rc == 0 && (credentials_save_epoch(credentials, 0, err) < 0 ||
                     save_join(credentials, document, err) < 0)) {
         forget_join(credentials);
@@ -241,7 +248,7 @@ static json_t *renewed_document(const struct credentials *credentials, const jso
     return document;
 }
 
-/* Others borrow these for the credentials's lifetime, so they must not move. */
+/* Others borrow the names for as long as the credentials live, so the names must not move. */
 static void take_names(struct credentials *to, struct credentials *from)
 {
     free(to->subcloud);
@@ -268,7 +275,7 @@ int credentials_renew(struct credentials *credentials, const json_t *renew,
     if (token)
         drop_root(&next, token->authority.hex);
 
-    /* A host with a full disk is one that the operator needs to hear from. */
+    /* Go on even if the renewal cannot be saved: the operator needs to hear from a full disk. */
     struct error problem;
     if (save_join(&next, document, &problem) < 0)
         next.unsaved = xasprintf("cannot save the renewed identity: %s", problem.text);
@@ -290,7 +297,7 @@ int credentials_save_epoch(struct credentials *credentials, int64_t epoch, struc
     return save_epoch(credentials, err);
 }
 
-/* Whether a start would find an credentials in the folder. */
+/* Whether a start would find usable credentials in the folder. */
 static bool is_stored(const struct credentials *credentials)
 {
     struct error ignored;
@@ -301,7 +308,7 @@ static bool is_stored(const struct credentials *credentials)
     return whole;
 }
 
-/* The agent works on without it, so a failure is no fault of the credentials. */
+/* The agent can start without the epoch's file, so a failure to write it is ignored. */
 static void restore_epoch(const struct credentials *credentials)
 {
     struct error ignored;

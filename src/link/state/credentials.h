@@ -1,5 +1,6 @@
-/* What an agent keeps in its state folder. Each file is replaced whole, and only these names are
- * read, so a crash leaves the last complete state:
+/* An agent's credentials: its key, its certificate and the roots that it trusts, as kept in its
+ * state folder. Each file is replaced whole, and only these names are read, so a crash leaves the
+ * last complete state:
  *   key.pem        saved before the join, so that a repeated join shows the same key
  *   identity.json  subcloud, host, addresses, certificate, ca, dropped_roots
  *   epoch          the highest that the controller has shown */
@@ -20,13 +21,13 @@ struct credentials {
     file_saver *save;
     EVP_PKEY *key;
 
-    /* These are NULL or zero until it has joined. */
+    /* These members are NULL or zero until the agent has joined. */
     json_t *document; /* All of identity.json. */
     X509 *certificate;
     char *subcloud, *host; /* A renewal leaves these two where they are. */
     json_t *addresses;
-    json_t *roots;           /* The fingerprints of those in `ca`, the one that signs first. */
-    json_t *dropped_roots;   /* The latest that it has ceased to trust. May be NULL. */
+    json_t *roots;           /* Fingerprints of the roots in `ca`. The first one signs. */
+    json_t *dropped_roots;   /* The latest roots that it ceased to trust. May be NULL. */
     bool has_current_signer; /* The certificate is from the first of `roots`. */
     char *unsaved;           /* Why the last renewal is only in memory, or NULL. */
     int64_t epoch;
@@ -48,11 +49,13 @@ int credentials_renew(struct credentials *credentials, const json_t *renew,
                       const struct token *token, struct error *err);
 
 /* If a start could not use the folder, write what it lacks again. Returns whether that was needed,
- * or -1. An credentials that somebody has edited, and that is whole, is left alone. */
+ * or -1. Files that somebody has edited are left alone, as long as they are whole. */
 int credentials_restore(const struct credentials *credentials, struct error *err);
 
-bool credentials_has_dropped(const struct credentials *credentials, const struct digest *root);
+/* A new list of the fingerprints of the roots to trust: the agent's own, and that of `token` unless
+ * the agent has dropped it. `token` may be NULL. */
+json_t *credentials_trusted_roots(const struct credentials *credentials, const struct token *token);
 
-/* The epoch holds in memory even if it cannot be saved. */
+/* The new epoch takes effect in memory even if it cannot be saved. */
 int credentials_save_epoch(struct credentials *credentials, int64_t epoch, struct error *err);
 #endif

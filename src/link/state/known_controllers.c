@@ -7,7 +7,11 @@
 #include "sys/net.h"
 
 #define CONTROLLERS_FILE "controllers.json"
+
+/* Room for the longest DNS name and a port. A longer address is ignored. */
 #define ADDRESS_BYTES_MAX 300
+
+/* Room for two full lists. A larger file counts as damaged. */
 #define FILE_BYTES_MAX (64 << 10)
 
 static const char *const list_names[] = {"leader", "others"};

@@ -4,7 +4,9 @@
 #define LINK_STATE_KNOWN_CONTROLLERS_H
 #include "link/state/credentials.h"
 
-#define KNOWN_CONTROLLERS_ADDRESSES_MAX 32 /* Of the leader, and again of the others. */
+/* The most addresses kept of the leader, and again of the others. Further ones are ignored, since
+ * each lengthens a round of dialling. */
+#define KNOWN_CONTROLLERS_ADDRESSES_MAX 32
 
 struct known_controllers {
     json_t *lists; /* "leader" and "others", each an array of HOST:PORT. */
@@ -19,11 +21,11 @@ void known_controllers_fini(struct known_controllers *controllers);
 /* Take up an "addresses" message, less whatever is no address or beyond the bound. */
 void known_controllers_replace(struct known_controllers *controllers, const json_t *message);
 
-/* Does nothing unless it is unsaved. */
+/* Write the lists, unless the file already has them. */
 int known_controllers_save(struct known_controllers *controllers,
                            const struct credentials *credentials, struct error *err);
 
-/* Save it again if the file no longer has it, and the disk allows. */
+/* Write the lists again if the file has lost them, and the disk allows. */
 void known_controllers_restore(struct known_controllers *controllers,
                                const struct credentials *credentials);
 

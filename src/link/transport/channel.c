@@ -13,12 +13,18 @@
 #include "sys/clock.h"
 #include "sys/pki.h"
 
-#define BULK_FROM_BYTES 1024          /* In one turn. */
-#define KERNEL_UNSENT_BYTES_MAX 32768 /* By default the kernel takes megabytes. */
+/* So much in one turn is more than pulses and short messages, and counts as bulk traffic. */
+#define BULK_FROM_BYTES 1024
+
+/* By default the kernel takes megabytes, and a pulse would wait behind all of them. */
+#define KERNEL_UNSENT_BYTES_MAX 32768
+
+/* A peer that takes none of what waits for it in this time loses its connection. */
 #define STUCK_MS (2 * MINUTE_MS)
 
-/* A peer that is not paced gives no receipts, so we must suppose that its line is thin. It may also
- * count only whole TLS records as a sign of life. */
+/* A peer that is not paced gives no receipts, so its line is taken to be thin: STUCK_MS starts only
+ * when what was sent would have arrived at this rate, or after an hour at most. Such a peer may
+ * also count only whole TLS records as a sign of life, so they are kept small. */
 #define UNPACED_BYTES_PER_SECOND 1000
 #define UNPACED_BACKLOG_MIN_MS (2 * SECOND_MS)
 #define UNPACED_BACKLOG_MAX_MS HOUR_MS
@@ -43,7 +49,7 @@ struct channel {
     struct buf output; /* Frames whose turn has come. */
     bool paced;
     struct send_window window;
-    int64_t moved_ms; /* When the outbox last made way or, unpaced, when what left it will be in. */
+    int64_t moved_ms; /* When the outbox last made way. Unpaced: when what left it should arrive. */
     bool lingering, shut, hung_up;
     char *failure; /* Once set, TLS is not touched again. */
 };
@@ -241,7 +247,8 @@ static bool read_some(struct channel *channel, int wanted)
     clear_errors();
     int rc =
         SSL_read(channel->tls, bytes, wanted < (int)sizeof(bytes) ? wanted : (int)sizeof(bytes));
-    /* By the socket's count: on a thin line, one TLS record takes seconds. */
+    /* Count the socket's bytes and not the decrypted ones: on a thin line, a record takes seconds.
+     */
     if (BIO_number_read(socket) > before) {
         channel->traffic.bytes += BIO_number_read(socket) - before;
         channel->heard_ms = clock_mono_ms();
@@ -288,7 +295,7 @@ static void take_receipt(struct channel *channel, struct pace_mark mark)
         be_busy_until(channel, now_ms);
 }
 
-/* Returns 1 if *frame is now one for the owner, 0 if it was only for us, or -1. */
+/* Returns 1 if *frame is now a frame for the owner, 0 if it served only the pacing, or -1. */
 static int handle_pacing(struct channel *channel, size_t bytes_max, struct frame *frame,
                          struct error *err)
 {
@@ -424,7 +431,7 @@ bool channel_send_latest(struct channel *channel, const char *subject, json_t *m
 
 bool channel_is_sending(const struct channel *channel, const char *subject)
 {
-    return outbox_holds(&channel->outbox, subject);
+    return outbox_has(&channel->outbox, subject);
 }
 
 bool channel_linger(struct channel *channel)

@@ -11,6 +11,8 @@
 #include "link/wire/datagram.h"
 #include "link/wire/message.h"
 
+/* The most that may wait for a peer, beside the latest message on each subject. A peer that lets
+ * more pile up loses its connection, so that it cannot use up the sender's memory. */
 #define CHANNEL_OUTPUT_BYTES_MAX (4 * (size_t)FRAME_BYTES_MAX)
 
 /* Takes over the socket and `tls`. The process must survive SIGPIPE. */
@@ -18,9 +20,9 @@ struct channel *channel_new(struct event_base *loop, int fd, SSL *tls, void (*re
                             void *context);
 void channel_free(struct channel *channel); /* Accepts NULL. */
 
-/* These two return 1 when they have what they are named for, 0 to wait, and -1 when the
- * connection is over. Only a frame above `bytes_max` gives ERROR_INVALID; a goodbye can still be
- * sent after that. The frame is valid until the next call. */
+/* The next two functions return 1 when the handshake is done or a frame has come, 0 to wait, and -1
+ * when the connection is over. Only a frame above `bytes_max` gives ERROR_INVALID; a goodbye can
+ * still be sent after that. The frame is valid until the next call. */
 int channel_handshake(struct channel *channel, struct error *err);
 int channel_receive(struct channel *channel, size_t bytes_max, struct frame *frame,
                     struct error *err);
@@ -38,11 +40,11 @@ int channel_datagram_key(const struct channel *channel, struct datagram_key *key
 void channel_pace(struct channel *channel);
 bool channel_is_paced(const struct channel *channel);
 
-/* What has come since the last call. */
+/* What has been received since the last channel_take_traffic(). */
 struct channel_traffic {
     size_t bytes, frames;
-    bool is_bulk; /* It was much, or it stopped within a frame. More is likely behind it. */
-    int64_t busy_until_ms; /* Until then, messages either way were or may be held up by others. */
+    bool is_bulk;          /* Much came, or a frame is unfinished, so more is likely to follow. */
+    int64_t busy_until_ms; /* Until this time, messages either way may be queued behind others. */
 };
 struct channel_traffic channel_take_traffic(struct channel *channel);
 
@@ -52,11 +54,13 @@ struct channel_traffic channel_take_traffic(struct channel *channel);
 void channel_send_pulse(struct channel *channel, enum frame_type type, struct pulse pulse);
 void channel_send_chunk(struct channel *channel, const struct chunk *chunk);
 
-/* Takes over the reference. False if the message is too large for a frame, and so was dropped. */
+/* Queue a message, and take over the reference. False if it is too large for a frame, and was
+ * dropped. */
 bool channel_send(struct channel *channel, json_t *message);
 
-/* The same, in place of any message on this subject that has not wholly left. These are bounded by
- * the number of subjects, and do not count as piling up. Nobody may change `message` afterwards. */
+/* As channel_send(), but in place of any message on this subject that has not wholly left. Such
+ * messages are bounded by the number of subjects, and do not count as piling up. Nobody may change
+ * `message` afterwards. */
 bool channel_send_latest(struct channel *channel, const char *subject, json_t *message);
 bool channel_is_sending(const struct channel *channel, const char *subject);
 
@@ -64,6 +68,6 @@ bool channel_is_sending(const struct channel *channel, const char *subject);
  * that may reset the connection, and take the last words with it. */
 bool channel_linger(struct channel *channel);
 
-/* Whether it failed because the other end closed or reset it. */
+/* Whether the channel failed because the other end closed or reset the connection. */
 bool channel_was_hung_up(const struct channel *channel);
 #endif

@@ -1,5 +1,6 @@
 /* Finding the controller. A round tries each of its addresses, and all that each resolves to,
- * starting with the one that last worked. Callbacks come from the loop, never from these calls. */
+ * starting with the address that last worked. Callbacks come from the loop, never from these calls.
+ */
 #ifndef LINK_TRANSPORT_DIAL_H
 #define LINK_TRANSPORT_DIAL_H
 #include <event2/event.h>
@@ -9,7 +10,8 @@
 #include "base/list.h"
 #include "sys/udp.h"
 
-/* A swarm's agents share one thread, so they take turns to shake hands. */
+/* The rounds that one process has in progress; further dials wait their turn. A swarm's agents
+ * share one thread, and more handshakes at once would make them all time out. */
 #define DIALER_ROUNDS_MAX 64
 
 /* What the dials of one process share. Free it after them. */
@@ -20,7 +22,7 @@ struct dialer {
     size_t rounds;         /* In progress. */
     struct list waiting;
 
-    struct udp_sender udp; /* These two are for beacons, and made when first needed. */
+    struct udp_sender udp; /* These two are for UDP pulses, and made on first use. */
     EVP_MAC_CTX *mac;
 };
 
@@ -45,7 +47,7 @@ void dial_start(struct dial *dial);
 void dial_next(struct dial *dial, const struct error *why); /* The last socket came to nothing. */
 void dial_end(struct dial *dial);                           /* Harmless outside a round. */
 
-/* These two are for between rounds. The address that worked stays first if it is still there. */
+/* Call these two only between rounds. The address that worked stays first if it is still listed. */
 void dial_set_addresses(struct dial *dial, json_t *addresses);
 
 /* The controller that worked has fallen silent, so try it last, at any of its `aliases` too. */

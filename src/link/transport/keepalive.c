@@ -27,8 +27,8 @@ enum keepalive_step keepalive_step(struct keepalive *keepalive, int64_t heard_ms
 
     pulse->counter = ++keepalive->counter;
     pulse->wants_echo = now_ms - heard_ms >= keepalive->timeout_ms / 2;
-    /* Silence proves nothing until we have asked and left time for the answer: it may be we who
-     * were stopped. */
+    /* Silence proves nothing until an echo has been asked for and given time to come: this process
+     * may be the one that was stopped. */
     if (pulse->wants_echo && keepalive->give_up_ms == NEVER)
         keepalive->give_up_ms =
             max_ms(heard_ms + keepalive->timeout_ms, now_ms + keepalive->timeout_ms / 4);

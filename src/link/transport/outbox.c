@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+/* Once the outbox has this much, a message on a subject is kept as a reference, and is written
+ * again when its turn comes. */
 #define TEXTS_KEPT_BYTES_MAX 65536
 
 struct outgoing {
@@ -80,7 +82,7 @@ void outbox_put_latest(struct outbox *outbox, const char *subject, json_t *messa
     }
 }
 
-bool outbox_holds(const struct outbox *outbox, const char *subject)
+bool outbox_has(const struct outbox *outbox, const char *subject)
 {
     return find(outbox, subject) != NULL;
 }
@@ -124,7 +126,7 @@ static void take_part(struct outbox *outbox, struct outgoing *outgoing, size_t p
         drop(outbox, outgoing);
 }
 
-/* Small ones go first, but a stream of them must not hold a large one back for ever. */
+/* Small payloads go first, but a stream of them must not keep a large one back for ever. */
 static bool is_turn_of_small(const struct outbox *outbox)
 {
     return !list_is_empty(&outbox->small) &&

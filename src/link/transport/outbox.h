@@ -6,6 +6,8 @@
 #include "base/list.h"
 #include "link/wire/frame.h"
 
+/* A larger payload joins the large ones, and is sent in parts. This is also how many bytes of small
+ * ones may pass before a large one gets a turn. */
 #define OUTBOX_SMALL_BYTES_MAX 8192
 
 struct outbox {
@@ -21,13 +23,13 @@ void outbox_fini(struct outbox *outbox);
 /* Takes over the payload, which must fit a frame. */
 void outbox_put(struct outbox *outbox, enum frame_type type, struct buf *payload);
 
-/* The same for the text of `message`. What is left of an earlier message on this subject is
- * withdrawn, so the two cannot arrive out of order. In a long queue it keeps a reference instead of
- * the text, so a large input for a whole fleet is in memory once; nobody may change `message`. */
+/* As outbox_put(), for the text of `message`. What is left of an earlier message on this subject is
+ * withdrawn, so the two cannot arrive out of order. A long queue keeps a reference instead of the
+ * text, so a large input for a whole fleet is in memory once; nobody may change `message`. */
 void outbox_put_latest(struct outbox *outbox, const char *subject, json_t *message,
                        struct buf *text);
 
-bool outbox_holds(const struct outbox *outbox, const char *subject);
+bool outbox_has(const struct outbox *outbox, const char *subject);
 bool outbox_is_empty(const struct outbox *outbox);
 
 /* Append the next frame to `out`; there must be one. Of a large payload that is a part of up to

@@ -1,11 +1,15 @@
 #include "link/transport/send_window.h"
 
+/* The window's size follows the speed of the line. The least keeps a thin line busy, and the most
+ * bounds what is ahead of a pulse if a fast line slows down. The rest waits in the outbox. */
 #define SIZE_MIN_BYTES 4096
 #define SIZE_FIRST_BYTES 8192
 #define SIZE_MAX_BYTES 262144
+
+/* A part is about one TLS record at most, so that a small frame never waits behind more. */
 #define PART_BYTES_MAX 16384
 
-/* By how much a round trip is slower than the quickest. */
+/* The window grows or shrinks according to how much slower a round trip is than the quickest. */
 #define GROW_BELOW_MS 250
 #define SHRINK_ABOVE_MS 750
 
@@ -43,7 +47,8 @@ bool send_window_take_receipt(struct send_window *window, struct pace_mark mark,
     window->received = mark.position;
     window->quickest_ms = min_ms(window->quickest_ms, now_ms - mark.sent_ms);
 
-    /* In one round trip it doubles or halves. A trickle shows nothing of what the line can take. */
+    /* In one round trip the window doubles or halves. It grows only while more waits to be sent,
+     * since a trickle shows nothing of what the line can take. */
     int64_t queued_ms = now_ms - mark.sent_ms - window->quickest_ms;
     if (queued_ms < GROW_BELOW_MS && is_needed)
         window->size = size + arrived < SIZE_MAX_BYTES ? size + arrived : SIZE_MAX_BYTES;

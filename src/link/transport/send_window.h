@@ -20,8 +20,8 @@ size_t send_window_part_bytes(const struct send_window *window);
 /* Whether a mark is to be sent now. Ask after each frame and each receipt. */
 bool send_window_mark(struct send_window *window, int64_t now_ms, struct pace_mark *mark);
 
-/* A mark has come back. `is_needed`: more waits to be sent. False if it is old, or was never sent.
- */
+/* A mark has come back. `is_needed` says that more waits to be sent. Returns false if the mark is
+ * old, or was never sent. */
 bool send_window_take_receipt(struct send_window *window, struct pace_mark mark, bool is_needed,
                               int64_t now_ms);
 #endif

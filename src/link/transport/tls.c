@@ -8,8 +8,9 @@
 #include "sys/tls_guard.h"
 #include "sys/tls_lean.h"
 
-/* The first is the one that a controller will use, unless its system forbids it. Some systems would
- * lead with P-384, which triples the cost of a handshake while the identities are only P-256. */
+/* The first group is the one that a controller will use, unless its system forbids it. Some systems
+ * would lead with P-384, which triples the cost of a handshake while the certificates are only
+ * P-256. */
 #define KEY_EXCHANGE_GROUPS "X25519:P-256:P-384:P-521"
 
 /* Tickets, the session cache and chain building double the cost of a handshake, and idle buffers
@@ -77,7 +78,7 @@ static bool endorses(const X509 *root, X509 *endorsement, const X509 *successor)
     return good;
 }
 
-/* The root that follows the leaf, if it is pinned or an unbroken lineage leads to one that is. */
+/* The root that follows the leaf, if it is trusted or an unbroken lineage leads to one that is. */
 static X509 *find_trusted(const STACK_OF(X509) * chain, const struct tls_trust *trust)
 {
     for (int i = 1; i < sk_X509_num(chain); i += 2) {

@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "sys/pki.h"
 
+/* The certificates that a peer shows are parsed before it is trusted. More fail the handshake. */
 #define TLS_CHAIN_BYTES_MAX 16384
 #define TLS_CONTROLLER_URI "urn:muster:controller"
 #define TLS_AGENT_URI_PREFIX "urn:muster:agent:" /* Then SUBCLOUD/HOST. */
@@ -23,11 +24,11 @@ SSL_CTX *tls_client_context(OSSL_LIB_CTX *library, struct error *err);
 
 /* Whom a client trusts. It must outlive the connection. */
 struct tls_trust {
-    json_t *roots;         /* A list of the fingerprints of their certificates. */
+    json_t *roots;         /* A list of the fingerprints of root certificates. */
     const char *objection; /* NULL, or why the last server was refused. */
 };
 
-/* A connection whose handshake succeeds only with the controller of a pinned root or of its
+/* A connection whose handshake succeeds only with the controller of a trusted root or of its
  * successors, whatever this machine's clock says. For a join there is no `certificate`. */
 SSL *tls_client_new(SSL_CTX *context, struct tls_trust *trust, X509 *certificate, EVP_PKEY *key,
                     struct error *err);

@@ -5,6 +5,8 @@
 #include "link/transport/dial.h"
 #include "link/wire/datagram.h"
 
+/* Well above the networks that a group may have, for the sake of later controllers. Further ones
+ * get no pulses. */
 #define UDP_PULSER_NETWORKS_MAX 16
 
 /* `complain` gets a line for the log, at most once for each network and configuration. */

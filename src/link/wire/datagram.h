@@ -9,7 +9,8 @@
 #define DATAGRAM_MAC_BYTES 16
 #define DATAGRAM_BYTES_MAX (DATAGRAM_HEADER_BYTES + NAME_LENGTH_MAX + DATAGRAM_MAC_BYTES)
 
-/* Both ends derive it from their TLS connection. Only the id is ever sent. */
+/* The key that signs pulses. Both ends derive it from their TLS connection, and only its id is
+ * sent. */
 struct datagram_key {
     uint64_t id;
     unsigned char secret[16];
@@ -34,7 +35,7 @@ size_t datagram_write(unsigned char out[DATAGRAM_BYTES_MAX], const char *network
 /* False if the bytes have not the form of a pulse. Believe nothing in it until it is verified. */
 bool datagram_read(const unsigned char *data, size_t length, struct datagram *datagram);
 
-/* For bytes that datagram_read() took. */
+/* Whether bytes that datagram_read() has accepted were signed with `key`. */
 bool datagram_verify(const unsigned char *data, size_t length, const struct datagram_key *key,
                      EVP_MAC_CTX *mac);
 #endif

@@ -4,6 +4,7 @@
 #include "base/duration.h"
 #include "base/json.h"
 
+/* An agent keeps the ids of its fixes on disk. A message with a longer id ends the connection. */
 #define FIX_ID_LENGTH_MAX 128
 
 /* How long a fix may be on its way before that comes off its timeout. It is half of what the

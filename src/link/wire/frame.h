@@ -7,8 +7,13 @@
 #include "base/text.h"
 
 #define FRAME_HEADER_BYTES 5
-#define FRAME_BYTES_MAX (2U << 20)     /* Of a payload. */
-#define FRAME_STRANGER_BYTES_MAX 8192U /* From a client that has not been admitted. */
+
+/* A payload is kept whole in memory. A longer one gets a goodbye that names the limit, and a probe
+ * or facts that would not fit become a probe error. */
+#define FRAME_BYTES_MAX (2U << 20)
+
+/* The bound for a client that has not been admitted, and so may be anybody. A join fits in it. */
+#define FRAME_STRANGER_BYTES_MAX 8192U
 
 enum frame_type {
     FRAME_MESSAGE = 1,
@@ -43,7 +48,8 @@ int frame_read(const char *data, size_t length, size_t bytes_max, struct frame *
 void pulse_write(char out[PULSE_BYTES], struct pulse pulse);
 int pulse_read(const struct frame *frame, struct pulse *pulse, struct error *err);
 
-/* The payload of FRAME_CHUNK: part of a stored file. */
+/* The payload of FRAME_CHUNK: part of a stored file. The bound keeps small what the controller
+ * reads and queues for each fetch. */
 #define CHUNK_BYTES_MAX (256U << 10)
 struct chunk {
     struct digest name;

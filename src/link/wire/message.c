@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/duration.h"
+
 json_t *message_new(const char *type)
 {
     json_t *message = json_object();
@@ -60,4 +62,10 @@ struct phrase message_hash_text(uint64_t hash)
     struct phrase phrase;
     snprintf(phrase.text, sizeof(phrase.text), "%016" PRIx64, hash);
     return phrase;
+}
+
+int64_t message_duration_or(const json_t *object, const char *key, int64_t fallback_ms)
+{
+    int64_t ms = json_get_int(object, key, 0);
+    return ms > 0 && ms <= DURATION_MAX_MS ? ms : fallback_ms;
 }

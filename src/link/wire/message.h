@@ -9,14 +9,14 @@
 
 json_t *message_new(const char *type);
 
-/* A table of these ends with a row that has no type. `handle` borrows the message; if it fails,
+/* A table of handlers ends with a row that has no type. `handle` borrows the message; if it fails,
  * the connection ends. */
 struct message_handler {
     const char *type;
     int (*handle)(void *context, json_t *message, struct error *err);
 };
 
-/* Parse a FRAME_MESSAGE and give it to its handler. One that has none is ignored. */
+/* Parse a FRAME_MESSAGE and give it to its handler. A message that has no handler is ignored. */
 int message_dispatch(const struct message_handler *handlers, const struct frame *frame,
                      void *context, struct error *err);
 
@@ -24,6 +24,9 @@ int message_dispatch(const struct message_handler *handlers, const struct frame 
  * say that trying the same again is no use; any other kind arrives as ERROR_UNAVAILABLE. */
 json_t *message_goodbye(const struct error *why);
 int message_goodbye_error(const json_t *message, struct error *err); /* Returns -1. */
+
+/* The duration under `key` in a message, or `fallback_ms` if it is missing or makes no sense. */
+int64_t message_duration_or(const json_t *object, const char *key, int64_t fallback_ms);
 
 /* How a json_hash() is written: JSON numbers do not hold 64 bits everywhere. */
 struct phrase message_hash_text(uint64_t hash);

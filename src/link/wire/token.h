@@ -5,6 +5,8 @@
 #include "base/digest.h"
 #include "base/json.h"
 
+/* Far more than the addresses of all controllers need. A longer token is refused before decoding.
+ */
 #define TOKEN_LENGTH_MAX 16384
 
 struct token {

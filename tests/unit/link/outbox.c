@@ -47,7 +47,7 @@ static void small_messages_pass_and_a_later_one_replaces_what_was_begun(NO_STATE
     put(&outbox, "first", 'a', 10);
     carry(&outbox, SIZE_MAX, &parts, &letters);
     assert_string_equal(letters.data, "caB");
-    assert_false(outbox_holds(&outbox, "second"));
+    assert_false(outbox_has(&outbox, "second"));
     assert_int_equal(outbox.bytes, 0);
     buf_fini(&parts);
     buf_fini(&letters);

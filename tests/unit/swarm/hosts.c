@@ -4,7 +4,7 @@
 
 static void expect_script(const char *script, const char *outcome, int64_t delay_ms)
 {
-    struct finding finding;
+    struct probe_finding finding;
     struct buf text = {0};
     json_t *input = json_pack("{s[sss]}", "run", "/bin/sh", "-c", script);
     hosts_probe(NULL, "command", input, 5000, &finding);

@@ -1,0 +1,62 @@
+/* What an agent says to the controller on a secured connection, and what it does with each message
+ * that it gets. It opens no connection and sets no timer: what a message means for those is
+ * returned as news, on which the session acts. */
+#ifndef LINK_CONVERSATION_CONVERSATION_H
+#define LINK_CONVERSATION_CONVERSATION_H
+#include "link/conversation/own_certificate.h"
+#include "link/conversation/probe_requests.h"
+#include "link/conversation/session_config.h"
+#include "link/state/known_controllers.h"
+
+/* The session's parts that messages change. They are borrowed for the conversation's lifetime. */
+struct conversation_parts {
+    const struct session_config *config;
+    struct known_controllers *controllers;
+    struct probe_requests *probes;
+    struct own_certificate *certificate;
+};
+
+/* What the controller sets with "configure". */
+struct link_settings {
+    int64_t period_ms, timeout_ms;
+    json_t *networks;      /* For UDP pulses, or NULL. Borrowed until the next "configure". */
+    int64_t download_rate; /* Bytes a second; 0 is no limit. */
+};
+
+enum news_type {
+    NEWS_NONE,
+    NEWS_CERTIFICATE, /* The agent has a new certificate, and must dial again to show it. */
+    NEWS_WELCOME,     /* The controller has admitted the agent. */
+    NEWS_SETTINGS,
+    NEWS_ADDRESSES, /* The known controllers have been replaced. */
+};
+
+struct conversation_news {
+    enum news_type type;
+    struct link_settings settings; /* With NEWS_SETTINGS. NEWS_WELCOME brings the defaults. */
+    struct datagram_key pulse_key; /* With NEWS_WELCOME. */
+};
+
+/* One conversation serves each of a session's connections in turn. */
+struct conversation *conversation_new(const struct conversation_parts *parts);
+void conversation_free(struct conversation *conversation);
+
+/* Send "join", or "hello" if the agent has joined. `channel` is borrowed until the close. */
+int conversation_open(struct conversation *conversation, struct channel *channel,
+                      struct error *err);
+
+/* After NEWS_WELCOME: take the controller's requests from now on. */
+void conversation_go_online(struct conversation *conversation);
+
+/* Forget all that belonged to the connection. Harmless if the conversation is not open. */
+void conversation_close(struct conversation *conversation);
+
+/* Act on one frame, and fill in *news. After a failure the connection is over. */
+int conversation_hear(struct conversation *conversation, const struct frame *frame,
+                      struct conversation_news *news, struct error *err);
+
+/* Whether the controller has said goodbye on this connection. */
+bool conversation_was_dismissed(const struct conversation *conversation);
+
+void conversation_send_pulse(struct conversation *conversation, struct pulse pulse);
+#endif
