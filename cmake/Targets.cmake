@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 # muster_library(NAME [FILES glob] [PACKAGES pkg-config names...] [USES targets...])
 # Makes the library NAME of the C files in this folder and its rooms, but for those with a main().
 function(muster_library name)
-    cmake_parse_arguments(ARG "" "FILES" "PACKAGES;USES" ${ARGN})
+    cmake_parse_arguments(ARG "" "" "FILES;PACKAGES;USES" ${ARGN})
     if(NOT ARG_FILES)
         set(ARG_FILES *.c)
     endif()

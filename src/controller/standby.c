@@ -82,7 +82,7 @@ static int open_listeners(struct standby *standby, struct error *err)
     struct http_server **listeners = standby->listeners;
     struct http_server_config config = {.loop = daemon->loop,
                                         .connections_max = CONNECTIONS_MAX,
-                                        .admit = answer,
+                                        .on_request = answer,
                                         .context = daemon};
     int fd = data_folder_listen(daemon->folder, err);
     if (fd < 0 || !(listeners[LISTENER_LOCAL] = http_server_new(&config, fd, err)))

@@ -3,12 +3,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "http/server_private.h"
+#include "http/server/daemon.h"
+#include "http/server/exchange.h"
 
 #define BODY_BYTES_MAX (1U << 20)
 
 struct trial {
-    struct http_exchange *exchange; /* From its admission to its end. */
+    struct http_exchange *exchange; /* From its head to its end. */
     struct buf request;
     struct buf *heard;
 };
@@ -40,7 +41,7 @@ static void on_ended(void *context)
     buf_fini(&trial->request);
 }
 
-static void admit(void *context, struct http_exchange *exchange)
+static void on_request(void *context, struct http_exchange *exchange)
 {
     struct trial *trial = context;
     struct error err = {0};
@@ -66,23 +67,20 @@ static void admit(void *context, struct http_exchange *exchange)
 }
 
 /* Until the server has nothing left to do. Its replies are discarded. */
-static void settle(struct http_server *server, int client)
+static void settle(struct http_daemon *daemon, int client)
 {
     char reply[4096];
-    MHD_UNSIGNED_LONG_LONG wait_ms;
-    do
-        MHD_run(server->daemon);
-    while (read(client, reply, sizeof(reply)) > 0 ||
-           (MHD_get_timeout(server->daemon, &wait_ms) == MHD_YES && wait_ms == 0));
+    while (http_daemon_run(daemon) || read(client, reply, sizeof(reply)) > 0)
+        continue;
 }
 
 /* Returns the client's end. */
-static int connect_to(struct http_server *server)
+static int connect_to(struct http_daemon *daemon)
 {
     int ends[2];
     const struct sockaddr peer = {.sa_family = AF_UNIX};
     bool connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0 &&
-                     MHD_add_connection(server->daemon, ends[0], &peer, sizeof(peer)) == MHD_YES;
+                     http_daemon_serve(daemon, ends[0], &peer, sizeof(peer));
     assert(connected);
     return ends[1];
 }
@@ -94,21 +92,20 @@ void http_trial(const char *bytes, size_t length, struct rng *cuts, struct buf *
     struct trial trial = {.heard = heard};
     struct error err;
     const struct http_server_config config = {
-        .loop = loop, .connections_max = 1, .admit = admit, .context = &trial};
-    struct http_server *server = http_server_new(&config, socket(AF_UNIX, SOCK_STREAM, 0), &err);
-    assert(server);
-    server->loopback_names_only = true; /* As on a TCP port. */
+        .loop = loop, .connections_max = 1, .on_request = on_request, .context = &trial};
+    struct http_daemon *daemon = http_daemon_new(&config, true, &err); /* As on a TCP port. */
+    assert(daemon);
 
-    int client = connect_to(server);
+    int client = connect_to(daemon);
     for (size_t at = 0; at < length;) {
         size_t piece = cuts ? next_piece(cuts, length - at) : length - at;
         ssize_t sent = send(client, bytes + at, piece, MSG_NOSIGNAL);
         if (sent < 0)
             break; /* The server has hung up. */
         at += (size_t)sent;
-        settle(server, client);
+        settle(daemon, client);
     }
     close(client);
-    http_server_free(server);
+    http_daemon_free(daemon);
     assert(!trial.exchange);
 }

@@ -60,7 +60,7 @@ int listeners_add(struct api *api, const struct router *router, int listening_fd
         .certificate = certificate,
         .key = key,
         .connections_max = api->connections_max,
-        .admit = dispatch,
+        .on_request = dispatch,
         .refuse = router->refuse,
         .context = listener,
     };

@@ -1,12 +1,15 @@
-/* URLs are read by libcurl's own parser, so the name that we look up is the one that it dials. */
+#include "http/client/url.h"
+
+#include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/host_form.h"
-#include "http/client_private.h"
+#include "base/mem.h"
+#include "base/text.h"
 #include "sys/net.h"
 
-/* To be freed; empty if the URL has no such part. */
+/* A copy of one part of the URL, which is empty if the URL has no such part. */
 static char *part_of(CURLU *url, CURLUPart which)
 {
     char *part = NULL;
@@ -16,7 +19,7 @@ static char *part_of(CURLU *url, CURLUPart which)
     return copy;
 }
 
-/* libcurl would do this later, and only in a UTF-8 locale. */
+/* libcurl would convert an international name itself, but later, and only in a UTF-8 locale. */
 static int spell_host_in_ascii(CURLU *url, struct error *err)
 {
     char *host = part_of(url, CURLUPART_HOST), *ascii = host_to_ascii(host, err);
@@ -92,39 +95,37 @@ static bool set_host(CURLU *url, const char *name, struct error *err)
     return valid;
 }
 
-/* libcurl verifies the URL's host, so the name goes there, and the real host into a detour. A proxy
- * in front of the server may route by the Host header, so that keeps the real one. */
-static int ask_for_name(struct http_call *call, CURLU *url, const char *name, struct error *err)
+/* libcurl verifies the URL's host, so the server name goes there. A proxy in front of the server
+ * may route by the Host header, so that keeps the real host. */
+static int ask_for_name(struct http_destination *destination, CURLU *url, const char *host,
+                        const char *name, struct error *err)
 {
-    char *host = part_of(url, CURLUPART_HOST);
-    char *header = xasprintf("Host: %s%s", host, strrchr(call->address, ':'));
-    call->headers = curl_slist_append(call->headers, header);
-    free(header);
-    free(host);
+    destination->host_header = xasprintf("Host: %s%s", host, strrchr(destination->address, ':'));
     if (!set_host(url, name, err))
         return error_invalid(err, "\"%.200s\" is not a server's name", name);
-    char *detour = xasprintf("::%s", call->address);
-    call->detour = curl_slist_append(NULL, detour);
-    curl_easy_setopt(call->curl, CURLOPT_CONNECT_TO, call->detour);
-    free(detour);
     return 0;
 }
 
-int call_read_url(struct http_call *call, const struct http_request *request, struct error *err)
+int http_destination_read(struct http_destination *destination, const char *url,
+                          const char *server_name, struct error *err)
 {
-    CURLU *url = parse(request->url, err);
-    if (!url)
+    *destination = (struct http_destination){0};
+    CURLU *parsed = parse(url, err);
+    if (!parsed)
         return -1;
-    char *host = part_of(url, CURLUPART_HOST);
-    call->address = address_of(url);
-    call->needs_lookup = !net_is_ip_address(host);
-    call->needs_system_store = !request->ca && !request->trusted && !request->unverified &&
-                               url_has_scheme(request->url, "https");
-    int rc = request->server_name ? ask_for_name(call, url, request->server_name, err) : 0;
-    char *whole = part_of(url, CURLUPART_URL);
-    curl_easy_setopt(call->curl, CURLOPT_URL, whole);
-    free(whole);
+    char *host = part_of(parsed, CURLUPART_HOST);
+    destination->address = address_of(parsed);
+    destination->needs_lookup = !net_is_ip_address(host);
+    int rc = server_name ? ask_for_name(destination, parsed, host, server_name, err) : 0;
+    destination->url = part_of(parsed, CURLUPART_URL);
     free(host);
-    curl_url_cleanup(url);
+    curl_url_cleanup(parsed);
     return rc;
+}
+
+void http_destination_fini(struct http_destination *destination)
+{
+    free(destination->url);
+    free(destination->address);
+    free(destination->host_header);
 }

@@ -1,44 +1,25 @@
-/* Reading a request's line and headers. */
+#include "http/server/head.h"
+
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "http/server_private.h"
+#include "http/server/percent.h"
 
-const char *http_method(const struct http_exchange *exchange)
+const char *http_head_header(struct MHD_Connection *mhd, const char *name)
 {
-    return exchange->method;
+    return MHD_lookup_connection_value(mhd, MHD_HEADER_KIND, name);
 }
 
-const char *http_path(const struct http_exchange *exchange)
+size_t http_head_body_length(struct MHD_Connection *mhd)
 {
-    return exchange->path;
-}
-
-const char *http_header(const struct http_exchange *exchange, const char *name)
-{
-    return MHD_lookup_connection_value(exchange->mhd, MHD_HEADER_KIND, name);
-}
-
-size_t http_body_length(const struct http_exchange *exchange)
-{
-    if (http_header(exchange, "Transfer-Encoding"))
+    if (http_head_header(mhd, "Transfer-Encoding"))
         return SIZE_MAX;
-    /* libmicrohttpd has refused one that is not a number. */
-    const char *text = http_header(exchange, "Content-Length");
+    /* libmicrohttpd has refused a length that is not a number. */
+    const char *text = http_head_header(mhd, "Content-Length");
     unsigned long long length = text ? strtoull(text, NULL, 10) : 0;
     return length < SIZE_MAX ? (size_t)length : SIZE_MAX - 1;
-}
-
-char *http_decode(const char *text, size_t length, struct error *err)
-{
-    char *decoded = xstrndup(text, length);
-    if (text_is_utf8(decoded, MHD_http_unescape(decoded)))
-        return decoded;
-    free(decoded);
-    error_invalid(err, "the URL holds a NUL, or text that is not UTF-8");
-    return NULL;
 }
 
 struct query_reader {
@@ -72,10 +53,10 @@ static enum MHD_Result read_parameter(void *argument, enum MHD_ValueKind kind, c
     return reader->query ? MHD_YES : MHD_NO;
 }
 
-json_t *http_query(const struct http_exchange *exchange, struct error *err)
+json_t *http_head_query(struct MHD_Connection *mhd, struct error *err)
 {
     struct query_reader reader = {json_object(), err};
-    MHD_get_connection_values(exchange->mhd, MHD_GET_ARGUMENT_KIND, read_parameter, &reader);
+    MHD_get_connection_values(mhd, MHD_GET_ARGUMENT_KIND, read_parameter, &reader);
     return reader.query;
 }
 
@@ -103,23 +84,25 @@ static bool names_loopback(const char *authority)
     return loopback;
 }
 
-void exchange_screen(struct http_exchange *exchange)
+unsigned http_head_screen(struct MHD_Connection *mhd, bool loopback_names_only, struct error *err)
 {
     /* A proxy in front might settle a doubt about where the body ends in the other way. */
     size_t framings = 0;
-    MHD_get_connection_values(exchange->mhd, MHD_HEADER_KIND, count_framing, &framings);
-    const char *encoding = http_header(exchange, "Transfer-Encoding");
+    MHD_get_connection_values(mhd, MHD_HEADER_KIND, count_framing, &framings);
+    const char *encoding = http_head_header(mhd, "Transfer-Encoding");
     if (framings > 1 || (encoding && strcasecmp(encoding, "chunked") != 0)) {
-        http_refuse(exchange, MHD_HTTP_BAD_REQUEST,
-                    "send either one Content-Length or \"Transfer-Encoding: chunked\"");
-        return;
+        error_set(err, "send either one Content-Length or \"Transfer-Encoding: chunked\"");
+        return MHD_HTTP_BAD_REQUEST;
     }
 
     /* A web page can point a name of its own at 127.0.0.1, but the browser still sends the name. */
-    const char *host = http_header(exchange, "Host");
-    if (exchange->connection->server->loopback_names_only && host && !names_loopback(host))
-        http_refuse(exchange, MHD_HTTP_MISDIRECTED_REQUEST,
-                    "plain HTTP is served only as localhost or a loopback address, not as "
-                    "\"%.64s\"; use one of those in the Host header, or HTTPS",
-                    host);
+    const char *host = http_head_header(mhd, "Host");
+    if (loopback_names_only && host && !names_loopback(host)) {
+        error_set(err,
+                  "plain HTTP is served only as localhost or a loopback address, not as "
+                  "\"%.64s\"; use one of those in the Host header, or HTTPS",
+                  host);
+        return MHD_HTTP_MISDIRECTED_REQUEST;
+    }
+    return 0;
 }
