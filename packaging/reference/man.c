@@ -59,6 +59,6 @@ void man_print(void)
          ".SH FLAGS OF EVERY COMMAND");
     print_flags(common_flags);
     puts(".SH COMMANDS");
-    for (size_t i = 0; command_at(i); i++)
-        print_command(command_at(i));
+    for (size_t i = 0; command_at(&muster_commands, i); i++)
+        print_command(command_at(&muster_commands, i));
 }

@@ -90,8 +90,8 @@ static void print_case(const char *line, json_t *offers)
 void offers_print(void)
 {
     json_t *table = json_object(), *offers;
-    for (size_t i = 0; command_at(i); i++)
-        add_command(table, command_at(i));
+    for (size_t i = 0; command_at(&muster_commands, i); i++)
+        add_command(table, command_at(&muster_commands, i));
     add_flags(table, "muster", common_flags);
 
     const char *line;

@@ -1,6 +1,7 @@
 /* muster: the command line of the controller's API. */
 #include <errno.h>
 
+#include "cli/commands.h"
 #include "cli/frame/args.h"
 #include "cli/frame/help.h"
 #include "cli/output/terminal.h"
@@ -8,7 +9,7 @@
 static int run(char **argv, struct call *call)
 {
     const char *resource;
-    if (args_parse(argv, call, &resource) < 0)
+    if (args_parse(&muster_commands, argv, call, &resource) < 0)
         return EXIT_USAGE;
 
     if (json_get_flag(call->flags, "version")) {
@@ -17,9 +18,9 @@ static int run(char **argv, struct call *call)
         if (call->command)
             help_command(stdout, call->command);
         else
-            help_overview(stdout, resource);
+            help_overview(stdout, &muster_commands, resource);
     } else if (!call->command) {
-        help_overview(stderr, resource);
+        help_overview(stderr, &muster_commands, resource);
         return usage_error(call->err, "name one of these commands");
     } else {
         return call->command->run(call);

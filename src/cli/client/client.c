@@ -1,8 +1,25 @@
+#include "cli/client/client.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/client/client_state.h"
+#include "cli/client/connection.h"
+#include "cli/client/file_transfer.h"
+#include "cli/client/line_stream.h"
 #include "cli/output/terminal.h"
+
+/* A request that takes longer fails, and says so if a change may have been made. A change may wait
+ * five minutes for its turn at the controller, which itself allows six hours for an upload. The
+ * first two also bound the silence in an event stream and in a download. */
+#define READ_TIMEOUT_MS MINUTE_MS
+#define CHANGE_TIMEOUT_MS (10 * MINUTE_MS)
+#define UPLOAD_TIMEOUT_MS (6 * HOUR_MS)
+
+struct client {
+    struct api_connection *connection; /* NULL until a request needs it. */
+    bool has_warned;
+    int64_t timeout_ms;
+};
 
 struct client *client_new(void)
 {
@@ -11,21 +28,24 @@ struct client *client_new(void)
     return client;
 }
 
-void client_disconnect(struct client *client)
+static void disconnect(struct client *client)
 {
-    if (client->curl)
-        curl_easy_cleanup(client->curl);
-    curl_slist_free_all(client->headers);
-    curl_slist_free_all(client->file_headers);
-    endpoint_fini(&client->endpoint);
-    config_fini(&client->config);
-    buf_fini(&client->reply);
-    *client = (struct client){.timeout_ms = client->timeout_ms, .has_warned = client->has_warned};
+    api_connection_close(client->connection);
+    client->connection = NULL;
+}
+
+static int connect_once(struct client *client, struct error *err)
+{
+    if (client->connection && api_connection_is_stale(client->connection))
+        disconnect(client);
+    if (!client->connection)
+        client->connection = api_connection_open(&client->has_warned, err);
+    return client->connection ? 0 : -1;
 }
 
 void client_free(struct client *client)
 {
-    client_disconnect(client);
+    disconnect(client);
     free(client);
 }
 
@@ -36,106 +56,57 @@ void client_limit_time(struct client *client, int64_t timeout_ms)
 
 const char *client_url(const struct client *client)
 {
-    return client->endpoint.url;
-}
-
-size_t client_collect(char *data, size_t size, size_t count, void *context)
-{
-    struct buf *reply = context;
-    if (reply->length + size * count > CLIENT_REPLY_BYTES_MAX)
-        return 0;
-    buf_add(reply, data, size * count);
-    return size * count;
-}
-
-CURLcode client_transfer(struct client *client, const char *route)
-{
-    char *url = xasprintf("%s/api/v1%s", client->endpoint.base, route);
-    curl_easy_setopt(client->curl, CURLOPT_URL, url);
-    free(url);
-    buf_truncate(&client->reply, 0);
-    client_begin_watch(client);
-    return curl_easy_perform(client->curl);
-}
-
-void client_watch_progress(struct client *client, curl_xferinfo_callback watch, void *context)
-{
-    curl_easy_setopt(client->curl, CURLOPT_XFERINFOFUNCTION, watch);
-    curl_easy_setopt(client->curl, CURLOPT_XFERINFODATA, context);
-    curl_easy_setopt(client->curl, CURLOPT_NOPROGRESS, 0L);
-}
-
-static int set_up(struct client *client, struct error *err)
-{
-    const struct config *config = &client->config;
-    if (config_load(&client->config, err) < 0)
-        return -1;
-    CURL *curl = client->curl = curl_easy_init();
-    if (!curl)
-        return error_set(err, "cannot start libcurl");
-
-    char *authorization = xasprintf("Authorization: Bearer %s", config->token);
-    client->headers = curl_slist_append(NULL, authorization);
-    client->headers = curl_slist_append(client->headers, "Content-Type: application/json");
-    client->file_headers = curl_slist_append(curl_slist_append(NULL, authorization),
-                                             "Content-Type: application/octet-stream");
-    free(authorization);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->curl_error);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, client_collect);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &client->reply);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CLIENT_CONNECT_TIMEOUT_MS);
-    client_watch_progress(client, client_watch_for_successor, client);
-    return client_aim_at_leader(client, err);
-}
-
-int client_connect_once(struct client *client, struct error *err)
-{
-    if (client->is_stale)
-        client_disconnect(client);
-    if (client->curl || set_up(client, err) == 0)
-        return 0;
-    client_disconnect(client);
-    return -1;
-}
-
-json_t *client_perform(struct client *client, const char *method, const char *route,
-                       int64_t timeout_ms, struct error *err)
-{
-    bool changes = !text_equal(method, "GET");
-    curl_easy_setopt(client->curl, CURLOPT_CUSTOMREQUEST, method);
-    curl_easy_setopt(client->curl, CURLOPT_TIMEOUT_MS,
-                     (long)min_ms(client->timeout_ms, timeout_ms));
-    /* If a connection that it reuses dies, libcurl sends the request again. */
-    curl_easy_setopt(client->curl, CURLOPT_FRESH_CONNECT, (long)changes);
-    for (;;) {
-        CURLcode code = client_transfer(client, route);
-        json_t *reply = code == CURLE_OK ? client_read_reply(client, err) : NULL;
-        if (code != CURLE_OK)
-            client_explain_failure(client, code, changes, err);
-        if (reply || !client_turn_to_another(client, code, changes, err))
-            return reply;
-    }
+    return api_connection_url(client->connection);
 }
 
 json_t *client_request(struct client *client, const char *method, const char *route,
                        const json_t *body, struct error *err)
 {
-    if (client_connect_once(client, err) < 0)
+    if (connect_once(client, err) < 0)
         return NULL;
+    CURL *curl = api_connection_handle(client->connection);
     struct buf content = {0};
     if (body) {
         json_write(&content, body);
-        curl_easy_setopt(client->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)content.length);
-        curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, content.data);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)content.length);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, content.data);
     } else {
-        curl_easy_setopt(client->curl, CURLOPT_HTTPGET, 1L);
+        curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
     }
-    json_t *reply = client_perform(
-        client, method, route,
-        text_equal(method, "GET") ? CLIENT_READ_TIMEOUT_MS : CLIENT_CHANGE_TIMEOUT_MS, err);
+    int64_t timeout_ms = text_equal(method, "GET") ? READ_TIMEOUT_MS : CHANGE_TIMEOUT_MS;
+    json_t *reply = api_connection_perform(client->connection, method, route,
+                                           min_ms(client->timeout_ms, timeout_ms), err);
     buf_fini(&content);
     return reply;
+}
+
+json_t *client_send_file(struct client *client, const char *method, const char *route,
+                         const char *path, struct error *err)
+{
+    if (connect_once(client, err) < 0)
+        return NULL;
+    return file_transfer_send(client->connection, method, route, path,
+                              min_ms(client->timeout_ms, UPLOAD_TIMEOUT_MS), err);
+}
+
+int client_download(struct client *client, const char *route, int fd, struct error *err)
+{
+    if (connect_once(client, err) < 0)
+        return -1;
+    int rc = file_transfer_receive(client->connection, route, fd, CHANGE_TIMEOUT_MS, err);
+    disconnect(client);
+    return rc;
+}
+
+int client_stream(struct client *client, const char *route, client_line_visitor *visit,
+                  void *context, struct error *err)
+{
+    disconnect(client); /* An earlier request's timeout must not end the stream. */
+    if (connect_once(client, err) < 0)
+        return -1;
+    line_stream_read(client->connection, route, READ_TIMEOUT_MS, visit, context, err);
+    disconnect(client);
+    return -1;
 }
 
 int client_each(struct client *client, const char *route, void (*visit)(void *, json_t *item),

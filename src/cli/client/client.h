@@ -5,19 +5,14 @@
 #include "base/duration.h"
 #include "base/json.h"
 
-#define CLIENT_CONNECT_TIMEOUT_MS (10 * SECOND_MS)
-#define CLIENT_READ_TIMEOUT_MS MINUTE_MS
-#define CLIENT_CHANGE_TIMEOUT_MS (10 * MINUTE_MS)
-#define CLIENT_UPLOAD_TIMEOUT_MS (6 * HOUR_MS)
-#define CLIENT_REPLY_BYTES_MAX ((size_t)64 << 20)
-#define CLIENT_PAGE_ITEMS "1000"
+#define CLIENT_PAGE_ITEMS "1000" /* The most that the API puts in a page. */
 
 struct client;
 
 struct client *client_new(void);
 void client_free(struct client *client);
 
-/* Give up on later requests after this long, if that is sooner than the timeouts above. */
+/* Give up on later requests after this long, if that is sooner than their usual timeouts. */
 void client_limit_time(struct client *client, int64_t timeout_ms);
 
 /* The URL that answered the latest request, which must have succeeded. */
@@ -29,7 +24,7 @@ const char *client_url(const struct client *client);
 json_t *client_request(struct client *client, const char *method, const char *route,
                        const json_t *body, struct error *err);
 
-/* The same, with the file at `path` streamed as the body. */
+/* As client_request(), with the file at `path` streamed as the body. */
 json_t *client_send_file(struct client *client, const char *method, const char *route,
                          const char *path, struct error *err);
 

@@ -20,7 +20,8 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-/* One that we may not look at counts, so that the error says what is really wrong. */
+/* A file that may not be looked at counts as present, so that the error says what is really wrong.
+ */
 static bool may_exist(const char *path)
 {
     return access(path, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR);
@@ -60,7 +61,7 @@ static bool is_url(const char *text)
     return !strpbrk(text, "@?#" WHITE_SPACE) && host[strcspn(host, ",/")] != ',';
 }
 
-/* A path may hold a comma, so one ends a URL only if another URL follows. */
+/* A path may contain a comma, so a comma ends a URL only if another URL follows. */
 static size_t url_length(const char *text)
 {
     for (const char *comma = strchr(text, ','); comma; comma = strchr(comma + 1, ',')) {
@@ -117,7 +118,7 @@ static int read_file(struct config *config, const char *path, struct error *err)
 
     const char *ca = json_get_text(values, "ca");
     config->token = xstrdup(json_get_text(values, "token"));
-    config->ca = ca ? folder_beside(path, ca) : NULL;
+    config->ca = ca ? path_beside(path, ca) : NULL;
     config->url_origin = xstrdup(path);
     config->token_origin = xstrdup(path);
     const json_t *urls = json_object_get(values, "url");

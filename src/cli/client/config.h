@@ -1,9 +1,11 @@
-/* Where the controllers are, and how to prove who we are. */
+/* The command line's configuration: where the controllers are, and the user's token. */
 #ifndef CLI_CLIENT_CONFIG_H
 #define CLI_CLIENT_CONFIG_H
 #include "base/error.h"
 
 #define CONFIG_UNIX_SCHEME "unix://"
+
+/* All are asked at once whether they lead. A configuration with more is refused. */
 #define CONFIG_URLS_MAX 16
 
 struct config {

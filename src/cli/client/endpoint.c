@@ -13,7 +13,8 @@
 #define UNIX_BASE_URL "http://localhost"
 
 /* A socket's address holds only 107 bytes, so a longer path goes by way of its open folder. */
-static int use_socket(struct endpoint *endpoint, CURL *curl, const char *path, struct error *err)
+static int use_socket(struct api_endpoint *endpoint, CURL *curl, const char *path,
+                      struct error *err)
 {
     char *address = xstrdup(path);
     if (strlen(path) >= sizeof(((struct sockaddr_un){0}).sun_path)) {
@@ -25,7 +26,7 @@ static int use_socket(struct endpoint *endpoint, CURL *curl, const char *path, s
         free(address);
         if (endpoint->socket_folder < 0)
             return -1;
-        endpoint->holds_folder = true;
+        endpoint->has_folder = true;
         address = xasprintf("/proc/self/fd/%d%s", endpoint->socket_folder, name);
     }
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, address);
@@ -50,16 +51,16 @@ static bool is_loopback(const char *url)
     return loopback;
 }
 
-int endpoint_aim(struct endpoint *endpoint, CURL *curl, const struct config *config, size_t place,
-                 struct error *err)
+int endpoint_aim(struct api_endpoint *endpoint, CURL *curl, const struct config *config,
+                 size_t index, struct error *err)
 {
-    const char *url = config->urls[place];
+    const char *url = config->urls[index];
     bool is_socket = text_starts_with(url, CONFIG_UNIX_SCHEME);
     bool is_near = is_socket || is_loopback(url);
     endpoint_fini(endpoint);
-    *endpoint = (struct endpoint){.url = url,
-                                  .base = is_socket ? UNIX_BASE_URL : url,
-                                  .is_exposed = !is_near && url_has_scheme(url, "http")};
+    *endpoint = (struct api_endpoint){.url = url,
+                                      .base = is_socket ? UNIX_BASE_URL : url,
+                                      .is_exposed = !is_near && url_has_scheme(url, "http")};
 
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
     curl_easy_setopt(curl, CURLOPT_PROXY, is_near ? "" : NULL);
@@ -71,9 +72,9 @@ int endpoint_aim(struct endpoint *endpoint, CURL *curl, const struct config *con
     return is_socket ? use_socket(endpoint, curl, url + strlen(CONFIG_UNIX_SCHEME), err) : 0;
 }
 
-void endpoint_fini(struct endpoint *endpoint)
+void endpoint_fini(struct api_endpoint *endpoint)
 {
-    if (endpoint->holds_folder)
+    if (endpoint->has_folder)
         close(endpoint->socket_folder);
-    *endpoint = (struct endpoint){0};
+    *endpoint = (struct api_endpoint){0};
 }

@@ -5,16 +5,16 @@
 
 #include "cli/client/config.h"
 
-/* {0} is aimed nowhere. It must outlast the handle's requests. */
-struct endpoint {
+/* A zeroed endpoint is aimed nowhere. An endpoint must outlast the handle's requests. */
+struct api_endpoint {
     const char *url;  /* Borrowed from the configuration. */
     const char *base; /* What a request's URL starts with. */
     bool is_exposed;  /* What is sent there leaves this machine unencrypted. */
-    bool holds_folder;
+    bool has_folder;
     int socket_folder;
 };
 
-int endpoint_aim(struct endpoint *endpoint, CURL *curl, const struct config *config, size_t place,
-                 struct error *err);
-void endpoint_fini(struct endpoint *endpoint);
+int endpoint_aim(struct api_endpoint *endpoint, CURL *curl, const struct config *config,
+                 size_t index, struct error *err);
+void endpoint_fini(struct api_endpoint *endpoint);
 #endif

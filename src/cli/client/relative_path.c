@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-char *folder_beside(const char *file, const char *name)
+char *path_beside(const char *file, const char *name)
 {
     struct stat status;
     const char *slash = strrchr(file, '/');

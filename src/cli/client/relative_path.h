@@ -4,5 +4,5 @@
 
 /* The path of `name` in the folder of `file`, which the caller frees. It always ends with `name`.
  * Standard input and pipes count as lying in the current folder. */
-char *folder_beside(const char *file, const char *name);
+char *path_beside(const char *file, const char *name);
 #endif

@@ -40,12 +40,12 @@ int upload_missing(struct client *client, json_t *files, struct error *err)
             json_array_append(hashes, hash);
         json_put_text(paths, json_string_value(hash), path);
     }
-    json_t *question = json_pack("{so}", "sha256", hashes);
-    json_t *reply = client_request(client, "POST", "/missing-files", question, err);
+    json_t *query = json_pack("{so}", "sha256", hashes);
+    json_t *reply = client_request(client, "POST", "/missing-files", query, err);
     int rc = reply ? upload_each(client, json_object_get(reply, "missing"), paths, err) : -1;
     progress_clear();
     json_decref(reply);
-    json_decref(question);
+    json_decref(query);
     json_decref(paths);
     return rc;
 }

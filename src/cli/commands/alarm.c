@@ -1,7 +1,7 @@
-/* muster alarm: what is wrong now. */
+#include "cli/commands/alarm.h"
+
 #include <stdio.h>
 
-#include "cli/commands.h"
 #include "cli/frame/resource.h"
 #include "cli/output/terminal.h"
 

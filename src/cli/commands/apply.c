@@ -1,6 +1,6 @@
-/* muster apply: make a fleet file the declared state. */
+#include "cli/commands/apply.h"
+
 #include "cli/client/upload.h"
-#include "cli/commands.h"
 #include "cli/commands/fleet_document.h"
 #include "cli/frame/resource.h"
 #include "cli/output/terminal.h"

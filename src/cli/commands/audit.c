@@ -1,12 +1,14 @@
-/* muster audit: look now, instead of at the next interval. */
-#include "cli/commands.h"
+#include "cli/commands/audit.h"
+
 #include "cli/frame/waiting.h"
 #include "cli/output/terminal.h"
 #include "sys/clock.h"
 
+/* How long --wait allows agents to return after the controller restarts, which covers several of
+ * their tries. Those still away are left out, and counted. */
 #define RECONNECT_GRACE_MS MINUTE_MS
 
-struct audit {
+struct audit_wait {
     json_t *ticket;       /* NULL until the running controller has accepted the request. */
     json_t *progress;     /* The latest. */
     int64_t unreachable;  /* At the first request. */
@@ -23,7 +25,7 @@ static struct phrase audits(const json_t *object, const char *key)
     return count_of((uint64_t)json_get_int(object, key, 0), "audit");
 }
 
-static int request(struct call *call, struct audit *audit)
+static int request(struct call *call, struct audit_wait *audit)
 {
     json_t *body = json_pack("{ss*}", "select", json_get_text(call->flags, "select"));
     if (json_array_size(call->arguments) > 0)
@@ -59,7 +61,7 @@ static json_t *read_progress(struct call *call, const json_t *ticket)
     return progress;
 }
 
-static int request_first(struct call *call, struct audit *audit)
+static int request_first(struct call *call, struct audit_wait *audit)
 {
     if (request(call, audit) < 0)
         return -1;
@@ -69,7 +71,7 @@ static int request_first(struct call *call, struct audit *audit)
 
 /* Just after a restart no agent is connected, which must not pass for having nothing to wait for.
  */
-static bool agents_may_return(const struct audit *audit)
+static bool agents_may_return(const struct audit_wait *audit)
 {
     return audit->restarted_ms && clock_mono_ms() < audit->restarted_ms + RECONNECT_GRACE_MS &&
            json_get_int(audit->progress, "unreachable", 0) > audit->unreachable;
@@ -77,7 +79,7 @@ static bool agents_may_return(const struct audit *audit)
 
 static enum waiting_result look(struct call *call, void *context)
 {
-    struct audit *audit = context;
+    struct audit_wait *audit = context;
     if (!audit->ticket && (audit->restarted_ms ? request : request_first)(call, audit) < 0) {
         if (call->err->kind == ERROR_UNAVAILABLE)
             audit->restarted_ms = clock_mono_ms();
@@ -101,7 +103,7 @@ static enum waiting_result look(struct call *call, void *context)
     return WAITING_NOT_YET;
 }
 
-static int give_up(struct call *call, const struct audit *audit)
+static int give_up(struct call *call, const struct audit_wait *audit)
 {
     size_t i;
     const json_t *late;
@@ -125,7 +127,7 @@ static void print_unreachable(const json_t *counts)
                    audits(counts, "unreachable").text);
 }
 
-static int audit_and_wait(struct call *call, struct audit *audit)
+static int audit_and_wait(struct call *call, struct audit_wait *audit)
 {
     enum waiting_result result = waiting_run(call, look, audit);
     if (result != WAITING_DONE)
@@ -145,7 +147,7 @@ static int audit_and_wait(struct call *call, struct audit *audit)
     return 0;
 }
 
-static int audit_only(struct call *call, struct audit *audit)
+static int audit_only(struct call *call, struct audit_wait *audit)
 {
     if (request_first(call, audit) < 0)
         return -1;
@@ -163,7 +165,7 @@ static int run_audit(struct call *call)
     if (waiting_check_flags(call) != 0)
         return EXIT_USAGE;
     bool waits = json_get_flag(call->flags, "wait");
-    struct audit audit = {0};
+    struct audit_wait audit = {0};
     int rc = waits ? audit_and_wait(call, &audit) : audit_only(call, &audit);
     json_decref(audit.ticket);
     json_decref(audit.progress);

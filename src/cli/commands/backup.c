@@ -1,4 +1,5 @@
-/* muster backup: fetch one, and give it its name only once it is known to be whole. */
+#include "cli/commands/backup.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -8,7 +9,6 @@
 #include <unistd.h>
 
 #include "backupfile/backup_file.h"
-#include "cli/commands.h"
 #include "cli/output/terminal.h"
 #include "sys/file.h"
 

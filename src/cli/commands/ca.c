@@ -1,5 +1,5 @@
-/* muster ca: the root that agents and HTTPS clients trust. */
-#include "cli/commands.h"
+#include "cli/commands/ca.h"
+
 #include "cli/frame/resource.h"
 #include "cli/frame/waiting.h"
 #include "cli/output/terminal.h"
@@ -68,7 +68,7 @@ static int run_show(struct call *call)
     return resource_request(call, "GET", "/ca", NULL, print_ca);
 }
 
-/* `context` holds the latest view. */
+/* `context` keeps the latest state of the CA that the controller gave. */
 static enum waiting_result look(struct call *call, void *context)
 {
     json_t *ca = client_request(call->client, "GET", "/ca", NULL, call->err);

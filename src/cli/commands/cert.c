@@ -1,10 +1,11 @@
-/* muster cert: what expires when, and whom clients should trust. */
+#include "cli/commands/cert.h"
+
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/commands.h"
 #include "cli/frame/resource.h"
 
+/* Several times the size of the root's certificate. A longer text is cut short. */
 #define PEM_BYTES_MAX 8192
 
 static int run_list(struct call *call)

@@ -1,8 +1,8 @@
-/* muster dashboard: a link that signs a browser in. */
+#include "cli/commands/dashboard.h"
+
 #include <stdio.h>
 
 #include "cli/client/config.h"
-#include "cli/commands.h"
 #include "cli/output/terminal.h"
 
 /* The address that reached the controller, unless that is one that no browser can use. */

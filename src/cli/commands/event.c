@@ -1,8 +1,8 @@
-/* muster event: what has happened. */
+#include "cli/commands/event.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "cli/commands.h"
 #include "cli/commands/event_follow.h"
 #include "cli/frame/resource.h"
 

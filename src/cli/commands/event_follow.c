@@ -8,11 +8,14 @@
 #include "cli/frame/resource.h"
 #include "cli/output/terminal.h"
 
+/* The pause before connecting again doubles up to a ceiling. The command never gives up. */
 #define PAUSE_MIN_MS 100
 #define PAUSE_MAX_MS (2 * SECOND_MS)
+
+/* The latest events that is_repeat() knows. The repeat of an older one would be printed again. */
 #define REMEMBERED_MAX 4096
 
-struct follower {
+struct event_follower {
     struct call *call; /* Its flag `after` is kept at the place to resume from. */
 
     /* The message being read, which counts only once its empty line has come. */
@@ -27,7 +30,7 @@ struct follower {
 
 /* A controller that crashed before saving the event of its last change records it anew, under
  * another number, as the first of its next run. */
-static bool is_repeat(struct follower *follower, json_t *event)
+static bool is_repeat(struct event_follower *follower, json_t *event)
 {
     json_t *content = json_copy(event);
     json_object_del(content, "seq");
@@ -55,7 +58,7 @@ static void print_event(const json_t *event, bool as_json)
                user ? user : "", user ? ": " : "", json_get_text_or(event, "message", ""));
 }
 
-static void end_message(struct follower *follower)
+static void end_message(struct event_follower *follower)
 {
     json_t *body = json_loads(buf_text(&follower->data), 0, NULL);
     if (follower->is_gap)
@@ -70,7 +73,7 @@ static void end_message(struct follower *follower)
     follower->heard = true;
 }
 
-static void forget_message(struct follower *follower)
+static void forget_message(struct event_follower *follower)
 {
     buf_fini(&follower->id);
     buf_fini(&follower->data);
@@ -87,7 +90,7 @@ static void read_field(struct buf *field, const char *prefix, const char *line)
 
 static int read_line(void *context, const char *line, struct error *err)
 {
-    struct follower *follower = context;
+    struct event_follower *follower = context;
     read_field(&follower->id, "id: ", line);
     read_field(&follower->data, "data: ", line);
     follower->is_gap |= text_equal(line, "event: gap");
@@ -99,7 +102,7 @@ static int read_line(void *context, const char *line, struct error *err)
 }
 
 /* Always ends in an error. */
-static void follow_once(struct follower *follower)
+static void follow_once(struct event_follower *follower)
 {
     struct call *call = follower->call;
     struct buf route = {0};
@@ -114,7 +117,7 @@ static void follow_once(struct follower *follower)
 
 int follow_events(struct call *call)
 {
-    struct follower follower = {.call = call};
+    struct event_follower follower = {.call = call};
     if (!json_get_text(call->flags, "after"))
         json_put_text(call->flags, "after", "0");
     for (int64_t pause_ms = 0;;) {

@@ -1,7 +1,7 @@
-/* muster export: the declared state, as a fleet file. */
+#include "cli/commands/export.h"
+
 #include <stdio.h>
 
-#include "cli/commands.h"
 #include "cli/output/terminal.h"
 #include "formats/yaml.h"
 

@@ -13,7 +13,7 @@
 
 #define PEM_START "-----BEGIN "
 
-struct builder {
+struct document_builder {
     struct fleet_document *document;
     const char *path;
     json_t *pems; /* By name as written: thousands of subclouds may share one. */
@@ -46,7 +46,8 @@ static void pattern_add_source(struct buf *pattern, const char *source)
     }
 }
 
-static int add_match(struct builder *builder, json_t *sources, const char *path, const char *name)
+static int add_match(struct document_builder *builder, json_t *sources, const char *path,
+                     const char *name)
 {
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || !text_is_utf8(name, strlen(name)))
@@ -59,9 +60,9 @@ static int add_match(struct builder *builder, json_t *sources, const char *path,
     return 0;
 }
 
-static int add_sources(struct builder *builder, json_t *check, const char *source)
+static int add_sources(struct document_builder *builder, json_t *check, const char *source)
 {
-    char *path = folder_beside(builder->path, source);
+    char *path = path_beside(builder->path, source);
     size_t folder_length = strlen(path) - strlen(source);
     struct buf pattern = {0};
     pattern_add_literal(&pattern, path, folder_length);
@@ -83,9 +84,9 @@ static int add_sources(struct builder *builder, json_t *check, const char *sourc
     return rc;
 }
 
-static int read_pem(struct builder *builder, const char *name)
+static int read_pem(struct document_builder *builder, const char *name)
 {
-    char *path = folder_beside(builder->path, name);
+    char *path = path_beside(builder->path, name);
     struct buf bytes = {0};
     int rc = file_read(path, FLEET_PEM_BYTES_MAX, &bytes, builder->err);
     const char *pem = strstr(buf_text(&bytes), PEM_START);
@@ -101,7 +102,7 @@ static int read_pem(struct builder *builder, const char *name)
     return rc;
 }
 
-static int inline_pem(struct builder *builder, json_t *entry, const char *key)
+static int inline_pem(struct document_builder *builder, json_t *entry, const char *key)
 {
     const char *name = json_get_text(entry, key);
     bool is_own_ca = text_equal(key, "ca") && text_equal(name, "muster");
@@ -118,7 +119,7 @@ static int blame_key(struct error *err, const char *key)
     return error_within(err, key);
 }
 
-static int complete_entry(struct builder *builder, json_t *entry, bool is_check)
+static int complete_entry(struct document_builder *builder, json_t *entry, bool is_check)
 {
     const char *source = json_get_text(entry, "source");
     if (inline_pem(builder, entry, "ca") < 0)
@@ -132,7 +133,7 @@ static int complete_entry(struct builder *builder, json_t *entry, bool is_check)
 }
 
 /* What has the wrong shape is passed on, for the controller to refuse. */
-static int complete_section(struct builder *builder, const char *name)
+static int complete_section(struct document_builder *builder, const char *name)
 {
     json_t *written = json_object_get(builder->document->json, name), *entry;
     if (!json_is_object(written))
@@ -167,7 +168,7 @@ int fleet_document_build(struct fleet_document *document, json_t *root, const ch
         return error_invalid(err, "nothing to apply; a fleet file is a mapping with the sections "
                                   "groups, subclouds and checks");
 
-    struct builder builder = {document, path, json_object(), err};
+    struct document_builder builder = {document, path, json_object(), err};
     int rc = complete_section(&builder, "subclouds");
     if (rc == 0)
         rc = complete_section(&builder, "checks");
@@ -184,7 +185,7 @@ void fleet_document_fini(struct fleet_document *document)
 
 int fleet_document_inline_ca(json_t *entry, struct error *err)
 {
-    struct builder builder = {.path = "-", .pems = json_object(), .err = err};
+    struct document_builder builder = {.path = "-", .pems = json_object(), .err = err};
     int rc = inline_pem(&builder, entry, "ca");
     json_decref(builder.pems);
     return rc;

@@ -3,6 +3,8 @@
 #define CLI_COMMANDS_FLEET_DOCUMENT_H
 #include "base/json.h"
 
+/* The controller takes no longer `ca` or `root`, so a larger file is refused here, with its line.
+ */
 #define FLEET_PEM_BYTES_MAX ((size_t)1 << 20)
 
 struct fleet_document {
@@ -19,6 +21,7 @@ int fleet_document_build(struct fleet_document *document, json_t *root, const ch
                          struct error *err);
 void fleet_document_fini(struct fleet_document *document);
 
-/* The same for the `ca` of one entry that comes from flags, where a file is named from here. */
+/* Replace the `ca` of an entry that comes from flags by the content of the file that it names. A
+ * relative name starts from the current folder. */
 int fleet_document_inline_ca(json_t *entry, struct error *err);
 #endif

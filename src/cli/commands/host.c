@@ -1,21 +1,21 @@
-/* muster host: the machines of a subcloud. */
+#include "cli/commands/host.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/commands.h"
 #include "cli/commands/host_import.h"
 #include "cli/frame/resource.h"
 
 /* Returns 0, or what the command should return. */
-static int locate(const struct call *call, struct address *address)
+static int locate(const struct call *call, struct api_object *object)
 {
     const char *name = call_argument(call, 0), *slash = strchr(name, '/');
     if (!slash)
         return usage_error(call->err, "write a host as SUBCLOUD/HOST; `muster host list` has them");
     char *subcloud = xstrndup(name, (size_t)(slash - name));
-    snprintf(address->route, sizeof(address->route), "/subclouds/%s/hosts%s", subcloud, slash);
-    snprintf(address->title, sizeof(address->title), "host %s", name);
+    snprintf(object->route, sizeof(object->route), "/subclouds/%s/hosts%s", subcloud, slash);
+    snprintf(object->title, sizeof(object->title), "host %s", name);
     int rc = name_check("subcloud", subcloud, call->err);
     free(subcloud);
     return rc < 0 ? -1 : host_name_check(slash + 1, call->err);
@@ -78,18 +78,18 @@ static void print_host(json_t *host)
 
 static int run_show(struct call *call)
 {
-    struct address address;
-    int rc = locate(call, &address);
-    return rc ? rc : resource_request(call, "GET", address.route, NULL, print_host);
+    struct api_object object;
+    int rc = locate(call, &object);
+    return rc ? rc : resource_request(call, "GET", object.route, NULL, print_host);
 }
 
 /* Takes over `body`. */
 static int change(struct call *call, const char *method, json_t *body, const char *done)
 {
-    struct address address;
-    int rc = locate(call, &address);
+    struct api_object object;
+    int rc = locate(call, &object);
     if (rc == 0)
-        return resource_change(call, method, &address, body, done);
+        return resource_change(call, method, &object, body, done);
     json_decref(body);
     return rc;
 }

@@ -12,7 +12,7 @@
 
 #define MEMBER "true" /* The value of a group's label. */
 
-struct import {
+struct inventory_import {
     json_t *groups;   /* The set of the inventory's groups that can be labels. */
     json_t *hosts;    /* As the API takes them. */
     json_t *left_out; /* The set of groups that cannot be labels, though they have hosts. */
@@ -27,7 +27,7 @@ static bool can_be_label(const char *group)
            text_find(WORDS("subcloud", "group", "host"), group) < 0;
 }
 
-static json_t *declare(struct import *import, json_t *host)
+static json_t *declare(struct inventory_import *import, json_t *host)
 {
     json_t *labels = json_object(), *member = json_string(MEMBER), *group;
     size_t i;
@@ -40,10 +40,10 @@ static json_t *declare(struct import *import, json_t *host)
     return json_pack("{sosO*}", "labels", labels, "address", json_object_get(host, "address"));
 }
 
-static void import_init(struct import *import, json_t *inventory)
+static void import_init(struct inventory_import *import, json_t *inventory)
 {
-    *import =
-        (struct import){json_object(), json_object(), json_object(), json_object(), json_object()};
+    *import = (struct inventory_import){json_object(), json_object(), json_object(), json_object(),
+                                        json_object()};
     size_t i;
     const char *name;
     json_t *item;
@@ -55,7 +55,7 @@ static void import_init(struct import *import, json_t *inventory)
         json_put(import->hosts, name, declare(import, item));
 }
 
-static void import_fini(struct import *import)
+static void import_fini(struct inventory_import *import)
 {
     json_decref(import->groups);
     json_decref(import->hosts);
@@ -66,14 +66,16 @@ static void import_fini(struct import *import)
 
 static void remember_host(void *context, json_t *host)
 {
-    struct import *import = context;
+    struct inventory_import *import = context;
     const char *name = json_get_text_or(host, "name", "");
     json_object_set(import->known, name, json_object_get(host, "labels"));
     json_put_text(import->folded, host_name_fold(name).text, name);
 }
 
-/* Or else a host that has left a group would go on getting that group's checks and fixes. */
-static void drop_former_groups(const struct import *import, const char *name, json_t *labels)
+/* Remove the labels of groups that a host has left, or it would go on getting their checks and
+ * fixes. */
+static void drop_former_groups(const struct inventory_import *import, const char *name,
+                               json_t *labels)
 {
     if (!json_object_get(import->known, name))
         name = json_get_text_or(import->folded, host_name_fold(name).text, name);
@@ -87,7 +89,7 @@ static void drop_former_groups(const struct import *import, const char *name, js
 }
 
 /* Ansible takes web01 and WEB01 for two hosts, so say that Muster does not. */
-static void note_spellings(const struct import *import)
+static void note_spellings(const struct inventory_import *import)
 {
     json_t *seen = json_copy(import->folded), *host;
     const char *name;
@@ -106,7 +108,7 @@ static void note_spellings(const struct import *import)
     json_decref(seen);
 }
 
-static int send_hosts(struct call *call, struct import *import, const char *subcloud)
+static int send_hosts(struct call *call, struct inventory_import *import, const char *subcloud)
 {
     struct buf route = {0};
     char *selector = xasprintf("subcloud=%s", subcloud);
@@ -131,7 +133,7 @@ static int send_hosts(struct call *call, struct import *import, const char *subc
     return rc;
 }
 
-static void note_omissions(const struct import *import, json_t *inventory)
+static void note_omissions(const struct inventory_import *import, json_t *inventory)
 {
     const char *name, *first = NULL;
     json_t *item;
@@ -177,7 +179,7 @@ int host_import_run(struct call *call)
     if (!inventory)
         return -1;
 
-    struct import import;
+    struct inventory_import import;
     import_init(&import, inventory);
     note_omissions(&import, inventory);
     note_variable_folders(path);

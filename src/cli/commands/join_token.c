@@ -1,5 +1,5 @@
-/* muster join-token: what lets a new agent in. */
-#include "cli/commands.h"
+#include "cli/commands/join_token.h"
+
 #include "cli/frame/resource.h"
 
 static int run_create(struct call *call)

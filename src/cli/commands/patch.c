@@ -1,7 +1,7 @@
-/* muster patch: the catalogue, with the commands of StarlingX's sw-patch. */
+#include "cli/commands/patch.h"
+
 #include <strings.h>
 
-#include "cli/commands.h"
 #include "cli/frame/args.h"
 #include "cli/frame/resource.h"
 #include "cli/output/terminal.h"
@@ -134,7 +134,7 @@ static void collect(void *items, json_t *item)
     json_array_append(items, item);
 }
 
-/* Ends `route`. */
+/* Frees `route`. */
 static int list(struct call *call, struct buf *route, void (*print)(json_t *items))
 {
     json_t *items = json_array();
@@ -178,10 +178,10 @@ static int run_query_hosts(struct call *call)
 
 static json_t *fetch(struct call *call, const char *id)
 {
-    struct address address;
-    if (address_of(&address, "patch", "/patches", id, call->err) < 0)
+    struct api_object object;
+    if (api_object_locate(&object, "patch", "/patches", id, call->err) < 0)
         return NULL;
-    return client_request(call->client, "GET", address.route, NULL, call->err);
+    return client_request(call->client, "GET", object.route, NULL, call->err);
 }
 
 static int run_show(struct call *call)

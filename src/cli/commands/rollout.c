@@ -1,17 +1,18 @@
-/* muster rollout: fix checks at a pace. */
+#include "cli/commands/rollout.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/commands.h"
 #include "cli/commands/rollout_wait.h"
+#include "cli/frame/command_table.h"
 #include "cli/frame/waiting.h"
 #include "cli/output/terminal.h"
 #include "cli/views/rollout_view.h"
 
-static int locate(struct call *call, const char *id, struct address *address)
+static int locate(struct call *call, const char *id, struct api_object *object)
 {
-    return address_of(address, "rollout", "/rollouts", id, call->err);
+    return api_object_locate(object, "rollout", "/rollouts", id, call->err);
 }
 
 /* Make a request whose reply is a rollout; then print that, or with --wait follow it. */
@@ -26,13 +27,13 @@ static int post_and_follow(struct call *call, const char *route, json_t *body,
         return resource_request(call, "POST", route, body, print);
     json_t *rollout = client_request(call->client, "POST", route, body, call->err);
     json_decref(body);
-    struct address address;
-    int rc = rollout ? locate(call, json_get_text_or(rollout, "id", ""), &address) : -1;
+    struct api_object object;
+    int rc = rollout ? locate(call, json_get_text_or(rollout, "id", ""), &object) : -1;
     json_decref(rollout);
     if (rc < 0)
         return -1;
-    print_note("Following %s, which goes on even if you stop this.", address.title);
-    return rollout_wait(call, &address);
+    print_note("Following %s, which goes on even if you stop this.", object.title);
+    return rollout_wait(call, &object);
 }
 
 /* Copy the flags that were given, each under its name with "_" for "-". */
@@ -107,12 +108,12 @@ static void add_step(void *steps, json_t *step)
     json_array_append(steps, step);
 }
 
-static int put_steps(struct call *call, const struct address *address, json_t *rollout)
+static int put_steps(struct call *call, const struct api_object *object, json_t *rollout)
 {
     json_t *steps = json_array();
     json_put(rollout, "steps", steps);
     struct buf route = {0};
-    buf_printf(&route, "%s/steps", address->route);
+    buf_printf(&route, "%s/steps", object->route);
     route_add_query(&route, "state", json_get_text(call->flags, "state"));
     route_add_query(&route, "select", json_get_text(call->flags, "select"));
     int rc = client_each(call->client, buf_text(&route), add_step, steps, call->err);
@@ -122,11 +123,11 @@ static int put_steps(struct call *call, const struct address *address, json_t *r
 
 static int run_show(struct call *call)
 {
-    struct address address;
-    if (locate(call, call_argument(call, 0), &address) < 0)
+    struct api_object object;
+    if (locate(call, call_argument(call, 0), &object) < 0)
         return -1;
-    json_t *rollout = client_request(call->client, "GET", address.route, NULL, call->err);
-    int rc = rollout ? put_steps(call, &address, rollout) : -1;
+    json_t *rollout = client_request(call->client, "GET", object.route, NULL, call->err);
+    int rc = rollout ? put_steps(call, &object, rollout) : -1;
     if (rc == 0 && call->json) {
         print_json(rollout);
     } else if (rc == 0) {
@@ -142,16 +143,16 @@ static int run_show(struct call *call)
 
 static int run_wait(struct call *call)
 {
-    struct address address;
-    return locate(call, call_argument(call, 0), &address) < 0 ? -1 : rollout_wait(call, &address);
+    struct api_object object;
+    return locate(call, call_argument(call, 0), &object) < 0 ? -1 : rollout_wait(call, &object);
 }
 
 static int run_steer(struct call *call)
 {
-    struct address address;
-    if (locate(call, call_argument(call, 0), &address) < 0)
+    struct api_object object;
+    if (locate(call, call_argument(call, 0), &object) < 0)
         return -1;
-    char *route = xasprintf("%s/%s", address.route, command_verb(call->command, "rollout"));
+    char *route = xasprintf("%s/%s", object.route, command_verb(call->command, "rollout"));
     int rc = post_and_follow(call, route, NULL, rollout_print_state);
     free(route);
     return rc;

@@ -13,26 +13,26 @@ struct milestone {
     int64_t worked, at_ms;
 };
 
-struct watch {
-    const struct address *address;
+struct rollout_watch {
+    const struct api_object *object;
     json_t *rollout; /* The latest. */
     struct milestone first, last;
     bool has_news;
     int64_t noted_ms;
 };
 
-static int64_t count(const struct watch *watch, const char *state)
+static int64_t count(const struct rollout_watch *watch, const char *state)
 {
     return json_get_int(json_object_get(watch->rollout, "counts"), state, 0);
 }
 
-static bool has_state(const struct watch *watch, const char *state)
+static bool has_state(const struct rollout_watch *watch, const char *state)
 {
     return text_equal(json_get_text(watch->rollout, "state"), state);
 }
 
 /* Goes by the pace seen so far. Skipped and deferred targets cost nothing, so they do not count. */
-static struct phrase estimate(const struct watch *watch, int64_t now_ms)
+static struct phrase estimate(const struct rollout_watch *watch, int64_t now_ms)
 {
     struct phrase phrase = {""};
     int64_t worked = watch->last.worked - watch->first.worked;
@@ -48,7 +48,7 @@ static struct phrase estimate(const struct watch *watch, int64_t now_ms)
 }
 
 /* Returns whether a step has been fixed or has failed since the last look. */
-static bool mark_progress(struct watch *watch, int64_t now_ms)
+static bool mark_progress(struct rollout_watch *watch, int64_t now_ms)
 {
     struct milestone now = {count(watch, "complete") + count(watch, "failed"), now_ms};
     if (watch->last.at_ms && now.worked == watch->last.worked)
@@ -61,7 +61,7 @@ static bool mark_progress(struct watch *watch, int64_t now_ms)
 }
 
 /* A terminal has one line that changes; a log gets a line when there is news. */
-static void show_progress(struct watch *watch)
+static void show_progress(struct rollout_watch *watch)
 {
     int64_t now_ms = clock_mono_ms();
     watch->has_news |= mark_progress(watch, now_ms);
@@ -81,8 +81,8 @@ static void show_progress(struct watch *watch)
 
 static enum waiting_result look(struct call *call, void *context)
 {
-    struct watch *watch = context;
-    json_t *rollout = client_request(call->client, "GET", watch->address->route, NULL, call->err);
+    struct rollout_watch *watch = context;
+    json_t *rollout = client_request(call->client, "GET", watch->object->route, NULL, call->err);
     if (!rollout)
         return WAITING_FAILED;
     json_decref(watch->rollout);
@@ -94,12 +94,13 @@ static enum waiting_result look(struct call *call, void *context)
 }
 
 /* The outcome is already known, so a failure to list these leaves it as it is. */
-static void print_some_steps(struct call *call, const struct watch *watch, const char *state)
+static void print_some_steps(struct call *call, const struct rollout_watch *watch,
+                             const char *state)
 {
     if (count(watch, state) == 0)
         return;
     char *route =
-        xasprintf("%s/steps?state=%s&limit=%d", watch->address->route, state, WAITING_LISTED_MAX);
+        xasprintf("%s/steps?state=%s&limit=%d", watch->object->route, state, WAITING_LISTED_MAX);
     json_t *page = client_request(call->client, "GET", route, NULL, call->err);
     const json_t *steps = json_object_get(page, "items");
     putchar('\n');
@@ -113,7 +114,7 @@ static void print_some_steps(struct call *call, const struct watch *watch, const
     free(route);
 }
 
-static void explain_idleness(struct call *call, const struct watch *watch)
+static void explain_idleness(struct call *call, const struct rollout_watch *watch)
 {
     if (!has_state(watch, "complete") || count(watch, "complete") > 0)
         return;
@@ -122,7 +123,8 @@ static void explain_idleness(struct call *call, const struct watch *watch)
         print_line("Nothing was fixed. A target that is in sync is taken only with --force.");
 }
 
-static int conclude(struct call *call, const struct watch *watch, enum waiting_result result)
+static int conclude(struct call *call, const struct rollout_watch *watch,
+                    enum waiting_result result)
 {
     if (call->json) {
         print_json(watch->rollout);
@@ -132,7 +134,7 @@ static int conclude(struct call *call, const struct watch *watch, enum waiting_r
         print_some_steps(call, watch, "deferred");
         explain_idleness(call, watch);
     }
-    const char *title = watch->address->title;
+    const char *title = watch->object->title;
     if (result == WAITING_NOT_YET)
         return error_set(call->err, "timed out after %s; %s goes on",
                          duration_text(waiting_timeout_ms(call)).text, title);
@@ -145,9 +147,9 @@ static int conclude(struct call *call, const struct watch *watch, enum waiting_r
                      json_get_text_or(watch->rollout, "id", ""));
 }
 
-int rollout_wait(struct call *call, const struct address *rollout)
+int rollout_wait(struct call *call, const struct api_object *rollout)
 {
-    struct watch watch = {.address = rollout};
+    struct rollout_watch watch = {.object = rollout};
     int64_t timeout_ms = json_get_duration_ms(call->flags, "timeout", DURATION_MAX_MS);
     enum waiting_result result = waiting_run_for(call, timeout_ms, look, &watch);
     int rc = result == WAITING_FAILED ? -1 : conclude(call, &watch, result);

@@ -5,5 +5,5 @@
 
 /* Shows progress on standard error and the outcome on standard output; returns as a command does.
  * Only the call's --timeout limits it. */
-int rollout_wait(struct call *call, const struct address *rollout);
+int rollout_wait(struct call *call, const struct api_object *rollout);
 #endif

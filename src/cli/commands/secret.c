@@ -1,16 +1,17 @@
-/* muster secret: credentials that go into the controller and never come out. */
+#include "cli/commands/secret.h"
+
 #include <unistd.h>
 
-#include "cli/commands.h"
 #include "cli/frame/resource.h"
 #include "sys/file.h"
 
+/* The longest secret that the controller takes. Longer input is refused. */
 #define INPUT_BYTES_MAX 65536
 
 static int run_set(struct call *call)
 {
-    struct address address;
-    if (address_of(&address, "secret", "/secrets", call_argument(call, 0), call->err) < 0)
+    struct api_object object;
+    if (api_object_locate(&object, "secret", "/secrets", call_argument(call, 0), call->err) < 0)
         return -1;
     if (isatty(STDIN_FILENO))
         return usage_error(call->err, "give the secret on standard input, from a file or a pipe");
@@ -24,7 +25,7 @@ static int run_set(struct call *call)
     else if (!text_is_utf8(value.data, value.length))
         rc = error_invalid(call->err, "the secret is not text; save it as UTF-8");
     else
-        rc = resource_change(call, "PUT", &address, json_pack("{ss}", "value", value.data), "Set");
+        rc = resource_change(call, "PUT", &object, json_pack("{ss}", "value", value.data), "Set");
     buf_fini(&value);
     return rc;
 }

@@ -1,7 +1,7 @@
-/* muster status: the fleet in counts. */
+#include "cli/commands/status.h"
+
 #include <stdio.h>
 
-#include "cli/commands.h"
 #include "cli/frame/resource.h"
 #include "cli/output/terminal.h"
 

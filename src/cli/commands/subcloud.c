@@ -1,7 +1,7 @@
-/* muster subcloud: the sites. */
+#include "cli/commands/subcloud.h"
+
 #include <stdio.h>
 
-#include "cli/commands.h"
 #include "cli/commands/fleet_document.h"
 #include "cli/commands/subcloud_import.h"
 #include "cli/frame/resource.h"
@@ -10,9 +10,9 @@
 #define MANAGEMENT_WORDS WORDS("managed", "observed", "unmanaged")
 #define STATUS_WORDS WORDS("in-sync", "out-of-sync", "unknown")
 
-static int locate(const struct call *call, struct address *address)
+static int locate(const struct call *call, struct api_object *object)
 {
-    return address_of(address, "subcloud", ROUTE, call_argument(call, 0), call->err);
+    return api_object_locate(object, "subcloud", ROUTE, call_argument(call, 0), call->err);
 }
 
 static int run_list(struct call *call)
@@ -72,10 +72,10 @@ static void print_subcloud(json_t *subcloud)
 
 static int run_show(struct call *call)
 {
-    struct address address;
-    if (locate(call, &address) < 0)
+    struct api_object object;
+    if (locate(call, &object) < 0)
         return -1;
-    return resource_request(call, "GET", address.route, NULL, print_subcloud);
+    return resource_request(call, "GET", object.route, NULL, print_subcloud);
 }
 
 /* The flags as a subcloud's keys. An empty value becomes null, which removes the key. */
@@ -104,23 +104,23 @@ static json_t *spec_from_flags(const struct call *call)
 
 static int run_add(struct call *call)
 {
-    struct address address;
-    if (locate(call, &address) < 0)
+    struct api_object object;
+    if (locate(call, &object) < 0)
         return -1;
     json_t *spec = spec_from_flags(call);
     if (!spec)
         return EXIT_USAGE;
     json_put_text(spec, "name", call_argument(call, 0));
-    snprintf(address.route, sizeof(address.route), ROUTE);
-    return resource_change(call, "POST", &address, spec, "Added");
+    snprintf(object.route, sizeof(object.route), ROUTE);
+    return resource_change(call, "POST", &object, spec, "Added");
 }
 
 /* Takes over `spec`. */
 static int patch(struct call *call, json_t *spec, const char *done)
 {
-    struct address address;
-    if (locate(call, &address) == 0)
-        return resource_change(call, "PATCH", &address, spec, done);
+    struct api_object object;
+    if (locate(call, &object) == 0)
+        return resource_change(call, "PATCH", &object, spec, done);
     json_decref(spec);
     return -1;
 }

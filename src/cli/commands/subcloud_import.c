@@ -8,7 +8,8 @@
 #include "cli/views/report_view.h"
 #include "formats/yaml_text.h"
 
-#define LOCATION_BYTES_MAX 253 /* A label's. */
+/* A location becomes the value of a label, which can be no longer. */
+#define LOCATION_BYTES_MAX 253
 
 /* The rows of a list from the CLI or the API, or the one that `subcloud show` prints. */
 static int add_rows(json_t *rows, json_t *document, struct error *err)

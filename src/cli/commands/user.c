@@ -1,5 +1,5 @@
-/* muster user: who may use the API. */
-#include "cli/commands.h"
+#include "cli/commands/user.h"
+
 #include "cli/frame/resource.h"
 
 static int run_create(struct call *call)

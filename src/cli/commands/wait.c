@@ -1,16 +1,16 @@
-/* muster wait: block until the subclouds are online, or in sync. */
-#include "cli/commands.h"
+#include "cli/commands/wait.h"
+
 #include "cli/frame/waiting.h"
 #include "cli/output/terminal.h"
 
-struct tally {
+struct wait_tally {
     const char *goal;
     int64_t wanted;
     int64_t reached;
     int64_t unmanaged; /* Never audited, so not among those wanted in sync. */
 };
 
-static bool wants_sync(const struct tally *tally)
+static bool wants_sync(const struct wait_tally *tally)
 {
     return text_equal(tally->goal, "in-sync");
 }
@@ -25,7 +25,7 @@ static int count(struct call *call, const char *key, const char *value, int64_t 
     return 0;
 }
 
-static enum waiting_result take_tally(struct call *call, struct tally *tally)
+static enum waiting_result take_tally(struct call *call, struct wait_tally *tally)
 {
     const char *select = json_get_text(call->flags, "select");
     int64_t total;
@@ -50,7 +50,7 @@ static enum waiting_result take_tally(struct call *call, struct tally *tally)
 
 static enum waiting_result look(struct call *call, void *context)
 {
-    struct tally *tally = context;
+    struct wait_tally *tally = context;
     enum waiting_result result = take_tally(call, tally);
     /* The counts come from separate requests, and a change between them can make them agree. */
     if (result == WAITING_DONE)
@@ -61,7 +61,7 @@ static enum waiting_result look(struct call *call, void *context)
     return result;
 }
 
-static int give_up(struct call *call, const struct tally *tally)
+static int give_up(struct call *call, const struct wait_tally *tally)
 {
     if (tally->wanted == 0)
         return error_set(
@@ -81,7 +81,7 @@ static int give_up(struct call *call, const struct tally *tally)
 
 static int run_wait(struct call *call)
 {
-    struct tally tally = {.goal = json_get_text(call->flags, "for")};
+    struct wait_tally tally = {.goal = json_get_text(call->flags, "for")};
     enum waiting_result result = waiting_run(call, look, &tally);
     if (result != WAITING_DONE)
         return result == WAITING_NOT_YET ? give_up(call, &tally) : -1;

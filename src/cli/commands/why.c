@@ -1,9 +1,9 @@
-/* muster why: the controller's explanation of a subcloud or a host. */
+#include "cli/commands/why.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/commands.h"
 #include "cli/frame/resource.h"
 #include "cli/output/terminal.h"
 #include "cli/views/rollout_view.h"

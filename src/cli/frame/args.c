@@ -1,14 +1,14 @@
-/* Not getopt_long(): it takes any prefix for a flag, so each new flag could break a script, and it
- * needs the command's flags before the command has been found. */
+/* getopt_long() is not used: it takes any prefix for a flag, so each new flag could break a script,
+ * and it needs the command's flags before the command has been found. */
 #include "cli/frame/args.h"
 
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/commands.h"
-
-#define FLAGS_MAX 32
+#define FLAGS_MAX                                                                  \
+    32 /* Of one command, with the common ones. A longer table fails an assertion. \
+        */
 
 const struct flag common_flags[] = {
     {"output", .help = "how to print the result (default table)", .words = WORDS("table", "json"),
@@ -114,7 +114,8 @@ static int read_flag(struct call *call, char **words)
     return attached ? 1 : 2;
 }
 
-static int read_word(struct call *call, const char *word, const char **resource)
+static int read_word(const struct command_table *table, struct call *call, const char *word,
+                     const char **resource)
 {
     if (call->command)
         return json_array_append_new(call->arguments, json_text(word));
@@ -122,14 +123,14 @@ static int read_word(struct call *call, const char *word, const char **resource)
         json_put_flag(call->flags, "help", true);
         return 0;
     }
-    if (!*resource && command_is_resource(word)) {
+    if (!*resource && command_is_resource(table, word)) {
         *resource = word;
         return 0;
     }
     char *name = *resource ? xasprintf("%s %s", *resource, word) : xstrdup(word);
-    call->command = command_find(name);
+    call->command = command_find(table, name);
     free(name);
-    return call->command ? 0 : command_refuse(*resource, word, call->err);
+    return call->command ? 0 : command_refuse(table, *resource, word, call->err);
 }
 
 static int check_complete(const struct call *call)
@@ -156,7 +157,8 @@ static int check_complete(const struct call *call)
     return 0;
 }
 
-int args_parse(char **argv, struct call *call, const char **resource)
+int args_parse(const struct command_table *table, char **argv, struct call *call,
+               const char **resource)
 {
     bool flags_ended = false;
     *resource = NULL;
@@ -166,7 +168,7 @@ int args_parse(char **argv, struct call *call, const char **resource)
             flags_ended = true;
         else if (!flags_ended && (*argv)[0] == '-' && (*argv)[1])
             taken = read_flag(call, argv);
-        else if (read_word(call, *argv, resource) < 0)
+        else if (read_word(table, call, *argv, resource) < 0)
             return -1;
         if (taken < 0)
             return -1;

@@ -43,8 +43,7 @@ struct command {
     const char *summary;
     const char *example;
     const struct flag *flags;
-    /* Returns an exit status, or -1 for EXIT_FAILED. After -1 and EXIT_USAGE, call->err is shown.
-     */
+    /* Returns an exit status, or -1 for EXIT_FAILED. -1 and EXIT_USAGE show call->err. */
     int (*run)(struct call *call);
 };
 

@@ -1,6 +1,5 @@
 #include "cli/frame/help.h"
 
-#include "cli/commands.h"
 #include "cli/frame/args.h"
 
 #define FLAG_COLUMN_WIDTH 26
@@ -58,13 +57,13 @@ void help_command(FILE *out, const struct command *command)
     fprintf(out, "\nExample:\n  %s\n", command->example);
 }
 
-void help_overview(FILE *out, const char *resource)
+void help_overview(FILE *out, const struct command_table *table, const char *resource)
 {
     const char *example = NULL;
     fprintf(out, "Usage: muster %s%sCOMMAND [FLAG...]\n\nCommands:\n", resource ? resource : "",
             resource ? " " : "");
-    for (size_t i = 0; command_at(i); i++) {
-        const struct command *command = command_at(i);
+    for (size_t i = 0; command_at(table, i); i++) {
+        const struct command *command = command_at(table, i);
         if (resource && !command_verb(command, resource))
             continue;
         fprintf(out, "  %-19s %s\n", command->name, command->summary);

@@ -3,10 +3,10 @@
 #define CLI_FRAME_HELP_H
 #include <stdio.h>
 
-#include "cli/frame/command.h"
+#include "cli/frame/command_table.h"
 
 /* List the commands of one resource, or all of them for NULL. */
-void help_overview(FILE *out, const char *resource);
+void help_overview(FILE *out, const struct command_table *table, const char *resource);
 
 void help_command(FILE *out, const struct command *command);
 

@@ -6,11 +6,11 @@
 
 #include "cli/output/terminal.h"
 
-int address_of(struct address *address, const char *noun, const char *route, const char *name,
-               struct error *err)
+int api_object_locate(struct api_object *object, const char *noun, const char *route,
+                      const char *name, struct error *err)
 {
-    snprintf(address->route, sizeof(address->route), "%s/%s", route, name);
-    snprintf(address->title, sizeof(address->title), "%s %s", noun, name);
+    snprintf(object->route, sizeof(object->route), "%s/%s", route, name);
+    snprintf(object->title, sizeof(object->title), "%s %s", noun, name);
     return name_check(noun, name, err);
 }
 
@@ -42,7 +42,7 @@ static void add_row(void *table, json_t *item)
     table_add(table, item);
 }
 
-/* Kept as text, which takes a tenth of the memory of the values. */
+/* The items are kept as text, which takes a tenth of the memory of their values. */
 static void add_element(void *context, json_t *item)
 {
     struct buf *elements = context;
@@ -106,21 +106,21 @@ int resource_request(struct call *call, const char *method, const char *route, j
     return 0;
 }
 
-int resource_change(struct call *call, const char *method, const struct address *address,
+int resource_change(struct call *call, const char *method, const struct api_object *object,
                     json_t *body, const char *done)
 {
-    int rc = resource_request(call, method, address->route, body, NULL);
+    int rc = resource_request(call, method, object->route, body, NULL);
     if (rc == 0 && !call->json)
-        print_line("%s %s.", done, address->title);
+        print_line("%s %s.", done, object->title);
     return rc;
 }
 
 int resource_delete(struct call *call, const char *noun, const char *route, const char *done)
 {
-    struct address address;
-    if (address_of(&address, noun, route, call_argument(call, 0), call->err) < 0)
+    struct api_object object;
+    if (api_object_locate(&object, noun, route, call_argument(call, 0), call->err) < 0)
         return -1;
-    return resource_change(call, "DELETE", &address, NULL, done);
+    return resource_change(call, "DELETE", &object, NULL, done);
 }
 
 void resource_print_token(json_t *reply)

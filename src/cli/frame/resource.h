@@ -5,15 +5,15 @@
 #include "cli/output/table.h"
 
 /* One object of the API. */
-struct address {
+struct api_object {
     char route[2 * NAME_LENGTH_MAX + 64];
     char title[2 * NAME_LENGTH_MAX + 32]; /* For people: "host berlin-1/db". */
 };
 
 /* The object called `name` in the collection at `route`. Refuses what is not a valid name, which
  * might lead to another route. */
-int address_of(struct address *address, const char *noun, const char *route, const char *name,
-               struct error *err);
+int api_object_locate(struct api_object *object, const char *noun, const char *route,
+                      const char *name, struct error *err);
 
 /* A new object with the call's own flags, under their names. */
 json_t *call_own_flags(const struct call *call);
@@ -32,8 +32,8 @@ int resource_list(struct call *call, const char *route, const struct column *col
 int resource_request(struct call *call, const char *method, const char *route, json_t *body,
                      void (*print)(json_t *reply));
 
-/* The same for a change, which people see as "`done` TITLE." */
-int resource_change(struct call *call, const char *method, const struct address *address,
+/* As resource_request(), for a change, which people see as "`done` TITLE." */
+int resource_change(struct call *call, const char *method, const struct api_object *object,
                     json_t *body, const char *done);
 
 /* Delete the object that the call's argument names. */

@@ -3,11 +3,19 @@
 #define CLI_FRAME_WAITING_H
 #include "cli/frame/command.h"
 
+/* The default of --timeout, after which a wait names its holdouts and fails. */
 #define WAITING_TIMEOUT_MS (10 * MINUTE_MS)
+
+/* A pause between looks is a 200th of the time waited so far, within these bounds: a short wait
+ * ends promptly, and a long one costs the controller little. */
 #define WAITING_PAUSE_MIN_MS 50
 #define WAITING_PAUSE_MAX_MS SECOND_MS
-#define WAITING_PAUSE_DIVISOR 200 /* Between those, a pause is this part of the wait so far. */
-#define WAITING_REQUEST_MIN_MS (10 * SECOND_MS) /* However near the deadline. */
+#define WAITING_PAUSE_DIVISOR 200
+
+/* A request gets this long however near the deadline is, so that the last look can be answered. */
+#define WAITING_REQUEST_MIN_MS (10 * SECOND_MS)
+
+/* The holdouts or steps of each state that a wait names. The rest are counted. */
 #define WAITING_LISTED_MAX 10
 
 #define WAITING_TIMEOUT_FLAG                                                                  \
@@ -30,7 +38,7 @@ typedef enum waiting_result waiting_look(struct call *call, void *context);
  * WAITING_NOT_YET. ERROR_UNAVAILABLE fails the wait only if it lasts until then. */
 enum waiting_result waiting_run(struct call *call, waiting_look *look, void *context);
 
-/* The same, with a timeout of the caller's choice. */
+/* As waiting_run(), with a timeout of the caller's choice. */
 enum waiting_result waiting_run_for(struct call *call, int64_t timeout_ms, waiting_look *look,
                                     void *context);
 

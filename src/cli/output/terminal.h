@@ -1,5 +1,4 @@
-/* What reaches the user's screen. Every line is cleaned here, since much of it comes from agents.
- */
+/* What reaches the user's screen. Every line is cleaned here, since much comes from agents. */
 #ifndef CLI_OUTPUT_TERMINAL_H
 #define CLI_OUTPUT_TERMINAL_H
 #include "base/json.h"

@@ -6,7 +6,7 @@
 #include "cli/output/table.h"
 #include "cli/output/terminal.h"
 
-static const struct action {
+static const struct report_action {
     const char *name;
     const char *past; /* Also the key of its count. */
     char sign;
@@ -23,7 +23,7 @@ static uint64_t count_in(const json_t *object, const char *key)
 }
 
 /* "~ check motd: content, mode" */
-static void print_change(const struct action *action, const json_t *change)
+static void print_change(const struct report_action *action, const json_t *change)
 {
     const char *section = json_get_text_or(change, "section", "s");
     print_span(action->tone, "%c %.*s %s", action->sign, (int)strlen(section) - 1, section,
@@ -38,7 +38,7 @@ static void print_change(const struct action *action, const json_t *change)
     buf_fini(&text);
 }
 
-static void print_changes(const struct action *action, const json_t *report)
+static void print_changes(const struct report_action *action, const json_t *report)
 {
     uint64_t listed = 0, total = count_in(report, action->past);
     size_t i;

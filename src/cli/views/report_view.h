@@ -3,7 +3,9 @@
 #define CLI_VIEWS_REPORT_VIEW_H
 #include "base/json.h"
 
-#define REPORT_LISTED_MAX 50 /* Of each action; -o json has all that the controller lists. */
+/* The changes listed for each action, so that a large fleet does not flood the terminal. The rest
+ * are counted; -o json has all that the controller lists. */
+#define REPORT_LISTED_MAX 50
 
 void report_print(json_t *report);
 #endif

@@ -1,42 +1,42 @@
-/* What a finished transfer means: a reply, or an error that names the way out. */
+#include "cli/client/outcome.h"
+
 #include <errno.h>
 #include <string.h>
 
-#include "cli/client/client_state.h"
-
-static int explain_no_connection(struct client *client, struct error *err)
+static int explain_no_connection(const struct transfer_outcome *outcome, struct error *err)
 {
-    const struct config *config = &client->config;
+    const struct config *config = outcome->config;
     long cause = 0;
-    curl_easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &cause);
+    curl_easy_getinfo(outcome->curl, CURLINFO_OS_ERRNO, &cause);
     if (cause == EACCES)
         return error_as(err, ERROR_DENIED,
                         "no permission to use %s; run this as musterd's user, or set MUSTER_URL "
                         "to the API's address",
-                        client->endpoint.url);
+                        outcome->url);
     return error_as(err, ERROR_UNAVAILABLE,
                     "cannot reach the controller at %s: %s; check that musterd is running, and "
                     "the URL in %s",
-                    client->endpoint.url, cause ? strerror((int)cause) : client->curl_error,
+                    outcome->url, cause ? strerror((int)cause) : outcome->curl_error,
                     config->url_origin);
 }
 
-int client_explain_failure(struct client *client, CURLcode code, bool changes, struct error *err)
+int outcome_explain_failure(const struct transfer_outcome *outcome, bool changes, struct error *err)
 {
-    const struct config *config = &client->config;
-    const char *cause = client->curl_error[0] ? client->curl_error : curl_easy_strerror(code);
-    switch (code) {
+    const struct config *config = outcome->config;
+    const char *cause =
+        outcome->curl_error[0] ? outcome->curl_error : curl_easy_strerror(outcome->code);
+    switch (outcome->code) {
     case CURLE_COULDNT_CONNECT:
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_RESOLVE_PROXY:
-        return explain_no_connection(client, err);
+        return explain_no_connection(outcome, err);
     case CURLE_URL_MALFORMAT:
         return error_invalid(err, "the URL in %s is malformed: %s", config->url_origin, cause);
     case CURLE_PEER_FAILED_VERIFICATION:
         return error_as(err, ERROR_DENIED,
                         "the certificate of %s is not trusted (%s); set MUSTER_CA to this "
                         "controller's CA certificate, and use an address that it advertises",
-                        client->endpoint.url, cause);
+                        outcome->url, cause);
     case CURLE_SSL_CACERT_BADFILE:
         return error_invalid(err,
                              "cannot read a CA certificate from %s; set MUSTER_CA to a PEM file",
@@ -45,20 +45,19 @@ int client_explain_failure(struct client *client, CURLcode code, bool changes, s
         return error_as(
             err, ERROR_UNAVAILABLE,
             "no TLS connection to %s (%s); on a loopback address the API speaks http://",
-            client->endpoint.url, cause);
+            outcome->url, cause);
     case CURLE_ABORTED_BY_CALLBACK:
-        return error_as(err, ERROR_UNAVAILABLE, "another controller has taken over from %s; %s",
-                        client->endpoint.url,
-                        changes ? "the change may have been made, so look before repeating it"
-                                : "ask again");
-    case CURLE_WRITE_ERROR:
-        return error_set(err, "the reply from %s exceeds the limit of %zu MiB",
-                         client->endpoint.url, CLIENT_REPLY_BYTES_MAX >> 20);
-    default:
         return error_as(
-            err, ERROR_UNAVAILABLE, "no answer from %s (%s); %s", client->endpoint.url, cause,
-            changes ? "the change may have been made, so look before repeating it"
-                    : "check musterd's log, and that this is its API's port and scheme");
+            err, ERROR_UNAVAILABLE, "another controller has taken over from %s; %s", outcome->url,
+            changes ? "the change may have been made, so look before repeating it" : "ask again");
+    case CURLE_WRITE_ERROR:
+        return error_set(err, "the reply from %s exceeds the limit of %zu MiB", outcome->url,
+                         REPLY_BYTES_MAX >> 20);
+    default:
+        return error_as(err, ERROR_UNAVAILABLE, "no answer from %s (%s); %s", outcome->url, cause,
+                        changes
+                            ? "the change may have been made, so look before repeating it"
+                            : "check musterd's log, and that this is its API's port and scheme");
     }
 }
 
@@ -86,12 +85,12 @@ static enum error_kind kind_of_status(long status)
     }
 }
 
-json_t *client_read_reply(struct client *client, struct error *err)
+json_t *outcome_read_reply(const struct transfer_outcome *outcome, struct error *err)
 {
-    const struct config *config = &client->config;
+    const struct config *config = outcome->config;
     long status = 0;
-    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
-    json_t *reply = json_loadb(buf_text(&client->reply), client->reply.length, 0, NULL);
+    curl_easy_getinfo(outcome->curl, CURLINFO_RESPONSE_CODE, &status);
+    json_t *reply = json_loadb(buf_text(outcome->body), outcome->body->length, 0, NULL);
     if (status / 100 == 2 && json_is_object(reply))
         return reply;
 
@@ -101,7 +100,7 @@ json_t *client_read_reply(struct client *client, struct error *err)
     if (!detail)
         error_as(err, kind,
                  "%s answered HTTP %ld, but not as Muster's API does; check the URL in %s",
-                 client->endpoint.url, status, config->url_origin);
+                 outcome->url, status, config->url_origin);
     else if (kind == ERROR_DENIED)
         error_as(err, kind, "%s (the token came from %s)", detail, config->token_origin);
     else

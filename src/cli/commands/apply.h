@@ -1,0 +1,7 @@
+/* muster apply: make a fleet file the declared state. */
+#ifndef CLI_COMMANDS_APPLY_H
+#define CLI_COMMANDS_APPLY_H
+#include "cli/frame/command.h"
+
+extern const struct command apply_commands[];
+#endif
