@@ -1,5 +1,5 @@
-/* Takes a CA rotation through its phases (core has the rules), and renews the controller's own
- * certificates: at half their lifetime, and when a new root begins to sign. */
+/* Takes a CA rotation through its phases (pure/rotation.h has the rules), and renews the
+ * controller's own certificates: at half their lifetime, and when a new root begins to sign. */
 #ifndef CONTROLLER_CA_ROTATION_H
 #define CONTROLLER_CA_ROTATION_H
 #include "controller/agents/agents.h"

@@ -14,7 +14,6 @@
 #include "controller/storage/event_archive.h"
 #include "controller/storage/snapshot.h"
 #include "controller/storage/stored_files.h"
-
 #include "dcmanager/router.h"
 #include "sys/file.h"
 #include "sys/net.h"
@@ -216,32 +215,59 @@ static int open_authorities(struct frontend *frontend, struct error *err)
     return frontend->service_ca ? 0 : -1;
 }
 
-int frontend_start(struct frontend *frontend, struct error *err)
+static int open_stored_files(struct frontend *frontend, struct error *err)
 {
-    struct daemon *daemon = frontend->daemon;
-    struct event_base *loop = daemon->loop;
-    struct core *core = frontend->core;
-    size_t files = open_files_raise_limit(), reserved = files_reserved(files);
-    frontend->pulse_keys = pulse_keys_new(core);
-    if (open_authorities(frontend, err) < 0)
-        return -1;
+    const struct daemon *daemon = frontend->daemon;
     struct file_store *store =
         database_open_files(daemon->options, daemon->folder, daemon->view.epoch, err);
-    frontend->files = store ? stored_files_open(store, loop, core, err) : NULL;
-    if (!frontend->files)
-        return -1;
+    frontend->files = store ? stored_files_open(store, daemon->loop, frontend->core, err) : NULL;
+    return frontend->files ? 0 : -1;
+}
+
+static int start_pulses(struct frontend *frontend, struct error *err)
+{
+    struct daemon *daemon = frontend->daemon;
+    const struct pulse_ports_config config = {.loop = daemon->loop,
+                                              .core = frontend->core,
+                                              .advertised = &daemon->ports->advertised,
+                                              .keys = frontend->pulse_keys,
+                                              .stats = &daemon->stats};
+    frontend->pulse_ports = pulse_ports_new(&config, daemon->ports->agents.fd, err);
+    return frontend->pulse_ports ? 0 : -1;
+}
+
+static int start_agent_port(struct frontend *frontend, size_t connections_max, struct error *err)
+{
+    const struct daemon *daemon = frontend->daemon;
     const struct agents_config config = {
-        .loop = loop,
-        .core = core,
+        .loop = daemon->loop,
+        .core = frontend->core,
         .authority = frontend->authority,
         .service_ca = frontend->service_ca,
-        .files = store,
-        .file_readers = stored_files_readers(frontend->files),
         .pulse_keys = frontend->pulse_keys,
         .leadership = daemon->leadership,
         .advertised = &daemon->ports->advertised,
+        .files = stored_files_store(frontend->files),
+        .file_readers = stored_files_readers(frontend->files),
     };
+    frontend->agents = agents_new(&config, err);
+    int fd = frontend->agents ? port_copy(&daemon->ports->agents, err) : -1;
+    if (fd < 0)
+        return -1;
+    frontend->listener =
+        agent_listener_new(daemon->loop, fd, agents_connections(frontend->agents), connections_max);
+    return 0;
+}
+
+int frontend_start(struct frontend *frontend, struct error *err)
+{
+    struct event_base *loop = frontend->daemon->loop;
+    struct core *core = frontend->core;
+    size_t files = open_files_raise_limit(), reserved = files_reserved(files);
     size_t agents_max = files - reserved - files_for_probes(files);
+    frontend->pulse_keys = pulse_keys_new(core);
+    if (open_authorities(frontend, err) < 0 || open_stored_files(frontend, err) < 0)
+        return -1;
 
     frontend->scheduler = probe_scheduler_new(loop, core, stored_files_store(frontend->files),
                                               files_for_probes(files), err);
@@ -249,21 +275,10 @@ int frontend_start(struct frontend *frontend, struct error *err)
         return -1;
     for (struct action action; actions_pop(&frontend->early_actions, &action); action_fini(&action))
         probe_scheduler_act(frontend->scheduler, &action);
-    announce_agent_port(daemon, agents_max);
-    const struct pulse_ports_config ports = {.loop = loop,
-                                             .core = core,
-                                             .advertised = &daemon->ports->advertised,
-                                             .keys = frontend->pulse_keys,
-                                             .stats = &frontend->daemon->stats};
-    frontend->pulse_ports = pulse_ports_new(&ports, daemon->ports->agents.fd, err);
-    if (!frontend->pulse_ports)
+
+    announce_agent_port(frontend->daemon, agents_max);
+    if (start_pulses(frontend, err) < 0 || start_agent_port(frontend, agents_max, err) < 0)
         return -1;
-    frontend->agents = agents_new(&config, err);
-    int agent_fd = frontend->agents ? port_copy(&daemon->ports->agents, err) : -1;
-    if (agent_fd < 0)
-        return -1;
-    frontend->listener =
-        agent_listener_new(loop, agent_fd, agents_connections(frontend->agents), agents_max);
     frontend->rotation =
         ca_rotation_new(&(struct ca_rotation_config){.loop = loop,
                                                      .core = core,

@@ -1,4 +1,4 @@
-/* Carries out --restore: loads a backup into the database. The core's restore.h has the rules. */
+/* Carries out --restore: loads a backup into the database. core/plan/restore.h has the rules. */
 #ifndef CONTROLLER_RESTORATION_H
 #define CONTROLLER_RESTORATION_H
 #include "controller/daemon.h"

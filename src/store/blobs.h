@@ -3,8 +3,9 @@
 #define STORE_BLOBS_H
 #include "store/store.h"
 
-#define BLOB_CHUNK_BYTES (1 << 20) /* One row. It bounds the memory for an upload or a download. \
-                                    */
+#define BLOB_CHUNK_BYTES                                                    \
+    (1 << 20) /* One row. It bounds the memory for an upload or a download. \
+               */
 
 /* Replaces `chunk` with the one of this number, or empties it past the end. */
 typedef int blob_source(void *context, int64_t number, struct buf *chunk, struct error *err);

@@ -1,4 +1,4 @@
-/* The lease in a database that controllers share: one row, which says who leads. core/lease.h has
+/* The lease in a database that controllers share: one row, which says who leads. pure/lease.h has
  * the rules. */
 #ifndef STORE_LEASE_TABLE_H
 #define STORE_LEASE_TABLE_H

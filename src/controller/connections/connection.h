@@ -84,7 +84,7 @@ void connection_dismiss(struct connection *connection, const struct error *why);
 void connection_refuse(struct connection *connection, struct log_limit *log, const char *what,
                        const struct error *why);
 
-/* These are as their namesakes in link/channel.h. */
+/* These are as their namesakes in link/transport/channel.h. */
 bool connection_send(struct connection *connection, json_t *message);
 bool connection_send_latest(struct connection *connection, const char *subject, json_t *message);
 void connection_send_chunk(struct connection *connection, const struct chunk *chunk);

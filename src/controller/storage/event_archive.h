@@ -1,5 +1,5 @@
-/* The journal's archive (see core/journal.h): reads it for the API, and has the core expire it. It
- * has a thread and a connection of its own, so that no reader holds up a commit. */
+/* Reads the event log's archive (core/model/event_log.h) for the API, and has the core expire it.
+ * It has a thread and a connection of its own, so that no reader holds up a commit. */
 #ifndef CONTROLLER_STORAGE_EVENT_ARCHIVE_H
 #define CONTROLLER_STORAGE_EVENT_ARCHIVE_H
 #include <event2/event.h>

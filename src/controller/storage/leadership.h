@@ -1,4 +1,4 @@
-/* Contends for the lease and keeps it (see core/lease.h), on a thread and a connection of its own,
+/* Contends for the lease and keeps it (see pure/lease.h), on a thread and a connection of its own,
  * so that neither a long commit nor a long start costs a controller the lead. */
 #ifndef CONTROLLER_STORAGE_LEADERSHIP_H
 #define CONTROLLER_STORAGE_LEADERSHIP_H
