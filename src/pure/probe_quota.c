@@ -1,5 +1,7 @@
 #include "pure/probe_quota.h"
 
+/* How long a probe may keep its files while others wait for them, unless its target has failed
+ * before. It is then stopped with no verdict, and queued again among the failed. */
 #define PATIENCE_MS (2 * SECOND_MS)
 
 /* One part in so many is kept for each. */

@@ -12,6 +12,9 @@
 #define EVENTS_MAX 50000
 #define EVENT_AGE_MAX_MS (30 * DAY_MS)
 #define USER_EVENT_AGE_MAX_MS (400 * DAY_MS)
+
+/* Bounds the memory that one list or stream takes for archived events. A reader that needs more
+ * reads the next page from the store. */
 #define EVENT_PAGE_MAX 1000
 
 struct event_log {

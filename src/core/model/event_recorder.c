@@ -8,6 +8,8 @@
 #include "core/model/state.h"
 
 #define SOURCE_SHARE (EVENTS_MAX / 20)
+
+/* Keeps one pass over expired events short. The rest are left for the next pass. */
 #define EXPIRE_AT_ONCE_MAX 1000
 
 /* The events in the ring that one host, or one subcloud as a whole, has set off. */

@@ -9,8 +9,13 @@
 #include "core/rollout/draft.h"
 #include "core/rollout/target.h"
 
+/* An automatic fix that is due but could not start is considered again after this long. */
 #define LOOK_AGAIN_MS (10 * SECOND_MS)
-#define HOST_GAP_MS (2 * SECOND_MS)      /* In case something keeps undoing the fix. */
+
+/* The least time between two automatic fixes of one check on one host, in case something keeps
+ * undoing the fix. A fix that comes due sooner waits for the next look. */
+#define HOST_GAP_MS (2 * SECOND_MS)
+
 #define LIVE_MAX (ROLLOUTS_LIVE_MAX / 2) /* The rest are kept for operators. */
 
 /* A fix through a site restarts the API by which we reach it, so not all of them at once. */

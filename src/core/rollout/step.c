@@ -21,8 +21,12 @@
 
 #define NOT_STARTED_RETRY_MS SECOND_MS
 #define UNFIXED_WAIT_MS MINUTE_MS /* For a step that has no fix under way to set its deadline. */
+
+/* A step that waits for a closed gate, or for a verdict on its next check, audits that again. The
+ * pause doubles between these bounds: a short wait ends promptly, and a long one costs little. */
 #define REAUDIT_FIRST_MS 100
 #define REAUDIT_MAX_MS (2 * SECOND_MS)
+
 #define DETAIL_BYTES_MAX 1024
 
 static bool is_last_phase(const struct task *task)

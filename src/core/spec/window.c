@@ -7,7 +7,9 @@
 #include "base/duration.h"
 
 #define EPOCH_WEEKDAY 3                        /* 1 January 1970 was a Thursday. */
-#define OFFSET_CHANGE_GRID_MS (15 * MINUTE_MS) /* Zones change only at quarter hours of UTC. */
+/* A change of the clocks moves a window's opening, and zones change only at quarter hours of UTC.
+ * So a closed window is looked at again at each quarter hour. */
+#define OFFSET_CHANGE_GRID_MS (15 * MINUTE_MS)
 
 static const char *const day_names[] = {"mon", "tue", "wed", "thu", "fri", "sat", "sun", NULL};
 static const char *const long_day_names[] = {"monday", "tuesday",  "wednesday", "thursday",
