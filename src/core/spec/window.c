@@ -6,7 +6,7 @@
 
 #include "base/duration.h"
 
-#define EPOCH_WEEKDAY 3                        /* 1 January 1970 was a Thursday. */
+#define EPOCH_WEEKDAY 3 /* 1 January 1970 was a Thursday. */
 /* A change of the clocks moves a window's opening, and zones change only at quarter hours of UTC.
  * So a closed window is looked at again at each quarter hour. */
 #define OFFSET_CHANGE_GRID_MS (15 * MINUTE_MS)
