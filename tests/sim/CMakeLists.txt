@@ -1,6 +1,7 @@
 # The simulator: the real core and judges in a fake world. See docs/internals/simulator.md.
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(muster-sim ${sources})
+target_include_directories(muster-sim PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(muster-sim PRIVATE core link)
 target_compile_options(muster-sim PRIVATE -O2) # Most of its time goes into checking the rules.
 

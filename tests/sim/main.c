@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "story.h"
+#include "stories/story.h"
 #include "sys/options.h"
 
 #define SIZE_MAX_ALLOWED 1000000
