@@ -1,12 +1,14 @@
 #include "pure/lease.h"
 
-#define RENEWALS_PER_LEASE 6
+/* How often in one lease the leader extends it, and a standby looks at it. The leader can miss
+ * several extensions and still lead, and a standby sees an expiry soon after it happens. */
+#define EXTENSIONS_PER_LEASE 6
 #define LOOKS_PER_LEASE 24
 
 int64_t lease_pause_ms(const struct lease *lease)
 {
     return min_ms(lease->duration_ms, LEASE_DEFAULT_MS) /
-           (lease->epoch ? RENEWALS_PER_LEASE : LOOKS_PER_LEASE);
+           (lease->epoch ? EXTENSIONS_PER_LEASE : LOOKS_PER_LEASE);
 }
 
 bool lease_look(struct lease *lease, const struct lease_row *row, int64_t now_ms)
@@ -15,7 +17,8 @@ bool lease_look(struct lease *lease, const struct lease_row *row, int64_t now_ms
         lease->seen_ms = now_ms;
     lease->watching = true;
     lease->seen = *row;
-    /* An earlier run of ours, which has ended; or this one, if the answer to a taking was lost. */
+    /* The holder is an earlier run of ours, which has ended; or this run, if the answer to its
+     * request for the lease was lost. */
     if (text_equal(row->holder, lease->name))
         return true;
     lease->took_over = *row->holder != '\0';
@@ -25,7 +28,7 @@ bool lease_look(struct lease *lease, const struct lease_row *row, int64_t now_ms
 void lease_granted(struct lease *lease, int64_t epoch, int64_t sent_ms)
 {
     lease->epoch = epoch;
-    lease->good_until_ms = sent_ms + lease->duration_ms - lease->duration_ms / RENEWALS_PER_LEASE;
+    lease->good_until_ms = sent_ms + lease->duration_ms - lease->duration_ms / EXTENSIONS_PER_LEASE;
     lease->watching = false;
 }
 
@@ -35,7 +38,7 @@ void lease_denied(struct lease *lease)
     lease->watching = false;
 }
 
-/* The leader may have been kept from it too, and gets its full time once the database is back. */
+/* The leader may be cut off from the database too, so it gets its full time once that is back. */
 void lease_unreachable(struct lease *lease)
 {
     lease->watching = false;

@@ -4,7 +4,7 @@
  * before. It is then stopped with no verdict, and queued again among the failed. */
 #define PATIENCE_MS (2 * SECOND_MS)
 
-/* One part in so many is kept for each. */
+/* The divisor of the capacity that gives each class's reserved share: 4 is a quarter. */
 static const size_t shares[LAST_TRY_COUNT] = {
     [LAST_TRY_ANSWERED] = 4, [LAST_TRY_NONE] = 8, [LAST_TRY_FAILED] = 8};
 

@@ -5,15 +5,16 @@
 #define PURE_PROBE_QUOTA_H
 #include "core/core.h"
 
-/* With less, a share would not hold one probe. */
+/* With fewer open files, the smallest share would not hold one probe. */
 #define PROBE_QUOTA_CAPACITY_MIN 16
 
-/* Counted in open files. */
+/* The capacity and each class's use of it are counted in open files. */
 struct probe_quota {
     size_t capacity;
     size_t in_use[LAST_TRY_COUNT];
 };
 
+/* Whether a probe of this class may open `files` more files, and leave the others their shares. */
 bool probe_quota_allows(const struct probe_quota *quota, enum last_try last_try, size_t files);
 
 /* Even a target that hangs costs processor time, so thousands that come due together are started

@@ -5,7 +5,8 @@
 #include "core/core.h"
 #include "core/link.h"
 
-/* Of a certificate's life. The check dc-cert calls it overdue well after the second. */
+/* A certificate is renewed at a random point between these shares of its life, which spreads a
+ * fleet's renewals out. The check dc-cert calls it overdue only well after the second. */
 #define RENEW_FROM_PERCENT 50
 #define RENEW_BY_PERCENT 65
 
@@ -36,7 +37,7 @@ bool rotation_may_advance(bool compromised, size_t holders, int64_t waited_ms)
 int64_t rotation_renew_wall_ms(int64_t from_wall_ms, int64_t until_wall_ms, int64_t lifetime_ms,
                                int64_t now_wall_ms, struct rng *rng)
 {
-    /* The lifetime has been shortened since, or our clock set back. */
+    /* Renew at once if the lifetime has been shortened since the signing, or our clock set back. */
     int64_t life_ms = until_wall_ms - from_wall_ms;
     if (life_ms > lifetime_ms + SECOND_MS || from_wall_ms > now_wall_ms)
         return now_wall_ms;

@@ -1,14 +1,15 @@
-/* When agents' certificates are renewed, and how the root that signs them is replaced. The keys are
- * the adapter's; the rules are here. */
+/* When agents' certificates are renewed, and the rules of a CA rotation, which replaces the root
+ * that signs them. The adapter keeps the keys. */
 #ifndef PURE_ROTATION_H
 #define PURE_ROTATION_H
 #include "base/rng.h"
 #include "core/plan.h"
 
-/* While a stolen key is trusted, a host that does not answer must not keep it so. */
+/* How long a phase may last when the old root is compromised. The next phase then begins
+ * regardless, so that a host that does not answer cannot keep a stolen key trusted. */
 #define COMPROMISED_PHASE_MAX_MS (5 * MINUTE_MS)
 
-/* Each leads to the next, and the last to the first. */
+/* The phases of a CA rotation. Each leads to the next, and the last to the first. */
 enum rotation_phase {
     ROTATION_IDLE,
     ROTATION_TRUST,   /* The old root signs; hosts learn to trust the new one too. */
@@ -18,19 +19,19 @@ enum rotation_phase {
 #define ROTATION_PHASE_COUNT 4
 extern const char *const rotation_phase_names[ROTATION_PHASE_COUNT + 1];
 
-/* What the agent at the end of a link holds. */
+/* The state of a connected agent's credentials. */
 struct holding {
-    bool renews;        /* It is of a release that can. */
-    bool saved;         /* It would hold the same after a restart. */
-    bool trusts_roots;  /* Just those that it should. */
-    bool has_signature; /* Of the root that signs now, on its certificate. */
+    bool renews;        /* The agent's release can take new certificates and roots. */
+    bool saved;         /* The agent has saved its credentials to disk. */
+    bool trusts_roots;  /* The agent trusts exactly the roots that it should. */
+    bool has_signature; /* Its certificate is from the root that signs now. */
 };
 
-/* Why a host holds up the present phase, or NULL. `holding` is NULL if it has no link. */
+/* Why a host blocks the present phase, or NULL. `holding` is NULL if the host has no link. */
 const char *rotation_blocker(const struct core *core, const struct host *host,
                              const struct holding *holding);
 
-/* Whether a phase that has lasted `waited_ms`, and that so many hosts hold up, is over. */
+/* Whether a phase is over, when it has lasted `waited_ms` and `holders` hosts still block it. */
 bool rotation_may_advance(bool compromised, size_t holders, int64_t waited_ms);
 
 /* When to replace a certificate with these dates, if new ones last `lifetime_ms`. */
