@@ -84,7 +84,7 @@ void action_fini(struct action *action)
     *action = (struct action){0};
 }
 
-static void grow(struct actions *actions)
+static void grow_ring(struct actions *actions)
 {
     size_t capacity = actions->capacity * 2 + 16;
     struct action *ring = xcalloc(capacity, sizeof(*ring));
@@ -97,7 +97,7 @@ static void grow(struct actions *actions)
 void actions_push(struct actions *actions, struct action action)
 {
     if (actions->count == actions->capacity)
-        grow(actions);
+        grow_ring(actions);
     actions->ring[(actions->first + actions->count++) % actions->capacity] = action;
 }
 

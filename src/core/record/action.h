@@ -40,6 +40,7 @@ enum fix_mode {
     FIX_MODE_FINALIZE, /* Only close a fix that a polled subcloud has kept open. */
 };
 
+/* What to look at for one audit. */
 struct probe_order {
     char *check;
     const char *kind;
@@ -49,7 +50,8 @@ struct probe_order {
     uint64_t known_hash; /* json_hash() of the facts that the core has, or 0. */
 };
 
-/* A check's own `fix`, or one of its phases, has the kind "command" and the input {run}. */
+/* A fix for an agent to run. A check's own `fix`, or one of its phases, has the kind "command" and
+ * the input {run}. */
 struct fix_order {
     char *id;
     char *check;
@@ -58,8 +60,7 @@ struct fix_order {
     int64_t timeout_ms;
 };
 
-/* All that is needed to start a fix through a subcloud's API, or to find out how far it has come.
- */
+/* What is needed to start a fix through a subcloud's API, or to find out how far it has come. */
 struct polled_fix_order {
     char *id;
     char *subcloud;
@@ -67,8 +68,8 @@ struct polled_fix_order {
     json_t *spec, *facts; /* Of the audit that calls for the fix. Either may be NULL. */
     json_t *options;      /* See spec/starlingx.h. */
     enum fix_mode mode;
-    bool resumed; /* It was ordered before the controller restarted, and must not start anew. */
-    bool aborted;
+    bool resumed; /* The fix was ordered before a restart of ours, and must not start anew. */
+    bool aborted; /* The rollout has been aborted, so the fix is to be called off. */
     int64_t timeout_ms;
     int64_t audit_timeout_ms, retry_max_ms; /* The check's. */
 };
@@ -122,14 +123,14 @@ struct action {
         } log;
         struct {
             json_t *json; /* alarm_json() */
-            bool active;  /* Else it has ceased to be. */
+            bool active;  /* False if the alarm is withdrawn. */
         } alarm;
     };
 };
 
 void action_fini(struct action *action);
 
-/* For an adapter that works on the order after the action has ended. */
+/* Copy an order, for an adapter that still works on it after action_fini(). */
 struct polled_fix_order polled_fix_order_copy(const struct polled_fix_order *order);
 void polled_fix_order_fini(struct polled_fix_order *order);
 
@@ -139,7 +140,7 @@ struct actions {
     size_t first, count, capacity;
 };
 
-/* The queue takes the action over, and so does whoever pops it. */
+/* Ownership of an action passes to the queue, and from there to whoever pops it. */
 void actions_push(struct actions *actions, struct action action);
 bool actions_pop(struct actions *actions, struct action *action);
 void actions_fini(struct actions *actions);

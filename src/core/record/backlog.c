@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+/* Stands in for an object that is gone, until its record has been deleted. */
 struct tombstone {
     char *key;
     struct unsaved unsaved;

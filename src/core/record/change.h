@@ -7,7 +7,7 @@
 #include "base/list.h"
 #include "core/record/record.h"
 
-#define PLAN_UNFINISHED 1
+#define PLAN_UNFINISHED 1           /* What a plan returns when it has more to do. */
 #define AUTO_FIX_USER "(automatic)" /* The user of the changes that the core itself asks for. */
 
 struct core;
@@ -25,13 +25,13 @@ void change_describe(struct change *change, const char *type, const char *entity
 
 void change_fini(struct change *change);
 
-/* Lives inside the caller's own struct, which must last until `done`. */
+/* A request for a change. It lives inside the caller's own struct, which must last until `done`. */
 struct write {
     const char *user; /* Who asks, or NULL. */
 
-    /* Called at the head of the queue. It only reads the core; see core/plan.h. A long one does a
-     * slice and returns PLAN_UNFINISHED, to be called again in the next run with the same change.
-     * No other change comes in between. */
+    /* Called at the head of the queue. A plan only reads the core; see core/plan.h. A long plan
+     * does a slice and returns PLAN_UNFINISHED, to be called again in the next run with the same
+     * change. No other change comes in between. */
     int (*plan)(struct write *write, const struct core *core, struct change *change,
                 struct error *err);
 
@@ -39,6 +39,6 @@ struct write {
      * the core and call writer_submit(), and nothing else of the core's. */
     void (*done)(struct write *write, const struct error *err);
 
-    struct list link;
+    struct list link; /* In the writer's queue. */
 };
 #endif

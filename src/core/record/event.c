@@ -5,9 +5,10 @@
 
 #include "core/record/change.h"
 
+/* A longer message is cut short, since EVENTS_MAX events stay in memory. */
 #define EVENT_MESSAGE_BYTES_MAX 1024
 
-static void save(struct unsaved *unsaved, struct batch *batch)
+static void save_event(struct unsaved *unsaved, struct batch *batch)
 {
     const struct fleet_event *event = CONTAINER_OF(unsaved, struct fleet_event, unsaved);
     json_t *record = fleet_event_json(event);
@@ -28,7 +29,7 @@ struct fleet_event *fleet_event_new(const char *type, const char *entity, const 
                                   .type = xstrdup(type),
                                   .entity = xstrdup(entity),
                                   .message = xstrdup(clean),
-                                  .unsaved.save = save};
+                                  .unsaved.save = save_event};
     return event;
 }
 

@@ -7,7 +7,7 @@
 
 #define EVENT_KEY "event/%016" PRIu64
 
-/* Not `struct event`, which is libevent's. */
+/* An event. The tag `event` is taken by libevent. */
 struct fleet_event {
     uint64_t seq; /* Always rises, across restarts too; a crash leaves a gap. */
     int64_t wall_ms;
@@ -15,25 +15,25 @@ struct fleet_event {
     char *type, *entity, *message;
     char *user; /* NULL if nobody asked for it. */
 
-    /* For the event log. */
+    /* The rest belongs to model/event_recorder.c. */
     uint64_t thinned_seq; /* The log's, as it was when this event was added. */
     struct event_source *source;
     struct list source_link;
     struct unsaved unsaved;
 };
 
-/* The texts are copied, and the message is cleaned and cut to size. */
+/* Make an event. The texts are copied, and the message is cleaned and cut to size. */
 struct fleet_event *fleet_event_new(const char *type, const char *entity, const char *message,
                                     int64_t wall_ms);
 
-/* From a stored record, or from the event of a change. */
+/* Make an event from its stored record, or from the `event` of a struct change. */
 struct fleet_event *fleet_event_read(const json_t *record);
 void fleet_event_free(struct fleet_event *event); /* Accepts NULL. */
 
 /* {seq, time, type, entity, message, user} */
 json_t *fleet_event_json(const struct fleet_event *event);
 
-/* Whether it tells what a person did, through the API or with musterd's flags. Nothing that an
- * agent or the controller sets off does. */
+/* Whether the event tells what a person did, through the API or with musterd's flags, as opposed to
+ * what an agent or the controller set off. */
 bool fleet_event_is_by_user(const struct fleet_event *event);
 #endif

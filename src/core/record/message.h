@@ -10,12 +10,12 @@ struct hello {
     const char *subcloud;
     const char *host;
     const char *key;      /* SHA-256 of the public key, in hex. */
-    const char *peer;     /* Its IP address as the controller sees it. */
+    const char *peer;     /* The agent's IP address as the controller sees it. */
     const char *version;  /* Of the agent's program. */
     const char *boot_id;  /* New with each boot of the machine. */
     const char *instance; /* New with each start of the agent. */
-    int64_t wall_ms;      /* Its clock. */
-    bool read_only;
+    int64_t wall_ms;      /* What the agent's clock reads. */
+    bool read_only;       /* The agent refuses every fix. */
 };
 
 /* What came over a link since the last such report. */
@@ -27,18 +27,18 @@ struct link_traffic {
 /* How a probe ended: with facts, with those that `known_hash` stood for, or with an error. */
 struct probe_result {
     const char *check;
-    uint64_t request;
-    json_t *facts; /* Borrowed; the core keeps a reference. */
-    bool unchanged;
-    const char *error_class;
-    const char *error; /* The core cleans and shortens both. */
+    uint64_t request;        /* That of the probe_order. */
+    json_t *facts;           /* Borrowed; the core keeps a reference. */
+    bool unchanged;          /* The facts are those that `known_hash` stood for. */
+    const char *error_class; /* One word, such as "timeout"; see struct failure. */
+    const char *error;       /* The core cleans and shortens this text. */
 };
 
 enum fix_outcome {
     FIX_DONE,
     FIX_FAILED,      /* Also when it timed out or was refused. */
     FIX_INTERRUPTED, /* The agent died after it had noted the start. */
-    FIX_NOT_STARTED, /* The agent has no note of it, or is busy. It never will start. */
+    FIX_NOT_STARTED, /* The agent has no note of the fix, or is busy. It will never start. */
     FIX_ABORTED,     /* Called off on a polled subcloud. `error` says how that was left. */
 };
 
@@ -46,8 +46,8 @@ enum fix_outcome {
 struct fix_result {
     const char *id;
     enum fix_outcome outcome;
-    const char *error;  /* Readers see it, so no argv or output. */
-    const char *output; /* The end of what it printed, or NULL. */
+    const char *error;  /* Users with the role `reader` see this, so it holds no argv or output. */
+    const char *output; /* The end of what the fix printed, or NULL. */
 };
 
 /* A probe that the controller runs itself may have to wait its turn. */

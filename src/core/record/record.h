@@ -19,10 +19,11 @@
 #define ROLLOUT_KEY "rollout/%s"
 #define STEP_KEY ROLLOUT_KEY "/%s/%s"
 
-/* Parts of keys under a subcloud or a host. The first sorts after the hosts that it speaks of. */
+/* Parts of keys under a subcloud or a host. The name of the health record sorts after "host", so
+ * the record is loaded after the hosts that it describes. */
 #define HEALTH_RECORD_NAME "verdicts"
 #define FACTS_NAME "facts"
-#define RESTORE_BAR_NAME "held"
+#define RESTORE_BAR_NAME "held" /* Bars an audit's automatic fix; see plan/restore.h. */
 
 struct record {
     char *key;
@@ -36,9 +37,11 @@ struct batch {
     size_t capacity;
 };
 
-/* Takes over the caller's reference to `body`, which nobody may change from then on: the store
- * reads it from its own thread. */
+/* Add a record. The batch takes over the caller's reference to `body`, which nobody may change from
+ * then on: the store reads it from its own thread. */
 void batch_put(struct batch *batch, json_t *body, const char *key_format, ...) PRINTF_LIKE(3, 4);
+
+/* Add the deletion of a key, and of every key under it. */
 void batch_delete(struct batch *batch, const char *key_format, ...) PRINTF_LIKE(2, 3);
 
 /* Append the records of `from`, which is left empty. */
