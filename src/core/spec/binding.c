@@ -5,6 +5,8 @@
 #include "core/spec/catalogue.h"
 #include "core/spec/expand.h"
 
+/* A fleet has few different facts for one check. Those that miss the cache are just judged
+ * again. */
 #define CACHED_VERDICTS 8
 
 /* A recent verdict, in the slot that the hash of its facts picks. No hash is 0. */
@@ -118,8 +120,8 @@ void binding_unref(struct binding *binding)
     free(binding);
 }
 
-static void judge(const struct binding *binding, json_t *facts, int64_t wall_ms,
-                  struct verdict *verdict)
+static void judge_uncached(const struct binding *binding, json_t *facts, int64_t wall_ms,
+                           struct verdict *verdict)
 {
     *verdict = (struct verdict){.status = STATUS_UNKNOWN, .valid_until_wall_ms = NEVER};
     binding->kind->judge(binding->spec, facts, wall_ms, verdict);
@@ -129,7 +131,7 @@ void binding_judge(const struct binding *binding, const struct facts *facts, int
                    struct verdict *verdict)
 {
     if (!binding->verdict_cache) {
-        judge(binding, facts->value, wall_ms, verdict);
+        judge_uncached(binding, facts->value, wall_ms, verdict);
         return;
     }
     struct cached_verdict *cached_verdict = &binding->verdict_cache[facts->hash % CACHED_VERDICTS];
@@ -138,7 +140,7 @@ void binding_judge(const struct binding *binding, const struct facts *facts, int
         cached_verdict->facts_at = (uintptr_t)facts->value;
         cached_verdict->facts_hash = facts->hash;
         cached_verdict->wall_ms = wall_ms;
-        judge(binding, facts->value, wall_ms, &cached_verdict->verdict);
+        judge_uncached(binding, facts->value, wall_ms, &cached_verdict->verdict);
     }
     *verdict = cached_verdict->verdict;
 }

@@ -5,19 +5,21 @@
 #include "core/spec/check_spec.h"
 #include "core/spec/facts.h"
 
-/* Shared by counting references. Nothing that its users can see changes once it is made. */
+/* A binding is shared by counting references. Nothing that its users can see changes once it is
+ * made. */
 struct binding {
     size_t references;
     const struct check_kind *kind;
     char *error; /* Why it could not be made; then `spec` and `input` are NULL. */
     json_t *spec;
-    json_t *input;
+    json_t *input;      /* The part of `spec` that the probe is given. */
     uint64_t spec_hash; /* Both hashes cover the kind. */
     uint64_t input_hash;
     struct cached_verdict *verdict_cache; /* If it serves every target; see binding_judge(). */
 };
 
-/* `target` may be NULL if binding_varies() is false. */
+/* Bind a check to a target, which may be NULL if binding_varies() is false. Never returns NULL: a
+ * failure is in `error`. */
 struct binding *binding_new(const struct check_spec *check, const struct target_info *target);
 struct binding *binding_ref(struct binding *binding);
 void binding_unref(struct binding *binding); /* Accepts NULL. */
@@ -25,8 +27,8 @@ void binding_unref(struct binding *binding); /* Accepts NULL. */
 /* Whether the spec has variables, so that each target needs a binding of its own. */
 bool binding_varies(const struct check_spec *check);
 
-/* A judge is pure and a fleet has few different facts, so a binding that serves every target judges
- * the same ones once at any one time. */
+/* Judge facts by the binding's spec. A judge is pure and a fleet has few different facts, so a
+ * binding that serves every target caches its verdicts for as long as `wall_ms` stays the same. */
 void binding_judge(const struct binding *binding, const struct facts *facts, int64_t wall_ms,
                    struct verdict *verdict);
 #endif

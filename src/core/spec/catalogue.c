@@ -13,9 +13,9 @@ json_t *catalogue_find(const struct index *catalogues, const char *name)
 
 json_t *catalogue_find_deleted(const struct index *catalogues, const char *name)
 {
-    char *whole = xasprintf("%s" CATALOGUE_DELETED_SUFFIX, name);
-    json_t *deleted = catalogue_find(catalogues, whole);
-    free(whole);
+    char *record_name = xasprintf("%s" CATALOGUE_DELETED_SUFFIX, name);
+    json_t *deleted = catalogue_find(catalogues, record_name);
+    free(record_name);
     return deleted;
 }
 
@@ -53,13 +53,13 @@ json_t *catalogue_note_deletions(json_t *deleted, json_t *before, json_t *after,
 
 json_t *catalogue_active(json_t *catalogue)
 {
-    json_t *awake = json_object(), *item;
+    json_t *active = json_object(), *item;
     const char *id;
     json_object_foreach(catalogue, id, item) {
         if (!json_get_flag(item, "dormant"))
-            json_object_set(awake, id, item);
+            json_object_set(active, id, item);
     }
-    return awake;
+    return active;
 }
 
 bool catalogue_varies(json_t *catalogue)

@@ -12,7 +12,7 @@
 
 #define CATALOGUE_KEY "catalogue/%s"
 #define CATALOGUE_DELETED_SUFFIX ".deleted"
-#define CATALOGUE_DELETED_MAX 1000
+#define CATALOGUE_DELETED_MAX 1000 /* Then the oldest is forgotten, and its copies stay. */
 
 /* The bodies of the two records, borrowed, or NULL. `catalogues` holds them by name. */
 json_t *catalogue_find(const struct index *catalogues, const char *name);
@@ -24,7 +24,8 @@ json_t *catalogue_note_deletions(json_t *deleted, json_t *before, json_t *after,
 /* A new object with the items that are not dormant. */
 json_t *catalogue_active(json_t *catalogue);
 
-/* Whether any item has a selector. `catalogue` may be NULL in all three. */
+/* Whether any item has a selector. Here and in catalogue_active() and catalogue_bind(), `catalogue`
+ * may be NULL. */
 bool catalogue_varies(json_t *catalogue);
 
 /* A new object with the same items, and "selected": true or false in place of each `select`. */

@@ -1,6 +1,6 @@
 #include "core/spec/check_size.h"
 
-/* Keys that travel together. */
+/* The size of the keys that travel in one message. */
 struct load {
     size_t bytes;
     const char *largest_key;

@@ -4,8 +4,10 @@
 #define CORE_SPEC_CHECK_SIZE_H
 #include "checks/check.h"
 
-/* Of what one probe or fix is given, as JSON: the link's frame, less room for the rest. */
+/* The most that one probe or fix is given, as JSON: a frame of the link, less room for the rest of
+ * the message. */
 #define CHECK_MESSAGE_BYTES_MAX ((2U << 20) - 4096)
 
+/* Refuse a spec that is too large, and blame its largest key. */
 int check_spec_check_size(const struct check_kind *kind, json_t *spec, struct error *err);
 #endif

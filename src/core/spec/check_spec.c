@@ -6,7 +6,7 @@
 #include "core/spec/check_size.h"
 #include "core/spec/expand.h"
 
-#define PHASES_MAX 16
+#define PHASES_MAX 16 /* A check with more is refused. */
 
 static int check_select(json_t **value, struct error *err)
 {
@@ -169,6 +169,7 @@ json_t *check_spec_read(json_t *written, struct error *err)
     return spec;
 }
 
+/* The pin leaves out the keys that change only when a check is audited, or how it is reported. */
 static uint64_t pin_of(json_t *json)
 {
     static const char *const harmless[] = {"interval", "timeout", "retry_max", "degrade"};

@@ -10,28 +10,29 @@
 struct check_spec {
     json_t *json;
     const struct check_kind *kind;
-    unsigned places; /* Of enum check_place. */
-    struct selector *select;
+    unsigned places;         /* Of enum check_place. */
+    struct selector *select; /* NULL selects every target. */
     int64_t interval_ms;
     int64_t timeout_ms;
-    int64_t retry_max_ms;
-    json_t *fix;    /* An argv, or NULL. */
-    json_t *phases; /* Instead of `fix`: a list of argvs, or NULL. */
+    int64_t retry_max_ms; /* The longest wait between audits that do not show in-sync. */
+    json_t *fix;          /* An argv, or NULL. */
+    json_t *phases;       /* Instead of `fix`: a list of argvs, or NULL. */
     int64_t fix_timeout_ms;
-    json_t *catalogue; /* Its kind's, or NULL. */
-    json_t *deleted;   /* What was deleted from that, or NULL. */
+    json_t *catalogue; /* The active items of its kind's catalogue, or NULL. */
+    json_t *deleted;   /* What was deleted from that catalogue, or NULL. */
     uint64_t pin;      /* A hash of all that bears on what a rollout does. */
-    const char *from;  /* NULL if the subcloud's access decides. */
-    bool degrade;
+    const char *from;  /* "agent" or "controller"; NULL if the subcloud's access decides. */
+    bool degrade;      /* A host that is out of sync counts as degraded. */
 };
 
 json_t *check_spec_read(json_t *written, struct error *err);
 
 /* Fails only on a stored check that this release cannot read. */
 int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err);
-/* Give it the present catalogue, if its kind has one; `catalogues` holds them by name. */
-void check_spec_set_catalogue(struct check_spec *spec, const struct index *catalogues);
 void check_spec_fini(struct check_spec *spec);
+
+/* Give the spec the present catalogue, if its kind has one; `catalogues` holds them by name. */
+void check_spec_set_catalogue(struct check_spec *spec, const struct index *catalogues);
 
 /* Whether the check selects this target and runs from there. */
 bool check_spec_applies(const struct check_spec *spec, enum access access,
@@ -39,7 +40,7 @@ bool check_spec_applies(const struct check_spec *spec, enum access access,
 
 json_t *check_spec_redact(const struct check_spec *spec);
 
-/* NULL if there is none. */
+/* The kind with this name, or NULL. */
 const struct check_kind *check_kind_named(const char *name);
 
 /* The kind of the built-in check with this name, or NULL. */

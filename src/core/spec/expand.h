@@ -1,4 +1,5 @@
-/* ${address}, ${subcloud}, ${host} and ${labels.KEY} in text. `$${` stands for a plain `${`. */
+/* Expanding the variables ${address}, ${subcloud}, ${host} and ${labels.KEY} in a spec's texts.
+ * `$${` stands for a plain `${`. */
 #ifndef CORE_SPEC_EXPAND_H
 #define CORE_SPEC_EXPAND_H
 #include "core/spec/selector.h"
@@ -11,5 +12,6 @@ bool expand_is_needed(json_t *value);
  * only the names of the variables are checked. */
 json_t *expand(json_t *value, const struct target_info *target, struct error *err);
 
+/* Refuse a value whose variables are unknown or malformed. */
 int expand_check(json_t *value, struct error *err);
 #endif

@@ -10,7 +10,7 @@ struct pooled_facts {
     UT_hash_handle hh;
 };
 
-static struct pooled_facts *find(const struct facts_pool *pool, uint64_t hash)
+static struct pooled_facts *find_pooled(const struct facts_pool *pool, uint64_t hash)
 {
     struct pooled_facts *pooled;
     HASH_FIND(hh, pool->by_hash, &hash, sizeof(hash), pooled);
@@ -19,13 +19,13 @@ static struct pooled_facts *find(const struct facts_pool *pool, uint64_t hash)
 
 json_t *facts_pool_share(struct facts_pool *pool, json_t *value, uint64_t hash)
 {
-    struct pooled_facts *pooled = find(pool, hash);
+    struct pooled_facts *pooled = find_pooled(pool, hash);
     if (!pooled) {
         pooled = NEW(struct pooled_facts);
         *pooled = (struct pooled_facts){.hash = hash, .value = value};
         HASH_ADD(hh, pool->by_hash, hash, sizeof(pooled->hash), pooled);
     }
-    /* The hash is short, and one host must never speak for another. */
+    /* Hashes can collide, and one host's facts must never stand in for another's. */
     if (!json_equal(pooled->value, value))
         return json_incref(value);
     pooled->users++;
@@ -34,7 +34,7 @@ json_t *facts_pool_share(struct facts_pool *pool, json_t *value, uint64_t hash)
 
 void facts_pool_release(struct facts_pool *pool, json_t *value, uint64_t hash)
 {
-    struct pooled_facts *pooled = find(pool, hash);
+    struct pooled_facts *pooled = find_pooled(pool, hash);
     if (pooled && pooled->value == value && --pooled->users == 0) {
         HASH_DEL(pool->by_hash, pooled);
         free(pooled);

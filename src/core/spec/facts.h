@@ -6,16 +6,16 @@
 #include "base/json.h"
 
 struct facts {
-    json_t *value; /* From the pool; or NULL if nothing was ever seen. */
-    uint64_t hash;
-    uint32_t bytes, values; /* Of `value`, if it is an agent's. */
+    json_t *value;          /* From the pool; or NULL if nothing was ever seen. */
+    uint64_t hash;          /* The json_hash() of `value`. */
+    uint32_t bytes, values; /* The size of `value`, if it is an agent's. */
     uint64_t input_hash;    /* What the probe was told to look at. */
-    uint64_t request;       /* 0 if loaded from the store: only last known. */
+    uint64_t request;       /* The probe that brought them; 0 if loaded from the store. */
     int64_t received_ms;
     int64_t received_wall_ms;
 };
 
-/* {0} is empty, and it needs no freeing once all that was taken has been released. */
+/* {0} is an empty pool. A pool needs no freeing once every reference has been released. */
 struct facts_pool {
     struct pooled_facts *by_hash;
 };
@@ -23,6 +23,6 @@ struct facts_pool {
 /* A reference to `value` or to its equal. `hash` is its json_hash(). */
 json_t *facts_pool_share(struct facts_pool *pool, json_t *value, uint64_t hash);
 
-/* Give back such a reference. Accepts NULL. */
+/* Give back a reference from facts_pool_share(). Accepts NULL. */
 void facts_pool_release(struct facts_pool *pool, json_t *value, uint64_t hash);
 #endif

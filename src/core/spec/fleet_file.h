@@ -8,7 +8,8 @@ enum section { SECTION_CHECKS, SECTION_GROUPS, SECTION_SUBCLOUDS };
 #define SECTION_COUNT 3
 extern const char *const section_names[SECTION_COUNT + 1];
 
-/* Besides the built-in checks and the group `default`. */
+/* The most entries that a fleet can have, besides the built-in checks and the group `default`. A
+ * change that would add more is refused. */
 #define CHECKS_MAX 1000
 #define GROUPS_MAX 10000
 #define SUBCLOUDS_MAX 1000000
@@ -20,7 +21,8 @@ struct fleet_file {
     } sections[SECTION_COUNT];
 };
 
-/* On failure err->pointer leads to the mistake, such as "/checks/motd/mode". */
+/* Check a document and make its specs canonical. On failure returns NULL, and err->pointer leads to
+ * the mistake, such as "/checks/motd/mode". */
 struct fleet_file *fleet_file_read(json_t *document, struct error *err);
 void fleet_file_free(struct fleet_file *file);
 
@@ -29,6 +31,6 @@ const char *section_noun(enum section section); /* "check": also the start of it
 /* Whether every fleet has an entry of this name, declared or not. */
 bool section_has_built_in(enum section section, const char *name);
 
-/* `count` includes the built-in entries. */
+/* Refuse a section with too many entries. `count` includes the built-in ones. */
 int section_check_size(enum section section, size_t count, struct error *err);
 #endif

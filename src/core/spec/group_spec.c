@@ -9,8 +9,8 @@
 #include "core/spec/expand.h"
 #include "core/spec/window.h"
 
-#define RATE_DIGITS_MAX 9
-#define NETWORK_ADDRESSES_MAX 16
+#define RATE_DIGITS_MAX 9        /* So that a rate times its unit fits in an int64_t. */
+#define NETWORK_ADDRESSES_MAX 16 /* One for each controller. A longer list is refused. */
 
 static struct heartbeat_spec heartbeat_decode(json_t *json)
 {

@@ -10,25 +10,25 @@
 #include "base/json.h"
 
 #define DEFAULT_GROUP "default"
-#define LINK_NETWORK "link"
-#define NETWORKS_MAX 4 /* Of UDP pulses, besides the link. */
+#define LINK_NETWORK "link" /* The TLS link, where it is listed among a host's networks. */
+#define NETWORKS_MAX 4      /* A group's networks for UDP pulses, besides the link. */
 
 struct heartbeat_spec {
     int64_t period_ms;
-    int64_t degrade_after; /* Periods of silence. */
-    int64_t fail_after;
-    int64_t mnfa_threshold;
-    int64_t mnfa_timeout_ms;
-    json_t *networks; /* Name to "address:port" or a list of them; or NULL. */
+    int64_t degrade_after;   /* Periods of silence before a host is degraded. */
+    int64_t fail_after;      /* Periods of silence before it has failed. */
+    int64_t mnfa_threshold;  /* Silent hosts that start multi-node failure avoidance. */
+    int64_t mnfa_timeout_ms; /* How long that holds each of them. */
+    json_t *networks;        /* Name to "address:port" or a list of them; or NULL. */
 };
 
 struct group_spec {
     json_t *json;
     struct heartbeat_spec heartbeat;
-    int64_t max_parallel;  /* 0: no limit. */
+    int64_t max_parallel;  /* Subclouds in rollouts at once; 0: no limit. */
     int64_t download_rate; /* Bytes a second for each host; 0: no limit. */
-    json_t *window;        /* Or NULL. */
-    json_t *on_failure;    /* An argv, or NULL. */
+    json_t *window;        /* The maintenance window (window.h), or NULL. */
+    json_t *on_failure;    /* The argv of the recovery command, or NULL. */
 };
 
 json_t *group_spec_read(json_t *written, struct error *err);

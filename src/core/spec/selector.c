@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SELECTOR_BYTES_MAX 4096
+#define SELECTOR_BYTES_MAX 4096 /* As for any text with no limit of its own. */
 
-/* One term, and the rest after it. */
+/* A selector is a linked list of its terms. */
 struct selector {
     char *key;
     bool negated;

@@ -14,7 +14,7 @@ struct target_info {
     const char *host;    /* NULL for the subcloud itself. */
     const char *address; /* The host's, else the subcloud's, else NULL. */
     json_t *subcloud_labels;
-    json_t *host_labels;  /* These win. */
+    json_t *host_labels;  /* These override the subcloud's. */
     json_t *host_aliases; /* Other spellings of `host`, or NULL. */
 };
 
@@ -23,7 +23,8 @@ const char *target_label(const struct target_info *target, const char *key);
 
 struct selector;
 
-/* NULL or empty text gives *out = NULL, which selects everything. */
+/* Parse a selector, which the caller frees. NULL or empty text gives *out = NULL, which selects
+ * everything. */
 int selector_parse(const char *text, struct selector **out, struct error *err);
 bool selector_matches(const struct selector *selector, const struct target_info *target);
 void selector_free(struct selector *selector);

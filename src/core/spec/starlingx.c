@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SUBJECT_BYTES_MAX 512
+#define SUBJECT_BYTES_MAX 512     /* A longer `root_subject` is refused. */
 #define HOSTS_AT_ONCE_MAX 1000000 /* As for a rollout's own hosts_at_once. */
 
 const char *starlingx_issuer(const struct subcloud_spec *spec)
@@ -21,7 +21,8 @@ bool starlingx_lacks_issuer(const struct check_kind *kind, const struct subcloud
     return starlingx_needs_issuer(kind) && !starlingx_issuer(spec);
 }
 
-/* As in "O=Example, CN=edge". sysinv splits only at spaces, and would name the root "Example,". */
+/* Finds a subject such as "O=Example, CN=edge". StarlingX's sysinv splits it only at spaces, and
+ * would name the root "Example,". */
 static bool has_comma_before_key(const char *text)
 {
     for (const char *comma = strchr(text, ','); comma; comma = strchr(comma + 1, ',')) {
@@ -75,7 +76,6 @@ static int check_day(json_t **value, struct error *err)
 }
 
 static const char *const instance_actions[] = {"migrate", "stop-start", NULL};
-
 static const char *const alarm_restrictions[] = {"relaxed", "strict", NULL};
 
 const struct field site_option_fields[] = {

@@ -28,6 +28,6 @@ bool starlingx_lacks_issuer(const struct check_kind *kind, const struct subcloud
 extern const struct field site_option_fields[];
 int site_options_read_by_subcloud(json_t **value, struct error *err);
 
-/* The start of the day that `root_expiry` names. */
+/* Parse a `root_expiry` into the time at which that day starts in UTC. */
 int site_options_read_day(const char *day, int64_t *wall_ms, struct error *err);
 #endif

@@ -7,8 +7,8 @@
 #include "base/schema.h"
 #include "core/spec/group_spec.h"
 
-#define LABEL_VALUE_BYTES_MAX 253
-#define CA_BYTES_MAX (1 << 20) /* As for a check's: room for a system's whole bundle. */
+#define LABEL_VALUE_BYTES_MAX 253 /* As for a name. A longer value is refused. */
+#define CA_BYTES_MAX (1 << 20)    /* As for a check's: room for a system's whole bundle. */
 
 const char *const access_names[] = {"agent", "starlingx", "none", NULL};
 const char *const management_names[] = {"managed", "observed", "unmanaged", NULL};
@@ -53,7 +53,7 @@ static int check_address(json_t **value, struct error *err)
     return 0;
 }
 
-/* The name becomes a path under the zoneinfo folder. */
+/* A timezone's name becomes a path under the zoneinfo folder, so it must not lead out of that. */
 static int check_timezone(json_t **value, struct error *err)
 {
     const char *text = json_string_value(*value);
@@ -94,7 +94,7 @@ static const struct field host_fields[] = {
     {0},
 };
 
-/* Besides those of a host. */
+/* The keys that a subcloud has besides those of a host. */
 static const struct field subcloud_fields[] = {
     {.name = "group", .type = FIELD_TEXT, .check = check_group},
     {.name = "access", .type = FIELD_WORD, .words = access_names},

@@ -6,10 +6,15 @@
 
 #define LABELS_MAX 1024 /* A host of a Kolla inventory is in several hundred groups. */
 
+/* How the controller reaches a subcloud: by its hosts' agents, by its StarlingX API, or only with
+ * probes over the network. */
 enum access { ACCESS_AGENT, ACCESS_STARLINGX, ACCESS_NONE };
+
+/* A managed subcloud is audited and may be fixed, an observed one is only audited, and an unmanaged
+ * one is neither. */
 enum management { MANAGEMENT_MANAGED, MANAGEMENT_OBSERVED, MANAGEMENT_UNMANAGED };
 
-/* In the order of their enums, then NULL. */
+/* The words for those two enums, in their order, then NULL. */
 extern const char *const access_names[];
 extern const char *const management_names[];
 
@@ -39,6 +44,6 @@ struct host_spec {
 json_t *subcloud_spec_read(json_t *written, struct error *err);
 struct subcloud_spec subcloud_spec_decode(json_t *json);
 
-json_t *host_spec_read(json_t *written, struct error *err); /* Its address and labels. */
+json_t *host_spec_read(json_t *written, struct error *err); /* Reads address and labels. */
 struct host_spec host_spec_decode(json_t *json);
 #endif

@@ -156,7 +156,7 @@ struct window_forecast window_forecast(json_t *window, const struct local_clock 
     if (change_ms == NEVER)
         return (struct window_forecast){.wait_ms = open_ms - wall_ms};
 
-    /* A change is news until the window has first opened after it. */
+    /* A change of the clocks matters only until the window has first opened after it. */
     int64_t first_ms = change_ms + wait_at(window, clock, change_ms);
     if (first_ms < wall_ms)
         return (struct window_forecast){.wait_ms = open_ms - wall_ms};
