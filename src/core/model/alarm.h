@@ -30,16 +30,18 @@ enum alarm_code {
 };
 
 struct alarm_type {
-    const char *id;   /* "280.001" */
-    const char *name; /* "subcloud-offline" */
-    const char *repair;
+    const char *id;     /* "280.001" */
+    const char *name;   /* "subcloud-offline" */
+    const char *repair; /* What the operator should do. */
 };
 extern const struct alarm_type alarm_types[ALARM_CODE_COUNT];
 
-/* By id or by name. NULL, with the nearest name in `err`, if there is none. */
+/* Find a type of alarm by id or by name. Returns NULL, with the nearest name in `err`, if there is
+ * none. */
 const struct alarm_type *alarm_type_find(const char *word, struct error *err);
 
-/* In fleet.alarms, and owned by its subcloud's or the controller's own index. */
+/* An active alarm. It is listed in fleet.alarms, and owned by its subcloud's or the controller's
+ * own index. */
 struct alarm {
     char *key; /* "ID:ENTITY" */
     const struct alarm_type *type;
@@ -49,7 +51,7 @@ struct alarm {
     char *reason;
     int64_t raised_wall_ms;
     bool suppressed; /* Then it is left out of the totals and not delivered. */
-    bool wanted;
+    bool wanted;     /* The round under way has found a cause for it. */
 };
 
 /* {id, name, entity, subcloud, severity, reason, repair, raised_at, suppressed} */

@@ -22,11 +22,11 @@ struct failure {
     int64_t since_wall_ms;
 };
 
-/* The run of failed fixes since it was last in sync, for a kind whose fix is retried. */
+/* The run of failed fixes since the audit was last in sync, for a kind whose fix is retried. */
 struct failed_fixes {
     uint64_t count;
-    int64_t retry_ms;
-    char *last; /* Why. */
+    int64_t retry_ms; /* When the next fix may start. */
+    char *last;       /* Why the last one failed. */
 };
 
 /* For a kind that the core fixes without being asked (rollout/auto_fix.h). */
@@ -43,6 +43,7 @@ struct audit_certificate {
     int64_t expires_wall_ms; /* By the last known verdict; 0 if that has no date. */
 };
 
+/* In target.audits. */
 struct audit {
     const char *name; /* The check's. */
     struct check *check;
@@ -64,7 +65,7 @@ struct audit {
     uint64_t answered; /* The last request that ended, well or badly. */
     int64_t due_ms;    /* Of the next request, or of the pending one's deadline; or NEVER. */
 
-    int64_t status_holds_until_ms; /* When time alone changes it; or NEVER. */
+    int64_t status_holds_until_ms; /* When time alone changes the status; or NEVER. */
     enum status status;
     enum status conclusive; /* The last status that was not unknown, if any. */
     bool urgent;            /* Out of sync, and what it checks is down. */
@@ -93,7 +94,8 @@ enum cause {
     CAUSE_JUDGED,
 };
 
-/* Whether a request made after `ticket` was given has ended. */
+/* Whether a probe that was sent after `ticket` was given has ended. A ticket is the number of the
+ * core's last request at that time. */
 static inline bool audit_is_answered(const struct audit *audit, uint64_t ticket)
 {
     return audit->answered > ticket;

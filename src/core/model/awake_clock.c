@@ -1,8 +1,10 @@
 #include "core/model/awake_clock.h"
 
-#define LATENESS_ALLOWED_MS 50 /* Of an ordinary turn of the loop. */
-#define STALL_MS SECOND_MS
-#define BRIEFLY_AWAY_MS (2 * MINUTE_MS)
+/* An ordinary turn of the loop may be this late, and count as awake. */
+#define LATENESS_ALLOWED_MS 50
+
+#define STALL_MS SECOND_MS              /* To wake this late is a stall. */
+#define BRIEFLY_AWAY_MS (2 * MINUTE_MS) /* After longer, agents may have slowed their redials. */
 
 int64_t awake_now_ms(const struct awake_clock *clock, int64_t mono_ms)
 {

@@ -2,22 +2,14 @@
 
 #include "core/model/state.h"
 
-int64_t core_expiry_wall_ms(const struct core *core)
-{
-    const struct wall_clock *clock = &core->wall_clock;
-    if (clock->confirmed)
-        return core->now.wall_ms;
-    return min_ms(core->now.wall_ms, core->now.mono_ms + clock->confirmed_offset_ms);
-}
-
 int64_t core_awake_ms(const struct core *core)
 {
     return awake_now_ms(&core->awake, core->now.mono_ms);
 }
 
-int64_t wall_clock_skew_ms(const struct core *core, const struct host *host)
+int64_t wall_clock_offset_ms(const struct core *core)
 {
-    return host->health.identity.clock_offset_ms - wall_clock_offset_ms(core);
+    return core->now.wall_ms - core->now.mono_ms;
 }
 
 bool wall_clock_is_trusted(const struct core *core)
@@ -32,6 +24,11 @@ int64_t wall_clock_rival_skew_ms(const struct core *core)
                : core->wall_clock.rival_offset_ms - wall_clock_offset_ms(core);
 }
 
+int64_t wall_clock_skew_ms(const struct core *core, const struct host *host)
+{
+    return host->health.identity.clock_offset_ms - wall_clock_offset_ms(core);
+}
+
 int wall_clock_check(const struct core *core, const char *consequence, struct error *err)
 {
     if (core->wall_clock.trust != CLOCK_DOUBTED)
@@ -40,6 +37,14 @@ int wall_clock_check(const struct core *core, const char *consequence, struct er
                     "the controller's clock disagrees with its agents', so %s until "
                     "that is mended; see the controller-clock alarm",
                     consequence);
+}
+
+int64_t core_expiry_wall_ms(const struct core *core)
+{
+    const struct wall_clock *clock = &core->wall_clock;
+    if (clock->confirmed)
+        return core->now.wall_ms;
+    return min_ms(core->now.wall_ms, core->now.mono_ms + clock->confirmed_offset_ms);
 }
 
 struct deadline deadline_in(const struct core *core, int64_t wait_ms)
@@ -59,9 +64,4 @@ int64_t deadline_left_ms(const struct core *core, struct deadline deadline)
     if (deadline.loaded && wall_clock_is_trusted(core))
         left_ms = min_ms(left_ms, deadline.wall_ms - core->now.wall_ms);
     return max_ms(left_ms, 0);
-}
-
-int64_t wall_clock_offset_ms(const struct core *core)
-{
-    return core->now.wall_ms - core->now.mono_ms;
 }

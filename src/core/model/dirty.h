@@ -6,7 +6,9 @@
 #include "core/model/fleet.h"
 #include "core/model/rollout.h"
 
-#define AUTO_FIX_GATHER_MS 250 /* For targets that fall due together to share a rollout. */
+/* The search for automatic fixes waits this long, so that targets that fall due together share a
+ * rollout. */
+#define AUTO_FIX_GATHER_MS 250
 
 /* For health/health.c: assess the subcloud's pulses, work out its alarms, or do both. */
 void mark_evidence_dirty(struct core *core, struct subcloud *subcloud);

@@ -9,9 +9,12 @@
 #include "base/index.h"
 #include "core/record/event.h"
 
+/* The events in memory. Each further one displaces an old one, which is archived if it tells what a
+ * user did and else deleted. */
 #define EVENTS_MAX 50000
-#define EVENT_AGE_MAX_MS (30 * DAY_MS)
-#define USER_EVENT_AGE_MAX_MS (400 * DAY_MS)
+
+#define EVENT_AGE_MAX_MS (30 * DAY_MS)       /* Then an event leaves memory in the same way. */
+#define USER_EVENT_AGE_MAX_MS (400 * DAY_MS) /* Then it leaves the archive too. */
 
 /* Bounds the memory that one list or stream takes for archived events. A reader that needs more
  * reads the next page from the store. */
@@ -25,11 +28,11 @@ struct event_log {
     uint64_t archived_seq; /* The latest in the archive, or 0. All in the ring are later. */
     uint64_t expired_seq;  /* The latest that has left the archive, or 0. */
     uint64_t thinned_seq;  /* The latest that was dropped ahead of its turn, or 0. */
-    struct index sources;
-    struct list floods; /* The sources that have more than their share. */
+    struct index sources;  /* The hosts and subclouds that have events in the ring. */
+    struct list floods;    /* The sources that have more than their share. */
 };
 
-/* The events with a seq between two, which are both left out. */
+/* The events whose seq lies strictly between `after` and `before`. */
 struct event_range {
     uint64_t after, before;
     bool newest_first;

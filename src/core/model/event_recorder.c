@@ -7,6 +7,7 @@
 #include "core/model/folded_log.h"
 #include "core/model/state.h"
 
+/* When the ring is full, a source with more events than this loses its own first. */
 #define SOURCE_SHARE (EVENTS_MAX / 20)
 
 /* Keeps one pass over expired events short. The rest are left for the next pass. */
@@ -125,7 +126,7 @@ static size_t first_to_drop(const struct event_log *log)
 }
 
 /* Takes over the event, and gives it the next seq. */
-static struct fleet_event *append(struct core *core, struct fleet_event *event)
+static struct fleet_event *append_event(struct core *core, struct fleet_event *event)
 {
     struct event_log *log = &core->events;
     if (log->count == EVENTS_MAX && !archive_oldest(log))
@@ -145,7 +146,7 @@ void event_log_load(struct core *core, json_t *record)
     log->loaded_seq = log->next_seq = event->seq;
     if (event->thinned_seq > log->thinned_seq)
         log->thinned_seq = event->thinned_seq;
-    append(core, event);
+    append_event(core, event);
 }
 
 static bool is_older(const struct core *core, const struct fleet_event *event, int64_t age_ms)
@@ -188,7 +189,7 @@ void event_record(struct core *core, const char *type, const char *entity, const
     char *message = xvasprintf(format, args);
     va_end(args);
     struct fleet_event *event =
-        append(core, fleet_event_new(type, entity, message, core->now.wall_ms));
+        append_event(core, fleet_event_new(type, entity, message, core->now.wall_ms));
     backlog_add(&core->backlog, &event->unsaved);
     free(message);
 }
@@ -206,7 +207,7 @@ void event_record_change(struct core *core, json_t *json, uint64_t revision)
         return;
     struct fleet_event *event = fleet_event_read(json);
     event->revision = revision;
-    append(core, event);
+    append_event(core, event);
     /* The revision record holds it until the next commit, which must then take it along. */
     backlog_add_first(&core->backlog, &event->unsaved);
     if (event->user)
@@ -227,6 +228,5 @@ void event_log_fini(struct event_log *log)
     while (log->count > 0)
         free_at(log, 0);
     index_fini(&log->sources);
-
     free(log->ring);
 }

@@ -7,9 +7,11 @@ struct core;
 
 void event_log_init(struct event_log *log);
 void event_log_fini(struct event_log *log);
+
+/* Take in a stored event at start-up. Events must come in order of seq. */
 void event_log_load(struct core *core, json_t *record);
 
-/* Record an event. It writes no log line. */
+/* Record an event, without writing a line to the controller's log. */
 void event_record(struct core *core, const char *type, const char *entity, const char *format, ...)
     PRINTF_LIKE(4, 5);
 

@@ -6,7 +6,8 @@
 
 const char *const availability_names[] = {"available", "degraded", "failed", "offline", NULL};
 
-static void *find(const struct index *index, const char *what, const char *name, struct error *err)
+static void *find_or_suggest(const struct index *index, const char *what, const char *name,
+                             struct error *err)
 {
     void *item = index_find(index, name);
     const char *near = item ? NULL : index_guess(index, name);
@@ -20,18 +21,18 @@ static void *find(const struct index *index, const char *what, const char *name,
 
 const struct group *fleet_group(const struct fleet *fleet, const char *name, struct error *err)
 {
-    return find(&fleet->groups, "group", name, err);
+    return find_or_suggest(&fleet->groups, "group", name, err);
 }
 
 const struct check *fleet_check(const struct fleet *fleet, const char *name, struct error *err)
 {
-    return find(&fleet->checks, "check", name, err);
+    return find_or_suggest(&fleet->checks, "check", name, err);
 }
 
 const struct subcloud *fleet_subcloud(const struct fleet *fleet, const char *name,
                                       struct error *err)
 {
-    return find(&fleet->subclouds, "subcloud", name, err);
+    return find_or_suggest(&fleet->subclouds, "subcloud", name, err);
 }
 
 const struct host *fleet_host(const struct fleet *fleet, const char *subcloud, const char *name,
@@ -42,7 +43,7 @@ const struct host *fleet_host(const struct fleet *fleet, const char *subcloud, c
         return NULL;
     struct host *host;
     if (host_spelling_find(owner, name, &host, err) == 0 &&
-        (host || (host = find(&owner->hosts, "host", name, err))))
+        (host || (host = find_or_suggest(&owner->hosts, "host", name, err))))
         return host;
     err->kind = ERROR_NOT_FOUND;
     error_prefix(err, "subcloud %s", subcloud);
@@ -52,7 +53,7 @@ const struct host *fleet_host(const struct fleet *fleet, const char *subcloud, c
 const struct entry *fleet_entry(const struct index *entries, const char *what, const char *name,
                                 struct error *err)
 {
-    return find(entries, what, name, err);
+    return find_or_suggest(entries, what, name, err);
 }
 
 struct target_info fleet_target_info_as(const char *name, const struct subcloud_spec *spec,

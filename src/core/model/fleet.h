@@ -9,27 +9,28 @@
 #include "core/spec/entry.h"
 #include "core/spec/group_spec.h"
 
-/* Work on the whole fleet runs in slices. A visit holds one check against one target. */
+/* Work on the whole fleet runs in slices of this many visits, so that pulses and requests are
+ * served in between. A visit compares one check with one target. */
 #define FLEET_VISITS_PER_RUN 2000
 
-/* In fleet.groups. */
+/* Subclouds that share settings. In fleet.groups. */
 struct group {
     char *name;
     struct group_spec spec;
     size_t subcloud_count;
-    bool declared; /* False only for `default`, until it is given settings. */
-    struct list change_link;
+    bool declared;           /* False only for `default`, until it is given settings. */
+    struct list change_link; /* In core.sweep, after a change. */
 };
 
-/* In fleet.checks. */
+/* One piece of desired state, and how to audit and fix it. In fleet.checks. */
 struct check {
     char *name;
     struct check_spec spec;
     struct binding *shared_binding; /* When the spec is the same for every target. */
-    size_t subclouds[STATUS_COUNT];
-    bool declared; /* False only for a built-in one that no fleet file has named. */
-    bool deleted;
-    struct list change_link;
+    size_t subclouds[STATUS_COUNT]; /* How many have each status for this check. */
+    bool declared;           /* False only for a built-in one that no fleet file has named. */
+    bool deleted;            /* It has left the fleet, and is freed when the sweep ends. */
+    struct list change_link; /* In core.sweep, after a change. */
 };
 
 /* One check across one subcloud's targets. In subcloud.rollups, while it has a target there. */
@@ -37,7 +38,7 @@ struct rollup {
     const char *name; /* The check's. */
     struct check *check;
     size_t audits[STATUS_COUNT];
-    enum status status;
+    enum status status; /* The worst of its audits'. */
 };
 
 /* What checks apply to and rollouts work on: a host, or a subcloud as a whole. The audits of a
@@ -49,7 +50,7 @@ struct target {
     struct step *step; /* The step of the rollout that is at work on it now, or NULL. */
 };
 
-/* In subcloud.hosts. */
+/* One machine of a subcloud, whether or not its agent has joined. In subcloud.hosts. */
 struct host {
     char *name;
     struct subcloud *subcloud;
@@ -59,7 +60,7 @@ struct host {
     struct host_health health;
 };
 
-/* In fleet.subclouds. */
+/* A set of hosts that is managed as a unit. In fleet.subclouds. */
 struct subcloud {
     char *name;
     struct subcloud_spec spec;
@@ -69,14 +70,15 @@ struct subcloud {
     struct target target;
     struct index rollups;
     size_t rollup_counts[STATUS_COUNT];
-    enum status sync;
+    enum status sync; /* The worst status of its rollups. */
     struct subcloud_health health;
     struct poll *poll; /* NULL unless it is polled, or has been. */
 };
 
+/* Counts for the whole fleet, which are kept up to date with every change. */
 struct totals {
-    size_t online;
-    size_t sync[STATUS_COUNT];
+    size_t online;             /* Subclouds. */
+    size_t sync[STATUS_COUNT]; /* Subclouds, by status. */
     size_t hosts[AVAILABILITY_COUNT];
     size_t alarms[SEVERITY_COUNT]; /* Not counting the suppressed. */
 };
@@ -99,8 +101,9 @@ struct fleet {
     struct totals totals;
 };
 
-/* These return NULL with ERROR_NOT_FOUND and the nearest name. A host is found by any spelling of
- * its name (host_spelling.h), so use the name of the result from then on. */
+/* Look an object up by name. These return NULL with ERROR_NOT_FOUND and the nearest name. A host is
+ * found by any spelling of its name (host_spelling.h), so use the name of the result from then
+ * on. */
 const struct group *fleet_group(const struct fleet *fleet, const char *name, struct error *err);
 const struct check *fleet_check(const struct fleet *fleet, const char *name, struct error *err);
 const struct subcloud *fleet_subcloud(const struct fleet *fleet, const char *name,
@@ -110,20 +113,24 @@ const struct host *fleet_host(const struct fleet *fleet, const char *subcloud, c
 const struct entry *fleet_entry(const struct index *entries, const char *what, const char *name,
                                 struct error *err);
 
-/* `host` may be NULL in these three. fleet_target_info_as() is for a spec that is only planned. */
+/* What selectors and variables see of a target; `host` is NULL for a subcloud as a whole.
+ * fleet_target_info_as() is for a subcloud's spec that is only planned. */
 struct target_info fleet_target_info(const struct subcloud *subcloud, const struct host *host);
 struct target_info fleet_target_info_as(const char *name, const struct subcloud_spec *spec,
                                         const struct host *host);
-char *fleet_entity(const struct subcloud *subcloud, const struct host *host); /* To be freed. */
+
+/* A target as alarms and events name it: "subcloud=S.host=H", or with a NULL `host` "subcloud=S".
+ * The caller frees the result. */
+char *fleet_entity(const struct subcloud *subcloud, const struct host *host);
 
 /* As fleet_entity(), for what may not exist yet or any more. */
 char *entity_named(const char *subcloud, const char *host);
 
-#define CONTROLLER_ENTITY "controller"
+#define CONTROLLER_ENTITY "controller" /* The entity of the controller itself. */
 
 bool host_is_selected(const struct host *host, const struct selector *selector);
 
-/* Whether any of its hosts is; one with no hosts answers for itself. */
+/* Whether any host of the subcloud is selected. A subcloud with no hosts is matched itself. */
 bool subcloud_is_selected(const struct subcloud *subcloud, const struct selector *selector);
 
 bool subcloud_has_joined_hosts(const struct subcloud *subcloud);
@@ -136,7 +143,8 @@ const char *subcloud_poll_error(const struct subcloud *subcloud);
 
 const struct target *audit_target(const struct audit *audit);
 
-/* Whether it can be audited at all now: it is managed, bound and reachable. */
+/* Whether the audit can run now: its subcloud is not unmanaged, its spec could be expanded, and its
+ * target is reachable. */
 bool audit_is_possible(const struct audit *audit);
 
 /* The user whose token has this hash, or NULL. */
@@ -147,8 +155,8 @@ const struct entry *user_authenticate(const struct fleet *fleet, const char *tok
 json_t *fleet_records_naming_files(const struct fleet *fleet);
 bool record_may_name_file(const char *key); /* Whether it is such a record. */
 
-/* How the keys of each sort of entry start ("user", "secret"...), and the index for one of those.
- */
+/* How the keys of each sort of entry start ("user", "secret"...), and the index that holds the
+ * entries of one sort. */
 extern const char *const entry_record_names[];
 struct index *fleet_entries(struct fleet *fleet, const char *record_name);
 #endif

@@ -5,7 +5,7 @@
 
 #include "core/model/state.h"
 
-#define FOLD_MS MINUTE_MS
+#define FOLD_MS MINUTE_MS /* The folded line says "in the last minute". */
 
 /* The lines of one topic that are being kept back. */
 struct fold {
@@ -16,7 +16,7 @@ struct fold {
     struct timer timer;
 };
 
-static void emit(struct core *core, bool warning, char *text)
+static void write_line(struct core *core, bool warning, char *text)
 {
     actions_push(&core->actions,
                  (struct action){.type = ACTION_LOG, .log = {.text = text, .warning = warning}});
@@ -39,9 +39,9 @@ static void close_fold(void *context, struct timer *timer)
         free_fold(core, fold);
         return;
     }
-    emit(core, fold->warning,
-         xasprintf("%s: %s more in the last minute; the latest: %s", fold->topic,
-                   count_text(fold->count).text, fold->latest));
+    write_line(core, fold->warning,
+               xasprintf("%s: %s more in the last minute; the latest: %s", fold->topic,
+                         count_text(fold->count).text, fold->latest));
     fold->count = 0;
     timers_set(&core->timers, timer, core->now.mono_ms + FOLD_MS);
 }
@@ -60,7 +60,7 @@ void log_folded(struct core *core, bool warning, const char *topic, const char *
         fold->count++;
         return;
     }
-    emit(core, warning, text);
+    write_line(core, warning, text);
     if (topic) {
         fold = NEW(struct fold);
         *fold =

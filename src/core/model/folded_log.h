@@ -1,5 +1,6 @@
 /* The lines that the core writes to the controller's log. They fold: the first line of a topic
- * is written at once, and the rest of that minute become one line with a count (rule 1). */
+ * is written at once, and the rest of that minute become one line with a count. So one
+ * failing check cannot flood the log. */
 #ifndef CORE_MODEL_FOLDED_LOG_H
 #define CORE_MODEL_FOLDED_LOG_H
 #include "base/error.h"

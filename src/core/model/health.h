@@ -1,5 +1,5 @@
-/* What is known of whether a host or a subcloud is alive. The room health/ works on it. Times
- * that are called awake are on the clock of awake_clock.h. */
+/* What is known of whether a host or a subcloud is alive. The room health/ works on it. Awake time
+ * is that of awake_clock.h. */
 #ifndef CORE_MODEL_HEALTH_H
 #define CORE_MODEL_HEALTH_H
 #include <uthash.h>
@@ -30,14 +30,14 @@ enum hearing {
     HEARING_LOST,    /* fail_after periods. */
 };
 
-/* The evidence from one host's pulses on one network. Times are awake. */
+/* The evidence from one host's pulses on one network. Times are in awake time. */
 struct track {
     char *network;
     enum hearing silence;  /* Since the last pulse. */
     enum hearing trouble;  /* The worst since the last run of good pulses. */
     int64_t heard_ms;      /* May lie ahead, to excuse a wait that is not the host's fault. */
     int64_t heard_wall_ms; /* 0 if not since the controller started. */
-    int64_t run_began_ms;
+    int64_t run_began_ms;  /* Since when no pulse has been missed. */
     uint64_t grace_number; /* Of the last grace in which it was heard. */
     uint16_t history;      /* A bit for each recent period, set if its pulse came. */
     uint8_t periods;       /* How many of those bits date from after the last outage. */
@@ -52,8 +52,8 @@ struct link {
     bool read_only;
     int64_t opened_ms, opened_wall_ms;
     uint64_t settings_hash; /* Of the last ACTION_CONFIGURE. */
-    uint64_t next_pulse;
-    int64_t busy_until_ms; /* See struct link_traffic. */
+    uint64_t next_pulse;    /* A pulse with a lower counter is ignored. */
+    int64_t busy_until_ms;  /* See struct link_traffic. */
     UT_hash_handle hh;
 };
 
@@ -72,13 +72,15 @@ struct identity {
     char *instance, *peer;     /* The latest agent to be admitted. */
     char *displaced_instance;  /* The one before it. */
     char *duplicate;           /* While two agents share the key: a sentence that names both. */
-    int64_t duplicate_ends_ms; /* Awake. */
-    int64_t skew_ms;           /* 0 unless large enough for an alarm. */
+    int64_t duplicate_ends_ms; /* In awake time. */
+    int64_t skew_ms;           /* Its clock less ours; 0 unless large enough for an alarm. */
     bool knows_clock;          /* It has told the time in this run. */
     int64_t clock_offset_ms;   /* Its wall clock less our monotonic one. */
 };
 
-#define RECOVERIES_PER_MINUTE_MAX 5 /* Recovery commands, for the whole fleet. */
+/* How many recovery commands may start in a minute, in the whole fleet, so that a false alarm
+ * cannot reset many hosts in a rush. The others wait. */
+#define RECOVERIES_PER_MINUTE_MAX 5
 
 /* A recovery is stored as tried before its command starts, so that a crash cannot repeat it. */
 enum recovery_intent { INTENT_NONE, INTENT_UNSAVED, INTENT_SAVED };
@@ -89,11 +91,11 @@ struct host_health {
     int64_t heard_wall_ms; /* 0 if not since the controller started. */
     struct track *tracks;  /* The link first, then the group's networks. None until it joins. */
     size_t track_count;
-    int64_t period_ms; /* That the tracks were last measured in. */
+    int64_t period_ms; /* The period in which the tracks were last measured. */
 
-    bool failed;
+    bool failed;                  /* It went silent on every network, and is not steadily back. */
     bool held;                    /* By multi-node failure avoidance. */
-    int64_t hold_ends_ms;         /* Awake. 0 unless it fell silent together with others. */
+    int64_t hold_ends_ms;         /* In awake time; 0 unless it fell silent with others. */
     bool recovery_tried;          /* For this failure; or it has not been heard since a restore. */
     struct deadline recovery_ban; /* Until then its recovery command does not run. */
     enum recovery_intent recovery_intent;
@@ -103,16 +105,17 @@ struct host_health {
 
 struct subcloud_health {
     bool online;
-    bool dark;             /* All of it fell silent, and it is not steadily back. */
-    bool returning;        /* Dark, but a host is back. The others have a while to follow. */
-    bool quiet;            /* No host is heard right now. */
-    bool watched;          /* Managed, with a joined host. */
-    bool covered;          /* By the controller-isolated alarm. */
-    int64_t dark_began_ms; /* Awake; 0 if in an earlier run. */
-    int64_t dark_ends_ms, recent_ends_ms; /* Awake, or 0. */
-    size_t most_steady;                   /* Hosts that have been back at once since it was dark. */
-    uint64_t clock_generation;            /* That its dates were last judged in. */
-    uint64_t record_hash;                 /* See health_record_hash(). */
+    bool dark;                 /* All of it fell silent, and it is not steadily back. */
+    bool returning;            /* Dark, but a host is back. The others have a while to follow. */
+    bool quiet;                /* No host is heard right now. */
+    bool watched;              /* Not unmanaged, and either polled or with a joined host. */
+    bool covered;              /* By the controller-isolated alarm. */
+    int64_t dark_began_ms;     /* In awake time; 0 if in an earlier run. */
+    int64_t dark_ends_ms;      /* Awake time at which the wait for its hosts ends, or 0. */
+    int64_t recent_ends_ms;    /* Awake time until which its silence is recent, or 0. */
+    size_t most_steady;        /* The most hosts that were back at once since it went dark. */
+    uint64_t clock_generation; /* The wall clock's, when its dates were last judged. */
+    uint64_t record_hash;      /* See health_record_hash(). */
 
     struct index alarms;
     struct timer timer;
@@ -124,16 +127,16 @@ struct subcloud_health {
 struct poll {
     struct subcloud *subcloud;
     bool online;
-    bool down;         /* Conclusively: never merely for want of an answer so far. */
+    bool down;         /* Known to be offline, as opposed to not yet heard. */
     uint64_t failures; /* In a row. */
-    char *error;       /* Of the last one. */
+    char *error;       /* Of the last failure. */
     json_t *details;   /* The facts of the last good answer, while it is online; or NULL. */
     int64_t answered_wall_ms;
 
     /* When a rejected password may be tried again. Stored, since restarts in a row must not add
      * up to a locked account. */
     struct deadline login_ban;
-    int64_t denials;      /* Since the last good answer. Stored too. */
+    int64_t denials;      /* Rejected logins since the last good answer. Stored too. */
     uint64_t request;     /* 0 if none is out. */
     bool excused;         /* It was asked once more, for a stall of ours. */
     uint64_t access_hash; /* Of the keys that say how to reach it; 0 if it is not polled. */

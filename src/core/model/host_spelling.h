@@ -11,9 +11,9 @@
 #define CORE_MODEL_HOST_SPELLING_H
 #include "core/model/fleet.h"
 
-#define HOST_ALIASES_MAX 8
+#define HOST_ALIASES_MAX 8 /* A further spelling of one host's name is refused. */
 
-/* Set *host to the one that `name` means, or to NULL. Fails if it might mean either of two.
+/* Set *host to the host that `name` means, or to NULL. Fails if the name might mean either of two.
  * `subcloud` may be NULL. */
 int host_spelling_find(const struct subcloud *subcloud, const char *name, struct host **host,
                        struct error *err);

@@ -7,7 +7,6 @@
 
 const char *const rollout_state_names[] = {"running", "paused",  "complete",
                                            "failed",  "aborted", NULL};
-
 const char *const step_state_names[] = {"pending", "deferred", "running", "complete",
                                         "failed",  "skipped",  NULL};
 

@@ -7,12 +7,23 @@
 #include "core/model/fleet.h"
 #include "core/record/action.h"
 
+/* Rollouts that have not ended. Another is refused, since each is visited whenever a subcloud
+ * changes. */
 #define ROLLOUTS_LIVE_MAX 100
-#define ROLLOUTS_ENDED_MAX 100    /* Failed ones, and others. A start forgets the oldest. */
-#define ROLLOUTS_ROUTINE_MAX 20   /* The same for routine ones, which are counted apart. */
-#define ROLLOUT_LIMIT_MAX 1000000 /* Of each count in a request. It stands for no limit. */
-#define FIX_OUTPUT_BYTES_MAX 4096
-#define FIX_NEWS_BYTES_MAX 300
+
+/* How many ended rollouts are kept: this many that failed, and as many others. Starting a rollout
+ * forgets the oldest. */
+#define ROLLOUTS_ENDED_MAX 100
+
+/* The same for routine rollouts (rollout_is_routine()), which are counted apart so that they cannot
+ * push out an operator's. */
+#define ROLLOUTS_ROUTINE_MAX 20
+
+/* The highest value of each count in a request. It also stands for no limit. */
+#define ROLLOUT_LIMIT_MAX 1000000
+
+#define FIX_OUTPUT_BYTES_MAX 4096 /* Only this much of the end of a fix's output is stored. */
+#define FIX_NEWS_BYTES_MAX 300    /* A longer report of a fix's progress is cut short. */
 
 enum rollout_state {
     ROLLOUT_RUNNING,
@@ -64,7 +75,7 @@ enum blocker {
     BLOCKER_NONE,
 };
 
-/* What a step that holds a slot is waiting for. Not stored: a restart resumes at FIXING. */
+/* What a step that has a slot is waiting for. It is not stored: a restart resumes at FIXING. */
 enum activity {
     ACTIVITY_IDLE,
     ACTIVITY_CHECKING,   /* The audit just before a fix. */
@@ -85,25 +96,26 @@ struct task {
 struct step_record {
     json_t *json;
     enum step_state state; /* Never deferred. */
-    size_t position;       /* In the tasks. */
-    bool touched;          /* A fix has run on it. */
+    size_t position;       /* An index into the rollout's tasks. */
+    bool touched;          /* A fix has run on the target. */
     bool on_trial;      /* While running: an earlier fix has run since it last passed its gates. */
     bool at_gate;       /* It failed at a gate, with the tasks before `position` done. */
-    const char *pin;    /* Of the specs as they were expanded for this host. */
+    const char *pin;    /* The hash of the specs as they were expanded for the target. */
     const char *fix_id; /* While running. */
     int64_t fix_ms;     /* While running: how long that fix may take, margin included. */
     int64_t started_wall_ms, finished_wall_ms;
     const char *detail; /* How it ended. */
-    const char *output; /* The end of a failed fix's output. Not for readers. */
+    const char *output; /* The end of a failed fix's output. Only admins may see it. */
 };
 
 /* For a step that fixes a polled subcloud through its API. */
 struct polled_step {
-    bool ordered; /* The adapter knows that we wait for this fix. */
-    bool told_of_abort;
-    char *news; /* What the fix last said of its progress, or NULL. */
+    bool ordered;       /* The adapter knows that we wait for this fix. */
+    bool told_of_abort; /* The adapter knows that the rollout was aborted. */
+    char *news;         /* What the fix last said of its progress, or NULL. */
 };
 
+/* The work of one rollout on one target. In lane.steps. */
 struct step {
     char *name;       /* The last part of its key. */
     const char *host; /* NULL if its target is a polled subcloud as a whole. */
@@ -115,29 +127,31 @@ struct step {
 
     enum step_state state;
     enum blocker blocker;
-    bool opened; /* The opening audits have been asked for. */
-    uint64_t opening_ticket;
+    bool opened;             /* The opening audits have been asked for. */
+    uint64_t opening_ticket; /* For those audits; see audit_is_answered(). */
 
     enum activity activity;
-    uint64_t ticket; /* For the audit that it waits for. */
-    size_t position;
+    uint64_t ticket;     /* For the audit that it waits for. */
+    size_t position;     /* As `stored.position`, but ahead of it between commits. */
     bool fixed;          /* A fix has run since it took the slot. */
     uint64_t fix_ticket; /* Audits up to this one began before its last fix had ended. */
     bool paused;         /* It waits between two fixes for an operator. */
     bool interrupted;    /* The agent crashed during the fix. */
     uint64_t asked_link; /* The connection that knows that we wait for this fix. */
     struct polled_step polled;
-    char *output;
-    int64_t deadline_ms, retry_ms;
+    char *output;           /* The end of its last fix's output, or NULL. */
+    int64_t deadline_ms;    /* Of what it waits for. */
+    int64_t retry_ms;       /* When it next asks for an audit again. */
     int64_t verdict_due_ms; /* For a check that is unknown between two fixes; or NEVER. */
-    uint64_t tries;
+    uint64_t tries;         /* How often it has asked again, for the backoff. */
 };
 
+/* The steps of one rollout in one subcloud. In rollout.lanes. */
 struct lane {
     char *name; /* The subcloud's. */
     struct rollout *rollout;
     struct index steps;
-    size_t busy;          /* Steps that hold a slot. */
+    size_t busy;          /* Steps that have a slot. */
     bool half_done;       /* A step has changed its host, and waits for its next turn. */
     bool wants_slot;      /* Inactive, with a step that is ready. */
     struct deadline rest; /* The delay after its last host. */
@@ -152,7 +166,7 @@ struct rollout_record {
     json_t *checks, *gates; /* Arrays of names; `gates` may be NULL. */
     size_t max_parallel, hosts_at_once, canary, max_failures;
     int64_t delay_ms;
-    bool force;
+    bool force; /* Fix even what is in sync. */
     enum fix_mode mode;
     bool aborted, ended;
     bool retried;       /* Automatic, and later ones try its failed steps again. */
@@ -171,37 +185,42 @@ struct rollout {
     size_t counts[STEP_STATE_COUNT];
     size_t active_lanes;
     size_t auditing;         /* Steps that wait for their opening audit. */
-    int64_t opening_ends_ms; /* 0 once it has. */
+    int64_t opening_ends_ms; /* The end of the wait for those audits; 0 once it is over. */
     struct timer timer;
     bool canary_passed;
-    size_t failures_proposed;
-    char *pause_proposed;
-    bool pause_in_flight;
+    size_t failures_proposed; /* Steps whose failure has yet to be committed. */
+    char *pause_proposed;     /* The reason for a pause that has yet to be committed, or NULL. */
+    bool pause_in_flight;     /* The commit under way settles that pause. */
 };
 
 /* A polled subcloud has no hosts of its own, so this stands in the key of its step. */
 #define SUBCLOUD_STEP_NAME "*"
 
-/* NULL with ERROR_NOT_FOUND. */
+/* The rollout with this id; else NULL, with ERROR_NOT_FOUND. */
 const struct rollout *rollout_find(const struct core *core, const char *id, struct error *err);
+
+/* The rollout's id as users see it, without the padding. */
 const char *rollout_id(const struct rollout *rollout);
+
 uint64_t rollouts_next_id(const struct core *core);
 
-/* Leaves out failed rollouts whose steps are retried automatically, as those need nobody. */
+/* Count the rollouts in each state. Failed ones whose steps are retried automatically are left out,
+ * as those need nobody. */
 void rollouts_count(const struct core *core, size_t by_state[ROLLOUT_STATE_COUNT]);
 
 /* Whether some steps failed, and that waits for an operator. */
 bool rollout_has_open_failures(const struct rollout *rollout);
 
-/* Whether the core started it (rollout/auto_fix.h). */
+/* Whether the core started the rollout (rollout/auto_fix.h). */
 bool rollout_is_automatic(const struct rollout *rollout);
 
-/* Whether it is automatic, has ended, and waits for no operator. */
+/* Whether the rollout is automatic, has ended, and waits for no operator. */
 bool rollout_is_routine(const struct rollout *rollout);
 
+/* Whether the check is among those that the rollout fixes. */
 bool rollout_fixes(const struct rollout *rollout, const char *check);
 
-/* Whether it is neither paused nor aborted, nor about to be paused. */
+/* Whether the rollout is neither paused nor aborted, nor about to be paused. */
 bool rollout_may_fix(const struct rollout *rollout);
 
 /* The target's step in that rollout, or NULL. */
@@ -212,9 +231,11 @@ bool lane_is_active(const struct lane *lane);
 
 /* The fix that the step has come to; NULL once it has been through all. */
 const struct task *step_task(const struct step *step);
+
+/* Whether the step is stored as complete, failed or skipped. */
 bool step_is_over(const struct step *step);
 
-/* Whether it has changed its target and not yet passed its gates. It keeps its slot until it passes
- * them or fails. */
+/* Whether the step has changed its target and not yet passed its gates. It keeps its slot until it
+ * passes them or fails. */
 bool step_is_on_trial(const struct step *step);
 #endif

@@ -11,78 +11,79 @@
 
 enum clock_trust {
     CLOCK_TRUSTED,
-    CLOCK_UNSURE,  /* It has jumped or been contradicted, and more agents have yet to be heard. */
+    CLOCK_UNSURE,  /* Our clock has jumped or been contradicted; more agents must be heard. */
     CLOCK_DOUBTED, /* Most agents agree on another time. This raises an alarm. */
 };
 
-/* health/clock_vote.c. An offset is a wall time less our monotonic one, and so stays true when our
- * clock is set. */
+/* How far our wall clock is believed; see health/clock_vote.c. An offset is a wall time less our
+ * monotonic time, and so stays true when our clock is set. */
 struct wall_clock {
     enum clock_trust trust;
     bool confirmed;              /* Agents have agreed with it since it last jumped. */
     int64_t confirmed_offset_ms; /* What they last agreed with, or where the last run left off. */
     int64_t rival_offset_ms;     /* Unless it is trusted: the time that may be right instead. */
     uint64_t generation;         /* Rises whenever verdicts that depend on the date may change. */
-    bool heard_any;
+    bool heard_any;              /* An agent has told the time in this run. */
     int64_t stored_confirmed_ms, stored_rival_ms; /* Wall times from the run before, or 0. */
 
-    /* These times are awake. */
+    /* These are in awake time (awake_clock.h). */
     int64_t waits_until_ms; /* For more agents to be heard. */
     int64_t outvoted_ms;    /* Since when most agents have contradicted it; 0 if they do not. */
-    int64_t counted_ms;
+    int64_t counted_ms;     /* When the votes were last counted. */
     struct timer recount;
 };
 
-/* dirty.c and health/health.c. Alarms wait until all evidence is in, so that a failure of the whole
- * fleet is seen as one. */
+/* The subclouds that wait to be assessed; see dirty.c and health/health.c. Alarms wait until all
+ * evidence is in, so that a failure of the whole fleet is seen as one. */
 struct health_queues {
     struct list dirty_evidence;
     struct list dirty_alarms;
 };
 
-/* health/isolation.c. Times are awake. */
+/* Whether the controller seems cut off from its fleet; see health/isolation.c. Times are in awake
+ * time. */
 struct isolation {
-    size_t watched;
+    size_t watched;     /* Subclouds whose silence counts. */
     struct list recent; /* Subclouds that have only just fallen quiet. */
     size_t recent_count;
 
-    bool active;
-    size_t covered, covered_peak;
+    bool active;                  /* The controller is taken to be isolated. */
+    size_t covered, covered_peak; /* Subclouds that its alarm covers: now, and at the most. */
     int64_t began_ms, ends_ms;
 };
 
-/* health/recovery.c */
+/* The fleet-wide pace of recovery commands; see health/recovery.c. */
 struct recovery {
     int64_t started_ms[RECOVERIES_PER_MINUTE_MAX]; /* The latest starts, as a ring; 0 if unused. */
     size_t oldest;
     struct timer retry;
 };
 
-/* rollout/engine.c and the files below it. */
+/* Every rollout, and the work that is due on them; see rollout/engine.c and the files below it. */
 struct rollouts {
     struct index all;  /* By name, which is oldest first. */
     struct index live; /* Those that may still do something. */
-    uint64_t least_id; /* For a new one: a restore has forgotten some below it. */
+    uint64_t least_id; /* The lowest id for a new rollout: a restore has forgotten some. */
     struct list dirty_lanes;
     struct list active; /* The lanes that count against the limits on subclouds. */
-    bool review_due;    /* Of the rollouts' states. */
+    bool review_due;    /* The rollouts' states must be worked out again. */
     bool slots_due;     /* A slot has come free, or a lane has come to want one. */
 
-    struct list proposals, proposals_in_flight;
+    struct list proposals, proposals_in_flight; /* Steps; see rollout/proposal.h. */
     struct write write;
     bool writing;
     struct timer retry;
 };
 
-/* rollout/auto_fix.c */
+/* The search for audits to fix automatically; see rollout/auto_fix.c. */
 struct auto_fix {
     const struct check *check;   /* Where the plan under way has come to, or NULL. */
     struct rollout_draft *draft; /* For that check, or NULL. */
     struct timer timer;
     struct write write;
     bool writing;
-    bool started;     /* The last look started a rollout, so there may be more to start. */
-    bool waiting;     /* It found a host that cannot be fixed just now. */
+    bool started;     /* The last search started a rollout, so there may be more to start. */
+    bool waiting;     /* That search found a target that cannot be fixed just now. */
     int64_t retry_ms; /* When the first backoff that it met is over; or NEVER. */
 };
 
@@ -90,13 +91,13 @@ enum writer_state {
     WRITER_IDLE,
     WRITER_SAVING_BACKLOG,
     WRITER_COMMITTING,
-    WRITER_IN_DOUBT,
+    WRITER_IN_DOUBT, /* The commit may have gone through; the revision is being read back. */
     WRITER_APPLYING,
     WRITER_SETTLING, /* Applied; the answer waits for health and alarms to follow. */
     WRITER_REFUSING, /* The commit failed, and its caller has yet to hear. */
 };
 
-/* write_queue.c and apply/writer.c */
+/* The queue of changes, and the one in hand; see write_queue.c and apply/writer.c. */
 struct writer {
     enum writer_state state;
     struct list queue;
@@ -111,21 +112,21 @@ struct writer {
     int64_t distrust_ms; /* For how long after that the store is distrusted; 0 if never. */
 };
 
-/* apply/apply.c. Changed checks and groups, which every subcloud must follow, a slice of subclouds
- * at a time. A deleted one stays in memory until then. */
+/* Changed checks and groups, which every subcloud must follow, a slice of subclouds at a time; see
+ * apply/apply.c. A deleted one stays in memory until then. */
 struct sweep {
     struct list checks, groups;
     size_t next_subcloud;
 };
 
-/* apply/meta.c. What the store says of the run before this one. */
+/* What the store says of the run before this one; see apply/meta.c. */
 struct previous_run {
     uint64_t stopped_epoch; /* Its own, if it stopped cleanly. */
     uint64_t graced_epoch;  /* Its own, if it lasted until its agents were back. */
-    int64_t alive_wall_ms;
-    int64_t away_wall_ms; /* Since when its agents may have been without a controller. */
-    json_t *last_event;
-    bool took_over; /* That run was elsewhere, and did not hand over. */
+    int64_t alive_wall_ms;  /* When it was last known to be alive. */
+    int64_t away_wall_ms;   /* Since when its agents may have been without a controller. */
+    json_t *last_event;     /* Of its last change, which the event log may lack. */
+    bool took_over;         /* That run was elsewhere, and did not hand over. */
 };
 
 enum core_phase { CORE_LOADING, CORE_STARTING, CORE_RUNNING, CORE_STOPPING, CORE_FREEING };
@@ -146,14 +147,14 @@ struct core {
     struct rng rng;
     struct timers timers;
     struct awake_clock awake;
-    struct timers awake_timers;
+    struct timers awake_timers; /* Set in awake time, so a stall does not fire them. */
     struct wall_clock wall_clock;
     struct timezone_table timezones;
 
     struct actions actions;
-    bool delivers_alarms; /* The adapter wants ACTION_ALARM. */
-    struct index log_folds;
-    struct timer summary; /* For the hourly line in the log. */
+    bool delivers_alarms;   /* The adapter wants ACTION_ALARM. */
+    struct index log_folds; /* See folded_log.h. */
+    struct timer summary;   /* For the hourly line in the log. */
 
     uint64_t last_request; /* Numbers the probes of this run. */
     size_t audits_pending;

@@ -12,7 +12,7 @@ struct subcloud;
 
 /* The adapter's table of timezones. */
 struct timezone_table {
-    /* Sets how far the zone is ahead of UTC at that time, or returns false for an unknown zone. */
+    /* Sets how far the zone is ahead of UTC at `wall_ms`, or returns false for an unknown zone. */
     bool (*offset)(void *context, const char *zone, int64_t wall_ms, int64_t *offset_ms);
     /* Optional. What to do about an unknown zone. The table keeps the text. */
     const char *(*advice)(void *context, const char *zone);
