@@ -51,7 +51,7 @@ void audit_load(struct core *core, struct audit *audit, json_t *record)
     json_t *value = json_object_get(record, "facts");
     if (!value || (json_is_object(value) && facts_budget_charge(audit, value, &ignored) == 0))
         audit_set_facts(core, facts, value);
-    else /* Saving the record without them spares the next start. Its verdict stands. */
+    else /* Drop the bad facts from the store too. The verdict stands. */
         backlog_add(&core->backlog, &audit->unsaved);
     facts->input_hash = strtoull(json_get_text_or(record, "input", "0"), NULL, 16);
     time_parse(json_get_text_or(record, "observed_at", ""), &facts->received_wall_ms, &ignored);

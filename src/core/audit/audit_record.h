@@ -7,9 +7,12 @@
 /* The key of one of the audit's records; `what` is FACTS_NAME or RESTORE_BAR_NAME. To be freed. */
 char *audit_key(const struct audit *audit, const char *what);
 
+/* Add the audit's record to the batch. This is the `save` of its struct unsaved. */
 void audit_save(struct unsaved *unsaved, struct batch *batch);
+
+/* Take in that record at start-up. */
 void audit_load(struct core *core, struct audit *audit, json_t *record);
 
-/* Exchange its facts for the pool's copy of `value`, which may be NULL. */
+/* Replace the value of `facts` by the pool's copy of `value`, which may be NULL. */
 void audit_set_facts(struct core *core, struct facts *facts, json_t *value);
 #endif

@@ -7,9 +7,13 @@
 #include "core/model/state.h"
 #include "core/spec/starlingx.h"
 
-#define RETRY_FIRST_MS SECOND_MS
-#define RETRY_IN_VAIN_MS HOUR_MS /* Each try would restart that API again, for nothing. */
-#define FAILURES_BEFORE_ALARM 3
+#define RETRY_FIRST_MS SECOND_MS /* It doubles up to half of `retry_max`. */
+
+/* The wait after a fix that ended well and did not help. Each try would restart the subcloud's API
+ * again, for nothing. */
+#define RETRY_IN_VAIN_MS HOUR_MS
+
+#define FAILURES_BEFORE_ALARM 3 /* From then on the drift is no longer routine. */
 
 bool audit_is_auto_fixed(const struct audit *audit)
 {

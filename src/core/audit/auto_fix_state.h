@@ -10,8 +10,9 @@ bool audit_is_auto_fixed(const struct audit *audit);
 /* Call after status_update(), with the verdict that it gave. */
 void auto_fix_follow_status(struct core *core, struct audit *audit, const struct verdict *verdict);
 
-/* Rule 2 for a kind whose fix is retried: a fix has failed, and the next comes after a backoff.
- * `in_vain` if the fix ended well and did not help. For other kinds it only returns false. */
+/* Note that a fix has failed, so that the next comes after a backoff; `in_vain` if the fix ended
+ * well and did not help. Returns false, and does nothing, unless the audit is fixed automatically
+ * and its kind's fix is retried. */
 bool auto_fix_note_failure(struct core *core, struct audit *audit, const char *why, bool in_vain);
 void auto_fix_forget_failures(struct audit *audit);
 #endif

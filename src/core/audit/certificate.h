@@ -19,7 +19,7 @@ void certificate_weigh_clock(const struct core *core, struct audit *audit,
 void certificate_follow_status(const struct core *core, struct audit *audit, enum cause cause,
                                const struct verdict *verdict, const struct rival_verdict *rival);
 
-/* Set the date from facts that have just been loaded. */
+/* Set the date of expiry from facts that have just been loaded. */
 void certificate_recall_date(struct audit *audit);
 
 /* Whether the certificate cannot be renewed while its target is offline. */

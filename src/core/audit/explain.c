@@ -23,8 +23,8 @@ const struct audit *rollup_deciding_audit(const struct subcloud *subcloud,
     return audit;
 }
 
-static void describe(struct buf *out, const struct audit *audit, const struct explanation *known,
-                     struct instant now)
+static void describe_cause(struct buf *out, const struct audit *audit,
+                           const struct explanation *known, struct instant now)
 {
     static const char *const fixed[] = {
         [CAUSE_UNMANAGED] = "the subcloud is unmanaged",
@@ -73,7 +73,7 @@ void audit_explain(const struct audit *audit, struct instant now, struct explana
     clean_in_place(known->certificate.name, sizeof(known->certificate.name));
 
     struct buf reason = {0};
-    describe(&reason, audit, out, now);
+    describe_cause(&reason, audit, out, now);
     if (out->cause < CAUSE_UNCONFIRMED && known->status != STATUS_UNKNOWN)
         buf_printf(&reason, " (last known: %s)", status_names[known->status]);
     if (out->status == STATUS_OUT_OF_SYNC && audit->auto_fix.barred)

@@ -16,6 +16,7 @@ struct explanation {
     int64_t next_try_wall_ms; /* 0 while one is pending or none can be made. */
 };
 
+/* Fill in `out`. Its texts are clean, and fit to be shown. */
 void audit_explain(const struct audit *audit, struct instant now, struct explanation *out);
 
 /* The audit that gives a subcloud's check its status: the first, by host, with the same one. */

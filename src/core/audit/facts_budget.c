@@ -2,6 +2,9 @@
 
 #include "base/json_size.h"
 
+/* The most that the facts of all of one host's checks may take together. The check that would
+ * exceed it gets a probe error. Stored facts beyond it are dropped at a start, and their verdict is
+ * kept. */
 #define HOST_BYTES_MAX (16U << 20)
 #define HOST_VALUES_MAX 100000U
 
@@ -9,7 +12,7 @@
 #define SMALL_BYTES_MAX 4096
 #define SMALL_VALUES_MAX 64
 
-static int refuse(size_t own, size_t total, size_t limit, const char *unit, struct error *err)
+static int refuse_facts(size_t own, size_t total, size_t limit, const char *unit, struct error *err)
 {
     return error_set(err,
                      "the facts are refused: with their %s this host's checks would hold %s, and "
@@ -29,9 +32,9 @@ static int check_room(const struct audit *audit, struct json_size size, struct e
         }
     }
     if (bytes > HOST_BYTES_MAX)
-        return refuse(size.bytes, bytes, HOST_BYTES_MAX, "byte", err);
+        return refuse_facts(size.bytes, bytes, HOST_BYTES_MAX, "byte", err);
     if (values > HOST_VALUES_MAX)
-        return refuse(size.values, values, HOST_VALUES_MAX, "JSON value", err);
+        return refuse_facts(size.values, values, HOST_VALUES_MAX, "JSON value", err);
     return 0;
 }
 

@@ -14,21 +14,22 @@
 #include "core/model/state.h"
 
 #define LINK_DELAY_MAX_MS HOUR_MS /* How long a busy line may put off the deadline of a probe. */
-#define FIRST_RETRY_MS (2 * SECOND_MS)
-#define FAILURES_BEFORE_ALARM 3
-#define FAILURE_TEXT_BYTES_MAX 512
+#define FIRST_RETRY_MS (2 * SECOND_MS) /* After a failed probe. It doubles up to `retry_max`. */
+#define FAILURES_BEFORE_ALARM 3        /* So that a passing fault raises no alarm. */
+#define FAILURE_TEXT_BYTES_MAX 512     /* A peer chooses the text, so a longer one is cut short. */
 
 /* The probe enforces its own timeout. We wait this much longer for the answer to travel. */
 #define ANSWER_MARGIN_MS (5 * SECOND_MS)
 
 /* Something that is stored, and that alarms are worded from, has changed. */
-static void publish(struct core *core, struct audit *audit)
+static void save_and_reassess(struct core *core, struct audit *audit)
 {
     backlog_add(&core->backlog, &audit->unsaved);
     mark_health_dirty(core, audit->subcloud);
 }
 
-/* Enough when only the schedule has changed. Judging is the dearest part of an audit. */
+/* Call this instead of audit_refresh() when only the schedule has changed: judging is the costliest
+ * part of an audit. */
 static void set_timer(struct core *core, struct audit *audit)
 {
     timers_set(&core->timers, &audit->timer, min_ms(audit->due_ms, audit->status_holds_until_ms));
@@ -52,17 +53,18 @@ void audit_refresh(struct core *core, struct audit *audit)
     bool routine = audit->auto_fix.routine;
     update_status(core, audit);
     if (audit->certificate.expiry != expiry || audit->auto_fix.routine != routine)
-        publish(core, audit);
+        save_and_reassess(core, audit);
     bool unmanaged = audit->subcloud->spec.management == MANAGEMENT_UNMANAGED;
     if ((audit->status != STATUS_UNKNOWN || unmanaged) && audit->status != audit->conclusive) {
         audit->conclusive = audit->status;
-        publish(core, audit);
+        save_and_reassess(core, audit);
     }
     mark_lanes_dirty(core, audit->subcloud->name);
     set_timer(core, audit);
 }
 
-/* Early by up to `percent`, never late, so that a stated bound holds and a fleet spreads out. */
+/* A wait that ends early by up to `percent` and never late, so that a stated bound holds and a
+ * fleet spreads out. */
 static int64_t jittered_ms(struct core *core, int64_t ms, int64_t percent)
 {
     return ms - rng_between(&core->rng, 0, ms * percent / 100);
@@ -110,7 +112,7 @@ static void clear_failure(struct audit *audit)
 static void set_failing(struct core *core, struct audit *audit, const char *why)
 {
     if (!audit->failing != !why)
-        publish(core, audit);
+        save_and_reassess(core, audit);
     xstrset(&audit->failing, why);
 }
 
@@ -149,7 +151,7 @@ static void note_facts(struct core *core, struct audit *audit, json_t *value)
     uint64_t old_hash = facts->hash;
     audit_set_facts(core, facts, value);
     if (facts->hash != old_hash || facts->input_hash != audit->binding->input_hash)
-        publish(core, audit);
+        save_and_reassess(core, audit);
     facts->input_hash = audit->binding->input_hash;
     facts->request = audit->pending.request;
     facts->received_ms = core->now.mono_ms;
@@ -186,7 +188,7 @@ static uint64_t known_hash(const struct audit *audit)
 void audit_take_result(struct core *core, struct audit *audit, const struct probe_result *result)
 {
     if (!result->request || result->request != audit->pending.request)
-        return; /* Late: we gave that one up. */
+        return; /* The answer is to a request that we have given up. */
     if (result->error || result->error_class)
         note_failure(core, audit, known_class(result->error_class),
                      result->error ? result->error : "no reason was given");
@@ -301,7 +303,7 @@ static void on_timer(void *context, struct timer *timer)
         set_timer(core, audit);
 }
 
-static void ask(struct core *core, struct audit *audit)
+static void request_probe(struct core *core, struct audit *audit)
 {
     if (audit->pending.request)
         audit->pending.again = true;
@@ -311,14 +313,14 @@ static void ask(struct core *core, struct audit *audit)
 
 void audit_soon(struct core *core, struct audit *audit)
 {
-    ask(core, audit);
+    request_probe(core, audit);
     set_timer(core, audit);
 }
 
 void audit_require_fresh(struct core *core, struct audit *audit)
 {
     audit->fresh_after = core->last_request;
-    ask(core, audit);
+    request_probe(core, audit);
     audit_refresh(core, audit);
 }
 

@@ -1,11 +1,12 @@
-/* The life of an audit, under rules 1 and 2: each has its own timer, deadline and backoff, and
- * none ever gives up. */
+/* The life of an audit, and when it probes. Each audit has its own timer, deadline and backoff, so
+ * that it fails alone, and none ever gives up. */
 #ifndef CORE_AUDIT_SCHEDULE_H
 #define CORE_AUDIT_SCHEDULE_H
 #include "core/model/fleet.h"
 #include "core/record/message.h"
 
-/* These two take over the reference to `binding`. */
+/* Make an audit, or give one the binding of a changed spec. Both take over the reference to
+ * `binding`. */
 struct audit *audit_new(struct core *core, struct check *check, struct target *target,
                         struct binding *binding);
 void audit_rebind(struct core *core, struct audit *audit, struct binding *binding);
@@ -20,7 +21,8 @@ void audit_soon(struct core *core, struct audit *audit);
 /* What the audit looks at, or for, may have changed: only a new request can show in-sync. */
 void audit_require_fresh(struct core *core, struct audit *audit);
 
-/* Its target came or went: require fresh facts, and drop the pending request and the backoff. */
+/* The audit's target came or went: require fresh facts, and drop the pending request and the
+ * backoff. */
 void audit_restart(struct core *core, struct audit *audit);
 void target_restart_audits(struct core *core, struct target *target);
 
@@ -30,8 +32,9 @@ void audit_refresh(struct core *core, struct audit *audit);
 /* The wall clock has been set, or has gained or lost our trust. */
 void audit_follow_clock(struct core *core, struct audit *audit);
 
+/* Take in the answer to the pending probe, and schedule the next. Any other answer is ignored. */
 void audit_take_result(struct core *core, struct audit *audit, const struct probe_result *result);
 
-/* See outbound_probe_moved(). */
+/* The pending probe was queued or has started; see outbound_probe_moved(). */
 void audit_move_probe(struct core *core, struct audit *audit, enum probe_stage stage);
 #endif

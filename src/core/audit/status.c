@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+/* Facts may miss one audit before they are too old to count. */
 static int64_t stale_at_ms(const struct audit *audit)
 {
     const struct check_spec *spec = &audit->check->spec;
@@ -47,8 +48,8 @@ enum cause status_derive(const struct audit *audit, struct instant now, struct v
         return CAUSE_CLOCK;
     binding_judge(audit->binding, &audit->facts, now.wall_ms, verdict);
 
-    /* Old facts may condemn but never acquit: the host may have changed since they were asked for,
-     * and that is how an audit that was already under way once restored a false in-sync. */
+    /* Old facts may show out-of-sync but never in-sync: the target may have changed since they were
+     * asked for. Else an audit that was already under way would bring back a false in-sync. */
     if (verdict->status == STATUS_IN_SYNC && audit->facts.request <= audit->fresh_after)
         return CAUSE_UNCONFIRMED;
     return CAUSE_JUDGED;
@@ -71,7 +72,7 @@ int64_t verdict_holds_until_ms(const struct verdict *verdict, struct instant now
 }
 
 /* Any out-of-sync wins, then any unknown. Nothing at all is unknown. */
-static enum status worst(const size_t counts[STATUS_COUNT])
+static enum status worst_status(const size_t counts[STATUS_COUNT])
 {
     if (counts[STATUS_OUT_OF_SYNC] > 0)
         return STATUS_OUT_OF_SYNC;
@@ -105,12 +106,12 @@ static void count_audit(struct totals *totals, const struct audit *audit, int st
     if (!is_empty(rollup))
         count_rollup(subcloud, rollup, -1);
     tally(&rollup->audits[audit->status], step);
-    rollup->status = worst(rollup->audits);
+    rollup->status = worst_status(rollup->audits);
     if (!is_empty(rollup))
         count_rollup(subcloud, rollup, +1);
 
     tally(&totals->sync[subcloud->sync], -1);
-    subcloud->sync = worst(subcloud->rollup_counts);
+    subcloud->sync = worst_status(subcloud->rollup_counts);
     tally(&totals->sync[subcloud->sync], +1);
 }
 

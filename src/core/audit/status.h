@@ -1,5 +1,6 @@
-/* Rule 0: status is derived. status_derive() computes an audit's status from its facts and the
- * present spec, and status_update() alone writes it down and rolls it up. */
+/* An audit's status is always derived, so that it cannot outlive a change of the desired state.
+ * status_derive() computes an audit's status from its facts and the present spec, and
+ * status_update() alone writes it down and rolls it up. */
 #ifndef CORE_AUDIT_STATUS_H
 #define CORE_AUDIT_STATUS_H
 #include "core/model/fleet.h"
@@ -7,7 +8,8 @@
 /* Whether the audit has facts, and they are about what this binding looks at. */
 bool facts_bear_on(const struct audit *audit, const struct binding *binding);
 
-/* `verdict` is filled in if the cause is CAUSE_JUDGED or CAUSE_UNCONFIRMED. */
+/* Why the audit has its status now. `verdict` is filled in if the cause is CAUSE_JUDGED or
+ * CAUSE_UNCONFIRMED. */
 enum cause status_derive(const struct audit *audit, struct instant now, struct verdict *verdict);
 
 /* Count a new audit, as unknown, in its subcloud's and the fleet's totals; and take it out. */
