@@ -7,6 +7,8 @@
 #include "core/model/folded_log.h"
 #include "core/model/state.h"
 
+/* If the wall clock moves against the monotonic one by more than this between two calls, it has
+ * been set. */
 #define CLOCK_STEP_MS (10 * SECOND_MS)
 
 static void notice_stall(struct core *core)

@@ -6,5 +6,6 @@
 
 struct core;
 
+/* Set `core->now`. A time that is earlier than the last one given is ignored. */
 void core_advance(struct core *core, struct instant now);
 #endif

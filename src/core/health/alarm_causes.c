@@ -11,7 +11,7 @@
 #include "core/model/state.h"
 #include "core/model/write_queue.h"
 
-#define HOSTS_NAMED_MAX 8
+#define HOSTS_NAMED_MAX 8 /* In an alarm's reason. The rest are counted. */
 
 static void want_for_expiry(struct alarm_round *round, const struct audit *audit,
                             const char *entity, const char *reason)
@@ -85,8 +85,8 @@ static void want_for_pulses(struct alarm_round *round, const struct host *host, 
 /* A dark subcloud and a hold each have an alarm that covers the host's silence. */
 static bool answers_for_its_silence(const struct host *host)
 {
-    const struct subcloud_health *whole = &host->subcloud->health;
-    return whole->returning ? !health_is_straggling(host) : !whole->dark && !host->health.held;
+    const struct subcloud_health *overall = &host->subcloud->health;
+    return overall->returning ? !health_is_straggling(host) : !overall->dark && !host->health.held;
 }
 
 static void want_for_host(struct alarm_round *round, const struct host *host)

@@ -9,7 +9,7 @@
 #include "core/model/state.h"
 #include "core/model/write_queue.h"
 
-#define REASON_BYTES_MAX 768
+#define REASON_BYTES_MAX 768 /* As for an audit's explanation. A longer one is cut short. */
 
 static bool is_suppressed(const struct core *core, const struct alarm *alarm)
 {
@@ -30,7 +30,8 @@ static void announce(struct core *core, const struct alarm *alarm, bool active)
                                      .alarm = {.json = alarm_json(alarm), .active = active}});
 }
 
-static void report(struct core *core, const struct alarm *alarm, const char *type, const char *verb)
+static void record_and_log(struct core *core, const struct alarm *alarm, const char *type,
+                           const char *verb)
 {
     const struct alarm_type *kind = alarm->type;
     bool cleared = !alarm->wanted;
@@ -44,8 +45,8 @@ static void report(struct core *core, const struct alarm *alarm, const char *typ
 }
 
 /* Takes over `key`. */
-static struct alarm *add(struct core *core, struct index *alarms, char *key,
-                         const struct alarm *model)
+static struct alarm *add_alarm(struct core *core, struct index *alarms, char *key,
+                               const struct alarm *model)
 {
     struct alarm *alarm = NEW(struct alarm);
     *alarm = *model;
@@ -58,8 +59,8 @@ static struct alarm *add(struct core *core, struct index *alarms, char *key,
     return alarm;
 }
 
-static void update(struct alarm_round *round, struct alarm *alarm, enum severity severity,
-                   const char *reason)
+static void update_alarm(struct alarm_round *round, struct alarm *alarm, enum severity severity,
+                         const char *reason)
 {
     bool suppressed = is_suppressed(round->core, alarm), regraded = severity != alarm->severity;
     alarm->wanted = true;
@@ -72,7 +73,7 @@ static void update(struct alarm_round *round, struct alarm *alarm, enum severity
         announce(round->core, alarm, true);
     }
     if (regraded)
-        report(round->core, alarm, "alarm-changed", severity_names[severity]);
+        record_and_log(round->core, alarm, "alarm-changed", severity_names[severity]);
 }
 
 void alarm_want(struct alarm_round *round, enum alarm_code code, enum severity severity,
@@ -88,26 +89,26 @@ void alarm_want(struct alarm_round *round, enum alarm_code code, enum severity s
     struct alarm *alarm = index_find(round->alarms, key);
     if (alarm) {
         if (!alarm->wanted) /* The first cause to be found speaks for it. */
-            update(round, alarm, severity, reason);
+            update_alarm(round, alarm, severity, reason);
         free(key);
         return;
     }
-    alarm = add(round->core, round->alarms, key,
-                &(struct alarm){.type = &alarm_types[code],
-                                .subcloud = round->subcloud,
-                                .severity = severity,
-                                .reason = xstrdup(reason),
-                                .raised_wall_ms = round->core->now.wall_ms,
-                                .wanted = true});
-    report(round->core, alarm, "alarm-raised", "raised");
+    alarm = add_alarm(round->core, round->alarms, key,
+                      &(struct alarm){.type = &alarm_types[code],
+                                      .subcloud = round->subcloud,
+                                      .severity = severity,
+                                      .reason = xstrdup(reason),
+                                      .raised_wall_ms = round->core->now.wall_ms,
+                                      .wanted = true});
+    record_and_log(round->core, alarm, "alarm-raised", "raised");
     round->changed = true;
 }
 
-static void clear(struct core *core, struct index *alarms, struct alarm *alarm)
+static void clear_alarm(struct core *core, struct index *alarms, struct alarm *alarm)
 {
     announce(core, alarm, false);
     if (core->phase != CORE_FREEING) {
-        report(core, alarm, "alarm-cleared", "cleared");
+        record_and_log(core, alarm, "alarm-cleared", "cleared");
         index_remove(&core->fleet.alarms, alarm);
     }
     index_remove(alarms, alarm);
@@ -124,7 +125,7 @@ bool alarms_settle(struct alarm_round *round)
         if (alarm->wanted)
             alarm->wanted = false;
         else
-            clear(round->core, round->alarms, alarm);
+            clear_alarm(round->core, round->alarms, alarm);
     }
     return round->changed;
 }
@@ -165,6 +166,6 @@ void alarms_load(struct core *core, struct index *alarms, const struct subcloud 
         model.severity = (enum severity)severity;
         model.reason = xstrdup(json_get_text_or(json, "reason", ""));
         time_parse(json_get_text_or(json, "raised_at", ""), &model.raised_wall_ms, &ignored);
-        add(core, alarms, key, &model);
+        add_alarm(core, alarms, key, &model);
     }
 }

@@ -11,6 +11,7 @@
 /* Each time one more host of a dark subcloud is steady, the rest get this long after redialling. */
 #define STRAGGLER_PERIODS 5
 
+/* One look at one subcloud. Times are in awake time. */
 struct assessment {
     struct core *core;
     struct subcloud *subcloud;
@@ -49,7 +50,8 @@ static void listen_to(struct assessment *a, struct host *host)
     look_again(a, identity_assess(a->core, host));
 }
 
-/* One that failed or used up its hold is old news, and a locked one is expected to go. */
+/* A host that has already failed, or has used up its hold, does not count towards a new multi-node
+ * failure. Nor does a locked host, which is expected to fall silent. */
 static bool counts_for_avoidance(const struct assessment *a, const struct host *host)
 {
     const struct host_health *health = &host->health;
@@ -57,17 +59,17 @@ static bool counts_for_avoidance(const struct assessment *a, const struct host *
     return !health->failed && !hold_spent && !host->spec.locked;
 }
 
-static void count(struct assessment *a, struct host *host)
+static void count_host(struct assessment *a, struct host *host)
 {
     struct host_health *health = &host->health;
     struct host_hearing hearing = health_hearing(host);
     if (hearing.best_trouble < HEARING_MISSING) {
         health->failed = false;
-        if (health->heard_wall_ms) /* A restore sets it for hosts that only seem well. */
+        if (health->heard_wall_ms) /* A restore sets the flag for hosts that only seem well. */
             health->recovery_tried = false;
         health->hold_ends_ms = 0;
     }
-    if (host->spec.locked) /* It may fail meanwhile, and must not then be held once unlocked. */
+    if (host->spec.locked) /* If it fails meanwhile, it must not be held once unlocked. */
         health->hold_ends_ms = 0;
     /* A hold runs from the subcloud's return: its hosts boot at different speeds. */
     if (health->hold_ends_ms && a->subcloud->health.dark && !health->failed)
@@ -123,7 +125,7 @@ static void release_stragglers(struct assessment *a)
     }
 }
 
-/* Returns whether no host is heard right now. */
+/* Decide whether the subcloud is dark or returning. Returns whether no host is heard right now. */
 static bool judge_darkness(struct assessment *a)
 {
     struct subcloud_health *health = &a->subcloud->health;
@@ -163,7 +165,8 @@ static void judge_subcloud(struct assessment *a)
 }
 
 /* Multi-node failure avoidance: hosts that fall silent together more likely lost a switch than
- * their lives. Each is held until it is back or its own time is up, whatever the others do. */
+ * failed one by one. Each is held until it is back or its own time is up, whatever the others
+ * do. */
 static void judge_failure(struct assessment *a, struct host *host, struct host_hearing hearing)
 {
     struct host_health *health = &host->health;
@@ -236,7 +239,7 @@ int64_t assess_subcloud(struct core *core, struct subcloud *subcloud)
     INDEX_FOREACH(struct host, host, &subcloud->hosts) {
         if (host->spec.key) {
             listen_to(&a, host);
-            count(&a, host);
+            count_host(&a, host);
         }
     }
     judge_subcloud(&a);

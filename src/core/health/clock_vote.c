@@ -6,16 +6,16 @@
 #include "core/model/state.h"
 
 #define RECOUNT_GAP_MS 100 /* A count visits every host, and a whole fleet may connect at once. */
-#define RECOUNT_UNTRUSTED_MS SECOND_MS
+#define RECOUNT_UNTRUSTED_MS SECOND_MS /* While our clock is not trusted. */
 
 /* When the controller's whole machine has been suspended, what its agents said before looks wrong
  * until it learns that their links are gone. The alarm waits this long for that. */
 #define OUTVOTED_BEFORE_ALARM_MS (2 * SECOND_MS)
 
 struct votes {
-    size_t joined;
+    size_t joined; /* Hosts that could vote. */
     size_t cast;
-    size_t ours;
+    size_t ours;   /* Those that agree with our clock. */
     size_t rivals; /* Those that agree on `rival_offset_ms`. */
     int64_t rival_offset_ms;
     bool any_newly_skewed; /* A host that used to agree with us no longer does. */
@@ -32,7 +32,7 @@ static int compare_offsets(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-/* If most of them agree on a time, their median is that time. */
+/* If most of the offsets agree on a time, their median is that time. */
 static void find_rival(struct votes *votes, int64_t *offsets_ms, size_t count)
 {
     if (count == 0)
@@ -118,7 +118,7 @@ static enum clock_trust weigh_contradiction(struct core *core, const struct vote
     return lasting || clock->trust == CLOCK_DOUBTED ? CLOCK_DOUBTED : CLOCK_UNSURE;
 }
 
-static enum clock_trust weigh(struct core *core, const struct votes *votes)
+static enum clock_trust weigh_votes(struct core *core, const struct votes *votes)
 {
     struct wall_clock *clock = &core->wall_clock;
     if (is_contradicted(core, votes))
@@ -147,7 +147,7 @@ static void recount(struct core *core)
     int64_t old_rival_ms = clock->rival_offset_ms;
     bool was_confirmed = clock->confirmed;
     struct votes votes = count_votes(core);
-    enum clock_trust trust = weigh(core, &votes);
+    enum clock_trust trust = weigh_votes(core, &votes);
     if (clock->confirmed != was_confirmed)
         backlog_add(&core->backlog, &core->unsaved);
     if (trust != clock->trust || !agree(old_rival_ms, clock->rival_offset_ms))

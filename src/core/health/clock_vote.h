@@ -5,15 +5,17 @@
 #define CORE_HEALTH_CLOCK_VOTE_H
 #include "core/model/fleet.h"
 
-#define SKEW_MAX_MS MINUTE_MS
+#define SKEW_MAX_MS MINUTE_MS /* Two clocks that differ by no more than this agree. */
 
-/* Its keys in the controller's own record. Without them, a second start would take the wrong time
- * that the first one stored for a confirmation. */
+/* Write and read the clock's keys in the controller's own record. Without them, a second start
+ * would take the wrong time that the first one stored as confirmed. */
 void wall_clock_save(const struct core *core, json_t *record);
 void wall_clock_load(struct core *core, json_t *record);
 
-/* The run before was last alive at that time, by its own clock. */
+/* Take the first vote. The run before was last alive at `alive_wall_ms`, by its own clock. */
 void wall_clock_start(struct core *core, int64_t alive_wall_ms);
+
+/* Our wall clock has jumped. */
 void wall_clock_stepped(struct core *core);
 
 /* The host's agent says what its clock reads. */

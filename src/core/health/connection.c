@@ -13,10 +13,12 @@
 #include "core/model/folded_log.h"
 #include "core/model/state.h"
 
+/* However short its group's heartbeat, a link is not given up sooner than this. */
 #define LINK_TIMEOUT_MIN_MS (3 * SECOND_MS)
+
 #define DIAL_PATIENCE_MS (5 * SECOND_MS) /* Half of what an agent gives a dial. */
-#define ECHO_TRAVEL_MS 500
-#define HELLO_TEXT_BYTES_MAX 80
+#define ECHO_TRAVEL_MS 500               /* Allowed for an echo's way there and back. */
+#define HELLO_TEXT_BYTES_MAX 80 /* The agent chooses these texts, so longer ones are cut short. */
 
 static int64_t timeout_ms(const struct group *group)
 {
@@ -86,7 +88,7 @@ void link_drop(struct core *core, struct link *link, const char *why)
     free(link);
 }
 
-static void give_up(struct core *core, struct link *link, const char *why)
+static void drop_as_failed(struct core *core, struct link *link, const char *why)
 {
     link_history_note_loss(core, link, why);
     link_drop(core, link, why);
@@ -98,7 +100,7 @@ int64_t link_watch(struct core *core, struct link *link)
         link->host->health.tracks[0].heard_ms + timeout_ms(link->host->subcloud->group);
     if (core_awake_ms(core) < deadline_ms)
         return deadline_ms;
-    give_up(core, link, "no pulse came over this link in time");
+    drop_as_failed(core, link, "no pulse came over this link in time");
     return NEVER;
 }
 
@@ -111,7 +113,8 @@ static const char *cleaned(char out[HELLO_TEXT_BYTES_MAX], const char *text)
     return out;
 }
 
-/* Its UDP pulses are keyed by the connection, so until now it may have had no way to send any. */
+/* An agent's UDP pulses are keyed by the connection, so until now it may have had no way to send
+ * any. */
 static void excuse_networks(struct core *core, struct host *host)
 {
     for (size_t i = 1; i < host->health.track_count; i++) {
@@ -124,7 +127,7 @@ static void excuse_networks(struct core *core, struct host *host)
 static void add_link(struct core *core, uint64_t id, struct host *host, const struct hello *hello)
 {
     if (host->link)
-        give_up(core, host->link, "a newer connection of this host has replaced this one");
+        drop_as_failed(core, host->link, "a newer connection of this host has replaced this one");
     struct link *link = NEW(struct link);
     *link = (struct link){.id = id,
                           .host = host,

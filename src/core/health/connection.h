@@ -15,10 +15,11 @@ void link_lose(struct core *core, struct link *link, const char *why);
 /* Send the group's settings, if the agent does not have them. */
 void link_configure(struct core *core, struct link *link);
 
-/* Drop the link if it is half open. Else returns the awake time at which it would be. */
+/* Drop the link if it has been silent for too long, and return NEVER. Else return the awake time at
+ * which it would be dropped. */
 int64_t link_watch(struct core *core, struct link *link);
 
-/* `why` is for the agent; NULL if the connection is already gone. */
+/* Close and free the link. `why` is for the agent; NULL if the connection is already gone. */
 void link_drop(struct core *core, struct link *link, const char *why);
 
 /* How long we can stand still before any agent may give up on its link, or on a dial. */
@@ -27,6 +28,6 @@ int64_t link_shortest_patience_ms(const struct core *core);
 /* How long any agent may take to give up on a controller that has fallen silent. */
 int64_t link_longest_timeout_ms(const struct core *core);
 
-/* Whether the host can be audited. A change restarts its audits. */
+/* Set whether the host can be audited. A change restarts its audits. */
 void health_set_reachable(struct core *core, struct host *host, bool reachable);
 #endif

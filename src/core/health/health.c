@@ -14,7 +14,7 @@
 #include "core/model/dirty.h"
 #include "core/model/state.h"
 
-#define SUBCLOUDS_PER_RUN 1000
+#define SUBCLOUDS_PER_RUN 1000 /* Keeps one run short. The rest stay dirty for the next. */
 
 static void on_timer(void *core, struct timer *timer)
 {
@@ -82,7 +82,7 @@ static void follow_clock(struct core *core, struct subcloud *subcloud)
     }
 }
 
-static void check(struct core *core, struct subcloud *subcloud)
+static void reassess_subcloud(struct core *core, struct subcloud *subcloud)
 {
     follow_clock(core, subcloud);
     timers_set(&core->awake_timers, &subcloud->health.timer, assess_subcloud(core, subcloud));
@@ -105,10 +105,10 @@ void health_run(struct core *core)
     struct health_queues *queues = &core->health;
     struct list *link;
     for (size_t i = 0; i < SUBCLOUDS_PER_RUN && (link = list_pop(&queues->dirty_evidence)); i++)
-        check(core, CONTAINER_OF(link, struct subcloud, health.dirty_evidence_link));
+        reassess_subcloud(core, CONTAINER_OF(link, struct subcloud, health.dirty_evidence_link));
     if (list_is_empty(&queues->dirty_evidence))
         isolation_assess(core);
-    if (!list_is_empty(&queues->dirty_evidence)) /* The guard may just have added some. */
+    if (!list_is_empty(&queues->dirty_evidence)) /* Isolation may have added some. */
         return;
 
     for (size_t i = 0; i < SUBCLOUDS_PER_RUN && (link = list_pop(&queues->dirty_alarms)); i++) {

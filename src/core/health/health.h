@@ -1,10 +1,11 @@
-/* Rule 3: whether hosts and subclouds are alive is a function of present evidence. Whatever
- * happens only marks a subcloud as dirty (model/dirty.h), and health_run() then assesses it
- * anew. No event sets or clears a state, so none can be lost. */
+/* Whether hosts and subclouds are alive is a function of present evidence. Whatever happens only
+ * marks a subcloud as dirty (model/dirty.h), and health_run() then assesses it anew. No event sets
+ * or clears a state, so none can be lost. */
 #ifndef CORE_HEALTH_HEALTH_H
 #define CORE_HEALTH_HEALTH_H
 #include "core/model/fleet.h"
 
+/* Call these as a subcloud or a host enters the fleet, and as it leaves. */
 void health_init(struct core *core, struct subcloud *subcloud);
 void health_fini(struct core *core, struct subcloud *subcloud);
 void health_init_host(struct core *core, struct host *host);
@@ -13,7 +14,9 @@ void health_fini_host(struct core *core, struct host *host);
 /* Follow the group's heartbeat settings, and tell the agent. */
 void health_configure_host(struct core *core, struct host *host);
 
-/* Look at a bounded number of the subclouds that wait. */
+/* Assess a bounded number of the dirty subclouds. */
 void health_run(struct core *core);
+
+/* Whether no subcloud is dirty. */
 bool health_is_settled(const struct core *core);
 #endif

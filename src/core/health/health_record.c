@@ -125,15 +125,15 @@ static void mix_text(uint64_t *hash, const char *text)
 
 uint64_t health_record_hash(const struct subcloud *subcloud)
 {
-    const struct subcloud_health *whole = &subcloud->health;
+    const struct subcloud_health *overall = &subcloud->health;
     uint64_t hash = 0; /* And 0 it stays while there is nothing to store. */
     if (subcloud->poll && subcloud->poll->down)
-        mix(&hash, whole->covered);
+        mix(&hash, overall->covered);
     INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
         const struct host_health *health = &host->health;
-        const bool flags[] = {whole->dark,
-                              whole->returning,
-                              whole->covered,
+        const bool flags[] = {overall->dark,
+                              overall->returning,
+                              overall->covered,
                               health->held,
                               health->hold_ends_ms != 0,
                               health->recovery_tried,

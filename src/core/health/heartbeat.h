@@ -8,7 +8,7 @@
 void health_lay_tracks(struct core *core, struct host *host);
 void health_free_tracks(struct host_health *health);
 
-/* NULL if the host has no such network. */
+/* The host's track on that network, or NULL. */
 struct track *health_track(const struct host *host, const char *network);
 
 /* Whether grace excuses the track: it has not been heard since the start or the stall. */
@@ -17,14 +17,16 @@ bool health_is_awaited(const struct core *core, const struct track *track);
 /* The same for the link of a host that has joined. */
 bool health_awaits_host(const struct core *core, const struct host *host);
 
+/* Take in a pulse on one of the host's tracks. */
 void health_hear(struct core *core, struct host *host, struct track *track);
 
-/* The state of its best and of its worst network. */
+/* What a host's tracks say together: the least silence, and the least and the worst trouble. */
 struct host_hearing {
     enum hearing silence, best_trouble, worst_trouble;
 };
 struct host_hearing health_hearing(const struct host *host);
 
-/* Whether its subcloud is returning from an outage, and its link is not yet steadily back. */
+/* Whether the host's subcloud is returning from an outage, and the host's link is not yet steadily
+ * back. */
 bool health_is_straggling(const struct host *host);
 #endif

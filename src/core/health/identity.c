@@ -41,7 +41,8 @@ int identity_admit(struct core *core, struct host *host, const struct hello *hel
 {
     struct identity *identity = &host->health.identity;
     bool another = identity->instance && !text_equal(hello->instance, identity->instance);
-    /* While it is contested, whoever holds the link keeps it: taking turns would never end. */
+    /* While two agents share the key, the one with the link keeps it: taking turns would never
+     * end. */
     if (is_displaced_clone(identity, hello) || (another && identity->duplicate && host->link)) {
         note_duplicate(core, identity, hello);
         if (host->link)

@@ -3,6 +3,8 @@
 #include "core/model/dirty.h"
 #include "core/model/state.h"
 
+/* Subclouds that fall silent within this time of each other do so "at once". A group with slow
+ * heartbeats gets longer. */
 #define RECENT_MIN_MS (30 * SECOND_MS)
 
 static void set_recent(struct isolation *isolation, struct subcloud_health *health, bool recent)
@@ -36,7 +38,7 @@ static void uncover(struct isolation *isolation, struct subcloud_health *health,
                                     isolation->began_ms + ISOLATION_MAX_MS);
 }
 
-static void begin(struct isolation *isolation, int64_t now_ms)
+static void begin_isolation(struct isolation *isolation, int64_t now_ms)
 {
     isolation->active = true;
     isolation->covered_peak = 0;
@@ -76,15 +78,15 @@ void isolation_leave(struct core *core, struct subcloud *subcloud)
 void isolation_restore(struct core *core, struct subcloud *subcloud)
 {
     if (!core->isolation.active)
-        begin(&core->isolation, core_awake_ms(core));
+        begin_isolation(&core->isolation, core_awake_ms(core));
     cover(&core->isolation, &subcloud->health);
 }
 
-static void end(struct core *core)
+static void end_isolation(struct core *core)
 {
     struct isolation *isolation = &core->isolation;
     isolation->active = false;
-    /* Those still silent must not start it all over again. */
+    /* The subclouds that are still silent must not start another isolation. */
     while (!list_is_empty(&isolation->recent)) {
         struct subcloud_health *health =
             CONTAINER_OF(isolation->recent.next, struct subcloud_health, recent_link);
@@ -109,10 +111,10 @@ void isolation_assess(struct core *core)
     int64_t now_ms = core_awake_ms(core);
     if (isolation->active) {
         if (isolation->covered == 0 || now_ms >= isolation->ends_ms)
-            end(core);
+            end_isolation(core);
     } else if (isolation->recent_count >= ISOLATION_SUBCLOUDS_MIN &&
                isolation->recent_count > isolation->watched / 2 && any_recent_is_dark(isolation)) {
-        begin(isolation, now_ms);
+        begin_isolation(isolation, now_ms);
         LIST_EACH(link, &isolation->recent) {
             struct subcloud *subcloud = CONTAINER_OF(link, struct subcloud, health.recent_link);
             cover(isolation, &subcloud->health);

@@ -3,12 +3,16 @@
 #include "base/json_size.h"
 #include "core/model/state.h"
 
-/* What each uses of a budget that grows by a second each second: a megabyte, 16,000 frames or
- * 31,000 values. */
+/* The cost of a byte, a frame and a JSON value. The budget grows by a second each second, which
+ * pays for a megabyte, 16,000 frames or 31,000 values. */
 #define BYTE_US 1
 #define FRAME_US 64
 #define VALUE_US 32
+
+/* A quiet host can save up this much, for a burst such as the audits after a reconnect. */
 #define SAVINGS_MAX_US 4000000
+
+/* Debt beyond this is forgiven, so that a host is not slowed for long after a flood has ended. */
 #define DEBT_MAX_US 4000000
 
 int64_t link_charge_ms(struct core *core, struct host *host, const struct link_traffic *traffic)

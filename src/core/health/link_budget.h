@@ -5,9 +5,10 @@
 #include "core/model/fleet.h"
 #include "core/record/message.h"
 
-/* Returns by how long the host is now over its budget. */
+/* Charge traffic to the host. Returns how long the budget needs to catch up; 0 if it is not
+ * exceeded. */
 int64_t link_charge_ms(struct core *core, struct host *host, const struct link_traffic *traffic);
 
-/* The agent has caused a probe of this audit. */
+/* Charge the host for a probe of this audit that its agent has caused. */
 void link_charge_probe(struct core *core, const struct audit *audit);
 #endif

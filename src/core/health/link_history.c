@@ -6,9 +6,9 @@
 #include "core/model/folded_log.h"
 #include "core/model/state.h"
 
-#define LASTING_MS (5 * MINUTE_MS)
-#define LOSSES_BEFORE_TROUBLE 3
-#define WHY_BYTES_MAX 256
+#define LASTING_MS (5 * MINUTE_MS) /* This long without a failure ends a run of them. */
+#define LOSSES_BEFORE_TROUBLE 3    /* A shorter run is not reported. */
+#define WHY_BYTES_MAX 256          /* A longer reason is cut short. */
 
 void link_history_fini(struct link_history *history)
 {

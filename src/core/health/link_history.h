@@ -1,6 +1,6 @@
-/* A link that fails and is back within a second misses no pulse, so nothing else would show it.
- * Yet each failure restarts the host's audits, and they may never end. So the failures are
- * counted. */
+/* Counting the failures of a host's link. A link that fails and is back within a second misses no
+ * pulse, so nothing else would show it. Yet each failure restarts the host's audits, which may then
+ * never end. */
 #ifndef CORE_HEALTH_LINK_HISTORY_H
 #define CORE_HEALTH_LINK_HISTORY_H
 #include "core/model/fleet.h"

@@ -10,9 +10,9 @@
 #include "core/model/state.h"
 #include "core/spec/starlingx.h"
 
-#define FAILURES_BEFORE_OFFLINE 2
-#define ANSWER_MARGIN_MS (5 * SECOND_MS)
-#define ERROR_BYTES_MAX 512
+#define FAILURES_BEFORE_OFFLINE 2        /* So that one lost poll raises no alarm. */
+#define ANSWER_MARGIN_MS (5 * SECOND_MS) /* Past the timeout that the adapter enforces. */
+#define ERROR_BYTES_MAX 512 /* A peer may choose the text, so a longer one is cut short. */
 
 static int64_t interval_ms(const struct subcloud *subcloud)
 {
@@ -21,7 +21,7 @@ static int64_t interval_ms(const struct subcloud *subcloud)
 }
 
 /* A dead subcloud is asked as often as a live one, so that its return is seen as soon. */
-static void schedule(struct core *core, struct subcloud *subcloud)
+static void schedule_next(struct core *core, struct subcloud *subcloud)
 {
     int64_t wait_ms = interval_ms(subcloud);
     wait_ms -= rng_between(&core->rng, 0, wait_ms / 10);
@@ -43,7 +43,7 @@ static void note_failure(struct core *core, struct subcloud *subcloud, const cha
     }
     if (news)
         mark_health_dirty(core, subcloud);
-    schedule(core, subcloud);
+    schedule_next(core, subcloud);
 }
 
 void poll_take_result(struct core *core, struct subcloud *subcloud,
@@ -66,7 +66,7 @@ void poll_take_result(struct core *core, struct subcloud *subcloud,
     poll->answered_wall_ms = core->now.wall_ms;
     xstrset(&poll->error, NULL);
     json_hold(&poll->details, result->facts);
-    schedule(core, subcloud);
+    schedule_next(core, subcloud);
 }
 
 static void await_answer(struct core *core, struct poll *poll)
@@ -122,7 +122,7 @@ static enum last_try last_try_of(const struct poll *poll)
     return poll->answered_wall_ms ? LAST_TRY_ANSWERED : LAST_TRY_NONE;
 }
 
-static void ask(struct core *core, struct subcloud *subcloud)
+static void send_poll(struct core *core, struct subcloud *subcloud)
 {
     struct error err;
     struct poll *poll = subcloud->poll;
@@ -145,17 +145,18 @@ static void on_timer(void *context, struct timer *timer)
     struct poll *poll = CONTAINER_OF(timer, struct poll, timer);
     struct subcloud *subcloud = poll->subcloud;
     bool stalled = core->awake.stalled_ms >= timer->at_ms - POLL_TIMEOUT_MS - ANSWER_MARGIN_MS;
-    /* Only once, or a controller that stalls often would never find the subcloud dead. */
+    /* A stall excuses a poll only once, or a controller that stalls often would never find the
+     * subcloud dead. */
     poll->excused = poll->request && stalled && !poll->excused;
     if (login_wait_ms(core, poll))
-        schedule(core, subcloud);
+        schedule_next(core, subcloud);
     else if (poll->request && !poll->excused)
         note_failure(core, subcloud, "it did not answer in time", false);
     else
-        ask(core, subcloud);
+        send_poll(core, subcloud);
 }
 
-static void restart(struct core *core, struct subcloud *subcloud)
+static void poll_at_once(struct core *core, struct subcloud *subcloud)
 {
     struct poll *poll = subcloud->poll;
     poll->request = 0;
@@ -216,7 +217,7 @@ void poll_follow_spec(struct core *core, struct subcloud *subcloud)
     const struct poll *poll = find_or_add_poll(subcloud);
     if (hash == poll->access_hash) {
         if (hash && !poll->request && poll->timer.at_ms > core->now.mono_ms + interval_ms(subcloud))
-            schedule(core, subcloud);
+            schedule_next(core, subcloud);
         return;
     }
     /* It may be another machine altogether, so what was heard from the old one no longer counts. */
@@ -226,7 +227,7 @@ void poll_follow_spec(struct core *core, struct subcloud *subcloud)
         audit_restart(core, audit);
     }
     if (hash)
-        restart(core, subcloud);
+        poll_at_once(core, subcloud);
 }
 
 void poll_follow_secret(struct core *core, struct subcloud *subcloud, bool changed)
@@ -237,7 +238,7 @@ void poll_follow_secret(struct core *core, struct subcloud *subcloud, bool chang
             subcloud->poll->denials = POLL_DENIALS_MAX - 1;
         return;
     }
-    restart(core, subcloud);
+    poll_at_once(core, subcloud);
     target_restart_audits(core, &subcloud->target);
 }
 
@@ -246,7 +247,7 @@ void poll_follow_issuer(struct core *core, struct subcloud *subcloud)
     INDEX_FOREACH(struct audit, audit, &subcloud->target.audits) {
         if (!starlingx_needs_issuer(audit->binding->kind))
             continue;
-        audit->facts.input_hash = 0; /* They were gathered under another root. */
+        audit->facts.input_hash = 0; /* The facts are from under another root. */
         auto_fix_forget_failures(audit);
         audit_restart(core, audit);
     }

@@ -1,13 +1,13 @@
-/* Subclouds that have no agent but an API of their own. The controller asks each whether it is
- * alive, and probes and fixes it through that API. What the API looks like is an adapter's affair.
- */
+/* Polled subclouds have no agent but an API of their own. The controller asks each whether it is
+ * alive, and probes and fixes it through that API. Only an adapter knows what the API looks
+ * like. */
 #ifndef CORE_HEALTH_POLL_H
 #define CORE_HEALTH_POLL_H
 #include "core/model/fleet.h"
 #include "core/record/message.h"
 
 #define POLL_INTERVAL_MS (30 * SECOND_MS) /* Unless its group gives a heartbeat period. */
-#define POLL_TIMEOUT_MS (20 * SECOND_MS)
+#define POLL_TIMEOUT_MS (20 * SECOND_MS)  /* For a whole poll, login included. */
 #define POLL_FIX_TIMEOUT_MS (4 * HOUR_MS) /* Unless the check gives one: every host may reboot. */
 
 /* Keystone locks a user at the fifth rejection in a row, however far apart they are. Stopping
@@ -22,16 +22,17 @@ void poll_move(struct core *core, struct subcloud *subcloud, enum probe_stage st
 int poll_may_log_in(const struct core *core, const struct subcloud *subcloud, struct error *err);
 void poll_take_denial(struct core *core, struct subcloud *subcloud, struct error *err);
 
-/* Its spec or its group has changed. */
+/* The subcloud's spec or its group has changed. */
 void poll_follow_spec(struct core *core, struct subcloud *subcloud);
 
-/* Its secret was set or deleted. Set to the same text, it earns one more try, but no sooner. */
+/* The subcloud's login secret was set or deleted. Setting the same text again earns one more try,
+ * but does not shorten the wait for it. */
 void poll_follow_secret(struct core *core, struct subcloud *subcloud, bool changed);
 
-/* The secret of its issuer has another text, or none. */
+/* The secret of the subcloud's issuer has changed, or was deleted. */
 void poll_follow_issuer(struct core *core, struct subcloud *subcloud);
 
-/* Its keys in the subcloud's health record. `poll` may be NULL. */
+/* Write and read the poll's keys in the subcloud's health record. `poll` may be NULL. */
 void poll_save(const struct poll *poll, json_t *record);
 void poll_load(const struct core *core, struct subcloud *subcloud, json_t *record);
 

@@ -1,9 +1,9 @@
 #include "core/health/pulse.h"
 
-#define HISTORY_PERIODS 16
-#define LOSSY_BELOW 8   /* Pulses in the history: most are lost. */
-#define HEALTHY_FROM 12 /* Higher, so that a host near the line does not flap. */
-#define RECOVERY_PERIODS 3
+#define HISTORY_PERIODS 16 /* The bits of track.history. */
+#define LOSSY_BELOW 8      /* With fewer pulses in the history, the track is weak. */
+#define HEALTHY_FROM 12    /* It is good again from this many, so that it does not flap. */
+#define RECOVERY_PERIODS 3 /* Without a missed pulse, to end an outage. */
 
 void track_restart(struct track *track, int64_t from_ms)
 {
@@ -13,7 +13,7 @@ void track_restart(struct track *track, int64_t from_ms)
 }
 
 /* Shift in `missed` empty periods and one with a pulse. */
-static void remember(struct track *track, int64_t missed)
+static void add_to_history(struct track *track, int64_t missed)
 {
     int64_t shift = min_ms(missed + 1, HISTORY_PERIODS);
     track->history = (uint16_t)((uint32_t)track->history << shift | 1);
@@ -40,7 +40,7 @@ void track_hear(struct track *track, const struct heartbeat_spec *spec, int64_t 
         track_restart(track, now_ms);
     } else {
         int64_t missed = max_ms((gap_ms + spec->period_ms / 4) / spec->period_ms - 1, 0);
-        remember(track, missed);
+        add_to_history(track, missed);
         if (missed > 0)
             track->run_began_ms = now_ms;
         track->heard_ms = now_ms;

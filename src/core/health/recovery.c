@@ -31,15 +31,15 @@ static bool needs_recovery(const struct host *host)
            !health->identity.duplicate && health_hearing(host).silence == HEARING_LOST;
 }
 
-static int64_t wait_ms(const struct core *core, const struct host *host)
+static int64_t start_wait_ms(const struct core *core, const struct host *host)
 {
     int64_t oldest_ms = core->recovery.started_ms[core->recovery.oldest];
     int64_t fleet_ms = oldest_ms ? oldest_ms + MINUTE_MS - core->now.mono_ms : 0;
     return max_ms(fleet_ms, deadline_left_ms(core, host->health.recovery_ban));
 }
 
-static void report(struct core *core, const char *type, const char *entity, const char *what,
-                   const char *detail)
+static void record_and_log(struct core *core, const char *type, const char *entity,
+                           const char *what, const char *detail)
 {
     const char *colon = detail ? ": " : "";
     event_record(core, type, entity, "the recovery command %s%s%s", what, colon,
@@ -57,7 +57,7 @@ static void set_tried(struct core *core, struct host *host, bool tried)
     backlog_add_first(&core->backlog, &host->subcloud->health.unsaved);
 }
 
-static void start(struct core *core, struct host *host)
+static void start_command(struct core *core, struct host *host)
 {
     struct recovery *recovery = &core->recovery;
     recovery->started_ms[recovery->oldest] = core->now.mono_ms;
@@ -69,11 +69,11 @@ static void start(struct core *core, struct host *host)
     char *entity = fleet_entity(host->subcloud, host);
     json_t *argv = expand(host->subcloud->group->spec.on_failure, &info, &err);
     if (!argv) {
-        report(core, "recovery-failed", entity, "cannot be run", err.text);
+        record_and_log(core, "recovery-failed", entity, "cannot be run", err.text);
         free(entity);
         return;
     }
-    report(core, "recovery-started", entity, "was started", NULL);
+    record_and_log(core, "recovery-started", entity, "was started", NULL);
     actions_push(&core->actions, (struct action){.type = ACTION_RECOVER,
                                                  .recover = {.entity = entity,
                                                              .subcloud = xstrdup(info.subcloud),
@@ -96,7 +96,7 @@ static void retry_after(struct core *core, int64_t delay_ms)
         timers_set(&core->timers, retry, at_ms);
 }
 
-static void consider(struct core *core, struct host *host)
+static void consider_host(struct core *core, struct host *host)
 {
     struct host_health *health = &host->health;
     if (health->recovery_tried && health->recovery_intent == INTENT_UNSAVED)
@@ -108,12 +108,12 @@ static void consider(struct core *core, struct host *host)
     if (!needs_recovery(host) || core->phase != CORE_RUNNING)
         return;
 
-    int64_t delay_ms = wait_ms(core, host);
+    int64_t delay_ms = start_wait_ms(core, host);
     /* A host that a rollout is at work on may be rebooting. */
     if (delay_ms > 0 || evidence_is_doubtful(core, host->subcloud) || host->target.step) {
         retry_after(core, delay_ms);
     } else if (saved) {
-        start(core, host);
+        start_command(core, host);
     } else {
         set_tried(core, host, true);
         health->recovery_intent = INTENT_UNSAVED;
@@ -123,7 +123,7 @@ static void consider(struct core *core, struct host *host)
 void recovery_consider(struct core *core, struct subcloud *subcloud)
 {
     INDEX_FOREACH(struct host, host, &subcloud->hosts)
-        consider(core, host);
+        consider_host(core, host);
 }
 
 void recovery_note_saved(struct core *core, struct subcloud *subcloud)
@@ -138,6 +138,6 @@ void recovery_note_saved(struct core *core, struct subcloud *subcloud)
 
 void recovery_note_end(struct core *core, const char *entity, const char *problem)
 {
-    report(core, problem ? "recovery-failed" : "recovery-finished", entity,
-           problem ? "failed" : "succeeded", problem);
+    record_and_log(core, problem ? "recovery-failed" : "recovery-finished", entity,
+                   problem ? "failed" : "succeeded", problem);
 }

@@ -4,13 +4,16 @@
 #define CORE_HEALTH_RECOVERY_H
 #include "core/model/fleet.h"
 
-#define RECOVERY_HOST_GAP_MS (30 * MINUTE_MS) /* Time to boot, and no reset loop. */
+/* The least time between two commands for one host. It lets the host boot, and prevents a loop of
+ * resets. */
+#define RECOVERY_HOST_GAP_MS (30 * MINUTE_MS)
 
+/* Start the command for each host of the subcloud that needs it, or arrange to look again. */
 void recovery_consider(struct core *core, struct subcloud *subcloud);
 
 /* The subcloud's health record has been stored, and with it any intent to recover a host. */
 void recovery_note_saved(struct core *core, struct subcloud *subcloud);
 
-/* `problem` is NULL if the command exited 0. */
+/* Record how a command ended. `problem` is NULL if it exited 0. */
 void recovery_note_end(struct core *core, const char *entity, const char *problem);
 #endif
