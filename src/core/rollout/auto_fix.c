@@ -12,13 +12,15 @@
 /* An automatic fix that is due but could not start is considered again after this long. */
 #define LOOK_AGAIN_MS (10 * SECOND_MS)
 
-/* The least time between two automatic fixes of one check on one host, in case something keeps
+/* The least time between two automatic fixes of one check on one target, in case something keeps
  * undoing the fix. A fix that comes due sooner waits for the next look. */
-#define HOST_GAP_MS (2 * SECOND_MS)
+#define TARGET_GAP_MS (2 * SECOND_MS)
 
-#define LIVE_MAX (ROLLOUTS_LIVE_MAX / 2) /* The rest are kept for operators. */
+/* With this many automatic rollouts live, further fixes wait. The rest are kept for operators. */
+#define LIVE_MAX (ROLLOUTS_LIVE_MAX / 2)
 
-/* A fix through a site restarts the API by which we reach it, so not all of them at once. */
+/* A fix of a polled subcloud restarts the API by which we reach it, so only this many run at once
+ * in a rollout. The others wait their turn. */
 #define POLLED_AT_ONCE 20
 
 /* A pause may last for months, and a fix that is retried must not wait for it. */
@@ -27,7 +29,7 @@ static bool is_left_to_auto_fix(const struct rollout *rollout, const struct step
     return step->state == STEP_FAILED || (rollout->stored.paused && step->state != STEP_RUNNING);
 }
 
-/* A live rollout has it in hand, or a fix has failed and waits for an operator. */
+/* Whether a live rollout has the audit in hand, or its fix has failed and waits for an operator. */
 static bool is_spoken_for(const struct core *core, const struct target *target,
                           const struct audit *audit)
 {
@@ -37,7 +39,7 @@ static bool is_spoken_for(const struct core *core, const struct target *target,
         if (!step || !rollout_fixes(rollout, audit->name))
             continue;
         if (step->state == STEP_COMPLETE)
-            return llabs(core->now.wall_ms - step->stored.finished_wall_ms) < HOST_GAP_MS;
+            return llabs(core->now.wall_ms - step->stored.finished_wall_ms) < TARGET_GAP_MS;
         if (audit->binding->kind->fix_is_retried && is_left_to_auto_fix(rollout, step))
             return false;
         if (step->state != STEP_SKIPPED)
@@ -46,7 +48,8 @@ static bool is_spoken_for(const struct core *core, const struct target *target,
     return false;
 }
 
-/* Else two checks would take turns to undo each other, and to reload a service, for ever. */
+/* Whether the fix would put another check out of sync. The two would then take turns to undo each
+ * other, and to reload a service, for ever. */
 static bool would_undo_another(const struct audit *audit)
 {
     const struct binding *own = audit->binding;
@@ -67,7 +70,7 @@ static bool wants_fix(const struct target *target, const struct audit *audit)
            !target_is_read_only(target) && target->subcloud->spec.management == MANAGEMENT_MANAGED;
 }
 
-/* Only hosts that can be fixed now are taken, so that these rollouts end and do not pile up. */
+/* Only targets that can be fixed now are taken, so that these rollouts end and do not pile up. */
 static bool is_due(const struct core *core, const struct target *target, void *context)
 {
     struct auto_fix *auto_fix = context;
@@ -99,7 +102,7 @@ static void drop_draft(struct auto_fix *auto_fix)
     auto_fix->draft = NULL;
 }
 
-/* Begin the draft for the next check that has hosts to fix. Returns whether there is one. */
+/* Begin the draft for the next check that has targets to fix. Returns whether there is one. */
 static bool draft_next(const struct core *core, struct auto_fix *auto_fix)
 {
     const struct index *checks = &core->fleet.checks;
@@ -121,8 +124,8 @@ static bool draft_next(const struct core *core, struct auto_fix *auto_fix)
     return auto_fix->draft != NULL;
 }
 
-static int plan(struct write *write, const struct core *core, struct change *change,
-                struct error *err)
+static int plan_auto_fix(struct write *write, const struct core *core, struct change *change,
+                         struct error *err)
 {
     struct auto_fix *auto_fix = CONTAINER_OF(write, struct auto_fix, write);
     if (!auto_fix->check) {
@@ -136,7 +139,7 @@ static int plan(struct write *write, const struct core *core, struct change *cha
         return 0;
     int rc = rollout_draft_advance(core, auto_fix->draft, err);
     if (rc < 0)
-        drop_draft(auto_fix); /* No host of this check is due, but one of the next may be. */
+        drop_draft(auto_fix); /* No target of this check is due; try the next check. */
     if (rc != 0)
         return PLAN_UNFINISHED;
     auto_fix->started =
@@ -144,7 +147,7 @@ static int plan(struct write *write, const struct core *core, struct change *cha
     return 0;
 }
 
-static void done(struct write *write, const struct error *err)
+static void auto_fix_done(struct write *write, const struct error *err)
 {
     struct core *core = CONTAINER_OF(write, struct core, auto_fix.write);
     struct auto_fix *auto_fix = &core->auto_fix;
@@ -168,7 +171,8 @@ static void on_timer(void *context, struct timer *timer)
         mark_auto_fix_dirty(core, AUTO_FIX_GATHER_MS);
         return;
     }
-    auto_fix->write = (struct write){.user = AUTO_FIX_USER, .plan = plan, .done = done};
+    auto_fix->write =
+        (struct write){.user = AUTO_FIX_USER, .plan = plan_auto_fix, .done = auto_fix_done};
     auto_fix->writing = writer_submit(core, &auto_fix->write, &ignored) == 0;
     if (!auto_fix->writing)
         mark_auto_fix_dirty(core, LOOK_AGAIN_MS);

@@ -13,7 +13,7 @@ enum step_state blocker_state(enum blocker blocker)
     return blocker <= BLOCKER_BARRIER_STUCK ? STEP_DEFERRED : STEP_PENDING;
 }
 
-static enum blocker of_absence(const struct core *core, const struct target *target)
+static enum blocker absence_blocker(const struct core *core, const struct target *target)
 {
     const struct subcloud *subcloud = target->subcloud;
     if (target->host ? target->host->health.reachable : subcloud->health.online)
@@ -26,8 +26,8 @@ static enum blocker of_absence(const struct core *core, const struct target *tar
 }
 
 /* Whether this is still the target, and these the specs, that the operator meant. */
-static enum blocker of_target(const struct core *core, const struct step *step,
-                              const struct target *target)
+static enum blocker target_blocker(const struct core *core, const struct step *step,
+                                   const struct target *target)
 {
     const struct rollout *rollout = step->lane->rollout;
     if (rollout->stored.aborted)
@@ -42,7 +42,7 @@ static enum blocker of_target(const struct core *core, const struct step *step,
         return BLOCKER_NO_CHECK;
     if (target_is_read_only(target))
         return BLOCKER_READ_ONLY;
-    enum blocker absence = of_absence(core, target);
+    enum blocker absence = absence_blocker(core, target);
     if (absence != BLOCKER_NONE)
         return absence;
     if (!text_equal(step_pin(rollout, target).text, step->stored.pin))
@@ -66,7 +66,7 @@ bool step_is_lost_between_phases(const struct core *core, const struct step *ste
 {
     const struct target *target = step_is_between_phases(step) ? step_target(core, step) : NULL;
     return target && !target_is_in_touch(target) && !target_is_locked(target) &&
-           of_target(core, step, target) == BLOCKER_OFFLINE;
+           target_blocker(core, step, target) == BLOCKER_OFFLINE;
 }
 
 /* The audit that decides whether this task is needed. A later phase has none: once the first has
@@ -100,8 +100,8 @@ const struct audit *step_unknown_audit(const struct core *core, const struct ste
     return NULL;
 }
 
-static enum blocker of_audits(const struct core *core, const struct step *step,
-                              const struct target *target)
+static enum blocker audit_blocker(const struct core *core, const struct step *step,
+                                  const struct target *target)
 {
     const struct rollout *rollout = step->lane->rollout;
     if (step_is_between_phases(step) || step_is_retried(step))
@@ -133,8 +133,8 @@ static bool has_dated_fix_left(const struct step *step, const struct target *tar
     return false;
 }
 
-static enum blocker of_permission(const struct core *core, const struct step *step,
-                                  const struct target *target)
+static enum blocker permission_blocker(const struct core *core, const struct step *step,
+                                       const struct target *target)
 {
     if (target_is_locked(target))
         return BLOCKER_LOCKED;
@@ -159,13 +159,13 @@ enum blocker step_blocker(const struct core *core, const struct step *step)
     const struct target *target = step_target(core, step);
     if (step_is_lost_between_phases(core, step))
         return target->step ? BLOCKER_HOST_BUSY : BLOCKER_NONE;
-    enum blocker blocker = of_target(core, step, target);
+    enum blocker blocker = target_blocker(core, step, target);
     bool is_away = blocker == BLOCKER_OFFLINE || blocker == BLOCKER_RECONNECTING;
     if (!target || (blocker != BLOCKER_NONE && !(is_away && step_is_retried(step))))
         return blocker;
-    blocker = of_audits(core, step, target);
+    blocker = audit_blocker(core, step, target);
     if (blocker == BLOCKER_NONE)
-        blocker = of_permission(core, step, target);
+        blocker = permission_blocker(core, step, target);
     if (blocker == BLOCKER_NONE && target->step)
         blocker = BLOCKER_HOST_BUSY;
     return blocker;
@@ -174,8 +174,8 @@ enum blocker step_blocker(const struct core *core, const struct step *step)
 enum blocker step_fix_blocker(const struct core *core, const struct step *step)
 {
     const struct target *target = step_target(core, step);
-    enum blocker blocker = of_target(core, step, target);
-    return target && blocker == BLOCKER_NONE ? of_permission(core, step, target) : blocker;
+    enum blocker blocker = target_blocker(core, step, target);
+    return target && blocker == BLOCKER_NONE ? permission_blocker(core, step, target) : blocker;
 }
 
 bool step_may_fix(const struct core *core, const struct step *step)

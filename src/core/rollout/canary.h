@@ -9,11 +9,12 @@ bool canaries_are_hosts(const struct rollout *rollout);
 /* How many more canaries may start; SIZE_MAX once they have all passed, which it then notes. */
 size_t canary_take_room(struct rollout *rollout);
 
-/* Whether the lane has a canary's place. One that is retried keeps it even while it is deferred. */
+/* Whether the lane has a canary's place. A lane that is retried keeps it even while it is
+ * deferred. */
 bool canary_is_under_way(const struct lane *lane);
 
-/* A canary that was stuck between two phases held nobody up, so another may have taken its place.
- */
+/* Whether other lanes have taken every canary's place while this one was stuck between two phases,
+ * where it kept nobody waiting. */
 bool canary_has_lost_place(const struct lane *lane);
 
 /* How many of the lane's steps wait to be tried again; see step_is_retried(). */

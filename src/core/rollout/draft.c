@@ -78,7 +78,7 @@ static int add_steps(const struct core *core, struct rollout_draft *draft,
     return 0;
 }
 
-/* For a rollout that could touch nothing at all. */
+/* Refuse a rollout that could touch nothing at all, and say why. */
 static int refuse_idle(const struct core *core, const struct rollout_draft *draft,
                        struct error *err)
 {
@@ -147,8 +147,8 @@ void rollout_draft_free(struct rollout_draft *draft)
     free(draft);
 }
 
-/* Failed ones are counted apart, or successes would push out a failure that nobody has seen to: its
- * alarm would clear, and an automatic fix would be repeated. */
+/* Failed rollouts are counted apart, or successes would push out a failure that nobody has seen to:
+ * its alarm would clear, and an automatic fix would be repeated. */
 static void forget_old_rollouts(const struct rollouts *rollouts, struct change *change)
 {
     size_t routine = 0, failed = 0, others = 0;

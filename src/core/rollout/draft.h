@@ -4,6 +4,7 @@
 #include "core/model/rollout.h"
 #include "core/record/change.h"
 
+/* Whether a target is to be part of the rollout. */
 typedef bool target_filter(const struct core *core, const struct target *target, void *context);
 
 /* A rollout that is being planned, a slice of the fleet at a time. Its steps have the blockers
@@ -14,15 +15,17 @@ struct rollout_draft {
     target_filter *filter; /* Unless NULL, it narrows the targets further. */
     void *context;
     size_t next_subcloud;
-    bool any_fixable;
+    bool any_fixable; /* Some target so far may be fixed, or is in sync. */
 };
 
-/* `written` has `checks` and optionally select, gates, max_parallel, hosts_at_once, delay, canary,
- * max_failures, force, prestage, finalize, and the keys of starlingx_options.h. */
+/* Begin a draft; NULL if the request is refused. `written` has `checks` and optionally select,
+ * gates, max_parallel, hosts_at_once, delay, canary, max_failures, force, prestage, finalize, and
+ * the keys of starlingx_options.h. */
 struct rollout_draft *rollout_draft_new(const struct core *core, json_t *written,
                                         target_filter *filter, void *context, struct error *err);
 
-/* Call it from one write's plan until it no longer returns PLAN_UNFINISHED. */
+/* Add the steps of a slice of the fleet. Call it from one write's plan until it no longer returns
+ * PLAN_UNFINISHED. */
 int rollout_draft_advance(const struct core *core, struct rollout_draft *draft, struct error *err);
 void rollout_draft_free(struct rollout_draft *draft); /* Accepts NULL. */
 

@@ -12,9 +12,9 @@
 #include "core/rollout/proposal.h"
 #include "core/rollout/slots.h"
 
-#define STEPS_PER_RUN 2000
-#define PROPOSALS_PER_COMMIT 2000
-#define WRITE_RETRY_MS SECOND_MS
+#define STEPS_PER_RUN 2000 /* Keeps one run short. The other lanes stay dirty for the next. */
+#define PROPOSALS_PER_COMMIT 2000 /* Keeps one commit short. The rest go in the next. */
+#define WRITE_RETRY_MS SECOND_MS  /* After the proposals could not be queued or stored. */
 
 /* The first steps wait for the opening audits, so that the order is the planned one; but a few
  * slow audits must not hold up the rest for longer than this. */
@@ -60,7 +60,8 @@ static void plan_rollout(struct rollout *rollout, struct change *change)
     if (!pauses && !is_ending(rollout))
         return;
     json_t *record = json_copy(rollout->stored.json);
-    /* Nobody watches an automatic one, to resume it. Another takes over with the new spec. */
+    /* Nobody would resume an automatic rollout, so it ends. Another takes over with the new
+     * spec. */
     if (pauses && rollout_is_automatic(rollout))
         json_put_flag(record, "aborted", true);
     else if (pauses)
@@ -165,7 +166,7 @@ void rollouts_update_states(struct core *core)
     INDEX_FOREACH(struct rollout, rollout, &core->rollouts.live) {
         enum rollout_state before = rollout->state;
         rollout->state = state_of(core, rollout);
-        /* Those that a user causes have that user's event. */
+        /* A change of state that a user causes already has that user's event. */
         if (core->phase == CORE_RUNNING && rollout->state != before &&
             rollout->state != ROLLOUT_RUNNING && rollout->state != ROLLOUT_ABORTED)
             report_state(core, rollout);
@@ -186,7 +187,7 @@ static bool has_opened(struct core *core, struct rollout *rollout)
 }
 
 /* Runs only when no lane is waiting to advance, so that every slot in use is counted. */
-static void review(struct core *core)
+static void review_rollouts(struct core *core)
 {
     struct rollouts *rollouts = &core->rollouts;
     rollouts->review_due = false;
@@ -221,7 +222,7 @@ void rollouts_run(struct core *core)
     if (!list_is_empty(&rollouts->proposals))
         write_soon(core);
     if (rollouts->review_due && list_is_empty(&rollouts->dirty_lanes))
-        review(core);
+        review_rollouts(core);
 }
 
 bool rollouts_are_settled(const struct core *core)

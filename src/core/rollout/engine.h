@@ -1,6 +1,7 @@
-/* Rule 4: only real work costs time. A rollout audits its targets, then slides a window over
- * those that need a fix, advanced by events. This file runs the lanes that are dirty, keeps each
- * rollout's state, and commits in one write whatever the steps propose. */
+/* The engine that drives rollouts. A rollout audits its targets, then works through those that need
+ * a fix, each as soon as a slot is free, so that only real work costs time. This file runs the
+ * lanes that are dirty, keeps each rollout's state, and commits in one write whatever the steps
+ * propose. */
 #ifndef CORE_ROLLOUT_ENGINE_H
 #define CORE_ROLLOUT_ENGINE_H
 #include "core/health/alarm_round.h"
@@ -8,12 +9,17 @@
 
 void rollouts_init(struct core *core);
 
-/* The rollout's record has changed, so its opening begins again. */
+/* The rollout's record has changed, so advance all its lanes and wait for their opening audits
+ * again. */
 void rollout_mark_dirty(struct core *core, struct rollout *rollout);
 
 /* Advance a bounded number of the lanes that are dirty. */
 void rollouts_run(struct core *core);
+
+/* Whether rollouts_run() has nothing left to do. */
 bool rollouts_are_settled(const struct core *core);
+
+/* Derive the state of each live rollout from its record and its steps, and report any change. */
 void rollouts_update_states(struct core *core);
 
 /* Add the rollouts that have failed to a round on the controller's own alarms. */

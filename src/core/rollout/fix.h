@@ -3,14 +3,19 @@
 #define CORE_ROLLOUT_FIX_H
 #include "core/model/rollout.h"
 
-#define STEP_MARGIN_MS (10 * SECOND_MS) /* Past a timeout that the agent enforces itself. */
+/* A step waits this much past a timeout that the agent enforces itself, for the answer to
+ * travel. */
+#define STEP_MARGIN_MS (10 * SECOND_MS)
 
+/* How long the audit's fix may take. The default is longer for one that updates a subcloud's hosts
+ * through its API. */
 int64_t fix_timeout_ms(const struct audit *audit);
 
 /* Until when a step waits for an audit that it asks for now. */
 int64_t step_answer_due_ms(const struct core *core, const struct audit *audit);
 
-/* Sets the step's deadline. Fails if there is nothing to send. */
+/* Send the fix of the step's task, and set the step's deadline. Fails if there is nothing to
+ * send. */
 int step_send_fix(struct core *core, struct step *step, const struct audit *audit,
                   struct error *err);
 

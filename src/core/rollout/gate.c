@@ -6,7 +6,7 @@
 
 typedef void gate_visitor(void *context, struct audit *audit);
 
-/* Returns whether the gate has any audit for this host. */
+/* Visit the audits that decide one gate for the target. Returns whether there are any. */
 static bool visit_gate(const struct target *target, const char *gate, gate_visitor *visit,
                        void *context)
 {
@@ -25,7 +25,7 @@ static bool visit_gate(const struct target *target, const char *gate, gate_visit
     return index_find(&target->subcloud->rollups, gate) != NULL;
 }
 
-/* Returns a gate that has none, or NULL. */
+/* Visit the audits of every gate. Returns a gate that has no audit, or NULL. */
 static const char *visit_gates(const struct rollout *rollout, const struct target *target,
                                gate_visitor *visit, void *context)
 {

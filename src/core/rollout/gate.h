@@ -5,6 +5,7 @@
 #define CORE_ROLLOUT_GATE_H
 #include "core/model/rollout.h"
 
+/* The state of a rollout's gates for one target. Both members are NULL if all are open. */
 struct gates {
     const struct audit *closed; /* The first audit that is not in sync. */
     const char *missing;        /* A gate that has no audit in the subcloud any more. */
@@ -12,18 +13,21 @@ struct gates {
 struct gates gates_look(const struct rollout *rollout, const struct target *target);
 
 /* One fix may undo another's work, so after a step's last task all its checks must be in sync
- * together. Returns one that is out of sync, else one that is unknown, and where its tasks start.
- */
+ * together. Returns an audit that is out of sync, else one that is unknown, else NULL. *position is
+ * where the tasks of its check start. */
 struct audit *step_unconfirmed_check(const struct step *step, const struct target *target,
                                      size_t *position);
 
-/* Those checks too need evidence from after the step's last fix. Returns when it is due. */
+/* Require of the step's own checks evidence from after the step's last fix. Returns when it is
+ * due. */
 int64_t step_require_fresh_checks(struct core *core, const struct step *step,
                                   const struct target *target);
 
-/* From now on only new evidence opens them. */
+/* From now on only new evidence opens the target's gates. */
 void gates_require_fresh(struct core *core, const struct rollout *rollout,
                          const struct target *target);
+
+/* Ask for an audit of each closed gate that has none pending. */
 void gates_audit_closed(struct core *core, const struct rollout *rollout,
                         const struct target *target);
 #endif

@@ -42,14 +42,14 @@ static void open_step(struct core *core, struct step *step)
     }
 }
 
-static void classify(struct core *core, struct step *step)
+static void update_blocker(struct core *core, struct step *step)
 {
     struct rollout *rollout = step->lane->rollout;
     if (!step->opened && !rollout->stored.aborted)
         open_step(core, step);
     set_blocker(step, step_blocker(core, step));
     enum step_state state = blocker_state(step->blocker);
-    /* An automatic rollout waits for nobody, so that it ends; a later one takes that host. */
+    /* An automatic rollout waits for nobody, so that it ends; a later one takes that target. */
     if (state == STEP_SKIPPED || (state == STEP_DEFERRED && rollout_is_automatic(rollout)))
         step_skip(core, step);
     else if (step->blocker == BLOCKER_SPEC_CHANGED)
@@ -143,7 +143,7 @@ void lane_advance(struct core *core, struct lane *lane)
     INDEX_FOREACH(struct step, step, &lane->steps) {
         wake_ms = min_ms(wake_ms, step_advance(core, step));
         if (is_waiting(step))
-            classify(core, step);
+            update_blocker(core, step);
         awaits_window |= is_waiting(step) && step->blocker == BLOCKER_WINDOW;
     }
     stop_at_barrier(core, lane);

@@ -97,7 +97,7 @@ static int check_fixable(const struct check *check, const json_t *record, struct
     return 0;
 }
 
-static int check_checks(const struct fleet *fleet, json_t *record, struct error *err)
+static int check_all_fixable(const struct fleet *fleet, json_t *record, struct error *err)
 {
     json_t *names = json_object_get(record, "checks");
     if (json_array_size(names) == 0)
@@ -117,7 +117,8 @@ static int check_checks(const struct fleet *fleet, json_t *record, struct error 
 
 int rollout_pin(const struct fleet *fleet, json_t *record, struct error *err)
 {
-    json_t *pins = check_checks(fleet, record, err) == 0 ? rollout_pins(fleet, record, err) : NULL;
+    json_t *pins =
+        check_all_fixable(fleet, record, err) == 0 ? rollout_pins(fleet, record, err) : NULL;
     if (pins)
         json_put(record, "pins", pins);
     return pins ? 0 : -1;

@@ -7,7 +7,8 @@
 
 void rollout_propose_pause(struct core *core, struct rollout *rollout, const char *format, ...)
 {
-    /* Also for one that is paused: a resume that is already queued knows nothing of this cause. */
+    /* A paused rollout gets the proposal too: a resume that is already queued knows nothing of this
+     * cause. */
     rollout->pause_in_flight = false;
     if (rollout->stored.aborted || rollout->pause_proposed)
         return;
@@ -21,7 +22,7 @@ void rollout_propose_pause(struct core *core, struct rollout *rollout, const cha
 void step_pause_for_change(struct core *core, const struct step *step)
 {
     struct rollout *rollout = step->lane->rollout;
-    /* For a check that has itself changed the review pauses, and names it. */
+    /* If a check itself has changed, engine.c pauses the rollout and names that check. */
     if (rollout_may_fix(rollout) && !rollout_changed_check(core, rollout))
         rollout_propose_pause(core, rollout, "what its checks mean on %s changed after it started",
                               step->label);

@@ -63,7 +63,7 @@ static const struct group *limiting_group(const struct core *core, const struct 
     return group && group->spec.max_parallel ? group : NULL;
 }
 
-/* Nothing, if another rollout is already at work in its subcloud. */
+/* What the lane would add to its group's load: 0 if another rollout is at work in its subcloud. */
 static int64_t added_load(const struct core *core, const struct lane *lane)
 {
     return !first_active_lane(core, lane->name, rollout_is_automatic(lane->rollout));
@@ -90,7 +90,7 @@ static bool take_group_slot(const struct core *core, const struct lane *lane, js
     return load <= group->spec.max_parallel;
 }
 
-/* Those that are `half_done`, or the others. */
+/* Grant slots to the lanes that are half done, or to the others. */
 static void grant_some(struct core *core, struct rollout *rollout, bool half_done)
 {
     size_t room = canaries_are_hosts(rollout) ? SIZE_MAX : canary_take_room(rollout);

@@ -7,6 +7,7 @@
 /* Give slots to the lanes that want one, as far as the limits and the canaries allow. */
 void lanes_grant_slots(struct core *core, struct rollout *rollout);
 
+/* Give the lane a slot, or take it back. */
 void lane_set_active(struct core *core, struct lane *lane, bool active);
 
 /* The lane's group, if its limit leaves no room for the lane; else NULL. */

@@ -8,6 +8,6 @@
 /* Refuse an option that nothing in a drafted rollout could honour. */
 int site_options_check(const struct core *core, const struct rollout *rollout, struct error *err);
 
-/* One subcloud's options, which always include hosts_at_once. */
+/* A new object with one subcloud's options, which always include hosts_at_once. */
 json_t *site_options_for(const struct rollout *rollout, const char *subcloud);
 #endif

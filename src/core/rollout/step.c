@@ -19,15 +19,15 @@
 #include "core/rollout/step_detail.h"
 #include "core/rollout/target.h"
 
-#define NOT_STARTED_RETRY_MS SECOND_MS
-#define UNFIXED_WAIT_MS MINUTE_MS /* For a step that has no fix under way to set its deadline. */
+#define NOT_STARTED_RETRY_MS SECOND_MS /* The pause after a fix that the agent did not start. */
+#define UNFIXED_WAIT_MS MINUTE_MS      /* The deadline of a step with no fix under way. */
 
 /* A step that waits for a closed gate, or for a verdict on its next check, audits that again. The
  * pause doubles between these bounds: a short wait ends promptly, and a long one costs little. */
 #define REAUDIT_FIRST_MS 100
 #define REAUDIT_MAX_MS (2 * SECOND_MS)
 
-#define DETAIL_BYTES_MAX 1024
+#define DETAIL_BYTES_MAX 1024 /* A step's detail is stored, so a longer one is cut short. */
 
 static bool is_last_phase(const struct task *task)
 {
@@ -53,8 +53,10 @@ static void free_slot(struct core *core, struct step *step)
     mark_lanes_dirty(core, step->lane->name); /* Another rollout may be waiting for this host. */
 }
 
-/* The slot is held until the record is committed, but the delay runs from now. */
-static void leave(struct core *core, struct step *step, enum step_state state, const char *detail)
+/* Propose the record with which the step gives up its slot. It keeps the slot until that is
+ * committed, but the delay runs from now. */
+static void propose_leaving(struct core *core, struct step *step, enum step_state state,
+                            const char *detail)
 {
     struct lane *lane = step->lane;
     json_t *record = record_of(step, state);
@@ -76,19 +78,21 @@ static void leave(struct core *core, struct step *step, enum step_state state, c
 static void step_back(struct core *core, struct step *step)
 {
     if (step->stored.state == STEP_RUNNING || step->activity == ACTIVITY_GATING)
-        leave(core, step, STEP_PENDING, NULL);
+        propose_leaving(core, step, STEP_PENDING, NULL);
     else
         free_slot(core, step);
 }
 
-static void report(struct core *core, const struct step *step, const char *type, const char *detail)
+static void record_step_event(struct core *core, const struct step *step, const char *type,
+                              const char *detail)
 {
     char *entity = entity_named(step->lane->name, step->host);
     event_record(core, type, entity, "rollout %s: %s", rollout_id(step->lane->rollout), detail);
     free(entity);
 }
 
-PRINTF_LIKE(3, 4) static void fail(struct core *core, struct step *step, const char *format, ...)
+PRINTF_LIKE(3, 4)
+static void fail_step(struct core *core, struct step *step, const char *format, ...)
 {
     char detail[DETAIL_BYTES_MAX];
     va_list args;
@@ -102,20 +106,20 @@ PRINTF_LIKE(3, 4) static void fail(struct core *core, struct step *step, const c
     if (is_canary || failures > rollout->stored.forgiven + rollout->stored.max_failures)
         rollout_propose_pause(core, rollout, "%s%s failed: %s", is_canary ? "the canary " : "",
                               step->label, detail);
-    report(core, step, "step-failed", detail);
+    record_step_event(core, step, "step-failed", detail);
     const struct target *target = step_target(core, step);
     struct audit *audit = target && step_task(step) ? task_audit(target, step_task(step)) : NULL;
     bool in_vain =
         audit && step->activity == ACTIVITY_CONFIRMING && audit->status == STATUS_OUT_OF_SYNC;
     if (audit && auto_fix_note_failure(core, audit, detail, in_vain))
         audit_refresh(core, audit);
-    leave(core, step, STEP_FAILED, detail);
+    propose_leaving(core, step, STEP_FAILED, detail);
 }
 
-static void complete(struct core *core, struct step *step, const char *detail)
+static void complete_step(struct core *core, struct step *step, const char *detail)
 {
-    report(core, step, "step-complete", detail);
-    leave(core, step, STEP_COMPLETE, detail);
+    record_step_event(core, step, "step-complete", detail);
+    propose_leaving(core, step, STEP_COMPLETE, detail);
 }
 
 static void note_abort(struct core *core, struct step *step, const char *state_left)
@@ -125,8 +129,8 @@ static void note_abort(struct core *core, struct step *step, const char *state_l
                            step_task(step)->check, state_left ? state_left : "it was called off");
     text_clean(detail, sizeof(detail), text, strlen(text));
     free(text);
-    report(core, step, "step-aborted", detail);
-    leave(core, step, STEP_SKIPPED, detail);
+    record_step_event(core, step, "step-aborted", detail);
+    propose_leaving(core, step, STEP_SKIPPED, detail);
 }
 
 void step_skip(struct core *core, struct step *step)
@@ -140,8 +144,7 @@ void step_skip(struct core *core, struct step *step)
     step_propose(core, step, record);
 }
 
-/* A step that waits for a verdict to turn asks again, sooner than the check's own schedule would.
- */
+/* A step that waits for a verdict to turn asks again, sooner than the check's schedule would. */
 static void reaudit_after(struct core *core, struct step *step, int64_t wait_ms)
 {
     step->tries = 0;
@@ -188,7 +191,7 @@ static void enter_gates(struct core *core, struct step *step, const struct targe
             max_ms(step->deadline_ms, step_require_fresh_checks(core, step, target));
 }
 
-/* Turn to the task at `position`, or to the next that the host has. */
+/* Turn to the task at `position`, or to the next that the target has. */
 static void begin_task(struct core *core, struct step *step, const struct target *target)
 {
     const struct rollout *rollout = step->lane->rollout;
@@ -199,7 +202,7 @@ static void begin_task(struct core *core, struct step *step, const struct target
     else if (step->fixed || step->stored.touched)
         enter_gates(core, step, target);
     else
-        leave(core, step, STEP_SKIPPED, DETAIL_IN_SYNC);
+        propose_leaving(core, step, STEP_SKIPPED, DETAIL_IN_SYNC);
 }
 
 void step_start(struct core *core, struct step *step)
@@ -264,7 +267,7 @@ static void put_off_fix(struct core *core, struct step *step, int64_t wait_ms)
         step->lane->rest = deadline_in(core, wait_ms);
 }
 
-/* Time during which the controller was away or stood still is not held against the host. */
+/* Time during which the controller was away or stood still is not counted against the target. */
 static bool is_past(const struct core *core, const struct target *target, int64_t deadline_ms)
 {
     return core->now.mono_ms >= deadline_ms &&
@@ -274,8 +277,8 @@ static bool is_past(const struct core *core, const struct target *target, int64_
 static void fail_between_fixes(struct core *core, struct step *step)
 {
     char *blocker = step_describe_fix_blocker(core, step);
-    fail(core, step, "it was changed, but could not go on to %s%s in time: %s",
-         task_phase_words(step_task(step)).text, step_task(step)->check, blocker);
+    fail_step(core, step, "it was changed, but could not go on to %s%s in time: %s",
+              task_phase_words(step_task(step)).text, step_task(step)->check, blocker);
     free(blocker);
 }
 
@@ -286,7 +289,7 @@ static bool awaits_operator(const struct core *core, const struct step *step)
 }
 
 /* A step on trial cannot send its next fix. It waits for an operator for as long as that takes, and
- * for its host until the deadline. */
+ * for its target until the deadline. */
 static void wait_on_trial(struct core *core, struct step *step, const struct target *target)
 {
     if (step_fix_blocker(core, step) == BLOCKER_SPEC_CHANGED)
@@ -311,8 +314,10 @@ static void await_verdict(struct core *core, struct step *step, struct audit *au
         reaudit(core, audit);
 }
 
-static void check(struct core *core, struct step *step, const struct target *target,
-                  struct audit *audit)
+/* ACTIVITY_CHECKING: once the audit has answered, commit to the task's fix or pass over the
+ * task. */
+static void decide_on_fix(struct core *core, struct step *step, const struct target *target,
+                          struct audit *audit)
 {
     const struct task *task = step_task(step);
     bool may_fix = step_may_fix(core, step);
@@ -347,7 +352,7 @@ static void send_fix(struct core *core, struct step *step, const struct audit *a
     }
     struct error err;
     if (step_send_fix(core, step, audit, &err) < 0)
-        fail(core, step, "%s cannot be fixed here: %s", audit->name, err.text);
+        fail_step(core, step, "%s cannot be fixed here: %s", audit->name, err.text);
     else
         step->activity = ACTIVITY_FIXING;
 }
@@ -356,8 +361,8 @@ static void await_fix(struct core *core, struct step *step, const struct target 
 {
     if (!step_ask_about_fix(core, step, target) && is_past(core, target, step->deadline_ms)) {
         step->fixed = true;
-        fail(core, step, "no word of the fix of %s came before its deadline (fix_timeout)%s",
-             step_task(step)->check, target_is_in_touch(target) ? "" : ", and it is offline");
+        fail_step(core, step, "no word of the fix of %s came before its deadline (fix_timeout)%s",
+                  step_task(step)->check, target_is_in_touch(target) ? "" : ", and it is offline");
     }
 }
 
@@ -374,12 +379,12 @@ static void follow_fix(struct core *core, struct step *step, const struct target
         begin_task(core, step, target);
     } else if (is_last_phase(task)) {
         await_audit(core, step, audit, ACTIVITY_CONFIRMING);
+        /* The other checks are audited beside that audit, so as to take no extra time. */
         if (step->position + 1 == step->lane->rollout->task_count)
-            step_require_fresh_checks(core, step,
-                                      target); /* Beside that audit, to take no extra time. */
+            step_require_fresh_checks(core, step, target);
     } else if (step->interrupted) {
-        fail(core, step, "the agent stopped during %s%s, and no audit can tell how far it got",
-             task_phase_words(task).text, task->check);
+        fail_step(core, step, "the agent stopped during %s%s, and no audit can tell how far it got",
+                  task_phase_words(task).text, task->check);
     } else {
         step->position++;
         enter_gates(core, step, target);
@@ -425,32 +430,33 @@ void step_take_result(struct core *core, struct step *step, const struct fix_res
     if (outcome == FIX_ABORTED)
         note_abort(core, step, result->error);
     else if (outcome == FIX_FAILED)
-        fail(core, step, "the fix of %s%s failed: %s", task_phase_words(task).text, task->check,
-             result->error ? result->error : "no reason was given");
+        fail_step(core, step, "the fix of %s%s failed: %s", task_phase_words(task).text,
+                  task->check, result->error ? result->error : "no reason was given");
     else if (!audit)
-        fail(core, step, "%s stopped applying to this host during its fix", task->check);
+        fail_step(core, step, "%s stopped applying to this host during its fix", task->check);
     else
         follow_fix(core, step, target, audit);
 }
 
 /* Only a fresh audit is believed, whatever the fix said of itself. */
-static void confirm(struct core *core, struct step *step, const struct target *target,
-                    const struct audit *audit)
+static void confirm_fix(struct core *core, struct step *step, const struct target *target,
+                        const struct audit *audit)
 {
     bool judged = audit && audit->status != STATUS_UNKNOWN && audit->facts.request > step->ticket;
     if (judged && audit->status == STATUS_IN_SYNC) {
         step->position++;
         begin_task(core, step, target);
     } else if (!audit) {
-        fail(core, step, "%s stopped applying to this host during its fix", step_task(step)->check);
+        fail_step(core, step, "%s stopped applying to this host during its fix",
+                  step_task(step)->check);
     } else if (judged || is_past(core, target, step->deadline_ms)) {
         struct explanation known;
         audit_explain(audit, core->now, &known);
-        fail(core, step, "%s, but %s %s: %s",
-             step->interrupted ? "the agent stopped during the fix, which was interrupted"
-                               : "the fix ended well",
-             audit->name, judged ? "is still out of sync" : "could not be confirmed in time",
-             known.reason);
+        fail_step(core, step, "%s, but %s %s: %s",
+                  step->interrupted ? "the agent stopped during the fix, which was interrupted"
+                                    : "the fix ended well",
+                  audit->name, judged ? "is still out of sync" : "could not be confirmed in time",
+                  known.reason);
     }
 }
 
@@ -461,8 +467,8 @@ static void fail_undone(struct core *core, struct step *step, const struct audit
     audit_explain(audit, core->now, &known);
     step->position = position; /* Where a retry takes up. */
     step->activity = ACTIVITY_CONFIRMING;
-    fail(core, step, "every fix ended well, but after the last, %s is out of sync: %s", audit->name,
-         known.reason);
+    fail_step(core, step, "every fix ended well, but after the last, %s is out of sync: %s",
+              audit->name, known.reason);
 }
 
 static void fail_at_gates(struct core *core, struct step *step, const struct audit *gate,
@@ -472,18 +478,20 @@ static void fail_at_gates(struct core *core, struct step *step, const struct aud
     if (gate || own)
         audit_explain(gate ? gate : own, core->now, &known);
     if (gate)
-        fail(core, step, "the gate %s did not open before the deadline (fix_timeout): %s",
-             gate->name, known.reason);
+        fail_step(core, step, "the gate %s did not open before the deadline (fix_timeout): %s",
+                  gate->name, known.reason);
     else if (own)
-        fail(core, step,
-             "every fix ended well, but after the last, %s could not be confirmed in time: %s",
-             own->name, known.reason);
+        fail_step(core, step,
+                  "every fix ended well, but after the last, %s could not be confirmed in time: %s",
+                  own->name, known.reason);
     else
-        fail(core, step,
-             "it went offline before %s%s, and was not back by the deadline (fix_timeout)",
-             task_phase_words(step_task(step)).text, step_task(step)->check);
+        fail_step(core, step,
+                  "it went offline before %s%s, and was not back by the deadline (fix_timeout)",
+                  task_phase_words(step_task(step)).text, step_task(step)->check);
 }
 
+/* ACTIVITY_GATING: leave once the gates are open and, after the last task, all checks are in
+ * sync. */
 static void pass_gates(struct core *core, struct step *step, const struct target *target)
 {
     const struct rollout *rollout = step->lane->rollout;
@@ -502,14 +510,14 @@ static void pass_gates(struct core *core, struct step *step, const struct target
     } else if ((open || rollout->stored.aborted) && !is_last) {
         step_back(core, step); /* To the barrier. */
     } else if (open) {
-        complete(core, step,
-                 rollout->stored.mode == FIX_MODE_PRESTAGE   ? "prestaged"
-                 : rollout->stored.mode == FIX_MODE_FINALIZE ? "finalized"
-                                                             : "fixed, and confirmed in sync");
+        complete_step(core, step,
+                      rollout->stored.mode == FIX_MODE_PRESTAGE   ? "prestaged"
+                      : rollout->stored.mode == FIX_MODE_FINALIZE ? "finalized"
+                                                                  : "fixed, and confirmed in sync");
     } else if (rollout->stored.aborted) {
-        complete(core, step, "fixed; the rollout was aborted before its gate opened");
+        complete_step(core, step, "fixed; the rollout was aborted before its gate opened");
     } else if (gates.missing && !gates.closed) {
-        fail(core, step, "the gate %s no longer applies to this subcloud", gates.missing);
+        fail_step(core, step, "the gate %s no longer applies to this subcloud", gates.missing);
     } else if (is_past(core, target, step->deadline_ms)) {
         fail_at_gates(core, step, gates.closed, own);
     }
@@ -522,17 +530,17 @@ static void advance_once(struct core *core, struct step *step)
         free_slot(core, step);
     } else if (!target) {
         step->fixed |= step->activity == ACTIVITY_FIXING;
-        leave(core, step, STEP_SKIPPED, "the host was deleted");
+        propose_leaving(core, step, STEP_SKIPPED, "the host was deleted");
     } else if (step->activity == ACTIVITY_FIXING) {
         await_fix(core, step, target);
     } else if (step->activity == ACTIVITY_GATING) {
         pass_gates(core, step, target);
     } else if (step->activity == ACTIVITY_CHECKING) {
-        check(core, step, target, task_audit(target, step_task(step)));
+        decide_on_fix(core, step, target, task_audit(target, step_task(step)));
     } else if (step->activity == ACTIVITY_COMMITTING) {
         send_fix(core, step, task_audit(target, step_task(step)));
     } else {
-        confirm(core, step, target, task_audit(target, step_task(step)));
+        confirm_fix(core, step, target, task_audit(target, step_task(step)));
     }
 }
 

@@ -12,13 +12,19 @@
 #include "core/model/rollout.h"
 #include "core/record/message.h"
 
+/* Give a slot to a step that nothing blocks. */
 void step_start(struct core *core, struct step *step);
-void step_resume(struct core *core, struct step *step); /* It was running at a restart. */
+
+/* Give its slot back to a step that was running when the controller last stopped. */
+void step_resume(struct core *core, struct step *step);
 
 /* Do what can be done now. Returns when time alone will allow more, or NEVER. */
 int64_t step_advance(struct core *core, struct step *step);
 
+/* Propose to skip an idle step, with its blocker as the reason. */
 void step_skip(struct core *core, struct step *step);
+
+/* Take in how a fix ended. It is ignored unless the step waits for that fix. */
 void step_take_result(struct core *core, struct step *step, const struct fix_result *result);
 
 /* The target's link is busy. A step waits for its audits as long as those wait for the line. */

@@ -3,7 +3,10 @@
 #define CORE_ROLLOUT_STEP_DETAIL_H
 #include "core/model/rollout.h"
 
-/* What keeps a step that holds a slot from its next fix. To be freed. */
+/* The detail of a step that needed no fix. It is stored, and step_was_needless() goes by it. */
+#define DETAIL_IN_SYNC "already in sync"
+
+/* What keeps a step that has a slot from its next fix. To be freed. */
 char *step_describe_fix_blocker(const struct core *core, const struct step *step);
 
 /* What the step is doing or waiting for, or how it ended. To be freed. */
@@ -14,6 +17,4 @@ char *rollout_describe_dead_end(const struct core *core, const struct rollout *r
 
 /* "phase 2 of 3 of ", or nothing. */
 struct phrase task_phase_words(const struct task *task);
-
-#define DETAIL_IN_SYNC "already in sync"
 #endif

@@ -13,6 +13,6 @@ json_t *rollout_json(const struct core *core, const struct rollout *rollout);
  * with `for_admin` also `output`. */
 json_t *step_json(const struct core *core, const struct step *step, bool for_admin);
 
-/* Whether it was skipped for no other reason than that it was in sync. */
+/* Whether the step was skipped only because its target was in sync. */
 bool step_was_needless(const struct step *step);
 #endif
