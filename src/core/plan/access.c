@@ -9,7 +9,8 @@
 
 #define ADMIN_NAME "admin"
 
-static void describe(struct change *change, const char *what, const char *name, const char *verb)
+static void describe_entry_change(struct change *change, const char *what, const char *name,
+                                  const char *verb)
 {
     char *type = xasprintf("%s-%s", what, verb), *entity = xasprintf("%s=%s", what, name);
     change_describe(change, type, entity, "%s %s %s", verb, what, name);
@@ -34,7 +35,7 @@ int plan_user_create(const struct core *core, const char *name, const char *role
               json_pack("{ss ss so}", "role", role, "token_sha256", token_sha256, "created_at",
                         json_time(change->now.wall_ms)),
               "user/%s", name);
-    describe(change, "user", name, "created");
+    describe_entry_change(change, "user", name, "created");
     return 0;
 }
 
@@ -72,7 +73,7 @@ int plan_user_delete(const struct core *core, const char *name, struct change *c
         return error_as(err, ERROR_CONFLICT, "%s is the last admin; create another one first",
                         name);
     batch_delete(&change->batch, "user/%s", name);
-    describe(change, "user", name, "deleted");
+    describe_entry_change(change, "user", name, "deleted");
     return 0;
 }
 
@@ -90,7 +91,7 @@ int plan_secret_set(const struct core *core, const char *name, const char *value
     batch_put(&change->batch,
               json_pack("{ss so}", "value", value, "updated_at", json_time(change->now.wall_ms)),
               "secret/%s", name);
-    describe(change, "secret", name, "set");
+    describe_entry_change(change, "secret", name, "set");
     return 0;
 }
 
@@ -99,16 +100,16 @@ int plan_secret_delete(const struct core *core, const char *name, struct change 
 {
     if (!fleet_entry(&core->fleet.secrets, "secret", name, err))
         return -1;
+    /* An issuer may be all that a subcloud's certificate chain verifies by. */
     INDEX_FOREACH(const struct subcloud, subcloud, &core->fleet.subclouds) {
-        if (text_equal(starlingx_issuer(&subcloud->spec),
-                       name)) /* It may be all that the chain verifies by. */
+        if (text_equal(starlingx_issuer(&subcloud->spec), name))
             return error_as(err, ERROR_CONFLICT,
                             "the secret %s is the issuer of the subcloud %s; give that another "
                             "issuer, or none, first",
                             name, subcloud->name);
     }
     batch_delete(&change->batch, "secret/%s", name);
-    describe(change, "secret", name, "deleted");
+    describe_entry_change(change, "secret", name, "deleted");
     return 0;
 }
 
@@ -143,7 +144,7 @@ int plan_alarm_suppress(const struct core *core, const char *alarm, const char *
     else if (!suppress)
         rc = error_as(err, ERROR_NOT_FOUND, "%s is not suppressed%s%s", type->name,
                       entity ? " for " : " as a whole", entity ? entity : "");
-    describe(change, "alarm", name, suppress ? "suppressed" : "unsuppressed");
+    describe_entry_change(change, "alarm", name, suppress ? "suppressed" : "unsuppressed");
     free(name);
     return rc;
 }

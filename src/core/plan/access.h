@@ -3,7 +3,7 @@
 #define CORE_PLAN_ACCESS_H
 #include "core/record/change.h"
 
-#define SECRET_BYTES_MAX 65536
+#define SECRET_BYTES_MAX 65536 /* A longer secret is refused. */
 
 /* Tokens are made by the caller; the core sees only their SHA-256. */
 int plan_user_create(const struct core *core, const char *name, const char *role,
@@ -20,8 +20,8 @@ int plan_secret_set(const struct core *core, const char *name, const char *value
 int plan_secret_delete(const struct core *core, const char *name, struct change *change,
                        struct error *err);
 
-/* Suppress an alarm, given by id or name, everywhere or (if not NULL) for one entity; or undo it.
- */
+/* Suppress an alarm, given by id or name, or end its suppression. A NULL `entity` means
+ * everywhere. */
 int plan_alarm_suppress(const struct core *core, const char *alarm, const char *entity,
                         bool suppress, struct change *change, struct error *err);
 #endif

@@ -34,7 +34,8 @@ static json_t *things_of(const struct check_kind *kind, json_t *spec)
     return things;
 }
 
-/* Goes by the text before the first variable and after the last. */
+/* Whether two texts may be equal once they are expanded. It goes by the text before the first
+ * variable and after the last. */
 static bool may_be_same(const char *a, const char *b)
 {
     const char *a_variable = strstr(a, "${"), *b_variable = strstr(b, "${");
@@ -77,7 +78,8 @@ static void add_candidate(struct clash_search *search, const char *name, json_t 
     index_add(&search->candidates, candidate);
 }
 
-/* Most fleets have none, and then no host is looked at. */
+/* Find the checks that may dictate the same thing as another. Most fleets have none, and then no
+ * host is looked at. */
 static void find_candidates(struct clash_search *search, json_t *checks)
 {
     json_t *owners = json_array(), *check, *owner;
@@ -128,8 +130,8 @@ static bool contradict(const struct binding *a, const struct binding *b)
     return a->kind->contradicts(a->spec, NULL) && b->kind->contradicts(b->spec, NULL);
 }
 
-static void compare(struct clash_search *search, const struct candidate *a,
-                    const struct candidate *b, const char *where)
+static void note_if_clashing(struct clash_search *search, const struct candidate *a,
+                             const struct candidate *b, const char *where)
 {
     if (!a->binding->spec || !b->binding->spec || !contradict(a->binding, b->binding))
         return;
@@ -161,7 +163,7 @@ static size_t visit_target(struct clash_search *search, enum access access,
         candidate->binding = candidate->shared ? binding_ref(candidate->shared)
                                                : binding_new(&candidate->spec, target);
         INDEX_FOREACH(const struct candidate, earlier, &applying)
-            compare(search, earlier, candidate, where);
+            note_if_clashing(search, earlier, candidate, where);
         work += applying.count;
         index_add(&applying, candidate);
     }
@@ -172,8 +174,8 @@ static size_t visit_target(struct clash_search *search, enum access access,
 }
 
 /* `subcloud` is NULL for one that is only planned. */
-static size_t visit(struct clash_search *search, const char *name, const struct subcloud *subcloud,
-                    json_t *json)
+static size_t visit_subcloud(struct clash_search *search, const char *name,
+                             const struct subcloud *subcloud, json_t *json)
 {
     if (json_is_null(json))
         return 1;
@@ -204,7 +206,8 @@ static void compare_selectors(struct clash_search *search)
             a->binding = a->shared;
             b->binding = b->shared;
             if (a->shared && b->shared && (!select || !other || text_equal(select, other)))
-                compare(search, b, a, select || other ? "any host that is selected" : "every host");
+                note_if_clashing(search, b, a,
+                                 select || other ? "any host that is selected" : "every host");
         }
     }
 }
@@ -224,7 +227,8 @@ json_t *clash_search_advance(struct clash_search *search)
         const char *name =
             subcloud ? subcloud->name : json_object_iter_key(json_object_iter(search->subclouds));
         json_t *planned = json_object_get(search->subclouds, name);
-        work += visit(search, name, subcloud, subcloud && !planned ? subcloud->spec.json : planned);
+        work += visit_subcloud(search, name, subcloud,
+                               subcloud && !planned ? subcloud->spec.json : planned);
         json_object_del(search->subclouds, name);
     }
     compare_selectors(search);

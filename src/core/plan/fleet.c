@@ -4,7 +4,7 @@
 #include "core/plan/guards.h"
 #include "core/plan/report.h"
 
-#define NAMED_IN_EVENT_MAX 5
+#define NAMED_IN_EVENT_MAX 5 /* Records that the event names. It counts them all. */
 
 struct planner {
     const struct core *core;
@@ -29,8 +29,8 @@ static bool is_pruned(const struct planner *p, enum section section, const char 
 }
 
 /* Write the record if it differs. Borrows both specs, either of which may be NULL. */
-static void settle(struct planner *p, enum section section, const char *name, json_t *before,
-                   json_t *after)
+static void plan_entry(struct planner *p, enum section section, const char *name, json_t *before,
+                       json_t *after)
 {
     if (report_compare(&p->report, section_names[section], name, before, after))
         batch_put(p->batch, json_incref(after), "%s/%s", section_noun(section), name);
@@ -40,7 +40,7 @@ static void settle(struct planner *p, enum section section, const char *name, js
         p->counts[section]--;
 }
 
-static int blame(struct planner *p, enum section section, const char *name)
+static int blame_entry(struct planner *p, enum section section, const char *name)
 {
     error_prefix(p->err, "%s %s", section_noun(section), name);
     error_within(p->err, name);
@@ -51,12 +51,12 @@ static void plan_checks(struct planner *p)
 {
     INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_CHECKS)) {
         const struct check *old = index_find(&p->fleet->checks, entry->name);
-        settle(p, SECTION_CHECKS, entry->name, old && old->declared ? old->spec.json : NULL,
-               entry->body);
+        plan_entry(p, SECTION_CHECKS, entry->name, old && old->declared ? old->spec.json : NULL,
+                   entry->body);
     }
     INDEX_FOREACH(const struct check, check, &p->fleet->checks) {
         if (check->declared && is_pruned(p, SECTION_CHECKS, check->name))
-            settle(p, SECTION_CHECKS, check->name, check->spec.json, NULL);
+            plan_entry(p, SECTION_CHECKS, check->name, check->spec.json, NULL);
     }
 }
 
@@ -64,12 +64,12 @@ static void plan_groups(struct planner *p)
 {
     INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_GROUPS)) {
         const struct group *old = index_find(&p->fleet->groups, entry->name);
-        settle(p, SECTION_GROUPS, entry->name, old && old->declared ? old->spec.json : NULL,
-               entry->body);
+        plan_entry(p, SECTION_GROUPS, entry->name, old && old->declared ? old->spec.json : NULL,
+                   entry->body);
     }
     INDEX_FOREACH(const struct group, group, &p->fleet->groups) {
         if (group->declared && is_pruned(p, SECTION_GROUPS, group->name))
-            settle(p, SECTION_GROUPS, group->name, group->spec.json, NULL);
+            plan_entry(p, SECTION_GROUPS, group->name, group->spec.json, NULL);
     }
 }
 
@@ -109,7 +109,7 @@ static int plan_subcloud(struct planner *p, const struct entry *entry)
         spec = json_copy(entry->body);
         json_object_set(spec, "management", management);
     }
-    settle(p, SECTION_SUBCLOUDS, entry->name, old ? old->spec.json : NULL, spec);
+    plan_entry(p, SECTION_SUBCLOUDS, entry->name, old ? old->spec.json : NULL, spec);
     json_decref(spec);
     return 0;
 }
@@ -121,7 +121,7 @@ static int prune_subclouds(struct planner *p)
         const struct subcloud *subcloud = index_at(&p->fleet->subclouds, i);
         bool pruned = is_pruned(p, SECTION_SUBCLOUDS, subcloud->name);
         if (pruned && !subcloud_has_joined_hosts(subcloud)) {
-            settle(p, SECTION_SUBCLOUDS, subcloud->name, subcloud->spec.json, NULL);
+            plan_entry(p, SECTION_SUBCLOUDS, subcloud->name, subcloud->spec.json, NULL);
             continue;
         }
         if (pruned)
@@ -145,7 +145,7 @@ static int plan_sections(struct planner *p)
     plan_groups(p);
     INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_SUBCLOUDS)) {
         if (plan_subcloud(p, entry) < 0)
-            return blame(p, SECTION_SUBCLOUDS, entry->name);
+            return blame_entry(p, SECTION_SUBCLOUDS, entry->name);
     }
     if (prune_subclouds(p) < 0)
         return -1;
@@ -156,7 +156,7 @@ static int plan_sections(struct planner *p)
     return 0;
 }
 
-static void describe(const struct planner *p, struct change *change)
+static void describe_apply(const struct planner *p, struct change *change)
 {
     struct buf keys = {0};
     for (size_t i = 0; i < p->batch->count && i < NAMED_IN_EVENT_MAX; i++)
@@ -181,7 +181,7 @@ int plan_apply(const struct core *core, const struct fleet_file *file, bool prun
         json_decref(report_finish(&p.report));
         return -1;
     }
-    describe(&p, change);
+    describe_apply(&p, change);
     *report = report_finish(&p.report);
     return 0;
 }

@@ -12,7 +12,8 @@ int subcloud_check_access(const struct subcloud *subcloud, json_t *spec, struct 
     return error_within(err, "access");
 }
 
-/* One that is already stored is let through, so that losing tzdata blocks no other change. */
+/* A timezone that is already stored is let through, so that losing tzdata blocks no other
+ * change. */
 int subcloud_check_timezone(const struct core *core, const struct subcloud *old, json_t *spec,
                             struct error *err)
 {

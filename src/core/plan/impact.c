@@ -11,7 +11,7 @@ struct check_impact {
     char *name;
     struct check_spec spec; /* No kind if it would be deleted. */
     struct binding *shared;
-    bool planned;
+    bool planned; /* The apply changes the check itself. */
     size_t subclouds, out_of_sync, in_sync, unknown, dropped;
 };
 
@@ -22,6 +22,7 @@ struct impact {
     size_t next_subcloud;
 };
 
+/* What one check would come to across the targets of one subcloud. */
 struct forecast {
     bool applies, differs;
     enum status status;
@@ -95,7 +96,8 @@ static void foresee(struct check_impact *check_impact, const struct subcloud *su
 }
 
 /* Returns how much work it was. */
-static size_t visit(struct impact *impact, const struct subcloud *subcloud, struct instant now)
+static size_t visit_subcloud(struct impact *impact, const struct subcloud *subcloud,
+                             struct instant now)
 {
     json_t *json = json_object_get(impact->subclouds, subcloud->name);
     struct subcloud_spec spec = subcloud_spec_decode(json ? json : subcloud->spec.json);
@@ -108,14 +110,14 @@ static size_t visit(struct impact *impact, const struct subcloud *subcloud, stru
 static json_t *summarise(const struct impact *impact)
 {
     json_t *checks = json_array();
-    INDEX_FOREACH(const struct check_impact, o, &impact->checks) {
-        if (o->planned || o->out_of_sync || o->in_sync || o->unknown || o->dropped)
-            json_array_append_new(checks, json_pack("{ss sI sI sI sI sI}", "check", o->name,
-                                                    "subclouds", (json_int_t)o->subclouds,
-                                                    "out_of_sync", (json_int_t)o->out_of_sync,
-                                                    "in_sync", (json_int_t)o->in_sync, "unknown",
-                                                    (json_int_t)o->unknown, "dropped",
-                                                    (json_int_t)o->dropped));
+    INDEX_FOREACH(const struct check_impact, each, &impact->checks) {
+        if (each->planned || each->out_of_sync || each->in_sync || each->unknown || each->dropped)
+            json_array_append_new(checks, json_pack("{ss sI sI sI sI sI}", "check", each->name,
+                                                    "subclouds", (json_int_t)each->subclouds,
+                                                    "out_of_sync", (json_int_t)each->out_of_sync,
+                                                    "in_sync", (json_int_t)each->in_sync, "unknown",
+                                                    (json_int_t)each->unknown, "dropped",
+                                                    (json_int_t)each->dropped));
     }
     return checks;
 }
@@ -146,7 +148,7 @@ json_t *impact_advance(struct impact *impact, struct instant now)
     for (size_t work = 0; impact->next_subcloud < subclouds->count;) {
         if (work >= FLEET_VISITS_PER_RUN)
             return NULL;
-        work += visit(impact, index_at(subclouds, impact->next_subcloud++), now);
+        work += visit_subcloud(impact, index_at(subclouds, impact->next_subcloud++), now);
     }
     return summarise(impact);
 }

@@ -3,8 +3,8 @@
 #define CORE_PLAN_IMPACT_H
 #include "core/model/fleet.h"
 
-/* For the records of plan_apply(), which are borrowed only for this call. No change may be applied
- * until the last impact_advance(). */
+/* Begin a forecast for the records of plan_apply(), which are borrowed only for this call. No
+ * change may be applied until the last impact_advance(). */
 struct impact *impact_new(const struct fleet *fleet, const struct batch *planned);
 
 /* Look at a slice of the fleet. Returns NULL until that was the last, and then a new array of

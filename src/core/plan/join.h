@@ -3,14 +3,15 @@
 #define CORE_PLAN_JOIN_H
 #include "core/record/change.h"
 
-/* A join token's id is the start of its secret's hash. `written` has `subcloud` or `group`, and
- * optionally `uses` and `ttl`. */
-#define JOIN_TOKEN_ID_LENGTH 12
+#define JOIN_TOKEN_ID_LENGTH 12 /* A join token's id is the start of its secret's hash. */
+
+/* `written` has `subcloud` or `group`, and optionally `uses` and `ttl`. */
 int plan_join_token_create(const struct core *core, const char *secret_sha256, json_t *written,
                            struct change *change, struct error *err);
 int plan_join_token_revoke(const struct core *core, const char *id, struct change *change,
                            struct error *err);
 
+/* An agent's request to join. */
 struct join {
     const char *secret_sha256;
     const char *subcloud; /* As the agent names it, or NULL. */

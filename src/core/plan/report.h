@@ -3,7 +3,7 @@
 #define CORE_PLAN_REPORT_H
 #include "base/json.h"
 
-#define APPLY_LISTED_MAX 1000
+#define APPLY_LISTED_MAX 1000 /* Entries in each list of a report. The rest are left out. */
 
 struct report {
     size_t created, changed, deleted, unchanged;
@@ -12,12 +12,15 @@ struct report {
 
 void report_init(struct report *report);
 
-/* `before` is NULL for a creation and `after` for a deletion. Returns whether they differ. */
+/* Count one entry, and list it if it changes. `before` is NULL for a creation and `after` for a
+ * deletion. Returns whether they differ. */
 bool report_compare(struct report *report, const char *section, const char *name, json_t *before,
                     json_t *after);
+
+/* List a subcloud that pruning has spared. */
 void report_kept(struct report *report, const char *name);
 
-/* Ends the report. */
+/* End the report, and return it as a new object. */
 json_t *report_finish(struct report *report);
 
 /* "2 created, 1 changed" */

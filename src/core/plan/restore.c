@@ -85,7 +85,8 @@ static void doubt_step(const struct core *core, const struct step *step, struct 
     batch_put(batch, record, STEP_KEY, rollout->name, step->lane->name, step->name);
 }
 
-/* Returns whether it now waits for an operator. Nobody watches an automatic one, so that ends. */
+/* Pause a rollout that had not ended, and return whether it now waits for an operator. Nobody
+ * watches an automatic rollout, so that is aborted. */
 static bool halt_rollout(const struct core *core, const struct rollout *rollout,
                          struct batch *batch)
 {
@@ -106,7 +107,8 @@ static bool halt_rollout(const struct core *core, const struct rollout *rollout,
     return pauses;
 }
 
-/* Only what can be fixed can be downgraded. */
+/* An automatic fix could take a target back to what the backup asks, so bar every audit that has a
+ * fix. */
 static void bar_auto_fixes(const struct target *target, struct batch *batch)
 {
     INDEX_FOREACH(const struct audit, audit, &target->audits) {

@@ -1,5 +1,5 @@
-/* What becomes of a fleet that is restored from a backup. Its sites have lived on, so they may be
- * ahead of what the backup asks of them. Nothing may undo that unless an operator says so. */
+/* What becomes of a fleet that is restored from a backup. Its subclouds have lived on, so they may
+ * be ahead of what the backup asks of them. Nothing may undo that unless an operator says so. */
 #ifndef CORE_PLAN_RESTORE_H
 #define CORE_PLAN_RESTORE_H
 #include "core/record/change.h"
@@ -9,7 +9,7 @@
     "and locks, new secrets and CA rotations are forgotten"
 
 struct restore_terms {
-    int64_t backup_wall_ms;
+    int64_t backup_wall_ms;  /* When the backup was taken. */
     uint64_t replaced_epoch; /* Of the database that the backup replaces, or 0. */
 };
 

@@ -66,8 +66,8 @@ static void repin_step(const struct core *core, const struct step *step, bool re
               step->name);
 }
 
-static int carry_on(const struct core *core, const struct rollout *rollout, json_t *record,
-                    bool retry, struct change *change, struct error *err)
+static int plan_resume(const struct core *core, const struct rollout *rollout, json_t *record,
+                       bool retry, struct change *change, struct error *err)
 {
     size_t failed = rollout->counts[STEP_FAILED];
     if (retry && failed == 0)
@@ -123,7 +123,7 @@ int plan_rollout_steer(const struct core *core, const char *id, const char *word
         json_put(record, "paused", json_sprintf("%s paused it", user ? user : "someone"));
     } else if (verb == VERB_ABORT) {
         json_put_flag(record, "aborted", true);
-    } else if (carry_on(core, rollout, record, verb == VERB_RETRY, change, err) < 0) {
+    } else if (plan_resume(core, rollout, record, verb == VERB_RETRY, change, err) < 0) {
         json_decref(record);
         return -1;
     }

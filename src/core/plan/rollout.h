@@ -11,8 +11,9 @@ int plan_rollout_start(const struct core *core, json_t *written, const char *use
 int plan_rollout_start_among(const struct core *core, json_t *written, json_t *subclouds,
                              const char *user, struct change *change, char **id, struct error *err);
 
-/* "pause", "resume", "abort" or "retry". Resuming and retrying accept the checks as they now are,
- * and the failures so far. Aborting one that has failed clears its alarm. */
+/* Steer a rollout: `word` is "pause", "resume", "abort" or "retry". Resuming and retrying accept
+ * the checks as they now are, and the failures so far. Aborting one that has failed clears its
+ * alarm. */
 int plan_rollout_steer(const struct core *core, const char *id, const char *word, const char *user,
                        struct change *change, struct error *err);
 #endif

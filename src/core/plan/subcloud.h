@@ -13,11 +13,13 @@ int plan_subcloud_update(const struct core *core, const char *name, json_t *patc
 int plan_subcloud_delete(const struct core *core, const char *name, struct change *change,
                          struct error *err);
 
-/* For plans on hosts too. Describe a change as "VERB subcloud S" or "VERB host S/H". */
+/* Describe a change as "VERB subcloud S" or, unless `host` is NULL, "VERB host S/H". */
 void change_describe_target(struct change *change, const char *type, const char *subcloud,
                             const char *host, const char *verb);
 
-/* RFC 7396, to the two levels that our specs have. Neither argument is changed. */
+/* Refuse a merge patch (RFC 7396) that is not an object. */
 int merge_patch_check(json_t *patch, struct error *err);
+
+/* A new object: `base` with the patch merged in. Neither argument is changed. */
 json_t *merge_patch_apply(json_t *base, json_t *patch);
 #endif
