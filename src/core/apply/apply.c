@@ -70,7 +70,7 @@ static void apply_check(struct core *core, const char *name, json_t *body)
     }
 }
 
-/* `name` is that of either of its records. */
+/* `name` is that of either of a catalogue's two records. */
 static void follow_catalogue(struct core *core, const char *name)
 {
     INDEX_FOREACH(struct check, check, &core->fleet.checks) {
@@ -179,7 +179,7 @@ static void apply_subcloud(struct core *core, const char *name, json_t *body)
         subcloud_delete(core, index_find(&core->fleet.subclouds, name));
 }
 
-static void dispatch(struct core *core, const struct record_key *key, json_t *body)
+static void apply_by_type(struct core *core, const struct record_key *key, json_t *body)
 {
     const char *name = key->parts[1];
     switch (key->type) {
@@ -220,12 +220,12 @@ static void dispatch(struct core *core, const struct record_key *key, json_t *bo
 void apply_record(struct core *core, const char *key, json_t *body)
 {
     struct record_key read = record_key_read(key);
-    dispatch(core, &read, body);
+    apply_by_type(core, &read, body);
     record_key_fini(&read);
 }
 
 /* Returns how much work it was. */
-static size_t visit(struct core *core, struct subcloud *subcloud)
+static size_t sweep_subcloud(struct core *core, struct subcloud *subcloud)
 {
     size_t checks = 1;
     LIST_EACH(link, &core->sweep.checks) {
@@ -268,7 +268,7 @@ bool apply_sweep(struct core *core)
     for (size_t work = 0; sweep->next_subcloud < subclouds->count;) {
         if (work >= FLEET_VISITS_PER_RUN)
             return false;
-        work += visit(core, index_at(subclouds, sweep->next_subcloud++));
+        work += sweep_subcloud(core, index_at(subclouds, sweep->next_subcloud++));
     }
     apply_end_sweep(core);
     return true;

@@ -9,12 +9,14 @@ struct core;
 void apply_init(struct core *core);
 void apply_fini(struct core *core);
 
-/* A NULL body deletes. The record must have passed record_check.h. */
+/* Apply one record; a NULL body deletes. The record must have passed record_check(). */
 void apply_record(struct core *core, const char *key, json_t *body);
 
-/* Call after a change's records, until it returns true. */
+/* Have a slice of the subclouds follow the checks and groups that have changed. Call it after a
+ * change's records, until it returns true. */
 bool apply_sweep(struct core *core);
 
-/* Instead, if no subcloud has anything to follow. */
+/* End the sweep, and free the deleted checks and groups. Call it instead of apply_sweep() if no
+ * subcloud has anything to follow. */
 void apply_end_sweep(struct core *core);
 #endif

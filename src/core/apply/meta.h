@@ -5,9 +5,11 @@
 
 struct core;
 
+/* Whether this release knows the key. */
 bool meta_is_known(const char *key);
+
 void meta_apply(struct core *core, const char *key, json_t *body);
 
-/* Makes the record CONTROLLER_KEY. */
+/* Add the record CONTROLLER_KEY to the batch. This is the `save` of the core's struct unsaved. */
 void meta_save(struct unsaved *unsaved, struct batch *batch);
 #endif

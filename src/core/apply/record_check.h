@@ -1,13 +1,16 @@
-/* Which records the core can take in. A change is held against this before it is committed, and a
- * start holds each stored record against it, so no change can store what stops the next start. */
+/* Which records the core can take in. A change is checked before it is committed, and each stored
+ * record is checked in the same way at a start. So no change can store what stops the next
+ * start. */
 #ifndef CORE_APPLY_RECORD_CHECK_H
 #define CORE_APPLY_RECORD_CHECK_H
 #include "core/record/record.h"
 
-#define KEY_PARTS_MAX 6
+#define KEY_PARTS_MAX 6 /* As in subcloud/S/host/H/facts/C. A key with more is unknown. */
 
 struct core;
 
+/* The order matters: the types from RECORD_SUBCLOUD to RECORD_HOST_AUDIT lie under a subcloud's
+ * key, and the last two of those under a host's. */
 enum record_type {
     RECORD_UNKNOWN,
     RECORD_META,
@@ -16,7 +19,7 @@ enum record_type {
     RECORD_EVENT,
     RECORD_ENTRY, /* One of those that model/fleet.h lists. */
     RECORD_SUBCLOUD,
-    RECORD_ORIGIN,
+    RECORD_ORIGIN, /* Which join token created a subcloud. */
     RECORD_HEALTH,
     RECORD_SUBCLOUD_AUDIT,
     RECORD_HOST,
@@ -33,11 +36,14 @@ struct record_key {
     size_t count;
 };
 
+/* Split a key and find its type, which may be RECORD_UNKNOWN. End it with record_key_fini(). */
 struct record_key record_key_read(const char *whole);
+
 void record_key_fini(struct record_key *key);
 
+/* Fail unless apply_record() can take this record now: it is known, readable and has its owners. */
 int record_check(const struct core *core, const char *key, json_t *body, struct error *err);
 
-/* Each of its records, as if those before it had been applied. */
+/* Check each record of a batch, as if those before it had been applied. */
 int record_check_batch(const struct core *core, const struct batch *batch, struct error *err);
 #endif

@@ -6,7 +6,7 @@
 #include "core/rollout/rollout_record.h"
 #include "core/rollout/step.h"
 
-static void forget(struct core *core, struct rollout *rollout)
+static void forget_rollout(struct core *core, struct rollout *rollout)
 {
     INDEX_FOREACH(struct lane, lane, &rollout->lanes)
         timers_cancel(&core->timers, &lane->timer);
@@ -20,7 +20,7 @@ static void forget(struct core *core, struct rollout *rollout)
 void rollouts_fini(struct core *core)
 {
     for (struct rollout *rollout; (rollout = index_last(&core->rollouts.all));)
-        forget(core, rollout);
+        forget_rollout(core, rollout);
     index_fini(&core->rollouts.all);
     index_fini(&core->rollouts.live);
 }
@@ -57,7 +57,7 @@ void rollouts_apply(struct core *core, const char *name, const char *subcloud,
     if (!subcloud && body) {
         put_rollout(core, rollout, name, body);
     } else if (!subcloud) {
-        forget(core, rollout);
+        forget_rollout(core, rollout);
     } else {
         struct step *step = rollout_put_step(rollout, subcloud, step_name, body);
         if (core->phase == CORE_LOADING)

@@ -5,7 +5,8 @@
 
 struct core;
 
-/* `subcloud` and `step_name` are NULL for the rollout's own record. */
+/* Apply the record of a rollout or of a step. `subcloud` and `step_name` are NULL for the rollout's
+ * own record. */
 void rollouts_apply(struct core *core, const char *name, const char *subcloud,
                     const char *step_name, json_t *body);
 void rollouts_fini(struct core *core);

@@ -4,16 +4,21 @@
 #define CORE_APPLY_TARGETS_H
 #include "core/model/fleet.h"
 
+/* Add a subcloud, or give it a new spec. It keeps a reference to `spec`. */
 void subcloud_put(struct core *core, const char *name, struct group *group, json_t *spec);
+
+/* Free a subcloud with its hosts, audits and alarms. */
 void subcloud_delete(struct core *core, struct subcloud *subcloud);
 
+/* The same for a host. Deleting it drops its link. */
 void host_put(struct core *core, struct subcloud *subcloud, const char *name, json_t *spec);
 void host_delete(struct core *core, struct host *host);
 
-/* After a change of that check, or of the subcloud's group. */
+/* Bring the subcloud into line with a check that has changed, or with its group's settings. */
 void subcloud_follow_check(struct core *core, struct subcloud *subcloud, struct check *check);
 void subcloud_follow_group(struct core *core, struct subcloud *subcloud);
 
-/* Try again, at once, every audit that uses this secret. */
+/* Try again, at once, every audit that uses this secret. `changed` is false if the secret was set
+ * to the text that it had. */
 void subclouds_follow_secret(struct core *core, const char *secret, bool changed);
 #endif

@@ -9,13 +9,17 @@
 #include "core/model/state.h"
 #include "core/model/write_queue.h"
 
-#define SAVE_DELAY_MS 200 /* For the backlog to gather into one batch. */
-#define RETRY_MS SECOND_MS
+#define SAVE_DELAY_MS 200  /* For the backlog to gather into one batch. */
+#define RETRY_MS SECOND_MS /* Between tries of a store that fails. */
+
+/* How long the store's alarm outlasts a failed commit. The longer time is for a store that fails
+ * again within that time, so that the alarm does not flap. */
 #define DISTRUST_MS (5 * SECOND_MS)
 #define DISTRUST_RELAPSE_MS (3 * MINUTE_MS)
-#define BACKLOG_BATCH_MAX 2000
-#define BACKLOG_ALONG_MAX 200 /* With each change, so that a busy queue cannot starve it. */
-#define PLANS_PER_RUN 64
+
+#define BACKLOG_BATCH_MAX 2000 /* Keeps a commit short, since changes wait behind it. */
+#define BACKLOG_ALONG_MAX 200  /* With each change, so that a busy queue cannot starve it. */
+#define PLANS_PER_RUN 64       /* Of those that commit nothing. The rest wait for the next run. */
 
 void writer_init(struct core *core)
 {
@@ -32,7 +36,7 @@ static struct write *dequeue(struct writer *writer)
     return CONTAINER_OF(link, struct write, link);
 }
 
-static void finish(struct writer *writer, const struct error *err)
+static void finish_write(struct writer *writer, const struct error *err)
 {
     struct write *write = writer->current;
     change_fini(&writer->change);
@@ -42,7 +46,7 @@ static void finish(struct writer *writer, const struct error *err)
         write->done(write, err);
 }
 
-static void commit(struct core *core, enum writer_state state)
+static void send_batch(struct core *core, enum writer_state state)
 {
     core->writer.state = state;
     actions_push(&core->actions, (struct action){.type = ACTION_COMMIT,
@@ -68,7 +72,7 @@ static void commit_change(struct core *core)
               json_pack("{sI sO*}", "revision", (json_int_t)core->fleet.revision + 1, "event",
                         change->event),
               REVISION_KEY);
-    commit(core, WRITER_COMMITTING);
+    send_batch(core, WRITER_COMMITTING);
 }
 
 /* Once committed, a record that cannot be applied would stop every later start. */
@@ -94,9 +98,9 @@ static bool plan_next(struct core *core)
         return false;
     writer->current = dequeue(writer);
     if (rc < 0 || check_plan(core, &err) < 0)
-        finish(writer, &err);
+        finish_write(writer, &err);
     else if (writer->change.batch.count == 0)
-        finish(writer, NULL);
+        finish_write(writer, NULL);
     else
         commit_change(core);
     return true;
@@ -106,7 +110,7 @@ static void apply_slice(struct core *core)
 {
     struct writer *writer = &core->writer;
     struct batch *batch = &writer->change.batch;
-    /* The record of a subcloud or a host is held against every check. */
+    /* The record of a subcloud or a host is matched against every check. */
     for (size_t visits = 0; visits < FLEET_VISITS_PER_RUN && writer->applied < batch->count;
          visits += 1 + core->fleet.checks.count) {
         struct record *record = &batch->records[writer->applied++];
@@ -129,7 +133,7 @@ static void save_backlog(struct core *core)
         writer->due_ms = core->now.mono_ms + SAVE_DELAY_MS;
     if (core->now.mono_ms >= writer->due_ms || (core->phase == CORE_STOPPING && !writer->failing)) {
         backlog_collect(&core->backlog, &writer->change.batch, BACKLOG_BATCH_MAX);
-        commit(core, WRITER_SAVING_BACKLOG);
+        send_batch(core, WRITER_SAVING_BACKLOG);
     }
 }
 
@@ -161,12 +165,12 @@ static void read_back(struct core *core)
     }
 }
 
-static void refuse(struct writer *writer)
+static void refuse_unstored(struct writer *writer)
 {
     struct error err;
     error_as(&err, ERROR_UNAVAILABLE, "nothing was changed, as it could not be stored: %s",
              writer->failure.text);
-    finish(writer, &err);
+    finish_write(writer, &err);
 }
 
 void writer_apply(struct core *core)
@@ -179,9 +183,9 @@ int64_t writer_run(struct core *core, bool settled)
 {
     struct writer *writer = &core->writer;
     if (writer->state == WRITER_SETTLING && settled)
-        finish(writer, NULL);
+        finish_write(writer, NULL);
     else if (writer->state == WRITER_REFUSING)
-        refuse(writer);
+        refuse_unstored(writer);
     else if (writer->state == WRITER_IN_DOUBT)
         read_back(core);
 
@@ -224,7 +228,7 @@ void writer_take_outcome(struct core *core, enum commit_outcome outcome, const s
     writer->failing = outcome != COMMIT_DONE;
 
     if (writer->state == WRITER_SAVING_BACKLOG)
-        finish(writer, NULL);
+        finish_write(writer, NULL);
     else if (outcome == COMMIT_IN_DOUBT)
         writer->state = WRITER_IN_DOUBT;
     else
@@ -249,6 +253,6 @@ void writer_fini(struct core *core)
     error_as(&err, ERROR_UNAVAILABLE,
              "the controller stopped first; look whether the change was made before repeating it");
     do {
-        finish(writer, &err);
+        finish_write(writer, &err);
     } while ((writer->current = dequeue(writer)));
 }

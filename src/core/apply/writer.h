@@ -6,7 +6,7 @@
 
 void writer_init(struct core *core);
 
-/* Answers every change that is still queued with an error. */
+/* Answer every change that is still queued with an error. */
 void writer_fini(struct core *core);
 
 /* Apply a slice of the committed change, if there is one. */
