@@ -20,9 +20,9 @@
 #include "core/rollout/auto_fix.h"
 #include "core/rollout/engine.h"
 
-#define TIMERS_PER_RUN 100 /* Most send a probe, and the API waits meanwhile. */
-#define DEADLINE_SLACK_MS_MAX 10
-#define SUMMARY_MS HOUR_MS
+#define TIMERS_PER_RUN 100       /* Most send a probe, and the API waits meanwhile. */
+#define DEADLINE_SLACK_MS_MAX 10 /* How late a host's silence may be noticed, to save wake-ups. */
+#define SUMMARY_MS HOUR_MS       /* Between the log lines that sum up the fleet. */
 
 void core_set_time(struct core *core, struct instant now)
 {
@@ -35,7 +35,7 @@ bool core_trusts_clock(struct core *core, struct instant now)
     return wall_clock_is_trusted(core);
 }
 
-static void summarise(void *context, struct timer *timer)
+static void log_summary(void *context, struct timer *timer)
 {
     struct core *core = context;
     const struct fleet *fleet = &core->fleet;
@@ -57,7 +57,7 @@ struct core *core_new(uint64_t seed, struct instant now)
     core->awake = (struct awake_clock){
         .clock_ms = 1, .ran_ms = now.mono_ms, .wake_ms = now.mono_ms, .grace_number = 1};
     core->unsaved.save = meta_save;
-    core->summary.fire = summarise;
+    core->summary.fire = log_summary;
     writer_init(core);
     backlog_init(&core->backlog);
     event_log_init(&core->events);
@@ -178,7 +178,7 @@ static void assess_own_alarms(struct core *core)
 }
 
 /* Returns whether health, alarms and rollouts are all up to date. */
-static bool assess(struct core *core)
+static bool assess_fleet(struct core *core)
 {
     struct awake_clock *awake = &core->awake;
     int64_t awake_ms = core_awake_ms(core);
@@ -198,13 +198,14 @@ static bool assess(struct core *core)
     return rollouts_are_settled(core);
 }
 
-/* Never longer than a period: a stall is noticed by waking late, and a long sleep would hide it. */
+/* How long the core may sleep. It is never longer than a heartbeat period: a stall is noticed by
+ * waking late, and a long sleep would hide it. */
 static int64_t awake_sleep_ms(const struct core *core)
 {
     int64_t next_ms = timers_next_ms(&core->awake_timers);
     if (core->awake.in_grace)
         next_ms = min_ms(next_ms, core->awake.grace_ends_ms);
-    /* A large fleet has a deadline in every millisecond, and to wake for each is dear. */
+    /* A large fleet has a deadline in every millisecond, and to wake for each is costly. */
     int64_t period_ms = core->fleet.shortest_period_ms;
     int64_t least_ms = min_ms(period_ms / 100, DEADLINE_SLACK_MS_MAX);
     return min_ms(max_ms(next_ms - core_awake_ms(core), least_ms), period_ms);
@@ -217,7 +218,7 @@ int64_t core_run(struct core *core, struct instant now)
     bool running = core->phase == CORE_RUNNING, stopping = core->phase == CORE_STOPPING;
 
     writer_apply(core);
-    bool settled = !running || assess(core);
+    bool settled = !running || assess_fleet(core);
     /* A committed change comes first: somebody is waiting for its answer, and the audits that it
      * asks for would only slow it. */
     if (!stopping && core->writer.state != WRITER_APPLYING && core->writer.state != WRITER_SETTLING)

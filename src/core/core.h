@@ -24,10 +24,11 @@ int core_load(struct core *core, const char *key, json_t *body, struct error *er
 /* Optional, before core_start(). Without a table of timezones, no maintenance window opens. */
 void core_set_timezones(struct core *core, struct timezone_table table);
 void core_deliver_alarms(struct core *core); /* Ask for ACTION_ALARM. */
-void core_note_takeover(
-    struct core *core); /* The last leader was another, and did not hand over. */
 
-/* Queues the commit of a new epoch. Admit no agent and answer no request until core_is_ready(). */
+/* Before core_start(), if the last leader was another controller and did not hand over. */
+void core_note_takeover(struct core *core);
+
+/* Queue the commit of a new epoch. Admit no agent and answer no request until core_is_ready(). */
 void core_start(struct core *core, struct instant now);
 bool core_is_ready(const struct core *core);
 
@@ -44,7 +45,7 @@ bool core_trusts_clock(struct core *core, struct instant now);
 /* Whether agents have agreed with the wall clock since it last jumped. */
 bool core_clock_is_confirmed(const struct core *core);
 
-/* The caller ends each action with action_fini(). */
+/* Take the next action, if there is one. The caller ends each action with action_fini(). */
 bool core_next_action(struct core *core, struct action *action);
 
 /* The answer to ACTION_COMMIT. `err` is read unless the outcome is COMMIT_DONE. */
@@ -67,6 +68,7 @@ bool core_is_stopped(const struct core *core);
 void core_lapse(struct core *core, const char *reason, struct instant now);
 bool core_has_lapsed(const struct core *core);
 
-/* The store must have finished with any batch. Changes still queued are answered with an error. */
+/* Free the core; accepts NULL. The store must have finished with any batch. Changes still queued
+ * are answered with an error. */
 void core_free(struct core *core);
 #endif

@@ -34,14 +34,14 @@ uint64_t core_audit_ticket(const struct core *core);
 /* How busy the core is. */
 struct core_gauges {
     size_t links;
-    size_t audits_pending;
-    int64_t audit_lag_ms; /* How long after it was due the last probe was sent. */
+    size_t audits_pending; /* Probes that have yet to be answered. */
+    int64_t audit_lag_ms;  /* How long after it was due the last probe was sent. */
     size_t changes_queued;
     bool store_failing; /* The last commit failed. */
 };
 
 struct core_gauges core_gauges(const struct core *core);
 
-/* The objects that wait to be saved. It counts them one by one. */
+/* How many objects wait to be saved. It counts them one by one. */
 size_t core_backlog_size(const struct core *core);
 #endif

@@ -88,8 +88,8 @@ void link_clock(struct core *core, uint64_t id, int64_t wall_ms, struct instant 
     struct link *link = link_find(core, id, now);
     if (!link)
         return;
-    /* One that waited out a stall of ours looks slow by up to that long. It is said only once, so
-     * it cannot be ignored, and gets the benefit of the doubt. */
+    /* A reading that waited out a stall of ours looks slow by up to that long. It is said only
+     * once, so it cannot be ignored, and gets the benefit of the doubt. */
     const struct awake_clock *awake = &core->awake;
     if (core->now.mono_ms < awake->stalled_ms + SECOND_MS && wall_ms > 0 &&
         wall_ms < core->now.wall_ms)
@@ -141,8 +141,9 @@ static int64_t period_ms(const struct host *host)
     return host->subcloud->group->spec.heartbeat.period_ms;
 }
 
-/* Not for each read: the track takes each hearing for one period's pulse. */
-static void hear(struct core *core, struct host *host)
+/* Count traffic as a pulse, but not with each read: the track takes each one for a period's
+ * pulse. */
+static void hear_traffic(struct core *core, struct host *host)
 {
     struct track *track = &host->health.tracks[0];
     if (core_awake_ms(core) - track->heard_ms >= period_ms(host) / 2)
@@ -155,12 +156,12 @@ int64_t link_carried(struct core *core, uint64_t id, const struct link_traffic *
     struct link *link = link_find(core, id, now);
     if (!link || traffic->bytes == 0)
         return 0;
-    hear(core, link->host);
+    hear_traffic(core, link->host);
     if (traffic->busy_until_ms > link->busy_until_ms || traffic->busy_until_ms > now.mono_ms)
         step_excuse_busy_link(core, &link->host->target);
     link->busy_until_ms = traffic->busy_until_ms;
 
-    /* A longer rest would be taken for silence. */
+    /* Leaving the link unread for longer would be taken for silence. */
     return min_ms(link_charge_ms(core, link->host, traffic), period_ms(link->host) / 2);
 }
 

@@ -15,14 +15,15 @@ const struct host *link_find_host(const struct core *core, const struct hello *h
 int link_open(struct core *core, uint64_t id, const struct hello *hello, struct instant now,
               struct error *err);
 
-/* Another ACTION_CONFIGURE for each link that has UDP networks: our address on one has changed. */
+/* Queue another ACTION_CONFIGURE for each link that has UDP networks: our address on one has
+ * changed. */
 void link_repeat_settings(struct core *core);
 
 /* The connection has ended. Not needed after ACTION_CLOSE. */
 void link_failed(struct core *core, uint64_t id, const char *why, struct instant now);
 
-/* Any byte is a sign of life, and all are charged to the host's budget. Returns how long to leave
- * the link unread: 0 while it is within that. */
+/* Report what came over a link. Any byte is a sign of life, and all are charged to the host's
+ * budget. Returns how long to leave the link unread: 0 while the host is within its budget. */
 int64_t link_carried(struct core *core, uint64_t id, const struct link_traffic *traffic,
                      struct instant now);
 
@@ -41,9 +42,11 @@ void link_network_pulse(struct core *core, const char *subcloud, const char *nam
 /* The agent says what its clock reads. */
 void link_clock(struct core *core, uint64_t id, int64_t wall_ms, struct instant now);
 
+/* The answer to ACTION_PROBE. */
 void link_probe_result(struct core *core, uint64_t id, const struct probe_result *result,
                        struct instant now);
 
+/* The answer to ACTION_FIX or ACTION_ASK_FIX. */
 void link_fix_result(struct core *core, uint64_t id, const struct fix_result *result,
                      struct instant now);
 

@@ -29,7 +29,8 @@ bool poll_moved(struct core *core, const char *name, uint64_t request, enum prob
  * password may not be tried. */
 int poll_check_login(struct core *core, const char *name, struct instant now, struct error *err);
 
-/* It reports each rejection at once, and gets the error to pass on. The subcloud goes offline. */
+/* An adapter reports each rejected login at once, and gets the error to pass on. The subcloud goes
+ * offline. */
 void poll_denied(struct core *core, const char *name, struct instant now, struct error *err);
 
 /* A new object with what is needed to log in to a polled subcloud: its spec's keys, its `name`, and

@@ -19,9 +19,11 @@
 #include "core/rollout/draft.h"
 #include "core/rollout/preview.h"
 
-/* The rest change nothing that anybody waits to see stored, so they need no plan. */
+/* The plans are in the headers above. The functions below change nothing that anybody waits to see
+ * stored, so they need no plan. */
 
-/* Audit as soon as possible, or once more after the pending request. Returns a ticket. */
+/* Audit as soon as possible, or once more after the pending request. Returns a ticket for
+ * audit_is_answered(). */
 uint64_t audit_request(struct core *core, const struct audit *audit, struct instant now);
 
 /* Record an event of the adapter's own. */
