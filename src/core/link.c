@@ -3,9 +3,9 @@
 #include "core/audit/schedule.h"
 #include "core/health/advance.h"
 #include "core/health/clock_vote.h"
-#include "core/health/connection.h"
 #include "core/health/heartbeat.h"
 #include "core/health/link_budget.h"
+#include "core/health/link_state.h"
 #include "core/model/dirty.h"
 #include "core/model/state.h"
 #include "core/rollout/step.h"
@@ -35,8 +35,8 @@ void link_repeat_settings(struct core *core)
     }
 }
 
-const struct host *link_find_host(const struct core *core, const struct hello *hello,
-                                  struct error *err)
+const struct host *link_authenticate(const struct core *core, const struct hello *hello,
+                                     struct error *err)
 {
     const struct host *host = fleet_host(&core->fleet, hello->subcloud, hello->host, err);
     if (host && host->spec.key && text_equal(host->spec.key, hello->key))
@@ -52,7 +52,7 @@ int link_open(struct core *core, uint64_t id, const struct hello *hello, struct 
               struct error *err)
 {
     core_advance(core, now);
-    const struct host *host = link_find_host(core, hello, err);
+    const struct host *host = link_authenticate(core, hello, err);
     return host ? link_admit(core, id, host->target.host, hello, err) : -1;
 }
 

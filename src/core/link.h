@@ -6,8 +6,8 @@
 #include "core/record/message.h"
 
 /* The host for which the hello's key is registered; else ERROR_DENIED. */
-const struct host *link_find_host(const struct core *core, const struct hello *hello,
-                                  struct error *err);
+const struct host *link_authenticate(const struct core *core, const struct hello *hello,
+                                     struct error *err);
 
 /* Admit an agent, in place of its host's earlier connection. An ACTION_CONFIGURE follows, before
  * any other action for this link. Fails with ERROR_DENIED if the key is not the registered one,

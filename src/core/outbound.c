@@ -25,14 +25,14 @@ void outbound_probe_result(struct core *core, const char *subcloud,
         audit_take_result(core, audit, result);
 }
 
-bool outbound_probe_moved(struct core *core, const char *subcloud, const char *check,
-                          uint64_t request, enum probe_stage stage, struct instant now)
+bool outbound_probe_reached_stage(struct core *core, const char *subcloud, const char *check,
+                                  uint64_t request, enum probe_stage stage, struct instant now)
 {
     core_advance(core, now);
     struct audit *audit = find_audit(core, subcloud, check);
     if (!audit || audit->pending.request != request)
         return false;
-    audit_move_probe(core, audit, stage);
+    audit_set_probe_stage(core, audit, stage);
     return true;
 }
 
@@ -53,13 +53,13 @@ void poll_answered(struct core *core, const char *name, const struct probe_resul
         poll_take_result(core, subcloud, result);
 }
 
-bool poll_moved(struct core *core, const char *name, uint64_t request, enum probe_stage stage,
-                struct instant now)
+bool poll_reached_stage(struct core *core, const char *name, uint64_t request,
+                        enum probe_stage stage, struct instant now)
 {
     core_advance(core, now);
     struct subcloud *subcloud = find_polling(core, name, request);
     if (subcloud)
-        poll_move(core, subcloud, stage);
+        poll_set_stage(core, subcloud, stage);
     return subcloud != NULL;
 }
 

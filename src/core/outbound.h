@@ -14,16 +14,16 @@ void outbound_probe_result(struct core *core, const char *subcloud,
 
 /* Such a probe may have to wait its turn. That is no fault of the target, so it has no deadline
  * while it is queued, and a whole one from its start. Returns whether it is still wanted. */
-bool outbound_probe_moved(struct core *core, const char *subcloud, const char *check,
-                          uint64_t request, enum probe_stage stage, struct instant now);
+bool outbound_probe_reached_stage(struct core *core, const char *subcloud, const char *check,
+                                  uint64_t request, enum probe_stage stage, struct instant now);
 
 /* The answer to ACTION_POLL: any facts mean that it is online. `check` is not read. */
 void poll_answered(struct core *core, const char *name, const struct probe_result *result,
                    struct instant now);
 
-/* As outbound_probe_moved(). */
-bool poll_moved(struct core *core, const char *name, uint64_t request, enum probe_stage stage,
-                struct instant now);
+/* As outbound_probe_reached_stage(). */
+bool poll_reached_stage(struct core *core, const char *name, uint64_t request,
+                        enum probe_stage stage, struct instant now);
 
 /* An adapter asks before each login, whatever it is for. Fails with ERROR_DENIED while a rejected
  * password may not be tried. */

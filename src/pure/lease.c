@@ -44,7 +44,7 @@ void lease_unreachable(struct lease *lease)
     lease->watching = false;
 }
 
-bool lease_is_held(const struct lease *lease, int64_t now_ms)
+bool lease_is_ours(const struct lease *lease, int64_t now_ms)
 {
     return lease->epoch && now_ms < lease->good_until_ms;
 }

@@ -54,7 +54,7 @@ void lease_denied(struct lease *lease);
 void lease_unreachable(struct lease *lease);
 
 /* Whether this controller may act as the leader now. */
-bool lease_is_held(const struct lease *lease, int64_t now_ms);
+bool lease_is_ours(const struct lease *lease, int64_t now_ms);
 
 /* Whether the leader is so late that we are likely to take over. */
 bool lease_is_overdue(const struct lease *lease, int64_t now_ms);

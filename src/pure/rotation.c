@@ -13,25 +13,25 @@
 const char *const rotation_phase_names[] = {"idle", "trust", "reissue", "retire", NULL};
 
 const char *rotation_blocker(const struct core *core, const struct host *host,
-                             const struct holding *holding)
+                             const struct agent_trust *trust)
 {
     /* Just after a start nobody is connected, and every phase would pass unheard. */
-    if (!holding)
+    if (!trust)
         return link_is_awaited(core, host)
                    ? "the controller has just started or stalled, and gives it time to reconnect"
                    : NULL;
-    if (!holding->renews)
+    if (!trust->renews)
         return "its agent is too old to change roots; upgrade it";
-    if (!holding->saved)
+    if (!trust->saved)
         return "its agent cannot save what it was sent; see its check dc-cert";
-    if (!holding->has_signature)
+    if (!trust->has_signature)
         return "it has yet to confirm its new certificate";
-    return holding->trusts_roots ? NULL : "it has yet to confirm which roots it trusts";
+    return trust->trusts_roots ? NULL : "it has yet to confirm which roots it trusts";
 }
 
-bool rotation_may_advance(bool compromised, size_t holders, int64_t waited_ms)
+bool rotation_may_advance(bool compromised, size_t blocking, int64_t waited_ms)
 {
-    return holders == 0 || (compromised && waited_ms >= COMPROMISED_PHASE_MAX_MS);
+    return blocking == 0 || (compromised && waited_ms >= COMPROMISED_PHASE_MAX_MS);
 }
 
 int64_t rotation_renew_wall_ms(int64_t from_wall_ms, int64_t until_wall_ms, int64_t lifetime_ms,

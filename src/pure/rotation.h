@@ -20,19 +20,19 @@ enum rotation_phase {
 extern const char *const rotation_phase_names[ROTATION_PHASE_COUNT + 1];
 
 /* The state of a connected agent's credentials. */
-struct holding {
+struct agent_trust {
     bool renews;        /* The agent's release can take new certificates and roots. */
     bool saved;         /* The agent has saved its credentials to disk. */
     bool trusts_roots;  /* The agent trusts exactly the roots that it should. */
     bool has_signature; /* Its certificate is from the root that signs now. */
 };
 
-/* Why a host blocks the present phase, or NULL. `holding` is NULL if the host has no link. */
+/* Why a host blocks the present phase, or NULL. `trust` is NULL if the host has no link. */
 const char *rotation_blocker(const struct core *core, const struct host *host,
-                             const struct holding *holding);
+                             const struct agent_trust *trust);
 
 /* Whether a phase is over, when it has lasted `waited_ms` and `holders` hosts still block it. */
-bool rotation_may_advance(bool compromised, size_t holders, int64_t waited_ms);
+bool rotation_may_advance(bool compromised, size_t blocking, int64_t waited_ms);
 
 /* When to replace a certificate with these dates, if new ones last `lifetime_ms`. */
 int64_t rotation_renew_wall_ms(int64_t from_wall_ms, int64_t until_wall_ms, int64_t lifetime_ms,

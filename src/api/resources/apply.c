@@ -61,8 +61,8 @@ static int plan_file(struct request *request, const struct core *core, struct ch
 {
     bool dry_run = json_get_flag(request->query, "dry_run");
     struct change discarded = {.now = change->now}, *planned = dry_run ? &discarded : change;
-    int rc = plan_apply(core, request->file, json_get_flag(request->query, "prune"), planned,
-                        &request->report, err);
+    int rc = plan_fleet_file(core, request->file, json_get_flag(request->query, "prune"), planned,
+                             &request->report, err);
     if (rc == 0) {
         struct apply_analysis *analysis = NEW(struct apply_analysis);
         analysis->clashes = clash_search_new(core_fleet(core), &planned->batch);

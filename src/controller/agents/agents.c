@@ -126,7 +126,7 @@ const char *agents_rotation_blocker(const struct agents *agents, const struct ho
         host->link ? connections_find(agents->connections, host->link->id) : NULL;
     if (!connection)
         return rotation_blocker(agents->core, host, NULL);
-    struct holding progress =
+    struct agent_trust progress =
         cert_renewal_progress(agent_session_renewal(connection_session(connection)));
     return rotation_blocker(agents->core, host, &progress);
 }

@@ -72,10 +72,10 @@ static void summarize(struct cert_renewals *renewals, struct cert_summary *summa
                                                     clock_now().wall_ms, &renewals->rng);
 }
 
-struct holding cert_renewal_progress(const struct cert_renewal *renewal)
+struct agent_trust cert_renewal_progress(const struct cert_renewal *renewal)
 {
     const struct cert_summary *current = &renewal->current;
-    return (struct holding){
+    return (struct agent_trust){
         .renews = renewal->supported,
         .saved = !renewal->unsaved,
         .trusts_roots = current->roots_hash == renewal->all->roots_hash,
@@ -248,7 +248,7 @@ static bool note_return(struct cert_renewals *renewals, const struct host *host,
 int cert_renewals_replace_invalid(struct cert_renewals *renewals, struct connection *connection,
                                   const struct hello *hello, bool is_signed, struct error *err)
 {
-    const struct host *host = link_find_host(renewals->core, hello, err);
+    const struct host *host = link_authenticate(renewals->core, hello, err);
     if (!host && !is_signed)
         return error_prefix(err, "the certificate is not one that this controller's CA gave to an "
                                  "agent, or its root is retired");

@@ -28,5 +28,5 @@ void cert_renewal_free(struct cert_renewal *renewal);
 void cert_renewal_take_answer(struct cert_renewal *renewal, const json_t *message);
 
 /* How far the agent has come in a CA rotation. */
-struct holding cert_renewal_progress(const struct cert_renewal *renewal);
+struct agent_trust cert_renewal_progress(const struct cert_renewal *renewal);
 #endif

@@ -235,7 +235,7 @@ static int receive(struct connection *connection, struct error *err)
     while (connection->state != CONNECTION_CLOSING) {
         struct frame frame;
         size_t bytes_max =
-            connection->state == CONNECTION_ADMITTED ? FRAME_BYTES_MAX : FRAME_STRANGER_BYTES_MAX;
+            connection->state == CONNECTION_ADMITTED ? FRAME_BYTES_MAX : FRAME_PENDING_BYTES_MAX;
         int received = channel_receive(connection->channel, bytes_max, &frame, err);
         if (received <= 0)
             return received;

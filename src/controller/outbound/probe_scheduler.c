@@ -102,9 +102,9 @@ static bool tell_core(const struct probe_task *task, enum probe_stage stage)
     if (task->fix)
         return true;
     if (!task->check)
-        return poll_moved(core, task->subcloud, task->request, stage, clock_now());
-    return outbound_probe_moved(core, task->subcloud, task->check, task->request, stage,
-                                clock_now());
+        return poll_reached_stage(core, task->subcloud, task->request, stage, clock_now());
+    return outbound_probe_reached_stage(core, task->subcloud, task->check, task->request, stage,
+                                        clock_now());
 }
 
 static void enqueue(struct probe_task *task)

@@ -279,7 +279,7 @@ static enum leadership_state state_of(const struct leadership *leadership, int64
     if (leadership->resigning || known->resigned)
         return LEADERSHIP_RESIGNED;
     if (known->lease.epoch)
-        return lease_is_held(&known->lease, now_ms) ? LEADERSHIP_LEADING : LEADERSHIP_LAPSED;
+        return lease_is_ours(&known->lease, now_ms) ? LEADERSHIP_LEADING : LEADERSHIP_LAPSED;
     return known->tried ? LEADERSHIP_FOLLOWING : LEADERSHIP_UNKNOWN;
 }
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "core/audit/schedule.h"
-#include "core/health/connection.h"
 #include "core/health/health.h"
+#include "core/health/link_state.h"
 #include "core/health/poll.h"
 #include "core/model/dirty.h"
 #include "core/model/state.h"

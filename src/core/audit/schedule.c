@@ -207,7 +207,7 @@ static void start_deadline(struct core *core, struct audit *audit)
     audit->due_ms = core->now.mono_ms + audit->check->spec.timeout_ms + ANSWER_MARGIN_MS;
 }
 
-void audit_move_probe(struct core *core, struct audit *audit, enum probe_stage stage)
+void audit_set_probe_stage(struct core *core, struct audit *audit, enum probe_stage stage)
 {
     if (stage == PROBE_STARTED)
         start_deadline(core, audit);

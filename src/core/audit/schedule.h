@@ -35,6 +35,6 @@ void audit_follow_clock(struct core *core, struct audit *audit);
 /* Take in the answer to the pending probe, and schedule the next. Any other answer is ignored. */
 void audit_take_result(struct core *core, struct audit *audit, const struct probe_result *result);
 
-/* The pending probe was queued or has started; see outbound_probe_moved(). */
-void audit_move_probe(struct core *core, struct audit *audit, enum probe_stage stage);
+/* The pending probe was queued or has started; see outbound_probe_reached_stage(). */
+void audit_set_probe_stage(struct core *core, struct audit *audit, enum probe_stage stage);
 #endif

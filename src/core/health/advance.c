@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/health/clock_vote.h"
-#include "core/health/connection.h"
+#include "core/health/link_state.h"
 #include "core/model/folded_log.h"
 #include "core/model/state.h"
 

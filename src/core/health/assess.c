@@ -1,10 +1,10 @@
 #include "core/health/assess.h"
 
 #include "core/audit/schedule.h"
-#include "core/health/connection.h"
 #include "core/health/heartbeat.h"
 #include "core/health/identity.h"
 #include "core/health/isolation.h"
+#include "core/health/link_state.h"
 #include "core/health/pulse.h"
 #include "core/model/state.h"
 
@@ -221,7 +221,7 @@ static void judge_host(struct assessment *a, struct host *host)
     struct host_health *health = &host->health;
     struct host_hearing hearing = health_hearing(host);
     judge_failure(a, host, hearing);
-    health_set_reachable(a->core, host, host->link && health->tracks[0].silence < HEARING_LOST);
+    link_set_reachable(a->core, host, host->link && health->tracks[0].silence < HEARING_LOST);
 
     size_t *totals = a->core->fleet.totals.hosts;
     totals[health->availability]--;

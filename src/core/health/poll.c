@@ -74,7 +74,7 @@ static void await_answer(struct core *core, struct poll *poll)
     timers_set(&core->timers, &poll->timer, core->now.mono_ms + POLL_TIMEOUT_MS + ANSWER_MARGIN_MS);
 }
 
-void poll_move(struct core *core, struct subcloud *subcloud, enum probe_stage stage)
+void poll_set_stage(struct core *core, struct subcloud *subcloud, enum probe_stage stage)
 {
     if (stage == PROBE_STARTED)
         await_answer(core, subcloud->poll);

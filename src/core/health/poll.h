@@ -8,17 +8,19 @@
 
 #define POLL_INTERVAL_MS (30 * SECOND_MS) /* Unless its group gives a heartbeat period. */
 #define POLL_TIMEOUT_MS (20 * SECOND_MS)  /* For a whole poll, login included. */
-#define POLL_FIX_TIMEOUT_MS (4 * HOUR_MS) /* Unless the check gives one: every host may reboot. */
+#define POLLED_FIX_TIMEOUT_MS                                           \
+    (4 * HOUR_MS) /* Unless the check gives one: every host may reboot. \
+                   */
 
 /* Keystone locks a user at the fifth rejection in a row, however far apart they are. Stopping
  * short of that leaves an operator room for one more wrong guess. */
 #define POLL_DENIALS_MAX 3
 
-/* The work behind poll_answered(), poll_moved(), poll_check_login() and poll_denied() of
+/* The work behind poll_answered(), poll_reached_stage(), poll_check_login() and poll_denied() of
  * core/outbound.h. The first two are for the request that is out. */
 void poll_take_result(struct core *core, struct subcloud *subcloud,
                       const struct probe_result *result);
-void poll_move(struct core *core, struct subcloud *subcloud, enum probe_stage stage);
+void poll_set_stage(struct core *core, struct subcloud *subcloud, enum probe_stage stage);
 int poll_may_log_in(const struct core *core, const struct subcloud *subcloud, struct error *err);
 void poll_take_denial(struct core *core, struct subcloud *subcloud, struct error *err);
 

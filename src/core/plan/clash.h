@@ -6,8 +6,8 @@
 
 #define CLASHES_LISTED_MAX 20 /* Further clashes are left out. */
 
-/* Look for clashes in the fleet as the records of plan_apply() would leave it. Those are borrowed
- * only for this call. No change may be applied until the last clash_search_advance(). */
+/* Look for clashes in the fleet as the records of plan_fleet_file() would leave it. Those are
+ * borrowed only for this call. No change may be applied until the last clash_search_advance(). */
 struct clash_search *clash_search_new(const struct fleet *fleet, const struct batch *planned);
 
 /* Look at a slice of the fleet. Returns NULL until that was the last, and then a new array with a

@@ -150,7 +150,7 @@ static int plan_sections(struct planner *p)
     if (prune_subclouds(p) < 0)
         return -1;
     for (enum section section = 0; section < SECTION_COUNT; section++) {
-        if (section_check_size(section, p->counts[section], p->err) < 0)
+        if (section_size_validate(section, p->counts[section], p->err) < 0)
             return -1;
     }
     return 0;
@@ -167,8 +167,8 @@ static void describe_apply(const struct planner *p, struct change *change)
     buf_fini(&keys);
 }
 
-int plan_apply(const struct core *core, const struct fleet_file *file, bool prune,
-               struct change *change, json_t **report, struct error *err)
+int plan_fleet_file(const struct core *core, const struct fleet_file *file, bool prune,
+                    struct change *change, json_t **report, struct error *err)
 {
     struct planner p = {.core = core,
                         .fleet = &core->fleet,

@@ -9,6 +9,6 @@
  *    "changes": [{"section", "name", "action": "create"|"change"|"delete", "keys": [changed]}],
  *    "kept": [names of subclouds that pruning spared because they have joined hosts]}
  * with at most APPLY_LISTED_MAX in each list. */
-int plan_apply(const struct core *core, const struct fleet_file *file, bool prune,
-               struct change *change, json_t **report, struct error *err);
+int plan_fleet_file(const struct core *core, const struct fleet_file *file, bool prune,
+                    struct change *change, json_t **report, struct error *err);
 #endif

@@ -3,7 +3,7 @@
 #define CORE_PLAN_IMPACT_H
 #include "core/model/fleet.h"
 
-/* Begin a forecast for the records of plan_apply(), which are borrowed only for this call. No
+/* Begin a forecast for the records of plan_fleet_file(), which are borrowed only for this call. No
  * change may be applied until the last impact_advance(). */
 struct impact *impact_new(const struct fleet *fleet, const struct batch *planned);
 

@@ -1,4 +1,4 @@
-/* The account that a plan gives of what it creates, changes and deletes; see plan_apply(). */
+/* The account that a plan gives of what it creates, changes and deletes; see plan_fleet_file(). */
 #ifndef CORE_PLAN_REPORT_H
 #define CORE_PLAN_REPORT_H
 #include "base/json.h"

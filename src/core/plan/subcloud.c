@@ -42,7 +42,7 @@ static int check_fit(const struct core *core, const struct subcloud *old, json_t
     if (subcloud_check_timezone(core, old, spec, err) < 0)
         return -1;
     return old ? subcloud_check_access(old, spec, err)
-               : section_check_size(SECTION_SUBCLOUDS, core->fleet.subclouds.count + 1, err);
+               : section_size_validate(SECTION_SUBCLOUDS, core->fleet.subclouds.count + 1, err);
 }
 
 static int put_subcloud(const struct core *core, const char *name, json_t *written,

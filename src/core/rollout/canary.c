@@ -49,7 +49,7 @@ static size_t count_room(const struct rollout *rollout)
     return canaries > passed + under_way ? canaries - passed - under_way : 0;
 }
 
-size_t canary_take_room(struct rollout *rollout)
+size_t canary_count_room(struct rollout *rollout)
 {
     size_t room = count_room(rollout);
     rollout->canary_passed = room == SIZE_MAX;

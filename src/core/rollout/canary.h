@@ -7,7 +7,7 @@
 bool canaries_are_hosts(const struct rollout *rollout);
 
 /* How many more canaries may start; SIZE_MAX once they have all passed, which it then notes. */
-size_t canary_take_room(struct rollout *rollout);
+size_t canary_count_room(struct rollout *rollout);
 
 /* Whether the lane has a canary's place. A lane that is retried keeps it even while it is
  * deferred. */

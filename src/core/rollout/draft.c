@@ -24,8 +24,10 @@ static const struct field fields[] = {
     {.name = "force", .type = FIELD_FLAG},
     {.name = "prestage", .type = FIELD_FLAG},
     {.name = "finalize", .type = FIELD_FLAG},
-    {.name = "site_options", .type = FIELD_MAPPING, .fields = site_option_fields},
-    {.name = "site_options_by_subcloud", .type = FIELD_ANY, .check = site_options_read_by_subcloud},
+    {.name = "site_options", .type = FIELD_MAPPING, .fields = starlingx_option_fields},
+    {.name = "site_options_by_subcloud",
+     .type = FIELD_ANY,
+     .check = starlingx_options_read_by_subcloud},
     {0},
 };
 
@@ -134,7 +136,7 @@ int rollout_draft_advance(const struct core *core, struct rollout_draft *draft, 
             return -1;
         visits += (1 + subcloud->hosts.count) * draft->rollout->task_count;
     }
-    return draft->any_fixable ? site_options_check(core, draft->rollout, err)
+    return draft->any_fixable ? starlingx_options_validate(core, draft->rollout, err)
                               : refuse_idle(core, draft, err);
 }
 

@@ -12,7 +12,7 @@ int64_t fix_timeout_ms(const struct audit *audit)
     const struct check_spec *spec = &audit->check->spec;
     bool reboots_hosts =
         !audit->host && spec->kind->starlingx && spec->kind->starlingx->updates_hosts;
-    return reboots_hosts ? json_get_duration_ms(spec->json, "fix_timeout", POLL_FIX_TIMEOUT_MS)
+    return reboots_hosts ? json_get_duration_ms(spec->json, "fix_timeout", POLLED_FIX_TIMEOUT_MS)
                          : spec->fix_timeout_ms;
 }
 
@@ -68,7 +68,7 @@ static void order_polled_fix(struct core *core, struct step *step, const struct 
         .kind = audit->binding->kind->name,
         .spec = json_incref(audit->binding->spec),
         .facts = json_incref(audit->facts.value),
-        .options = site_options_for(rollout, step->lane->name),
+        .options = starlingx_options_for(rollout, step->lane->name),
         .mode = rollout->stored.mode,
         .resumed = resumed,
         .aborted = rollout->stored.aborted,

@@ -112,7 +112,7 @@ static struct step *next_ready(const struct core *core, const struct lane *lane)
 static void start_steps(struct core *core, struct lane *lane)
 {
     struct rollout *rollout = lane->rollout;
-    size_t room = canaries_are_hosts(rollout) ? canary_take_room(rollout) : SIZE_MAX;
+    size_t room = canaries_are_hosts(rollout) ? canary_count_room(rollout) : SIZE_MAX;
     struct step *step;
     while (lane->busy < rollout->stored.hosts_at_once && (step = next_ready(core, lane))) {
         bool awaits_canary =

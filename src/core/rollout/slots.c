@@ -93,7 +93,7 @@ static bool take_group_slot(const struct core *core, const struct lane *lane, js
 /* Grant slots to the lanes that are half done, or to the others. */
 static void grant_some(struct core *core, struct rollout *rollout, bool half_done)
 {
-    size_t room = canaries_are_hosts(rollout) ? SIZE_MAX : canary_take_room(rollout);
+    size_t room = canaries_are_hosts(rollout) ? SIZE_MAX : canary_count_room(rollout);
     json_t *loads = json_object();
     INDEX_FOREACH(struct lane, lane, &rollout->lanes) {
         if (rollout->active_lanes >= rollout->stored.max_parallel)

@@ -29,7 +29,7 @@ static int check_options(const struct core *core, const struct rollout *rollout,
     }
     const char *day = json_get_text(options, "root_expiry");
     int64_t ends_wall_ms;
-    if (day && site_options_read_day(day, &ends_wall_ms, err) == 0 &&
+    if (day && starlingx_options_read_day(day, &ends_wall_ms, err) == 0 &&
         ends_wall_ms < core->now.wall_ms + DAY_MS)
         return error_invalid(err, "root_expiry must be at least a day from now, and %s is not",
                              day);
@@ -41,7 +41,8 @@ static bool has_polled_step(const struct lane *lane)
     return lane && index_find(&lane->steps, SUBCLOUD_STEP_NAME);
 }
 
-int site_options_check(const struct core *core, const struct rollout *rollout, struct error *err)
+int starlingx_options_validate(const struct core *core, const struct rollout *rollout,
+                               struct error *err)
 {
     json_t *options = json_object_get(rollout->stored.json, "site_options");
     bool any_polled = false;
@@ -67,7 +68,7 @@ int site_options_check(const struct core *core, const struct rollout *rollout, s
     return 0;
 }
 
-json_t *site_options_for(const struct rollout *rollout, const char *subcloud)
+json_t *starlingx_options_for(const struct rollout *rollout, const char *subcloud)
 {
     json_t *record = rollout->stored.json;
     json_t *own = json_object_get(json_object_get(record, "site_options_by_subcloud"), subcloud);

@@ -6,8 +6,9 @@
 #include "core/model/rollout.h"
 
 /* Refuse an option that nothing in a drafted rollout could honour. */
-int site_options_check(const struct core *core, const struct rollout *rollout, struct error *err);
+int starlingx_options_validate(const struct core *core, const struct rollout *rollout,
+                               struct error *err);
 
 /* A new object with one subcloud's options, which always include hosts_at_once. */
-json_t *site_options_for(const struct rollout *rollout, const char *subcloud);
+json_t *starlingx_options_for(const struct rollout *rollout, const char *subcloud);
 #endif

@@ -36,7 +36,7 @@ static int check_command(const char *key, const json_t *argv, const char *what, 
     return load_check(&load, what, err);
 }
 
-int check_spec_check_size(const struct check_kind *kind, json_t *spec, struct error *err)
+int check_size_validate(const struct check_kind *kind, json_t *spec, struct error *err)
 {
     /* A kind's own fix gets what its probe does, and its commands. */
     struct load probe = {0}, own_fix = {0};

@@ -9,5 +9,5 @@
 #define CHECK_MESSAGE_BYTES_MAX ((2U << 20) - 4096)
 
 /* Refuse a spec that is too large, and blame its largest key. */
-int check_spec_check_size(const struct check_kind *kind, json_t *spec, struct error *err);
+int check_size_validate(const struct check_kind *kind, json_t *spec, struct error *err);
 #endif

@@ -160,7 +160,7 @@ json_t *check_spec_read(json_t *written, struct error *err)
 {
     const struct check_kind *kind = find_kind(written, err);
     json_t *spec = kind ? schema_read(written, common_fields, kind->fields, err) : NULL;
-    if (spec && (check_place(kind, spec, err) < 0 || check_spec_check_size(kind, spec, err) < 0 ||
+    if (spec && (check_place(kind, spec, err) < 0 || check_size_validate(kind, spec, err) < 0 ||
                  check_variables(kind, spec, err) < 0 ||
                  (kind->validate && kind->validate(spec, err) < 0))) {
         json_decref(spec);

@@ -37,7 +37,7 @@ static size_t built_in_count(enum section section)
     return count;
 }
 
-int section_check_size(enum section section, size_t count, struct error *err)
+int section_size_validate(enum section section, size_t count, struct error *err)
 {
     if (count <= readers[section].entries_max + built_in_count(section))
         return 0;
@@ -76,7 +76,7 @@ static int read_section(struct index *entries, enum section section, json_t *wri
     if (!json_is_object(written) && !json_is_null(written))
         return error_invalid(err, "%s must be a mapping from names to settings",
                              section_names[section]);
-    if (section_check_size(section, json_object_size(written), err) < 0)
+    if (section_size_validate(section, json_object_size(written), err) < 0)
         return -1;
 
     struct entry **read = xcalloc(json_object_size(written), sizeof(struct entry *));

@@ -32,5 +32,5 @@ const char *section_noun(enum section section); /* "check": also the start of it
 bool section_has_built_in(enum section section, const char *name);
 
 /* Refuse a section with too many entries. `count` includes the built-in ones. */
-int section_check_size(enum section section, size_t count, struct error *err);
+int section_size_validate(enum section section, size_t count, struct error *err);
 #endif

@@ -58,7 +58,7 @@ static int check_subject(json_t **value, struct error *err)
                               "the other keys are C, ST, L, O and OU");
 }
 
-int site_options_read_day(const char *day, int64_t *wall_ms, struct error *err)
+int starlingx_options_read_day(const char *day, int64_t *wall_ms, struct error *err)
 {
     char *midnight = xasprintf("%sT00:00:00Z", day);
     int rc = time_parse(midnight, wall_ms, err);
@@ -72,13 +72,13 @@ int site_options_read_day(const char *day, int64_t *wall_ms, struct error *err)
 static int check_day(json_t **value, struct error *err)
 {
     int64_t wall_ms;
-    return site_options_read_day(json_string_value(*value), &wall_ms, err);
+    return starlingx_options_read_day(json_string_value(*value), &wall_ms, err);
 }
 
 static const char *const instance_actions[] = {"migrate", "stop-start", NULL};
 static const char *const alarm_restrictions[] = {"relaxed", "strict", NULL};
 
-const struct field site_option_fields[] = {
+const struct field starlingx_option_fields[] = {
     {.name = "hosts_at_once", .type = FIELD_COUNT, .min = 1, .max = HOSTS_AT_ONCE_MAX},
     {.name = "parallel_storage", .type = FIELD_FLAG},
     {.name = "instance_action", .type = FIELD_WORD, .words = instance_actions},
@@ -88,14 +88,14 @@ const struct field site_option_fields[] = {
     {0},
 };
 
-int site_options_read_by_subcloud(json_t **value, struct error *err)
+int starlingx_options_read_by_subcloud(json_t **value, struct error *err)
 {
     if (!json_is_object(*value))
         return error_invalid(err, "expected a mapping from subclouds to their options");
     json_t *all = json_object(), *written;
     const char *name;
     json_object_foreach(*value, name, written) {
-        json_t *options = schema_read(written, site_option_fields, NULL, err);
+        json_t *options = schema_read(written, starlingx_option_fields, NULL, err);
         if (!options) {
             json_decref(all);
             return error_within(err, name);

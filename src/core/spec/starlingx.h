@@ -25,9 +25,9 @@ bool starlingx_needs_issuer(const struct check_kind *kind);
 bool starlingx_lacks_issuer(const struct check_kind *kind, const struct subcloud_spec *spec);
 
 /* The schema of a rollout's `site_options`, and the `check` of its `site_options_by_subcloud`. */
-extern const struct field site_option_fields[];
-int site_options_read_by_subcloud(json_t **value, struct error *err);
+extern const struct field starlingx_option_fields[];
+int starlingx_options_read_by_subcloud(json_t **value, struct error *err);
 
 /* Parse a `root_expiry` into the time at which that day starts in UTC. */
-int site_options_read_day(const char *day, int64_t *wall_ms, struct error *err);
+int starlingx_options_read_day(const char *day, int64_t *wall_ms, struct error *err);
 #endif

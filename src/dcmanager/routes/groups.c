@@ -104,7 +104,7 @@ static int plan_add(struct request *request, const struct core *core, struct cha
     if (!name)
         return error_invalid(err, "the key \"name\" is missing");
     if (check_new_name(core_fleet(core), name, err) < 0 ||
-        section_check_size(SECTION_GROUPS, core_fleet(core)->groups.count + 1, err) < 0)
+        section_size_validate(SECTION_GROUPS, core_fleet(core)->groups.count + 1, err) < 0)
         return -1;
     xstrset(&request->names[0], name);
     put_group(core_fleet(core), NULL, name, request->body, change);

@@ -65,7 +65,7 @@ static int check_form(const char *option, const char *rollout_key, const char *t
 {
     if (!text)
         return 0;
-    const struct field *field = schema_find(site_option_fields, rollout_key);
+    const struct field *field = schema_find(starlingx_option_fields, rollout_key);
     json_t *value = json_text(text);
     int rc = field->check(&value, err);
     json_decref(value);

@@ -187,7 +187,7 @@ static void declare_fleet(struct trial *trial)
     json_t *document = json_parse(text.data, text.length, &err), *report = NULL;
     struct fleet_file *file = fleet_file_read(document, &err);
     assert(file);
-    enact(trial, plan_apply(trial->core, file, false, &change, &report, &err), &change);
+    enact(trial, plan_fleet_file(trial->core, file, false, &change, &report, &err), &change);
     fleet_file_free(file);
     json_decref(report);
     json_decref(document);

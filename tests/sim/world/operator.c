@@ -109,7 +109,7 @@ static int apply_file(const struct request *request, const struct core *core, st
     REQUIRE(request->world, file, "%s", err->text);
     json_t *report = NULL;
     bool prune = json_object_get(request->body, "checks") != NULL;
-    int rc = plan_apply(core, file, prune, change, &report, err);
+    int rc = plan_fleet_file(core, file, prune, change, &report, err);
     json_decref(report);
     fleet_file_free(file);
     return rc;

@@ -78,7 +78,7 @@ static const char *apply(struct bench *bench, const char *text, bool prune)
 {
     json_t *report = NULL;
     struct fleet_file *file = file_of(text);
-    int rc = plan_apply(bench->core, file, prune, &bench->change, &report, &bench->err);
+    int rc = plan_fleet_file(bench->core, file, prune, &bench->change, &report, &bench->err);
     json_decref(report);
     fleet_file_free(file);
     return outcome(bench, rc);
@@ -90,7 +90,7 @@ static void assert_preview(struct bench *bench, const char *text, const char *ke
     struct fleet_file *file = file_of(text);
     struct change change = {.now = NOW};
     json_t *report = NULL;
-    assert_int_equal(plan_apply(bench->core, file, true, &change, &report, &bench->err), 0);
+    assert_int_equal(plan_fleet_file(bench->core, file, true, &change, &report, &bench->err), 0);
     struct impact *impact = impact_new(&bench->core->fleet, &change.batch);
     change_fini(&change);
     json_put(report, "reach", impact_advance(impact, NOW));

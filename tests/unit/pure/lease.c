@@ -84,7 +84,7 @@ static void never_two_lead_and_one_does_once_the_faults_stop(NO_STATE)
                     step(each, &row, now_ms, faulty && rng_between(&rng, 0, 100) == 0);
                 if (faulty && rng_between(&rng, 0, 400) == 0)
                     each->due_ms = now_ms + rng_between(&rng, 0, 15 * SECOND_MS);
-                leaders += lease_is_held(&each->lease, now_ms);
+                leaders += lease_is_ours(&each->lease, now_ms);
             }
             assert_true(leaders <= 1);
         }

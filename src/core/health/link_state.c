@@ -1,4 +1,4 @@
-#include "core/health/connection.h"
+#include "core/health/link_state.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -65,7 +65,7 @@ void link_configure(struct core *core, struct link *link)
     json_decref(settings);
 }
 
-void health_set_reachable(struct core *core, struct host *host, bool reachable)
+void link_set_reachable(struct core *core, struct host *host, bool reachable)
 {
     if (host->health.reachable == reachable)
         return;
@@ -82,7 +82,7 @@ void link_drop(struct core *core, struct link *link, const char *why)
             (struct action){.type = ACTION_CLOSE, .link = link->id, .close.why = xstrdup(why)});
     HASH_DEL(core->links, link);
     host->link = NULL;
-    health_set_reachable(core, host, false);
+    link_set_reachable(core, host, false);
     free(link->peer);
     free(link->version);
     free(link);

@@ -1,7 +1,7 @@
 /* An agent's link, from its admission until it is dropped: its settings, and how long it may be
  * silent. */
-#ifndef CORE_HEALTH_CONNECTION_H
-#define CORE_HEALTH_CONNECTION_H
+#ifndef CORE_HEALTH_LINK_STATE_H
+#define CORE_HEALTH_LINK_STATE_H
 #include "core/model/fleet.h"
 #include "core/record/message.h"
 
@@ -29,5 +29,5 @@ int64_t link_shortest_patience_ms(const struct core *core);
 int64_t link_longest_timeout_ms(const struct core *core);
 
 /* Set whether the host can be audited. A change restarts its audits. */
-void health_set_reachable(struct core *core, struct host *host, bool reachable);
+void link_set_reachable(struct core *core, struct host *host, bool reachable);
 #endif
