@@ -9,7 +9,7 @@
 #include "starlingx/stx.h"
 #include "sys/clock.h"
 
-/* The pause between rounds doubles while nothing changes, up to the second figure. */
+/* The pause between rounds doubles while nothing changes, up to PAUSE_MAX_MS. */
 #define PAUSE_FIRST_MS 250
 #define PAUSE_MAX_MS (10 * SECOND_MS)
 

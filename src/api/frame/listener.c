@@ -4,11 +4,10 @@
 
 #include "api/frame/access.h"
 #include "api/frame/request.h"
-#include "base/digest.h"
 #include "sys/clock.h"
 
-/* A server under a former certificate stays until its connections have ended, which a stream's need
- * never do. Beyond this many servers, the oldest are closed with their connections. */
+/* A server under a former certificate stays until its connections have ended, and an event stream
+ * may never end. Beyond this many servers, the oldest are closed with their connections. */
 #define SERVERS_MAX 8
 
 static void refuse_method(struct http_exchange *exchange, const char *allowed)

@@ -66,5 +66,4 @@ void request_resume(struct request *request);
 
 /* Give one unfinished answer its next slice. It is api.slice_due's callback. */
 void request_resume_next(evutil_socket_t fd, short what, void *context);
-
 #endif

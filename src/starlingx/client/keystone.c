@@ -81,7 +81,7 @@ static struct keystone_session *session_of(struct keystone *keystone, const char
     return session;
 }
 
-/* How to reach the subcloud now, whatever held when the work was asked for. */
+/* How to reach the subcloud now, which may have changed since the work was asked for. */
 static json_t *current_settings(const struct core *core, const char *name, struct error *err)
 {
     const struct subcloud *subcloud = fleet_subcloud(core_fleet(core), name, err);

@@ -36,18 +36,16 @@ struct stx_request {
 struct stx_op {
     /* These fields are for the steps. */
     struct probe_run *run;
-    struct stx_fix *fix; /* NULL in a probe, which cannot write. */
-    json_t *reply;       /* The reply to the last request. */
-    long status;         /* Of that reply, or 0 if none came. */
-    json_t *notes;       /* An object, for what one step leaves to a later one. */
-    struct service_catalog
-        catalog; /* Once a request has been answered, or after stx_op_log_in(). */
+    struct stx_fix *fix;            /* NULL in a probe, which cannot write. */
+    json_t *reply;                  /* The reply to the last request. */
+    long status;                    /* Of that reply, or 0 if none came. */
+    json_t *notes;                  /* An object, for what one step leaves to a later one. */
+    struct service_catalog catalog; /* After any reply, or after stx_op_log_in(). */
     struct error failure;
     stx_step *continuation; /* Where a helper of several steps goes on when it is done. */
 
     /* Set by rounds.c, and asked just before each write is sent. If it says no, it has ended the
-     * operation.
-     */
+     * operation. */
     bool (*may_send_write)(struct stx_op *op);
 
     /* The rest is operation.c's. */
@@ -56,7 +54,7 @@ struct stx_op {
     stx_step *next;
     struct grant_waiter waiter;
     struct stx_request request;
-    struct http_keepalive line;
+    struct http_keepalive keepalive;
     char *path;
     size_t pages;
     size_t values_read; /* In all pages, since their items are kept. */
