@@ -89,12 +89,13 @@ static struct MHD_Daemon *start(struct http_daemon *daemon)
 
     /* libmicrohttpd's limit only has to stay clear of ours, with room for dropped connections to
      * close. */
+    unsigned limit = 2U * (unsigned)daemon->config.connections_max;
     /* clang-format off */
     return MHD_start_daemon(flags, 0, NULL, NULL, exchange_driver_advance, daemon->driver,
                             MHD_OPTION_NOTIFY_COMPLETED, exchange_driver_end, daemon->driver,
                             MHD_OPTION_NOTIFY_CONNECTION, connection_changed, &daemon->connections,
                             MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, NULL,
-                            MHD_OPTION_CONNECTION_LIMIT, 2U * (unsigned)daemon->config.connections_max,
+                            MHD_OPTION_CONNECTION_LIMIT, limit,
                             MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES_MAX,
                             MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_TIMEOUT_S,
                             MHD_OPTION_STRICT_FOR_CLIENT, 1,
