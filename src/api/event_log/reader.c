@@ -79,7 +79,7 @@ void event_reader_free(struct event_reader *reader)
         destroy(reader);
 }
 
-/* The database may also hold other events, which the journal has dropped but not yet deleted. */
+/* The database may also hold other events, which the event log has dropped but not yet deleted. */
 static const struct fleet_event *next_of_page(struct event_reader *reader)
 {
     while (reader->given < reader->page.count) {
@@ -90,8 +90,8 @@ static const struct fleet_event *next_of_page(struct event_reader *reader)
     return NULL;
 }
 
-static const struct fleet_event *next_of_journal(const struct event_log *events,
-                                                 const struct event_range *left)
+static const struct fleet_event *next_in_memory(const struct event_log *events,
+                                                const struct event_range *left)
 {
     size_t first = event_log_after(events, left->after);
     size_t end = left->before ? event_log_after(events, left->before - 1) : 0;
@@ -130,7 +130,7 @@ enum event_reading event_reader_next(struct event_reader *reader, const struct f
         archived.after = events->expired_seq;
     if (archived.before > events->archived_seq)
         archived.before = events->archived_seq + 1;
-    *event = next_of_journal(events, &reader->left);
+    *event = next_in_memory(events, &reader->left);
     if (archived.after + 1 < archived.before && !(*event && archived.newest_first))
         return ask_archive(reader, &archived, err);
     if (!*event)

@@ -1,5 +1,5 @@
-/* Goes through the events in order of seq: those in the journal, and those in its archive, which
- * are fetched from the database a page at a time. The journal may change between any two calls. */
+/* Goes through the events in order of seq: those in memory, and those in the archive, which
+ * are fetched from the database a page at a time. The log may change between any two calls. */
 #ifndef API_EVENT_LOG_READER_H
 #define API_EVENT_LOG_READER_H
 #include "core/core.h"

@@ -28,7 +28,7 @@ struct event_list {
 
     /* To count the matches in the archive takes a reading of all of it. So the count is remembered,
      * and a later page, or the same request again, reads only what it shows. */
-    uint64_t archived_seq; /* The journal's, when the list began. */
+    uint64_t archived_seq; /* The event log's, when the list began. */
     char *total_key;
     int64_t known_total; /* -1 if it is being counted. */
     size_t counted;
