@@ -1,4 +1,4 @@
-/* Stories about rules 0, 1 and 2. */
+/* Stories about the status of checks and the schedule of audits (rules 0, 1 and 2). */
 #include "stories/story.h"
 
 #include "core/model/state.h"

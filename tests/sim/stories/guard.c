@@ -57,6 +57,40 @@ static void the_controller_restarts_in_a_mass_outage(struct world *world)
     outlast_mass_outage(world, true);
 }
 
+/* Cut off that many more machines, which the seed picks. */
+static void silence_at_random(struct world *world, size_t count)
+{
+    while (count > 0) {
+        struct machine *host =
+            world->machines[world_between(world, 0, (int64_t)world->machine_count - 1)];
+        if (!machine_is_well(host))
+            continue;
+        machine_set_weather(world, host, CUT);
+        count--;
+    }
+}
+
+static void random_sets_of_hosts_fall_silent_and_return(struct world *world)
+{
+    size_t hosts = world->run.size;
+    story_open_fleet(world, 1, hosts, (struct rhythm){0});
+    for (int rounds = 0; rounds < 50; rounds++) {
+        size_t silent = (size_t)world_between(world, 2, (int64_t)hosts - 1);
+        silence_at_random(world, silent);
+        AWAIT(world, 10 * SECOND_MS,
+              totals(world)->hosts[AVAILABILITY_DEGRADED] == silent &&
+                  alarms_active(world, ALARM_MULTI_NODE_FAILURE) == 1);
+        if (world_chance(world, 50)) /* Stay silent until a lone host would have failed. */
+            world_run(world, 15 * SECOND_MS);
+
+        set_weather_from(world, 0, FAIR);
+        AWAIT(world, MINUTE_MS,
+              totals(world)->hosts[AVAILABILITY_AVAILABLE] == hosts &&
+                  alarms_raised(world) == alarms_cleared(world));
+    }
+    EXPECT(world, world->tally.raised[ALARM_HOST_FAILED] == 0);
+}
+
 static void a_hold_runs_out(struct world *world)
 {
     story_open_fleet(world, 1, 4, WITH_RECOVERY);
@@ -95,6 +129,45 @@ static void the_observer_is_at_fault(struct world *world)
     controller_stall(world, 30 * SECOND_MS);
     machine_power_off(world, world->machines[5]);
     AWAIT(world, 90 * SECOND_MS, availability(world->machines[5]) == AVAILABILITY_FAILED);
+    story_close(world);
+}
+
+/* The seed picks whether the controller stalls, is stopped or is killed, and for how long. A second
+ * site is offline already, so that there is an alarm to lose. */
+static void a_host_dies_while_the_controller_is_away(struct world *world)
+{
+    int64_t away_ms = world->run.seed % 2 ? 30 * SECOND_MS : 10 * MINUTE_MS;
+    site_build(world, 3);
+    site_build(world, 1);
+    story_open(world, (struct rhythm){0});
+    struct machine *doomed = world->machines[0];
+    machine_power_off(world, world->machines[3]);
+    AWAIT(world, MINUTE_MS,
+          alarms_active(world, ALARM_SUBCLOUD_OFFLINE) == 1 && controller_is_saved(world));
+    struct tally before = world->tally;
+
+    if (world->run.seed % 3 == 0)
+        controller_stall(world, away_ms);
+    else if (world->run.seed % 3 == 1)
+        controller_stop(world);
+    else
+        controller_kill(world);
+    machine_power_off(world, doomed);
+    world_run(world, away_ms);
+    controller_start(world);
+
+    AWAIT(world, 3 * MINUTE_MS,
+          controller_is_serving(world) && alarms_active(world, ALARM_HOST_FAILED) == 1);
+    EXPECT(world, availability(doomed) == AVAILABILITY_FAILED);
+    EXPECT(world, totals(world)->hosts[AVAILABILITY_AVAILABLE] == 2);
+    EXPECT(world, world->controller.core->fleet.alarms.count == 2);
+    for (enum alarm_code code = 0; code < ALARM_CODE_COUNT; code++) {
+        if (code == ALARM_HOST_FAILED || code == ALARM_HEARTBEAT_MISSING) /* The dead host's. */
+            EXPECT(world, world->tally.raised[code] - before.raised[code] <= 1);
+        else
+            EXPECT(world, world->tally.raised[code] == before.raised[code] &&
+                              world->tally.cleared[code] == before.cleared[code]);
+    }
     story_close(world);
 }
 
@@ -224,8 +297,10 @@ static void recovery_is_paced(struct world *world)
 const struct scenario guard_stories[] = {
     {"incident-3", many_hosts_fall_silent_and_return, .size = 20, .seeds = 3},
     {"outage-restart", the_controller_restarts_in_a_mass_outage, .size = 20, .seeds = 3},
+    {"random-sets", random_sets_of_hosts_fall_silent_and_return, .size = 20},
     {"mnfa-timeout", a_hold_runs_out, .seeds = 3},
     {"observer", .play = the_observer_is_at_fault},
+    {"absent-controller", a_host_dies_while_the_controller_is_away, .seeds = 6},
     {"stutter", .play = the_controller_stutters},
     {"stalls-hide-nothing", a_host_dies_between_stalls, .seeds = 6},
     {"crash-twice", the_controller_crashes_again_after_a_long_absence, .seeds = 3},

@@ -159,6 +159,18 @@ static void a_host_is_cloned(struct world *world)
     EXPECT(world, world->tally.raised[ALARM_DUPLICATE_IDENTITY] == 1);
 }
 
+/* The alarm outlasts the 90s after which a contest is forgotten, and ends with the contest. */
+static void a_clone_outlives_its_original(struct world *world)
+{
+    story_open_fleet(world, 1, 1, (struct rhythm){0});
+    struct machine *host = world->machines[0];
+    machine_power_on(world, machine_clone(world, host));
+    AWAIT(world, 5 * SECOND_MS, alarms_active(world, ALARM_DUPLICATE_IDENTITY) == 1);
+    THROUGHOUT(world, 2 * MINUTE_MS, alarms_raised(world) == 1 && alarms_cleared(world) == 0);
+    machine_power_off(world, host);
+    AWAIT(world, 4 * MINUTE_MS, alarms_cleared(world) == alarms_raised(world));
+}
+
 static void a_clock_is_wrong(struct world *world)
 {
     struct machine *host = open_site_of_three(world, (struct rhythm){0});
@@ -207,6 +219,7 @@ const struct scenario health_stories[] = {
     {"straggler", one_host_stays_away, .seeds = 10},
     {"stuttering-survivor", the_only_host_to_return_stutters, .seeds = 3},
     {"clone", a_host_is_cloned, .seeds = 3},
+    {"surviving-clone", a_clone_outlives_its_original, .seeds = 3},
     {"clock-skew", .play = a_clock_is_wrong},
     {"suppression", .play = an_alarm_is_suppressed},
     {0},

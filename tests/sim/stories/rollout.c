@@ -1,4 +1,4 @@
-/* Rule 4. */
+/* Stories about the order and the limits of a rollout's fixes (rule 4). */
 #include "stories/story.h"
 
 #define FIX_MS (2 * SECOND_MS)
