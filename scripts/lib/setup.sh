@@ -98,11 +98,15 @@ set_up() {
     esac
 }
 
+# pytest_workers PER_CORE: the end-to-end tests mostly wait, so they get more workers than cores.
+pytest_workers() {
+    local workers=$(($(nproc) * $1))
+    echo "$((workers < 16 ? workers : 16))"
+}
+
 # run_pytest PROGRAMS OPTION...: end-to-end tests of the programs in that folder.
 run_pytest() {
-    # These tests mostly wait, so there are more workers than cores.
-    local workers=$(($(nproc) * 3))
-    MUSTER_BIN=$1 "$PYTHON" -m pytest -q -ra -n "$((workers < 16 ? workers : 16))" "${@:2}"
+    MUSTER_BIN=$1 "$PYTHON" -m pytest -q -ra -n "$(pytest_workers 3)" "${@:2}"
 }
 
 # configure_in FOLDER [CMAKE OPTION...]

@@ -13,7 +13,8 @@ from harness import Lab  # noqa: E402
 from harness.network import Peer  # noqa: E402
 from harness.patches import Publisher  # noqa: E402
 from harness.releases import COMMITS, Release  # noqa: E402
-from harness.starlingx import DistributedCloud  # noqa: E402
+from harness.scheduling import OneAtATime, long_ones_first  # noqa: E402
+from harness.starlingx import USM_ERAS, DistributedCloud  # noqa: E402
 
 
 @pytest.fixture
@@ -83,12 +84,18 @@ def release(request):
 
 
 def eras_of(test):
+    """The eras that the test runs on. Where several are alike to it, all but one are heavy. The
+    test's name picks that one, so every era gets a share of the default run."""
     marker = test.get_closest_marker("eras")
     names = list(marker.args if marker else ERAS)
-    if not test.get_closest_marker("any_era"):
+    if test.get_closest_marker("any_era"):
+        alike = names
+    elif set(USM_ERAS) <= set(names):
+        alike = USM_ERAS
+    else:
         return names
-    picked = names[zlib.crc32(test.name.encode()) % len(names)]
-    return [pytest.param(name, marks=() if name == picked else pytest.mark.heavy) for name in names]
+    heavy = set(alike) - {alike[zlib.crc32(test.name.encode()) % len(alike)]}
+    return [pytest.param(name, marks=pytest.mark.heavy if name in heavy else ()) for name in names]
 
 
 def pytest_generate_tests(metafunc):
@@ -99,14 +106,9 @@ def pytest_generate_tests(metafunc):
                              indirect=True)
 
 
+@pytest.hookimpl(trylast=True)  # After -m and -k have left tests out.
 def pytest_collection_modifyitems(items):
-    """Spread the heavy tests over the first quarter, which xdist deals out at once in runs, so that
-    they start early and on different workers."""
-    heavy = [item for item in items if item.get_closest_marker("heavy")]
-    ordered = [item for item in items if item not in heavy]
-    for count, item in enumerate(heavy):
-        ordered.insert(count * len(items) // (4 * len(heavy)), item)
-    items[:] = ordered
+    items[:] = long_ones_first(items)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -115,3 +117,8 @@ def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
     if report.failed and call.when != "teardown" and hasattr(item, "lab"):
         report.sections += [(f"log of {each.label}", each.tail()) for each in item.lab.processes]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    return OneAtATime(config, log)

@@ -5,9 +5,14 @@ target_include_directories(muster-sim PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(muster-sim PRIVATE core link)
 target_compile_options(muster-sim PRIVATE -O2) # Most of its time goes into checking the rules.
 
-foreach(suite audits health guards rollouts trials clocks polled orders episodes chaos scale)
+foreach(suite audits health guards rollouts trials clocks polled orders episodes scale)
     add_test(NAME sim/${suite} COMMAND muster-sim --scenario ${suite})
 endforeach()
+
+# Of the first 100 seeds, scripts/test plays the last 75 only with --all.
+add_test(NAME sim/chaos COMMAND muster-sim --scenario chaos --seeds 25)
+add_test(NAME sim/more-chaos COMMAND muster-sim --scenario chaos --seed 26 --seeds 75)
+set_tests_properties(sim/more-chaos PROPERTIES LABELS heavy)
 
 # For `ctest -C Long`, in a release build.
 add_test(NAME sim/long-episodes CONFIGURATIONS Long

@@ -80,7 +80,7 @@ def test_fault_24_a_rotation_drops_no_link_and_an_offline_site_catches_up(contro
     wait_caught_up(controller, newcomer, "rome")
 
 
-@pytest.mark.parametrize("rotations", [2, 12])
+@pytest.mark.parametrize("rotations", [2, pytest.param(12, marks=pytest.mark.heavy)])
 def test_a_site_that_missed_several_rotations_comes_back(controller, rotations):
     agent = take_offline(controller, "paris")
     for _ in range(rotations):

@@ -44,6 +44,7 @@ def stand_in(controller):
         yield agent, answer
 
 
+@pytest.mark.heavy
 def test_fault_10_a_whole_fleet_returns_after_a_restart(controller):
     count = 200
     swarm = controller.swarm(count)

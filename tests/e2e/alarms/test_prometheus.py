@@ -149,6 +149,7 @@ def test_fault_20_changes_are_retried_in_order_with_their_own_times(lab, recorde
     assert recorder.taken[-1]["startsAt"] == second
 
 
+@pytest.mark.heavy
 def test_a_full_queue_loses_no_active_alarm(lab, recorder):
     recorder.status = 503
     controller = lab.controller("--alertmanager", recorder.url)

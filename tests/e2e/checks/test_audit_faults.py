@@ -5,6 +5,8 @@ import time
 from collections import defaultdict
 from datetime import datetime
 
+import pytest
+
 from harness import Agent, wait_for
 
 # Reads `value`, notes the run, and answers only once the file `hold` is gone.
@@ -85,6 +87,7 @@ def test_fault_1_in_sync_returns_only_when_the_host_really_changes(controller):
     assert controller.check("berlin", "gated")["status"] == "in-sync"
 
 
+@pytest.mark.heavy
 def test_fault_2_one_failing_check_of_1000_subclouds_backs_off_alone(controller):
     size, interval_s, rounds = 1000, 5, 4
     controller.swarm(size)
@@ -149,6 +152,7 @@ def test_fault_3_a_site_that_answers_again_is_audited_at_once(controller):
     controller.wait_check("berlin", "daily", "in-sync")
 
 
+@pytest.mark.heavy
 def test_fault_4_dead_sites_do_not_starve_one_that_returns(controller):
     dead = 500
     # The dead keep their links and their pending audits for longer than this test can last.
@@ -194,6 +198,7 @@ def test_fault_6_every_view_agrees_when_a_healthy_site_loses_power(controller):
     assert "offline" in controller.cli("why", "berlin", status=None).stdout
 
 
+@pytest.mark.heavy
 def test_fault_7_offline_sites_do_not_flood_the_log(controller):
     size = 150
     controller.apply("checks: {often: {kind: command, run: ['true'], interval: 1s, retry_max: 1s}}")

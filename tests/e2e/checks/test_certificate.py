@@ -363,6 +363,7 @@ def test_the_service_ca_is_its_own_and_is_never_replaced_unasked(controller):
     assert controller.start().get("/service-ca")["certificate"] == public.read_text() != pem
 
 
+@pytest.mark.heavy
 def test_renewals_do_not_push_other_rollouts_out_of_the_history(controller, agent):
     checks = {"motd": {"kind": "file", "path": "/etc/motd", "content": "hello"}}
     controller.apply(json.dumps({"checks": checks}))

@@ -179,6 +179,7 @@ def test_prune_keeps_to_the_sections_given_and_spares_joined_subclouds(controlle
     assert set(fleet["subclouds"]) == {"zurich"} and set(fleet["checks"]) == {"motd", "tool"}
 
 
+@pytest.mark.heavy
 def test_a_fleet_of_100_000_subclouds(controller):
     text = "groups: {stores: {}}\nsubclouds:\n" + "".join(
         f"  store-{n}: {{group: stores, labels: {{region: r{n % 40}, tier: gold}}}}\n"

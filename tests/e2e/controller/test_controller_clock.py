@@ -20,8 +20,9 @@ def files_of(agents):
 
 
 @pytest.mark.parametrize("offset, words, sites, while_down", [
-    ("+1d", "ahead of", "abc", False), ("+400d", "ahead of", "abc", True),
-    ("-2d", "behind", "ab", False), ("+90d", "ahead of", "a", False)])
+    ("+1d", "ahead of", "abc", False), ("-2d", "behind", "ab", False),
+    pytest.param("+400d", "ahead of", "abc", True, marks=pytest.mark.heavy),
+    pytest.param("+90d", "ahead of", "a", False, marks=pytest.mark.heavy)])
 def test_it_signs_nothing_and_expires_nothing(lab, offset, words, sites, while_down):
     clock = Clock(lab)
     controller = lab.controller(env=clock.env)

@@ -63,7 +63,9 @@ def cut_off(cluster):
     return lambda wait: setattr(cluster.lines[cluster.first], "cut", False)
 
 
-@pytest.mark.parametrize("fault", [kill, freeze, cut_off])
+@pytest.mark.parametrize("fault", [
+    kill, pytest.param(freeze, marks=pytest.mark.heavy),
+    pytest.param(cut_off, marks=pytest.mark.heavy)])
 def test_a_standby_takes_over_in_the_middle_of_a_rollout(cluster, fault):
     stage = Stage(cluster.first, *HOSTS)
     stage.put("hold")
@@ -100,7 +102,7 @@ def test_one_of_two_standbys_replaces_a_frozen_leader(cluster):
         each.stop()
 
 
-@pytest.mark.parametrize("past_the_lease", [False, True])
+@pytest.mark.parametrize("past_the_lease", [pytest.param(False, marks=pytest.mark.heavy), True])
 def test_the_server_restarts_in_the_middle_of_a_rollout(cluster, past_the_lease):
     stage = Stage(cluster.first, *HOSTS)
     stage.put("hold")
@@ -177,7 +179,8 @@ def test_a_standby_outlasts_a_locked_table_and_says_so(lab, cluster):
     standby.wait_log("standing by")
 
 
-@pytest.mark.parametrize("delivered", [False, True])
+@pytest.mark.slow
+@pytest.mark.parametrize("delivered", [pytest.param(False, marks=pytest.mark.heavy), True])
 def test_a_commit_whose_answer_is_lost_is_reported_as_it_went(make_cluster, delivered):
     cluster = make_cluster("--lease", "1m")
     leader, line = cluster.first, cluster.lines[cluster.first]

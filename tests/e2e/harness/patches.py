@@ -2,6 +2,7 @@
 
 Publisher.ostree(), usm() and product() make patches in the shapes that StarlingX gives its own.
 """
+import functools
 import hashlib
 import io
 import json
@@ -53,6 +54,14 @@ def starlingx_metadata(patch_id, version, requires, **elements):
             "requires": [("req_patch_id", each) for each in requires], **elements}
 
 
+@functools.cache
+def key_pair(number):
+    """The private and public key of a lab's first, second... publisher. RSA keys are slow to make,
+    so the tests of one process share them."""
+    private = run("openssl", "genrsa", "2048")
+    return private, run("openssl", "pkey", "-pubout", input=private)
+
+
 class Publisher:
     """Someone with a key of their own. `key` is the private one, and `public` is for musterd."""
 
@@ -60,8 +69,10 @@ class Publisher:
         self.lab = lab
         self.folder = Path(tempfile.mkdtemp(prefix="publisher-", dir=lab.folder))
         self.key, self.public = self.folder / "signing.pem", self.folder / "signing.pub"
-        run("openssl", "genrsa", "-out", self.key, "2048")
-        run("openssl", "pkey", "-in", self.key, "-pubout", "-out", self.public)
+        private, public = key_pair(len(list(lab.folder.glob("publisher-*"))))
+        self.key.touch(mode=0o600)
+        self.key.write_bytes(private)
+        self.public.write_bytes(public)
 
     def source(self, patch_id, files=None, **description):
         """A folder to build from. `files` maps paths on the host to text."""

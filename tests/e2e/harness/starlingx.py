@@ -11,10 +11,11 @@ from .waiting import wait_for
 
 QUICK = {"interval": "300ms", "retry_max": "300ms"}
 USM = ("identity", "platform", "faultmanagement", "nfv", "usm")
+USM_ERAS = [name for name, era in ERAS.items() if era.usm]
 ROOT_CA_ALARM = {"alarm_id": "500.200", "severity": "major", "mgmt_affecting": "False",
                  "entity_instance_id": "system.certificate.kubernetes-root-ca"}
 with_sw_patch = pytest.mark.eras(*(name for name, era in ERAS.items() if not era.usm))
-with_usm = pytest.mark.eras(*(name for name, era in ERAS.items() if era.usm))
+with_usm = pytest.mark.eras(*USM_ERAS)
 
 
 class DistributedCloud:

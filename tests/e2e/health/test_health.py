@@ -69,8 +69,8 @@ def test_a_silent_fleet_is_one_isolation_alarm(controller):
     assert raised(controller) == [("controller-isolated", "controller")]
 
 
-@pytest.mark.parametrize("rounds", [2, pytest.param(50, marks=pytest.mark.heavy)])
-def test_random_sets_of_20_agents_stop_and_continue(controller, rounds):
+def test_random_sets_of_20_agents_stop_and_continue(controller):
+    rounds = 2  # The simulator's story `random-sets` plays 50.
     chance = random.Random(rounds)
     agents = start_site(controller, "berlin", 20)
     for _ in range(rounds):
@@ -84,7 +84,7 @@ def test_random_sets_of_20_agents_stop_and_continue(controller, rounds):
     assert "host-failed" not in names_raised(controller)
 
 
-@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("restart", [pytest.param(False, marks=pytest.mark.heavy), True])
 def test_fault_17_a_mass_outage_leaves_nothing_behind(controller, restart):
     *silent, witness = start_site(controller, "berlin", 21)
     random.Random(17).shuffle(silent)
@@ -103,7 +103,10 @@ def test_fault_17_a_mass_outage_leaves_nothing_behind(controller, restart):
     wait_alarms(controller, ("host-failed", f"subcloud=berlin.host={witness.name}"))
 
 
-@pytest.mark.parametrize("absence", ["stopped", "restarted", "killed"])
+@pytest.mark.slow
+@pytest.mark.parametrize("absence", [
+    pytest.param("stopped", marks=pytest.mark.heavy),
+    pytest.param("restarted", marks=pytest.mark.heavy), "killed"])
 def test_fault_18_an_absent_controller_blames_only_the_host_that_died(controller, absence):
     doomed, *_ = start_site(controller, "berlin", 3)
     controller.agent("paris").stop()

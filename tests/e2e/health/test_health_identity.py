@@ -40,6 +40,7 @@ def test_fault_12_a_clone_raises_one_alarm_and_the_contest_stops(controller):
     assert [each for each in raised(controller) if "berlin" in each[1]] == [CLONED]
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 def test_fault_12_the_alarm_lasts_as_long_as_the_clone(controller):
     original, _ = start_clone(controller)

@@ -354,6 +354,7 @@ def test_a_patch_is_not_deleted_while_it_may_be_on_its_way(controller, publisher
     controller.cli("patch", "delete", "unused")
 
 
+@pytest.mark.heavy
 def test_every_subcloud_is_out_of_sync_when_apply_returns(controller, publisher):
     def patching():
         return controller.status()["checks"]["patching"]

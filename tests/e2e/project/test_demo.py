@@ -23,6 +23,7 @@ def check(lab, settings):
                           stdin=subprocess.DEVNULL, capture_output=True, timeout=900)
 
 
+@pytest.mark.slow
 def test_check_passes(lab, settings):
     result = check(lab, settings)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -38,6 +39,7 @@ def test_a_folder_with_other_files_is_left_alone(lab, settings):
     assert kept.read_text() == "mine"
 
 
+@pytest.mark.heavy
 def test_it_stays_up_until_ctrl_c_ends_all_of_it(lab, settings):
     # In a process group of its own, as a terminal would run it.
     demo = lab.spawn("demo", ["setsid", "env", "--default-signal=INT", DEMO], settings)

@@ -2,6 +2,8 @@
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import pytest
+
 from harness import program, wait_for
 from harness.prometheus import metrics
 from harness.stage import HEALTHY, Stage, fix, fixable
@@ -119,6 +121,7 @@ def test_failures_within_the_budget_go_on_and_one_more_pauses(controller):
     wait_for(lambda: stage.alarms() == [])
 
 
+@pytest.mark.heavy
 def test_a_failed_rollout_is_not_forgotten_for_later_ones_that_went_well(controller):
     stage = Stage(controller, "x/1")
     stage.put("broken")

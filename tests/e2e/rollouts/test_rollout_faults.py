@@ -18,6 +18,7 @@ def test_fault_26_only_changed_hosts_are_restarted_and_waited_for(controller):
 
 
 POINTS = ["opening", "fixing", "fixed-unheard", "confirming", "gating", "resting", "checking"]
+MAIN_POINTS = {"fixing", "fixed-unheard", "gating"}
 
 
 def advance_to(stage, rollout, point):
@@ -42,7 +43,9 @@ def advance_to(stage, rollout, point):
 
 
 @pytest.mark.both_databases
-@pytest.mark.parametrize("point", POINTS)
+@pytest.mark.parametrize("point", [
+    pytest.param(point, marks=() if point in MAIN_POINTS else pytest.mark.heavy)
+    for point in POINTS])
 def test_fault_27_a_killed_controller_goes_on_and_repeats_nothing(controller, point):
     stage = Stage(controller, "x/1", "x/2")
     stage.put("stall" if point == "opening" else "hold")

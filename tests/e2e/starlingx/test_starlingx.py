@@ -212,6 +212,8 @@ def test_firmware(dc):
     assert 'needs "bitstream_id"' in refused.stderr
 
 
+@pytest.mark.slow
+@pytest.mark.any_era
 @pytest.mark.eras("22.12", "master")
 def test_incidents_0_to_2(dc, era):
     """A new patch shows at once, a broken check fails alone, and a slow subcloud is not dropped."""

@@ -57,6 +57,7 @@ def alarms(dc):
     return {each["name"] for each in dc.controller.items("/alarms")}
 
 
+@pytest.mark.slow
 def test_incident_2(dc):
     """The original gave up after five tries, and then waited for a day."""
     edge = start(dc, days=2, replies={"/v3/auth/tokens": (503, {}), RENEW[1]: (504, b"timeout")})
@@ -232,6 +233,7 @@ def test_a_restored_controller_renews(dc):
     assert edge.intermediates[0]["sc_ca_key"].splitlines()[1] not in old.log + dc.controller.log
 
 
+@pytest.mark.slow
 def test_a_standby_finishes_a_renewal(lab):
     cluster = Cluster(lab)
     dc = DistributedCloud(lab, controller=cluster.first)

@@ -274,6 +274,7 @@ def test_alarms_stop_a_patch_where_they_would_stop_vim(dc):
     finish(dc, start(dc, "patching"))
 
 
+@pytest.mark.slow
 @pytest.mark.eras("r10")
 def test_one_catalogue_serves_a_mixed_fleet(dc, era):
     one, two, newer = dc.patch_id(1), dc.patch_id(2), f"stx-{ERAS['r12'].version}.1"

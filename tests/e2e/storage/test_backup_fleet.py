@@ -33,6 +33,8 @@ def apply_revision(controller, number):
     wait_for(lambda: not controller.items("/rollouts", state="running"))
 
 
+@pytest.mark.heavy
+@pytest.mark.slow
 def test_fault_15_sites_that_are_ahead_wait_and_the_others_return_to_normal(lab):
     publisher = Publisher(lab)
     old = lab.controller("--patch-key", publisher.public)
