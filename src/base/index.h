@@ -1,5 +1,6 @@
-/* Objects in order of name, for look-ups and stable paging. Each object's first member is its
- * name, a char pointer. The index owns none of them. {0} is an empty one. */
+/* Keeps objects in order of name, for look-ups, walks and stable paging. Each object's first member
+ * is its name, a char pointer. The index owns none of them. {0} is an empty index.
+ * docs/internals/hand-made-parts.md compares it with the trees of libraries. */
 #ifndef BASE_INDEX_H
 #define BASE_INDEX_H
 #include <stdbool.h>

@@ -1,5 +1,5 @@
-/* Reads and tests a constraint on a package's version: "1.2", ">= 3.0.15", "!= 1.1", ">= 1, <
- * 2". */
+/* Reads and tests a constraint on a package's version, such as "1.2", ">= 3.0.15", "!= 1.1" or
+ * ">= 1, < 2". */
 #ifndef CHECKS_CONSTRAINT_H
 #define CHECKS_CONSTRAINT_H
 #include "base/text.h"

@@ -7,8 +7,7 @@
 #define FORMATS_YAML_H
 #include "base/json.h"
 
-/* A file is read whole, and 100,000 subclouds take about 7 MB. A larger one than this is
- * refused. */
+/* A file is read whole, and 100,000 subclouds take about 7 MB. A larger file is refused. */
 #define YAML_FILE_BYTES_MAX ((size_t)64 << 20)
 /* The reader recurses, so deeper nesting is refused. Aliases count with their own depth. */
 #define YAML_DEPTH_MAX 64

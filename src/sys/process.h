@@ -8,8 +8,7 @@
 #include "base/buf.h"
 #include "base/text.h"
 
-/* The most that a child can be given. Callers pass a fixed few, so more is a mistake in the
- * program. */
+/* The most that a child can be given. Callers pass a fixed few, so more is a bug. */
 #define PROCESS_DESCRIPTORS_MAX 8
 
 struct process_spec {

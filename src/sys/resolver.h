@@ -1,5 +1,7 @@
-/* DNS look-ups for the event loop. getaddrinfo() cannot be abandoned, so each runs on a thread that
- * nothing ever waits for. Look-ups of one address share a thread. */
+/* Looks up names for the event loop, through getaddrinfo(), so that they resolve as they do for
+ * every other program on the machine. That call cannot be abandoned, so each runs on a thread that
+ * nothing ever waits for. Look-ups of one address share a thread. docs/internals/hand-made-parts.md
+ * compares this with c-ares and evdns. */
 #ifndef SYS_RESOLVER_H
 #define SYS_RESOLVER_H
 #include <event2/event.h>
