@@ -396,8 +396,8 @@ static void follow_fix(struct core *core, struct step *step, const struct target
 static enum fix_outcome believed_outcome(const struct step *step, const struct target *target,
                                          enum fix_outcome outcome)
 {
-    bool same_machine = target->host && text_equal(json_get_text(step->stored.json, "boot_id"),
-                                                   target->host->health.identity.boot_id);
+    const char *boot_id = target->host ? target->host->health.identity.boot_id : NULL;
+    bool same_machine = text_equal(json_get_text(step->stored.json, "boot_id"), boot_id);
     return outcome == FIX_NOT_STARTED && !same_machine ? FIX_INTERRUPTED : outcome;
 }
 
