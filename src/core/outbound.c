@@ -111,11 +111,12 @@ void polled_fix_result(struct core *core, const char *subcloud, const struct fix
         step_take_result(core, step, result);
 }
 
-void polled_fix_news(struct core *core, const char *subcloud, const char *fix_id, const char *news)
+void polled_fix_progress(struct core *core, const char *subcloud, const char *fix_id,
+                         const char *news)
 {
     struct step *step = find_fixing(core, subcloud, fix_id);
     if (step)
-        step_take_news(step, news);
+        step_take_progress(step, news);
 }
 
 void recovery_finished(struct core *core, const char *entity, const char *problem,

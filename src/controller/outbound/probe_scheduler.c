@@ -148,7 +148,7 @@ static void round_ended(struct probe_task *task, const struct probe_run_outcome 
         return;
     }
     char *news = stx_fix_progress(task->fix);
-    polled_fix_news(task->scheduler->core, task->subcloud, stx_fix_id(task->fix), news);
+    polled_fix_progress(task->scheduler->core, task->subcloud, stx_fix_id(task->fix), news);
     free(news);
     struct timeval pause = clock_timeval(pause_ms);
     list_remove(&task->link);

@@ -138,7 +138,7 @@ int record_check(const struct core *core, const char *key, json_t *body, struct 
     return rc < 0 ? error_prefix(err, "the stored record %s", key) : 0;
 }
 
-static void lay_over(struct overlay *overlay, const struct record_key *key, json_t *body)
+static void add_to_overlay(struct overlay *overlay, const struct record_key *key, json_t *body)
 {
     const char *name = key->parts[1];
     if (key->type == RECORD_GROUP) {
@@ -198,7 +198,7 @@ int record_check_batch(const struct core *core, const struct batch *batch, struc
         if (rc < 0)
             error_prefix(err, "the record %s", record->key);
         else
-            lay_over(&overlay, &key, record->body);
+            add_to_overlay(&overlay, &key, record->body);
         record_key_fini(&key);
     }
     if (rc == 0)

@@ -64,7 +64,7 @@ void health_fini_host(struct core *core, struct host *host)
 
 void health_configure_host(struct core *core, struct host *host)
 {
-    health_lay_tracks(core, host);
+    health_set_up_tracks(core, host);
     if (host->link)
         link_configure(core, host->link);
 }

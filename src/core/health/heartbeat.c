@@ -48,7 +48,7 @@ static struct track carry_track(struct core *core, const struct host *host, cons
     return track;
 }
 
-void health_lay_tracks(struct core *core, struct host *host)
+void health_set_up_tracks(struct core *core, struct host *host)
 {
     if (!host->spec.key)
         return;

@@ -5,7 +5,7 @@
 #include "core/model/fleet.h"
 
 /* Give a host that has joined a track for the link and for each network of its group. */
-void health_lay_tracks(struct core *core, struct host *host);
+void health_set_up_tracks(struct core *core, struct host *host);
 void health_free_tracks(struct host_health *health);
 
 /* The host's track on that network, or NULL. */

@@ -22,8 +22,8 @@
 /* The highest value of each count in a request. It also stands for no limit. */
 #define ROLLOUT_LIMIT_MAX 1000000
 
-#define FIX_OUTPUT_BYTES_MAX 4096 /* Only this much of the end of a fix's output is stored. */
-#define FIX_NEWS_BYTES_MAX 300    /* A longer report of a fix's progress is cut short. */
+#define FIX_OUTPUT_BYTES_MAX 4096  /* Only this much of the end of a fix's output is stored. */
+#define FIX_PROGRESS_BYTES_MAX 300 /* A longer report of a fix's progress is cut short. */
 
 enum rollout_state {
     ROLLOUT_RUNNING,

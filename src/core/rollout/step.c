@@ -584,9 +584,9 @@ void step_delay_fix(struct step *step, int64_t delay_ms)
     step->deadline_ms += delay_ms;
 }
 
-void step_take_news(struct step *step, const char *news)
+void step_take_progress(struct step *step, const char *news)
 {
-    char clean[FIX_NEWS_BYTES_MAX + 1];
+    char clean[FIX_PROGRESS_BYTES_MAX + 1];
     text_clean(clean, sizeof(clean), news, strlen(news));
     xstrset(&step->polled.news, *clean ? clean : NULL);
 }

@@ -41,6 +41,8 @@ int draft_finish(int draft, int model, struct attributes wanted, bool keep_times
     struct stat status = {.st_mode = NEW_FILE_MODE, .st_uid = (uid_t)-1, .st_gid = (gid_t)-1};
     if (model >= 0 && fstat(model, &status) < 0)
         return -1;
+    if (!S_ISREG(status.st_mode))
+        status.st_mode = NEW_FILE_MODE; /* A link's own mode would let anyone write the file. */
     wanted = attributes_complete(wanted, &status);
 
     bool has_owner = wanted.uid != ATTRIBUTES_KEPT.uid || wanted.gid != ATTRIBUTES_KEPT.gid;

@@ -18,7 +18,7 @@ int stream_copy(FILE *content, int draft);
 
 /* Give a draft whose content is complete its attributes, and sync it. It takes the extended
  * attributes, and whatever `wanted` leaves open, from the file that the O_PATH descriptor `model`
- * stands for. With a `model` of -1 the default mode is 0644. */
+ * stands for. If that is -1 or no regular file, the default mode is 0644. */
 int draft_finish(int draft, int model, struct attributes wanted, bool keep_times);
 
 /* As fstat(), but fails with EISDIR for a folder and with ENOTSUP for any other special file. */

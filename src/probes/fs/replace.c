@@ -96,7 +96,7 @@ static int fill_draft(int draft, int old, FILE *content, struct attributes wante
     return draft_finish(draft, old, wanted, false);
 }
 
-/* Where the file system allows, the draft has no name until it is attributes_complete. */
+/* Where the file system allows, the draft has no name until it is complete. */
 static int open_draft(int folder, bool *nameless)
 {
     unlinkat(folder, DRAFT_NAME, 0);

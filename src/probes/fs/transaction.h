@@ -26,7 +26,8 @@ NEVER_NULL struct transaction *transaction_new_journalled(struct file_plan *plan
  * holds the reason, and what can be put back is. Returns the outcome of the whole. */
 int transaction_end(struct transaction *transaction, int rc, struct error *err);
 
-/* Give a file all of `content`, which must be seekable. Missing folders are made. */
+/* Give a file all of `content`, which must be seekable. A direct transaction makes any missing
+ * folders; a journalled one has made those of its plan. */
 int transaction_write(struct transaction *transaction, const char *path, FILE *content,
                       struct attributes wanted, struct error *err);
 int transaction_write_text(struct transaction *transaction, const char *path, const char *text,
