@@ -42,6 +42,8 @@ def is_in_reach(caller: str, callee: str) -> bool:
 
 def read_calls(source: Path, build: Path) -> Calls:
     files = dict(objects(source, build))
+    if not files:
+        sys.exit(f"{build} has no object of a file in {source}")
     homes = defaultdict(list)
     for file, path in files.items():
         for symbol in symbols(path, "--defined-only"):

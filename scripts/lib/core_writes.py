@@ -1,8 +1,9 @@
 """Usage: core_writes.py SRC BUILD
 
-Check that no adapter writes a member of a struct of core/model, or hands one to a function that
-may write it. `const` alone cannot see to that, as it stops at the first pointer. The compiler must
-have written BUILD/compile_commands.json.
+Check that no adapter assigns to a member of a struct of core/model, or hands its address to a
+function that may write it. `const` alone cannot see to that, as it stops at the first pointer. What
+a member points to, such as a string or JSON, is beyond this check. The compiler must have written
+BUILD/compile_commands.json.
 """
 import re
 import subprocess
@@ -16,7 +17,7 @@ CALLERS_OWN = '"event_page", "event_range", "timezone_table"'
 
 QUERY = [
     "set output diag",
-    'let member memberExpr(member(fieldDecl(isExpansionInFileMatching("core/model/"),'
+    'let own memberExpr(member(fieldDecl(isExpansionInFileMatching("core/model/"),'
     f" unless(hasParent(recordDecl(hasAnyName({CALLERS_OWN})))))))",
     "let part ignoringParenImpCasts(anyOf(member,"
     " arraySubscriptExpr(hasBase(ignoringParenImpCasts(member))),"

@@ -46,20 +46,13 @@ MAY_INCLUDE: dict[str, set[str]] = {
 ROOMS: dict[str, list[str]] = {
     "api": ["frame", "event_log", "resources"],
     "dcmanager": ["common", "strategy", "routes"],
-
     "cli": ["output", "client", "frame", "views", "commands"],
-
     "http": ["client", "server"],
-
     "link": ["wire", "transport", "state", "conversation"],
-
     "controller": ["setup", "pki", "storage", "connections", "pulses", "agents", "outbound"],
-
     "core": ["record", "spec", "model", "audit", "health", "rollout", "plan", "apply"],
-
     "probes": ["fs", "frame", "net", "command", "file", "package", "service", "certificate",
                "patch"],
-
     "starlingx": ["client", "services", "probes", "strategy", "fixes"],
 }
 SOURCES_PER_FOLDER_MAX = 30

@@ -334,5 +334,5 @@ const struct check_kind certificate_kind = {
     .validate = validate,
     .bind = bind,
     .judge = judge,
-    .fix = fix,
+    .fix_input = fix,
 };

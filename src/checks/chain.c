@@ -119,7 +119,7 @@ static void judge_dead_end(json_t *end, struct verdict *verdict)
                      name, issuer);
         seen = "an incomplete chain";
     }
-    verdict_compare(verdict, "a trusted chain", seen);
+    verdict_add_expected_seen(verdict, "a trusted chain", seen);
 }
 
 static void judge_wrong_name(json_t *leaf, const char *wanted, struct verdict *verdict)
@@ -134,7 +134,7 @@ static void judge_wrong_name(json_t *leaf, const char *wanted, struct verdict *v
     const char *seen = names.length ? names.data : json_get_text(leaf, "until_by");
     verdict_give(verdict, STATUS_OUT_OF_SYNC,
                  "wrong name: the certificate is not for %s but for %s", wanted, seen);
-    verdict_compare(verdict, wanted, seen);
+    verdict_add_expected_seen(verdict, wanted, seen);
     buf_fini(&names);
 }
 

@@ -82,14 +82,14 @@ struct check_kind {
 
     /* Optional: the kind's own fix. Returns the input for the agent's fixer of the same name, given
      * a bound spec and fresh facts. It must fit in a message: bulk goes by its hash. */
-    json_t *(*fix)(json_t *spec, json_t *facts);
+    json_t *(*fix_input)(json_t *spec, json_t *facts);
 
     /* Optional. Why this spec, not yet bound, gives `fix` too little to go on; or NULL. */
     const char *(*why_no_fix)(json_t *spec);
 
     /* Optional. As `fix`, but only to fetch what that will need. It is not expected to bring the
      * check in sync. */
-    json_t *(*prestage)(json_t *spec, json_t *facts);
+    json_t *(*prestage_input)(json_t *spec, json_t *facts);
 
     /* Optional. For a kind that looks at a certificate, and for one that fixes StarlingX. */
     const struct certificate_traits *certificate;

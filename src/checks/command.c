@@ -94,7 +94,7 @@ static void judge_output(const char *expect, const char *output, bool binary,
     else
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "the command printed %s%s, expected %s",
                      seen.text, binary ? " (not UTF-8 text)" : "", expected.text);
-    verdict_compare(verdict, expected.text, seen.text);
+    verdict_add_expected_seen(verdict, expected.text, seen.text);
 }
 
 static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
@@ -110,12 +110,12 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
         const char *said = *output ? output : json_get_text_or(facts, "stderr", "");
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "the command exited with 1, expected 0%s%s",
                      *said ? "; it printed " : "", *said ? quote(said, 0).text : "");
-        verdict_compare(verdict, "exit 0", "exit 1");
+        verdict_add_expected_seen(verdict, "exit 0", "exit 1");
     } else if (expect) {
         judge_output(expect, output, json_get_flag(facts, "binary"), verdict);
     } else {
         verdict_give(verdict, STATUS_IN_SYNC, "the command exited with 0");
-        verdict_compare(verdict, "exit 0", "exit 0");
+        verdict_add_expected_seen(verdict, "exit 0", "exit 0");
     }
 }
 

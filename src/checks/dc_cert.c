@@ -102,7 +102,7 @@ static void judge_another_root(json_t *root, bool is_namesake, int64_t wall_ms,
                      "which is valid only until %s; put a renewed one in that secret",
                      name, chain_date_text(until_ms).text);
     }
-    verdict_compare(verdict, "a chain to its issuer's root", "a chain to another");
+    verdict_add_expected_seen(verdict, "a chain to its issuer's root", "a chain to another");
 }
 
 /* An untrusted chain gets no automatic fix. One wrong secret would move the whole fleet to its
@@ -129,7 +129,7 @@ static void judge_bad_issuer(json_t *facts, int64_t wall_ms, struct verdict *ver
     verdict->beyond_fix = true;
     verdict_give(verdict, STATUS_OUT_OF_SYNC, "bad issuer: %.280s (%s)",
                  json_get_text(facts, "bad_issuer"), of_chain);
-    verdict_compare(verdict, "a root and its key", "no usable issuer");
+    verdict_add_expected_seen(verdict, "a root and its key", "no usable issuer");
     free(of_chain);
 }
 
@@ -145,7 +145,7 @@ static void judge_issued(json_t *facts, int64_t wall_ms, struct verdict *verdict
                      "wrong intermediate: the endpoint's certificate was signed by %s, not by an "
                      "intermediate of its own",
                      signer);
-        verdict_compare(verdict, "its own intermediate", signer);
+        verdict_add_expected_seen(verdict, "its own intermediate", signer);
     } else if (due_wall_ms(intermediate) == NEVER) {
         verdict_garbled(verdict);
     } else if (verdict->status == STATUS_IN_SYNC) {

@@ -227,7 +227,7 @@ static void note(struct file_findings *findings, bool same, const char *attribut
 {
     char *expected_part = xasprintf("%s %s", attribute, expected);
     char *seen_part = xasprintf("%s %s", attribute, seen);
-    verdict_compare(findings->verdict, expected_part, seen_part);
+    verdict_add_expected_seen(findings->verdict, expected_part, seen_part);
 
     struct buf *list = same ? &findings->matches : &findings->differences;
     buf_printf(list, "%s%s", list->length ? "; " : "", seen_part);
@@ -360,7 +360,7 @@ static void judge_attributes(json_t *spec, json_t *facts, const char *path, stru
         verdict_give(verdict, STATUS_IN_SYNC, "%.200s has %s", path, findings.matches.data);
     } else {
         verdict_give(verdict, STATUS_IN_SYNC, "%.200s exists", path);
-        verdict_compare(verdict, "present", "present");
+        verdict_add_expected_seen(verdict, "present", "present");
     }
     buf_fini(&findings.matches);
     buf_fini(&findings.differences);
@@ -383,12 +383,12 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
             verdict_give(verdict, STATUS_IN_SYNC, "%.200s is absent", path);
         else
             verdict_give(verdict, STATUS_OUT_OF_SYNC, "%.200s is %s, expected absent", path, seen);
-        verdict_compare(verdict, "absent", missing ? "absent" : seen);
+        verdict_add_expected_seen(verdict, "absent", missing ? "absent" : seen);
     } else if (leads_nowhere || (needs_content && !text_equal(type, "file"))) {
         const char *expected = needs_content ? "a file" : "present";
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "%.200s is %s, expected %s", path, seen,
                      expected);
-        verdict_compare(verdict, expected, seen);
+        verdict_add_expected_seen(verdict, expected, seen);
     } else {
         judge_attributes(spec, facts, path, verdict);
     }
@@ -493,6 +493,6 @@ const struct check_kind file_kind = {
     .validate = validate,
     .bind = bind,
     .judge = judge,
-    .fix = fix,
+    .fix_input = fix,
     .why_no_fix = why_no_fix,
 };

@@ -129,7 +129,7 @@ static void judge_body(json_t *spec, json_t *facts, struct verdict *verdict)
     } else {
         verdict_give(verdict, STATUS_IN_SYNC, "%.100s is \"%.160s\"", subject, value);
     }
-    verdict_compare(verdict, expect ? expect : "a value", value);
+    verdict_add_expected_seen(verdict, expect ? expect : "a value", value);
 }
 
 static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
@@ -142,7 +142,7 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
         return;
     }
     struct phrase seen = count_text((uint64_t)status), expected = count_text((uint64_t)wanted);
-    verdict_compare(verdict, expected.text, seen.text);
+    verdict_add_expected_seen(verdict, expected.text, seen.text);
     if (status != wanted)
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "the status is %s, expected %s", seen.text,
                      expected.text);

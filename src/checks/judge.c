@@ -9,7 +9,7 @@ static void add_part(char *list, size_t size, const char *part)
     snprintf(list + used, size - used, "%s%s", used ? ", " : "", part);
 }
 
-void verdict_compare(struct verdict *verdict, const char *expected, const char *seen)
+void verdict_add_expected_seen(struct verdict *verdict, const char *expected, const char *seen)
 {
     add_part(verdict->expected, sizeof(verdict->expected), expected);
     add_part(verdict->seen, sizeof(verdict->seen), seen);

@@ -137,7 +137,7 @@ static void judge_subcloud_version(const char *wanted, json_t *facts, struct ver
                      seen);
     else
         verdict_give(verdict, STATUS_IN_SYNC, "the cluster runs %s", seen);
-    verdict_compare(verdict, wanted, seen);
+    verdict_add_expected_seen(verdict, wanted, seen);
 }
 
 static void judge_versions(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
@@ -171,7 +171,7 @@ static void judge_versions(json_t *spec, json_t *facts, int64_t wall_ms, struct 
     else
         verdict_give(verdict, STATUS_IN_SYNC, "the API server and %s run %.40s",
                      count_of(nodes, "kubelet").text, wanted);
-    verdict_compare(verdict, wanted, seen.data);
+    verdict_add_expected_seen(verdict, wanted, seen.data);
     buf_fini(&lagging);
     buf_fini(&seen);
 }
@@ -181,7 +181,7 @@ static void judge_subcloud_root(json_t *facts, struct verdict *verdict)
     const char *id = json_get_text(facts, "id"), *root_id = json_get_text(facts, "root_id");
     const char *validity = json_get_text(facts, "validity");
     if (id && root_id)
-        verdict_compare(verdict, root_id, id);
+        verdict_add_expected_seen(verdict, root_id, id);
     if (id && !text_equal(id, root_id))
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "the cluster has another root CA than expected");
     else if (!text_equal(validity, "good"))

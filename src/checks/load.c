@@ -18,7 +18,7 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "it runs release %s, expected %s", seen, wanted);
     else
         verdict_give(verdict, STATUS_IN_SYNC, "it runs release %s", seen);
-    verdict_compare(verdict, wanted, seen);
+    verdict_add_expected_seen(verdict, wanted, seen);
 }
 
 static const struct field fields[] = {

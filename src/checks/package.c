@@ -131,7 +131,7 @@ static void judge_installed(json_t *spec, json_t *copies, enum version_rules rul
                      name, seen, expected);
     else
         verdict_give(verdict, STATUS_IN_SYNC, "%s is %s", name, seen);
-    verdict_compare(verdict, expected, seen);
+    verdict_add_expected_seen(verdict, expected, seen);
     free(seen);
 }
 
@@ -146,7 +146,7 @@ static void judge_missing(json_t *spec, const char *state, struct verdict *verdi
         verdict_give(verdict, STATUS_IN_SYNC, "%s is %s", name, seen);
     else
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "%s is %s, expected %s", name, seen, expected);
-    verdict_compare(verdict, expected, seen);
+    verdict_add_expected_seen(verdict, expected, seen);
     free(seen);
 }
 
@@ -163,7 +163,7 @@ static void judge_half_done(json_t *spec, const char *state, struct verdict *ver
     char *seen = xasprintf("only partly installed (%.32s)", state);
     verdict_give(verdict, STATUS_OUT_OF_SYNC, "%s is %s, expected %s", json_get_text(spec, "name"),
                  seen, expected);
-    verdict_compare(verdict, expected, seen);
+    verdict_add_expected_seen(verdict, expected, seen);
     free(seen);
 }
 

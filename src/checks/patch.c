@@ -319,7 +319,8 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
                                                      : "no patch is applied"),
                  remark, foreign.count ? "; it also has, unknown to Muster or never applied: " : "",
                  list_text(&foreign, ""));
-    verdict_compare(verdict, list_text(&expected, "no patch"), list_text(&seen, "no patch"));
+    verdict_add_expected_seen(verdict, list_text(&expected, "no patch"),
+                              list_text(&seen, "no patch"));
     free(remark);
     buf_fini(&problems.text);
     buf_fini(&expected.text);
@@ -337,7 +338,7 @@ const struct check_kind patch_kind = {
     .catalogue = PATCH_CATALOGUE,
     .bind = bind,
     .judge = judge,
-    .fix = fix,
-    .prestage = prestage,
+    .fix_input = fix,
+    .prestage_input = prestage,
     .starlingx = &(const struct starlingx_traits){.finalizes = true, .updates_hosts = true},
 };

@@ -1,6 +1,6 @@
 /* The rules of the patch catalogue: upload, apply, remove, commit and delete. Does no I/O.
  *
- * The catalogue (core/catalogue.h) is an object from ids to items:
+ * The catalogue (core/spec/catalogue.h) is an object from ids to items:
  *   sha256, size      of the .patch file
  *   content           SHA-256 of its signed members, which stays when it is signed or packed again
  *   payload           "muster" (for agents), "ostree" or "usm" (for StarlingX subclouds), or "none"

@@ -97,7 +97,8 @@ static void judge_changes(const char *name, json_t *changed, bool awaits_reload,
                  awaits_reload ? "a daemon-reload and " : "",
                  json_string_value(json_array_get(changed, 0)), others ? " and " : "",
                  others ? count_of(others, "other file").text : "");
-    verdict_compare(verdict, "started with its present files", "started with older files");
+    verdict_add_expected_seen(verdict, "started with its present files",
+                              "started with older files");
 }
 
 static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
@@ -112,19 +113,19 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
         verdict_garbled(verdict);
     } else if (!json_get_flag(facts, "running")) {
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "%.100s is stopped%s%.300s", name, colon, detail);
-        verdict_compare(verdict, "running", "stopped");
+        verdict_add_expected_seen(verdict, "running", "stopped");
         verdict->urgent = true;
     } else if (!json_get_flag(facts, "ready")) {
         verdict_give(verdict, STATUS_OUT_OF_SYNC, "%.100s is not ready%s%.300s", name, colon,
                      detail);
-        verdict_compare(verdict, "ready", "not ready");
+        verdict_add_expected_seen(verdict, "ready", "not ready");
     } else if (json_array_size(changed) > 0) {
         judge_changes(name, changed, json_get_flag(facts, "awaits_reload"), verdict);
     } else {
         bool watches = json_array_size(json_object_get(spec, "watch")) > 0;
         verdict_give(verdict, STATUS_IN_SYNC, "%.100s is running%s", name,
                      watches ? " with its present files" : "");
-        verdict_compare(verdict, "running", "running");
+        verdict_add_expected_seen(verdict, "running", "running");
     }
 }
 
@@ -141,5 +142,5 @@ const struct check_kind service_kind = {
     .validate = validate,
     .bind = bind,
     .judge = judge,
-    .fix = fix,
+    .fix_input = fix,
 };

@@ -289,13 +289,17 @@ int frontend_start(struct frontend *frontend, struct error *err)
     return 0;
 }
 
+static struct probe_order *probe_of(struct action *action)
+{
+    if (action->type == ACTION_OUTBOUND_PROBE)
+        return &action->outbound_probe.probe;
+    return action->type == ACTION_PROBE ? &action->probe : NULL;
+}
+
 /* Add what only the controller knows: its own CA for services, and its addresses for pulses. */
 static void complete_action(const struct frontend *frontend, struct action *action)
 {
-    struct probe_order *probe = action->type == ACTION_PROBE ? &action->probe
-                                : action->type == ACTION_OUTBOUND_PROBE
-                                    ? &action->outbound_probe.probe
-                                    : NULL;
+    struct probe_order *probe = probe_of(action);
     json_t *given = NULL;
     if (probe && frontend->service_ca) {
         given = probe->input;

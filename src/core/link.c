@@ -53,7 +53,10 @@ int link_open(struct core *core, uint64_t id, const struct hello *hello, struct 
 {
     core_advance(core, now);
     const struct host *host = link_authenticate(core, hello, err);
-    return host ? link_admit(core, id, host->target.host, hello, err) : -1;
+    if (!host)
+        return -1;
+    return link_admit(core, id, (struct host *)host, hello,
+                      err); /* It is const only to adapters. */
 }
 
 void link_failed(struct core *core, uint64_t id, const char *why, struct instant now)

@@ -67,17 +67,14 @@ int poll_check_login(struct core *core, const char *name, struct instant now, st
 {
     core_advance(core, now);
     const struct subcloud *subcloud = fleet_subcloud(&core->fleet, name, err);
-    return subcloud ? poll_may_log_in(core, subcloud, err) : -1;
+    return subcloud ? poll_refuse_if_banned(core, subcloud, err) : -1;
 }
 
 void poll_denied(struct core *core, const char *name, struct instant now, struct error *err)
 {
     core_advance(core, now);
-    const struct subcloud *subcloud = fleet_subcloud(&core->fleet, name, err);
-    if (subcloud && subcloud_is_polled(subcloud))
-        poll_take_denial(core, subcloud->target.subcloud, err);
-    else if (subcloud) /* Its `access` was changed during the login. */
-        error_as(err, ERROR_DENIED, "it rejected the login, and is no longer polled");
+    if (fleet_subcloud(&core->fleet, name, err))
+        poll_take_denial(core, index_find(&core->fleet.subclouds, name), err);
 }
 
 json_t *poll_login_details(const struct core *core, const struct subcloud *subcloud,
@@ -112,11 +109,11 @@ void polled_fix_result(struct core *core, const char *subcloud, const struct fix
 }
 
 void polled_fix_progress(struct core *core, const char *subcloud, const char *fix_id,
-                         const char *news)
+                         const char *progress)
 {
     struct step *step = find_fixing(core, subcloud, fix_id);
     if (step)
-        step_take_progress(step, news);
+        step_take_progress(step, progress);
 }
 
 void recovery_finished(struct core *core, const char *entity, const char *problem,

@@ -44,7 +44,7 @@ void polled_fix_result(struct core *core, const char *subcloud, const struct fix
 
 /* How far that fix has come. It is only shown, and never stored. */
 void polled_fix_progress(struct core *core, const char *subcloud, const char *fix_id,
-                         const char *news);
+                         const char *progress);
 
 /* The outcome of ACTION_RECOVER. `problem` is NULL if the command exited 0; readers see it. */
 void recovery_finished(struct core *core, const char *entity, const char *problem,

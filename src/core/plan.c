@@ -19,7 +19,7 @@ void core_record_event(struct core *core, const char *type, const char *entity, 
     event_record(core, type, entity, "%s", message);
 }
 
-size_t core_expire_archived(struct core *core, const struct event_page *oldest)
+size_t core_expire_archived_events(struct core *core, const struct event_page *oldest)
 {
     return event_log_expire_archived(core, oldest);
 }

@@ -31,5 +31,5 @@ void core_record_event(struct core *core, const char *type, const char *entity, 
                        struct instant now);
 
 /* Delete those of the archive's oldest events whose time is up. Returns how many. */
-size_t core_expire_archived(struct core *core, const struct event_page *oldest);
+size_t core_expire_archived_events(struct core *core, const struct event_page *oldest);
 #endif

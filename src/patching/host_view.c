@@ -38,7 +38,7 @@ static bool requires_reboot(const struct audit *audit)
 {
     if (!audit->binding->spec || !audit->facts.value)
         return false;
-    json_t *work = patch_kind.fix(audit->binding->spec, audit->facts.value);
+    json_t *work = patch_kind.fix_input(audit->binding->spec, audit->facts.value);
     bool required = needs_reboot(json_object_get(work, "install")) ||
                     needs_reboot(json_object_get(work, "remove"));
     json_decref(work);

@@ -31,7 +31,7 @@ struct agent_trust {
 const char *rotation_blocker(const struct core *core, const struct host *host,
                              const struct agent_trust *trust);
 
-/* Whether a phase is over, when it has lasted `waited_ms` and `holders` hosts still block it. */
+/* Whether a phase is over, when it has lasted `waited_ms` and `blocking` hosts still block it. */
 bool rotation_may_advance(bool compromised, size_t blocking, int64_t waited_ms);
 
 /* When to replace a certificate with these dates, if new ones last `lifetime_ms`. */

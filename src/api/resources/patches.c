@@ -71,7 +71,7 @@ static void offer_host(void *context, const struct audit *audit)
 {
     struct patch_host_list *list = context;
     const char *subcloud = audit->subcloud->name;
-    const char *name = audit->host ? audit->host->name : SUBCLOUD_STEP_NAME;
+    const char *name = target_key(audit_target(audit));
     struct target_info target = fleet_target_info(audit->subcloud, audit->host);
     if (input_allows(list->status, audit->status) &&
         selector_matches(list->request->selector, &target) &&

@@ -22,9 +22,7 @@
 
 #define REPLY_BYTES_MAX ((size_t)256 * 1024)
 #define RETRY_MIN_MS 250
-#define RETRY_MAX_MS                                                            \
-    (10 * SECOND_MS) /* The pause after a failure doubles up to this, for ever. \
-                      */
+#define RETRY_MAX_MS (10 * SECOND_MS) /* The pause after a failure doubles up to this. */
 #define CLEAR_REPEAT_MIN_MS 250
 
 /* A receiver that comes and goes is logged at most this often. The metrics count every failure. */

@@ -13,7 +13,7 @@
  * that cannot be killed make others wait; beyond WAITING_MAX, a command fails at once. */
 #define RUNNING_MAX (RECOVERIES_PER_MINUTE_MAX * RECOVERY_TIMEOUT_MS / MINUTE_MS)
 #define WAITING_MAX RUNNING_MAX
-#define POLL_EVERY_MS 50
+#define LOOK_EVERY_MS 50
 
 struct recovery_commands {
     struct event_base *loop;
@@ -44,7 +44,7 @@ static int await_end(struct process *process, const atomic_bool *stopping, struc
             return error_set(err, "it was killed after %s",
                              duration_text(RECOVERY_TIMEOUT_MS).text);
         }
-        poll(NULL, 0, POLL_EVERY_MS);
+        poll(NULL, 0, LOOK_EVERY_MS);
     }
     if (process->ending == PROCESS_EXITED && process->code == 0)
         return 0;

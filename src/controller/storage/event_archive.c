@@ -69,7 +69,7 @@ static void read_oldest(struct job *job)
 static void expire_oldest(struct job *job)
 {
     struct event_archive *archive = CONTAINER_OF(job, struct event_archive, expiry);
-    size_t expired = core_expire_archived(archive->core, &archive->oldest);
+    size_t expired = core_expire_archived_events(archive->core, &archive->oldest);
     event_page_fini(&archive->oldest);
     expire_in(archive, expired == EVENT_PAGE_MAX ? EXPIRY_PAUSE_MS : EXPIRY_PERIOD_MS);
 }

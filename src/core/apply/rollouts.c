@@ -5,6 +5,7 @@
 #include "core/rollout/engine.h"
 #include "core/rollout/rollout_record.h"
 #include "core/rollout/step.h"
+#include "core/rollout/target.h"
 
 static void forget_rollout(struct core *core, struct rollout *rollout)
 {
@@ -14,6 +15,12 @@ static void forget_rollout(struct core *core, struct rollout *rollout)
     if (index_find(&core->rollouts.live, rollout->name))
         index_remove(&core->rollouts.live, rollout);
     index_remove(&core->rollouts.all, rollout);
+    INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
+        INDEX_FOREACH(const struct step, step, &lane->steps) {
+            if (step->activity != ACTIVITY_IDLE)
+                step_vacate_target(core, step);
+        }
+    }
     rollout_free(rollout);
 }
 

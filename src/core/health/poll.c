@@ -33,7 +33,7 @@ static void note_failure(struct core *core, struct subcloud *subcloud, const cha
     struct poll *poll = subcloud->poll;
     char clean[ERROR_BYTES_MAX];
     text_clean(clean, sizeof(clean), text, strlen(text));
-    bool news = poll->failures < FAILURES_BEFORE_OFFLINE || !text_equal(poll->error, clean);
+    bool is_new = poll->failures < FAILURES_BEFORE_OFFLINE || !text_equal(poll->error, clean);
     xstrset(&poll->error, clean);
     poll->request = 0;
     if (++poll->failures >= FAILURES_BEFORE_OFFLINE || final) {
@@ -41,7 +41,7 @@ static void note_failure(struct core *core, struct subcloud *subcloud, const cha
         poll->down = true;
         json_hold(&poll->details, NULL);
     }
-    if (news)
+    if (is_new)
         mark_health_dirty(core, subcloud);
     schedule_next(core, subcloud);
 }
@@ -100,19 +100,11 @@ static int explain_denial(const struct subcloud *subcloud, struct error *err)
             : "the next try is an hour later, or as soon as the secret changes");
 }
 
-int poll_may_log_in(const struct core *core, const struct subcloud *subcloud, struct error *err)
+int poll_refuse_if_banned(const struct core *core, const struct subcloud *subcloud,
+                          struct error *err)
 {
     return subcloud->poll && login_wait_ms(core, subcloud->poll) ? explain_denial(subcloud, err)
                                                                  : 0;
-}
-
-void poll_take_denial(struct core *core, struct subcloud *subcloud, struct error *err)
-{
-    subcloud->poll->denials++;
-    subcloud->poll->login_ban = deadline_in(core, DENIED_RETRY_MS);
-    backlog_add_first(&core->backlog, &subcloud->health.unsaved);
-    explain_denial(subcloud, err);
-    note_failure(core, subcloud, err->text, true);
 }
 
 static enum last_try last_try_of(const struct poll *poll)
@@ -183,6 +175,17 @@ static struct poll *find_or_add_poll(struct subcloud *subcloud)
         *subcloud->poll = (struct poll){.subcloud = subcloud, .timer.fire = on_timer};
     }
     return subcloud->poll;
+}
+
+void poll_take_denial(struct core *core, struct subcloud *subcloud, struct error *err)
+{
+    struct poll *poll = find_or_add_poll(subcloud);
+    poll->denials++;
+    poll->login_ban = deadline_in(core, DENIED_RETRY_MS);
+    backlog_add_first(&core->backlog, &subcloud->health.unsaved);
+    explain_denial(subcloud, err);
+    if (subcloud_is_polled(subcloud)) /* Its `access` may have changed during the login. */
+        note_failure(core, subcloud, err->text, true);
 }
 
 void poll_free(struct core *core, struct poll *poll)

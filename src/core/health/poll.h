@@ -8,9 +8,6 @@
 
 #define POLL_INTERVAL_MS (30 * SECOND_MS) /* Unless its group gives a heartbeat period. */
 #define POLL_TIMEOUT_MS (20 * SECOND_MS)  /* For a whole poll, login included. */
-#define POLLED_FIX_TIMEOUT_MS                                           \
-    (4 * HOUR_MS) /* Unless the check gives one: every host may reboot. \
-                   */
 
 /* Keystone locks a user at the fifth rejection in a row, however far apart they are. Stopping
  * short of that leaves an operator room for one more wrong guess. */
@@ -21,7 +18,8 @@
 void poll_take_result(struct core *core, struct subcloud *subcloud,
                       const struct probe_result *result);
 void poll_set_stage(struct core *core, struct subcloud *subcloud, enum probe_stage stage);
-int poll_may_log_in(const struct core *core, const struct subcloud *subcloud, struct error *err);
+int poll_refuse_if_banned(const struct core *core, const struct subcloud *subcloud,
+                          struct error *err);
 void poll_take_denial(struct core *core, struct subcloud *subcloud, struct error *err);
 
 /* The subcloud's spec or its group has changed. */

@@ -4,6 +4,8 @@
 
 #include "core/model/host_spelling.h"
 
+#define SUBCLOUD_TARGET_KEY "*"
+
 const char *const availability_names[] = {"available", "degraded", "failed", "offline", NULL};
 
 static void *find_or_suggest(const struct index *index, const char *what, const char *name,
@@ -168,6 +170,16 @@ bool audit_is_possible(const struct audit *audit)
 {
     return audit->subcloud->spec.management != MANAGEMENT_UNMANAGED && !audit->binding->error &&
            (audit->host ? audit->host->health.reachable : audit->subcloud->health.online);
+}
+
+const char *target_key(const struct target *target)
+{
+    return target->host ? target->host->name : SUBCLOUD_TARGET_KEY;
+}
+
+bool target_key_is_host(const char *key)
+{
+    return !text_equal(key, SUBCLOUD_TARGET_KEY);
 }
 
 const struct target *audit_target(const struct audit *audit)

@@ -143,6 +143,11 @@ const char *subcloud_poll_error(const struct subcloud *subcloud);
 
 const struct target *audit_target(const struct audit *audit);
 
+/* What stands for a target within its subcloud, in the key of a record or in a cursor: the host's
+ * name, or for the subcloud as a whole a text that no host's name can be. */
+const char *target_key(const struct target *target);
+bool target_key_is_host(const char *key);
+
 /* Whether the audit can run now: its subcloud is not unmanaged, its spec could be expanded, and its
  * target is reachable. */
 bool audit_is_possible(const struct audit *audit);

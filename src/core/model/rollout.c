@@ -56,11 +56,10 @@ const struct rollout *rollout_find(const struct core *core, const char *id, stru
     return NULL;
 }
 
-struct step *rollout_step(const struct rollout *rollout, const struct target *target)
+const struct step *rollout_step(const struct rollout *rollout, const struct target *target)
 {
     const struct lane *lane = index_find(&rollout->lanes, target->subcloud->name);
-    const char *name = target->host ? target->host->name : SUBCLOUD_STEP_NAME;
-    return lane ? index_find(&lane->steps, name) : NULL;
+    return lane ? index_find(&lane->steps, target_key(target)) : NULL;
 }
 
 bool rollout_fixes(const struct rollout *rollout, const char *check)

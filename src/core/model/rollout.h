@@ -19,9 +19,6 @@
  * push out an operator's. */
 #define ROLLOUTS_ROUTINE_MAX 20
 
-/* The highest value of each count in a request. It also stands for no limit. */
-#define ROLLOUT_LIMIT_MAX 1000000
-
 #define FIX_OUTPUT_BYTES_MAX 4096  /* Only this much of the end of a fix's output is stored. */
 #define FIX_PROGRESS_BYTES_MAX 300 /* A longer report of a fix's progress is cut short. */
 
@@ -112,7 +109,7 @@ struct step_record {
 struct polled_step {
     bool ordered;       /* The adapter knows that we wait for this fix. */
     bool told_of_abort; /* The adapter knows that the rollout was aborted. */
-    char *news;         /* What the fix last said of its progress, or NULL. */
+    char *progress;     /* What the fix last said of its progress, or NULL. */
 };
 
 /* The work of one rollout on one target. In lane.steps. */
@@ -193,9 +190,6 @@ struct rollout {
     bool pause_in_flight;     /* The commit under way settles that pause. */
 };
 
-/* A polled subcloud has no hosts of its own, so this stands in the key of its step. */
-#define SUBCLOUD_STEP_NAME "*"
-
 /* The rollout with this id; else NULL, with ERROR_NOT_FOUND. */
 const struct rollout *rollout_find(const struct core *core, const char *id, struct error *err);
 
@@ -224,7 +218,7 @@ bool rollout_fixes(const struct rollout *rollout, const char *check);
 bool rollout_may_fix(const struct rollout *rollout);
 
 /* The target's step in that rollout, or NULL. */
-struct step *rollout_step(const struct rollout *rollout, const struct target *target);
+const struct step *rollout_step(const struct rollout *rollout, const struct target *target);
 
 /* Whether the lane counts against the limits on subclouds. */
 bool lane_is_active(const struct lane *lane);

@@ -57,8 +57,8 @@ static int add_step(const struct core *core, struct rollout_draft *draft,
         return -1;
     json_t *record = json_pack("{ss ss}", "state", step_state_names[STEP_PENDING], "pin",
                                step_pin(rollout, target).text);
-    const char *name = target->host ? target->host->name : SUBCLOUD_STEP_NAME;
-    struct step *step = rollout_put_step(rollout, target->subcloud->name, name, record);
+    struct step *step =
+        rollout_put_step(rollout, target->subcloud->name, target_key(target), record);
     json_decref(record);
     step->blocker = step_blocker(core, step);
     step_set_state(step, blocker_state(step->blocker));

@@ -7,6 +7,9 @@
 #include "core/rollout/target.h"
 #include "core/spec/expand.h"
 
+/* For a fix in which every host of a subcloud may reboot, unless its check gives a timeout. */
+#define POLLED_FIX_TIMEOUT_MS (4 * HOUR_MS)
+
 int64_t fix_timeout_ms(const struct audit *audit)
 {
     const struct check_spec *spec = &audit->check->spec;
@@ -36,8 +39,8 @@ static json_t *fix_input(const struct step *step, const struct audit *audit, con
         return run ? json_pack("{so}", "run", run) : NULL;
     }
     *kind = binding->kind->name;
-    json_t *input = (prestage ? binding->kind->prestage : binding->kind->fix)(binding->spec,
-                                                                              audit->facts.value);
+    json_t *input = (prestage ? binding->kind->prestage_input
+                              : binding->kind->fix_input)(binding->spec, audit->facts.value);
     if (!input)
         error_set(err, "the facts give its fix nothing to go on");
     return input;
@@ -93,7 +96,9 @@ static int send_to_subcloud(struct core *core, struct step *step, const struct a
 int step_send_fix(struct core *core, struct step *step, const struct audit *audit,
                   struct error *err)
 {
-    if ((audit->host ? send_to_agent : send_to_subcloud)(core, step, audit, err) < 0)
+    int rc = audit->host ? send_to_agent(core, step, audit, err)
+                         : send_to_subcloud(core, step, audit, err);
+    if (rc < 0)
         return -1;
     step->deadline_ms = core->now.mono_ms + fix_timeout_ms(audit) + STEP_MARGIN_MS;
     return 0;

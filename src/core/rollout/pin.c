@@ -77,13 +77,13 @@ static int check_fixable(const struct check *check, const json_t *record, struct
         return error_invalid(err, "%s is a %s check, which has nothing to finalize", check->name,
                              kind->name);
     if (prestage)
-        return kind->prestage
+        return kind->prestage_input
                    ? 0
                    : error_invalid(err, "%s is a %s check, which has nothing to prestage",
                                    check->name, kind->name);
-    if (spec->fix || spec->phases || (!kind->fix && spec->places & CHECK_FIXED_THROUGH_API))
+    if (spec->fix || spec->phases || (!kind->fix_input && spec->places & CHECK_FIXED_THROUGH_API))
         return 0;
-    const char *lack = !kind->fix         ? "its kind has none of its own"
+    const char *lack = !kind->fix_input   ? "its kind has none of its own"
                        : kind->why_no_fix ? kind->why_no_fix(spec->json)
                                           : NULL;
     if (lack && (!(spec->places & CHECK_ON_AGENT) || text_equal(spec->from, "controller")))

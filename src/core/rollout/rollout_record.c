@@ -115,7 +115,7 @@ struct step *rollout_put_step(struct rollout *rollout, const char *subcloud, con
     if (!step) {
         step = NEW(struct step);
         *step = (struct step){.name = xstrdup(name), .lane = lane, .blocker = BLOCKER_NONE};
-        step->host = text_equal(name, SUBCLOUD_STEP_NAME) ? NULL : step->name;
+        step->host = target_key_is_host(name) ? step->name : NULL;
         step->label = step->host ? xasprintf("%s/%s", subcloud, name) : xstrdup(subcloud);
         index_add(&lane->steps, step);
         rollout->counts[STEP_PENDING]++;
@@ -130,7 +130,7 @@ static void free_lane(struct lane *lane)
         list_remove(&step->proposal_link);
         json_decref(step->proposed);
         json_decref(step->stored.json);
-        free(step->polled.news);
+        free(step->polled.progress);
         free(step->output);
         free(step->label);
         free(step->name);

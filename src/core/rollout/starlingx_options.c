@@ -38,7 +38,13 @@ static int check_options(const struct core *core, const struct rollout *rollout,
 
 static bool has_polled_step(const struct lane *lane)
 {
-    return lane && index_find(&lane->steps, SUBCLOUD_STEP_NAME);
+    if (!lane)
+        return false;
+    INDEX_FOREACH(const struct step, step, &lane->steps) {
+        if (!step->host)
+            return true;
+    }
+    return false;
 }
 
 int starlingx_options_validate(const struct core *core, const struct rollout *rollout,

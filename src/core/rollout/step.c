@@ -46,7 +46,7 @@ static void free_slot(struct core *core, struct step *step)
     step->activity = ACTIVITY_IDLE;
     step->fixed = step->paused = false;
     step->position = step->stored.position;
-    xstrset(&step->polled.news, NULL);
+    xstrset(&step->polled.progress, NULL);
     xstrset(&step->output, NULL);
     step->lane->busy--;
     step_vacate_target(core, step);
@@ -406,7 +406,7 @@ void step_take_result(struct core *core, struct step *step, const struct fix_res
     if (step->activity != ACTIVITY_FIXING || !text_equal(result->id, step->stored.fix_id))
         return;
     mark_lane_dirty(core, step->lane);
-    xstrset(&step->polled.news, NULL);
+    xstrset(&step->polled.progress, NULL);
     const struct target *target = step_target(core, step);
     enum fix_outcome outcome = believed_outcome(step, target, result->outcome);
     step->interrupted = outcome == FIX_INTERRUPTED;
@@ -584,9 +584,9 @@ void step_delay_fix(struct step *step, int64_t delay_ms)
     step->deadline_ms += delay_ms;
 }
 
-void step_take_progress(struct step *step, const char *news)
+void step_take_progress(struct step *step, const char *progress)
 {
     char clean[FIX_PROGRESS_BYTES_MAX + 1];
-    text_clean(clean, sizeof(clean), news, strlen(news));
-    xstrset(&step->polled.news, *clean ? clean : NULL);
+    text_clean(clean, sizeof(clean), progress, strlen(progress));
+    xstrset(&step->polled.progress, *clean ? clean : NULL);
 }

@@ -34,5 +34,5 @@ void step_excuse_busy_link(const struct core *core, const struct target *target)
 void step_delay_fix(struct step *step, int64_t delay_ms);
 
 /* What a fix of a polled subcloud says of its progress. It is only shown, and never stored. */
-void step_take_progress(struct step *step, const char *news);
+void step_take_progress(struct step *step, const char *progress);
 #endif

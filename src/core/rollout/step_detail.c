@@ -172,11 +172,12 @@ static char *describe_activity(const struct core *core, const struct step *step)
     const char *doing = step->activity != ACTIVITY_FIXING ? "confirming"
                         : step->polled.told_of_abort      ? "aborting the fix of"
                                                           : "running the fix of";
-    return xasprintf(
-        "%s %s%s%s; the deadline is in %s%s%s", doing, task_phase_words(task).text, task->check,
-        target && target_is_in_touch(target) ? "" : ", but the host is offline",
-        duration_rough(step->deadline_ms - core->now.mono_ms).text,
-        step->polled.news ? "; last news: " : "", step->polled.news ? step->polled.news : "");
+    return xasprintf("%s %s%s%s; the deadline is in %s%s%s", doing, task_phase_words(task).text,
+                     task->check,
+                     target && target_is_in_touch(target) ? "" : ", but the host is offline",
+                     duration_rough(step->deadline_ms - core->now.mono_ms).text,
+                     step->polled.progress ? "; last news: " : "",
+                     step->polled.progress ? step->polled.progress : "");
 }
 
 char *step_detail(const struct core *core, const struct step *step)

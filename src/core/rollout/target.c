@@ -38,7 +38,8 @@ void target_find_step(const struct core *core, struct target *target)
 {
     target->step = NULL;
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.live) {
-        struct step *step = rollout_step(rollout, target);
+        const struct lane *lane = index_find(&rollout->lanes, target->subcloud->name);
+        struct step *step = lane ? index_find(&lane->steps, target_key(target)) : NULL;
         if (step && step->activity != ACTIVITY_IDLE) {
             target->step = step;
             return;
@@ -74,7 +75,7 @@ struct audit *task_audit(const struct target *target, const struct task *task)
     const struct check_spec *spec = &audit->check->spec;
     bool has_command = spec->fix || spec->phases;
     if (target->host)
-        return has_command || spec->kind->fix ? audit : NULL;
+        return has_command || spec->kind->fix_input ? audit : NULL;
 
     /* A command of the operator's never runs on the controller. */
     bool fixable = !has_command && spec->places & CHECK_FIXED_THROUGH_API &&

@@ -44,7 +44,7 @@ int check_size_validate(const struct check_kind *kind, json_t *spec, struct erro
         const json_t *value = json_object_get(spec, field->name);
         if (field->flags & FIELD_INPUT)
             load_add(&probe, field->name, value);
-        if (kind->fix && (field->flags & FIELD_INPUT || field->type == FIELD_ARGV))
+        if (kind->fix_input && (field->flags & FIELD_INPUT || field->type == FIELD_ARGV))
             load_add(&own_fix, field->name, value);
     }
     if (load_check(&probe, "probe", err) < 0)

@@ -138,7 +138,7 @@ static const struct field heartbeat_fields[] = {
 };
 
 static const struct field group_fields[] = {
-    {.name = "max_parallel", .type = FIELD_COUNT, .min = 1, .max = 1000000},
+    {.name = "max_parallel", .type = FIELD_COUNT, .min = 1, .max = ROLLOUT_LIMIT_MAX},
     {.name = "download_rate", .type = FIELD_TEXT, .check = check_rate},
     {.name = "window", .type = FIELD_MAPPING, .fields = window_fields, .check = window_check},
     {.name = "heartbeat",

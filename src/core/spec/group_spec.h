@@ -9,6 +9,9 @@
 #define CORE_SPEC_GROUP_SPEC_H
 #include "base/json.h"
 
+/* The highest count that a group or a rollout may give as a limit. It also stands for no limit. */
+#define ROLLOUT_LIMIT_MAX 1000000
+
 #define DEFAULT_GROUP "default"
 #define LINK_NETWORK "link" /* The TLS link, where it is listed among a host's networks. */
 #define NETWORKS_MAX 4      /* A group's networks for UDP pulses, besides the link. */

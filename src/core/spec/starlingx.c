@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SUBJECT_BYTES_MAX 512     /* A longer `root_subject` is refused. */
-#define HOSTS_AT_ONCE_MAX 1000000 /* As for a rollout's own hosts_at_once. */
+#include "core/spec/group_spec.h"
+
+#define SUBJECT_BYTES_MAX 512 /* A longer `root_subject` is refused. */
 
 const char *starlingx_issuer(const struct subcloud_spec *spec)
 {
@@ -79,7 +80,7 @@ static const char *const instance_actions[] = {"migrate", "stop-start", NULL};
 static const char *const alarm_restrictions[] = {"relaxed", "strict", NULL};
 
 const struct field starlingx_option_fields[] = {
-    {.name = "hosts_at_once", .type = FIELD_COUNT, .min = 1, .max = HOSTS_AT_ONCE_MAX},
+    {.name = "hosts_at_once", .type = FIELD_COUNT, .min = 1, .max = ROLLOUT_LIMIT_MAX},
     {.name = "parallel_storage", .type = FIELD_FLAG},
     {.name = "instance_action", .type = FIELD_WORD, .words = instance_actions},
     {.name = "alarm_restrictions", .type = FIELD_WORD, .words = alarm_restrictions},

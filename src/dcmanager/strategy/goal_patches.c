@@ -114,7 +114,8 @@ static bool touches_another(const struct audit *audit, void *context)
     static const char *const lists[] = {"install", "remove"};
     struct surplus *surplus = context;
     json_t *spec = audit->binding->spec, *facts = audit->facts.value, *entry;
-    json_t *work = (surplus->uploads_only ? patch_kind.prestage : patch_kind.fix)(spec, facts);
+    json_t *work =
+        (surplus->uploads_only ? patch_kind.prestage_input : patch_kind.fix_input)(spec, facts);
     for (size_t i = 0, j; i < ARRAY_LEN(lists); i++) {
         json_array_foreach(json_object_get(work, lists[i]), j, entry) {
             const char *id = json_get_text_or(entry, "id", "");

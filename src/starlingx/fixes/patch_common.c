@@ -13,7 +13,7 @@ bool patch_fix_is_prestage(const struct stx_op *op)
 
 json_t *patch_fix_plan(struct stx_op *op, json_t *facts)
 {
-    json_t *spec = op->fix->order.spec, *plan = patch_kind.fix(spec, facts);
+    json_t *spec = op->fix->order.spec, *plan = patch_kind.fix_input(spec, facts);
     json_object_update_new(plan, patch_cleanup(spec, facts));
     json_put(op->notes, "plan", plan);
     return plan;

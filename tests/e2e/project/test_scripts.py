@@ -88,6 +88,7 @@ def test_calls(tmp_path, files, complaint):
     ("api", "int n = host->site->counts[0]; n++;", True),
     ("api", "host->site->size = 1;", False),
     ("api", "host->site->counts[1]++;", False),
+    ("api", "host->site->spec.port = 1;", False),
     ("api", "*host->site = (struct site){0};", False),
     ("api", "set(&host->site->size);", False),
     ("api", "get(&host->site->size);", True),
@@ -95,7 +96,9 @@ def test_calls(tmp_path, files, complaint):
 ])
 def test_only_the_core_writes_its_model(tmp_path, folder, statement, allowed):
     result = tool("core_writes.py", *build(tmp_path, {
-        "core/model/fleet.h": "struct site { int size, counts[2]; };\n"
+        "core/spec/spec.h": "struct spec { int port; };\n",
+        "core/model/fleet.h": '#include "core/spec/spec.h"\n'
+                              "struct site { int size, counts[2]; struct spec spec; };\n"
                               "struct host { struct site *site; };\n",
         f"{folder}/file.c": '#include "core/model/fleet.h"\n'
                             "void set(int *); void get(const int *);\n"

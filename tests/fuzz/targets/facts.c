@@ -38,11 +38,11 @@ static void try_judge(const struct binding *binding, json_t *facts)
     assert(verdict.status < STATUS_COUNT && verdict.reason[0]);
     expect_stable(binding, facts, &verdict);
 
-    if (verdict.status == STATUS_OUT_OF_SYNC && kind->fix &&
+    if (verdict.status == STATUS_OUT_OF_SYNC && kind->fix_input &&
         !(kind->why_no_fix && kind->why_no_fix(binding->spec)))
-        json_decref(kind->fix(binding->spec, facts));
-    if (verdict.status == STATUS_OUT_OF_SYNC && kind->prestage)
-        json_decref(kind->prestage(binding->spec, facts));
+        json_decref(kind->fix_input(binding->spec, facts));
+    if (verdict.status == STATUS_OUT_OF_SYNC && kind->prestage_input)
+        json_decref(kind->prestage_input(binding->spec, facts));
     assert(json_equal(facts, facts_before) && json_equal(binding->spec, spec_before));
     json_decref(facts_before);
     json_decref(spec_before);

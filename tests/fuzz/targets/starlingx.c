@@ -155,7 +155,7 @@ static struct probe_run_outcome await(const struct stx_caller *visit)
 static void try_fix(const struct stx_caller *visit, const struct binding *binding, json_t *facts,
                     const char *words)
 {
-    bool prestage = binding->kind->prestage && strstr(words, "prestage");
+    bool prestage = binding->kind->prestage_input && strstr(words, "prestage");
     bool finalize = binding->kind->starlingx && binding->kind->starlingx->finalizes &&
                     strstr(words, "finalize");
     char id[] = "1";

@@ -117,11 +117,32 @@ static void a_fix_is_called_off(struct world *world)
     story_close(world);
 }
 
+/* The controller dies between storing that a fix is running and the subcloud's hearing of it. */
+static void a_fix_that_never_started_is_sent_again(struct world *world)
+{
+    struct polled_site *site = polled_build(world);
+    story_open(world, (struct rhythm){0});
+    operator_set_release(world, 2);
+    operator_start_rollout(world, json_pack("{s[s]}", "checks", "release"));
+    site->drops_fixes = true;
+    story_await_answers(world);
+    AWAIT(world, MINUTE_MS, steps(world, STEP_RUNNING) == 1);
+    world_run(world, SECOND_MS);
+    EXPECT(world, site->starts == 0);
+
+    site->drops_fixes = false;
+    story_restart_controller(world, world_between(world, 0, 10 * SECOND_MS));
+    AWAIT(world, 5 * MINUTE_MS, latest(world)->stored.ended);
+    EXPECT(world, steps(world, STEP_COMPLETE) == 1 && site->starts == 1 && site->version == 2);
+    story_close(world);
+}
+
 const struct scenario polled_stories[] = {
     {"incident-2-intermediate", a_subcloud_takes_its_intermediate_after_many_tries, .seeds = 10},
     {"late-return", a_subcloud_returns_with_little_time_left, .seeds = 10},
     {"due-together", many_fall_due_together, .seeds = 1},
     {"paused-renewal", a_paused_rollout_holds_no_renewal_back, .seeds = 5},
     {"called-off", a_fix_is_called_off, .seeds = 10},
+    {"never-started", a_fix_that_never_started_is_sent_again, .seeds = 10},
     {0},
 };

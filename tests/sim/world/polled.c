@@ -177,7 +177,9 @@ static void take_fix(struct world *world, const struct polled_fix_order *order)
                 "rule 4: %s is fixed without an audit", site->name);
         rules_check_step(world, fix);
     }
-    if (!order->resumed && !site->running && !site->down)
+    if (!order->resumed && site->drops_fixes)
+        world_trace(world, "%s: never hears of a fix", site->name);
+    else if (!order->resumed && !site->running && !site->down)
         start_fix(world, site, fix);
     else
         follow_fix(world, site, order->id, order->aborted);

@@ -18,6 +18,7 @@ struct polled_site {
 
     enum fix_manner manner;
     int64_t takes_ms; /* 0 for any time. */
+    bool drops_fixes; /* The order of a new fix never reaches it. */
     bool called_off;
     json_t *outcomes; /* By id. */
     json_t *running;  /* The fix that it was sent, or NULL. */

@@ -87,7 +87,8 @@ static void assert_ids(json_t *input, const char *list, const char *letters)
 static void a_fix_follows_the_order_of_requirements(NO_STATE)
 {
     json_t *spec = bound_spec(), *facts = parse(AGENT(HAS("c") "," HAS("d") "," HAS("x")));
-    json_t *fix = patch_kind.fix(spec, facts), *prestage = patch_kind.prestage(spec, facts);
+    json_t *fix = patch_kind.fix_input(spec, facts),
+           *prestage = patch_kind.prestage_input(spec, facts);
     json_t *files = parse("['file-a', 'file-b']");
     assert_ids(fix, "install", "ab");
     assert_ids(fix, "remove", "dc");
