@@ -19,6 +19,8 @@ QUERY = [
     "set output diag",
     'let own memberExpr(member(fieldDecl(isExpansionInFileMatching("core/model/"),'
     f" unless(hasParent(recordDecl(hasAnyName({CALLERS_OWN})))))))",
+    "let inner memberExpr(hasObjectExpression(ignoringParenImpCasts(own)))",
+    "let member anyOf(own, inner, memberExpr(hasObjectExpression(ignoringParenImpCasts(inner))))",
     "let part ignoringParenImpCasts(anyOf(member,"
     " arraySubscriptExpr(hasBase(ignoringParenImpCasts(member))),"
     ' unaryOperator(hasOperatorName("*"), hasUnaryOperand(ignoringParenImpCasts(member)))))',

@@ -63,7 +63,8 @@ struct check_kind {
     /* With `automatic`. A failed fix leaves nothing to look at, so it waits for no operator. */
     bool fix_is_retried;
 
-    /* Optional. The keys that name the path or package whose state it dictates; then NULL. */
+    /* Optional. The keys that name the path or package whose state the check dictates, then NULL.
+     * With these, `muster apply` can tell when two checks want different things of one. */
     const char *const *owned_keys;
 
     /* With `owned_keys`. Whether no host can be in sync with both of these bound specs. If `other`
@@ -80,15 +81,16 @@ struct check_kind {
     /* `facts` is an object from a peer and may hold anything. The caller cleans the text. */
     void (*judge)(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict);
 
-    /* Optional: the kind's own fix. Returns the input for the agent's fixer of the same name, given
-     * a bound spec and fresh facts. It must fit in a message: bulk goes by its hash. */
+    /* Optional, for a kind with a fix of its own. Makes the input of the `fix` in its row of
+     * probes/table.c, from a bound spec and fresh facts. That must fit in a message, so bulk goes
+     * by its hash. */
     json_t *(*fix_input)(json_t *spec, json_t *facts);
 
-    /* Optional. Why this spec, not yet bound, gives `fix` too little to go on; or NULL. */
+    /* Optional. Why this spec, not yet bound, gives the fix too little to go on; or NULL. */
     const char *(*why_no_fix)(json_t *spec);
 
-    /* Optional. As `fix`, but only to fetch what that will need. It is not expected to bring the
-     * check in sync. */
+    /* Optional. As `fix_input`, but only to fetch what the fix will need. It is not expected to
+     * bring the check in sync. */
     json_t *(*prestage_input)(json_t *spec, json_t *facts);
 
     /* Optional. For a kind that looks at a certificate, and for one that fixes StarlingX. */

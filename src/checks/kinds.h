@@ -15,6 +15,7 @@ extern const struct check_kind kube_rootca_kind;
 extern const struct check_kind kubernetes_kind;
 extern const struct check_kind load_kind;
 extern const struct check_kind package_kind;
+extern const struct check_kind patch_kind;
 extern const struct check_kind service_kind;
 extern const struct check_kind tls_kind;
 #endif

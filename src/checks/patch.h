@@ -13,12 +13,10 @@
  *   unreleased        the ids of its patches that are not REL; with any, it commits none */
 #ifndef CHECKS_PATCH_H
 #define CHECKS_PATCH_H
-#include "checks/check.h"
+#include "checks/kinds.h"
 #include "checks/patch_catalogue.h"
 
 #define PATCH_CHECK "patching"
-
-extern const struct check_kind patch_kind;
 
 /* Whether the target is behind on this patch: it lacks it, or still has it. `spec` is bound. */
 bool patch_lags(json_t *spec, json_t *facts, const char *id);

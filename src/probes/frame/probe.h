@@ -50,9 +50,9 @@ struct probe {
     /* A network probe has this in place of `look`: see probes/net/probe_run.h. */
     const struct network_probe *network;
 
-    /* Optional. `input` is what the kind's `fix` in checks/ made. ERROR_UNAVAILABLE means that the
-     * deadline came first; the worker then kills every process that the fix started. Otherwise
-     * they live on. Readers see the error, so it holds no argv and no output. */
+    /* Optional. `input` is what the kind's `fix_input` in checks/ made. ERROR_UNAVAILABLE means
+     * that the deadline came first; the worker then kills every process that the fix started.
+     * Otherwise they live on. Readers see the error, so it holds no argv and no output. */
     int (*fix)(struct fix_context *context, json_t *input, struct error *err);
 
     /* Optional. Repair what a fix may have left half done. Called for every kind, after any fix

@@ -33,7 +33,10 @@ int transaction_write(struct transaction *transaction, const char *path, FILE *c
 int transaction_write_text(struct transaction *transaction, const char *path, const char *text,
                            struct attributes wanted, struct error *err);
 
-/* Only in a direct transaction. As in transaction_write(), an error has its `errnum`. */
+/*
+ * The next three work only in a DIRECT transaction. As in transaction_write(), an error has its
+ * `errnum`.
+ */
 
 int transaction_set_attributes(struct transaction *transaction, const char *path,
                                struct attributes wanted, struct error *err);
@@ -45,7 +48,9 @@ int transaction_remove(struct transaction *transaction, const char *path, struct
 void transaction_restore_on_failure(struct transaction *transaction, const char *path,
                                     const char *text);
 
-/* Only in a journalled transaction. Each path that is written must be in the plan. */
+/*
+ * The rest work only in a JOURNALLED transaction. Each path that is written must be in the plan.
+ */
 
 int transaction_begin(struct transaction *transaction, struct error *err);
 
