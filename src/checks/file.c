@@ -263,40 +263,41 @@ static void compare_mode(struct file_findings *findings, const char *mode, json_
 }
 
 /* A file's user or group, by the keys that the facts have for it. */
-struct role {
+struct account_keys {
     const char *name, *id;
 };
-static const struct role user_role = {"user", "uid"}, group_role = {"group", "gid"};
+static const struct account_keys user_keys = {"user", "uid"}, group_keys = {"group", "gid"};
 
-static json_t *aliases_of(json_t *facts, struct role role)
+static json_t *aliases_of(json_t *facts, struct account_keys keys)
 {
-    return json_object_get(json_object_get(facts, "aliases"), role.name);
+    return json_object_get(json_object_get(facts, "aliases"), keys.name);
 }
 
-static bool has_account(json_t *facts, struct role role, const char *account)
+static bool has_account(json_t *facts, struct account_keys keys, const char *account)
 {
-    const char *name = json_get_text_or(facts, role.name, "");
-    bool any_case = json_list_has(json_object_get(facts, "any_case"), role.name);
-    return !account[0] || account_number(account) == json_get_int(facts, role.id, -1) ||
+    const char *name = json_get_text_or(facts, keys.name, "");
+    bool any_case = json_list_has(json_object_get(facts, "any_case"), keys.name);
+    return !account[0] || account_number(account) == json_get_int(facts, keys.id, -1) ||
            (any_case ? strcasecmp(account, name) : strcmp(account, name)) == 0 ||
-           json_object_get(aliases_of(facts, role), account);
+           json_object_get(aliases_of(facts, keys), account);
 }
 
 static bool has_owner(json_t *facts, const struct owner *owner)
 {
-    int64_t login_gid = json_get_int(aliases_of(facts, user_role), owner->user,
+    int64_t login_gid = json_get_int(aliases_of(facts, user_keys), owner->user,
                                      json_get_int(facts, "login_gid", -1));
-    return has_account(facts, user_role, owner->user) &&
-           has_account(facts, group_role, owner->group) &&
+    return has_account(facts, user_keys, owner->user) &&
+           has_account(facts, group_keys, owner->group) &&
            (!owner->login_group || login_gid == json_get_int(facts, "gid", -1));
 }
 
 /* Append the file's user or group in the form that `expected` uses: a name or a number. */
-static void add_account(struct buf *seen, json_t *facts, struct role role, const char *expected)
+static void add_account(struct buf *seen, json_t *facts, struct account_keys keys,
+                        const char *expected)
 {
-    const char *name = json_get_text(facts, role.name);
+    const char *name = json_get_text(facts, keys.name);
     if (account_number(expected) >= 0 || !name)
-        buf_printf(seen, "%" PRId64, json_get_int(facts, role.id, -1));
+        buf_printf(seen, "%" PRId64, json_get_int(facts, keys.id, -1));
     else
         buf_printf(seen, "%.*s", ACCOUNT_BYTES_MAX, name);
 }
@@ -317,10 +318,10 @@ static void compare_owner(struct file_findings *findings, const char *text, json
 
     struct buf seen = {0};
     if (owner.user[0])
-        add_account(&seen, facts, user_role, owner.user);
+        add_account(&seen, facts, user_keys, owner.user);
     if (owner.group[0] || owner.login_group) {
         buf_add_char(&seen, ':');
-        add_account(&seen, facts, group_role, owner.group);
+        add_account(&seen, facts, group_keys, owner.group);
     }
     note(findings, same, "owner", text, buf_text(&seen));
     buf_fini(&seen);

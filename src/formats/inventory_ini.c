@@ -9,13 +9,13 @@
 #define BLANKS " \t\f\v"
 #define LATIN1_NO_BREAK_SPACE "\xA0"
 
-enum section { SECTION_HOSTS, SECTION_CHILDREN, SECTION_VARS };
-static const char *const section_names[] = {"hosts", "children", "vars", NULL};
+enum ini_section { INI_SECTION_HOSTS, INI_SECTION_CHILDREN, INI_SECTION_VARS };
+static const char *const ini_section_names[] = {"hosts", "children", "vars", NULL};
 
 struct ini_reader {
     struct inventory *inventory;
     struct inventory_group *group;
-    enum section section;
+    enum ini_section section;
     size_t line;
     struct error *err;
 };
@@ -164,16 +164,16 @@ static int read_header(struct ini_reader *reader, const char *line)
                              "[NAME:vars], with no spaces; only a # comment may follow");
     char *type =
         after == close ? xstrdup("hosts") : xstrndup(after + 1, (size_t)(close - after - 1));
-    int section = text_find(section_names, type);
+    int section = text_find(ini_section_names, type);
     if (section < 0)
-        error_unknown_word(reader->err, "type of section", type, section_names);
+        error_unknown_word(reader->err, "type of section", type, ini_section_names);
     free(type);
     if (section < 0)
         return -1;
 
-    reader->section = (enum section)section;
+    reader->section = (enum ini_section)section;
     reader->group = name_group(reader, name, (size_t)(after - name));
-    if (reader->group && section != SECTION_VARS)
+    if (reader->group && section != INI_SECTION_VARS)
         reader->group->undeclared_line = 0;
     return reader->group ? 0 : -1;
 }
@@ -195,11 +195,11 @@ static int read_line(struct ini_reader *reader, const char *line)
     if (is_header(line))
         return read_header(reader, line);
     switch (reader->section) {
-    case SECTION_HOSTS:
+    case INI_SECTION_HOSTS:
         return read_host(reader, line);
-    case SECTION_CHILDREN:
+    case INI_SECTION_CHILDREN:
         return read_child(reader, line);
-    case SECTION_VARS:
+    case INI_SECTION_VARS:
         break;
     }
     return read_variable(reader, line, &reader->group->addresses, &reader->group->priority);

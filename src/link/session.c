@@ -223,25 +223,26 @@ static void update_addresses(struct session *session)
     json_decref(addresses);
 }
 
-static void act_on(struct session *session, const struct conversation_news *news)
+static void act_on(struct session *session, const struct conversation_outcome *outcome)
 {
-    switch (news->type) {
-    case NEWS_NONE:
+    switch (outcome->type) {
+    case OUTCOME_NONE:
         break;
-    case NEWS_CERTIFICATE:
+    case OUTCOME_CERTIFICATE:
         redial(session);
         break;
-    case NEWS_WELCOME:
-        udp_pulser_set_key(session->pulser, &news->pulse_key);
+    case OUTCOME_WELCOME:
+        udp_pulser_set_key(session->pulser, &outcome->pulse_key);
         go_online(session);
-        set_pace(session, &news->settings);
+        set_pace(session, &outcome->settings);
         break;
-    case NEWS_SETTINGS:
-        session->download_rate = news->settings.download_rate;
-        udp_pulser_configure(session->pulser, news->settings.networks, news->settings.period_ms);
-        set_pace(session, &news->settings);
+    case OUTCOME_SETTINGS:
+        session->download_rate = outcome->settings.download_rate;
+        udp_pulser_configure(session->pulser, outcome->settings.networks,
+                             outcome->settings.period_ms);
+        set_pace(session, &outcome->settings);
         break;
-    case NEWS_ADDRESSES:
+    case OUTCOME_ADDRESSES:
         update_addresses(session);
         break;
     }
@@ -261,10 +262,10 @@ static int converse(struct session *session, struct error *err)
         int received = channel_receive(session->channel, FRAME_BYTES_MAX, &frame, err);
         if (received <= 0)
             return received;
-        struct conversation_news news;
-        if (conversation_hear(session->conversation, &frame, &news, err) < 0)
+        struct conversation_outcome outcome;
+        if (conversation_hear(session->conversation, &frame, &outcome, err) < 0)
             return -1;
-        act_on(session, &news);
+        act_on(session, &outcome);
     }
     return 0;
 }

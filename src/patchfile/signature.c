@@ -105,8 +105,8 @@ static int keep_member(struct outer *outer, const char *name, struct buf *out, s
     return got < 0 ? -1 : 0;
 }
 
-static int survey_member(struct member_scan *scan, struct outer *outer, const char *name,
-                         struct error *err)
+static int scan_member(struct member_scan *scan, struct outer *outer, const char *name,
+                       struct error *err)
 {
     if (strcmp(name, CHECKSUM_MEMBER) == 0)
         return keep_member(outer, name, &scan->checksum, err);
@@ -123,13 +123,13 @@ static int survey_member(struct member_scan *scan, struct outer *outer, const ch
     return scan->in_order ? sum_member(outer, &scan->sums, err) : 0;
 }
 
-static int survey_archive(struct member_scan *scan, int fd, struct error *err)
+static int scan_archive(struct member_scan *scan, int fd, struct error *err)
 {
     struct outer *outer = outer_open(fd, err);
     const char *name = "";
     int rc = outer ? 1 : -1;
     while (rc > 0 && (rc = outer_next(outer, &name, err)) > 0)
-        rc = survey_member(scan, outer, name, err) < 0 ? -1 : 1;
+        rc = scan_member(scan, outer, name, err) < 0 ? -1 : 1;
     outer_close(outer);
     if (rc < 0)
         return -1;
@@ -201,7 +201,7 @@ int signatures_verify(int fd, const struct patch_keys *keys, struct digest *cont
 {
     struct member_scan scan = {.in_order = true};
     sums_init(&scan.sums);
-    int rc = survey_archive(&scan, fd, err);
+    int rc = scan_archive(&scan, fd, err);
     if (rc == 0 && !scan.in_order)
         rc = sum_in_order(&scan, fd, err);
     sums_finish(&scan.sums);

@@ -2,25 +2,25 @@
 
 #include "checks/patch.h"
 #include "core/fleet.h"
-#include "patching/survey.h"
+#include "patching/patch_progress.h"
 
 /* An event is one line, so it names this many patches and counts the rest. */
 #define EVENT_IDS_MAX 20
 
 const char *const patch_verb_names[] = {"upload", "apply", "remove", "commit", "delete", NULL};
 
-/* Only commit and delete ask about hosts, so the fleet is surveyed at the first question. */
-struct lazy_survey {
+/* Only commit and delete ask about hosts, so the progress is worked out on first use. */
+struct lazy_progress {
     const struct fleet *fleet;
-    struct patch_survey survey;
+    struct patch_progress progress;
 };
 
 static bool is_partial(void *context, const char *id)
 {
-    struct lazy_survey *lazy = context;
-    if (!lazy->survey.lagging)
-        patch_survey_init(&lazy->survey, lazy->fleet);
-    return json_object_get(lazy->survey.lagging, id) != NULL;
+    struct lazy_progress *lazy = context;
+    if (!lazy->progress.lagging)
+        patch_progress_init(&lazy->progress, lazy->fleet);
+    return json_object_get(lazy->progress.lagging, id) != NULL;
 }
 
 static json_t *uploaded_ids(json_t *items)
@@ -102,7 +102,7 @@ static int check_no_install_runs(const struct core *core, struct error *err)
 static int edit_as_asked(struct patch_edit *edit, const struct core *core, json_t *ids,
                          const struct patch_change *asked, struct error *err)
 {
-    struct lazy_survey lazy = {.fleet = core_fleet(core)};
+    struct lazy_progress lazy = {.fleet = core_fleet(core)};
     int rc = -1;
     switch (asked->verb) {
     case PATCH_UPLOAD:
@@ -121,11 +121,11 @@ static int edit_as_asked(struct patch_edit *edit, const struct core *core, json_
         break;
     case PATCH_DELETE:
         rc = patch_delete(edit, ids, is_partial, &lazy, err);
-        if (rc == 0 && lazy.survey.lagging) /* A survey means that one was once applied. */
+        if (rc == 0 && lazy.progress.lagging) /* Hosts were asked: one was once applied. */
             rc = check_no_install_runs(core, err);
         break;
     }
-    patch_survey_fini(&lazy.survey);
+    patch_progress_fini(&lazy.progress);
     return rc;
 }
 

@@ -5,7 +5,7 @@
 #include "core/plan.h"
 #include "patchfile/patch_file.h"
 #include "patching/change.h"
-#include "patching/survey.h"
+#include "patching/patch_progress.h"
 #include "sys/pool.h"
 
 /* Each import keeps its drafts on disk while it waits for the one thread that checks them. A

@@ -46,7 +46,7 @@ struct stx_fix *stx_fix_new(const struct polled_fix_order *order)
     return fix;
 }
 
-bool stx_fix_take_news(struct stx_fix *fix, const char *id, bool aborted)
+bool stx_fix_update(struct stx_fix *fix, const char *id, bool aborted)
 {
     if (!text_equal(fix->order.id, id))
         return false;

@@ -32,7 +32,7 @@ struct probe_run *stx_start_probe(const struct stx_caller *caller, const char *k
 NEVER_NULL struct stx_fix *stx_fix_new(const struct polled_fix_order *order);
 
 /* Whether `id` names this very fix, which then learns whether its rollout was aborted. */
-bool stx_fix_take_news(struct stx_fix *fix, const char *id, bool aborted);
+bool stx_fix_update(struct stx_fix *fix, const char *id, bool aborted);
 
 struct probe_run *stx_fix_start_round(const struct stx_caller *caller, struct stx_fix *fix);
 

@@ -39,13 +39,13 @@ static int update(struct db *db, const char *sql, const struct db_value *values,
 }
 
 /* A holder that froze in the middle of a transaction would keep its locks for ever. */
-int lease_table_take(struct db *db, const struct lease_row *seen, const struct lease *taker,
+int lease_table_take(struct db *db, const struct lease_row *seen, const struct lease *lease,
                      struct error *err)
 {
     if (*seen->holder && db_evict(db, seen->holder, err) < 0)
         return db_blame(db, err);
     return update(db, SQL_TAKE,
-                  DB_VALUES(DB_TEXT(taker->name), DB_TEXT(db_number(taker->duration_ms).text),
+                  DB_VALUES(DB_TEXT(lease->name), DB_TEXT(db_number(lease->duration_ms).text),
                             DB_TEXT(db_number(seen->beat).text)),
                   err);
 }

@@ -9,7 +9,7 @@ int lease_table_read(struct db *db, struct lease_row *row, struct error *err);
 
 /* These two return 1 if it was done, and 0 if the lease is no longer as `seen` or `epoch` has it.
  * Taking the lease gives it the next epoch. */
-int lease_table_take(struct db *db, const struct lease_row *seen, const struct lease *taker,
+int lease_table_take(struct db *db, const struct lease_row *seen, const struct lease *lease,
                      struct error *err);
 int lease_table_extend(struct db *db, int64_t epoch, struct error *err);
 

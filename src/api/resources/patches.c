@@ -11,7 +11,7 @@
 #include "checks/patch.h"
 #include "patching/change.h"
 #include "patching/host_view.h"
-#include "patching/survey.h"
+#include "patching/patch_progress.h"
 #include "patchstore/patch_store.h"
 
 static const char *const repo_states[] = {"Available", "Applied", "Committed", NULL};
@@ -35,15 +35,15 @@ static int list_patches(struct request *request, struct buf *out, struct error *
             index_add(&matching, entry_new(id, json_incref(item)));
     }
 
-    struct patch_survey survey;
+    struct patch_progress progress;
     struct page page;
-    patch_survey_init(&survey, core_fleet(request->core));
+    patch_progress_init(&progress, core_fleet(request->core));
     page_begin(&page, request, out);
     INDEX_FOREACH(const struct entry, entry, &matching) {
         if (page_offer(&page, strcmp(entry->name, page.cursor) > 0))
-            page_add(&page, patch_view(&survey, entry->name, entry->body), xstrdup(entry->name));
+            page_add(&page, patch_view(&progress, entry->name, entry->body), xstrdup(entry->name));
     }
-    patch_survey_fini(&survey);
+    patch_progress_fini(&progress);
     entries_fini(&matching);
     return page_end(&page);
 }
@@ -54,10 +54,10 @@ static int show(struct request *request, struct buf *out, struct error *err)
     json_t *item = patch_find(patching_catalogue(core_fleet(request->core)), id, err);
     if (!item)
         return -1;
-    struct patch_survey survey;
-    patch_survey_init(&survey, core_fleet(request->core));
-    json_t *view = patch_view(&survey, id, item);
-    patch_survey_fini(&survey);
+    struct patch_progress progress;
+    patch_progress_init(&progress, core_fleet(request->core));
+    json_t *view = patch_view(&progress, id, item);
+    patch_progress_fini(&progress);
     return answer_with(out, view);
 }
 

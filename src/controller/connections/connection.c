@@ -20,7 +20,7 @@ enum connection_state {
     CONNECTION_CLOSING, /* It has been told all that it will be, and has time to read that. */
 };
 
-/* How long a pending connection may stay in each state before it is freed, so that idle clients
+/* How long an unadmitted connection may stay in each state before it is freed, so that idle clients
  * cannot keep their places. A trickle of bytes does not extend the time. */
 static const int64_t time_allowed_ms[] = {
     [CONNECTION_HANDSHAKING] = 10 * SECOND_MS,
@@ -37,8 +37,8 @@ struct connection {
     struct channel *channel;
     struct agent_session *session;
     struct event *timer; /* Its deadline or, once it is admitted, the end of a pause in reading. */
-    struct list pending_link;
-    int64_t pending_since_ms;
+    struct list unadmitted_link;
+    int64_t unadmitted_since_ms;
     int64_t echoed_ms; /* When it was last sent an echo that it had not asked for. */
     UT_hash_handle hh;
 };
@@ -51,28 +51,28 @@ struct connections {
 
     struct connection *by_id;
     uint64_t last_id;
-    struct list pending; /* Oldest first. */
-    size_t pending_count;
+    struct list unadmitted; /* Oldest first. */
+    size_t unadmitted_count;
 
-    struct turn_budget *budget;  /* For the pending ones. */
+    struct turn_budget *budget;  /* For the unadmitted ones. */
     struct batch_reader *reader; /* For the admitted ones. */
 
     /* Each cause has its own limit, so that a port scan does not hide a locked-out host. */
     struct log_limit handshake_log, slow_log, protocol_log;
 };
 
-static void set_pending(struct connection *connection, bool is_pending)
+static void set_unadmitted(struct connection *connection, bool is_unadmitted)
 {
     struct connections *owner = connection->owner;
-    if (is_pending == list_is_linked(&connection->pending_link))
+    if (is_unadmitted == list_is_linked(&connection->unadmitted_link))
         return;
-    if (is_pending) {
-        list_append(&owner->pending, &connection->pending_link);
-        connection->pending_since_ms = clock_mono_ms();
-        owner->pending_count++;
+    if (is_unadmitted) {
+        list_append(&owner->unadmitted, &connection->unadmitted_link);
+        connection->unadmitted_since_ms = clock_mono_ms();
+        owner->unadmitted_count++;
     } else {
-        list_remove(&connection->pending_link);
-        owner->pending_count--;
+        list_remove(&connection->unadmitted_link);
+        owner->unadmitted_count--;
     }
 }
 
@@ -95,7 +95,7 @@ static void pause_reading(struct connection *connection, int64_t pause_ms)
 static void enter(struct connection *connection, enum connection_state state)
 {
     connection->state = state;
-    set_pending(connection, state != CONNECTION_ADMITTED);
+    set_unadmitted(connection, state != CONNECTION_ADMITTED);
     if (state == CONNECTION_ADMITTED) {
         evtimer_del(connection->timer);
         connection->echoed_ms = clock_mono_ms();
@@ -150,7 +150,7 @@ static void connection_free(struct connection *connection)
     if (connection->session)
         owner->handler->freed(connection->session);
     HASH_DEL(owner->by_id, connection);
-    set_pending(connection, false);
+    set_unadmitted(connection, false);
     batch_reader_remove(owner->reader, channel_socket(connection->channel));
     batch_reader_set_load(owner->reader, connections_count(owner));
     event_free(connection->timer);
@@ -159,7 +159,7 @@ static void connection_free(struct connection *connection)
     free(connection);
 }
 
-/* Free a pending connection that has had its time. */
+/* Free an unadmitted connection that has had its time. */
 static void evict(struct connection *connection)
 {
     struct error why;
@@ -235,7 +235,7 @@ static int receive(struct connection *connection, struct error *err)
     while (connection->state != CONNECTION_CLOSING) {
         struct frame frame;
         size_t bytes_max =
-            connection->state == CONNECTION_ADMITTED ? FRAME_BYTES_MAX : FRAME_PENDING_BYTES_MAX;
+            connection->state == CONNECTION_ADMITTED ? FRAME_BYTES_MAX : FRAME_UNADMITTED_BYTES_MAX;
         int received = channel_receive(connection->channel, bytes_max, &frame, err);
         if (received <= 0)
             return received;
@@ -281,7 +281,7 @@ static void serve(struct connection *connection)
     }
 }
 
-/* If this turn has no time left for a pending connection, its channel calls again in the next. */
+/* If this turn has no time for an unadmitted connection, its channel calls again in the next. */
 static void on_ready(void *context)
 {
     struct connection *connection = context;
@@ -393,9 +393,9 @@ size_t connections_count(const struct connections *connections)
     return HASH_COUNT(connections->by_id);
 }
 
-size_t connections_pending_count(const struct connections *connections)
+size_t connections_unadmitted_count(const struct connections *connections)
 {
-    return connections->pending_count;
+    return connections->unadmitted_count;
 }
 
 bool connections_are_backlogged(const struct connections *connections)
@@ -403,13 +403,13 @@ bool connections_are_backlogged(const struct connections *connections)
     return turn_budget_was_exhausted(connections->budget);
 }
 
-bool connections_evict_pending(struct connections *connections, int64_t age_ms)
+bool connections_evict_unadmitted(struct connections *connections, int64_t age_ms)
 {
-    if (list_is_empty(&connections->pending))
+    if (list_is_empty(&connections->unadmitted))
         return false;
     struct connection *oldest =
-        CONTAINER_OF(connections->pending.next, struct connection, pending_link);
-    if (clock_mono_ms() - oldest->pending_since_ms < age_ms)
+        CONTAINER_OF(connections->unadmitted.next, struct connection, unadmitted_link);
+    if (clock_mono_ms() - oldest->unadmitted_since_ms < age_ms)
         return false;
     evict(oldest);
     return true;
@@ -437,7 +437,7 @@ struct connections *connections_new(struct event_base *loop, SSL_CTX *tls,
                                         .context = context,
                                         .budget = turn_budget_new(loop),
                                         .reader = reader};
-    list_init(&connections->pending);
+    list_init(&connections->unadmitted);
     return connections;
 }
 

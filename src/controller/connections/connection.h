@@ -1,8 +1,8 @@
 /* Agents' TLS connections, from the handshake to the close: their deadlines, their frames, and when
  * they are read. Nothing here knows the core or what a message means, which is left to a handler.
  *
- * A connection is "pending" while it is not admitted: before its hello has been accepted, and again
- * once it is closing. A pending connection always has a deadline. */
+ * A connection is unadmitted before its hello has been accepted, and again once it is closing. An
+ * unadmitted connection always has a deadline. */
 #ifndef CONTROLLER_CONNECTIONS_CONNECTION_H
 #define CONTROLLER_CONNECTIONS_CONNECTION_H
 #include "base/log.h"
@@ -52,13 +52,13 @@ struct connection *connections_find(const struct connections *connections, uint6
 void connections_close_all(struct connections *connections);
 
 size_t connections_count(const struct connections *connections);
-size_t connections_pending_count(const struct connections *connections);
+size_t connections_unadmitted_count(const struct connections *connections);
 
-/* Whether pending connections had more work than the last turn of the loop had time for. */
+/* Whether unadmitted connections had more work than the last turn of the loop had time for. */
 bool connections_are_backlogged(const struct connections *connections);
 
-/* Free the oldest pending connection, if it has been pending for `age_ms`. Returns whether so. */
-bool connections_evict_pending(struct connections *connections, int64_t age_ms);
+/* Free the oldest unadmitted connection, if it has been so for `age_ms`. Returns whether it did. */
+bool connections_evict_unadmitted(struct connections *connections, int64_t age_ms);
 
 uint64_t connection_id(const struct connection *connection);
 const char *connection_address(const struct connection *connection); /* The client's IP address. */

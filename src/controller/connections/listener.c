@@ -9,10 +9,10 @@
 
 #define ACCEPTS_PER_TURN_MAX 32 /* Keeps a turn of the loop short. The rest wait for the next. */
 
-/* Bounds the memory that unknown clients can take. At the bound, the oldest pending connection
+/* Bounds the memory that unknown clients can take. At the bound, the oldest unadmitted connection
  * makes room if it is EVICTION_AGE_MS old, and otherwise newcomers wait in the kernel's backlog.
  * Were places kept until the deadline, a few silent clients a second could take them all. */
-#define PENDING_MAX 1024
+#define UNADMITTED_MAX 1024
 #define EVICTION_AGE_MS (2 * SECOND_MS)
 
 #define PAUSE_MS 100 /* Before it looks for room again. */
@@ -30,16 +30,16 @@ static const char *lack_of_room(const struct agent_listener *listener)
 {
     if (connections_count(listener->connections) >= listener->connections_max)
         return "the limit on open files allows no more; raise it (ulimit -n, LimitNOFILE)";
-    if (connections_pending_count(listener->connections) >= PENDING_MAX)
+    if (connections_unadmitted_count(listener->connections) >= UNADMITTED_MAX)
         return "too many have yet to finish their handshake";
     return NULL;
 }
 
-/* Evict a pending connection, or else stop listening for a while: the socket stays readable, so the
- * loop would spin if it went on watching. Returns whether room was made. */
+/* Evict an unadmitted connection, or else stop listening for a while: the socket stays readable, so
+ * the loop would spin if it went on watching. Returns whether room was made. */
 static bool make_room_or_pause(struct agent_listener *listener, const char *lack)
 {
-    if (connections_evict_pending(listener->connections, EVICTION_AGE_MS))
+    if (connections_evict_unadmitted(listener->connections, EVICTION_AGE_MS))
         return true;
     log_limited(&listener->log, clock_mono_ms(),
                 "new agents must wait: the agent port has %s and %s",

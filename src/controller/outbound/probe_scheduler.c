@@ -34,17 +34,17 @@ struct probe_task {
     enum last_try last_try;
 
     struct probe_scheduler *scheduler;
-    struct list link;      /* In its lane's `queue` or `running`. */
+    struct list link;      /* In its queue's `waiting` or `running`. */
     struct probe_run *run; /* While it runs. */
     int64_t started_ms;
     bool rerun; /* It has been run again once, for a stall of ours. */
     UT_hash_handle hh;
 };
 
-/* The tasks whose targets' last tries went alike. Each lane has its own threads too, so that names
- * which hang in DNS delay no other lane. */
-struct probe_lane {
-    struct list queue, running; /* Oldest first. */
+/* The tasks whose targets' last tries went alike. Each queue has its own threads too, so that names
+ * which hang in DNS delay no other queue. */
+struct probe_queue {
+    struct list waiting, running; /* Oldest first. */
     struct event *wake;
     int64_t batch_ends_ms;
     size_t batch_size;
@@ -57,7 +57,7 @@ struct probe_scheduler {
     struct stx *stx;
     struct root root;
     struct probe_quota quota;
-    struct probe_lane lanes[LAST_TRY_COUNT];
+    struct probe_queue queues[LAST_TRY_COUNT];
     struct probe_task *tasks;
     struct event *turn;
     bool warned_of_limit;
@@ -110,7 +110,7 @@ static bool tell_core(const struct probe_task *task, enum probe_stage stage)
 static void enqueue(struct probe_task *task)
 {
     tell_core(task, PROBE_QUEUED);
-    list_append(&task->scheduler->lanes[task->last_try].queue, &task->link);
+    list_append(&task->scheduler->queues[task->last_try].waiting, &task->link);
 }
 
 static bool is_our_fault(struct probe_task *task, const struct probe_run_outcome *outcome)
@@ -196,15 +196,15 @@ static struct probe_run *start_run(struct probe_task *task, struct network *netw
 static void task_start(struct probe_task *task)
 {
     struct probe_scheduler *scheduler = task->scheduler;
-    struct probe_lane *lane = &scheduler->lanes[task->last_try];
-    list_append(&lane->running, &task->link);
+    struct probe_queue *queue = &scheduler->queues[task->last_try];
+    list_append(&queue->running, &task->link);
     if (!tell_core(task, PROBE_STARTED)) {
         task_free(task);
         return;
     }
     scheduler->quota.in_use[task->last_try] += task->files;
     task->started_ms = clock_mono_ms();
-    task->run = start_run(task, lane->network);
+    task->run = start_run(task, queue->network);
 }
 
 static void warn_of_limit(struct probe_scheduler *scheduler)
@@ -216,23 +216,23 @@ static void warn_of_limit(struct probe_scheduler *scheduler)
     scheduler->warned_of_limit = true;
 }
 
-static void wake_at(struct probe_lane *lane, int64_t then_ms)
+static void wake_at(struct probe_queue *queue, int64_t then_ms)
 {
     struct timeval delay = clock_timeval(then_ms - clock_mono_ms());
     if (then_ms != NEVER)
-        evtimer_add(lane->wake, &delay);
+        evtimer_add(queue->wake, &delay);
 }
 
-/* Stop the lane's oldest probe if it has run for too long, and return whether so. If it has not
- * yet, the lane is woken when it has. */
-static bool make_way(struct probe_lane *lane)
+/* Stop the queue's oldest probe if it has run for too long, and return whether so. If it has not
+ * yet, the queue is woken when it has. */
+static bool make_way(struct probe_queue *queue)
 {
-    if (list_is_empty(&lane->running))
+    if (list_is_empty(&queue->running))
         return false;
-    struct probe_task *oldest = CONTAINER_OF(lane->running.next, struct probe_task, link);
+    struct probe_task *oldest = CONTAINER_OF(queue->running.next, struct probe_task, link);
     int64_t yields_at_ms = probe_quota_yields_at_ms(oldest->last_try, oldest->started_ms);
     if (yields_at_ms > clock_mono_ms()) {
-        wake_at(lane, yields_at_ms);
+        wake_at(queue, yields_at_ms);
         return false;
     }
     probe_run_cancel(oldest->run);
@@ -243,23 +243,23 @@ static bool make_way(struct probe_lane *lane)
 }
 
 /* Starts at most one batch; then the loop sees to everything else. */
-static void serve_lane(struct probe_scheduler *scheduler, enum last_try last_try)
+static void serve_queue(struct probe_scheduler *scheduler, enum last_try last_try)
 {
-    struct probe_lane *lane = &scheduler->lanes[last_try];
+    struct probe_queue *queue = &scheduler->queues[last_try];
     int64_t now_ms = clock_mono_ms();
-    if (now_ms >= lane->batch_ends_ms) {
-        lane->batch_ends_ms = now_ms + probe_quota_batch_gap_ms(last_try);
-        lane->batch_size = 0;
+    if (now_ms >= queue->batch_ends_ms) {
+        queue->batch_ends_ms = now_ms + probe_quota_batch_gap_ms(last_try);
+        queue->batch_size = 0;
     }
-    for (; !list_is_empty(&lane->queue); lane->batch_size++) {
-        struct probe_task *task = CONTAINER_OF(lane->queue.next, struct probe_task, link);
-        if (lane->batch_size == PROBE_QUOTA_BATCH_MAX) {
-            wake_at(lane, lane->batch_ends_ms);
+    for (; !list_is_empty(&queue->waiting); queue->batch_size++) {
+        struct probe_task *task = CONTAINER_OF(queue->waiting.next, struct probe_task, link);
+        if (queue->batch_size == PROBE_QUOTA_BATCH_MAX) {
+            wake_at(queue, queue->batch_ends_ms);
             return;
         }
         while (!probe_quota_allows(&scheduler->quota, last_try, task->files)) {
             warn_of_limit(scheduler);
-            if (!make_way(lane))
+            if (!make_way(queue))
                 return;
         }
         task_start(task);
@@ -270,7 +270,7 @@ static void take_turn(evutil_socket_t fd, short what, void *scheduler)
 {
     (void)fd, (void)what;
     for (enum last_try last_try = 0; last_try < LAST_TRY_COUNT; last_try++)
-        serve_lane(scheduler, last_try);
+        serve_queue(scheduler, last_try);
 }
 
 /* Takes over `key`. The task replaces an older one with the same key. */
@@ -334,7 +334,7 @@ static bool tell_running_fix(struct probe_scheduler *scheduler, const char *subc
     char *key = fix_key(subcloud);
     HASH_FIND_STR(scheduler->tasks, key, task);
     free(key);
-    if (!task || !stx_fix_take_news(task->fix, id, aborted))
+    if (!task || !stx_fix_update(task->fix, id, aborted))
         return false;
     if (evtimer_pending(task->next_round, NULL))
         evtimer_add(task->next_round, &(struct timeval){0});
@@ -390,12 +390,12 @@ struct probe_scheduler *probe_scheduler_new(struct event_base *loop, struct core
         .turn = evtimer_new(loop, take_turn, scheduler),
     };
     for (size_t i = 0; i < LAST_TRY_COUNT; i++) {
-        struct probe_lane *lane = &scheduler->lanes[i];
-        list_init(&lane->queue);
-        list_init(&lane->running);
-        lane->wake = evtimer_new(loop, take_turn, scheduler);
-        lane->network = network_new(loop, &scheduler->root, err);
-        if (!lane->network || !scheduler->stx) {
+        struct probe_queue *queue = &scheduler->queues[i];
+        list_init(&queue->waiting);
+        list_init(&queue->running);
+        queue->wake = evtimer_new(loop, take_turn, scheduler);
+        queue->network = network_new(loop, &scheduler->root, err);
+        if (!queue->network || !scheduler->stx) {
             probe_scheduler_free(scheduler);
             return NULL;
         }
@@ -411,9 +411,9 @@ void probe_scheduler_free(struct probe_scheduler *scheduler)
     HASH_ITER(hh, scheduler->tasks, task, next) {
         task_free(task);
     }
-    for (size_t i = 0; i < LAST_TRY_COUNT && scheduler->lanes[i].wake; i++) {
-        event_free(scheduler->lanes[i].wake);
-        network_free(scheduler->lanes[i].network);
+    for (size_t i = 0; i < LAST_TRY_COUNT && scheduler->queues[i].wake; i++) {
+        event_free(scheduler->queues[i].wake);
+        network_free(scheduler->queues[i].network);
     }
     stx_free(scheduler->stx);
     event_free(scheduler->turn);

@@ -241,9 +241,9 @@ static bool read_batch(struct pulse_ports *ports, int fd)
     }
     int count = recvmmsg(fd, messages, BATCH_DATAGRAMS, 0, NULL);
     struct instant now = clock_now();
-    uint64_t *fates = ports->config.stats->datagrams;
+    uint64_t *counts = ports->config.stats->datagrams;
     for (int i = 0; i < count; i++)
-        fates[pulse_keys_receive(ports->config.keys, data[i], messages[i].msg_len, now)]++;
+        counts[pulse_keys_receive(ports->config.keys, data[i], messages[i].msg_len, now)]++;
     return count == BATCH_DATAGRAMS;
 }
 

@@ -4,7 +4,7 @@
 #define DCMANAGER_ROUTES_PATCH_COMMON_H
 #include "api/frame/request.h"
 #include "patching/change.h"
-#include "patching/survey.h"
+#include "patching/patch_progress.h"
 
 json_t *dc_patch_ids(const struct request *request); /* The ids in the path, as a new array. */
 

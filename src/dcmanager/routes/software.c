@@ -43,12 +43,12 @@ static json_t *component_of(const char *id)
     return has_version ? json_stringn(id, (size_t)(dash - id)) : json_null();
 }
 
-static json_t *view_release(const struct patch_survey *survey, const char *id, json_t *item)
+static json_t *view_release(const struct patch_progress *progress, const char *id, json_t *item)
 {
     static const char *const texts[] = {"sw_version",           "status",  "summary", "description",
                                         "install_instructions", "warnings"};
     json_t *view = json_pack("{ss so so}", "release_id", id, "state",
-                             json_text(word_for(patch_effective_state(survey, id, item))),
+                             json_text(word_for(patch_effective_state(progress, id, item))),
                              "component", component_of(id));
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         json_put_text(view, texts[i], json_get_text_or(item, texts[i], ""));
@@ -74,15 +74,15 @@ static int list(struct request *request, struct buf *out, struct error *err)
     (void)err;
     const char *show = json_get_text_or(request->query, "show", "all"), *id;
     bool shows_all = text_equal(show, "all") || text_equal(show, "patch");
-    struct patch_survey survey;
-    patch_survey_init(&survey, core_fleet(request->core));
+    struct patch_progress progress;
+    patch_progress_init(&progress, core_fleet(request->core));
     json_t *catalogue = patching_catalogue(core_fleet(request->core)), *views = json_array(), *item;
     json_object_foreach(catalogue, id, item) {
-        if ((shows_all || text_equal(show, word_for(patch_effective_state(&survey, id, item)))) &&
+        if ((shows_all || text_equal(show, word_for(patch_effective_state(&progress, id, item)))) &&
             is_of_release(id, item, json_get_text(request->query, "release")))
-            json_array_append_new(views, view_release(&survey, id, item));
+            json_array_append_new(views, view_release(&progress, id, item));
     }
-    patch_survey_fini(&survey);
+    patch_progress_fini(&progress);
     return answer_with(out, views);
 }
 
@@ -120,20 +120,20 @@ static int show(struct request *request, struct buf *out, struct error *err)
     json_t *items = dc_patch_items(request, err), *item;
     if (!items)
         return -1;
-    struct patch_survey survey;
-    patch_survey_init(&survey, core_fleet(request->core));
+    struct patch_progress progress;
+    patch_progress_init(&progress, core_fleet(request->core));
     json_t *rows = json_object(), *contents = json_object();
     const char *id;
     json_object_foreach(items, id, item) {
         char *prefix = json_object_size(items) > 1 ? xasprintf("%s: ", id) : xstrdup("");
-        json_t *view = view_release(&survey, id, item);
+        json_t *view = view_release(&progress, id, item);
         add_rows(rows, prefix, view);
         add_contents(contents, prefix, item);
         json_decref(view);
         free(prefix);
     }
     json_object_update_new(rows, contents);
-    patch_survey_fini(&survey);
+    patch_progress_fini(&progress);
     json_decref(items);
     return answer_with(out, rows);
 }

@@ -18,12 +18,12 @@ static const char *command_of(const char *path)
     return strchr(path + 1, '/') + 1;
 }
 
-static json_t *view_patch(const struct patch_survey *survey, const char *id, json_t *item)
+static json_t *view_patch(const struct patch_progress *progress, const char *id, json_t *item)
 {
     static const char *const flags[] = {"reboot_required", "unremovable"};
     static const char *const texts[] = {"status", "summary", "description", "install_instructions",
                                         "warnings"};
-    json_t *view = patch_view(survey, id, item);
+    json_t *view = patch_view(progress, id, item);
     for (size_t i = 0; i < ARRAY_LEN(flags); i++)
         json_put_text(view, flags[i], json_get_flag(item, flags[i]) ? "Y" : "N");
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
@@ -44,16 +44,16 @@ static bool is_shown(const json_t *query, json_t *item)
 static int query(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct patch_survey survey;
-    patch_survey_init(&survey, core_fleet(request->core));
+    struct patch_progress progress;
+    patch_progress_init(&progress, core_fleet(request->core));
     json_t *catalogue = patching_catalogue(core_fleet(request->core)), *views = json_object(),
            *item;
     const char *id;
     json_object_foreach(catalogue, id, item) {
         if (is_shown(request->query, item))
-            json_put(views, id, view_patch(&survey, id, item));
+            json_put(views, id, view_patch(&progress, id, item));
     }
-    patch_survey_fini(&survey);
+    patch_progress_fini(&progress);
     return answer_with(out, json_pack("{so}", "pd", views));
 }
 
@@ -62,15 +62,15 @@ static int show(struct request *request, struct buf *out, struct error *err)
     json_t *items = dc_patch_items(request, err), *item;
     if (!items)
         return -1;
-    struct patch_survey survey;
-    patch_survey_init(&survey, core_fleet(request->core));
+    struct patch_progress progress;
+    patch_progress_init(&progress, core_fleet(request->core));
     json_t *metadata = json_object(), *contents = json_object();
     const char *id;
     json_object_foreach(items, id, item) {
-        json_put(metadata, id, view_patch(&survey, id, item));
+        json_put(metadata, id, view_patch(&progress, id, item));
         json_put(contents, id, json_object());
     }
-    patch_survey_fini(&survey);
+    patch_progress_fini(&progress);
     json_decref(items);
     return answer_with(
         out, json_pack("{so so ss}", "metadata", metadata, "contents", contents, "error", ""));

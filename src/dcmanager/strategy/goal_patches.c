@@ -5,7 +5,7 @@
 
 #include "checks/patch.h"
 #include "patching/lineage.h"
-#include "patching/survey.h"
+#include "patching/patch_progress.h"
 
 static int check_applied(json_t *catalogue, const char *id, struct error *err)
 {

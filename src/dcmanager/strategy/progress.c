@@ -9,7 +9,7 @@ enum stage { STAGE_CREATED = 1, STAGE_STARTED, STAGE_PROCESSED };
 
 struct lane_summary {
     enum phase phase;
-    const struct step *witness; /* The first step in that phase. */
+    const struct step *first_in_phase;
     int64_t started_wall_ms, finished_wall_ms;
 };
 
@@ -36,9 +36,9 @@ static struct lane_summary summarize_lane(const struct lane *lane)
     struct lane_summary summary = {0};
     INDEX_FOREACH(const struct step, step, &lane->steps) {
         int64_t started_wall_ms = step->stored.started_wall_ms;
-        if (!summary.witness || phase_of(step) > summary.phase) {
+        if (!summary.first_in_phase || phase_of(step) > summary.phase) {
             summary.phase = phase_of(step);
-            summary.witness = step;
+            summary.first_in_phase = step;
         }
         if (started_wall_ms &&
             (!summary.started_wall_ms || started_wall_ms < summary.started_wall_ms))
@@ -88,9 +88,9 @@ const char *dc_strategy_state(const struct core *core, const json_t *note)
 
 static json_t *details_of(const struct core *core, const struct lane_summary *summary)
 {
-    if (!summary->witness || summary->phase == PHASE_COMPLETE)
+    if (!summary->first_in_phase || summary->phase == PHASE_COMPLETE)
         return json_text("");
-    json_t *step = step_json(core, summary->witness, false);
+    json_t *step = step_json(core, summary->first_in_phase, false);
     const char *host = json_get_text(step, "host");
     json_t *details = json_sprintf("%s%s%s", host ? host : "", host ? ": " : "",
                                    json_get_text_or(step, "detail", ""));

@@ -3,7 +3,7 @@
 #define HTTP_CLIENT_REQUEST_H
 #include "base/buf.h"
 #include "base/duration.h"
-#include "http/client/keepalive.h"
+#include "http/client/kept_connection.h"
 
 /* A file as the one part of a multipart form. It is read piece by piece, as the peer takes it. */
 struct http_upload {
@@ -11,7 +11,7 @@ struct http_upload {
     int fd; /* Of a regular file. */
 };
 
-/* The client copies every member but `keepalive`.  */
+/* The client copies every member but `kept_connection`. */
 struct http_request {
     const char *url;            /* A user and password in it are sent as basic authentication. */
     const char *const *headers; /* Optional: "Name: value", then NULL. */
@@ -22,8 +22,8 @@ struct http_request {
     const char *kept_header;          /* Optional: a header whose value the response keeps. */
     size_t reply_bytes_max;
     bool discard_reply; /* Count the reply's body against that bound, but keep none of it. */
-    const char *user, *password;      /* Optional: for basic authentication. */
-    struct http_keepalive *keepalive; /* Optional. It must outlive the call. */
+    const char *user, *password;                  /* Optional: for basic authentication. */
+    struct http_kept_connection *kept_connection; /* Optional. It must outlive the call. */
 
     const char *ca;          /* PEM: trust these alone. NULL for the system's. */
     X509_STORE *trusted;     /* Optional, in place of `ca`: saves reading it for each call. */

@@ -179,14 +179,14 @@ static void set_destination(struct http_transfer *transfer)
 static void choose_connection(struct http_transfer *transfer, const struct http_request *request)
 {
     /* libcurl sends a request again if a kept connection breaks, which only a read can bear. */
-    if (request->keepalive && !request->method && !request->body && !request->upload) {
-        CURLSH *cache = http_keepalive_cache_for(request->keepalive, transfer->destination.address,
-                                                 transfer->trusted);
+    if (request->kept_connection && !request->method && !request->body && !request->upload) {
+        CURLSH *cache = http_kept_connection_cache_for(
+            request->kept_connection, transfer->destination.address, transfer->trusted);
         curl_easy_setopt(transfer->curl, CURLOPT_SHARE, cache);
         return;
     }
-    if (request->keepalive)
-        http_keepalive_fini(request->keepalive);
+    if (request->kept_connection)
+        http_kept_connection_fini(request->kept_connection);
     curl_easy_setopt(transfer->curl, CURLOPT_FORBID_REUSE, 1L);
 }
 

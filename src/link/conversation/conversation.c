@@ -11,7 +11,7 @@
 #define DEFAULT_PERIOD_MS SECOND_MS
 #define DEFAULT_LINK_TIMEOUT_MS (30 * SECOND_MS)
 
-enum conversation_phase { PHASE_JOINING, PHASE_GREETING, PHASE_ONLINE };
+enum conversation_state { CONVERSATION_JOINING, CONVERSATION_GREETING, CONVERSATION_ONLINE };
 
 struct conversation {
     const struct session_config *config;
@@ -26,10 +26,10 @@ struct conversation {
 
     /* The present connection. */
     struct channel *channel;
-    enum conversation_phase phase;
+    enum conversation_state state;
     bool dismissed;
     struct fix_delay fix_delay;
-    struct conversation_news *news; /* The caller's, during conversation_hear(). */
+    struct conversation_outcome *outcome; /* The caller's, during conversation_hear(). */
 };
 
 struct conversation *conversation_new(const struct conversation_parts *parts)
@@ -91,9 +91,9 @@ static void send_hello(struct conversation *conversation)
 int conversation_open(struct conversation *conversation, struct channel *channel, struct error *err)
 {
     conversation->channel = channel;
-    conversation->phase =
-        conversation->config->credentials->certificate ? PHASE_GREETING : PHASE_JOINING;
-    if (conversation->phase == PHASE_JOINING)
+    conversation->state = conversation->config->credentials->certificate ? CONVERSATION_GREETING
+                                                                         : CONVERSATION_JOINING;
+    if (conversation->state == CONVERSATION_JOINING)
         return send_join(conversation, err);
     send_hello(conversation);
     return 0;
@@ -101,7 +101,7 @@ int conversation_open(struct conversation *conversation, struct channel *channel
 
 void conversation_go_online(struct conversation *conversation)
 {
-    conversation->phase = PHASE_ONLINE;
+    conversation->state = CONVERSATION_ONLINE;
 }
 
 void conversation_close(struct conversation *conversation)
@@ -139,7 +139,7 @@ static int on_joined(void *context, json_t *message, struct error *err)
         return -1;
     session_report(conversation->config, false, "joined as %s/%s", config->credentials->subcloud,
                    config->credentials->host);
-    conversation->news->type = NEWS_CERTIFICATE;
+    conversation->outcome->type = OUTCOME_CERTIFICATE;
     return 0;
 }
 
@@ -181,7 +181,7 @@ static int on_addresses(void *context, json_t *message, struct error *err)
     bool was_unsaved = conversation->controllers->unsaved;
     known_controllers_replace(conversation->controllers, message);
     save_controllers(conversation, was_unsaved);
-    conversation->news->type = NEWS_ADDRESSES;
+    conversation->outcome->type = OUTCOME_ADDRESSES;
     return 0;
 }
 
@@ -200,9 +200,9 @@ static struct link_settings read_settings(const json_t *settings)
 static int on_welcome(void *context, json_t *message, struct error *err)
 {
     struct conversation *conversation = context;
-    struct conversation_news *news = conversation->news;
+    struct conversation_outcome *outcome = conversation->outcome;
     if (accept_epoch(conversation, json_get_int(message, "epoch", 0), err) < 0 ||
-        channel_datagram_key(conversation->channel, &news->pulse_key, err) < 0)
+        channel_datagram_key(conversation->channel, &outcome->pulse_key, err) < 0)
         return -1;
     if (json_get_flag(message, "paced"))
         channel_pace(conversation->channel);
@@ -210,8 +210,8 @@ static int on_welcome(void *context, json_t *message, struct error *err)
     if (their_wall_ms > 0)
         clock_watch_compare(&conversation->clock, conversation->config, their_wall_ms);
     save_controllers(conversation, true);
-    news->type = NEWS_WELCOME;
-    news->settings = read_settings(NULL);
+    outcome->type = OUTCOME_WELCOME;
+    outcome->settings = read_settings(NULL);
     return 0;
 }
 
@@ -220,8 +220,8 @@ static int on_configure(void *context, json_t *message, struct error *err)
     (void)err;
     struct conversation *conversation = context;
     json_hold(&conversation->settings, json_object_get(message, "settings"));
-    conversation->news->type = NEWS_SETTINGS;
-    conversation->news->settings = read_settings(conversation->settings);
+    conversation->outcome->type = OUTCOME_SETTINGS;
+    conversation->outcome->settings = read_settings(conversation->settings);
     return 0;
 }
 
@@ -246,8 +246,8 @@ static int on_renew(void *context, json_t *message, struct error *err)
     struct conversation *conversation = context;
     if (take_renewal(conversation, message, err) < 0)
         return -1;
-    if (conversation->phase == PHASE_GREETING) {
-        conversation->news->type = NEWS_CERTIFICATE;
+    if (conversation->state == CONVERSATION_GREETING) {
+        conversation->outcome->type = OUTCOME_CERTIFICATE;
         return 0;
     }
     json_t *renewed = message_new("renewed");
@@ -378,22 +378,22 @@ static const struct message_handler while_online[] = {
     {0},
 };
 
-static const struct message_handler *const handlers_by_phase[] = {
-    [PHASE_JOINING] = while_joining,
-    [PHASE_GREETING] = while_greeting,
-    [PHASE_ONLINE] = while_online,
+static const struct message_handler *const handlers_by_state[] = {
+    [CONVERSATION_JOINING] = while_joining,
+    [CONVERSATION_GREETING] = while_greeting,
+    [CONVERSATION_ONLINE] = while_online,
 };
 
 int conversation_hear(struct conversation *conversation, const struct frame *frame,
-                      struct conversation_news *news, struct error *err)
+                      struct conversation_outcome *outcome, struct error *err)
 {
-    *news = (struct conversation_news){.type = NEWS_NONE};
-    if (frame->type == FRAME_CHUNK && conversation->phase == PHASE_ONLINE)
+    *outcome = (struct conversation_outcome){.type = OUTCOME_NONE};
+    if (frame->type == FRAME_CHUNK && conversation->state == CONVERSATION_ONLINE)
         return on_chunk(conversation, frame, err);
     if (frame->type != FRAME_MESSAGE) /* An echo has done its work by arriving. */
         return 0;
-    conversation->news = news;
-    int rc = message_dispatch(handlers_by_phase[conversation->phase], frame, conversation, err);
-    conversation->news = NULL;
+    conversation->outcome = outcome;
+    int rc = message_dispatch(handlers_by_state[conversation->state], frame, conversation, err);
+    conversation->outcome = NULL;
     return rc;
 }

@@ -1,6 +1,6 @@
 /* What an agent says to the controller on a secured connection, and what it does with each message
  * that it gets. It opens no connection and sets no timer: what a message means for those is
- * returned as news, on which the session acts. */
+ * returned as an outcome, on which the session acts. */
 #ifndef LINK_CONVERSATION_CONVERSATION_H
 #define LINK_CONVERSATION_CONVERSATION_H
 #include "link/conversation/own_certificate.h"
@@ -23,18 +23,18 @@ struct link_settings {
     int64_t download_rate; /* Bytes a second; 0 is no limit. */
 };
 
-enum news_type {
-    NEWS_NONE,
-    NEWS_CERTIFICATE, /* The agent has a new certificate, and must dial again to show it. */
-    NEWS_WELCOME,     /* The controller has admitted the agent. */
-    NEWS_SETTINGS,
-    NEWS_ADDRESSES, /* The known controllers have been replaced. */
+enum conversation_outcome_type {
+    OUTCOME_NONE,
+    OUTCOME_CERTIFICATE, /* The agent has a new certificate, and must dial again to show it. */
+    OUTCOME_WELCOME,     /* The controller has admitted the agent. */
+    OUTCOME_SETTINGS,
+    OUTCOME_ADDRESSES, /* The known controllers have been replaced. */
 };
 
-struct conversation_news {
-    enum news_type type;
-    struct link_settings settings; /* With NEWS_SETTINGS. NEWS_WELCOME brings the defaults. */
-    struct datagram_key pulse_key; /* With NEWS_WELCOME. */
+struct conversation_outcome {
+    enum conversation_outcome_type type;
+    struct link_settings settings; /* With OUTCOME_SETTINGS. OUTCOME_WELCOME brings the defaults. */
+    struct datagram_key pulse_key; /* With OUTCOME_WELCOME. */
 };
 
 /* One conversation serves each of a session's connections in turn. */
@@ -45,15 +45,15 @@ void conversation_free(struct conversation *conversation);
 int conversation_open(struct conversation *conversation, struct channel *channel,
                       struct error *err);
 
-/* After NEWS_WELCOME: take the controller's requests from now on. */
+/* After OUTCOME_WELCOME: take the controller's requests from now on. */
 void conversation_go_online(struct conversation *conversation);
 
 /* Forget all that belonged to the connection. Harmless if the conversation is not open. */
 void conversation_close(struct conversation *conversation);
 
-/* Act on one frame, and fill in *news. After a failure the connection is over. */
+/* Act on one frame, and fill in *outcome. After a failure the connection is over. */
 int conversation_hear(struct conversation *conversation, const struct frame *frame,
-                      struct conversation_news *news, struct error *err);
+                      struct conversation_outcome *outcome, struct error *err);
 
 /* Whether the controller has said goodbye on this connection. */
 bool conversation_was_dismissed(const struct conversation *conversation);

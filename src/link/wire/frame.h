@@ -13,7 +13,7 @@
 #define FRAME_BYTES_MAX (2U << 20)
 
 /* The bound for a client that has not been admitted, and so may be anybody. A join fits in it. */
-#define FRAME_PENDING_BYTES_MAX 8192U
+#define FRAME_UNADMITTED_BYTES_MAX 8192U
 
 enum frame_type {
     FRAME_MESSAGE = 1,

@@ -18,12 +18,12 @@ static json_t *server_name_among(json_t *names)
 json_t *certificate_ask_service(const struct probe_context *context, json_t *input, const char *ca,
                                 int64_t timeout_ms, struct error *err)
 {
-    struct probe_context hurried = *context;
-    hurried.deadline_ms = clock_mono_ms() + timeout_ms;
+    struct probe_context with_timeout = *context;
+    with_timeout.deadline_ms = clock_mono_ms() + timeout_ms;
     json_t *question =
         json_pack("{ss so so*}", "address", json_get_text(input, "address"), "ca", json_text(ca),
                   "server_name", server_name_among(json_object_get(input, "names")));
-    struct probe_run_outcome outcome = probe_run_blocking(&tls_probe, &hurried, question);
+    struct probe_run_outcome outcome = probe_run_blocking(&tls_probe, &with_timeout, question);
     json_decref(question);
     if (!outcome.facts)
         *err = outcome.err;

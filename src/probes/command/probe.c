@@ -12,9 +12,9 @@ static void put_output(json_t *facts, const struct buf *output)
         json_put(facts, "output", json_stringn(text, length));
         return;
     }
-    char likeness[256];
-    text_clean_lines(likeness, sizeof(likeness), text, length);
-    json_put_text(facts, "output", likeness);
+    char excerpt[256];
+    text_clean_lines(excerpt, sizeof(excerpt), text, length);
+    json_put_text(facts, "output", excerpt);
     json_put_flag(facts, "binary", true);
 }
 

@@ -11,11 +11,12 @@
  * this many are left out, and so do not match a check's `owner`. */
 #define ALIASES_MAX 16
 
-enum role { USER, GROUP };
+enum account_type { USER, GROUP };
 
 static const struct {
     const char *word, *id_key, *table;
-} roles[] = {[USER] = {"user", "uid", "/etc/passwd"}, [GROUP] = {"group", "gid", "/etc/group"}};
+} account_types[] = {
+    [USER] = {"user", "uid", "/etc/passwd"}, [GROUP] = {"group", "gid", "/etc/group"}};
 
 /* A user or a group. With no `name` there is no such account. The name lasts until the next
  * look-up. */
@@ -36,38 +37,40 @@ static struct account of_group(const struct group *group)
                  : (struct account){0};
 }
 
-static struct account read_next(FILE *table, enum role role)
+static struct account read_next(FILE *table, enum account_type type)
 {
-    return role == USER ? of_user(fgetpwent(table)) : of_group(fgetgrent(table));
+    return type == USER ? of_user(fgetpwent(table)) : of_group(fgetgrent(table));
 }
 
 /* Find an account by `name` or, if that is NULL, by `id`. */
-static struct account look_up(const struct root *root, enum role role, const char *name, id_t id)
+static struct account look_up(const struct root *root, enum account_type type, const char *name,
+                              id_t id)
 {
     struct error ignored;
-    FILE *table = text_equal(root->path, "/") ? NULL : root_read(root, roles[role].table, &ignored);
-    if (!table && role == USER)
+    FILE *table =
+        text_equal(root->path, "/") ? NULL : root_read(root, account_types[type].table, &ignored);
+    if (!table && type == USER)
         return of_user(name ? getpwnam(name) : getpwuid(id));
     if (!table)
         return of_group(name ? getgrnam(name) : getgrgid(id));
 
-    struct account account = read_next(table, role);
+    struct account account = read_next(table, type);
     while (account.name && (name ? !text_equal(account.name, name) : account.id != id))
-        account = read_next(table, role);
+        account = read_next(table, type);
     fclose(table);
     return account;
 }
 
 /* The names that the host's own table has for an id, with their login groups; NULL if there is no
  * table. */
-static json_t *local_names(const struct root *root, enum role role, id_t id)
+static json_t *local_names(const struct root *root, enum account_type type, id_t id)
 {
     struct error ignored;
-    FILE *table = root_read(root, roles[role].table, &ignored);
+    FILE *table = root_read(root, account_types[type].table, &ignored);
     if (!table)
         return NULL;
     json_t *names = json_object();
-    for (struct account next; (next = read_next(table, role)).name;) {
+    for (struct account next; (next = read_next(table, type)).name;) {
         if (next.id == id && json_object_size(names) <= ALIASES_MAX)
             json_object_set_new(names, next.name, json_integer(next.gid));
     }
@@ -76,12 +79,13 @@ static json_t *local_names(const struct root *root, enum role role, id_t id)
 }
 
 /* Active Directory's names may be written in any case. */
-static bool takes_any_case(const struct root *root, enum role role, const char *name, id_t id)
+static bool takes_any_case(const struct root *root, enum account_type type, const char *name,
+                           id_t id)
 {
     char *other = xstrdup(name);
     for (unsigned char *c = (unsigned char *)other; *c; c++)
         *c = (unsigned char)(isupper(*c) ? tolower(*c) : toupper(*c));
-    struct account account = look_up(root, role, other, 0);
+    struct account account = look_up(root, type, other, 0);
     free(other);
     return account.name && account.id == id;
 }
@@ -97,21 +101,21 @@ static json_t *member(json_t *facts, const char *key, json_t *empty)
     return json_object_get(facts, key);
 }
 
-static void describe(json_t *facts, const struct root *root, enum role role, id_t id)
+static void describe(json_t *facts, const struct root *root, enum account_type type, id_t id)
 {
-    const char *word = roles[role].word;
-    struct account account = look_up(root, role, NULL, id);
-    json_put_int(facts, roles[role].id_key, id);
+    const char *word = account_types[type].word;
+    struct account account = look_up(root, type, NULL, id);
+    json_put_int(facts, account_types[type].id_key, id);
     if (!account.name)
         return;
     json_put_text(facts, word, account.name);
-    if (role == USER)
+    if (type == USER)
         json_put_int(facts, "login_gid", account.gid);
 
     const char *name = json_get_text(facts, word);
-    json_t *aliases = local_names(root, role, id);
+    json_t *aliases = local_names(root, type, id);
     bool is_from_directory = aliases && json_object_del(aliases, name) < 0;
-    if (is_from_directory && takes_any_case(root, role, name, id))
+    if (is_from_directory && takes_any_case(root, type, name, id))
         json_array_append_new(member(facts, "any_case", json_array()), json_string(word));
     if (json_object_size(aliases) > 0)
         json_object_set(member(facts, "aliases", json_object()), word, aliases);
@@ -125,17 +129,17 @@ void accounts_describe(json_t *facts, const struct root *root, uid_t uid, gid_t 
 }
 
 /* As for chown, digits are first of all a name, unless a plus comes before them. */
-static int find(const struct root *root, enum role role, const char *text, struct account *account,
-                struct error *err)
+static int find(const struct root *root, enum account_type type, const char *text,
+                struct account *account, struct error *err)
 {
     int64_t number = account_number(text);
-    *account = text[0] == '+' ? (struct account){0} : look_up(root, role, text, 0);
+    *account = text[0] == '+' ? (struct account){0} : look_up(root, type, text, 0);
     if (!account->name && number >= 0)
         *account = (struct account){.name = text, .id = (id_t)number};
     if (account->name)
         return 0;
     return error_set(err, "this host has no %s \"%.64s\"; create it first, or give a number",
-                     roles[role].word, text);
+                     account_types[type].word, text);
 }
 
 static int find_owner(const struct root *root, const struct owner *owner, struct attributes *wanted,

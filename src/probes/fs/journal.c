@@ -81,7 +81,7 @@ static struct phrase spare_name(const struct journal *journal, json_t *plan, con
     return name;
 }
 
-int slot_open(struct journal_slot *slot, const struct journal *journal, const char *path)
+int journal_slot_open(struct journal_slot *slot, const struct journal *journal, const char *path)
 {
     slot->path = path;
     slot->plan = json_object_get(journal_section(journal, "paths"), path);
@@ -101,7 +101,7 @@ static int copy_in(const struct journal_slot *slot, FILE *content)
     return old < 0 ? -1 : fd_close_after(old, overwrite_in_place(old, content, wanted));
 }
 
-int slot_move_in(const struct journal_slot *slot, const char *spare)
+int journal_slot_move_in(const struct journal_slot *slot, const char *spare)
 {
     int rc = renameat(slot->folder, spare, slot->folder, slot->name);
     if (rc == 0 || errno != EBUSY)
@@ -134,14 +134,14 @@ static int sync_folders(const struct root *root, json_t *members, struct error *
     return 0;
 }
 
-int journal_each_slot(const struct journal *journal, slot_action *act, struct error *err)
+int journal_each_slot(const struct journal *journal, journal_slot_action *act, struct error *err)
 {
     json_t *members = json_object(), *plan;
     const char *path;
     int rc = 0;
     json_object_foreach(journal_section(journal, "paths"), path, plan) {
         struct journal_slot slot;
-        if (slot_open(&slot, journal, path) == 0) {
+        if (journal_slot_open(&slot, journal, path) == 0) {
             rc = fd_close_after(slot.folder, act(journal->root, &slot, err));
             json_object_setn_new(members, path, (size_t)(slot.name - path), json_string(path));
         } else if (!errno_is_missing()) {
@@ -178,7 +178,7 @@ static bool has_name(const struct journal_slot *slot, const char *name)
 static int put_back(const struct root *root, const struct journal_slot *slot, struct error *err)
 {
     if (has_name(slot, slot->old_name.text)) {
-        if (slot_move_in(slot, slot->old_name.text) < 0)
+        if (journal_slot_move_in(slot, slot->old_name.text) < 0)
             return error_from_errno(err, errno, "cannot put back %s", slot->path);
     } else if (!json_get_flag(slot->plan, "existed") && !has_name(slot, slot->new_name.text) &&
                delete_name(slot, slot->name, err) < 0) {

@@ -53,16 +53,16 @@ struct journal_slot {
 };
 
 /* Returns -1 with errno set. The caller closes slot->folder. */
-int slot_open(struct journal_slot *slot, const struct journal *journal, const char *path);
+int journal_slot_open(struct journal_slot *slot, const struct journal *journal, const char *path);
 
 /* Put the spare file of that name in the slot's place: by renaming it or, into a mount point, by
  * copying it. Returns -1 with errno set. */
-int slot_move_in(const struct journal_slot *slot, const char *spare);
+int journal_slot_move_in(const struct journal_slot *slot, const char *spare);
 
 /* Act on each path whose folder exists, and then sync those folders. */
-typedef int slot_action(const struct root *root, const struct journal_slot *slot,
-                        struct error *err);
-int journal_each_slot(const struct journal *journal, slot_action *act, struct error *err);
+typedef int journal_slot_action(const struct root *root, const struct journal_slot *slot,
+                                struct error *err);
+int journal_each_slot(const struct journal *journal, journal_slot_action *act, struct error *err);
 
 /* Set `*id` to that of the change which is not yet settled, for the caller to free, or to NULL. */
 int journal_read_id(const struct root *root, const struct journal_config *config, char **id,

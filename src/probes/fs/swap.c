@@ -34,7 +34,7 @@ int swap_stage_file(const struct journal *journal, const char *path, struct attr
                     content_writer *fill, void *context, struct error *err)
 {
     struct journal_slot slot;
-    if (slot_open(&slot, journal, path) < 0)
+    if (journal_slot_open(&slot, journal, path) < 0)
         return error_from_errno(err, errno, "cannot open the folder of %s", path);
     int old = openat(slot.folder, slot.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     int rc = write_spare(&slot, &(struct spare){fill, context, wanted, old, false}, err);
@@ -47,7 +47,7 @@ int swap_stage_link(const struct journal *journal, const char *path, const char 
                     struct error *err)
 {
     struct journal_slot slot;
-    if (slot_open(&slot, journal, path) < 0 ||
+    if (journal_slot_open(&slot, journal, path) < 0 ||
         fd_close_after(slot.folder, symlinkat(target, slot.folder, slot.new_name.text)) < 0)
         return error_from_errno(err, errno, "cannot make the link %s", path);
     return 0;
@@ -138,7 +138,8 @@ static int swap_slot(const struct root *root, const struct journal_slot *slot, s
     if (!json_get_flag(slot->plan, "kept") &&
         renameat(folder, slot->name, folder, slot->old_name.text) < 0 && errno != ENOENT)
         return error_from_errno(err, errno, "cannot move %s aside", slot->path);
-    if (!json_get_flag(slot->plan, "removed") && slot_move_in(slot, slot->new_name.text) < 0)
+    if (!json_get_flag(slot->plan, "removed") &&
+        journal_slot_move_in(slot, slot->new_name.text) < 0)
         return error_from_errno(err, errno, "cannot replace %s", slot->path);
     return 0;
 }

@@ -139,7 +139,8 @@ static int carry_out(struct patch_operation *change, bool reboots, int archive, 
     return transaction_commit(change->transaction, err);
 }
 
-int patch_change(struct fix_context *context, json_t *entry, int archive, struct error *err)
+int patch_install_or_remove(struct fix_context *context, json_t *entry, int archive,
+                            struct error *err)
 {
     json_t *records = patch_records_load(&context->host.root, err);
     if (!records)

@@ -6,5 +6,6 @@
 
 /* `entry` is one of the fix input's (checks/patch.c). `archive` is the open .patch file, or -1 for
  * a removal. A failure leaves the files as they were, unless the error says otherwise. */
-int patch_change(struct fix_context *context, json_t *entry, int archive, struct error *err);
+int patch_install_or_remove(struct fix_context *context, json_t *entry, int archive,
+                            struct error *err);
 #endif

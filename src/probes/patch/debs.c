@@ -148,11 +148,11 @@ static int prepare(struct patch_debs *debs, struct deb *deb, json_t *packages, s
         return -1;
     if (debs->dpkg_lock < 0 && (debs->dpkg_lock = dpkg_lock(debs->context, err)) < 0)
         return -1;
-    int held = check_hold(&host->root, deb, err);
-    if (held < 0 || (!held && check_removals(host, deb, err) < 0))
+    int on_dpkg_hold = check_hold(&host->root, deb, err);
+    if (on_dpkg_hold < 0 || (!on_dpkg_hold && check_removals(host, deb, err) < 0))
         return -1;
     json_put_text(packages, deb->package, deb->version);
-    if (!held)
+    if (!on_dpkg_hold)
         json_array_append_new(debs->to_install, json_text(deb->path));
     return 0;
 }

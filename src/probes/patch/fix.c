@@ -35,7 +35,7 @@ static int remove_patches(struct fix_context *context, json_t *entries, json_t *
     json_t *entry;
     json_array_foreach(entries, i, entry) {
         const char *id = json_get_text(entry, "id");
-        if (json_object_get(records, id) && patch_change(context, entry, -1, err) < 0)
+        if (json_object_get(records, id) && patch_install_or_remove(context, entry, -1, err) < 0)
             return error_prefix(err, "cannot remove patch %s", id);
     }
     return 0;
@@ -50,8 +50,9 @@ static int install_patch(struct fix_context *context, json_t *entry, struct erro
         return error_invalid(err, "the request does not name its file");
     char *path = xasprintf("%s/%s", context->files, sha256);
     int archive = open(path, O_RDONLY | O_CLOEXEC);
-    int rc = archive < 0 ? error_from_errno(err, errno, "cannot open its download")
-                         : fd_close_after(archive, patch_change(context, entry, archive, err));
+    int rc = archive < 0
+                 ? error_from_errno(err, errno, "cannot open its download")
+                 : fd_close_after(archive, patch_install_or_remove(context, entry, archive, err));
     if (rc == 0)
         unlink(path);
     free(path);

@@ -44,7 +44,7 @@ static void release(void *state)
     struct stx_op *op = state;
     list_remove(&op->waiter.link);
     forget_request(op);
-    http_keepalive_fini(&op->keepalive);
+    http_kept_connection_fini(&op->kept_connection);
     catalog_fini(&op->catalog);
     json_decref(op->reply);
     json_decref(op->notes);
@@ -253,7 +253,7 @@ static void send_request(struct stx_op *op)
                     (struct http_request){.url = url,
                                           .method = request->method,
                                           .headers = headers,
-                                          .keepalive = &op->keepalive,
+                                          .kept_connection = &op->kept_connection,
                                           .body = request->method && fd < 0 ? &body : NULL,
                                           .upload = fd < 0 ? NULL : &upload,
                                           .timeout_ms = timeout_ms(op),

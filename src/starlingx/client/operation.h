@@ -54,7 +54,7 @@ struct stx_op {
     stx_step *next;
     struct grant_waiter waiter;
     struct stx_request request;
-    struct http_keepalive keepalive;
+    struct http_kept_connection kept_connection;
     char *path;
     size_t pages;
     size_t values_read; /* In all pages, since their items are kept. */

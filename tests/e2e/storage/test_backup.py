@@ -186,10 +186,10 @@ def test_a_restore_that_is_killed_midway_leaves_the_old_fleet(lab, controller):
     token_file.unlink()
     os.mkfifo(token_file)
     (controller.data / "files").rmdir()
-    errand = lab.spawn("restore", [*controller.argv, "--restore", backup])
+    restoring = lab.spawn("restore", [*controller.argv, "--restore", backup])
     wait_for((controller.data / "files").exists)
-    errand.send(signal.SIGKILL)
-    assert errand.wait() == -signal.SIGKILL
+    restoring.send(signal.SIGKILL)
+    assert restoring.wait() == -signal.SIGKILL
     token_file.unlink()
     token_file.write_text(token)
     (controller.data / "muster.db.restoring").write_text("as a later kill would have left it")

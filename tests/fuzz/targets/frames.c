@@ -63,7 +63,7 @@ void fuzz(struct input input)
     for (size_t at = 0;;) {
         struct frame frame;
         int wanted =
-            frame_read(arrived.data, arrived.length, FRAME_PENDING_BYTES_MAX, &frame, &err);
+            frame_read(arrived.data, arrived.length, FRAME_UNADMITTED_BYTES_MAX, &frame, &err);
         if (!succeeded(wanted >= 0, &err) || (wanted > 0 && at == input.length))
             break;
         if (wanted == 0) {

@@ -63,11 +63,11 @@ static void hear_lines(struct conversation *conversation, struct input input)
     while (input.text) {
         const char *line = next_line(&input.text);
         const struct frame frame = {FRAME_MESSAGE, line, strlen(line)};
-        struct conversation_news news;
-        int rc = conversation_hear(conversation, &frame, &news, &err);
-        assert(news.settings.download_rate >= 0);
-        if (news.type == NEWS_SETTINGS)
-            assert(news.settings.period_ms > 0 && news.settings.period_ms <= DURATION_MAX_MS);
+        struct conversation_outcome outcome;
+        int rc = conversation_hear(conversation, &frame, &outcome, &err);
+        assert(outcome.settings.download_rate >= 0);
+        if (outcome.type == OUTCOME_SETTINGS)
+            assert(outcome.settings.period_ms > 0 && outcome.settings.period_ms <= DURATION_MAX_MS);
         if (!succeeded(rc == 0, &err))
             break;
     }

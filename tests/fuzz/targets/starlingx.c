@@ -143,16 +143,16 @@ static void note_ending(void *context, const struct probe_run_outcome *outcome)
 }
 
 /* The outcome of the run that was just started. The caller frees its facts. */
-static struct probe_run_outcome await(const struct stx_caller *visit)
+static struct probe_run_outcome await(const struct stx_caller *caller)
 {
-    struct ending *ending = visit->context;
+    struct ending *ending = caller->context;
     while (!ending->reached)
         event_base_loop(shared.loop, EVLOOP_ONCE);
     ending->reached = false;
     return ending->outcome;
 }
 
-static void try_fix(const struct stx_caller *visit, const struct binding *binding, json_t *facts,
+static void try_fix(const struct stx_caller *caller, const struct binding *binding, json_t *facts,
                     const char *words)
 {
     bool prestage = binding->kind->prestage_input && strstr(words, "prestage");
@@ -175,8 +175,8 @@ static void try_fix(const struct stx_caller *visit, const struct binding *bindin
     may_write = true;
     int64_t pause_ms = 0;
     for (size_t round = 0; round < ROUNDS_MAX && pause_ms != NEVER && replies; round++) {
-        stx_fix_start_round(visit, fix);
-        struct probe_run_outcome outcome = await(visit);
+        stx_fix_start_round(caller, fix);
+        struct probe_run_outcome outcome = await(caller);
         struct fix_result result;
         pause_ms = stx_fix_end_round(fix, &outcome, &result);
         assert(pause_ms == NEVER ? (result.outcome == FIX_FAILED) == (result.error && *result.error)
@@ -187,26 +187,26 @@ static void try_fix(const struct stx_caller *visit, const struct binding *bindin
     stx_fix_free(fix);
 }
 
-static void try_binding(const struct stx_caller *visit, const struct binding *binding,
+static void try_binding(const struct stx_caller *caller, const struct binding *binding,
                         const char *words)
 {
     const struct check_kind *kind = binding->kind;
     unsigned places = kind->places_of ? kind->places_of(binding->spec) : kind->places;
     if (!(places & CHECK_THROUGH_API) || text_equal(kind->name, "dc-cert"))
         return;
-    stx_start_probe(visit, kind->name, binding->input, MINUTE_MS);
-    json_t *facts = await(visit).facts;
+    stx_start_probe(caller, kind->name, binding->input, MINUTE_MS);
+    json_t *facts = await(caller).facts;
     if (!facts)
         return;
     struct verdict verdict;
     binding_judge(binding, &(struct facts){.value = facts}, clock_now().wall_ms, &verdict);
     assert(verdict.reason[0]);
     if (verdict.status == STATUS_OUT_OF_SYNC && (places & CHECK_FIXED_THROUGH_API))
-        try_fix(visit, binding, facts, words);
+        try_fix(caller, binding, facts, words);
     json_decref(facts);
 }
 
-static void try_check(const struct stx_caller *visit, const char *text, const char *words)
+static void try_check(const struct stx_caller *caller, const char *text, const char *words)
 {
     struct error err;
     struct check_spec check;
@@ -217,7 +217,7 @@ static void try_check(const struct stx_caller *visit, const char *text, const ch
             check.catalogue = json_incref(shared.catalogue);
         struct binding *binding = binding_new(&check, example_host());
         if (!binding->error)
-            try_binding(visit, binding, words);
+            try_binding(caller, binding, words);
         binding_unref(binding);
         check_spec_fini(&check);
     }
@@ -235,13 +235,13 @@ void fuzz(struct input input)
     struct error err;
     struct live_core live = live_core_start(records, NULL);
     struct stx *stx = stx_new(shared.loop, live.core, shared.files, &err);
-    const struct stx_caller visit = {stx, shared.network, SUBCLOUD, note_ending,
-                                     &(struct ending){0}};
+    const struct stx_caller caller = {stx, shared.network, SUBCLOUD, note_ending,
+                                      &(struct ending){0}};
     if (*check) {
-        try_check(&visit, check, words);
+        try_check(&caller, check, words);
     } else {
-        stx_start_probe(&visit, NULL, NULL, MINUTE_MS);
-        json_decref(await(&visit).facts);
+        stx_start_probe(&caller, NULL, NULL, MINUTE_MS);
+        json_decref(await(&caller).facts);
     }
     stx_free(stx);
     live_core_fini(&live);

@@ -4,7 +4,7 @@
 
 #include "sys/pool.h"
 
-struct errand {
+struct blocking_job {
     struct job job;
     sem_t started, released;
     bool done;
@@ -12,28 +12,28 @@ struct errand {
 
 static void wait_for_release(struct job *job)
 {
-    struct errand *errand = CONTAINER_OF(job, struct errand, job);
-    sem_post(&errand->started);
-    sem_wait(&errand->released);
+    struct blocking_job *blocking = CONTAINER_OF(job, struct blocking_job, job);
+    sem_post(&blocking->started);
+    sem_wait(&blocking->released);
 }
 
 static void note_done(struct job *job)
 {
-    CONTAINER_OF(job, struct errand, job)->done = true;
+    CONTAINER_OF(job, struct blocking_job, job)->done = true;
 }
 
-static void submit(struct pool *pool, struct errand *errand)
+static void submit(struct pool *pool, struct blocking_job *blocking)
 {
-    *errand = (struct errand){.job = {.work = wait_for_release, .done = note_done}};
-    sem_init(&errand->started, 0, 0);
-    sem_init(&errand->released, 0, 0);
-    pool_submit(pool, &errand->job);
+    *blocking = (struct blocking_job){.job = {.work = wait_for_release, .done = note_done}};
+    sem_init(&blocking->started, 0, 0);
+    sem_init(&blocking->released, 0, 0);
+    pool_submit(pool, &blocking->job);
 }
 
 static void only_a_job_that_has_not_begun_can_be_withdrawn(NO_STATE)
 {
     struct error err;
-    struct errand running, queued;
+    struct blocking_job running, queued;
     struct event_base *loop = event_base_new();
     struct pool *pool = pool_new(loop, 1, &err);
     submit(pool, &running);

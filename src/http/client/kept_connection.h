@@ -1,12 +1,12 @@
 /* One connection that is kept open between GETs that follow each other, to save a TLS handshake
  * while the address and the trust stay the same. */
-#ifndef HTTP_CLIENT_KEEPALIVE_H
-#define HTTP_CLIENT_KEEPALIVE_H
+#ifndef HTTP_CLIENT_KEPT_CONNECTION_H
+#define HTTP_CLIENT_KEPT_CONNECTION_H
 #include <openssl/types.h>
 #include <stdbool.h>
 
 /* It starts zeroed, and serves one call at a time. */
-struct http_keepalive {
+struct http_kept_connection {
     void *
         cache; /* A CURLSH of its own, which is emptied before it could hold a second connection. */
     char *address;
@@ -14,10 +14,10 @@ struct http_keepalive {
 };
 
 /* Hang up. No call may be using the connection. */
-void http_keepalive_fini(struct http_keepalive *keepalive);
+void http_kept_connection_fini(struct http_kept_connection *kept);
 
 /* The CURLSH for a transfer to `address` under `trusted`, which may be NULL. A connection to
  * another address, or one made under other trust, is closed first. */
-void *http_keepalive_cache_for(struct http_keepalive *keepalive, const char *address,
-                               X509_STORE *trusted);
+void *http_kept_connection_cache_for(struct http_kept_connection *kept, const char *address,
+                                     X509_STORE *trusted);
 #endif
