@@ -4,8 +4,8 @@
 
 struct deletion_plan {
     json_t *stored;
-    json_t
-        *deleted; /* Deleted from the catalogue. Any other patch may be the only copy, and stays. */
+    /* Deleted from the catalogue. Any other patch may be the only copy, and stays. */
+    json_t *deleted;
     json_t *goes; /* {ID: whether it is deleted}, for each patch that has been considered. */
     json_t *order;
 };

@@ -14,7 +14,7 @@
 
 /* The pause between rounds of dialling doubles up to a ceiling, and the agent never gives up. The
  * ceiling is low for as long as a restart or a reboot of the controller might take. The controller
- * counts on these values: see REDIAL_SOON_MS, REDIAL_LATE_MS and CONTEST_QUIET_MS. */
+ * counts on these values: see REDIAL_SOON_MS, REDIAL_LATE_MS and DUPLICATE_QUIET_MS. */
 #define RETRY_FIRST_MS SECOND_MS
 #define RETRY_SOON_MAX_MS (10 * SECOND_MS)
 #define RETRY_SOON_FOR_MS (5 * MINUTE_MS)

@@ -55,8 +55,8 @@ struct cert_renewals {
     struct digest signer;
     uint64_t roots_hash;
 
-    json_t
-        *returned; /* The keys whose return with an invalid certificate has lately been recorded. */
+    /* The keys whose return with an invalid certificate has lately been recorded. */
+    json_t *returned;
     int64_t returned_until_ms;
     struct log_limit log;
 };

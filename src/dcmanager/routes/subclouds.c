@@ -190,8 +190,8 @@ static const struct field add_keys[] = {
     {.name = "cloud_init_config", .type = FIELD_ANY, .check = refuse_install},
     {.name = "bootstrap_values", .flags = FIELD_REQUIRED, .max = DC_VALUES_BYTES_MAX},
     {.name = "bootstrap-address", .flags = FIELD_REQUIRED},
-    {.name = "sysadmin_password"}, /* The CLI always sends it. It is for SSH, which Muster never
-                                      uses. */
+    /* The CLI always sends the password. It is for SSH, which Muster never uses. */
+    {.name = "sysadmin_password"},
     {.name = "name"},
     {.name = "group_id"},
     {.name = "release", .max = DC_LINE_BYTES_MAX},

@@ -7,8 +7,8 @@
 
 /* It starts zeroed, and serves one call at a time. */
 struct http_kept_connection {
-    void *
-        cache; /* A CURLSH of its own, which is emptied before it could hold a second connection. */
+    /* A CURLSH of its own, which is emptied before it could hold a second connection. */
+    void *cache;
     char *address;
     X509_STORE *trusted;
 };

@@ -18,8 +18,8 @@ struct http_destination {
     char *url;         /* For libcurl. Its host is the name to verify. */
     char *address;     /* The HOST:PORT to connect to. */
     bool needs_lookup; /* That host is a name, and not an IP address. */
-    char *
-        host_header; /* NULL, unless the host in `url` is a server name in place of the real one. */
+    /* NULL, unless the host in `url` is a server name in place of the real one. */
+    char *host_header;
 };
 
 /* `server_name` is NULL, or the name to ask for and verify in place of the URL's host. Call

@@ -7,9 +7,9 @@
 
 /* {0} is ready for use. */
 struct clock_watch {
-    int64_t
-        told_offset_ms; /* The wall clock less the monotonic one, when the time was last told. */
-    bool is_off;        /* The log has been warned. */
+    /* The wall clock less the monotonic one, when the time was last told. */
+    int64_t told_offset_ms;
+    bool is_off; /* The log has been warned. */
 };
 
 /* Put the time into a message that is about to be sent. */

@@ -7,7 +7,7 @@
  *   unit      {"read": the digest of the unit's files when systemd last had them as they were,
  *              "awaits_reload": whether it did not at the last look}
  *   run_unit  that digest for the process; null if systemd may have had files that we never saw
- * `loaded` is settled from `seen` at the first examine_file of a process. From then on only content
+ * `loaded` is settled from `seen` at the first sight of a process. From then on only content
  * counts, so neither a rewrite, nor a reversal, nor the wall clock can mislead. */
 #include "probes/service/files.h"
 
@@ -157,8 +157,7 @@ static json_t *member_object(json_t *record, const char *key)
     return json_object_get(record, key);
 }
 
-/* The digest of the unit that a process was started from, at our first examine_file of it; or NULL.
- */
+/* The digest of the unit that a process was started from, at our first sight of it; or NULL. */
 static const char *unit_at_start(const struct files_review *review, json_t *unit,
                                  const char *present)
 {

@@ -18,8 +18,8 @@ struct issuer {
 int issuer_read(struct issuer *issuer, const char *secret, struct error *err);
 void issuer_fini(struct issuer *issuer);
 
-/* The PEM of all that connections to a polled subcloud (core/poll.h) trust: its `ca`, and its
- * issuer's root. NULL stands for the system's CAs. To be freed. */
+/* The PEM of all that connections to a polled subcloud (core/health/poll.h) trust: its `ca`, and
+ * its issuer's root. NULL stands for the system's CAs. To be freed. */
 char *issuer_trust_pem(json_t *settings);
 
 /* The common name that StarlingX gives the intermediate of this region or subcloud. To be freed. */

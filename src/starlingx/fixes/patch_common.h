@@ -32,8 +32,8 @@ void patch_fix_write(struct stx_op *op, enum patch_fix_stage stage, const char *
 /* Whether `verb` was the last thing that the subcloud agreed to do, and to this patch. */
 bool patch_fix_last_wrote(const struct stx_op *op, const char *verb, const char *id);
 
-/* For the reply to ALARMS_PATH: the alarm at which VIM would stop, given the ids of those that it
- * passes over for this type of strategy. Borrowed, or NULL. */
+/* For the reply to fm_list_alarms(): the alarm at which VIM would stop, given the ids of those that
+ * it passes over for this type of strategy. Borrowed, or NULL. */
 json_t *patch_fix_find_alarm(const struct stx_op *op, const char *const *passed_over);
 void patch_fix_fail_for_alarm(struct stx_op *op, json_t *alarm);
 #endif
