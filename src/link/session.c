@@ -478,7 +478,8 @@ void session_set_state_problem(struct session *session, const char *problem)
         return;
     if (problem)
         session_report(&session->config, true, "%s; will keep trying", problem);
-    own_certificate_announce_change(&session->certificate, session->channel);
+    if (session->state == SESSION_ONLINE)
+        own_certificate_announce_change(&session->certificate, session->channel);
 }
 
 int64_t session_download_rate(const struct session *session)

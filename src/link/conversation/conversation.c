@@ -1,5 +1,6 @@
 #include "link/conversation/conversation.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -11,7 +12,12 @@
 #define DEFAULT_PERIOD_MS SECOND_MS
 #define DEFAULT_LINK_TIMEOUT_MS (30 * SECOND_MS)
 
-enum conversation_state { CONVERSATION_JOINING, CONVERSATION_GREETING, CONVERSATION_ONLINE };
+enum conversation_state {
+    CONVERSATION_CLOSED,
+    CONVERSATION_JOINING,
+    CONVERSATION_GREETING,
+    CONVERSATION_ONLINE,
+};
 
 struct conversation {
     const struct session_config *config;
@@ -107,6 +113,7 @@ void conversation_go_online(struct conversation *conversation)
 void conversation_close(struct conversation *conversation)
 {
     conversation->channel = NULL;
+    conversation->state = CONVERSATION_CLOSED;
     conversation->dismissed = false;
     fix_delay_fini(&conversation->fix_delay);
     probe_requests_forget_all(conversation->probes);
@@ -387,6 +394,7 @@ static const struct message_handler *const handlers_by_state[] = {
 int conversation_hear(struct conversation *conversation, const struct frame *frame,
                       struct conversation_outcome *outcome, struct error *err)
 {
+    assert(conversation->state != CONVERSATION_CLOSED);
     *outcome = (struct conversation_outcome){.type = OUTCOME_NONE};
     if (frame->type == FRAME_CHUNK && conversation->state == CONVERSATION_ONLINE)
         return on_chunk(conversation, frame, err);

@@ -51,7 +51,8 @@ void conversation_go_online(struct conversation *conversation);
 /* Forget all that belonged to the connection. Harmless if the conversation is not open. */
 void conversation_close(struct conversation *conversation);
 
-/* Act on one frame, and fill in *outcome. After a failure the connection is over. */
+/* Act on one frame of an open conversation, and fill in *outcome. After a failure the connection is
+ * over. */
 int conversation_hear(struct conversation *conversation, const struct frame *frame,
                       struct conversation_outcome *outcome, struct error *err);
 
