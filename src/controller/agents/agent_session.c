@@ -50,8 +50,9 @@ static void admit(const struct agent_session_config *config, struct connection *
     session->addresses = address_list_subscribe(config->address_list, connection, hello);
 }
 
-void agent_session_free(struct agent_session *session)
+void agent_session_free(void *context)
 {
+    struct agent_session *session = context;
     address_list_unsubscribe(session->addresses);
     fix_requests_free(session->fix_requests);
     fix_sender_free(session->fix_sender);
@@ -206,20 +207,21 @@ static const struct message_handler handlers[] = {
     {0},
 };
 
-int agent_session_take_message(struct agent_session *session, const struct frame *frame,
-                               struct error *err)
+int agent_session_take_message(void *context, const struct frame *frame, struct error *err)
 {
+    struct agent_session *session = context;
     return message_meter_dispatch(&session->meter, handlers, frame, session, err);
 }
 
-void agent_session_take_pulse(struct agent_session *session, uint64_t counter)
+void agent_session_take_pulse(void *context, uint64_t counter)
 {
+    struct agent_session *session = context;
     link_pulse(session->core, session->link_id, counter, clock_now());
 }
 
-int64_t agent_session_take_traffic(struct agent_session *session,
-                                   const struct channel_traffic *traffic)
+int64_t agent_session_take_traffic(void *context, const struct channel_traffic *traffic)
 {
+    struct agent_session *session = context;
     struct instant now = clock_now();
     const struct link_traffic carried = {.bytes = traffic->bytes,
                                          .frames = traffic->frames,
@@ -230,8 +232,9 @@ int64_t agent_session_take_traffic(struct agent_session *session,
     return link_carried(session->core, session->link_id, &carried, now);
 }
 
-void agent_session_fail(struct agent_session *session, const struct error *why)
+void agent_session_fail(void *context, const struct error *why)
 {
+    struct agent_session *session = context;
     link_failed(session->core, session->link_id, why->text, clock_now());
 }
 

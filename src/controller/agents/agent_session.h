@@ -7,6 +7,8 @@
 #include "controller/agents/fix_requests.h"
 #include "controller/pulses/pulse_keys.h"
 
+struct agent_session;
+
 /* What all sessions use. All is borrowed, and must outlast them. */
 struct agent_session_config {
     struct core *core;
@@ -22,15 +24,13 @@ struct agent_session_config {
  * longer valid gets another and is dismissed instead. On failure the caller refuses the agent. */
 int agent_session_open(const struct agent_session_config *config, struct connection *connection,
                        const json_t *message, struct error *err);
-void agent_session_free(struct agent_session *session);
 
-/* What the connection reports, as in struct connection_handler. */
-int agent_session_take_message(struct agent_session *session, const struct frame *frame,
-                               struct error *err);
-void agent_session_take_pulse(struct agent_session *session, uint64_t counter);
-int64_t agent_session_take_traffic(struct agent_session *session,
-                                   const struct channel_traffic *traffic);
-void agent_session_fail(struct agent_session *session, const struct error *why);
+/* What the connection reports, as in struct connection_handler. `context` is the session. */
+int agent_session_take_message(void *context, const struct frame *frame, struct error *err);
+void agent_session_take_pulse(void *context, uint64_t counter);
+int64_t agent_session_take_traffic(void *context, const struct channel_traffic *traffic);
+void agent_session_fail(void *context, const struct error *why);
+void agent_session_free(void *context);
 
 /* Carry out an action that is addressed to this agent's link. */
 void agent_session_act(struct agent_session *session, const struct action *action);

@@ -103,7 +103,7 @@ void agents_act(struct agents *agents, const struct action *action)
 {
     const struct connection *connection = connections_find(agents->connections, action->link);
     if (connection && connection_is_admitted(connection))
-        agent_session_act(connection_session(connection), action);
+        agent_session_act(connection_context(connection), action);
 }
 
 int agents_renew_server_certificate(struct agents *agents, struct error *err)
@@ -127,7 +127,7 @@ const char *agents_rotation_blocker(const struct agents *agents, const struct ho
     if (!connection)
         return rotation_blocker(agents->core, host, NULL);
     struct agent_trust progress =
-        cert_renewal_progress(agent_session_renewal(connection_session(connection)));
+        cert_renewal_progress(agent_session_renewal(connection_context(connection)));
     return rotation_blocker(agents->core, host, &progress);
 }
 

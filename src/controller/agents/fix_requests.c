@@ -25,7 +25,10 @@ struct fix_requests {
     struct digest signed_fix; /* Of the id of the last fix that was given a certificate. */
 };
 
-/* One chunk, on its way from the disk. */
+/* One chunk, on its way from the disk. Other late answers keep their connection's id, but a read
+ * must come back to `requests` to be counted off, and an id leads there only through the agent's
+ * session, which is built on this file. So `requests` lists its reads, and clears their pointers
+ * when it is freed. */
 struct chunk_read {
     struct job job;
     struct fix_requests *requests; /* NULL once the connection is gone. */

@@ -35,7 +35,7 @@ struct connection {
     enum connection_state state;
     char *address;
     struct channel *channel;
-    struct agent_session *session;
+    void *context;       /* The handler's, once the connection is admitted. */
     struct event *timer; /* Its deadline or, once it is admitted, the end of a pause in reading. */
     struct list unadmitted_link;
     int64_t unadmitted_since_ms;
@@ -111,9 +111,9 @@ void connection_await_join(struct connection *connection)
     enter(connection, CONNECTION_JOINING);
 }
 
-void connection_admit(struct connection *connection, struct agent_session *session)
+void connection_admit(struct connection *connection, void *context)
 {
-    connection->session = session;
+    connection->context = context;
     enter(connection, CONNECTION_ADMITTED);
 }
 
@@ -147,8 +147,8 @@ void connection_refuse(struct connection *connection, struct log_limit *log, con
 static void connection_free(struct connection *connection)
 {
     struct connections *owner = connection->owner;
-    if (connection->session)
-        owner->handler->freed(connection->session);
+    if (connection->context)
+        owner->handler->freed(connection->context);
     HASH_DEL(owner->by_id, connection);
     set_unadmitted(connection, false);
     batch_reader_remove(owner->reader, channel_socket(connection->channel));
@@ -189,7 +189,7 @@ static void fail(struct connection *connection, const struct error *why)
 {
     struct connections *owner = connection->owner;
     if (connection->state == CONNECTION_ADMITTED)
-        owner->handler->failed(connection->session, why);
+        owner->handler->failed(connection->context, why);
     if (connection->state == CONNECTION_HANDSHAKING)
         log_refusal(connection, &owner->handshake_log, "a handshake", why);
 
@@ -204,7 +204,7 @@ static int take_pulse(struct connection *connection, const struct frame *frame, 
     struct pulse pulse;
     if (pulse_read(frame, &pulse, err) < 0)
         return -1;
-    connection->owner->handler->pulse(connection->session, pulse.counter);
+    connection->owner->handler->pulse(connection->context, pulse.counter);
     if (pulse.wants_echo)
         channel_send_pulse(connection->channel, FRAME_ECHO,
                            (struct pulse){.counter = pulse.counter});
@@ -218,7 +218,7 @@ static int take_frame(struct connection *connection, const struct frame *frame, 
     if (connection->state == CONNECTION_INTRODUCING && frame->type == FRAME_MESSAGE)
         return owner->handler->introduction(owner->context, connection, frame, err);
     if (connection->state == CONNECTION_ADMITTED && frame->type == FRAME_MESSAGE)
-        return owner->handler->message(connection->session, frame, err);
+        return owner->handler->message(connection->context, frame, err);
     if (connection->state == CONNECTION_ADMITTED && frame->type == FRAME_PULSE)
         return take_pulse(connection, frame, err);
     return 0;
@@ -262,7 +262,7 @@ static void report_traffic(struct connection *connection)
     struct channel_traffic traffic = channel_take_traffic(connection->channel);
     if (traffic.is_bulk)
         echo_unasked(connection);
-    int64_t pause_ms = connection->owner->handler->traffic(connection->session, &traffic);
+    int64_t pause_ms = connection->owner->handler->traffic(connection->context, &traffic);
     if (pause_ms != 0)
         pause_reading(connection, pause_ms);
 }
@@ -326,9 +326,9 @@ bool connection_is_admitted(const struct connection *connection)
     return connection->state == CONNECTION_ADMITTED;
 }
 
-struct agent_session *connection_session(const struct connection *connection)
+void *connection_context(const struct connection *connection)
 {
-    return connection->session;
+    return connection->context;
 }
 
 bool connection_send(struct connection *connection, json_t *message)

@@ -9,7 +9,6 @@
 #include "link/transport/channel.h"
 
 struct connection;
-struct agent_session; /* The handler's own state for an admitted connection. */
 
 /* No function here frees a connection while its handler is being called. Where a handler fails, the
  * connection ends: with a goodbye for ERROR_INVALID, and else at once. */
@@ -19,18 +18,18 @@ struct connection_handler {
     int (*introduction)(void *context, struct connection *connection, const struct frame *frame,
                         struct error *err);
 
-    /* The rest are for admitted connections, and take the `session` of connection_admit(). */
-    int (*message)(struct agent_session *session, const struct frame *frame, struct error *err);
-    void (*pulse)(struct agent_session *session, uint64_t counter);
+    /* The rest are for admitted connections, and take the `context` of connection_admit(). */
+    int (*message)(void *context, const struct frame *frame, struct error *err);
+    void (*pulse)(void *context, uint64_t counter);
 
     /* A read is over. Returns how long to leave the connection unread, which is usually 0. */
-    int64_t (*traffic)(struct agent_session *session, const struct channel_traffic *traffic);
+    int64_t (*traffic)(void *context, const struct channel_traffic *traffic);
 
     /* The connection has broken, or the agent has broken the protocol. */
-    void (*failed)(struct agent_session *session, const struct error *why);
+    void (*failed)(void *context, const struct error *why);
 
     /* The connection is being freed, for whatever reason. This is the last call. */
-    void (*freed)(struct agent_session *session);
+    void (*freed)(void *context);
 };
 
 /* All of a controller's connections. Takes over `tls`, also if it fails, and borrows the rest. */
@@ -71,11 +70,11 @@ void connection_await_join(struct connection *connection);
 bool connection_awaits_join(const struct connection *connection);
 
 /* Let the agent in. The connection has no deadline from now on: the core ends a silent link. */
-void connection_admit(struct connection *connection, struct agent_session *session);
+void connection_admit(struct connection *connection, void *context);
 bool connection_is_admitted(const struct connection *connection);
 
-/* NULL if the connection has never been admitted. */
-struct agent_session *connection_session(const struct connection *connection);
+/* As given to connection_admit(), or NULL if the connection has never been admitted. */
+void *connection_context(const struct connection *connection);
 
 /* Three ways to close: after what is queued; after a goodbye as well; and with a line in the log
  * too, which says that `what` was refused. The connection is freed later, from the loop. */
