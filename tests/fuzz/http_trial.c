@@ -70,8 +70,9 @@ static void on_request(void *context, struct http_exchange *exchange)
 static void settle(struct http_daemon *daemon, int client)
 {
     char reply[4096];
-    while (http_daemon_run(daemon) || read(client, reply, sizeof(reply)) > 0)
-        continue;
+    do
+        http_daemon_run(daemon);
+    while (http_daemon_has_work(daemon) || read(client, reply, sizeof(reply)) > 0);
 }
 
 /* Returns the client's end. */

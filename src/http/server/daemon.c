@@ -42,10 +42,14 @@ static bool run_once(struct http_daemon *daemon)
 
 /* libmicrohttpd reads a request in one run and sends its reply in the next. On a busy loop, a reply
  * that is ready should not wait a whole turn for that. */
-bool http_daemon_run(struct http_daemon *daemon)
+void http_daemon_run(struct http_daemon *daemon)
 {
     if (run_once(daemon))
         run_once(daemon);
+}
+
+bool http_daemon_has_work(struct http_daemon *daemon)
+{
     MHD_UNSIGNED_LONG_LONG timeout_ms;
     return MHD_get_timeout(daemon->mhd, &timeout_ms) == MHD_YES && timeout_ms == 0;
 }

@@ -18,8 +18,11 @@ void http_daemon_free(struct http_daemon *daemon);
 bool http_daemon_serve(struct http_daemon *daemon, int fd, const struct sockaddr *peer,
                        socklen_t length);
 
-/* Do the work that is ready, without waiting for the loop. Returns whether more is ready. */
-bool http_daemon_run(struct http_daemon *daemon);
+/* Do the work that is ready, without waiting for the loop. */
+void http_daemon_run(struct http_daemon *daemon);
+
+/* Whether another run has work to do at once. It is for a caller whose loop does not turn. */
+bool http_daemon_has_work(struct http_daemon *daemon);
 
 struct http_connections *http_daemon_connections(struct http_daemon *daemon);
 #endif
