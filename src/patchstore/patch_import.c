@@ -8,15 +8,6 @@
 #include "patching/patch_progress.h"
 #include "sys/pool.h"
 
-/* Each import keeps its drafts on disk while it waits for the one thread that checks them. A
- * further one is refused, to be tried again. */
-#define IMPORTS_MAX 4
-
-#define NO_KEY                                                                                 \
-    "no key is trusted to sign patches. Make one with `openssl genrsa -out signing.pem 3072` " \
-    "and `openssl pkey -in signing.pem -pubout -out signing.pub`, start musterd with "         \
-    "--patch-key signing.pub, and sign with `muster patch build --key signing.pem`"
-
 struct patch_import {
     struct patch_store *store;
     struct patch_import_owner owner;
@@ -63,7 +54,7 @@ static void release_files(struct patch_import *import)
 static void finish(struct job *job)
 {
     struct patch_import *import = CONTAINER_OF(job, struct patch_import, job);
-    import->store->imports--;
+    patch_store_end_import(import->store);
     if (import->pauses_removals)
         release_files(import);
     import->owner.done(import->owner.context, import->failed ? NULL : import->report,
@@ -87,10 +78,8 @@ static void submit(struct patch_import *import, void (*work)(struct job *),
                    void (*done)(struct job *))
 {
     import->job = (struct job){.work = work, .done = done};
-    if (!import->store->stopping) {
-        pool_submit(import->store->pool, &import->job);
+    if (patch_store_submit(import->store, &import->job))
         return;
-    }
     discard(&import->job);
     import->failed = check_ready(import) < 0;
     finish(&import->job);
@@ -119,9 +108,10 @@ static void written(struct write *write, const struct error *err)
 static void commit(struct job *job)
 {
     struct patch_import *import = CONTAINER_OF(job, struct patch_import, job);
+    struct core *core = patch_store_core(import->store);
     import->write = (struct write){.user = import->user, .plan = plan, .done = written};
     import->failed = import->failed || check_ready(import) < 0 ||
-                     writer_submit(import->store->core, &import->write, &import->err) < 0;
+                     writer_submit(core, &import->write, &import->err) < 0;
     if (import->failed)
         finish(job);
 }
@@ -169,7 +159,7 @@ static json_t *copy_known_hashes(json_t *catalogue, json_t *items)
 static void checked(struct job *job)
 {
     struct patch_import *import = CONTAINER_OF(job, struct patch_import, job);
-    const struct core *core = import->store->core;
+    const struct core *core = patch_store_core(import->store);
     if (import->failed || !import->owner.still_wants(import->owner.context) ||
         plan(&import->write, core, NULL, &import->err) < 0) {
         import->failed = true;
@@ -188,7 +178,7 @@ static void checked(struct job *job)
 static int check_one(struct patch_import *import, size_t i, struct error *err)
 {
     const struct file_draft *draft = import->drafts[i];
-    json_t *item = patch_file_check(file_draft_fd(draft), import->store->keys, err);
+    json_t *item = patch_file_check(file_draft_fd(draft), patch_store_keys(import->store), err);
     if (!item && import->count > 1)
         error_prefix(err, "nothing was uploaded, because of %.200s",
                      json_string_value(json_array_get(import->names, i)));
@@ -209,17 +199,8 @@ static void check(struct job *job)
 struct patch_import *patch_import_new(struct patch_store *store, const char *user,
                                       const struct patch_import_owner *owner, struct error *err)
 {
-    if (store->keys->count == 0) {
-        error_as(err, ERROR_CONFLICT, NO_KEY);
+    if (patch_store_begin_import(store, err) < 0)
         return NULL;
-    }
-    if (store->imports == IMPORTS_MAX) {
-        error_as(err, ERROR_UNAVAILABLE,
-                 "%d patches are being uploaded already; try again when one has ended",
-                 IMPORTS_MAX);
-        return NULL;
-    }
-    store->imports++;
     struct patch_import *import = NEW(struct patch_import);
     *import = (struct patch_import){
         .store = store, .owner = *owner, .user = xstrdup(user), .items = json_array()};
@@ -238,6 +219,6 @@ void patch_import_run(struct patch_import *import, struct file_draft *const *dra
 
 void patch_import_cancel(struct patch_import *import)
 {
-    import->store->imports--;
+    patch_store_end_import(import->store);
     import_free(import);
 }

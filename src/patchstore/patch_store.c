@@ -2,8 +2,29 @@
 
 #include <stdlib.h>
 
-#include "sys/file_store.h"
-#include "sys/pool.h"
+#include "patchfile/patch_file.h"
+
+/* Each import keeps its drafts on disk while it waits for the one thread that checks them. A
+ * further one is refused, to be tried again. */
+#define IMPORTS_MAX 4
+
+#define NO_KEY                                                                                 \
+    "no key is trusted to sign patches. Make one with `openssl genrsa -out signing.pem 3072` " \
+    "and `openssl pkey -in signing.pem -pubout -out signing.pub`, start musterd with "         \
+    "--patch-key signing.pub, and sign with `muster patch build --key signing.pem`"
+
+struct patch_store {
+    /* Borrowed. */
+    struct core *core;
+    struct file_store *files;
+    struct pool *pool;
+    const struct patch_keys *keys;
+
+    size_t imports;   /* How many are under way. */
+    size_t pauses;    /* How many callers keep files from being removed. */
+    json_t *released; /* The hashes of the files that wait to be removed, or NULL. */
+    bool stopping;    /* The pool may be gone. */
+};
 
 struct patch_removal {
     struct job job;
@@ -64,6 +85,41 @@ void patch_store_resume_removals(struct patch_store *store)
 {
     store->pauses--;
     patch_store_release(store, NULL);
+}
+
+struct core *patch_store_core(const struct patch_store *store)
+{
+    return store->core;
+}
+
+const struct patch_keys *patch_store_keys(const struct patch_store *store)
+{
+    return store->keys;
+}
+
+int patch_store_begin_import(struct patch_store *store, struct error *err)
+{
+    if (store->keys->count == 0)
+        return error_as(err, ERROR_CONFLICT, NO_KEY);
+    if (store->imports == IMPORTS_MAX)
+        return error_as(err, ERROR_UNAVAILABLE,
+                        "%d patches are being uploaded already; try again when one has ended",
+                        IMPORTS_MAX);
+    store->imports++;
+    return 0;
+}
+
+void patch_store_end_import(struct patch_store *store)
+{
+    store->imports--;
+}
+
+bool patch_store_submit(struct patch_store *store, struct job *job)
+{
+    if (store->stopping)
+        return false;
+    pool_submit(store->pool, job);
+    return true;
 }
 
 struct patch_store *patch_store_new(struct core *core, struct file_store *files, struct pool *pool,

@@ -6,26 +6,29 @@
 #ifndef PATCHSTORE_PATCH_STORE_H
 #define PATCHSTORE_PATCH_STORE_H
 #include "core/core.h"
+#include "sys/file_store.h"
+#include "sys/pool.h"
 
-struct patch_store {
-    /* Borrowed. */
-    struct core *core;
-    struct file_store *files;
-    struct pool *pool;
-    const struct patch_keys *keys;
+struct patch_keys;
 
-    size_t imports;   /* How many are under way. */
-    size_t pauses;    /* How many callers keep files from being removed. */
-    json_t *released; /* The hashes of the files that wait to be removed, or NULL. */
-    bool stopping;    /* The pool may be gone. */
-};
-
+/* Borrows its arguments. */
 struct patch_store *patch_store_new(struct core *core, struct file_store *files, struct pool *pool,
                                     const struct patch_keys *keys);
 
 /* Start no more work on the pool. The file store's own collection later takes what is left over. */
 void patch_store_stop(struct patch_store *store);
 void patch_store_free(struct patch_store *store); /* Its imports must have ended. */
+
+struct core *patch_store_core(const struct patch_store *store);
+const struct patch_keys *patch_store_keys(const struct patch_store *store); /* On any thread. */
+
+/* Count an import as under way until its end. Fails if no key is trusted to sign patches, or if too
+ * many imports are under way. */
+int patch_store_begin_import(struct patch_store *store, struct error *err);
+void patch_store_end_import(struct patch_store *store);
+
+/* Give the job to the store's pool. Once the store is stopped, returns false instead. */
+bool patch_store_submit(struct patch_store *store, struct job *job);
 
 /* Soon remove the files with these hashes (an array, or NULL), unless a record still names them. */
 void patch_store_release(struct patch_store *store, json_t *hashes);
