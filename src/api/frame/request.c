@@ -34,8 +34,8 @@ static void free_documents(struct job *job)
     struct request *request = CONTAINER_OF(job, struct request, job);
     buf_fini(&request->text);
     json_decref(request->body);
-    if (request->file)
-        fleet_file_free(request->file);
+    if (request->prepared)
+        request->prepared_free(request->prepared);
 }
 
 static void free_rest(struct job *job)
@@ -123,6 +123,13 @@ void *request_keep(struct request *request, void *progress, void (*progress_free
 {
     request->progress_free = progress_free;
     return request->progress = progress;
+}
+
+void request_keep_prepared(struct request *request, void *prepared,
+                           void (*prepared_free)(void *prepared))
+{
+    request->prepared = prepared;
+    request->prepared_free = prepared_free;
 }
 
 struct digest request_make_secret(struct request *request)

@@ -25,14 +25,15 @@ struct request {
     json_t *body;
 
     /* What one step leaves for the next. */
-    struct fleet_file *file;
     json_t *report;
     char *secret;
 
     void *progress; /* See request_keep(). */
+    void *prepared; /* See request_keep_prepared(). */
 
     /* For request.c and slice.c alone. */
     void (*progress_free)(void *progress);
+    void (*prepared_free)(void *prepared);
     struct {
         struct list link; /* In api.unfinished. */
         struct buf out;
@@ -57,6 +58,11 @@ void request_start(struct api *api, struct http_exchange *exchange, const struct
 /* For a step that goes on over several turns, such as a stream: keep `progress` as
  * request->progress until the request ends. Returns it. */
 void *request_keep(struct request *request, void *progress, void (*progress_free)(void *progress));
+
+/* For the prepare step: keep what it made of the body as request->prepared. That may be as large as
+ * the body, so it is freed with the body, which for a large one is on the pool. */
+void request_keep_prepared(struct request *request, void *prepared,
+                           void (*prepared_free)(void *prepared));
 
 /* Make request->secret, a token for the reply to show once. Returns the hash to keep of it. */
 struct digest request_make_secret(struct request *request);

@@ -25,15 +25,21 @@ static int claim_sources(struct file_store *files, const struct entry *check, st
     return 0;
 }
 
+static void free_file(void *file)
+{
+    fleet_file_free(file);
+}
+
 static int read_file(struct request *request, struct error *err)
 {
-    request->file = fleet_file_read(request->body, err);
+    struct fleet_file *file = fleet_file_read(request->body, err);
     json_hold(&request->body, NULL);
-    if (!request->file)
+    if (!file)
         return -1;
+    request_keep_prepared(request, file, free_file);
     if (json_get_flag(request->query, "dry_run"))
         return 0;
-    INDEX_FOREACH(const struct entry, check, &request->file->sections[SECTION_CHECKS].entries) {
+    INDEX_FOREACH(const struct entry, check, &file->sections[SECTION_CHECKS].entries) {
         if (claim_sources(request->api->files, check, err) < 0)
             return -1;
     }
@@ -61,8 +67,8 @@ static int plan_file(struct request *request, const struct core *core, struct ch
 {
     bool dry_run = json_get_flag(request->query, "dry_run");
     struct change discarded = {.now = change->now}, *planned = dry_run ? &discarded : change;
-    int rc = plan_fleet_file(core, request->file, json_get_flag(request->query, "prune"), planned,
-                             &request->report, err);
+    int rc = plan_fleet_file(core, request->prepared, json_get_flag(request->query, "prune"),
+                             planned, &request->report, err);
     if (rc == 0) {
         struct apply_analysis *analysis = NEW(struct apply_analysis);
         analysis->clashes = clash_search_new(core_fleet(core), &planned->batch);
