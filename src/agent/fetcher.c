@@ -120,7 +120,7 @@ static void worked(struct job *job)
 
 void fetcher_start(struct fetcher *fetcher, json_t *files, int64_t deadline_ms)
 {
-    json_hold(&fetcher->files, files);
+    json_set_ref(&fetcher->files, files);
     fetcher->position = 0;
     fetcher->deadline_ms = deadline_ms;
     fetcher->window = WINDOW_BYTES_FIRST;
@@ -188,7 +188,7 @@ struct fetcher *fetcher_new(const struct fetcher_config *config)
 void fetcher_stop(struct fetcher *fetcher)
 {
     enter(fetcher, FETCHER_IDLE, NEVER);
-    json_hold(&fetcher->files, NULL);
+    json_set_ref(&fetcher->files, NULL);
 }
 
 void fetcher_free(struct fetcher *fetcher)

@@ -85,8 +85,8 @@ static void on_outcome_noted(void *context, json_t *entry, const struct error *e
     if (err)
         log_limited(&fixer->warnings, clock_mono_ms(), "%s", err->text);
     if (text_equal(current_id(fixer), json_get_text(entry, "id"))) {
-        json_hold(&fixer->request, NULL);
-        json_hold(&fixer->reply, NULL);
+        json_set_ref(&fixer->request, NULL);
+        json_set_ref(&fixer->reply, NULL);
         xstrset(&fixer->problem, NULL);
     }
     answer(fixer, entry);
@@ -120,7 +120,7 @@ static void on_said(void *context, json_t *message)
     if (fixer->csr)
         ask_to_sign(fixer);
     else
-        json_hold(&fixer->reply, message);
+        json_set_ref(&fixer->reply, message);
 }
 
 /* The lock is held for as long as a fix's worker lives. It is taken here, so that there is no

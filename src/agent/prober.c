@@ -87,7 +87,7 @@ static void drop_request(struct watched_check *check)
     }
     evtimer_del(check->deadline);
     list_remove(&check->in_waiting);
-    json_hold(&check->input, NULL);
+    json_set_ref(&check->input, NULL);
 }
 
 /* The callback may forget the check, so nothing may use it after this. */
@@ -213,7 +213,7 @@ static void start_job(struct watched_check *check)
     json_t *request = make_request(check);
     job->worker = worker_start(&config, request, &err);
     json_decref(request);
-    json_hold(&check->input, NULL);
+    json_set_ref(&check->input, NULL);
     free(program);
 
     if (!job->worker) {

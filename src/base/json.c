@@ -100,7 +100,7 @@ void json_put_flag(json_t *object, const char *key, bool value)
     json_put(object, key, json_boolean(value));
 }
 
-void json_hold(json_t **slot, json_t *value)
+void json_set_ref(json_t **slot, json_t *value)
 {
     json_incref(value);
     json_decref(*slot);

@@ -34,7 +34,7 @@ void json_put_int(json_t *object, const char *key, int64_t value);
 void json_put_flag(json_t *object, const char *key, bool value);
 
 /* Drop the reference in *slot, and put a new reference to `value` (or NULL) there. */
-void json_hold(json_t **slot, json_t *value);
+void json_set_ref(json_t **slot, json_t *value);
 
 /* Parse strictly: a repeated key is an error. */
 json_t *json_parse(const char *text, size_t length, struct error *err);

@@ -52,7 +52,7 @@ static int check_pointer(json_t **value, struct error *err)
     json_t *pointer = written[0] == '#' ? read_fragment(written) : json_incref(*value);
     int rc = 0;
     if (is_pointer(json_string_value(pointer)))
-        json_hold(value, pointer);
+        json_set_ref(value, pointer);
     else
         rc =
             error_invalid(err, "\"%.200s\" is not a JSON pointer, such as /items/0/state", written);

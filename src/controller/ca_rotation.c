@@ -109,7 +109,7 @@ static void report(struct ca_rotation *rotation, const struct error *err)
 static void step_done(struct write *write, const struct error *err)
 {
     struct ca_rotation *rotation = CONTAINER_OF(write, struct ca_rotation, step);
-    json_hold(&rotation->step_from, NULL);
+    json_set_ref(&rotation->step_from, NULL);
     report(rotation, err);
     if (!rotation->stopped)
         tick_in(rotation, err ? RETRY_MS : ROTATING_TICK_MS);
@@ -163,7 +163,7 @@ static int advance(struct ca_rotation *rotation, struct error *err)
     rotation->step = (struct write){.plan = plan_step, .done = step_done};
     if (writer_submit(rotation->config.core, &rotation->step, err) < 0)
         return -1;
-    json_hold(&rotation->step_from, roots->record);
+    json_set_ref(&rotation->step_from, roots->record);
     return 0;
 }
 

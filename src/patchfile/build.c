@@ -44,7 +44,7 @@ static json_t *read_description(const char *folder, struct error *err)
     json_t *item = file ? schema_read(yaml_file_root(file), fields, NULL, err) : NULL;
     if (item && name_check("patch", json_get_text(item, "id"), err) < 0) {
         error_within(err, "id");
-        json_hold(&item, NULL);
+        json_set_ref(&item, NULL);
     }
     if (file && !item)
         yaml_file_blame(file, err);
@@ -285,7 +285,7 @@ static json_t *assemble(struct build *build, const char *output, struct error *e
         checked = patch_file_check(fd, &(struct patch_keys){&build->key, 1}, err);
     if (checked && (fchmod(fd, 0644) < 0 || fsync(fd) < 0 || rename(draft, output) < 0)) {
         error_from_errno(err, errno, "cannot write %s", output);
-        json_hold(&checked, NULL);
+        json_set_ref(&checked, NULL);
     }
     if (!checked && draft)
         unlink(draft);

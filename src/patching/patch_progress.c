@@ -84,7 +84,7 @@ void patch_progress_init(struct patch_progress *progress, const struct fleet *fl
 
 void patch_progress_fini(struct patch_progress *progress)
 {
-    json_hold(&progress->lagging, NULL);
+    json_set_ref(&progress->lagging, NULL);
 }
 
 const char *patch_state(const struct patch_progress *progress, const char *id, json_t *item)

@@ -90,7 +90,7 @@ static int plan(struct write *write, const struct core *core, struct change *cha
 {
     struct patch_import *import = CONTAINER_OF(write, struct patch_import, write);
     struct patch_change asked = {.verb = PATCH_UPLOAD, .items = import->items, .dry_run = !change};
-    json_hold(&import->report, NULL);
+    json_set_ref(&import->report, NULL);
     return plan_patch_change(core, &asked, change, &import->report, err);
 }
 

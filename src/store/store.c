@@ -154,7 +154,7 @@ enum commit_outcome store_commit(struct store *store, const struct batch *batch,
 static int keep_body(void *context, const char *key, json_t *body, struct error *err)
 {
     (void)key, (void)err;
-    json_hold(context, body);
+    json_set_ref(context, body);
     return 0;
 }
 
@@ -187,7 +187,7 @@ json_t *store_get(struct store *store, const char *key, struct error *err)
 {
     json_t *body = NULL;
     if ((store->in_doubt ? read_settled : read_record)(store, key, &body, err) < 0)
-        json_hold(&body, NULL);
+        json_set_ref(&body, NULL);
     else if (!body)
         error_as(err, ERROR_NOT_FOUND, "there is no record %s", key);
     return body;

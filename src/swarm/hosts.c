@@ -51,7 +51,7 @@ json_t *hosts_read(const char *path, struct error *err)
         hosts = json_parse(text.data, text.length, err);
         if (!hosts || check_document(hosts, err) < 0) {
             error_prefix(err, "%s", path);
-            json_hold(&hosts, NULL);
+            json_set_ref(&hosts, NULL);
         }
     }
     buf_fini(&text);
@@ -142,7 +142,7 @@ void hosts_probe(const json_t *hosts, const char *kind, const json_t *input, int
                                       .watched = probes[row].watched};
     probes[row].probe(hosts, input, finding);
     if (finding->delay_ms > timeout_ms) {
-        json_hold(&finding->facts, NULL);
+        json_set_ref(&finding->facts, NULL);
         finding->error_class = "timeout";
         finding->delay_ms = timeout_ms;
         error_set(&finding->error, "the probe did not finish within %s",

@@ -86,7 +86,7 @@ static void find(const struct member *member, const char *kind, const json_t *in
     hosts_probe(member->shared->hosts, kind, input, timeout_ms, finding);
     json_t *fixed = json_object_get(member->fixes.files, json_get_text_or(input, "path", ""));
     if (fixed && finding->facts && text_equal(kind, "file"))
-        json_hold(&finding->facts, fixed);
+        json_set_ref(&finding->facts, fixed);
     if (member->fixes.patches && finding->facts && text_equal(kind, "patch"))
         json_object_set(finding->facts, "patches", member->fixes.patches);
 }

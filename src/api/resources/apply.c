@@ -33,7 +33,7 @@ static void free_file(void *file)
 static int read_file(struct request *request, struct error *err)
 {
     struct fleet_file *file = fleet_file_read(request->body, err);
-    json_hold(&request->body, NULL);
+    json_set_ref(&request->body, NULL);
     if (!file)
         return -1;
     request_keep_prepared(request, file, free_file);

@@ -88,7 +88,7 @@ static enum waiting_result look(struct call *call, void *context)
 
     json_t *progress = read_progress(call, audit->ticket);
     if (!progress && call->err->kind == ERROR_CONFLICT) {
-        json_hold(&audit->ticket, NULL);
+        json_set_ref(&audit->ticket, NULL);
         audit->restarted_ms = clock_mono_ms();
         return WAITING_NOT_YET;
     }

@@ -60,7 +60,7 @@ static void share(struct leadership *leadership, json_t **slot, json_t *value)
 {
     pthread_mutex_lock(&leadership->mutex);
     if (!json_equal(*slot, value))
-        json_hold(slot, value);
+        json_set_ref(slot, value);
     pthread_mutex_unlock(&leadership->mutex);
     json_decref(value);
 }

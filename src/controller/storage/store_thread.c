@@ -77,7 +77,7 @@ static void report_revision(struct job *job)
     struct store_thread *thread = CONTAINER_OF(job, struct store_thread, job);
     thread->busy = false;
     writer_revision_read(thread->core, thread->revision, clock_now());
-    json_hold(&thread->revision, NULL);
+    json_set_ref(&thread->revision, NULL);
 }
 
 void store_thread_act(struct store_thread *thread, const struct action *action)

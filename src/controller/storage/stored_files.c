@@ -42,7 +42,7 @@ static void collected(struct job *job)
     if (files->failed)
         log_limited(&files->log, clock_mono_ms(), "cannot bring the stored files up to date: %s",
                     files->err.text);
-    json_hold(&files->records, NULL);
+    json_set_ref(&files->records, NULL);
     evtimer_add(files->timer, &pause);
 }
 

@@ -108,7 +108,7 @@ static void apply_entry(struct index *entries, const char *name, json_t *body)
 {
     struct entry *entry = index_find(entries, name);
     if (entry && body) {
-        json_hold(&entry->body, body);
+        json_set_ref(&entry->body, body);
     } else if (body) {
         index_add(entries, entry_new(name, json_incref(body)));
     } else if (entry) {

@@ -29,7 +29,7 @@ void meta_apply(struct core *core, const char *key, json_t *body)
     if (text_equal(key, REVISION_KEY)) {
         core->fleet.revision = (uint64_t)json_get_int(body, "revision", 0);
         if (core->phase == CORE_LOADING)
-            json_hold(&core->past.last_event, json_object_get(body, "event"));
+            json_set_ref(&core->past.last_event, json_object_get(body, "event"));
     } else if (text_equal(key, EPOCH_KEY)) {
         core->epoch = (uint64_t)json_get_int(body, "epoch", 0);
         core->past.away_wall_ms = json_get_int(body, "away_wall_ms", 0);

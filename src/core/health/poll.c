@@ -39,7 +39,7 @@ static void note_failure(struct core *core, struct subcloud *subcloud, const cha
     if (++poll->failures >= FAILURES_BEFORE_OFFLINE || final) {
         poll->online = false;
         poll->down = true;
-        json_hold(&poll->details, NULL);
+        json_set_ref(&poll->details, NULL);
     }
     if (is_new)
         mark_health_dirty(core, subcloud);
@@ -65,7 +65,7 @@ void poll_take_result(struct core *core, struct subcloud *subcloud,
     poll->login_ban = (struct deadline){0};
     poll->answered_wall_ms = core->now.wall_ms;
     xstrset(&poll->error, NULL);
-    json_hold(&poll->details, result->facts);
+    json_set_ref(&poll->details, result->facts);
     schedule_next(core, subcloud);
 }
 

@@ -108,7 +108,7 @@ static void proposals_done(struct write *write, const struct error *err)
             continue;
         }
         step->lane->rollout->failures_proposed -= step->stored.state == STEP_FAILED;
-        json_hold(&step->proposed, NULL);
+        json_set_ref(&step->proposed, NULL);
         mark_lane_dirty(core, step->lane);
     }
     INDEX_FOREACH(struct rollout, rollout, &rollouts->live) {

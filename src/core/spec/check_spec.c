@@ -211,7 +211,7 @@ void check_spec_set_catalogue(struct check_spec *spec, const struct index *catal
         return;
     json_decref(spec->catalogue);
     spec->catalogue = catalogue_active(catalogue_find(catalogues, spec->kind->catalogue));
-    json_hold(&spec->deleted, catalogue_find_deleted(catalogues, spec->kind->catalogue));
+    json_set_ref(&spec->deleted, catalogue_find_deleted(catalogues, spec->kind->catalogue));
     spec->pin = pin_of(spec->json) ^ json_hash(spec->catalogue);
 }
 

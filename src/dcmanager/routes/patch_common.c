@@ -33,7 +33,7 @@ json_t *dc_patch_items(const struct request *request, struct error *err)
         if (item)
             json_object_set(items, id, item);
         else
-            json_hold(&items, NULL);
+            json_set_ref(&items, NULL);
     }
     json_decref(ids);
     return items;

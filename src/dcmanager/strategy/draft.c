@@ -234,7 +234,7 @@ json_t *dc_strategy_draft(const struct core *core, json_t *body, struct change *
         read_scope(&draft, err) == 0 && add_checks(&draft, change, err) == 0)
         note = note_of(&draft, change->now.wall_ms);
     if (note && check_startable(core, note, err) < 0)
-        json_hold(&note, NULL);
+        json_set_ref(&note, NULL);
     json_decref(draft.checks);
     json_decref(draft.subclouds);
     json_decref(draft.extra);

@@ -48,7 +48,7 @@ static enum MHD_Result read_parameter(void *argument, enum MHD_ValueKind kind, c
         return MHD_YES;
     char *name = http_decode(key, strlen(key), reader->err);
     if (!name || add_parameter(reader->query, name, value ? value : "", reader->err) < 0)
-        json_hold(&reader->query, NULL);
+        json_set_ref(&reader->query, NULL);
     free(name);
     return reader->query ? MHD_YES : MHD_NO;
 }

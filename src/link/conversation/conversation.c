@@ -226,7 +226,7 @@ static int on_configure(void *context, json_t *message, struct error *err)
 {
     (void)err;
     struct conversation *conversation = context;
-    json_hold(&conversation->settings, json_object_get(message, "settings"));
+    json_set_ref(&conversation->settings, json_object_get(message, "settings"));
     conversation->outcome->type = OUTCOME_SETTINGS;
     conversation->outcome->settings = read_settings(conversation->settings);
     return 0;

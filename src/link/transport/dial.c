@@ -76,7 +76,7 @@ void dial_set_addresses(struct dial *dial, json_t *addresses)
     while (place > 0 &&
            !text_equal(json_string_value(json_array_get(addresses, place)), dial_address(dial)))
         place--;
-    json_hold(&dial->addresses, addresses);
+    json_set_ref(&dial->addresses, addresses);
     dial->current = place;
     dial->passed_over = 0;
 }

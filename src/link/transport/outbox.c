@@ -98,7 +98,7 @@ static struct outgoing *first_of(struct outbox *outbox, const struct list *queue
     struct outgoing *outgoing = CONTAINER_OF(queue->next, struct outgoing, link);
     if (outgoing->message) {
         json_write(&outgoing->payload, outgoing->message);
-        json_hold(&outgoing->message, NULL);
+        json_set_ref(&outgoing->message, NULL);
         outbox->bytes += outgoing->payload.length;
     }
     return outgoing;

@@ -89,7 +89,7 @@ void udp_pulser_configure(struct udp_pulser *pulser, json_t *networks, int64_t p
 {
     if (!json_equal(networks, pulser->networks))
         memset(pulser->complained, 0, sizeof(pulser->complained));
-    json_hold(&pulser->networks, networks);
+    json_set_ref(&pulser->networks, networks);
     event_del(pulser->timer);
     if (json_object_size(networks) > 0) {
         struct timeval period = clock_timeval(period_ms);

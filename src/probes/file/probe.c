@@ -65,7 +65,7 @@ json_t *file_look(const struct probe_context *context, json_t *input, struct err
     json_t *facts = json_object();
     if (place < 0 || describe(facts, &context->root, place) < 0) {
         error_from_errno(err, errno, "cannot read %.400s", path);
-        json_hold(&facts, NULL);
+        json_set_ref(&facts, NULL);
     }
     if (place >= 0)
         close(place);

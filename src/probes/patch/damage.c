@@ -141,7 +141,7 @@ json_t *patch_find_damage(const struct probe_context *context, json_t *records, 
         char *detail = NULL;
         if (check_files(&scan, json_object_get(record, "files"), &detail, err) < 0 ||
             check_packages(&context->root, json_object_get(record, "packages"), &detail, err) < 0)
-            json_hold(&damage, NULL);
+            json_set_ref(&damage, NULL);
         else if (detail)
             json_put_text(damage, id, detail);
         free(detail);

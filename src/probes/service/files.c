@@ -235,10 +235,10 @@ static json_t *review_record(json_t *record, struct files_review *review, struct
     for (size_t i = 0; changed && i < json_array_size(paths); i++) {
         const char *path = json_string_value(json_array_get(paths, i));
         if (path && review_file(review, path, changed, err) < 0)
-            json_hold(&changed, NULL);
+            json_set_ref(&changed, NULL);
     }
     if (changed && review->unit->is_loaded && review_unit(review, record, changed, err) < 0)
-        json_hold(&changed, NULL);
+        json_set_ref(&changed, NULL);
     return changed;
 }
 
@@ -281,7 +281,7 @@ static json_t *review_locked(const char *folder, struct files_review *review, st
         changed = review_record(record, review, err);
     }
     if (changed && !json_equal(record, stored) && save_record(path, record, err) < 0)
-        json_hold(&changed, NULL);
+        json_set_ref(&changed, NULL);
 
     json_decref(record);
     json_decref(stored);

@@ -295,7 +295,7 @@ void stx_op_send(struct stx_op *op, struct stx_request request, stx_step *next)
     op->path = xstrdup(request.path);
     op->request = request;
     op->next = next;
-    json_hold(&op->reply, NULL);
+    json_set_ref(&op->reply, NULL);
     get_grant(op, 0);
 }
 

@@ -125,7 +125,7 @@ static void check_restart_kept_alarms(struct world *world)
     REQUIRE(world, json_equal(before, after), "rule 3: a restart turned the alarms %s into %s",
             json_dumps(before, 0), json_dumps(after, 0));
     json_decref(after);
-    json_hold(&world->controller.alarms_before, NULL);
+    json_set_ref(&world->controller.alarms_before, NULL);
 }
 
 void rules_check(struct world *world, bool at_rest)

@@ -58,7 +58,7 @@ static void end(struct world *world, struct machine *machine, enum fix_outcome o
     if (outcome != FIX_INTERRUPTED)
         answer(world, machine, id);
     timers_cancel(&world->events, &fixer->timer);
-    json_hold(&fixer->running, NULL);
+    json_set_ref(&fixer->running, NULL);
 }
 
 static void on_timer(void *world, struct timer *timer)
@@ -74,7 +74,7 @@ static void start(struct world *world, struct machine *machine, const struct mes
     struct fixer *fixer = &machine->fixer;
     int64_t timeout_ms = json_get_int(message->body, "timeout_ms", 0);
     world_trace(world, "%s: starts a fix of %s", machine->title, subject_names[message->subject]);
-    json_hold(&fixer->running, message->body);
+    json_set_ref(&fixer->running, message->body);
     fixer->subject = message->subject;
     fixer->starts++;
     fixer->started_ms = world->now_ms;

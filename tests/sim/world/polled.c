@@ -132,7 +132,7 @@ static void end_fix(void *world, struct timer *timer)
                                                     : take_release(site));
     if (site->manner != FIX_HANGS)
         tell_outcome(world, site, id);
-    json_hold(&site->running, NULL);
+    json_set_ref(&site->running, NULL);
 }
 
 static void start_fix(struct world *world, struct polled_site *site, json_t *fix)
@@ -223,8 +223,8 @@ void polled_take_answer(struct world *world, const struct message *message)
         return; /* The adapter that asked is gone. */
     if (message->polled.action == ACTION_POLL) {
         site->answered_ms = world->now_ms;
-        json_hold(&world->controller.alarms_before,
-                  NULL); /* It may come before the start is over. */
+        json_set_ref(&world->controller.alarms_before,
+                     NULL); /* It may come before the start is over. */
         poll_answered(core, site->name, &result, world_now(world));
     } else if (message->polled.action == ACTION_OUTBOUND_PROBE) {
         const struct subcloud *subcloud = index_find(&core->fleet.subclouds, site->name);

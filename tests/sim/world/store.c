@@ -56,7 +56,7 @@ void store_write(struct world *world, const struct batch *batch)
         const struct record *record = &batch->records[i];
         struct entry *old = index_find(records, record->key);
         if (record->body && old) {
-            json_hold(&old->body, record->body);
+            json_set_ref(&old->body, record->body);
         } else if (record->body) {
             check_owners(world, record->key);
             index_add(records, entry_new(record->key, json_incref(record->body)));

@@ -42,7 +42,7 @@ static json_t *bound_spec(const struct check_kind *kind, const char *keys, struc
     json_t *spec = schema_read(written, kind->fields, NULL, err);
     json_decref(written);
     if (spec && ((kind->validate && kind->validate(spec, err) < 0) || kind->bind(spec, err) < 0))
-        json_hold(&spec, NULL);
+        json_set_ref(&spec, NULL);
     return spec;
 }
 

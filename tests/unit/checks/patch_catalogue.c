@@ -14,7 +14,7 @@ static int set_up(NO_STATE)
 static int tear_down(NO_STATE)
 {
     patch_edit_fini(&edit);
-    json_hold(&ids, NULL);
+    json_set_ref(&ids, NULL);
     return 0;
 }
 

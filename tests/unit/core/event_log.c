@@ -18,7 +18,7 @@ struct store {
 static void keep(struct store *store, const struct record *record)
 {
     if (text_equal(record->key, REVISION_KEY))
-        json_hold(&store->revision, record->body);
+        json_set_ref(&store->revision, record->body);
     else if (text_starts_with(record->key, "event/") && record->body)
         json_object_set(store->events, record->key, record->body);
     else

@@ -215,7 +215,7 @@ static void a_refusal_deep_in_a_long_batch_stores_nothing(NO_STATE)
     run("CREATE UNIQUE INDEX one_each ON records (body)");
     struct batch batch = {0};
     add_many(&batch);
-    json_hold(&batch.records[7000].body, batch.records[0].body);
+    json_set_ref(&batch.records[7000].body, batch.records[0].body);
     assert_int_equal(store_commit(store, &batch, &err), COMMIT_FAILED);
     batch_fini(&batch);
     put("later", 2);
