@@ -2,7 +2,7 @@
 import pytest
 
 from harness import SmallDisk, wait_for
-from harness.prometheus import metrics
+from harness.servers.prometheus import metrics
 
 MOTD = "checks: {motd: {kind: file, path: /etc/motd, content: hello, degrade: true}}"
 

@@ -7,7 +7,7 @@ import pytest
 from harness import wait_for
 from harness.cluster import Cluster, Line
 from harness.clock import Clock
-from harness.prometheus import Alertmanager, delivery, metrics, set_admin
+from harness.servers.prometheus import Alertmanager, delivery, metrics, set_admin
 
 
 @pytest.fixture

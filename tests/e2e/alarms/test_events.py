@@ -9,7 +9,7 @@ import yaml
 
 from harness import REPOSITORY, Namespace, program, wait_for
 from harness.events import Stream, add
-from harness.prometheus import metrics
+from harness.servers.prometheus import metrics
 
 
 def test_every_change_is_an_event_that_names_its_user(controller):

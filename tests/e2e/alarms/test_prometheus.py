@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import REPOSITORY, wait_for
-from harness.prometheus import Alertmanager, delivery, metrics, set_admin, tool
+from harness.servers.prometheus import Alertmanager, delivery, metrics, set_admin, tool
 
 
 def promtool(*args, stdin=""):

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from harness import wait_for
-from harness.browser import Browser
+from harness.servers.browser import Browser
 
 MOTD = """
 checks:

@@ -6,7 +6,7 @@ import pytest
 from cryptography import x509
 
 from harness.certificates import Certificate, Nginx
-from harness.kubernetes import kubeconfig
+from harness.servers.kubernetes import kubeconfig
 from harness.network import SITE, apply_checks, controller_with_hosts, wait_reason
 
 BUECHER = "xn--bcher-kva.test"

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from harness.certificates import Certificate, Nginx
-from harness.kubernetes import data, kubeconfig
+from harness.servers.kubernetes import data, kubeconfig
 from harness.network import SITE, apply_checks
 
 TOKEN = {"token": "hush"}

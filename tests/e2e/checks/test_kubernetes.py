@@ -6,7 +6,7 @@ import pytest
 
 from harness import REPOSITORY, wait_for
 from harness.certificates import Certificate, Nginx
-from harness.kubernetes import ADMIN_CONF, PKI, Cluster, data, kubeconfig
+from harness.servers.kubernetes import ADMIN_CONF, PKI, Cluster, data, kubeconfig
 from harness.network import SITE, apply_checks, wait_reason
 
 ON_AGENT = {"select": "subcloud=berlin"}

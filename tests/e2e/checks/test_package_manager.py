@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import REPOSITORY, wait_for
-from harness.machine import booted_machine, output
+from harness.servers.machine import booted_machine, output
 from harness.patches import Publisher
 
 pytestmark = pytest.mark.heavy

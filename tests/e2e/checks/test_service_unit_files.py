@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness.machine import BARE, booted_machine
+from harness.servers.machine import BARE, booted_machine
 
 pytestmark = pytest.mark.heavy
 

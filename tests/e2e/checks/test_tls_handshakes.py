@@ -5,7 +5,7 @@ import pytest
 
 from harness.certificates import Certificate
 from harness.network import SITE, answer, apply_checks, stay_silent, wait_reason
-from harness.postgresql import Postgresql
+from harness.servers.postgresql import Postgresql
 
 LDAP_REQUEST = b"1.3.6.1.4.1.1466.20037"
 # What to wait for, and what to say then. The LDAP lengths are long, as Active Directory's are.

@@ -5,7 +5,7 @@ import pytest
 
 from harness import Agent, wait_for
 from harness.health import events, set_pace, start_site
-from harness.prometheus import metrics
+from harness.servers.prometheus import metrics
 from harness.stage import Stage, fixable
 
 

@@ -5,7 +5,7 @@ from harness import wait_for
 from harness.full_fleet import BERLIN, PARIS, PATCHED, SOURCE, FullFleet
 from harness.health import freeze, set_pace, thaw
 from harness.identity import fingerprints, saved, x509_field
-from harness.prometheus import metrics
+from harness.servers.prometheus import metrics
 from harness.stage import RARELY
 
 pytestmark = [pytest.mark.heavy, pytest.mark.both_databases]

@@ -11,7 +11,7 @@ import yaml
 
 from harness import wait_for
 from harness.full_fleet import FullFleet
-from harness.prometheus import metrics
+from harness.servers.prometheus import metrics
 from harness.releases import PROGRAMS, shape
 
 pytestmark = pytest.mark.heavy

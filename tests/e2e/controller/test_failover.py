@@ -9,7 +9,7 @@ import pytest
 from harness import program, wait_for
 from harness.cluster import Cluster
 from harness.patches import Publisher
-from harness.prometheus import Alertmanager
+from harness.servers.prometheus import Alertmanager
 from harness.stage import Stage
 
 HOSTS = ["x/1", "x/2", "y/1"]

@@ -10,9 +10,9 @@ import pytest
 from harness import Agent, wait_for
 from harness.health import freeze, raised, set_pace, thaw, wait_healthy
 from harness.namespace import Namespace, SmallDisk
-from harness.postgresql import Postgresql
+from harness.servers.postgresql import Postgresql
 from harness.process import program
-from harness.prometheus import metrics
+from harness.servers.prometheus import metrics
 from harness.wire import Relay, alter_token
 
 HUNG_UP = "it hung up, as a controller does unless it leads"

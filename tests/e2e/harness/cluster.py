@@ -7,7 +7,7 @@ import shutil
 import socket
 
 from .network import Peer
-from .postgresql import Postgresql
+from .servers.postgresql import Postgresql
 from .waiting import wait_for
 
 

@@ -6,7 +6,7 @@ import json
 import random
 
 from .certificates import Certificate, Nginx
-from .kubernetes import data, kubeconfig
+from .servers.kubernetes import data, kubeconfig
 from .patches import Publisher
 from .stage import RARELY, Stage
 from .waiting import wait_for

@@ -4,7 +4,7 @@ import socket
 import subprocess
 
 from .controller import Controller
-from .postgresql import Postgresql
+from .servers.postgresql import Postgresql
 from .process import SANITIZER_REPORT, Process, Result, program
 from .waiting import DEADLINE_S
 

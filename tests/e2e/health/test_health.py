@@ -7,7 +7,7 @@ import pytest
 from harness import wait_for
 from harness.health import (FAIL_AFTER_S, alarms, events, freeze, outlast_threshold, raised,
                             set_pace, start_site, states, thaw, wait_alarms, wait_healthy)
-from harness.prometheus import metrics
+from harness.servers.prometheus import metrics
 
 HOST_1 = "subcloud=berlin.host=host-1"
 FAILED = ("host-failed", HOST_1)

@@ -7,7 +7,7 @@ import pytest
 from harness import DEADLINE_S, Agent, wait_for
 from harness.health import (alarms, outlast_threshold, raised, set_pace, start_site, states,
                             wait_alarms, wait_healthy)
-from harness.prometheus import metrics
+from harness.servers.prometheus import metrics
 from harness.wire import Relay, alter_token
 
 HOST_1 = "subcloud=berlin.host=host-1"

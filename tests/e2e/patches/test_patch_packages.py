@@ -1,7 +1,7 @@
 """Patches with Debian packages, installed by a real dpkg on a machine of their own."""
 import pytest
 
-from harness.machine import booted_machine, output
+from harness.servers.machine import booted_machine, output
 from harness.patches import Publisher
 
 pytestmark = pytest.mark.heavy

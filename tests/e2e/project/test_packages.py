@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import REPOSITORY, wait_for
-from harness.machine import booted_machine, output
+from harness.servers.machine import booted_machine, output
 
 pytestmark = pytest.mark.heavy
 

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from harness import program, wait_for
-from harness.prometheus import metrics
+from harness.servers.prometheus import metrics
 from harness.stage import HEALTHY, Stage, fix, fixable
 
 

@@ -3,7 +3,7 @@ import pytest
 from fake_starlingx import PASSWORD
 from harness import wait_for
 from harness.clock import Clock
-from harness.keystone import Keystone
+from harness.servers.keystone import Keystone
 
 pytestmark = pytest.mark.heavy
 

@@ -12,7 +12,7 @@ import pytest
 from harness import DEADLINE_S, wait_for
 from harness.backup import back_up, declared, members_of, repacked, restore, successor
 from harness.identity import events_of
-from harness.postgresql import PASSWORD, Postgresql
+from harness.servers.postgresql import PASSWORD, Postgresql
 
 MOTD = "checks: {motd: {kind: file, path: /etc/motd, source: motd}}"
 

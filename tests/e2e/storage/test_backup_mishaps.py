@@ -6,7 +6,7 @@ import pytest
 from harness import wait_for
 from harness.backup import back_up, restore
 from harness.network import stay_silent
-from harness.postgresql import Postgresql
+from harness.servers.postgresql import Postgresql
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP], ids=lambda each: each.name)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import Agent, SmallDisk, wait_for
-from harness.prometheus import metrics
+from harness.servers.prometheus import metrics
 
 MOTD = "checks: {motd: {kind: file, path: /etc/motd, content: hello}}"
 

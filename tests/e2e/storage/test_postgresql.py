@@ -7,7 +7,7 @@ import pytest
 
 from harness import wait_for
 from harness.namespace import skip_unless_allowed
-from harness.postgresql import PASSWORD, Postgresql
+from harness.servers.postgresql import PASSWORD, Postgresql
 from harness.process import program
 
 

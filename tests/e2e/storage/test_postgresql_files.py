@@ -3,7 +3,7 @@ import hashlib
 import os
 
 from harness import wait_for
-from harness.postgresql import Postgresql
+from harness.servers.postgresql import Postgresql
 
 
 def sha256(content):

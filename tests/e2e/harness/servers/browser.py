@@ -6,7 +6,7 @@ import select
 import shutil
 import subprocess
 
-from .waiting import DEADLINE_S, wait_for
+from ..waiting import DEADLINE_S, wait_for
 
 FLAGS = [
     "--headless=new", "--remote-debugging-pipe", "--disable-gpu", "--no-first-run",

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from .namespace import Namespace
-from .process import program
-from .waiting import wait_for
+from ..namespace import Namespace
+from ..process import program
+from ..waiting import wait_for
 
 # It sees only its own processes, mounts, network and cgroups, and cannot set up the kernel.
 BOOT = """

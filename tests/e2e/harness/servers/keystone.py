@@ -12,9 +12,9 @@ from http.client import HTTPSConnection
 
 from fake_starlingx import PASSWORD, USER
 
-from .certificates import accepts
-from .process import Process
-from .waiting import wait_for
+from ..certificates import accepts
+from ..process import Process
+from ..waiting import wait_for
 
 START_S = 600
 SERVER = """

@@ -2,10 +2,10 @@
 import os
 import shutil
 
-from .http import request
-from .namespace import Namespace
-from .process import REPOSITORY, Process
-from .waiting import wait_for
+from ..http import request
+from ..namespace import Namespace
+from ..process import REPOSITORY, Process
+from ..waiting import wait_for
 
 UNPACKED = REPOSITORY / "build-test/tools"
 

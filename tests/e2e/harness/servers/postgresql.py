@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from .process import REPOSITORY, Process
-from .waiting import wait_for
+from ..process import REPOSITORY, Process
+from ..waiting import wait_for
 
 PASSWORD = "data-base-word"
 # It refuses to run as root. This changes the name that it sees, and none of its rights.

@@ -11,9 +11,9 @@ from http.client import HTTPSConnection
 import pytest
 import yaml
 
-from .certificates import Certificate
-from .process import REPOSITORY, Process
-from .waiting import wait_for
+from ..certificates import Certificate
+from ..process import REPOSITORY, Process
+from ..waiting import wait_for
 
 PREFIX = REPOSITORY / "build-test/kubernetes"
 PKI = "/etc/kubernetes/pki"

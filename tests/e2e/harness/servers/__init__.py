@@ -1,0 +1,1 @@
+"""Real servers and programs that Muster works with, started for one test."""
