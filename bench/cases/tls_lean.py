@@ -51,6 +51,11 @@ def prepare_audits(lab: Lab, size: int) -> Measure:
     return partial(tls_audit.muster_probe_ms, lab, size)
 
 
+def measure_together(threads: ThreadPoolExecutor, measures: list[Measure]) -> list[float]:
+    started = [threads.submit(measure) for measure in measures]
+    return [each.result() for each in started]
+
+
 def compare(name: str, prepare: Callable[[Lab, int], Measure], lab: Lab, rounds: int,
             size: int) -> Iterator[Figure]:
     with (open_lab(lab.programs) as plain_lab, open_lab(lab.programs) as trimmed_lab,
@@ -58,7 +63,7 @@ def compare(name: str, prepare: Callable[[Lab, int], Measure], lab: Lab, rounds:
         use_providers(plain_lab, "default", "null")
         use_providers(trimmed_lab, "default")
         measures = [prepare(plain_lab, size), prepare(trimmed_lab, size)]
-        pairs = [list(threads.map(lambda measure: measure(), measures)) for _ in range(rounds)]
+        pairs = [measure_together(threads, measures) for _ in range(rounds)]
     plain_ms = [plain for plain, _ in pairs]
     yield Figure(f"plain OpenSSL: {name}", plain_ms, "ms")
     yield Figure(f"trimmed: {name}", [trimmed for _, trimmed in pairs], "ms",
