@@ -63,6 +63,7 @@ def test_a_large_fix_lets_audits_pass_and_keeps_its_time(controller, line):
     assert_undisturbed(controller, line, connections)
 
 
+@pytest.mark.heavy
 def test_large_probes_wait_for_the_agent(controller, line):
     line.agent(controller, "berlin")
     names = [f"large-{number}" for number in range(45)]

@@ -63,6 +63,7 @@ def raise_alarms(controller, checks, subclouds):
     assert controller.api("POST", "/apply", {"checks": dict.fromkeys(names, unusable)}).ok
 
 
+@pytest.mark.heavy
 def test_a_flood_of_alarms_pushes_out_nothing_that_a_user_did(controller):
     first = add(controller, "first")
     raise_alarms(controller, checks=500, subclouds=101)
@@ -136,6 +137,7 @@ def test_the_expired_event_of_the_last_change_does_not_come_back(controller):
     assert controller.start().items("/events", type="host-joined") == []
 
 
+@pytest.mark.heavy
 def test_a_host_that_floods_pushes_out_only_its_own_events(controller):
     agent = controller.agent("berlin")
     agent.stop()

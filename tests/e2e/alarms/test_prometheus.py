@@ -98,6 +98,7 @@ def test_an_alert_follows_its_alarm(lab, receiver):
     assert receiver.alerts() == []
 
 
+@pytest.mark.heavy
 def test_a_restarted_receiver_gets_every_active_alarm_again(lab, receiver):
     controller = lab.controller("--alertmanager", receiver.url, "--alertmanager-resend", "500ms")
     entities = set_admin(controller, "locked", *(f"h{number}" for number in range(250)))

@@ -21,6 +21,7 @@ def command_of(size, *start):
     return argv
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("section, limit, entry, built_in", [
     ("checks", 1000, IDLE, {"patching": {"kind": "patch"}, "dc-cert": {"kind": "dc-cert"}}),
     ("groups", 10000, {}, {"default": {"max_parallel": 1}})], ids=["checks", "groups"])
@@ -33,6 +34,7 @@ def test_what_is_built_in_does_not_count(controller, section, limit, entry, buil
         assert f"at most {limit:,} {section}" in apply(controller, query, **{section: entries}).text
 
 
+@pytest.mark.heavy
 def test_a_probe_and_a_fix_of_the_largest_size_run(controller):
     controller.agent("site")
     check = {"kind": "command", "run": command_of(MESSAGE_BYTES, "sh", "-c", "test -e done"),

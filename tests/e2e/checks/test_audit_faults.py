@@ -44,6 +44,7 @@ def hold_an_audit(controller, agent):
     wait_for(lambda: runs(agent, "gated") > before)
 
 
+@pytest.mark.heavy
 def test_fault_1_a_backlog_of_audits_never_restores_in_sync(controller):
     controller.idle_built_ins()
     size = 150

@@ -126,6 +126,7 @@ def test_the_first_certificate_comes_before_the_service_can_start(controller, ag
     assert reloads(agent) == 1
 
 
+@pytest.mark.heavy
 def test_a_served_certificate_is_renewed_again_and_again(controller, agent, service):
     apply(controller, lifetime="10s", **service.keys)
     wait_for(agent.path("reloads").exists)
@@ -382,6 +383,7 @@ def test_renewals_do_not_push_other_rollouts_out_of_the_history(controller, agen
     assert [each["id"] for each in controller.items("/rollouts")] == ["1"]
 
 
+@pytest.mark.heavy
 def test_renewals_keep_to_windows_and_group_limits(controller):
     agents = [controller.agent(name) for name in ("berlin", "paris", "rome")]
     hour = (time.gmtime().tm_hour + 12) % 24

@@ -13,6 +13,7 @@ OWNERS = [*USERS, "ann:", "also-ann:", ":staff", ":also-staff", "ann.staff", "an
           "mary ann:domain users", "CORP\\joe:CORP\\Domain Admins", "77", "77:88", ":88", "+4242"]
 
 
+@pytest.mark.heavy
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_an_owner_means_what_it_does_to_chown(lab, controller):
     agent = controller.agent("site", files={

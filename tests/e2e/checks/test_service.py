@@ -169,6 +169,7 @@ def test_a_rollout_restarts_only_what_changed_and_the_stopped_first(controller, 
     assert audited(controller).startswith("in-sync")
 
 
+@pytest.mark.heavy
 def test_the_next_member_waits_until_the_last_has_caught_up(controller):
     """Field fault 29: a member that listens is not yet ready."""
     first, second = agents = [host(controller, name) for name in "ab"]
@@ -191,6 +192,7 @@ def test_the_next_member_waits_until_the_last_has_caught_up(controller):
     assert restarts(controller) == ["a", "b"] and audited(controller).startswith("in-sync")
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("restart, words", [
     ("true", "the old process still runs"),
     ("echo $$ >pid", "started and then died"),

@@ -102,7 +102,8 @@ def test_one_of_two_standbys_replaces_a_frozen_leader(cluster):
         each.stop()
 
 
-@pytest.mark.parametrize("past_the_lease", [pytest.param(False, marks=pytest.mark.heavy), True])
+@pytest.mark.heavy
+@pytest.mark.parametrize("past_the_lease", [False, True])
 def test_the_server_restarts_in_the_middle_of_a_rollout(cluster, past_the_lease):
     stage = Stage(cluster.first, *HOSTS)
     stage.put("hold")
@@ -179,8 +180,9 @@ def test_a_standby_outlasts_a_locked_table_and_says_so(lab, cluster):
     standby.wait_log("standing by")
 
 
+@pytest.mark.heavy
 @pytest.mark.slow
-@pytest.mark.parametrize("delivered", [pytest.param(False, marks=pytest.mark.heavy), True])
+@pytest.mark.parametrize("delivered", [False, True])
 def test_a_commit_whose_answer_is_lost_is_reported_as_it_went(make_cluster, delivered):
     cluster = make_cluster("--lease", "1m")
     leader, line = cluster.first, cluster.lines[cluster.first]
@@ -221,6 +223,7 @@ def test_a_cut_off_leader_tells_alertmanager_and_takes_it_back(lab, make_cluster
     alertmanager.wait_entities([])
 
 
+@pytest.mark.heavy
 def test_patches_sources_and_a_rotation_are_there_for_the_standby(lab, make_cluster):
     publisher = Publisher(lab)
     cluster = make_cluster("--patch-key", publisher.public)

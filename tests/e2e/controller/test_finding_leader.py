@@ -96,6 +96,7 @@ def test_after_silence_an_agent_starts_with_the_next_address(lab, controller):
     assert not (agent.state / "controllers.json").exists()
 
 
+@pytest.mark.heavy
 def test_everything_follows_when_the_leader_freezes(lab, leader):
     agent = leader.agent("berlin")
     standby = start_standby(leader)
@@ -226,7 +227,8 @@ def test_pulses_follow_a_floating_address(lab):
         assert "IP address and port" in controller.apply(json.dumps(fleet), status=1).stderr
     set_pace(controller, networks={"mgmt": ["192.0.2.1:7441", "192.0.2.2:7441"]})
     controller.wait_log("the network mgmt of the group default lists no address of this controller")
-    controller.agent("berlin", wrapper=machine.wrapper, wait=False).wait_log("to 192.0.2.1:7441")
+    token = controller.cli("join-token", "create", "--subcloud", "berlin").stdout.strip()
+    Agent(lab, token, wrapper=machine.wrapper).start().wait_log("to 192.0.2.1:7441")
 
     machine.run("ip", "address", "add", "192.0.2.2/32", "dev", "lo")
     wait_for(lambda: all(network["last_heard_at"] for network in

@@ -81,11 +81,12 @@ class Controller(Process):
         assert reply.ok, reply.text
 
     def join_token(self, subcloud=None, **options):
-        """`options` are the flags of `muster join-token create`: group, uses, ttl."""
+        """`options` are the other keys of the request: group, uses, ttl."""
         if subcloud:
             options["subcloud"] = subcloud
-        flags = [f"--{key}={value}" for key, value in options.items()]
-        return self.cli("join-token", "create", *flags).stdout.strip()
+        reply = self.api("POST", "/join-tokens", options)
+        assert reply.ok, reply.text
+        return reply.json["token"]
 
     def agent(self, subcloud, name="host-1", *args, files=None, wait=True, **options):
         """Start an agent with these files in its root, and wait until its host is available."""

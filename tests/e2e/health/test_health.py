@@ -69,6 +69,7 @@ def test_a_silent_fleet_is_one_isolation_alarm(controller):
     assert raised(controller) == [("controller-isolated", "controller")]
 
 
+@pytest.mark.heavy
 def test_random_sets_of_20_agents_stop_and_continue(controller):
     rounds = 2  # The simulator's story `random-sets` plays 50.
     chance = random.Random(rounds)

@@ -40,6 +40,9 @@ class Hub(Controller):
         return exchange(connection, method, f"/api/v1{path}", None,
                         {"Authorization": f"Bearer {self.token}"})
 
+    def join_token(self, subcloud):
+        return self.cli("join-token", "create", "--subcloud", subcloud).stdout.strip()
+
     def cli(self, *args):
         return super().cli(*args, env={"MUSTER_URL": None, "MUSTER_TOKEN": None,
                                        "MUSTER_CONFIG": self.data / "client.yaml"})

@@ -23,6 +23,7 @@ def check(lab, settings):
                           stdin=subprocess.DEVNULL, capture_output=True, timeout=900)
 
 
+@pytest.mark.heavy
 @pytest.mark.slow
 def test_check_passes(lab, settings):
     result = check(lab, settings)

@@ -7,6 +7,7 @@ from harness.stage import Stage, fix, fixable
 SITES = ["a/1", "b/1", "c/1"]
 
 
+@pytest.mark.heavy
 @pytest.mark.slow
 def test_a_fix_that_blinds_the_next_check_reaches_one_site(controller):
     agents = [controller.agent(site, files={"/conf": "old"}) for site in "abcd"]

@@ -219,6 +219,7 @@ def test_a_version_is_put_back_unless_it_was_acted_on(stx):
     assert version_after_deleting() == "v1.25.3"
 
 
+@pytest.mark.heavy
 @pytest.mark.eras("22.12", "master")
 def test_strategy_config_and_an_abort_reach_vim(stx):
     dc, controller = stx.dcmanager, stx.controller

@@ -57,6 +57,7 @@ def alarms(dc):
     return {each["name"] for each in dc.controller.items("/alarms")}
 
 
+@pytest.mark.heavy
 @pytest.mark.slow
 def test_incident_2(dc):
     """The original gave up after five tries, and then waited for a day."""
@@ -78,6 +79,7 @@ def test_incident_2(dc):
     assert delivery["root_ca_crt"] == dc.root.pem and set(edge.writes) == {RENEW}
 
 
+@pytest.mark.heavy
 @pytest.mark.any_era
 def test_only_what_is_due_and_managed_is_renewed(dc):
     due, young, observed = start(dc, "due", 100), start(dc, "young", 300), start(dc, "observed")
@@ -99,6 +101,7 @@ def test_only_what_is_due_and_managed_is_renewed(dc):
     assert young.intermediates[0]["sc_ca_key"] != due.intermediates[0]["sc_ca_key"]
 
 
+@pytest.mark.heavy
 @pytest.mark.any_era
 def test_only_a_handshake_confirms_a_renewal(dc):
     edge = start(dc, installs_endpoints=False)
@@ -110,6 +113,7 @@ def test_only_a_handshake_confirms_a_renewal(dc):
     wait_renewed(dc, edge)
 
 
+@pytest.mark.heavy
 @pytest.mark.any_era
 def test_a_chain_that_verifies_may_still_be_wrong(dc):
     borrower, direct, bare = (dc.cloud.add(name) for name in ("borrower", "direct", "bare"))
@@ -233,6 +237,7 @@ def test_a_restored_controller_renews(dc):
     assert edge.intermediates[0]["sc_ca_key"].splitlines()[1] not in old.log + dc.controller.log
 
 
+@pytest.mark.heavy
 @pytest.mark.slow
 def test_a_standby_finishes_a_renewal(lab):
     cluster = Cluster(lab)

@@ -182,6 +182,7 @@ def test_an_open_deployment_shows_and_a_failed_one_is_resumed(dc, era):
     assert edge.writes == []
 
 
+@pytest.mark.heavy
 @with_usm
 @pytest.mark.any_era
 def test_a_deployment_passes_over_no_patch(dc, era):
@@ -274,6 +275,7 @@ def test_alarms_stop_a_patch_where_they_would_stop_vim(dc):
     finish(dc, start(dc, "patching"))
 
 
+@pytest.mark.heavy
 @pytest.mark.slow
 @pytest.mark.eras("r10")
 def test_one_catalogue_serves_a_mixed_fleet(dc, era):

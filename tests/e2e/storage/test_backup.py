@@ -81,6 +81,7 @@ def test_one_at_a_time_and_a_broken_transfer_is_no_backup(lab, controller):
     connection.close()
 
 
+@pytest.mark.heavy
 def test_a_fleet_moves_from_sqlite_to_sqlite_to_postgresql_and_back(lab, controller):
     server = Postgresql(lab)
     url = server.url(server.new_database())

@@ -92,6 +92,7 @@ def test_certificates_that_only_aged_meanwhile_are_renewed_unaided(lab):
     wait_for(lambda: agent.path(CERT).read_text() != aged)
 
 
+@pytest.mark.heavy
 def test_rollouts_pause_and_no_step_runs_twice(controller):
     stage = Stage(controller, "x/1", "x/2", "y/1")
     stage.apply(checks={"p": fixable("p", phases=[fix("first"), fix("p")])})

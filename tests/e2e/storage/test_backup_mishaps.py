@@ -22,6 +22,7 @@ def test_an_interrupted_backup_leaves_no_part_behind_and_spares_the_last(lab, pe
     assert [each.read_text() for each in lab.folder.glob("backup.tar*")] == ["the last one"]
 
 
+@pytest.mark.heavy
 def test_a_restore_spares_a_database_that_its_own_key_opens(lab):
     server = Postgresql(lab)
     controller = lab.controller("--database", server.url(server.new_database()))

@@ -23,6 +23,7 @@ def refusal(lab, url, *args, data=None):
     return controller.log
 
 
+@pytest.mark.heavy
 def test_the_stores_own_tests_pass(server):
     tests = Path(program("muster")).parents[1] / "tests/test-store-store"
     done = subprocess.run([tests, server.url(server.new_database())], capture_output=True,
