@@ -87,7 +87,9 @@ void patch_progress_fini(struct patch_progress *progress)
     json_set_ref(&progress->lagging, NULL);
 }
 
-const char *patch_state(const struct patch_progress *progress, const char *id, json_t *item)
+/* The state of the catalogue's item; "Partial-Apply" or "Partial-Remove" if a host lags; "n/a" if
+ * the fleet has no host. */
+static const char *patch_state(const struct patch_progress *progress, const char *id, json_t *item)
 {
     const char *state = json_get_text(item, "state");
     if (progress->hosts == 0)

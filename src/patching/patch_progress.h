@@ -15,11 +15,7 @@ struct patch_progress {
 void patch_progress_init(struct patch_progress *progress, const struct fleet *fleet);
 void patch_progress_fini(struct patch_progress *progress);
 
-/* The state of the catalogue's item; "Partial-Apply" or "Partial-Remove" if a host lags; "n/a" if
- * the fleet has no host. */
-const char *patch_state(const struct patch_progress *progress, const char *id, json_t *item);
-
-/* As patch_state(), but in a fleet with no host it gives the state in the catalogue. */
+/* The state of the catalogue's item, or "Partial-Apply" or "Partial-Remove" if a host lags. */
 const char *patch_effective_state(const struct patch_progress *progress, const char *id,
                                   json_t *item);
 

@@ -58,9 +58,7 @@ static json_t *view_subcloud(const void *item, const struct request *request)
     json_put_text(view, "sync", status_names[subcloud->sync]);
     json_put_text(view, "state", subcloud_state_names[subcloud_state(subcloud)]);
     json_put_int(view, "hosts", (int64_t)subcloud->hosts.count);
-    json_put(view, "details",
-             subcloud_poll_details(subcloud) ? json_incref(subcloud_poll_details(subcloud))
-                                             : json_null());
+    json_put(view, "details", json_incref(subcloud_poll_details(subcloud)));
     json_put(view, "checks", checks);
     return view;
 }

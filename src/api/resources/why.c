@@ -210,9 +210,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
     json_put(why, "summary",
              host ? why_text_of_host(request->core, host, subject.now.wall_ms)
                   : why_text_of_subcloud(subcloud, subject.now.wall_ms));
-    json_put(why, "details",
-             subcloud_poll_details(subcloud) ? json_incref(subcloud_poll_details(subcloud))
-                                             : json_null());
+    json_put(why, "details", json_incref(subcloud_poll_details(subcloud)));
     put_hosts(why, &subject);
     put_alarms(why, &subject);
     put_audits(why, &subject);
