@@ -18,6 +18,8 @@ endfunction()
 
 install_daemon(musterd controller "controller for fleets of Linux machines")
 install_daemon(muster-agent agent "audit and fix this host for a Muster controller")
+install(FILES systemd/muster-guard.service systemd/muster-guard.path
+        DESTINATION lib/systemd/system COMPONENT agent)
 install(FILES systemd/muster.conf DESTINATION lib/sysusers.d COMPONENT controller)
 # Only the package has it: `cmake --install` would write over an operator's own.
 install(FILES musterd.yaml DESTINATION /etc/muster COMPONENT controller EXCLUDE_FROM_ALL)

@@ -1,5 +1,10 @@
 # shellcheck shell=bash
 
+# A controller that is slow or away must not hold up the prompt.
+_muster_policies() {
+    timeout 2 muster policy list 2>/dev/null | awk 'NR > 1 { print $1 }'
+}
+
 # _muster_offers_after WORD...: what may follow these words of a command line.
 _muster_offers_after() {
     local word command=muster flag=
@@ -15,5 +20,9 @@ _muster_offers_after() {
             esac
         fi
     done
-    _muster_offers "$command$flag"
+    if [[ $flag == " --policy" ]]; then
+        _muster_policies
+    else
+        _muster_offers "$command$flag"
+    fi
 }

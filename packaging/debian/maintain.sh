@@ -3,6 +3,9 @@
 set -e
 
 config=/etc/muster/musterd.yaml
+guard_unit=/usr/lib/systemd/system/muster-guard.service
+spare_unit=/etc/systemd/system/muster-guard-spare.service
+spare_link=/etc/systemd/system/multi-user.target.wants/muster-guard-spare.service
 
 # A service that will not start must not leave dpkg stuck; its log says why.
 tell_systemd() {
@@ -23,6 +26,17 @@ set_up_agent() {
     [ -d /etc/muster ] || mkdir -m 0755 /etc/muster
 }
 
+# The package that replaces this one may be a change on trial, and lack a sound unit for the guard.
+# A copy that no package owns still starts a guard at the next boot.
+leave_spare_guard_unit() {
+    [ -d /var/lib/muster-agent/guard ] || return 0
+    {
+        mkdir -p "${spare_link%/*}" && cp "$guard_unit" "$spare_unit" &&
+            ln -sf "$spare_unit" "$spare_link" &&
+            sync "$spare_unit" "${spare_unit%/*}" "${spare_link%/*}"
+    } || echo "The guard has no spare unit." >&2
+}
+
 # The data folder holds the CA that the whole fleet trusts. Only an operator may delete that.
 purge_controller() {
     dpkg-statoverride --quiet --remove "$config" || true
@@ -33,6 +47,7 @@ purge_controller() {
 
 purge_agent() {
     rm -rf --one-file-system /var/lib/muster-agent /etc/muster/join-token /etc/muster/agent.env
+    rm -f "$spare_link" "$spare_unit"
     dpkg-query --search /etc/muster >/dev/null 2>&1 || rmdir /etc/muster 2>/dev/null || true
 }
 
@@ -60,8 +75,14 @@ case "$DPKG_MAINTSCRIPT_NAME $1" in
     tell_systemd systemctl daemon-reload
     tell_systemd deb-systemd-invoke restart "$unit"
     ;;
+"prerm upgrade")
+    [ "$role" != agent ] || leave_spare_guard_unit
+    ;;
 "prerm remove")
+    [ "$role" != agent ] || leave_spare_guard_unit
     tell_systemd deb-systemd-invoke stop "$unit"
+    # A guard that is at work goes on, since this removal may be the change that it has to undo.
+    [ "$role" != agent ] || tell_systemd deb-systemd-invoke stop muster-guard.path
     ;;
 "postrm remove")
     tell_systemd systemctl daemon-reload

@@ -27,6 +27,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "formats": {"base", "sys"},
     "patchfile": {"base", "sys", "formats"},
     "backupfile": {"base", "sys"},
+    "guard": {"base", "sys", "probes/worker_protocol.h"},
     "probes": PROBES,
     "store": {"base", "core/record.h", "pure/lease.h"},
     "patching": {"base", "checks", "core"},
@@ -36,8 +37,8 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "starlingx": PROBES | {"core"},
     "controller": API | CLIENTS | {"pure", "store", "dcmanager", "starlingx"},
     "cli": CLIENTS | {"backupfile"},
-    "agent": CLIENTS,
-    "worker": PROBES,
+    "agent": CLIENTS | {"guard"},
+    "worker": PROBES | {"guard"},
     "swarm": CLIENTS,
 }
 
@@ -50,9 +51,9 @@ ROOMS: dict[str, list[str]] = {
     "http": ["client", "server"],
     "link": ["wire", "transport", "state", "conversation"],
     "controller": ["setup", "pki", "storage", "connections", "pulses", "agents", "outbound"],
-    "core": ["record", "spec", "model", "audit", "health", "rollout", "plan", "apply"],
-    "probes": ["fs", "frame", "net", "command", "file", "package", "service", "certificate",
-               "patch"],
+    "core": ["record", "spec", "model", "audit", "health", "rollout", "draft", "plan", "apply"],
+    "probes": ["saved", "fs", "frame", "net", "command", "file", "package", "service",
+               "certificate", "patch", "reboot"],
     "starlingx": ["client", "services", "probes", "strategy", "fixes"],
 }
 SOURCES_PER_FOLDER_MAX = 30

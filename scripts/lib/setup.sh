@@ -8,12 +8,14 @@ BUILD_PACKAGES=(build-essential cmake ninja-build pkg-config libevent-dev libssl
 PACKAGING_PACKAGES=(dpkg-dev file)
 TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rpm iproute2
     nftables libfaketime curl python3-cryptography python3-keystone chromium debootstrap git
-    clang-tools)
+    clang-tools dnf createrepo-c)
 # Installing these would start their servers, so they are only unpacked.
 UNPACKED_TEST_PACKAGES=(nginx prometheus prometheus-alertmanager)
 UNPACKED_BENCH_PACKAGES=(nginx serf prometheus-blackbox-exporter)
 TOOLS_FOLDER=build-test/tools
 BENCH_PACKAGES=(python3-pytest python3-yaml python3-cryptography ansible-core iproute2)
+REBOOT_PACKAGES=(python3-pytest python3-pytest-xdist python3-yaml python3-cryptography mmdebstrap
+    qemu-system-x86 netcat-openbsd e2fsprogs)
 VALGRIND_PACKAGES=(valgrind)
 FUZZ_PACKAGES=(libcmocka-dev clang libclang-rt-dev llvm)
 COVERAGE_PACKAGES=(clang libclang-rt-dev llvm lcov)
@@ -73,7 +75,7 @@ unpack_postgresql() {
     [[ -z $version ]] || unpack_missing "postgresql-$version" "postgresql-client-$version"
 }
 
-# set_up build|package|test|valgrind|fuzz|coverage|bench|lint: install what that job needs.
+# set_up build|package|test|reboot|valgrind|fuzz|coverage|bench|lint: install what that job needs.
 set_up() {
     case $1 in
     build) install_missing "${BUILD_PACKAGES[@]}" ;;
@@ -82,6 +84,9 @@ set_up() {
         install_missing "${BUILD_PACKAGES[@]}" "${PACKAGING_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
         unpack_missing "${UNPACKED_TEST_PACKAGES[@]}"
         unpack_postgresql
+        ;;
+    reboot)
+        install_missing "${BUILD_PACKAGES[@]}" "${PACKAGING_PACKAGES[@]}" "${REBOOT_PACKAGES[@]}"
         ;;
     bench)
         install_missing "${BUILD_PACKAGES[@]}" "${BENCH_PACKAGES[@]}"

@@ -1,3 +1,3 @@
-muster_library(agent USES base sys link)
+muster_library(agent USES probes base guard sys link)
 muster_program(muster-agent main.c agent)
 add_dependencies(muster-agent muster-worker)

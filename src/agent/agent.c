@@ -30,6 +30,7 @@ struct agent {
     bool state_is_lost;
     char root[PATH_MAX];
     char host_name[HOST_NAME_MAX + 1];
+    char *program; /* Its path, or NULL if that cannot be found. */
     char *boot_id;
     struct token *token;
     struct credentials *credentials;
@@ -41,14 +42,22 @@ struct agent {
     struct error no_fixer; /* Why there is no fixer, once online. */
 };
 
+static void send_facts(void *context, const char *check, uint64_t request, json_t *facts)
+{
+    struct agent *agent = context;
+    session_answer(agent->session, check, request, facts);
+}
+
 static void on_answered(void *context, const struct probe_answer *answer)
 {
     struct agent *agent = context;
-    if (answer->facts)
-        session_answer(agent->session, answer->check, answer->request, answer->facts);
-    else
+    if (!answer->facts)
         session_answer_error(agent->session, answer->check, answer->request, answer->error_class,
                              answer->error);
+    else if (!agent->fixer ||
+             !lease_keeper_hold_facts(fixer_lease_keeper(agent->fixer), answer->check,
+                                      answer->request, answer->facts))
+        send_facts(agent, answer->check, answer->request, answer->facts);
 }
 
 static void on_changed(void *context, const char *check)
@@ -75,6 +84,21 @@ static void on_sign(void *context, const char *fix_id, const char *csr)
     session_sign(agent->session, fix_id, csr);
 }
 
+static void on_lease_answered(void *context, const struct lease_answer *answer)
+{
+    struct agent *agent = context;
+    session_answer_lease(agent->session, answer);
+}
+
+static void on_dial_aside(void *context, bool wanted)
+{
+    struct agent *agent = context;
+    if (wanted)
+        session_dial_aside(agent->session);
+    else
+        session_hang_up_aside(agent->session);
+}
+
 /* An agent that cannot read its history of fixes still audits. */
 static void prepare_fixer(struct agent *agent)
 {
@@ -86,10 +110,13 @@ static void prepare_fixer(struct agent *agent)
         .host = agent->credentials->host,
         .read_only = agent->options->read_only,
         .reboot_command = agent->options->reboot_command,
+        .agent = agent->program,
+        .saved_limits = &agent->options->saved_limits,
         .answered = on_fix_answered,
         .fetch = on_fetch,
         .sign = on_sign,
         .context = agent,
+        .lease_link = {on_lease_answered, on_dial_aside, send_facts, agent},
     };
     if (agent->fixer)
         fixer_ask_again(agent->fixer);
@@ -139,6 +166,8 @@ static void on_online(void *context)
     if (!agent->prober && !(agent->prober = prober_new(&config, &err)))
         runner_fail(&agent->runner, &err);
     prepare_fixer(agent);
+    if (agent->fixer)
+        lease_keeper_report(fixer_lease_keeper(agent->fixer));
     struct timeval interval = clock_timeval(STATE_LOOK_MS);
     evtimer_add(agent->state_timer, &interval);
     keep_state(agent);
@@ -180,8 +209,9 @@ static void on_ask_fix(void *context, const char *id)
     if (agent->fixer)
         fixer_ask(agent->fixer, id);
     else
-        on_fix_answered(agent,
-                        &(struct fix_answer){id, FIX_WORD_FAILED, agent->no_fixer.text, NULL});
+        on_fix_answered(agent, &(struct fix_answer){.id = id,
+                                                    .outcome = FIX_WORD_FAILED,
+                                                    .error = agent->no_fixer.text});
 }
 
 static void on_fix(void *context, const struct fix_request *request)
@@ -192,6 +222,19 @@ static void on_fix(void *context, const struct fix_request *request)
         fixer_run(agent->fixer, request);
     else
         on_ask_fix(agent, request->id);
+}
+
+static void on_lease(void *context, const struct lease_request *request)
+{
+    struct agent *agent = context;
+    if (agent->fixer)
+        lease_keeper_take(fixer_lease_keeper(agent->fixer), request);
+}
+
+static void on_reached(void *context)
+{
+    struct agent *agent = context;
+    lease_keeper_reached(fixer_lease_keeper(agent->fixer));
 }
 
 static void on_chunk(void *context, const struct chunk *chunk)
@@ -241,6 +284,8 @@ static const struct session_handlers handlers = {
     .forget = on_forget,
     .fix = on_fix,
     .ask_fix = on_ask_fix,
+    .lease = on_lease,
+    .reached = on_reached,
     .chunk = on_chunk,
     .fetch_refused = on_fetch_refused,
     .signed_for = on_signed,
@@ -320,6 +365,7 @@ static int start(struct agent *agent, struct error *err)
         find_root(agent, err) < 0 || open_state(agent, err) < 0 ||
         !(agent->dialer = dialer_new(agent->runner.loop, NULL, err)))
         return -1;
+    agent->program = realpath("/proc/self/exe", NULL);
     agent->boot_id = read_boot_id(agent->root);
 
     struct session_config config = {.dialer = agent->dialer,
@@ -358,6 +404,7 @@ int agent_run(const struct agent_options *options, struct error *err)
     credentials_free(agent.credentials);
     token_free(agent.token);
     free(agent.boot_id);
+    free(agent.program);
     notify_close();
     runner_fini(&agent.runner);
     state_folder_unlock(&agent.state);

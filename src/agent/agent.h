@@ -4,12 +4,14 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "probes/saved/expiry.h"
 
 struct agent_options {
     const char *state;
     const char *root;
     bool read_only;
     const char *reboot_command; /* Or NULL. */
+    struct saved_limits saved_limits;
 
     /* For a join; each may be NULL. */
     const char *token;

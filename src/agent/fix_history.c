@@ -17,6 +17,10 @@
  * fix. */
 #define FILE_BYTES_MAX (16 << 20)
 
+/* Room is held beyond the file's end. A step that fills the disk must still have its hooks and its
+ * undo noted. */
+#define RESERVE_BYTES (64 << 10)
+
 struct fix_history {
     char *path;
     struct pool *pool;
@@ -129,14 +133,32 @@ static int append(const char *path, const struct buf *text, struct error *err)
     return error_from_errno(err, errno, "cannot write %s", path);
 }
 
+/* Not every file system can do this. */
+static void reserve_room(const char *path)
+{
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd >= 0)
+        fd_close_after(fd,
+                       fallocate(fd, FALLOC_FL_KEEP_SIZE, lseek(fd, 0, SEEK_END), RESERVE_BYTES));
+}
+
+/* With no room for a new file, the same lines at the end of the old one mean the same. */
+static int write_afresh(const char *path, const struct buf *text, struct error *err)
+{
+    if (file_replace(path, text->data, text->length, 0600, err) == 0)
+        return 0;
+    struct error ignored;
+    return err->errnum == ENOSPC ? append(path, text, &ignored) : -1;
+}
+
 static void write_out(struct job *job)
 {
     struct fix_history_write *write = CONTAINER_OF(job, struct fix_history_write, job);
     const char *path = write->history->path;
-    int rc = write->afresh
-                 ? file_replace(path, write->text.data, write->text.length, 0600, &write->err)
-                 : append(path, &write->text, &write->err);
+    int rc = write->afresh ? write_afresh(path, &write->text, &write->err)
+                           : append(path, &write->text, &write->err);
     write->failed = rc < 0;
+    reserve_room(path);
 }
 
 static void written(struct job *job)

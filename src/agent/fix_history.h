@@ -1,5 +1,5 @@
 /* The agent's record of its latest fixes, which is what lets each run at most once. An entry is
- * {id} from the start of a fix, and gains `outcome`, `error` and `output` at its end. */
+ * {id} from the start of a fix, and gains the other members of a `struct fix_answer` at its end. */
 #ifndef AGENT_FIX_HISTORY_H
 #define AGENT_FIX_HISTORY_H
 #include "base/json.h"

@@ -9,6 +9,7 @@
 
 #include "agent/download.h"
 #include "agent/fix_history.h"
+#include "agent/saved_sweeper.h"
 #include "agent/worker.h"
 #include "base/log.h"
 #include "sys/clock.h"
@@ -35,6 +36,10 @@ struct fixer {
     struct pool *disk;
     struct fix_history *history;
     struct fetcher *fetcher;
+    struct lease_keeper *lease;
+    struct saved_worker saved;
+    struct saved_limits saved_limits;
+    struct saved_sweeper *sweeper;
     bool stopping;
     struct log_limit warnings;
     struct event *trim_timer;
@@ -59,6 +64,11 @@ static json_t *current_input(const struct fixer *fixer)
     return json_object_get(fixer->request, "input");
 }
 
+static bool is_undoing(const struct fixer *fixer)
+{
+    return text_equal(json_get_text(fixer->request, "kind"), "undo");
+}
+
 static void answer(const struct fixer *fixer, const json_t *entry)
 {
     const struct fix_answer answer = {
@@ -66,6 +76,8 @@ static void answer(const struct fixer *fixer, const json_t *entry)
         .outcome = json_get_text(entry, "outcome"),
         .error = json_get_text(entry, "error"),
         .output = json_get_text(entry, "output"),
+        .untouched = json_get_flag(entry, "untouched"),
+        .unsaved = json_get_text(entry, "unsaved"),
     };
     if (!fixer->stopping)
         fixer->config.answered(fixer->config.context, &answer);
@@ -94,18 +106,31 @@ static void on_outcome_noted(void *context, json_t *entry, const struct error *e
     evtimer_add(fixer->trim_timer, &quiet);
 }
 
-static void note_outcome(struct fixer *fixer, const char *id, const char *outcome,
-                         const char *error, const char *output)
+static json_t *outcome_new(const char *id, const char *outcome, const char *error)
 {
-    json_t *entry = json_pack("{ss ss so* ss*}", "id", id, "outcome", outcome, "error",
-                              error ? json_text(error) : NULL, "output", output);
-    fix_history_put(fixer->history, entry, on_outcome_noted, fixer);
+    return json_pack("{ss ss so*}", "id", id, "outcome", outcome, "error",
+                     error ? json_text(error) : NULL);
 }
 
 static void conclude(struct fixer *fixer, const char *outcome, const char *error)
 {
+    static const char *const details[] = {"output", "untouched", "unsaved"};
+    lease_keeper_end_fix(fixer->lease);
     log_info("fix %s: %s%s%s", current_id(fixer), outcome, error ? ": " : "", error ? error : "");
-    note_outcome(fixer, current_id(fixer), outcome, error, json_get_text(fixer->reply, "output"));
+    json_t *entry = outcome_new(current_id(fixer), outcome, error);
+    for (size_t i = 0; i < ARRAY_LEN(details); i++) {
+        json_t *detail = json_object_get(fixer->reply, details[i]);
+        if (json_is_string(detail) || json_is_true(detail))
+            json_object_set(entry, details[i], detail);
+    }
+    fix_history_put(fixer->history, entry, on_outcome_noted, fixer);
+}
+
+/* Fail a fix for which no worker was started. */
+static void conclude_untouched(struct fixer *fixer, const char *error)
+{
+    fixer->reply = json_pack("{sb}", "untouched", true);
+    conclude(fixer, FIX_WORD_FAILED, error);
 }
 
 static void ask_to_sign(const struct fixer *fixer)
@@ -123,6 +148,16 @@ static void on_said(void *context, json_t *message)
         json_set_ref(&fixer->reply, message);
 }
 
+/* The step on trial may have replaced the installed worker, so what takes it back runs from the
+ * guard's copy. */
+static bool needs_saved_worker(const struct fixer *fixer, enum worker_task task)
+{
+    bool takes_back = task == WORKER_SETTLE || is_undoing(fixer) ||
+                      json_get_flag(json_object_get(fixer->request, "step"), "hook");
+    return takes_back && lease_keeper_unsettled_step(fixer->lease) &&
+           saved_worker_exists(fixer->config.state);
+}
+
 /* The lock is held for as long as a fix's worker lives. It is taken here, so that there is no
  * moment at which the next agent could find it free with the fix still to come. */
 static int start_worker(struct fixer *fixer, enum worker_task task,
@@ -136,6 +171,8 @@ static int start_worker(struct fixer *fixer, enum worker_task task,
 
     const struct worker_config config = {.loop = fixer->config.loop,
                                          .program = fixer->program,
+                                         .saved =
+                                             needs_saved_worker(fixer, task) ? &fixer->saved : NULL,
                                          .task = task,
                                          .lock = lock,
                                          .said = on_said,
@@ -167,7 +204,7 @@ static void on_settled(void *context, const char *how)
     }
     fixer->settle_tries = 0;
     const char *problem = json_get_text_or(fixer->reply, "error", fixer->problem);
-    if (json_get_flag(fixer->reply, "rebooted"))
+    if (json_get_flag(fixer->reply, "done"))
         conclude(fixer, FIX_WORD_DONE, NULL);
     else if (problem)
         conclude(fixer, FIX_WORD_FAILED, problem);
@@ -181,6 +218,9 @@ static void settle(struct fixer *fixer)
     struct error err;
     json_put_text(fixer->request, "root", fixer->config.root);
     json_put_text(fixer->request, "state", fixer->config.state);
+    json_put_text(fixer->request, "subcloud", fixer->config.subcloud);
+    json_put_text(fixer->request, "host", fixer->config.host);
+    json_put_text(fixer->request, "reboot_command", fixer->config.reboot_command);
     if (start_worker(fixer, WORKER_SETTLE, on_settled, &err) == 0)
         return;
     log_warn("%s", err.text);
@@ -220,19 +260,30 @@ static void fail_unstarted(struct fixer *fixer, const struct error *why)
 {
     struct error err = *why;
     error_prefix(&err, "the fix was not started");
-    conclude(fixer, FIX_WORD_FAILED, err.text);
+    conclude_untouched(fixer, err.text);
 }
 
+static void note_started(const struct fixer *fixer)
+{
+    if (json_get_int(json_object_get(fixer->request, "step"), "lease_ms", 0) > 0)
+        lease_keeper_look_ahead(fixer->lease);
+}
+
+/* An undo can do without the note, since its saved step keeps it from running twice. */
 static void on_start_noted(void *context, json_t *entry, const struct error *unnoted)
 {
     (void)entry;
     struct fixer *fixer = context;
     struct error err;
-    if (unnoted)
+    if (unnoted && !is_undoing(fixer))
         fail_unstarted(fixer, unnoted);
     else if (fixer->stopping)
         conclude(fixer, FIX_WORD_NOT_STARTED, NULL);
-    else if (start_worker(fixer, WORKER_FIX, on_fix_ended, &err) < 0)
+    else if (start_worker(fixer, WORKER_FIX, on_fix_ended, &err) == 0)
+        note_started(fixer);
+    else if (err.errnum == EWOULDBLOCK && lease_keeper_unsettled_step(fixer->lease))
+        conclude(fixer, FIX_WORD_NOT_STARTED, NULL); /* The guard is at work. */
+    else
         fail_unstarted(fixer, &err);
 }
 
@@ -255,16 +306,34 @@ static void on_ask(void *context, const char *sha256, uint64_t offset, size_t le
                         &(struct fetch_request){current_id(fixer), sha256, offset, length});
 }
 
+static void on_admitted(void *context, bool may_run, const struct error *err)
+{
+    struct fixer *fixer = context;
+    json_t *files = json_object_get(current_input(fixer), "files");
+    if (err)
+        fail_unstarted(fixer, err);
+    else if (!may_run)
+        conclude(fixer, FIX_WORD_NOT_STARTED, NULL);
+    else if (json_array_size(files) > 0)
+        fetcher_start(fixer->fetcher, files, json_get_int(fixer->request, "deadline_ms", 0));
+    else
+        on_fetched(fixer, NULL);
+}
+
 /* Answer for a fix that will not be run now. A fix that is not in the history gets this outcome. */
 static void decline(struct fixer *fixer, const char *id, const char *outcome, const char *error)
 {
     if (text_equal(id, current_id(fixer)))
         return;
-    const json_t *entry = fix_history_find(fixer->history, id);
-    if (entry)
+    json_t *entry = fix_history_find(fixer->history, id);
+    if (entry) {
         answer(fixer, entry);
-    else if (fix_history_writes_pending(fixer->history) < HISTORY_WRITES_MAX)
-        note_outcome(fixer, id, outcome, error, NULL);
+    } else if (fix_history_writes_pending(fixer->history) < HISTORY_WRITES_MAX) {
+        entry = outcome_new(id, outcome, error);
+        if (error)
+            json_put_flag(entry, "untouched", true);
+        fix_history_put(fixer->history, entry, on_outcome_noted, fixer);
+    }
 }
 
 void fixer_ask(struct fixer *fixer, const char *id)
@@ -301,15 +370,17 @@ void fixer_run(struct fixer *fixer, const struct fix_request *request)
         config->host, "files", json_text(fixer->files), "deadline_ms", (json_int_t)deadline_ms);
     json_put_text(fixer->request, "state", config->state);
     json_put_text(fixer->request, "reboot_command", config->reboot_command);
+    json_put_int(fixer->request, "saved_bytes_max", fixer->saved_limits.bytes);
+    json_put_text(fixer->request, "worker", fixer->program);
+    json_put_text(fixer->request, "check", request->check);
+    if (request->step)
+        json_object_set(fixer->request, "step", request->step);
     log_info("fix %s: for the check %s", request->id, request->check);
 
-    json_t *files = json_object_get(request->input, "files");
     if (config->read_only)
-        conclude(fixer, FIX_WORD_FAILED, "this agent is --read-only, so it fixes nothing");
-    else if (json_array_size(files) > 0)
-        fetcher_start(fixer->fetcher, files, deadline_ms);
+        conclude_untouched(fixer, "this agent is --read-only, so it fixes nothing");
     else
-        on_fetched(fixer, NULL);
+        lease_keeper_admit(fixer->lease, fix_request_step_id(request), deadline_ms);
 }
 
 void fixer_take_signed(struct fixer *fixer, const char *id, const json_t *answer)
@@ -346,6 +417,16 @@ struct fetcher *fixer_fetcher(const struct fixer *fixer)
     return fixer->fetcher;
 }
 
+struct lease_keeper *fixer_lease_keeper(const struct fixer *fixer)
+{
+    return fixer->lease;
+}
+
+static bool is_fixing(void *fixer)
+{
+    return current_id(fixer) != NULL;
+}
+
 struct fixer *fixer_new(const struct fixer_config *config, struct error *err)
 {
     struct pool *disk = pool_new(config->loop, 1, err);
@@ -359,17 +440,26 @@ struct fixer *fixer_new(const struct fixer_config *config, struct error *err)
         .config = *config,
         .program = config->worker ? xstrdup(config->worker) : worker_locate(),
         .files = xasprintf("%s/files", config->state),
-        .lock = xasprintf("%s/fix.lock", config->state),
+        .lock = xasprintf("%s/" FIX_LOCK_NAME, config->state),
         .trim_timer = evtimer_new(config->loop, on_trim_timer, NULL),
         .disk = disk,
+        .saved_limits = config->saved_limits ? *config->saved_limits : SAVED_LIMITS_DEFAULT,
         .history = history,
         .request = json_copy(fix_history_unfinished(history)),
         .tidy = {.work = remove_files, .done = files_removed},
     };
     fixer->fetcher = fetcher_new(
         &(struct fetcher_config){config->loop, disk, fixer->files, on_ask, on_fetched, fixer});
-    if (fixer->request)
+    const struct installed_programs installed = {config->agent, fixer->program};
+    fixer->lease = lease_keeper_new(&(struct lease_keeper_config){
+        config->loop, disk, config->state, installed, config->lease_link, on_admitted, fixer});
+    fixer->sweeper = saved_sweeper_new(&(struct saved_sweeper_config){
+        config->loop, disk, config->state, fixer->saved_limits, is_fixing, fixer});
+    saved_worker_init(&fixer->saved, config->state);
+    if (fixer->request) {
+        lease_keeper_begin_fix(fixer->lease);
         settle(fixer);
+    }
     return fixer;
 }
 
@@ -380,7 +470,11 @@ void fixer_free(struct fixer *fixer)
     fixer->stopping = true;
     drop_worker(fixer);
     fetcher_stop(fixer->fetcher);
+    lease_keeper_stop(fixer->lease);
     pool_free(fixer->disk);
+    lease_keeper_free(fixer->lease);
+    saved_sweeper_free(fixer->sweeper);
+    saved_worker_fini(&fixer->saved);
     event_free(fixer->trim_timer);
     fetcher_free(fixer->fetcher);
     fix_history_free(fixer->history);

@@ -22,6 +22,8 @@ static const char help[] =
     "  --root DIR            prefix of every path that a check names (default: /)\n"
     "  --read-only           refuse every command and fix from the controller\n"
     "  --reboot-command CMD  how to reboot this host\n"
+    "  --saved-age D         how long to keep what fixes replace, for undo (default: 7d)\n"
+    "  --saved-size SIZE     how much of that to keep, such as 500MiB (default: 1GiB)\n"
     "  --help, --version\n"
     "\n"
     "Example:\n"
@@ -36,10 +38,22 @@ static const struct option flags[] = {
     {"root", required_argument, NULL, 'r'},
     {"read-only", no_argument, NULL, 'o'},
     {"reboot-command", required_argument, NULL, 'b'},
+    {"saved-age", required_argument, NULL, 'a'},
+    {"saved-size", required_argument, NULL, 'z'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'v'},
     {0},
 };
+
+static void read_limit(const char *flag, int (*parse)(const char *, int64_t *, struct error *),
+                       int64_t *limit)
+{
+    struct error err;
+    if (parse(optarg, limit, &err) < 0) {
+        error_prefix(&err, "%s", flag);
+        options_refuse(err.text);
+    }
+}
 
 /* Returns the argument of --join, or NULL. */
 static char *read_flags(int argc, char **argv, struct agent_options *options,
@@ -71,6 +85,12 @@ static char *read_flags(int argc, char **argv, struct agent_options *options,
             break;
         case 'b':
             options->reboot_command = optarg;
+            break;
+        case 'a':
+            read_limit("--saved-age", duration_parse, &options->saved_limits.age_ms);
+            break;
+        case 'z':
+            read_limit("--saved-size", text_to_bytes, &options->saved_limits.bytes);
             break;
         case 'h':
             fputs(help, stdout);
@@ -106,7 +126,7 @@ static char *read_token(const char *path)
 int main(int argc, char **argv)
 {
     json_setup();
-    struct agent_options options = {.root = "/"};
+    struct agent_options options = {.root = "/", .saved_limits = SAVED_LIMITS_DEFAULT};
     const char *join_file = NULL;
     char *token = options_take_secret(read_flags(argc, argv, &options, &join_file), "MUSTER_JOIN");
     if (!token && join_file)

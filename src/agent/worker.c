@@ -162,8 +162,11 @@ static int launch(struct worker *worker, int request, struct error *err)
         return error_from_errno(err, errno, "cannot make a channel");
 
     const struct worker_config *config = &worker->config;
+    const char *option = WORKER_TASK_OPTIONS[config->task];
     const struct process_spec spec = {
-        .argv = (const char *const[]){config->program, WORKER_TASK_OPTIONS[config->task], NULL},
+        .argv = config->saved
+                    ? (const char *const[]){SAVED_WORKER_ARGV(config->saved), option, NULL}
+                    : (const char *const[]){config->program, option, NULL},
         .may_outlive_us = config->task == WORKER_FIX,
         .whole_environment = true,
     };

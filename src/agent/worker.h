@@ -4,12 +4,14 @@
 #include <event2/event.h>
 
 #include "base/json.h"
+#include "guard/saved_worker.h"
 #include "probes/worker_protocol.h"
 
 /* Both callbacks come from the loop. The messages are those of probes/worker_protocol.h. */
 struct worker_config {
     struct event_base *loop;
     const char *program;
+    const struct saved_worker *saved; /* To run in place of `program`, or NULL. */
     enum worker_task task;
     int inotify; /* For a probe; or -1. */
     int lock;    /* For the other tasks. */

@@ -75,9 +75,3 @@ char *host_for_tls(const char *host, struct error *err)
     free(bare);
     return usual;
 }
-
-bool url_has_scheme(const char *url, const char *scheme)
-{
-    size_t length = strlen(scheme);
-    return strncasecmp(url, scheme, length) == 0 && strncmp(url + length, "://", 3) == 0;
-}

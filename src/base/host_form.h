@@ -13,7 +13,4 @@ char *address_to_ascii(const char *address, struct error *err);
 /* The host as TLS and certificates have it. A name is in lower-case ASCII, with no final dot. An IP
  * address is in its usual form, with no brackets or zone, so that 127.1 gives 127.0.0.1. */
 char *host_for_tls(const char *host, struct error *err);
-
-/* Whether the URL starts with SCHEME://, in capitals or not. */
-bool url_has_scheme(const char *url, const char *scheme);
 #endif

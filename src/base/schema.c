@@ -150,7 +150,7 @@ static json_t *read_map(const struct field *field, json_t *value, struct error *
     return map;
 }
 
-static json_t *read_typed(const struct field *field, json_t *value, struct error *err)
+json_t *schema_read_value(const struct field *field, json_t *value, struct error *err)
 {
     switch (field->type) {
     case FIELD_TEXT:
@@ -180,7 +180,7 @@ static int read_field(const struct field *field, json_t *mapping, json_t *result
         return field->flags & FIELD_REQUIRED
                    ? error_invalid(err, "the key \"%s\" is missing", field->name)
                    : 0;
-    json_t *value = read_typed(field, given, err);
+    json_t *value = schema_read_value(field, given, err);
     if (!value || (field->check && field->check(&value, err) < 0)) {
         json_decref(value);
         error_prefix(err, "%s", field->name);

@@ -51,5 +51,8 @@ struct field {
 json_t *schema_read(json_t *mapping, const struct field *fields, const struct field *more_fields,
                     struct error *err);
 
+/* The canonical form of one value, by the field's type alone; or NULL. */
+json_t *schema_read_value(const struct field *field, json_t *value, struct error *err);
+
 const struct field *schema_find(const struct field *fields, const char *name);
 #endif

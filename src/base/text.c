@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/buf.h"
@@ -94,6 +95,23 @@ const char *text_trim(const char *text, size_t *length)
     for (; *length > 0 && is_space(*text); --*length)
         text++;
     return text;
+}
+
+int text_to_bytes(const char *text, int64_t *bytes, struct error *err)
+{
+    static const char *const units[] = {"", "B", "kB", "KB", "MB", "GB", "KiB", "MiB", "GiB", NULL};
+    static const int64_t sizes[] = {1,          1,       1000,    1000,   1000000,
+                                    1000000000, 1 << 10, 1 << 20, 1 << 30};
+    size_t digits = strspn(text, "0123456789");
+    int unit = text_find(units, text + digits + strspn(text + digits, " "));
+    int64_t number = strtoll(text, NULL, 10);
+    if (unit < 0 || digits == 0 || number > INT64_MAX / 2 / sizes[unit])
+        return error_invalid(err,
+                             "\"%.100s\" is not a size; give a whole number of bytes, or one with "
+                             "a unit, such as 500MB or 2GiB",
+                             text);
+    *bytes = number * sizes[unit];
+    return 0;
 }
 
 int text_find(const char *const *words, const char *word)

@@ -30,6 +30,9 @@ int unit_name_check(const char *name, struct error *err);
 /* Read a whole number from `min` to `max`: digits alone, with no sign or space. */
 int text_to_count(const char *text, int64_t min, int64_t max, int64_t *out, struct error *err);
 
+/* Read "1500", "2MB" or "512KiB". A small "b" may mean bits, so it is refused. */
+int text_to_bytes(const char *text, int64_t *bytes, struct error *err);
+
 /* The place of `word` in a NULL-terminated list, or -1. */
 int text_find(const char *const *words, const char *word);
 

@@ -322,6 +322,15 @@ static bool contradicts(json_t *spec, json_t *other)
            !has_same_names(spec, other);
 }
 
+/* Trust changes with the CA, and the undo's reload may well change what is served. */
+static json_t *restorable_facts(json_t *spec, json_t *facts)
+{
+    (void)spec;
+    json_t *leaf = json_object_get(json_object_get(facts, "stored"), "leaf");
+    return json_pack("{sO* sO*}", "sha256", json_object_get(leaf, "sha256"), "key_matches",
+                     json_object_get(facts, "key_matches"));
+}
+
 const struct check_kind certificate_kind = {
     .name = "certificate",
     .fields = fields,
@@ -335,4 +344,5 @@ const struct check_kind certificate_kind = {
     .bind = bind,
     .judge = judge,
     .fix_input = fix,
+    .restorable_facts = restorable_facts,
 };

@@ -181,3 +181,9 @@ bool chain_judge(json_t *facts, int64_t warn_before_ms, int64_t wall_ms, struct 
     verdict->urgent = verdict->certificate.expiry == EXPIRY_PAST;
     return trusted;
 }
+
+json_t *chain_restorable_facts(json_t *spec, json_t *facts)
+{
+    (void)spec;
+    return json_pack("{sb}", "trusted", json_array_size(json_object_get(facts, "paths")) > 0);
+}

@@ -38,4 +38,7 @@ void chain_note_expiry(const char *name, int64_t warn_wall_ms, int64_t until_wal
 
 /* Gives the whole verdict. Returns false if the chain has no path, and so is not trusted. */
 bool chain_judge(json_t *facts, int64_t warn_before_ms, int64_t wall_ms, struct verdict *verdict);
+
+/* Only whether the chain is trusted, since one address may lead to servers with several leaves. */
+json_t *chain_restorable_facts(json_t *spec, json_t *facts);
 #endif

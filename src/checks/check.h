@@ -39,6 +39,10 @@ enum check_place {
     CHECK_FIXED_THROUGH_API = 1 << 3, /* That API can also fix it. */
 };
 
+/* What `bind` puts under this key only describes the rest of the spec. It is left out of the hash
+ * that rollouts store, so a release may add to it. */
+#define CHECK_UNHASHED "unhashed"
+
 struct check_kind {
     const char *name;
     /* Those marked FIELD_INPUT make up the probe's input. If that has `credentials`, the probe is
@@ -88,6 +92,22 @@ struct check_kind {
 
     /* Optional. Why this spec, not yet bound, gives the fix too little to go on; or NULL. */
     const char *(*why_no_fix)(json_t *spec);
+
+    /* Optional. Whether the fix with this input takes effect only after a reboot. */
+    bool (*fix_reboots)(json_t *input);
+
+    /* Optional. How many bytes the fix would have a host fetch from the controller. A stored
+     * file whose size the spec lacks is left out, and *unsized is set to its hash. */
+    uint64_t (*download_bytes)(json_t *spec, json_t *facts, const char **unsized);
+
+    /* Optional. An undo is confirmed when the facts are those from before the fix. This gives a new
+     * reference to the part of them that an undo brings back, if that is not all; or NULL if these
+     * facts promise nothing, as with a service that was down already. */
+    json_t *(*restorable_facts)(json_t *spec, json_t *facts);
+
+    /* Optional. The key that lists the files which the thing reads. Such a check is fixed after the
+     * checks that own those files. */
+    const char *watch_key;
 
     /* Optional. As `fix_input`, but only to fetch what the fix will need. It is not expected to
      * bring the check in sync. */

@@ -119,10 +119,19 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
     }
 }
 
+/* A complaint, or output that nobody expects, may quote the time and so differ at each run. */
+static json_t *restorable_facts(json_t *spec, json_t *facts)
+{
+    bool output_counts = json_get_int(facts, "exit", -1) == 0 && json_object_get(spec, "expect");
+    json_t *output = output_counts ? json_object_get(facts, "output") : NULL;
+    return json_pack("{sO* sO*}", "exit", json_object_get(facts, "exit"), "output", output);
+}
+
 const struct check_kind command_kind = {
     .name = "command",
     .fields = fields,
     .places = CHECK_ON_AGENT,
     .bind = bind,
     .judge = judge,
+    .restorable_facts = restorable_facts,
 };

@@ -423,6 +423,27 @@ static json_t *fix(json_t *spec, json_t *facts)
     return input;
 }
 
+static uint64_t download_bytes(json_t *spec, json_t *facts, const char **unsized)
+{
+    const char *sha256 = json_get_text(spec, "sha256");
+    if (text_equal(sha256, json_get_text(facts, "sha256")))
+        return 0;
+    if (json_object_get(spec, "source"))
+        *unsized = sha256;
+    return json_string_length(json_object_get(spec, "content"));
+}
+
+/* The names of accounts are left out, since a package that was undone may leave its users behind.
+ * So is content that the check does not dictate, such as a log's. */
+static json_t *restorable_facts(json_t *spec, json_t *facts)
+{
+    bool owns_content = json_object_get(spec, "sha256") || json_get_flag(spec, "absent");
+    return json_pack("{sO* sO* sO* sO* sO*}", "type", json_object_get(facts, "type"), "mode",
+                     json_object_get(facts, "mode"), "uid", json_object_get(facts, "uid"), "gid",
+                     json_object_get(facts, "gid"), "sha256",
+                     owns_content ? json_object_get(facts, "sha256") : NULL);
+}
+
 static const char *why_no_fix(json_t *spec)
 {
     if (json_object_get(spec, "sha256"))
@@ -496,4 +517,6 @@ const struct check_kind file_kind = {
     .judge = judge,
     .fix_input = fix,
     .why_no_fix = why_no_fix,
+    .download_bytes = download_bytes,
+    .restorable_facts = restorable_facts,
 };

@@ -152,6 +152,15 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
         verdict_give(verdict, STATUS_IN_SYNC, "the status is %s", seen.text);
 }
 
+/* A number may be a gauge, which moves by itself. */
+static json_t *restorable_facts(json_t *spec, json_t *facts)
+{
+    (void)spec;
+    bool is_number = json_object_get(facts, "number_sha256") || json_object_get(facts, "number");
+    return json_pack("{sO* sO*}", "status", json_object_get(facts, "status"), "sha256",
+                     is_number ? NULL : json_object_get(facts, "sha256"));
+}
+
 const struct check_kind http_kind = {
     .name = "http",
     .fields = fields,
@@ -159,4 +168,5 @@ const struct check_kind http_kind = {
     .validate = validate,
     .bind = bind,
     .judge = judge,
+    .restorable_facts = restorable_facts,
 };

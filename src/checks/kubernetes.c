@@ -221,6 +221,13 @@ static const struct field version_fields[] = {
     {0},
 };
 
+/* Nodes come and go by themselves. */
+static json_t *restorable_facts(json_t *spec, json_t *facts)
+{
+    (void)spec;
+    return json_pack("{sO*}", "server", json_object_get(facts, "server"));
+}
+
 const struct check_kind kubernetes_kind = {
     .name = "kubernetes",
     .fields = version_fields,
@@ -229,6 +236,7 @@ const struct check_kind kubernetes_kind = {
     .bind = bind,
     .judge = judge_versions,
     .starlingx = &(const struct starlingx_traits){.updates_hosts = true},
+    .restorable_facts = restorable_facts,
 };
 
 /* A handshake needs no `ca` or `credentials`. They are taken so that both kinds can share an
@@ -254,4 +262,5 @@ const struct check_kind kube_rootca_kind = {
     .bind = bind,
     .judge = judge_root,
     .starlingx = &(const struct starlingx_traits){.updates_hosts = true, .makes_root = true},
+    .restorable_facts = chain_restorable_facts,
 };

@@ -5,7 +5,8 @@
  *   installed  a list of {"version", "arch"}; empty if the package is not installed
  *   state      optional: dpkg's word for a copy that is neither installed nor gone: "config-files",
  *              or that of one which is half done, such as "unpacked"
- *   held       optional: true if dpkg has it on hold */
+ *   held       optional: true if dpkg has it on hold
+ * The input of its fix is the bound spec: {"name", "version" (optional), "absent" (optional)}. */
 #include "checks/package.h"
 
 #include <stdlib.h>
@@ -53,15 +54,6 @@ static int validate(json_t *spec, struct error *err)
     if (json_get_flag(spec, "absent") && json_object_get(spec, "version"))
         return refuse_key_pair("absent", "version", err);
     return 0;
-}
-
-static int bind(json_t *spec, struct error *err)
-{
-    struct constraint constraint;
-    const char *version = json_get_text(spec, "version");
-    if (version && constraint_parse(version, &constraint, err) < 0)
-        return error_prefix(err, "version");
-    return package_name_check(json_get_text(spec, "name"), err);
 }
 
 static bool copies_make_sense(json_t *copies)
@@ -184,6 +176,38 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
         judge_installed(spec, copies, (enum version_rules)rules, verdict);
 }
 
+bool package_is_in_sync(json_t *spec, json_t *facts)
+{
+    struct verdict verdict = {.status = STATUS_UNKNOWN};
+    judge(spec, facts, 0, &verdict);
+    return verdict.status == STATUS_IN_SYNC;
+}
+
+int package_spec_check(json_t *spec, struct error *err)
+{
+    struct constraint constraint;
+    const char *version = json_get_text(spec, "version");
+    if (version && constraint_parse(version, &constraint, err) < 0)
+        return error_prefix(err, "version");
+    return package_name_check(json_get_text_or(spec, "name", ""), err);
+}
+
+static json_t *fix_input(json_t *spec, json_t *facts)
+{
+    (void)facts;
+    return json_pack("{sO sO* sO*}", "name", json_object_get(spec, "name"), "version",
+                     json_object_get(spec, "version"), "absent", json_object_get(spec, "absent"));
+}
+
+/* An undo does not tear a package half out again, and leaves holds to the host's owner. */
+static json_t *restorable_facts(json_t *spec, json_t *facts)
+{
+    (void)spec;
+    if (package_is_half_done(facts))
+        return NULL;
+    return json_pack("{sO*}", "installed", json_object_get(facts, "installed"));
+}
+
 static bool contradicts(json_t *spec, json_t *other)
 {
     if (!text_equal(json_get_text(spec, "name"), json_get_text(other, "name")))
@@ -203,6 +227,8 @@ const struct check_kind package_kind = {
     .owned_keys = (const char *const[]){"name", NULL},
     .contradicts = contradicts,
     .validate = validate,
-    .bind = bind,
+    .bind = package_spec_check,
     .judge = judge,
+    .fix_input = fix_input,
+    .restorable_facts = restorable_facts,
 };

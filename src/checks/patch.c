@@ -5,7 +5,8 @@
  * StarlingX may also have
  *   base         the id of the base release that it requires, however indirectly
  *   committed    true
- *   forced       true, if it was removed although it is unremovable */
+ *   forced       true, if it was removed although it is unremovable
+ * Under CHECK_UNHASHED, the spec has {ID: bytes} for the files of the wanted patches. */
 #include "checks/patch.h"
 
 #include <stdlib.h>
@@ -49,6 +50,15 @@ static json_t *base_required_by(json_t *item, json_t *entries)
     return NULL;
 }
 
+static json_t *sizes_of(json_t *items)
+{
+    json_t *sizes = json_object(), *item;
+    const char *id;
+    json_object_foreach(items, id, item)
+        json_object_set(sizes, id, json_object_get(item, "size"));
+    return sizes;
+}
+
 /* What a selected patch requires is wanted too, whatever its own selector says. */
 static int bind(json_t *spec, struct error *err)
 {
@@ -73,11 +83,12 @@ static int bind(json_t *spec, struct error *err)
         json_array_append_new(wanted, entry);
     }
     json_decref(entries);
-    json_decref(needed);
     json_decref(all);
+    json_put(spec, CHECK_UNHASHED, sizes_of(needed));
     json_put(spec, "wanted", wanted);
     json_put(spec, "unwanted", unwanted);
     json_object_del(spec, "catalogue");
+    json_decref(needed);
     return 0;
 }
 
@@ -201,6 +212,52 @@ static json_t *prestage(json_t *spec, json_t *facts)
     json_put(input, "remove", json_array());
     json_put_flag(input, "prestage", true);
     return input;
+}
+
+static bool any_reboots(json_t *entries)
+{
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        if (json_get_flag(json_array_get(entries, i), "reboot_required"))
+            return true;
+    }
+    return false;
+}
+
+static bool fix_reboots(json_t *input)
+{
+    return !json_get_flag(input, "prestage") && (any_reboots(json_object_get(input, "install")) ||
+                                                 any_reboots(json_object_get(input, "remove")));
+}
+
+static uint64_t download_bytes(json_t *spec, json_t *facts, const char **unsized)
+{
+    (void)unsized;
+    json_t *sizes = json_object_get(spec, CHECK_UNHASHED), *entry;
+    uint64_t bytes = 0;
+    size_t i;
+    json_array_foreach(json_object_get(spec, "wanted"), i, entry) {
+        if (shortfall(facts, entry) && !lacks_only_reboot(facts, entry))
+            bytes += (uint64_t)json_get_int(sizes, json_get_text(entry, "id"), 0);
+    }
+    return bytes;
+}
+
+/* A change that was cut short is settled by any fix, and a reboot cannot be taken back. Nor does an
+ * undo promise the same damage, since a package that goes back is installed whole. */
+static json_t *restorable_facts(json_t *spec, json_t *facts)
+{
+    (void)spec;
+    json_t *contents = json_object(), *seen;
+    const char *id;
+    json_object_foreach(json_object_get(facts, "patches"), id, seen) {
+        const char *state = json_get_text(seen, "state");
+        if (!text_equal(state, "installed") && !text_equal(state, "damaged")) {
+            json_decref(contents);
+            return NULL;
+        }
+        json_put_text(contents, id, json_get_text(seen, "content"));
+    }
+    return contents;
 }
 
 bool patch_lags(json_t *spec, json_t *facts, const char *id)
@@ -339,6 +396,9 @@ const struct check_kind patch_kind = {
     .bind = bind,
     .judge = judge,
     .fix_input = fix,
+    .fix_reboots = fix_reboots,
+    .download_bytes = download_bytes,
+    .restorable_facts = restorable_facts,
     .prestage_input = prestage,
     .starlingx = &(const struct starlingx_traits){.finalizes = true, .updates_hosts = true},
 };

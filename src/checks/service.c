@@ -135,6 +135,14 @@ static json_t *fix(json_t *spec, json_t *facts)
     return json_copy(spec);
 }
 
+/* An undo restarts the service, which therefore has its present files even if it had not before. */
+static json_t *restorable_facts(json_t *spec, json_t *facts)
+{
+    (void)spec;
+    bool is_well = json_get_flag(facts, "running") && json_get_flag(facts, "ready");
+    return is_well ? json_pack("{sb sb}", "running", true, "ready", true) : NULL;
+}
+
 const struct check_kind service_kind = {
     .name = "service",
     .fields = fields,
@@ -143,4 +151,6 @@ const struct check_kind service_kind = {
     .bind = bind,
     .judge = judge,
     .fix_input = fix,
+    .restorable_facts = restorable_facts,
+    .watch_key = "watch",
 };

@@ -51,4 +51,5 @@ const struct check_kind tls_kind = {
     .validate = validate,
     .bind = bind,
     .judge = judge,
+    .restorable_facts = chain_restorable_facts,
 };

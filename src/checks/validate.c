@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/host_form.h"
+#include "base/url_scheme.h"
 #include "checks/check.h"
 
 bool text_has_variable(const char *text)

@@ -12,6 +12,7 @@
 #include "cli/commands/host.h"
 #include "cli/commands/join_token.h"
 #include "cli/commands/patch.h"
+#include "cli/commands/policy.h"
 #include "cli/commands/rollout.h"
 #include "cli/commands/secret.h"
 #include "cli/commands/status.h"
@@ -21,10 +22,10 @@
 #include "cli/commands/why.h"
 
 static const struct command *const groups[] = {
-    status_commands,     why_commands,   dashboard_commands, apply_commands,  export_commands,
-    audit_commands,      wait_commands,  subcloud_commands,  host_commands,   cert_commands,
-    ca_commands,         alarm_commands, event_commands,     patch_commands,  rollout_commands,
-    join_token_commands, user_commands,  secret_commands,    backup_commands,
+    status_commands, why_commands,        dashboard_commands, apply_commands,  export_commands,
+    audit_commands,  wait_commands,       subcloud_commands,  host_commands,   cert_commands,
+    ca_commands,     alarm_commands,      event_commands,     patch_commands,  rollout_commands,
+    policy_commands, join_token_commands, user_commands,      secret_commands, backup_commands,
 };
 
 const struct command_table muster_commands = {groups, ARRAY_LEN(groups)};

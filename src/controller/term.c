@@ -83,6 +83,7 @@ static void carry_out(struct term *term, struct action *action)
     case ACTION_FORGET:
     case ACTION_FIX:
     case ACTION_ASK_FIX:
+    case ACTION_LEASE:
     case ACTION_CLOSE:
     case ACTION_OUTBOUND_PROBE:
     case ACTION_POLL:

@@ -7,6 +7,8 @@
 #include "core/apply/record_check.h"
 #include "core/apply/rollouts.h"
 #include "core/apply/writer.h"
+#include "core/draft/auto_fix.h"
+#include "core/draft/enforce.h"
 #include "core/health/advance.h"
 #include "core/health/alarm_causes.h"
 #include "core/health/clock_vote.h"
@@ -17,7 +19,6 @@
 #include "core/model/folded_log.h"
 #include "core/model/state.h"
 #include "core/model/write_queue.h"
-#include "core/rollout/auto_fix.h"
 #include "core/rollout/engine.h"
 
 #define TIMERS_PER_RUN 100       /* Most send a probe, and the API waits meanwhile. */
@@ -66,6 +67,7 @@ struct core *core_new(uint64_t seed, struct instant now)
     list_init(&core->isolation.recent);
     rollouts_init(core);
     auto_fix_init(core);
+    enforcement_init(core);
     apply_init(core);
     return core;
 }

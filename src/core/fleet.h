@@ -5,6 +5,7 @@
 #include "core/audit/explain.h"
 #include "core/health/reasons.h"
 #include "core/model/event_log.h"
+#include "core/rollout/advice.h"
 #include "core/rollout/view.h"
 #include "core/spec/catalogue.h"
 #include "core/spec/starlingx.h"

@@ -9,6 +9,7 @@
 #include "core/model/dirty.h"
 #include "core/model/state.h"
 #include "core/rollout/step.h"
+#include "core/rollout/step_lease.h"
 #include "core/rollout/target.h"
 
 static struct link *link_by_id(const struct core *core, uint64_t id)
@@ -124,6 +125,14 @@ void link_fix_result(struct core *core, uint64_t id, const struct fix_result *re
         step_take_result(core, link->host->target.step, result);
 }
 
+void link_lease_report(struct core *core, uint64_t id, const struct lease_report *report,
+                       struct instant now)
+{
+    const struct link *link = link_find(core, id, now);
+    if (link && link->host->target.step)
+        lease_take_report(core, link->host->target.step, report);
+}
+
 static bool has_probe_coming(const struct core *core, const struct audit *audit)
 {
     return audit->pending.request ? audit->pending.again : audit->due_ms <= core->now.mono_ms;
@@ -182,7 +191,8 @@ const struct audit *link_fix_audit(const struct core *core, uint64_t id, const c
 {
     const struct link *link = link_by_id(core, id);
     const struct step *step = link ? target_fixing_step(&link->host->target, fix_id) : NULL;
-    return step ? task_audit(&link->host->target, step_task(step)) : NULL;
+    bool of_check = step && step->stage == STAGE_CHECK;
+    return of_check ? task_audit(&link->host->target, step_task(step)) : NULL;
 }
 
 bool link_has_network(const struct host *host, const char *network)

@@ -50,6 +50,10 @@ void link_probe_result(struct core *core, uint64_t id, const struct probe_result
 void link_fix_result(struct core *core, uint64_t id, const struct fix_result *result,
                      struct instant now);
 
+/* The answer to ACTION_LEASE. An agent also reports unasked what has become of its latest lease. */
+void link_lease_report(struct core *core, uint64_t id, const struct lease_report *report,
+                       struct instant now);
+
 /* The agent saw something change that this check looks at. */
 void link_noticed_change(struct core *core, uint64_t id, const char *check, struct instant now);
 

@@ -3,6 +3,10 @@
  * (record/change.h), and queue that with writer_submit(). */
 #ifndef CORE_PLAN_H
 #define CORE_PLAN_H
+#include "core/draft/draft.h"
+#include "core/draft/preview.h"
+#include "core/draft/undo_draft.h"
+#include "core/draft/warnings.h"
 #include "core/fleet.h"
 #include "core/model/write_queue.h"
 #include "core/plan/access.h"
@@ -16,8 +20,6 @@
 #include "core/plan/restore.h"
 #include "core/plan/rollout.h"
 #include "core/plan/subcloud.h"
-#include "core/rollout/draft.h"
-#include "core/rollout/preview.h"
 
 /* The plans are in the headers above. The functions below change nothing that anybody waits to see
  * stored, so they need no plan. */

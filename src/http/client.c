@@ -6,7 +6,7 @@
 #include <openssl/x509_vfy.h>
 #include <stdlib.h>
 
-#include "base/host_form.h"
+#include "base/url_scheme.h"
 #include "http/client/multi.h"
 #include "http/client/transfer.h"
 #include "sys/clock.h"

@@ -7,6 +7,7 @@
 #include "base/rng.h"
 #include "link/conversation/conversation.h"
 #include "link/conversation/fix_messages.h"
+#include "link/conversation/side_connection.h"
 #include "link/transport/keepalive.h"
 #include "link/transport/tls.h"
 #include "link/transport/udp_pulser.h"
@@ -68,6 +69,7 @@ struct session {
     struct channel *channel;
     bool hasty; /* The timer is set to HASTY_CONNECT_MS. */
     struct keepalive keepalive;
+    struct side_connection *side; /* Or NULL. */
 };
 
 static void complain(struct session *session, const char *what, const struct error *why)
@@ -90,6 +92,7 @@ static bool has_joined(const struct session *session)
 
 static void hang_up(struct session *session, enum session_state next)
 {
+    session_hang_up_aside(session);
     conversation_close(session->conversation);
     channel_free(session->channel);
     session->channel = NULL;
@@ -408,6 +411,7 @@ void session_free(struct session *session)
 {
     if (!session)
         return;
+    side_connection_free(session->side);
     conversation_free(session->conversation);
     channel_free(session->channel);
     dial_free(session->dial);
@@ -455,6 +459,57 @@ void session_sign(struct session *session, const char *fix_id, const char *csr)
 {
     if (session->state == SESSION_ONLINE)
         fix_send_csr(session->channel, fix_id, csr);
+}
+
+void session_answer_lease(struct session *session, const struct lease_answer *answer)
+{
+    if (session->state == SESSION_ONLINE)
+        fix_send_lease_state(session->channel, answer);
+}
+
+static void on_side_ended(void *context, const struct error *why)
+{
+    struct session *session = context;
+    session_hang_up_aside(session);
+    if (why) {
+        complain(session, "the link is up, but a new connection does not get through", why);
+    } else {
+        xstrset(&session->last_complaint, NULL);
+        session->config.handlers->reached(session->config.context);
+    }
+}
+
+/* The link's own address is the leader's, so it goes first. */
+void session_dial_aside(struct session *session)
+{
+    if (session->state != SESSION_ONLINE || session->side)
+        return;
+    const char *leader = dial_address(session->dial);
+    json_t *known = addresses_to_dial(session), *addresses = json_array(), *address;
+    size_t i;
+    json_array_foreach(known, i, address) {
+        bool is_first = text_equal(json_string_value(address), leader);
+        json_array_insert(addresses, is_first ? 0 : i, address);
+    }
+    session->side = side_connection_new(&session->config, addresses, on_side_ended, session);
+    json_decref(addresses);
+    json_decref(known);
+}
+
+void session_hang_up_aside(struct session *session)
+{
+    side_connection_free(session->side);
+    session->side = NULL;
+}
+
+void session_redial(struct session *session)
+{
+    if (session->state != SESSION_ONLINE)
+        return;
+    hang_up(session, SESSION_RESTING);
+    session->changed_ms = clock_mono_ms();
+    session->config.handlers->offline(session->config.context);
+    wake_in(session, 0);
 }
 
 int session_restore_files(struct session *session, struct error *err)

@@ -15,11 +15,20 @@ void session_answer_error(struct session *session, const char *check, uint64_t r
 /* Tell the controller that something which the check looks at has changed. */
 void session_notice_change(struct session *session, const char *check);
 
-/* These three messages are dropped while the session is offline. The controller then asks for a
- * fix's answer again, but the caller must repeat a fetch or a request to sign. */
+/* These four messages are dropped while the session is offline. The controller then asks for a
+ * fix's answer again, but the caller must repeat the others. */
 void session_answer_fix(struct session *session, const struct fix_answer *answer);
 void session_fetch(struct session *session, const struct fetch_request *request);
 void session_sign(struct session *session, const char *fix_id, const char *csr);
+void session_answer_lease(struct session *session, const struct lease_answer *answer);
+
+/* Make a new connection beside the link, unless one is under way. If it gets through, the handler
+ * `reached` is called. It is given up when the link is lost, and by session_hang_up_aside(). */
+void session_dial_aside(struct session *session);
+void session_hang_up_aside(struct session *session);
+
+/* Drop the link without a word and dial again, as a host does that has rebooted. */
+void session_redial(struct session *session);
 
 /* Write the credentials and the controllers' addresses again, if their files have been lost. */
 int session_restore_files(struct session *session, struct error *err);

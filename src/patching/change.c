@@ -85,11 +85,13 @@ static int apply(struct patch_edit *edit, const struct fleet *fleet, json_t *ids
     return rc;
 }
 
-/* A fix sent before the patch was removed may yet install it. Once deleted, it would stay there. */
+/* A fix sent before the patch was removed may yet install it, and so may the undo of a step that
+ * is soaking. Once deleted, it would stay there. */
 static int check_no_install_runs(const struct core *core, struct error *err)
 {
     INDEX_FOREACH(const struct rollout, rollout, core_live_rollouts(core)) {
-        for (size_t i = 0; rollout->counts[STEP_RUNNING] > 0 && i < rollout->task_count; i++) {
+        size_t under_way = rollout->counts[STEP_RUNNING] + rollout->counts[STEP_SOAKING];
+        for (size_t i = 0; under_way > 0 && i < rollout->task_count; i++) {
             if (text_equal(rollout->tasks[i].check, PATCH_CHECK))
                 return error_as(err, ERROR_CONFLICT,
                                 "a rollout is patching hosts just now; delete patches when it has "

@@ -13,6 +13,14 @@ static const struct step *patching_step(const struct rollout *rollout, const str
     return patching ? step : NULL;
 }
 
+/* The host has gone back to its old patches because the step failed. */
+static bool was_backed_out(const struct rollout *rollout, const struct audit *audit)
+{
+    const struct step *step = rollout_step(rollout, audit_target(audit));
+    return step && step->state == STEP_UNDONE && step->is_failure &&
+           rollout_fixes(rollout, PATCH_CHECK);
+}
+
 /* By the newest rollout that is at work on the host or has failed there. */
 static const char *install_state(const struct core *core, const struct audit *audit)
 {
@@ -21,6 +29,8 @@ static const char *install_state(const struct core *core, const struct audit *au
         const struct step *step = patching_step(index_at(rollouts, i), audit);
         if (step && (step->state == STEP_RUNNING || step->state == STEP_FAILED))
             return step->state == STEP_RUNNING ? "installing" : "install-failed";
+        if (was_backed_out(index_at(rollouts, i), audit))
+            return "install-failed";
     }
     return "idle";
 }

@@ -1,22 +1,31 @@
 #include "probes/table.h"
 
 #include "probes/certificate/fix.h"
+#include "probes/certificate/install.h"
 #include "probes/certificate/probe.h"
+#include "probes/certificate/reload.h"
+#include "probes/command/fix.h"
 #include "probes/command/probe.h"
 #include "probes/file/fix.h"
 #include "probes/file/probe.h"
+#include "probes/file/undo.h"
+#include "probes/frame/reboot.h"
 #include "probes/net/http.h"
 #include "probes/net/kubernetes.h"
 #include "probes/net/tls.h"
+#include "probes/package/fix.h"
 #include "probes/package/probe.h"
 #include "probes/patch/fix.h"
 #include "probes/patch/probe.h"
+#include "probes/patch/undo.h"
+#include "probes/reboot/fix.h"
 #include "probes/service/fix.h"
 #include "probes/service/probe.h"
 
 /* muster-worker must start quickly, so it links no libcurl, libssl, libyaml or libarchive. It is
  * given its own build of this file, without the members that are marked FULL_WORKER, and hands any
- * task that needs one of those to muster-worker-full. */
+ * task that needs one of those to muster-worker-full. Only looks and fixes may be marked: the guard
+ * is a copy of muster-worker alone, and must be able to recover and undo every kind. */
 #ifdef LIGHT_WORKER
 #define FULL_WORKER(...)
 #else
@@ -26,12 +35,15 @@
 /* clang-format off */
 static const struct probe probes[] = {
     {.kind = "certificate",
+     .recover = certificate_recover, .undo_restart = certificate_undo_reload,
      FULL_WORKER(.watch = certificate_watch, .look = certificate_look, .fix = certificate_fix)},
     {.kind = "command",
      .look = command_look, .fix = command_fix,
+     .undo_restore = command_undo, .undo_runs_once = true,
      .starts_programs = true, .runs_commands = command_runs_commands},
     {.kind = "file",
-     .watch = file_watch, .look = file_look, .fix = file_fix},
+     .watch = file_watch, .look = file_look, .fix = file_fix,
+     .undo_check = file_check_entry, .undo_restore = file_restore_entry},
     {.kind = "http",
      FULL_WORKER(.network = &http_probe)},
     {.kind = "kube-rootca",
@@ -39,12 +51,18 @@ static const struct probe probes[] = {
     {.kind = "kubernetes",
      FULL_WORKER(.watch = kubeconfig_watch, .network = &kubernetes_probe)},
     {.kind = "package",
-     .watch = package_watch, .look = package_look, .starts_programs = true},
+     .watch = package_watch, .look = package_look, .fix = package_fix,
+     .undo_check = package_undo_check, .undo_restore = package_undo_restore,
+     .starts_programs = true},
     {.kind = "patch",
      .watch = patch_watch, .look = patch_look,
-     FULL_WORKER(.fix = patch_fix, .recover = patch_recover)},
+     .recover = patch_recover, .undo_restore = patch_undo_script, .undo_runs_once = true,
+     FULL_WORKER(.fix = patch_fix)},
+    {.kind = "reboot",
+     .fix = reboot_fix, .undo_check = reboot_undo_check},
     {.kind = "service",
      .watch = service_watch, .look = service_look, .fix = service_fix,
+     .undo_restore = service_undo_stop, .undo_restart = service_undo_restart,
      .starts_programs = true, .runs_commands = service_runs_commands},
     {.kind = "tls",
      FULL_WORKER(.network = &tls_probe)},
@@ -60,10 +78,10 @@ const struct probe *probe_find(const char *kind)
     return NULL;
 }
 
-int probes_recover(const struct root *root, struct error *err)
+int probes_recover(const struct probe_context *context, struct error *err)
 {
     for (size_t i = 0; i < ARRAY_LEN(probes); i++) {
-        if (probes[i].recover && probes[i].recover(root, err) < 0)
+        if (probes[i].recover && probes[i].recover(context, err) < 0)
             return -1;
     }
     return 0;

@@ -8,5 +8,5 @@
 const struct probe *probe_find(const char *kind);
 
 /* Call every kind's `recover`. */
-int probes_recover(const struct root *root, struct error *err);
+int probes_recover(const struct probe_context *context, struct error *err);
 #endif

@@ -14,18 +14,25 @@
  * probe that has been killed, so that the agent knows when one is stuck.
  *
  * With --fix, the request is {"id", "kind", "input", "root", "state", "subcloud", "host", "files",
- * "reboot_command" (or null), "deadline_ms"}, and the worker is given the fix lock, already taken.
- * Its last line is {"error" (null on success), "output"}. It outlives the agent. The fix is over
- * when the worker has ended.
+ * "reboot_command" (or null), "deadline_ms", "check", "step" (the controller's, if any),
+ * "saved_bytes_max", "worker" (the installed one's path)}, and the worker is given the fix lock,
+ * already taken. The guard adds "for_guard": true to its own. For the kind `undo`, the worker or
+ * the guard adds "on_trial": true if the host holds that step's lease.
+ * Its last line is {"error" (null on success), "output"}, with "untouched": true and "unsaved"
+ * (text) where they apply. It outlives the agent. The fix is over when the worker has ended.
  * Before that line it may say {"csr"} and wait for a line with "certificate" or "error".
  *
- * With --settle, the request is {"id", "root", "state"}. The worker waits for the fix lock, kills
- * what is left of that fix if its worker was killed, repairs what it left half done, and waits for
- * the reboot that it asked for, if any. Its one line is {"rebooted" (a flag)} or {"error"}. */
+ * With --settle, the request is {"id", "root", "state", "subcloud", "host", "reboot_command"}. The
+ * worker waits for the fix lock, kills what is left of that fix if its worker was killed, and
+ * repairs what it left half done. It then finishes the fix if that was an undo, or waits for the
+ * reboot that it asked for. Its one line is {"done" (a flag: the fix has succeeded)} or {"error"}.
+ */
 #ifndef PROBES_WORKER_PROTOCOL_H
 #define PROBES_WORKER_PROTOCOL_H
 
 #define WORKER_PROGRAM "muster-worker"
+#define FULL_WORKER_SUFFIX "-full"
+#define FIX_LOCK_NAME "fix.lock" /* In the state folder. */
 
 /* This bounds the memory that one worker can cost the agent, which stops a worker that sends
  * more. */

@@ -1,5 +1,6 @@
 #include "swarm/fixes.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "swarm/hosts.h"
@@ -8,6 +9,20 @@
 
 /* The results that a host remembers, which is few as a swarm has many hosts. The oldest goes. */
 #define RESULTS_MAX 8
+
+static void boot(struct host_fixes *fixes)
+{
+    snprintf(fixes->boot_id.text, sizeof(fixes->boot_id.text), "boot-%u", ++fixes->boots);
+}
+
+void fixes_init(struct host_fixes *fixes, struct event_base *loop, struct session *session)
+{
+    fixes->loop = loop;
+    fixes->session = session;
+    fixes->trial =
+        (struct host_trial){.loop = loop, .session = session, .changes = &fixes->changes};
+    boot(fixes);
+}
 
 static void remember(struct host_fixes *fixes, const char *id, json_t *result)
 {
@@ -26,9 +41,11 @@ void fixes_ask(struct host_fixes *fixes, const char *id)
     if (!json_object_get(fixes->results, id))
         remember(fixes, id, json_pack("{ss}", "outcome", FIX_WORD_NOT_STARTED));
     const json_t *result = json_object_get(fixes->results, id);
-    session_answer_fix(fixes->session, &(struct fix_answer){id, json_get_text(result, "outcome"),
-                                                            json_get_text(result, "error"),
-                                                            json_get_text(result, "output")});
+    session_answer_fix(fixes->session,
+                       &(struct fix_answer){.id = id,
+                                            .outcome = json_get_text(result, "outcome"),
+                                            .error = json_get_text(result, "error"),
+                                            .output = json_get_text(result, "output")});
 }
 
 static void on_ending(evutil_socket_t fd, short what, void *context)
@@ -37,6 +54,11 @@ static void on_ending(evutil_socket_t fd, short what, void *context)
     struct host_fixes *fixes = context;
     char *id = fixes->running;
     fixes->running = NULL;
+    trial_end_fix(&fixes->trial);
+    if (fixes->reboots) { /* The controller asks for the result again on the new link. */
+        boot(fixes);
+        session_redial(fixes->session);
+    }
     fixes_ask(fixes, id);
     free(id);
 }
@@ -47,14 +69,14 @@ static int fix_file(struct host_fixes *fixes, const json_t *hosts, json_t *input
     if (json_object_get(input, "owner"))
         return error_set(err, "a swarm host's files all belong to root");
 
-    json_t *facts = hosts_file_facts(hosts, fixes->files, path);
+    json_t *facts = hosts_file_facts(hosts, fixes->changes.files, path);
     const char *sha256 = json_get_text_or(input, "sha256", json_get_text(facts, "sha256"));
     const char *mode = json_get_text_or(input, "mode", json_get_text(facts, "mode"));
-    if (!fixes->files)
-        fixes->files = json_object();
-    json_put(fixes->files, path,
-             hosts_file_new(json_get_flag(input, "absent") ? NULL : sha256, mode));
+    json_t *files = fixes->changes.files ? json_copy(fixes->changes.files) : json_object();
+    json_put(files, path, hosts_file_new(json_get_flag(input, "absent") ? NULL : sha256, mode));
     json_decref(facts);
+    json_decref(fixes->changes.files);
+    fixes->changes.files = files;
     return 0;
 }
 
@@ -62,7 +84,8 @@ static int fix_patches(struct host_fixes *fixes, json_t *input)
 {
     if (json_get_flag(input, "prestage"))
         return 0;
-    json_t *patches = fixes->patches ? json_copy(fixes->patches) : json_object(), *entry;
+    json_t *patches = fixes->changes.patches ? json_copy(fixes->changes.patches) : json_object(),
+           *entry;
     size_t i;
     json_array_foreach(json_object_get(input, "remove"), i, entry)
         json_object_del(patches, json_get_text_or(entry, "id", ""));
@@ -71,8 +94,8 @@ static int fix_patches(struct host_fixes *fixes, json_t *input)
                  json_pack("{ss ss*}", "state", "installed", "content",
                            json_get_text(entry, "content")));
     }
-    json_decref(fixes->patches); /* Facts on their way may share it. */
-    fixes->patches = patches;
+    json_decref(fixes->changes.patches);
+    fixes->changes.patches = patches;
     return 0;
 }
 
@@ -87,19 +110,25 @@ static int run_command(const struct fix_request *request, struct shell_run *run,
 
 bool fixes_run(struct host_fixes *fixes, const json_t *hosts, const struct fix_request *request)
 {
-    if (fixes->running || json_object_get(fixes->results, request->id)) {
+    if (fixes->running || json_object_get(fixes->results, request->id) ||
+        !trial_begin_fix(&fixes->trial, request)) {
         fixes_ask(fixes, request->id);
         return false;
     }
     struct shell_run run = {0};
     struct error err;
-    int rc;
+    int rc = 0;
+    fixes->reboots = false;
     if (text_equal(request->kind, "file"))
         rc = fix_file(fixes, hosts, request->input, &err);
     else if (text_equal(request->kind, "patch"))
         rc = fix_patches(fixes, request->input);
     else if (text_equal(request->kind, "command"))
         rc = run_command(request, &run, &err);
+    else if (text_equal(request->kind, "undo"))
+        rc = trial_undo(&fixes->trial, json_get_text_or(request->input, "step", ""), &err);
+    else if (text_equal(request->kind, "reboot")) /* A swarm's host never asks for one. */
+        fixes->reboots = !json_get_flag(request->input, "if_needed");
     else
         rc = error_set(&err, "a swarm host cannot fix the kind \"%.64s\"", request->kind);
 
@@ -120,8 +149,9 @@ void fixes_fini(struct host_fixes *fixes)
 {
     if (fixes->ending)
         event_free(fixes->ending);
-    json_decref(fixes->files);
-    json_decref(fixes->patches);
+    trial_fini(&fixes->trial);
+    json_decref(fixes->changes.files);
+    json_decref(fixes->changes.patches);
     json_decref(fixes->results);
     free(fixes->running);
 }

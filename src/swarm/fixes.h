@@ -2,19 +2,24 @@
  * a file's content is taken as written without being fetched. */
 #ifndef SWARM_FIXES_H
 #define SWARM_FIXES_H
-#include "link/session.h"
+#include "swarm/trial.h"
 
-/* Start with the first two members set, and the rest zeroed. */
 struct host_fixes {
     struct event_base *loop;
     struct session *session;
+    struct host_changes changes;
+    struct host_trial trial;
+    struct phrase boot_id; /* The session borrows it. */
+    unsigned boots;
 
-    json_t *files;   /* By path: the facts of each file that a fix has changed. Or NULL. */
-    json_t *patches; /* As in the facts of the kind `patch`. Or NULL. */
     json_t *results; /* By id, oldest first. */
     char *running;   /* The id of the fix that is running, or NULL. */
+    bool reboots;    /* At its end. */
     struct event *ending;
 };
+
+/* `fixes` is zeroed, and must not move. */
+void fixes_init(struct host_fixes *fixes, struct event_base *loop, struct session *session);
 
 /* `hosts` is the document of hosts.h. Returns whether the fix was started. */
 bool fixes_run(struct host_fixes *fixes, const json_t *hosts, const struct fix_request *request);

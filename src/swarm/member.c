@@ -84,11 +84,12 @@ static void find(const struct member *member, const char *kind, const json_t *in
                  int64_t timeout_ms, struct probe_finding *finding)
 {
     hosts_probe(member->shared->hosts, kind, input, timeout_ms, finding);
-    json_t *fixed = json_object_get(member->fixes.files, json_get_text_or(input, "path", ""));
+    json_t *fixed =
+        json_object_get(member->fixes.changes.files, json_get_text_or(input, "path", ""));
     if (fixed && finding->facts && text_equal(kind, "file"))
         json_set_ref(&finding->facts, fixed);
-    if (member->fixes.patches && finding->facts && text_equal(kind, "patch"))
-        json_object_set(finding->facts, "patches", member->fixes.patches);
+    if (member->fixes.changes.patches && finding->facts && text_equal(kind, "patch"))
+        json_object_set(finding->facts, "patches", member->fixes.changes.patches);
 }
 
 static void on_fix(void *context, const struct fix_request *request)
@@ -105,6 +106,18 @@ static void on_ask_fix(void *context, const char *id)
 {
     struct member *member = context;
     fixes_ask(&member->fixes, id);
+}
+
+static void on_lease(void *context, const struct lease_request *request)
+{
+    struct member *member = context;
+    trial_take(&member->fixes.trial, request);
+}
+
+static void on_reached(void *context)
+{
+    struct member *member = context;
+    trial_reached(&member->fixes.trial);
 }
 
 static void on_probe(void *context, const struct session_probe *probe)
@@ -148,6 +161,7 @@ static void on_online(void *context)
 {
     struct member *member = context;
     member->shared->online++;
+    trial_report(&member->fixes.trial);
 }
 
 static void on_offline(void *context)
@@ -179,6 +193,8 @@ static const struct session_handlers handlers = {
     .forget = on_forget,
     .fix = on_fix,
     .ask_fix = on_ask_fix,
+    .lease = on_lease,
+    .reached = on_reached,
     .refused = on_refused,
     .report = on_report,
 };
@@ -236,11 +252,11 @@ struct member *member_new(struct swarm_shared *shared, const char *subcloud, str
         .token = shared->token,
         .subcloud = member->subcloud,
         .host = HOST_NAME,
-        .boot_id = member->subcloud, /* Its host never reboots. */
+        .boot_id = member->fixes.boot_id.text,
         .handlers = &handlers,
         .context = member,
     });
-    member->fixes = (struct host_fixes){.loop = shared->runner.loop, .session = member->session};
+    fixes_init(&member->fixes, shared->runner.loop, member->session);
     return member;
 }
 

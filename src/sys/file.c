@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -141,6 +142,34 @@ int folder_make(const char *path, mode_t mode, struct error *err)
         free(prefix);
     }
     return rc;
+}
+
+static FTS *tree_open(const char *path)
+{
+    return fts_open((char *const[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV,
+                    NULL);
+}
+
+int64_t tree_bytes(const char *path)
+{
+    int64_t bytes = 0;
+    FTS *tree = tree_open(path);
+    for (FTSENT *item; tree && (item = fts_read(tree));)
+        bytes += item->fts_info == FTS_F ? item->fts_statp->st_size : 0;
+    if (tree)
+        fts_close(tree);
+    return bytes;
+}
+
+void tree_remove(const char *path)
+{
+    FTS *tree = tree_open(path);
+    for (FTSENT *item; tree && (item = fts_read(tree));) {
+        if (item->fts_info != FTS_D) /* A folder comes again, after what is in it. */
+            remove(item->fts_path);
+    }
+    if (tree)
+        fts_close(tree);
 }
 
 int folder_check_room(const char *path, uint64_t bytes, struct error *err)

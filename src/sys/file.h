@@ -38,6 +38,11 @@ int file_update(const char *path, const char *text, mode_t mode, struct error *e
 /* Make the folder, and its parents, if missing. Only the last one gets `mode`. */
 int folder_make(const char *path, mode_t mode, struct error *err);
 
+/* These two take a file, or a folder with all that is below it. They follow no link, and pass over
+ * what they cannot reach. */
+int64_t tree_bytes(const char *path);
+void tree_remove(const char *path);
+
 /* Fail unless the folder's disk has this much free. */
 int folder_check_room(const char *path, uint64_t bytes, struct error *err);
 

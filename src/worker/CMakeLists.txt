@@ -1,4 +1,4 @@
-muster_library(worker USES probes)
+muster_library(worker USES guard probes)
 # Its own, lighter table of probes takes the place of the library's.
 add_executable(muster-worker main.c ../probes/table.c)
 target_compile_definitions(muster-worker PRIVATE LIGHT_WORKER)

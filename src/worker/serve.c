@@ -13,7 +13,6 @@
 
 /* Far more than the link can carry in one request. A longer one fails the task. */
 #define REQUEST_BYTES_MAX (32 << 20)
-#define FULL_WORKER_SUFFIX "-full"
 
 static json_t *read_request(struct error *err)
 {
@@ -55,9 +54,11 @@ static int become_full_worker(char **argv)
 static bool can_perform(const struct worker_variant *variant, enum worker_task task,
                         json_t *request)
 {
-    if (variant->is_full)
+    const char *kind = json_get_text_or(request, "kind", "");
+    if (variant->is_full || task == WORKER_SETTLE ||
+        (task == WORKER_FIX && text_equal(kind, "undo")))
         return true;
-    const struct probe *probe = probe_find(json_get_text_or(request, "kind", ""));
+    const struct probe *probe = probe_find(kind);
     return probe && ((task == WORKER_PROBE && probe->look) || (task == WORKER_FIX && probe->fix));
 }
 
@@ -75,7 +76,6 @@ int serve_agent(const struct worker_variant *variant, int argc, char **argv)
     int task = argc == 2 ? text_find(WORKER_TASK_OPTIONS, argv[1]) : -1;
     if (task < 0)
         return explain(argc == 2 ? argv[1] : NULL);
-    json_setup();
 
     struct error err;
     json_t *request = read_request(&err);

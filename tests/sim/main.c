@@ -13,10 +13,11 @@ static const struct suite {
     const char *name;
     const struct scenario *scenarios;
 } suites[] = {
-    {"audits", audit_stories},     {"health", health_stories}, {"guards", guard_stories},
-    {"rollouts", rollout_stories}, {"trials", trial_stories},  {"clocks", clock_stories},
-    {"polled", polled_stories},    {"orders", order_runs},     {"episodes", episode_runs},
-    {"chaos", chaos_runs},         {"scale", scale_runs},
+    {"audits", audit_stories},     {"health", health_stories},   {"guards", guard_stories},
+    {"rollouts", rollout_stories}, {"trials", trial_stories},    {"waves", wave_stories},
+    {"undo", undo_stories},        {"enforce", enforce_stories}, {"clocks", clock_stories},
+    {"polled", polled_stories},    {"orders", order_runs},       {"episodes", episode_runs},
+    {"chaos", chaos_runs},         {"changes", change_runs},     {"scale", scale_runs},
 };
 
 /* A zero leaves the choice to the scenario. */
@@ -90,7 +91,9 @@ static void play(const struct scenario *scenario, const struct options *options)
     uint64_t seeds = options->seeds                      ? (uint64_t)options->seeds
                      : options->seed || !scenario->seeds ? 1
                                                          : scenario->seeds;
+    struct coverage coverage = {0};
     struct run run = {.scenario = scenario->name,
+                      .coverage = &coverage,
                       .seed = options->seed ? (uint64_t)options->seed : 1,
                       .size = options->size ? (size_t)options->size : scenario->size,
                       .tracing = options->tracing};
@@ -98,6 +101,11 @@ static void play(const struct scenario *scenario, const struct options *options)
         struct world *world = world_new(run);
         scenario->play(world);
         world_free(world);
+    }
+    if (scenario->seeds_per_sight && seeds >= scenario->seeds &&
+        !coverage_report(&coverage, 1 + seeds / scenario->seeds_per_sight)) {
+        printf("%s: FAILED, as its seeds have not taken every path\n", scenario->name);
+        exit(EXIT_FAILURE);
     }
     printf("%s: passed with %s\n", scenario->name, count_of(seeds, "seed").text);
     fflush(stdout);

@@ -14,7 +14,8 @@ foreach(source IN LISTS tests)
 endforeach()
 
 target_link_libraries(test-checks-version PRIVATE sys)
-target_compile_definitions(test-agent-prober PRIVATE WORKER_PATH="$<TARGET_FILE:muster-worker>")
-add_dependencies(test-agent-prober muster-worker)
-target_compile_definitions(test-agent-fixer PRIVATE WORKER_PATH="$<TARGET_FILE:muster-worker>")
-add_dependencies(test-agent-fixer muster-worker)
+foreach(test test-agent-prober test-agent-fixer test-agent-lease_keeper
+             test-agent-installed_programs)
+    target_compile_definitions(${test} PRIVATE WORKER_PATH="$<TARGET_FILE:muster-worker>")
+    add_dependencies(${test} muster-worker)
+endforeach()

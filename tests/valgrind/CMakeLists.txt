@@ -8,7 +8,7 @@ function(add_valgrind_test name target)
                      $<TARGET_FILE:${target}> ${ARGN})
     # An exit status would not tell of an error in a forked child.
     set_tests_properties(valgrind/${name} PROPERTIES FAIL_REGULAR_EXPRESSION VALGRIND-ERROR
-                         ENVIRONMENT "SKIP_TESTS=${skip_${name}}")
+                         ENVIRONMENT "UNDER_VALGRIND=1;SKIP_TESTS=${skip_${name}}")
 endfunction()
 
 # Valgrind turns posix_spawn() into a fork, which cannot report that the program is missing.
@@ -16,6 +16,7 @@ set(skip_agent/prober names_the_class_of_each_failure)
 set(skip_sys/process does_not_name_a_missing_program)
 # These go through thousands of cases, which would take minutes.
 set(skip_probes/patch *_at_any_point_*)
+set(skip_probes/undo *_at_any_point_*)
 set(skip_sys/zone *_agree_*)
 
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/tests/unit ../unit/*/*.c)

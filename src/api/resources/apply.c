@@ -61,6 +61,22 @@ static void free_analysis(void *context)
     free(analysis);
 }
 
+/* The planned checks that Muster will roll out by itself, as [{check, policy}]. */
+static json_t *list_enforced(const struct batch *planned)
+{
+    static const char prefix[] = "check/";
+    json_t *enforced = json_array();
+    for (size_t i = 0; i < planned->count; i++) {
+        const struct record *record = &planned->records[i];
+        const char *policy = json_get_text(record->body, "enforce");
+        if (policy && text_starts_with(record->key, prefix))
+            json_array_append_new(
+                enforced,
+                json_pack("{ss ss}", "check", record->key + sizeof(prefix) - 1, "policy", policy));
+    }
+    return enforced;
+}
+
 /* A dry run queues too, so that it never sees another change half applied. */
 static int plan_file(struct request *request, const struct core *core, struct change *change,
                      struct error *err)
@@ -70,6 +86,7 @@ static int plan_file(struct request *request, const struct core *core, struct ch
     int rc = plan_fleet_file(core, request->prepared, json_get_flag(request->query, "prune"),
                              planned, &request->report, err);
     if (rc == 0) {
+        json_put(request->report, "enforced", list_enforced(&planned->batch));
         struct apply_analysis *analysis = NEW(struct apply_analysis);
         analysis->clashes = clash_search_new(core_fleet(core), &planned->batch);
         analysis->impact = dry_run ? impact_new(core_fleet(core), &planned->batch) : NULL;
@@ -89,7 +106,8 @@ static int plan(struct request *request, const struct core *core, struct change 
         json_t *warnings = clash_search_advance(analysis->clashes);
         if (!warnings)
             return PLAN_UNFINISHED;
-        json_put(request->report, "warnings", warnings);
+        json_array_extend(json_object_get(request->report, "warnings"), warnings);
+        json_decref(warnings);
         clash_search_free(analysis->clashes);
         analysis->clashes = NULL;
     }

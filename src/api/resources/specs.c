@@ -1,4 +1,4 @@
-/* What was declared: groups, checks, and the fleet file's sections for export. */
+/* What was declared: groups, checks, policies, and the fleet file's sections for export. */
 #include "api/frame/input.h"
 #include "api/frame/page.h"
 #include "api/frame/view.h"
@@ -27,6 +27,22 @@ static json_t *view_check(const void *item, const struct request *request)
     json_put(view, "spec",
              request->role == ROLE_ADMIN ? json_incref(check->spec.json)
                                          : check_spec_redact(&check->spec));
+    return view;
+}
+
+static json_t *view_policy(const void *item, const struct request *request)
+{
+    const struct entry *policy = item;
+    json_t *view = json_object();
+    json_put_text(view, "name", policy->name);
+    json_put(view, "hooks", json_array());
+    for (const struct field *field = policy_fields; field->name; field++) {
+        if (field->type == FIELD_ARGV && json_object_get(policy->body, field->name))
+            json_array_append_new(json_object_get(view, "hooks"), json_string(field->name));
+    }
+    json_put(view, "spec",
+             request->role == ROLE_ADMIN ? json_incref(policy->body)
+                                         : policy_spec_redact(policy->body));
     return view;
 }
 
@@ -66,9 +82,10 @@ static int list_section(struct request *request, enum section section, struct pa
         [SECTION_CHECKS] = &fleet->checks,
         [SECTION_GROUPS] = &fleet->groups,
         [SECTION_SUBCLOUDS] = &fleet->subclouds,
+        [SECTION_POLICIES] = &fleet->policies,
     };
     /* Subclouds are too many to gather anew in each slice, so their listing filters them. */
-    bool gathers = request->selector && section != SECTION_SUBCLOUDS;
+    bool gathers = request->selector && section < SECTION_SUBCLOUDS;
     struct index selected = gathers ? gather(request, section) : (struct index){0};
     listing.index = gathers ? &selected : whole[section];
     listing.filter = request->selector;
@@ -87,6 +104,12 @@ static int list_checks(struct request *request, struct buf *out, struct error *e
 {
     (void)err;
     return list_section(request, SECTION_CHECKS, (struct page_source){.view = view_check}, out);
+}
+
+static int list_policies(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    return list_section(request, SECTION_POLICIES, (struct page_source){.view = view_policy}, out);
 }
 
 static json_t *exported(const char *name, json_t *spec)
@@ -115,6 +138,13 @@ static json_t *export_subcloud(const void *item, const struct request *request)
     return exported(subcloud->name, subcloud->spec.json);
 }
 
+static json_t *export_policy(const void *item, const struct request *request)
+{
+    (void)request;
+    const struct entry *policy = item;
+    return exported(policy->name, policy->body);
+}
+
 static bool check_is_declared(const void *item, const void *filter)
 {
     (void)filter;
@@ -135,10 +165,11 @@ static int export_section(struct request *request, struct buf *out, struct error
         [SECTION_CHECKS] = {.view = export_check, .matches = check_is_declared},
         [SECTION_GROUPS] = {.view = export_group, .matches = group_is_declared},
         [SECTION_SUBCLOUDS] = {.view = export_subcloud, .matches = is_selected},
+        [SECTION_POLICIES] = {.view = export_policy},
     };
     int section = input_choice(request->query, "section", section_names);
     if (section < 0)
-        return error_invalid(err, "name a section: ?section=checks, groups or subclouds");
+        return error_invalid(err, "name a section: ?section=checks, groups, subclouds or policies");
     return list_section(request, (enum section)section, listings[section], out);
 }
 
@@ -156,6 +187,7 @@ const struct route spec_routes[] = {
      .answer = list_groups},
     {"GET", "/api/v1/checks", ROLE_READER, .query = list_query, .paged = true,
      .answer = list_checks},
+    {"GET", "/api/v1/policies", ROLE_READER, .paged = true, .answer = list_policies},
     {"GET", "/api/v1/export", ROLE_ADMIN, .query = export_query, .paged = true,
      .answer = export_section},
     {0},

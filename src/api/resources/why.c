@@ -1,4 +1,6 @@
 /* Why a subcloud, or one of its hosts, is in the state that it is: the worst first. */
+#include <stdlib.h>
+
 #include "api/frame/request.h"
 #include "api/frame/scope.h"
 #include "api/frame/view.h"
@@ -27,10 +29,11 @@ static json_t *text_or_null(const char *text)
     return json_text(text[0] ? text : NULL);
 }
 
-static json_t *explain(const struct audit *audit, struct instant now)
+static json_t *explain(const struct audit *audit, const struct why_subject *subject)
 {
     struct explanation explanation;
-    audit_explain(audit, now, &explanation);
+    audit_explain(audit, subject->now, &explanation);
+    char *advice = audit_undo_advice(subject->core, audit);
     json_t *view = view_audit(audit, &explanation);
     json_put_text(view, "check", audit->name);
     json_put_text(view, "cause", cause_names[explanation.cause]);
@@ -39,13 +42,16 @@ static json_t *explain(const struct audit *audit, struct instant now)
     json_put_text(view, "error", audit->failure.count ? audit->failure.text : NULL);
     json_put_int(view, "failures", (int64_t)audit->failure.count);
     json_put(view, "next_try_at", json_time(explanation.next_try_wall_ms));
-    json_put(view, "sentences", why_text_of_audit(audit, &explanation, now.wall_ms));
+    json_put_text(view, "advice", advice);
+    json_put(view, "sentences",
+             why_text_of_audit(audit, &explanation, advice, subject->now.wall_ms));
+    free(advice);
     return view;
 }
 
 /* Returns how many have the status, listed or not. */
 static size_t add_audits(json_t *list, const struct index *audits, enum status status,
-                         struct instant now)
+                         const struct why_subject *subject)
 {
     size_t count = 0;
     INDEX_FOREACH(const struct audit, audit, audits) {
@@ -53,7 +59,7 @@ static size_t add_audits(json_t *list, const struct index *audits, enum status s
             continue;
         count++;
         if (json_array_size(list) < WHY_AUDITS_MAX)
-            json_array_append_new(list, explain(audit, now));
+            json_array_append_new(list, explain(audit, subject));
     }
     return count;
 }
@@ -65,10 +71,9 @@ static void put_audits(json_t *why, const struct why_subject *subject)
     size_t total = 0;
     for (size_t i = 0; i < ARRAY_LEN(worst_first); i++) {
         if (subject->whole)
-            total +=
-                add_audits(list, &subject->subcloud->target.audits, worst_first[i], subject->now);
+            total += add_audits(list, &subject->subcloud->target.audits, worst_first[i], subject);
         INDEX_FOREACH(const struct host, host, subject->hosts)
-            total += add_audits(list, &host->target.audits, worst_first[i], subject->now);
+            total += add_audits(list, &host->target.audits, worst_first[i], subject);
     }
     json_put(why, "audits", list);
     json_put_int(why, "audits_total", (int64_t)total);
@@ -162,19 +167,24 @@ static size_t add_steps(json_t *list, const struct rollout *rollout, enum step_s
     return count;
 }
 
-/* A failed rollout counts until it is retried or aborted, as its alarm does. */
+/* Whether the rollout's steps in this state still bear on their hosts. Failures count until the
+ * rollout is retried or aborted, as its alarm does. An abort stops nothing that is under way. */
+static bool still_matters(const struct rollout *rollout, enum step_state state)
+{
+    if (state == STEP_FAILED || state == STEP_UNDONE)
+        return rollout_has_open_failures(rollout);
+    return state == STEP_RUNNING || state == STEP_SOAKING || rollout->state != ROLLOUT_ABORTED;
+}
+
 static void put_steps(json_t *why, const struct why_subject *subject)
 {
-    static const enum step_state worst_first[] = {STEP_FAILED, STEP_RUNNING, STEP_DEFERRED,
-                                                  STEP_PENDING};
+    static const enum step_state worst_first[] = {STEP_FAILED,  STEP_UNDONE,   STEP_RUNNING,
+                                                  STEP_SOAKING, STEP_DEFERRED, STEP_PENDING};
     json_t *list = json_array();
     size_t total = 0;
     for (size_t i = 0; i < ARRAY_LEN(worst_first); i++) {
         INDEX_FOREACH(const struct rollout, rollout, core_rollouts(subject->core)) {
-            bool settled = worst_first[i] == STEP_FAILED ? !rollout_has_open_failures(rollout)
-                                                         : rollout->state == ROLLOUT_ABORTED &&
-                                                               worst_first[i] != STEP_RUNNING;
-            if (!settled && rollout->counts[worst_first[i]] > 0)
+            if (rollout->counts[worst_first[i]] > 0 && still_matters(rollout, worst_first[i]))
                 total += add_steps(list, rollout, worst_first[i], subject);
         }
     }

@@ -1,5 +1,6 @@
 #include "api/resources/why_text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -299,7 +300,7 @@ static const char *word_cause(const struct audit *audit, const struct explanatio
 }
 
 json_t *why_text_of_audit(const struct audit *audit, const struct explanation *explanation,
-                          int64_t wall_ms)
+                          const char *advice, int64_t wall_ms)
 {
     json_t *sentences = json_array();
     say(sentences, "%s is %s %s%s: %s", audit->name, status_words[explanation->status],
@@ -308,5 +309,7 @@ json_t *why_text_of_audit(const struct audit *audit, const struct explanation *e
     say_failures(sentences, &audit->failure, wall_ms);
     say_verdict(sentences, explanation, wall_ms);
     say_next_try(sentences, audit, explanation, wall_ms);
+    if (advice)
+        say(sentences, "%c%s", toupper((unsigned char)advice[0]), advice + 1);
     return sentences;
 }

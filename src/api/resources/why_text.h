@@ -7,6 +7,8 @@
 json_t *why_text_of_subcloud(const struct subcloud *subcloud, int64_t wall_ms);
 json_t *why_text_of_host(const struct core *core, const struct host *host, int64_t wall_ms);
 json_t *why_text_of_alarm(const struct alarm *alarm, int64_t wall_ms);
+
+/* `advice` is from audit_undo_advice(), or NULL. */
 json_t *why_text_of_audit(const struct audit *audit, const struct explanation *explanation,
-                          int64_t wall_ms);
+                          const char *advice, int64_t wall_ms);
 #endif

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/host_form.h"
 #include "base/schema.h"
+#include "base/url_scheme.h"
 #include "cli/client/relative_path.h"
 #include "formats/yaml.h"
 

@@ -9,6 +9,7 @@
 
 #include "base/host_form.h"
 #include "base/text.h"
+#include "base/url_scheme.h"
 
 #define UNIX_BASE_URL "http://localhost"
 

@@ -166,7 +166,7 @@ int fleet_document_build(struct fleet_document *document, json_t *root, const ch
     /* Most likely the wrong file, or a generator that failed ahead of a pipe. */
     if (json_object_size(document->json) == 0)
         return error_invalid(err, "nothing to apply; a fleet file is a mapping with the sections "
-                                  "groups, subclouds and checks");
+                                  "groups, subclouds, checks and policies");
 
     struct document_builder builder = {document, path, json_object(), err};
     int rc = complete_section(&builder, "subclouds");

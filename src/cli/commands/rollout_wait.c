@@ -3,20 +3,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/commands/rollout_pace.h"
+#include "cli/frame/resource.h"
 #include "cli/frame/waiting.h"
 #include "cli/output/terminal.h"
 #include "cli/views/rollout_view.h"
 #include "sys/clock.h"
 
-/* A point in a rollout's progress: when it was first seen with this many fixed or failed. */
-struct milestone {
-    int64_t worked, at_ms;
-};
-
 struct rollout_watch {
-    const struct api_object *object;
+    struct api_object object;
     json_t *rollout; /* The latest. */
-    struct milestone first, last;
+    struct pace pace;
     bool has_news;
     int64_t noted_ms;
 };
@@ -31,43 +28,18 @@ static bool has_state(const struct rollout_watch *watch, const char *state)
     return text_equal(json_get_text(watch->rollout, "state"), state);
 }
 
-/* Goes by the pace seen so far. Skipped and deferred targets cost nothing, so they do not count. */
-static struct phrase estimate(const struct rollout_watch *watch, int64_t now_ms)
-{
-    struct phrase phrase = {""};
-    int64_t worked = watch->last.worked - watch->first.worked;
-    if (worked <= 0)
-        return phrase;
-    int64_t each_ms = (watch->last.at_ms - watch->first.at_ms) / worked;
-    int64_t left = count(watch, "pending") + count(watch, "running");
-    int64_t left_ms = left * each_ms - min_ms(now_ms - watch->last.at_ms, each_ms);
-    int64_t seconds = max_ms(1, (left_ms + SECOND_MS / 2) / SECOND_MS);
-    snprintf(phrase.text, sizeof(phrase.text), "; about %.32s left",
-             duration_rough(seconds * SECOND_MS).text);
-    return phrase;
-}
-
-/* Returns whether a step has been fixed or has failed since the last look. */
-static bool mark_progress(struct rollout_watch *watch, int64_t now_ms)
-{
-    struct milestone now = {count(watch, "complete") + count(watch, "failed"), now_ms};
-    if (watch->last.at_ms && now.worked == watch->last.worked)
-        return false;
-    /* The first step waits for no delay, so it would flatter the pace. */
-    if (watch->last.worked == 0 || now.worked < watch->last.worked)
-        watch->first = now;
-    watch->last = now;
-    return true;
-}
-
 /* A terminal has one line that changes; a log gets a line when there is news. */
 static void show_progress(struct rollout_watch *watch)
 {
     int64_t now_ms = clock_mono_ms();
-    watch->has_news |= mark_progress(watch, now_ms);
+    watch->has_news |= pace_observe(&watch->pace, watch->rollout, now_ms);
     char *counts = rollout_counts_text(watch->rollout);
-    char *line = xasprintf("%s%s; %s", counts, estimate(watch, now_ms).text,
-                           json_get_text_or(watch->rollout, "waiting_for", "finishing"));
+    char *line = has_state(watch, "running")
+                     ? xasprintf("%s%s; %s", counts,
+                                 pace_estimate(&watch->pace, watch->rollout, now_ms).text,
+                                 json_get_text_or(watch->rollout, "waiting_for", "finishing"))
+                     : xasprintf("%s; %s, and still undoing", counts,
+                                 json_get_text_or(watch->rollout, "state", ""));
     if (progress_is_live()) {
         progress_show("%s", line);
     } else if (now_ms - watch->noted_ms >= (watch->has_news ? SECOND_MS : MINUTE_MS)) {
@@ -82,12 +54,14 @@ static void show_progress(struct rollout_watch *watch)
 static enum waiting_result look(struct call *call, void *context)
 {
     struct rollout_watch *watch = context;
-    json_t *rollout = client_request(call->client, "GET", watch->object->route, NULL, call->err);
+    json_t *rollout = client_request(call->client, "GET", watch->object.route, NULL, call->err);
     if (!rollout)
         return WAITING_FAILED;
     json_decref(watch->rollout);
     watch->rollout = rollout;
-    if (!has_state(watch, "running") || json_get_flag(rollout, "only_deferred"))
+    bool has_stopped = !has_state(watch, "running") || json_get_flag(rollout, "only_deferred");
+    /* A script that goes on from here must find the hosts back as they were. */
+    if (has_stopped && json_get_int(rollout, "undoing", 0) == 0)
         return WAITING_DONE;
     show_progress(watch);
     return WAITING_NOT_YET;
@@ -100,7 +74,7 @@ static void print_some_steps(struct call *call, const struct rollout_watch *watc
     if (count(watch, state) == 0)
         return;
     char *route =
-        xasprintf("%s/steps?state=%s&limit=%d", watch->object->route, state, WAITING_LISTED_MAX);
+        xasprintf("%s/steps?state=%s&limit=%d", watch->object.route, state, WAITING_LISTED_MAX);
     json_t *page = client_request(call->client, "GET", route, NULL, call->err);
     const json_t *steps = json_object_get(page, "items");
     putchar('\n');
@@ -116,11 +90,42 @@ static void print_some_steps(struct call *call, const struct rollout_watch *watc
 
 static void explain_idleness(struct call *call, const struct rollout_watch *watch)
 {
-    if (!has_state(watch, "complete") || count(watch, "complete") > 0)
+    if (!has_state(watch, "complete") || count(watch, "complete") + count(watch, "undone") > 0)
         return;
     print_some_steps(call, watch, "skipped");
-    if (!json_get_flag(watch->rollout, "force"))
+    if (json_get_text(watch->rollout, "undoes"))
+        print_line("Nothing was undone.");
+    else if (!json_get_flag(watch->rollout, "force"))
         print_line("Nothing was fixed. A target that is in sync is taken only with --force.");
+}
+
+/* The commands that lead on from a rollout that failures have stopped. */
+static void advise(const struct rollout_watch *watch)
+{
+    const char *id = json_get_text_or(watch->rollout, "id", "");
+    bool may_retry = has_state(watch, "paused") || has_state(watch, "failed");
+    if (has_state(watch, "running") || has_state(watch, "complete") ||
+        !rollout_uses_policy(watch->rollout) || json_get_text(watch->rollout, "undoes") ||
+        count(watch, "failed") + count(watch, "undone") == 0)
+        return;
+    putchar('\n');
+    if (count(watch, "undone") > 0)
+        print_line("The change was undone on %s.",
+                   count_of((uint64_t)count(watch, "undone"), "host").text);
+    if (count(watch, "soaking") > 0)
+        print_line("The change is still on %s, soaking; each is judged on its own.",
+                   count_of((uint64_t)count(watch, "soaking"), "host").text);
+    if (may_retry && json_get_flag(watch->rollout, "enforces"))
+        print_line("Apply a corrected check, and Muster rolls that out. To try this one again, run "
+                   "`muster rollout retry %s`.",
+                   id);
+    else if (may_retry)
+        print_line("To try again, correct the cause, and run `muster rollout retry %s`.", id);
+    if (count(watch, "complete") + count(watch, "soaking") + count(watch, "failed") > 0)
+        print_line(
+            "To put back the hosts that still have the change, run `muster rollout undo %s`.", id);
+    else if (may_retry)
+        print_line("To give it up, run `muster rollout abort %s`.", id);
 }
 
 static int conclude(struct call *call, const struct rollout_watch *watch,
@@ -131,10 +136,13 @@ static int conclude(struct call *call, const struct rollout_watch *watch,
     } else {
         rollout_print_state(watch->rollout);
         print_some_steps(call, watch, "failed");
+        print_some_steps(call, watch, "undone");
         print_some_steps(call, watch, "deferred");
         explain_idleness(call, watch);
+        rollout_print_lacking(json_object_get(watch->rollout, "lacking"));
+        advise(watch);
     }
-    const char *title = watch->object->title;
+    const char *title = watch->object.title;
     if (result == WAITING_NOT_YET)
         return error_set(call->err, "timed out after %s; %s goes on",
                          duration_text(waiting_timeout_ms(call)).text, title);
@@ -147,11 +155,15 @@ static int conclude(struct call *call, const struct rollout_watch *watch,
                      json_get_text_or(watch->rollout, "id", ""));
 }
 
-int rollout_wait(struct call *call, const struct api_object *rollout)
+int rollout_wait(struct call *call, const char *id, json_t *lacking)
 {
-    struct rollout_watch watch = {.object = rollout};
+    struct rollout_watch watch = {0};
+    if (api_object_locate(&watch.object, "rollout", "/rollouts", id, call->err) < 0)
+        return -1;
     int64_t timeout_ms = json_get_duration_ms(call->flags, "timeout", DURATION_MAX_MS);
     enum waiting_result result = waiting_run_for(call, timeout_ms, look, &watch);
+    if (lacking && watch.rollout)
+        json_object_set(watch.rollout, "lacking", lacking);
     int rc = result == WAITING_FAILED ? -1 : conclude(call, &watch, result);
     json_decref(watch.rollout);
     return rc;

@@ -6,9 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FLAGS_MAX                                                                  \
-    32 /* Of one command, with the common ones. A longer table fails an assertion. \
-        */
+/* Of one command, with the common ones. A longer table fails an assertion. */
+#define FLAGS_MAX 48
 
 const struct flag common_flags[] = {
     {"output", .help = "how to print the result (default table)", .words = WORDS("table", "json"),
@@ -66,7 +65,8 @@ static json_t *read_value(const struct flag *flag, const char *text, struct erro
         error_unknown_word(err, "value", text, flag->words);
         return NULL;
     }
-    if (flag->type == FLAG_COUNT || flag->type == FLAG_AMOUNT) {
+    if (flag->type == FLAG_COUNT || flag->type == FLAG_AMOUNT ||
+        (flag->type == FLAG_SHARE && !strchr(text, '%'))) {
         int64_t least = flag->type == FLAG_COUNT ? 1 : 0;
         return text_to_count(text, least, INT32_MAX, &number, err) < 0 ? NULL
                                                                        : json_integer(number);

@@ -11,6 +11,7 @@ enum flag_type {
     FLAG_LIST,     /* May be repeated. */
     FLAG_COUNT,    /* A whole number above 0. */
     FLAG_AMOUNT,   /* A whole number, or 0. */
+    FLAG_SHARE,    /* As FLAG_AMOUNT; or a percentage, which stays text. */
     FLAG_DURATION, /* Stays text. */
 };
 

@@ -60,6 +60,11 @@ static int list_json(struct call *call, const char *route)
     return rc;
 }
 
+static void note_none(const char *route, const char *nouns)
+{
+    print_note("No %s%s.", nouns, strchr(route, '?') ? " match" : "");
+}
+
 static int list_table(struct call *call, const char *route, const struct column *columns,
                       const char *nouns)
 {
@@ -68,7 +73,7 @@ static int list_table(struct call *call, const char *route, const struct column 
     if (rc == 0)
         table_print(&table);
     if (rc == 0 && table.rows == 0)
-        print_note("No %s%s.", nouns, strchr(route, '?') ? " match" : "");
+        note_none(route, nouns);
     table_fini(&table);
     return rc;
 }
@@ -87,6 +92,46 @@ int resource_list(struct call *call, const char *route, const struct column *col
     call_add_filters(call, &filtered);
     int rc = call->json ? list_json(call, buf_text(&filtered))
                         : list_table(call, buf_text(&filtered), columns, nouns);
+    buf_fini(&filtered);
+    return rc;
+}
+
+static void add_item(void *items, json_t *item)
+{
+    json_array_append(items, item);
+}
+
+json_t *resource_gather(struct call *call, const char *route)
+{
+    json_t *items = json_array();
+    if (client_each(call->client, route, add_item, items, call->err) == 0)
+        return items;
+    json_decref(items);
+    return NULL;
+}
+
+static int list_whole(struct call *call, const char *route, void (*print)(const json_t *items),
+                      const char *nouns)
+{
+    json_t *items = resource_gather(call, route);
+    if (!items)
+        return -1;
+    if (json_array_size(items) > 0)
+        print(items);
+    else
+        note_none(route, nouns);
+    json_decref(items);
+    return 0;
+}
+
+int resource_list_whole(struct call *call, const char *route, void (*print)(const json_t *items),
+                        const char *nouns)
+{
+    struct buf filtered = {0};
+    buf_add_text(&filtered, route);
+    call_add_filters(call, &filtered);
+    int rc = call->json ? list_json(call, buf_text(&filtered))
+                        : list_whole(call, buf_text(&filtered), print, nouns);
     buf_fini(&filtered);
     return rc;
 }

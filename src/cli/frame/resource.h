@@ -28,6 +28,13 @@ void call_add_filters(const struct call *call, struct buf *route);
 int resource_list(struct call *call, const char *route, const struct column *columns,
                   const char *nouns);
 
+/* The same for a short list, which `print` is given whole. */
+int resource_list_whole(struct call *call, const char *route, void (*print)(const json_t *items),
+                        const char *nouns);
+
+/* A new list of the items of every page, or NULL. */
+json_t *resource_gather(struct call *call, const char *route);
+
 /* Make a request and print its reply: as JSON, or else with `print`. Takes over `body`. */
 int resource_request(struct call *call, const char *method, const char *route, json_t *body,
                      void (*print)(json_t *reply));

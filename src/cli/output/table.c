@@ -128,6 +128,21 @@ void record_print(const struct column *columns, const json_t *object)
     }
 }
 
+void table_print_list(const struct column *columns, const json_t *items,
+                      json_t *(*row)(json_t *item))
+{
+    struct table table = {.columns = columns};
+    size_t i;
+    json_t *item;
+    json_array_foreach(items, i, item) {
+        json_t *cells = row ? row(item) : json_incref(item);
+        table_add(&table, cells);
+        json_decref(cells);
+    }
+    table_print(&table);
+    table_fini(&table);
+}
+
 void table_print_members(const struct column *columns, json_t *map)
 {
     struct table table = {.columns = columns};

@@ -33,6 +33,11 @@ void table_add(struct table *table, const json_t *object);
 void table_print(const struct table *table);
 void table_fini(struct table *table);
 
+/* A table of a list's items. `row` makes a new object of an item; with NULL they serve as they are.
+ */
+void table_print_list(const struct column *columns, const json_t *items,
+                      json_t *(*row)(json_t *item));
+
 /* After an empty line, a row for each member of `map`, with its key as "name". */
 void table_print_members(const struct column *columns, json_t *map);
 

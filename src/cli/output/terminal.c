@@ -40,7 +40,7 @@ enum tone tone_of_state(const char *state)
         {"complete", TONE_GOOD},    {"paused", TONE_DOUBTFUL},   {"deferred", TONE_DOUBTFUL},
         {"critical", TONE_BAD},     {"major", TONE_BAD},         {"minor", TONE_DOUBTFUL},
         {"good", TONE_GOOD},        {"weak", TONE_DOUBTFUL},     {"missing", TONE_BAD},
-        {"lost", TONE_BAD},
+        {"lost", TONE_BAD},         {"undone", TONE_DOUBTFUL},
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
         if (text_equal(state, rows[i].state))

@@ -1,7 +1,6 @@
 #include "cli/views/report_view.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "cli/output/table.h"
 #include "cli/output/terminal.h"
@@ -22,11 +21,19 @@ static uint64_t count_in(const json_t *object, const char *key)
     return (uint64_t)json_get_int(object, key, 0);
 }
 
+static const char *noun_of(const char *section)
+{
+    static const char *const sections[] = {"groups", "subclouds", "checks", "policies", NULL};
+    static const char *const nouns[] = {"group", "subcloud", "check", "policy"};
+    int place = text_find(sections, section);
+    return place < 0 ? section : nouns[place];
+}
+
 /* "~ check motd: content, mode" */
 static void print_change(const struct report_action *action, const json_t *change)
 {
-    const char *section = json_get_text_or(change, "section", "s");
-    print_span(action->tone, "%c %.*s %s", action->sign, (int)strlen(section) - 1, section,
+    print_span(action->tone, "%c %s %s", action->sign,
+               noun_of(json_get_text_or(change, "section", "")),
                json_get_text_or(change, "name", ""));
     json_t *keys = json_object_get(change, "keys");
     struct buf text = {0};
@@ -77,6 +84,9 @@ static void print_reach(const json_t *reach)
     else if (!any)
         print_line("%s: would apply to %s, with no change of status", check,
                    count_of(count_in(reach, "subclouds"), "subcloud").text);
+    if (json_get_text(reach, "enforce"))
+        print_line("%s: is enforced, so Muster would change hosts by itself, under the policy %s",
+                   check, json_get_text(reach, "enforce"));
 }
 
 static void print_totals(const json_t *report)
@@ -110,4 +120,9 @@ void report_print(json_t *report)
     print_totals(report);
     json_array_foreach(json_object_get(report, "reach"), i, item)
         print_reach(item);
+    if (json_get_flag(report, "dry_run"))
+        return; /* Its reach has said which checks are enforced. */
+    json_array_foreach(json_object_get(report, "enforced"), i, item)
+        print_line("%s: is enforced, so Muster will change hosts by itself, under the policy %s",
+                   json_get_text_or(item, "check", ""), json_get_text_or(item, "policy", ""));
 }

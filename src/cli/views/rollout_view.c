@@ -10,6 +10,9 @@
 
 #define NO_LIMIT 1000000 /* The most that a rollout takes, which is how one asks for none. */
 
+/* `rollout list` has further columns only if a rollout in it has something to show there. */
+#define LIST_PLAIN_COLUMNS 9
+
 static uint64_t count(const json_t *object, const char *key)
 {
     return (uint64_t)json_get_int(object, key, 0);
@@ -17,8 +20,8 @@ static uint64_t count(const json_t *object, const char *key)
 
 char *rollout_counts_text(const json_t *rollout)
 {
-    static const char *const states[] = {"complete", "failed",   "running",
-                                         "pending",  "deferred", "skipped"};
+    static const char *const states[] = {"complete", "failed",  "undone",   "soaking",
+                                         "running",  "pending", "deferred", "skipped"};
     const json_t *counts = json_object_get(rollout, "counts");
     struct buf text = {0};
     for (size_t i = 0; i < ARRAY_LEN(states); i++) {
@@ -46,14 +49,10 @@ void rollout_print_steps(const json_t *steps)
         {"DETAIL", "detail", CELL_TEXT},
         {0},
     };
-    struct table table = {.columns = columns};
+    table_print_list(columns, steps, NULL);
+
     size_t i;
     const json_t *step;
-    json_array_foreach(steps, i, step)
-        table_add(&table, step);
-    table_print(&table);
-    table_fini(&table);
-
     json_array_foreach(steps, i, step) {
         if (!*json_get_text_or(step, "output", ""))
             continue;
@@ -63,30 +62,129 @@ void rollout_print_steps(const json_t *steps)
     }
 }
 
-void rollout_print_plan(json_t *preview)
+void rollout_print_lacking(const json_t *lacking)
 {
-    const json_t *steps = json_object_get(preview, "steps"), *note;
-    const json_t *counts = json_object_get(preview, "counts");
-    rollout_print_steps(steps);
-    uint64_t unlisted = count(preview, "total") - json_array_size(steps);
-    if (unlisted > 0)
-        print_line("and %s more", count_text(unlisted).text);
-
+    static const struct column columns[] = {
+        {"TARGET", "target", CELL_TEXT},
+        {"WHY", "why", CELL_TEXT},
+        {0},
+    };
+    if (json_array_size(lacking) == 0)
+        return;
     putchar('\n');
-    print_line("Would fix %s in %s; %s deferred, %s skipped.",
-               count_of(count(counts, "pending"), "host").text,
-               count_of(count(preview, "subclouds"), "subcloud").text,
-               count_text(count(counts, "deferred")).text,
-               count_text(count(counts, "skipped")).text);
-    if (json_get_duration_ms(preview, "least_time", 0) > 0)
-        print_line("It would take at least %s in delays, plus the fixes themselves.",
-                   json_get_text(preview, "least_time"));
+    print_line("These hosts keep the change, as it cannot be undone there:");
+    table_print_list(columns, lacking, NULL);
+}
+
+void rollout_print_started(json_t *reply)
+{
+    const char *id = json_get_text(reply, "id"), *policy = json_get_text(reply, "policy");
+    const char *undoes = json_get_text(reply, "undoes");
+    if (!id) {
+        print_line("Nothing to do: no selected host is out of sync on a check that has a fix.");
+        return;
+    }
+    print_span(TONE_PLAIN, "Started rollout %s over %s", id,
+               count_of(count(reply, "total"), "host").text);
+    if (undoes)
+        print_span(TONE_PLAIN, ", to undo rollout %s", undoes);
+    else if (policy)
+        print_span(TONE_PLAIN, ", under the policy %s", policy);
+    print_line(". Follow it with `muster rollout wait %s`.", id);
+    rollout_print_lacking(json_object_get(reply, "lacking"));
+}
+
+void rollout_print_aborted(json_t *reply)
+{
+    json_t *ids = json_object_get(reply, "aborted");
+    struct buf text = {0};
+    cell_format(&text, ids);
+    if (json_array_size(ids) > 0)
+        print_line("Aborted %s: %s.", count_of(json_array_size(ids), "rollout").text,
+                   buf_text(&text));
     else
-        print_line("It would take only as long as the fixes themselves.");
+        print_line("No rollout is running or paused.");
+    buf_fini(&text);
+
     size_t i;
-    json_array_foreach(json_object_get(preview, "notes"), i, note)
-        print_line("Note: %s.", json_is_string(note) ? json_string_value(note) : "");
-    print_line("Nothing was changed. This goes by the last audits; a real start audits again.");
+    const json_t *id;
+    json_array_foreach(json_object_get(reply, "still_enforcing"), i, id) {
+        if (json_is_string(id))
+            print_line("Rollout %s is idle, and goes on enforcing its checks; to stop it, run "
+                       "`muster rollout pause %s`.",
+                       json_string_value(id), json_string_value(id));
+    }
+}
+
+static bool has_waves(const json_t *rollout)
+{
+    return json_array_size(json_object_get(rollout, "waves")) > 0;
+}
+
+bool rollout_uses_policy(const json_t *rollout)
+{
+    return json_get_text(rollout, "policy") || has_waves(rollout) ||
+           json_get_text(rollout, "first") || json_get_duration_ms(rollout, "soak", 0) > 0 ||
+           json_get_flag(rollout, "undo") || count(rollout, "min_available") > 0 ||
+           json_get_text(rollout, "undoes") || json_get_text(rollout, "undone_by");
+}
+
+static json_t *list_row(json_t *rollout)
+{
+    json_t *row = json_copy(rollout);
+    const char *undoes = json_get_text(rollout, "undoes");
+    const char *undone_by = json_get_text(rollout, "undone_by");
+    if (!has_waves(rollout))
+        json_object_del(row, "wave");
+    if (undoes)
+        json_put(row, "note", json_sprintf("undoes %s", undoes));
+    else if (json_get_flag(rollout, "enforces"))
+        json_put_text(row, "note", json_get_flag(rollout, "superseded") ? "enforced" : "enforces");
+    else if (undone_by)
+        json_put(row, "note", json_sprintf("undone by %s", undone_by));
+    return row;
+}
+
+void rollout_print_list(const json_t *rollouts)
+{
+    struct column columns[] = {
+        {"ID", "id", CELL_TEXT},
+        {"STATE", "state", CELL_STATE},
+        {"CHECKS", "checks", CELL_TEXT},
+        {"HOSTS", "total", CELL_TEXT},
+        {"COMPLETE", "complete", CELL_TEXT},
+        {"FAILED", "failed", CELL_TEXT},
+        {"DEFERRED", "deferred", CELL_TEXT},
+        {"SKIPPED", "skipped", CELL_TEXT},
+        {"STARTED", "created_at", CELL_TIME},
+        [LIST_PLAIN_COLUMNS] = {"POLICY", "policy", CELL_TEXT},
+        {"WAVE", "wave", CELL_TEXT},
+        {"SOAKING", "soaking", CELL_TEXT},
+        {"UNDONE", "undone", CELL_TEXT},
+        {"NOTE", "note", CELL_TEXT},
+        {0},
+    };
+    bool any_policy = false;
+    for (size_t i = 0; i < json_array_size(rollouts); i++)
+        any_policy |= rollout_uses_policy(json_array_get(rollouts, i));
+    if (!any_policy)
+        columns[LIST_PLAIN_COLUMNS].title = NULL;
+    table_print_list(columns, rollouts, list_row);
+}
+
+static void print_purpose(const json_t *rollout)
+{
+    if (json_get_text(rollout, "undoes"))
+        print_line("It undoes rollout %s: a host that is complete is back as it was.",
+                   json_get_text(rollout, "undoes"));
+    if (json_get_flag(rollout, "superseded"))
+        print_line("It enforced checks that have changed since.");
+    else if (json_get_flag(rollout, "enforces"))
+        print_line("Muster started it to enforce its checks: to fix hosts whenever they drift.");
+    if (json_get_text(rollout, "undone_by"))
+        print_line("Rollout %s was started to undo it.", json_get_text(rollout, "undone_by"));
+    if (count(rollout, "undoing") > 0 && !json_get_text(rollout, "undoes"))
+        print_line("Still undoing %s.", count_of(count(rollout, "undoing"), "host").text);
 }
 
 void rollout_print_state(json_t *rollout)
@@ -99,6 +197,7 @@ void rollout_print_state(json_t *rollout)
     print_span(tone_of_state(state), "%s", state);
     print_line(": %s.", counts);
     free(counts);
+    print_purpose(rollout);
     if (awaited)
         print_line("Waiting for %s.", awaited);
 }
@@ -131,6 +230,35 @@ static json_t *options_in_words(json_t *rollout)
     return shown;
 }
 
+static void print_policy(json_t *rollout)
+{
+    static const struct column columns[] = {
+        {"Policy", "policy", CELL_TEXT},
+        {"Waves", "waves", CELL_TEXT},
+        {"Present wave", "wave", CELL_TEXT},
+        {"First", "first", CELL_TEXT},
+        {"Soak", "soak", CELL_TEXT},
+        {"Undo on failure", "undo", CELL_TEXT},
+        {"Confirm within", "confirm_within", CELL_TEXT},
+        {"Minimum available", "min_available", CELL_TEXT},
+        {0},
+    };
+    json_t *shown = json_copy(rollout);
+    if (has_waves(rollout)) {
+        json_t *waves = json_copy(json_object_get(rollout, "waves"));
+        json_array_append_new(waves, json_string("the rest"));
+        json_put(shown, "waves", waves);
+    } else {
+        json_object_del(shown, "wave");
+    }
+    if (!json_get_flag(rollout, "undo"))
+        json_object_del(shown, "confirm_within");
+    if (count(rollout, "min_available") == 0)
+        json_object_del(shown, "min_available");
+    record_print(columns, shown);
+    json_decref(shown);
+}
+
 void rollout_print_options(json_t *rollout)
 {
     static const struct column columns[] = {
@@ -151,6 +279,8 @@ void rollout_print_options(json_t *rollout)
         {"Ended", "ended_at", CELL_TIME},
         {0},
     };
+    if (rollout_uses_policy(rollout))
+        print_policy(rollout);
     json_t *shown = options_in_words(rollout);
     record_print(columns, shown);
     json_decref(shown);

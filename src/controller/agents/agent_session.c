@@ -6,6 +6,7 @@
 #include "controller/agents/fix_sender.h"
 #include "controller/agents/message_meter.h"
 #include "core/link.h"
+#include "link/wire/lease.h"
 #include "sys/clock.h"
 #include "sys/pki.h"
 
@@ -107,6 +108,7 @@ int agent_session_open(const struct agent_session_config *config, struct connect
         .instance = json_get_text(message, "instance"),
         .wall_ms = json_get_int(message, "wall_ms", 0),
         .read_only = json_get_flag(message, "read_only"),
+        .can_undo = json_get_flag(message, "undo"),
     };
     const X509 *signer = authority_find_signer(config->authority, certificate);
     if (!signer || has_expired(config->core, certificate, hello.wall_ms))
@@ -183,6 +185,34 @@ static int on_fix_result(void *context, json_t *message, struct error *err)
     return fix_sender_take_result(session->fix_sender, message, err);
 }
 
+/* A state that a later agent may know, and we do not, is ignored. */
+static int on_lease_state(void *context, json_t *message, struct error *err)
+{
+    static const char *const states[] = {
+        [LEASE_RENEWED] = LEASE_WORD_RENEWED,
+        [LEASE_KEPT] = LEASE_WORD_KEPT,
+        [LEASE_UNKNOWN] = LEASE_WORD_UNKNOWN,
+        [LEASE_UNDOING] = LEASE_WORD_UNDOING,
+        [LEASE_UNDONE] = LEASE_WORD_UNDONE,
+        [LEASE_UNDO_FAILED] = LEASE_WORD_UNDO_FAILED,
+        NULL,
+    };
+    struct agent_session *session = context;
+    const char *step = json_get_text(message, "step");
+    if (!step)
+        return error_invalid(err, "bad frame: a lease's state needs a step");
+    int news = text_find(states, json_get_text_or(message, "state", ""));
+    if (news < 0)
+        return 0;
+    const struct lease_report report = {
+        .step = step,
+        .news = (enum lease_news)news,
+        .error = json_get_text_or(message, "error", "the agent gave no reason"),
+    };
+    link_lease_report(session->core, session->link_id, &report, clock_now());
+    return 0;
+}
+
 static int on_fetch(void *context, json_t *message, struct error *err)
 {
     struct agent_session *session = context;
@@ -202,6 +232,7 @@ static const struct message_handler handlers[] = {
     {"clock", on_clock},
     {"renewed", on_renewed},
     {"fix_result", on_fix_result},
+    {"lease_state", on_lease_state},
     {"fetch", on_fetch},
     {"sign", on_sign},
     {0},
@@ -297,6 +328,11 @@ void agent_session_act(struct agent_session *session, const struct action *actio
     case ACTION_ASK_FIX:
         connection_send(session->connection,
                         message_of("ask_fix", "id", json_text(action->ask_fix.id)));
+        break;
+    case ACTION_LEASE:
+        connection_send(session->connection,
+                        json_pack("{ss ss sb}", "type", "lease", "step", action->lease.step, "keep",
+                                  action->lease.keep));
         break;
     case ACTION_COMMIT:
     case ACTION_READ_REVISION:

@@ -4,6 +4,8 @@
 
 #include "controller/agents/agent_session.h"
 #include "controller/agents/join.h"
+#include "core/link.h"
+#include "sys/pki.h"
 
 struct agents {
     struct core *core;
@@ -50,10 +52,46 @@ static int on_join(void *context, json_t *message, struct error *err)
     return 0;
 }
 
+/* Only the key is judged. A certificate that has expired, or whose root has been rotated out, would
+ * be renewed at a hello, so it does not keep the host from coming back. */
+static int authenticate(const struct core *core, X509 *certificate, struct error *err)
+{
+    struct agent_name name;
+    if (!certificate)
+        return error_as(err, ERROR_DENIED, "it needs a client certificate: join first");
+    if (authority_read_name(certificate, &name, err) < 0)
+        return -1;
+    struct digest key = pki_certificate_key_fingerprint(certificate);
+    const struct hello hello = {.subcloud = name.subcloud, .host = name.host, .key = key.hex};
+    return link_authenticate(core, &hello, err) ? 0 : -1;
+}
+
+/* A side connection asks only whether a new connection gets through. It is never admitted, so the
+ * host's link and its history know nothing of it. */
+static int on_reach(void *context, json_t *message, struct error *err)
+{
+    const struct introduction *introduction = context;
+    struct agents *agents = introduction->agents;
+    struct connection *connection = introduction->connection;
+    struct error why;
+    if (check_protocol(message, err) < 0)
+        return -1;
+    if (authenticate(agents->core, connection_certificate(connection), &why) < 0) {
+        connection_refuse(connection, &agents->hello_log, "a side connection", &why);
+        return 0;
+    }
+    json_t *reached = message_new("reached");
+    json_put_int(reached, "epoch", (int64_t)core_epoch(agents->core));
+    connection_send(connection, reached);
+    connection_close(connection);
+    return 0;
+}
+
 static int on_introduction(void *agents, struct connection *connection, const struct frame *frame,
                            struct error *err)
 {
-    static const struct message_handler handlers[] = {{"hello", on_hello}, {"join", on_join}, {0}};
+    static const struct message_handler handlers[] = {
+        {"hello", on_hello}, {"join", on_join}, {"reach", on_reach}, {0}};
     return message_dispatch(handlers, frame, &(struct introduction){agents, connection}, err);
 }
 

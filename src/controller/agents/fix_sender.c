@@ -1,6 +1,7 @@
 #include "controller/agents/fix_sender.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/link.h"
 #include "link/wire/fix.h"
@@ -81,6 +82,8 @@ void fix_sender_send(struct fix_sender *sender, const struct action *action)
     json_put_text(fix, "check", action->fix.check);
     json_put_text(fix, "kind", action->fix.kind);
     json_put(fix, "input", json_incref(action->fix.input));
+    if (action->fix.step)
+        json_put(fix, "step", json_incref(action->fix.step));
     json_put_text(fix, "id", action->fix.id);
     json_put_int(fix, "timeout_ms", action->fix.timeout_ms);
     if (sender->their_mono_ms > 0)
@@ -97,8 +100,21 @@ void fix_sender_send(struct fix_sender *sender, const struct action *action)
         .id = action->fix.id,
         .outcome = FIX_FAILED,
         .error = "the fix is larger than the link's limit for a frame",
+        .untouched = true,
     };
     link_fix_result(sender->core, connection_id(sender->connection), &result, clock_now());
+}
+
+/* Such an agent says only "upgrade it", though the fix that it lacks is the way to do that. */
+static void advise_on_old_agent(struct fix_result *result, struct error *advice)
+{
+    if (result->outcome != FIX_FAILED || !strstr(result->error, "cannot fix the kind \"package\""))
+        return;
+    error_set(advice,
+              "%.200s. Until then, give the check a `fix` command that runs apt-get or dnf; "
+              "that can upgrade muster-agent too",
+              result->error);
+    result->error = advice->text;
 }
 
 /* An agent does not start a fix that has lost half its time on the way, and the core then sends
@@ -141,6 +157,8 @@ int fix_sender_take_result(struct fix_sender *sender, const json_t *message, str
         .outcome = outcome < 0 ? FIX_FAILED : (enum fix_outcome)outcome,
         .error = json_get_text_or(message, "error", "the agent gave no reason"),
         .output = json_get_text(message, "output"),
+        .untouched = json_get_flag(message, "untouched"),
+        .unsaved = json_get_text(message, "unsaved"),
     };
     if (!result.id)
         return error_invalid(err, "bad frame: a fix's result needs an id");
@@ -148,7 +166,10 @@ int fix_sender_take_result(struct fix_sender *sender, const json_t *message, str
     if (check_transit(sender, &result, &late) < 0) {
         result.outcome = FIX_FAILED;
         result.error = late.text;
+        result.untouched = true;
     }
+    struct error advice;
+    advise_on_old_agent(&result, &advice);
     link_fix_result(sender->core, connection_id(sender->connection), &result, clock_now());
     return 0;
 }

@@ -138,6 +138,8 @@ static void apply_named(struct core *core, const struct record_key *key, json_t 
         mark_all_health_dirty(core);
     else if (entries == &core->fleet.catalogues)
         follow_catalogue(core, name);
+    else if (entries == &core->fleet.policies)
+        mark_enforced_checks_dirty(core);
 }
 
 /* A record whose check or target is gone has outlived that change. */
@@ -240,6 +242,8 @@ static size_t sweep_subcloud(struct core *core, struct subcloud *subcloud)
 void apply_end_sweep(struct core *core)
 {
     struct list *link;
+    if (!list_is_empty(&core->sweep.checks))
+        mark_enforced_checks_dirty(core);
     while ((link = list_pop(&core->sweep.checks))) {
         struct check *check = CONTAINER_OF(link, struct check, change_link);
         if (check->deleted)
@@ -300,6 +304,7 @@ void apply_fini(struct core *core)
     index_fini(&fleet->checks);
     index_fini(&fleet->groups);
     index_fini(&fleet->alarms);
+    entries_fini(&fleet->policies);
     entries_fini(&fleet->users);
     entries_fini(&fleet->secrets);
     entries_fini(&fleet->join_tokens);

@@ -32,6 +32,8 @@ static void follow_check(struct core *core, struct target *target, struct check 
         return;
     }
     mark_health_dirty(core, subcloud);
+    if (check->spec.enforce)
+        mark_enforcement_dirty(core, subcloud);
 }
 
 static void follow_all_checks(struct core *core, struct host *host)
@@ -128,6 +130,7 @@ void subcloud_delete(struct core *core, struct subcloud *subcloud)
     health_fini(core, subcloud);
     poll_free(core, subcloud->poll);
     mark_lanes_dirty(core, subcloud->name);
+    mark_enforced_subcloud_deleted(core, subcloud);
 
     core->fleet.totals.sync[subcloud->sync]--;
     subcloud->group->subcloud_count--;
@@ -166,6 +169,7 @@ void host_delete(struct core *core, struct host *host)
         link_drop(core, host->link, "this host was deleted");
     health_fini_host(core, host);
     mark_lanes_dirty(core, host->subcloud->name);
+    mark_enforcement_dirty(core, host->subcloud);
     mark_health_dirty(core, host->subcloud);
     index_remove(&host->subcloud->hosts, host);
     json_decref(host->spec.json);

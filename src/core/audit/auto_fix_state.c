@@ -58,7 +58,8 @@ static bool is_routine(const struct audit *audit, const struct verdict *verdict)
     if (verdict->status != STATUS_OUT_OF_SYNC || verdict->certificate.expiry != EXPIRY_NONE ||
         keeps_failing(audit))
         return false;
-    return verdict->routine || (audit->auto_fix.routine && audit->host && audit->host->target.step);
+    return verdict->routine ||
+           (audit->auto_fix.routine && audit->host && target_is_worked_on(&audit->host->target));
 }
 
 /* A target that matches the restored check is not ahead of the backup (plan/restore.h). */
@@ -70,11 +71,24 @@ static void lift_bar(struct core *core, struct audit *audit, const struct verdic
     backlog_forget(&core->backlog, audit_key(audit, RESTORE_BAR_NAME));
 }
 
-void auto_fix_follow_status(struct core *core, struct audit *audit, const struct verdict *verdict)
+/* This match may prove the spec, which must be on record before the next drift is seen. */
+static void mark_for_enforcement(struct core *core, const struct audit *audit)
+{
+    const struct rollout *standing = check_standing_rollout(core, audit->check);
+    mark_enforcement_dirty(core, audit->subcloud);
+    if (standing && !standing->stored.proven && audit->status == STATUS_IN_SYNC)
+        hasten_enforcement(core);
+}
+
+void auto_fix_follow_status(struct core *core, struct audit *audit, bool changed,
+                            const struct verdict *verdict)
 {
     audit->auto_fix.beyond_fix = audit->status == STATUS_OUT_OF_SYNC && verdict->beyond_fix;
     if (audit->status == STATUS_UNKNOWN)
         return;
+    if (audit->check->spec.enforce && (audit->status == STATUS_OUT_OF_SYNC || changed))
+        mark_for_enforcement(core, audit);
+    audit->auto_fix.has_matched |= audit->status == STATUS_IN_SYNC;
     audit->auto_fix.routine = is_routine(audit, verdict);
     if (audit->auto_fix.barred)
         lift_bar(core, audit, verdict);

@@ -39,10 +39,11 @@ static void update_status(struct core *core, struct audit *audit)
 {
     struct rival_verdict rival;
     struct verdict verdict;
+    enum status before = audit->status;
     certificate_weigh_clock(core, audit, &rival);
     enum cause cause = status_update(&core->fleet.totals, audit, core->now, &verdict);
     certificate_follow_status(core, audit, cause, &verdict, &rival);
-    auto_fix_follow_status(core, audit, &verdict);
+    auto_fix_follow_status(core, audit, audit->status != before, &verdict);
     audit->urgent = audit->status == STATUS_OUT_OF_SYNC && verdict.urgent;
 }
 
@@ -365,6 +366,7 @@ void audit_rebind(struct core *core, struct audit *audit, struct binding *bindin
 {
     struct binding *old = audit->binding;
     audit->binding = binding;
+    audit->auto_fix.has_matched &= binding->spec_hash == old->spec_hash;
     if (binding->input_hash != old->input_hash)
         audit_restart(core, audit);
     else if (binding->spec_hash != old->spec_hash)
@@ -384,6 +386,8 @@ struct audit *audit_new(struct core *core, struct check *check, struct target *t
                             .host = target->host,
                             .binding = binding,
                             .conclusive = STATUS_UNKNOWN,
+                            .auto_fix.selected_late =
+                                target->host && target->host->health.identity.instance,
                             .timer.fire = on_timer,
                             .unsaved.save = audit_save};
     status_enter(&core->fleet.totals, audit);

@@ -34,6 +34,21 @@ static void want_for_offline_expiry(struct alarm_round *round, const struct audi
     free(reason);
 }
 
+static void want_for_recurring_drift(struct alarm_round *round, const struct audit *audit)
+{
+    const struct rollout *rollout = check_standing_rollout(round->core, audit->check);
+    const struct step *step = rollout ? rollout_step(rollout, audit_target(audit)) : NULL;
+    if (!step || !step->stored.recurring)
+        return;
+    char *target = fleet_entity(audit->subcloud, audit->host);
+    char *entity = xasprintf("%s.resource=%s", target, audit->name);
+    alarm_want(round, ALARM_DRIFT_RECURRING, SEVERITY_MAJOR, entity,
+               "%s keeps drifting on %s: rollout %s fixed it %d times in an hour, and has stopped",
+               audit->name, step->label, rollout_id(rollout), RECURRING_FIXES);
+    free(entity);
+    free(target);
+}
+
 static void want_for_audit(struct alarm_round *round, const struct audit *audit,
                            const char *host_entity)
 {
@@ -50,6 +65,7 @@ static void want_for_audit(struct alarm_round *round, const struct audit *audit,
         char *drift = health_describe_drift(round->core, audit);
         alarm_want(round, ALARM_OUT_OF_SYNC, SEVERITY_MAJOR, entity, "%s", drift);
         want_for_expiry(round, audit, entity, drift);
+        want_for_recurring_drift(round, audit);
         if (host_entity && audit_degrades(audit))
             alarm_want(round, ALARM_HOST_DEGRADED_BY_CHECK, SEVERITY_MAJOR, host_entity, "%s",
                        drift);

@@ -134,6 +134,7 @@ static void add_link(struct core *core, uint64_t id, struct host *host, const st
                           .peer = xstrdup(hello->peer),
                           .version = xstrdup(hello->version),
                           .read_only = hello->read_only,
+                          .can_undo = hello->can_undo,
                           .opened_ms = core->now.mono_ms,
                           .opened_wall_ms = core->now.wall_ms};
     HASH_ADD(hh, core->links, id, sizeof(link->id), link);

@@ -110,7 +110,8 @@ static void consider_host(struct core *core, struct host *host)
 
     int64_t delay_ms = start_wait_ms(core, host);
     /* A host that a rollout is at work on may be rebooting. */
-    if (delay_ms > 0 || evidence_is_doubtful(core, host->subcloud) || host->target.step) {
+    if (delay_ms > 0 || evidence_is_doubtful(core, host->subcloud) ||
+        target_is_worked_on(&host->target)) {
         retry_after(core, delay_ms);
     } else if (saved) {
         start_command(core, host);

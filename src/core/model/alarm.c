@@ -40,6 +40,9 @@ const struct alarm_type alarm_types[ALARM_CODE_COUNT] = {
                           "the controller."},
     [ALARM_ROLLOUT_FAILED] = {"900.103", "rollout-failed",
                               "See `muster rollout show`; then retry or abort it."},
+    [ALARM_DRIFT_RECURRING] = {"900.104", "drift-recurring",
+                               "Find what keeps changing the host; then `muster rollout retry` "
+                               "the rollout that is named."},
     [ALARM_CERTIFICATE_EXPIRING] = {"500.200", "certificate-expiring",
                                     "Renew the named certificate and reload its service."},
     [ALARM_CERTIFICATE_EXPIRED] = {"500.210", "certificate-expired",

@@ -29,12 +29,14 @@ struct failed_fixes {
     char *last;       /* Why the last one failed. */
 };
 
-/* For a kind that the core fixes without being asked (rollout/auto_fix.h). */
+/* For a kind that the core fixes without being asked (draft/auto_fix.h). */
 struct audit_auto_fix {
     struct failed_fixes *failures; /* Or NULL. */
     bool routine;    /* Out of sync for now, as planned: it raises no alarm and degrades nothing. */
     bool beyond_fix; /* See struct verdict. */
-    bool barred;     /* It has not matched since a restore, so only an operator may fix it. */
+    bool selected_late; /* Its host had already connected when the check came to apply to it. */
+    bool has_matched; /* It has been in sync with its present spec since the controller started. */
+    bool barred;      /* It has not matched since a restore, so only an operator may fix it. */
 };
 
 /* For a kind that looks at a certificate (audit/certificate.h). */

@@ -47,3 +47,50 @@ void mark_auto_fix_dirty(struct core *core, int64_t within_ms)
     if (!timer->slot || core->now.mono_ms + within_ms < timer->at_ms)
         timers_set(&core->timers, timer, core->now.mono_ms + within_ms);
 }
+
+static void enforce_soon(struct core *core)
+{
+    if (!core->enforcement.timer.slot)
+        timers_set(&core->timers, &core->enforcement.timer, core->now.mono_ms + AUTO_FIX_GATHER_MS);
+}
+
+void mark_enforcement_dirty(struct core *core, struct subcloud *subcloud)
+{
+    if (core->rollouts.standing.count == 0)
+        return; /* A new one marks them all. */
+    if (!list_is_linked(&subcloud->enforce_link))
+        list_append(&core->enforcement.dirty, &subcloud->enforce_link);
+    enforce_soon(core);
+}
+
+void mark_all_enforcement_dirty(struct core *core)
+{
+    INDEX_FOREACH(struct subcloud, subcloud, &core->fleet.subclouds)
+        mark_enforcement_dirty(core, subcloud);
+}
+
+void hasten_enforcement(struct core *core)
+{
+    timers_set(&core->timers, &core->enforcement.timer, core->now.mono_ms);
+}
+
+void mark_enforced_checks_dirty(struct core *core)
+{
+    bool any = core->rollouts.standing.count > 0;
+    INDEX_FOREACH(const struct check, check, &core->fleet.checks)
+        any |= check->spec.enforce != NULL;
+    if (!any)
+        return;
+    /* At once, so that whoever made the change finds its rollout there to follow or abort. */
+    core->enforcement.checks_due = true;
+    hasten_enforcement(core);
+}
+
+void mark_enforced_subcloud_deleted(struct core *core, struct subcloud *subcloud)
+{
+    list_remove(&subcloud->enforce_link);
+    if (core->rollouts.standing.count == 0)
+        return;
+    core->enforcement.any_deleted = true;
+    enforce_soon(core);
+}

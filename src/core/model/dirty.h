@@ -20,6 +20,16 @@ void mark_all_health_dirty(struct core *core);
 void mark_lane_dirty(struct core *core, struct lane *lane);
 void mark_lanes_dirty(struct core *core, const char *subcloud);
 
-/* For rollout/auto_fix.c: look for audits to fix, no later than `within_ms` from now. */
+/* For draft/auto_fix.c: look for audits to fix, no later than `within_ms` from now. */
 void mark_auto_fix_dirty(struct core *core, int64_t within_ms);
+
+/* For draft/enforce.c: look at the subcloud's enforced checks, or at those of every subcloud; and
+ * work out again which checks are enforced, and how. */
+void mark_enforcement_dirty(struct core *core, struct subcloud *subcloud);
+void mark_all_enforcement_dirty(struct core *core);
+void mark_enforced_checks_dirty(struct core *core);
+void mark_enforced_subcloud_deleted(struct core *core, struct subcloud *subcloud);
+
+/* Look at what is marked now, without waiting for more to gather. */
+void hasten_enforcement(struct core *core);
 #endif

@@ -130,14 +130,15 @@ bool record_may_name_file(const char *key)
     return text_starts_with(key, "check/") || text_starts_with(key, "catalogue/");
 }
 
-const char *const entry_record_names[] = {"user", "secret",    "join-token",  "catalogue",
-                                          "note", "authority", "suppression", NULL};
+const char *const entry_record_names[] = {"user",        "secret", "join-token",
+                                          "catalogue",   "note",   "authority",
+                                          "suppression", "policy", NULL};
 
 struct index *fleet_entries(struct fleet *fleet, const char *record_name)
 {
-    struct index *const entries[] = {&fleet->users,       &fleet->secrets, &fleet->join_tokens,
-                                     &fleet->catalogues,  &fleet->notes,   &fleet->authorities,
-                                     &fleet->suppressions};
+    struct index *const entries[] = {&fleet->users,        &fleet->secrets, &fleet->join_tokens,
+                                     &fleet->catalogues,   &fleet->notes,   &fleet->authorities,
+                                     &fleet->suppressions, &fleet->policies};
     return entries[text_find(entry_record_names, record_name)];
 }
 

@@ -47,7 +47,7 @@ struct target {
     struct subcloud *subcloud;
     struct host *host; /* NULL for a subcloud as a whole. */
     struct index audits;
-    struct step *step; /* The step of the rollout that is at work on it now, or NULL. */
+    struct step *step; /* The step of the rollout that has it in hand now, or NULL. */
 };
 
 /* One machine of a subcloud, whether or not its agent has joined. In subcloud.hosts. */
@@ -72,7 +72,8 @@ struct subcloud {
     size_t rollup_counts[STATUS_COUNT];
     enum status sync; /* The worst status of its rollups. */
     struct subcloud_health health;
-    struct poll *poll; /* NULL unless it is polled, or has been. */
+    struct poll *poll;        /* NULL unless it is polled, or has been. */
+    struct list enforce_link; /* In core.enforcement.dirty. */
 };
 
 /* Counts for the whole fleet, which are kept up to date with every change. */
@@ -88,6 +89,7 @@ struct fleet {
     struct index groups, checks, subclouds;
 
     /* Records that the core only keeps, each a `struct entry`. */
+    struct index policies;     /* See spec/policy_spec.h. */
     struct index users;        /* role ("reader" or "admin"), token_sha256, created_at */
     struct index secrets;      /* value, updated_at */
     struct index join_tokens;  /* secret_sha256, subcloud or group, uses, used, and two dates */

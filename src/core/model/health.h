@@ -48,8 +48,8 @@ struct link {
     uint64_t id;
     struct host *host;
     char *peer;
-    char *version; /* Or NULL. */
-    bool read_only;
+    char *version;            /* Or NULL. */
+    bool read_only, can_undo; /* See struct hello. */
     int64_t opened_ms, opened_wall_ms;
     uint64_t settings_hash; /* Of the last ACTION_CONFIGURE. */
     uint64_t next_pulse;    /* A pulse with a lower counter is ignored. */

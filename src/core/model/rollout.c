@@ -1,5 +1,7 @@
 #include "core/model/rollout.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,8 +9,9 @@
 
 const char *const rollout_state_names[] = {"running", "paused",  "complete",
                                            "failed",  "aborted", NULL};
-const char *const step_state_names[] = {"pending", "deferred", "running", "complete",
-                                        "failed",  "skipped",  NULL};
+const char *const step_state_names[] = {"pending", "deferred", "running", "soaking", "complete",
+                                        "failed",  "undone",   "skipped", NULL};
+const char *const stage_names[] = {"check", "before", "reboot", "after", "undo", NULL};
 
 const char *rollout_id(const struct rollout *rollout)
 {
@@ -23,6 +26,13 @@ uint64_t rollouts_next_id(const struct core *core)
     return id > rollouts->least_id ? id : rollouts->least_id;
 }
 
+struct phrase rollouts_next_name(const struct core *core)
+{
+    struct phrase name;
+    snprintf(name.text, sizeof(name.text), "%010" PRIu64, rollouts_next_id(core));
+    return name;
+}
+
 bool rollout_is_automatic(const struct rollout *rollout)
 {
     return text_equal(json_get_text(rollout->stored.json, "user"), AUTO_FIX_USER);
@@ -30,12 +40,45 @@ bool rollout_is_automatic(const struct rollout *rollout)
 
 bool rollout_has_open_failures(const struct rollout *rollout)
 {
-    return rollout->counts[STEP_FAILED] > 0 && !rollout->stored.aborted && !rollout->stored.retried;
+    /* A soak outlives an abort, and may yet leave its host broken. */
+    if (rollout->stored.aborted)
+        return rollout_sees_steps_through(rollout) &&
+               rollout->counts[STEP_FAILED] > rollout->stored.dismissed;
+    return rollout->failures + rollout->lapses > 0 && !rollout->stored.retried;
+}
+
+void rollout_put_abort(json_t *record, const struct rollout *rollout)
+{
+    json_put_flag(record, "aborted", true);
+    json_put_int(record, "dismissed", (int64_t)rollout->counts[STEP_FAILED]);
+}
+
+const struct rollout *check_standing_rollout(const struct core *core, const struct check *check)
+{
+    if (!check->spec.enforce)
+        return NULL;
+    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.standing) {
+        if (rollout_fixes(rollout, check->name))
+            return rollout;
+    }
+    return NULL;
+}
+
+bool rollout_is_standing(const struct rollout *rollout)
+{
+    return rollout->stored.enforces && !rollout->stored.superseded;
+}
+
+bool rollout_has_ended(const struct rollout *rollout)
+{
+    return rollout->stored.ended ||
+           (rollout->state >= ROLLOUT_COMPLETE && !rollout_has_work_left(rollout));
 }
 
 bool rollout_is_routine(const struct rollout *rollout)
 {
-    return rollout->stored.ended && rollout_is_automatic(rollout) &&
+    bool is_stopped = rollout_is_standing(rollout) && rollout->stored.aborted;
+    return rollout_has_ended(rollout) && rollout_is_automatic(rollout) && !is_stopped &&
            !rollout_has_open_failures(rollout);
 }
 
@@ -62,6 +105,33 @@ const struct step *rollout_step(const struct rollout *rollout, const struct targ
     return lane ? index_find(&lane->steps, target_key(target)) : NULL;
 }
 
+struct step *rollout_step_like(const struct rollout *rollout, const struct step *step)
+{
+    const struct lane *lane = index_find(&rollout->lanes, step->lane->name);
+    return lane ? index_find(&lane->steps, step->name) : NULL;
+}
+
+struct step *step_undo_source(const struct core *core, const struct step *step)
+{
+    const struct rollout *source =
+        index_find(&core->rollouts.all, step->lane->rollout->stored.undoes);
+    return source ? rollout_step_like(source, step) : NULL;
+}
+
+bool step_left_change(const struct step *step)
+{
+    return trial_left_change(&step->trial) || (!step->trial.id && step->stored.fixed_at);
+}
+
+const char *step_why_no_undo(const struct step *step)
+{
+    if (!step->host)
+        return "it was changed through its own API, which keeps no copies";
+    if (!step->trial.id && step->stored.fixed_at)
+        return "it has drifted since it was changed, so its copies are out of date";
+    return step->trial.id ? step->trial.unsaved : "it was changed before Muster saved copies";
+}
+
 bool rollout_fixes(const struct rollout *rollout, const char *check)
 {
     for (size_t i = 0; i < rollout->task_count; i++) {
@@ -73,7 +143,49 @@ bool rollout_fixes(const struct rollout *rollout, const char *check)
 
 bool rollout_may_fix(const struct rollout *rollout)
 {
-    return !rollout->stored.aborted && !rollout->stored.paused && !rollout->pause_proposed;
+    return !rollout->stored.aborted && !rollout->stored.paused && !rollout->pause_proposed &&
+           !rollout->held;
+}
+
+bool rollout_sees_steps_through(const struct rollout *rollout)
+{
+    const struct policy *policy = &rollout->stored.policy;
+    return policy->undo || policy->soak_ms || policy->before || policy->after;
+}
+
+bool rollout_has_phases(const struct rollout *rollout)
+{
+    return rollout->task_count > json_array_size(rollout->stored.checks);
+}
+
+bool rollout_has_waves(const struct rollout *rollout)
+{
+    return rollout->stored.policy.waves || rollout->stored.canary;
+}
+
+bool waves_count_hosts(const struct rollout *rollout)
+{
+    return rollout->lanes.count == 1;
+}
+
+size_t rollout_count_unfinished(const struct rollout *rollout)
+{
+    const size_t *counts = rollout->counts;
+    return counts[STEP_PENDING] + counts[STEP_DEFERRED] + counts[STEP_RUNNING] +
+           counts[STEP_SOAKING];
+}
+
+bool rollout_has_work_left(const struct rollout *rollout)
+{
+    return rollout_count_unfinished(rollout) > 0;
+}
+
+size_t rollout_failure_budget(const struct rollout *rollout)
+{
+    size_t steps = 0;
+    for (size_t state = 0; state < STEP_SKIPPED; state++)
+        steps += rollout->counts[state];
+    return share_rounded_down(rollout->stored.policy.max_failures, steps);
 }
 
 const struct task *step_task(const struct step *step)
@@ -84,12 +196,66 @@ const struct task *step_task(const struct step *step)
 
 bool step_is_over(const struct step *step)
 {
-    return step->stored.state > STEP_RUNNING;
+    return step->stored.state >= STEP_COMPLETE;
 }
 
 bool step_is_on_trial(const struct step *step)
 {
     return step->fixed && step->lane->rollout->stored.mode != FIX_MODE_PRESTAGE;
+}
+
+bool step_is_undoing(const struct step *step)
+{
+    return step->trial.end != TRIAL_GOES_ON || step->lane->rollout->stored.undoes;
+}
+
+bool step_heals(const struct step *step)
+{
+    return step->stored.heals && step->lane->rollout->stored.proven;
+}
+
+int64_t step_soak_ms(const struct step *step)
+{
+    return step_heals(step) && step->stored.drifted ? 0
+                                                    : step->lane->rollout->stored.policy.soak_ms;
+}
+
+bool step_may_start(const struct step *step)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    const struct rollout_record *stored = &rollout->stored;
+    if (!step_heals(step))
+        return rollout_may_fix(rollout);
+    return !stored->aborted && !rollout->held && (!stored->paused || stored->still_heals);
+}
+
+bool step_may_go_on(const struct step *step)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    /* It got its place from waves that have since started again. */
+    if (!step->fixed && step->trial.generation != rollout->stored.generation)
+        return false;
+    bool has_begun = step->fixed && rollout_sees_steps_through(rollout);
+    return has_begun ? !rollout->stored.aborted : step_may_start(step);
+}
+
+bool step_has_target_in_hand(const struct step *step)
+{
+    return step->activity != ACTIVITY_IDLE || (step->trial.leased && !step_is_over(step));
+}
+
+void step_rewind_to_check(struct step *step, const char *check)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    for (size_t i = rollout->task_count; i-- > 0;) {
+        if (text_equal(rollout->tasks[i].check, check))
+            step->position = i;
+    }
+}
+
+bool target_is_worked_on(const struct target *target)
+{
+    return target->step && target->step->has_slot;
 }
 
 bool lane_is_active(const struct lane *lane)

@@ -61,9 +61,10 @@ struct recovery {
 
 /* Every rollout, and the work that is due on them; see rollout/engine.c and the files below it. */
 struct rollouts {
-    struct index all;  /* By name, which is oldest first. */
-    struct index live; /* Those that may still do something. */
-    uint64_t least_id; /* The lowest id for a new rollout: a restore has forgotten some. */
+    struct index all;      /* By name, which is oldest first. */
+    struct index live;     /* Those that may still do something. */
+    struct index standing; /* Those that enforce checks as they now are. */
+    uint64_t least_id;     /* The lowest id for a new rollout: a restore has forgotten some. */
     struct list dirty_lanes;
     struct list active; /* The lanes that count against the limits on subclouds. */
     bool review_due;    /* The rollouts' states must be worked out again. */
@@ -75,7 +76,7 @@ struct rollouts {
     struct timer retry;
 };
 
-/* The search for audits to fix automatically; see rollout/auto_fix.c. */
+/* The search for audits to fix automatically; see draft/auto_fix.c. */
 struct auto_fix {
     const struct check *check;   /* Where the plan under way has come to, or NULL. */
     struct rollout_draft *draft; /* For that check, or NULL. */
@@ -85,6 +86,17 @@ struct auto_fix {
     bool started;     /* The last search started a rollout, so there may be more to start. */
     bool waiting;     /* That search found a target that cannot be fixed just now. */
     int64_t retry_ms; /* When the first backoff that it met is over; or NEVER. */
+};
+
+/* The search for enforced checks that are out of sync; see draft/enforce.c. */
+struct enforcement {
+    bool checks_due;             /* A check or a policy has changed. */
+    bool any_deleted;            /* A subcloud has gone, whose steps are to be forgotten. */
+    struct list dirty;           /* Subclouds in which an enforced check's status has. */
+    struct rollout_draft *draft; /* Of a new standing rollout, while it is planned. */
+    struct timer timer;
+    struct write write;
+    bool writing;
 };
 
 enum writer_state {
@@ -165,6 +177,7 @@ struct core {
     struct recovery recovery;
     struct rollouts rollouts;
     struct auto_fix auto_fix;
+    struct enforcement enforcement;
 
     struct writer writer;
     struct sweep sweep;

@@ -2,6 +2,7 @@
 
 #include "core/model/state.h"
 #include "core/plan/guards.h"
+#include "core/plan/references.h"
 #include "core/plan/report.h"
 
 #define NAMED_IN_EVENT_MAX 5 /* Records that the event names. It counts them all. */
@@ -13,6 +14,7 @@ struct planner {
     bool prune;
     struct batch *batch;
     struct report report;
+    json_t *warnings;
     size_t counts[SECTION_COUNT]; /* Of the entries that the fleet will have. */
     struct error *err;
 };
@@ -70,6 +72,18 @@ static void plan_groups(struct planner *p)
     INDEX_FOREACH(const struct group, group, &p->fleet->groups) {
         if (group->declared && is_pruned(p, SECTION_GROUPS, group->name))
             plan_entry(p, SECTION_GROUPS, group->name, group->spec.json, NULL);
+    }
+}
+
+static void plan_policies(struct planner *p)
+{
+    INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_POLICIES)) {
+        const struct entry *old = index_find(&p->fleet->policies, entry->name);
+        plan_entry(p, SECTION_POLICIES, entry->name, old ? old->body : NULL, entry->body);
+    }
+    INDEX_FOREACH(const struct entry, policy, &p->fleet->policies) {
+        if (is_pruned(p, SECTION_POLICIES, policy->name))
+            plan_entry(p, SECTION_POLICIES, policy->name, policy->body, NULL);
     }
 }
 
@@ -141,6 +155,8 @@ static int plan_sections(struct planner *p)
     p->counts[SECTION_CHECKS] = p->fleet->checks.count;
     p->counts[SECTION_GROUPS] = p->fleet->groups.count;
     p->counts[SECTION_SUBCLOUDS] = p->fleet->subclouds.count;
+    p->counts[SECTION_POLICIES] = p->fleet->policies.count;
+    plan_policies(p);
     plan_checks(p);
     plan_groups(p);
     INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_SUBCLOUDS)) {
@@ -153,7 +169,7 @@ static int plan_sections(struct planner *p)
         if (section_size_validate(section, p->counts[section], p->err) < 0)
             return -1;
     }
-    return 0;
+    return references_validate(p->fleet, p->file, p->prune, p->warnings, p->err);
 }
 
 static void describe_apply(const struct planner *p, struct change *change)
@@ -175,13 +191,16 @@ int plan_fleet_file(const struct core *core, const struct fleet_file *file, bool
                         .file = file,
                         .prune = prune,
                         .batch = &change->batch,
+                        .warnings = json_array(),
                         .err = err};
     report_init(&p.report);
     if (plan_sections(&p) < 0) {
         json_decref(report_finish(&p.report));
+        json_decref(p.warnings);
         return -1;
     }
     describe_apply(&p, change);
     *report = report_finish(&p.report);
+    json_put(*report, "warnings", p.warnings);
     return 0;
 }

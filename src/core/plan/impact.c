@@ -107,17 +107,20 @@ static size_t visit_subcloud(struct impact *impact, const struct subcloud *subcl
     return (1 + impact->checks.count) * (1 + subcloud->hosts.count);
 }
 
+static json_t *summarise_check(const struct check_impact *check)
+{
+    return json_pack("{ss sI sI sI sI sI ss*}", "check", check->name, "subclouds",
+                     (json_int_t)check->subclouds, "out_of_sync", (json_int_t)check->out_of_sync,
+                     "in_sync", (json_int_t)check->in_sync, "unknown", (json_int_t)check->unknown,
+                     "dropped", (json_int_t)check->dropped, "enforce", check->spec.enforce);
+}
+
 static json_t *summarise(const struct impact *impact)
 {
     json_t *checks = json_array();
     INDEX_FOREACH(const struct check_impact, each, &impact->checks) {
         if (each->planned || each->out_of_sync || each->in_sync || each->unknown || each->dropped)
-            json_array_append_new(checks, json_pack("{ss sI sI sI sI sI}", "check", each->name,
-                                                    "subclouds", (json_int_t)each->subclouds,
-                                                    "out_of_sync", (json_int_t)each->out_of_sync,
-                                                    "in_sync", (json_int_t)each->in_sync, "unknown",
-                                                    (json_int_t)each->unknown, "dropped",
-                                                    (json_int_t)each->dropped));
+            json_array_append_new(checks, summarise_check(each));
     }
     return checks;
 }

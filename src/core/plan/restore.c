@@ -63,12 +63,32 @@ static bool goes_on_blindly(const struct rollout *rollout)
     return false;
 }
 
+/* Whether the step would go on to a hook, a reboot or an undo, which no pause or audit holds back.
+ * Its host has long since been kept or undone, and may have been changed again. */
+static bool would_act_unasked(const struct step *step)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    return rollout_sees_steps_through(rollout) || rollout->stored.undoes ||
+           step->trial.reboot_due || step->stored.fix_reboot;
+}
+
+static void drop_lease(json_t *record)
+{
+    json_t *trial = json_copy(json_object_get(record, "trial"));
+    if (!trial)
+        return;
+    json_object_del(trial, "leased");
+    json_object_del(trial, "undo_due");
+    json_put(record, "trial", trial);
+}
+
 static void doubt_step(const struct core *core, const struct step *step, struct batch *batch)
 {
     const struct rollout *rollout = step->lane->rollout;
     bool running = step->stored.state == STEP_RUNNING;
+    bool on_trial = !step_is_over(step) && (running || step->stored.touched);
     bool fails =
-        !step_is_over(step) && (running || step->stored.touched) && goes_on_blindly(rollout);
+        step->trial.undo_due || (on_trial && (goes_on_blindly(rollout) || would_act_unasked(step)));
     if (!running && !fails)
         return;
     json_t *record = json_copy(step->stored.json);
@@ -76,6 +96,7 @@ static void doubt_step(const struct core *core, const struct step *step, struct 
      * From another boot that is not believed, and an audit decides. */
     json_put_text(record, "boot_id", "");
     if (fails) {
+        drop_lease(record);
         json_put_text(record, "state", step_state_names[STEP_FAILED]);
         json_put_flag(record, "touched", true);
         json_put_int(record, "finished_wall_ms", core->now.wall_ms);
@@ -86,24 +107,26 @@ static void doubt_step(const struct core *core, const struct step *step, struct 
 }
 
 /* Pause a rollout that had not ended, and return whether it now waits for an operator. Nobody
- * watches an automatic rollout, so that is aborted. */
+ * watches an automatic fix, so that is aborted. */
 static bool halt_rollout(const struct core *core, const struct rollout *rollout,
                          struct batch *batch)
 {
-    if (rollout->stored.ended)
-        return false;
-    bool pauses = !rollout->stored.aborted && !rollout_is_automatic(rollout);
-    json_t *record = json_copy(rollout->stored.json);
-    if (pauses)
-        json_put_text(record, "paused",
-                      "the controller was restored from a backup, and sites may be ahead of that");
-    else
-        json_put_flag(record, "aborted", true);
-    batch_put(batch, record, ROLLOUT_KEY, rollout->name);
     INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
         INDEX_FOREACH(const struct step, step, &lane->steps)
             doubt_step(core, step, batch);
     }
+    if (rollout->stored.ended)
+        return false;
+    bool pauses =
+        !rollout->stored.aborted && (!rollout_is_automatic(rollout) || rollout->stored.enforces);
+    json_t *record = json_copy(rollout->stored.json);
+    json_object_del(record, "still_heals");
+    if (pauses)
+        json_put_text(record, "paused",
+                      "the controller was restored from a backup, and sites may be ahead of that");
+    else
+        rollout_put_abort(record, rollout);
+    batch_put(batch, record, ROLLOUT_KEY, rollout->name);
     return pauses;
 }
 

@@ -44,9 +44,13 @@ void action_fini(struct action *action)
         free(action->fix.id);
         free(action->fix.check);
         json_decref(action->fix.input);
+        json_decref(action->fix.step);
         break;
     case ACTION_ASK_FIX:
         free(action->ask_fix.id);
+        break;
+    case ACTION_LEASE:
+        free(action->lease.step);
         break;
     case ACTION_CLOSE:
         free(action->close.why);

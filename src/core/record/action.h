@@ -12,6 +12,7 @@ enum action_type {
     ACTION_FORGET, /* The check no longer applies: stop watching for it. */
     ACTION_FIX,
     ACTION_ASK_FIX, /* Ask how a fix went, without starting it. */
+    ACTION_LEASE,   /* Renew a step's lease, or have the agent keep the step. */
     ACTION_CLOSE,   /* Tell the agent why, then close the link. */
 
     /* For the controller to do itself. The answers come back through core/outbound.h. */
@@ -50,14 +51,18 @@ struct probe_order {
     uint64_t known_hash; /* json_hash() of the facts that the core has, or 0. */
 };
 
-/* A fix for an agent to run. A check's own `fix`, or one of its phases, has the kind "command" and
- * the input {run}. */
+/* A fix for an agent to run. A check's own `fix`, one of its phases, and a hook have the kind
+ * "command" and the input {run}. Two kinds belong to no check: "reboot" with {if_needed}, and
+ * "undo" with {step}. */
 struct fix_order {
     char *id;
     char *check;
     const char *kind;
     json_t *input;
     int64_t timeout_ms;
+    /* What the agent needs to undo it, or NULL: {id, lease_ms, undo, after, hook, reboot_later}.
+     * docs/internals/protocol.md has the meanings. */
+    json_t *step;
 };
 
 /* What is needed to start a fix through a subcloud's API, or to find out how far it has come. */
@@ -90,6 +95,10 @@ struct action {
         struct {
             char *id;
         } ask_fix;
+        struct {
+            char *step;
+            bool keep;
+        } lease;
         struct {
             char *why;
         } close;

@@ -16,6 +16,7 @@ struct hello {
     const char *instance; /* New with each start of the agent. */
     int64_t wall_ms;      /* What the agent's clock reads. */
     bool read_only;       /* The agent refuses every fix. */
+    bool can_undo;        /* It saves copies, honours leases, and can undo and reboot. */
 };
 
 /* What came over a link since the last such report. */
@@ -46,8 +47,26 @@ enum fix_outcome {
 struct fix_result {
     const char *id;
     enum fix_outcome outcome;
-    const char *error;  /* Users with the role `reader` see this, so it holds no argv or output. */
-    const char *output; /* The end of what the fix printed, or NULL. */
+    const char *error;   /* Users with the role `reader` see this, so it holds no argv or output. */
+    const char *output;  /* The end of what the fix printed, or NULL. */
+    bool untouched;      /* It failed before it had changed anything. */
+    const char *unsaved; /* Why the agent could not save all that the fix replaced, or NULL. */
+};
+
+/* What an agent says of a step's lease. The last three are of an undo of the agent's own. */
+enum lease_news {
+    LEASE_RENEWED, /* A new connection has got through since the step's last fix. */
+    LEASE_KEPT,
+    LEASE_UNKNOWN, /* The agent holds no lease for that step. */
+    LEASE_UNDOING,
+    LEASE_UNDONE,
+    LEASE_UNDO_FAILED,
+};
+
+struct lease_report {
+    const char *step;
+    enum lease_news news;
+    const char *error; /* With LEASE_UNDO_FAILED. Readers see it. The core cleans it. */
 };
 
 /* A probe that the controller runs itself may have to wait its turn. */

@@ -3,7 +3,7 @@
 #define CORE_ROLLOUT_BLOCKER_H
 #include "core/model/rollout.h"
 
-/* The blocker of an idle step. Barriers are left to lane.c. */
+/* The blocker of an idle step. Barriers and min_available are left to lane.c. */
 enum blocker step_blocker(const struct core *core, const struct step *step);
 
 /* The blocker of a step that has a slot and is about to send a fix. */
@@ -11,6 +11,16 @@ enum blocker step_fix_blocker(const struct core *core, const struct step *step);
 
 /* Whether such a step has no blocker, and its rollout is not paused. */
 bool step_may_fix(const struct core *core, const struct step *step);
+
+/* Whether a rollout that undoes this step's has a step on the same target. */
+bool step_is_recalled(const struct core *core, const struct step *step);
+
+/* Whether the step is recalled, or its rollout aborted. */
+bool step_is_stopped(const struct core *core, const struct step *step);
+
+/* A check that the step's checks need, that its rollout does not fix, and that is out of sync on
+ * its target; or NULL. Enforcement waits for that. */
+const char *step_unmet_need(const struct core *core, const struct step *step);
 
 /* Whether the step changed its target, failed, and waits to be tried again. It has still proven
  * nothing, so it goes first, and what its own fixes may have caused does not defer it. */

@@ -10,7 +10,9 @@
 #include "core/rollout/lane.h"
 #include "core/rollout/pin.h"
 #include "core/rollout/proposal.h"
+#include "core/rollout/rival.h"
 #include "core/rollout/slots.h"
+#include "core/rollout/wave.h"
 
 #define STEPS_PER_RUN 2000 /* Keeps one run short. The other lanes stay dirty for the next. */
 #define PROPOSALS_PER_COMMIT 2000 /* Keeps one commit short. The rest go in the next. */
@@ -28,47 +30,83 @@ void rollout_mark_dirty(struct core *core, struct rollout *rollout)
         mark_lane_dirty(core, lane);
 }
 
-static bool has_work_left(const struct rollout *rollout)
+/* A standing rollout whose check has changed is about to be replaced, and needs no operator. */
+static const char *change_to_accept(const struct core *core, const struct rollout *rollout)
 {
-    const size_t *counts = rollout->counts;
-    return counts[STEP_PENDING] + counts[STEP_DEFERRED] + counts[STEP_RUNNING] > 0;
+    return rollout->stored.enforces ? NULL : rollout_changed_check(core, rollout);
 }
 
 static enum rollout_state state_of(const struct core *core, const struct rollout *rollout)
 {
     const struct rollout_record *stored = &rollout->stored;
-    size_t failed = rollout->counts[STEP_FAILED];
     if (stored->aborted)
         return ROLLOUT_ABORTED;
-    if (has_work_left(rollout))
-        return stored->paused || rollout_changed_check(core, rollout) ? ROLLOUT_PAUSED
-                                                                      : ROLLOUT_RUNNING;
-    if (stored->paused && failed > stored->forgiven)
+    if (rollout_has_work_left(rollout))
+        return stored->paused || change_to_accept(core, rollout) ? ROLLOUT_PAUSED : ROLLOUT_RUNNING;
+    if (stored->paused &&
+        (rollout->failures > stored->forgiven || rollout->lapses > 0 || stored->enforces))
         return ROLLOUT_PAUSED;
-    return failed > 0 ? ROLLOUT_FAILED : ROLLOUT_COMPLETE;
+    return rollout->failures + rollout->lapses > 0 ? ROLLOUT_FAILED : ROLLOUT_COMPLETE;
+}
+
+static bool is_newly_proven(const struct rollout *rollout)
+{
+    return rollout->stored.enforces && !rollout->stored.proven && waves_prove_spec(rollout);
 }
 
 static bool is_ending(const struct rollout *rollout)
 {
-    return !rollout->stored.ended && rollout->state >= ROLLOUT_COMPLETE && !has_work_left(rollout);
+    return !rollout->stored.ended && rollout_has_ended(rollout);
+}
+
+static void put_pause(json_t *record, const struct rollout *rollout)
+{
+    /* Nobody would resume an automatic fix, so it ends. Another takes over with the new spec. */
+    if (rollout_is_automatic(rollout) && !rollout->stored.enforces) {
+        json_put_flag(record, "aborted", true);
+        return;
+    }
+    json_put_text(record, "paused", rollout->pause_proposed);
+    if (!rollout->stored.enforces)
+        return;
+    json_put_flag(record, "still_heals", true);
+    json_put_int(record, "paused_in", (int64_t)rollout->stored.generation);
 }
 
 static void plan_rollout(struct rollout *rollout, struct change *change)
 {
     bool pauses = rollout->pause_proposed && !rollout->stored.aborted && !rollout->stored.paused;
+    bool proves = is_newly_proven(rollout);
     rollout->pause_in_flight = rollout->pause_proposed != NULL;
-    if (!pauses && !is_ending(rollout))
+    if (!pauses && !proves && !rollout->mended && !is_ending(rollout))
         return;
     json_t *record = json_copy(rollout->stored.json);
-    /* Nobody would resume an automatic rollout, so it ends. Another takes over with the new
-     * spec. */
-    if (pauses && rollout_is_automatic(rollout))
-        json_put_flag(record, "aborted", true);
-    else if (pauses)
-        json_put_text(record, "paused", rollout->pause_proposed);
-    else
+    if (rollout->mended)
+        json_put_int(record, "dismissed", (int64_t)(rollout->stored.dismissed - rollout->mended));
+    rollout->mended = 0;
+    if (proves)
+        json_put_flag(record, "proven", true);
+    if (pauses)
+        put_pause(record, rollout);
+    else if (is_ending(rollout))
         json_put(record, "ended_at", json_time(change->now.wall_ms));
     batch_put(&change->batch, record, ROLLOUT_KEY, rollout->name);
+}
+
+/* A failure that an abort dismissed may yet be undone, and must not leave room for another. */
+static void count_mended(const struct rollouts *rollouts)
+{
+    size_t seen = 0;
+    LIST_EACH(link, &rollouts->proposals) {
+        const struct step *step = CONTAINER_OF(link, struct step, proposal_link);
+        struct rollout *rollout = step->lane->rollout;
+        if (seen++ == PROPOSALS_PER_COMMIT)
+            return;
+        rollout->mended +=
+            rollout->stored.aborted && rollout->mended < rollout->stored.dismissed &&
+            step->stored.state == STEP_FAILED &&
+            !text_equal(json_get_text(step->proposed, "state"), step_state_names[STEP_FAILED]);
+    }
 }
 
 static int plan_proposals(struct write *write, const struct core *core, struct change *change,
@@ -76,8 +114,11 @@ static int plan_proposals(struct write *write, const struct core *core, struct c
 {
     (void)core, (void)err;
     struct rollouts *rollouts = CONTAINER_OF(write, struct rollouts, write);
-    INDEX_FOREACH(struct rollout, rollout, &rollouts->live)
-        plan_rollout(rollout, change);
+    count_mended(rollouts);
+    INDEX_FOREACH(struct rollout, rollout, &rollouts->all) {
+        if (rollout->mended || index_find(&rollouts->live, rollout->name))
+            plan_rollout(rollout, change);
+    }
     struct list *link;
     for (size_t i = 0; i < PROPOSALS_PER_COMMIT && (link = list_pop(&rollouts->proposals)); i++) {
         const struct step *step = CONTAINER_OF(link, struct step, proposal_link);
@@ -107,7 +148,6 @@ static void proposals_done(struct write *write, const struct error *err)
             list_append(&rollouts->proposals, link);
             continue;
         }
-        step->lane->rollout->failures_proposed -= step->stored.state == STEP_FAILED;
         json_set_ref(&step->proposed, NULL);
         mark_lane_dirty(core, step->lane);
     }
@@ -151,9 +191,9 @@ static void report_state(struct core *core, const struct rollout *rollout)
     char *entity = xasprintf("rollout=%s", rollout_id(rollout));
     char *text = xasprintf("rollout %s is %s, with %zu complete, %zu failed and %zu skipped",
                            rollout_id(rollout), state, rollout->counts[STEP_COMPLETE],
-                           rollout->counts[STEP_FAILED], rollout->counts[STEP_SKIPPED]);
+                           rollout->failures, rollout->counts[STEP_SKIPPED]);
     event_record(core, type, entity, "%s", text);
-    bool failed = rollout->counts[STEP_FAILED] > 0;
+    bool failed = rollout->failures > 0;
     const char *topic = failed && rollout->stored.retried ? "automatic fixes fail" : NULL;
     log_folded(core, failed, topic, "%s", text);
     free(text);
@@ -166,8 +206,10 @@ void rollouts_update_states(struct core *core)
     INDEX_FOREACH(struct rollout, rollout, &core->rollouts.live) {
         enum rollout_state before = rollout->state;
         rollout->state = state_of(core, rollout);
-        /* A change of state that a user causes already has that user's event. */
-        if (core->phase == CORE_RUNNING && rollout->state != before &&
+        /* A change of state that a user causes already has that user's event. A standing rollout
+         * is complete after each fix, which has its own event too. */
+        bool is_routine = rollout->stored.enforces && rollout->state == ROLLOUT_COMPLETE;
+        if (core->phase == CORE_RUNNING && rollout->state != before && !is_routine &&
             rollout->state != ROLLOUT_RUNNING && rollout->state != ROLLOUT_ABORTED)
             report_state(core, rollout);
     }
@@ -186,27 +228,51 @@ static bool has_opened(struct core *core, struct rollout *rollout)
     return !rollout->opening_ends_ms;
 }
 
+static void review_hold(struct core *core, struct rollout *rollout)
+{
+    bool held = rollout_rival(core, rollout) != NULL;
+    if (held == rollout->held)
+        return;
+    rollout->held = held;
+    INDEX_FOREACH(struct lane, lane, &rollout->lanes)
+        mark_lane_dirty(core, lane);
+}
+
+static void review_rollout(struct core *core, struct rollout *rollout)
+{
+    const char *changed = change_to_accept(core, rollout);
+    if (changed && rollout_has_work_left(rollout) && rollout_may_fix(rollout))
+        rollout_propose_pause(core, rollout, "the check %s changed after it started", changed);
+    bool opened = has_opened(core, rollout);
+    if (core->rollouts.slots_due && rollout->stored.enforces)
+        review_hold(core, rollout);
+    if (core->rollouts.slots_due)
+        lanes_grant_slots(core, rollout, opened);
+    if (rollout->pause_proposed || is_ending(rollout) || is_newly_proven(rollout))
+        write_soon(core);
+}
+
+/* A step that was shown as failed for want of word may be pending again after the end. */
+static bool has_finished(const struct rollout *rollout)
+{
+    return rollout->stored.ended && !rollout->pause_proposed && rollout->active_lanes == 0 &&
+           rollout->under_way == 0 && !rollout_has_work_left(rollout) && !is_newly_proven(rollout);
+}
+
 /* Runs only when no lane is waiting to advance, so that every slot in use is counted. */
 static void review_rollouts(struct core *core)
 {
     struct rollouts *rollouts = &core->rollouts;
     rollouts->review_due = false;
     rollouts_update_states(core);
+    INDEX_FOREACH(struct rollout, rollout, &rollouts->live)
+        review_rollout(core, rollout);
+    rollouts->slots_due = false;
     for (size_t i = rollouts->live.count; i-- > 0;) {
         struct rollout *rollout = index_at(&rollouts->live, i);
-        const char *changed = rollout_changed_check(core, rollout);
-        if (changed && has_work_left(rollout) && rollout_may_fix(rollout))
-            rollout_propose_pause(core, rollout, "the check %s changed after it started", changed);
-        if (rollout->pause_proposed || is_ending(rollout))
-            write_soon(core);
-        else if (rollout->stored.ended && rollout->active_lanes == 0)
+        if (has_finished(rollout))
             index_remove(&rollouts->live, rollout);
     }
-    INDEX_FOREACH(struct rollout, rollout, &rollouts->live) {
-        if (has_opened(core, rollout) && rollouts->slots_due && rollout_may_fix(rollout))
-            lanes_grant_slots(core, rollout);
-    }
-    rollouts->slots_due = false;
 }
 
 void rollouts_run(struct core *core)
@@ -233,12 +299,17 @@ bool rollouts_are_settled(const struct core *core)
 void rollouts_want_alarms(struct alarm_round *round)
 {
     INDEX_FOREACH(const struct rollout, rollout, &round->core->rollouts.all) {
-        size_t failed = rollout->counts[STEP_FAILED];
         if (!rollout_has_open_failures(rollout))
             continue;
         char *entity = xasprintf("rollout=%s", rollout_id(rollout));
-        alarm_want(round, ALARM_ROLLOUT_FAILED, SEVERITY_MAJOR, entity, "%s of rollout %s failed",
-                   count_of(failed, "step").text, rollout_id(rollout));
+        if (rollout->failures > 0)
+            alarm_want(round, ALARM_ROLLOUT_FAILED, SEVERITY_MAJOR, entity,
+                       "%s of rollout %s failed", count_of(rollout->failures, "step").text,
+                       rollout_id(rollout));
+        else
+            alarm_want(round, ALARM_ROLLOUT_FAILED, SEVERITY_MAJOR, entity,
+                       "the controller was away, and could not confirm %s of rollout %s; resume it",
+                       count_of(rollout->lapses, "step").text, rollout_id(rollout));
         free(entity);
     }
 }

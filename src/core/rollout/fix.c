@@ -1,6 +1,7 @@
 #include "core/rollout/fix.h"
 
 #include "core/audit/secrets.h"
+#include "core/audit/status.h"
 #include "core/health/poll.h"
 #include "core/model/state.h"
 #include "core/rollout/starlingx_options.h"
@@ -24,40 +25,153 @@ int64_t step_answer_due_ms(const struct core *core, const struct audit *audit)
     return core->now.mono_ms + audit->check->spec.timeout_ms + STEP_MARGIN_MS;
 }
 
-/* The input of an agent's fix, and in *kind the kind of fixer that takes it. */
-static json_t *fix_input(const struct step *step, const struct audit *audit, const char **kind,
+int64_t step_word_due_ms(const struct core *core, const struct step *step)
+{
+    return core->now.mono_ms + step->lane->rollout->stored.policy.confirm_within_ms +
+           STEP_MARGIN_MS;
+}
+
+int64_t step_fix_timeout_ms(const struct step *step, const struct target *target)
+{
+    int64_t hook_ms = step->lane->rollout->stored.hook_timeout_ms;
+    if (step->stage == STAGE_CHECK)
+        return fix_timeout_ms(task_audit(target, step_task(step)));
+    return step->stage == STAGE_UNDO ? max_ms(step->trial.undo_ms, hook_ms) : hook_ms;
+}
+
+bool audit_fix_reboots(const struct audit *audit)
+{
+    const struct check_spec *spec = &audit->check->spec;
+    if (!audit->host || !spec->kind->fix_reboots || spec->fix || spec->phases ||
+        !facts_bear_on(audit, audit->binding))
+        return false;
+    json_t *input = spec->kind->fix_input(audit->binding->spec, audit->facts.value);
+    bool reboots = input && spec->kind->fix_reboots(input);
+    json_decref(input);
+    return reboots;
+}
+
+/* A kind's fix reboots by itself, unless the step is to do that once for all its fixes. */
+enum reboot step_fix_reboot(const struct step *step, const struct target *target)
+{
+    const struct rollout_record *rollout = &step->lane->rollout->stored;
+    const struct audit *audit = task_audit(target, step_task(step));
+    if (!target_can_undo(target) || rollout->mode != FIX_MODE_WHOLE)
+        return REBOOT_NEVER;
+    return rollout->by_policy && audit_fix_reboots(audit) ? REBOOT_ALWAYS
+                                                          : audit->check->spec.reboot;
+}
+
+bool step_takes_lease(const struct step *step)
+{
+    if (step_is_undoing(step))
+        return step->trial.leased && step->stage == STAGE_BEFORE;
+    return step->host && (step->trial.leased || step->lane->rollout->stored.policy.undo);
+}
+
+static json_t *expand_for(json_t *argv, const struct host *host, struct error *err)
+{
+    struct target_info info = fleet_target_info(host->subcloud, host);
+    return expand(argv, &info, err);
+}
+
+static int order_command(struct fix_order *fix, json_t *argv, const struct host *host,
                          struct error *err)
+{
+    fix->kind = "command";
+    fix->input = json_pack("{so}", "run", expand_for(argv, host, err));
+    return fix->input ? 0 : -1;
+}
+
+static int order_check_fix(struct fix_order *fix, const struct step *step,
+                           const struct audit *audit, struct error *err)
 {
     const struct check_spec *spec = &audit->check->spec;
     const struct binding *binding = audit->binding;
     json_t *argv = spec->phases ? json_array_get(spec->phases, step_task(step)->phase) : spec->fix;
     bool prestage = step->lane->rollout->stored.mode == FIX_MODE_PRESTAGE;
-    if (argv && !prestage) {
-        struct target_info info = fleet_target_info(audit->subcloud, audit->host);
-        json_t *run = expand(argv, &info, err);
-        *kind = "command";
-        return run ? json_pack("{so}", "run", run) : NULL;
-    }
-    *kind = binding->kind->name;
-    json_t *input = (prestage ? binding->kind->prestage_input
-                              : binding->kind->fix_input)(binding->spec, audit->facts.value);
-    if (!input)
-        error_set(err, "the facts give its fix nothing to go on");
-    return input;
+    if (argv && !prestage)
+        return order_command(fix, argv, audit->host, err);
+    fix->kind = binding->kind->name;
+    fix->input = (prestage ? binding->kind->prestage_input
+                           : binding->kind->fix_input)(binding->spec, audit->facts.value);
+    return fix->input ? 0 : error_set(err, "the facts give its fix nothing to go on");
 }
 
-static int send_to_agent(struct core *core, struct step *step, const struct audit *audit,
+/* Fill in the kind and the input. */
+static int order_stage(struct fix_order *fix, const struct step *step, const struct target *target,
+                       struct error *err)
+{
+    const struct policy *policy = &step->lane->rollout->stored.policy;
+    json_t *hook = step->stage == STAGE_BEFORE ? policy->before : policy->after;
+    switch (step->stage) {
+    case STAGE_CHECK:
+        return order_check_fix(fix, step, task_audit(target, step_task(step)), err);
+    case STAGE_BEFORE:
+    case STAGE_AFTER:
+        return hook ? order_command(fix, hook, target->host, err)
+                    : error_set(err, "the policy no longer has it");
+    case STAGE_REBOOT:
+        fix->input = json_pack("{sb}", "if_needed", step->trial.reboot_due == REBOOT_IF_NEEDED);
+        break;
+    case STAGE_UNDO:
+        fix->input = json_pack("{ss}", "step", step->trial.id);
+        break;
+    }
+    fix->kind = stage_names[step->stage];
+    return 0;
+}
+
+static int put_command(json_t *json, const char *key, json_t *argv, const struct host *host,
+                       struct error *err)
+{
+    if (argv && json_object_set_new(json, key, expand_for(argv, host, err)) < 0)
+        return error_prefix(err, "%s", key);
+    return 0;
+}
+
+/* Fill in what the agent needs to undo the step. */
+static int order_saving(struct fix_order *fix, const struct step *step, const struct target *target,
+                        struct error *err)
+{
+    const struct rollout_record *rollout = &step->lane->rollout->stored;
+    bool changes = step->stage == STAGE_CHECK || step->stage == STAGE_REBOOT;
+    bool leases = step_takes_lease(step);
+    if (!target_can_undo(target) &&
+        (leases || step->stage == STAGE_REBOOT || step->stage == STAGE_UNDO))
+        return error_set(err, "its agent is too old");
+    if (!target_can_undo(target) || rollout->mode != FIX_MODE_WHOLE || (!changes && !leases))
+        return 0;
+    fix->step = json_pack("{ss}", "id", step->trial.id);
+    if (leases)
+        json_put_int(fix->step, "lease_ms", rollout->policy.confirm_within_ms);
+    if (!changes)
+        json_put_flag(fix->step, "hook", true);
+    if (step->stored.fix_reboot != REBOOT_NEVER)
+        json_put_flag(fix->step, "reboot_later", true);
+    json_t *undo =
+        step->stage == STAGE_CHECK ? task_audit(target, step_task(step))->check->spec.undo : NULL;
+    if (put_command(fix->step, "undo", undo, target->host, err) < 0)
+        return -1;
+    return put_command(fix->step, "after", leases ? rollout->policy.after : NULL, target->host,
+                       err);
+}
+
+static int send_to_agent(struct core *core, struct step *step, const struct target *target,
                          struct error *err)
 {
-    struct fix_order fix = {.timeout_ms = fix_timeout_ms(audit)};
-    fix.input = fix_input(step, audit, &fix.kind, err);
-    if (!fix.input)
+    struct action action = {.type = ACTION_FIX, .link = target->host->link->id};
+    struct fix_order *fix = &action.fix;
+    if (order_stage(fix, step, target, err) < 0 || order_saving(fix, step, target, err) < 0) {
+        action_fini(&action);
         return -1;
-    fix.id = xstrdup(step->stored.fix_id);
-    fix.check = xstrdup(audit->name);
-    step->asked_link = audit->host->link->id;
-    actions_push(&core->actions,
-                 (struct action){.type = ACTION_FIX, .link = step->asked_link, .fix = fix});
+    }
+    fix->id = xstrdup(step->stored.fix_id);
+    fix->check =
+        xstrdup(step->stage == STAGE_CHECK ? step_task(step)->check : stage_names[step->stage]);
+    fix->timeout_ms = step_fix_timeout_ms(step, target);
+    step->asked_link = action.link;
+    actions_push(&core->actions, action);
     return 0;
 }
 
@@ -93,14 +207,15 @@ static int send_to_subcloud(struct core *core, struct step *step, const struct a
     return 0;
 }
 
-int step_send_fix(struct core *core, struct step *step, const struct audit *audit,
+int step_send_fix(struct core *core, struct step *step, const struct target *target,
                   struct error *err)
 {
-    int rc = audit->host ? send_to_agent(core, step, audit, err)
-                         : send_to_subcloud(core, step, audit, err);
+    int rc = target->host ? send_to_agent(core, step, target, err)
+                          : send_to_subcloud(core, step, task_audit(target, step_task(step)), err);
     if (rc < 0)
         return -1;
-    step->deadline_ms = core->now.mono_ms + fix_timeout_ms(audit) + STEP_MARGIN_MS;
+    step->has_used_slot = true;
+    step->deadline_ms = core->now.mono_ms + step_fix_timeout_ms(step, target) + STEP_MARGIN_MS;
     return 0;
 }
 

@@ -14,9 +14,24 @@ int64_t fix_timeout_ms(const struct audit *audit);
 /* Until when a step waits for an audit that it asks for now. */
 int64_t step_answer_due_ms(const struct core *core, const struct audit *audit);
 
-/* Send the fix of the step's task, and set the step's deadline. Fails if there is nothing to
- * send. */
-int step_send_fix(struct core *core, struct step *step, const struct audit *audit,
+/* Until when a step waits, from now, for word of a host that is being put back. */
+int64_t step_word_due_ms(const struct core *core, const struct step *step);
+
+/* How long the fix of the step's present stage may take. */
+int64_t step_fix_timeout_ms(const struct step *step, const struct target *target);
+
+/* Whether the fix of the audit's kind would need a reboot, going by the last facts. */
+bool audit_fix_reboots(const struct audit *audit);
+
+/* The reboot that the fix of the step's task calls for, after the step's last fix. */
+enum reboot step_fix_reboot(const struct step *step, const struct target *target);
+
+/* Whether the step's present fix gives its agent a lease. */
+bool step_takes_lease(const struct step *step);
+
+/* Send the fix of the step's present stage, and set the step's deadline. Fails if there is nothing
+ * to send. */
+int step_send_fix(struct core *core, struct step *step, const struct target *target,
                   struct error *err);
 
 /* Ask how the fix went, once on each connection. Returns whether an agent was asked just now. */

@@ -4,8 +4,6 @@
 #include "core/rollout/fix.h"
 #include "core/rollout/target.h"
 
-typedef void gate_visitor(void *context, struct audit *audit);
-
 /* Visit the audits that decide one gate for the target. Returns whether there are any. */
 static bool visit_gate(const struct target *target, const char *gate, gate_visitor *visit,
                        void *context)
@@ -30,26 +28,48 @@ static const char *visit_gates(const struct rollout *rollout, const struct targe
                                gate_visitor *visit, void *context)
 {
     const char *missing = NULL;
-    for (size_t i = 0; i < json_array_size(rollout->stored.gates); i++) {
-        const char *gate = json_string_value(json_array_get(rollout->stored.gates, i));
+    for (size_t i = 0; i < json_array_size(rollout->stored.policy.gates); i++) {
+        const char *gate = json_string_value(json_array_get(rollout->stored.policy.gates, i));
         if (!visit_gate(target, gate, visit, context))
             missing = gate;
     }
     return missing;
 }
 
+struct look {
+    struct gates gates;
+    const json_t *excused;
+};
+
 static void note_closed(void *context, struct audit *audit)
 {
-    struct gates *gates = context;
-    if (!gates->closed && audit->status != STATUS_IN_SYNC)
-        gates->closed = audit;
+    struct look *look = context;
+    if (!look->gates.closed && audit->status != STATUS_IN_SYNC &&
+        !json_list_has(look->excused, audit->name))
+        look->gates.closed = audit;
 }
 
-struct gates gates_look(const struct rollout *rollout, const struct target *target)
+struct gates gates_look(const struct rollout *rollout, const struct target *target,
+                        const json_t *excused)
 {
-    struct gates gates = {0};
-    gates.missing = visit_gates(rollout, target, note_closed, &gates);
-    return gates;
+    struct look look = {.excused = excused};
+    const char *missing = visit_gates(rollout, target, note_closed, &look);
+    return (struct gates){look.gates.closed, missing};
+}
+
+static void list_unless_open(void *list, struct audit *audit)
+{
+    if (audit->conclusive != STATUS_IN_SYNC && !json_list_has(list, audit->name))
+        json_array_append_new(list, json_string(audit->name));
+}
+
+json_t *gates_not_known_open(const struct rollout *rollout, const struct target *target)
+{
+    json_t *list = json_array();
+    visit_gates(rollout, target, list_unless_open, list);
+    if (json_array_size(list) == 0)
+        json_set_ref(&list, NULL);
+    return list;
 }
 
 static void require_fresh(void *core, struct audit *audit)
@@ -102,18 +122,26 @@ int64_t step_require_fresh_checks(struct core *core, const struct step *step,
     return due_ms;
 }
 
-struct audit *step_unconfirmed_check(const struct step *step, const struct target *target,
-                                     size_t *position)
+struct audit *step_unconfirmed_check(const struct step *step, const struct target *target)
 {
     struct audit *found = NULL;
     if (step_task(step))
         return NULL;
     for (size_t i = 0; i < step->position; i++) {
         struct audit *audit = own_audit(step, target, i);
-        if (audit && audit->status > (found ? found->status : STATUS_IN_SYNC)) {
+        if (audit && audit->status > (found ? found->status : STATUS_IN_SYNC))
             found = audit;
-            *position = i;
-        }
     }
     return found;
+}
+
+const char *step_visit_evidence(const struct step *step, const struct target *target,
+                                gate_visitor *visit, void *context)
+{
+    for (size_t i = 0; i < step->lane->rollout->task_count; i++) {
+        struct audit *audit = own_audit(step, target, i);
+        if (audit)
+            visit(context, audit);
+    }
+    return visit_gates(step->lane->rollout, target, visit, context);
 }

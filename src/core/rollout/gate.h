@@ -10,13 +10,22 @@ struct gates {
     const struct audit *closed; /* The first audit that is not in sync. */
     const char *missing;        /* A gate that has no audit in the subcloud any more. */
 };
-struct gates gates_look(const struct rollout *rollout, const struct target *target);
 
-/* One fix may undo another's work, so after a step's last task all its checks must be in sync
- * together. Returns an audit that is out of sync, else one that is unknown, else NULL. *position is
- * where the tasks of its check start. */
-struct audit *step_unconfirmed_check(const struct step *step, const struct target *target,
-                                     size_t *position);
+/* `excused` lists gates that need not be open; it may be NULL. */
+struct gates gates_look(const struct rollout *rollout, const struct target *target,
+                        const json_t *excused);
+
+/* A new list of the gates whose last verdict was not in sync; NULL if there is none. */
+json_t *gates_not_known_open(const struct rollout *rollout, const struct target *target);
+
+/* One fix may spoil another's work, so after a step's last task all its checks must be in sync
+ * together. Returns an audit that is out of sync, else one that is unknown, else NULL. */
+struct audit *step_unconfirmed_check(const struct step *step, const struct target *target);
+
+/* Visit the audits of all of the step's checks and gates. Returns a gate that has none, or NULL. */
+typedef void gate_visitor(void *context, struct audit *audit);
+const char *step_visit_evidence(const struct step *step, const struct target *target,
+                                gate_visitor *visit, void *context);
 
 /* Require of the step's own checks evidence from after the step's last fix. Returns when it is
  * due. */

@@ -8,7 +8,7 @@
 #include "core/rollout/target.h"
 #include "core/spec/expand.h"
 
-static struct phrase pin_text(uint64_t pin)
+struct phrase pin_text(uint64_t pin)
 {
     struct phrase phrase;
     snprintf(phrase.text, sizeof(phrase.text), "%016" PRIx64, pin);
@@ -33,8 +33,9 @@ static int pin_checks(json_t *pins, const struct fleet *fleet, json_t *names, st
 static json_t *rollout_pins(const struct fleet *fleet, json_t *record, struct error *err)
 {
     json_t *pins = json_object();
+    json_t *gates = json_get_flag(record, "enforces") ? NULL : json_object_get(record, "gates");
     if (pin_checks(pins, fleet, json_object_get(record, "checks"), err) < 0 ||
-        pin_checks(pins, fleet, json_object_get(record, "gates"), err) < 0) {
+        pin_checks(pins, fleet, gates, err) < 0) {
         json_decref(pins);
         return NULL;
     }
@@ -66,7 +67,7 @@ struct phrase step_pin(const struct rollout *rollout, const struct target *targe
     return pin_text(pin);
 }
 
-static int check_fixable(const struct check *check, const json_t *record, struct error *err)
+static int check_fixable(const struct check *check, json_t *record, struct error *err)
 {
     const struct check_spec *spec = &check->spec;
     const struct check_kind *kind = spec->kind;
@@ -81,20 +82,10 @@ static int check_fixable(const struct check *check, const json_t *record, struct
                    ? 0
                    : error_invalid(err, "%s is a %s check, which has nothing to prestage",
                                    check->name, kind->name);
-    if (spec->fix || spec->phases || (!kind->fix_input && spec->places & CHECK_FIXED_THROUGH_API))
-        return 0;
-    const char *lack = !kind->fix_input   ? "its kind has none of its own"
-                       : kind->why_no_fix ? kind->why_no_fix(spec->json)
-                                          : NULL;
-    if (lack && (!(spec->places & CHECK_ON_AGENT) || text_equal(spec->from, "controller")))
-        return error_invalid(err,
-                             "the check %s has no fix: Muster only audits it, as a `fix` needs a "
-                             "check that runs on hosts with an agent",
-                             check->name);
-    if (lack)
-        return error_invalid(err, "the check %s has no fix: %s; give it `fix: [command, ...]`",
-                             check->name, lack);
-    return 0;
+    struct policy policy = policy_spec_decode(record);
+    if (check_spec_require_fix(spec, check->name, err) < 0)
+        return -1;
+    return policy_admit_check(&policy, check->name, spec, err);
 }
 
 static int check_all_fixable(const struct fleet *fleet, json_t *record, struct error *err)
@@ -115,13 +106,27 @@ static int check_all_fixable(const struct fleet *fleet, json_t *record, struct e
     return 0;
 }
 
+static int64_t longest_fix_timeout_ms(const struct fleet *fleet, const json_t *names)
+{
+    int64_t longest_ms = 0;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const struct check *check =
+            index_find(&fleet->checks, json_string_value(json_array_get(names, i)));
+        longest_ms = max_ms(longest_ms, check->spec.fix_timeout_ms);
+    }
+    return longest_ms;
+}
+
 int rollout_pin(const struct fleet *fleet, json_t *record, struct error *err)
 {
     json_t *pins =
         check_all_fixable(fleet, record, err) == 0 ? rollout_pins(fleet, record, err) : NULL;
-    if (pins)
-        json_put(record, "pins", pins);
-    return pins ? 0 : -1;
+    if (!pins)
+        return -1;
+    json_put(record, "pins", pins);
+    json_put_int(record, "hook_timeout_ms",
+                 longest_fix_timeout_ms(fleet, json_object_get(record, "checks")));
+    return 0;
 }
 
 /* Steps remember their place by number, so the list of tasks cannot change under them. */
@@ -140,6 +145,8 @@ static int check_same_phases(const struct rollout *rollout, json_t *record, stru
 int rollout_pin_again(const struct core *core, const struct rollout *rollout, json_t *record,
                       struct error *err)
 {
+    if (rollout->stored.undoes)
+        return 0; /* It puts back what was saved, whatever the checks now say. */
     return rollout_pin(&core->fleet, record, err) < 0 ? -1
                                                       : check_same_phases(rollout, record, err);
 }
@@ -163,4 +170,31 @@ const char *rollout_changed_check(const struct core *core, const struct rollout 
             return name;
     }
     return NULL;
+}
+
+bool rollout_varies_by_target(const struct core *core, const struct rollout *rollout)
+{
+    for (size_t i = 0; i < rollout->task_count; i++) {
+        const struct check *check = index_find(&core->fleet.checks, rollout->tasks[i].check);
+        if (check && (!check->shared_binding || expand_is_needed(check->spec.fix) ||
+                      expand_is_needed(check->spec.phases)))
+            return true;
+    }
+    return false;
+}
+
+bool rollouts_share_pin(const struct rollout *a, const struct rollout *b, const char *check)
+{
+    return json_equal(json_object_get(json_object_get(a->stored.json, "pins"), check),
+                      json_object_get(json_object_get(b->stored.json, "pins"), check));
+}
+
+bool rollout_has_specs_of(const struct rollout *rollout, const struct rollout *other)
+{
+    for (size_t i = 0; i < other->task_count; i++) {
+        const char *check = other->tasks[i].check;
+        if (!rollout_fixes(rollout, check) || !rollouts_share_pin(rollout, other, check))
+            return false;
+    }
+    return true;
 }

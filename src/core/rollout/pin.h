@@ -5,7 +5,8 @@
 #include "core/model/rollout.h"
 
 /* Put into a rollout's record the pins of its checks and gates as they are now. Fails if one of
- * them is gone, or a check cannot be fixed in the way that the record asks. */
+ * them is gone, or a check cannot be fixed in the way that the record asks. A standing
+ * rollout follows its gates as they change, so those are not pinned. */
 int rollout_pin(const struct fleet *fleet, json_t *record, struct error *err);
 
 /* The same for a rollout that is under way. It also fails if the number of phases has changed. */
@@ -21,4 +22,15 @@ const char *rollout_changed_check(const struct core *core, const struct rollout 
 
 /* The hash of the rollout's specs as they are expanded for this target. */
 struct phrase step_pin(const struct rollout *rollout, const struct target *target);
+
+/* Whether a variable can make its checks mean different things on different targets. */
+bool rollout_varies_by_target(const struct core *core, const struct rollout *rollout);
+
+/* Whether both rollouts have pinned the same spec of this check. */
+bool rollouts_share_pin(const struct rollout *a, const struct rollout *b, const char *check);
+
+/* Whether `rollout` fixes every check of `other`, with the same spec. */
+bool rollout_has_specs_of(const struct rollout *rollout, const struct rollout *other);
+
+struct phrase pin_text(uint64_t pin); /* As hashes are stored. */
 #endif

@@ -22,8 +22,10 @@ void rollout_propose_pause(struct core *core, struct rollout *rollout, const cha
 void step_pause_for_change(struct core *core, const struct step *step)
 {
     struct rollout *rollout = step->lane->rollout;
-    /* If a check itself has changed, engine.c pauses the rollout and names that check. */
-    if (rollout_may_fix(rollout) && !rollout_changed_check(core, rollout))
+    /* If a check itself has changed, engine.c pauses the rollout and names that check.
+     * A standing rollout accepts the change by itself (draft/enforce.c). */
+    if (!rollout->stored.enforces && rollout_may_fix(rollout) &&
+        !rollout_changed_check(core, rollout))
         rollout_propose_pause(core, rollout, "what its checks mean on %s changed after it started",
                               step->label);
 }

@@ -1,6 +1,7 @@
 #include "core/rollout/rollout_record.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static size_t count_in(json_t *json, const char *key, int64_t fallback)
 {
@@ -31,23 +32,41 @@ static enum fix_mode mode_in(json_t *json)
 
 void rollout_decode(struct rollout *rollout, json_t *json)
 {
+    size_t generation = count_in(json, "generation", 0);
+    const json_t *waves = json_object_get(json, "waves"), *old_waves = rollout->stored.policy.waves;
+    if (generation != rollout->stored.generation) {
+        rollout->wave = 0;
+        INDEX_FOREACH(struct lane, lane, &rollout->lanes)
+            lane->has_place = false;
+    }
+    if (generation != rollout->stored.generation || (waves && !json_equal(waves, old_waves)))
+        rollout->in_last_wave = false;
+    json_incref(json);
     json_decref(rollout->stored.json);
     rollout->stored = (struct rollout_record){
-        .json = json_incref(json),
+        .json = json,
         .checks = json_object_get(json, "checks"),
-        .gates = json_object_get(json, "gates"),
-        .max_parallel = count_in(json, "max_parallel", 1),
-        .hosts_at_once = count_in(json, "hosts_at_once", 1),
+        .policy = policy_spec_decode(json),
         .canary = count_in(json, "canary", 0),
-        .max_failures = count_in(json, "max_failures", 0),
-        .delay_ms = json_get_duration_ms(json, "delay", 0),
+        .hook_timeout_ms = json_get_int(json, "hook_timeout_ms", 0),
         .force = json_get_flag(json, "force"),
         .mode = mode_in(json),
+        .by_policy = json_get_flag(json, "by_policy"),
         .aborted = json_get_flag(json, "aborted"),
         .retried = json_get_flag(json, "retried"),
         .ended = json_object_get(json, "ended_at") != NULL,
         .paused = json_get_text(json, "paused"),
         .forgiven = count_in(json, "forgiven", 0),
+        .dismissed = count_in(json, "dismissed", 0),
+        .generation = generation,
+        .undoes = json_get_text(json, "undoes"),
+        .undone_by = json_get_text(json, "undone_by"),
+        .ignores_windows = json_get_flag(json, "now"),
+        .enforces = json_get_flag(json, "enforces"),
+        .superseded = json_get_flag(json, "superseded"),
+        .proven = json_get_flag(json, "proven"),
+        .still_heals = json_get_flag(json, "still_heals"),
+        .heeds = json_get_text(json, "heeds"),
     };
     decode_tasks(rollout);
 }
@@ -76,9 +95,52 @@ static int64_t fix_ms_of_first_release(json_t *json)
     return min_ms(span_ms, DAY_MS);
 }
 
+void step_recount(struct step *step)
+{
+    struct rollout *rollout = step->lane->rollout;
+    enum step_state state = step->stored.state;
+    rollout->failures -= step->is_failure;
+    rollout->lapses -= step->has_lapsed;
+    step->is_failure =
+        state == STEP_FAILED || (state != STEP_SKIPPED && step->trial.end == TRIAL_FAILED);
+    step->has_lapsed =
+        !step->is_failure && state != STEP_SKIPPED && step->trial.end == TRIAL_LAPSED;
+    rollout->failures += step->is_failure;
+    rollout->lapses += step->has_lapsed;
+}
+
+void step_follow_record(struct step *step)
+{
+    struct rollout *rollout = step->lane->rollout;
+    step->position = step->stored.position;
+    trial_decode(&step->trial, step->stored.json);
+    step_recount(step);
+    if (step->trial.generation == rollout->stored.generation && step->trial.wave > rollout->wave)
+        rollout->wave = step->trial.wave;
+}
+
+json_t *step_record_new(const struct step_record *old, enum step_state state,
+                        const struct trial *trial)
+{
+    json_t *record = json_pack("{ss so* sO*}", "state", step_state_names[state], "trial",
+                               trial ? trial_encode(trial) : NULL, "fixed_at", old->fixed_at);
+    if (old->rank)
+        json_put_int(record, "rank", old->rank);
+    if (old->kept_trial)
+        json_object_set(record, "kept_trial", old->kept_trial);
+    if (old->respecified)
+        json_put_int(record, "respecified", (int64_t)old->respecified);
+    if (old->heals)
+        json_put_flag(record, "heals", true);
+    if (old->drifted)
+        json_put_flag(record, "drifted", true);
+    return record;
+}
+
 static void decode_step(struct step *step, json_t *json)
 {
     int state = text_find(step_state_names, json_get_text(json, "state"));
+    int stage = text_find(stage_names, json_get_text_or(json, "stage", ""));
     json_decref(step->stored.json);
     step->stored = (struct step_record){
         .json = json_incref(json),
@@ -90,6 +152,16 @@ static void decode_step(struct step *step, json_t *json)
         .pin = json_get_text(json, "pin"),
         .fix_id = json_get_text(json, "fix_id"),
         .fix_ms = json_get_int(json, "fix_ms", fix_ms_of_first_release(json)),
+        .stage = stage < 0 ? STAGE_CHECK : (enum stage)stage,
+        .fix_reboot = reboot_decode(json_object_get(json, "fix_reboot")),
+        .soak_ends_wall_ms = json_get_int(json, "soak_ends_wall_ms", 0),
+        .rank = json_get_int(json, "rank", 0),
+        .heals = json_get_flag(json, "heals"),
+        .drifted = json_get_flag(json, "drifted"),
+        .respecified = count_in(json, "respecified", 0),
+        .recurring = json_get_flag(json, "recurring"),
+        .kept_trial = json_object_get(json, "kept_trial"),
+        .fixed_at = json_object_get(json, "fixed_at"),
         .started_wall_ms = json_get_int(json, "started_wall_ms", 0),
         .finished_wall_ms = json_get_int(json, "finished_wall_ms", 0),
         .detail = json_get_text(json, "detail"),
@@ -97,9 +169,40 @@ static void decode_step(struct step *step, json_t *json)
     };
     step_set_state(step, step->stored.state);
     if (step->activity == ACTIVITY_IDLE)
-        step->position = step->stored.position;
+        step_follow_record(step);
+    step->trial.forgiven |= json_get_flag(json_object_get(json, "trial"), "forgiven");
+    step_recount(step);
     if (step_is_over(step))
         step->opened = false; /* A retry audits it afresh. */
+}
+
+static void forget_turns(struct rollout *rollout)
+{
+    free(rollout->lanes_in_turn);
+    rollout->lanes_in_turn = NULL;
+}
+
+static int by_turn(const void *a, const void *b)
+{
+    const struct lane *first = *(struct lane *const *)a, *second = *(struct lane *const *)b;
+    if (first->rank != second->rank)
+        return first->rank < second->rank ? -1 : 1;
+    return strcmp(first->name, second->name);
+}
+
+struct lane *const *rollout_lanes_in_turn(struct rollout *rollout)
+{
+    if (rollout->lanes_in_turn)
+        return rollout->lanes_in_turn;
+    rollout->lanes_in_turn = xcalloc(rollout->lanes.count, sizeof(struct lane *));
+    for (size_t i = 0; i < rollout->lanes.count; i++) {
+        struct lane *lane = rollout->lanes_in_turn[i] = index_at(&rollout->lanes, i);
+        lane->rank = INT64_MAX;
+        INDEX_FOREACH(const struct step, step, &lane->steps)
+            lane->rank = step->stored.rank < lane->rank ? step->stored.rank : lane->rank;
+    }
+    qsort(rollout->lanes_in_turn, rollout->lanes.count, sizeof(struct lane *), by_turn);
+    return rollout->lanes_in_turn;
 }
 
 struct step *rollout_put_step(struct rollout *rollout, const char *subcloud, const char *name,
@@ -112,6 +215,8 @@ struct step *rollout_put_step(struct rollout *rollout, const char *subcloud, con
         index_add(&rollout->lanes, lane);
     }
     struct step *step = index_find(&lane->steps, name);
+    if (!step || step->stored.rank != json_get_int(record, "rank", 0))
+        forget_turns(rollout);
     if (!step) {
         step = NEW(struct step);
         *step = (struct step){.name = xstrdup(name), .lane = lane, .blocker = BLOCKER_NONE};
@@ -124,18 +229,41 @@ struct step *rollout_put_step(struct rollout *rollout, const char *subcloud, con
     return step;
 }
 
-static void free_lane(struct lane *lane)
+static void free_step(struct step *step)
 {
-    INDEX_FOREACH(struct step, step, &lane->steps) {
-        list_remove(&step->proposal_link);
-        json_decref(step->proposed);
-        json_decref(step->stored.json);
-        free(step->polled.progress);
-        free(step->output);
-        free(step->label);
-        free(step->name);
-        free(step);
-    }
+    list_remove(&step->proposal_link);
+    json_decref(step->proposed);
+    json_decref(step->stored.json);
+    trial_fini(&step->trial);
+    free(step->lease.error);
+    free(step->polled.progress);
+    free(step->output);
+    free(step->label);
+    free(step->name);
+    free(step);
+}
+
+struct lane *rollout_remove_step(struct step *step)
+{
+    struct lane *lane = step->lane;
+    struct rollout *rollout = lane->rollout;
+    rollout->counts[step->state]--;
+    rollout->failures -= step->is_failure;
+    rollout->lapses -= step->has_lapsed;
+    index_remove(&lane->steps, step);
+    free_step(step);
+    forget_turns(rollout);
+    if (lane->steps.count > 0)
+        return NULL;
+    rollout->active_lanes -= lane_is_active(lane);
+    index_remove(&rollout->lanes, lane);
+    return lane;
+}
+
+void lane_free(struct lane *lane)
+{
+    INDEX_FOREACH(struct step, step, &lane->steps)
+        free_step(step);
     list_remove(&lane->dirty_link);
     list_remove(&lane->active_link);
     index_fini(&lane->steps);
@@ -146,9 +274,11 @@ static void free_lane(struct lane *lane)
 void rollout_free(struct rollout *rollout)
 {
     INDEX_FOREACH(struct lane, lane, &rollout->lanes)
-        free_lane(lane);
+        lane_free(lane);
+    forget_turns(rollout);
     index_fini(&rollout->lanes);
     json_decref(rollout->stored.json);
+    json_decref(rollout->untried);
     free(rollout->pause_proposed);
     free(rollout->tasks);
     free(rollout->name);

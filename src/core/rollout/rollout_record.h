@@ -18,4 +18,23 @@ struct step *rollout_put_step(struct rollout *rollout, const char *subcloud, con
 
 /* Set a step's state, and keep its rollout's counts true. */
 void step_set_state(struct step *step, enum step_state state);
+
+/* Bring the working state of an idle step in line with its record. */
+void step_follow_record(struct step *step);
+
+/* Keep the rollout's counts of failures and lapses true, after the step's trial has changed. */
+void step_recount(struct step *step);
+
+/* A record of a step that has yet to start, with the trial if there is one, and with what the step
+ * keeps from one try to the next. Its pin is left to the caller. */
+json_t *step_record_new(const struct step_record *old, enum step_state state,
+                        const struct trial *trial);
+
+/* Remove an idle step. Returns its lane if that is now empty, to be passed to lane_free() once its
+ * timer is cancelled; else NULL. */
+struct lane *rollout_remove_step(struct step *step);
+void lane_free(struct lane *lane);
+
+/* The rollout's lanes in the order of their turns. There are lanes.count of them. */
+struct lane *const *rollout_lanes_in_turn(struct rollout *rollout);
 #endif

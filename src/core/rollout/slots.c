@@ -2,7 +2,8 @@
 
 #include "core/model/dirty.h"
 #include "core/model/state.h"
-#include "core/rollout/canary.h"
+#include "core/rollout/rollout_record.h"
+#include "core/rollout/wave.h"
 
 void lane_set_active(struct core *core, struct lane *lane, bool active)
 {
@@ -13,6 +14,7 @@ void lane_set_active(struct core *core, struct lane *lane, bool active)
         lane->rollout->active_lanes++;
     } else {
         list_remove(&lane->active_link);
+        lane->has_place = false;
         lane->rollout->active_lanes--;
     }
     core->rollouts.slots_due = true;
@@ -90,30 +92,64 @@ static bool take_group_slot(const struct core *core, const struct lane *lane, js
     return load <= group->spec.max_parallel;
 }
 
-/* Grant slots to the lanes that are half done, or to the others. */
-static void grant_some(struct core *core, struct rollout *rollout, bool half_done)
+/* Lanes get their slots in this order. */
+enum claim { CLAIM_UNDO, CLAIM_HALF_DONE, CLAIM_NEW, CLAIM_NONE };
+
+static enum claim claim_of(const struct lane *lane)
 {
-    size_t room = canaries_are_hosts(rollout) ? SIZE_MAX : canary_count_room(rollout);
-    json_t *loads = json_object();
-    INDEX_FOREACH(struct lane, lane, &rollout->lanes) {
-        if (rollout->active_lanes >= rollout->stored.max_parallel)
-            break;
-        if (!lane->wants_slot || lane->half_done != half_done)
-            continue;
-        bool new_canary = room != SIZE_MAX && !canary_is_under_way(lane);
-        if ((new_canary && room == 0) || (room != SIZE_MAX && canary_has_lost_place(lane)) ||
-            !take_group_slot(core, lane, loads))
-            continue;
-        room -= new_canary;
-        lane->wants_slot = false;
-        lane_set_active(core, lane, true);
-        mark_lane_dirty(core, lane);
-    }
-    json_decref(loads);
+    if (lane->wants_undo)
+        return CLAIM_UNDO;
+    if (!lane->wants_slot || !lane->may_start)
+        return CLAIM_NONE;
+    return lane->half_done ? CLAIM_HALF_DONE : CLAIM_NEW;
 }
 
-void lanes_grant_slots(struct core *core, struct rollout *rollout)
+/* One round of grants in a rollout. */
+struct grants {
+    size_t places; /* That are free in the wave; SIZE_MAX if that sets no limit. */
+    json_t *loads; /* For take_group_slot(). */
+};
+
+static void consider(struct core *core, struct grants *grants, struct lane *lane)
 {
-    grant_some(core, rollout, true);
-    grant_some(core, rollout, false);
+    bool is_newcomer = grants->places != SIZE_MAX && !lane->wants_undo && !lane_has_place(lane);
+    if (is_newcomer && grants->places == 0)
+        return;
+    bool granted = take_group_slot(core, lane, grants->loads);
+    /* A lane that waits for its group keeps its place in a wave. */
+    grants->places -= is_newcomer && (granted || !lane->rollout->stored.canary);
+    if (!granted)
+        return;
+    lane->has_place = !lane->wants_undo;
+    lane->wants_slot = lane->wants_undo = false;
+    lane_set_active(core, lane, true);
+    mark_lane_dirty(core, lane);
+}
+
+static void grant_claims(struct core *core, struct rollout *rollout, struct grants *grants,
+                         enum claim claim)
+{
+    struct lane *const *lanes = rollout_lanes_in_turn(rollout);
+    for (size_t i = 0; i < rollout->lanes.count; i++) {
+        if (rollout->active_lanes >= rollout->stored.policy.max_parallel)
+            return;
+        enum claim own = claim_of(lanes[i]);
+        if (own == claim)
+            consider(core, grants, lanes[i]);
+        else if (claim == CLAIM_NEW && grants->places != SIZE_MAX && grants->places > 0)
+            grants->places -= lane_reserves_place(lanes[i]);
+    }
+}
+
+void lanes_grant_slots(struct core *core, struct rollout *rollout, bool has_opened)
+{
+    struct grants grants = {.places = SIZE_MAX, .loads = json_object()};
+    grant_claims(core, rollout, &grants, CLAIM_UNDO);
+    if (has_opened && (rollout_may_fix(rollout) || rollout->stored.proven)) {
+        size_t places = waves_review(core, rollout);
+        grants.places = waves_count_hosts(rollout) ? SIZE_MAX : places;
+        grant_claims(core, rollout, &grants, CLAIM_HALF_DONE);
+        grant_claims(core, rollout, &grants, CLAIM_NEW);
+    }
+    json_decref(grants.loads);
 }

@@ -4,8 +4,9 @@
 #define CORE_ROLLOUT_SLOTS_H
 #include "core/model/rollout.h"
 
-/* Give slots to the lanes that want one, as far as the limits and the canaries allow. */
-void lanes_grant_slots(struct core *core, struct rollout *rollout);
+/* Give slots to the lanes that want one, as far as the limits and the waves allow. Until the
+ * rollout `has_opened`, and while it is paused, only undos get any. */
+void lanes_grant_slots(struct core *core, struct rollout *rollout, bool has_opened);
 
 /* Give the lane a slot, or take it back. */
 void lane_set_active(struct core *core, struct lane *lane, bool active);

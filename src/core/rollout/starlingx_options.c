@@ -78,7 +78,8 @@ json_t *starlingx_options_for(const struct rollout *rollout, const char *subclou
 {
     json_t *record = rollout->stored.json;
     json_t *own = json_object_get(json_object_get(record, "site_options_by_subcloud"), subcloud);
-    json_t *options = json_pack("{sI}", "hosts_at_once", (json_int_t)rollout->stored.hosts_at_once);
+    json_t *options =
+        json_pack("{sI}", "hosts_at_once", (json_int_t)rollout->stored.policy.hosts_at_once);
     json_object_update(options, own ? own : json_object_get(record, "site_options"));
     return options;
 }

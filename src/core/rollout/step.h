@@ -1,28 +1,26 @@
-/* A step's way from taking a slot to giving it up.
+/* A step's state machine. A change is on trial until it is proven:
  *
- * For each task in turn:  CHECKING -> COMMITTING -> FIXING -> CONFIRMING;  then GATING, LEAVING.
+ *   before -> fixes -> reboot -> audits -> after -> gates | soak -> kept
+ *             \____ any failure, or no word from the controller ____/ -> undo
  *
- * A fix is committed, rechecked and then sent, once. After that the agent is only ever asked about
- * it, so neither a restart nor a reconnect can run it twice, or late.
- *
- * Once a fix has run, the only ways out are through the gates, a failure or the operator's abort.
- * A step that went back to waiting would let the same change go on to the next host, unproven. */
+ * The step has a slot up to the bar. This file starts a step, and hands each of its activities to
+ * the file for that part: step_fixes.h, step_gates.h, soak.h and undo.h. */
 #ifndef CORE_ROLLOUT_STEP_H
 #define CORE_ROLLOUT_STEP_H
 #include "core/model/rollout.h"
-#include "core/record/message.h"
 
 /* Give a slot to a step that nothing blocks. */
 void step_start(struct core *core, struct step *step);
 
-/* Give its slot back to a step that was running when the controller last stopped. */
+/* Take up whatever a step that has just been loaded was doing when the controller last stopped. */
 void step_resume(struct core *core, struct step *step);
 
 /* Do what can be done now. Returns when time alone will allow more, or NEVER. */
 int64_t step_advance(struct core *core, struct step *step);
 
-/* Propose to skip an idle step, with its blocker as the reason. */
-void step_skip(struct core *core, struct step *step);
+/* Propose to skip an idle step, with its blocker as the reason. One that is on trial between two
+ * phases is first called off. */
+void step_give_up(struct core *core, struct step *step);
 
 /* Take in how a fix ended. It is ignored unless the step waits for that fix. */
 void step_take_result(struct core *core, struct step *step, const struct fix_result *result);

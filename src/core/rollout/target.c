@@ -40,7 +40,7 @@ void target_find_step(const struct core *core, struct target *target)
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.live) {
         const struct lane *lane = index_find(&rollout->lanes, target->subcloud->name);
         struct step *step = lane ? index_find(&lane->steps, target_key(target)) : NULL;
-        if (step && step->activity != ACTIVITY_IDLE) {
+        if (step && step_has_target_in_hand(step)) {
             target->step = step;
             return;
         }
@@ -65,6 +65,27 @@ bool target_is_read_only(const struct target *target)
 bool target_has_duplicate(const struct target *target)
 {
     return target->host && target->host->health.identity.duplicate;
+}
+
+bool target_can_undo(const struct target *target)
+{
+    return target->host && target->host->link && target->host->link->can_undo;
+}
+
+const char *target_why_no_fixes(const struct target *target)
+{
+    if (target->subcloud->spec.management != MANAGEMENT_MANAGED)
+        return "its subcloud is no longer managed";
+    if (target_is_locked(target))
+        return "it is locked";
+    if (!target_is_in_touch(target) || (target->host && !target->host->health.reachable))
+        return "it is offline";
+    return target_has_duplicate(target) ? "two agents use its identity" : NULL;
+}
+
+bool target_takes_fixes(const struct target *target)
+{
+    return !target_why_no_fixes(target);
 }
 
 struct audit *task_audit(const struct target *target, const struct task *task)

@@ -6,7 +6,7 @@
 /* The step's target; NULL if it has been deleted, or is a subcloud that is no longer polled. */
 struct target *step_target(const struct core *core, const struct step *step);
 
-/* Keep `target->step` true as the step takes a slot and gives it up. */
+/* Keep `target->step` true as the step takes its target in hand and lets it go. */
 void step_occupy_target(struct core *core, struct step *step);
 void step_vacate_target(struct core *core, const struct step *step);
 
@@ -17,10 +17,15 @@ void target_find_step(const struct core *core, struct target *target);
 /* Whether the target's agent is connected, or its API answers. */
 bool target_is_in_touch(const struct target *target);
 
-/* These three are always false for a subcloud as a whole. */
+/* These four are always false for a subcloud as a whole. */
 bool target_is_locked(const struct target *target);
 bool target_is_read_only(const struct target *target);
 bool target_has_duplicate(const struct target *target); /* Two agents use its identity. */
+bool target_can_undo(const struct target *target); /* Its agent is connected, and new enough. */
+
+/* Why not even an undo or an `after` hook may be sent to the target now, or NULL. */
+const char *target_why_no_fixes(const struct target *target);
+bool target_takes_fixes(const struct target *target);
 
 /* The target's audit of the task's check; NULL if there is none, or the check has no fix there. */
 struct audit *task_audit(const struct target *target, const struct task *task);

@@ -1,6 +1,7 @@
 #include "core/rollout/view.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/rollout/pin.h"
 #include "core/rollout/step_detail.h"
@@ -22,6 +23,11 @@ json_t *step_json(const struct core *core, const struct step *step, bool for_adm
                   "started_at", json_time(step->stored.started_wall_ms), "finished_at",
                   json_time(step_is_over(step) ? step->stored.finished_wall_ms : 0));
     free(detail);
+    bool has_begun = step->trial.id && !step->lane->rollout->stored.undoes;
+    json_put(json, "wave",
+             has_begun ? json_integer((json_int_t)step->trial.wave + 1) : json_null());
+    json_put_flag(json, "can_undo",
+                  has_begun && trial_left_change(&step->trial) && !step_why_no_undo(step));
     if (for_admin)
         json_put_text(json, "output", step->stored.output);
     return json;
@@ -30,10 +36,10 @@ json_t *step_json(const struct core *core, const struct step *step, bool for_adm
 /* How much a step says about what the whole rollout waits for. */
 static int prominence(const struct step *step)
 {
-    if (step->state > STEP_RUNNING)
+    if (step->state >= STEP_COMPLETE)
         return 0;
     if (step->activity != ACTIVITY_IDLE)
-        return 5;
+        return step->state == STEP_SOAKING ? 5 : 6;
     if (step->state == STEP_DEFERRED)
         return 1;
     if (step->blocker == BLOCKER_NONE)
@@ -78,12 +84,57 @@ static json_t *describe_wait(const struct core *core, const struct rollout *roll
         free(advice);
         return text;
     }
-    const char *verbs = rollout->counts[STEP_FAILED] ? "retry, resume or abort" : "resume or abort";
+    const char *verbs = rollout->failures ? "retry, resume or abort" : "resume or abort";
     if (rollout->stored.paused)
         return json_sprintf("an operator to %s it, as %s", verbs, rollout->stored.paused);
     const char *changed = rollout_changed_check(core, rollout);
     return json_sprintf("an operator to %s it, as the check %s changed after it started", verbs,
                         changed ? changed : "that it fixes");
+}
+
+static json_t *id_of(const char *name)
+{
+    return json_text(name ? name + strspn(name, "0") : NULL);
+}
+
+static size_t count_undoing(const struct rollout *rollout)
+{
+    size_t undoing = 0;
+    for (size_t i = 0; rollout->under_way > 0 && i < rollout->lanes.count; i++) {
+        const struct lane *lane = index_at(&rollout->lanes, i);
+        INDEX_FOREACH(const struct step, step, &lane->steps)
+            undoing +=
+                step->activity != ACTIVITY_IDLE && step_is_undoing(step) && !step_is_over(step);
+    }
+    return undoing;
+}
+
+static void put_policy(json_t *json, const struct rollout *rollout)
+{
+    const struct policy *policy = &rollout->stored.policy;
+    json_put_text(json, "policy", json_get_text(rollout->stored.json, "policy"));
+    json_put(json, "gates", policy->gates ? json_incref(policy->gates) : json_array());
+    json_put_int(json, "max_parallel", (int64_t)policy->max_parallel);
+    json_put_int(json, "hosts_at_once", (int64_t)policy->hosts_at_once);
+    json_put_text(json, "delay", duration_text(policy->delay_ms).text);
+    json_put_int(json, "canary", (int64_t)rollout->stored.canary);
+    json_put_int(json, "max_failures", (int64_t)rollout_failure_budget(rollout));
+    json_put(json, "waves", policy->waves ? json_incref(policy->waves) : json_array());
+    json_put_text(json, "first", policy->first);
+    json_put_text(json, "soak", duration_text(policy->soak_ms).text);
+    json_put_flag(json, "undo", policy->undo);
+    json_put_text(json, "confirm_within", duration_text(policy->confirm_within_ms).text);
+    json_put_int(json, "min_available", (int64_t)policy->min_available);
+}
+
+static void put_progress(json_t *json, const struct rollout *rollout)
+{
+    json_put_int(json, "wave", (int64_t)rollout->wave + 1);
+    json_put_int(json, "failures", (int64_t)rollout->failures);
+    json_put_int(json, "undoing", (int64_t)count_undoing(rollout));
+    json_put_flag(json, "enforces", rollout->stored.enforces);
+    json_put(json, "undoes", id_of(rollout->stored.undoes));
+    json_put(json, "undone_by", id_of(rollout->stored.undone_by));
 }
 
 json_t *rollout_json(const struct core *core, const struct rollout *rollout)
@@ -100,17 +151,13 @@ json_t *rollout_json(const struct core *core, const struct rollout *rollout)
                              rollout_state_names[rollout->state], "waiting_for",
                              describe_wait(core, rollout), "only_deferred",
                              rollout->state == ROLLOUT_RUNNING && !counts[STEP_PENDING] &&
-                                 !counts[STEP_RUNNING],
+                                 !counts[STEP_RUNNING] && !counts[STEP_SOAKING],
                              "total", (json_int_t)total, "counts", by_state);
     static const char *const copied[] = {"user", "created_at", "ended_at", "checks", "select"};
     for (size_t i = 0; i < ARRAY_LEN(copied); i++)
         json_put(json, copied[i], json_incref(json_object_get(stored->json, copied[i])));
-    json_put(json, "gates", stored->gates ? json_incref(stored->gates) : json_array());
-    json_put_int(json, "max_parallel", (int64_t)stored->max_parallel);
-    json_put_int(json, "hosts_at_once", (int64_t)stored->hosts_at_once);
-    json_put_text(json, "delay", duration_text(stored->delay_ms).text);
-    json_put_int(json, "canary", (int64_t)stored->canary);
-    json_put_int(json, "max_failures", (int64_t)stored->max_failures);
+    put_policy(json, rollout);
+    put_progress(json, rollout);
     json_put_flag(json, "force", stored->force);
     json_put_flag(json, "prestage", stored->mode == FIX_MODE_PRESTAGE);
     json_put_flag(json, "finalize", stored->mode == FIX_MODE_FINALIZE);

@@ -6,10 +6,12 @@
 /* {id, state, waiting_for (a sentence; null once it has ended), only_deferred, total,
  *  counts: {STATE: N}, user, created_at, ended_at, checks, select, gates, max_parallel,
  *  hosts_at_once, delay, canary, max_failures, force, prestage, finalize, site_options,
- *  site_options_by_subcloud} */
+ *  site_options_by_subcloud, policy, waves, wave (from 1), first, soak, undo, confirm_within,
+ *  min_available, enforces, undoes, undone_by, undoing (a count of steps), failures} */
 json_t *rollout_json(const struct core *core, const struct rollout *rollout);
 
-/* {target ("SUBCLOUD/HOST"), subcloud, host, state, detail, check, started_at, finished_at}, and
+/* {target ("SUBCLOUD/HOST"), subcloud, host, state, detail, check, started_at, finished_at, wave,
+ * can_undo}, and
  * with `for_admin` also `output`. */
 json_t *step_json(const struct core *core, const struct step *step, bool for_admin);
 

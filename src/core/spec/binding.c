@@ -94,7 +94,10 @@ struct binding *binding_new(const struct check_spec *check, const struct target_
     }
     binding->spec = spec;
     binding->input = input_of(check->kind, spec);
+    json_t *unhashed = json_incref(json_object_get(spec, CHECK_UNHASHED));
+    json_object_del(spec, CHECK_UNHASHED);
     binding->spec_hash = hash_with_kind(check->kind, spec);
+    json_object_set_new(spec, CHECK_UNHASHED, unhashed);
     binding->input_hash = hash_with_kind(check->kind, binding->input);
     if (check->deleted) /* Only now, so that spec_hash does not cover it. */
         json_object_set(spec, "deleted", check->deleted);

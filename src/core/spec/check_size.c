@@ -51,9 +51,20 @@ int check_size_validate(const struct check_kind *kind, json_t *spec, struct erro
         return -1;
 
     const json_t *fix = json_object_get(spec, "fix"), *phases = json_object_get(spec, "phases");
+    if (check_command("undo", json_object_get(spec, "undo"), "undo", err) < 0)
+        return -1;
     for (size_t i = 0; i < json_array_size(phases); i++) {
         if (check_command("phases", json_array_get(phases, i), "command of one phase", err) < 0)
             return -1;
     }
     return fix || phases ? check_command("fix", fix, "fix", err) : load_check(&own_fix, "fix", err);
+}
+
+int check_size_validate_hook(const json_t *argv, struct error *err)
+{
+    if (json_dumpb(argv, NULL, 0, JSON_COMPACT) <= HOOK_BYTES_MAX)
+        return 0;
+    return error_invalid(err,
+                         "a hook can take at most %s as JSON; put the bulk in a file on the host",
+                         count_of(HOOK_BYTES_MAX, "byte").text);
 }

@@ -10,4 +10,8 @@
 
 /* Refuse a spec that is too large, and blame its largest key. */
 int check_size_validate(const struct check_kind *kind, json_t *spec, struct error *err);
+
+/* A policy's `after` travels with every fix, so a hook must be short. */
+#define HOOK_BYTES_MAX 16384
+int check_size_validate_hook(const json_t *argv, struct error *err);
 #endif

@@ -8,29 +8,55 @@
 
 #define PHASES_MAX 16 /* A check with more is refused. */
 
-static int check_select(json_t **value, struct error *err)
+const char *const reboot_names[] = {"false", "if-needed", "true", NULL};
+
+enum reboot reboot_decode(const json_t *value)
 {
-    struct selector *selector;
-    int rc = selector_parse(json_string_value(*value), &selector, err);
-    selector_free(selector);
+    int place = json_is_string(value) ? text_find(reboot_names, json_string_value(value)) : -1;
+    return place >= 0 ? (enum reboot)place : json_is_true(value) ? REBOOT_ALWAYS : REBOOT_NEVER;
+}
+
+/* Read `*value` again, as a field of another type. */
+static int read_as(json_t **value, enum field_type type, struct error *err)
+{
+    const struct field field = {.type = type};
+    json_t *read = schema_read_value(&field, *value, err);
+    json_decref(*value);
+    *value = read;
+    return read ? 0 : -1;
+}
+
+static int read_reboot(json_t **value, struct error *err)
+{
+    if (reboot_decode(*value) == REBOOT_IF_NEEDED)
+        return 0;
+    char *word = xstrdup(json_string_value(*value));
+    int rc = read_as(value, FIELD_FLAG, err);
+    if (rc < 0)
+        error_unknown_word(err, "value", word, reboot_names);
+    free(word);
     return rc;
+}
+
+static int read_undo(json_t **value, struct error *err)
+{
+    if (json_is_true(*value) || text_equal(json_string_value(*value), "true"))
+        return error_invalid(err, "on a check this is the command that reverses its `fix`, as a "
+                                  "list; `undo: true` belongs in a policy");
+    bool is_empty = json_is_array(*value) && json_array_size(*value) == 0;
+    return is_empty ? 0 : read_as(value, FIELD_ARGV, err);
 }
 
 static int check_phases(json_t **value, struct error *err)
 {
-    static const struct field phase[] = {
-        {.name = "run", .type = FIELD_ARGV, .flags = FIELD_REQUIRED}, {0}};
+    static const struct field phase = {.type = FIELD_ARGV};
     size_t count = json_array_size(*value);
     if (count == 0 || count > PHASES_MAX)
         return error_invalid(err, "expected a list of 1 to %d commands, each a list", PHASES_MAX);
     json_t *phases = json_array();
     for (size_t i = 0; i < count; i++) {
-        json_t *written = json_pack("{sO}", "run", json_array_get(*value, i));
-        json_t *read = schema_read(written, phase, NULL, err);
-        int rc = json_array_append(phases, json_object_get(read, "run"));
-        json_decref(written);
-        json_decref(read);
-        if (rc < 0) {
+        json_t *argv = schema_read_value(&phase, json_array_get(*value, i), err);
+        if (json_array_append_new(phases, argv) < 0) {
             json_decref(phases);
             err->pointer[0] = '\0';
             return error_within(err, count_text(i).text);
@@ -46,7 +72,7 @@ static const struct field common_fields[] = {
     {.name = "select",
      .type = FIELD_TEXT,
      .flags = FIELD_MAY_BE_EMPTY | FIELD_VERBATIM,
-     .check = check_select},
+     .check = selector_check},
     {.name = "interval", .type = FIELD_DURATION, .min = 100, .max = 366 * DAY_MS},
     {.name = "timeout", .type = FIELD_DURATION, .min = 10, .max = DAY_MS},
     {.name = "retry_max", .type = FIELD_DURATION, .min = 100, .max = 366 * DAY_MS},
@@ -56,6 +82,10 @@ static const struct field common_fields[] = {
     {.name = "fix", .type = FIELD_ARGV, .flags = FIELD_PRIVATE},
     {.name = "phases", .type = FIELD_ANY, .flags = FIELD_PRIVATE, .check = check_phases},
     {.name = "fix_timeout", .type = FIELD_DURATION, .min = 100, .max = DAY_MS},
+    {.name = "undo", .type = FIELD_ANY, .flags = FIELD_PRIVATE, .check = read_undo},
+    {.name = "reboot", .type = FIELD_TEXT, .check = read_reboot},
+    {.name = "needs", .type = FIELD_LIST, .flags = FIELD_VERBATIM},
+    {.name = "enforce", .type = FIELD_TEXT, .flags = FIELD_VERBATIM},
     {.name = "degrade", .type = FIELD_FLAG},
     {0},
 };
@@ -131,12 +161,23 @@ static unsigned places_of(const struct check_kind *kind, json_t *spec)
     return kind->places_of ? kind->places_of(spec) : kind->places;
 }
 
-static int check_place(const struct check_kind *kind, json_t *spec, struct error *err)
+static int check_commands(json_t *spec, struct error *err)
 {
-    if (json_object_get(spec, "fix") && json_object_get(spec, "phases")) {
+    bool has_fix = json_object_get(spec, "fix"), has_phases = json_object_get(spec, "phases");
+    if (has_fix && has_phases) {
         error_invalid(err, "give either `fix` or `phases`, not both");
         return error_within(err, "phases");
     }
+    if (json_object_get(spec, "undo") && !has_fix && !has_phases) {
+        error_invalid(err, "`undo` reverses a `fix` or `phases`, and this check has neither; the "
+                           "fix of a kind has an undo of its own");
+        return error_within(err, "undo");
+    }
+    return 0;
+}
+
+static int check_place(const struct check_kind *kind, json_t *spec, struct error *err)
+{
     if (text_equal(json_get_text(spec, "from"), "agent") &&
         !(places_of(kind, spec) & CHECK_ON_AGENT)) {
         error_invalid(err,
@@ -160,8 +201,8 @@ json_t *check_spec_read(json_t *written, struct error *err)
 {
     const struct check_kind *kind = find_kind(written, err);
     json_t *spec = kind ? schema_read(written, common_fields, kind->fields, err) : NULL;
-    if (spec && (check_place(kind, spec, err) < 0 || check_size_validate(kind, spec, err) < 0 ||
-                 check_variables(kind, spec, err) < 0 ||
+    if (spec && (check_commands(spec, err) < 0 || check_place(kind, spec, err) < 0 ||
+                 check_size_validate(kind, spec, err) < 0 || check_variables(kind, spec, err) < 0 ||
                  (kind->validate && kind->validate(spec, err) < 0))) {
         json_decref(spec);
         return NULL;
@@ -169,10 +210,12 @@ json_t *check_spec_read(json_t *written, struct error *err)
     return spec;
 }
 
-/* The pin leaves out the keys that change only when a check is audited, or how it is reported. */
+/* The pin leaves out the keys that change only when a check is audited, how it is reported, or
+ * who starts its rollouts. */
 static uint64_t pin_of(json_t *json)
 {
-    static const char *const harmless[] = {"interval", "timeout", "retry_max", "degrade"};
+    static const char *const harmless[] = {"interval", "timeout", "retry_max", "degrade",
+                                           "enforce"};
     json_t *rest = json_copy(json);
     for (size_t i = 0; i < ARRAY_LEN(harmless); i++)
         json_object_del(rest, harmless[i]);
@@ -197,6 +240,10 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
         .retry_max_ms = json_get_duration_ms(json, "retry_max", 3 * MINUTE_MS),
         .fix = json_object_get(json, "fix"),
         .phases = json_object_get(json, "phases"),
+        .undo = json_object_get(json, "undo"),
+        .reboot = reboot_decode(json_object_get(json, "reboot")),
+        .needs = json_object_get(json, "needs"),
+        .enforce = json_get_text(json, "enforce"),
         .pin = pin_of(json),
         .fix_timeout_ms = json_get_duration_ms(json, "fix_timeout", 10 * MINUTE_MS),
         .from = json_get_text(json, "from"),
@@ -234,6 +281,34 @@ bool check_spec_applies(const struct check_spec *spec, enum access access,
     if (spec->kind->built_in && access == ACCESS_NONE)
         return false;
     return placed && selector_matches(spec->select, target);
+}
+
+int check_spec_require_fix(const struct check_spec *spec, const char *name, struct error *err)
+{
+    const struct check_kind *kind = spec->kind;
+    if (spec->fix || spec->phases || (!kind->fix_input && spec->places & CHECK_FIXED_THROUGH_API))
+        return 0;
+    const char *lack = !kind->fix_input   ? "its kind has none of its own"
+                       : kind->why_no_fix ? kind->why_no_fix(spec->json)
+                                          : NULL;
+    if (lack && (!(spec->places & CHECK_ON_AGENT) || text_equal(spec->from, "controller")))
+        return error_invalid(err,
+                             "the check %s has no fix: Muster only audits it, as a `fix` needs a "
+                             "check that runs on hosts with an agent",
+                             name);
+    if (lack)
+        return error_invalid(err, "the check %s has no fix: %s; give it `fix: [command, ...]`",
+                             name, lack);
+    return 0;
+}
+
+const char *check_spec_why_no_undo(const struct check_spec *spec)
+{
+    if (spec->fix || spec->phases)
+        return spec->undo ? NULL
+                          : "it has no `undo`; give it `undo: [command, ...]`, or `undo: []` if "
+                            "nothing needs undoing";
+    return spec->kind->fix_input ? NULL : "its fix goes through a subcloud's own API";
 }
 
 json_t *check_spec_redact(const struct check_spec *spec)

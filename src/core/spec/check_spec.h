@@ -7,6 +7,11 @@
 #include "core/spec/selector.h"
 #include "core/spec/subcloud_spec.h"
 
+/* Whether a host reboots after a fix. Of several, the highest holds. */
+enum reboot { REBOOT_NEVER, REBOOT_IF_NEEDED, REBOOT_ALWAYS };
+extern const char *const reboot_names[];
+enum reboot reboot_decode(const json_t *value);
+
 struct check_spec {
     json_t *json;
     const struct check_kind *kind;
@@ -17,12 +22,16 @@ struct check_spec {
     int64_t retry_max_ms; /* The longest wait between audits that do not show in-sync. */
     json_t *fix;          /* An argv, or NULL. */
     json_t *phases;       /* Instead of `fix`: a list of argvs, or NULL. */
+    json_t *undo;         /* The argv that reverses either; empty if none need; or NULL. */
     int64_t fix_timeout_ms;
-    json_t *catalogue; /* The active items of its kind's catalogue, or NULL. */
-    json_t *deleted;   /* What was deleted from that catalogue, or NULL. */
-    uint64_t pin;      /* A hash of all that bears on what a rollout does. */
-    const char *from;  /* "agent" or "controller"; NULL if the subcloud's access decides. */
-    bool degrade;      /* A host that is out of sync counts as degraded. */
+    enum reboot reboot;
+    json_t *needs;       /* The names of checks to fix before this one, or NULL. */
+    const char *enforce; /* The policy under which the core rolls it out unasked, or NULL. */
+    json_t *catalogue;   /* The active items of its kind's catalogue, or NULL. */
+    json_t *deleted;     /* What was deleted from that catalogue, or NULL. */
+    uint64_t pin;        /* A hash of all that bears on what a rollout does. */
+    const char *from;    /* "agent" or "controller"; NULL if the subcloud's access decides. */
+    bool degrade;        /* A host that is out of sync counts as degraded. */
 };
 
 json_t *check_spec_read(json_t *written, struct error *err);
@@ -37,6 +46,12 @@ void check_spec_set_catalogue(struct check_spec *spec, const struct index *catal
 /* Whether the check selects this target and runs from there. */
 bool check_spec_applies(const struct check_spec *spec, enum access access,
                         const struct target_info *target);
+
+/* Fail, by the check's `name`, unless it has a fix. */
+int check_spec_require_fix(const struct check_spec *spec, const char *name, struct error *err);
+
+/* Why the check's fix cannot be undone on any target, or NULL. */
+const char *check_spec_why_no_undo(const struct check_spec *spec);
 
 json_t *check_spec_redact(const struct check_spec *spec);
 

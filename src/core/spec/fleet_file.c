@@ -5,8 +5,9 @@
 
 #include "core/spec/check_spec.h"
 #include "core/spec/group_spec.h"
+#include "core/spec/policy_spec.h"
 
-const char *const section_names[] = {"checks", "groups", "subclouds", NULL};
+const char *const section_names[] = {"checks", "groups", "subclouds", "policies", NULL};
 
 static const struct {
     const char *noun;
@@ -16,6 +17,7 @@ static const struct {
     [SECTION_CHECKS] = {"check", CHECKS_MAX, check_spec_read},
     [SECTION_GROUPS] = {"group", GROUPS_MAX, group_spec_read},
     [SECTION_SUBCLOUDS] = {"subcloud", SUBCLOUDS_MAX, subcloud_spec_read},
+    [SECTION_POLICIES] = {"policy", POLICIES_MAX, policy_spec_read},
 };
 
 const char *section_noun(enum section section)
@@ -41,8 +43,8 @@ int section_size_validate(enum section section, size_t count, struct error *err)
 {
     if (count <= readers[section].entries_max + built_in_count(section))
         return 0;
-    return error_invalid(err, "a fleet can have at most %s",
-                         count_of(readers[section].entries_max, readers[section].noun).text);
+    return error_invalid(err, "a fleet can have at most %s %s",
+                         count_text(readers[section].entries_max).text, section_names[section]);
 }
 
 static int by_name(const void *a, const void *b)
@@ -102,7 +104,8 @@ static int read_section(struct index *entries, enum section section, json_t *wri
 static int read_sections(struct fleet_file *file, json_t *document, struct error *err)
 {
     if (!json_is_object(document))
-        return error_invalid(err, "a fleet file is a mapping with groups, subclouds or checks");
+        return error_invalid(
+            err, "a fleet file is a mapping with groups, subclouds, checks or policies");
     const char *key;
     json_t *written;
     json_object_foreach(document, key, written) {

@@ -4,8 +4,8 @@
 #define CORE_SPEC_FLEET_FILE_H
 #include "core/spec/entry.h"
 
-enum section { SECTION_CHECKS, SECTION_GROUPS, SECTION_SUBCLOUDS };
-#define SECTION_COUNT 3
+enum section { SECTION_CHECKS, SECTION_GROUPS, SECTION_SUBCLOUDS, SECTION_POLICIES };
+#define SECTION_COUNT 4
 extern const char *const section_names[SECTION_COUNT + 1];
 
 /* The most entries that a fleet can have, besides the built-in checks and the group `default`. A
@@ -13,6 +13,7 @@ extern const char *const section_names[SECTION_COUNT + 1];
 #define CHECKS_MAX 1000
 #define GROUPS_MAX 10000
 #define SUBCLOUDS_MAX 1000000
+#define POLICIES_MAX 1000
 
 struct fleet_file {
     struct {

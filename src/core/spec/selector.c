@@ -139,3 +139,11 @@ void selector_free(struct selector *selector)
         selector = next;
     }
 }
+
+int selector_check(json_t **value, struct error *err)
+{
+    struct selector *selector;
+    int rc = selector_parse(json_string_value(*value), &selector, err);
+    selector_free(selector);
+    return rc;
+}

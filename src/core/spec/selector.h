@@ -28,4 +28,7 @@ struct selector;
 int selector_parse(const char *text, struct selector **out, struct error *err);
 bool selector_matches(const struct selector *selector, const struct target_info *target);
 void selector_free(struct selector *selector);
+
+/* The `check` of a field (base/schema.h) that holds a selector. */
+int selector_check(json_t **value, struct error *err);
 #endif

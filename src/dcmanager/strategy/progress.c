@@ -5,7 +5,7 @@
 
 /* A subcloud's state is the last of these that one of its hosts is in. */
 enum phase { PHASE_COMPLETE, PHASE_ABORTED, PHASE_WAITING, PHASE_FAILED, PHASE_WORKING };
-enum stage { STAGE_CREATED = 1, STAGE_STARTED, STAGE_PROCESSED };
+enum dc_stage { DC_STAGE_CREATED = 1, DC_STAGE_STARTED, DC_STAGE_PROCESSED };
 
 struct lane_summary {
     enum phase phase;
@@ -20,9 +20,12 @@ static enum phase phase_of(const struct step *step)
     case STEP_DEFERRED:
         return PHASE_WAITING;
     case STEP_RUNNING:
+    case STEP_SOAKING:
         return PHASE_WORKING;
     case STEP_FAILED:
         return PHASE_FAILED;
+    case STEP_UNDONE: /* A strategy undoes nothing by itself, so an operator has called it off. */
+        return PHASE_ABORTED;
     case STEP_SKIPPED:
         return step_was_needless(step) ? PHASE_COMPLETE : PHASE_ABORTED;
     case STEP_COMPLETE:
@@ -120,13 +123,13 @@ json_t *dc_step_view(const struct core *core, const json_t *note, const char *su
                             [PHASE_WAITING] = "initial",
                             [PHASE_FAILED] = "failed",
                             [PHASE_WORKING] = type->working};
-    enum stage stage = summary.phase == PHASE_WAITING   ? STAGE_CREATED
-                       : summary.phase == PHASE_WORKING ? STAGE_STARTED
-                                                        : STAGE_PROCESSED;
+    enum dc_stage stage = summary.phase == PHASE_WAITING   ? DC_STAGE_CREATED
+                          : summary.phase == PHASE_WORKING ? DC_STAGE_STARTED
+                                                           : DC_STAGE_PROCESSED;
     json_t *view = json_pack("{ss si ss so so so}", "cloud", subcloud, "stage", (int)stage, "state",
                              states[summary.phase], "details", details_of(core, &summary),
                              "started-at", time_of(summary.started_wall_ms), "finished-at",
-                             time_of(stage == STAGE_PROCESSED ? summary.finished_wall_ms : 0));
+                             time_of(stage == DC_STAGE_PROCESSED ? summary.finished_wall_ms : 0));
     dc_put_times(view, note);
     return view;
 }

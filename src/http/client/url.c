@@ -7,6 +7,7 @@
 #include "base/host_form.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "base/url_scheme.h"
 #include "sys/net.h"
 
 /* A copy of one part of the URL, which is empty if the URL has no such part. */

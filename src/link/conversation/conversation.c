@@ -86,6 +86,7 @@ static void send_hello(struct conversation *conversation)
     clock_watch_tell(&conversation->clock, hello);
     json_put_flag(hello, "read_only", conversation->config->read_only);
     json_put_flag(hello, "paced", true);
+    json_put_flag(hello, "undo", conversation->config->handlers->lease != NULL);
     json_put_int(hello, "epoch", conversation->config->credentials->epoch);
     json_put(hello, "roots", json_incref(conversation->config->credentials->roots));
     json_put_flag(hello, "unsaved", conversation->config->credentials->unsaved != NULL);
@@ -326,6 +327,17 @@ static int on_ask_fix(void *context, json_t *message, struct error *err)
     return 0;
 }
 
+static int on_lease(void *context, json_t *message, struct error *err)
+{
+    const struct session_config *config = ((struct conversation *)context)->config;
+    struct lease_request request;
+    if (fix_read_lease(message, &request, err) < 0)
+        return -1;
+    if (config->handlers->lease)
+        config->handlers->lease(config->context, &request);
+    return 0;
+}
+
 static int on_fetch_refused(void *context, json_t *message, struct error *err)
 {
     (void)err;
@@ -376,6 +388,7 @@ static const struct message_handler while_online[] = {
     {"fix", on_fix},
     {"fix_delayed", on_fix_delayed},
     {"ask_fix", on_ask_fix},
+    {"lease", on_lease},
     {"fetch_refused", on_fetch_refused},
     {"signed", on_signed},
     {"configure", on_configure},

@@ -38,6 +38,12 @@ static int64_t time_lost_ms(const struct fix_delay *delay, const char *id, const
     return sent_ms > 0 && sent_ms < due_ms ? due_ms - sent_ms : 0;
 }
 
+/* A step's id names a folder on the host, so nothing else may pass for one. */
+static bool is_step_id(const char *id)
+{
+    return id && strlen(id) == STEP_ID_LENGTH && strspn(id, "0123456789abcdef") == STEP_ID_LENGTH;
+}
+
 enum fix_arrival fix_read_request(const json_t *message, const struct fix_delay *delay,
                                   struct fix_request *request, struct error *err)
 {
@@ -47,11 +53,16 @@ enum fix_arrival fix_read_request(const json_t *message, const struct fix_delay 
         .kind = json_get_text(message, "kind"),
         .input = json_object_get(message, "input"),
         .timeout_ms = min_ms(json_get_int(message, "timeout_ms", 0), DURATION_MAX_MS),
+        .step = json_object_get(message, "step"),
     };
     if (!request->id)
         return FIX_MALFORMED;
     if (!request->kind || !json_is_object(request->input) || request->timeout_ms <= 0) {
         error_invalid(err, "bad frame: a fix needs a kind, an input and a timeout");
+        return FIX_MALFORMED;
+    }
+    if (request->step && !is_step_id(json_get_text(request->step, "id"))) {
+        error_invalid(err, "bad frame: a fix's step needs an id of %d hex digits", STEP_ID_LENGTH);
         return FIX_MALFORMED;
     }
 
@@ -60,12 +71,42 @@ enum fix_arrival fix_read_request(const json_t *message, const struct fix_delay 
     return lost_ms > request->timeout_ms ? FIX_TOO_LATE : FIX_IN_TIME;
 }
 
+int fix_read_lease(const json_t *message, struct lease_request *request, struct error *err)
+{
+    *request = (struct lease_request){.step = json_get_text(message, "step"),
+                                      .keep = json_get_flag(message, "keep")};
+    if (!is_step_id(request->step))
+        return error_invalid(err, "bad frame: a lease needs a step of %d hex digits",
+                             STEP_ID_LENGTH);
+    return 0;
+}
+
+static void put_if_any(json_t *message, const char *key, const char *text)
+{
+    if (text)
+        json_put_text(message, key, text);
+}
+
+void fix_send_lease_state(struct channel *channel, const struct lease_answer *answer)
+{
+    json_t *state = message_new("lease_state");
+    json_put_text(state, "step", answer->step);
+    json_put_text(state, "state", answer->state);
+    put_if_any(state, "error", answer->error);
+    channel_send(channel, state);
+}
+
 void fix_send_answer(struct channel *channel, const struct fix_answer *answer)
 {
-    channel_send(channel, json_pack("{ss ss ss so* so*}", "type", "fix_result", "id", answer->id,
-                                    "outcome", answer->outcome, "error",
-                                    answer->error ? json_text(answer->error) : NULL, "output",
-                                    answer->output ? json_text(answer->output) : NULL));
+    json_t *result = message_new("fix_result");
+    json_put_text(result, "id", answer->id);
+    json_put_text(result, "outcome", answer->outcome);
+    put_if_any(result, "error", answer->error);
+    put_if_any(result, "output", answer->output);
+    put_if_any(result, "unsaved", answer->unsaved);
+    if (answer->untouched)
+        json_put_flag(result, "untouched", true);
+    channel_send(channel, result);
 }
 
 void fix_send_fetch(struct channel *channel, const struct fetch_request *request)

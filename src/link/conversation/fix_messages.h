@@ -1,9 +1,10 @@
-/* The agent's end of the messages about fixes: reading the controller's requests, and sending
- * results, fetches of stored files and requests to sign. */
+/* The agent's end of the messages about fixes and their leases: reading the controller's requests,
+ * and sending results, fetches of stored files and requests to sign. */
 #ifndef LINK_CONVERSATION_FIX_MESSAGES_H
 #define LINK_CONVERSATION_FIX_MESSAGES_H
 #include "link/transport/channel.h"
 #include "link/wire/fix.h"
+#include "link/wire/lease.h"
 
 /* The controller's latest "fix_delayed": a fix had to wait for a thin line, and the controller does
  * not count that time against it. {0} is no delay. */
@@ -28,6 +29,10 @@ enum fix_arrival {
 enum fix_arrival fix_read_request(const json_t *message, const struct fix_delay *delay,
                                   struct fix_request *request, struct error *err);
 
+/* Read a "lease" message. *request borrows from it. */
+int fix_read_lease(const json_t *message, struct lease_request *request, struct error *err);
+
+void fix_send_lease_state(struct channel *channel, const struct lease_answer *answer);
 void fix_send_answer(struct channel *channel, const struct fix_answer *answer);
 void fix_send_fetch(struct channel *channel, const struct fetch_request *request);
 void fix_send_csr(struct channel *channel, const char *fix_id, const char *csr);

@@ -6,6 +6,7 @@
 #include "link/transport/dial.h"
 #include "link/wire/fix.h"
 #include "link/wire/frame.h"
+#include "link/wire/lease.h"
 #include "link/wire/token.h"
 
 struct session_probe {
@@ -28,6 +29,11 @@ struct session_handlers {
     /* Answer both with session_answer_fix(), when the fix is over. */
     void (*fix)(void *context, const struct fix_request *request);
     void (*ask_fix)(void *context, const char *id);
+
+    /* Optional, but both or neither: with them the agent says that it can undo. Answer `lease` with
+     * session_answer_lease(). `reached` is the success of session_dial_aside(). */
+    void (*lease)(void *context, const struct lease_request *request);
+    void (*reached)(void *context);
 
     /* Optional: the two answers to session_fetch(). `again`: the cause will pass. */
     void (*chunk)(void *context, const struct chunk *chunk);

@@ -22,13 +22,23 @@ struct fix_request {
     const char *kind;
     json_t *input;
     int64_t timeout_ms;
+    json_t *step; /* An object with a valid `id`, or NULL. The protocol's page has its keys. */
 };
+
+/* The step that the fix belongs to or, for the kind `undo`, takes back. Or NULL. */
+static inline const char *fix_request_step_id(const struct fix_request *request)
+{
+    return text_equal(request->kind, "undo") ? json_get_text(request->input, "step")
+                                             : json_get_text(request->step, "id");
+}
 
 struct fix_answer {
     const char *id;
     const char *outcome; /* One of the words above. */
     const char *error;   /* These two may be NULL. */
     const char *output;
+    bool untouched;      /* It failed before it had changed anything. */
+    const char *unsaved; /* Why its step cannot be undone, or NULL. */
 };
 
 /* For part of a stored file that the fix needs. */

@@ -1,9 +1,11 @@
 #include "probes/certificate/files.h"
 
+#include <openssl/err.h>
 #include <string.h>
 
 #include "base/digest.h"
 #include "sys/file.h"
+#include "sys/pki.h"
 
 /* Far more than any chain or key. A larger file fails the probe or the fix. */
 #define FILE_BYTES_MAX (1 << 20)
@@ -26,5 +28,16 @@ int certificate_read(const struct root *root, const char *path, struct buf *text
 char *certificate_reload_note(const struct probe_context *context, json_t *input)
 {
     const char *path = json_get_text_or(input, "cert_file", "");
-    return xasprintf("%s/unreloaded-%.16s", context->state, digest_of(path, strlen(path)).hex);
+    return xasprintf("%s/" RELOAD_NOTE_PREFIX "%.16s", context->state,
+                     digest_of(path, strlen(path)).hex);
+}
+
+bool certificate_has_key(const X509 *leaf, const char *pem)
+{
+    struct error ignored;
+    EVP_PKEY *key = pki_key_parse(pem, &ignored);
+    bool matches = key && X509_check_private_key(leaf, key) == 1;
+    EVP_PKEY_free(key);
+    ERR_clear_error();
+    return matches;
 }

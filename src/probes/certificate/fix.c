@@ -1,22 +1,15 @@
 #include "probes/certificate/fix.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/rng.h"
 #include "probes/certificate/files.h"
+#include "probes/certificate/install.h"
+#include "probes/certificate/reload.h"
 #include "probes/certificate/served.h"
-#include "probes/frame/execute.h"
-#include "probes/fs/transaction.h"
 #include "sys/clock.h"
-#include "sys/file.h"
 #include "sys/pki.h"
-
-#define NEW_KEY_MODE 0600
 
 /* After the reload, one handshake that hangs must not use up the fix's time. Handshakes are
  * repeated, with a growing pause, until the fix's deadline fails it. */
@@ -24,75 +17,32 @@
 #define POLL_FIRST_MS 50
 #define POLL_MAX_MS (2 * SECOND_MS)
 
-static bool find_status(const struct root *root, const char *path, struct stat *status)
+/* Before the files, so that the undo reloads whatever becomes of them. */
+static int save_reload(struct fix_context *context, json_t *input, struct error *err)
 {
-    int found = root_find(root, path, true);
-    return found >= 0 && fd_close_after(found, fstat(found, status)) == 0;
+    struct saving *saving = &context->saving;
+    json_t *entry = json_pack("{sO? sO*}", "cert_file", json_object_get(input, "cert_file"),
+                              "reload", json_object_get(input, "reload"));
+    return saving_add(saving, "certificate", entry, err);
 }
 
-static bool is_one_file(const struct root *root, const char *a, const char *b)
-{
-    struct stat first, second;
-    return text_equal(a, b) || (find_status(root, a, &first) && find_status(root, b, &second) &&
-                                first.st_dev == second.st_dev && first.st_ino == second.st_ino);
-}
-
-/* A file keeps its mode. But nobody chose that mode for a key unless it holds one already. */
-static int write_key(const struct root *root, struct transaction *transaction, const char *path,
-                     const char *text, struct error *err)
-{
-    struct attributes wanted = ATTRIBUTES_KEPT;
-    struct stat status;
-    struct buf old = {0};
-    int rc = certificate_read(root, path, &old, err);
-    if (!find_status(root, path, &status))
-        wanted.mode = NEW_KEY_MODE;
-    else if (!strstr(buf_text(&old), "PRIVATE KEY-----"))
-        wanted.mode = status.st_mode & (S_IRWXU | S_IRWXG);
-    buf_fini(&old);
-    return rc < 0 ? -1 : transaction_write_text(transaction, path, text, wanted, err);
-}
-
-/* If the key then cannot be written, the old certificate goes back to match the old key. */
-static int write_certificate(const struct root *root, struct transaction *transaction,
-                             const char *path, const char *text, struct error *err)
-{
-    struct buf old = {0};
-    int rc = certificate_read(root, path, &old, err);
-    if (rc == 0)
-        rc = transaction_write_text(transaction, path, text, ATTRIBUTES_KEPT, err);
-    if (rc == 0 && old.length > 0)
-        transaction_restore_on_failure(transaction, path, old.data);
-    buf_fini(&old);
-    return rc;
-}
-
-static int install(const struct root *root, json_t *input, const char *certificate,
+static int install(struct fix_context *context, json_t *input, const char *certificate,
                    const EVP_PKEY *key, struct error *err)
 {
-    const char *cert_file = json_get_text_or(input, "cert_file", "");
-    const char *key_file = json_get_text_or(input, "key_file", "");
-    char *key_pem = pki_key_pem(key), *both = xasprintf("%s%s", certificate, key_pem);
-    bool shares_file = is_one_file(root, cert_file, key_file);
-
-    struct transaction *transaction = transaction_new_direct(root);
-    int rc = shares_file ? 0 : write_certificate(root, transaction, cert_file, certificate, err);
-    if (rc == 0)
-        rc = write_key(root, transaction, key_file, shares_file ? both : key_pem, err);
-    rc = transaction_end(transaction, rc, err);
-    free(both);
-    free(key_pem);
-    return rc;
+    struct saving *saving = &context->saving;
+    if (saving_is_wanted(saving) && save_reload(context, input, err) < 0 &&
+        saving_fall_short(saving, err) < 0)
+        return -1;
+    return certificate_install(context, input, certificate, key, err);
 }
 
-static int issue(struct fix_context *context, json_t *input, const char *note, struct error *err)
+static int issue(struct fix_context *context, json_t *input, struct error *err)
 {
     EVP_PKEY *key = pki_key_new(err);
     char *request = key ? pki_request_new(key, err) : NULL;
     char *certificate = request ? context->sign(context, request, err) : NULL;
-    int rc = certificate ? file_replace(note, "", 0, 0600, err) : -1;
-    if (rc == 0)
-        rc = install(&context->host.root, input, certificate, key, err);
+    int rc = certificate ? install(context, input, certificate, key, err)
+                         : saving_fail_untouched(&context->saving);
     free(certificate);
     free(request);
     EVP_PKEY_free(key);
@@ -147,15 +97,8 @@ static int await_served(const struct probe_context *host, json_t *input, struct 
 
 int certificate_fix(struct fix_context *context, json_t *input, struct error *err)
 {
-    json_t *reload = json_object_get(input, "reload");
-    char *note = certificate_reload_note(&context->host, input);
     bool keep = clock_now().wall_ms < json_get_int(input, "keep_until_wall_ms", 0);
-    int rc = keep ? 0 : issue(context, input, note, err);
-    if (rc == 0 && reload)
-        rc = fix_execute_list(context, "the reload command", reload, err);
-    if (rc == 0)
-        unlink(note);
-    free(note);
-    return rc == 0 && json_get_text(input, "address") ? await_served(&context->host, input, err)
-                                                      : rc;
+    if ((!keep && issue(context, input, err) < 0) || certificate_reload(context, input, err) < 0)
+        return -1;
+    return json_get_text(input, "address") ? await_served(&context->host, input, err) : 0;
 }

@@ -1,6 +1,5 @@
 #include "probes/certificate/probe.h"
 
-#include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -32,16 +31,6 @@ static bool has_exactly(X509 *leaf, json_t *names)
     return same;
 }
 
-static bool is_key_of(const X509 *leaf, const char *pem)
-{
-    struct error ignored;
-    EVP_PKEY *key = pki_key_parse(pem, &ignored);
-    bool matches = key && X509_check_private_key(leaf, key) == 1;
-    EVP_PKEY_free(key);
-    ERR_clear_error();
-    return matches;
-}
-
 static json_t *describe_files(json_t *input, const char *certificate, const char *key,
                               X509_STORE *trusted)
 {
@@ -53,7 +42,7 @@ static json_t *describe_files(json_t *input, const char *certificate, const char
     if (!sk_X509_push(chain, leaf))
         abort(); /* Out of memory. */
     json_t *facts = json_pack("{so sb sb}", "stored", chain_examine(chain, trusted, NULL),
-                              "key_matches", is_key_of(leaf, key), "names_match",
+                              "key_matches", certificate_has_key(leaf, key), "names_match",
                               has_exactly(leaf, json_object_get(input, "names")));
     sk_X509_pop_free(chain, X509_free);
     return facts;

@@ -37,11 +37,6 @@ json_t *command_look(const struct probe_context *context, json_t *input, struct 
     return facts;
 }
 
-int command_fix(struct fix_context *context, json_t *input, struct error *err)
-{
-    return fix_execute_list(context, "the command", json_object_get(input, "run"), err);
-}
-
 bool command_runs_commands(json_t *input)
 {
     (void)input;

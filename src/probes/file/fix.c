@@ -94,6 +94,6 @@ int file_fix(struct fix_context *context, json_t *input, struct error *err)
     const char *path = json_get_text(input, "path");
     if (!path)
         return error_invalid(err, "the request names no path");
-    struct transaction *transaction = transaction_new_direct(&context->host.root);
+    struct transaction *transaction = transaction_new_direct(&context->host.root, &context->saving);
     return transaction_end(transaction, change_file(context, transaction, path, input, err), err);
 }

@@ -53,7 +53,7 @@ static int explain(const char *what, const struct process_result *result, struct
 
 /* A command that keeps a log is a fix's, and may start daemons. */
 static int run_in_root(const struct probe_context *context, const char *const *argv, bool as_log,
-                       struct process_result *result, struct error *err)
+                       size_t output_bytes_max, struct process_result *result, struct error *err)
 {
     char *root = xasprintf("MUSTER_ROOT=%s", context->root.path);
     char *host = xasprintf("MUSTER_HOST=%s", context->host);
@@ -67,7 +67,7 @@ static int run_in_root(const struct probe_context *context, const char *const *a
     };
     const struct process_limits limits = {
         .deadline_ms = context->deadline_ms,
-        .output_bytes_max = as_log ? FIX_OUTPUT_TAIL_BYTES : OUTPUT_BYTES_MAX,
+        .output_bytes_max = output_bytes_max,
         .as_log = as_log,
     };
 
@@ -86,7 +86,13 @@ static int run_in_root(const struct probe_context *context, const char *const *a
 int probe_execute_any(const struct probe_context *context, const char *const *argv,
                       struct process_result *result, struct error *err)
 {
-    return run_in_root(context, argv, false, result, err);
+    return run_in_root(context, argv, false, OUTPUT_BYTES_MAX, result, err);
+}
+
+int probe_execute_up_to(const struct probe_context *context, const char *const *argv,
+                        size_t output_bytes_max, struct process_result *result, struct error *err)
+{
+    return run_in_root(context, argv, false, output_bytes_max, result, err);
 }
 
 int probe_execute(const struct probe_context *context, const char *what, const char *const *argv,
@@ -117,7 +123,7 @@ int fix_execute(struct fix_context *context, const char *what, const char *const
                 struct error *err)
 {
     struct process_result result;
-    if (run_in_root(&context->host, argv, true, &result, err) < 0)
+    if (run_in_root(&context->host, argv, true, FIX_OUTPUT_TAIL_BYTES, &result, err) < 0)
         return error_prefix(err, "%s", what);
 
     buf_add(&context->output, buf_text(&result.output), result.output.length);

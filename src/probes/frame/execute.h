@@ -14,6 +14,10 @@ int probe_execute(const struct probe_context *context, const char *what, const c
 int probe_execute_any(const struct probe_context *context, const char *const *argv,
                       struct process_result *result, struct error *err);
 
+/* As probe_execute_any(), for an answer that stays on the host and so may be longer. */
+int probe_execute_up_to(const struct probe_context *context, const char *const *argv,
+                        size_t output_bytes_max, struct process_result *result, struct error *err);
+
 /* Run a program in the root as part of a fix, adding what it prints to the fix's output. A daemon
  * that it starts outlives the worker and the agent. Any ending but exit 0 is an error that calls
  * the program `what`. */

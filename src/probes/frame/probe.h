@@ -5,6 +5,7 @@
 #define PROBES_FRAME_PROBE_H
 #include "base/buf.h"
 #include "probes/fs/watch_list.h"
+#include "probes/saved/saving.h"
 
 struct probe_context {
     struct root root;
@@ -28,9 +29,17 @@ struct fix_context {
     const char *reboot_command; /* Or NULL. */
     struct buf output;          /* The end of what its programs printed. Only admins see it. */
 
+    const char *check; /* Its name. */
+    json_t *step;      /* The request's `step`, with "undo", "hook" and "reboot_later"; or NULL. */
+    struct saving saving;       /* An undo saves nothing, but it too may be `untouched`. */
+    struct saved_step *undoing; /* Only in an undo: the step, with its copies. */
+
     /* Have the controller sign a certificate request. The caller frees the certificate (PEM). */
     char *(*sign)(const struct fix_context *context, const char *request, struct error *err);
 };
+
+/* Acts on one entry of context->undoing. Errors are as those of a fix. */
+typedef int undo_action(struct fix_context *context, json_t *entry, struct error *err);
 
 struct probe {
     const char *kind;
@@ -57,6 +66,18 @@ struct probe {
 
     /* Optional. Repair what a fix may have left half done. Called for every kind, after any fix
      * whose end nobody saw. */
-    int (*recover)(const struct root *root, struct error *err);
+    int (*recover)(const struct probe_context *context, struct error *err);
+
+    /* A kind that saves entries (saved/saving.h) has at least one of the next three. See
+     * probes/undo.h for their order. The entry's fix may have been cut short at any point, or not
+     * have begun, and so may an earlier call of these.
+     *
+     * `undo_check` touches nothing. It fails if a copy is missing, or if the thing is neither as
+     * the fix found it nor as the fix can have left it. All entries are checked before any is
+     * restored. `undo_restart` is called once all are back. */
+    undo_action *undo_check, *undo_restore, *undo_restart;
+
+    /* Whether `undo_restore` must never be called twice for an entry, even after a crash. */
+    bool undo_runs_once;
 };
 #endif

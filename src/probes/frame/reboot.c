@@ -35,15 +35,14 @@ int reboot_check(const struct fix_context *context, struct error *err)
     return boot_id_read(&context->host.root, &boot_id, err);
 }
 
-static int await_new_boot(const struct root *root, json_t *note, struct error *err)
+int reboot_await(const struct root *root, const char *old_boot_id, int64_t deadline_ms,
+                 struct error *err)
 {
-    /* A deadline on the monotonic clock means nothing in another boot, so it is capped. */
-    int64_t deadline_ms = min_ms(json_get_int(note, "deadline_ms", 0), clock_mono_ms() + DAY_MS);
     for (;;) {
         struct phrase boot_id;
         struct error unreadable;
         if (boot_id_read(root, &boot_id, &unreadable) == 0 &&
-            !text_equal(boot_id.text, json_get_text(note, "boot_id")))
+            !text_equal(boot_id.text, old_boot_id))
             return 0;
         if (clock_mono_ms() >= deadline_ms)
             return error_as(err, ERROR_UNAVAILABLE,
@@ -53,17 +52,29 @@ static int await_new_boot(const struct root *root, json_t *note, struct error *e
     }
 }
 
+static int await_new_boot(const struct root *root, json_t *note, struct error *err)
+{
+    /* A deadline on the monotonic clock means nothing in another boot, so it is capped. */
+    int64_t deadline_ms = min_ms(json_get_int(note, "deadline_ms", 0), clock_mono_ms() + DAY_MS);
+    return reboot_await(root, json_get_text(note, "boot_id"), deadline_ms, err);
+}
+
 /* The reboot command comes from the host's owner, never from the controller, so a shell may run
  * it. */
-static int request_reboot(struct fix_context *context, json_t *note, struct error *err)
+int reboot_request(struct fix_context *context, struct error *err)
+{
+    return fix_execute(context, "the reboot command",
+                       (const char *const[]){"/bin/sh", "-c", command_of(context), NULL}, err);
+}
+
+static int note_and_request(struct fix_context *context, json_t *note, struct error *err)
 {
     char *path = note_path(&context->host);
     struct buf text = {0};
     json_write(&text, note);
     int rc = file_replace(path, text.data, text.length, 0600, err);
     if (rc == 0)
-        rc = fix_execute(context, "the reboot command",
-                         (const char *const[]){"/bin/sh", "-c", command_of(context), NULL}, err);
+        rc = reboot_request(context, err);
     if (rc < 0)
         unlink(path);
     buf_fini(&text);
@@ -77,9 +88,14 @@ int reboot_and_wait(struct fix_context *context, struct error *err)
     struct phrase boot_id;
     if (boot_id_read(&host->root, &boot_id, err) < 0)
         return -1;
+    struct saving *saving = &context->saving;
+    if (saving_is_wanted(saving) &&
+        saving_add(saving, "reboot", json_pack("{ss}", "boot_id", boot_id.text), err) < 0 &&
+        saving_fall_short(saving, err) < 0)
+        return -1;
     json_t *note = json_pack("{ss ss sI}", "fix", host->fix_id, "boot_id", boot_id.text,
                              "deadline_ms", (json_int_t)host->deadline_ms);
-    int rc = request_reboot(context, note, err) < 0 ? -1 : await_new_boot(&host->root, note, err);
+    int rc = note_and_request(context, note, err) < 0 ? -1 : await_new_boot(&host->root, note, err);
     json_decref(note);
     return rc;
 }
@@ -94,4 +110,19 @@ int reboot_resume(const struct probe_context *context, struct error *err)
     json_decref(note);
     free(path);
     return rc;
+}
+
+bool reboot_was_part_of_step(const struct fix_context *context)
+{
+    struct phrase now;
+    struct error unreadable;
+    json_t *entry = saved_step_find(context->undoing, "reboot", NULL, NULL);
+    return entry && (boot_id_read(&context->host.root, &now, &unreadable) < 0 ||
+                     !text_equal(now.text, json_get_text(entry, "boot_id")));
+}
+
+int reboot_undo_check(struct fix_context *context, json_t *entry, struct error *err)
+{
+    (void)entry;
+    return reboot_was_part_of_step(context) ? reboot_check(context, err) : 0;
 }

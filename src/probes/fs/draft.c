@@ -7,8 +7,6 @@
 #include "probes/fs/root.h"
 #include "sys/file.h"
 
-#define NEW_FILE_MODE 0644
-
 int stream_copy(FILE *content, int draft)
 {
     char chunk[65536];
@@ -41,14 +39,16 @@ int draft_finish(int draft, int model, struct attributes wanted, bool keep_times
     struct stat status = {.st_mode = NEW_FILE_MODE, .st_uid = (uid_t)-1, .st_gid = (gid_t)-1};
     if (model >= 0 && fstat(model, &status) < 0)
         return -1;
-    if (!S_ISREG(status.st_mode))
+    bool has_attributes = S_ISREG(status.st_mode);
+    if (!has_attributes)
         status.st_mode = NEW_FILE_MODE; /* A link's own mode would let anyone write the file. */
     wanted = attributes_complete(wanted, &status);
 
     bool has_owner = wanted.uid != ATTRIBUTES_KEPT.uid || wanted.gid != ATTRIBUTES_KEPT.gid;
     if (has_owner && fchown(draft, wanted.uid, wanted.gid) < 0)
         return -1;
-    if (S_ISREG(status.st_mode) && attributes_copy_extended(model, draft) < 0)
+    if (wanted.extended ? attributes_write_extended(draft, wanted.extended) < 0
+                        : has_attributes && attributes_copy_extended(model, draft) < 0)
         return -1;
     if (keep_times && futimens(draft, (struct timespec[]){status.st_atim, status.st_mtim}) < 0)
         return -1;
@@ -86,7 +86,7 @@ int overwrite_in_place(int old, FILE *content, struct attributes wanted)
 
     /* While the file may hold either content, allow only what both modes do. */
     wanted = attributes_complete(wanted, &status);
-    struct attributes meanwhile = {wanted.mode & status.st_mode, wanted.uid, wanted.gid};
+    struct attributes meanwhile = {wanted.mode & status.st_mode, wanted.uid, wanted.gid, NULL};
     int fd = open(descriptor_path(old).text, O_WRONLY | O_CLOEXEC);
     if (fd < 0 || fd_close_after(fd, overwrite(fd, old, content, meanwhile)) < 0)
         return -1;

@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "probes/fs/attributes.h"
 
+#define NEW_FILE_MODE 0644
+
 /* Writes a file's content to `fd`. The two below take a FILE and a json_t as their context. */
 typedef int content_writer(void *context, int fd, struct error *err);
 int content_from_stream(void *stream, int fd, struct error *err);

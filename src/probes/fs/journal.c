@@ -96,7 +96,7 @@ static int copy_in(const struct journal_slot *slot, FILE *content)
     struct stat status;
     if (fstat(fileno(content), &status) < 0)
         return -1;
-    struct attributes wanted = {status.st_mode & ALLPERMS, status.st_uid, status.st_gid};
+    struct attributes wanted = {status.st_mode & ALLPERMS, status.st_uid, status.st_gid, NULL};
     int old = openat(slot->folder, slot->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     return old < 0 ? -1 : fd_close_after(old, overwrite_in_place(old, content, wanted));
 }

@@ -96,10 +96,16 @@ static int fill_draft(int draft, int old, FILE *content, struct attributes wante
     return draft_finish(draft, old, wanted, false);
 }
 
+static void drop_draft(int folder)
+{
+    if (unlinkat(folder, DRAFT_NAME, 0) < 0 && errno == EISDIR)
+        unlinkat(folder, DRAFT_NAME, AT_REMOVEDIR);
+}
+
 /* Where the file system allows, the draft has no name until it is complete. */
 static int open_draft(int folder, bool *nameless)
 {
-    unlinkat(folder, DRAFT_NAME, 0);
+    drop_draft(folder);
     int draft = openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
     *nameless = draft >= 0;
     return *nameless ? draft
@@ -131,8 +137,6 @@ static int replace_in(int folder, const char *name, FILE *content, struct attrib
     if (old < 0 && errno != ENOENT)
         return -1;
     int rc = rename_over(folder, name, old, content, wanted);
-    if (rc > 0)
-        rc = overwrite_in_place(old, content, wanted);
     return old < 0 ? rc : fd_close_after(old, rc);
 }
 
@@ -143,6 +147,13 @@ int replace_content(const struct root *root, const char *path, FILE *content,
     int folder = follow_links(root, path, &split);
     return folder < 0 ? -1
                       : fd_close_after(folder, replace_in(folder, split.name, content, wanted));
+}
+
+int replace_in_place(const struct root *root, const char *path, FILE *content,
+                     struct attributes wanted)
+{
+    int old = root_find(root, path, true);
+    return old < 0 ? -1 : fd_close_after(old, overwrite_in_place(old, content, wanted));
 }
 
 int replace_attributes(const struct root *root, const char *path, struct attributes wanted)
@@ -163,4 +174,82 @@ int replace_with_nothing(const struct root *root, const char *path)
     if (rc < 0 && errno == EISDIR)
         rc = unlinkat(folder, split.name, AT_REMOVEDIR);
     return fd_close_after(folder, rc < 0 && errno != ENOENT ? -1 : fsync(folder));
+}
+
+/* Open the folder of a path, and make it if need be. No draft is left in it. */
+static int prepare_folder(const struct root *root, const char *path, struct split_path *split)
+{
+    int folder =
+        split_at_last_name(split, "", path) < 0 ? -1 : open_or_make_folder(root, split->folder);
+    if (folder >= 0)
+        drop_draft(folder);
+    return folder;
+}
+
+/* Rename the draft into place if `rc` says that it is complete, and close the folder. */
+static int install_draft(int folder, const char *name, int rc)
+{
+    if (rc == 0 && renameat(folder, DRAFT_NAME, folder, name) == 0)
+        return fd_close_after(folder, fsync(folder));
+    int cause = errno;
+    drop_draft(folder);
+    close(folder);
+    return fail_with(cause);
+}
+
+int replace_with_hard_link(const struct root *root, const char *path, int source,
+                           struct attributes wanted)
+{
+    struct split_path split;
+    int folder = prepare_folder(root, path, &split);
+    if (folder < 0)
+        return -1;
+    int rc = linkat(AT_FDCWD, descriptor_path(source).text, folder, DRAFT_NAME, AT_SYMLINK_FOLLOW);
+    return install_draft(folder, split.name, rc < 0 ? -1 : draft_finish(source, -1, wanted, false));
+}
+
+int replace_with_link(const struct root *root, const char *path, const char *target,
+                      struct attributes wanted)
+{
+    struct split_path split;
+    int folder = prepare_folder(root, path, &split);
+    if (folder < 0)
+        return -1;
+    int rc = symlinkat(target, folder, DRAFT_NAME);
+    if (rc == 0)
+        rc = fchownat(folder, DRAFT_NAME, wanted.uid, wanted.gid, AT_SYMLINK_NOFOLLOW);
+    return install_draft(folder, split.name, rc);
+}
+
+int replace_with_node(const struct root *root, const char *path, mode_t type, dev_t device,
+                      struct attributes wanted)
+{
+    struct split_path split;
+    int folder = prepare_folder(root, path, &split);
+    if (folder < 0)
+        return -1;
+    int rc = S_ISDIR(type) ? mkdirat(folder, DRAFT_NAME, S_IRWXU)
+                           : mknodat(folder, DRAFT_NAME, type, device);
+    int node = rc < 0 ? -1 : openat(folder, DRAFT_NAME, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    rc = node < 0 ? -1 : fd_close_after(node, attributes_set(node, wanted));
+    return install_draft(folder, split.name, rc);
+}
+
+int replace_folder_with_nothing(const struct root *root, const char *path)
+{
+    const char *name;
+    int parent = root_open_parent(root, path, &name);
+    if (parent < 0)
+        return -1;
+    return fd_close_after(parent, unlinkat(parent, name, AT_REMOVEDIR) < 0 ? -1 : fsync(parent));
+}
+
+void replace_drop_draft(const struct root *root, const char *path)
+{
+    const char *name;
+    int folder = root_open_parent(root, path, &name);
+    if (folder >= 0) {
+        drop_draft(folder);
+        close(folder);
+    }
 }

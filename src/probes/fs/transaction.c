@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "probes/fs/file_undo.h"
 #include "probes/fs/replace.h"
 #include "probes/fs/swap.h"
 #include "sys/file.h"
@@ -21,13 +22,14 @@ struct old_text {
 struct transaction {
     const struct root *root;
     struct file_plan *plan;     /* NULL in a direct transaction. */
+    struct saving *saving;      /* NULL in a journalled one. */
     struct old_text *old_texts; /* The latest first. */
 };
 
-struct transaction *transaction_new_direct(const struct root *root)
+struct transaction *transaction_new_direct(const struct root *root, struct saving *saving)
 {
     struct transaction *transaction = NEW(struct transaction);
-    transaction->root = root;
+    *transaction = (struct transaction){.root = root, .saving = saving};
     return transaction;
 }
 
@@ -44,15 +46,36 @@ static const struct journal *journal_of(const struct transaction *transaction)
     return file_plan_journal(transaction->plan);
 }
 
+static int save(struct transaction *transaction, struct file_change change, struct error *err)
+{
+    assert(!transaction->plan);
+    return saved_file_add(transaction->saving, transaction->root, &change, err);
+}
+
+static int overwrite(struct transaction *transaction, const char *path, FILE *content,
+                     struct attributes wanted, struct error *err)
+{
+    if (saved_file_begin_overwrite(transaction->saving, transaction->root, path, err) < 0)
+        return -1;
+    int rc = replace_in_place(transaction->root, path, content, wanted);
+    if (rc < 0)
+        error_from_errno(err, errno, "cannot write %.400s", path);
+    saved_file_end_overwrite(transaction->saving, transaction->root, path);
+    return rc;
+}
+
 int transaction_write(struct transaction *transaction, const char *path, FILE *content,
                       struct attributes wanted, struct error *err)
 {
     if (transaction->plan)
         return swap_stage_file(journal_of(transaction), path, wanted, content_from_stream, content,
                                err);
-    if (replace_content(transaction->root, path, content, wanted) < 0)
+    if (save(transaction, (struct file_change){path, FILE_WRITE, content, wanted}, err) < 0)
+        return -1;
+    int rc = replace_content(transaction->root, path, content, wanted);
+    if (rc < 0)
         return error_from_errno(err, errno, "cannot write %.400s", path);
-    return 0;
+    return rc > 0 ? overwrite(transaction, path, content, wanted, err) : 0;
 }
 
 int transaction_write_text(struct transaction *transaction, const char *path, const char *text,
@@ -66,10 +89,22 @@ int transaction_write_text(struct transaction *transaction, const char *path, co
     return rc;
 }
 
+int transaction_save_for_text(struct transaction *transaction, const char *path, const char *text,
+                              struct attributes wanted, struct error *err)
+{
+    FILE *content = fmemopen((char *)text, strlen(text), "r");
+    if (!content)
+        return error_from_errno(err, errno, "cannot write %.400s", path);
+    int rc = save(transaction, (struct file_change){path, FILE_WRITE, content, wanted}, err);
+    fclose(content);
+    return rc;
+}
+
 int transaction_set_attributes(struct transaction *transaction, const char *path,
                                struct attributes wanted, struct error *err)
 {
-    assert(!transaction->plan);
+    if (save(transaction, (struct file_change){path, FILE_SET_ATTRIBUTES, NULL, wanted}, err) < 0)
+        return -1;
     if (replace_attributes(transaction->root, path, wanted) < 0)
         return error_from_errno(err, errno, "cannot set the mode or owner of %.400s", path);
     return 0;
@@ -77,7 +112,8 @@ int transaction_set_attributes(struct transaction *transaction, const char *path
 
 int transaction_remove(struct transaction *transaction, const char *path, struct error *err)
 {
-    assert(!transaction->plan);
+    if (save(transaction, (struct file_change){.path = path, .type = FILE_REMOVE}, err) < 0)
+        return -1;
     if (replace_with_nothing(transaction->root, path) < 0)
         return error_from_errno(err, errno, "cannot remove %.400s", path);
     return 0;
@@ -152,6 +188,9 @@ static int end_direct(struct transaction *transaction, int rc)
         free(old->text);
         free(old);
     }
+    if (rc < 0)
+        transaction->saving->untouched =
+            file_undo_is_needless(transaction->root, transaction->saving);
     return rc;
 }
 

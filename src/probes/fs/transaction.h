@@ -3,7 +3,8 @@
  * owner unless others are wanted.
  *
  * A direct transaction changes each path at once, in one atomic step, and follows symbolic links.
- * It keeps nothing on the disk, so a crash between two of its steps leaves the first one done.
+ * A crash between two of its steps leaves the first one done. Before each step it saves what that
+ * replaces (saved/saving.h), and if it fails with all as it was, it calls the fix untouched.
  *
  * A journalled transaction leaves all of its paths old or all of them new, whatever happens:
  *   plan     name every path, in a file_plan; nothing is touched
@@ -17,9 +18,11 @@
 #define PROBES_FS_TRANSACTION_H
 #include "probes/fs/draft.h"
 #include "probes/fs/file_plan.h"
+#include "probes/saved/saving.h"
 
-/* A transaction borrows the root or the plan. The plan may grow until transaction_begin(). */
-NEVER_NULL struct transaction *transaction_new_direct(const struct root *root);
+/* A transaction borrows what it is given. The plan may grow until transaction_begin(). */
+NEVER_NULL struct transaction *transaction_new_direct(const struct root *root,
+                                                      struct saving *saving);
 NEVER_NULL struct transaction *transaction_new_journalled(struct file_plan *plan);
 
 /* End and free a transaction. `rc` says whether the fix has succeeded so far; if it is -1, `err`
@@ -34,9 +37,14 @@ int transaction_write_text(struct transaction *transaction, const char *path, co
                            struct attributes wanted, struct error *err);
 
 /*
- * The next three work only in a DIRECT transaction. As in transaction_write(), an error has its
+ * The next four work only in a DIRECT transaction. As in transaction_write(), an error has its
  * `errnum`.
  */
+
+/* Save ahead for a transaction_write_text() with the same arguments, so that a fix which writes
+ * several files can secure all its copies before it touches the first. */
+int transaction_save_for_text(struct transaction *transaction, const char *path, const char *text,
+                              struct attributes wanted, struct error *err);
 
 int transaction_set_attributes(struct transaction *transaction, const char *path,
                                struct attributes wanted, struct error *err);

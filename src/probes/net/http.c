@@ -5,8 +5,8 @@
 
 #include "base/decimal.h"
 #include "base/digest.h"
-#include "base/host_form.h"
 #include "base/json_foreign.h"
+#include "base/url_scheme.h"
 #include "probes/net/login.h"
 #include "probes/net/trust.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/host_form.h"
+#include "base/url_scheme.h"
 #include "formats/yaml.h"
 #include "sys/file.h"
 

@@ -157,3 +157,17 @@ json_t *dpkg_look(const struct root *root, const char *name, struct error *err)
     json_decref(search.copies);
     return facts;
 }
+
+bool dpkg_was_interrupted(const struct root *root)
+{
+    int folder = root_find(root, DPKG_UPDATES, true);
+    if (folder < 0)
+        return false;
+    struct dirent **entries = NULL;
+    int count = scandirat(folder, ".", &entries, is_update_file, NULL);
+    close(folder);
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
+    free(entries);
+    return count > 0;
+}

@@ -10,4 +10,8 @@
 /* Returns the facts of the kind `package`. `name` may end in ":ARCH". A host with no such database
  * is ERROR_NOT_FOUND. */
 json_t *dpkg_look(const struct root *root, const char *name, struct error *err);
+
+/* Whether the status file, which is all that apt reads, lacks some of what dpkg has done. Only the
+ * holder of dpkg's lock can tell. */
+bool dpkg_was_interrupted(const struct root *root);
 #endif

@@ -55,6 +55,11 @@ static bool dpkg_is_in_use(const struct root *root)
     return size_of(root, DPKG_STATUS) > 0;
 }
 
+const char *package_rpm_database(const struct root *root)
+{
+    return dpkg_is_in_use(root) ? NULL : find_rpm_database(root);
+}
+
 json_t *package_look(const struct probe_context *context, json_t *input, struct error *err)
 {
     const struct root *root = &context->root;
@@ -63,7 +68,7 @@ json_t *package_look(const struct probe_context *context, json_t *input, struct 
         error_invalid(err, "the request names no package");
         return NULL;
     }
-    const char *database = dpkg_is_in_use(root) ? NULL : find_rpm_database(root);
+    const char *database = package_rpm_database(root);
     if (database)
         return rpm_look(context, database, name, err);
 

@@ -6,4 +6,7 @@
 
 void package_watch(json_t *input, struct watch_list *watches);
 json_t *package_look(const struct probe_context *context, json_t *input, struct error *err);
+
+/* The folder of rpm's database, or NULL if this host's packages are not rpm's. */
+const char *package_rpm_database(const struct root *root);
 #endif

@@ -14,6 +14,9 @@ NEVER_NULL char *debs_add(struct patch_debs *debs, const char *name);
  * in `packages` under its name. */
 int debs_prepare(struct patch_debs *debs, json_t *packages, struct error *err);
 
+/* Secure the versions that the install will replace. This fails only if the fix must not go on. */
+int debs_save(struct patch_debs *debs, struct error *err);
+
 int debs_install(struct patch_debs *debs, struct error *err);
 
 /* Release dpkg's lock before debs_free() would. */

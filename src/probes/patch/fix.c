@@ -7,9 +7,11 @@
 
 #include "base/digest.h"
 #include "probes/frame/reboot.h"
+#include "probes/fs/saved_paths.h"
 #include "probes/patch/change.h"
 #include "probes/patch/damage.h"
 #include "probes/patch/records.h"
+#include "probes/patch/undo.h"
 #include "sys/file.h"
 
 static int check_entries(const struct fix_context *context, json_t *entries, bool *reboots,
@@ -83,14 +85,25 @@ static int install_patches(struct fix_context *context, json_t *entries, struct 
 static int reboot_if_awaited(struct fix_context *context, struct error *err)
 {
     json_t *awaiting = patches_awaiting_reboot(&context->host.root, err);
-    int rc = !awaiting ? -1 : json_object_size(awaiting) > 0 ? reboot_and_wait(context, err) : 0;
+    int rc = awaiting ? 0 : -1;
+    if (json_object_size(awaiting) > 0) {
+        rc = reboot_and_wait(context, err);
+        context->saving.untouched = false;
+    }
     json_decref(awaiting);
     return rc;
 }
 
-int patch_recover(const struct root *root, struct error *err)
+static int change_patches(struct fix_context *context, json_t *remove, json_t *install,
+                          struct error *err)
 {
-    return journal_settle(root, &patch_journal, err);
+    json_t *records = patch_records_load(&context->host.root, err);
+    int rc = records ? remove_patches(context, remove, records, err) : -1;
+    json_decref(records);
+    if (rc == 0 && json_array_size(install) > 0)
+        rc = install_patches(context, install, err);
+    saved_paths_seal(&context->saving, &context->host.root);
+    return rc;
 }
 
 int patch_fix(struct fix_context *context, json_t *input, struct error *err)
@@ -99,15 +112,12 @@ int patch_fix(struct fix_context *context, json_t *input, struct error *err)
         return 0; /* Prestaging needs only the download, which the agent has made. */
     json_t *install = json_object_get(input, "install"), *remove = json_object_get(input, "remove");
     bool reboots = false;
+    context->saving.untouched = true; /* Until the first patch's files are swapped. */
     if (check_entries(context, install, &reboots, err) < 0 ||
         check_entries(context, remove, &reboots, err) < 0 ||
-        patch_recover(&context->host.root, err) < 0)
+        patch_recover(&context->host, err) < 0 || change_patches(context, remove, install, err) < 0)
         return -1;
-
-    json_t *records = patch_records_load(&context->host.root, err);
-    int rc = records ? remove_patches(context, remove, records, err) : -1;
-    json_decref(records);
-    if (rc < 0 || (json_array_size(install) > 0 && install_patches(context, install, err) < 0))
-        return -1;
-    return reboots ? reboot_if_awaited(context, err) : 0;
+    return reboots && !json_get_flag(context->step, "reboot_later")
+               ? reboot_if_awaited(context, err)
+               : 0;
 }

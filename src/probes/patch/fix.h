@@ -5,7 +5,4 @@
 #include "probes/frame/probe.h"
 
 int patch_fix(struct fix_context *context, json_t *input, struct error *err);
-
-/* Finish or reverse the change of a patch that was cut short, if there is one. */
-int patch_recover(const struct root *root, struct error *err);
 #endif

@@ -95,12 +95,11 @@ static int plan_companion(struct patch_payload *payload, const struct patch_entr
     const struct payload_config *config = &payload->config;
     char *place;
     int rc;
-    if (text_equal(entry->path, POST_REMOVE)) {
-        place = patch_record_path(config->id, POST_REMOVE);
+    if (text_equal(entry->path, POST_INSTALL) || text_equal(entry->path, POST_REMOVE)) {
+        place = patch_record_path(config->id, entry->path);
         rc = file_plan_add_file(config->plan, place, entry->size, err);
     } else {
-        place = text_equal(entry->path, POST_INSTALL) ? xstrdup(PATCH_SCRIPT)
-                                                      : debs_add(config->debs, entry->path);
+        place = debs_add(config->debs, entry->path);
         rc = file_plan_add_work_space(config->plan, entry->size, err);
     }
     json_put(payload->targets, entry->path, json_pack("{ss}", "place", place));

@@ -31,6 +31,6 @@ bool payload_has(const struct patch_payload *payload, const char *path);
 size_t payload_count(const struct patch_payload *payload);
 
 /* Write every entry, once the transaction has begun, and put the files' hashes in the new record.
- * POST_INSTALL is written to PATCH_SCRIPT. */
+ * The scripts are written among the records. */
 int payload_stage(struct patch_payload *payload, struct error *err);
 #endif

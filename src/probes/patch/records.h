@@ -2,6 +2,7 @@
  * back to an older copy of its files falls back to the records of that copy too. In PATCH_STORE:
  *   installed/ID/record.json   {id, content, rank, files, folders, packages}
  *   installed/ID/previous/     what each file replaced, if anything, named by the hash of its path
+ *   installed/ID/post-install  to undo a removal; an agent without undo did not keep it
  *   installed/ID/post-remove
  *   reboot.json                {boot_id, patches}: ids that changed in that boot and need another
  *   journal.json, work/        only during a change; see fs/journal.h
@@ -17,7 +18,7 @@
 #define PATCH_REBOOT_NOTE PATCH_STORE "/reboot.json"
 #define PATCH_JOURNAL PATCH_STORE "/journal.json"
 #define PATCH_WORK PATCH_STORE "/work"
-#define PATCH_SCRIPT PATCH_WORK "/script" /* The script that is run at the end of a change. */
+#define PATCH_SCRIPT PATCH_WORK "/script" /* The script that is run at the end of a removal. */
 
 /* PATCH_JOURNAL and PATCH_WORK, for the transactions that change patches. */
 extern const struct journal_config patch_journal;

@@ -1,164 +1,104 @@
 #include "probes/service/fix.h"
 
-#include <poll.h>
-#include <string.h>
-
 #include "probes/frame/execute.h"
-#include "probes/service/files.h"
 #include "probes/service/find.h"
-#include "probes/service/process.h"
+#include "probes/service/restart.h"
 #include "probes/service/unit.h"
 #include "sys/clock.h"
 
-/* The pause between looks is a small part of the time waited so far, within these bounds. */
-#define PAUSE_MS_MIN 10
-#define PAUSE_MS_MAX 500
-#define PAUSE_DIVISOR 50
+/* A service that did not run before may never get ready, and must not use up the undo's time. */
+#define DOUBTFUL_START_MS_MAX (30 * SECOND_MS)
 
-/* How long a new process that has died may take to get a successor: the first may have been a
- * launcher, and a supervisor may try again. */
-#define SUCCESSOR_MS (3 * SECOND_MS)
-
-struct restart {
-    const struct probe_context *context;
-    json_t *input;
-    struct service_state before;
-    bool has_started;         /* A new process has been seen, alive or not. */
-    int64_t give_up_ms;       /* The deadline, or sooner while that process is dead. */
-    struct error waiting_for; /* What is being waited for. */
-};
-
-/* A failure here costs at most a needless restart later, and the audit that follows reports it. */
-static void note_files(const struct restart *restart, const struct service_state *state)
+static const char *describe(const struct saving *saving, json_t *input,
+                            const struct service_state *state)
 {
-    struct error ignored;
-    json_decref(service_review_files(restart->context, restart->input, state, &ignored));
+    if (state->running)
+        return "running";
+    bool stopped_on_purpose = json_get_text(input, "unit") && state->inactive;
+    return stopped_on_purpose || saving->entries_before == 0 ? "stopped" : "dead";
 }
 
-static void note_stopped(struct restart *restart, const struct service_state *state)
+static int save_state(struct fix_context *context, json_t *input, const struct service_state *state,
+                      struct error *err)
 {
-    if (state->failed || (state->run.pid != 0 && state->run.pid != restart->before.run.pid))
-        restart->has_started = true;
-    if (!restart->has_started) {
-        error_set(&restart->waiting_for, "the service did not start: %s", state->detail);
-        return;
-    }
-    error_set(&restart->waiting_for, "the service started and then died: %s", state->detail);
-    restart->give_up_ms = min_ms(restart->give_up_ms, clock_mono_ms() + SUCCESSOR_MS);
-}
-
-/* A `ready` command can take long, and may have been answered by a process that is gone. */
-static bool still_runs(struct service_run run)
-{
-    struct service_state state = {0};
-    struct error ignored;
-    return run.pid == 0 || (service_find_process(run.pid, &state, &ignored) == 0 && state.running &&
-                            service_run_equal(state.run, run));
-}
-
-/* Look at the service once. Returns 1 when the restart is done, 0 to wait, and -1 if it never can
- * be done. */
-static int look_again(struct restart *restart, struct error *err)
-{
-    struct service_state state;
-    struct error trouble;
-    if (service_find(restart->context, restart->input, &state, &trouble) < 0) {
-        /* The trouble may pass, as when a container is being made anew. */
-        if (trouble.kind != ERROR_UNAVAILABLE)
-            restart->waiting_for = trouble;
+    struct saving *saving = &context->saving;
+    if (saved_step_find(saving->step, "service", "check", context->check))
         return 0;
-    }
-    if (!state.running) {
-        note_stopped(restart, &state);
-        return 0;
-    }
-    if (restart->before.running && service_run_equal(state.run, restart->before.run)) {
-        error_set(&restart->waiting_for, "the restart succeeded, but the old process still runs");
-        return 0;
-    }
-
-    if (!restart->has_started)
-        note_files(restart, &state);
-    restart->has_started = true;
-    restart->give_up_ms = restart->context->deadline_ms;
-    int ready = service_ask_ready(restart->context, restart->input, &state, err);
-    /* Our own deadline may have cut that command short, which says nothing of the service. */
-    if (ready == 0 && clock_mono_ms() < restart->context->deadline_ms)
-        error_set(&restart->waiting_for, "the new process did not become ready: %s", state.detail);
-    return ready > 0 ? still_runs(state.run) : ready;
-}
-
-static int await_new_process(struct restart *restart, struct error *err)
-{
-    int64_t start_ms = clock_mono_ms();
-    restart->give_up_ms = restart->context->deadline_ms;
-    error_set(&restart->waiting_for, "the service did not become ready in time");
-
-    for (int done; (done = look_again(restart, err)) <= 0;) {
-        if (done < 0)
-            return -1;
-        int64_t now_ms = clock_mono_ms();
-        int64_t pause_ms =
-            min_ms(max_ms((now_ms - start_ms) / PAUSE_DIVISOR, PAUSE_MS_MIN), PAUSE_MS_MAX);
-        /* ERROR_UNAVAILABLE here would have a service killed for being slow to catch up. */
-        if (now_ms + pause_ms >= restart->give_up_ms)
-            return error_set(err, "%s", restart->waiting_for.text);
-        poll(NULL, 0, (int)pause_ms);
-    }
-    return 0;
-}
-
-/* systemd goes by mtime, and so misses a file that was put back from a copy. */
-static bool needs_reload(const struct restart *restart)
-{
-    struct error ignored;
-    const struct service_state *state = &restart->before;
-    json_t *changed = service_review_files(restart->context, restart->input, state, &ignored);
-    bool needed = state->unit.awaits_reload || json_list_has(changed, UNIT_FILES);
-    for (size_t i = 0; state->unit.is_loaded && i < json_array_size(changed); i++)
-        needed |= strstr(json_string_value(json_array_get(changed, i)), "/systemd/") != NULL;
-    json_decref(changed);
-    return needed;
-}
-
-/* Whether the process is known to have its present files, and is ready. The review also puts on
- * record that the reload came before any restart. */
-static bool is_up_to_date(struct restart *restart)
-{
-    struct error ignored;
-    struct digest settings;
-    struct service_state *state = &restart->before;
-    json_t *changed = service_review_files(restart->context, restart->input, state, &ignored);
-    bool unchanged = changed && json_array_size(changed) == 0;
-    json_decref(changed);
-    return unchanged && state->running && state->unit.is_loaded && !state->unit.awaits_reload &&
-           service_digest_unit(restart->context, json_get_text(restart->input, "unit"), &settings,
-                               &ignored) == 0 &&
-           settings.hex[0] &&
-           service_ask_ready(restart->context, restart->input, state, &ignored) > 0;
-}
-
-/* Returns 1 if no restart need follow, as when a file was only touched. */
-static int reload(struct fix_context *context, struct restart *restart, struct error *err)
-{
-    if (service_reload_units(context, err) < 0 ||
-        service_find(restart->context, restart->input, &restart->before, err) < 0)
-        return -1;
-    return is_up_to_date(restart);
+    json_t *entry = json_pack("{so sO ss}", "check", json_text(context->check), "input", input,
+                              "was", describe(saving, input, state));
+    json_put_int(entry, "timeout_ms", context->host.deadline_ms - clock_mono_ms());
+    return saving_add(saving, "service", entry, err);
 }
 
 int service_fix(struct fix_context *context, json_t *input, struct error *err)
 {
-    struct restart restart = {.context = &context->host, .input = input};
-    if (service_find(&context->host, input, &restart.before, err) < 0)
+    struct saving *saving = &context->saving;
+    struct service_state before;
+    if (service_find(&context->host, input, &before, err) < 0)
+        return saving_fail_untouched(saving);
+    if (saving_is_wanted(saving) && save_state(context, input, &before, err) < 0 &&
+        saving_fall_short(saving, err) < 0)
         return -1;
-    int done = needs_reload(&restart) ? reload(context, &restart, err) : 0;
+    int done = service_reload_if_needed(context, input, &before, err);
     if (done != 0)
         return done < 0 ? -1 : 0;
+    return service_restart(context, input, &before, NEVER, err);
+}
 
+static bool was(const json_t *entry, const char *state)
+{
+    return text_equal(json_get_text(entry, "was"), state);
+}
+
+/* What the fix broke may be just what keeps the service from being found. */
+static struct service_state find_anyhow(const struct fix_context *context, json_t *input)
+{
+    struct service_state state;
+    struct error ignored;
+    return service_find(&context->host, input, &state, &ignored) < 0 ? (struct service_state){0}
+                                                                     : state;
+}
+
+int service_undo_stop(struct fix_context *context, json_t *entry, struct error *err)
+{
+    json_t *input = json_object_get(entry, "input");
     const char *unit = json_get_text(input, "unit");
-    int rc = unit ? service_restart_unit(context, unit, err)
-                  : fix_execute_list(context, "the restart command",
-                                     json_object_get(input, "restart"), err);
-    return rc < 0 ? -1 : await_new_process(&restart, err);
+    if (!unit || !was(entry, "stopped") || find_anyhow(context, input).inactive)
+        return 0;
+    if (service_stop_unit(context, unit, err) < 0)
+        return error_prefix(err, "%s", json_get_text_or(entry, "check", ""));
+    service_forget_failures(&context->host, unit);
+    return 0;
+}
+
+/* Each wait is bounded on its own, so that one service cannot use up the time of the others. */
+static int restart_as_it_was(struct fix_context *context, json_t *entry, struct error *err)
+{
+    json_t *input = json_object_get(entry, "input");
+    const char *unit = json_get_text(input, "unit");
+    struct service_state now = find_anyhow(context, input);
+    if (service_reload_if_needed(context, input, &now, err) < 0)
+        return -1;
+    /* Without a unit there is no way to stop it, but it must not go on with the new files. */
+    if (was(entry, "stopped") && (unit || !now.running))
+        return 0;
+    if (unit)
+        service_forget_failures(&context->host, unit);
+
+    int64_t now_ms = clock_mono_ms();
+    if (was(entry, "running"))
+        return service_restart(context, input, &now, now_ms + json_get_int(entry, "timeout_ms", 0),
+                               err);
+    int64_t wait_ms = min_ms((context->host.deadline_ms - now_ms) / 2, DOUBTFUL_START_MS_MAX);
+    struct error tolerated;
+    if (service_restart(context, input, &now, now_ms + wait_ms, &tolerated) < 0)
+        fix_add_output(context, tolerated.text);
+    return 0;
+}
+
+int service_undo_restart(struct fix_context *context, json_t *entry, struct error *err)
+{
+    if (restart_as_it_was(context, entry, err) < 0)
+        return error_prefix(err, "%s", json_get_text_or(entry, "check", ""));
+    return 0;
 }

@@ -22,6 +22,7 @@ struct service_state {
     bool running;
     bool starting;          /* It runs, but systemd does not yet call it started. */
     bool failed;            /* It is stopped, and systemd has given up on it. */
+    bool inactive;          /* It is a unit that is stopped, and that systemd will not start. */
     struct service_run run; /* If it is stopped, `pid` may name the process that died. */
     char detail[320];       /* Why it is stopped or not ready. */
     struct unit_state unit;

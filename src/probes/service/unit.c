@@ -110,6 +110,7 @@ static int read_unit(const char *output, struct service_state *state, struct err
         snprintf(state->detail, sizeof(state->detail), "the unit is %s (%s)", active.text,
                  property(output, "SubState").text);
     state->failed = text_equal(active.text, "failed");
+    state->inactive = text_equal(active.text, "inactive");
     state->starting = pid != 0 && text_equal(active.text, "activating");
     if (pid != 0 && (up || state->starting))
         return service_find_process(pid, state, err);
@@ -219,4 +220,24 @@ int service_restart_unit(struct fix_context *context, const char *unit, struct e
     if (choose_systemctl(&context->host.root, program, err) < 0)
         return -1;
     return fix_execute(context, SYSTEMCTL " restart", argv, err);
+}
+
+int service_stop_unit(struct fix_context *context, const char *unit, struct error *err)
+{
+    char program[PATH_MAX];
+    const char *const argv[] = {program, "stop", "--", unit, NULL};
+    if (choose_systemctl(&context->host.root, program, err) < 0)
+        return -1;
+    return fix_execute(context, SYSTEMCTL " stop", argv, err);
+}
+
+void service_forget_failures(const struct probe_context *context, const char *unit)
+{
+    char program[PATH_MAX];
+    const char *const argv[] = {program, "reset-failed", "--", unit, NULL};
+    struct process_result result;
+    struct error ignored;
+    if (choose_systemctl(&context->root, program, &ignored) == 0 &&
+        probe_execute_any(context, argv, &result, &ignored) == 0)
+        process_result_fini(&result);
 }

@@ -8,7 +8,11 @@
 int service_find_unit(const struct probe_context *context, const char *unit,
                       struct service_state *state, struct error *err);
 int service_restart_unit(struct fix_context *context, const char *unit, struct error *err);
+int service_stop_unit(struct fix_context *context, const char *unit, struct error *err);
 int service_reload_units(struct fix_context *context, struct error *err);
+
+/* systemd refuses to start a unit that has just died several times, until it is told this. */
+void service_forget_failures(const struct probe_context *context, const char *unit);
 
 /* When systemd last read its unit files again, on the monotonic clock; 0 if it does not say. */
 int64_t service_last_reload_us(const struct probe_context *context);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/host_form.h"
+#include "base/url_scheme.h"
 #include "http/client.h"
 
 /* A subcloud's catalog also lists some services of its system controller. */

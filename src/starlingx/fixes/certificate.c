@@ -1,7 +1,7 @@
 /* Gives a subcloud a new intermediate CA, and waits until its endpoints serve it.
  *
  * The key exists here only until it has been sent. A delivery that fails ends the fix, and the core
- * (core/rollout/auto_fix.h) starts another, with a new key. */
+ * (core/draft/auto_fix.h) starts another, with a new key. */
 #include <string.h>
 
 #include "starlingx/fixes/fixes.h"

@@ -1,5 +1,6 @@
 /* A fleet file, from YAML to specs. An export of those applies again and changes nothing. */
 #include "core/plan.h"
+#include "core/spec/policy_spec.h"
 
 #include "core/fleet.h"
 #include "core/spec/binding.h"
@@ -41,12 +42,21 @@ static void use_subcloud(json_t *json)
     json_decref(subcloud.json);
 }
 
+static void use_policy(json_t *json)
+{
+    struct policy policy = policy_spec_decode(json);
+    assert(policy.max_parallel > 0 && policy.confirm_within_ms > 0);
+    for (size_t i = 0; i < json_array_size(policy.waves); i++)
+        assert(share_rounded_up(share_decode(json_array_get(policy.waves, i)), 1) > 0);
+}
+
 /* Puts each spec to use on the way. */
 static json_t *export_of(const struct fleet_file *fleet)
 {
     static void (*const use[SECTION_COUNT])(json_t *) = {[SECTION_CHECKS] = use_check,
                                                          [SECTION_GROUPS] = use_group,
-                                                         [SECTION_SUBCLOUDS] = use_subcloud};
+                                                         [SECTION_SUBCLOUDS] = use_subcloud,
+                                                         [SECTION_POLICIES] = use_policy};
     json_t *document = json_object();
     for (size_t i = 0; i < SECTION_COUNT; i++) {
         json_t *section = json_object();

@@ -31,7 +31,16 @@ static void on_fix(void *context, const struct fix_request *fix)
     assert(fix->check && fix->kind && json_is_object(fix->input));
     assert(fix->timeout_ms > 0 && fix->timeout_ms <= DURATION_MAX_MS);
     assert(fix->id[0] && strlen(fix->id) <= FIX_ID_LENGTH_MAX);
+    assert(!fix->step || strlen(json_get_text(fix->step, "id")) == STEP_ID_LENGTH);
     fix_send_answer(channel, &(struct fix_answer){.id = fix->id, .outcome = "done"});
+}
+
+static void on_lease(void *context, const struct lease_request *lease)
+{
+    (void)context;
+    assert(strspn(lease->step, "0123456789abcdef") == STEP_ID_LENGTH &&
+           !lease->step[STEP_ID_LENGTH]);
+    fix_send_lease_state(channel, &(struct lease_answer){lease->step, LEASE_WORD_UNKNOWN, NULL});
 }
 
 static void on_name(void *context, const char *name)
@@ -116,6 +125,7 @@ void fuzz(struct input input)
         .forget = on_name,
         .fix = on_fix,
         .ask_fix = on_name,
+        .lease = on_lease,
         .report = on_report,
     };
     static struct session_config config = {.handlers = &handlers};

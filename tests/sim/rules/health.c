@@ -182,13 +182,19 @@ void rules_check_health(struct world *world, struct site *site, const struct sit
     if (called_dark || recount->own_alarms & ALARM_BIT(ALARM_CONTROLLER_ISOLATED) ||
         !site->declared.audited)
         site->dark_ms = world->now_ms;
+    /* A period that is lengthened under the alarm does not make a silent host heard. */
+    int64_t period_ms = site->declared.rhythm.period_ms;
+    site->dark_period_ms = called_dark && site->dark_period_ms
+                               ? min_ms(site->dark_period_ms, period_ms)
+                           : called_dark ? period_ms
+                                         : 0;
     INDEX_FOREACH(struct machine, host, &site->machines) {
         if (!host->declared.host)
             continue;
         REQUIRE(
             world,
             !called_dark || host->declared.host->health.availability != AVAILABILITY_AVAILABLE ||
-                world->now_ms - witness_heard_ms(host) > site->declared.rhythm.period_ms,
+                world->now_ms - witness_heard_ms(host) > site->dark_period_ms,
             "rule 3: an alarm calls %s offline, though %s is available", site->name, host->name);
         check_host(world, host, alarms->subcloud | recount->own_alarms, recount);
         REQUIRE(world, online || witness_heard_ms(host) != world->now_ms,

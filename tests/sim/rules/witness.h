@@ -43,6 +43,7 @@ struct witness {
     uint64_t latest_connection;
     int64_t connected_ms;
     bool reachable;
+    bool is_undoing; /* By its last word on a lease. */
     bool truthful;   /* In what it said of the time... */
     int64_t told_ms; /* ...then. */
     struct pair pairs[SUBJECT_COUNT];

@@ -42,6 +42,18 @@ static void certificates_are_renewed(struct world *world)
     story_close(world);
 }
 
+/* The end is stored a commit later, which a slow store makes easy to see. */
+static void a_renewal_is_routine_as_soon_as_it_is_complete(struct world *world)
+{
+    open_with_certificates(world, 1);
+    world->store.delay_ms = SECOND_MS;
+    AWAIT(world, CERTIFICATE_LIFETIME_MS, latest_is(world, ROLLOUT_RUNNING));
+    EXPECT(world, !rollout_is_routine(latest(world)));
+    AWAIT(world, MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE));
+    EXPECT(world, rollout_is_routine(latest(world)));
+    story_close(world);
+}
+
 /* The seed picks the step, the size of the fleet, and whether the controller runs meanwhile. */
 static void the_controllers_clock_is_set(struct world *world)
 {
@@ -131,6 +143,7 @@ static void a_restart_with_another_clock_hurries_nothing(struct world *world)
 
 const struct scenario clock_stories[] = {
     {"renewals", certificates_are_renewed, .seeds = 10},
+    {"renewal-routine", a_renewal_is_routine_as_soon_as_it_is_complete, .seeds = 5},
     {"clock-step", the_controllers_clock_is_set, .seeds = 24},
     {"clock-unwitnessed", no_agent_is_there_to_contradict_it, .seeds = 1},
     {"clock-minority", some_hosts_share_a_wrong_clock, .seeds = 1},

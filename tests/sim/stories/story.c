@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/model/state.h"
+#include "core/rollout/step_detail.h"
 
 #define WAIT_STEP_MS 100
 
@@ -171,17 +172,26 @@ static void mend_declarations(struct world *world)
     story_await_answers(world);
 }
 
-static void mend_machine(struct world *world, struct machine *machine)
+static void end_faults_of(struct world *world, struct machine *machine)
 {
     machine_set_weather(world, machine, FAIR);
     machine_set_clock(world, machine, 0);
     machine->fixer.manner = FIX_WORKS;
     machine->fixer.side_effect = HARMS_NOTHING;
+    machine->fixer.disk_is_full = machine->fixer.hooks_fail = machine->fixer.undo_fails = false;
     machine_power_on(world, machine);
+    if (machine->agent.is_old)
+        machine_upgrade_agent(world, machine);
     for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
-        const struct wish *wish = &machine->witness.pairs[subject].wish;
         machine->things[subject].manner = PROBE_WORKS;
         machine->things[subject].takes_ms = 0;
+    }
+}
+
+static void mend_things(struct world *world, struct machine *machine)
+{
+    for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
+        const struct wish *wish = &machine->witness.pairs[subject].wish;
         if (wish->version)
             machine_install(world, machine, subject, wish->place, wish->version);
     }
@@ -211,19 +221,36 @@ static void trace_leftovers(struct world *world)
         world_trace(world, "%s: is still active", alarm->key);
 }
 
+void story_end_faults(struct world *world)
+{
+    world_trace(world, "the faults stop");
+    mend_controller(world);
+    EACH_MACHINE(machine, world) {
+        if (machine == machine->original)
+            end_faults_of(world, machine);
+        else
+            machine_retire(world, machine);
+    }
+    INDEX_FOREACH(struct polled_site, site, &world->polled) {
+        polled_set_down(world, site, false);
+        site->manner = FIX_WORKS;
+    }
+    AWAIT(world, CONVERGE_MAX_MS,
+          alarms_active(world, ALARM_CONTROLLER_CLOCK) == 0); /* Or none joins. */
+    mend_declarations(world);
+}
+
 static void mend_machines(struct world *world)
 {
     EACH_MACHINE(machine, world) {
-        if (machine == machine->original)
-            mend_machine(world, machine);
-        else
-            machine_power_off(world, machine);
+        if (machine != machine->original)
+            continue;
+        end_faults_of(world, machine);
+        mend_things(world, machine);
     }
     const struct check *release =
         index_find(&world->controller.core->fleet.checks, subject_names[RELEASE]);
     INDEX_FOREACH(struct polled_site, site, &world->polled) {
-        polled_set_down(world, site, false);
-        site->manner = FIX_WORKS;
         if (release)
             site->version = (int)strtol(json_get_text(release->spec.json, "version"), NULL, 10);
     }
@@ -232,7 +259,8 @@ static void mend_machines(struct world *world)
 static bool fixes_have_ended(const struct world *world)
 {
     EACH_MACHINE(machine, world) {
-        if (machine->fixer.running)
+        if (machine == machine->original &&
+            (machine->fixer.running || lease_is_unsettled(&machine->lease)))
             return false;
     }
     INDEX_FOREACH(const struct polled_site, site, &world->polled) {
@@ -242,36 +270,78 @@ static bool fixes_have_ended(const struct world *world)
     return world->controller.core->rollouts.live.count == 0;
 }
 
+/* Whether it waits for what no time will bring: a host to spare, or one that has failed. */
+static bool is_stuck(const struct rollout *rollout)
+{
+    if (rollout->state != ROLLOUT_RUNNING)
+        return false;
+    if (rollout->held || rollout->under_way > 0)
+        return rollout->held;
+    bool has_fallen_out = rollout->counts[STEP_FAILED] + rollout->counts[STEP_UNDONE] > 0;
+    INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
+        INDEX_FOREACH(const struct step, step, &lane->steps) {
+            bool lacks_means = step->blocker == BLOCKER_SPOKEN_FOR ||
+                               step->blocker == BLOCKER_MIN_AVAILABLE ||
+                               step->blocker == BLOCKER_POLLED || step->blocker == BLOCKER_NO_GATE;
+            if (step->state == STEP_DEFERRED &&
+                (lacks_means || (has_fallen_out && step->blocker == BLOCKER_BARRIER_STUCK)))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* Resume whatever pauses, and abort what cannot go on or has failed. */
 static void nudge_rollouts(struct world *world)
 {
-    INDEX_FOREACH(const struct rollout, rollout, &world->controller.core->rollouts.all) {
+    const struct core *core = world->controller.core;
+    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.all) {
         bool has_checks = true;
         for (size_t i = 0; i < rollout->task_count; i++)
-            has_checks &=
-                index_find(&world->controller.core->fleet.checks, rollout->tasks[i].check) != NULL;
-        const size_t *counts = rollout->counts;
-        bool held_by_failure = rollout->state == ROLLOUT_RUNNING && counts[STEP_FAILED] &&
-                               counts[STEP_DEFERRED] && !counts[STEP_PENDING] &&
-                               !counts[STEP_RUNNING];
-        if (rollout->state == ROLLOUT_PAUSED || rollout->state == ROLLOUT_FAILED || held_by_failure)
-            operator_steer_rollout(world, rollout,
-                                   rollout->state == ROLLOUT_PAUSED && has_checks &&
-                                           world_chance(world, 90)
-                                       ? "resume"
-                                       : "abort");
+            has_checks &= index_find(&core->fleet.checks, rollout->tasks[i].check) != NULL;
+        if (rollout->state == ROLLOUT_PAUSED && has_checks && world_chance(world, 90))
+            operator_steer_rollout(world, rollout, "resume");
+        else if (rollout->state == ROLLOUT_PAUSED || rollout->state == ROLLOUT_FAILED ||
+                 is_stuck(rollout) ||
+                 (rollout->stored.aborted && rollout_has_open_failures(rollout)))
+            operator_steer_rollout(world, rollout, "abort");
     }
     story_await_answers(world);
 }
 
-static void trace_rollouts(struct world *world)
+void story_abort_what_waits(struct world *world)
 {
     INDEX_FOREACH(const struct rollout, rollout, &world->controller.core->rollouts.live) {
+        if (rollout->state == ROLLOUT_PAUSED || rollout->held || rollout->counts[STEP_DEFERRED])
+            operator_steer_rollout(world, rollout, "abort");
+    }
+}
+
+static void trace_steps(struct world *world, const struct rollout *rollout)
+{
+    INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
+        INDEX_FOREACH(const struct step, step, &lane->steps) {
+            char *detail = step_detail(world->controller.core, step);
+            world_trace(world, "  %s: is %s: %s", step->label, step_state_names[step->state],
+                        detail ? detail : "");
+            free(detail);
+        }
+    }
+}
+
+void story_give_up(struct world *world, const char *complaint)
+{
+    INDEX_FOREACH(const struct rollout, rollout, &world->controller.core->rollouts.all) {
+        if (rollout->state == ROLLOUT_COMPLETE)
+            continue;
         json_t *json = rollout_json(world->controller.core, rollout);
-        world_trace(world, "rollout %s: waits for %s", rollout_id(rollout),
+        world_trace(world, "rollout %s: is %s, and waits for %s", rollout_id(rollout),
+                    rollout_state_names[rollout->state],
                     json_get_text_or(json, "waiting_for", "nothing"));
         json_decref(json);
+        trace_steps(world, rollout);
     }
+    world_fail(world, "%s", complaint);
 }
 
 /* Every rollout must come to an end, each step in the time of a fix that hangs. */
@@ -282,7 +352,7 @@ static void end_rollouts(struct world *world)
     int64_t until_ms = world->now_ms + CONVERGE_MAX_MS + steps * 2 * FIX_TIMEOUT_MS;
     for (nudge_rollouts(world); !fixes_have_ended(world); nudge_rollouts(world)) {
         if (world->now_ms >= until_ms)
-            trace_rollouts(world);
+            story_give_up(world, "a rollout has not ended");
         story_wait(world, until_ms, "every rollout has ended");
     }
     nudge_rollouts(world);
@@ -290,12 +360,8 @@ static void end_rollouts(struct world *world)
 
 void story_close(struct world *world)
 {
-    world_trace(world, "the faults stop");
-    mend_controller(world);
-    mend_machines(world);
-    AWAIT(world, CONVERGE_MAX_MS,
-          alarms_active(world, ALARM_CONTROLLER_CLOCK) == 0); /* Or none joins. */
-    mend_declarations(world);
+    flaws_mend(world);
+    story_end_faults(world);
     mend_machines(world);
     end_rollouts(world);
     mend_machines(world); /* A fix that was under way may have undone the mending. */

@@ -14,11 +14,16 @@ struct scenario {
     void (*play)(struct world *world);
     size_t size;    /* The default for --size; 0 if it takes none. */
     uint64_t seeds; /* The default for --seeds; 0 means 1. */
+
+    /* Unless 0, each path of rules/coverage.h must be taken once in so many seeds. */
+    uint64_t seeds_per_sight;
 };
 
 extern const struct scenario audit_stories[], health_stories[], guard_stories[], rollout_stories[];
 extern const struct scenario trial_stories[], clock_stories[], polled_stories[];
-extern const struct scenario order_runs[], episode_runs[], chaos_runs[], scale_runs[];
+extern const struct scenario wave_stories[], undo_stories[], enforce_stories[];
+extern const struct scenario order_runs[], episode_runs[], chaos_runs[], change_runs[],
+    scale_runs[];
 
 #define CUT ((struct weather){.cut = true})
 #define FAIR ((struct weather){0})
@@ -49,6 +54,15 @@ void story_add_check(struct world *world, enum subject subject, struct wish wish
 
 void story_await_answers(struct world *world);
 void story_restart_controller(struct world *world, int64_t down_ms);
+
+/* Abort the rollouts that can go no further without an operator. */
+void story_abort_what_waits(struct world *world);
+
+/* Fail, after tracing what each rollout waits for. */
+_Noreturn void story_give_up(struct world *world, const char *complaint);
+
+/* End every fault, but leave the machines' things as they are. */
+void story_end_faults(struct world *world);
 
 /* End every fault and undo the operator's deletions and locks. All must then converge. */
 void story_close(struct world *world);

@@ -34,7 +34,7 @@ static void hang_up(struct world *world, struct machine *machine, bool closes)
 {
     struct agent *agent = &machine->agent;
     network_flush(machine);
-    if (closes && agent->connection && !machine->wiring.weather[LINK].cut)
+    if (closes && agent->connection && !network_is_cut(&machine->wiring, LINK))
         network_send_up(world,
                         (struct message){.type = MESSAGE_CLOSED, .connection = agent->connection});
     for (size_t i = 0; i < CHECK_COUNT; i++)
@@ -60,8 +60,9 @@ static void dial(struct world *world, struct machine *machine)
     struct agent *agent = &machine->agent;
     agent->state = AGENT_DIALLING;
     agent->connection = network_new_connection(machine);
-    network_send_up(world,
-                    (struct message){.type = MESSAGE_HELLO, .connection = agent->connection});
+    if (machine->wiring.firewall != FIREWALL_NO_DIALS)
+        network_send_up(world,
+                        (struct message){.type = MESSAGE_HELLO, .connection = agent->connection});
     world_schedule(world, &agent->timer, DIAL_TIMEOUT_MS);
 }
 
@@ -139,11 +140,15 @@ static void finish_probe(void *world, struct timer *timer)
     job->result.body = NULL;
 }
 
-static json_t *look(const struct machine *machine, const struct message *probe, int *version)
+static json_t *look(const struct world *world, const struct machine *machine,
+                    const struct message *probe, int *version)
 {
     if (probe->subject == CERTIFICATE)
         return certificate_facts(&machine->certificate);
     *version = machine->things[probe->subject].versions[subject_place(probe->subject, probe->body)];
+    if (probe->subject == GATE && (machine_suffers(world, machine, FLAW_CLOSES_GATE) ||
+                                   machine_suffers(world, machine, FLAW_CLOSES_GATE_LATER)))
+        *version = SPOILT_VERSION;
     return subject_facts(probe->subject, *version);
 }
 
@@ -167,7 +172,7 @@ static void start_probe(struct world *world, struct machine *machine, const stru
         job->result.result.error_class = thing->manner == PROBE_FAILS ? "failed" : "timeout";
         return;
     }
-    json_t *facts = look(machine, probe, &job->result.result.version);
+    json_t *facts = look(world, machine, probe, &job->result.result.version);
     if (json_hash(facts) != probe->probe.known_hash)
         job->result.body = json_incref(facts);
     json_decref(facts);
@@ -178,7 +183,10 @@ static void take(struct world *world, struct machine *machine, const struct mess
     struct agent *agent = &machine->agent;
     agent->heard_ms = world->now_ms;
     if (message->type == MESSAGE_CONFIGURE) {
+        bool is_welcome = agent->state != AGENT_CONNECTED;
         configure(world, agent, message->body);
+        if (is_welcome)
+            lease_report(world, machine);
     } else if (message->type == MESSAGE_PROBE) {
         REQUIRE(world, agent->state == AGENT_CONNECTED, "a probe came before the settings");
         start_probe(world, machine, message);
@@ -186,6 +194,8 @@ static void take(struct world *world, struct machine *machine, const struct mess
         cancel_job(world, &agent->jobs[message->subject]);
     } else if (message->type == MESSAGE_FIX || message->type == MESSAGE_ASK_FIX) {
         fixer_take(world, machine, message);
+    } else if (message->type == MESSAGE_LEASE) {
+        lease_take(world, machine, message);
     } else if (message->type == MESSAGE_CLOSED) {
         back_off(world, machine);
     } else if (message->type == MESSAGE_REFUSED) {
@@ -213,6 +223,7 @@ void agent_start(struct world *world, struct machine *machine)
     agent->timer.fire = on_timer;
     agent->datagrams.timer.fire = send_datagrams;
     world_schedule(world, &agent->timer, world_between(world, 1, SECOND_MS));
+    fixer_resume(world, machine);
 }
 
 void agent_stop(struct world *world, struct machine *machine, bool closes)
@@ -221,6 +232,7 @@ void agent_stop(struct world *world, struct machine *machine, bool closes)
     hang_up(world, machine, closes);
     agent->state = AGENT_OFF;
     fixer_interrupt(world, machine);
+    lease_forget_side_connection(world, machine);
     timers_cancel(&world->events, &agent->timer);
     timers_cancel(&world->events, &agent->datagrams.timer);
 }

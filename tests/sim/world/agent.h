@@ -15,6 +15,7 @@ struct job {
 
 struct agent {
     enum agent_state state;
+    bool is_old;        /* It knows nothing of steps, leases, undos and reboots. */
     struct timer timer; /* Ends the rest or the dial, or sends the next pulse. */
     uint64_t starts, dials, failures;
     int64_t changed_ms; /* When it started, or last lost a connection. */

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "rules/rules.h"
-#include "rules/trials.h"
 #include "world/world.h"
 
 #include "core/health/health.h"
@@ -38,11 +37,16 @@ static void reply(struct world *world, uint64_t connection, enum message_type ty
     network_send_down(world, (struct message){.type = type, .connection = connection});
 }
 
+static char *boot_id_of(const struct machine *machine)
+{
+    return xasprintf("%zu-%" PRIu64, machine->number, machine->boots);
+}
+
 static void take_hello(struct world *world, struct machine *machine, uint64_t connection)
 {
     if (connection != machine->agent.connection)
         return; /* It gave up before the handshake was through. */
-    char *boot_id = xasprintf("%zu-%" PRIu64, machine->number, machine->boots);
+    char *boot_id = boot_id_of(machine);
     char *instance = xasprintf("%zu-%" PRIu64, machine->number, machine->agent.starts);
     struct hello hello = {.subcloud = machine->site->name,
                           .host = machine->name,
@@ -50,6 +54,7 @@ static void take_hello(struct world *world, struct machine *machine, uint64_t co
                           .peer = machine == machine->original ? "192.0.2.1" : "192.0.2.2",
                           .boot_id = boot_id,
                           .instance = instance,
+                          .can_undo = !machine->agent.is_old,
                           .wall_ms = agent_read_clock(world, machine)};
     struct error err;
     if (link_open(world->controller.core, connection, &hello, world_now(world), &err) == 0) {
@@ -78,6 +83,29 @@ static void take_result(struct world *world, struct machine *host, const struct 
         witness_result(world, host, message);
 }
 
+static void take_fix_result(struct world *world, struct machine *host,
+                            const struct message *message)
+{
+    struct fix_result result = {.id = json_string_value(message->body),
+                                .outcome = (enum fix_outcome)message->number,
+                                .untouched = message->fix_result.untouched,
+                                .unsaved = message->fix_result.unsaved ? "no copy was made" : NULL};
+    char *boot_id = boot_id_of(network_machine(world, message->connection));
+    ledger_note_result(world, &result, boot_id);
+    free(boot_id);
+    link_fix_result(world->controller.core, message->connection, &result, world_now(world));
+    witness_follow_rollouts(world, host);
+}
+
+static void take_lease_state(struct world *world, struct machine *host,
+                             const struct message *message)
+{
+    struct lease_report report = {.step = json_string_value(message->body),
+                                  .news = (enum lease_news)message->number};
+    host->witness.is_undoing = report.news == LEASE_UNDOING;
+    link_lease_report(world->controller.core, message->connection, &report, world_now(world));
+}
+
 static void take_from_link(struct world *world, struct machine *host, const struct message *message)
 {
     struct core *core = world->controller.core;
@@ -100,11 +128,9 @@ static void take_from_link(struct world *world, struct machine *host, const stru
         link_noticed_change(core, id, subject_names[message->subject], now);
         witness_request(host, message->subject);
     } else if (message->type == MESSAGE_FIX_RESULT) {
-        struct fix_result result = {.id = json_string_value(message->body),
-                                    .outcome = (enum fix_outcome)message->number};
-        trials_note_result(world, &result);
-        link_fix_result(core, id, &result, now);
-        witness_follow_rollouts(world, host);
+        take_fix_result(world, host, message);
+    } else if (message->type == MESSAGE_LEASE_STATE) {
+        take_lease_state(world, host, message);
     } else {
         take_result(world, host, message);
     }
@@ -176,12 +202,22 @@ static void send_probe(struct world *world, const struct action *action)
 static void send_fix(struct world *world, const struct action *action)
 {
     const struct fix_order *fix = &action->fix;
-    json_t *body = json_pack("{ss sO ss sI}", "kind", fix->kind, "input", fix->input, "id", fix->id,
-                             "timeout_ms", (json_int_t)fix->timeout_ms);
+    json_t *body = json_pack("{ss ss sO ss sO* sI}", "kind", fix->kind, "check", fix->check,
+                             "input", fix->input, "id", fix->id, "step", fix->step, "timeout_ms",
+                             (json_int_t)fix->timeout_ms);
     struct message message = message_for(action, MESSAGE_FIX, fix->check, body);
     if (!world->unchecked)
-        rules_check_fix(world, network_machine(world, action->link)->original, message.subject,
-                        body);
+        rules_check_fix(world, network_machine(world, action->link), message.subject, body);
+    network_send_down(world, message);
+}
+
+static void send_lease(struct world *world, const struct action *action)
+{
+    struct message message =
+        message_for(action, MESSAGE_LEASE, NULL, json_string(action->lease.step));
+    message.keep = action->lease.keep;
+    if (!world->unchecked && message.keep)
+        rules_check_keep(world, action->lease.step);
     network_send_down(world, message);
 }
 
@@ -199,6 +235,9 @@ static void carry_out(struct world *world, const struct action *action)
         break;
     case ACTION_FIX:
         send_fix(world, action);
+        break;
+    case ACTION_LEASE:
+        send_lease(world, action);
         break;
     case ACTION_ASK_FIX:
         tell_agent(world, action, MESSAGE_ASK_FIX, NULL,

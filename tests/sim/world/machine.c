@@ -4,6 +4,8 @@
 
 #include "world/world.h"
 
+#define REBOOT_MAX_MS (12 * SECOND_MS)
+
 static struct machine *add_machine(struct world *world, struct site *site, const char *name)
 {
     struct machine *machine = NEW(struct machine);
@@ -20,6 +22,15 @@ static struct machine *add_machine(struct world *world, struct site *site, const
     return machine;
 }
 
+struct machine *site_add_machine(struct world *world, struct site *site)
+{
+    char *name = xasprintf("h%03zu", site->machines.count + 1);
+    struct machine *machine = add_machine(world, site, name);
+    index_add(&site->machines, machine);
+    free(name);
+    return machine;
+}
+
 struct site *site_build(struct world *world, size_t machine_count)
 {
     struct site *site = NEW(struct site);
@@ -29,11 +40,9 @@ struct site *site_build(struct world *world, size_t machine_count)
     struct batch batch = {0};
     batch_put(&batch, json_object(), SUBCLOUD_KEY, site->name);
     for (size_t i = 1; i <= machine_count; i++) {
-        char *name = xasprintf("h%03zu", i);
-        struct machine *machine = add_machine(world, site, name);
-        index_add(&site->machines, machine);
-        batch_put(&batch, json_pack("{ss}", "key", machine->title), HOST_KEY, site->name, name);
-        free(name);
+        const struct machine *machine = site_add_machine(world, site);
+        batch_put(&batch, json_pack("{ss}", "key", machine->title), HOST_KEY, site->name,
+                  machine->name);
     }
     store_write(world, &batch);
     batch_fini(&batch);
@@ -44,6 +53,7 @@ struct machine *machine_clone(struct world *world, struct machine *original)
 {
     struct machine *clone = add_machine(world, original->site, original->name);
     clone->original = original;
+    original->was_cloned = true;
     free(clone->title);
     clone->title = xasprintf("%s (clone)", original->title);
     return clone;
@@ -54,6 +64,7 @@ void machines_free(struct world *world)
     EACH_MACHINE(machine, world) {
         agent_fini(&machine->agent);
         fixer_fini(&machine->fixer);
+        copies_free(machine);
         network_fini(&machine->wiring);
         free(machine->name);
         free(machine->title);
@@ -74,6 +85,9 @@ void machine_power_on(struct world *world, struct machine *machine)
         return;
     world_trace(world, "%s: boots", machine->title);
     machine->boots++;
+    machine->asks_for_reboot = false;
+    timers_cancel(&world->events, &machine->boot);
+    lease_boot(world, machine);
     agent_start(world, machine);
     witness_fault(world, machine);
 }
@@ -84,6 +98,22 @@ void machine_power_off(struct world *world, struct machine *machine)
         return;
     world_trace(world, "%s: loses power", machine->title);
     agent_stop(world, machine, false);
+    lease_power_off(world, machine);
+    witness_fault(world, machine);
+}
+
+static void on_boot(void *world, struct timer *timer)
+{
+    machine_power_on(world, CONTAINER_OF(timer, struct machine, boot));
+}
+
+void machine_reboot(struct world *world, struct machine *machine)
+{
+    world_trace(world, "%s: reboots", machine->title);
+    agent_stop(world, machine, true);
+    lease_power_off(world, machine);
+    machine->boot.fire = on_boot;
+    world_schedule(world, &machine->boot, world_between(world, SECOND_MS, REBOOT_MAX_MS));
     witness_fault(world, machine);
 }
 
@@ -95,6 +125,18 @@ void machine_restart_agent(struct world *world, struct machine *machine)
     agent_stop(world, machine, true);
     agent_start(world, machine);
     witness_fault(world, machine);
+}
+
+void machine_upgrade_agent(struct world *world, struct machine *machine)
+{
+    machine->agent.is_old = false;
+    machine_restart_agent(world, machine);
+}
+
+void machine_retire(struct world *world, struct machine *machine)
+{
+    machine_power_off(world, machine);
+    timers_cancel(&world->events, &machine->boot);
 }
 
 void machine_set_clock(struct world *world, struct machine *machine, int64_t ahead_ms)
@@ -113,7 +155,10 @@ void machine_install(struct world *world, struct machine *machine, enum subject 
         return;
     world_trace(world, "%s: %s in place %d is now at %d", machine->title, subject_names[subject],
                 place, version);
+    machine->things[subject].has_lost |= 1U << *installed;
     *installed = version;
+    machine->things[subject].installed_ms[place] = world->now_ms;
+    flaws_follow(world, machine);
     if (machine->agent.jobs[subject].watching)
         agent_tell(world, machine, (struct message){.type = MESSAGE_CHANGED, .subject = subject});
 }
@@ -131,5 +176,5 @@ bool machine_is_well(const struct machine *machine)
         if (weather->cut || weather->loss_percent || weather->delay_ms)
             return false;
     }
-    return machine->agent.state != AGENT_OFF;
+    return machine->agent.state != AGENT_OFF && machine->wiring.firewall == FIREWALL_OPEN;
 }

@@ -47,6 +47,11 @@ struct machine *network_machine(const struct world *world, uint64_t connection)
     return world->machines[connection % (1 << MACHINE_BITS)];
 }
 
+bool network_is_cut(const struct wiring *wiring, enum path path)
+{
+    return wiring->weather[path].cut || wiring->firewall == FIREWALL_SHUT;
+}
+
 static int64_t travel_ms(struct world *world, const struct weather *weather)
 {
     return world_between(world, 1, LATENCY_MAX_MS + weather->delay_ms);
@@ -60,7 +65,7 @@ static void drain(void *context, struct timer *timer)
     for (struct list *link; (link = list_pop(&pipe->messages));) {
         struct message *message = CONTAINER_OF(link, struct message, link);
         struct machine *machine = network_machine(world, message->connection);
-        bool cut = machine->wiring.weather[LINK].cut;
+        bool cut = network_is_cut(&machine->wiring, LINK);
         if (cut || message->arrival.at_ms > world->now_ms) {
             list_append(pipe->messages.next, link);
             timers_set(&world->events, timer, cut ? NEVER : message->arrival.at_ms);
@@ -118,7 +123,8 @@ void network_send_datagram(struct world *world, struct message message)
 {
     struct machine *machine = network_machine(world, message.connection);
     const struct weather *weather = &machine->wiring.weather[message.path];
-    if (!weather->cut && !world_chance(world, weather->loss_percent))
+    if (!network_is_cut(&machine->wiring, message.path) &&
+        !world_chance(world, weather->loss_percent))
         network_send_later(world, message, travel_ms(world, weather));
 }
 
@@ -140,6 +146,25 @@ void network_flush(struct machine *machine)
     network_fini(&machine->wiring);
 }
 
+static void resend_soon(struct world *world, struct wiring *wiring)
+{
+    world_schedule(world, &wiring->up.timer, world_between(world, 1, RESEND_FIRST_MS));
+    world_schedule(world, &wiring->down.timer, world_between(world, 1, RESEND_FIRST_MS));
+}
+
+void network_set_firewall(struct world *world, struct machine *machine, enum firewall firewall)
+{
+    static const char *const words[] = {"is open", "stops new connections", "stops everything"};
+    struct wiring *wiring = &machine->wiring;
+    if (firewall == wiring->firewall)
+        return;
+    world_trace(world, "%s: its firewall %s", machine->title, words[firewall]);
+    if (wiring->firewall == FIREWALL_SHUT)
+        resend_soon(world, wiring);
+    wiring->firewall = firewall;
+    witness_fault(world, machine);
+}
+
 void network_set(struct world *world, struct machine *machine, enum path path,
                  struct weather weather)
 {
@@ -151,10 +176,8 @@ void network_set(struct world *world, struct machine *machine, enum path path,
     world_trace(world, "%s: %s is %s, with %d%% loss and %s delay", machine->title,
                 path_names[path], weather.cut ? "cut" : "open", weather.loss_percent,
                 duration_text(weather.delay_ms).text);
-    if (path == LINK && old->cut) {
-        world_schedule(world, &wiring->up.timer, world_between(world, 1, RESEND_FIRST_MS));
-        world_schedule(world, &wiring->down.timer, world_between(world, 1, RESEND_FIRST_MS));
-    }
+    if (path == LINK && old->cut)
+        resend_soon(world, wiring);
     *old = weather;
     witness_fault(world, machine);
 }

@@ -31,9 +31,10 @@ enum message_type {
     MESSAGE_CLOCK,
     MESSAGE_RESULT, /* `number` is the request. */
     MESSAGE_CHANGED,
-    MESSAGE_FIX_RESULT, /* `number` is the outcome and `body` the id. */
-    MESSAGE_POLLED,     /* From the adapter for polled subclouds. */
-    MESSAGE_COMMITTED,  /* From the store; `number` is the outcome. */
+    MESSAGE_FIX_RESULT,  /* `number` is the outcome and `body` the id. */
+    MESSAGE_LEASE_STATE, /* `number` is the news and `body` the step's id. */
+    MESSAGE_POLLED,      /* From the adapter for polled subclouds. */
+    MESSAGE_COMMITTED,   /* From the store; `number` is the outcome. */
     MESSAGE_REVISION,
     /* Either way. */
     MESSAGE_CLOSED,
@@ -45,6 +46,7 @@ enum message_type {
     MESSAGE_FORGET,
     MESSAGE_FIX,
     MESSAGE_ASK_FIX,
+    MESSAGE_LEASE, /* `body` is the step's id. */
 };
 
 /* Whoever is handed a message frees it. */
@@ -56,6 +58,10 @@ struct message {
     json_t *body;
     union {
         bool wants_echo;
+        bool keep;
+        struct {
+            bool untouched, unsaved;
+        } fix_result;
         int64_t wall_ms;
         enum path path;
         struct {
@@ -81,7 +87,11 @@ struct pipe {
     struct timer timer;
 };
 
+/* A machine's own. */
+enum firewall { FIREWALL_OPEN, FIREWALL_NO_DIALS, FIREWALL_SHUT };
+
 struct wiring {
+    enum firewall firewall;
     struct weather weather[PATH_COUNT];
     struct pipe up, down;
     uint64_t severed; /* A connection that a NAT on the way has forgotten. */
@@ -110,6 +120,9 @@ void network_flush(struct machine *machine);
 
 void network_set(struct world *world, struct machine *machine, enum path path,
                  struct weather weather);
+
+void network_set_firewall(struct world *world, struct machine *machine, enum firewall firewall);
+bool network_is_cut(const struct wiring *wiring, enum path path);
 
 /* Leave the present connection half open: nothing more gets through, and neither end is told. */
 void network_sever(struct world *world, struct machine *machine);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/digest.h"
+#include "core/draft/draft.h"
 #include "core/model/state.h"
 #include "core/plan.h"
 #include "world/world.h"
@@ -30,6 +31,7 @@ static int plan(struct write *write, const struct core *core, struct change *cha
     struct request *request = CONTAINER_OF(write, struct request, write);
     if (request->plan(request, core, change, err) < 0)
         return -1;
+    request->world->operator_state.committing = request->what;
     for (size_t i = 0; i < change->batch.count; i++) {
         const struct record *record = &change->batch.records[i];
         batch_put(&request->planned, json_incref(record->body), "%s", record->key);
@@ -68,6 +70,8 @@ static void done(struct write *write, const struct error *err)
     world_trace(world, "operator: %s: %s", request->what, err ? err->text : "done");
     if (world->controller.core) /* Else it died first, and the answer promises nothing. */
         check_answer(world, request, !err);
+    if (request->revision || !err)
+        world->operator_state.committing = NULL;
     world->operator_state.waiting--;
     world->operator_state.refused += err != NULL;
     world->operator_state.answered = !err;
@@ -115,13 +119,37 @@ static int apply_file(const struct request *request, const struct core *core, st
     return rc;
 }
 
+/* A file that names a gate which it lacks would be refused. */
+static json_t *write_policies(const struct operator_state *state)
+{
+    json_t *policies = json_deep_copy(state->policies), *policy;
+    const char *name;
+    json_object_foreach(policies, name, policy) {
+        if (!state->wishes[GATE].version)
+            json_object_del(policy, "gates");
+    }
+    return policies;
+}
+
+/* The wish, without what would have the whole file refused. */
+static struct wish admissible_wish(const struct operator_state *state, enum subject subject)
+{
+    struct wish wish = state->wishes[subject];
+    const json_t *policy = json_object_get(state->policies, POLICY);
+    bool drains_all = wish.phased && json_object_get(policy, "before") &&
+                      json_get_int(policy, "min_available", 0) > 0;
+    wish.needs_motd &= subject != MOTD && state->wishes[MOTD].version;
+    wish.enforced &= policy && !drains_all && (wish.undoable || !json_get_flag(policy, "undo"));
+    return wish;
+}
+
 static void apply_checks(struct world *world)
 {
     const struct operator_state *state = &world->operator_state;
     json_t *checks = json_object();
     for (enum subject each = 0; each < SUBJECT_COUNT; each++) {
         if (state->wishes[each].version)
-            json_put(checks, subject_names[each], wish_write(each, state->wishes[each]));
+            json_put(checks, subject_names[each], wish_write(each, admissible_wish(state, each)));
     }
     if (state->certificates)
         json_put(checks, subject_names[CERTIFICATE], certificate_check());
@@ -135,8 +163,18 @@ static void apply_checks(struct world *world)
                  json_pack("{ss so ss}", "kind", "release", "version",
                            json_sprintf("%d", state->release), "fix_timeout",
                            duration_text(FIX_TIMEOUT_MS).text));
-    submit(world,
-           (struct request){apply_file, "apply", .body = json_pack("{so}", "checks", checks)});
+    submit(world, (struct request){apply_file, "apply",
+                                   .body = json_pack("{so so*}", "checks", checks, "policies",
+                                                     write_policies(state))});
+}
+
+void operator_set_policy(struct world *world, const char *name, json_t *policy)
+{
+    struct operator_state *state = &world->operator_state;
+    if (!state->policies)
+        state->policies = json_object();
+    json_put(state->policies, name, policy);
+    apply_checks(world);
 }
 
 void operator_set_check(struct world *world, enum subject subject, struct wish wish)
@@ -280,13 +318,23 @@ void operator_audit(struct world *world, struct machine *host, enum subject subj
     controller_wake(world);
 }
 
+/* Takes over `draft`, which may be NULL. */
+static int start_draft(const struct core *core, struct rollout_draft *draft, struct change *change,
+                       struct error *err)
+{
+    int rc = draft ? PLAN_UNFINISHED : -1;
+    while (rc == PLAN_UNFINISHED)
+        rc = rollout_draft_advance(core, draft, err);
+    if (rc == 0 && !draft->nothing_to_do)
+        rc = plan_rollout_from_draft(core, draft->rollout, "operator", change, err);
+    rollout_draft_free(draft);
+    return rc;
+}
+
 static int start_rollout(const struct request *request, const struct core *core,
                          struct change *change, struct error *err)
 {
-    char *id = NULL;
-    int rc = plan_rollout_start(core, request->body, "operator", change, &id, err);
-    free(id);
-    return rc;
+    return start_draft(core, rollout_draft_for_operator(core, request->body, err), change, err);
 }
 
 void operator_start_rollout(struct world *world, json_t *options)
@@ -297,14 +345,49 @@ void operator_start_rollout(struct world *world, json_t *options)
 static int steer_rollout(const struct request *request, const struct core *core,
                          struct change *change, struct error *err)
 {
-    return plan_rollout_steer(core, json_get_text(request->body, "id"),
-                              json_get_text(request->body, "verb"), "operator", change, err);
+    return plan_rollout_steer(core, json_get_text(request->body, "id"), request->what, "operator",
+                              change, err);
 }
 
 void operator_steer_rollout(struct world *world, const struct rollout *rollout, const char *verb)
 {
-    json_t *body = json_pack("{ss ss}", "id", rollout_id(rollout), "verb", verb);
+    json_t *body = json_pack("{ss}", "id", rollout_id(rollout));
     world->tally.retried |= text_equal(verb, "retry");
     world->tally.resumed |= text_equal(verb, "resume");
-    submit(world, (struct request){steer_rollout, "steer", .body = body});
+    submit(world, (struct request){steer_rollout, verb, .body = body});
+}
+
+bool operator_is_reviving(const struct world *world)
+{
+    const char *what = world->operator_state.committing;
+    return text_equal(what, "resume") || text_equal(what, "retry");
+}
+
+static int abort_all(const struct request *request, const struct core *core, struct change *change,
+                     struct error *err)
+{
+    (void)request, (void)err;
+    json_t *ids;
+    plan_rollouts_abort_all(core, change, &ids);
+    json_decref(ids);
+    return 0;
+}
+
+void operator_abort_all(struct world *world)
+{
+    submit(world, (struct request){abort_all, .what = "abort all"});
+}
+
+static int undo_rollout(const struct request *request, const struct core *core,
+                        struct change *change, struct error *err)
+{
+    struct rollout_draft *draft = rollout_draft_undo(core, json_get_text(request->body, "id"),
+                                                     json_object_get(request->body, "with"), err);
+    return start_draft(core, draft, change, err);
+}
+
+void operator_undo_rollout(struct world *world, const struct rollout *rollout, const char *select)
+{
+    json_t *body = json_pack("{ss s{ss*}}", "id", rollout_id(rollout), "with", "select", select);
+    submit(world, (struct request){undo_rollout, "undo", .body = body});
 }

@@ -11,10 +11,12 @@ struct world;
 
 struct operator_state {
     struct wish wishes[SUBJECT_COUNT]; /* The checks in the operator's fleet file. */
+    json_t *policies;                  /* And its policies, or NULL. */
     bool certificates, intermediates;
     int release; /* That polled subclouds should run; 0 for no such check. */
     size_t waiting, refused;
-    bool answered; /* In the core's latest run. */
+    const char *committing; /* What the request that is being stored is for, or NULL. */
+    bool answered;          /* In the core's latest run. */
     uint64_t acknowledged_revision;
 };
 
@@ -28,6 +30,10 @@ struct rhythm {
 };
 
 void operator_set_check(struct world *world, enum subject subject, struct wish wish);
+
+/* Takes over `policy`. */
+void operator_set_policy(struct world *world, const char *name, json_t *policy);
+
 void operator_issue_certificates(struct world *world);
 void operator_issue_intermediates(struct world *world);
 void operator_set_release(struct world *world, int version);
@@ -47,7 +53,15 @@ void operator_join(struct world *world, struct machine *machine);
 void operator_suppress(struct world *world, const char *alarm, bool suppress);
 void operator_audit(struct world *world, struct machine *host, enum subject subject);
 
-/* Takes over `options`, which are those of plan_rollout_start(). */
+/* Takes over `options`, which are those of `muster rollout start`. */
 void operator_start_rollout(struct world *world, json_t *options);
 void operator_steer_rollout(struct world *world, const struct rollout *rollout, const char *verb);
+
+/* Whether what is being stored is an operator's `resume` or `retry`. */
+bool operator_is_reviving(const struct world *world);
+
+void operator_abort_all(struct world *world);
+
+/* `select` may be NULL. */
+void operator_undo_rollout(struct world *world, const struct rollout *rollout, const char *select);
 #endif

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "rules/rules.h"
-#include "rules/trials.h"
 
 #include "core/model/state.h"
 #include "core/outbound.h"
@@ -238,7 +237,7 @@ void polled_take_answer(struct world *world, const struct message *message)
     } else {
         struct fix_result ended = {.id = json_string_value(message->body),
                                    .outcome = (enum fix_outcome)message->number};
-        trials_note_result(world, &ended);
+        ledger_note_result(world, &ended, NULL);
         polled_fix_result(core, site->name, &ended, world_now(world));
     }
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "rules/trials.h"
+#include "rules/rules.h"
 #include "world/world.h"
 
 json_t *store_get(const struct store *store, const char *key_format, ...)
@@ -65,9 +65,7 @@ void store_write(struct world *world, const struct batch *batch)
                 drop(records, old);
             delete_below(records, record->key);
         }
-        struct stored_step step;
-        if (stored_step_read(record->key, record->body, &step))
-            trials_note_stored(world, &step);
+        rules_note_stored(world, record->key, record->body);
     }
 }
 

@@ -47,6 +47,14 @@ json_t *wish_write(enum subject subject, struct wish wish)
                  json_pack("[oo]", write_command("prepare", version, wish.place), install));
     else
         json_put(check, "fix", install);
+    if (wish.undoable)
+        json_put(check, "undo", json_pack("[s]", "restore"));
+    if (wish.enforced)
+        json_put_text(check, "enforce", POLICY);
+    if (wish.needs_motd)
+        json_put(check, "needs", json_pack("[s]", subject_names[MOTD]));
+    if (wish.reboot)
+        json_put_text(check, "reboot", wish.reboot);
     put_duration(check, "fix_timeout", FIX_TIMEOUT_MS);
     put_duration(check, "interval", wish.interval_ms);
     put_duration(check, "timeout", wish.timeout_ms);

@@ -17,6 +17,10 @@ extern const char *const subject_names[CHECK_COUNT + 1]; /* And those of their c
 #define VERSION_LABEL "version"
 #define VERSION_BY_LABEL (-1) /* For the commands alone. */
 
+#define SPOILT_VERSION 9 /* That no check asks for. */
+
+#define POLICY "careful" /* The one that checks are enforced under. */
+
 #define FIX_TIMEOUT_MS (30 * SECOND_MS)
 
 /* What an operator wants of a subject. A duration of 0 means the default. */
@@ -26,6 +30,9 @@ struct wish {
     bool workers_only;
     bool degrade;
     bool phased; /* Its fix has two phases, of which only the second installs anything. */
+    bool undoable, enforced;
+    bool needs_motd;
+    const char *reboot; /* "true", "if-needed" or NULL. */
     int64_t interval_ms, timeout_ms, retry_max_ms;
 };
 

@@ -15,8 +15,7 @@ struct world *world_new(struct run run)
     world->now_ms = START_MS;
     list_init(&world->datagrams);
     controller_init(&world->controller);
-    world->fixes_sent = json_object();
-    world->trials = json_object();
+    world->ledger.fixes_sent = json_object();
     return world;
 }
 
@@ -27,8 +26,8 @@ void world_free(struct world *world)
     messages_free(&world->datagrams);
     machines_free(world);
     polled_free(world);
-    json_decref(world->fixes_sent);
-    json_decref(world->trials);
+    ledger_fini(&world->ledger);
+    json_decref(world->operator_state.policies);
     entries_fini(&world->store.records);
     for (size_t i = 0; i < TRACE_LINES_KEPT; i++)
         free(world->trace[i]);

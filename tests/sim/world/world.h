@@ -2,7 +2,9 @@
  * decides what happens. */
 #ifndef SIM_WORLD_H
 #define SIM_WORLD_H
+#include "rules/coverage.h"
 #include "rules/declared.h"
+#include "rules/ledger.h"
 #include "world/controller.h"
 #include "world/machine.h"
 #include "world/operator.h"
@@ -16,6 +18,7 @@ struct run {
     uint64_t seed;
     size_t size; /* What it counts is up to the scenario. */
     bool tracing;
+    struct coverage *coverage; /* It outlives the run. */
 };
 
 struct world {
@@ -29,14 +32,14 @@ struct world {
     struct machine **machines; /* By number; clones too. */
     size_t machine_count;
     struct list datagrams;
+    bool flaws_mended;
 
     struct store store;
     struct controller controller;
     struct operator_state operator_state;
     struct declared declared;
     struct tally tally;
-    json_t *fixes_sent; /* Each id; and for each task of a step, its latest id. */
-    json_t *trials;     /* See trials.c. */
+    struct ledger ledger;
 
     char *trace[TRACE_LINES_KEPT];
     size_t traced;

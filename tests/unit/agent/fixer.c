@@ -29,6 +29,12 @@ static void on_fetch(void *context, const struct fetch_request *request)
     asked_offset = (int64_t)request->offset;
 }
 
+static void on_dial_aside(void *context, bool wanted)
+{
+    (void)context;
+    assert_false(wanted);
+}
+
 static void restart(void)
 {
     struct error err;
@@ -50,7 +56,8 @@ static int set_up(void **state)
                                    .host = "node",
                                    .worker = WORKER_PATH,
                                    .answered = on_answered,
-                                   .fetch = on_fetch};
+                                   .fetch = on_fetch,
+                                   .lease_link.dial_aside = on_dial_aside};
     answers = json_object();
     fixer = NULL;
     restart();
@@ -70,7 +77,7 @@ static int tear_down(void **state)
 /* Takes over `input`. */
 static void run(const char *id, const char *kind, json_t *input)
 {
-    fixer_run(fixer, &(struct fix_request){id, "check", kind, input, PATIENCE_MS});
+    fixer_run(fixer, &(struct fix_request){id, "check", kind, input, PATIENCE_MS, NULL});
     json_decref(input);
 }
 

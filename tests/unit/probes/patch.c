@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "fault.h"
 #include "probes/patch/fix.h"
 #include "probes/patch/probe.h"
 #include "probes/patch/records.h"
@@ -22,23 +23,6 @@
     "find . -path ./var -prune -o -type f -exec cksum {} + | sort; find . -name '.muster-*-*'; } " \
     "| "                                                                                           \
     "cksum"
-
-enum fault { FAULT_CRASH, FAULT_FULL_DISK };
-static enum fault fault;
-static long calls_to_fault; /* 0: never. */
-static bool disk_is_full;
-
-/* A full disk stays full, and refuses all that needs room. */
-static bool strikes(bool needs_room)
-{
-    if (calls_to_fault > 0 && --calls_to_fault == 0) {
-        if (fault == FAULT_CRASH)
-            raise(SIGKILL);
-        disk_is_full = true;
-    }
-    errno = ENOSPC;
-    return disk_is_full && needs_room;
-}
 
 /* These take the place of the C library's. */
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
@@ -102,7 +86,7 @@ static int fix(const char *input_text)
 static void recover(void)
 {
     struct probe_context context = context_open();
-    assert_int_equal(probes_recover(&context.root, &err), 0);
+    assert_int_equal(probes_recover(&context, &err), 0);
     root_fini(&context.root);
 }
 

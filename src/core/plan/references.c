@@ -1,0 +1,182 @@
+#include "core/plan/references.h"
+
+#include <stdlib.h>
+
+#include "core/draft/check_order.h"
+#include "core/spec/policy_spec.h"
+
+#define WARNINGS_MAX 20 /* Further warnings are left out. */
+
+/* The specs that the fleet will have, by name. */
+struct future {
+    json_t *checks, *policies;
+    json_t *acyclic; /* The checks from which `needs` is known to lead into no circle. */
+    struct error *err;
+};
+
+static void add_entries(json_t *specs, const struct index *entries)
+{
+    INDEX_FOREACH(const struct entry, entry, entries)
+        json_object_set(specs, entry->name, entry->body);
+}
+
+static int blame(struct future *future, enum section section, const char *name, const char *key)
+{
+    error_prefix(future->err, "%s %s: %s", section_noun(section), name, key);
+    error_within(future->err, key);
+    error_within(future->err, name);
+    return error_within(future->err, section_names[section]);
+}
+
+static int require(json_t *specs, enum section section, const char *name, struct error *err)
+{
+    if (json_object_get(specs, name))
+        return 0;
+    struct guess guess = {.word = name};
+    const char *known;
+    json_t *spec;
+    json_object_foreach(specs, known, spec)
+        guess_offer(&guess, known);
+    if (guess.best)
+        return error_invalid(err, "there is no %s \"%.253s\"; did you mean \"%s\"?",
+                             section_noun(section), name, guess.best);
+    return error_invalid(err, "there is no %s \"%.253s\"", section_noun(section), name);
+}
+
+static int require_checks(struct future *future, const json_t *names)
+{
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (require(future->checks, SECTION_CHECKS, name, future->err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int refuse_circle(const json_t *path, const char *again, struct error *err)
+{
+    struct buf circle = {0};
+    for (size_t i = 0; i < json_array_size(path); i++) {
+        const char *name = json_string_value(json_array_get(path, i));
+        if (circle.length > 0 || text_equal(name, again))
+            buf_printf(&circle, "%s needs ", name);
+    }
+    error_invalid(err, "these checks need each other in a circle: %s%s", buf_text(&circle), again);
+    buf_fini(&circle);
+    return -1;
+}
+
+/* `path` has the checks that lead here. It is no longer than CHECKS_MAX. */
+static int follow_needs(struct future *future, const char *name, json_t *path)
+{
+    if (json_object_get(future->acyclic, name))
+        return 0;
+    if (json_list_has(path, name))
+        return refuse_circle(path, name, future->err);
+    json_t *needs = json_object_get(json_object_get(future->checks, name), "needs");
+    json_array_append_new(path, json_string(name));
+    for (size_t i = 0; i < json_array_size(needs); i++) {
+        if (follow_needs(future, json_string_value(json_array_get(needs, i)), path) < 0)
+            return -1;
+    }
+    json_array_remove(path, json_array_size(path) - 1);
+    json_put_flag(future->acyclic, name, true);
+    return 0;
+}
+
+static int validate_needs(struct future *future, const char *name, json_t *json)
+{
+    if (require_checks(future, json_object_get(json, "needs")) < 0)
+        return -1;
+    json_t *path = json_array();
+    int rc = follow_needs(future, name, path);
+    json_decref(path);
+    return rc;
+}
+
+static int validate_enforce(struct future *future, const char *name, json_t *json)
+{
+    const char *policy_name = json_get_text(json, "enforce");
+    struct check_spec spec;
+    if (!policy_name)
+        return 0;
+    if (!json_object_get(future->policies, policy_name) &&
+        (text_equal(policy_name, "true") || text_equal(policy_name, "false")))
+        return error_invalid(future->err, "name a policy, such as `default`, or leave the key out");
+    if (require(future->policies, SECTION_POLICIES, policy_name, future->err) < 0 ||
+        check_spec_decode(json, &spec, future->err) < 0)
+        return -1;
+    struct policy policy = policy_spec_decode(json_object_get(future->policies, policy_name));
+    int rc = check_spec_require_fix(&spec, name, future->err) < 0
+                 ? -1
+                 : policy_admit_check(&policy, name, &spec, future->err);
+    check_spec_fini(&spec);
+    return rc;
+}
+
+static bool spec_watches(json_t *service, json_t *file)
+{
+    struct check watcher = {
+        .spec = {.json = service, .kind = check_kind_named(json_get_text(service, "kind"))}};
+    struct check owner = {
+        .spec = {.json = file, .kind = check_kind_named(json_get_text(file, "kind"))}};
+    return watcher.spec.kind && watcher.spec.kind->watch_key && owner.spec.kind &&
+           check_watches(&watcher, &owner);
+}
+
+static void warn_of_unread_file(const struct future *future, const struct entry *file,
+                                json_t *warnings)
+{
+    const char *policy = json_get_text(file->body, "enforce"), *name;
+    json_t *other;
+    json_object_foreach(policy ? future->checks : NULL, name, other) {
+        if (!text_equal(json_get_text(other, "enforce"), policy) &&
+            spec_watches(other, file->body) && json_array_size(warnings) < WARNINGS_MAX)
+            json_array_append_new(
+                warnings,
+                json_sprintf("%s is enforced without %s, which watches it, so the file goes "
+                             "everywhere without being tried; give both `enforce: %s`",
+                             file->name, name, policy));
+    }
+}
+
+static int validate_all(struct future *future)
+{
+    const char *name;
+    json_t *json;
+    json_object_foreach(future->policies, name, json) {
+        if (require_checks(future, json_object_get(json, "gates")) < 0)
+            return blame(future, SECTION_POLICIES, name, "gates");
+    }
+    json_object_foreach(future->checks, name, json) {
+        if (validate_needs(future, name, json) < 0)
+            return blame(future, SECTION_CHECKS, name, "needs");
+        if (validate_enforce(future, name, json) < 0)
+            return blame(future, SECTION_CHECKS, name, "enforce");
+    }
+    return 0;
+}
+
+int references_validate(const struct fleet *fleet, const struct fleet_file *file, bool prune,
+                        json_t *warnings, struct error *err)
+{
+    struct future future = {json_object(), json_object(), json_object(), err};
+    INDEX_FOREACH(const struct check, check, &fleet->checks) {
+        if (!prune || !file->sections[SECTION_CHECKS].present)
+            json_object_set(future.checks, check->name, check->spec.json);
+        else if (check_built_in(check->name))
+            json_put(future.checks, check->name, json_object());
+    }
+    if (!prune || !file->sections[SECTION_POLICIES].present)
+        add_entries(future.policies, &fleet->policies);
+    add_entries(future.checks, &file->sections[SECTION_CHECKS].entries);
+    add_entries(future.policies, &file->sections[SECTION_POLICIES].entries);
+
+    int rc = validate_all(&future);
+    INDEX_FOREACH(const struct entry, check, &file->sections[SECTION_CHECKS].entries)
+        warn_of_unread_file(&future, check, warnings);
+    json_decref(future.checks);
+    json_decref(future.policies);
+    json_decref(future.acyclic);
+    return rc;
+}

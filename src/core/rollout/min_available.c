@@ -1,0 +1,107 @@
+#include "core/rollout/min_available.h"
+
+#include "core/model/state.h"
+#include "core/rollout/target.h"
+
+static bool leaves_host_down(const struct step *step)
+{
+    const struct trial *trial = &step->trial;
+    if (step->state == STEP_SKIPPED ||
+        (step_is_over(step) && !rollout_has_open_failures(step->lane->rollout)))
+        return false;
+    return trial->before_ran || trial->after_failed ||
+           (trial->leased && step->lease.news == LEASE_UNDOING) ||
+           (step->is_failure && trial_left_change(trial) && !trial->undo_declined);
+}
+
+/* Whether a later step has put right what this one left, and has put the host back in service. */
+static bool is_made_good(const struct step *down, const struct step *later)
+{
+    const struct rollout *rollout = later->lane->rollout;
+    return step_is_over(down) && later->state == STEP_COMPLETE &&
+           later->stored.finished_wall_ms >= down->stored.finished_wall_ms &&
+           rollout_fixes(rollout, down->lane->rollout->tasks[0].check) &&
+           (!(down->trial.before_ran || down->trial.after_failed) || rollout->stored.policy.after);
+}
+
+/* The step that ended later may belong to an older rollout, which was retried. */
+static bool has_been_made_good(const struct core *core, const struct step *down)
+{
+    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.all) {
+        const struct step *other = rollout_step_like(rollout, down);
+        if (other && is_made_good(down, other))
+            return true;
+    }
+    return false;
+}
+
+static bool is_left_down(const struct core *core, const struct target *target)
+{
+    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.all) {
+        bool matters = rollout->failures > 0 || rollout_has_work_left(rollout);
+        const struct step *step = matters ? rollout_step(rollout, target) : NULL;
+        if (step && leaves_host_down(step) && !has_been_made_good(core, step))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the host is in service, but for any step that has a slot on it. */
+static bool is_serving(const struct core *core, const struct rollout *rollout,
+                       const struct host *host)
+{
+    if (!host->health.reachable || host->spec.locked || is_left_down(core, &host->target))
+        return false;
+    INDEX_FOREACH(const struct audit, audit, &host->target.audits) {
+        if (audit->urgent || (audit->conclusive == STATUS_OUT_OF_SYNC &&
+                              json_list_has(rollout->stored.policy.gates, audit->name)))
+            return false;
+    }
+    return true;
+}
+
+struct headcount lane_headcount(const struct core *core, const struct lane *lane)
+{
+    struct headcount count = {.minimum = lane->rollout->stored.policy.min_available};
+    const struct subcloud *subcloud = index_find(&core->fleet.subclouds, lane->name);
+    if (!subcloud)
+        return count;
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+        const struct step *step = host->target.step;
+        size_t theirs = step ? step->lane->rollout->stored.policy.min_available : 0;
+        count.minimum = theirs > count.minimum ? theirs : count.minimum;
+    }
+    for (size_t i = 0; count.minimum > 0 && i < subcloud->hosts.count; i++) {
+        const struct host *host = index_at(&subcloud->hosts, i);
+        if (target_is_worked_on(&host->target))
+            count.at_work++;
+        else
+            count.in_service += is_serving(core, lane->rollout, host);
+    }
+    return count;
+}
+
+enum blocker headcount_blocker(const struct core *core, const struct headcount *count,
+                               const struct step *step)
+{
+    const struct target *target = count->minimum > 0 ? step_target(core, step) : NULL;
+    if (!target || !target->host || step->lane->rollout->stored.mode == FIX_MODE_PRESTAGE)
+        return BLOCKER_NONE;
+    bool serving = is_serving(core, step->lane->rollout, target->host);
+    bool worked_on = target_is_worked_on(target);
+    size_t others = count->in_service - (serving && !worked_on);
+    size_t others_at_work = count->at_work - worked_on;
+
+    /* A host that is down costs nothing, and a subcloud that is short of hosts needs it mended.
+     * Such hosts go one at a time, in case they serve better than we know. */
+    if (others >= count->minimum || (!serving && others_at_work == 0))
+        return BLOCKER_NONE;
+    return !serving || others + others_at_work >= count->minimum ? BLOCKER_OTHERS_AT_WORK
+                                                                 : BLOCKER_MIN_AVAILABLE;
+}
+
+enum blocker step_headcount_blocker(const struct core *core, const struct step *step)
+{
+    struct headcount count = lane_headcount(core, step->lane);
+    return headcount_blocker(core, &count, step);
+}

@@ -1,0 +1,24 @@
+/* `min_available`: how many hosts of a subcloud must stay in service, whichever rollouts are at
+ * work there. A host is in service if it is reachable and unlocked, no step is at work on it or has
+ * left it broken or drained, none of its services is stopped, and none of its gates is closed. */
+#ifndef CORE_ROLLOUT_MIN_AVAILABLE_H
+#define CORE_ROLLOUT_MIN_AVAILABLE_H
+#include "core/model/rollout.h"
+
+/* A subcloud's hosts, as one rollout counts them. */
+struct headcount {
+    size_t minimum; /* The rollout's, or the higher one of another that has a host in hand. */
+    size_t in_service, at_work;
+};
+
+/* Counts nothing unless there is a minimum. */
+struct headcount lane_headcount(const struct core *core, const struct lane *lane);
+
+/* Whether the step may take its host out of service now: BLOCKER_NONE; BLOCKER_OTHERS_AT_WORK if
+ * it may once other steps have ended; else BLOCKER_MIN_AVAILABLE. */
+enum blocker headcount_blocker(const struct core *core, const struct headcount *count,
+                               const struct step *step);
+
+/* The same, by a count that is taken now. */
+enum blocker step_headcount_blocker(const struct core *core, const struct step *step);
+#endif

@@ -1,0 +1,108 @@
+#include "core/rollout/untried.h"
+
+#include "core/model/dirty.h"
+#include "core/rollout/target.h"
+
+static bool needs_fix(const struct core *core, const struct step *step, const char *check)
+{
+    const struct target *target = step_target(core, step);
+    const struct audit *audit = target ? task_audit(target, &(struct task){.check = check}) : NULL;
+    return audit && (audit->status == STATUS_OUT_OF_SYNC || step->lane->rollout->stored.force);
+}
+
+/* What the waves count the step as. */
+static const char *place_name(const struct step *step)
+{
+    return waves_count_hosts(step->lane->rollout) ? step->label : step->lane->name;
+}
+
+static void add_trier(const struct core *core, json_t *untried, const struct step *step)
+{
+    const char *check;
+    json_t *triers;
+    json_object_foreach(untried, check, triers) {
+        if (json_list_has(step->trial.fixed_checks, check) || needs_fix(core, step, check))
+            json_put_flag(triers, place_name(step), true);
+    }
+}
+
+static void strike_off(json_t *untried, const struct step *kept)
+{
+    for (size_t i = 0; i < json_array_size(kept->trial.fixed_checks); i++)
+        json_object_del(untried, json_string_value(json_array_get(kept->trial.fixed_checks, i)));
+}
+
+static json_t *list_untried(const struct core *core, const struct rollout *rollout)
+{
+    json_t *untried = json_object();
+    for (size_t i = 0; i < rollout->task_count; i++)
+        json_put(untried, rollout->tasks[i].check, json_object());
+    for (size_t i = 0; json_object_size(untried) > 0 && i < rollout->lanes.count; i++) {
+        const struct lane *lane = index_at(&rollout->lanes, i);
+        INDEX_FOREACH(const struct step, step, &lane->steps) {
+            if (step->state == STEP_COMPLETE &&
+                step->trial.generation == rollout->stored.generation)
+                strike_off(untried, step);
+            else if (step_has_target_in_hand(step) && !step_is_over(step))
+                add_trier(core, untried, step);
+        }
+    }
+    return untried;
+}
+
+static size_t count_triers(json_t *untried)
+{
+    size_t count = 0;
+    const char *check;
+    json_t *triers;
+    json_object_foreach(untried, check, triers)
+        count += json_object_size(triers);
+    return count;
+}
+
+void untried_review(struct core *core, struct rollout *rollout)
+{
+    bool applies = rollout->stored.policy.waves && rollout->wave > 0 &&
+                   json_array_size(rollout->stored.checks) > 1;
+    json_t *untried = applies ? list_untried(core, rollout) : NULL;
+    bool frees_any = json_object_size(untried) < json_object_size(rollout->untried) ||
+                     count_triers(untried) < count_triers(rollout->untried);
+    json_decref(rollout->untried);
+    rollout->untried = untried;
+    for (size_t i = 0; frees_any && i < rollout->lanes.count; i++)
+        mark_lane_dirty(core, index_at(&rollout->lanes, i));
+}
+
+const char *untried_obstacle(const struct core *core, const struct step *step)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    if (json_object_size(rollout->untried) == 0 || step_heals(step) || step->stored.touched)
+        return NULL;
+    size_t total = waves_count_hosts(rollout) ? step->lane->steps.count : rollout->lanes.count;
+    size_t limit =
+        share_rounded_up(share_decode(json_array_get(rollout->stored.policy.waves, 0)), total);
+    const char *check;
+    json_t *triers;
+    json_object_foreach(rollout->untried, check, triers) {
+        if (json_object_size(triers) >= limit && !json_object_get(triers, place_name(step)) &&
+            needs_fix(core, step, check))
+            return check;
+    }
+    return NULL;
+}
+
+void untried_note_start(const struct core *core, const struct step *step)
+{
+    add_trier(core, step->lane->rollout->untried, step);
+}
+
+bool step_has_tried_untried(const struct step *step)
+{
+    const json_t *fixed = step->trial.fixed_checks;
+    for (size_t i = 0; i < json_array_size(fixed); i++) {
+        if (json_object_get(step->lane->rollout->untried,
+                            json_string_value(json_array_get(fixed, i))))
+            return true;
+    }
+    return false;
+}

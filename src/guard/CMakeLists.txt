@@ -1,0 +1,1 @@
+muster_library(guard USES base sys)

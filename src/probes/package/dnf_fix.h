@@ -1,0 +1,7 @@
+/* The fix of the kind `package` on a host with rpm. */
+#ifndef PROBES_PACKAGE_DNF_FIX_H
+#define PROBES_PACKAGE_DNF_FIX_H
+#include "probes/frame/probe.h"
+
+int dnf_fix(struct fix_context *context, json_t *spec, struct error *err);
+#endif

@@ -1,0 +1,274 @@
+/* Rule 5: enforcement. */
+#include "stories/careful.h"
+
+#include "core/model/state.h"
+
+#define HEALS_WITHIN_MS (FIX_MS + 2 * SECOND_MS)
+
+static void enforce(struct world *world, int version)
+{
+    operator_set_check(world, MOTD,
+                       (struct wish){.version = version, .undoable = true, .enforced = true});
+    world_run(world, SECOND_MS);
+}
+
+static size_t rollouts_made(const struct world *world)
+{
+    return world->controller.core->rollouts.all.count;
+}
+
+static struct machine *add_newcomer(struct world *world)
+{
+    struct machine *host = site_add_machine(world, world->machines[0]->site);
+    machine_power_on(world, host);
+    operator_join(world, host);
+    return host;
+}
+
+/* Most hosts match from the start, so drift needs no waves. */
+static void a_matched_spec_heals_at_once(struct world *world)
+{
+    careful_open(world, 4, 1, "{}");
+    enforce(world, 1);
+    EACH_MACHINE(host, world)
+        machine_install(world, host, MOTD, 0, 3);
+    AWAIT(world, HEALS_WITHIN_MS, hosts_with(world, 1) == 4);
+    struct machine *newcomer = add_newcomer(world);
+    machine_install(world, newcomer, MOTD, 0, 3);
+    AWAIT(world, MINUTE_MS, hosts_with(world, 1) == 5);
+    EXPECT(world, rollouts_made(world) == 1);
+    story_close(world);
+}
+
+/* Once its last wave has started, a failure stops only its own host, until that is retried. */
+static void a_proven_spec_survives_a_failure(struct world *world)
+{
+    struct machine *broken = careful_open(world, 3, 1, "{}"), *other = world->machines[1];
+    enforce(world, GOOD);
+    THROUGHOUT(world, SOAK_MS - 2 * SECOND_MS, fixes_started(world) <= 1);
+    AWAIT(world, 2 * MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE));
+    broken->fixer.manner = FIX_FAILS;
+    machine_install(world, broken, MOTD, 0, 3);
+    AWAIT(world, MINUTE_MS, steps(world, STEP_UNDONE) == 1);
+    EXPECT(world, !latest(world)->stored.paused);
+    machine_install(world, other, MOTD, 0, 3);
+    AWAIT(world, HEALS_WITHIN_MS, hosts_with(world, GOOD) == 2);
+    broken->fixer.manner = FIX_WORKS;
+    THROUGHOUT(world, 10 * MINUTE_MS, broken->fixer.starts == 2);
+    careful_steer(world, "retry");
+    AWAIT(world, MINUTE_MS, hosts_with(world, GOOD) == 3);
+    story_close(world);
+}
+
+/* Hosts return and join, and the controller restarts. The seed picks how it all ends. */
+static void a_bad_spec_does_not_walk_the_fleet(struct world *world)
+{
+    struct machine *absent = careful_open(world, 4, 1, "{'max_failures': 9}");
+    machine_power_off(world, absent);
+    world_run(world, 20 * SECOND_MS);
+    enforce(world, VERSION_WITH(FLAW_CLOSES_GATE_LATER));
+    AWAIT(world, 2 * MINUTE_MS, steps(world, STEP_UNDONE) == 1);
+    machine_power_on(world, absent);
+    add_newcomer(world);
+    story_await_answers(world);
+    story_restart_controller(world, SECOND_MS);
+    THROUGHOUT(world, 10 * MINUTE_MS, fixes_started(world) == 1 && rollouts_made(world) == 1);
+    if (world->run.seed % 2) {
+        careful_steer(world, "retry");
+        THROUGHOUT(world, 5 * MINUTE_MS, fixes_started(world) <= 2);
+        EXPECT(world, fixes_started(world) == 2 && latest_is(world, ROLLOUT_PAUSED));
+    }
+    enforce(world, GOOD);
+    AWAIT(world, 3 * MINUTE_MS, hosts_with(world, GOOD) == 5);
+    story_close(world);
+}
+
+/* The only host that is there fails, which ends the first wave, and with it the last. */
+static void a_lone_failure_proves_nothing(struct world *world)
+{
+    careful_open(world, 1, 1, "{}");
+    enforce(world, VERSION_WITH(FLAW_CLOSES_GATE));
+    AWAIT(world, 2 * MINUTE_MS, steps(world, STEP_UNDONE) == 1);
+    add_newcomer(world);
+    add_newcomer(world);
+    THROUGHOUT(world, 2 * MINUTE_MS, fixes_started(world) == 1);
+    careful_steer(world, "resume");
+    THROUGHOUT(world, 5 * MINUTE_MS, fixes_started(world) <= 2);
+    story_close(world);
+}
+
+static void an_abort_at_a_closed_gate_proves_nothing(struct world *world)
+{
+    careful_open(world, 4, 1, "{'undo': false, 'soak': '0s'}");
+    enforce(world, VERSION_WITH(FLAW_CLOSES_GATE));
+    world_run(world, 3 * FIX_MS);
+    careful_steer(world, "abort");
+    world_run(world, 2 * MINUTE_MS);
+    careful_steer(world, "resume");
+    THROUGHOUT(world, 2 * MINUTE_MS, fixes_started(world) <= 2);
+    story_close(world);
+}
+
+/* The seed picks how. */
+static void an_operator_stops_enforcement(struct world *world)
+{
+    careful_open(world, 3, 1, "{'soak': '0s'}");
+    enforce(world, GOOD);
+    AWAIT(world, MINUTE_MS, hosts_with(world, GOOD) == 3 && latest_is(world, ROLLOUT_COMPLETE));
+    const struct rollout *standing = latest(world);
+    if (world->run.seed % 3 == 0)
+        operator_undo_rollout(world, standing, NULL);
+    else
+        careful_steer(world, world->run.seed % 3 == 1 ? "pause" : "abort");
+    world_run(world, 20 * SECOND_MS);
+    machine_install(world, world->machines[0], MOTD, 0, 1);
+    add_newcomer(world);
+    THROUGHOUT(world, 5 * MINUTE_MS, fixes_started(world) == 3);
+    operator_steer_rollout(world, standing, "retry");
+    AWAIT(world, MINUTE_MS, hosts_with(world, GOOD) == 4);
+    story_close(world);
+}
+
+/* The spec has failed in an operator's rollout before it is enforced. That rollout is paused, or
+ * has used up its online hosts within its budget. */
+static void a_stopped_rollout_stops_enforcement(struct world *world)
+{
+    int bad = VERSION_WITH(FLAW_CLOSES_GATE);
+    struct machine *absent = careful_open(world, 2, 1, "{}");
+    operator_lock(world, absent, true);
+    operator_set_check(world, MOTD, (struct wish){.version = bad, .undoable = true});
+    careful_start(world, world->run.seed % 2
+                             ? "{'checks': ['motd']}"
+                             : "{'checks': ['motd'], 'waves': [], 'max_failures': 2}");
+    AWAIT(world, 2 * MINUTE_MS, steps(world, STEP_UNDONE) == 1);
+    enforce(world, bad);
+    add_newcomer(world);
+    THROUGHOUT(world, 5 * MINUTE_MS, fixes_started(world) == 1);
+    story_close(world);
+}
+
+static void undoing_an_old_spec_pauses_nothing(struct world *world)
+{
+    careful_open(world, 1, 2, "{'soak': '0s'}");
+    enforce(world, GOOD);
+    AWAIT(world, MINUTE_MS, hosts_with(world, GOOD) == 2 && latest_is(world, ROLLOUT_COMPLETE));
+    const struct rollout *old = latest(world);
+    operator_set_check(world, MOTD, (struct wish){0});
+    AWAIT(world, MINUTE_MS, old->stored.superseded);
+    operator_undo_rollout(world, old, "host=h001");
+    AWAIT(world, MINUTE_MS, old->counts[STEP_UNDONE] == 1);
+    EXPECT(world, old->state == ROLLOUT_COMPLETE);
+    story_close(world);
+}
+
+/* Another check joins the set, which makes a new standing rollout of the same bad spec. */
+static void a_stop_outlives_its_rollout(struct world *world)
+{
+    careful_open(world, 3, 1, "{}");
+    enforce(world, VERSION_WITH(FLAW_CLOSES_GATE));
+    AWAIT(world, 2 * MINUTE_MS, steps(world, STEP_UNDONE) == 1);
+    operator_set_check(
+        world, FIRMWARE,
+        (struct wish){.version = 1, .undoable = true, .enforced = true, .needs_motd = true});
+    THROUGHOUT(world, 2 * MINUTE_MS, fixes_started(world) == 1);
+    EXPECT(world, rollouts_made(world) == 2 && latest_is(world, ROLLOUT_PAUSED));
+    story_close(world);
+}
+
+/* The only worker matches the spec, and then a label brings all the others under it. */
+static void a_wider_selection_is_a_new_spec(struct world *world)
+{
+    struct machine *worker = careful_open(world, 4, 1, "{}");
+    operator_label(world, worker, "role", "worker");
+    machine_install(world, worker, MOTD, 0, GOOD);
+    operator_set_check(
+        world, MOTD,
+        (struct wish){.version = GOOD, .undoable = true, .enforced = true, .workers_only = true});
+    AWAIT(world, MINUTE_MS, latest(world) && latest(world)->stored.proven);
+    EACH_MACHINE(host, world)
+        operator_label(world, host, "role", "worker");
+    THROUGHOUT(world, SOAK_MS, fixes_started(world) <= 1);
+    AWAIT(world, MINUTE_MS, hosts_with(world, GOOD) == 4);
+    story_close(world);
+}
+
+static void label_each(struct world *world, int version, int64_t gap_ms)
+{
+    EACH_MACHINE(host, world) {
+        operator_label(world, host, VERSION_LABEL, count_text((uint64_t)version).text);
+        world_run(world, gap_ms);
+    }
+}
+
+static size_t hosts_harmed(const struct world *world)
+{
+    size_t count = 0;
+    EACH_MACHINE(host, world)
+        count += host->was_harmed;
+    return count;
+}
+
+/* The labels change all at once, or one host at a time and slowly. */
+static void a_label_is_a_new_spec(struct world *world)
+{
+    static const int64_t gaps_ms[] = {0, 3 * SECOND_MS, 2 * MINUTE_MS};
+    careful_open(world, 4, 1, "{}");
+    label_each(world, 1, 0);
+    operator_set_check(
+        world, FIRMWARE,
+        (struct wish){.version = VERSION_BY_LABEL, .undoable = true, .enforced = true});
+    world_run(world, 5 * SECOND_MS);
+    label_each(world, VERSION_WITH(FLAW_CLOSES_GATE_LATER), gaps_ms[world->run.seed % 3]);
+    THROUGHOUT(world, 5 * MINUTE_MS, hosts_harmed(world) <= 1);
+    EXPECT(world, hosts_harmed(world) == 1);
+    label_each(world, GOOD, 0);
+    AWAIT(world, 3 * MINUTE_MS, subclouds_with(world, FIRMWARE, STATUS_IN_SYNC) == 4);
+    EXPECT(world, rollouts_made(world) == 1);
+    story_close(world);
+}
+
+static void a_host_keeps_drifting(struct world *world)
+{
+    struct machine *host = careful_open(world, 2, 1, "{}");
+    enforce(world, 1);
+    for (int drifts = 0; drifts < RECURRING_FIXES; drifts++) {
+        machine_install(world, host, MOTD, 0, 3);
+        AWAIT(world, HEALS_WITHIN_MS, hosts_with(world, 1) == 2);
+        world_run(world, MINUTE_MS);
+    }
+    machine_install(world, host, MOTD, 0, 3);
+    THROUGHOUT(world, 5 * MINUTE_MS, fixes_started(world) == RECURRING_FIXES);
+    EXPECT(world, alarms_active(world, ALARM_DRIFT_RECURRING) == 1 && rollouts_made(world) == 1);
+    careful_steer(world, "retry");
+    AWAIT(world, MINUTE_MS,
+          hosts_with(world, 1) == 2 && alarms_active(world, ALARM_DRIFT_RECURRING) == 0);
+    story_close(world);
+}
+
+static void an_outage_stops_no_healing(struct world *world)
+{
+    struct machine *host = careful_open(world, 2, 1, "{}");
+    enforce(world, 1);
+    machine_install(world, host, MOTD, 0, 3);
+    await_touched(world);
+    story_restart_controller(world, 2 * LEASE_MS);
+    AWAIT(world, 3 * MINUTE_MS, has_run(host, "motd motd") && latest_is(world, ROLLOUT_COMPLETE));
+    story_close(world);
+}
+
+const struct scenario enforce_stories[] = {
+    {"proven-by-match", a_matched_spec_heals_at_once, .seeds = 1},
+    {"proven-by-waves", a_proven_spec_survives_a_failure, .seeds = 1},
+    {"bad-spec", a_bad_spec_does_not_walk_the_fleet, .seeds = 2},
+    {"lone-failure", a_lone_failure_proves_nothing, .seeds = 1},
+    {"aborted-at-gate", an_abort_at_a_closed_gate_proves_nothing, .seeds = 1},
+    {"stopped-by-operator", an_operator_stops_enforcement, .seeds = 3},
+    {"stopped-by-rollout", a_stopped_rollout_stops_enforcement, .seeds = 2},
+    {"old-spec-undone", undoing_an_old_spec_pauses_nothing, .seeds = 1},
+    {"inherited-stop", a_stop_outlives_its_rollout, .seeds = 1},
+    {"wider-selection", a_wider_selection_is_a_new_spec, .seeds = 1},
+    {"label-change", a_label_is_a_new_spec, .seeds = 3},
+    {"recurring-drift", a_host_keeps_drifting, .seeds = 1},
+    {"healing-in-outage", an_outage_stops_no_healing, .seeds = 1},
+    {0},
+};
