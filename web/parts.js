@@ -6,10 +6,10 @@ import {h, submitted} from './dom.js';
 const TONES = {
   good: ['in-sync', 'online', 'available', 'complete', 'good', 'Applied', 'Committed', 'valid'],
   warn: ['out-of-sync', 'degraded', 'major', 'paused', 'deferred', 'weak', 'missing', 'locked',
-    'Partial-Apply', 'Partial-Remove', 'expiring'],
+    'Partial-Apply', 'Partial-Remove', 'expiring', 'undone'],
   bad: ['offline', 'failed', 'critical', 'lost', 'expired'],
   hurt: ['host-trouble'],
-  busy: ['running'],
+  busy: ['running', 'soaking'],
   plain: ['unmanaged', 'skipped', 'aborted', 'Available'],
 };
 
@@ -185,7 +185,8 @@ export function alarmList(alarms) {
 
 /** @param {string} entity */
 export function entityLink(entity) {
-  const site = /^subcloud=(.+?)(?:\.resource=.*|\.host=(.+?)(?:\.network=.*)?)?$/.exec(entity);
+  const site =
+    /^subcloud=(.+?)(?:\.resource=.*|\.host=(.+?)(?:\.(?:network|resource)=.*)?)?$/.exec(entity);
   if (site) return subcloudLink(site[1], site[2]);
   const rollout = /^rollout=(\d+)$/.exec(entity);
   return rollout ? link(to(`rollouts/${rollout[1]}`), `rollout ${rollout[1]}`) : entity;

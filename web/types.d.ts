@@ -42,14 +42,20 @@ interface Rollout {
   created_at: string; ended_at: string | null; max_parallel: number; hosts_at_once: number;
   prestage: boolean; finalize: boolean; site_options: Record<string, string | number | boolean>;
   site_options_by_subcloud: Record<string, object>;
+  policy: string | null; waves: (number | string)[]; wave: number; first: string | null;
+  soak: string; undo: boolean; min_available: number; enforces: boolean; undoing: number;
+  undoes: string | null; undone_by: string | null; failures: number; superseded: boolean;
 }
 interface Step {
   target: string; state: string; detail: string; output?: string | null;
-  started_at?: string | null; finished_at?: string | null;
+  started_at?: string | null; finished_at?: string | null; wave?: number | null;
 }
 interface Plan {
   counts: Counts; total: number; subclouds: number; least_time: string; notes: string[];
-  steps: Step[];
+  steps: Step[]; plan: string | null; policy: string | null; undo: boolean; soak: string;
+  waves: {number: number; count: number; names: string[]}[];
+  reboots: number; reboots_if_needed: number; download_bytes: number;
+  cannot_undo: {name: string; why: string}[];
 }
 interface Patch {
   id: string; summary: string | null; repostate: string; patchstate: string; sw_version: string;

@@ -4,7 +4,7 @@ import {fleetMap, legend} from '../map.js';
 import {
   alarmList, badge, bar, card, countOf, empty, link, mark, number, to, toneOf,
 } from '../parts.js';
-import {progress} from './rollouts.js';
+import {progress, title} from './rollouts.js';
 
 const SYNC = ['in-sync', 'out-of-sync', 'unknown'];
 const SEVERITIES = ['critical', 'major', 'minor', 'warning'];
@@ -80,7 +80,7 @@ function alarmCard(counts, alarms) {
 function rolloutCard(rollouts) {
   return card('Rollouts', link(to('rollouts'), 'All'), rollouts.length ?
     h('ul.rows', null, rollouts.map(rollout => h('li', null, badge(rollout.state), h('div', null,
-      link(to(`rollouts/${rollout.id}`), `${rollout.id}: ${rollout.checks.join(', ')}`),
+      link(to(`rollouts/${rollout.id}`), title(rollout)),
       progress(rollout),
       rollout.waiting_for && h('div.quiet', null, `Waiting for ${rollout.waiting_for}`))))) :
     empty('No rollout is under way.'));

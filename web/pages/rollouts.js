@@ -2,37 +2,26 @@ import {confirm, perform} from '../actions.js';
 import {get, send, session} from '../api.js';
 import {h, submitted} from '../dom.js';
 import {
-  age, badge, bar, card, countOf, empty, field, heading, link, number, pager, table, to,
+  age, badge, bar, card, empty, field, heading, link, number, pager, table, to,
 } from '../parts.js';
+import {describe} from '../plan.js';
 
-export const STEP_STATES = ['complete', 'failed', 'running', 'deferred', 'pending', 'skipped'];
-const PLAN_STEPS_SHOWN = 100;
+export const STEP_STATES =
+  ['complete', 'failed', 'undone', 'soaking', 'running', 'deferred', 'pending', 'skipped'];
 
 /** @param {Rollout} rollout */
 export function progress({counts, total}) {
-  const done = counts.complete + counts.skipped + counts.failed;
+  const done = counts.complete + counts.skipped + counts.failed + counts.undone;
   return h('div.progress', null, bar(counts, STEP_STATES),
-    h('span.quiet', null, `${number(done)} of ${number(total)}`));
+    h('span.quiet', null, `${number(done)} of ${number(total)}`,
+      counts.undone > 0 && `, ${number(counts.undone)} undone`));
 }
 
-/** @param {Plan} plan */
-function describe(plan) {
-  const {pending, deferred, skipped} = plan.counts;
-  const steps = plan.steps.slice(0, PLAN_STEPS_SHOWN);
-  const sentences = [
-    pending ?
-      `It will touch ${countOf(pending, 'host')} in ${countOf(plan.subclouds, 'subcloud')}.` :
-      'By the last audits, no host can be or needs to be fixed now.',
-    deferred && `It will fix ${countOf(deferred, 'deferred host')} when it can.`,
-    skipped && `It will skip ${countOf(skipped, 'host')}.`,
-    plan.least_time !== '0s' && `The delays alone take ${plan.least_time}.`,
-  ];
-  return [
-    sentences.filter(Boolean).join(' '), ...plan.notes,
-    table(['Target', 'State', 'Plan'],
-      steps.map(step => [step.target, badge(step.state), step.detail])),
-    steps.length < plan.total && `The first ${steps.length} of ${number(plan.total)} are listed.`,
-  ];
+/** @param {Rollout} rollout */
+export function title({id, checks, undoes, enforces, superseded}) {
+  const enforcing = superseded ? 'once enforced ' : 'enforcing ';
+  const purpose = undoes ? `undo of ${undoes}, ` : enforces ? enforcing : '';
+  return `${id}: ${purpose}${checks.join(', ')}`;
 }
 
 /** @param {Event} event */
@@ -43,33 +32,45 @@ function preview(event) {
   perform(async () => {
     const plan = await send('POST', '/rollouts?dry_run=true', body);
     if (!await confirm('Start rollout', ...describe(plan))) return false;
-    const {id} = await send('POST', '/rollouts', body);
+    const {id} = await send('POST', '/rollouts', {...body, plan: plan.plan});
     location.assign(to(`rollouts/${id}`));
     return `Started rollout ${id}.`;
   });
 }
 
-/** @param {URLSearchParams} query */
-function startForm(query) {
+/** @param {URLSearchParams} query @param {string[]} policies */
+function startForm(query, policies) {
+  const usual = (/** @type {string} */ value) => policies.length ? `policy, or ${value}` : value;
   return card('Start a rollout', null, h('form.filters', {onsubmit: preview},
     field('Checks, in order', 'checks', query, 'l3-conf l3-agent'),
     field('Selector', 'select', query, 'every host'),
-    field('Subclouds at once', 'max_parallel', query, '1'),
-    field('Hosts at once', 'hosts_at_once', query, '1'), field('Delay', 'delay', query, '0s'),
-    field('Canaries', 'canary', query, '0'), field('Gates', 'gates', query, 'none'),
-    field('Failures allowed', 'max_failures', query, '0'),
+    field('Policy', 'policy', query, policies.includes('default') ? 'default' : 'none'),
+    field('Subclouds at once', 'max_parallel', query, usual('1')),
+    field('Hosts at once', 'hosts_at_once', query, usual('1')),
+    field('Delay', 'delay', query, usual('0s')), field('Canaries', 'canary', query, usual('0')),
+    field('Gates', 'gates', query, usual('none')),
+    field('Failures allowed', 'max_failures', query, usual('0')),
     h('button.primary', null, 'Preview the plan')));
 }
 
 /** @type {Page} */
 export async function rollouts(query) {
-  /** @type {List<Rollout>} Few are kept, so one page holds them all. */
-  const list = await get('/rollouts', {limit: 1000, cursor: query.get('cursor')});
-  const rows = list.items.reverse().map(each => [
-    link(to(`rollouts/${each.id}`), `${each.id}: ${each.checks.join(', ')}`), badge(each.state),
+  /** @type {[List<Rollout>, List<Rollout>, List<{name: string}>]} One page holds all, as a rule. */
+  const [list, all, policies] = await Promise.all([
+    get('/rollouts', {limit: 1000, cursor: query.get('cursor')}),
+    get('/rollouts', {limit: 1000, all: true, state: 'complete'}),
+    get('/policies', {limit: 1000})]);
+  // The plain list leaves out enforcement that is idle, though it may change a host at any time.
+  const idle = all.items.filter(each =>
+    each.enforces && !each.superseded && !list.items.some(({id}) => id === each.id));
+  list.items = [...list.items, ...idle].sort((a, b) => Number(b.id) - Number(a.id));
+  list.total += idle.length;
+  const rows = list.items.map(each => [
+    link(to(`rollouts/${each.id}`), title(each)), badge(each.state),
     progress(each), each.waiting_for, [age(each.created_at), h('div.quiet', null, each.user)]]);
   return [
-    heading('Rollouts'), session.admin && startForm(query),
+    heading('Rollouts'),
+    session.admin && startForm(query, policies.items.map(({name}) => name)),
     h('section.card', null, list.total ?
       [table(['Rollout', 'State', 'Progress', 'Waiting for', 'Started'], rows),
         pager('rollouts', query, list, 'rollout')] :
