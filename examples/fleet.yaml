@@ -9,6 +9,15 @@ groups:
   stores:
     heartbeat: {period: 30s} # Metered links.
 
+# How changes go out: to one site, then a tenth of them, then the rest. Each host must stay well for
+# ten minutes, or it is put back as it was. docs/guides/change-safely.md explains it.
+policies:
+  default:
+    waves: [1, 10%]
+    soak: 10m
+    undo: true
+    max_parallel: 10
+
 subclouds:
   berlin-1:
     <<: *store

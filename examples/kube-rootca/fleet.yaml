@@ -1,5 +1,11 @@
 # Rotates the root CA of clusters that kubeadm laid out.
 # docs/guides/kubernetes-root-ca.md has the steps.
+policies:
+  default:
+    waves: [1, 25%] # One cluster goes first.
+    soak: 10m
+    undo: false # A half-done rotation is finished, not reversed.
+
 checks:
   rotate-script:
     kind: file

@@ -25,11 +25,11 @@ say "Two of the three network nodes are to get a new neutron.conf."
 sed -i 's/= 120/= 180/' kolla/conf/network01.conf kolla/conf/network03.conf
 show muster apply -f kolla/fleet.yaml
 muster audit l3-conf --wait >/dev/null
-show muster rollout start l3-conf l3-agent --delay 2s --dry-run
+show muster rollout start l3-conf l3-agent --delay 2s --soak 0s --dry-run
 expect_shown "Would fix 2 hosts" "at least 2s"
 
 say "Each gets its file and one restart, two seconds apart. The third costs one audit."
-show muster rollout start l3-conf l3-agent --delay 2s --wait
+show muster rollout start l3-conf l3-agent --delay 2s --soak 0s --wait
 expect_shown "2 complete, 1 skipped"
 [[ $(cat sites/cloud/*/root/restarts | wc -l) == 5 ]] || fail "there should have been two restarts"
 

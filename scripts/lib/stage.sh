@@ -30,6 +30,15 @@ show() {
     [[ -z $shown ]] || printf '%s\n' "$shown"
 }
 
+# show_failure COMMAND...: the same for a command that must exit with 1.
+show_failure() {
+    local status=0
+    printf '\n$ %s\n' "$*"
+    shown=$("$@" 2>&1) || status=$?
+    printf '%s\n' "$shown"
+    ((status == 1)) || fail "\"$*\" exited with $status"
+}
+
 # expect_shown TEXT...
 expect_shown() {
     local text
@@ -85,6 +94,8 @@ end_all() {
     for name in "${!pids[@]}"; do
         end "$name" || status=1
     done
+    # The guard of a host on trial outlives its agent, and ends when its lease is gone.
+    rm -rf sites/*/*/state
     return "$status"
 }
 
@@ -98,10 +109,10 @@ require_all_running() {
 
 # start_agent SUBCLOUD HOST [FLAG...]
 start_agent() {
-    local home=sites/$1/$2 token
+    local home=$PWD/sites/$1/$2 token
     token=$(muster join-token create --subcloud "$1")
     MUSTER_JOIN=$token launch "$1-$2" \
-        muster-agent --state "$home/state" --root "$PWD/$home/root" --name "$2" "${@:3}"
+        muster-agent --state "$home/state" --root "$home/root" --name "$2" "${@:3}"
 }
 
 # open_stage PROGRAMS FOLDER: enter the folder, emptied of any earlier demo.
