@@ -27,7 +27,11 @@ def read_arguments() -> argparse.Namespace:
                         help="of the load in failure-detection (default 20)")
     parser.add_argument("--subclouds", type=int, metavar="N",
                         help="in fleet (default 10000), patch-apply (5000), scaling (100000), "
-                             "takeover (1000) and tls-lean (2000)")
+                             "takeover (1000), tls-lean (2000) and waves (2000)")
+    parser.add_argument("--hosts", type=int, metavar="N",
+                        help="in rolling-undo (default 16, at most 100)")
+    parser.add_argument("--soak", type=int, default=5, dest="soak_s", metavar="SECONDS",
+                        help="of each wave in waves (default 5)")
     parser.add_argument("--patch-size", type=int, default=2048, dest="patch_mib", metavar="MIB",
                         help="of the large patch in patch-upload (default 2048)")
     parser.add_argument("--stx-subclouds", type=int, default=1000, metavar="N",

@@ -82,7 +82,7 @@ def least_gap_s(folder: Path, changed: list[str]) -> float:
     return gap
 
 
-def roll_out(lab: Lab, hosts: list[str], changed: list[str]) -> tuple[float, float]:
+def roll_out(lab: Lab, hosts: list[str], changed: list[str], *flags: str) -> tuple[float, float]:
     """The time that it took, and the least gap between two restarts."""
     for host in changed:
         (lab.folder / f"conf/{host}.conf").write_text(f"host = {host}\nat = {time.time()}\n")
@@ -93,7 +93,7 @@ def roll_out(lab: Lab, hosts: list[str], changed: list[str]) -> tuple[float, flo
     audits = count_audits(lab, others)
 
     began = time.monotonic()
-    lab.cli("rollout", "start", "conf", "daemon", "--delay", f"{DELAY_S}s", "--wait")
+    lab.cli("rollout", "start", "conf", "daemon", "--delay", f"{DELAY_S}s", *flags, "--wait")
     took = time.monotonic() - began
     require(count_audits(lab, others) == [count + 1 for count in audits],
             "an unchanged host was not audited exactly once")
