@@ -463,6 +463,22 @@ paths:
             application/json:
               schema: {type: object, properties: {sha256: {type: string}, size: {type: integer}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/v1/policies:
+    get:
+      summary: List policies
+      x-role: reader
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/Policy"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /api/v1/export:
     get:
       summary: One section of the fleet file, as apply takes it
@@ -643,6 +659,21 @@ paths:
                 anyOf:
                   - $ref: "#/components/schemas/Rollout"
                   - $ref: "#/components/schemas/RolloutPlan"
+                  - $ref: "#/components/schemas/NothingToDo"
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/rollouts/abort:
+    post:
+      summary: End every rollout that is running or paused
+      x-role: admin
+      responses:
+        "200":
+          description: The ids of those that were aborted, and of idle ones that go on enforcing
+          content:
+            application/json:
+              schema:
+                properties:
+                  aborted: {type: array, items: {type: string}}
+                  still_enforcing: {type: array, items: {type: string}}
         default: {$ref: "#/components/responses/Problem"}
   /api/v1/rollouts/{id}:
     parameters:
@@ -712,12 +743,47 @@ paths:
     parameters:
       - {name: id, in: path, required: true, schema: {type: string}}
     post:
-      summary: Try the failed steps again, and go on
+      summary: Try the failed and undone steps again, and go on
       x-role: admin
       responses:
         "200":
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/rollouts/{id}/undo:
+    parameters:
+      - {name: id, in: path, required: true, schema: {type: string}}
+    post:
+      summary: Start a rollout that puts back what this one has changed, or in a dry run give its plan
+      description: >-
+        This one is aborted if it is unfinished, or with `select` paused.
+        The answer is 409 if no host can be undone.
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/dry_run"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              properties:
+                select: {type: string}
+                now: {type: boolean, description: Do not wait for maintenance windows}
+      responses:
+        "200":
+          description: The new rollout, or its plan
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - $ref: "#/components/schemas/Rollout"
+                  - $ref: "#/components/schemas/RolloutPlan"
+                properties:
+                  lacking:
+                    description: The changed hosts that cannot be undone
+                    type: array
+                    maxItems: 1000
+                    items: {properties: {target: {type: string}, why: {type: string}}}
         default: {$ref: "#/components/responses/Problem"}
   /api/v1/users:
     get:
@@ -896,7 +962,7 @@ components:
     subcloud_state: {name: state, in: query, schema: {enum: [offline, host-trouble, out-of-sync, unknown, in-sync, unmanaged]}, description: "The first of these that holds, which each subcloud also has as `state`"}
     sort: {name: sort, in: query, schema: {enum: [name, state, group]}, description: "By state, the worst comes first"}
     checks: {name: check, in: query, schema: *text, description: "Names joined by commas; default all"}
-    section: {name: section, in: query, required: true, schema: {enum: [checks, groups, subclouds]}}
+    section: {name: section, in: query, required: true, schema: {enum: [checks, groups, subclouds, policies]}}
     rollout_state:
       name: state
       in: query
@@ -904,7 +970,7 @@ components:
     step_state:
       name: state
       in: query
-      schema: &step_state {enum: [pending, deferred, running, complete, failed, skipped]}
+      schema: &step_state {enum: [pending, deferred, running, soaking, complete, failed, undone, skipped]}
     repostate:
       {name: repostate, in: query, schema: &repostate {enum: [Available, Applied, Committed]}}
     release: {name: release, in: query, schema: *text, description: A release such as 24.09}
@@ -1035,7 +1101,7 @@ components:
         alarms_total: *count
         steps_total: *count
         steps:
-          description: Of rollouts, those that are unfinished or failed
+          description: Of rollouts, those that are unfinished, or failed or undone with no operator's answer yet
           type: array
           items:
             $ref: "#/components/schemas/Step"
@@ -1057,6 +1123,9 @@ components:
               error: *maybe_text
               failures: *count
               next_try_at: *time
+              advice:
+                type: [string, "null"]
+                description: If its fix was undone or enforcement has stopped, how to go on
               sentences: *texts
     Host:
       properties:
@@ -1082,9 +1151,10 @@ components:
         version: *maybe_text
         last_heard_at: *time
     Alarm:
+      description: reference/alarms.md lists them all.
       properties:
-        id: *text
-        name: *text
+        id: {type: string, examples: ["280.002", "900.103", "900.104"]}
+        name: {type: string, examples: [out-of-sync, rollout-failed, drift-recurring]}
         entity: *text
         subcloud: *maybe_text
         severity: *severity
@@ -1108,7 +1178,12 @@ components:
       properties: {id: *text, name: *text, entity: *maybe_text, created_at: *time}
     Event:
       properties:
-        {seq: *count, time: *time, type: *text, entity: *text, message: *text, user: *maybe_text}
+        seq: *count
+        time: *time
+        type: {type: string, examples: [alarm-raised, rollout-started, rollout-wave, step-undone]}
+        entity: *text
+        message: *text
+        user: *maybe_text
     HostPatch:
       properties: {address: *maybe_text, labels: *labels, admin: *admin}
     NewHosts:
@@ -1122,11 +1197,39 @@ components:
         spec: &spec {type: object, description: Readers see no file content and no command}
     Check:
       properties: {name: *text, kind: *text, subclouds: *by_status, spec: *spec}
+    Policy:
+      properties:
+        name: *text
+        hooks: {type: array, items: {enum: [before, after]}, description: Those that it has}
+        spec: {$ref: "#/components/schemas/PolicySpec"}
+    PolicySpec:
+      properties:
+        waves:
+          description: How many are done by the end of each wave. A request may join them by commas.
+          type: [array, string]
+          maxItems: 16
+          items: &share {type: [integer, string], description: A count or a percentage such as 10%}
+        first: {type: [string, "null"], description: A selector for those that go first}
+        soak: {type: string, description: How long a host must stay well after its step}
+        gates: *texts
+        undo: {type: boolean, description: Undo a step that fails or cannot be confirmed}
+        confirm_within: *text
+        max_parallel: *count
+        hosts_at_once: *count
+        delay: *text
+        max_failures: *share
+        min_available: {type: integer, description: Hosts of a subcloud that must stay in service}
+        before: &hook {type: array, items: *text, description: An argv. Only admins see it, in a policy}
+        after: *hook
     Exported:
       properties: {name: *text, spec: {type: object}}
     FleetFile:
       description: The fleet file as JSON, with the files that it names already read in
-      properties: {groups: {type: object}, subclouds: {type: object}, checks: {type: object}}
+      properties:
+        groups: {type: object}
+        subclouds: {type: object}
+        checks: {type: object}
+        policies: {additionalProperties: {$ref: "#/components/schemas/PolicySpec"}}
     Report:
       properties:
         dry_run: *flag
@@ -1146,12 +1249,17 @@ components:
               keys: *texts
         kept: {type: array, items: *text, description: Spared by pruning for their joined hosts}
         warnings: {type: array, items: *text, description: "From apply: checks that clash"}
+        enforced:
+          description: From apply, the checks that it creates or changes and that have `enforce`
+          type: array
+          items: {properties: {check: *text, policy: *text}}
         reach:
           description: In a dry run of apply, subclouds by effect for each check affected
           type: array
           items:
             properties: {check: *text, subclouds: *count, out_of_sync: *count, in_sync: *count,
-                         unknown: *count, dropped: *count}
+                         unknown: *count, dropped: *count,
+                         enforce: {type: string, description: Its policy if it is enforced}}
     AuditRequest:
       properties: {checks: *texts, select: *text}
     AuditTicket:
@@ -1170,16 +1278,15 @@ components:
         unreachable: *count
         sync: *by_status
     NewRollout:
-      required: [checks]
+      description: Give `checks` or `all`. Each key of a policy that is present overrides the policy.
+      $ref: "#/components/schemas/PolicySpec"
       properties:
         checks: *texts
+        all: {type: boolean, description: Every check that has a fix and is out of sync}
         select: *maybe_text
-        gates: *texts
-        max_parallel: *count
-        hosts_at_once: *count
-        delay: *text
+        policy: {type: [string, "null"], description: "If left out, the one named `default`, if any"}
+        plan: {type: string, description: From a dry run. The answer is 409 if it no longer holds}
         canary: *count
-        max_failures: *count
         force: *flag
         prestage: *flag
         finalize: *flag
@@ -1198,8 +1305,8 @@ components:
         root_subject: *text
         root_expiry: {type: string, format: date}
     StepCounts:
-      properties: {pending: *count, deferred: *count, running: *count, complete: *count,
-                   failed: *count, skipped: *count}
+      properties: {pending: *count, deferred: *count, running: *count, soaking: *count,
+                   complete: *count, failed: *count, undone: *count, skipped: *count}
     Rollout:
       allOf:
         - $ref: "#/components/schemas/NewRollout"
@@ -1214,19 +1321,52 @@ components:
         user: *maybe_text
         created_at: *time
         ended_at: *time
+        max_failures: {type: integer, description: A percentage is given as the count that it comes to}
+        wave: {type: integer, description: "The present one, from 1"}
+        failures: {type: integer, description: "Steps that failed, whether or not they were undone"}
+        soak_left: {type: string, description: A duration; until the soaks that have begun are over}
+        undoing: {type: integer, description: "Steps that are being undone, which count as running"}
+        enforces: {type: boolean, description: Muster started it for checks that have `enforce`}
+        warnings: {type: array, items: {type: string}, description: Only in the answer that starts it}
+        superseded: {type: boolean, description: It enforced checks that have changed since}
+        undoes: {type: [string, "null"], description: The id of the rollout that it undoes}
+        undone_by: {type: [string, "null"], description: The id of the latest rollout that undoes it}
+    NothingToDo:
+      description: The request had `all`, and nothing is out of sync. No rollout was started.
+      required: [nothing_to_do]
+      properties: {nothing_to_do: {const: true}, dry_run: *flag, revision: *count}
     RolloutPlan:
       properties:
+        plan: {type: [string, "null"], description: Its id; null for an undo}
+        checks: *texts
+        policy: *maybe_text
+        undo: *flag
+        soak: *text
+        waves:
+          type: array
+          items:
+            properties:
+              number: *count
+              count: *count
+              names: {type: array, items: *text, maxItems: 100, description: Subclouds or hosts}
+        reboots: {type: integer, description: Hosts that would reboot}
+        reboots_if_needed: {type: integer, description: Hosts that would if they ask for it}
+        download_bytes: {type: integer, description: From the controller; not by package managers}
+        cannot_undo:
+          type: array
+          maxItems: 1000
+          items: {properties: {name: {type: string, description: A check or a target}, why: *text}}
         dry_run: *flag
         revision: *count
         total: *count
         counts: {$ref: "#/components/schemas/StepCounts"}
         subclouds: {type: integer, description: Those with a pending step}
-        least_time: {type: string, description: A duration; the delays alone}
+        least_time: {type: string, description: A duration; the soaks and delays alone}
         notes: *texts
         steps:
           type: array
           maxItems: 1000
-          items: {properties: {target: *text, state: *step_state, detail: *text}}
+          items: {properties: {target: *text, state: *step_state, detail: *text, wave: &wave {type: [integer, "null"]}}}
     Step:
       properties:
         target: {type: string, description: SUBCLOUD/HOST}
@@ -1237,6 +1377,8 @@ components:
         check: *maybe_text
         started_at: *time
         finished_at: *time
+        wave: *wave
+        can_undo: {type: boolean, description: Its host has the change and copies to go back to}
         output: {type: [string, "null"], description: The end of a failed fix's output; admins only}
     NewUser:
       required: [name, role]
