@@ -195,3 +195,16 @@ def test_https_clients_keep_their_copy_of_the_root_unless_it_was_compromised(lab
     assert remote(copy, "ca", "rotate", "--compromised").returncode == 0
     wait_for(lambda: "not trusted" in remote(copy, "status").stderr, "the old root to fail")
     assert remote(controller.data / "ca.pem", "status").returncode == 0
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("phase", PHASES)
+def test_a_side_connection_gets_through_in_each_phase(controller, phase):
+    agent = controller.agent("berlin")
+    _, wire = hold_up(controller, phase)
+    with wire:
+        controller.apply("checks: {motd: {kind: file, path: /motd, content: hello}}")
+        controller.cli("rollout", "start", "motd", "--undo", "--select", "subcloud=berlin",
+                       "--wait")
+        assert controller.get("/ca")["phase"] == phase
+    assert agent.path("motd").exists() and "does not get through" not in agent.log

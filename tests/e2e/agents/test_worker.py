@@ -1,4 +1,5 @@
 """The worker's two programs."""
+import re
 import shutil
 from pathlib import Path
 
@@ -26,4 +27,5 @@ def test_common_kinds_need_no_full_worker_and_the_others_say_that_it_is_missing(
 def test_the_common_worker_links_no_library_that_is_slow_to_load():
     image = Path(program("muster-worker")).read_bytes()
     assert b"libjansson.so" in image
-    assert b"libcurl.so" not in image and b"libarchive.so" not in image
+    for name in b"curl", b"ssl", b"yaml", b"archive", b"idn2":
+        assert not re.search(rb"lib%s[-.0-9]*\.so" % name, image), name

@@ -63,6 +63,44 @@ def test_a_drift_appears_is_explained_rolled_out_and_goes_green(controller, brow
 
 
 @pytest.mark.heavy
+def test_a_soak_is_shown_and_a_rollout_is_undone(controller, browser):
+    agents = [controller.agent(site, files={"/etc/motd": "old"}) for site in ("berlin", "paris")]
+    controller.apply(MOTD + "policies: {default: {waves: [1], soak: 1h, undo: true}}")
+    for site in "berlin", "paris":
+        controller.wait_check(site, "motd", "out-of-sync")
+    url = signed_in(browser, controller)
+    browser.open(f"{url}#/rollouts?checks=motd")
+    browser.click("Preview the plan")
+    for words in "It follows the policy default", "Wave 2: ", "soaks and delays alone take 2h":
+        browser.wait_text(words, "dialog")
+    browser.click("Start rollout", "dialog")
+    for words in "1 soaking", "policy default · in wave 1":
+        browser.wait_text(words, "main")
+
+    browser.click("Undo", "main")
+    browser.wait_text("Rollout 1 will be aborted", "dialog")
+    browser.click("Undo", "dialog")
+    for words in "undo of 1", "complete":
+        browser.wait_text(words, "h1")
+    assert [agent.path("/etc/motd").read_text() for agent in agents] == ["old", "old"]
+    browser.click("rollout 1", "main")
+    browser.wait_text("Undone steps", "main")
+    [undone] = controller.items("/rollouts/1/steps", state="undone")
+    browser.click(undone["target"], "main")
+    browser.wait_text("Its fix in rollout 1 was undone", "main")
+
+    controller.apply("""
+        policies: {quick: {}}
+        checks: {issue: {kind: file, path: /issue, content: x, enforce: quick}}""")
+    wait_for(lambda: all(agent.path("/issue").exists() for agent in agents))
+    controller.cli("rollout", "wait", 3)
+    browser.click("Rollouts")
+    browser.click("3: enforcing issue", "main")
+    browser.click("Pause", "main")
+    browser.wait_text("No drift is fixed until it is resumed", "dialog")
+
+
+@pytest.mark.heavy
 def test_markup_is_text_and_readers_have_no_controls(controller, browser):
     controller.agent("berlin")
     controller.apply(json.dumps({

@@ -173,12 +173,12 @@ def test_the_example_rotates_a_real_root_ca_and_a_failed_phase_is_retried(lab, c
     second, third = Certificate("kubernetes", days=3650), Certificate("kubernetes", days=3650)
     declare(second)
     agent.write(f"{PKI}/next/ca.key", second.key_pem)
-    controller.cli("rollout", "start", "rotate-script", "k8s-root", "--wait")
+    controller.cli("rollout", "start", "rotate-script", "k8s-root", "--soak", "100ms", "--wait")
     assert_rotated_to(second)
 
     declare(third)
     agent.path(f"{PKI}/next/ca.key").unlink()
-    rollout = str(controller.cli_json("rollout", "start", "k8s-root")["id"])
+    rollout = str(controller.cli_json("rollout", "start", "k8s-root", "--soak", "0s")["id"])
     wait_for(lambda: controller.get(f"/rollouts/{rollout}")["state"] == "paused")
     [step] = controller.items(f"/rollouts/{rollout}/steps")
     assert step["state"] == "failed" and "phase 2 of 3" in step["detail"]

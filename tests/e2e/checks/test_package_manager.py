@@ -187,6 +187,8 @@ def test_the_manuals_recipes_and_patches_work_unattended(host):
     recipes = [block for page in pages
                for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
                if "apt-get" in block]
+    recipes.append("checks:\n  openssl: {kind: package, name: openssl, version: '>= 3'}\n"
+                   "  no-telnet: {kind: package, name: telnetd, absent: true}\n")
     names = ["openssl", "muster-agent"]
     confs = [install_and_edit(host, name) for name in [*names, "app"]]
     host.dpkg("--install", "telnetd")

@@ -5,6 +5,7 @@ from harness import wait_for
 from harness.full_fleet import BERLIN, PARIS, PATCHED, SOURCE, FullFleet
 from harness.health import freeze, set_pace, thaw
 from harness.identity import fingerprints, saved, x509_field
+from harness.packages import AptHost
 from harness.servers.prometheus import metrics
 from harness.stage import RARELY
 
@@ -86,3 +87,10 @@ def test_pulses_and_a_new_root(mixed):
     wait_for(lambda: controller.subcloud("berlin")["availability"] == "offline")
     agent.start()
     controller.wait_check("berlin", "dc-cert", "in-sync")
+
+
+def test_an_agent_with_no_fix_for_packages_is_answered_with_advice(lab, release):
+    release.supply(lab, "muster-agent")
+    controller = lab.controller()
+    host = AptHost(controller, controller.agent("berlin"))
+    assert "give the check a `fix` command" in host.refusal(name="muster-agent")

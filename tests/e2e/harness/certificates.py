@@ -64,16 +64,25 @@ def accepts(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def nginx_program():
+    folders = [REPOSITORY / "build-test/tools/usr/sbin", "/usr/sbin", os.environ["PATH"]]
+    nginx = shutil.which("nginx", path=os.pathsep.join(map(str, folders)))
+    if not nginx:
+        pytest.fail("nginx is missing; scripts/test fetches it")
+    return nginx
+
+
+# Without these, nginx makes folders in the machine's /var/lib.
+NGINX_SCRATCH = "".join(f"{use}_temp_path scratch;"
+                        for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+
+
 class Nginx(Process):
     """Not yet started. Call serve() for each port first."""
 
     def __init__(self, lab):
-        folders = [REPOSITORY / "build-test/tools/usr/sbin", "/usr/sbin", os.environ["PATH"]]
-        nginx = shutil.which("nginx", path=os.pathsep.join(map(str, folders)))
-        if not nginx:
-            pytest.fail("nginx is missing; scripts/test fetches it")
         super().__init__(lab, "nginx", [])
-        self.argv = [nginx, "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
+        self.argv = [nginx_program(), "-p", self.folder, "-c", "nginx.conf", "-e", "stderr"]
         self.servers = {}
 
     def serve(self, *chain, port=None, host="127.0.0.1", config="return 200;"):
@@ -88,11 +97,9 @@ class Nginx(Process):
 
     def start(self):
         last = self.lab.port()  # nginx listens in the order written.
-        scratch = "".join(f"{use}_temp_path scratch;"
-                          for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
         (self.folder / "nginx.conf").write_text(f"""
             daemon off; master_process off; pid nginx.pid; events {{}}
-            http {{ access_log access.log; {scratch} ssl_protocols TLSv1.2 TLSv1.3;
+            http {{ access_log access.log; {NGINX_SCRATCH} ssl_protocols TLSv1.2 TLSv1.3;
                     {' '.join(self.servers.values())} server {{ listen 127.0.0.1:{last}; }} }}""")
         super().start()
         wait_for(lambda: accepts(last) or not self.running, "nginx to listen")

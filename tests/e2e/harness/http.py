@@ -26,6 +26,11 @@ class Reply:
 
 
 def request(port, method, path, body=None, headers=None):
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=DEADLINE_S)
+    return exchange(connection, method, path, body, headers)
+
+
+def exchange(connection, method, path, body, headers):
     """`body` is sent as it is if it is text or bytes, and otherwise as JSON."""
     headers = dict(headers or {})
     if body is not None:
@@ -34,11 +39,6 @@ def request(port, method, path, body=None, headers=None):
             body = json.dumps(body)
         if isinstance(body, str):
             body = body.encode()
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=DEADLINE_S)
-    return exchange(connection, method, path, body, headers)
-
-
-def exchange(connection, method, path, body, headers):
     try:
         connection.request(method, path, body, headers)
         reply = connection.getresponse()

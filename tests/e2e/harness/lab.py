@@ -1,12 +1,15 @@
 """What one test owns: a folder, ports and processes."""
 import os
+import signal
 import socket
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 
 from .controller import Controller
 from .servers.postgresql import Postgresql
 from .process import SANITIZER_REPORT, Process, Result, program
-from .waiting import DEADLINE_S
+from .waiting import DEADLINE_S, wait_for
 
 
 class Lab:
@@ -72,6 +75,29 @@ class Lab:
         texts = [path.read_text(errors="replace") for path in self.folder.glob(f"sanitizer.{pid}")]
         return [text[:8000] for text in texts if SANITIZER_REPORT.search(text)]
 
+    def guards(self, folder=None):
+        """The ids of the guards, and of their children, whose state folder is within `folder`.
+
+        A guard is nobody's child, and outlives the agent on purpose.
+        """
+        within = f"{folder or self.folder}/".encode()
+        found = []
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with suppress(OSError):
+                *_, option, state, _ = [b"", b"", *path.read_bytes().split(b"\0")]
+                if option in (b"--start-guard", b"--guard") and (state + b"/").startswith(within):
+                    found.append(int(path.parent.name))
+        return found
+
+    def kill_guards(self, folder=None):
+        def none_is_left():
+            guards = self.guards(folder)
+            for pid in guards:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            return not guards
+        wait_for(none_is_left, "the guards to end")
+
     def close(self):
         """End every process, and return what went wrong with any of them."""
         problems = []
@@ -83,6 +109,7 @@ class Lab:
                 problems.append(str(error))
             if report := SANITIZER_REPORT.search(process.log):
                 problems.append(f"{process.label}: {process.log[report.start():][:8000]}")
+        self.kill_guards()
         problems += self.sanitizer_reports()
         for holder in self.held_ports:
             holder.close()

@@ -1,9 +1,12 @@
 """Checks that run from the controller, and peers that misbehave."""
 import contextlib
+import http.client
 import json
 import socket
 import threading
 
+from .controller import Controller
+from .http import exchange
 from .namespace import Namespace
 from .waiting import wait_for
 
@@ -36,6 +39,37 @@ def controller_with_hosts(lab, hosts, *args):
     controller = lab.controller(*args, wrapper=private.wrapper, env={"RESOLV_MULTI": "on"})
     controller.wrapper = private.wrapper
     return controller
+
+
+class NamespacedController(Controller):
+    """Not yet started. It runs in the namespace `network`, so the test uses its Unix socket."""
+
+    def __init__(self, lab, network, *args, listen=None):
+        super().__init__(lab, *args, wrapper=network.wrapper)
+        self.network = network
+        if listen:
+            self.argv[self.argv.index("--agent-listen") + 1] = listen
+        network.run("ip", "link", "set", "lo", "up")
+
+    def api(self, method, path, body=None):
+        [listener] = [each for each in self.data.iterdir() if each.is_socket()]
+        connection = http.client.HTTPConnection("localhost")
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.connect(str(listener))
+        return exchange(connection, method, f"/api/v1{path}", body,
+                        {"Authorization": f"Bearer {self.token}"})
+
+    def cli(self, *args, **options):
+        return super().cli(*args, **options, env={"MUSTER_URL": None, "MUSTER_TOKEN": None,
+                                                  "MUSTER_CONFIG": self.data / "client.yaml"})
+
+    def link_to(self, site, name, prefix):
+        """Join the namespace `site` to ours by a veth. Our end is PREFIX.1, and its PREFIX.2."""
+        self.network.run("ip", "link", "add", name, "type", "veth", "peer", "name", name,
+                         "netns", site.holder.pid)
+        for number, end in enumerate([self.network, site], 1):
+            end.run("ip", "address", "add", f"{prefix}.{number}/24", "dev", name)
+            end.run("ip", "link", "set", name, "up")
 
 
 class Peer:

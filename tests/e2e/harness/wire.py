@@ -127,6 +127,7 @@ class Relay:
         self.partners = {}
         self.discarding = set()
         self.closed = set()  # The sockets whose far end has closed.
+        self.refusing = False  # New connections are closed, and the open ones go on.
         self.running = True
         self.thread = threading.Thread(target=self.serve)
 
@@ -149,7 +150,9 @@ class Relay:
         while self.running:
             watched = [self.listener, *(self.partners.keys() - self.closed)]
             for ready in select.select(watched, [], [], 0.05)[0]:
-                if ready is self.listener:
+                if ready is self.listener and self.refusing:
+                    self.listener.accept()[0].close()
+                elif ready is self.listener:
                     near = self.listener.accept()[0]
                     far = socket.create_connection(("127.0.0.1", self.port))
                     self.partners.update({near: far, far: near})

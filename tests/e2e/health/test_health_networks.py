@@ -1,12 +1,9 @@
 """A host that reaches its controller over two networks, which nftables makes lossy or cuts."""
-import http.client
-import socket
-
 import pytest
 
-from harness import Agent, Controller, Namespace, wait_for
+from harness import Agent, Namespace, wait_for
 from harness.health import raised, set_pace, states, wait_alarms, wait_healthy
-from harness.http import exchange
+from harness.network import NamespacedController
 
 pytestmark = pytest.mark.heavy
 
@@ -19,40 +16,15 @@ def missing(network):
     return "heartbeat-missing", f"{HOST_1}.network={network}"
 
 
-class Hub(Controller):
-    """A controller in a network namespace, which the test reaches by its Unix socket."""
-
+class Hub(NamespacedController):
     def __init__(self, lab, listen):
-        self.network = Namespace(lab, "net")
-        super().__init__(lab, wrapper=self.network.wrapper)
-        self.argv[self.argv.index("--agent-listen") + 1] = listen
-        self.argv += ["--advertise", NETWORKS["mgmt"]]
+        super().__init__(lab, Namespace(lab, "net"), "--advertise", NETWORKS["mgmt"], listen=listen)
         self.site = Namespace(lab, "net", within=self.network)
-        self.network.run("ip", "link", "set", "lo", "up")
         self.network.run("nft", "add table inet faults; add chain inet faults input "
                          "{ type filter hook input priority 0; }")
 
-    def api(self, method, path):
-        [listener] = [each for each in self.data.iterdir() if each.is_socket()]
-        connection = http.client.HTTPConnection("localhost")
-        connection.sock = socket.socket(socket.AF_UNIX)
-        connection.sock.connect(str(listener))
-        return exchange(connection, method, f"/api/v1{path}", None,
-                        {"Authorization": f"Bearer {self.token}"})
-
-    def join_token(self, subcloud):
-        return self.cli("join-token", "create", "--subcloud", subcloud).stdout.strip()
-
-    def cli(self, *args):
-        return super().cli(*args, env={"MUSTER_URL": None, "MUSTER_TOKEN": None,
-                                       "MUSTER_CONFIG": self.data / "client.yaml"})
-
     def wire(self, name):
-        self.network.run("ip", "link", "add", name, "type", "veth", "peer", "name", name,
-                         "netns", self.site.holder.pid)
-        for number, end in enumerate([self.network, self.site], 1):
-            end.run("ip", "address", "add", f"{PREFIXES[name]}.{number}/24", "dev", name)
-            end.run("ip", "link", "set", name, "up")
+        self.link_to(self.site, name, PREFIXES[name])
 
     def drop(self, *matches):
         """Drop just the packets that one of these matches."""

@@ -1,4 +1,4 @@
-"""The fleet benchmark still runs. What it measures on a test machine means nothing."""
+"""The benchmarks still run. What they measure on a test machine means nothing."""
 import re
 import runpy
 import subprocess
@@ -22,12 +22,24 @@ def test_a_reference_of_zero_does_not_excuse_a_figure():
     assert not figure("cost", [2.0], ideal=0.0, ratio_max=2).met
 
 
-@pytest.mark.heavy
-def test_the_fleet_case_gives_a_figure_for_each_target():
+def judged_figures(*arguments):
     done = subprocess.run([sys.executable, "-B", REPOSITORY / "bench/run.py", "--programs",
-                           program(""), "fleet", "--subclouds", "20", "--rounds", "1"],
+                           program(""), *arguments, "--rounds", "1"],
                           capture_output=True, text=True)
     assert done.stderr == ""
     judged = dict(re.findall(r"^  (.+?) +median \d.*; target .*: (met|MISSED)$", done.stdout, re.M))
-    assert set(TARGETS) <= set(judged), done.stdout
     assert done.returncode == ("MISSED" in judged.values())
+    return set(judged)
+
+
+@pytest.mark.heavy
+def test_the_fleet_case_gives_a_figure_for_each_target():
+    assert set(TARGETS) <= judged_figures("fleet", "--subclouds", "20")
+
+
+@pytest.mark.heavy
+def test_the_cases_of_safe_change_give_a_figure_for_each_target():
+    assert judged_figures("rolling-undo", "waves", "enforced-drift", "--hosts", "2",
+                          "--subclouds", "20", "--soak", "1") == {
+        "2 changed, with undo", "three waves, without undo", "three waves, with undo",
+        "an edit, until it is healed"}

@@ -54,6 +54,11 @@ def test_it_stays_up_until_ctrl_c_ends_all_of_it(lab, settings):
     assert status["subclouds"]["online"] >= 3
     assert "Another demo is running" in check(lab, settings).stderr
 
+    lab.run("muster", "rollout", "start", "shop", "--force", "--soak", "1h",
+            env={"MUSTER_CONFIG": config})
+    wait_for(lab.guards, "a host to be on trial")
+
     os.killpg(demo.pid, signal.SIGINT)
     assert demo.wait() == 0
     assert [pid for pid in children if Path(f"/proc/{pid}").exists()] == []
+    wait_for(lambda: not lab.guards(), "the guard to end")

@@ -43,6 +43,7 @@ def test_the_clis_page_has_every_command(lab, prefix):
 
 def test_bash_completes(prefix):
     script = """source "$0"; compopt() { echo PATHS; }; COMP_WORDS=(muster "$@"); COMP_CWORD=$#
+                timeout() { printf 'NAME     SOAK\\ncareful  1h\\nquick    -\\n'; }
                 _muster; echo "${COMPREPLY[@]}" """
     for words, expected in [
         (["roll"], ["rollout"]),
@@ -51,6 +52,8 @@ def test_bash_completes(prefix):
         (["host", "lock", ""], []),
         (["join-token", "create", "--subcloud", "list", "--t"], ["--ttl"]),
         (["status", "--output", "=", "j"], ["json"]),
+        (["rollout", "start", "--policy", ""], ["careful", "quick"]),
+        (["rollout", "start", "--no"], ["--no-undo"]),
         (["apply", "-f", ""], ["PATHS"]),
         (["patch", "build", "--output", ""], ["PATHS"]),
     ]:

@@ -1,17 +1,14 @@
-"""The Debian packages, in a debootstrap root that boots systemd and has nothing else of ours.
-
-They are taken from $MUSTER_PACKAGES, or from where scripts/package puts them."""
+"""The Debian packages, in a debootstrap root that boots systemd and has nothing else of ours."""
 import json
-import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from harness import REPOSITORY, wait_for
-from harness.servers.machine import booted_machine, output
+from harness.servers.machine import booted_machine
+from harness.servers.packaged import PackagedHost, built
 
 pytestmark = pytest.mark.heavy
 
@@ -22,45 +19,7 @@ TOKEN = "/etc/muster/join-token"
 CONFIG = "/etc/muster/musterd.yaml"
 
 
-def built(package):
-    folder = Path(os.environ.get("MUSTER_PACKAGES", REPOSITORY / "build-package/packages"))
-    found = list(folder.resolve().glob(f"{package}_*.deb"))
-    assert len(found) == 1, f"{folder} lacks {package}; run scripts/package"
-    return found[0]
-
-
-class Host:
-    """The machine has no network, so it gets a mirror of our packages and all that they and the
-    tools depend on, which our own apt downloads."""
-
-    def __init__(self, machine):
-        self.machine, self.run = machine, machine.run
-        mirror = self.path("/mirror")
-        (mirror / "partial").mkdir(parents=True)
-        ours = [shutil.copy(built(package), mirror) for package in PACKAGES]
-        output("apt-get", "install", "--download-only", "--yes", "--no-install-recommends",
-               "-o", f"Dir::State::status={self.path('/var/lib/dpkg/status')}",
-               "-o", f"Dir::State::extended_states={mirror}/states", "-o", "Debug::NoLocking=1",
-               "-o", f"Dir::Cache={mirror}", "-o", f"Dir::Cache::archives={mirror}", *ours, *TOOLS)
-        output("sh", "-c", 'cd "$0" && dpkg-scanpackages . >Packages', mirror)
-        self.write("/etc/apt/sources.list", "deb [trusted=yes] file:/mirror ./\n")
-        self.write("/etc/dpkg/dpkg.cfg.d/quick", "force-unsafe-io\n")
-        machine.wrapper += ["env", "-i", "PATH=/usr/sbin:/usr/bin", "HOME=/root", "LANG=C.UTF-8",
-                            "DEBIAN_FRONTEND=noninteractive"]
-        self.apt("update")
-
-    def path(self, path):
-        return self.machine.root / path.lstrip("/")
-
-    def write(self, path, text):
-        self.path(path).write_text(text)
-
-    def apt(self, *args):
-        return self.run("apt-get", "--yes", "--no-install-recommends", *args)
-
-    def unit(self, name, key):
-        return self.run("systemctl", "show", "--value", f"--property={key}", name)
-
+class Host(PackagedHost):
     def apply(self, **checks):
         self.write("/fleet.yaml", json.dumps({"checks": checks}))
         self.run("muster", "apply", "-f", "/fleet.yaml")
@@ -163,7 +122,7 @@ def purge(host):
 
 def test_from_install_to_purge(lab):
     with booted_machine(lab, programs=()) as machine:
-        host = Host(machine)
+        host = Host(machine, PACKAGES, TOOLS)
         try:
             for step in (install, join_and_fix, restore_as_root, upgrade_the_agent_through_itself,
                          remove_and_reinstall, join_by_playbook, complete_in_zsh, purge):

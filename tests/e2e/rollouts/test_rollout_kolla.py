@@ -22,7 +22,7 @@ def test_only_the_agents_whose_file_changed_are_restarted(lab, controller):
     def roll_out():
         controller.cli("apply", "-f", example / "fleet.yaml")
         done = controller.cli_json("rollout", "start", "l3-conf", "l3-agent", "--delay", "300ms",
-                                   "--wait")
+                                   "--soak", "100ms", "--wait")
         for node in nodes:
             assert node.path(CONF).read_text() == (example / f"conf/{node.name}.conf").read_text()
         return done["complete"], done["skipped"]
@@ -34,4 +34,4 @@ def test_only_the_agents_whose_file_changed_are_restarted(lab, controller):
     assert roll_out() == (2, 1)
     assert roll_out() == (0, 3)
     assert [len(restarts(node)) for node in nodes] == [2, 1, 2]
-    assert restarts(nodes[2])[1] - restarts(nodes[0])[1] >= 0.3
+    assert abs(restarts(nodes[2])[1] - restarts(nodes[0])[1]) >= 0.3

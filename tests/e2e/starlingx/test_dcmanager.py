@@ -318,6 +318,25 @@ def test_a_strategy_outlasts_a_restart_and_stops_on_a_failure(lab):
     assert controller.items("/rollouts")[-1]["state"] == "aborted"
 
 
+def test_a_strategy_ignores_the_default_policy_and_shows_an_undo(lab, publisher):
+    dc = Dcmanager(lab, "--patch-key", publisher.public)
+    controller = dc.controller
+    controller.agent("a")
+    controller.apply("policies: {default: {soak: 1h, before: ['false']}}")
+    upload(dc, publisher.build("P1"))
+    dc.ok("POST", "/patch/apply/--all")
+    controller.wait_check("a", "patching", "out-of-sync")
+    dc.ok("POST", STRATEGY, {"type": "patch"})
+    dc.steer("apply")
+    dc.wait_state("complete")
+    [rollout] = controller.items("/rollouts")
+    assert (rollout["policy"], rollout["soak"]) == (None, "0s")
+
+    controller.cli("rollout", "undo", rollout["id"], "--wait")
+    dc.wait_state("aborted")
+    assert dc.step_states() == {"a": "aborted"}
+
+
 def test_sw_patch(lab):
     publisher = Publisher(lab)
     dc = Dcmanager(lab, "--patch-key", publisher.public)

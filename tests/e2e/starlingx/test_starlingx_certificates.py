@@ -85,9 +85,14 @@ def test_only_what_is_due_and_managed_is_renewed(dc):
     due, young, observed = start(dc, "due", 100), start(dc, "young", 300), start(dc, "observed")
     declare(dc, due, young, observed, management="observed")
     dc.wait_reason("due", "dc-cert", "out-of-sync", "due for renewal")
+    # A renewal would be refused under this policy, but the default one never serves it.
+    dc.controller.apply("policies: {default: {undo: true}}")
     for name in "due", "young":
         dc.controller.cli("subcloud", "manage", name)
     wait_renewed(dc, due)
+    assert "cannot be undone" in dc.controller.cli(
+        "rollout", "start", "dc-cert", "--force", status=1).stderr
+    dc.controller.apply("policies: {}", "--prune")
     dc.wait_reason("observed", "dc-cert", "out-of-sync", "due for renewal")
     refused = dc.controller.cli("rollout", "start", "dc-cert", "--force",
                                 "--select", "subcloud=observed", status=1)

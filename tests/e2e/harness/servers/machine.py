@@ -39,20 +39,24 @@ def output(*argv):
     return done.stdout
 
 
-def pristine_root():
-    """Made once, in the build folder. It is of this machine's own release and from its own mirror,
-    so that our programs run there."""
+def release_and_mirror():
+    """This machine's own, so that our programs run in a root that is made from them."""
     release = output("sh", "-c", ". /etc/os-release; echo $VERSION_CODENAME").strip()
+    mirrors = output("apt-get", "indextargets", "--format", "$(REPO_URI)", f"Release: {release}")
+    return release, mirrors.split()[0]
+
+
+def pristine_root():
+    """Made once, in the build folder."""
+    release, mirror = release_and_mirror()
     root = Path(program("muster")).parents[1] / f"debian-{release}"
     with root.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not root.exists():
             draft = root.with_suffix(".draft")
             output("rm", "-rf", "--one-file-system", draft)
-            mirrors = output("apt-get", "indextargets", "--format", "$(REPO_URI)",
-                             f"Release: {release}")
             output("unshare", "--mount", "debootstrap", "--variant=minbase", "--include=systemd",
-                   release, draft, mirrors.split()[0])
+                   release, draft, mirror)
             draft.rename(root)
     return root
 
