@@ -4,6 +4,7 @@
 
 #include "core/draft/plan_id.h"
 #include "core/draft/request.h"
+#include "core/draft/succession.h"
 #include "core/draft/takeover.h"
 #include "core/draft/turns.h"
 #include "core/draft/undo_draft.h"
@@ -258,9 +259,11 @@ static void forget_old_rollouts(const struct core *core, const struct rollout *d
         const struct rollout *rollout = index_at(&rollouts->all, i);
         if (index_find(&rollouts->live, rollout->name) || json_object_get(relied_on, rollout->name))
             continue;
-        size_t *kept = rollout->state == ROLLOUT_FAILED ? &failed : &others;
-        if (rollout_is_routine(rollout) ? ++routine >= ROLLOUTS_ROUTINE_MAX
-                                        : ++*kept >= ROLLOUTS_ENDED_MAX)
+        bool holds_a_stop = succession_needs(core, rollout);
+        bool has_failed = rollout->state == ROLLOUT_FAILED || rollout_has_open_failures(rollout);
+        size_t *kept = has_failed || holds_a_stop ? &failed : &others;
+        if (rollout_is_routine(rollout) && !holds_a_stop ? ++routine >= ROLLOUTS_ROUTINE_MAX
+                                                         : ++*kept >= ROLLOUTS_ENDED_MAX)
             batch_delete(&change->batch, ROLLOUT_KEY, rollout->name);
     }
     json_decref(relied_on);

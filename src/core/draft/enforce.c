@@ -3,6 +3,7 @@
 #include "core/draft/draft.h"
 #include "core/draft/enforce_steps.h"
 #include "core/draft/enforced_sets.h"
+#include "core/draft/succession.h"
 #include "core/model/dirty.h"
 #include "core/model/state.h"
 #include "core/model/write_queue.h"
@@ -21,22 +22,6 @@ static bool stands_for(const struct core *core, const struct rollout *standing, 
     }
     return json_array_size(checks) == json_array_size(standing->stored.checks) &&
            !rollout_changed_check(core, standing);
-}
-
-static bool is_stopped(const struct rollout *rollout)
-{
-    return rollout->stored.superseded ? json_get_flag(rollout->stored.json, "was_stopped")
-                                      : rollout->stored.paused || rollout->stored.aborted;
-}
-
-static void supersede(const struct rollout *standing, struct change *change)
-{
-    json_t *record = json_copy(standing->stored.json);
-    json_put_flag(record, "was_stopped", is_stopped(standing));
-    json_put_flag(record, "superseded", true);
-    if (standing->state != ROLLOUT_COMPLETE || rollout_has_work_left(standing))
-        rollout_put_abort(record, standing);
-    batch_put(&change->batch, record, ROLLOUT_KEY, standing->name);
 }
 
 /* Takes over `record`. */
@@ -72,42 +57,11 @@ static void match_sets(const struct core *core, json_t *sets, struct change *cha
         while (i < json_array_size(sets) && !stands_for(core, standing, json_array_get(sets, i)))
             i++;
         if (i == json_array_size(sets)) {
-            supersede(standing, change);
+            succession_supersede(core, standing, change);
             continue;
         }
         follow_policy(core, standing, json_array_get(sets, i), change);
         json_array_remove(sets, i);
-    }
-}
-
-static const struct rollout *last_to_enforce(const struct core *core, const char *check)
-{
-    for (size_t i = core->rollouts.all.count; i-- > 0;) {
-        const struct rollout *rollout = index_at(&core->rollouts.all, i);
-        if (rollout->stored.enforces && rollout_fixes(rollout, check))
-            return rollout;
-    }
-    return NULL;
-}
-
-static bool shares_all_pins(const struct rollout *draft, const struct rollout *old)
-{
-    for (size_t i = 0; i < draft->task_count; i++) {
-        const char *check = draft->tasks[i].check;
-        if (rollout_fixes(old, check) && !rollouts_share_pin(draft, old, check))
-            return false;
-    }
-    return true;
-}
-
-/* A set that has only gained or lost a check has the same specs, so what was stopped stays so. */
-static void inherit_stop(const struct core *core, struct rollout *draft)
-{
-    for (size_t i = 0; i < draft->task_count; i++) {
-        const struct rollout *old = last_to_enforce(core, draft->tasks[i].check);
-        if (old && is_stopped(old) && shares_all_pins(draft, old))
-            json_put(draft->stored.json, "paused",
-                     json_sprintf("rollout %s of the same spec was stopped", rollout_id(old)));
     }
 }
 
@@ -121,7 +75,7 @@ static void plan_sets(const struct core *core, struct enforcement *enforcement,
     for (size_t i = 0; !enforcement->draft && i < json_array_size(sets); i++)
         enforcement->draft = rollout_draft_standing(core, json_array_get(sets, i), &ignored);
     if (enforcement->draft) {
-        inherit_stop(core, enforcement->draft->rollout);
+        succession_inherit_stop(core, enforcement->draft->rollout);
         enforcement->draft->filter = enforce_starts_with;
         enforcement->draft->context = enforcement->draft->rollout;
     }
@@ -212,6 +166,7 @@ static void plan_steps(const struct core *core, struct enforcement *enforcement,
                                change, &changes);
         update_record(core, standing, &changes, change);
     }
+    succession_dismiss_mended(core, change);
     enforcement->any_deleted = false;
     while (list_pop(&slice))
         continue;

@@ -160,13 +160,15 @@ static void follow_ended_step(const struct visit *visit, enum status status)
 static void follow_new_spec(const struct visit *visit, enum status status)
 {
     const struct step *step = visit->step;
+    /* With nothing to fix, only a retry would put such a host back in service. */
+    bool is_drained = step->state == STEP_FAILED && step_left_drained(step);
     if (!step_is_over(step)) {
         json_t *record = json_copy(step->stored.json);
         note_new_spec(visit, record);
         put(visit, record);
     } else if (status == STATUS_OUT_OF_SYNC) {
         open_step(visit, true);
-    } else if (status == STATUS_IN_SYNC) {
+    } else if (status == STATUS_IN_SYNC && !is_drained) {
         put_in_sync(visit);
     }
 }

@@ -2,6 +2,7 @@
 
 #include "core/draft/preview.h"
 #include "core/model/state.h"
+#include "core/rollout/pin.h"
 
 #define NAMED_IN_REFUSAL_MAX 5 /* The rest are counted. */
 
@@ -80,6 +81,30 @@ int undo_draft_refuse(const struct core *core, const struct rollout *draft, stru
     return -1;
 }
 
+static bool shares_a_spec(const struct rollout *a, const struct rollout *b)
+{
+    for (size_t i = 0; i < a->task_count; i++) {
+        if (rollout_fixes(b, a->tasks[i].check) && rollouts_share_pin(a, b, a->tasks[i].check))
+            return true;
+    }
+    return false;
+}
+
+/* Enforcement would take each host that is undone for one that has drifted, and change it again. */
+static void pause_enforcement(const struct core *core, const struct rollout *source,
+                              const struct rollout *draft, struct change *change)
+{
+    INDEX_FOREACH(const struct rollout, standing, &core->rollouts.standing) {
+        if (standing == source || standing->stored.aborted || !shares_a_spec(standing, source))
+            continue;
+        json_t *record = json_copy(standing->stored.json);
+        json_put(record, "paused",
+                 json_sprintf("rollout %s undoes the same spec", rollout_id(draft)));
+        json_object_del(record, "still_heals");
+        batch_put(&change->batch, record, ROLLOUT_KEY, standing->name);
+    }
+}
+
 /* Undoing some hosts says less than undoing all, so that only pauses the rollout. */
 void undo_draft_stop_source(const struct core *core, const struct rollout *draft,
                             struct change *change)
@@ -89,6 +114,8 @@ void undo_draft_stop_source(const struct core *core, const struct rollout *draft
     bool may_go_on = rollout_is_standing(source) || rollout_has_work_left(source);
     json_t *record = json_copy(source->stored.json);
     json_put_text(record, "undone_by", draft->name);
+    if (source->stored.superseded)
+        json_put_flag(record, "was_stopped", true);
     if (!is_partial && (may_go_on || rollout_has_open_failures(source))) {
         rollout_put_abort(record, source);
     } else if (may_go_on) {
@@ -97,4 +124,5 @@ void undo_draft_stop_source(const struct core *core, const struct rollout *draft
         json_object_del(record, "still_heals");
     }
     batch_put(&change->batch, record, ROLLOUT_KEY, source->name);
+    pause_enforcement(core, source, draft, change);
 }

@@ -51,6 +51,7 @@ void rollout_put_abort(json_t *record, const struct rollout *rollout)
 {
     json_put_flag(record, "aborted", true);
     json_put_int(record, "dismissed", (int64_t)rollout->counts[STEP_FAILED]);
+    json_object_del(record, "drained");
 }
 
 const struct rollout *check_standing_rollout(const struct core *core, const struct check *check)
@@ -121,6 +122,11 @@ struct step *step_undo_source(const struct core *core, const struct step *step)
 bool step_left_change(const struct step *step)
 {
     return trial_left_change(&step->trial) || (!step->trial.id && step->stored.fixed_at);
+}
+
+bool step_left_drained(const struct step *step)
+{
+    return step->trial.before_ran || step->trial.after_failed;
 }
 
 const char *step_why_no_undo(const struct step *step)

@@ -260,6 +260,7 @@ struct rollout_record {
     const char *paused; /* Why; NULL if it is not. */
     size_t forgiven;    /* Failed steps as of the last resume. */
     size_t dismissed;   /* Failed steps as of the last abort. */
+    size_t drained;     /* Those that a superseding left undismissed; see draft/succession.h. */
     size_t generation;  /* Rises when it accepts a new spec, which starts the waves again. */
 
     const char *undoes;    /* The name of the rollout that this one undoes, or NULL. */
@@ -295,6 +296,7 @@ struct rollout {
     size_t wave;          /* The present one, from 0. */
     bool in_last_wave;    /* So no wave limits it any more. */
     json_t *untried;      /* {CHECK: {SUBCLOUD: true}}, or NULL; see rollout/untried.h. */
+    size_t untried_limit; /* How many may try each of those at once. */
     bool held;            /* Standing, and held back by an operator's rollout of the same spec. */
     char *pause_proposed; /* The reason for a pause that has yet to be committed, or NULL. */
     bool pause_in_flight; /* The commit under way settles that pause. */
@@ -373,6 +375,9 @@ struct step *step_undo_source(const struct core *core, const struct step *step);
 /* Whether the target has the change: from the present trial, or from an earlier one of a standing
  * rollout. */
 bool step_left_change(const struct step *step);
+
+/* Whether a hook may have left the step's host out of service. */
+bool step_left_drained(const struct step *step);
 
 /* Why `rollout undo` cannot put back what the step has changed, or NULL. */
 const char *step_why_no_undo(const struct step *step);

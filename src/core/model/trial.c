@@ -13,7 +13,7 @@ static void put_if_set(json_t *json, const char *key, bool flag)
 
 json_t *trial_encode(const struct trial *trial)
 {
-    if (!trial->id && trial->end == TRIAL_GOES_ON && !trial->changed)
+    if (!trial->id && trial->end == TRIAL_GOES_ON && !trial->changed && !trial->after_failed)
         return NULL;
     json_t *json = json_pack(
         "{ss* sI sI ss* ss* sI sO* ss* ss* ss*}", "id", trial->id, "wave", (json_int_t)trial->wave,

@@ -58,6 +58,15 @@ static bool goes_again(const struct step *step, bool retry)
                       (step->state == STEP_UNDONE && rollout->enforces)));
 }
 
+/* The next try may find nothing to fix, and must then still put the host back in service. */
+static void put_owed_hook(json_t *record, const struct step *step)
+{
+    const struct trial owed = {.after_due = true, .after_failed = true};
+    if (step->state == STEP_FAILED && step_left_drained(step) &&
+        step->lane->rollout->stored.policy.after)
+        json_put(record, "trial", trial_encode(&owed));
+}
+
 /* A host that still has the change takes up where it failed. Any other starts afresh. */
 static json_t *record_for_retry(const struct step *step)
 {
@@ -72,8 +81,10 @@ static json_t *record_for_retry(const struct step *step)
     json_put_flag(record, "drifted", has_had_spec);
     if (has_had_spec)
         json_object_set(record, "kept_trial", json_object_get(step->stored.json, "trial"));
-    if (!goes_on)
+    if (!goes_on) {
+        put_owed_hook(record, step);
         return record;
+    }
 
     struct trial trial = {0};
     trial_decode(&trial, step->stored.json);

@@ -225,7 +225,7 @@ static enum blocker enforcement_blocker(const struct core *core, const struct st
         return BLOCKER_NO_GATE;
     if (is_barred_by_restore(rollout, target))
         return BLOCKER_RESTORED;
-    if (step_rival(core, step))
+    if (step_rival(core, step) || step_former_failure(core, step))
         return BLOCKER_SPOKEN_FOR;
     return step_unmet_need(core, step) ? BLOCKER_NEEDS : BLOCKER_NONE;
 }

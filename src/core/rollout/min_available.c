@@ -9,23 +9,34 @@ static bool leaves_host_down(const struct step *step)
     if (step->state == STEP_SKIPPED ||
         (step_is_over(step) && !rollout_has_open_failures(step->lane->rollout)))
         return false;
-    return trial->before_ran || trial->after_failed ||
-           (trial->leased && step->lease.news == LEASE_UNDOING) ||
+    return step_left_drained(step) || (trial->leased && step->lease.news == LEASE_UNDOING) ||
            (step->is_failure && trial_left_change(trial) && !trial->undo_declined);
 }
 
-/* Whether a later step has put right what this one left, and has put the host back in service. */
+/* A step that failed after its last fix may have failed for any of them. */
+static bool fixes_what_failed(const struct rollout *rollout, const struct step *down)
+{
+    if (step_task(down))
+        return rollout_fixes(rollout, step_task(down)->check);
+    const json_t *checks = down->trial.fixed_checks;
+    for (size_t i = 0; i < json_array_size(checks); i++) {
+        if (!rollout_fixes(rollout, json_string_value(json_array_get(checks, i))))
+            return false;
+    }
+    return true;
+}
+
 static bool is_made_good(const struct step *down, const struct step *later)
 {
     const struct rollout *rollout = later->lane->rollout;
     return step_is_over(down) && later->state == STEP_COMPLETE &&
            later->stored.finished_wall_ms >= down->stored.finished_wall_ms &&
-           rollout_fixes(rollout, down->lane->rollout->tasks[0].check) &&
-           (!(down->trial.before_ran || down->trial.after_failed) || rollout->stored.policy.after);
+           fixes_what_failed(rollout, down) &&
+           (!step_left_drained(down) || rollout->stored.policy.after);
 }
 
 /* The step that ended later may belong to an older rollout, which was retried. */
-static bool has_been_made_good(const struct core *core, const struct step *down)
+bool step_has_been_made_good(const struct core *core, const struct step *down)
 {
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.all) {
         const struct step *other = rollout_step_like(rollout, down);
@@ -40,7 +51,7 @@ static bool is_left_down(const struct core *core, const struct target *target)
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.all) {
         bool matters = rollout->failures > 0 || rollout_has_work_left(rollout);
         const struct step *step = matters ? rollout_step(rollout, target) : NULL;
-        if (step && leaves_host_down(step) && !has_been_made_good(core, step))
+        if (step && leaves_host_down(step) && !step_has_been_made_good(core, step))
             return true;
     }
     return false;

@@ -21,4 +21,7 @@ enum blocker headcount_blocker(const struct core *core, const struct headcount *
 
 /* The same, by a count that is taken now. */
 enum blocker step_headcount_blocker(const struct core *core, const struct step *step);
+
+/* Whether a later step has put right what this one left, and put its host back in service. */
+bool step_has_been_made_good(const struct core *core, const struct step *down);
 #endif

@@ -189,6 +189,16 @@ bool rollouts_share_pin(const struct rollout *a, const struct rollout *b, const 
                       json_object_get(json_object_get(b->stored.json, "pins"), check));
 }
 
+bool rollouts_agree(const struct rollout *a, const struct rollout *b)
+{
+    for (size_t i = 0; i < a->task_count; i++) {
+        const char *check = a->tasks[i].check;
+        if (rollout_fixes(b, check) && !rollouts_share_pin(a, b, check))
+            return false;
+    }
+    return true;
+}
+
 bool rollout_has_specs_of(const struct rollout *rollout, const struct rollout *other)
 {
     for (size_t i = 0; i < other->task_count; i++) {

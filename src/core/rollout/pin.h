@@ -29,6 +29,9 @@ bool rollout_varies_by_target(const struct core *core, const struct rollout *rol
 /* Whether both rollouts have pinned the same spec of this check. */
 bool rollouts_share_pin(const struct rollout *a, const struct rollout *b, const char *check);
 
+/* Whether they have pinned the same spec of every check that both fix. */
+bool rollouts_agree(const struct rollout *a, const struct rollout *b);
+
 /* Whether `rollout` fixes every check of `other`, with the same spec. */
 bool rollout_has_specs_of(const struct rollout *rollout, const struct rollout *other);
 

@@ -5,12 +5,16 @@
 #include "core/model/state.h"
 #include "core/rollout/pin.h"
 
+static bool is_heeded(const struct rollout *rollout, const struct rollout *standing)
+{
+    return !standing->stored.heeds || strcmp(rollout->name, standing->stored.heeds) >= 0;
+}
+
 static bool is_rival(const struct rollout *rollout, const struct rollout *standing,
                      const char *check)
 {
-    const char *heeds = standing->stored.heeds;
     return !rollout_is_automatic(rollout) && rollout->stored.mode == FIX_MODE_WHOLE &&
-           (!heeds || strcmp(rollout->name, heeds) >= 0) && rollout_fixes(rollout, check) &&
+           is_heeded(rollout, standing) && rollout_fixes(rollout, check) &&
            rollouts_share_pin(rollout, standing, check);
 }
 
@@ -61,4 +65,31 @@ const struct rollout *step_rival(const struct core *core, const struct step *ste
         }
     }
     return NULL;
+}
+
+static const struct rollout *former_failure_of(const struct core *core, const struct step *step,
+                                               const char *check)
+{
+    const struct rollout *standing = step->lane->rollout;
+    for (size_t i = core->rollouts.all.count; i-- > 0;) {
+        const struct rollout *former = index_at(&core->rollouts.all, i);
+        if (!former->stored.superseded || !rollout_fixes(former, check))
+            continue;
+        const struct step *other = rollout_step_like(former, step);
+        if (!is_heeded(former, standing) || !rollouts_agree(former, standing))
+            return NULL;
+        if (other && other->is_failure)
+            return former;
+        if (former->stored.heeds || (other && other->state == STEP_COMPLETE))
+            return NULL; /* An operator had overruled the earlier ones, or they were made good. */
+    }
+    return NULL;
+}
+
+const struct rollout *step_former_failure(const struct core *core, const struct step *step)
+{
+    const struct rollout *standing = step->lane->rollout, *former = NULL;
+    for (size_t task = 0; !former && task < standing->task_count; task++)
+        former = former_failure_of(core, step, standing->tasks[task].check);
+    return former;
 }

@@ -11,4 +11,8 @@ const struct rollout *rollout_rival(const struct core *core, const struct rollou
 /* The operator's rollout that has this step's target in hand, or failed there, or was undone there;
  * else NULL. */
 const struct rollout *step_rival(const struct core *core, const struct step *step);
+
+/* The superseded standing rollout in which the same spec failed on this step's target, if no
+ * operator has retried it since; else NULL. */
+const struct rollout *step_former_failure(const struct core *core, const struct step *step);
 #endif

@@ -58,6 +58,7 @@ void rollout_decode(struct rollout *rollout, json_t *json)
         .paused = json_get_text(json, "paused"),
         .forgiven = count_in(json, "forgiven", 0),
         .dismissed = count_in(json, "dismissed", 0),
+        .drained = count_in(json, "drained", 0),
         .generation = generation,
         .undoes = json_get_text(json, "undoes"),
         .undone_by = json_get_text(json, "undone_by"),

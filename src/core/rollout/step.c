@@ -84,13 +84,14 @@ static bool was_undone_on_recall(const struct core *core, const struct step *ste
 void step_give_up(struct core *core, struct step *step)
 {
     bool is_drained =
-        step_is_between_phases(step) && !step->stored.at_gate && step_owes_after(step);
+        step_owes_after(step) &&
+        (step_is_between_phases(step) ? !step->stored.at_gate : !step->stored.touched);
     const struct target *target = step_target(core, step);
     bool is_undone = was_undone_on_recall(core, step);
     if ((is_undone || is_drained) && target && target->step && target->step != step)
         return; /* Both need the target, and its lane advances again once that is free. */
     char *detail = step_detail(core, step);
-    if (is_undone) {
+    if (is_undone && !is_drained) {
         step_begin(core, step, ACTIVITY_LEAVING);
         step_complete(core, step, DETAIL_UNDONE);
     } else if ((step->trial.leased || is_drained) && target) {
@@ -173,16 +174,21 @@ static void review_lease(struct core *core, struct step *step, const struct targ
                           : "it was out of touch for too long after its change (confirm_within)");
 }
 
-/* Audits judge by the present spec, so they can no longer prove an older one. */
+/* Audits judge by the present spec, so they can no longer prove an older one. A host that is only
+ * drained has its place from the waves of the older one, and must not take the new spec there. */
 static void review_spec(struct core *core, struct step *step, const struct target *target)
 {
     bool soaks = step->activity == ACTIVITY_SOAKING;
     bool is_committed = step->activity == ACTIVITY_FIXING || step->activity == ACTIVITY_KEEPING;
-    if (!soaks && (!step->trial.leased || is_committed))
+    bool is_only_drained = step->trial.before_ran && !step->trial.changed;
+    bool has_old_place =
+        is_only_drained && step->trial.generation != step->lane->rollout->stored.generation;
+    if (!soaks && (!(step->trial.leased || is_only_drained) || is_committed))
         return;
     if (step_is_recalled(core, step))
         step_call_off(core, step, "an operator has had the rollout undone");
-    else if (!text_equal(step_pin(step->lane->rollout, target).text, step->trial.pin))
+    else if (has_old_place ||
+             !text_equal(step_pin(step->lane->rollout, target).text, step->trial.pin))
         step_call_off(core, step, "its checks changed while it was on trial");
 }
 

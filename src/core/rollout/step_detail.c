@@ -168,6 +168,12 @@ static char *describe_cause(const struct core *core, const struct step *step,
         return xasprintf("it cannot be undone: %s", step_why_no_undo(source));
     if (rival)
         return xasprintf("it is left to rollout %s, which has the same spec", rollout_id(rival));
+    const struct rollout *former =
+        step->blocker == BLOCKER_SPOKEN_FOR ? step_former_failure(core, step) : NULL;
+    if (former)
+        return xasprintf("the same spec failed here in rollout %s; to try again, run `muster "
+                         "rollout retry %s`",
+                         rollout_id(former), rollout_id(step->lane->rollout));
     const char *untried = step->blocker == BLOCKER_UNTRIED ? untried_obstacle(core, step) : NULL;
     if (untried)
         return xasprintf(

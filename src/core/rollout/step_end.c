@@ -82,7 +82,7 @@ static void propose_leaving(struct core *core, struct step *step, json_t *record
 
 void step_back(struct core *core, struct step *step)
 {
-    if (!step->fixed && !step->stored.touched && !step->trial.changed)
+    if (!step->fixed && !step->stored.touched && !step->trial.changed && !step->trial.after_failed)
         trial_fini(&step->trial);
     if (step->stored.state == STEP_RUNNING || step->activity == ACTIVITY_GATING)
         propose_leaving(core, step, record_of(step, STEP_PENDING), NULL);

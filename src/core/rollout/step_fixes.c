@@ -32,6 +32,8 @@ void step_begin_task(struct core *core, struct step *step, const struct target *
         step_await_audit(core, step, task_audit(target, step_task(step)), ACTIVITY_CHECKING);
     else if (step->fixed || step->stored.touched)
         step_finish_fixes(core, step, target);
+    else if (step_owes_after(step))
+        step_back(core, step); /* step_give_up() then sees to that hook. */
     else
         step_end_as_skipped(core, step, DETAIL_IN_SYNC);
 }

@@ -78,14 +78,11 @@ const char *untried_obstacle(const struct core *core, const struct step *step)
     const struct rollout *rollout = step->lane->rollout;
     if (json_object_size(rollout->untried) == 0 || step_heals(step) || step->stored.touched)
         return NULL;
-    size_t total = waves_count_hosts(rollout) ? step->lane->steps.count : rollout->lanes.count;
-    size_t limit =
-        share_rounded_up(share_decode(json_array_get(rollout->stored.policy.waves, 0)), total);
     const char *check;
     json_t *triers;
     json_object_foreach(rollout->untried, check, triers) {
-        if (json_object_size(triers) >= limit && !json_object_get(triers, place_name(step)) &&
-            needs_fix(core, step, check))
+        if (json_object_size(triers) >= rollout->untried_limit &&
+            !json_object_get(triers, place_name(step)) && needs_fix(core, step, check))
             return check;
     }
     return NULL;

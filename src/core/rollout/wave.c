@@ -10,6 +10,7 @@
 /* What one subcloud, or one host, is to the waves. */
 struct place {
     bool needs_fix;
+    bool is_sure;      /* That does not hang on an audit that has yet to answer. */
     bool tried;        /* A step has given a verdict on the change... */
     bool tried_before; /* ...in an earlier wave. */
     bool kept;         /* A step was kept in the present wave. */
@@ -17,7 +18,7 @@ struct place {
 };
 
 struct tally {
-    size_t need_fix, tried, tried_before, kept, under_way;
+    size_t need_fix, sure, tried, tried_before, kept, under_way;
     size_t taken; /* Those that are tried or under way. */
 };
 
@@ -45,7 +46,11 @@ static void add_step(struct place *place, const struct step *step)
 {
     const struct rollout *rollout = step->lane->rollout;
     bool tried = has_verdict(step), earlier = step->trial.wave < rollout->wave;
-    place->needs_fix |= tried || !step_is_over(step);
+    bool waits = !step_is_over(step) && step->activity == ACTIVITY_IDLE;
+    /* A skip takes a commit, and most of a large fleet may be waiting for that. */
+    bool is_open = !step_is_over(step) && !(waits && blocker_state(step->blocker) == STEP_SKIPPED);
+    place->needs_fix |= tried || is_open;
+    place->is_sure |= tried || (is_open && !(waits && step->blocker == BLOCKER_AUDITING));
     place->tried |= tried;
     place->tried_before |= tried && earlier;
     place->kept |= tried && !earlier && (step->state == STEP_COMPLETE || rollout->stored.canary);
@@ -71,6 +76,7 @@ static struct place place_of_lane(const struct lane *lane)
 static void add_place(struct tally *tally, struct place place)
 {
     tally->need_fix += place.needs_fix;
+    tally->sure += place.is_sure;
     tally->tried += place.tried;
     tally->tried_before += place.tried_before;
     tally->kept += place.kept;
@@ -107,6 +113,21 @@ size_t wave_limit(const struct rollout *rollout, size_t wave, size_t done, size_
     return limit > done && limit < total ? limit : SIZE_MAX;
 }
 
+/* How many may have a change that no host has proven. Slow audits must not swell a percentage. */
+static size_t first_wave_size(const struct rollout *rollout, struct tally tally)
+{
+    struct share first = share_decode(json_array_get(rollout->stored.policy.waves, 0));
+    return share_rounded_up(first, tally.sure > 0 ? tally.sure : 1);
+}
+
+static size_t count_left_in_wave(const struct rollout *rollout, struct tally tally, size_t limit)
+{
+    if (rollout->wave == 0 && rollout->stored.policy.waves &&
+        first_wave_size(rollout, tally) < limit)
+        limit = first_wave_size(rollout, tally);
+    return limit > tally.taken ? limit - tally.taken : 0;
+}
+
 static void start_next_wave(struct core *core, struct rollout *rollout)
 {
     rollout->wave++;
@@ -129,7 +150,7 @@ static size_t count_free_places(struct core *core, struct rollout *rollout)
         if (limit == SIZE_MAX || (tally.kept > 0 && tally.under_way == 0 && !any_left)) {
             rollout->in_last_wave = true;
         } else if (tally.tried < limit || tally.under_way > 0 || !any_left) {
-            return limit > tally.taken ? limit - tally.taken : 0;
+            return count_left_in_wave(rollout, tally, limit);
         } else if (tally.kept == 0) {
             rollout_propose_pause(core, rollout, "no host of wave %zu was kept", rollout->wave + 1);
             return 0;
@@ -144,6 +165,8 @@ size_t waves_review(struct core *core, struct rollout *rollout)
 {
     size_t places = count_free_places(core, rollout);
     untried_review(core, rollout);
+    if (json_object_size(rollout->untried) > 0)
+        rollout->untried_limit = first_wave_size(rollout, count_places(rollout));
     return places;
 }
 

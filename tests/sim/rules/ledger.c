@@ -176,6 +176,24 @@ static bool policies_differ(const json_t *old, const json_t *new)
     return false;
 }
 
+/* Only an operator may dismiss a failure that keeps its host drained. */
+static void dismiss_failures(const struct world *world, const struct noted_rollout *rollout,
+                             const json_t *record)
+{
+    const json_t *old = rollout->record;
+    bool supersedes = json_get_flag(record, "superseded") != json_get_flag(old, "superseded");
+    bool by_operator =
+        !supersedes && (!json_get_flag(old, "aborted") || world->operator_state.committing);
+    bool by_core = supersedes || json_object_get(old, "drained");
+    EACH_NOTED_STEP(step, rollout)
+    {
+        bool is_drained =
+            step->host && !step->host->was_cloned && noted_step_has_drained(world, step);
+        step->is_dismissed |=
+            record_is(step->record, "failed") && (by_operator || (by_core && !is_drained));
+    }
+}
+
 void ledger_note_rollout(struct world *world, struct noted_rollout *rollout, json_t *record)
 {
     if (!record) {
@@ -185,12 +203,8 @@ void ledger_note_rollout(struct world *world, struct noted_rollout *rollout, jso
     rollout->round += operator_is_reviving(world);
     if (record_is_stopped(record) && !record_is_stopped(rollout->record))
         rollout->stopped_in = rollout->round;
-    bool aborts =
-        json_get_flag(record, "aborted") &&
-        (!json_get_flag(rollout->record, "aborted") || world->operator_state.committing ||
-         json_get_flag(record, "superseded") != json_get_flag(rollout->record, "superseded"));
-    EACH_NOTED_STEP(step, rollout)
-    step->is_dismissed |= aborts && record_is(step->record, "failed");
+    if (json_get_flag(record, "aborted"))
+        dismiss_failures(world, rollout, record);
     rollout->policy_changed |= rollout->record && policies_differ(rollout->record, record);
     json_set_ref(&rollout->record, record);
 }

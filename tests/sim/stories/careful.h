@@ -6,6 +6,7 @@
 #define FIX_MS SECOND_MS
 #define SOAK_MS (20 * SECOND_MS)
 #define LEASE_MS (30 * SECOND_MS)
+#define HOOKS "'before': ['drain'], 'after': ['undrain']"
 #define GOOD 2 /* A version that does no harm. */
 
 /* The policy has one host in its first wave, the gate, SOAK_MS, LEASE_MS and `undo`, and room for

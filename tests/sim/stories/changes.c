@@ -3,6 +3,7 @@
 #include "stories/faults.h"
 
 #include "core/model/state.h"
+#include "core/rollout/rival.h"
 
 #define GOOD_VERSION 3
 #define STRIKES_MAX 24
@@ -283,9 +284,12 @@ static bool any_rollout_is_open(const struct world *world)
 static void retry_what_has_stopped(struct world *world)
 {
     INDEX_FOREACH(const struct rollout, rollout, &world->controller.core->rollouts.all) {
-        if (rollout->state == ROLLOUT_COMPLETE || rollout->state == ROLLOUT_ABORTED)
+        bool is_aborted = rollout->state == ROLLOUT_ABORTED;
+        if (rollout->state == ROLLOUT_COMPLETE ||
+            (is_aborted && !rollout_has_open_failures(rollout)))
             continue;
-        if (rollout->stored.undoes || (rollout->stored.undone_by && !rollout->stored.enforces))
+        if (is_aborted || rollout->stored.undoes ||
+            (rollout->stored.undone_by && !rollout->stored.enforces))
             operator_steer_rollout(world, rollout, "abort");
         else
             operator_steer_rollout(
@@ -326,6 +330,18 @@ static bool drift_is_healed(const struct world *world, const struct change_plan 
     return true;
 }
 
+/* Whether the same spec was stopped before, in the whole fleet or on a host. */
+static bool inherits_a_stop(const struct world *world, const struct rollout *standing)
+{
+    INDEX_FOREACH(const struct lane, lane, &standing->lanes) {
+        INDEX_FOREACH(const struct step, step, &lane->steps) {
+            if (step->state == STEP_DEFERRED && step_former_failure(world->controller.core, step))
+                return true;
+        }
+    }
+    return standing->held || (standing->stored.paused && !standing->failures);
+}
+
 /* Whatever went before, a good change now goes everywhere, with no failure and no more help. */
 static void finish_with_good_change(struct world *world, struct change_plan *plan)
 {
@@ -338,8 +354,7 @@ static void finish_with_good_change(struct world *world, struct change_plan *pla
     int64_t until_ms = world->now_ms + SETTLE_MAX_MS;
     for (bool retried = false; !is_everywhere(world, plan); world_run(world, SECOND_MS)) {
         const struct rollout *standing = index_last(&world->controller.core->rollouts.standing);
-        if (standing && (standing->held || (standing->stored.paused && !standing->failures)) &&
-            !retried) {
+        if (standing && !retried && inherits_a_stop(world, standing)) {
             operator_steer_rollout(world, standing, "retry");
             retried = true;
         }

@@ -161,17 +161,102 @@ static void undoing_an_old_spec_pauses_nothing(struct world *world)
     story_close(world);
 }
 
+static void enforce_firmware_too(struct world *world)
+{
+    operator_set_check(
+        world, FIRMWARE,
+        (struct wish){.version = 1, .undoable = true, .enforced = true, .needs_motd = true});
+    world_run(world, 5 * SECOND_MS);
+}
+
 /* Another check joins the set, which makes a new standing rollout of the same bad spec. */
 static void a_stop_outlives_its_rollout(struct world *world)
 {
     careful_open(world, 3, 1, "{}");
     enforce(world, VERSION_WITH(FLAW_CLOSES_GATE));
     AWAIT(world, 2 * MINUTE_MS, steps(world, STEP_UNDONE) == 1);
-    operator_set_check(
-        world, FIRMWARE,
-        (struct wish){.version = 1, .undoable = true, .enforced = true, .needs_motd = true});
+    enforce_firmware_too(world);
     THROUGHOUT(world, 2 * MINUTE_MS, fixes_started(world) == 1);
     EXPECT(world, rollouts_made(world) == 2 && latest_is(world, ROLLOUT_PAUSED));
+    story_close(world);
+}
+
+/* The copies are those of an earlier standing rollout, or of an operator's that a retry of the
+ * standing one has overruled. */
+static void enforcement_does_not_reverse_an_undo(struct world *world)
+{
+    careful_open(world, 3, 1, "{'soak': '0s'}");
+    if (world->run.seed % 2)
+        enforce(world, GOOD);
+    else
+        careful_roll_out(world, GOOD);
+    AWAIT(world, MINUTE_MS, hosts_with(world, GOOD) == 3 && latest_is(world, ROLLOUT_COMPLETE));
+    const struct rollout *source = latest(world);
+    enforce(world, GOOD);
+    enforce_firmware_too(world);
+    const struct rollout *standing = latest(world);
+    careful_steer(world, "retry");
+    operator_undo_rollout(world, source, NULL);
+    THROUGHOUT(world, 5 * MINUTE_MS, fixes_started(world) == 3);
+    EXPECT(world, hosts_with(world, 1) == 3 && standing->state == ROLLOUT_PAUSED);
+    operator_steer_rollout(world, standing, "resume");
+    AWAIT(world, MINUTE_MS, hosts_with(world, GOOD) == 3);
+    story_close(world);
+}
+
+/* The spec is proven, so the failure has stopped only its own host. */
+static void a_failure_outlives_its_rollout(struct world *world)
+{
+    struct machine *host = careful_open(world, 3, 1, "{}");
+    enforce(world, 1);
+    host->fixer.manner = FIX_FAILS;
+    machine_install(world, host, MOTD, 0, 3);
+    AWAIT(world, MINUTE_MS, steps(world, STEP_UNDONE) == 1);
+    host->fixer.manner = FIX_WORKS;
+    enforce_firmware_too(world);
+    THROUGHOUT(world, 5 * MINUTE_MS, fixes_started(world) == 1);
+    EXPECT(world, rollouts_made(world) == 2 && steps(world, STEP_DEFERRED) == 1);
+    careful_steer(world, "retry");
+    AWAIT(world, MINUTE_MS, hosts_with(world, 1) == 3);
+    story_close(world);
+}
+
+/* The check is put back, so nothing is left to fix on the host that failed. Then an operator
+ * dismisses that failure, or a third version puts the host back in service. */
+static void a_new_spec_hides_no_drained_host(struct world *world)
+{
+    struct machine *host = careful_open(world, 1, 1, "{" HOOKS ", 'undo': false}");
+    host->fixer.manner = FIX_FAILS;
+    enforce(world, GOOD);
+    AWAIT(world, MINUTE_MS, steps(world, STEP_FAILED) == 1);
+    const struct rollout *old = latest(world);
+    host->fixer.manner = FIX_WORKS;
+    enforce(world, 1);
+    THROUGHOUT(world, 2 * MINUTE_MS,
+               host->drained && alarms_active(world, ALARM_ROLLOUT_FAILED) == 1);
+    if (world->run.seed % 2)
+        operator_steer_rollout(world, old, "abort");
+    else
+        enforce(world, 3);
+    AWAIT(world, MINUTE_MS, alarms_active(world, ALARM_ROLLOUT_FAILED) == 0);
+    EXPECT(world, host->drained == world->run.seed % 2);
+    story_close(world);
+}
+
+static void a_label_hides_no_drained_host(struct world *world)
+{
+    struct machine *host = careful_open(world, 1, 1, "{" HOOKS ", 'undo': false}");
+    host->fixer.manner = FIX_FAILS;
+    operator_label(world, host, VERSION_LABEL, "2");
+    operator_set_check(
+        world, FIRMWARE,
+        (struct wish){.version = VERSION_BY_LABEL, .undoable = true, .enforced = true});
+    AWAIT(world, MINUTE_MS, latest(world) && steps(world, STEP_FAILED) == 1);
+    operator_label(world, host, VERSION_LABEL, "1");
+    world_run(world, SECOND_MS);
+    THROUGHOUT(world, 2 * MINUTE_MS, alarms_active(world, ALARM_ROLLOUT_FAILED) == 1);
+    careful_steer(world, "retry");
+    AWAIT(world, MINUTE_MS, !host->drained);
     story_close(world);
 }
 
@@ -266,6 +351,10 @@ const struct scenario enforce_stories[] = {
     {"stopped-by-rollout", a_stopped_rollout_stops_enforcement, .seeds = 2},
     {"old-spec-undone", undoing_an_old_spec_pauses_nothing, .seeds = 1},
     {"inherited-stop", a_stop_outlives_its_rollout, .seeds = 1},
+    {"undo-of-same-spec", enforcement_does_not_reverse_an_undo, .seeds = 2},
+    {"inherited-failure", a_failure_outlives_its_rollout, .seeds = 1},
+    {"drained-and-superseded", a_new_spec_hides_no_drained_host, .seeds = 2},
+    {"drained-and-relabelled", a_label_hides_no_drained_host, .seeds = 1},
     {"wider-selection", a_wider_selection_is_a_new_spec, .seeds = 1},
     {"label-change", a_label_is_a_new_spec, .seeds = 3},
     {"recurring-drift", a_host_keeps_drifting, .seeds = 1},

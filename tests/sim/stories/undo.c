@@ -4,8 +4,6 @@
 #include "core/health/isolation.h"
 #include "core/model/state.h"
 
-#define HOOKS "'before': ['drain'], 'after': ['undrain']"
-
 /* Every host is as it was, and only one was ever touched. */
 static void expect_one_undone(struct world *world)
 {

@@ -1,8 +1,6 @@
 /* Rule 5: waves, the soak, hooks, reboots and min_available. */
 #include "stories/careful.h"
 
-#define HOOKS "'before': ['drain'], 'after': ['undrain']"
-
 static void expect_complete(struct world *world, size_t hosts)
 {
     AWAIT(world, 5 * MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE));
@@ -104,6 +102,40 @@ static void a_wave_proves_only_what_it_ran(struct world *world)
     world->flaws_mended = false;
     THROUGHOUT(world, 3 * MINUTE_MS, hosts_with(world, bad) <= 2);
     EXPECT(world, steps(world, STEP_UNDONE) == 1 && latest_is(world, ROLLOUT_PAUSED));
+    story_close(world);
+}
+
+/* Half of the fleet needs nothing, but is slow to say so. */
+static void slow_audits_do_not_swell_the_first_wave(struct world *world)
+{
+    careful_open(world, 8, 1, "{'waves': '25%'}");
+    story_add_check(world, MOTD, (struct wish){.version = 1, .undoable = true});
+    for (size_t i = 4; i < 8; i++) {
+        machine_install(world, world->machines[i], MOTD, 0, GOOD);
+        world->machines[i]->things[MOTD].takes_ms = 8 * SECOND_MS;
+    }
+    careful_roll_out(world, GOOD);
+    THROUGHOUT(world, SOAK_MS, fixes_started(world) <= 1);
+    AWAIT(world, 2 * MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE));
+    story_close(world);
+}
+
+/* Half of the fleet needs nothing, so the first wave is one subcloud and not two. */
+static void an_untried_check_keeps_to_the_first_waves_size(struct world *world)
+{
+    struct machine *pilot = careful_open(world, 8, 1, "{'waves': '25%', 'first': 'role=worker'}");
+    operator_label(world, pilot, "role", "worker");
+    operator_set_check(world, FIRMWARE, (struct wish){.version = GOOD, .undoable = true});
+    operator_set_check(world, MOTD, (struct wish){.version = GOOD, .undoable = true});
+    machine_install(world, pilot, MOTD, 0, GOOD);
+    for (size_t i = 4; i < 8; i++) {
+        machine_install(world, world->machines[i], MOTD, 0, GOOD);
+        machine_install(world, world->machines[i], FIRMWARE, 0, GOOD);
+    }
+    careful_start(world, "{'checks': ['firmware', 'motd']}");
+    AWAIT(world, MINUTE_MS, steps(world, STEP_COMPLETE) == 1);
+    THROUGHOUT(world, SOAK_MS, hosts_with(world, GOOD) <= 6);
+    AWAIT(world, 2 * MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE));
     story_close(world);
 }
 
@@ -306,6 +338,25 @@ static void a_host_that_is_left_down_does_not_count(struct world *world)
     story_close(world);
 }
 
+/* The step failed at its second check. A later rollout of its first mends nothing. */
+static void only_the_check_that_failed_makes_a_host_good(struct world *world)
+{
+    struct machine *host = careful_open(world, 1, 2, "{'undo': false, 'soak': '0s'}");
+    operator_set_check(world, FIRMWARE, (struct wish){.version = 1});
+    operator_set_check(world, MOTD, (struct wish){.version = GOOD});
+    host->fixer.manner = FIX_FAILS;
+    careful_start(world, "{'checks': ['firmware', 'motd'], 'select': 'host=h001'}");
+    AWAIT(world, MINUTE_MS, steps(world, STEP_FAILED) == 1);
+    host->fixer.manner = FIX_WORKS;
+    operator_set_check(world, FIRMWARE, (struct wish){.version = GOOD});
+    careful_start(world, "{'checks': ['firmware'], 'min_available': 1}");
+    THROUGHOUT(world, 2 * MINUTE_MS, world->machines[1]->fixer.starts == 0);
+    const struct rollout *waiting = latest(world);
+    careful_start(world, "{'checks': ['motd'], 'select': 'host=h001'}");
+    AWAIT(world, MINUTE_MS, waiting->state == ROLLOUT_COMPLETE);
+    story_close(world);
+}
+
 /* The neighbour is locked while the retried host is being audited, and so has its slot already. */
 static void min_available_is_rechecked_for_a_retry(struct world *world)
 {
@@ -333,6 +384,33 @@ static void a_retry_runs_the_hook_that_failed(struct world *world)
     careful_steer(world, "retry");
     AWAIT(world, MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE));
     EXPECT(world, has_run(host, "before motd after after"));
+    story_close(world);
+}
+
+/* The host is undone, by its own rollout or by an operator's, and then `after` fails. The retry
+ * finds nothing to change. */
+static void a_retry_with_nothing_to_fix_runs_the_hook(struct world *world)
+{
+    bool by_operator = world->run.seed % 2;
+    struct machine *host = careful_open(world, 1, 1, "{" HOOKS "}");
+    host->fixer.manner = by_operator ? FIX_WORKS : FIX_FAILS;
+    careful_roll_out(world, GOOD);
+    if (by_operator) {
+        AWAIT(world, MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE));
+        operator_undo_rollout(world, latest(world), NULL);
+    }
+    AWAIT(world, MINUTE_MS,
+          has_run(host, by_operator ? "before motd after before undo" : "before motd undo"));
+    host->fixer.hooks_fail = true;
+    AWAIT(world, MINUTE_MS, steps(world, STEP_FAILED) == 1);
+    if (!by_operator)
+        operator_set_check(world, MOTD, (struct wish){.version = 1, .undoable = true});
+    careful_steer(world, "retry");
+    AWAIT(world, MINUTE_MS, steps(world, STEP_FAILED) == 1);
+    host->fixer.hooks_fail = false;
+    careful_steer(world, "retry");
+    AWAIT(world, MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE));
+    EXPECT(world, !host->drained && hosts_with(world, 1) == 1);
     story_close(world);
 }
 
@@ -370,6 +448,28 @@ static void a_new_spec_goes_through_the_waves(struct world *world)
     careful_steer(world, "resume");
     THROUGHOUT(world, SOAK_MS, fixes_started(world) <= 3);
     AWAIT(world, 2 * MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE));
+    story_close(world);
+}
+
+static size_t hosts_in_a_fix(const struct world *world)
+{
+    size_t count = 0;
+    EACH_MACHINE(host, world)
+        count += host->fixer.running != NULL;
+    return count;
+}
+
+/* The whole last wave is running `before` when the check changes. */
+static void drained_hosts_go_back_to_the_waves(struct world *world)
+{
+    careful_open(world, 5, 1, "{" HOOKS ", 'undo': false}");
+    careful_roll_out(world, GOOD);
+    AWAIT(world, MINUTE_MS, steps(world, STEP_COMPLETE) == 1 && hosts_in_a_fix(world) == 4);
+    operator_set_check(world, MOTD, (struct wish){.version = 3, .undoable = true});
+    world_run(world, world->run.seed % 2 ? MINUTE_MS : 100);
+    careful_steer(world, "resume");
+    THROUGHOUT(world, SOAK_MS, hosts_with(world, 3) <= 1);
+    AWAIT(world, 2 * MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE) && hosts_with(world, 3) == 4);
     story_close(world);
 }
 
@@ -443,6 +543,8 @@ const struct scenario wave_stories[] = {
     {"budget", the_budget_holds_in_later_waves, .seeds = 1},
     {"empty-wave", a_later_wave_keeps_nothing, .seeds = 1},
     {"untried-check", a_wave_proves_only_what_it_ran, .seeds = 1},
+    {"slow-opening", slow_audits_do_not_swell_the_first_wave, .seeds = 6},
+    {"untried-share", an_untried_check_keeps_to_the_first_waves_size, .seeds = 6},
     {"failed-after-abort", a_failure_after_an_abort_raises_the_alarm, .seeds = 1},
     {"own-evidence", a_failure_undoes_no_other_host, .seeds = 1},
     {"soak-without-slot", a_soaking_host_holds_no_slot, .seeds = 1},
@@ -457,10 +559,13 @@ const struct scenario wave_stories[] = {
     {"shared-min-available", two_rollouts_share_min_available, .seeds = 3},
     {"no-host-to-spare", a_site_with_no_host_to_spare_waits, .seeds = 1},
     {"left-down", a_host_that_is_left_down_does_not_count, .seeds = 2},
+    {"made-good", only_the_check_that_failed_makes_a_host_good, .seeds = 1},
     {"retry-rechecked", min_available_is_rechecked_for_a_retry, .seeds = 1},
     {"retried-hook", a_retry_runs_the_hook_that_failed, .seeds = 1},
+    {"owed-hook", a_retry_with_nothing_to_fix_runs_the_hook, .seeds = 2},
     {"takeover", a_new_rollout_takes_over, .seeds = 1},
     {"new-spec", a_new_spec_goes_through_the_waves, .seeds = 1},
+    {"new-spec-when-drained", drained_hosts_go_back_to_the_waves, .seeds = 2},
     {"interlocked-phases", two_phased_rollouts_meet, .seeds = 2},
     {"new-spec-in-phases", the_spec_changes_between_two_phases, .seeds = 1},
     {"abort-in-phases", an_abort_takes_no_host_from_another_rollout, .seeds = 1},
