@@ -53,6 +53,7 @@ static const struct probe probes[] = {
     {.kind = "package",
      .watch = package_watch, .look = package_look, .fix = package_fix,
      .undo_check = package_undo_check, .undo_restore = package_undo_restore,
+     .undo_restart = package_undo_finish, .undo_restart_is_vital = true,
      .starts_programs = true},
     {.kind = "patch",
      .watch = patch_watch, .look = patch_look,

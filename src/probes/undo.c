@@ -65,6 +65,12 @@ static const struct probe *kind_of(const json_t *entry)
     return probe_find(json_get_text_or(entry, "kind", ""));
 }
 
+/* Whether the action restarts a service, as opposed to putting something back. */
+static bool is_mere_restart(const struct undo *undo, int64_t action)
+{
+    return is_restart(undo, action) && !kind_of(entry_of(undo, action))->undo_restart_is_vital;
+}
+
 /* NULL if the entry's kind has nothing to do at this stage. */
 static undo_action *function_of(const struct undo *undo, int64_t action)
 {
@@ -79,8 +85,9 @@ static int check_entries(const struct undo *undo, int64_t first, struct error *e
         json_t *entry = entry_of(undo, action);
         const struct probe *kind = kind_of(entry);
         if (!kind || (!kind->undo_check && !kind->undo_restore && !kind->undo_restart))
-            return error_set(err, "this agent (" MUSTER_VERSION ") cannot undo the kind \"%.64s\"",
-                             json_get_text_or(entry, "kind", ""));
+            return error_as(err, ERROR_CONFLICT,
+                            "this agent (" MUSTER_VERSION ") cannot undo the kind \"%.64s\"",
+                            json_get_text_or(entry, "kind", ""));
         if (kind->undo_check && kind->undo_check(undo->context, entry, err) < 0)
             return -1;
     }
@@ -103,7 +110,7 @@ static int call(struct undo *undo, int64_t action, struct error *err)
     json_t *entry = entry_of(undo, action);
     struct probe_context *host = &undo->context->host;
     int64_t deadline_ms = host->deadline_ms;
-    if ((kind_of(entry)->undo_runs_once || is_restart(undo, action)) && !is_last(undo, action))
+    if ((kind_of(entry)->undo_runs_once || is_mere_restart(undo, action)) && !is_last(undo, action))
         host->deadline_ms -= min_ms((deadline_ms - clock_mono_ms()) / 2, HELD_BACK_MS_MAX);
     int rc = function_of(undo, action)(undo->context, entry, err);
     host->deadline_ms = deadline_ms;
@@ -119,7 +126,7 @@ static void perform_repeatable(struct undo *undo, int64_t action)
     if (call(undo, action, &err) == 0)
         return;
     /* The service may need the reboot as much as its old files, as when a driver was changed. */
-    if (is_restart(undo, action) && undo->reboots)
+    if (is_mere_restart(undo, action) && undo->reboots)
         fix_add_output(undo->context, err.text);
     else
         note_trouble(undo, &err, false);
@@ -225,7 +232,8 @@ static int end_try(struct undo *undo, struct error *err)
 static int refuse(struct undo *undo, struct error *err)
 {
     error_prefix(err, "nothing was undone");
-    err->kind = ERROR_CONFLICT; /* A missing copy must not pass for a missing step. */
+    if (err->kind != ERROR_CONFLICT)
+        err->kind = ERROR_FAILED; /* A missing copy must not pass for a missing step. */
     return saving_fail_untouched(&undo->context->saving);
 }
 
@@ -235,7 +243,7 @@ static int run(struct undo *undo, struct error *err)
         return 0;
     const char *unsaved = json_get_text(undo->status, "unsaved");
     if (unsaved) {
-        error_set(err, "the step was not saved: %s", unsaved);
+        error_as(err, ERROR_CONFLICT, "the step was not saved: %s", unsaved);
         return refuse(undo, err);
     }
 
@@ -256,6 +264,8 @@ static int run(struct undo *undo, struct error *err)
     /* A host that is only partly back may not come up again, so it is not rebooted. */
     if (!has_trouble(undo) && undo->reboots && reboot_once(undo, &cause) < 0)
         note_trouble(undo, &cause, false);
+    if (has_trouble(undo) && !refused)
+        file_undo_accept_all(&undo->context->host.root, undo->step);
     return end_try(undo, err);
 }
 

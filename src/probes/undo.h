@@ -13,9 +13,9 @@
 #include "probes/frame/probe.h"
 
 /* Returns 0 once the step is undone, also if it already was. A refusal sets
- * context->saving.untouched, and is ERROR_NOT_FOUND if the host knows no such step. A step on trial
- * never expires, so for one of those that means that there is nothing to undo. On a real host a
- * reboot keeps this from returning. */
+ * context->saving.untouched. It is ERROR_CONFLICT if waiting will not help, and ERROR_NOT_FOUND if
+ * the host knows no such step. A step on trial never expires, so for one of those that means that
+ * there is nothing to undo. On a real host a reboot keeps this from returning. */
 int undo_step(struct fix_context *context, const char *step_id, struct error *err);
 
 /* Finish the undo that the fix `context->host.fix_id` began, if it began one. This sets the

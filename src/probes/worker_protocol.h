@@ -19,7 +19,8 @@
  * already taken. The guard adds "for_guard": true to its own. For the kind `undo`, the worker or
  * the guard adds "on_trial": true if the host holds that step's lease.
  * Its last line is {"error" (null on success), "output"}, with "untouched": true and "unsaved"
- * (text) where they apply. It outlives the agent. The fix is over when the worker has ended.
+ * (text) where they apply. "conflict": true says that waiting will not mend an untouched failure.
+ * It outlives the agent. The fix is over when the worker has ended.
  * Before that line it may say {"csr"} and wait for a line with "certificate" or "error".
  *
  * With --settle, the request is {"id", "root", "state", "subcloud", "host", "reboot_command"}. The

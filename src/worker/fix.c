@@ -109,6 +109,8 @@ static int do_fix(json_t *request)
     bool failed = run_fixer(request, &context, &err) < 0;
     json_t *answer = answer_new(failed ? err.text : NULL, &context);
     bool untouched = failed && context.saving.untouched;
+    if (untouched && err.kind == ERROR_CONFLICT)
+        json_put_flag(answer, "conflict", true);
     saving_fini(&context.saving);
     fix_lease_end(request, untouched ? FIX_TOUCHED_NOTHING : FIX_RAN_TO_ITS_END);
     channel_send(answer);
@@ -151,25 +153,32 @@ int fix_serve(json_t *request)
     return mark_unsettled(false) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* Returns 1 if the fix has succeeded after all, and 0 if it was interrupted. */
-static int finish_fix(struct fix_context *context, struct error *err)
+/* Returns 1 if the fix has succeeded after all, and 0 if it was interrupted. An undo is taken up
+ * again, and so comes to its end even if it fails. */
+static int finish_fix(struct fix_context *context, bool *has_ended, struct error *err)
 {
     const struct probe_context *host = &context->host;
     int rc = probes_recover(host, err) < 0 ? -1 : reboot_resume(host, err);
     file_undo_accept_after_crash(&host->root, host->state, host->fix_id);
-    return rc != 0 ? rc : undo_resume(context, err);
+    if (rc < 0)
+        return -1;
+    if (rc == 0)
+        rc = undo_resume(context, err);
+    *has_ended = rc != 0;
+    return rc;
 }
 
 static json_t *take_over(json_t *request)
 {
     struct fix_context context = context_of(request);
     struct error err;
+    bool has_ended = false;
     int rc = root_init(&context.host.root, json_get_text_or(request, "root", ""), &err);
     if (rc == 0) {
-        rc = finish_fix(&context, &err);
+        rc = finish_fix(&context, &has_ended, &err);
         root_fini(&context.host.root);
     }
-    fix_lease_end(request, rc > 0 ? FIX_RAN_TO_ITS_END : FIX_WAS_CUT_SHORT);
+    fix_lease_end(request, has_ended ? FIX_RAN_TO_ITS_END : FIX_WAS_CUT_SHORT);
     buf_fini(&context.output);
     return rc < 0 ? json_pack("{so}", "error", json_text(err.text))
                   : json_pack("{sb}", "done", rc > 0);

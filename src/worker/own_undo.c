@@ -11,6 +11,7 @@
 
 #include "base/log.h"
 #include "guard/lease_file.h"
+#include "probes/service/unit.h"
 #include "probes/worker_protocol.h"
 #include "sys/clock.h"
 #include "worker/fix.h"
@@ -20,6 +21,9 @@
 
 /* There is nobody to try again, so even the undo of a quick fix gets this long. */
 #define TIMEOUT_MIN_MS (5 * MINUTE_MS)
+
+/* A boot that has not ended by then is waiting for something that will not come. */
+#define BOOT_WAIT_MS_MAX (5 * MINUTE_MS)
 
 #define RECORD_AGAIN_MS 1000
 
@@ -32,7 +36,12 @@ struct own_undo {
     bool after_has_begun;
 };
 
-enum try_result { TRY_SUCCEEDED, TRY_FAILED, TRY_CUT_SHORT };
+enum try_result {
+    TRY_SUCCEEDED,
+    TRY_FAILED,
+    TRY_CUT_SHORT,
+    TRY_HINDERED, /* It touched nothing, for a reason that may pass, such as a lock that is held. */
+};
 
 static json_t *request_new(const char *state, json_t *host, const char *id)
 {
@@ -88,11 +97,25 @@ static enum try_result run_fix(const struct own_undo *undo, const char *id, cons
     if (!answer && clock_mono_ms() < deadline_ms)
         return TRY_CUT_SHORT;
     const char *error = answer ? json_get_text(answer, "error") : "it did not end in time";
-    enum try_result result = error ? TRY_FAILED : TRY_SUCCEEDED;
+    bool may_pass = json_get_flag(answer, "untouched") && !json_get_flag(answer, "conflict");
+    enum try_result result = !error ? TRY_SUCCEEDED : may_pass ? TRY_HINDERED : TRY_FAILED;
     if (error)
         error_set(err, "%s", error);
     json_decref(answer);
     return result;
+}
+
+/* The guard starts early in a boot, before the services that `after` is to put back to work. */
+static void await_boot(const struct own_undo *undo)
+{
+    struct error ignored;
+    struct probe_context context = {.subcloud = json_get_text_or(undo->host, "subcloud", ""),
+                                    .host = json_get_text_or(undo->host, "host", ""),
+                                    .deadline_ms = clock_mono_ms() + BOOT_WAIT_MS_MAX};
+    if (root_init(&context.root, json_get_text_or(undo->host, "root", ""), &ignored) < 0)
+        return;
+    service_await_boot(&context);
+    root_fini(&context.root);
 }
 
 static int note_after(const char *state, struct error *err)
@@ -138,7 +161,10 @@ static enum try_result try_undo(const struct own_undo *undo, struct error *err)
     }
     enum try_result result =
         run_fix(undo, undo->undo_id, "undo", json_pack("{ss}", "step", undo->step), err);
-    return result == TRY_SUCCEEDED && undo->after ? run_after(undo, err) : result;
+    if (result != TRY_SUCCEEDED || !undo->after)
+        return result == TRY_HINDERED && undo->tries == TRIES_MAX ? TRY_FAILED : result;
+    await_boot(undo);
+    return run_after(undo, err);
 }
 
 /* The fix lock goes while the lease is locked, so whoever learns of the end finds it free. */
@@ -193,7 +219,9 @@ void own_undo_run(const char *state, int fix_lock)
     lease_file_close(&lease);
 
     enum try_result result = try_undo(&undo, &err);
-    if (result != TRY_CUT_SHORT)
+    if (result == TRY_HINDERED)
+        log_warn("guard: the undo of step %s will be tried again: %s", undo.step, err.text);
+    else if (result != TRY_CUT_SHORT)
         finish(&undo, result == TRY_FAILED ? err.text : NULL);
     free(undo.step);
     free(undo.undo_id);

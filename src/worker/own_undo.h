@@ -6,7 +6,7 @@
 #include "base/json.h"
 
 /* Make one try at the undo that the lease says has begun, and record how it ended. A try that is
- * cut short records nothing, and the next goes on from there. */
+ * cut short or could not begin records nothing, and the next goes on from there. */
 void own_undo_run(const char *state, int fix_lock);
 
 /* Clean up after a fix whose end nobody saw. `host` is the lease's. */

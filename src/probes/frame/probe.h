@@ -72,12 +72,16 @@ struct probe {
      * probes/undo.h for their order. The entry's fix may have been cut short at any point, or not
      * have begun, and so may an earlier call of these.
      *
-     * `undo_check` touches nothing. It fails if a copy is missing, or if the thing is neither as
-     * the fix found it nor as the fix can have left it. All entries are checked before any is
-     * restored. `undo_restart` is called once all are back. */
+     * `undo_check` touches nothing. It fails with ERROR_CONFLICT if a copy is missing, or if the
+     * thing is neither as the fix found it nor as the fix can have left it. Any other error may
+     * pass. All entries are checked before any is restored. `undo_restart` is called once all are
+     * back. */
     undo_action *undo_check, *undo_restore, *undo_restart;
 
     /* Whether `undo_restore` must never be called twice for an entry, even after a crash. */
     bool undo_runs_once;
+
+    /* Whether `undo_restart` finishes the restoring, so that a reboot cannot stand in for it. */
+    bool undo_restart_is_vital;
 };
 #endif

@@ -103,7 +103,7 @@ static int restore_file(const struct root *root, const char *path, struct attrib
     FILE *content = fopen(copy, "re");
     if (!content)
         return -1;
-    int rc = replace_content(root, path, content, wanted);
+    int rc = replace_with_file(root, path, content, wanted);
     bool is_full = rc < 0 && is_disk_full();
     if (is_full)
         rc = replace_with_hard_link(root, path, fileno(content), wanted);
@@ -130,8 +130,9 @@ static int clear_the_way(const struct root *root, const char *path, const json_t
     int found = root_find(root, path, false);
     if (found < 0 || fd_close_after(found, fstat(found, &status)) < 0)
         return 0;
-    bool stays = file_state_is(state, FILE_STATE_FILE) && S_ISREG(status.st_mode);
-    return stays ? 0 : replace_with_nothing(root, path);
+    bool must_go = S_ISDIR(status.st_mode) || file_state_is(state, FILE_STATE_FOLDER) ||
+                   file_state_is(state, FILE_STATE_MISSING);
+    return must_go ? replace_with_nothing(root, path) : 0;
 }
 
 int file_state_restore(const struct root *root, const char *path, const json_t *state,

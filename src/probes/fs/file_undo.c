@@ -148,7 +148,8 @@ static int check_copy(const struct saved_step *step, const json_t *entry, struct
     json_decref(state);
     free(copy);
     return is_whole ? 0
-                    : error_set(err, "the copy of %.400s is missing or damaged", path_of(entry));
+                    : error_as(err, ERROR_CONFLICT, "the copy of %.400s is missing or damaged",
+                               path_of(entry));
 }
 
 static struct room_needed room_for(const struct root *root, const struct saved_step *step,
@@ -236,18 +237,22 @@ static int put_back(const struct root *root, const struct saved_step *step, cons
     return rc;
 }
 
+/* Minutes may have passed since the check, in which commands and package managers ran. */
 int file_undo_restore(const struct root *root, const struct saved_step *step, const json_t *entry,
                       struct error *err)
 {
-    json_t *now = saved_file_look(root, entry, err);
+    if (!still_leads_there(root, path_of(entry)))
+        return error_set(err, "cannot put back %.400s: it leads somewhere else", path_of(entry));
+    const struct root direct = root_without_links(root);
+    json_t *now = saved_file_look(&direct, entry, err);
     if (!now)
         return -1;
-    replace_drop_draft(root, path_of(entry));
-    int rc = put_back(root, step, entry, now);
+    replace_drop_draft(&direct, path_of(entry));
+    int rc = put_back(&direct, step, entry, now);
     if (rc < 0)
         error_from_errno(err, errno, "cannot put back %.400s", path_of(entry));
     else
-        remove_made_folders(root, entry);
+        remove_made_folders(&direct, entry);
     json_decref(now);
     return rc;
 }
@@ -325,10 +330,15 @@ void file_undo_accept_changes(const struct root *root, struct saving *saving, co
         accept_changes(root, saving->step, saving->entries_before);
 }
 
+void file_undo_accept_all(const struct root *root, struct saved_step *step)
+{
+    accept_changes(root, step, json_array_size(step->entries));
+}
+
 void file_undo_accept_after_crash(const struct root *root, const char *state, const char *fix_id)
 {
     struct saved_step *step = saved_step_open_by_status(state, FILE_UNDO_CHANGING, fix_id);
     if (step)
-        accept_changes(root, step, json_array_size(step->entries));
+        file_undo_accept_all(root, step);
     saved_step_close(step);
 }

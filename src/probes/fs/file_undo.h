@@ -26,4 +26,7 @@ bool file_undo_is_needless(const struct root *root, const struct saving *saving)
 void file_undo_expect_changes(const struct root *root, struct saving *saving, const char *fix_id);
 void file_undo_accept_changes(const struct root *root, struct saving *saving, const char *fix_id);
 void file_undo_accept_after_crash(const struct root *root, const char *state, const char *fix_id);
+
+/* The same after an undo that has failed, so that what it changed does not stop the next try. */
+void file_undo_accept_all(const struct root *root, struct saved_step *step);
 #endif

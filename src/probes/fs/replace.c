@@ -197,6 +197,20 @@ static int install_draft(int folder, const char *name, int rc)
     return fail_with(cause);
 }
 
+int replace_with_file(const struct root *root, const char *path, FILE *content,
+                      struct attributes wanted)
+{
+    struct split_path split;
+    struct stat old;
+    int folder = prepare_folder(root, path, &split);
+    if (folder < 0)
+        return -1;
+    bool is_file =
+        fstatat(folder, split.name, &old, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(old.st_mode);
+    return fd_close_after(folder, is_file ? replace_in(folder, split.name, content, wanted)
+                                          : rename_over(folder, split.name, -1, content, wanted));
+}
+
 int replace_with_hard_link(const struct root *root, const char *path, int source,
                            struct attributes wanted)
 {

@@ -24,11 +24,15 @@ int replace_with_nothing(const struct root *root, const char *path);
  * The rest are for an undo, and follow no link in the last place.
  */
 
+/* As replace_content(), but over anything that is no folder. */
+int replace_with_file(const struct root *root, const char *path, FILE *content,
+                      struct attributes wanted);
+
 /* Make the open file `source` the file at `path`, which takes no room on their common disk. */
 int replace_with_hard_link(const struct root *root, const char *path, int source,
                            struct attributes wanted);
 
-/* These two need the path to be free. A node is a folder or a special file. */
+/* A node is a special file, or a folder, for which the path must be free. */
 int replace_with_link(const struct root *root, const char *path, const char *target,
                       struct attributes wanted);
 int replace_with_node(const struct root *root, const char *path, mode_t type, dev_t device,

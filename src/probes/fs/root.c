@@ -26,6 +26,11 @@ void root_fini(struct root *root)
     close(root->fd);
 }
 
+struct root root_without_links(const struct root *root)
+{
+    return (struct root){.path = root->path, .fd = root->fd, .refuses_links = true};
+}
+
 bool errnum_is_missing(int errnum)
 {
     return errnum == ENOENT || errnum == ENOTDIR || errnum == ELOOP;
@@ -39,7 +44,7 @@ bool errno_is_missing(void)
 struct path_walk {
     int places[DEPTH_MAX + 1]; /* From the root, which is borrowed, down to where we stand. */
     size_t depth;
-    size_t links;
+    size_t links_left;
     char *path;
     const char *rest; /* What is left of `path`. */
 };
@@ -57,7 +62,7 @@ static int follow_link(struct path_walk *walk)
     ssize_t length = readlinkat(walk->places[walk->depth], "", target, sizeof(target));
     if (length <= 0)
         return length < 0 ? errno : ENOENT;
-    if (++walk->links > ROOT_LINKS_MAX)
+    if (walk->links_left-- == 0)
         return ELOOP;
     climb_to(walk, target[0] == '/' ? 0 : walk->depth - 1);
 
@@ -89,7 +94,9 @@ static int descend(struct path_walk *walk, const char *name, bool follow)
 int root_walk(const struct root *root, const char *path, bool follow, root_visitor *visit,
               void *context)
 {
-    struct path_walk walk = {.places = {root->fd}, .path = xstrdup(path)};
+    struct path_walk walk = {.places = {root->fd},
+                             .links_left = root->refuses_links ? 0 : ROOT_LINKS_MAX,
+                             .path = xstrdup(path)};
     walk.rest = walk.path;
 
     int failure = 0;
@@ -117,7 +124,7 @@ int root_find(const struct root *root, const char *path, bool follow)
 {
     struct open_how how = {
         .flags = O_PATH | O_CLOEXEC | (follow ? 0U : O_NOFOLLOW),
-        .resolve = RESOLVE_IN_ROOT,
+        .resolve = RESOLVE_IN_ROOT | (root->refuses_links ? RESOLVE_NO_SYMLINKS : 0U),
     };
     int fd = (int)syscall(SYS_openat2, root->fd, path, &how, sizeof(how));
     if (fd >= 0 || errno == ENOENT)

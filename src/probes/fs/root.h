@@ -14,10 +14,15 @@
 struct root {
     const char *path;
     int fd;
+    bool refuses_links; /* To follow any is ELOOP. */
 };
 
 int root_init(struct root *root, const char *path, struct error *err);
 void root_fini(struct root *root);
+
+/* A borrowed view for paths that root_resolve() has given. Whoever owns a folder on such a path may
+ * have put a link there since, to lead us to some other file. */
+struct root root_without_links(const struct root *root);
 
 /* Returns an O_PATH descriptor, which opens nothing: a FIFO does not block and a device is not
  * activated. `follow` says whether to follow a link in the last place. */

@@ -112,13 +112,30 @@ static int claim_room(struct saving *saving, int64_t old_bytes, int64_t new_byte
                : folder_check_room(saving->step->folder, (uint64_t)(old_bytes + new_bytes), err);
 }
 
+/* An undo gives the copy to the owner in `old`, so it must not be of a file that was slipped in. */
+static FILE *open_as_described(const struct root *root, const char *path, const json_t *old,
+                               struct error *err)
+{
+    const struct root direct = root_without_links(root);
+    struct attributes described = file_state_attributes(old);
+    struct stat status;
+    FILE *content = root_read(&direct, path, err);
+    if (!content ||
+        (fstat(fileno(content), &status) == 0 && status.st_uid == described.uid &&
+         status.st_gid == described.gid && (status.st_mode & ALLPERMS) == described.mode))
+        return content;
+    fclose(content);
+    error_set(err, "%.400s was replaced while it was being saved", path);
+    return NULL;
+}
+
 /* The hash is that of the copy, since the file may change while it is read. */
 static int copy_content(struct saving *saving, const struct root *root, json_t *entry,
                         struct error *err)
 {
     json_t *old = json_object_get(entry, "old");
     const char *path = json_get_text(entry, "path");
-    FILE *content = root_read(root, path, err);
+    FILE *content = open_as_described(root, path, old, err);
     if (!content)
         return -1;
 
@@ -184,19 +201,19 @@ static int add_entry(struct saving *saving, const struct root *root,
                      const struct file_change *change, json_t *path, struct error *err)
 {
     json_t *old = file_state_read(root, json_string_value(path), false, err);
-    json_t *new =
-        old &&check_size(saving, change, old, err) == 0 ? foresee(change, old, err) : NULL;
-    if (!new) {
+    bool fits = old && check_size(saving, change, old, err) == 0;
+    json_t *foreseen = fits ? foresee(change, old, err) : NULL;
+    if (!foreseen) {
         json_decref(old);
         return -1;
     }
-    json_t *entry = json_pack("{sO so s[o]}", "path", path, "old", old, "new", new);
+    json_t *entry = json_pack("{sO so s[o]}", "path", path, "old", old, "new", foreseen);
     if (change->type == FILE_WRITE)
         json_put(entry, "folders", missing_folders(root, json_string_value(path)));
     if (change->type == FILE_SET_ATTRIBUTES) {
         json_put_flag(entry, "only_attributes", true);
     } else if (file_state_is(old, FILE_STATE_FILE) &&
-               claim_and_copy(saving, root, entry, json_get_int(new, "bytes", 0), err) < 0) {
+               claim_and_copy(saving, root, entry, json_get_int(foreseen, "bytes", 0), err) < 0) {
         json_decref(entry);
         return -1;
     }

@@ -164,6 +164,28 @@ json_t *changes_of_step(const struct fix_context *context)
     return changes;
 }
 
+static bool is_first_install(json_t *packages)
+{
+    const char *key;
+    json_t *change;
+    json_object_foreach(packages, key, change) {
+        if (json_get_text(change, "before"))
+            return false;
+    }
+    return json_object_size(packages) > 0;
+}
+
+bool changes_include_first_install(const struct fix_context *context)
+{
+    size_t i;
+    json_t *entry;
+    json_array_foreach(context->undoing->entries, i, entry) {
+        if (is_first_install(packages_of(entry)))
+            return true;
+    }
+    return false;
+}
+
 /* Several fixes of the step may have changed one package, and each may have been cut short. */
 static bool step_has_seen(const struct saved_step *step, const char *key, const char *version)
 {
@@ -197,11 +219,12 @@ int changes_check(const struct fix_context *context, json_t *entry, json_t *vers
     json_object_foreach(packages_of(entry), key, change) {
         const char *version = json_get_text(versions, key);
         if (!step_has_seen(context->undoing, key, version))
-            return error_set(err, "the package %s has been changed since: it is %s, not %s", key,
-                             version ? version : "absent",
-                             json_get_text_or(change, "after", "absent"));
+            return error_as(
+                err, ERROR_CONFLICT, "the package %s has been changed since: it is %s, not %s", key,
+                version ? version : "absent", json_get_text_or(change, "after", "absent"));
         if (json_get_text(change, "before") && !has_copy(context, entry, change))
-            return error_set(err, "the saved copy of the package %s is missing or damaged", key);
+            return error_as(err, ERROR_CONFLICT,
+                            "the saved copy of the package %s is missing or damaged", key);
     }
     return 0;
 }

@@ -20,8 +20,8 @@ static int check_holds(json_t *changes, json_t *installed, struct error *err)
     json_t *change;
     json_object_foreach(changes, key, change) {
         if (dpkg_is_held(json_object_get(installed, key)))
-            return error_set(err, "the package %s has been put on hold since; " DPKG_HOLD_ADVICE,
-                             key);
+            return error_as(err, ERROR_CONFLICT,
+                            "the package %s has been put on hold since; " DPKG_HOLD_ADVICE, key);
     }
     return 0;
 }
@@ -37,8 +37,8 @@ static int check_installed(struct fix_context *context, json_t *entry, json_t *i
                  ? -1
                  : check_holds(changes, installed, err);
     if (rc == 0 && dependant)
-        rc = error_set(err, "the package %s has come to depend on what the fix installed",
-                       dependant);
+        rc = error_as(err, ERROR_CONFLICT,
+                      "the package %s has come to depend on what the fix installed", dependant);
     json_decref(changes);
     json_decref(versions);
     return rc;
@@ -48,8 +48,10 @@ static int check_installed(struct fix_context *context, json_t *entry, json_t *i
 int deb_undo_check(struct fix_context *context, json_t *entry, struct error *err)
 {
     int lock = dpkg_lock(context, err);
-    if (lock < 0)
+    if (lock < 0) {
+        err->kind = ERROR_FAILED; /* Unlike a conflict, this may pass. */
         return -1;
+    }
     json_t *installed = dpkg_list(context, err);
     int rc = installed ? check_installed(context, entry, installed, err) : -1;
     json_decref(installed);
@@ -110,26 +112,14 @@ static void plan_way_back(struct way_back *way, const struct fix_context *contex
     }
 }
 
-/* A stage that fails does not stop the rest, each of which may be what saves the host. `err` keeps
- * the first failure. */
-struct progress {
-    struct fix_context *context;
-    struct error *err, later;
-    bool failed;
-};
-
-static struct error *next_error(struct progress *progress)
-{
-    return progress->failed ? &progress->later : progress->err;
-}
-
-static void run_dpkg(struct progress *progress, const char *action, json_t *arguments)
+static int run_dpkg(struct fix_context *context, const char *action, json_t *arguments,
+                    struct error *err)
 {
     if (json_array_size(arguments) == 0)
-        return;
-    json_t *command = TOOL_ADD(dpkg_command(&progress->context->host.root), FORCES, action, "--");
+        return 0;
+    json_t *command = TOOL_ADD(dpkg_command(&context->host.root), FORCES, action, "--");
     json_array_extend(command, arguments);
-    progress->failed |= tool_run(progress->context, command, next_error(progress)) < 0;
+    return tool_run(context, command, err);
 }
 
 static bool is_needed_by_changed(json_t *package, json_t *changes, json_t *installed)
@@ -170,22 +160,33 @@ static int restore_marks(struct fix_context *context, json_t *entry, struct erro
     return rc;
 }
 
+/* A stage that fails does not stop the rest, each of which may be what saves the host. `err` keeps
+ * the first failure. */
+static int clear_up(struct fix_context *context, json_t *entry, const struct way_back *way,
+                    struct error *err)
+{
+    struct error later;
+    bool failed = restore_marks(context, entry, err) < 0;
+    failed |= run_dpkg(context, "--remove", way->remove, failed ? &later : err) < 0;
+    failed |= run_dpkg(context, "--purge", way->purge, failed ? &later : err) < 0;
+    if (way->files_moved) /* dpkg would not give them back while the other package was there. */
+        failed |= run_dpkg(context, "--unpack", way->unpack, failed ? &later : err) < 0;
+    failed |= changes_restore_files(context, entry, failed ? &later : err) < 0;
+    return failed ? -1 : 0;
+}
+
 /* The new versions go while the packages that came with them are still there, since their scripts
- * may need those. */
+ * may need those. If one of the new versions stays, as on a full disk, it goes on needing them. */
 static int go_back(struct fix_context *context, json_t *entry, const struct way_back *way,
                    struct error *err)
 {
-    struct progress progress = {.context = context, .err = err};
     changes_begin_undo(context, entry);
-    run_dpkg(&progress, "--unpack", way->unpack);
-    progress.failed |= restore_marks(context, entry, next_error(&progress)) < 0;
-    run_dpkg(&progress, "--remove", way->remove);
-    run_dpkg(&progress, "--purge", way->purge);
-    if (way->files_moved) /* dpkg would not give them back while the other package was there. */
-        run_dpkg(&progress, "--unpack", way->unpack);
-    progress.failed |= changes_restore_files(context, entry, next_error(&progress)) < 0;
-    run_dpkg(&progress, "--configure", way->configure);
-    return progress.failed ? -1 : 0;
+    int rc = run_dpkg(context, "--unpack", way->unpack, err) < 0
+                 ? -1
+                 : clear_up(context, entry, way, err);
+    struct error left_to_finish;
+    run_dpkg(context, "--configure", way->configure, &left_to_finish);
+    return rc;
 }
 
 int deb_undo_restore(struct fix_context *context, json_t *entry, struct error *err)
@@ -204,4 +205,33 @@ int deb_undo_restore(struct fix_context *context, json_t *entry, struct error *e
     json_decref(way.purge);
     json_decref(way.configure);
     return fd_close_after(lock, rc < 0 ? error_prefix(err, "cannot put the packages back") : 0);
+}
+
+static json_t *list_unconfigured(json_t *entry, json_t *installed)
+{
+    json_t *ids = json_array(), *change;
+    const char *key;
+    json_object_foreach(json_object_get(entry, "packages"), key, change) {
+        json_t *package = json_object_get(installed, key);
+        if (json_get_text(change, "before") && !json_get_flag(change, "unfinished") &&
+            dpkg_is_unfinished(package))
+            TOOL_ADD(ids, json_get_text(package, "id"));
+    }
+    return ids;
+}
+
+/* A package's script may have failed on a file that an earlier fix of the step had broken. The lock
+ * is taken only if there is work, so that its next holder cannot fail an undo that is done. */
+int deb_undo_finish(struct fix_context *context, json_t *entry, struct error *err)
+{
+    json_t *installed = dpkg_list(context, err);
+    json_t *ids = installed ? list_unconfigured(entry, installed) : NULL;
+    int rc = ids ? 0 : -1;
+    if (json_array_size(ids) > 0) {
+        int lock = dpkg_lock(context, err);
+        rc = lock < 0 ? -1 : fd_close_after(lock, run_dpkg(context, "--configure", ids, err));
+    }
+    json_decref(ids);
+    json_decref(installed);
+    return rc < 0 ? error_prefix(err, "cannot put the packages back") : 0;
 }

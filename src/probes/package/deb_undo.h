@@ -3,5 +3,5 @@
 #define PROBES_PACKAGE_DEB_UNDO_H
 #include "probes/frame/probe.h"
 
-undo_action deb_undo_check, deb_undo_restore;
+undo_action deb_undo_check, deb_undo_restore, deb_undo_finish;
 #endif

@@ -36,3 +36,8 @@ int package_undo_restore(struct fix_context *context, json_t *entry, struct erro
     return is_rpm(entry) ? rpm_undo_restore(context, entry, err)
                          : deb_undo_restore(context, entry, err);
 }
+
+int package_undo_finish(struct fix_context *context, json_t *entry, struct error *err)
+{
+    return is_rpm(entry) ? 0 : deb_undo_finish(context, entry, err);
+}

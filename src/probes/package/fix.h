@@ -7,5 +7,5 @@
 int package_fix(struct fix_context *context, json_t *input, struct error *err);
 
 /* For the entries of changes.h, which a patch with packages saves too. */
-undo_action package_undo_check, package_undo_restore;
+undo_action package_undo_check, package_undo_restore, package_undo_finish;
 #endif

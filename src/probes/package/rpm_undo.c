@@ -49,8 +49,8 @@ static int read_complaints(char *text, json_t *installed, json_t *changes, struc
         const char *found = strstr(line, NEEDED_BY), *full = found ? found + strlen(NEEDED_BY) : "";
         const char *key = json_get_text(json_object_get(installed, full), "key");
         if (key && !json_object_get(changes, key) && !json_object_get(changes, full))
-            return error_set(err, "the package %s has come to depend on what the fix installed",
-                             full);
+            return error_as(err, ERROR_CONFLICT,
+                            "the package %s has come to depend on what the fix installed", full);
     }
     return 0;
 }

@@ -1,7 +1,8 @@
 /* How a fix saves what it replaces, in its step (step.h). Before it touches a thing, it does
  *
- *     if (saving_is_wanted(saving) && secure(saving, err) < 0 && saving_fall_short(saving, err) <
- * 0) return -1;
+ *     if (saving_is_wanted(saving) && secure(saving, err) < 0 &&
+ *         saving_fall_short(saving, err) < 0)
+ *         return -1;
  *
  * where its own secure() claims room, writes and syncs its copies in the step's folder, and adds an
  * entry. A transaction (fs/transaction.h) does this by itself for files. */

@@ -1,6 +1,7 @@
 #include "probes/service/fix.h"
 
 #include "probes/frame/execute.h"
+#include "probes/package/changes.h"
 #include "probes/service/find.h"
 #include "probes/service/restart.h"
 #include "probes/service/unit.h"
@@ -26,6 +27,7 @@ static int save_state(struct fix_context *context, json_t *input, const struct s
         return 0;
     json_t *entry = json_pack("{so sO ss}", "check", json_text(context->check), "input", input,
                               "was", describe(saving, input, state));
+    json_put_flag(entry, "missing", state->missing);
     json_put_int(entry, "timeout_ms", context->host.deadline_ms - clock_mono_ms());
     return saving_add(saving, "service", entry, err);
 }
@@ -71,6 +73,22 @@ int service_undo_stop(struct fix_context *context, json_t *entry, struct error *
     return 0;
 }
 
+/* The fix may have found a service running only because an earlier fix of the step had installed
+ * it. systemd tells us if a unit is gone again; of other services we can only suspect it. */
+static bool ran_before_step(const struct fix_context *context, json_t *entry, const char *unit)
+{
+    return was(entry, "running") && (unit || !changes_include_first_install(context));
+}
+
+static int clear_away_unit(struct fix_context *context, const char *unit,
+                           const struct service_state *now, struct error *err)
+{
+    if (now->running && service_stop_unit(context, unit, err) < 0)
+        return -1;
+    service_forget_failures(&context->host, unit);
+    return 0;
+}
+
 /* Each wait is bounded on its own, so that one service cannot use up the time of the others. */
 static int restart_as_it_was(struct fix_context *context, json_t *entry, struct error *err)
 {
@@ -79,6 +97,8 @@ static int restart_as_it_was(struct fix_context *context, json_t *entry, struct 
     struct service_state now = find_anyhow(context, input);
     if (service_reload_if_needed(context, input, &now, err) < 0)
         return -1;
+    if (now.missing && !json_get_flag(entry, "missing"))
+        return clear_away_unit(context, unit, &now, err);
     /* Without a unit there is no way to stop it, but it must not go on with the new files. */
     if (was(entry, "stopped") && (unit || !now.running))
         return 0;
@@ -86,7 +106,7 @@ static int restart_as_it_was(struct fix_context *context, json_t *entry, struct 
         service_forget_failures(&context->host, unit);
 
     int64_t now_ms = clock_mono_ms();
-    if (was(entry, "running"))
+    if (ran_before_step(context, entry, unit))
         return service_restart(context, input, &now, now_ms + json_get_int(entry, "timeout_ms", 0),
                                err);
     int64_t wait_ms = min_ms((context->host.deadline_ms - now_ms) / 2, DOUBTFUL_START_MS_MAX);

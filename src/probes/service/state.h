@@ -23,6 +23,7 @@ struct service_state {
     bool starting;          /* It runs, but systemd does not yet call it started. */
     bool failed;            /* It is stopped, and systemd has given up on it. */
     bool inactive;          /* It is a unit that is stopped, and that systemd will not start. */
+    bool missing;           /* It is a unit that has no file. It may run all the same. */
     struct service_run run; /* If it is stopped, `pid` may name the process that died. */
     char detail[320];       /* Why it is stopped or not ready. */
     struct unit_state unit;

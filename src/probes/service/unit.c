@@ -104,7 +104,8 @@ static int read_unit(const char *output, struct service_state *state, struct err
         return error_set(err, SYSTEMCTL " show did not print the unit's ActiveState");
 
     bool up = text_find(up_states, active.text) >= 0;
-    if (!up && (text_equal(load.text, "not-found") || text_equal(load.text, "masked")))
+    state->missing = text_equal(load.text, "not-found");
+    if (!up && (state->missing || text_equal(load.text, "masked")))
         snprintf(state->detail, sizeof(state->detail), "the unit is %s", load.text);
     else
         snprintf(state->detail, sizeof(state->detail), "the unit is %s (%s)", active.text,
@@ -231,13 +232,25 @@ int service_stop_unit(struct fix_context *context, const char *unit, struct erro
     return fix_execute(context, SYSTEMCTL " stop", argv, err);
 }
 
-void service_forget_failures(const struct probe_context *context, const char *unit)
+/* Run systemctl, whatever comes of it. `argv` starts with `program`, which this fills in. */
+static void attempt(const struct probe_context *context, char program[PATH_MAX],
+                    const char *const *argv)
 {
-    char program[PATH_MAX];
-    const char *const argv[] = {program, "reset-failed", "--", unit, NULL};
     struct process_result result;
     struct error ignored;
     if (choose_systemctl(&context->root, program, &ignored) == 0 &&
         probe_execute_any(context, argv, &result, &ignored) == 0)
         process_result_fini(&result);
+}
+
+void service_forget_failures(const struct probe_context *context, const char *unit)
+{
+    char program[PATH_MAX];
+    attempt(context, program, (const char *const[]){program, "reset-failed", "--", unit, NULL});
+}
+
+void service_await_boot(const struct probe_context *context)
+{
+    char program[PATH_MAX];
+    attempt(context, program, (const char *const[]){program, "is-system-running", "--wait", NULL});
 }

@@ -14,6 +14,9 @@ int service_reload_units(struct fix_context *context, struct error *err);
 /* systemd refuses to start a unit that has just died several times, until it is told this. */
 void service_forget_failures(const struct probe_context *context, const char *unit);
 
+/* Wait until systemd has started all that belongs to this boot, or until the deadline. */
+void service_await_boot(const struct probe_context *context);
+
 /* When systemd last read its unit files again, on the monotonic clock; 0 if it does not say. */
 int64_t service_last_reload_us(const struct probe_context *context);
 

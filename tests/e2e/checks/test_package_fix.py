@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from harness import wait_for
 from harness.packages import AptHost, DnfHost
 
 
@@ -212,3 +213,71 @@ def test_a_step_that_is_killed_inside_dpkg_is_undone_with_its_earlier_fixes(host
     rollout = host.controller.cli_json("rollout", "start", "lib", "conf", "app", "--undo")["id"]
     assert "the fix of app failed: apt-get exited with 100" in host.finish(rollout, "undone")
     assert host.state() == before
+
+
+def roll_out(host, checks):
+    host.controller.apply(json.dumps({"checks": checks}))
+    return host.controller.cli_json("rollout", "start", *checks, "--undo")["id"]
+
+
+@pytest.mark.heavy
+def test_a_new_version_that_will_not_go_keeps_its_dependencies(host):
+    host.dpkg("--install", host.publish("app", "1", scripts={"preinst": "test ! -e hindered"}))
+    host.publish("lib", "2")
+    host.publish("app", "2", Depends="lib")
+    before = host.state()
+    rollout = host.fix(name="app", version="2")
+    hindrance = host.agent.write("/hindered", "")
+    assert "cannot put the packages back" in host.undo(rollout, "failed")
+    assert host.versions() == {"app": "2", "lib": "2"}
+    hindrance.unlink()
+    host.undo(rollout)
+    assert host.state() == before
+
+
+@pytest.mark.heavy
+def test_an_old_version_is_configured_once_its_file_is_back(host):
+    scripts = {"postinst": "grep -q good etc/app.conf"}
+    host.agent.write("/etc/app.conf", "good")
+    host.dpkg("--install", host.publish("app", "1", scripts=scripts))
+    host.publish("app", "2", scripts=scripts)
+    before = host.state()
+    host.finish(roll_out(host, {"conf": {"kind": "file", "path": "/etc/app.conf", "content": "bad"},
+                                "app": {"kind": "package", "name": "app", "version": "2"}}),
+                "undone")
+    assert host.state() == before
+
+
+@pytest.mark.heavy
+def test_a_service_goes_with_the_package_that_brought_it(host):
+    start = ("#!/bin/sh\ntest ! -s pid || kill $(cat pid)\n"
+             f"tail --pid={host.agent.pid} -f /dev/null >/dev/null 2>&1 & echo $! >pid\n")
+    host.publish("app", "1", files={"usr/bin/start": start},
+                 scripts={"postinst": "usr/bin/start", "prerm": "kill $(cat pid); rm pid"})
+    before = host.state()
+    rollout = roll_out(host, {
+        "app": {"kind": "package", "name": "app"},
+        "conf": {"kind": "file", "path": "/etc/app.conf", "content": "ours"},
+        "daemon": {"kind": "service", "pid": ["cat", "pid"], "restart": ["usr/bin/start"],
+                   "watch": ["/etc/app.conf"]}})
+    host.finish(rollout)
+    host.undo(rollout)
+    assert host.state() == before
+
+
+@pytest.mark.heavy
+def test_a_guard_tries_again_when_dpkg_cannot_be_asked(host):
+    host.dpkg("--install", host.publish("app", "1"))
+    host.publish("app", "2")
+    rollout = host.start("--undo", "--soak=1h", "--confirm-within=4s", name="app", version="2")
+    wait_for(lambda: host.controller.items(f"/rollouts/{rollout}/steps", state="soaking"))
+    with host.agent.path("/var/lib/dpkg/lock-frontend").open("w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)  # So that the undo cannot be quicker than the damage.
+        host.controller.kill()
+        status = host.agent.path("/var/lib/dpkg/status")
+        whole = status.read_text()
+        status.write_text("damaged")
+    host.agent.wait_log("will be tried again")
+    status.write_text(whole)
+    host.agent.wait_log("is undone")
+    assert host.versions() == {"app": "1"}

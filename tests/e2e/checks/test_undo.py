@@ -191,6 +191,22 @@ def test_a_service_that_the_fix_killed_runs_again_with_its_old_files(make_host):
         os.kill(int(host.path("pid").read_text()), signal.SIGKILL)
 
 
+def test_what_a_failed_undo_has_edited_does_not_stop_the_next(make_host):
+    host = make_host()
+    host.write("/conf", "good")
+    host.put("/conf", "good too")
+    restart = f"echo >>conf; test ! -e hindered || exit 1; {START}"
+    service = {**SERVICE, "restart": ["sh", "-c", restart]}
+    subprocess.run(["sh", "-c", START], cwd=host.agent.root, check=True)
+    host.fix("service", service)
+    hindrance = host.write("/hindered", "")
+    host.undo("failed")
+    hindrance.unlink()
+    host.undo()
+    assert host.path("/loaded").read_text() == "good\n"
+    os.kill(int(host.path("/pid").read_text()), signal.SIGKILL)
+
+
 def test_a_certificate_and_its_key_go_back_before_the_reload(lab, make_host):
     host = make_host()
     host.write("/cert", "old certificate,")

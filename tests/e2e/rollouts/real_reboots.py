@@ -34,9 +34,11 @@ def keep_a_good_change(guest):
 
 
 def undo_a_change_that_stops_the_agent(guest):
-    """The running agent does not notice the change, so only the next boot has no agent."""
+    """The running agent does not notice the change, so only the next boot has no agent. `after`
+    fails unless the boot has ended."""
     controller = guest.controller
-    rollout = Rollout(controller, {"undo": True, "confirm_within": "30s"}, flags={
+    after = ["sh", "-c", "systemctl is-system-running | grep -qE 'running|degraded'"]
+    rollout = Rollout(controller, {"undo": True, "confirm_within": "30s", "after": after}, flags={
         **REBOOTING_FILE, "path": AGENT_ENV, "content": "AGENT_FLAGS=--no-such-flag\n"})
     guest.wait(lambda: UNDOING in guest.qemu.log, "the guard to begin its undo")
     step = rollout.wait_end("undone", partial(guest.wait, boots=2))

@@ -178,9 +178,11 @@ def test_an_upgrade_to_an_agent_that_does_not_start_is_undone_after_a_reboot(lab
 @pytest.mark.heavy
 def test_a_step_that_rebooted_reboots_again_when_it_is_undone(controller):
     site = Site(controller, None, "--reboot-command", f"cat etc/app.conf >>.{BOOT_ID}")
+    site.agent.write("/usr/bin/systemctl", '#!/bin/sh\necho " $*" >>after\n').chmod(0o755)
     site.soak({"conf": {**CONF, "reboot": True}})
     controller.kill()
     site.wait_own_undo()
+    assert site.agent.path("after").read_text() == "new is-system-running --wait\nold"
     assert site.agent.path(BOOT_ID).read_text() == "first\nnewold"
 
 

@@ -13,6 +13,7 @@ from harness import Namespace, wait_for
 from harness.certificates import NGINX_SCRATCH, accepts, nginx_program
 from harness.http import request
 from harness.network import NamespacedController
+from harness.packages import build_deb
 from harness.rollouts import Rollout
 from harness.servers.machine import BARE, booted_machine, output
 from harness.servers.packaged import PackagedHost, built
@@ -212,6 +213,21 @@ def undo_a_config_that_stops_a_unit(controller, host):
     rollout.abort()
 
 
+def undo_a_first_install_with_its_unit(controller, host):
+    """The package starts its service, so the fix of the service finds that running."""
+    build_deb(host.path("/mirror"), "till", "1", files={
+        "lib/systemd/system/till.service": BARE + "[Service]\nExecStart=sleep infinity\n",
+        "DEBIAN/postinst": "#!/bin/sh -e\nsystemctl daemon-reload; systemctl start till\n"})
+    host.index_mirror()
+    rollout = Rollout(controller, {"undo": True}, app={"kind": "package", "name": "till"},
+                      conf={"kind": "file", "path": "/etc/till.conf", "content": "ours\n"},
+                      till={"kind": "service", "unit": "till", "watch": ["/etc/till.conf"]})
+    rollout.wait_complete()
+    controller.cli("rollout", "undo", rollout.id, "--wait")
+    assert (host.unit("till", "LoadState"), host.unit("till", "ActiveState")) == (
+        "not-found", "inactive")
+
+
 def undo_a_firewall_that_a_unit_loads(controller, host):
     """The file is watched, so audits see the host's own undo at once. They must not be blamed."""
     path = "/etc/nftables.conf"
@@ -256,8 +272,9 @@ def test_a_packaged_host_undoes_a_broken_unit_firewall_and_agent(lab):
             host.write("/etc/muster/join-token", controller.join_token("site"))
             host.run("systemctl", "start", "muster-agent")
             controller.cli("wait", "--for", "online")
-            for story in (undo_a_config_that_stops_a_unit, undo_a_firewall_that_a_unit_loads,
-                          undo_an_agent_that_does_not_start, keep_an_agent_that_starts):
+            for story in (undo_a_config_that_stops_a_unit, undo_a_first_install_with_its_unit,
+                          undo_a_firewall_that_a_unit_loads, undo_an_agent_that_does_not_start,
+                          keep_an_agent_that_starts):
                 story(controller, host)
         finally:  # Shown only after a failure.
             subprocess.run([*machine.wrapper, "journalctl", "--lines=80", "--no-pager"])

@@ -14,6 +14,7 @@
 #include "fault.h"
 #include "probes/certificate/files.h"
 #include "probes/certificate/install.h"
+#include "probes/fs/file_state.h"
 #include "probes/table.h"
 #include "scratch.h"
 #include "sys/pki.h"
@@ -293,6 +294,47 @@ static void a_refusal_does_not_use_the_undo_up(NO_STATE)
     shell("grep -q later root/etc/conf; test \"$(ls saved/" STEP ")\" = step");
 }
 
+/* The undo command stands in for a local user, who acts after the undo has checked its paths. */
+static void an_undo_follows_no_link_that_appears_while_it_runs(NO_STATE)
+{
+    make_old_host();
+    shell("mkdir root/private; printf secret >root/private/conf");
+    assert_int_equal(put("/etc/conf", "new"), 0);
+    assert_int_equal(command("true", "mv etc moved; ln -s private etc"), 0);
+    assert_int_equal(undo(), -1);
+    assert_contains(err.text, "cannot put back /etc/conf: it leads somewhere else");
+    shell("grep -q secret root/private/conf");
+
+    struct root root;
+    assert_int_equal(root_init(&root, root_path, &err), 0);
+    const struct root direct = root_without_links(&root);
+    assert_null(root_read(&direct, "/etc/conf", &err));
+    assert_int_equal(err.errnum, ELOOP);
+    root_fini(&root);
+}
+
+static int undo_of_link(void)
+{
+    struct root root;
+    json_t *link = json_pack("{ss}", "content", "link conf");
+    int rc = root_init(&root, root_path, &err) < 0
+                 ? -1
+                 : file_state_restore(&root, "/etc/gone", link, NULL);
+    json_decref(link);
+    root_fini(&root);
+    return rc;
+}
+
+static void a_link_comes_back_in_one_step(NO_STATE)
+{
+    fault = FAULT_CRASH;
+    long call = 1;
+    for (int rc; make_old_host(), run_with_fault(undo_of_link, call, &rc); call++)
+        shell("test -e root/etc/gone");
+    assert_true(call > 2);
+    shell("test \"$(readlink root/etc/gone)\" = conf");
+}
+
 static void a_change_of_mode_leaves_the_content_to_others(NO_STATE)
 {
     make_old_host();
@@ -441,6 +483,8 @@ int main(void)
         undo_test(an_undo_killed_at_any_point_is_finished_and_runs_no_command_twice),
         undo_test(an_undo_respects_what_others_have_changed),
         undo_test(a_refusal_does_not_use_the_undo_up),
+        undo_test(an_undo_follows_no_link_that_appears_while_it_runs),
+        undo_test(a_link_comes_back_in_one_step),
         undo_test(a_change_of_mode_leaves_the_content_to_others),
         undo_test(a_file_that_became_a_folder_comes_back),
         undo_test(a_fix_that_cannot_save_says_so),
