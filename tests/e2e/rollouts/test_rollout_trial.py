@@ -73,7 +73,10 @@ def test_a_pause_between_two_checks_keeps_the_slot(controller, verb, touched):
 
     stage.rollout(verb, rollout)
     wait_for(lambda: stage.rollout("show", rollout)["ended_at"])
-    assert stage.touched() == ["a/1", "a/1", "b/1", "b/1", "c/1", "c/1"][:touched]
+    # Of the others, whichever is back first after the restart goes first.
+    order = stage.touched()
+    assert order[:2] + sorted(order[2:]) == ["a/1", "a/1", "b/1", "b/1", "c/1", "c/1"][:touched]
+    assert stage.most_at_once() == 1
 
 
 def test_a_fix_that_undoes_an_earlier_one_fails_the_step(controller):
