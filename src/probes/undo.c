@@ -233,7 +233,7 @@ static int refuse(struct undo *undo, struct error *err)
 {
     error_prefix(err, "nothing was undone");
     if (err->kind != ERROR_CONFLICT)
-        err->kind = ERROR_FAILED; /* A missing copy must not pass for a missing step. */
+        err->kind = ERROR_UNAVAILABLE; /* A missing copy must not pass for a missing step. */
     return saving_fail_untouched(&undo->context->saving);
 }
 
@@ -264,6 +264,8 @@ static int run(struct undo *undo, struct error *err)
     /* A host that is only partly back may not come up again, so it is not rebooted. */
     if (!has_trouble(undo) && undo->reboots && reboot_once(undo, &cause) < 0)
         note_trouble(undo, &cause, false);
+    if (refused && cause.kind != ERROR_CONFLICT)
+        undo->trouble.kind = ERROR_UNAVAILABLE; /* This try has started nothing. */
     if (has_trouble(undo) && !refused)
         file_undo_accept_all(&undo->context->host.root, undo->step);
     return end_try(undo, err);

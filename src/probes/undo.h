@@ -12,10 +12,11 @@
 #define PROBES_UNDO_H
 #include "probes/frame/probe.h"
 
-/* Returns 0 once the step is undone, also if it already was. A refusal sets
- * context->saving.untouched. It is ERROR_CONFLICT if waiting will not help, and ERROR_NOT_FOUND if
- * the host knows no such step. A step on trial never expires, so for one of those that means that
- * there is nothing to undo. On a real host a reboot keeps this from returning. */
+/* Returns 0 once the step is undone, also if it already was. ERROR_UNAVAILABLE means that this try
+ * could not begin, for a reason that may pass. A refusal of the first try sets
+ * context->saving.untouched, and is ERROR_NOT_FOUND if the host knows no such step. A step on trial
+ * never expires, so for one of those that means that there is nothing to undo. On a real host a
+ * reboot keeps this from returning. */
 int undo_step(struct fix_context *context, const char *step_id, struct error *err);
 
 /* Finish the undo that the fix `context->host.fix_id` began, if it began one. This sets the

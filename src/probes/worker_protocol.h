@@ -19,7 +19,7 @@
  * already taken. The guard adds "for_guard": true to its own. For the kind `undo`, the worker or
  * the guard adds "on_trial": true if the host holds that step's lease.
  * Its last line is {"error" (null on success), "output"}, with "untouched": true and "unsaved"
- * (text) where they apply. "conflict": true says that waiting will not mend an untouched failure.
+ * (text) where they apply. "may_pass": true says that a failed undo is worth another try.
  * It outlives the agent. The fix is over when the worker has ended.
  * Before that line it may say {"csr"} and wait for a line with "certificate" or "error".
  *

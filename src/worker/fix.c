@@ -109,8 +109,8 @@ static int do_fix(json_t *request)
     bool failed = run_fixer(request, &context, &err) < 0;
     json_t *answer = answer_new(failed ? err.text : NULL, &context);
     bool untouched = failed && context.saving.untouched;
-    if (untouched && err.kind == ERROR_CONFLICT)
-        json_put_flag(answer, "conflict", true);
+    if (failed && err.kind == ERROR_UNAVAILABLE)
+        json_put_flag(answer, "may_pass", true);
     saving_fini(&context.saving);
     fix_lease_end(request, untouched ? FIX_TOUCHED_NOTHING : FIX_RAN_TO_ITS_END);
     channel_send(answer);
@@ -126,7 +126,9 @@ static int mark_unsettled(bool unsettled)
 
 static void refuse(const struct error *why)
 {
-    channel_send(answer_new(why->text, &(struct fix_context){.saving.untouched = true}));
+    json_t *answer = answer_new(why->text, &(struct fix_context){.saving.untouched = true});
+    json_put_flag(answer, "may_pass", true);
+    channel_send(answer);
 }
 
 int fix_serve(json_t *request)

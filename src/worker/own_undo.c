@@ -97,7 +97,7 @@ static enum try_result run_fix(const struct own_undo *undo, const char *id, cons
     if (!answer && clock_mono_ms() < deadline_ms)
         return TRY_CUT_SHORT;
     const char *error = answer ? json_get_text(answer, "error") : "it did not end in time";
-    bool may_pass = json_get_flag(answer, "untouched") && !json_get_flag(answer, "conflict");
+    bool may_pass = json_get_flag(answer, "may_pass");
     enum try_result result = !error ? TRY_SUCCEEDED : may_pass ? TRY_HINDERED : TRY_FAILED;
     if (error)
         error_set(err, "%s", error);

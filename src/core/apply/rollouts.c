@@ -108,6 +108,8 @@ static void put_step(struct core *core, struct rollout *rollout, const char *sub
     mark_lane_dirty(core, step->lane);
     if (step_is_over(step))
         mark_lanes_dirty(core, subcloud_name); /* Enforcement may have been waiting for it. */
+    if (step->state == STEP_COMPLETE)
+        mark_succession_dirty(core);
     struct subcloud *subcloud = index_find(&core->fleet.subclouds, subcloud_name);
     if (subcloud && rollout->stored.enforces) {
         mark_enforcement_dirty(core, subcloud);

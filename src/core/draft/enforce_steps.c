@@ -89,6 +89,8 @@ static void open_step(const struct visit *visit, bool new_spec)
     json_t *record = fresh_record(visit, STEP_PENDING);
     json_put_flag(record, "heals", visit->rollout->stored.proven);
     const struct step *last = visit->step;
+    if (last)
+        step_record_put_owed_hook(record, last);
     bool drifted = !new_spec && has_merely_drifted(visit);
     json_put_flag(record, "drifted", drifted);
     if (!drifted)

@@ -35,7 +35,8 @@ struct preview {
     json_t *steps, *waves, *notes;
     json_t *needed; /* The checks that the steps so far need, as keys. */
     size_t subclouds;
-    size_t need_fix, placed; /* Of what the waves count. */
+    struct wave_total total;
+    size_t placed; /* Of what the waves count. */
     struct wave wave;
     int64_t least_ms;
 };
@@ -122,7 +123,7 @@ static void list_state(struct preview *p, enum step_state state)
 static void open_wave(struct preview *p)
 {
     p->wave = (struct wave){
-        .limit = wave_limit(p->rollout, json_array_size(p->waves), p->placed, p->need_fix),
+        .limit = wave_limit(p->rollout, json_array_size(p->waves), p->placed, p->total),
         .names = json_array()};
 }
 
@@ -241,18 +242,6 @@ static void add_lane(struct preview *p, const struct lane *lane)
     free(queue);
 }
 
-static size_t count_need_fix(const struct rollout *rollout)
-{
-    size_t lanes = 0;
-    INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
-        bool needs_fix = false;
-        INDEX_FOREACH(const struct step, step, &lane->steps)
-            needs_fix |= step->state != STEP_SKIPPED;
-        lanes += needs_fix;
-    }
-    return waves_count_hosts(rollout) ? rollout_count_unfinished(rollout) : lanes;
-}
-
 static json_t *summarise(const struct preview *p)
 {
     const struct rollout *rollout = p->rollout;
@@ -280,7 +269,7 @@ json_t *rollout_preview(const struct core *core, struct rollout *rollout)
                         .waves = json_array(),
                         .notes = draft_warnings(core, rollout),
                         .needed = json_object(),
-                        .need_fix = count_need_fix(rollout)};
+                        .total = waves_total(core, rollout)};
     struct lane *const *lanes = rollout_lanes_in_turn(rollout);
     open_wave(&p);
     for (size_t i = 0; i < rollout->lanes.count; i++)

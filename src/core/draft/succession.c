@@ -3,6 +3,7 @@
 #include "core/model/state.h"
 #include "core/rollout/min_available.h"
 #include "core/rollout/pin.h"
+#include "core/rollout/target.h"
 
 static bool is_stopped(const struct rollout *rollout)
 {
@@ -16,7 +17,7 @@ static size_t count_left_drained(const struct core *core, const struct rollout *
     INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
         INDEX_FOREACH(const struct step, step, &lane->steps)
             count += step->state == STEP_FAILED && step_left_drained(step) &&
-                     !step_has_been_made_good(core, step);
+                     step_target(core, step) && !step_has_been_made_good(core, step);
     }
     return count;
 }
@@ -75,5 +76,5 @@ void succession_inherit_stop(const struct core *core, struct rollout *draft)
 bool succession_needs(const struct core *core, const struct rollout *rollout)
 {
     return rollout->stored.superseded && (is_stopped(rollout) || rollout->failures > 0) &&
-           !rollout_changed_check(core, rollout);
+           rollout_has_a_present_spec(core, rollout);
 }

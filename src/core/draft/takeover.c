@@ -15,8 +15,8 @@ static bool covers(const struct rollout *draft, const struct rollout *older)
 
 static bool take_step(const struct rollout *draft, const struct step *step, struct change *change)
 {
-    if (step->state != STEP_DEFERRED || step->stored.touched || step->proposed ||
-        !rollout_step_like(draft, step))
+    if (step->state != STEP_DEFERRED || step->stored.touched || step_left_drained(step) ||
+        step->proposed || !rollout_step_like(draft, step))
         return false;
     json_t *record = step_record_new(&step->stored, STEP_SKIPPED, &step->trial);
     json_put_text(record, "pin", step->stored.pin);

@@ -63,6 +63,14 @@ void mark_enforcement_dirty(struct core *core, struct subcloud *subcloud)
     enforce_soon(core);
 }
 
+void mark_succession_dirty(struct core *core)
+{
+    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.all) {
+        if (rollout->stored.drained > 0)
+            enforce_soon(core);
+    }
+}
+
 void mark_all_enforcement_dirty(struct core *core)
 {
     INDEX_FOREACH(struct subcloud, subcloud, &core->fleet.subclouds)

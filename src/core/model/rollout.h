@@ -269,9 +269,10 @@ struct rollout_record {
 
     /* A standing rollout enforces its checks; see draft/enforce.h. */
     bool enforces;
-    bool superseded;   /* Its checks have changed, so it stands no longer. */
-    bool proven;       /* Its spec needs no more waves. */
-    bool still_heals;  /* Failures have paused it, which stops no step that heals. */
+    bool superseded;  /* Its checks have changed, so it stands no longer. */
+    bool proven;      /* Its spec needs no more waves. */
+    bool still_heals; /* Failures have paused it, which stops no step that heals. */
+    bool overrules;   /* It was retried, so failures in those that it superseded no longer count. */
     const char *heeds; /* Rollouts of operators from this name on can hold it back. Or NULL: all. */
 };
 

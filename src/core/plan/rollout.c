@@ -58,15 +58,6 @@ static bool goes_again(const struct step *step, bool retry)
                       (step->state == STEP_UNDONE && rollout->enforces)));
 }
 
-/* The next try may find nothing to fix, and must then still put the host back in service. */
-static void put_owed_hook(json_t *record, const struct step *step)
-{
-    const struct trial owed = {.after_due = true, .after_failed = true};
-    if (step->state == STEP_FAILED && step_left_drained(step) &&
-        step->lane->rollout->stored.policy.after)
-        json_put(record, "trial", trial_encode(&owed));
-}
-
 /* A host that still has the change takes up where it failed. Any other starts afresh. */
 static json_t *record_for_retry(const struct step *step)
 {
@@ -82,7 +73,7 @@ static json_t *record_for_retry(const struct step *step)
     if (has_had_spec)
         json_object_set(record, "kept_trial", json_object_get(step->stored.json, "trial"));
     if (!goes_on) {
-        put_owed_hook(record, step);
+        step_record_put_owed_hook(record, step);
         return record;
     }
 
@@ -154,8 +145,10 @@ static void resume_step(const struct core *core, const struct step *step,
 }
 
 /* The operator overrules whatever had stopped the enforcement. */
-static void revive_standing(const struct core *core, json_t *record)
+static void revive_standing(const struct core *core, json_t *record, bool retry)
 {
+    if (retry)
+        json_put_flag(record, "overrules", true);
     json_object_del(record, "aborted");
     json_object_del(record, "still_heals");
     json_put_text(record, "heeds", rollouts_next_name(core).text);
@@ -208,7 +201,7 @@ static int plan_resume(const struct core *core, const struct rollout *rollout, j
         json_object_del(record, "proven");
     }
     if (rollout->stored.enforces)
-        revive_standing(core, record);
+        revive_standing(core, record, retry);
     return 0;
 }
 

@@ -30,6 +30,7 @@ static bool is_made_good(const struct step *down, const struct step *later)
 {
     const struct rollout *rollout = later->lane->rollout;
     return step_is_over(down) && later->state == STEP_COMPLETE &&
+           rollout->stored.mode == FIX_MODE_WHOLE &&
            later->stored.finished_wall_ms >= down->stored.finished_wall_ms &&
            fixes_what_failed(rollout, down) &&
            (!step_left_drained(down) || rollout->stored.policy.after);

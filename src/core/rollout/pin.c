@@ -160,16 +160,32 @@ int rollout_check_resumable(const struct core *core, const struct rollout *rollo
     return rc;
 }
 
+static bool is_as_pinned(const struct core *core, const char *name, const json_t *pin)
+{
+    const struct check *check = index_find(&core->fleet.checks, name);
+    return check && check->spec.pin == strtoull(json_get_text_or(pin, "hash", ""), NULL, 16);
+}
+
 const char *rollout_changed_check(const struct core *core, const struct rollout *rollout)
 {
     const char *name;
     json_t *pin;
     json_object_foreach(json_object_get(rollout->stored.json, "pins"), name, pin) {
-        const struct check *check = index_find(&core->fleet.checks, name);
-        if (!check || check->spec.pin != strtoull(json_get_text_or(pin, "hash", ""), NULL, 16))
+        if (!is_as_pinned(core, name, pin))
             return name;
     }
     return NULL;
+}
+
+bool rollout_has_a_present_spec(const struct core *core, const struct rollout *rollout)
+{
+    const json_t *pins = json_object_get(rollout->stored.json, "pins");
+    for (size_t i = 0; i < rollout->task_count; i++) {
+        const char *name = rollout->tasks[i].check;
+        if (is_as_pinned(core, name, json_object_get(pins, name)))
+            return true;
+    }
+    return false;
 }
 
 bool rollout_varies_by_target(const struct core *core, const struct rollout *rollout)

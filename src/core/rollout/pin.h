@@ -20,6 +20,9 @@ int rollout_check_resumable(const struct core *core, const struct rollout *rollo
 /* The first check or gate that is no longer as it was pinned, or NULL. */
 const char *rollout_changed_check(const struct core *core, const struct rollout *rollout);
 
+/* Whether any check that it fixes is still as it was pinned. */
+bool rollout_has_a_present_spec(const struct core *core, const struct rollout *rollout);
+
 /* The hash of the rollout's specs as they are expanded for this target. */
 struct phrase step_pin(const struct rollout *rollout, const struct target *target);
 

@@ -4,17 +4,14 @@
 
 #include "core/model/state.h"
 #include "core/rollout/pin.h"
-
-static bool is_heeded(const struct rollout *rollout, const struct rollout *standing)
-{
-    return !standing->stored.heeds || strcmp(rollout->name, standing->stored.heeds) >= 0;
-}
+#include "core/rollout/target.h"
 
 static bool is_rival(const struct rollout *rollout, const struct rollout *standing,
                      const char *check)
 {
+    const char *heeds = standing->stored.heeds;
     return !rollout_is_automatic(rollout) && rollout->stored.mode == FIX_MODE_WHOLE &&
-           is_heeded(rollout, standing) && rollout_fixes(rollout, check) &&
+           (!heeds || strcmp(rollout->name, heeds) >= 0) && rollout_fixes(rollout, check) &&
            rollouts_share_pin(rollout, standing, check);
 }
 
@@ -67,6 +64,14 @@ const struct rollout *step_rival(const struct core *core, const struct step *ste
     return NULL;
 }
 
+static bool was_relabelled(const struct core *core, const struct step *step)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    const struct target *target = step_target(core, step);
+    return target && rollout_varies_by_target(core, rollout) &&
+           !text_equal(step_pin(rollout, target).text, step->stored.pin);
+}
+
 static const struct rollout *former_failure_of(const struct core *core, const struct step *step,
                                                const char *check)
 {
@@ -76,12 +81,12 @@ static const struct rollout *former_failure_of(const struct core *core, const st
         if (!former->stored.superseded || !rollout_fixes(former, check))
             continue;
         const struct step *other = rollout_step_like(former, step);
-        if (!is_heeded(former, standing) || !rollouts_agree(former, standing))
+        if (!rollouts_agree(former, standing) || (other && was_relabelled(core, other)))
             return NULL;
         if (other && other->is_failure)
             return former;
-        if (former->stored.heeds || (other && other->state == STEP_COMPLETE))
-            return NULL; /* An operator had overruled the earlier ones, or they were made good. */
+        if (former->stored.overrules || (other && other->state == STEP_COMPLETE))
+            return NULL;
     }
     return NULL;
 }
@@ -89,7 +94,8 @@ static const struct rollout *former_failure_of(const struct core *core, const st
 const struct rollout *step_former_failure(const struct core *core, const struct step *step)
 {
     const struct rollout *standing = step->lane->rollout, *former = NULL;
-    for (size_t task = 0; !former && task < standing->task_count; task++)
+    for (size_t task = 0; !former && !standing->stored.overrules && task < standing->task_count;
+         task++)
         former = former_failure_of(core, step, standing->tasks[task].check);
     return former;
 }

@@ -67,6 +67,7 @@ void rollout_decode(struct rollout *rollout, json_t *json)
         .superseded = json_get_flag(json, "superseded"),
         .proven = json_get_flag(json, "proven"),
         .still_heals = json_get_flag(json, "still_heals"),
+        .overrules = json_get_flag(json, "overrules"),
         .heeds = json_get_text(json, "heeds"),
     };
     decode_tasks(rollout);
@@ -136,6 +137,14 @@ json_t *step_record_new(const struct step_record *old, enum step_state state,
     if (old->drifted)
         json_put_flag(record, "drifted", true);
     return record;
+}
+
+void step_record_put_owed_hook(json_t *record, const struct step *step)
+{
+    const struct trial owed = {.after_due = true, .after_failed = true};
+    if (step->state == STEP_FAILED && step_left_drained(step) &&
+        step->lane->rollout->stored.policy.after)
+        json_put(record, "trial", trial_encode(&owed));
 }
 
 static void decode_step(struct step *step, json_t *json)

@@ -30,6 +30,10 @@ void step_recount(struct step *step);
 json_t *step_record_new(const struct step_record *old, enum step_state state,
                         const struct trial *trial);
 
+/* For the record that starts a failed step afresh. The next try may find nothing to fix, and must
+ * then still put a host that was left drained back in service. */
+void step_record_put_owed_hook(json_t *record, const struct step *step);
+
 /* Remove an idle step. Returns its lane if that is now empty, to be passed to lane_free() once its
  * timer is cancelled; else NULL. */
 struct lane *rollout_remove_step(struct step *step);

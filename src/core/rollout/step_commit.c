@@ -51,6 +51,8 @@ void step_commit_fix(struct core *core, struct step *step, const struct target *
     enum reboot reboot = stage == STAGE_CHECK ? step_fix_reboot(step, target) : REBOOT_NEVER;
     if (reboot != REBOOT_NEVER)
         json_put_text(record, "fix_reboot", reboot_names[reboot]);
+    else if (stage == STAGE_CHECK && audit_fix_reboots(task_audit(target, step_task(step))))
+        trial->rebooted = REBOOT_ALWAYS; /* The fix does that by itself. */
     if (stage != STAGE_CHECK)
         json_put_text(record, "stage", stage_names[stage]);
     if (target->host)

@@ -81,7 +81,7 @@ const char *untried_obstacle(const struct core *core, const struct step *step)
     const char *check;
     json_t *triers;
     json_object_foreach(rollout->untried, check, triers) {
-        if (json_object_size(triers) >= rollout->untried_limit &&
+        if (json_object_size(triers) > 0 && json_object_size(triers) >= rollout->untried_limit &&
             !json_object_get(triers, place_name(step)) && needs_fix(core, step, check))
             return check;
     }

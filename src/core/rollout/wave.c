@@ -5,12 +5,13 @@
 #include "core/model/event_recorder.h"
 #include "core/rollout/blocker.h"
 #include "core/rollout/proposal.h"
+#include "core/rollout/target.h"
 #include "core/rollout/untried.h"
 
 /* What one subcloud, or one host, is to the waves. */
 struct place {
     bool needs_fix;
-    bool is_sure;      /* That does not hang on an audit that has yet to answer. */
+    bool is_known;     /* That is no mere guess; see is_known_to_need_fix(). */
     bool tried;        /* A step has given a verdict on the change... */
     bool tried_before; /* ...in an earlier wave. */
     bool kept;         /* A step was kept in the present wave. */
@@ -18,7 +19,8 @@ struct place {
 };
 
 struct tally {
-    size_t need_fix, sure, tried, tried_before, kept, under_way;
+    struct wave_total total;
+    size_t tried, tried_before, kept, under_way;
     size_t taken; /* Those that are tried or under way. */
 };
 
@@ -42,7 +44,25 @@ static bool has_verdict(const struct step *step)
     return step->state == STEP_COMPLETE || (step->is_failure && !gave_way);
 }
 
-static void add_step(struct place *place, const struct step *step)
+/* For a step that is not skipped. If its target cannot be audited now, its last verdict decides. */
+static bool is_known_to_need_fix(const struct core *core, const struct step *step)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    bool is_unheard = step->blocker == BLOCKER_OFFLINE || step->blocker == BLOCKER_RECONNECTING ||
+                      step->blocker == BLOCKER_UNKNOWN || step->blocker == BLOCKER_AUDITING;
+    if (!is_unheard || step->activity != ACTIVITY_IDLE || step->stored.touched ||
+        rollout->stored.force)
+        return true;
+    const struct target *target = step_target(core, step);
+    for (size_t i = 0; target && i < rollout->task_count; i++) {
+        const struct audit *audit = task_audit(target, &rollout->tasks[i]);
+        if (audit && audit->conclusive == STATUS_OUT_OF_SYNC)
+            return true;
+    }
+    return false;
+}
+
+static void add_step(const struct core *core, struct place *place, const struct step *step)
 {
     const struct rollout *rollout = step->lane->rollout;
     bool tried = has_verdict(step), earlier = step->trial.wave < rollout->wave;
@@ -50,7 +70,7 @@ static void add_step(struct place *place, const struct step *step)
     /* A skip takes a commit, and most of a large fleet may be waiting for that. */
     bool is_open = !step_is_over(step) && !(waits && blocker_state(step->blocker) == STEP_SKIPPED);
     place->needs_fix |= tried || is_open;
-    place->is_sure |= tried || (is_open && !(waits && step->blocker == BLOCKER_AUDITING));
+    place->is_known |= tried || (is_open && is_known_to_need_fix(core, step));
     place->tried |= tried;
     place->tried_before |= tried && earlier;
     place->kept |= tried && !earlier && (step->state == STEP_COMPLETE || rollout->stored.canary);
@@ -58,12 +78,12 @@ static void add_step(struct place *place, const struct step *step)
         (step->activity != ACTIVITY_IDLE && !step_is_over(step)) || step_is_retried(step);
 }
 
-static struct place place_of_lane(const struct lane *lane)
+static struct place place_of_lane(const struct core *core, const struct lane *lane)
 {
     const struct rollout_record *rollout = &lane->rollout->stored;
     struct place place = {.under_way = lane_is_active(lane)};
     INDEX_FOREACH(const struct step, step, &lane->steps) {
-        add_step(&place, step);
+        add_step(core, &place, step);
         /* A host that waits between two phases has not left its trial either. If the spec has
          * changed since, it waits for a place like any other, and must not fill that itself. */
         place.under_way |= !rollout->canary && !step_is_over(step) && step->stored.touched &&
@@ -75,8 +95,8 @@ static struct place place_of_lane(const struct lane *lane)
 
 static void add_place(struct tally *tally, struct place place)
 {
-    tally->need_fix += place.needs_fix;
-    tally->sure += place.is_sure;
+    tally->total.need_fix += place.needs_fix;
+    tally->total.known += place.is_known;
     tally->tried += place.tried;
     tally->tried_before += place.tried_before;
     tally->kept += place.kept;
@@ -84,48 +104,49 @@ static void add_place(struct tally *tally, struct place place)
     tally->taken += place.tried || place.under_way;
 }
 
-static struct tally count_places(const struct rollout *rollout)
+static struct tally count_places(const struct core *core, const struct rollout *rollout)
 {
     struct tally tally = {0};
     INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
         if (!waves_count_hosts(rollout)) {
-            add_place(&tally, place_of_lane(lane));
+            add_place(&tally, place_of_lane(core, lane));
             continue;
         }
         INDEX_FOREACH(const struct step, step, &lane->steps) {
             struct place place = {0};
-            add_step(&place, step);
+            add_step(core, &place, step);
             add_place(&tally, place);
         }
     }
     return tally;
 }
 
+struct wave_total waves_total(const struct core *core, const struct rollout *rollout)
+{
+    return count_places(core, rollout).total;
+}
+
+/* Sites that cannot be seen may well be in sync, and must not swell a percentage. */
+static size_t first_wave_size(const struct rollout *rollout, struct wave_total total)
+{
+    const json_t *first = json_array_get(rollout->stored.policy.waves, 0);
+    size_t size = rollout->stored.canary
+                      ? rollout->stored.canary
+                      : share_rounded_up(share_decode(first), total.known > 0 ? total.known : 1);
+    return size < total.need_fix ? size : total.need_fix;
+}
+
 /* A percentage of few may come to no more than the wave before it. Such a wave is left out. */
-size_t wave_limit(const struct rollout *rollout, size_t wave, size_t done, size_t total)
+size_t wave_limit(const struct rollout *rollout, size_t wave, size_t done, struct wave_total total)
 {
-    const json_t *waves = rollout->stored.policy.waves;
-    size_t limit = wave == 0 ? rollout->stored.canary : 0;
-    for (size_t i = 0; limit <= done && i < json_array_size(waves); i++)
-        limit = share_rounded_up(share_decode(json_array_get(waves, i)), total);
     if (wave == 0 && rollout_has_waves(rollout))
-        return limit < total ? limit : total;
-    return limit > done && limit < total ? limit : SIZE_MAX;
-}
-
-/* How many may have a change that no host has proven. Slow audits must not swell a percentage. */
-static size_t first_wave_size(const struct rollout *rollout, struct tally tally)
-{
-    struct share first = share_decode(json_array_get(rollout->stored.policy.waves, 0));
-    return share_rounded_up(first, tally.sure > 0 ? tally.sure : 1);
-}
-
-static size_t count_left_in_wave(const struct rollout *rollout, struct tally tally, size_t limit)
-{
-    if (rollout->wave == 0 && rollout->stored.policy.waves &&
-        first_wave_size(rollout, tally) < limit)
-        limit = first_wave_size(rollout, tally);
-    return limit > tally.taken ? limit - tally.taken : 0;
+        return first_wave_size(rollout, total);
+    const json_t *waves = rollout->stored.policy.waves;
+    size_t limit = 0;
+    for (size_t i = 0; limit <= done && i < json_array_size(waves); i++)
+        limit = share_rounded_up(share_decode(json_array_get(waves, i)),
+                                 i == 0 ? total.known : total.need_fix);
+    return limit > done && limit < total.need_fix ? limit : SIZE_MAX;
 }
 
 static void start_next_wave(struct core *core, struct rollout *rollout)
@@ -144,13 +165,13 @@ static size_t count_free_places(struct core *core, struct rollout *rollout)
 {
     rollout->in_last_wave |= !rollout_has_waves(rollout) || rollout->stored.proven;
     while (!rollout->in_last_wave) {
-        struct tally tally = count_places(rollout);
-        size_t limit = wave_limit(rollout, rollout->wave, tally.tried_before, tally.need_fix);
-        bool any_left = tally.taken < tally.need_fix;
+        struct tally tally = count_places(core, rollout);
+        size_t limit = wave_limit(rollout, rollout->wave, tally.tried_before, tally.total);
+        bool any_left = tally.taken < tally.total.need_fix;
         if (limit == SIZE_MAX || (tally.kept > 0 && tally.under_way == 0 && !any_left)) {
             rollout->in_last_wave = true;
         } else if (tally.tried < limit || tally.under_way > 0 || !any_left) {
-            return count_left_in_wave(rollout, tally, limit);
+            return limit > tally.taken ? limit - tally.taken : 0;
         } else if (tally.kept == 0) {
             rollout_propose_pause(core, rollout, "no host of wave %zu was kept", rollout->wave + 1);
             return 0;
@@ -166,7 +187,7 @@ size_t waves_review(struct core *core, struct rollout *rollout)
     size_t places = count_free_places(core, rollout);
     untried_review(core, rollout);
     if (json_object_size(rollout->untried) > 0)
-        rollout->untried_limit = first_wave_size(rollout, count_places(rollout));
+        rollout->untried_limit = first_wave_size(rollout, waves_total(core, rollout));
     return places;
 }
 

@@ -7,9 +7,16 @@
 #define CORE_ROLLOUT_WAVE_H
 #include "core/model/rollout.h"
 
-/* How many must be done by the end of the wave that starts after `done` of the `total` that need
- * the fix. SIZE_MAX if that is the last wave. */
-size_t wave_limit(const struct rollout *rollout, size_t wave, size_t done, size_t total);
+/* How many of what the waves count have a step that is not skipped, and how many of those are known
+ * to need it. */
+struct wave_total {
+    size_t need_fix, known;
+};
+struct wave_total waves_total(const struct core *core, const struct rollout *rollout);
+
+/* How many must be done by the end of the wave that starts after `done` of the `total`. SIZE_MAX if
+ * that is the last wave. */
+size_t wave_limit(const struct rollout *rollout, size_t wave, size_t done, struct wave_total total);
 
 /* Start the next wave if the present one has passed, or pause the rollout if it has kept nothing.
  * Returns how many places are free; SIZE_MAX in the last wave. */

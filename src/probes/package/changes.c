@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "probes/fs/saved_file.h"
 #include "probes/fs/saved_paths.h"
 #include "sys/file.h"
 
@@ -184,6 +185,16 @@ bool changes_include_first_install(const struct fix_context *context)
             return true;
     }
     return false;
+}
+
+bool changes_follow_only_files(const struct fix_context *context, json_t *entry)
+{
+    json_t *entries = context->undoing->entries;
+    size_t files = 0;
+    while (text_equal(json_get_text(json_array_get(entries, files), "kind"), SAVED_FILE_KIND))
+        files++;
+    return json_array_get(entries, files) == entry &&
+           (int64_t)files > json_get_int(entry, "files", 0);
 }
 
 /* Several fixes of the step may have changed one package, and each may have been cut short. */

@@ -48,6 +48,9 @@ json_t *changes_of_step(const struct fix_context *context);
 /* Whether a fix of the step has installed packages that were not there, and replaced none. */
 bool changes_include_first_install(const struct fix_context *context);
 
+/* Whether earlier fixes of the step have changed files, and nothing else. */
+bool changes_follow_only_files(const struct fix_context *context, json_t *entry);
+
 /* Fail if a copy is missing, or if someone has changed one of the packages. `versions` is
  * {KEY: version} for what is installed now. */
 int changes_check(const struct fix_context *context, json_t *entry, json_t *versions,

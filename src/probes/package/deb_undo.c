@@ -13,6 +13,7 @@
 #include "sys/file.h"
 
 #define FORCES "--force-downgrade,depends,breaks,conflicts,overwrite,remove-reinstreq"
+#define PUT_OFF "put_off" /* In the entry: its packages are configured once all files are back. */
 
 static int check_holds(json_t *changes, json_t *installed, struct error *err)
 {
@@ -175,6 +176,19 @@ static int clear_up(struct fix_context *context, json_t *entry, const struct way
     return failed ? -1 : 0;
 }
 
+/* The packages' scripts restart services, which must not read a file that an earlier fix of the
+ * step has broken. They may also fail on one. Either way, deb_undo_finish() takes over. */
+static void configure_or_put_off(struct fix_context *context, json_t *entry,
+                                 const struct way_back *way)
+{
+    struct error ignored;
+    if (!changes_follow_only_files(context, entry) &&
+        run_dpkg(context, "--configure", way->configure, &ignored) == 0)
+        return;
+    json_put_flag(entry, PUT_OFF, true);
+    saved_step_write(context->undoing, &ignored);
+}
+
 /* The new versions go while the packages that came with them are still there, since their scripts
  * may need those. If one of the new versions stays, as on a full disk, it goes on needing them. */
 static int go_back(struct fix_context *context, json_t *entry, const struct way_back *way,
@@ -184,8 +198,7 @@ static int go_back(struct fix_context *context, json_t *entry, const struct way_
     int rc = run_dpkg(context, "--unpack", way->unpack, err) < 0
                  ? -1
                  : clear_up(context, entry, way, err);
-    struct error left_to_finish;
-    run_dpkg(context, "--configure", way->configure, &left_to_finish);
+    configure_or_put_off(context, entry, way);
     return rc;
 }
 
@@ -207,21 +220,25 @@ int deb_undo_restore(struct fix_context *context, json_t *entry, struct error *e
     return fd_close_after(lock, rc < 0 ? error_prefix(err, "cannot put the packages back") : 0);
 }
 
+/* What failed may have been the trigger of a package that the fix did not change, such as the one
+ * that builds the initramfs. */
 static json_t *list_unconfigured(json_t *entry, json_t *installed)
 {
-    json_t *ids = json_array(), *change;
+    json_t *ids = json_array(), *package;
     const char *key;
-    json_object_foreach(json_object_get(entry, "packages"), key, change) {
-        json_t *package = json_object_get(installed, key);
-        if (json_get_text(change, "before") && !json_get_flag(change, "unfinished") &&
-            dpkg_is_unfinished(package))
+    json_object_foreach(installed, key, package) {
+        json_t *change = json_object_get(json_object_get(entry, "packages"), key);
+        bool is_due = change
+                          ? json_get_text(change, "before") && !json_get_flag(change, "unfinished")
+                          : json_get_flag(entry, PUT_OFF) && dpkg_is_unpacked_whole(package);
+        if (is_due && dpkg_is_unfinished(package))
             TOOL_ADD(ids, json_get_text(package, "id"));
     }
     return ids;
 }
 
-/* A package's script may have failed on a file that an earlier fix of the step had broken. The lock
- * is taken only if there is work, so that its next holder cannot fail an undo that is done. */
+/* The lock is taken only if there is work, so that its next holder cannot fail an undo that is
+ * done. */
 int deb_undo_finish(struct fix_context *context, json_t *entry, struct error *err)
 {
     json_t *installed = dpkg_list(context, err);

@@ -9,6 +9,9 @@ import pytest
 from harness import wait_for
 from harness.packages import AptHost, DnfHost
 
+COMMAND = {"kind": "command", "run": ["test", "-e", "on"], "fix": ["touch", "on"],
+           "undo": ["rm", "on"]}
+
 
 @pytest.fixture
 def host(controller):
@@ -236,16 +239,31 @@ def test_a_new_version_that_will_not_go_keeps_its_dependencies(host):
 
 
 @pytest.mark.heavy
-def test_an_old_version_is_configured_once_its_file_is_back(host):
-    scripts = {"postinst": "grep -q good etc/app.conf"}
+@pytest.mark.parametrize("first", [{}, {"stop": COMMAND}])
+def test_an_old_version_is_configured_once_its_file_is_back(host, first):
+    scripts = {"postinst": "cat etc/app.conf >>seen; grep -q good etc/app.conf"}
     host.agent.write("/etc/app.conf", "good")
     host.dpkg("--install", host.publish("app", "1", scripts=scripts))
     host.publish("app", "2", scripts=scripts)
     before = host.state()
-    host.finish(roll_out(host, {"conf": {"kind": "file", "path": "/etc/app.conf", "content": "bad"},
-                                "app": {"kind": "package", "name": "app", "version": "2"}}),
-                "undone")
+    host.finish(roll_out(host, {
+        **first, "conf": {"kind": "file", "path": "/etc/app.conf", "content": "bad"},
+        "app": {"kind": "package", "name": "app", "version": "2"}}), "undone")
     assert host.state() == before
+    # A command's undo may need the package, so then it is first tried at once.
+    assert host.agent.path("/seen").read_text() == f"goodbad{'bad' if first else ''}good"
+
+
+@pytest.mark.heavy
+def test_an_undo_fails_with_the_trigger_of_another_package(host):
+    host.dpkg("--install", host.publish("boot", "1", files={"DEBIAN/triggers": "interest build\n"},
+                                        scripts={"postinst": "test ! -e hindered"}))
+    activates = {"DEBIAN/triggers": "activate-noawait build\n"}
+    host.dpkg("--install", host.publish("app", "1", files=activates))
+    host.publish("app", "2", files=activates)
+    rollout = host.fix(name="app", version="2")
+    host.agent.write("/hindered", "")
+    assert "cannot put the packages back" in host.undo(rollout, "failed")
 
 
 @pytest.mark.heavy

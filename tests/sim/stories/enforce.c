@@ -214,6 +214,8 @@ static void a_failure_outlives_its_rollout(struct world *world)
     AWAIT(world, MINUTE_MS, steps(world, STEP_UNDONE) == 1);
     host->fixer.manner = FIX_WORKS;
     enforce_firmware_too(world);
+    careful_steer(world, "pause");
+    careful_steer(world, "resume");
     THROUGHOUT(world, 5 * MINUTE_MS, fixes_started(world) == 1);
     EXPECT(world, rollouts_made(world) == 2 && steps(world, STEP_DEFERRED) == 1);
     careful_steer(world, "retry");
@@ -222,7 +224,7 @@ static void a_failure_outlives_its_rollout(struct world *world)
 }
 
 /* The check is put back, so nothing is left to fix on the host that failed. Then an operator
- * dismisses that failure, or a third version puts the host back in service. */
+ * dismisses that failure, or a third version or a forced fix puts the host back in service. */
 static void a_new_spec_hides_no_drained_host(struct world *world)
 {
     struct machine *host = careful_open(world, 1, 1, "{" HOOKS ", 'undo': false}");
@@ -234,16 +236,26 @@ static void a_new_spec_hides_no_drained_host(struct world *world)
     enforce(world, 1);
     THROUGHOUT(world, 2 * MINUTE_MS,
                host->drained && alarms_active(world, ALARM_ROLLOUT_FAILED) == 1);
-    if (world->run.seed % 2)
+    if (world->run.seed == 1)
         operator_steer_rollout(world, old, "abort");
+    else if (world->run.seed == 2)
+        careful_start(world, "{'checks': ['motd'], 'force': true}");
     else
         enforce(world, 3);
     AWAIT(world, MINUTE_MS, alarms_active(world, ALARM_ROLLOUT_FAILED) == 0);
-    EXPECT(world, host->drained == world->run.seed % 2);
+    EXPECT(world, host->drained == (world->run.seed == 1));
     story_close(world);
 }
 
-static void a_label_hides_no_drained_host(struct world *world)
+static void label_each(struct world *world, int version, int64_t gap_ms)
+{
+    EACH_MACHINE(host, world) {
+        operator_label(world, host, VERSION_LABEL, count_text((uint64_t)version).text);
+        world_run(world, gap_ms);
+    }
+}
+
+static struct machine *fail_while_drained_by_label(struct world *world)
 {
     struct machine *host = careful_open(world, 1, 1, "{" HOOKS ", 'undo': false}");
     host->fixer.manner = FIX_FAILS;
@@ -252,10 +264,28 @@ static void a_label_hides_no_drained_host(struct world *world)
         world, FIRMWARE,
         (struct wish){.version = VERSION_BY_LABEL, .undoable = true, .enforced = true});
     AWAIT(world, MINUTE_MS, latest(world) && steps(world, STEP_FAILED) == 1);
+    return host;
+}
+
+static void a_label_hides_no_drained_host(struct world *world)
+{
+    struct machine *host = fail_while_drained_by_label(world);
     operator_label(world, host, VERSION_LABEL, "1");
     world_run(world, SECOND_MS);
     THROUGHOUT(world, 2 * MINUTE_MS, alarms_active(world, ALARM_ROLLOUT_FAILED) == 1);
     careful_steer(world, "retry");
+    AWAIT(world, MINUTE_MS, !host->drained);
+    story_close(world);
+}
+
+/* The host is locked while its label goes to a third version, and then back to the first. */
+static void a_label_keeps_the_hook_that_is_owed(struct world *world)
+{
+    struct machine *host = fail_while_drained_by_label(world);
+    operator_lock(world, host, true);
+    label_each(world, 3, 5 * SECOND_MS);
+    label_each(world, 1, 5 * SECOND_MS);
+    operator_lock(world, host, false);
     AWAIT(world, MINUTE_MS, !host->drained);
     story_close(world);
 }
@@ -275,14 +305,6 @@ static void a_wider_selection_is_a_new_spec(struct world *world)
     THROUGHOUT(world, SOAK_MS, fixes_started(world) <= 1);
     AWAIT(world, MINUTE_MS, hosts_with(world, GOOD) == 4);
     story_close(world);
-}
-
-static void label_each(struct world *world, int version, int64_t gap_ms)
-{
-    EACH_MACHINE(host, world) {
-        operator_label(world, host, VERSION_LABEL, count_text((uint64_t)version).text);
-        world_run(world, gap_ms);
-    }
 }
 
 static size_t hosts_harmed(const struct world *world)
@@ -353,8 +375,9 @@ const struct scenario enforce_stories[] = {
     {"inherited-stop", a_stop_outlives_its_rollout, .seeds = 1},
     {"undo-of-same-spec", enforcement_does_not_reverse_an_undo, .seeds = 2},
     {"inherited-failure", a_failure_outlives_its_rollout, .seeds = 1},
-    {"drained-and-superseded", a_new_spec_hides_no_drained_host, .seeds = 2},
+    {"drained-and-superseded", a_new_spec_hides_no_drained_host, .seeds = 3},
     {"drained-and-relabelled", a_label_hides_no_drained_host, .seeds = 1},
+    {"hook-owed-by-label", a_label_keeps_the_hook_that_is_owed, .seeds = 1},
     {"wider-selection", a_wider_selection_is_a_new_spec, .seeds = 1},
     {"label-change", a_label_is_a_new_spec, .seeds = 3},
     {"recurring-drift", a_host_keeps_drifting, .seeds = 1},

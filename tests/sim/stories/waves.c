@@ -105,18 +105,23 @@ static void a_wave_proves_only_what_it_ran(struct world *world)
     story_close(world);
 }
 
-/* Half of the fleet needs nothing, but is slow to say so. */
-static void slow_audits_do_not_swell_the_first_wave(struct world *world)
+/* Half of the fleet needs nothing, but is slow to say so, or is away. */
+static void unheard_sites_do_not_swell_the_first_wave(struct world *world)
 {
     careful_open(world, 8, 1, "{'waves': '25%'}");
-    story_add_check(world, MOTD, (struct wish){.version = 1, .undoable = true});
-    for (size_t i = 4; i < 8; i++) {
+    for (size_t i = 4; i < 8; i++)
         machine_install(world, world->machines[i], MOTD, 0, GOOD);
+    operator_set_check(world, MOTD, (struct wish){.version = GOOD, .undoable = true});
+    world_run(world, 10 * SECOND_MS);
+    for (size_t i = 4; i < 8; i++) {
         world->machines[i]->things[MOTD].takes_ms = 8 * SECOND_MS;
+        if (world->run.seed % 2)
+            machine_power_off(world, world->machines[i]);
+        world_run(world, MINUTE_MS);
     }
-    careful_roll_out(world, GOOD);
+    careful_start(world, "{'checks': ['motd']}");
     THROUGHOUT(world, SOAK_MS, fixes_started(world) <= 1);
-    AWAIT(world, 2 * MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE));
+    AWAIT(world, 2 * MINUTE_MS, steps(world, STEP_COMPLETE) == 4);
     story_close(world);
 }
 
@@ -429,6 +434,21 @@ static void a_new_rollout_takes_over(struct world *world)
     story_close(world);
 }
 
+static void no_takeover_drops_a_hook_that_is_owed(struct world *world)
+{
+    struct machine *host = careful_open(world, 1, 1, "{" HOOKS "}");
+    host->fixer.hooks_fail = true;
+    careful_roll_out(world, GOOD);
+    AWAIT(world, MINUTE_MS, steps(world, STEP_FAILED) == 1);
+    const struct rollout *older = latest(world);
+    operator_lock(world, host, true);
+    careful_steer(world, "retry");
+    AWAIT(world, MINUTE_MS, steps(world, STEP_DEFERRED) == 1);
+    careful_start(world, "{'checks': ['motd']}");
+    THROUGHOUT(world, MINUTE_MS, older->counts[STEP_DEFERRED] == 1);
+    story_close(world);
+}
+
 /* The rollout has reached its last wave when a label changes what the others would receive. */
 static void a_new_spec_goes_through_the_waves(struct world *world)
 {
@@ -543,7 +563,7 @@ const struct scenario wave_stories[] = {
     {"budget", the_budget_holds_in_later_waves, .seeds = 1},
     {"empty-wave", a_later_wave_keeps_nothing, .seeds = 1},
     {"untried-check", a_wave_proves_only_what_it_ran, .seeds = 1},
-    {"slow-opening", slow_audits_do_not_swell_the_first_wave, .seeds = 6},
+    {"unheard-sites", unheard_sites_do_not_swell_the_first_wave, .seeds = 6},
     {"untried-share", an_untried_check_keeps_to_the_first_waves_size, .seeds = 6},
     {"failed-after-abort", a_failure_after_an_abort_raises_the_alarm, .seeds = 1},
     {"own-evidence", a_failure_undoes_no_other_host, .seeds = 1},
@@ -564,6 +584,7 @@ const struct scenario wave_stories[] = {
     {"retried-hook", a_retry_runs_the_hook_that_failed, .seeds = 1},
     {"owed-hook", a_retry_with_nothing_to_fix_runs_the_hook, .seeds = 2},
     {"takeover", a_new_rollout_takes_over, .seeds = 1},
+    {"takeover-of-drained", no_takeover_drops_a_hook_that_is_owed, .seeds = 1},
     {"new-spec", a_new_spec_goes_through_the_waves, .seeds = 1},
     {"new-spec-when-drained", drained_hosts_go_back_to_the_waves, .seeds = 2},
     {"interlocked-phases", two_phased_rollouts_meet, .seeds = 2},
