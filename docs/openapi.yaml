@@ -1324,6 +1324,7 @@ components:
         max_failures: {type: integer, description: A percentage is given as the count that it comes to}
         wave: {type: integer, description: "The present one, from 1"}
         failures: {type: integer, description: "Steps that failed, whether or not they were undone"}
+        drained: {type: integer, description: "Failed steps whose hooks may have left their host out of service"}
         soak_left: {type: string, description: A duration; until the soaks that have begun are over}
         undoing: {type: integer, description: "Steps that are being undone, which count as running"}
         enforces: {type: boolean, description: Muster started it for checks that have `enforce`}

@@ -113,9 +113,11 @@ static void advise(const struct rollout_watch *watch)
         print_line("The change was undone on %s.",
                    count_of((uint64_t)count(watch, "undone"), "host").text);
     if (count(watch, "soaking") > 0)
-        print_line("The change is still on %s, soaking; each is judged on its own.",
+        print_line("The soak goes on for %s; each is judged on its own.",
                    count_of((uint64_t)count(watch, "soaking"), "host").text);
-    if (may_retry && json_get_flag(watch->rollout, "enforces"))
+    if (may_retry && json_get_int(watch->rollout, "failures", 0) == 0)
+        print_line("No step has failed. To go on, run `muster rollout resume %s`.", id);
+    else if (may_retry && json_get_flag(watch->rollout, "enforces"))
         print_line("Apply a corrected check, and Muster rolls that out. To try this one again, run "
                    "`muster rollout retry %s`.",
                    id);

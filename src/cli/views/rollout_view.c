@@ -187,6 +187,21 @@ static void print_purpose(const json_t *rollout)
         print_line("Still undoing %s.", count_of(count(rollout, "undoing"), "host").text);
 }
 
+/* After an abort, nothing else tells of such a host. */
+static void print_drained(const json_t *rollout)
+{
+    int64_t drained = json_get_int(rollout, "drained", 0);
+    if (drained == 0)
+        return;
+    print_line(
+        "%s may be out of service for want of `after`%s; see `muster rollout show %s --state "
+        "failed`.",
+        count_of((uint64_t)drained, "host").text,
+        text_equal(json_get_text(rollout, "state"), "aborted") ? ", which you must now run yourself"
+                                                               : "",
+        json_get_text_or(rollout, "id", ""));
+}
+
 void rollout_print_state(json_t *rollout)
 {
     const char *state = json_get_text_or(rollout, "state", "");
@@ -200,6 +215,7 @@ void rollout_print_state(json_t *rollout)
     print_purpose(rollout);
     if (awaited)
         print_line("Waiting for %s.", awaited);
+    print_drained(rollout);
 }
 
 /* A copy, with words for the numbers that would mislead. */

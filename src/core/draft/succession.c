@@ -3,23 +3,11 @@
 #include "core/model/state.h"
 #include "core/rollout/min_available.h"
 #include "core/rollout/pin.h"
-#include "core/rollout/target.h"
 
 static bool is_stopped(const struct rollout *rollout)
 {
     return rollout->stored.superseded ? json_get_flag(rollout->stored.json, "was_stopped")
                                       : rollout->stored.paused || rollout->stored.aborted;
-}
-
-static size_t count_left_drained(const struct core *core, const struct rollout *rollout)
-{
-    size_t count = 0;
-    INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
-        INDEX_FOREACH(const struct step, step, &lane->steps)
-            count += step->state == STEP_FAILED && step_left_drained(step) &&
-                     step_target(core, step) && !step_has_been_made_good(core, step);
-    }
-    return count;
 }
 
 void succession_supersede(const struct core *core, const struct rollout *standing,
@@ -30,7 +18,8 @@ void succession_supersede(const struct core *core, const struct rollout *standin
     json_put_flag(record, "superseded", true);
     if (standing->state != ROLLOUT_COMPLETE || rollout_has_work_left(standing))
         rollout_put_abort(record, standing);
-    size_t drained = rollout_has_open_failures(standing) ? count_left_drained(core, standing) : 0;
+    size_t drained =
+        rollout_has_open_failures(standing) ? rollout_count_left_drained(core, standing) : 0;
     if (drained > 0) {
         json_put_int(record, "drained", (int64_t)drained);
         json_put_int(record, "dismissed", (int64_t)(standing->counts[STEP_FAILED] - drained));
@@ -42,7 +31,7 @@ void succession_dismiss_mended(const struct core *core, struct change *change)
 {
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.all) {
         size_t drained = rollout->stored.drained, failed = rollout->counts[STEP_FAILED];
-        if (drained == 0 || count_left_drained(core, rollout) > 0)
+        if (drained == 0 || rollout_count_left_drained(core, rollout) > 0)
             continue;
         size_t dismissed = rollout->stored.dismissed + drained;
         json_t *record = json_copy(rollout->stored.json);

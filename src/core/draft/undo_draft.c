@@ -73,9 +73,10 @@ int undo_draft_refuse(const struct core *core, const struct rollout *draft, stru
                  json_get_text(json_array_get(lacking, 0), "why"));
     else
         error_as(err, ERROR_CONFLICT,
-                 "there is nothing to undo: rollout %s has left no change on any %shost that may "
-                 "be fixed",
-                 id, *json_get_text_or(draft->stored.json, "select", "") ? "selected " : "");
+                 "there is nothing to undo: rollout %s has left no change on any host %s", id,
+                 *json_get_text_or(draft->stored.json, "select", "")
+                     ? "that the selector matches, if it matches any"
+                     : "that may be fixed");
     buf_fini(&names);
     json_decref(lacking);
     return -1;

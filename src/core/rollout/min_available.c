@@ -26,6 +26,7 @@ static bool fixes_what_failed(const struct rollout *rollout, const struct step *
     return true;
 }
 
+/* Whether a later step has put right what this one left, and has put the host back in service. */
 static bool is_made_good(const struct step *down, const struct step *later)
 {
     const struct rollout *rollout = later->lane->rollout;
@@ -37,7 +38,7 @@ static bool is_made_good(const struct step *down, const struct step *later)
 }
 
 /* The step that ended later may belong to an older rollout, which was retried. */
-bool step_has_been_made_good(const struct core *core, const struct step *down)
+static bool has_been_made_good(const struct core *core, const struct step *down)
 {
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.all) {
         const struct step *other = rollout_step_like(rollout, down);
@@ -47,12 +48,24 @@ bool step_has_been_made_good(const struct core *core, const struct step *down)
     return false;
 }
 
+size_t rollout_count_left_drained(const struct core *core, const struct rollout *rollout)
+{
+    size_t count = 0;
+    for (size_t i = 0; rollout->counts[STEP_FAILED] > 0 && i < rollout->lanes.count; i++) {
+        const struct lane *lane = index_at(&rollout->lanes, i);
+        INDEX_FOREACH(const struct step, step, &lane->steps)
+            count += step->state == STEP_FAILED && step_left_drained(step) &&
+                     step_target(core, step) && !has_been_made_good(core, step);
+    }
+    return count;
+}
+
 static bool is_left_down(const struct core *core, const struct target *target)
 {
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.all) {
         bool matters = rollout->failures > 0 || rollout_has_work_left(rollout);
         const struct step *step = matters ? rollout_step(rollout, target) : NULL;
-        if (step && leaves_host_down(step) && !step_has_been_made_good(core, step))
+        if (step && leaves_host_down(step) && !has_been_made_good(core, step))
             return true;
     }
     return false;

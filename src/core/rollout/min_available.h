@@ -22,6 +22,6 @@ enum blocker headcount_blocker(const struct core *core, const struct headcount *
 /* The same, by a count that is taken now. */
 enum blocker step_headcount_blocker(const struct core *core, const struct step *step);
 
-/* Whether a later step has put right what this one left, and put its host back in service. */
-bool step_has_been_made_good(const struct core *core, const struct step *down);
+/* How many failed steps have left a host drained that no later step has put back in service. */
+size_t rollout_count_left_drained(const struct core *core, const struct rollout *rollout);
 #endif

@@ -6,13 +6,14 @@
 #include "core/rollout/pin.h"
 #include "core/rollout/target.h"
 
+/* A service whose file has changed since is not the same spec, though its own check is. */
 static bool is_rival(const struct rollout *rollout, const struct rollout *standing,
                      const char *check)
 {
     const char *heeds = standing->stored.heeds;
     return !rollout_is_automatic(rollout) && rollout->stored.mode == FIX_MODE_WHOLE &&
            (!heeds || strcmp(rollout->name, heeds) >= 0) && rollout_fixes(rollout, check) &&
-           rollouts_share_pin(rollout, standing, check);
+           rollouts_agree(rollout, standing);
 }
 
 static bool holds_back(const struct rollout *rival, const struct rollout *standing)

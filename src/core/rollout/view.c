@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/rollout/min_available.h"
 #include "core/rollout/pin.h"
 #include "core/rollout/step_detail.h"
 
@@ -158,6 +159,7 @@ json_t *rollout_json(const struct core *core, const struct rollout *rollout)
         json_put(json, copied[i], json_incref(json_object_get(stored->json, copied[i])));
     put_policy(json, rollout);
     put_progress(json, rollout);
+    json_put_int(json, "drained", (int64_t)rollout_count_left_drained(core, rollout));
     json_put_flag(json, "force", stored->force);
     json_put_flag(json, "prestage", stored->mode == FIX_MODE_PRESTAGE);
     json_put_flag(json, "finalize", stored->mode == FIX_MODE_FINALIZE);

@@ -90,6 +90,8 @@ def test_a_lost_controller_undoes_the_step_though_the_clock_is_set_back(lab, con
     assert site.agent.path("after").read_text() == "newold"
     controller.start()
     site.wait_paused()
+    advice = controller.cli("rollout", "wait", site.rollout, status=1).stdout
+    assert f"To go on, run `muster rollout resume {site.rollout}`" in advice
 
 
 @pytest.mark.heavy

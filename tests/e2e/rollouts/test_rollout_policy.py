@@ -114,6 +114,17 @@ def test_a_host_that_is_left_changed_and_failed_stays_out_of_service(controller)
     assert (controller.lab.folder / "hooks").read_text() == "a/1 before\na/1 after\n"
 
 
+def test_an_abort_tells_of_a_host_that_stays_out_of_service(controller):
+    shop = Shop(controller, "a/1", undo=False, **HOOKS)
+    shop.agents["a/1"].write("no-after", "")
+    shop.want("new")
+    rollout = shop.start()
+    shop.wait_steps(rollout, "failed")
+    assert "may be out of service" in shop.steps(rollout)["a/1"]["detail"]
+    assert ("1 host may be out of service for want of `after`, which you must now run yourself"
+            in controller.cli("rollout", "abort", rollout).stdout)
+
+
 def test_min_available_holds_across_rollouts(controller):
     stage = Stage(controller, "x/1", "x/2", "x/3")
     stage.put("hold")

@@ -204,6 +204,24 @@ static void enforcement_does_not_reverse_an_undo(struct world *world)
     story_close(world);
 }
 
+/* An operator's rollout of two checks has failed, and only one of them is corrected. */
+static void a_corrected_set_is_not_held_back(struct world *world)
+{
+    careful_open(world, 2, 1, "{}");
+    operator_set_check(world, MOTD,
+                       (struct wish){.version = VERSION_WITH(FLAW_CLOSES_GATE), .undoable = true});
+    operator_set_check(world, FIRMWARE,
+                       (struct wish){.version = 1, .undoable = true, .needs_motd = true});
+    careful_start(world, "{'checks': ['motd', 'firmware']}");
+    AWAIT(world, 2 * MINUTE_MS, steps(world, STEP_UNDONE) == 1);
+    careful_steer(world, "abort");
+    enforce(world, 1);
+    enforce_firmware_too(world);
+    enforce(world, GOOD);
+    AWAIT(world, 2 * MINUTE_MS, hosts_with(world, GOOD) == 2);
+    story_close(world);
+}
+
 /* The spec is proven, so the failure has stopped only its own host. */
 static void a_failure_outlives_its_rollout(struct world *world)
 {
@@ -374,6 +392,7 @@ const struct scenario enforce_stories[] = {
     {"old-spec-undone", undoing_an_old_spec_pauses_nothing, .seeds = 1},
     {"inherited-stop", a_stop_outlives_its_rollout, .seeds = 1},
     {"undo-of-same-spec", enforcement_does_not_reverse_an_undo, .seeds = 2},
+    {"corrected-set", a_corrected_set_is_not_held_back, .seeds = 1},
     {"inherited-failure", a_failure_outlives_its_rollout, .seeds = 1},
     {"drained-and-superseded", a_new_spec_hides_no_drained_host, .seeds = 3},
     {"drained-and-relabelled", a_label_hides_no_drained_host, .seeds = 1},
