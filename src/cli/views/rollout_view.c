@@ -191,15 +191,12 @@ static void print_purpose(const json_t *rollout)
 static void print_drained(const json_t *rollout)
 {
     int64_t drained = json_get_int(rollout, "drained", 0);
-    if (drained == 0)
-        return;
-    print_line(
-        "%s may be out of service for want of `after`%s; see `muster rollout show %s --state "
-        "failed`.",
-        count_of((uint64_t)drained, "host").text,
-        text_equal(json_get_text(rollout, "state"), "aborted") ? ", which you must now run yourself"
-                                                               : "",
-        json_get_text_or(rollout, "id", ""));
+    bool is_aborted = text_equal(json_get_text(rollout, "state"), "aborted");
+    if (drained > 0)
+        print_line("%s may be out of service for want of `after`%s; see `muster rollout show %s`.",
+                   count_of((uint64_t)drained, "host").text,
+                   is_aborted ? ", which you must now run yourself" : "",
+                   json_get_text_or(rollout, "id", ""));
 }
 
 void rollout_print_state(json_t *rollout)

@@ -75,7 +75,7 @@ int undo_draft_refuse(const struct core *core, const struct rollout *draft, stru
         error_as(err, ERROR_CONFLICT,
                  "there is nothing to undo: rollout %s has left no change on any host %s", id,
                  *json_get_text_or(draft->stored.json, "select", "")
-                     ? "that the selector matches, if it matches any"
+                     ? "that the selector matches; check the selector"
                      : "that may be fixed");
     buf_fini(&names);
     json_decref(lacking);

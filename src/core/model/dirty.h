@@ -33,7 +33,6 @@ void mark_enforced_subcloud_deleted(struct core *core, struct subcloud *subcloud
 /* Look at what is marked now, without waiting for more to gather. */
 void hasten_enforcement(struct core *core);
 
-/* A step is complete, and may have put right what a superseded rollout left (draft/succession.h).
- */
+/* A step is complete, and may have mended what a superseded rollout left (draft/succession.h). */
 void mark_succession_dirty(struct core *core);
 #endif

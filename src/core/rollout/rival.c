@@ -95,8 +95,9 @@ static const struct rollout *former_failure_of(const struct core *core, const st
 const struct rollout *step_former_failure(const struct core *core, const struct step *step)
 {
     const struct rollout *standing = step->lane->rollout, *former = NULL;
-    for (size_t task = 0; !former && !standing->stored.overrules && task < standing->task_count;
-         task++)
+    if (standing->stored.overrules)
+        return NULL;
+    for (size_t task = 0; !former && task < standing->task_count; task++)
         former = former_failure_of(core, step, standing->tasks[task].check);
     return former;
 }

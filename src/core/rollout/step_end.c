@@ -151,11 +151,10 @@ bool step_owes_after(const struct step *step)
 static void conclude_as_failed(struct core *core, struct step *step)
 {
     const struct trial *trial = &step->trial;
-    bool stays_drained = has_yet_to_run_after(step);
-    char *detail = xasprintf("%s%s", trial->why,
-                             stays_drained ? "; `after` has not run, so it may be out of service"
-                             : trial->after_failed ? "; so it may be out of service"
-                                                   : "");
+    const char *warning = trial->after_failed ? "; so it may be out of service" : "";
+    if (has_yet_to_run_after(step))
+        warning = "; `after` has not run, so it may be out of service";
+    char *detail = xasprintf("%s%s", trial->why, warning);
     json_t *record = record_of(step, STEP_FAILED);
     if (step->activity == ACTIVITY_GATING)
         json_put_flag(record, "at_gate", true);

@@ -7,7 +7,7 @@
  *  counts: {STATE: N}, user, created_at, ended_at, checks, select, gates, max_parallel,
  *  hosts_at_once, delay, canary, max_failures, force, prestage, finalize, site_options,
  *  site_options_by_subcloud, policy, waves, wave (from 1), first, soak, undo, confirm_within,
- *  min_available, enforces, undoes, undone_by, and as counts of steps undoing, failures, drained}
+ *  min_available, enforces, undoes, undone_by, undoing, failures, drained (three counts of steps)}
  */
 json_t *rollout_json(const struct core *core, const struct rollout *rollout);
 

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from harness import wait_for
 from harness.packages import AptHost, build_deb
 from harness.patches import Publisher
 
@@ -62,6 +63,7 @@ def test_an_install_goes_back_with_its_packages_and_its_reboot(lab):
     rollout = site.fix()
     assert site.versions() == {"tool": "3", "rival": "1"}
     assert site.take_log() == ["post-install A A", "post-install B B", "reboot"]
+    assert site.controller.cli_json("rollout", "undo", rollout, "--dry-run")["reboots"] == 1
     site.undo(rollout)
     assert site.state() == before
     assert site.take_log() == ["post-remove B A", "post-remove A old", "reboot"]
@@ -100,3 +102,17 @@ def test_a_patch_leaves_its_reboot_to_the_end_of_the_step(lab):
     assert site.take_log() == ["post-install A A", "later", "reboot"]
     site.undo(rollout)
     assert site.take_log() == ["post-remove A old", "reboot"]
+
+
+@pytest.mark.heavy
+def test_a_prestage_does_not_put_a_broken_host_back_in_service(lab):
+    site = Site(lab)
+    controller = site.controller
+    controller.agent("site", "host-2")
+    site.apply("A", {"/etc/a": "A"}, [("tool", "1", {"scripts": {"postinst": "exit 1"}})])
+    for flags, state in [((), "failed"), (("--prestage",), "complete")]:
+        rollout = site.start("--select", "host=host-1", *flags)
+        wait_for(lambda: controller.items(f"/rollouts/{rollout}/steps", state=state))
+    preview = controller.cli_json("rollout", "start", "patching", "--select", "host=host-2",
+                                  "--min-available", 1, "--dry-run")
+    assert [step["state"] for step in preview["steps"]] == ["deferred"]

@@ -1,5 +1,6 @@
 """A host undoes a step that the controller does not confirm, whatever stands in the way."""
 import json
+import os
 import re
 import shutil
 import signal
@@ -123,6 +124,19 @@ def test_an_undo_that_is_killed_is_finished_with_no_command_run_twice(lab, contr
     assert not is_alive(command)
     controller.start()
     assert "cut short" in site.wait_step("failed")["detail"]
+
+
+@pytest.mark.heavy
+def test_the_controllers_undo_ends_the_lease_even_if_it_is_cut_short_and_fails(lab, controller):
+    slow = {"kind": "command", "run": ["test", "-e", "on"], "fix": ["touch", "on"],
+            "undo": ["sh", "-c", "echo $PPID >undoing; exec sleep 600"]}
+    site = Site(controller).soak({"conf": CONF, "slow": slow}, confirm_within="10m")
+    site.agent.path("on").unlink()
+    controller.cli("audit")
+    undoing = site.agent.path("undoing")
+    os.kill(int(wait_for(lambda: undoing.exists() and undoing.read_text())), signal.SIGKILL)
+    assert "cut short" in site.wait_step("failed")["detail"]
+    wait_for(lambda: not lab.guards(), "the guard to end")
 
 
 @pytest.fixture

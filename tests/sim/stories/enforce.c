@@ -204,6 +204,24 @@ static void enforcement_does_not_reverse_an_undo(struct world *world)
     story_close(world);
 }
 
+/* `enforce` is off for a while, in which another check goes through many specs. */
+static void a_stop_outlives_the_routine_rollouts(struct world *world)
+{
+    int bad = VERSION_WITH(FLAW_CLOSES_GATE);
+    careful_open(world, 2, 1, "{}");
+    enforce(world, bad);
+    AWAIT(world, 2 * MINUTE_MS, steps(world, STEP_UNDONE) == 1);
+    operator_set_check(world, MOTD, (struct wish){.version = bad, .undoable = true});
+    for (int i = 0; i < 2 * ROLLOUTS_ROUTINE_MAX + 2; i++) {
+        operator_set_check(world, FIRMWARE,
+                           (struct wish){.version = 1, .undoable = true, .enforced = i % 2 == 0});
+        world_run(world, SECOND_MS);
+    }
+    enforce(world, bad);
+    THROUGHOUT(world, 2 * MINUTE_MS, fixes_started(world) == 1);
+    story_close(world);
+}
+
 /* An operator's rollout of two checks has failed, and only one of them is corrected. */
 static void a_corrected_set_is_not_held_back(struct world *world)
 {
@@ -392,6 +410,7 @@ const struct scenario enforce_stories[] = {
     {"old-spec-undone", undoing_an_old_spec_pauses_nothing, .seeds = 1},
     {"inherited-stop", a_stop_outlives_its_rollout, .seeds = 1},
     {"undo-of-same-spec", enforcement_does_not_reverse_an_undo, .seeds = 2},
+    {"old-stop", a_stop_outlives_the_routine_rollouts, .seeds = 1},
     {"corrected-set", a_corrected_set_is_not_held_back, .seeds = 1},
     {"inherited-failure", a_failure_outlives_its_rollout, .seeds = 1},
     {"drained-and-superseded", a_new_spec_hides_no_drained_host, .seeds = 3},

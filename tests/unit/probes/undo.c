@@ -335,6 +335,19 @@ static void a_link_comes_back_in_one_step(NO_STATE)
     shell("test \"$(readlink root/etc/gone)\" = conf");
 }
 
+/* The guard goes by the kind of the error. Here the hindrance is a path that cannot be read. */
+static void a_hindrance_may_pass_even_after_an_undo_has_begun(NO_STATE)
+{
+    make_old_host();
+    assert_int_equal(put("/etc/conf", "new"), 0);
+    assert_int_equal(command("true", "false"), 0);
+    assert_int_equal(undo(), -1);
+    assert_int_equal(err.kind, ERROR_FAILED);
+    shell("ln -sf \"$(printf '\\377')\" root/etc/conf");
+    assert_int_equal(undo(), -1);
+    assert_int_equal(err.kind, ERROR_UNAVAILABLE);
+}
+
 static void a_change_of_mode_leaves_the_content_to_others(NO_STATE)
 {
     make_old_host();
@@ -485,6 +498,7 @@ int main(void)
         undo_test(a_refusal_does_not_use_the_undo_up),
         undo_test(an_undo_follows_no_link_that_appears_while_it_runs),
         undo_test(a_link_comes_back_in_one_step),
+        undo_test(a_hindrance_may_pass_even_after_an_undo_has_begun),
         undo_test(a_change_of_mode_leaves_the_content_to_others),
         undo_test(a_file_that_became_a_folder_comes_back),
         undo_test(a_fix_that_cannot_save_says_so),
