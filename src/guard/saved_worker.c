@@ -157,12 +157,9 @@ static int save_all(struct copying *copying, const char *state, const char *prog
     if (sync_all(copying->folder) < 0)
         return error_from_errno(copying->err, errno, "cannot sync " FOLDER, state);
 
-    struct buf text = {0};
-    json_write(&text, copying->sources);
     char *path = xasprintf(SOURCES_FILE, state);
-    int rc = file_replace(path, text.data, text.length, 0600, copying->err);
+    int rc = file_replace_json(path, copying->sources, copying->err);
     free(path);
-    buf_fini(&text);
     return rc;
 }
 

@@ -59,15 +59,6 @@ static int upload(struct patch_edit *edit, json_t *items, struct error *err)
     return rc;
 }
 
-static bool selects_any(const struct fleet *fleet, const struct selector *selector)
-{
-    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
-        if (subcloud_is_selected(subcloud, selector))
-            return true;
-    }
-    return false;
-}
-
 static int apply(struct patch_edit *edit, const struct fleet *fleet, json_t *ids,
                  const char *select, struct error *err)
 {
@@ -76,7 +67,7 @@ static int apply(struct patch_edit *edit, const struct fleet *fleet, json_t *ids
         return -1;
     int rc = patch_apply(edit, ids, select, err);
     /* A new selector also takes a patch off the hosts that it leaves out. */
-    if (rc == 0 && selector && !selects_any(fleet, selector))
+    if (rc == 0 && selector && !fleet_selects_any(fleet, selector))
         rc = error_as(err, ERROR_NOT_FOUND,
                       "the selector \"%.200s\" matches no subcloud or host; try it with `muster "
                       "host list --select`",

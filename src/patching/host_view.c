@@ -35,22 +35,12 @@ static const char *install_state(const struct core *core, const struct audit *au
     return "idle";
 }
 
-static bool needs_reboot(json_t *entries)
-{
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        if (json_get_flag(json_array_get(entries, i), "reboot_required"))
-            return true;
-    }
-    return false;
-}
-
 static bool requires_reboot(const struct audit *audit)
 {
     if (!audit->binding->spec || !audit->facts.value)
         return false;
     json_t *work = patch_kind.fix_input(audit->binding->spec, audit->facts.value);
-    bool required = needs_reboot(json_object_get(work, "install")) ||
-                    needs_reboot(json_object_get(work, "remove"));
+    bool required = patch_kind.fix_reboots(work);
     json_decref(work);
     return required;
 }

@@ -120,6 +120,15 @@ static int make_one(const char *path, mode_t mode, struct error *err)
     return error_from_errno(err, errno, "cannot make the folder %s", path);
 }
 
+int file_replace_json(const char *path, const json_t *value, struct error *err)
+{
+    struct buf text = {0};
+    json_write(&text, value);
+    int rc = file_replace(path, text.data, text.length, 0600, err);
+    buf_fini(&text);
+    return rc;
+}
+
 int file_update(const char *path, const char *text, mode_t mode, struct error *err)
 {
     struct buf old = {0};

@@ -7,6 +7,7 @@
 #include "base/buf.h"
 #include "base/digest.h"
 #include "base/error.h"
+#include "base/json.h"
 
 #define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 
@@ -30,6 +31,9 @@ int fd_close_after(int fd, int rc);
 /* Write PATH.tmp, sync it, rename it to PATH and sync the folder. Use it only in a folder that this
  * process has locked, since a leftover PATH.tmp is replaced. */
 int file_replace(const char *path, const void *data, size_t length, mode_t mode, struct error *err);
+
+/* As file_replace(), for a file that only its owner may read. */
+int file_replace_json(const char *path, const json_t *value, struct error *err);
 
 /* As file_replace(), but write nothing if the file has that text already, so that an ordinary start
  * needs no free space. */

@@ -129,18 +129,11 @@ static int run_delete(struct call *call)
     return change(call, "/patches/delete", print_notes);
 }
 
-static void collect(void *items, json_t *item)
-{
-    json_array_append(items, item);
-}
-
 /* Frees `route`. */
 static int list(struct call *call, struct buf *route, void (*print)(json_t *items))
 {
-    json_t *items = json_array();
-    int rc = check_region(call);
-    if (rc == 0)
-        rc = client_each(call->client, buf_text(route), collect, items, call->err);
+    json_t *items = check_region(call) < 0 ? NULL : resource_gather(call, buf_text(route));
+    int rc = items ? 0 : -1;
     if (rc == 0)
         call->json ? print_json(items) : print(items);
     json_decref(items);

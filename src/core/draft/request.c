@@ -147,22 +147,13 @@ static json_t *list_all(const struct fleet *fleet, const struct selector *select
     return names;
 }
 
-static bool selects_any(const struct fleet *fleet, const struct selector *selector)
-{
-    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
-        if (subcloud_is_selected(subcloud, selector))
-            return true;
-    }
-    return false;
-}
-
 static int choose_all(const struct fleet *fleet, json_t *record, struct error *err)
 {
     struct selector *selector;
     if (selector_parse(json_get_text(record, "select"), &selector, err) < 0)
         return -1;
     int rc = 0;
-    if (selector && !selects_any(fleet, selector))
+    if (selector && !fleet_selects_any(fleet, selector))
         rc = error_as(err, ERROR_NOT_FOUND, "nothing matched: the selector matches no host");
     else
         json_put(record, "checks", list_all(fleet, selector));

@@ -106,6 +106,15 @@ bool subcloud_is_selected(const struct subcloud *subcloud, const struct selector
     return subcloud->hosts.count == 0 && selector_matches(selector, &info);
 }
 
+bool fleet_selects_any(const struct fleet *fleet, const struct selector *selector)
+{
+    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
+        if (subcloud_is_selected(subcloud, selector))
+            return true;
+    }
+    return false;
+}
+
 bool subcloud_has_joined_hosts(const struct subcloud *subcloud)
 {
     INDEX_FOREACH(const struct host, host, &subcloud->hosts) {

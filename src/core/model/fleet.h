@@ -134,6 +134,7 @@ bool host_is_selected(const struct host *host, const struct selector *selector);
 
 /* Whether any host of the subcloud is selected. A subcloud with no hosts is matched itself. */
 bool subcloud_is_selected(const struct subcloud *subcloud, const struct selector *selector);
+bool fleet_selects_any(const struct fleet *fleet, const struct selector *selector);
 
 bool subcloud_has_joined_hosts(const struct subcloud *subcloud);
 bool subcloud_is_polled(const struct subcloud *subcloud);

@@ -56,12 +56,9 @@ static int write_note(const struct probe_context *context, json_t *input, const 
 {
     json_t *note = json_pack("{ss ss so*}", "cert_file", pair->cert_file, "key_file",
                              pair->key_file, "old", json_string(buf_text(&pair->old_certificate)));
-    struct buf text = {0};
-    json_write(&text, note);
     char *path = certificate_reload_note(context, input);
-    int rc = file_replace(path, text.data, text.length, 0600, err);
+    int rc = file_replace_json(path, note, err);
     free(path);
-    buf_fini(&text);
     json_decref(note);
     return rc;
 }

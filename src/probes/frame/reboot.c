@@ -70,14 +70,11 @@ int reboot_request(struct fix_context *context, struct error *err)
 static int note_and_request(struct fix_context *context, json_t *note, struct error *err)
 {
     char *path = note_path(&context->host);
-    struct buf text = {0};
-    json_write(&text, note);
-    int rc = file_replace(path, text.data, text.length, 0600, err);
+    int rc = file_replace_json(path, note, err);
     if (rc == 0)
         rc = reboot_request(context, err);
     if (rc < 0)
         unlink(path);
-    buf_fini(&text);
     free(path);
     return rc;
 }

@@ -133,6 +133,12 @@ int root_find(const struct root *root, const char *path, bool follow)
     return root_walk(root, path, follow, NULL, NULL);
 }
 
+bool root_has(const struct root *root, const char *path)
+{
+    int fd = root_find(root, path, true);
+    return fd >= 0 && close(fd) == 0;
+}
+
 int root_open_folder(const struct root *root, const char *path)
 {
     int found = root_find(root, path, true);

@@ -28,6 +28,9 @@ struct root root_without_links(const struct root *root);
  * activated. `follow` says whether to follow a link in the last place. */
 int root_find(const struct root *root, const char *path, bool follow);
 
+/* Whether the path leads to something. A broken link does not. */
+bool root_has(const struct root *root, const char *path);
+
 /* root_walk() does as root_find(), one name at a time. `visit`, if given, is called just before
  * each name is looked up. */
 typedef void root_visitor(void *context, int folder, const char *name);

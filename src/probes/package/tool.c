@@ -113,12 +113,6 @@ int tool_ask_quietly(const struct fix_context *context, json_t *command, struct 
     return status;
 }
 
-bool root_has(const struct root *root, const char *path)
-{
-    int fd = root_find(root, path, true);
-    return fd >= 0 && close(fd) == 0;
-}
-
 bool root_is_folder(const struct root *root)
 {
     return !text_equal(root->path, "/");

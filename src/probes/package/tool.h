@@ -30,8 +30,6 @@ int tool_ask(struct fix_context *context, json_t *command, struct buf *answer, s
 int tool_ask_quietly(const struct fix_context *context, json_t *command, struct buf *answer,
                      struct error *err);
 
-bool root_has(const struct root *root, const char *path);
-
 /* Whether the agent manages a folder, and not the machine on which it runs. */
 bool root_is_folder(const struct root *root);
 

@@ -123,11 +123,8 @@ static void keep_hashes(struct damage_scan *scan, const char *path, bool complet
 {
     if (!complete)
         json_object_update(scan->in_use, scan->known);
-    struct buf text = {0};
     struct error ignored;
-    json_write(&text, scan->in_use);
-    file_replace(path, text.data, text.length, 0600, &ignored);
-    buf_fini(&text);
+    file_replace_json(path, scan->in_use, &ignored);
 }
 
 json_t *patch_find_damage(const struct probe_context *context, json_t *records, struct error *err)

@@ -4,21 +4,12 @@
 #include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "checks/version.h"
 #include "probes/frame/execute.h"
 
 #define FLAG_FILE "/run/reboot-required"
 #define KERNEL_RELEASE "/proc/sys/kernel/osrelease"
-
-static bool exists(const struct root *root, const char *path)
-{
-    int found = root_find(root, path, true);
-    if (found >= 0)
-        close(found);
-    return found >= 0;
-}
 
 /* The "-cloud-amd64" of 6.1.0-18-cloud-amd64, or the "+debug" of 5.14.0-70.el9.x86_64+debug. */
 static const char *flavour_of(const char *release)
@@ -89,10 +80,10 @@ static int ask_tool(const struct probe_context *context, const char *path, const
 
 static int ask_needs_restarting(const struct probe_context *context, struct error *err)
 {
-    if (exists(&context->root, "/usr/bin/needs-restarting"))
+    if (root_has(&context->root, "/usr/bin/needs-restarting"))
         return ask_tool(context, "/usr/bin/needs-restarting", (const char *[]){"", "-r", NULL},
                         err);
-    if (exists(&context->root, "/usr/bin/dnf"))
+    if (root_has(&context->root, "/usr/bin/dnf"))
         return ask_tool(context, "/usr/bin/dnf",
                         (const char *[]){"", "--disablerepo=*", "needs-restarting", "-r", NULL},
                         err);
@@ -102,7 +93,7 @@ static int ask_needs_restarting(const struct probe_context *context, struct erro
 int reboot_find_need(const struct probe_context *context, const char **reason, struct error *err)
 {
     int answer = 0;
-    if (exists(&context->root, FLAG_FILE))
+    if (root_has(&context->root, FLAG_FILE))
         *reason = "a reboot is needed: " FLAG_FILE " exists";
     else if (has_newer_kernel(&context->root))
         *reason = "a reboot is needed: a newer kernel is installed";
