@@ -27,10 +27,15 @@ enum field_type {
 enum field_flag {
     FIELD_REQUIRED = 1 << 0,
     FIELD_MAY_BE_EMPTY = 1 << 1,
-    /* These three mean something only in a check. */
+    /* The rest mean something only in a check. */
     FIELD_INPUT = 1 << 2,    /* Says what to look at, so it is sent to the probe. */
     FIELD_VERBATIM = 1 << 3, /* ${variables} are not expanded in it. */
     FIELD_PRIVATE = 1 << 4,  /* Hidden from readers. */
+    /* Added after its kind was released, so an older agent would ignore it. A check that has it
+     * asks for its probe and its fix as "KIND+KEY", which such an agent does not know. */
+    FIELD_ADDED = 1 << 5,
+    /* With this key, a clash with another check is refused, and not only warned of. */
+    FIELD_REFUSES_CLASH = 1 << 6,
 };
 
 /* A table ends with a row that has no name. */

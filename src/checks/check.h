@@ -43,6 +43,11 @@ enum check_place {
  * that rollouts store, so a release may add to it. */
 #define CHECK_UNHASHED "unhashed"
 
+/* A spec has this flag, from before `bind`, if what its probe sees may hold a secret. Each member
+ * named "sha256" of the facts, and of the spec that the judge is given, is then a keyed digest. The
+ * two still compare, but a verdict must show neither. */
+#define CHECK_CONCEALED "concealed"
+
 struct check_kind {
     const char *name;
     /* Those marked FIELD_INPUT make up the probe's input. If that has `credentials`, the probe is
@@ -74,6 +79,14 @@ struct check_kind {
     /* With `owned_keys`. Whether no host can be in sync with both of these bound specs. If `other`
      * is NULL: whether it leaves no room for a check of another kind that writes the same file. */
     bool (*contradicts)(json_t *spec, json_t *other);
+
+    /* Optional, with `owned_keys`, for a kind that owns a folder. Whether this bound spec dictates
+     * a tidy path that lies within that folder, and so leaves no room for another check of it. */
+    bool (*dictates_within)(json_t *spec, const char *path);
+
+    /* Optional, with `owned_keys`. A file that the fix writes though no key names it, as it follows
+     * from the spec, which may or may not be bound. To be freed. */
+    char *(*implied_file)(json_t *spec);
 
     /* Optional. Refuse keys that contradict each other. Variables are not yet expanded. */
     int (*validate)(json_t *spec, struct error *err);

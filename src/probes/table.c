@@ -1,5 +1,8 @@
 #include "probes/table.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "probes/certificate/fix.h"
 #include "probes/certificate/install.h"
 #include "probes/certificate/probe.h"
@@ -70,13 +73,21 @@ static const struct probe probes[] = {
 };
 /* clang-format on */
 
-const struct probe *probe_find(const char *kind)
+const struct probe *probe_find(const char *name)
 {
+    char *copy = xstrdup(name), *keys = copy;
+    const char *kind = strsep(&keys, "+");
+    const struct probe *probe = NULL;
     for (size_t i = 0; i < ARRAY_LEN(probes); i++) {
         if (text_equal(probes[i].kind, kind))
-            return &probes[i];
+            probe = &probes[i];
     }
-    return NULL;
+    while (probe && keys) {
+        if (!probe->added_keys || text_find(probe->added_keys, strsep(&keys, "+")) < 0)
+            probe = NULL;
+    }
+    free(copy);
+    return probe;
 }
 
 int probes_recover(const struct probe_context *context, struct error *err)

@@ -73,7 +73,7 @@ static int run_kind(json_t *request, struct fix_context *context, struct error *
         return -1;
     /* A file's fix starts no program, and saves all that it changes. */
     const struct probe_context *host = &context->host;
-    if (!text_equal(kind, SAVED_FILE_KIND))
+    if (!text_equal(probe->kind, SAVED_FILE_KIND))
         file_undo_expect_changes(&host->root, &context->saving, host->fix_id);
     int rc = probe->fix(context, json_object_get(request, "input"), err);
     file_undo_accept_changes(&host->root, &context->saving, host->fix_id);

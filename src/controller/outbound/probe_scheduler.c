@@ -23,7 +23,7 @@
 struct probe_task {
     char *key;              /* SUBCLOUD/CHECK; SUBCLOUD for a poll; SUBCLOUD/ for a fix. */
     char *subcloud, *check; /* A poll and a fix have no check. */
-    const char *kind;
+    char *kind;
     const struct network_probe *probe; /* NULL if it goes through the subcloud's own API. */
     struct stx_fix *fix; /* NULL unless it is a fix, which is queued anew for each round. */
     struct event *next_round;
@@ -92,6 +92,7 @@ static void task_free(struct probe_task *task)
     free(task->key);
     free(task->subcloud);
     free(task->check);
+    free(task->kind);
     free(task);
 }
 
@@ -305,7 +306,7 @@ static struct probe_task *add_probe(struct probe_scheduler *scheduler, const str
     struct probe_task *task =
         add_task(scheduler, subcloud, xasprintf("%s/%s", subcloud, order->check));
     task->check = xstrdup(order->check);
-    task->kind = order->kind;
+    task->kind = xstrdup(order->kind);
     task->input = json_copy(order->input);
     task->request = order->request;
     task->timeout_ms = order->timeout_ms;

@@ -228,7 +228,7 @@ static enum last_try last_try_of(const struct audit *audit)
 static struct action probe_action(const struct audit *audit, json_t *input)
 {
     struct probe_order probe = {.check = xstrdup(audit->name),
-                                .kind = audit->binding->kind->name,
+                                .kind = xstrdup(audit->check->spec.probe_name),
                                 .input = input,
                                 .request = audit->pending.request,
                                 .timeout_ms = audit->check->spec.timeout_ms,

@@ -25,6 +25,7 @@ void polled_fix_order_fini(struct polled_fix_order *order)
 static void probe_order_fini(struct probe_order *order)
 {
     free(order->check);
+    free(order->kind);
     json_decref(order->input);
 }
 
@@ -43,6 +44,7 @@ void action_fini(struct action *action)
     case ACTION_FIX:
         free(action->fix.id);
         free(action->fix.check);
+        free(action->fix.kind);
         json_decref(action->fix.input);
         json_decref(action->fix.step);
         break;

@@ -44,7 +44,7 @@ enum fix_mode {
 /* What to look at for one audit. */
 struct probe_order {
     char *check;
-    const char *kind;
+    char *kind; /* The check's `probe_name`. */
     json_t *input;
     uint64_t request; /* The answer repeats it. */
     int64_t timeout_ms;
@@ -57,7 +57,7 @@ struct probe_order {
 struct fix_order {
     char *id;
     char *check;
-    const char *kind;
+    char *kind;
     json_t *input;
     int64_t timeout_ms;
     /* What the agent needs to undo it, or NULL: {id, lease_ms, undo, after, hook, reboot_later}.

@@ -78,7 +78,7 @@ static json_t *expand_for(json_t *argv, const struct host *host, struct error *e
 static int order_command(struct fix_order *fix, json_t *argv, const struct host *host,
                          struct error *err)
 {
-    fix->kind = "command";
+    fix->kind = xstrdup("command");
     fix->input = json_pack("{so}", "run", expand_for(argv, host, err));
     return fix->input ? 0 : -1;
 }
@@ -92,7 +92,7 @@ static int order_check_fix(struct fix_order *fix, const struct step *step,
     bool prestage = step->lane->rollout->stored.mode == FIX_MODE_PRESTAGE;
     if (argv && !prestage)
         return order_command(fix, argv, audit->host, err);
-    fix->kind = binding->kind->name;
+    fix->kind = xstrdup(spec->probe_name);
     fix->input = (prestage ? binding->kind->prestage_input
                            : binding->kind->fix_input)(binding->spec, audit->facts.value);
     return fix->input ? 0 : error_set(err, "the facts give its fix nothing to go on");
@@ -118,7 +118,7 @@ static int order_stage(struct fix_order *fix, const struct step *step, const str
         fix->input = json_pack("{ss}", "step", step->trial.id);
         break;
     }
-    fix->kind = stage_names[step->stage];
+    fix->kind = xstrdup(stage_names[step->stage]);
     return 0;
 }
 

@@ -71,9 +71,9 @@ static json_t *input_of(const struct check_kind *kind, json_t *spec)
     return input;
 }
 
-static uint64_t hash_with_kind(const struct check_kind *kind, json_t *value)
+static uint64_t hash_with_kind(const struct check_spec *check, json_t *value)
 {
-    json_t *pair = json_pack("[sO]", kind->name, value);
+    json_t *pair = json_pack("[sO]", check->probe_name, value);
     uint64_t hash = json_hash(pair);
     json_decref(pair);
     return hash;
@@ -96,9 +96,9 @@ struct binding *binding_new(const struct check_spec *check, const struct target_
     binding->input = input_of(check->kind, spec);
     json_t *unhashed = json_incref(json_object_get(spec, CHECK_UNHASHED));
     json_object_del(spec, CHECK_UNHASHED);
-    binding->spec_hash = hash_with_kind(check->kind, spec);
+    binding->spec_hash = hash_with_kind(check, spec);
     json_object_set_new(spec, CHECK_UNHASHED, unhashed);
-    binding->input_hash = hash_with_kind(check->kind, binding->input);
+    binding->input_hash = hash_with_kind(check, binding->input);
     if (check->deleted) /* Only now, so that spec_hash does not cover it. */
         json_object_set(spec, "deleted", check->deleted);
     if (!target)

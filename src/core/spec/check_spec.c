@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/buf.h"
 #include "core/spec/catalogue.h"
 #include "core/spec/check_size.h"
 #include "core/spec/expand.h"
@@ -224,6 +225,17 @@ static uint64_t pin_of(json_t *json)
     return pin;
 }
 
+static char *probe_name_of(const struct check_kind *kind, json_t *json)
+{
+    struct buf name = {0};
+    buf_add_text(&name, kind->name);
+    for (const struct field *field = kind->fields; field->name; field++) {
+        if (field->flags & FIELD_ADDED && json_object_get(json, field->name))
+            buf_printf(&name, "+%s", field->name);
+    }
+    return buf_take(&name);
+}
+
 int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
 {
     struct selector *select;
@@ -233,6 +245,7 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
     *spec = (struct check_spec){
         .json = json_incref(json),
         .kind = kind,
+        .probe_name = probe_name_of(kind, json),
         .places = places_of(kind, json),
         .select = select,
         .interval_ms = json_get_duration_ms(json, "interval", MINUTE_MS),
@@ -267,6 +280,7 @@ void check_spec_fini(struct check_spec *spec)
     json_decref(spec->catalogue);
     json_decref(spec->deleted);
     json_decref(spec->json);
+    free(spec->probe_name);
     selector_free(spec->select);
     *spec = (struct check_spec){0};
 }

@@ -15,6 +15,7 @@ enum reboot reboot_decode(const json_t *value);
 struct check_spec {
     json_t *json;
     const struct check_kind *kind;
+    char *probe_name;        /* The kind's name, and "+KEY" for each FIELD_ADDED that it has. */
     unsigned places;         /* Of enum check_place. */
     struct selector *select; /* NULL selects every target. */
     int64_t interval_ms;

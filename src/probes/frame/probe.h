@@ -44,6 +44,8 @@ typedef int undo_action(struct fix_context *context, json_t *entry, struct error
 struct probe {
     const char *kind;
 
+    /* Optional. The keys of its kind that are marked FIELD_ADDED, then NULL. */
+    const char *const *added_keys;
     bool starts_programs; /* Whether `look` starts programs, which the worker then supervises. */
 
     /* Optional. Whether looking runs commands of the controller's choosing, which a read-only
