@@ -2,6 +2,7 @@
 
 #include <openssl/err.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/provider.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,6 +41,15 @@ struct digest digest_of(const void *data, size_t length)
     EVP_MD_CTX *context = digest_start();
     digest_add(context, data, length);
     return digest_finish(context);
+}
+
+struct digest digest_keyed(const struct digest_key *key, const void *data, size_t length)
+{
+    struct digest digest;
+    unsigned char bytes[DIGEST_HEX_LENGTH / 2];
+    or_abort(HMAC(EVP_sha256(), key->bytes, sizeof(key->bytes), data, length, bytes, NULL) != NULL);
+    hex_encode(digest.hex, bytes, sizeof(bytes));
+    return digest;
 }
 
 /* The MD5 algorithm, set once before any use. It has a library context of its own, which leaves the

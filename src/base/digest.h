@@ -13,6 +13,13 @@ struct digest {
 
 struct digest digest_of(const void *data, size_t length);
 
+struct digest_key {
+    unsigned char bytes[32];
+};
+
+/* HMAC-SHA-256: without the key, it confirms no guess at the data. */
+struct digest digest_keyed(const struct digest_key *key, const void *data, size_t length);
+
 /* These three hash data that comes in pieces. digest_finish() frees the context. */
 EVP_MD_CTX *digest_start(void);
 void digest_add(EVP_MD_CTX *context, const void *data, size_t length);

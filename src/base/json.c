@@ -100,6 +100,13 @@ void json_put_flag(json_t *object, const char *key, bool value)
     json_put(object, key, json_boolean(value));
 }
 
+json_t *json_object_within(json_t *object, const char *key)
+{
+    if (!json_object_get(object, key))
+        json_put(object, key, json_object());
+    return json_object_get(object, key);
+}
+
 void json_set_ref(json_t **slot, json_t *value)
 {
     json_incref(value);

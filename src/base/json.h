@@ -33,6 +33,9 @@ void json_put_text(json_t *object, const char *key, const char *text);
 void json_put_int(json_t *object, const char *key, int64_t value);
 void json_put_flag(json_t *object, const char *key, bool value);
 
+/* The object under `key`, borrowed. An empty one is put there if there is none. */
+json_t *json_object_within(json_t *object, const char *key);
+
 /* Drop the reference in *slot, and put a new reference to `value` (or NULL) there. */
 void json_set_ref(json_t **slot, json_t *value);
 

@@ -36,6 +36,7 @@ enum field_flag {
     FIELD_ADDED = 1 << 5,
     /* With this key, a clash with another check is refused, and not only warned of. */
     FIELD_REFUSES_CLASH = 1 << 6,
+    FIELD_TAKES_SECRETS = 1 << 7, /* ${secrets.NAME} expands in it. */
 };
 
 /* A table ends with a row that has no name. */

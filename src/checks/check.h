@@ -48,6 +48,22 @@ enum check_place {
  * two still compare, but a verdict must show neither. */
 #define CHECK_CONCEALED "concealed"
 
+/* A spec has this flag, from before `bind`, if it holds a secret itself. The probe's input has it
+ * if that does. */
+#define CHECK_HAS_SECRET "has_secret"
+
+/* Of a kind that has these keys, the core renders the one of `templates` that `template` names, and
+ * gives `bind` and `fix_input` the result as `content`. The judge's spec does not keep it. */
+#define CHECK_TEMPLATE "template"
+#define CHECK_TEMPLATES "templates"
+#define CHECK_CONTENT "content"
+
+/* `content` travels in base64 within one message to the agent. More is refused. */
+#define CHECK_CONTENT_BYTES_MAX (1 << 20)
+
+/* Of a kind that has this key, the check's `fix`, `phases` and `undo` get it too. */
+#define CHECK_ENV "env"
+
 struct check_kind {
     const char *name;
     /* Those marked FIELD_INPUT make up the probe's input. If that has `credentials`, the probe is
@@ -79,6 +95,8 @@ struct check_kind {
     /* With `owned_keys`. Whether no host can be in sync with both of these bound specs. If `other`
      * is NULL: whether it leaves no room for a check of another kind that writes the same file. */
     bool (*contradicts)(json_t *spec, json_t *other);
+
+    bool hashes_files; /* With `owned_keys`. Its facts have digests of the files that it owns. */
 
     /* Optional, with `owned_keys`, for a kind that owns a folder. Whether this bound spec dictates
      * a tidy path that lies within that folder, and so leaves no room for another check of it. */

@@ -28,12 +28,13 @@
 #include "checks/owner.h"
 #include "checks/validate.h"
 
-/* `content` travels in base64 within one message to the agent. More is refused, and needs
- * `source`. */
-#define CONTENT_BYTES_MAX (1 << 20)
 /* A `source` may name a file for each host, and the spec lists them all. More are refused. */
 #define SOURCES_MAX 200000
+/* Templates are kept in memory. More than this for one check is refused. */
+#define TEMPLATES_BYTES_MAX (8 << 20)
+
 #define NEW_FILE_MODE 0644
+#define SECRET_FILE_MODE "0600"
 #define DIGEST_SHOWN 12
 
 static void replace_text(json_t **value, const char *text)
@@ -122,13 +123,42 @@ static int check_sources(json_t **value, struct error *err)
     return 0;
 }
 
+static int check_templates(json_t **value, struct error *err)
+{
+    static const struct field template = {.flags = FIELD_MAY_BE_EMPTY,
+                                          .max = CHECK_CONTENT_BYTES_MAX};
+    if (!json_is_object(*value))
+        return error_invalid(err, "expected a mapping from each template's path to its text");
+    json_t *written = *value, *text;
+    *value = json_object();
+    size_t bytes = 0;
+    int rc = 0;
+    const char *path;
+    json_object_foreach(written, path, text) {
+        bytes += strlen(path) + json_string_length(text);
+        if (rc == 0 &&
+            json_object_set_new(*value, path, schema_read_value(&template, text, err)) < 0)
+            rc = error_prefix(err, "%.200s", path);
+    }
+    json_decref(written);
+    if (rc == 0 && bytes > TEMPLATES_BYTES_MAX)
+        return error_invalid(err, "together they exceed the limit of %s",
+                             count_of(TEMPLATES_BYTES_MAX, "byte").text);
+    return rc;
+}
+
 static const struct field fields[] = {
     {.name = "path", .flags = FIELD_REQUIRED | FIELD_INPUT, .check = check_path},
     {.name = "content",
      .flags = FIELD_MAY_BE_EMPTY | FIELD_VERBATIM | FIELD_PRIVATE,
-     .max = CONTENT_BYTES_MAX},
+     .max = CHECK_CONTENT_BYTES_MAX},
     {.name = "source"},
     {.name = "sources", .type = FIELD_ANY, .flags = FIELD_VERBATIM, .check = check_sources},
+    {.name = CHECK_TEMPLATE, .flags = FIELD_REFUSES_CLASH},
+    {.name = CHECK_TEMPLATES,
+     .type = FIELD_ANY,
+     .flags = FIELD_VERBATIM | FIELD_PRIVATE,
+     .check = check_templates},
     {.name = "sha256", .check = check_sha256},
     {.name = "absent", .type = FIELD_FLAG},
     {.name = "mode", .check = check_mode},
@@ -138,7 +168,7 @@ static const struct field fields[] = {
 
 static int validate(json_t *spec, struct error *err)
 {
-    static const char *const contents[] = {"content", "source", "sha256"};
+    static const char *const contents[] = {"content", "source", CHECK_TEMPLATE, "sha256"};
     static const char *const attributes[] = {"mode", "owner"};
     bool absent = json_get_flag(spec, "absent");
     const char *chosen = absent ? "absent" : NULL;
@@ -154,13 +184,9 @@ static int validate(json_t *spec, struct error *err)
         if (json_object_get(spec, attributes[i]))
             return refuse_key_pair("absent", attributes[i], err);
     }
-    bool has_source = text_equal(chosen, "source");
-    if (has_source != (json_object_get(spec, "sources") != NULL)) {
-        error_invalid(err, "\"source\" and \"sources\" go together; `muster apply` fills in the "
-                           "second from the files that the first names");
-        return error_within(err, has_source ? "source" : "sources");
-    }
-    return 0;
+    return require_filled_in(spec, "source", "sources", err) < 0
+               ? -1
+               : require_filled_in(spec, CHECK_TEMPLATE, CHECK_TEMPLATES, err);
 }
 
 static int reread(json_t *spec, const char *key, int (*read)(json_t **, struct error *),
@@ -184,6 +210,9 @@ static int bind(json_t *spec, struct error *err)
     const char *content = json_get_text(spec, "content");
     if (content)
         json_put_text(spec, "sha256", digest_of(content, strlen(content)).hex);
+
+    if (json_get_flag(spec, CHECK_HAS_SECRET) && !json_object_get(spec, "mode"))
+        json_put_text(spec, "mode", SECRET_FILE_MODE);
 
     const char *source = json_get_text(spec, "source");
     if (source) {
@@ -235,6 +264,14 @@ static void note(struct file_findings *findings, bool same, const char *attribut
         buf_printf(list, ", expected %s", expected);
     free(expected_part);
     free(seen_part);
+}
+
+static void compare_concealed_content(struct file_findings *findings, bool same)
+{
+    const char *seen = same ? "the desired content" : "other content";
+    verdict_add_expected_seen(findings->verdict, "the desired content", seen);
+    buf_add_text(same ? &findings->matches : &findings->differences,
+                 same ? seen : "other content than is desired");
 }
 
 static void compare_content(struct file_findings *findings, const char *expected, const char *seen)
@@ -344,7 +381,9 @@ static void judge_attributes(json_t *spec, json_t *facts, const char *path, stru
     const char *seen_digest = json_get_text(facts, "sha256");
     struct file_findings findings = {.verdict = verdict};
 
-    if (digest && seen_digest)
+    if (digest && seen_digest && json_get_flag(spec, CHECK_CONCEALED))
+        compare_concealed_content(&findings, text_equal(digest, seen_digest));
+    else if (digest && seen_digest)
         compare_content(&findings, digest, seen_digest);
     else if (digest)
         findings.unknown = "is too large for the agent to hash";
@@ -449,8 +488,8 @@ static const char *why_no_fix(json_t *spec)
     if (json_object_get(spec, "sha256"))
         return "a sha256 does not say what to write; give content or source instead";
     bool says_enough = json_object_get(spec, "content") || json_object_get(spec, "source") ||
-                       json_object_get(spec, "mode") || json_object_get(spec, "owner") ||
-                       json_get_flag(spec, "absent");
+                       json_object_get(spec, CHECK_TEMPLATE) || json_object_get(spec, "mode") ||
+                       json_object_get(spec, "owner") || json_get_flag(spec, "absent");
     return says_enough ? NULL : "a path does not say what to write; give content or source";
 }
 
@@ -511,6 +550,7 @@ const struct check_kind file_kind = {
     .fields = fields,
     .places = CHECK_ON_AGENT,
     .owned_keys = (const char *const[]){"path", NULL},
+    .hashes_files = true,
     .contradicts = contradicts,
     .validate = validate,
     .bind = bind,

@@ -63,3 +63,15 @@ int refuse_key_pair(const char *first, const char *second, struct error *err)
     error_invalid(err, "\"%s\" and \"%s\" cannot go together; keep one", first, second);
     return error_within(err, second);
 }
+
+int require_filled_in(json_t *spec, const char *key, const char *filled, struct error *err)
+{
+    bool has_key = json_object_get(spec, key) != NULL;
+    if (has_key == (json_object_get(spec, filled) != NULL))
+        return 0;
+    error_invalid(err,
+                  "\"%s\" and \"%s\" go together; `muster apply` fills in the second from the "
+                  "files that the first names",
+                  key, filled);
+    return error_within(err, has_key ? key : filled);
+}

@@ -3,7 +3,7 @@
 #define CHECKS_VALIDATE_H
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "base/json.h"
 
 /* A field's `check` cannot yet test text that holds a ${variable}; it leaves that to `bind`. */
 bool text_has_variable(const char *text);
@@ -18,6 +18,10 @@ int endpoint_check(const char *address, struct error *err);
 
 /* Accept an http:// or https:// URL with no password in it. An error does not quote it. */
 int url_check(const char *url, struct error *err);
+
+/* Refuse a spec that has only one of a key that names files, and the key in which `muster apply`
+ * records them. */
+int require_filled_in(json_t *spec, const char *key, const char *filled, struct error *err);
 
 /* Fail because a spec has both keys, and blame the second. */
 int refuse_key_pair(const char *first, const char *second, struct error *err);

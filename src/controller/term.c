@@ -228,6 +228,7 @@ static int load_core(struct term *term, struct error *err)
         database_open(daemon->options, daemon->folder, "records", DATABASE_TIMEOUT_MS, err);
     if (!store)
         return -1;
+    core_set_digest_key(core, store->key.bytes, sizeof(store->key.bytes));
     store->epoch = term->epoch = daemon->view.epoch;
     term->store_thread = store_thread_open(store, daemon->loop, core, &daemon->stats, err);
     if (!term->store_thread)

@@ -1,6 +1,7 @@
 #include "core/core.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/apply/apply.h"
 #include "core/apply/meta.h"
@@ -19,6 +20,7 @@
 #include "core/model/folded_log.h"
 #include "core/model/state.h"
 #include "core/model/write_queue.h"
+#include "core/record/history.h"
 #include "core/rollout/engine.h"
 
 #define TIMERS_PER_RUN 100       /* Most send a probe, and the API waits meanwhile. */
@@ -74,10 +76,18 @@ struct core *core_new(uint64_t seed, struct instant now)
 
 int core_load(struct core *core, const char *key, json_t *body, struct error *err)
 {
+    if (text_starts_with(key, HISTORY_PREFIX))
+        return 0;
     if (record_check(core, key, body, err) < 0)
         return -1;
     apply_record(core, key, body);
     return 0;
+}
+
+void core_set_digest_key(struct core *core, const void *secret, size_t length)
+{
+    struct digest derived = digest_keyed(&(struct digest_key){"muster digests"}, secret, length);
+    memcpy(core->fleet.digest_key.bytes, derived.hex, sizeof(core->fleet.digest_key.bytes));
 }
 
 void core_set_timezones(struct core *core, struct timezone_table table)
@@ -191,7 +201,7 @@ static bool assess_fleet(struct core *core)
     }
     timers_fire(&core->awake_timers, awake_ms, SIZE_MAX, core);
     /* A sweep is short, and until it ends some verdicts are of the old desired state. */
-    if (core->sweep.next_subcloud == 0)
+    if (core->sweep.next_subcloud == 0 && core->sweep.next_target == 0)
         health_run(core);
     if (!health_is_settled(core) || core->writer.state == WRITER_APPLYING)
         return false;

@@ -21,6 +21,10 @@
 struct core *core_new(uint64_t seed, struct instant now);
 int core_load(struct core *core, const char *key, json_t *body, struct error *err);
 
+/* Before core_load(): the secret from which the key of spec/conceal.h is derived. It must be the
+ * same at each start, and must not be in the store. */
+void core_set_digest_key(struct core *core, const void *secret, size_t length);
+
 /* Optional, before core_start(). Without a table of timezones, no maintenance window opens. */
 void core_set_timezones(struct core *core, struct timezone_table table);
 void core_deliver_alarms(struct core *core); /* Ask for ACTION_ALARM. */

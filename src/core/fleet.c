@@ -1,5 +1,6 @@
 #include "core/fleet.h"
 
+#include "core/audit/secrets.h"
 #include "core/model/state.h"
 
 const struct fleet *core_fleet(const struct core *core)
@@ -45,6 +46,13 @@ int64_t core_last_alive_wall_ms(const struct core *core)
 uint64_t core_audit_ticket(const struct core *core)
 {
     return core->last_request;
+}
+
+json_t *audit_spec_for_display(const struct core *core, const struct audit *audit,
+                               struct error *err)
+{
+    (void)core;
+    return audit_spec_in_full(audit, SECRETS_BY_NAME, err);
 }
 
 struct core_gauges core_gauges(const struct core *core)

@@ -32,6 +32,12 @@ int64_t core_last_alive_wall_ms(const struct core *core);
 /* A ticket for audit_is_answered(): every probe that is sent from now on comes after it. */
 uint64_t core_audit_ticket(const struct core *core);
 
+/* A new reference to the audit's bound spec, in which a template has been rendered as `content`.
+ * Secrets stay ${secrets.NAME}, so with CHECK_HAS_SECRET its digest is not that of the real file.
+ */
+json_t *audit_spec_for_display(const struct core *core, const struct audit *audit,
+                               struct error *err);
+
 /* How busy the core is. */
 struct core_gauges {
     size_t links;

@@ -1,10 +1,8 @@
 /* `muster apply`: plans a fleet file as one change, or with dry_run only reports what it would do.
  */
-#include <stdlib.h>
+#include "api/resources/apply.h"
 
-#include "api/frame/request.h"
 #include "api/resources/routes.h"
-#include "core/plan.h"
 #include "sys/file_store.h"
 
 static int claim_sources(struct file_store *files, const struct entry *check, struct error *err)
@@ -30,12 +28,8 @@ static void free_file(void *file)
     fleet_file_free(file);
 }
 
-static int read_file(struct request *request, struct error *err)
+int apply_prepare(struct request *request, struct fleet_file *file, struct error *err)
 {
-    struct fleet_file *file = fleet_file_read(request->body, err);
-    json_set_ref(&request->body, NULL);
-    if (!file)
-        return -1;
     request_keep_prepared(request, file, free_file);
     if (json_get_flag(request->query, "dry_run"))
         return 0;
@@ -46,19 +40,16 @@ static int read_file(struct request *request, struct error *err)
     return 0;
 }
 
-/* What is worked out, a slice at a time, between planning the file and answering. */
-struct apply_analysis {
-    struct clash_search *clashes; /* NULL once the search has ended. */
-    struct impact *impact;        /* For a dry run. */
-};
-
-static void free_analysis(void *context)
+static int read_file(struct request *request, struct error *err)
 {
-    struct apply_analysis *analysis = context;
-    clash_search_free(analysis->clashes);
-    if (analysis->impact)
-        impact_free(analysis->impact);
-    free(analysis);
+    struct fleet_file *file = fleet_file_read(request->body, err);
+    json_set_ref(&request->body, NULL);
+    return file ? apply_prepare(request, file, err) : -1;
+}
+
+static void free_review(void *review)
+{
+    review_free(review);
 }
 
 /* The planned checks that Muster will roll out by itself, as [{check, policy}]. */
@@ -82,49 +73,43 @@ static int plan_file(struct request *request, const struct core *core, struct ch
                      struct error *err)
 {
     bool dry_run = json_get_flag(request->query, "dry_run");
+    unsigned options = (json_get_flag(request->query, "prune") ? APPLY_PRUNES : 0) |
+                       (dry_run ? APPLY_SHOWS_VALUES : 0);
+    const char *message = json_get_text_or(request->query, "message", "");
     struct change discarded = {.now = change->now}, *planned = dry_run ? &discarded : change;
-    int rc = plan_fleet_file(core, request->prepared, json_get_flag(request->query, "prune"),
-                             planned, &request->report, err);
+    planned->message = *message ? message : NULL;
+
+    int rc = plan_fleet_file(core, request->prepared, options, planned, &request->report, err);
     if (rc == 0) {
         json_put(request->report, "enforced", list_enforced(&planned->batch));
-        struct apply_analysis *analysis = NEW(struct apply_analysis);
-        analysis->clashes = clash_search_new(core_fleet(core), &planned->batch);
-        analysis->impact = dry_run ? impact_new(core_fleet(core), &planned->batch) : NULL;
-        request_keep(request, analysis, free_analysis);
+        request_keep(request, review_new(core_fleet(core), &planned->batch, dry_run), free_review);
     }
     change_fini(&discarded);
     return rc;
 }
 
-static int plan(struct request *request, const struct core *core, struct change *change,
-                struct error *err)
+int apply_plan(struct request *request, const struct core *core, struct change *change,
+               struct error *err)
 {
     if (!request->progress)
         return plan_file(request, core, change, err) < 0 ? -1 : PLAN_UNFINISHED;
-    struct apply_analysis *analysis = request->progress;
-    if (analysis->clashes) {
-        json_t *warnings = clash_search_advance(analysis->clashes);
-        if (!warnings)
-            return PLAN_UNFINISHED;
-        json_array_extend(json_object_get(request->report, "warnings"), warnings);
-        json_decref(warnings);
-        clash_search_free(analysis->clashes);
-        analysis->clashes = NULL;
-    }
-    json_t *impact = analysis->impact ? impact_advance(analysis->impact, change->now) : NULL;
-    if (impact)
-        json_put(request->report, "reach", impact);
-    return analysis->impact && !impact ? PLAN_UNFINISHED : 0;
+    return review_advance(request->progress, change->now, request->report, err);
+}
+
+int apply_answer(struct request *request, struct buf *out, struct error *err)
+{
+    return answer_report(request, out, err);
 }
 
 static const struct field query[] = {
-    {.name = "dry_run", .type = FIELD_FLAG},
+    DRY_RUN_PARAMETER,
+    MESSAGE_PARAMETER,
     {.name = "prune", .type = FIELD_FLAG},
     {0},
 };
 
 const struct route apply_routes[] = {
     {"POST", "/api/v1/apply", ROLE_ADMIN, .query = query, .body = BODY_LARGE, .prepare = read_file,
-     .plan = plan, .answer = answer_report},
+     .plan = apply_plan, .answer = apply_answer},
     {0},
 };

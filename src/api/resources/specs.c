@@ -79,10 +79,9 @@ static int list_section(struct request *request, enum section section, struct pa
 {
     const struct fleet *fleet = core_fleet(request->core);
     const struct index *const whole[SECTION_COUNT] = {
-        [SECTION_CHECKS] = &fleet->checks,
-        [SECTION_GROUPS] = &fleet->groups,
-        [SECTION_SUBCLOUDS] = &fleet->subclouds,
-        [SECTION_POLICIES] = &fleet->policies,
+        [SECTION_CHECKS] = &fleet->checks,       [SECTION_GROUPS] = &fleet->groups,
+        [SECTION_SUBCLOUDS] = &fleet->subclouds, [SECTION_POLICIES] = &fleet->policies,
+        [SECTION_VARS] = &fleet->vars,
     };
     /* Subclouds are too many to gather anew in each slice, so their listing filters them. */
     bool gathers = request->selector && section < SECTION_SUBCLOUDS;
@@ -135,7 +134,22 @@ static json_t *export_subcloud(const void *item, const struct request *request)
 {
     (void)request;
     const struct subcloud *subcloud = item;
-    return exported(subcloud->name, subcloud->spec.json);
+    json_t *spec = json_copy(subcloud->spec.json);
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+        if (host_is_exported(host))
+            json_put(json_object_within(spec, HOSTS_SECTION), host->name,
+                     host_spec_declared(host->spec.json));
+    }
+    json_t *view = exported(subcloud->name, spec);
+    json_decref(spec);
+    return view;
+}
+
+static json_t *export_var(const void *item, const struct request *request)
+{
+    (void)request;
+    const struct entry *var = item;
+    return exported(var->name, json_object_get(var->body, "value"));
 }
 
 static json_t *export_policy(const void *item, const struct request *request)
@@ -166,10 +180,12 @@ static int export_section(struct request *request, struct buf *out, struct error
         [SECTION_GROUPS] = {.view = export_group, .matches = group_is_declared},
         [SECTION_SUBCLOUDS] = {.view = export_subcloud, .matches = is_selected},
         [SECTION_POLICIES] = {.view = export_policy},
+        [SECTION_VARS] = {.view = export_var},
     };
     int section = input_choice(request->query, "section", section_names);
     if (section < 0)
-        return error_invalid(err, "name a section: ?section=checks, groups, subclouds or policies");
+        return error_invalid(
+            err, "name a section: ?section=checks, groups, subclouds, policies or vars");
     return list_section(request, (enum section)section, listings[section], out);
 }
 

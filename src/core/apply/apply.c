@@ -27,7 +27,7 @@ static void rebind_check(struct core *core, struct check *check)
 {
     check_spec_set_catalogue(&check->spec, &core->fleet.catalogues);
     binding_unref(check->shared_binding);
-    check->shared_binding = binding_varies(&check->spec) ? NULL : binding_new(&check->spec, NULL);
+    check->shared_binding = binding_new_shared(&check->spec, &core->fleet.values);
     list_append(&core->sweep.checks, &check->change_link);
 }
 
@@ -46,6 +46,7 @@ static void put_check(struct core *core, const char *name, json_t *json, bool de
     check_spec_fini(&check->spec);
     check->spec = spec;
     check->declared = declared;
+    check_spec_note_secret_paths(&check->spec, &core->fleet.secret_paths);
     rebind_check(core, check);
 }
 
@@ -79,6 +80,35 @@ static void follow_catalogue(struct core *core, const char *name)
     }
 }
 
+/* Have every subcloud follow the checks that name this variable or secret. */
+static void follow_variable(struct core *core, const char *prefix, const char *key)
+{
+    char *name = xasprintf("%s%s", prefix, key);
+    INDEX_FOREACH(struct check, check, &core->fleet.checks) {
+        if (json_object_get(check->spec.variables.all, name))
+            list_append(&core->sweep.checks, &check->change_link);
+    }
+    free(name);
+}
+
+static void follow_group_vars(struct core *core, json_t *vars, json_t *others)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach(vars, key, value) {
+        if (!json_equal(value, json_object_get(others, key)))
+            follow_variable(core, VARS_PREFIX, key);
+    }
+}
+
+static void follow_secret_path(struct core *core, const char *path)
+{
+    INDEX_FOREACH(struct check, check, &core->fleet.checks) {
+        if (check_spec_note_secret_path(&check->spec, path))
+            rebind_check(core, check);
+    }
+}
+
 static void free_group(struct group *group)
 {
     json_decref(group->spec.json);
@@ -92,9 +122,12 @@ static void apply_group(struct core *core, const char *name, json_t *body)
     if (!group) {
         group = NEW(struct group);
         group->name = xstrdup(name);
+        group->fleet = &core->fleet.values;
         index_add(&core->fleet.groups, group);
     }
     json_t *spec = body ? json_incref(body) : json_object();
+    follow_group_vars(core, group->spec.vars, json_object_get(spec, "vars"));
+    follow_group_vars(core, json_object_get(spec, "vars"), group->spec.vars);
     json_decref(group->spec.json);
     group->spec = group_spec_decode(spec);
     json_decref(spec);
@@ -124,6 +157,8 @@ static void apply_secret(struct core *core, const char *name, json_t *body)
         !old || !text_equal(json_get_text(old->body, "value"), json_get_text(body, "value"));
     apply_entry(&core->fleet.secrets, name, body);
     subclouds_follow_secret(core, name, changed);
+    if (changed)
+        follow_variable(core, SECRETS_PREFIX, name);
 }
 
 static void apply_named(struct core *core, const struct record_key *key, json_t *body)
@@ -140,6 +175,10 @@ static void apply_named(struct core *core, const struct record_key *key, json_t 
         follow_catalogue(core, name);
     else if (entries == &core->fleet.policies)
         mark_enforced_checks_dirty(core);
+    else if (entries == &core->fleet.vars)
+        follow_variable(core, VARS_PREFIX, name);
+    else if (entries == &core->fleet.secret_paths)
+        follow_secret_path(core, json_get_text_or(body, "path", ""));
 }
 
 /* A record whose check or target is gone has outlived that change. */
@@ -226,17 +265,28 @@ void apply_record(struct core *core, const char *key, json_t *body)
     record_key_fini(&read);
 }
 
-/* Returns how much work it was. */
-static size_t sweep_subcloud(struct core *core, struct subcloud *subcloud)
+/* Bring the next target into line, and with a subcloud's last also the subcloud's settings. Returns
+ * how much work it was. */
+static size_t sweep_target(struct core *core)
 {
-    size_t checks = 1;
-    LIST_EACH(link, &core->sweep.checks) {
-        subcloud_follow_check(core, subcloud, CONTAINER_OF(link, struct check, change_link));
-        checks++;
+    struct sweep *sweep = &core->sweep;
+    struct subcloud *subcloud = index_at(&core->fleet.subclouds, sweep->next_subcloud);
+    struct host *host =
+        sweep->next_target ? index_at(&subcloud->hosts, sweep->next_target - 1) : NULL;
+    size_t work = 1;
+    LIST_EACH(link, &sweep->checks) {
+        struct check *check = CONTAINER_OF(link, struct check, change_link);
+        target_follow_check(core, host ? &host->target : &subcloud->target, check);
+        work += check_spec_visits(&check->spec);
     }
+    if (sweep->next_target++ < subcloud->hosts.count)
+        return work;
+
     if (list_is_linked(&subcloud->group->change_link))
         subcloud_follow_group(core, subcloud);
-    return checks * (1 + subcloud->hosts.count);
+    sweep->next_subcloud++;
+    sweep->next_target = 0;
+    return work;
 }
 
 void apply_end_sweep(struct core *core)
@@ -254,7 +304,7 @@ void apply_end_sweep(struct core *core)
         if (index_find(&core->fleet.groups, group->name) != group)
             free_group(group);
     }
-    core->sweep.next_subcloud = 0;
+    core->sweep.next_subcloud = core->sweep.next_target = 0;
     core->rollouts.review_due = core->rollouts.slots_due = true; /* Pins and limits. */
 
     core->fleet.shortest_period_ms = HOUR_MS;
@@ -272,7 +322,7 @@ bool apply_sweep(struct core *core)
     for (size_t work = 0; sweep->next_subcloud < subclouds->count;) {
         if (work >= FLEET_VISITS_PER_RUN)
             return false;
-        work += sweep_subcloud(core, index_at(subclouds, sweep->next_subcloud++));
+        work += sweep_target(core);
     }
     apply_end_sweep(core);
     return true;
@@ -280,6 +330,8 @@ bool apply_sweep(struct core *core)
 
 void apply_init(struct core *core)
 {
+    struct fleet *fleet = &core->fleet;
+    fleet->values = (struct fleet_values){&fleet->vars, &fleet->secrets, &fleet->digest_key};
     list_init(&core->sweep.checks);
     list_init(&core->sweep.groups);
     apply_group(core, DEFAULT_GROUP, NULL);
@@ -305,6 +357,8 @@ void apply_fini(struct core *core)
     index_fini(&fleet->groups);
     index_fini(&fleet->alarms);
     entries_fini(&fleet->policies);
+    entries_fini(&fleet->vars);
+    entries_fini(&fleet->secret_paths);
     entries_fini(&fleet->users);
     entries_fini(&fleet->secrets);
     entries_fini(&fleet->join_tokens);

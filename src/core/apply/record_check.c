@@ -146,9 +146,7 @@ static void add_to_overlay(struct overlay *overlay, const struct record_key *key
     } else if (key->type == RECORD_ROLLOUT) {
         json_put(overlay->rollouts, name, json_incref(body));
     } else if (key->type == RECORD_HOST) {
-        if (!json_object_get(overlay->hosts, name))
-            json_put(overlay->hosts, name, json_object());
-        json_put(json_object_get(overlay->hosts, name), key->parts[3], json_incref(body));
+        json_put(json_object_within(overlay->hosts, name), key->parts[3], json_incref(body));
     } else if (key->type == RECORD_SUBCLOUD) {
         json_put(overlay->subclouds, name, json_incref(body));
     }

@@ -11,7 +11,7 @@
 #include "core/rollout/target.h"
 #include "core/spec/starlingx.h"
 
-static void follow_check(struct core *core, struct target *target, struct check *check)
+void target_follow_check(struct core *core, struct target *target, struct check *check)
 {
     struct subcloud *subcloud = target->subcloud;
     struct index *audits = &target->audits;
@@ -39,14 +39,14 @@ static void follow_check(struct core *core, struct target *target, struct check 
 static void follow_all_checks(struct core *core, struct host *host)
 {
     INDEX_FOREACH(struct check, check, &core->fleet.checks)
-        follow_check(core, &host->target, check);
+        target_follow_check(core, &host->target, check);
 }
 
-void subcloud_follow_check(struct core *core, struct subcloud *subcloud, struct check *check)
+static void subcloud_follow_check(struct core *core, struct subcloud *subcloud, struct check *check)
 {
-    follow_check(core, &subcloud->target, check);
+    target_follow_check(core, &subcloud->target, check);
     INDEX_FOREACH(struct host, host, &subcloud->hosts)
-        follow_check(core, &host->target, check);
+        target_follow_check(core, &host->target, check);
 }
 
 void subcloud_follow_group(struct core *core, struct subcloud *subcloud)

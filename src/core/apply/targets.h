@@ -14,8 +14,9 @@ void subcloud_delete(struct core *core, struct subcloud *subcloud);
 void host_put(struct core *core, struct subcloud *subcloud, const char *name, json_t *spec);
 void host_delete(struct core *core, struct host *host);
 
-/* Bring the subcloud into line with a check that has changed, or with its group's settings. */
-void subcloud_follow_check(struct core *core, struct subcloud *subcloud, struct check *check);
+/* Bring a target into line with a check that has changed, or a subcloud with its group's settings.
+ */
+void target_follow_check(struct core *core, struct target *target, struct check *check);
 void subcloud_follow_group(struct core *core, struct subcloud *subcloud);
 
 /* Try again, at once, every audit that uses this secret. `changed` is false if the secret was set

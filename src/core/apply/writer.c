@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "core/apply/apply.h"
+#include "core/apply/history.h"
 #include "core/apply/record_check.h"
 #include "core/model/event_recorder.h"
 #include "core/model/folded_log.h"
@@ -53,14 +54,18 @@ static void send_batch(struct core *core, enum writer_state state)
                                                  .commit.batch = &core->writer.change.batch});
 }
 
-/* The backlog goes first, so that the change's deletions also take whatever it has just saved. */
+/* The backlog goes first, so that the change's deletions also take whatever it has just saved.
+ * Neither that nor history is applied. */
 static void commit_change(struct core *core)
 {
     struct writer *writer = &core->writer;
     struct change *change = &writer->change;
-    struct batch planned = change->batch;
+    struct batch history = {0}, planned = change->batch;
+    if (history_write(core, change, writer->current->user, &history))
+        writer->history_revision = core->fleet.revision + 1;
     change->batch = (struct batch){0};
     backlog_collect(&core->backlog, &change->batch, BACKLOG_ALONG_MAX);
+    batch_move(&change->batch, &history);
     writer->applied = change->batch.count;
     batch_move(&change->batch, &planned);
 
@@ -111,8 +116,11 @@ static void apply_slice(struct core *core)
     struct writer *writer = &core->writer;
     struct batch *batch = &writer->change.batch;
     /* The record of a subcloud or a host is matched against every check. */
+    size_t per_record = 1;
+    INDEX_FOREACH(const struct check, check, &core->fleet.checks)
+        per_record += check_spec_visits(&check->spec);
     for (size_t visits = 0; visits < FLEET_VISITS_PER_RUN && writer->applied < batch->count;
-         visits += 1 + core->fleet.checks.count) {
+         visits += per_record) {
         struct record *record = &batch->records[writer->applied++];
         apply_record(core, record->key, record->body);
     }

@@ -6,6 +6,7 @@
 #include "core/audit/certificate.h"
 #include "core/audit/facts_budget.h"
 #include "core/model/state.h"
+#include "core/spec/conceal.h"
 
 char *audit_key(const struct audit *audit, const char *what)
 {
@@ -24,6 +25,8 @@ void audit_save(struct unsaved *unsaved, struct batch *batch)
                                status_names[audit->conclusive]);
     if (audit->certificate.expiry != EXPIRY_NONE)
         json_put_flag(record, "expired", audit->certificate.expiry == EXPIRY_PAST);
+    if (audit->facts.concealed)
+        json_put_flag(record, "concealed", true);
     if (audit->auto_fix.routine)
         json_put_flag(record, "routine", true);
     if (audit->failing)
@@ -44,6 +47,18 @@ void audit_set_facts(struct core *core, struct facts *facts, json_t *value)
     facts->hash = hash;
 }
 
+bool audit_conceal_facts(struct core *core, struct audit *audit)
+{
+    struct facts *facts = &audit->facts;
+    if (!audit->binding->key || !facts->value || facts->concealed)
+        return false;
+    json_t *concealed = conceal_digests(facts->value, audit->binding->key);
+    audit_set_facts(core, facts, concealed);
+    json_decref(concealed);
+    facts->concealed = true;
+    return true;
+}
+
 void audit_load(struct core *core, struct audit *audit, json_t *record)
 {
     struct error ignored;
@@ -52,6 +67,10 @@ void audit_load(struct core *core, struct audit *audit, json_t *record)
     if (!value || (json_is_object(value) && facts_budget_charge(audit, value, &ignored) == 0))
         audit_set_facts(core, facts, value);
     else /* Drop the bad facts from the store too. The verdict stands. */
+        backlog_add(&core->backlog, &audit->unsaved);
+    facts->concealed = json_get_flag(record, "concealed");
+    facts->sent_hash = facts->concealed ? 0 : facts->hash;
+    if (audit_conceal_facts(core, audit))
         backlog_add(&core->backlog, &audit->unsaved);
     facts->input_hash = strtoull(json_get_text_or(record, "input", "0"), NULL, 16);
     time_parse(json_get_text_or(record, "observed_at", ""), &facts->received_wall_ms, &ignored);

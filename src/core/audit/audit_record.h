@@ -15,4 +15,8 @@ void audit_load(struct core *core, struct audit *audit, json_t *record);
 
 /* Replace the value of `facts` by the pool's copy of `value`, which may be NULL. */
 void audit_set_facts(struct core *core, struct facts *facts, json_t *value);
+
+/* Key the digests in the audit's facts, if its binding asks for that and they are not keyed yet.
+ * Returns whether it did. */
+bool audit_conceal_facts(struct core *core, struct audit *audit);
 #endif

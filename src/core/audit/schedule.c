@@ -150,7 +150,12 @@ static void note_facts(struct core *core, struct audit *audit, json_t *value)
 {
     struct facts *facts = &audit->facts;
     uint64_t old_hash = facts->hash;
-    audit_set_facts(core, facts, value);
+    if (value != facts->value) {
+        audit_set_facts(core, facts, value);
+        facts->sent_hash = facts->hash;
+        facts->concealed = false;
+        audit_conceal_facts(core, audit);
+    }
     if (facts->hash != old_hash || facts->input_hash != audit->binding->input_hash)
         save_and_reassess(core, audit);
     facts->input_hash = audit->binding->input_hash;
@@ -183,7 +188,7 @@ static void finish_try(struct core *core, struct audit *audit)
 
 static uint64_t known_hash(const struct audit *audit)
 {
-    return audit->facts.input_hash == audit->binding->input_hash ? audit->facts.hash : 0;
+    return facts_bear_on(audit, audit->binding) ? audit->facts.sent_hash : 0;
 }
 
 void audit_take_result(struct core *core, struct audit *audit, const struct probe_result *result)
@@ -367,6 +372,8 @@ void audit_rebind(struct core *core, struct audit *audit, struct binding *bindin
     struct binding *old = audit->binding;
     audit->binding = binding;
     audit->auto_fix.has_matched &= binding->spec_hash == old->spec_hash;
+    if (audit_conceal_facts(core, audit))
+        backlog_add(&core->backlog, &audit->unsaved);
     if (binding->input_hash != old->input_hash)
         audit_restart(core, audit);
     else if (binding->spec_hash != old->spec_hash)

@@ -20,6 +20,23 @@ bool audit_goes_through_api(const struct audit *audit)
            !json_get_text(audit->binding->input, "credentials");
 }
 
+json_t *audit_spec_in_full(const struct audit *audit, enum secret_form form, struct error *err)
+{
+    const struct check_spec *check = &audit->check->spec;
+    if (audit->binding->spec && !check->has_secret && !check->variables.template)
+        return json_incref(audit->binding->spec);
+    struct target_info target = fleet_target_info(audit->subcloud, audit->host);
+    return binding_spec_in_full(check, &target, form, err);
+}
+
+static json_t *input_in_clear(const struct audit *audit, struct error *err)
+{
+    json_t *spec = audit_spec_in_full(audit, SECRETS_IN_CLEAR, err);
+    json_t *input = spec ? binding_input_of(audit->binding->kind, spec) : NULL;
+    json_decref(spec);
+    return input;
+}
+
 json_t *audit_probe_input(const struct core *core, const struct audit *audit, struct error *err)
 {
     json_t *input = audit->binding->input;
@@ -27,7 +44,8 @@ json_t *audit_probe_input(const struct core *core, const struct audit *audit, st
     if (audit_goes_through_api(audit) && !subcloud_login_secret(core, audit->subcloud, err))
         return NULL;
     if (!name)
-        return json_incref(input);
+        return json_get_flag(input, CHECK_HAS_SECRET) ? input_in_clear(audit, err)
+                                                      : json_incref(input);
     const struct entry *secret = fleet_entry(&core->fleet.secrets, "secret", name, err);
     if (!secret)
         return NULL;

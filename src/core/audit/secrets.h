@@ -12,6 +12,10 @@ const struct entry *subcloud_login_secret(const struct core *core, const struct 
 /* Whether the audit's probe goes through its subcloud's own API. */
 bool audit_goes_through_api(const struct audit *audit);
 
+/* A new reference to the audit's bound spec, with its template rendered and its secrets in the
+ * given form. It is never to be kept. */
+json_t *audit_spec_in_full(const struct audit *audit, enum secret_form form, struct error *err);
+
 /* A new reference to the input of the audit's probe; NULL if a secret that it needs is missing. */
 json_t *audit_probe_input(const struct core *core, const struct audit *audit, struct error *err);
 #endif

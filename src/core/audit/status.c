@@ -12,7 +12,8 @@ static int64_t stale_at_ms(const struct audit *audit)
 
 bool facts_bear_on(const struct audit *audit, const struct binding *binding)
 {
-    return audit->facts.value && audit->facts.input_hash == binding->input_hash;
+    return audit->facts.value && audit->facts.input_hash == binding->input_hash &&
+           (binding->key || !audit->facts.concealed);
 }
 
 /* The first reason not to go by the facts, or CAUSE_JUDGED if there is none. */

@@ -58,23 +58,54 @@ const struct entry *fleet_entry(const struct index *entries, const char *what, c
     return find_or_suggest(entries, what, name, err);
 }
 
-struct target_info fleet_target_info_as(const char *name, const struct subcloud_spec *spec,
-                                        const struct host *host)
+json_t *fleet_declared(const struct fleet *fleet, enum section section, const char *name)
+{
+    if (section == SECTION_CHECKS) {
+        const struct check *check = index_find(&fleet->checks, name);
+        return check && check->declared ? check->spec.json : NULL;
+    }
+    if (section == SECTION_GROUPS) {
+        const struct group *group = index_find(&fleet->groups, name);
+        return group && group->declared ? group->spec.json : NULL;
+    }
+    if (section == SECTION_SUBCLOUDS) {
+        const struct subcloud *subcloud = index_find(&fleet->subclouds, name);
+        return subcloud ? subcloud->spec.json : NULL;
+    }
+    const struct entry *entry =
+        index_find(section == SECTION_VARS ? &fleet->vars : &fleet->policies, name);
+    return entry ? entry->body : NULL;
+}
+
+struct target_info target_info_of(const char *subcloud, const struct subcloud_spec *spec,
+                                  const char *host, const struct host_spec *host_spec)
 {
     return (struct target_info){
-        .subcloud = name,
+        .subcloud = subcloud,
         .group = spec->group,
-        .host = host ? host->name : NULL,
-        .address = host && host->spec.address ? host->spec.address : spec->address,
+        .host = host,
+        .address = host_spec->address ? host_spec->address : spec->address,
         .subcloud_labels = spec->labels,
-        .host_labels = host ? host->spec.labels : NULL,
-        .host_aliases = host ? host->spec.aliases : NULL,
+        .host_labels = host_spec->labels,
+        .host_aliases = host_spec->aliases,
+        .subcloud_vars = spec->vars,
+        .host_vars = host_spec->vars,
     };
 }
 
 struct target_info fleet_target_info(const struct subcloud *subcloud, const struct host *host)
 {
-    return fleet_target_info_as(subcloud->name, &subcloud->spec, host);
+    struct target_info info =
+        target_info_of(subcloud->name, &subcloud->spec, host ? host->name : NULL,
+                       host ? &host->spec : &(struct host_spec){0});
+    info.group_vars = subcloud->group->spec.vars;
+    info.fleet = subcloud->group->fleet;
+    return info;
+}
+
+bool host_is_exported(const struct host *host)
+{
+    return !host->spec.key || host->spec.address || host->spec.labels || host->spec.vars;
 }
 
 char *entity_named(const char *subcloud, const char *host)
@@ -139,15 +170,16 @@ bool record_may_name_file(const char *key)
     return text_starts_with(key, "check/") || text_starts_with(key, "catalogue/");
 }
 
-const char *const entry_record_names[] = {"user",        "secret", "join-token",
-                                          "catalogue",   "note",   "authority",
-                                          "suppression", "policy", NULL};
+const char *const entry_record_names[] = {"user",      "secret",      "join-token",  "catalogue",
+                                          "note",      "authority",   "suppression", "policy",
+                                          "fleet-var", "secret-path", NULL};
 
 struct index *fleet_entries(struct fleet *fleet, const char *record_name)
 {
-    struct index *const entries[] = {&fleet->users,        &fleet->secrets, &fleet->join_tokens,
-                                     &fleet->catalogues,   &fleet->notes,   &fleet->authorities,
-                                     &fleet->suppressions, &fleet->policies};
+    struct index *const entries[] = {&fleet->users,        &fleet->secrets,  &fleet->join_tokens,
+                                     &fleet->catalogues,   &fleet->notes,    &fleet->authorities,
+                                     &fleet->suppressions, &fleet->policies, &fleet->vars,
+                                     &fleet->secret_paths};
     return entries[text_find(entry_record_names, record_name)];
 }
 

@@ -7,6 +7,7 @@
 #include "core/model/audit.h"
 #include "core/model/health.h"
 #include "core/spec/entry.h"
+#include "core/spec/fleet_file.h"
 #include "core/spec/group_spec.h"
 
 /* Work on the whole fleet runs in slices of this many visits, so that pulses and requests are
@@ -17,6 +18,7 @@
 struct group {
     char *name;
     struct group_spec spec;
+    const struct fleet_values *fleet;
     size_t subcloud_count;
     bool declared;           /* False only for `default`, until it is given settings. */
     struct list change_link; /* In core.sweep, after a change. */
@@ -90,6 +92,8 @@ struct fleet {
 
     /* Records that the core only keeps, each a `struct entry`. */
     struct index policies;     /* See spec/policy_spec.h. */
+    struct index vars;         /* value */
+    struct index secret_paths; /* path: as a check wrote it, that holds or has held a secret */
     struct index users;        /* role ("reader" or "admin"), token_sha256, created_at */
     struct index secrets;      /* value, updated_at */
     struct index join_tokens;  /* secret_sha256, subcloud or group, uses, used, and two dates */
@@ -97,6 +101,9 @@ struct fleet {
     struct index notes;        /* Whatever an adapter must remember; it writes note/NAME. */
     struct index authorities;  /* The controller's CAs, with their keys: authority/NAME. */
     struct index catalogues;   /* See spec/catalogue.h. */
+
+    struct digest_key digest_key;
+    struct fleet_values values; /* Points to that key, `vars` and `secrets`. */
 
     struct index alarms;        /* All that are active; see alarm.h. */
     int64_t shortest_period_ms; /* Of any group's heartbeat. */
@@ -115,11 +122,19 @@ const struct host *fleet_host(const struct fleet *fleet, const char *subcloud, c
 const struct entry *fleet_entry(const struct index *entries, const char *what, const char *name,
                                 struct error *err);
 
-/* What selectors and variables see of a target; `host` is NULL for a subcloud as a whole.
- * fleet_target_info_as() is for a subcloud's spec that is only planned. */
+/* The spec of an entry of the fleet file, borrowed; NULL if it has not been declared. */
+json_t *fleet_declared(const struct fleet *fleet, enum section section, const char *name);
+
+/* What selectors and variables see of a target; `host` is NULL for a subcloud as a whole. */
 struct target_info fleet_target_info(const struct subcloud *subcloud, const struct host *host);
-struct target_info fleet_target_info_as(const char *name, const struct subcloud_spec *spec,
-                                        const struct host *host);
+
+/* As much of that as the specs tell, which may be only planned. */
+struct target_info target_info_of(const char *subcloud, const struct subcloud_spec *spec,
+                                  const char *host, const struct host_spec *host_spec);
+
+/* Whether a fleet file must name the host to say all about it. One that has only joined need not
+ * be named. */
+bool host_is_exported(const struct host *host);
 
 /* A target as alarms and events name it: "subcloud=S.host=H", or with a NULL `host` "subcloud=S".
  * The caller frees the result. */

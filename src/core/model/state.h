@@ -116,9 +116,10 @@ struct writer {
     size_t queued;
     struct write *current;
     struct change change;
-    size_t applied; /* Records of the batch that need no more applying. */
-    int64_t due_ms; /* Of the next save of the backlog, or the next reading back. */
-    bool failing;   /* The last commit failed, with `failure`. */
+    uint64_t history_revision; /* Of this run's latest change that may be in history, or 0. */
+    size_t applied;            /* Records of the batch that need no more applying. */
+    int64_t due_ms;            /* Of the next save of the backlog, or the next reading back. */
+    bool failing;              /* The last commit failed, with `failure`. */
     struct error failure;
     int64_t failed_ms;   /* When a commit last failed. */
     int64_t distrust_ms; /* For how long after that the store is distrusted; 0 if never. */
@@ -129,6 +130,7 @@ struct writer {
 struct sweep {
     struct list checks, groups;
     size_t next_subcloud;
+    size_t next_target; /* In that subcloud: 0 for itself, then its hosts from 1. */
 };
 
 /* What the store says of the run before this one; see apply/meta.c. */

@@ -95,6 +95,20 @@ int plan_secret_set(const struct core *core, const char *name, const char *value
     return 0;
 }
 
+static int refuse_if_named(const struct fleet *fleet, const char *secret, struct error *err)
+{
+    char *variable = xasprintf(SECRETS_PREFIX "%s", secret);
+    int rc = 0;
+    INDEX_FOREACH(const struct check, check, &fleet->checks) {
+        if (rc == 0 && json_object_get(check->spec.variables.all, variable))
+            rc = error_as(err, ERROR_CONFLICT,
+                          "the check %s uses ${%s}; change or delete that check first", check->name,
+                          variable);
+    }
+    free(variable);
+    return rc;
+}
+
 int plan_secret_delete(const struct core *core, const char *name, struct change *change,
                        struct error *err)
 {
@@ -108,6 +122,8 @@ int plan_secret_delete(const struct core *core, const char *name, struct change 
                             "issuer, or none, first",
                             name, subcloud->name);
     }
+    if (refuse_if_named(&core->fleet, name, err) < 0)
+        return -1;
     batch_delete(&change->batch, "secret/%s", name);
     describe_entry_change(change, "secret", name, "deleted");
     return 0;

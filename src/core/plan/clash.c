@@ -1,125 +1,85 @@
 #include "core/plan/clash.h"
 
-#include <assert.h>
 #include <stdlib.h>
-#include <string.h>
+
+#include "core/spec/owned.h"
 
 #define UNJOINED_HOST "HOST" /* Stands in for the hosts of a subcloud that has none yet. */
 
 /* A check that dictates the state of something that another may dictate too. */
 struct candidate {
-    char *name;
-    struct check_spec spec;
-    struct binding *shared;  /* Unless its spec differs from host to host. */
+    const char *name;
+    const struct planned_check *check;
+    json_t *things;          /* As they were written. */
     struct binding *binding; /* For the target in hand, if it applies to that. */
 };
 
 struct clash_search {
-    const struct fleet *fleet;
     struct index candidates;
-    json_t *subclouds; /* The planned specs, and null for those that would be deleted. */
-    size_t next_subcloud;
     json_t *found; /* A sentence for each pair of names. */
+    bool refused;
+    struct error refusal;
 };
 
-/* What the spec dictates: its texts for the kind's `owned_keys`, tidied. */
-static json_t *things_of(const struct check_kind *kind, json_t *spec)
+static void candidate_free(struct candidate *candidate)
 {
-    json_t *things = json_array();
-    for (const char *const *key = kind->owned_keys; key && *key; key++) {
-        char *tidy = path_tidy(json_get_text_or(spec, *key, ""));
-        json_array_append_new(things, json_text(tidy));
-        free(tidy);
-    }
-    return things;
+    json_decref(candidate->things);
+    free(candidate);
 }
 
-/* Whether two texts may be equal once they are expanded. It goes by the text before the first
- * variable and after the last. */
-static bool may_be_same(const char *a, const char *b)
+static bool may_cover_any(const struct candidate *candidate, const struct candidate *other)
 {
-    const char *a_variable = strstr(a, "${"), *b_variable = strstr(b, "${");
-    if (!a_variable && !b_variable)
-        return strcmp(a, b) == 0;
-    size_t i = 0;
-    while (a[i] && a[i] == b[i] && a + i != a_variable && b + i != b_variable)
-        i++;
-    if (a + i != a_variable && b + i != b_variable)
-        return false;
-    for (size_t j = strlen(a), k = strlen(b); j > 0 && k > 0; j--, k--) {
-        if (a[j - 1] == '}' || b[k - 1] == '}' || a[j - 1] != b[k - 1])
-            return a[j - 1] == '}' || b[k - 1] == '}';
+    for (size_t i = 0; i < json_array_size(other->things); i++) {
+        if (owned_may_cover(candidate->check->spec.kind, candidate->things,
+                            json_string_value(json_array_get(other->things, i))))
+            return true;
     }
-    return true;
+    return false;
 }
 
-/* The first of `things` that may be among `others`, or NULL. */
-static const char *common_thing(json_t *things, json_t *others)
+static bool may_meet_another(const struct index *owners, const struct candidate *candidate)
 {
-    for (size_t i = 0; i < json_array_size(things); i++) {
-        const char *thing = json_string_value(json_array_get(things, i));
-        for (size_t j = 0; j < json_array_size(others); j++) {
-            if (may_be_same(thing, json_string_value(json_array_get(others, j))))
-                return thing;
-        }
+    INDEX_FOREACH(const struct candidate, other, owners) {
+        if (other != candidate &&
+            (may_cover_any(candidate, other) ||
+             (other->check->spec.kind->dictates_within && may_cover_any(other, candidate))))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
-static void add_candidate(struct clash_search *search, const char *name, json_t *json)
+static struct index list_owners(const struct planned_fleet *fleet)
 {
-    struct error err;
-    struct candidate *candidate = NEW(struct candidate);
-    candidate->name = xstrdup(name);
-    int rc = check_spec_decode(json, &candidate->spec, &err);
-    assert(rc == 0);
-    if (!binding_varies(&candidate->spec))
-        candidate->shared = binding_new(&candidate->spec, NULL);
-    index_add(&search->candidates, candidate);
+    struct index owners = {0};
+    INDEX_FOREACH(const struct planned_check, check, &fleet->checks) {
+        if (!check->spec.kind || !check->spec.kind->owned_keys)
+            continue;
+        struct candidate *candidate = NEW(struct candidate);
+        *candidate = (struct candidate){.name = check->name,
+                                        .check = check,
+                                        .things = owned_things(check->spec.kind, check->spec.json)};
+        index_add(&owners, candidate);
+    }
+    return owners;
 }
 
-/* Find the checks that may dictate the same thing as another. Most fleets have none, and then no
- * host is looked at. */
-static void find_candidates(struct clash_search *search, json_t *checks)
+struct clash_search *clash_search_new(const struct planned_fleet *fleet)
 {
-    json_t *owners = json_array(), *check, *owner;
-    const char *name;
-    json_object_foreach(checks, name, check) {
-        const struct check_kind *kind = check_kind_named(json_get_text(check, "kind"));
-        if (kind && kind->owned_keys)
-            json_array_append_new(owners, json_pack("[so]", name, things_of(kind, check)));
+    struct index owners = list_owners(fleet), candidates = {0};
+    INDEX_FOREACH(struct candidate, owner, &owners) {
+        if (may_meet_another(&owners, owner))
+            index_add(&candidates, owner);
     }
-    size_t i;
-    json_array_foreach(owners, i, owner) {
-        bool shares = false;
-        for (size_t j = 0; !shares && j < json_array_size(owners); j++)
-            shares = j != i && common_thing(json_array_get(owner, 1),
-                                            json_array_get(json_array_get(owners, j), 1));
-        name = json_string_value(json_array_get(owner, 0));
-        if (shares)
-            add_candidate(search, name, json_object_get(checks, name));
+    INDEX_FOREACH(struct candidate, owner, &owners) {
+        if (!index_find(&candidates, owner->name))
+            candidate_free(owner);
     }
-    json_decref(owners);
-}
+    index_fini(&owners);
+    if (candidates.count == 0)
+        return NULL;
 
-struct clash_search *clash_search_new(const struct fleet *fleet, const struct batch *planned)
-{
     struct clash_search *search = NEW(struct clash_search);
-    *search =
-        (struct clash_search){.fleet = fleet, .subclouds = json_object(), .found = json_object()};
-    json_t *checks = json_object();
-    INDEX_FOREACH(const struct check, check, &fleet->checks)
-        json_object_set(checks, check->name, check->spec.json);
-    for (size_t i = 0; i < planned->count; i++) {
-        const struct record *record = &planned->records[i];
-        const char *name = strchr(record->key, '/') + 1;
-        if (text_starts_with(record->key, "check/"))
-            json_put(checks, name, json_incref(record->body));
-        else if (text_starts_with(record->key, "subcloud/"))
-            json_put(search->subclouds, name, json_incref(record->body));
-    }
-    find_candidates(search, checks);
-    json_decref(checks);
+    *search = (struct clash_search){.candidates = candidates, .found = json_object()};
     return search;
 }
 
@@ -130,67 +90,114 @@ static bool contradict(const struct binding *a, const struct binding *b)
     return a->kind->contradicts(a->spec, NULL) && b->kind->contradicts(b->spec, NULL);
 }
 
-static void note_if_clashing(struct clash_search *search, const struct candidate *a,
-                             const struct candidate *b, const char *where)
+static bool dictates_within(const struct binding *folder, const char *own, const char *path)
 {
-    if (!a->binding->spec || !b->binding->spec || !contradict(a->binding, b->binding))
-        return;
-    json_t *things = things_of(a->spec.kind, a->binding->spec),
-           *others = things_of(b->spec.kind, b->binding->spec);
-    const char *thing = common_thing(things, others);
-    char *pair = xasprintf("%s %s", a->name, b->name);
-    if (thing && !json_object_get(search->found, pair) &&
-        json_object_size(search->found) < CLASHES_LISTED_MAX)
-        json_put(search->found, pair,
-                 json_sprintf(
-                     "the checks %s and %s clash: both apply to %s, and they disagree about %s, "
-                     "so one will always be out of sync; change one, or narrow its `select`",
-                     a->name, b->name, where, thing));
-    free(pair);
-    json_decref(things);
-    json_decref(others);
+    return folder->kind->dictates_within && owned_may_contain(own, path) &&
+           folder->kind->dictates_within(folder->spec, path);
 }
 
-/* Returns how much work it was. */
-static size_t visit_target(struct clash_search *search, enum access access,
-                           const struct target_info *target, const char *where)
+/* The first thing that the two bindings disagree about, to be freed; or NULL. */
+static char *find_dispute(const struct binding *a, const struct binding *b)
 {
+    json_t *things = owned_things(a->kind, a->spec), *others = owned_things(b->kind, b->spec);
+    const char *dispute = NULL;
+    for (size_t i = 0; !dispute && i < json_array_size(things); i++) {
+        const char *thing = json_string_value(json_array_get(things, i));
+        for (size_t j = 0; !dispute && j < json_array_size(others); j++) {
+            const char *other = json_string_value(json_array_get(others, j));
+            if (text_equal(thing, other) ? contradict(a, b) : dictates_within(b, other, thing))
+                dispute = thing;
+            else if (dictates_within(a, thing, other))
+                dispute = other;
+        }
+    }
+    char *copy = xstrdup(dispute);
+    json_decref(things);
+    json_decref(others);
+    return copy;
+}
+
+/* A label or a join can bring a clash about. That must not block every later apply. */
+static bool clashes_already(const struct candidate *a, const struct candidate *b,
+                            const struct host *host)
+{
+    if (a->check->changes || b->check->changes)
+        return false;
+    if (!host)
+        return true;
+    const struct audit *one = index_find(&host->target.audits, a->name);
+    const struct audit *other = index_find(&host->target.audits, b->name);
+    char *dispute = one && other && one->binding->spec && other->binding->spec
+                        ? find_dispute(one->binding, other->binding)
+                        : NULL;
+    bool clashes = dispute != NULL;
+    free(dispute);
+    return clashes;
+}
+
+/* The error points at a check that the file changes, and if it can at the one with the new key. */
+static void refuse(struct clash_search *search, const struct candidate *a,
+                   const struct candidate *b, const char *sentence)
+{
+    bool blames_a =
+        !b->check->changes || (a->check->changes && !check_spec_strict_key(&b->check->spec));
+    const struct planned_check *check = blames_a ? a->check : b->check;
+    const char *key = check_spec_strict_key(&check->spec);
+    error_invalid(&search->refusal, "%s", sentence);
+    error_within(&search->refusal, key ? key : check->spec.kind->owned_keys[0]);
+    section_blame_entry(SECTION_CHECKS, check->name, &search->refusal);
+    search->refused = true;
+}
+
+static void note_if_clashing(struct clash_search *search, const struct candidate *a,
+                             const struct candidate *b, const char *where, const struct host *host)
+{
+    char *thing = a->binding->spec && b->binding->spec && !search->refused
+                      ? find_dispute(a->binding, b->binding)
+                      : NULL;
+    if (!thing)
+        return;
+    char *pair = xasprintf("%s %s", a->name, b->name);
+    json_t *sentence =
+        json_sprintf("the checks %s and %s clash: both apply to %s, and they disagree about %s, "
+                     "so one will always be out of sync; change one, or narrow its `select`",
+                     a->name, b->name, where, thing);
+    bool is_strict =
+        check_spec_strict_key(&a->check->spec) || check_spec_strict_key(&b->check->spec);
+    if (is_strict && !clashes_already(a, b, host))
+        refuse(search, a, b, json_string_value(sentence));
+    else if (!json_object_get(search->found, pair) &&
+             json_object_size(search->found) < APPLY_WARNINGS_MAX)
+        json_object_set(search->found, pair, sentence);
+    json_decref(sentence);
+    free(pair);
+    free(thing);
+}
+
+size_t clash_search_visit(struct clash_search *search, const struct planned_target *target)
+{
+    struct target_info info = target->info;
+    if (!target->spec || (!info.host && !target->is_last))
+        return 0;
+    char *where = info.host ? xasprintf("%s/%s", info.subcloud, info.host)
+                            : xasprintf("any host that joins %s", info.subcloud);
+    info.host = info.host ? info.host : UNJOINED_HOST;
+
     size_t work = search->candidates.count;
     struct index applying = {0};
     INDEX_FOREACH(struct candidate, candidate, &search->candidates) {
-        if (!check_spec_applies(&candidate->spec, access, target))
+        if (!check_spec_applies(&candidate->check->spec, target->spec->access, &info))
             continue;
-        candidate->binding = candidate->shared ? binding_ref(candidate->shared)
-                                               : binding_new(&candidate->spec, target);
+        candidate->binding = planned_check_bind(candidate->check, &info);
         INDEX_FOREACH(const struct candidate, earlier, &applying)
-            note_if_clashing(search, earlier, candidate, where);
-        work += applying.count;
+            note_if_clashing(search, earlier, candidate, where, target->host);
+        work += check_spec_visits(&candidate->check->spec) + applying.count;
         index_add(&applying, candidate);
     }
     INDEX_FOREACH(struct candidate, candidate, &applying)
         binding_unref(candidate->binding);
     index_fini(&applying);
-    return work;
-}
-
-/* `subcloud` is NULL for one that is only planned. */
-static size_t visit_subcloud(struct clash_search *search, const char *name,
-                             const struct subcloud *subcloud, json_t *json)
-{
-    if (json_is_null(json))
-        return 1;
-    struct subcloud_spec spec = subcloud_spec_decode(json);
-    size_t work = 1, hosts = subcloud ? subcloud->hosts.count : 0;
-    for (size_t i = 0; i < hosts || i == 0; i++) {
-        const struct host *host = hosts ? index_at(&subcloud->hosts, i) : NULL;
-        struct target_info info = fleet_target_info_as(name, &spec, host);
-        char *where =
-            host ? xasprintf("%s/%s", name, host->name) : xasprintf("any host that joins %s", name);
-        info.host = host ? info.host : UNJOINED_HOST;
-        work += visit_target(search, spec.access, &info, where);
-        free(where);
-    }
-    json_decref(spec.json);
+    free(where);
     return work;
 }
 
@@ -198,59 +205,42 @@ static size_t visit_subcloud(struct clash_search *search, const char *name,
 static void compare_selectors(struct clash_search *search)
 {
     INDEX_FOREACH(struct candidate, a, &search->candidates) {
-        const char *select = json_get_text(a->spec.json, "select");
+        const char *select = json_get_text(a->check->spec.json, "select");
         INDEX_FOREACH(struct candidate, b, &search->candidates) {
-            const char *other = json_get_text(b->spec.json, "select");
+            const char *other = json_get_text(b->check->spec.json, "select");
             if (b == a)
                 break;
-            a->binding = a->shared;
-            b->binding = b->shared;
-            if (a->shared && b->shared && (!select || !other || text_equal(select, other)))
+            a->binding = a->check->shared;
+            b->binding = b->check->shared;
+            if (a->binding && b->binding && (!select || !other || text_equal(select, other)))
                 note_if_clashing(search, b, a,
-                                 select || other ? "any host that is selected" : "every host");
+                                 select || other ? "any host that is selected" : "every host",
+                                 NULL);
         }
     }
 }
 
-json_t *clash_search_advance(struct clash_search *search)
+int clash_search_conclude(struct clash_search *search, json_t *warnings, struct error *err)
 {
-    const struct index *subclouds = &search->fleet->subclouds;
-    if (search->candidates.count == 0)
-        return json_array();
-    for (size_t work = 0;
-         search->next_subcloud < subclouds->count || json_object_size(search->subclouds) > 0;) {
-        if (work >= FLEET_VISITS_PER_RUN)
-            return NULL;
-        const struct subcloud *subcloud = search->next_subcloud < subclouds->count
-                                              ? index_at(subclouds, search->next_subcloud++)
-                                              : NULL;
-        const char *name =
-            subcloud ? subcloud->name : json_object_iter_key(json_object_iter(search->subclouds));
-        json_t *planned = json_object_get(search->subclouds, name);
-        work += visit_subcloud(search, name, subcloud,
-                               subcloud && !planned ? subcloud->spec.json : planned);
-        json_object_del(search->subclouds, name);
-    }
     compare_selectors(search);
-    json_t *sentences = json_array(), *sentence;
+    if (search->refused) {
+        *err = search->refusal;
+        return -1;
+    }
     const char *pair;
+    json_t *sentence;
     json_object_foreach(search->found, pair, sentence)
-        json_array_append(sentences, sentence);
-    return sentences;
+        json_array_append(warnings, sentence);
+    return 0;
 }
 
 void clash_search_free(struct clash_search *search)
 {
     if (!search)
         return;
-    INDEX_FOREACH(struct candidate, candidate, &search->candidates) {
-        check_spec_fini(&candidate->spec);
-        binding_unref(candidate->shared);
-        free(candidate->name);
-        free(candidate);
-    }
+    INDEX_FOREACH(struct candidate, candidate, &search->candidates)
+        candidate_free(candidate);
     index_fini(&search->candidates);
-    json_decref(search->subclouds);
     json_decref(search->found);
     free(search);
 }

@@ -2,17 +2,16 @@
  * fixes would take turns to undo each other. */
 #ifndef CORE_PLAN_CLASH_H
 #define CORE_PLAN_CLASH_H
-#include "core/model/fleet.h"
+#include "core/plan/planned_fleet.h"
 
-#define CLASHES_LISTED_MAX 20 /* Further clashes are left out. */
+/* Returns NULL if no two checks may dictate the same thing, as in most fleets. */
+struct clash_search *clash_search_new(const struct planned_fleet *fleet);
 
-/* Look for clashes in the fleet as the records of plan_fleet_file() would leave it. Those are
- * borrowed only for this call. No change may be applied until the last clash_search_advance(). */
-struct clash_search *clash_search_new(const struct fleet *fleet, const struct batch *planned);
+/* Take in each target of a walk. Returns how much work it was. */
+size_t clash_search_visit(struct clash_search *search, const struct planned_target *target);
 
-/* Look at a slice of the fleet. Returns NULL until that was the last, and then a new array with a
- * sentence for each pair that clashes. */
-json_t *clash_search_advance(struct clash_search *search);
-
+/* Add a sentence to `warnings` for each pair that clashes. Fails instead if one of the pair has a
+ * key with FIELD_REFUSES_CLASH, unless the fleet has that clash already. */
+int clash_search_conclude(struct clash_search *search, json_t *warnings, struct error *err);
 void clash_search_free(struct clash_search *search); /* Accepts NULL. */
 #endif

@@ -1,9 +1,13 @@
 #include "core/plan/fleet.h"
 
+#include <inttypes.h>
+
 #include "core/model/state.h"
+#include "core/plan/fleet_hosts.h"
 #include "core/plan/guards.h"
 #include "core/plan/references.h"
 #include "core/plan/report.h"
+#include "core/spec/owned.h"
 
 #define NAMED_IN_EVENT_MAX 5 /* Records that the event names. It counts them all. */
 
@@ -14,7 +18,6 @@ struct planner {
     bool prune;
     struct batch *batch;
     struct report report;
-    json_t *warnings;
     size_t counts[SECTION_COUNT]; /* Of the entries that the fleet will have. */
     struct error *err;
 };
@@ -26,8 +29,7 @@ static const struct index *entries_of(const struct planner *p, enum section sect
 
 static bool is_pruned(const struct planner *p, enum section section, const char *name)
 {
-    return p->prune && p->file->sections[section].present &&
-           !index_find(entries_of(p, section), name);
+    return fleet_file_deletes(p->file, p->prune, section, name);
 }
 
 /* Write the record if it differs. Borrows both specs, either of which may be NULL. */
@@ -35,56 +37,68 @@ static void plan_entry(struct planner *p, enum section section, const char *name
                        json_t *after)
 {
     if (report_compare(&p->report, section_names[section], name, before, after))
-        batch_put(p->batch, json_incref(after), "%s/%s", section_noun(section), name);
+        batch_put(p->batch, json_incref(after), "%s/%s", section_record_name(section), name);
     if (!before && !section_has_built_in(section, name))
         p->counts[section]++;
     if (!after && !section_has_built_in(section, name))
         p->counts[section]--;
 }
 
-static int blame_entry(struct planner *p, enum section section, const char *name)
+/* `present` is the fleet's index for the section. Each of its objects starts with its name. */
+static void plan_section(struct planner *p, enum section section, const struct index *present)
 {
-    error_prefix(p->err, "%s %s", section_noun(section), name);
-    error_within(p->err, name);
-    return error_within(p->err, section_names[section]);
-}
-
-static void plan_checks(struct planner *p)
-{
-    INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_CHECKS)) {
-        const struct check *old = index_find(&p->fleet->checks, entry->name);
-        plan_entry(p, SECTION_CHECKS, entry->name, old && old->declared ? old->spec.json : NULL,
+    p->counts[section] = present->count;
+    INDEX_FOREACH(const struct entry, entry, entries_of(p, section))
+        plan_entry(p, section, entry->name, fleet_declared(p->fleet, section, entry->name),
                    entry->body);
-    }
-    INDEX_FOREACH(const struct check, check, &p->fleet->checks) {
-        if (check->declared && is_pruned(p, SECTION_CHECKS, check->name))
-            plan_entry(p, SECTION_CHECKS, check->name, check->spec.json, NULL);
-    }
-}
-
-static void plan_groups(struct planner *p)
-{
-    INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_GROUPS)) {
-        const struct group *old = index_find(&p->fleet->groups, entry->name);
-        plan_entry(p, SECTION_GROUPS, entry->name, old && old->declared ? old->spec.json : NULL,
-                   entry->body);
-    }
-    INDEX_FOREACH(const struct group, group, &p->fleet->groups) {
-        if (group->declared && is_pruned(p, SECTION_GROUPS, group->name))
-            plan_entry(p, SECTION_GROUPS, group->name, group->spec.json, NULL);
+    for (size_t i = 0; i < present->count; i++) {
+        const char *name = *(const char **)index_at(present, i);
+        json_t *old = fleet_declared(p->fleet, section, name);
+        if (old && is_pruned(p, section, name))
+            plan_entry(p, section, name, old, NULL);
     }
 }
 
-static void plan_policies(struct planner *p)
+static int remember_secret_path(struct planner *p, const char *path, json_t *planned)
 {
-    INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_POLICIES)) {
-        const struct entry *old = index_find(&p->fleet->policies, entry->name);
-        plan_entry(p, SECTION_POLICIES, entry->name, old ? old->body : NULL, entry->body);
-    }
-    INDEX_FOREACH(const struct entry, policy, &p->fleet->policies) {
-        if (is_pruned(p, SECTION_POLICIES, policy->name))
-            plan_entry(p, SECTION_POLICIES, policy->name, policy->body, NULL);
-    }
+    struct digest name = digest_of(path, strlen(path));
+    if (index_find(&p->fleet->secret_paths, name.hex) || json_object_get(planned, name.hex))
+        return 0;
+    if (p->fleet->secret_paths.count + json_object_size(planned) >= ENTRIES_MAX)
+        return error_as(p->err, ERROR_CONFLICT, "secrets can be put at no more than %s in all",
+                        count_of(ENTRIES_MAX, "path").text);
+    json_put_flag(planned, name.hex, true);
+    batch_put(p->batch, json_pack("{ss}", "path", path), "secret-path/%s", name.hex);
+    return 0;
+}
+
+/* A host may keep a file long after its check has gone, so a path that gets a secret is remembered
+ * for good; see spec/conceal.h. */
+static int plan_secret_paths(struct planner *p, const struct entry *check, json_t *planned)
+{
+    if (!json_object_get(check->body, CHECK_TEMPLATES) ||
+        json_equal(check->body, fleet_declared(p->fleet, SECTION_CHECKS, check->name)))
+        return 0;
+    struct check_spec spec;
+    if (check_spec_decode(check->body, &spec, p->err) < 0)
+        return -1;
+    json_t *paths = spec.has_secret ? owned_things(spec.kind, spec.json) : NULL;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < json_array_size(paths); i++)
+        rc = remember_secret_path(p, json_string_value(json_array_get(paths, i)), planned);
+    json_decref(paths);
+    check_spec_fini(&spec);
+    return rc < 0 ? section_blame_entry(SECTION_CHECKS, check->name, p->err) : 0;
+}
+
+static int plan_all_secret_paths(struct planner *p)
+{
+    json_t *planned = json_object();
+    int rc = 0;
+    INDEX_FOREACH(const struct entry, check, entries_of(p, SECTION_CHECKS))
+        rc = rc < 0 ? rc : plan_secret_paths(p, check, planned);
+    json_decref(planned);
+    return rc;
 }
 
 static bool group_will_exist(const struct planner *p, const char *name)
@@ -110,6 +124,8 @@ static int plan_subcloud(struct planner *p, const struct entry *entry)
 {
     const struct subcloud *old = index_find(&p->fleet->subclouds, entry->name);
     const char *group = json_get_text_or(entry->body, "group", DEFAULT_GROUP);
+    if (!old && p->file->reverts)
+        return 0;
     if (!group_will_exist(p, group))
         return refuse_group(p, group);
     if ((old && subcloud_check_access(old, entry->body, p->err) < 0) ||
@@ -118,7 +134,7 @@ static int plan_subcloud(struct planner *p, const struct entry *entry)
 
     json_t *spec = json_incref(entry->body);
     json_t *management = old ? json_object_get(old->spec.json, "management") : NULL;
-    if (management && !json_object_get(spec, "management")) {
+    if (management && !json_object_get(spec, "management") && !p->file->reverts) {
         json_decref(spec);
         spec = json_copy(entry->body);
         json_object_set(spec, "management", management);
@@ -131,7 +147,7 @@ static int plan_subcloud(struct planner *p, const struct entry *entry)
 static int prune_subclouds(struct planner *p)
 {
     /* From the end, where the index removes them fastest. */
-    for (size_t i = p->prune ? p->fleet->subclouds.count : 0; i-- > 0;) {
+    for (size_t i = p->prune || p->file->reverts ? p->fleet->subclouds.count : 0; i-- > 0;) {
         const struct subcloud *subcloud = index_at(&p->fleet->subclouds, i);
         bool pruned = is_pruned(p, SECTION_SUBCLOUDS, subcloud->name);
         if (pruned && !subcloud_has_joined_hosts(subcloud)) {
@@ -143,64 +159,78 @@ static int prune_subclouds(struct planner *p)
         if (!group_will_exist(p, subcloud->spec.group) &&
             !index_find(entries_of(p, SECTION_SUBCLOUDS), subcloud->name))
             return error_as(p->err, ERROR_CONFLICT,
-                            "pruning would delete the group %s, which the subcloud %s is still in; "
-                            "keep the group in the file or move the subcloud",
-                            subcloud->spec.group, subcloud->name);
+                            "%s would delete the group %s, which the subcloud %s is still in; %s"
+                            "move the subcloud",
+                            p->file->reverts ? "the revert" : "pruning", subcloud->spec.group,
+                            subcloud->name,
+                            p->file->reverts ? "" : "keep the group in the file or ");
     }
     return 0;
 }
 
+/* Records are applied in this order, so a target is bound only once all that it inherits is in
+ * place. */
 static int plan_sections(struct planner *p)
 {
-    p->counts[SECTION_CHECKS] = p->fleet->checks.count;
-    p->counts[SECTION_GROUPS] = p->fleet->groups.count;
+    plan_section(p, SECTION_VARS, &p->fleet->vars);
+    plan_section(p, SECTION_POLICIES, &p->fleet->policies);
+    plan_section(p, SECTION_CHECKS, &p->fleet->checks);
+    plan_section(p, SECTION_GROUPS, &p->fleet->groups);
+    if (plan_all_secret_paths(p) < 0)
+        return -1;
     p->counts[SECTION_SUBCLOUDS] = p->fleet->subclouds.count;
-    p->counts[SECTION_POLICIES] = p->fleet->policies.count;
-    plan_policies(p);
-    plan_checks(p);
-    plan_groups(p);
     INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_SUBCLOUDS)) {
         if (plan_subcloud(p, entry) < 0)
-            return blame_entry(p, SECTION_SUBCLOUDS, entry->name);
+            return section_blame_entry(SECTION_SUBCLOUDS, entry->name, p->err);
     }
-    if (prune_subclouds(p) < 0)
+    if (prune_subclouds(p) < 0 ||
+        plan_fleet_hosts(p->fleet, p->file, p->prune, p->batch, &p->report, p->err) < 0)
         return -1;
     for (enum section section = 0; section < SECTION_COUNT; section++) {
         if (section_size_validate(section, p->counts[section], p->err) < 0)
             return -1;
     }
-    return references_validate(p->fleet, p->file, p->prune, p->warnings, p->err);
+    return references_validate(p->fleet, p->file, p->prune, p->report.warnings, p->err);
 }
 
 static void describe_apply(const struct planner *p, struct change *change)
 {
     struct buf keys = {0};
-    for (size_t i = 0; i < p->batch->count && i < NAMED_IN_EVENT_MAX; i++)
-        buf_printf(&keys, "%s%s", i ? ", " : "", p->batch->records[i].key);
-    change_describe(change, "fleet-applied", "fleet", "applied a fleet file: %s (%s%s)",
-                    report_summary(&p->report).text, buf_text(&keys),
-                    p->batch->count > NAMED_IN_EVENT_MAX ? ", ..." : "");
+    size_t count = 0;
+    for (size_t i = 0; i < p->batch->count && count <= NAMED_IN_EVENT_MAX; i++) {
+        const char *key = p->batch->records[i].key;
+        if (text_starts_with(key, "secret-path/"))
+            continue;
+        buf_printf(&keys, "%s%s", count ? ", " : "", count < NAMED_IN_EVENT_MAX ? key : "...");
+        count++;
+    }
+    if (p->file->reverts)
+        change_describe(change, "fleet-reverted", "fleet",
+                        "reverted to revision %" PRIu64 ": %s (%s)", p->file->revision,
+                        report_summary(&p->report).text, buf_text(&keys));
+    else
+        change_describe(change, "fleet-applied", "fleet", "applied a fleet file: %s (%s)",
+                        report_summary(&p->report).text, buf_text(&keys));
     buf_fini(&keys);
 }
 
-int plan_fleet_file(const struct core *core, const struct fleet_file *file, bool prune,
+int plan_fleet_file(const struct core *core, const struct fleet_file *file, unsigned options,
                     struct change *change, json_t **report, struct error *err)
 {
     struct planner p = {.core = core,
                         .fleet = &core->fleet,
                         .file = file,
-                        .prune = prune,
+                        .prune = options & APPLY_PRUNES,
                         .batch = &change->batch,
-                        .warnings = json_array(),
                         .err = err};
     report_init(&p.report);
+    p.report.with_values = options & APPLY_SHOWS_VALUES;
+    json_array_extend(p.report.warnings, file->warnings);
     if (plan_sections(&p) < 0) {
         json_decref(report_finish(&p.report));
-        json_decref(p.warnings);
         return -1;
     }
     describe_apply(&p, change);
     *report = report_finish(&p.report);
-    json_put(*report, "warnings", p.warnings);
     return 0;
 }

@@ -4,11 +4,15 @@
 #include "core/record/change.h"
 #include "core/spec/fleet_file.h"
 
-/* Apply a fleet file. *report, which the caller owns on success, is
+enum apply_option { APPLY_PRUNES = 1 << 0, APPLY_SHOWS_VALUES = 1 << 1 };
+
+/* Apply a fleet file; a review (review.h) must follow. *report, which the caller owns on success,
+ * is
  *   {"created": N, "changed": N, "deleted": N, "unchanged": N,
- *    "changes": [{"section", "name", "action": "create"|"change"|"delete", "keys": [changed]}],
- *    "kept": [names of subclouds that pruning spared because they have joined hosts]}
+ *    "changes": [as history_change_new() makes them],
+ *    "kept": [names of subclouds that pruning spared because they have joined hosts],
+ *    "warnings": [sentences]}
  * with at most APPLY_LISTED_MAX in each list. */
-int plan_fleet_file(const struct core *core, const struct fleet_file *file, bool prune,
+int plan_fleet_file(const struct core *core, const struct fleet_file *file, unsigned options,
                     struct change *change, json_t **report, struct error *err);
 #endif

@@ -8,22 +8,15 @@
 #include "core/plan/report.h"
 #include "core/plan/subcloud.h"
 
-/* The host's record (or a new one) with `patch` merged into its address and labels. */
+/* The host's record (or a new one) with `patch` merged into what was declared of it. */
 static json_t *patched_host(const struct host *host, json_t *patch, struct error *err)
 {
-    json_t *record = host ? json_copy(host->spec.json) : json_object();
-    json_t *declared = json_pack("{sO* sO*}", "address", json_object_get(record, "address"),
-                                 "labels", json_object_get(record, "labels"));
+    json_t *old = host ? host->spec.json : NULL, *declared = host_spec_declared(old);
     json_t *written = merge_patch_apply(declared, patch), *spec = host_spec_read(written, err);
+    json_t *record = spec ? host_spec_replace(old, spec) : NULL;
     json_decref(declared);
     json_decref(written);
-    if (!spec) {
-        json_decref(record);
-        return NULL;
-    }
-    json_object_del(record, "address");
-    json_object_del(record, "labels");
-    json_object_update_new(record, spec);
+    json_decref(spec);
     return record;
 }
 

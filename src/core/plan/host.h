@@ -3,7 +3,7 @@
 #define CORE_PLAN_HOST_H
 #include "core/record/change.h"
 
-/* `patch` is a merge patch of `address`, `labels` and `admin` ("locked" or "unlocked"). */
+/* `patch` is a merge patch of `address`, `labels`, `vars` and `admin` ("locked" or "unlocked"). */
 int plan_host_update(const struct core *core, const char *subcloud, const char *name, json_t *patch,
                      struct change *change, struct error *err);
 int plan_host_delete(const struct core *core, const char *subcloud, const char *name,

@@ -5,8 +5,6 @@
 #include "core/draft/check_order.h"
 #include "core/spec/policy_spec.h"
 
-#define WARNINGS_MAX 20 /* Further warnings are left out. */
-
 /* The specs that the fleet will have, by name. */
 struct future {
     json_t *checks, *policies;
@@ -22,10 +20,9 @@ static void add_entries(json_t *specs, const struct index *entries)
 
 static int blame(struct future *future, enum section section, const char *name, const char *key)
 {
-    error_prefix(future->err, "%s %s: %s", section_noun(section), name, key);
+    error_prefix(future->err, "%s", key);
     error_within(future->err, key);
-    error_within(future->err, name);
-    return error_within(future->err, section_names[section]);
+    return section_blame_entry(section, name, future->err);
 }
 
 static int require(json_t *specs, enum section section, const char *name, struct error *err)
@@ -131,7 +128,7 @@ static void warn_of_unread_file(const struct future *future, const struct entry 
     json_t *other;
     json_object_foreach(policy ? future->checks : NULL, name, other) {
         if (!text_equal(json_get_text(other, "enforce"), policy) &&
-            spec_watches(other, file->body) && json_array_size(warnings) < WARNINGS_MAX)
+            spec_watches(other, file->body) && json_array_size(warnings) < APPLY_WARNINGS_MAX)
             json_array_append_new(
                 warnings,
                 json_sprintf("%s is enforced without %s, which watches it, so the file goes "
@@ -162,13 +159,15 @@ int references_validate(const struct fleet *fleet, const struct fleet_file *file
 {
     struct future future = {json_object(), json_object(), json_object(), err};
     INDEX_FOREACH(const struct check, check, &fleet->checks) {
-        if (!prune || !file->sections[SECTION_CHECKS].present)
+        if (!fleet_file_deletes(file, prune, SECTION_CHECKS, check->name))
             json_object_set(future.checks, check->name, check->spec.json);
         else if (check_built_in(check->name))
             json_put(future.checks, check->name, json_object());
     }
-    if (!prune || !file->sections[SECTION_POLICIES].present)
-        add_entries(future.policies, &fleet->policies);
+    INDEX_FOREACH(const struct entry, policy, &fleet->policies) {
+        if (!fleet_file_deletes(file, prune, SECTION_POLICIES, policy->name))
+            json_object_set(future.policies, policy->name, policy->body);
+    }
     add_entries(future.checks, &file->sections[SECTION_CHECKS].entries);
     add_entries(future.policies, &file->sections[SECTION_POLICIES].entries);
 

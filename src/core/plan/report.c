@@ -2,24 +2,12 @@
 
 #include <stdio.h>
 
+#include "core/record/history.h"
+
 void report_init(struct report *report)
 {
-    *report = (struct report){.changes = json_array(), .kept = json_array()};
-}
-
-static json_t *differing_keys(json_t *before, json_t *after)
-{
-    json_t *keys = json_array(), *value;
-    const char *key;
-    json_object_foreach(after, key, value) {
-        if (!json_equal(value, json_object_get(before, key)))
-            json_array_append_new(keys, json_string(key));
-    }
-    json_object_foreach(before, key, value) {
-        if (!json_object_get(after, key))
-            json_array_append_new(keys, json_string(key));
-    }
-    return keys;
+    *report =
+        (struct report){.changes = json_array(), .kept = json_array(), .warnings = json_array()};
 }
 
 bool report_compare(struct report *report, const char *section, const char *name, json_t *before,
@@ -30,13 +18,9 @@ bool report_compare(struct report *report, const char *section, const char *name
         return false;
     }
     (*(!before ? &report->created : !after ? &report->deleted : &report->changed))++;
-    if (json_array_size(report->changes) < APPLY_LISTED_MAX) {
-        const char *action = !before ? "create" : !after ? "delete" : "change";
-        json_t *keys = before && after ? differing_keys(before, after) : json_array();
-        json_array_append_new(report->changes,
-                              json_pack("{ss ss ss so}", "section", section, "name", name, "action",
-                                        action, "keys", keys));
-    }
+    if (json_array_size(report->changes) < APPLY_LISTED_MAX)
+        json_array_append_new(
+            report->changes, history_change_new(section, name, before, after, report->with_values));
     return true;
 }
 
@@ -48,10 +32,10 @@ void report_kept(struct report *report, const char *name)
 
 json_t *report_finish(struct report *report)
 {
-    return json_pack("{sI sI sI sI so so}", "created", (json_int_t)report->created, "changed",
+    return json_pack("{sI sI sI sI so so so}", "created", (json_int_t)report->created, "changed",
                      (json_int_t)report->changed, "deleted", (json_int_t)report->deleted,
                      "unchanged", (json_int_t)report->unchanged, "changes", report->changes, "kept",
-                     report->kept);
+                     report->kept, "warnings", report->warnings);
 }
 
 struct phrase report_summary(const struct report *report)

@@ -7,7 +7,8 @@
 
 struct report {
     size_t created, changed, deleted, unchanged;
-    json_t *changes, *kept;
+    json_t *changes, *kept, *warnings;
+    bool with_values; /* Each change has `before` and `after`. */
 };
 
 void report_init(struct report *report);

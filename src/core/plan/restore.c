@@ -24,6 +24,7 @@ int plan_backup(struct change *change)
     batch_put(&change->batch, json_pack("{so}", "started_at", json_time(change->now.wall_ms)),
               "note/last-backup");
     change_describe(change, "backup-started", CONTROLLER_ENTITY, "started a backup");
+    change->changes_nothing = true;
     return 0;
 }
 

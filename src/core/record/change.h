@@ -16,7 +16,9 @@ struct core;
 struct change {
     struct batch batch;
     struct instant now;
-    json_t *event; /* See change_describe(). */
+    json_t *event;       /* See change_describe(). */
+    const char *message; /* The user's own words for history, or NULL. Borrowed from the request. */
+    bool changes_nothing; /* It is committed only for its event, and has no place in history. */
 };
 
 /* Say what the change does, for the event log: ("host-locked", "subcloud=a.host=b", "..."). */

@@ -83,19 +83,42 @@ static int order_command(struct fix_order *fix, json_t *argv, const struct host 
     return fix->input ? 0 : -1;
 }
 
+/* A check's own command runs with the check's `env`, and so does its `undo`. */
+static void add_env(struct fix_order *fix, json_t *bound)
+{
+    if (!json_object_get(bound, CHECK_ENV))
+        return;
+    xstrset(&fix->kind, "command+" CHECK_ENV);
+    json_object_set(fix->input, CHECK_ENV, json_object_get(bound, CHECK_ENV));
+    json_object_set(fix->input, CHECK_HAS_SECRET, json_object_get(bound, CHECK_HAS_SECRET));
+}
+
+static int order_bound_fix(struct fix_order *fix, const struct step *step,
+                           const struct audit *audit, json_t *bound, struct error *err)
+{
+    const struct check_spec *spec = &audit->check->spec;
+    json_t *argv = spec->phases ? json_array_get(spec->phases, step_task(step)->phase) : spec->fix;
+    bool prestage = step->lane->rollout->stored.mode == FIX_MODE_PRESTAGE;
+    if (argv && !prestage) {
+        if (order_command(fix, argv, audit->host, err) < 0)
+            return -1;
+        add_env(fix, bound);
+        return 0;
+    }
+
+    fix->kind = xstrdup(spec->probe_name);
+    fix->input =
+        (prestage ? spec->kind->prestage_input : spec->kind->fix_input)(bound, audit->facts.value);
+    return fix->input ? 0 : error_set(err, "the facts give its fix nothing to go on");
+}
+
 static int order_check_fix(struct fix_order *fix, const struct step *step,
                            const struct audit *audit, struct error *err)
 {
-    const struct check_spec *spec = &audit->check->spec;
-    const struct binding *binding = audit->binding;
-    json_t *argv = spec->phases ? json_array_get(spec->phases, step_task(step)->phase) : spec->fix;
-    bool prestage = step->lane->rollout->stored.mode == FIX_MODE_PRESTAGE;
-    if (argv && !prestage)
-        return order_command(fix, argv, audit->host, err);
-    fix->kind = xstrdup(spec->probe_name);
-    fix->input = (prestage ? binding->kind->prestage_input
-                           : binding->kind->fix_input)(binding->spec, audit->facts.value);
-    return fix->input ? 0 : error_set(err, "the facts give its fix nothing to go on");
+    json_t *bound = audit_spec_in_full(audit, SECRETS_IN_CLEAR, err);
+    int rc = bound ? order_bound_fix(fix, step, audit, bound, err) : -1;
+    json_decref(bound);
+    return rc;
 }
 
 /* Fill in the kind and the input. */

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "core/spec/catalogue.h"
+#include "core/spec/conceal.h"
 #include "core/spec/expand.h"
+#include "core/spec/template.h"
 
 /* A fleet has few different facts for one check. Those that miss the cache are just judged
  * again. */
@@ -17,56 +19,110 @@ struct cached_verdict {
     struct verdict verdict;
 };
 
-bool binding_varies(const struct check_spec *check)
+static bool binding_varies(const struct check_spec *check)
 {
     for (const struct field *field = check->kind->fields; field->name; field++) {
         if (!(field->flags & FIELD_VERBATIM) &&
             expand_is_needed(json_object_get(check->json, field->name)))
             return true;
     }
-    return catalogue_varies(check->catalogue);
+    const struct check_variables *variables = &check->variables;
+    return json_object_size(variables->all) > json_object_size(variables->in_keys) ||
+           names_have_prefix(variables->in_keys, VARS_PREFIX) || catalogue_varies(check->catalogue);
 }
 
-static int fill_spec(json_t *spec, const struct check_spec *check, const struct target_info *target,
-                     struct error *err)
+/* What a spec is bound to, and how. */
+struct bind_terms {
+    const struct check_spec *check;
+    const struct target_info *target;
+    enum secret_form form;
+};
+
+/* A template's digest must be that of the real file, so a keyed binding renders it in clear. */
+static int render_template(json_t *spec, const struct bind_terms *terms, struct error *err)
 {
-    for (const struct field *field = check->kind->fields; field->name; field++) {
-        json_t *value = json_object_get(check->json, field->name);
+    const char *file = json_get_text(spec, CHECK_TEMPLATE);
+    const char *text = json_get_text(json_object_get(spec, CHECK_TEMPLATES), file);
+    if (!text)
+        return error_invalid(err,
+                             "the template %.300s was not there at the last apply; create it "
+                             "beside the fleet file and apply again",
+                             file);
+    enum secret_form form = terms->form == SECRETS_KEYED ? SECRETS_IN_CLEAR : terms->form;
+    json_t *content = template_render(text, terms->target, form, err);
+    if (!content)
+        return error_prefix(err, "%.300s", file);
+
+    json_put(spec, CHECK_CONTENT, content);
+    json_object_del(spec, CHECK_TEMPLATES);
+    json_t *names = json_object_get(terms->check->variables.by_template, file);
+    if (names_have_prefix(names, SECRETS_PREFIX))
+        json_put_flag(spec, CHECK_HAS_SECRET, true);
+    return 0;
+}
+
+static int expand_fields(json_t *spec, const struct bind_terms *terms, struct error *err)
+{
+    for (const struct field *field = terms->check->kind->fields; field->name; field++) {
+        json_t *value = json_object_get(terms->check->json, field->name);
         if (!value)
             continue;
-        value = field->flags & FIELD_VERBATIM ? json_incref(value) : expand(value, target, err);
+        value = field->flags & FIELD_VERBATIM
+                    ? json_incref(value)
+                    : expand_with_secrets(value, terms->target, terms->form, err);
         if (!value)
             return error_prefix(err, "%s", field->name);
         json_put(spec, field->name, value);
     }
+    return 0;
+}
+
+static int fill_spec(json_t *spec, const struct bind_terms *terms, struct error *err)
+{
+    const struct check_spec *check = terms->check;
+    const char *missing = check_variables_missing(&check->variables, terms->target);
+    if (missing)
+        return error_invalid(err, "${%s} has no value here", missing);
+    if (expand_fields(spec, terms, err) < 0 ||
+        (check->variables.template && render_template(spec, terms, err) < 0))
+        return -1;
+    if (check->has_secret && names_have_prefix(check->variables.in_keys, SECRETS_PREFIX))
+        json_put_flag(spec, CHECK_HAS_SECRET, true);
+    if (check->concealed)
+        json_put_flag(spec, CHECK_CONCEALED, true);
     if (check->kind->catalogue)
-        json_put(spec, "catalogue", catalogue_bind(check->catalogue, target));
+        json_put(spec, "catalogue", catalogue_bind(check->catalogue, terms->target));
     return check->kind->bind ? check->kind->bind(spec, err) : 0;
 }
 
 /* A source may be named after the host as its inventory spells it, so its aliases are tried too.
  * The error is that for its own name. */
-static int fill_spec_by_any_name(json_t *spec, const struct check_spec *check,
-                                 const struct target_info *target, struct error *err)
+json_t *binding_spec_in_full(const struct check_spec *check, const struct target_info *target,
+                             enum secret_form form, struct error *err)
 {
-    int rc = fill_spec(spec, check, target, err);
-    for (size_t i = 0; rc < 0 && target && i < json_array_size(target->host_aliases); i++) {
+    json_t *spec = json_object();
+    int rc = fill_spec(spec, &(struct bind_terms){check, target, form}, err);
+    for (size_t i = 0; rc < 0 && i < json_array_size(target->host_aliases); i++) {
         struct error ignored;
         struct target_info respelled = *target;
         respelled.host = json_string_value(json_array_get(target->host_aliases, i));
         json_object_clear(spec);
-        rc = fill_spec(spec, check, &respelled, &ignored);
+        rc = fill_spec(spec, &(struct bind_terms){check, &respelled, form}, &ignored);
     }
-    return rc;
+    if (rc < 0)
+        json_set_ref(&spec, NULL);
+    return spec;
 }
 
-static json_t *input_of(const struct check_kind *kind, json_t *spec)
+json_t *binding_input_of(const struct check_kind *kind, json_t *spec)
 {
     json_t *input = json_object();
     for (const struct field *field = kind->fields; field->name; field++) {
-        json_t *value = json_object_get(spec, field->name);
-        if (value && field->flags & FIELD_INPUT)
+        json_t *value = field->flags & FIELD_INPUT ? json_object_get(spec, field->name) : NULL;
+        if (value)
             json_object_set(input, field->name, value);
+        if (value && field->flags & FIELD_TAKES_SECRETS && json_get_flag(spec, CHECK_HAS_SECRET))
+            json_put_flag(input, CHECK_HAS_SECRET, true);
     }
     return input;
 }
@@ -79,30 +135,45 @@ static uint64_t hash_with_kind(const struct check_spec *check, json_t *value)
     return hash;
 }
 
+static uint64_t hash_spec(const struct check_spec *check, json_t *spec)
+{
+    json_t *unhashed = json_incref(json_object_get(spec, CHECK_UNHASHED));
+    json_object_del(spec, CHECK_UNHASHED);
+    uint64_t hash = hash_with_kind(check, spec);
+    json_object_set_new(spec, CHECK_UNHASHED, unhashed);
+    return hash;
+}
+
 struct binding *binding_new(const struct check_spec *check, const struct target_info *target)
 {
     struct error err;
     struct binding *binding = NEW(struct binding);
     binding->references = 1;
     binding->kind = check->kind;
+    binding->key = check->concealed ? target->fleet->key : NULL;
 
-    json_t *spec = json_object();
-    if (fill_spec_by_any_name(spec, check, target, &err) < 0) {
+    json_t *spec = binding->spec = binding_spec_in_full(check, target, SECRETS_KEYED, &err);
+    if (!spec) {
         binding->error = xstrdup(err.text);
-        json_decref(spec);
         return binding;
     }
-    binding->spec = spec;
-    binding->input = input_of(check->kind, spec);
-    json_t *unhashed = json_incref(json_object_get(spec, CHECK_UNHASHED));
-    json_object_del(spec, CHECK_UNHASHED);
-    binding->spec_hash = hash_with_kind(check, spec);
-    json_object_set_new(spec, CHECK_UNHASHED, unhashed);
+    if (check->variables.template)
+        json_object_del(spec, CHECK_CONTENT);
+    binding->judged = binding->key ? conceal_digests(spec, binding->key) : json_incref(spec);
+    binding->input = binding_input_of(check->kind, spec);
+    binding->spec_hash = hash_spec(check, binding->judged);
     binding->input_hash = hash_with_kind(check, binding->input);
     if (check->deleted) /* Only now, so that spec_hash does not cover it. */
         json_object_set(spec, "deleted", check->deleted);
-    if (!target)
-        binding->verdict_cache = xcalloc(CACHED_VERDICTS, sizeof(struct cached_verdict));
+    return binding;
+}
+
+struct binding *binding_new_shared(const struct check_spec *check, const struct fleet_values *fleet)
+{
+    if (binding_varies(check))
+        return NULL;
+    struct binding *binding = binding_new(check, &(struct target_info){.fleet = fleet});
+    binding->verdict_cache = xcalloc(CACHED_VERDICTS, sizeof(struct cached_verdict));
     return binding;
 }
 
@@ -117,24 +188,29 @@ void binding_unref(struct binding *binding)
     if (!binding || --binding->references > 0)
         return;
     json_decref(binding->spec);
+    json_decref(binding->judged);
     json_decref(binding->input);
     free(binding->verdict_cache);
     free(binding->error);
     free(binding);
 }
 
-static void judge_uncached(const struct binding *binding, json_t *facts, int64_t wall_ms,
-                           struct verdict *verdict)
+/* Facts are concealed as they arrive, but a dry run judges present ones by a planned binding. */
+static void judge_uncached(const struct binding *binding, const struct facts *facts,
+                           int64_t wall_ms, struct verdict *verdict)
 {
     *verdict = (struct verdict){.status = STATUS_UNKNOWN, .valid_until_wall_ms = NEVER};
-    binding->kind->judge(binding->spec, facts, wall_ms, verdict);
+    json_t *seen = binding->key && !facts->concealed ? conceal_digests(facts->value, binding->key)
+                                                     : json_incref(facts->value);
+    binding->kind->judge(binding->judged, seen, wall_ms, verdict);
+    json_decref(seen);
 }
 
 void binding_judge(const struct binding *binding, const struct facts *facts, int64_t wall_ms,
                    struct verdict *verdict)
 {
     if (!binding->verdict_cache) {
-        judge_uncached(binding, facts->value, wall_ms, verdict);
+        judge_uncached(binding, facts, wall_ms, verdict);
         return;
     }
     struct cached_verdict *cached_verdict = &binding->verdict_cache[facts->hash % CACHED_VERDICTS];
@@ -143,7 +219,7 @@ void binding_judge(const struct binding *binding, const struct facts *facts, int
         cached_verdict->facts_at = (uintptr_t)facts->value;
         cached_verdict->facts_hash = facts->hash;
         cached_verdict->wall_ms = wall_ms;
-        judge_uncached(binding, facts->value, wall_ms, &cached_verdict->verdict);
+        judge_uncached(binding, facts, wall_ms, &cached_verdict->verdict);
     }
     *verdict = cached_verdict->verdict;
 }

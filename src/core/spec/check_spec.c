@@ -5,7 +5,13 @@
 #include "base/buf.h"
 #include "core/spec/catalogue.h"
 #include "core/spec/check_size.h"
+#include "core/spec/entry.h"
 #include "core/spec/expand.h"
+#include "core/spec/owned.h"
+
+/* Rendering and hashing this much of a template takes about as long as a plain visit. */
+#define TEMPLATE_BYTES_PER_VISIT 1024
+#define VISITS_PER_BINDING 4 /* Of a check that has variables. */
 
 #define PHASES_MAX 16 /* A check with more is refused. */
 
@@ -149,12 +155,26 @@ static int check_variables(const struct check_kind *kind, json_t *spec, struct e
     const char *key;
     json_t *value;
     json_object_foreach(spec, key, value) {
-        if (!(field_of(kind, key)->flags & FIELD_VERBATIM) && expand_check(value, err) < 0) {
+        unsigned flags = field_of(kind, key)->flags;
+        enum secret_form form = flags & FIELD_TAKES_SECRETS ? SECRETS_BY_NAME : SECRETS_REFUSED;
+        if (!(flags & FIELD_VERBATIM) && expand_check(value, form, err) < 0) {
             error_prefix(err, "%s", key);
             return error_within(err, key);
         }
     }
     return 0;
+}
+
+static struct check_variables list_variables(const struct check_kind *kind, json_t *spec)
+{
+    json_t *names = json_object(), *value;
+    const char *key;
+    json_object_foreach(spec, key, value) {
+        const struct field *field = field_of(kind, key);
+        if (field && !(field->flags & FIELD_VERBATIM))
+            expand_list_names(value, key, names);
+    }
+    return check_variables_new(spec, names);
 }
 
 static unsigned places_of(const struct check_kind *kind, json_t *spec)
@@ -261,7 +281,9 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
         .fix_timeout_ms = json_get_duration_ms(json, "fix_timeout", 10 * MINUTE_MS),
         .from = json_get_text(json, "from"),
         .degrade = json_get_flag(json, "degrade"),
+        .variables = list_variables(kind, json),
     };
+    spec->concealed = spec->has_secret = names_have_prefix(spec->variables.all, SECRETS_PREFIX);
     return 0;
 }
 
@@ -280,9 +302,42 @@ void check_spec_fini(struct check_spec *spec)
     json_decref(spec->catalogue);
     json_decref(spec->deleted);
     json_decref(spec->json);
+    check_variables_fini(&spec->variables);
     free(spec->probe_name);
     selector_free(spec->select);
     *spec = (struct check_spec){0};
+}
+
+bool check_spec_note_secret_path(struct check_spec *spec, const char *path)
+{
+    if (spec->concealed || !spec->kind->hashes_files)
+        return false;
+    json_t *things = owned_things(spec->kind, spec->json);
+    spec->concealed = owned_may_cover(spec->kind, things, path);
+    json_decref(things);
+    return spec->concealed;
+}
+
+void check_spec_note_secret_paths(struct check_spec *spec, const struct index *paths)
+{
+    INDEX_FOREACH(const struct entry, entry, paths)
+        check_spec_note_secret_path(spec, json_get_text_or(entry->body, "path", ""));
+}
+
+size_t check_spec_visits(const struct check_spec *spec)
+{
+    if (json_object_size(spec->variables.all) == 0)
+        return 1;
+    return VISITS_PER_BINDING + spec->variables.template_bytes / TEMPLATE_BYTES_PER_VISIT;
+}
+
+const char *check_spec_strict_key(const struct check_spec *spec)
+{
+    for (const struct field *field = spec->kind->fields; field->name; field++) {
+        if (field->flags & FIELD_REFUSES_CLASH && json_object_get(spec->json, field->name))
+            return field->name;
+    }
+    return NULL;
 }
 
 bool check_spec_applies(const struct check_spec *spec, enum access access,

@@ -4,7 +4,7 @@
 #define CORE_SPEC_CHECK_SPEC_H
 #include "base/index.h"
 #include "checks/check.h"
-#include "core/spec/selector.h"
+#include "core/spec/check_variables.h"
 #include "core/spec/subcloud_spec.h"
 
 /* Whether a host reboots after a fix. Of several, the highest holds. */
@@ -33,6 +33,10 @@ struct check_spec {
     uint64_t pin;        /* A hash of all that bears on what a rollout does. */
     const char *from;    /* "agent" or "controller"; NULL if the subcloud's access decides. */
     bool degrade;        /* A host that is out of sync counts as degraded. */
+
+    struct check_variables variables;
+    bool has_secret; /* It names one in a template or in `env`. */
+    bool concealed;  /* Its probe may see a secret; see conceal.h. */
 };
 
 json_t *check_spec_read(json_t *written, struct error *err);
@@ -43,6 +47,19 @@ void check_spec_fini(struct check_spec *spec);
 
 /* Give the spec the present catalogue, if its kind has one; `catalogues` holds them by name. */
 void check_spec_set_catalogue(struct check_spec *spec, const struct index *catalogues);
+
+/* Conceal the check if it may look at this path, which holds or has held a secret. Returns whether
+ * that is news. */
+bool check_spec_note_secret_path(struct check_spec *spec, const char *path);
+
+/* The same for each of the fleet's `secret_paths`. */
+void check_spec_note_secret_paths(struct check_spec *spec, const struct index *paths);
+
+/* How much work it is to bind the check to one target, in the visits of model/fleet.h. */
+size_t check_spec_visits(const struct check_spec *spec);
+
+/* Whether the check has a key with FIELD_REFUSES_CLASH; and if so, the first. */
+const char *check_spec_strict_key(const struct check_spec *spec);
 
 /* Whether the check selects this target and runs from there. */
 bool check_spec_applies(const struct check_spec *spec, enum access access,

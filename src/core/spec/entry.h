@@ -11,5 +11,8 @@ struct entry {
 
 struct entry *entry_new(const char *name, json_t *body); /* Takes over `body`. */
 void entry_free(struct entry *entry);
+
+/* Fill an empty index with an entry for each member of `bodies`. */
+void entries_fill(struct index *entries, json_t *bodies);
 void entries_fini(struct index *entries); /* Frees the entries too. */
 #endif

@@ -5,48 +5,39 @@
 
 #include "core/spec/check_size.h"
 
-#define LABEL_PREFIX "labels."
+/* A longer name is none of ours. The bound keeps a text full of "${" from taking quadratic time. */
+#define REFERENCE_NAME_BYTES_MAX (NAME_LENGTH_MAX + 16)
+
+bool reference_find(const char *text, struct reference *reference)
+{
+    const char *open = strstr(text, "${");
+    if (!open)
+        return false;
+    const char *name = open + 2,
+               *close = memchr(name, '}', strnlen(name, REFERENCE_NAME_BYTES_MAX));
+    bool escaped = open > text && open[-1] == '$';
+    *reference = (struct reference){
+        .start = open - escaped,
+        .end = close && !escaped ? close + 1 : name,
+        .escaped = escaped,
+        .name = close ? xstrndup(name, (size_t)(close - name)) : NULL,
+    };
+    return true;
+}
 
 bool expand_is_needed(json_t *value)
 {
+    const char *key;
+    json_t *member;
+    json_object_foreach(value, key, member) {
+        if (expand_is_needed(member))
+            return true;
+    }
     for (size_t i = 0; i < json_array_size(value); i++) {
         if (expand_is_needed(json_array_get(value, i)))
             return true;
     }
     return json_is_string(value) && strstr(json_string_value(value), "${");
-}
-
-static int refuse_variable(const char *name, struct error *err)
-{
-    error_unknown_word(err, "variable", name,
-                       (const char *const[]){"address", "subcloud", "host", "labels.KEY", NULL});
-    return error_invalid(err, "%s (for a plain ${ write $${)", err->text);
-}
-
-static int add_variable(struct buf *out, const char *name, const struct target_info *target,
-                        struct error *err)
-{
-    const struct target_info *known = target ? target : &(const struct target_info){0};
-    bool is_address = strcmp(name, "address") == 0;
-    const char *value;
-    if (is_address)
-        value = known->address;
-    else if (strcmp(name, "subcloud") == 0)
-        value = known->subcloud;
-    else if (strcmp(name, "host") == 0)
-        value = known->host;
-    else if (text_starts_with(name, LABEL_PREFIX) && name[strlen(LABEL_PREFIX)])
-        value = target_label(known, name + strlen(LABEL_PREFIX));
-    else
-        return refuse_variable(name, err);
-
-    if (!value)
-        return target ? error_invalid(err, "${%s} has no value here", name) : 0;
-    if (is_address && strchr(value, ':'))
-        buf_printf(out, "[%s]", value);
-    else
-        buf_add_text(out, value);
-    return 0;
 }
 
 static int check_length(size_t length, struct error *err)
@@ -57,58 +48,83 @@ static int check_length(size_t length, struct error *err)
                          count_of(CHECK_MESSAGE_BYTES_MAX, "byte").text);
 }
 
-static int expand_text(struct buf *out, const char *text, const struct target_info *target,
-                       struct error *err)
+static json_t *expand_text(const char *text, const struct target_info *target,
+                           enum secret_form form, struct error *err)
 {
-    while (*text) {
-        if (text_starts_with(text, "$${")) {
-            buf_add_text(out, "${");
-            text += 3;
-        } else if (text_starts_with(text, "${")) {
-            const char *end = strchr(text, '}');
-            if (!end)
-                return error_invalid(err, "a ${ is not closed; for a plain ${ write $${");
-            char *name = xstrndup(text + 2, (size_t)(end - text - 2));
-            int rc = add_variable(out, name, target, err);
-            free(name);
-            if (rc < 0 || check_length(out->length, err) < 0)
-                return -1;
-            text = end + 1;
-        } else {
-            buf_add_char(out, *text++);
-        }
+    struct buf out = {0};
+    int rc = 0;
+    for (struct reference found; rc == 0 && reference_find(text, &found); text = found.end) {
+        buf_add(&out, text, (size_t)(found.start - text));
+        if (found.escaped)
+            buf_add_text(&out, "${");
+        else if (!found.name)
+            rc = error_invalid(err, "a ${ is not closed; for a plain ${ write $${");
+        else if ((rc = variable_add(&out, found.name, target, form, err)) == 0)
+            rc = check_length(out.length, err);
+        free(found.name);
     }
-    return 0;
+    buf_add_text(&out, text);
+    json_t *result = rc == 0 ? json_text(out.data) : NULL;
+    buf_fini(&out);
+    return result;
+}
+
+/* Put `item`, which is NULL after a failure, into a list or under `key`. */
+static int collect(json_t *whole, const char *key, json_t *item, size_t *length, struct error *err)
+{
+    *length += json_string_length(item);
+    int rc = key ? json_object_set_new(whole, key, item) : json_array_append_new(whole, item);
+    return rc < 0 ? -1 : check_length(*length, err);
+}
+
+json_t *expand_with_secrets(json_t *value, const struct target_info *target, enum secret_form form,
+                            struct error *err)
+{
+    if (!expand_is_needed(value))
+        return json_incref(value);
+    if (json_is_string(value))
+        return expand_text(json_string_value(value), target, form, err);
+
+    json_t *whole = json_is_array(value) ? json_array() : json_object(), *member;
+    size_t length = 0;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < json_array_size(value); i++)
+        rc = collect(whole, NULL, expand_with_secrets(json_array_get(value, i), target, form, err),
+                     &length, err);
+    const char *key;
+    json_object_foreach(value, key, member) {
+        if (rc == 0)
+            rc = collect(whole, key, expand_with_secrets(member, target, form, err), &length, err);
+    }
+    if (rc < 0)
+        json_set_ref(&whole, NULL);
+    return whole;
 }
 
 json_t *expand(json_t *value, const struct target_info *target, struct error *err)
 {
-    if (!expand_is_needed(value))
-        return json_incref(value);
-    if (json_is_string(value)) {
-        struct buf text = {0};
-        int rc = expand_text(&text, json_string_value(value), target, err);
-        json_t *result = rc == 0 ? json_text(buf_text(&text)) : NULL;
-        buf_fini(&text);
-        return result;
-    }
-    json_t *list = json_array();
-    size_t length = 0;
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        json_t *item = expand(json_array_get(value, i), target, err);
-        length += json_string_length(item);
-        if (json_array_append_new(list, item) < 0 || check_length(length, err) < 0) {
-            json_decref(list);
-            return NULL;
-        }
-    }
-    return list;
+    return expand_with_secrets(value, target, SECRETS_REFUSED, err);
 }
 
-int expand_check(json_t *value, struct error *err)
+int expand_check(json_t *value, enum secret_form form, struct error *err)
 {
-    json_t *trial = expand(value, NULL, err);
+    json_t *trial = expand_with_secrets(value, NULL, form, err);
     int rc = trial ? 0 : -1;
     json_decref(trial);
     return rc;
+}
+
+void expand_list_names(json_t *value, const char *place, json_t *names)
+{
+    const char *key, *text = json_string_value(value);
+    json_t *member;
+    json_object_foreach(value, key, member)
+        expand_list_names(member, place, names);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        expand_list_names(json_array_get(value, i), place, names);
+    for (struct reference found; text && reference_find(text, &found); text = found.end) {
+        if (found.name && !found.escaped && !json_object_get(names, found.name))
+            json_put_text(names, found.name, place);
+        free(found.name);
+    }
 }

@@ -8,6 +8,8 @@
 struct facts {
     json_t *value;          /* From the pool; or NULL if nothing was ever seen. */
     uint64_t hash;          /* The json_hash() of `value`. */
+    uint64_t sent_hash;     /* That of the facts as the probe sent them, or 0 if not known. */
+    bool concealed;         /* Their digests are keyed; see conceal.h. */
     uint32_t bytes, values; /* The size of `value`, if it is an agent's. */
     uint64_t input_hash;    /* What the probe was told to look at. */
     uint64_t request;       /* The probe that brought them; 0 if loaded from the store. */

@@ -101,7 +101,7 @@ static int check_heartbeat(json_t **value, struct error *err)
 
 static int check_variables(json_t **value, struct error *err)
 {
-    return expand_check(*value, err);
+    return expand_check(*value, SECRETS_REFUSED, err);
 }
 
 /* "2MB/s", "512KiB/s" or "1500", in bytes a second; 0 for anything else. A small "b" may mean bits,
@@ -146,6 +146,7 @@ static const struct field group_fields[] = {
      .fields = heartbeat_fields,
      .check = check_heartbeat},
     {.name = "on_failure", .type = FIELD_ARGV, .check = check_variables},
+    VARS_FIELD,
     {0},
 };
 
@@ -163,6 +164,7 @@ struct group_spec group_spec_decode(json_t *json)
         .download_rate = rate_of(json_get_text_or(json, "download_rate", "")),
         .window = json_object_get(json, "window"),
         .on_failure = json_object_get(json, "on_failure"),
+        .vars = json_object_get(json, "vars"),
     };
 }
 
@@ -170,5 +172,6 @@ json_t *group_spec_redact(const struct group_spec *spec)
 {
     json_t *copy = json_copy(spec->json);
     json_object_del(copy, "on_failure");
+    json_object_del(copy, "vars");
     return copy;
 }

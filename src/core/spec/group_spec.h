@@ -4,7 +4,8 @@
  * canonical JSON, or NULL with err->pointer at the key to blame. That JSON is what is stored,
  * compared and exported; it holds no defaults. *_decode() fills a struct from canonical JSON,
  * defaults included, and keeps a reference to it in `json`, into which its strings point.
- * *_redact() gives a copy without what readers may not see: file content and commands. */
+ * *_redact() gives a copy without what readers may not see: file content and commands, and the
+ * `vars` that go into those. */
 #ifndef CORE_SPEC_GROUP_SPEC_H
 #define CORE_SPEC_GROUP_SPEC_H
 #include "base/json.h"
@@ -32,6 +33,7 @@ struct group_spec {
     int64_t download_rate; /* Bytes a second for each host; 0: no limit. */
     json_t *window;        /* The maintenance window (window.h), or NULL. */
     json_t *on_failure;    /* The argv of the recovery command, or NULL. */
+    json_t *vars;          /* Or NULL. */
 };
 
 json_t *group_spec_read(json_t *written, struct error *err);

@@ -74,7 +74,8 @@ static int read_share(json_t **value, struct error *err)
 
 static int check_hook(json_t **value, struct error *err)
 {
-    return check_size_validate_hook(*value, err) < 0 ? -1 : expand_check(*value, err);
+    return check_size_validate_hook(*value, err) < 0 ? -1
+                                                     : expand_check(*value, SECRETS_REFUSED, err);
 }
 
 const struct field policy_fields[] = {

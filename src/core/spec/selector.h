@@ -16,6 +16,10 @@ struct target_info {
     json_t *subcloud_labels;
     json_t *host_labels;  /* These override the subcloud's. */
     json_t *host_aliases; /* Other spellings of `host`, or NULL. */
+
+    /* For variables.h. Each may be NULL. */
+    json_t *group_vars, *subcloud_vars, *host_vars;
+    const struct fleet_values *fleet;
 };
 
 /* The value of a label on the target, or NULL. */

@@ -6,6 +6,7 @@
 #include "base/host_form.h"
 #include "base/schema.h"
 #include "core/spec/group_spec.h"
+#include "core/spec/variables.h"
 
 #define LABEL_VALUE_BYTES_MAX 253 /* As for a name. A longer value is refused. */
 #define CA_BYTES_MAX (1 << 20)    /* As for a check's: room for a system's whole bundle. */
@@ -91,6 +92,7 @@ static int check_labels(json_t **value, struct error *err)
 static const struct field host_fields[] = {
     {.name = "address", .type = FIELD_TEXT, .check = check_address},
     {.name = "labels", .type = FIELD_MAP, .max = LABELS_MAX, .check = check_labels},
+    VARS_FIELD,
     {0},
 };
 
@@ -109,10 +111,12 @@ static const struct field subcloud_fields[] = {
     {0},
 };
 
-static json_t *without_empty_labels(json_t *spec)
+static json_t *without_empty_mappings(json_t *spec)
 {
-    if (json_object_size(json_object_get(spec, "labels")) == 0)
-        json_object_del(spec, "labels");
+    for (const struct field *field = host_fields; field->name; field++) {
+        if (field->type == FIELD_MAP && json_object_size(json_object_get(spec, field->name)) == 0)
+            json_object_del(spec, field->name);
+    }
     return spec;
 }
 
@@ -126,12 +130,29 @@ json_t *subcloud_spec_read(json_t *written, struct error *err)
         error_within(err, "issuer");
         return NULL;
     }
-    return without_empty_labels(spec);
+    return without_empty_mappings(spec);
 }
 
 json_t *host_spec_read(json_t *written, struct error *err)
 {
-    return without_empty_labels(schema_read(written, host_fields, NULL, err));
+    return without_empty_mappings(schema_read(written, host_fields, NULL, err));
+}
+
+json_t *host_spec_declared(json_t *record)
+{
+    json_t *declared = json_object();
+    for (const struct field *field = host_fields; field->name; field++)
+        json_object_set(declared, field->name, json_object_get(record, field->name));
+    return declared;
+}
+
+json_t *host_spec_replace(json_t *record, json_t *declared)
+{
+    json_t *result = record ? json_copy(record) : json_object();
+    for (const struct field *field = host_fields; field->name; field++)
+        json_object_del(result, field->name);
+    json_object_update(result, declared);
+    return result;
 }
 
 /* The first word is the default. */
@@ -151,6 +172,7 @@ struct subcloud_spec subcloud_spec_decode(json_t *json)
         .address = json_get_text(json, "address"),
         .timezone = json_get_text(json, "timezone"),
         .labels = json_object_get(json, "labels"),
+        .vars = json_object_get(json, "vars"),
     };
 }
 
@@ -160,6 +182,7 @@ struct host_spec host_spec_decode(json_t *json)
         .json = json_incref(json),
         .address = json_get_text(json, "address"),
         .labels = json_object_get(json, "labels"),
+        .vars = json_object_get(json, "vars"),
         .aliases = json_object_get(json, "aliases"),
         .locked = json_get_flag(json, "locked"),
         .key = json_get_text(json, "key"),

@@ -29,12 +29,14 @@ struct subcloud_spec {
     const char *address;  /* Or NULL. */
     const char *timezone; /* Or NULL. */
     json_t *labels;       /* Or NULL. */
+    json_t *vars;         /* Or NULL. */
 };
 
 struct host_spec {
     json_t *json;
     const char *address; /* As declared, or NULL. */
     json_t *labels;      /* Or NULL. */
+    json_t *vars;        /* Or NULL. */
     json_t *aliases;     /* Other spellings of its name (model/host_spelling.h), or NULL. */
     bool locked;
     const char *key;       /* SHA-256 of its agent's public key; NULL until it has joined. */
@@ -44,6 +46,11 @@ struct host_spec {
 json_t *subcloud_spec_read(json_t *written, struct error *err);
 struct subcloud_spec subcloud_spec_decode(json_t *json);
 
-json_t *host_spec_read(json_t *written, struct error *err); /* Reads address and labels. */
+json_t *host_spec_read(json_t *written, struct error *err); /* Reads address, labels and vars. */
 struct host_spec host_spec_decode(json_t *json);
+
+/* A host's record also holds its key, its lock and its aliases. These give a new object: what was
+ * declared, and the record with that replaced. `record` may be NULL. */
+json_t *host_spec_declared(json_t *record);
+json_t *host_spec_replace(json_t *record, json_t *declared);
 #endif

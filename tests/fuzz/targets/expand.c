@@ -25,7 +25,7 @@ void fuzz(struct input input)
 {
     struct error err = {0};
     json_t *text = json_text(input.text), *argv = json_pack("[s[O]]", "run", text);
-    bool well_formed = succeeded(expand_check(argv, &err) == 0, &err);
+    bool well_formed = succeeded(expand_check(argv, SECRETS_REFUSED, &err) == 0, &err);
     json_t *expanded = expand(argv, example_host(), &err);
     assert(well_formed ? expanded || strstr(err.text, "${labels.") : !expanded);
     succeeded(expanded, &err);

@@ -14,7 +14,7 @@ static void use_check(json_t *json)
     struct check_spec check;
     int rc = check_spec_decode(json, &check, &(struct error){0});
     assert(rc == 0 && check.interval_ms > 0 && check.timeout_ms > 0);
-    struct binding *binding = binding_new(&check, binding_varies(&check) ? example_host() : NULL);
+    struct binding *binding = binding_new(&check, example_host());
     assert(binding->error ? binding->error[0] != '\0' : binding->spec && binding->input);
     binding_unref(binding);
     json_decref(check_spec_redact(&check));

@@ -43,7 +43,7 @@ static void other_facts_with_the_same_hash_are_judged_apart(NO_STATE)
     struct check_spec check;
     json_t *spec = json_pack("{ss ss}", "kind", "load", "version", "1.0");
     assert_int_equal(check_spec_decode(spec, &check, &err), 0);
-    struct binding *binding = binding_new(&check, NULL);
+    struct binding *binding = binding_new_shared(&check, NULL);
     struct facts_pool pool = {0};
     const struct facts right = {.value = share(&pool, "1.0", 7), .hash = 7};
     const struct facts wrong = {.value = share(&pool, "2.0", 7), .hash = 7};

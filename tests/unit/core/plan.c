@@ -91,10 +91,10 @@ static void assert_preview(struct bench *bench, const char *text, const char *ke
     struct change change = {.now = NOW};
     json_t *report = NULL;
     assert_int_equal(plan_fleet_file(bench->core, file, true, &change, &report, &bench->err), 0);
-    struct impact *impact = impact_new(&bench->core->fleet, &change.batch);
+    struct review *review = review_new(&bench->core->fleet, &change.batch, true);
     change_fini(&change);
-    json_put(report, "reach", impact_advance(impact, NOW));
-    impact_free(impact);
+    assert_int_equal(review_advance(review, NOW, report, &bench->err), 0);
+    review_free(review);
     assert_json(json_incref(json_object_get(report, key)), expected);
     json_decref(report);
     fleet_file_free(file);
