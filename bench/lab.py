@@ -56,10 +56,11 @@ class Lab:
             require(time.monotonic() < deadline, f"waited {PATIENCE_S} s for {what}")
             time.sleep(pause_s)
 
-    def cli(self, *args: str) -> Any:
+    def cli(self, *args: str, stdin: str | None = None) -> Any:
         """The JSON of a command, which must succeed."""
         done = subprocess.run([self.programs / "muster", *args, "-o", "json"], capture_output=True,
-                              text=True, cwd=self.folder, env=self.environment, timeout=PATIENCE_S)
+                              text=True, cwd=self.folder, env=self.environment, timeout=PATIENCE_S,
+                              input=stdin)
         require(done.returncode == 0, f"muster {' '.join(args)}: {done.stderr}{done.stdout}")
         return json.loads(done.stdout)
 

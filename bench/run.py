@@ -27,7 +27,7 @@ def read_arguments() -> argparse.Namespace:
                         help="of the load in failure-detection (default 20)")
     parser.add_argument("--subclouds", type=int, metavar="N",
                         help="in fleet (default 10000), patch-apply (5000), scaling (100000), "
-                             "takeover (1000), tls-lean (2000) and waves (2000)")
+                             "takeover (1000), templates (10000), tls-lean (2000) and waves (2000)")
     parser.add_argument("--hosts", type=int, metavar="N",
                         help="in rolling-undo (default 16, at most 100)")
     parser.add_argument("--soak", type=int, default=5, dest="soak_s", metavar="SECONDS",

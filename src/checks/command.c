@@ -1,12 +1,14 @@
 /* The kind `command`.
  *
- * Input: {"run"}. Facts:
- *   exit    0 or 1; any other ending is a probe error
+ * Input: {"run"}, with any "drift_exit" and "env". Facts:
+ *   exit    0, or one of "drift_exit", which is 1 by default; any other ending is a probe error
  *   output  its standard output, without the white space around it
+ *   sha256  the digest of that, in its place, if "env" has a secret
  *   binary  optional: true if that was not UTF-8 text, and `output` is only a likeness of it
- *   stderr  optional, with exit 1: the end of its standard error */
+ *   stderr  optional, unless it exited with 0: the end of its standard error */
 #include <string.h>
 
+#include "base/digest.h"
 #include "checks/judge.h"
 #include "checks/kinds.h"
 
@@ -17,9 +19,53 @@
 #define QUOTE_BYTES_MAX 120
 #define QUOTE_LEAD_BYTES 40 /* How much of two long texts is shown before they part. */
 
+#define ENV_VARIABLES_MAX 64
+#define EXIT_STATUS_MAX 255
+
+static int read_drift_exit(json_t **value, struct error *err)
+{
+    static const struct field status = {.type = FIELD_COUNT, .min = 1, .max = EXIT_STATUS_MAX};
+    json_t *written = *value;
+    *value = json_array();
+    int rc = json_array_size(written) ? 0 : error_invalid(err, "name at least one exit status");
+    for (size_t i = 0; rc == 0 && i < json_array_size(written); i++)
+        rc = json_array_append_new(*value,
+                                   schema_read_value(&status, json_array_get(written, i), err));
+    json_decref(written);
+    return rc;
+}
+
+static int check_env(json_t **value, struct error *err)
+{
+    const char *name;
+    json_t *text;
+    json_object_foreach(*value, name, text) {
+        if (strpbrk(name, ".-") || strchr("0123456789", name[0]))
+            error_invalid(err,
+                          "\"%.100s\" is not the name of a variable; start with a letter, and "
+                          "use letters, digits and _",
+                          name);
+        else if (text_starts_with(name, "MUSTER_"))
+            error_invalid(err, "names that start with MUSTER_ are the agent's own");
+        else
+            continue;
+        return error_within(err, name);
+    }
+    return 0;
+}
+
 static const struct field fields[] = {
     {.name = "run", .type = FIELD_ARGV, .flags = FIELD_REQUIRED | FIELD_INPUT | FIELD_PRIVATE},
     {.name = "expect", .flags = FIELD_MAY_BE_EMPTY, .max = EXPECT_BYTES_MAX},
+    {.name = "drift_exit",
+     .type = FIELD_LIST,
+     .flags = FIELD_INPUT | FIELD_ADDED,
+     .check = read_drift_exit},
+    {.name = CHECK_ENV,
+     .type = FIELD_MAP,
+     .flags = FIELD_INPUT | FIELD_ADDED | FIELD_PRIVATE | FIELD_TAKES_SECRETS,
+     .max = ENV_VARIABLES_MAX,
+     .check = check_env},
     {0},
 };
 
@@ -31,6 +77,8 @@ static int bind(json_t *spec, struct error *err)
     if (expect) {
         size_t length = strlen(expect);
         expect = text_trim(expect, &length);
+        if (json_get_flag(spec, CHECK_HAS_SECRET))
+            json_put_text(spec, "sha256", digest_of(expect, length).hex);
         json_put(spec, "expect", json_stringn(expect, length));
     }
     return 0;
@@ -97,20 +145,42 @@ static void judge_output(const char *expect, const char *output, bool binary,
     verdict_add_expected_seen(verdict, expected.text, seen.text);
 }
 
+static void judge_withheld_output(json_t *spec, json_t *facts, struct verdict *verdict)
+{
+    bool same = json_equal(json_object_get(spec, "sha256"), json_object_get(facts, "sha256"));
+    verdict_give(verdict, same ? STATUS_IN_SYNC : STATUS_OUT_OF_SYNC,
+                 "the command %s what is expected (its output is withheld, since its env has a "
+                 "secret)",
+                 same ? "printed" : "did not print");
+    verdict_add_expected_seen(verdict, "the expected output",
+                              same ? "the expected output" : "other output");
+}
+
+static void judge_exit(int status, const char *said, struct verdict *verdict)
+{
+    char seen[sizeof("exit 255")];
+    snprintf(seen, sizeof(seen), "exit %d", status);
+    verdict_give(verdict, STATUS_OUT_OF_SYNC, "the command exited with %d, expected 0%s%s", status,
+                 *said ? "; it printed " : "", *said ? quote(said, 0).text : "");
+    verdict_add_expected_seen(verdict, "exit 0", seen);
+}
+
 static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
 {
     (void)wall_ms;
+    bool withheld = json_get_flag(spec, CHECK_HAS_SECRET);
     int64_t status = json_get_int(facts, "exit", -1);
-    const char *output = json_get_text(facts, "output");
+    int64_t status_max = json_object_get(spec, "drift_exit") ? EXIT_STATUS_MAX : 1;
+    const char *output = json_get_text(facts, withheld ? "sha256" : "output");
     const char *expect = json_get_text(spec, "expect");
 
-    if (!output || (status != 0 && status != 1)) {
+    if (!output || status < 0 || status > status_max) {
         verdict_garbled(verdict);
-    } else if (status == 1) {
+    } else if (status != 0) {
         const char *said = *output ? output : json_get_text_or(facts, "stderr", "");
-        verdict_give(verdict, STATUS_OUT_OF_SYNC, "the command exited with 1, expected 0%s%s",
-                     *said ? "; it printed " : "", *said ? quote(said, 0).text : "");
-        verdict_add_expected_seen(verdict, "exit 0", "exit 1");
+        judge_exit((int)status, withheld ? "" : said, verdict);
+    } else if (expect && withheld) {
+        judge_withheld_output(spec, facts, verdict);
     } else if (expect) {
         judge_output(expect, output, json_get_flag(facts, "binary"), verdict);
     } else {
@@ -123,7 +193,8 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
 static json_t *restorable_facts(json_t *spec, json_t *facts)
 {
     bool output_counts = json_get_int(facts, "exit", -1) == 0 && json_object_get(spec, "expect");
-    json_t *output = output_counts ? json_object_get(facts, "output") : NULL;
+    const char *key = json_get_flag(spec, CHECK_HAS_SECRET) ? "sha256" : "output";
+    json_t *output = output_counts ? json_object_get(facts, key) : NULL;
     return json_pack("{sO* sO*}", "exit", json_object_get(facts, "exit"), "output", output);
 }
 

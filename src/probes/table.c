@@ -40,7 +40,7 @@ static const struct probe probes[] = {
     {.kind = "certificate",
      .recover = certificate_recover, .undo_restart = certificate_undo_reload,
      FULL_WORKER(.watch = certificate_watch, .look = certificate_look, .fix = certificate_fix)},
-    {.kind = "command",
+    {.kind = "command", .added_keys = (const char *const[]){"drift_exit", "env", NULL},
      .look = command_look, .fix = command_fix,
      .undo_restore = command_undo, .undo_runs_once = true,
      .starts_programs = true, .runs_commands = command_runs_commands},

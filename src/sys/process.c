@@ -34,6 +34,17 @@ static bool is_passed_on(const char *variable)
     return false;
 }
 
+/* Programs disagree on which of two variables of one name counts, so we never pass both. */
+static bool is_given(const struct process_spec *spec, const char *variable)
+{
+    size_t name_length = strcspn(variable, "=") + 1;
+    for (const char *const *given = spec->variables; given && *given; given++) {
+        if (strncmp(*given, variable, name_length) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* The caller frees the list, but not its texts. */
 static const char **make_environment(const struct process_spec *spec)
 {
@@ -43,12 +54,12 @@ static const char **make_environment(const struct process_spec *spec)
     for (size_t i = 0; i < given; i++)
         *next++ = spec->variables[i];
     for (size_t i = 0; i < own; i++) {
-        if (spec->whole_environment || is_passed_on(environ[i]))
+        if ((spec->whole_environment || is_passed_on(environ[i])) && !is_given(spec, environ[i]))
             *next++ = environ[i];
     }
-    if (!getenv("PATH"))
+    if (!getenv("PATH") && !is_given(spec, "PATH="))
         *next++ = DEFAULT_PATH;
-    if (!spec->whole_environment)
+    if (!spec->whole_environment && !is_given(spec, "LANG="))
         *next = "LANG=C.UTF-8";
     return list;
 }

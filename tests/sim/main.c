@@ -15,9 +15,10 @@ static const struct suite {
 } suites[] = {
     {"audits", audit_stories},     {"health", health_stories},   {"guards", guard_stories},
     {"rollouts", rollout_stories}, {"trials", trial_stories},    {"waves", wave_stories},
-    {"undo", undo_stories},        {"enforce", enforce_stories}, {"clocks", clock_stories},
-    {"polled", polled_stories},    {"orders", order_runs},       {"episodes", episode_runs},
-    {"chaos", chaos_runs},         {"changes", change_runs},     {"scale", scale_runs},
+    {"undo", undo_stories},        {"enforce", enforce_stories}, {"code", code_stories},
+    {"clocks", clock_stories},     {"polled", polled_stories},   {"orders", order_runs},
+    {"episodes", episode_runs},    {"chaos", chaos_runs},        {"changes", change_runs},
+    {"scale", scale_runs},
 };
 
 /* A zero leaves the choice to the scenario. */

@@ -59,7 +59,12 @@ static int show(struct request *request, struct buf *out, struct error *err)
 {
     const struct host *host =
         fleet_host(core_fleet(request->core), request->names[0], request->names[1], err);
-    return host ? answer_with(out, view_host(request->core, host)) : -1;
+    if (!host)
+        return -1;
+    json_t *view = view_host(request->core, host);
+    if (request->role == ROLE_ADMIN)
+        json_put(view, "vars", view_labels(host->spec.vars));
+    return answer_with(out, view);
 }
 
 static int plan_update(struct request *request, const struct core *core, struct change *change,

@@ -33,7 +33,6 @@ static json_t *view_rollup(const struct subcloud *subcloud, const struct rollup 
 
 static json_t *view_subcloud(const void *item, const struct request *request)
 {
-    (void)request;
     const struct subcloud *subcloud = item;
     struct instant now = clock_now();
     json_t *checks = json_object();
@@ -54,6 +53,8 @@ static json_t *view_subcloud(const void *item, const struct request *request)
     json_put_text(view, "timezone", subcloud->spec.timezone);
     json_put_text(view, "description", json_get_text(subcloud->spec.json, "description"));
     json_put(view, "labels", view_labels(subcloud->spec.labels));
+    if (request->role == ROLE_ADMIN)
+        json_put(view, "vars", view_labels(subcloud->spec.vars));
     json_put_text(view, "availability", online_names[subcloud->health.online]);
     json_put_text(view, "sync", status_names[subcloud->sync]);
     json_put_text(view, "state", subcloud_state_names[subcloud_state(subcloud)]);

@@ -65,6 +65,7 @@ static void print_host(json_t *host)
         {"Sync", "sync", CELL_STATE},
         {"Address", "address", CELL_TEXT},
         {"Labels", "labels", CELL_TEXT},
+        {"Vars", "vars", CELL_TEXT},
         {"Joined", "joined", CELL_TEXT},
         {"Connected", "connected", CELL_TEXT},
         {"Last heard", "last_heard_at", CELL_TIME},

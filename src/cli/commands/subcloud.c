@@ -48,6 +48,7 @@ static void print_subcloud(json_t *subcloud)
         {"Issuer", "issuer", CELL_TEXT},
         {"Timezone", "timezone", CELL_TEXT},
         {"Labels", "labels", CELL_TEXT},
+        {"Vars", "vars", CELL_TEXT},
         {0},
     };
     static const struct column columns[] = {

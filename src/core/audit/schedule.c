@@ -191,11 +191,26 @@ static uint64_t known_hash(const struct audit *audit)
     return facts_bear_on(audit, audit->binding) ? audit->facts.sent_hash : 0;
 }
 
+/* The agent takes "KIND+KEY" for a kind, and would say so. */
+static void note_old_agent(struct core *core, struct audit *audit, const char *keys)
+{
+    struct buf text = {0};
+    buf_add_text(&text, "its agent is too old for a check with `");
+    for (; *keys; keys++)
+        buf_add_text(&text, *keys == '+' ? "` and `" : (char[]){*keys, '\0'});
+    buf_add_text(&text, "`; upgrade it");
+    note_failure(core, audit, "unsupported", text.data);
+    buf_fini(&text);
+}
+
 void audit_take_result(struct core *core, struct audit *audit, const struct probe_result *result)
 {
     if (!result->request || result->request != audit->pending.request)
         return; /* The answer is to a request that we have given up. */
-    if (result->error || result->error_class)
+    const char *added_keys = strchr(audit->check->spec.probe_name, '+');
+    if (added_keys && text_equal(result->error_class, "unsupported"))
+        note_old_agent(core, audit, added_keys + 1);
+    else if (result->error || result->error_class)
         note_failure(core, audit, known_class(result->error_class),
                      result->error ? result->error : "no reason was given");
     else if (json_is_object(result->facts))

@@ -51,18 +51,33 @@ static int explain(const char *what, const struct process_result *result, struct
                     tail_text.text[0] ? ": " : "", tail_text.text);
 }
 
+/* A list that ends in NULL. The caller frees it and its texts. */
+static char **list_variables(const struct probe_context *context)
+{
+    char **list = xcalloc(json_object_size(context->env) + 5, sizeof(*list)), **next = list;
+    *next++ = xasprintf("MUSTER_ROOT=%s", context->root.path);
+    *next++ = xasprintf("MUSTER_HOST=%s", context->host);
+    *next++ = xasprintf("MUSTER_SUBCLOUD=%s", context->subcloud);
+    if (context->fix_id)
+        *next++ = xasprintf(FIX_ID_VARIABLE "=%s", context->fix_id);
+    const char *name;
+    json_t *value;
+    json_object_foreach(context->env, name, value) {
+        if (json_is_string(value))
+            *next++ = xasprintf("%s=%s", name, json_string_value(value));
+    }
+    return list;
+}
+
 /* A command that keeps a log is a fix's, and may start daemons. */
 static int run_in_root(const struct probe_context *context, const char *const *argv, bool as_log,
                        size_t output_bytes_max, struct process_result *result, struct error *err)
 {
-    char *root = xasprintf("MUSTER_ROOT=%s", context->root.path);
-    char *host = xasprintf("MUSTER_HOST=%s", context->host);
-    char *subcloud = xasprintf("MUSTER_SUBCLOUD=%s", context->subcloud);
-    char *fix = context->fix_id ? xasprintf(FIX_ID_VARIABLE "=%s", context->fix_id) : NULL;
+    char **variables = list_variables(context);
     const struct process_spec spec = {
         .argv = argv,
         .folder = context->root.path,
-        .variables = (const char *const[]){root, host, subcloud, fix, NULL},
+        .variables = (const char *const *)variables,
         .may_outlive_us = as_log,
     };
     const struct process_limits limits = {
@@ -76,10 +91,11 @@ static int run_in_root(const struct probe_context *context, const char *const *a
     if (rc < 0 && strchr(argv[0], ' '))
         error_set(err, "%s; its name holds a space, and each argument needs an item of its own",
                   err->text);
-    free(root);
-    free(host);
-    free(subcloud);
-    free(fix);
+    if (rc == 0 && context->env_has_secret)
+        buf_fini(&result->errors);
+    for (char **variable = variables; *variable; variable++)
+        free(*variable);
+    free(variables);
     return rc;
 }
 
@@ -95,12 +111,28 @@ int probe_execute_up_to(const struct probe_context *context, const char *const *
     return run_in_root(context, argv, false, output_bytes_max, result, err);
 }
 
+static bool is_answer(const json_t *statuses, int code)
+{
+    for (size_t i = 0; i < json_array_size(statuses); i++) {
+        if (json_integer_value(json_array_get(statuses, i)) == code)
+            return true;
+    }
+    return code == 0 || (!statuses && code == 1);
+}
+
 int probe_execute(const struct probe_context *context, const char *what, const char *const *argv,
                   struct process_result *result, struct error *err)
 {
+    return probe_execute_taking(context, what, argv, NULL, result, err);
+}
+
+int probe_execute_taking(const struct probe_context *context, const char *what,
+                         const char *const *argv, const json_t *statuses,
+                         struct process_result *result, struct error *err)
+{
     if (probe_execute_any(context, argv, result, err) < 0)
         return error_prefix(err, "%s", what);
-    if (result->ending == PROCESS_EXITED && result->code <= 1)
+    if (result->ending == PROCESS_EXITED && is_answer(statuses, result->code))
         return 0;
     explain(what, result, err);
     process_result_fini(result);
@@ -126,7 +158,10 @@ int fix_execute(struct fix_context *context, const char *what, const char *const
     if (run_in_root(&context->host, argv, true, FIX_OUTPUT_TAIL_BYTES, &result, err) < 0)
         return error_prefix(err, "%s", what);
 
-    buf_add(&context->output, buf_text(&result.output), result.output.length);
+    if (context->host.env_has_secret)
+        fix_add_output(context, "(output withheld, since the command's env has a secret)");
+    else
+        buf_add(&context->output, buf_text(&result.output), result.output.length);
     keep_end(&context->output);
 
     /* Standard error went to the log, so the explanation quotes none of it. */

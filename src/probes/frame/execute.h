@@ -9,6 +9,11 @@
 int probe_execute(const struct probe_context *context, const char *what, const char *const *argv,
                   struct process_result *result, struct error *err);
 
+/* As probe_execute(), but with a list of exit statuses in place of 1, unless that is NULL. */
+int probe_execute_taking(const struct probe_context *context, const char *what,
+                         const char *const *argv, const json_t *statuses,
+                         struct process_result *result, struct error *err);
+
 /* As probe_execute(), but every ending is an answer. Fails only if the program cannot be
  * started. */
 int probe_execute_any(const struct probe_context *context, const char *const *argv,

@@ -14,6 +14,9 @@ struct probe_context {
     const char *state; /* The agent's state folder. */
     int64_t deadline_ms;
     const char *fix_id; /* NULL unless this is part of a fix. */
+
+    json_t *env;         /* Further variables for the programs that it runs, or NULL. */
+    bool env_has_secret; /* So no error and no fix's output may quote what they print. */
 };
 
 /* A fix's output is stored by the agent and by the controller, so only its end is kept. */

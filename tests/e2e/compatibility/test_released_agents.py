@@ -94,3 +94,29 @@ def test_an_agent_with_no_fix_for_packages_is_answered_with_advice(lab, release)
     controller = lab.controller()
     host = AptHost(controller, controller.agent("berlin"))
     assert "give the check a `fix` command" in host.refusal(name="muster-agent")
+
+
+def test_its_agent_is_judged_on_no_kind_or_key_that_it_does_not_know(lab, release):
+    release.supply(lab, "muster-agent")
+    controller = lab.controller()
+    agent = controller.agent("berlin", files={"/current": ""})
+    unknown = {
+        "link": {"kind": "file", "path": "/current", "link": "/v2"},
+        "enabled": {"kind": "service", "unit": "till", "enabled": True},
+        "running": {"kind": "service", "unit": "till", "running": False},
+        "drift_exit": {"kind": "command", "run": ["true"], "drift_exit": [2]},
+        "env": {"kind": "command", "run": ["true"], "env": {"A": "b"}},
+        "directory": {"kind": "directory", "path": "/srv/till"},
+        "user": {"kind": "user", "name": "ops"},
+        "sysctl": {"kind": "sysctl", "name": "net.core.somaxconn", "value": 1},
+        "updates": {"kind": "updates"}}
+    controller.cli("secret", "set", "till", stdin="s3cret")
+    conf = {"kind": "file", "path": "/conf", "template": "t", "templates": {"t": "${secrets.till}"}}
+    reply = controller.api("POST", "/apply", {"checks": {**unknown, "conf": conf}})
+    assert reply.ok, reply.text
+    for name in unknown:
+        assert name in controller.wait_reason("berlin", name, "unknown", "unsupported")
+
+    controller.cli("rollout", "start", "conf", "--wait")  # The controller renders a template.
+    assert agent.path("/conf").read_text() == "s3cret"
+    assert agent.path("/conf").stat().st_mode & 0o777 == 0o600

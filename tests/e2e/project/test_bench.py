@@ -43,3 +43,10 @@ def test_the_cases_of_safe_change_give_a_figure_for_each_target():
                           "--subclouds", "20", "--soak", "1") == {
         "2 changed, with undo", "three waves, without undo", "three waves, with undo",
         "an edit, until it is healed"}
+
+
+@pytest.mark.heavy
+def test_the_templates_case_gives_a_figure_for_each_target():
+    assert judged_figures("templates", "--subclouds", "20") == {
+        "a template", "a template with a secret", "memory that it takes for each host",
+        "the longest wait during a change"}

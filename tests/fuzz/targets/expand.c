@@ -27,7 +27,7 @@ void fuzz(struct input input)
     json_t *text = json_text(input.text), *argv = json_pack("[s[O]]", "run", text);
     bool well_formed = succeeded(expand_check(argv, SECRETS_REFUSED, &err) == 0, &err);
     json_t *expanded = expand(argv, example_host(), &err);
-    assert(well_formed ? expanded || strstr(err.text, "${labels.") : !expanded);
+    assert(well_formed ? expanded || strstr(err.text, "has no value here") : !expanded);
     succeeded(expanded, &err);
     assert(expand_is_needed(argv) || json_equal(expanded, argv));
     expect_escapable(json_string_value(text));

@@ -61,8 +61,15 @@ static json_t *export_of(const struct fleet_file *fleet)
     for (size_t i = 0; i < SECTION_COUNT; i++) {
         json_t *section = json_object();
         INDEX_FOREACH(struct entry, entry, &fleet->sections[i].entries) {
+            if (i == SECTION_VARS) {
+                json_object_set(section, entry->name, json_object_get(entry->body, "value"));
+                continue;
+            }
             use[i](entry->body);
-            json_put(section, entry->name, json_incref(entry->body));
+            json_t *spec = json_copy(entry->body);
+            if (i == SECTION_SUBCLOUDS)
+                json_object_set(spec, HOSTS_SECTION, json_object_get(fleet->hosts, entry->name));
+            json_put(section, entry->name, spec);
         }
         json_put(document, section_names[i], section);
     }

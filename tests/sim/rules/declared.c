@@ -1,6 +1,7 @@
 #include "rules/declared.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "world/world.h"
 
@@ -40,12 +41,13 @@ static void load_host(struct world *world, struct machine *machine)
     if (!host != !machine->declared.host)
         world->declared.changed_ms = world->now_ms;
     json_t *labels = json_object_get(record, "labels");
+    json_t *version_holder = json_object_get(record, operator_version_key(world));
     machine->declared = (struct declared_host){
         .host = host,
         .joined_ms = machine->declared.host ? machine->declared.joined_ms : world->now_ms,
         .locked = json_get_flag(record, "locked"),
         .worker = text_equal(json_get_text(labels, "role"), "worker"),
-        .version = (int)strtol(json_get_text_or(labels, VERSION_LABEL, "0"), NULL, 10),
+        .version = (int)strtol(json_get_text_or(version_holder, VERSION_LABEL, "0"), NULL, 10),
     };
 }
 
@@ -68,6 +70,14 @@ static void load_site(struct world *world, struct site *site)
         load_host(world, machine);
 }
 
+/* A story's template is nothing but one fleet-wide variable or secret, named after the check. */
+static int rendered_version(const struct world *world, const char *template)
+{
+    const json_t *record =
+        store_get(&world->store, "%s/motd", strstr(template, "secrets.") ? "secret" : "fleet-var");
+    return (int)strtol(json_get_text_or(record, "value", "0"), NULL, 10);
+}
+
 void declared_load(struct world *world)
 {
     struct declared *declared = &world->declared;
@@ -80,8 +90,11 @@ void declared_load(struct world *world)
     for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
         const char *name = subject_names[subject];
         const struct check *check = index_find(&fleet->checks, name);
-        declared->wishes[subject] =
-            wish_read(subject, stored_as(world, check ? check->spec.json : NULL, "check", name));
+        json_t *stored = stored_as(world, check ? check->spec.json : NULL, "check", name);
+        const char *template = json_get_text(json_object_get(stored, "templates"), "motd.in");
+        declared->wishes[subject] = wish_read(subject, stored);
+        if (template)
+            declared->wishes[subject].version = rendered_version(world, template);
     }
     for (size_t code = 0; code < ALARM_CODE_COUNT; code++)
         declared->suppressed[code] =

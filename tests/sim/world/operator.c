@@ -1,11 +1,13 @@
 #include "world/operator.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/digest.h"
 #include "core/draft/draft.h"
 #include "core/model/state.h"
 #include "core/plan.h"
+#include "core/record/history.h"
 #include "world/world.h"
 
 struct request;
@@ -59,6 +61,9 @@ static void check_answer(struct world *world, const struct request *request, boo
         REQUIRE(world, store_get(&world->store, "%s", record->key) == record->body,
                 "a change of %s was acknowledged but not stored", record->key);
     }
+    REQUIRE(world,
+            !request->revision || store_get(&world->store, HISTORY_ENTRY_KEY, request->revision),
+            "a change was acknowledged but is not in history");
     if (request->revision)
         world->operator_state.acknowledged_revision = request->revision;
 }
@@ -106,17 +111,71 @@ static void submit(struct world *world, struct request model)
         done(&request->write, &err);
 }
 
+/* Takes over `file`. */
+static int plan_file(struct fleet_file *file, unsigned options, const struct core *core,
+                     struct change *change, struct error *err)
+{
+    json_t *report = NULL;
+    int rc = plan_fleet_file(core, file, options, change, &report, err);
+    json_decref(report);
+    fleet_file_free(file);
+    return rc;
+}
+
 static int apply_file(const struct request *request, const struct core *core, struct change *change,
                       struct error *err)
 {
     struct fleet_file *file = fleet_file_read(request->body, err);
     REQUIRE(request->world, file, "%s", err->text);
-    json_t *report = NULL;
-    bool prune = json_object_get(request->body, "checks") != NULL;
-    int rc = plan_fleet_file(core, file, prune, change, &report, err);
-    json_decref(report);
-    fleet_file_free(file);
+    return plan_file(file, json_object_get(request->body, "checks") ? APPLY_PRUNES : 0, core,
+                     change, err);
+}
+
+static int revert(const struct request *request, const struct core *core, struct change *change,
+                  struct error *err)
+{
+    uint64_t revision = (uint64_t)json_get_int(request->body, "revision", 0);
+    char *first = xasprintf(HISTORY_VALUES_KEY, revision + 1);
+    json_t *earlier = json_object();
+    INDEX_FOREACH(const struct entry, record, &request->world->store.records) {
+        if (text_starts_with(record->name, HISTORY_PREFIX) && strcmp(record->name, first) > 0)
+            revert_gather(earlier, record->body);
+    }
+    int rc = plan_file(fleet_file_for_revert(earlier, revision), 0, core, change, err);
+    json_decref(earlier);
+    free(first);
     return rc;
+}
+
+void operator_revert(struct world *world, uint64_t revision)
+{
+    submit(world, (struct request){revert, "revert",
+                                   .body = json_pack("{sI}", "revision", (json_int_t)revision)});
+}
+
+static int set_secret(const struct request *request, const struct core *core, struct change *change,
+                      struct error *err)
+{
+    return plan_secret_set(core, json_get_text(request->body, "name"),
+                           json_get_text(request->body, "value"), change, err);
+}
+
+void operator_set_secret(struct world *world, const char *name, const char *value)
+{
+    submit(world, (struct request){set_secret, "set a secret",
+                                   .body = json_pack("{ss ss}", "name", name, "value", value)});
+}
+
+void operator_set_template(struct world *world, const char *template, json_t *vars)
+{
+    json_decref(world->operator_state.vars);
+    world->operator_state.vars = vars;
+    world->operator_state.template = template;
+}
+
+const char *operator_version_key(const struct world *world)
+{
+    return world->run.seed % 2 ? "labels" : "vars";
 }
 
 /* A file that names a gate which it lacks would be refused. */
@@ -148,8 +207,11 @@ static void apply_checks(struct world *world)
     const struct operator_state *state = &world->operator_state;
     json_t *checks = json_object();
     for (enum subject each = 0; each < SUBJECT_COUNT; each++) {
-        if (state->wishes[each].version)
-            json_put(checks, subject_names[each], wish_write(each, admissible_wish(state, each)));
+        struct wish wish = admissible_wish(state, each);
+        wish.by_var = text_equal(operator_version_key(world), "vars");
+        wish.template = each == MOTD ? state->template : NULL;
+        if (wish.version)
+            json_put(checks, subject_names[each], wish_write(each, wish));
     }
     if (state->certificates)
         json_put(checks, subject_names[CERTIFICATE], certificate_check());
@@ -164,8 +226,8 @@ static void apply_checks(struct world *world)
                            json_sprintf("%d", state->release), "fix_timeout",
                            duration_text(FIX_TIMEOUT_MS).text));
     submit(world, (struct request){apply_file, "apply",
-                                   .body = json_pack("{so so*}", "checks", checks, "policies",
-                                                     write_policies(state))});
+                                   .body = json_pack("{so so* sO*}", "checks", checks, "policies",
+                                                     write_policies(state), "vars", state->vars)});
 }
 
 void operator_set_policy(struct world *world, const char *name, json_t *policy)
@@ -244,8 +306,9 @@ void operator_set_site(struct world *world, struct site *site, const char *key, 
 
 void operator_label(struct world *world, struct machine *host, const char *key, const char *value)
 {
+    const char *holder = text_equal(key, VERSION_LABEL) ? operator_version_key(world) : "labels";
     submit(world, (struct request){update, "label", .host = host,
-                                   .body = json_pack("{s{ss?}}", "labels", key, value)});
+                                   .body = json_pack("{s{ss?}}", holder, key, value)});
 }
 
 void operator_lock(struct world *world, struct machine *host, bool locked)

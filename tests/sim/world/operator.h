@@ -12,6 +12,8 @@ struct world;
 struct operator_state {
     struct wish wishes[SUBJECT_COUNT]; /* The checks in the operator's fleet file. */
     json_t *policies;                  /* And its policies, or NULL. */
+    json_t *vars;                      /* And its fleet-wide variables, or NULL. */
+    const char *template;              /* Of the file, or NULL. */
     bool certificates, intermediates;
     int release; /* That polled subclouds should run; 0 for no such check. */
     size_t waiting, refused;
@@ -33,6 +35,14 @@ void operator_set_check(struct world *world, enum subject subject, struct wish w
 
 /* Takes over `policy`. */
 void operator_set_policy(struct world *world, const char *name, json_t *policy);
+
+/* For the next apply. Takes over `vars`; either may be NULL. */
+void operator_set_template(struct world *world, const char *template, json_t *vars);
+void operator_set_secret(struct world *world, const char *name, const char *value);
+void operator_revert(struct world *world, uint64_t revision);
+
+/* Where a host's VERSION_LABEL is kept: in its "labels", or for even seeds in its "vars". */
+const char *operator_version_key(const struct world *world);
 
 void operator_issue_certificates(struct world *world);
 void operator_issue_intermediates(struct world *world);

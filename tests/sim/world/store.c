@@ -42,6 +42,8 @@ static void delete_below(struct index *records, const char *key)
 static void check_owners(struct world *world, const char *key)
 {
     size_t slashes = 0;
+    if (text_starts_with(key, "history/"))
+        return;
     for (const char *slash = key; (slash = strchr(slash + 1, '/'));) {
         if (++slashes % 2 == 0)
             REQUIRE(world, store_get(&world->store, "%.*s", (int)(slash - key), key),

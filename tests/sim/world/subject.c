@@ -38,8 +38,9 @@ json_t *wish_write(enum subject subject, struct wish wish)
     json_put(check, subjects[subject].place_key,
              json_pack(is_command ? "[s]" : "s", subjects[subject].places[wish.place]));
     json_put(check, subjects[subject].version_key,
-             wish.version == VERSION_BY_LABEL ? json_string("${labels." VERSION_LABEL "}")
-                                              : json_sprintf("%d", wish.version));
+             wish.version == VERSION_BY_LABEL
+                 ? json_sprintf("${%s." VERSION_LABEL "}", wish.by_var ? "vars" : "labels")
+                 : json_sprintf("%d", wish.version));
     json_t *version = json_object_get(check, subjects[subject].version_key);
     json_t *install = write_command("install", version, wish.place);
     if (wish.phased)
@@ -47,6 +48,11 @@ json_t *wish_write(enum subject subject, struct wish wish)
                  json_pack("[oo]", write_command("prepare", version, wish.place), install));
     else
         json_put(check, "fix", install);
+    if (wish.template) {
+        json_object_del(check, "content");
+        json_object_update_new(check, json_pack("{ss s{ss} ss}", "template", "motd.in", "templates",
+                                                "motd.in", wish.template, "mode", "0644"));
+    }
     if (wish.undoable)
         json_put(check, "undo", json_pack("[s]", "restore"));
     if (wish.enforced)

@@ -32,6 +32,9 @@ struct wish {
     bool phased; /* Its fix has two phases, of which only the second installs anything. */
     bool undoable, enforced;
     bool needs_motd;
+    bool by_var; /* VERSION_BY_LABEL goes by the host's `vars` instead. */
+    const char
+        *template;      /* For the file: in place of its content. Its version is still installed. */
     const char *reboot; /* "true", "if-needed" or NULL. */
     int64_t interval_ms, timeout_ms, retry_max_ms;
 };
@@ -39,7 +42,7 @@ struct wish {
 /* The check as a fleet file has it. */
 json_t *wish_write(enum subject subject, struct wish wish);
 
-/* The reverse, with the defaults filled in. Accepts NULL. */
+/* The reverse, with the defaults filled in. Accepts NULL. A template's version is left at 0. */
 struct wish wish_read(enum subject subject, json_t *check);
 
 /* The place that a check, or a probe's input, names. */

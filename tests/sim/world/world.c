@@ -28,6 +28,7 @@ void world_free(struct world *world)
     polled_free(world);
     ledger_fini(&world->ledger);
     json_decref(world->operator_state.policies);
+    json_decref(world->operator_state.vars);
     entries_fini(&world->store.records);
     for (size_t i = 0; i < TRACE_LINES_KEPT; i++)
         free(world->trace[i]);
