@@ -1044,6 +1044,7 @@ components:
         timezone: *maybe_text
         description: *maybe_text
         labels: &labels {additionalProperties: *maybe_text}
+        vars: &vars {additionalProperties: *maybe_text, description: Only admins see them}
     NewSubcloud:
       $ref: "#/components/schemas/SubcloudSpec"
       required: [name]
@@ -1062,6 +1063,7 @@ components:
         timezone: *maybe_text
         description: *maybe_text
         labels: *labels
+        vars: *vars
         availability: *reachable
         sync: *status
         hosts: *count
@@ -1134,6 +1136,7 @@ components:
         subcloud: *text
         address: {type: [string, "null"], description: "As declared, else where its agent calls from"}
         labels: *labels
+        vars: {additionalProperties: *text, description: "For admins, and not in lists"}
         admin: *admin
         availability: *availability
         reasons: *texts
@@ -1185,11 +1188,11 @@ components:
         message: *text
         user: *maybe_text
     HostPatch:
-      properties: {address: *maybe_text, labels: *labels, admin: *admin}
+      properties: {address: *maybe_text, labels: *labels, vars: *vars, admin: *admin}
     NewHosts:
       required: [hosts]
       properties:
-        hosts: {additionalProperties: {properties: {address: *text, labels: *labels}}}
+        hosts: {additionalProperties: {properties: {address: *text, labels: *labels, vars: *vars}}}
     Group:
       properties:
         name: *text

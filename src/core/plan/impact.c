@@ -37,7 +37,7 @@ static const struct audit *present_audit(const struct planned_target *target, co
 {
     if (target->info.host)
         return target->host ? index_find(&target->host->target.audits, check) : NULL;
-    return index_find(&target->subcloud->target.audits, check);
+    return target->subcloud ? index_find(&target->subcloud->target.audits, check) : NULL;
 }
 
 static void foresee_target(struct forecast *sum, const struct planned_check *check,
@@ -64,10 +64,12 @@ static void foresee_target(struct forecast *sum, const struct planned_check *che
         sum->status = status;
 }
 
+/* `subcloud` is NULL for a new one. */
 static void count_subcloud(struct check_impact *counts, const struct subcloud *subcloud)
 {
     const struct forecast sum = counts->forecast;
-    const struct rollup *rollup = index_find(&subcloud->rollups, counts->check->name);
+    const struct rollup *rollup =
+        subcloud ? index_find(&subcloud->rollups, counts->check->name) : NULL;
     bool was_out = rollup && rollup->status == STATUS_OUT_OF_SYNC;
     counts->subclouds += sum.applies;
     counts->dropped += rollup && !sum.applies;
@@ -82,7 +84,7 @@ static void count_subcloud(struct check_impact *counts, const struct subcloud *s
 size_t impact_visit(struct impact *impact, const struct planned_target *target, struct instant now)
 {
     size_t work = 0;
-    for (size_t i = 0; target->subcloud && i < impact->count; i++) {
+    for (size_t i = 0; i < impact->count; i++) {
         struct check_impact *each = &impact->checks[i];
         if (target->spec)
             foresee_target(&each->forecast, each->check, target, now);
