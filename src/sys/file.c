@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -61,6 +62,18 @@ int file_digest(const char *path, struct digest *digest, struct error *err)
     *digest = digest_finish(context);
     fclose(file);
     return rc;
+}
+
+bool file_name_is_backup(const char *name)
+{
+    /* Vim counts its swap files down from .swp. Further down lies .swf, which is content. */
+    static const char *const patterns[] = {"?*~",    "#*#",     ".#*",    "?*.sw[n-p]",
+                                           "?*.bak", "?*.orig", "?*.rej", "?*.kate-swp"};
+    for (size_t i = 0; i < ARRAY_LEN(patterns); i++) {
+        if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0)
+            return true;
+    }
+    return false;
 }
 
 int fd_write_all(int fd, const void *data, size_t length)

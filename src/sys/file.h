@@ -21,6 +21,10 @@ int fd_read_all(int fd, size_t bytes_max, struct buf *out, struct error *err);
 
 int file_digest(const char *path, struct digest *digest, struct error *err);
 
+/* Whether `name`, which has no slash, is what an editor, a merge or a patch leaves beside a file:
+ * x~, #x#, .#x, x.swp, x.bak, x.orig and the like. */
+bool file_name_is_backup(const char *name);
+
 /* These two return -1 with errno set. */
 int fd_write_all(int fd, const void *data, size_t length);
 int file_sync_parent(const char *path);
