@@ -23,6 +23,7 @@ struct yaml_file {
     json_t *warnings;
     struct yaml_place *places;
     size_t place_count, place_capacity;
+    bool has_hash_sign;
 };
 
 enum dialect { DIALECT_PLAIN, DIALECT_ANSIBLE, DIALECT_FLEET };
@@ -399,6 +400,7 @@ static struct yaml_file *parse(const char *name, const char *bytes, size_t lengt
 
     int rc = yaml_text_decode(name, bytes, length, &reader.text, err);
     if (rc == 0) {
+        file->has_hash_sign = strchr(buf_text(&reader.text), '#') != NULL;
         yaml_text_join_surrogates(&reader.text);
         yaml_text_drop_idle_tabs(&reader.text);
         yaml_parser_set_encoding(&reader.parser, YAML_UTF8_ENCODING);
@@ -466,6 +468,11 @@ json_t *yaml_file_root(const struct yaml_file *file)
     return file->root;
 }
 
+bool yaml_file_is_blank(const struct yaml_file *file)
+{
+    return json_object_size(file->root) == 0 && !file->has_hash_sign;
+}
+
 json_t *yaml_file_warnings(const struct yaml_file *file)
 {
     return file->warnings;
@@ -484,21 +491,42 @@ static const char *pointer_next(const char *pointer, struct buf *token)
     return pointer;
 }
 
-int yaml_file_blame(const struct yaml_file *file, struct error *err)
+/* Returns whether the pointer leads to a node. *mark is its place, or that of the nearest around.
+ */
+static bool follow(const struct yaml_file *file, const char *pointer, yaml_mark_t *mark)
 {
     const json_t *node = file->root;
-    yaml_mark_t mark = file->root_mark;
     struct buf token = {0};
-    for (const char *rest = err->pointer; *rest == '/';) {
-        rest = pointer_next(rest, &token);
+    *mark = file->root_mark;
+    while (node && *pointer == '/') {
+        pointer = pointer_next(pointer, &token);
         const struct yaml_place *place =
             json_is_array(node) ? place_of_item(file, node, strtoul(buf_text(&token), NULL, 10))
                                 : place_of_key(file, node, buf_text(&token));
-        if (!place)
-            break;
-        node = place->value;
-        mark = place_mark(place);
+        node = place ? place->value : NULL;
+        if (place)
+            *mark = place_mark(place);
     }
     buf_fini(&token);
+    return node != NULL;
+}
+
+bool yaml_file_has(const struct yaml_file *file, const char *pointer)
+{
+    yaml_mark_t mark;
+    return follow(file, pointer, &mark);
+}
+
+char *yaml_file_place(const struct yaml_file *file, const char *pointer)
+{
+    yaml_mark_t mark;
+    follow(file, pointer, &mark);
+    return xasprintf("%s:%zu:%zu", file->name, mark.line + 1, mark.column + 1);
+}
+
+int yaml_file_blame(const struct yaml_file *file, struct error *err)
+{
+    yaml_mark_t mark;
+    follow(file, err->pointer, &mark);
     return yaml_text_blame(file->name, mark, err);
 }

@@ -41,6 +41,9 @@ void yaml_file_free(struct yaml_file *file);
  * so copy a node before changing it. */
 json_t *yaml_file_root(const struct yaml_file *file);
 
+/* Whether a file that should be a mapping has neither a key nor a comment. */
+bool yaml_file_is_blank(const struct yaml_file *file);
+
 /* A list of texts, each with its place, about values that may not mean what they show. The file
  * owns it. */
 json_t *yaml_file_warnings(const struct yaml_file *file);
@@ -48,6 +51,12 @@ json_t *yaml_file_warnings(const struct yaml_file *file);
 /* Put "NAME:LINE:COLUMN: " before the text of `err`: the place of the key that err->pointer leads
  * to, else of the nearest node around it. Returns -1. */
 int yaml_file_blame(const struct yaml_file *file, struct error *err);
+
+/* That "NAME:LINE:COLUMN" for any pointer, which the caller frees. */
+char *yaml_file_place(const struct yaml_file *file, const char *pointer);
+
+/* Whether the pointer leads all the way to a node of the file. */
+bool yaml_file_has(const struct yaml_file *file, const char *pointer);
 
 /* Append `value` as one document. Text reads back unchanged; numbers and flags read back as text.
  */

@@ -106,8 +106,8 @@ void yaml_text_join_surrogates(struct buf *text)
     *text = joined;
 }
 
-int yaml_text_decode(const char *name, const char *bytes, size_t length, struct buf *text,
-                     struct error *err)
+static int to_unmarked_utf8(const char *name, const char *bytes, size_t length, struct buf *text,
+                            struct error *err)
 {
     const char *encoding = wide_encoding((const unsigned char *)bytes, length);
     if (!encoding) {
@@ -122,11 +122,49 @@ int yaml_text_decode(const char *name, const char *bytes, size_t length, struct 
         marks += strlen(BYTE_ORDER_MARK);
     if (marks > 0)
         buf_consume(text, marks);
+    return 0;
+}
 
+int yaml_text_decode(const char *name, const char *bytes, size_t length, struct buf *text,
+                     struct error *err)
+{
+    if (to_unmarked_utf8(name, bytes, length, text, err) < 0)
+        return -1;
     /* Without a final newline, a `|` block at the end would depend on the editor's habits. */
     if (text->length == 0 || !ends_line(&text->data[text->length - 1]))
         buf_add_char(text, '\n');
     return 0;
+}
+
+/* A carriage return alone ends a line only in a file with no line feed. Elsewhere it is content. */
+static int add_lines(const char *name, const struct buf *saved, struct buf *text, struct error *err)
+{
+    const char *line = buf_text(saved), *last = line + saved->length;
+    char separator = memchr(line, '\n', saved->length) ? '\n' : '\r';
+    for (size_t number = 1; line < last; number++) {
+        const char *end = memchr(line, separator, (size_t)(last - line));
+        size_t length = (size_t)((end ? end : last) - line);
+        if (!text_is_utf8(line, length))
+            return error_invalid(err, "%s:%zu: this is not UTF-8 text; save the file as UTF-8",
+                                 name, number);
+        while (end && length > 0 && line[length - 1] == '\r')
+            length--;
+        buf_add(text, line, length);
+        buf_add_text(text, end ? "\n" : "");
+        line = end ? end + 1 : last;
+    }
+    return 0;
+}
+
+int yaml_text_decode_plain(const char *name, const char *bytes, size_t length, struct buf *text,
+                           struct error *err)
+{
+    struct buf saved = {0};
+    int rc = to_unmarked_utf8(name, bytes, length, &saved, err);
+    if (rc == 0)
+        rc = add_lines(name, &saved, text, err);
+    buf_fini(&saved);
+    return rc;
 }
 
 /* Lines indented by more than the result may lie in a block, and none does if it is SIZE_MAX. Any

@@ -13,6 +13,11 @@ const char *yaml_text_load(const char *path, struct buf *bytes, struct error *er
 int yaml_text_decode(const char *name, const char *bytes, size_t length, struct buf *text,
                      struct error *err);
 
+/* The same for text that no YAML parser will see, such as a template. Its lines come to end in a
+ * line feed, as those of a `|` block do, but no final one is added. A NUL is refused. */
+int yaml_text_decode_plain(const char *name, const char *bytes, size_t length, struct buf *text,
+                           struct error *err);
+
 /* JSON writes a character beyond U+FFFF as two escapes, and YAML as one. If decoded text is JSON,
  * rewrite those for libyaml. It is then JSON no longer. */
 void yaml_text_join_surrogates(struct buf *text);

@@ -5,7 +5,6 @@
 #include "cli/frame/resource.h"
 #include "cli/output/terminal.h"
 #include "cli/views/report_view.h"
-#include "formats/yaml.h"
 
 static int send_document(struct call *call, const struct fleet_document *document)
 {
@@ -15,6 +14,8 @@ static int send_document(struct call *call, const struct fleet_document *documen
 
     struct buf route = {0};
     buf_add_text(&route, "/apply");
+    const char *message = json_get_text(call->flags, "message");
+    route_add_query(&route, "message", message && *message ? message : NULL);
     route_add_query(&route, "dry_run", json_get_flag(call->flags, "dry-run") ? "true" : NULL);
     route_add_query(&route, "prune", json_get_flag(call->flags, "prune") ? "true" : NULL);
     progress_show("Waiting for the controller...");
@@ -24,38 +25,42 @@ static int send_document(struct call *call, const struct fleet_document *documen
     return rc;
 }
 
+static int apply_files(struct call *call, const struct fleet_files *files)
+{
+    struct fleet_document document;
+    int rc = fleet_document_build(&document, files, call->err);
+    if (rc == 0 && (rc = send_document(call, &document)) < 0)
+        fleet_files_blame(files, call->err);
+    fleet_document_fini(&document);
+    return rc;
+}
+
 static int run_apply(struct call *call)
 {
-    const char *path = json_get_text(call->flags, "file");
-    struct yaml_file *file = yaml_file_load_fleet(path, call->err);
-    if (!file)
-        return -1;
-
+    struct fleet_files files;
+    int rc = fleet_files_load(&files, json_object_get(call->flags, "file"),
+                              json_get_flag(call->flags, "prune"), call->err);
     size_t i;
     json_t *warning;
-    json_array_foreach(yaml_file_warnings(file), i, warning)
+    json_array_foreach(files.warnings, i, warning)
         print_note("%s", json_string_value(warning));
-
-    struct fleet_document document;
-    int rc = fleet_document_build(&document, yaml_file_root(file), path, call->err);
-    if (rc < 0)
-        yaml_file_blame(file, call->err);
-    else if ((rc = send_document(call, &document)) < 0 && call->err->pointer[0])
-        yaml_file_blame(file, call->err);
-    fleet_document_fini(&document);
-    yaml_file_free(file);
+    if (rc == 0)
+        rc = apply_files(call, &files);
+    fleet_files_fini(&files);
     return rc;
 }
 
 static const struct flag apply_flags[] = {
-    {"file", "FILE", "the fleet file, or - for standard input", .letter = 'f', .required = true},
+    {"file", "FILE|DIR", "a fleet file, a folder of them, or - for standard input; repeatable",
+     .type = FLAG_LIST, .letter = 'f', .required = true},
+    {"message", "MESSAGE", "why, for `muster history`", .letter = 'm'},
     {"dry-run", .help = "only show the changes and how far they reach", .type = FLAG_SWITCH},
-    {"prune", .help = "delete what the file's sections leave out", .type = FLAG_SWITCH},
+    {"prune", .help = "delete what the files' sections leave out", .type = FLAG_SWITCH},
     {0},
 };
 
 const struct command apply_commands[] = {
-    {"apply", NULL, "Create or replace what a fleet file declares, all or nothing",
+    {"apply", NULL, "Create or replace what fleet files declare, all or nothing",
      "muster apply -f fleet.yaml --dry-run", apply_flags, run_apply},
     {0},
 };

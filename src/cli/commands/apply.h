@@ -1,4 +1,4 @@
-/* muster apply: make a fleet file the declared state. */
+/* muster apply: make fleet files the declared state. */
 #ifndef CLI_COMMANDS_APPLY_H
 #define CLI_COMMANDS_APPLY_H
 #include "cli/frame/command.h"

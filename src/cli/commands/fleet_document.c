@@ -1,57 +1,38 @@
 #include "cli/commands/fleet_document.h"
 
-#include <errno.h>
-#include <glob.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/digest.h"
+#include "cli/client/name_match.h"
 #include "cli/client/relative_path.h"
+#include "formats/yaml_text.h"
 #include "sys/file.h"
 
 #define PEM_START "-----BEGIN "
+#define SECTIONS_ARE \
+    "a fleet file is a mapping with the sections vars, groups, subclouds, checks and policies"
+
+/* In UTF-32 a template takes up to four times its size, and a mark. */
+#define TEMPLATE_SAVED_BYTES_MAX (4 * (FLEET_TEMPLATE_BYTES_MAX + 1))
 
 struct document_builder {
     struct fleet_document *document;
-    const char *path;
-    json_t *pems; /* By name as written: thousands of subclouds may share one. */
+    const struct fleet_files *files;
+    const char *path; /* Of the file that is being added. */
+    json_t *pems;     /* By name as written there: thousands of subclouds may share one. */
+    size_t template_bytes;
     struct error *err;
 };
 
-static void pattern_add_literal(struct buf *pattern, const char *text, size_t length)
-{
-    for (size_t i = 0; i < length; i++) {
-        if (strchr("*?[\\", text[i]))
-            buf_add_char(pattern, '\\');
-        buf_add_char(pattern, text[i]);
-    }
-}
+/* Adds the file at `path`, under `name`, to a check's `sources` or `templates`. */
+typedef int match_adder(struct document_builder *builder, json_t *added, const char *path,
+                        const char *name);
 
-/* Each ${variable} becomes a star. Whether it is a known one is for the controller to say. */
-static void pattern_add_source(struct buf *pattern, const char *source)
+static int add_source(struct document_builder *builder, json_t *sources, const char *path,
+                      const char *name)
 {
-    for (const char *c = source; *c; c++) {
-        const char *end = text_starts_with(c, "${") ? strchr(c, '}') : NULL;
-        if (text_starts_with(c, "$${")) {
-            buf_add_text(pattern, "${");
-            c += 2;
-        } else if (end) {
-            buf_add_char(pattern, '*');
-            c = end;
-        } else {
-            pattern_add_literal(pattern, c, 1);
-        }
-    }
-}
-
-static int add_match(struct document_builder *builder, json_t *sources, const char *path,
-                     const char *name)
-{
-    struct stat status;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || !text_is_utf8(name, strlen(name)))
-        return 0;
     struct digest digest;
     if (file_digest(path, &digest, builder->err) < 0)
         return -1;
@@ -60,28 +41,84 @@ static int add_match(struct document_builder *builder, json_t *sources, const ch
     return 0;
 }
 
+static int refuse_long_template(const char *path, struct error *err)
+{
+    return error_invalid(err, "%s is larger than a template's limit of %zu MiB", path,
+                         FLEET_TEMPLATE_BYTES_MAX >> 20);
+}
+
+static int read_template(const char *path, struct buf *text, struct error *err)
+{
+    struct buf bytes = {0};
+    int rc = file_read(path, TEMPLATE_SAVED_BYTES_MAX, &bytes, err);
+    if (rc == 0)
+        rc = yaml_text_decode_plain(path, buf_text(&bytes), bytes.length, text, err);
+    else if (err->kind == ERROR_INVALID)
+        refuse_long_template(path, err);
+    if (rc == 0 && text->length > FLEET_TEMPLATE_BYTES_MAX)
+        rc = refuse_long_template(path, err);
+    if (rc < 0 && err->kind == ERROR_INVALID)
+        error_invalid(err, "%s; to copy a file as it is, use `source`", err->text);
+    buf_fini(&bytes);
+    return rc;
+}
+
+static int add_template(struct document_builder *builder, json_t *templates, const char *path,
+                        const char *name)
+{
+    struct buf text = {0};
+    int rc = read_template(path, &text, builder->err);
+    builder->template_bytes += text.length;
+    if (rc == 0 && builder->template_bytes > FLEET_TEMPLATES_BYTES_MAX)
+        rc = error_invalid(builder->err,
+                           "with %s, the templates exceed the limit of %zu MiB in all; let hosts "
+                           "share one, with variables in it",
+                           path, FLEET_TEMPLATES_BYTES_MAX >> 20);
+    if (rc == 0)
+        json_put_text(templates, name, buf_text(&text));
+    buf_fini(&text);
+    return rc;
+}
+
+static bool is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Fill in `added` from the files that `written` names. */
+static int add_matches(struct document_builder *builder, json_t *added, const char *written,
+                       match_adder *add)
+{
+    struct name_matches matches;
+    name_matches_find(&matches, builder->path, written);
+    /* Sources are taken as they always were, since they count in the hash of a stored spec. */
+    bool skips_backups = add == add_template && name_has_variable(written);
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < matches.found.gl_pathc; i++) {
+        const char *path = matches.found.gl_pathv[i], *name = path + matches.folder_length;
+        if (is_regular_file(path) && text_is_utf8(name, strlen(name)) &&
+            !(skips_backups && file_name_is_backup(basename(path))))
+            rc = add(builder, added, path, name);
+    }
+    if (rc == 0 && json_object_size(added) == 0)
+        rc = error_invalid(builder->err,
+                           "no file matches %s; the path starts at the fleet file's folder",
+                           matches.path);
+    name_matches_fini(&matches);
+    return rc;
+}
+
 static int add_sources(struct document_builder *builder, json_t *check, const char *source)
 {
-    char *path = path_beside(builder->path, source);
-    size_t folder_length = strlen(path) - strlen(source);
-    struct buf pattern = {0};
-    pattern_add_literal(&pattern, path, folder_length);
-    pattern_add_source(&pattern, source);
+    json_put(check, "sources", json_object());
+    return add_matches(builder, json_object_get(check, "sources"), source, add_source);
+}
 
-    json_t *sources = json_object();
-    json_put(check, "sources", sources);
-    glob_t matches = {0};
-    glob(buf_text(&pattern), 0, NULL, &matches);
-    int rc = 0;
-    for (size_t i = 0; rc == 0 && i < matches.gl_pathc; i++)
-        rc = add_match(builder, sources, matches.gl_pathv[i], matches.gl_pathv[i] + folder_length);
-    if (rc == 0 && json_object_size(sources) == 0)
-        rc = error_invalid(builder->err,
-                           "no file matches %s; the path starts at the fleet file's folder", path);
-    globfree(&matches);
-    buf_fini(&pattern);
-    free(path);
-    return rc;
+static int add_templates(struct document_builder *builder, json_t *check, const char *template)
+{
+    json_put(check, "templates", json_object());
+    return add_matches(builder, json_object_get(check, "templates"), template, add_template);
 }
 
 static int read_pem(struct document_builder *builder, const char *name)
@@ -122,6 +159,7 @@ static int blame_key(struct error *err, const char *key)
 static int complete_entry(struct document_builder *builder, json_t *entry, bool is_check)
 {
     const char *source = json_get_text(entry, "source");
+    const char *template = json_get_text(entry, "template");
     if (inline_pem(builder, entry, "ca") < 0)
         return blame_key(builder->err, "ca");
     if (is_check && inline_pem(builder, entry, "root") < 0)
@@ -129,49 +167,93 @@ static int complete_entry(struct document_builder *builder, json_t *entry, bool 
     if (is_check && source && *source && !json_object_get(entry, "sources") &&
         add_sources(builder, entry, source) < 0)
         return blame_key(builder->err, "source");
+    if (is_check && template && *template && !json_object_get(entry, "templates") &&
+        add_templates(builder, entry, template) < 0)
+        return blame_key(builder->err, "template");
     return 0;
 }
 
-/* What has the wrong shape is passed on, for the controller to refuse. */
-static int complete_section(struct document_builder *builder, const char *name)
+/* The pointer is left at the entry, as for any mistake in it. */
+static int refuse_repeat(struct document_builder *builder, const struct fleet_section *section,
+                         const char *name)
 {
-    json_t *written = json_object_get(builder->document->json, name), *entry;
-    if (!json_is_object(written))
-        return 0;
-    json_t *section = json_object();
-    json_put(builder->document->json, name, section);
+    struct error entry = {0};
+    error_within(&entry, name);
+    error_within(&entry, section->name);
+    const struct yaml_file *first = fleet_files_find(builder->files, entry.pointer);
+    char *place = first ? yaml_file_place(first, entry.pointer) : xstrdup("an earlier file");
+    error_invalid(builder->err, "the %s %.253s is declared twice, first in %s; keep one of them",
+                  section->noun, name, place);
+    free(place);
+    return -1;
+}
 
-    const char *key;
-    json_object_foreach(written, key, entry) {
-        json_t *copy = json_copy(entry);
-        json_put(section, key, copy);
-        if (complete_entry(builder, copy, text_equal(name, "checks")) < 0) {
-            error_within(builder->err, key);
+/* An entry of the wrong shape is passed on, for the controller to refuse. */
+static int add_entry(struct document_builder *builder, const struct fleet_section *section,
+                     const char *name, json_t *written)
+{
+    json_t *entries = json_object_get(builder->document->json, section->name);
+    if (json_object_get(entries, name))
+        return refuse_repeat(builder, section, name);
+    json_t *entry = json_copy(written);
+    json_put(entries, name, entry);
+    bool is_check = text_equal(section->name, "checks");
+    if (is_check || text_equal(section->name, "subclouds"))
+        return complete_entry(builder, entry, is_check);
+    return 0;
+}
+
+static int add_section(struct document_builder *builder, const char *key, json_t *written)
+{
+    json_t *document = builder->document->json, *entry;
+    const struct fleet_section *section = fleet_section_named(key);
+    /* The controller knows which keys there are, and the nearest to a mistyped one. */
+    if (!section && !json_object_get(document, key))
+        return json_object_set(document, key, written);
+    if (!section)
+        return error_invalid(builder->err, "unknown key \"%.253s\"; " SECTIONS_ARE, key);
+    if (!json_is_object(written) && !json_is_null(written))
+        return error_invalid(builder->err, "%s must be a mapping from names to %s", key,
+                             text_equal(key, "vars") ? "values" : "settings");
+
+    if (!json_object_get(document, key))
+        json_put(document, key, json_object());
+    const char *name;
+    json_object_foreach(written, name, entry) {
+        if (add_entry(builder, section, name, entry) < 0)
             return error_within(builder->err, name);
-        }
     }
     return 0;
 }
 
-int fleet_document_build(struct fleet_document *document, json_t *root, const char *path,
+static int add_file(struct document_builder *builder, const struct fleet_input *input)
+{
+    json_t *root = yaml_file_root(input->file), *value;
+    /* Most likely the wrong file, or a generator that failed ahead of a pipe. */
+    if (!fleet_file_declares(input->file))
+        return error_invalid(builder->err, "nothing to apply; " SECTIONS_ARE);
+
+    builder->path = input->path;
+    json_object_clear(builder->pems);
+    const char *key;
+    json_object_foreach(root, key, value) {
+        if (!fleet_key_holds_anchors(key) && add_section(builder, key, value) < 0)
+            return error_within(builder->err, key);
+    }
+    return 0;
+}
+
+int fleet_document_build(struct fleet_document *document, const struct fleet_files *files,
                          struct error *err)
 {
     *document = (struct fleet_document){.json = json_object(), .sources = json_object()};
-    const char *key;
-    json_t *value;
-    json_object_foreach(root, key, value) {
-        if (!text_starts_with(key, "x-") && key[0] != '.')
-            json_object_set(document->json, key, value);
+    struct document_builder builder = {
+        .document = document, .files = files, .pems = json_object(), .err = err};
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < files->count; i++) {
+        if (add_file(&builder, &files->inputs[i]) < 0)
+            rc = yaml_file_blame(files->inputs[i].file, err);
     }
-    /* Most likely the wrong file, or a generator that failed ahead of a pipe. */
-    if (json_object_size(document->json) == 0)
-        return error_invalid(err, "nothing to apply; a fleet file is a mapping with the sections "
-                                  "groups, subclouds, checks and policies");
-
-    struct document_builder builder = {document, path, json_object(), err};
-    int rc = complete_section(&builder, "subclouds");
-    if (rc == 0)
-        rc = complete_section(&builder, "checks");
     json_decref(builder.pems);
     return rc;
 }

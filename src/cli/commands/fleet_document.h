@@ -1,23 +1,30 @@
-/* A fleet file made ready for the controller, which cannot see the files beside it. */
+/* Fleet files made into one document for the controller, which cannot see the files beside them. */
 #ifndef CLI_COMMANDS_FLEET_DOCUMENT_H
 #define CLI_COMMANDS_FLEET_DOCUMENT_H
-#include "base/json.h"
+#include "cli/client/fleet_files.h"
 
 /* The controller takes no longer `ca` or `root`, so a larger file is refused here, with its line.
  */
 #define FLEET_PEM_BYTES_MAX ((size_t)1 << 20)
+
+/* Templates travel within the document. A larger one is refused, and so are more than would fit in
+ * a request. */
+#define FLEET_TEMPLATE_BYTES_MAX ((size_t)1 << 20)
+#define FLEET_TEMPLATES_BYTES_MAX ((size_t)64 << 20)
 
 struct fleet_document {
     json_t *json;    /* The body of an apply. */
     json_t *sources; /* The SHA-256 of each file that a `source` matched, by its local path. */
 };
 
-/* Build the document from `root`, the content of the file at `path`, which is left as it is:
- * - top-level keys that start with "x-" or "." only hold anchors, and are dropped;
+/* Build the document from the sections of all the files, which are left as they are:
+ * - an entry that two of them declare is refused;
+ * - top-level keys that only hold anchors are dropped;
  * - a `ca` or a `root` that names a file is replaced by the file's content;
- * - a check with `source` and no `sources` gains {path after expansion: SHA-256}.
- * On failure err->pointer leads to the key to blame. Call fleet_document_fini() either way. */
-int fleet_document_build(struct fleet_document *document, json_t *root, const char *path,
+ * - a check with `source` and no `sources` gains {path after expansion: SHA-256};
+ * - a check with `template` and no `templates` gains {path after expansion: text}.
+ * An error begins with its file and line. Call fleet_document_fini() either way. */
+int fleet_document_build(struct fleet_document *document, const struct fleet_files *files,
                          struct error *err);
 void fleet_document_fini(struct fleet_document *document);
 
