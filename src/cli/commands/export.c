@@ -23,14 +23,14 @@ static int read_section(struct call *call, const char *name, json_t *document)
     return rc;
 }
 
-/* A fleet that has no policies gets no such section, so that its export suits older versions. Those
- * refuse the section's name, and have none either. */
-static int read_policies(struct call *call, json_t *document)
+/* A section that older versions lack is left out if it is empty, so that the export suits them.
+ * They refuse the section's name, and have nothing in it either. */
+static int read_newer_section(struct call *call, const char *name, json_t *document)
 {
-    if (read_section(call, "policies", document) < 0 && call->err->kind != ERROR_INVALID)
+    if (read_section(call, name, document) < 0 && call->err->kind != ERROR_INVALID)
         return -1;
-    if (json_object_size(json_object_get(document, "policies")) == 0)
-        json_object_del(document, "policies");
+    if (json_object_size(json_object_get(document, name)) == 0)
+        json_object_del(document, name);
     return 0;
 }
 
@@ -38,11 +38,11 @@ static int run_export(struct call *call)
 {
     static const char *const sections[] = {"groups", "subclouds", "checks"};
     json_t *document = json_object();
-    int rc = 0;
+    int rc = read_newer_section(call, "vars", document);
     for (size_t i = 0; rc == 0 && i < ARRAY_LEN(sections); i++)
         rc = read_section(call, sections[i], document);
     if (rc == 0)
-        rc = read_policies(call, document);
+        rc = read_newer_section(call, "policies", document);
 
     if (rc == 0 && call->json) {
         print_json(document);
@@ -57,7 +57,7 @@ static int run_export(struct call *call)
 }
 
 const struct command export_commands[] = {
-    {"export", NULL, "Print the groups, subclouds, checks and policies as a fleet file",
-     "muster export > fleet.yaml", NULL, run_export},
+    {"export", NULL, "Print all that is declared, as one fleet file", "muster export > fleet.yaml",
+     NULL, run_export},
     {0},
 };
