@@ -33,6 +33,8 @@ typedef int match_adder(struct document_builder *builder, json_t *added, const c
 static int add_source(struct document_builder *builder, json_t *sources, const char *path,
                       const char *name)
 {
+    if (!text_is_utf8(path, strlen(path)))
+        return error_invalid(builder->err, "a folder's name in %s is not UTF-8; rename it", path);
     struct digest digest;
     if (file_digest(path, &digest, builder->err) < 0)
         return -1;
