@@ -26,19 +26,32 @@ struct document_builder {
     struct error *err;
 };
 
-/* Adds the file at `path`, under `name`, to a check's `sources` or `templates`. */
-typedef int match_adder(struct document_builder *builder, json_t *added, const char *path,
-                        const char *name);
+/* How the paths that a check's key names are read into the check. */
+struct match_reader {
+    const char *filled_key;
+    const char *noun;
+    /* `name` is the key's value after expansion. A path of the wrong type is passed over. */
+    int (*add)(struct document_builder *builder, json_t *check, const char *path, const char *name);
+};
 
-static int add_source(struct document_builder *builder, json_t *sources, const char *path,
+static bool is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Backups are taken too: to leave them out would change the hash of a stored spec. */
+static int add_source(struct document_builder *builder, json_t *check, const char *path,
                       const char *name)
 {
+    if (!is_regular_file(path))
+        return 0;
     if (!text_is_utf8(path, strlen(path)))
         return error_invalid(builder->err, "a folder's name in %s is not UTF-8; rename it", path);
     struct digest digest;
     if (file_digest(path, &digest, builder->err) < 0)
         return -1;
-    json_put_text(sources, name, digest.hex);
+    json_put_text(json_object_get(check, "sources"), name, digest.hex);
     json_put_text(builder->document->sources, path, digest.hex);
     return 0;
 }
@@ -65,9 +78,12 @@ static int read_template(const char *path, struct buf *text, struct error *err)
     return rc;
 }
 
-static int add_template(struct document_builder *builder, json_t *templates, const char *path,
+static int add_template(struct document_builder *builder, json_t *check, const char *path,
                         const char *name)
 {
+    if (!is_regular_file(path) || (name_has_variable(json_get_text(check, "template")) &&
+                                   file_name_is_backup(basename(path))))
+        return 0;
     struct buf text = {0};
     int rc = read_template(path, &text, builder->err);
     builder->template_bytes += text.length;
@@ -77,50 +93,42 @@ static int add_template(struct document_builder *builder, json_t *templates, con
                            "share one, with variables in it",
                            path, FLEET_TEMPLATES_BYTES_MAX >> 20);
     if (rc == 0)
-        json_put_text(templates, name, buf_text(&text));
+        json_put_text(json_object_get(check, "templates"), name, buf_text(&text));
     buf_fini(&text);
     return rc;
 }
 
-static bool is_regular_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-/* Fill in `added` from the files that `written` names. */
-static int add_matches(struct document_builder *builder, json_t *added, const char *written,
-                       match_adder *add)
+static int add_matches(struct document_builder *builder, json_t *check, const char *written,
+                       const struct match_reader *reader)
 {
     struct name_matches matches;
     name_matches_find(&matches, builder->path, written);
-    /* Sources are taken as they always were, since they count in the hash of a stored spec. */
-    bool skips_backups = add == add_template && name_has_variable(written);
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < matches.found.gl_pathc; i++) {
         const char *path = matches.found.gl_pathv[i], *name = path + matches.folder_length;
-        if (is_regular_file(path) && text_is_utf8(name, strlen(name)) &&
-            !(skips_backups && file_name_is_backup(basename(path))))
-            rc = add(builder, added, path, name);
+        if (text_is_utf8(name, strlen(name)))
+            rc = reader->add(builder, check, path, name);
     }
-    if (rc == 0 && json_object_size(added) == 0)
+    if (rc == 0 && json_object_size(json_object_get(check, reader->filled_key)) == 0)
         rc = error_invalid(builder->err,
-                           "no file matches %s; the path starts at the fleet file's folder",
-                           matches.path);
+                           "no %s matches %s; the path starts at the fleet file's folder",
+                           reader->noun, matches.path);
     name_matches_fini(&matches);
     return rc;
 }
 
 static int add_sources(struct document_builder *builder, json_t *check, const char *source)
 {
+    static const struct match_reader files = {"sources", "file", add_source};
     json_put(check, "sources", json_object());
-    return add_matches(builder, json_object_get(check, "sources"), source, add_source);
+    return add_matches(builder, check, source, &files);
 }
 
 static int add_templates(struct document_builder *builder, json_t *check, const char *template)
 {
+    static const struct match_reader files = {"templates", "file", add_template};
     json_put(check, "templates", json_object());
-    return add_matches(builder, json_object_get(check, "templates"), template, add_template);
+    return add_matches(builder, check, template, &files);
 }
 
 static int read_pem(struct document_builder *builder, const char *name)

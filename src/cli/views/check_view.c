@@ -87,6 +87,7 @@ static void print_spec(json_t *spec)
     if (content_is_apart)
         json_object_del(rest, "content");
     json_object_del(rest, "templates");
+    json_object_del(rest, "tree"); /* A folder's listing, which `sources` sums up. */
 
     struct buf text = {0};
     yaml_write(&text, rest);
