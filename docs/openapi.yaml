@@ -416,6 +416,17 @@ paths:
                 $ref: "#/components/schemas/Page"
                 properties: {items: {items: {$ref: "#/components/schemas/Check"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/v1/checks/{check}:
+    parameters:
+      - {name: check, in: path, required: true, schema: {type: string}}
+    get:
+      summary: Show a check
+      x-role: reader
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Check"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /api/v1/apply:
     post:
       summary: Apply a fleet file, all or nothing

@@ -105,6 +105,12 @@ static int list_checks(struct request *request, struct buf *out, struct error *e
     return list_section(request, SECTION_CHECKS, (struct page_source){.view = view_check}, out);
 }
 
+static int show_check(struct request *request, struct buf *out, struct error *err)
+{
+    const struct check *check = fleet_check(core_fleet(request->core), request->names[0], err);
+    return check ? answer_with(out, view_check(check, request)) : -1;
+}
+
 static int list_policies(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
@@ -203,6 +209,7 @@ const struct route spec_routes[] = {
      .answer = list_groups},
     {"GET", "/api/v1/checks", ROLE_READER, .query = list_query, .paged = true,
      .answer = list_checks},
+    {"GET", "/api/v1/checks/{check}", ROLE_READER, .answer = show_check},
     {"GET", "/api/v1/policies", ROLE_READER, .paged = true, .answer = list_policies},
     {"GET", "/api/v1/export", ROLE_ADMIN, .query = export_query, .paged = true,
      .answer = export_section},

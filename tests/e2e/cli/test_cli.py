@@ -92,7 +92,7 @@ def test_every_command_has_help_with_an_example_that_parses(lab):
     ("apply -f x --dryrun", 'did you mean "dry-run"'),
     ("apply -f x -prune", "write --prune"),
     ("apply -f x --prune=false", "takes no value"),
-    ("apply -f x -f y", "given twice"),
+    ("apply -f x -m a -m b", "given twice"),
     ("apply -f --prune", "--file needs a value"),
     ("apply", "--file is missing"),
     ("wait --for insync", 'did you mean "in-sync"'),
