@@ -11,49 +11,44 @@
  * this many are left out, and so do not match a check's `owner`. */
 #define ALIASES_MAX 16
 
-enum account_type { USER, GROUP };
+/* A user's groups go into the facts too. Those beyond this many are left out, a directory's first.
+ */
+#define GROUPS_MAX 1024
 
 static const struct {
     const char *word, *id_key, *table;
 } account_types[] = {
-    [USER] = {"user", "uid", "/etc/passwd"}, [GROUP] = {"group", "gid", "/etc/group"}};
-
-/* A user or a group. With no `name` there is no such account. The name lasts until the next
- * look-up. */
-struct account {
-    const char *name;
-    id_t id;
-    gid_t gid; /* For a user, the login group. */
-};
+    [ACCOUNT_USER] = {"user", "uid", USERS_FILE}, [ACCOUNT_GROUP] = {"group", "gid", GROUPS_FILE}};
 
 static struct account of_user(const struct passwd *user)
 {
-    return user ? (struct account){user->pw_name, user->pw_uid, user->pw_gid} : (struct account){0};
+    if (!user)
+        return (struct account){0};
+    return (struct account){.name = user->pw_name,
+                            .id = user->pw_uid,
+                            .gid = user->pw_gid,
+                            .home = user->pw_dir ? user->pw_dir : "",
+                            .shell = user->pw_shell ? user->pw_shell : ""};
 }
 
 static struct account of_group(const struct group *group)
 {
-    return group ? (struct account){group->gr_name, group->gr_gid, group->gr_gid}
-                 : (struct account){0};
+    if (!group)
+        return (struct account){0};
+    return (struct account){.name = group->gr_name,
+                            .id = group->gr_gid,
+                            .gid = group->gr_gid,
+                            .has_members = group->gr_mem && group->gr_mem[0]};
 }
 
 static struct account read_next(FILE *table, enum account_type type)
 {
-    return type == USER ? of_user(fgetpwent(table)) : of_group(fgetgrent(table));
+    return type == ACCOUNT_USER ? of_user(fgetpwent(table)) : of_group(fgetgrent(table));
 }
 
-/* Find an account by `name` or, if that is NULL, by `id`. */
-static struct account look_up(const struct root *root, enum account_type type, const char *name,
-                              id_t id)
+/* Closes the table. */
+static struct account search(FILE *table, enum account_type type, const char *name, id_t id)
 {
-    struct error ignored;
-    FILE *table =
-        text_equal(root->path, "/") ? NULL : root_read(root, account_types[type].table, &ignored);
-    if (!table && type == USER)
-        return of_user(name ? getpwnam(name) : getpwuid(id));
-    if (!table)
-        return of_group(name ? getgrnam(name) : getgrgid(id));
-
     struct account account = read_next(table, type);
     while (account.name && (name ? !text_equal(account.name, name) : account.id != id))
         account = read_next(table, type);
@@ -61,9 +56,73 @@ static struct account look_up(const struct root *root, enum account_type type, c
     return account;
 }
 
-/* The names that the host's own table has for an id, with their login groups; NULL if there is no
- * table. */
-static json_t *local_names(const struct root *root, enum account_type type, id_t id)
+struct account accounts_look_up(const struct root *root, enum account_type type, const char *name,
+                                id_t id)
+{
+    struct error ignored;
+    FILE *table =
+        text_equal(root->path, "/") ? NULL : root_read(root, account_types[type].table, &ignored);
+    if (!table && type == ACCOUNT_USER)
+        return of_user(name ? getpwnam(name) : getpwuid(id));
+    if (!table)
+        return of_group(name ? getgrnam(name) : getgrgid(id));
+    return search(table, type, name, id);
+}
+
+bool accounts_is_local(const struct root *root, enum account_type type, const char *name)
+{
+    struct error ignored;
+    FILE *table = root_read(root, account_types[type].table, &ignored);
+    return table && search(table, type, name, 0).name;
+}
+
+int accounts_require_tables(const struct root *root, struct error *err)
+{
+    for (size_t i = 0; i < ARRAY_LEN(account_types); i++) {
+        FILE *table = root_read(root, account_types[i].table, err);
+        if (!table)
+            return -1;
+        fclose(table);
+    }
+    return 0;
+}
+
+static void add_name(json_t *names, const char *name)
+{
+    if (name && !json_list_has(names, name) && json_array_size(names) < GROUPS_MAX)
+        json_array_append_new(names, json_text(name));
+}
+
+json_t *accounts_local_memberships(const struct root *root, const char *user)
+{
+    struct error ignored;
+    json_t *names = json_array();
+    FILE *table = root_read(root, GROUPS_FILE, &ignored);
+    if (!table)
+        return names;
+    for (const struct group *group; (group = fgetgrent(table));) {
+        if (group->gr_mem && text_find((const char *const *)group->gr_mem, user) >= 0)
+            add_name(names, group->gr_name);
+    }
+    fclose(table);
+    return names;
+}
+
+json_t *accounts_groups(const struct root *root, const char *user, gid_t login_gid)
+{
+    json_t *names = accounts_local_memberships(root, user);
+    gid_t ids[GROUPS_MAX] = {login_gid};
+    int count = 1;
+    if (text_equal(root->path, "/")) {
+        count = GROUPS_MAX;
+        getgrouplist(user, login_gid, ids, &count); /* It fills in as many as fit. */
+    }
+    for (int i = 0; i < count && i < GROUPS_MAX; i++)
+        add_name(names, accounts_look_up(root, ACCOUNT_GROUP, NULL, ids[i]).name);
+    return names;
+}
+
+json_t *accounts_local_names(const struct root *root, enum account_type type, id_t id)
 {
     struct error ignored;
     FILE *table = root_read(root, account_types[type].table, &ignored);
@@ -85,7 +144,7 @@ static bool takes_any_case(const struct root *root, enum account_type type, cons
     char *other = xstrdup(name);
     for (unsigned char *c = (unsigned char *)other; *c; c++)
         *c = (unsigned char)(isupper(*c) ? tolower(*c) : toupper(*c));
-    struct account account = look_up(root, type, other, 0);
+    struct account account = accounts_look_up(root, type, other, 0);
     free(other);
     return account.name && account.id == id;
 }
@@ -104,16 +163,16 @@ static json_t *member(json_t *facts, const char *key, json_t *empty)
 static void describe(json_t *facts, const struct root *root, enum account_type type, id_t id)
 {
     const char *word = account_types[type].word;
-    struct account account = look_up(root, type, NULL, id);
+    struct account account = accounts_look_up(root, type, NULL, id);
     json_put_int(facts, account_types[type].id_key, id);
     if (!account.name)
         return;
     json_put_text(facts, word, account.name);
-    if (type == USER)
+    if (type == ACCOUNT_USER)
         json_put_int(facts, "login_gid", account.gid);
 
     const char *name = json_get_text(facts, word);
-    json_t *aliases = local_names(root, type, id);
+    json_t *aliases = accounts_local_names(root, type, id);
     bool is_from_directory = aliases && json_object_del(aliases, name) < 0;
     if (is_from_directory && takes_any_case(root, type, name, id))
         json_array_append_new(member(facts, "any_case", json_array()), json_string(word));
@@ -124,8 +183,8 @@ static void describe(json_t *facts, const struct root *root, enum account_type t
 
 void accounts_describe(json_t *facts, const struct root *root, uid_t uid, gid_t gid)
 {
-    describe(facts, root, USER, uid);
-    describe(facts, root, GROUP, gid);
+    describe(facts, root, ACCOUNT_USER, uid);
+    describe(facts, root, ACCOUNT_GROUP, gid);
 }
 
 /* As for chown, digits are first of all a name, unless a plus comes before them. */
@@ -133,7 +192,7 @@ static int find(const struct root *root, enum account_type type, const char *tex
                 struct account *account, struct error *err)
 {
     int64_t number = account_number(text);
-    *account = text[0] == '+' ? (struct account){0} : look_up(root, type, text, 0);
+    *account = text[0] == '+' ? (struct account){0} : accounts_look_up(root, type, text, 0);
     if (!account->name && number >= 0)
         *account = (struct account){.name = text, .id = (id_t)number};
     if (account->name)
@@ -146,8 +205,8 @@ static int find_owner(const struct root *root, const struct owner *owner, struct
                       struct error *err)
 {
     struct account user = {.id = wanted->uid}, group = {.id = wanted->gid};
-    if ((owner->user[0] && find(root, USER, owner->user, &user, err) < 0) ||
-        (owner->group[0] && find(root, GROUP, owner->group, &group, err) < 0))
+    if ((owner->user[0] && find(root, ACCOUNT_USER, owner->user, &user, err) < 0) ||
+        (owner->group[0] && find(root, ACCOUNT_GROUP, owner->group, &group, err) < 0))
         return -1;
     wanted->uid = user.id;
     wanted->gid = owner->login_group ? user.gid : group.id;
