@@ -150,7 +150,8 @@ static bool has_second_key(const struct key_line *key)
     return false;
 }
 
-static int read_line(const char *line, struct key_line *key, struct error *err)
+/* `key` is NULL if the line holds none. */
+static int check_line(const char *line, const struct key_line *key, struct error *err)
 {
     if (strstr(line, "PRIVATE KEY-----") || text_starts_with(line, "PuTTY-User-Key-File"))
         return error_invalid(err, "this is a private key; give the line of its .pub file instead");
@@ -160,7 +161,7 @@ static int read_line(const char *line, struct key_line *key, struct error *err)
         if (iscntrl((unsigned char)*c) && *c != '\t')
             return error_invalid(err, "a key must be one line; give each key an item of its own");
     }
-    if (!split_line(line, key))
+    if (!key)
         return error_invalid(err, "this is not a whole public key; give the line of a .pub file, "
                                   "such as \"ssh-ed25519 AAAAC3Nz... name\"");
     if (!has_known_options(key->options))
@@ -179,9 +180,10 @@ json_t *ssh_key_read(const char *pasted, struct error *err)
     pasted = text_trim(pasted, &length);
     char *line = xstrndup(pasted, length);
 
-    struct key_line key = {0};
+    struct key_line key;
     json_t *result = NULL;
-    if (read_line(line, &key, err) == 0) {
+    bool is_key = split_line(line, &key);
+    if (check_line(line, is_key ? &key : NULL, err) == 0) {
         struct buf clean = {0};
         const char *comment = word_after(key.base64).text;
         add_key(&clean, &key);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "checks/check.h"
 #include "checks/sysctl.h"
@@ -181,10 +182,17 @@ json_t *sysctl_stored_read(const struct root *root, const char *name, struct err
 
 void sysctl_stored_watch(struct watch_list *watches)
 {
-    for (size_t i = 0; i < ARRAY_LEN(folders); i++)
-        watch_list_add_folder(watches, folders[i]);
+    for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
+        watch_list_add(watches, folders[i]);
+        int folder = root_open_folder(watches->root, folders[i]);
+        if (folder >= 0) {
+            watch_list_add_folder(watches, folder);
+            close(folder);
+        }
+    }
     watch_list_add(watches, LAST_FILE);
 
+    /* A file may be a link to some other folder. */
     struct error ignored;
     json_t *paths = find_files(watches->root, &ignored), *path;
     const char *name;
