@@ -189,22 +189,13 @@ static int validate(json_t *spec, struct error *err)
                : require_filled_in(spec, CHECK_TEMPLATE, CHECK_TEMPLATES, err);
 }
 
-static int reread(json_t *spec, const char *key, int (*read)(json_t **, struct error *),
-                  struct error *err)
-{
-    json_t *value = json_incref(json_object_get(spec, key));
-    if (!value)
-        return 0;
-    int rc = read(&value, err);
-    json_put(spec, key, value);
-    return rc < 0 ? error_prefix(err, "%s", key) : 0;
-}
-
 /* Whichever way the content was given, leave its digest in "sha256" for judge(). */
 static int bind(json_t *spec, struct error *err)
 {
-    if (reread(spec, "path", read_path, err) < 0 || reread(spec, "mode", read_mode, err) < 0 ||
-        reread(spec, "owner", read_owner, err) < 0 || reread(spec, "sha256", read_sha256, err) < 0)
+    if (spec_reread(spec, "path", read_path, err) < 0 ||
+        spec_reread(spec, "mode", read_mode, err) < 0 ||
+        spec_reread(spec, "owner", read_owner, err) < 0 ||
+        spec_reread(spec, "sha256", read_sha256, err) < 0)
         return -1;
 
     const char *content = json_get_text(spec, "content");

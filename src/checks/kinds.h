@@ -17,5 +17,7 @@ extern const struct check_kind load_kind;
 extern const struct check_kind package_kind;
 extern const struct check_kind patch_kind;
 extern const struct check_kind service_kind;
+extern const struct check_kind sysctl_kind;
 extern const struct check_kind tls_kind;
+extern const struct check_kind user_kind;
 #endif

@@ -75,3 +75,13 @@ int require_filled_in(json_t *spec, const char *key, const char *filled, struct 
                   key, filled);
     return error_within(err, has_key ? key : filled);
 }
+
+int spec_reread(json_t *spec, const char *key, value_reader *read, struct error *err)
+{
+    json_t *value = json_incref(json_object_get(spec, key));
+    if (!value)
+        return 0;
+    int rc = read(&value, err);
+    json_put(spec, key, value);
+    return rc < 0 ? error_prefix(err, "%s", key) : 0;
+}

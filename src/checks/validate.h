@@ -25,4 +25,8 @@ int require_filled_in(json_t *spec, const char *key, const char *filled, struct 
 
 /* Fail because a spec has both keys, and blame the second. */
 int refuse_key_pair(const char *first, const char *second, struct error *err);
+
+/* For `bind`: test a key's value, now expanded, with a function that may replace it. */
+typedef int value_reader(json_t **value, struct error *err);
+int spec_reread(json_t *spec, const char *key, value_reader *read, struct error *err);
 #endif

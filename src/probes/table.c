@@ -24,6 +24,10 @@
 #include "probes/reboot/fix.h"
 #include "probes/service/fix.h"
 #include "probes/service/probe.h"
+#include "probes/sysctl/fix.h"
+#include "probes/sysctl/probe.h"
+#include "probes/user/fix.h"
+#include "probes/user/probe.h"
 
 /* muster-worker must start quickly, so it links no libcurl, libssl, libyaml or libarchive. It is
  * given its own build of this file, without the members that are marked FULL_WORKER, and hands any
@@ -68,8 +72,14 @@ static const struct probe probes[] = {
      .watch = service_watch, .look = service_look, .fix = service_fix,
      .undo_restore = service_undo_stop, .undo_restart = service_undo_restart,
      .starts_programs = true, .runs_commands = service_runs_commands},
+    {.kind = "sysctl",
+     .watch = sysctl_watch, .look = sysctl_look, .fix = sysctl_fix,
+     .undo_check = sysctl_undo_check, .undo_restore = sysctl_undo_restore},
     {.kind = "tls",
      FULL_WORKER(.network = &tls_probe)},
+    {.kind = "user",
+     .watch = user_watch, .look = user_look, .fix = user_fix,
+     .undo_check = user_undo_check, .undo_restore = user_undo_restore},
 };
 /* clang-format on */
 

@@ -1,5 +1,6 @@
 #include "probes/fs/root.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -153,6 +154,29 @@ int root_open_parent(const struct root *root, const char *path, const char **nam
     int fd = root_open_folder(root, parent);
     free(parent);
     return fd;
+}
+
+json_t *root_list_folder(const struct root *root, const char *path, size_t count_max)
+{
+    int fd = root_open_folder(root, path);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder) {
+        if (fd >= 0)
+            fd_close_after(fd, -1);
+        return NULL;
+    }
+    json_t *names = json_array();
+    const struct dirent *entry;
+    while (errno = 0, json_array_size(names) <= count_max && (entry = readdir(folder))) {
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+            json_array_append_new(names, json_string_nocheck(entry->d_name));
+    }
+    int failure = json_array_size(names) > count_max ? E2BIG : errno;
+    closedir(folder);
+    if (failure)
+        json_set_ref(&names, NULL);
+    errno = failure;
+    return names;
 }
 
 /* Where the kernel has a descriptor, with no slash at the end: "" for the system's root. */

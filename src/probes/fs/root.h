@@ -41,6 +41,10 @@ int root_walk(const struct root *root, const char *path, bool follow, root_visit
 int root_open_folder(const struct root *root, const char *path);
 int root_open_parent(const struct root *root, const char *path, const char **name);
 
+/* The names in a folder, in no order, as a list of texts that need not be UTF-8. Returns NULL with
+ * errno set, which is E2BIG if there are more than `count_max`. */
+json_t *root_list_folder(const struct root *root, const char *path, size_t count_max);
+
 /* Returns an absolute path with the links resolved in as much of it as exists, for the caller to
  * free; or NULL with errno set. */
 char *root_resolve(const struct root *root, const char *path, bool follow);

@@ -40,6 +40,11 @@ static void mark_name(void *watches, int folder, const char *name)
     mark(watches, folder, name, FOLDER_EVENTS);
 }
 
+void watch_list_add_folder(struct watch_list *watches, int folder)
+{
+    mark(watches, folder, NULL, FOLDER_EVENTS | IN_MODIFY);
+}
+
 void watch_list_add(struct watch_list *watches, const char *path)
 {
     int fd = path ? root_walk(watches->root, path, true, mark_name, watches) : -1;

@@ -13,10 +13,14 @@
 struct watch_list {
     const struct root *root;
     int inotify;
-    json_t *marks; /* A list of [watch descriptor, name]; the name "" is the watched file itself. */
+    json_t *marks; /* A list of [watch descriptor, name]; the name "" is the watched file itself,
+                    * and null is any name. */
     int failure;   /* If not 0, the errno value that left a gap. */
 };
 
 /* A NULL path is passed over. */
 void watch_list_add(struct watch_list *watches, const char *path);
+
+/* Watch every name in an open folder, and the content of its files. */
+void watch_list_add_folder(struct watch_list *watches, int folder);
 #endif

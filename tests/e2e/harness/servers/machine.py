@@ -13,12 +13,15 @@ from ..namespace import Namespace
 from ..process import program
 from ..waiting import wait_for
 
-# It sees only its own processes, mounts, network and cgroups, and cannot set up the kernel.
+# It sees only its own processes, mounts, network and cgroups, and can set up the kernel only for
+# that network.
 BOOT = """
 mount --bind "$0" "$0"
 cd "$0"
 mount -t proc proc proc
 mount --bind -o ro proc/sys proc/sys
+mount --bind proc/sys/net proc/sys/net
+mount -o remount,bind,rw proc/sys/net
 mount -t sysfs -o ro sysfs sys
 mount -t cgroup2 cgroup2 sys/fs/cgroup
 mount --bind dev dev
