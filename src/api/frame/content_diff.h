@@ -1,0 +1,16 @@
+/* Diffs of the content that checks want their files to have, before and after a change. */
+#ifndef API_FRAME_CONTENT_DIFF_H
+#define API_FRAME_CONTENT_DIFF_H
+#include "base/json.h"
+#include "sys/file_store.h"
+
+/* `changes` is a list of {section, name, action, keys, before, after}, of which the last two are
+ * stored specs, or absent. Each change of a check whose `content`, `templates` or `sources` differ
+ * gains "diffs": [{path, diff} or {path, summary}]. Templates are compared unexpanded, so no secret
+ * shows. text_diff.h has the bounds, and a summary counts the files that they leave out.
+ *
+ * `contents`, or NULL, stands in for files that are not stored: {SHA-256: its text, or its size}.
+ *
+ * This blocks, so it is for the pool. It only reads `before`, `after` and `contents`. */
+void content_diffs_add(struct file_store *files, json_t *changes, json_t *contents);
+#endif
