@@ -1,13 +1,13 @@
 #include "api/frame/text_diff.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/base64.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 #include "sys/process_run.h"
@@ -18,15 +18,16 @@
 
 void diff_side_set(struct diff_side *side, const char *bytes, size_t length)
 {
-    diff_side_set_size(side, length);
+    diff_side_set_size(side, length, NULL);
     if (length > DIFF_FILE_BYTES_MAX)
         return;
     side->state = DIFF_SIDE_READ;
     buf_add(&side->bytes, bytes, length);
 }
 
-void diff_side_set_size(struct diff_side *side, uint64_t size)
+void diff_side_set_size(struct diff_side *side, uint64_t size, const char *why_unread)
 {
+    side->why_unread = why_unread;
     side->state = DIFF_SIDE_SIZED;
     side->size = size;
 }
@@ -40,11 +41,23 @@ void diff_side_load(struct diff_side *side, struct file_store *files, const char
     if (fd < 0)
         return;
     if (fstat(fd, &status) == 0)
-        diff_side_set_size(side, (uint64_t)status.st_size);
+        diff_side_set_size(side, (uint64_t)status.st_size,
+                           "the controller cannot read the content");
     if (side->state == DIFF_SIDE_SIZED && side->size <= DIFF_FILE_BYTES_MAX &&
         fd_read_all(fd, DIFF_FILE_BYTES_MAX, &side->bytes, &ignored) == 0)
         side->state = DIFF_SIDE_READ;
     close(fd);
+}
+
+bool diff_side_decode(struct diff_side *side, const char *base64)
+{
+    struct error ignored;
+    struct buf bytes = {0};
+    bool decoded = base64 && base64_decode(base64, &bytes, &ignored) == 0;
+    if (decoded)
+        diff_side_set(side, bytes.data, bytes.length);
+    buf_fini(&bytes);
+    return decoded;
 }
 
 void diff_side_fini(struct diff_side *side)
@@ -69,6 +82,12 @@ void diff_summary_add(json_t *diffs, const char *path, const char *format, ...)
     free(summary);
 }
 
+void diff_left_out_add(json_t *diffs, const char *path, size_t count)
+{
+    diff_summary_add(diffs, path, "%s left out, since one reply holds no more diffs",
+                     count_of(count, "file").text);
+}
+
 static struct phrase size_in_words(const struct diff_side *side)
 {
     if (side->state == DIFF_SIDE_ABSENT)
@@ -85,7 +104,7 @@ static const char *why_no_lines(const struct diff_side *side)
     if (side->size > DIFF_FILE_BYTES_MAX)
         return "too large to compare by line";
     if (side->state == DIFF_SIDE_SIZED)
-        return "binary, or too much to send";
+        return side->why_unread;
     return memchr(buf_text(&side->bytes), '\0', side->bytes.length) ? "binary" : NULL;
 }
 
@@ -118,15 +137,16 @@ static int run_diff(const char *path, const struct diff_side *from, const struct
         return fd_close_after(from_fd, -1);
 
     char *from_label = label_option(path, from), *to_label = label_option(path, to);
-    struct phrase from_file, to_file;
-    snprintf(from_file.text, sizeof(from_file.text), "/proc/%d/fd/%d", getpid(), from_fd);
-    snprintf(to_file.text, sizeof(to_file.text), "/proc/%d/fd/%d", getpid(), to_fd);
     const struct process_spec spec = {
-        .argv = (const char *const[]){"diff", "-u", "--text", from_label, to_label, from_file.text,
-                                      to_file.text, NULL},
+        .argv = (const char *const[]){"diff", "-u", "--text", from_label, to_label,
+                                      "/proc/self/fd/3", "/proc/self/fd/4", NULL},
     };
-    const struct process_limits limits = {.deadline_ms = deadline_ms,
-                                          .output_bytes_max = DIFF_BYTES_MAX};
+    const struct process_limits limits = {
+        .deadline_ms = deadline_ms,
+        .output_bytes_max = DIFF_BYTES_MAX,
+        .inputs = (const int[]){from_fd, to_fd},
+        .input_count = 2,
+    };
     int rc = process_run(&spec, &limits, result, err);
     free(from_label);
     free(to_label);

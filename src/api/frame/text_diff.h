@@ -28,12 +28,16 @@ struct diff_side {
     const char *label; /* To follow a size: "before", "on the host". */
     enum diff_side_state state;
     uint64_t size;
+    const char *why_unread; /* With DIFF_SIDE_SIZED, unless it is simply too large. */
     struct buf bytes;
 };
 
 void diff_side_set(struct diff_side *side, const char *bytes, size_t length);
-void diff_side_set_size(struct diff_side *side, uint64_t size);
+void diff_side_set_size(struct diff_side *side, uint64_t size, const char *why_unread);
 void diff_side_load(struct diff_side *side, struct file_store *files, const char *sha256);
+
+/* False if `base64` is NULL or malformed. */
+bool diff_side_decode(struct diff_side *side, const char *base64);
 void diff_side_fini(struct diff_side *side);
 
 /* What one reply has spent. Start with {0}. */
@@ -51,4 +55,7 @@ void text_diff_add(json_t *diffs, const char *path, const struct diff_side *from
                    const struct diff_side *to, struct diff_budget *budget);
 
 void diff_summary_add(json_t *diffs, const char *path, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* The summary for files at or below `path` that a bound has left out. */
+void diff_left_out_add(json_t *diffs, const char *path, size_t count);
 #endif

@@ -2,7 +2,9 @@
  */
 #include "api/resources/apply.h"
 
+#include "api/resources/report_diffs.h"
 #include "api/resources/routes.h"
+#include "core/fleet.h"
 #include "sys/file_store.h"
 
 static int claim_sources(struct file_store *files, const struct entry *check, struct error *err)
@@ -42,8 +44,9 @@ int apply_prepare(struct request *request, struct fleet_file *file, struct error
 
 static int read_file(struct request *request, struct error *err)
 {
-    struct fleet_file *file = fleet_file_read(request->body, err);
-    json_set_ref(&request->body, NULL);
+    json_t *document = report_diffs_split_body(request, err);
+    struct fleet_file *file = document ? fleet_file_read(document, err) : NULL;
+    json_decref(document);
     return file ? apply_prepare(request, file, err) : -1;
 }
 
@@ -98,7 +101,16 @@ int apply_plan(struct request *request, const struct core *core, struct change *
 
 int apply_answer(struct request *request, struct buf *out, struct error *err)
 {
-    return answer_report(request, out, err);
+    json_t *report = request->report;
+    if (!json_get_flag(request->query, "dry_run"))
+        return answer_report(request, out, err);
+    if (json_get_flag(report, "dry_run"))
+        return answer_with(out, json_incref(report)); /* Back from the pool. */
+
+    /* The revision is the one that was planned against, whatever is committed meanwhile. */
+    json_put_flag(report, "dry_run", true);
+    json_put_int(report, "revision", (int64_t)core_fleet(request->core)->revision);
+    return request_work_on(request, request->api->pool, report_diffs_add, err);
 }
 
 static const struct field query[] = {

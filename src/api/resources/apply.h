@@ -19,5 +19,5 @@
 int apply_prepare(struct request *request, struct fleet_file *file, struct error *err);
 
 route_plan apply_plan;
-route_answer apply_answer;
+route_answer apply_answer; /* The report; that of a dry run has diffs. */
 #endif

@@ -1,6 +1,7 @@
 #include "cli/views/diff_view.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -87,4 +88,71 @@ void diffs_print(const json_t *diffs)
         print_span(TONE_STRONG, "%s", json_get_text_or(item, "path", ""));
         print_line(": %s", json_get_text_or(item, "summary", ""));
     }
+}
+
+/* Text is quoted only where its ends or its lines could be mistaken. A list is written as JSON, so
+ * that the bounds of a command's arguments show. */
+static void add_value(struct buf *out, const json_t *value)
+{
+    const char *text = json_string_value(value);
+    size_t length = json_string_length(value), trimmed = length;
+    if (text)
+        text_trim(text, &trimmed);
+    if (!value)
+        buf_add_text(out, "(none)");
+    else if (length > 0 && trimmed == length && !strpbrk(text, "\n\t\""))
+        buf_add_text(out, text);
+    else
+        json_write(out, value);
+}
+
+static void print_value(const char *key, const json_t *before, const json_t *after, bool is_change)
+{
+    struct buf line = {0};
+    buf_printf(&line, "    %s: ", key);
+    if (is_change) {
+        add_value(&line, before);
+        buf_add_text(&line, " -> ");
+    }
+    add_value(&line, is_change || after ? after : before);
+    print_diff_line(TONE_PLAIN, line.data, line.length);
+    buf_fini(&line);
+}
+
+/* A new object with a spec's values, in which those of a mapping stand apart, as "labels.role". */
+static json_t *flatten(json_t *spec)
+{
+    static const char *const content_keys[] = {"content", "sources", "templates", "tree", NULL};
+    const char *key, *name;
+    json_t *value, *member, *flat = json_object();
+    json_object_foreach(spec, key, value) {
+        if (text_find(content_keys, key) >= 0)
+            continue;
+        if (json_object_size(value) == 0)
+            json_object_set(flat, key, value);
+        json_object_foreach(value, name, member) {
+            char *dotted = xasprintf("%s.%s", key, name);
+            json_object_set(flat, dotted, member);
+            free(dotted);
+        }
+    }
+    return flat;
+}
+
+void changed_values_print(const json_t *change)
+{
+    bool is_change = json_object_get(change, "before") && json_object_get(change, "after");
+    json_t *before = flatten(json_object_get(change, "before")), *value;
+    json_t *after = flatten(json_object_get(change, "after"));
+    const char *key;
+    json_object_foreach(after, key, value) {
+        if (!json_equal(value, json_object_get(before, key)))
+            print_value(key, json_object_get(before, key), value, is_change);
+    }
+    json_object_foreach(before, key, value) {
+        if (!json_object_get(after, key))
+            print_value(key, value, NULL, is_change);
+    }
+    json_decref(before);
+    json_decref(after);
 }

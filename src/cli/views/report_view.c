@@ -4,6 +4,7 @@
 
 #include "cli/output/table.h"
 #include "cli/output/terminal.h"
+#include "cli/views/diff_view.h"
 
 static const struct report_action {
     const char *name;
@@ -23,15 +24,27 @@ static uint64_t count_in(const json_t *object, const char *key)
 
 static const char *noun_of(const char *section)
 {
-    static const char *const sections[] = {"groups", "subclouds", "checks", "policies", NULL};
-    static const char *const nouns[] = {"group", "subcloud", "check", "policy"};
+    static const char *const sections[] = {"groups", "subclouds", "checks", "policies",
+                                           "vars",   "hosts",     NULL};
+    static const char *const nouns[] = {"group", "subcloud", "check", "policy", "variable", "host"};
     int place = text_find(sections, section);
     return place < 0 ? section : nouns[place];
 }
 
-/* "~ check motd: content, mode" */
-static void print_change(const struct report_action *action, const json_t *change)
+static const struct report_action *action_of(const json_t *change)
 {
+    for (size_t i = 0; i < ARRAY_LEN(actions); i++) {
+        if (text_equal(actions[i].name, json_get_text(change, "action")))
+            return &actions[i];
+    }
+    return NULL;
+}
+
+void report_print_change(const json_t *change)
+{
+    const struct report_action *action = action_of(change);
+    if (!action)
+        return;
     print_span(action->tone, "%c %s %s", action->sign,
                noun_of(json_get_text_or(change, "section", "")),
                json_get_text_or(change, "name", ""));
@@ -43,6 +56,8 @@ static void print_change(const struct report_action *action, const json_t *chang
     }
     print_line("%s", buf_text(&text));
     buf_fini(&text);
+    changed_values_print(change);
+    diffs_print(json_object_get(change, "diffs"));
 }
 
 static void print_changes(const struct report_action *action, const json_t *report)
@@ -51,9 +66,9 @@ static void print_changes(const struct report_action *action, const json_t *repo
     size_t i;
     const json_t *change;
     json_array_foreach(json_object_get(report, "changes"), i, change) {
-        if (listed < REPORT_LISTED_MAX &&
-            text_equal(json_get_text(change, "action"), action->name)) {
-            print_change(action, change);
+        if ((listed < REPORT_LISTED_MAX || json_object_get(change, "diffs")) &&
+            action_of(change) == action) {
+            report_print_change(change);
             listed++;
         }
     }
@@ -104,6 +119,11 @@ void report_print(json_t *report)
 {
     for (size_t i = 0; i < ARRAY_LEN(actions); i++)
         print_changes(&actions[i], report);
+
+    uint64_t left_out = count_in(report, "values_left_out");
+    if (left_out > 0)
+        print_line("! the values of %s are left out, since one reply holds no more",
+                   count_of(left_out, "change").text);
 
     size_t i;
     const json_t *item;

@@ -3,9 +3,13 @@
 #define CLI_VIEWS_REPORT_VIEW_H
 #include "base/json.h"
 
-/* The changes listed for each action, so that a large fleet does not flood the terminal. The rest
- * are counted; -o json has all that the controller lists. */
+/* The changes listed for each action, so that a large fleet does not flood the terminal. Of the
+ * rest, those with diffs are listed too and the others counted; -o json has all that the controller
+ * lists. */
 #define REPORT_LISTED_MAX 50
 
 void report_print(json_t *report);
+
+/* "~ check motd: content, mode", and below it any values and diffs that the change has. */
+void report_print_change(const json_t *change);
 #endif
