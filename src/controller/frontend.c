@@ -99,6 +99,18 @@ static int read_archive(void *context, const struct event_range *range, struct e
     return event_archive_read(frontend->archive, range, page, err);
 }
 
+static int content_ask(void *context, struct content_order *order, struct error *err)
+{
+    const struct frontend *frontend = context;
+    return agents_ask_content(frontend->agents, order, err);
+}
+
+static void content_cancel(void *context, const struct content_order *order)
+{
+    const struct frontend *frontend = context;
+    agents_cancel_content(frontend->agents, order);
+}
+
 static int serve_port(struct frontend *frontend, const char *what, const struct router *router,
                       const struct port *port, struct error *err)
 {
@@ -163,6 +175,8 @@ static int start_api(struct frontend *frontend, size_t connections_max, struct e
         .ca_plan_rotation = ca_plan_rotation,
         .backup_begin = backup_begin,
         .archive_read = read_archive,
+        .content_ask = content_ask,
+        .content_cancel = content_cancel,
         .context = frontend,
     });
     int local_fd = data_folder_listen(frontend->daemon->folder, err);

@@ -19,6 +19,7 @@ struct agent_session {
     struct address_subscriber *addresses; /* Or NULL. */
     struct fix_sender *fix_sender;
     struct fix_requests *fix_requests;
+    struct content_fetcher *content_fetcher;
 };
 
 static void send_welcome(struct agent_session *session, const json_t *hello)
@@ -45,6 +46,7 @@ static void admit(const struct agent_session_config *config, struct connection *
         .renewal = cert_renewal_new(config->renewals, connection, hello, signer),
         .fix_sender = fix_sender_new(config->core, connection),
         .fix_requests = fix_requests_new(&config->fix_sources, connection),
+        .content_fetcher = content_fetcher_new(config->loop, connection),
     };
     send_welcome(session, hello);
     connection_admit(connection, session);
@@ -55,6 +57,7 @@ void agent_session_free(void *context)
 {
     struct agent_session *session = context;
     address_list_unsubscribe(session->addresses);
+    content_fetcher_free(session->content_fetcher);
     fix_requests_free(session->fix_requests);
     fix_sender_free(session->fix_sender);
     cert_renewal_free(session->renewal);
@@ -149,7 +152,8 @@ static int on_result(void *context, json_t *message, struct error *err)
     }
     struct instant now = clock_now();
     fix_sender_note_clock(session->fix_sender, message, now.mono_ms);
-    link_probe_result(session->core, session->link_id, &result, now);
+    if (!content_fetcher_take_result(session->content_fetcher, &result))
+        link_probe_result(session->core, session->link_id, &result, now);
     return 0;
 }
 
@@ -272,6 +276,11 @@ void agent_session_fail(void *context, const struct error *why)
 const struct cert_renewal *agent_session_renewal(const struct agent_session *session)
 {
     return session->renewal;
+}
+
+struct content_fetcher *agent_session_content_fetcher(const struct agent_session *session)
+{
+    return session->content_fetcher;
 }
 
 static void send_probe(struct agent_session *session, const struct action *action)

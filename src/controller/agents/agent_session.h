@@ -1,9 +1,11 @@
 /* One admitted agent, from its hello on: turns its messages into calls to the core, and the core's
- * actions into messages. Renewals, the address list and fixes each have a module below this one. */
+ * actions into messages. Renewals, the address list, fixes and fetching content each have a module
+ * below this one. */
 #ifndef CONTROLLER_AGENTS_AGENT_SESSION_H
 #define CONTROLLER_AGENTS_AGENT_SESSION_H
 #include "controller/agents/address_list.h"
 #include "controller/agents/cert_renewal.h"
+#include "controller/agents/content_fetcher.h"
 #include "controller/agents/fix_requests.h"
 #include "controller/pulses/pulse_keys.h"
 
@@ -11,6 +13,7 @@ struct agent_session;
 
 /* What all sessions use. All is borrowed, and must outlast them. */
 struct agent_session_config {
+    struct event_base *loop;
     struct core *core;
     const struct authority *authority;
     struct pulse_keys *pulse_keys;
@@ -36,4 +39,5 @@ void agent_session_free(void *context);
 void agent_session_act(struct agent_session *session, const struct action *action);
 
 const struct cert_renewal *agent_session_renewal(const struct agent_session *session);
+struct content_fetcher *agent_session_content_fetcher(const struct agent_session *session);
 #endif

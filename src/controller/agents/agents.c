@@ -119,6 +119,7 @@ struct agents *agents_new(const struct agents_config *config, struct error *err)
     agents->authority = config->authority;
     agents->joins = joins_new(config->core, config->authority, agents->connections);
     agents->sessions = (struct agent_session_config){
+        .loop = config->loop,
         .core = config->core,
         .authority = config->authority,
         .pulse_keys = config->pulse_keys,
@@ -142,6 +143,23 @@ void agents_act(struct agents *agents, const struct action *action)
     const struct connection *connection = connections_find(agents->connections, action->link);
     if (connection && connection_is_admitted(connection))
         agent_session_act(connection_context(connection), action);
+}
+
+int agents_ask_content(struct agents *agents, struct content_order *order, struct error *err)
+{
+    const struct connection *connection = connections_find(agents->connections, order->link_id);
+    if (!connection || !connection_is_admitted(connection))
+        return error_as(err, ERROR_UNAVAILABLE, "the connection to its agent has just been lost");
+    return content_fetcher_ask(agent_session_content_fetcher(connection_context(connection)), order,
+                               err);
+}
+
+void agents_cancel_content(struct agents *agents, const struct content_order *order)
+{
+    const struct connection *connection = connections_find(agents->connections, order->link_id);
+    if (connection)
+        content_fetcher_cancel(agent_session_content_fetcher(connection_context(connection)),
+                               order);
 }
 
 int agents_renew_server_certificate(struct agents *agents, struct error *err)

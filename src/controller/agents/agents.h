@@ -2,6 +2,7 @@
  * comes over each connection to a join or to a session, and the core's actions to the sessions. */
 #ifndef CONTROLLER_AGENTS_AGENTS_H
 #define CONTROLLER_AGENTS_AGENTS_H
+#include "api/resources/content_order.h"
 #include "controller/connections/connection.h"
 #include "controller/pki/authority.h"
 #include "controller/pki/service_ca.h"
@@ -33,6 +34,10 @@ struct connections *agents_connections(const struct agents *agents);
 
 /* Carry out an action that is addressed to a link. */
 void agents_act(struct agents *agents, const struct action *action);
+
+/* Ask an agent for the content of files, and take that back; see content_fetcher.h. */
+int agents_ask_content(struct agents *agents, struct content_order *order, struct error *err);
+void agents_cancel_content(struct agents *agents, const struct content_order *order);
 
 /* Show new connections a fresh certificate of the controller's. */
 int agents_renew_server_certificate(struct agents *agents, struct error *err);
