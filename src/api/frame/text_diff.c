@@ -187,7 +187,7 @@ static json_t *compare_lines(const char *path, const struct diff_side *from,
         return NULL;
     }
 
-    struct process_result result;
+    struct process_result result = {0};
     if (run_diff(path, from, to, deadline_ms, &result, err) < 0)
         return NULL;
     json_t *diff = NULL;

@@ -100,7 +100,7 @@ static void add_value(struct buf *out, const json_t *value)
         text_trim(text, &trimmed);
     if (!value)
         buf_add_text(out, "(none)");
-    else if (length > 0 && trimmed == length && !strpbrk(text, "\n\t\""))
+    else if (text && *text && trimmed == length && !strpbrk(text, "\n\t\""))
         buf_add_text(out, text);
     else
         json_write(out, value);
