@@ -362,6 +362,32 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: "#/components/schemas/Deleted"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/v1/subclouds/{subcloud}/hosts/{host}/diff:
+    parameters:
+      - {name: subcloud, in: path, required: true, schema: {type: string}}
+      - {name: host, in: path, required: true, schema: {type: string}}
+    post:
+      summary: Fetch a host's files and compare them with the desired ones; it changes nothing
+      description: >-
+        409 if no agent is connected, or if it is read-only or too old. 503 if it does not answer
+        in time, or if too many such requests are under way.
+      x-role: admin
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                checks:
+                  type: array
+                  items: {type: string}
+                  description: By default, the file and directory checks that are not in sync
+                timeout: {type: string, default: 30s, description: At most 4m}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/HostDiff"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /api/v1/hosts:
     get:
       summary: List hosts
@@ -1244,6 +1270,29 @@ components:
         subclouds: {type: object}
         checks: {type: object}
         policies: {additionalProperties: {$ref: "#/components/schemas/PolicySpec"}}
+        x-contents:
+          type: object
+          description: >-
+            Only in a dry run, for its diffs. Under the SHA-256 of each source file that is not
+            stored: its text, an object with content_base64, or its size
+    Diffs:
+      type: array
+      description: Each item has either a unified diff, or a summary that says why it has none
+      items: {properties: {path: *text, diff: *text, summary: *text}}
+    HostDiff:
+      properties:
+        subcloud: *text
+        host: *text
+        checks_total: *count
+        checks:
+          type: array
+          maxItems: 256
+          items:
+            properties:
+              check: *text
+              status: *text
+              reason: *text
+              diffs: {$ref: "#/components/schemas/Diffs"}
     Report:
       properties:
         dry_run: *flag
@@ -1261,6 +1310,10 @@ components:
               name: *text
               action: {enum: [create, change, delete]}
               keys: *texts
+              before: {type: object, description: "In a dry run: the spec, less its files' content"}
+              after: {type: object, description: The same}
+              diffs: {$ref: "#/components/schemas/Diffs"}
+        values_left_out: {type: integer, description: Changes with no room for before and after}
         kept: {type: array, items: *text, description: Spared by pruning for their joined hosts}
         warnings: {type: array, items: *text, description: "From apply: checks that clash"}
         enforced:

@@ -9,6 +9,7 @@
 #include "probes/certificate/reload.h"
 #include "probes/command/fix.h"
 #include "probes/command/probe.h"
+#include "probes/content/probe.h"
 #include "probes/file/fix.h"
 #include "probes/file/probe.h"
 #include "probes/file/undo.h"
@@ -48,6 +49,8 @@ static const struct probe probes[] = {
      .look = command_look, .fix = command_fix,
      .undo_restore = command_undo, .undo_runs_once = true,
      .starts_programs = true, .runs_commands = command_runs_commands},
+    {.kind = "content",
+     .look = content_look, .gives_content = true},
     {.kind = "file",
      .watch = file_watch, .look = file_look, .fix = file_fix,
      .undo_check = file_check_entry, .undo_restore = file_restore_entry},

@@ -1,5 +1,6 @@
 #include "sys/process_run.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -168,8 +169,13 @@ int process_run(const struct process_spec *spec, const struct process_limits *li
     if (pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0) {
         rc = error_from_errno(err, errno, "cannot make a pipe");
     } else {
-        const int descriptors[] = {-1, output[1], limits->as_log ? output[1] : errors[1]};
-        rc = process_start(spec, descriptors, ARRAY_LEN(descriptors), &run.process, err);
+        int descriptors[PROCESS_DESCRIPTORS_MAX] = {-1, output[1],
+                                                    limits->as_log ? output[1] : errors[1]};
+        size_t count = STDERR_FILENO + 1;
+        assert(count + limits->input_count <= ARRAY_LEN(descriptors));
+        for (size_t i = 0; i < limits->input_count; i++)
+            descriptors[count++] = limits->inputs[i];
+        rc = process_start(spec, descriptors, count, &run.process, err);
     }
     close_pair(output[1], errors[1]);
     run.streams[OUTPUT] = output[0];

@@ -14,6 +14,10 @@ struct process_limits {
     /* Keep a log and not an answer: standard error joins the output, and when that is full its
      * start is dropped and the command goes on. */
     bool as_log;
+
+    /* Further descriptors for the command, which it gets as 3, 4 and so on. */
+    const int *inputs;
+    size_t input_count;
 };
 
 struct process_result {

@@ -76,6 +76,8 @@ static json_t *answer_request(network_probe_runner *run_network, json_t *request
     if (json_get_flag(request, "read_only") && probe->runs_commands &&
         probe->runs_commands(json_object_get(request, "input")))
         return channel_failure("refused", "this agent is --read-only, so it runs no commands");
+    if (json_get_flag(request, "read_only") && probe->gives_content)
+        return channel_failure("refused", "this agent is --read-only, so it gives no content");
 
     struct probe_context context = {
         .subcloud = json_get_text_or(request, "subcloud", ""),

@@ -83,6 +83,32 @@ void request_resume(struct request *request)
     evtimer_add(request->api->slice_due, &(struct timeval){0});
 }
 
+static void do_pool_work(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    request->pool_work(request);
+}
+
+static void pool_work_done(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    if (request->exchange)
+        request_resume(request);
+    release(request);
+}
+
+int request_work_on(struct request *request, struct pool *pool,
+                    void (*work)(struct request *request), struct error *err)
+{
+    if (api_check_ready(request->api, err) < 0) /* The pool may be gone. */
+        return -1;
+    request->references++;
+    request->pool_work = work;
+    request->job = (struct job){.work = do_pool_work, .done = pool_work_done};
+    pool_submit(pool, &request->job);
+    return ANSWER_WAITS;
+}
+
 static void answer(struct request *request)
 {
     if (!request->exchange)

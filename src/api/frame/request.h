@@ -46,6 +46,7 @@ struct request {
     struct buf text;
     char *part; /* Of a form: the name of the part that `text` holds. */
     struct job job;
+    void (*pool_work)(struct request *request);
     struct write write;
     bool unreadable; /* The body could not be read, and `problem` says why. */
     struct error problem;
@@ -69,6 +70,12 @@ struct digest request_make_secret(struct request *request);
 
 /* Have the answer step called again, in a later turn. */
 void request_resume(struct request *request);
+
+/* For such a step with work that blocks: run `work` on a pool, and then call the step again.
+ * Returns ANSWER_WAITS, or -1 if the controller is stopping. The request and what it keeps last
+ * until then, even if the client leaves. */
+int request_work_on(struct request *request, struct pool *pool,
+                    void (*work)(struct request *request), struct error *err);
 
 /* Give one unfinished answer its next slice. It is api.slice_due's callback. */
 void request_resume_next(evutil_socket_t fd, short what, void *context);

@@ -5,6 +5,7 @@
 #include <event2/event.h>
 
 #include "api/event_log/reader.h"
+#include "api/resources/content_order.h"
 #include "api/resources/stats.h"
 #include "core/core.h"
 
@@ -34,6 +35,10 @@ struct api_config {
     json_t *(*ca_describe)(void *context);
     int (*ca_plan_rotation)(void *context, bool compromised, struct change *change,
                             struct error *err);
+
+    /* Ask an agent for the content of files; and take back an order that has had no answer. */
+    int (*content_ask)(void *context, struct content_order *order, struct error *err);
+    void (*content_cancel)(void *context, const struct content_order *order);
 
     /* Called on `pool`: begin a backup of this moment. */
     struct backup_writer *(*backup_begin)(void *context, struct error *err);

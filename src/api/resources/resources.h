@@ -11,6 +11,7 @@ struct resources {
     struct sign_in *sign_in;
     struct patch_store *patch_store;
     json_t *archive_totals; /* For events.c: how many archived events match a filter. Or NULL. */
+    size_t host_diffs;      /* For diffs.c: how many are under way. */
     bool backing_up;        /* For backup.c, which allows one backup at a time. */
 };
 #endif

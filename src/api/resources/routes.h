@@ -10,6 +10,7 @@ extern const struct route audit_routes[];
 extern const struct route backup_routes[];
 extern const struct route ca_routes[];
 extern const struct route certificate_routes[];
+extern const struct route diff_routes[];
 extern const struct route event_routes[];
 extern const struct route file_routes[];
 extern const struct route host_routes[];

@@ -1,6 +1,7 @@
 #include "cli/commands/apply.h"
 
 #include "cli/client/upload.h"
+#include "cli/commands/dry_run.h"
 #include "cli/commands/fleet_document.h"
 #include "cli/frame/resource.h"
 #include "cli/output/terminal.h"
@@ -19,8 +20,10 @@ static int send_document(struct call *call, const struct fleet_document *documen
     route_add_query(&route, "dry_run", json_get_flag(call->flags, "dry-run") ? "true" : NULL);
     route_add_query(&route, "prune", json_get_flag(call->flags, "prune") ? "true" : NULL);
     progress_show("Waiting for the controller...");
-    int rc =
-        resource_request(call, "POST", buf_text(&route), json_incref(document->json), report_print);
+    int rc = json_get_flag(call->flags, "dry-run")
+                 ? dry_run_request(call, buf_text(&route), document->json, document->sources)
+                 : resource_request(call, "POST", buf_text(&route), json_incref(document->json),
+                                    report_print);
     buf_fini(&route);
     return rc;
 }

@@ -7,8 +7,7 @@
 #include "cli/commands/host_import.h"
 #include "cli/frame/resource.h"
 
-/* Returns 0, or what the command should return. */
-static int locate(const struct call *call, struct api_object *object)
+int host_locate(const struct call *call, struct api_object *object)
 {
     const char *name = call_argument(call, 0), *slash = strchr(name, '/');
     if (!slash)
@@ -80,7 +79,7 @@ static void print_host(json_t *host)
 static int run_show(struct call *call)
 {
     struct api_object object;
-    int rc = locate(call, &object);
+    int rc = host_locate(call, &object);
     return rc ? rc : resource_request(call, "GET", object.route, NULL, print_host);
 }
 
@@ -88,7 +87,7 @@ static int run_show(struct call *call)
 static int change(struct call *call, const char *method, json_t *body, const char *done)
 {
     struct api_object object;
-    int rc = locate(call, &object);
+    int rc = host_locate(call, &object);
     if (rc == 0)
         return resource_change(call, method, &object, body, done);
     json_decref(body);

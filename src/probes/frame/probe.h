@@ -55,6 +55,9 @@ struct probe {
      * agent refuses. */
     bool (*runs_commands)(json_t *input);
 
+    /* Whether `look` gives the content of files, which a read-only agent refuses too. */
+    bool gives_content;
+
     /* Optional. Name the files whose change may change the facts. */
     void (*watch)(json_t *input, struct watch_list *watches);
 
