@@ -14,10 +14,21 @@ static void or_abort(int succeeded)
         abort();
 }
 
+/* With EVP_sha256(), OpenSSL looks the algorithm up at each use, which takes longer than hashing a
+ * short text. */
+static EVP_MD *sha256;
+
+static void fetch_sha256(void)
+{
+    sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+}
+
 EVP_MD_CTX *digest_start(void)
 {
+    static CRYPTO_ONCE once = CRYPTO_ONCE_STATIC_INIT;
+    or_abort(CRYPTO_THREAD_run_once(&once, fetch_sha256));
     EVP_MD_CTX *context = EVP_MD_CTX_new();
-    or_abort(context && EVP_DigestInit_ex(context, EVP_sha256(), NULL));
+    or_abort(context && EVP_DigestInit_ex(context, sha256, NULL));
     return context;
 }
 

@@ -32,7 +32,7 @@ json_t *audit_spec_in_full(const struct audit *audit, enum secret_form form, str
 static json_t *input_in_clear(const struct audit *audit, struct error *err)
 {
     json_t *spec = audit_spec_in_full(audit, SECRETS_IN_CLEAR, err);
-    json_t *input = spec ? binding_input_of(audit->binding->kind, spec) : NULL;
+    json_t *input = spec ? check_input_of(audit->binding->kind, spec) : NULL;
     json_decref(spec);
     return input;
 }

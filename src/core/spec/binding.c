@@ -114,34 +114,25 @@ json_t *binding_spec_in_full(const struct check_spec *check, const struct target
     return spec;
 }
 
-json_t *binding_input_of(const struct check_kind *kind, json_t *spec)
-{
-    json_t *input = json_object();
-    for (const struct field *field = kind->fields; field->name; field++) {
-        json_t *value = field->flags & FIELD_INPUT ? json_object_get(spec, field->name) : NULL;
-        if (value)
-            json_object_set(input, field->name, value);
-        if (value && field->flags & FIELD_TAKES_SECRETS && json_get_flag(spec, CHECK_HAS_SECRET))
-            json_put_flag(input, CHECK_HAS_SECRET, true);
-    }
-    return input;
-}
-
-static uint64_t hash_with_kind(const struct check_spec *check, json_t *value)
-{
-    json_t *pair = json_pack("[sO]", check->probe_name, value);
-    uint64_t hash = json_hash(pair);
-    json_decref(pair);
-    return hash;
-}
-
 static uint64_t hash_spec(const struct check_spec *check, json_t *spec)
 {
     json_t *unhashed = json_incref(json_object_get(spec, CHECK_UNHASHED));
     json_object_del(spec, CHECK_UNHASHED);
-    uint64_t hash = hash_with_kind(check, spec);
+    uint64_t hash = check_spec_hash(check, spec);
     json_object_set_new(spec, CHECK_UNHASHED, unhashed);
     return hash;
+}
+
+/* Most checks vary only in what they expect, so their bindings can share one input. */
+static void set_input(struct binding *binding, const struct check_spec *check)
+{
+    binding->input = check_input_of(check->kind, binding->spec);
+    if (json_equal(binding->input, check->written_input)) {
+        json_set_ref(&binding->input, check->written_input);
+        binding->input_hash = check->written_input_hash;
+    } else {
+        binding->input_hash = check_spec_hash(check, binding->input);
+    }
 }
 
 struct binding *binding_new(const struct check_spec *check, const struct target_info *target)
@@ -160,9 +151,8 @@ struct binding *binding_new(const struct check_spec *check, const struct target_
     if (check->variables.template)
         json_object_del(spec, CHECK_CONTENT);
     binding->judged = binding->key ? conceal_digests(spec, binding->key) : json_incref(spec);
-    binding->input = binding_input_of(check->kind, spec);
     binding->spec_hash = hash_spec(check, binding->judged);
-    binding->input_hash = hash_with_kind(check, binding->input);
+    set_input(binding, check);
     if (check->deleted) /* Only now, so that spec_hash does not cover it. */
         json_object_set(spec, "deleted", check->deleted);
     return binding;

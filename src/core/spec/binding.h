@@ -36,9 +36,6 @@ void binding_unref(struct binding *binding); /* Accepts NULL. */
 json_t *binding_spec_in_full(const struct check_spec *check, const struct target_info *target,
                              enum secret_form form, struct error *err);
 
-/* A new object: the part of a bound spec that the probe is given. */
-json_t *binding_input_of(const struct check_kind *kind, json_t *spec);
-
 /* Judge facts by the binding's spec. A judge is pure and a fleet has few different facts, so a
  * binding that serves every target caches its verdicts for as long as `wall_ms` stays the same. */
 void binding_judge(const struct binding *binding, const struct facts *facts, int64_t wall_ms,

@@ -256,6 +256,27 @@ static char *probe_name_of(const struct check_kind *kind, json_t *json)
     return buf_take(&name);
 }
 
+json_t *check_input_of(const struct check_kind *kind, json_t *spec)
+{
+    json_t *input = json_object();
+    for (const struct field *field = kind->fields; field->name; field++) {
+        json_t *value = field->flags & FIELD_INPUT ? json_object_get(spec, field->name) : NULL;
+        if (value)
+            json_object_set(input, field->name, value);
+        if (value && field->flags & FIELD_TAKES_SECRETS && json_get_flag(spec, CHECK_HAS_SECRET))
+            json_put_flag(input, CHECK_HAS_SECRET, true);
+    }
+    return input;
+}
+
+uint64_t check_spec_hash(const struct check_spec *check, json_t *value)
+{
+    json_t *pair = json_pack("[sO]", check->probe_name, value);
+    uint64_t hash = json_hash(pair);
+    json_decref(pair);
+    return hash;
+}
+
 int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
 {
     struct selector *select;
@@ -282,7 +303,9 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
         .from = json_get_text(json, "from"),
         .degrade = json_get_flag(json, "degrade"),
         .variables = list_variables(kind, json),
+        .written_input = check_input_of(kind, json),
     };
+    spec->written_input_hash = check_spec_hash(spec, spec->written_input);
     spec->concealed = spec->has_secret = names_have_prefix(spec->variables.all, SECRETS_PREFIX);
     return 0;
 }
@@ -303,6 +326,7 @@ void check_spec_fini(struct check_spec *spec)
     json_decref(spec->deleted);
     json_decref(spec->json);
     check_variables_fini(&spec->variables);
+    json_decref(spec->written_input);
     free(spec->probe_name);
     selector_free(spec->select);
     *spec = (struct check_spec){0};

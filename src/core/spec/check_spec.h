@@ -34,6 +34,8 @@ struct check_spec {
     const char *from;    /* "agent" or "controller"; NULL if the subcloud's access decides. */
     bool degrade;        /* A host that is out of sync counts as degraded. */
 
+    json_t *written_input; /* The probe's input before anything is expanded, and its hash. */
+    uint64_t written_input_hash;
     struct check_variables variables;
     bool has_secret; /* It names one in a template or in `env`. */
     bool concealed;  /* Its probe may see a secret; see conceal.h. */
@@ -47,6 +49,12 @@ void check_spec_fini(struct check_spec *spec);
 
 /* Give the spec the present catalogue, if its kind has one; `catalogues` holds them by name. */
 void check_spec_set_catalogue(struct check_spec *spec, const struct index *catalogues);
+
+/* A new object: the part of a spec that the probe is given. */
+json_t *check_input_of(const struct check_kind *kind, json_t *spec);
+
+/* A hash of a bound spec or its input, which also covers the check's `probe_name`. */
+uint64_t check_spec_hash(const struct check_spec *check, json_t *value);
 
 /* Conceal the check if it may look at this path, which holds or has held a secret. Returns whether
  * that is news. */
