@@ -76,11 +76,24 @@ static int remove_file(struct transaction *transaction, const char *path, struct
     return rc;
 }
 
+static int write_link(struct transaction *transaction, const char *path, const char *target,
+                      struct error *err)
+{
+    int rc = transaction_write_link(transaction, path, target, err);
+    if (rc < 0 && err->errnum == ENOTEMPTY)
+        error_set(err, "%.400s is a folder that is not empty; move it away first", path);
+    else if (rc < 0 && err->errnum == EBUSY)
+        error_set(err, "%.400s is a mount point; unmount it first", path);
+    return rc;
+}
+
 static int change_file(const struct fix_context *context, struct transaction *transaction,
                        const char *path, json_t *input, struct error *err)
 {
     if (json_get_flag(input, "absent"))
         return remove_file(transaction, path, err);
+    if (json_get_text(input, "link"))
+        return write_link(transaction, path, json_get_text(input, "link"), err);
     struct attributes wanted;
     if (read_attributes(&context->host.root, input, &wanted, err) < 0)
         return -1;

@@ -1,11 +1,12 @@
 #include "probes/file/probe.h"
 
 #include <errno.h>
-#include <sys/stat.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "probes/file/accounts.h"
 #include "probes/fs/hash.h"
+#include "sys/file.h"
 
 static const char *type_name(mode_t mode)
 {
@@ -14,6 +15,8 @@ static const char *type_name(mode_t mode)
         return "file";
     case S_IFDIR:
         return "directory";
+    case S_IFLNK:
+        return "link";
     case S_IFIFO:
         return "fifo";
     case S_IFSOCK:
@@ -23,13 +26,18 @@ static const char *type_name(mode_t mode)
     }
 }
 
+void file_describe_mode(json_t *facts, mode_t mode)
+{
+    json_put_text(facts, "type", type_name(mode));
+    json_put(facts, "mode", json_sprintf("%04o", mode & ALLPERMS));
+}
+
 static int describe(json_t *facts, const struct root *root, int place)
 {
     struct stat status;
     if (fstat(place, &status) < 0)
         return -1;
-    json_put_text(facts, "type", type_name(status.st_mode));
-    json_put(facts, "mode", json_sprintf("%04o", status.st_mode & ALLPERMS));
+    file_describe_mode(facts, status.st_mode);
     accounts_describe(facts, root, status.st_uid, status.st_gid);
     bool hashed = S_ISREG(status.st_mode) && status.st_size <= HASHED_BYTES_MAX;
     struct digest digest = {""};
@@ -40,15 +48,15 @@ static int describe(json_t *facts, const struct root *root, int place)
     return 0;
 }
 
-static bool is_link(const struct root *root, const char *path)
+/* Returns whether the path itself is a symbolic link, and if so puts its target in the facts. */
+static bool describe_link(json_t *facts, const struct root *root, const char *path)
 {
+    char target[PATH_MAX] = "";
     int place = root_find(root, path, false);
-    if (place < 0)
+    if (place < 0 || fd_close_after(place, (int)readlinkat(place, "", target, PATH_MAX - 1)) < 0)
         return false;
-    struct stat status;
-    bool link = fstat(place, &status) == 0 && S_ISLNK(status.st_mode);
-    close(place);
-    return link;
+    json_put_text(facts, "link", target);
+    return true;
 }
 
 json_t *file_look(const struct probe_context *context, json_t *input, struct error *err)
@@ -58,12 +66,12 @@ json_t *file_look(const struct probe_context *context, json_t *input, struct err
         error_invalid(err, "the request names no path");
         return NULL;
     }
-    int place = root_find(&context->root, path, true);
-    if (place < 0 && errno_is_missing())
-        return json_pack("{ss}", "type", is_link(&context->root, path) ? "broken-link" : "missing");
-
     json_t *facts = json_object();
-    if (place < 0 || describe(facts, &context->root, place) < 0) {
+    bool is_link = describe_link(facts, &context->root, path);
+    int place = root_find(&context->root, path, true);
+    if (place < 0 && errno_is_missing()) {
+        json_put_text(facts, "type", is_link ? "broken-link" : "missing");
+    } else if (place < 0 || describe(facts, &context->root, place) < 0) {
         error_from_errno(err, errno, "cannot read %.400s", path);
         json_set_ref(&facts, NULL);
     }

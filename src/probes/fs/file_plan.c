@@ -60,9 +60,13 @@ static int learn_folder(struct file_plan *plan, const char *path, const char *di
                         struct error *err)
 {
     struct stat status;
-    int found = examine(plan->journal.root, path, true, &status, err);
+    json_t *removal = json_object_get(journal_section(&plan->journal, "paths"), path);
+    bool makes_way = plan->journal.config->replaces_anything && json_get_flag(removal, "removed");
+    int found = makes_way ? 0 : examine(plan->journal.root, path, true, &status, err);
     if (found < 0)
         return -1;
+    if (makes_way)
+        json_put_flag(removal, "makes_way", true);
     if (found && !S_ISDIR(status.st_mode))
         return error_set(err, "%s is in the way: %s needs a folder there", path,
                          plan->journal.config->subject);
@@ -118,17 +122,40 @@ bool file_plan_makes_folder(const struct file_plan *plan, const char *path)
     return json_object_get(journal_section(&plan->journal, "made"), path) != NULL;
 }
 
+static json_t *describe_attributes(mode_t mode, uid_t uid, gid_t gid)
+{
+    return json_pack("{sI sI sI}", "mode", (json_int_t)mode, "uid", (json_int_t)uid, "gid",
+                     (json_int_t)gid);
+}
+
+int file_plan_add_folder_attributes(struct file_plan *plan, const char *path,
+                                    struct attributes wanted, struct error *err)
+{
+    struct stat old;
+    int found =
+        file_plan_makes_folder(plan, path) ? 0 : examine(plan->journal.root, path, true, &old, err);
+    if (found < 0)
+        return -1;
+    json_t *sides =
+        json_pack("{so}", "new", describe_attributes(wanted.mode, wanted.uid, wanted.gid));
+    if (found)
+        json_put(sides, "old", describe_attributes(old.st_mode & ALLPERMS, old.st_uid, old.st_gid));
+    json_put(journal_section(&plan->journal, "amended"), path, sides);
+    return 0;
+}
+
 void file_plan_add_pruning(struct file_plan *plan, const char *path)
 {
     json_put_flag(journal_section(&plan->journal, "pruned"), path, true);
 }
 
 /* As examine(), but only for what a transaction can copy or replace. */
-static int examine_file(const struct root *root, const char *path, struct stat *status,
+static int examine_file(const struct file_plan *plan, const char *path, struct stat *status,
                         struct error *err)
 {
-    int found = examine(root, path, false, status, err);
-    if (found > 0 && !S_ISREG(status->st_mode) && !S_ISLNK(status->st_mode))
+    int found = examine(plan->journal.root, path, false, status, err);
+    if (found > 0 && !plan->journal.config->replaces_anything && !S_ISREG(status->st_mode) &&
+        !S_ISLNK(status->st_mode))
         return error_set(err, "%s is in the way: it is neither a file nor a link", path);
     return found;
 }
@@ -141,7 +168,7 @@ static int add_path(struct file_plan *plan, const char *path, json_t *entry, str
     int found = json_object_get(paths, path)
                     ? error_set(err, "two paths of %s lead to %s on this host",
                                 plan->journal.config->subject, path)
-                    : examine_file(plan->journal.root, path, &status, err);
+                    : examine_file(plan, path, &status, err);
     json_put_int(entry, "number", (int64_t)json_object_size(paths));
     json_put_flag(entry, "existed", found > 0);
     if (found > 0 || (found == 0 && !json_get_flag(entry, "removed")))
@@ -165,7 +192,7 @@ int file_plan_add_removal(struct file_plan *plan, const char *path, struct error
 int file_plan_add_copy(struct file_plan *plan, const char *from, const char *to, struct error *err)
 {
     struct stat status;
-    int found = examine_file(plan->journal.root, from, &status, err);
+    int found = examine_file(plan, from, &status, err);
     if (found <= 0)
         return found < 0 ? -1 : file_plan_add_removal(plan, to, err);
     if (file_plan_add_file(plan, to, status.st_size, err) < 0)
@@ -193,6 +220,25 @@ static int check_room(const struct file_plan *plan, struct error *err)
     return 0;
 }
 
+static int make_way(const struct root *root, const struct journal_slot *slot, struct error *err)
+{
+    (void)root;
+    if (json_get_flag(slot->plan, "makes_way") &&
+        renameat(slot->folder, slot->name, slot->folder, slot->old_name.text) < 0)
+        return error_from_errno(err, errno, "cannot move %s aside", slot->path);
+    return 0;
+}
+
+/* Whoever owns the parent may put a link in the new folder's place, so the mode is not set by name.
+ */
+static int make_folder(int parent, const char *name, mode_t mode)
+{
+    if (mkdirat(parent, name, S_IRWXU) < 0)
+        return errno == EEXIST ? 0 : -1; /* The journal's own folders are there by now. */
+    int folder = openat(parent, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return folder < 0 ? -1 : fd_close_after(folder, fchmod(folder, mode));
+}
+
 static int make_folders(const struct file_plan *plan, struct error *err)
 {
     const char *path, *name;
@@ -201,11 +247,7 @@ static int make_folders(const struct file_plan *plan, struct error *err)
         int parent = root_open_parent(plan->journal.root, path, &name);
         if (parent < 0)
             return error_from_errno(err, errno, "cannot make the folder %s", path);
-        /* The journal's own folders are there by now. */
-        int rc = mkdirat(parent, name, S_IRWXU) == 0
-                     ? fchmodat(parent, name, (mode_t)json_integer_value(mode), 0)
-                 : errno == EEXIST ? 0
-                                   : -1;
+        int rc = make_folder(parent, name, (mode_t)json_integer_value(mode));
         if (fd_close_after(parent, rc < 0 ? rc : fsync(parent)) < 0)
             return error_from_errno(err, errno, "cannot make the folder %s", path);
     }
@@ -219,9 +261,12 @@ int file_plan_add_work_space(struct file_plan *plan, int64_t bytes, struct error
 
 int file_plan_prepare(struct file_plan *plan, struct error *err)
 {
-    int64_t journal_bytes = (int64_t)json_dumpb(plan->journal.document, NULL, 0, JSON_COMPACT);
-    if (file_plan_add_work_space(plan, journal_bytes, err) < 0 || check_room(plan, err) < 0 ||
-        journal_write(&plan->journal, err) < 0)
+    const struct journal *journal = &plan->journal;
+    int64_t journal_bytes = (int64_t)json_dumpb(journal->document, NULL, 0, JSON_COMPACT);
+    if (!journal->config->home && file_plan_add_work_space(plan, journal_bytes, err) < 0)
         return -1;
-    return make_folders(plan, err);
+    if (check_room(plan, err) < 0 || journal_write(journal, err) < 0 ||
+        journal_each_slot(journal, make_way, err) < 0 || make_folders(plan, err) < 0)
+        return -1;
+    return journal_amend_folders(journal, "new", err);
 }

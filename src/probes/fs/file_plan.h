@@ -5,6 +5,7 @@
 #define PROBES_FS_FILE_PLAN_H
 #include <sys/types.h>
 
+#include "probes/fs/attributes.h"
 #include "probes/fs/journal.h"
 
 /* `id` names the change in the journal. The plan borrows `root` and `config`. */
@@ -20,9 +21,15 @@ int file_plan_add_file(struct file_plan *plan, const char *path, int64_t bytes, 
 int file_plan_add_removal(struct file_plan *plan, const char *path, struct error *err);
 int file_plan_add_copy(struct file_plan *plan, const char *from, const char *to, struct error *err);
 
-/* A folder to be made; one that exists keeps its mode. */
+/* A folder to be made; one that exists keeps its mode. Where the journal's config allows, it may
+ * take the place of something whose removal has been added. */
 int file_plan_add_folder(struct file_plan *plan, const char *path, mode_t mode, struct error *err);
 bool file_plan_makes_folder(const struct file_plan *plan, const char *path);
+
+/* The mode and owner for a folder that exists, or that the plan makes. It gets them before any file
+ * is written, so that no file is ever more open than it will be in the end. */
+int file_plan_add_folder_attributes(struct file_plan *plan, const char *path,
+                                    struct attributes wanted, struct error *err);
 
 /* A folder to be deleted at the end if it is empty. Add parents before their children. */
 void file_plan_add_pruning(struct file_plan *plan, const char *path);

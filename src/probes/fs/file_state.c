@@ -25,6 +25,11 @@ void file_state_put_hash(json_t *state, const char *sha256)
     json_put(state, "content", json_sprintf(FILE_STATE_FILE " %s", sha256));
 }
 
+int file_state_put_target(json_t *state, const char *target)
+{
+    return json_object_set_new(state, "content", json_sprintf(LINK " %s", target));
+}
+
 struct attributes file_state_attributes(const json_t *state)
 {
     return (struct attributes){.mode = (mode_t)json_get_int(state, "mode", -1),
@@ -39,7 +44,7 @@ static int describe_link(int found, json_t *state)
     if (readlinkat(found, "", target, sizeof(target) - 1) < 0)
         return -1;
     errno = EILSEQ;
-    return json_object_set_new(state, "content", json_sprintf(LINK " %s", target));
+    return file_state_put_target(state, target);
 }
 
 static int describe_content(int found, const struct stat *status, bool with_content, json_t *state)

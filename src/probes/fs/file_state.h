@@ -24,6 +24,9 @@ bool file_state_is(const json_t *state, const char *type);
 /* Set `content` to that of a regular file with this hash. */
 void file_state_put_hash(json_t *state, const char *sha256);
 
+/* Set `content` to that of a symbolic link. Fails if the target is not UTF-8. */
+int file_state_put_target(json_t *state, const char *target);
+
 /* The result borrows from `state`. */
 struct attributes file_state_attributes(const json_t *state);
 

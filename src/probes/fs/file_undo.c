@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "probes/fs/replace.h"
@@ -123,12 +124,31 @@ static bool is_old(const json_t *entry, const json_t *now)
 }
 
 /* A link that has since been put on the way would lead the undo to some other file. */
-static bool still_leads_there(const struct root *root, const char *path)
+static bool has_no_link_on_the_way(const struct root *root, const char *path)
 {
     char *resolved = root_resolve(root, path, false);
     bool same = text_equal(resolved, path);
     free(resolved);
     return same;
+}
+
+/* A step may itself put a link where a folder was, or the reverse. What it saved below that path
+ * then counts as missing, and the link is checked by its own entry. */
+static bool is_below_saved_link(const struct root *root, const struct saved_step *step,
+                                const char *path)
+{
+    char *above = xstrdup(path), *slash;
+    while (!has_no_link_on_the_way(root, above) && (slash = strrchr(above, '/')))
+        *slash = '\0';
+    bool is_saved = saved_step_find(step, SAVED_FILE_KIND, "path", above) != NULL;
+    free(above);
+    return is_saved;
+}
+
+static bool still_leads_there(const struct root *root, const struct saved_step *step,
+                              const char *path)
+{
+    return has_no_link_on_the_way(root, path) || is_below_saved_link(root, step, path);
 }
 
 static char *copy_of(const struct saved_step *step, const json_t *entry)
@@ -190,8 +210,9 @@ static int check_unchanged(const struct root *root, const struct saved_step *ste
     json_t *now = saved_file_look(root, entry, err);
     if (!now)
         return -1;
-    const char *change = still_leads_there(root, path_of(entry)) ? find_change(step, entry, now)
-                                                                 : "leads somewhere else";
+    const char *change = still_leads_there(root, step, path_of(entry))
+                             ? find_change(step, entry, now)
+                             : "leads somewhere else";
     *needs_content = !has_same(json_object_get(entry, "old"), now, "content");
     json_decref(now);
     return change ? error_as(err, ERROR_CONFLICT, "%.400s %s since the fix", path_of(entry), change)
@@ -225,6 +246,8 @@ static int put_back(const struct root *root, const struct saved_step *step, cons
     const json_t *old = json_object_get(entry, "old");
     if (is_old(entry, now))
         return 0;
+    if (json_list_has(json_object_get(entry, "folders"), path_of(entry)))
+        return 0; /* It goes with the other folders that were made, if it is empty. */
     bool has_content = has_same(old, now, "content");
     if (has_content &&
         (file_state_is(old, FILE_STATE_FILE) || file_state_is(old, FILE_STATE_FOLDER)))
@@ -241,7 +264,7 @@ static int put_back(const struct root *root, const struct saved_step *step, cons
 int file_undo_restore(const struct root *root, const struct saved_step *step, const json_t *entry,
                       struct error *err)
 {
-    if (!still_leads_there(root, path_of(entry)))
+    if (!still_leads_there(root, step, path_of(entry)))
         return error_set(err, "cannot put back %.400s: it leads somewhere else", path_of(entry));
     const struct root direct = root_without_links(root);
     json_t *now = saved_file_look(&direct, entry, err);

@@ -12,6 +12,8 @@
 
 #include "base/digest.h"
 #include "probes/fs/draft.h"
+#include "probes/fs/file_state.h"
+#include "probes/fs/folder.h"
 #include "probes/fs/replace.h"
 #include "sys/file.h"
 
@@ -28,8 +30,8 @@ void journal_init(struct journal *journal, const struct root *root,
     char token[2 * TOKEN_BYTES + 1];
     RAND_bytes(random, sizeof(random));
     hex_encode(token, random, sizeof(random));
-    json_t *document =
-        json_pack("{ss ss s{} s{} s{}}", "id", id, "token", token, "paths", "made", "pruned");
+    json_t *document = json_pack("{ss ss s{} s{} s{} s{}}", "id", id, "token", token, "paths",
+                                 "made", "pruned", "amended");
     *journal = (struct journal){root, config, document};
 }
 
@@ -43,13 +45,20 @@ json_t *journal_section(const struct journal *journal, const char *name)
     return json_object_get(journal->document, name);
 }
 
+static const struct root *home_of(const struct root *root, const struct journal_config *config)
+{
+    return config->home ? config->home : root;
+}
+
 int journal_write(const struct journal *journal, struct error *err)
 {
     const char *path = journal->config->path;
     struct buf text = {0};
     json_write(&text, journal->document);
     FILE *content = fmemopen(text.data, text.length, "r");
-    int rc = content ? replace_content(journal->root, path, content, ATTRIBUTES_KEPT) : -1;
+    int rc = content ? replace_content(home_of(journal->root, journal->config), path, content,
+                                       ATTRIBUTES_KEPT)
+                     : -1;
     if (rc < 0)
         error_from_errno(err, errno, "cannot write %s", path);
     if (content)
@@ -58,10 +67,26 @@ int journal_write(const struct journal *journal, struct error *err)
     return rc;
 }
 
+int journal_amend_folders(const struct journal *journal, const char *side, struct error *err)
+{
+    const char *path;
+    json_t *sides;
+    json_object_foreach(journal_section(journal, "amended"), path, sides) {
+        json_t *state = json_object_get(sides, side);
+        int folder = state ? root_open_folder(journal->root, path) : -1;
+        if (!state || (folder < 0 && errno_is_missing()))
+            continue;
+        if (folder < 0 ||
+            fd_close_after(folder, attributes_set(folder, file_state_attributes(state))) < 0)
+            return error_from_errno(err, errno, "cannot set the mode or owner of %s", path);
+    }
+    return 0;
+}
+
 int journal_enter_phase(const struct journal *journal, enum journal_phase phase, struct error *err)
 {
     const char *path = journal->config->work_folder;
-    int work = root_open_folder(journal->root, path);
+    int work = root_open_folder(home_of(journal->root, journal->config), path);
     if (work < 0)
         return error_from_errno(err, errno, "cannot open %s", path);
     int rc = phase == JOURNAL_COMMITTED ? renameat(work, SWAPPING_MARKER, work, COMMITTED_MARKER)
@@ -162,12 +187,21 @@ static int delete_name(const struct journal_slot *slot, const char *name, struct
     return error_from_errno(err, errno, "cannot delete %s beside %s", name, slot->path);
 }
 
+/* The old one may be a whole folder. */
 static int drop_spares(const struct root *root, const struct journal_slot *slot, struct error *err)
 {
     (void)root;
-    return delete_name(slot, slot->old_name.text, err) < 0
-               ? -1
-               : delete_name(slot, slot->new_name.text, err);
+    if (folder_delete_entry(slot->folder, slot->old_name.text) < 0)
+        return error_from_errno(err, errno, "cannot delete %s beside %s", slot->old_name.text,
+                                slot->path);
+    return delete_name(slot, slot->new_name.text, err);
+}
+
+/* Before the swap, all that has been moved is what made way for a folder. */
+static int drop_unswapped(const struct root *root, const struct journal_slot *slot,
+                          struct error *err)
+{
+    return json_get_flag(slot->plan, "makes_way") ? 0 : drop_spares(root, slot, err);
 }
 
 static bool has_name(const struct journal_slot *slot, const char *name)
@@ -175,16 +209,37 @@ static bool has_name(const struct journal_slot *slot, const char *name)
     return faccessat(slot->folder, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+/* A folder cannot be renamed over the file that took its place. */
+static int move_old_in(const struct journal_slot *slot)
+{
+    int rc = journal_slot_move_in(slot, slot->old_name.text);
+    if (rc < 0 && errno == ENOTDIR && unlinkat(slot->folder, slot->name, 0) == 0)
+        rc = journal_slot_move_in(slot, slot->old_name.text);
+    return rc;
+}
+
 static int put_back(const struct root *root, const struct journal_slot *slot, struct error *err)
 {
     if (has_name(slot, slot->old_name.text)) {
-        if (journal_slot_move_in(slot, slot->old_name.text) < 0)
+        if (move_old_in(slot) < 0)
             return error_from_errno(err, errno, "cannot put back %s", slot->path);
     } else if (!json_get_flag(slot->plan, "existed") && !has_name(slot, slot->new_name.text) &&
                delete_name(slot, slot->name, err) < 0) {
         return -1;
     }
     return drop_spares(root, slot, err);
+}
+
+static int put_back_swapped(const struct root *root, const struct journal_slot *slot,
+                            struct error *err)
+{
+    return json_get_flag(slot->plan, "makes_way") ? 0 : put_back(root, slot, err);
+}
+
+static int put_back_displaced(const struct root *root, const struct journal_slot *slot,
+                              struct error *err)
+{
+    return json_get_flag(slot->plan, "makes_way") ? put_back(root, slot, err) : 0;
 }
 
 /* Delete the folders, children first. A folder in which something else has put files stays. */
@@ -198,7 +253,7 @@ static void delete_folders(const struct root *root, json_t *folders)
     while (i > 0) {
         int parent = root_open_parent(root, paths[--i], &name);
         if (parent >= 0)
-            fd_close_after(parent, unlinkat(parent, name, AT_REMOVEDIR));
+            fd_close_after(parent, unlinkat(parent, name, AT_REMOVEDIR) < 0 ? -1 : fsync(parent));
     }
     free(paths);
 }
@@ -226,7 +281,7 @@ static int find_marker(const struct journal *journal, const char *marker, bool *
                        struct error *err)
 {
     char *path = xasprintf("%s/%s", journal->config->work_folder, marker);
-    int fd = root_find(journal->root, path, false);
+    int fd = root_find(home_of(journal->root, journal->config), path, false);
     *found = fd >= 0;
     int rc =
         *found || errno_is_missing() ? 0 : error_from_errno(err, errno, "cannot open %s", path);
@@ -236,33 +291,51 @@ static int find_marker(const struct journal *journal, const char *marker, bool *
     return rc;
 }
 
+static int finish(const struct journal *journal, struct error *err)
+{
+    if (journal_each_slot(journal, drop_spares, err) < 0)
+        return -1;
+    delete_folders(journal->root, journal_section(journal, "pruned"));
+    return 0;
+}
+
+static int reverse(const struct journal *journal, bool swapping, struct error *err)
+{
+    if (journal_each_slot(journal, swapping ? put_back_swapped : drop_unswapped, err) < 0)
+        return -1;
+    delete_folders(journal->root, journal_section(journal, "made"));
+    if (journal_each_slot(journal, put_back_displaced, err) < 0)
+        return -1;
+    return journal_amend_folders(journal, "old", err);
+}
+
 static int finish_or_reverse(const struct journal *journal, struct error *err)
 {
     bool swapping, committed;
     if (find_marker(journal, SWAPPING_MARKER, &swapping, err) < 0 ||
         find_marker(journal, COMMITTED_MARKER, &committed, err) < 0 ||
-        journal_each_slot(journal, swapping ? put_back : drop_spares, err) < 0)
+        (committed ? finish(journal, err) : reverse(journal, swapping, err)) < 0)
         return -1;
-    delete_folders(journal->root, journal_section(journal, committed ? "pruned" : "made"));
-    if (replace_with_nothing(journal->root, journal->config->path) < 0)
+    if (replace_with_nothing(home_of(journal->root, journal->config), journal->config->path) < 0)
         return error_from_errno(err, errno, "cannot delete %s", journal->config->path);
     return 0;
 }
 
 int journal_settle(const struct root *root, const struct journal_config *config, struct error *err)
 {
-    struct journal journal = {root, config, root_read_object(root, config->path, err)};
+    const struct root *home = home_of(root, config);
+    struct journal journal = {root, config, root_read_object(home, config->path, err)};
     if (!journal.document)
         return -1;
     int rc = json_object_size(journal.document) > 0 ? finish_or_reverse(&journal, err) : 0;
     journal_fini(&journal);
-    return rc < 0 ? -1 : empty_work_folder(root, config->work_folder, err);
+    return rc < 0 ? -1 : empty_work_folder(home, config->work_folder, err);
 }
 
 int journal_read_id(const struct root *root, const struct journal_config *config, char **id,
                     struct error *err)
 {
-    json_t *document = root_read_object(root, config->path, err);
+    json_t *document = root_read_object(home_of(root, config), config->path, err);
     if (!document)
         return -1;
     *id = xstrdup(json_get_text(document, "id"));

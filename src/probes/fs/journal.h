@@ -3,23 +3,33 @@
  * The journal is a JSON object, written once before any file is touched:
  *   id       names the change
  *   token    a random text that keeps the names of spare files apart
- *   paths    {PATH: {number, existed, removed, from}}
+ *   paths    {PATH: {number, existed, removed, from, makes_way}}. One that makes way for a folder
+ *            is moved aside before the folders are made, and not with the rest
  *   made     {FOLDER: mode}, parents first
  *   pruned   {FOLDER: true}, parents first
- * How far the change has come is told by the name of an empty file in the work folder.
+ *   amended  {FOLDER: {old, new}}, each with a mode, uid and gid. A folder that is made has no
+ * `old` How far the change has come is told by the name of an empty file in the work folder.
  *
  * Settling goes only by what is on the disk, may itself be cut short and repeated, and does nothing
- * but rename and delete, so it works after a crash and on a full disk. The exception is a file that
- * is a mount point, whose content is copied in and, if need be, back. */
+ * but rename, delete and set modes and owners, so it works after a crash and on a full disk. The
+ * exception is a file that is a mount point, whose content is copied in and, if need be, back. */
 #ifndef PROBES_FS_JOURNAL_H
 #define PROBES_FS_JOURNAL_H
 #include "probes/fs/root.h"
 
-/* Where one kind of fix keeps its journal in the root. */
+/* Where one kind of fix keeps its journal, and what it may replace. */
 struct journal_config {
     const char *path;
     const char *work_folder; /* It is emptied when a change is settled. */
     const char *subject;     /* What errors call the change, such as "the upgrade". */
+
+    /* Optional. The two paths lie in this, and not in the root that is changed. The journal must
+     * then lie in the work folder. */
+    const struct root *home;
+
+    /* Whether special files and whole folders may be replaced or removed, and a folder be made
+     * where something is removed. Otherwise all these are in the way. */
+    bool replaces_anything;
 };
 
 struct journal {
@@ -33,10 +43,13 @@ void journal_init(struct journal *journal, const struct root *root,
                   const struct journal_config *config, const char *id);
 void journal_fini(struct journal *journal);
 
-/* The member "paths", "made" or "pruned", borrowed. */
+/* The member "paths", "made", "pruned" or "amended", borrowed. */
 json_t *journal_section(const struct journal *journal, const char *name);
 
 int journal_write(const struct journal *journal, struct error *err);
+
+/* Give each amended folder its attributes from one `side`, "old" or "new". */
+int journal_amend_folders(const struct journal *journal, const char *side, struct error *err);
 
 /* From JOURNAL_SWAPPING on, settling puts the old files back. From JOURNAL_COMMITTED on, it keeps
  * the new ones. They must be entered in that order. */

@@ -21,7 +21,7 @@ int replace_attributes(const struct root *root, const char *path, struct attribu
 int replace_with_nothing(const struct root *root, const char *path);
 
 /*
- * The rest are for an undo, and follow no link in the last place.
+ * The rest are mostly for an undo, and follow no link in the last place.
  */
 
 /* As replace_content(), but over anything that is no folder. */

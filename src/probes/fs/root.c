@@ -1,6 +1,5 @@
 #include "probes/fs/root.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "probes/fs/folder.h"
 #include "sys/file.h"
 
 /* A walk keeps a descriptor open for each folder on its way. A deeper path is ENAMETOOLONG. */
@@ -156,27 +156,31 @@ int root_open_parent(const struct root *root, const char *path, const char **nam
     return fd;
 }
 
+struct name_list {
+    json_t *names;
+    size_t count_max;
+};
+
+static int add_name(void *context, int folder, const char *name)
+{
+    (void)folder;
+    struct name_list *list = context;
+    if (json_array_size(list->names) == list->count_max) {
+        errno = E2BIG;
+        return -1;
+    }
+    return json_array_append_new(list->names, json_string_nocheck(name));
+}
+
 json_t *root_list_folder(const struct root *root, const char *path, size_t count_max)
 {
-    int fd = root_open_folder(root, path);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder) {
-        if (fd >= 0)
-            fd_close_after(fd, -1);
+    int folder = root_find(root, path, true);
+    if (folder < 0)
         return NULL;
-    }
-    json_t *names = json_array();
-    const struct dirent *entry;
-    while (errno = 0, json_array_size(names) <= count_max && (entry = readdir(folder))) {
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            json_array_append_new(names, json_string_nocheck(entry->d_name));
-    }
-    int failure = json_array_size(names) > count_max ? E2BIG : errno;
-    closedir(folder);
-    if (failure)
-        json_set_ref(&names, NULL);
-    errno = failure;
-    return names;
+    struct name_list list = {json_array(), count_max};
+    if (fd_close_after(folder, folder_each(folder, add_name, &list)) < 0)
+        json_set_ref(&list.names, NULL);
+    return list.names;
 }
 
 /* Where the kernel has a descriptor, with no slash at the end: "" for the system's root. */

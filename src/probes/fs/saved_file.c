@@ -78,6 +78,11 @@ static json_t *foresee(const struct file_change *change, json_t *old, struct err
 {
     if (change->type == FILE_REMOVE)
         return json_pack("{ss}", "content", FILE_STATE_MISSING);
+    if (change->type == FILE_LINK) {
+        json_t *link = json_object();
+        file_state_put_target(link, change->target);
+        return link;
+    }
     json_t *state = json_copy(old);
     if (change->type == FILE_WRITE && file_state_is(old, FILE_STATE_MISSING))
         json_put_int(state, "mode", NEW_FILE_MODE);
@@ -208,7 +213,10 @@ static int add_entry(struct saving *saving, const struct root *root,
         return -1;
     }
     json_t *entry = json_pack("{sO so s[o]}", "path", path, "old", old, "new", foreseen);
-    if (change->type == FILE_WRITE)
+    if (change->type == FILE_LINK && file_state_is(old, FILE_STATE_FOLDER)) /* It goes first. */
+        json_array_append_new(json_object_get(entry, "new"),
+                              json_pack("{ss}", "content", FILE_STATE_MISSING));
+    if (change->type == FILE_WRITE || change->type == FILE_LINK)
         json_put(entry, "folders", missing_folders(root, json_string_value(path)));
     if (change->type == FILE_SET_ATTRIBUTES) {
         json_put_flag(entry, "only_attributes", true);
@@ -235,7 +243,8 @@ int saved_file_add(struct saving *saving, const struct root *root, const struct 
 
 json_t *saved_file_look(const struct root *root, const json_t *entry, struct error *err)
 {
-    return file_state_read(root, json_get_text_or(entry, "path", ""),
+    const struct root direct = root_without_links(root);
+    return file_state_read(&direct, json_get_text_or(entry, "path", ""),
                            !json_get_flag(entry, "only_attributes"), err);
 }
 

@@ -5,7 +5,7 @@
  *   new      a list of the states in which the step may have left it. What they lack is unknown
  *   only_attributes  true if the content is left alone, and so is neither saved nor compared
  *   copy     the name of the old content's copy
- *   folders  those that the change has to make, innermost first
+ *   folders  those that the change has to make, innermost first. The path may be one itself
  *   torn     true while the file is overwritten in place, so that it may hold anything
  * file_undo.h checks and restores them. */
 #ifndef PROBES_FS_SAVED_FILE_H
@@ -17,9 +17,10 @@
 
 struct file_change {
     const char *path;
-    enum { FILE_WRITE, FILE_SET_ATTRIBUTES, FILE_REMOVE } type;
+    enum { FILE_WRITE, FILE_SET_ATTRIBUTES, FILE_REMOVE, FILE_LINK } type;
     FILE *content; /* For FILE_WRITE. It is left at its start. */
     struct attributes wanted;
+    const char *target; /* For FILE_LINK. */
 };
 
 /* Save what the change will replace, if saving is wanted and this fix has not done so yet. Returns

@@ -135,6 +135,8 @@ static int swap_slot(const struct root *root, const struct journal_slot *slot, s
 {
     (void)root;
     int folder = slot->folder;
+    if (json_get_flag(slot->plan, "makes_way"))
+        return 0;
     if (!json_get_flag(slot->plan, "kept") &&
         renameat(folder, slot->name, folder, slot->old_name.text) < 0 && errno != ENOENT)
         return error_from_errno(err, errno, "cannot move %s aside", slot->path);

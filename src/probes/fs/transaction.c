@@ -70,7 +70,7 @@ int transaction_write(struct transaction *transaction, const char *path, FILE *c
     if (transaction->plan)
         return swap_stage_file(journal_of(transaction), path, wanted, content_from_stream, content,
                                err);
-    if (save(transaction, (struct file_change){path, FILE_WRITE, content, wanted}, err) < 0)
+    if (save(transaction, (struct file_change){path, FILE_WRITE, content, wanted, NULL}, err) < 0)
         return -1;
     int rc = replace_content(transaction->root, path, content, wanted);
     if (rc < 0)
@@ -95,7 +95,7 @@ int transaction_save_for_text(struct transaction *transaction, const char *path,
     FILE *content = fmemopen((char *)text, strlen(text), "r");
     if (!content)
         return error_from_errno(err, errno, "cannot write %.400s", path);
-    int rc = save(transaction, (struct file_change){path, FILE_WRITE, content, wanted}, err);
+    int rc = save(transaction, (struct file_change){path, FILE_WRITE, content, wanted, NULL}, err);
     fclose(content);
     return rc;
 }
@@ -103,7 +103,8 @@ int transaction_save_for_text(struct transaction *transaction, const char *path,
 int transaction_set_attributes(struct transaction *transaction, const char *path,
                                struct attributes wanted, struct error *err)
 {
-    if (save(transaction, (struct file_change){path, FILE_SET_ATTRIBUTES, NULL, wanted}, err) < 0)
+    if (save(transaction, (struct file_change){path, FILE_SET_ATTRIBUTES, NULL, wanted, NULL},
+             err) < 0)
         return -1;
     if (replace_attributes(transaction->root, path, wanted) < 0)
         return error_from_errno(err, errno, "cannot set the mode or owner of %.400s", path);
@@ -151,7 +152,15 @@ int transaction_write_json(struct transaction *transaction, const char *path, js
 int transaction_write_link(struct transaction *transaction, const char *path, const char *target,
                            struct error *err)
 {
-    return swap_stage_link(journal_of(transaction), path, target, err);
+    if (transaction->plan)
+        return swap_stage_link(journal_of(transaction), path, target, err);
+    const struct file_change change = {.path = path, .type = FILE_LINK, .target = target};
+    if (save(transaction, change, err) < 0)
+        return -1;
+    int rc = replace_with_link(transaction->root, path, target, ATTRIBUTES_KEPT);
+    if (rc < 0 && errno == EISDIR && replace_folder_with_nothing(transaction->root, path) == 0)
+        rc = replace_with_link(transaction->root, path, target, ATTRIBUTES_KEPT);
+    return rc < 0 ? error_from_errno(err, errno, "cannot make the link %.400s", path) : 0;
 }
 
 int transaction_write_work_file(struct transaction *transaction, const char *path,

@@ -8,7 +8,7 @@
  *
  * A journalled transaction leaves all of its paths old or all of them new, whatever happens:
  *   plan     name every path, in a file_plan; nothing is touched
- *   begin    check the free space, write the journal, make the folders
+ *   begin    check the free space, write the journal, make the folders and set their attributes
  *   write    put each new file beside its target, and sync it
  *   swap     rename them into place; each old file stays under another name
  *   commit   from here on the new files count
@@ -35,6 +35,11 @@ int transaction_write(struct transaction *transaction, const char *path, FILE *c
                       struct attributes wanted, struct error *err);
 int transaction_write_text(struct transaction *transaction, const char *path, const char *text,
                            struct attributes wanted, struct error *err);
+
+/* Make the path itself a symbolic link. A direct transaction does so over an empty folder too, but
+ * that takes two steps. */
+int transaction_write_link(struct transaction *transaction, const char *path, const char *target,
+                           struct error *err);
 
 /*
  * The next four work only in a DIRECT transaction. As in transaction_write(), an error has its
@@ -68,9 +73,6 @@ int transaction_write_from(struct transaction *transaction, const char *path, mo
 
 /* Write `object` as a file that anyone may read. */
 int transaction_write_json(struct transaction *transaction, const char *path, json_t *object,
-                           struct error *err);
-
-int transaction_write_link(struct transaction *transaction, const char *path, const char *target,
                            struct error *err);
 
 /* Write an executable file at a path in the journal's work folder. It is there at once, and lasts
