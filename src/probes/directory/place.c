@@ -1,0 +1,89 @@
+#include "probes/directory/place.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "checks/check.h"
+#include "checks/system_folders.h"
+#include "sys/file.h"
+
+static bool is_same_folder(int one, int other)
+{
+    struct stat a, b;
+    return fstat(one, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* Whether `inner` is the folder `outer` or lies in it. This goes by inodes, so that neither a link
+ * nor a bind mount disguises a folder. Either may be -1. */
+static bool folder_holds(int outer, int inner)
+{
+    int at = fcntl(inner, F_DUPFD_CLOEXEC, 0);
+    while (at >= 0 && !is_same_folder(at, outer)) {
+        int parent = openat(at, "..", O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (parent >= 0 && is_same_folder(parent, at))
+            parent = fd_close_after(parent, -1);
+        at = fd_close_after(at, parent);
+    }
+    return at >= 0 && close(at) == 0;
+}
+
+static const char *system_folder_in(const struct root *root, int folder)
+{
+    for (const char *const *path = system_folders; *path; path++) {
+        int found = root_find(root, *path, true);
+        if (found >= 0 && fd_close_after(found, folder_holds(folder, found)))
+            return *path;
+    }
+    return folder_holds(folder, root->fd) ? "/" : NULL;
+}
+
+static bool touches_state(const struct probe_context *context, int folder)
+{
+    int state = open(context->state, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return state >= 0 &&
+           fd_close_after(state, folder_holds(folder, state) || folder_holds(state, folder));
+}
+
+static int check_purge(const struct probe_context *context, const char *written, const char *path,
+                       struct error *err)
+{
+    int folder = root_find(&context->root, path, true);
+    const char *system = path_is_system_folder(path) ? path
+                         : folder >= 0               ? system_folder_in(&context->root, folder)
+                                                     : NULL;
+    int rc = 0;
+    if (system)
+        rc = error_set(
+            err,
+            "%.200s is not purged, since on this host that would reach the system folder %.200s",
+            written, system);
+    else if (folder >= 0 && touches_state(context, folder))
+        rc = error_set(err, "%.200s is not purged, since that would reach the agent's own state",
+                       written);
+    return folder < 0 ? rc : fd_close_after(folder, rc);
+}
+
+char *directory_locate(const struct probe_context *context, json_t *input, struct error *err)
+{
+    const char *written = json_get_text(input, "path");
+    if (!written) {
+        error_invalid(err, "the request names no path");
+        return NULL;
+    }
+    char *tidy = path_tidy(written), *path = root_resolve(&context->root, tidy, true);
+    if (!path || !text_is_utf8(path, strlen(path))) {
+        error_from_errno(err, path ? EILSEQ : errno, "cannot find %.400s", written);
+        xstrset(&path, NULL);
+    } else if (!path[0]) {
+        xstrset(&path, "/");
+    }
+    free(tidy);
+    if (path && json_get_flag(input, "purge") && check_purge(context, written, path, err) < 0)
+        xstrset(&path, NULL);
+    return path;
+}
