@@ -79,7 +79,7 @@ static int check_purged_sources(json_t *spec, struct error *err)
 
 static int check_without_source(json_t *spec, struct error *err)
 {
-    static const char *const keys[] = {"purge", "file_mode", "sources", "tree"};
+    static const char *const keys[] = {"purge", "file_mode"};
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
         json_t *value = json_object_get(spec, keys[i]);
         if (value && !json_is_false(value)) {
@@ -92,17 +92,14 @@ static int check_without_source(json_t *spec, struct error *err)
 
 static int validate(json_t *spec, struct error *err)
 {
-    json_t *tree = json_object_get(spec, "tree"), *sources = json_object_get(spec, "sources");
     if (!text_has_variable(json_get_text(spec, "path")) && check_purged_path(spec, err) < 0)
+        return -1;
+    if (require_filled_in(spec, "source", "sources", err) < 0 ||
+        require_filled_in(spec, "source", "tree", err) < 0)
         return -1;
     if (!json_object_get(spec, "source"))
         return check_without_source(spec, err);
-    if (!tree || !sources) {
-        error_invalid(err, "\"source\", \"sources\" and \"tree\" go together; `muster apply` fills "
-                           "in the last two from the folder that the first names");
-        return error_within(err, "source");
-    }
-    if (tree_validate(tree, sources, err) < 0) {
+    if (tree_validate(json_object_get(spec, "tree"), json_object_get(spec, "sources"), err) < 0) {
         error_prefix(err, "source");
         return error_within(err, "source");
     }
@@ -229,6 +226,7 @@ const struct check_kind directory_kind = {
     .places = CHECK_ON_AGENT,
     .owned_keys = (const char *const[]){"path", NULL},
     .contradicts = contradicts,
+    .hashes_files = true,
     .dictates_within = dictates_within,
     .validate = validate,
     .bind = bind,

@@ -103,9 +103,10 @@ int source_tree_add(json_t *check, const char *path, const char *source, json_t 
                     struct error *err)
 {
     struct stat status;
-    if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode) ||
-        !text_is_utf8(source, strlen(source)))
+    if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
         return 0;
+    if (!text_is_utf8(path, strlen(path)))
+        return error_invalid(err, "a folder's name in %s is not UTF-8; rename it", path);
     char *tidy = path_tidy(source);
     struct source_walk walk = {.source = tidy,
                                .listing = json_object(),

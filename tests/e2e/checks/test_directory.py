@@ -169,3 +169,10 @@ def test_a_link_replaces_anything_but_a_full_folder(controller):
     full = Rollout(controller, {}, full={"kind": "file", "path": "/opt/2.3", "link": "2.4"})
     assert "/opt/2.3 is a folder that is not empty" in full.wait_end("failed")["detail"]
     assert tree_of(agent.root) == before
+
+
+def test_another_check_may_share_a_folder_unless_that_is_purged(lab, controller):
+    lay_out(lab.folder / "till.d", {"a.conf": "a"})
+    extra = {"kind": "file", "path": "/etc/till.d/b.conf", "content": "b"}
+    assert "clash" in apply(controller, status=1, till=TILL, extra=extra).stderr
+    assert "clash" not in apply(controller, till={**TILL, "purge": False}, extra=extra).stderr
