@@ -52,8 +52,8 @@ ROOMS: dict[str, list[str]] = {
     "link": ["wire", "transport", "state", "conversation"],
     "controller": ["setup", "pki", "storage", "connections", "pulses", "agents", "outbound"],
     "core": ["record", "spec", "model", "audit", "health", "rollout", "draft", "plan", "apply"],
-    "probes": ["saved", "fs", "frame", "net", "command", "file", "package", "service",
-               "certificate", "patch", "reboot", "sysctl", "user", "content"],
+    "probes": ["saved", "fs", "frame", "net", "command", "file", "directory", "package",
+               "service", "certificate", "patch", "reboot", "sysctl", "user", "content"],
     "starlingx": ["client", "services", "probes", "strategy", "fixes"],
 }
 SOURCES_PER_FOLDER_MAX = 30

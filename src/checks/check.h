@@ -131,6 +131,10 @@ struct check_kind {
      * file whose size the spec lacks is left out, and *unsized is set to its hash. */
     uint64_t (*download_bytes)(json_t *spec, json_t *facts, const char **unsized);
 
+    /* Optional, in place of that, for a fix that fetches many stored files: a new list of their
+     * hashes. */
+    json_t *(*unsized_downloads)(json_t *spec, json_t *facts);
+
     /* Optional. An undo is confirmed when the facts are those from before the fix. This gives a new
      * reference to the part of them that an undo brings back, if that is not all; or NULL if these
      * facts promise nothing, as with a service that was down already. */

@@ -2,7 +2,7 @@
 #include "checks/kinds.h"
 
 const struct check_kind *const check_kinds[] = {
-    &certificate_kind, &command_kind,    &dc_cert_kind,     &file_kind,
-    &package_kind,     &patch_kind,      &service_kind,     &tls_kind,
-    &http_kind,        &kubernetes_kind, &kube_rootca_kind, &load_kind,
-    &firmware_kind,    &sysctl_kind,     &user_kind,        NULL};
+    &certificate_kind, &command_kind, &dc_cert_kind,  &file_kind,   &package_kind,
+    &patch_kind,       &service_kind, &tls_kind,      &http_kind,   &kubernetes_kind,
+    &kube_rootca_kind, &load_kind,    &firmware_kind, &sysctl_kind, &user_kind,
+    &directory_kind,   NULL};

@@ -8,6 +8,7 @@
 extern const struct check_kind certificate_kind;
 extern const struct check_kind command_kind;
 extern const struct check_kind dc_cert_kind;
+extern const struct check_kind directory_kind;
 extern const struct check_kind file_kind;
 extern const struct check_kind firmware_kind;
 extern const struct check_kind http_kind;

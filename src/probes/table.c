@@ -10,6 +10,8 @@
 #include "probes/command/fix.h"
 #include "probes/command/probe.h"
 #include "probes/content/probe.h"
+#include "probes/directory/fix.h"
+#include "probes/directory/probe.h"
 #include "probes/file/fix.h"
 #include "probes/file/probe.h"
 #include "probes/file/undo.h"
@@ -51,7 +53,10 @@ static const struct probe probes[] = {
      .starts_programs = true, .runs_commands = command_runs_commands},
     {.kind = "content",
      .look = content_look, .gives_content = true},
-    {.kind = "file",
+    {.kind = "directory",
+     .watch = directory_watch, .look = directory_look, .fix = directory_fix,
+     .recover = directory_recover},
+    {.kind = "file", .added_keys = (const char *const[]){"link", NULL},
      .watch = file_watch, .look = file_look, .fix = file_fix,
      .undo_check = file_check_entry, .undo_restore = file_restore_entry},
     {.kind = "http",

@@ -15,6 +15,7 @@ endfunction()
 set(skip_agent/prober names_the_class_of_each_failure)
 set(skip_sys/process does_not_name_a_missing_program)
 # These go through thousands of cases, which would take minutes.
+set(skip_probes/directory *_at_any_point_*)
 set(skip_probes/patch *_at_any_point_*)
 set(skip_probes/undo *_at_any_point_*)
 set(skip_sys/zone *_agree_*)

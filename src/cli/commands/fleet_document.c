@@ -7,6 +7,7 @@
 #include "base/digest.h"
 #include "cli/client/name_match.h"
 #include "cli/client/relative_path.h"
+#include "cli/commands/source_tree.h"
 #include "formats/yaml_text.h"
 #include "sys/file.h"
 
@@ -54,6 +55,12 @@ static int add_source(struct document_builder *builder, json_t *check, const cha
     json_put_text(json_object_get(check, "sources"), name, digest.hex);
     json_put_text(builder->document->sources, path, digest.hex);
     return 0;
+}
+
+static int add_tree(struct document_builder *builder, json_t *check, const char *path,
+                    const char *name)
+{
+    return source_tree_add(check, path, name, builder->document->sources, builder->err);
 }
 
 static int refuse_long_template(const char *path, struct error *err)
@@ -120,8 +127,10 @@ static int add_matches(struct document_builder *builder, json_t *check, const ch
 static int add_sources(struct document_builder *builder, json_t *check, const char *source)
 {
     static const struct match_reader files = {"sources", "file", add_source};
+    static const struct match_reader folders = {"tree", "folder", add_tree};
+    bool is_tree = text_equal(json_get_text(check, "kind"), "directory");
     json_put(check, "sources", json_object());
-    return add_matches(builder, check, source, &files);
+    return add_matches(builder, check, source, is_tree ? &folders : &files);
 }
 
 static int add_templates(struct document_builder *builder, json_t *check, const char *template)

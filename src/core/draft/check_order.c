@@ -33,9 +33,9 @@ static bool check_needs(const struct fleet *fleet, const struct check *check,
 }
 
 /* Paths are compared as they were written, variables and all. */
-static bool path_covers(const char *watched, const char *path)
+static bool path_covers(const char *folder, const char *path)
 {
-    char *outer = path_tidy(watched), *inner = path_tidy(path);
+    char *outer = path_tidy(folder), *inner = path_tidy(path);
     bool covers = text_starts_with(inner, outer) && strchr("/", inner[strlen(outer)]);
     free(outer);
     free(inner);
@@ -49,7 +49,9 @@ bool check_watches(const struct check *check, const struct check *other)
     for (size_t i = 0; owned && i < json_array_size(watched); i++) {
         for (size_t j = 0; owned[j]; j++) {
             const char *path = json_get_text(other->spec.json, owned[j]);
-            if (path && path_covers(json_string_value(json_array_get(watched, i)), path))
+            const char *file = json_string_value(json_array_get(watched, i));
+            bool owns_folder = other->spec.kind->dictates_within != NULL;
+            if (path && (path_covers(file, path) || (owns_folder && path_covers(path, file))))
                 return true;
         }
     }

@@ -21,20 +21,30 @@ static void add_cannot_undo(struct effects *effects, const char *name, const cha
                               json_pack("{so so}", "name", json_text(name), "why", json_text(why)));
 }
 
+static void add_unsized(struct effects *effects, const char *hash)
+{
+    json_put_int(effects->unsized_files, hash, json_get_int(effects->unsized_files, hash, 0) + 1);
+}
+
 static void add_download(struct effects *effects, const struct audit *audit)
 {
     const struct check_spec *spec = &audit->check->spec;
-    if (!spec->kind->download_bytes || !audit->binding->spec || spec->fix || spec->phases)
+    json_t *bound = audit->binding->spec;
+    if (!bound || spec->fix || spec->phases)
         return;
     const char *unsized = NULL;
-    json_t *nothing = json_object();
-    effects->download_bytes += spec->kind->download_bytes(
-        audit->binding->spec, facts_bear_on(audit, audit->binding) ? audit->facts.value : nothing,
-        &unsized);
-    json_decref(nothing);
+    json_t *facts =
+        facts_bear_on(audit, audit->binding) ? json_incref(audit->facts.value) : json_object();
+    if (spec->kind->download_bytes)
+        effects->download_bytes += spec->kind->download_bytes(bound, facts, &unsized);
     if (unsized)
-        json_put_int(effects->unsized_files, unsized,
-                     json_get_int(effects->unsized_files, unsized, 0) + 1);
+        add_unsized(effects, unsized);
+    json_t *hashes =
+        spec->kind->unsized_downloads ? spec->kind->unsized_downloads(bound, facts) : NULL;
+    for (size_t i = 0; i < json_array_size(hashes); i++)
+        add_unsized(effects, json_string_value(json_array_get(hashes, i)));
+    json_decref(hashes);
+    json_decref(facts);
 }
 
 /* A check that is unknown may need its fix, so it counts. */

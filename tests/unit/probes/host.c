@@ -82,7 +82,7 @@ static void describes_files(NO_STATE)
     assert_contains(file("/f"), "\"group\":\"crew\"");
     assert_contains(file("/fifo"), "\"type\":\"fifo\",\"mode\":\"0640\"");
     assert_contains(file("/etc"), "\"directory\"");
-    assert_string_equal(file("/out"), "{\"type\":\"broken-link\"}");
+    assert_string_equal(file("/out"), "{\"link\":\"/bin/sh\",\"type\":\"broken-link\"}");
     assert_string_equal(file("/f/below"), "{\"type\":\"missing\"}");
 }
 
