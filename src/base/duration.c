@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -112,4 +113,35 @@ int time_parse(const char *text, int64_t *wall_ms, struct error *err)
     int64_t offset_s = parts.tm_gmtoff; /* timegm() overwrites it. */
     *wall_ms = min_ms((timegm(&parts) - offset_s) * SECOND_MS + fraction_ms, LAST_WALL_MS);
     return 0;
+}
+
+/* Whether `text` starts with a day that the calendar has. time_parse() reads February 30 as a day
+ * in March. */
+static bool starts_with_real_date(const char *text)
+{
+    struct tm parts = {0};
+    if (strspn(text, "0123456789") != strlen("YYYY") || !strptime(text, "%Y-%m-%d", &parts))
+        return false;
+    int day = parts.tm_mday;
+    timegm(&parts);
+    return parts.tm_mday == day;
+}
+
+int time_parse_typed(const char *text, int64_t now_wall_ms, int64_t *wall_ms, struct error *err)
+{
+    struct error unused;
+    int64_t ago_ms = 0;
+    if (duration_parse(text, &ago_ms, &unused) == 0) {
+        *wall_ms = now_wall_ms - ago_ms;
+        return 0;
+    }
+    char *whole = xasprintf("%s%s", text, strchr(text, 'T') ? "" : "T00:00:00Z");
+    bool is_time = starts_with_real_date(text) && time_parse(whole, wall_ms, &unused) == 0;
+    free(whole);
+    if (is_time)
+        return 0;
+    return error_invalid(err,
+                         "\"%.40s\" is not a time; write one such as 2026-01-31T08:00:00Z, a date "
+                         "such as 2026-01-31, or how long ago, such as 7d",
+                         text);
 }

@@ -38,4 +38,8 @@ struct phrase duration_rough(int64_t ms); /* Its two largest units, for people: 
 /* RFC 3339 in UTC, to the millisecond: "2026-01-31T08:00:00.250Z". */
 struct phrase time_text(int64_t wall_ms);
 int time_parse(const char *text, int64_t *wall_ms, struct error *err);
+
+/* A time as a person gives it: RFC 3339; a date, "2026-01-31", for the start of that day in UTC; or
+ * a duration, "7d", for that long before `now_wall_ms`. */
+int time_parse_typed(const char *text, int64_t now_wall_ms, int64_t *wall_ms, struct error *err);
 #endif
