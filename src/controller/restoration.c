@@ -115,7 +115,7 @@ static int commit_shared(const struct restoration *restoration, struct error *er
     enum commit_outcome outcome = COMMIT_FAILED;
     if (store && check_vacant(store, err) == 0) {
         store->epoch = restoration->lease_epoch;
-        outcome = store_commit(store, &restoration->snapshot->records, err);
+        outcome = snapshot_commit(restoration->snapshot, store, &restoration->stop, err);
     }
     store_close(store);
     if (outcome == COMMIT_IN_DOUBT)
@@ -129,7 +129,7 @@ static int commit_own(const struct restoration *restoration, struct error *err)
     struct seal_key key;
     int rc = database_read_key(database_key_path(restoration->options, folder), &key, err);
     if (rc == 0)
-        rc = sqlite_swap_install(folder, &key, &restoration->snapshot->records, err);
+        rc = sqlite_swap_install(folder, &key, restoration->snapshot, &restoration->stop, err);
     OPENSSL_cleanse(&key, sizeof(key));
     return rc;
 }

@@ -1,11 +1,17 @@
 #include "store/store.h"
 
+#include <assert.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "store/db_open.h"
 
 #define SQL_LOAD "SELECT key, body FROM records ORDER BY key"
+/* Two ranges, and not one condition with OR, so that the index leads round the keys between. */
+#define SQL_LOAD_EXCEPT                                       \
+    "SELECT key, body FROM records WHERE key < $1 UNION ALL " \
+    "SELECT key, body FROM records WHERE key >= $2 ORDER BY key"
 #define SQL_RANGE(order)                                                          \
     "SELECT key, body FROM records WHERE key > $1 AND key < $2 AND body LIKE $3 " \
     "ORDER BY key " order " LIMIT $4"
@@ -84,6 +90,18 @@ int store_load(struct store *store, store_visitor *visit, void *context, struct 
     return 0;
 }
 
+int store_load_except(struct store *store, const char *prefix, store_visitor *visit, void *context,
+                      struct error *err)
+{
+    struct record_visitor visitor = {store, visit, context};
+    char *end = xstrdup(prefix);
+    end[strlen(end) - 1]++;
+    int64_t rows = db_query(store->db, SQL_LOAD_EXCEPT, DB_VALUES(DB_TEXT(prefix), DB_TEXT(end)),
+                            visit_row, &visitor, err);
+    free(end);
+    return rows < 0 ? db_blame(store->db, err) : 0;
+}
+
 int store_load_range(struct store *store, const struct store_range *range, store_visitor *visit,
                      void *context, struct error *err)
 {
@@ -110,6 +128,19 @@ static int write_record(struct store *store, const struct record *record, struct
         return -1;
     return db_write(store->db, SQL_PUT, DB_VALUES(DB_TEXT(record->key), DB_TEXT(buf_text(scratch))),
                     err);
+}
+
+/* A query and not a write, which would pile up in memory if the server were slower than the feed.
+ */
+int store_feed_record(struct store *store, const char *key, const json_t *body, struct error *err)
+{
+    assert(!seal_covers(key));
+    struct buf text = {0};
+    json_write(&text, body);
+    int64_t rows = db_query(store->db, SQL_PUT, DB_VALUES(DB_TEXT(key), DB_TEXT(buf_text(&text))),
+                            NULL, NULL, err);
+    buf_fini(&text);
+    return rows < 0 ? -1 : 0;
 }
 
 static enum commit_outcome abandon(struct store *store, struct error *err)
@@ -141,14 +172,22 @@ enum commit_outcome store_commit_fenced(struct store *store, struct error *err)
     return outcome;
 }
 
-enum commit_outcome store_commit(struct store *store, const struct batch *batch, struct error *err)
+enum commit_outcome store_commit_fed(struct store *store, const struct batch *batch,
+                                     store_feed *feed, void *context, struct error *err)
 {
     struct buf scratch = {0};
     int rc = db_begin(store->db, err);
     for (size_t i = 0; rc == 0 && i < batch->count; i++)
         rc = write_record(store, &batch->records[i], &scratch, err);
     buf_fini(&scratch);
+    if (rc == 0 && feed)
+        rc = feed(context, store, err);
     return rc < 0 ? abandon(store, err) : store_commit_fenced(store, err);
+}
+
+enum commit_outcome store_commit(struct store *store, const struct batch *batch, struct error *err)
+{
+    return store_commit_fed(store, batch, NULL, NULL, err);
 }
 
 static int keep_body(void *context, const char *key, json_t *body, struct error *err)

@@ -21,6 +21,10 @@ void store_close(struct store *store); /* Accepts NULL. */
 typedef int store_visitor(void *context, const char *key, json_t *body, struct error *err);
 int store_load(struct store *store, store_visitor *visit, void *context, struct error *err);
 
+/* As store_load(), without reading the records whose keys start with `prefix`. */
+int store_load_except(struct store *store, const char *prefix, store_visitor *visit, void *context,
+                      struct error *err);
+
 /* The records between two keys, which are both left out. */
 struct store_range {
     const char *after, *before;
@@ -36,6 +40,13 @@ int store_load_range(struct store *store, const struct store_range *range, store
 /* Store the batch, all or nothing. It is durable on COMMIT_DONE; otherwise `err` says what went
  * wrong. */
 enum commit_outcome store_commit(struct store *store, const struct batch *batch, struct error *err);
+
+/* As store_commit(), for more records than memory holds. After the batch, `feed` adds the rest to
+ * the same transaction, one at a time, with store_feed_record(). They cannot be sealed ones. */
+typedef int store_feed(void *context, struct store *store, struct error *err);
+enum commit_outcome store_commit_fed(struct store *store, const struct batch *batch,
+                                     store_feed *feed, void *context, struct error *err);
+int store_feed_record(struct store *store, const char *key, const json_t *body, struct error *err);
 
 /* End a transaction on store->db, and commit it only if the lease still has the store's epoch. */
 enum commit_outcome store_commit_fenced(struct store *store, struct error *err);

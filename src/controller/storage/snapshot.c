@@ -4,12 +4,14 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <openssl/crypto.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "controller/pki/authority.h"
 #include "store/sql.h"
 #include "sys/clock.h"
+#include "sys/file.h"
 
 struct record_dump {
     struct store *store;
@@ -19,12 +21,14 @@ struct record_dump {
     json_int_t records, revision;
 };
 
+/* Not file_draft_append(): with history, the records may be larger than a stored file can be. */
 static int write_out(struct record_dump *dump, struct error *err)
 {
     struct buf *lines = &dump->unwritten;
-    int rc = file_draft_append(dump->draft, buf_text(lines), lines->length, err);
+    if (fd_write_all(file_draft_fd(dump->draft), buf_text(lines), lines->length) < 0)
+        return error_from_errno(err, errno, "cannot write the records in the data folder");
     buf_truncate(lines, 0);
-    return rc;
+    return 0;
 }
 
 static json_t *line_of(const struct seal_key *seal, const char *key, json_t *body,
@@ -51,7 +55,7 @@ static int dump_record(void *context, const char *key, json_t *body, struct erro
     buf_add_char(&dump->unwritten, '\n');
     json_decref(line);
     dump->records++;
-    if (record_may_name_file(key))
+    if (record_may_name_file(key) || text_starts_with(key, HISTORY_FILES))
         file_references_add(dump->referenced, body);
     if (text_equal(key, REVISION_KEY))
         dump->revision = json_get_int(body, "revision", 0);
@@ -138,18 +142,36 @@ static json_t *body_of(const struct seal_key *seal, const char *key, json_t *lin
     return NULL;
 }
 
+struct record_load {
+    struct snapshot *snapshot;
+    char *last_key;
+};
+
 static int load_line(void *context, json_t *line, struct error *err)
 {
-    struct snapshot *snapshot = context;
-    struct batch *records = &snapshot->records;
+    struct record_load *load = context;
+    struct snapshot *snapshot = load->snapshot;
     const char *key = json_get_text(line, "key");
-    if (!key || (records->count > 0 && strcmp(records->records[records->count - 1].key, key) >= 0))
+    if (!key || (load->last_key && strcmp(load->last_key, key) >= 0))
         return error_invalid(err, "it is damaged: its records are not in the order of their keys");
+    xstrset(&load->last_key, key);
     json_t *body = body_of(&snapshot->key, key, line, err);
     if (!body)
         return -1;
-    batch_put(records, body, "%s", key);
+    if (text_starts_with(key, HISTORY_PREFIX)) {
+        json_decref(body);
+        return 0;
+    }
+    batch_put(&snapshot->records, body, "%s", key);
     return core_load(snapshot->core, key, body, err);
+}
+
+static int load_records(struct snapshot *snapshot, struct error *err)
+{
+    struct record_load load = {.snapshot = snapshot};
+    int rc = backup_read_records(snapshot->fd, load_line, &load, err);
+    free(load.last_key);
+    return rc;
 }
 
 static int read_head(struct snapshot *snapshot, struct error *err)
@@ -188,9 +210,7 @@ int snapshot_open(struct snapshot *snapshot, const char *path, struct error *err
     if (backup_verify(snapshot->fd, &snapshot->head, err) < 0 || read_head(snapshot, err) < 0)
         return -1;
     snapshot->core = core_new(random_seed(), clock_now());
-    if (backup_read_records(snapshot->fd, load_line, snapshot, err) < 0)
-        return -1;
-    return check_roots(snapshot->core, err);
+    return load_records(snapshot, err) < 0 ? -1 : check_roots(snapshot->core, err);
 }
 
 void snapshot_close(struct snapshot *snapshot)
@@ -201,4 +221,38 @@ void snapshot_close(struct snapshot *snapshot)
     backup_head_fini(&snapshot->head);
     if (snapshot->fd >= 0)
         close(snapshot->fd);
+}
+
+struct history_copy {
+    const struct snapshot *snapshot;
+    const atomic_bool *stop;
+    struct store *store;
+};
+
+static int copy_line(void *context, json_t *line, struct error *err)
+{
+    const struct history_copy *copy = context;
+    const char *key = json_get_text_or(line, "key", "");
+    if (*copy->stop)
+        return error_as(err, ERROR_UNAVAILABLE, "told to stop");
+    if (!text_starts_with(key, HISTORY_PREFIX))
+        return 0;
+    json_t *body = body_of(&copy->snapshot->key, key, line, err);
+    int rc = body ? store_feed_record(copy->store, key, body, err) : -1;
+    json_decref(body);
+    return rc;
+}
+
+static int copy_history(void *context, struct store *store, struct error *err)
+{
+    struct history_copy *copy = context;
+    copy->store = store;
+    return backup_read_records(copy->snapshot->fd, copy_line, copy, err);
+}
+
+enum commit_outcome snapshot_commit(const struct snapshot *snapshot, struct store *store,
+                                    const atomic_bool *stop, struct error *err)
+{
+    struct history_copy copy = {.snapshot = snapshot, .stop = stop};
+    return store_commit_fed(store, &snapshot->records, copy_history, &copy, err);
 }

@@ -17,7 +17,7 @@ struct snapshot {
     struct backup_head head;
     struct seal_key key;
     int64_t taken_wall_ms;
-    struct batch records; /* Unsealed. */
+    struct batch records; /* Unsealed, and without those of history, which stay in the file. */
     struct core *core;    /* It has loaded the records, and is never started. */
 };
 
@@ -25,4 +25,9 @@ struct snapshot {
  * outcome. */
 int snapshot_open(struct snapshot *snapshot, const char *path, struct error *err);
 void snapshot_close(struct snapshot *snapshot);
+
+/* Store its `records` and its history, as store_commit() does. Fails soon after another thread has
+ * set *stop. */
+enum commit_outcome snapshot_commit(const struct snapshot *snapshot, struct store *store,
+                                    const atomic_bool *stop, struct error *err);
 #endif

@@ -50,8 +50,8 @@ static int remove_database(const char *path, struct error *err)
     return rc;
 }
 
-static int build(const char *path, const struct seal_key *key, const struct batch *records,
-                 struct error *err)
+static int build(const char *path, const struct seal_key *key, const struct snapshot *snapshot,
+                 const atomic_bool *stop, struct error *err)
 {
     if (remove_database(path, err) < 0)
         return -1;
@@ -59,7 +59,8 @@ static int build(const char *path, const struct seal_key *key, const struct batc
     if (!store)
         return -1;
     store->key = *key;
-    int rc = store_commit(store, records, err) == COMMIT_DONE ? db_settle(store->db, err) : -1;
+    bool stored = snapshot_commit(snapshot, store, stop, err) == COMMIT_DONE;
+    int rc = stored ? db_settle(store->db, err) : -1;
     store_close(store);
     return rc;
 }
@@ -129,11 +130,11 @@ static int swap(const struct data_folder *folder, const char *draft, struct erro
 }
 
 int sqlite_swap_install(const struct data_folder *folder, const struct seal_key *key,
-                        const struct batch *records, struct error *err)
+                        const struct snapshot *snapshot, const atomic_bool *stop, struct error *err)
 {
     struct error ignored;
     char *draft = xasprintf("%s.restoring", folder->database);
-    int rc = build(draft, key, records, err) < 0 ? -1 : swap(folder, draft, err);
+    int rc = build(draft, key, snapshot, stop, err) < 0 ? -1 : swap(folder, draft, err);
     remove_database(draft, &ignored);
     free(draft);
     return rc;

@@ -3,12 +3,13 @@
 #ifndef CONTROLLER_STORAGE_SQLITE_SWAP_H
 #define CONTROLLER_STORAGE_SQLITE_SWAP_H
 #include "controller/setup/data_folder.h"
-#include "store/store.h"
+#include "controller/storage/snapshot.h"
 
 /* The epoch in the folder's database; 0 if there is none or it cannot be read. */
 uint64_t sqlite_swap_old_epoch(const struct data_folder *folder);
 
-/* Swap in a new database that has just these records. */
+/* Swap in a new database that has just what snapshot_commit() stores. */
 int sqlite_swap_install(const struct data_folder *folder, const struct seal_key *key,
-                        const struct batch *records, struct error *err);
+                        const struct snapshot *snapshot, const atomic_bool *stop,
+                        struct error *err);
 #endif

@@ -37,7 +37,7 @@ struct store_thread *store_thread_open(struct store *store, struct event_base *l
     thread->core = core;
     thread->stats = stats;
     thread->store = store;
-    if (store_load(store, load_record, core, err) == 0)
+    if (store_load_except(store, HISTORY_PREFIX, load_record, core, err) == 0)
         thread->pool = pool_new(loop, 1, err);
     malloc_trim(0); /* The core does not keep all that it was shown, such as oversized facts. */
     if (thread->pool)

@@ -8,7 +8,7 @@
 #include "core/core.h"
 #include "store/store.h"
 
-/* Take over the store and load it into the core, which has not started. Blocks. */
+/* Take over the store and load all but its history into the core, which has not started. Blocks. */
 struct store_thread *store_thread_open(struct store *store, struct event_base *loop,
                                        struct core *core, struct controller_stats *stats,
                                        struct error *err);

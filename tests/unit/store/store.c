@@ -155,6 +155,36 @@ static void a_batch_is_applied_in_order(NO_STATE)
     assert_records("a/new=2 ");
 }
 
+static void a_load_can_go_round_a_subtree(NO_STATE)
+{
+    const char *keys[] = {"z", "h0", "h/~", "h/a/b", "h/", "h.", "h", "a"};
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        put(keys[i], 0);
+    struct buf listed = {0};
+    assert_int_equal(store_load_except(store, "h/", list_record, &listed, &err), 0);
+    assert_string_equal(buf_text(&listed), "a=0 h=0 h.=0 h0=0 z=0 ");
+    buf_fini(&listed);
+}
+
+static int feed_one(void *fails, struct store *fed, struct error *problem)
+{
+    json_t *body = json_pack("{si}", "n", 2);
+    assert_int_equal(store_feed_record(fed, "fed", body, problem), 0);
+    json_decref(body);
+    return *(bool *)fails ? error_set(problem, "the feed broke off") : 0;
+}
+
+static void a_feed_is_part_of_its_commit(NO_STATE)
+{
+    struct batch batch = {0};
+    batch_put(&batch, json_pack("{si}", "n", 1), "batch");
+    assert_int_equal(store_commit_fed(store, &batch, feed_one, &(bool){true}, &err), COMMIT_FAILED);
+    assert_records("");
+    assert_int_equal(store_commit_fed(store, &batch, feed_one, &(bool){false}, &err), COMMIT_DONE);
+    assert_records("batch=1 fed=2 ");
+    batch_fini(&batch);
+}
+
 static void get_tells_a_missing_record_apart(NO_STATE)
 {
     put(REVISION_KEY, 7);
@@ -364,6 +394,8 @@ int main(int argc, char **argv)
         STORE_TEST(records_survive_reopening_in_byte_order),
         STORE_TEST(deletion_takes_the_subtree_and_spares_its_neighbours),
         STORE_TEST(a_batch_is_applied_in_order),
+        STORE_TEST(a_load_can_go_round_a_subtree),
+        STORE_TEST(a_feed_is_part_of_its_commit),
         STORE_TEST(get_tells_a_missing_record_apart),
         STORE_TEST(secrets_are_sealed_to_their_key_and_name),
         STORE_TEST(bytes_come_back_as_they_went),
