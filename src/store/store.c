@@ -8,7 +8,7 @@
 #include "store/db_open.h"
 
 #define SQL_LOAD "SELECT key, body FROM records ORDER BY key"
-/* Two ranges, and not one condition with OR, so that the index leads round the keys between. */
+/* Two ranges, and not one condition with OR, so that the index skips the keys between them. */
 #define SQL_LOAD_EXCEPT                                       \
     "SELECT key, body FROM records WHERE key < $1 UNION ALL " \
     "SELECT key, body FROM records WHERE key >= $2 ORDER BY key"

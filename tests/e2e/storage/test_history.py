@@ -78,7 +78,7 @@ def upload_stray(controller):
 def test_history_tells_who_changed_what_and_revert_takes_it_back(controller):
     first = set_motd(controller, "hello\nworld\n")
     then = controller.cli_json("export")
-    ann = {"MUSTER_TOKEN": controller.cli("user", "create", "ann", "--role", "admin").stdout.strip()}
+    ann = {"MUSTER_TOKEN": controller.cli_json("user", "create", "ann", "--role", "admin")["token"]}
     second = set_motd(controller, "hello\nmoon\n", mode="0600")
     controller.apply("{vars: {a: 1}, groups: {new: {}}}", env=ann)
 
@@ -261,7 +261,7 @@ def test_a_standby_takes_over_history_and_its_files(lab):
         cluster.server.sql("UPDATE muster.files SET stored_wall_ms = 0", cluster.database)
         cluster.first.stop()
         leader = cluster.leader(cluster.second)
-        wait_for(lambda: set(cluster.server.sql("SELECT sha256 FROM muster.files", cluster.database))
-                 == {sha256("one\n"), sha256("two\n")})
+        kept, stored = {sha256("one\n"), sha256("two\n")}, "SELECT sha256 FROM muster.files"
+        wait_for(lambda: set(cluster.server.sql(stored, cluster.database)) == kept)
         assert "-one\n" in leader.cli("history", "show", second).stdout
         assert leader.cli_json("revert", first)["changed"] == 1
