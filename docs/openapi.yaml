@@ -459,9 +459,56 @@ paths:
       x-role: admin
       parameters:
         - $ref: "#/components/parameters/dry_run"
+        - $ref: "#/components/parameters/message"
         - $ref: "#/components/parameters/prune"
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/FleetFile"}}}
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/history:
+    get:
+      summary: List the changes that users made in the last 400 days, the oldest first
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/event_user"
+      responses:
+        "200":
+          description: One page. Its `total` is as it was counted for the first
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {items: {items: {$ref: "#/components/schemas/HistoryEntry"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/history/{revision}:
+    parameters:
+      - {name: revision, in: path, required: true, schema: {type: integer}}
+    get:
+      summary: One change, with the values before and after it and diffs of content
+      x-role: admin
+      responses:
+        "200":
+          description: OK
+          content: {application/json: {schema: {$ref: "#/components/schemas/HistoryEntry"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /api/v1/revert:
+    post:
+      summary: Make what is declared as it was just after a revision; 409 if history cannot tell
+      x-role: admin
+      parameters:
+        - $ref: "#/components/parameters/dry_run"
+        - $ref: "#/components/parameters/message"
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [revision], properties: {revision: {type: integer}}}
       responses:
         "200":
           description: OK
@@ -1024,6 +1071,10 @@ components:
     include_suppressed: {name: include_suppressed, in: query, schema: *flag}
     entity: {name: entity, in: query, schema: *text, description: The whole entity}
     event_type: {name: type, in: query, schema: *text}
+    message: {name: message, in: query, schema: *text, description: "Why, for history"}
+    since: {name: since, in: query, schema: *text,
+            description: "RFC 3339, a date in UTC, or how long ago, such as 7d"}
+    until: {name: until, in: query, schema: *text, description: As since}
     event_user: {name: user, in: query, schema: *text}
     after: {name: after, in: query, schema: {type: integer, minimum: 0}, description: A seq}
     order: {name: order, in: query, schema: {enum: [asc, desc], default: asc}}
@@ -1327,6 +1378,30 @@ components:
             properties: {check: *text, subclouds: *count, out_of_sync: *count, in_sync: *count,
                          unknown: *count, dropped: *count,
                          enforce: {type: string, description: Its policy if it is enforced}}
+    HistoryEntry:
+      description: Only a single entry has `before`, `after`, `diffs` and `values_left_out`
+      properties:
+        revision: *count
+        time: *time
+        user: *text
+        message: *text
+        type: *text
+        created: *count
+        changed: *count
+        deleted: *count
+        values_left_out: *count
+        changes:
+          type: array
+          maxItems: 1000
+          items:
+            properties:
+              section: *text
+              name: *text
+              action: {enum: [create, change, delete]}
+              keys: *texts
+              before: {type: object}
+              after: {type: object}
+              diffs: {type: array, items: {properties: {path: *text, diff: *text, summary: *text}}}
     AuditRequest:
       properties: {checks: *texts, select: *text}
     AuditTicket:

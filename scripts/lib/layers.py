@@ -45,7 +45,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
 # The rooms (sub-folders) of the large folders, lowest first. A room may use only those before it.
 # Files at the top of a folder may use all of its rooms.
 ROOMS: dict[str, list[str]] = {
-    "api": ["frame", "event_log", "resources"],
+    "api": ["frame", "event_log", "history", "resources"],
     "dcmanager": ["common", "strategy", "routes"],
     "cli": ["output", "client", "frame", "views", "commands"],
     "http": ["client", "server"],

@@ -15,6 +15,7 @@ static struct resources *resources_new(const struct api_config *config)
     *resources = (struct resources){
         .config = *config,
         .archive = {config->archive_pool, config->archive_read, config->context},
+        .history = {config->archive_pool, config->history_read, config->context},
         .streams = event_streams_new(&resources->archive),
         .sign_in = sign_in_new(),
         .patch_store =

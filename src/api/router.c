@@ -5,11 +5,11 @@
 #include "api/resources/routes.h"
 
 static const struct route *const tables[] = {
-    status_routes, subcloud_routes, why_routes,   host_routes,        spec_routes,
-    apply_routes,  audit_routes,    user_routes,  secret_routes,      join_token_routes,
-    file_routes,   rollout_routes,  alarm_routes, certificate_routes, event_routes,
-    metric_routes, patch_routes,    ca_routes,    sign_in_routes,     overview_routes,
-    backup_routes, diff_routes,     NULL,
+    status_routes, subcloud_routes, why_routes,     host_routes,        spec_routes,
+    apply_routes,  audit_routes,    user_routes,    secret_routes,      join_token_routes,
+    file_routes,   rollout_routes,  alarm_routes,   certificate_routes, event_routes,
+    metric_routes, patch_routes,    ca_routes,      sign_in_routes,     overview_routes,
+    backup_routes, diff_routes,     history_routes, revert_routes,      NULL,
 };
 
 static void refuse_path(struct http_exchange *exchange)

@@ -11,7 +11,7 @@
 #include "controller/pulses/pulse_ports.h"
 #include "controller/setup/addresses.h"
 #include "controller/storage/database.h"
-#include "controller/storage/event_archive.h"
+#include "controller/storage/db_archive.h"
 #include "controller/storage/snapshot.h"
 #include "controller/storage/stored_files.h"
 #include "dcmanager/router.h"
@@ -40,7 +40,7 @@ struct frontend {
     struct pool *documents, *patch_pool;
 
     struct stored_files *files;
-    struct event_archive *archive;
+    struct db_archive *archive;
     struct api *api;
 
     struct agents *agents;
@@ -96,7 +96,16 @@ static int read_archive(void *context, const struct event_range *range, struct e
                         struct error *err)
 {
     const struct frontend *frontend = context;
-    return event_archive_read(frontend->archive, range, page, err);
+    return db_archive_read_events(frontend->archive, range, page, err);
+}
+
+static int read_history(void *context, const struct history_range *range, history_visitor *visit,
+                        void *visit_context, struct error *err)
+{
+    const struct frontend *frontend = context;
+    const struct store_range keys = {
+        .after = range->after, .before = range->before, .limit = range->limit};
+    return db_archive_load(frontend->archive, &keys, visit, visit_context, err);
 }
 
 static int content_ask(void *context, struct content_order *order, struct error *err)
@@ -154,17 +163,14 @@ static int start_api(struct frontend *frontend, size_t connections_max, struct e
     struct event_base *loop = daemon->loop;
     frontend->documents = pool_new(loop, DOCUMENT_THREADS, err);
     frontend->patch_pool = frontend->documents ? pool_new(loop, 1, err) : NULL;
-    frontend->archive = frontend->patch_pool ? event_archive_new(daemon->options, daemon->folder,
-                                                                 loop, frontend->core, err)
-                                             : NULL;
-    if (!frontend->archive)
+    if (!frontend->patch_pool)
         return -1;
     frontend->api = api_new(&(struct api_config){
         .loop = loop,
         .core = frontend->core,
         .pool = frontend->documents,
         .patch_pool = frontend->patch_pool,
-        .archive_pool = event_archive_pool(frontend->archive),
+        .archive_pool = db_archive_pool(frontend->archive),
         .files = stored_files_store(frontend->files),
         .patch_keys = &frontend->daemon->patch_keys,
         .stats = &frontend->daemon->stats,
@@ -175,6 +181,7 @@ static int start_api(struct frontend *frontend, size_t connections_max, struct e
         .ca_plan_rotation = ca_plan_rotation,
         .backup_begin = backup_begin,
         .archive_read = read_archive,
+        .history_read = read_history,
         .content_ask = content_ask,
         .content_cancel = content_cancel,
         .context = frontend,
@@ -229,12 +236,18 @@ static int open_authorities(struct frontend *frontend, struct error *err)
     return frontend->service_ca ? 0 : -1;
 }
 
-static int open_stored_files(struct frontend *frontend, struct error *err)
+static int open_storage(struct frontend *frontend, struct error *err)
 {
     const struct daemon *daemon = frontend->daemon;
+    frontend->archive =
+        db_archive_new(daemon->options, daemon->folder, daemon->loop, frontend->core, err);
+    if (!frontend->archive)
+        return -1;
     struct file_store *store =
         database_open_files(daemon->options, daemon->folder, daemon->view.epoch, err);
-    frontend->files = store ? stored_files_open(store, daemon->loop, frontend->core, err) : NULL;
+    if (store)
+        frontend->files =
+            stored_files_open(store, daemon->loop, frontend->core, frontend->archive, err);
     return frontend->files ? 0 : -1;
 }
 
@@ -280,7 +293,7 @@ int frontend_start(struct frontend *frontend, struct error *err)
     size_t files = open_files_raise_limit(), reserved = files_reserved(files);
     size_t agents_max = files - reserved - files_for_probes(files);
     frontend->pulse_keys = pulse_keys_new(core);
-    if (open_authorities(frontend, err) < 0 || open_stored_files(frontend, err) < 0)
+    if (open_authorities(frontend, err) < 0 || open_storage(frontend, err) < 0)
         return -1;
 
     frontend->scheduler = probe_scheduler_new(loop, core, stored_files_store(frontend->files),
@@ -379,7 +392,7 @@ void frontend_drain(struct frontend *frontend)
     pool_free(frontend->documents);
     pool_free(frontend->patch_pool);
     frontend->documents = frontend->patch_pool = NULL;
-    event_archive_free(frontend->archive);
+    db_archive_free(frontend->archive);
     frontend->archive = NULL;
     stored_files_close(frontend->files);
     frontend->files = NULL;

@@ -36,6 +36,8 @@ static void free_documents(struct job *job)
     json_decref(request->body);
     if (request->prepared)
         request->prepared_free(request->prepared);
+    if (request->fetched)
+        request->fetched_free(request->fetched);
 }
 
 static void free_rest(struct job *job)
@@ -128,23 +130,6 @@ static void answer(struct request *request)
     }
 }
 
-void request_resume_next(evutil_socket_t fd, short what, void *context)
-{
-    (void)fd, (void)what;
-    struct api *api = context;
-    struct list *link = list_pop(&api->unfinished);
-    if (!link)
-        return;
-    if (!list_is_empty(&api->unfinished))
-        evtimer_add(api->slice_due, &(struct timeval){0});
-    struct request *request = CONTAINER_OF(link, struct request, slice.link);
-    struct error err;
-    if (api_check_open(api, request->route, &err) < 0) /* The core may have been freed. */
-        fail(request, &err);
-    else
-        answer(request);
-}
-
 void *request_keep(struct request *request, void *progress, void (*progress_free)(void *progress))
 {
     request->progress_free = progress_free;
@@ -156,6 +141,13 @@ void request_keep_prepared(struct request *request, void *prepared,
 {
     request->prepared = prepared;
     request->prepared_free = prepared_free;
+}
+
+void request_keep_fetched(struct request *request, void *fetched,
+                          void (*fetched_free)(void *fetched))
+{
+    request->fetched = fetched;
+    request->fetched_free = fetched_free;
 }
 
 struct digest request_make_secret(struct request *request)
@@ -181,12 +173,25 @@ static void written(struct write *write, const struct error *err)
     release(request);
 }
 
+/* Returns whether the request may go on to its next step. */
+static bool fetch(struct request *request)
+{
+    struct error err;
+    int rc = request->route->fetch ? request->route->fetch(request, &err) : 0;
+    request->is_fetching = rc == ANSWER_WAITS;
+    if (rc < 0)
+        fail(request, &err);
+    return rc == 0;
+}
+
 static void carry_out(struct request *request)
 {
     /* A body can take minutes, in which its sender may have been deleted. */
     const struct entry *user;
     if (request->route->body != BODY_NONE &&
         !api_authorize(request->api, request->exchange, request->route, &user))
+        return;
+    if (!fetch(request))
         return;
     if (!request->route->plan) {
         answer(request);
@@ -198,6 +203,25 @@ static void carry_out(struct request *request)
         fail(request, &err);
     else
         request->references++;
+}
+
+void request_resume_next(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct api *api = context;
+    struct list *link = list_pop(&api->unfinished);
+    if (!link)
+        return;
+    if (!list_is_empty(&api->unfinished))
+        evtimer_add(api->slice_due, &(struct timeval){0});
+    struct request *request = CONTAINER_OF(link, struct request, slice.link);
+    struct error err;
+    if (api_check_open(api, request->route, &err) < 0) /* The core may have been freed. */
+        fail(request, &err);
+    else if (request->is_fetching)
+        carry_out(request);
+    else
+        answer(request);
 }
 
 /* Move the part that has arrived into the body. After a bad one, the rest are dropped. */

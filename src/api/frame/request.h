@@ -1,5 +1,5 @@
-/* Takes an authorized request through its route's steps: query, body, prepare, plan, answer. The
- * steps get it as a struct request. */
+/* Takes an authorized request through its route's steps: query, body, prepare, fetch, plan, answer.
+ * The steps get it as a struct request. */
 #ifndef API_FRAME_REQUEST_H
 #define API_FRAME_REQUEST_H
 #include "api/frame/answer.h"
@@ -30,10 +30,13 @@ struct request {
 
     void *progress; /* See request_keep(). */
     void *prepared; /* See request_keep_prepared(). */
+    void *fetched;  /* See request_keep_fetched(). */
 
     /* For request.c and slice.c alone. */
     void (*progress_free)(void *progress);
     void (*prepared_free)(void *prepared);
+    void (*fetched_free)(void *fetched);
+    bool is_fetching; /* The fetch step waits. */
     struct {
         struct list link; /* In api.unfinished. */
         struct buf out;
@@ -65,10 +68,14 @@ void *request_keep(struct request *request, void *progress, void (*progress_free
 void request_keep_prepared(struct request *request, void *prepared,
                            void (*prepared_free)(void *prepared));
 
+/* The same for what a step reads from the database, as request->fetched. */
+void request_keep_fetched(struct request *request, void *fetched,
+                          void (*fetched_free)(void *fetched));
+
 /* Make request->secret, a token for the reply to show once. Returns the hash to keep of it. */
 struct digest request_make_secret(struct request *request);
 
-/* Have the answer step called again, in a later turn. */
+/* Have the fetch or answer step called again, in a later turn. */
 void request_resume(struct request *request);
 
 /* For such a step with work that blocks: run `work` on a pool, and then call the step again.

@@ -22,6 +22,7 @@ enum body_size {
 
 /* A request goes through a route's steps in this order, and stops at the first that fails. */
 typedef int route_prepare(struct request *request, struct error *err);
+typedef int route_fetch(struct request *request, struct error *err);
 typedef int route_plan(struct request *request, const struct core *core, struct change *change,
                        struct error *err);
 typedef int route_answer(struct request *request, struct buf *out, struct error *err);
@@ -41,6 +42,7 @@ struct route {
     const struct field *keys; /* The body's keys; NULL leaves them for the steps to check. */
 
     route_prepare *prepare; /* Optional: just after the body is parsed, on the same thread. */
+    route_fetch *fetch;     /* Optional: on the loop. It may return ANSWER_WAITS. */
     route_plan *plan;       /* Optional: at the head of the writer's queue. */
     route_answer *answer;   /* On the loop, once any change is committed and applied. */
     route_stream *stream;   /* Instead of `answer`: it replies by itself, with a stream. */

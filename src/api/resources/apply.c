@@ -7,13 +7,19 @@
 #include "core/fleet.h"
 #include "sys/file_store.h"
 
-static int claim_sources(struct file_store *files, const struct entry *check, struct error *err)
+static int claim_sources(struct file_store *files, const struct entry *check, bool reverts,
+                         struct error *err)
 {
     const char *path;
     json_t *hash;
     json_object_foreach(json_object_get(check->body, "sources"), path, hash) {
         if (file_store_claim(files, json_string_value(hash)))
             continue;
+        if (reverts)
+            return error_as(err, ERROR_CONFLICT,
+                            "the controller no longer has the content that %.300s of the check %s "
+                            "had then; apply a fleet file with it",
+                            path, check->name);
         error_invalid(err,
                       "the controller does not have the content of %.300s; leave out \"sources\" "
                       "so that `muster apply` uploads it",
@@ -33,10 +39,10 @@ static void free_file(void *file)
 int apply_prepare(struct request *request, struct fleet_file *file, struct error *err)
 {
     request_keep_prepared(request, file, free_file);
-    if (json_get_flag(request->query, "dry_run"))
+    if (json_get_flag(request->query, "dry_run") && !file->reverts)
         return 0;
     INDEX_FOREACH(const struct entry, check, &file->sections[SECTION_CHECKS].entries) {
-        if (claim_sources(request->api->files, check, err) < 0)
+        if (claim_sources(request->api->files, check, file->reverts, err) < 0)
             return -1;
     }
     return 0;

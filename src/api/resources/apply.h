@@ -14,8 +14,8 @@
         .name = "message", .type = FIELD_TEXT, .flags = FIELD_MAY_BE_EMPTY \
     }
 
-/* For the prepare step, on the pool: have the request keep the file, and unless it is a dry run,
- * claim the stored files that it names. */
+/* For the prepare step, on the pool: have the request keep the file, and unless it is the dry run
+ * of an apply, claim the stored files that it names. */
 int apply_prepare(struct request *request, struct fleet_file *file, struct error *err);
 
 route_plan apply_plan;

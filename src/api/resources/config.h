@@ -5,6 +5,7 @@
 #include <event2/event.h>
 
 #include "api/event_log/reader.h"
+#include "api/history/reader.h"
 #include "api/resources/content_order.h"
 #include "api/resources/stats.h"
 #include "core/core.h"
@@ -20,7 +21,7 @@ struct api_config {
     struct core *core;
     struct pool *pool;         /* For large documents and uploads. */
     struct pool *patch_pool;   /* For patch files; it has one thread. */
-    struct pool *archive_pool; /* For archived events; it has one thread. */
+    struct pool *archive_pool; /* For archived events and history; it has one thread. */
     struct file_store *files;
     const struct patch_keys *patch_keys;
     const struct controller_stats *stats;
@@ -43,7 +44,10 @@ struct api_config {
     /* Called on `pool`: begin a backup of this moment. */
     struct backup_writer *(*backup_begin)(void *context, struct error *err);
 
-    archive_read_page *archive_read; /* Called on `archive_pool`. */
+    /* Called on `archive_pool`. */
+    archive_read_page *archive_read;
+    archive_read_history *history_read;
+
     void *context;
 };
 #endif

@@ -7,6 +7,7 @@
 struct resources {
     struct api_config config;
     struct archive_source archive;
+    struct history_source history;
     struct event_streams *streams;
     struct sign_in *sign_in;
     struct patch_store *patch_store;

@@ -117,7 +117,7 @@ static int read_flag(struct call *call, char **words)
 static int read_word(const struct command_table *table, struct call *call, const char *word,
                      const char **resource)
 {
-    if (call->command)
+    if (call->command && !text_equal(call->command->name, *resource))
         return json_array_append_new(call->arguments, json_text(word));
     if (text_equal(word, "help")) {
         json_put_flag(call->flags, "help", true);
@@ -125,6 +125,7 @@ static int read_word(const struct command_table *table, struct call *call, const
     }
     if (!*resource && command_is_resource(table, word)) {
         *resource = word;
+        call->command = command_find(table, word); /* It may need no verb, as `history`. */
         return 0;
     }
     char *name = *resource ? xasprintf("%s %s", *resource, word) : xstrdup(word);

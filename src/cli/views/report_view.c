@@ -24,9 +24,12 @@ static uint64_t count_in(const json_t *object, const char *key)
 
 static const char *noun_of(const char *section)
 {
-    static const char *const sections[] = {"groups", "subclouds", "checks", "policies",
-                                           "vars",   "hosts",     NULL};
-    static const char *const nouns[] = {"group", "subcloud", "check", "policy", "variable", "host"};
+    static const char *const sections[] = {"groups",      "subclouds",    "checks",   "policies",
+                                           "vars",        "hosts",        "users",    "secrets",
+                                           "join-tokens", "suppressions", "rollouts", NULL};
+    static const char *const nouns[] = {"group",      "subcloud",    "check",  "policy",
+                                        "variable",   "host",        "user",   "secret",
+                                        "join token", "suppression", "rollout"};
     int place = text_find(sections, section);
     return place < 0 ? section : nouns[place];
 }

@@ -7,6 +7,7 @@
 #include "core/model/event_recorder.h"
 #include "core/model/state.h"
 #include "core/plan/access.h"
+#include "core/record/history.h"
 #include "core/rollout/target.h"
 
 #define RESTORED_ADMIN_NAME "admin-restored"
@@ -15,6 +16,7 @@
  * says how far they had got. So each moves on by the clock, at a pace that no controller keeps up,
  * which also tells two restores of one backup apart. */
 #define EPOCH_LEAP 1000000
+#define REVISION_LEAP 1000000
 #define EVENTS_PER_MS 1000
 #define EVENT_LEAP 1000000000
 #define ROLLOUT_LEAP 1000
@@ -44,6 +46,16 @@ static void move_epoch(const struct core *core, const struct restore_terms *term
         batch,
         json_pack("{sI sI}", "epoch", epoch, "away_wall_ms", (json_int_t)terms->backup_wall_ms),
         EPOCH_KEY);
+}
+
+/* The new record has no event of the last change, which record_event() saves. */
+static void move_revision(const struct core *core, struct batch *batch)
+{
+    json_int_t known = (json_int_t)core->fleet.revision;
+    json_int_t revision = move_on(known, core->now.wall_ms, REVISION_LEAP);
+    batch_put(batch, json_pack("{sI}", "revision", revision), REVISION_KEY);
+    batch_put(batch, json_pack("{sI}", "backup_revision", known), HISTORY_RESTORE_KEY,
+              (uint64_t)revision);
 }
 
 static void move_rollout_ids(const struct core *core, const struct restore_terms *terms,
@@ -184,6 +196,7 @@ size_t restore_plan(struct core *core, const struct restore_terms *terms, struct
 {
     size_t paused = 0;
     move_epoch(core, terms, batch);
+    move_revision(core, batch);
     move_rollout_ids(core, terms, batch);
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.all)
         paused += halt_rollout(core, rollout, batch);

@@ -61,7 +61,8 @@ struct fleet_file *fleet_file_for_revert(json_t *earlier, uint64_t revision)
 
 int revert_check_current(const struct core *core, uint64_t read_at, struct error *err)
 {
-    if (core->writer.history_revision <= read_at)
+    /* `history_revision` is also set by a commit that fails. */
+    if (core->writer.history_revision <= read_at || core->fleet.revision == read_at)
         return 0;
     return error_as(err, ERROR_CONFLICT,
                     "somebody changed the fleet just now; look at `muster history`, and try again");

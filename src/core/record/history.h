@@ -5,8 +5,9 @@
  *                                   changes: the first HISTORY_LISTED_MAX, without their values}
  *   history/values/REVISION/PART   {changes}: all of them, with their values
  *   history/files/REVISION         {files: the hashes of the stored files that those values name}
+ *   history/restore/REVISION       {backup_revision}: a restore leapt from that one to this
  *
- * The last two are left out if they would be empty. */
+ * Values and files are left out if they would be empty. */
 #ifndef CORE_RECORD_HISTORY_H
 #define CORE_RECORD_HISTORY_H
 #include <inttypes.h>
@@ -15,10 +16,19 @@
 #include "core/record/record.h"
 
 #define HISTORY_PREFIX "history/"
-#define HISTORY_ENTRY_KEY HISTORY_PREFIX "entry/%016" PRIu64
-#define HISTORY_VALUES_KEY HISTORY_PREFIX "values/%016" PRIu64
+#define HISTORY_ENTRIES HISTORY_PREFIX "entry"
+#define HISTORY_VALUES HISTORY_PREFIX "values"
+#define HISTORY_FILES HISTORY_PREFIX "files"
+#define HISTORY_RESTORES HISTORY_PREFIX "restore"
+
+#define HISTORY_REVISION "/%016" PRIu64
+#define HISTORY_REVISION_MAX INT64_C(9999999999999999)
+
+#define HISTORY_ENTRY_KEY HISTORY_ENTRIES HISTORY_REVISION
+#define HISTORY_VALUES_KEY HISTORY_VALUES HISTORY_REVISION
 #define HISTORY_PART_KEY HISTORY_VALUES_KEY "/%06zu"
-#define HISTORY_FILES_KEY HISTORY_PREFIX "files/%016" PRIu64
+#define HISTORY_FILES_KEY HISTORY_FILES HISTORY_REVISION
+#define HISTORY_RESTORE_KEY HISTORY_RESTORES HISTORY_REVISION
 
 #define HISTORY_AGE_MAX_MS (400 * DAY_MS)
 #define HISTORY_LISTED_MAX 1000
