@@ -1224,7 +1224,7 @@ components:
         subcloud: *text
         address: {type: [string, "null"], description: "As declared, else where its agent calls from"}
         labels: *labels
-        vars: {additionalProperties: *text, description: "For admins, and not in lists"}
+        vars: *vars
         admin: *admin
         availability: *availability
         reasons: *texts

@@ -66,7 +66,7 @@ static json_t *view_networks(const struct host_health *health)
     return networks;
 }
 
-json_t *view_host(const struct core *core, const struct host *host)
+json_t *view_host(const struct core *core, const struct host *host, bool for_admin)
 {
     const struct link *link = host->link;
     const char *peer = link ? link->peer : NULL;
@@ -76,6 +76,8 @@ json_t *view_host(const struct core *core, const struct host *host)
     json_put_text(view, "subcloud", host->subcloud->name);
     json_put_text(view, "address", host->spec.address ? host->spec.address : peer);
     json_put(view, "labels", view_labels(host->spec.labels));
+    if (for_admin)
+        json_put(view, "vars", view_labels(host->spec.vars));
     json_put_text(view, "admin", locked_names[host->spec.locked]);
     json_put_text(view, "availability", availability_names[host->health.availability]);
     json_put(view, "reasons", health_reasons(core, host));

@@ -18,7 +18,7 @@ json_t *view_entry(const struct entry *entry, const char *name_key, const char *
 /* `status`, `reason`, `host`, `observed_at` and `last_known`. */
 json_t *view_audit(const struct audit *audit, const struct explanation *explanation);
 
-json_t *view_host(const struct core *core, const struct host *host);
+json_t *view_host(const struct core *core, const struct host *host, bool for_admin);
 
 /* The roll-up of one host's audits. */
 enum status host_sync(const struct host *host);

@@ -21,7 +21,7 @@ static void list_hosts_of(void *context, const struct subcloud *subcloud)
             !host_is_selected(host, list->request->selector))
             continue;
         if (page_offer(list->page, page_host_is_after(list->page, subcloud->name, host->name)))
-            page_add(list->page, view_host(list->request->core, host),
+            page_add(list->page, view_host(list->request->core, host, list->request->role == ROLE_ADMIN),
                      xasprintf("%s/%s", subcloud->name, host->name));
     }
 }
@@ -59,12 +59,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
 {
     const struct host *host =
         fleet_host(core_fleet(request->core), request->names[0], request->names[1], err);
-    if (!host)
-        return -1;
-    json_t *view = view_host(request->core, host);
-    if (request->role == ROLE_ADMIN)
-        json_put(view, "vars", view_labels(host->spec.vars));
-    return answer_with(out, view);
+    return host ? answer_with(out, view_host(request->core, host, request->role == ROLE_ADMIN)) : -1;
 }
 
 static int plan_update(struct request *request, const struct core *core, struct change *change,

@@ -88,7 +88,7 @@ static void put_hosts(json_t *why, const struct why_subject *subject)
         INDEX_FOREACH(const struct host, host, subject->hosts) {
             if (host->health.availability == worst_first[i] &&
                 json_array_size(list) < WHY_HOSTS_MAX)
-                json_array_append_new(list, view_host(subject->core, host));
+                json_array_append_new(list, view_host(subject->core, host, subject->for_admin));
         }
     }
     json_put(why, "hosts", list);

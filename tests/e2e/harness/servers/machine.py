@@ -119,17 +119,17 @@ class Machine:
     def run(self, *argv):
         return output(*self.wrapper, *argv).strip()
 
-    def cli(self, *args, status=0):
+    def cli(self, *args, status=0, stdin=""):
         # The controller's port is in the other network; its socket is not.
-        return self.controller.cli(*args, status=status, env={
+        return self.controller.cli(*args, status=status, stdin=stdin, env={
             "MUSTER_URL": None, "MUSTER_CONFIG": self.controller.data / "client.yaml"})
 
-    def manage(self, *controller_args, agent_args=()):
-        """Start a controller beside it, and on it the agent site/host-1."""
+    def manage(self, *controller_args, agent_args=(), subcloud="site", host="host-1"):
+        """Start a controller beside it, and on it an agent."""
         self.controller = self.boot.lab.controller(*controller_args, wrapper=self.network.wrapper)
-        token = self.cli("join-token", "create", "--subcloud", "site").stdout.strip()
+        token = self.cli("join-token", "create", "--subcloud", subcloud).stdout.strip()
         self.run("systemd-run", "--unit=agent", "--property=DefaultDependencies=no", "muster-agent",
-                 "--state=/var/lib/muster-agent", "--name=host-1", f"--join={token}", *agent_args)
+                 "--state=/var/lib/muster-agent", f"--name={host}", f"--join={token}", *agent_args)
         self.cli("wait", "--for", "online")
 
     def audited(self, check):
