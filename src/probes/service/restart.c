@@ -123,19 +123,27 @@ static bool needs_reload(const struct probe_context *context, json_t *input,
     return needed;
 }
 
-/* Whether the process is known to have its present files, and is ready. The review also puts on
- * record that the reload came before any restart. */
+bool service_is_well(const struct probe_context *context, json_t *input,
+                     struct service_state *state)
+{
+    struct error ignored;
+    json_t *changed = service_review_files(context, input, state, &ignored);
+    bool unchanged = changed && json_array_size(changed) == 0;
+    json_decref(changed);
+    return unchanged && state->running && !state->unit.awaits_reload &&
+           service_ask_ready(context, input, state, &ignored) > 0;
+}
+
+/* Whether the process is known to have its unit's present files too. The review also puts on record
+ * that the reload came before any restart. */
 static bool is_up_to_date(const struct probe_context *context, json_t *input,
                           struct service_state *state)
 {
     struct error ignored;
     struct digest settings;
-    json_t *changed = service_review_files(context, input, state, &ignored);
-    bool unchanged = changed && json_array_size(changed) == 0;
-    json_decref(changed);
-    return unchanged && state->running && state->unit.is_loaded && !state->unit.awaits_reload &&
+    return service_is_well(context, input, state) && state->unit.is_loaded &&
            service_digest_unit(context, json_get_text(input, "unit"), &settings, &ignored) == 0 &&
-           settings.hex[0] && service_ask_ready(context, input, state, &ignored) > 0;
+           settings.hex[0];
 }
 
 int service_reload_if_needed(struct fix_context *context, json_t *input,
@@ -153,7 +161,7 @@ int service_restart(struct fix_context *context, json_t *input, const struct ser
                     int64_t ready_by_ms, struct error *err)
 {
     const char *unit = json_get_text(input, "unit");
-    int rc = unit ? service_restart_unit(context, unit, err)
+    int rc = unit ? service_tell_unit(context, "restart", unit, err)
                   : fix_execute_list(context, "the restart command",
                                      json_object_get(input, "restart"), err);
     struct probe_context waiting = context->host;

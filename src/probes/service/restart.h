@@ -5,6 +5,10 @@
 #include "probes/frame/probe.h"
 #include "probes/service/state.h"
 
+/* Whether it runs with its present files, and is ready. */
+bool service_is_well(const struct probe_context *context, json_t *input,
+                     struct service_state *state);
+
 /* Have systemd read the unit's files again if they have changed, and update `state`. Returns 1 if
  * no restart need follow, as when a file was only touched. */
 int service_reload_if_needed(struct fix_context *context, json_t *input,

@@ -26,6 +26,8 @@ struct service_state {
     bool missing;           /* It is a unit that has no file. It may run all the same. */
     struct service_run run; /* If it is stopped, `pid` may name the process that died. */
     char detail[320];       /* Why it is stopped or not ready. */
+    char id[256];           /* A unit's own name, with its type. */
+    char active[32];        /* A unit's ActiveState. */
     struct unit_state unit;
 };
 

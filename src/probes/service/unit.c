@@ -110,6 +110,9 @@ static int read_unit(const char *output, struct service_state *state, struct err
     else
         snprintf(state->detail, sizeof(state->detail), "the unit is %s (%s)", active.text,
                  property(output, "SubState").text);
+    const char *id = find_property(output, "Id");
+    text_clean(state->id, sizeof(state->id), id, strcspn(id, "\n"));
+    text_clean(state->active, sizeof(state->active), active.text, strlen(active.text));
     state->failed = text_equal(active.text, "failed");
     state->inactive = text_equal(active.text, "inactive");
     state->starting = pid != 0 && text_equal(active.text, "activating");
@@ -214,22 +217,37 @@ int service_reload_units(struct fix_context *context, struct error *err)
     return fix_execute(context, SYSTEMCTL " daemon-reload", argv, err);
 }
 
-int service_restart_unit(struct fix_context *context, const char *unit, struct error *err)
+int service_tell_unit(struct fix_context *context, const char *verb, const char *unit,
+                      struct error *err)
 {
     char program[PATH_MAX];
-    const char *const argv[] = {program, "restart", "--", unit, NULL};
+    const char *const argv[] = {program, verb, "--", unit, NULL};
     if (choose_systemctl(&context->host.root, program, err) < 0)
         return -1;
-    return fix_execute(context, SYSTEMCTL " restart", argv, err);
+    char *what = xasprintf(SYSTEMCTL " %s", verb);
+    int rc = fix_execute(context, what, argv, err);
+    free(what);
+    return rc;
 }
 
-int service_stop_unit(struct fix_context *context, const char *unit, struct error *err)
+int service_ask_unit(const struct probe_context *context, const char *verb, const char *unit,
+                     struct phrase *answer, struct error *err)
 {
     char program[PATH_MAX];
-    const char *const argv[] = {program, "stop", "--", unit, NULL};
-    if (choose_systemctl(&context->host.root, program, err) < 0)
+    const char *const argv[] = {program, verb, "--", unit, NULL};
+    struct process_result result;
+    if (choose_systemctl(&context->root, program, err) < 0 ||
+        probe_execute_any(context, argv, &result, err) < 0)
         return -1;
-    return fix_execute(context, SYSTEMCTL " stop", argv, err);
+    const char *output = buf_text(&result.output);
+    text_clean(answer->text, sizeof(answer->text), output, strcspn(output, "\n"));
+    int rc = 0;
+    if (result.ending != PROCESS_EXITED)
+        rc = error_as(err, result.ending == PROCESS_TIMED_OUT ? ERROR_UNAVAILABLE : ERROR_FAILED,
+                      SYSTEMCTL " %s %s", verb,
+                      process_ending_text(result.ending, result.code).text);
+    process_result_fini(&result);
+    return rc;
 }
 
 /* Run systemctl, whatever comes of it. `argv` starts with `program`, which this fills in. */

@@ -7,9 +7,15 @@
 
 int service_find_unit(const struct probe_context *context, const char *unit,
                       struct service_state *state, struct error *err);
-int service_restart_unit(struct fix_context *context, const char *unit, struct error *err);
-int service_stop_unit(struct fix_context *context, const char *unit, struct error *err);
 int service_reload_units(struct fix_context *context, struct error *err);
+
+/* Run `systemctl VERB -- UNIT` for its effect. */
+int service_tell_unit(struct fix_context *context, const char *verb, const char *unit,
+                      struct error *err);
+
+/* Run that for the first line that it prints, whatever its exit status. */
+int service_ask_unit(const struct probe_context *context, const char *verb, const char *unit,
+                     struct phrase *answer, struct error *err);
 
 /* systemd refuses to start a unit that has just died several times, until it is told this. */
 void service_forget_failures(const struct probe_context *context, const char *unit);
