@@ -15,6 +15,7 @@
 #include "probes/package/dpkg.h"
 #include "probes/package/dpkg_tool.h"
 #include "probes/package/lock.h"
+#include "probes/package/pending.h"
 #include "probes/package/tool.h"
 #include "sys/file.h"
 
@@ -131,15 +132,14 @@ static int carry_out(struct apt_plan *plan, struct error *err)
     return rc;
 }
 
-static int change(struct fix_context *context, json_t *spec, bool only_mends, struct error *err)
+/* `plan` has its context and its spec, and any updates. */
+static int change(struct apt_plan plan, bool has_targets, struct error *err)
 {
-    struct apt_plan plan = {.context = context,
-                            .spec = spec,
-                            .installed = dpkg_list(context, err),
-                            .targets = json_object(),
-                            .lists_lock = -1};
-    bool done = plan.installed && apt_prepare(context, err) == 0 &&
-                (only_mends || find_targets(&plan, err) == 0) &&
+    plan.installed = dpkg_list(plan.context, err);
+    plan.targets = json_object();
+    plan.lists_lock = -1;
+    bool done = plan.installed && apt_prepare(plan.context, err) == 0 &&
+                (!has_targets || find_targets(&plan, err) == 0) &&
                 plan_with_any_lists(&plan, err) == 0 && carry_out(&plan, err) == 0;
     apt_unlock_lists(&plan.lists_lock);
     apt_plan_fini(&plan);
@@ -170,7 +170,7 @@ static int repair(struct fix_context *context, json_t *spec, struct error *err)
     rc = tool_run(context, command, err);
     /* The crash may have come before some package, or what it depends on, was unpacked. */
     if (!json_get_flag(spec, "absent") && any_is_unfinished(context, err) > 0)
-        rc = change(context, spec, true, err);
+        rc = change((struct apt_plan){.context = context, .spec = spec}, false, err);
     return rc < 0 && err->kind == ERROR_UNAVAILABLE ? -1 : 0;
 }
 
@@ -185,6 +185,18 @@ int apt_fix(struct fix_context *context, json_t *spec, struct error *err)
     if (met == 0)
         met = repair(context, spec, err) < 0 ? -1 : is_met(root, spec, err);
     if (met == 0)
-        met = change(context, spec, false, err);
+        met = change((struct apt_plan){.context = context, .spec = spec}, true, err);
     return fd_close_after(lock, met < 0 ? -1 : 0);
+}
+
+int apt_upgrade(struct fix_context *context, json_t *updates, struct error *err)
+{
+    int lock = dpkg_lock(context, err);
+    if (lock < 0)
+        return -1;
+    json_t *spec = json_pack("{ss}", "name", PENDING_NAME);
+    struct apt_plan plan = {.context = context, .spec = spec, .updates = updates};
+    int rc = repair(context, spec, err) < 0 ? -1 : change(plan, false, err);
+    json_decref(spec);
+    return fd_close_after(lock, rc);
 }

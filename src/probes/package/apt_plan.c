@@ -24,7 +24,7 @@ json_t *apt_plan_command(const struct apt_plan *plan, const char *option)
 {
     json_t *command = TOOL_ADD(apt_command(plan->context, "apt-get"), "--yes", "--allow-downgrades",
                                "--no-auto-remove", "--no-purge", option);
-    if (json_object_size(plan->targets) == 0)
+    if (json_object_size(plan->targets) == 0 && !plan->updates)
         TOOL_ADD(command, "--fix-broken");
     TOOL_ADD(command, is_removal(plan) ? "remove" : "install", "--");
     const char *key;
@@ -53,17 +53,30 @@ static int ask_for_version(struct apt_plan *plan, const char *key, bool fresh, s
     return rc;
 }
 
+/* Whoever had dpkg's lock before us may have removed a package, or taken it further. */
+static void ask_for_updates(struct apt_plan *plan)
+{
+    const char *key;
+    json_t *version;
+    json_object_foreach(plan->updates, key, version) {
+        const char *present = dpkg_version(json_object_get(plan->installed, key));
+        if (present &&
+            version_compare(VERSION_DPKG, json_string_value(version), present, VERSION_WHOLE) > 0)
+            json_object_set(plan->asked, key, version);
+    }
+}
+
 /* The lines read "Inst KEY [OLD] (NEW ...)", with the brackets only for an upgrade, and
  * "Remv KEY [OLD]". */
-static void read_change(struct apt_plan *plan, const char *line)
+static void read_change(json_t *changes, const char *line)
 {
     char key[WORD_BYTES], version[WORD_BYTES];
     const char *parenthesis = strchr(line, '(');
     if (sscanf(line, "Remv " WORD, key) == 1 || sscanf(line, "Purg " WORD, key) == 1)
-        json_put(plan->changes, key, json_null());
+        json_put(changes, key, json_null());
     else if (sscanf(line, "Inst " WORD, key) == 1 && parenthesis &&
              sscanf(parenthesis, "(" WORD, version) == 1)
-        json_put_text(plan->changes, key, version);
+        json_put_text(changes, key, version);
 }
 
 /* apt tries only the version of a dependency that it likes best, and so cannot by itself install an
@@ -104,7 +117,7 @@ static int rehearse(struct apt_plan *plan, struct error *err)
         fix_add_output(plan->context, buf_text(&answer));
     json_object_clear(plan->changes);
     for (char *rest = answer.data, *line; (line = strsep(&rest, "\n"));) {
-        read_change(plan, line);
+        read_change(plan->changes, line);
         if (status > 0)
             read_complaint(plan, line, held);
     }
@@ -165,8 +178,22 @@ int apt_plan_make(struct apt_plan *plan, bool fresh, struct error *err)
         else if (ask_for_version(plan, key, fresh, err) < 0)
             return -1;
     }
+    ask_for_updates(plan);
     int rc = 1;
     for (int round = 0; rc > 0 && round < ROUNDS_MAX; round++)
         rc = rehearse(plan, err);
     return rc == 0 ? check_changes(plan, err) : -1;
+}
+
+/* A plain `upgrade` would leave out an update that needs a new package, as a kernel's does. */
+int apt_rehearse_upgrade(struct fix_context *context, json_t *changes, struct error *err)
+{
+    struct buf answer = {0};
+    json_t *command = TOOL_ADD(apt_command(context, "apt-get"),
+                               "--option=Dir::Log::Planner=", "--simulate", "dist-upgrade");
+    int status = tool_ask_quietly(context, command, &answer, err);
+    for (char *rest = answer.data, *line; (line = strsep(&rest, "\n"));)
+        read_change(changes, line);
+    buf_fini(&answer);
+    return status;
 }

@@ -4,13 +4,15 @@
 #define PROBES_PACKAGE_APT_PLAN_H
 #include "probes/frame/probe.h"
 
-/* The caller fills in the first four, which are borrowed. Packages are named by their keys. */
+/* The caller fills in the first five, which are borrowed. Packages are named by their keys. */
 struct apt_plan {
     struct fix_context *context;
     json_t *spec;
     json_t *installed; /* From dpkg_list(). */
     json_t
         *targets; /* {KEY: true}: the copies to change. With none, the plan mends what is broken. */
+
+    json_t *updates; /* Or NULL. {KEY: version}: what to upgrade, in place of any targets. */
 
     int lists_lock; /* The caller's, or -1. A plan holds only while the lists stay as they are. */
 
@@ -26,4 +28,7 @@ void apt_plan_fini(struct apt_plan *plan);
 
 /* The command (tool.h) that carries it out. `option` may be NULL. */
 json_t *apt_plan_command(const struct apt_plan *plan, const char *option);
+
+/* Put in `changes` what a full upgrade would do, in the form of a plan's. Returns as tool_ask(). */
+int apt_rehearse_upgrade(struct fix_context *context, json_t *changes, struct error *err);
 #endif

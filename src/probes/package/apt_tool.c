@@ -26,19 +26,44 @@
     "#clear APT::Install::Pre-Invoke;\n#clear APT::Install::Post-Invoke-Success;\n"         \
     "#clear AptCli::Hooks;\n"
 
+/* In the agent's state folder. A read-only agent has apt keep its lists and their cache here. */
+#define OWN_LISTS "/apt-lists"
+#define OWN_CACHE "/apt-cache"
+
+static int make_own_folder(const char *state, const char *name, struct error *err)
+{
+    char *path = xasprintf("%s%s", state, name);
+    int rc = folder_make(path, 0700, err);
+    free(path);
+    return rc;
+}
+
 int apt_prepare(struct fix_context *context, struct error *err)
 {
-    const struct root *root = &context->host.root;
-    if (!root_is_folder(root))
+    const struct probe_context *host = &context->host;
+    const struct root *root = &host->root;
+    if (!root_is_folder(root) && !host->read_only)
         return 0;
     if (strpbrk(root->path, "\"\n"))
         return error_set(err, "apt cannot work in a --root with a quote or a newline in its name");
-    char *path = xasprintf("%s/" ROOT_CONFIG, context->host.state);
-    char *text = xasprintf("Dir \"%s/\";\n" NO_HOOKS, root->path);
+    if (host->read_only && (make_own_folder(host->state, OWN_LISTS, err) < 0 ||
+                            make_own_folder(host->state, OWN_CACHE, err) < 0))
+        return -1;
+    char *path = xasprintf("%s/" ROOT_CONFIG, host->state);
+    char *text = xasprintf("Dir \"%s/\";\n" NO_HOOKS, root_is_folder(root) ? root->path : "");
     int rc = file_update(path, text, 0600, err);
     free(text);
     free(path);
     return rc;
+}
+
+static void add_read_only_options(json_t *command, const char *state)
+{
+    tool_add_path(command, "--config-file=", state, "/" ROOT_CONFIG);
+    tool_add_path(command, "--option=Dir::State::lists=", state, OWN_LISTS);
+    tool_add_path(command, "--option=Dir::Cache=", state, OWN_CACHE);
+    TOOL_ADD(command, "--option=Dir::Cache::pkgcache=pkgcache.bin",
+             "--option=Dir::Cache::srcpkgcache=srcpkgcache.bin");
 }
 
 static void add_root_options(json_t *command, const struct probe_context *host, const char *config)
@@ -65,6 +90,8 @@ static json_t *locking_command(const struct probe_context *host, const char *pro
              "--option=Dpkg::Use-Pty=false");
     if (root_is_folder(&host->root))
         add_root_options(command, host, config);
+    if (host->read_only)
+        add_read_only_options(command, host->state);
     json_t *options = dpkg_options(&host->root), *option;
     size_t i;
     json_array_foreach(options, i, option)
@@ -95,48 +122,119 @@ void apt_unlock_lists(int *lock)
 
 int apt_refresh(struct fix_context *context, struct error *err)
 {
+    if (!context->host.read_only && package_lock_await(context, APT_LISTS "/lock", err) < 0)
+        return -1;
     return tool_run(context,
                     TOOL_ADD(locking_command(&context->host, "apt-get"),
                              "--option=APT::Update::Error-Mode=any", "-qq", "update"),
                     err);
 }
 
-/* Under the heading "KEY:", each version has a line " *** VERSION PRIORITY", with the stars if it
- * is installed. Below that, further indented, each of its sources has a line "PRIORITY PLACE". The
- * place of dpkg's own database is a path, and that of a repository is a URI. */
-static json_t *read_policy(char *text, const char *key)
+/* Each list has a line "PRIORITY PLACE", and below it perhaps one "     release FIELDS". The place
+ * of dpkg's own database is a path, and that of a repository starts with a URI. */
+static json_t *read_lists(char *text)
+{
+    json_t *lists = json_object();
+    const char *place = NULL;
+    for (char *line; (line = strsep(&text, "\n")) && !text_starts_with(line, "Pinned");) {
+        char *rest = line + strspn(line, " ");
+        const char *first = strsep(&rest, " ");
+        if (rest && first[strspn(first, "-0123456789")] == '\0')
+            place = rest[0] == '/' ? NULL : rest;
+        else if (!rest || !text_equal(first, "release"))
+            continue;
+        if (place)
+            json_object_set_new(lists, place, json_text(place == rest ? "" : rest));
+    }
+    return lists;
+}
+
+json_t *apt_lists(struct fix_context *context, struct error *err)
+{
+    struct buf answer = {0};
+    json_t *command = TOOL_ADD(apt_command(context, "apt-cache"), "policy");
+    json_t *lists = tool_ask(context, command, &answer, err) == 0 ? read_lists(answer.data) : NULL;
+    buf_fini(&answer);
+    return lists;
+}
+
+json_t *apt_describe_sources(struct fix_context *context, struct error *err)
+{
+    struct buf wanted = {0};
+    json_t *command = TOOL_ADD(apt_command(context, "apt-get"), "indextargets", "--no-release-info",
+                               "--format", "$(URI)", "Created-By: Packages");
+    json_t *present =
+        tool_ask(context, command, &wanted, err) == 0 ? apt_lists(context, err) : NULL;
+    json_t *sources = present ? json_pack("[oo]", json_text(buf_text(&wanted)), present) : NULL;
+    buf_fini(&wanted);
+    return sources;
+}
+
+/* Each version has a line " *** VERSION PRIORITY", with the stars if it is installed. Below that,
+ * further indented, each list that has it has a line as in read_lists(). `*offer` is the version in
+ * hand, which counts once a repository is seen to have it. */
+static void read_policy_line(char *line, json_t *policy, json_t **offer)
 {
     const size_t margin = strlen(" *** ");
-    json_t *offers = json_array(), *offer = NULL;
-    bool ours = false;
+    size_t indent = strspn(line, " *");
+    char *second = strchr(line + indent, ' ');
+    if (!second)
+        return;
+    *second++ = '\0';
+    if (text_equal(line + indent, "Candidate:") && second[0] != '(') {
+        json_put_text(policy, "candidate", second);
+    } else if (indent == margin) {
+        json_decref(*offer);
+        *offer = json_pack("{so sI sb s[]}", "version", json_text(line + indent), "priority",
+                           (json_int_t)strtol(second, NULL, 10), "phased",
+                           strstr(second, "(phased") != NULL, "places");
+    } else if (indent > margin && *offer && second[0] != '/') {
+        json_t *places = json_object_get(*offer, "places");
+        if (json_array_size(places) == 0)
+            json_array_append(json_object_get(policy, "offers"), *offer);
+        json_array_append_new(places, json_text(second));
+    }
+}
+
+/* Each package has the heading "KEY:". */
+static json_t *read_policies(char *text)
+{
+    json_t *policies = json_object(), *policy = NULL, *offer = NULL;
     for (char *line; (line = strsep(&text, "\n"));) {
-        if (line[0] != ' ')
-            ours = text_starts_with(line, key) && text_equal(line + strlen(key), ":");
-        size_t indent = strspn(line, " *");
-        char *second = strchr(line + indent, ' ');
-        if (!ours || !second || indent < margin)
-            continue;
-        *second++ = '\0';
-        if (indent == margin) {
-            json_decref(offer);
-            offer = json_pack("{so sI}", "version", json_text(line + indent), "priority",
-                              (json_int_t)strtol(second, NULL, 10));
-        } else if (offer && second[0] != '/') {
-            json_array_append_new(offers, offer);
-            offer = NULL;
+        size_t length = strlen(line);
+        if (line[0] == ' ' && policy) {
+            read_policy_line(line, policy, &offer);
+        } else if (length > 0 && line[length - 1] == ':') {
+            json_set_ref(&offer, NULL);
+            policy = json_pack("{s[]}", "offers");
+            json_object_setn_new_nocheck(policies, line, length - 1, policy);
         }
     }
     json_decref(offer);
-    return offers;
+    return policies;
+}
+
+json_t *apt_policies(struct fix_context *context, json_t *keys, struct error *err)
+{
+    if (json_array_size(keys) == 0)
+        return json_object();
+    struct buf answer = {0};
+    json_t *command = TOOL_ADD(apt_command(context, "apt-cache"), "policy", "--");
+    json_array_extend(command, keys);
+    json_t *policies =
+        tool_ask(context, command, &answer, err) == 0 ? read_policies(answer.data) : NULL;
+    buf_fini(&answer);
+    return policies;
 }
 
 json_t *apt_offers(struct fix_context *context, const char *key, struct error *err)
 {
-    struct buf answer = {0};
-    json_t *command = TOOL_ADD(apt_command(context, "apt-cache"), "policy", "--", key);
-    json_t *offers =
-        tool_ask(context, command, &answer, err) == 0 ? read_policy(answer.data, key) : NULL;
-    buf_fini(&answer);
+    json_t *keys = TOOL_ADD(json_array(), key), *policies = apt_policies(context, keys, err);
+    json_t *offers = json_incref(json_object_get(json_object_get(policies, key), "offers"));
+    if (policies && !offers)
+        offers = json_array();
+    json_decref(policies);
+    json_decref(keys);
     return offers;
 }
 

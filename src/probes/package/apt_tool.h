@@ -1,4 +1,4 @@
-/* Running apt's programs on the agent's root, and reading what they say. The caller holds dpkg's
+/* Running apt's programs on the agent's root, and reading what they say. A fix holds dpkg's
  * lock throughout, so that what apt plans is what it then does. Packages are named by their keys
  * (dpkg_tool.h). */
 #ifndef PROBES_PACKAGE_APT_TOOL_H
@@ -17,7 +17,19 @@ json_t *apt_command(const struct fix_context *context, const char *program);
 int apt_lock_lists(struct fix_context *context, int *lock, struct error *err);
 void apt_unlock_lists(int *lock);
 
+/* Fetch new lists. This fails if any source does. */
 int apt_refresh(struct fix_context *context, struct error *err);
+
+/* {PLACE: the fields of its release, such as "o=Debian,l=Debian-Security"}, for each list of
+ * packages that the host has. */
+json_t *apt_lists(struct fix_context *context, struct error *err);
+
+/* A value that changes when a source is added or taken away, or a list is lost. */
+json_t *apt_describe_sources(struct fix_context *context, struct error *err);
+
+/* {KEY: {"candidate", "offers"}} for a list of keys. The candidate, if there is one, is the version
+ * that apt would choose. An offer is as below, with its "places" and the flag "phased". */
+json_t *apt_policies(struct fix_context *context, json_t *keys, struct error *err);
 
 /* The versions that the repositories offer, as offers.h has them. */
 json_t *apt_offers(struct fix_context *context, const char *key, struct error *err);

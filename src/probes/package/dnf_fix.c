@@ -3,6 +3,7 @@
 
 #include "checks/package.h"
 #include "probes/package/dnf_plan.h"
+#include "probes/package/pending.h"
 #include "probes/package/probe.h"
 #include "probes/package/rpm_save.h"
 #include "probes/package/rpm_tool.h"
@@ -12,7 +13,7 @@ static int plan_and_download(struct dnf_plan *plan, bool fresh, struct error *er
 {
     if (dnf_plan_make(plan, fresh, err) < 0)
         return -1;
-    if (json_get_flag(plan->spec, "absent"))
+    if (json_get_flag(plan->spec, "absent") || json_object_size(plan->changes) == 0)
         return 0;
     if (tool_run(plan->context, dnf_plan_command(plan, "--assumeyes", "--downloadonly"), err) < 0)
         return error_prefix(err, "cannot download %s", json_get_text(plan->spec, "name"));
@@ -37,6 +38,18 @@ static int carry_out(struct dnf_plan *plan, struct error *err)
     return tool_run(context, dnf_plan_command(plan, "--assumeyes", NULL), err);
 }
 
+/* `plan` has its context and its spec, and any updates. */
+static int change(struct dnf_plan plan, struct error *err)
+{
+    plan.installed = rpm_list(plan.context, err);
+    int rc = plan.installed ? plan_with_any_lists(&plan, err) : -1;
+    if (rc == 0 && json_object_size(plan.changes) > 0)
+        rc = carry_out(&plan, err);
+    dnf_plan_fini(&plan);
+    json_decref(plan.installed);
+    return rc;
+}
+
 int dnf_fix(struct fix_context *context, json_t *spec, struct error *err)
 {
     /* Whoever had the lock may have done our work. */
@@ -45,10 +58,14 @@ int dnf_fix(struct fix_context *context, json_t *spec, struct error *err)
     json_decref(facts);
     if (met != 0)
         return met < 0 ? -1 : 0;
+    return change((struct dnf_plan){.context = context, .spec = spec}, err);
+}
 
-    struct dnf_plan plan = {.context = context, .spec = spec, .installed = rpm_list(context, err)};
-    int rc = !plan.installed || plan_with_any_lists(&plan, err) < 0 ? -1 : carry_out(&plan, err);
-    dnf_plan_fini(&plan);
-    json_decref(plan.installed);
+int dnf_upgrade(struct fix_context *context, json_t *updates, struct error *err)
+{
+    json_t *spec = json_pack("{ss}", "name", PENDING_NAME);
+    struct dnf_plan plan = {.context = context, .spec = spec, .updates = updates};
+    int rc = rpm_prepare(context, err) < 0 ? -1 : change(plan, err);
+    json_decref(spec);
     return rc;
 }

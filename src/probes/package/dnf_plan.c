@@ -67,8 +67,7 @@ static json_t *find_offers(struct dnf_plan *plan, const char *option, const char
 static void blame_any_hold(struct dnf_plan *plan, struct error *err)
 {
     struct error ignored;
-    json_t *all =
-        find_offers(plan, "--disableexcludes=all", "--disableplugin=versionlock", &ignored);
+    json_t *all = find_offers(plan, DNF_WITHOUT_HOLDS, &ignored);
     if (all && offers_choose(all, plan->spec, VERSION_RPM, &ignored))
         error_set(err, HELD, name_of(plan));
     json_decref(all);
@@ -115,6 +114,19 @@ static void ask_for_removal(struct dnf_plan *plan)
     json_t *copy;
     json_object_foreach(plan->installed, key, copy) {
         if (is_named(copy, name_of(plan)))
+            json_put_flag(plan->asked, json_get_text(copy, "full"), true);
+    }
+}
+
+/* Whoever had rpm's lock before us may have taken a package further. */
+static void ask_for_updates(struct dnf_plan *plan)
+{
+    const char *key;
+    json_t *copy;
+    json_object_foreach(plan->updates, key, copy) {
+        const char *present = json_get_text(json_object_get(plan->installed, key), "version");
+        if (!present || version_compare(VERSION_RPM, json_get_text(copy, "version"), present,
+                                        VERSION_WHOLE) > 0)
             json_put_flag(plan->asked, json_get_text(copy, "full"), true);
     }
 }
@@ -215,9 +227,11 @@ int dnf_plan_make(struct dnf_plan *plan, bool fresh, struct error *err)
     dnf_plan_fini(plan);
     plan->asked = json_object();
     plan->changes = json_object();
-    if (is_removal(plan))
+    if (plan->updates)
+        ask_for_updates(plan);
+    else if (is_removal(plan))
         ask_for_removal(plan);
     else if (ask_for_version(plan, fresh, err) < 0)
         return -1;
-    return rehearse(plan, err);
+    return plan->updates && json_object_size(plan->asked) == 0 ? 0 : rehearse(plan, err);
 }

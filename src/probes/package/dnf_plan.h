@@ -4,11 +4,12 @@
 #define PROBES_PACKAGE_DNF_PLAN_H
 #include "probes/frame/probe.h"
 
-/* The caller fills in the first three, which are borrowed. */
+/* The caller fills in the first four, which are borrowed. */
 struct dnf_plan {
     struct fix_context *context;
     json_t *spec;
     json_t *installed; /* From rpm_list(). */
+    json_t *updates;   /* Or NULL. {KEY: copy}: what to upgrade, in place of what `spec` names. */
 
     json_t *asked;   /* {NAME: true}: what dnf is told to install or remove. */
     json_t *changes; /* {KEY: the copy (rpm_tool.h) that dnf will install, or null to remove it}. */

@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "probes/frame/execute.h"
+#include "probes/package/tool.h"
 #include "sys/clock.h"
 #include "sys/file.h"
 
@@ -18,20 +19,12 @@
  * fails and names the holder. */
 #define RESERVE_DIVISOR 10
 
-/* The kernel keeps 15 bytes of a program's name. */
-#define PROGRAM_NAME_BYTES_MAX 64
-
 static struct phrase holder_text(pid_t pid)
 {
     struct phrase holder = {"another process"}; /* The kernel names none outside our namespace. */
-    struct error ignored;
-    struct buf name = {0};
-    char *path = xasprintf("/proc/%d/comm", pid);
-    if (pid > 0 && file_read(path, PROGRAM_NAME_BYTES_MAX, &name, &ignored) == 0 && name.length > 0)
-        snprintf(holder.text, sizeof(holder.text), "%.*s (process %d)", (int)name.length - 1,
-                 name.data, pid);
-    free(path);
-    buf_fini(&name);
+    struct phrase name = program_name(pid);
+    if (name.text[0])
+        snprintf(holder.text, sizeof(holder.text), "%.32s (process %d)", name.text, pid);
     return holder;
 }
 
@@ -50,9 +43,9 @@ static int take(struct fix_context *context, int fd, const char *path, int64_t u
         struct phrase holder = holder_text(lock.l_pid);
         /* ERROR_UNAVAILABLE here would kill what the step's earlier patches started. */
         if (clock_mono_ms() >= until_ms)
-            return error_as(err, ERROR_CONFLICT, "%s still held %s as fix_timeout ran out",
-                            holder.text, path);
-        if (lock.l_pid != announced) {
+            return error_as(err, ERROR_CONFLICT, "%s still held %s as %s ran out", holder.text,
+                            path, context->host.fix_id ? "fix_timeout" : "the timeout");
+        if (lock.l_pid != announced && context->host.fix_id) {
             char *line = xasprintf("waiting for %s, which holds %s", holder.text, path);
             log_info("fix %s: %s", context->host.fix_id, line);
             fix_add_output(context, line);

@@ -74,7 +74,7 @@ json_t *package_look(const struct probe_context *context, json_t *input, struct 
 
     json_t *facts = dpkg_look(root, name, err);
     if (!facts && err->kind == ERROR_NOT_FOUND)
-        error_set(err, "this host has no package database: neither " DPKG_STATUS " nor rpm's");
+        error_set(err, NO_PACKAGE_DATABASE);
     return facts;
 }
 

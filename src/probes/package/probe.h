@@ -3,6 +3,9 @@
 #ifndef PROBES_PACKAGE_PROBE_H
 #define PROBES_PACKAGE_PROBE_H
 #include "probes/frame/probe.h"
+#include "probes/package/dpkg.h"
+
+#define NO_PACKAGE_DATABASE "this host has no package database: neither " DPKG_STATUS " nor rpm's"
 
 void package_watch(json_t *input, struct watch_list *watches);
 json_t *package_look(const struct probe_context *context, json_t *input, struct error *err);

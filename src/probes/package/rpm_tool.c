@@ -19,6 +19,9 @@
 #define HOME_MACROS HOME "/.rpmmacros"
 #define HOME_CONFIG HOME "/dnf.conf"
 
+/* In the agent's state folder. A read-only agent has dnf keep its lists and its log here. */
+#define OWN_FOLDER "/dnf"
+
 static int write_in_state(const struct probe_context *host, const char *name, const char *text,
                           struct error *err)
 {
@@ -47,6 +50,8 @@ int rpm_prepare(struct fix_context *context, struct error *err)
         return error_set(err, "this host has no rpm database");
     if (root_is_folder(&context->host.root) && prepare_root(&context->host, database, err) < 0)
         return -1;
+    if (context->host.read_only)
+        return 0;
     char *lock = xasprintf("%s/.rpm.lock", database);
     int rc = package_lock_await(context, lock, err);
     free(lock);
@@ -78,6 +83,20 @@ static void add_root_options(json_t *command, const struct probe_context *host)
         tool_add_path(command, "--config=", host->state, HOME_CONFIG);
 }
 
+/* dnf takes these folders to lie in its root, so their paths first climb out of that. */
+static void add_read_only_options(json_t *command, const struct probe_context *host)
+{
+    static const char *const settings[] = {"cachedir", "logdir", "persistdir"};
+    for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
+        struct buf start = {0};
+        buf_printf(&start, "--setopt=%s=", settings[i]);
+        for (const char *slash = host->root.path; (slash = strchr(slash, '/')) && *++slash;)
+            buf_add_text(&start, "/..");
+        tool_add_path(command, buf_text(&start), host->state, OWN_FOLDER);
+        buf_fini(&start);
+    }
+}
+
 /* dnf would otherwise remove unused dependencies and old kernels, or not wait for another dnf. */
 json_t *dnf_command(const struct fix_context *context)
 {
@@ -86,6 +105,8 @@ json_t *dnf_command(const struct fix_context *context)
                  "--setopt=installonly_limit=0", "--setopt=exit_on_lock=False");
     if (root_is_folder(&context->host.root))
         add_root_options(command, &context->host);
+    if (context->host.read_only)
+        add_read_only_options(command, &context->host);
     return command;
 }
 

@@ -14,6 +14,9 @@ int rpm_prepare(struct fix_context *context, struct error *err);
 json_t *rpm_command(const struct fix_context *context);
 json_t *dnf_command(const struct fix_context *context);
 
+/* The options with which dnf also sees the versions that it holds back. */
+#define DNF_WITHOUT_HOLDS "--disableexcludes=all", "--disableplugin=versionlock"
+
 /* A copy is {name, arch, version, key, full}, where `key` is NAME.ARCH and `full` its full name. An
  * epoch of 0 is left out. */
 json_t *rpm_copy_new(const char *name, const char *version, const char *arch);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "probes/frame/execute.h"
+#include "sys/file.h"
 
 /* dpkg refuses to work without the sbin folders, which an agent's PATH may lack. */
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -111,6 +112,19 @@ int tool_ask_quietly(const struct fix_context *context, json_t *command, struct 
     int status = tool_ask(&aside, command, answer, err);
     buf_fini(&aside.output);
     return status;
+}
+
+struct phrase program_name(pid_t pid)
+{
+    struct phrase name = {""};
+    struct error ignored;
+    struct buf line = {0};
+    char *path = xasprintf("/proc/%d/comm", pid);
+    if (file_read(path, sizeof(name.text), &line, &ignored) == 0 && line.length > 0)
+        text_clean(name.text, sizeof(name.text), line.data, line.length - 1);
+    free(path);
+    buf_fini(&line);
+    return name;
 }
 
 bool root_is_folder(const struct root *root)

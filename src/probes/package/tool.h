@@ -30,6 +30,9 @@ int tool_ask(struct fix_context *context, json_t *command, struct buf *answer, s
 int tool_ask_quietly(const struct fix_context *context, json_t *command, struct buf *answer,
                      struct error *err);
 
+/* What the kernel calls the program of a process; empty if there is no such process. */
+struct phrase program_name(pid_t pid);
+
 /* Whether the agent manages a folder, and not the machine on which it runs. */
 bool root_is_folder(const struct root *root);
 

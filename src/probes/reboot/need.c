@@ -7,8 +7,8 @@
 
 #include "checks/version.h"
 #include "probes/frame/execute.h"
+#include "probes/fs/transaction.h"
 
-#define FLAG_FILE "/run/reboot-required"
 #define KERNEL_RELEASE "/proc/sys/kernel/osrelease"
 
 /* The "-cloud-amd64" of 6.1.0-18-cloud-amd64, or the "+debug" of 5.14.0-70.el9.x86_64+debug. */
@@ -93,8 +93,8 @@ static int ask_needs_restarting(const struct probe_context *context, struct erro
 int reboot_find_need(const struct probe_context *context, const char **reason, struct error *err)
 {
     int answer = 0;
-    if (root_has(&context->root, FLAG_FILE))
-        *reason = "a reboot is needed: " FLAG_FILE " exists";
+    if (root_has(&context->root, REBOOT_FLAG_FILE))
+        *reason = "a reboot is needed: " REBOOT_FLAG_FILE " exists";
     else if (has_newer_kernel(&context->root))
         *reason = "a reboot is needed: a newer kernel is installed";
     else if ((answer = ask_needs_restarting(context, err)) > 0)
@@ -102,4 +102,15 @@ int reboot_find_need(const struct probe_context *context, const char **reason, s
     else
         *reason = NULL;
     return answer < 0 ? error_prefix(err, "cannot tell whether a reboot is needed") : 0;
+}
+
+/* The flag is not saved for an undo, since the reboot removes it. */
+int reboot_declare_need(const struct root *root, struct error *err)
+{
+    if (root_has(root, REBOOT_FLAG_FILE))
+        return 0;
+    struct saving unsaved = {0};
+    struct transaction *transaction = transaction_new_direct(root, &unsaved);
+    int rc = transaction_write_text(transaction, REBOOT_FLAG_FILE, "", ATTRIBUTES_KEPT, err);
+    return transaction_end(transaction, rc, err);
 }

@@ -3,6 +3,11 @@
 #define PROBES_REBOOT_NEED_H
 #include "probes/frame/probe.h"
 
+#define REBOOT_FLAG_FILE "/run/reboot-required"
+
 /* Set `*reason` to a constant sentence, or to NULL if no reboot is needed. */
 int reboot_find_need(const struct probe_context *context, const char **reason, struct error *err);
+
+/* Have that find a need until the next boot, in the way that packages do. */
+int reboot_declare_need(const struct root *root, struct error *err);
 #endif
