@@ -53,7 +53,7 @@ ROOMS: dict[str, list[str]] = {
     "controller": ["setup", "pki", "storage", "connections", "pulses", "agents", "outbound"],
     "core": ["record", "spec", "model", "audit", "health", "rollout", "draft", "plan", "apply"],
     "probes": ["saved", "fs", "frame", "net", "command", "file", "directory", "package",
-               "service", "certificate", "patch", "reboot", "sysctl", "user", "content"],
+               "service", "certificate", "patch", "reboot", "sysctl", "updates", "user", "content"],
     "starlingx": ["client", "services", "probes", "strategy", "fixes"],
 }
 SOURCES_PER_FOLDER_MAX = 30

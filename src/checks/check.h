@@ -71,6 +71,9 @@ struct check_kind {
     const struct field *fields;
     unsigned places; /* Where its probe may run. */
 
+    /* Optional, for a costly probe: what stands in for the usual defaults of these keys. */
+    int64_t interval_ms, timeout_ms, retry_max_ms, fix_timeout_ms;
+
     /* Optional, in place of `places`, where that depends on the spec. */
     unsigned (*places_of)(json_t *spec);
 

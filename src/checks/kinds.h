@@ -20,5 +20,6 @@ extern const struct check_kind patch_kind;
 extern const struct check_kind service_kind;
 extern const struct check_kind sysctl_kind;
 extern const struct check_kind tls_kind;
+extern const struct check_kind updates_kind;
 extern const struct check_kind user_kind;
 #endif

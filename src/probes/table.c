@@ -29,6 +29,8 @@
 #include "probes/service/probe.h"
 #include "probes/sysctl/fix.h"
 #include "probes/sysctl/probe.h"
+#include "probes/updates/fix.h"
+#include "probes/updates/probe.h"
 #include "probes/user/fix.h"
 #include "probes/user/probe.h"
 
@@ -76,15 +78,18 @@ static const struct probe probes[] = {
      FULL_WORKER(.fix = patch_fix)},
     {.kind = "reboot",
      .fix = reboot_fix, .undo_check = reboot_undo_check},
-    {.kind = "service",
+    {.kind = "service", .added_keys = (const char *const[]){"enabled", "running", NULL},
      .watch = service_watch, .look = service_look, .fix = service_fix,
-     .undo_restore = service_undo_stop, .undo_restart = service_undo_restart,
+     .undo_restore = service_undo_restore, .undo_restart = service_undo_restart,
      .starts_programs = true, .runs_commands = service_runs_commands},
     {.kind = "sysctl",
      .watch = sysctl_watch, .look = sysctl_look, .fix = sysctl_fix,
      .undo_check = sysctl_undo_check, .undo_restore = sysctl_undo_restore},
     {.kind = "tls",
      FULL_WORKER(.network = &tls_probe)},
+    {.kind = "updates", /* What its fix saves is an entry of the kind `package`. */
+     .watch = updates_watch, .look = updates_look, .fix = updates_fix,
+     .starts_programs = true},
     {.kind = "user",
      .watch = user_watch, .look = user_look, .fix = user_fix,
      .undo_check = user_undo_check, .undo_restore = user_undo_restore},

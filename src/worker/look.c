@@ -84,6 +84,7 @@ static json_t *answer_request(network_probe_runner *run_network, json_t *request
         .host = json_get_text_or(request, "host", ""),
         .state = json_get_text(request, "state"),
         .deadline_ms = json_get_int(request, "deadline_ms", 0),
+        .read_only = json_get_flag(request, "read_only"),
     };
     if ((probe->starts_programs && supervise_probe(context.deadline_ms, &err) < 0) ||
         root_init(&context.root, json_get_text_or(request, "root", ""), &err) < 0)

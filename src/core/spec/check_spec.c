@@ -277,6 +277,11 @@ uint64_t check_spec_hash(const struct check_spec *check, json_t *value)
     return hash;
 }
 
+static int64_t duration_of(json_t *json, const char *key, int64_t kind_ms, int64_t usual_ms)
+{
+    return json_get_duration_ms(json, key, kind_ms ? kind_ms : usual_ms);
+}
+
 int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
 {
     struct selector *select;
@@ -289,9 +294,9 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
         .probe_name = probe_name_of(kind, json),
         .places = places_of(kind, json),
         .select = select,
-        .interval_ms = json_get_duration_ms(json, "interval", MINUTE_MS),
-        .timeout_ms = json_get_duration_ms(json, "timeout", 30 * SECOND_MS),
-        .retry_max_ms = json_get_duration_ms(json, "retry_max", 3 * MINUTE_MS),
+        .interval_ms = duration_of(json, "interval", kind->interval_ms, MINUTE_MS),
+        .timeout_ms = duration_of(json, "timeout", kind->timeout_ms, 30 * SECOND_MS),
+        .retry_max_ms = duration_of(json, "retry_max", kind->retry_max_ms, 3 * MINUTE_MS),
         .fix = json_object_get(json, "fix"),
         .phases = json_object_get(json, "phases"),
         .undo = json_object_get(json, "undo"),
@@ -299,7 +304,7 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
         .needs = json_object_get(json, "needs"),
         .enforce = json_get_text(json, "enforce"),
         .pin = pin_of(json),
-        .fix_timeout_ms = json_get_duration_ms(json, "fix_timeout", 10 * MINUTE_MS),
+        .fix_timeout_ms = duration_of(json, "fix_timeout", kind->fix_timeout_ms, 10 * MINUTE_MS),
         .from = json_get_text(json, "from"),
         .degrade = json_get_flag(json, "degrade"),
         .variables = list_variables(kind, json),

@@ -14,6 +14,7 @@ struct probe_context {
     const char *state; /* The agent's state folder. */
     int64_t deadline_ms;
     const char *fix_id; /* NULL unless this is part of a fix. */
+    bool read_only;     /* The agent may write nothing outside its state folder. */
 
     json_t *env;         /* Further variables for the programs that it runs, or NULL. */
     bool env_has_secret; /* So no error and no fix's output may quote what they print. */
