@@ -47,7 +47,8 @@ MAY_INCLUDE: dict[str, set[str]] = {
 ROOMS: dict[str, list[str]] = {
     "api": ["frame", "event_log", "history", "resources"],
     "dcmanager": ["common", "strategy", "routes"],
-    "cli": ["output", "client", "frame", "views", "commands"],
+    "checks": ["values"],
+    "cli": ["output", "client", "fleet", "frame", "views", "commands"],
     "http": ["client", "server"],
     "link": ["wire", "transport", "state", "conversation"],
     "controller": ["setup", "pki", "storage", "connections", "pulses", "agents", "outbound"],

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "checks/file_attributes.h"
-#include "checks/mode.h"
+#include "checks/values/mode.h"
 
 #define NAME_BYTES_MAX 255 /* Linux's limit for one name in a path. */
 #define TARGET_BYTES_MAX 4095

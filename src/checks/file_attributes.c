@@ -8,9 +8,9 @@
 
 #include "base/digest.h"
 #include "checks/judge.h"
-#include "checks/mode.h"
-#include "checks/owner.h"
 #include "checks/validate.h"
+#include "checks/values/mode.h"
+#include "checks/values/owner.h"
 
 #define NEW_FILE_MODE 0644
 

@@ -12,10 +12,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "checks/constraint.h"
 #include "checks/judge.h"
 #include "checks/kinds.h"
 #include "checks/validate.h"
+#include "checks/values/constraint.h"
 
 /* The judge compares each installed copy with every other, so facts with more give `unknown`. */
 #define COPIES_MAX 256

@@ -23,8 +23,8 @@
 
 #include "checks/judge.h"
 #include "checks/kinds.h"
-#include "checks/user_keys.h"
 #include "checks/validate.h"
+#include "checks/values/user_keys.h"
 
 #define ACCOUNT_NAME_BYTES_MAX 32 /* useradd's own limit. */
 #define UID_MAX (UINT32_MAX - 1)  /* The last number stands for "no user". */

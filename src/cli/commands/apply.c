@@ -2,7 +2,7 @@
 
 #include "cli/client/upload.h"
 #include "cli/commands/dry_run.h"
-#include "cli/commands/fleet_document.h"
+#include "cli/fleet/fleet_document.h"
 #include "cli/frame/resource.h"
 #include "cli/output/terminal.h"
 #include "cli/views/report_view.h"

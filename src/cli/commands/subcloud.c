@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "cli/commands/fleet_document.h"
 #include "cli/commands/subcloud_import.h"
+#include "cli/fleet/fleet_document.h"
 #include "cli/frame/resource.h"
 
 #define ROUTE "/subclouds"

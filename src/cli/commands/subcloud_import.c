@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cli/commands/fleet_document.h"
+#include "cli/fleet/fleet_document.h"
 #include "cli/frame/resource.h"
 #include "cli/output/terminal.h"
 #include "cli/views/report_view.h"

@@ -7,7 +7,7 @@
 
 #include "base/digest.h"
 #include "checks/directory_tree.h"
-#include "checks/mode.h"
+#include "checks/values/mode.h"
 #include "probes/directory/listing.h"
 #include "probes/file/accounts.h"
 #include "sys/file.h"

@@ -5,7 +5,7 @@
 #include <pwd.h>
 #include <stdlib.h>
 
-#include "checks/owner.h"
+#include "checks/values/owner.h"
 
 /* Further names of one user or group id go into the facts of every file that it owns. Names beyond
  * this many are left out, and so do not match a check's `owner`. */

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "checks/version.h"
+#include "checks/values/version.h"
 #include "probes/package/apt_plan.h"
 #include "probes/package/apt_tool.h"
 #include "probes/package/dpkg_tool.h"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "checks/version.h"
+#include "checks/values/version.h"
 #include "probes/package/dpkg_tool.h"
 
 /* As dpkg-query prints it: "NAME[:ARCH] [(SIGN VERSION)]". */

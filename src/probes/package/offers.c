@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "checks/constraint.h"
+#include "checks/values/constraint.h"
 
 #define NAMES_LISTED_MAX 8 /* An error is one line. */
 

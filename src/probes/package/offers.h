@@ -3,7 +3,7 @@
 #ifndef PROBES_PACKAGE_OFFERS_H
 #define PROBES_PACKAGE_OFFERS_H
 #include "base/json.h"
-#include "checks/version.h"
+#include "checks/values/version.h"
 
 /* `offers` is a list of objects, each with a "version" and perhaps a "priority". Returns the one,
  * borrowed, that meets the terms of `spec` and has the highest priority and then the highest

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "checks/version.h"
+#include "checks/values/version.h"
 #include "probes/package/lock.h"
 #include "probes/package/probe.h"
 #include "probes/package/tool.h"

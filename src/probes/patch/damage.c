@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "checks/package.h"
-#include "checks/version.h"
+#include "checks/values/version.h"
 #include "probes/package/dpkg.h"
 #include "sys/clock.h"
 #include "sys/file.h"

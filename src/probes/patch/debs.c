@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "checks/version.h"
+#include "checks/values/version.h"
 #include "probes/frame/execute.h"
 #include "probes/package/changes.h"
 #include "probes/package/deb_file.h"

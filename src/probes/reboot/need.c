@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "checks/version.h"
+#include "checks/values/version.h"
 #include "probes/frame/execute.h"
 #include "probes/fs/transaction.h"
 

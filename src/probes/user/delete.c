@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "checks/owner.h"
+#include "checks/values/owner.h"
 #include "probes/user/tools.h"
 #include "sys/file.h"
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "checks/user_keys.h"
+#include "checks/values/user_keys.h"
 #include "probes/fs/replace.h"
 #include "probes/fs/saved_paths.h"
 #include "probes/user/home.h"

@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 
 #include "base/base64.h"
-#include "checks/mode.h"
-#include "checks/owner.h"
+#include "checks/values/mode.h"
+#include "checks/values/owner.h"
 #include "fuzz.h"
 
 #define CLEAN_BYTES_MIN 4 /* Room for "...". */

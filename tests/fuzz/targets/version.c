@@ -1,5 +1,5 @@
 /* Three versions and a constraint, one a line. Both managers' rules must give a total order. */
-#include "checks/constraint.h"
+#include "checks/values/constraint.h"
 #include "fuzz.h"
 
 #define VERSIONS 3

@@ -1,6 +1,6 @@
 /* The kinds `user` and `sysctl`, from the written keys to the verdict. */
 #include "checks/kinds.h"
-#include "checks/user_keys.h"
+#include "checks/values/user_keys.h"
 #include "json_literal.h"
 
 #define KEY_A "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIMu8q7yxkBMTGIoIVGLLcdMWzhv0QBH4IYEOdvxMbLs2"

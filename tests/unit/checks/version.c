@@ -1,5 +1,5 @@
 /* Version ordering against the real dpkg and rpm, on seeded pairs that differ a little. */
-#include "checks/version.h"
+#include "checks/values/version.h"
 
 #include "base/rng.h"
 #include "scratch.h"

@@ -1,5 +1,5 @@
 /* Modes, held against the system's chmod. */
-#include "checks/mode.h"
+#include "checks/values/mode.h"
 
 #include "scratch.h"
 

@@ -1,4 +1,4 @@
-#include "cli/client/name_match.h"
+#include "cli/fleet/name_match.h"
 
 #include <stdlib.h>
 #include <string.h>

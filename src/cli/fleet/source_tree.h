@@ -1,7 +1,7 @@
 /* Reads the folder that the `source` of a `directory` check names, for the controller, which cannot
  * see it. checks/directory_tree.h describes the result. */
-#ifndef CLI_COMMANDS_SOURCE_TREE_H
-#define CLI_COMMANDS_SOURCE_TREE_H
+#ifndef CLI_FLEET_SOURCE_TREE_H
+#define CLI_FLEET_SOURCE_TREE_H
 #include "base/json.h"
 
 /* Add the folder at `path`, which the check knows as `source`, to the check's `tree` and `sources`.

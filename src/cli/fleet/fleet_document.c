@@ -1,13 +1,13 @@
-#include "cli/commands/fleet_document.h"
+#include "cli/fleet/fleet_document.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/digest.h"
-#include "cli/client/name_match.h"
 #include "cli/client/relative_path.h"
-#include "cli/commands/source_tree.h"
+#include "cli/fleet/name_match.h"
+#include "cli/fleet/source_tree.h"
 #include "formats/yaml_text.h"
 #include "sys/file.h"
 

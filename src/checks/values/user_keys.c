@@ -1,4 +1,4 @@
-#include "checks/user_keys.h"
+#include "checks/values/user_keys.h"
 
 #include <ctype.h>
 #include <stdlib.h>

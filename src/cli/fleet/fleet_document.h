@@ -1,7 +1,7 @@
 /* Fleet files made into one document for the controller, which cannot see the files beside them. */
-#ifndef CLI_COMMANDS_FLEET_DOCUMENT_H
-#define CLI_COMMANDS_FLEET_DOCUMENT_H
-#include "cli/client/fleet_files.h"
+#ifndef CLI_FLEET_FLEET_DOCUMENT_H
+#define CLI_FLEET_FLEET_DOCUMENT_H
+#include "cli/fleet/fleet_files.h"
 
 /* The controller takes no longer `ca` or `root`, so a larger file is refused here, with its line.
  */

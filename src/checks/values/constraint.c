@@ -1,4 +1,4 @@
-#include "checks/constraint.h"
+#include "checks/values/constraint.h"
 
 #include <string.h>
 

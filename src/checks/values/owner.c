@@ -1,4 +1,4 @@
-#include "checks/owner.h"
+#include "checks/values/owner.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The top-level keys of a fleet file. What lies within them is for the controller to judge. */
-#ifndef CLI_CLIENT_FLEET_SECTIONS_H
-#define CLI_CLIENT_FLEET_SECTIONS_H
+#ifndef CLI_FLEET_FLEET_SECTIONS_H
+#define CLI_FLEET_FLEET_SECTIONS_H
 #include "formats/yaml.h"
 
 struct fleet_section {

@@ -1,4 +1,4 @@
-#include "cli/client/yaml_search.h"
+#include "cli/fleet/yaml_search.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* Package versions, [EPOCH:]UPSTREAM[-REVISION], in the order that dpkg or rpm puts them. */
-#ifndef CHECKS_VERSION_H
-#define CHECKS_VERSION_H
+#ifndef CHECKS_VALUES_VERSION_H
+#define CHECKS_VALUES_VERSION_H
 
 enum version_rules { VERSION_DPKG, VERSION_RPM };
 

@@ -1,6 +1,6 @@
 /* Reads a file's owner as chown takes it: USER, USER:GROUP, USER: or :GROUP. */
-#ifndef CHECKS_OWNER_H
-#define CHECKS_OWNER_H
+#ifndef CHECKS_VALUES_OWNER_H
+#define CHECKS_VALUES_OWNER_H
 #include <stdint.h>
 
 #include "base/error.h"

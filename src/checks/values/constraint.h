@@ -1,9 +1,9 @@
 /* Reads and tests a constraint on a package's version, such as "1.2", ">= 3.0.15", "!= 1.1" or
  * ">= 1, < 2". */
-#ifndef CHECKS_CONSTRAINT_H
-#define CHECKS_CONSTRAINT_H
+#ifndef CHECKS_VALUES_CONSTRAINT_H
+#define CHECKS_VALUES_CONSTRAINT_H
 #include "base/text.h"
-#include "checks/version.h"
+#include "checks/values/version.h"
 
 /* These bounds give a constraint a fixed size, so that judging allocates nothing for it. One that
  * exceeds them is refused. */

@@ -1,7 +1,7 @@
 /* The lines of an authorized_keys file, as sshd(8) describes them: [OPTIONS] TYPE BASE64 [COMMENT].
  */
-#ifndef CHECKS_USER_KEYS_H
-#define CHECKS_USER_KEYS_H
+#ifndef CHECKS_VALUES_USER_KEYS_H
+#define CHECKS_VALUES_USER_KEYS_H
 #include "base/digest.h"
 #include "base/json.h"
 

@@ -1,4 +1,4 @@
-#include "cli/client/fleet_sections.h"
+#include "cli/fleet/fleet_sections.h"
 
 const struct fleet_section *fleet_section_named(const char *key)
 {

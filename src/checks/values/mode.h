@@ -1,6 +1,6 @@
 /* Reads a file's mode as chmod takes it: in octal, or as changes such as "u=rw,go-w". */
-#ifndef CHECKS_MODE_H
-#define CHECKS_MODE_H
+#ifndef CHECKS_VALUES_MODE_H
+#define CHECKS_VALUES_MODE_H
 #include <stdbool.h>
 
 /* Change `*mode`, which holds permission bits, as the text says. Returns whether it is a mode.

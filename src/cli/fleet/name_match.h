@@ -1,6 +1,6 @@
 /* The files that a check's `source` or `template` may name, whatever its variables come to hold. */
-#ifndef CLI_CLIENT_NAME_MATCH_H
-#define CLI_CLIENT_NAME_MATCH_H
+#ifndef CLI_FLEET_NAME_MATCH_H
+#define CLI_FLEET_NAME_MATCH_H
 #include <glob.h>
 #include <stdbool.h>
 

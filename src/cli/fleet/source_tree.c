@@ -1,4 +1,4 @@
-#include "cli/commands/source_tree.h"
+#include "cli/fleet/source_tree.h"
 
 #include <errno.h>
 #include <fts.h>

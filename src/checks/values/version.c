@@ -1,4 +1,4 @@
-#include "checks/version.h"
+#include "checks/values/version.h"
 
 #include <stdbool.h>
 #include <string.h>

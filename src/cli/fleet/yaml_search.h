@@ -1,6 +1,6 @@
 /* Finds the .yaml and .yml files in a folder and below it. */
-#ifndef CLI_CLIENT_YAML_SEARCH_H
-#define CLI_CLIENT_YAML_SEARCH_H
+#ifndef CLI_FLEET_YAML_SEARCH_H
+#define CLI_FLEET_YAML_SEARCH_H
 #include "base/error.h"
 
 /* Links can make a small tree endless in effect. A search that goes beyond these is refused. */

@@ -1,4 +1,4 @@
-#include "checks/mode.h"
+#include "checks/values/mode.h"
 
 #include <stdlib.h>
 #include <string.h>

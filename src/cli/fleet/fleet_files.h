@@ -1,8 +1,8 @@
 /* The fleet files of one `muster apply`: those that it was given, and those in the given folders.
  */
-#ifndef CLI_CLIENT_FLEET_FILES_H
-#define CLI_CLIENT_FLEET_FILES_H
-#include "cli/client/fleet_sections.h"
+#ifndef CLI_FLEET_FLEET_FILES_H
+#define CLI_FLEET_FLEET_FILES_H
+#include "cli/fleet/fleet_sections.h"
 
 /* Of all the files together. Further warnings are left out. */
 #define FLEET_WARNINGS_MAX 20

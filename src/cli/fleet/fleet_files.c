@@ -1,11 +1,11 @@
-#include "cli/client/fleet_files.h"
+#include "cli/fleet/fleet_files.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/client/fleet_candidates.h"
-#include "cli/client/yaml_search.h"
+#include "cli/fleet/fleet_candidates.h"
+#include "cli/fleet/yaml_search.h"
 
 struct loader {
     struct fleet_files *files;

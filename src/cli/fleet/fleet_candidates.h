@@ -4,8 +4,8 @@
  * `template`. Content may itself look like a fleet file, and what its checks name must count for
  * nothing. So the files that nobody names are fleet files, those that they name are content, those
  * that only content names are fleet files again, and so on. Names and order play no part. */
-#ifndef CLI_CLIENT_FLEET_CANDIDATES_H
-#define CLI_CLIENT_FLEET_CANDIDATES_H
+#ifndef CLI_FLEET_FLEET_CANDIDATES_H
+#define CLI_FLEET_FLEET_CANDIDATES_H
 #include "formats/yaml.h"
 
 enum file_role { ROLE_UNDECIDED, ROLE_FLEET_FILE, ROLE_CONTENT };

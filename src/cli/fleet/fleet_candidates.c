@@ -1,9 +1,9 @@
-#include "cli/client/fleet_candidates.h"
+#include "cli/fleet/fleet_candidates.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/client/name_match.h"
+#include "cli/fleet/name_match.h"
 
 /* What the checks of all candidates name. */
 struct namings {
