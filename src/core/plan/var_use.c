@@ -22,12 +22,27 @@ struct var_use {
     json_t *defined, *defined_before; /* The keys of all `vars`, at any level. */
 };
 
+/* Whether every target has all the variables and secrets, with no need to look at any. */
+static bool are_all_fleet_wide(const struct planned_fleet *fleet, json_t *names)
+{
+    const char *name;
+    json_t *place;
+    json_object_foreach(names, name, place) {
+        const struct index *defined = text_starts_with(name, VARS_PREFIX) ? &fleet->vars
+                                      : text_starts_with(name, SECRETS_PREFIX)
+                                          ? &fleet->present->secrets
+                                          : NULL;
+        if (defined && !index_find(defined, strchr(name, '.') + 1))
+            return false;
+    }
+    return true;
+}
+
 /* Takes over user.names. */
 static void add_user(struct var_use *use, struct user user)
 {
     bool is_concerned = user.changes || use->fleet->changes_targets;
-    if (!is_concerned || (!names_have_prefix(user.names, VARS_PREFIX) &&
-                          !names_have_prefix(user.names, SECRETS_PREFIX))) {
+    if (!is_concerned || are_all_fleet_wide(use->fleet, user.names)) {
         json_decref(user.names);
         return;
     }

@@ -4,7 +4,7 @@
 #define CORE_PLAN_VAR_USE_H
 #include "core/plan/planned_fleet.h"
 
-/* Returns NULL if nothing that the records bear on names a variable or a secret. */
+/* Returns NULL if all that the records bear on names only what the whole fleet has. */
 struct var_use *var_use_new(const struct planned_fleet *fleet);
 
 /* Take in each target of a walk. Returns how much work it was. */
