@@ -214,6 +214,18 @@ static void describe_apply(const struct planner *p, struct change *change)
     buf_fini(&keys);
 }
 
+/* Subclouds are left out, since they may come from joins alone. */
+static json_t *list_unpruned(const struct planner *p)
+{
+    json_t *sections = json_array();
+    for (enum section section = 0; section < SECTION_COUNT; section++) {
+        if (section != SECTION_SUBCLOUDS && !p->file->sections[section].present &&
+            p->counts[section] > section_built_in_count(section))
+            json_array_append_new(sections, json_string(section_names[section]));
+    }
+    return sections;
+}
+
 int plan_fleet_file(const struct core *core, const struct fleet_file *file, unsigned options,
                     struct change *change, json_t **report, struct error *err)
 {
@@ -232,5 +244,7 @@ int plan_fleet_file(const struct core *core, const struct fleet_file *file, unsi
     }
     describe_apply(&p, change);
     *report = report_finish(&p.report);
+    if (p.prune)
+        json_put(*report, "unpruned", list_unpruned(&p));
     return 0;
 }

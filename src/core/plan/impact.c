@@ -15,6 +15,8 @@ struct check_impact {
     const struct planned_check *check;
     struct forecast forecast; /* For the subcloud in hand. */
     size_t subclouds, out_of_sync, in_sync, unknown, dropped;
+    size_t unbound; /* Targets for which its spec could not be expanded. */
+    json_t *why;    /* For the first of those; or NULL. */
 };
 
 struct impact {
@@ -40,9 +42,22 @@ static const struct audit *present_audit(const struct planned_target *target, co
     return target->subcloud ? index_find(&target->subcloud->target.audits, check) : NULL;
 }
 
-static void foresee_target(struct forecast *sum, const struct planned_check *check,
-                           const struct planned_target *target, struct instant now)
+static void note_unbound(struct check_impact *counts, const struct target_info *target,
+                         const char *why)
 {
+    if (counts->unbound++ > 0)
+        return;
+    char *text = xasprintf("%s%s%s: %s", target->subcloud, target->host ? "/" : "",
+                           target->host ? target->host : "", why);
+    counts->why = json_text(text);
+    free(text);
+}
+
+static void foresee_target(struct check_impact *counts, const struct planned_target *target,
+                           struct instant now)
+{
+    struct forecast *sum = &counts->forecast;
+    const struct planned_check *check = counts->check;
     const struct subcloud_spec *spec = target->spec;
     const struct audit *audit = present_audit(target, check->name);
     if (!check->spec.kind || !check_spec_applies(&check->spec, spec->access, &target->info)) {
@@ -51,13 +66,13 @@ static void foresee_target(struct forecast *sum, const struct planned_check *che
     }
 
     enum status status = STATUS_UNKNOWN;
-    if (audit) {
-        struct binding *binding = planned_check_bind(check, &target->info);
-        if (spec->management != MANAGEMENT_UNMANAGED)
-            status = status_foresee(audit, binding, now);
-        sum->differs |= binding->spec_hash != audit->binding->spec_hash;
-        binding_unref(binding);
-    }
+    struct binding *binding = planned_check_bind(check, &target->info);
+    if (audit && spec->management != MANAGEMENT_UNMANAGED)
+        status = status_foresee(audit, binding, now);
+    if (binding->error && (check->changes || !audit || !audit->binding->error))
+        note_unbound(counts, &target->info, binding->error);
+    sum->differs |= audit && binding->spec_hash != audit->binding->spec_hash;
+    binding_unref(binding);
     sum->differs |= !audit || spec->management != target->subcloud->spec.management;
     sum->applies = true;
     if (status > sum->status)
@@ -87,7 +102,7 @@ size_t impact_visit(struct impact *impact, const struct planned_target *target, 
     for (size_t i = 0; i < impact->count; i++) {
         struct check_impact *each = &impact->checks[i];
         if (target->spec)
-            foresee_target(&each->forecast, each->check, target, now);
+            foresee_target(each, target, now);
         if (target->is_last)
             count_subcloud(each, target->subcloud);
         work += check_spec_visits(&each->check->spec);
@@ -97,10 +112,11 @@ size_t impact_visit(struct impact *impact, const struct planned_target *target, 
 
 static json_t *summarise_check(const struct check_impact *counts)
 {
-    return json_pack("{ss sI sI sI sI sI ss*}", "check", counts->check->name, "subclouds",
+    return json_pack("{ss sI sI sI sI sI sI sO* ss*}", "check", counts->check->name, "subclouds",
                      (json_int_t)counts->subclouds, "out_of_sync", (json_int_t)counts->out_of_sync,
                      "in_sync", (json_int_t)counts->in_sync, "unknown", (json_int_t)counts->unknown,
-                     "dropped", (json_int_t)counts->dropped, "enforce",
+                     "dropped", (json_int_t)counts->dropped, "cannot_apply",
+                     (json_int_t)counts->unbound, "why", counts->why, "enforce",
                      counts->check->spec.enforce);
 }
 
@@ -110,7 +126,7 @@ json_t *impact_summarise(const struct impact *impact)
     for (size_t i = 0; i < impact->count; i++) {
         const struct check_impact *each = &impact->checks[i];
         if (each->check->changes || each->out_of_sync || each->in_sync || each->unknown ||
-            each->dropped)
+            each->dropped || each->unbound)
             json_array_append_new(checks, summarise_check(each));
     }
     return checks;
@@ -118,7 +134,10 @@ json_t *impact_summarise(const struct impact *impact)
 
 void impact_free(struct impact *impact)
 {
-    if (impact)
-        free(impact->checks);
+    if (!impact)
+        return;
+    for (size_t i = 0; i < impact->count; i++)
+        json_decref(impact->checks[i].why);
+    free(impact->checks);
     free(impact);
 }

@@ -12,7 +12,8 @@ size_t impact_visit(struct impact *impact, const struct planned_target *target, 
 /* A new array of
  *   {"check", "subclouds": it would apply to,
  *    "out_of_sync": would go out of sync, "in_sync": are out of sync and would match,
- *    "unknown": have no facts to tell, "dropped": it would no longer apply to}
+ *    "unknown": have no facts to tell, "dropped": it would no longer apply to,
+ *    "cannot_apply": the hosts for which it could not be expanded, and "why" for the first}
  * for each check that the apply would affect. */
 json_t *impact_summarise(const struct impact *impact);
 void impact_free(struct impact *impact); /* Accepts NULL. */

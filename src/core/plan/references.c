@@ -8,6 +8,7 @@
 /* The specs that the fleet will have, by name. */
 struct future {
     json_t *checks, *policies;
+    const struct fleet *present;
     json_t *acyclic; /* The checks from which `needs` is known to lead into no circle. */
     struct error *err;
 };
@@ -25,10 +26,15 @@ static int blame(struct future *future, enum section section, const char *name, 
     return section_blame_entry(section, name, future->err);
 }
 
-static int require(json_t *specs, enum section section, const char *name, struct error *err)
+static int require(const struct future *future, enum section section, const char *name)
 {
+    json_t *specs = section == SECTION_CHECKS ? future->checks : future->policies;
+    struct error *err = future->err;
     if (json_object_get(specs, name))
         return 0;
+    if (fleet_declared(future->present, section, name))
+        return error_invalid(err, "there would be no %s \"%s\", since this change deletes it",
+                             section_noun(section), name);
     struct guess guess = {.word = name};
     const char *known;
     json_t *spec;
@@ -44,7 +50,7 @@ static int require_checks(struct future *future, const json_t *names)
 {
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        if (require(future->checks, SECTION_CHECKS, name, future->err) < 0)
+        if (require(future, SECTION_CHECKS, name) < 0)
             return -1;
     }
     return 0;
@@ -100,7 +106,7 @@ static int validate_enforce(struct future *future, const char *name, json_t *jso
     if (!json_object_get(future->policies, policy_name) &&
         (text_equal(policy_name, "true") || text_equal(policy_name, "false")))
         return error_invalid(future->err, "name a policy, such as `default`, or leave the key out");
-    if (require(future->policies, SECTION_POLICIES, policy_name, future->err) < 0 ||
+    if (require(future, SECTION_POLICIES, policy_name) < 0 ||
         check_spec_decode(json, &spec, future->err) < 0)
         return -1;
     struct policy policy = policy_spec_decode(json_object_get(future->policies, policy_name));
@@ -157,7 +163,7 @@ static int validate_all(struct future *future)
 int references_validate(const struct fleet *fleet, const struct fleet_file *file, bool prune,
                         json_t *warnings, struct error *err)
 {
-    struct future future = {json_object(), json_object(), json_object(), err};
+    struct future future = {json_object(), json_object(), fleet, json_object(), err};
     INDEX_FOREACH(const struct check, check, &fleet->checks) {
         if (!fleet_file_deletes(file, prune, SECTION_CHECKS, check->name))
             json_object_set(future.checks, check->name, check->spec.json);

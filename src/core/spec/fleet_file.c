@@ -71,7 +71,7 @@ bool section_has_built_in(enum section section, const char *name)
                                      : section == SECTION_GROUPS && text_equal(name, DEFAULT_GROUP);
 }
 
-static size_t built_in_count(enum section section)
+size_t section_built_in_count(enum section section)
 {
     size_t count = section == SECTION_GROUPS;
     for (size_t i = 0; section == SECTION_CHECKS && check_kinds[i]; i++)
@@ -81,7 +81,7 @@ static size_t built_in_count(enum section section)
 
 int section_size_validate(enum section section, size_t count, struct error *err)
 {
-    if (count <= readers[section].entries_max + built_in_count(section))
+    if (count <= readers[section].entries_max + section_built_in_count(section))
         return 0;
     return error_invalid(err, "a fleet can have at most %s %s",
                          count_text(readers[section].entries_max).text, section_names[section]);

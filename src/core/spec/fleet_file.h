@@ -55,6 +55,7 @@ int section_blame_entry(enum section section, const char *name, struct error *er
 
 /* Whether every fleet has an entry of this name, declared or not. */
 bool section_has_built_in(enum section section, const char *name);
+size_t section_built_in_count(enum section section);
 
 /* Refuse a section with too many entries. `count` includes the built-in ones. */
 int section_size_validate(enum section section, size_t count, struct error *err);

@@ -90,6 +90,14 @@ static const char *probably_meant(const char *name)
     return meant;
 }
 
+/* One that lacks its `}` runs on to some later one, so only its own line is shown. */
+static int shown_length(const struct reference *reference)
+{
+    size_t whole = (size_t)(reference->end - reference->start),
+           line = strcspn(reference->start, "\n");
+    return (int)(line < whole ? line : whole);
+}
+
 char *template_find_near_miss(const char *file, const char *text)
 {
     struct error ignored;
@@ -102,8 +110,9 @@ char *template_find_near_miss(const char *file, const char *text)
             !(variable_is_known(found.name) && name_check("", found.name, &ignored) == 0);
         const char *meant = is_other ? probably_meant(found.name) : NULL;
         if (meant)
-            sentence = xasprintf("%s:%zu: ${%.100s} stays as it is; did you mean ${%s}?", file,
-                                 1 + count_newlines(text, found.start), found.name, meant);
+            sentence = xasprintf("%s:%zu: %.*s stays as it is; did you mean ${%s}?", file,
+                                 1 + count_newlines(text, found.start), shown_length(&found),
+                                 found.start, meant);
         free(found.name);
     }
     return sentence;

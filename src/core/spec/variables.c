@@ -51,10 +51,13 @@ static const char *value_of(const char *name, const struct target_info *target)
                                           : target->host;
 }
 
-/* `muster secret set` keeps the newline that `echo` or an editor puts at the end. */
+/* A secret is stored as it was saved, with any byte order mark, and with the newline that `echo` or
+ * an editor puts at the end. */
 static void add_secret(struct buf *out, const char *value, enum secret_form form,
                        const struct digest_key *key)
 {
+    if (text_starts_with(value, BYTE_ORDER_MARK))
+        value += strlen(BYTE_ORDER_MARK);
     size_t length = strlen(value);
     if (length > 0 && value[length - 1] == '\n')
         length -= length > 1 && value[length - 2] == '\r' ? 2 : 1;

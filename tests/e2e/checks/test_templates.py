@@ -119,7 +119,7 @@ def test_a_secret_reaches_its_host_and_shows_nowhere(lab, controller):
 
 def test_an_undo_has_the_env_and_brings_back_the_file_and_its_mode(lab, controller):
     (lab.folder / "till.conf.in").write_text(TEMPLATE)
-    controller.cli("secret", "set", "till", stdin=FIRST + "\r\n")
+    controller.cli("secret", "set", "till", stdin=f"\ufeff{FIRST}\r\n")
     controller.apply(FLEET)
     agent = controller.agent("berlin", files={"/etc/till.conf": "old\n"})
     rollout = fix_all(controller, "--undo")
