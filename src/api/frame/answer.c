@@ -19,11 +19,16 @@ int answer_deleted(struct request *request, struct buf *out, struct error *err)
     return answer_with(out, json_pack("{ss}", "deleted", name));
 }
 
+void answer_finish_report(struct request *request)
+{
+    json_put_flag(request->report, "dry_run", json_get_flag(request->query, "dry_run"));
+    json_put_int(request->report, "revision", (int64_t)core_fleet(request->core)->revision);
+}
+
 int answer_report(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    json_put_flag(request->report, "dry_run", json_get_flag(request->query, "dry_run"));
-    json_put_int(request->report, "revision", (int64_t)core_fleet(request->core)->revision);
+    answer_finish_report(request);
     return answer_with(out, json_incref(request->report));
 }
 

@@ -111,6 +111,18 @@ int request_work_on(struct request *request, struct pool *pool,
     return ANSWER_WAITS;
 }
 
+static void write_reply(struct request *request)
+{
+    answer_with(&request->slice.out, request->make_reply(request));
+}
+
+int request_reply_from_pool(struct request *request, json_t *(*make)(struct request *request),
+                            struct error *err)
+{
+    request->make_reply = make;
+    return request_work_on(request, request->api->pool, write_reply, err);
+}
+
 static void answer(struct request *request)
 {
     if (!request->exchange)
@@ -119,7 +131,9 @@ static void answer(struct request *request)
     struct buf *out = &request->slice.out;
     struct error err;
     request->slice.began_ms = clock_mono_ms();
-    int rc = route->stream ? route->stream(request, &err) : route->answer(request, out, &err);
+    int rc = 0;
+    if (!request->make_reply) /* Or else the pool has written the reply. */
+        rc = route->stream ? route->stream(request, &err) : route->answer(request, out, &err);
     if (rc == ANSWER_UNFINISHED) {
         request_resume(request);
     } else if (rc < 0) {

@@ -50,6 +50,7 @@ struct request {
     char *part; /* Of a form: the name of the part that `text` holds. */
     struct job job;
     void (*pool_work)(struct request *request);
+    json_t *(*make_reply)(struct request *request);
     struct write write;
     bool unreadable; /* The body could not be read, and `problem` says why. */
     struct error problem;
@@ -83,6 +84,12 @@ void request_resume(struct request *request);
  * until then, even if the client leaves. */
 int request_work_on(struct request *request, struct pool *pool,
                     void (*work)(struct request *request), struct error *err);
+
+/* For the end of an answer step whose reply takes long to make or to write: have the pool call
+ * `make`, and write the new reference that it returns. The step is not called again. Returns as
+ * request_work_on(). */
+int request_reply_from_pool(struct request *request, json_t *(*make)(struct request *request),
+                            struct error *err);
 
 /* Give one unfinished answer its next slice. It is api.slice_due's callback. */
 void request_resume_next(evutil_socket_t fd, short what, void *context);

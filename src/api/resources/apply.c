@@ -107,16 +107,10 @@ int apply_plan(struct request *request, const struct core *core, struct change *
 
 int apply_answer(struct request *request, struct buf *out, struct error *err)
 {
-    json_t *report = request->report;
     if (!json_get_flag(request->query, "dry_run"))
         return answer_report(request, out, err);
-    if (json_get_flag(report, "dry_run"))
-        return answer_with(out, json_incref(report)); /* Back from the pool. */
-
-    /* The revision is the one that was planned against, whatever is committed meanwhile. */
-    json_put_flag(report, "dry_run", true);
-    json_put_int(report, "revision", (int64_t)core_fleet(request->core)->revision);
-    return request_work_on(request, request->api->pool, report_diffs_add, err);
+    answer_finish_report(request);
+    return request_reply_from_pool(request, report_diffs_add, err);
 }
 
 static const struct field query[] = {

@@ -17,8 +17,8 @@ struct diff_request {
     struct request *request;
     struct host_diff *diff;
     struct content_order order;
-    enum { DIFF_STARTING, DIFF_FETCHING, DIFF_FETCHED, DIFF_COMPARING } stage;
-    json_t *answer; /* From DIFF_FETCHED on. If it is NULL, `failure` says why. */
+    bool is_fetching;
+    json_t *answer; /* The agent's. If it is still NULL after the fetch, `failure` says why. */
     struct error failure;
 };
 
@@ -26,7 +26,7 @@ static void on_request_ended(void *context)
 {
     struct diff_request *state = context;
     struct resources *resources = state->request->api->resources;
-    if (state->stage == DIFF_FETCHING)
+    if (state->is_fetching)
         resources->config.content_cancel(resources->config.context, &state->order);
     resources->host_diffs--;
     host_diff_free(state->diff);
@@ -37,7 +37,7 @@ static void on_request_ended(void *context)
 static void on_answered(struct content_order *order, json_t *answer, const struct error *err)
 {
     struct diff_request *state = CONTAINER_OF(order, struct diff_request, order);
-    state->stage = DIFF_FETCHED;
+    state->is_fetching = false;
     state->answer = json_incref(answer);
     if (err)
         state->failure = *err;
@@ -67,7 +67,7 @@ static int fetch(struct diff_request *state, const struct host *host, struct err
     };
     if (config->content_ask(config->context, &state->order, err) < 0)
         return blame_host(request, err);
-    state->stage = DIFF_FETCHING;
+    state->is_fetching = true;
     return ANSWER_WAITS;
 }
 
@@ -98,10 +98,11 @@ static int start(struct request *request, struct buf *out, struct error *err)
                                        : answer_with(out, host_diff_reply(diff));
 }
 
-static void compare(struct request *request)
+static json_t *compare(struct request *request)
 {
     struct diff_request *state = request->progress;
     host_diff_compare(state->diff, state->answer, request->api->files);
+    return host_diff_reply(state->diff);
 }
 
 static int take_answer(struct request *request, struct error *err)
@@ -114,17 +115,12 @@ static int take_answer(struct request *request, struct error *err)
     const struct host *host = find_host(request, err);
     if (!host || host_diff_confirm(state->diff, host, err) < 0)
         return -1;
-    state->stage = DIFF_COMPARING;
-    return request_work_on(request, request->api->pool, compare, err);
+    return request_reply_from_pool(request, compare, err);
 }
 
 static int answer(struct request *request, struct buf *out, struct error *err)
 {
-    struct diff_request *state = request->progress;
-    if (!state)
-        return start(request, out, err);
-    return state->stage == DIFF_FETCHED ? take_answer(request, err)
-                                        : answer_with(out, host_diff_reply(state->diff));
+    return request->progress ? take_answer(request, err) : start(request, out, err);
 }
 
 static const struct field keys[] = {

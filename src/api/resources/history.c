@@ -121,7 +121,6 @@ struct shown_entry {
     json_t *entry;
     size_t filled; /* How many of its changes have been given their values. */
     size_t values_bytes;
-    struct buf *out;
 };
 
 static void free_shown(void *reader)
@@ -132,18 +131,16 @@ static void free_shown(void *reader)
     free(shown);
 }
 
-static int write_entry(struct history_reader *reader, struct error *err)
+static json_t *finish_entry(struct request *request)
 {
-    (void)err;
-    struct shown_entry *shown = CONTAINER_OF(reader, struct shown_entry, reader);
+    struct shown_entry *shown = CONTAINER_OF(request->fetched, struct shown_entry, reader);
     json_t *entry = shown->entry;
     int64_t total = json_get_int(entry, "created", 0) + json_get_int(entry, "changed", 0) +
                     json_get_int(entry, "deleted", 0);
     json_put_int(entry, "values_left_out", total - (int64_t)shown->filled);
-    content_diffs_add(reader->request->api->files, json_object_get(entry, "changes"), NULL);
-    shown->entry = NULL;
-    reader->step = NULL;
-    return answer_with(shown->out, entry);
+    content_diffs_add(request->api->files, json_object_get(entry, "changes"), NULL);
+    shown->entry = NULL; /* So that it is freed on the pool too. */
+    return entry;
 }
 
 static bool wants_values(const struct shown_entry *shown)
@@ -170,10 +167,8 @@ static int read_values(struct history_reader *reader, struct error *err)
 {
     struct shown_entry *shown = CONTAINER_OF(reader, struct shown_entry, reader);
     int count = history_reader_visit(reader, 1, fill_in_values, shown, err);
-    if (count == 0 || !wants_values(shown)) {
-        reader->step = write_entry;
-        reader->is_done_reading = true;
-    }
+    if (count == 0 || !wants_values(shown))
+        reader->step = NULL;
     return count;
 }
 
@@ -189,18 +184,17 @@ static int refuse_revision(uint64_t revision, struct error *err)
 static int read_entry(struct history_reader *reader, struct error *err)
 {
     struct shown_entry *shown = CONTAINER_OF(reader, struct shown_entry, reader);
-    uint64_t revision = shown->revision;
-    if (history_reader_first(reader, HISTORY_ENTRIES, revision - 1, revision, &shown->entry, err) <
-        0)
+    uint64_t after = shown->revision - 1, last = shown->revision;
+    if (history_reader_first(reader, HISTORY_ENTRIES, after, last, &shown->entry, err) < 0)
         return -1;
     if (!shown->entry)
-        return refuse_revision(revision, err);
-    history_reader_seek(reader, HISTORY_VALUES, revision - 1, revision);
+        return refuse_revision(shown->revision, err);
+    history_reader_seek(reader, HISTORY_VALUES, after, last);
     reader->step = read_values;
     return 0;
 }
 
-static int begin_show(struct request *request, struct buf *out, struct error *err)
+static int begin_show(struct request *request, struct error *err)
 {
     int64_t revision = 0;
     if (text_to_count(request->names[0], 0, HISTORY_REVISION_MAX, &revision, err) < 0)
@@ -208,7 +202,7 @@ static int begin_show(struct request *request, struct buf *out, struct error *er
     if (revision == 0)
         return refuse_revision(0, err);
     struct shown_entry *shown = NEW(struct shown_entry);
-    *shown = (struct shown_entry){.revision = (uint64_t)revision, .out = out};
+    *shown = (struct shown_entry){.revision = (uint64_t)revision};
     history_reader_begin(&shown->reader, request, &request->api->resources->history, read_entry,
                          free_shown);
     return 0;
@@ -216,9 +210,11 @@ static int begin_show(struct request *request, struct buf *out, struct error *er
 
 static int show_entry(struct request *request, struct buf *out, struct error *err)
 {
-    if (!request->fetched && begin_show(request, out, err) < 0)
+    (void)out;
+    if (!request->fetched && begin_show(request, err) < 0)
         return -1;
-    return history_reader_advance(request, err);
+    int rc = history_reader_advance(request, err);
+    return rc == 0 ? request_reply_from_pool(request, finish_entry, err) : rc;
 }
 
 static const struct field query[] = {

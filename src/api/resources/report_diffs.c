@@ -42,7 +42,7 @@ static size_t drop_content(json_t *change, const char *side)
     return json_size_of(spec).bytes;
 }
 
-void report_diffs_add(struct request *request)
+json_t *report_diffs_add(struct request *request)
 {
     json_t *changes = json_object_get(request->report, "changes"), *change;
     content_diffs_add(request->api->files, changes, json_object_get(request->body, CONTENTS_KEY));
@@ -59,4 +59,5 @@ void report_diffs_add(struct request *request)
         }
     }
     json_put_int(request->report, "values_left_out", left_out);
+    return json_incref(request->report);
 }

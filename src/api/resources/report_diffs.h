@@ -9,6 +9,6 @@
 json_t *report_diffs_split_body(struct request *request, struct error *err);
 
 /* For the pool. Each change in request->report gains its "diffs", and its `before` and `after` lose
- * the content that those tell of. */
-void report_diffs_add(struct request *request);
+ * the content that those tell of. Returns a new reference to the report. */
+json_t *report_diffs_add(struct request *request);
 #endif
