@@ -66,15 +66,16 @@ static void add_file(struct host_diff *diff, json_t *entry, const char *path, co
 }
 
 /* Only a file whose content the check gives is fetched. One that is to be absent, or just to have
- * some mode, may well be a private key. */
+ * some mode, may well be a private key. It is the binding that must give it, as the path is the
+ * binding's too, and the check may be newer. */
 static void choose_file(struct host_diff *diff, json_t *entry, const struct core *core,
                         const struct audit *audit)
 {
-    const json_t *declared = audit->check->spec.json;
-    if (!json_object_get(declared, "content") && !json_object_get(declared, "source") &&
-        !json_object_get(declared, "template"))
+    const json_t *bound = audit->binding->spec;
+    if (!json_object_get(bound, CHECK_CONTENT) && !json_object_get(bound, "source") &&
+        !json_object_get(bound, CHECK_TEMPLATE))
         return;
-    const char *path = json_get_text(audit->binding->spec, "path");
+    const char *path = json_get_text(bound, "path");
     if (is_full(diff)) {
         diff_left_out_add(diffs_of(entry), path, 1);
         return;
@@ -83,14 +84,13 @@ static void choose_file(struct host_diff *diff, json_t *entry, const struct core
     json_t *spec = audit_spec_for_display(core, audit, &err);
     if (spec)
         add_file(diff, entry, json_get_text(spec, "path"), json_get_text(spec, "sha256"),
-                 json_object_get(spec, "content"));
+                 json_object_get(spec, CHECK_CONTENT));
     else
         diff_summary_add(diffs_of(entry), path, "%s", err.text);
     json_decref(spec);
 }
 
-/* The last facts say which files of a tree differ, so that the host need not read them all again.
- */
+/* The last facts say which files of a tree differ, so the host need not read them all again. */
 static void choose_tree(struct host_diff *diff, json_t *entry, const struct audit *audit)
 {
     const struct binding *binding = audit->binding;
