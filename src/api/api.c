@@ -19,7 +19,8 @@ static struct resources *resources_new(const struct api_config *config)
         .streams = event_streams_new(&resources->archive),
         .sign_in = sign_in_new(),
         .patch_store =
-            patch_store_new(config->core, config->files, config->patch_pool, config->patch_keys),
+            patch_store_new(config->core, config->files, config->patch_pool, config->patch_keys,
+                            (struct history_files){config->history_add_files, config->context}),
     };
     return resources;
 }

@@ -108,6 +108,12 @@ static int read_history(void *context, const struct history_range *range, histor
     return db_archive_load(frontend->archive, &keys, visit, visit_context, err);
 }
 
+static int add_history_files(void *context, json_t *referenced, struct error *err)
+{
+    const struct frontend *frontend = context;
+    return db_archive_add_file_references(frontend->archive, referenced, err);
+}
+
 static int content_ask(void *context, struct content_order *order, struct error *err)
 {
     const struct frontend *frontend = context;
@@ -182,6 +188,7 @@ static int start_api(struct frontend *frontend, size_t connections_max, struct e
         .backup_begin = backup_begin,
         .archive_read = read_archive,
         .history_read = read_history,
+        .history_add_files = add_history_files,
         .content_ask = content_ask,
         .content_cancel = content_cancel,
         .context = frontend,
@@ -392,10 +399,10 @@ void frontend_drain(struct frontend *frontend)
     pool_free(frontend->documents);
     pool_free(frontend->patch_pool);
     frontend->documents = frontend->patch_pool = NULL;
-    db_archive_free(frontend->archive);
-    frontend->archive = NULL;
     stored_files_close(frontend->files);
     frontend->files = NULL;
+    db_archive_free(frontend->archive);
+    frontend->archive = NULL;
     if (frontend->api)
         api_leave_core(frontend->api);
 }

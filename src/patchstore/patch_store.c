@@ -19,6 +19,7 @@ struct patch_store {
     struct file_store *files;
     struct pool *pool;
     const struct patch_keys *keys;
+    struct history_files history;
 
     size_t imports;   /* How many are under way. */
     size_t pauses;    /* How many callers keep files from being removed. */
@@ -29,15 +30,19 @@ struct patch_store {
 struct patch_removal {
     struct job job;
     struct file_store *files;
+    struct history_files history;
     json_t *hashes, *records;
 };
 
+/* If history cannot be read, the files are left to the file store's own collection. */
 static void remove_unreferenced(struct job *job)
 {
     struct patch_removal *removal = CONTAINER_OF(job, struct patch_removal, job);
     json_t *referenced = json_object();
     file_references_add(referenced, removal->records);
-    for (size_t i = 0; i < json_array_size(removal->hashes); i++) {
+    struct error ignored;
+    int rc = removal->history.add(removal->history.context, referenced, &ignored);
+    for (size_t i = 0; rc == 0 && i < json_array_size(removal->hashes); i++) {
         const char *sha256 = json_string_value(json_array_get(removal->hashes, i));
         if (!json_object_get(referenced, sha256))
             file_store_remove(removal->files, sha256);
@@ -64,6 +69,7 @@ void patch_store_release(struct patch_store *store, json_t *hashes)
     *removal =
         (struct patch_removal){.job = {.work = remove_unreferenced, .done = removal_free},
                                .files = store->files,
+                               .history = store->history,
                                .hashes = store->released,
                                .records = fleet_records_naming_files(core_fleet(store->core))};
     store->released = NULL;
@@ -123,10 +129,11 @@ bool patch_store_submit(struct patch_store *store, struct job *job)
 }
 
 struct patch_store *patch_store_new(struct core *core, struct file_store *files, struct pool *pool,
-                                    const struct patch_keys *keys)
+                                    const struct patch_keys *keys, struct history_files history)
 {
     struct patch_store *store = NEW(struct patch_store);
-    *store = (struct patch_store){.core = core, .files = files, .pool = pool, .keys = keys};
+    *store = (struct patch_store){
+        .core = core, .files = files, .pool = pool, .keys = keys, .history = history};
     return store;
 }
 

@@ -11,9 +11,16 @@
 
 struct patch_keys;
 
+/* Tells of the files that the history of changes names, as file_references_add() does. `add` is
+ * called on the store's pool. */
+struct history_files {
+    int (*add)(void *context, json_t *referenced, struct error *err);
+    void *context;
+};
+
 /* Borrows its arguments. */
 struct patch_store *patch_store_new(struct core *core, struct file_store *files, struct pool *pool,
-                                    const struct patch_keys *keys);
+                                    const struct patch_keys *keys, struct history_files history);
 
 /* Start no more work on the pool. The file store's own collection later takes what is left over. */
 void patch_store_stop(struct patch_store *store);
@@ -30,7 +37,8 @@ void patch_store_end_import(struct patch_store *store);
 /* Give the job to the store's pool. Once the store is stopped, returns false instead. */
 bool patch_store_submit(struct patch_store *store, struct job *job);
 
-/* Soon remove the files with these hashes (an array, or NULL), unless a record still names them. */
+/* Soon remove the files with these hashes (an array, or NULL), unless a record or history still
+ * names them. */
 void patch_store_release(struct patch_store *store, json_t *hashes);
 
 /* Once a plan_patch_change() is committed: release the files of the patches that it deleted, and

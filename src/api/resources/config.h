@@ -48,6 +48,9 @@ struct api_config {
     archive_read_page *archive_read;
     archive_read_history *history_read;
 
+    /* Called on `patch_pool`: as file_references_add(), for all of history. */
+    int (*history_add_files)(void *context, json_t *referenced, struct error *err);
+
     void *context;
 };
 #endif

@@ -1,5 +1,6 @@
 #include "controller/storage/db_archive.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "controller/storage/database.h"
@@ -28,7 +29,8 @@ struct db_archive {
     struct pool *thread;
     struct event *expiry_due;
 
-    struct store *store; /* The thread's. NULL until it is first needed. */
+    pthread_mutex_t reading; /* Guards `store`. */
+    struct store *store;     /* NULL until it is first needed. */
 
     /* These belong to the thread while it has the job. */
     struct job expiry;
@@ -41,10 +43,13 @@ struct db_archive {
 int db_archive_load(struct db_archive *archive, const struct store_range *range,
                     store_visitor *visit, void *context, struct error *err)
 {
+    pthread_mutex_lock(&archive->reading);
     if (!archive->store)
         archive->store = database_open_unkeyed(archive->options, archive->folder, "archive",
                                                DATABASE_TIMEOUT_MS, err);
-    return archive->store ? store_load_range(archive->store, range, visit, context, err) : -1;
+    int rc = archive->store ? store_load_range(archive->store, range, visit, context, err) : -1;
+    pthread_mutex_unlock(&archive->reading);
+    return rc;
 }
 
 static int add_to_page(void *context, const char *key, json_t *body, struct error *err)
@@ -178,6 +183,7 @@ struct db_archive *db_archive_new(const struct options *options, const struct da
                                    .thread = thread,
                                    .expiry_due = evtimer_new(loop, begin_expiry, archive),
                                    .expired.unsaved.save = save_expired};
+    pthread_mutex_init(&archive->reading, NULL);
     expire_in(archive, EXPIRY_PAUSE_MS);
     return archive;
 }
@@ -190,6 +196,7 @@ void db_archive_free(struct db_archive *archive)
     list_remove(&archive->expired.unsaved.link);
     event_free(archive->expiry_due);
     store_close(archive->store);
+    pthread_mutex_destroy(&archive->reading);
     free(archive);
 }
 

@@ -18,7 +18,7 @@ void db_archive_free(struct db_archive *archive);
 
 struct pool *db_archive_pool(const struct db_archive *archive);
 
-/* The rest are called on that pool. */
+/* The rest block, and take turns on the one connection. Call them on that pool or another. */
 
 /* As store_load_range(). */
 int db_archive_load(struct db_archive *archive, const struct store_range *range,

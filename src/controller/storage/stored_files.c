@@ -20,37 +20,29 @@ struct stored_files {
     const struct core *core;
     struct db_archive *archive;
     struct event *timer;
-
-    /* A collection goes to the archive's pool for the files to keep, and then to the readers. */
     struct job collection;
-    json_t *records;    /* The fleet's records that may name files. */
-    json_t *referenced; /* The files that those and history name. */
-    bool failed;        /* With `err`. */
+    json_t *records; /* While collecting: the fleet's records that may name files. */
+    bool failed;     /* The last collection failed, with `err`. */
     struct error err;
     struct log_limit log;
 };
 
-/* The fleet's own files come first, and so are the first to be fetched after a takeover. */
-static void find_referenced(struct job *job)
-{
-    struct stored_files *files = CONTAINER_OF(job, struct stored_files, collection);
-    files->referenced = json_object();
-    file_references_add(files->referenced, files->records);
-    files->failed =
-        db_archive_add_file_references(files->archive, files->referenced, &files->err) < 0;
-}
-
-/* If history could not be read, it may name any file. Then files are fetched, but none removed. */
+/* The fleet's own files come first, and so are the first to be fetched after a takeover. If history
+ * cannot be read, it may name any file. Then files are fetched, but none removed. */
 static void collect(struct job *job)
 {
     struct stored_files *files = CONTAINER_OF(job, struct stored_files, collection);
+    json_t *referenced = json_object();
+    file_references_add(referenced, files->records);
+    files->failed = db_archive_add_file_references(files->archive, referenced, &files->err) < 0;
+
     struct error err;
-    if (file_store_collect(files->store, files->referenced,
-                           files->failed ? DURATION_MAX_MS : GRACE_MS, &err) < 0) {
+    int64_t grace_ms = files->failed ? DURATION_MAX_MS : GRACE_MS;
+    if (file_store_collect(files->store, referenced, grace_ms, &err) < 0) {
         files->failed = true;
         files->err = err;
     }
-    json_set_ref(&files->referenced, NULL);
+    json_decref(referenced);
 }
 
 static void collected(struct job *job)
@@ -64,20 +56,12 @@ static void collected(struct job *job)
     evtimer_add(files->timer, &pause);
 }
 
-static void found_referenced(struct job *job)
-{
-    struct stored_files *files = CONTAINER_OF(job, struct stored_files, collection);
-    files->collection = (struct job){.work = collect, .done = collected};
-    pool_submit(files->readers, &files->collection);
-}
-
 static void start_collection(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct stored_files *files = context;
     files->records = fleet_records_naming_files(core_fleet(files->core));
-    files->collection = (struct job){.work = find_referenced, .done = found_referenced};
-    pool_submit(db_archive_pool(files->archive), &files->collection);
+    pool_submit(files->readers, &files->collection);
 }
 
 struct stored_files *stored_files_open(struct file_store *store, struct event_base *loop,
@@ -87,6 +71,7 @@ struct stored_files *stored_files_open(struct file_store *store, struct event_ba
     struct stored_files *files = NEW(struct stored_files);
     files->core = core;
     files->timer = evtimer_new(loop, start_collection, files);
+    files->collection = (struct job){.work = collect, .done = collected};
     files->archive = archive;
     files->store = store;
     files->readers = pool_new(loop, READER_THREADS, err);

@@ -8,8 +8,7 @@
 #include "sys/file_store.h"
 #include "sys/pool.h"
 
-/* Takes over the store. The core must be ready. Free the archive first, and before the loop turns
- * again: a collection may be passing through its pool. */
+/* Takes over the store. The core must be ready, and the archive must outlast the result. */
 struct stored_files *stored_files_open(struct file_store *store, struct event_base *loop,
                                        const struct core *core, struct db_archive *archive,
                                        struct error *err);

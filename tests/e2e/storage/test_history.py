@@ -99,6 +99,8 @@ def test_history_tells_who_changed_what_and_revert_takes_it_back(controller):
     now = controller.cli_json("export")
     report = controller.cli_json("revert", first, "--dry-run")
     assert (report["changed"], report["deleted"], report["dry_run"]) == (1, 2, True)
+    shown = controller.cli("revert", first, "--dry-run").stdout
+    assert "0600 -> 0644" in shown and "-moon\n+world\n" in shown
     assert controller.cli_json("export") == now
     reverted = controller.cli_json("revert", first, "-m", "the moon & back", env=ann)["revision"]
     assert controller.cli_json("export") == then
@@ -208,6 +210,20 @@ def test_entries_expire_after_400_days_and_keep_their_files_until_then(controlle
     controller.restart()  # So that the collection has ended.
     assert "does not go back" in controller.cli("revert", first, status=1).stderr
     assert controller.cli_json("revert", second)["changed"] == 1
+
+
+def test_deleting_a_patch_spares_a_file_that_history_names(lab, publisher):
+    controller = lab.controller("--patch-key", publisher.public)
+    named, other = publisher.build("named"), publisher.build("other")
+    (lab.folder / "copy").write_bytes(named.read_bytes())
+    fleet = "checks: {motd: {kind: file, path: /etc/motd, source: copy}}"
+    first = controller.apply(fleet, "-o", "json").json["revision"]
+    set_motd(controller, "one")
+    controller.cli("patch", "upload", named, other)
+    controller.cli("patch", "delete", "named", "other")
+    stored = controller.data / "files" / hashlib.sha256(other.read_bytes()).hexdigest()
+    wait_for(lambda: not stored.exists())
+    assert controller.cli_json("revert", first)["changed"] == 1
 
 
 def test_a_clock_that_has_leapt_expires_nothing(lab):
