@@ -130,8 +130,7 @@ static int write_record(struct store *store, const struct record *record, struct
                     err);
 }
 
-/* A query and not a write, which would pile up in memory if the server were slower than the feed.
- */
+/* A query, since writes would pile up in memory if the server were slower than the feed. */
 int store_feed_record(struct store *store, const char *key, const json_t *body, struct error *err)
 {
     assert(!seal_covers(key));

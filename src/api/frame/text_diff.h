@@ -22,8 +22,7 @@ enum diff_side_state {
     DIFF_SIDE_LOST,   /* It exists, but nothing more is known. */
 };
 
-/* One version of a file. Start with {.label = ...}, which is absent, and end with diff_side_fini().
- */
+/* One version of a file. It starts as {.label = ...}, which is absent. */
 struct diff_side {
     const char *label; /* To follow a size: "before", "on the host". */
     enum diff_side_state state;

@@ -3,8 +3,7 @@
 #define API_RESOURCES_CONTENT_ORDER_H
 #include "base/json.h"
 
-/* An order lives inside the caller's own struct, which must last until it is answered or cancelled.
- */
+/* It lives inside the caller's own struct, which must last until it is answered or cancelled. */
 struct content_order {
     uint64_t link_id;
     json_t *input; /* Of the probe in probes/content/probe.h. Borrowed; it must not change. */

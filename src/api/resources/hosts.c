@@ -12,6 +12,11 @@ struct host_list {
     int availability, locked;
 };
 
+static json_t *view_for(const struct request *request, const struct host *host)
+{
+    return view_host(request->core, host, request->role == ROLE_ADMIN);
+}
+
 static void list_hosts_of(void *context, const struct subcloud *subcloud)
 {
     const struct host_list *list = context;
@@ -21,7 +26,7 @@ static void list_hosts_of(void *context, const struct subcloud *subcloud)
             !host_is_selected(host, list->request->selector))
             continue;
         if (page_offer(list->page, page_host_is_after(list->page, subcloud->name, host->name)))
-            page_add(list->page, view_host(list->request->core, host, list->request->role == ROLE_ADMIN),
+            page_add(list->page, view_for(list->request, host),
                      xasprintf("%s/%s", subcloud->name, host->name));
     }
 }
@@ -59,7 +64,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
 {
     const struct host *host =
         fleet_host(core_fleet(request->core), request->names[0], request->names[1], err);
-    return host ? answer_with(out, view_host(request->core, host, request->role == ROLE_ADMIN)) : -1;
+    return host ? answer_with(out, view_for(request, host)) : -1;
 }
 
 static int plan_update(struct request *request, const struct core *core, struct change *change,

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "cli/output/table.h"
-#include "cli/output/terminal.h"
 #include "cli/views/report_view.h"
 
 void history_print_entry(json_t *entry)
@@ -22,10 +21,5 @@ void history_print_entry(json_t *entry)
         putchar('\n');
     json_array_foreach(changes, i, change)
         report_print_change(change);
-    int64_t left_out = json_get_int(entry, "values_left_out", 0);
-    if (left_out > 0) {
-        putchar('\n');
-        print_line("The entry is too large to show whole: the values of %s are left out.",
-                   count_of((uint64_t)left_out, "change").text);
-    }
+    report_print_left_out(entry);
 }

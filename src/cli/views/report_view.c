@@ -24,14 +24,26 @@ static uint64_t count_in(const json_t *object, const char *key)
 
 static const char *noun_of(const char *section)
 {
-    static const char *const sections[] = {"groups",      "subclouds",    "checks",   "policies",
-                                           "vars",        "hosts",        "users",    "secrets",
-                                           "join-tokens", "suppressions", "rollouts", NULL};
-    static const char *const nouns[] = {"group",      "subcloud",    "check",  "policy",
-                                        "variable",   "host",        "user",   "secret",
-                                        "join token", "suppression", "rollout"};
-    int place = text_find(sections, section);
-    return place < 0 ? section : nouns[place];
+    static const struct {
+        const char *section, *noun;
+    } rows[] = {
+        {"groups", "group"},
+        {"subclouds", "subcloud"},
+        {"checks", "check"},
+        {"policies", "policy"},
+        {"vars", "variable"},
+        {"hosts", "host"},
+        {"users", "user"},
+        {"secrets", "secret"},
+        {"join-tokens", "join token"},
+        {"suppressions", "suppression"},
+        {"rollouts", "rollout"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+        if (text_equal(rows[i].section, section))
+            return rows[i].noun;
+    }
+    return section;
 }
 
 static const struct report_action *action_of(const json_t *change)
@@ -61,6 +73,14 @@ void report_print_change(const json_t *change)
     buf_fini(&text);
     changed_values_print(change);
     diffs_print(json_object_get(change, "diffs"));
+}
+
+void report_print_left_out(const json_t *report)
+{
+    uint64_t left_out = count_in(report, "values_left_out");
+    if (left_out > 0)
+        print_line("! the values of %s are left out, since one reply holds no more",
+                   count_of(left_out, "change").text);
 }
 
 static void print_changes(const struct report_action *action, const json_t *report)
@@ -122,11 +142,7 @@ void report_print(json_t *report)
 {
     for (size_t i = 0; i < ARRAY_LEN(actions); i++)
         print_changes(&actions[i], report);
-
-    uint64_t left_out = count_in(report, "values_left_out");
-    if (left_out > 0)
-        print_line("! the values of %s are left out, since one reply holds no more",
-                   count_of(left_out, "change").text);
+    report_print_left_out(report);
 
     size_t i;
     const json_t *item;

@@ -12,4 +12,7 @@ void report_print(json_t *report);
 
 /* "~ check motd: content, mode", and below it any values and diffs that the change has. */
 void report_print_change(const json_t *change);
+
+/* Say so if a report, or an entry of history, had no room for the values of some changes. */
+void report_print_left_out(const json_t *report);
 #endif
