@@ -1046,7 +1046,8 @@ components:
     subcloud_state: {name: state, in: query, schema: {enum: [offline, host-trouble, out-of-sync, unknown, in-sync, unmanaged]}, description: "The first of these that holds, which each subcloud also has as `state`"}
     sort: {name: sort, in: query, schema: {enum: [name, state, group]}, description: "By state, the worst comes first"}
     checks: {name: check, in: query, schema: *text, description: "Names joined by commas; default all"}
-    section: {name: section, in: query, required: true, schema: {enum: [checks, groups, subclouds, policies]}}
+    section: {name: section, in: query, required: true,
+              schema: {enum: [checks, groups, subclouds, policies, vars]}}
     rollout_state:
       name: state
       in: query
@@ -1277,15 +1278,17 @@ components:
         user: *maybe_text
     HostPatch:
       properties: {address: *maybe_text, labels: *labels, vars: *vars, admin: *admin}
+    HostSpec:
+      properties: {address: *text, labels: *labels, vars: *vars}
     NewHosts:
       required: [hosts]
       properties:
-        hosts: {additionalProperties: {properties: {address: *text, labels: *labels, vars: *vars}}}
+        hosts: {additionalProperties: {$ref: "#/components/schemas/HostSpec"}}
     Group:
       properties:
         name: *text
         subclouds: *count
-        spec: &spec {type: object, description: Readers see no file content and no command}
+        spec: &spec {type: object, description: "Readers see no content, command or variable"}
     Check:
       properties: {name: *text, kind: *text, subclouds: *by_status, spec: *spec}
     Policy:
@@ -1313,12 +1316,19 @@ components:
         before: &hook {type: array, items: *text, description: An argv. Only admins see it, in a policy}
         after: *hook
     Exported:
-      properties: {name: *text, spec: {type: object}}
+      properties: {name: *text, spec: {type: [object, string], description: Text for a variable}}
     FleetFile:
       description: The fleet file as JSON, with the files that it names already read in
       properties:
+        vars: *vars
         groups: {type: object}
-        subclouds: {type: object}
+        subclouds:
+          additionalProperties:
+            $ref: "#/components/schemas/SubcloudSpec"
+            properties:
+              hosts:
+                description: If it is left out, the subcloud's hosts stay as they are
+                additionalProperties: {$ref: "#/components/schemas/HostSpec"}
         checks: {type: object}
         policies: {additionalProperties: {$ref: "#/components/schemas/PolicySpec"}}
         x-contents:
@@ -1344,6 +1354,21 @@ components:
               status: *text
               reason: *text
               diffs: {$ref: "#/components/schemas/Diffs"}
+    Changes:
+      description: >-
+        Only the dry run of an apply or a revert, and a single entry of history, have `before`,
+        `after` and `diffs`. In a dry run, the first two lack the content that the diffs tell of
+      type: array
+      maxItems: 1000
+      items:
+        properties:
+          section: {type: string, description: "Of the fleet file; or hosts, users and the like"}
+          name: {type: string, description: A host's is SUBCLOUD/HOST}
+          action: {enum: [create, change, delete]}
+          keys: *texts
+          before: {type: object}
+          after: {type: object}
+          diffs: {$ref: "#/components/schemas/Diffs"}
     Report:
       properties:
         dry_run: *flag
@@ -1352,21 +1377,14 @@ components:
         changed: *count
         deleted: *count
         unchanged: *count
-        changes:
-          type: array
-          maxItems: 1000
-          items:
-            properties:
-              section: *text
-              name: *text
-              action: {enum: [create, change, delete]}
-              keys: *texts
-              before: {type: object, description: "In a dry run: the spec, less its files' content"}
-              after: {type: object, description: The same}
-              diffs: {$ref: "#/components/schemas/Diffs"}
+        changes: {$ref: "#/components/schemas/Changes"}
         values_left_out: {type: integer, description: Changes with no room for before and after}
         kept: {type: array, items: *text, description: Spared by pruning for their joined hosts}
-        warnings: {type: array, items: *text, description: "From apply: checks that clash"}
+        warnings: {type: array, items: *text, description: Such as of checks that clash}
+        lacking:
+          description: From apply, the variables that checks need and some hosts have no value for
+          type: array
+          items: {properties: {check: *text, variable: *text, hosts: *count}}
         enforced:
           description: From apply, the checks that it creates or changes and that have `enforce`
           type: array
@@ -1379,7 +1397,6 @@ components:
                          unknown: *count, dropped: *count,
                          enforce: {type: string, description: Its policy if it is enforced}}
     HistoryEntry:
-      description: Only a single entry has `before`, `after`, `diffs` and `values_left_out`
       properties:
         revision: *count
         time: *time
@@ -1389,19 +1406,8 @@ components:
         created: *count
         changed: *count
         deleted: *count
-        values_left_out: *count
-        changes:
-          type: array
-          maxItems: 1000
-          items:
-            properties:
-              section: *text
-              name: *text
-              action: {enum: [create, change, delete]}
-              keys: *texts
-              before: {type: object}
-              after: {type: object}
-              diffs: {type: array, items: {properties: {path: *text, diff: *text, summary: *text}}}
+        values_left_out: {type: integer, description: Only in a single entry}
+        changes: {$ref: "#/components/schemas/Changes"}
     AuditRequest:
       properties: {checks: *texts, select: *text}
     AuditTicket:
