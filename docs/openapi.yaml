@@ -1385,6 +1385,10 @@ components:
           description: From apply, the variables that checks need and some hosts have no value for
           type: array
           items: {properties: {check: *text, variable: *text, hosts: *count}}
+        unpruned:
+          description: When pruning, the sections that the fleet has entries of and the file lacks
+          type: array
+          items: *text
         enforced:
           description: From apply, the checks that it creates or changes and that have `enforce`
           type: array
@@ -1395,6 +1399,8 @@ components:
           items:
             properties: {check: *text, subclouds: *count, out_of_sync: *count, in_sync: *count,
                          unknown: *count, dropped: *count,
+                         cannot_apply: {type: integer, description: Hosts that it cannot be expanded for},
+                         why: {type: string, description: The reason for the first of those},
                          enforce: {type: string, description: Its policy if it is enforced}}
     HistoryEntry:
       properties:

@@ -54,6 +54,14 @@ struct digest digest_of(const void *data, size_t length)
     return digest_finish(context);
 }
 
+struct digest_key digest_key_derive(const char *purpose, const void *secret, size_t length)
+{
+    struct digest_key key;
+    or_abort(HMAC(EVP_sha256(), secret, (int)length, (const unsigned char *)purpose,
+                  strlen(purpose), key.bytes, NULL) != NULL);
+    return key;
+}
+
 struct digest digest_keyed(const struct digest_key *key, const void *data, size_t length)
 {
     struct digest digest;

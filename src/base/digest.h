@@ -17,6 +17,9 @@ struct digest_key {
     unsigned char bytes[32];
 };
 
+/* A key for one purpose, which tells nothing of the secret or of the keys for others. */
+struct digest_key digest_key_derive(const char *purpose, const void *secret, size_t length);
+
 /* HMAC-SHA-256: without the key, it confirms no guess at the data. */
 struct digest digest_keyed(const struct digest_key *key, const void *data, size_t length);
 

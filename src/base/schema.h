@@ -37,6 +37,7 @@ enum field_flag {
     /* With this key, a clash with another check is refused, and not only warned of. */
     FIELD_REFUSES_CLASH = 1 << 6,
     FIELD_TAKES_SECRETS = 1 << 7, /* ${secrets.NAME} expands in it. */
+    FIELD_CONCEALS = 1 << 8,      /* With this key, the probe may hash the file of another check. */
 };
 
 /* A table ends with a row that has no name. */

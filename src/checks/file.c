@@ -94,7 +94,7 @@ static const struct field fields[] = {
     {.name = "absent", .type = FIELD_FLAG},
     {.name = "mode", .check = check_mode},
     {.name = "owner", .check = check_owner},
-    {.name = "link", .flags = FIELD_ADDED | FIELD_REFUSES_CLASH},
+    {.name = "link", .flags = FIELD_ADDED | FIELD_REFUSES_CLASH | FIELD_CONCEALS},
     {0},
 };
 

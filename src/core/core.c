@@ -1,7 +1,6 @@
 #include "core/core.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/apply/apply.h"
 #include "core/apply/meta.h"
@@ -86,8 +85,7 @@ int core_load(struct core *core, const char *key, json_t *body, struct error *er
 
 void core_set_digest_key(struct core *core, const void *secret, size_t length)
 {
-    struct digest derived = digest_keyed(&(struct digest_key){"muster digests"}, secret, length);
-    memcpy(core->fleet.digest_key.bytes, derived.hex, sizeof(core->fleet.digest_key.bytes));
+    core->fleet.digest_key = digest_key_derive("muster digests", secret, length);
 }
 
 void core_set_timezones(struct core *core, struct timezone_table table)
@@ -201,7 +199,8 @@ static bool assess_fleet(struct core *core)
     }
     timers_fire(&core->awake_timers, awake_ms, SIZE_MAX, core);
     /* A sweep is short, and until it ends some verdicts are of the old desired state. */
-    if (core->sweep.next_subcloud == 0 && core->sweep.next_target == 0)
+    if (core->sweep.next_subcloud == 0 && core->sweep.next_target == 0 &&
+        list_is_empty(&core->sweep.subclouds))
         health_run(core);
     if (!health_is_settled(core) || core->writer.state == WRITER_APPLYING)
         return false;

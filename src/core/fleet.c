@@ -48,10 +48,8 @@ uint64_t core_audit_ticket(const struct core *core)
     return core->last_request;
 }
 
-json_t *audit_spec_for_display(const struct core *core, const struct audit *audit,
-                               struct error *err)
+json_t *audit_spec_for_display(const struct audit *audit, struct error *err)
 {
-    (void)core;
     return audit_spec_in_full(audit, SECRETS_BY_NAME, err);
 }
 

@@ -35,8 +35,7 @@ uint64_t core_audit_ticket(const struct core *core);
 /* A new reference to the audit's bound spec, in which a template has been rendered as `content`.
  * Secrets stay ${secrets.NAME}, so with CHECK_HAS_SECRET its digest is not that of the real file.
  */
-json_t *audit_spec_for_display(const struct core *core, const struct audit *audit,
-                               struct error *err);
+json_t *audit_spec_for_display(const struct audit *audit, struct error *err);
 
 /* How busy the core is. */
 struct core_gauges {

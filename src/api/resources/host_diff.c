@@ -68,8 +68,7 @@ static void add_file(struct host_diff *diff, json_t *entry, const char *path, co
 /* Only a file whose content the check gives is fetched. One that is to be absent, or just to have
  * some mode, may well be a private key. It is the binding that must give it, as the path is the
  * binding's too, and the check may be newer. */
-static void choose_file(struct host_diff *diff, json_t *entry, const struct core *core,
-                        const struct audit *audit)
+static void choose_file(struct host_diff *diff, json_t *entry, const struct audit *audit)
 {
     const json_t *bound = audit->binding->spec;
     if (!json_object_get(bound, CHECK_CONTENT) && !json_object_get(bound, "source") &&
@@ -81,7 +80,7 @@ static void choose_file(struct host_diff *diff, json_t *entry, const struct core
         return;
     }
     struct error err;
-    json_t *spec = audit_spec_for_display(core, audit, &err);
+    json_t *spec = audit_spec_for_display(audit, &err);
     if (spec)
         add_file(diff, entry, json_get_text(spec, "path"), json_get_text(spec, "sha256"),
                  json_object_get(spec, CHECK_CONTENT));
@@ -125,7 +124,7 @@ static void add_check(struct host_diff *diff, const struct core *core, const str
                               status_names[explanation.status], "reason",
                               json_text(explanation.reason), "diffs");
     json_array_append_new(json_object_get(diff->reply, "checks"), entry);
-    if (!audit_is_possible(audit))
+    if (!audit_is_possible(audit) || json_object_get(audit->binding->spec, "link"))
         return;
     size_t files_before = diff->file_count;
     if (is_concealed(audit))
@@ -134,7 +133,7 @@ static void add_check(struct host_diff *diff, const struct core *core, const str
     else if (is_of_kind(audit, "directory"))
         choose_tree(diff, entry, audit);
     else
-        choose_file(diff, entry, core, audit);
+        choose_file(diff, entry, audit);
     if (diff->file_count > files_before)
         json_put_int(diff->spec_hashes, audit->name, (int64_t)audit->binding->spec_hash);
 }

@@ -122,6 +122,10 @@ static void print_reach(const json_t *reach)
     else if (!any)
         print_line("%s: would apply to %s, with no change of status", check,
                    count_of(count_in(reach, "subclouds"), "subcloud").text);
+    if (json_get_text(reach, "why"))
+        print_line("%s: could not be applied on %s, such as %s", check,
+                   count_of(count_in(reach, "cannot_apply"), "host").text,
+                   json_get_text(reach, "why"));
     if (json_get_text(reach, "enforce"))
         print_line("%s: is enforced, so Muster would change hosts by itself, under the policy %s",
                    check, json_get_text(reach, "enforce"));
@@ -155,6 +159,12 @@ void report_print(json_t *report)
     json_array_foreach(json_object_get(report, "warnings"), i, item) {
         if (json_is_string(item))
             print_note("warning: %s", json_string_value(item));
+    }
+    json_array_foreach(json_object_get(report, "unpruned"), i, item) {
+        if (json_is_string(item))
+            print_note("no file has the section `%s`, so --prune leaves it alone; to delete all "
+                       "of it, give the section with nothing in it",
+                       json_string_value(item));
     }
     print_totals(report);
     json_array_foreach(json_object_get(report, "reach"), i, item)

@@ -13,6 +13,7 @@
 #include "core/model/dirty.h"
 #include "core/model/event_recorder.h"
 #include "core/model/state.h"
+#include "core/rollout/pin.h"
 
 static void free_check(struct check *check)
 {
@@ -43,6 +44,7 @@ static void put_check(struct core *core, const char *name, json_t *json, bool de
         check->name = xstrdup(name);
         index_add(&core->fleet.checks, check);
     }
+    check_spec_set_values_pin(&spec, check->spec.values_pin); /* Until the sweep ends. */
     check_spec_fini(&check->spec);
     check->spec = spec;
     check->declared = declared;
@@ -298,6 +300,8 @@ void apply_end_sweep(struct core *core)
         struct check *check = CONTAINER_OF(link, struct check, change_link);
         if (check->deleted)
             free_check(check);
+        else
+            check_spec_set_values_pin(&check->spec, values_pin(&core->fleet, &check->spec));
     }
     while ((link = list_pop(&core->sweep.groups))) {
         struct group *group = CONTAINER_OF(link, struct group, change_link);
@@ -313,13 +317,32 @@ void apply_end_sweep(struct core *core)
             min_ms(core->fleet.shortest_period_ms, group->spec.heartbeat.period_ms);
 }
 
+/* Bring the next host of the first changed subcloud into line. Returns how much work it was. */
+static size_t sweep_own_host(struct core *core)
+{
+    struct sweep *sweep = &core->sweep;
+    struct subcloud *subcloud = CONTAINER_OF(sweep->subclouds.next, struct subcloud, change_link);
+    if (sweep->next_target < subcloud->hosts.count) {
+        struct host *host = index_at(&subcloud->hosts, sweep->next_target++);
+        return target_follow_all_checks(core, &host->target);
+    }
+    list_remove(&subcloud->change_link);
+    sweep->next_target = 0;
+    return 1;
+}
+
 bool apply_sweep(struct core *core)
 {
     struct sweep *sweep = &core->sweep;
-    const struct index *subclouds = &core->fleet.subclouds;
+    size_t work = 0;
+    while (!list_is_empty(&sweep->subclouds) && work < FLEET_VISITS_PER_RUN)
+        work += sweep_own_host(core);
+    if (!list_is_empty(&sweep->subclouds))
+        return false;
     if (list_is_empty(&sweep->checks) && list_is_empty(&sweep->groups))
         return true;
-    for (size_t work = 0; sweep->next_subcloud < subclouds->count;) {
+
+    while (sweep->next_subcloud < core->fleet.subclouds.count) {
         if (work >= FLEET_VISITS_PER_RUN)
             return false;
         work += sweep_target(core);
@@ -332,6 +355,7 @@ void apply_init(struct core *core)
 {
     struct fleet *fleet = &core->fleet;
     fleet->values = (struct fleet_values){&fleet->vars, &fleet->secrets, &fleet->digest_key};
+    list_init(&core->sweep.subclouds);
     list_init(&core->sweep.checks);
     list_init(&core->sweep.groups);
     apply_group(core, DEFAULT_GROUP, NULL);

@@ -12,8 +12,8 @@ void apply_fini(struct core *core);
 /* Apply one record; a NULL body deletes. The record must have passed record_check(). */
 void apply_record(struct core *core, const char *key, json_t *body);
 
-/* Have a slice of the subclouds follow the checks and groups that have changed. Call it after a
- * change's records, until it returns true. */
+/* Have a slice of the subclouds follow the checks and groups that have changed, or their own new
+ * specs. Call it after a change's records, until it returns true. */
 bool apply_sweep(struct core *core);
 
 /* End the sweep, and free the deleted checks and groups. Call it instead of apply_sweep() if no

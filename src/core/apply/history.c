@@ -61,17 +61,25 @@ static json_t *host_values(json_t *record)
     return values;
 }
 
-static void add_host(struct history *history, const struct fleet *fleet,
-                     const struct record_key *key, json_t *body)
+static void add_host(struct history *history, const struct fleet *fleet, const char *owner,
+                     const char *host_name, json_t *body)
 {
-    const struct subcloud *subcloud = index_find(&fleet->subclouds, key->parts[1]);
-    const struct host *host = subcloud ? index_find(&subcloud->hosts, key->parts[3]) : NULL;
+    const struct subcloud *subcloud = index_find(&fleet->subclouds, owner);
+    const struct host *host = subcloud ? index_find(&subcloud->hosts, host_name) : NULL;
     json_t *before = host_values(host ? host->spec.json : NULL), *after = host_values(body);
-    char *name = xasprintf("%s/%s", key->parts[1], key->parts[3]);
+    char *name = xasprintf("%s/%s", owner, host_name);
     add_change(history, HOSTS_SECTION, name, before, after, true);
     free(name);
     json_decref(before);
     json_decref(after);
+}
+
+/* Its hosts go with a subcloud, though the change has no record of them. */
+static void add_deleted_hosts(struct history *history, const struct fleet *fleet, const char *name)
+{
+    const struct subcloud *subcloud = index_find(&fleet->subclouds, name);
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts)
+        add_host(history, fleet, name, host->name, NULL);
 }
 
 /* A catalogue is one record, but it is its items that change. */
@@ -130,12 +138,14 @@ static void add_record(struct history *history, const struct core *core,
         add_change(history, section_names[section], name, before, record->body, true);
         add_files(history, before);
         add_files(history, record->body);
+        if (section == SECTION_SUBCLOUDS && before && !record->body)
+            add_deleted_hosts(history, &core->fleet, name);
         return;
     }
 
     struct record_key key = record_key_read(record->key);
     if (key.type == RECORD_HOST) {
-        add_host(history, &core->fleet, &key, record->body);
+        add_host(history, &core->fleet, key.parts[1], key.parts[3], record->body);
     } else if (key.type == RECORD_ENTRY) {
         add_entry(history, &core->fleet, &key, record->body);
     } else if (key.type == RECORD_ROLLOUT && record->body) {

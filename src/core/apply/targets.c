@@ -36,17 +36,14 @@ void target_follow_check(struct core *core, struct target *target, struct check 
         mark_enforcement_dirty(core, subcloud);
 }
 
-static void follow_all_checks(struct core *core, struct host *host)
+size_t target_follow_all_checks(struct core *core, struct target *target)
 {
-    INDEX_FOREACH(struct check, check, &core->fleet.checks)
-        target_follow_check(core, &host->target, check);
-}
-
-static void subcloud_follow_check(struct core *core, struct subcloud *subcloud, struct check *check)
-{
-    target_follow_check(core, &subcloud->target, check);
-    INDEX_FOREACH(struct host, host, &subcloud->hosts)
-        target_follow_check(core, &host->target, check);
+    size_t work = 1;
+    INDEX_FOREACH(struct check, check, &core->fleet.checks) {
+        target_follow_check(core, target, check);
+        work += check_spec_visits(&check->spec);
+    }
+    return work;
 }
 
 void subcloud_follow_group(struct core *core, struct subcloud *subcloud)
@@ -117,8 +114,9 @@ void subcloud_put(struct core *core, const char *name, struct group *group, json
         INDEX_FOREACH(struct host, host, &subcloud->hosts)
             target_restart_audits(core, &host->target);
     }
-    INDEX_FOREACH(struct check, check, &core->fleet.checks)
-        subcloud_follow_check(core, subcloud, check);
+    target_follow_all_checks(core, &subcloud->target);
+    if (subcloud->hosts.count > 0)
+        list_append(&core->sweep.subclouds, &subcloud->change_link);
     subcloud_follow_group(core, subcloud);
 }
 
@@ -127,6 +125,7 @@ void subcloud_delete(struct core *core, struct subcloud *subcloud)
     for (struct host *host; (host = index_last(&subcloud->hosts));)
         host_delete(core, host);
     free_audits(core, &subcloud->target.audits);
+    list_remove(&subcloud->change_link);
     health_fini(core, subcloud);
     poll_free(core, subcloud->poll);
     mark_lanes_dirty(core, subcloud->name);
@@ -158,7 +157,7 @@ void host_put(struct core *core, struct subcloud *subcloud, const char *name, js
     json_decref(host->spec.json);
     host->spec = host_spec_decode(spec);
     health_configure_host(core, host);
-    follow_all_checks(core, host);
+    target_follow_all_checks(core, &host->target);
     mark_health_dirty(core, subcloud);
 }
 

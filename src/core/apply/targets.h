@@ -4,7 +4,8 @@
 #define CORE_APPLY_TARGETS_H
 #include "core/model/fleet.h"
 
-/* Add a subcloud, or give it a new spec. It keeps a reference to `spec`. */
+/* Add a subcloud, or give it a new spec. It keeps a reference to `spec`. Its hosts follow in the
+ * sweep (apply.h). */
 void subcloud_put(struct core *core, const char *name, struct group *group, json_t *spec);
 
 /* Free a subcloud with its hosts, audits and alarms. */
@@ -17,6 +18,7 @@ void host_delete(struct core *core, struct host *host);
 /* Bring a target into line with a check that has changed, or a subcloud with its group's settings.
  */
 void target_follow_check(struct core *core, struct target *target, struct check *check);
+size_t target_follow_all_checks(struct core *core, struct target *target); /* Returns the work. */
 void subcloud_follow_group(struct core *core, struct subcloud *subcloud);
 
 /* Try again, at once, every audit that uses this secret. `changed` is false if the secret was set

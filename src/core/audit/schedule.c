@@ -387,6 +387,8 @@ void audit_rebind(struct core *core, struct audit *audit, struct binding *bindin
     struct binding *old = audit->binding;
     audit->binding = binding;
     audit->auto_fix.has_matched &= binding->spec_hash == old->spec_hash;
+    if (old->error && !binding->error && audit->host && audit->host->health.identity.instance)
+        audit->auto_fix.selected_late = true; /* It was given the variable that it lacked. */
     if (audit_conceal_facts(core, audit))
         backlog_add(&core->backlog, &audit->unsaved);
     if (binding->input_hash != old->input_hash)

@@ -1,6 +1,7 @@
 #include "core/audit/secrets.h"
 
 #include "core/model/state.h"
+#include "core/spec/conceal.h"
 
 const struct entry *subcloud_login_secret(const struct core *core, const struct subcloud *subcloud,
                                           struct error *err)
@@ -27,6 +28,14 @@ json_t *audit_spec_in_full(const struct audit *audit, enum secret_form form, str
         return json_incref(audit->binding->spec);
     struct target_info target = fleet_target_info(audit->subcloud, audit->host);
     return binding_spec_in_full(check, &target, form, err);
+}
+
+json_t *audit_facts_for_fix(const struct audit *audit)
+{
+    const struct binding *binding = audit->binding;
+    return audit->facts.concealed && binding->key
+               ? reveal_digests(audit->facts.value, binding->spec, binding->key)
+               : json_incref(audit->facts.value);
 }
 
 static json_t *input_in_clear(const struct audit *audit, struct error *err)

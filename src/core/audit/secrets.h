@@ -16,6 +16,9 @@ bool audit_goes_through_api(const struct audit *audit);
  * given form. It is never to be kept. */
 json_t *audit_spec_in_full(const struct audit *audit, enum secret_form form, struct error *err);
 
+/* A new reference to the audit's facts, as the kind's fix can compare them with its bound spec. */
+json_t *audit_facts_for_fix(const struct audit *audit);
+
 /* A new reference to the input of the audit's probe; NULL if a secret that it needs is missing. */
 json_t *audit_probe_input(const struct core *core, const struct audit *audit, struct error *err);
 #endif

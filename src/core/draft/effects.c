@@ -1,5 +1,6 @@
 #include "core/draft/effects.h"
 
+#include "core/audit/secrets.h"
 #include "core/audit/status.h"
 #include "core/draft/preview.h"
 #include "core/model/state.h"
@@ -34,7 +35,7 @@ static void add_download(struct effects *effects, const struct audit *audit)
         return;
     const char *unsized = NULL;
     json_t *facts =
-        facts_bear_on(audit, audit->binding) ? json_incref(audit->facts.value) : json_object();
+        facts_bear_on(audit, audit->binding) ? audit_facts_for_fix(audit) : json_object();
     if (spec->kind->download_bytes)
         effects->download_bytes += spec->kind->download_bytes(bound, facts, &unsized);
     if (unsized)

@@ -76,6 +76,7 @@ struct subcloud {
     struct subcloud_health health;
     struct poll *poll;        /* NULL unless it is polled, or has been. */
     struct list enforce_link; /* In core.enforcement.dirty. */
+    struct list change_link;  /* In core.sweep, while its hosts have yet to follow its spec. */
 };
 
 /* Counts for the whole fleet, which are kept up to date with every change. */

@@ -125,9 +125,10 @@ struct writer {
     int64_t distrust_ms; /* For how long after that the store is distrusted; 0 if never. */
 };
 
-/* Changed checks and groups, which every subcloud must follow, a slice of subclouds at a time; see
+/* Changed checks and groups, which every subcloud must follow, a slice of targets at a time; see
  * apply/apply.c. A deleted one stays in memory until then. */
 struct sweep {
+    struct list subclouds; /* Changed ones, whose own hosts follow first. */
     struct list checks, groups;
     size_t next_subcloud;
     size_t next_target; /* In that subcloud: 0 for itself, then its hosts from 1. */

@@ -97,16 +97,13 @@ int plan_secret_set(const struct core *core, const char *name, const char *value
 
 static int refuse_if_named(const struct fleet *fleet, const char *secret, struct error *err)
 {
-    char *variable = xasprintf(SECRETS_PREFIX "%s", secret);
-    int rc = 0;
     INDEX_FOREACH(const struct check, check, &fleet->checks) {
-        if (rc == 0 && json_object_get(check->spec.variables.all, variable))
-            rc = error_as(err, ERROR_CONFLICT,
-                          "the check %s uses ${%s}; change or delete that check first", check->name,
-                          variable);
+        if (check_spec_names_secret(&check->spec, secret))
+            return error_as(err, ERROR_CONFLICT,
+                            "the check %s uses ${secrets.%s}; change or delete that check first",
+                            check->name, secret);
     }
-    free(variable);
-    return rc;
+    return 0;
 }
 
 int plan_secret_delete(const struct core *core, const char *name, struct change *change,

@@ -127,16 +127,20 @@ static void count_lacking(struct user *user, const struct planned_target *target
     json_put_int(lack, "hosts", json_get_int(lack, "hosts", 0) + 1);
 }
 
+/* The walk does not come to the hosts that would be deleted. */
+static void note_defined_before(struct var_use *use, const struct subcloud *subcloud)
+{
+    json_object_update_missing(use->defined_before, subcloud->spec.vars);
+    INDEX_FOREACH(const struct host, host, &subcloud->hosts)
+        json_object_update_missing(use->defined_before, host->spec.vars);
+}
+
 size_t var_use_visit(struct var_use *use, const struct planned_target *target)
 {
-    if (target->info.host) {
-        json_object_update_missing(use->defined, target->info.host_vars);
-    } else {
-        json_object_update_missing(use->defined, target->info.subcloud_vars);
-        json_object_update_missing(use->defined_before,
-                                   target->subcloud ? target->subcloud->spec.vars : NULL);
-    }
-    json_object_update_missing(use->defined_before, target->host ? target->host->spec.vars : NULL);
+    const struct target_info *info = &target->info;
+    json_object_update_missing(use->defined, info->host ? info->host_vars : info->subcloud_vars);
+    if (!info->host && target->subcloud)
+        note_defined_before(use, target->subcloud);
 
     for (size_t i = 0; target->spec && i < use->count; i++) {
         if (use->users[i].check)

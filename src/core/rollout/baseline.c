@@ -55,10 +55,11 @@ static void add_check(json_t *checks, const struct audit *audit)
     struct restorable restorable = restorable_of(audit);
     if (restorable.hash)
         json_put(checks, audit->name,
-                 json_pack("{ss ss ss sI}", "input", pin_text(audit->binding->input_hash).text,
+                 json_pack("{ss ss ss sI sO*}", "input", pin_text(audit->binding->input_hash).text,
                            "spec", pin_text(audit->binding->spec_hash).text, "facts",
                            pin_text(restorable.hash).text, "members",
-                           (json_int_t)restorable.members));
+                           (json_int_t)restorable.members, "concealed",
+                           audit->facts.concealed ? json_true() : NULL));
 }
 
 void baseline_take(struct step *step, const struct target *target)
@@ -75,15 +76,17 @@ void baseline_take(struct step *step, const struct target *target)
                                      gates_not_known_open(rollout, target));
 }
 
-/* The audit of a check that was fixed. NULL if the check is gone or now looks at something else;
- * the agent's word is then all that there is. */
+/* The audit of a check that was fixed. NULL if the check is gone, now looks at something else, or
+ * has had its digests keyed since; the agent's word is then all that there is. */
 static struct audit *comparable_audit(const struct step *step, const struct target *target,
                                       const char *check, const json_t *entry)
 {
     struct audit *audit =
         json_list_has(step->trial.fixed_checks, check) ? index_find(&target->audits, check) : NULL;
-    bool same = audit && text_equal(pin_text(audit->binding->input_hash).text,
-                                    json_get_text(entry, "input"));
+    bool same =
+        audit &&
+        text_equal(pin_text(audit->binding->input_hash).text, json_get_text(entry, "input")) &&
+        (audit->binding->key != NULL) == json_get_flag(entry, "concealed");
     return same ? audit : NULL;
 }
 

@@ -1,6 +1,7 @@
 /* What a target was like before its step, by which an undo is confirmed. It is kept in the trial as
- * {checks: {NAME: {input, spec, facts, members}}, closed_gates: [NAME]}, where the first three are
- * hashes. Facts hold nothing of what is expected, so this outlives a change of the spec. */
+ * {checks: {NAME: {input, spec, facts, members, concealed}}, closed_gates: [NAME]}, where the first
+ * three are hashes. Facts hold nothing of what is expected, so this outlives a change of the spec.
+ */
 #ifndef CORE_ROLLOUT_BASELINE_H
 #define CORE_ROLLOUT_BASELINE_H
 #include "core/model/rollout.h"

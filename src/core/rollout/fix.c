@@ -107,8 +107,9 @@ static int order_bound_fix(struct fix_order *fix, const struct step *step,
     }
 
     fix->kind = xstrdup(spec->probe_name);
-    fix->input =
-        (prestage ? spec->kind->prestage_input : spec->kind->fix_input)(bound, audit->facts.value);
+    json_t *facts = audit_facts_for_fix(audit);
+    fix->input = (prestage ? spec->kind->prestage_input : spec->kind->fix_input)(bound, facts);
+    json_decref(facts);
     return fix->input ? 0 : error_set(err, "the facts give its fix nothing to go on");
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/model/state.h"
 #include "core/rollout/target.h"
@@ -40,6 +41,34 @@ static json_t *rollout_pins(const struct fleet *fleet, json_t *record, struct er
         return NULL;
     }
     return pins;
+}
+
+static void add_group_values(json_t *values, const struct fleet *fleet, const char *name)
+{
+    INDEX_FOREACH(const struct group, group, &fleet->groups) {
+        json_t *value = json_object_get(group->spec.vars, name + strlen(VARS_PREFIX));
+        if (value)
+            json_object_set(json_object_within(values, group->name), name, value);
+    }
+}
+
+uint64_t values_pin(const struct fleet *fleet, const struct check_spec *spec)
+{
+    const struct target_info anywhere = {.fleet = &fleet->values};
+    json_t *values = json_object(), *place; /* By group, with "" for the fleet. */
+    const char *name;
+    json_object_foreach(spec->variables.all, name, place) {
+        struct error ignored;
+        struct buf value = {0};
+        if (variable_add(&value, name, &anywhere, SECRETS_KEYED, &ignored) == 0)
+            json_put_text(json_object_within(values, ""), name, buf_text(&value));
+        if (text_starts_with(name, VARS_PREFIX))
+            add_group_values(values, fleet, name);
+        buf_fini(&value);
+    }
+    uint64_t pin = json_object_size(values) > 0 ? json_hash(values) : 0;
+    json_decref(values);
+    return pin;
 }
 
 /* A label can change what a check means on one host while the check itself stays as it was. */

@@ -23,6 +23,11 @@ const char *rollout_changed_check(const struct core *core, const struct rollout 
 /* Whether any check that it fixes is still as it was pinned. */
 bool rollout_has_a_present_spec(const struct core *core, const struct rollout *rollout);
 
+/* A hash of the secrets that a check names, and of its variables' values in the fleet and in
+ * groups; or 0 if it has none. A change of those is a change of the check. A subcloud's or a host's
+ * own variables are like its labels, and show only in step_pin(). */
+uint64_t values_pin(const struct fleet *fleet, const struct check_spec *spec);
+
 /* The hash of the rollout's specs as they are expanded for this target. */
 struct phrase step_pin(const struct rollout *rollout, const struct target *target);
 

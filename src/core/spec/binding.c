@@ -26,9 +26,8 @@ static bool binding_varies(const struct check_spec *check)
             expand_is_needed(json_object_get(check->json, field->name)))
             return true;
     }
-    const struct check_variables *variables = &check->variables;
-    return json_object_size(variables->all) > json_object_size(variables->in_keys) ||
-           names_have_prefix(variables->in_keys, VARS_PREFIX) || catalogue_varies(check->catalogue);
+    return check->variables.template || names_have_prefix(check->variables.in_keys, VARS_PREFIX) ||
+           catalogue_varies(check->catalogue);
 }
 
 /* What a spec is bound to, and how. */
@@ -114,12 +113,21 @@ json_t *binding_spec_in_full(const struct check_spec *check, const struct target
     return spec;
 }
 
-static uint64_t hash_spec(const struct check_spec *check, json_t *spec)
+static json_t *take_out(json_t *spec, const char *key)
 {
-    json_t *unhashed = json_incref(json_object_get(spec, CHECK_UNHASHED));
-    json_object_del(spec, CHECK_UNHASHED);
+    json_t *value = json_incref(json_object_get(spec, key));
+    json_object_del(spec, key);
+    return value;
+}
+
+/* A check can be concealed for another's sake, which changes nothing that its hosts receive. */
+static uint64_t hash_spec(const struct check_spec *check, const struct binding *binding)
+{
+    json_t *spec = json_get_flag(binding->spec, CHECK_HAS_SECRET) ? binding->judged : binding->spec;
+    json_t *unhashed = take_out(spec, CHECK_UNHASHED), *concealed = take_out(spec, CHECK_CONCEALED);
     uint64_t hash = check_spec_hash(check, spec);
     json_object_set_new(spec, CHECK_UNHASHED, unhashed);
+    json_object_set_new(spec, CHECK_CONCEALED, concealed);
     return hash;
 }
 
@@ -151,7 +159,7 @@ struct binding *binding_new(const struct check_spec *check, const struct target_
     if (check->variables.template)
         json_object_del(spec, CHECK_CONTENT);
     binding->judged = binding->key ? conceal_digests(spec, binding->key) : json_incref(spec);
-    binding->spec_hash = hash_spec(check, binding->judged);
+    binding->spec_hash = hash_spec(check, binding);
     set_input(binding, check);
     if (check->deleted) /* Only now, so that spec_hash does not cover it. */
         json_object_set(spec, "deleted", check->deleted);

@@ -282,6 +282,15 @@ static int64_t duration_of(json_t *json, const char *key, int64_t kind_ms, int64
     return json_get_duration_ms(json, key, kind_ms ? kind_ms : usual_ms);
 }
 
+static const char *key_with_flag(const struct check_spec *spec, unsigned flag)
+{
+    for (const struct field *field = spec->kind->fields; field->name; field++) {
+        if (field->flags & flag && json_object_get(spec->json, field->name))
+            return field->name;
+    }
+    return NULL;
+}
+
 int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
 {
     struct selector *select;
@@ -311,7 +320,8 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
         .written_input = check_input_of(kind, json),
     };
     spec->written_input_hash = check_spec_hash(spec, spec->written_input);
-    spec->concealed = spec->has_secret = names_have_prefix(spec->variables.all, SECRETS_PREFIX);
+    spec->has_secret = names_have_prefix(spec->variables.all, SECRETS_PREFIX);
+    spec->concealed = spec->has_secret || key_with_flag(spec, FIELD_CONCEALS);
     return 0;
 }
 
@@ -322,7 +332,13 @@ void check_spec_set_catalogue(struct check_spec *spec, const struct index *catal
     json_decref(spec->catalogue);
     spec->catalogue = catalogue_active(catalogue_find(catalogues, spec->kind->catalogue));
     json_set_ref(&spec->deleted, catalogue_find_deleted(catalogues, spec->kind->catalogue));
-    spec->pin = pin_of(spec->json) ^ json_hash(spec->catalogue);
+    spec->pin = pin_of(spec->json) ^ json_hash(spec->catalogue) ^ spec->values_pin;
+}
+
+void check_spec_set_values_pin(struct check_spec *spec, uint64_t values_pin)
+{
+    spec->pin ^= spec->values_pin ^ values_pin;
+    spec->values_pin = values_pin;
 }
 
 void check_spec_fini(struct check_spec *spec)
@@ -335,6 +351,14 @@ void check_spec_fini(struct check_spec *spec)
     free(spec->probe_name);
     selector_free(spec->select);
     *spec = (struct check_spec){0};
+}
+
+bool check_spec_names_secret(const struct check_spec *spec, const char *secret)
+{
+    char *name = xasprintf(SECRETS_PREFIX "%s", secret);
+    bool names = json_object_get(spec->variables.all, name) != NULL;
+    free(name);
+    return names;
 }
 
 bool check_spec_note_secret_path(struct check_spec *spec, const char *path)
@@ -362,11 +386,7 @@ size_t check_spec_visits(const struct check_spec *spec)
 
 const char *check_spec_strict_key(const struct check_spec *spec)
 {
-    for (const struct field *field = spec->kind->fields; field->name; field++) {
-        if (field->flags & FIELD_REFUSES_CLASH && json_object_get(spec->json, field->name))
-            return field->name;
-    }
-    return NULL;
+    return key_with_flag(spec, FIELD_REFUSES_CLASH);
 }
 
 bool check_spec_applies(const struct check_spec *spec, enum access access,

@@ -31,6 +31,7 @@ struct check_spec {
     json_t *catalogue;   /* The active items of its kind's catalogue, or NULL. */
     json_t *deleted;     /* What was deleted from that catalogue, or NULL. */
     uint64_t pin;        /* A hash of all that bears on what a rollout does. */
+    uint64_t values_pin; /* The part of it that stands for variables and secrets; or 0. */
     const char *from;    /* "agent" or "controller"; NULL if the subcloud's access decides. */
     bool degrade;        /* A host that is out of sync counts as degraded. */
 
@@ -50,11 +51,16 @@ void check_spec_fini(struct check_spec *spec);
 /* Give the spec the present catalogue, if its kind has one; `catalogues` holds them by name. */
 void check_spec_set_catalogue(struct check_spec *spec, const struct index *catalogues);
 
+void check_spec_set_values_pin(struct check_spec *spec, uint64_t values_pin);
+
 /* A new object: the part of a spec that the probe is given. */
 json_t *check_input_of(const struct check_kind *kind, json_t *spec);
 
 /* A hash of a bound spec or its input, which also covers the check's `probe_name`. */
 uint64_t check_spec_hash(const struct check_spec *check, json_t *value);
+
+/* Whether it has ${secrets.NAME} anywhere. */
+bool check_spec_names_secret(const struct check_spec *spec, const char *secret);
 
 /* Conceal the check if it may look at this path, which holds or has held a secret. Returns whether
  * that is news. */

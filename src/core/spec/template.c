@@ -6,14 +6,18 @@
 #include "checks/check.h"
 #include "core/spec/expand.h"
 
+/* A shell's ${vars.x:-1} is not. */
+static bool is_ours(const char *name)
+{
+    struct error ignored;
+    return name && variable_is_known(name) && name_check("", name, &ignored) == 0;
+}
+
 /* Find the first reference to a variable of ours, escaped or not. */
 static bool find_ours(const char *text, struct reference *found)
 {
-    struct error ignored;
     while (reference_find(text, found)) {
-        /* A shell's ${vars.x:-1} is not one. */
-        if (found->name && variable_is_known(found->name) &&
-            name_check("", found->name, &ignored) == 0)
+        if (is_ours(found->name))
             return true;
         free(found->name);
         text = strchr(found->start, '{'); /* One of ours may lie within it. */
@@ -100,14 +104,11 @@ static int shown_length(const struct reference *reference)
 
 char *template_find_near_miss(const char *file, const char *text)
 {
-    struct error ignored;
     char *sentence = NULL;
     const char *at = text;
     for (struct reference found; !sentence && reference_find(at, &found);
          at = strchr(found.start, '{')) {
-        bool is_other =
-            found.name && !found.escaped &&
-            !(variable_is_known(found.name) && name_check("", found.name, &ignored) == 0);
+        bool is_other = found.name && !found.escaped && !is_ours(found.name);
         const char *meant = is_other ? probably_meant(found.name) : NULL;
         if (meant)
             sentence = xasprintf("%s:%zu: %.*s stays as it is; did you mean ${%s}?", file,

@@ -29,7 +29,7 @@ struct fleet_values {
 enum secret_form {
     SECRETS_REFUSED,
     SECRETS_IN_CLEAR,
-    SECRETS_KEYED,   /* Its keyed digest, which changes with it and gives nothing away. */
+    SECRETS_KEYED, /* Its keyed digest. A template is hashed whole, so binding.c treats it apart. */
     SECRETS_BY_NAME, /* ${secrets.NAME}, for showing. */
 };
 

@@ -148,7 +148,7 @@ static bool subcloud_uses(const struct subcloud *subcloud, const char *secret)
 static bool others_use(const struct fleet *fleet, const struct subcloud *owner, const char *secret)
 {
     INDEX_FOREACH(const struct check, check, &fleet->checks) {
-        if (names(check->spec.json, secret))
+        if (names(check->spec.json, secret) || check_spec_names_secret(&check->spec, secret))
             return true;
     }
     INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {

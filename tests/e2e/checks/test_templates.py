@@ -8,6 +8,7 @@ import pytest
 
 from harness import wait_for
 from harness.health import freeze, thaw
+from harness.shop import Shop
 
 FIRST, SECOND = "tr0ub4dor&3-the-first", "c0rrect-h0rse-the-second"
 TEMPLATE = "store ${vars.store} on ${subcloud}/${host}\npassword ${secrets.till}\n"
@@ -17,6 +18,7 @@ FLEET = """
     checks:
       conf: {kind: file, select: tills, path: /etc/till.conf, template: till.conf.in}
       readable: {kind: file, select: tills, path: /etc/till.conf}
+      linked: {kind: file, select: tills, path: /etc/linked, link: till.conf, needs: conf}
       token:
         kind: command
         select: tills
@@ -37,7 +39,7 @@ def rendered(secret):
 
 
 def fix_all(controller, *flags):
-    return controller.cli_json("rollout", "start", "conf", "token", "--wait", *flags)["id"]
+    return controller.cli_json("rollout", "start", "conf", "linked", "token", "--wait", *flags)["id"]
 
 
 def traces_of(secret):
@@ -185,3 +187,35 @@ def test_a_command_has_its_env_and_its_own_statuses_for_drift(controller):
                         ({"fix": ["echo", "${secrets.till}"]}, "only in a `template` and in `env`")]:
         assert words in controller.apply(json.dumps({"checks": {"c": exits(0, **keys)}}),
                                          status=1).stderr
+
+
+def test_a_template_may_share_its_variables_with_the_fix(lab, controller):
+    (lab.folder / "t.in").write_text("${host}")
+    controller.apply('checks: {c: {kind: file, path: /c, template: t.in, fix: [make, "${host}"]}}')
+    controller.agent("berlin", files={"/c": "host-1"})
+    controller.wait_check("berlin", "c", "in-sync")
+
+
+def test_a_file_with_a_secret_is_not_rewritten_for_its_mode(lab, controller):
+    (lab.folder / "t.in").write_text("${secrets.till}")
+    controller.cli("secret", "set", "till", stdin=FIRST)
+    controller.apply("checks: {c: {kind: file, path: /c, template: t.in}}")
+    conf = controller.agent("berlin", files={"/c": FIRST}).path("/c")
+    before = conf.stat()
+    controller.cli("rollout", "start", "c", "--wait")
+    assert (conf.stat().st_ino, stat.S_IMODE(conf.stat().st_mode)) == (before.st_ino, 0o600)
+
+
+def test_a_secret_on_other_hosts_disturbs_no_trial_and_no_undo_of_that_path(lab, controller):
+    shop = Shop(controller, "a/1", soak="1h")
+    before = shop.contents()
+    shop.want("new")
+    rollout = shop.start()
+    shop.wait_steps(rollout, "soaking")
+    (lab.folder / "t.in").write_text("${secrets.till}")
+    controller.cli("secret", "set", "till", stdin=FIRST)
+    controller.apply("checks: {other: {kind: file, select: nobody, path: /till.conf, template: t.in}}")
+    controller.cli("audit", "--wait")
+    assert [step["state"] for step in shop.steps(rollout).values()] == ["soaking"]
+    shop.rollout("undo", rollout, "--wait")
+    assert shop.contents() == before

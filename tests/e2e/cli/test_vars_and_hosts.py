@@ -139,3 +139,29 @@ def test_a_change_pauses_the_rollouts_of_its_checks(lab, controller, change):
         controller.apply("vars: {ntp: two}")
     wait_for(lambda: controller.get(f"/rollouts/{started['id']}")["state"] == "paused")
     assert sorted(agent.path("/till.conf").exists() for agent in agents) == [False, True]
+
+
+def test_the_last_host_with_a_variable_is_not_pruned(controller):
+    check = "checks: {c: {kind: file, path: '/${vars.lane}'}}\n"
+    controller.apply(check + "subclouds: {b: {hosts: {h: {vars: {lane: 1}}, i: }}}")
+    said = controller.apply(check + "subclouds: {b: {hosts: {i: }}}", "--prune", status=1).stderr
+    assert "would no longer be defined" in said
+
+
+def test_a_revert_knows_the_hosts_of_a_subcloud_that_was_deleted_and_made_again(controller):
+    site = "subclouds: {b: {hosts: {h: {vars: {lane: %d}}}}}"
+    revision = controller.apply(site % 1, "-o", "json").json["revision"]
+    assert controller.api("DELETE", "/subclouds/b").ok
+    controller.apply(site % 2)
+    controller.cli("revert", revision)
+    assert hosts_of(controller, "b")["h"]["vars"] == {"lane": "1"}
+
+
+def test_a_dry_run_says_where_a_check_cannot_apply_and_what_is_not_pruned(lab, controller):
+    controller.apply("policies: {careful: {soak: 1m}}")
+    (lab.folder / "fleet").mkdir()
+    (lab.folder / "fleet/all.yaml").write_text(
+        "subclouds: {b: {hosts: {h: , i: }}}\nchecks: {c: {kind: file, path: '/${labels.rol}'}}")
+    said = controller.cli("apply", "-f", "fleet", "--prune", "--dry-run")
+    assert "c: could not be applied on 2 hosts, such as b/h: path: ${labels.rol}" in said.stdout
+    assert "no file has the section `policies`" in said.stderr

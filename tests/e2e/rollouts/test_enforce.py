@@ -1,4 +1,6 @@
 """Checks with `enforce`, which Muster rolls out unasked."""
+import json
+
 import pytest
 
 from harness import wait_for
@@ -176,3 +178,33 @@ def test_an_undo_takes_back_the_spec_and_not_the_healing_of_drift(controller):
     shop.wait_steps(rollout, "complete", 2)
     shop.rollout("undo", rollout, "--wait")
     assert shop.contents() == {"a/1": "old", "b/1": "new"}
+
+
+BY_VARIABLE = "checks: {conf: {kind: file, path: /till.conf, template: t.in, enforce: default}}"
+
+
+def test_a_corrected_variable_is_enforced_after_an_undo(lab, controller):
+    shop = Shop(controller, "a/1", "b/1")
+    (lab.folder / "t.in").write_text("${vars.v}")
+    controller.apply("vars: {v: oops}\n" + BY_VARIABLE)
+    shop.wait_content("oops")
+    rollout = standing(shop)
+    shop.wait_state(rollout, "complete")
+    shop.rollout("undo", rollout, "--wait")
+    controller.apply("vars: {v: fixed}")
+    shop.wait_content("fixed")
+
+
+def test_a_variable_that_hosts_lacked_goes_through_the_waves(lab, controller):
+    shop = Shop(controller, "a/1")
+    (lab.folder / "t.in").write_text("${vars.v}")
+    controller.apply("subclouds: {a: {vars: {v: good}}}\n" + BY_VARIABLE)
+    shop.wait_content("good")
+    rollout = standing(shop)
+    shop.wait_state(rollout, "complete")
+    for site in "bcd":
+        shop.add(f"{site}/1")
+    controller.apply(json.dumps({"subclouds": {site: {"vars": {"v": "bad"}} for site in "bcd"}}))
+    shop.wait_steps(rollout, "undone")
+    shop.wait_state(rollout, "paused")
+    assert sum(step["state"] == "pending" for step in shop.steps(rollout).values()) == 2

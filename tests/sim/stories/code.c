@@ -20,13 +20,13 @@ static void a_variable_is_a_new_spec(struct world *world)
     careful_open(world, 4, 1, "{}");
     declare_template(world, BY_VAR, GOOD, "{'motd': '2'}");
     careful_start(world, "{'checks': ['motd']}");
-    AWAIT(world, MINUTE_MS, steps(world, STEP_COMPLETE) == 1);
-    size_t touched = fixes_started(world);
+    AWAIT(world, MINUTE_MS, steps(world, STEP_SOAKING) == 1);
 
     declare_template(world, BY_VAR, GOOD, "{'motd': '3'}");
     AWAIT(world, MINUTE_MS, latest_is(world, ROLLOUT_PAUSED));
     EXPECT(world, subclouds_with(world, MOTD, STATUS_IN_SYNC) == 0);
-    THROUGHOUT(world, 2 * MINUTE_MS, fixes_started(world) <= touched + 3);
+    THROUGHOUT(world, 2 * MINUTE_MS,
+               steps(world, STEP_COMPLETE) == 0 && hosts_with(world, GOOD) <= 1);
 }
 
 /* Whether the store holds the SHA-256 of the text, which would confirm a guess at it. */

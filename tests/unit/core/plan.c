@@ -198,10 +198,10 @@ static void reach_is_told_from_stored_facts(NO_STATE)
 
     assert_preview(&bench, GREETING("'expect': 'bye'"), "reach",
                    "[{'check': 'hi', 'subclouds': 1, 'out_of_sync': 1, 'in_sync': 0, 'unknown': 0,"
-                   " 'dropped': 0}]");
+                   " 'dropped': 0, 'cannot_apply': 0}]");
     assert_preview(&bench, GREETING("'select': 'gpu'"), "reach",
                    "[{'check': 'hi', 'subclouds': 0, 'out_of_sync': 0, 'in_sync': 0, 'unknown': 0,"
-                   " 'dropped': 1}]");
+                   " 'dropped': 1, 'cannot_apply': 0}]");
     assert_int_equal(bench.core->fleet.totals.sync[STATUS_IN_SYNC], 1);
     core_free(bench.core);
 }
