@@ -233,6 +233,13 @@ static json_t *fix_input(json_t *spec, json_t *facts)
     return json_copy(spec);
 }
 
+/* A setting that was missing came with a module or an interface, which an undo may leave behind. */
+static json_t *restorable_facts(json_t *spec, json_t *facts)
+{
+    (void)spec;
+    return json_get_text(facts, "running") ? json_incref(facts) : NULL;
+}
+
 static bool contradicts(json_t *spec, json_t *other)
 {
     return !other ||
@@ -255,4 +262,5 @@ const struct check_kind sysctl_kind = {
     .bind = bind,
     .judge = judge,
     .fix_input = fix_input,
+    .restorable_facts = restorable_facts,
 };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "checks/sysctl.h"
+#include "probes/fs/boot_id.h"
 #include "probes/fs/transaction.h"
 #include "probes/sysctl/running.h"
 #include "probes/sysctl/stored.h"
@@ -30,17 +31,30 @@ static int check_not_overridden(const struct root *root, const char *name, const
     return rc;
 }
 
+/* Empty if the root has none. */
+static struct phrase present_boot(const struct root *root)
+{
+    struct phrase id;
+    struct error ignored;
+    return boot_id_read(root, &id, &ignored) < 0 ? (struct phrase){""} : id;
+}
+
+static int save_running(struct fix_context *context, const struct setting_change *change,
+                        struct error *err)
+{
+    json_t *entry =
+        json_pack("{ss so ss ss}", "name", change->name, "old", json_text(change->old), "new",
+                  change->value, "boot_id", present_boot(&context->host.root).text);
+    return saving_add(&context->saving, "sysctl", entry, err);
+}
+
 static int set_running(struct fix_context *context, const struct setting_change *change,
                        struct error *err)
 {
     struct saving *saving = &context->saving;
     if (sysctl_values_equal(change->old, change->value))
         return 0;
-    if (saving_is_wanted(saving) &&
-        saving_add(saving, "sysctl",
-                   json_pack("{ss so ss}", "name", change->name, "old", json_text(change->old),
-                             "new", change->value),
-                   err) < 0 &&
+    if (saving_is_wanted(saving) && save_running(context, change, err) < 0 &&
         saving_fall_short(saving, err) < 0)
         return -1;
     return sysctl_running_write(&context->host.root, change->name, change->value, err);
@@ -101,10 +115,21 @@ static struct setting_change change_of(json_t *entry)
                                    json_get_text_or(entry, "new", "")};
 }
 
-/* A setting goes away with its interface or module, and then nothing is left to put back. */
+/* A boot wipes the running value. If it has not brought the fix's again, as when the host went down
+ * before the file was written, nothing is left to put back. */
+static bool was_lost_at_boot(const struct root *root, json_t *entry)
+{
+    struct setting_change change = change_of(entry);
+    return !text_equal(json_get_text_or(entry, "boot_id", ""), present_boot(root).text) &&
+           !sysctl_running_is(root, change.name, change.value);
+}
+
+/* Nor is anything left of a setting that has gone away with its interface or module. */
 int sysctl_undo_check(struct fix_context *context, json_t *entry, struct error *err)
 {
     struct setting_change change = change_of(entry);
+    if (was_lost_at_boot(&context->host.root, entry))
+        return 0;
     char *now = sysctl_running_read(&context->host.root, change.name, err);
     if (!now)
         return err->kind == ERROR_NOT_FOUND ? 0 : -1;
@@ -118,6 +143,8 @@ int sysctl_undo_check(struct fix_context *context, json_t *entry, struct error *
 int sysctl_undo_restore(struct fix_context *context, json_t *entry, struct error *err)
 {
     struct setting_change change = change_of(entry);
+    if (was_lost_at_boot(&context->host.root, entry))
+        return 0;
     int rc = put_back(&context->host.root, change.name, change.old, err);
     return rc < 0 && errnum_is_missing(err->errnum) ? 0 : rc;
 }

@@ -1,5 +1,5 @@
 /* The fix of the kind `sysctl`, and its undo. The file is saved and undone as any other. The
- * running value is an entry with "name", "old" and "new". */
+ * running value is an entry with "name", "old", "new" and "boot_id". */
 #ifndef PROBES_SYSCTL_FIX_H
 #define PROBES_SYSCTL_FIX_H
 #include "probes/frame/probe.h"
