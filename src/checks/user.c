@@ -7,7 +7,7 @@
  *   home, shell  as in /etc/passwd
  *   groups       the names of all its groups, the login group included
  *   ssh          what ~/.ssh holds:
- *     trouble       optional, and then alone: why that cannot be told, in words
+ *     trouble       optional, and then alone: why that cannot be told or would mislead, in words
  *     folder, file  {"uid", "mode"} of ~/.ssh and of authorized_keys, unless they are missing
  *     keys          for each line that is not blank or a comment: {"line"}, its number, with
  *                   "sha256" (user_keys.h) if it is a key
@@ -275,7 +275,7 @@ static void compare_ssh(json_t *spec, json_t *facts, struct buf *differences)
     if (!wanted)
         return;
     if (trouble) {
-        buf_printf(next(differences), "has keys that cannot be checked: %.200s", trouble);
+        buf_printf(next(differences), "has trouble with its keys: %.300s", trouble);
         return;
     }
     compare_keys(wanted, json_object_get(ssh, "keys"), differences);
@@ -385,26 +385,38 @@ static bool keys_differ(json_t *spec, json_t *other)
            (count_unmatched(own, theirs, &first) > 0 || count_unmatched(theirs, own, &first) > 0);
 }
 
-/* Groups add up, so they never clash. */
-static bool contradicts(json_t *spec, json_t *other)
-{
-    if (!other)
-        return json_object_get(spec, "keys") != NULL;
-    int64_t uid = json_get_int(spec, "uid", -1);
-    return text_equal(json_get_text(spec, "name"), json_get_text(other, "name")) &&
-           (json_get_flag(spec, "absent") != json_get_flag(other, "absent") ||
-            (uid >= 0 && uid != json_get_int(other, "uid", uid)) ||
-            paths_differ(spec, other, "home") || paths_differ(spec, other, "shell") ||
-            keys_differ(spec, other));
-}
-
 /* Without `home`, only the host knows the place. The usual one stands in for it. */
 static char *implied_file(json_t *spec)
 {
     const char *home = json_get_text(spec, "home"), *name = json_get_text(spec, "name");
+    if (!json_object_get(spec, "ssh_keys"))
+        return NULL;
     if (home)
         return xasprintf("%s/" SSH_KEYS_FILE, home);
     return xasprintf("%s/%s/" SSH_KEYS_FILE, text_equal(name, "root") ? "" : "/home", name);
+}
+
+static bool share_keys_file(json_t *spec, json_t *other)
+{
+    char *own = implied_file(spec), *theirs = implied_file(other);
+    bool is_shared = own && theirs && path_same(own, theirs);
+    free(own);
+    free(theirs);
+    return is_shared;
+}
+
+/* Groups add up, so they never clash. Two users cannot both own one file of keys. */
+static bool contradicts(json_t *spec, json_t *other)
+{
+    if (!other)
+        return json_object_get(spec, "keys") != NULL;
+    if (!text_equal(json_get_text(spec, "name"), json_get_text(other, "name")))
+        return share_keys_file(spec, other);
+    int64_t uid = json_get_int(spec, "uid", -1);
+    return json_get_flag(spec, "absent") != json_get_flag(other, "absent") ||
+           (uid >= 0 && uid != json_get_int(other, "uid", uid)) ||
+           paths_differ(spec, other, "home") || paths_differ(spec, other, "shell") ||
+           keys_differ(spec, other);
 }
 
 const struct check_kind user_kind = {

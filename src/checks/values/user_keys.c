@@ -111,33 +111,98 @@ bool ssh_key_digest(const char *line, struct digest *digest)
     return true;
 }
 
-static bool is_option(const char *text)
+enum option_form {
+    OPTION_FLAG,
+    OPTION_SWITCH, /* A flag that may have "no-" before it. */
+    OPTION_VALUE,  /* NAME="VALUE", at most once. */
+    OPTION_VALUES, /* The same, any number of times. */
+};
+
+static const struct {
+    const char *name;
+    enum option_form form;
+} known_options[] = {
+    {"agent-forwarding", OPTION_SWITCH},
+    {"cert-authority", OPTION_FLAG},
+    {"command", OPTION_VALUE},
+    {"environment", OPTION_VALUES},
+    {"expiry-time", OPTION_VALUES},
+    {"from", OPTION_VALUE},
+    {"permitlisten", OPTION_VALUES},
+    {"permitopen", OPTION_VALUES},
+    {"port-forwarding", OPTION_SWITCH},
+    {"principals", OPTION_VALUE},
+    {"pty", OPTION_SWITCH},
+    {"restrict", OPTION_FLAG},
+    {"touch-required", OPTION_SWITCH},
+    {"tunnel", OPTION_VALUES},
+    {"user-rc", OPTION_SWITCH},
+    {"verify-required", OPTION_SWITCH},
+    {"x11-forwarding", OPTION_SWITCH},
+};
+
+/* Take `start` off the front of a word, in any case, if it is there. */
+static bool skip(struct word *word, const char *start)
 {
-    static const char *const names[] = {
-        "agent-forwarding", "cert-authority", "command",      "environment",
-        "expiry-time",      "from",           "permitlisten", "permitopen",
-        "port-forwarding",  "principals",     "pty",          "restrict",
-        "touch-required",   "tunnel",         "user-rc",      "verify-required",
-        "x11-forwarding"};
-    if (strncasecmp(text, "no-", strlen("no-")) == 0)
-        text += strlen("no-");
-    size_t length = strcspn(text, "=," BLANKS);
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        if (length == strlen(names[i]) && strncasecmp(text, names[i], length) == 0)
-            return text[length] != '=' || text[length + 1] == '"';
-    }
-    return false;
+    size_t length = strlen(start);
+    if (length > word->length || strncasecmp(word->text, start, length) != 0)
+        return false;
+    *word = (struct word){word->text + length, word->length - length};
+    return true;
 }
 
-/* sshd passes over a line with an option that it cannot read, which would lock the user out. */
-static bool has_known_options(struct word options)
+/* Whether the first quote that has no backslash before it ends the word. */
+static bool ends_at_quote(struct word word)
 {
-    for (size_t at = 0; at < options.length;) {
-        if (!is_option(options.text + at))
-            return false;
-        at += span_outside_quotes(options.text + at, "," BLANKS) + 1;
+    size_t i = 0;
+    while (i < word.length && word.text[i] != '"')
+        i += text_starts_with(word.text + i, "\\\"") ? 2 : 1;
+    return i + 1 == word.length;
+}
+
+static bool is_option(struct word word, const char *name, enum option_form form)
+{
+    if (form == OPTION_SWITCH)
+        skip(&word, "no-");
+    if (!skip(&word, name))
+        return false;
+    if (form == OPTION_FLAG || form == OPTION_SWITCH)
+        return word.length == 0;
+    return skip(&word, "=\"") && ends_at_quote(word);
+}
+
+/* The place of a word in `known_options`, or -1. */
+static int find_option(struct word word)
+{
+    for (size_t i = 0; i < ARRAY_LEN(known_options); i++) {
+        if (is_option(word, known_options[i].name, known_options[i].form))
+            return (int)i;
     }
-    return true;
+    return -1;
+}
+
+/* sshd passes over a line with options that it cannot take, which would lock the user out. */
+static int check_options(struct word options, struct error *err)
+{
+    json_t *seen = json_object();
+    int rc = 0;
+    for (size_t at = 0; rc == 0 && at < options.length;) {
+        struct word word = {options.text + at, span_outside_quotes(options.text + at, "," BLANKS)};
+        int i = find_option(word);
+        if (i < 0)
+            rc = error_invalid(err, "what comes before the key is not a list of sshd's options, "
+                                    "such as restrict,from=\"192.0.2.1\"");
+        else if (known_options[i].form == OPTION_VALUE &&
+                 json_get_flag(seen, known_options[i].name))
+            rc = error_invalid(err, "sshd takes the option %s only once", known_options[i].name);
+        else
+            json_put_flag(seen, known_options[i].name, true);
+        at += word.length + 1;
+    }
+    if (rc == 0 && json_get_flag(seen, "principals") && !json_get_flag(seen, "cert-authority"))
+        rc = error_invalid(err, "sshd takes the option principals only with cert-authority");
+    json_decref(seen);
+    return rc;
 }
 
 /* YAML folds lines together, and the second key would then pass for a comment. */
@@ -164,9 +229,8 @@ static int check_line(const char *line, const struct key_line *key, struct error
     if (!key)
         return error_invalid(err, "this is not a whole public key; give the line of a .pub file, "
                                   "such as \"ssh-ed25519 AAAAC3Nz... name\"");
-    if (!has_known_options(key->options))
-        return error_invalid(err, "what comes before the key is not a list of sshd's options, such "
-                                  "as restrict,from=\"192.0.2.1\"");
+    if (check_options(key->options, err) < 0)
+        return -1;
     if (has_second_key(key))
         return error_invalid(err, "this line holds two keys; give each key an item of its own");
     return 0;

@@ -118,6 +118,22 @@ static void cleans_pasted_keys(NO_STATE)
                 "'No-Pty,from=\\'a,b\\',command=\\'\\\\\\' x\\' " KEY_A "'");
 }
 
+static void refuses_options_that_sshd_cannot_read(NO_STATE)
+{
+    static const char *const lines[] = {
+        "no-restrict " KEY_A,     "no-from=\"a\" " KEY_A,         "from " KEY_A,
+        "pty=\"a\" " KEY_A,       "principals=\"a\" " KEY_A,      "from=\"a\"b " KEY_A,
+        "from=\"a\"\"b\" " KEY_A, "from=\"a\",FROM=\"b\" " KEY_A,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(lines); i++) {
+        assert_null(ssh_key_read(lines[i], &err));
+        assert_contains(err.text, "option");
+    }
+    json_t *line = ssh_key_read("permitopen=\"a:1\",permitopen=\"b:2\",command=\"\" " KEY_A, &err);
+    assert_non_null(line);
+    json_decref(line);
+}
+
 static void refuses_bad_input(NO_STATE)
 {
     static const struct {
@@ -191,6 +207,10 @@ static void judges_settings(NO_STATE)
         {ONE, "{'running':'1','stored':[{}]}", STATUS_UNKNOWN, "makes no sense"},
     };
     try_examples(&sysctl_kind, examples, ARRAY_LEN(examples));
+
+    json_t *missing = json_literal("{'running':null,'stored':[]}");
+    assert_null(sysctl_kind.restorable_facts(NULL, missing));
+    json_decref(missing);
 }
 
 static bool clash(const struct check_kind *kind, const char *keys, const char *other_keys)
@@ -214,6 +234,10 @@ static void tells_which_checks_clash(NO_STATE)
     assert_false(
         clash(&user_kind, "{'name':'a','groups':'b','uid':1}", "{'name':'a','groups':'c'}"));
 
+    assert_true(clash(&user_kind, "{'name':'a','ssh_keys':[]}",
+                      "{'name':'b','home':'/home/a/','ssh_keys':[]}"));
+    assert_false(clash(&user_kind, "{'name':'a','ssh_keys':[]}", "{'name':'b','home':'/home/a'}"));
+
     json_t *unbound = json_literal("{'name':'net/${labels.link}.5/x'}");
     char *file = sysctl_kind.implied_file(unbound);
     assert_string_equal(file, "/etc/sysctl.d/zz-muster-net.${labels.link}+5.x.conf");
@@ -227,6 +251,7 @@ int main(void)
         cmocka_unit_test(judges_users),
         cmocka_unit_test(compares_keys_and_options_alone),
         cmocka_unit_test(cleans_pasted_keys),
+        cmocka_unit_test(refuses_options_that_sshd_cannot_read),
         cmocka_unit_test(refuses_bad_input),
         cmocka_unit_test(refuses_what_variables_bring),
         cmocka_unit_test(judges_settings),
