@@ -21,6 +21,8 @@ static json_t *useradd_command(struct fix_context *context, json_t *input, json_
     json_t *command = account_tool(context, "useradd");
     tool_add_format(command, "--home-dir=%s", json_get_text(entry, "home"));
     TOOL_ADD(command, makes_home ? "--create-home" : "--no-create-home");
+    /* No password matches this. useradd's own "!" would have sshd refuse keys too, without PAM. */
+    TOOL_ADD(command, "--password=*");
     if (json_get_flag(input, "system"))
         TOOL_ADD(command, "--system");
     if (json_object_get(input, "uid"))

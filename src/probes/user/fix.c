@@ -1,6 +1,8 @@
 #include "probes/user/fix.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 
 #include "checks/user.h"
 #include "checks/validate.h"
@@ -8,6 +10,7 @@
 #include "probes/user/create.h"
 #include "probes/user/delete.h"
 #include "probes/user/keys.h"
+#include "sys/file.h"
 
 static int require_local(const struct root *root, enum account_type type, const char *name,
                          struct error *err)
@@ -48,6 +51,38 @@ static int check_groups(const struct root *root, json_t *input, struct error *er
     return rc;
 }
 
+/* useradd only warns of a bad shell, and the user could then not log in. */
+static int check_shell(const struct root *root, json_t *input, struct error *err)
+{
+    const char *shell = json_get_text(input, "shell");
+    struct account user = accounts_look_up(root, ACCOUNT_USER, json_get_text(input, "name"), 0);
+    if (!shell || (user.name && path_same(shell, user.shell)))
+        return 0;
+    struct stat status;
+    int found = root_find(root, shell, true);
+    if (found < 0 || fd_close_after(found, fstat(found, &status)) < 0)
+        return error_set(err, "this host has no shell %.200s; install it first", shell);
+    if (!S_ISREG(status.st_mode) || !(status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+        return error_set(err, "the shell %.200s is not a program", shell);
+    return 0;
+}
+
+/* Some accounts have root's home, as Red Hat's `operator` does. Their keys would replace root's. */
+static int refuse_roots_keys(const struct root *root, json_t *input, struct error *err)
+{
+    const char *name = json_get_text(input, "name");
+    struct account user = accounts_look_up(root, ACCOUNT_USER, name, 0);
+    if (!json_object_get(input, "ssh_keys") || text_equal(name, "root"))
+        return 0;
+    char *home = xstrdup(user.name ? user.home : json_get_text(input, "home"));
+    const char *roots_home = accounts_look_up(root, ACCOUNT_USER, "root", 0).home;
+    bool is_shared = home && roots_home && path_same(home, roots_home);
+    free(home);
+    return is_shared
+               ? error_set(err, "the user %s shares its home, and so its keys, with root", name)
+               : 0;
+}
+
 static int check_creation(const struct root *root, json_t *input, struct error *err)
 {
     int64_t uid = json_get_int(input, "uid", -1);
@@ -79,16 +114,13 @@ static int check_request(const struct root *root, json_t *input, struct error *e
 {
     if (user_spec_check(input, err) < 0 || accounts_require_tables(root, err) < 0)
         return -1;
-    const char *name = json_get_text(input, "name"), *shell = json_get_text(input, "shell");
+    const char *name = json_get_text(input, "name");
     if (json_get_flag(input, "absent"))
         return check_deletion(root, name, err);
-    if (check_groups(root, input, err) < 0)
+    if (check_groups(root, input, err) < 0 || check_shell(root, input, err) < 0 ||
+        refuse_roots_keys(root, input, err) < 0)
         return -1;
-
     struct account user = accounts_look_up(root, ACCOUNT_USER, name, 0);
-    /* useradd only warns of this, and the user could then not log in. */
-    if (shell && !(user.name && path_same(shell, user.shell)) && !root_has(root, shell))
-        return error_set(err, "this host has no shell %.200s; install it first", shell);
     return user.name ? check_change(root, input, &user, err) : check_creation(root, input, err);
 }
 

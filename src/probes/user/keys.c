@@ -15,12 +15,15 @@
 /* Twice what a check can ask for. A larger file is not read, and is out of sync. */
 #define KEYS_BYTES_MAX (2 << 20)
 
+/* Unless it is told otherwise, sshd takes keys from this file too. */
+#define SECOND_KEYS_FILE SSH_KEYS_FILE "2"
+
 /* Where a user's keys are. No path has a link on the way, and `root` follows none. */
 struct key_place {
     struct root root;
     uid_t uid;
     gid_t gid;
-    char *home, *folder, *file;
+    char *home, *folder, *file, *second_file;
 };
 
 static int place_init(struct key_place *place, const struct root *root, const struct account *user,
@@ -35,7 +38,8 @@ static int place_init(struct key_place *place, const struct root *root, const st
                                 .gid = user->gid,
                                 .home = home,
                                 .folder = xasprintf("%s/" SSH_FOLDER, prefix),
-                                .file = xasprintf("%s/" SSH_KEYS_FILE, prefix)};
+                                .file = xasprintf("%s/" SSH_KEYS_FILE, prefix),
+                                .second_file = xasprintf("%s/" SECOND_KEYS_FILE, prefix)};
     return 0;
 }
 
@@ -44,6 +48,7 @@ static void place_fini(struct key_place *place)
     free(place->home);
     free(place->folder);
     free(place->file);
+    free(place->second_file);
 }
 
 /* A missing path gives a status of all zeros. */
@@ -74,6 +79,36 @@ static int refuse_hard_link(const struct key_place *place, const struct stat *st
     if (!S_ISREG(status->st_mode) || status->st_nlink <= 1 || status->st_uid == place->uid)
         return 0;
     return error_set(err, "%.200s is a hard link to someone else's file", place->file);
+}
+
+/* These are the rules of sshd's StrictModes, which is on by default. */
+static int check_home(const struct key_place *place, struct error *err)
+{
+    struct stat home;
+    if (status_of(place, place->home, &home, err) < 0)
+        return -1;
+    if (!S_ISDIR(home.st_mode))
+        return error_set(err, "the home %.200s is missing; create it first", place->home);
+    if (home.st_uid != place->uid && home.st_uid != 0)
+        return error_set(err, "the home %.200s belongs to uid %u, so sshd would ignore its keys",
+                         place->home, home.st_uid);
+    if (home.st_mode & (S_IWGRP | S_IWOTH))
+        return error_set(err,
+                         "the home %.200s has mode %04o, so sshd may ignore its keys; "
+                         "run `chmod go-w` on it",
+                         place->home, home.st_mode & ALLPERMS);
+    return 0;
+}
+
+/* The fix leaves that file alone, since on some hosts it is the only one that sshd reads. */
+static int refuse_second_file(const struct key_place *place, struct error *err)
+{
+    struct stat status;
+    if (status_of(place, place->second_file, &status, err) < 0)
+        return -1;
+    if (status.st_size == 0)
+        return 0;
+    return error_set(err, "sshd may also take keys from %.200s; remove it", place->second_file);
 }
 
 static void put_access(json_t *ssh, const char *key, const struct stat *status)
@@ -131,10 +166,12 @@ static int describe(const struct key_place *place, json_t *ssh, struct error *er
     if (status_of(place, place->folder, &folder, err) < 0 ||
         require_type(place->folder, &folder, S_IFDIR, err) < 0 ||
         status_of(place, place->file, &file, err) < 0 ||
-        require_type(place->file, &file, S_IFREG, err) < 0)
+        require_type(place->file, &file, S_IFREG, err) < 0 || refuse_second_file(place, err) < 0)
         return -1;
     put_access(ssh, "folder", &folder);
-    return file.st_mode ? read_keys(place, ssh, err) : 0;
+    if (!file.st_mode)
+        return 0;
+    return check_home(place, err) < 0 ? -1 : read_keys(place, ssh, err);
 }
 
 /* Trouble is a fact and no error, since a check without `ssh_keys` has the same probe. */
@@ -164,6 +201,7 @@ void user_keys_watch(struct watch_list *watches, const struct account *user)
         return;
     watches->root = &place.root;
     watch_list_add(watches, place.file);
+    watch_list_add(watches, place.second_file);
     watches->root = root;
     place_fini(&place);
 }
@@ -172,21 +210,15 @@ void user_keys_watch(struct watch_list *watches, const struct account *user)
  * take the rest of ~/.ssh away from the user. */
 static int check_place(const struct key_place *place, struct error *err)
 {
-    struct stat home, folder, file;
-    if (status_of(place, place->home, &home, err) < 0 ||
-        status_of(place, place->folder, &folder, err) < 0 ||
+    struct stat folder, file;
+    if (check_home(place, err) < 0 || status_of(place, place->folder, &folder, err) < 0 ||
         status_of(place, place->file, &file, err) < 0)
         return -1;
-    if (!S_ISDIR(home.st_mode))
-        return error_set(err, "the home %.200s is missing; create it first", place->home);
-    if (home.st_uid != place->uid && home.st_uid != 0)
-        return error_set(err, "the home %.200s belongs to uid %u, so sshd would ignore its keys",
-                         place->home, home.st_uid);
     if (require_type(place->folder, &folder, S_IFDIR, err) < 0 ||
         (S_ISDIR(file.st_mode) && require_type(place->file, &file, S_IFREG, err) < 0) ||
         refuse_hard_link(place, &file, err) < 0)
         return error_set(err, "%s; remove it first", err->text);
-    return 0;
+    return refuse_second_file(place, err);
 }
 
 int user_keys_check_place(const struct root *root, const struct account *user, struct error *err)

@@ -11,6 +11,7 @@ from harness.servers.machine import booted_machine
 
 KEY_A = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIMu8q7yxkBMTGIoIVGLLcdMWzhv0QBH4IYEOdvxMbLs2"
 KEY_B = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIN86JelA84bcnLckblVwB4TLUdwI5VLE+TrnCYUsw3r+"
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
 RMEM = "/proc/sys/net/ipv4/tcp_rmem"
 TABLES = "passwd", "shadow", "group", "gshadow", "subuid", "subgid"
 
@@ -79,13 +80,22 @@ def test_a_setting_follows_the_precedence_of_its_files(lab, controller):
     operator.succeed("undo", fix)
     assert agent.path(RMEM).read_text() == "9\n" and not own.exists()
 
+    # What a boot has set is nobody's edit, and must not stand in the way of the rest.
+    fix = operator.succeed("start", "rmem")
+    agent.write(BOOT_ID, "second\n")
+    agent.write(RMEM, "5\n")
+    operator.start("undo", fix)
+    assert agent.path(RMEM).read_text() == "5\n" and not own.exists()
+
 
 def test_keys_are_never_read_or_written_through_a_link(lab, controller):
     uid, gid = (os.getuid(), os.getgid()) if os.getuid() else (1234, 1234)
     agent = controller.agent("site", files={
-        "/etc/passwd": f"ops:x:{uid}:{gid}::/home/ops:/bin/sh\n", "/etc/group": f"ops:x:{gid}:\n",
+        "/etc/passwd": f"root:x:0:0::/root:\noperator:x:11:0::/root:\n"
+                       f"ops:x:{uid}:{gid}::/home/ops:/bin/sh\n", "/etc/group": f"ops:x:{gid}:\n",
         "/private/authorized_keys": KEY_A + "\n", "/var/home/ops/.profile": ""})
-    agent.root.chmod(0o755)
+    for path in agent.root, agent.path("/var/home/ops"):
+        path.chmod(0o755)
     agent.path("/home").symlink_to("/var/home")
     folder, private = agent.path("/var/home/ops/.ssh"), agent.path("/private/authorized_keys")
     keys, before = folder / "authorized_keys", private.stat()
@@ -119,8 +129,18 @@ def test_keys_are_never_read_or_written_through_a_link(lab, controller):
     keys.write_text(f"# mine\r\n\r\n  {KEY_A.replace(' ', '   ')}\r\n{KEY_B}")
     says("the user ops has an unlisted key in line 4")
 
-    operator.declare("user", ops={"name": "ops", "groups": ["wheel"]})
-    assert 'this host has no group "wheel"' in operator.fail("start", "ops")
+    folder.parent.chmod(0o777)
+    says("has mode 0777, so sshd may ignore its keys")
+    folder.parent.chmod(0o755)
+    keys.rename(folder / "authorized_keys2")
+    says("sshd may also take keys from /var/home/ops/.ssh/authorized_keys2")
+
+    for words, check in {"authorized_keys2; remove it": {"ssh_keys": []},
+                         'this host has no group "wheel"': {"groups": ["wheel"]},
+                         "the shell /etc/group is not a program": {"shell": "/etc/group"},
+                         "its keys, with root": {"name": "operator", "ssh_keys": [KEY_A]}}.items():
+        operator.declare("user", ops={"name": "ops", **check})
+        assert words in operator.fail("start", "ops")
 
 
 def tables(root):
@@ -138,6 +158,7 @@ def create_change_and_delete_users(machine, operator):
     fix = operator.succeed("start", "ops", "app", "crew")
     assert machine.run("id", "-nG", "ops") == "ops adm" and machine.run("id", "-u", "app") == "321"
     assert machine.run("stat", "-c", "%U %a", "/home/ops/.ssh/authorized_keys") == "ops 600"
+    assert machine.run("getent", "shadow", "ops").startswith("ops:*:")
     (home / "notes").write_text("mine")
     (home / ".bashrc").write_text("edited")
     operator.succeed("undo", fix)
