@@ -106,7 +106,7 @@ struct check_kind {
     bool (*dictates_within)(json_t *spec, const char *path);
 
     /* Optional, with `owned_keys`. A file that the fix writes though no key names it, as it follows
-     * from the spec, which may or may not be bound. To be freed. */
+     * from the spec, which may or may not be bound; or NULL. To be freed. */
     char *(*implied_file)(json_t *spec);
 
     /* Optional. Refuse keys that contradict each other. Variables are not yet expanded. */
