@@ -1,5 +1,6 @@
 """The kind `directory` and the key `link`, from a folder beside the fleet file to a real agent.
 tests/unit/probes/directory.c has the crashes."""
+import hashlib
 import json
 import os
 import signal
@@ -176,3 +177,40 @@ def test_another_check_may_share_a_folder_unless_that_is_purged(lab, controller)
     extra = {"kind": "file", "path": "/etc/till.d/b.conf", "content": "b"}
     assert "clash" in apply(controller, status=1, till=TILL, extra=extra).stderr
     assert "clash" not in apply(controller, till={**TILL, "purge": False}, extra=extra).stderr
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_a_folder_around_a_secret_keeps_no_digest_of_it(lab, controller, purge):
+    lay_out(lab.folder, {"till.d/a.conf": "a", "till.d/sha256": "same", "key.in": "${secrets.key}"})
+    agent = controller.agent("site", files={
+        "/etc/till.d/a.conf": "old", "/etc/till.d/sha256": "same", "/etc/till.d/key": "hunter2"})
+    before = tree_of(agent.root)
+    controller.cli("secret", "set", "key", stdin="hunter2")
+    apply(controller, key={"kind": "file", "path": "/etc/till.d/key", "template": "key.in"})
+    check = {**TILL, "purge": purge}
+    controller.cli("apply", "-f", "-", "--prune", stdin=json.dumps({"checks": {"till": check}}))
+    reason = controller.wait_check("site", "till", "out-of-sync")["reason"]
+    assert reason.endswith("in a.conf; should not have key" if purge else "in a.conf")
+
+    rollout = roll_out(controller, till=check)
+    assert agent.path("/etc/till.d/a.conf").read_text() == "a"
+    assert agent.path("/etc/till.d/key").exists() != purge
+    undo(controller, rollout)
+    assert tree_of(agent.root) == before
+
+    controller.stop()
+    digest = hashlib.sha256(b"hunter2").hexdigest()[:12].encode()
+    assert not [path for path in controller.data.rglob("*")
+                if path.is_file() and digest in path.read_bytes()]
+
+
+def test_any_source_survives_an_export(lab, controller):
+    names = ["<<", "~", "null", "1", " a ", "a\nb", "\u2028", "\ufeffa", "\x1b", "“a”", "x" * 255]
+    source = lay_out(lab.folder / "odd", dict.fromkeys(names, ""))
+    (source / "link").symlink_to(" a ")
+    (lab.folder / "bare/sub").mkdir(parents=True)
+    (lab.folder / "empty").mkdir()
+    apply(controller, **{name: {"kind": "directory", "path": f"/opt/{name}", "source": f"./{name}"}
+                         for name in ("odd", "bare", "empty")})
+    exported = controller.cli("export").stdout
+    assert controller.cli_json("apply", "-f", "-", stdin=exported)["changes"] == []
