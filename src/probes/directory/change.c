@@ -111,12 +111,14 @@ static int plan_seen(struct directory_change *change, const struct tree_item *it
     return is_no_folder(item->wanted) ? 0 : file_plan_add_removal(change->plan, item->path, err);
 }
 
-static int plan_folder(struct directory_change *change, const char *path, unsigned mode,
+/* With the `mode` of ATTRIBUTES_KEPT, a folder that is there keeps its own. */
+static int plan_folder(struct directory_change *change, const char *path, mode_t mode,
                        struct error *err)
 {
     struct attributes wanted = change->owner;
     wanted.mode = mode;
-    if (file_plan_add_folder(change->plan, path, mode, err) < 0)
+    mode_t made_mode = mode == ATTRIBUTES_KEPT.mode ? NEW_FOLDER_MODE : mode;
+    if (file_plan_add_folder(change->plan, path, made_mode, err) < 0)
         return -1;
     return file_plan_add_folder_attributes(change->plan, path, wanted, err);
 }
@@ -170,12 +172,8 @@ static int plan_wanted(struct directory_change *change, const struct tree_item *
                          "%.400s lies beyond a mount point, which \"purge\" never crosses; give "
                          "that folder a check of its own",
                          item->path);
-    if (tree_entry_is(item->wanted, "directory")) {
-        unsigned mode = NEW_FOLDER_MODE;
-        if (tree_entry_is(item->seen, "directory"))
-            mode_apply(json_get_text(item->seen, "mode"), true, &mode);
-        return plan_folder(change, item->path, mode, err);
-    }
+    if (tree_entry_is(item->wanted, "directory"))
+        return plan_folder(change, item->path, ATTRIBUTES_KEPT.mode, err);
     if (!json_get_text(item->wanted, "target"))
         return plan_file(change, item, err);
     json_object_set(change->writes, item->path, item->wanted);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "probes/fs/folder.h"
 #include "probes/fs/root.h"
 #include "sys/file.h"
 
@@ -53,6 +54,35 @@ int draft_finish(int draft, int model, struct attributes wanted, bool keep_times
     if (keep_times && futimens(draft, (struct timespec[]){status.st_atim, status.st_mtim}) < 0)
         return -1;
     return fchmod(draft, wanted.mode) < 0 ? -1 : fsync(draft);
+}
+
+static int stop_at_any_name(void *context, int folder, const char *name)
+{
+    (void)context;
+    (void)folder;
+    (void)name;
+    return 1;
+}
+
+int draft_open_node(int folder, const char *name, mode_t type)
+{
+    struct stat status;
+    int node = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (node < 0 || fstat(node, &status) < 0)
+        return node < 0 ? -1 : fd_close_after(node, -1);
+    if ((status.st_mode & S_IFMT) == type &&
+        (S_ISDIR(type) ? folder_each(node, stop_at_any_name, NULL) == 0 : status.st_nlink <= 1))
+        return node;
+    errno = EAGAIN;
+    return fd_close_after(node, -1);
+}
+
+int draft_make_link(int folder, const char *name, const char *target, struct attributes wanted)
+{
+    int link = symlinkat(target, folder, name) < 0 ? -1 : draft_open_node(folder, name, S_IFLNK);
+    return link < 0
+               ? -1
+               : fd_close_after(link, fchownat(link, "", wanted.uid, wanted.gid, AT_EMPTY_PATH));
 }
 
 int require_regular_file(int fd, struct stat *status)

@@ -23,6 +23,14 @@ int stream_copy(FILE *content, int draft);
  * stands for. If that is -1 or no regular file, the default mode is 0644. */
 int draft_finish(int draft, int model, struct attributes wanted, bool keep_times);
 
+/* An O_PATH descriptor for the link, folder or special file that has just been made at `name`.
+ * Whoever may write in `folder` may have put something else there since, to have it given a new
+ * owner or mode. So another type, a second name or a folder that is not empty is EAGAIN. */
+int draft_open_node(int folder, const char *name, mode_t type);
+
+/* Make a symbolic link that has the owner in `wanted`. */
+int draft_make_link(int folder, const char *name, const char *target, struct attributes wanted);
+
 /* As fstat(), but fails with EISDIR for a folder and with ENOTSUP for any other special file. */
 int require_regular_file(int fd, struct stat *status);
 

@@ -8,6 +8,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "probes/fs/draft.h"
 #include "sys/file.h"
 
 #define FOLDER_MODE 0755
@@ -229,14 +230,12 @@ static int make_way(const struct root *root, const struct journal_slot *slot, st
     return 0;
 }
 
-/* Whoever owns the parent may put a link in the new folder's place, so the mode is not set by name.
- */
 static int make_folder(int parent, const char *name, mode_t mode)
 {
     if (mkdirat(parent, name, S_IRWXU) < 0)
         return errno == EEXIST ? 0 : -1; /* The journal's own folders are there by now. */
-    int folder = openat(parent, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return folder < 0 ? -1 : fd_close_after(folder, fchmod(folder, mode));
+    int folder = draft_open_node(parent, name, S_IFDIR);
+    return folder < 0 ? -1 : fd_close_after(folder, chmod(descriptor_path(folder).text, mode));
 }
 
 static int make_folders(const struct file_plan *plan, struct error *err)

@@ -7,8 +7,8 @@
  *            is moved aside before the folders are made, and not with the rest
  *   made     {FOLDER: mode}, parents first
  *   pruned   {FOLDER: true}, parents first
- *   amended  {FOLDER: {old, new}}, each with a mode, uid and gid. A folder that is made has no
- * `old` How far the change has come is told by the name of an empty file in the work folder.
+ *   amended  {FOLDER: {old, new}}, each with a mode, uid and gid. One that is made has no `old`
+ * How far the change has come is told by the name of an empty file in the work folder.
  *
  * Settling goes only by what is on the disk, may itself be cut short and repeated, and does nothing
  * but rename, delete and set modes and owners, so it works after a crash and on a full disk. The

@@ -229,10 +229,7 @@ int replace_with_link(const struct root *root, const char *path, const char *tar
     int folder = prepare_folder(root, path, &split);
     if (folder < 0)
         return -1;
-    int rc = symlinkat(target, folder, DRAFT_NAME);
-    if (rc == 0)
-        rc = fchownat(folder, DRAFT_NAME, wanted.uid, wanted.gid, AT_SYMLINK_NOFOLLOW);
-    return install_draft(folder, split.name, rc);
+    return install_draft(folder, split.name, draft_make_link(folder, DRAFT_NAME, target, wanted));
 }
 
 int replace_with_node(const struct root *root, const char *path, mode_t type, dev_t device,
@@ -244,7 +241,7 @@ int replace_with_node(const struct root *root, const char *path, mode_t type, de
         return -1;
     int rc = S_ISDIR(type) ? mkdirat(folder, DRAFT_NAME, S_IRWXU)
                            : mknodat(folder, DRAFT_NAME, type, device);
-    int node = rc < 0 ? -1 : openat(folder, DRAFT_NAME, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    int node = rc < 0 ? -1 : draft_open_node(folder, DRAFT_NAME, type);
     rc = node < 0 ? -1 : fd_close_after(node, attributes_set(node, wanted));
     return install_draft(folder, split.name, rc);
 }

@@ -56,11 +56,10 @@ int swap_stage_link(const struct journal *journal, const char *path, const char 
 static int copy_link(const struct journal_slot *slot, int source, const struct stat *status)
 {
     char target[PATH_MAX + 1] = "";
-    if (readlinkat(source, "", target, PATH_MAX) < 0 ||
-        symlinkat(target, slot->folder, slot->new_name.text) < 0)
+    if (readlinkat(source, "", target, PATH_MAX) < 0)
         return -1;
-    return fchownat(slot->folder, slot->new_name.text, status->st_uid, status->st_gid,
-                    AT_SYMLINK_NOFOLLOW);
+    return draft_make_link(slot->folder, slot->new_name.text, target,
+                           attributes_complete(ATTRIBUTES_KEPT, status));
 }
 
 static int copy_from(const struct journal_slot *slot, const char *from, int source,

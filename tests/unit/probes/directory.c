@@ -6,6 +6,7 @@
 #include "json_literal.h"
 #include "probes/directory/fix.h"
 #include "probes/directory/probe.h"
+#include "probes/fs/draft.h"
 #include "probes/undo.h"
 #include "scratch.h"
 
@@ -130,6 +131,17 @@ static void what_cannot_be_done_safely_changes_nothing(NO_STATE)
     expect_refusal(INPUT, "cannot purge /d/caf");
 }
 
+static void only_a_fresh_draft_is_given_an_owner(NO_STATE)
+{
+    shell("mkdir -p full/sub; touch file; mkfifo fifo twice; ln twice second");
+    int folder = open(scratch, O_PATH | O_CLOEXEC);
+    assert_int_equal(draft_open_node(folder, "full", S_IFDIR), -1);
+    assert_int_equal(draft_open_node(folder, "file", S_IFLNK), -1);
+    assert_int_equal(draft_open_node(folder, "twice", S_IFIFO), -1);
+    assert_int_equal(close(draft_open_node(folder, "fifo", S_IFIFO)), 0);
+    close(folder);
+}
+
 /* Whether the fault struck before the fix was over. */
 static bool fix_with_fault(long call)
 {
@@ -186,6 +198,7 @@ int main(void)
         scratch_test(a_tree_is_replaced_and_undone_whole),
         scratch_test(an_undo_spares_what_others_have_done_since),
         scratch_test(what_cannot_be_done_safely_changes_nothing),
+        scratch_test(only_a_fresh_draft_is_given_an_owner),
         scratch_test(a_crash_at_any_point_leaves_old_or_new),
         scratch_test(a_full_disk_at_any_point_leaves_old_or_new),
     };
