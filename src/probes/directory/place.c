@@ -11,11 +11,15 @@
 #include "checks/system_folders.h"
 #include "sys/file.h"
 
+static bool is_same_inode(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 static bool is_same_folder(int one, int other)
 {
     struct stat a, b;
-    return fstat(one, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    return fstat(one, &a) == 0 && fstat(other, &b) == 0 && is_same_inode(&a, &b);
 }
 
 /* Whether `inner` is the folder `outer` or lies in it. This goes by inodes, so that neither a link
@@ -68,6 +72,48 @@ static int check_purge(const struct probe_context *context, const char *written,
     return folder < 0 ? rc : fd_close_after(folder, rc);
 }
 
+/* What a walk along a path has met. */
+struct way {
+    struct stat end;  /* What the path leads to or, if that is missing, the last folder. */
+    uid_t link_owner; /* Of the latest link that is neither root's nor ours, or 0. */
+    bool has_several_owners;
+};
+
+static void note_step(void *context, int folder, const char *name)
+{
+    struct way *way = context;
+    struct stat next;
+    if (fstat(folder, &way->end) < 0 || fstatat(folder, name, &next, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISLNK(next.st_mode) || next.st_uid == 0 || next.st_uid == geteuid())
+        return;
+    way->has_several_owners |= way->link_owner != 0 && way->link_owner != next.st_uid;
+    way->link_owner = next.st_uid;
+}
+
+static struct way walk(const struct root *root, const char *path)
+{
+    struct way way = {0};
+    int end = root_walk(root, path, true, note_step, &way);
+    if (end >= 0)
+        fd_close_after(end, fstat(end, &way.end));
+    return way;
+}
+
+/* A user who may write on the way could otherwise have any folder purged, or given to them. */
+static int check_links(const struct root *root, const char *written, const char *path,
+                       struct error *err)
+{
+    const struct way given = walk(root, written), resolved = walk(root, path);
+    if (given.link_owner != 0 && (given.has_several_owners || given.link_owner != given.end.st_uid))
+        return error_set(err,
+                         "%.200s leads through a link of the user %ju to what is not theirs; "
+                         "remove the link, or give it to root with `chown -h`",
+                         written, (uintmax_t)given.link_owner);
+    if (!is_same_inode(&given.end, &resolved.end))
+        return error_set(err, "%.200s changed while it was looked up; try again", written);
+    return 0;
+}
+
 char *directory_locate(const struct probe_context *context, json_t *input, struct error *err)
 {
     const char *written = json_get_text(input, "path");
@@ -83,7 +129,8 @@ char *directory_locate(const struct probe_context *context, json_t *input, struc
         xstrset(&path, "/");
     }
     free(tidy);
-    if (path && json_get_flag(input, "purge") && check_purge(context, written, path, err) < 0)
+    if (path && (check_links(&context->root, written, path, err) < 0 ||
+                 (json_get_flag(input, "purge") && check_purge(context, written, path, err) < 0)))
         xstrset(&path, NULL);
     return path;
 }

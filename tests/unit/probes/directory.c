@@ -142,6 +142,18 @@ static void only_a_fresh_draft_is_given_an_owner(NO_STATE)
     close(folder);
 }
 
+static void a_users_link_leads_only_to_what_is_theirs(NO_STATE)
+{
+    if (geteuid() != 0)
+        skip();
+    shell(OLD_TREE "; chown -h 501 to-folder");
+    expect_refusal("{'path':'/d/to-folder','purge':true}", "a link of the user 501");
+    expect_refusal("{'path':'/d/to-folder/new','owner':'501'}", "a link of the user 501");
+    shell("chown 501 root/out");
+    assert_int_equal(fix("{'path':'/d/to-folder/new','owner':'501'}"), 0);
+    assert_int_equal(shell("stat -c %u root/out/new"), 501);
+}
+
 /* Whether the fault struck before the fix was over. */
 static bool fix_with_fault(long call)
 {
@@ -199,6 +211,7 @@ int main(void)
         scratch_test(an_undo_spares_what_others_have_done_since),
         scratch_test(what_cannot_be_done_safely_changes_nothing),
         scratch_test(only_a_fresh_draft_is_given_an_owner),
+        scratch_test(a_users_link_leads_only_to_what_is_theirs),
         scratch_test(a_crash_at_any_point_leaves_old_or_new),
         scratch_test(a_full_disk_at_any_point_leaves_old_or_new),
     };
