@@ -32,10 +32,22 @@ static int refuse_names(json_t **value, struct error *err)
     return error_invalid(err, "this follows from \"source\"; leave it out");
 }
 
+/* So a final slash in a bound path has come from a variable. */
+static int check_tidy_path(json_t **value, struct error *err)
+{
+    if (check_path(value, err) < 0)
+        return -1;
+    char *tidy = path_tidy(json_string_value(*value));
+    json_decref(*value);
+    *value = json_string(tidy);
+    free(tidy);
+    return 0;
+}
+
 static const struct field fields[] = {
     {.name = "path",
      .flags = FIELD_REQUIRED | FIELD_INPUT | FIELD_REFUSES_CLASH,
-     .check = check_path},
+     .check = check_tidy_path},
     {.name = "source"},
     {.name = "sources", .type = FIELD_ANY, .flags = FIELD_VERBATIM, .check = check_sources},
     {.name = "tree", .type = FIELD_ANY, .flags = FIELD_VERBATIM},
@@ -58,6 +70,18 @@ static int check_purged_path(json_t *spec, struct error *err)
                   "name a folder of your own",
                   path);
     return error_within(err, "path");
+}
+
+/* With an empty variable, /opt/till/${vars.lane} names the folder that holds every lane. */
+static int check_last_name(json_t *spec, struct error *err)
+{
+    const char *path = json_get_text(spec, "path"), *last = strrchr(path, '/') + 1;
+    if (!json_get_flag(spec, "purge") || (*last && !text_equal(last, ".")))
+        return 0;
+    return error_invalid(err,
+                         "%.200s is not purged, since a variable has left its last name empty; "
+                         "give the variable a value with no final slash",
+                         path);
 }
 
 /* An empty folder is more often a failed build or checkout than a wish to delete everything. */
@@ -118,7 +142,8 @@ static json_t *names_of(json_t *entries)
 /* Without `purge`, the rest of the folder is none of our business: it may be huge, or secret. */
 static int bind(json_t *spec, struct error *err)
 {
-    if (file_attributes_bind(spec, err) < 0 || check_purged_path(spec, err) < 0)
+    if (file_attributes_bind(spec, err) < 0 || check_purged_path(spec, err) < 0 ||
+        check_last_name(spec, err) < 0)
         return -1;
     const char *source = json_get_text(spec, "source");
     if (!source)

@@ -46,6 +46,22 @@ static const char *system_folder_in(const struct root *root, int folder)
     return folder_holds(folder, root->fd) ? "/" : NULL;
 }
 
+/* Some systems keep /home in /var/home. Each home there is a system folder under its usual name. */
+static bool is_moved_system_folder(const struct root *root, const char *path)
+{
+    bool found = false;
+    for (const char *const *usual = system_folders; *usual && !found; usual++) {
+        char *moved = root_resolve(root, *usual, true);
+        if (moved && text_starts_with(path, moved) && path[strlen(moved)] == '/') {
+            char *respelled = xasprintf("%s%s", *usual, path + strlen(moved));
+            found = path_is_system_folder(respelled);
+            free(respelled);
+        }
+        free(moved);
+    }
+    return found;
+}
+
 static bool touches_state(const struct probe_context *context, int folder)
 {
     int state = open(context->state, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -57,9 +73,10 @@ static int check_purge(const struct probe_context *context, const char *written,
                        struct error *err)
 {
     int folder = root_find(&context->root, path, true);
-    const char *system = path_is_system_folder(path) ? path
-                         : folder >= 0               ? system_folder_in(&context->root, folder)
-                                                     : NULL;
+    bool is_listed = path_is_system_folder(path) || is_moved_system_folder(&context->root, path);
+    const char *system = is_listed     ? path
+                         : folder >= 0 ? system_folder_in(&context->root, folder)
+                                       : NULL;
     int rc = 0;
     if (system)
         rc = error_set(

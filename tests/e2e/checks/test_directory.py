@@ -130,9 +130,16 @@ def test_purge_stops_at_a_mount_point(lab, controller):
     private.run("mount", "--bind", agent.path("/etc"), agent.path("/srv/till"))
     apply(controller, till={**TILL, "path": "/srv/till"})
     controller.wait_reason("site", "till", "unknown", "system folder /etc")
-    controller.apply(json.dumps({"subclouds": {"site": {"labels": {"what": "lib"}}},
-                                 "checks": {"till": {**TILL, "path": "/var//${labels.what}/"}}}))
-    controller.wait_reason("site", "till", "unknown", "/var//lib/ is a system folder")
+
+
+def test_a_variable_does_not_widen_a_purge(lab, controller):
+    lay_out(lab.folder / "till.d", {"a.conf": "a"})
+    controller.agent("site")
+    for folder, value, words in (("/var/", "lib", "/var/lib is a system folder"),
+                                 ("/opt/till", "", "has left its last name empty")):
+        check = {**TILL, "path": folder + "/${vars.last}/"}
+        controller.apply(json.dumps({"vars": {"last": value}, "checks": {"till": check}}))
+        controller.wait_reason("site", "till", "unknown", words)
 
 
 def test_a_bad_source_is_refused_by_name(lab, controller):

@@ -117,6 +117,7 @@ static void what_cannot_be_done_safely_changes_nothing(NO_STATE)
     shell(OLD_TREE "; cd ..; mkdir etc data data/home; ln -s etc alias; ln -s data/home home");
     expect_refusal("{'path':'/alias','purge':true}", "system folder /etc");
     expect_refusal("{'path':'/data','purge':true}", "system folder /home");
+    expect_refusal("{'path':'/data/home/ann','purge':true}", "system folder /data/home/ann");
     expect_refusal("{'path':'/d/a'}", "/d/a is not a folder");
     expect_refusal("{'path':'/d','entries':{'to-folder':" FOLDER "}}", "/d/to-folder is a link");
     expect_refusal("{'path':'/d','entries':{'stray':" NEW_FILE "}}", "/d/stray is a folder");
