@@ -5,7 +5,6 @@
 
 #include "probes/directory/change.h"
 #include "probes/directory/place.h"
-#include "probes/fs/hash.h"
 #include "probes/fs/saved_paths.h"
 #include "probes/fs/transaction.h"
 #include "sys/clock.h"
@@ -70,13 +69,10 @@ static int stage_file(const struct directory_change *change, struct transaction 
         return -1;
     struct attributes wanted = change->owner;
     wanted.mode = (mode_t)json_get_int(write, "mode", 0);
-    int rc = transaction_write(transaction, path, content, wanted, err);
-    /* The host's own file may have been swapped for another since it was listed. */
-    struct digest digest;
-    if (rc == 0 && json_get_flag(write, "is_there") &&
-        (hash_found_file(fileno(content), &digest) < 0 ||
-         !text_equal(digest.hex, json_get_text(write, "sha256"))))
-        rc = error_set(err, "%.400s changed during the fix; try again", path);
+    const char *sha256 = json_get_text(write, "sha256");
+    int rc = json_get_flag(write, "is_there")
+                 ? transaction_write_verified(transaction, path, content, sha256, wanted, err)
+                 : transaction_write(transaction, path, content, wanted, err);
     fclose(content);
     return rc;
 }

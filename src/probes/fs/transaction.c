@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "probes/fs/file_undo.h"
+#include "probes/fs/hash.h"
 #include "probes/fs/replace.h"
 #include "probes/fs/swap.h"
 #include "sys/file.h"
@@ -141,6 +142,31 @@ int transaction_write_from(struct transaction *transaction, const char *path, mo
     struct attributes wanted = ATTRIBUTES_KEPT;
     wanted.mode = mode;
     return swap_stage_file(journal_of(transaction), path, wanted, fill, context, err);
+}
+
+struct verified_content {
+    FILE *stream;
+    const char *sha256;
+};
+
+static int write_verified(void *context, int fd, struct error *err)
+{
+    const struct verified_content *content = context;
+    struct digest written;
+    if (content_from_stream(content->stream, fd, err) < 0)
+        return -1;
+    if (hash_found_file(fd, &written) < 0)
+        return error_from_errno(err, errno, "cannot read the copy");
+    return text_equal(written.hex, content->sha256)
+               ? 0
+               : error_set(err, "it changed during the fix; try again");
+}
+
+int transaction_write_verified(struct transaction *transaction, const char *path, FILE *content,
+                               const char *sha256, struct attributes wanted, struct error *err)
+{
+    return swap_stage_file(journal_of(transaction), path, wanted, write_verified,
+                           &(struct verified_content){content, sha256}, err);
 }
 
 int transaction_write_json(struct transaction *transaction, const char *path, json_t *object,

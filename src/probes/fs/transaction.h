@@ -71,6 +71,11 @@ int transaction_begin(struct transaction *transaction, struct error *err);
 int transaction_write_from(struct transaction *transaction, const char *path, mode_t mode,
                            content_writer *fill, void *context, struct error *err);
 
+/* As transaction_write(), for content that others may change. It fails unless what it has written
+ * has that digest. */
+int transaction_write_verified(struct transaction *transaction, const char *path, FILE *content,
+                               const char *sha256, struct attributes wanted, struct error *err);
+
 /* Write `object` as a file that anyone may read. */
 int transaction_write_json(struct transaction *transaction, const char *path, json_t *object,
                            struct error *err);
