@@ -14,6 +14,9 @@
 #define FDINFO_BYTES_MAX 4096
 #define MOUNT_ID_LABEL "mnt_id:"
 
+/* Each level takes stack and two descriptors, and others may deepen a folder after it is listed. */
+#define DELETE_DEPTH_MAX 256
+
 int folder_each(int folder, folder_visitor *visit, void *context)
 {
     int fd = openat(folder, ".", O_DIRECTORY | O_CLOEXEC);
@@ -76,16 +79,19 @@ int folder_entry_open(struct folder_entry *entry, int folder, const char *name)
 
 static int delete_entry(void *context, int folder, const char *name)
 {
+    const size_t *depth = context;
     if (unlinkat(folder, name, 0) == 0 || errno == ENOENT)
         return 0;
+    if (errno == EISDIR && *depth == DELETE_DEPTH_MAX)
+        errno = ENAMETOOLONG;
     struct folder_entry entry;
     if (errno != EISDIR || folder_entry_open(&entry, folder, name) < 0)
         return -1;
-    int rc = entry.is_mount ? 0 : folder_each(entry.place, delete_entry, context);
+    int rc = entry.is_mount ? 0 : folder_each(entry.place, delete_entry, &(size_t){*depth + 1});
     return fd_close_after(entry.place, rc) < 0 ? -1 : unlinkat(folder, name, AT_REMOVEDIR);
 }
 
 int folder_delete_entry(int folder, const char *name)
 {
-    return delete_entry(NULL, folder, name);
+    return delete_entry(&(size_t){0}, folder, name);
 }

@@ -19,6 +19,6 @@ struct folder_entry {
 int folder_entry_open(struct folder_entry *entry, int folder, const char *name);
 
 /* Delete a name and all that is below it; it need not exist. A mount point there is EBUSY, and
- * nothing in it is touched. */
+ * nothing in it is touched. Hundreds of levels are ENAMETOOLONG. */
 int folder_delete_entry(int folder, const char *name);
 #endif
