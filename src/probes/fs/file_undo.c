@@ -219,11 +219,42 @@ static int check_unchanged(const struct root *root, const struct saved_step *ste
                   : 0;
 }
 
+static bool holds_only_saved(const struct root *direct, const struct saved_step *step,
+                             const char *folder)
+{
+    json_t *names = root_list_folder(direct, folder, json_array_size(step->entries));
+    bool only_saved = names || errno_is_missing();
+    for (size_t i = 0; only_saved && i < json_array_size(names); i++) {
+        char *path = xasprintf("%s/%s", folder, json_string_value(json_array_get(names, i)));
+        only_saved = saved_step_find(step, SAVED_FILE_KIND, "path", path) &&
+                     holds_only_saved(direct, step, path);
+        free(path);
+    }
+    json_decref(names);
+    return only_saved;
+}
+
+/* A folder that has taken the place of a file or a link must be empty by the time that goes back.
+ */
+static int check_way_back(const struct root *root, const struct saved_step *step,
+                          const json_t *entry, struct error *err)
+{
+    const struct root direct = root_without_links(root);
+    const json_t *old = json_object_get(entry, "old");
+    if (file_state_is(old, FILE_STATE_MISSING) || file_state_is(old, FILE_STATE_FOLDER) ||
+        holds_only_saved(&direct, step, path_of(entry)))
+        return 0;
+    return error_as(err, ERROR_CONFLICT, "%.400s has had other files put in it since the fix",
+                    path_of(entry));
+}
+
 int file_undo_check(const struct root *root, const struct saved_step *step, const json_t *entry,
                     struct error *err)
 {
     bool needs_content = false;
     if (check_unchanged(root, step, entry, &needs_content, err) < 0)
+        return -1;
+    if (needs_content && check_way_back(root, step, entry, err) < 0)
         return -1;
     if (needs_content && json_get_text(entry, "copy") && check_copy(step, entry, err) < 0)
         return -1;

@@ -98,7 +98,12 @@ static void an_undo_spares_what_others_have_done_since(NO_STATE)
     shell("ln -sfn /out root/d/to-link");
     assert_int_equal(undo(), -1);
     assert_contains(err.text, "/d/to-link has been changed");
-    shell("ln -sfn ../out root/d/to-link; printf 4 >root/d/empty/theirs");
+    shell("ln -sfn ../out root/d/to-link; printf 4 >root/d/to-folder/theirs");
+    long before = shell(FINGERPRINT);
+    assert_int_equal(undo(), -1);
+    assert_int_equal(shell(FINGERPRINT), before);
+    assert_contains(err.text, "/d/to-folder has had other files put in it");
+    shell("mv root/d/to-folder/theirs root/d/empty");
     assert_int_equal(undo(), 0);
     assert_int_equal(shell("cat root/d/empty/theirs root/d/to-link/a"), 42);
 }
