@@ -113,11 +113,14 @@ const struct probe *probe_find(const char *name)
     return probe;
 }
 
+/* One kind that is stuck must not keep the others half done. The first error is the one kept. */
 int probes_recover(const struct probe_context *context, struct error *err)
 {
+    int rc = 0;
     for (size_t i = 0; i < ARRAY_LEN(probes); i++) {
-        if (probes[i].recover && probes[i].recover(context, err) < 0)
-            return -1;
+        struct error later;
+        if (probes[i].recover && probes[i].recover(context, rc == 0 ? err : &later) < 0)
+            rc = -1;
     }
-    return 0;
+    return rc;
 }

@@ -116,7 +116,7 @@ static void choose_tree(struct host_diff *diff, json_t *entry, const struct audi
         diff_left_out_add(diffs_of(entry), folder, left_out);
 }
 
-static void add_check(struct host_diff *diff, const struct core *core, const struct audit *audit)
+static void add_check(struct host_diff *diff, const struct audit *audit)
 {
     struct explanation explanation;
     audit_explain(audit, clock_now(), &explanation);
@@ -176,7 +176,7 @@ struct host_diff *host_diff_new(const struct core *core, const struct host *host
     int64_t total = 0;
     INDEX_FOREACH(const struct audit, audit, &host->target.audits) {
         if (is_chosen(audit, names) && ++total <= CHECKS_LISTED_MAX)
-            add_check(diff, core, audit);
+            add_check(diff, audit);
     }
     json_put_int(diff->reply, "checks_total", total);
     return diff;

@@ -28,10 +28,17 @@ static int send_document(struct call *call, const struct fleet_document *documen
     return rc;
 }
 
+static void print_warnings(const json_t *warnings)
+{
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        print_note("%s", json_string_value(json_array_get(warnings, i)));
+}
+
 static int apply_files(struct call *call, const struct fleet_files *files)
 {
     struct fleet_document document;
     int rc = fleet_document_build(&document, files, call->err);
+    print_warnings(document.warnings);
     if (rc == 0 && (rc = send_document(call, &document)) < 0)
         fleet_files_blame(files, call->err);
     fleet_document_fini(&document);
@@ -43,10 +50,7 @@ static int run_apply(struct call *call)
     struct fleet_files files;
     int rc = fleet_files_load(&files, json_object_get(call->flags, "file"),
                               json_get_flag(call->flags, "prune"), call->err);
-    size_t i;
-    json_t *warning;
-    json_array_foreach(files.warnings, i, warning)
-        print_note("%s", json_string_value(warning));
+    print_warnings(files.warnings);
     if (rc == 0)
         rc = apply_files(call, &files);
     fleet_files_fini(&files);

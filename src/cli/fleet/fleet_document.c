@@ -42,6 +42,22 @@ static bool is_regular_file(const char *path)
 }
 
 /* Backups are taken too: to leave them out would change the hash of a stored spec. */
+/* A file that is too large for a template is not taken for one. */
+static void warn_if_template(struct document_builder *builder, const char *path)
+{
+    struct error ignored;
+    struct buf text = {0};
+    if (json_array_size(builder->document->warnings) < YAML_WARNINGS_MAX &&
+        file_read(path, FLEET_TEMPLATE_BYTES_MAX, &text, &ignored) == 0 &&
+        (strstr(buf_text(&text), "${vars.") || strstr(buf_text(&text), "${secrets.")))
+        json_array_append_new(
+            builder->document->warnings,
+            json_sprintf("warning: %s is a `source`, so its variables stay as they "
+                         "are; to have them expand, name it in `template`",
+                         path));
+    buf_fini(&text);
+}
+
 static int add_source(struct document_builder *builder, json_t *check, const char *path,
                       const char *name)
 {
@@ -52,6 +68,7 @@ static int add_source(struct document_builder *builder, json_t *check, const cha
     struct digest digest;
     if (file_digest(path, &digest, builder->err) < 0)
         return -1;
+    warn_if_template(builder, path);
     json_put_text(json_object_get(check, "sources"), name, digest.hex);
     json_put_text(builder->document->sources, path, digest.hex);
     return 0;
@@ -265,7 +282,8 @@ static int add_file(struct document_builder *builder, const struct fleet_input *
 int fleet_document_build(struct fleet_document *document, const struct fleet_files *files,
                          struct error *err)
 {
-    *document = (struct fleet_document){.json = json_object(), .sources = json_object()};
+    *document = (struct fleet_document){
+        .json = json_object(), .sources = json_object(), .warnings = json_array()};
     struct document_builder builder = {
         .document = document, .files = files, .pems = json_object(), .err = err};
     int rc = 0;
@@ -281,6 +299,7 @@ void fleet_document_fini(struct fleet_document *document)
 {
     json_decref(document->json);
     json_decref(document->sources);
+    json_decref(document->warnings);
     *document = (struct fleet_document){0};
 }
 

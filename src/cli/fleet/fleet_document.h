@@ -13,8 +13,9 @@
 #define FLEET_TEMPLATES_BYTES_MAX ((size_t)64 << 20)
 
 struct fleet_document {
-    json_t *json;    /* The body of an apply. */
-    json_t *sources; /* The SHA-256 of each file that a `source` matched, by its local path. */
+    json_t *json;     /* The body of an apply. */
+    json_t *sources;  /* The SHA-256 of each file that a `source` matched, by its local path. */
+    json_t *warnings; /* Texts. */
 };
 
 /* Build the document from the sections of all the files, which are left as they are:

@@ -15,6 +15,7 @@ struct candidate {
 };
 
 struct clash_search {
+    const struct planned_fleet *fleet;
     struct index candidates;
     json_t *found; /* A sentence for each pair of names. */
     bool refused;
@@ -79,7 +80,8 @@ struct clash_search *clash_search_new(const struct planned_fleet *fleet)
         return NULL;
 
     struct clash_search *search = NEW(struct clash_search);
-    *search = (struct clash_search){.candidates = candidates, .found = json_object()};
+    *search =
+        (struct clash_search){.fleet = fleet, .candidates = candidates, .found = json_object()};
     return search;
 }
 
@@ -115,6 +117,11 @@ static char *find_dispute(const struct binding *a, const struct binding *b)
     json_decref(things);
     json_decref(others);
     return copy;
+}
+
+static bool is_strict(const struct candidate *a, const struct candidate *b)
+{
+    return check_spec_strict_key(&a->check->spec) || check_spec_strict_key(&b->check->spec);
 }
 
 /* A label or a join can bring a clash about. That must not block every later apply. */
@@ -162,9 +169,7 @@ static void note_if_clashing(struct clash_search *search, const struct candidate
         json_sprintf("the checks %s and %s clash: both apply to %s, and they disagree about %s, "
                      "so one will always be out of sync; change one, or narrow its `select`",
                      a->name, b->name, where, thing);
-    bool is_strict =
-        check_spec_strict_key(&a->check->spec) || check_spec_strict_key(&b->check->spec);
-    if (is_strict && !clashes_already(a, b, host))
+    if (is_strict(a, b) && !clashes_already(a, b, host))
         refuse(search, a, b, json_string_value(sentence));
     else if (!json_object_get(search->found, pair) &&
              json_object_size(search->found) < APPLY_WARNINGS_MAX)
@@ -202,27 +207,35 @@ size_t clash_search_visit(struct clash_search *search, const struct planned_targ
 }
 
 /* With no host to go by, two checks are sure to meet if one has no selector, or both the same. */
-static void compare_selectors(struct clash_search *search)
+static void compare_selectors(struct clash_search *search, const struct candidate *a,
+                              const struct candidate *b)
 {
-    INDEX_FOREACH(struct candidate, a, &search->candidates) {
-        const char *select = json_get_text(a->check->spec.json, "select");
-        INDEX_FOREACH(struct candidate, b, &search->candidates) {
-            const char *other = json_get_text(b->check->spec.json, "select");
-            if (b == a)
+    const char *select = json_get_text(a->check->spec.json, "select");
+    const char *other = json_get_text(b->check->spec.json, "select");
+    bool is_comparable = (a->check->shared && b->check->shared) || is_strict(a, b);
+    if (is_comparable && (!select || !other || text_equal(select, other)))
+        note_if_clashing(search, a, b, select || other ? "any host that is selected" : "every host",
+                         NULL);
+}
+
+static void visit_future_hosts(struct clash_search *search)
+{
+    const struct target_info any_host = {.fleet = &search->fleet->values, .is_generic = true};
+    INDEX_FOREACH(struct candidate, candidate, &search->candidates) {
+        candidate->binding = planned_check_bind(candidate->check, &any_host);
+        INDEX_FOREACH(const struct candidate, earlier, &search->candidates) {
+            if (earlier == candidate)
                 break;
-            a->binding = a->check->shared;
-            b->binding = b->check->shared;
-            if (a->binding && b->binding && (!select || !other || text_equal(select, other)))
-                note_if_clashing(search, b, a,
-                                 select || other ? "any host that is selected" : "every host",
-                                 NULL);
+            compare_selectors(search, earlier, candidate);
         }
     }
+    INDEX_FOREACH(struct candidate, candidate, &search->candidates)
+        binding_unref(candidate->binding);
 }
 
 int clash_search_conclude(struct clash_search *search, json_t *warnings, struct error *err)
 {
-    compare_selectors(search);
+    visit_future_hosts(search);
     if (search->refused) {
         *err = search->refusal;
         return -1;

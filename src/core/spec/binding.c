@@ -26,7 +26,8 @@ static bool binding_varies(const struct check_spec *check)
             expand_is_needed(json_object_get(check->json, field->name)))
             return true;
     }
-    return check->variables.template || names_have_prefix(check->variables.in_keys, VARS_PREFIX) ||
+    return check->variables.in_templates ||
+           names_have_prefix(check->variables.in_keys, VARS_PREFIX) ||
            catalogue_varies(check->catalogue);
 }
 

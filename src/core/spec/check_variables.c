@@ -18,6 +18,7 @@ struct check_variables check_variables_new(json_t *json, json_t *in_keys)
         json_t *names = json_object();
         template_list_names(file, json_is_string(text) ? json_string_value(text) : "", names);
         json_object_update_missing(variables.all, names);
+        variables.in_templates |= json_object_size(names) > 0;
         json_put(variables.by_template, file, names);
         if (json_string_length(text) > variables.template_bytes)
             variables.template_bytes = json_string_length(text);
@@ -57,6 +58,8 @@ static const char *first_missing(json_t *names, const struct target_info *target
 const char *check_variables_missing(const struct check_variables *variables,
                                     const struct target_info *target)
 {
+    if (target->is_generic)
+        return NULL;
     const char *missing = first_missing(variables->in_keys, target);
     if (missing || !variables->template)
         return missing;

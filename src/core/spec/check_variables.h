@@ -11,6 +11,7 @@ struct check_variables {
     json_t *in_keys;       /* Those outside its templates. */
     json_t *by_template;   /* From each template's name to its set. */
     json_t *template;      /* The check's `template`, which may have variables; or NULL. */
+    bool in_templates;     /* Any of them has a variable. */
     size_t template_bytes; /* Of the largest. */
 };
 

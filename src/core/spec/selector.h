@@ -20,6 +20,7 @@ struct target_info {
     /* For variables.h. Each may be NULL. */
     json_t *group_vars, *subcloud_vars, *host_vars;
     const struct fleet_values *fleet;
+    bool is_generic; /* It stands for any host, so each variable stays as it was written. */
 };
 
 /* The value of a label on the target, or NULL. */

@@ -90,9 +90,9 @@ int variable_add(struct buf *out, const char *name, const struct target_info *ta
         return 0;
 
     const char *value = value_of(name, target);
-    if (!value)
+    if (!value && !target->is_generic)
         return error_invalid(err, "${%.300s} has no value here", name);
-    if (is_secret && form == SECRETS_BY_NAME)
+    if (target->is_generic || (is_secret && form == SECRETS_BY_NAME))
         buf_printf(out, "${%s}", name);
     else if (is_secret)
         add_secret(out, value, form, target->fleet->key);

@@ -141,8 +141,10 @@ def test_only_our_variables_expand_and_near_misses_are_warned_of(lab, controller
         checks:
           web: {kind: file, path: /web.conf, template: web.in}
           motd: {kind: file, path: /motd, content: "${vars.port}"}
+          copy: {kind: file, path: /copy, source: web.in}
         """)
     assert "web.in:2: ${var.port} stays as it is; did you mean ${vars.KEY}?" in applied.stderr
+    assert "web.in is a `source`" in applied.stderr
     assert "check motd: `content` is literal" in applied.stderr
     agent = controller.agent("berlin")
     controller.cli("rollout", "start", "--all", "--wait")
@@ -157,7 +159,7 @@ def test_undefined_names_and_clashes_are_refused_by_file_and_line(lab, controlle
     for path, text, words in [
             ("/conf", "\n\n${vars.ntp}", "t.in:3: ${vars.ntp} is defined nowhere"),
             ("/conf", "\n${secrets.till}", 't.in:2: there is no secret "till"'),
-            ("//motd", "b", "the checks conf and motd clash")]:
+            ("//motd", "${host}", "the checks conf and motd clash")]:
         (lab.folder / "t.in").write_text(text)
         said = controller.apply(fleet.format(path), status=1).stderr
         assert "fleet.yaml:5:" in said and words in said, said

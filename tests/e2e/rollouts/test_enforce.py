@@ -205,6 +205,6 @@ def test_a_variable_that_hosts_lacked_goes_through_the_waves(lab, controller):
     for site in "bcd":
         shop.add(f"{site}/1")
     controller.apply(json.dumps({"subclouds": {site: {"vars": {"v": "bad"}} for site in "bcd"}}))
-    shop.wait_steps(rollout, "undone")
-    shop.wait_state(rollout, "paused")
+    wait_for(lambda: any("waiting for the gate" in step["detail"]
+                         for step in shop.steps(rollout).values()))
     assert sum(step["state"] == "pending" for step in shop.steps(rollout).values()) == 2
