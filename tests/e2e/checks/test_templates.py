@@ -208,7 +208,7 @@ def test_a_file_with_a_secret_is_not_rewritten_for_its_mode(lab, controller):
     assert (conf.stat().st_ino, stat.S_IMODE(conf.stat().st_mode)) == (before.st_ino, 0o600)
 
 
-def test_a_secret_on_other_hosts_disturbs_no_trial_and_no_undo_of_that_path(lab, controller):
+def test_a_secret_that_may_be_at_a_path_disturbs_no_trial_and_no_undo_there(lab, controller):
     shop = Shop(controller, "a/1", soak="1h")
     before = shop.contents()
     shop.want("new")
@@ -216,7 +216,7 @@ def test_a_secret_on_other_hosts_disturbs_no_trial_and_no_undo_of_that_path(lab,
     shop.wait_steps(rollout, "soaking")
     (lab.folder / "t.in").write_text("${secrets.till}")
     controller.cli("secret", "set", "till", stdin=FIRST)
-    controller.apply("checks: {other: {kind: file, select: nobody, path: /till.conf, template: t.in}}")
+    controller.apply("checks: {other: {kind: file, path: '/${host}.conf', template: t.in}}")
     controller.cli("audit", "--wait")
     assert [step["state"] for step in shop.steps(rollout).values()] == ["soaking"]
     shop.rollout("undo", rollout, "--wait")
