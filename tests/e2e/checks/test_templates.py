@@ -39,7 +39,8 @@ def rendered(secret):
 
 
 def fix_all(controller, *flags):
-    return controller.cli_json("rollout", "start", "conf", "linked", "token", "--wait", *flags)["id"]
+    checks = "conf", "linked", "token"
+    return controller.cli_json("rollout", "start", *checks, "--wait", *flags)["id"]
 
 
 def traces_of(secret):
@@ -53,8 +54,9 @@ def everything_shown(controller):
     """What each route and command that reads gives to an admin."""
     shown = {}
     paths = ["/status", "/subclouds", "/subclouds/berlin", "/subclouds/berlin/why", "/hosts",
-             "/subclouds/berlin/hosts/host-1", "/checks", "/checks/conf", "/checks/token", "/groups",
-             "/secrets", "/alarms", "/events?limit=1000", "/rollouts", "/history", "/metrics"]
+             "/subclouds/berlin/hosts/host-1", "/checks", "/checks/conf", "/checks/token",
+             "/groups", "/secrets", "/alarms", "/events?limit=1000", "/rollouts", "/history",
+             "/metrics"]
     for rollout in controller.items("/rollouts"):
         paths += [f"/rollouts/{rollout['id']}", f"/rollouts/{rollout['id']}/steps"]
     paths += [f"/history/{entry['revision']}" for entry in controller.items("/history")]
@@ -83,7 +85,7 @@ def everything_kept(lab, controller):
 @pytest.mark.both_databases
 def test_a_secret_reaches_its_host_and_shows_nowhere(lab, controller):
     def search(*secrets):
-        wait_for(lambda: b"muster_backlog_length 0\n" in controller.api("GET", "/metrics").text.encode())
+        wait_for(lambda: "muster_backlog_length 0\n" in controller.api("GET", "/metrics").text)
         places = everything_shown(controller) | everything_kept(lab, controller)
         assert any(b"password ${secrets.till}" in text for text in places.values())
         assert [(place, trace) for place, text in places.items() for secret in secrets
@@ -111,7 +113,8 @@ def test_a_secret_reaches_its_host_and_shows_nowhere(lab, controller):
     assert conf.read_text() == rendered(SECOND)
 
     # The check drops the secret, and the host still has it.
-    controller.apply("checks: {conf: {kind: file, select: tills, path: /etc/till.conf, content: x}}")
+    controller.apply(
+        "checks: {conf: {kind: file, select: tills, path: /etc/till.conf, content: x}}")
     controller.restart()
     controller.wait_reason("berlin", "conf", "out-of-sync", "other content")
     search(FIRST, SECOND)
@@ -186,7 +189,7 @@ def test_a_command_has_its_env_and_its_own_statuses_for_drift(controller):
 
     for keys, words in [({"drift_exit": [0]}, "from 1"), ({"env": {"A-B": "1"}}, "A-B"),
                         ({"env": {"MUSTER_FIX": "1"}}, "the agent's own"),
-                        ({"fix": ["echo", "${secrets.till}"]}, "only in a `template` and in `env`")]:
+                        ({"fix": ["echo", "${secrets.till}"]}, "only in a `template`")]:
         assert words in controller.apply(json.dumps({"checks": {"c": exits(0, **keys)}}),
                                          status=1).stderr
 

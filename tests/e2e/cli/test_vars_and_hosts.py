@@ -26,7 +26,8 @@ FLEET = """
 
 
 def hosts_of(controller, subcloud):
-    return {host["name"]: host for host in controller.items("/hosts", select=f"subcloud={subcloud}")}
+    hosts = controller.items("/hosts", select=f"subcloud={subcloud}")
+    return {host["name"]: host for host in hosts}
 
 
 def wait_printed(controller, subcloud, host, text):
