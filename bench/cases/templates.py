@@ -37,9 +37,9 @@ class Swarm:
         self.lab, self.size, self.api = lab, size, lab.connect()
         self.longest_wait_s = 0.0  # For /status during a change, which no stall can exceed.
         lab.cli("secret", "set", "till", stdin="correct horse\n")
-        lab.apply(vars={"ntp": "ntp.example.org"}, checks={
-            "patching": {"kind": "patch", **HOURLY}, "dc-cert": {"kind": "dc-cert", **HOURLY},
-            **{name: check(name, 1) for name in HEADS}})
+        lab.apply(checks={"patching": {"kind": "patch", **HOURLY},
+                          "dc-cert": {"kind": "dc-cert", **HOURLY}})
+        lab.apply(vars={"ntp": "ntp.example.org"}, checks={name: check(name, 1) for name in HEADS})
         token = lab.cli("join-token", "create", "--group", "default", "--uses", str(size))["token"]
         lab.spawn("swarm", "muster-swarm", "--state", "swarm", "--join", token,
                   "--count", str(size))

@@ -14,6 +14,9 @@ from soak.ledger import PRESENT
 from soak.rig import wait_until
 
 FILE_AGE_S = 2 * 24 * 3600
+UNNAMED_FILE = "0" * 64
+FILES_IN_HISTORY = """SELECT group_concat(body) FROM records
+                      WHERE key > 'history/files/' AND key < 'history/files0'"""
 
 
 def kill_in_mid_change(churn: Churn, rng: Random) -> None:
@@ -26,14 +29,16 @@ def kill_in_mid_change(churn: Churn, rng: Random) -> None:
 
 
 def restart_with_old_files(churn: Churn) -> None:
-    """A start collects the files that no check has named for a day, and must keep the rest."""
+    """A start collects the files that neither a check nor history has named for a day, and must
+    keep the rest."""
     rig, ledger = churn.rig, churn.ledger
+    (rig.data / "files" / UNNAMED_FILE).touch()
     long_ago = time.time() - FILE_AGE_S
     for path in rig.stored_files():
         os.utime(path, (long_ago, long_ago))
     rig.start_controller()
     churn.client.connection.close()
-    named = str(churn.client.items("/checks"))
+    named = str([churn.client.items("/checks"), rig.query(FILES_IN_HISTORY)])
     for sha256 in ledger.names("file"):
         if sha256 not in named:
             ledger.promise(("file", sha256), None)

@@ -9,6 +9,9 @@ from soak.churn import FILE_BYTES, FILE_VERSIONS
 from soak.rig import Rig
 
 SAMPLES = 150
+# History is left out, since it is meant to grow for 400 days.
+RECORD_BYTES = """SELECT total(length(key) + length(body)) FROM records
+                  WHERE key < 'history/' OR key > 'history0'"""
 
 
 @dataclass
@@ -39,7 +42,7 @@ class Growth:
         self.rig = rig
         self.gauges = [
             Gauge("heap and stacks, KiB", 512, []), Gauge("descriptors", visitors + 2, []),
-            Gauge("database, KiB", 256, []), Gauge("write-ahead log, KiB", 256, []),
+            Gauge("records, KiB", 256, []), Gauge("write-ahead log, KiB", 256, []),
             Gauge("stored files, KiB", FILE_VERSIONS * FILE_BYTES / 4096, [])]
 
     def sample(self) -> None:
@@ -47,7 +50,7 @@ class Growth:
         status = Path(f"/proc/{rig.controller.pid}/status").read_text()
         readings = [
             sum(map(int, re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", status))), rig.descriptors(),
-            (rig.data / "muster.db").stat().st_size / 1024,
+            float(rig.query(RECORD_BYTES)) / 1024,
             (rig.data / "muster.db-wal").stat().st_size / 1024,
             sum(path.stat().st_size for path in rig.stored_files()) / 1024]
         for gauge, reading in zip(self.gauges, readings, strict=True):

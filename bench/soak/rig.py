@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,8 +14,10 @@ from pathlib import Path
 from figures import BenchError, require
 
 PATIENCE_S = 180
-DISK_MIB = 96
+DISK_MIB = 512  # Most of it goes on history.
 LOG_TAIL_CHARS = 2000
+QUERY = """import sqlite3, sys
+print(*sqlite3.connect(f"file:{sys.argv[1]}?mode=ro", uri=True).execute(sys.argv[2]).fetchone())"""
 
 
 def wait_until(obstacle: Callable[[], object]) -> None:
@@ -91,6 +94,8 @@ class Rig:
         mount_point = folder / "disk"
         enter, self.disk = self.mount_disk(mount_point)
         self.data = self.disk / "data"
+        # SQLite resolves the links in a path, and so cannot reach into the namespace from outside.
+        self.querier = [*enter, sys.executable, "-c", QUERY, str(mount_point / "data/muster.db")]
         self.api_port = self.reserve_port()
         self.controller = Child(
             folder / "musterd.log", *enter, programs / "musterd", "--data", mount_point / "data",
@@ -140,6 +145,10 @@ class Rig:
     def stored_files(self) -> list[Path]:
         return [Path(parent, name) for parent, _, names in os.walk(self.data / "files")
                 for name in names]
+
+    def query(self, statement: str) -> str:
+        """The one value that a statement reads from the controller's database."""
+        return subprocess.check_output([*self.querier, statement], text=True)
 
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.controller.pid}/fd"))

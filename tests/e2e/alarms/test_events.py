@@ -15,8 +15,10 @@ from harness.servers.prometheus import metrics
 def test_every_change_is_an_event_that_names_its_user(controller):
     token = controller.cli("user", "create", "deploy", "--role", "admin").stdout.strip()
     join_id = controller.api("POST", "/join-tokens", {"group": "default"}).json["id"]
+    before = controller.items("/history")[-1]["revision"]
     changes = [
-        ("POST", "/apply", {"subclouds": {"other": {}}}),
+        ("POST", "/apply", {"subclouds": {"other": {}}, "vars": {"a": "b"}}),
+        ("POST", "/revert", {"revision": before}),
         ("POST", "/subclouds", {"name": "x"}),
         ("PATCH", "/subclouds/x", {"labels": {"a": "b"}}),
         ("POST", "/subclouds/x/hosts", {"hosts": {"x": {}}}),
@@ -44,7 +46,7 @@ def test_every_change_is_an_event_that_names_its_user(controller):
     others = ("audits", "rollouts", "patches", "files", "missing-files", "sign-in")
     paths = yaml.safe_load((REPOSITORY / "docs/openapi.yaml").read_text())["paths"]
     documented = [(method, path) for path in paths for method in paths[path]
-                  if method not in ("get", "parameters")
+                  if method not in ("get", "parameters") and not path.endswith("/diff")
                   and not path.removeprefix("/api/v1/").startswith(others)]
     assert len(documented) == len(changes), documented
 

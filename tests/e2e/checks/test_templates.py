@@ -78,7 +78,7 @@ def everything_kept(lab, controller):
     kept = {path: path.read_bytes() for path in [backup, *controller.data.rglob("*")]
             if path.is_file()}
     if lab.server:  # It compresses long values in its files.
-        kept["database"] = "\n".join(lab.server.sql("SELECT * FROM records", "fleet1")).encode()
+        kept["database"] = "\n".join(lab.server.sql("TABLE muster.records", "fleet1")).encode()
     return kept | {process.label: process.log.encode() for process in lab.processes}
 
 

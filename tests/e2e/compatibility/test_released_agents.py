@@ -103,7 +103,7 @@ def test_its_agent_is_judged_on_no_kind_or_key_that_it_does_not_know(lab, releas
     unknown = {
         "link": {"kind": "file", "path": "/current", "link": "/v2"},
         "enabled": {"kind": "service", "unit": "till", "enabled": True},
-        "running": {"kind": "service", "unit": "till", "running": False},
+        "running": {"kind": "service", "unit": "scale", "running": False},
         "drift_exit": {"kind": "command", "run": ["true"], "drift_exit": [2]},
         "env": {"kind": "command", "run": ["true"], "env": {"A": "b"}},
         "directory": {"kind": "directory", "path": "/srv/till"},

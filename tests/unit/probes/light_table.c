@@ -2,7 +2,7 @@
 #include "probes/table.h"
 #include "scratch.h"
 
-const struct probe *light_probe_find(const char *kind);
+const struct probe *light_probe_find(const char *name);
 int light_probes_recover(const struct probe_context *context, struct error *err);
 
 #define LIGHT_WORKER
