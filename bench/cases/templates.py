@@ -15,7 +15,6 @@ from lab import Lab
 
 FLAGS = ["subclouds"]
 RATIO_MAX = 3
-STALL_MAX_S = 0.1
 LARGE_KIB = 64
 KEPT_SHARE_MAX = 0.05  # Of the large template's size, for each host.
 JOINED_PER_WAIT = 1000
@@ -35,7 +34,7 @@ def check(name: str, version: int, kib: int = 1) -> dict[str, object]:
 class Swarm:
     def __init__(self, lab: Lab, size: int) -> None:
         self.lab, self.size, self.api = lab, size, lab.connect()
-        self.longest_wait_s = 0.0  # For /status during a change, which no stall can exceed.
+        self.longest_wait_s = 0.0  # For /status during a change. It may span several turns.
         lab.cli("secret", "set", "till", stdin="correct horse\n")
         lab.apply(checks={"patching": {"kind": "patch", **HOURLY},
                           "dc-cert": {"kind": "dc-cert", **HOURLY}})
@@ -52,6 +51,11 @@ class Swarm:
 
     def count(self, name: str, status: str) -> int:
         return int(self.api.get("/status")["checks"][name][status])
+
+    def stalls_over(self, seconds: float) -> float:
+        metrics = self.api.metrics()
+        return (metrics["muster_loop_lag_seconds_count"]
+                - metrics[f'muster_loop_lag_seconds_bucket{{le="{seconds}"}}'])
 
     def settle(self) -> None:
         self.lab.wait_for(lambda: self.api.get("/status")["audits"]["pending"] == 0
@@ -79,6 +83,8 @@ class Swarm:
 
 def run(lab: Lab, rounds: int, subclouds: int = 10000) -> Iterator[Figure]:
     swarm = Swarm(lab, subclouds)
+    swarm.settle()
+    stalls_before = {bound: swarm.stalls_over(bound) for bound in (0.05, 0.1)}
     costs: dict[str, list[float]] = {name: [] for name in HEADS}
     for _ in range(rounds):
         for name in HEADS:
@@ -95,4 +101,7 @@ def run(lab: Lab, rounds: int, subclouds: int = 10000) -> Iterator[Figure]:
     yield Figure("memory that it takes for each host",
                  [max(lab.resident_kib("musterd") - before_kib, 0) / subclouds], unit="KiB",
                  ideal=LARGE_KIB, ratio_max=KEPT_SHARE_MAX, against="its size")
-    yield Figure("the longest wait during a change", [swarm.longest_wait_s], limit=STALL_MAX_S)
+    yield Figure("the slowest request during a change", [swarm.longest_wait_s])
+    for bound, limit in (0.05, None), (0.1, 0):
+        yield Figure(f"stalls of the loop over {bound} s",
+                     [swarm.stalls_over(bound) - stalls_before[bound]], unit="stalls", limit=limit)

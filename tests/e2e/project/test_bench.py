@@ -49,4 +49,4 @@ def test_the_cases_of_safe_change_give_a_figure_for_each_target():
 def test_the_templates_case_gives_a_figure_for_each_target():
     assert judged_figures("templates", "--subclouds", "20") == {
         "a template", "a template with a secret", "memory that it takes for each host",
-        "the longest wait during a change"}
+        "stalls of the loop over 0.1 s"}

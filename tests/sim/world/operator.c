@@ -62,7 +62,8 @@ static void check_answer(struct world *world, const struct request *request, boo
                 "a change of %s was acknowledged but not stored", record->key);
     }
     REQUIRE(world,
-            !request->revision || store_get(&world->store, HISTORY_ENTRY_KEY, request->revision),
+            !request->revision || world->unchecked ||
+                store_get(&world->store, HISTORY_ENTRY_KEY, request->revision),
             "a change was acknowledged but is not in history");
     if (request->revision)
         world->operator_state.acknowledged_revision = request->revision;
