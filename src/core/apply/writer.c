@@ -18,9 +18,9 @@
 #define DISTRUST_MS (5 * SECOND_MS)
 #define DISTRUST_RELAPSE_MS (3 * MINUTE_MS)
 
-#define BACKLOG_BATCH_MAX 2000 /* Keeps a commit short, since changes wait behind it. */
-#define BACKLOG_ALONG_MAX 200  /* With each change, so that a busy queue cannot starve it. */
-#define PLANS_PER_RUN 64       /* Of those that commit nothing. The rest wait for the next run. */
+#define BACKLOG_BATCH_MAX 500 /* The loop builds and frees a batch, and changes wait behind it. */
+#define BACKLOG_ALONG_MAX 200 /* With each change, so that a busy queue cannot starve it. */
+#define PLANS_PER_RUN 64      /* Of those that commit nothing. The rest wait for the next run. */
 
 void writer_init(struct core *core)
 {
