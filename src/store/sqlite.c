@@ -12,7 +12,10 @@
  * refused. */
 #define BUSY_WAIT_MS 5000
 
-#define WAL_KEPT_BYTES 16777216 /* A larger write-ahead log is cut back after a checkpoint. */
+/* A larger write-ahead log is cut back after a checkpoint. What is kept must hold fewer than the
+ * 4,062 pages that the log's index has room for after a start. Else on a full disk a commit could
+ * reach the log and not the index, and stay in doubt until there is room again. */
+#define WAL_KEPT_BYTES 16000000
 #define DIGITS(number) #number
 #define SQL_NUMBER(macro) DIGITS(macro)
 

@@ -146,3 +146,26 @@ def test_fault_14_a_full_disk_hinders_neither_stopping_nor_a_later_start(cramped
     cramped.stop()
     disk.free()
     cramped.start().wait_check("berlin", "motd", "in-sync")
+
+
+@pytest.mark.heavy
+def test_a_full_disk_leaves_no_commit_in_doubt_at_the_end_of_a_long_log(lab):
+    """A restart shrinks SQLite's index of its log, which a full disk cannot grow again."""
+    disk = SmallDisk(lab, "96m")
+    controller = lab.controller(data=disk.path / "data", wrapper=disk.wrapper)
+    token = (disk.view / "data/admin.token").read_text().strip()
+    names = (f"s{number}" for number in range(10000))
+
+    def set_secret(size):
+        return controller.api("PUT", f"/secrets/{next(names)}", {"value": "x" * size}, token=token)
+
+    checks = {f"c{n}": {"kind": "file", "path": f"/{n}", "content": "x" * 10**6} for n in range(10)}
+    assert controller.api("POST", "/apply", {"checks": checks}, token=token).ok
+    assert set_secret(1).ok  # This cuts the log back.
+    controller.kill()
+    controller.start()
+    disk.fill()
+    for size in 60000, 1:
+        while (reply := set_secret(size)).ok:
+            pass
+        assert reply.status == 503 and "the disk is full" in reply.text
