@@ -258,6 +258,7 @@ static void serve_queue(struct probe_scheduler *scheduler, enum last_try last_tr
             wake_at(queue, queue->batch_ends_ms);
             return;
         }
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): task_start() takes a task off this list. */
         while (!probe_quota_allows(&scheduler->quota, last_try, task->files)) {
             warn_of_limit(scheduler);
             if (!make_way(queue))
