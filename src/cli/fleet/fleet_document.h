@@ -1,6 +1,7 @@
 /* Fleet files made into one document for the controller, which cannot see the files beside them. */
 #ifndef CLI_FLEET_FLEET_DOCUMENT_H
 #define CLI_FLEET_FLEET_DOCUMENT_H
+#include "checks/check.h"
 #include "cli/fleet/fleet_files.h"
 
 /* The controller takes no longer `ca` or `root`, so a larger file is refused here, with its line.
@@ -9,7 +10,7 @@
 
 /* Templates travel within the document. A larger one is refused, and so are more than would fit in
  * a request. */
-#define FLEET_TEMPLATE_BYTES_MAX ((size_t)1 << 20)
+#define FLEET_TEMPLATE_BYTES_MAX ((size_t)CHECK_CONTENT_BYTES_MAX)
 #define FLEET_TEMPLATES_BYTES_MAX ((size_t)64 << 20)
 
 struct fleet_document {

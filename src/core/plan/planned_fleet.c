@@ -39,11 +39,11 @@ static void add_vars(struct planned_fleet *fleet)
     fleet->values.vars = &fleet->vars;
 }
 
-static void add_check(struct planned_fleet *fleet, const char *name, json_t *spec, bool changes)
+static void add_check(struct planned_fleet *fleet, const char *name, json_t *spec)
 {
     struct error err;
     struct planned_check *check = NEW(struct planned_check);
-    *check = (struct planned_check){.name = xstrdup(name), .changes = changes};
+    *check = (struct planned_check){.name = xstrdup(name), .changes = true};
     if (json_is_object(spec)) {
         int rc = check_spec_decode(spec, &check->spec, &err);
         assert(rc == 0);
@@ -68,7 +68,7 @@ static void add_checks(struct planned_fleet *fleet)
     const char *name;
     json_t *spec;
     json_object_foreach(fleet->specs[SECTION_CHECKS], name, spec)
-        add_check(fleet, name, spec, true);
+        add_check(fleet, name, spec);
     INDEX_FOREACH(const struct check, check, &fleet->present->checks) {
         if (!index_find(&fleet->checks, check->name))
             borrow_check(fleet, check);
