@@ -7,14 +7,15 @@
 #include "sys/options.h"
 
 static const char help[] =
-    "Usage: muster-swarm --state DIR --join TOKEN --count N [--prefix NAME] [--hosts FILE]\n"
+    "Usage: muster-swarm --state DIR --join TOKEN --count N [OPTION...]\n"
     "Load a controller with N agents, on the real protocol but with in-memory hosts.\n"
     "\n"
     "  --state DIR    where the agents keep their keys and identities\n"
     "  --join TOKEN   a token for a group, with N uses; also read from MUSTER_JOIN.\n"
     "                 Not needed once all have joined\n"
-    "  --count N      how many agents; each has a subcloud of its own\n"
-    "  --prefix NAME  the subclouds are NAME-1 to NAME-N (default: sim)\n"
+    "  --count N      how many agents\n"
+    "  --site-size N  how many of them share a subcloud, as host-1 to host-N (default: 1)\n"
+    "  --prefix NAME  the subclouds are NAME-1, NAME-2 and so on (default: sim)\n"
     "  --hosts FILE   what the hosts hold, reread on SIGHUP:\n"
     "                 {\"files\": {\"/etc/motd\": \"hello\\n\"}, \"packages\": {\"vim\": \"9.0\",\n"
     "                  \"telnet\": null}, \"delay_ms\": 200}\n"
@@ -29,23 +30,19 @@ static const char help[] =
     "      --join \"$(muster join-token create --group default --uses 1000)\"\n";
 
 static const struct option flags[] = {
-    {"state", required_argument, NULL, 's'},
-    {"join", required_argument, NULL, 'j'},
-    {"count", required_argument, NULL, 'c'},
-    {"prefix", required_argument, NULL, 'p'},
-    {"hosts", required_argument, NULL, 'f'},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'v'},
-    {"log-fixes", no_argument, NULL, 'l'},
-    {0},
+    {"state", required_argument, NULL, 's'},  {"join", required_argument, NULL, 'j'},
+    {"count", required_argument, NULL, 'c'},  {"site-size", required_argument, NULL, 'z'},
+    {"prefix", required_argument, NULL, 'p'}, {"hosts", required_argument, NULL, 'f'},
+    {"help", no_argument, NULL, 'h'},         {"version", no_argument, NULL, 'v'},
+    {"log-fixes", no_argument, NULL, 'l'},    {0},
 };
 
-static size_t read_count(const char *text)
+static size_t read_count(const char *flag, const char *text)
 {
     struct error err;
     int64_t count = 0;
     if (text_to_count(text, 1, SWARM_COUNT_MAX, &count, &err) < 0) {
-        error_prefix(&err, "--count");
+        error_prefix(&err, "%s", flag);
         options_refuse(err.text);
     }
     return (size_t)count;
@@ -65,7 +62,10 @@ static char *read_flags(int argc, char **argv, struct swarm_options *options)
             join = optarg;
             break;
         case 'c':
-            options->count = read_count(optarg);
+            options->count = read_count("--count", optarg);
+            break;
+        case 'z':
+            options->site_size = read_count("--site-size", optarg);
             break;
         case 'p':
             options->prefix = optarg;
@@ -98,7 +98,7 @@ static char *read_flags(int argc, char **argv, struct swarm_options *options)
 int main(int argc, char **argv)
 {
     json_setup();
-    struct swarm_options options = {.prefix = "sim"};
+    struct swarm_options options = {.prefix = "sim", .site_size = 1};
     char *token = options_take_secret(read_flags(argc, argv, &options), "MUSTER_JOIN");
     options.token = token;
 

@@ -13,11 +13,9 @@
 #include "sys/clock.h"
 #include "sys/file.h"
 
-#define HOST_NAME "host-1"
-
 struct member {
     struct swarm_shared *shared;
-    char *subcloud;
+    char *subcloud, *host;
     struct credentials *credentials;
     struct session *session;
     struct index probes;
@@ -225,10 +223,11 @@ static int save_unsynced(const char *path, const void *data, size_t length, mode
 }
 
 static struct credentials *open_credentials(const struct swarm_shared *shared, const char *subcloud,
-                                            struct error *err)
+                                            size_t number, struct error *err)
 {
     struct credentials *credentials = NULL;
-    char *folder = xasprintf("%s/%s", shared->state, subcloud);
+    char *folder = number == 1 ? xasprintf("%s/%s", shared->state, subcloud)
+                               : xasprintf("%s/%s@%zu", shared->state, subcloud, number);
     if (mkdir(folder, 0700) < 0 && errno != EEXIST)
         error_from_errno(err, errno, "cannot make the folder %s", folder);
     else
@@ -237,21 +236,23 @@ static struct credentials *open_credentials(const struct swarm_shared *shared, c
     return credentials;
 }
 
-struct member *member_new(struct swarm_shared *shared, const char *subcloud, struct error *err)
+struct member *member_new(struct swarm_shared *shared, const char *subcloud, size_t number,
+                          struct error *err)
 {
-    struct credentials *credentials = open_credentials(shared, subcloud, err);
+    struct credentials *credentials = open_credentials(shared, subcloud, number, err);
     if (!credentials)
         return NULL;
     struct member *member = NEW(struct member);
     member->shared = shared;
     member->subcloud = xstrdup(subcloud);
+    member->host = xasprintf("host-%zu", number);
     member->credentials = credentials;
     member->session = session_new(&(struct session_config){
         .dialer = shared->dialer,
         .credentials = credentials,
         .token = shared->token,
         .subcloud = member->subcloud,
-        .host = HOST_NAME,
+        .host = member->host,
         .boot_id = member->fixes.boot_id.text,
         .handlers = &handlers,
         .context = member,
@@ -268,5 +269,6 @@ void member_free(struct member *member)
     session_free(member->session);
     credentials_free(member->credentials);
     free(member->subcloud);
+    free(member->host);
     free(member);
 }

@@ -17,7 +17,9 @@ struct swarm_shared {
     struct log_limit warnings;
 };
 
-struct member *member_new(struct swarm_shared *shared, const char *subcloud, struct error *err);
+/* The host is host-NUMBER of the subcloud. */
+struct member *member_new(struct swarm_shared *shared, const char *subcloud, size_t number,
+                          struct error *err);
 void member_free(struct member *member);
 
 /* The shared `hosts` has changed: tell the controller of each watched check whose facts changed. */

@@ -37,8 +37,11 @@ static void start_some(evutil_socket_t fd, short what, void *argument)
         return;
     for (int i = 0; i < STARTS_PER_TICK && swarm->started < swarm->options->count; i++) {
         struct error err;
-        char *subcloud = xasprintf("%s-%zu", swarm->options->prefix, swarm->started + 1);
-        struct member *member = member_new(&swarm->shared, subcloud, &err);
+        size_t site_size = swarm->options->site_size;
+        char *subcloud =
+            xasprintf("%s-%zu", swarm->options->prefix, swarm->started / site_size + 1);
+        struct member *member =
+            member_new(&swarm->shared, subcloud, swarm->started % site_size + 1, &err);
         free(subcloud);
         if (!member) {
             runner_fail(&swarm->shared.runner, &err);

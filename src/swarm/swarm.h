@@ -3,13 +3,14 @@
 #define SWARM_SWARM_H
 #include "base/error.h"
 
-/* Each agent has a subcloud, and a fleet can have no more. A higher --count is refused. */
+/* Each agent may have a subcloud, and a fleet can have no more. A higher --count is refused. */
 #define SWARM_COUNT_MAX 1000000
 
 struct swarm_options {
     const char *state;
     const char *prefix;
     size_t count;
+    size_t site_size;       /* Hosts in each subcloud. The last may have fewer. */
     const char *token;      /* May be NULL if all have joined. */
     const char *hosts_path; /* Or NULL. */
     bool log_fixes;
