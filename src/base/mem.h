@@ -10,6 +10,7 @@
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#define ONE_BYTE __attribute__((packed)) /* For an enum of which there are millions. */
 #define NEVER_NULL __attribute__((returns_nonnull))
 
 NEVER_NULL void *xmalloc(size_t size);

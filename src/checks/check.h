@@ -9,7 +9,7 @@
 #include "checks/traits.h"
 
 /* In rising order of precedence: a roll-up takes the highest. */
-enum status { STATUS_IN_SYNC, STATUS_UNKNOWN, STATUS_OUT_OF_SYNC };
+enum ONE_BYTE status { STATUS_IN_SYNC, STATUS_UNKNOWN, STATUS_OUT_OF_SYNC };
 #define STATUS_COUNT 3
 extern const char *const status_names[STATUS_COUNT + 1];
 

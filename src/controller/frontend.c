@@ -335,7 +335,7 @@ static void complete_action(const struct frontend *frontend, struct action *acti
 {
     struct probe_order *probe = probe_of(action);
     json_t *given = NULL;
-    if (probe && frontend->service_ca) {
+    if (probe && probe->input && frontend->service_ca) {
         given = probe->input;
         probe->input = service_ca_add_to_input(frontend->service_ca, probe->kind, given);
     } else if (action->type == ACTION_CONFIGURE && frontend->pulse_ports) {

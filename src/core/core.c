@@ -60,6 +60,8 @@ struct core *core_new(uint64_t seed, struct instant now)
         .clock_ms = 1, .ran_ms = now.mono_ms, .wake_ms = now.mono_ms, .grace_number = 1};
     core->unsaved.save = meta_save;
     core->summary.fire = log_summary;
+    tree_cache_init(&core->trees);
+    core->facts_pool.trees = &core->trees;
     writer_init(core);
     backlog_init(&core->backlog);
     event_log_init(&core->events);
@@ -80,6 +82,7 @@ int core_load(struct core *core, const char *key, json_t *body, struct error *er
     if (record_check(core, key, body, err) < 0)
         return -1;
     apply_record(core, key, body);
+    tree_cache_trim(&core->trees);
     return 0;
 }
 
@@ -228,6 +231,7 @@ int64_t core_run(struct core *core, struct instant now)
     int64_t now_ms = core->now.mono_ms;
     bool running = core->phase == CORE_RUNNING, stopping = core->phase == CORE_STOPPING;
 
+    tree_cache_trim(&core->trees);
     writer_apply(core);
     bool settled = !running || assess_fleet(core);
     /* A committed change comes first: somebody is waiting for its answer, and the audits that it

@@ -1,6 +1,7 @@
 #include "core/link.h"
 
 #include "core/audit/schedule.h"
+#include "core/audit/standing.h"
 #include "core/health/advance.h"
 #include "core/health/clock_vote.h"
 #include "core/health/heartbeat.h"
@@ -115,6 +116,14 @@ void link_probe_result(struct core *core, uint64_t id, const struct probe_result
     struct audit *audit = find_audit(core, id, result->check, now);
     if (audit)
         audit_take_result(core, audit, result);
+}
+
+void link_probe_note(struct core *core, uint64_t id, const struct probe_note *note,
+                     struct instant now)
+{
+    struct link *link = link_find(core, id, now);
+    if (link)
+        standing_take_note(core, &link->host->target, note);
 }
 
 void link_fix_result(struct core *core, uint64_t id, const struct fix_result *result,

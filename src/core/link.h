@@ -42,9 +42,13 @@ void link_network_pulse(struct core *core, const char *subcloud, const char *nam
 /* The agent says what its clock reads. */
 void link_clock(struct core *core, uint64_t id, int64_t wall_ms, struct instant now);
 
-/* The answer to ACTION_PROBE. */
+/* The answer to ACTION_PROBE. A probe that stands is answered again whenever it has news. */
 void link_probe_result(struct core *core, uint64_t id, const struct probe_result *result,
                        struct instant now);
+
+/* The agent has run its standing probes, and the rest of them have no news. */
+void link_probe_note(struct core *core, uint64_t id, const struct probe_note *note,
+                     struct instant now);
 
 /* The answer to ACTION_FIX or ACTION_ASK_FIX. */
 void link_fix_result(struct core *core, uint64_t id, const struct fix_result *result,

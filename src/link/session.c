@@ -47,8 +47,7 @@ enum session_state {
 struct session {
     struct session_config config;
     struct known_controllers controllers;
-    struct probe_requests probes;
-    struct own_certificate certificate;
+    struct probing probing;
     struct conversation *conversation;
     struct udp_pulser *pulser;
     int64_t download_rate;
@@ -389,13 +388,11 @@ struct session *session_new(const struct session_config *config)
     session->patience_ms = PATIENCE_FIRST_MS;
 
     known_controllers_init(&session->controllers, config->credentials);
-    probe_requests_init(&session->probes);
-    own_certificate_init(&session->certificate);
+    probing_init(&session->probing, &session->config);
     session->conversation = conversation_new(&(struct conversation_parts){
         .config = &session->config,
         .controllers = &session->controllers,
-        .probes = &session->probes,
-        .certificate = &session->certificate,
+        .probing = &session->probing,
     });
 
     json_t *addresses = addresses_to_dial(session);
@@ -417,30 +414,33 @@ void session_free(struct session *session)
     dial_free(session->dial);
     udp_pulser_free(session->pulser);
     event_free(session->timer);
-    own_certificate_fini(&session->certificate);
-    probe_requests_fini(&session->probes);
+    probing_fini(&session->probing);
     known_controllers_fini(&session->controllers);
     json_decref(session->trust.roots);
     free(session->last_complaint);
     free(session);
 }
 
+void session_set_watched(struct session *session, const char *check, bool watched)
+{
+    probe_requests_set_watched(&session->probing.requests, check, watched);
+}
+
 void session_answer(struct session *session, const char *check, uint64_t request, json_t *facts)
 {
-    probe_requests_answer(&session->probes, session->channel, check, request, facts);
+    probe_requests_answer(&session->probing.requests, check, request, facts);
 }
 
 void session_answer_error(struct session *session, const char *check, uint64_t request,
                           const char *error_class, const char *error)
 {
-    probe_requests_answer_error(&session->probes, session->channel, check, request, error_class,
-                                error);
+    probe_requests_answer_error(&session->probing.requests, check, request, error_class, error);
 }
 
 void session_notice_change(struct session *session, const char *check)
 {
     if (session->state == SESSION_ONLINE)
-        probe_requests_invite(session->channel, check);
+        probe_requests_notice_change(&session->probing.requests, check);
 }
 
 void session_answer_fix(struct session *session, const struct fix_answer *answer)
@@ -529,12 +529,11 @@ int session_restore_files(struct session *session, struct error *err)
 
 void session_set_state_problem(struct session *session, const char *problem)
 {
-    if (!own_certificate_set_problem(&session->certificate, problem))
+    if (!own_certificate_set_problem(&session->probing.certificate, problem))
         return;
     if (problem)
         session_report(&session->config, true, "%s; will keep trying", problem);
-    if (session->state == SESSION_ONLINE)
-        own_certificate_announce_change(&session->certificate, session->channel);
+    probing_notice_certificate(&session->probing);
 }
 
 int64_t session_download_rate(const struct session *session)

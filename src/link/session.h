@@ -7,12 +7,15 @@
 struct session *session_new(const struct session_config *config);
 void session_free(struct session *session); /* Accepts NULL. Calls no handler. */
 
+/* Before an answer: say whether any change of the check's facts would be noticed at once. */
+void session_set_watched(struct session *session, const char *check, bool watched);
+
 /* An answer to anything but a check's latest request on the present link is dropped. */
 void session_answer(struct session *session, const char *check, uint64_t request, json_t *facts);
 void session_answer_error(struct session *session, const char *check, uint64_t request,
                           const char *error_class, const char *error);
 
-/* Tell the controller that something which the check looks at has changed. */
+/* Something that the check looks at has changed. The handler `probe` may be called at once. */
 void session_notice_change(struct session *session, const char *check);
 
 /* These four messages are dropped while the session is offline. The controller then asks for a

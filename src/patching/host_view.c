@@ -37,9 +37,9 @@ static const char *install_state(const struct core *core, const struct audit *au
 
 static bool requires_reboot(const struct audit *audit)
 {
-    if (!audit->binding->spec || !audit->facts.value)
+    if (!binding_spec(audit->binding) || !facts_value(&audit->facts))
         return false;
-    json_t *work = patch_kind.fix_input(audit->binding->spec, audit->facts.value);
+    json_t *work = patch_kind.fix_input(binding_spec(audit->binding), facts_value(&audit->facts));
     bool required = patch_kind.fix_reboots(work);
     json_decref(work);
     return required;
@@ -48,7 +48,7 @@ static bool requires_reboot(const struct audit *audit)
 /* The last of the releases that a StarlingX subcloud lists; an agent has none. */
 static json_t *release_of(const struct audit *audit)
 {
-    json_t *releases = json_object_get(audit->facts.value, "releases");
+    json_t *releases = json_object_get(facts_value(&audit->facts), "releases");
     const char *raw = json_string_value(json_array_get(releases, json_array_size(releases) - 1));
     struct phrase release;
     if (raw)

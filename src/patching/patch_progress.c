@@ -37,7 +37,7 @@ static bool is_first_of_its_kind(struct progress_walk *walk, const struct audit 
 {
     struct phrase pair;
     snprintf(pair.text, sizeof(pair.text), "%" PRIx64 "/%" PRIx64, audit->binding->spec_hash,
-             audit->facts.hash);
+             facts_hash(&audit->facts));
     bool known = json_object_get(walk->judged, pair.text) != NULL;
     json_put_flag(walk->judged, pair.text, true);
     return !known;
@@ -46,10 +46,11 @@ static bool is_first_of_its_kind(struct progress_walk *walk, const struct audit 
 /* Whether the patch could bear on the host, which has said nothing since it last changed. */
 static bool is_silent_on(const struct audit *audit, json_t *item)
 {
-    if (json_get_text(audit->facts.value, "payload") && !patch_suits(audit->facts.value, item))
+    if (json_get_text(facts_value(&audit->facts), "payload") &&
+        !patch_suits(facts_value(&audit->facts), item))
         return false;
     return audit->facts.request <= audit->fresh_after &&
-           audit->facts.received_wall_ms <= json_get_int(item, "changed_wall_ms", 0);
+           audit_facts_received(audit).wall_ms <= json_get_int(item, "changed_wall_ms", 0);
 }
 
 static void count_host(void *context, const struct audit *audit)
@@ -58,7 +59,7 @@ static void count_host(void *context, const struct audit *audit)
     walk->progress->hosts++;
     if (audit->status == STATUS_IN_SYNC)
         return;
-    json_t *spec = audit->binding->spec, *facts = audit->facts.value, *item;
+    json_t *spec = binding_spec(audit->binding), *facts = facts_value(&audit->facts), *item;
     bool to_judge = spec && facts && is_first_of_its_kind(walk, audit);
     if (!to_judge && audit->facts.request > audit->fresh_after)
         return;

@@ -68,6 +68,7 @@ static void answer(evutil_socket_t fd, short what, void *argument)
     (void)fd, (void)what;
     struct pending_probe *pending = argument;
     struct session *session = pending->member->session;
+    session_set_watched(session, pending->check, pending->kind != NULL);
     if (pending->facts)
         session_answer(session, pending->check, pending->request, pending->facts);
     else

@@ -5,8 +5,8 @@ target_include_directories(muster-sim PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(muster-sim PRIVATE core link)
 target_compile_options(muster-sim PRIVATE -O2) # Most of its time goes into checking the rules.
 
-foreach(suite audits health guards rollouts trials waves undo enforce code changes clocks polled
-        orders episodes scale)
+foreach(suite audits standing health guards rollouts trials waves undo enforce code changes clocks
+        polled orders episodes scale)
     add_test(NAME sim/${suite} COMMAND muster-sim --scenario ${suite})
 endforeach()
 

@@ -13,12 +13,12 @@ static const struct suite {
     const char *name;
     const struct scenario *scenarios;
 } suites[] = {
-    {"audits", audit_stories},     {"health", health_stories},   {"guards", guard_stories},
-    {"rollouts", rollout_stories}, {"trials", trial_stories},    {"waves", wave_stories},
-    {"undo", undo_stories},        {"enforce", enforce_stories}, {"code", code_stories},
-    {"clocks", clock_stories},     {"polled", polled_stories},   {"orders", order_runs},
-    {"episodes", episode_runs},    {"chaos", chaos_runs},        {"changes", change_runs},
-    {"scale", scale_runs},
+    {"audits", audit_stories}, {"standing", standing_stories}, {"health", health_stories},
+    {"guards", guard_stories}, {"rollouts", rollout_stories},  {"trials", trial_stories},
+    {"waves", wave_stories},   {"undo", undo_stories},         {"enforce", enforce_stories},
+    {"code", code_stories},    {"clocks", clock_stories},      {"polled", polled_stories},
+    {"orders", order_runs},    {"episodes", episode_runs},     {"chaos", chaos_runs},
+    {"changes", change_runs},  {"scale", scale_runs},
 };
 
 /* A zero leaves the choice to the scenario. */

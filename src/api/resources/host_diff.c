@@ -27,7 +27,7 @@ struct host_diff {
 
 static bool is_of_kind(const struct audit *audit, const char *kind)
 {
-    return text_equal(audit->binding->kind->name, kind);
+    return text_equal(binding_kind(audit->binding)->name, kind);
 }
 
 static bool is_comparable(const struct audit *audit)
@@ -38,7 +38,8 @@ static bool is_comparable(const struct audit *audit)
 /* Audits are bound anew a slice at a time, so the check may know before the binding does. */
 static bool is_concealed(const struct audit *audit)
 {
-    return audit->check->spec.concealed || json_get_flag(audit->binding->spec, CHECK_CONCEALED);
+    return audit->check->spec.concealed ||
+           json_get_flag(binding_spec(audit->binding), CHECK_CONCEALED);
 }
 
 static json_t *diffs_of(const json_t *entry)
@@ -70,7 +71,7 @@ static void add_file(struct host_diff *diff, json_t *entry, const char *path, co
  * binding's too, and the check may be newer. */
 static void choose_file(struct host_diff *diff, json_t *entry, const struct audit *audit)
 {
-    const json_t *bound = audit->binding->spec;
+    const json_t *bound = binding_spec(audit->binding);
     if (!json_object_get(bound, CHECK_CONTENT) && !json_object_get(bound, "source") &&
         !json_object_get(bound, CHECK_TEMPLATE))
         return;
@@ -94,11 +95,11 @@ static void choose_tree(struct host_diff *diff, json_t *entry, const struct audi
 {
     const struct binding *binding = audit->binding;
     const json_t *facts =
-        audit->facts.input_hash == binding->input_hash ? audit->facts.value : NULL;
-    const char *folder = json_get_text(binding->spec, "path"), *name;
+        audit->facts.input_hash == binding->input_hash ? facts_value(&audit->facts) : NULL;
+    const char *folder = json_get_text(binding_spec(binding), "path"), *name;
     size_t left_out = 0;
     json_t *wanted;
-    json_object_foreach(json_object_get(binding->spec, "entries"), name, wanted) {
+    json_object_foreach(json_object_get(binding_spec(binding), "entries"), name, wanted) {
         const char *sha256 = json_get_text(wanted, "sha256");
         const json_t *seen = json_object_get(json_object_get(facts, "entries"), name);
         if (!sha256 || text_equal(sha256, json_get_text(seen, "sha256")))
@@ -124,11 +125,11 @@ static void add_check(struct host_diff *diff, const struct audit *audit)
                               status_names[explanation.status], "reason",
                               json_text(explanation.reason), "diffs");
     json_array_append_new(json_object_get(diff->reply, "checks"), entry);
-    if (!audit_is_possible(audit) || json_object_get(audit->binding->spec, "link"))
+    if (!audit_is_possible(audit) || json_object_get(binding_spec(audit->binding), "link"))
         return;
     size_t files_before = diff->file_count;
     if (is_concealed(audit))
-        diff_summary_add(diffs_of(entry), json_get_text(audit->binding->spec, "path"),
+        diff_summary_add(diffs_of(entry), json_get_text(binding_spec(audit->binding), "path"),
                          "it holds a secret, or once did, so no line of it is fetched or shown");
     else if (is_of_kind(audit, "directory"))
         choose_tree(diff, entry, audit);

@@ -68,8 +68,9 @@ static json_t *find_cause(struct causes *causes, const struct audit *audit)
 {
     char signature[NAME_LENGTH_MAX + 600];
     snprintf(signature, sizeof(signature), "%s %d %d %" PRIx64 " %" PRIx64 " %s", audit->name,
-             audit->status, audit_is_possible(audit), audit->facts.hash, audit->binding->spec_hash,
-             audit->failure.text ? audit->failure.text : "");
+             audit->status, audit_is_possible(audit), facts_hash(&audit->facts),
+             audit->binding->spec_hash,
+             audit_trouble(audit)->failure.text ? audit_trouble(audit)->failure.text : "");
     json_t *cause = json_object_get(causes->by_signature, signature);
     if (cause || json_object_size(causes->by_signature) >= CAUSES_EXPLAINED_MAX)
         return cause;
@@ -98,8 +99,8 @@ static void count_causes(void *causes, const struct subcloud *subcloud)
         if (rollup->status == STATUS_IN_SYNC)
             continue;
         const struct audit *audit = rollup_deciding_audit(subcloud, rollup);
-        bool trouble = audit->status == STATUS_OUT_OF_SYNC || audit->failure.count > 0 ||
-                       audit->binding->error;
+        bool trouble = audit->status == STATUS_OUT_OF_SYNC ||
+                       audit_trouble(audit)->failure.count > 0 || binding_error(audit->binding);
         json_t *cause = trouble ? find_cause(causes, audit) : NULL;
         json_t *count = json_object_get(cause, "subclouds");
         json_integer_set(count, json_integer_value(count) + 1);

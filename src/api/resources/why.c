@@ -39,8 +39,9 @@ static json_t *explain(const struct audit *audit, const struct why_subject *subj
     json_put_text(view, "cause", cause_names[explanation.cause]);
     json_put(view, "expected", text_or_null(explanation.last_known.expected));
     json_put(view, "seen", text_or_null(explanation.last_known.seen));
-    json_put_text(view, "error", audit->failure.count ? audit->failure.text : NULL);
-    json_put_int(view, "failures", (int64_t)audit->failure.count);
+    json_put_text(view, "error",
+                  audit_trouble(audit)->failure.count ? audit_trouble(audit)->failure.text : NULL);
+    json_put_int(view, "failures", (int64_t)audit_trouble(audit)->failure.count);
     json_put(view, "next_try_at", json_time(explanation.next_try_wall_ms));
     json_put_text(view, "advice", advice);
     json_put(view, "sentences",

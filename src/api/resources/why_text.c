@@ -273,7 +273,7 @@ static void say_next_try(json_t *sentences, const struct audit *audit,
     if (audit->pending.request)
         say(sentences, "An audit is under way");
     else if (explanation->next_try_wall_ms)
-        say(sentences, "The next %s is %s", audit->failure.count ? "try" : "audit",
+        say(sentences, "The next %s is %s", audit_trouble(audit)->failure.count ? "try" : "audit",
             span("in ", explanation->next_try_wall_ms - wall_ms, "", "due now").text);
     else if (explanation->cause == CAUSE_OFFLINE)
         say(sentences, "It will be audited as soon as it can be reached again");
@@ -306,7 +306,7 @@ json_t *why_text_of_audit(const struct audit *audit, const struct explanation *e
     say(sentences, "%s is %s %s%s: %s", audit->name, status_words[explanation->status],
         audit->host ? "on " : "as seen from the controller", audit->host ? audit->host->name : "",
         word_cause(audit, explanation));
-    say_failures(sentences, &audit->failure, wall_ms);
+    say_failures(sentences, &audit_trouble(audit)->failure, wall_ms);
     say_verdict(sentences, explanation, wall_ms);
     say_next_try(sentences, audit, explanation, wall_ms);
     if (advice)

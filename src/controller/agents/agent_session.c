@@ -133,6 +133,8 @@ static int on_result(void *context, json_t *message, struct error *err)
     struct probe_result result = {
         .check = json_get_text(message, "check"),
         .request = (uint64_t)json_get_int(message, "request", 0),
+        .stands = json_get_text(message, "stands") != NULL,
+        .watched = text_equal(json_get_text(message, "stands"), STANDS_WATCHED),
     };
     if (!result.check)
         return error_invalid(err, "bad frame: a result needs a check");
@@ -154,6 +156,22 @@ static int on_result(void *context, json_t *message, struct error *err)
     fix_sender_note_clock(session->fix_sender, message, now.mono_ms);
     if (!content_fetcher_take_result(session->content_fetcher, &result))
         link_probe_result(session->core, session->link_id, &result, now);
+    return 0;
+}
+
+/* A note that was too large to read has lost its exceptions, and so speaks for no probe. */
+static int on_unchanged(void *context, json_t *message, struct error *err)
+{
+    struct agent_session *session = context;
+    const struct probe_note note = {
+        .interval_ms = json_get_int(message, "interval_ms", 0),
+        .age_ms = json_get_int(message, "age_ms", -1),
+        .except = json_object_get(message, "except"),
+    };
+    if (note.interval_ms <= 0 || note.age_ms < 0 || note.age_ms > DURATION_MAX_MS)
+        return error_invalid(err, "bad frame: a note needs an interval and an age");
+    if (!session->meter.excess)
+        link_probe_note(session->core, session->link_id, &note, clock_now());
     return 0;
 }
 
@@ -232,6 +250,7 @@ static int on_sign(void *context, json_t *message, struct error *err)
 /* Every message that an admitted agent may send. */
 static const struct message_handler handlers[] = {
     {"result", on_result},
+    {"unchanged", on_unchanged},
     {"changed", on_changed},
     {"clock", on_clock},
     {"renewed", on_renewed},
@@ -288,9 +307,13 @@ static void send_probe(struct agent_session *session, const struct action *actio
     json_t *probe = message_new("probe");
     json_put_text(probe, "check", action->probe.check);
     json_put_int(probe, "request", (int64_t)action->probe.request);
-    json_put_text(probe, "kind", action->probe.kind);
-    json_put(probe, "input", json_incref(action->probe.input));
-    json_put_int(probe, "timeout_ms", action->probe.timeout_ms);
+    if (action->probe.input) {
+        json_put_text(probe, "kind", action->probe.kind);
+        json_put(probe, "input", json_incref(action->probe.input));
+        json_put_int(probe, "timeout_ms", action->probe.timeout_ms);
+    }
+    if (action->probe.input && action->probe.interval_ms)
+        json_put_int(probe, "interval_ms", action->probe.interval_ms);
     if (action->probe.known_hash)
         json_put_text(probe, "known_hash", message_hash_text(action->probe.known_hash).text);
     if (connection_send_latest(session->connection, action->probe.check, probe))

@@ -103,7 +103,7 @@ static bool may_fetch(const struct fix_requests *requests, const char *fix_id, c
     if (!subject)
         return false;
     json_t *named = json_object();
-    file_references_add(named, subject->binding->spec);
+    file_references_add(named, binding_spec(subject->binding));
     bool allowed = json_object_get(named, sha256) != NULL;
     json_decref(named);
     return allowed;
@@ -144,7 +144,8 @@ static char *sign(struct fix_requests *requests, const char *fix_id, const char 
     const struct audit *subject =
         link_fix_audit(requests->sources->core, connection_id(requests->connection), fix_id);
     struct digest fix = digest_of(fix_id, strlen(fix_id));
-    if (!subject || subject->binding->kind != &certificate_kind || !subject->binding->spec) {
+    if (!subject || binding_kind(subject->binding) != &certificate_kind ||
+        !binding_spec(subject->binding)) {
         error_set(err, "no fix that this host is running needs a certificate");
         return NULL;
     }
@@ -157,7 +158,8 @@ static char *sign(struct fix_requests *requests, const char *fix_id, const char 
         return NULL;
     }
     requests->signed_fix = fix;
-    return service_ca_issue(requests->sources->service_ca, csr, subject->binding->spec, err);
+    return service_ca_issue(requests->sources->service_ca, csr, binding_spec(subject->binding),
+                            err);
 }
 
 int fix_requests_sign(struct fix_requests *requests, const json_t *message, struct error *err)

@@ -18,7 +18,8 @@
 static void free_check(struct check *check)
 {
     check_spec_fini(&check->spec);
-    binding_unref(check->shared_binding);
+    binder_fini(&check->binder);
+    json_decref(check->usual_facts);
     free(check->name);
     free(check);
 }
@@ -27,8 +28,8 @@ static void free_check(struct check *check)
 static void rebind_check(struct core *core, struct check *check)
 {
     check_spec_set_catalogue(&check->spec, &core->fleet.catalogues);
-    binding_unref(check->shared_binding);
-    check->shared_binding = binding_new_shared(&check->spec, &core->fleet.values);
+    binder_fini(&check->binder);
+    binder_init(&check->binder, &check->spec, &core->fleet.values, &core->trees);
     list_append(&core->sweep.checks, &check->change_link);
 }
 
@@ -267,28 +268,25 @@ void apply_record(struct core *core, const char *key, json_t *body)
     record_key_fini(&read);
 }
 
-/* Bring the next target into line, and with a subcloud's last also the subcloud's settings. Returns
- * how much work it was. */
-static size_t sweep_target(struct core *core)
+/* Bring the next target into line, and with a subcloud's last also the subcloud's settings. */
+static void sweep_target(struct core *core)
 {
     struct sweep *sweep = &core->sweep;
     struct subcloud *subcloud = index_at(&core->fleet.subclouds, sweep->next_subcloud);
     struct host *host =
         sweep->next_target ? index_at(&subcloud->hosts, sweep->next_target - 1) : NULL;
-    size_t work = 1;
+    sweep->visits++;
     LIST_EACH(link, &sweep->checks) {
         struct check *check = CONTAINER_OF(link, struct check, change_link);
         target_follow_check(core, host ? &host->target : &subcloud->target, check);
-        work += check_spec_visits(&check->spec);
     }
     if (sweep->next_target++ < subcloud->hosts.count)
-        return work;
+        return;
 
     if (list_is_linked(&subcloud->group->change_link))
         subcloud_follow_group(core, subcloud);
     sweep->next_subcloud++;
     sweep->next_target = 0;
-    return work;
 }
 
 void apply_end_sweep(struct core *core)
@@ -317,35 +315,35 @@ void apply_end_sweep(struct core *core)
             min_ms(core->fleet.shortest_period_ms, group->spec.heartbeat.period_ms);
 }
 
-/* Bring the next host of the first changed subcloud into line. Returns how much work it was. */
-static size_t sweep_own_host(struct core *core)
+/* Bring the next host of the first changed subcloud into line. */
+static void sweep_own_host(struct core *core)
 {
     struct sweep *sweep = &core->sweep;
     struct subcloud *subcloud = CONTAINER_OF(sweep->subclouds.next, struct subcloud, change_link);
     if (sweep->next_target < subcloud->hosts.count) {
         struct host *host = index_at(&subcloud->hosts, sweep->next_target++);
-        return target_follow_all_checks(core, &host->target);
+        target_follow_all_checks(core, &host->target);
+        return;
     }
     list_remove(&subcloud->change_link);
     sweep->next_target = 0;
-    return 1;
+    sweep->visits++;
 }
 
 bool apply_sweep(struct core *core)
 {
     struct sweep *sweep = &core->sweep;
-    size_t work = 0;
-    while (!list_is_empty(&sweep->subclouds) && work < FLEET_VISITS_PER_RUN)
-        work += sweep_own_host(core);
+    while (!list_is_empty(&sweep->subclouds) && sweep->visits < FLEET_VISITS_PER_RUN)
+        sweep_own_host(core);
     if (!list_is_empty(&sweep->subclouds))
         return false;
     if (list_is_empty(&sweep->checks) && list_is_empty(&sweep->groups))
         return true;
 
     while (sweep->next_subcloud < core->fleet.subclouds.count) {
-        if (work >= FLEET_VISITS_PER_RUN)
+        if (sweep->visits >= FLEET_VISITS_PER_RUN)
             return false;
-        work += sweep_target(core);
+        sweep_target(core);
     }
     apply_end_sweep(core);
     return true;

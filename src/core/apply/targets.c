@@ -17,9 +17,9 @@ void target_follow_check(struct core *core, struct target *target, struct check 
     struct index *audits = &target->audits;
     struct audit *audit = index_find(audits, check->name);
     struct target_info info = fleet_target_info(subcloud, target->host);
+    core->sweep.visits++;
     if (!check->deleted && check_spec_applies(&check->spec, subcloud->spec.access, &info)) {
-        struct binding *binding = check->shared_binding ? binding_ref(check->shared_binding)
-                                                        : binding_new(&check->spec, &info);
+        struct binding *binding = binder_bind(&check->binder, &info, &core->sweep.visits);
         if (audit)
             audit_rebind(core, audit, binding);
         else
@@ -36,14 +36,10 @@ void target_follow_check(struct core *core, struct target *target, struct check 
         mark_enforcement_dirty(core, subcloud);
 }
 
-size_t target_follow_all_checks(struct core *core, struct target *target)
+void target_follow_all_checks(struct core *core, struct target *target)
 {
-    size_t work = 1;
-    INDEX_FOREACH(struct check, check, &core->fleet.checks) {
+    INDEX_FOREACH(struct check, check, &core->fleet.checks)
         target_follow_check(core, target, check);
-        work += check_spec_visits(&check->spec);
-    }
-    return work;
 }
 
 void subcloud_follow_group(struct core *core, struct subcloud *subcloud)
@@ -57,7 +53,7 @@ void subcloud_follow_group(struct core *core, struct subcloud *subcloud)
 static void follow_secret(struct core *core, struct index *audits, const char *secret)
 {
     INDEX_FOREACH(struct audit, audit, audits) {
-        if (text_equal(json_get_text(audit->binding->input, "credentials"), secret))
+        if (text_equal(audit_credentials(audit), secret))
             audit_restart(core, audit);
     }
 }

@@ -16,9 +16,9 @@ void host_put(struct core *core, struct subcloud *subcloud, const char *name, js
 void host_delete(struct core *core, struct host *host);
 
 /* Bring a target into line with a check that has changed, or a subcloud with its group's settings.
- */
+ * The work is added to the sweep's `visits`. */
 void target_follow_check(struct core *core, struct target *target, struct check *check);
-size_t target_follow_all_checks(struct core *core, struct target *target); /* Returns the work. */
+void target_follow_all_checks(struct core *core, struct target *target);
 void subcloud_follow_group(struct core *core, struct subcloud *subcloud);
 
 /* Try again, at once, every audit that uses this secret. `changed` is false if the secret was set

@@ -115,12 +115,9 @@ static void apply_slice(struct core *core)
 {
     struct writer *writer = &core->writer;
     struct batch *batch = &writer->change.batch;
-    /* The record of a subcloud or a host is matched against every check. */
-    size_t per_record = 1;
-    INDEX_FOREACH(const struct check, check, &core->fleet.checks)
-        per_record += check_spec_visits(&check->spec);
-    for (size_t visits = 0; visits < FLEET_VISITS_PER_RUN && writer->applied < batch->count;
-         visits += per_record) {
+    for (core->sweep.visits = 0;
+         core->sweep.visits < FLEET_VISITS_PER_RUN && writer->applied < batch->count;
+         core->sweep.visits++) {
         struct record *record = &batch->records[writer->applied++];
         apply_record(core, record->key, record->body);
     }

@@ -13,8 +13,8 @@ void audit_save(struct unsaved *unsaved, struct batch *batch);
 /* Take in that record at start-up. */
 void audit_load(struct core *core, struct audit *audit, json_t *record);
 
-/* Replace the value of `facts` by the pool's copy of `value`, which may be NULL. */
-void audit_set_facts(struct core *core, struct facts *facts, json_t *value);
+/* Replace what the audit's probe saw, concealed if its binding asks for that. Accepts NULL. */
+void audit_set_facts(struct core *core, struct audit *audit, json_t *value);
 
 /* Key the digests in the audit's facts, if its binding asks for that and they are not keyed yet.
  * Returns whether it did. */

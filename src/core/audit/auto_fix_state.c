@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/audit/audit_record.h"
+#include "core/audit/trouble.h"
 #include "core/model/dirty.h"
 #include "core/model/state.h"
 #include "core/spec/starlingx.h"
@@ -17,32 +18,26 @@
 
 bool audit_is_auto_fixed(const struct audit *audit)
 {
-    const struct check_kind *kind = audit->binding->kind;
+    const struct check_kind *kind = binding_kind(audit->binding);
     return kind->automatic & (audit->host ? CHECK_ON_AGENT : CHECK_THROUGH_API) &&
            !starlingx_lacks_issuer(kind, &audit->subcloud->spec);
 }
 
 static bool keeps_failing(const struct audit *audit)
 {
-    return audit->auto_fix.failures && audit->auto_fix.failures->count >= FAILURES_BEFORE_ALARM;
-}
-
-void auto_fix_forget_failures(struct audit *audit)
-{
-    if (audit->auto_fix.failures)
-        free(audit->auto_fix.failures->last);
-    free(audit->auto_fix.failures);
-    audit->auto_fix.failures = NULL;
+    return audit_trouble(audit)->failed_fixes &&
+           audit_trouble(audit)->failed_fixes->count >= FAILURES_BEFORE_ALARM;
 }
 
 /* At most half of retry_max passes before the next try, which leaves the rest for the fix. */
 bool auto_fix_note_failure(struct core *core, struct audit *audit, const char *why, bool in_vain)
 {
-    if (!audit_is_auto_fixed(audit) || !audit->binding->kind->fix_is_retried)
+    if (!audit_is_auto_fixed(audit) || !binding_kind(audit->binding)->fix_is_retried)
         return false;
-    if (!audit->auto_fix.failures)
-        audit->auto_fix.failures = NEW(struct failed_fixes);
-    struct failed_fixes *failed = audit->auto_fix.failures;
+    struct audit_trouble *trouble = trouble_of(audit);
+    if (!trouble->failed_fixes)
+        trouble->failed_fixes = NEW(struct failed_fixes);
+    struct failed_fixes *failed = trouble->failed_fixes;
     int64_t cap_ms = audit->check->spec.retry_max_ms / 2;
     int64_t wait_ms = backoff_ms(min_ms(RETRY_FIRST_MS, cap_ms), cap_ms, ++failed->count);
     failed->retry_ms = core->now.mono_ms + (in_vain ? RETRY_IN_VAIN_MS : wait_ms);
@@ -93,7 +88,7 @@ void auto_fix_follow_status(struct core *core, struct audit *audit, bool changed
     if (audit->auto_fix.barred)
         lift_bar(core, audit, verdict);
     if (audit->status == STATUS_IN_SYNC)
-        auto_fix_forget_failures(audit);
+        trouble_clear_failed_fixes(audit);
     else if (audit_is_auto_fixed(audit))
         mark_auto_fix_dirty(core, AUTO_FIX_GATHER_MS);
 }

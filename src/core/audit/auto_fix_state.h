@@ -15,5 +15,4 @@ void auto_fix_follow_status(struct core *core, struct audit *audit, bool changed
  * well and did not help. Returns false, and does nothing, unless the audit is fixed automatically
  * and its kind's fix is retried. */
 bool auto_fix_note_failure(struct core *core, struct audit *audit, const char *why, bool in_vain);
-void auto_fix_forget_failures(struct audit *audit);
 #endif

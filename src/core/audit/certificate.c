@@ -5,7 +5,7 @@
 
 bool certificate_expires_offline(const struct audit *audit)
 {
-    const struct certificate_traits *traits = audit->binding->kind->certificate;
+    const struct certificate_traits *traits = binding_kind(audit->binding)->certificate;
     return traits && traits->expires_offline;
 }
 
@@ -18,7 +18,7 @@ static struct instant rival_now(const struct core *core)
 static bool judge_by_rival(const struct core *core, const struct audit *audit,
                            struct verdict *theirs)
 {
-    if (wall_clock_is_trusted(core) || !audit->binding->spec ||
+    if (wall_clock_is_trusted(core) || !binding_spec(audit->binding) ||
         !facts_bear_on(audit, audit->binding))
         return false;
     binding_judge(audit->binding, &audit->facts, rival_now(core).wall_ms, theirs);
@@ -80,7 +80,7 @@ void certificate_follow_status(const struct core *core, struct audit *audit, enu
 void certificate_recall_date(struct audit *audit)
 {
     struct verdict verdict = {0};
-    if (audit->binding->spec && facts_bear_on(audit, audit->binding))
-        binding_judge(audit->binding, &audit->facts, audit->facts.received_wall_ms, &verdict);
+    if (binding_spec(audit->binding) && facts_bear_on(audit, audit->binding))
+        binding_judge(audit->binding, &audit->facts, audit_facts_received(audit).wall_ms, &verdict);
     audit->certificate.expires_wall_ms = verdict.certificate.expires_wall_ms;
 }

@@ -39,15 +39,16 @@ static void describe_cause(struct buf *out, const struct audit *audit,
     if (fixed[known->cause])
         buf_add_text(out, fixed[known->cause]);
     else if (known->cause == CAUSE_UNBOUND)
-        buf_printf(out, "the check cannot be applied here: %s", audit->binding->error);
+        buf_printf(out, "the check cannot be applied here: %s", binding_error(audit->binding));
     else if (known->cause == CAUSE_OFFLINE)
         buf_add_text(out, audit->subcloud->health.online ? "unreachable: its agent is offline"
                                                          : "unreachable: the subcloud is offline");
     else if (known->cause == CAUSE_PROBE_FAILED)
-        buf_printf(out, "%s: %s", audit->failure.class, audit->failure.text);
+        buf_printf(out, "%s: %s", audit_trouble(audit)->failure.class,
+                   audit_trouble(audit)->failure.text);
     else if (known->cause == CAUSE_STALE)
         buf_printf(out, "the facts are stale: %s old",
-                   duration_rough(now.mono_ms - audit->facts.received_ms).text);
+                   duration_rough(now.mono_ms - audit_facts_received(audit).mono_ms).text);
     else
         buf_add_text(out, known->last_known.reason);
 }
@@ -79,12 +80,16 @@ void audit_explain(const struct audit *audit, struct instant now, struct explana
     if (out->status == STATUS_OUT_OF_SYNC && audit->auto_fix.barred)
         buf_add_text(&reason, " (it may be ahead of the restored backup: correct the check, or "
                               "start a rollout to go back)");
-    if (out->status == STATUS_OUT_OF_SYNC && audit->auto_fix.failures)
-        buf_printf(&reason, " (Muster keeps trying; last time %s)", audit->auto_fix.failures->last);
+    if (out->status == STATUS_OUT_OF_SYNC && audit_trouble(audit)->failed_fixes)
+        buf_printf(&reason, " (Muster keeps trying; last time %s)",
+                   audit_trouble(audit)->failed_fixes->last);
     text_clean(out->reason, sizeof(out->reason), reason.data, reason.length);
     buf_fini(&reason);
 
-    out->observed_wall_ms = audit->facts.received_wall_ms;
-    if (!audit->pending.request && audit->due_ms != NEVER)
-        out->next_try_wall_ms = now.wall_ms + max_ms(audit->due_ms - now.mono_ms, 0);
+    out->observed_wall_ms = audit_facts_received(audit).wall_ms;
+    int64_t next_ms = audit->due_ms;
+    if (audit->standing != STANDING_NOT)
+        next_ms = min_ms(next_ms, audit_facts_received(audit).mono_ms + audit->set->interval_ms);
+    if (!audit->pending.request && next_ms != NEVER)
+        out->next_try_wall_ms = now.wall_ms + max_ms(next_ms - now.mono_ms, 0);
 }

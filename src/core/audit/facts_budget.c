@@ -27,8 +27,8 @@ static int check_room(const struct audit *audit, struct json_size size, struct e
     size_t bytes = size.bytes, values = size.values;
     INDEX_FOREACH(const struct audit, other, &audit->host->target.audits) {
         if (other != audit) {
-            bytes += other->facts.bytes;
-            values += other->facts.values;
+            bytes += facts_size(&other->facts).bytes;
+            values += facts_size(&other->facts).values;
         }
     }
     if (bytes > HOST_BYTES_MAX)
@@ -38,14 +38,7 @@ static int check_room(const struct audit *audit, struct json_size size, struct e
     return 0;
 }
 
-int facts_budget_charge(struct audit *audit, const json_t *value, struct error *err)
+int facts_budget_check(const struct audit *audit, const json_t *value, struct error *err)
 {
-    if (!audit->host)
-        return 0;
-    struct json_size size = json_size_of(value);
-    if (check_room(audit, size, err) < 0)
-        return -1;
-    audit->facts.bytes = (uint32_t)size.bytes;
-    audit->facts.values = (uint32_t)size.values;
-    return 0;
+    return audit->host ? check_room(audit, json_size_of(value), err) : 0;
 }

@@ -3,7 +3,7 @@
 #define CORE_AUDIT_FACTS_BUDGET_H
 #include "core/model/fleet.h"
 
-/* Count `value` in place of the audit's present facts, which the caller then replaces. Fails, and
- * changes nothing, if the host's checks would together hold too much. */
-int facts_budget_charge(struct audit *audit, const json_t *value, struct error *err);
+/* Fails if the host's checks would together hold too much, with `value` in place of the audit's
+ * present facts. */
+int facts_budget_check(const struct audit *audit, const json_t *value, struct error *err);
 #endif

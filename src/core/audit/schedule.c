@@ -8,7 +8,9 @@
 #include "core/audit/certificate.h"
 #include "core/audit/facts_budget.h"
 #include "core/audit/secrets.h"
+#include "core/audit/standing.h"
 #include "core/audit/status.h"
+#include "core/audit/trouble.h"
 #include "core/model/dirty.h"
 #include "core/model/folded_log.h"
 #include "core/model/state.h"
@@ -18,21 +20,15 @@
 #define FAILURES_BEFORE_ALARM 3        /* So that a passing fault raises no alarm. */
 #define FAILURE_TEXT_BYTES_MAX 512     /* A peer chooses the text, so a longer one is cut short. */
 
-/* The probe enforces its own timeout. We wait this much longer for the answer to travel. */
-#define ANSWER_MARGIN_MS (5 * SECOND_MS)
+/* The adapter has to write each input out. After this much, further probes wait a millisecond, and
+ * so for another run. */
+#define INPUT_BYTES_PER_RUN (1U << 20)
 
 /* Something that is stored, and that alarms are worded from, has changed. */
 static void save_and_reassess(struct core *core, struct audit *audit)
 {
     backlog_add(&core->backlog, &audit->unsaved);
     mark_health_dirty(core, audit->subcloud);
-}
-
-/* Call this instead of audit_refresh() when only the schedule has changed: judging is the costliest
- * part of an audit. */
-static void set_timer(struct core *core, struct audit *audit)
-{
-    timers_set(&core->timers, &audit->timer, min_ms(audit->due_ms, audit->status_holds_until_ms));
 }
 
 static void update_status(struct core *core, struct audit *audit)
@@ -61,7 +57,7 @@ void audit_refresh(struct core *core, struct audit *audit)
         save_and_reassess(core, audit);
     }
     mark_lanes_dirty(core, audit->subcloud->name);
-    set_timer(core, audit);
+    audit_set_timer(&core->timers, audit);
 }
 
 /* A wait that ends early by up to `percent` and never late, so that a stated bound holds and a
@@ -77,19 +73,31 @@ static int64_t retry_cap_ms(const struct check_spec *spec)
     return spec->retry_max_ms - spec->retry_max_ms / 10;
 }
 
+/* The agent keeps the interval of a standing probe. One that is not in sync is asked for sooner,
+ * unless the agent would notice a change anyway. */
+static int64_t longest_wait_ms(const struct audit *audit)
+{
+    const struct check_spec *spec = &audit->check->spec;
+    bool stands = audit->standing != STANDING_NOT;
+    bool is_settled = audit->status == STATUS_IN_SYNC || (stands && audit->watched);
+    if (audit_trouble(audit)->failure.count > 0 ||
+        (!is_settled && retry_cap_ms(spec) < spec->interval_ms))
+        return retry_cap_ms(spec);
+    return stands ? NEVER : spec->interval_ms;
+}
+
 static int64_t next_due_ms(struct core *core, const struct audit *audit)
 {
     const struct check_spec *spec = &audit->check->spec;
     int64_t now_ms = core->now.mono_ms, cap_ms = retry_cap_ms(spec);
-    if (audit->failure.count == 0) {
-        bool settled = audit->status == STATUS_IN_SYNC;
-        int64_t wait_ms = settled ? spec->interval_ms : min_ms(spec->interval_ms, cap_ms);
-        return now_ms + jittered_ms(core, wait_ms, 10);
+    if (audit_trouble(audit)->failure.count == 0) {
+        int64_t wait_ms = longest_wait_ms(audit);
+        return wait_ms == NEVER ? NEVER : now_ms + jittered_ms(core, wait_ms, 10);
     }
-    if (text_equal(audit->failure.class, FAILURE_DENIED))
+    if (text_equal(audit_trouble(audit)->failure.class, FAILURE_DENIED))
         return now_ms + jittered_ms(core, DENIED_RETRY_MS, 10);
     int64_t first_ms = min_ms(min_ms(FIRST_RETRY_MS, spec->interval_ms), cap_ms);
-    int64_t wait_ms = backoff_ms(first_ms, cap_ms, audit->failure.count);
+    int64_t wait_ms = backoff_ms(first_ms, cap_ms, audit_trouble(audit)->failure.count);
     /* The time that a try spent hanging counts towards retry_max. */
     wait_ms = min_ms(wait_ms, max_ms(audit->pending.asked_ms + cap_ms - now_ms, first_ms));
     return now_ms + jittered_ms(core, wait_ms, 25);
@@ -103,18 +111,11 @@ static void drop_pending(struct core *core, struct audit *audit)
     audit->pending.again = false;
 }
 
-static void clear_failure(struct audit *audit)
-{
-    free(audit->failure.class);
-    free(audit->failure.text);
-    audit->failure = (struct failure){0};
-}
-
 static void set_failing(struct core *core, struct audit *audit, const char *why)
 {
-    if (!audit->failing != !why)
+    if (!audit_trouble(audit)->failing != !why)
         save_and_reassess(core, audit);
-    xstrset(&audit->failing, why);
+    trouble_set_failing(audit, why);
 }
 
 /* A peer chooses the class and the log folds by it, so the set must be ours. */
@@ -128,7 +129,8 @@ static const char *known_class(const char *class)
 static void note_failure(struct core *core, struct audit *audit, const char *class,
                          const char *text)
 {
-    struct failure *failure = &audit->failure;
+    struct failure *failure = &trouble_of(audit)->failure;
+    standing_leave(core, audit);
     char clean[FAILURE_TEXT_BYTES_MAX];
     text_clean(clean, sizeof(clean), text, strlen(text));
 
@@ -146,30 +148,26 @@ static void note_failure(struct core *core, struct audit *audit, const char *cla
         set_failing(core, audit, clean);
 }
 
+/* `value` is NULL if they are unchanged. */
 static void note_facts(struct core *core, struct audit *audit, json_t *value)
 {
     struct facts *facts = &audit->facts;
-    uint64_t old_hash = facts->hash;
-    if (value != facts->value) {
-        audit_set_facts(core, facts, value);
-        facts->sent_hash = facts->hash;
-        facts->concealed = false;
-        audit_conceal_facts(core, audit);
-    }
-    if (facts->hash != old_hash || facts->input_hash != audit->binding->input_hash)
+    uint64_t old_hash = facts_hash(facts);
+    if (value)
+        audit_set_facts(core, audit, value);
+    if (facts_hash(facts) != old_hash || facts->input_hash != audit->binding->input_hash)
         save_and_reassess(core, audit);
     facts->input_hash = audit->binding->input_hash;
-    facts->request = audit->pending.request;
-    facts->received_ms = core->now.mono_ms;
-    facts->received_wall_ms = core->now.wall_ms;
-    clear_failure(audit);
+    facts->request = audit->answered;
+    facts->received = core->now;
+    trouble_clear_failure(audit);
     set_failing(core, audit, NULL);
 }
 
 static void take_facts(struct core *core, struct audit *audit, json_t *value)
 {
     struct error err;
-    if (facts_budget_charge(audit, value, &err) < 0)
+    if (facts_budget_check(audit, value, &err) < 0)
         note_failure(core, audit, "failed", err.text);
     else
         note_facts(core, audit, value);
@@ -178,17 +176,18 @@ static void take_facts(struct core *core, struct audit *audit, json_t *value)
 static void finish_try(struct core *core, struct audit *audit)
 {
     bool again = audit->pending.again;
-    audit->answered = audit->pending.request;
+    if (audit->pending.request)
+        audit->answered = audit->pending.request;
     drop_pending(core, audit);
     audit->due_ms = NEVER;
     audit_refresh(core, audit); /* The wait depends on the status. */
     audit->due_ms = again ? core->now.mono_ms : next_due_ms(core, audit);
-    set_timer(core, audit);
+    audit_set_timer(&core->timers, audit);
 }
 
 static uint64_t known_hash(const struct audit *audit)
 {
-    return facts_bear_on(audit, audit->binding) ? audit->facts.sent_hash : 0;
+    return facts_bear_on(audit, audit->binding) ? facts_sent_hash(&audit->facts) : 0;
 }
 
 /* The agent takes "KIND+KEY" for a kind, and would say so. */
@@ -203,10 +202,8 @@ static void note_old_agent(struct core *core, struct audit *audit, const char *k
     buf_fini(&text);
 }
 
-void audit_take_result(struct core *core, struct audit *audit, const struct probe_result *result)
+static void note_result(struct core *core, struct audit *audit, const struct probe_result *result)
 {
-    if (!result->request || result->request != audit->pending.request)
-        return; /* The answer is to a request that we have given up. */
     const char *added_keys = strchr(audit->check->spec.probe_name, '+');
     if (added_keys && text_equal(result->error_class, "unsupported"))
         note_old_agent(core, audit, added_keys + 1);
@@ -216,9 +213,25 @@ void audit_take_result(struct core *core, struct audit *audit, const struct prob
     else if (json_is_object(result->facts))
         take_facts(core, audit, result->facts);
     else if (result->unchanged && known_hash(audit))
-        note_facts(core, audit, audit->facts.value);
+        note_facts(core, audit, NULL);
     else
         note_failure(core, audit, "failed", "the answer held no facts");
+}
+
+void audit_take_result(struct core *core, struct audit *audit, const struct probe_result *result)
+{
+    bool stood = audit->standing != STANDING_NOT;
+    if (!result->request || result->request != (stood ? audit->answered : audit->pending.request))
+        return; /* The answer is to a request that we have given up. */
+    if (stood)  /* Its look may have begun before the probe that is due was called for. */
+        audit->pending.again = audit->due_ms <= core->now.mono_ms;
+
+    audit->answered = result->request;
+    note_result(core, audit, result);
+    if (!result->stands || !audit->set || audit_trouble(audit)->failure.count > 0)
+        standing_leave(core, audit);
+    else if (!standing_join(core, audit, result->watched))
+        audit->pending.again = true;
     finish_try(core, audit);
 }
 
@@ -239,19 +252,20 @@ void audit_set_probe_stage(struct core *core, struct audit *audit, enum probe_st
 
 static enum last_try last_try_of(const struct audit *audit)
 {
-    if (audit->failure.count > 0)
+    if (audit_trouble(audit)->failure.count > 0)
         return LAST_TRY_FAILED;
     return audit->facts.request && known_hash(audit) ? LAST_TRY_ANSWERED : LAST_TRY_NONE;
 }
 
 /* Takes over `input`. */
-static struct action probe_action(const struct audit *audit, json_t *input)
+static struct action probe_action(const struct audit *audit, json_t *input, int64_t interval_ms)
 {
     struct probe_order probe = {.check = xstrdup(audit->name),
                                 .kind = xstrdup(audit->check->spec.probe_name),
                                 .input = input,
                                 .request = audit->pending.request,
                                 .timeout_ms = audit->check->spec.timeout_ms,
+                                .interval_ms = interval_ms,
                                 .known_hash = known_hash(audit)};
     if (audit->host)
         return (struct action){.type = ACTION_PROBE, .link = audit->host->link->id, .probe = probe};
@@ -262,21 +276,49 @@ static struct action probe_action(const struct audit *audit, json_t *input)
                                               .last_try = last_try_of(audit)}};
 }
 
+static void send_forget(struct core *core, const struct audit *audit)
+{
+    if (audit->host && audit->host->link)
+        actions_push(&core->actions, (struct action){.type = ACTION_FORGET,
+                                                     .link = audit->host->link->id,
+                                                     .forget.check = xstrdup(audit->name)});
+}
+
+/* The audit cannot go on, so its agent must not run the probe by itself either. */
+static void stop_agent(struct core *core, struct audit *audit)
+{
+    if (standing_withdraw(core, audit))
+        send_forget(core, audit);
+}
+
 static void send_probe(struct core *core, struct audit *audit)
 {
+    bool agent_has_input = standing_is_current(audit);
+    int64_t interval_ms = standing_offer(core, audit);
     core->audit_lag_ms = core->now.mono_ms - audit->due_ms;
     core->audits_pending++;
     audit->pending.request = ++core->last_request;
+    audit->pending.excused = false;
     start_deadline(core, audit);
 
     struct error err;
-    json_t *input = audit_probe_input(core, audit, &err);
-    if (!input) {
+    json_t *input = agent_has_input ? NULL : audit_probe_input(core, audit, &err);
+    if (!input && !agent_has_input) {
+        stop_agent(core, audit);
         note_failure(core, audit, "failed", err.text);
         finish_try(core, audit);
         return;
     }
-    actions_push(&core->actions, probe_action(audit, input));
+    core->inputs_sent.bytes += input ? audit->check->spec.input_bytes : 0;
+    actions_push(&core->actions, probe_action(audit, input, interval_ms));
+}
+
+static bool has_sent_enough(struct core *core)
+{
+    if (core->inputs_sent.at_ms != core->now.mono_ms)
+        core->inputs_sent.bytes = 0;
+    core->inputs_sent.at_ms = core->now.mono_ms;
+    return core->inputs_sent.bytes >= INPUT_BYTES_PER_RUN;
 }
 
 /* While the line is busy, the probe or its answer may be waiting behind other bytes. */
@@ -315,13 +357,16 @@ static void on_timer(void *context, struct timer *timer)
     if (core->now.mono_ms >= audit->due_ms && audit->pending.request) {
         miss_deadline(core, audit);
     } else if (core->now.mono_ms >= audit->due_ms) {
-        audit->pending.excused = false;
+        if (has_sent_enough(core)) {
+            timers_set(&core->timers, timer, core->now.mono_ms + 1);
+            return;
+        }
         send_probe(core, audit);
     }
     if (core->now.mono_ms >= audit->status_holds_until_ms)
         audit_refresh(core, audit);
     else
-        set_timer(core, audit);
+        audit_set_timer(&core->timers, audit);
 }
 
 static void request_probe(struct core *core, struct audit *audit)
@@ -335,7 +380,7 @@ static void request_probe(struct core *core, struct audit *audit)
 void audit_soon(struct core *core, struct audit *audit)
 {
     request_probe(core, audit);
-    set_timer(core, audit);
+    audit_set_timer(&core->timers, audit);
 }
 
 void audit_require_fresh(struct core *core, struct audit *audit)
@@ -354,9 +399,13 @@ void audit_follow_clock(struct core *core, struct audit *audit)
 void audit_restart(struct core *core, struct audit *audit)
 {
     drop_pending(core, audit);
-    clear_failure(audit);
+    trouble_clear_failure(audit);
     if (audit->subcloud->spec.management == MANAGEMENT_UNMANAGED)
         set_failing(core, audit, NULL);
+    if (audit_is_possible(audit))
+        standing_leave(core, audit);
+    else
+        stop_agent(core, audit);
     audit->due_ms = NEVER;
     audit_require_fresh(core, audit);
 }
@@ -367,18 +416,20 @@ void target_restart_audits(struct core *core, struct target *target)
         audit_restart(core, audit);
 }
 
-/* A shorter interval or retry_max takes effect now, not after the longer wait under way. */
-static void shorten_wait(struct core *core, struct audit *audit)
+/* A shorter interval or retry_max takes effect now, not after the longer wait under way. A probe
+ * that stands is asked for anew if it has other terms, or if its facts are of no use any more. */
+static void follow_timing(struct core *core, struct audit *audit)
 {
-    const struct check_spec *spec = &audit->check->spec;
-    int64_t longest_ms = audit->failure.count > 0 ? retry_cap_ms(spec)
-                         : audit->status == STATUS_IN_SYNC
-                             ? spec->interval_ms
-                             : min_ms(spec->interval_ms, retry_cap_ms(spec));
-    if (!audit->pending.request && audit->due_ms != NEVER &&
-        !text_equal(audit->failure.class, FAILURE_DENIED))
+    int64_t longest_ms = longest_wait_ms(audit);
+    if (audit->standing != STANDING_NOT &&
+        (!standing_is_current(audit) || !facts_bear_on(audit, audit->binding))) {
+        standing_leave(core, audit);
+        request_probe(core, audit);
+    } else if (!audit->pending.request && audit_is_possible(audit) && longest_ms != NEVER &&
+               !text_equal(audit_trouble(audit)->failure.class, FAILURE_DENIED)) {
         audit->due_ms =
             min_ms(audit->due_ms, max_ms(audit->pending.asked_ms + longest_ms, core->now.mono_ms));
+    }
     audit_refresh(core, audit);
 }
 
@@ -387,7 +438,8 @@ void audit_rebind(struct core *core, struct audit *audit, struct binding *bindin
     struct binding *old = audit->binding;
     audit->binding = binding;
     audit->auto_fix.has_matched &= binding->spec_hash == old->spec_hash;
-    if (old->error && !binding->error && audit->host && audit->host->health.identity.instance)
+    if (binding_error(old) && !binding_error(binding) && audit->host &&
+        audit->host->health.identity.instance)
         audit->auto_fix.selected_late = true; /* It was given the variable that it lacked. */
     if (audit_conceal_facts(core, audit))
         backlog_add(&core->backlog, &audit->unsaved);
@@ -396,7 +448,7 @@ void audit_rebind(struct core *core, struct audit *audit, struct binding *bindin
     else if (binding->spec_hash != old->spec_hash)
         audit_require_fresh(core, audit);
     else
-        shorten_wait(core, audit);
+        follow_timing(core, audit);
     binding_unref(old);
 }
 
@@ -422,22 +474,20 @@ struct audit *audit_new(struct core *core, struct check *check, struct target *t
 void audit_forget(struct core *core, const struct audit *audit)
 {
     backlog_forget(&core->backlog, audit_key(audit, FACTS_NAME));
-    if (audit->host && audit->host->link)
-        actions_push(&core->actions, (struct action){.type = ACTION_FORGET,
-                                                     .link = audit->host->link->id,
-                                                     .forget.check = xstrdup(audit->name)});
+    send_forget(core, audit);
 }
 
 void audit_free(struct core *core, struct audit *audit)
 {
     status_leave(&core->fleet.totals, audit);
     drop_pending(core, audit);
-    clear_failure(audit);
+    trouble_clear_failure(audit);
+    standing_withdraw(core, audit);
     timers_cancel(&core->timers, &audit->timer);
     list_remove(&audit->unsaved.link);
     binding_unref(audit->binding);
-    audit_set_facts(core, &audit->facts, NULL);
-    auto_fix_forget_failures(audit);
-    free(audit->failing);
+    audit_set_facts(core, audit, NULL);
+    trouble_clear_failed_fixes(audit);
+    trouble_set_failing(audit, NULL);
     free(audit);
 }

@@ -32,7 +32,8 @@ void audit_refresh(struct core *core, struct audit *audit);
 /* The wall clock has been set, or has gained or lost our trust. */
 void audit_follow_clock(struct core *core, struct audit *audit);
 
-/* Take in the answer to the pending probe, and schedule the next. Any other answer is ignored. */
+/* Take in the answer to the pending probe, or the news of a standing one, and schedule the next.
+ * Any other answer is ignored. */
 void audit_take_result(struct core *core, struct audit *audit, const struct probe_result *result);
 
 /* The pending probe was queued or has started; see outbound_probe_reached_stage(). */

@@ -1,6 +1,7 @@
 #include "core/audit/secrets.h"
 
 #include "core/model/state.h"
+#include "core/spec/bound_spec.h"
 #include "core/spec/conceal.h"
 
 const struct entry *subcloud_login_secret(const struct core *core, const struct subcloud *subcloud,
@@ -18,47 +19,51 @@ const struct entry *subcloud_login_secret(const struct core *core, const struct 
 bool audit_goes_through_api(const struct audit *audit)
 {
     return subcloud_is_polled(audit->subcloud) && audit->check->spec.places & CHECK_THROUGH_API &&
-           !json_get_text(audit->binding->input, "credentials");
+           !audit_credentials(audit);
 }
 
 json_t *audit_spec_in_full(const struct audit *audit, enum secret_form form, struct error *err)
 {
     const struct check_spec *check = &audit->check->spec;
-    if (audit->binding->spec && !check->has_secret && !check->variables.template)
-        return json_incref(audit->binding->spec);
+    json_t *kept = binding_spec(audit->binding);
+    if (kept && !check->has_secret && !check->variables.template &&
+        !json_get_flag(kept, CHECK_CONTENT))
+        return json_incref(kept);
     struct target_info target = fleet_target_info(audit->subcloud, audit->host);
-    return binding_spec_in_full(check, &target, form, err);
+    return bound_spec_new(check, &target, form, err);
 }
 
 json_t *audit_facts_for_fix(const struct audit *audit)
 {
     const struct binding *binding = audit->binding;
-    return audit->facts.concealed && binding->key
-               ? reveal_digests(audit->facts.value, binding->spec, binding->key)
-               : json_incref(audit->facts.value);
+    return facts_are_concealed(&audit->facts) && binding_key(binding)
+               ? reveal_digests(facts_value(&audit->facts), binding_spec(binding),
+                                binding_key(binding))
+               : json_incref(facts_value(&audit->facts));
 }
 
 static json_t *input_in_clear(const struct audit *audit, struct error *err)
 {
     json_t *spec = audit_spec_in_full(audit, SECRETS_IN_CLEAR, err);
-    json_t *input = spec ? check_input_of(audit->binding->kind, spec) : NULL;
+    json_t *input = spec ? check_input_of(binding_kind(audit->binding), spec) : NULL;
     json_decref(spec);
     return input;
 }
 
 json_t *audit_probe_input(const struct core *core, const struct audit *audit, struct error *err)
 {
-    json_t *input = audit->binding->input;
-    const char *name = json_get_text(input, "credentials");
-    if (audit_goes_through_api(audit) && !subcloud_login_secret(core, audit->subcloud, err))
+    const char *name = audit_credentials(audit);
+    const struct entry *secret = NULL;
+    if ((audit_goes_through_api(audit) && !subcloud_login_secret(core, audit->subcloud, err)) ||
+        (name && !(secret = fleet_entry(&core->fleet.secrets, "secret", name, err))))
         return NULL;
-    if (!name)
-        return json_get_flag(input, CHECK_HAS_SECRET) ? input_in_clear(audit, err)
-                                                      : json_incref(input);
-    const struct entry *secret = fleet_entry(&core->fleet.secrets, "secret", name, err);
-    if (!secret)
-        return NULL;
-    json_t *copy = json_copy(input);
-    json_object_set(copy, "secret", json_object_get(secret->body, "value"));
-    return copy;
+
+    json_t *input = check_input_of(binding_kind(audit->binding), binding_spec(audit->binding));
+    if (secret) {
+        json_object_set(input, "secret", json_object_get(secret->body, "value"));
+    } else if (json_get_flag(input, CHECK_HAS_SECRET)) {
+        json_decref(input);
+        return input_in_clear(audit, err);
+    }
+    return input;
 }

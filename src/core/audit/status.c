@@ -4,16 +4,16 @@
 #include <stdlib.h>
 
 /* Facts may miss one audit before they are too old to count. */
-static int64_t stale_at_ms(const struct audit *audit)
+int64_t status_stale_at_ms(const struct audit *audit)
 {
     const struct check_spec *spec = &audit->check->spec;
-    return audit->facts.received_ms + 2 * spec->interval_ms + spec->timeout_ms;
+    return audit_facts_received(audit).mono_ms + 2 * spec->interval_ms + spec->timeout_ms;
 }
 
 bool facts_bear_on(const struct audit *audit, const struct binding *binding)
 {
-    return audit->facts.value && audit->facts.input_hash == binding->input_hash &&
-           (binding->key || !audit->facts.concealed);
+    return audit->facts.seen && audit->facts.input_hash == binding->input_hash &&
+           (binding_key(binding) || !facts_are_concealed(&audit->facts));
 }
 
 /* The first reason not to go by the facts, or CAUSE_JUDGED if there is none. */
@@ -21,21 +21,21 @@ static enum cause cause_to_ignore_facts(const struct audit *audit, int64_t now_m
 {
     if (audit->subcloud->spec.management == MANAGEMENT_UNMANAGED)
         return CAUSE_UNMANAGED;
-    if (audit->binding->error)
+    if (binding_error(audit->binding))
         return CAUSE_UNBOUND;
     if (audit->host && !audit->host->spec.key)
         return CAUSE_NOT_JOINED;
     if (!audit_is_possible(audit))
         return CAUSE_OFFLINE;
-    if (audit->failure.count > 0)
+    if (audit_trouble(audit)->failure.count > 0)
         return CAUSE_PROBE_FAILED;
-    if (!audit->facts.value)
+    if (!audit->facts.seen)
         return CAUSE_NEVER_AUDITED;
     if (!facts_bear_on(audit, audit->binding))
         return CAUSE_OTHER_INPUT;
     if (!audit->facts.request)
         return CAUSE_RESTORED;
-    if (now_ms >= stale_at_ms(audit))
+    if (now_ms >= status_stale_at_ms(audit))
         return CAUSE_STALE;
     return CAUSE_JUDGED;
 }
@@ -68,12 +68,14 @@ enum status status_foresee(const struct audit *audit, const struct binding *bind
 
 int64_t verdict_holds_until_ms(const struct verdict *verdict, struct instant now)
 {
+    if (verdict->valid_until_wall_ms == NEVER)
+        return NEVER;
     int64_t valid_for_ms = min_ms(verdict->valid_until_wall_ms - now.wall_ms, DURATION_MAX_MS);
     return now.mono_ms + max_ms(valid_for_ms, 1);
 }
 
 /* Any out-of-sync wins, then any unknown. Nothing at all is unknown. */
-static enum status worst_status(const size_t counts[STATUS_COUNT])
+static enum status worst_status(const uint32_t counts[STATUS_COUNT])
 {
     if (counts[STATUS_OUT_OF_SYNC] > 0)
         return STATUS_OUT_OF_SYNC;
@@ -87,9 +89,15 @@ static void tally(size_t *counter, int step)
     *counter = step > 0 ? *counter + 1 : *counter - 1;
 }
 
+static void tally_small(uint32_t *counter, int step)
+{
+    assert(step > 0 || *counter > 0);
+    *counter = step > 0 ? *counter + 1 : *counter - 1;
+}
+
 static void count_rollup(struct subcloud *subcloud, const struct rollup *rollup, int step)
 {
-    tally(&subcloud->rollup_counts[rollup->status], step);
+    tally_small(&subcloud->rollup_counts[rollup->status], step);
     tally(&rollup->check->subclouds[rollup->status], step);
 }
 
@@ -106,7 +114,7 @@ static void count_audit(struct totals *totals, const struct audit *audit, int st
     struct rollup *rollup = index_find(&subcloud->rollups, audit->name);
     if (!is_empty(rollup))
         count_rollup(subcloud, rollup, -1);
-    tally(&rollup->audits[audit->status], step);
+    tally_small(&rollup->audits[audit->status], step);
     rollup->status = worst_status(rollup->audits);
     if (!is_empty(rollup))
         count_rollup(subcloud, rollup, +1);
@@ -137,6 +145,18 @@ void status_leave(struct totals *totals, struct audit *audit)
     }
 }
 
+/* A member of a set cannot go stale before the set lapses, so it needs no timer for that. One with
+ * a date is still judged at each interval, which follows the wall clock if that drifts. */
+static int64_t holds_until_ms(const struct audit *audit, const struct verdict *verdict,
+                              struct instant now)
+{
+    int64_t until_ms = verdict_holds_until_ms(verdict, now);
+    if (audit->standing != STANDING_IN_SET)
+        return min_ms(until_ms, status_stale_at_ms(audit));
+    bool has_date = until_ms != NEVER || verdict->certificate.expires_wall_ms;
+    return has_date ? min_ms(until_ms, now.mono_ms + audit->set->interval_ms) : NEVER;
+}
+
 enum cause status_update(struct totals *totals, struct audit *audit, struct instant now,
                          struct verdict *verdict)
 {
@@ -147,9 +167,8 @@ enum cause status_update(struct totals *totals, struct audit *audit, struct inst
         audit->status = status;
         count_audit(totals, audit, +1);
     }
-    audit->status_holds_until_ms =
-        cause == CAUSE_JUDGED || cause == CAUSE_UNCONFIRMED
-            ? min_ms(stale_at_ms(audit), verdict_holds_until_ms(verdict, now))
-            : NEVER;
+    audit->status_holds_until_ms = cause == CAUSE_JUDGED || cause == CAUSE_UNCONFIRMED
+                                       ? holds_until_ms(audit, verdict, now)
+                                       : NEVER;
     return cause;
 }

@@ -8,6 +8,9 @@
 /* Whether the audit has facts, and they are about what this binding looks at. */
 bool facts_bear_on(const struct audit *audit, const struct binding *binding);
 
+/* When the audit's facts are too old to count, unless they are confirmed first. */
+int64_t status_stale_at_ms(const struct audit *audit);
+
 /* Why the audit has its status now. `verdict` is filled in if the cause is CAUSE_JUDGED or
  * CAUSE_UNCONFIRMED. */
 enum cause status_derive(const struct audit *audit, struct instant now, struct verdict *verdict);
@@ -24,6 +27,6 @@ enum cause status_update(struct totals *totals, struct audit *audit, struct inst
 enum status status_foresee(const struct audit *audit, const struct binding *binding,
                            struct instant now);
 
-/* The monotonic time at which time alone changes the verdict. */
+/* The monotonic time at which time alone changes the verdict, or NEVER. */
 int64_t verdict_holds_until_ms(const struct verdict *verdict, struct instant now);
 #endif

@@ -45,7 +45,7 @@ static bool is_spoken_for(const struct core *core, const struct target *target,
             return llabs(core->now.wall_ms - step->stored.finished_wall_ms) < TARGET_GAP_MS;
         if (step->state == STEP_UNDONE && step->trial.end == TRIAL_CALLED_OFF)
             return !rollout_changed_check(core, rollout);
-        if (audit->binding->kind->fix_is_retried && is_left_to_auto_fix(rollout, step))
+        if (binding_kind(audit->binding)->fix_is_retried && is_left_to_auto_fix(rollout, step))
             return false;
         if (step->state != STEP_SKIPPED)
             return !rollout->stored.aborted;
@@ -61,8 +61,9 @@ static bool would_undo_another(const struct audit *audit)
     if (!audit->host)
         return false;
     INDEX_FOREACH(const struct audit, other, &audit->host->target.audits) {
-        if (other->status == STATUS_IN_SYNC && other->binding->kind == own->kind &&
-            own->kind->contradicts && own->kind->contradicts(own->spec, other->binding->spec))
+        if (other->status == STATUS_IN_SYNC && binding_kind(other->binding) == binding_kind(own) &&
+            binding_kind(own)->contradicts &&
+            binding_kind(own)->contradicts(binding_spec(own), binding_spec(other->binding)))
             return true;
     }
     return false;
@@ -82,8 +83,10 @@ static bool is_due(const struct core *core, const struct target *target, void *c
     const struct audit *audit = task_audit(target, &(struct task){.check = auto_fix->check->name});
     if (!wants_fix(target, audit))
         return false;
-    if (audit->auto_fix.failures && core->now.mono_ms < audit->auto_fix.failures->retry_ms) {
-        auto_fix->retry_ms = min_ms(auto_fix->retry_ms, audit->auto_fix.failures->retry_ms);
+    if (audit_trouble(audit)->failed_fixes &&
+        core->now.mono_ms < audit_trouble(audit)->failed_fixes->retry_ms) {
+        auto_fix->retry_ms =
+            min_ms(auto_fix->retry_ms, audit_trouble(audit)->failed_fixes->retry_ms);
         return false;
     }
     auto_fix->waiting = true;

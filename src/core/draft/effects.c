@@ -30,8 +30,10 @@ static void add_unsized(struct effects *effects, const char *hash)
 static void add_download(struct effects *effects, const struct audit *audit)
 {
     const struct check_spec *spec = &audit->check->spec;
-    json_t *bound = audit->binding->spec;
-    if (!bound || spec->fix || spec->phases)
+    struct error ignored;
+    json_t *bound =
+        spec->fix || spec->phases ? NULL : audit_spec_in_full(audit, SECRETS_BY_NAME, &ignored);
+    if (!bound)
         return;
     const char *unsized = NULL;
     json_t *facts =
@@ -46,6 +48,7 @@ static void add_download(struct effects *effects, const struct audit *audit)
         add_unsized(effects, json_string_value(json_array_get(hashes, i)));
     json_decref(hashes);
     json_decref(facts);
+    json_decref(bound);
 }
 
 /* A check that is unknown may need its fix, so it counts. */

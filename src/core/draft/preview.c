@@ -77,7 +77,7 @@ static void note_untried(struct preview *p, const struct step *step)
     for (size_t i = 0; p->rollout->stored.policy.waves && i < p->rollout->task_count; i++) {
         const struct audit *audit = task_audit(target, &p->rollout->tasks[i]);
         /* A service is restarted wherever a file that it watches is fixed. */
-        bool may_follow = audit && audit->binding->kind->watch_key && follows_a_fix;
+        bool may_follow = audit && binding_kind(audit->binding)->watch_key && follows_a_fix;
         if (!audit || (audit->status == STATUS_IN_SYNC && !may_follow))
             continue;
         follows_a_fix = true;

@@ -52,7 +52,8 @@ static void want_for_recurring_drift(struct alarm_round *round, const struct aud
 static void want_for_audit(struct alarm_round *round, const struct audit *audit,
                            const char *host_entity)
 {
-    const char *failing = audit->binding->error ? audit->binding->error : audit->failing;
+    const char *failing = binding_error(audit->binding) ? binding_error(audit->binding)
+                                                        : audit_trouble(audit)->failing;
     bool lapsing = audit->certificate.expiry != EXPIRY_NONE && certificate_expires_offline(audit);
     if (!failing && !lapsing && audit->conclusive != STATUS_OUT_OF_SYNC)
         return;

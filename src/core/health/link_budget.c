@@ -27,7 +27,9 @@ int64_t link_charge_ms(struct core *core, struct host *host, const struct link_t
 
 void link_charge_probe(struct core *core, const struct audit *audit)
 {
-    struct json_size size = json_size_of(audit->binding->input);
+    json_t *input = check_input_of(binding_kind(audit->binding), binding_spec(audit->binding));
+    struct json_size size = json_size_of(input);
+    json_decref(input);
     link_charge_ms(core, audit->host,
                    &(struct link_traffic){.bytes = size.bytes, .frames = 1, .values = size.values});
 }

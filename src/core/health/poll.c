@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/audit/auto_fix_state.h"
 #include "core/audit/schedule.h"
 #include "core/audit/secrets.h"
+#include "core/audit/trouble.h"
 #include "core/model/dirty.h"
 #include "core/model/state.h"
 #include "core/spec/starlingx.h"
@@ -248,10 +248,10 @@ void poll_follow_secret(struct core *core, struct subcloud *subcloud, bool chang
 void poll_follow_issuer(struct core *core, struct subcloud *subcloud)
 {
     INDEX_FOREACH(struct audit, audit, &subcloud->target.audits) {
-        if (!starlingx_needs_issuer(audit->binding->kind))
+        if (!starlingx_needs_issuer(binding_kind(audit->binding)))
             continue;
         audit->facts.input_hash = 0; /* The facts are from under another root. */
-        auto_fix_forget_failures(audit);
+        trouble_clear_failed_fixes(audit);
         audit_restart(core, audit);
     }
 }

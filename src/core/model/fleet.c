@@ -210,7 +210,8 @@ const struct entry *user_authenticate(const struct fleet *fleet, const char *tok
 
 bool audit_is_possible(const struct audit *audit)
 {
-    return audit->subcloud->spec.management != MANAGEMENT_UNMANAGED && !audit->binding->error &&
+    return audit->subcloud->spec.management != MANAGEMENT_UNMANAGED &&
+           !binding_error(audit->binding) &&
            (audit->host ? audit->host->health.reachable : audit->subcloud->health.online);
 }
 
@@ -227,4 +228,12 @@ bool target_key_is_host(const char *key)
 const struct target *audit_target(const struct audit *audit)
 {
     return audit->host ? &audit->host->target : &audit->subcloud->target;
+}
+
+/* Few checks have any, and the others' bindings need not be unpacked. */
+const char *audit_credentials(const struct audit *audit)
+{
+    return json_object_get(audit->check->spec.json, "credentials")
+               ? json_get_text(binding_spec(audit->binding), "credentials")
+               : NULL;
 }

@@ -6,6 +6,7 @@
 #include "core/model/alarm.h"
 #include "core/model/audit.h"
 #include "core/model/health.h"
+#include "core/spec/binder.h"
 #include "core/spec/entry.h"
 #include "core/spec/fleet_file.h"
 #include "core/spec/group_spec.h"
@@ -28,7 +29,8 @@ struct group {
 struct check {
     char *name;
     struct check_spec spec;
-    struct binding *shared_binding; /* When the spec is the same for every target. */
+    struct binder binder;
+    json_t *usual_facts;            /* To pack those of its audits against; see facts_set(). */
     size_t subclouds[STATUS_COUNT]; /* How many have each status for this check. */
     bool declared;           /* False only for a built-in one that no fleet file has named. */
     bool deleted;            /* It has left the fleet, and is freed when the sweep ends. */
@@ -39,7 +41,7 @@ struct check {
 struct rollup {
     const char *name; /* The check's. */
     struct check *check;
-    size_t audits[STATUS_COUNT];
+    uint32_t audits[STATUS_COUNT];
     enum status status; /* The worst of its audits'. */
 };
 
@@ -49,6 +51,7 @@ struct target {
     struct subcloud *subcloud;
     struct host *host; /* NULL for a subcloud as a whole. */
     struct index audits;
+    struct probe_set *probe_sets;
     struct step *step; /* The step of the rollout that has it in hand now, or NULL. */
 };
 
@@ -71,7 +74,7 @@ struct subcloud {
     struct index hosts;
     struct target target;
     struct index rollups;
-    size_t rollup_counts[STATUS_COUNT];
+    uint32_t rollup_counts[STATUS_COUNT];
     enum status sync; /* The worst status of its rollups. */
     struct subcloud_health health;
     struct poll *poll;        /* NULL unless it is polled, or has been. */
@@ -170,6 +173,9 @@ bool target_key_is_host(const char *key);
 /* Whether the audit can run now: its subcloud is not unmanaged, its spec could be expanded, and its
  * target is reachable. */
 bool audit_is_possible(const struct audit *audit);
+
+/* The name of the secret with which the audit's probe logs in, or NULL. */
+const char *audit_credentials(const struct audit *audit);
 
 /* The user whose token has this hash, or NULL. */
 const struct entry *user_authenticate(const struct fleet *fleet, const char *token_sha256);

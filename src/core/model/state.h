@@ -130,6 +130,7 @@ struct writer {
 struct sweep {
     struct list subclouds; /* Changed ones, whose own hosts follow first. */
     struct list checks, groups;
+    size_t visits; /* The work of the present slice. */
     size_t next_subcloud;
     size_t next_target; /* In that subcloud: 0 for itself, then its hosts from 1. */
 };
@@ -154,6 +155,7 @@ struct core {
 
     struct fleet fleet;
     struct facts_pool facts_pool;
+    struct tree_cache trees; /* Of packed facts and bindings. Each run trims it. */
     struct link *links;      /* By id. */
     struct index own_alarms; /* The controller's, as opposed to any subcloud's. */
     struct event_log events;
@@ -174,6 +176,11 @@ struct core {
     uint64_t last_request; /* Numbers the probes of this run. */
     size_t audits_pending;
     int64_t audit_lag_ms; /* How long after it was due the last probe was sent. */
+
+    struct {
+        int64_t at_ms;
+        size_t bytes;
+    } inputs_sent; /* Of the probes that were sent in that millisecond. */
 
     struct health_queues health;
     struct isolation isolation;

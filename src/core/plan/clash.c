@@ -87,21 +87,23 @@ struct clash_search *clash_search_new(const struct planned_fleet *fleet)
 
 static bool contradict(const struct binding *a, const struct binding *b)
 {
-    if (a->kind == b->kind)
-        return a->kind->contradicts(a->spec, b->spec);
-    return a->kind->contradicts(a->spec, NULL) && b->kind->contradicts(b->spec, NULL);
+    if (binding_kind(a) == binding_kind(b))
+        return binding_kind(a)->contradicts(binding_spec(a), binding_spec(b));
+    return binding_kind(a)->contradicts(binding_spec(a), NULL) &&
+           binding_kind(b)->contradicts(binding_spec(b), NULL);
 }
 
 static bool dictates_within(const struct binding *folder, const char *own, const char *path)
 {
-    return folder->kind->dictates_within && owned_may_contain(own, path) &&
-           folder->kind->dictates_within(folder->spec, path);
+    return binding_kind(folder)->dictates_within && owned_may_contain(own, path) &&
+           binding_kind(folder)->dictates_within(binding_spec(folder), path);
 }
 
 /* The first thing that the two bindings disagree about, to be freed; or NULL. */
 static char *find_dispute(const struct binding *a, const struct binding *b)
 {
-    json_t *things = owned_things(a->kind, a->spec), *others = owned_things(b->kind, b->spec);
+    json_t *things = owned_things(binding_kind(a), binding_spec(a)),
+           *others = owned_things(binding_kind(b), binding_spec(b));
     const char *dispute = NULL;
     for (size_t i = 0; !dispute && i < json_array_size(things); i++) {
         const char *thing = json_string_value(json_array_get(things, i));
@@ -134,7 +136,7 @@ static bool clashes_already(const struct candidate *a, const struct candidate *b
         return true;
     const struct audit *one = index_find(&host->target.audits, a->name);
     const struct audit *other = index_find(&host->target.audits, b->name);
-    char *dispute = one && other && one->binding->spec && other->binding->spec
+    char *dispute = one && other && binding_spec(one->binding) && binding_spec(other->binding)
                         ? find_dispute(one->binding, other->binding)
                         : NULL;
     bool clashes = dispute != NULL;
@@ -159,7 +161,7 @@ static void refuse(struct clash_search *search, const struct candidate *a,
 static void note_if_clashing(struct clash_search *search, const struct candidate *a,
                              const struct candidate *b, const char *where, const struct host *host)
 {
-    char *thing = a->binding->spec && b->binding->spec && !search->refused
+    char *thing = binding_spec(a->binding) && binding_spec(b->binding) && !search->refused
                       ? find_dispute(a->binding, b->binding)
                       : NULL;
     if (!thing)

@@ -69,8 +69,8 @@ static void foresee_target(struct check_impact *counts, const struct planned_tar
     struct binding *binding = planned_check_bind(check, &target->info);
     if (audit && spec->management != MANAGEMENT_UNMANAGED)
         status = status_foresee(audit, binding, now);
-    if (binding->error && (check->changes || !audit || !audit->binding->error))
-        note_unbound(counts, &target->info, binding->error);
+    if (binding_error(binding) && (check->changes || !audit || !binding_error(audit->binding)))
+        note_unbound(counts, &target->info, binding_error(binding));
     sum->differs |= audit && binding->spec_hash != audit->binding->spec_hash;
     binding_unref(binding);
     sum->differs |= !audit || spec->management != target->subcloud->spec.management;

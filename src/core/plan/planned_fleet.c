@@ -59,7 +59,7 @@ static void borrow_check(struct planned_fleet *fleet, const struct check *presen
 {
     struct planned_check *check = NEW(struct planned_check);
     *check = (struct planned_check){
-        .name = present->name, .spec = present->spec, .shared = present->shared_binding};
+        .name = present->name, .spec = present->spec, .shared = present->binder.shared};
     index_add(&fleet->checks, check);
 }
 

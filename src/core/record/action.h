@@ -44,10 +44,11 @@ enum fix_mode {
 /* What to look at for one audit. */
 struct probe_order {
     char *check;
-    char *kind; /* The check's `probe_name`. */
-    json_t *input;
+    char *kind;       /* The check's `probe_name`. */
+    json_t *input;    /* NULL to repeat a standing probe, whose input the agent has. */
     uint64_t request; /* The answer repeats it. */
     int64_t timeout_ms;
+    int64_t interval_ms; /* At which the probe may stand (audit/standing.h), or 0. */
     uint64_t known_hash; /* json_hash() of the facts that the core has, or 0. */
 };
 

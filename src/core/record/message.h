@@ -33,6 +33,15 @@ struct probe_result {
     bool unchanged;          /* The facts are those that `known_hash` stood for. */
     const char *error_class; /* One word, such as "timeout"; see struct failure. */
     const char *error;       /* The core cleans and shortens this text. */
+    bool stands;             /* The agent goes on running the probe; see audit/standing.h. */
+    bool watched;            /* It would also notice any change of the facts at once. */
+};
+
+/* An agent has run its standing probes of one interval, and has sent all that they found new. */
+struct probe_note {
+    int64_t interval_ms;
+    int64_t age_ms; /* Since the first of them began. */
+    json_t *except; /* A list of the checks for which it does not speak, or NULL. */
 };
 
 enum fix_outcome {

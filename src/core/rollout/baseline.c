@@ -36,10 +36,10 @@ struct restorable {
 
 static struct restorable restorable_of(const struct audit *audit)
 {
-    const struct check_kind *kind = audit->binding->kind;
+    const struct check_kind *kind = binding_kind(audit->binding);
     if (!kind->restorable_facts)
-        return (struct restorable){audit->facts.hash, 0};
-    json_t *part = kind->restorable_facts(audit->binding->spec, audit->facts.value);
+        return (struct restorable){facts_hash(&audit->facts), 0};
+    json_t *part = kind->restorable_facts(binding_spec(audit->binding), facts_value(&audit->facts));
     json_t *wrapped = part ? json_pack("[o]", part) : NULL;
     struct restorable restorable = {wrapped ? json_hash(wrapped) : 0, json_object_size(part)};
     json_decref(wrapped);
@@ -59,7 +59,7 @@ static void add_check(json_t *checks, const struct audit *audit)
                            "spec", pin_text(audit->binding->spec_hash).text, "facts",
                            pin_text(restorable.hash).text, "members",
                            (json_int_t)restorable.members, "concealed",
-                           audit->facts.concealed ? json_true() : NULL));
+                           facts_are_concealed(&audit->facts) ? json_true() : NULL));
 }
 
 void baseline_take(struct step *step, const struct target *target)
@@ -86,7 +86,7 @@ static struct audit *comparable_audit(const struct step *step, const struct targ
     bool same =
         audit &&
         text_equal(pin_text(audit->binding->input_hash).text, json_get_text(entry, "input")) &&
-        (audit->binding->key != NULL) == json_get_flag(entry, "concealed");
+        (binding_key(audit->binding) != NULL) == json_get_flag(entry, "concealed");
     return same ? audit : NULL;
 }
 

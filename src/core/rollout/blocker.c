@@ -158,7 +158,8 @@ static bool has_dated_fix_left(const struct step *step, const struct target *tar
     const struct rollout *rollout = step->lane->rollout;
     for (size_t i = step->position; i < rollout->task_count; i++) {
         const struct audit *audit = task_audit(target, &rollout->tasks[i]);
-        const struct certificate_traits *traits = audit ? audit->binding->kind->certificate : NULL;
+        const struct certificate_traits *traits =
+            audit ? binding_kind(audit->binding)->certificate : NULL;
         if (traits && traits->fix_is_dated)
             return true;
     }

@@ -45,7 +45,7 @@ bool audit_fix_reboots(const struct audit *audit)
     if (!audit->host || !spec->kind->fix_reboots || spec->fix || spec->phases ||
         !facts_bear_on(audit, audit->binding))
         return false;
-    json_t *input = spec->kind->fix_input(audit->binding->spec, audit->facts.value);
+    json_t *input = spec->kind->fix_input(binding_spec(audit->binding), facts_value(&audit->facts));
     bool reboots = input && spec->kind->fix_reboots(input);
     json_decref(input);
     return reboots;
@@ -206,9 +206,9 @@ static void order_polled_fix(struct core *core, struct step *step, const struct 
     struct polled_fix_order order = {
         .id = xstrdup(step->stored.fix_id),
         .subcloud = xstrdup(step->lane->name),
-        .kind = audit->binding->kind->name,
-        .spec = json_incref(audit->binding->spec),
-        .facts = json_incref(audit->facts.value),
+        .kind = binding_kind(audit->binding)->name,
+        .spec = json_incref(binding_spec(audit->binding)),
+        .facts = json_incref(facts_value(&audit->facts)),
         .options = starlingx_options_for(rollout, step->lane->name),
         .mode = rollout->stored.mode,
         .resumed = resumed,

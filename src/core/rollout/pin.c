@@ -221,7 +221,7 @@ bool rollout_varies_by_target(const struct core *core, const struct rollout *rol
 {
     for (size_t i = 0; i < rollout->task_count; i++) {
         const struct check *check = index_find(&core->fleet.checks, rollout->tasks[i].check);
-        if (check && (!check->shared_binding || expand_is_needed(check->spec.fix) ||
+        if (check && (!check->binder.shared || expand_is_needed(check->spec.fix) ||
                       expand_is_needed(check->spec.phases)))
             return true;
     }

@@ -95,3 +95,13 @@ json_t *catalogue_bind(json_t *catalogue, const struct target_info *target)
     }
     return bound;
 }
+
+void catalogue_list_selected(struct buf *out, json_t *catalogue, const struct target_info *target)
+{
+    const char *id;
+    json_t *item;
+    json_object_foreach(catalogue, id, item) {
+        if (json_get_text(item, "select"))
+            buf_add_char(out, selects(item, target) ? '+' : '-');
+    }
+}

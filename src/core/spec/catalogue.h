@@ -24,10 +24,14 @@ json_t *catalogue_note_deletions(json_t *deleted, json_t *before, json_t *after,
 /* A new object with the items that are not dormant. */
 json_t *catalogue_active(json_t *catalogue);
 
-/* Whether any item has a selector. Here and in catalogue_active() and catalogue_bind(), `catalogue`
- * may be NULL. */
+/* Whether any item has a selector. Here, below and in catalogue_active(), `catalogue` may be NULL.
+ */
 bool catalogue_varies(json_t *catalogue);
 
 /* A new object with the same items, and "selected": true or false in place of each `select`. */
 json_t *catalogue_bind(json_t *catalogue, const struct target_info *target);
+
+/* Append a character for each item that has a selector, which tells whether it selects the target.
+ */
+void catalogue_list_selected(struct buf *out, json_t *catalogue, const struct target_info *target);
 #endif

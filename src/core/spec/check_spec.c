@@ -3,14 +3,18 @@
 #include <stdlib.h>
 
 #include "base/buf.h"
+#include "base/json_size.h"
 #include "core/spec/catalogue.h"
 #include "core/spec/check_size.h"
 #include "core/spec/entry.h"
 #include "core/spec/expand.h"
 #include "core/spec/owned.h"
 
-/* Rendering and hashing this much of a template takes about as long as a plain visit. */
+/* Rendering and hashing this much of a template takes about as long as a plain visit, and so does
+ * writing and hashing this much of the other keys. */
 #define TEMPLATE_BYTES_PER_VISIT 1024
+#define JSON_BYTES_PER_VISIT 128
+#define VISITS_PER_CATALOGUE_ITEM 3
 #define VISITS_PER_BINDING 4 /* Of a check that has variables. */
 
 #define PHASES_MAX 16 /* A check with more is refused. */
@@ -291,6 +295,15 @@ static const char *key_with_flag(const struct check_spec *spec, unsigned flag)
     return NULL;
 }
 
+static size_t bytes_without_templates(json_t *json)
+{
+    json_t *rest = json_copy(json);
+    json_object_del(rest, CHECK_TEMPLATES);
+    size_t bytes = json_size_of(rest).bytes;
+    json_decref(rest);
+    return bytes;
+}
+
 int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
 {
     struct selector *select;
@@ -320,6 +333,8 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
         .written_input = check_input_of(kind, json),
     };
     spec->written_input_hash = check_spec_hash(spec, spec->written_input);
+    spec->input_bytes = json_size_of(spec->written_input).bytes;
+    spec->bytes = bytes_without_templates(json);
     spec->has_secret = names_have_prefix(spec->variables.all, SECRETS_PREFIX);
     spec->concealed = spec->has_secret || key_with_flag(spec, FIELD_CONCEALS);
     return 0;
@@ -379,9 +394,11 @@ void check_spec_note_secret_paths(struct check_spec *spec, const struct index *p
 
 size_t check_spec_visits(const struct check_spec *spec)
 {
-    if (json_object_size(spec->variables.all) == 0)
+    if (json_object_size(spec->variables.all) == 0 && !catalogue_varies(spec->catalogue))
         return 1;
-    return VISITS_PER_BINDING + spec->variables.template_bytes / TEMPLATE_BYTES_PER_VISIT;
+    return VISITS_PER_BINDING + spec->bytes / JSON_BYTES_PER_VISIT +
+           spec->variables.template_bytes / TEMPLATE_BYTES_PER_VISIT +
+           json_object_size(spec->catalogue) * VISITS_PER_CATALOGUE_ITEM;
 }
 
 const char *check_spec_strict_key(const struct check_spec *spec)

@@ -1,43 +1,111 @@
 #include "core/spec/facts.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <uthash.h>
 
+#define LIKE_BYTES_MAX 4096 /* Facts that others are packed against may outlast their host. */
+
 struct pooled_facts {
-    uint64_t hash;
-    json_t *value; /* Borrowed from its users. */
-    size_t users;
+    struct facts_key {
+        uint64_t hash, sent_hash;
+        uint64_t concealed; /* As wide as the others, so that the key has no padding. */
+    } key;
     UT_hash_handle hh;
+    struct facts_pool *pool;
+    json_t *like;
+    struct cached_tree *tree;
+    uint32_t users, bytes, values;
+    bool is_listed; /* False if other facts have the same key. */
+    char text[];
 };
 
-static struct pooled_facts *find_pooled(const struct facts_pool *pool, uint64_t hash)
+static json_t *value_of(struct pooled_facts *pooled)
 {
-    struct pooled_facts *pooled;
-    HASH_FIND(hh, pool->by_hash, &hash, sizeof(hash), pooled);
+    return packed_read(pooled->text, pooled->like, &pooled->tree, pooled->pool->trees);
+}
+
+/* The facts with the most members are the likeliest to be the usual ones: those of a file that is
+ * missing have only one. */
+static struct pooled_facts *pack(struct facts_pool *pool, json_t *value, json_t **like)
+{
+    struct json_size size = json_size_of(value);
+    if (size.bytes <= LIKE_BYTES_MAX && json_object_size(value) > json_object_size(*like))
+        json_set_ref(like, value);
+
+    struct buf text = {0};
+    packed_write(&text, value, *like);
+    struct pooled_facts *pooled = xcalloc(1, sizeof(*pooled) + text.length + 1);
+    pooled->pool = pool;
+    pooled->like = json_incref(*like);
+    pooled->bytes = (uint32_t)size.bytes;
+    pooled->values = (uint32_t)size.values;
+    memcpy(pooled->text, buf_text(&text), text.length);
+    if (text.length > 0)
+        packed_keep_tree(value, &pooled->tree, pool->trees);
+    buf_fini(&text);
     return pooled;
 }
 
-json_t *facts_pool_share(struct facts_pool *pool, json_t *value, uint64_t hash)
+static struct pooled_facts *share(struct facts_pool *pool, struct new_facts seen, json_t **like)
 {
-    struct pooled_facts *pooled = find_pooled(pool, hash);
-    if (!pooled) {
-        pooled = NEW(struct pooled_facts);
-        *pooled = (struct pooled_facts){.hash = hash, .value = value};
-        HASH_ADD(hh, pool->by_hash, hash, sizeof(pooled->hash), pooled);
-    }
+    const struct facts_key key = {seen.hash, seen.sent_hash, seen.concealed};
+    struct pooled_facts *listed;
+    HASH_FIND(hh, pool->by_hash, &key, sizeof(key), listed);
+
     /* Hashes can collide, and one host's facts must never stand in for another's. */
-    if (!json_equal(pooled->value, value))
-        return json_incref(value);
+    bool is_equal = listed && json_equal(value_of(listed), seen.value);
+    struct pooled_facts *pooled = is_equal ? listed : pack(pool, seen.value, like);
+    pooled->key = key;
     pooled->users++;
-    return json_incref(pooled->value);
+    if (!listed) {
+        pooled->is_listed = true;
+        HASH_ADD(hh, pool->by_hash, key, sizeof(key), pooled);
+    }
+    return pooled;
 }
 
-void facts_pool_release(struct facts_pool *pool, json_t *value, uint64_t hash)
+static void release(struct pooled_facts *pooled)
 {
-    struct pooled_facts *pooled = find_pooled(pool, hash);
-    if (pooled && pooled->value == value && --pooled->users == 0) {
-        HASH_DEL(pool->by_hash, pooled);
-        free(pooled);
-    }
-    json_decref(value);
+    if (!pooled || --pooled->users > 0)
+        return;
+    if (pooled->is_listed)
+        HASH_DEL(pooled->pool->by_hash, pooled);
+    packed_drop_tree(&pooled->tree);
+    json_decref(pooled->like);
+    free(pooled);
+}
+
+void facts_set(struct facts *facts, struct facts_pool *pool, struct new_facts seen, json_t **like)
+{
+    struct pooled_facts *old = facts->seen;
+    facts->seen = seen.value ? share(pool, seen, like) : NULL;
+    release(old);
+}
+
+json_t *facts_value(const struct facts *facts)
+{
+    return facts->seen ? value_of(facts->seen) : NULL;
+}
+
+uint64_t facts_hash(const struct facts *facts)
+{
+    return facts->seen ? facts->seen->key.hash : 0;
+}
+
+uint64_t facts_sent_hash(const struct facts *facts)
+{
+    return facts->seen ? facts->seen->key.sent_hash : 0;
+}
+
+bool facts_are_concealed(const struct facts *facts)
+{
+    return facts->seen && facts->seen->key.concealed;
+}
+
+struct json_size facts_size(const struct facts *facts)
+{
+    const struct pooled_facts *seen = facts->seen;
+    return seen ? (struct json_size){.bytes = seen->bytes, .values = seen->values}
+                : (struct json_size){0};
 }

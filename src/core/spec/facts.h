@@ -1,30 +1,42 @@
-/* Facts are what a probe saw. Most hosts of a fleet report the same facts, and a JSON tree takes
- * a kilobyte or more, so audits share one copy of each from a pool. Nobody may change facts that
- * are in the pool. */
+/* Facts are what a probe saw. Most hosts of a fleet report the same facts, so audits share one copy
+ * of each from a pool, where it is packed (packed.h). Nobody may change facts that are in the pool.
+ */
 #ifndef CORE_SPEC_FACTS_H
 #define CORE_SPEC_FACTS_H
-#include "base/json.h"
+#include "base/duration.h"
+#include "base/json_size.h"
+#include "core/spec/packed.h"
 
 struct facts {
-    json_t *value;          /* From the pool; or NULL if nothing was ever seen. */
-    uint64_t hash;          /* The json_hash() of `value`. */
-    uint64_t sent_hash;     /* That of the facts as the probe sent them, or 0 if not known. */
-    bool concealed;         /* Their digests are keyed; see conceal.h. */
-    uint32_t bytes, values; /* The size of `value`, if it is an agent's. */
-    uint64_t input_hash;    /* What the probe was told to look at. */
-    uint64_t request;       /* The probe that brought them; 0 if loaded from the store. */
-    int64_t received_ms;
-    int64_t received_wall_ms;
+    struct pooled_facts *seen; /* NULL if nothing was ever seen. */
+    uint64_t input_hash;       /* What the probe was told to look at. */
+    uint64_t request;          /* The probe that brought them; 0 if loaded from the store. */
+    struct instant received;   /* A note may have confirmed them since: audit_facts_received(). */
 };
 
-/* {0} is an empty pool. A pool needs no freeing once every reference has been released. */
+/* A pool needs no freeing once all facts have been emptied. */
 struct facts_pool {
     struct pooled_facts *by_hash;
+    struct tree_cache *trees;
 };
 
-/* A reference to `value` or to its equal. `hash` is its json_hash(). */
-json_t *facts_pool_share(struct facts_pool *pool, json_t *value, uint64_t hash);
+/* What is to be put in the pool. */
+struct new_facts {
+    json_t *value;            /* An object, which is borrowed; or NULL for none. */
+    uint64_t hash, sent_hash; /* As the functions below are to give them. */
+    bool concealed;
+};
 
-/* Give back a reference from facts_pool_share(). Accepts NULL. */
-void facts_pool_release(struct facts_pool *pool, json_t *value, uint64_t hash);
+/* Replace what was seen. `*like` holds facts of the same check to pack them against. It starts as
+ * NULL, and the caller releases it in the end. */
+void facts_set(struct facts *facts, struct facts_pool *pool, struct new_facts seen, json_t **like);
+
+/* These give NULL, 0 or false if nothing was ever seen. The value is borrowed until the next run of
+ * the core, and may have to be unpacked. */
+json_t *facts_value(const struct facts *facts);
+uint64_t facts_hash(const struct facts *facts); /* The json_hash() of the value. */
+/* That of the facts as the probe sent them, or 0 if it is not known. */
+uint64_t facts_sent_hash(const struct facts *facts);
+bool facts_are_concealed(const struct facts *facts); /* Their digests are keyed; see conceal.h. */
+struct json_size facts_size(const struct facts *facts); /* Without the depth. */
 #endif

@@ -129,7 +129,7 @@ static bool names(json_t *spec, const char *secret)
 static bool any_audit_uses(const struct index *audits, const char *secret)
 {
     INDEX_FOREACH(const struct audit, audit, audits) {
-        if (text_equal(json_get_text(audit->binding->input, "credentials"), secret))
+        if (text_equal(audit_credentials(audit), secret))
             return true;
     }
     return false;

@@ -75,11 +75,12 @@ static bool any_audit(const struct subcloud *subcloud, const struct check *check
                       void *context)
 {
     const struct audit *audit = index_find(&subcloud->target.audits, check->name);
-    if (audit && audit->binding->spec && audit->facts.value && test(audit, context))
+    if (audit && binding_spec(audit->binding) && facts_value(&audit->facts) && test(audit, context))
         return true;
     INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
         audit = index_find(&host->target.audits, check->name);
-        if (audit && audit->binding->spec && audit->facts.value && test(audit, context))
+        if (audit && binding_spec(audit->binding) && facts_value(&audit->facts) &&
+            test(audit, context))
             return true;
     }
     return false;
@@ -87,12 +88,13 @@ static bool any_audit(const struct subcloud *subcloud, const struct check *check
 
 static bool lags_on_named(const struct audit *audit, void *extra)
 {
-    return patch_lags(audit->binding->spec, audit->facts.value, json_get_text(extra, "patch_id"));
+    return patch_lags(binding_spec(audit->binding), facts_value(&audit->facts),
+                      json_get_text(extra, "patch_id"));
 }
 
 static bool takes_release(const struct audit *audit, void *extra)
 {
-    return patch_release_suits(audit->binding->spec, audit->facts.value,
+    return patch_release_suits(binding_spec(audit->binding), facts_value(&audit->facts),
                                json_get_text(extra, "release_id"));
 }
 
@@ -113,7 +115,7 @@ static bool touches_another(const struct audit *audit, void *context)
 {
     static const char *const lists[] = {"install", "remove"};
     struct surplus *surplus = context;
-    json_t *spec = audit->binding->spec, *facts = audit->facts.value, *entry;
+    json_t *spec = binding_spec(audit->binding), *facts = facts_value(&audit->facts), *entry;
     json_t *work =
         (surplus->uploads_only ? patch_kind.prestage_input : patch_kind.fix_input)(spec, facts);
     for (size_t i = 0, j; i < ARRAY_LEN(lists); i++) {

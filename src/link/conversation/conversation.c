@@ -22,8 +22,7 @@ enum conversation_state {
 struct conversation {
     const struct session_config *config;
     struct known_controllers *controllers;
-    struct probe_requests *probes;
-    struct own_certificate *certificate;
+    struct probing *probing;
 
     char instance[33]; /* Random, so that the controller can tell two runs of an agent apart. */
     struct clock_watch clock;
@@ -43,8 +42,7 @@ struct conversation *conversation_new(const struct conversation_parts *parts)
     struct conversation *conversation = NEW(struct conversation);
     conversation->config = parts->config;
     conversation->controllers = parts->controllers;
-    conversation->probes = parts->probes;
-    conversation->certificate = parts->certificate;
+    conversation->probing = parts->probing;
 
     char instance[sizeof(conversation->instance) / 2];
     random_fill(instance, sizeof(instance));
@@ -98,6 +96,7 @@ static void send_hello(struct conversation *conversation)
 int conversation_open(struct conversation *conversation, struct channel *channel, struct error *err)
 {
     conversation->channel = channel;
+    probing_open(conversation->probing, channel);
     conversation->state = conversation->config->credentials->certificate ? CONVERSATION_GREETING
                                                                          : CONVERSATION_JOINING;
     if (conversation->state == CONVERSATION_JOINING)
@@ -117,8 +116,7 @@ void conversation_close(struct conversation *conversation)
     conversation->state = CONVERSATION_CLOSED;
     conversation->dismissed = false;
     fix_delay_fini(&conversation->fix_delay);
-    probe_requests_forget_all(conversation->probes);
-    own_certificate_forget_all(conversation->certificate);
+    probing_close(conversation->probing);
 }
 
 bool conversation_was_dismissed(const struct conversation *conversation)
@@ -261,27 +259,14 @@ static int on_renew(void *context, json_t *message, struct error *err)
     json_t *renewed = message_new("renewed");
     json_put_flag(renewed, "unsaved", conversation->config->credentials->unsaved != NULL);
     channel_send(conversation->channel, renewed);
-    own_certificate_announce_change(conversation->certificate, conversation->channel);
+    probing_notice_certificate(conversation->probing);
     return 0;
 }
 
 static int on_probe(void *context, json_t *message, struct error *err)
 {
     const struct conversation *conversation = context;
-    const struct session_config *config = conversation->config;
-    struct session_probe probe;
-    if (probe_requests_add(conversation->probes, message, &probe, err) < 0)
-        return -1;
-    if (!text_equal(probe.kind, OWN_CERTIFICATE_KIND)) {
-        config->handlers->probe(config->context, &probe);
-        return 0;
-    }
-    json_t *facts =
-        own_certificate_probe(conversation->certificate, config->credentials, probe.check);
-    probe_requests_answer(conversation->probes, conversation->channel, probe.check, probe.request,
-                          facts);
-    json_decref(facts);
-    return 0;
+    return probe_requests_add(&conversation->probing->requests, message, err);
 }
 
 static int on_forget(void *context, json_t *message, struct error *err)
@@ -290,9 +275,7 @@ static int on_forget(void *context, json_t *message, struct error *err)
     const char *check = json_get_text(message, "check");
     if (!check)
         return error_invalid(err, "bad frame: a forget needs a check");
-    probe_requests_forget(conversation->probes, check);
-    own_certificate_forget(conversation->certificate, check);
-    conversation->config->handlers->forget(conversation->config->context, check);
+    probing_forget(conversation->probing, check);
     return 0;
 }
 

@@ -3,17 +3,14 @@
  * returned as an outcome, on which the session acts. */
 #ifndef LINK_CONVERSATION_CONVERSATION_H
 #define LINK_CONVERSATION_CONVERSATION_H
-#include "link/conversation/own_certificate.h"
-#include "link/conversation/probe_requests.h"
-#include "link/conversation/session_config.h"
+#include "link/conversation/probing.h"
 #include "link/state/known_controllers.h"
 
 /* The session's parts that messages change. They are borrowed for the conversation's lifetime. */
 struct conversation_parts {
     const struct session_config *config;
     struct known_controllers *controllers;
-    struct probe_requests *probes;
-    struct own_certificate *certificate;
+    struct probing *probing;
 };
 
 /* What the controller sets with "configure". */

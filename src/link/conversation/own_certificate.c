@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "link/conversation/probe_requests.h"
-
 void own_certificate_init(struct own_certificate *own)
 {
     *own = (struct own_certificate){.checks = json_object()};
@@ -50,12 +48,4 @@ bool own_certificate_set_problem(struct own_certificate *own, const char *proble
         return false;
     xstrset(&own->state_problem, problem);
     return true;
-}
-
-void own_certificate_announce_change(const struct own_certificate *own, struct channel *channel)
-{
-    const char *check;
-    json_t *unused;
-    json_object_foreach(own->checks, check, unused)
-        probe_requests_invite(channel, check);
 }

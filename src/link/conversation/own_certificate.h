@@ -3,7 +3,6 @@
 #ifndef LINK_CONVERSATION_OWN_CERTIFICATE_H
 #define LINK_CONVERSATION_OWN_CERTIFICATE_H
 #include "link/state/credentials.h"
-#include "link/transport/channel.h"
 
 #define OWN_CERTIFICATE_KIND "dc-cert"
 
@@ -23,7 +22,4 @@ void own_certificate_forget_all(struct own_certificate *own);
 
 /* `problem` may be NULL. Returns whether it differs from the last. */
 bool own_certificate_set_problem(struct own_certificate *own, const char *problem);
-
-/* Invite a new probe from each check. If there is none, `channel` may be NULL. */
-void own_certificate_announce_change(const struct own_certificate *own, struct channel *channel);
 #endif

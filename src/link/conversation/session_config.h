@@ -2,6 +2,7 @@
  * which the controller's requests reach the owner. */
 #ifndef LINK_CONVERSATION_SESSION_CONFIG_H
 #define LINK_CONVERSATION_SESSION_CONFIG_H
+#include "link/conversation/probe_requests.h"
 #include "link/state/credentials.h"
 #include "link/transport/dial.h"
 #include "link/wire/fix.h"
@@ -9,20 +10,13 @@
 #include "link/wire/lease.h"
 #include "link/wire/token.h"
 
-struct session_probe {
-    uint64_t request;
-    const char *check;
-    const char *kind;
-    json_t *input;
-    int64_t timeout_ms;
-};
-
 /* Handlers borrow their arguments. They may answer probes, but must not free the session. */
 struct session_handlers {
     void (*online)(void *context);
     void (*offline)(void *context); /* Every probe is now void. */
 
-    /* Answer each probe once, unless the check is forgotten or asked for again first. */
+    /* Answer each probe once, unless the check is forgotten or asked for again first. One that
+     * stands (probe_requests.h) comes again after its answer, with the same `request`. */
     void (*probe)(void *context, const struct session_probe *probe);
     void (*forget)(void *context, const char *check);
 

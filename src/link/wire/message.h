@@ -7,6 +7,11 @@
 /* Rises only with a change that an older peer could not ignore. */
 #define PROTOCOL_VERSION 1
 
+/* The `stands` of a result: whether a change of its facts is noticed at once, or only in a round.
+ */
+#define STANDS_WATCHED "watched"
+#define STANDS_TIMED "timed"
+
 json_t *message_new(const char *type);
 
 /* A table of handlers ends with a row that has no type. `handle` borrows the message; if it fails,

@@ -24,26 +24,27 @@ static void expect_stable(const struct binding *binding, json_t *facts, const st
 {
     struct verdict later;
     assert(now->valid_until_wall_ms > NOW_WALL_MS);
-    binding_judge(binding, &(struct facts){.value = facts},
-                  min_ms(now->valid_until_wall_ms - 1, 2 * NOW_WALL_MS), &later);
+    binding_judge_value(binding, facts, min_ms(now->valid_until_wall_ms - 1, 2 * NOW_WALL_MS),
+                        &later);
     assert(later.status == now->status && later.certificate.expiry == now->certificate.expiry);
 }
 
 static void try_judge(const struct binding *binding, json_t *facts)
 {
-    const struct check_kind *kind = binding->kind;
-    json_t *facts_before = json_deep_copy(facts), *spec_before = json_deep_copy(binding->spec);
+    const struct check_kind *kind = binding_kind(binding);
+    json_t *facts_before = json_deep_copy(facts),
+           *spec_before = json_deep_copy(binding_spec(binding));
     struct verdict verdict;
-    binding_judge(binding, &(struct facts){.value = facts}, NOW_WALL_MS, &verdict);
+    binding_judge_value(binding, facts, NOW_WALL_MS, &verdict);
     assert(verdict.status < STATUS_COUNT && verdict.reason[0]);
     expect_stable(binding, facts, &verdict);
 
     if (verdict.status == STATUS_OUT_OF_SYNC && kind->fix_input &&
-        !(kind->why_no_fix && kind->why_no_fix(binding->spec)))
-        json_decref(kind->fix_input(binding->spec, facts));
+        !(kind->why_no_fix && kind->why_no_fix(binding_spec(binding))))
+        json_decref(kind->fix_input(binding_spec(binding), facts));
     if (verdict.status == STATUS_OUT_OF_SYNC && kind->prestage_input)
-        json_decref(kind->prestage_input(binding->spec, facts));
-    assert(json_equal(facts, facts_before) && json_equal(binding->spec, spec_before));
+        json_decref(kind->prestage_input(binding_spec(binding), facts));
+    assert(json_equal(facts, facts_before) && json_equal(binding_spec(binding), spec_before));
     json_decref(facts_before);
     json_decref(spec_before);
 }
@@ -58,7 +59,7 @@ static void try_check(json_t *spec, json_t *facts)
         check.deleted = parse("{\"x\": {}, \"y\": {}}");
     }
     struct binding *binding = binding_new(&check, example_host());
-    if (!binding->error)
+    if (!binding_error(binding))
         try_judge(binding, facts);
     binding_unref(binding);
     check_spec_fini(&check);

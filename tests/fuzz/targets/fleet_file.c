@@ -15,7 +15,8 @@ static void use_check(json_t *json)
     int rc = check_spec_decode(json, &check, &(struct error){0});
     assert(rc == 0 && check.interval_ms > 0 && check.timeout_ms > 0);
     struct binding *binding = binding_new(&check, example_host());
-    assert(binding->error ? binding->error[0] != '\0' : binding->spec && binding->input);
+    assert(binding_error(binding) ? binding_error(binding)[0] != '\0'
+                                  : binding_spec(binding) && binding->input_hash);
     binding_unref(binding);
     json_decref(check_spec_redact(&check));
     check_spec_fini(&check);

@@ -12,7 +12,7 @@
 #define JOINED_ADDRESS "localhost:0"
 
 static struct channel *channel;
-static struct probe_requests probes;
+static struct probing probing;
 static struct known_controllers controllers;
 static struct dial *dial;
 
@@ -21,8 +21,8 @@ static void on_probe(void *context, const struct session_probe *probe)
     (void)context;
     assert(probe->check && probe->kind && json_is_object(probe->input));
     assert(probe->timeout_ms > 0 && probe->timeout_ms <= DURATION_MAX_MS);
-    probe_requests_answer(&probes, channel, probe->check, probe->request, probe->input);
-    assert(json_object_size(probes.by_check) == 0);
+    probe_requests_answer(&probing.requests, probe->check, probe->request, probe->input);
+    assert(probing.requests.round_count <= probing.requests.by_check.count);
 }
 
 static void on_fix(void *context, const struct fix_request *fix)
@@ -134,12 +134,10 @@ void fuzz(struct input input)
         config.dialer = dialer_new(event_base_new(), NULL, &err);
         config.credentials = make_credentials();
     }
-    struct own_certificate certificate;
     known_controllers_init(&controllers, config.credentials);
-    own_certificate_init(&certificate);
-    probe_requests_init(&probes);
-    struct conversation *conversation = conversation_new(
-        &(struct conversation_parts){&config, &controllers, &probes, &certificate});
+    probing_init(&probing, &config);
+    struct conversation *conversation =
+        conversation_new(&(struct conversation_parts){&config, &controllers, &probing});
     channel = channel_new(config.dialer->loop, socket(AF_UNIX, SOCK_STREAM, 0),
                           SSL_new(config.dialer->tls), NULL, NULL);
     static const struct dial_handlers no_handlers;
@@ -152,7 +150,6 @@ void fuzz(struct input input)
     conversation_free(conversation);
     dial_free(dial);
     channel_free(channel);
-    probe_requests_fini(&probes);
-    own_certificate_fini(&certificate);
+    probing_fini(&probing);
     known_controllers_fini(&controllers);
 }

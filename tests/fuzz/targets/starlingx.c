@@ -155,14 +155,14 @@ static struct probe_run_outcome await(const struct stx_caller *caller)
 static void try_fix(const struct stx_caller *caller, const struct binding *binding, json_t *facts,
                     const char *words)
 {
-    bool prestage = binding->kind->prestage_input && strstr(words, "prestage");
-    bool finalize = binding->kind->starlingx && binding->kind->starlingx->finalizes &&
-                    strstr(words, "finalize");
+    bool prestage = binding_kind(binding)->prestage_input && strstr(words, "prestage");
+    bool finalize = binding_kind(binding)->starlingx &&
+                    binding_kind(binding)->starlingx->finalizes && strstr(words, "finalize");
     char id[] = "1";
     const struct polled_fix_order order = {
         .id = id,
-        .kind = binding->kind->name,
-        .spec = binding->spec,
+        .kind = binding_kind(binding)->name,
+        .spec = binding_spec(binding),
         .facts = facts,
         .mode = finalize   ? FIX_MODE_FINALIZE
                 : prestage ? FIX_MODE_PRESTAGE
@@ -190,16 +190,18 @@ static void try_fix(const struct stx_caller *caller, const struct binding *bindi
 static void try_binding(const struct stx_caller *caller, const struct binding *binding,
                         const char *words)
 {
-    const struct check_kind *kind = binding->kind;
-    unsigned places = kind->places_of ? kind->places_of(binding->spec) : kind->places;
+    const struct check_kind *kind = binding_kind(binding);
+    unsigned places = kind->places_of ? kind->places_of(binding_spec(binding)) : kind->places;
     if (!(places & CHECK_THROUGH_API) || text_equal(kind->name, "dc-cert"))
         return;
-    stx_start_probe(caller, kind->name, binding->input, MINUTE_MS);
+    json_t *input = check_input_of(kind, binding_spec(binding));
+    stx_start_probe(caller, kind->name, input, MINUTE_MS);
     json_t *facts = await(caller).facts;
+    json_decref(input);
     if (!facts)
         return;
     struct verdict verdict;
-    binding_judge(binding, &(struct facts){.value = facts}, clock_now().wall_ms, &verdict);
+    binding_judge_value(binding, facts, clock_now().wall_ms, &verdict);
     assert(verdict.reason[0]);
     if (verdict.status == STATUS_OUT_OF_SYNC && (places & CHECK_FIXED_THROUGH_API))
         try_fix(caller, binding, facts, words);
@@ -216,7 +218,7 @@ static void try_check(const struct stx_caller *caller, const char *text, const c
         if (check.kind == &patch_kind)
             check.catalogue = json_incref(shared.catalogue);
         struct binding *binding = binding_new(&check, example_host());
-        if (!binding->error)
+        if (!binding_error(binding))
             try_binding(caller, binding, words);
         binding_unref(binding);
         check_spec_fini(&check);

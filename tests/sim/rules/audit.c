@@ -1,15 +1,28 @@
-/* Rules 0, 1 and 2: status, roll-ups, the alarms that follow from them, and the schedule. */
+/* Rules 0, 1, 2 and 6: status, roll-ups, the alarms that follow from them, and the schedule. */
 #include "rules/rules.h"
 
 /* The core waits this much past a probe's timeout at most: for the answer to travel, and once more
  * after a stall. */
 #define ANSWER_WAIT_MAX_MS (11 * SECOND_MS)
 
+/* Whether the agent's own rounds are all that the check needs. */
+static bool is_left_to_agent(const struct pair *pair)
+{
+    const struct wish *wish = &pair->wish;
+    return pair->kept.stands && (pair->seen.version == wish->version || pair->kept.watched ||
+                                 wish->interval_ms <= wish->retry_max_ms * 9 / 10);
+}
+
 void rules_check_not_early(struct world *world, const struct machine *host, const struct pair *pair)
 {
     const struct wish *wish = &pair->wish;
-    if (pair->owed || pair->retimed)
+    bool lacks_note =
+        pair->kept.excepted || world->now_ms - pair->kept.round_ms >= 2 * wish->interval_ms;
+    if (pair->owed || pair->retimed || (pair->kept.stands && lacks_note))
         return;
+    REQUIRE(world, !is_left_to_agent(pair),
+            "rule 6: %s was asked of %s, whose agent runs it anyway", pair->audit->name,
+            host->title);
     int64_t usual_ms =
         pair->failures > 0 ? backoff_ms(SECOND_MS, wish->retry_max_ms, pair->failures)
         : pair->seen.version == wish->version ? wish->interval_ms
@@ -28,6 +41,14 @@ static void check_not_late(struct world *world, const struct machine *host, cons
             max_ms(pair->asked.at_ms + pair->asked.timeout_ms, world->controller.resume_ms);
         REQUIRE(world, world->now_ms <= from_ms + ANSWER_WAIT_MAX_MS,
                 "rule 1: %s on %s has no deadline", pair->audit->name, host->title);
+        return;
+    }
+    if (!pair->owed && is_left_to_agent(pair)) {
+        REQUIRE(world,
+                world->now_ms - pair->seen.at_ms <=
+                    3 * wish->interval_ms + wish->timeout_ms + ANSWER_WAIT_MAX_MS,
+                "rule 2: nothing is heard of %s on %s, and yet it is not asked for",
+                pair->audit->name, host->title);
         return;
     }
     int64_t longest_ms = pair->owed           ? -1

@@ -51,6 +51,7 @@ static void begin_anew(struct pair *pair)
 {
     doubt(pair);
     pair->asked.request = pair->failures = 0;
+    pair->kept.stands = false;
 }
 
 static void set_reachable(const struct world *world, struct machine *host, bool reachable)
@@ -72,6 +73,9 @@ static void follow_wish(struct pair *pair, struct wish wish, bool audited)
     else if (wish.version != old->version)
         doubt(pair);
     pair->retimed |= wish.interval_ms != old->interval_ms || wish.retry_max_ms != old->retry_max_ms;
+    pair->retimed |= wish.timeout_ms != old->timeout_ms;
+    if (wish.interval_ms != old->interval_ms)
+        pair->kept.round_ms = 0;
     pair->wish = wish;
     pair->audited = audited;
 }
@@ -93,7 +97,7 @@ static void follow_check(struct world *world, struct machine *host, enum subject
     }
     if (restored) { /* A crash may lose the latest of these; see rules_note_end(). */
         pair->conclusive = pair->audit->conclusive;
-        pair->failing = pair->audit->failing != NULL;
+        pair->failing = audit_trouble(pair->audit)->failing != NULL;
     }
     wish.version = declared_version(world, host, subject);
     follow_wish(pair, wish, host->site->declared.audited);
@@ -196,6 +200,7 @@ void witness_request(struct machine *host, enum subject subject)
 static void end_try(struct world *world, struct machine *host, struct pair *pair, bool good)
 {
     pair->asked.request = 0;
+    pair->kept.stands &= good;
     pair->ended_ms = world->now_ms;
     pair->failures = good ? 0 : pair->failures + 1;
     pair->failing = !good && (pair->failing || pair->failures >= FAILURES_BEFORE_ALARM);
@@ -239,26 +244,72 @@ void witness_probe(struct world *world, struct machine *host, const struct messa
     pair->asked.request = probe->number;
     pair->asked.at_ms = world->now_ms;
     pair->asked.timeout_ms = probe->probe.timeout_ms;
-    pair->asked.place = subject_place(probe->subject, probe->body);
+    REQUIRE(world, probe->body || pair->kept.stands, "%s was asked of %s without its input", name,
+            host->title);
+    if (probe->body)
+        pair->asked.place = subject_place(probe->subject, probe->body);
+    pair->kept.stands = false;
     pair->asked.trusted = true;
 }
 
-void witness_result(struct world *world, struct machine *host, const struct message *result)
+void witness_result(struct world *world, struct machine *host, const struct message *result,
+                    bool stood)
 {
     struct pair *pair = &host->witness.pairs[result->subject];
     int version = result->result.version;
     world_trace(world, "%s: answers for %s: %s", host->title, subject_names[result->subject],
                 version ? count_text((uint64_t)version).text : result->result.error_class);
-    if (result->number != pair->asked.request)
+    world->tally.results++;
+    bool is_news = stood && pair->kept.stands && result->number == pair->seen.request;
+    if (result->number != pair->asked.request && !is_news)
         return;
+    pair->kept.stands = result->result.stands;
+    pair->kept.watched = result->result.watched;
+    pair->kept.excepted = false;
     if (version) {
         pair->seen.version = version;
         pair->seen.request = result->number;
         pair->seen.place = pair->asked.place;
         pair->seen.at_ms = world->now_ms;
-        pair->seen.trusted = pair->asked.trusted;
+        pair->seen.trusted = is_news ? pair->seen.trusted : pair->asked.trusted;
     }
     if (version && version == pair->wish.version)
         host->proven_ms[result->subject] = pair->asked.at_ms;
     end_try(world, host, pair, version != 0);
+}
+
+/* The core is free to disbelieve a note. But if it now takes facts for newer, the host must truly
+ * have seen them again by then, for the request that brought them. */
+static void check_refreshed(struct world *world, const struct machine *host, struct pair *pair,
+                            const struct look *truth, int64_t travel_ms)
+{
+    int64_t believed_ms = audit_facts_received(pair->audit).mono_ms;
+    if (!pair->seen.version || believed_ms <= pair->seen.at_ms)
+        return;
+    REQUIRE(world,
+            pair->kept.stands && truth->request == pair->seen.request &&
+                truth->version == pair->seen.version && truth->began_ms + travel_ms >= believed_ms,
+            "rule 0: a note has refreshed facts of %s on %s that nobody saw again",
+            pair->audit->name, host->title);
+    pair->seen.at_ms = believed_ms;
+}
+
+void witness_note(struct world *world, struct machine *host, const struct message *message,
+                  const struct probe_note *note)
+{
+    world_trace(world, "%s: has run its probes of every %s, except %zu", host->title,
+                duration_text(note->interval_ms).text, json_array_size(note->except));
+    world->tally.notes++;
+    for (enum subject subject = 0; subject < SUBJECT_COUNT; subject++) {
+        struct pair *pair = &host->witness.pairs[subject];
+        if (!pair->audit)
+            continue;
+        check_refreshed(world, host, pair, &message->note.looks[subject],
+                        world->now_ms - message->note.sent_ms);
+        if (note->interval_ms != pair->wish.interval_ms)
+            continue;
+        pair->retimed |= world->now_ms - pair->kept.round_ms >= 2 * note->interval_ms;
+        pair->kept.excepted |= json_list_has(note->except, subject_names[subject]);
+        pair->kept.round_ms = world->now_ms - note->age_ms;
+    }
 }

@@ -24,6 +24,11 @@ struct pair {
         int64_t at_ms;
         bool trusted;
     } seen;
+    struct {
+        bool stands, watched; /* By the last result. */
+        bool excepted;        /* By a note since then. */
+        int64_t round_ms;     /* When the last round of its interval began, by its note. */
+    } kept;
     int64_t ended_ms;
     uint64_t failures;
     bool owed;    /* The next probe is due at once... */
@@ -60,7 +65,9 @@ struct witness {
 /* Counts over the whole simulation, for the rules and the stories. */
 struct tally {
     size_t raised[ALARM_CODE_COUNT], cleared[ALARM_CODE_COUNT];
-    size_t probes[SUBJECT_COUNT];
+    size_t probes[SUBJECT_COUNT]; /* That the controller has sent. */
+    size_t looks[SUBJECT_COUNT];  /* That agents have run. */
+    size_t results, notes;
     size_t failures; /* Of hosts. */
     size_t reboots, recoveries, log_lines;
     bool retried; /* The operator has retried a rollout. */
@@ -102,5 +109,10 @@ void witness_follow_rollouts(struct world *world, struct machine *host);
 
 void witness_request(struct machine *host, enum subject subject);
 void witness_probe(struct world *world, struct machine *host, const struct message *probe);
-void witness_result(struct world *world, struct machine *host, const struct message *result);
+/* These two come after the core has had the message. `stood`: before it did, the core took the
+ * probe for a standing one. */
+void witness_result(struct world *world, struct machine *host, const struct message *result,
+                    bool stood);
+void witness_note(struct world *world, struct machine *host, const struct message *message,
+                  const struct probe_note *note);
 #endif

@@ -92,8 +92,8 @@ static void one_check_fails_everywhere(struct world *world)
     set_probes(world, KUBE, PROBE_FAILS, 0);
     THROUGHOUT(world, 5 * MINUTE_MS, subclouds_with(world, MOTD, STATUS_IN_SYNC) == sites);
     EXPECT(world, alarms_active(world, ALARM_CHECK_FAILING) == sites);
-    EXPECT(world, world->tally.probes[MOTD] - before.probes[MOTD] <= 5 * sites);
-    EXPECT(world, world->tally.probes[KUBE] - before.probes[KUBE] <= 9 * sites);
+    EXPECT(world, world->tally.looks[MOTD] - before.looks[MOTD] <= 5 * sites);
+    EXPECT(world, world->tally.looks[KUBE] - before.looks[KUBE] <= 9 * sites);
     EXPECT(world, world->tally.log_lines - before.log_lines < 20);
 }
 
@@ -106,7 +106,7 @@ static void a_slow_site_is_never_given_up(struct world *world)
     world->machines[0]->things[FIRMWARE].manner = PROBE_NEVER_ANSWERS;
     operator_set_check(world, FIRMWARE, (struct wish){.version = 2, .interval_ms = DAY_MS});
     world_run(world, HOUR_MS);
-    EXPECT(world, world->tally.probes[FIRMWARE] >= 3 * 20);
+    EXPECT(world, world->tally.looks[FIRMWARE] >= 3 * 20);
     EXPECT(world, subclouds_with(world, FIRMWARE, STATUS_UNKNOWN) == 3);
 
     /* It answers again but is wrong, and is then repaired: neither waits for the daily audit. */
@@ -163,7 +163,7 @@ static void sites_stay_offline_for_a_day(struct world *world)
     struct tally before = world->tally;
     world_run(world, DAY_MS);
     EXPECT(world, world->tally.log_lines - before.log_lines == 24); /* The hourly summaries. */
-    EXPECT(world, world->tally.probes[MOTD] == before.probes[MOTD]);
+    EXPECT(world, world->tally.looks[MOTD] == before.looks[MOTD]);
     story_close(world);
 }
 

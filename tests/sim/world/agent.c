@@ -6,7 +6,6 @@
 #define RETRY_SOON_MAX_MS (10 * SECOND_MS)
 #define RETRY_SOON_FOR_MS (5 * MINUTE_MS)
 #define RETRY_MAX_MS MINUTE_MS
-#define PROBE_USUAL_MS 30
 
 void agent_tell(struct world *world, struct machine *machine, struct message message)
 {
@@ -23,13 +22,6 @@ int64_t agent_read_clock(const struct world *world, struct machine *machine)
     return world_true_wall_ms(world) + machine->clock_ahead_ms;
 }
 
-static void cancel_job(struct world *world, struct job *job)
-{
-    timers_cancel(&world->events, &job->timer);
-    json_decref(job->result.body);
-    *job = (struct job){0};
-}
-
 static void hang_up(struct world *world, struct machine *machine, bool closes)
 {
     struct agent *agent = &machine->agent;
@@ -37,8 +29,7 @@ static void hang_up(struct world *world, struct machine *machine, bool closes)
     if (closes && agent->connection && !network_is_cut(&machine->wiring, LINK))
         network_send_up(world,
                         (struct message){.type = MESSAGE_CLOSED, .connection = agent->connection});
-    for (size_t i = 0; i < CHECK_COUNT; i++)
-        cancel_job(world, &agent->jobs[i]);
+    prober_forget_all(&agent->prober);
     if (agent->state == AGENT_CONNECTED)
         agent->changed_ms = world->now_ms;
     agent->connection = 0;
@@ -133,51 +124,6 @@ static void configure(struct world *world, struct agent *agent, json_t *settings
     world_schedule(world, &agent->datagrams.timer, 0);
 }
 
-static void finish_probe(void *world, struct timer *timer)
-{
-    struct job *job = CONTAINER_OF(timer, struct job, timer);
-    agent_tell(world, network_machine(world, job->result.connection), job->result);
-    job->result.body = NULL;
-}
-
-static json_t *look(const struct world *world, const struct machine *machine,
-                    const struct message *probe, int *version)
-{
-    if (probe->subject == CERTIFICATE)
-        return certificate_facts(&machine->certificate);
-    *version = machine->things[probe->subject].versions[subject_place(probe->subject, probe->body)];
-    if (probe->subject == GATE && (machine_suffers(world, machine, FLAW_CLOSES_GATE) ||
-                                   machine_suffers(world, machine, FLAW_CLOSES_GATE_LATER)))
-        *version = SPOILT_VERSION;
-    return subject_facts(probe->subject, *version);
-}
-
-static void start_probe(struct world *world, struct machine *machine, const struct message *probe)
-{
-    const struct thing *thing = &machine->things[probe->subject];
-    struct job *job = &machine->agent.jobs[probe->subject];
-    cancel_job(world, job);
-    if (thing->manner == PROBE_NEVER_ANSWERS)
-        return;
-    job->watching = probe->subject == MOTD;
-    job->timer.fire = finish_probe;
-    job->result = (struct message){.type = MESSAGE_RESULT,
-                                   .connection = probe->connection,
-                                   .number = probe->number,
-                                   .subject = probe->subject};
-
-    int64_t takes_ms = thing->takes_ms + world_between(world, 1, PROBE_USUAL_MS);
-    world_schedule(world, &job->timer, min_ms(takes_ms, probe->probe.timeout_ms));
-    if (takes_ms > probe->probe.timeout_ms || thing->manner == PROBE_FAILS) {
-        job->result.result.error_class = thing->manner == PROBE_FAILS ? "failed" : "timeout";
-        return;
-    }
-    json_t *facts = look(world, machine, probe, &job->result.result.version);
-    if (json_hash(facts) != probe->probe.known_hash)
-        job->result.body = json_incref(facts);
-    json_decref(facts);
-}
-
 static void take(struct world *world, struct machine *machine, const struct message *message)
 {
     struct agent *agent = &machine->agent;
@@ -189,9 +135,9 @@ static void take(struct world *world, struct machine *machine, const struct mess
             lease_report(world, machine);
     } else if (message->type == MESSAGE_PROBE) {
         REQUIRE(world, agent->state == AGENT_CONNECTED, "a probe came before the settings");
-        start_probe(world, machine, message);
+        prober_take_probe(machine, message);
     } else if (message->type == MESSAGE_FORGET) {
-        cancel_job(world, &agent->jobs[message->subject]);
+        prober_forget(&agent->prober, message->subject);
     } else if (message->type == MESSAGE_FIX || message->type == MESSAGE_ASK_FIX) {
         fixer_take(world, machine, message);
     } else if (message->type == MESSAGE_LEASE) {
@@ -235,10 +181,4 @@ void agent_stop(struct world *world, struct machine *machine, bool closes)
     lease_forget_side_connection(world, machine);
     timers_cancel(&world->events, &agent->timer);
     timers_cancel(&world->events, &agent->datagrams.timer);
-}
-
-void agent_fini(struct agent *agent)
-{
-    for (size_t i = 0; i < CHECK_COUNT; i++)
-        json_decref(agent->jobs[i].result.body);
 }

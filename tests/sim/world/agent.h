@@ -2,21 +2,15 @@
 #ifndef SIM_AGENT_H
 #define SIM_AGENT_H
 #include "link/transport/keepalive.h"
-#include "world/network.h"
+#include "world/prober.h"
 
 enum agent_state { AGENT_OFF, AGENT_RESTING, AGENT_DIALLING, AGENT_CONNECTED };
 
-/* A probe that is running. It looks when it starts, so a slow one brings old news. */
-struct job {
-    struct message result;
-    struct timer timer;
-    bool watching;
-};
-
 struct agent {
     enum agent_state state;
-    bool is_old;        /* It knows nothing of steps, leases, undos and reboots. */
-    struct timer timer; /* Ends the rest or the dial, or sends the next pulse. */
+    bool is_old;          /* It knows nothing of steps, leases, undos and reboots. */
+    bool keeps_no_probes; /* It runs each only when asked, as an old one does too. */
+    struct timer timer;   /* Ends the rest or the dial, or sends the next pulse. */
     uint64_t starts, dials, failures;
     int64_t changed_ms; /* When it started, or last lost a connection. */
 
@@ -24,7 +18,7 @@ struct agent {
     int64_t heard_ms;
     int64_t told_ahead_ms; /* How wrong its clock was when it last said the time. */
     struct keepalive keepalive;
-    struct job jobs[CHECK_COUNT];
+    struct prober prober;
 
     /* These go on under the key of the latest connection after it has closed. */
     struct {
@@ -48,5 +42,4 @@ void agent_tell(struct world *world, struct machine *machine, struct message mes
 /* What its clock reads, to be told to the controller. */
 int64_t agent_read_clock(const struct world *world, struct machine *machine);
 
-void agent_fini(struct agent *agent);
 #endif

@@ -77,10 +77,24 @@ static void take_result(struct world *world, struct machine *host, const struct 
                                   .facts = message->body,
                                   .unchanged = !message->body && !error_class,
                                   .error_class = error_class,
-                                  .error = error_class ? "the probe did not work" : NULL};
+                                  .error = error_class ? "the probe did not work" : NULL,
+                                  .stands = message->result.stands,
+                                  .watched = message->result.watched};
+    bool is_witnessed = message->subject < SUBJECT_COUNT;
+    const struct audit *audit = is_witnessed ? host->witness.pairs[message->subject].audit : NULL;
+    bool stood = audit && audit->standing != STANDING_NOT;
     link_probe_result(world->controller.core, message->connection, &result, world_now(world));
-    if (message->subject < SUBJECT_COUNT)
-        witness_result(world, host, message);
+    if (is_witnessed)
+        witness_result(world, host, message, stood);
+}
+
+static void take_note(struct world *world, struct machine *host, const struct message *message)
+{
+    const struct probe_note note = {.interval_ms = json_get_int(message->body, "interval_ms", 0),
+                                    .age_ms = json_get_int(message->body, "age_ms", 0),
+                                    .except = json_object_get(message->body, "except")};
+    link_probe_note(world->controller.core, message->connection, &note, world_now(world));
+    witness_note(world, host, message, &note);
 }
 
 static void take_fix_result(struct world *world, struct machine *host,
@@ -124,6 +138,8 @@ static void take_from_link(struct world *world, struct machine *host, const stru
     } else if (message->type == MESSAGE_CLOCK) {
         link_clock(core, id, message->wall_ms, now);
         witness_clock(world, host, llabs(message->wall_ms - world_true_wall_ms(world)) < SECOND_MS);
+    } else if (message->type == MESSAGE_NOTE) {
+        take_note(world, host, message);
     } else if (message->type == MESSAGE_CHANGED) {
         link_noticed_change(core, id, subject_names[message->subject], now);
         witness_request(host, message->subject);
@@ -193,6 +209,7 @@ static void send_probe(struct world *world, const struct action *action)
         message_for(action, MESSAGE_PROBE, probe->check, json_incref(probe->input));
     message.number = probe->request;
     message.probe.timeout_ms = probe->timeout_ms;
+    message.probe.interval_ms = probe->interval_ms;
     message.probe.known_hash = probe->known_hash;
     if (!world->unchecked && message.subject < SUBJECT_COUNT)
         witness_probe(world, network_machine(world, action->link)->original, &message);

@@ -17,6 +17,9 @@ static struct machine *add_machine(struct world *world, struct site *site, const
     for (size_t i = 0; i < SUBJECT_COUNT; i++)
         machine->things[i] = (struct thing){.versions = {1, 1}};
     network_init(&machine->wiring);
+    prober_init(world, machine);
+    /* Every story has both sorts of agent; and one with a single host, over its seeds. */
+    machine->agent.keeps_no_probes = (machine->number + world->run.seed) % 3 == 0;
     world->machines = xreallocarray(world->machines, world->machine_count, sizeof(machine));
     world->machines[machine->number] = machine;
     return machine;
@@ -62,7 +65,7 @@ struct machine *machine_clone(struct world *world, struct machine *original)
 void machines_free(struct world *world)
 {
     EACH_MACHINE(machine, world) {
-        agent_fini(&machine->agent);
+        prober_fini(&machine->agent.prober);
         fixer_fini(&machine->fixer);
         copies_free(machine);
         network_fini(&machine->wiring);
@@ -159,8 +162,7 @@ void machine_install(struct world *world, struct machine *machine, enum subject 
     *installed = version;
     machine->things[subject].installed_ms[place] = world->now_ms;
     flaws_follow(world, machine);
-    if (machine->agent.jobs[subject].watching)
-        agent_tell(world, machine, (struct message){.type = MESSAGE_CHANGED, .subject = subject});
+    prober_notice(&machine->agent.prober, subject);
 }
 
 void machine_set_weather(struct world *world, struct machine *machine, struct weather weather)

@@ -11,7 +11,7 @@
 
 const char *const path_names[] = {LINK_NETWORK, "mgmt", "cluster", NULL};
 
-struct message *message_new(enum message_type type)
+struct message *message_of_type(enum message_type type)
 {
     struct message *message = NEW(struct message);
     message->type = type;
@@ -20,7 +20,7 @@ struct message *message_new(enum message_type type)
 
 static struct message *message_copy(const struct message *original)
 {
-    struct message *message = message_new(original->type);
+    struct message *message = message_of_type(original->type);
     *message = *original;
     return message;
 }

@@ -30,6 +30,7 @@ enum message_type {
     MESSAGE_DATAGRAM,
     MESSAGE_CLOCK,
     MESSAGE_RESULT, /* `number` is the request. */
+    MESSAGE_NOTE,   /* `body` is as the agent wrote it. */
     MESSAGE_CHANGED,
     MESSAGE_FIX_RESULT,  /* `number` is the outcome and `body` the id. */
     MESSAGE_LEASE_STATE, /* `number` is the news and `body` the step's id. */
@@ -49,6 +50,13 @@ enum message_type {
     MESSAGE_LEASE, /* `body` is the step's id. */
 };
 
+/* The truth about one run of a probe, for the rules alone. */
+struct look {
+    uint64_t request;
+    int64_t began_ms;
+    int version; /* 0 if it failed. */
+};
+
 /* Whoever is handed a message frees it. */
 struct message {
     enum message_type type;
@@ -65,13 +73,18 @@ struct message {
         int64_t wall_ms;
         enum path path;
         struct {
-            int64_t timeout_ms;
+            int64_t timeout_ms, interval_ms;
             uint64_t known_hash;
         } probe;
         struct {
             int version; /* What the probe truly saw, for the rules alone; 0 with an error. */
             const char *error_class;
+            bool stands, watched;
         } result;
+        struct {
+            int64_t sent_ms;
+            struct look looks[SUBJECT_COUNT]; /* The last that had ended by then. */
+        } note;
         struct {
             struct polled_site *site;
             enum action_type action; /* That it answers. */
@@ -97,7 +110,7 @@ struct wiring {
     uint64_t severed; /* A connection that a NAT on the way has forgotten. */
 };
 
-struct message *message_new(enum message_type type);
+struct message *message_of_type(enum message_type type);
 void message_free(struct message *message);
 void messages_free(struct list *messages);
 

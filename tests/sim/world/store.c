@@ -94,7 +94,7 @@ static void answer(void *context, struct timer *timer)
     (void)timer;
     struct world *world = context;
     struct store *store = &world->store;
-    struct message *message = message_new(store->batch ? MESSAGE_COMMITTED : MESSAGE_REVISION);
+    struct message *message = message_of_type(store->batch ? MESSAGE_COMMITTED : MESSAGE_REVISION);
     if (store->batch)
         message->number = commit(world);
     else if (!world_chance(world, store->fail_percent))
