@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "swarm/hosts.h"
 #include "swarm/shell.h"
 #include "sys/clock.h"
 
@@ -15,12 +14,13 @@ static void boot(struct host_fixes *fixes)
     snprintf(fixes->boot_id.text, sizeof(fixes->boot_id.text), "boot-%u", ++fixes->boots);
 }
 
-void fixes_init(struct host_fixes *fixes, struct event_base *loop, struct session *session)
+void fixes_init(struct host_fixes *fixes, struct event_base *loop, struct session *session,
+                struct swarm_host *host)
 {
     fixes->loop = loop;
     fixes->session = session;
-    fixes->trial =
-        (struct host_trial){.loop = loop, .session = session, .changes = &fixes->changes};
+    fixes->host = host;
+    fixes->trial = (struct host_trial){.loop = loop, .session = session, .changes = &host->changes};
     boot(fixes);
 }
 
@@ -63,20 +63,22 @@ static void on_ending(evutil_socket_t fd, short what, void *context)
     free(id);
 }
 
-static int fix_file(struct host_fixes *fixes, const json_t *hosts, json_t *input, struct error *err)
+static int fix_file(struct host_fixes *fixes, const struct hosts *hosts, json_t *input,
+                    struct error *err)
 {
     const char *path = json_get_text_or(input, "path", "");
     if (json_object_get(input, "owner"))
         return error_set(err, "a swarm host's files all belong to root");
 
-    json_t *facts = hosts_file_facts(hosts, fixes->changes.files, path);
+    json_t *facts = hosts_file_facts(hosts, fixes->host, path);
     const char *sha256 = json_get_text_or(input, "sha256", json_get_text(facts, "sha256"));
     const char *mode = json_get_text_or(input, "mode", json_get_text(facts, "mode"));
-    json_t *files = fixes->changes.files ? json_copy(fixes->changes.files) : json_object();
+    struct host_changes *changes = &fixes->host->changes;
+    json_t *files = changes->files ? json_copy(changes->files) : json_object();
     json_put(files, path, hosts_file_new(json_get_flag(input, "absent") ? NULL : sha256, mode));
     json_decref(facts);
-    json_decref(fixes->changes.files);
-    fixes->changes.files = files;
+    json_decref(changes->files);
+    changes->files = files;
     return 0;
 }
 
@@ -84,8 +86,8 @@ static int fix_patches(struct host_fixes *fixes, json_t *input)
 {
     if (json_get_flag(input, "prestage"))
         return 0;
-    json_t *patches = fixes->changes.patches ? json_copy(fixes->changes.patches) : json_object(),
-           *entry;
+    struct host_changes *changes = &fixes->host->changes;
+    json_t *patches = changes->patches ? json_copy(changes->patches) : json_object(), *entry;
     size_t i;
     json_array_foreach(json_object_get(input, "remove"), i, entry)
         json_object_del(patches, json_get_text_or(entry, "id", ""));
@@ -94,8 +96,8 @@ static int fix_patches(struct host_fixes *fixes, json_t *input)
                  json_pack("{ss ss*}", "state", "installed", "content",
                            json_get_text(entry, "content")));
     }
-    json_decref(fixes->changes.patches);
-    fixes->changes.patches = patches;
+    json_decref(changes->patches);
+    changes->patches = patches;
     return 0;
 }
 
@@ -108,7 +110,8 @@ static int run_command(const struct fix_request *request, struct shell_run *run,
     return run->status ? error_set(err, "the command exited with %d", run->status) : 0;
 }
 
-bool fixes_run(struct host_fixes *fixes, const json_t *hosts, const struct fix_request *request)
+bool fixes_run(struct host_fixes *fixes, const struct hosts *hosts,
+               const struct fix_request *request)
 {
     if (fixes->running || json_object_get(fixes->results, request->id) ||
         !trial_begin_fix(&fixes->trial, request)) {
@@ -150,8 +153,8 @@ void fixes_fini(struct host_fixes *fixes)
     if (fixes->ending)
         event_free(fixes->ending);
     trial_fini(&fixes->trial);
-    json_decref(fixes->changes.files);
-    json_decref(fixes->changes.patches);
+    json_decref(fixes->host->changes.files);
+    json_decref(fixes->host->changes.patches);
     json_decref(fixes->results);
     free(fixes->running);
 }

@@ -7,7 +7,7 @@
 struct host_fixes {
     struct event_base *loop;
     struct session *session;
-    struct host_changes changes;
+    struct swarm_host *host;
     struct host_trial trial;
     struct phrase boot_id; /* The session borrows it. */
     unsigned boots;
@@ -18,11 +18,13 @@ struct host_fixes {
     struct event *ending;
 };
 
-/* `fixes` is zeroed, and must not move. */
-void fixes_init(struct host_fixes *fixes, struct event_base *loop, struct session *session);
+/* `fixes` is zeroed, and must not move. It looks after `host->changes`. */
+void fixes_init(struct host_fixes *fixes, struct event_base *loop, struct session *session,
+                struct swarm_host *host);
 
-/* `hosts` is the document of hosts.h. Returns whether the fix was started. */
-bool fixes_run(struct host_fixes *fixes, const json_t *hosts, const struct fix_request *request);
+/* Returns whether the fix was started. */
+bool fixes_run(struct host_fixes *fixes, const struct hosts *hosts,
+               const struct fix_request *request);
 void fixes_ask(struct host_fixes *fixes, const char *id);
 void fixes_fini(struct host_fixes *fixes);
 #endif

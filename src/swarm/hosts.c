@@ -1,5 +1,6 @@
 #include "swarm/hosts.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/digest.h"
@@ -8,6 +9,15 @@
 #include "sys/file.h"
 
 #define DEFAULT_VERSION "1.0"
+#define SUBCLOUD_VARIABLE "${subcloud}"
+#define HOST_VARIABLE "${host}"
+
+struct hosts {
+    json_t *files;    /* By path: the facts, or the content if that differs from host to host. */
+    json_t *packages; /* By name: the facts. */
+    json_t *other_file, *other_package; /* The facts of any that is not listed. */
+    int64_t delay_ms;
+};
 
 static int check_texts(json_t *map, const char *section, struct error *err)
 {
@@ -43,7 +53,7 @@ static int check_document(json_t *hosts, struct error *err)
     return 0;
 }
 
-json_t *hosts_read(const char *path, struct error *err)
+static json_t *read_document(const char *path, struct error *err)
 {
     struct buf text = {0};
     json_t *hosts = NULL;
@@ -66,41 +76,106 @@ json_t *hosts_file_new(const char *sha256, const char *mode)
                      0, "gid", 0, "user", "root", "group", "root", "sha256", sha256);
 }
 
-json_t *hosts_file_facts(const json_t *hosts, const json_t *fixed, const char *path)
+static json_t *package_new(const char *version)
 {
-    if (json_object_get(fixed, path))
-        return json_incref(json_object_get(fixed, path));
-    const char *content = json_get_text(json_object_get(hosts, "files"), path);
-    if (!content)
-        return hosts_file_new(NULL, NULL);
-    return hosts_file_new(digest_of(content, strlen(content)).hex, NULL);
-}
-
-static void probe_file(const json_t *hosts, const json_t *input, struct probe_finding *finding)
-{
-    finding->facts = hosts_file_facts(hosts, NULL, json_get_text_or(input, "path", ""));
-}
-
-static void probe_package(const json_t *hosts, const json_t *input, struct probe_finding *finding)
-{
-    const json_t *entry =
-        json_object_get(json_object_get(hosts, "packages"), json_get_text_or(input, "name", ""));
-    const char *version = entry ? json_string_value(entry) : DEFAULT_VERSION;
     json_t *installed = json_array();
     if (version)
         json_array_append_new(installed, json_pack("{ss ss}", "version", version, "arch", "all"));
-    finding->facts = json_pack("{ss so}", "manager", "dpkg", "installed", installed);
+    return json_pack("{ss so}", "manager", "dpkg", "installed", installed);
 }
 
-static void probe_patch(const json_t *hosts, const json_t *input, struct probe_finding *finding)
+static void add_file(struct hosts *hosts, const char *path, json_t *content)
 {
-    (void)hosts, (void)input;
-    finding->facts = json_pack("{ss s{}}", "payload", "muster", "patches");
+    const char *text = json_string_value(content);
+    if (!text)
+        return;
+    if (strstr(text, SUBCLOUD_VARIABLE) || strstr(text, HOST_VARIABLE))
+        json_put(hosts->files, path, json_incref(content));
+    else
+        json_put(hosts->files, path, hosts_file_new(digest_of(text, strlen(text)).hex, NULL));
 }
 
-static void probe_command(const json_t *hosts, const json_t *input, struct probe_finding *finding)
+struct hosts *hosts_read(const char *path, struct error *err)
 {
-    (void)hosts;
+    json_t *document = path ? read_document(path, err) : json_object();
+    if (!document)
+        return NULL;
+    struct hosts *hosts = NEW(struct hosts);
+    *hosts = (struct hosts){.files = json_object(),
+                            .packages = json_object(),
+                            .other_file = hosts_file_new(NULL, NULL),
+                            .other_package = package_new(DEFAULT_VERSION),
+                            .delay_ms = json_get_int(document, "delay_ms", 0)};
+    const char *name;
+    json_t *value;
+    json_object_foreach(json_object_get(document, "files"), name, value)
+        add_file(hosts, name, value);
+    json_object_foreach(json_object_get(document, "packages"), name, value)
+        json_put(hosts->packages, name, package_new(json_string_value(value)));
+    json_decref(document);
+    return hosts;
+}
+
+void hosts_free(struct hosts *hosts)
+{
+    if (!hosts)
+        return;
+    json_decref(hosts->files);
+    json_decref(hosts->packages);
+    json_decref(hosts->other_file);
+    json_decref(hosts->other_package);
+    free(hosts);
+}
+
+static struct digest digest_of_own(const char *content, const struct swarm_host *host)
+{
+    struct buf text = {0};
+    for (const char *dollar; (dollar = strchr(content, '$'));) {
+        buf_add(&text, content, (size_t)(dollar - content));
+        if (text_starts_with(dollar, SUBCLOUD_VARIABLE)) {
+            buf_add_text(&text, host->subcloud);
+            content = dollar + strlen(SUBCLOUD_VARIABLE);
+        } else if (text_starts_with(dollar, HOST_VARIABLE)) {
+            buf_add_text(&text, host->name);
+            content = dollar + strlen(HOST_VARIABLE);
+        } else {
+            buf_add_char(&text, '$');
+            content = dollar + 1;
+        }
+    }
+    buf_add_text(&text, content);
+    struct digest digest = digest_of(buf_text(&text), text.length);
+    buf_fini(&text);
+    return digest;
+}
+
+/* A host's own facts are made anew each time, as keeping them would take a kilobyte each. */
+json_t *hosts_file_facts(const struct hosts *hosts, const struct swarm_host *host, const char *path)
+{
+    json_t *file = json_object_get(host->changes.files, path);
+    if (!file)
+        file = json_object_get(hosts->files, path);
+    if (json_is_string(file))
+        return hosts_file_new(digest_of_own(json_string_value(file), host).hex, NULL);
+    return json_incref(file ? file : hosts->other_file);
+}
+
+static json_t *package_facts(const struct hosts *hosts, const struct swarm_host *host,
+                             const char *name)
+{
+    (void)host;
+    json_t *package = json_object_get(hosts->packages, name);
+    return json_incref(package ? package : hosts->other_package);
+}
+
+static json_t *patch_facts(const struct swarm_host *host)
+{
+    json_t *patches = host->changes.patches ? json_incref(host->changes.patches) : json_object();
+    return json_pack("{ss so}", "payload", "muster", "patches", patches);
+}
+
+static void probe_command(const json_t *input, struct probe_finding *finding)
+{
     struct shell_run run = {0};
     if (shell_emulate(json_object_get(input, "run"), &run, &finding->error) == 0) {
         size_t length = run.output.length;
@@ -114,33 +189,27 @@ static void probe_command(const json_t *hosts, const json_t *input, struct probe
     buf_fini(&run.output);
 }
 
-static const struct {
-    const char *kind;
-    void (*probe)(const json_t *hosts, const json_t *input, struct probe_finding *finding);
-    bool watched;
-} probes[] = {
-    {"file", probe_file, true},
-    {"package", probe_package, true},
-    {"patch", probe_patch, false},
-    {"command", probe_command, false},
-};
-
-void hosts_probe(const json_t *hosts, const char *kind, const json_t *input, int64_t timeout_ms,
-                 struct probe_finding *finding)
+void hosts_probe(const struct hosts *hosts, const struct swarm_host *host, const char *kind,
+                 const json_t *input, int64_t timeout_ms, struct probe_finding *finding)
 {
-    size_t row = 0;
-    while (row < ARRAY_LEN(probes) && !text_equal(probes[row].kind, kind))
-        row++;
-    if (row == ARRAY_LEN(probes)) {
+    *finding = (struct probe_finding){.error_class = "failed", .delay_ms = hosts->delay_ms};
+    if (text_equal(kind, "file")) {
+        finding->look = hosts_file_facts;
+        finding->subject = json_get_text_or(input, "path", "");
+    } else if (text_equal(kind, "package")) {
+        finding->look = package_facts;
+        finding->subject = json_get_text_or(input, "name", "");
+    } else if (text_equal(kind, "patch")) {
+        finding->facts = patch_facts(host);
+    } else if (text_equal(kind, "command")) {
+        probe_command(input, finding);
+    } else {
         *finding = (struct probe_finding){.error_class = "unsupported"};
         error_set(&finding->error, "a swarm host has no probe for the kind \"%s\"", kind);
-        return;
     }
+    if (finding->look)
+        finding->facts = finding->look(hosts, host, finding->subject);
 
-    *finding = (struct probe_finding){.error_class = "failed",
-                                      .delay_ms = json_get_int(hosts, "delay_ms", 0),
-                                      .watched = probes[row].watched};
-    probes[row].probe(hosts, input, finding);
     if (finding->delay_ms > timeout_ms) {
         json_set_ref(&finding->facts, NULL);
         finding->error_class = "timeout";

@@ -19,6 +19,7 @@ static const char help[] =
     "  --hosts FILE   what the hosts hold, reread on SIGHUP:\n"
     "                 {\"files\": {\"/etc/motd\": \"hello\\n\"}, \"packages\": {\"vim\": \"9.0\",\n"
     "                  \"telnet\": null}, \"delay_ms\": 200}\n"
+    "                 In a file's content, ${subcloud} and ${host} are each host's own names\n"
     "  --log-fixes    log each fix that a host runs, with its input\n"
     "  --help, --version\n"
     "\n"

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,80 +16,142 @@
 
 struct member {
     struct swarm_shared *shared;
-    char *subcloud, *host;
+    struct swarm_host host;
     struct credentials *credentials;
     struct session *session;
-    struct index probes;
+    struct index watches, late_answers; /* By check. */
     struct host_fixes fixes;
 };
 
-/* The latest probe for one check. Its facts are those of the moment that it was asked. */
-struct pending_probe {
+/* What a check looks at. A swarm has millions of these, so each is one small allocation. */
+struct watch {
+    const char *check; /* It follows the subject. */
+    hosts_look_fn *look;
+    char subject[];
+};
+
+/* The answer to a probe that takes time. Its facts are those of the moment that it was asked. */
+struct late_answer {
     char *check;
     struct member *member;
     uint64_t request;
     struct event *delay;
-    json_t *facts;
-    const char *error_class;
-    char *error;
-
-    /* Kept only if the check is watched. */
-    char *kind;
-    json_t *input;
+    struct probe_finding finding; /* Its subject is no longer valid. */
 };
 
-static void pending_free(struct pending_probe *pending)
+static void watch_free(struct member *member, struct watch *watch)
 {
-    index_remove(&pending->member->probes, pending);
-    event_free(pending->delay);
-    json_decref(pending->facts);
-    json_decref(pending->input);
-    free(pending->error);
-    free(pending->kind);
-    free(pending->check);
-    free(pending);
+    if (watch)
+        index_remove(&member->watches, watch);
+    free(watch);
+}
+
+static void watch_update(struct member *member, const char *check,
+                         const struct probe_finding *finding)
+{
+    struct watch *watch = index_find(&member->watches, check);
+    if (watch && watch->look == finding->look && text_equal(watch->subject, finding->subject))
+        return;
+    watch_free(member, watch);
+    if (!finding->look)
+        return;
+    size_t subject_size = strlen(finding->subject) + 1, check_size = strlen(check) + 1;
+    watch = xmalloc(sizeof(*watch) + subject_size + check_size);
+    watch->look = finding->look;
+    memcpy(watch->subject, finding->subject, subject_size);
+    watch->check = memcpy(watch->subject + subject_size, check, check_size);
+    index_add(&member->watches, watch);
+}
+
+static void late_answer_free(struct late_answer *late)
+{
+    if (!late)
+        return;
+    index_remove(&late->member->late_answers, late);
+    event_free(late->delay);
+    json_decref(late->finding.facts);
+    free(late->check);
+    free(late);
 }
 
 static void forget_all(struct member *member)
 {
-    for (struct pending_probe *last; (last = index_last(&member->probes));)
-        pending_free(last);
+    for (struct watch *last; (last = index_last(&member->watches));)
+        watch_free(member, last);
+    for (struct late_answer *last; (last = index_last(&member->late_answers));)
+        late_answer_free(last);
 }
 
 static void on_forget(void *context, const char *check)
 {
     struct member *member = context;
-    struct pending_probe *pending = index_find(&member->probes, check);
-    if (pending)
-        pending_free(pending);
+    watch_free(member, index_find(&member->watches, check));
+    late_answer_free(index_find(&member->late_answers, check));
 }
 
-static void answer(evutil_socket_t fd, short what, void *argument)
+static void answer(struct member *member, const char *check, uint64_t request,
+                   const struct probe_finding *finding)
+{
+    session_set_watched(member->session, check, finding->look != NULL);
+    if (finding->facts)
+        session_answer(member->session, check, request, finding->facts);
+    else
+        session_answer_error(member->session, check, request, finding->error_class,
+                             finding->error.text);
+}
+
+static void on_delay_over(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
-    struct pending_probe *pending = argument;
-    struct session *session = pending->member->session;
-    session_set_watched(session, pending->check, pending->kind != NULL);
-    if (pending->facts)
-        session_answer(session, pending->check, pending->request, pending->facts);
-    else
-        session_answer_error(session, pending->check, pending->request, pending->error_class,
-                             pending->error);
-    if (!pending->kind)
-        pending_free(pending);
+    struct late_answer *late = argument;
+    answer(late->member, late->check, late->request, &late->finding);
+    late_answer_free(late);
 }
 
-/* What a fix has changed on this host takes precedence over the document that all hosts share. */
-static void find(const struct member *member, const char *kind, const json_t *input,
-                 int64_t timeout_ms, struct probe_finding *finding)
+static void answer_late(struct member *member, const struct session_probe *probe,
+                        const struct probe_finding *finding)
 {
-    hosts_probe(member->shared->hosts, kind, input, timeout_ms, finding);
-    json_t *fixed =
-        json_object_get(member->fixes.changes.files, json_get_text_or(input, "path", ""));
-    if (fixed && finding->facts && text_equal(kind, "file"))
-        json_set_ref(&finding->facts, fixed);
-    if (member->fixes.changes.patches && finding->facts && text_equal(kind, "patch"))
-        json_object_set(finding->facts, "patches", member->fixes.changes.patches);
+    struct late_answer *late = NEW(struct late_answer);
+    *late = (struct late_answer){
+        .check = xstrdup(probe->check),
+        .member = member,
+        .request = probe->request,
+        .delay = evtimer_new(member->shared->runner.loop, on_delay_over, late),
+        .finding = *finding,
+    };
+    json_incref(late->finding.facts);
+    index_add(&member->late_answers, late);
+    struct timeval delay = clock_timeval(finding->delay_ms);
+    evtimer_add(late->delay, &delay);
+}
+
+static void on_probe(void *context, const struct session_probe *probe)
+{
+    struct member *member = context;
+    struct probe_finding finding;
+    hosts_probe(member->shared->hosts, &member->host, probe->kind, probe->input, probe->timeout_ms,
+                &finding);
+    watch_update(member, probe->check, &finding);
+    late_answer_free(index_find(&member->late_answers, probe->check));
+    if (finding.delay_ms > 0)
+        answer_late(member, probe, &finding);
+    else
+        answer(member, probe->check, probe->request, &finding);
+    json_decref(finding.facts);
+}
+
+/* The session may probe at once on a notice. That leaves the watches as they are, since the probe
+ * is the one that made the watch. */
+void member_review(struct member *member, const struct hosts *before)
+{
+    INDEX_FOREACH(struct watch, watch, &member->watches) {
+        json_t *old = watch->look(before, &member->host, watch->subject);
+        json_t *new = watch->look(member->shared->hosts, &member->host, watch->subject);
+        if (!json_equal(old, new))
+            session_notice_change(member->session, watch->check);
+        json_decref(old);
+        json_decref(new);
+    }
 }
 
 static void on_fix(void *context, const struct fix_request *request)
@@ -96,7 +159,7 @@ static void on_fix(void *context, const struct fix_request *request)
     struct member *member = context;
     if (fixes_run(&member->fixes, member->shared->hosts, request) && member->shared->log_fixes) {
         char *input = json_dumps(request->input, JSON_COMPACT | JSON_ENCODE_ANY);
-        log_info("%s runs a fix: %s", member->subcloud, input);
+        log_info("%s runs a fix: %s", member->host.subcloud, input);
         free(input);
     }
 }
@@ -119,43 +182,6 @@ static void on_reached(void *context)
     trial_reached(&member->fixes.trial);
 }
 
-static void on_probe(void *context, const struct session_probe *probe)
-{
-    struct member *member = context;
-    struct probe_finding finding;
-    on_forget(member, probe->check);
-    find(member, probe->kind, probe->input, probe->timeout_ms, &finding);
-
-    struct pending_probe *pending = NEW(struct pending_probe);
-    *pending = (struct pending_probe){
-        .check = xstrdup(probe->check),
-        .member = member,
-        .request = probe->request,
-        .delay = evtimer_new(member->shared->runner.loop, answer, pending),
-        .facts = finding.facts,
-        .error_class = finding.error_class,
-        .error = finding.facts ? NULL : xstrdup(finding.error.text),
-        .kind = finding.watched ? xstrdup(probe->kind) : NULL,
-        .input = finding.watched ? json_incref(probe->input) : NULL,
-    };
-    index_add(&member->probes, pending);
-    struct timeval delay = clock_timeval(finding.delay_ms);
-    evtimer_add(pending->delay, &delay);
-}
-
-void member_review(struct member *member)
-{
-    INDEX_FOREACH(struct pending_probe, pending, &member->probes) {
-        if (!pending->kind)
-            continue;
-        struct probe_finding finding;
-        find(member, pending->kind, pending->input, NEVER, &finding);
-        if (!json_equal(finding.facts, pending->facts))
-            session_notice_change(member->session, pending->check);
-        json_decref(finding.facts);
-    }
-}
-
 static void on_online(void *context)
 {
     struct member *member = context;
@@ -174,7 +200,7 @@ static void on_refused(void *context, const struct error *why)
 {
     struct member *member = context;
     struct error err = *why;
-    error_prefix(&err, "%s cannot join", member->subcloud);
+    error_prefix(&err, "%s cannot join", member->host.subcloud);
     runner_fail(&member->shared->runner, &err);
 }
 
@@ -182,7 +208,8 @@ static void on_report(void *context, bool warning, const char *text)
 {
     struct member *member = context;
     if (warning)
-        log_limited(&member->shared->warnings, clock_mono_ms(), "%s: %s", member->subcloud, text);
+        log_limited(&member->shared->warnings, clock_mono_ms(), "%s: %s", member->host.subcloud,
+                    text);
 }
 
 static const struct session_handlers handlers = {
@@ -245,31 +272,32 @@ struct member *member_new(struct swarm_shared *shared, const char *subcloud, siz
         return NULL;
     struct member *member = NEW(struct member);
     member->shared = shared;
-    member->subcloud = xstrdup(subcloud);
-    member->host = xasprintf("host-%zu", number);
+    member->host.subcloud = xstrdup(subcloud);
+    member->host.name = xasprintf("host-%zu", number);
     member->credentials = credentials;
     member->session = session_new(&(struct session_config){
         .dialer = shared->dialer,
         .credentials = credentials,
         .token = shared->token,
-        .subcloud = member->subcloud,
-        .host = member->host,
+        .subcloud = member->host.subcloud,
+        .host = member->host.name,
         .boot_id = member->fixes.boot_id.text,
         .handlers = &handlers,
         .context = member,
     });
-    fixes_init(&member->fixes, shared->runner.loop, member->session);
+    fixes_init(&member->fixes, shared->runner.loop, member->session, &member->host);
     return member;
 }
 
 void member_free(struct member *member)
 {
     forget_all(member);
-    index_fini(&member->probes);
+    index_fini(&member->watches);
+    index_fini(&member->late_answers);
     fixes_fini(&member->fixes);
     session_free(member->session);
     credentials_free(member->credentials);
-    free(member->subcloud);
-    free(member->host);
+    free(member->host.subcloud);
+    free(member->host.name);
     free(member);
 }

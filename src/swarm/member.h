@@ -3,6 +3,7 @@
 #define SWARM_MEMBER_H
 #include "base/log.h"
 #include "link/session.h"
+#include "swarm/hosts.h"
 #include "sys/runner.h"
 
 /* What all members share. */
@@ -11,7 +12,7 @@ struct swarm_shared {
     struct dialer *dialer;
     const char *state;
     struct token *token; /* NULL if none was given. */
-    json_t *hosts;       /* See hosts.h. */
+    struct hosts *hosts;
     bool log_fixes;
     size_t online;
     struct log_limit warnings;
@@ -22,6 +23,6 @@ struct member *member_new(struct swarm_shared *shared, const char *subcloud, siz
                           struct error *err);
 void member_free(struct member *member);
 
-/* The shared `hosts` has changed: tell the controller of each watched check whose facts changed. */
-void member_review(struct member *member);
+/* The shared `hosts` has replaced `before`: give notice of each watched check that has changed. */
+void member_review(struct member *member, const struct hosts *before);
 #endif

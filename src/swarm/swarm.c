@@ -70,15 +70,16 @@ static void reread_hosts(evutil_socket_t number, short what, void *argument)
     if (!path)
         return;
     struct error err;
-    json_t *hosts = hosts_read(path, &err);
+    struct hosts *hosts = hosts_read(path, &err);
     if (!hosts) {
         log_warn("keeping the hosts as they were: %s", err.text);
         return;
     }
-    json_decref(swarm->shared.hosts);
+    struct hosts *before = swarm->shared.hosts;
     swarm->shared.hosts = hosts;
     for (size_t i = 0; i < swarm->started; i++)
-        member_review(swarm->members[i]);
+        member_review(swarm->members[i], before);
+    hosts_free(before);
     log_info("reread %s", path);
 }
 
@@ -94,7 +95,7 @@ static int prepare(struct swarm *swarm, struct error *err)
                          options->count, options->count + SPARE_FILES, files_max);
     if (runner_init(&shared->runner, err) < 0 ||
         (options->token && !(shared->token = token_read(options->token, err))) ||
-        (options->hosts_path && !(shared->hosts = hosts_read(options->hosts_path, err))) ||
+        !(shared->hosts = hosts_read(options->hosts_path, err)) ||
         folder_make(options->state, 0700, err) < 0 ||
         (swarm->lock = folder_lock(options->state, "muster-swarm", err)) < 0)
         return -1;
@@ -139,7 +140,7 @@ int swarm_run(const struct swarm_options *options, struct error *err)
 
     dialer_free(swarm.shared.dialer);
     token_free(swarm.shared.token);
-    json_decref(swarm.shared.hosts);
+    hosts_free(swarm.shared.hosts);
     runner_fini(&swarm.shared.runner);
     if (swarm.lock >= 0)
         close(swarm.lock);

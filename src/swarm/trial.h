@@ -3,12 +3,7 @@
 #ifndef SWARM_TRIAL_H
 #define SWARM_TRIAL_H
 #include "link/session.h"
-
-/* What fixes have changed on a host. Each may be NULL, and is replaced, never altered. */
-struct host_changes {
-    json_t *files;   /* By path: the facts of each file that a fix has changed. */
-    json_t *patches; /* As in the facts of the kind `patch`. */
-};
+#include "swarm/hosts.h"
 
 /* Start with the first three members set, and the rest zeroed. */
 struct host_trial {

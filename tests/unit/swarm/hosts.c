@@ -7,7 +7,8 @@ static void expect_script(const char *script, const char *outcome, int64_t delay
     struct probe_finding finding;
     struct buf text = {0};
     json_t *input = json_pack("{s[sss]}", "run", "/bin/sh", "-c", script);
-    hosts_probe(NULL, "command", input, 5000, &finding);
+    struct hosts *hosts = hosts_read(NULL, &finding.error);
+    hosts_probe(hosts, &(struct swarm_host){0}, "command", input, 5000, &finding);
     if (finding.facts)
         buf_printf(&text, "%d:%s", (int)json_get_int(finding.facts, "exit", -1),
                    json_get_text(finding.facts, "output"));
@@ -16,6 +17,7 @@ static void expect_script(const char *script, const char *outcome, int64_t delay
     buf_fini(&text);
     json_decref(finding.facts);
     json_decref(input);
+    hosts_free(hosts);
 }
 
 static void scripts_end_as_they_would_in_a_shell(NO_STATE)
