@@ -1,12 +1,12 @@
-"""A day's traffic of an idle host with a period of 30 s and six hourly checks, two built in.
+"""A day's traffic of an idle host with a period of 30 s and 300 checks at the default interval.
 
 The controller and one agent are alone in a network namespace, and the CLI uses the Unix socket.
 So the loopback interface counts each packet between the two once, with its IP and TCP headers.
 
-A day is 2,880 pulses and 25 audits of each check, and the two are measured apart. Pulses run at a
-hundredth of the period. That is still too slow for two to share an acknowledgement, and the
-link's timeout shrinks in step, so echoes keep their share. Checks are audited one at a time, so
-that they share no packet either. A pulse that falls among the audits is counted on top.
+A day is 2,880 pulses and 1,516 rounds of probes, and the two are measured apart, so that they share
+no packet. Pulses run at a hundredth of the period. That is still too slow for two to share an
+acknowledgement, and the link's timeout shrinks in step, so echoes keep their share. Rounds run once
+a second, and one of the checks counts them. A pulse that falls among the rounds is counted on top.
 """
 import subprocess
 import time
@@ -21,7 +21,9 @@ PERIOD_S = 30
 SPEED_UP = 100
 PULSES = 30  # Whole cycles of an echo to every five, or six, pulses.
 DAY_S = 86400
-HOURLY_AUDITS = 24 / 0.95  # In a day. Each comes up to a tenth early.
+CHECK_COUNT = 300
+ROUNDS = 10
+DAILY_ROUNDS = DAY_S / 60 / 0.95  # Each comes up to a tenth early.
 ACKNOWLEDGED_S = 0.25  # Linux holds back an acknowledgement for at most 0.2 s.
 DAY_MB_MAX = 1
 
@@ -30,9 +32,12 @@ BUILT_IN: Checks = {"patching": {"kind": "patch"}, "dc-cert": {"kind": "dc-cert"
 CHECKS: Checks = {
     "motd": {"kind": "file", "path": "/motd", "content": "managed\n"},
     "no-key": {"kind": "file", "path": "/root/.ssh/authorized_keys", "absent": True},
-    "firmware": {"kind": "command", "run": ["echo", "2.19.1"], "expect": "2.19.1"},
+    "firmware": {"kind": "command", "run": ["sh", "-c", "echo >>rounds; echo 2.19.1"],
+                 "expect": "2.19.1"},
     "daemon": {"kind": "service", "pid": ["cat", "pid"], "restart": ["true"], "watch": ["/motd"]},
 }
+CHECKS |= {f"file-{n}": {"kind": "file", "path": f"/etc/{n}.conf", "absent": True}
+           for n in range(CHECK_COUNT - len(CHECKS) - len(BUILT_IN))}
 
 
 class Island(Lab):
@@ -60,21 +65,35 @@ class Island(Lab):
         self.apply(groups={"default": {"heartbeat": {"period": f"{period_ms}ms"}}})
         time.sleep(ACKNOWLEDGED_S)
 
+    def set_interval(self, interval: str) -> None:
+        self.apply(checks={name: dict(spec, interval=interval)
+                           for name, spec in (BUILT_IN | CHECKS).items()})
+        self.cli("audit", "--wait")
+
+    def await_round(self) -> None:
+        """Returns when the next one is over, and its note has been acknowledged."""
+        counter = self.root("host") / "rounds"
+        before = counter.stat().st_size
+        self.wait_for(lambda: counter.stat().st_size > before, "a round", 0.01)
+        time.sleep(2 * ACKNOWLEDGED_S)
+
 
 def pulse_bytes(lab: Island) -> float:
+    lab.set_interval("1h")
     lab.set_period(1000 * PERIOD_S // SPEED_UP)
     before = lab.bytes_carried()
     time.sleep(PULSES * PERIOD_S / SPEED_UP)
     return (lab.bytes_carried() - before) / PULSES
 
 
-def audit_bytes(lab: Island, checks: list[str]) -> int:
+def round_bytes(lab: Island) -> float:
     lab.set_period(1000 * PERIOD_S)
+    lab.set_interval("1s")
+    lab.await_round()
     before = lab.bytes_carried()
-    for check in checks:
-        lab.cli("audit", check, "--wait")
-        time.sleep(ACKNOWLEDGED_S)
-    return lab.bytes_carried() - before
+    for _ in range(ROUNDS):
+        lab.await_round()
+    return (lab.bytes_carried() - before) / ROUNDS
 
 
 def measure(lab: Island, rounds: int) -> Iterator[Figure]:
@@ -83,23 +102,19 @@ def measure(lab: Island, rounds: int) -> Iterator[Figure]:
     (lab.root("host") / "motd").write_text("managed\n")
     lab.start_agents("cloud", ["host"])
     (lab.root("host") / "pid").write_text(str(lab.children["host"].pid))
-    lab.apply(checks={name: dict(spec, interval="1h")
-                      for name, spec in (BUILT_IN | CHECKS).items()})
+    lab.set_interval("1h")
     lab.cli("wait", "--for", "in-sync")
 
-    pulses, audits, days_mb, unset_days_mb = [], [], [], []
+    pulses, notes, days_mb = [], [], []
     for _ in range(rounds):
         pulses.append(pulse_bytes(lab))
-        built_in = audit_bytes(lab, list(BUILT_IN))
-        audits.append(float(built_in + audit_bytes(lab, list(CHECKS))))
-        days_mb.append((pulses[-1] * DAY_S / PERIOD_S + audits[-1] * HOURLY_AUDITS) / 1e6)
-        unset_days_mb.append(days_mb[-1] + built_in * 59 * HOURLY_AUDITS / 1e6)
+        notes.append(round_bytes(lab))
+        days_mb.append((pulses[-1] * DAY_S / PERIOD_S + notes[-1] * DAILY_ROUNDS) / 1e6)
     require(not lab.cli("event", "list", "--type", "alarm-raised"), "an alarm was raised")
 
     yield Figure("a pulse, with its share of echoes", pulses, "B")
-    yield Figure("an audit of all six checks", audits, "B")
+    yield Figure(f"a round of all {CHECK_COUNT} checks", notes, "B")
     yield Figure("a day", days_mb, "MB", limit=DAY_MB_MAX)
-    yield Figure("the same, built-in checks left at 60 s", unset_days_mb, "MB")
 
 
 def run(lab: Lab, rounds: int) -> Iterator[Figure]:

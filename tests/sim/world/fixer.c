@@ -4,7 +4,9 @@
 
 #include "world/world.h"
 
-#define OTHER_PART_MAX_MS SECOND_MS /* How long a hook or an undo takes. */
+/* How long a hook or an undo takes. */
+#define OTHER_PART_MIN_MS 150
+#define OTHER_PART_MAX_MS SECOND_MS
 
 enum step_part fix_part(const json_t *fix)
 {
@@ -177,7 +179,7 @@ static int64_t draw_length_ms(struct world *world, const struct fixer *fixer)
 {
     int64_t timeout_ms = json_get_int(fixer->running, "timeout_ms", 0);
     if (fix_part(fixer->running) != PART_CHECK)
-        return world_between(world, 1, OTHER_PART_MAX_MS);
+        return world_between(world, OTHER_PART_MIN_MS, OTHER_PART_MAX_MS);
     return fixer->manner == FIX_HANGS ? timeout_ms : min_ms(fixer->takes_ms, timeout_ms);
 }
 
