@@ -55,7 +55,6 @@ class Swarm:
     def __init__(self, lab: Lab, size: int) -> None:
         self.lab, self.size = lab, size
         lab.start_controller()
-        self.api = lab.connect()
         (lab.folder / "hosts.json").write_text(json.dumps({"files": FILES}))
         token = lab.cli("join-token", "create", "--group", "default", "--uses", str(size))["token"]
         lab.spawn("swarm", "muster-swarm", "--state", "swarm", "--join", token,
@@ -65,11 +64,12 @@ class Swarm:
                              for n in range(size)})
 
     def is_in_sync(self) -> bool:
-        return bool(self.api.get("/status")["subclouds"]["in-sync"] == self.size)
+        with closing(self.lab.connect()) as api:
+            return bool(api.get("/status")["sync"]["in-sync"] == self.size)
 
     def settle(self) -> None:
         self.lab.wait_for(self.is_in_sync, "all to be in sync", 0.5)
-        self.lab.wait_for(lambda: self.api.metrics()["muster_backlog_length"] == 0,
+        self.lab.wait_for(lambda: self.lab.metrics()["muster_backlog_length"] == 0,
                           "all to be saved", 0.5)
 
     def set_checks(self, check: Check, count: int) -> None:
@@ -97,7 +97,6 @@ def shares_of_a_core(swarms: list[Swarm]) -> list[float]:
     shares = [100 * (swarm.lab.cpu_s("musterd") - cpu_s) / INTERVAL_S
               for swarm, cpu_s in zip(swarms, before)]
     for swarm in swarms:
-        swarm.api = swarm.lab.connect()  # The controller closes a connection that is idle.
         require(swarm.is_in_sync(), "the fleet did not stay in sync")
     return shares
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum expiry { EXPIRY_NONE, EXPIRY_SOON, EXPIRY_PAST };
+enum ONE_BYTE expiry { EXPIRY_NONE, EXPIRY_SOON, EXPIRY_PAST };
 
 /* The certificate that sets a verdict's date. {0} if the facts show none. */
 struct certificate_verdict {

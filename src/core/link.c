@@ -144,7 +144,7 @@ void link_lease_report(struct core *core, uint64_t id, const struct lease_report
 
 static bool has_probe_coming(const struct core *core, const struct audit *audit)
 {
-    return audit->pending.request ? audit->pending.again : audit->due_ms <= core->now.mono_ms;
+    return audit->pending.request ? audit->ask_again : audit->due_ms <= core->now.mono_ms;
 }
 
 void link_noticed_change(struct core *core, uint64_t id, const char *check, struct instant now)

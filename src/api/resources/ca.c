@@ -17,7 +17,7 @@ struct offline_hosts {
 static int64_t expires_wall_ms(const struct host *host)
 {
     const struct audit *audit = index_find(&host->target.audits, DC_CERT_CHECK);
-    return audit && audit->certificate.expires_wall_ms ? audit->certificate.expires_wall_ms : NEVER;
+    return audit && audit->expires_wall_ms ? audit->expires_wall_ms : NEVER;
 }
 
 static void add_offline(struct offline_hosts *offline, const struct host *host)

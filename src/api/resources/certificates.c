@@ -38,7 +38,7 @@ static enum expiry expiry_of(const struct audit *audit, struct instant now)
 static bool is_wanted(const struct certificate_rows *rows, const struct audit *audit)
 {
     const struct selector *selector = rows->request->selector;
-    return audit->certificate.expires_wall_ms > 0 &&
+    return audit->expires_wall_ms > 0 &&
            (audit->host ? host_is_selected(audit->host, selector)
                         : subcloud_is_selected(audit->subcloud, selector)) &&
            (rows->expiry < 0 || input_allows(rows->expiry, expiry_of(audit, rows->now)));
@@ -53,7 +53,7 @@ static void gather(struct certificate_rows *rows, const struct index *audits)
             rows->items =
                 xreallocarray(rows->items, 2 * rows->count + 1, sizeof(struct certificate_row));
         rows->items[rows->count++] = (struct certificate_row){
-            xasprintf("%0*" PRId64 "/%s/%s/%s", DATE_DIGITS, audit->certificate.expires_wall_ms,
+            xasprintf("%0*" PRId64 "/%s/%s/%s", DATE_DIGITS, audit->expires_wall_ms,
                       audit->subcloud->name, audit->host ? audit->host->name : "", audit->name),
             audit};
     }
@@ -70,9 +70,8 @@ static json_t *view(const struct audit *audit, struct instant now)
     struct explanation known;
     audit_explain(audit, now, &known);
     json_t *item = json_object();
-    json_put(item, "expires_at", json_time(audit->certificate.expires_wall_ms));
-    json_put_int(item, "days_left",
-                 max_ms(audit->certificate.expires_wall_ms - now.wall_ms, 0) / DAY_MS);
+    json_put(item, "expires_at", json_time(audit->expires_wall_ms));
+    json_put_int(item, "days_left", max_ms(audit->expires_wall_ms - now.wall_ms, 0) / DAY_MS);
     json_put_text(item, "expiry", expiry_words[known.last_known.certificate.expiry]);
     json_put_text(item, "certificate", known.last_known.certificate.name);
     json_put_text(item, "subcloud", audit->subcloud->name);

@@ -24,8 +24,8 @@ void audit_save(struct unsaved *unsaved, struct batch *batch)
                                json_sprintf("%016" PRIx64, audit->facts.input_hash), "observed_at",
                                json_time(audit_facts_received(audit).wall_ms), "conclusive",
                                status_names[audit->conclusive]);
-    if (audit->certificate.expiry != EXPIRY_NONE)
-        json_put_flag(record, "expired", audit->certificate.expiry == EXPIRY_PAST);
+    if (audit->expiry != EXPIRY_NONE)
+        json_put_flag(record, "expired", audit->expiry == EXPIRY_PAST);
     if (facts_are_concealed(&audit->facts))
         json_put_flag(record, "concealed", true);
     if (audit->auto_fix.routine)
@@ -96,5 +96,5 @@ void audit_load(struct core *core, struct audit *audit, json_t *record)
     audit->auto_fix.routine = json_get_flag(record, "routine");
     trouble_set_failing(audit, json_get_text(record, "failing"));
     if (json_object_get(record, "expired"))
-        audit->certificate.expiry = json_get_flag(record, "expired") ? EXPIRY_PAST : EXPIRY_SOON;
+        audit->expiry = json_get_flag(record, "expired") ? EXPIRY_PAST : EXPIRY_SOON;
 }

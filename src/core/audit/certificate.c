@@ -55,7 +55,7 @@ static void age_offline(const struct core *core, struct audit *audit,
     struct verdict ours;
     binding_judge(audit->binding, &audit->facts, core->now.wall_ms, &ours);
     enum expiry worst = rival->exists ? rival->verdict.certificate.expiry : EXPIRY_PAST;
-    audit->certificate.expiry = ours.certificate.expiry < worst ? ours.certificate.expiry : worst;
+    audit->expiry = ours.certificate.expiry < worst ? ours.certificate.expiry : worst;
     look_again_when_it_turns(audit, &ours, core->now);
 }
 
@@ -64,12 +64,12 @@ void certificate_follow_status(const struct core *core, struct audit *audit, enu
 {
     bool has_facts = facts_bear_on(audit, audit->binding);
     if (cause == CAUSE_JUDGED || cause == CAUSE_UNCONFIRMED)
-        audit->certificate.expires_wall_ms = verdict->certificate.expires_wall_ms;
+        audit->expires_wall_ms = verdict->certificate.expires_wall_ms;
     else if (!has_facts)
-        audit->certificate.expires_wall_ms = 0;
+        audit->expires_wall_ms = 0;
 
     if (audit->status != STATUS_UNKNOWN)
-        audit->certificate.expiry = verdict->certificate.expiry;
+        audit->expiry = verdict->certificate.expiry;
     else if (cause == CAUSE_OFFLINE && has_facts && certificate_expires_offline(audit))
         age_offline(core, audit, rival);
 
@@ -82,5 +82,5 @@ void certificate_recall_date(struct audit *audit)
     struct verdict verdict = {0};
     if (binding_spec(audit->binding) && facts_bear_on(audit, audit->binding))
         binding_judge(audit->binding, &audit->facts, audit_facts_received(audit).wall_ms, &verdict);
-    audit->certificate.expires_wall_ms = verdict.certificate.expires_wall_ms;
+    audit->expires_wall_ms = verdict.certificate.expires_wall_ms;
 }

@@ -14,7 +14,7 @@ struct rival_verdict {
 void certificate_weigh_clock(const struct core *core, struct audit *audit,
                              struct rival_verdict *rival);
 
-/* Call after status_update(), with what that gave. Sets `audit->certificate`, and may bring
+/* Call after status_update(), with what that gave. Sets the audit's expiry, and may bring
  * `status_holds_until_ms` forward. */
 void certificate_follow_status(const struct core *core, struct audit *audit, enum cause cause,
                                const struct verdict *verdict, const struct rival_verdict *rival);

@@ -46,10 +46,10 @@ static void update_status(struct core *core, struct audit *audit)
 /* Every other change to an audit ends here. */
 void audit_refresh(struct core *core, struct audit *audit)
 {
-    enum expiry expiry = audit->certificate.expiry;
+    enum expiry expiry = audit->expiry;
     bool routine = audit->auto_fix.routine;
     update_status(core, audit);
-    if (audit->certificate.expiry != expiry || audit->auto_fix.routine != routine)
+    if (audit->expiry != expiry || audit->auto_fix.routine != routine)
         save_and_reassess(core, audit);
     bool unmanaged = audit->subcloud->spec.management == MANAGEMENT_UNMANAGED;
     if ((audit->status != STATUS_UNKNOWN || unmanaged) && audit->status != audit->conclusive) {
@@ -108,7 +108,7 @@ static void drop_pending(struct core *core, struct audit *audit)
     if (audit->pending.request)
         core->audits_pending--;
     audit->pending.request = 0;
-    audit->pending.again = false;
+    audit->ask_again = false;
 }
 
 static void set_failing(struct core *core, struct audit *audit, const char *why)
@@ -175,7 +175,7 @@ static void take_facts(struct core *core, struct audit *audit, json_t *value)
 
 static void finish_try(struct core *core, struct audit *audit)
 {
-    bool again = audit->pending.again;
+    bool again = audit->ask_again;
     if (audit->pending.request)
         audit->answered = audit->pending.request;
     drop_pending(core, audit);
@@ -224,14 +224,14 @@ void audit_take_result(struct core *core, struct audit *audit, const struct prob
     if (!result->request || result->request != (stood ? audit->answered : audit->pending.request))
         return; /* The answer is to a request that we have given up. */
     if (stood)  /* Its look may have begun before the probe that is due was called for. */
-        audit->pending.again = audit->due_ms <= core->now.mono_ms;
+        audit->ask_again = audit->due_ms <= core->now.mono_ms;
 
     audit->answered = result->request;
     note_result(core, audit, result);
     if (!result->stands || !audit->set || audit_trouble(audit)->failure.count > 0)
         standing_leave(core, audit);
     else if (!standing_join(core, audit, result->watched))
-        audit->pending.again = true;
+        audit->ask_again = true;
     finish_try(core, audit);
 }
 
@@ -298,7 +298,7 @@ static void send_probe(struct core *core, struct audit *audit)
     core->audit_lag_ms = core->now.mono_ms - audit->due_ms;
     core->audits_pending++;
     audit->pending.request = ++core->last_request;
-    audit->pending.excused = false;
+    audit->excused = false;
     start_deadline(core, audit);
 
     struct error err;
@@ -339,8 +339,8 @@ static void miss_deadline(struct core *core, struct audit *audit)
         audit->due_ms = deadline_on_line_ms(audit);
         return;
     }
-    if (core->awake.stalled_ms > audit->due_ms - ANSWER_MARGIN_MS && !audit->pending.excused) {
-        audit->pending.excused = true; /* The answer may be waiting, unread. */
+    if (core->awake.stalled_ms > audit->due_ms - ANSWER_MARGIN_MS && !audit->excused) {
+        audit->excused = true; /* The answer may be waiting, unread. */
         audit->due_ms = core->now.mono_ms + ANSWER_MARGIN_MS;
         return;
     }
@@ -372,7 +372,7 @@ static void on_timer(void *context, struct timer *timer)
 static void request_probe(struct core *core, struct audit *audit)
 {
     if (audit->pending.request)
-        audit->pending.again = true;
+        audit->ask_again = true;
     else if (audit_is_possible(audit))
         audit->due_ms = min_ms(audit->due_ms, core->now.mono_ms);
 }
@@ -392,7 +392,7 @@ void audit_require_fresh(struct core *core, struct audit *audit)
 
 void audit_follow_clock(struct core *core, struct audit *audit)
 {
-    if (audit->certificate.expires_wall_ms || audit->awaits_clock)
+    if (audit->expires_wall_ms || audit->awaits_clock)
         audit_refresh(core, audit);
 }
 

@@ -16,9 +16,9 @@
 static void want_for_expiry(struct alarm_round *round, const struct audit *audit,
                             const char *entity, const char *reason)
 {
-    if (audit->certificate.expiry == EXPIRY_PAST)
+    if (audit->expiry == EXPIRY_PAST)
         alarm_want(round, ALARM_CERTIFICATE_EXPIRED, SEVERITY_CRITICAL, entity, "%s", reason);
-    else if (audit->certificate.expiry == EXPIRY_SOON)
+    else if (audit->expiry == EXPIRY_SOON)
         alarm_want(round, ALARM_CERTIFICATE_EXPIRING, SEVERITY_MAJOR, entity, "%s", reason);
 }
 
@@ -54,7 +54,7 @@ static void want_for_audit(struct alarm_round *round, const struct audit *audit,
 {
     const char *failing = binding_error(audit->binding) ? binding_error(audit->binding)
                                                         : audit_trouble(audit)->failing;
-    bool lapsing = audit->certificate.expiry != EXPIRY_NONE && certificate_expires_offline(audit);
+    bool lapsing = audit->expiry != EXPIRY_NONE && certificate_expires_offline(audit);
     if (!failing && !lapsing && audit->conclusive != STATUS_OUT_OF_SYNC)
         return;
     char *entity = xasprintf("subcloud=%s.resource=%s", audit->subcloud->name, audit->name);

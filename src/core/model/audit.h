@@ -70,12 +70,6 @@ enum ONE_BYTE standing {
     STANDING_APART,  /* A note has excepted it, so it must answer for itself. */
 };
 
-/* For a kind that looks at a certificate (audit/certificate.h). */
-struct audit_certificate {
-    enum expiry expiry;      /* As of the last conclusive status, or of now if it is offline. */
-    int64_t expires_wall_ms; /* By the last known verdict; 0 if that has no date. */
-};
-
 /* In target.audits. A fleet may have millions, so think twice before adding a member. */
 struct audit {
     const char *name; /* The check's. */
@@ -91,26 +85,26 @@ struct audit {
     struct {
         uint64_t request; /* 0 if none is out. */
         int64_t asked_ms; /* Of the latest request, even once it has ended. */
-        bool excused;     /* Its deadline was put off once, for a stall of ours. */
-        bool again;       /* Another was asked for meanwhile. */
     } pending;
-    uint64_t answered; /* The last request that ended, well or badly. */
-    int64_t due_ms;    /* Of the next request, or of the pending one's deadline; or NEVER. */
-
-    int64_t status_holds_until_ms; /* When time alone changes the status; or NEVER. */
-
+    uint64_t answered;     /* The last request that ended, well or badly. */
+    int64_t due_ms;        /* Of the next request, or of the pending one's deadline; or NEVER. */
     struct probe_set *set; /* While its agent may be running the probe by itself; else NULL. */
     enum standing standing;
-    bool watched; /* While it stands: the agent would notice any change at once. */
+    bool watched : 1;   /* While it stands: the agent would notice any change at once. */
+    bool excused : 1;   /* The pending request's deadline was put off once, for a stall of ours. */
+    bool ask_again : 1; /* Another request was called for while it was pending. */
 
     enum status status;
     enum status conclusive; /* The last status that was not unknown, if any. */
-    bool urgent;            /* Out of sync, and what it checks is down. */
-    bool awaits_clock;      /* The verdict depends on the date, and our clock is not trusted. */
-
+    bool urgent : 1;        /* Out of sync, and what it checks is down. */
+    bool awaits_clock : 1;  /* The verdict depends on the date, and our clock is not trusted. */
     struct audit_auto_fix auto_fix;
-    struct audit_certificate certificate;
 
+    /* For a kind that looks at a certificate (audit/certificate.h). */
+    enum expiry expiry;      /* As of the last conclusive status, or of now if it is offline. */
+    int64_t expires_wall_ms; /* By the last known verdict; 0 if that has no date. */
+
+    int64_t status_holds_until_ms; /* When time alone changes the status; or NEVER. */
     struct timer timer;
     struct unsaved unsaved;
 };

@@ -40,12 +40,12 @@ void rules_check_clock(struct world *world, const struct recount *recount)
 void rules_check_certificate(struct world *world, const struct machine *host,
                              const struct audit *audit, const struct recount *recount)
 {
-    if (audit->status == STATUS_UNKNOWN || !audit->certificate.expires_wall_ms ||
-        !recount->at_rest || !truth_is_known(world, NOTICE_MAX_MS))
+    if (audit->status == STATUS_UNKNOWN || !audit->expires_wall_ms || !recount->at_rest ||
+        !truth_is_known(world, NOTICE_MAX_MS))
         return;
-    bool expired = world_true_wall_ms(world) >= audit->certificate.expires_wall_ms;
+    bool expired = world_true_wall_ms(world) >= audit->expires_wall_ms;
     REQUIRE(world,
-            expired == (audit->certificate.expiry == EXPIRY_PAST) &&
+            expired == (audit->expiry == EXPIRY_PAST) &&
                 !(expired && audit->status == STATUS_IN_SYNC),
             "rule 0: the certificate of %s is judged by a wrong date", host->title);
 }

@@ -176,7 +176,7 @@ static bool policies_differ(const json_t *old, const json_t *new)
     return false;
 }
 
-/* Only an operator may dismiss a failure that keeps its host drained. */
+/* Only an operator may dismiss a failure that keeps its host drained. Deleting the host does. */
 static void dismiss_failures(const struct world *world, const struct noted_rollout *rollout,
                              const json_t *record)
 {
@@ -187,8 +187,8 @@ static void dismiss_failures(const struct world *world, const struct noted_rollo
     bool by_core = supersedes || json_object_get(old, "drained");
     EACH_NOTED_STEP(step, rollout)
     {
-        bool is_drained =
-            step->host && !step->host->was_cloned && noted_step_has_drained(world, step);
+        bool is_drained = step->host && step->host->declared.host && !step->host->was_cloned &&
+                          noted_step_has_drained(world, step);
         step->is_dismissed |=
             record_is(step->record, "failed") && (by_operator || (by_core && !is_drained));
     }
