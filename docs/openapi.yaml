@@ -1117,7 +1117,7 @@ components:
         rollouts:
           properties: {running: *count, paused: *count, complete: *count, failed: *count,
                        aborted: *count}
-        audits: {properties: {pending: *count, lag_ms: *count}}
+        audits: {properties: {pending: *count, standing: *count, lag_ms: *count}}
     SubcloudSpec:
       description: A subcloud's keys from the fleet file
       properties:

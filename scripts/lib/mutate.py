@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # The quickest come first.
-SUITES = ["waves", "undo", "enforce", "code", "trials", "rollouts", "changes"]
+SUITES = ["waves", "standing", "undo", "enforce", "code", "trials", "rollouts", "changes"]
 
 # A suite takes about a second, so one that takes this long is in an endless loop.
 SUITE_TIMEOUT_S = 120

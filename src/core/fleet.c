@@ -57,6 +57,7 @@ struct core_gauges core_gauges(const struct core *core)
 {
     return (struct core_gauges){.links = HASH_COUNT(core->links),
                                 .audits_pending = core->audits_pending,
+                                .audits_standing = core->audits_standing,
                                 .audit_lag_ms = core->audit_lag_ms,
                                 .changes_queued = core->writer.queued,
                                 .store_failing = core->writer.failing};

@@ -40,8 +40,9 @@ json_t *audit_spec_for_display(const struct audit *audit, struct error *err);
 /* How busy the core is. */
 struct core_gauges {
     size_t links;
-    size_t audits_pending; /* Probes that have yet to be answered. */
-    int64_t audit_lag_ms;  /* How long after it was due the last probe was sent. */
+    size_t audits_pending;  /* Probes that have yet to be answered. */
+    size_t audits_standing; /* Those that the notes of their agents speak for. */
+    int64_t audit_lag_ms;   /* How long after it was due the last probe was sent. */
     size_t changes_queued;
     bool store_failing; /* The last commit failed. */
 };

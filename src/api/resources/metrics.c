@@ -92,6 +92,8 @@ static void write_work(struct buf *out, const struct core *core,
 {
     single(out, "audits_pending", "gauge", "Audits that await an answer.",
            core_gauges(core).audits_pending);
+    single(out, "audits_standing", "gauge", "Audits that agents run on their own clock.",
+           core_gauges(core).audits_standing);
     declare(out, "audit_lag_seconds", "gauge", "How long after it was due the last audit began.");
     buf_printf(out, "muster_audit_lag_seconds %.3f\n", seconds(core_gauges(core).audit_lag_ms));
     distribution(out, "loop_lag_seconds", "How late the event loop serves a timer.",

@@ -44,6 +44,7 @@ static int show_status(struct request *request, struct buf *out, struct error *e
     const struct fleet *fleet = core_fleet(core);
     json_t *audits = json_object();
     json_put_int(audits, "pending", (int64_t)core_gauges(core).audits_pending);
+    json_put_int(audits, "standing", (int64_t)core_gauges(core).audits_standing);
     json_put_int(audits, "lag_ms", core_gauges(core).audit_lag_ms);
 
     json_t *status = json_object();

@@ -21,6 +21,7 @@ void standing_leave(struct core *core, struct audit *audit)
         audit->facts.received = audit_facts_received(audit);
         audit->status_holds_until_ms =
             min_ms(audit->status_holds_until_ms, status_stale_at_ms(audit));
+        core->audits_standing--;
         if (--set->members == 0)
             timers_cancel(&core->timers, &set->lapse);
     }
@@ -99,8 +100,11 @@ bool standing_join(struct core *core, struct audit *audit, bool watched)
     struct probe_set *set = audit->set;
     if (!has_terms(set, &audit->check->spec))
         return false;
-    if (audit->standing != STANDING_IN_SET && set->members++ == 0)
-        timers_set(&core->timers, &set->lapse, core->now.mono_ms + 2 * set->interval_ms);
+    if (audit->standing != STANDING_IN_SET) {
+        core->audits_standing++;
+        if (set->members++ == 0)
+            timers_set(&core->timers, &set->lapse, core->now.mono_ms + 2 * set->interval_ms);
+    }
     audit->standing = STANDING_IN_SET;
     audit->watched = watched;
     return true;

@@ -174,7 +174,7 @@ struct core {
     struct timer summary;   /* For the hourly line in the log. */
 
     uint64_t last_request; /* Numbers the probes of this run. */
-    size_t audits_pending;
+    size_t audits_pending, audits_standing;
     int64_t audit_lag_ms; /* How long after it was due the last probe was sent. */
 
     struct {

@@ -81,6 +81,16 @@ static void a_slow_probe_answers_for_itself(struct world *world)
     EXPECT(world, world->tally.probes[FIRMWARE] == before.probes[FIRMWARE]);
 }
 
+static void each_interval_has_its_own_notes(struct world *world)
+{
+    open_with_one_host(world);
+    story_add_check(world, OPENSSL, (struct wish){.version = 1});
+    story_add_check(world, FIRMWARE, (struct wish){.version = 1, .interval_ms = 10 * MINUTE_MS});
+    struct tally before = world->tally;
+    THROUGHOUT(world, HOUR_MS, totals(world)->sync[STATUS_IN_SYNC] == 1);
+    EXPECT(world, world->tally.looks[FIRMWARE] - before.looks[FIRMWARE] == 6);
+}
+
 static void facts_go_stale_without_notes(struct world *world)
 {
     struct machine *host = open_with_one_host(world);
@@ -158,6 +168,7 @@ const struct scenario standing_stories[] = {
     {"mixed-agents", .play = old_and_new_agents_report_the_same, .seeds = 3},
     {"hanging-probe", .play = no_note_speaks_for_a_probe_that_hangs, .seeds = 3},
     {"slow-probe", .play = a_slow_probe_answers_for_itself},
+    {"two-intervals", .play = each_interval_has_its_own_notes},
     {"missing-notes", .play = facts_go_stale_without_notes, .seeds = 3},
     {"overtaken-results", .play = notes_overtake_results_on_a_slow_line, .seeds = 10},
     {"watched-drift", .play = watched_drift_needs_no_retries},
