@@ -1,10 +1,12 @@
 #include "agent/prober.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
-#include "agent/watch.h"
+#include "agent/probe_job.h"
 #include "agent/worker.h"
 #include "base/index.h"
+#include "base/json_size.h"
 #include "base/list.h"
 #include "base/log.h"
 #include "sys/clock.h"
@@ -15,79 +17,99 @@
 #define WORKERS_MAX 288
 #define WORKERS_PER_KIND_MAX 96
 
-/* The worker's own deadline comes this much before ours, so that it can say what was slow. */
-#define WORKER_MARGIN_MS 100
+/* The heap that a round has used is given back this long after it, when its answers have left. */
+#define TRIM_DELAY_MS SECOND_MS
 
 struct prober {
     struct prober_config config;
     struct watcher *watcher;
     struct index checks;
-    struct list waiting; /* Checks whose request has no worker yet, oldest first. */
-    struct list jobs;
-    struct event *starter;
+    struct list waiting; /* Requests that have no worker yet, oldest first. */
+    struct list places;
+    struct event *starter, *trimmer;
     struct log_limit gap_warnings;
 };
 
+/* There are hundreds of these, so they hold nothing that only a request needs. */
 struct watched_check {
     char *name;
     struct prober *prober;
-    struct check_watch *watch;
+    struct check_watch *watch; /* NULL if it is forgotten, but still held by a job. */
+    struct pending_probe *pending;
+    struct probe_job *job; /* Whose worker may be looking at it, perhaps for an earlier request. */
+    bool was_slow;
+};
 
-    /* The request that is still to be answered. */
+/* A request that is still to be answered. */
+struct pending_probe {
+    struct watched_check *check;
     uint64_t request;
     char *kind;
-    json_t *input; /* Only while it waits. */
+    json_t *input;
     int64_t timeout_ms;
     int64_t deadline_ms;
     struct event *deadline;
-    struct list in_waiting;
-    struct probe_job *job;
+    size_t batch_max;       /* It shrinks each time that a job hands the probe back. */
+    struct list in_waiting; /* Unless the check's job runs it. */
 };
 
 /* A worker's place among the limits, which it keeps until it has really ended. */
-struct probe_job {
-    struct prober *prober;
+struct worker_place {
     struct list in_prober;
-    struct worker *worker;
-    struct watched_check *check; /* NULL once its answer is given or no longer wanted. */
-    char *check_name;
+    struct prober *prober;
+    struct probe_job *job;
     char *kind;
-    bool marks_reported;
+    bool is_first_try;
 };
 
 static void start_soon(struct prober *prober)
 {
     /* Workers start through the loop, one a turn, so that a burst of requests cannot delay a
      * heartbeat. */
-    if (!list_is_empty(&prober->waiting))
+    if (!list_is_empty(&prober->waiting) && !evtimer_pending(prober->starter, NULL))
         evtimer_add(prober->starter, &(struct timeval){0});
 }
 
 static void sweep_watches(struct prober *prober)
 {
-    LIST_EACH(link, &prober->jobs) {
-        const struct probe_job *job = CONTAINER_OF(link, struct probe_job, in_prober);
-        if (job->check && !job->marks_reported)
+    LIST_EACH(link, &prober->places) {
+        if (probe_job_owes_marks(CONTAINER_OF(link, struct worker_place, in_prober)->job))
             return;
     }
     watcher_sweep(prober->watcher);
 }
 
-static void release_job(struct watched_check *check)
+static bool is_running(const struct pending_probe *pending)
 {
-    check->job->check = NULL;
-    check->job = NULL;
+    return pending && !list_is_linked(&pending->in_waiting);
 }
 
-static void drop_request(struct watched_check *check)
+static void free_pending(struct watched_check *check)
 {
-    if (check->job) {
-        worker_stop(check->job->worker);
-        release_job(check);
-    }
-    evtimer_del(check->deadline);
-    list_remove(&check->in_waiting);
-    json_set_ref(&check->input, NULL);
+    struct pending_probe *pending = check->pending;
+    if (!pending)
+        return;
+    check->pending = NULL;
+    list_remove(&pending->in_waiting);
+    event_free(pending->deadline);
+    json_decref(pending->input);
+    free(pending->kind);
+    free(pending);
+}
+
+static void withdraw_from_job(struct watched_check *check)
+{
+    if (check->job && is_running(check->pending))
+        probe_job_withdraw(check->job, check);
+}
+
+static void free_if_unused(struct watched_check *check)
+{
+    if (check->watch || check->job)
+        return;
+    index_remove(&check->prober->checks, check);
+    free(check->name);
+    free(check);
 }
 
 /* The callback may forget the check, so nothing may use it after this. */
@@ -95,9 +117,9 @@ static void answer(struct watched_check *check, struct probe_answer outcome)
 {
     const struct prober_config *config = &check->prober->config;
     char *name = xstrdup(check->name);
-    outcome.request = check->request;
+    outcome.request = check->pending->request;
     outcome.check = name;
-    drop_request(check);
+    free_pending(check);
     config->answered(config->context, &outcome);
     free(name);
 }
@@ -107,134 +129,198 @@ static void answer_error(struct watched_check *check, const char *error_class, c
     answer(check, (struct probe_answer){.error_class = error_class, .error = error});
 }
 
-static void take_marks(struct probe_job *job, json_t *report)
+static void on_gap(void *owner, const char *why)
 {
-    struct prober *prober = job->prober;
-    const char *gap = json_get_text(report, "gap");
-    if (gap && watcher_descriptor(prober->watcher) >= 0)
-        log_limited(&prober->gap_warnings, clock_mono_ms(),
+    const struct watched_check *check = owner;
+    if (watcher_descriptor(check->prober->watcher) >= 0)
+        log_limited(&check->prober->gap_warnings, clock_mono_ms(),
                     "cannot watch all that the check %s looks at (%s), so its drift may show only "
                     "at its interval; see permissions and fs.inotify.max_user_watches",
-                    job->check_name, gap);
-    watch_set(job->check->watch, json_object_get(report, "marks"));
-    job->marks_reported = true;
-    worker_proceed(job->worker);
+                    check->name, why);
 }
 
-static void on_worker_said(void *context, json_t *message)
+static void on_slow(void *owner)
 {
-    struct probe_job *job = context;
-    struct watched_check *check = job->check;
-    if (!check)
-        return;
-    if (json_object_get(message, "marks")) {
-        take_marks(job, message);
-        return;
-    }
-    if (json_get_flag(message, "moved"))
-        watch_trigger(check->watch);
+    struct watched_check *check = owner;
+    check->was_slow = true;
+}
 
-    release_job(check); /* The worker ends by itself. */
+static void on_answered(void *owner, json_t *message, bool was_slow)
+{
+    struct watched_check *check = owner;
+    check->was_slow = was_slow;
     json_t *facts = json_object_get(message, "facts");
     if (json_is_object(facts))
-        answer(check, (struct probe_answer){.facts = facts});
+        answer(check,
+               (struct probe_answer){.facts = facts, .watched = json_get_flag(message, "watched")});
     else
         answer_error(check, json_get_text_or(message, "error_class", "failed"),
                      json_get_text_or(message, "error", "the agent's worker gave no facts"));
 }
 
-static void job_free(struct probe_job *job)
+static void on_released(void *owner, size_t batch_max)
 {
-    if (job->check)
-        release_job(job->check);
-    list_remove(&job->in_prober);
-    if (job->worker)
-        worker_free(job->worker);
-    free(job->check_name);
-    free(job->kind);
-    free(job);
+    struct watched_check *check = owner;
+    check->job = NULL;
+    if (is_running(check->pending)) {
+        check->pending->batch_max = batch_max;
+        list_append(&check->prober->waiting, &check->pending->in_waiting);
+    }
+    start_soon(check->prober);
+    free_if_unused(check);
 }
 
-static void on_worker_ended(void *context, const char *how)
+static void on_overdue(void *context)
 {
-    struct probe_job *job = context;
-    struct prober *prober = job->prober;
-    struct watched_check *unanswered = job->check;
-    job_free(job);
+    const struct worker_place *place = context;
+    start_soon(place->prober);
+}
+
+static void place_free(struct worker_place *place)
+{
+    list_remove(&place->in_prober);
+    if (place->job)
+        probe_job_free(place->job);
+    free(place->kind);
+    free(place);
+}
+
+static void on_job_ended(void *context)
+{
+    struct worker_place *place = context;
+    struct prober *prober = place->prober;
+    place_free(place);
     sweep_watches(prober);
     start_soon(prober);
-
-    if (unanswered) {
-        struct error err;
-        error_set(&err, "the agent's worker %s before it answered", how);
-        answer_error(unanswered, "failed", err.text);
-    }
+    struct timeval delay = clock_timeval(TRIM_DELAY_MS);
+    evtimer_add(prober->trimmer, &delay);
 }
 
-static json_t *make_request(const struct watched_check *check)
+static void on_trim(evutil_socket_t fd, short what, void *context)
 {
-    const struct prober_config *config = &check->prober->config;
+    (void)fd, (void)what, (void)context;
+    malloc_trim(0);
+}
+
+static const struct probe_job_handlers job_handlers = {
+    .gap = on_gap,
+    .slow = on_slow,
+    .answered = on_answered,
+    .released = on_released,
+    .overdue = on_overdue,
+    .ended = on_job_ended,
+};
+
+static json_t *make_request(const struct prober_config *config, const char *kind)
+{
     json_t *request = json_object();
-    json_put_text(request, "kind", check->kind);
-    json_put(request, "input", json_incref(check->input));
+    json_put_text(request, "kind", kind);
     json_put_text(request, "root", config->root);
     json_put_text(request, "state", config->state);
     json_put_text(request, "subcloud", config->subcloud);
     json_put_text(request, "host", config->host);
     json_put_flag(request, "read_only", config->read_only);
-    json_put_int(request, "deadline_ms",
-                 check->deadline_ms - min_ms(WORKER_MARGIN_MS, check->timeout_ms / 10));
     return request;
 }
 
-static void start_job(struct watched_check *check)
+struct gathering {
+    const struct pending_probe *first;
+    struct job_probe *probes;
+    size_t count, input_bytes;
+};
+
+static void gather(struct gathering *batch, bool slow_ones)
 {
-    struct prober *prober = check->prober;
-    struct probe_job *job = NEW(struct probe_job);
-    *job = (struct probe_job){.prober = prober,
-                              .check = check,
-                              .check_name = xstrdup(check->name),
-                              .kind = xstrdup(check->kind)};
-    list_append(&prober->jobs, &job->in_prober);
-    list_remove(&check->in_waiting);
-    check->job = job;
-
-    /* The worker is looked for each time, so that an upgrade or a repair needs no restart. */
-    char *program = prober->config.worker ? xstrdup(prober->config.worker) : worker_locate();
-    const struct worker_config config = {
-        .loop = prober->config.loop,
-        .program = program,
-        .inotify = watcher_descriptor(prober->watcher),
-        .said = on_worker_said,
-        .ended = on_worker_ended,
-        .context = job,
-    };
-    struct error err;
-    json_t *request = make_request(check);
-    job->worker = worker_start(&config, request, &err);
-    json_decref(request);
-    json_set_ref(&check->input, NULL);
-    free(program);
-
-    if (!job->worker) {
-        job_free(job);
-        answer_error(check, "failed", err.text);
+    const struct pending_probe *first = batch->first;
+    LIST_EACH(link, &first->check->prober->waiting) {
+        if (batch->count == first->batch_max || batch->input_bytes >= BATCH_INPUT_BYTES_MAX)
+            return;
+        const struct pending_probe *next = CONTAINER_OF(link, struct pending_probe, in_waiting);
+        struct watched_check *check = next->check;
+        if (check->job || check->was_slow != slow_ones || next->batch_max != first->batch_max ||
+            !text_equal(next->kind, first->kind))
+            continue;
+        batch->probes[batch->count++] =
+            (struct job_probe){check, check->watch, next->input, next->deadline_ms};
+        batch->input_bytes += json_size_of(next->input).bytes;
     }
 }
 
-/* Why the check's worker cannot start yet, or NULL. */
-static const char *why_waiting(const struct watched_check *check)
+static struct probe_job *start_job(struct worker_place *place, const struct gathering *batch,
+                                   struct error *err)
 {
+    const struct prober *prober = place->prober;
+    /* The worker is looked for each time, so that an upgrade or a repair needs no restart. */
+    char *program = prober->config.worker ? xstrdup(prober->config.worker) : worker_locate();
+    const struct probe_job_config config = {
+        .loop = prober->config.loop,
+        .watcher = prober->watcher,
+        .program = program,
+        .request = make_request(&prober->config, place->kind),
+        .handlers = &job_handlers,
+        .context = place,
+    };
+    struct probe_job *job = probe_job_start(&config, batch->probes, batch->count, err);
+    json_decref(config.request);
+    free(program);
+    return job;
+}
+
+static bool is_first_try(const struct pending_probe *pending)
+{
+    return pending->batch_max == BATCH_PROBES_MAX;
+}
+
+/* Start a worker for this request, and for those that can go with it. */
+static void start_batch(const struct pending_probe *first)
+{
+    struct gathering batch = {.first = first,
+                              .probes = xcalloc(first->batch_max, sizeof(struct job_probe))};
+    gather(&batch, false);
+    gather(&batch, true); /* Last, where they hold up no quick one. */
+
+    struct worker_place *place = NEW(struct worker_place);
+    *place = (struct worker_place){.prober = first->check->prober,
+                                   .kind = xstrdup(first->kind),
+                                   .is_first_try = is_first_try(first)};
+    struct error err;
+    place->job = start_job(place, &batch, &err);
+    if (place->job) {
+        list_append(&place->prober->places, &place->in_prober);
+        for (size_t i = 0; i < batch.count; i++) {
+            struct watched_check *check = batch.probes[i].owner;
+            check->job = place->job;
+            list_remove(&check->pending->in_waiting);
+        }
+    } else {
+        place_free(place);
+        for (size_t i = 0; i < batch.count; i++) /* The others try, and fail, one a turn. */
+            ((struct watched_check *)batch.probes[i].owner)->pending->batch_max = 1;
+        answer_error(first->check, "failed", err.text);
+    }
+    free(batch.probes);
+}
+
+/* Why the request's worker cannot start yet, or NULL. */
+static const char *why_waiting(const struct pending_probe *pending)
+{
+    /* A check has one worker at most, or each retry against a dead file server would add a process
+     * that cannot be killed. */
+    const struct watched_check *check = pending->check;
+    if (check->job)
+        return "its last probe is stuck in the kernel and cannot be killed; "
+               "look for a mount or a device that hangs";
+
     size_t all = 0, of_kind = 0;
-    LIST_EACH(link, &check->prober->jobs) {
-        const struct probe_job *job = CONTAINER_OF(link, struct probe_job, in_prober);
-        /* A check has one worker at most, or each retry against a dead file server would add a
-         * process that cannot be killed. */
-        if (text_equal(job->check_name, check->name))
-            return "its last probe is stuck in the kernel and cannot be killed; "
-                   "look for a mount or a device that hangs";
+    LIST_EACH(link, &check->prober->places) {
+        const struct worker_place *place = CONTAINER_OF(link, struct worker_place, in_prober);
         all++;
-        of_kind += text_equal(job->kind, check->kind);
+        if (!text_equal(place->kind, pending->kind))
+            continue;
+        of_kind++;
+        /* This is how requests that come one by one gather, though a lone one starts at once. */
+        if (is_first_try(pending) && place->is_first_try && probe_job_is_brisk(place->job))
+            return "others of its kind were running";
     }
     return all >= WORKERS_MAX || of_kind >= WORKERS_PER_KIND_MAX ? "too many others are running"
                                                                  : NULL;
@@ -245,10 +331,10 @@ static void on_start(evutil_socket_t fd, short what, void *context)
     (void)fd, (void)what;
     struct prober *prober = context;
     LIST_EACH(link, &prober->waiting) {
-        struct watched_check *check = CONTAINER_OF(link, struct watched_check, in_waiting);
-        if (!why_waiting(check)) {
+        const struct pending_probe *pending = CONTAINER_OF(link, struct pending_probe, in_waiting);
+        if (!why_waiting(pending)) {
             start_soon(prober);
-            start_job(check);
+            start_batch(pending);
             return;
         }
     }
@@ -257,12 +343,13 @@ static void on_start(evutil_socket_t fd, short what, void *context)
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
-    struct watched_check *check = context;
-    const char *why = check->job ? NULL : why_waiting(check);
+    struct pending_probe *pending = context;
+    const char *why = is_running(pending) ? NULL : why_waiting(pending);
     struct error err;
-    error_set(&err, "the probe did not %s within %s%s%s", check->job ? "end" : "start",
-              duration_text(check->timeout_ms).text, why ? ": " : "", why ? why : "");
-    answer_error(check, "timeout", err.text);
+    error_set(&err, "the probe did not %s within %s%s%s", is_running(pending) ? "end" : "start",
+              duration_text(pending->timeout_ms).text, why ? ": " : "", why ? why : "");
+    withdraw_from_job(pending->check);
+    answer_error(pending->check, "timeout", err.text);
 }
 
 static void on_changed(void *context)
@@ -281,37 +368,44 @@ static struct watched_check *check_for(struct prober *prober, const char *name)
         check = NEW(struct watched_check);
         check->name = xstrdup(name);
         check->prober = prober;
-        check->watch = watch_new(prober->watcher, on_changed, check);
-        check->deadline = evtimer_new(prober->config.loop, on_deadline, check);
         index_add(&prober->checks, check);
     }
+    if (!check->watch)
+        check->watch = watch_new(prober->watcher, on_changed, check);
     return check;
 }
 
-static void check_free(struct watched_check *check)
+static void forget(struct watched_check *check)
 {
-    drop_request(check);
-    index_remove(&check->prober->checks, check);
-    watch_free(check->watch);
-    event_free(check->deadline);
-    free(check->kind);
-    free(check->name);
-    free(check);
+    withdraw_from_job(check);
+    free_pending(check);
+    if (check->watch)
+        watch_free(check->watch);
+    check->watch = NULL;
+    free_if_unused(check);
 }
 
 void prober_run(struct prober *prober, const struct probe_request *request)
 {
     struct watched_check *check = check_for(prober, request->check);
-    drop_request(check);
-    check->request = request->request;
-    xstrset(&check->kind, request->kind);
-    check->input = json_deep_copy(request->input);
-    check->timeout_ms = max_ms(0, min_ms(request->timeout_ms, DURATION_MAX_MS));
-    check->deadline_ms = clock_mono_ms() + check->timeout_ms;
+    withdraw_from_job(check);
+    free_pending(check);
 
-    struct timeval timeout = clock_timeval(check->timeout_ms);
-    evtimer_add(check->deadline, &timeout);
-    list_append(&prober->waiting, &check->in_waiting);
+    struct pending_probe *pending = check->pending = NEW(struct pending_probe);
+    int64_t timeout_ms = max_ms(0, min_ms(request->timeout_ms, DURATION_MAX_MS));
+    *pending = (struct pending_probe){
+        .check = check,
+        .request = request->request,
+        .kind = xstrdup(request->kind),
+        .input = json_incref(request->input),
+        .timeout_ms = timeout_ms,
+        .deadline_ms = clock_mono_ms() + timeout_ms,
+        .deadline = evtimer_new(prober->config.loop, on_deadline, pending),
+        .batch_max = probe_job_batch_max(request->kind),
+    };
+    struct timeval timeout = clock_timeval(timeout_ms);
+    evtimer_add(pending->deadline, &timeout);
+    list_append(&prober->waiting, &pending->in_waiting);
     start_soon(prober);
 }
 
@@ -319,14 +413,14 @@ void prober_forget(struct prober *prober, const char *check)
 {
     struct watched_check *known = index_find(&prober->checks, check);
     if (known)
-        check_free(known);
+        forget(known);
     sweep_watches(prober);
 }
 
 void prober_forget_all(struct prober *prober)
 {
-    for (struct watched_check *check; (check = index_last(&prober->checks));)
-        check_free(check);
+    for (size_t left = prober->checks.count; left > 0; left--)
+        forget(index_at(&prober->checks, left - 1));
     sweep_watches(prober);
 }
 
@@ -340,8 +434,9 @@ struct prober *prober_new(const struct prober_config *config, struct error *err)
     prober->config = *config;
     prober->watcher = watcher_new(config->loop);
     prober->starter = evtimer_new(config->loop, on_start, prober);
+    prober->trimmer = evtimer_new(config->loop, on_trim, NULL);
     list_init(&prober->waiting);
-    list_init(&prober->jobs);
+    list_init(&prober->places);
     return prober;
 }
 
@@ -349,10 +444,13 @@ void prober_free(struct prober *prober)
 {
     if (!prober)
         return;
+    for (struct list *link; (link = list_pop(&prober->places));)
+        place_free(CONTAINER_OF(link, struct worker_place, in_prober));
+    INDEX_FOREACH(struct watched_check, check, &prober->checks)
+        check->job = NULL;
     prober_forget_all(prober);
-    for (struct list *link; (link = list_pop(&prober->jobs));)
-        job_free(CONTAINER_OF(link, struct probe_job, in_prober));
     watcher_free(prober->watcher);
+    event_free(prober->trimmer);
     event_free(prober->starter);
     index_fini(&prober->checks);
     free(prober);

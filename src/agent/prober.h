@@ -1,5 +1,6 @@
 /* The agent's side of probing: it runs probes in the worker without ever blocking, and watches the
- * files that they looked at. It knows nothing of the link. */
+ * files that they looked at. Probes of one kind that wait together share a worker, as a batch. It
+ * knows nothing of the link. */
 #ifndef AGENT_PROBER_H
 #define AGENT_PROBER_H
 #include <event2/event.h>
@@ -19,6 +20,7 @@ struct probe_answer {
     uint64_t request;
     const char *check;
     json_t *facts;
+    bool watched; /* Any change of these facts will lead to a call of `changed`. */
     const char *error_class;
     const char *error;
 };
@@ -40,8 +42,8 @@ struct prober_config {
 
 struct prober *prober_new(const struct prober_config *config, struct error *err);
 
-/* Copies the request. It is answered once, by its deadline, unless the check is forgotten or asked
- * for again first. */
+/* Copies the request, but shares its input, which nobody may change. It is answered once, by its
+ * deadline, unless the check is forgotten or asked for again first. */
 void prober_run(struct prober *prober, const struct probe_request *request);
 
 /* Stop probing and watching for one check, or (when the link is lost) for all. */

@@ -25,7 +25,6 @@ struct watcher {
     struct event *readable;
     struct watched_inode *inodes;
     struct list unused; /* Inodes with no marks. */
-    struct list watches;
 };
 
 /* One watch of the kernel's, which many checks may share. */
@@ -37,18 +36,31 @@ struct watched_inode {
 };
 
 struct watch_mark {
-    struct check_watch *watch;
+    struct mark_set *set;
     struct watched_inode *inode;
     struct list in_inode;
-    char *name; /* NULL for any. */
+    const char *name; /* NULL for any. */
+};
+
+/* One allocation, in which the names follow the marks. */
+struct mark_set {
+    struct watcher *watcher;
+    struct list uses;
+    bool is_released;
+    size_t count;
+    struct watch_mark marks[];
+};
+
+struct mark_use {
+    struct check_watch *watch;
+    struct mark_set *set; /* Or NULL. */
+    struct list in_set;
 };
 
 struct check_watch {
     struct watcher *watcher;
-    struct list in_watcher;
-    struct watch_mark *marks;
-    size_t mark_count;
-    struct event *timer;
+    struct mark_use own, common;
+    struct event *timer; /* Only while a signal is to come. */
     /* The earliest time of the next signal. It lags behind the present, as credit for a burst. */
     int64_t next_signal_ms;
     void (*changed)(void *context);
@@ -79,23 +91,27 @@ void watcher_sweep(struct watcher *watcher)
     }
 }
 
+/* `name` is NULL for all of the inode's marks. */
+static void trigger_marks(const struct watched_inode *inode, const char *name)
+{
+    LIST_EACH(link, &inode->marks) {
+        const struct watch_mark *mark = CONTAINER_OF(link, struct watch_mark, in_inode);
+        if (name && mark->name && !text_equal(mark->name, name))
+            continue;
+        LIST_EACH(use, &mark->set->uses)
+            watch_trigger(CONTAINER_OF(use, struct mark_use, in_set)->watch);
+    }
+}
+
 static void dispatch(struct watcher *watcher, const struct inotify_event *event)
 {
     if (event->mask & IN_Q_OVERFLOW) {
-        LIST_EACH(link, &watcher->watches) {
-            struct check_watch *watch = CONTAINER_OF(link, struct check_watch, in_watcher);
-            if (watch->mark_count > 0)
-                watch_trigger(watch);
-        }
+        for (const struct watched_inode *inode = watcher->inodes; inode; inode = inode->hh.next)
+            trigger_marks(inode, NULL);
         return;
     }
     /* A watch that is new to us may be a killed worker's. Noting it lets a sweep remove it. */
-    struct watched_inode *inode = inode_for(watcher, event->wd);
-    LIST_EACH(link, &inode->marks) {
-        struct watch_mark *mark = CONTAINER_OF(link, struct watch_mark, in_inode);
-        if (event->len == 0 || !mark->name || text_equal(mark->name, event->name))
-            watch_trigger(mark->watch);
-    }
+    trigger_marks(inode_for(watcher, event->wd), event->len > 0 ? event->name : NULL);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *watcher)
@@ -115,7 +131,6 @@ struct watcher *watcher_new(struct event_base *loop)
     struct watcher *watcher = NEW(struct watcher);
     watcher->loop = loop;
     list_init(&watcher->unused);
-    list_init(&watcher->watches);
     watcher->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (watcher->inotify < 0) {
         log_warn("cannot watch files (%s), so drift shows only at each check's interval; raise "
@@ -144,10 +159,18 @@ int watcher_descriptor(const struct watcher *watcher)
     return watcher->inotify;
 }
 
+static void drop_signal(struct check_watch *watch)
+{
+    if (watch->timer)
+        event_free(watch->timer);
+    watch->timer = NULL;
+}
+
 static void on_settled(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct check_watch *watch = context;
+    drop_signal(watch);
     int64_t full_credit_ms = clock_mono_ms() - (BURST - 1) * (int64_t)PACE_MS;
     watch->next_signal_ms = max_ms(watch->next_signal_ms, full_credit_ms) + PACE_MS;
     watch->changed(watch->context);
@@ -155,11 +178,74 @@ static void on_settled(evutil_socket_t fd, short what, void *context)
 
 void watch_trigger(struct check_watch *watch)
 {
-    if (evtimer_pending(watch->timer, NULL))
+    if (watch->timer)
         return;
     struct timeval delay =
         clock_timeval(max_ms(SETTLE_MS, watch->next_signal_ms - clock_mono_ms()));
+    watch->timer = evtimer_new(watch->watcher->loop, on_settled, watch);
     evtimer_add(watch->timer, &delay);
+}
+
+static const char *name_of(const json_t *marks, size_t position)
+{
+    return json_string_value(json_array_get(json_array_get(marks, position), 1));
+}
+
+struct mark_set *mark_set_new(struct watcher *watcher, json_t *marks)
+{
+    size_t count = json_array_size(marks), name_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        name_bytes += name_of(marks, i) ? strlen(name_of(marks, i)) + 1 : 0;
+    struct mark_set *set = xcalloc(1, sizeof(*set) + count * sizeof(*set->marks) + name_bytes);
+    set->watcher = watcher;
+    set->count = count;
+    list_init(&set->uses);
+
+    char *names = (char *)&set->marks[count];
+    for (size_t i = 0; i < count; i++) {
+        struct watch_mark *mark = &set->marks[i];
+        json_t *descriptor = json_array_get(json_array_get(marks, i), 0);
+        mark->set = set;
+        mark->inode = inode_for(watcher, (int)json_integer_value(descriptor));
+        list_remove(&mark->inode->in_unused);
+        list_append(&mark->inode->marks, &mark->in_inode);
+        const char *name = name_of(marks, i);
+        if (name) {
+            size_t size = strlen(name) + 1;
+            mark->name = memcpy(names, name, size);
+            names += size;
+        }
+    }
+    return set;
+}
+
+static void free_if_unused(struct mark_set *set)
+{
+    if (!set || !set->is_released || !list_is_empty(&set->uses))
+        return;
+    for (size_t i = 0; i < set->count; i++) {
+        struct watch_mark *mark = &set->marks[i];
+        list_remove(&mark->in_inode);
+        if (list_is_empty(&mark->inode->marks))
+            list_append(&set->watcher->unused, &mark->inode->in_unused);
+    }
+    free(set);
+}
+
+void mark_set_release(struct mark_set *set)
+{
+    set->is_released = true;
+    free_if_unused(set);
+}
+
+static void use_set(struct mark_use *use, struct mark_set *set)
+{
+    struct mark_set *old = use->set;
+    use->set = set;
+    list_remove(&use->in_set);
+    if (set)
+        list_append(&set->uses, &use->in_set);
+    free_if_unused(old);
 }
 
 struct check_watch *watch_new(struct watcher *watcher, void (*changed)(void *context),
@@ -167,44 +253,29 @@ struct check_watch *watch_new(struct watcher *watcher, void (*changed)(void *con
 {
     struct check_watch *watch = NEW(struct check_watch);
     *watch = (struct check_watch){.watcher = watcher, .changed = changed, .context = context};
-    watch->timer = evtimer_new(watcher->loop, on_settled, watch);
-    list_append(&watcher->watches, &watch->in_watcher);
+    watch->own.watch = watch->common.watch = watch;
     return watch;
 }
 
-static void drop_marks(struct check_watch *watch)
+void watch_set_common(struct check_watch *watch, struct mark_set *set)
 {
-    for (size_t i = 0; i < watch->mark_count; i++) {
-        struct watch_mark *mark = &watch->marks[i];
-        list_remove(&mark->in_inode);
-        if (list_is_empty(&mark->inode->marks))
-            list_append(&watch->watcher->unused, &mark->inode->in_unused);
-        free(mark->name);
-    }
-    free(watch->marks);
+    use_set(&watch->common, set);
 }
 
 void watch_set(struct check_watch *watch, json_t *marks)
 {
-    evtimer_del(watch->timer);
-    drop_marks(watch);
-    watch->mark_count = json_array_size(marks);
-    watch->marks = watch->mark_count ? xcalloc(watch->mark_count, sizeof(struct watch_mark)) : NULL;
-    for (size_t i = 0; i < watch->mark_count; i++) {
-        json_t *pair = json_array_get(marks, i);
-        struct watch_mark *mark = &watch->marks[i];
-        mark->watch = watch;
-        mark->inode = inode_for(watch->watcher, (int)json_integer_value(json_array_get(pair, 0)));
-        mark->name = xstrdup(json_string_value(json_array_get(pair, 1)));
-        list_remove(&mark->inode->in_unused);
-        list_append(&mark->inode->marks, &mark->in_inode);
-    }
+    drop_signal(watch);
+    use_set(&watch->own, NULL);
+    if (json_array_size(marks) == 0)
+        return;
+    struct mark_set *set = mark_set_new(watch->watcher, marks);
+    use_set(&watch->own, set);
+    mark_set_release(set);
 }
 
 void watch_free(struct check_watch *watch)
 {
-    drop_marks(watch);
-    list_remove(&watch->in_watcher);
-    event_free(watch->timer);
+    watch_set_common(watch, NULL);
+    watch_set(watch, NULL);
     free(watch);
 }

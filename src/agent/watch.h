@@ -26,6 +26,13 @@ void watch_free(struct check_watch *watch);
  * needless. */
 void watch_set(struct check_watch *watch, json_t *marks);
 
+/* Marks that many checks have in common are kept once, in a set. A watch has one such set, or NULL,
+ * beside its own marks; watch_set() must follow. A set lasts until its maker has released it and no
+ * watch has it. */
+struct mark_set *mark_set_new(struct watcher *watcher, json_t *marks);
+void mark_set_release(struct mark_set *set);
+void watch_set_common(struct check_watch *watch, struct mark_set *set);
+
 /* Act as if a marked file had changed. */
 void watch_trigger(struct check_watch *watch);
 #endif

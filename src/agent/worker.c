@@ -24,12 +24,16 @@
 /* At shutdown a worker is waited for this long, and then left to init. */
 #define LAST_REAP_MS 100
 
+/* To wake for each line of a batch would cost more than its probe. */
+#define READ_PAUSE_MS 1
+#define READ_BYTES 16384
+
 struct worker {
     struct worker_config config;
     struct process process;
     int channel; /* -1 once it has no more to say. */
-    struct event *readable;
-    struct buf line;
+    struct event *readable, *pause;
+    struct buf unread;
     int pidfd; /* From the hang-up on, if the kernel has them; else -1. */
     struct event *reaper;
     uint64_t reap_tries;
@@ -72,6 +76,7 @@ static void hang_up(struct worker *worker)
     if (worker->channel < 0)
         return;
     event_free(worker->readable);
+    event_free(worker->pause);
     close(worker->channel);
     worker->channel = -1;
 
@@ -89,12 +94,10 @@ void worker_stop(struct worker *worker)
     hang_up(worker);
 }
 
-/* The worker waits or ends after each line, so a line's end is always the end of a read. */
-static void deliver_line(struct worker *worker)
+static void deliver_line(struct worker *worker, const char *line, size_t length)
 {
     struct error ignored;
-    json_t *message = json_parse(worker->line.data, worker->line.length, &ignored);
-    buf_fini(&worker->line);
+    json_t *message = json_parse(line, length, &ignored);
     if (json_is_object(message))
         worker->config.said(worker->config.context, message);
     else
@@ -102,23 +105,59 @@ static void deliver_line(struct worker *worker)
     json_decref(message);
 }
 
+/* No line ends within the first `old_length` bytes. */
+static void deliver_lines(struct worker *worker, size_t old_length)
+{
+    struct buf *unread = &worker->unread;
+    size_t start = 0, from = old_length;
+    for (const char *end; worker->channel >= 0 &&
+                          (end = memchr(unread->data + from, '\n', unread->length - from));) {
+        from = (size_t)(end - unread->data) + 1;
+        deliver_line(worker, unread->data + start, from - start);
+        start = from;
+    }
+    buf_consume(unread, start);
+}
+
+/* Returns how many bytes there were. */
+static size_t read_some(struct worker *worker)
+{
+    char chunk[READ_BYTES];
+    ssize_t got = TEMP_FAILURE_RETRY(recv(worker->channel, chunk, sizeof(chunk), MSG_DONTWAIT));
+    if (got <= 0) {
+        if (got == 0 || errno != EAGAIN)
+            hang_up(worker);
+        return 0;
+    }
+    size_t old_length = worker->unread.length;
+    buf_add(&worker->unread, chunk, (size_t)got);
+    deliver_lines(worker, old_length);
+    if (worker->unread.length > WORKER_LINE_BYTES_MAX)
+        worker_stop(worker);
+    return (size_t)got;
+}
+
 static void on_readable(evutil_socket_t fd, short what, void *context)
 {
-    (void)what;
+    (void)fd, (void)what;
     struct worker *worker = context;
-    char chunk[16384];
-    ssize_t got = recv(fd, chunk, sizeof(chunk), MSG_DONTWAIT);
-    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+    size_t got = read_some(worker);
+    if (worker->channel < 0)
         return;
-    if (got <= 0) {
-        hang_up(worker);
-        return;
-    }
-    buf_add(&worker->line, chunk, (size_t)got);
-    if (worker->line.length > WORKER_LINE_BYTES_MAX)
-        worker_stop(worker);
-    else if (chunk[got - 1] == '\n')
-        deliver_line(worker);
+    struct timeval pause = clock_timeval(READ_PAUSE_MS);
+    if (worker->config.says_much && got > 0 && got < READ_BYTES)
+        evtimer_add(worker->pause, &pause);
+    else
+        event_add(worker->readable, NULL);
+}
+
+/* The worker says a line and then looks whether it is cut off; we cut it off and then read. So it
+ * is never more than one step beyond the last line that we have read. That also ends the loop. */
+void worker_cut_off(struct worker *worker)
+{
+    shutdown(worker->channel, SHUT_WR);
+    while (worker->channel >= 0 && read_some(worker) > 0)
+        continue;
 }
 
 void worker_proceed(struct worker *worker)
@@ -200,8 +239,8 @@ struct worker *worker_start(const struct worker_config *config, json_t *request,
         return NULL;
     }
     worker->reaper = evtimer_new(config->loop, on_reap, worker);
-    worker->readable =
-        event_new(config->loop, worker->channel, EV_READ | EV_PERSIST, on_readable, worker);
+    worker->pause = evtimer_new(config->loop, on_readable, worker);
+    worker->readable = event_new(config->loop, worker->channel, EV_READ, on_readable, worker);
     event_add(worker->readable, NULL);
     return worker;
 }
@@ -220,6 +259,6 @@ void worker_free(struct worker *worker)
     event_free(worker->reaper);
     if (worker->pidfd >= 0)
         close(worker->pidfd);
-    buf_fini(&worker->line);
+    buf_fini(&worker->unread);
     free(worker);
 }

@@ -13,8 +13,9 @@ struct worker_config {
     const char *program;
     const struct saved_worker *saved; /* To run in place of `program`, or NULL. */
     enum worker_task task;
-    int inotify; /* For a probe; or -1. */
-    int lock;    /* For the other tasks. */
+    int inotify;    /* For a probe; or -1. */
+    int lock;       /* For the other tasks. */
+    bool says_much; /* Hear its lines some at a time, and so a little later. */
 
     /* It may call worker_stop(), but not worker_free(). */
     void (*said)(void *context, json_t *message);
@@ -30,6 +31,9 @@ struct worker *worker_start(const struct worker_config *config, json_t *request,
 
 /* Tell the worker that its marks are being watched, so that it may look. */
 void worker_proceed(struct worker *worker);
+
+/* Tell the worker to begin no further probe, and pass on now all that it has said so far. */
+void worker_cut_off(struct worker *worker);
 
 /* Answer the question that the worker waits on. */
 void worker_tell(struct worker *worker, const json_t *message);

@@ -12,6 +12,7 @@
 #include "probes/content/probe.h"
 #include "probes/directory/fix.h"
 #include "probes/directory/probe.h"
+#include "probes/file/accounts.h"
 #include "probes/file/fix.h"
 #include "probes/file/probe.h"
 #include "probes/file/undo.h"
@@ -29,6 +30,7 @@
 #include "probes/service/probe.h"
 #include "probes/sysctl/fix.h"
 #include "probes/sysctl/probe.h"
+#include "probes/sysctl/stored.h"
 #include "probes/updates/fix.h"
 #include "probes/updates/probe.h"
 #include "probes/user/fix.h"
@@ -56,10 +58,12 @@ static const struct probe probes[] = {
     {.kind = "content",
      .look = content_look, .gives_content = true},
     {.kind = "directory",
-     .watch = directory_watch, .look = directory_look, .fix = directory_fix,
+     .watch = directory_watch, .watch_common = accounts_watch, .is_wholly_watched = true,
+     .look = directory_look, .fix = directory_fix,
      .recover = directory_recover},
     {.kind = "file", .added_keys = (const char *const[]){"link", NULL},
-     .watch = file_watch, .look = file_look, .fix = file_fix,
+     .watch = file_watch, .watch_common = accounts_watch, .is_wholly_watched = true,
+     .look = file_look, .fix = file_fix,
      .undo_check = file_check_entry, .undo_restore = file_restore_entry},
     {.kind = "http",
      FULL_WORKER(.network = &http_probe)},
@@ -68,7 +72,8 @@ static const struct probe probes[] = {
     {.kind = "kubernetes",
      FULL_WORKER(.watch = kubeconfig_watch, .network = &kubernetes_probe)},
     {.kind = "package",
-     .watch = package_watch, .look = package_look, .fix = package_fix,
+     .watch_common = package_watch, .is_wholly_watched = true,
+     .look = package_look, .fix = package_fix,
      .undo_check = package_undo_check, .undo_restore = package_undo_restore,
      .undo_restart = package_undo_finish, .undo_restart_is_vital = true,
      .starts_programs = true},
@@ -83,7 +88,7 @@ static const struct probe probes[] = {
      .undo_restore = service_undo_restore, .undo_restart = service_undo_restart,
      .starts_programs = true, .runs_commands = service_runs_commands},
     {.kind = "sysctl",
-     .watch = sysctl_watch, .look = sysctl_look, .fix = sysctl_fix,
+     .watch_common = sysctl_stored_watch, .look = sysctl_look, .fix = sysctl_fix,
      .undo_check = sysctl_undo_check, .undo_restore = sysctl_undo_restore},
     {.kind = "tls",
      FULL_WORKER(.network = &tls_probe)},
@@ -91,7 +96,7 @@ static const struct probe probes[] = {
      .watch = updates_watch, .look = updates_look, .fix = updates_fix,
      .starts_programs = true},
     {.kind = "user",
-     .watch = user_watch, .look = user_look, .fix = user_fix,
+     .watch = user_watch, .watch_common = accounts_watch, .look = user_look, .fix = user_fix,
      .undo_check = user_undo_check, .undo_restore = user_undo_restore},
 };
 /* clang-format on */

@@ -5,13 +5,22 @@
  *    "host", "read_only", "deadline_ms"}. The deadline is on the monotonic clock, which both share.
  * 2. The worker adds its watches to the agent's inotify instance, since looking up a path can
  *    block. It reports them as one line on the channel: {"marks"}, as in probes/fs/watch_list.h,
- * with "gap" (text) if some are missing.
+ *    with "gap" (text) if some are missing.
  * 3. The agent answers with one byte once it reads those watches. Only then does the worker look,
  *    so that each change is either seen or reported.
  * 4. The second line is the answer: {"facts"} or {"error_class", "error"}, with "moved": true if
- *    the paths no longer lead where the marks are.
+ *    the paths no longer lead where the marks are, and "watched": true if any change of the facts
+ *    will show at a mark.
  * SIGTERM to its group ends a probe early. Either way the worker outlasts every process of the
  * probe that has been killed, so that the agent knows when one is stuck.
+ *
+ * A batch is a request with "more": a list, perhaps empty, of {"input", "deadline_ms"} for further
+ * probes of that kind. Step 2 then begins with {"common": {"marks", "gap"}, "each"}, whose marks
+ * hold for all. If `each` is true, a line of marks follows for each probe. After the one byte, so
+ * does an answer for each. So the agent always knows which probe is in hand. If it shuts its side
+ * of the channel, the worker begins no other.
+ * The two programs may be of different releases during an upgrade. A worker whose first line is not
+ * "common" has taken only the first probe.
  *
  * With --fix, the request is {"id", "kind", "input", "root", "state", "subcloud", "host", "files",
  * "reboot_command" (or null), "deadline_ms", "check", "step" (the controller's, if any),

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "probes/table.h"
@@ -9,93 +10,235 @@
 #include "worker/channel.h"
 #include "worker/supervise.h"
 
-/* Returns whether the agent is ready for us to look. */
-static bool report_watches(const struct watch_list *watches)
+/* The probes of one request. Each is known by its position in these lists. */
+struct probe_round {
+    network_probe_runner *run_network;
+    const struct probe *probe;
+    struct probe_context context;
+    struct probe_batch batch;
+    json_t *requests;
+    bool is_batch; /* Otherwise the agent takes only one line of marks. */
+
+    json_t *known_watches;
+    json_t *common_report, *reports; /* What the agent has been told to watch. */
+};
+
+/* How the marks that the agent has compare with the paths as they are now. */
+struct coverage {
+    bool has_moved;
+    bool is_whole;
+};
+
+static struct watch_list start_watches(const struct probe_round *round)
 {
-    json_t *report = json_pack("{sO}", "marks", watches->marks);
-    if (watches->failure)
-        json_put_text(report, "gap", strerror(watches->failure));
-    char go;
-    return channel_send(report) == 0 && read(WORKER_CHANNEL_FD, &go, 1) == 1;
+    return (struct watch_list){.root = &round->context.root,
+                               .inotify = WORKER_INOTIFY_FD,
+                               .known = round->known_watches,
+                               .marks = json_array()};
 }
 
-static struct watch_list set_watches(const struct probe *probe, const struct root *root,
-                                     json_t *input)
+static struct watch_list set_common_watches(const struct probe_round *round)
 {
-    struct watch_list watches = {.root = root, .inotify = WORKER_INOTIFY_FD, .marks = json_array()};
-    if (probe->watch)
-        probe->watch(input, &watches);
+    struct watch_list watches = start_watches(round);
+    if (round->is_batch && round->probe->watch_common)
+        round->probe->watch_common(&watches);
     return watches;
 }
 
-static json_t *look(network_probe_runner *run_network, const struct probe *probe,
-                    const struct probe_context *context, json_t *input)
+static struct watch_list set_own_watches(const struct probe_round *round, size_t position)
 {
+    struct watch_list watches = start_watches(round);
+    if (round->probe->watch)
+        round->probe->watch(json_array_get(round->batch.inputs, position), &watches);
+    if (!round->is_batch && round->probe->watch_common)
+        round->probe->watch_common(&watches);
+    return watches;
+}
+
+/* These two take over the marks. */
+static json_t *make_report(struct watch_list watches)
+{
+    return json_pack("{so ss*}", "marks", watches.marks, "gap",
+                     watches.failure ? strerror(watches.failure) : NULL);
+}
+
+static struct coverage compare_with_report(struct watch_list watches, const json_t *report)
+{
+    const struct coverage coverage = {
+        .has_moved = !json_equal(watches.marks, json_object_get(report, "marks")),
+        .is_whole = !watches.failure && !watches.may_miss && !json_object_get(report, "gap"),
+    };
+    json_decref(watches.marks);
+    return coverage;
+}
+
+/* Ask before each step. The agent gives the rest of a batch to other workers once it has shut the
+ * channel, and no check may get stuck in two of them. */
+static bool is_cut_off(void)
+{
+    char byte;
+    return recv(WORKER_CHANNEL_FD, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
+}
+
+static bool has_own_marks(const struct probe_round *round)
+{
+    return !round->is_batch || round->probe->watch;
+}
+
+/* Returns whether the agent is ready for us to look. */
+static bool report_watches(struct probe_round *round)
+{
+    round->common_report = make_report(set_common_watches(round));
+    if (round->is_batch && channel_send(json_pack("{sO sb}", "common", round->common_report, "each",
+                                                  has_own_marks(round))) < 0)
+        return false;
+
+    for (size_t i = 0; has_own_marks(round) && i < json_array_size(round->requests); i++) {
+        if (is_cut_off())
+            return false;
+        json_t *report = make_report(set_own_watches(round, i));
+        json_array_append(round->reports, report);
+        if (channel_send(report) < 0)
+            return false;
+    }
+    char go;
+    return read(WORKER_CHANNEL_FD, &go, 1) == 1;
+}
+
+static json_t *look(struct probe_round *round, size_t position)
+{
+    const struct probe *probe = round->probe;
+    json_t *input = json_array_get(round->batch.inputs, position);
+    round->context.deadline_ms =
+        json_get_int(json_array_get(round->requests, position), "deadline_ms", 0);
     if (probe->network) {
-        struct probe_run_outcome outcome = run_network(probe->network, context, input);
+        struct probe_run_outcome outcome =
+            round->run_network(probe->network, &round->context, input);
         return outcome.facts ? json_pack("{so}", "facts", outcome.facts)
                              : channel_failure(outcome.error_class, outcome.err.text);
     }
     struct error err;
-    json_t *facts = probe->look(context, input, &err);
+    json_t *facts = probe->look(&round->context, input, &err);
     if (facts)
         return json_pack("{so}", "facts", facts);
     return channel_failure(err.kind == ERROR_UNAVAILABLE ? "timeout" : "failed", err.text);
 }
 
-static json_t *watch_and_look(network_probe_runner *run_network, const struct probe *probe,
-                              const struct probe_context *context, json_t *input)
+static json_t *make_answer(struct probe_round *round, size_t position, struct coverage common)
 {
-    json_t *answer;
-    struct watch_list watches = set_watches(probe, &context->root, input);
-    if (report_watches(&watches)) {
-        /* A name on the way may have changed before the agent heeded its watch. */
-        struct watch_list again = set_watches(probe, &context->root, input);
-        answer = look(run_network, probe, context, input);
-        json_put_flag(answer, "moved", !json_equal(watches.marks, again.marks));
-        json_decref(again.marks);
-    } else {
-        answer = channel_failure("failed", "the agent has stopped listening");
-    }
-    json_decref(watches.marks);
+    const struct coverage own = has_own_marks(round)
+                                    ? compare_with_report(set_own_watches(round, position),
+                                                          json_array_get(round->reports, position))
+                                    : common;
+    round->batch.saw_unwatched = false;
+    json_t *answer = look(round, position);
+    if (common.has_moved || own.has_moved)
+        json_put_flag(answer, "moved", true);
+    if (round->probe->is_wholly_watched && common.is_whole && own.is_whole &&
+        !round->batch.saw_unwatched)
+        json_put_flag(answer, "watched", true);
     return answer;
 }
 
-static json_t *answer_request(network_probe_runner *run_network, json_t *request)
+static void watch_and_look(struct probe_round *round)
+{
+    if (!report_watches(round))
+        return;
+
+    /* A name on the way may have changed before the agent heeded its watch. So each path is walked
+     * again, with nothing taken from the first time. */
+    json_object_clear(round->known_watches);
+    const struct coverage common =
+        compare_with_report(set_common_watches(round), round->common_report);
+    for (size_t i = 0; i < json_array_size(round->requests); i++) {
+        if (is_cut_off() || channel_send(make_answer(round, i, common)) < 0)
+            return;
+    }
+}
+
+static void add_request(struct probe_round *round, json_t *request)
+{
+    json_t *input = json_object_get(request, "input");
+    json_array_append(round->requests, request);
+    json_array_append(round->batch.inputs, input ? input : json_null());
+    round->batch.deadline_ms =
+        max_ms(round->batch.deadline_ms, json_get_int(request, "deadline_ms", 0));
+}
+
+static void round_init(struct probe_round *round, network_probe_runner *run_network,
+                       json_t *request)
+{
+    json_t *more = json_object_get(request, "more");
+    *round = (struct probe_round){
+        .run_network = run_network,
+        .probe = probe_find(json_get_text_or(request, "kind", "")),
+        .context = {.subcloud = json_get_text_or(request, "subcloud", ""),
+                    .host = json_get_text_or(request, "host", ""),
+                    .state = json_get_text(request, "state"),
+                    .read_only = json_get_flag(request, "read_only"),
+                    .batch = &round->batch},
+        .batch = {.inputs = json_array(), .shared = json_object()},
+        .requests = json_array(),
+        .is_batch = more != NULL,
+        .known_watches = json_object(),
+        .reports = json_array(),
+    };
+    add_request(round, request);
+    for (size_t i = 0; i < json_array_size(more); i++)
+        add_request(round, json_array_get(more, i));
+}
+
+static void round_fini(struct probe_round *round)
+{
+    json_decref(round->reports);
+    json_decref(round->common_report);
+    json_decref(round->known_watches);
+    json_decref(round->requests);
+    json_decref(round->batch.shared);
+    json_decref(round->batch.inputs);
+}
+
+static bool runs_commands(const struct probe_round *round)
+{
+    for (size_t i = 0; round->probe->runs_commands && i < json_array_size(round->requests); i++) {
+        if (round->probe->runs_commands(json_array_get(round->batch.inputs, i)))
+            return true;
+    }
+    return false;
+}
+
+/* Returns NULL once the root is open, or else the answer that says why nothing can be looked at. */
+static json_t *prepare(struct probe_round *round, const json_t *request)
 {
     struct error err;
-    const char *kind = json_get_text_or(request, "kind", "");
-    const struct probe *probe = probe_find(kind);
+    const struct probe *probe = round->probe;
     if (!probe) {
         error_set(&err,
                   "this agent (" MUSTER_VERSION ") does not know the kind \"%.64s\"; "
                   "upgrade it",
-                  kind);
+                  json_get_text_or(request, "kind", ""));
         return channel_failure("unsupported", err.text);
     }
-    if (json_get_flag(request, "read_only") && probe->runs_commands &&
-        probe->runs_commands(json_object_get(request, "input")))
+    if (round->context.read_only && runs_commands(round))
         return channel_failure("refused", "this agent is --read-only, so it runs no commands");
-    if (json_get_flag(request, "read_only") && probe->gives_content)
+    if (round->context.read_only && probe->gives_content)
         return channel_failure("refused", "this agent is --read-only, so it gives no content");
-
-    struct probe_context context = {
-        .subcloud = json_get_text_or(request, "subcloud", ""),
-        .host = json_get_text_or(request, "host", ""),
-        .state = json_get_text(request, "state"),
-        .deadline_ms = json_get_int(request, "deadline_ms", 0),
-        .read_only = json_get_flag(request, "read_only"),
-    };
-    if ((probe->starts_programs && supervise_probe(context.deadline_ms, &err) < 0) ||
-        root_init(&context.root, json_get_text_or(request, "root", ""), &err) < 0)
+    if ((probe->starts_programs && supervise_probe(round->batch.deadline_ms, &err) < 0) ||
+        root_init(&round->context.root, json_get_text_or(request, "root", ""), &err) < 0)
         return channel_failure("failed", err.text);
-    json_t *answer =
-        watch_and_look(run_network, probe, &context, json_object_get(request, "input"));
-    root_fini(&context.root);
-    return answer;
+    return NULL;
 }
 
-int look_serve(network_probe_runner *run_network, json_t *request)
+void look_serve(network_probe_runner *run_network, json_t *request)
 {
-    return channel_send(answer_request(run_network, request)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    struct probe_round round;
+    round_init(&round, run_network, request);
+    json_t *failure = prepare(&round, request);
+    if (failure) {
+        channel_send(failure);
+    } else {
+        watch_and_look(&round);
+        root_fini(&round.context.root);
+    }
+    round_fini(&round);
 }

@@ -1,4 +1,5 @@
-/* The worker's side of a probe: set the watches, look, and answer. See probes/worker_protocol.h. */
+/* The worker's side of probing: set the watches, look, and answer, for one probe or a batch. See
+ * probes/worker_protocol.h. */
 #ifndef WORKER_LOOK_H
 #define WORKER_LOOK_H
 #include "probes/net/probe_run.h"
@@ -7,6 +8,6 @@ typedef struct probe_run_outcome network_probe_runner(const struct network_probe
                                                       const struct probe_context *context,
                                                       json_t *input);
 
-/* Returns the exit status. `run_network` may be NULL unless the kind has a network probe. */
-int look_serve(network_probe_runner *run_network, json_t *request);
+/* `run_network` may be NULL unless the kind has a network probe. */
+void look_serve(network_probe_runner *run_network, json_t *request);
 #endif

@@ -1,4 +1,4 @@
-/* muster-worker: runs one probe or fix for the agent, and is the guard. */
+/* muster-worker: runs probes or a fix for the agent, and is the guard. */
 #include <openssl/crypto.h>
 
 #include "guard/saved_worker.h"

@@ -32,7 +32,7 @@ static int explain(const char *option)
     }
     bool asked = text_equal(option, "--help");
     fputs("Usage: " WORKER_PROGRAM " --probe | --fix | --settle\n"
-          "Runs one probe or fix for muster-agent, which starts it. It is of no use by hand.\n",
+          "Runs probes or a fix for muster-agent, which starts it. It is of no use by hand.\n",
           asked ? stdout : stderr);
     return asked ? EXIT_SUCCESS : 2;
 }
@@ -68,7 +68,8 @@ static int perform(const struct worker_variant *variant, enum worker_task task, 
         return fix_serve(request);
     if (task == WORKER_SETTLE)
         return fix_settle(request);
-    return look_serve(variant->run_network_probe, request);
+    look_serve(variant->run_network_probe, request);
+    return EXIT_SUCCESS;
 }
 
 int serve_agent(const struct worker_variant *variant, int argc, char **argv)

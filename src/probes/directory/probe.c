@@ -17,7 +17,7 @@
 #define FACTS_BYTES_MAX (768 << 10)
 #define FACTS_OWNERS_MAX 64
 
-static void describe_owners(json_t *facts, const struct root *root)
+static void describe_owners(json_t *facts, const struct probe_context *context)
 {
     json_t *owners = json_object(), *entry;
     const char *name;
@@ -26,7 +26,7 @@ static void describe_owners(json_t *facts, const struct root *root)
         if (json_object_get(owners, ids.text) || json_object_size(owners) == FACTS_OWNERS_MAX)
             continue;
         json_t *owner = json_object();
-        accounts_describe(owner, root, (uid_t)json_get_int(entry, "uid", 0),
+        accounts_describe(owner, context, (uid_t)json_get_int(entry, "uid", 0),
                           (gid_t)json_get_int(entry, "gid", 0));
         json_put(owners, ids.text, owner);
     }
@@ -48,7 +48,10 @@ static int describe_tree(json_t *facts, const struct probe_context *context, con
     const struct root direct = root_without_links(&context->root);
     if (listing_add(facts, &direct, path, &request, err) < 0)
         return -1;
-    describe_owners(facts, &context->root);
+    describe_owners(facts, context);
+    /* Another look may get further, with no change at all. */
+    if (json_get_flag(facts, "more") || clock_mono_ms() >= request.hash_until_ms)
+        batch_note_unwatched(context->batch);
     return 0;
 }
 

@@ -181,10 +181,64 @@ static void describe(json_t *facts, const struct root *root, enum account_type t
     json_decref(aliases);
 }
 
-void accounts_describe(json_t *facts, const struct root *root, uid_t uid, gid_t gid)
+/* Whether only a change to a file of accounts_watch() can give this id another name. Where the
+ * system is asked, a directory may name any id that the system's own file does not. */
+static bool is_settled_by_file(const struct root *root, enum account_type type, id_t id)
 {
+    const char *path = account_types[type].table;
+    if (!text_equal(root->path, "/") && root_has(root, path))
+        return true;
+    FILE *table = fopen(path, "re");
+    return table && search(table, type, NULL, id).name;
+}
+
+static json_t *look_up_owner(const struct root *root, uid_t uid, gid_t gid)
+{
+    json_t *facts = json_object();
     describe(facts, root, ACCOUNT_USER, uid);
     describe(facts, root, ACCOUNT_GROUP, gid);
+    return json_pack("{so sb}", "facts", facts, "watched",
+                     is_settled_by_file(root, ACCOUNT_USER, uid) &&
+                         is_settled_by_file(root, ACCOUNT_GROUP, gid));
+}
+
+void accounts_describe(json_t *facts, const struct probe_context *context, uid_t uid, gid_t gid)
+{
+    struct phrase key;
+    snprintf(key.text, sizeof(key.text), "owner %u:%u", uid, gid);
+    json_t *owner = json_incref(batch_find(context->batch, key.text));
+    if (!owner) {
+        owner = look_up_owner(&context->root, uid, gid);
+        batch_share(context->batch, key.text, owner);
+    }
+    json_object_update(facts, json_object_get(owner, "facts"));
+    if (!json_get_flag(owner, "watched"))
+        batch_note_unwatched(context->batch);
+    json_decref(owner);
+}
+
+static void watch_in_system(struct watch_list *watches, const char *path)
+{
+    struct error ignored;
+    struct root system;
+    if (root_init(&system, "/", &ignored) < 0) {
+        watches->may_miss = true;
+        return;
+    }
+    const struct root *own = watches->root;
+    watches->root = &system;
+    watch_list_add(watches, path);
+    watches->root = own;
+    root_fini(&system);
+}
+
+void accounts_watch(struct watch_list *watches)
+{
+    for (size_t i = 0; i < ARRAY_LEN(account_types); i++) {
+        watch_list_add(watches, account_types[i].table);
+        if (!root_has(watches->root, account_types[i].table))
+            watch_in_system(watches, account_types[i].table);
+    }
 }
 
 /* As for chown, digits are first of all a name, unless a plus comes before them. */

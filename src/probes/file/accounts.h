@@ -2,8 +2,8 @@
  * otherwise the system is asked, which may know a directory too. */
 #ifndef PROBES_FILE_ACCOUNTS_H
 #define PROBES_FILE_ACCOUNTS_H
+#include "probes/frame/probe.h"
 #include "probes/fs/attributes.h"
-#include "probes/fs/root.h"
 
 #define USERS_FILE "/etc/passwd"
 #define GROUPS_FILE "/etc/group"
@@ -39,7 +39,10 @@ json_t *accounts_groups(const struct root *root, const char *user, gid_t login_g
 json_t *accounts_local_memberships(const struct root *root, const char *user);
 
 /* Add what checks/file.c says of a file's owner to its facts. */
-void accounts_describe(json_t *facts, const struct root *root, uid_t uid, gid_t gid);
+void accounts_describe(json_t *facts, const struct probe_context *context, uid_t uid, gid_t gid);
+
+/* Watch the files that accounts come from. */
+void accounts_watch(struct watch_list *watches);
 
 /* Set the ids that chown would for this text. */
 int accounts_find_owner(const struct root *root, const char *text, struct attributes *wanted,

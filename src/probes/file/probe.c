@@ -32,13 +32,13 @@ void file_describe_mode(json_t *facts, mode_t mode)
     json_put(facts, "mode", json_sprintf("%04o", mode & ALLPERMS));
 }
 
-static int describe(json_t *facts, const struct root *root, int place)
+static int describe(json_t *facts, const struct probe_context *context, int place)
 {
     struct stat status;
     if (fstat(place, &status) < 0)
         return -1;
     file_describe_mode(facts, status.st_mode);
-    accounts_describe(facts, root, status.st_uid, status.st_gid);
+    accounts_describe(facts, context, status.st_uid, status.st_gid);
     bool hashed = S_ISREG(status.st_mode) && status.st_size <= HASHED_BYTES_MAX;
     struct digest digest = {""};
     if (hashed && hash_found_file(place, &digest) < 0)
@@ -71,7 +71,7 @@ json_t *file_look(const struct probe_context *context, json_t *input, struct err
     int place = root_find(&context->root, path, true);
     if (place < 0 && errno_is_missing()) {
         json_put_text(facts, "type", is_link ? "broken-link" : "missing");
-    } else if (place < 0 || describe(facts, &context->root, place) < 0) {
+    } else if (place < 0 || describe(facts, context, place) < 0) {
         error_from_errno(err, errno, "cannot read %.400s", path);
         json_set_ref(&facts, NULL);
     }

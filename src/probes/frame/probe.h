@@ -4,6 +4,7 @@
 #ifndef PROBES_FRAME_PROBE_H
 #define PROBES_FRAME_PROBE_H
 #include "base/buf.h"
+#include "probes/frame/batch.h"
 #include "probes/fs/watch_list.h"
 #include "probes/saved/saving.h"
 
@@ -13,8 +14,9 @@ struct probe_context {
     const char *host;
     const char *state; /* The agent's state folder. */
     int64_t deadline_ms;
-    const char *fix_id; /* NULL unless this is part of a fix. */
-    bool read_only;     /* The agent may write nothing outside its state folder. */
+    const char *fix_id;        /* NULL unless this is part of a fix. */
+    bool read_only;            /* The agent may write nothing outside its state folder. */
+    struct probe_batch *batch; /* NULL unless the agent has asked for this probe. */
 
     json_t *env;         /* Further variables for the programs that it runs, or NULL. */
     bool env_has_secret; /* So no error and no fix's output may quote what they print. */
@@ -59,8 +61,14 @@ struct probe {
     /* Whether `look` gives the content of files, which a read-only agent refuses too. */
     bool gives_content;
 
-    /* Optional. Name the files whose change may change the facts. */
+    /* Optional. Name the files whose change may change the facts. Those that are the same for
+     * every input belong in the second, which is called once for a batch. */
     void (*watch)(json_t *input, struct watch_list *watches);
+    void (*watch_common)(struct watch_list *watches);
+
+    /* Whether the facts follow from those files alone, unless `look` says otherwise through
+     * batch_note_unwatched(). */
+    bool is_wholly_watched;
 
     /* Returns the facts. ERROR_UNAVAILABLE means that the deadline came first. */
     json_t *(*look)(const struct probe_context *context, json_t *input, struct error *err);

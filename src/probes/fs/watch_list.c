@@ -1,12 +1,60 @@
 #include "probes/fs/watch_list.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <linux/magic.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* No IN_MODIFY on folders: a busy log beside the file would wake the agent at each line. */
 #define FOLDER_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB)
+
+/* These are not in <linux/magic.h>. */
+#define UBIFS_MAGIC 0x24051905
+#define ZFS_MAGIC 0x2fc12fc1
+
+/* inotify takes a watch on any file system, but reports only what is done through this kernel's
+ * file calls. That is all that happens to these, unlike /proc, NFS or FUSE. */
+static bool reports_changes(int fd)
+{
+    static const uint32_t local[] = {
+        BTRFS_SUPER_MAGIC, EROFS_SUPER_MAGIC_V1, EXT4_SUPER_MAGIC,      F2FS_SUPER_MAGIC,
+        JFFS2_SUPER_MAGIC, MSDOS_SUPER_MAGIC,    OVERLAYFS_SUPER_MAGIC, RAMFS_MAGIC,
+        SQUASHFS_MAGIC,    TMPFS_MAGIC,          UBIFS_MAGIC,           XFS_SUPER_MAGIC,
+        ZFS_MAGIC,
+    };
+    struct statfs system;
+    if (fstatfs(fd, &system) < 0)
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(local); i++) {
+        if (local[i] == (uint32_t)system.f_type)
+            return true;
+    }
+    return false;
+}
+
+/* Returns [watch descriptor, whether it reports every change], borrowed; or NULL with errno set. */
+static json_t *find_watch(struct watch_list *watches, int fd, uint32_t events)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return NULL;
+    struct phrase key;
+    snprintf(key.text, sizeof(key.text), "%jx %jx %" PRIx32, (uintmax_t)status.st_dev,
+             (uintmax_t)status.st_ino, events);
+    json_t *found = json_object_get(watches->known, key.text);
+    if (found)
+        return found;
+
+    int watch = inotify_add_watch(watches->inotify, descriptor_path(fd).text, events | IN_MASK_ADD);
+    if (watch < 0)
+        return NULL;
+    found = json_pack("[ib]", watch, reports_changes(fd));
+    json_put(watches->known, key.text, found);
+    return found;
+}
 
 static bool has_mark(const struct watch_list *watches, const json_t *wanted)
 {
@@ -23,13 +71,14 @@ static void mark(struct watch_list *watches, int fd, const char *name, uint32_t 
         watches->failure = ENAMETOOLONG;
         return;
     }
-    int watch = inotify_add_watch(watches->inotify, descriptor_path(fd).text, events | IN_MASK_ADD);
-    if (watch < 0) {
+    json_t *watch = find_watch(watches, fd, events);
+    if (!watch) {
         watches->failure = errno;
         return;
     }
+    watches->may_miss |= json_is_false(json_array_get(watch, 1));
     /* JSON cannot carry a name that is not UTF-8. That is marked as null, which matches any. */
-    json_t *made = json_pack("[io?]", watch, json_string(name));
+    json_t *made = json_pack("[Oo?]", json_array_get(watch, 0), json_string(name));
     if (!has_mark(watches, made))
         json_array_append(watches->marks, made);
     json_decref(made);
@@ -40,6 +89,14 @@ static void mark_name(void *watches, int folder, const char *name)
     mark(watches, folder, name, FOLDER_EVENTS);
 }
 
+/* Returns a descriptor for what the path leads to, or -1. */
+static int mark_way(struct watch_list *watches, const char *path)
+{
+    int fd = root_walk(watches->root, path, true, mark_name, watches);
+    watches->may_miss |= fd < 0 && !errno_is_missing();
+    return fd;
+}
+
 void watch_list_add_folder(struct watch_list *watches, int folder)
 {
     mark(watches, folder, NULL, FOLDER_EVENTS | IN_MODIFY);
@@ -47,11 +104,20 @@ void watch_list_add_folder(struct watch_list *watches, int folder)
 
 void watch_list_add(struct watch_list *watches, const char *path)
 {
-    int fd = path ? root_walk(watches->root, path, true, mark_name, watches) : -1;
+    int fd = path ? mark_way(watches, path) : -1;
     if (fd < 0)
         return;
     struct stat status;
     bool has_content = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
     mark(watches, fd, "", IN_ATTRIB | (has_content ? IN_MODIFY : 0));
+    close(fd);
+}
+
+void watch_list_add_lock(struct watch_list *watches, const char *path)
+{
+    int fd = mark_way(watches, path);
+    if (fd < 0)
+        return;
+    mark(watches, fd, "", IN_CLOSE_WRITE);
     close(fd);
 }

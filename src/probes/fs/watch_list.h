@@ -13,13 +13,22 @@
 struct watch_list {
     const struct root *root;
     int inotify;
+    /* An object that starts empty, in which lists note what the kernel has told them, so that a
+     * folder on many paths is asked about once. It goes by inode numbers, which are reused: after a
+     * folder is replaced, it may give the old one's watch. */
+    json_t *known;
+
     json_t *marks; /* A list of [watch descriptor, name]; the name "" is the watched file itself,
                     * and null is any name. */
     int failure;   /* If not 0, the errno value that left a gap. */
+    bool may_miss; /* A path is out of reach, or lies where not every change is reported. */
 };
 
 /* A NULL path is passed over. */
 void watch_list_add(struct watch_list *watches, const char *path);
+
+/* Watch for the end of each program that has had this lock file open for writing. */
+void watch_list_add_lock(struct watch_list *watches, const char *path);
 
 /* Watch every name in an open folder, and the content of its files. */
 void watch_list_add_folder(struct watch_list *watches, int folder);

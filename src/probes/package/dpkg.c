@@ -1,5 +1,6 @@
 #include "probes/package/dpkg.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -24,8 +25,8 @@ struct paragraph {
 
 struct dpkg_search {
     const struct root *root;
-    const char *name;
-    json_t *copies; /* The status and version of each, by architecture. */
+    /* For each package that is looked for, the status and version of each copy, by architecture. */
+    json_t *packages;
     char native_arch[LINE_BYTES_KEPT];
 };
 
@@ -38,18 +39,28 @@ static void read_field(const char *line, const char *label, char value[static LI
     text_clean(value, LINE_BYTES_KEPT, text, length);
 }
 
+struct package_key {
+    char text[LINE_BYTES_KEPT];
+};
+
+/* A name in lower case, without its architecture. */
+static struct package_key key_of(const char *name)
+{
+    struct package_key key = {""};
+    for (size_t i = 0; i < sizeof(key.text) - 1 && name[i] && name[i] != ':'; i++)
+        key.text[i] = (char)tolower((unsigned char)name[i]);
+    return key;
+}
+
 static void end_paragraph(struct dpkg_search *search, struct paragraph *paragraph, bool is_update)
 {
-    const char *name = search->name;
-    size_t length = strcspn(name, ":");
-    bool named =
-        strlen(paragraph->package) == length && strncasecmp(paragraph->package, name, length) == 0;
+    json_t *copies = json_object_get(search->packages, key_of(paragraph->package).text);
 
     /* Unless copies may coexist, a later entry replaces that of any architecture. */
-    if (named && is_update && !text_equal(paragraph->multi_arch, "same"))
-        json_object_clear(search->copies);
-    if (named)
-        json_put(search->copies, paragraph->arch,
+    if (copies && is_update && !text_equal(paragraph->multi_arch, "same"))
+        json_object_clear(copies);
+    if (copies)
+        json_put(copies, paragraph->arch,
                  json_pack("{ssss}", "version", paragraph->version, "status", paragraph->status));
     if (text_equal(paragraph->package, "dpkg"))
         memcpy(search->native_arch, paragraph->arch, sizeof(search->native_arch));
@@ -110,9 +121,9 @@ static int scan_updates(struct dpkg_search *search, struct error *err)
 }
 
 /* As apt reads a name: a package for all architectures counts as one of the native one. */
-static bool has_wanted_arch(const struct dpkg_search *search, const char *arch)
+static bool has_wanted_arch(const struct dpkg_search *search, const char *name, const char *arch)
 {
-    const char *colon = strchr(search->name, ':'), *wanted = colon ? colon + 1 : "any";
+    const char *colon = strchr(name, ':'), *wanted = colon ? colon + 1 : "any";
     bool wants_native = text_equal(wanted, "native") || text_equal(wanted, search->native_arch);
     bool is_native = text_equal(arch, "all") || text_equal(arch, search->native_arch);
     return text_equal(wanted, "any") || text_equal(wanted, arch) || (wants_native && is_native);
@@ -138,23 +149,41 @@ static void add_copy(json_t *facts, const char *arch, const char *version, const
         json_put_text(facts, "state", state);
 }
 
-static json_t *make_facts(const struct dpkg_search *search)
+static json_t *make_facts(const struct dpkg_search *search, const char *name)
 {
     json_t *facts = json_pack("{sss[]}", "manager", "dpkg", "installed"), *copy;
     const char *arch;
-    json_object_foreach(search->copies, arch, copy) {
-        if (has_wanted_arch(search, arch))
+    json_t *copies = json_object_get(search->packages, key_of(name).text);
+    json_object_foreach(copies, arch, copy) {
+        if (has_wanted_arch(search, name, arch))
             add_copy(facts, arch, json_get_text(copy, "version"), json_get_text(copy, "status"));
     }
     return facts;
 }
 
+json_t *dpkg_look_up(const struct root *root, const json_t *names, struct error *err)
+{
+    struct dpkg_search search = {.root = root, .packages = json_object()};
+    for (size_t i = 0; i < json_array_size(names); i++)
+        json_object_within(search.packages,
+                           key_of(json_string_value(json_array_get(names, i))).text);
+    bool read = scan(&search, DPKG_STATUS, false, err) == 0 && scan_updates(&search, err) == 0;
+
+    json_t *found = read ? json_object() : NULL;
+    for (size_t i = 0; found && i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        json_put(found, name, make_facts(&search, name));
+    }
+    json_decref(search.packages);
+    return found;
+}
+
 json_t *dpkg_look(const struct root *root, const char *name, struct error *err)
 {
-    struct dpkg_search search = {.root = root, .name = name, .copies = json_object()};
-    bool read = scan(&search, DPKG_STATUS, false, err) == 0 && scan_updates(&search, err) == 0;
-    json_t *facts = read ? make_facts(&search) : NULL;
-    json_decref(search.copies);
+    json_t *names = json_pack("[o]", json_text(name)), *found = dpkg_look_up(root, names, err);
+    json_t *facts = json_incref(json_object_iter_value(json_object_iter(found)));
+    json_decref(found);
+    json_decref(names);
     return facts;
 }
 

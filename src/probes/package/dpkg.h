@@ -11,6 +11,9 @@
  * is ERROR_NOT_FOUND. */
 json_t *dpkg_look(const struct root *root, const char *name, struct error *err);
 
+/* The same for each of a list of names, by name, from one reading. */
+json_t *dpkg_look_up(const struct root *root, const json_t *names, struct error *err);
+
 /* Whether the status file, which is all that apt reads, lacks some of what dpkg has done. Only the
  * holder of dpkg's lock can tell. */
 bool dpkg_was_interrupted(const struct root *root);

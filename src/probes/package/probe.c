@@ -60,27 +60,69 @@ const char *package_rpm_database(const struct root *root)
     return dpkg_is_in_use(root) ? NULL : find_rpm_database(root);
 }
 
+static json_t *list_names(const json_t *inputs)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        json_t *name = json_object_get(json_array_get(inputs, i), "name");
+        if (json_is_string(name))
+            json_array_append(names, name);
+    }
+    return names;
+}
+
+/* Returns the facts of each name, by name. */
+static json_t *look_up(const struct probe_context *context, const json_t *names, struct error *err)
+{
+    const char *database = package_rpm_database(&context->root);
+    if (database)
+        return rpm_look_up(context, database, names, err);
+
+    json_t *found = dpkg_look_up(&context->root, names, err);
+    if (!found && err->kind == ERROR_NOT_FOUND)
+        error_set(err, NO_PACKAGE_DATABASE);
+    return found;
+}
+
+/* One reading of the database serves a whole batch. If it fails, one name may be the cause, so each
+ * probe is left to ask for its own. Returns a borrowed object, or NULL. */
+static json_t *look_up_batch(const struct probe_context *context)
+{
+    struct probe_batch *batch = context->batch;
+    if (batch && json_array_size(batch->inputs) > 1 && !batch_find(batch, "packages")) {
+        struct error ignored;
+        struct probe_context for_all = *context;
+        for_all.deadline_ms = batch->deadline_ms;
+        json_t *names = list_names(batch->inputs), *found = look_up(&for_all, names, &ignored);
+        batch_share(batch, "packages", found ? found : json_null());
+        json_decref(found);
+        json_decref(names);
+    }
+    return batch_find(batch, "packages");
+}
+
 json_t *package_look(const struct probe_context *context, json_t *input, struct error *err)
 {
-    const struct root *root = &context->root;
     const char *name = json_get_text(input, "name");
     if (!name) {
         error_invalid(err, "the request names no package");
         return NULL;
     }
-    const char *database = package_rpm_database(root);
-    if (database)
-        return rpm_look(context, database, name, err);
-
-    json_t *facts = dpkg_look(root, name, err);
-    if (!facts && err->kind == ERROR_NOT_FOUND)
-        error_set(err, NO_PACKAGE_DATABASE);
+    json_t *facts = json_incref(json_object_get(look_up_batch(context), name));
+    if (!facts) {
+        json_t *names = json_pack("[s]", name), *found = look_up(context, names, err);
+        facts = json_incref(json_object_get(found, name));
+        json_decref(found);
+        json_decref(names);
+    }
+    /* What rpm has done may stay in SQLite's log, which is not watched. */
+    if (text_equal(json_get_text(facts, "manager"), "rpm"))
+        batch_note_unwatched(context->batch);
     return facts;
 }
 
-void package_watch(json_t *input, struct watch_list *watches)
+void package_watch_database(struct watch_list *watches)
 {
-    (void)input;
     watch_list_add(watches, DPKG_STATUS);
     if (dpkg_is_in_use(watches->root))
         return;
@@ -89,4 +131,12 @@ void package_watch(json_t *input, struct watch_list *watches)
         watch_list_add(watches, path);
         free(path);
     }
+}
+
+/* dpkg's numbered files are not watched, or each upgrade would show as drift while it is half done.
+ * They outlast only a dpkg that was killed, and its lock tells of that. */
+void package_watch(struct watch_list *watches)
+{
+    package_watch_database(watches);
+    watch_list_add_lock(watches, DPKG_FOLDER "/lock");
 }

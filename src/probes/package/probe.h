@@ -7,7 +7,11 @@
 
 #define NO_PACKAGE_DATABASE "this host has no package database: neither " DPKG_STATUS " nor rpm's"
 
-void package_watch(json_t *input, struct watch_list *watches);
+/* The first watches what the package manager writes once it is done; the second also notices that
+ * dpkg has been cut short. */
+void package_watch_database(struct watch_list *watches);
+void package_watch(struct watch_list *watches);
+
 json_t *package_look(const struct probe_context *context, json_t *input, struct error *err);
 
 /* The folder of rpm's database, or NULL if this host's packages are not rpm's. */

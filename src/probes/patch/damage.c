@@ -96,14 +96,21 @@ static int check_files(struct damage_scan *scan, json_t *files, char **detail, s
 static int check_packages(const struct root *root, json_t *packages, char **detail,
                           struct error *err)
 {
+    if (*detail || json_object_size(packages) == 0)
+        return 0;
     const char *name;
-    json_t *least;
+    json_t *names = json_array(), *least;
+    json_object_foreach(packages, name, least)
+        json_array_append_new(names, json_string(name));
+    json_t *found = dpkg_look_up(root, names, err);
+    json_decref(names);
+    if (!found && err->kind != ERROR_NOT_FOUND)
+        return -1;
+
     json_object_foreach(packages, name, least) {
         if (*detail)
             break;
-        json_t *facts = dpkg_look(root, name, err);
-        if (!facts && err->kind != ERROR_NOT_FOUND)
-            return -1;
+        json_t *facts = json_object_get(found, name);
         const char *version =
             json_get_text(json_array_get(json_object_get(facts, "installed"), 0), "version");
         if (package_is_half_done(facts))
@@ -113,8 +120,8 @@ static int check_packages(const struct root *root, json_t *packages, char **deta
         else if (version_compare(VERSION_DPKG, version, json_get_text_or(packages, name, ""),
                                  VERSION_WHOLE) < 0)
             *detail = xasprintf("package %s is back at %s", name, version);
-        json_decref(facts);
     }
+    json_decref(found);
     return 0;
 }
 

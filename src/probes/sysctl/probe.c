@@ -20,10 +20,3 @@ json_t *sysctl_look(const struct probe_context *context, json_t *input, struct e
     free(running);
     return facts;
 }
-
-/* The kernel does not announce a new value, so that shows at the next interval. */
-void sysctl_watch(json_t *input, struct watch_list *watches)
-{
-    (void)input;
-    sysctl_stored_watch(watches);
-}

@@ -4,5 +4,4 @@
 #include "probes/frame/probe.h"
 
 json_t *sysctl_look(const struct probe_context *context, json_t *input, struct error *err);
-void sysctl_watch(json_t *input, struct watch_list *watches);
 #endif

@@ -8,5 +8,6 @@
 /* The list that checks/sysctl.c describes as `stored`, or NULL. */
 json_t *sysctl_stored_read(const struct root *root, const char *name, struct error *err);
 
+/* The kernel does not announce a new running value, so that shows at the next interval. */
 void sysctl_stored_watch(struct watch_list *watches);
 #endif

@@ -53,6 +53,7 @@ json_t *updates_look(const struct probe_context *context, json_t *input, struct 
 /* The lists are not watched, or each refresh would start another audit. */
 void updates_watch(json_t *input, struct watch_list *watches)
 {
-    package_watch(input, watches);
+    (void)input;
+    package_watch_database(watches);
     watch_list_add(watches, REBOOT_FLAG_FILE);
 }

@@ -28,8 +28,6 @@ json_t *user_look(const struct probe_context *context, json_t *input, struct err
 void user_watch(json_t *input, struct watch_list *watches)
 {
     struct error ignored;
-    watch_list_add(watches, USERS_FILE);
-    watch_list_add(watches, GROUPS_FILE);
     if (accounts_require_tables(watches->root, &ignored) < 0)
         return;
     const char *name = json_get_text_or(input, "name", "");
