@@ -3,6 +3,8 @@
 Both idle through the same seconds of each round. Audits come only once a minute, so they are
 measured apart, workers included, and one a minute is added to the agent's CPU and memory. A
 scheduled audit that falls into the idle seconds is counted on top.
+
+Last, one more agent is given 300 watched files, and measured at rest after some rounds of them.
 """
 import os
 import time
@@ -12,6 +14,7 @@ from pathlib import Path
 from statistics import mean, median
 
 from figures import Figure, require
+from host_checks import CHECKS, family_cpu_s, file_checks, write_files
 from lab import Lab
 from peers import Serf
 
@@ -22,13 +25,8 @@ INTERVAL_S = 57  # A minute, but each audit comes up to a tenth early.
 AUDITS = 30  # Enough that a clock tick is a small part of their CPU.
 MEMORY_RATIO_MAX = 0.55
 CPU_RATIO_MAX = 0.25
-
-
-def family_cpu_s(lab: Lab, label: str) -> float:
-    """With that of the children which have ended. Theirs is counted in clock ticks."""
-    stat = Path(f"/proc/{lab.children[label].pid}/stat").read_text()
-    user, system = stat.rpartition(")")[2].split()[13:15]
-    return lab.cpu_s(label) + (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+LADEN_HOST = "laden"
+LADEN_MIB_MAX = 8
 
 
 def family_resident_mib(pid: int) -> float:
@@ -78,6 +76,20 @@ def idle_cpu_shares(lab: Lab, *kinds: list[str]) -> list[float]:
             for labels, used in zip(kinds, before)]
 
 
+def laden_resident_mib(lab: Lab, rounds: int) -> list[float]:
+    contents = write_files(lab, LADEN_HOST)
+    lab.start_agents("depot", [LADEN_HOST])
+    lab.apply(checks=file_checks(lab, LADEN_HOST, contents, "1h"))
+    lab.cli("wait", "--for", "in-sync")
+    samples = []
+    for _ in range(rounds):
+        for _ in range(5):
+            lab.cli("audit", "--select", f"host={LADEN_HOST}", "--wait")
+        time.sleep(SETTLE_S)
+        samples.append(lab.resident_kib(LADEN_HOST) / 1024)
+    return samples
+
+
 def run(lab: Lab, rounds: int) -> Iterator[Figure]:
     serf = Serf(lab, len(HOSTS))
     lab.start_agents("cloud", HOSTS)
@@ -106,3 +118,5 @@ def run(lab: Lab, rounds: int) -> Iterator[Figure]:
     yield Figure("agent: CPU a second", cpu, "ms", ideal=median(serf_cpu), ratio_max=CPU_RATIO_MAX,
                  against="serf")
     yield Figure("agent: CPU an audit", audits, "ms")
+    yield Figure(f"agent: resident, idle with {CHECKS} checks", laden_resident_mib(lab, rounds),
+                 "MiB", limit=LADEN_MIB_MAX)

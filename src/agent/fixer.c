@@ -178,7 +178,10 @@ static int start_worker(struct fixer *fixer, enum worker_task task,
                                          .said = on_said,
                                          .ended = ended,
                                          .context = fixer};
-    fixer->worker = worker_start(&config, fixer->request, err);
+    struct buf request = {0};
+    json_write(&request, fixer->request);
+    fixer->worker = worker_start(&config, &request, err);
+    buf_fini(&request);
     close(lock);
     return fixer->worker ? 0 : -1;
 }

@@ -1,5 +1,6 @@
 #include "agent/probe_job.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -114,7 +115,7 @@ static void take_common_marks(struct probe_job *job, json_t *report, bool has_ow
             continue;
         watch_set_common(probe->watch, marks);
         if (!has_own)
-            watch_set(probe->watch, NULL);
+            watch_set(probe->watch, NULL, 0);
         warn_of_gap(job, probe->owner, report);
     }
     mark_set_release(marks);
@@ -130,7 +131,9 @@ static void take_own_marks(struct probe_job *job, json_t *report)
         return;
     if (!job->has_common)
         watch_set_common(probe->watch, NULL);
-    watch_set(probe->watch, json_object_get(report, "marks"));
+    if (json_is_null(json_object_get(report, "marks")))
+        return;
+    watch_set(probe->watch, json_object_get(report, "marks"), json_get_int(report, "stamp", 0));
     warn_of_gap(job, probe->owner, report);
 }
 
@@ -207,25 +210,33 @@ static void on_worker_ended(void *context, const char *how)
     job->config.handlers->ended(job->config.context);
 }
 
-static void put_probe(json_t *request, const struct job_probe *probe, int64_t now_ms)
+/* The probe's members, and the end of their object. */
+static void write_probe(struct buf *out, const struct job_probe *probe, int64_t now_ms)
 {
-    json_put(request, "input", json_incref(probe->input));
-    json_put_int(request, "deadline_ms",
-                 probe->deadline_ms - min_ms(WORKER_MARGIN_MS, (probe->deadline_ms - now_ms) / 10));
+    int64_t margin_ms = min_ms(WORKER_MARGIN_MS, (probe->deadline_ms - now_ms) / 10);
+    buf_printf(out, "\"input\":%s,\"deadline_ms\":%" PRId64, probe->input,
+               probe->deadline_ms - margin_ms);
+    int64_t stamp = watch_stamp(probe->watch);
+    if (stamp)
+        buf_printf(out, ",\"stamp\":%" PRId64, stamp);
+    buf_add_char(out, '}');
 }
 
-static void complete_request(const struct probe_job *job, json_t *request, int64_t now_ms)
+/* As text, since a tree of hundreds of inputs would take ten times the heap. */
+static void write_request(struct buf *out, const struct probe_job *job, int64_t now_ms)
 {
-    put_probe(request, &job->probes[0], now_ms);
-    if (job->batching == BATCH_NEVER)
-        return;
-    json_t *more = json_array();
-    for (size_t i = 1; i < job->count; i++) {
-        json_t *next = json_object();
-        put_probe(next, &job->probes[i], now_ms);
-        json_array_append_new(more, next);
+    json_write(out, job->config.request);
+    buf_truncate(out, out->length - 1);
+    if (job->batching != BATCH_NEVER) {
+        buf_add_text(out, ",\"more\":[");
+        for (size_t i = 1; i < job->count; i++) {
+            buf_add_text(out, i > 1 ? ",{" : "{");
+            write_probe(out, &job->probes[i], now_ms);
+        }
+        buf_add_char(out, ']');
     }
-    json_put(request, "more", more);
+    buf_add_char(out, ',');
+    write_probe(out, &job->probes[0], now_ms);
 }
 
 static void start_slice(struct probe_job *job, int64_t now_ms)
@@ -257,12 +268,16 @@ struct probe_job *probe_job_start(const struct probe_job_config *config,
         .context = job,
     };
     int64_t now_ms = clock_mono_ms();
-    complete_request(job, config->request, now_ms);
-    job->worker = worker_start(&worker, config->request, err);
+    struct buf request = {0};
+    write_request(&request, job, now_ms);
+    job->worker = worker_start(&worker, &request, err);
+    buf_fini(&request);
     if (!job->worker) {
         free(job);
         return NULL;
     }
+    for (size_t i = 0; i < count; i++)
+        watch_drop_signal(probes[i].watch);
     start_slice(job, now_ms);
     return job;
 }

@@ -12,7 +12,7 @@
 struct job_probe {
     void *owner; /* For the callbacks, which may be made until it is released. */
     struct check_watch *watch;
-    json_t *input; /* Borrowed until the job has started. */
+    const char *input; /* JSON. Borrowed until the job has started. */
     int64_t deadline_ms;
 };
 
@@ -38,7 +38,7 @@ struct probe_job_config {
     struct event_base *loop;
     struct watcher *watcher;
     const char *program;
-    json_t *request; /* Borrowed. It has all but the probes' own members, which are added. */
+    json_t *request; /* All but the probes' own members. Borrowed until the job has started. */
     const struct probe_job_handlers *handlers;
     void *context;
 };

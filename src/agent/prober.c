@@ -2,11 +2,11 @@
 
 #include <malloc.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "agent/probe_job.h"
 #include "agent/worker.h"
 #include "base/index.h"
-#include "base/json_size.h"
 #include "base/list.h"
 #include "base/log.h"
 #include "sys/clock.h"
@@ -45,7 +45,7 @@ struct pending_probe {
     struct watched_check *check;
     uint64_t request;
     char *kind;
-    json_t *input;
+    char *input; /* As text, which is far smaller. */
     int64_t timeout_ms;
     int64_t deadline_ms;
     struct event *deadline;
@@ -92,7 +92,7 @@ static void free_pending(struct watched_check *check)
     check->pending = NULL;
     list_remove(&pending->in_waiting);
     event_free(pending->deadline);
-    json_decref(pending->input);
+    free(pending->input);
     free(pending->kind);
     free(pending);
 }
@@ -242,7 +242,7 @@ static void gather(struct gathering *batch, bool slow_ones)
             continue;
         batch->probes[batch->count++] =
             (struct job_probe){check, check->watch, next->input, next->deadline_ms};
-        batch->input_bytes += json_size_of(next->input).bytes;
+        batch->input_bytes += strlen(next->input);
     }
 }
 
@@ -385,6 +385,13 @@ static void forget(struct watched_check *check)
     free_if_unused(check);
 }
 
+static char *input_text(const json_t *input)
+{
+    struct buf text = {0};
+    json_write(&text, input ? input : json_null());
+    return buf_take(&text);
+}
+
 void prober_run(struct prober *prober, const struct probe_request *request)
 {
     struct watched_check *check = check_for(prober, request->check);
@@ -397,7 +404,7 @@ void prober_run(struct prober *prober, const struct probe_request *request)
         .check = check,
         .request = request->request,
         .kind = xstrdup(request->kind),
-        .input = json_incref(request->input),
+        .input = input_text(request->input),
         .timeout_ms = timeout_ms,
         .deadline_ms = clock_mono_ms() + timeout_ms,
         .deadline = evtimer_new(prober->config.loop, on_deadline, pending),

@@ -42,8 +42,8 @@ struct prober_config {
 
 struct prober *prober_new(const struct prober_config *config, struct error *err);
 
-/* Copies the request, but shares its input, which nobody may change. It is answered once, by its
- * deadline, unless the check is forgotten or asked for again first. */
+/* Copies the request. It is answered once, by its deadline, unless the check is forgotten or asked
+ * for again first. */
 void prober_run(struct prober *prober, const struct probe_request *request);
 
 /* Stop probing and watching for one check, or (when the link is lost) for all. */

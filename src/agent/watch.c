@@ -60,6 +60,7 @@ struct mark_use {
 struct check_watch {
     struct watcher *watcher;
     struct mark_use own, common;
+    int64_t stamp;       /* Of its own marks. */
     struct event *timer; /* Only while a signal is to come. */
     /* The earliest time of the next signal. It lags behind the present, as credit for a burst. */
     int64_t next_signal_ms;
@@ -159,7 +160,7 @@ int watcher_descriptor(const struct watcher *watcher)
     return watcher->inotify;
 }
 
-static void drop_signal(struct check_watch *watch)
+void watch_drop_signal(struct check_watch *watch)
 {
     if (watch->timer)
         event_free(watch->timer);
@@ -170,7 +171,7 @@ static void on_settled(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct check_watch *watch = context;
-    drop_signal(watch);
+    watch_drop_signal(watch);
     int64_t full_credit_ms = clock_mono_ms() - (BURST - 1) * (int64_t)PACE_MS;
     watch->next_signal_ms = max_ms(watch->next_signal_ms, full_credit_ms) + PACE_MS;
     watch->changed(watch->context);
@@ -262,9 +263,10 @@ void watch_set_common(struct check_watch *watch, struct mark_set *set)
     use_set(&watch->common, set);
 }
 
-void watch_set(struct check_watch *watch, json_t *marks)
+void watch_set(struct check_watch *watch, json_t *marks, int64_t stamp)
 {
-    drop_signal(watch);
+    watch_drop_signal(watch);
+    watch->stamp = stamp;
     use_set(&watch->own, NULL);
     if (json_array_size(marks) == 0)
         return;
@@ -273,9 +275,14 @@ void watch_set(struct check_watch *watch, json_t *marks)
     mark_set_release(set);
 }
 
+int64_t watch_stamp(const struct check_watch *watch)
+{
+    return watch->stamp;
+}
+
 void watch_free(struct check_watch *watch)
 {
     watch_set_common(watch, NULL);
-    watch_set(watch, NULL);
+    watch_set(watch, NULL, 0);
     free(watch);
 }

@@ -23,8 +23,12 @@ void watch_free(struct check_watch *watch);
 
 /* Watch these marks, as probes/fs/watch_list.h describes them, in place of the earlier ones. A
  * probe must look after this: a signal that is still to come is dropped, as that look makes it
- * needless. */
-void watch_set(struct check_watch *watch, json_t *marks);
+ * needless. The stamp is the worker's hash of the marks, or 0. */
+void watch_set(struct check_watch *watch, json_t *marks, int64_t stamp);
+int64_t watch_stamp(const struct check_watch *watch);
+
+/* Drop a signal that is still to come, because a probe is about to walk its paths and look. */
+void watch_drop_signal(struct check_watch *watch);
 
 /* Marks that many checks have in common are kept once, in a set. A watch has one such set, or NULL,
  * beside its own marks; watch_set() must follow. A set lasts until its maker has released it and no

@@ -179,18 +179,16 @@ void worker_tell(struct worker *worker, const json_t *message)
 }
 
 /* A file in memory takes a request of any size at once, where a pipe would make us wait. */
-static int store_request(json_t *request, struct error *err)
+static int store_request(const struct buf *request, struct error *err)
 {
-    struct buf text = {0};
-    json_write(&text, request);
     int fd = memfd_create("request", MFD_CLOEXEC);
-    if (fd < 0 || fd_write_all(fd, text.data, text.length) < 0 || lseek(fd, 0, SEEK_SET) < 0) {
+    if (fd < 0 || fd_write_all(fd, request->data, request->length) < 0 ||
+        lseek(fd, 0, SEEK_SET) < 0) {
         error_from_errno(err, errno, "cannot pass on the request");
         if (fd >= 0)
             close(fd);
         fd = -1;
     }
-    buf_fini(&text);
     return fd;
 }
 
@@ -225,7 +223,8 @@ static int launch(struct worker *worker, int request, struct error *err)
     return rc;
 }
 
-struct worker *worker_start(const struct worker_config *config, json_t *request, struct error *err)
+struct worker *worker_start(const struct worker_config *config, const struct buf *request,
+                            struct error *err)
 {
     struct worker *worker = NEW(struct worker);
     *worker = (struct worker){.config = *config, .pidfd = -1};

@@ -27,7 +27,9 @@ struct worker_config {
 /* The worker beside this program, or in ../libexec/muster. The caller frees the path. */
 char *worker_locate(void);
 
-struct worker *worker_start(const struct worker_config *config, json_t *request, struct error *err);
+/* `request` is JSON. */
+struct worker *worker_start(const struct worker_config *config, const struct buf *request,
+                            struct error *err);
 
 /* Tell the worker that its marks are being watched, so that it may look. */
 void worker_proceed(struct worker *worker);

@@ -5,7 +5,8 @@
  *    "host", "read_only", "deadline_ms"}. The deadline is on the monotonic clock, which both share.
  * 2. The worker adds its watches to the agent's inotify instance, since looking up a path can
  *    block. It reports them as one line on the channel: {"marks"}, as in probes/fs/watch_list.h,
- *    with "gap" (text) if some are missing.
+ *    with "gap" (text) if some are missing, and a "stamp" (a hash of them) that the agent puts in
+ *    that check's next request. If the marks are then the same, they are reported as null.
  * 3. The agent answers with one byte once it reads those watches. Only then does the worker look,
  *    so that each change is either seen or reported.
  * 4. The second line is the answer: {"facts"} or {"error_class", "error"}, with "moved": true if

@@ -20,7 +20,7 @@ struct probe_round {
     bool is_batch; /* Otherwise the agent takes only one line of marks. */
 
     json_t *known_watches;
-    json_t *common_report, *reports; /* What the agent has been told to watch. */
+    struct watch_list common, *own; /* What the agent has been told to watch. */
 };
 
 /* How the marks that the agent has compare with the paths as they are now. */
@@ -55,20 +55,36 @@ static struct watch_list set_own_watches(const struct probe_round *round, size_t
     return watches;
 }
 
-/* These two take over the marks. */
-static json_t *make_report(struct watch_list watches)
+static bool is_whole(const struct watch_list *watches)
 {
-    return json_pack("{so ss*}", "marks", watches.marks, "gap",
-                     watches.failure ? strerror(watches.failure) : NULL);
+    return !watches->failure && !watches->may_miss;
 }
 
-static struct coverage compare_with_report(struct watch_list watches, const json_t *report)
+static json_t *make_report(const struct watch_list *watches)
 {
-    const struct coverage coverage = {
-        .has_moved = !json_equal(watches.marks, json_object_get(report, "marks")),
-        .is_whole = !watches.failure && !watches.may_miss && !json_object_get(report, "gap"),
-    };
-    json_decref(watches.marks);
+    return json_pack("{sO ss*}", "marks", watches->marks, "gap",
+                     watches->failure ? strerror(watches->failure) : NULL);
+}
+
+/* Marks that the agent has heeded all along are not reported again, and are dropped here. */
+static json_t *make_own_report(struct watch_list *watches, const json_t *request)
+{
+    int64_t stamp = (int64_t)(json_hash(watches->marks) >> 1);
+    if (!watches->failure && stamp == json_get_int(request, "stamp", -1))
+        json_set_ref(&watches->marks, NULL);
+    if (!watches->marks)
+        return json_pack("{sn}", "marks");
+    json_t *report = make_report(watches);
+    json_put_int(report, "stamp", stamp);
+    return report;
+}
+
+/* Takes over the marks of `now`. */
+static struct coverage compare_watches(const struct watch_list *reported, struct watch_list now)
+{
+    const struct coverage coverage = {.has_moved = !json_equal(reported->marks, now.marks),
+                                      .is_whole = is_whole(reported) && is_whole(&now)};
+    json_decref(now.marks);
     return coverage;
 }
 
@@ -88,17 +104,16 @@ static bool has_own_marks(const struct probe_round *round)
 /* Returns whether the agent is ready for us to look. */
 static bool report_watches(struct probe_round *round)
 {
-    round->common_report = make_report(set_common_watches(round));
-    if (round->is_batch && channel_send(json_pack("{sO sb}", "common", round->common_report, "each",
-                                                  has_own_marks(round))) < 0)
+    round->common = set_common_watches(round);
+    if (round->is_batch && channel_send(json_pack("{so sb}", "common", make_report(&round->common),
+                                                  "each", has_own_marks(round))) < 0)
         return false;
 
     for (size_t i = 0; has_own_marks(round) && i < json_array_size(round->requests); i++) {
         if (is_cut_off())
             return false;
-        json_t *report = make_report(set_own_watches(round, i));
-        json_array_append(round->reports, report);
-        if (channel_send(report) < 0)
+        round->own[i] = set_own_watches(round, i);
+        if (channel_send(make_own_report(&round->own[i], json_array_get(round->requests, i))) < 0)
             return false;
     }
     char go;
@@ -126,10 +141,10 @@ static json_t *look(struct probe_round *round, size_t position)
 
 static json_t *make_answer(struct probe_round *round, size_t position, struct coverage common)
 {
-    const struct coverage own = has_own_marks(round)
-                                    ? compare_with_report(set_own_watches(round, position),
-                                                          json_array_get(round->reports, position))
-                                    : common;
+    const struct watch_list *reported = &round->own[position];
+    const struct coverage own = reported->marks
+                                    ? compare_watches(reported, set_own_watches(round, position))
+                                    : (struct coverage){.is_whole = is_whole(reported)};
     round->batch.saw_unwatched = false;
     json_t *answer = look(round, position);
     if (common.has_moved || own.has_moved)
@@ -145,11 +160,10 @@ static void watch_and_look(struct probe_round *round)
     if (!report_watches(round))
         return;
 
-    /* A name on the way may have changed before the agent heeded its watch. So each path is walked
-     * again, with nothing taken from the first time. */
+    /* A name on the way may have changed before the agent heeded its watch. So the paths of new
+     * marks are walked again, with nothing taken from the first time. */
     json_object_clear(round->known_watches);
-    const struct coverage common =
-        compare_with_report(set_common_watches(round), round->common_report);
+    const struct coverage common = compare_watches(&round->common, set_common_watches(round));
     for (size_t i = 0; i < json_array_size(round->requests); i++) {
         if (is_cut_off() || channel_send(make_answer(round, i, common)) < 0)
             return;
@@ -181,7 +195,7 @@ static void round_init(struct probe_round *round, network_probe_runner *run_netw
         .requests = json_array(),
         .is_batch = more != NULL,
         .known_watches = json_object(),
-        .reports = json_array(),
+        .own = xcalloc(1 + json_array_size(more), sizeof(struct watch_list)),
     };
     add_request(round, request);
     for (size_t i = 0; i < json_array_size(more); i++)
@@ -190,8 +204,10 @@ static void round_init(struct probe_round *round, network_probe_runner *run_netw
 
 static void round_fini(struct probe_round *round)
 {
-    json_decref(round->reports);
-    json_decref(round->common_report);
+    for (size_t i = 0; i < json_array_size(round->requests); i++)
+        json_decref(round->own[i].marks);
+    free(round->own);
+    json_decref(round->common.marks);
     json_decref(round->known_watches);
     json_decref(round->requests);
     json_decref(round->batch.shared);

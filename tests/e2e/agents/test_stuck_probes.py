@@ -7,6 +7,7 @@ from harness import is_alive, wait_for
 from harness.hung_mount import HungMount
 
 STUCK = "its last probe is stuck in the kernel and cannot be killed"
+WORKERS_PER_KIND = 96
 
 
 @pytest.fixture
@@ -41,6 +42,44 @@ def test_a_check_has_at_most_one_stuck_process(controller, mount):
     mount.release()
     controller.wait_check("site", "child", "in-sync")
     controller.wait_check("site", "plain", "out-of-sync")
+
+
+def file_checks(paths, timeout):
+    return json.dumps({"checks": {
+        name: {"kind": "file", "path": path, "absent": True, "timeout": timeout}
+        for name, path in paths.items()}})
+
+
+def in_sync(controller):
+    return {name for name, counts in controller.status()["checks"].items() if counts["in-sync"]}
+
+
+def test_probes_that_are_stuck_hold_up_no_other_of_their_batch(controller, mount):
+    agent = controller.agent("site", wrapper=mount.wrapper)
+    mount.mount(agent.path("/mnt"))
+    paths = {f"f{n:03}": f"/mnt/{n}" if n % 20 == 0 else f"/{n}" for n in range(100)}
+    sound = {name for name, path in paths.items() if not path.startswith("/mnt")}
+    controller.apply(file_checks(paths, timeout="1h"))
+    wait_for(lambda: sound <= in_sync(controller) and mount.caught >= 5)
+    controller.cli("audit", *sound, "--wait")
+    assert in_sync(controller) & set(paths) == sound
+    assert mount.caught == 5
+
+
+@pytest.mark.heavy
+def test_workers_stay_bounded_when_every_probe_is_stuck(controller, mount):
+    agent = controller.agent("site", wrapper=mount.wrapper)
+    mount.mount(agent.path("/mnt"))
+    paths = {f"f{n:03}": f"/mnt/{n}" for n in range(300)}
+    controller.apply(file_checks(paths, timeout="3s"))
+    wait_for(lambda: mount.caught >= WORKERS_PER_KIND)
+    controller.cli("audit", "--wait", status=None)
+    assert mount.caught == WORKERS_PER_KIND
+    controller.wait_check("site", "patching", "in-sync")
+
+    mount.release()
+    controller.cli("audit", "--wait", status=None)
+    controller.wait_reason("site", "f299", "unknown", "cannot read /mnt/299")
 
 
 def test_a_daemon_that_a_command_starts_holds_up_no_audit(controller):

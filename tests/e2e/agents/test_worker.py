@@ -1,6 +1,9 @@
 """The worker's two programs."""
+import json
 import re
 import shutil
+import socket
+import subprocess
 from pathlib import Path
 
 from harness import Agent, program, wait_for
@@ -29,3 +32,19 @@ def test_the_common_worker_links_no_library_that_is_slow_to_load():
     assert b"libjansson.so" in image
     for name in b"curl", b"ssl", b"yaml", b"archive", b"idn2":
         assert not re.search(rb"lib%s[-.0-9]*\.so" % name, image), name
+
+
+def test_an_agent_that_knows_no_batches_gets_one_line_of_marks_and_one_answer(tmp_path):
+    (tmp_path / "request").write_text(json.dumps(
+        {"kind": "file", "input": {"path": "/motd"}, "root": str(tmp_path), "deadline_ms": 2**60}))
+    ours, theirs = socket.socketpair()
+    with ours, theirs, subprocess.Popen(
+            ["sh", "-c", 'exec "$0" --probe 3<&0 4</dev/null <request', program("muster-worker")],
+            stdin=theirs, cwd=tmp_path):
+        theirs.close()
+        lines = ours.makefile()
+        first = json.loads(lines.readline())
+        ours.sendall(b"\n")
+        rest = [json.loads(line) for line in lines]
+    assert first["marks"] == [] and first["gap"]  # It was given no inotify.
+    assert rest == [{"facts": {"type": "missing"}}]
