@@ -14,8 +14,8 @@ struct watch_list {
     const struct root *root;
     int inotify;
     /* An object that starts empty, in which lists note what the kernel has told them, so that a
-     * folder on many paths is asked about once. It goes by inode numbers, which are reused: after a
-     * folder is replaced, it may give the old one's watch. */
+     * folder on many paths is walked to and watched once. After that folder is replaced, it gives
+     * the old one's marks, at which the replacing has caused an event. */
     json_t *known;
 
     json_t *marks; /* A list of [watch descriptor, name]; the name "" is the watched file itself,

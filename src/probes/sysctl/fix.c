@@ -16,7 +16,7 @@ struct setting_change {
 static int check_not_overridden(const struct root *root, const char *name, const char *value,
                                 struct error *err)
 {
-    json_t *stored = sysctl_stored_read(root, name, err), *line;
+    json_t *stored = sysctl_stored_read(root, NULL, name, err), *line;
     int rc = stored ? 0 : -1;
     size_t i;
     json_array_foreach(stored, i, line) {

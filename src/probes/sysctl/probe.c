@@ -14,7 +14,7 @@ json_t *sysctl_look(const struct probe_context *context, json_t *input, struct e
     char *running = sysctl_running_read(&context->root, name, err);
     if (!running && err->kind != ERROR_NOT_FOUND)
         return NULL;
-    json_t *stored = sysctl_stored_read(&context->root, name, err);
+    json_t *stored = sysctl_stored_read(&context->root, context->batch, name, err);
     json_t *facts =
         stored ? json_pack("{so so}", "running", json_text(running), "stored", stored) : NULL;
     free(running);

@@ -18,12 +18,17 @@
 #define FILES_MAX 4096
 #define FILE_BYTES_MAX (1 << 20)
 
+/* A batch keeps the text of each file up to this size, and reads larger ones for each probe. */
+#define SHARED_FILE_BYTES_MAX 8192
+
 /* A file hides those of its name in the later folders. */
 static const char *const folders[] = {SYSCTL_OWN_FOLDER, "/run/sysctl.d", "/usr/local/lib/sysctl.d",
                                       "/usr/lib/sysctl.d", "/lib/sysctl.d"};
 
 /* The search for one setting. A line that names it beats any pattern, whatever their order. */
 struct search {
+    const struct root *root;
+    struct probe_batch *batch;
     char *path, *own_file;
     json_t *named, *matched; /* The last line of each sort so far. */
 };
@@ -97,21 +102,38 @@ static bool is_turned_off(const struct root *root, const char *file)
     return fd_close_after(found, fstat(found, &status)) == 0 && !S_ISREG(status.st_mode);
 }
 
-static int read_file(struct search *search, const struct root *root, const char *file, bool is_late,
-                     struct error *err)
+/* Returns the text, which need not be UTF-8; or NULL. */
+static json_t *load_file(const struct root *root, const char *file, struct error *err)
 {
     if (is_turned_off(root, file))
-        return 0;
+        return json_string("");
     FILE *stream = root_read(root, file, err);
     if (!stream)
-        return -1;
+        return NULL;
     struct buf text = {0};
-    int rc = fd_read_all(fileno(stream), FILE_BYTES_MAX, &text, err);
+    json_t *loaded = NULL;
+    if (fd_read_all(fileno(stream), FILE_BYTES_MAX, &text, err) == 0)
+        loaded = json_string_nocheck(buf_text(&text));
+    else
+        error_prefix(err, "%s", file);
     fclose(stream);
-    for (char *rest = text.data; rc == 0 && rest;)
-        read_line(search, file, is_late, strsep(&rest, "\r\n"));
     buf_fini(&text);
-    return rc < 0 ? error_prefix(err, "%s", file) : 0;
+    return loaded;
+}
+
+static int read_file(struct search *search, const char *file, bool is_late, struct error *err)
+{
+    json_t *loaded = json_incref(batch_find(search->batch, file));
+    if (!loaded && !(loaded = load_file(search->root, file, err)))
+        return -1;
+    if (json_string_length(loaded) <= SHARED_FILE_BYTES_MAX)
+        batch_share(search->batch, file, loaded);
+    char *text = xstrdup(json_string_value(loaded));
+    for (char *rest = text; rest;)
+        read_line(search, file, is_late, strsep(&rest, "\r\n"));
+    free(text);
+    json_decref(loaded);
+    return 0;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -119,11 +141,12 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static int read_folders(struct search *search, const struct root *root, struct error *err)
+static int read_folders(struct search *search, struct error *err)
 {
-    json_t *paths = find_files(root, err), *path;
-    if (!paths)
+    json_t *paths = json_incref(batch_find(search->batch, "sysctl files")), *path;
+    if (!paths && !(paths = find_files(search->root, err)))
         return -1;
+    batch_share(search->batch, "sysctl files", paths);
     const char **names = xcalloc(json_object_size(paths) + 1, sizeof(*names)), *name;
     size_t count = 0;
     json_object_foreach(paths, name, path)
@@ -133,8 +156,7 @@ static int read_folders(struct search *search, const struct root *root, struct e
     const char *own_name = strrchr(search->own_file, '/') + 1;
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < count; i++)
-        rc = read_file(search, root, json_get_text(paths, names[i]), strcmp(names[i], own_name) > 0,
-                       err);
+        rc = read_file(search, json_get_text(paths, names[i]), strcmp(names[i], own_name) > 0, err);
     free(names);
     json_decref(paths);
     return rc;
@@ -150,13 +172,13 @@ static json_t *add_outcome(const struct search *search, json_t *stored)
     return line;
 }
 
-static int read_all(struct search *search, const struct root *root, json_t *stored,
-                    struct error *err)
+static int read_all(struct search *search, json_t *stored, struct error *err)
 {
-    if (read_folders(search, root, err) < 0)
+    const struct root *root = search->root;
+    if (read_folders(search, err) < 0)
         return -1;
     add_outcome(search, stored);
-    if (read_file(search, root, LAST_FILE, true, err) < 0)
+    if (read_file(search, LAST_FILE, true, err) < 0)
         return -1;
     json_t *last = add_outcome(search, stored);
     if (last && (root_has(root, "/usr/lib/systemd/systemd-sysctl") ||
@@ -167,11 +189,13 @@ static int read_all(struct search *search, const struct root *root, json_t *stor
     return 0;
 }
 
-json_t *sysctl_stored_read(const struct root *root, const char *name, struct error *err)
+json_t *sysctl_stored_read(const struct root *root, struct probe_batch *batch, const char *name,
+                           struct error *err)
 {
-    struct search search = {.path = sysctl_path(name), .own_file = sysctl_own_file(name)};
+    struct search search = {
+        .root = root, .batch = batch, .path = sysctl_path(name), .own_file = sysctl_own_file(name)};
     json_t *stored = json_array();
-    if (read_all(&search, root, stored, err) < 0)
+    if (read_all(&search, stored, err) < 0)
         json_set_ref(&stored, NULL);
     json_decref(search.named);
     json_decref(search.matched);

@@ -406,6 +406,21 @@ static void a_worker_of_an_earlier_release_answers_them_one_by_one(NO_STATE)
     assert_false(json_get_flag(watched, "0"));
 }
 
+static void sysctls_share_one_reading(NO_STATE)
+{
+    shell(
+        "mkdir -p proc/sys etc/sysctl.d; printf 'a.one = 1\\na.two = 2\\n' > etc/sysctl.d/a.conf");
+    count_workers();
+    int readings = count_readings("etc/sysctl.d/a.conf");
+    ask("one", "sysctl", json_pack("{ss}", "name", "a.one"), PATIENCE_MS);
+    ask("two", "sysctl", json_pack("{ss}", "name", "a.two"), PATIENCE_MS);
+    assert_contains(answer_to("one"), "\"value\":\"1\"");
+    assert_contains(answer_to("two"), "\"value\":\"2\"");
+    assert_in_range(readings_since(readings), 1, workers_started());
+    shell("touch etc/sysctl.d/b.conf");
+    run_until(json_object_size(changes) == 2);
+}
+
 static void make_dpkg_database(void)
 {
     shell("mkdir -p var/lib/dpkg/updates; cd var/lib/dpkg; touch lock; for i in $(seq 0 299); do"
@@ -513,6 +528,7 @@ int main(void)
         prober_test(a_crash_is_blamed_on_its_probe_alone),
         prober_test(dropping_one_request_spares_the_rest_of_its_batch),
         prober_test(a_worker_of_an_earlier_release_answers_them_one_by_one),
+        prober_test(sysctls_share_one_reading),
         prober_test(packages_share_one_reading),
         prober_test(rpm_is_asked_once_and_a_bad_name_fails_alone),
         prober_test(says_whether_every_change_will_be_noticed),
