@@ -78,7 +78,8 @@ class CFEngine:
                            for path, content in contents.items())
         (folder / "inputs/promises.cf").write_text(
             'body common control { bundlesequence => { "main" }; }\n'
-            f'body perms wanted {{ mode => "{mode}"; owners => {{ "root" }}; rxdirs => "false"; }}\n'
+            f'body perms wanted {{ mode => "{mode}"; owners => {{ "root" }};'
+            ' rxdirs => "false"; }\n'
             f"bundle agent main {{\nfiles:\n{promises}}}\n")
         libraries = [UNPACKED / "lib", *UNPACKED.parent.glob("**/lib/*-linux-*")]
         self.argv = ["unshare", "--map-root-user", "--net", find_peer("cf-agent"), "-K"]

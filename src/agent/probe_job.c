@@ -12,7 +12,7 @@
 
 /* A batch has this long, or this share of the time to its first deadline if that is less. Then it
  * is cut: the worker keeps the probe in hand, and the unanswered rest are divided among CUT_PARTS
- * new batches. So even a probe among hundreds that hang is alone after four cuts. */
+ * new batches. So even a probe among hundreds that hang is alone after a few cuts. */
 #define SLICE_MS 250
 #define SLICES_PER_DEADLINE 10
 #define CUT_PARTS 8
@@ -127,12 +127,10 @@ static void take_own_marks(struct probe_job *job, json_t *report)
 {
     const struct job_probe *probe = &job->probes[job->marked];
     job->marked = job->has_common ? job->marked + 1 : job->count;
-    if (!probe->watch)
+    if (!probe->watch || json_is_null(json_object_get(report, "marks")))
         return;
     if (!job->has_common)
         watch_set_common(probe->watch, NULL);
-    if (json_is_null(json_object_get(report, "marks")))
-        return;
     watch_set(probe->watch, json_object_get(report, "marks"), json_get_int(report, "stamp", 0));
     warn_of_gap(job, probe->owner, report);
 }

@@ -193,7 +193,8 @@ static void on_job_ended(void *context)
     sweep_watches(prober);
     start_soon(prober);
     struct timeval delay = clock_timeval(TRIM_DELAY_MS);
-    evtimer_add(prober->trimmer, &delay);
+    if (!evtimer_pending(prober->trimmer, NULL))
+        evtimer_add(prober->trimmer, &delay);
 }
 
 static void on_trim(evutil_socket_t fd, short what, void *context)

@@ -5,8 +5,7 @@
  *    "host", "read_only", "deadline_ms"}. The deadline is on the monotonic clock, which both share.
  * 2. The worker adds its watches to the agent's inotify instance, since looking up a path can
  *    block. It reports them as one line on the channel: {"marks"}, as in probes/fs/watch_list.h,
- *    with "gap" (text) if some are missing, and a "stamp" (a hash of them) that the agent puts in
- *    that check's next request. If the marks are then the same, they are reported as null.
+ *    with "gap" (text) if some are missing.
  * 3. The agent answers with one byte once it reads those watches. Only then does the worker look,
  *    so that each change is either seen or reported.
  * 4. The second line is the answer: {"facts"} or {"error_class", "error"}, with "moved": true if
@@ -20,6 +19,8 @@
  * hold for all. If `each` is true, a line of marks follows for each probe. After the one byte, so
  * does an answer for each. So the agent always knows which probe is in hand. If it shuts its side
  * of the channel, the worker begins no other.
+ * A probe's own marks come with a "stamp", which is their hash. The agent adds that to the check's
+ * next request, and if the marks are then the same, they are reported as null.
  * The two programs may be of different releases during an upgrade. A worker whose first line is not
  * "common" has taken only the first probe.
  *

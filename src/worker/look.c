@@ -11,7 +11,7 @@
 #include "worker/supervise.h"
 
 /* The probes of one request. Each is known by its position in these lists. */
-struct probe_round {
+struct look_task {
     network_probe_runner *run_network;
     const struct probe *probe;
     struct probe_context context;
@@ -29,29 +29,29 @@ struct coverage {
     bool is_whole;
 };
 
-static struct watch_list start_watches(const struct probe_round *round)
+static struct watch_list start_watches(const struct look_task *task)
 {
-    return (struct watch_list){.root = &round->context.root,
+    return (struct watch_list){.root = &task->context.root,
                                .inotify = WORKER_INOTIFY_FD,
-                               .known = round->known_watches,
+                               .known = task->known_watches,
                                .marks = json_array()};
 }
 
-static struct watch_list set_common_watches(const struct probe_round *round)
+static struct watch_list set_common_watches(const struct look_task *task)
 {
-    struct watch_list watches = start_watches(round);
-    if (round->is_batch && round->probe->watch_common)
-        round->probe->watch_common(&watches);
+    struct watch_list watches = start_watches(task);
+    if (task->is_batch && task->probe->watch_common)
+        task->probe->watch_common(&watches);
     return watches;
 }
 
-static struct watch_list set_own_watches(const struct probe_round *round, size_t position)
+static struct watch_list set_own_watches(const struct look_task *task, size_t position)
 {
-    struct watch_list watches = start_watches(round);
-    if (round->probe->watch)
-        round->probe->watch(json_array_get(round->batch.inputs, position), &watches);
-    if (!round->is_batch && round->probe->watch_common)
-        round->probe->watch_common(&watches);
+    struct watch_list watches = start_watches(task);
+    if (task->probe->watch)
+        task->probe->watch(json_array_get(task->batch.inputs, position), &watches);
+    if (!task->is_batch && task->probe->watch_common)
+        task->probe->watch_common(&watches);
     return watches;
 }
 
@@ -67,13 +67,13 @@ static json_t *make_report(const struct watch_list *watches)
 }
 
 /* Marks that the agent has heeded all along are not reported again, and are dropped here. */
-static json_t *make_own_report(struct watch_list *watches, const json_t *request)
+static json_t *make_stamped_report(struct watch_list *watches, const json_t *request)
 {
     int64_t stamp = (int64_t)(json_hash(watches->marks) >> 1);
-    if (!watches->failure && stamp == json_get_int(request, "stamp", -1))
+    if (!watches->failure && stamp == json_get_int(request, "stamp", -1)) {
         json_set_ref(&watches->marks, NULL);
-    if (!watches->marks)
         return json_pack("{sn}", "marks");
+    }
     json_t *report = make_report(watches);
     json_put_int(report, "stamp", stamp);
     return report;
@@ -96,138 +96,139 @@ static bool is_cut_off(void)
     return recv(WORKER_CHANNEL_FD, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
 }
 
-static bool has_own_marks(const struct probe_round *round)
+static bool has_own_marks(const struct look_task *task)
 {
-    return !round->is_batch || round->probe->watch;
+    return !task->is_batch || task->probe->watch;
 }
 
 /* Returns whether the agent is ready for us to look. */
-static bool report_watches(struct probe_round *round)
+static bool report_watches(struct look_task *task)
 {
-    round->common = set_common_watches(round);
-    if (round->is_batch && channel_send(json_pack("{so sb}", "common", make_report(&round->common),
-                                                  "each", has_own_marks(round))) < 0)
+    task->common = set_common_watches(task);
+    if (task->is_batch && channel_send(json_pack("{so sb}", "common", make_report(&task->common),
+                                                 "each", has_own_marks(task))) < 0)
         return false;
 
-    for (size_t i = 0; has_own_marks(round) && i < json_array_size(round->requests); i++) {
+    for (size_t i = 0; has_own_marks(task) && i < json_array_size(task->requests); i++) {
         if (is_cut_off())
             return false;
-        round->own[i] = set_own_watches(round, i);
-        if (channel_send(make_own_report(&round->own[i], json_array_get(round->requests, i))) < 0)
+        task->own[i] = set_own_watches(task, i);
+        json_t *report = task->is_batch
+                             ? make_stamped_report(&task->own[i], json_array_get(task->requests, i))
+                             : make_report(&task->own[i]);
+        if (channel_send(report) < 0)
             return false;
     }
     char go;
     return read(WORKER_CHANNEL_FD, &go, 1) == 1;
 }
 
-static json_t *look(struct probe_round *round, size_t position)
+static json_t *look(struct look_task *task, size_t position)
 {
-    const struct probe *probe = round->probe;
-    json_t *input = json_array_get(round->batch.inputs, position);
-    round->context.deadline_ms =
-        json_get_int(json_array_get(round->requests, position), "deadline_ms", 0);
+    const struct probe *probe = task->probe;
+    json_t *input = json_array_get(task->batch.inputs, position);
+    task->context.deadline_ms =
+        json_get_int(json_array_get(task->requests, position), "deadline_ms", 0);
     if (probe->network) {
-        struct probe_run_outcome outcome =
-            round->run_network(probe->network, &round->context, input);
+        struct probe_run_outcome outcome = task->run_network(probe->network, &task->context, input);
         return outcome.facts ? json_pack("{so}", "facts", outcome.facts)
                              : channel_failure(outcome.error_class, outcome.err.text);
     }
     struct error err;
-    json_t *facts = probe->look(&round->context, input, &err);
+    json_t *facts = probe->look(&task->context, input, &err);
     if (facts)
         return json_pack("{so}", "facts", facts);
     return channel_failure(err.kind == ERROR_UNAVAILABLE ? "timeout" : "failed", err.text);
 }
 
-static json_t *make_answer(struct probe_round *round, size_t position, struct coverage common)
+static json_t *make_answer(struct look_task *task, size_t position, struct coverage common)
 {
-    const struct watch_list *reported = &round->own[position];
+    const struct watch_list *reported = &task->own[position];
     const struct coverage own = reported->marks
-                                    ? compare_watches(reported, set_own_watches(round, position))
+                                    ? compare_watches(reported, set_own_watches(task, position))
                                     : (struct coverage){.is_whole = is_whole(reported)};
-    round->batch.saw_unwatched = false;
-    json_t *answer = look(round, position);
+    task->batch.saw_unwatched = false;
+    json_t *answer = look(task, position);
     if (common.has_moved || own.has_moved)
         json_put_flag(answer, "moved", true);
-    if (round->probe->is_wholly_watched && common.is_whole && own.is_whole &&
-        !round->batch.saw_unwatched)
+    if (task->probe->is_wholly_watched && common.is_whole && own.is_whole &&
+        !task->batch.saw_unwatched)
         json_put_flag(answer, "watched", true);
     return answer;
 }
 
-static void watch_and_look(struct probe_round *round)
+static void watch_and_look(struct look_task *task)
 {
-    if (!report_watches(round))
+    if (!report_watches(task))
         return;
 
     /* A name on the way may have changed before the agent heeded its watch. So the paths of new
      * marks are walked again, with nothing taken from the first time. */
-    json_object_clear(round->known_watches);
-    const struct coverage common = compare_watches(&round->common, set_common_watches(round));
-    for (size_t i = 0; i < json_array_size(round->requests); i++) {
-        if (is_cut_off() || channel_send(make_answer(round, i, common)) < 0)
+    json_object_clear(task->known_watches);
+    const struct coverage common = compare_watches(&task->common, set_common_watches(task));
+    for (size_t i = 0; i < json_array_size(task->requests); i++) {
+        if (is_cut_off() || channel_send(make_answer(task, i, common)) < 0)
             return;
     }
 }
 
-static void add_request(struct probe_round *round, json_t *request)
+static void add_request(struct look_task *task, json_t *request)
 {
     json_t *input = json_object_get(request, "input");
-    json_array_append(round->requests, request);
-    json_array_append(round->batch.inputs, input ? input : json_null());
-    round->batch.deadline_ms =
-        max_ms(round->batch.deadline_ms, json_get_int(request, "deadline_ms", 0));
+    json_array_append(task->requests, request);
+    json_array_append(task->batch.inputs, input ? input : json_null());
+    task->batch.deadline_ms =
+        max_ms(task->batch.deadline_ms, json_get_int(request, "deadline_ms", 0));
 }
 
-static void round_init(struct probe_round *round, network_probe_runner *run_network,
-                       json_t *request)
+static void task_init(struct look_task *task, network_probe_runner *run_network, json_t *request)
 {
     json_t *more = json_object_get(request, "more");
-    *round = (struct probe_round){
+    *task = (struct look_task){
         .run_network = run_network,
         .probe = probe_find(json_get_text_or(request, "kind", "")),
         .context = {.subcloud = json_get_text_or(request, "subcloud", ""),
                     .host = json_get_text_or(request, "host", ""),
                     .state = json_get_text(request, "state"),
                     .read_only = json_get_flag(request, "read_only"),
-                    .batch = &round->batch},
+                    .batch = &task->batch},
         .batch = {.inputs = json_array(), .shared = json_object()},
         .requests = json_array(),
         .is_batch = more != NULL,
         .known_watches = json_object(),
         .own = xcalloc(1 + json_array_size(more), sizeof(struct watch_list)),
     };
-    add_request(round, request);
+    add_request(task, request);
     for (size_t i = 0; i < json_array_size(more); i++)
-        add_request(round, json_array_get(more, i));
+        add_request(task, json_array_get(more, i));
 }
 
-static void round_fini(struct probe_round *round)
+static void task_fini(struct look_task *task)
 {
-    for (size_t i = 0; i < json_array_size(round->requests); i++)
-        json_decref(round->own[i].marks);
-    free(round->own);
-    json_decref(round->common.marks);
-    json_decref(round->known_watches);
-    json_decref(round->requests);
-    json_decref(round->batch.shared);
-    json_decref(round->batch.inputs);
+    for (size_t i = 0; i < json_array_size(task->requests); i++)
+        json_decref(task->own[i].marks);
+    free(task->own);
+    json_decref(task->common.marks);
+    json_decref(task->known_watches);
+    json_decref(task->requests);
+    json_decref(task->batch.shared);
+    json_decref(task->batch.inputs);
 }
 
-static bool runs_commands(const struct probe_round *round)
+static bool runs_commands(const struct look_task *task)
 {
-    for (size_t i = 0; round->probe->runs_commands && i < json_array_size(round->requests); i++) {
-        if (round->probe->runs_commands(json_array_get(round->batch.inputs, i)))
+    for (size_t i = 0; task->probe->runs_commands && i < json_array_size(task->requests); i++) {
+        if (task->probe->runs_commands(json_array_get(task->batch.inputs, i)))
             return true;
     }
     return false;
 }
 
 /* Returns NULL once the root is open, or else the answer that says why nothing can be looked at. */
-static json_t *prepare(struct probe_round *round, const json_t *request)
+static json_t *prepare(struct look_task *task, const json_t *request)
 {
     struct error err;
-    const struct probe *probe = round->probe;
+    const struct probe *probe = task->probe;
     if (!probe) {
         error_set(&err,
                   "this agent (" MUSTER_VERSION ") does not know the kind \"%.64s\"; "
@@ -235,26 +236,26 @@ static json_t *prepare(struct probe_round *round, const json_t *request)
                   json_get_text_or(request, "kind", ""));
         return channel_failure("unsupported", err.text);
     }
-    if (round->context.read_only && runs_commands(round))
+    if (task->context.read_only && runs_commands(task))
         return channel_failure("refused", "this agent is --read-only, so it runs no commands");
-    if (round->context.read_only && probe->gives_content)
+    if (task->context.read_only && probe->gives_content)
         return channel_failure("refused", "this agent is --read-only, so it gives no content");
-    if ((probe->starts_programs && supervise_probe(round->batch.deadline_ms, &err) < 0) ||
-        root_init(&round->context.root, json_get_text_or(request, "root", ""), &err) < 0)
+    if ((probe->starts_programs && supervise_probe(task->batch.deadline_ms, &err) < 0) ||
+        root_init(&task->context.root, json_get_text_or(request, "root", ""), &err) < 0)
         return channel_failure("failed", err.text);
     return NULL;
 }
 
 void look_serve(network_probe_runner *run_network, json_t *request)
 {
-    struct probe_round round;
-    round_init(&round, run_network, request);
-    json_t *failure = prepare(&round, request);
+    struct look_task task;
+    task_init(&task, run_network, request);
+    json_t *failure = prepare(&task, request);
     if (failure) {
         channel_send(failure);
     } else {
-        watch_and_look(&round);
-        root_fini(&round.context.root);
+        watch_and_look(&task);
+        root_fini(&task.context.root);
     }
-    round_fini(&round);
+    task_fini(&task);
 }
