@@ -11,9 +11,10 @@ TEST_PACKAGES=(libcmocka-dev python3-pytest python3-pytest-xdist python3-yaml rp
     clang-tools dnf createrepo-c)
 # Installing these would start their servers, so they are only unpacked.
 UNPACKED_TEST_PACKAGES=(nginx prometheus prometheus-alertmanager)
-UNPACKED_BENCH_PACKAGES=(nginx serf prometheus-blackbox-exporter)
+UNPACKED_BENCH_PACKAGES=(nginx serf prometheus-blackbox-exporter cfengine3 libpromises3)
 TOOLS_FOLDER=build-test/tools
-BENCH_PACKAGES=(python3-pytest python3-yaml python3-cryptography ansible-core iproute2)
+BENCH_PACKAGES=(python3-pytest python3-yaml python3-cryptography ansible-core iproute2 liblmdb0
+    libpcre3 libvirt0)
 REBOOT_PACKAGES=(python3-pytest python3-pytest-xdist python3-yaml python3-cryptography mmdebstrap
     qemu-system-x86 netcat-openbsd e2fsprogs)
 VALGRIND_PACKAGES=(valgrind)

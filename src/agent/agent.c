@@ -51,6 +51,7 @@ static void send_facts(void *context, const char *check, uint64_t request, json_
 static void on_answered(void *context, const struct probe_answer *answer)
 {
     struct agent *agent = context;
+    session_set_watched(agent->session, answer->check, answer->watched);
     if (!answer->facts)
         session_answer_error(agent->session, answer->check, answer->request, answer->error_class,
                              answer->error);

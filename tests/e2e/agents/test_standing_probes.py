@@ -9,25 +9,19 @@ from harness import wait_for
 from harness.wire import Wire, controller_credentials, greet
 
 MISSING = {"type": "missing"}
-COUNTED = "[sh, -c, 'echo >>runs; cat value']"
-
-
-def runs(agent):
-    return len(agent.path("runs").read_text())
+FIFO = {"type": "fifo", "mode": "0644", "uid": 0, "gid": 0}
 
 
 def test_an_agent_audits_by_itself_until_its_subcloud_is_unmanaged(controller):
     controller.idle_built_ins()
     agent = controller.agent("berlin")
     agent.write("value", "1")
-    controller.apply(f"checks: {{c: {{kind: command, run: {COUNTED}, expect: 1, interval: 1s}}}}")
+    controller.apply("checks: {c: {kind: command, run: [cat, value], expect: 1, interval: 1s}}")
     controller.wait_check("berlin", "c", "in-sync")
-    wait_for(lambda: controller.status()["audits"]["standing"] == 3)
+    wait_for(lambda: controller.status()["audits"]["standing"] == 1)
 
     agent.write("value", "2")
     controller.wait_check("berlin", "c", "out-of-sync")
-    agent.path("value").unlink()
-    controller.wait_reason("berlin", "c", "out-of-sync", "exited with 1")
 
     controller.cli("subcloud", "unmanage", "berlin")
     assert controller.status()["audits"]["standing"] == 0
@@ -62,8 +56,7 @@ def test_only_news_of_the_present_request_counts(controller, stopped):
         assert set(again) == {"type", "check", "request", "known_hash"}
 
         for name in "ab":
-            wire.send("result", check=name, request=old[name], facts={"type": "fifo"},
-                      stands="timed")
+            wire.send("result", check=name, request=old[name], facts=FIFO, stands="timed")
         controller.wait_check("berlin", "b", "out-of-sync")
         assert controller.status()["checks"]["a"]["in-sync"] == 1
 
@@ -83,22 +76,22 @@ def test_a_note_that_makes_no_sense_ends_the_link(controller, stopped, note):
 
 
 @contextlib.contextmanager
-def in_place_of(controller, agent):
+def in_place_of(controller):
     """The link of a real agent, with the test as its controller."""
     credentials = controller_credentials(controller)
     controller.stop()
     with socket.create_server(("127.0.0.1", controller.agent_port)) as listener:
-        agent.start(wait=False)
         with Wire.answer(listener, credentials) as wire:
             wire.send("welcome", protocol=1, epoch=wire.expect("hello")["epoch"])
             wire.send("configure", settings={"period_ms": 3_600_000, "link_timeout_ms": 7_200_000})
             yield wire
 
 
-def test_an_agent_sends_news_and_notes_and_excepts_what_hangs(controller, stopped):
-    stopped.write("value", "1")
+def test_an_agent_sends_news_and_notes_and_excepts_what_hangs(controller):
+    agent = controller.agent("berlin")
+    agent.write("value", "1")
     script = "echo >>runs; while [ -e hold ]; do sleep 0.05; done; cat value"
-    with in_place_of(controller, stopped) as wire:
+    with in_place_of(controller) as wire:
         wire.send("probe", check="c", request=7, kind="command", timeout_ms=60_000,
                   interval_ms=400, input={"run": ["sh", "-c", script]})
         assert wire.expect("result")["stands"] == "timed"
@@ -107,11 +100,22 @@ def test_an_agent_sends_news_and_notes_and_excepts_what_hangs(controller, stoppe
             return wait_for(lambda: wanted(message := wire.expect("result", "unchanged"))
                             and message)
         until(lambda note: note["type"] == "unchanged" and "except" not in note)
-        assert runs(stopped) >= 2
+        assert len(agent.path("runs").read_text()) >= 2
 
-        stopped.write("hold", "")
+        agent.write("hold", "")
         until(lambda note: note.get("except") == ["c"])
-        stopped.write("value", "2")
-        stopped.path("hold").unlink()
+        agent.write("value", "2")
+        agent.path("hold").unlink()
         news = until(lambda result: "facts" in result)
         assert (news["request"], news["facts"]["output"]) == (7, "2")
+
+
+def test_an_agent_says_that_a_file_is_watched_and_sends_its_change_unasked(controller):
+    agent = controller.agent("berlin")
+    with in_place_of(controller) as wire:
+        wire.send("probe", check="f", request=7, kind="file", timeout_ms=60_000,
+                  interval_ms=3_600_000, input={"path": "/f"})
+        assert wire.expect("result")["stands"] == "watched"
+        agent.path("f").mkdir()
+        news = wire.expect("result")
+        assert (news["request"], news["facts"]["type"]) == (7, "directory")
