@@ -211,7 +211,7 @@ static enum availability availability_of(const struct host *host, struct host_he
         return AVAILABILITY_FAILED;
     if (health_is_straggling(host))
         return AVAILABILITY_OFFLINE;
-    if (hearing.worst_trouble != HEARING_GOOD || is_degraded_by_check(host))
+    if (hearing.worst_trouble != HEARING_GOOD || host->health.degraded_by_check)
         return AVAILABILITY_DEGRADED;
     return heard ? AVAILABILITY_AVAILABLE : AVAILABILITY_OFFLINE;
 }
@@ -221,6 +221,9 @@ static void judge_host(struct assessment *a, struct host *host)
     struct host_health *health = &host->health;
     struct host_hearing hearing = health_hearing(host);
     judge_failure(a, host, hearing);
+    /* A change to an audit marks the alarms too. A pulse or a timer does not. */
+    if (list_is_linked(&a->subcloud->health.dirty_alarms_link))
+        health->degraded_by_check = is_degraded_by_check(host);
     link_set_reachable(a->core, host, host->link && health->tracks[0].silence < HEARING_LOST);
 
     size_t *totals = a->core->fleet.totals.hosts;

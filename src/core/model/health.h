@@ -94,6 +94,7 @@ struct host_health {
     int64_t period_ms; /* The period in which the tracks were last measured. */
 
     bool failed;                  /* It went silent on every network, and is not steadily back. */
+    bool degraded_by_check;       /* As of the last change to its subcloud's audits. */
     bool held;                    /* By multi-node failure avoidance. */
     int64_t hold_ends_ms;         /* In awake time; 0 unless it fell silent with others. */
     bool recovery_tried;          /* For this failure; or it has not been heard since a restore. */
