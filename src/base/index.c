@@ -98,6 +98,19 @@ void index_remove(struct index *index, const void *item)
     index->count--;
 }
 
+bool index_set(struct index *index, void *item, bool belongs)
+{
+    if ((index_find(index, name_of(item)) != NULL) == belongs)
+        return false;
+    if (belongs)
+        index_add(index, item);
+    else
+        index_remove(index, item);
+    if (index->count == 0)
+        index_fini(index);
+    return true;
+}
+
 void *index_last(const struct index *index)
 {
     return index->count > 0 ? index_at(index, index->count - 1) : NULL;

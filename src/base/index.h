@@ -54,6 +54,10 @@ size_t index_after(const struct index *index, const char *name);
 void index_add(struct index *index, void *item);
 void index_remove(struct index *index, const void *item);
 
+/* Add the object or remove it, unless that is done already. Returns whether it was not. An index
+ * that this empties holds no memory, and needs no index_fini(). */
+bool index_set(struct index *index, void *item, bool belongs);
+
 /* The last object, or NULL; taking them from the end empties an index in linear time. */
 void *index_last(const struct index *index);
 

@@ -66,7 +66,9 @@ struct core *core_new(uint64_t seed, struct instant now)
     backlog_init(&core->backlog);
     event_log_init(&core->events);
     list_init(&core->health.dirty_evidence);
-    list_init(&core->health.dirty_alarms);
+    list_init(&core->health.subcloud_alarms);
+    list_init(&core->health.host_alarms);
+    list_init(&core->health.finding_alarms);
     list_init(&core->isolation.recent);
     rollouts_init(core);
     auto_fix_init(core);
@@ -232,6 +234,7 @@ int64_t core_run(struct core *core, struct instant now)
     bool running = core->phase == CORE_RUNNING, stopping = core->phase == CORE_STOPPING;
 
     tree_cache_trim(&core->trees);
+    core->input_bytes_sent = 0;
     writer_apply(core);
     bool settled = !running || assess_fleet(core);
     /* A committed change comes first: somebody is waiting for its answer, and the audits that it
@@ -334,6 +337,7 @@ void core_free(struct core *core)
     timers_fini(&core->timers);
     timers_fini(&core->awake_timers);
     json_decref(core->past.last_event);
+    free(core->health.last_followed);
     free(core->lapse_reason);
     free(core);
 }

@@ -100,7 +100,7 @@ void link_clock(struct core *core, uint64_t id, int64_t wall_ms, struct instant 
         wall_ms < core->now.wall_ms)
         wall_ms = min_ms(wall_ms + awake->stall_length_ms, core->now.wall_ms);
     wall_clock_hear(core, link->host, wall_ms);
-    mark_health_dirty(core, link->host->subcloud);
+    mark_host_dirty(core, link->host);
 }
 
 static struct audit *find_audit(struct core *core, uint64_t id, const char *check,

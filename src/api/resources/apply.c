@@ -2,6 +2,8 @@
  */
 #include "api/resources/apply.h"
 
+#include <stdlib.h>
+
 #include "api/resources/report_diffs.h"
 #include "api/resources/routes.h"
 #include "core/fleet.h"
@@ -56,9 +58,22 @@ static int read_file(struct request *request, struct error *err)
     return file ? apply_prepare(request, file, err) : -1;
 }
 
-static void free_review(void *review)
+/* An apply is planned and then reviewed, each a slice at a time. */
+struct progress {
+    struct fleet_plan *plan; /* NULL once it has ended. */
+    struct change discarded; /* What a dry run plans. */
+    struct review *review;
+};
+
+static void free_progress(void *kept)
 {
-    review_free(review);
+    struct progress *progress = kept;
+    if (progress->plan)
+        fleet_plan_free(progress->plan);
+    if (progress->review)
+        review_free(progress->review);
+    change_fini(&progress->discarded);
+    free(progress);
 }
 
 /* The planned checks that Muster will roll out by itself, as [{check, policy}]. */
@@ -77,32 +92,39 @@ static json_t *list_enforced(const struct batch *planned)
     return enforced;
 }
 
-/* A dry run queues too, so that it never sees another change half applied. */
-static int plan_file(struct request *request, const struct core *core, struct change *change,
-                     struct error *err)
+static int plan_slice(struct request *request, struct change *planned, struct error *err)
 {
-    bool dry_run = json_get_flag(request->query, "dry_run");
-    unsigned options = (json_get_flag(request->query, "prune") ? APPLY_PRUNES : 0) |
-                       (dry_run ? APPLY_SHOWS_VALUES : 0);
+    struct progress *progress = request->progress;
+    int rc = fleet_plan_advance(progress->plan, planned, &request->report, err);
+    if (rc != 0)
+        return rc;
+    fleet_plan_free(progress->plan);
+    progress->plan = NULL;
     const char *message = json_get_text_or(request->query, "message", "");
-    struct change discarded = {.now = change->now}, *planned = dry_run ? &discarded : change;
     planned->message = *message ? message : NULL;
-
-    int rc = plan_fleet_file(core, request->prepared, options, planned, &request->report, err);
-    if (rc == 0) {
-        json_put(request->report, "enforced", list_enforced(&planned->batch));
-        request_keep(request, review_new(core_fleet(core), &planned->batch, dry_run), free_review);
-    }
-    change_fini(&discarded);
-    return rc;
+    json_put(request->report, "enforced", list_enforced(&planned->batch));
+    return PLAN_UNFINISHED;
 }
 
+/* A dry run queues too, so that it never sees another change half applied. */
 int apply_plan(struct request *request, const struct core *core, struct change *change,
                struct error *err)
 {
-    if (!request->progress)
-        return plan_file(request, core, change, err) < 0 ? -1 : PLAN_UNFINISHED;
-    return review_advance(request->progress, change->now, request->report, err);
+    bool dry_run = json_get_flag(request->query, "dry_run");
+    struct progress *progress = request->progress;
+    if (!progress) {
+        unsigned options = (json_get_flag(request->query, "prune") ? APPLY_PRUNES : 0) |
+                           (dry_run ? APPLY_SHOWS_VALUES : 0);
+        progress = request_keep(request, NEW(struct progress), free_progress);
+        progress->plan = fleet_plan_new(core, request->prepared, options);
+        progress->discarded.now = change->now;
+    }
+    struct change *planned = dry_run ? &progress->discarded : change;
+    if (progress->plan)
+        return plan_slice(request, planned, err);
+    if (!progress->review)
+        progress->review = review_new(core_fleet(core), &planned->batch, dry_run);
+    return review_advance(progress->review, change->now, request->report, err);
 }
 
 int apply_answer(struct request *request, struct buf *out, struct error *err)

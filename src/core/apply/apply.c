@@ -9,6 +9,8 @@
 #include "core/apply/rollouts.h"
 #include "core/apply/targets.h"
 #include "core/audit/audit_record.h"
+#include "core/audit/findings.h"
+#include "core/health/alarm_round.h"
 #include "core/health/health_record.h"
 #include "core/model/dirty.h"
 #include "core/model/event_recorder.h"
@@ -173,7 +175,7 @@ static void apply_named(struct core *core, const struct record_key *key, json_t 
     else
         apply_entry(entries, name, body);
     if (entries == &core->fleet.suppressions)
-        mark_all_health_dirty(core);
+        alarms_follow_suppression(core, name);
     else if (entries == &core->fleet.catalogues)
         follow_catalogue(core, name);
     else if (entries == &core->fleet.policies)
@@ -195,6 +197,8 @@ static void load_audit(struct core *core, const struct index *audits, const stru
         audit->auto_fix.barred = true;
     else
         audit_load(core, audit, body);
+    if (audit)
+        findings_follow_audit(core, audit);
 }
 
 static void apply_under_subcloud(struct core *core, const struct record_key *key, json_t *body)
@@ -205,7 +209,11 @@ static void apply_under_subcloud(struct core *core, const struct record_key *key
     if (key->type == RECORD_ORIGIN)
         xstrset(&subcloud->origin_token, json_get_text(body, "token"));
     else if (key->type == RECORD_HEALTH)
-        health_record_load(core, subcloud, body);
+        subcloud_record_load(core, subcloud, body);
+    else if (key->type == RECORD_FINDING)
+        finding_record_load(core, subcloud, key->parts[3], body);
+    else if (key->type == RECORD_HOST_HEALTH)
+        host_record_load(core, host, body);
     else if (key->type != RECORD_HOST)
         load_audit(core, host ? &host->target.audits : &subcloud->target.audits, key, body);
     else if (body)
@@ -247,8 +255,10 @@ static void apply_by_type(struct core *core, const struct record_key *key, json_
         break;
     case RECORD_ORIGIN:
     case RECORD_HEALTH:
+    case RECORD_FINDING:
     case RECORD_SUBCLOUD_AUDIT:
     case RECORD_HOST:
+    case RECORD_HOST_HEALTH:
     case RECORD_HOST_AUDIT:
         apply_under_subcloud(core, key, body);
         break;

@@ -14,7 +14,7 @@
 
 struct history {
     uint64_t revision;
-    struct batch *out;
+    struct batch out;
     json_t *listed, *files;
     json_t *part; /* The changes that are not yet in a record. */
     size_t part_weight, parts;
@@ -25,7 +25,7 @@ static void end_part(struct history *history)
 {
     if (history->part_weight == 0)
         return;
-    batch_put(history->out, json_pack("{so}", "changes", history->part), HISTORY_PART_KEY,
+    batch_put(&history->out, json_pack("{so}", "changes", history->part), HISTORY_PART_KEY,
               history->revision, history->parts++);
     history->part = json_array();
     history->part_weight = 0;
@@ -128,8 +128,8 @@ static void add_entry(struct history *history, const struct fleet *fleet,
     json_decref(after);
 }
 
-static void add_record(struct history *history, const struct core *core,
-                       const struct record *record)
+void history_add_record(struct history *history, const struct core *core,
+                        const struct record *record)
 {
     const char *name;
     int section = section_of_record(record->key, &name);
@@ -156,44 +156,55 @@ static void add_record(struct history *history, const struct core *core,
     record_key_fini(&key);
 }
 
-static void write_files(const struct history *history)
+static void write_files(struct history *history)
 {
     json_t *hashes = json_array(), *unused;
     const char *sha256;
     json_object_foreach(history->files, sha256, unused)
         json_array_append_new(hashes, json_string(sha256));
     if (json_array_size(hashes) > 0)
-        batch_put(history->out, json_pack("{sO}", "files", hashes), HISTORY_FILES_KEY,
+        batch_put(&history->out, json_pack("{sO}", "files", hashes), HISTORY_FILES_KEY,
                   history->revision);
     json_decref(hashes);
 }
 
-bool history_write(const struct core *core, const struct change *change, const char *user,
-                   struct batch *out)
+struct history *history_new(const struct core *core, const struct change *change, const char *user)
 {
-    const char *type = json_get_text_or(change->event, "type", "");
     if (!user || text_equal(user, AUTO_FIX_USER) || change->changes_nothing)
-        return false;
+        return NULL;
+    struct history *history = NEW(struct history);
+    *history = (struct history){.revision = core->fleet.revision + 1,
+                                .listed = json_array(),
+                                .files = json_object(),
+                                .part = json_array()};
+    return history;
+}
 
-    struct history history = {.revision = core->fleet.revision + 1,
-                              .out = out,
-                              .listed = json_array(),
-                              .files = json_object(),
-                              .part = json_array()};
-    for (size_t i = 0; i < change->batch.count; i++)
-        add_record(&history, core, &change->batch.records[i]);
-    end_part(&history);
-    write_files(&history);
+void history_end(struct history *history, const struct change *change, const char *user,
+                 struct batch *out)
+{
+    end_part(history);
+    write_files(history);
+    batch_move(out, &history->out);
 
+    const char *type = json_get_text_or(change->event, "type", "");
     const char *message =
         change->message ? change->message : json_get_text_or(change->event, "message", "");
     batch_put(out,
-              json_pack("{sI so so so ss sI sI sI so}", "revision", (json_int_t)history.revision,
+              json_pack("{sI so so so ss sI sI sI sO}", "revision", (json_int_t)history->revision,
                         "time", json_time(change->now.wall_ms), "user", json_text(user), "message",
-                        json_text(message), "type", type, "created", history.created, "changed",
-                        history.changed, "deleted", history.deleted, "changes", history.listed),
-              HISTORY_ENTRY_KEY, history.revision);
-    json_decref(history.files);
-    json_decref(history.part);
-    return true;
+                        json_text(message), "type", type, "created", history->created, "changed",
+                        history->changed, "deleted", history->deleted, "changes", history->listed),
+              HISTORY_ENTRY_KEY, history->revision);
+}
+
+void history_free(struct history *history)
+{
+    if (!history)
+        return;
+    batch_fini(&history->out);
+    json_decref(history->listed);
+    json_decref(history->files);
+    json_decref(history->part);
+    free(history);
 }

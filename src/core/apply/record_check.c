@@ -21,9 +21,12 @@ static enum record_type type_under_subcloud(const struct record_key *key)
                : text_equal(what, HEALTH_RECORD_NAME) ? RECORD_HEALTH
                                                       : RECORD_UNKNOWN;
     if (key->count == 4)
-        return text_equal(what, "host") ? RECORD_HOST
-               : is_about_audit(what)   ? RECORD_SUBCLOUD_AUDIT
-                                        : RECORD_UNKNOWN;
+        return text_equal(what, "host")               ? RECORD_HOST
+               : is_about_audit(what)                 ? RECORD_SUBCLOUD_AUDIT
+               : text_equal(what, HEALTH_RECORD_NAME) ? RECORD_FINDING
+                                                      : RECORD_UNKNOWN;
+    if (key->count == 5 && text_equal(what, "host"))
+        return text_equal(key->parts[4], HEALTH_RECORD_NAME) ? RECORD_HOST_HEALTH : RECORD_UNKNOWN;
     return key->count == 6 && text_equal(what, "host") && is_about_audit(key->parts[4])
                ? RECORD_HOST_AUDIT
                : RECORD_UNKNOWN;
@@ -108,7 +111,7 @@ static int check_owners(const struct overlay *overlay, const struct record_key *
         return 0;
     if (!exists(overlay->subclouds, &core->fleet.subclouds, key->parts[1]))
         return error_set(err, "there is no subcloud \"%s\"", key->parts[1]);
-    bool needs_host = type == RECORD_HOST_AUDIT || (type == RECORD_HOST && !body);
+    bool needs_host = type > RECORD_HOST || (type == RECORD_HOST && !body);
     return !needs_host || has_host(overlay, key->parts[1], key->parts[3])
                ? 0
                : error_set(err, "its host is missing");
@@ -166,7 +169,7 @@ static int check_group_of(const struct overlay *overlay, const char *subcloud, j
 }
 
 /* A change may delete a group before it moves the subclouds, so this is for the end. */
-static int check_groups_remain(const struct overlay *overlay, struct error *err)
+int overlay_check_end(const struct overlay *overlay, struct error *err)
 {
     if (json_object_size(overlay->groups) == 0)
         return 0;
@@ -184,27 +187,32 @@ static int check_groups_remain(const struct overlay *overlay, struct error *err)
     return 0;
 }
 
-int record_check_batch(const struct core *core, const struct batch *batch, struct error *err)
+struct overlay *overlay_new(const struct core *core)
 {
-    struct overlay overlay = {core,          json_object(), json_object(),
-                              json_object(), json_object(), json_object()};
-    int rc = 0;
-    for (size_t i = 0; rc == 0 && i < batch->count; i++) {
-        const struct record *record = &batch->records[i];
-        struct record_key key = record_key_read(record->key);
-        rc = check_one(&overlay, &key, record->body, err);
-        if (rc < 0)
-            error_prefix(err, "the record %s", record->key);
-        else
-            add_to_overlay(&overlay, &key, record->body);
-        record_key_fini(&key);
-    }
+    struct overlay *overlay = NEW(struct overlay);
+    *overlay = (struct overlay){core,          json_object(), json_object(),
+                                json_object(), json_object(), json_object()};
+    return overlay;
+}
+
+int overlay_add(struct overlay *overlay, const struct record *record, struct error *err)
+{
+    struct record_key key = record_key_read(record->key);
+    int rc = check_one(overlay, &key, record->body, err);
     if (rc == 0)
-        rc = check_groups_remain(&overlay, err);
-    json_decref(overlay.groups);
-    json_decref(overlay.subclouds);
-    json_decref(overlay.rollouts);
-    json_decref(overlay.hosts);
-    json_decref(overlay.emptied);
-    return rc;
+        add_to_overlay(overlay, &key, record->body);
+    record_key_fini(&key);
+    return rc < 0 ? error_prefix(err, "the record %s", record->key) : 0;
+}
+
+void overlay_free(struct overlay *overlay)
+{
+    if (!overlay)
+        return;
+    json_decref(overlay->groups);
+    json_decref(overlay->subclouds);
+    json_decref(overlay->rollouts);
+    json_decref(overlay->hosts);
+    json_decref(overlay->emptied);
+    free(overlay);
 }

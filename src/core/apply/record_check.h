@@ -10,7 +10,7 @@
 struct core;
 
 /* The order matters: the types from RECORD_SUBCLOUD to RECORD_HOST_AUDIT lie under a subcloud's
- * key, and the last two of those under a host's. */
+ * key, and the last three of those under a host's. */
 enum record_type {
     RECORD_UNKNOWN,
     RECORD_META,
@@ -21,8 +21,10 @@ enum record_type {
     RECORD_SUBCLOUD,
     RECORD_ORIGIN, /* Which join token created a subcloud. */
     RECORD_HEALTH,
+    RECORD_FINDING,
     RECORD_SUBCLOUD_AUDIT,
     RECORD_HOST,
+    RECORD_HOST_HEALTH,
     RECORD_HOST_AUDIT,
     RECORD_ROLLOUT,
     RECORD_STEP,
@@ -44,6 +46,10 @@ void record_key_fini(struct record_key *key);
 /* Fail unless apply_record() can take this record now: it is known, readable and has its owners. */
 int record_check(const struct core *core, const char *key, json_t *body, struct error *err);
 
-/* Check each record of a batch, as if those before it had been applied. */
-int record_check_batch(const struct core *core, const struct batch *batch, struct error *err);
+/* Check the records of a batch one by one, each as if those before it had been applied; and then
+ * what they leave. */
+struct overlay *overlay_new(const struct core *core);
+int overlay_add(struct overlay *overlay, const struct record *record, struct error *err);
+int overlay_check_end(const struct overlay *overlay, struct error *err);
+void overlay_free(struct overlay *overlay); /* Accepts NULL. */
 #endif

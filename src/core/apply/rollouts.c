@@ -1,5 +1,6 @@
 #include "core/apply/rollouts.h"
 
+#include "core/audit/findings.h"
 #include "core/model/dirty.h"
 #include "core/model/state.h"
 #include "core/rollout/engine.h"
@@ -113,7 +114,8 @@ static void put_step(struct core *core, struct rollout *rollout, const char *sub
     struct subcloud *subcloud = index_find(&core->fleet.subclouds, subcloud_name);
     if (subcloud && rollout->stored.enforces) {
         mark_enforcement_dirty(core, subcloud);
-        mark_alarms_dirty(core, subcloud);
+        const struct host *host = index_find(&subcloud->hosts, name);
+        findings_follow_step(core, host ? &host->target : &subcloud->target);
     }
 }
 

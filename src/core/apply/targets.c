@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
+#include "core/audit/findings.h"
 #include "core/audit/schedule.h"
 #include "core/health/health.h"
 #include "core/health/link_state.h"
 #include "core/health/poll.h"
 #include "core/model/dirty.h"
+#include "core/model/host_spelling.h"
 #include "core/model/state.h"
 #include "core/rollout/target.h"
 #include "core/spec/starlingx.h"
@@ -23,15 +25,16 @@ void target_follow_check(struct core *core, struct target *target, struct check 
         if (audit)
             audit_rebind(core, audit, binding);
         else
-            index_add(audits, audit_new(core, check, target, binding));
+            index_add(audits, audit = audit_new(core, check, target, binding));
+        findings_follow_audit(core, audit);
     } else if (audit) {
         index_remove(audits, audit);
         audit_forget(core, audit);
         audit_free(core, audit);
+        mark_lanes_dirty(core, subcloud->name);
     } else {
         return;
     }
-    mark_health_dirty(core, subcloud);
     if (check->spec.enforce)
         mark_enforcement_dirty(core, subcloud);
 }
@@ -148,13 +151,14 @@ void host_put(struct core *core, struct subcloud *subcloud, const char *name, js
         host->target = (struct target){.subcloud = subcloud, .host = host};
         target_find_step(core, &host->target);
         index_add(&subcloud->hosts, host);
+        host_spelling_enter(host);
         health_init_host(core, host);
     }
     json_decref(host->spec.json);
     host->spec = host_spec_decode(spec);
     health_configure_host(core, host);
     target_follow_all_checks(core, &host->target);
-    mark_health_dirty(core, subcloud);
+    mark_host_dirty(core, host);
 }
 
 void host_delete(struct core *core, struct host *host)
@@ -165,7 +169,7 @@ void host_delete(struct core *core, struct host *host)
     health_fini_host(core, host);
     mark_lanes_dirty(core, host->subcloud->name);
     mark_enforcement_dirty(core, host->subcloud);
-    mark_health_dirty(core, host->subcloud);
+    host_spelling_leave(host);
     index_remove(&host->subcloud->hosts, host);
     json_decref(host->spec.json);
     free(host->name);

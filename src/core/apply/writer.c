@@ -37,9 +37,19 @@ static struct write *dequeue(struct writer *writer)
     return CONTAINER_OF(link, struct write, link);
 }
 
+static void end_vetting(struct writer *writer)
+{
+    overlay_free(writer->overlay);
+    history_free(writer->history);
+    writer->overlay = NULL;
+    writer->history = NULL;
+    writer->vetted = 0;
+}
+
 static void finish_write(struct writer *writer, const struct error *err)
 {
     struct write *write = writer->current;
+    end_vetting(writer);
     change_fini(&writer->change);
     writer->current = NULL;
     writer->state = WRITER_IDLE;
@@ -61,8 +71,11 @@ static void commit_change(struct core *core)
     struct writer *writer = &core->writer;
     struct change *change = &writer->change;
     struct batch history = {0}, planned = change->batch;
-    if (history_write(core, change, writer->current->user, &history))
+    if (writer->history) {
+        history_end(writer->history, change, writer->current->user, &history);
         writer->history_revision = core->fleet.revision + 1;
+    }
+    end_vetting(writer);
     change->batch = (struct batch){0};
     backlog_collect(&core->backlog, &change->batch, BACKLOG_ALONG_MAX);
     batch_move(&change->batch, &history);
@@ -80,15 +93,44 @@ static void commit_change(struct core *core)
     send_batch(core, WRITER_COMMITTING);
 }
 
-/* Once committed, a record that cannot be applied would stop every later start. */
-static int check_plan(struct core *core, struct error *err)
+static int refuse_faulty(struct core *core, const struct error *why, struct error *err)
 {
-    struct error why;
-    if (record_check_batch(core, &core->writer.change.batch, &why) == 0)
-        return 0;
-    error_set(err, "nothing was changed, because of a fault in Muster: %s", why.text);
+    error_set(err, "nothing was changed, because of a fault in Muster: %s", why->text);
     log_folded(core, true, "faulty plans", "%s", err->text);
     return -1;
+}
+
+/* Check a slice of the planned records, and write their history. Once committed, a record that
+ * cannot be applied would stop every later start. */
+static int vet_slice(struct core *core, struct error *err)
+{
+    struct error why;
+    struct writer *writer = &core->writer;
+    const struct batch *batch = &writer->change.batch;
+    for (size_t visits = 0; writer->vetted < batch->count; visits++) {
+        if (visits == FLEET_VISITS_PER_RUN)
+            return PLAN_UNFINISHED;
+        const struct record *record = &batch->records[writer->vetted++];
+        if (overlay_add(writer->overlay, record, &why) < 0)
+            return refuse_faulty(core, &why, err);
+        if (writer->history)
+            history_add_record(writer->history, core, record);
+    }
+    return overlay_check_end(writer->overlay, &why) < 0 ? refuse_faulty(core, &why, err) : 0;
+}
+
+static int plan_slice(struct core *core, struct write *write, struct error *err)
+{
+    struct writer *writer = &core->writer;
+    if (!writer->overlay) {
+        writer->change.now = core->now;
+        int rc = write->plan(write, core, &writer->change, err);
+        if (rc != 0)
+            return rc;
+        writer->overlay = overlay_new(core);
+        writer->history = history_new(core, &writer->change, write->user);
+    }
+    return vet_slice(core, err);
 }
 
 /* Returns false if the plan is unfinished, and so still at the head of the queue. */
@@ -96,13 +138,11 @@ static bool plan_next(struct core *core)
 {
     struct error err;
     struct writer *writer = &core->writer;
-    struct write *write = CONTAINER_OF(writer->queue.next, struct write, link);
-    writer->change.now = core->now;
-    int rc = write->plan(write, core, &writer->change, &err);
+    int rc = plan_slice(core, CONTAINER_OF(writer->queue.next, struct write, link), &err);
     if (rc == PLAN_UNFINISHED)
         return false;
     writer->current = dequeue(writer);
-    if (rc < 0 || check_plan(core, &err) < 0)
+    if (rc < 0)
         finish_write(writer, &err);
     else if (writer->change.batch.count == 0)
         finish_write(writer, NULL);

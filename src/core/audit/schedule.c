@@ -7,6 +7,7 @@
 #include "core/audit/auto_fix_state.h"
 #include "core/audit/certificate.h"
 #include "core/audit/facts_budget.h"
+#include "core/audit/findings.h"
 #include "core/audit/secrets.h"
 #include "core/audit/standing.h"
 #include "core/audit/status.h"
@@ -20,15 +21,15 @@
 #define FAILURES_BEFORE_ALARM 3        /* So that a passing fault raises no alarm. */
 #define FAILURE_TEXT_BYTES_MAX 512     /* A peer chooses the text, so a longer one is cut short. */
 
-/* The adapter has to write each input out. After this much, further probes wait a millisecond, and
- * so for another run. */
+/* The adapter has to write each input out. After this much, further probes wait for the next run.
+ */
 #define INPUT_BYTES_PER_RUN (1U << 20)
 
 /* Something that is stored, and that alarms are worded from, has changed. */
 static void save_and_reassess(struct core *core, struct audit *audit)
 {
     backlog_add(&core->backlog, &audit->unsaved);
-    mark_health_dirty(core, audit->subcloud);
+    findings_follow_audit(core, audit);
 }
 
 static void update_status(struct core *core, struct audit *audit)
@@ -113,9 +114,10 @@ static void drop_pending(struct core *core, struct audit *audit)
 
 static void set_failing(struct core *core, struct audit *audit, const char *why)
 {
-    if (!audit_trouble(audit)->failing != !why)
-        save_and_reassess(core, audit);
+    bool changes = !audit_trouble(audit)->failing != !why;
     trouble_set_failing(audit, why);
+    if (changes)
+        save_and_reassess(core, audit);
 }
 
 /* A peer chooses the class and the log folds by it, so the set must be ours. */
@@ -309,16 +311,8 @@ static void send_probe(struct core *core, struct audit *audit)
         finish_try(core, audit);
         return;
     }
-    core->inputs_sent.bytes += input ? audit->check->spec.input_bytes : 0;
+    core->input_bytes_sent += input ? audit->check->spec.input_bytes : 0;
     actions_push(&core->actions, probe_action(audit, input, interval_ms));
-}
-
-static bool has_sent_enough(struct core *core)
-{
-    if (core->inputs_sent.at_ms != core->now.mono_ms)
-        core->inputs_sent.bytes = 0;
-    core->inputs_sent.at_ms = core->now.mono_ms;
-    return core->inputs_sent.bytes >= INPUT_BYTES_PER_RUN;
 }
 
 /* While the line is busy, the probe or its answer may be waiting behind other bytes. */
@@ -357,7 +351,7 @@ static void on_timer(void *context, struct timer *timer)
     if (core->now.mono_ms >= audit->due_ms && audit->pending.request) {
         miss_deadline(core, audit);
     } else if (core->now.mono_ms >= audit->due_ms) {
-        if (has_sent_enough(core)) {
+        if (core->input_bytes_sent >= INPUT_BYTES_PER_RUN) {
             timers_set(&core->timers, timer, core->now.mono_ms + 1);
             return;
         }
@@ -392,8 +386,10 @@ void audit_require_fresh(struct core *core, struct audit *audit)
 
 void audit_follow_clock(struct core *core, struct audit *audit)
 {
-    if (audit->expires_wall_ms || audit->awaits_clock)
-        audit_refresh(core, audit);
+    if (!audit->expires_wall_ms && !audit->awaits_clock)
+        return;
+    audit_refresh(core, audit);
+    findings_follow_audit(core, audit); /* Its alarms may tell how much time is left. */
 }
 
 void audit_restart(struct core *core, struct audit *audit)
@@ -479,6 +475,7 @@ void audit_forget(struct core *core, const struct audit *audit)
 
 void audit_free(struct core *core, struct audit *audit)
 {
+    findings_forget_audit(core, audit);
     status_leave(&core->fleet.totals, audit);
     drop_pending(core, audit);
     trouble_clear_failure(audit);

@@ -2,36 +2,36 @@
 
 #include <stdlib.h>
 
-#include "core/audit/certificate.h"
 #include "core/audit/explain.h"
-#include "core/health/assess.h"
+#include "core/audit/findings.h"
+#include "core/health/health_record.h"
 #include "core/health/heartbeat.h"
 #include "core/health/isolation.h"
 #include "core/health/reasons.h"
-#include "core/model/state.h"
+#include "core/health/work.h"
 #include "core/model/write_queue.h"
 
 #define HOSTS_NAMED_MAX 8 /* In an alarm's reason. The rest are counted. */
 
-static void want_for_expiry(struct alarm_round *round, const struct audit *audit,
-                            const char *entity, const char *reason)
-{
-    if (audit->expiry == EXPIRY_PAST)
-        alarm_want(round, ALARM_CERTIFICATE_EXPIRED, SEVERITY_CRITICAL, entity, "%s", reason);
-    else if (audit->expiry == EXPIRY_SOON)
-        alarm_want(round, ALARM_CERTIFICATE_EXPIRING, SEVERITY_MAJOR, entity, "%s", reason);
-}
-
-static void want_for_offline_expiry(struct alarm_round *round, const struct audit *audit,
-                                    const char *entity)
+static char *describe_offline_expiry(const struct core *core, const struct audit *audit)
 {
     struct explanation known;
-    audit_explain(audit, round->core->now, &known);
-    char *reason =
-        xasprintf("%s cannot renew while it is offline: %s",
-                  audit->host ? audit->host->name : audit->subcloud->name, known.last_known.reason);
-    want_for_expiry(round, audit, entity, reason);
-    free(reason);
+    audit_explain(audit, core->now, &known);
+    return xasprintf("%s cannot renew while it is offline: %s",
+                     audit->host ? audit->host->name : audit->subcloud->name,
+                     known.last_known.reason);
+}
+
+static char *describe_symptom(const struct core *core, const struct audit *audit,
+                              enum symptom symptom)
+{
+    const char *unbound = binding_error(audit->binding);
+    if (symptom == SYMPTOM_FAILING)
+        return xasprintf("%s cannot be audited%s%s: %s", audit->name, audit->host ? " on " : "",
+                         audit->host ? audit->host->name : "",
+                         unbound ? unbound : audit_trouble(audit)->failing);
+    return audit_symptoms(audit) & 1U << SYMPTOM_DRIFT ? health_describe_drift(core, audit)
+                                                       : describe_offline_expiry(core, audit);
 }
 
 static void want_for_recurring_drift(struct alarm_round *round, const struct audit *audit)
@@ -49,32 +49,53 @@ static void want_for_recurring_drift(struct alarm_round *round, const struct aud
     free(target);
 }
 
-static void want_for_audit(struct alarm_round *round, const struct audit *audit,
-                           const char *host_entity)
+static void want_for_finding(struct alarm_round *round, const struct finding *finding)
 {
-    const char *failing = binding_error(audit->binding) ? binding_error(audit->binding)
-                                                        : audit_trouble(audit)->failing;
-    bool lapsing = audit->expiry != EXPIRY_NONE && certificate_expires_offline(audit);
-    if (!failing && !lapsing && audit->conclusive != STATUS_OUT_OF_SYNC)
-        return;
-    char *entity = xasprintf("subcloud=%s.resource=%s", audit->subcloud->name, audit->name);
-    if (failing)
-        alarm_want(round, ALARM_CHECK_FAILING, SEVERITY_MINOR, entity,
-                   "%s cannot be audited%s%s: %s", audit->name, audit->host ? " on " : "",
-                   audit->host ? audit->host->name : "", failing);
-    if (audit->conclusive == STATUS_OUT_OF_SYNC && !audit->auto_fix.routine) {
-        char *drift = health_describe_drift(round->core, audit);
-        alarm_want(round, ALARM_OUT_OF_SYNC, SEVERITY_MAJOR, entity, "%s", drift);
-        want_for_expiry(round, audit, entity, drift);
-        want_for_recurring_drift(round, audit);
-        if (host_entity && audit_degrades(audit))
-            alarm_want(round, ALARM_HOST_DEGRADED_BY_CHECK, SEVERITY_MAJOR, host_entity, "%s",
-                       drift);
-        free(drift);
-    } else if (lapsing) {
-        want_for_offline_expiry(round, audit, entity);
+    static const struct {
+        enum alarm_code code;
+        enum severity severity;
+    } alarms[SYMPTOM_COUNT] = {
+        [SYMPTOM_FAILING] = {ALARM_CHECK_FAILING, SEVERITY_MINOR},
+        [SYMPTOM_DRIFT] = {ALARM_OUT_OF_SYNC, SEVERITY_MAJOR},
+        [SYMPTOM_EXPIRING] = {ALARM_CERTIFICATE_EXPIRING, SEVERITY_MAJOR},
+        [SYMPTOM_EXPIRED] = {ALARM_CERTIFICATE_EXPIRED, SEVERITY_CRITICAL},
+    };
+    char *entity = xasprintf("subcloud=%s.resource=%s", finding->subcloud->name, finding->name);
+    for (enum symptom symptom = 0; symptom < SYMPTOM_COUNT; symptom++) {
+        const struct audit *audit = finding_first_audit(finding, symptom);
+        if (!audit)
+            continue;
+        char *reason = describe_symptom(round->core, audit, symptom);
+        alarm_want(round, alarms[symptom].code, alarms[symptom].severity, entity, "%s", reason);
+        free(reason);
+        if (symptom == SYMPTOM_DRIFT && !audit->host)
+            want_for_recurring_drift(round, audit);
     }
     free(entity);
+}
+
+void alarms_assess_finding(struct core *core, struct finding *finding)
+{
+    struct alarm_round round = {
+        .core = core, .alarms = &finding->alarms, .subcloud = finding->subcloud};
+    want_for_finding(&round, finding);
+    if (alarms_settle(&round))
+        finding_record_update(core, finding);
+    if (finding->alarms.count == 0)
+        finding_free(finding);
+}
+
+static void want_for_drift(struct alarm_round *round, const struct host *host, const char *entity)
+{
+    const struct host_health *health = &host->health;
+    if (health->degrading.count > 0) {
+        char *drift = health_describe_drift(round->core, index_at(&health->degrading, 0));
+        alarm_want(round, ALARM_HOST_DEGRADED_BY_CHECK, SEVERITY_MAJOR, entity, "%s", drift);
+        free(drift);
+    }
+    health_charge(round->core, health->enforced.count);
+    INDEX_FOREACH(const struct audit, audit, &health->enforced)
+        want_for_recurring_drift(round, audit);
 }
 
 static void want_for_pulses(struct alarm_round *round, const struct host *host, const char *entity)
@@ -125,18 +146,28 @@ static void want_for_host(struct alarm_round *round, const struct host *host)
                    "the clock of %s is %s %s the controller's", host->name,
                    duration_rough(llabs(identity->skew_ms) + SECOND_MS / 2).text,
                    identity->skew_ms > 0 ? "ahead of" : "behind");
-    INDEX_FOREACH(const struct audit, audit, &host->target.audits)
-        want_for_audit(round, audit, entity);
+    want_for_drift(round, host, entity);
     free(entity);
+}
+
+void alarms_assess_host(struct core *core, struct host *host)
+{
+    struct alarm_round round = {
+        .core = core, .alarms = &host->health.alarms, .subcloud = host->subcloud};
+    if (host->subcloud->spec.management != MANAGEMENT_UNMANAGED)
+        want_for_host(&round, host);
+    if (alarms_settle(&round))
+        backlog_add(&core->backlog, &host->health.unsaved);
 }
 
 static void want_for_held_hosts(struct alarm_round *round, const char *entity)
 {
+    const struct index *hosts = &round->subcloud->health.held;
     struct buf names = {0};
-    size_t held = 0;
-    INDEX_FOREACH(const struct host, host, &round->subcloud->hosts) {
-        if (host->health.held && held++ < HOSTS_NAMED_MAX)
-            buf_printf(&names, "%s%s", held > 1 ? ", " : "", host->name);
+    size_t held = hosts->count;
+    for (size_t i = 0; i < held && i < HOSTS_NAMED_MAX; i++) {
+        const struct host *host = index_at(hosts, i);
+        buf_printf(&names, "%s%s", i > 0 ? ", " : "", host->name);
     }
     if (held > HOSTS_NAMED_MAX)
         buf_printf(&names, " and %zu more", held - HOSTS_NAMED_MAX);
@@ -163,17 +194,12 @@ static void want_for_subcloud(struct alarm_round *round, const struct subcloud *
                    "every host of %s fell silent for over %s", subcloud->name,
                    health_silence_allowed(subcloud, HEARING_MISSING).text);
     free(entity);
-
-    INDEX_FOREACH(const struct audit, audit, &subcloud->target.audits)
-        want_for_audit(round, audit, NULL);
-    INDEX_FOREACH(const struct host, host, &subcloud->hosts)
-        want_for_host(round, host);
 }
 
 void alarms_assess_subcloud(struct core *core, struct subcloud *subcloud)
 {
     struct alarm_round round = {
-        .core = core, .alarms = &subcloud->health.alarms, .subcloud = subcloud};
+        .core = core, .alarms = &subcloud->health.own_alarms, .subcloud = subcloud};
     if (subcloud->spec.management != MANAGEMENT_UNMANAGED)
         want_for_subcloud(&round, subcloud);
     if (alarms_settle(&round))

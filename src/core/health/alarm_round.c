@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/health/work.h"
 #include "core/model/event_recorder.h"
 #include "core/model/folded_log.h"
 #include "core/model/state.h"
@@ -35,6 +36,7 @@ static void record_and_log(struct core *core, const struct alarm *alarm, const c
 {
     const struct alarm_type *kind = alarm->type;
     bool cleared = !alarm->wanted;
+    health_charge(core, VISITS_PER_EVENT);
     writer_hurry(core); /* Someone may act on it, so a crash should not take it back. */
     event_record(core, type, alarm->entity, "%s %s %s%s%s", kind->id, kind->name, verb,
                  cleared ? "" : ": ", cleared ? "" : alarm->reason);
@@ -54,6 +56,8 @@ static struct alarm *add_alarm(struct core *core, struct index *alarms, char *ke
     alarm->entity = key + strlen(model->type->id) + 1;
     alarm->suppressed = is_suppressed(core, alarm);
     index_add(alarms, alarm);
+    if (alarm->subcloud)
+        index_add(&alarm->subcloud->health.alarms, alarm);
     index_add(&core->fleet.alarms, alarm);
     announce(core, alarm, true);
     return alarm;
@@ -85,6 +89,7 @@ void alarm_want(struct alarm_round *round, enum alarm_code code, enum severity s
     text_vprintf_clean(reason, sizeof(reason), format, args);
     va_end(args);
 
+    health_charge(round->core, VISITS_PER_WORDING);
     char *key = xasprintf("%s:%s", alarm_types[code].id, entity);
     struct alarm *alarm = index_find(round->alarms, key);
     if (alarm) {
@@ -111,7 +116,9 @@ static void clear_alarm(struct core *core, struct index *alarms, struct alarm *a
         record_and_log(core, alarm, "alarm-cleared", "cleared");
         index_remove(&core->fleet.alarms, alarm);
     }
-    index_remove(alarms, alarm);
+    if (alarm->subcloud)
+        index_set(&alarm->subcloud->health.alarms, alarm, false);
+    index_set(alarms, alarm, false);
     free(alarm->key);
     free(alarm->reason);
     free(alarm);
@@ -133,7 +140,48 @@ bool alarms_settle(struct alarm_round *round)
 void alarms_drop(struct core *core, struct index *alarms)
 {
     alarms_settle(&(struct alarm_round){.core = core, .alarms = alarms});
-    index_fini(alarms);
+}
+
+static void follow_suppressions(struct core *core, struct alarm *alarm)
+{
+    health_charge(core, 1);
+    if (is_suppressed(core, alarm) == alarm->suppressed)
+        return;
+    health_charge(core, VISITS_PER_WORDING);
+    announce(core, alarm, false);
+    alarm->suppressed = !alarm->suppressed;
+    announce(core, alarm, true);
+}
+
+void alarms_follow_suppression(struct core *core, const char *name)
+{
+    struct alarm *alarm = index_find(&core->fleet.alarms, name);
+    if (alarm)
+        follow_suppressions(core, alarm);
+    for (size_t code = 0; code < ALARM_CODE_COUNT; code++) {
+        if (text_equal(name, alarm_types[code].id)) {
+            core->health.dirty_suppressions |= 1U << code;
+            xstrset(&core->health.last_followed, NULL);
+        }
+    }
+}
+
+/* Keys begin with the type's id, so the alarms of one type lie together. */
+void alarms_follow_next(struct core *core)
+{
+    struct health_queues *queues = &core->health;
+    const struct index *alarms = &core->fleet.alarms;
+    int code = __builtin_ctz(queues->dirty_suppressions);
+    const struct alarm_type *type = &alarm_types[code];
+    size_t next = index_after(alarms, queues->last_followed ? queues->last_followed : type->id);
+    struct alarm *alarm = next < alarms->count ? index_at(alarms, next) : NULL;
+    if (alarm && alarm->type == type) {
+        follow_suppressions(core, alarm);
+        xstrset(&queues->last_followed, alarm->key);
+    } else {
+        queues->dirty_suppressions &= ~(1U << code);
+        xstrset(&queues->last_followed, NULL);
+    }
 }
 
 json_t *alarms_save(const struct index *alarms)
@@ -147,25 +195,27 @@ json_t *alarms_save(const struct index *alarms)
     return saved;
 }
 
-void alarms_load(struct core *core, struct index *alarms, const struct subcloud *subcloud,
-                 json_t *saved)
+void alarm_load(struct core *core, struct index *alarms, struct subcloud *subcloud, json_t *saved)
 {
-    for (size_t i = 0; i < json_array_size(saved); i++) {
-        struct error ignored;
-        json_t *json = json_array_get(saved, i);
-        int severity = text_find(severity_names, json_get_text(json, "severity"));
-        struct alarm model = {.type = alarm_type_find(json_get_text_or(json, "id", ""), &ignored),
-                              .subcloud = subcloud};
-        if (!model.type || severity < 0)
-            continue; /* The next evaluation raises whatever is still true. */
-        char *key = xasprintf("%s:%s", model.type->id, json_get_text_or(json, "entity", ""));
-        if (index_find(&core->fleet.alarms, key)) {
-            free(key);
-            continue;
-        }
-        model.severity = (enum severity)severity;
-        model.reason = xstrdup(json_get_text_or(json, "reason", ""));
-        time_parse(json_get_text_or(json, "raised_at", ""), &model.raised_wall_ms, &ignored);
-        add_alarm(core, alarms, key, &model);
+    struct error ignored;
+    int severity = text_find(severity_names, json_get_text(saved, "severity"));
+    struct alarm model = {.type = alarm_type_find(json_get_text_or(saved, "id", ""), &ignored),
+                          .subcloud = subcloud};
+    if (!model.type || severity < 0)
+        return; /* The next evaluation raises whatever is still true. */
+    char *key = xasprintf("%s:%s", model.type->id, json_get_text_or(saved, "entity", ""));
+    if (index_find(&core->fleet.alarms, key)) {
+        free(key);
+        return;
     }
+    model.severity = (enum severity)severity;
+    model.reason = xstrdup(json_get_text_or(saved, "reason", ""));
+    time_parse(json_get_text_or(saved, "raised_at", ""), &model.raised_wall_ms, &ignored);
+    add_alarm(core, alarms, key, &model);
+}
+
+void alarms_load(struct core *core, struct index *alarms, struct subcloud *subcloud, json_t *saved)
+{
+    for (size_t i = 0; i < json_array_size(saved); i++)
+        alarm_load(core, alarms, subcloud, json_array_get(saved, i));
 }

@@ -1,12 +1,15 @@
 #include "core/health/assess.h"
 
 #include "core/audit/schedule.h"
+#include "core/health/health_record.h"
 #include "core/health/heartbeat.h"
 #include "core/health/identity.h"
 #include "core/health/isolation.h"
 #include "core/health/link_state.h"
 #include "core/health/pulse.h"
-#include "core/model/state.h"
+#include "core/health/tally.h"
+#include "core/health/work.h"
+#include "core/model/dirty.h"
 
 /* Each time one more host of a dark subcloud is steady, the rest get this long after redialling. */
 #define STRAGGLER_PERIODS 5
@@ -16,18 +19,9 @@ struct assessment {
     struct core *core;
     struct subcloud *subcloud;
     const struct heartbeat_spec *spec;
-    int64_t now_ms, next_ms;
-
-    /* Counts of joined hosts. */
-    size_t joined;
-    size_t alive;                           /* Heard in this run, and not lost since. */
-    size_t steady;                          /* Heard, and untroubled on some network. */
-    size_t linked;                          /* Untroubled on the link. */
-    size_t straggling;                      /* Expected back on some network after an outage. */
-    size_t weak;                            /* Silent, or nearly, on every network. */
-    size_t missing;                         /* Silent on every network. */
-    size_t fresh;                           /* Missing, and neither failed nor held. */
-    size_t weak_together, missing_together; /* Those that count for failure avoidance. */
+    const uint32_t *tallies;
+    int64_t now_ms;
+    int64_t next_ms; /* When to look again at the host or the subcloud in hand. */
 };
 
 static void look_again(struct assessment *a, int64_t at_ms)
@@ -36,34 +30,36 @@ static void look_again(struct assessment *a, int64_t at_ms)
         a->next_ms = min_ms(a->next_ms, at_ms);
 }
 
-static void listen_to(struct assessment *a, struct host *host)
+static void follow_clock(struct core *core, struct target *target, uint64_t *generation)
 {
-    for (size_t i = 0; i < host->health.track_count; i++) {
-        struct track *track = &host->health.tracks[i];
-        if (health_is_awaited(a->core, track))
-            look_again(a, grace_excuse_ends_ms(&a->core->awake, track->heard_ms));
-        else
-            look_again(a, track_listen(track, a->spec, a->now_ms));
-    }
-    if (host->link && !health_is_awaited(a->core, &host->health.tracks[0]))
-        look_again(a, link_watch(a->core, host->link));
-    look_again(a, identity_assess(a->core, host));
+    if (*generation == core->wall_clock.generation)
+        return;
+    *generation = core->wall_clock.generation;
+    health_charge(core, target->audits.count);
+    INDEX_FOREACH(struct audit, audit, &target->audits)
+        audit_follow_clock(core, audit);
 }
 
-/* A host that has already failed, or has used up its hold, does not count towards a new multi-node
- * failure. Nor does a locked host, which is expected to fall silent. */
-static bool counts_for_avoidance(const struct assessment *a, const struct host *host)
+/* A host that comes or goes has had all its audits restarted. */
+static void charge_for_restart(struct assessment *a, const struct host *host, bool was_reachable)
 {
-    const struct host_health *health = &host->health;
-    bool hold_spent = health->hold_ends_ms && health->hold_ends_ms <= a->now_ms;
-    return !health->failed && !hold_spent && !host->spec.locked;
+    if (host->health.reachable == was_reachable)
+        return;
+    health_charge(a->core, host->target.audits.count);
+    a->subcloud->health.changed = true;
 }
 
-static void count_host(struct assessment *a, struct host *host)
+/* A hold runs from the subcloud's return: its hosts boot at different speeds. */
+static void renew_hold(const struct assessment *a, struct host_health *health)
+{
+    if (health->hold_ends_ms && !health->failed)
+        health->hold_ends_ms = a->now_ms + a->spec->mnfa_timeout_ms;
+}
+
+static void forget_past_failure(struct host *host)
 {
     struct host_health *health = &host->health;
-    struct host_hearing hearing = health_hearing(host);
-    if (hearing.best_trouble < HEARING_MISSING) {
+    if (health_hearing(host).best_trouble < HEARING_MISSING) {
         health->failed = false;
         if (health->heard_wall_ms) /* A restore sets the flag for hosts that only seem well. */
             health->recovery_tried = false;
@@ -71,48 +67,59 @@ static void count_host(struct assessment *a, struct host *host)
     }
     if (host->spec.locked) /* If it fails meanwhile, it must not be held once unlocked. */
         health->hold_ends_ms = 0;
-    /* A hold runs from the subcloud's return: its hosts boot at different speeds. */
-    if (health->hold_ends_ms && a->subcloud->health.dark && !health->failed)
-        health->hold_ends_ms = a->now_ms + a->spec->mnfa_timeout_ms;
+}
 
-    bool heard = health->heard_wall_ms != 0;
-    bool answers = heard && hearing.silence == HEARING_GOOD;
-    bool weak = hearing.silence >= HEARING_WEAK, missing = hearing.silence >= HEARING_MISSING;
-    a->joined++;
-    a->alive += heard && hearing.silence < HEARING_LOST;
-    a->steady += answers && hearing.best_trouble < HEARING_MISSING;
-    a->linked += health->tracks[0].trouble < HEARING_MISSING && !missing;
-    a->straggling +=
-        hearing.worst_trouble >= HEARING_MISSING && (answers || counts_for_avoidance(a, host));
-    a->weak += weak;
-    a->missing += missing;
-    a->fresh += missing && !health->failed && !health->hold_ends_ms;
-    a->weak_together += weak && counts_for_avoidance(a, host);
-    a->missing_together += missing && counts_for_avoidance(a, host);
+static void listen_to(struct assessment *a, struct host *host)
+{
+    struct host_health *health = &host->health;
+    bool was_reachable = health->reachable;
+    a->next_ms = NEVER;
+    for (size_t i = 0; i < health->track_count; i++) {
+        struct track *track = &health->tracks[i];
+        if (health_is_awaited(a->core, track))
+            look_again(a, grace_excuse_ends_ms(&a->core->awake, track->heard_ms));
+        else
+            look_again(a, track_listen(track, a->spec, a->now_ms));
+    }
+    if (host->link && !health_is_awaited(a->core, &health->tracks[0]))
+        look_again(a, link_watch(a->core, host->link));
+    look_again(a, identity_assess(a->core, host));
+    timers_set(&a->core->awake_timers, &health->timer, a->next_ms);
+    charge_for_restart(a, host, was_reachable);
+
+    forget_past_failure(host);
+    if (a->subcloud->health.dark)
+        renew_hold(a, health);
+    tally_host(host, host_tallies(host, a->now_ms));
 }
 
 static bool stays_dark(struct assessment *a)
 {
     struct subcloud_health *health = &a->subcloud->health;
-    if (a->steady == 0 && !health->returning) {
+    if (a->tallies[TALLY_STEADY] == 0 && !health->returning) {
         health->dark_ends_ms = 0;
         return true;
     }
     int64_t away_ms = health->dark_began_ms ? a->now_ms - health->dark_began_ms : NEVER;
-    if (!health->dark_ends_ms || a->steady > health->most_steady) {
-        health->most_steady = a->steady;
+    if (!health->dark_ends_ms || a->tallies[TALLY_STEADY] > health->most_steady) {
+        health->most_steady = a->tallies[TALLY_STEADY];
         health->dark_ends_ms =
             a->now_ms + redial_allowance_ms(away_ms) + STRAGGLER_PERIODS * a->spec->period_ms;
     }
     look_again(a, health->dark_ends_ms);
-    return a->straggling > 0 && a->now_ms < health->dark_ends_ms;
+    return a->tallies[TALLY_STRAGGLING] > 0 && a->now_ms < health->dark_ends_ms;
+}
+
+static bool are_many(const struct assessment *a, enum host_tally tally)
+{
+    return a->tallies[tally] >= (size_t)a->spec->mnfa_threshold;
 }
 
 /* A host that stays away when its subcloud has returned is no multi-node failure. It may still be
  * booting, though, so its recovery command waits as long as the hold would have lasted. */
 static void release_stragglers(struct assessment *a)
 {
-    if (a->missing_together >= (size_t)a->spec->mnfa_threshold)
+    if (are_many(a, TALLY_MISSING_TOGETHER))
         return;
     INDEX_FOREACH(struct host, host, &a->subcloud->hosts) {
         struct host_health *health = &host->health;
@@ -125,19 +132,31 @@ static void release_stragglers(struct assessment *a)
     }
 }
 
+static void renew_holds(struct assessment *a)
+{
+    INDEX_FOREACH(struct host, host, &a->subcloud->hosts) {
+        renew_hold(a, &host->health);
+        tally_host(host, host_tallies(host, a->now_ms));
+    }
+}
+
 /* Decide whether the subcloud is dark or returning. Returns whether no host is heard right now. */
 static bool judge_darkness(struct assessment *a)
 {
     struct subcloud_health *health = &a->subcloud->health;
-    bool quiet = a->joined > 0 && a->weak == a->joined;
-    bool falls = quiet && (a->fresh > 0 || a->missing == a->joined);
+    size_t joined = a->tallies[TALLY_JOINED];
+    bool linked = a->tallies[TALLY_LINKED] > 0;
+    bool quiet = joined > 0 && a->tallies[TALLY_WEAK] == joined;
+    bool falls = quiet && (a->tallies[TALLY_FRESH] > 0 || a->tallies[TALLY_MISSING] == joined);
     bool was_dark = health->dark;
     if (falls && !was_dark)
         health->dark_began_ms = a->now_ms;
-    health->dark = falls || (health->dark && a->joined > 0 && stays_dark(a));
+    health->dark = falls || (health->dark && joined > 0 && stays_dark(a));
     if (falls || !health->dark)
         health->dark_ends_ms = 0;
-    health->returning = health->dark && !falls && (health->returning || (!quiet && a->linked > 0));
+    health->returning = health->dark && !falls && (health->returning || (!quiet && linked));
+    if (was_dark != health->dark)
+        renew_holds(a);
     if (was_dark && !health->dark)
         release_stragglers(a);
     return quiet;
@@ -149,19 +168,67 @@ static void judge_subcloud(struct assessment *a)
     struct subcloud_health *health = &subcloud->health;
     const struct poll *poll = subcloud->poll;
     bool polled = subcloud_is_polled(subcloud);
+    a->next_ms = NEVER;
     bool quiet = polled ? poll->down || poll->failures > 0 : judge_darkness(a);
     if (polled)
         health->dark = poll->down;
 
-    bool online = subcloud->spec.access == ACCESS_NONE || (polled && poll->online) || a->alive > 0;
+    bool online = subcloud->spec.access == ACCESS_NONE || (polled && poll->online) ||
+                  a->tallies[TALLY_ALIVE] > 0;
     if (online != health->online) {
         a->core->fleet.totals.online -= health->online;
         a->core->fleet.totals.online += online;
         health->online = online;
+        health->changed = true;
+        health_charge(a->core, subcloud->target.audits.count);
         target_restart_audits(a->core, &subcloud->target);
     }
-    bool watched = (polled || a->joined > 0) && subcloud->spec.management != MANAGEMENT_UNMANAGED;
+    bool watched = (polled || a->tallies[TALLY_JOINED] > 0) &&
+                   subcloud->spec.management != MANAGEMENT_UNMANAGED;
     look_again(a, isolation_note(a->core, subcloud, watched, quiet));
+    timers_set(&a->core->awake_timers, &health->timer, a->next_ms);
+}
+
+static void judge_later(struct assessment *a, const struct index *hosts)
+{
+    health_charge(a->core, hosts->count);
+    INDEX_FOREACH(struct host, host, hosts) {
+        if (!list_is_linked(&host->health.evidence_link))
+            list_append(&a->subcloud->health.unjudged, &host->health.evidence_link);
+    }
+}
+
+static bool many_has_changed(const struct assessment *a)
+{
+    const struct subcloud_health *health = &a->subcloud->health;
+    return health->many_weak != are_many(a, TALLY_WEAK_TOGETHER) ||
+           health->many_missing != are_many(a, TALLY_MISSING_TOGETHER);
+}
+
+/* Judge the subcloud, and find the hosts that its state bears on. */
+static void judge_whole(struct assessment *a)
+{
+    struct subcloud *subcloud = a->subcloud;
+    struct subcloud_health *health = &subcloud->health;
+    bool online = health->online, dark = health->dark, returning = health->returning;
+    judge_subcloud(a);
+    if (dark != health->dark || returning != health->returning) {
+        INDEX_FOREACH(const struct host, host, &subcloud->hosts)
+            mark_alarms_dirty(a->core, &host->target);
+    }
+    if (online != health->online || dark != health->dark || returning != health->returning)
+        judge_later(a, &subcloud->hosts);
+    else if (many_has_changed(a))
+        judge_later(a, &health->missing_together);
+    health->many_weak = are_many(a, TALLY_WEAK_TOGETHER);
+    health->many_missing = are_many(a, TALLY_MISSING_TOGETHER);
+
+    if (subcloud_record_flags(subcloud) != health->record_flags) {
+        health->record_flags = subcloud_record_flags(subcloud);
+        health->changed = true;
+        backlog_add(&a->core->backlog, &health->unsaved);
+        mark_alarms_dirty(a->core, &subcloud->target);
+    }
 }
 
 /* Multi-node failure avoidance: hosts that fall silent together more likely lost a switch than
@@ -170,32 +237,22 @@ static void judge_subcloud(struct assessment *a)
 static void judge_failure(struct assessment *a, struct host *host, struct host_hearing hearing)
 {
     struct host_health *health = &host->health;
-    size_t threshold = (size_t)a->spec->mnfa_threshold;
-    bool candidate = hearing.silence >= HEARING_MISSING && counts_for_avoidance(a, host);
-    if (candidate && !health->hold_ends_ms && a->missing_together >= threshold)
+    struct subcloud_health *overall = &a->subcloud->health;
+    bool candidate =
+        hearing.silence >= HEARING_MISSING && host_counts_for_avoidance(host, a->now_ms);
+    if (candidate && !health->hold_ends_ms && overall->many_missing)
         health->hold_ends_ms = a->now_ms + a->spec->mnfa_timeout_ms;
-    look_again(a, health->hold_ends_ms);
+    if (health->hold_ends_ms > a->now_ms &&
+        (!health->timer.slot || health->hold_ends_ms < health->timer.at_ms))
+        timers_set(&a->core->awake_timers, &health->timer, health->hold_ends_ms);
 
-    bool others_may_follow = candidate && a->weak_together >= threshold;
+    bool others_may_follow = candidate && overall->many_weak;
     health->held = health->hold_ends_ms > a->now_ms || others_may_follow;
-    if (hearing.silence == HEARING_LOST && !health->held && !a->subcloud->health.dark &&
+    if (index_set(&overall->held, host, health->held))
+        mark_alarms_dirty(a->core, &a->subcloud->target);
+    if (hearing.silence == HEARING_LOST && !health->held && !overall->dark &&
         !health_is_awaited(a->core, &health->tracks[0]))
         health->failed = true;
-}
-
-bool audit_degrades(const struct audit *audit)
-{
-    return audit->check->spec.degrade && audit->conclusive == STATUS_OUT_OF_SYNC &&
-           !audit->auto_fix.routine;
-}
-
-static bool is_degraded_by_check(const struct host *host)
-{
-    INDEX_FOREACH(const struct audit, audit, &host->target.audits) {
-        if (audit_degrades(audit))
-            return true;
-    }
-    return false;
 }
 
 static enum availability availability_of(const struct host *host, struct host_hearing hearing)
@@ -211,7 +268,7 @@ static enum availability availability_of(const struct host *host, struct host_he
         return AVAILABILITY_FAILED;
     if (health_is_straggling(host))
         return AVAILABILITY_OFFLINE;
-    if (hearing.worst_trouble != HEARING_GOOD || host->health.degraded_by_check)
+    if (hearing.worst_trouble != HEARING_GOOD || host->health.degrading.count > 0)
         return AVAILABILITY_DEGRADED;
     return heard ? AVAILABILITY_AVAILABLE : AVAILABILITY_OFFLINE;
 }
@@ -220,35 +277,61 @@ static void judge_host(struct assessment *a, struct host *host)
 {
     struct host_health *health = &host->health;
     struct host_hearing hearing = health_hearing(host);
+    bool was_reachable = health->reachable;
     judge_failure(a, host, hearing);
-    /* A change to an audit marks the alarms too. A pulse or a timer does not. */
-    if (list_is_linked(&a->subcloud->health.dirty_alarms_link))
-        health->degraded_by_check = is_degraded_by_check(host);
+    tally_host(host, host_tallies(host, a->now_ms));
     link_set_reachable(a->core, host, host->link && health->tracks[0].silence < HEARING_LOST);
+    charge_for_restart(a, host, was_reachable);
 
     size_t *totals = a->core->fleet.totals.hosts;
     totals[health->availability]--;
     health->availability = availability_of(host, hearing);
     totals[health->availability]++;
+
+    uint64_t record_hash = host_record_hash(host);
+    if (record_hash != health->record_hash) {
+        health->record_hash = record_hash;
+        a->subcloud->health.changed = true;
+        backlog_add(&a->core->backlog, &health->unsaved);
+        mark_alarms_dirty(a->core, &host->target);
+    }
 }
 
-int64_t assess_subcloud(struct core *core, struct subcloud *subcloud)
+static void mark_each_host(struct core *core, struct subcloud *subcloud)
 {
+    subcloud->health.all_dirty = false;
+    health_charge(core, subcloud->hosts.count);
+    INDEX_FOREACH(struct host, host, &subcloud->hosts)
+        mark_host_dirty(core, host);
+}
+
+bool assess_subcloud(struct core *core, struct subcloud *subcloud)
+{
+    struct subcloud_health *health = &subcloud->health;
     struct assessment a = {.core = core,
                            .subcloud = subcloud,
                            .spec = &subcloud->group->spec.heartbeat,
-                           .now_ms = core_awake_ms(core),
-                           .next_ms = NEVER};
-    INDEX_FOREACH(struct host, host, &subcloud->hosts) {
-        if (host->spec.key) {
+                           .tallies = health->tallies,
+                           .now_ms = core_awake_ms(core)};
+    if (health->all_dirty)
+        mark_each_host(core, subcloud);
+    follow_clock(core, &subcloud->target, &health->clock_generation);
+
+    for (struct list *link; (link = health_take_next(core, &health->unheard));) {
+        struct host *host = CONTAINER_OF(link, struct host, health.evidence_link);
+        follow_clock(core, &host->target, &host->health.clock_generation);
+        if (host->spec.key)
             listen_to(&a, host);
-            count_host(&a, host);
-        }
+        list_append(&health->unjudged, link);
     }
-    judge_subcloud(&a);
-    INDEX_FOREACH(struct host, host, &subcloud->hosts) {
+    if (!list_is_empty(&health->unheard))
+        return false;
+    judge_whole(&a);
+    for (struct list *link; (link = health_take_next(core, &health->unjudged));) {
+        struct host *host = CONTAINER_OF(link, struct host, health.evidence_link);
         if (host->spec.key)
             judge_host(&a, host);
     }
-    return a.next_ms;
+    return list_is_empty(&health->unheard) && list_is_empty(&health->unjudged) &&
+           !many_has_changed(&a);
 }

@@ -1,6 +1,6 @@
 #include "core/health/health.h"
 
-#include "core/audit/schedule.h"
+#include "core/audit/findings.h"
 #include "core/health/alarm_causes.h"
 #include "core/health/assess.h"
 #include "core/health/clock_vote.h"
@@ -11,34 +11,39 @@
 #include "core/health/link_history.h"
 #include "core/health/link_state.h"
 #include "core/health/recovery.h"
+#include "core/health/tally.h"
+#include "core/health/work.h"
 #include "core/model/dirty.h"
-#include "core/model/state.h"
 
-#define SUBCLOUDS_PER_RUN 1000 /* Keeps one run short. The rest stay dirty for the next. */
-
-static void on_timer(void *core, struct timer *timer)
+static void on_subcloud_timer(void *core, struct timer *timer)
 {
     mark_evidence_dirty(core, CONTAINER_OF(timer, struct subcloud, health.timer));
 }
 
-static void on_saved(struct unsaved *unsaved, struct backlog *backlog)
+static void on_subcloud_saved(struct unsaved *unsaved, struct backlog *backlog)
 {
-    recovery_note_saved(CONTAINER_OF(backlog, struct core, backlog),
-                        CONTAINER_OF(unsaved, struct subcloud, health.unsaved));
+    (void)backlog;
+    CONTAINER_OF(unsaved, struct subcloud_health, unsaved)->record_holds_all = false;
 }
 
 void health_init(struct core *core, struct subcloud *subcloud)
 {
-    subcloud->health.timer.fire = on_timer;
-    subcloud->health.unsaved.save = health_record_save;
-    subcloud->health.unsaved.saved = on_saved;
+    struct subcloud_health *health = &subcloud->health;
+    health->timer.fire = on_subcloud_timer;
+    health->unsaved = (struct unsaved){.save = subcloud_record_save, .saved = on_subcloud_saved};
+    list_init(&health->unheard);
+    list_init(&health->unjudged);
     mark_health_dirty(core, subcloud);
 }
 
 void health_fini(struct core *core, struct subcloud *subcloud)
 {
     struct subcloud_health *health = &subcloud->health;
-    alarms_drop(core, &health->alarms);
+    for (struct finding *finding; (finding = index_last(&health->findings));) {
+        alarms_drop(core, &finding->alarms);
+        finding_free(finding);
+    }
+    alarms_drop(core, &health->own_alarms);
     isolation_leave(core, subcloud);
     core->fleet.totals.online -= health->online;
     timers_cancel(&core->awake_timers, &health->timer);
@@ -47,19 +52,51 @@ void health_fini(struct core *core, struct subcloud *subcloud)
     list_remove(&health->unsaved.link);
 }
 
+static void on_host_timer(void *core, struct timer *timer)
+{
+    mark_pulses_dirty(core, CONTAINER_OF(timer, struct host, health.timer));
+}
+
+static void on_host_saved(struct unsaved *unsaved, struct backlog *backlog)
+{
+    recovery_note_saved(CONTAINER_OF(backlog, struct core, backlog),
+                        CONTAINER_OF(unsaved, struct host, health.unsaved));
+}
+
 void health_init_host(struct core *core, struct host *host)
 {
-    host->health.availability = AVAILABILITY_OFFLINE;
+    struct host_health *health = &host->health;
+    health->timer.fire = on_host_timer;
+    health->unsaved = (struct unsaved){.save = host_record_save, .saved = on_host_saved};
+    health->clock_generation = core->wall_clock.generation;
+    health->availability = AVAILABILITY_OFFLINE;
     core->fleet.totals.hosts[AVAILABILITY_OFFLINE]++;
+}
+
+static void leave_subcloud(struct core *core, struct host *host)
+{
+    struct subcloud *subcloud = host->subcloud;
+    tally_host(host, 0);
+    index_set(&subcloud->health.held, host, false);
+    index_set(&subcloud->health.awaiting_recovery, host, false);
+    mark_evidence_dirty(core, subcloud);
+    mark_alarms_dirty(core, &subcloud->target);
 }
 
 void health_fini_host(struct core *core, struct host *host)
 {
-    core->fleet.totals.hosts[host->health.availability]--;
+    struct host_health *health = &host->health;
+    alarms_drop(core, &health->alarms);
+    leave_subcloud(core, host);
+    core->fleet.totals.hosts[health->availability]--;
     wall_clock_forget_host(core);
-    health_free_tracks(&host->health);
-    identity_fini(&host->health.identity);
-    link_history_fini(&host->health.links);
+    timers_cancel(&core->awake_timers, &health->timer);
+    list_remove(&health->evidence_link);
+    list_remove(&health->dirty_alarms_link);
+    list_remove(&health->unsaved.link);
+    health_free_tracks(health);
+    identity_fini(&health->identity);
+    link_history_fini(&health->links);
 }
 
 void health_configure_host(struct core *core, struct host *host)
@@ -69,51 +106,55 @@ void health_configure_host(struct core *core, struct host *host)
         link_configure(core, host->link);
 }
 
-static void follow_clock(struct core *core, struct subcloud *subcloud)
-{
-    if (subcloud->health.clock_generation == core->wall_clock.generation)
-        return;
-    subcloud->health.clock_generation = core->wall_clock.generation;
-    INDEX_FOREACH(struct audit, audit, &subcloud->target.audits)
-        audit_follow_clock(core, audit);
-    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-        INDEX_FOREACH(struct audit, audit, &host->target.audits)
-            audit_follow_clock(core, audit);
-    }
-}
-
-static void reassess_subcloud(struct core *core, struct subcloud *subcloud)
-{
-    follow_clock(core, subcloud);
-    timers_set(&core->awake_timers, &subcloud->health.timer, assess_subcloud(core, subcloud));
-    mark_lanes_dirty(core, subcloud->name);
-    uint64_t record_hash = health_record_hash(subcloud);
-    if (record_hash != subcloud->health.record_hash) {
-        subcloud->health.record_hash = record_hash;
-        backlog_add(&core->backlog, &subcloud->health.unsaved);
-        mark_alarms_dirty(core, subcloud);
-    }
-}
-
 bool health_is_settled(const struct core *core)
 {
-    return list_is_empty(&core->health.dirty_evidence) && list_is_empty(&core->health.dirty_alarms);
+    const struct health_queues *queues = &core->health;
+    return list_is_empty(&queues->dirty_evidence) && list_is_empty(&queues->subcloud_alarms) &&
+           list_is_empty(&queues->host_alarms) && list_is_empty(&queues->finding_alarms) &&
+           !queues->dirty_suppressions;
+}
+
+/* A subcloud that takes more than a slice goes on after the others. */
+static void reassess_subcloud(struct core *core, struct subcloud *subcloud)
+{
+    struct subcloud_health *health = &subcloud->health;
+    if (!assess_subcloud(core, subcloud)) {
+        mark_evidence_dirty(core, subcloud);
+        return;
+    }
+    list_remove(&health->dirty_evidence_link); /* Its assessment may have marked it. */
+    recovery_follow_subcloud(core, subcloud);
+    if (health->changed)
+        mark_lanes_dirty(core, subcloud->name);
+    health->changed = false;
+}
+
+/* A subcloud's alarm is raised before those that it covers are cleared. */
+static void assess_alarms(struct core *core)
+{
+    struct health_queues *queues = &core->health;
+    struct list *link;
+    while ((link = health_take_next(core, &queues->subcloud_alarms)))
+        alarms_assess_subcloud(core, CONTAINER_OF(link, struct subcloud, health.dirty_alarms_link));
+    while ((link = health_take_next(core, &queues->host_alarms))) {
+        struct host *host = CONTAINER_OF(link, struct host, health.dirty_alarms_link);
+        alarms_assess_host(core, host);
+        recovery_consider(core, host);
+    }
+    while ((link = health_take_next(core, &queues->finding_alarms)))
+        alarms_assess_finding(core, CONTAINER_OF(link, struct finding, dirty_alarms_link));
+    while (queues->dirty_suppressions && health_has_time(core))
+        alarms_follow_next(core);
 }
 
 void health_run(struct core *core)
 {
     struct health_queues *queues = &core->health;
-    struct list *link;
-    for (size_t i = 0; i < SUBCLOUDS_PER_RUN && (link = list_pop(&queues->dirty_evidence)); i++)
+    queues->slice_limit = queues->work + HEALTH_VISITS_PER_RUN;
+    for (struct list *link; (link = health_take_next(core, &queues->dirty_evidence));)
         reassess_subcloud(core, CONTAINER_OF(link, struct subcloud, health.dirty_evidence_link));
     if (list_is_empty(&queues->dirty_evidence))
         isolation_assess(core);
-    if (!list_is_empty(&queues->dirty_evidence)) /* Isolation may have added some. */
-        return;
-
-    for (size_t i = 0; i < SUBCLOUDS_PER_RUN && (link = list_pop(&queues->dirty_alarms)); i++) {
-        struct subcloud *subcloud = CONTAINER_OF(link, struct subcloud, health.dirty_alarms_link);
-        alarms_assess_subcloud(core, subcloud);
-        recovery_consider(core, subcloud);
-    }
+    if (list_is_empty(&queues->dirty_evidence)) /* Isolation may have added some. */
+        assess_alarms(core);
 }

@@ -107,7 +107,7 @@ void health_hear(struct core *core, struct host *host, struct track *track)
     /* The usual pulse changes nothing, and costs no more than this. */
     if (awaited || before.silence != HEARING_GOOD || before.trouble != track->trouble ||
         before.heard_ms > now_ms)
-        mark_evidence_dirty(core, host->subcloud);
+        mark_pulses_dirty(core, host);
 }
 
 struct host_hearing health_hearing(const struct host *host)

@@ -83,6 +83,7 @@ void link_drop(struct core *core, struct link *link, const char *why)
     HASH_DEL(core->links, link);
     host->link = NULL;
     link_set_reachable(core, host, false);
+    mark_host_dirty(core, host);
     free(link->peer);
     free(link->version);
     free(link);
@@ -157,7 +158,7 @@ int link_admit(struct core *core, uint64_t id, struct host *host, const struct h
     safe.boot_id = cleaned(texts[1], hello->boot_id);
     safe.instance = cleaned(texts[2], hello->instance);
     safe.peer = hello->peer ? hello->peer : "an unknown address";
-    mark_health_dirty(core, host->subcloud);
+    mark_host_dirty(core, host);
     if (identity_admit(core, host, &safe, err) < 0)
         return -1;
     add_link(core, id, host, &safe);

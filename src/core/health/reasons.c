@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "core/audit/explain.h"
-#include "core/health/assess.h"
 #include "core/health/heartbeat.h"
 #include "core/health/link_history.h"
 #include "core/model/state.h"
@@ -71,9 +70,7 @@ json_t *health_reasons(const struct core *core, const struct host *host)
     if (health->held)
         json_array_append_new(reasons, json_string("it fell silent together with other hosts, so "
                                                    "multi-node failure avoidance holds it"));
-    INDEX_FOREACH(const struct audit, audit, &host->target.audits) {
-        if (audit_degrades(audit))
-            add_reason(reasons, health_describe_drift(core, audit));
-    }
+    INDEX_FOREACH(const struct audit, audit, &health->degrading)
+        add_reason(reasons, health_describe_drift(core, audit));
     return reasons;
 }

@@ -11,14 +11,9 @@
 
 static bool evidence_is_doubtful(const struct core *core, const struct subcloud *subcloud)
 {
-    if (core->awake.in_grace || core->isolation.active || subcloud->health.dark ||
-        subcloud->health.quiet)
-        return true;
-    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-        if (host->health.held)
-            return true;
-    }
-    return false;
+    const struct subcloud_health *health = &subcloud->health;
+    return core->awake.in_grace || core->isolation.active || health->dark || health->quiet ||
+           health->held.count > 0;
 }
 
 static bool needs_recovery(const struct host *host)
@@ -54,7 +49,7 @@ static void set_tried(struct core *core, struct host *host, bool tried)
     host->health.recovery_ban =
         tried ? deadline_in(core, RECOVERY_HOST_GAP_MS) : (struct deadline){0};
     host->health.recovery_intent = INTENT_NONE;
-    backlog_add_first(&core->backlog, &host->subcloud->health.unsaved);
+    backlog_add_first(&core->backlog, &host->health.unsaved);
 }
 
 static void start_command(struct core *core, struct host *host)
@@ -81,10 +76,18 @@ static void start_command(struct core *core, struct host *host)
                                                              .argv = argv}});
 }
 
-static void on_retry(void *core, struct timer *timer)
+static void mark_waiting_hosts(struct core *core, const struct subcloud *subcloud)
 {
+    INDEX_FOREACH(const struct host, host, &subcloud->health.awaiting_recovery)
+        mark_alarms_dirty(core, &host->target);
+}
+
+static void on_retry(void *context, struct timer *timer)
+{
+    struct core *core = context;
     (void)timer;
-    mark_all_health_dirty(core);
+    INDEX_FOREACH(const struct subcloud, subcloud, &core->fleet.subclouds)
+        mark_waiting_hosts(core, subcloud);
 }
 
 static void retry_after(struct core *core, int64_t delay_ms)
@@ -96,9 +99,11 @@ static void retry_after(struct core *core, int64_t delay_ms)
         timers_set(&core->timers, retry, at_ms);
 }
 
-static void consider_host(struct core *core, struct host *host)
+void recovery_consider(struct core *core, struct host *host)
 {
     struct host_health *health = &host->health;
+    struct index *waiting = &host->subcloud->health.awaiting_recovery;
+    index_set(waiting, host, false);
     if (health->recovery_tried && health->recovery_intent == INTENT_UNSAVED)
         return;
     /* Anything may have changed while the intent was being stored, so decide afresh. */
@@ -112,6 +117,7 @@ static void consider_host(struct core *core, struct host *host)
     /* A host that a rollout is at work on may be rebooting. */
     if (delay_ms > 0 || evidence_is_doubtful(core, host->subcloud) ||
         target_is_worked_on(&host->target)) {
+        index_add(waiting, host);
         retry_after(core, delay_ms);
     } else if (saved) {
         start_command(core, host);
@@ -121,20 +127,20 @@ static void consider_host(struct core *core, struct host *host)
     }
 }
 
-void recovery_consider(struct core *core, struct subcloud *subcloud)
+void recovery_follow_subcloud(struct core *core, struct subcloud *subcloud)
 {
-    INDEX_FOREACH(struct host, host, &subcloud->hosts)
-        consider_host(core, host);
+    bool doubtful = evidence_is_doubtful(core, subcloud);
+    if (subcloud->health.doubtful && !doubtful)
+        mark_waiting_hosts(core, subcloud);
+    subcloud->health.doubtful = doubtful;
 }
 
-void recovery_note_saved(struct core *core, struct subcloud *subcloud)
+void recovery_note_saved(struct core *core, struct host *host)
 {
-    INDEX_FOREACH(struct host, host, &subcloud->hosts) {
-        if (host->health.recovery_intent != INTENT_UNSAVED)
-            continue;
-        host->health.recovery_intent = INTENT_SAVED;
-        mark_health_dirty(core, subcloud);
-    }
+    if (host->health.recovery_intent != INTENT_UNSAVED)
+        return;
+    host->health.recovery_intent = INTENT_SAVED;
+    mark_host_dirty(core, host);
 }
 
 void recovery_note_end(struct core *core, const char *entity, const char *problem)

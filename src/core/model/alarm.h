@@ -41,13 +41,13 @@ extern const struct alarm_type alarm_types[ALARM_CODE_COUNT];
  * none. */
 const struct alarm_type *alarm_type_find(const char *word, struct error *err);
 
-/* An active alarm. It is listed in fleet.alarms, and owned by its subcloud's or the controller's
- * own index. */
+/* An active alarm. It is listed in fleet.alarms, and in its subcloud's `alarms`. It is owned by the
+ * index of its host, its finding, its subcloud or the controller. */
 struct alarm {
     char *key; /* "ID:ENTITY" */
     const struct alarm_type *type;
-    const char *entity;              /* Lies inside `key`. */
-    const struct subcloud *subcloud; /* NULL for the controller's own. */
+    const char *entity;        /* Lies inside `key`. */
+    struct subcloud *subcloud; /* NULL for the controller's own. */
     enum severity severity;
     char *reason;
     int64_t raised_wall_ms;

@@ -2,22 +2,48 @@
 
 #include "core/model/state.h"
 
-void mark_evidence_dirty(struct core *core, struct subcloud *subcloud)
+static void enqueue(struct list *queue, struct list *link)
 {
-    if (!list_is_linked(&subcloud->health.dirty_evidence_link))
-        list_append(&core->health.dirty_evidence, &subcloud->health.dirty_evidence_link);
+    if (!list_is_linked(link))
+        list_append(queue, link);
 }
 
-void mark_alarms_dirty(struct core *core, struct subcloud *subcloud)
+void mark_evidence_dirty(struct core *core, struct subcloud *subcloud)
 {
-    if (!list_is_linked(&subcloud->health.dirty_alarms_link))
-        list_append(&core->health.dirty_alarms, &subcloud->health.dirty_alarms_link);
+    enqueue(&core->health.dirty_evidence, &subcloud->health.dirty_evidence_link);
+}
+
+void mark_pulses_dirty(struct core *core, struct host *host)
+{
+    list_append(&host->subcloud->health.unheard, &host->health.evidence_link);
+    mark_evidence_dirty(core, host->subcloud);
+}
+
+void mark_finding_dirty(struct core *core, struct finding *finding)
+{
+    enqueue(&core->health.finding_alarms, &finding->dirty_alarms_link);
+}
+
+void mark_alarms_dirty(struct core *core, const struct target *target)
+{
+    if (target->host)
+        enqueue(&core->health.host_alarms, &target->host->health.dirty_alarms_link);
+    else
+        enqueue(&core->health.subcloud_alarms, &target->subcloud->health.dirty_alarms_link);
+}
+
+void mark_host_dirty(struct core *core, struct host *host)
+{
+    host->subcloud->health.changed = true;
+    mark_pulses_dirty(core, host);
+    mark_alarms_dirty(core, &host->target);
 }
 
 void mark_health_dirty(struct core *core, struct subcloud *subcloud)
 {
+    subcloud->health.all_dirty = subcloud->health.changed = true;
     mark_evidence_dirty(core, subcloud);
-    mark_alarms_dirty(core, subcloud);
+    mark_alarms_dirty(core, &subcloud->target);
 }
 
 void mark_all_health_dirty(struct core *core)

@@ -10,11 +10,19 @@
  * rollout. */
 #define AUTO_FIX_GATHER_MS 250
 
-/* For health/health.c: assess the subcloud's pulses, work out its alarms, or do both. */
-void mark_evidence_dirty(struct core *core, struct subcloud *subcloud);
-void mark_alarms_dirty(struct core *core, struct subcloud *subcloud);
+/* For health/health.c: assess a subcloud with all its hosts, or just one host, and work out their
+ * alarms. For those of a check, see audit/findings.h. */
 void mark_health_dirty(struct core *core, struct subcloud *subcloud);
+void mark_host_dirty(struct core *core, struct host *host);
 void mark_all_health_dirty(struct core *core);
+
+/* Assess the subcloud alone, or one host's pulses. Alarms follow only if their state changes. */
+void mark_evidence_dirty(struct core *core, struct subcloud *subcloud);
+void mark_pulses_dirty(struct core *core, struct host *host);
+
+/* Work out the alarms of a target or a finding, and assess nothing. */
+void mark_alarms_dirty(struct core *core, const struct target *target);
+void mark_finding_dirty(struct core *core, struct finding *finding);
 
 /* For rollout/engine.c: advance one lane, or the subcloud's lane in every live rollout. */
 void mark_lane_dirty(struct core *core, struct lane *lane);

@@ -60,11 +60,24 @@ static void leave_source(struct event_log *log, struct fleet_event *event)
     free(source);
 }
 
+/* Move the events before `position` up by a slot. The ring may wrap around among them. */
+static void close_gap(struct event_log *log, size_t position)
+{
+    struct fleet_event **ring = log->ring;
+    size_t gap = (log->first + position) % EVENTS_MAX;
+    if (gap < log->first) {
+        memmove(ring + 1, ring, gap * sizeof(struct fleet_event *));
+        gap = EVENTS_MAX - 1;
+        ring[0] = ring[gap];
+    }
+    memmove(ring + log->first + 1, ring + log->first,
+            (gap - log->first) * sizeof(struct fleet_event *));
+}
+
 static void free_at(struct event_log *log, size_t position)
 {
     struct fleet_event *event = *event_log_slot(log, position);
-    for (; position > 0; position--)
-        *event_log_slot(log, position) = *event_log_slot(log, position - 1);
+    close_gap(log, position);
     log->first = (log->first + 1) % EVENTS_MAX;
     log->count--;
     if (event->source)

@@ -72,6 +72,7 @@ struct subcloud {
     struct group *group;
     char *origin_token; /* The id of the group token that created it, or NULL. */
     struct index hosts;
+    struct index respelled; /* Finds hosts by other spellings; see host_spelling.c. */
     struct target target;
     struct index rollups;
     uint32_t rollup_counts[STATUS_COUNT];

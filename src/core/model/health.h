@@ -94,7 +94,6 @@ struct host_health {
     int64_t period_ms; /* The period in which the tracks were last measured. */
 
     bool failed;                  /* It went silent on every network, and is not steadily back. */
-    bool degraded_by_check;       /* As of the last change to its subcloud's audits. */
     bool held;                    /* By multi-node failure avoidance. */
     int64_t hold_ends_ms;         /* In awake time; 0 unless it fell silent with others. */
     bool recovery_tried;          /* For this failure; or it has not been heard since a restore. */
@@ -102,6 +101,49 @@ struct host_health {
     enum recovery_intent recovery_intent;
     struct identity identity;
     struct link_history links;
+
+    /* Its audits that are out of sync, of checks with `degrade` and of checks with `enforce`; see
+     * audit/findings.h. */
+    struct index degrading, enforced;
+
+    unsigned tallies;          /* A bit for each `enum host_tally` that it is counted in. */
+    uint64_t clock_generation; /* The wall clock's, when its dates were last judged. */
+    uint64_t record_hash;      /* See host_record_hash(). */
+    struct index alarms;
+    struct timer timer;
+    struct list evidence_link; /* In its subcloud's `unheard` or `unjudged`. */
+    struct list dirty_alarms_link;
+    struct unsaved unsaved;
+};
+
+/* What the joined hosts of a subcloud are counted by. */
+enum host_tally {
+    TALLY_JOINED,
+    TALLY_ALIVE,            /* Heard in this run, and not lost since. */
+    TALLY_STEADY,           /* Heard, and untroubled on some network. */
+    TALLY_LINKED,           /* Untroubled on the link. */
+    TALLY_STRAGGLING,       /* Expected back on some network after an outage. */
+    TALLY_WEAK,             /* Silent, or nearly, on every network. */
+    TALLY_MISSING,          /* Silent on every network. */
+    TALLY_FRESH,            /* Missing, and neither failed nor held. */
+    TALLY_WEAK_TOGETHER,    /* Weak, and counts for failure avoidance. */
+    TALLY_MISSING_TOGETHER, /* Missing, and counts for it. */
+    TALLY_COUNT,
+};
+
+/* What may be wrong with an audit. Each has its alarm. */
+enum symptom { SYMPTOM_FAILING, SYMPTOM_DRIFT, SYMPTOM_EXPIRING, SYMPTOM_EXPIRED, SYMPTOM_COUNT };
+
+/* What is wrong with one check in one subcloud; see audit/findings.h. In the subcloud's `findings`,
+ * for as long as it has a symptom or an alarm. */
+struct finding {
+    char *name; /* The check's, which may be gone. */
+    struct subcloud *subcloud;
+    unsigned own_symptoms;             /* A bit for each that the subcloud's own audit has. */
+    struct index hosts[SYMPTOM_COUNT]; /* Those whose audit has it. */
+    struct index alarms;
+    struct list dirty_alarms_link;
+    struct unsaved unsaved;
 };
 
 struct subcloud_health {
@@ -116,9 +158,26 @@ struct subcloud_health {
     int64_t recent_ends_ms;    /* Awake time until which its silence is recent, or 0. */
     size_t most_steady;        /* The most hosts that were back at once since it went dark. */
     uint64_t clock_generation; /* The wall clock's, when its dates were last judged. */
-    uint64_t record_hash;      /* See health_record_hash(). */
+    unsigned record_flags;     /* See subcloud_record_flags(). */
+    bool record_holds_all;     /* Its stored record has its hosts too; see health_record.h. */
 
-    struct index alarms;
+    uint32_t tallies[TALLY_COUNT];
+    bool many_weak, many_missing; /* Those two tallies had reached `mnfa_threshold` when judged. */
+    bool doubtful;                /* Its hosts' recovery commands must wait. */
+
+    /* Some of its hosts. */
+    struct index missing_together; /* As for the tally. */
+    struct index held;
+    struct index awaiting_recovery;
+
+    /* What is left of its assessment; see assess.h. */
+    bool all_dirty; /* Every host is to be looked at. */
+    bool changed;   /* More has happened than that time has passed, so rollouts must be told. */
+    struct list unheard, unjudged; /* Hosts. */
+
+    struct index findings;
+    struct index own_alarms; /* Those that belong to no host and no finding. */
+    struct index alarms;     /* All of them. */
     struct timer timer;
     struct list dirty_evidence_link, dirty_alarms_link, recent_link;
     struct unsaved unsaved;

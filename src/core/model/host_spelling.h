@@ -13,6 +13,10 @@
 
 #define HOST_ALIASES_MAX 8 /* A further spelling of one host's name is refused. */
 
+/* Call these as a host enters its subcloud, and as it leaves. */
+void host_spelling_enter(struct host *host);
+void host_spelling_leave(const struct host *host);
+
 /* Set *host to the host that `name` means, or to NULL. Fails if the name might mean either of two.
  * `subcloud` may be NULL. */
 int host_spelling_find(const struct subcloud *subcloud, const char *name, struct host **host,

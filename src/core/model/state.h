@@ -33,11 +33,17 @@ struct wall_clock {
     struct timer recount;
 };
 
-/* The subclouds that wait to be assessed; see dirty.c and health/health.c. Alarms wait until all
- * evidence is in, so that a failure of the whole fleet is seen as one. */
+/* What waits to be assessed; see dirty.c and health/health.c. Alarms wait until all evidence is in,
+ * so that a failure of the whole fleet is seen as one. */
 struct health_queues {
-    struct list dirty_evidence;
-    struct list dirty_alarms;
+    struct list dirty_evidence; /* Subclouds. */
+    struct list subcloud_alarms, host_alarms, finding_alarms;
+
+    unsigned dirty_suppressions; /* A bit for each type of alarm; see health/alarm_round.h. */
+    char *last_followed;         /* The key of the last alarm to follow those; or NULL. */
+
+    uint64_t work;        /* In visits, since the start. */
+    uint64_t slice_limit; /* The run under way ends once `work` has reached this. */
 };
 
 /* Whether the controller seems cut off from its fleet; see health/isolation.c. Times are in awake
@@ -116,6 +122,12 @@ struct writer {
     size_t queued;
     struct write *current;
     struct change change;
+
+    /* From the end of a plan until its commit; see vet_slice(). */
+    struct overlay *overlay;
+    struct history *history;
+    size_t vetted;
+
     uint64_t history_revision; /* Of this run's latest change that may be in history, or 0. */
     size_t applied;            /* Records of the batch that need no more applying. */
     int64_t due_ms;            /* Of the next save of the backlog, or the next reading back. */
@@ -177,10 +189,7 @@ struct core {
     size_t audits_pending, audits_standing;
     int64_t audit_lag_ms; /* How long after it was due the last probe was sent. */
 
-    struct {
-        int64_t at_ms;
-        size_t bytes;
-    } inputs_sent; /* Of the probes that were sent in that millisecond. */
+    size_t input_bytes_sent; /* With the probes of this run. */
 
     struct health_queues health;
     struct isolation isolation;

@@ -2,86 +2,25 @@
 
 #include <stdlib.h>
 
+#include "core/plan/overlap.h"
 #include "core/spec/owned.h"
 
 #define UNJOINED_HOST "HOST" /* Stands in for the hosts of a subcloud that has none yet. */
 
-/* A check that dictates the state of something that another may dictate too. */
-struct candidate {
-    const char *name;
-    const struct planned_check *check;
-    json_t *things;          /* As they were written. */
-    struct binding *binding; /* For the target in hand, if it applies to that. */
-};
-
 struct clash_search {
     const struct planned_fleet *fleet;
-    struct index candidates;
-    json_t *found; /* A sentence for each pair of names. */
+    struct overlaps overlaps;
+    struct index paired; /* The owners that may clash with another. */
+    json_t *found;       /* A sentence for each pair of names. */
     bool refused;
     struct error refusal;
 };
 
-static void candidate_free(struct candidate *candidate)
-{
-    json_decref(candidate->things);
-    free(candidate);
-}
-
-static bool may_cover_any(const struct candidate *candidate, const struct candidate *other)
-{
-    for (size_t i = 0; i < json_array_size(other->things); i++) {
-        if (owned_may_cover(candidate->check->spec.kind, candidate->things,
-                            json_string_value(json_array_get(other->things, i))))
-            return true;
-    }
-    return false;
-}
-
-static bool may_meet_another(const struct index *owners, const struct candidate *candidate)
-{
-    INDEX_FOREACH(const struct candidate, other, owners) {
-        if (other != candidate &&
-            (may_cover_any(candidate, other) ||
-             (other->check->spec.kind->dictates_within && may_cover_any(other, candidate))))
-            return true;
-    }
-    return false;
-}
-
-static struct index list_owners(const struct planned_fleet *fleet)
-{
-    struct index owners = {0};
-    INDEX_FOREACH(const struct planned_check, check, &fleet->checks) {
-        if (!check->spec.kind || !check->spec.kind->owned_keys)
-            continue;
-        struct candidate *candidate = NEW(struct candidate);
-        *candidate = (struct candidate){.name = check->name,
-                                        .check = check,
-                                        .things = owned_things(check->spec.kind, check->spec.json)};
-        index_add(&owners, candidate);
-    }
-    return owners;
-}
-
 struct clash_search *clash_search_new(const struct planned_fleet *fleet)
 {
-    struct index owners = list_owners(fleet), candidates = {0};
-    INDEX_FOREACH(struct candidate, owner, &owners) {
-        if (may_meet_another(&owners, owner))
-            index_add(&candidates, owner);
-    }
-    INDEX_FOREACH(struct candidate, owner, &owners) {
-        if (!index_find(&candidates, owner->name))
-            candidate_free(owner);
-    }
-    index_fini(&owners);
-    if (candidates.count == 0)
-        return NULL;
-
     struct clash_search *search = NEW(struct clash_search);
-    *search =
-        (struct clash_search){.fleet = fleet, .candidates = candidates, .found = json_object()};
+    *search = (struct clash_search){.fleet = fleet, .found = json_object()};
+    overlaps_init(&search->overlaps, fleet);
     return search;
 }
 
@@ -121,14 +60,47 @@ static char *find_dispute(const struct binding *a, const struct binding *b)
     return copy;
 }
 
-static bool is_strict(const struct candidate *a, const struct candidate *b)
+static bool disagree(const struct binding *a, const struct binding *b)
+{
+    char *dispute = binding_spec(a) && binding_spec(b) ? find_dispute(a, b) : NULL;
+    bool any = dispute != NULL;
+    free(dispute);
+    return any;
+}
+
+/* Two checks that are the same for every host need be compared only once. */
+static bool may_clash(const struct owner *a, const struct owner *b)
+{
+    return !a->check->shared || !b->check->shared || disagree(a->check->shared, b->check->shared);
+}
+
+bool clash_search_pair_up(struct clash_search *search)
+{
+    for (size_t work = 0; work < FLEET_VISITS_PER_RUN; work++) {
+        struct owner *a, *b;
+        if (!overlaps_next(&search->overlaps, &a, &b))
+            return true;
+        if (a && may_clash(a, b)) {
+            index_set(&b->earlier, a, true);
+            index_set(&search->paired, a, true);
+            index_set(&search->paired, b, true);
+        }
+    }
+    return false;
+}
+
+bool clash_search_has_pairs(const struct clash_search *search)
+{
+    return search->paired.count > 0;
+}
+
+static bool is_strict(const struct owner *a, const struct owner *b)
 {
     return check_spec_strict_key(&a->check->spec) || check_spec_strict_key(&b->check->spec);
 }
 
 /* A label or a join can bring a clash about. That must not block every later apply. */
-static bool clashes_already(const struct candidate *a, const struct candidate *b,
-                            const struct host *host)
+static bool clashes_already(const struct owner *a, const struct owner *b, const struct host *host)
 {
     if (a->check->changes || b->check->changes)
         return false;
@@ -136,17 +108,12 @@ static bool clashes_already(const struct candidate *a, const struct candidate *b
         return true;
     const struct audit *one = index_find(&host->target.audits, a->name);
     const struct audit *other = index_find(&host->target.audits, b->name);
-    char *dispute = one && other && binding_spec(one->binding) && binding_spec(other->binding)
-                        ? find_dispute(one->binding, other->binding)
-                        : NULL;
-    bool clashes = dispute != NULL;
-    free(dispute);
-    return clashes;
+    return one && other && disagree(one->binding, other->binding);
 }
 
 /* The error points at a check that the file changes, and if it can at the one with the new key. */
-static void refuse(struct clash_search *search, const struct candidate *a,
-                   const struct candidate *b, const char *sentence)
+static void refuse(struct clash_search *search, const struct owner *a, const struct owner *b,
+                   const char *sentence)
 {
     bool blames_a =
         !b->check->changes || (a->check->changes && !check_spec_strict_key(&b->check->spec));
@@ -158,14 +125,18 @@ static void refuse(struct clash_search *search, const struct candidate *a,
     search->refused = true;
 }
 
-static void note_if_clashing(struct clash_search *search, const struct candidate *a,
-                             const struct candidate *b, const char *where, const struct host *host)
+/* Returns whether no other host can tell anything new about the pair. */
+static bool note_if_clashing(struct clash_search *search, const struct owner *a,
+                             const struct owner *b, const char *where, const struct host *host)
 {
-    char *thing = binding_spec(a->binding) && binding_spec(b->binding) && !search->refused
+    if (search->refused ||
+        (!is_strict(a, b) && json_object_size(search->found) >= APPLY_WARNINGS_MAX))
+        return true;
+    char *thing = binding_spec(a->binding) && binding_spec(b->binding)
                       ? find_dispute(a->binding, b->binding)
                       : NULL;
     if (!thing)
-        return;
+        return false;
     char *pair = xasprintf("%s %s", a->name, b->name);
     json_t *sentence =
         json_sprintf("the checks %s and %s clash: both apply to %s, and they disagree about %s, "
@@ -179,6 +150,30 @@ static void note_if_clashing(struct clash_search *search, const struct candidate
     json_decref(sentence);
     free(pair);
     free(thing);
+    return !is_strict(a, b);
+}
+
+/* Compare the owner with the earlier ones that apply too. Returns how much work it was. */
+static size_t compare_with_earlier(struct clash_search *search, struct owner *owner,
+                                   const char *where, const struct host *host)
+{
+    size_t work = owner->earlier.count;
+    for (size_t i = 0; i < owner->earlier.count;) {
+        const struct owner *earlier = index_at(&owner->earlier, i);
+        if (earlier->binding && note_if_clashing(search, earlier, owner, where, host))
+            index_remove(&owner->earlier, earlier);
+        else
+            i++;
+    }
+    return work;
+}
+
+static void unbind_all(struct clash_search *search)
+{
+    INDEX_FOREACH(struct owner, owner, &search->paired) {
+        binding_unref(owner->binding);
+        owner->binding = NULL;
+    }
 }
 
 size_t clash_search_visit(struct clash_search *search, const struct planned_target *target)
@@ -190,27 +185,22 @@ size_t clash_search_visit(struct clash_search *search, const struct planned_targ
                             : xasprintf("any host that joins %s", info.subcloud);
     info.host = info.host ? info.host : UNJOINED_HOST;
 
-    size_t work = search->candidates.count;
-    struct index applying = {0};
-    INDEX_FOREACH(struct candidate, candidate, &search->candidates) {
-        if (!check_spec_applies(&candidate->check->spec, target->spec->access, &info))
+    size_t work = search->paired.count;
+    INDEX_FOREACH(struct owner, owner, &search->paired) {
+        if (!check_spec_applies(&owner->check->spec, target->spec->access, &info))
             continue;
-        candidate->binding = planned_check_bind(candidate->check, &info);
-        INDEX_FOREACH(const struct candidate, earlier, &applying)
-            note_if_clashing(search, earlier, candidate, where, target->host);
-        work += check_spec_visits(&candidate->check->spec) + applying.count;
-        index_add(&applying, candidate);
+        owner->binding = planned_check_bind(owner->check, &info);
+        work += check_spec_visits(&owner->check->spec) +
+                compare_with_earlier(search, owner, where, target->host);
     }
-    INDEX_FOREACH(struct candidate, candidate, &applying)
-        binding_unref(candidate->binding);
-    index_fini(&applying);
+    unbind_all(search);
     free(where);
     return work;
 }
 
 /* With no host to go by, two checks are sure to meet if one has no selector, or both the same. */
-static void compare_selectors(struct clash_search *search, const struct candidate *a,
-                              const struct candidate *b)
+static void compare_selectors(struct clash_search *search, const struct owner *a,
+                              const struct owner *b)
 {
     const char *select = json_get_text(a->check->spec.json, "select");
     const char *other = json_get_text(b->check->spec.json, "select");
@@ -223,16 +213,12 @@ static void compare_selectors(struct clash_search *search, const struct candidat
 static void visit_future_hosts(struct clash_search *search)
 {
     const struct target_info any_host = {.fleet = &search->fleet->values, .is_generic = true};
-    INDEX_FOREACH(struct candidate, candidate, &search->candidates) {
-        candidate->binding = planned_check_bind(candidate->check, &any_host);
-        INDEX_FOREACH(const struct candidate, earlier, &search->candidates) {
-            if (earlier == candidate)
-                break;
-            compare_selectors(search, earlier, candidate);
-        }
+    INDEX_FOREACH(struct owner, owner, &search->paired) {
+        owner->binding = planned_check_bind(owner->check, &any_host);
+        INDEX_FOREACH(const struct owner, earlier, &owner->earlier)
+            compare_selectors(search, earlier, owner);
     }
-    INDEX_FOREACH(struct candidate, candidate, &search->candidates)
-        binding_unref(candidate->binding);
+    unbind_all(search);
 }
 
 int clash_search_conclude(struct clash_search *search, json_t *warnings, struct error *err)
@@ -251,11 +237,8 @@ int clash_search_conclude(struct clash_search *search, json_t *warnings, struct 
 
 void clash_search_free(struct clash_search *search)
 {
-    if (!search)
-        return;
-    INDEX_FOREACH(struct candidate, candidate, &search->candidates)
-        candidate_free(candidate);
-    index_fini(&search->candidates);
+    index_fini(&search->paired);
+    overlaps_fini(&search->overlaps);
     json_decref(search->found);
     free(search);
 }

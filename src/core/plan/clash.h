@@ -4,8 +4,12 @@
 #define CORE_PLAN_CLASH_H
 #include "core/plan/planned_fleet.h"
 
-/* Returns NULL if no two checks may dictate the same thing, as in most fleets. */
 struct clash_search *clash_search_new(const struct planned_fleet *fleet);
+
+/* Do a slice of the search for the pairs that may clash, and return whether it has ended. In most
+ * fleets there are none, and so no target need be visited. */
+bool clash_search_pair_up(struct clash_search *search);
+bool clash_search_has_pairs(const struct clash_search *search);
 
 /* Take in each target of a walk. Returns how much work it was. */
 size_t clash_search_visit(struct clash_search *search, const struct planned_target *target);
@@ -13,5 +17,5 @@ size_t clash_search_visit(struct clash_search *search, const struct planned_targ
 /* Add a sentence to `warnings` for each pair that clashes. Fails instead if one of the pair has a
  * key with FIELD_REFUSES_CLASH, unless the fleet has that clash already. */
 int clash_search_conclude(struct clash_search *search, json_t *warnings, struct error *err);
-void clash_search_free(struct clash_search *search); /* Accepts NULL. */
+void clash_search_free(struct clash_search *search);
 #endif

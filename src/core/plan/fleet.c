@@ -1,6 +1,7 @@
 #include "core/plan/fleet.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "core/model/state.h"
 #include "core/plan/fleet_hosts.h"
@@ -11,33 +12,39 @@
 
 #define NAMED_IN_EVENT_MAX 5 /* Records that the event names. It counts them all. */
 
-struct planner {
+struct fleet_plan {
     const struct core *core;
     const struct fleet *fleet;
     const struct fleet_file *file;
     bool prune;
-    struct batch *batch;
+    struct batch batch;
     struct report report;
     size_t counts[SECTION_COUNT]; /* Of the entries that the fleet will have. */
     struct error *err;
+
+    /* How far it has come. */
+    size_t stage;
+    size_t subclouds_written; /* Of the file's. */
+    size_t subclouds_left;    /* Of the fleet's, to consider for pruning. */
+    struct hosts_plan hosts;
 };
 
-static const struct index *entries_of(const struct planner *p, enum section section)
+static const struct index *entries_of(const struct fleet_plan *p, enum section section)
 {
     return &p->file->sections[section].entries;
 }
 
-static bool is_pruned(const struct planner *p, enum section section, const char *name)
+static bool is_pruned(const struct fleet_plan *p, enum section section, const char *name)
 {
     return fleet_file_deletes(p->file, p->prune, section, name);
 }
 
 /* Write the record if it differs. Borrows both specs, either of which may be NULL. */
-static void plan_entry(struct planner *p, enum section section, const char *name, json_t *before,
+static void plan_entry(struct fleet_plan *p, enum section section, const char *name, json_t *before,
                        json_t *after)
 {
     if (report_compare(&p->report, section_names[section], name, before, after))
-        batch_put(p->batch, json_incref(after), "%s/%s", section_record_name(section), name);
+        batch_put(&p->batch, json_incref(after), "%s/%s", section_record_name(section), name);
     if (!before && !section_has_built_in(section, name))
         p->counts[section]++;
     if (!after && !section_has_built_in(section, name))
@@ -45,7 +52,7 @@ static void plan_entry(struct planner *p, enum section section, const char *name
 }
 
 /* `present` is the fleet's index for the section. Each of its objects starts with its name. */
-static void plan_section(struct planner *p, enum section section, const struct index *present)
+static void plan_section(struct fleet_plan *p, enum section section, const struct index *present)
 {
     p->counts[section] = present->count;
     INDEX_FOREACH(const struct entry, entry, entries_of(p, section))
@@ -59,7 +66,7 @@ static void plan_section(struct planner *p, enum section section, const struct i
     }
 }
 
-static int remember_secret_path(struct planner *p, const char *path, json_t *planned)
+static int remember_secret_path(struct fleet_plan *p, const char *path, json_t *planned)
 {
     struct digest name = digest_of(path, strlen(path));
     if (index_find(&p->fleet->secret_paths, name.hex) || json_object_get(planned, name.hex))
@@ -68,13 +75,13 @@ static int remember_secret_path(struct planner *p, const char *path, json_t *pla
         return error_as(p->err, ERROR_CONFLICT, "secrets can be put at no more than %s in all",
                         count_of(ENTRIES_MAX, "path").text);
     json_put_flag(planned, name.hex, true);
-    batch_put(p->batch, json_pack("{ss}", "path", path), "secret-path/%s", name.hex);
+    batch_put(&p->batch, json_pack("{ss}", "path", path), "secret-path/%s", name.hex);
     return 0;
 }
 
 /* A host may keep a file long after its check has gone, so a path that gets a secret is remembered
  * for good; see spec/conceal.h. */
-static int plan_secret_paths(struct planner *p, const struct entry *check, json_t *planned)
+static int plan_secret_paths(struct fleet_plan *p, const struct entry *check, json_t *planned)
 {
     if (!json_object_get(check->body, CHECK_TEMPLATES) ||
         json_equal(check->body, fleet_declared(p->fleet, SECTION_CHECKS, check->name)))
@@ -91,7 +98,7 @@ static int plan_secret_paths(struct planner *p, const struct entry *check, json_
     return rc < 0 ? section_blame_entry(SECTION_CHECKS, check->name, p->err) : 0;
 }
 
-static int plan_all_secret_paths(struct planner *p)
+static int plan_all_secret_paths(struct fleet_plan *p)
 {
     json_t *planned = json_object();
     int rc = 0;
@@ -101,13 +108,13 @@ static int plan_all_secret_paths(struct planner *p)
     return rc;
 }
 
-static bool group_will_exist(const struct planner *p, const char *name)
+static bool group_will_exist(const struct fleet_plan *p, const char *name)
 {
     return text_equal(name, DEFAULT_GROUP) || index_find(entries_of(p, SECTION_GROUPS), name) ||
            (index_find(&p->fleet->groups, name) && !is_pruned(p, SECTION_GROUPS, name));
 }
 
-static int refuse_group(struct planner *p, const char *name)
+static int refuse_group(struct fleet_plan *p, const char *name)
 {
     struct guess guess = {.word = name};
     INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_GROUPS))
@@ -120,7 +127,7 @@ static int refuse_group(struct planner *p, const char *name)
     return error_within(p->err, "group");
 }
 
-static int plan_subcloud(struct planner *p, const struct entry *entry)
+static int plan_subcloud(struct fleet_plan *p, const struct entry *entry)
 {
     const struct subcloud *old = index_find(&p->fleet->subclouds, entry->name);
     const char *group = json_get_text_or(entry->body, "group", DEFAULT_GROUP);
@@ -144,48 +151,67 @@ static int plan_subcloud(struct planner *p, const struct entry *entry)
     return 0;
 }
 
-static int prune_subclouds(struct planner *p)
+static int plan_subclouds(struct fleet_plan *p)
 {
-    /* From the end, where the index removes them fastest. */
-    for (size_t i = p->prune || p->file->reverts ? p->fleet->subclouds.count : 0; i-- > 0;) {
-        const struct subcloud *subcloud = index_at(&p->fleet->subclouds, i);
-        bool pruned = is_pruned(p, SECTION_SUBCLOUDS, subcloud->name);
-        if (pruned && !subcloud_has_joined_hosts(subcloud)) {
-            plan_entry(p, SECTION_SUBCLOUDS, subcloud->name, subcloud->spec.json, NULL);
-            continue;
-        }
-        if (pruned)
-            report_kept(&p->report, subcloud->name);
-        if (!group_will_exist(p, subcloud->spec.group) &&
-            !index_find(entries_of(p, SECTION_SUBCLOUDS), subcloud->name))
-            return error_as(p->err, ERROR_CONFLICT,
-                            "%s would delete the group %s, which the subcloud %s is still in; %s"
-                            "move the subcloud",
-                            p->file->reverts ? "the revert" : "pruning", subcloud->spec.group,
-                            subcloud->name,
-                            p->file->reverts ? "" : "keep the group in the file or ");
+    const struct index *entries = entries_of(p, SECTION_SUBCLOUDS);
+    for (size_t work = 0; p->subclouds_written < entries->count; work++) {
+        if (work == FLEET_VISITS_PER_RUN)
+            return PLAN_UNFINISHED;
+        const struct entry *entry = index_at(entries, p->subclouds_written++);
+        if (plan_subcloud(p, entry) < 0)
+            return section_blame_entry(SECTION_SUBCLOUDS, entry->name, p->err);
     }
     return 0;
 }
 
-/* Records are applied in this order, so a target is bound only once all that it inherits is in
- * place. */
-static int plan_sections(struct planner *p)
+static int prune_subcloud(struct fleet_plan *p, const struct subcloud *subcloud)
+{
+    bool pruned = is_pruned(p, SECTION_SUBCLOUDS, subcloud->name);
+    if (pruned && !subcloud_has_joined_hosts(subcloud)) {
+        plan_entry(p, SECTION_SUBCLOUDS, subcloud->name, subcloud->spec.json, NULL);
+        return 0;
+    }
+    if (pruned)
+        report_kept(&p->report, subcloud->name);
+    if (group_will_exist(p, subcloud->spec.group) ||
+        index_find(entries_of(p, SECTION_SUBCLOUDS), subcloud->name))
+        return 0;
+    return error_as(p->err, ERROR_CONFLICT,
+                    "%s would delete the group %s, which the subcloud %s is still in; %s"
+                    "move the subcloud",
+                    p->file->reverts ? "the revert" : "pruning", subcloud->spec.group,
+                    subcloud->name, p->file->reverts ? "" : "keep the group in the file or ");
+}
+
+/* From the end, where the index removes them fastest. */
+static int prune_subclouds(struct fleet_plan *p)
+{
+    for (size_t work = 0; p->subclouds_left > 0; work++) {
+        if (work == FLEET_VISITS_PER_RUN)
+            return PLAN_UNFINISHED;
+        if (prune_subcloud(p, index_at(&p->fleet->subclouds, --p->subclouds_left)) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* These sections have few enough entries for one slice. */
+static int plan_small_sections(struct fleet_plan *p)
 {
     plan_section(p, SECTION_VARS, &p->fleet->vars);
     plan_section(p, SECTION_POLICIES, &p->fleet->policies);
     plan_section(p, SECTION_CHECKS, &p->fleet->checks);
     plan_section(p, SECTION_GROUPS, &p->fleet->groups);
-    if (plan_all_secret_paths(p) < 0)
-        return -1;
-    p->counts[SECTION_SUBCLOUDS] = p->fleet->subclouds.count;
-    INDEX_FOREACH(const struct entry, entry, entries_of(p, SECTION_SUBCLOUDS)) {
-        if (plan_subcloud(p, entry) < 0)
-            return section_blame_entry(SECTION_SUBCLOUDS, entry->name, p->err);
-    }
-    if (prune_subclouds(p) < 0 ||
-        plan_fleet_hosts(p->fleet, p->file, p->prune, p->batch, &p->report, p->err) < 0)
-        return -1;
+    return plan_all_secret_paths(p);
+}
+
+static int plan_hosts(struct fleet_plan *p)
+{
+    return hosts_plan_advance(&p->hosts, p->err);
+}
+
+static int validate_whole(struct fleet_plan *p)
+{
     for (enum section section = 0; section < SECTION_COUNT; section++) {
         if (section_size_validate(section, p->counts[section], p->err) < 0)
             return -1;
@@ -193,12 +219,17 @@ static int plan_sections(struct planner *p)
     return references_validate(p->fleet, p->file, p->prune, p->report.warnings, p->err);
 }
 
-static void describe_apply(const struct planner *p, struct change *change)
+/* Records are applied in this order, so a target is bound only once all that it inherits is in
+ * place. */
+static int (*const stages[])(struct fleet_plan *p) = {plan_small_sections, plan_subclouds,
+                                                      prune_subclouds, plan_hosts, validate_whole};
+
+static void describe_apply(const struct fleet_plan *p, struct change *change)
 {
     struct buf keys = {0};
     size_t count = 0;
-    for (size_t i = 0; i < p->batch->count && count <= NAMED_IN_EVENT_MAX; i++) {
-        const char *key = p->batch->records[i].key;
+    for (size_t i = 0; i < p->batch.count && count <= NAMED_IN_EVENT_MAX; i++) {
+        const char *key = p->batch.records[i].key;
         if (text_starts_with(key, "secret-path/"))
             continue;
         buf_printf(&keys, "%s%s", count ? ", " : "", count < NAMED_IN_EVENT_MAX ? key : "...");
@@ -215,7 +246,7 @@ static void describe_apply(const struct planner *p, struct change *change)
 }
 
 /* Subclouds are left out, since they may come from joins alone. */
-static json_t *list_unpruned(const struct planner *p)
+static json_t *list_unpruned(const struct fleet_plan *p)
 {
     json_t *sections = json_array();
     for (enum section section = 0; section < SECTION_COUNT; section++) {
@@ -226,25 +257,56 @@ static json_t *list_unpruned(const struct planner *p)
     return sections;
 }
 
+struct fleet_plan *fleet_plan_new(const struct core *core, const struct fleet_file *file,
+                                  unsigned options)
+{
+    const struct fleet *fleet = &core->fleet;
+    struct fleet_plan *p = NEW(struct fleet_plan);
+    *p = (struct fleet_plan){
+        .core = core, .fleet = fleet, .file = file, .prune = options & APPLY_PRUNES};
+    p->counts[SECTION_SUBCLOUDS] = fleet->subclouds.count;
+    p->subclouds_left = p->prune || file->reverts ? fleet->subclouds.count : 0;
+    p->hosts = (struct hosts_plan){
+        .fleet = fleet, .file = file, .prune = p->prune, .batch = &p->batch, .report = &p->report};
+    report_init(&p->report);
+    p->report.with_values = options & APPLY_SHOWS_VALUES;
+    json_array_extend(p->report.warnings, file->warnings);
+    return p;
+}
+
+int fleet_plan_advance(struct fleet_plan *p, struct change *change, json_t **report,
+                       struct error *err)
+{
+    p->err = err;
+    for (; p->stage < ARRAY_LEN(stages); p->stage++) {
+        int rc = stages[p->stage](p);
+        if (rc != 0)
+            return rc;
+    }
+    describe_apply(p, change);
+    batch_move(&change->batch, &p->batch);
+    *report = report_finish(&p->report);
+    if (p->prune)
+        json_put(*report, "unpruned", list_unpruned(p));
+    return 0;
+}
+
+void fleet_plan_free(struct fleet_plan *p)
+{
+    if (p->stage < ARRAY_LEN(stages))
+        json_decref(report_finish(&p->report));
+    hosts_plan_fini(&p->hosts);
+    batch_fini(&p->batch);
+    free(p);
+}
+
 int plan_fleet_file(const struct core *core, const struct fleet_file *file, unsigned options,
                     struct change *change, json_t **report, struct error *err)
 {
-    struct planner p = {.core = core,
-                        .fleet = &core->fleet,
-                        .file = file,
-                        .prune = options & APPLY_PRUNES,
-                        .batch = &change->batch,
-                        .err = err};
-    report_init(&p.report);
-    p.report.with_values = options & APPLY_SHOWS_VALUES;
-    json_array_extend(p.report.warnings, file->warnings);
-    if (plan_sections(&p) < 0) {
-        json_decref(report_finish(&p.report));
-        return -1;
-    }
-    describe_apply(&p, change);
-    *report = report_finish(&p.report);
-    if (p.prune)
-        json_put(*report, "unpruned", list_unpruned(&p));
-    return 0;
+    struct fleet_plan *p = fleet_plan_new(core, file, options);
+    int rc = PLAN_UNFINISHED;
+    while (rc == PLAN_UNFINISHED)
+        rc = fleet_plan_advance(p, change, report, err);
+    fleet_plan_free(p);
+    return rc;
 }

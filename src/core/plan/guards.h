@@ -3,8 +3,8 @@
 #define CORE_PLAN_GUARDS_H
 #include "core/model/fleet.h"
 
-#define HOSTS_PER_SUBCLOUD_MAX 10000 /* A subcloud is assessed and stored in one piece. */
-#define ENTRIES_MAX 10000            /* Of users, of secrets, of join tokens and of suppressions. */
+#define HOSTS_PER_SUBCLOUD_MAX 10000
+#define ENTRIES_MAX 10000 /* Of users, of secrets, of join tokens and of suppressions. */
 
 /* Refuse a new spec that would take agent access from a subcloud with joined hosts. */
 int subcloud_check_access(const struct subcloud *subcloud, json_t *spec, struct error *err);

@@ -56,11 +56,12 @@ static int require_checks(struct future *future, const json_t *names)
     return 0;
 }
 
-static int refuse_circle(const json_t *path, const char *again, struct error *err)
+static int refuse_circle(json_t *path, const char *again, struct error *err)
 {
     struct buf circle = {0};
-    for (size_t i = 0; i < json_array_size(path); i++) {
-        const char *name = json_string_value(json_array_get(path, i));
+    const char *name;
+    json_t *unused;
+    json_object_foreach(path, name, unused) {
         if (circle.length > 0 || text_equal(name, again))
             buf_printf(&circle, "%s needs ", name);
     }
@@ -69,20 +70,20 @@ static int refuse_circle(const json_t *path, const char *again, struct error *er
     return -1;
 }
 
-/* `path` has the checks that lead here. It is no longer than CHECKS_MAX. */
+/* The keys of `path` are the checks that lead here. It is no longer than CHECKS_MAX. */
 static int follow_needs(struct future *future, const char *name, json_t *path)
 {
     if (json_object_get(future->acyclic, name))
         return 0;
-    if (json_list_has(path, name))
+    if (json_object_get(path, name))
         return refuse_circle(path, name, future->err);
     json_t *needs = json_object_get(json_object_get(future->checks, name), "needs");
-    json_array_append_new(path, json_string(name));
+    json_put_flag(path, name, true);
     for (size_t i = 0; i < json_array_size(needs); i++) {
         if (follow_needs(future, json_string_value(json_array_get(needs, i)), path) < 0)
             return -1;
     }
-    json_array_remove(path, json_array_size(path) - 1);
+    json_object_del(path, name);
     json_put_flag(future->acyclic, name, true);
     return 0;
 }
@@ -91,7 +92,7 @@ static int validate_needs(struct future *future, const char *name, json_t *json)
 {
     if (require_checks(future, json_object_get(json, "needs")) < 0)
         return -1;
-    json_t *path = json_array();
+    json_t *path = json_object();
     int rc = follow_needs(future, name, path);
     json_decref(path);
     return rc;
@@ -117,30 +118,45 @@ static int validate_enforce(struct future *future, const char *name, json_t *jso
     return rc;
 }
 
-static bool spec_watches(json_t *service, json_t *file)
+/* As much of a check as check_watches() reads, and its policy. */
+static struct check sketch_check(const char *name, json_t *json)
 {
-    struct check watcher = {
-        .spec = {.json = service, .kind = check_kind_named(json_get_text(service, "kind"))}};
-    struct check owner = {
-        .spec = {.json = file, .kind = check_kind_named(json_get_text(file, "kind"))}};
-    return watcher.spec.kind && watcher.spec.kind->watch_key && owner.spec.kind &&
-           check_watches(&watcher, &owner);
+    return (struct check){.name = (char *)name,
+                          .spec = {.json = json,
+                                   .kind = check_kind_named(json_get_text(json, "kind")),
+                                   .enforce = json_get_text(json, "enforce")}};
 }
 
-static void warn_of_unread_file(const struct future *future, const struct entry *file,
+static void warn_of_unread_file(const struct check *file, const struct check *watcher,
                                 json_t *warnings)
 {
-    const char *policy = json_get_text(file->body, "enforce"), *name;
-    json_t *other;
-    json_object_foreach(policy ? future->checks : NULL, name, other) {
-        if (!text_equal(json_get_text(other, "enforce"), policy) &&
-            spec_watches(other, file->body) && json_array_size(warnings) < APPLY_WARNINGS_MAX)
-            json_array_append_new(
-                warnings,
-                json_sprintf("%s is enforced without %s, which watches it, so the file goes "
-                             "everywhere without being tried; give both `enforce: %s`",
-                             file->name, name, policy));
+    if (!text_equal(watcher->spec.enforce, file->spec.enforce) &&
+        json_array_size(warnings) < APPLY_WARNINGS_MAX && check_watches(watcher, file))
+        json_array_append_new(
+            warnings, json_sprintf("%s is enforced without %s, which watches it, so the file goes "
+                                   "everywhere without being tried; give both `enforce: %s`",
+                                   file->name, watcher->name, file->spec.enforce));
+}
+
+static void warn_of_unread_files(const struct future *future, const struct index *written,
+                                 json_t *warnings)
+{
+    struct check *watchers = xcalloc(json_object_size(future->checks) + 1, sizeof(*watchers));
+    size_t count = 0;
+    const char *name;
+    json_t *json;
+    json_object_foreach(future->checks, name, json) {
+        struct check check = sketch_check(name, json);
+        const char *key = check.spec.kind ? check.spec.kind->watch_key : NULL;
+        if (key && json_object_get(json, key))
+            watchers[count++] = check;
     }
+    INDEX_FOREACH(const struct entry, entry, written) {
+        struct check file = sketch_check(entry->name, entry->body);
+        for (size_t i = 0; file.spec.kind && file.spec.enforce && i < count; i++)
+            warn_of_unread_file(&file, &watchers[i], warnings);
+    }
+    free(watchers);
 }
 
 static int validate_all(struct future *future)
@@ -178,8 +194,7 @@ int references_validate(const struct fleet *fleet, const struct fleet_file *file
     add_entries(future.policies, &file->sections[SECTION_POLICIES].entries);
 
     int rc = validate_all(&future);
-    INDEX_FOREACH(const struct entry, check, &file->sections[SECTION_CHECKS].entries)
-        warn_of_unread_file(&future, check, warnings);
+    warn_of_unread_files(&future, &file->sections[SECTION_CHECKS].entries, warnings);
     json_decref(future.checks);
     json_decref(future.policies);
     json_decref(future.acyclic);

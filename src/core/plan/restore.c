@@ -173,7 +173,7 @@ static void bar_recoveries(struct subcloud *subcloud, struct batch *batch)
         return;
     INDEX_FOREACH(struct host, host, &subcloud->hosts)
         host->health.recovery_tried = true;
-    health_record_save(&subcloud->health.unsaved, batch);
+    health_records_save(subcloud, batch);
 }
 
 static void record_event(struct core *core, const struct restore_terms *terms, struct batch *batch)

@@ -10,9 +10,9 @@
 struct review {
     struct planned_fleet *fleet;
     struct planned_walk *walk;
+    struct clash_search *clashes;
 
     /* Each is NULL if it has nothing to look for. */
-    struct clash_search *clashes;
     struct var_use *variables;
     struct impact *impact;
 };
@@ -31,13 +31,14 @@ struct review *review_new(const struct fleet *fleet, const struct batch *records
 /* Returns whether the walk has ended. */
 static bool visit_slice(struct review *review, struct instant now)
 {
-    if (!review->clashes && !review->variables && !review->impact)
+    bool may_clash = clash_search_has_pairs(review->clashes);
+    if (!may_clash && !review->variables && !review->impact)
         return true;
     for (size_t work = 0; work < FLEET_VISITS_PER_RUN; work++) {
         const struct planned_target *target = planned_walk_next(review->walk);
         if (!target)
             return true;
-        work += review->clashes ? clash_search_visit(review->clashes, target) : 0;
+        work += may_clash ? clash_search_visit(review->clashes, target) : 0;
         work += review->variables ? var_use_visit(review->variables, target) : 0;
         work += review->impact ? impact_visit(review->impact, target, now) : 0;
     }
@@ -46,14 +47,13 @@ static bool visit_slice(struct review *review, struct instant now)
 
 int review_advance(struct review *review, struct instant now, json_t *report, struct error *err)
 {
-    if (!visit_slice(review, now))
+    if (!clash_search_pair_up(review->clashes) || !visit_slice(review, now))
         return PLAN_UNFINISHED;
 
     json_put(report, "lacking", json_array());
     if (review->variables && var_use_conclude(review->variables, report, err) < 0)
         return -1;
-    if (review->clashes &&
-        clash_search_conclude(review->clashes, json_object_get(report, "warnings"), err) < 0)
+    if (clash_search_conclude(review->clashes, json_object_get(report, "warnings"), err) < 0)
         return -1;
     if (review->impact)
         json_put(report, "reach", impact_summarise(review->impact));

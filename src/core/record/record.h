@@ -2,6 +2,7 @@
  *
  *   meta/NAME    group/G    check/C    event/SEQ    and the entries that model/fleet.h lists
  *   subcloud/S   subcloud/S/host/H   subcloud/S/host/H/facts/C   subcloud/S/verdicts
+ *   subcloud/S/verdicts/C   subcloud/S/host/H/verdicts
  *   rollout/ID   rollout/ID/S/H   and those of history.h
  *
  * What belongs to an object lies under its key. So one deletion takes it all, and in byte order

@@ -86,6 +86,7 @@ static void check_site(struct world *world, struct site *site, struct recount *r
         *owner_of(world, site, alarm, &alarms) |= count_alarm(world, alarm, recount);
     rules_check_audits(world, site, &alarms, recount);
     rules_check_health(world, site, &alarms, recount);
+    rules_recount_health(world, site->declared.subcloud);
 }
 
 static void check_totals(struct world *world, const struct recount *recount)
@@ -148,6 +149,7 @@ void rules_check(struct world *world, bool at_rest)
         INDEX_FOREACH(const struct alarm, alarm, &subcloud->health.alarms)
             count_alarm(world, alarm, &recount);
         rules_check_polled(world, site, subcloud, &recount);
+        rules_recount_health(world, subcloud);
     }
     rules_check_clock(world, &recount);
     check_totals(world, &recount);

@@ -65,7 +65,6 @@ struct machine *machine_clone(struct world *world, struct machine *original)
 void machines_free(struct world *world)
 {
     EACH_MACHINE(machine, world) {
-        prober_fini(&machine->agent.prober);
         fixer_fini(&machine->fixer);
         copies_free(machine);
         network_fini(&machine->wiring);

@@ -22,6 +22,8 @@ struct world *world_new(struct run run)
 void world_free(struct world *world)
 {
     controller_fini(world);
+    EACH_MACHINE(machine, world)
+        prober_fini(&machine->agent.prober); /* It may still set its timer. */
     timers_fini(&world->events);
     messages_free(&world->datagrams);
     machines_free(world);
