@@ -47,8 +47,8 @@
 #define FIX_LOCK_NAME "fix.lock" /* In the state folder. */
 
 /* This bounds the memory that one worker can cost the agent, which stops a worker that sends
- * more. */
-#define WORKER_LINE_BYTES_MAX (1 << 20)
+ * more. It leaves room for all the facts that the link can carry. */
+#define WORKER_LINE_BYTES_MAX ((2 << 20) + 4096)
 
 enum worker_task { WORKER_PROBE, WORKER_FIX, WORKER_SETTLE };
 #define WORKER_TASK_OPTIONS ((const char *const[]){"--probe", "--fix", "--settle", NULL})

@@ -62,8 +62,12 @@ static bool is_whole(const struct watch_list *watches)
 
 static json_t *make_report(const struct watch_list *watches)
 {
-    return json_pack("{sO ss*}", "marks", watches->marks, "gap",
-                     watches->failure ? strerror(watches->failure) : NULL);
+    json_t *report = json_pack("{sO}", "marks", watches->marks);
+    if (json_array_size(watches->marks) == WATCH_LIST_MARKS_MAX && watches->failure)
+        json_put(report, "gap", json_sprintf("a check may have %d watches", WATCH_LIST_MARKS_MAX));
+    else if (watches->failure)
+        json_put_text(report, "gap", strerror(watches->failure));
+    return report;
 }
 
 /* Marks that the agent has heeded all along are not reported again, and are dropped here. */

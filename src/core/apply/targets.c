@@ -53,26 +53,35 @@ void subcloud_follow_group(struct core *core, struct subcloud *subcloud)
     mark_health_dirty(core, subcloud);
 }
 
-static void follow_secret(struct core *core, struct index *audits, const char *secret)
+/* `checks` are those that have credentials. */
+static void follow_secret(struct core *core, struct target *target, const struct index *checks,
+                          const char *secret)
 {
-    INDEX_FOREACH(struct audit, audit, audits) {
-        if (text_equal(audit_credentials(audit), secret))
+    INDEX_FOREACH(const struct check, check, checks) {
+        struct audit *audit = index_find(&target->audits, check->name);
+        if (audit && text_equal(audit_credentials(audit), secret))
             audit_restart(core, audit);
     }
 }
 
 void subclouds_follow_secret(struct core *core, const char *secret, bool changed)
 {
+    struct index checks = {0};
+    INDEX_FOREACH(struct check, check, &core->fleet.checks) {
+        if (json_object_get(check->spec.json, "credentials"))
+            index_add(&checks, check);
+    }
     INDEX_FOREACH(struct subcloud, subcloud, &core->fleet.subclouds) {
         if (subcloud_is_polled(subcloud) &&
             text_equal(json_get_text(subcloud->spec.json, "credentials"), secret))
             poll_follow_secret(core, subcloud, changed);
         if (changed && text_equal(starlingx_issuer(&subcloud->spec), secret))
             poll_follow_issuer(core, subcloud);
-        follow_secret(core, &subcloud->target.audits, secret);
+        follow_secret(core, &subcloud->target, &checks, secret);
         INDEX_FOREACH(struct host, host, &subcloud->hosts)
-            follow_secret(core, &host->target.audits, secret);
+            follow_secret(core, &host->target, &checks, secret);
     }
+    index_fini(&checks);
 }
 
 static void free_audits(struct core *core, struct index *audits)

@@ -334,7 +334,7 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
     };
     spec->written_input_hash = check_spec_hash(spec, spec->written_input);
     spec->input_bytes = json_size_of(spec->written_input).bytes;
-    spec->bytes = bytes_without_templates(json);
+    spec->bytes = json_object_size(spec->variables.all) > 0 ? bytes_without_templates(json) : 0;
     spec->has_secret = names_have_prefix(spec->variables.all, SECRETS_PREFIX);
     spec->concealed = spec->has_secret || key_with_flag(spec, FIELD_CONCEALS);
     return 0;
