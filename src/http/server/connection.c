@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -18,6 +20,13 @@
 #define LINGER_MS (5 * SECOND_MS)
 #define DRAIN_BYTES 65536 /* In one turn of the loop. */
 
+/* A client that takes nothing of its reply for this long must make way, if others are waiting. */
+#define STALL_MS SECOND_MS
+
+/* A new connection has this long to show a token. If nearly all others are protected, newcomers
+ * would otherwise push each other out before any had been read. */
+#define NEWCOMER_MS 100
+
 struct http_connection {
     struct http_connections *set;
     struct list link; /* Unlinked once it is dropped. */
@@ -25,6 +34,9 @@ struct http_connection {
     int fd;
     struct event *deadline;
     bool is_protected;
+    int64_t opened_ms;
+    int64_t
+        stalls_ms; /* The earliest time at which it can be stalled; NEVER if it sends nothing. */
 
     bool is_parked;
     struct event *hang_up; /* NULL until it is first parked. */
@@ -57,6 +69,7 @@ bool http_connection_is_dropped(const struct http_connection *connection)
 void http_connection_await_request(struct http_connection *connection)
 {
     connection->is_protected = false;
+    connection->stalls_ms = NEVER;
     if (!http_connection_is_dropped(connection))
         list_append(&connection->set->live, &connection->link);
     http_connection_set_deadline(connection, HEAD_TIMEOUT_MS);
@@ -65,6 +78,22 @@ void http_connection_await_request(struct http_connection *connection)
 void http_connection_protect(struct http_connection *connection, bool is_protected)
 {
     connection->is_protected = is_protected;
+}
+
+void http_connection_await_reading(struct http_connection *connection)
+{
+    connection->stalls_ms = clock_mono_ms() + STALL_MS;
+}
+
+/* Only the kernel can tell a thin line from a client that reads nothing. A Unix socket is no thin
+ * line, and has no such figure. */
+bool http_connection_is_stalled(const struct http_connection *connection)
+{
+    if (clock_mono_ms() < connection->stalls_ms)
+        return false;
+    struct tcp_info tcp;
+    return getsockopt(connection->fd, IPPROTO_TCP, TCP_INFO, &tcp, &(socklen_t){sizeof(tcp)}) < 0 ||
+           tcp.tcpi_last_data_sent >= STALL_MS;
 }
 
 void http_connection_linger_on_close(struct http_connection *connection)
@@ -138,6 +167,7 @@ struct http_connection *http_connection_opened(struct http_connections *set,
     struct http_connection *connection = NEW(struct http_connection);
     connection->set = set;
     connection->mhd = mhd;
+    connection->opened_ms = clock_mono_ms();
     connection->fd = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     connection->deadline = evtimer_new(set->loop, drop_on_event, connection);
     list_append(&set->live, &connection->link);
@@ -173,12 +203,17 @@ void http_connection_closed(struct http_connection *connection)
 
 struct http_connection *http_connections_find_expendable(struct http_connections *set)
 {
+    struct http_connection *unprotected = NULL;
+    int64_t now_ms = clock_mono_ms();
     LIST_EACH(link, &set->live) {
         struct http_connection *connection = CONTAINER_OF(link, struct http_connection, link);
-        if (!connection->is_protected)
+        if (http_connection_is_stalled(connection))
             return connection;
+        if (!unprotected && !connection->is_protected &&
+            now_ms - connection->opened_ms >= NEWCOMER_MS)
+            unprotected = connection;
     }
-    return NULL;
+    return unprotected;
 }
 
 void http_connections_unpark_all(struct http_connections *set)

@@ -23,7 +23,7 @@ void http_connections_fini(struct http_connections *set); /* After libmicrohttpd
 /* Run libmicrohttpd soon. It notices neither a resumed connection nor a closed one by itself. */
 void http_connections_wake(struct http_connections *set);
 
-/* The oldest connection that is not protected, or NULL. */
+/* The oldest connection that is stalled, or else the oldest that is not protected; or NULL. */
 struct http_connection *http_connections_find_expendable(struct http_connections *set);
 
 void http_connections_unpark_all(struct http_connections *set);
@@ -42,6 +42,11 @@ void http_connection_await_request(struct http_connection *connection);
 
 /* A protected connection is not dropped to make room for another. */
 void http_connection_protect(struct http_connection *connection, bool is_protected);
+
+/* A whole reply begins to go out. Until the request is over, the connection is stalled whenever its
+ * client has taken none of that for a while. */
+void http_connection_await_reading(struct http_connection *connection);
+bool http_connection_is_stalled(const struct http_connection *connection);
 
 /* The client may still be sending when the connection closes, so read on for a while then. */
 void http_connection_linger_on_close(struct http_connection *connection);

@@ -135,6 +135,12 @@ void http_reply_header(struct http_exchange *exchange, const char *name, const c
         MHD_add_response_header(exchange->response, name, value);
 }
 
+void http_close_if_stalled(struct http_exchange *exchange)
+{
+    if (http_connection_is_stalled(exchange->connection))
+        http_connection_drop(exchange->connection);
+}
+
 void http_reply_error(struct http_exchange *exchange, unsigned status, const struct error *err)
 {
     const struct http_server_config *config = exchange->driver->config;
@@ -291,6 +297,8 @@ static enum MHD_Result send_reply(struct http_exchange *exchange)
     assert(exchange->response);
     exchange->state = EXCHANGE_SENDING;
     http_connection_set_deadline(exchange->connection, SEND_TIMEOUT_MS);
+    if (!exchange->stream.source)
+        http_connection_await_reading(exchange->connection);
     return MHD_queue_response(exchange->mhd, exchange->status, exchange->response);
 }
 

@@ -13,7 +13,7 @@ struct http_exchange;
 struct http_receiver {
     size_t body_bytes_max;
     int64_t body_timeout_ms;
-    bool authenticated; /* Then a full server does not drop it to make room. */
+    bool authenticated; /* Then a full server drops it only if it does not read its reply. */
 
     /* If set, the body must be multipart/form-data: each part is announced here, and `data` then
      * gets its content. */
@@ -46,6 +46,10 @@ json_t *http_query(const struct http_exchange *exchange, struct error *err);
  * client that had waited too long. */
 void http_reply(struct http_exchange *exchange, unsigned status, const char *content_type,
                 struct buf *body);
+
+/* Close the connection if the client has stopped reading its reply. `ended` follows in a later
+ * turn. */
+void http_close_if_stalled(struct http_exchange *exchange);
 
 /* Reply, from the receiver's `complete`, with a body that goes on until the source, the client or
  * the server ends it. The source must say something every minute. */
