@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/event_log/stream.h"
+#include "api/frame/list_memo.h"
 #include "api/frame/listener.h"
 #include "api/frame/request.h"
 #include "api/resources/resources.h"
@@ -46,7 +47,10 @@ struct api *api_new(const struct api_config *config)
         .slice_due = evtimer_new(config->loop, request_resume_next, api),
         .resources = resources_new(config),
     };
-    list_init(&api->unfinished);
+    for (size_t queue = 0; queue < QUEUE_COUNT; queue++)
+        list_init(&api->queues[queue]);
+    list_init(&api->large_replies);
+    list_init(&api->list_memos);
     return api;
 }
 
@@ -88,6 +92,7 @@ void api_free(struct api *api)
     api_stop(api);
     listeners_free(api); /* First, since the requests that end use the resources. */
     event_free(api->slice_due);
+    list_memos_free(api);
     resources_free(api->resources);
     free(api);
 }

@@ -18,8 +18,10 @@ struct lazy_progress {
 static bool is_partial(void *context, const char *id)
 {
     struct lazy_progress *lazy = context;
-    if (!lazy->progress.lagging)
-        patch_progress_init(&lazy->progress, lazy->fleet);
+    if (!lazy->progress.lagging) {
+        patch_progress_init(&lazy->progress, patching_catalogue(lazy->fleet));
+        patch_progress_count_all(&lazy->progress, lazy->fleet);
+    }
     return json_object_get(lazy->progress.lagging, id) != NULL;
 }
 

@@ -11,81 +11,82 @@ json_t *patching_catalogue(const struct fleet *fleet)
     return catalogue_find(&fleet->catalogues, PATCH_CATALOGUE);
 }
 
-void patching_each_host(const struct fleet *fleet, patch_host_visitor *visit, void *context)
+const struct audit *patching_audit(const struct subcloud *subcloud, const struct host *host)
 {
-    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
-        if (subcloud->spec.management == MANAGEMENT_UNMANAGED)
-            continue;
-        const struct audit *audit = index_find(&subcloud->target.audits, PATCH_CHECK);
-        if (audit)
-            visit(context, audit);
-        INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-            audit = host->spec.key ? index_find(&host->target.audits, PATCH_CHECK) : NULL;
-            if (audit)
-                visit(context, audit);
-        }
-    }
+    if (subcloud->spec.management == MANAGEMENT_UNMANAGED || (host && !host->spec.key))
+        return NULL;
+    return index_find(host ? &host->target.audits : &subcloud->target.audits, PATCH_CHECK);
 }
 
-struct progress_walk {
-    struct patch_progress *progress;
-    json_t *open;   /* The items on which no host has been found to lag yet. */
-    json_t *judged; /* A fleet has few different pairs of spec and facts; each is judged once. */
-};
-
-static bool is_first_of_its_kind(struct progress_walk *walk, const struct audit *audit)
+static bool is_first_of_its_kind(struct patch_progress *progress, const struct audit *audit)
 {
     struct phrase pair;
     snprintf(pair.text, sizeof(pair.text), "%" PRIx64 "/%" PRIx64, audit->binding->spec_hash,
              facts_hash(&audit->facts));
-    bool known = json_object_get(walk->judged, pair.text) != NULL;
-    json_put_flag(walk->judged, pair.text, true);
+    bool known = json_object_get(progress->judged, pair.text) != NULL;
+    json_put_flag(progress->judged, pair.text, true);
     return !known;
 }
 
 /* Whether the patch could bear on the host, which has said nothing since it last changed. */
 static bool is_silent_on(const struct audit *audit, json_t *item)
 {
-    if (json_get_text(facts_value(&audit->facts), "payload") &&
-        !patch_suits(facts_value(&audit->facts), item))
+    if (audit->facts.request > audit->fresh_after ||
+        audit_facts_received(audit).wall_ms > json_get_int(item, "changed_wall_ms", 0))
         return false;
-    return audit->facts.request <= audit->fresh_after &&
-           audit_facts_received(audit).wall_ms <= json_get_int(item, "changed_wall_ms", 0);
+    json_t *facts = facts_value(&audit->facts);
+    return !json_get_text(facts, "payload") || patch_suits(facts, item);
 }
 
-static void count_host(void *context, const struct audit *audit)
+void patch_progress_count(struct patch_progress *progress, const struct subcloud *subcloud,
+                          const struct host *host)
 {
-    struct progress_walk *walk = context;
-    walk->progress->hosts++;
-    if (audit->status == STATUS_IN_SYNC)
+    const struct audit *audit = patching_audit(subcloud, host);
+    if (!audit)
         return;
-    json_t *spec = binding_spec(audit->binding), *facts = facts_value(&audit->facts), *item;
-    bool to_judge = spec && facts && is_first_of_its_kind(walk, audit);
+    progress->hosts++;
+    if (audit->status == STATUS_IN_SYNC || json_object_size(progress->open) == 0)
+        return;
+    bool is_first = is_first_of_its_kind(progress, audit); /* Only then is it worth unpacking. */
+    json_t *spec = is_first ? binding_spec(audit->binding) : NULL;
+    json_t *facts = spec ? facts_value(&audit->facts) : NULL, *item;
+    bool to_judge = facts != NULL;
     if (!to_judge && audit->facts.request > audit->fresh_after)
         return;
     const char *id;
     void *next;
-    json_object_foreach_safe(walk->open, next, id, item) {
+    json_object_foreach_safe(progress->open, next, id, item) {
         if (is_silent_on(audit, item) || (to_judge && patch_lags(spec, facts, id))) {
-            json_put_flag(walk->progress->lagging, id, true);
-            json_object_del(walk->open, id);
+            json_put_flag(progress->lagging, id, true);
+            json_object_del(progress->open, id);
         }
     }
 }
 
-void patch_progress_init(struct patch_progress *progress, const struct fleet *fleet)
+void patch_progress_count_all(struct patch_progress *progress, const struct fleet *fleet)
 {
-    *progress = (struct patch_progress){.lagging = json_object()};
-    struct progress_walk walk = {progress, catalogue_active(patching_catalogue(fleet)),
-                                 json_object()};
-    patching_each_host(fleet, count_host, &walk);
-    json_decref(walk.open);
-    json_decref(walk.judged);
+    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
+        patch_progress_count(progress, subcloud, NULL);
+        INDEX_FOREACH(const struct host, host, &subcloud->hosts)
+            patch_progress_count(progress, subcloud, host);
+    }
+}
+
+void patch_progress_init(struct patch_progress *progress, json_t *catalogue)
+{
+    *progress = (struct patch_progress){.catalogue = json_incref(catalogue),
+                                        .lagging = json_object(),
+                                        .open = catalogue_active(catalogue),
+                                        .judged = json_object()};
 }
 
 void patch_progress_fini(struct patch_progress *progress)
 {
-    json_set_ref(&progress->lagging, NULL);
+    json_decref(progress->catalogue);
+    json_decref(progress->lagging);
+    json_decref(progress->open);
+    json_decref(progress->judged);
+    *progress = (struct patch_progress){0};
 }
 
 /* The state of the catalogue's item; "Partial-Apply" or "Partial-Remove" if a host lags; "n/a" if
@@ -106,17 +107,14 @@ const char *patch_effective_state(const struct patch_progress *progress, const c
     return progress->hosts > 0 ? patch_state(progress, id, item) : json_get_text(item, "state");
 }
 
-bool patches_are_in_state(const struct fleet *fleet, json_t *ids, const char *state)
+bool patches_are_in_state(const struct patch_progress *progress, json_t *ids, const char *state)
 {
-    struct patch_progress progress;
-    patch_progress_init(&progress, fleet);
     bool all = json_array_size(ids) > 0;
     for (size_t i = 0; all && i < json_array_size(ids); i++) {
         const char *id = json_string_value(json_array_get(ids, i));
-        json_t *item = json_object_get(patching_catalogue(fleet), id);
-        all = item && text_equal(patch_effective_state(&progress, id, item), state);
+        json_t *item = json_object_get(progress->catalogue, id);
+        all = item && text_equal(patch_effective_state(progress, id, item), state);
     }
-    patch_progress_fini(&progress);
     return all;
 }
 

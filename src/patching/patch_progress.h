@@ -6,13 +6,22 @@
 
 json_t *patching_catalogue(const struct fleet *fleet); /* Borrowed; NULL if it is empty. */
 
-/* What the hosts say of the patches. It is good until the core next runs. */
+/* What the hosts that have been counted say of the patches. It points to nothing in the core. */
 struct patch_progress {
-    json_t *lagging; /* Its keys are the ids of the patches that some host is behind on. */
-    size_t hosts;    /* How many have joined, and are managed or observed. */
+    json_t *catalogue; /* The one that it is about. */
+    json_t *lagging;   /* Its keys are the ids of the patches that some host is behind on. */
+    size_t hosts;      /* How many have joined, and are managed or observed. */
+
+    json_t *open;   /* The items on which no host has been found to lag yet. */
+    json_t *judged; /* A fleet has few different pairs of spec and facts; each is judged once. */
 };
 
-void patch_progress_init(struct patch_progress *progress, const struct fleet *fleet);
+void patch_progress_init(struct patch_progress *progress, json_t *catalogue);
+
+/* Count one target, whose `host` is NULL for a subcloud as a whole; or all of them. */
+void patch_progress_count(struct patch_progress *progress, const struct subcloud *subcloud,
+                          const struct host *host);
+void patch_progress_count_all(struct patch_progress *progress, const struct fleet *fleet);
 void patch_progress_fini(struct patch_progress *progress);
 
 /* The state of the catalogue's item, or "Partial-Apply" or "Partial-Remove" if a host lags. */
@@ -20,12 +29,11 @@ const char *patch_effective_state(const struct patch_progress *progress, const c
                                   json_t *item);
 
 /* Whether there are ids, and each is that of a known patch with this effective state. */
-bool patches_are_in_state(const struct fleet *fleet, json_t *ids, const char *state);
+bool patches_are_in_state(const struct patch_progress *progress, json_t *ids, const char *state);
 
 /* A new object with the item's metadata, and `id`, `repostate` and `patchstate`. */
 json_t *patch_view(const struct patch_progress *progress, const char *id, json_t *item);
 
-/* Visit the audit of each host that counts in the progress, by subcloud and then by name. */
-typedef void patch_host_visitor(void *context, const struct audit *audit);
-void patching_each_host(const struct fleet *fleet, patch_host_visitor *visit, void *context);
+/* The audit by which a target counts in the progress, or NULL. */
+const struct audit *patching_audit(const struct subcloud *subcloud, const struct host *host);
 #endif

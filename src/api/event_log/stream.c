@@ -5,6 +5,7 @@
 
 #include "api/event_log/filter.h"
 #include "api/frame/access.h"
+#include "api/frame/slice.h"
 #include "core/plan.h"
 #include "sys/clock.h"
 
@@ -18,9 +19,6 @@
 /* All that waits in memory for a client that reads nothing. The next part is made once it is sent.
  */
 #define PART_BYTES_ENOUGH ((size_t)16 * 1024)
-
-/* The events looked at for one part, matching or not. It bounds the time taken from the loop. */
-#define PART_EVENTS_MAX 2000
 
 struct event_streams {
     const struct archive_source *archive;
@@ -38,6 +36,7 @@ struct event_stream {
     uint64_t warned_until; /* The client knows that events up to this seq may be missing. */
     bool owes_keepalive;
     struct event *keepalive;
+    struct event *next_turn; /* For a part that this turn has no time for. */
     struct list link;
 };
 
@@ -85,9 +84,13 @@ static void write_event(const struct fleet_event *event, struct buf *out)
     buf_add_char(out, '\n');
 }
 
-static bool next_part(void *context, struct buf *out)
+static void try_next_turn(struct event_stream *stream)
 {
-    struct event_stream *stream = context;
+    evtimer_add(stream->next_turn, &(struct timeval){0});
+}
+
+static bool write_part(struct event_stream *stream, struct buf *out)
+{
     const struct core *core = stream->request->core;
     const struct event_log *events = core_events(core);
     if (!user_authenticate(core_fleet(core), stream->token_sha256))
@@ -97,7 +100,7 @@ static bool next_part(void *context, struct buf *out)
 
     struct event_filter filter = event_filter_of(stream->request);
     enum event_reading reading = READING_EVENT;
-    for (size_t i = 0; i < PART_EVENTS_MAX && out->length < PART_BYTES_ENOUGH; i++) {
+    do {
         struct error ignored; /* The stream ends, and its client resumes. */
         const struct fleet_event *event;
         reading = event_reader_next(stream->reader, &event, &ignored);
@@ -107,13 +110,33 @@ static bool next_part(void *context, struct buf *out)
         if (event_filter_allows(&filter, event))
             write_event(event, out);
         stream->after = event->seq;
-    }
-    /* The id lets a client resume from here even if it has seen no event. With more to look at,
-     * an empty part would pause the stream. */
-    if (out->length == 0 && (stream->owes_keepalive || reading == READING_EVENT))
+    } while (out->length < PART_BYTES_ENOUGH && !slice_is_over(stream->request));
+    /* The id lets a client resume from here even if it has seen no event. */
+    if (out->length == 0 && stream->owes_keepalive)
         buf_printf(out, ": keepalive\nid: %" PRIu64 "\n\n", stream->after);
+    if (out->length == 0 && reading == READING_EVENT)
+        try_next_turn(stream);
     stream->owes_keepalive = false;
     return reading != READING_FAILED;
+}
+
+static bool next_part(void *context, struct buf *out)
+{
+    struct event_stream *stream = context;
+    if (slices_are_spent(stream->request->api)) {
+        try_next_turn(stream);
+        return true;
+    }
+    slice_begin(stream->request);
+    bool goes_on = write_part(stream, out);
+    slice_end(stream->request);
+    return goes_on;
+}
+
+static void on_next_turn(evutil_socket_t fd, short what, void *request)
+{
+    (void)fd, (void)what;
+    wake(request);
 }
 
 static void keep_alive(evutil_socket_t fd, short what, void *context)
@@ -131,6 +154,7 @@ static void stream_free(void *context)
     list_remove(&stream->link);
     event_reader_free(stream->reader);
     event_free(stream->keepalive);
+    event_free(stream->next_turn);
     free(stream->token_sha256);
     free(stream);
 }
@@ -168,6 +192,7 @@ int event_streams_open(struct event_streams *streams, struct request *request, s
         .after = after,
         .owes_keepalive = true,
         .keepalive = event_new(api->loop, -1, EV_PERSIST, keep_alive, stream),
+        .next_turn = evtimer_new(api->loop, on_next_turn, request),
     };
     struct timeval period = clock_timeval(KEEPALIVE_MS);
     evtimer_add(stream->keepalive, &period);

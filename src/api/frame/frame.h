@@ -7,6 +7,9 @@
 #include "core/core.h"
 #include "sys/pool.h"
 
+/* Where a request waits for its next slice; see slice.h. */
+enum slice_queue { QUEUE_URGENT, QUEUE_SHORT, QUEUE_LONG, QUEUE_COUNT };
+
 struct api {
     /* Borrowed from struct api_config. */
     struct event_base *loop;
@@ -16,11 +19,16 @@ struct api {
     size_t connections_max; /* For each listener. */
 
     struct api_listener *listeners;
-    size_t large_bytes;      /* Memory that is set aside for the large bodies in progress. */
-    struct list unfinished;  /* Requests that wait for the next slice of their answer. */
-    struct event *slice_due; /* Gives the first of those requests its slice. */
-    bool stopping;           /* The pools may be gone. Also set while the lease has lapsed. */
-    bool core_is_gone;       /* The core may have been freed. */
+    size_t large_bytes; /* Memory that is set aside for the large bodies in progress. */
+    bool stopping;      /* The pools may be gone. Also set while the lease has lapsed. */
+    bool core_is_gone;  /* The core may have been freed. */
+
+    struct list queues[QUEUE_COUNT];
+    struct event *slice_due;   /* Gives the requests in those queues their slices. */
+    int64_t spent_ms;          /* On slices, since that event last ran. */
+    struct list large_replies; /* Of requests, oldest first; see reply_budget.h. */
+    struct list list_memos;    /* See list_memo.h. */
+    uint64_t pages_begun;
 
     struct resources *resources; /* The routes' own state, which the frame never reads. */
 };

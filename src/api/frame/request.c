@@ -5,9 +5,10 @@
 
 #include "api/frame/access.h"
 #include "api/frame/input.h"
+#include "api/frame/reply_budget.h"
+#include "api/frame/slice.h"
 #include "api/frame/token.h"
 #include "core/plan.h"
-#include "sys/clock.h"
 
 /* A body is kept whole in memory, so one that is longer than its route allows gets 413. Anyone can
  * send a tiny one, and a small one is parsed on the loop. A large one is a whole fleet file. */
@@ -50,7 +51,8 @@ static void free_rest(struct job *job)
     json_decref(request->report);
     selector_free(request->selector);
     buf_fini(&request->slice.out);
-    free(request->slice.last_subcloud);
+    free(request->place.item);
+    free(request->place.part);
     free(request->part);
     free(request->secret);
     free(request->user);
@@ -81,8 +83,7 @@ static void fail(struct request *request, const struct error *err)
 
 void request_resume(struct request *request)
 {
-    list_append(&request->api->unfinished, &request->slice.link);
-    evtimer_add(request->api->slice_due, &(struct timeval){0});
+    slice_await(request);
 }
 
 static void do_pool_work(struct job *job)
@@ -130,12 +131,15 @@ static void answer(struct request *request)
     const struct route *route = request->route;
     struct buf *out = &request->slice.out;
     struct error err;
-    request->slice.began_ms = clock_mono_ms();
+    request->stage = STAGE_ANSWER;
+    reply_budget_charge(request);
     int rc = 0;
     if (!request->make_reply) /* Or else the pool has written the reply. */
         rc = route->stream ? route->stream(request, &err) : route->answer(request, out, &err);
+    if (rc != ANSWER_WAITS)
+        reply_budget_charge(request);
     if (rc == ANSWER_UNFINISHED) {
-        request_resume(request);
+        slice_await_long(request);
     } else if (rc < 0) {
         fail(request, &err);
     } else if (rc != ANSWER_WAITS && !route->stream) {
@@ -174,16 +178,26 @@ static int plan(struct write *write, const struct core *core, struct change *cha
                 struct error *err)
 {
     struct request *request = CONTAINER_OF(write, struct request, write);
-    return request->route->plan(request, core, change, err);
+    /* Plans that change nothing follow each other within one run of the core. */
+    if (slices_are_spent(request->api) && !request->has_yielded) {
+        request->has_yielded = true;
+        return PLAN_UNFINISHED;
+    }
+    slice_begin(request);
+    int rc = request->route->plan(request, core, change, err);
+    slice_end(request);
+    return rc;
 }
 
 static void written(struct write *write, const struct error *err)
 {
     struct request *request = CONTAINER_OF(write, struct request, write);
+    slice_begin(request);
     if (err)
         fail(request, err);
     else
         answer(request);
+    slice_end(request);
     release(request);
 }
 
@@ -192,8 +206,9 @@ static bool fetch(struct request *request)
 {
     struct error err;
     int rc = request->route->fetch ? request->route->fetch(request, &err) : 0;
-    request->is_fetching = rc == ANSWER_WAITS;
-    if (rc < 0)
+    if (rc == ANSWER_UNFINISHED)
+        slice_await_long(request);
+    else if (rc < 0)
         fail(request, &err);
     return rc == 0;
 }
@@ -202,6 +217,7 @@ static void carry_out(struct request *request)
 {
     /* A body can take minutes, in which its sender may have been deleted. */
     const struct entry *user;
+    request->stage = STAGE_FETCH;
     if (request->route->body != BODY_NONE &&
         !api_authorize(request->api, request->exchange, request->route, &user))
         return;
@@ -217,25 +233,6 @@ static void carry_out(struct request *request)
         fail(request, &err);
     else
         request->references++;
-}
-
-void request_resume_next(evutil_socket_t fd, short what, void *context)
-{
-    (void)fd, (void)what;
-    struct api *api = context;
-    struct list *link = list_pop(&api->unfinished);
-    if (!link)
-        return;
-    if (!list_is_empty(&api->unfinished))
-        evtimer_add(api->slice_due, &(struct timeval){0});
-    struct request *request = CONTAINER_OF(link, struct request, slice.link);
-    struct error err;
-    if (api_check_open(api, request->route, &err) < 0) /* The core may have been freed. */
-        fail(request, &err);
-    else if (request->is_fetching)
-        carry_out(request);
-    else
-        answer(request);
 }
 
 /* Move the part that has arrived into the body. After a bad one, the rest are dropped. */
@@ -291,24 +288,8 @@ static void body_read(struct job *job)
     release(request);
 }
 
-static void on_data(void *context, const char *data, size_t length)
+static void take_body(struct request *request)
 {
-    struct request *request = context;
-    buf_add(&request->text, data, length);
-}
-
-static void on_complete(void *context)
-{
-    struct request *request = context;
-    struct error err;
-    if (api_check_open(request->api, request->route, &err) < 0) {
-        fail(request, &err);
-        return;
-    }
-    if (request->route->body == BODY_NONE) {
-        carry_out(request);
-        return;
-    }
     request->references++;
     request->job = (struct job){.work = read_body, .done = body_read};
     if (request->route->body == BODY_LARGE) {
@@ -319,10 +300,46 @@ static void on_complete(void *context)
     body_read(&request->job);
 }
 
+static void run_slice(struct request *request)
+{
+    struct error err;
+    slice_begin(request);
+    if (api_check_open(request->api, request->route, &err) < 0) /* The core may have been freed. */
+        fail(request, &err);
+    else if (request->stage == STAGE_ANSWER)
+        answer(request);
+    else if (request->stage == STAGE_FETCH || request->route->body == BODY_NONE)
+        carry_out(request);
+    else
+        take_body(request);
+    slice_end(request);
+}
+
+void request_resume_next(evutil_socket_t fd, short what, void *api)
+{
+    (void)fd, (void)what;
+    slices_run(api, run_slice);
+}
+
+static void on_data(void *context, const char *data, size_t length)
+{
+    struct request *request = context;
+    buf_add(&request->text, data, length);
+}
+
+static void on_complete(void *context)
+{
+    struct request *request = context;
+    if (slice_is_free(request))
+        run_slice(request);
+    else
+        slice_await(request);
+}
+
 static void on_ended(void *context)
 {
     struct request *request = context;
-    list_remove(&request->slice.link);
+    slice_leave(request);
     request->exchange = NULL;
     release(request);
 }

@@ -32,18 +32,25 @@ struct request {
     void *prepared; /* See request_keep_prepared(). */
     void *fetched;  /* See request_keep_fetched(). */
 
-    /* For request.c and slice.c alone. */
+    /* For the frame alone. */
     void (*progress_free)(void *progress);
     void (*prepared_free)(void *prepared);
     void (*fetched_free)(void *fetched);
-    bool is_fetching; /* The fetch step waits. */
+    enum { STAGE_BODY, STAGE_FETCH, STAGE_ANSWER } stage; /* What its next slice is for. */
+    bool has_yielded; /* Its plan has been put off once, since the turn had no time left. */
     struct {
-        struct list link; /* In api.unfinished. */
+        struct list link; /* In one of api.queues. */
         struct buf out;
         int64_t began_ms;
-        size_t items;
-        char *last_subcloud;
+        bool is_long;
     } slice;
+    struct {
+        char *item, *part;
+    } place; /* Of its walk. */
+    struct {
+        struct list link; /* In api.large_replies. */
+        size_t bytes;
+    } charge;
     size_t references;
     size_t large_bytes;
     struct buf text;
@@ -69,7 +76,8 @@ void *request_keep(struct request *request, void *progress, void (*progress_free
 void request_keep_prepared(struct request *request, void *prepared,
                            void (*prepared_free)(void *prepared));
 
-/* The same for what a step reads from the database, as request->fetched. */
+/* The same for what a step reads from the database or gathers from the fleet, as request->fetched.
+ */
 void request_keep_fetched(struct request *request, void *fetched,
                           void (*fetched_free)(void *fetched));
 
@@ -91,6 +99,6 @@ int request_work_on(struct request *request, struct pool *pool,
 int request_reply_from_pool(struct request *request, json_t *(*make)(struct request *request),
                             struct error *err);
 
-/* Give one unfinished answer its next slice. It is api.slice_due's callback. */
-void request_resume_next(evutil_socket_t fd, short what, void *context);
+/* Give waiting requests their slices. It is api.slice_due's callback. */
+void request_resume_next(evutil_socket_t fd, short what, void *api);
 #endif

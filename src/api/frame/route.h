@@ -35,6 +35,7 @@ struct route {
     const char *path;
     enum role role;
     bool outlasts_lease; /* The route still answers when the lease has lapsed. */
+    bool is_urgent;      /* Its reply is short, and goes before those of other routes. */
 
     const struct field *query; /* The query's parameters, or NULL. */
     bool paged;                /* The route also takes `limit` and `cursor`. */
@@ -42,7 +43,7 @@ struct route {
     const struct field *keys; /* The body's keys; NULL leaves them for the steps to check. */
 
     route_prepare *prepare; /* Optional: just after the body is parsed, on the same thread. */
-    route_fetch *fetch;     /* Optional: on the loop. It may return ANSWER_WAITS. */
+    route_fetch *fetch;     /* Optional: on the loop. It may wait, or be unfinished. */
     route_plan *plan;       /* Optional: at the head of the writer's queue. */
     route_answer *answer;   /* On the loop, once any change is committed and applied. */
     route_stream *stream;   /* Instead of `answer`: it replies by itself, with a stream. */

@@ -23,7 +23,7 @@ static bool matches(const void *item, const void *argument)
            scope_includes(filter->scope, alarm->entity);
 }
 
-static json_t *view_alarm(const void *alarm, const struct request *request)
+static json_t *view_alarm(const void *alarm, struct request *request)
 {
     (void)request;
     return alarm_json(alarm);
@@ -59,7 +59,7 @@ static int list_alarms(struct request *request, struct buf *out, struct error *e
         read_type(request->query, "name", &filter.by_name, err) < 0 ||
         (scope.subcloud && !fleet_subcloud(scope.fleet, scope.subcloud, err)))
         return -1;
-    struct page_source listing = {&scope.fleet->alarms, matches, &filter, view_alarm};
+    struct page_source listing = {&scope.fleet->alarms, matches, &filter, .view = view_alarm};
     return page_list(request, &listing, out);
 }
 
@@ -74,7 +74,7 @@ static json_t *view_rule(const char *alarm, const char *entity)
     return view;
 }
 
-static json_t *view_suppression(const void *item, const struct request *request)
+static json_t *view_suppression(const void *item, struct request *request)
 {
     (void)request;
     const json_t *body = ((const struct entry *)item)->body;

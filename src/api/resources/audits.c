@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "api/frame/input.h"
-#include "api/frame/slice.h"
 #include "api/frame/view.h"
+#include "api/frame/walk.h"
 #include "api/resources/routes.h"
 #include "sys/clock.h"
 
@@ -57,24 +57,20 @@ static int walk_add_check(struct audit_walk *walk, const char *name, struct erro
     return 0;
 }
 
-static void walk_audits(struct audit_walk *walk, const struct index *audits)
+static enum walk_next walk_target(void *context, const void *item, const void *part)
 {
+    struct audit_walk *walk = context;
+    const struct subcloud *subcloud = item;
+    const struct host *host = part;
+    const struct index *audits = host ? &host->target.audits : &subcloud->target.audits;
+    struct target_info target = fleet_target_info(subcloud, host);
+    if (audits->count == 0 || !selector_matches(walk->selector, &target))
+        return WALK_ON;
     INDEX_FOREACH(const struct audit, audit, audits) {
         if (json_object_size(walk->checks) == 0 || json_object_get(walk->checks, audit->name))
             walk->visit(walk, audit);
     }
-}
-
-static void walk_subcloud(void *context, const struct subcloud *subcloud)
-{
-    struct audit_walk *walk = context;
-    struct target_info itself = fleet_target_info(subcloud, NULL);
-    if (subcloud->target.audits.count > 0 && selector_matches(walk->selector, &itself))
-        walk_audits(walk, &subcloud->target.audits);
-    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-        if (host_is_selected(host, walk->selector))
-            walk_audits(walk, &host->target.audits);
-    }
+    return WALK_ON;
 }
 
 static void request_audit(struct audit_walk *walk, const struct audit *audit)
@@ -108,7 +104,7 @@ static int start(struct request *request, struct buf *out, struct error *err)
         return -1;
     struct audit_walk *walk = request->progress;
     walk->now = clock_now();
-    if (!slice_walk_fleet(request, walk_subcloud, walk))
+    if (!walk_advance(request, walk_of_targets(request, walk_target, walk)))
         return ANSWER_UNFINISHED;
     if (walk->waiting + walk->unreachable == 0)
         return error_as(err, ERROR_NOT_FOUND, "nothing to audit: %s to %s",
@@ -180,7 +176,7 @@ static int show_progress(struct request *request, struct buf *out, struct error 
             read_check_names(walk, json_get_text(request->query, "check"), err) < 0)
             return -1;
     }
-    if (!slice_walk_fleet(request, walk_subcloud, walk))
+    if (!walk_advance(request, walk_of_targets(request, walk_target, walk)))
         return ANSWER_UNFINISHED;
 
     static const char *const names[] = {"waiting", "answered", "unreachable", NULL};

@@ -1,5 +1,7 @@
 /* The controller's root CA: its state, and the start of a rotation. */
-#include "api/frame/request.h"
+#include <stdlib.h>
+
+#include "api/frame/walk.h"
 #include "api/resources/resources.h"
 #include "api/resources/routes.h"
 #include "checks/kinds.h"
@@ -10,7 +12,8 @@
 
 /* The offline hosts whose certificates expire soonest, then those whose date is not known. */
 struct offline_hosts {
-    const struct host *named[OFFLINE_NAMED_MAX + 1]; /* The last is for the one that drops out. */
+    json_t *named;
+    int64_t expires_wall_ms[OFFLINE_NAMED_MAX + 1]; /* The last is for the one that drops out. */
     size_t total;
 };
 
@@ -18,16 +21,6 @@ static int64_t expires_wall_ms(const struct host *host)
 {
     const struct audit *audit = index_find(&host->target.audits, DC_CERT_CHECK);
     return audit && audit->expires_wall_ms ? audit->expires_wall_ms : NEVER;
-}
-
-static void add_offline(struct offline_hosts *offline, const struct host *host)
-{
-    size_t names = offline->total < OFFLINE_NAMED_MAX ? offline->total : OFFLINE_NAMED_MAX;
-    int64_t wall_ms = expires_wall_ms(host);
-    for (; names > 0 && expires_wall_ms(offline->named[names - 1]) > wall_ms; names--)
-        offline->named[names] = offline->named[names - 1];
-    offline->named[names] = host;
-    offline->total++;
 }
 
 static json_t *view_offline(const struct host *host)
@@ -43,27 +36,47 @@ static json_t *view_offline(const struct host *host)
                      "warning", warnings[known.last_known.certificate.expiry]);
 }
 
-static json_t *describe_offline(const struct fleet *fleet)
+static enum walk_next add_if_offline(void *context, const void *subcloud, const void *part)
 {
-    struct offline_hosts offline = {0};
-    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
-        INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-            if (host->spec.key && !host->link)
-                add_offline(&offline, host);
-        }
+    (void)subcloud;
+    struct offline_hosts *offline = context;
+    const struct host *host = part;
+    if (!host || !host->spec.key || host->link)
+        return WALK_ON;
+    size_t place = json_array_size(offline->named);
+    int64_t wall_ms = expires_wall_ms(host);
+    for (; place > 0 && offline->expires_wall_ms[place - 1] > wall_ms; place--)
+        offline->expires_wall_ms[place] = offline->expires_wall_ms[place - 1];
+    offline->expires_wall_ms[place] = wall_ms;
+    if (place < OFFLINE_NAMED_MAX) {
+        json_array_insert_new(offline->named, place, view_offline(host));
+        json_array_remove(offline->named, OFFLINE_NAMED_MAX);
     }
-    json_t *named = json_array();
-    for (size_t i = 0; i < offline.total && i < OFFLINE_NAMED_MAX; i++)
-        json_array_append_new(named, view_offline(offline.named[i]));
-    return json_pack("{sI so}", "total", (json_int_t)offline.total, "hosts", named);
+    offline->total++;
+    return WALK_ON;
+}
+
+static void free_offline(void *context)
+{
+    struct offline_hosts *offline = context;
+    json_decref(offline->named);
+    free(offline);
 }
 
 static int show(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
+    struct offline_hosts *offline = request->progress;
+    if (!offline) {
+        offline = request_keep(request, NEW(struct offline_hosts), free_offline);
+        offline->named = json_array();
+    }
+    if (!walk_advance(request, walk_of_targets(request, add_if_offline, offline)))
+        return ANSWER_UNFINISHED;
     const struct api_config *config = &request->api->resources->config;
     json_t *view = config->ca_describe(config->context);
-    json_put(view, "offline", describe_offline(core_fleet(request->core)));
+    json_put(view, "offline",
+             json_pack("{sI sO}", "total", (json_int_t)offline->total, "hosts", offline->named));
     return answer_with(out, view);
 }
 

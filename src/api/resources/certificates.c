@@ -1,6 +1,6 @@
 /* Every audit whose last known verdict has an expiry date, soonest first. */
 #include <inttypes.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "api/frame/input.h"
@@ -14,17 +14,13 @@
 static const char *const expiry_words[] = {
     [EXPIRY_NONE] = "valid", [EXPIRY_SOON] = "expiring", [EXPIRY_PAST] = "expired", NULL};
 
-struct certificate_row {
-    char *cursor; /* Sorts as the list does. */
-    const struct audit *audit;
-};
+/* A cursor is "DATE/SUBCLOUD/HOST/CHECK", in which HOST may be empty. */
+#define CURSOR_BYTES (DATE_DIGITS + 3 * (1 + NAME_LENGTH_MAX) + 1)
 
-struct certificate_rows {
-    struct certificate_row *items;
-    size_t count;
-    const struct request *request;
+struct certificate_filter {
+    struct request *request;
     struct instant now;
-    int expiry; /* The filter, from input_choice(). */
+    int expiry; /* From input_choice(). */
 };
 
 /* Time moves on even where no audit can be made, so the expiry is judged afresh. */
@@ -35,38 +31,55 @@ static enum expiry expiry_of(const struct audit *audit, struct instant now)
     return verdict.certificate.expiry;
 }
 
-static bool is_wanted(const struct certificate_rows *rows, const struct audit *audit)
+static bool matches(const void *item, const void *context)
 {
-    const struct selector *selector = rows->request->selector;
+    const struct audit *audit = item;
+    const struct certificate_filter *filter = context;
     return audit->expires_wall_ms > 0 &&
-           (audit->host ? host_is_selected(audit->host, selector)
-                        : subcloud_is_selected(audit->subcloud, selector)) &&
-           (rows->expiry < 0 || input_allows(rows->expiry, expiry_of(audit, rows->now)));
+           (filter->expiry < 0 || input_allows(filter->expiry, expiry_of(audit, filter->now)));
 }
 
-static void gather(struct certificate_rows *rows, const struct index *audits)
+static enum walk_next rank_target(void *context, const void *item, const void *part)
 {
+    const struct certificate_filter *filter = context;
+    const struct selector *selector = filter->request->selector;
+    const struct subcloud *subcloud = item;
+    const struct host *host = part;
+    const struct index *audits = host ? &host->target.audits : &subcloud->target.audits;
+    if (audits->count == 0 ||
+        !(host ? host_is_selected(host, selector) : subcloud_is_selected(subcloud, selector)))
+        return WALK_ON;
     INDEX_FOREACH(const struct audit, audit, audits) {
-        if (!is_wanted(rows, audit))
+        if (!matches(audit, filter))
             continue;
-        if ((rows->count & (rows->count - 1)) == 0) /* A power of two, or none. */
-            rows->items =
-                xreallocarray(rows->items, 2 * rows->count + 1, sizeof(struct certificate_row));
-        rows->items[rows->count++] = (struct certificate_row){
-            xasprintf("%0*" PRId64 "/%s/%s/%s", DATE_DIGITS, audit->expires_wall_ms,
-                      audit->subcloud->name, audit->host ? audit->host->name : "", audit->name),
-            audit};
+        char cursor[CURSOR_BYTES];
+        snprintf(cursor, sizeof(cursor), "%0*" PRId64 "/%s/%s/%s", DATE_DIGITS,
+                 audit->expires_wall_ms, subcloud->name, host ? host->name : "", audit->name);
+        page_rank(filter->request, cursor);
     }
+    return WALK_ON;
 }
 
-static int compare_rows(const void *a, const void *b)
+static const void *find_ranked(const char *cursor, const struct request *request)
 {
-    return strcmp(((const struct certificate_row *)a)->cursor,
-                  ((const struct certificate_row *)b)->cursor);
+    char copy[CURSOR_BYTES], *rest = copy;
+    snprintf(copy, sizeof(copy), "%s", strchr(cursor, '/') + 1);
+    const struct subcloud *subcloud =
+        index_find(&core_fleet(request->core)->subclouds, strsep(&rest, "/"));
+    const char *host_name = strsep(&rest, "/");
+    if (!subcloud)
+        return NULL;
+    if (!host_name[0])
+        return index_find(&subcloud->target.audits, rest);
+    const struct host *host = index_find(&subcloud->hosts, host_name);
+    return host ? index_find(&host->target.audits, rest) : NULL;
 }
 
-static json_t *view(const struct audit *audit, struct instant now)
+static json_t *view(const void *found, struct request *request)
 {
+    (void)request;
+    const struct audit *audit = found;
+    struct instant now = clock_now();
     struct explanation known;
     audit_explain(audit, now, &known);
     json_t *item = json_object();
@@ -95,28 +108,11 @@ static int list_certificates(struct request *request, struct buf *out, struct er
     if (cursor && strspn(cursor, "0123456789") != DATE_DIGITS)
         return error_invalid(err, "cursor: give the `next` of the page before");
 
-    struct certificate_rows rows = {.request = request,
-                                    .now = clock_now(),
-                                    .expiry = input_choice(request->query, "expiry", expiry_words)};
-    INDEX_FOREACH(const struct subcloud, subcloud, &core_fleet(request->core)->subclouds) {
-        gather(&rows, &subcloud->target.audits);
-        INDEX_FOREACH(const struct host, host, &subcloud->hosts)
-            gather(&rows, &host->target.audits);
-    }
-    if (rows.count > 0)
-        qsort(rows.items, rows.count, sizeof(struct certificate_row), compare_rows);
-
-    struct page page;
-    page_begin(&page, request, out);
-    for (size_t i = 0; i < rows.count; i++) {
-        const struct certificate_row *row = &rows.items[i];
-        if (page_offer(&page, strcmp(row->cursor, page.cursor) > 0))
-            page_add(&page, view(row->audit, rows.now), row->cursor);
-        else
-            free(row->cursor);
-    }
-    free(rows.items);
-    return page_end(&page);
+    struct certificate_filter filter = {request, clock_now(),
+                                        input_choice(request->query, "expiry", expiry_words)};
+    struct page_source listing = {
+        .matches = matches, .filter = &filter, .view = view, .find = find_ranked};
+    return page_list_sorted(request, walk_of_targets(request, rank_target, &filter), &listing, out);
 }
 
 static int show_service_ca(struct request *request, struct buf *out, struct error *err)

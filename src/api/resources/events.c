@@ -58,16 +58,12 @@ static const char *needle_of(const struct event_filter *filter)
 static char *total_key_of(const struct request *request)
 {
     const struct core *core = request->core;
-    json_t *filters = json_copy(request->query);
-    json_object_del(filters, "cursor");
-    json_object_del(filters, "limit");
-    json_object_del(filters, "order");
-    struct buf key = {0};
-    buf_printf(&key, "%" PRIu64 " %" PRIu64 " %" PRIu64 " ", core_events(core)->expired_seq,
-               core_events(core)->archived_seq, request->selector ? core_fleet(core)->revision : 0);
-    json_write(&key, filters);
-    json_decref(filters);
-    return key.data;
+    char *filters = list_key(request);
+    char *key = xasprintf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %s", core_events(core)->expired_seq,
+                          core_events(core)->archived_seq,
+                          request->selector ? core_fleet(core)->revision : 0, filters);
+    free(filters);
+    return key;
 }
 
 static struct event_list *begin_list(struct request *request, const char *needle, struct buf *out,
@@ -87,14 +83,18 @@ static struct event_list *begin_list(struct request *request, const char *needle
 
     const struct resources *resources = request->api->resources;
     struct event_list *list = request_keep(request, NEW(struct event_list), event_list_free);
-    *list = (struct event_list){
-        .reader = event_reader_new(request, &resources->archive, &range, request_resume),
-        .newest_first = range.newest_first,
-        .cursor = last,
-        .archived_seq = core_events(request->core)->archived_seq,
-        .total_key = total_key_of(request)};
+    *list = (struct event_list){.newest_first = range.newest_first,
+                                .cursor = last,
+                                .archived_seq = core_events(request->core)->archived_seq,
+                                .total_key = total_key_of(request)};
     list->known_total = json_get_int(resources->archive_totals, list->total_key, -1);
     page_begin(&list->page, request, out);
+    page_recall_total(&list->page, request);
+    if (list->page.knows_total && range.newest_first)
+        range.before = last;
+    else if (list->page.knows_total && last > range.after)
+        range.after = last;
+    list->reader = event_reader_new(request, &resources->archive, &range, request_resume);
     return list;
 }
 
@@ -103,7 +103,7 @@ static void offer(struct event_list *list, struct event_filter *filter,
 {
     bool is_ahead = list->newest_first ? event->seq < list->cursor : event->seq > list->cursor;
     bool is_archived = event->seq <= list->archived_seq;
-    bool may_skip = is_archived && list->known_total >= 0;
+    bool may_skip = is_archived && list->known_total >= 0 && !list->page.knows_total;
     if (may_skip && !is_ahead && list->cursor <= list->archived_seq) {
         event_reader_seek(list->reader, list->cursor);
     } else if (may_skip && (!is_ahead || list->page.more)) {
@@ -115,8 +115,11 @@ static void offer(struct event_list *list, struct event_filter *filter,
     }
 }
 
-static int end_list(struct resources *resources, struct event_list *list)
+static int end_list(struct request *request, struct event_list *list)
 {
+    struct resources *resources = request->api->resources;
+    if (list->page.knows_total)
+        return page_end(&list->page);
     if (list->known_total >= 0) {
         list->page.total = list->page.total - list->counted + (size_t)list->known_total;
     } else {
@@ -127,6 +130,7 @@ static int end_list(struct resources *resources, struct event_list *list)
         }
         json_put_int(resources->archive_totals, list->total_key, (int64_t)list->counted);
     }
+    page_remember_total(&list->page, request);
     return page_end(&list->page);
 }
 
@@ -137,11 +141,11 @@ static int list_events(struct request *request, struct buf *out, struct error *e
         request->progress ? request->progress : begin_list(request, needle_of(&filter), out, err);
     if (!list)
         return -1;
-    while (!slice_is_over(request)) {
+    do {
         const struct fleet_event *event;
         switch (event_reader_next(list->reader, &event, err)) {
         case READING_END:
-            return end_list(request->api->resources, list);
+            return end_list(request, list);
         case READING_WAITS:
             return ANSWER_WAITS;
         case READING_FAILED:
@@ -150,7 +154,9 @@ static int list_events(struct request *request, struct buf *out, struct error *e
             offer(list, &filter, event);
             break;
         }
-    }
+        if (page_is_complete(&list->page))
+            return end_list(request, list);
+    } while (!slice_is_over(request));
     return ANSWER_UNFINISHED;
 }
 

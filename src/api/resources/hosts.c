@@ -1,7 +1,6 @@
 /* Listing, declaring, changing and deleting hosts. */
 #include "api/frame/input.h"
 #include "api/frame/page.h"
-#include "api/frame/slice.h"
 #include "api/frame/view.h"
 #include "api/resources/routes.h"
 #include "core/plan.h"
@@ -17,18 +16,18 @@ static json_t *view_for(const struct request *request, const struct host *host)
     return view_host(request->core, host, request->role == ROLE_ADMIN);
 }
 
-static void list_hosts_of(void *context, const struct subcloud *subcloud)
+static enum walk_next offer_host(void *context, const void *item, const void *part)
 {
     const struct host_list *list = context;
-    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-        if (!input_allows(list->availability, host->health.availability) ||
-            !input_allows(list->locked, host->spec.locked) ||
-            !host_is_selected(host, list->request->selector))
-            continue;
-        if (page_offer(list->page, page_host_is_after(list->page, subcloud->name, host->name)))
-            page_add(list->page, view_for(list->request, host),
-                     xasprintf("%s/%s", subcloud->name, host->name));
-    }
+    const struct subcloud *subcloud = item;
+    const struct host *host = part;
+    if (host && input_allows(list->availability, host->health.availability) &&
+        input_allows(list->locked, host->spec.locked) &&
+        host_is_selected(host, list->request->selector) &&
+        page_offer(list->page, page_host_is_after(list->page, subcloud->name, host->name)))
+        page_add(list->page, view_for(list->request, host),
+                 xasprintf("%s/%s", subcloud->name, host->name));
+    return page_is_complete(list->page) ? WALK_STOP : WALK_ON;
 }
 
 static const struct field list_query[] = {
@@ -53,11 +52,11 @@ static int list_hosts(struct request *request, struct buf *out, struct error *er
         .availability = input_choice(request->query, "availability", availability_names),
         .locked = input_choice(request->query, "admin", locked_names),
     };
+    struct index one = INDEX_OF_ONE(only);
+    struct walk walk = walk_of_targets(request, offer_host, &list);
     if (only)
-        list_hosts_of(&list, only);
-    else if (!slice_walk_fleet(request, list_hosts_of, &list))
-        return ANSWER_UNFINISHED;
-    return page_end(list.page);
+        walk.index = &one;
+    return page_walk(request, walk);
 }
 
 static int show(struct request *request, struct buf *out, struct error *err)

@@ -7,7 +7,7 @@
 #include "api/resources/routes.h"
 #include "core/plan.h"
 
-static json_t *view_join_token(const void *token, const struct request *request)
+static json_t *view_join_token(const void *token, struct request *request)
 {
     (void)request;
     static const char *const keys[] = {"subcloud",   "group",      "uses", "used",

@@ -168,7 +168,7 @@ static int show(struct request *request, struct buf *out, struct error *err)
 }
 
 const struct route metric_routes[] = {
-    {"GET", "/metrics", ROLE_READER, .answer = show,
+    {"GET", "/metrics", ROLE_READER, .is_urgent = true, .answer = show,
      .content_type = "text/plain; version=0.0.4; charset=utf-8"},
     {0},
 };

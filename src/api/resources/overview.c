@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/frame/slice.h"
 #include "api/frame/view.h"
+#include "api/frame/walk.h"
 #include "api/resources/routes.h"
 #include "sys/clock.h"
 
-/* The map is written in one turn of the loop. Of a larger fleet, it shows the first by name. */
+/* The map has no pages. Of a larger fleet, it shows the first by name. */
 #define MAP_SUBCLOUDS_MAX 100000
 
 /* Each distinct set of facts is judged and kept. Subclouds with further ones count in no cause. */
@@ -18,43 +18,74 @@
 /* The list has no pages. It shows the commonest causes, and counts the rest. */
 #define CAUSES_SHOWN_MAX 20
 
+/* The map is kept as text, since a JSON tree of the whole fleet would take ten times the memory.
+ * Names need no escaping. */
 struct map_group {
-    const char *name;
+    char *name;
     struct buf names, states;
 };
 
-/* The map is written as text, since a JSON tree of the whole fleet would stall the loop. Names need
- * no escaping. */
-static int show_map(struct request *request, struct buf *out, struct error *err)
+struct map {
+    struct index groups;
+    size_t shown;
+};
+
+static void free_map(void *context)
 {
-    (void)err;
-    const struct fleet *fleet = core_fleet(request->core);
-    struct map_group *groups = xcalloc(fleet->groups.count, sizeof(*groups));
-    size_t shown = 0;
-    for (; shown < fleet->subclouds.count && shown < MAP_SUBCLOUDS_MAX; shown++) {
-        const struct subcloud *subcloud = index_at(&fleet->subclouds, shown);
-        size_t after = index_after(&fleet->groups, subcloud->group->name);
-        struct map_group *group = &groups[after > 0 ? after - 1 : 0];
-        group->name = subcloud->group->name;
-        buf_add_text(&group->names, group->states.length ? ",\"" : "\"");
-        buf_add_text(&group->names, subcloud->name);
-        buf_add_char(&group->names, '"');
-        buf_add_char(&group->states, (char)('0' + subcloud_state(subcloud)));
+    struct map *map = context;
+    INDEX_FOREACH(struct map_group, group, &map->groups) {
+        buf_fini(&group->names);
+        buf_fini(&group->states);
+        free(group->name);
+        free(group);
     }
-    buf_printf(out, "{\"total\":%zu,\"shown\":%zu,\"legend\":[", fleet->subclouds.count, shown);
+    index_fini(&map->groups);
+    free(map);
+}
+
+static enum walk_next add_to_map(void *context, const void *item, const void *part)
+{
+    (void)part;
+    struct map *map = context;
+    const struct subcloud *subcloud = item;
+    struct map_group *group = index_find(&map->groups, subcloud->group->name);
+    if (!group) {
+        group = NEW(struct map_group);
+        group->name = xstrdup(subcloud->group->name);
+        index_add(&map->groups, group);
+    }
+    buf_add_text(&group->names, group->states.length ? ",\"" : "\"");
+    buf_add_text(&group->names, subcloud->name);
+    buf_add_char(&group->names, '"');
+    buf_add_char(&group->states, (char)('0' + subcloud_state(subcloud)));
+    return ++map->shown < MAP_SUBCLOUDS_MAX ? WALK_ON : WALK_STOP;
+}
+
+static void write_map(const struct map *map, size_t total, struct buf *out)
+{
+    buf_printf(out, "{\"total\":%zu,\"shown\":%zu,\"legend\":[", total, map->shown);
     for (size_t i = 0; subcloud_state_names[i]; i++)
         buf_printf(out, "%s\"%s\"", i ? "," : "", subcloud_state_names[i]);
     buf_add_text(out, "],\"groups\":[");
-    for (size_t i = 0, written = 0; i < fleet->groups.count; i++) {
-        if (groups[i].name)
-            buf_printf(out, "%s{\"name\":\"%s\",\"subclouds\":[%s],\"states\":\"%s\"}",
-                       written++ ? "," : "", groups[i].name, groups[i].names.data,
-                       groups[i].states.data);
-        buf_fini(&groups[i].names);
-        buf_fini(&groups[i].states);
+    for (size_t i = 0; i < map->groups.count; i++) {
+        const struct map_group *group = index_at(&map->groups, i);
+        buf_printf(out, "%s{\"name\":\"%s\",\"subclouds\":[%s],\"states\":\"%s\"}", i ? "," : "",
+                   group->name, group->names.data, group->states.data);
     }
     buf_add_text(out, "]}\n");
-    free(groups);
+}
+
+static int show_map(struct request *request, struct buf *out, struct error *err)
+{
+    (void)err;
+    struct map *map = request->progress;
+    if (!map)
+        map = request_keep(request, NEW(struct map), free_map);
+    if (!walk_advance(request, walk_of_subclouds(request, add_to_map, map)))
+        return ANSWER_UNFINISHED;
+    size_t count = core_fleet(request->core)->subclouds.count;
+    bool is_cut = map->shown == MAP_SUBCLOUDS_MAX && count > map->shown;
+    write_map(map, is_cut ? count : map->shown, out);
     return 0;
 }
 
@@ -91,20 +122,27 @@ static json_t *find_cause(struct causes *causes, const struct audit *audit)
 
 /* An audit that is merely under way is no cause of trouble, and an offline subcloud has its alarm.
  */
-static void count_causes(void *causes, const struct subcloud *subcloud)
+static enum walk_next count_cause(void *causes, const void *item, const void *part)
 {
+    const struct subcloud *subcloud = item;
+    const struct rollup *rollup = part;
     if (subcloud->sync == STATUS_IN_SYNC || !subcloud->health.online)
-        return;
-    INDEX_FOREACH(const struct rollup, rollup, &subcloud->rollups) {
-        if (rollup->status == STATUS_IN_SYNC)
-            continue;
-        const struct audit *audit = rollup_deciding_audit(subcloud, rollup);
-        bool trouble = audit->status == STATUS_OUT_OF_SYNC ||
-                       audit_trouble(audit)->failure.count > 0 || binding_error(audit->binding);
-        json_t *cause = trouble ? find_cause(causes, audit) : NULL;
-        json_t *count = json_object_get(cause, "subclouds");
-        json_integer_set(count, json_integer_value(count) + 1);
-    }
+        return WALK_SKIP;
+    if (!rollup || rollup->status == STATUS_IN_SYNC)
+        return WALK_ON;
+    const struct audit *audit = rollup_deciding_audit(subcloud, rollup);
+    bool trouble = audit->status == STATUS_OUT_OF_SYNC || audit_trouble(audit)->failure.count > 0 ||
+                   binding_error(audit->binding);
+    json_t *cause = trouble ? find_cause(causes, audit) : NULL;
+    json_t *count = json_object_get(cause, "subclouds");
+    json_integer_set(count, json_integer_value(count) + 1);
+    return WALK_ON;
+}
+
+static const struct index *rollups_of(const void *item)
+{
+    const struct subcloud *subcloud = item;
+    return &subcloud->rollups;
 }
 
 static int commonest_first(const void *a, const void *b)
@@ -133,7 +171,8 @@ static int list_causes(struct request *request, struct buf *out, struct error *e
         *causes = (struct causes){.by_signature = json_object(), .by_reason = json_object()};
     }
     causes->now = clock_now();
-    if (!slice_walk_fleet(request, count_causes, causes))
+    const struct index *subclouds = &core_fleet(request->core)->subclouds;
+    if (!walk_advance(request, (struct walk){subclouds, rollups_of, count_cause, causes}))
         return ANSWER_UNFINISHED;
 
     size_t total = 0;

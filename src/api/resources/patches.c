@@ -5,6 +5,7 @@
 #include "api/frame/input.h"
 #include "api/frame/page.h"
 #include "api/frame/view.h"
+#include "api/resources/patch_survey.h"
 #include "api/resources/patch_upload.h"
 #include "api/resources/resources.h"
 #include "api/resources/routes.h"
@@ -16,78 +17,69 @@
 
 static const char *const repo_states[] = {"Available", "Applied", "Committed", NULL};
 
-static bool passes(const json_t *query, json_t *item)
+static bool passes(const void *item, const void *query)
 {
+    const struct entry *patch = item;
     const char *state = json_get_text(query, "repostate"),
                *release = json_get_text(query, "release");
-    return (!state || text_equal(state, json_get_text(item, "state"))) &&
-           (!release || patch_is_of_release(item, release));
+    return (!state || text_equal(state, json_get_text(patch->body, "state"))) &&
+           (!release || patch_is_of_release(patch->body, release));
+}
+
+static json_t *view_patch(const void *item, struct request *request)
+{
+    const struct entry *patch = item;
+    return patch_view(request->fetched, patch->name, patch->body);
 }
 
 static int list_patches(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    json_t *catalogue = patching_catalogue(core_fleet(request->core)), *item;
-    struct index matching = {0};
-    const char *id;
-    json_object_foreach(catalogue, id, item) {
-        if (passes(request->query, item))
-            index_add(&matching, entry_new(id, json_incref(item)));
-    }
-
-    struct patch_progress progress;
-    struct page page;
-    patch_progress_init(&progress, core_fleet(request->core));
-    page_begin(&page, request, out);
-    INDEX_FOREACH(const struct entry, entry, &matching) {
-        if (page_offer(&page, strcmp(entry->name, page.cursor) > 0))
-            page_add(&page, patch_view(&progress, entry->name, entry->body), xstrdup(entry->name));
-    }
-    patch_progress_fini(&progress);
-    entries_fini(&matching);
-    return page_end(&page);
+    const struct patch_progress *progress = request->fetched;
+    struct index patches = {0};
+    entries_fill(&patches, progress->catalogue);
+    struct page_source listing = {&patches, passes, request->query, .view = view_patch};
+    int rc = page_list(request, &listing, out);
+    entries_fini(&patches);
+    return rc;
 }
 
 static int show(struct request *request, struct buf *out, struct error *err)
 {
+    const struct patch_progress *progress = request->fetched;
     const char *id = request->names[0];
-    json_t *item = patch_find(patching_catalogue(core_fleet(request->core)), id, err);
-    if (!item)
-        return -1;
-    struct patch_progress progress;
-    patch_progress_init(&progress, core_fleet(request->core));
-    json_t *view = patch_view(&progress, id, item);
-    patch_progress_fini(&progress);
-    return answer_with(out, view);
+    json_t *item = patch_find(progress->catalogue, id, err);
+    return item ? answer_with(out, patch_view(progress, id, item)) : -1;
 }
 
 struct patch_host_list {
-    struct page page;
+    struct page *page;
     const struct request *request;
     int status;
 };
 
-static void offer_host(void *context, const struct audit *audit)
+static enum walk_next offer_host(void *context, const void *subcloud, const void *host)
 {
     struct patch_host_list *list = context;
-    const char *subcloud = audit->subcloud->name;
+    const struct audit *audit = patching_audit(subcloud, host);
+    if (!audit)
+        return WALK_ON;
     const char *name = target_key(audit_target(audit));
-    struct target_info target = fleet_target_info(audit->subcloud, audit->host);
+    struct target_info target = fleet_target_info(subcloud, host);
     if (input_allows(list->status, audit->status) &&
         selector_matches(list->request->selector, &target) &&
-        page_offer(&list->page, page_host_is_after(&list->page, subcloud, name)))
-        page_add(&list->page, patch_host_view(list->request->core, audit),
-                 xasprintf("%s/%s", subcloud, name));
+        page_offer(list->page, page_host_is_after(list->page, target.subcloud, name)))
+        page_add(list->page, patch_host_view(list->request->core, audit),
+                 xasprintf("%s/%s", target.subcloud, name));
+    return page_is_complete(list->page) ? WALK_STOP : WALK_ON;
 }
 
 static int list_hosts(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct patch_host_list list = {.request = request,
-                                   .status = input_choice(request->query, "status", status_names)};
-    page_begin(&list.page, request, out);
-    patching_each_host(core_fleet(request->core), offer_host, &list);
-    return page_end(&list.page);
+    struct patch_host_list list = {page_resume(request, out), request,
+                                   input_choice(request->query, "status", status_names)};
+    return page_walk(request, walk_of_targets(request, offer_host, &list));
 }
 
 /* The verb is the end of the route's path. */
@@ -161,7 +153,7 @@ static const struct field delete_keys[] = {{.name = "ids", .type = FIELD_LIST}, 
 
 const struct route patch_routes[] = {
     {"GET", "/api/v1/patches", ROLE_READER, .query = list_query, .paged = true,
-     .answer = list_patches},
+     .fetch = patch_survey_fetch, .answer = list_patches},
     {"POST", "/api/v1/patches", ROLE_ADMIN, .upload = upload},
     {"GET", "/api/v1/patches/-/hosts", ROLE_READER, .query = hosts_query, .paged = true,
      .answer = list_hosts},
@@ -173,6 +165,6 @@ const struct route patch_routes[] = {
      .keys = commit_keys, .plan = plan_change, .answer = answer_change},
     {"POST", "/api/v1/patches/delete", ROLE_ADMIN, .body = BODY_SMALL, .keys = delete_keys,
      .plan = plan_change, .answer = answer_change},
-    {"GET", "/api/v1/patches/{id}", ROLE_READER, .answer = show},
+    {"GET", "/api/v1/patches/{id}", ROLE_READER, .fetch = patch_survey_fetch, .answer = show},
     {0},
 };

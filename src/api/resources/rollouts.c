@@ -24,7 +24,7 @@ static int64_t soak_left_ms(const struct rollout *rollout)
     return left_ms - left_ms % SECOND_MS;
 }
 
-static json_t *view_rollout(const void *item, const struct request *request)
+static json_t *view_rollout(const void *item, struct request *request)
 {
     const struct rollout *rollout = item;
     json_t *view = rollout_json(request->core, rollout);
@@ -59,7 +59,8 @@ static int list_rollouts(struct request *request, struct buf *out, struct error 
     struct rollout_filter filter = {.state =
                                         input_choice(request->query, "state", rollout_state_names),
                                     .all = json_get_flag(request->query, "all")};
-    struct page_source listing = {core_rollouts(request->core), is_listed, &filter, view_rollout};
+    struct page_source listing = {core_rollouts(request->core), is_listed, &filter,
+                                  .view = view_rollout};
     return page_list(request, &listing, out);
 }
 
@@ -76,23 +77,39 @@ static bool step_is_selected(const struct step *step, const struct request *requ
                 : selector_matches(request->selector, &names);
 }
 
+struct step_list {
+    struct page *page;
+    const struct request *request;
+    int state;
+};
+
+static const struct index *steps_of(const void *item)
+{
+    const struct lane *lane = item;
+    return &lane->steps;
+}
+
+static enum walk_next offer_step(void *context, const void *item, const void *part)
+{
+    const struct step_list *list = context;
+    const struct request *request = list->request;
+    const struct lane *lane = item;
+    const struct step *step = part;
+    if (step && input_allows(list->state, step->state) && step_is_selected(step, request) &&
+        page_offer(list->page, page_host_is_after(list->page, lane->name, step->name)))
+        page_add(list->page, step_json(request->core, step, request->role == ROLE_ADMIN),
+                 xasprintf("%s/%s", lane->name, step->name));
+    return page_is_complete(list->page) ? WALK_STOP : WALK_ON;
+}
+
 static int list_steps(struct request *request, struct buf *out, struct error *err)
 {
     const struct rollout *rollout = rollout_find(request->core, request->names[0], err);
     if (!rollout)
         return -1;
-    int state = input_choice(request->query, "state", step_state_names);
-    struct page page;
-    page_begin(&page, request, out);
-    INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
-        INDEX_FOREACH(const struct step, step, &lane->steps) {
-            if (input_allows(state, step->state) && step_is_selected(step, request) &&
-                page_offer(&page, page_host_is_after(&page, lane->name, step->name)))
-                page_add(&page, step_json(request->core, step, request->role == ROLE_ADMIN),
-                         xasprintf("%s/%s", lane->name, step->name));
-        }
-    }
-    return page_end(&page);
+    struct step_list list = {page_resume(request, out), request,
+                             input_choice(request->query, "state", step_state_names)};
+    return page_walk(request, (struct walk){&rollout->lanes, steps_of, offer_step, &list});
 }
 
 static void free_draft(void *draft)

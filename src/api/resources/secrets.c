@@ -4,7 +4,7 @@
 #include "api/resources/routes.h"
 #include "core/plan.h"
 
-static json_t *view_secret(const void *secret, const struct request *request)
+static json_t *view_secret(const void *secret, struct request *request)
 {
     (void)request;
     return view_entry(secret, "name", (const char *const[]){"updated_at", NULL});

@@ -5,7 +5,7 @@
 #include "api/resources/routes.h"
 #include "core/plan.h"
 
-static json_t *view_group(const void *item, const struct request *request)
+static json_t *view_group(const void *item, struct request *request)
 {
     const struct group *group = item;
     json_t *view = json_object();
@@ -17,7 +17,7 @@ static json_t *view_group(const void *item, const struct request *request)
     return view;
 }
 
-static json_t *view_check(const void *item, const struct request *request)
+static json_t *view_check(const void *item, struct request *request)
 {
     const struct check *check = item;
     json_t *view = json_object();
@@ -30,7 +30,7 @@ static json_t *view_check(const void *item, const struct request *request)
     return view;
 }
 
-static json_t *view_policy(const void *item, const struct request *request)
+static json_t *view_policy(const void *item, struct request *request)
 {
     const struct entry *policy = item;
     json_t *view = json_object();
@@ -46,32 +46,82 @@ static json_t *view_policy(const void *item, const struct request *request)
     return view;
 }
 
-static void add_once(struct index *index, void *item, const char *name)
+/* With a selector, a list of checks or groups is of those that the selected subclouds have. Its
+ * fetch step gathers their names, as the keys of request->report. */
+static int gather(struct request *request, walk_visitor *visit)
 {
-    if (!index_find(index, name))
-        index_add(index, item);
+    if (!request->selector)
+        return 0;
+    if (!request->report)
+        request->report = json_object();
+    bool is_whole = walk_advance(request, walk_of_subclouds(request, visit, request));
+    return is_whole ? 0 : ANSWER_UNFINISHED;
 }
 
-/* The checks, or the groups, of the selected subclouds. */
-static struct index gather(const struct request *request, enum section section)
+static enum walk_next gather_group(void *context, const void *item, const void *part)
 {
-    struct index found = {0};
-    INDEX_FOREACH(const struct subcloud, subcloud, &core_fleet(request->core)->subclouds) {
-        if (!subcloud_is_selected(subcloud, request->selector))
-            continue;
-        if (section == SECTION_GROUPS) {
-            add_once(&found, subcloud->group, subcloud->group->name);
-            continue;
-        }
-        INDEX_FOREACH(const struct rollup, rollup, &subcloud->rollups)
-            add_once(&found, rollup->check, rollup->name);
-    }
-    return found;
+    (void)part;
+    struct request *request = context;
+    const struct subcloud *subcloud = item;
+    if (!json_object_get(request->report, subcloud->group->name) &&
+        subcloud_is_selected(subcloud, request->selector))
+        json_put_flag(request->report, subcloud->group->name, true);
+    return WALK_ON;
 }
 
-static bool is_selected(const void *subcloud, const void *selector)
+static enum walk_next gather_checks(void *context, const void *item, const void *part)
 {
-    return !selector || subcloud_is_selected(subcloud, selector);
+    (void)part;
+    struct request *request = context;
+    const struct subcloud *subcloud = item;
+    if (subcloud->rollups.count == 0 || !subcloud_is_selected(subcloud, request->selector))
+        return WALK_ON;
+    INDEX_FOREACH(const struct rollup, rollup, &subcloud->rollups)
+        json_put_flag(request->report, rollup->name, true);
+    return WALK_ON;
+}
+
+static int fetch_groups(struct request *request, struct error *err)
+{
+    (void)err;
+    return gather(request, gather_group);
+}
+
+static int fetch_checks(struct request *request, struct error *err)
+{
+    (void)err;
+    return gather(request, gather_checks);
+}
+
+static int fetch_section(struct request *request, struct error *err)
+{
+    int section = input_choice(request->query, "section", section_names);
+    if (section == SECTION_GROUPS)
+        return fetch_groups(request, err);
+    return section == SECTION_CHECKS ? fetch_checks(request, err) : 0;
+}
+
+static bool was_gathered(const struct request *request, const char *name)
+{
+    return !request->selector || json_object_get(request->report, name);
+}
+
+static bool check_is_listed(const void *item, const void *request)
+{
+    const struct check *check = item;
+    return was_gathered(request, check->name);
+}
+
+static bool group_is_listed(const void *item, const void *request)
+{
+    const struct group *group = item;
+    return was_gathered(request, group->name);
+}
+
+static bool subcloud_is_listed(const void *subcloud, const void *context)
+{
+    const struct request *request = context;
+    return subcloud_is_selected(subcloud, request->selector);
 }
 
 static int list_section(struct request *request, enum section section, struct page_source listing,
@@ -83,26 +133,23 @@ static int list_section(struct request *request, enum section section, struct pa
         [SECTION_SUBCLOUDS] = &fleet->subclouds, [SECTION_POLICIES] = &fleet->policies,
         [SECTION_VARS] = &fleet->vars,
     };
-    /* Subclouds are too many to gather anew in each slice, so their listing filters them. */
-    bool gathers = request->selector && section < SECTION_SUBCLOUDS;
-    struct index selected = gathers ? gather(request, section) : (struct index){0};
-    listing.index = gathers ? &selected : whole[section];
-    listing.filter = request->selector;
-    int rc = page_list(request, &listing, out);
-    index_fini(&selected);
-    return rc;
+    listing.index = whole[section];
+    listing.filter = request;
+    return page_list(request, &listing, out);
 }
 
 static int list_groups(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    return list_section(request, SECTION_GROUPS, (struct page_source){.view = view_group}, out);
+    struct page_source listing = {.matches = group_is_listed, .view = view_group};
+    return list_section(request, SECTION_GROUPS, listing, out);
 }
 
 static int list_checks(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    return list_section(request, SECTION_CHECKS, (struct page_source){.view = view_check}, out);
+    struct page_source listing = {.matches = check_is_listed, .view = view_check};
+    return list_section(request, SECTION_CHECKS, listing, out);
 }
 
 static int show_check(struct request *request, struct buf *out, struct error *err)
@@ -122,21 +169,21 @@ static json_t *exported(const char *name, json_t *spec)
     return json_pack("{sssO}", "name", name, "spec", spec);
 }
 
-static json_t *export_check(const void *item, const struct request *request)
+static json_t *export_check(const void *item, struct request *request)
 {
     (void)request;
     const struct check *check = item;
     return exported(check->name, check->spec.json);
 }
 
-static json_t *export_group(const void *item, const struct request *request)
+static json_t *export_group(const void *item, struct request *request)
 {
     (void)request;
     const struct group *group = item;
     return exported(group->name, group->spec.json);
 }
 
-static json_t *export_subcloud(const void *item, const struct request *request)
+static json_t *export_subcloud(const void *item, struct request *request)
 {
     (void)request;
     const struct subcloud *subcloud = item;
@@ -151,40 +198,38 @@ static json_t *export_subcloud(const void *item, const struct request *request)
     return view;
 }
 
-static json_t *export_var(const void *item, const struct request *request)
+static json_t *export_var(const void *item, struct request *request)
 {
     (void)request;
     const struct entry *var = item;
     return exported(var->name, json_object_get(var->body, "value"));
 }
 
-static json_t *export_policy(const void *item, const struct request *request)
+static json_t *export_policy(const void *item, struct request *request)
 {
     (void)request;
     const struct entry *policy = item;
     return exported(policy->name, policy->body);
 }
 
-static bool check_is_declared(const void *item, const void *filter)
+static bool check_is_exported(const void *item, const void *request)
 {
-    (void)filter;
     const struct check *check = item;
-    return check->declared;
+    return check->declared && check_is_listed(check, request);
 }
 
-static bool group_is_declared(const void *item, const void *filter)
+static bool group_is_exported(const void *item, const void *request)
 {
-    (void)filter;
     const struct group *group = item;
-    return group->declared;
+    return group->declared && group_is_listed(group, request);
 }
 
 static int export_section(struct request *request, struct buf *out, struct error *err)
 {
     static const struct page_source listings[SECTION_COUNT] = {
-        [SECTION_CHECKS] = {.view = export_check, .matches = check_is_declared},
-        [SECTION_GROUPS] = {.view = export_group, .matches = group_is_declared},
-        [SECTION_SUBCLOUDS] = {.view = export_subcloud, .matches = is_selected},
+        [SECTION_CHECKS] = {.view = export_check, .matches = check_is_exported},
+        [SECTION_GROUPS] = {.view = export_group, .matches = group_is_exported},
+        [SECTION_SUBCLOUDS] = {.view = export_subcloud, .matches = subcloud_is_listed},
         [SECTION_POLICIES] = {.view = export_policy},
         [SECTION_VARS] = {.view = export_var},
     };
@@ -206,12 +251,12 @@ static const struct field export_query[] = {
 /* Export is for admins: applying a copy with parts hidden would delete those parts. */
 const struct route spec_routes[] = {
     {"GET", "/api/v1/groups", ROLE_READER, .query = list_query, .paged = true,
-     .answer = list_groups},
+     .fetch = fetch_groups, .answer = list_groups},
     {"GET", "/api/v1/checks", ROLE_READER, .query = list_query, .paged = true,
-     .answer = list_checks},
+     .fetch = fetch_checks, .answer = list_checks},
     {"GET", "/api/v1/checks/{check}", ROLE_READER, .answer = show_check},
     {"GET", "/api/v1/policies", ROLE_READER, .paged = true, .answer = list_policies},
     {"GET", "/api/v1/export", ROLE_ADMIN, .query = export_query, .paged = true,
-     .answer = export_section},
+     .fetch = fetch_section, .answer = export_section},
     {0},
 };

@@ -62,8 +62,8 @@ static int show_status(struct request *request, struct buf *out, struct error *e
 }
 
 const struct route status_routes[] = {
-    {"GET", "/healthz", ROLE_ANYONE, .answer = show_health},
-    {"GET", "/readyz", ROLE_ANYONE, .answer = show_readiness},
-    {"GET", "/api/v1/status", ROLE_READER, .answer = show_status},
+    {"GET", "/healthz", ROLE_ANYONE, .is_urgent = true, .answer = show_health},
+    {"GET", "/readyz", ROLE_ANYONE, .is_urgent = true, .answer = show_readiness},
+    {"GET", "/api/v1/status", ROLE_READER, .is_urgent = true, .answer = show_status},
     {0},
 };

@@ -1,13 +1,17 @@
 /* Listing, adding, changing and deleting subclouds. */
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "api/frame/input.h"
 #include "api/frame/page.h"
+#include "api/frame/slice.h"
 #include "api/frame/view.h"
 #include "api/resources/routes.h"
 #include "core/plan.h"
 #include "sys/clock.h"
+
+/* The view of a subcloud with fewer audits is made in one slice, so all of it is of one moment. */
+#define AUDITS_IN_ONE_SLICE 10000
 
 static json_t *view_rollup(const struct subcloud *subcloud, const struct rollup *rollup,
                            struct instant now)
@@ -31,13 +35,39 @@ static json_t *view_rollup(const struct subcloud *subcloud, const struct rollup 
     return view;
 }
 
-static json_t *view_subcloud(const void *item, const struct request *request)
+/* Each check may take a look at every host. So this returns NULL if the slice is over first, and
+ * request->report then keeps the checks so far. */
+static json_t *view_rollups(const struct subcloud *subcloud, struct request *request)
+{
+    if (!text_equal(json_get_text(request->report, "subcloud"), subcloud->name)) {
+        json_decref(request->report);
+        request->report = json_pack("{ss s{}}", "subcloud", subcloud->name, "checks");
+    }
+    const struct index *rollups = &subcloud->rollups;
+    json_t *checks = json_object_get(request->report, "checks");
+    bool may_pause = rollups->count * subcloud->hosts.count >= AUDITS_IN_ONE_SLICE;
+    struct instant now = clock_now();
+    for (size_t i = index_after(rollups, json_get_text_or(request->report, "last", ""));
+         i < rollups->count; i++) {
+        const struct rollup *rollup = index_at(rollups, i);
+        json_put(checks, rollup->name, view_rollup(subcloud, rollup, now));
+        if (may_pause && slice_is_over(request)) {
+            json_put_text(request->report, "last", rollup->name);
+            return NULL;
+        }
+    }
+    json_incref(checks);
+    json_set_ref(&request->report, NULL);
+    return checks;
+}
+
+/* NULL as for view_rollups(). */
+static json_t *view_subcloud(const void *item, struct request *request)
 {
     const struct subcloud *subcloud = item;
-    struct instant now = clock_now();
-    json_t *checks = json_object();
-    INDEX_FOREACH(const struct rollup, rollup, &subcloud->rollups)
-        json_put(checks, rollup->name, view_rollup(subcloud, rollup, now));
+    json_t *checks = view_rollups(subcloud, request);
+    if (!checks)
+        return NULL;
 
     json_t *view = json_object();
     json_put_text(view, "name", subcloud->name);
@@ -114,42 +144,33 @@ static const struct field list_query[] = {
     {0},
 };
 
-struct ranked_subcloud {
-    const char *rank;
-    const struct subcloud *subcloud;
+struct subcloud_ranking {
+    struct request *request;
+    const struct subcloud_filter *filter;
+    bool by_state; /* Worst first. Otherwise it is by group. */
 };
 
-static int by_rank_and_name(const void *a, const void *b)
+/* A key is "RANK,NAME". The comma sorts before all that a name may hold, so the group "eu" comes
+ * before "eu-west". */
+static enum walk_next rank_subcloud(void *context, const void *item, const void *part)
 {
-    const struct ranked_subcloud *first = a, *second = b;
-    int order = strcmp(first->rank, second->rank);
-    return order ? order : strcmp(first->subcloud->name, second->subcloud->name);
+    (void)part;
+    static const char *const state_ranks[] = {"0", "1", "2", "3", "4", "5"};
+    const struct subcloud_ranking *ranking = context;
+    const struct subcloud *subcloud = item;
+    if (!matches(subcloud, ranking->filter))
+        return WALK_ON;
+    char key[2 * (NAME_LENGTH_MAX + 1)];
+    snprintf(key, sizeof(key), "%s,%s",
+             ranking->by_state ? state_ranks[subcloud_state(subcloud)] : subcloud->group->name,
+             subcloud->name);
+    page_rank(ranking->request, key);
+    return WALK_ON;
 }
 
-/* Worst state first, or by group. A cursor is "RANK/NAME", which compares like a host's. */
-static int list_sorted(const struct request *request, const struct subcloud_filter *filter,
-                       bool by_state, struct buf *out)
+static const void *find_ranked(const char *key, const struct request *request)
 {
-    static const char *const state_ranks[] = {"0", "1", "2", "3", "4", "5"};
-    const struct index *subclouds = &core_fleet(request->core)->subclouds;
-    struct ranked_subcloud *found = xcalloc(subclouds->count, sizeof(*found));
-    size_t count = 0;
-    INDEX_FOREACH(const struct subcloud, subcloud, subclouds) {
-        if (matches(subcloud, filter))
-            found[count++] = (struct ranked_subcloud){
-                by_state ? state_ranks[subcloud_state(subcloud)] : subcloud->group->name, subcloud};
-    }
-    qsort(found, count, sizeof(*found), by_rank_and_name);
-
-    struct page page;
-    page_begin(&page, request, out);
-    for (const struct ranked_subcloud *each = found; each < found + count; each++) {
-        if (page_offer(&page, page_host_is_after(&page, each->rank, each->subcloud->name)))
-            page_add(&page, view_subcloud(each->subcloud, request),
-                     xasprintf("%s/%s", each->rank, each->subcloud->name));
-    }
-    free(found);
-    return page_end(&page);
+    return index_find(&core_fleet(request->core)->subclouds, strchr(key, ',') + 1);
 }
 
 static int list(struct request *request, struct buf *out, struct error *err)
@@ -177,17 +198,24 @@ static int list(struct request *request, struct buf *out, struct error *err)
         (filter.check && !fleet_check(fleet, filter.check, err)))
         return -1;
     const char *sort = json_get_text_or(query, "sort", "name");
-    if (!text_equal(sort, "name"))
-        return list_sorted(request, &filter, text_equal(sort, "state"), out);
-    struct page_source listing = {&fleet->subclouds, matches, &filter, view_subcloud};
-    return page_list(request, &listing, out);
+    struct page_source listing = {&fleet->subclouds, matches, &filter, .view = view_subcloud};
+    if (text_equal(sort, "name"))
+        return page_list(request, &listing, out);
+    struct subcloud_ranking ranking = {request, &filter, text_equal(sort, "state")};
+    listing.find = find_ranked;
+    listing.key_separator = ',';
+    return page_list_sorted(request, walk_of_subclouds(request, rank_subcloud, &ranking), &listing,
+                            out);
 }
 
 static int show(struct request *request, struct buf *out, struct error *err)
 {
     const struct subcloud *subcloud =
         fleet_subcloud(core_fleet(request->core), request->names[0], err);
-    return subcloud ? answer_with(out, view_subcloud(subcloud, request)) : -1;
+    if (!subcloud)
+        return -1;
+    json_t *view = view_subcloud(subcloud, request);
+    return view ? answer_with(out, view) : ANSWER_UNFINISHED;
 }
 
 /* Move the name from the body to where the other routes have it. */

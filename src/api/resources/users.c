@@ -4,7 +4,7 @@
 #include "api/resources/routes.h"
 #include "core/plan.h"
 
-static json_t *view_user(const void *user, const struct request *request)
+static json_t *view_user(const void *user, struct request *request)
 {
     (void)request;
     return view_entry(user, "name", (const char *const[]){"role", "created_at", NULL});
@@ -55,7 +55,7 @@ static int delete_user(struct request *request, const struct core *core, struct 
 }
 
 const struct route user_routes[] = {
-    {"GET", "/api/v1/whoami", ROLE_READER, .answer = show_self},
+    {"GET", "/api/v1/whoami", ROLE_READER, .is_urgent = true, .answer = show_self},
     {"GET", "/api/v1/users", ROLE_ADMIN, .paged = true, .answer = list_users},
     {"POST", "/api/v1/users", ROLE_ADMIN, .body = BODY_SMALL, .keys = user_keys,
      .plan = create_user, .answer = show_new_user, .status = 201},

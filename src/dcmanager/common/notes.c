@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/frame/slice.h"
+
 #define LAST_IDS "dc-last-ids"
 #define DEFAULT_GROUP_ID 1
 #define DEFAULT_GROUP_NAME "Default"
@@ -15,7 +17,7 @@ static const struct {
     [DC_GROUP] = {"group", "dc-group:", DEFAULT_GROUP_ID},
 };
 
-static const struct index *objects_of(const struct fleet *fleet, enum dc_kind kind)
+const struct index *dc_objects(const struct fleet *fleet, enum dc_kind kind)
 {
     return kind == DC_GROUP ? &fleet->groups : &fleet->subclouds;
 }
@@ -101,24 +103,65 @@ void dc_note_delete(struct change *change, enum dc_kind kind, const char *name)
     batch_delete(&change->batch, DC_NOTE_KEY "%s", kinds[kind].prefix, name);
 }
 
+/* The name of the object that a note is about; NULL at the end of that kind's notes. */
+static const char *noted_name(const struct fleet *fleet, enum dc_kind kind, size_t position)
+{
+    const char *prefix = kinds[kind].prefix;
+    const struct entry *note =
+        position < fleet->notes.count ? index_at(&fleet->notes, position) : NULL;
+    return note && text_starts_with(note->name, prefix) ? note->name + strlen(prefix) : NULL;
+}
+
+/* A pass over the objects of one kind and their notes, side by side. No other change is made while
+ * a plan is unfinished, so these positions hold. */
+struct numbering {
+    enum dc_kind kind;
+    size_t object, note;
+};
+
+static struct numbering numbering_of(const struct fleet *fleet, enum dc_kind kind)
+{
+    return (struct numbering){.kind = kind, .note = index_after(&fleet->notes, kinds[kind].prefix)};
+}
+
+/* Returns false at the end of the pass. */
+static bool number_next(struct numbering *pass, const struct fleet *fleet, struct change *change)
+{
+    const struct index *objects = dc_objects(fleet, pass->kind);
+    const char *name =
+        pass->object < objects->count ? name_of(index_at(objects, pass->object)) : NULL;
+    const char *noted = noted_name(fleet, pass->kind, pass->note);
+    if (!name && !noted)
+        return false;
+    int order = !name ? 1 : !noted ? -1 : strcmp(name, noted);
+    if (order < 0)
+        put_new(fleet, change, pass->kind, name);
+    else if (order > 0)
+        dc_note_delete(change, pass->kind, noted);
+    pass->object += order <= 0;
+    pass->note += order >= 0;
+    return true;
+}
+
 int dc_plan_numbers(struct request *request, const struct core *core, struct change *change,
                     struct error *err)
 {
-    (void)request, (void)err;
+    (void)err;
     const struct fleet *fleet = core_fleet(core);
-    for (enum dc_kind kind = DC_SUBCLOUD; kind <= DC_GROUP; kind++) {
-        const struct index *objects = objects_of(fleet, kind);
-        for (size_t i = 0; i < objects->count; i++)
-            dc_note_ensure(fleet, change, kind, name_of(index_at(objects, i)));
+    struct numbering *pass = request->prepared;
+    if (!pass) {
+        pass = NEW(struct numbering);
+        *pass = numbering_of(fleet, DC_SUBCLOUD);
+        request_keep_prepared(request, pass, free);
     }
-    INDEX_FOREACH(const struct entry, note, &fleet->notes) {
-        for (enum dc_kind kind = DC_SUBCLOUD; kind <= DC_GROUP; kind++) {
-            if (text_starts_with(note->name, kinds[kind].prefix) &&
-                !index_find(objects_of(fleet, kind), note->name + strlen(kinds[kind].prefix)))
-                batch_delete(&change->batch, DC_NOTE_KEY, note->name);
-        }
-    }
-    return 0;
+    do {
+        if (number_next(pass, fleet, change))
+            continue;
+        if (pass->kind == DC_GROUP)
+            return 0;
+        *pass = numbering_of(fleet, DC_GROUP);
+    } while (!slice_is_over(request));
+    return PLAN_UNFINISHED;
 }
 
 static const void *find_by_id(const struct fleet *fleet, enum dc_kind kind, const char *reference)
@@ -127,10 +170,13 @@ static const void *find_by_id(const struct fleet *fleet, enum dc_kind kind, cons
     int64_t id;
     if (text_to_count(reference, 1, INT32_MAX, &id, &not_a_number) < 0)
         return NULL;
-    const struct index *objects = objects_of(fleet, kind);
-    for (size_t i = 0; i < objects->count; i++) {
-        if (dc_id(fleet, kind, name_of(index_at(objects, i))) == id)
-            return index_at(objects, i);
+    if (kind == DC_GROUP && id == DEFAULT_GROUP_ID)
+        return index_find(&fleet->groups, DEFAULT_GROUP);
+    const char *name;
+    for (size_t i = numbering_of(fleet, kind).note; (name = noted_name(fleet, kind, i)); i++) {
+        const struct entry *note = index_at(&fleet->notes, i);
+        if (json_get_int(note->body, "id", 0) == id)
+            return index_find(dc_objects(fleet, kind), name);
     }
     return NULL;
 }
@@ -166,21 +212,4 @@ int dc_name_check(enum dc_kind kind, const char *name, struct error *err)
 const char *dc_group_name(const struct group *group)
 {
     return is_default_group(DC_GROUP, group->name) ? DEFAULT_GROUP_NAME : group->name;
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-    int64_t left = ((const struct dc_numbered *)a)->id, right = ((const struct dc_numbered *)b)->id;
-    return (left > right) - (left < right);
-}
-
-struct dc_numbered *dc_in_order(const struct fleet *fleet, enum dc_kind kind)
-{
-    const struct index *objects = objects_of(fleet, kind);
-    struct dc_numbered *list = xcalloc(objects->count + 1, sizeof(*list));
-    for (size_t i = 0; i < objects->count; i++)
-        list[i] = (struct dc_numbered){dc_id(fleet, kind, name_of(index_at(objects, i))),
-                                       index_at(objects, i)};
-    qsort(list, objects->count, sizeof(*list), compare_ids);
-    return list;
 }

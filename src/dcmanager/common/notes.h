@@ -14,6 +14,8 @@
 
 enum dc_kind { DC_SUBCLOUD, DC_GROUP };
 
+const struct index *dc_objects(const struct fleet *fleet, enum dc_kind kind);
+
 json_t *dc_note(const struct fleet *fleet, enum dc_kind kind, const char *name); /* Or NULL. */
 int64_t dc_id(const struct fleet *fleet, enum dc_kind kind, const char *name);
 
@@ -40,12 +42,4 @@ const struct group *dc_find_group(const struct fleet *fleet, const char *referen
 int dc_name_check(enum dc_kind kind, const char *name, struct error *err);
 
 const char *dc_group_name(const struct group *group); /* The default one is "Default". */
-
-struct dc_numbered {
-    int64_t id;
-    const void *object;
-};
-
-/* Every object of that kind, in order of id and then one with no object. To be freed. */
-struct dc_numbered *dc_in_order(const struct fleet *fleet, enum dc_kind kind);
 #endif

@@ -3,7 +3,7 @@
 
 #include "core/plan.h"
 #include "dcmanager/common/format.h"
-#include "dcmanager/common/notes.h"
+#include "dcmanager/common/rows.h"
 #include "dcmanager/routes/routes.h"
 #include "dcmanager/routes/subcloud_views.h"
 
@@ -24,8 +24,9 @@ static int64_t limit_of(const struct group *group, const json_t *note)
                                   : group->spec.max_parallel;
 }
 
-static json_t *view_group(const struct fleet *fleet, const struct group *group)
+static json_t *view_group(const struct fleet *fleet, const void *object)
 {
+    const struct group *group = object;
     const json_t *note = dc_note(fleet, DC_GROUP, group->name);
     int64_t limit = limit_of(group, note);
     json_t *view = json_object();
@@ -41,13 +42,8 @@ static json_t *view_group(const struct fleet *fleet, const struct group *group)
 static int list(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    const struct fleet *fleet = core_fleet(request->core);
-    struct dc_numbered *groups = dc_in_order(fleet, DC_GROUP);
-    json_t *views = json_array();
-    for (const struct dc_numbered *each = groups; each->object; each++)
-        json_array_append_new(views, view_group(fleet, each->object));
-    free(groups);
-    return answer_with(out, json_pack("{so}", "subcloud_groups", views));
+    static const struct dc_listing listing = {"subcloud_groups", DC_GROUP, .view = view_group};
+    return dc_rows_list(request, &listing, out);
 }
 
 static int show(struct request *request, struct buf *out, struct error *err)

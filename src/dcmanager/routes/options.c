@@ -1,8 +1,9 @@
 /* The routes of `dcmanager strategy-config`. */
 #include <stdlib.h>
 
+#include "api/frame/walk.h"
 #include "dcmanager/common/format.h"
-#include "dcmanager/common/notes.h"
+#include "dcmanager/common/rows.h"
 #include "dcmanager/routes/routes.h"
 #include "dcmanager/strategy/options.h"
 
@@ -39,16 +40,29 @@ static json_t *view_row(const struct fleet *fleet, const struct subcloud *subclo
     return view;
 }
 
+struct option_rows {
+    const struct fleet *fleet;
+    struct buf *out;
+};
+
+static enum walk_next add_own_row(void *context, const void *item, const void *part)
+{
+    (void)part;
+    const struct option_rows *rows = context;
+    const struct subcloud *subcloud = item;
+    if (dc_options_own(rows->fleet, subcloud->name))
+        dc_rows_add(rows->out, view_row(rows->fleet, subcloud));
+    return WALK_ON;
+}
+
 static int list(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    const struct fleet *fleet = core_fleet(request->core);
-    json_t *rows = json_pack("[o]", view_row(fleet, NULL));
-    INDEX_FOREACH(const struct subcloud, subcloud, &fleet->subclouds) {
-        if (dc_options_own(fleet, subcloud->name))
-            json_array_append_new(rows, view_row(fleet, subcloud));
-    }
-    return answer_with(out, json_pack("{so}", "sw-update-options", rows));
+    struct option_rows rows = {core_fleet(request->core), out};
+    if (dc_rows_begin(out, "sw-update-options"))
+        dc_rows_add(out, view_row(rows.fleet, NULL));
+    bool is_whole = walk_advance(request, walk_of_subclouds(request, add_own_row, &rows));
+    return is_whole ? dc_rows_end(out) : ANSWER_UNFINISHED;
 }
 
 static const struct subcloud *find_with_row(const struct fleet *fleet, const char *reference,

@@ -3,6 +3,7 @@
 #ifndef DCMANAGER_ROUTES_PATCH_COMMON_H
 #define DCMANAGER_ROUTES_PATCH_COMMON_H
 #include "api/frame/request.h"
+#include "api/resources/patch_survey.h"
 #include "patching/change.h"
 #include "patching/patch_progress.h"
 

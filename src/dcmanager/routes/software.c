@@ -74,15 +74,13 @@ static int list(struct request *request, struct buf *out, struct error *err)
     (void)err;
     const char *show = json_get_text_or(request->query, "show", "all"), *id;
     bool shows_all = text_equal(show, "all") || text_equal(show, "patch");
-    struct patch_progress progress;
-    patch_progress_init(&progress, core_fleet(request->core));
-    json_t *catalogue = patching_catalogue(core_fleet(request->core)), *views = json_array(), *item;
+    const struct patch_progress *progress = request->fetched;
+    json_t *catalogue = progress->catalogue, *views = json_array(), *item;
     json_object_foreach(catalogue, id, item) {
-        if ((shows_all || text_equal(show, word_for(patch_effective_state(&progress, id, item)))) &&
+        if ((shows_all || text_equal(show, word_for(patch_effective_state(progress, id, item)))) &&
             is_of_release(id, item, json_get_text(request->query, "release")))
-            json_array_append_new(views, view_release(&progress, id, item));
+            json_array_append_new(views, view_release(progress, id, item));
     }
-    patch_progress_fini(&progress);
     return answer_with(out, views);
 }
 
@@ -120,20 +118,18 @@ static int show(struct request *request, struct buf *out, struct error *err)
     json_t *items = dc_patch_items(request, err), *item;
     if (!items)
         return -1;
-    struct patch_progress progress;
-    patch_progress_init(&progress, core_fleet(request->core));
+    const struct patch_progress *progress = request->fetched;
     json_t *rows = json_object(), *contents = json_object();
     const char *id;
     json_object_foreach(items, id, item) {
         char *prefix = json_object_size(items) > 1 ? xasprintf("%s: ", id) : xstrdup("");
-        json_t *view = view_release(&progress, id, item);
+        json_t *view = view_release(progress, id, item);
         add_rows(rows, prefix, view);
         add_contents(contents, prefix, item);
         json_decref(view);
         free(prefix);
     }
     json_object_update_new(rows, contents);
-    patch_progress_fini(&progress);
     json_decref(items);
     return answer_with(out, rows);
 }
@@ -145,9 +141,10 @@ static int answer_question_or_show(struct request *request, struct buf *out, str
     size_t last = json_array_size(ids) - 1;
     const char *state = state_asked_by(json_string_value(json_array_get(ids, last)));
     json_array_remove(ids, last);
-    int rc = state && last > 0 ? answer_with(out, json_boolean(patches_are_in_state(
-                                                      core_fleet(request->core), ids, state)))
-                               : show(request, out, err);
+    int rc =
+        state && last > 0
+            ? answer_with(out, json_boolean(patches_are_in_state(request->fetched, ids, state)))
+            : show(request, out, err);
     json_decref(ids);
     return rc;
 }
@@ -244,11 +241,13 @@ static const struct field metapackage_query[] = {
 };
 
 const struct route dc_software_routes[] = {
-    {"GET", "/v1/release", ROLE_READER, .query = list_query, .answer = list},
+    {"GET", "/v1/release", ROLE_READER, .query = list_query, .fetch = patch_survey_fetch,
+     .answer = list},
     {"POST", "/v1/release", ROLE_ADMIN, .upload = upload},
     {"GET", "/v1/release/metapackage", ROLE_READER, .query = metapackage_query,
      .answer = refuse_metapackages},
-    {"GET", "/v1/release/{ids...}", ROLE_READER, .answer = answer_question_or_show},
+    {"GET", "/v1/release/{ids...}", ROLE_READER, .fetch = patch_survey_fetch,
+     .answer = answer_question_or_show},
     {"DELETE", "/v1/release/{ids...}", ROLE_ADMIN, .plan = plan_delete,
      .answer = dc_answer_patch_change},
     {"GET", "/v1/system_deploy", ROLE_READER, .answer = list_system_deployments},

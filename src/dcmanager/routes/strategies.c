@@ -3,7 +3,7 @@
 
 #include "api/frame/slice.h"
 #include "dcmanager/common/format.h"
-#include "dcmanager/common/notes.h"
+#include "dcmanager/common/rows.h"
 #include "dcmanager/routes/routes.h"
 #include "dcmanager/strategy/draft.h"
 #include "dcmanager/strategy/goal_version.h"
@@ -127,7 +127,6 @@ static int show_deleted(struct request *request, struct buf *out, struct error *
 struct step_list {
     json_t *note; /* As it was when the list was asked for. */
     void *next;   /* An iterator over its subclouds. */
-    bool any_written;
 };
 
 static void free_step_list(void *context)
@@ -141,25 +140,19 @@ static int list_steps(struct request *request, struct buf *out, struct error *er
 {
     (void)err;
     struct step_list *list = request->progress;
-    if (!list) {
+    if (dc_rows_begin(out, "strategy-steps")) {
         list = request_keep(request, NEW(struct step_list), free_step_list);
         list->note = json_incref(stored(request->core));
         list->next = json_object_iter(json_object_get(list->note, "subclouds"));
-        buf_add_text(out, "{\"strategy-steps\":[");
     }
     json_t *subclouds = json_object_get(list->note, "subclouds");
-    for (; list->next; list->next = json_object_iter_next(subclouds, list->next)) {
-        if (slice_is_over(request))
+    while (list->next) {
+        dc_rows_add(out, dc_step_view(request->core, list->note, json_object_iter_key(list->next)));
+        list->next = json_object_iter_next(subclouds, list->next);
+        if (list->next && slice_is_over(request))
             return ANSWER_UNFINISHED;
-        json_t *step = dc_step_view(request->core, list->note, json_object_iter_key(list->next));
-        if (!step)
-            continue;
-        buf_add_text(out, list->any_written ? "," : "");
-        answer_with(out, step);
-        list->any_written = true;
     }
-    buf_add_text(out, "]}\n");
-    return 0;
+    return dc_rows_end(out);
 }
 
 static int show_step(struct request *request, struct buf *out, struct error *err)

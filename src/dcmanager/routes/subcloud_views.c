@@ -1,12 +1,8 @@
 #include "dcmanager/routes/subcloud_views.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-#include "api/frame/slice.h"
 #include "api/frame/view.h"
 #include "dcmanager/common/format.h"
-#include "dcmanager/common/notes.h"
+#include "dcmanager/common/rows.h"
 
 static const char *const alarm_keys[SEVERITY_COUNT] = {"critical", "major", "minor", "warnings"};
 
@@ -33,8 +29,9 @@ static void put_network(json_t *view, const struct subcloud *subcloud, const jso
 }
 
 /* The CLI makes a column of each endpoint, which a group's list has no heading for. */
-static json_t *view_without_endpoints(const struct fleet *fleet, const struct subcloud *subcloud)
+static json_t *view_without_endpoints(const struct fleet *fleet, const void *object)
 {
+    const struct subcloud *subcloud = object;
     const char *region = json_get_text_or(subcloud->spec.json, "region", subcloud->name);
     const json_t *note = dc_note(fleet, DC_SUBCLOUD, subcloud->name);
     json_t *view = json_object();
@@ -63,72 +60,18 @@ static json_t *view_without_endpoints(const struct fleet *fleet, const struct su
     return view;
 }
 
-json_t *dc_subcloud_view(const struct fleet *fleet, const struct subcloud *subcloud)
+json_t *dc_subcloud_view(const struct fleet *fleet, const void *subcloud)
 {
     json_t *view = view_without_endpoints(fleet, subcloud);
     json_put(view, "endpoint_sync_status", view_endpoints(subcloud));
     return view;
 }
 
-typedef json_t *subcloud_viewer(const struct fleet *fleet, const struct subcloud *subcloud);
-
-/* The subclouds of a list, as they were when it was asked for. */
-struct subcloud_rows {
-    struct buf names; /* Each with its NUL. */
-    size_t read;
-    bool any_written;
-};
-
-static void free_rows(void *context)
-{
-    struct subcloud_rows *rows = context;
-    buf_fini(&rows->names);
-    free(rows);
-}
-
-static struct subcloud_rows *choose_rows(struct request *request, const struct group *group)
-{
-    struct subcloud_rows *rows = request_keep(request, NEW(struct subcloud_rows), free_rows);
-    struct dc_numbered *list = dc_in_order(core_fleet(request->core), DC_SUBCLOUD);
-    for (const struct dc_numbered *each = list; each->object; each++) {
-        const struct subcloud *subcloud = each->object;
-        if (!group || subcloud->group == group)
-            buf_add(&rows->names, subcloud->name, strlen(subcloud->name) + 1);
-    }
-    free(list);
-    return rows;
-}
-
-/* These lists have no pages, so they are written in slices. */
-static int write_rows(struct request *request, const struct group *group, const char *key,
-                      subcloud_viewer *view, struct buf *out)
-{
-    const struct fleet *fleet = core_fleet(request->core);
-    struct subcloud_rows *rows = request->progress;
-    if (!rows) {
-        rows = choose_rows(request, group);
-        buf_printf(out, "{\"%s\":[", key);
-    }
-    while (rows->read < rows->names.length) {
-        if (slice_is_over(request))
-            return ANSWER_UNFINISHED;
-        const char *name = rows->names.data + rows->read;
-        rows->read += strlen(name) + 1;
-        const struct subcloud *subcloud = index_find(&fleet->subclouds, name);
-        if (!subcloud)
-            continue;
-        buf_add_text(out, rows->any_written ? "," : "");
-        answer_with(out, view(fleet, subcloud));
-        rows->any_written = true;
-    }
-    buf_add_text(out, "]}\n");
-    return 0;
-}
-
 int dc_answer_subclouds(struct request *request, const struct group *group, struct buf *out)
 {
-    return write_rows(request, group, "subclouds",
-                      group ? view_without_endpoints : dc_subcloud_view, out);
+    struct dc_listing listing = {"subclouds", DC_SUBCLOUD, group,
+                                 group ? view_without_endpoints : dc_subcloud_view};
+    return dc_rows_list(request, &listing, out);
 }
 
 /* A StarlingX subcloud's own counts, and for any other Muster's alarms about it. Returns whether
@@ -155,8 +98,9 @@ static const char *cloud_status(const int64_t counts[SEVERITY_COUNT])
     return counts[SEVERITY_MAJOR] > 0 || counts[SEVERITY_MINOR] > 0 ? "degraded" : "OK";
 }
 
-static json_t *view_alarms(const struct fleet *fleet, const struct subcloud *subcloud)
+static json_t *view_alarms(const struct fleet *fleet, const void *object)
 {
+    const struct subcloud *subcloud = object;
     (void)fleet;
     static const char *const keys[SEVERITY_COUNT] = {"critical_alarms", "major_alarms",
                                                      "minor_alarms", "warnings"};
@@ -172,5 +116,6 @@ static json_t *view_alarms(const struct fleet *fleet, const struct subcloud *sub
 int dc_answer_alarms(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    return write_rows(request, NULL, "alarm_summary", view_alarms, out);
+    static const struct dc_listing listing = {"alarm_summary", DC_SUBCLOUD, .view = view_alarms};
+    return dc_rows_list(request, &listing, out);
 }

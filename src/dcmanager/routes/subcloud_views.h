@@ -4,7 +4,7 @@
 #define DCMANAGER_ROUTES_SUBCLOUD_VIEWS_H
 #include "api/frame/request.h"
 
-json_t *dc_subcloud_view(const struct fleet *fleet, const struct subcloud *subcloud);
+json_t *dc_subcloud_view(const struct fleet *fleet, const void *subcloud);
 
 /* For an answer step: list the subclouds of a group, or for NULL those of the fleet. */
 int dc_answer_subclouds(struct request *request, const struct group *group, struct buf *out);

@@ -44,16 +44,13 @@ static bool is_shown(const json_t *query, json_t *item)
 static int query(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    struct patch_progress progress;
-    patch_progress_init(&progress, core_fleet(request->core));
-    json_t *catalogue = patching_catalogue(core_fleet(request->core)), *views = json_object(),
-           *item;
+    const struct patch_progress *progress = request->fetched;
+    json_t *catalogue = progress->catalogue, *views = json_object(), *item;
     const char *id;
     json_object_foreach(catalogue, id, item) {
         if (is_shown(request->query, item))
-            json_put(views, id, view_patch(&progress, id, item));
+            json_put(views, id, view_patch(progress, id, item));
     }
-    patch_progress_fini(&progress);
     return answer_with(out, json_pack("{so}", "pd", views));
 }
 
@@ -62,15 +59,13 @@ static int show(struct request *request, struct buf *out, struct error *err)
     json_t *items = dc_patch_items(request, err), *item;
     if (!items)
         return -1;
-    struct patch_progress progress;
-    patch_progress_init(&progress, core_fleet(request->core));
+    const struct patch_progress *progress = request->fetched;
     json_t *metadata = json_object(), *contents = json_object();
     const char *id;
     json_object_foreach(items, id, item) {
-        json_put(metadata, id, view_patch(&progress, id, item));
+        json_put(metadata, id, view_patch(progress, id, item));
         json_put(contents, id, json_object());
     }
-    patch_progress_fini(&progress);
     json_decref(items);
     return answer_with(
         out, json_pack("{so so ss}", "metadata", metadata, "contents", contents, "error", ""));
@@ -129,8 +124,7 @@ static int answer_question(struct request *request, struct buf *out, struct erro
     (void)err;
     bool asks_applied = text_starts_with(command_of(request->route->path), "is_applied");
     json_t *ids = dc_patch_ids(request);
-    bool all = patches_are_in_state(core_fleet(request->core), ids,
-                                    asks_applied ? "Applied" : "Available");
+    bool all = patches_are_in_state(request->fetched, ids, asks_applied ? "Applied" : "Available");
     json_decref(ids);
     return answer_with(out, json_boolean(all));
 }
@@ -191,13 +185,16 @@ static const struct field change_query[] = {
           .answer = dc_answer_patch_change)
 
 const struct route dc_patch_routes[] = {
-    ROUTE("GET", "query", ROLE_READER, .query = list_query, .answer = query),
-    ROUTE("POST", "show/{ids...}", ROLE_READER, .answer = show),
+    ROUTE("GET", "query", ROLE_READER, .query = list_query, .fetch = patch_survey_fetch,
+          .answer = query),
+    ROUTE("POST", "show/{ids...}", ROLE_READER, .fetch = patch_survey_fetch, .answer = show),
     ROUTE("GET", "what_requires/{ids...}", ROLE_READER, .answer = list_dependants),
     ROUTE("GET", "query_dependencies/{ids...}", ROLE_READER, .query = dependency_query,
           .answer = list_dependencies),
-    ROUTE("POST", "is_applied/{ids...}", ROLE_READER, .answer = answer_question),
-    ROUTE("POST", "is_available/{ids...}", ROLE_READER, .answer = answer_question),
+    ROUTE("POST", "is_applied/{ids...}", ROLE_READER, .fetch = patch_survey_fetch,
+          .answer = answer_question),
+    ROUTE("POST", "is_available/{ids...}", ROLE_READER, .fetch = patch_survey_fetch,
+          .answer = answer_question),
     ROUTE("POST", "upload", ROLE_ADMIN, .upload = upload),
     CHANGE("apply"),
     CHANGE("remove"),

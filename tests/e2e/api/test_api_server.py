@@ -107,6 +107,57 @@ def test_idle_clients_make_way_and_an_upload_goes_on(controller, dial):
     assert read_reply(upload)[0] == 200
 
 
+@pytest.fixture
+def ask_and_read_nothing(controller):
+    """Opens connections that each ask for a reply with this much content. The kernel sizes its
+    buffers by the segment, so a small one leaves most of the reply with the controller."""
+    with contextlib.ExitStack() as stack:
+        def ask(count, content_bytes):
+            check = {"kind": "file", "path": "/big", "content": "x" * content_bytes}
+            assert controller.api("POST", "/apply", {"checks": {"big": check}}).ok
+            head = post("/checks/big", controller.token).replace(b"POST", b"GET")
+            connections = [stack.enter_context(socket.socket()) for _ in range(count)]
+            for connection in connections:
+                connection.settimeout(DEADLINE_S)
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 256)
+                connection.connect(("127.0.0.1", controller.api_port))
+                connection.sendall(head)
+            return connections
+        yield ask
+
+
+def have_replies(connections):
+    return select.select(connections, [], [], 0)[0]
+
+
+def test_clients_that_read_nothing_make_way(controller, ask_and_read_nothing):
+    deaf = ask_and_read_nothing(CONNECTIONS_MAX + 8, 120_000)
+    assert controller.api("GET", "/status").ok
+    # Had it waited for their time to run out, they would all be gone.
+    metrics = controller.api("GET", "/metrics").text
+    assert int(metrics.split("\nmuster_api_connections ")[1].split()[0]) > CONNECTIONS_MAX - 20
+    with pytest.raises(http.client.IncompleteRead):
+        for connection in deaf:
+            read_reply(connection)
+
+
+def test_unread_replies_keep_only_their_own_user_waiting(controller, ask_and_read_nothing):
+    other = controller.api("POST", "/users", {"name": "other", "role": "admin"}).json["token"]
+    deaf = ask_and_read_nothing(200, MIB)
+    wait_for(lambda: len(have_replies(deaf)) >= 16, "a user's 16 MiB to be used up")
+    assert controller.api("GET", "/status").ok
+    assert controller.api("POST", "/subclouds", {"name": "berlin"}).ok
+    assert len(controller.api("GET", "/checks/big", token=other).body) > MIB
+    answered = have_replies(deaf)
+    assert len(answered) < len(deaf)
+
+    wait_for(lambda: len(have_replies(deaf)) > len(answered), "stalled clients to be closed")
+    for connection in deaf:
+        connection.close()
+    assert len(controller.api("GET", "/checks/big").body) > MIB
+
+
 def test_a_head_that_trickles_in_is_cut_off(dial):
     connection = dial(b"GET /healthz HTTP/1.1\r\nA: ")
 
