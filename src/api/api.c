@@ -50,7 +50,6 @@ struct api *api_new(const struct api_config *config)
     for (size_t queue = 0; queue < QUEUE_COUNT; queue++)
         list_init(&api->queues[queue]);
     list_init(&api->large_replies);
-    list_init(&api->list_memos);
     return api;
 }
 

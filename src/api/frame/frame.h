@@ -27,7 +27,7 @@ struct api {
     struct event *slice_due;   /* Gives the requests in those queues their slices. */
     int64_t spent_ms;          /* On slices, since that event last ran. */
     struct list large_replies; /* Of requests, oldest first; see reply_budget.h. */
-    struct list list_memos;    /* See list_memo.h. */
+    struct index list_memos;   /* See list_memo.h. */
     uint64_t pages_begun;
 
     struct resources *resources; /* The routes' own state, which the frame never reads. */

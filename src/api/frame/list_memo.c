@@ -22,51 +22,45 @@ char *list_key(const struct request *request)
     return buf_take(&key);
 }
 
-static struct list_memo *memo_of(struct list *link)
-{
-    return CONTAINER_OF(link, struct list_memo, link);
-}
-
 static void memo_free(struct list_memo *memo)
 {
     if (!memo)
         return;
-    list_remove(&memo->link);
     entries_fini(&memo->rows.keys);
     free(memo->after);
     free(memo->key);
     free(memo);
 }
 
-static bool oldest_must_go(const struct list *memos)
+static void forget(struct index *memos, struct list_memo *memo)
 {
-    size_t count = 0, rows = 0;
-    LIST_EACH(link, memos) {
-        count++;
-        rows += memo_of(link)->rows.keys.count;
-    }
-    return count > MEMOS_MAX || rows > ALL_ROWS_MAX ||
-           (count > 0 && memo_of(memos->next)->expires_ms <= clock_mono_ms());
+    index_remove(memos, memo);
+    memo_free(memo);
 }
 
-static void prune(struct list *memos)
+/* The oldest memo, if it has expired or there are too many; else NULL. */
+static struct list_memo *find_excess(const struct index *memos)
 {
-    while (oldest_must_go(memos))
-        memo_free(memo_of(list_pop(memos)));
+    struct list_memo *oldest = NULL;
+    size_t rows = 0;
+    INDEX_FOREACH(struct list_memo, memo, memos) {
+        rows += memo->rows.keys.count;
+        if (!oldest || memo->expires_ms < oldest->expires_ms)
+            oldest = memo;
+    }
+    bool too_many = memos->count > MEMOS_MAX || rows > ALL_ROWS_MAX;
+    return oldest && (too_many || oldest->expires_ms <= clock_mono_ms()) ? oldest : NULL;
 }
 
 static struct list_memo *find(const struct request *request)
 {
-    struct list *memos = &request->api->list_memos;
-    prune(memos);
-    if (list_is_empty(memos))
-        return NULL;
+    struct index *memos = &request->api->list_memos;
+    for (struct list_memo *excess; (excess = find_excess(memos));)
+        forget(memos, excess);
     char *key = list_key(request);
-    struct list *link = memos->next;
-    while (link != memos && !text_equal(memo_of(link)->key, key))
-        link = link->next;
+    struct list_memo *memo = index_find(memos, key);
     free(key);
-    return link != memos ? memo_of(link) : NULL;
+    return memo;
 }
 
 const struct list_memo *list_memo_find(const struct request *request)
@@ -82,18 +76,19 @@ void list_memo_replace(const struct request *request, uint64_t serial, struct li
         memo_free(memo);
         return;
     }
-    memo_free(present);
+    if (present)
+        forget(&request->api->list_memos, present);
     if (!memo)
         return;
     memo->serial = serial;
     memo->key = list_key(request);
     memo->expires_ms = clock_mono_ms() + MEMO_LIFETIME_MS;
-    list_append(&request->api->list_memos, &memo->link);
-    prune(&request->api->list_memos);
+    index_add(&request->api->list_memos, memo);
 }
 
 void list_memos_free(struct api *api)
 {
-    for (struct list *link; (link = list_pop(&api->list_memos));)
-        memo_free(memo_of(link));
+    INDEX_FOREACH(struct list_memo, memo, &api->list_memos)
+        memo_free(memo);
+    index_fini(&api->list_memos);
 }

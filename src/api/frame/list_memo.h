@@ -14,16 +14,15 @@ struct list_rows {
     bool is_cut; /* The list goes on after the last of them. */
 };
 
+/* In api.list_memos. Whoever makes one sets `total`, `after` and `rows`. */
 struct list_memo {
+    char *key; /* From list_key(). */
+    uint64_t serial;
+    int64_t expires_ms;
+
     size_t total;
     char *after; /* The key that `rows` follow; NULL if there are no rows. */
     struct list_rows rows;
-
-    /* The rest is list_memo.c's. */
-    char *key;
-    uint64_t serial;
-    int64_t expires_ms;
-    struct list link; /* In api.list_memos, oldest first. */
 };
 
 /* What all pages of the request's list have in common: its path and its filters. To be freed. */
