@@ -166,12 +166,27 @@ static void apply_secret(struct core *core, const char *name, json_t *body)
         follow_variable(core, SECRETS_PREFIX, name);
 }
 
+static void apply_user(struct fleet *fleet, const char *name, json_t *body)
+{
+    const struct entry *old = index_find(&fleet->users, name);
+    const char *token_sha256 = json_get_text(body, "token_sha256");
+    if (!fleet->user_names)
+        fleet->user_names = json_object();
+    if (old)
+        json_object_del(fleet->user_names, json_get_text_or(old->body, "token_sha256", ""));
+    if (token_sha256)
+        json_put_text(fleet->user_names, token_sha256, name);
+    apply_entry(&fleet->users, name, body);
+}
+
 static void apply_named(struct core *core, const struct record_key *key, json_t *body)
 {
     struct index *entries = fleet_entries(&core->fleet, key->parts[0]);
     const char *name = key->parts[1];
     if (entries == &core->fleet.secrets)
         apply_secret(core, name, body);
+    else if (entries == &core->fleet.users)
+        apply_user(&core->fleet, name, body);
     else
         apply_entry(entries, name, body);
     if (entries == &core->fleet.suppressions)
@@ -392,6 +407,7 @@ void apply_fini(struct core *core)
     entries_fini(&fleet->vars);
     entries_fini(&fleet->secret_paths);
     entries_fini(&fleet->users);
+    json_decref(fleet->user_names);
     entries_fini(&fleet->secrets);
     entries_fini(&fleet->join_tokens);
     entries_fini(&fleet->suppressions);

@@ -1,7 +1,5 @@
 #include "core/model/fleet.h"
 
-#include <string.h>
-
 #include "core/model/host_spelling.h"
 
 #define SUBCLOUD_TARGET_KEY "*"
@@ -201,11 +199,8 @@ const char *subcloud_poll_error(const struct subcloud *subcloud)
 /* Comparing hashes leaks nothing by its timing: a guess cannot be steered towards one. */
 const struct entry *user_authenticate(const struct fleet *fleet, const char *token_sha256)
 {
-    INDEX_FOREACH(const struct entry, user, &fleet->users) {
-        if (strcmp(json_get_text_or(user->body, "token_sha256", ""), token_sha256) == 0)
-            return user;
-    }
-    return NULL;
+    const char *name = json_get_text(fleet->user_names, token_sha256);
+    return name ? index_find(&fleet->users, name) : NULL;
 }
 
 bool audit_is_possible(const struct audit *audit)

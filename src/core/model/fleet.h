@@ -107,6 +107,8 @@ struct fleet {
     struct index authorities;  /* The controller's CAs, with their keys: authority/NAME. */
     struct index catalogues;   /* See spec/catalogue.h. */
 
+    json_t *user_names; /* By the hash of their token; NULL before the first user. */
+
     struct digest_key digest_key;
     struct fleet_values values; /* Points to that key, `vars` and `secrets`. */
 

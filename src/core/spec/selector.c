@@ -11,6 +11,7 @@ struct selector {
     char *key;
     bool negated;
     json_t *globs; /* Any of which may match; NULL if the key need only exist. */
+    json_t *plain; /* As keys, the values with no wildcard, of which there may be hundreds. */
     struct selector *next;
 };
 
@@ -43,13 +44,17 @@ static char *trim(char *text)
 static int parse_globs(struct selector *term, char *text, struct error *err)
 {
     term->globs = json_array();
+    term->plain = json_object();
     while (text) {
         const char *glob = trim(strsep(&text, "|"));
         if (!*glob)
             return error_invalid(err, "a value is missing after \"%s\"", term->key);
         if (strchr(glob, '='))
             return error_invalid(err, "write key=value with one '=', and a comma between terms");
-        json_array_append_new(term->globs, json_text(glob));
+        if (text_is_ascii(glob) && !strpbrk(glob, "*?[\\"))
+            json_put_flag(term->plain, glob, true);
+        else
+            json_array_append_new(term->globs, json_text(glob));
     }
     return 0;
 }
@@ -96,10 +101,12 @@ int selector_parse(const char *text, struct selector **out, struct error *err)
     return rc;
 }
 
-static bool any_glob_matches(json_t *globs, const char *value)
+static bool any_glob_matches(const struct selector *term, const char *value)
 {
-    for (size_t i = 0; i < json_array_size(globs); i++) {
-        if (fnmatch(json_string_value(json_array_get(globs, i)), value, 0) == 0)
+    if (json_object_get(term->plain, value))
+        return true;
+    for (size_t i = 0; i < json_array_size(term->globs); i++) {
+        if (fnmatch(json_string_value(json_array_get(term->globs, i)), value, 0) == 0)
             return true;
     }
     return false;
@@ -111,7 +118,7 @@ static bool any_alias_matches(const struct selector *term, const struct target_i
         return false;
     for (size_t i = 0; i < json_array_size(target->host_aliases); i++) {
         const char *alias = json_string_value(json_array_get(target->host_aliases, i));
-        if (alias && any_glob_matches(term->globs, alias))
+        if (alias && any_glob_matches(term, alias))
             return true;
     }
     return false;
@@ -121,7 +128,7 @@ bool selector_matches(const struct selector *selector, const struct target_info 
 {
     for (const struct selector *term = selector; term; term = term->next) {
         const char *value = value_of(target, term->key);
-        bool found = value && (!term->globs || any_glob_matches(term->globs, value) ||
+        bool found = value && (!term->globs || any_glob_matches(term, value) ||
                                any_alias_matches(term, target));
         if (found == term->negated)
             return false;
@@ -135,6 +142,7 @@ void selector_free(struct selector *selector)
         struct selector *next = selector->next;
         free(selector->key);
         json_decref(selector->globs);
+        json_decref(selector->plain);
         free(selector);
         selector = next;
     }
