@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from e2e.conftest import *  # noqa: F401, F403
+from edges import SkippingClock
 
 USUAL_CAPS = {"memory_mib": 1024, "seconds": 120}
 
@@ -25,3 +26,14 @@ def caps(request):
     yield
     signal.alarm(0)
     resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
+@pytest.fixture
+def clock(lab):
+    return SkippingClock(lab)
+
+
+@pytest.fixture
+def skipping(lab, clock):
+    """A running controller on that clock."""
+    return lab.controller(env=clock.env)
