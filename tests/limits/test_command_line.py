@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from edges import UNKNOWABLE, apply, is_readable, must, names, raise_alarms
+from edges import SLACK_S, UNKNOWABLE, apply, is_readable, must, names, raise_alarms
 from harness import network, wait_for
 from harness.servers.prometheus import metrics
 from trials import MIB, row
@@ -192,8 +192,9 @@ def test_an_audit_across_a_restart(controller, clock):
     wait_for(lambda: controller.check("stays", "c")["observed_at"] != audited)
     controller.stop()
     command.wait_log("Still trying")
+    since = clock.now()
     controller.start()
     wait_for(lambda: metrics(controller)["muster_api_connections"] == 2)
-    clock.expect(60, lambda: not command.running)
+    clock.expect(60, lambda: not command.running, since, slack=clock.now() - since + SLACK_S)
     command.wait()
     assert re.search("Left out .*: 1 audit", command.log) and stays.running, command.log

@@ -80,6 +80,7 @@ def test_a_secret(controller):
     assert "65,536" in controller.cli("secret", "set", "s", stdin="x" * 65537, status=1).stderr
 
 
+@pytest.mark.caps(seconds=300)  # Each request waits for the disk.
 @pytest.mark.limit(FLEET, "Users, secrets")
 @pytest.mark.parametrize("listed, request_for", [
     ("/users", lambda name: ("POST", "/users", {"name": name, "role": "reader"})),
