@@ -188,6 +188,15 @@ int backup_verify(int fd, struct backup_head *head, struct error *err)
     return rc;
 }
 
+static int extend_line(struct buf *line, const char *start, const char *end, struct error *err)
+{
+    buf_add(line, start, (size_t)(end - start));
+    if (line->length > LINE_BYTES_MAX)
+        return error_invalid(err, "a line of " BACKUP_RECORDS " exceeds the limit of %zu MiB",
+                             LINE_BYTES_MAX >> 20);
+    return 0;
+}
+
 static int visit_line(struct buf *text, backup_record_visitor *visit, void *context,
                       struct error *err)
 {
@@ -205,14 +214,13 @@ static int visit_lines(struct backup_reader *reader, struct buf *text, backup_re
     while ((got = read_piece(reader, err)) > 0) {
         const char *start = reader->piece, *end = start + got;
         for (const char *stop; (stop = memchr(start, '\n', (size_t)(end - start)));) {
-            buf_add(text, start, (size_t)(stop - start));
-            if (visit_line(text, visit, context, err) < 0)
+            if (extend_line(text, start, stop, err) < 0 ||
+                visit_line(text, visit, context, err) < 0)
                 return -1;
             start = stop + 1;
         }
-        buf_add(text, start, (size_t)(end - start));
-        if (text->length > LINE_BYTES_MAX)
-            return error_invalid(err, "a line of " BACKUP_RECORDS " is too long");
+        if (extend_line(text, start, end, err) < 0)
+            return -1;
     }
     return got < 0 ? -1 : text->length > 0 ? visit_line(text, visit, context, err) : 0;
 }

@@ -116,7 +116,8 @@ int inventory_add_pattern(struct inventory *inventory, struct inventory_group *g
         return error_invalid(err, "expected a host's name here; variables follow a host, or go "
                                   "under a group's vars");
     if (strlen(pattern) > PATTERN_BYTES_MAX)
-        return host_name_check(pattern, err);
+        return error_invalid(err, "this host or pattern is longer than the limit of %s",
+                             count_of(PATTERN_BYTES_MAX, "byte").text);
 
     struct expansion expansion = {inventory, group, addresses, .err = err};
     char *hosts = without_port(pattern);

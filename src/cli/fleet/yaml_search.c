@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -112,8 +113,12 @@ static int by_bytes(const struct dirent **a, const struct dirent **b)
 
 static int search_folder(struct search *search, const char *path, const char *place)
 {
-    if (search->folder_count == YAML_SEARCH_DEPTH_MAX)
-        return report(search, path, place, "it lies deeper than the limit for folders");
+    if (search->folder_count == YAML_SEARCH_DEPTH_MAX) {
+        char fault[64];
+        snprintf(fault, sizeof(fault), "it lies deeper than the limit of %d levels",
+                 YAML_SEARCH_DEPTH_MAX);
+        return report(search, path, place, fault);
+    }
     struct dirent **entries;
     int count = scandir(place, &entries, is_wanted, by_bytes), rc = 0;
     if (count < 0)

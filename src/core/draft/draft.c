@@ -303,8 +303,8 @@ int plan_rollout_from_draft(const struct core *core, const struct rollout *rollo
     size_t emptied = takes_over ? takeover_plan(core, rollout, change) : 0;
     size_t open_max = ROLLOUTS_LIVE_MAX * (rollout->stored.undoes ? 2 : 1);
     if (!rollout->stored.enforces && count_open(&core->rollouts) >= open_max + emptied)
-        return error_as(err, ERROR_CONFLICT, "%d rollouts are running or paused; abort one first",
-                        ROLLOUTS_LIVE_MAX);
+        return error_as(err, ERROR_CONFLICT, "%zu rollouts are running or paused; abort one first",
+                        open_max);
     json_t *record = json_copy(rollout->stored.json);
     json_put_text(record, "user", user);
     json_put(record, "created_at", json_time(change->now.wall_ms));

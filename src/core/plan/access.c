@@ -142,12 +142,14 @@ int plan_alarm_suppress(const struct core *core, const char *alarm, const char *
 {
     const struct index *suppressions = &core->fleet.suppressions;
     const struct alarm_type *type = alarm_type_find(alarm, err);
-    if (!type || (entity && check_entity(entity, err) < 0) ||
-        (suppress && entries_check_room(suppressions, "suppression", err) < 0))
+    if (!type || (entity && check_entity(entity, err) < 0))
         return -1;
     char *name = entity ? xasprintf("%s:%s", type->id, entity) : xstrdup(type->id);
     int rc = 0;
-    if (suppress && !index_find(suppressions, name))
+    bool is_new = suppress && !index_find(suppressions, name);
+    if (is_new && entries_check_room(suppressions, "suppression", err) < 0)
+        rc = -1;
+    else if (is_new)
         batch_put(&change->batch,
                   json_pack("{ss ss* so}", "id", type->id, "entity", entity, "created_at",
                             json_time(change->now.wall_ms)),
