@@ -58,7 +58,7 @@ static int validate(json_t *spec, struct error *err)
 
 static bool copies_make_sense(json_t *copies)
 {
-    if (!json_is_array(copies) || json_array_size(copies) > COPIES_MAX)
+    if (!json_is_array(copies))
         return false;
     for (size_t i = 0; i < json_array_size(copies); i++) {
         if (!*json_get_text_or(json_array_get(copies, i), "version", ""))
@@ -166,7 +166,10 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
     int rules = text_find(managers, json_get_text(facts, "manager"));
     json_t *copies = json_object_get(facts, "installed");
 
-    if (rules < 0 || !copies_make_sense(copies))
+    if (json_array_size(copies) > COPIES_MAX)
+        verdict_give(verdict, STATUS_UNKNOWN, "more than %d copies of it are installed",
+                     COPIES_MAX);
+    else if (rules < 0 || !copies_make_sense(copies))
         verdict_garbled(verdict);
     else if (package_is_half_done(facts))
         judge_half_done(spec, json_get_text(facts, "state"), verdict);

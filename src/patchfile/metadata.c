@@ -27,13 +27,23 @@ struct metadata_reader {
     struct buf path; /* Below the root, whose name does not matter: "/requires/req_patch_id". */
     struct buf text;
     size_t depth;
-    const char *refusal;
+    struct phrase refusal; /* Empty if there is none. */
 };
 
 static void refuse(struct metadata_reader *reader, const char *why)
 {
-    reader->refusal = why;
+    snprintf(reader->refusal.text, sizeof(reader->refusal.text), "%s", why);
     XML_StopParser(reader->parser, XML_FALSE);
+}
+
+static void enforce_limit(struct metadata_reader *reader, size_t count, size_t limit,
+                          const char *noun)
+{
+    if (count <= limit)
+        return;
+    char *why = xasprintf("it has more than %s", count_of(limit, noun).text);
+    refuse(reader, why);
+    free(why);
 }
 
 /* Entities are declared in a DOCTYPE, so refusing that refuses them all. */
@@ -50,8 +60,7 @@ static void on_start(void *context, const char *name, const char **attributes)
     struct metadata_reader *reader = context;
     if (reader->depth++ > 0)
         buf_printf(&reader->path, "/%s", name);
-    if (reader->depth > DEPTH_MAX)
-        refuse(reader, "it is nested too deeply");
+    enforce_limit(reader, reader->depth, DEPTH_MAX, "level");
     buf_truncate(&reader->text, 0);
 }
 
@@ -73,8 +82,7 @@ static void take_packages(struct metadata_reader *reader, const char *path, cons
         json_t *names = json_object_get(reader->item, key);
         if (is_entry && *text)
             json_array_append_new(names, json_text(text));
-        if (json_array_size(names) > PACKAGES_MAX)
-            refuse(reader, "it lists too many packages");
+        enforce_limit(reader, json_array_size(names), PACKAGES_MAX, "package");
     }
 }
 
@@ -93,8 +101,7 @@ static void take_element(struct metadata_reader *reader, const char *path, const
         json_array_append_new(requires, json_text(text));
     else
         take_packages(reader, path, text);
-    if (json_array_size(requires) > REQUIREMENTS_MAX)
-        refuse(reader, "it has too many requirements");
+    enforce_limit(reader, json_array_size(requires), REQUIREMENTS_MAX, "requirement");
 }
 
 static void on_end(void *context, const char *name)
@@ -104,7 +111,7 @@ static void on_end(void *context, const char *name)
         return;
     size_t length = reader->text.length;
     const char *start = text_trim(buf_text(&reader->text), &length);
-    char text[TEXT_BYTES_MAX];
+    char text[TEXT_BYTES_MAX + 1];
     text_clean_lines(text, sizeof(text), start, length);
     length = strlen(text);
     start = text_trim(text, &length); /* A dropped character may have hidden white space. */
@@ -140,8 +147,9 @@ json_t *metadata_parse(const char *xml, size_t length, struct error *err)
     int rc = 0;
     if (XML_Parse(reader.parser, xml, (int)length, XML_TRUE) != XML_STATUS_OK)
         rc = error_invalid(err, "line %lu: %s", XML_GetCurrentLineNumber(reader.parser),
-                           reader.refusal ? reader.refusal
-                                          : XML_ErrorString(XML_GetErrorCode(reader.parser)));
+                           reader.refusal.text[0]
+                               ? reader.refusal.text
+                               : XML_ErrorString(XML_GetErrorCode(reader.parser)));
     XML_ParserFree(reader.parser);
     buf_fini(&reader.path);
     buf_fini(&reader.text);
@@ -154,7 +162,7 @@ json_t *metadata_parse(const char *xml, size_t length, struct error *err)
 
 static void write_element(struct buf *out, const char *indent, const char *name, const char *raw)
 {
-    char text[TEXT_BYTES_MAX];
+    char text[TEXT_BYTES_MAX + 1];
     text_clean_lines(text, sizeof(text), raw, strlen(raw));
     buf_printf(out, "%s<%s>", indent, name);
     for (const char *c = text; *c; c++) {

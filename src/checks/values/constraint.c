@@ -73,8 +73,9 @@ int constraint_parse(const char *text, struct constraint *constraint, struct err
         if (!parse_term(&at, &constraint->terms[constraint->count++]))
             return error_invalid(err,
                                  "cannot read \"%.200s\"; write a version such as \"1.2\", or "
-                                 "comparisons such as \">= 1.2, < 2\" with =, !=, <, <=, > or >=",
-                                 text);
+                                 "comparisons such as \">= 1.2, < 2\" with =, !=, <, <=, > or >=. "
+                                 "A version may have up to %d bytes",
+                                 text, CONSTRAINT_VERSION_BYTES_MAX);
         if (*at == '\0')
             return 0;
     }

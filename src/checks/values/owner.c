@@ -37,6 +37,8 @@ int owner_parse(const char *text, struct owner *owner, struct error *err)
 {
     if (split(text, ":", owner))
         return 0;
+    if (strlen(text) > ACCOUNT_BYTES_MAX)
+        return error_invalid(err, "a user or a group may have up to %d bytes", ACCOUNT_BYTES_MAX);
     return error_invalid(err, "\"%.80s\" is not an owner; write USER, USER:GROUP or :GROUP", text);
 }
 

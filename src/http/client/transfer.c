@@ -321,7 +321,8 @@ static void explain(const struct http_transfer *transfer, CURLcode code, struct 
         break;
     case CURLE_WRITE_ERROR:
         if (transfer->head_bytes > HEAD_BYTES_MAX)
-            error_set(err, "the head of the reply from %s is too long", address);
+            error_set(err, "the head of the reply from %s is longer than %s", address,
+                      count_of(HEAD_BYTES_MAX, "byte").text);
         else
             error_set(err, "the reply from %s is longer than %s", address,
                       count_of(transfer->reply_bytes_max, "byte").text);

@@ -59,7 +59,10 @@ char *token_write(const struct digest *authority, const char *secret, const char
 static int check_whole(const char *text, struct error *err)
 {
     size_t length = strcspn(text, SPACE);
-    if (!text_starts_with(text, PREFIX) || length > TOKEN_LENGTH_MAX)
+    if (length > TOKEN_LENGTH_MAX)
+        return error_invalid(err, "that is not a join token: one has at most %s",
+                             count_of(TOKEN_LENGTH_MAX, "character").text);
+    if (!text_starts_with(text, PREFIX))
         return error_invalid(err, "that is not a join token: one starts with \"" PREFIX
                                   "\" and is made by `muster join-token create`");
 

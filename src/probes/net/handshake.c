@@ -120,6 +120,9 @@ static void explain_failure(const struct handshake *handshake, int errnum, struc
     const char *reason = ERR_reason_error_string(code);
     if (ERR_GET_REASON(code) == SSL_R_WRONG_VERSION_NUMBER)
         error_set(err, "%s does not speak TLS", handshake->address);
+    else if (ERR_GET_REASON(code) == SSL_R_EXCESSIVE_MESSAGE_SIZE)
+        error_set(err, "%s sent an oversized handshake message; a chain may have up to %s",
+                  handshake->address, count_of(SERVED_BYTES_MAX, "byte").text);
     else if (errnum == EPROTO)
         error_set(err, "the TLS handshake with %s has no end", handshake->address);
     else if (reason && ERR_GET_REASON(code) != SSL_R_UNEXPECTED_EOF_WHILE_READING)

@@ -36,6 +36,8 @@ struct search {
 static int add_folder(const struct root *root, const char *folder, json_t *paths, struct error *err)
 {
     json_t *names = root_list_folder(root, folder, FILES_MAX), *item;
+    if (!names && errno == E2BIG)
+        return error_set(err, "%s has more than %s", folder, count_of(FILES_MAX, "file").text);
     if (!names)
         return errno_is_missing() ? 0 : error_from_errno(err, errno, "cannot list %s", folder);
     size_t i;

@@ -138,7 +138,7 @@ static void bad_metadata_is_refused(NO_STATE)
         {"<p><id>a</id>", "metadata.xml"},
         {"<!DOCTYPE p><p><id>a</id></p>", "DOCTYPE"},
         {"<p><id>a</id><requires><req_patch_id>b c</req_patch_id></requires></p>", "b c"},
-        {"<a><a><a><a><a><a><a><a><a><a><a><a><a><a><a><a><a/>", "too deeply"},
+        {"<a><a><a><a><a><a><a><a><a><a><a><a><a><a><a><a><a/>", "16 levels"},
     };
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
         assert_null(metadata_parse(rows[i][0], strlen(rows[i][0]), &err));
