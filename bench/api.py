@@ -6,6 +6,8 @@ from typing import Any
 
 from figures import BenchError, require
 
+IDLE_S_MAX = 5  # The controller closes a connection that has been idle for twice as long.
+
 
 class Api:
     """One connection, for one thread."""
@@ -14,16 +16,20 @@ class Api:
         self.connection = HTTPConnection(address, timeout=timeout_s)
         self.headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         self.took_s = 0.0  # From the latest request until the last byte of its reply.
+        self.used = time.monotonic()
 
-    def exchange(self, path: str, body: str | None = None) -> bytes:
+    def exchange(self, path: str, body: str | None = None, method: str = "") -> bytes:
         began = time.monotonic()
+        if began - self.used > IDLE_S_MAX:
+            self.connection.close()  # The request opens it again.
         try:
-            self.connection.request("POST" if body else "GET", path, body, self.headers)
+            self.connection.request(method or ("POST" if body else "GET"), path, body, self.headers)
             response = self.connection.getresponse()
             reply = response.read()
         except (OSError, HTTPException) as error:
             raise BenchError(f"{path} got no answer: {error}") from error
-        self.took_s = time.monotonic() - began
+        self.used = time.monotonic()
+        self.took_s = self.used - began
         require(response.status < 300, f"{path} was answered with {reply[:500]!r}")
         return reply
 

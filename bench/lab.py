@@ -2,6 +2,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -44,9 +45,9 @@ class Lab:
         """Of all its threads so far, in the kernel too."""
         return time.clock_gettime(~self.children[label].pid << 3 | 2)  # As clock_getcpuclockid().
 
-    def resident_kib(self, label: str) -> int:
+    def resident_kib(self, label: str, peak: bool = False) -> int:
         status = Path(f"/proc/{self.children[label].pid}/status").read_text()
-        return int(status.partition("VmRSS:")[2].split()[0])
+        return int(status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0])
 
     def wait_for(self, condition: Callable[[], object], what: str, pause_s: float = 0.05) -> None:
         deadline = time.monotonic() + PATIENCE_S
@@ -74,9 +75,14 @@ class Lab:
         self.wait_for(lambda: "is ready" in self.log("musterd"), "the controller")
 
     def restart_controller(self, *flags: str) -> None:
-        """Its ports change, so do it before starting agents."""
+        """The API's port changes. That of the agents is kept from others meanwhile."""
+        address = self.log("musterd").partition("agents connect to ")[2].split(";")[0]
+        host, port = address.split(":")
         self.stop("musterd")
-        self.start_controller(*flags)
+        with socket.socket() as reservation:
+            reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            reservation.bind((host, int(port)))
+            self.start_controller(*flags, agent_address=address)
 
     def connect(self) -> Api:
         address = self.log("musterd").partition("the API is at http://")[2].split()[0]

@@ -36,6 +36,10 @@ def read_arguments() -> argparse.Namespace:
                         help="of the large patch in patch-upload (default 2048)")
     parser.add_argument("--stx-subclouds", type=int, default=1000, metavar="N",
                         help="in starlingx-audit (default 1000)")
+    parser.add_argument("--dimensions", metavar="NAME,...",
+                        help="to grow in shapes (default all; a wrong name lists them)")
+    parser.add_argument("--shrink", type=int, metavar="N",
+                        help="divides the sizes in shapes, for a quick trial (default 1)")
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for case in arguments.cases:

@@ -123,7 +123,8 @@ def main() -> int:
     if not places and not any("serving" in process.longest_ms for process in processes):
         print("\nNo program was recorded while it served.")
         return 1
-    print(f"\nWhile serving: turns over {TURN_MS_MAX} ms: {long_turns}; places that block: {places}")
+    print(f"\nWhile serving: turns over {TURN_MS_MAX} ms: {long_turns}; "
+          f"places that block: {places}")
     return 1 if long_turns or places else 0
 
 
