@@ -13,6 +13,15 @@
 #define RETRY_MS (2 * SECOND_MS)
 #define BLOCKING_HOSTS_NAMED_MAX 20 /* Keeps `muster ca show` readable. The rest are counted. */
 
+/* The writing of ca.pem, which waits for the disk. The thread has all this while `pem` is set. */
+struct publication {
+    struct job job;
+    const char *path;
+    char *pem;
+    bool failed;
+    struct error err;
+};
+
 struct ca_rotation {
     struct ca_rotation_config config;
     struct event *tick;
@@ -21,8 +30,9 @@ struct ca_rotation {
     /* When the controller's own certificates were issued; 0 if they must be replaced. */
     int64_t issued_wall_ms;
 
-    bool unannounced;  /* The agents have yet to hear of the phase. */
-    bool unpublished;  /* ca.pem has yet to be written for the phase. */
+    bool unannounced; /* The agents have yet to hear of the phase. */
+    bool unpublished; /* ca.pem has yet to be written for the phase. */
+    struct publication publication;
     struct write step; /* The write that begins the next phase. */
 
     /* The roots' record that `step` follows on; NULL unless the writer has `step`. */
@@ -136,6 +146,35 @@ static int renew_own(struct ca_rotation *rotation, struct error *err)
     return 0;
 }
 
+static void write_pem(struct job *job)
+{
+    struct publication *publication = CONTAINER_OF(job, struct publication, job);
+    publication->failed =
+        authority_publish(publication->path, publication->pem, &publication->err) < 0;
+}
+
+static void pem_written(struct job *job)
+{
+    struct ca_rotation *rotation = CONTAINER_OF(job, struct ca_rotation, publication.job);
+    struct publication *publication = &rotation->publication;
+    xstrset(&publication->pem, NULL);
+    rotation->unpublished |= publication->failed;
+    if (publication->failed)
+        report(rotation, &publication->err);
+    if (!rotation->stopped)
+        tick_in(rotation, publication->failed ? RETRY_MS : 0);
+}
+
+static void publish(struct ca_rotation *rotation)
+{
+    const struct authority *authority = rotation->config.authority;
+    rotation->unpublished = false;
+    rotation->publication = (struct publication){.job = {.work = write_pem, .done = pem_written},
+                                                 .path = authority->pem_path,
+                                                 .pem = roots_trusted_pem(&authority->roots)};
+    pool_submit(rotation->config.pool, &rotation->publication.job);
+}
+
 /* Do what the present phase has left undone. */
 static int catch_up(struct ca_rotation *rotation, struct error *err)
 {
@@ -144,10 +183,10 @@ static int catch_up(struct ca_rotation *rotation, struct error *err)
     if (rotation->unannounced)
         agents_follow_roots(rotation->config.agents);
     rotation->unannounced = false;
-    if (renew_own(rotation, err) < 0 ||
-        (rotation->unpublished && authority_publish(rotation->config.authority, err) < 0))
+    if (renew_own(rotation, err) < 0)
         return -1;
-    rotation->unpublished = false;
+    if (rotation->unpublished && !rotation->publication.pem)
+        publish(rotation);
     return 0;
 }
 
@@ -156,7 +195,7 @@ static int advance(struct ca_rotation *rotation, struct error *err)
     const struct roots *roots = &rotation->config.authority->roots;
     if (catch_up(rotation, err) < 0)
         return -1;
-    if (roots->phase == ROTATION_IDLE || rotation->step_from ||
+    if (roots->phase == ROTATION_IDLE || rotation->step_from || rotation->publication.pem ||
         !rotation_may_advance(roots->compromised, find_blocking_hosts(rotation, NULL),
                               clock_mono_ms() - rotation->phase_began_ms))
         return 0;
@@ -173,7 +212,7 @@ static void on_tick(evutil_socket_t fd, short what, void *argument)
     struct error err;
     struct ca_rotation *rotation = argument;
     bool failed = advance(rotation, &err) < 0;
-    if (failed || !rotation->step_from)
+    if (failed || !(rotation->step_from || rotation->publication.pem))
         report(rotation, failed ? &err : NULL);
     if (failed)
         tick_in(rotation, RETRY_MS);

@@ -3,6 +3,7 @@
 #ifndef CONTROLLER_CA_ROTATION_H
 #define CONTROLLER_CA_ROTATION_H
 #include "controller/agents/agents.h"
+#include "sys/pool.h"
 
 /* All is borrowed. */
 struct ca_rotation_config {
@@ -10,6 +11,7 @@ struct ca_rotation_config {
     struct core *core;
     struct authority *authority;
     struct agents *agents;
+    struct pool *pool; /* Writes ca.pem. Drain it before the rotation is freed. */
 
     /* Serve the API with a fresh certificate, if it has one at all. */
     int (*renew_api)(void *context, struct error *err);

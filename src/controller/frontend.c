@@ -19,7 +19,7 @@
 #include "sys/net.h"
 #include "sys/pool.h"
 
-#define DOCUMENT_THREADS 2 /* They parse and write large documents for the API. */
+#define DOCUMENT_THREADS 2 /* They parse and write the API's large documents, and ca.pem. */
 
 /* The open-file limit is shared out, so that agents, probes and API clients cannot starve each
  * other or the store. This many are kept for the API and the store. Agents get what neither this
@@ -318,6 +318,7 @@ int frontend_start(struct frontend *frontend, struct error *err)
                                                      .core = core,
                                                      .authority = frontend->authority,
                                                      .agents = frontend->agents,
+                                                     .pool = frontend->documents,
                                                      .renew_api = renew_api,
                                                      .context = frontend});
     return 0;
@@ -388,14 +389,15 @@ void frontend_stop(struct frontend *frontend)
     agents_stop(frontend->agents);
     pulse_ports_free(frontend->pulse_ports);
     frontend->pulse_ports = NULL;
-    probe_scheduler_free(frontend->scheduler);
-    frontend->scheduler = NULL;
+    probe_scheduler_stop(frontend->scheduler);
 }
 
 void frontend_drain(struct frontend *frontend)
 {
     if (!frontend)
         return;
+    probe_scheduler_free(frontend->scheduler);
+    frontend->scheduler = NULL;
     pool_free(frontend->documents);
     pool_free(frontend->patch_pool);
     frontend->documents = frontend->patch_pool = NULL;

@@ -279,6 +279,7 @@ static void end(struct term *term)
     daemon_limit_shutdown(true);
     if (term->started) {
         stop_acting(term);
+        recovery_commands_drain(term->recoveries);
         alarm_delivery_stop(term->delivery);
         run_until(term, is_stopped);
     }

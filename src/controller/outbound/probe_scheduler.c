@@ -60,7 +60,7 @@ struct probe_scheduler {
     struct probe_queue queues[LAST_TRY_COUNT];
     struct probe_task *tasks;
     struct event *turn;
-    bool warned_of_limit;
+    bool warned_of_limit, stopped;
     struct log_limit shortage_log;
 };
 
@@ -359,6 +359,8 @@ static struct probe_task *add_fix(struct probe_scheduler *scheduler,
 
 void probe_scheduler_act(struct probe_scheduler *scheduler, const struct action *action)
 {
+    if (scheduler->stopped)
+        return;
     struct probe_task *task = NULL;
     if (action->type == ACTION_POLL)
         task = add_poll(scheduler, action);
@@ -405,14 +407,22 @@ struct probe_scheduler *probe_scheduler_new(struct event_base *loop, struct core
     return scheduler;
 }
 
-void probe_scheduler_free(struct probe_scheduler *scheduler)
+void probe_scheduler_stop(struct probe_scheduler *scheduler)
 {
     if (!scheduler)
         return;
+    scheduler->stopped = true;
     struct probe_task *task, *next;
     HASH_ITER(hh, scheduler->tasks, task, next) {
         task_free(task);
     }
+}
+
+void probe_scheduler_free(struct probe_scheduler *scheduler)
+{
+    if (!scheduler)
+        return;
+    probe_scheduler_stop(scheduler);
     for (size_t i = 0; i < LAST_TRY_COUNT && scheduler->queues[i].wake; i++) {
         event_free(scheduler->queues[i].wake);
         network_free(scheduler->queues[i].network);

@@ -14,6 +14,8 @@ struct probe_scheduler *probe_scheduler_new(struct event_base *loop, struct core
 /* Take an ACTION_POLL, ACTION_OUTBOUND_PROBE, ACTION_POLLED_FIX or ACTION_POLLED_ABORT. */
 void probe_scheduler_act(struct probe_scheduler *scheduler, const struct action *action);
 
-/* Drops what is queued or under way. Accepts NULL. */
+/* Stopping drops what is queued or under way, and any later action. Freeing also waits for the
+ * threads, which a file system that hangs can hold up. Both accept NULL. */
+void probe_scheduler_stop(struct probe_scheduler *scheduler);
 void probe_scheduler_free(struct probe_scheduler *scheduler);
 #endif

@@ -126,9 +126,14 @@ struct recovery_commands *recovery_commands_new(struct event_base *loop, struct 
 
 void recovery_commands_stop(struct recovery_commands *commands)
 {
+    if (commands)
+        commands->stopping = true;
+}
+
+void recovery_commands_drain(struct recovery_commands *commands)
+{
     if (!commands)
         return;
-    commands->stopping = true;
     pool_free(commands->pool);
     commands->pool = NULL;
 }

@@ -11,7 +11,9 @@ struct recovery_commands *recovery_commands_new(struct event_base *loop, struct 
 /* Carry out an ACTION_RECOVER. The core always gets its answer. */
 void recovery_commands_act(struct recovery_commands *commands, const struct action *action);
 
-/* Kill the commands that still run, and start no more. Both accept NULL; stop it first. */
+/* Have the commands that still run killed, and start no more. Draining waits until the core has had
+ * their answers. All three accept NULL, and must be called in this order. */
 void recovery_commands_stop(struct recovery_commands *commands);
+void recovery_commands_drain(struct recovery_commands *commands);
 void recovery_commands_free(struct recovery_commands *commands);
 #endif

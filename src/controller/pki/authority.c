@@ -30,10 +30,15 @@ int authority_load_roots(struct authority *authority, json_t *record, struct err
     return 0;
 }
 
-int authority_publish(const struct authority *authority, struct error *err)
+int authority_publish(const char *pem_path, const char *pem, struct error *err)
+{
+    return file_update(pem_path, pem, 0644, err);
+}
+
+static int publish_now(const struct authority *authority, struct error *err)
 {
     char *pem = roots_trusted_pem(&authority->roots);
-    int rc = file_update(authority->pem_path, pem, 0644, err);
+    int rc = authority_publish(authority->pem_path, pem, err);
     free(pem);
     return rc;
 }
@@ -44,7 +49,7 @@ struct authority *authority_new(json_t *record, const char *pem_path, int64_t ag
     struct authority *authority = NEW(struct authority);
     authority->pem_path = xstrdup(pem_path);
     authority->agent_lifetime_ms = agent_lifetime_ms;
-    if (authority_load_roots(authority, record, err) == 0 && authority_publish(authority, err) == 0)
+    if (authority_load_roots(authority, record, err) == 0 && publish_now(authority, err) == 0)
         return authority;
     authority_free(authority);
     return NULL;

@@ -25,10 +25,11 @@ struct authority *authority_new(json_t *record, const char *pem_path, int64_t ag
                                 struct error *err);
 void authority_free(struct authority *authority); /* Accepts NULL. */
 
-/* The first replaces the roots with those of a later record. The second writes them to
- * `pem_path`. */
+/* Replace the roots with those of a later record. */
 int authority_load_roots(struct authority *authority, json_t *record, struct error *err);
-int authority_publish(const struct authority *authority, struct error *err);
+
+/* Write what roots_trusted_pem() gave. It waits for the disk, and any thread may call it. */
+int authority_publish(const char *pem_path, const char *pem, struct error *err);
 
 /* How long the controller's own certificates last, for HTTPS and for the agent port. */
 int64_t authority_server_lifetime_ms(const struct authority *authority);
