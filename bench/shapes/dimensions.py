@@ -138,7 +138,7 @@ def add_clients(fleet: Fleet, size: int) -> None:
 
 
 DIMENSIONS = {
-    "subclouds": Dimension(300, add_subclouds, start_empty),
+    "subclouds": Dimension(200, add_subclouds, start_empty),
     "hosts": Dimension(100, add_hosts, start_empty),  # Of one subcloud.
     "checks": Dimension(90, add_checks),
     "groups": Dimension(1000, add_groups),
@@ -147,9 +147,9 @@ DIMENSIONS = {
     "waves": Dimension(1, add_waves, prepare_waves),  # A policy can have only 16.
     "patches": Dimension(40, add_patches, prepare_patches),
     "alarms": Dimension(ALARMS_SMALL, add_alarms, prepare_alarms),
-    "suppressions": Dimension(500, add_suppressions),
-    "users": Dimension(500, add_users),
-    "tokens": Dimension(500, add_tokens),
-    "history": Dimension(500, add_history),
+    "suppressions": Dimension(300, add_suppressions),
+    "users": Dimension(300, add_users),
+    "tokens": Dimension(300, add_tokens),
+    "history": Dimension(300, add_history),
     "clients": Dimension(10, add_clients),  # Each takes two of the API's 256 connections.
 }

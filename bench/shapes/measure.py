@@ -11,7 +11,7 @@ from lab import open_lab
 from shapes.dimensions import Dimension
 from shapes.fleet import Fleet
 
-STEADY_S = 2
+STEADY_S = 1  # One period of the heartbeats.
 # A list is read again until that has cost so much, or so many times.
 READING_CPU_S_MIN = 0.02
 READINGS_MAX = 15
