@@ -21,6 +21,8 @@ CHECKS: dict[str, dict[str, object]] = {
     "patching": {"kind": "patch", **HOURLY},
     "dc-cert": {"kind": "dc-cert", **HOURLY},
 }
+MOTD: dict[str, object] = {"kind": "file", "select": "subcloud=sim-*", "path": "/etc/motd",
+                           **HOURLY}
 
 
 class Fleet:
@@ -89,8 +91,7 @@ class Fleet:
 
     def change_motd(self) -> None:
         self.changes += 1
-        self.apply(checks={"motd": {"kind": "file", "select": "subcloud=sim-*", "path": "/etc/motd",
-                                    "content": f"{self.changes}\n", **HOURLY}})
+        self.apply(checks={"motd": MOTD | {"content": f"{self.changes}\n"}})
         counts = self.motd_counts()
         require(counts["out-of-sync"] and not counts["in-sync"], f"a change left {counts}")
 
