@@ -50,15 +50,25 @@ static int offer_entry(void *context, const char *key, json_t *entry, struct err
     return 0;
 }
 
+/* A later page with no filter needs only its own entries, and one more to know that more follow. */
+static size_t entries_to_read(const struct entry_list *list)
+{
+    bool is_filtered = list->user || list->since_wall_ms > 0 || list->until_wall_ms != NEVER;
+    if (list->known_total < 0 || is_filtered || list->page.limit >= ENTRIES_PER_STEP)
+        return ENTRIES_PER_STEP;
+    return list->page.limit + 1;
+}
+
 static int read_entries(struct history_reader *reader, struct error *err)
 {
     struct entry_list *list = CONTAINER_OF(reader, struct entry_list, reader);
     struct page *page = &list->page;
-    int count = history_reader_visit(reader, ENTRIES_PER_STEP, offer_entry, list, err);
+    size_t wanted = entries_to_read(list);
+    int count = history_reader_visit(reader, wanted, offer_entry, list, err);
     if (count < 0)
         return -1;
     bool is_counting = list->known_total < 0;
-    if (count == ENTRIES_PER_STEP && (is_counting || !page->more))
+    if ((size_t)count == wanted && (is_counting || !page->more))
         return 0;
     if (!is_counting)
         page->total = (size_t)list->known_total;
