@@ -114,8 +114,11 @@ void link_probe_result(struct core *core, uint64_t id, const struct probe_result
                        struct instant now)
 {
     struct audit *audit = find_audit(core, id, result->check, now);
-    if (audit)
-        audit_take_result(core, audit, result);
+    if (!audit)
+        return;
+    if (audit->standing != STANDING_NOT) /* The agent has chosen to have it judged again. */
+        link_charge_probe(core, audit);
+    audit_take_result(core, audit, result);
 }
 
 void link_probe_note(struct core *core, uint64_t id, const struct probe_note *note,

@@ -170,8 +170,10 @@ static int on_unchanged(void *context, json_t *message, struct error *err)
     };
     if (note.interval_ms <= 0 || note.age_ms < 0 || note.age_ms > DURATION_MAX_MS)
         return error_invalid(err, "bad frame: a note needs an interval and an age");
+    struct instant now = clock_now();
+    fix_sender_note_clock(session->fix_sender, message, now.mono_ms);
     if (!session->meter.excess)
-        link_probe_note(session->core, session->link_id, &note, clock_now());
+        link_probe_note(session->core, session->link_id, &note, now);
     return 0;
 }
 

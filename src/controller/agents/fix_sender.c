@@ -34,7 +34,7 @@ struct fix_sender {
     struct sent_fix fix;
     size_t late_fixes; /* How many in a row came too late to be started. */
 
-    /* The agent's monotonic clock in a recent result, or 0; and ours when that result came. */
+    /* The agent's monotonic clock in a recent result or note, or 0; and ours when that came. */
     int64_t their_mono_ms, result_mono_ms;
 };
 

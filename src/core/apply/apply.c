@@ -21,7 +21,7 @@ static void free_check(struct check *check)
 {
     check_spec_fini(&check->spec);
     binder_fini(&check->binder);
-    json_decref(check->usual_facts);
+    json_decref(check->usual_facts.value);
     free(check->name);
     free(check);
 }
@@ -31,6 +31,7 @@ static void rebind_check(struct core *core, struct check *check)
 {
     check_spec_set_catalogue(&check->spec, &core->fleet.catalogues);
     binder_fini(&check->binder);
+    json_set_ref(&check->usual_facts.value, NULL); /* It may be concealed from now on. */
     binder_init(&check->binder, &check->spec, &core->fleet.values, &core->trees);
     list_append(&core->sweep.checks, &check->change_link);
 }
@@ -206,14 +207,15 @@ static void load_audit(struct core *core, const struct index *audits, const stru
                        json_t *body)
 {
     struct audit *audit = index_find(audits, key->parts[key->count - 1]);
-    if (!audit)
+    if (!audit) {
         backlog_forget(&core->backlog, xstrdup(key->whole));
-    else if (text_equal(key->parts[key->count - 2], RESTORE_BAR_NAME))
+        return;
+    }
+    if (text_equal(key->parts[key->count - 2], RESTORE_BAR_NAME))
         audit->auto_fix.barred = true;
     else
         audit_load(core, audit, body);
-    if (audit)
-        findings_follow_audit(core, audit);
+    findings_follow_audit(core, audit);
 }
 
 static void apply_under_subcloud(struct core *core, const struct record_key *key, json_t *body)

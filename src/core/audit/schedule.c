@@ -21,8 +21,7 @@
 #define FAILURES_BEFORE_ALARM 3        /* So that a passing fault raises no alarm. */
 #define FAILURE_TEXT_BYTES_MAX 512     /* A peer chooses the text, so a longer one is cut short. */
 
-/* The adapter has to write each input out. After this much, further probes wait for the next run.
- */
+/* The adapter must write each input out. After this much, probes wait for the next run. */
 #define INPUT_BYTES_PER_RUN (1U << 20)
 
 /* Something that is stored, and that alarms are worded from, has changed. */
@@ -114,7 +113,8 @@ static void drop_pending(struct core *core, struct audit *audit)
 
 static void set_failing(struct core *core, struct audit *audit, const char *why)
 {
-    bool changes = !audit_trouble(audit)->failing != !why;
+    const char *old = audit_trouble(audit)->failing;
+    bool changes = !text_equal(old, why);
     trouble_set_failing(audit, why);
     if (changes)
         save_and_reassess(core, audit);
@@ -311,7 +311,7 @@ static void send_probe(struct core *core, struct audit *audit)
         finish_try(core, audit);
         return;
     }
-    core->input_bytes_sent += input ? audit->check->spec.input_bytes : 0;
+    core->input_bytes_sent += input ? json_size_of(input).bytes : 0;
     actions_push(&core->actions, probe_action(audit, input, interval_ms));
 }
 

@@ -28,9 +28,12 @@ void standing_leave(struct core *core, struct audit *audit)
     audit->standing = STANDING_NOT;
 }
 
-static void ask_by(struct core *core, struct audit *audit, int64_t at_ms)
+/* Notes no longer speak for it. It is asked for at `due_ms`, unless it has answered by then. */
+static void set_apart(struct core *core, struct audit *audit, int64_t due_ms)
 {
-    audit->due_ms = min_ms(audit->due_ms, at_ms);
+    standing_leave(core, audit);
+    audit->standing = STANDING_APART;
+    audit->due_ms = min_ms(audit->due_ms, due_ms);
     audit_set_timer(&core->timers, audit);
 }
 
@@ -42,8 +45,7 @@ static void on_lapse(void *context, struct timer *timer)
     const struct probe_set *set = CONTAINER_OF(timer, struct probe_set, lapse);
     INDEX_FOREACH(struct audit, audit, &set->target->audits) {
         if (audit->set == set && audit->standing == STANDING_IN_SET) {
-            standing_leave(core, audit);
-            ask_by(core, audit, core->now.mono_ms);
+            set_apart(core, audit, core->now.mono_ms);
         }
     }
 }
@@ -115,14 +117,12 @@ bool standing_is_current(const struct audit *audit)
     return audit->standing != STANDING_NOT && has_terms(audit->set, &audit->check->spec);
 }
 
-/* The probe is still running, or its result is on its way. It answers for itself when it next ends.
- */
-static void set_apart(struct core *core, struct audit *audit)
+/* The probe is still running, or its result is on its way. It answers when it next ends. */
+static void take_exception(struct core *core, struct audit *audit)
 {
     const struct probe_set *set = audit->set;
-    standing_leave(core, audit);
-    audit->standing = STANDING_APART;
-    ask_by(core, audit, core->now.mono_ms + set->interval_ms + set->timeout_ms + ANSWER_MARGIN_MS);
+    set_apart(core, audit,
+              core->now.mono_ms + set->interval_ms + set->timeout_ms + ANSWER_MARGIN_MS);
 }
 
 /* A note that comes after the lapse was due is too late: some facts may be stale by now. */
@@ -144,7 +144,7 @@ void standing_take_note(struct core *core, struct target *target, const struct p
         struct audit *audit = check ? index_find(&target->audits, check) : NULL;
         if (audit && audit->standing == STANDING_IN_SET &&
             audit->set->interval_ms == note->interval_ms)
-            set_apart(core, audit);
+            take_exception(core, audit);
     }
     for (struct probe_set *set = target->probe_sets; set; set = set->next) {
         if (set->interval_ms == note->interval_ms)

@@ -3,8 +3,9 @@
  * that note is kept once, in their `struct probe_set`, so a note costs the same for any number.
  *
  * An audit joins its set only by a result that names its present request. It leaves with each new
- * request, error, change of input and loss of the link, and when a note excepts it. So a note can
- * refresh only facts that the agent still holds, for the very request that brought them.
+ * request, error, change of input and loss of the link, and is set apart when a note excepts it or
+ * none comes. So a note can refresh only facts that the agent still holds, for the very request
+ * that brought them.
  *
  * These functions may move an audit's `due_ms` and `status_holds_until_ms`. */
 #ifndef CORE_AUDIT_STANDING_H

@@ -132,7 +132,8 @@ void host_record_load(struct core *core, struct host *host, json_t *record)
         track->silence = get_hearing(json_object_get(record, "silences"), track);
     }
     health->failed = json_get_flag(record, "failed");
-    if (json_get_flag(record, "held"))
+    health->held = json_get_flag(record, "held");
+    if (health->held)
         health->hold_ends_ms = now_ms + host->subcloud->group->spec.heartbeat.mnfa_timeout_ms;
     if (json_get_flag(record, "hold_spent"))
         health->hold_ends_ms = now_ms;
@@ -180,8 +181,14 @@ static char *entity_part(const char *entity, const char *key)
     return name;
 }
 
-/* The index that owns the alarms of this entity. The subcloud takes those of a host that is gone,
- * and clears them. */
+/* Hosts' own records are loaded before their subcloud's. */
+static bool has_own_record(const struct host *host)
+{
+    return host->health.record_hash != 0;
+}
+
+/* The index that owns the alarms of this entity; NULL for a host that has been saved since. The
+ * subcloud takes those of a host that is gone, and clears them. */
 static struct index *alarms_of_entity(struct core *core, struct subcloud *subcloud,
                                       const char *entity)
 {
@@ -192,14 +199,13 @@ static struct index *alarms_of_entity(struct core *core, struct subcloud *subclo
                                             : &subcloud->health.own_alarms;
     free(name);
     free(check);
-    return alarms;
+    return host && has_own_record(host) ? NULL : alarms;
 }
 
-/* A host that has a record of its own has been saved since. */
 static void load_hosts_within(struct core *core, struct subcloud *subcloud, json_t *hosts)
 {
     INDEX_FOREACH(struct host, host, &subcloud->hosts) {
-        if (!host->health.record_hash)
+        if (!has_own_record(host))
             host_record_load(core, host, json_object_get(hosts, host->name));
     }
     subcloud->health.record_holds_all = true;
@@ -210,8 +216,6 @@ void subcloud_record_load(struct core *core, struct subcloud *subcloud, json_t *
 {
     struct subcloud_health *health = &subcloud->health;
     json_t *hosts = json_object_get(record, "hosts"), *alarms = json_object_get(record, "alarms");
-    if (hosts)
-        load_hosts_within(core, subcloud, hosts);
     health->quiet = health->dark = json_get_flag(record, "dark");
     health->returning = json_get_flag(record, "returning");
     poll_load(core, subcloud, record);
@@ -220,8 +224,12 @@ void subcloud_record_load(struct core *core, struct subcloud *subcloud, json_t *
     for (size_t i = 0; i < json_array_size(alarms); i++) {
         json_t *alarm = json_array_get(alarms, i);
         const char *entity = json_get_text_or(alarm, "entity", "");
-        alarm_load(core, alarms_of_entity(core, subcloud, entity), subcloud, alarm);
+        struct index *owner = alarms_of_entity(core, subcloud, entity);
+        if (owner)
+            alarm_load(core, owner, subcloud, alarm);
     }
+    if (hosts)
+        load_hosts_within(core, subcloud, hosts);
     health->record_flags = subcloud_record_flags(subcloud);
 }
 

@@ -24,7 +24,7 @@ void host_record_load(struct core *core, struct host *host, json_t *record);
 void finding_record_load(struct core *core, struct subcloud *subcloud, const char *check,
                          json_t *record);
 
-/* Numbers that change whenever the record would, apart from its alarms. */
+/* Numbers that change with the verdicts in a record. Whoever changes the rest has it saved. */
 unsigned subcloud_record_flags(const struct subcloud *subcloud);
 uint64_t host_record_hash(const struct host *host);
 #endif

@@ -67,7 +67,7 @@ struct probe_set {
 enum ONE_BYTE standing {
     STANDING_NOT,
     STANDING_IN_SET, /* The agent's notes speak for it. */
-    STANDING_APART,  /* A note has excepted it, so it must answer for itself. */
+    STANDING_APART,  /* A note has excepted it, or none has come. Only its own results count. */
 };
 
 /* In target.audits. A fleet may have millions, so think twice before adding a member. */

@@ -30,7 +30,7 @@ struct check {
     char *name;
     struct check_spec spec;
     struct binder binder;
-    json_t *usual_facts;            /* To pack those of its audits against; see facts_set(). */
+    struct usual_facts usual_facts;
     size_t subclouds[STATUS_COUNT]; /* How many have each status for this check. */
     bool declared;           /* False only for a built-in one that no fleet file has named. */
     bool deleted;            /* It has left the fleet, and is freed when the sweep ends. */

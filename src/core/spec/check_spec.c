@@ -333,8 +333,7 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
         .written_input = check_input_of(kind, json),
     };
     spec->written_input_hash = check_spec_hash(spec, spec->written_input);
-    spec->input_bytes = json_size_of(spec->written_input).bytes;
-    spec->bytes = json_object_size(spec->variables.all) > 0 ? bytes_without_templates(json) : 0;
+    spec->key_bytes = json_object_size(spec->variables.all) > 0 ? bytes_without_templates(json) : 0;
     spec->has_secret = names_have_prefix(spec->variables.all, SECRETS_PREFIX);
     spec->concealed = spec->has_secret || key_with_flag(spec, FIELD_CONCEALS);
     return 0;
@@ -396,7 +395,7 @@ size_t check_spec_visits(const struct check_spec *spec)
 {
     if (json_object_size(spec->variables.all) == 0 && !catalogue_varies(spec->catalogue))
         return 1;
-    return VISITS_PER_BINDING + spec->bytes / JSON_BYTES_PER_VISIT +
+    return VISITS_PER_BINDING + spec->key_bytes / JSON_BYTES_PER_VISIT +
            spec->variables.template_bytes / TEMPLATE_BYTES_PER_VISIT +
            json_object_size(spec->catalogue) * VISITS_PER_CATALOGUE_ITEM;
 }

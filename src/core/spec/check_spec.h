@@ -37,8 +37,7 @@ struct check_spec {
 
     json_t *written_input; /* The probe's input before anything is expanded, and its hash. */
     uint64_t written_input_hash;
-    size_t input_bytes; /* Of that input, as JSON. */
-    size_t bytes;       /* If it has variables: of all but its templates. */
+    size_t key_bytes; /* If it has variables: the size of all its keys but the templates. */
     struct check_variables variables;
     bool has_secret; /* It names one in a template or in `env`. */
     bool concealed;  /* Its probe may see a secret; see conceal.h. */

@@ -6,6 +6,8 @@
 
 #define LIKE_BYTES_MAX 4096 /* Facts that others are packed against may outlast their host. */
 
+#define MISFITS_MAX 16 /* Then the usual facts are not usual any more. */
+
 struct pooled_facts {
     struct facts_key {
         uint64_t hash, sent_hash;
@@ -25,19 +27,17 @@ static json_t *value_of(struct pooled_facts *pooled)
     return packed_read(pooled->text, pooled->like, &pooled->tree, pooled->pool->trees);
 }
 
-/* The facts with the most members are the likeliest to be the usual ones: those of a file that is
- * missing have only one. */
-static struct pooled_facts *pack(struct facts_pool *pool, json_t *value, json_t **like)
+static struct pooled_facts *pack(struct facts_pool *pool, json_t *value, struct usual_facts *usual)
 {
     struct json_size size = json_size_of(value);
-    if (size.bytes <= LIKE_BYTES_MAX && json_object_size(value) > json_object_size(*like))
-        json_set_ref(like, value);
+    if (size.bytes <= LIKE_BYTES_MAX && (!usual->value || usual->misfits >= MISFITS_MAX))
+        json_set_ref(&usual->value, value);
 
     struct buf text = {0};
-    packed_write(&text, value, *like);
+    usual->misfits = packed_write(&text, value, usual->value) ? 0 : usual->misfits + 1;
     struct pooled_facts *pooled = xcalloc(1, sizeof(*pooled) + text.length + 1);
     pooled->pool = pool;
-    pooled->like = json_incref(*like);
+    pooled->like = json_incref(usual->value);
     pooled->bytes = (uint32_t)size.bytes;
     pooled->values = (uint32_t)size.values;
     memcpy(pooled->text, buf_text(&text), text.length);
@@ -47,7 +47,8 @@ static struct pooled_facts *pack(struct facts_pool *pool, json_t *value, json_t 
     return pooled;
 }
 
-static struct pooled_facts *share(struct facts_pool *pool, struct new_facts seen, json_t **like)
+static struct pooled_facts *share(struct facts_pool *pool, struct new_facts seen,
+                                  struct usual_facts *usual)
 {
     const struct facts_key key = {seen.hash, seen.sent_hash, seen.concealed};
     struct pooled_facts *listed;
@@ -55,7 +56,7 @@ static struct pooled_facts *share(struct facts_pool *pool, struct new_facts seen
 
     /* Hashes can collide, and one host's facts must never stand in for another's. */
     bool is_equal = listed && json_equal(value_of(listed), seen.value);
-    struct pooled_facts *pooled = is_equal ? listed : pack(pool, seen.value, like);
+    struct pooled_facts *pooled = is_equal ? listed : pack(pool, seen.value, usual);
     pooled->key = key;
     pooled->users++;
     if (!listed) {
@@ -76,10 +77,11 @@ static void release(struct pooled_facts *pooled)
     free(pooled);
 }
 
-void facts_set(struct facts *facts, struct facts_pool *pool, struct new_facts seen, json_t **like)
+void facts_set(struct facts *facts, struct facts_pool *pool, struct new_facts seen,
+               struct usual_facts *usual)
 {
     struct pooled_facts *old = facts->seen;
-    facts->seen = seen.value ? share(pool, seen, like) : NULL;
+    facts->seen = seen.value ? share(pool, seen, usual) : NULL;
     release(old);
 }
 

@@ -27,9 +27,15 @@ struct new_facts {
     bool concealed;
 };
 
-/* Replace what was seen. `*like` holds facts of the same check to pack them against. It starts as
- * NULL, and the caller releases it in the end. */
-void facts_set(struct facts *facts, struct facts_pool *pool, struct new_facts seen, json_t **like);
+/* Facts of one check, to pack its others against. {0} is none; the owner releases `value`. */
+struct usual_facts {
+    json_t *value;
+    unsigned misfits; /* How many in a row had other keys. */
+};
+
+/* Replace what was seen. */
+void facts_set(struct facts *facts, struct facts_pool *pool, struct new_facts seen,
+               struct usual_facts *usual);
 
 /* These give NULL, 0 or false if nothing was ever seen. The value is borrowed until the next run of
  * the core, and may have to be unpacked. */

@@ -65,14 +65,16 @@ static json_t *differences(json_t *value, json_t *like)
     return differing;
 }
 
-void packed_write(struct buf *out, json_t *value, json_t *like)
+bool packed_write(struct buf *out, json_t *value, json_t *like)
 {
     json_t *packed = differences(value, like);
-    if (!packed)
+    bool is_alike = packed != NULL;
+    if (!is_alike)
         packed = json_pack("[O]", value);
-    if (json_is_array(packed) || json_object_size(packed) > 0)
+    if (!is_alike || json_object_size(packed) > 0)
         json_write(out, packed);
     json_decref(packed);
+    return is_alike;
 }
 
 json_t *packed_read(const char *text, json_t *like, struct cached_tree **slot,

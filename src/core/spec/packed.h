@@ -22,8 +22,8 @@ void tree_cache_init(struct tree_cache *cache);
 void tree_cache_trim(struct tree_cache *cache);
 
 /* Append the packed form of the object `value`. That is nothing at all if it equals `like`, which
- * may be NULL. */
-void packed_write(struct buf *out, json_t *value, json_t *like);
+ * may be NULL. Returns false if the two have other keys, so that all of `value` is written. */
+bool packed_write(struct buf *out, json_t *value, json_t *like);
 
 /* The object that was packed as `text`, borrowed. `*slot` starts as NULL, and must not move. */
 json_t *packed_read(const char *text, json_t *like, struct cached_tree **slot,

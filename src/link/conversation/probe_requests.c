@@ -13,6 +13,9 @@
 #define ROUNDS_MAX 64
 #define KEPT_BYTES_MAX (1U << 20)
 
+/* How often a probe whose look is put off finds out whether its last result has left. */
+#define PUT_OFF_MS 100
+
 #define INTERVAL_MIN_MS 100 /* No check has a shorter one. */
 
 /* The probes that have one interval, and the round that they are in. */
@@ -42,7 +45,7 @@ struct kept_probe {
     bool is_looking;
     bool is_awaited;  /* By the open round. */
     bool owes_answer; /* The controller waits for one, even if nothing has changed. */
-    bool has_changed; /* Since the present look began. */
+    bool is_due; /* It is to look again, once its present look has ended and its result has left. */
 };
 
 static int64_t now_ms(const struct probe_requests *requests)
@@ -150,9 +153,21 @@ static void look_again(struct probe_requests *requests, struct kept_probe *probe
         .timeout_ms = probe->timeout_ms,
     };
     probe->is_looking = true;
-    probe->has_changed = false;
+    probe->is_due = false;
     requests->hooks->look(requests->context, &again);
     json_decref(again.input);
+}
+
+/* A new result would take the place of one that is still leaving. On a thin line, large facts that
+ * keep changing would then never arrive. */
+static void look_when_free(struct probe_requests *requests, struct kept_probe *probe)
+{
+    if (!requests->hooks->is_sending(requests->context, probe->check)) {
+        look_again(requests, probe);
+        return;
+    }
+    probe->is_due = true;
+    wake_by(requests, now_ms(requests) + PUT_OFF_MS);
 }
 
 static void take_request(struct probe_requests *requests, struct kept_probe *probe,
@@ -245,9 +260,9 @@ void probe_requests_notice_change(struct probe_requests *requests, const char *c
 {
     struct kept_probe *probe = index_find(&requests->by_check, check);
     if (probe && probe->round && probe->is_looking)
-        probe->has_changed = true;
+        probe->is_due = true;
     else if (probe && probe->stands)
-        look_again(requests, probe);
+        look_when_free(requests, probe);
     else
         invite(requests, check);
 }
@@ -279,17 +294,15 @@ static void end_look(struct probe_requests *requests, struct kept_probe *probe, 
     stop_awaiting(requests, probe);
     probe->stands = succeeded;
     probe->is_looking = probe->owes_answer = false;
-    if (probe->has_changed)
+    if (probe->is_due)
         probe_requests_notice_change(requests, probe->check);
 }
 
-/* A result takes the place of one that has not left, whose facts the controller then never gets. */
 static bool send_facts(struct probe_requests *requests, const struct kept_probe *probe,
                        json_t *facts, bool is_known)
 {
     json_t *result = result_new(requests, probe);
-    if (is_known &&
-        !(probe->stands && requests->hooks->is_sending(requests->context, probe->check)))
+    if (is_known)
         json_put_flag(result, "unchanged", true);
     else
         json_put(result, "facts", json_incref(facts));
@@ -343,7 +356,7 @@ static void begin_round(struct probe_requests *requests, struct probe_round *rou
         if (probe->is_looking)
             probe->owes_answer = true;
         else if (probe->stands)
-            look_again(requests, probe);
+            look_when_free(requests, probe);
     }
 }
 
@@ -364,6 +377,7 @@ static void close_round(struct probe_requests *requests, struct probe_round *rou
         any_stands |= probe->stands;
     }
     json_put_int(note, "interval_ms", round->interval_ms);
+    json_put_int(note, "mono_ms", now_ms(requests));
     json_put_int(note, "age_ms", now_ms(requests) - round->began_ms);
     if (json_array_size(except) > 0)
         json_object_set(note, "except", except);
@@ -379,6 +393,10 @@ static void close_round(struct probe_requests *requests, struct probe_round *rou
 void probe_requests_run(struct probe_requests *requests)
 {
     requests->wake_ms = NEVER;
+    INDEX_FOREACH(struct kept_probe, probe, &requests->by_check) {
+        if (probe->is_due && probe->stands && !probe->is_looking)
+            look_when_free(requests, probe);
+    }
     LIST_EACH(link, &requests->rounds) {
         struct probe_round *round = CONTAINER_OF(link, struct probe_round, in_requests);
         if (now_ms(requests) >= due_ms(round))

@@ -65,6 +65,6 @@ void probe_requests_answer_error(struct probe_requests *requests, const char *ch
  * controller is invited to ask. */
 void probe_requests_notice_change(struct probe_requests *requests, const char *check);
 
-/* Begin the rounds that are due, and send the notes of those that are over. */
+/* Begin the rounds and looks that are due, and send the notes of those that are over. */
 void probe_requests_run(struct probe_requests *requests);
 #endif

@@ -64,7 +64,7 @@ def test_only_news_of_the_present_request_counts(controller, stopped):
 def test_with_no_note_the_controller_asks_and_the_facts_go_stale(controller, stopped):
     with greet(controller, stopped) as wire:
         stand(controller, wire, "a", interval="200ms", timeout="100ms")
-        assert wire.expect("probe")["input"] == {"path": "/a"}
+        assert wire.expect("probe")["check"] == "a"
         controller.wait_reason("berlin", "a", "unknown", "stale")
 
 
@@ -99,7 +99,8 @@ def test_an_agent_sends_news_and_notes_and_excepts_what_hangs(controller):
         def until(wanted):
             return wait_for(lambda: wanted(message := wire.expect("result", "unchanged"))
                             and message)
-        until(lambda note: note["type"] == "unchanged" and "except" not in note)
+        note = until(lambda note: note["type"] == "unchanged" and "except" not in note)
+        assert note["mono_ms"] > 0  # Without it, a fix for a host that is long quiet looks late.
         assert len(agent.path("runs").read_text()) >= 2
 
         agent.write("hold", "")

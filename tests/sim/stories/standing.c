@@ -1,5 +1,8 @@
 /* Stories about probes that agents run by themselves (rule 6), and about what rule 0 asks of them.
  */
+#include <string.h>
+
+#include "core/fleet.h"
 #include "stories/story.h"
 
 /* The link outlasts a cut of several intervals. */
@@ -110,15 +113,42 @@ static void notes_overtake_results_on_a_slow_line(struct world *world)
 {
     struct machine *host = open_with_one_host(world);
     story_add_check(world, OPENSSL, (struct wish){.version = 1, .interval_ms = 10 * SECOND_MS});
-    network_set(world, host, LINK, (struct weather){.delay_ms = 4 * SECOND_MS});
     for (int i = 0; i < 100; i++) {
+        host->agent.prober.sending_ms = world_between(world, 0, 15 * SECOND_MS);
         machine_install(world, host, OPENSSL, 0, (int)world_between(world, 1, 3));
         if (world_chance(world, 20))
             operator_audit(world, host, OPENSSL);
         world_run(world, world_between(world, SECOND_MS, 25 * SECOND_MS));
     }
+    host->agent.prober.sending_ms = 0;
     machine_install(world, host, OPENSSL, 0, 1);
     story_close(world);
+}
+
+/* Each result takes longer to leave than the file stays the same. */
+static void restless_facts_still_arrive(struct world *world)
+{
+    struct machine *host = open_with_one_host(world);
+    story_add_check(world, MOTD, (struct wish){.version = 1});
+    host->agent.prober.sending_ms = 5 * SECOND_MS;
+    for (int second = 0; second < 10; second++) {
+        machine_install(world, host, MOTD, 0, 10 + second);
+        world_run(world, SECOND_MS);
+    }
+    EXPECT(world, is(world, MOTD, STATUS_OUT_OF_SYNC));
+    machine_install(world, host, MOTD, 0, 1);
+    AWAIT(world, 11 * SECOND_MS, is(world, MOTD, STATUS_IN_SYNC));
+}
+
+static void an_alarm_follows_a_new_error(struct world *world)
+{
+    struct machine *host = open_with_one_host(world);
+    story_add_check(world, FIRMWARE, (struct wish){.version = 1});
+    host->things[FIRMWARE].manner = PROBE_FAILS;
+    AWAIT(world, 2 * MINUTE_MS, alarms_active(world, ALARM_CHECK_FAILING) == 1);
+    const struct alarm *alarm = index_at(&core_fleet(world->controller.core)->alarms, 0);
+    host->things[FIRMWARE].manner = PROBE_NEVER_ANSWERS;
+    AWAIT(world, 2 * MINUTE_MS, strstr(alarm->reason, "no answer"));
 }
 
 static void watched_drift_needs_no_retries(struct world *world)
@@ -171,6 +201,8 @@ const struct scenario standing_stories[] = {
     {"two-intervals", .play = each_interval_has_its_own_notes},
     {"missing-notes", .play = facts_go_stale_without_notes, .seeds = 3},
     {"overtaken-results", .play = notes_overtake_results_on_a_slow_line, .seeds = 10},
+    {"restless-facts", .play = restless_facts_still_arrive},
+    {"new-error", .play = an_alarm_follows_a_new_error},
     {"watched-drift", .play = watched_drift_needs_no_retries},
     {"new-interval", .play = a_new_interval_reaches_the_agent},
     {"unmanaged-host", .play = an_unmanaged_host_runs_no_probes},

@@ -99,9 +99,10 @@ static void send_result(struct world *world, struct job *job, const json_t *resu
                    .error_class = json_get_text(result, "error_class") ? job->error_class : NULL,
                    .stands = stands != NULL,
                    .watched = text_equal(stands, STANDS_WATCHED)}};
-    int64_t slow_ms = job->machine->wiring.weather[LINK].delay_ms;
+    int64_t slow_ms = job->machine->agent.prober.sending_ms +
+                      world_between(world, 0, job->machine->wiring.weather[LINK].delay_ms);
     if (job->unsent.body && slow_ms > 0)
-        world_schedule(world, &job->sending, world_between(world, 0, slow_ms));
+        world_schedule(world, &job->sending, slow_ms);
     else
         send_unsent(world, &job->sending);
 }

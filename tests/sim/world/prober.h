@@ -23,6 +23,7 @@ struct prober {
     struct world *world;
     struct probe_requests requests;
     struct timer timer;
+    int64_t sending_ms; /* How long facts take to leave, besides any delay of the weather. */
     struct job jobs[CHECK_COUNT];
 };
 

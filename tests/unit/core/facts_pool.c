@@ -6,7 +6,7 @@
 struct rig {
     struct tree_cache trees;
     struct facts_pool pool;
-    json_t *like;
+    struct usual_facts usual;
 };
 
 static void rig_init(struct rig *rig)
@@ -19,13 +19,13 @@ static void rig_fini(struct rig *rig)
 {
     assert_null(rig->pool.by_hash);
     assert_int_equal(rig->trees.count, 0);
-    json_decref(rig->like);
+    json_decref(rig->usual.value);
 }
 
 /* Takes over `value`, which may be NULL. */
 static void set(struct rig *rig, struct facts *facts, json_t *value, uint64_t hash)
 {
-    facts_set(facts, &rig->pool, (struct new_facts){value, hash, hash, false}, &rig->like);
+    facts_set(facts, &rig->pool, (struct new_facts){value, hash, hash, false}, &rig->usual);
     json_decref(value);
 }
 

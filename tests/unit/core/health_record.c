@@ -44,7 +44,7 @@ static void it_is_split_and_nothing_is_raised_anew(void **state)
     load(core, "subcloud/oslo/verdicts",
          "{'hosts': {'one.example': {'boot_id': 'old', 'troubles': {'link': 'missing'}},"
          "           'two': {'boot_id': 'old'}},"
-         " 'alarms': [" ORPHAN ", " MISSING ", " DRIFT "]}");
+         " 'alarms': [" ALARM("200.004", ".host=two") ", " ORPHAN ", " MISSING ", " DRIFT "]}");
     json_t *records = json_object();
     core_start(core, NOW);
     run(core, store, records);
@@ -54,6 +54,7 @@ static void it_is_split_and_nothing_is_raised_anew(void **state)
     assert_string_equal(json_get_text(one, "boot_id"), "old");
     assert_string_equal(json_get_text(two, "boot_id"), "newer");
     assert_one_old_alarm(one, "200.005");
+    assert_int_equal(json_array_size(json_object_get(two, "alarms")), 0);
     assert_one_old_alarm(json_object_get(records, "subcloud/oslo/verdicts/a.b"), "280.002");
     assert_json(json_incref(json_object_get(records, "subcloud/oslo/verdicts")), "{'alarms': []}");
     assert_int_equal(core->fleet.alarms.count, 2);
@@ -61,8 +62,35 @@ static void it_is_split_and_nothing_is_raised_anew(void **state)
     core_free(core);
 }
 
+static void keep_first(struct core *core, const struct action *action, void *records)
+{
+    json_t *latest = json_object();
+    store(core, action, latest);
+    json_object_update_missing(records, latest);
+    json_decref(latest);
+}
+
+/* The split is stored before any host is assessed, and a crash may come right after it. */
+static void the_split_does_not_spend_a_hold(void **state)
+{
+    (void)state;
+    struct core *core = core_new(1, NOW);
+    load(core, "subcloud/oslo", "{}");
+    load(core, "subcloud/oslo/host/a", "{'key': 'key-1'}");
+    load(core, "subcloud/oslo/verdicts", "{'hosts': {'a': {'held': true}}, 'alarms': []}");
+    json_t *records = json_object();
+    core_start(core, NOW);
+    run(core, keep_first, records);
+    assert_true(json_get_flag(json_object_get(records, "subcloud/oslo/host/a/verdicts"), "held"));
+    json_decref(records);
+    core_free(core);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(it_is_split_and_nothing_is_raised_anew)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(it_is_split_and_nothing_is_raised_anew),
+        cmocka_unit_test(the_split_does_not_spend_a_hold),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
