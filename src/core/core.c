@@ -227,6 +227,30 @@ static int64_t awake_sleep_ms(const struct core *core)
     return min_ms(max_ms(next_ms - core_awake_ms(core), least_ms), period_ms);
 }
 
+/* Whether the change in hand is one of the core's own, which touch nothing but rollouts. */
+static bool writes_only_rollouts(const struct core *core)
+{
+    const struct write *write = core->writer.current;
+    return write == &core->rollouts.write || write == &core->enforcement.write ||
+           write == &core->auto_fix.write;
+}
+
+/* An operator's change comes before audits: until it is applied their checks may be half changed,
+ * and until the alarms have followed they would only slow its answer. No rollout holds them up. */
+static bool timers_must_wait(const struct core *core)
+{
+    enum writer_state state = core->writer.state;
+    return !writes_only_rollouts(core) &&
+           (state == WRITER_APPLYING || (state == WRITER_SETTLING && !health_is_settled(core)));
+}
+
+static void apply_change(struct core *core)
+{
+    if (core->writer.state == WRITER_APPLYING && core->writer.current != &core->rollouts.write)
+        core->rollouts.spec_version++;
+    writer_apply(core);
+}
+
 int64_t core_run(struct core *core, struct instant now)
 {
     core_advance(core, now);
@@ -235,11 +259,9 @@ int64_t core_run(struct core *core, struct instant now)
 
     tree_cache_trim(&core->trees);
     core->input_bytes_sent = 0;
-    writer_apply(core);
+    apply_change(core);
     bool settled = !running || assess_fleet(core);
-    /* A committed change comes first: somebody is waiting for its answer, and the audits that it
-     * asks for would only slow it. */
-    if (!stopping && core->writer.state != WRITER_APPLYING && core->writer.state != WRITER_SETTLING)
+    if (!stopping && !timers_must_wait(core))
         timers_fire(&core->timers, now_ms, TIMERS_PER_RUN, core);
     if (running)
         event_log_expire(core);

@@ -6,7 +6,7 @@ target_link_libraries(muster-sim PRIVATE core link)
 target_compile_options(muster-sim PRIVATE -O2) # Most of its time goes into checking the rules.
 
 foreach(suite audits standing health guards rollouts trials waves undo enforce code changes clocks
-        polled orders episodes scale)
+        polled orders episodes scale work)
     add_test(NAME sim/${suite} COMMAND muster-sim --scenario ${suite})
 endforeach()
 

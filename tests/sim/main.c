@@ -18,7 +18,7 @@ static const struct suite {
     {"waves", wave_stories},   {"undo", undo_stories},         {"enforce", enforce_stories},
     {"code", code_stories},    {"clocks", clock_stories},      {"polled", polled_stories},
     {"orders", order_runs},    {"episodes", episode_runs},     {"chaos", chaos_runs},
-    {"changes", change_runs},  {"scale", scale_runs},
+    {"changes", change_runs},  {"scale", scale_runs},          {"work", work_stories},
 };
 
 /* A zero leaves the choice to the scenario. */

@@ -28,15 +28,15 @@ void target_follow_check(struct core *core, struct target *target, struct check 
             index_add(audits, audit = audit_new(core, check, target, binding));
         findings_follow_audit(core, audit);
     } else if (audit) {
+        mark_audit_dirty(core, audit);
         index_remove(audits, audit);
         audit_forget(core, audit);
         audit_free(core, audit);
-        mark_lanes_dirty(core, subcloud->name);
     } else {
         return;
     }
     if (check->spec.enforce)
-        mark_enforcement_dirty(core, subcloud);
+        mark_enforcement_dirty(core, target, check->name);
 }
 
 void target_follow_all_checks(struct core *core, struct target *target)
@@ -50,6 +50,7 @@ void subcloud_follow_group(struct core *core, struct subcloud *subcloud)
     INDEX_FOREACH(struct host, host, &subcloud->hosts)
         health_configure_host(core, host);
     poll_follow_spec(core, subcloud);
+    mark_lanes_dirty(core, subcloud->name);
     mark_health_dirty(core, subcloud);
 }
 
@@ -136,8 +137,7 @@ void subcloud_delete(struct core *core, struct subcloud *subcloud)
     list_remove(&subcloud->change_link);
     health_fini(core, subcloud);
     poll_free(core, subcloud->poll);
-    mark_lanes_dirty(core, subcloud->name);
-    mark_enforced_subcloud_deleted(core, subcloud);
+    mark_target_deleted(core, &subcloud->target);
 
     core->fleet.totals.sync[subcloud->sync]--;
     subcloud->group->subcloud_count--;
@@ -168,6 +168,7 @@ void host_put(struct core *core, struct subcloud *subcloud, const char *name, js
     health_configure_host(core, host);
     target_follow_all_checks(core, &host->target);
     mark_host_dirty(core, host);
+    mark_target_dirty(core, &host->target);
 }
 
 void host_delete(struct core *core, struct host *host)
@@ -176,8 +177,7 @@ void host_delete(struct core *core, struct host *host)
     if (host->link)
         link_drop(core, host->link, "this host was deleted");
     health_fini_host(core, host);
-    mark_lanes_dirty(core, host->subcloud->name);
-    mark_enforcement_dirty(core, host->subcloud);
+    mark_target_deleted(core, &host->target);
     host_spelling_leave(host);
     index_remove(&host->subcloud->hosts, host);
     json_decref(host->spec.json);

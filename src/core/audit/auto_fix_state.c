@@ -70,7 +70,7 @@ static void lift_bar(struct core *core, struct audit *audit, const struct verdic
 static void mark_for_enforcement(struct core *core, const struct audit *audit)
 {
     const struct rollout *standing = check_standing_rollout(core, audit->check);
-    mark_enforcement_dirty(core, audit->subcloud);
+    mark_enforcement_dirty(core, audit_target(audit), audit->name);
     if (standing && !standing->stored.proven && audit->status == STATUS_IN_SYNC)
         hasten_enforcement(core);
 }

@@ -56,7 +56,7 @@ void audit_refresh(struct core *core, struct audit *audit)
         audit->conclusive = audit->status;
         save_and_reassess(core, audit);
     }
-    mark_lanes_dirty(core, audit->subcloud->name);
+    mark_audit_dirty(core, audit);
     audit_set_timer(&core->timers, audit);
 }
 

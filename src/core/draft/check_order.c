@@ -58,6 +58,12 @@ bool check_watches(const struct check *check, const struct check *other)
     return false;
 }
 
+bool check_may_follow(const struct check *check)
+{
+    const char *key = check->spec.kind->watch_key;
+    return check->spec.needs || (key && json_object_get(check->spec.json, key));
+}
+
 /* What the operator has written in `needs` outweighs what follows from a path. */
 bool check_follows(const struct fleet *fleet, const struct check *check, const struct check *other)
 {
@@ -78,7 +84,8 @@ static void place_after_forerunners(struct ordering *ordering, size_t place)
         return;
     ordering->visited[place] = true;
     const struct check *check = check_at(ordering->fleet, ordering->names, place);
-    for (size_t i = 0; i < json_array_size(ordering->names); i++) {
+    size_t count = check_may_follow(check) ? json_array_size(ordering->names) : 0;
+    for (size_t i = 0; i < count; i++) {
         if (!ordering->visited[i] &&
             check_follows(ordering->fleet, check, check_at(ordering->fleet, ordering->names, i)))
             place_after_forerunners(ordering, i);

@@ -7,6 +7,9 @@
 /* Whether `check` needs `other`, however indirectly, or watches a file of its. */
 bool check_follows(const struct fleet *fleet, const struct check *check, const struct check *other);
 
+/* Whether the check needs or watches anything at all. Most do not. */
+bool check_may_follow(const struct check *check);
+
 /* Whether `check` watches a file that `other` dictates. */
 bool check_watches(const struct check *check, const struct check *other);
 

@@ -83,7 +83,7 @@ static int add_step(const struct core *core, struct rollout_draft *draft,
 
 static void foresee_min_available(const struct core *core, struct lane *lane)
 {
-    struct headcount count = lane_headcount(core, lane);
+    struct headcount count = lane_shortage(core, lane, &(size_t){0});
     INDEX_FOREACH(struct step, step, &lane->steps) {
         if (step->state == STEP_PENDING &&
             headcount_blocker(core, &count, step) == BLOCKER_MIN_AVAILABLE)
@@ -91,20 +91,25 @@ static void foresee_min_available(const struct core *core, struct lane *lane)
     }
 }
 
-static int add_steps(const struct core *core, struct rollout_draft *draft,
-                     const struct subcloud *subcloud, struct error *err)
+/* Add the step of the next target, which is a subcloud itself and then each of its hosts. */
+static int add_next_step(const struct core *core, struct rollout_draft *draft, struct error *err)
 {
-    if (subcloud_is_polled(subcloud) && subcloud_is_selected(subcloud, draft->selector) &&
-        add_step(core, draft, &subcloud->target, err) < 0)
+    const struct subcloud *subcloud = index_at(&core->fleet.subclouds, draft->next_subcloud);
+    const struct host *host =
+        draft->next_target ? index_at(&subcloud->hosts, draft->next_target - 1) : NULL;
+    bool is_selected =
+        host ? host_is_selected(host, draft->selector)
+             : subcloud_is_polled(subcloud) && subcloud_is_selected(subcloud, draft->selector);
+    if (is_selected && add_step(core, draft, host ? &host->target : &subcloud->target, err) < 0)
         return -1;
-    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
-        if (host_is_selected(host, draft->selector) &&
-            add_step(core, draft, &host->target, err) < 0)
-            return -1;
-    }
+    if (draft->next_target++ < subcloud->hosts.count)
+        return 0;
+
     struct lane *lane = index_find(&draft->rollout->lanes, subcloud->name);
     if (lane)
         foresee_min_available(core, lane);
+    draft->next_subcloud++;
+    draft->next_target = 0;
     return 0;
 }
 
@@ -209,10 +214,9 @@ int rollout_draft_advance(const struct core *core, struct rollout_draft *draft, 
     for (size_t visits = 0; draft->next_subcloud < subclouds->count;) {
         if (visits >= FLEET_VISITS_PER_RUN)
             return PLAN_UNFINISHED;
-        const struct subcloud *subcloud = index_at(subclouds, draft->next_subcloud++);
-        if (add_steps(core, draft, subcloud, err) < 0)
+        if (add_next_step(core, draft, err) < 0)
             return -1;
-        visits += (1 + subcloud->hosts.count) * draft->rollout->task_count;
+        visits += draft->rollout->task_count;
     }
     return finish_draft(core, draft, err);
 }
@@ -253,11 +257,13 @@ static void forget_old_rollouts(const struct core *core, const struct rollout *d
                                 struct change *change)
 {
     const struct rollouts *rollouts = &core->rollouts;
+    if (rollouts->all.count - rollouts->standing.count < ROLLOUTS_ROUTINE_MAX)
+        return;
     json_t *relied_on = list_relied_on(core, draft);
     size_t routine = 0, failed = 0, others = 0;
     for (size_t i = rollouts->all.count; i-- > 0;) {
         const struct rollout *rollout = index_at(&rollouts->all, i);
-        if (index_find(&rollouts->live, rollout->name) || json_object_get(relied_on, rollout->name))
+        if (rollout->is_live || json_object_get(relied_on, rollout->name))
             continue;
         bool holds_a_stop = succession_needs(core, rollout);
         bool has_failed = rollout->state == ROLLOUT_FAILED || rollout_has_open_failures(rollout);

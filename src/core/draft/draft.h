@@ -15,6 +15,7 @@ struct rollout_draft {
     target_filter *filter; /* Unless NULL, it narrows the targets further. */
     void *context;
     size_t next_subcloud;
+    size_t next_target; /* In that subcloud: 0 for itself, then its hosts from 1. */
     bool nothing_to_do; /* It asked for all checks, and none is out of sync. Do not start it. */
     bool any_fixable;   /* Some target so far may be fixed, or is in sync. */
 };

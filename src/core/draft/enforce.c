@@ -1,5 +1,8 @@
 #include "core/draft/enforce.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "core/draft/draft.h"
 #include "core/draft/enforce_steps.h"
 #include "core/draft/enforced_sets.h"
@@ -9,7 +12,12 @@
 #include "core/model/write_queue.h"
 #include "core/rollout/pin.h"
 #include "core/rollout/rival.h"
+#include "core/rollout/target.h"
 
+#define TARGETS_PER_PLAN 500 /* Of a rollout with one task. Most may get a record. */
+#define FINDS_PER_TARGET                                                                         \
+    8                      /* Finding so many targets costs as much as planning the step of one. \
+                            */
 #define RETRY_MS SECOND_MS /* After a search could not be queued or stored. */
 
 /* Whether the standing rollout has just these checks, as they now are. */
@@ -65,22 +73,28 @@ static void match_sets(const struct core *core, json_t *sets, struct change *cha
     }
 }
 
-/* Plan what a change of the checks or policies calls for. One change starts at most one rollout. */
+/* Plan what a change of the checks or policies calls for. One change starts at most one rollout, so
+ * the other sets are kept for the next. */
 static void plan_sets(const struct core *core, struct enforcement *enforcement,
                       struct change *change)
 {
+    if (enforcement->checks_due) {
+        json_decref(enforcement->sets);
+        enforcement->sets = enforced_sets(&core->fleet);
+        enforcement->checks_due = false;
+        match_sets(core, enforcement->sets, change);
+    }
     struct error ignored; /* `muster apply` refuses what could not be drafted. */
-    json_t *sets = enforced_sets(&core->fleet);
-    match_sets(core, sets, change);
-    for (size_t i = 0; !enforcement->draft && i < json_array_size(sets); i++)
-        enforcement->draft = rollout_draft_standing(core, json_array_get(sets, i), &ignored);
+    while (!enforcement->draft && json_array_size(enforcement->sets) > 0) {
+        enforcement->draft =
+            rollout_draft_standing(core, json_array_get(enforcement->sets, 0), &ignored);
+        json_array_remove(enforcement->sets, 0);
+    }
     if (enforcement->draft) {
         succession_inherit_stop(core, enforcement->draft->rollout);
         enforcement->draft->filter = enforce_starts_with;
         enforcement->draft->context = enforcement->draft->rollout;
     }
-    enforcement->checks_due = enforcement->draft != NULL;
-    json_decref(sets);
 }
 
 static bool has_touched_any(const struct rollout *standing)
@@ -127,56 +141,115 @@ static bool is_mended(const struct rollout *standing)
 static void update_record(const struct core *core, const struct rollout *standing,
                           const struct step_changes *changes, struct change *change)
 {
+    bool matches = !standing->stored.proven && is_matched_already(core, standing);
+    bool resumes = !changes->opened && is_mended(standing);
+    if (!changes->opened && !changes->new_spec && !matches && !resumes)
+        return;
     json_t *record = json_copy(standing->stored.json);
     if (changes->opened)
         json_object_del(record, "ended_at");
     if (changes->new_spec) {
         json_object_del(record, "proven");
         json_put_int(record, "generation", (int64_t)standing->stored.generation + 1);
-    } else if (!standing->stored.proven && is_matched_already(core, standing)) {
+    } else if (matches) {
         json_put_flag(record, "proven", true);
     }
-    if (!changes->opened && is_mended(standing)) {
+    if (resumes) {
         json_object_del(record, "paused");
         json_object_del(record, "still_heals");
     }
     put_if_changed(standing, record, change);
 }
 
-/* Plan the steps for a slice of the subclouds that are dirty. */
+static size_t mark_orphans(const struct core *core, struct rollout *standing)
+{
+    size_t steps = 0;
+    INDEX_FOREACH(const struct lane, lane, &standing->lanes) {
+        INDEX_FOREACH(const struct step, step, &lane->steps) {
+            if (step_is_over(step) && !step_target(core, step))
+                enforce_marks_add(&standing->enforce, lane->name, step->name);
+        }
+        steps += lane->steps.count;
+    }
+    return steps;
+}
+
+/* Turn some of "all the rest of the fleet" into marks of single targets. Returns how many steps and
+ * subclouds it has looked at. */
+static size_t mark_next_subclouds(const struct core *core, struct rollout *standing, size_t wanted)
+{
+    const struct index *subclouds = &core->fleet.subclouds;
+    struct enforce_marks *marks = &standing->enforce;
+    size_t seen = *marks->rest_after ? 0 : mark_orphans(core, standing);
+    size_t at = index_after(subclouds, marks->rest_after);
+    for (size_t end = at + wanted; at < subclouds->count; seen++) {
+        if (at == end || json_object_size(marks->targets) >= wanted)
+            return seen;
+        const struct subcloud *subcloud = index_at(subclouds, at++);
+        if (subcloud_is_polled(subcloud))
+            enforce_marks_add(marks, subcloud->name, target_key(&subcloud->target));
+        INDEX_FOREACH(const struct host, host, &subcloud->hosts)
+            enforce_marks_add(marks, subcloud->name, target_key(&host->target));
+        xstrset(&marks->rest_after, subcloud->name);
+    }
+    xstrset(&marks->rest_after, NULL);
+    return seen;
+}
+
+/* Plan the steps of the rollout's marked targets, for about `work_max`. Returns the work. */
+static size_t plan_marked(const struct core *core, struct enforcement *enforcement,
+                          struct rollout *standing, size_t work_max, struct change *change)
+{
+    struct enforce_marks *marks = &standing->enforce;
+    size_t cost = rollout_step_cost(standing), work = 1;
+    if (marks->rest_after)
+        work += mark_next_subclouds(core, standing, work_max / cost + 1) / FINDS_PER_TARGET;
+    struct step_changes changes = {0};
+    for (size_t left = work_max / cost + 1; left > 0 && json_object_size(marks->targets) > 0;
+         left--) {
+        char *subcloud = xstrdup(json_object_iter_key(json_object_iter(marks->targets)));
+        json_object_del(marks->targets, subcloud);
+        char *key = strchr(subcloud, '/');
+        *key++ = '\0';
+        enforce_plan_step(core, standing, subcloud, key, change, &changes);
+        free(subcloud);
+        enforcement->looks++;
+        work += cost;
+    }
+    update_record(core, standing, &changes, change);
+    return work;
+}
+
+/* Plan the steps for a slice of the targets that are marked, taking the rollouts in turn. */
 static void plan_steps(const struct core *core, struct enforcement *enforcement,
                        struct change *change)
 {
-    const struct index *all = &core->rollouts.standing;
-    struct list slice, *link;
-    list_init(&slice);
-    for (size_t visits = 0;
-         visits < FLEET_VISITS_PER_RUN && (link = list_pop(&enforcement->dirty));) {
-        list_append(&slice, link);
-        visits += (1 + CONTAINER_OF(link, struct subcloud, enforce_link)->hosts.count) * all->count;
+    /* Those with no marks go by the state of the whole fleet, and of other rollouts. */
+    INDEX_FOREACH(const struct rollout, standing, &core->rollouts.standing) {
+        if (!standing->stored.aborted && !list_is_linked(&standing->enforce.link))
+            update_record(core, standing, &(struct step_changes){0}, change);
     }
-    INDEX_FOREACH(const struct rollout, standing, all) {
-        struct step_changes changes = {0};
-        if (standing->stored.aborted)
-            continue;
-        if (enforcement->any_deleted)
-            enforce_forget_deleted(core, standing, change);
-        LIST_EACH(dirty, &slice)
-            enforce_plan_steps(core, standing, CONTAINER_OF(dirty, struct subcloud, enforce_link),
-                               change, &changes);
-        update_record(core, standing, &changes, change);
+    struct list *link;
+    for (size_t work = 0; work < TARGETS_PER_PLAN && (link = list_pop(&enforcement->dirty));) {
+        struct rollout *standing = CONTAINER_OF(link, struct rollout, enforce.link);
+        struct enforce_marks *marks = &standing->enforce;
+        if (!standing->stored.aborted)
+            work += plan_marked(core, enforcement, standing, TARGETS_PER_PLAN - work, change);
+        if (standing->stored.aborted || (!marks->rest_after && !json_object_size(marks->targets))) {
+            enforce_marks_clear(marks);
+        } else {
+            list_append(&enforcement->dirty, link);
+            break; /* One change has one record of it. */
+        }
     }
     succession_dismiss_mended(core, change);
-    enforcement->any_deleted = false;
-    while (list_pop(&slice))
-        continue;
 }
 
 static int plan_search(struct write *write, const struct core *core, struct change *change,
                        struct error *err)
 {
     struct enforcement *enforcement = CONTAINER_OF(write, struct enforcement, write);
-    if (enforcement->checks_due && !enforcement->draft)
+    if (!enforcement->draft)
         plan_sets(core, enforcement, change);
     if (!enforcement->draft) {
         if (change->batch.count == 0)
@@ -198,10 +271,11 @@ static void search_done(struct write *write, const struct error *err)
     enforcement->draft = NULL;
     if (err) {
         mark_enforced_checks_dirty(core);
-        mark_all_enforcement_dirty(core);
-        enforcement->any_deleted = true;
+        INDEX_FOREACH(struct rollout, standing, &core->rollouts.standing)
+            mark_standing_dirty(core, standing);
     }
-    if (enforcement->checks_due || enforcement->any_deleted || !list_is_empty(&enforcement->dirty))
+    if (enforcement->checks_due || json_array_size(enforcement->sets) > 0 ||
+        !list_is_empty(&enforcement->dirty))
         timers_set(&core->timers, &enforcement->timer, core->now.mono_ms + (err ? RETRY_MS : 0));
 }
 

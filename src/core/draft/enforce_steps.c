@@ -187,16 +187,11 @@ static bool was_selected_late(const struct rollout *rollout, const struct target
     return false;
 }
 
-static bool is_at_rest(const struct step *step)
-{
-    return step_is_over(step) && step->activity == ACTIVITY_IDLE && !step->proposed;
-}
-
 static void visit_target(struct visit *visit, const struct target *target)
 {
     const struct step *step = rollout_step(visit->rollout, target);
     if (!rollout_concerns(visit->rollout, target) ||
-        (step && step_is_over(step) && !is_at_rest(step)))
+        (step && step_is_over(step) && !step_is_at_rest(step)))
         return;
     visit->target = target;
     visit->step = step;
@@ -214,34 +209,19 @@ static void visit_target(struct visit *visit, const struct target *target)
         put_in_sync(visit);
 }
 
-/* A standing rollout lasts for as long as its spec, and must not outgrow the fleet. */
-static void delete_orphans(const struct core *core, const struct lane *lane, struct change *change)
-{
-    INDEX_FOREACH(const struct step, step, &lane->steps) {
-        if (is_at_rest(step) && !step_target(core, step))
-            delete_step(step, change);
-    }
-}
-
-void enforce_plan_steps(const struct core *core, const struct rollout *standing,
-                        const struct subcloud *subcloud, struct change *change,
-                        struct step_changes *changes)
+void enforce_plan_step(const struct core *core, const struct rollout *standing,
+                       const char *subcloud, const char *key, struct change *change,
+                       struct step_changes *changes)
 {
     struct visit visit = {.core = core, .rollout = standing, .change = change, .changes = changes};
-    const struct lane *lane = index_find(&standing->lanes, subcloud->name);
-    if (lane)
-        delete_orphans(core, lane, change);
-    if (subcloud_is_polled(subcloud))
-        visit_target(&visit, &subcloud->target);
-    INDEX_FOREACH(const struct host, host, &subcloud->hosts)
-        visit_target(&visit, &host->target);
-}
-
-void enforce_forget_deleted(const struct core *core, const struct rollout *standing,
-                            struct change *change)
-{
-    INDEX_FOREACH(const struct lane, lane, &standing->lanes) {
-        if (!index_find(&core->fleet.subclouds, lane->name))
-            delete_orphans(core, lane, change);
+    const struct target *target = target_by_key(core, subcloud, key);
+    if (target) {
+        visit_target(&visit, target);
+        return;
     }
+    /* A standing rollout lasts for as long as its spec, and must not outgrow the fleet. */
+    const struct lane *lane = index_find(&standing->lanes, subcloud);
+    const struct step *step = lane ? index_find(&lane->steps, key) : NULL;
+    if (step && step_is_at_rest(step))
+        delete_step(step, change);
 }

@@ -14,12 +14,8 @@ struct step_changes {
 /* Whether a new standing rollout starts with a step for the target. A target_filter (draft.h). */
 bool enforce_starts_with(const struct core *core, const struct target *target, void *rollout);
 
-/* Plan the changes to the steps of one subcloud. */
-void enforce_plan_steps(const struct core *core, const struct rollout *standing,
-                        const struct subcloud *subcloud, struct change *change,
-                        struct step_changes *changes);
-
-/* Plan the deletion of the steps of subclouds that are gone. */
-void enforce_forget_deleted(const struct core *core, const struct rollout *standing,
-                            struct change *change);
+/* Plan the change, if any, to the step of the target with this key, which may be gone. */
+void enforce_plan_step(const struct core *core, const struct rollout *standing,
+                       const char *subcloud, const char *key, struct change *change,
+                       struct step_changes *changes);
 #endif

@@ -8,29 +8,43 @@ static bool belong_together(const struct fleet *fleet, const struct check *a, co
            (check_follows(fleet, a, b) || check_follows(fleet, b, a));
 }
 
+struct gathering {
+    const struct fleet *fleet;
+    struct index followers; /* The checks that may follow another. */
+    json_t *taken;
+};
+
 /* Add to `set` the check, and all that belongs with it however indirectly. */
-static void gather(const struct fleet *fleet, const struct check *check, json_t *set, json_t *taken)
+static void gather(struct gathering *gathering, const struct check *check, json_t *set)
 {
-    json_put_flag(taken, check->name, true);
+    const struct fleet *fleet = gathering->fleet;
+    json_put_flag(gathering->taken, check->name, true);
     json_array_append_new(set, json_string(check->name));
-    INDEX_FOREACH(const struct check, other, &fleet->checks) {
-        if (other->spec.enforce && !json_object_get(taken, other->name) &&
+    const struct index *others = check_may_follow(check) ? &fleet->checks : &gathering->followers;
+    INDEX_FOREACH(const struct check, other, others) {
+        if (other->spec.enforce && !json_object_get(gathering->taken, other->name) &&
             belong_together(fleet, check, other))
-            gather(fleet, other, set, taken);
+            gather(gathering, other, set);
     }
 }
 
 json_t *enforced_sets(const struct fleet *fleet)
 {
-    json_t *sets = json_array(), *taken = json_object();
+    struct gathering gathering = {.fleet = fleet, .taken = json_object()};
+    INDEX_FOREACH(struct check, check, &fleet->checks) {
+        if (check->spec.enforce && check_may_follow(check))
+            index_add(&gathering.followers, check);
+    }
+    json_t *sets = json_array();
     INDEX_FOREACH(const struct check, check, &fleet->checks) {
-        if (!check->spec.enforce || json_object_get(taken, check->name))
+        if (!check->spec.enforce || json_object_get(gathering.taken, check->name))
             continue;
         json_t *set = json_array();
-        gather(fleet, check, set, taken);
+        gather(&gathering, check, set);
         json_array_append_new(sets,
                               json_pack("{so ss}", "checks", set, "policy", check->spec.enforce));
     }
-    json_decref(taken);
+    json_decref(gathering.taken);
+    index_fini(&gathering.followers);
     return sets;
 }

@@ -270,10 +270,11 @@ json_t *rollout_preview(const struct core *core, struct rollout *rollout)
                         .notes = draft_warnings(core, rollout),
                         .needed = json_object(),
                         .total = waves_total(core, rollout)};
-    struct lane *const *lanes = rollout_lanes_in_turn(rollout);
+    struct lane **lanes = rollout_lanes_in_turn(rollout);
     open_wave(&p);
     for (size_t i = 0; i < rollout->lanes.count; i++)
         add_lane(&p, lanes[i]);
+    free(lanes);
     close_wave(&p);
     list_state(&p, STEP_DEFERRED);
     list_state(&p, STEP_SKIPPED);

@@ -43,10 +43,8 @@ static void follow_clock(struct core *core, struct target *target, uint64_t *gen
 /* A host that comes or goes has had all its audits restarted. */
 static void charge_for_restart(struct assessment *a, const struct host *host, bool was_reachable)
 {
-    if (host->health.reachable == was_reachable)
-        return;
-    health_charge(a->core, host->target.audits.count);
-    a->subcloud->health.changed = true;
+    if (host->health.reachable != was_reachable)
+        health_charge(a->core, host->target.audits.count);
 }
 
 /* A hold runs from the subcloud's return: its hosts boot at different speeds. */
@@ -179,7 +177,6 @@ static void judge_subcloud(struct assessment *a)
         a->core->fleet.totals.online -= health->online;
         a->core->fleet.totals.online += online;
         health->online = online;
-        health->changed = true;
         health_charge(a->core, subcloud->target.audits.count);
         target_restart_audits(a->core, &subcloud->target);
     }
@@ -225,7 +222,6 @@ static void judge_whole(struct assessment *a)
 
     if (subcloud_record_flags(subcloud) != health->record_flags) {
         health->record_flags = subcloud_record_flags(subcloud);
-        health->changed = true;
         backlog_add(&a->core->backlog, &health->unsaved);
         mark_alarms_dirty(a->core, &subcloud->target);
     }
@@ -273,6 +269,20 @@ static enum availability availability_of(const struct host *host, struct host_he
     return heard ? AVAILABILITY_AVAILABLE : AVAILABILITY_OFFLINE;
 }
 
+/* Have the host's steps looked at if anything has changed that they go by. */
+static void tell_rollouts(struct core *core, struct host *host)
+{
+    struct host_health *health = &host->health;
+    uint64_t link = host->link ? host->link->id : 0;
+    int flags = health->reachable | health_awaits_host(core, host) << 1 |
+                (health->tracks[0].trouble == HEARING_GOOD) << 2 |
+                (health->identity.duplicate != NULL) << 3;
+    if (link != health->told_link || flags != health->told_flags)
+        mark_target_dirty(core, &host->target);
+    health->told_link = link;
+    health->told_flags = flags;
+}
+
 static void judge_host(struct assessment *a, struct host *host)
 {
     struct host_health *health = &host->health;
@@ -282,6 +292,7 @@ static void judge_host(struct assessment *a, struct host *host)
     tally_host(host, host_tallies(host, a->now_ms));
     link_set_reachable(a->core, host, host->link && health->tracks[0].silence < HEARING_LOST);
     charge_for_restart(a, host, was_reachable);
+    tell_rollouts(a->core, host);
 
     size_t *totals = a->core->fleet.totals.hosts;
     totals[health->availability]--;
@@ -291,7 +302,6 @@ static void judge_host(struct assessment *a, struct host *host)
     uint64_t record_hash = host_record_hash(host);
     if (record_hash != health->record_hash) {
         health->record_hash = record_hash;
-        a->subcloud->health.changed = true;
         backlog_add(&a->core->backlog, &health->unsaved);
         mark_alarms_dirty(a->core, &host->target);
     }

@@ -124,9 +124,8 @@ static void reassess_subcloud(struct core *core, struct subcloud *subcloud)
     }
     list_remove(&health->dirty_evidence_link); /* Its assessment may have marked it. */
     recovery_follow_subcloud(core, subcloud);
-    if (health->changed)
-        mark_lanes_dirty(core, subcloud->name);
-    health->changed = false;
+    if (subcloud->poll)
+        mark_target_dirty(core, &subcloud->target);
 }
 
 /* A subcloud's alarm is raised before those that it covers are cleared. */

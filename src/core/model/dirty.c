@@ -34,14 +34,13 @@ void mark_alarms_dirty(struct core *core, const struct target *target)
 
 void mark_host_dirty(struct core *core, struct host *host)
 {
-    host->subcloud->health.changed = true;
     mark_pulses_dirty(core, host);
     mark_alarms_dirty(core, &host->target);
 }
 
 void mark_health_dirty(struct core *core, struct subcloud *subcloud)
 {
-    subcloud->health.all_dirty = subcloud->health.changed = true;
+    subcloud->health.all_dirty = true;
     mark_evidence_dirty(core, subcloud);
     mark_alarms_dirty(core, &subcloud->target);
 }
@@ -58,12 +57,102 @@ void mark_lane_dirty(struct core *core, struct lane *lane)
         list_append(&core->rollouts.dirty_lanes, &lane->dirty_link);
 }
 
+void mark_step_dirty(struct core *core, struct step *step)
+{
+    if (!list_is_linked(&step->dirty_link))
+        list_append(&step->lane->dirty_steps, &step->dirty_link);
+    mark_lane_dirty(core, step->lane);
+}
+
+/* Accepts NULL. */
+static void mark_unless_at_rest(struct core *core, struct step *step)
+{
+    if (step && !step_is_at_rest(step))
+        mark_step_dirty(core, step);
+}
+
+void mark_lane_steps_dirty(struct core *core, struct lane *lane)
+{
+    INDEX_FOREACH(struct step, step, &lane->steps)
+        mark_unless_at_rest(core, step);
+}
+
+void mark_rollout_steps_dirty(struct core *core, const struct rollout *rollout)
+{
+    INDEX_FOREACH(struct lane, lane, &rollout->lanes)
+        mark_lane_steps_dirty(core, lane);
+}
+
+void mark_review_due(struct core *core, struct rollout *rollout)
+{
+    core->rollouts.review_due = rollout->review_due = true;
+}
+
+static void mark_neighbourly(struct core *core, struct lane *lane)
+{
+    mark_lane_dirty(core, lane);
+    LIST_EACH(link, &lane->neighbourly)
+        mark_step_dirty(core, CONTAINER_OF(link, struct step, neighbour_link));
+}
+
+/* Whether this target is in service may have changed, which matters where hosts are short. */
+static void mark_shortages(struct core *core, const char *subcloud, const char *target)
+{
+    LISTING_FOREACH(watch, &core->rollouts.site_watches, subcloud) {
+        struct lane *lane = CONTAINER_OF(watch, struct lane, watch);
+        if (lane->conditions.shortage.minimum == 0)
+            continue;
+        mark_lane_dirty(core, lane);
+        mark_unless_at_rest(core, index_find(&lane->steps, target));
+    }
+}
+
+void mark_audit_dirty(struct core *core, const struct audit *audit)
+{
+    const char *subcloud = audit->subcloud->name, *target = target_key(audit_target(audit));
+    LISTING_FOREACH(listing, &core->rollouts.watches, audit->name) {
+        const struct watch *watch = CONTAINER_OF(listing, struct watch, listing);
+        struct lane *lane = index_find(&watch->rollout->lanes, subcloud);
+        if (lane)
+            mark_unless_at_rest(core, index_find(&lane->steps, target));
+        if (lane && watch->is_gate)
+            mark_neighbourly(core, lane);
+    }
+    mark_shortages(core, subcloud, target);
+}
+
+void mark_target_dirty(struct core *core, const struct target *target)
+{
+    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.live) {
+        struct lane *lane = index_find(&rollout->lanes, target->subcloud->name);
+        if (!lane)
+            continue;
+        mark_unless_at_rest(core, index_find(&lane->steps, target_key(target)));
+        mark_neighbourly(core, lane);
+    }
+}
+
 void mark_lanes_dirty(struct core *core, const char *subcloud)
 {
     INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.live) {
         struct lane *lane = index_find(&rollout->lanes, subcloud);
         if (lane)
-            mark_lane_dirty(core, lane);
+            mark_lane_steps_dirty(core, lane);
+    }
+}
+
+void mark_neighbours_dirty(struct core *core, const struct step *step)
+{
+    mark_shortages(core, step->lane->name, step->name);
+    LISTING_FOREACH(watch, &core->rollouts.site_watches, step->lane->name)
+        mark_neighbourly(core, CONTAINER_OF(watch, struct lane, watch));
+}
+
+void mark_heeding_steps_dirty(struct core *core, const struct step *step)
+{
+    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.live) {
+        if (rollout_heeds(rollout, step->lane->rollout))
+            mark_unless_at_rest(core, rollout_step_like(rollout, step));
     }
 }
 
@@ -80,13 +169,38 @@ static void enforce_soon(struct core *core)
         timers_set(&core->timers, &core->enforcement.timer, core->now.mono_ms + AUTO_FIX_GATHER_MS);
 }
 
-void mark_enforcement_dirty(struct core *core, struct subcloud *subcloud)
+static void queue_standing(struct core *core, struct rollout *standing)
 {
-    if (core->rollouts.standing.count == 0)
-        return; /* A new one marks them all. */
-    if (!list_is_linked(&subcloud->enforce_link))
-        list_append(&core->enforcement.dirty, &subcloud->enforce_link);
+    if (!list_is_linked(&standing->enforce.link))
+        list_append(&core->enforcement.dirty, &standing->enforce.link);
     enforce_soon(core);
+}
+
+static void mark_enforced_target(struct core *core, struct rollout *standing, const char *subcloud,
+                                 const char *target)
+{
+    if (!text_equal(standing->enforce.rest_after, "")) /* Else all of them are marked. */
+        enforce_marks_add(&standing->enforce, subcloud, target);
+    queue_standing(core, standing);
+}
+
+void mark_enforcement_dirty(struct core *core, const struct target *target, const char *check)
+{
+    struct rollout *standing = rollouts_find_standing(core, check);
+    if (standing)
+        mark_enforced_target(core, standing, target->subcloud->name, target_key(target));
+}
+
+void mark_enforced_step_dirty(struct core *core, const struct step *step)
+{
+    if (rollout_is_standing(step->lane->rollout))
+        mark_enforced_target(core, step->lane->rollout, step->lane->name, step->name);
+}
+
+void mark_standing_dirty(struct core *core, struct rollout *standing)
+{
+    xstrset(&standing->enforce.rest_after, "");
+    queue_standing(core, standing);
 }
 
 void mark_succession_dirty(struct core *core)
@@ -95,12 +209,6 @@ void mark_succession_dirty(struct core *core)
         if (rollout->stored.drained > 0)
             enforce_soon(core);
     }
-}
-
-void mark_all_enforcement_dirty(struct core *core)
-{
-    INDEX_FOREACH(struct subcloud, subcloud, &core->fleet.subclouds)
-        mark_enforcement_dirty(core, subcloud);
 }
 
 void hasten_enforcement(struct core *core)
@@ -120,11 +228,14 @@ void mark_enforced_checks_dirty(struct core *core)
     hasten_enforcement(core);
 }
 
-void mark_enforced_subcloud_deleted(struct core *core, struct subcloud *subcloud)
+void mark_target_deleted(struct core *core, const struct target *target)
 {
-    list_remove(&subcloud->enforce_link);
-    if (core->rollouts.standing.count == 0)
-        return;
-    core->enforcement.any_deleted = true;
-    enforce_soon(core);
+    mark_target_dirty(core, target);
+    INDEX_FOREACH(const struct rollout, standing, &core->rollouts.standing) {
+        const struct step *step = rollout_step(standing, target);
+        if (step)
+            mark_enforced_step_dirty(core, step);
+    }
+    if (core->rollouts.standing.count > 0)
+        enforce_soon(core); /* Those that are left may prove a spec. */
 }

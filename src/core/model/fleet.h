@@ -78,9 +78,8 @@ struct subcloud {
     uint32_t rollup_counts[STATUS_COUNT];
     enum status sync; /* The worst status of its rollups. */
     struct subcloud_health health;
-    struct poll *poll;        /* NULL unless it is polled, or has been. */
-    struct list enforce_link; /* In core.enforcement.dirty. */
-    struct list change_link;  /* In core.sweep, while its hosts have yet to follow its spec. */
+    struct poll *poll;       /* NULL unless it is polled, or has been. */
+    struct list change_link; /* In core.sweep, while its hosts have yet to follow its spec. */
 };
 
 /* Counts for the whole fleet, which are kept up to date with every change. */

@@ -101,6 +101,8 @@ struct host_health {
     enum recovery_intent recovery_intent;
     struct identity identity;
     struct link_history links;
+    uint64_t told_link; /* What its steps were last marked for; see health/assess.c. */
+    int told_flags;
 
     /* Its audits that are out of sync, of checks with `degrade` and of checks with `enforce`; see
      * audit/findings.h. */
@@ -171,8 +173,7 @@ struct subcloud_health {
     struct index awaiting_recovery;
 
     /* What is left of its assessment; see assess.h. */
-    bool all_dirty; /* Every host is to be looked at. */
-    bool changed;   /* More has happened than that time has passed, so rollouts must be told. */
+    bool all_dirty;                /* Every host is to be looked at. */
     struct list unheard, unjudged; /* Hosts. */
 
     struct index findings;

@@ -1,11 +1,12 @@
 #include "core/model/rollout.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/model/state.h"
+
+#define TASKS_PER_LOOK 8 /* So many more tasks make a look at a step take twice as long. */
 
 const char *const rollout_state_names[] = {"running", "paused",  "complete",
                                            "failed",  "aborted", NULL};
@@ -35,7 +36,7 @@ struct phrase rollouts_next_name(const struct core *core)
 
 bool rollout_is_automatic(const struct rollout *rollout)
 {
-    return text_equal(json_get_text(rollout->stored.json, "user"), AUTO_FIX_USER);
+    return rollout->stored.automatic;
 }
 
 bool rollout_has_open_failures(const struct rollout *rollout)
@@ -56,13 +57,42 @@ void rollout_put_abort(json_t *record, const struct rollout *rollout)
 
 const struct rollout *check_standing_rollout(const struct core *core, const struct check *check)
 {
-    if (!check->spec.enforce)
-        return NULL;
-    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.standing) {
-        if (rollout_fixes(rollout, check->name))
+    return check->spec.enforce ? rollouts_find_standing(core, check->name) : NULL;
+}
+
+struct rollout *rollouts_find_standing(const struct core *core, const char *check)
+{
+    LISTING_FOREACH(listing, &core->rollouts.watches, check) {
+        struct rollout *rollout = CONTAINER_OF(listing, struct watch, listing)->rollout;
+        if (rollout_is_standing(rollout) && rollout_fixes(rollout, check))
             return rollout;
     }
     return NULL;
+}
+
+static bool share_a_check(const struct rollout *a, const struct rollout *b)
+{
+    const struct rollout *fewer = a->task_count < b->task_count ? a : b;
+    for (size_t i = 0; i < fewer->task_count; i++) {
+        if (rollout_fixes(fewer == a ? b : a, fewer->tasks[i].check))
+            return true;
+    }
+    return false;
+}
+
+bool rollout_heeds(const struct rollout *rollout, const struct rollout *other)
+{
+    const struct rollout_record *stored = &rollout->stored;
+    if (stored->enforces && other != rollout && !rollout_is_standing(other) &&
+        share_a_check(rollout, other))
+        return true;
+    return (stored->undoes && text_equal(stored->undoes, other->name)) ||
+           (stored->undone_by && text_equal(stored->undone_by, other->name));
+}
+
+size_t rollout_step_cost(const struct rollout *rollout)
+{
+    return 1 + rollout->task_count / TASKS_PER_LOOK;
 }
 
 bool rollout_is_standing(const struct rollout *rollout)
@@ -140,11 +170,7 @@ const char *step_why_no_undo(const struct step *step)
 
 bool rollout_fixes(const struct rollout *rollout, const char *check)
 {
-    for (size_t i = 0; i < rollout->task_count; i++) {
-        if (text_equal(rollout->tasks[i].check, check))
-            return true;
-    }
-    return false;
+    return json_object_get(rollout->check_set, check) != NULL;
 }
 
 bool rollout_may_fix(const struct rollout *rollout)
@@ -203,6 +229,16 @@ const struct task *step_task(const struct step *step)
 bool step_is_over(const struct step *step)
 {
     return step->stored.state >= STEP_COMPLETE;
+}
+
+bool step_is_waiting(const struct step *step)
+{
+    return step->activity == ACTIVITY_IDLE && !step->proposed && !step_is_over(step);
+}
+
+bool step_is_at_rest(const struct step *step)
+{
+    return step_is_over(step) && step->activity == ACTIVITY_IDLE && !step->proposed;
 }
 
 bool step_is_on_trial(const struct step *step)
@@ -267,4 +303,30 @@ bool target_is_worked_on(const struct target *target)
 bool lane_is_active(const struct lane *lane)
 {
     return list_is_linked(&lane->active_link);
+}
+
+bool lane_is_half_done(const struct lane *lane)
+{
+    return lane->counts.half_done > 0;
+}
+
+bool lane_claims_slot(const struct lane *lane)
+{
+    return lane->wants_slot && lane->may_start;
+}
+
+void enforce_marks_add(struct enforce_marks *marks, const char *subcloud, const char *target)
+{
+    char *key = xasprintf("%s/%s", subcloud, target);
+    if (!marks->targets)
+        marks->targets = json_object();
+    json_put_flag(marks->targets, key, true);
+    free(key);
+}
+
+void enforce_marks_clear(struct enforce_marks *marks)
+{
+    list_remove(&marks->link);
+    json_set_ref(&marks->targets, NULL);
+    xstrset(&marks->rest_after, NULL);
 }

@@ -4,14 +4,17 @@
  * Lanes and steps hold names and never pointers into the fleet, which may change under them. */
 #ifndef CORE_MODEL_ROLLOUT_H
 #define CORE_MODEL_ROLLOUT_H
+#include <inttypes.h>
+
 #include "core/model/fleet.h"
+#include "core/model/listing.h"
 #include "core/model/trial.h"
 #include "core/record/action.h"
 #include "core/record/message.h"
 #include "core/spec/policy_spec.h"
 
-/* Rollouts that have not ended. Another is refused, since each is visited whenever a subcloud
- * changes. Standing rollouts are not counted: there is at most one for each check. */
+/* Rollouts that have not ended. Another is refused, since each is visited whenever a host
+ * comes or goes. Standing rollouts are not counted: there is at most one for each check. */
 #define ROLLOUTS_LIVE_MAX 100
 
 /* How many ended rollouts are kept: this many that failed, and as many others. Starting a rollout
@@ -29,6 +32,8 @@
 #define FIX_OUTPUT_BYTES_MAX 4096  /* Only this much of the end of a fix's output is stored. */
 #define STEP_DETAIL_BYTES_MAX 1024 /* A step's detail is stored, so a longer one is cut short. */
 #define FIX_PROGRESS_BYTES_MAX 300 /* A longer report of a fix's progress is cut short. */
+
+#define RANK_FORMAT "%016" PRIx64 /* A rank in a listing's key, where it must sort as text. */
 
 enum rollout_state {
     ROLLOUT_RUNNING,
@@ -180,6 +185,60 @@ struct soak {
     bool closing;            /* The last audits have been asked for, with the step's ticket. */
 };
 
+/* What one step, or one lane, is to the waves; see rollout/wave.c. */
+struct place {
+    bool needs_fix;
+    bool is_known;     /* That is no mere guess. */
+    bool tried;        /* A step has given a verdict on the change... */
+    bool tried_before; /* ...in an earlier wave. */
+    bool kept;         /* A step was kept in the present wave. */
+    bool under_way;
+
+    /* Of a step. */
+    bool between_phases;
+    bool holds, reserves; /* A place for its lane. */
+    bool retried;
+
+    bool placed_claim; /* Of a lane: it wants a slot, and has its place already. */
+};
+
+/* How many of some places are each of those. */
+struct wave_tally {
+    int need_fix, known, tried, tried_before, kept, under_way;
+    int taken; /* Those that are tried or under way. */
+    int between_phases, hold, reserve, retried, placed_claims;
+};
+
+/* What a step is to the others of its lane; see rollout/lane_rules.c. */
+struct step_marks {
+    bool half_done;    /* It has changed its host, and waits for its next turn. */
+    bool cannot_start; /* It is untouched, and deferred for a reason of its own. */
+    bool awaits_window, paused;
+    bool holds_barrier, moves; /* In a rollout with phases: it is at `position`, and may go on. */
+    size_t position;
+};
+
+/* How many steps of a lane have each mark. */
+struct lane_counts {
+    int half_done, cannot_start, await_window, paused;
+    struct {
+        int steps, moving;
+    } * at_task; /* One for each task, and one more; or NULL. */
+};
+
+/* A subcloud's hosts, as one rollout counts them; see rollout/min_available.h. */
+struct headcount {
+    size_t minimum; /* The rollout's, or the higher one of another that has a host in hand. */
+    size_t in_service, at_work;
+};
+
+/* What holds for all the steps of a lane; see rollout/lane_rules.h. */
+struct lane_conditions {
+    bool peer_deferred, lacks_gate, window_closed;
+    size_t rearmost, rearmost_moving; /* Positions, or SIZE_MAX. */
+    struct headcount shortage;        /* {0} if the subcloud has hosts to spare. */
+};
+
 /* The work of one rollout on one target. In lane.steps.
  *
  * Four flags say what has happened to the target. `fixed`: anything has run, even a hook, since the
@@ -225,6 +284,20 @@ struct step {
     int64_t verdict_due_ms; /* For a check that is unknown between two fixes; or NEVER. */
     int64_t declined_ms;    /* Since when its agent has started none of its fixes; or 0. */
     uint64_t tries;         /* How often it has asked again, for the backoff. */
+    bool shares_target;     /* Another step may have its target in hand too. */
+
+    /* What has it looked at; see rollout/lane.c. */
+    struct timer timer;
+    struct list dirty_link, neighbour_link;
+    struct listing wait; /* In core.rollouts.target_waits. */
+
+    /* As of the last look. */
+    uint64_t looked_in;  /* See core.rollouts.advances. */
+    struct listing turn; /* In lane.queue. */
+    struct step_marks marks;
+    struct place place;
+    bool tries_untried;                   /* See rollout/untried.h. */
+    uint64_t present_pin, present_pin_in; /* See rollout/pin.h. */
 };
 
 /* The steps of one rollout in one subcloud. In rollout.lanes. */
@@ -233,16 +306,25 @@ struct lane {
     struct rollout *rollout;
     struct index steps;
     size_t busy;          /* Steps that have a slot. */
-    bool half_done;       /* A step has changed its host, and waits for its next turn. */
     bool wants_slot;      /* Inactive, with a step that is ready. */
     bool may_start;       /* No pause holds that step back. */
     bool wants_undo;      /* A step waits for a slot to be undone in. */
     bool has_place;       /* In the present wave, since it was given its slot. */
-    int64_t rank;         /* The lowest of its steps'. */
+    int64_t rank;         /* See lane_rank(); -1 if that must be worked out again. */
     struct deadline rest; /* The delay after its last host. */
     struct timer timer;
     struct list dirty_link;
     struct list active_link; /* Linked while it counts against the limits on subclouds. */
+
+    struct list dirty_steps;
+    struct list neighbourly; /* The steps that go by what happens on other targets. */
+    struct listing watch;    /* In core.rollouts.site_watches. */
+    struct listing claim;    /* In rollout.claims or rollout.parked. */
+    struct index queue;      /* The steps that wait for their turn, in order. */
+    struct lane_counts counts;
+    struct lane_conditions conditions;
+    struct wave_tally places; /* Of its steps. */
+    struct place place;
 };
 
 /* A rollout's record, into which the strings point. */
@@ -255,6 +337,7 @@ struct rollout_record {
     bool force;              /* Fix even what is in sync. */
     enum fix_mode mode;
     bool by_policy; /* It has a policy, or uses a key that came with policies. */
+    bool automatic; /* The core has started it. */
     bool aborted, ended;
     bool retried;       /* Automatic, and later ones try its failed steps again. */
     const char *paused; /* Why; NULL if it is not. */
@@ -276,13 +359,40 @@ struct rollout_record {
     const char *heeds; /* Rollouts of operators from this name on can hold it back. Or NULL: all. */
 };
 
+/* A rollout's interest in one check; see watch.h. */
+struct watch {
+    struct listing listing; /* In core.rollouts.watches. */
+    struct rollout *rollout;
+    bool is_gate;
+};
+
+/* The targets that enforcement has yet to look at for a standing rollout; see draft/enforce.c. */
+struct enforce_marks {
+    struct list link; /* In core.enforcement.dirty. */
+    json_t *targets;  /* {"SUBCLOUD/TARGET KEY": true}, or NULL. */
+    char *rest_after; /* Unless NULL, also all of the subclouds whose names sort after this. */
+};
+
 struct rollout {
     char *name; /* Its id, padded with zeros so that it sorts. */
     struct rollout_record stored;
     struct task *tasks;
     size_t task_count;
+    json_t *check_set; /* {CHECK: true}, of the tasks. */
     struct index lanes;
-    struct lane **lanes_in_turn; /* By rank; NULL until rollout_lanes_in_turn() needs it. */
+    struct watch *watches;
+    size_t watch_count;
+    struct enforce_marks enforce;
+
+    bool is_live; /* In core.rollouts.live. */
+    bool review_due;
+    uint64_t pins_seen_in;    /* The spec_version for which `pins_changed` is true; or 0. */
+    bool pins_changed;        /* One of its checks or gates is no longer as it was pinned. */
+    struct index claims;      /* The lanes that want a slot, in order; see rollout/slots.c. */
+    struct index parked;      /* Those whose group had no room, by group. */
+    bool awaits_group;        /* A lane may get a slot once another rollout gives one up. */
+    struct wave_tally places; /* Of its lanes. */
+    size_t tallied_wave;      /* The wave in which those were counted. */
 
     enum rollout_state state;
     size_t counts[STEP_STATE_COUNT];
@@ -294,13 +404,14 @@ struct rollout {
     size_t auditing;         /* Steps that wait for their opening audit. */
     int64_t opening_ends_ms; /* The end of the wait for those audits; 0 once it is over. */
     struct timer timer;
-    size_t wave;          /* The present one, from 0. */
-    bool in_last_wave;    /* So no wave limits it any more. */
-    json_t *untried;      /* {CHECK: {SUBCLOUD: true}}, or NULL; see rollout/untried.h. */
-    size_t untried_limit; /* How many may try each of those at once. */
-    bool held;            /* Standing, and held back by an operator's rollout of the same spec. */
-    char *pause_proposed; /* The reason for a pause that has yet to be committed, or NULL. */
-    bool pause_in_flight; /* The commit under way settles that pause. */
+    size_t wave;           /* The present one, from 0. */
+    bool in_last_wave;     /* So no wave limits it any more. */
+    json_t *untried;       /* {CHECK: {SUBCLOUD: true}}, or NULL; see rollout/untried.h. */
+    bool untried_is_known; /* Nothing that bears on those has happened since they were listed. */
+    size_t untried_limit;  /* How many may try each of those at once. */
+    bool held;             /* Standing, and held back by an operator's rollout of the same spec. */
+    char *pause_proposed;  /* The reason for a pause that has yet to be committed, or NULL. */
+    bool pause_in_flight;  /* The commit under way settles that pause. */
 };
 
 /* The rollout with this id; else NULL, with ERROR_NOT_FOUND. */
@@ -318,6 +429,16 @@ void rollouts_count(const struct core *core, size_t by_state[ROLLOUT_STATE_COUNT
 
 /* The standing rollout that enforces the check, or NULL. */
 const struct rollout *check_standing_rollout(const struct core *core, const struct check *check);
+
+/* The same, even if the check is gone or no longer enforced. */
+struct rollout *rollouts_find_standing(const struct core *core, const char *check);
+
+/* Whether the steps of `rollout` go by those of `other`: one undoes the other, or the first is
+ * standing and yields to the second. */
+bool rollout_heeds(const struct rollout *rollout, const struct rollout *other);
+
+/* What it costs to look at one of its steps, in looks at a step of one task. */
+size_t rollout_step_cost(const struct rollout *rollout);
 
 /* Whether some steps failed or lapsed, and that waits for an operator. */
 bool rollout_has_open_failures(const struct rollout *rollout);
@@ -383,8 +504,23 @@ bool step_left_drained(const struct step *step);
 /* Why `rollout undo` cannot put back what the step has changed, or NULL. */
 const char *step_why_no_undo(const struct step *step);
 
+void enforce_marks_add(struct enforce_marks *marks, const char *subcloud, const char *target);
+void enforce_marks_clear(struct enforce_marks *marks);
+
 /* Whether the lane counts against the limits on subclouds. */
 bool lane_is_active(const struct lane *lane);
+
+/* Whether a step has changed its host, and waits for its next turn. */
+bool lane_is_half_done(const struct lane *lane);
+
+/* Whether the lane wants a slot for a step that no pause holds back. */
+bool lane_claims_slot(const struct lane *lane);
+
+/* Whether the step is idle and not over, and no record of it is being committed. */
+bool step_is_waiting(const struct step *step);
+
+/* Whether the step is over, and owes nothing more. */
+bool step_is_at_rest(const struct step *step);
 
 /* The fix that the step has come to; NULL once it has been through all. */
 const struct task *step_task(const struct step *step);

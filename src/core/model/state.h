@@ -71,10 +71,29 @@ struct rollouts {
     struct index live;     /* Those that may still do something. */
     struct index standing; /* Those that enforce checks as they now are. */
     uint64_t least_id;     /* The lowest id for a new rollout: a restore has forgotten some. */
+    size_t minimum_max;    /* No live rollout has a higher min_available. */
+    uint64_t spec_version; /* Rises with each change that may alter a check, a binding or a pin. */
     struct list dirty_lanes;
-    struct list active; /* The lanes that count against the limits on subclouds. */
-    bool review_due;    /* The rollouts' states must be worked out again. */
-    bool slots_due;     /* A slot has come free, or a lane has come to want one. */
+    struct list active;    /* The lanes that count against the limits on subclouds. */
+    bool review_due;       /* Some rollout must be reviewed. */
+    bool slots_due;        /* Every live one must: pins or limits may have changed. */
+    bool group_slot_freed; /* Those must that wait for room in a group. */
+
+    /* Who is to be marked by what (dirty.h). Each is an index of listings, oldest rollout first. */
+    struct index watches;      /* By check; see watch.h. */
+    struct index site_watches; /* By subcloud: the lanes that go by its other hosts. */
+    struct index target_waits; /* By label: the steps that wait for another to let go of it. */
+    json_t *freed_targets;     /* {LABEL: true}: those that have been let go, and are waited for. */
+
+    /* What all steps go by, as it was when they were last marked for it. */
+    struct {
+        bool isolated, in_grace;
+        enum clock_trust trust;
+        int64_t wall_offset_ms;
+    } seen;
+
+    uint64_t advances; /* How often a lane has been advanced. */
+    uint64_t looks;    /* How often a step has been looked at, or a lane considered for a slot. */
 
     struct list proposals, proposals_in_flight; /* Steps; see rollout/proposal.h. */
     struct write write;
@@ -97,8 +116,9 @@ struct auto_fix {
 /* The search for enforced checks that are out of sync; see draft/enforce.c. */
 struct enforcement {
     bool checks_due;             /* A check or a policy has changed. */
-    bool any_deleted;            /* A subcloud has gone, whose steps are to be forgotten. */
-    struct list dirty;           /* Subclouds in which an enforced check's status has. */
+    json_t *sets;                /* Of checks that have yet to get their rollout; or NULL. */
+    struct list dirty;           /* Standing rollouts that have targets to be looked at. */
+    uint64_t looks;              /* How often a target has been. */
     struct rollout_draft *draft; /* Of a new standing rollout, while it is planned. */
     struct timer timer;
     struct write write;

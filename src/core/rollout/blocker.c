@@ -76,7 +76,8 @@ static enum blocker target_blocker(const struct core *core, const struct step *s
     enum blocker absence = absence_blocker(core, target);
     if (absence != BLOCKER_NONE)
         return absence;
-    if (!rollout->stored.undoes && !text_equal(step_pin(rollout, target).text, step->stored.pin))
+    if (!rollout->stored.undoes &&
+        !text_equal(step_present_pin(core, step, target).text, step->stored.pin))
         return BLOCKER_SPEC_CHANGED;
     return BLOCKER_NONE;
 }
@@ -258,21 +259,28 @@ static enum blocker permission_blocker(const struct core *core, const struct ste
     return wait_ms < 0 ? BLOCKER_TIMEZONE : wait_ms > 0 ? BLOCKER_WINDOW : BLOCKER_NONE;
 }
 
-static bool is_taken(const struct target *target, const struct step *step)
-{
-    return target->step && target->step != step;
-}
-
 /* Whether its hosts keep their leases, and so stay in hand, while they wait for each other. */
 static bool holds_hosts_between_phases(const struct rollout *rollout)
 {
     return rollout_has_phases(rollout) && rollout->stored.policy.undo;
 }
 
-/* Two such rollouts in one subcloud would each wait for a host that the other holds. */
-static bool would_interlock(const struct step *step, const struct target *target)
+static bool has_like_rollout(const struct core *core, const struct rollout *own)
 {
-    if (step->trial.leased || !holds_hosts_between_phases(step->lane->rollout))
+    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.live) {
+        if (rollout != own && holds_hosts_between_phases(rollout))
+            return true;
+    }
+    return false;
+}
+
+/* Two such rollouts in one subcloud would each wait for a host that the other holds. */
+static bool would_interlock(const struct core *core, const struct step *step,
+                            const struct target *target)
+{
+    const struct rollout *rollout = step->lane->rollout;
+    if (step->trial.leased || !holds_hosts_between_phases(rollout) ||
+        !has_like_rollout(core, rollout))
         return false;
     INDEX_FOREACH(const struct host, host, &target->subcloud->hosts) {
         const struct step *other = host->target.step;
@@ -289,7 +297,7 @@ enum blocker step_blocker(const struct core *core, const struct step *step)
     if (!step->lane->rollout->stored.aborted && step_is_recalled(core, step))
         return BLOCKER_HOST_BUSY; /* It would stop again as soon as it had started. */
     if (step_is_lost_between_phases(core, step))
-        return is_taken(target, step) ? BLOCKER_HOST_BUSY : BLOCKER_NONE;
+        return target_is_taken(target, step) ? BLOCKER_HOST_BUSY : BLOCKER_NONE;
     enum blocker blocker = target_blocker(core, step, target);
     bool is_away = blocker == BLOCKER_OFFLINE || blocker == BLOCKER_RECONNECTING;
     if (!target || (blocker != BLOCKER_NONE && !(is_away && step_is_retried(step))))
@@ -297,9 +305,9 @@ enum blocker step_blocker(const struct core *core, const struct step *step)
     blocker = audit_blocker(core, step, target);
     if (blocker == BLOCKER_NONE)
         blocker = permission_blocker(core, step, target);
-    if (blocker == BLOCKER_NONE && is_taken(target, step))
+    if (blocker == BLOCKER_NONE && target_is_taken(target, step))
         blocker = BLOCKER_HOST_BUSY;
-    if (blocker == BLOCKER_NONE && would_interlock(step, target))
+    if (blocker == BLOCKER_NONE && would_interlock(core, step, target))
         blocker = BLOCKER_OTHERS_IN_PHASES;
     if (blocker == BLOCKER_NONE && untried_obstacle(core, step))
         blocker = BLOCKER_UNTRIED;

@@ -3,7 +3,7 @@
 #define CORE_ROLLOUT_BLOCKER_H
 #include "core/model/rollout.h"
 
-/* The blocker of an idle step. Barriers and min_available are left to lane.c. */
+/* The blocker of an idle step. Barriers and min_available are left to lane_rules.c. */
 enum blocker step_blocker(const struct core *core, const struct step *step);
 
 /* The blocker of a step that has a slot and is about to send a fix. */

@@ -6,15 +6,19 @@
 #include "core/model/event_recorder.h"
 #include "core/model/folded_log.h"
 #include "core/model/state.h"
+#include "core/model/watch.h"
 #include "core/model/write_queue.h"
 #include "core/rollout/lane.h"
 #include "core/rollout/pin.h"
 #include "core/rollout/proposal.h"
 #include "core/rollout/rival.h"
 #include "core/rollout/slots.h"
+#include "core/rollout/target.h"
 #include "core/rollout/wave.h"
 
-#define STEPS_PER_RUN 2000 /* Keeps one run short. The other lanes stay dirty for the next. */
+#define WORK_PER_RUN 500 /* In looks at a step. The other steps stay dirty for the next run. */
+#define CLOCK_JUMP_MS \
+    SECOND_MS /* A step of the wall clock from which windows are looked at again. */
 #define PROPOSALS_PER_COMMIT 2000 /* Keeps one commit short. The rest go in the next. */
 #define WRITE_RETRY_MS SECOND_MS  /* After the proposals could not be queued or stored. */
 
@@ -25,9 +29,11 @@
 void rollout_mark_dirty(struct core *core, struct rollout *rollout)
 {
     rollout->opening_ends_ms = core->now.mono_ms + OPENING_MAX_MS;
-    core->rollouts.review_due = core->rollouts.slots_due = true;
-    INDEX_FOREACH(struct lane, lane, &rollout->lanes)
-        mark_lane_dirty(core, lane);
+    rollout->untried_is_known = false;
+    INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
+        INDEX_FOREACH(struct step, step, &lane->steps)
+            mark_step_dirty(core, step);
+    }
 }
 
 /* A standing rollout whose check has changed is about to be replaced, and needs no operator. */
@@ -57,6 +63,11 @@ static bool is_newly_proven(const struct rollout *rollout)
 static bool is_ending(const struct rollout *rollout)
 {
     return !rollout->stored.ended && rollout_has_ended(rollout);
+}
+
+static bool has_news_to_store(const struct rollout *rollout)
+{
+    return rollout->pause_proposed || is_ending(rollout) || is_newly_proven(rollout);
 }
 
 static void put_pause(json_t *record, const struct rollout *rollout)
@@ -116,7 +127,7 @@ static int plan_proposals(struct write *write, const struct core *core, struct c
     struct rollouts *rollouts = CONTAINER_OF(write, struct rollouts, write);
     count_mended(rollouts);
     INDEX_FOREACH(struct rollout, rollout, &rollouts->all) {
-        if (rollout->mended || index_find(&rollouts->live, rollout->name))
+        if (rollout->mended || rollout->is_live)
             plan_rollout(rollout, change);
     }
     struct list *link;
@@ -149,15 +160,19 @@ static void proposals_done(struct write *write, const struct error *err)
             continue;
         }
         json_set_ref(&step->proposed, NULL);
-        mark_lane_dirty(core, step->lane);
+        mark_step_dirty(core, step);
     }
     INDEX_FOREACH(struct rollout, rollout, &rollouts->live) {
-        if (rollout->pause_in_flight && !err)
+        if (has_news_to_store(rollout))
+            mark_review_due(core, rollout);
+        if (rollout->pause_in_flight && !err) {
             xstrset(&rollout->pause_proposed, NULL);
+            if (!rollout->stored.paused) /* A resume has overtaken it. */
+                mark_rollout_steps_dirty(core, rollout);
+        }
         rollout->pause_in_flight = false;
     }
     rollouts->writing = false;
-    rollouts->review_due = true;
     if (err)
         timers_set(&core->timers, &rollouts->retry, core->now.mono_ms + WRITE_RETRY_MS);
 }
@@ -176,6 +191,8 @@ static void write_soon(struct core *core)
 void rollouts_init(struct core *core)
 {
     struct rollouts *rollouts = &core->rollouts;
+    rollouts->spec_version = 1;
+    rollouts->freed_targets = json_object();
     list_init(&rollouts->dirty_lanes);
     list_init(&rollouts->active);
     list_init(&rollouts->proposals);
@@ -201,27 +218,43 @@ static void report_state(struct core *core, const struct rollout *rollout)
     free(type);
 }
 
+static void update_state(struct core *core, struct rollout *rollout)
+{
+    enum rollout_state before = rollout->state;
+    rollout->state = state_of(core, rollout);
+    /* A change of state that a user causes already has that user's event. A standing rollout is
+     * complete after each fix, which has its own event too. */
+    bool is_routine = rollout->stored.enforces && rollout->state == ROLLOUT_COMPLETE;
+    if (core->phase == CORE_RUNNING && rollout->state != before && !is_routine &&
+        rollout->state != ROLLOUT_RUNNING && rollout->state != ROLLOUT_ABORTED)
+        report_state(core, rollout);
+}
+
 void rollouts_update_states(struct core *core)
 {
-    INDEX_FOREACH(struct rollout, rollout, &core->rollouts.live) {
-        enum rollout_state before = rollout->state;
-        rollout->state = state_of(core, rollout);
-        /* A change of state that a user causes already has that user's event. A standing rollout
-         * is complete after each fix, which has its own event too. */
-        bool is_routine = rollout->stored.enforces && rollout->state == ROLLOUT_COMPLETE;
-        if (core->phase == CORE_RUNNING && rollout->state != before && !is_routine &&
-            rollout->state != ROLLOUT_RUNNING && rollout->state != ROLLOUT_ABORTED)
-            report_state(core, rollout);
-    }
+    INDEX_FOREACH(struct rollout, rollout, &core->rollouts.live)
+        update_state(core, rollout);
+}
+
+/* Any check may have changed, and with it what the rollout's checks need. */
+static void follow_specs(struct core *core, struct rollout *rollout)
+{
+    if (rollout->pins_seen_in == core->rollouts.spec_version)
+        return;
+    bool changed = rollout_changed_check(core, rollout) != NULL;
+    if (changed != rollout->pins_changed)
+        mark_rollout_steps_dirty(core, rollout);
+    rollout->pins_changed = changed;
+    rollout->pins_seen_in = core->rollouts.spec_version;
+    if (rollout->stored.enforces)
+        rollout_update_watches(core, rollout);
 }
 
 static bool has_opened(struct core *core, struct rollout *rollout)
 {
     if (rollout->opening_ends_ms &&
-        (rollout->auditing == 0 || core->now.mono_ms >= rollout->opening_ends_ms)) {
+        (rollout->auditing == 0 || core->now.mono_ms >= rollout->opening_ends_ms))
         rollout->opening_ends_ms = 0;
-        core->rollouts.slots_due = true;
-    }
     rollout->timer.fire = on_timer;
     timers_set(&core->timers, &rollout->timer,
                rollout->opening_ends_ms ? rollout->opening_ends_ms : NEVER);
@@ -234,22 +267,26 @@ static void review_hold(struct core *core, struct rollout *rollout)
     if (held == rollout->held)
         return;
     rollout->held = held;
-    INDEX_FOREACH(struct lane, lane, &rollout->lanes)
-        mark_lane_dirty(core, lane);
+    mark_rollout_steps_dirty(core, rollout);
+    if (!held && !rollout->stored.proven)
+        hasten_enforcement(core); /* The hosts may match its spec by now. */
 }
 
-static void review_rollout(struct core *core, struct rollout *rollout)
+/* Returns how much work it was. */
+static size_t review_rollout(struct core *core, struct rollout *rollout, struct group_loads *loads)
 {
+    rollout->review_due = false;
     const char *changed = change_to_accept(core, rollout);
     if (changed && rollout_has_work_left(rollout) && rollout_may_fix(rollout))
         rollout_propose_pause(core, rollout, "the check %s changed after it started", changed);
     bool opened = has_opened(core, rollout);
-    if (core->rollouts.slots_due && rollout->stored.enforces)
+    if (rollout->stored.enforces)
         review_hold(core, rollout);
-    if (core->rollouts.slots_due)
-        lanes_grant_slots(core, rollout, opened);
-    if (rollout->pause_proposed || is_ending(rollout) || is_newly_proven(rollout))
+    size_t considered = lanes_grant_slots(core, rollout, opened, loads);
+    core->rollouts.looks += considered;
+    if (has_news_to_store(rollout))
         write_soon(core);
+    return 1 + considered;
 }
 
 /* A step that was shown as failed for want of word may be pending again after the end. */
@@ -259,36 +296,104 @@ static bool has_finished(const struct rollout *rollout)
            rollout->under_way == 0 && !rollout_has_work_left(rollout) && !is_newly_proven(rollout);
 }
 
-/* Runs only when no lane is waiting to advance, so that every slot in use is counted. */
-static void review_rollouts(struct core *core)
+/* How far an operator's rollout has come decides whether it holds a standing one back. */
+static void tell_standing(struct core *core, const struct rollout *rival)
+{
+    INDEX_FOREACH(struct rollout, standing, &core->rollouts.standing) {
+        if (!rollout_heeds(standing, rival))
+            continue;
+        standing->review_due = true;
+        if (!standing->stored.proven && rival->state != ROLLOUT_RUNNING)
+            hasten_enforcement(core); /* The hosts may match its spec by now. */
+    }
+}
+
+static void update_due_states(struct core *core)
 {
     struct rollouts *rollouts = &core->rollouts;
-    rollouts->review_due = false;
-    rollouts_update_states(core);
-    INDEX_FOREACH(struct rollout, rollout, &rollouts->live)
-        review_rollout(core, rollout);
-    rollouts->slots_due = false;
-    for (size_t i = rollouts->live.count; i-- > 0;) {
-        struct rollout *rollout = index_at(&rollouts->live, i);
-        if (has_finished(rollout))
-            index_remove(&rollouts->live, rollout);
+    INDEX_FOREACH(struct rollout, rollout, &rollouts->live) {
+        rollout->review_due |=
+            rollouts->slots_due || (rollouts->group_slot_freed && rollout->awaits_group);
+        if (!rollout->review_due)
+            continue;
+        follow_specs(core, rollout);
+        update_state(core, rollout);
+        if (!rollout_is_automatic(rollout))
+            tell_standing(core, rollout);
     }
+    rollouts->review_due = rollouts->slots_due = rollouts->group_slot_freed = false;
+}
+
+void rollouts_set_live(struct core *core, struct rollout *rollout, bool live)
+{
+    struct rollouts *rollouts = &core->rollouts;
+    if (live && !rollout->is_live)
+        index_add(&rollouts->live, rollout);
+    else if (!live && rollout->is_live)
+        index_remove(&rollouts->live, rollout);
+    rollout->is_live = live;
+    rollout_update_watches(core, rollout);
+    rollouts->minimum_max = 0;
+    INDEX_FOREACH(const struct rollout, each, &rollouts->live) {
+        if (each->stored.policy.min_available > rollouts->minimum_max)
+            rollouts->minimum_max = each->stored.policy.min_available;
+    }
+}
+
+/* Runs only when no lane is waiting to advance, so that every slot in use is counted. Returns how
+ * much work it was. */
+static size_t review_rollouts(struct core *core)
+{
+    struct index *live = &core->rollouts.live;
+    struct group_loads loads = {0};
+    size_t work = 1;
+    update_due_states(core);
+    for (size_t i = 0; i < live->count;) {
+        struct rollout *rollout = index_at(live, i);
+        bool is_due = rollout->review_due;
+        if (is_due)
+            work += review_rollout(core, rollout, &loads);
+        if (is_due && has_finished(rollout))
+            rollouts_set_live(core, rollout, false);
+        else
+            i++;
+    }
+    work += loads.lanes_seen;
+    group_loads_fini(&loads);
+    targets_offer_freed(core);
+    return work;
+}
+
+/* Every step goes by these, and they seldom change. */
+static void follow_controller(struct core *core)
+{
+    struct rollouts *rollouts = &core->rollouts;
+    int64_t wall_offset_ms = core->now.wall_ms - core->now.mono_ms;
+    if (rollouts->seen.isolated == core->isolation.active &&
+        rollouts->seen.in_grace == core->awake.in_grace &&
+        rollouts->seen.trust == core->wall_clock.trust &&
+        llabs(rollouts->seen.wall_offset_ms - wall_offset_ms) < CLOCK_JUMP_MS)
+        return;
+    rollouts->seen.isolated = core->isolation.active;
+    rollouts->seen.in_grace = core->awake.in_grace;
+    rollouts->seen.trust = core->wall_clock.trust;
+    rollouts->seen.wall_offset_ms = wall_offset_ms;
+    INDEX_FOREACH(const struct rollout, rollout, &rollouts->live)
+        mark_rollout_steps_dirty(core, rollout);
 }
 
 void rollouts_run(struct core *core)
 {
     struct rollouts *rollouts = &core->rollouts;
-    struct list *link;
-    for (size_t steps = 0; steps < STEPS_PER_RUN && (link = list_pop(&rollouts->dirty_lanes));) {
-        struct lane *lane = CONTAINER_OF(link, struct lane, dirty_link);
-        lane_advance(core, lane);
-        steps += lane->steps.count;
-        rollouts->review_due = true;
+    follow_controller(core);
+    for (size_t work = 0; work < WORK_PER_RUN && !rollouts_are_settled(core);) {
+        struct list *link = list_pop(&rollouts->dirty_lanes);
+        work += link ? lane_advance(core, CONTAINER_OF(link, struct lane, dirty_link),
+                                    WORK_PER_RUN - work)
+                     : review_rollouts(core);
     }
     if (!list_is_empty(&rollouts->proposals))
         write_soon(core);
-    if (rollouts->review_due && list_is_empty(&rollouts->dirty_lanes))
-        review_rollouts(core);
 }
 
 bool rollouts_are_settled(const struct core *core)

@@ -9,11 +9,14 @@
 
 void rollouts_init(struct core *core);
 
-/* The rollout's record has changed, so advance all its lanes and wait for their opening audits
+/* The rollout's record has changed, so look at all its steps and wait for their opening audits
  * again. */
 void rollout_mark_dirty(struct core *core, struct rollout *rollout);
 
-/* Advance a bounded number of the lanes that are dirty. */
+/* Say whether the rollout may still do something. Call it too when its record has changed. */
+void rollouts_set_live(struct core *core, struct rollout *rollout, bool live);
+
+/* Do a bounded slice of the work on the steps, lanes and rollouts that are marked. */
 void rollouts_run(struct core *core);
 
 /* Whether rollouts_run() has nothing left to do. */

@@ -11,6 +11,10 @@
 /* For a fix in which every host of a subcloud may reboot, unless its check gives a timeout. */
 #define POLLED_FIX_TIMEOUT_MS (4 * HOUR_MS)
 
+/* An agent that has reconnected gets this long to say how its fix has ended, even if that is due.
+ */
+#define ASK_AGAIN_MARGIN_MS SECOND_MS
+
 int64_t fix_timeout_ms(const struct audit *audit)
 {
     const struct check_spec *spec = &audit->check->spec;
@@ -269,8 +273,8 @@ static bool ask_agent(struct core *core, struct step *step, const struct link *l
 {
     if (!link || link->id == step->asked_link)
         return false;
-    if (!step->asked_link)
-        step->deadline_ms = max_ms(step->deadline_ms, core->now.mono_ms + STEP_MARGIN_MS);
+    int64_t answer_ms = step->asked_link ? ASK_AGAIN_MARGIN_MS : STEP_MARGIN_MS;
+    step->deadline_ms = max_ms(step->deadline_ms, core->now.mono_ms + answer_ms);
     step->asked_link = link->id;
     actions_push(&core->actions, (struct action){.type = ACTION_ASK_FIX,
                                                  .link = link->id,

@@ -36,6 +36,16 @@ static const char *visit_gates(const struct rollout *rollout, const struct targe
     return missing;
 }
 
+bool gates_are_elsewhere(const struct rollout *rollout, const struct target *target)
+{
+    const json_t *gates = rollout->stored.policy.gates;
+    for (size_t i = 0; i < json_array_size(gates); i++) {
+        if (!index_find(&target->audits, json_string_value(json_array_get(gates, i))))
+            return true;
+    }
+    return false;
+}
+
 struct look {
     struct gates gates;
     const json_t *excused;

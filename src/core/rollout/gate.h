@@ -15,6 +15,9 @@ struct gates {
 struct gates gates_look(const struct rollout *rollout, const struct target *target,
                         const json_t *excused);
 
+/* Whether a gate of the target is decided by audits that are not its own. */
+bool gates_are_elsewhere(const struct rollout *rollout, const struct target *target);
+
 /* A new list of the gates whose last verdict was not in sync; NULL if there is none. */
 json_t *gates_not_known_open(const struct rollout *rollout, const struct target *target);
 

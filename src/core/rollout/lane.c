@@ -1,10 +1,16 @@
 #include "core/rollout/lane.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "core/audit/schedule.h"
 #include "core/model/dirty.h"
 #include "core/model/state.h"
 #include "core/rollout/blocker.h"
+#include "core/rollout/gate.h"
+#include "core/rollout/lane_rules.h"
 #include "core/rollout/min_available.h"
+#include "core/rollout/pin.h"
 #include "core/rollout/proposal.h"
 #include "core/rollout/rollout_record.h"
 #include "core/rollout/slots.h"
@@ -14,12 +20,15 @@
 #include "core/rollout/undo.h"
 #include "core/rollout/untried.h"
 #include "core/rollout/wave.h"
-#include "core/spec/window.h"
 
-static bool is_waiting(const struct step *step)
-{
-    return step->activity == ACTIVITY_IDLE && !step->proposed && !step_is_over(step);
-}
+/* The headings of lane.queue. A pause may hold back the steps that are ready and not those that
+ * heal, so they are kept apart. */
+#define READY "ready"
+#define HEALS "heals"
+#define RESERVES "reserves"
+#define UNDOES "undoes"
+
+#define HOSTS_PER_LOOK 4 /* Counting this many for min_available costs as much as a look. */
 
 static void set_blocker(struct step *step, enum blocker blocker)
 {
@@ -51,109 +60,130 @@ static void update_blocker(struct core *core, struct step *step)
     struct rollout *rollout = step->lane->rollout;
     if (!step->opened && !rollout->stored.aborted && !rollout->stored.undoes)
         open_step(core, step);
-    bool reserved = step_reserves_place(step);
-    set_blocker(step, step_blocker(core, step));
-    core->rollouts.slots_due |= reserved && !step_reserves_place(step) && !rollout->in_last_wave;
-    enum step_state state = blocker_state(step->blocker);
+    enum blocker own = step_blocker(core, step);
+    set_blocker(step, own == BLOCKER_NONE ? lane_blocker(core, step) : own);
+    enum step_state state = blocker_state(own);
     /* An automatic fix waits for nobody, so that it ends; a later one takes that target. */
     bool waits = !rollout_is_automatic(rollout) || rollout->stored.enforces;
     if (state == STEP_SKIPPED || (state == STEP_DEFERRED && !waits))
         step_give_up(core, step);
-    else if (step->blocker == BLOCKER_SPEC_CHANGED)
+    else if (own == BLOCKER_SPEC_CHANGED)
         step_pause_for_change(core, step);
 }
 
-/* A phase starts on no host until the one before it has ended on all. */
-static void stop_at_barrier(const struct core *core, struct lane *lane)
-{
-    size_t rearmost = SIZE_MAX, rearmost_moving = SIZE_MAX;
-    INDEX_FOREACH(const struct step, step, &lane->steps) {
-        size_t position = step->stored.position;
-        if (step->state == STEP_COMPLETE || step->state == STEP_SKIPPED ||
-            step->state == STEP_SOAKING)
-            continue;
-        /* Its phase has not ended until its gates have opened. */
-        if (step->stored.at_gate && position > 0)
-            position--;
-        if (position < rearmost)
-            rearmost = position;
-        if (position < rearmost_moving &&
-            (step->state == STEP_PENDING || step->state == STEP_RUNNING))
-            rearmost_moving = position;
-    }
-    INDEX_FOREACH(struct step, step, &lane->steps) {
-        bool later_phase = step_is_between_phases(step) && !step->stored.at_gate &&
-                           !step_is_lost_between_phases(core, step);
-        if (is_waiting(step) && step->blocker == BLOCKER_NONE && later_phase &&
-            step->position > rearmost)
-            set_blocker(step,
-                        step->position > rearmost_moving ? BLOCKER_BARRIER : BLOCKER_BARRIER_STUCK);
-    }
-}
-
-/* A host that cannot start would leave the others between two phases: on trial, perhaps drained,
- * and holding up their wave. So the subcloud is deferred as a whole. */
-static void start_phases_together(struct lane *lane)
-{
-    const struct rollout *rollout = lane->rollout;
-    if (!rollout_has_phases(rollout) || rollout->stored.undoes ||
-        (!rollout->stored.policy.waves && !rollout_sees_steps_through(rollout)))
-        return;
-    bool any_deferred = false;
-    INDEX_FOREACH(const struct step, step, &lane->steps)
-        any_deferred |= step->state == STEP_DEFERRED && !step->stored.touched;
-    for (size_t i = 0; any_deferred && i < lane->steps.count; i++) {
-        struct step *step = index_at(&lane->steps, i);
-        if (is_waiting(step) && step->blocker == BLOCKER_NONE && !step->stored.touched)
-            set_blocker(step, BLOCKER_PEER_DEFERRED);
-    }
-}
-
-static bool is_half_done(const struct lane *lane)
-{
-    INDEX_FOREACH(const struct step, step, &lane->steps) {
-        if (step->state == STEP_PENDING && (step_is_between_phases(step) || step_is_retried(step)))
-            return true;
-    }
-    return false;
-}
-
-static void keep_hosts_available(const struct core *core, struct lane *lane)
-{
-    struct headcount count = lane_headcount(core, lane);
-    for (size_t i = 0; count.minimum > 0 && i < lane->steps.count; i++) {
-        struct step *step = index_at(&lane->steps, i);
-        if (is_waiting(step) && step->blocker == BLOCKER_NONE)
-            set_blocker(step, headcount_blocker(core, &count, step));
-    }
-}
-
 /* Hosts whose change has yet to prove itself go first. Then stopped services, since restarting one
- * costs no capacity; then by rank and name. With `startable`, only steps that no pause holds. */
-static struct step *next_ready(const struct core *core, const struct lane *lane, bool startable)
+ * costs no capacity; then by rank and name. */
+static void queue_as_ready(const struct core *core, struct step *step)
 {
-    struct step *first = NULL, *urgent = NULL;
-    INDEX_FOREACH(struct step, step, &lane->steps) {
-        if (!is_waiting(step) || step->blocker != BLOCKER_NONE ||
-            (startable && !step_may_start(step)))
-            continue;
-        if (step_is_retried(step) || step_is_lost_between_phases(core, step))
-            return step;
-        if (!urgent && step_is_urgent(core, step))
-            urgent = step;
-        if (!first || step->stored.rank < first->stored.rank)
-            first = step;
-    }
-    return urgent ? urgent : first;
+    struct index *queue = &step->lane->queue;
+    const char *heading = step_heals(step) ? HEALS : READY;
+    if (step_is_retried(step) || step_is_lost_between_phases(core, step))
+        listing_set(&step->turn, queue, "%s 1 %s", heading, step->name);
+    else if (step_is_urgent(core, step))
+        listing_set(&step->turn, queue, "%s 2 %s", heading, step->name);
+    else
+        listing_set(&step->turn, queue, "%s 3 " RANK_FORMAT " %s", heading, step->stored.rank,
+                    step->name);
+}
+
+static void queue_step(const struct core *core, struct step *step)
+{
+    struct index *queue = &step->lane->queue;
+    if (step_is_waiting(step) && step->blocker == BLOCKER_NONE)
+        queue_as_ready(core, step);
+    else if (step->activity == ACTIVITY_UNDOING && !step->has_slot)
+        listing_set(&step->turn, queue, UNDOES " %s", step->name);
+    else if (step->lane->rollout->stored.policy.waves && step_reserves_place(step))
+        listing_set(&step->turn, queue, RESERVES " " RANK_FORMAT " %s", step->stored.rank,
+                    step->name);
+    else
+        listing_clear(&step->turn);
+}
+
+/* Note what the step waits for outside its own audits, so that it is marked when that happens. */
+static void note_waits(struct core *core, struct step *step, const struct target *target)
+{
+    struct lane *lane = step->lane;
+    bool waits = target && step_is_waiting(step);
+    if (waits && target_is_taken(target, step) &&
+        (step->blocker == BLOCKER_HOST_BUSY || blocker_state(step->blocker) == STEP_SKIPPED))
+        listing_set(&step->wait, &core->rollouts.target_waits, "%s %s", step->label,
+                    lane->rollout->name);
+    else
+        listing_clear(&step->wait);
+
+    if ((waits && step->blocker == BLOCKER_OTHERS_IN_PHASES) ||
+        (target && step->activity != ACTIVITY_IDLE && gates_are_elsewhere(lane->rollout, target)))
+        list_append(&lane->neighbourly, &step->neighbour_link);
+    else
+        list_remove(&step->neighbour_link);
+}
+
+static void on_step_timer(void *core, struct timer *timer)
+{
+    mark_step_dirty(core, CONTAINER_OF(timer, struct step, timer));
+}
+
+static void look_at(struct core *core, struct step *step)
+{
+    const struct target *target = step_target(core, step);
+    step->looked_in = core->rollouts.advances;
+    core->rollouts.looks++;
+    if (target && !step_is_at_rest(step))
+        step_remember_pin(core, step, target);
+
+    enum step_state before = step->state;
+    step->timer.fire = on_step_timer;
+    timers_set(&core->timers, &step->timer, step_advance(core, step));
+    if (step_is_waiting(step))
+        update_blocker(core, step);
+    if (step->state != before && step_has_target_in_hand(step))
+        mark_step_dirty(core, step); /* Between two phases, its patience goes by its state. */
+    if (step->state != before && step->state == STEP_SKIPPED)
+        mark_heeding_steps_dirty(core, step);
+
+    queue_step(core, step);
+    note_waits(core, step, target);
+    lane_count_step(step);
+    wave_count_step(core, step);
+    untried_notice(core, step);
+}
+
+void lane_forget_step(struct core *core, struct step *step)
+{
+    timers_cancel(&core->timers, &step->timer);
+    lane_uncount_step(step);
+    wave_uncount_step(step);
+}
+
+static struct step *step_of(struct listing *turn)
+{
+    return turn ? CONTAINER_OF(turn, struct step, turn) : NULL;
+}
+
+static struct step *first_ready(const struct lane *lane, const char *heading, bool startable)
+{
+    struct step *step = step_of(listing_first(&lane->queue, heading));
+    return step && (!startable || step_may_start(step)) ? step : NULL;
+}
+
+/* With `startable`, only steps that no pause holds. */
+static struct step *next_ready(const struct lane *lane, bool startable)
+{
+    struct step *ready = first_ready(lane, READY, startable);
+    struct step *heals = first_ready(lane, HEALS, startable);
+    if (!ready || !heals)
+        return ready ? ready : heals;
+    return strcmp(ready->turn.key + sizeof(READY), heals->turn.key + sizeof(HEALS)) < 0 ? ready
+                                                                                        : heals;
 }
 
 static struct step *next_undo(const struct core *core, const struct lane *lane)
 {
-    if (lane->rollout->under_way == 0)
-        return NULL;
-    struct headcount count = lane_headcount(core, lane);
-    INDEX_FOREACH(struct step, step, &lane->steps) {
-        if (undo_wants_slot(core, step) && headcount_blocker(core, &count, step) == BLOCKER_NONE)
+    LISTING_FOREACH(turn, &lane->queue, UNDOES) {
+        struct step *step = step_of(turn);
+        if (undo_wants_slot(core, step) &&
+            headcount_blocker(core, &lane->conditions.shortage, step) == BLOCKER_NONE)
             return step;
     }
     return NULL;
@@ -164,52 +194,104 @@ static bool has_free_slot(const struct lane *lane)
     return lane->busy < lane->rollout->stored.policy.hosts_at_once;
 }
 
-/* An undo waits for neither a pause, a window nor the delay. */
-static void start_undos(struct core *core, struct lane *lane)
+/* An undo waits for neither a pause, a window nor the delay. Returns whether one has started. */
+static bool start_undo(struct core *core, struct lane *lane)
 {
-    for (struct step *step; has_free_slot(lane) && (step = next_undo(core, lane));) {
-        step_take_slot(step);
-        keep_hosts_available(core, lane);
-        mark_lane_dirty(core, lane);
-    }
+    struct step *step = has_free_slot(lane) ? next_undo(core, lane) : NULL;
+    if (!step)
+        return false;
+    step_take_slot(step);
+    mark_step_dirty(core, step);
+    return true;
 }
 
 static size_t count_reserved_ahead(const struct step *next)
 {
-    size_t reserved = 0;
-    INDEX_FOREACH(const struct step, step, &next->lane->steps)
-        reserved += step->stored.rank < next->stored.rank && step_reserves_place(step);
-    return reserved;
+    struct phrase key;
+    snprintf(key.text, sizeof(key.text), RESERVES " " RANK_FORMAT, next->stored.rank);
+    return index_after(&next->lane->queue, key.text) - index_after(&next->lane->queue, RESERVES);
 }
 
-static void start_steps(struct core *core, struct lane *lane)
+/* Only one starts, as it may change what holds for the next. Its lane is then dirty again. */
+static void start_step(struct core *core, struct lane *lane)
 {
     struct rollout *rollout = lane->rollout;
     bool counts_hosts = waves_count_hosts(rollout) && rollout_may_fix(rollout);
     size_t places = counts_hosts ? waves_review(core, rollout) : SIZE_MAX;
-    for (struct step *step; has_free_slot(lane) && (step = next_ready(core, lane, true));) {
-        if (untried_obstacle(core, step)) {
-            set_blocker(step, BLOCKER_UNTRIED);
-            mark_lane_dirty(core, lane);
-            continue;
-        }
-        if (!step_is_retried(step)) {
-            if ((rollout_is_in_first_wave(rollout) && lane_count_retried(lane) > 0) ||
-                (places != SIZE_MAX && places-- <= count_reserved_ahead(step)))
-                break;
-        }
-        step_start(core, step);
-        untried_note_start(core, step);
-        keep_hosts_available(core, lane);
-        mark_lane_dirty(core, lane);
+    struct step *step = has_free_slot(lane) ? next_ready(lane, true) : NULL;
+    if (!step)
+        return;
+    if (untried_obstacle(core, step)) {
+        mark_step_dirty(core, step);
+        return;
+    }
+    if (!step_is_retried(step) &&
+        ((rollout_is_in_first_wave(rollout) && lane->places.retried > 0) ||
+         (places != SIZE_MAX && places <= count_reserved_ahead(step))))
+        return;
+    step_start(core, step);
+    untried_note_start(core, step);
+    mark_step_dirty(core, step);
+}
+
+/* A lane between two phases keeps its slot while its hosts wait for each other. */
+static bool has_next_step(const struct lane *lane)
+{
+    return next_ready(lane, true) || (lane_is_half_done(lane) && rollout_may_fix(lane->rollout));
+}
+
+/* Use the lane's slot, give it up, or ask for one. Returns when its delay ends, or NEVER. */
+static int64_t take_turn(struct core *core, struct lane *lane)
+{
+    if (lane_is_active(lane) && start_undo(core, lane))
+        return NEVER;
+    bool may_start = has_next_step(lane);
+    bool goes_on = lane_is_active(lane) && may_start && !lane_lacks_place(lane);
+    int64_t rest_ms = deadline_left_ms(core, lane->rest);
+    if (goes_on && rest_ms == 0)
+        start_step(core, lane);
+    lane_set_active(core, lane, goes_on || lane->busy > 0);
+
+    bool idle = !lane_is_active(lane);
+    lane->wants_slot = idle && (may_start || lane_is_half_done(lane) || next_ready(lane, false));
+    lane->wants_undo = idle && next_undo(core, lane);
+    lane->may_start = may_start;
+    return goes_on && rest_ms > 0 ? core->now.mono_ms + rest_ms : NEVER;
+}
+
+static void doubt_next_step(struct core *core, struct lane *lane)
+{
+    struct step *next = lane_is_active(lane) && has_free_slot(lane) ? next_ready(lane, true) : NULL;
+    if (next && next->looked_in != core->rollouts.advances)
+        mark_step_dirty(core, next);
+}
+
+/* Look at steps until none is dirty, or `work_max` is reached. */
+static size_t look_at_dirty(struct core *core, struct lane *lane, size_t work_max)
+{
+    size_t work = 0;
+    for (;;) {
+        work += lane_review_conditions(core, lane) / HOSTS_PER_LOOK;
+        if (list_is_empty(&lane->dirty_steps))
+            doubt_next_step(core, lane);
+        if (list_is_empty(&lane->dirty_steps))
+            return work;
+        do {
+            look_at(core, CONTAINER_OF(list_pop(&lane->dirty_steps), struct step, dirty_link));
+            work += rollout_step_cost(lane->rollout);
+            if (work >= work_max && !list_is_empty(&lane->dirty_steps))
+                return work;
+        } while (!list_is_empty(&lane->dirty_steps));
     }
 }
 
-static int64_t window_opens_ms(const struct core *core, const struct lane *lane)
+static void watch_site(struct core *core, struct lane *lane)
 {
-    const struct subcloud *subcloud = index_find(&core->fleet.subclouds, lane->name);
-    int64_t wait_ms = subcloud ? subcloud_window_wait_ms(core, subcloud) : 0;
-    return wait_ms > 0 ? core->now.mono_ms + window_recheck_ms(wait_ms, core->now.wall_ms) : NEVER;
+    if (lane->conditions.shortage.minimum > 0 || !list_is_empty(&lane->neighbourly))
+        listing_set(&lane->watch, &core->rollouts.site_watches, "%s %s", lane->name,
+                    lane->rollout->name);
+    else
+        listing_clear(&lane->watch);
 }
 
 static void on_timer(void *core, struct timer *timer)
@@ -217,52 +299,23 @@ static void on_timer(void *core, struct timer *timer)
     mark_lane_dirty(core, CONTAINER_OF(timer, struct lane, timer));
 }
 
-/* A lane between two phases keeps its slot while its hosts wait for each other. */
-static bool has_next_step(const struct core *core, const struct lane *lane)
+size_t lane_advance(struct core *core, struct lane *lane, size_t work_max)
 {
-    return next_ready(core, lane, true) || (lane->half_done && rollout_may_fix(lane->rollout));
-}
-
-/* Use the lane's slot, give it up, or ask for one. Returns when its delay ends, or NEVER. */
-static int64_t take_turn(struct core *core, struct lane *lane)
-{
-    if (lane_is_active(lane))
-        start_undos(core, lane);
-    bool may_start = has_next_step(core, lane);
-    bool goes_on = lane_is_active(lane) && may_start && !lane_lacks_place(lane);
-    int64_t rest_ms = deadline_left_ms(core, lane->rest);
-    if (goes_on && rest_ms == 0)
-        start_steps(core, lane);
-    lane_set_active(core, lane, goes_on || lane->busy > 0);
-
-    bool idle = !lane_is_active(lane);
-    bool wants_slot = idle && (may_start || lane->half_done || next_ready(core, lane, false));
-    bool wants_undo = idle && next_undo(core, lane);
-    core->rollouts.slots_due |= wants_slot != lane->wants_slot || wants_undo != lane->wants_undo ||
-                                may_start != lane->may_start;
-    lane->wants_slot = wants_slot;
-    lane->wants_undo = wants_undo;
-    lane->may_start = may_start;
-    return goes_on && rest_ms > 0 ? core->now.mono_ms + rest_ms : NEVER;
-}
-
-void lane_advance(struct core *core, struct lane *lane)
-{
-    int64_t wake_ms = NEVER;
-    bool awaits_window = false;
-    INDEX_FOREACH(struct step, step, &lane->steps) {
-        wake_ms = min_ms(wake_ms, step_advance(core, step));
-        if (is_waiting(step))
-            update_blocker(core, step);
-        awaits_window |= is_waiting(step) && step->blocker == BLOCKER_WINDOW;
+    core->rollouts.advances++;
+    size_t work = 1 + look_at_dirty(core, lane, work_max);
+    watch_site(core, lane);
+    if (!list_is_empty(&lane->dirty_steps)) {
+        mark_lane_dirty(core, lane);
+        return work;
     }
-    start_phases_together(lane);
-    stop_at_barrier(core, lane);
-    keep_hosts_available(core, lane);
-    lane->half_done = is_half_done(lane);
-    wake_ms = min_ms(wake_ms, take_turn(core, lane));
 
+    list_remove(&lane->dirty_link);
+    int64_t wake_ms = take_turn(core, lane);
+    wave_count_lane(lane);
+    lane_file_claim(lane);
+    mark_review_due(core, lane->rollout);
+    core->rollouts.group_slot_freed |= lane->counts.paused > 0; /* For automatic fixes. */
     lane->timer.fire = on_timer;
-    timers_set(&core->timers, &lane->timer,
-               awaits_window ? min_ms(wake_ms, window_opens_ms(core, lane)) : wake_ms);
+    timers_set(&core->timers, &lane->timer, min_ms(wake_ms, lane_window_due_ms(core, lane)));
+    return work;
 }

@@ -85,25 +85,49 @@ static bool is_serving(const struct core *core, const struct rollout *rollout,
     return true;
 }
 
-struct headcount lane_headcount(const struct core *core, const struct lane *lane)
+static size_t minimum_of(const struct core *core, const struct lane *lane,
+                         const struct subcloud *subcloud)
 {
-    struct headcount count = {.minimum = lane->rollout->stored.policy.min_available};
-    const struct subcloud *subcloud = index_find(&core->fleet.subclouds, lane->name);
-    if (!subcloud)
-        return count;
-    INDEX_FOREACH(const struct host, host, &subcloud->hosts) {
+    size_t minimum = lane->rollout->stored.policy.min_available;
+    for (size_t i = 0; minimum < core->rollouts.minimum_max && i < subcloud->hosts.count; i++) {
+        const struct host *host = index_at(&subcloud->hosts, i);
         const struct step *step = host->target.step;
         size_t theirs = step ? step->lane->rollout->stored.policy.min_available : 0;
-        count.minimum = theirs > count.minimum ? theirs : count.minimum;
+        minimum = theirs > minimum ? theirs : minimum;
     }
+    return minimum;
+}
+
+/* Count until `spare_max` more than the minimum are in service. */
+static struct headcount count_hosts(const struct core *core, const struct lane *lane,
+                                    size_t spare_max, size_t *hosts_seen)
+{
+    const struct subcloud *subcloud = index_find(&core->fleet.subclouds, lane->name);
+    if (!subcloud)
+        return (struct headcount){.minimum = lane->rollout->stored.policy.min_available};
+    struct headcount count = {.minimum = minimum_of(core, lane, subcloud)};
     for (size_t i = 0; count.minimum > 0 && i < subcloud->hosts.count; i++) {
         const struct host *host = index_at(&subcloud->hosts, i);
+        ++*hosts_seen;
         if (target_is_worked_on(&host->target))
             count.at_work++;
         else
             count.in_service += is_serving(core, lane->rollout, host);
+        if (count.in_service > count.minimum && count.in_service - count.minimum >= spare_max)
+            break;
     }
     return count;
+}
+
+struct headcount lane_headcount(const struct core *core, const struct lane *lane)
+{
+    return count_hosts(core, lane, SIZE_MAX, &(size_t){0});
+}
+
+struct headcount lane_shortage(const struct core *core, const struct lane *lane, size_t *hosts_seen)
+{
+    struct headcount count = count_hosts(core, lane, 1, hosts_seen);
+    return count.in_service > count.minimum ? (struct headcount){0} : count;
 }
 
 enum blocker headcount_blocker(const struct core *core, const struct headcount *count,
@@ -127,6 +151,6 @@ enum blocker headcount_blocker(const struct core *core, const struct headcount *
 
 enum blocker step_headcount_blocker(const struct core *core, const struct step *step)
 {
-    struct headcount count = lane_headcount(core, step->lane);
+    struct headcount count = lane_shortage(core, step->lane, &(size_t){0});
     return headcount_blocker(core, &count, step);
 }

@@ -5,14 +5,13 @@
 #define CORE_ROLLOUT_MIN_AVAILABLE_H
 #include "core/model/rollout.h"
 
-/* A subcloud's hosts, as one rollout counts them. */
-struct headcount {
-    size_t minimum; /* The rollout's, or the higher one of another that has a host in hand. */
-    size_t in_service, at_work;
-};
-
 /* Counts nothing unless there is a minimum. */
 struct headcount lane_headcount(const struct core *core, const struct lane *lane);
+
+/* The same, but {0} as soon as it finds a host to spare, since no step is then held up. It adds to
+ * *hosts_seen. */
+struct headcount lane_shortage(const struct core *core, const struct lane *lane,
+                               size_t *hosts_seen);
 
 /* Whether the step may take its host out of service now: BLOCKER_NONE; BLOCKER_OTHERS_AT_WORK if
  * it may once other steps have ended; else BLOCKER_MIN_AVAILABLE. */

@@ -86,14 +86,34 @@ static uint64_t audit_pin(const struct audit *audit)
     return pin;
 }
 
-struct phrase step_pin(const struct rollout *rollout, const struct target *target)
+static uint64_t target_pin(const struct rollout *rollout, const struct target *target)
 {
     uint64_t pin = 0;
     for (size_t i = 0; i < rollout->task_count; i++) {
         const struct audit *audit = task_audit(target, &rollout->tasks[i]);
         pin = pin * 31 + (audit ? audit_pin(audit) : 0);
     }
-    return pin_text(pin);
+    return pin;
+}
+
+struct phrase step_pin(const struct rollout *rollout, const struct target *target)
+{
+    return pin_text(target_pin(rollout, target));
+}
+
+void step_remember_pin(const struct core *core, struct step *step, const struct target *target)
+{
+    if (step->present_pin_in != core->rollouts.spec_version)
+        step->present_pin = target_pin(step->lane->rollout, target);
+    step->present_pin_in = core->rollouts.spec_version;
+}
+
+struct phrase step_present_pin(const struct core *core, const struct step *step,
+                               const struct target *target)
+{
+    return step->present_pin_in == core->rollouts.spec_version
+               ? pin_text(step->present_pin)
+               : step_pin(step->lane->rollout, target);
 }
 
 static int check_fixable(const struct check *check, json_t *record, struct error *err)
@@ -197,6 +217,8 @@ static bool is_as_pinned(const struct core *core, const char *name, const json_t
 
 const char *rollout_changed_check(const struct core *core, const struct rollout *rollout)
 {
+    if (rollout->pins_seen_in == core->rollouts.spec_version && !rollout->pins_changed)
+        return NULL;
     const char *name;
     json_t *pin;
     json_object_foreach(json_object_get(rollout->stored.json, "pins"), name, pin) {

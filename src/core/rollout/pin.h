@@ -31,6 +31,12 @@ uint64_t values_pin(const struct fleet *fleet, const struct check_spec *spec);
 /* The hash of the rollout's specs as they are expanded for this target. */
 struct phrase step_pin(const struct rollout *rollout, const struct target *target);
 
+/* The same for a step. It costs nothing if it has been remembered since the last change of a spec.
+ */
+struct phrase step_present_pin(const struct core *core, const struct step *step,
+                               const struct target *target);
+void step_remember_pin(const struct core *core, struct step *step, const struct target *target);
+
 /* Whether a variable can make its checks mean different things on different targets. */
 bool rollout_varies_by_target(const struct core *core, const struct rollout *rollout);
 

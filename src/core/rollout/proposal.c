@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "core/model/dirty.h"
 #include "core/model/state.h"
 #include "core/rollout/pin.h"
 
@@ -16,7 +17,8 @@ void rollout_propose_pause(struct core *core, struct rollout *rollout, const cha
     va_start(args, format);
     rollout->pause_proposed = xvasprintf(format, args);
     va_end(args);
-    core->rollouts.review_due = true;
+    mark_rollout_steps_dirty(core, rollout);
+    mark_review_due(core, rollout);
 }
 
 void step_pause_for_change(struct core *core, const struct step *step)

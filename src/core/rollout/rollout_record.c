@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/record/change.h"
+
 static size_t count_in(json_t *json, const char *key, int64_t fallback)
 {
     return (size_t)json_get_int(json, key, fallback);
@@ -12,8 +14,11 @@ static void decode_tasks(struct rollout *rollout)
 {
     json_t *pins = json_object_get(rollout->stored.json, "pins");
     rollout->task_count = 0;
+    json_decref(rollout->check_set);
+    rollout->check_set = json_object();
     for (size_t i = 0; i < json_array_size(rollout->stored.checks); i++) {
         const char *check = json_string_value(json_array_get(rollout->stored.checks, i));
+        json_put_flag(rollout->check_set, check, true);
         size_t phases = count_in(json_object_get(pins, check), "phases", 0);
         for (size_t phase = 0; phase == 0 || phase < phases; phase++) {
             rollout->tasks =
@@ -52,6 +57,7 @@ void rollout_decode(struct rollout *rollout, json_t *json)
         .force = json_get_flag(json, "force"),
         .mode = mode_in(json),
         .by_policy = json_get_flag(json, "by_policy"),
+        .automatic = text_equal(json_get_text(json, "user"), AUTO_FIX_USER),
         .aborted = json_get_flag(json, "aborted"),
         .retried = json_get_flag(json, "retried"),
         .ended = json_object_get(json, "ended_at") != NULL,
@@ -151,6 +157,8 @@ static void decode_step(struct step *step, json_t *json)
 {
     int state = text_find(step_state_names, json_get_text(json, "state"));
     int stage = text_find(stage_names, json_get_text_or(json, "stage", ""));
+    if (step->stored.state == STEP_COMPLETE)
+        step->lane->rollout->untried_is_known = false;
     json_decref(step->stored.json);
     step->stored = (struct step_record){
         .json = json_incref(json),
@@ -186,10 +194,16 @@ static void decode_step(struct step *step, json_t *json)
         step->opened = false; /* A retry audits it afresh. */
 }
 
-static void forget_turns(struct rollout *rollout)
+int64_t lane_rank(struct lane *lane)
 {
-    free(rollout->lanes_in_turn);
-    rollout->lanes_in_turn = NULL;
+    if (lane->rank >= 0)
+        return lane->rank;
+    lane->rank = INT64_MAX;
+    for (size_t i = 0; lane->rank > 0 && i < lane->steps.count; i++) {
+        const struct step *step = index_at(&lane->steps, i);
+        lane->rank = step->stored.rank < lane->rank ? step->stored.rank : lane->rank;
+    }
+    return lane->rank;
 }
 
 static int by_turn(const void *a, const void *b)
@@ -200,33 +214,42 @@ static int by_turn(const void *a, const void *b)
     return strcmp(first->name, second->name);
 }
 
-struct lane *const *rollout_lanes_in_turn(struct rollout *rollout)
+struct lane **rollout_lanes_in_turn(const struct rollout *rollout)
 {
-    if (rollout->lanes_in_turn)
-        return rollout->lanes_in_turn;
-    rollout->lanes_in_turn = xcalloc(rollout->lanes.count, sizeof(struct lane *));
+    struct lane **lanes = xcalloc(rollout->lanes.count, sizeof(struct lane *));
     for (size_t i = 0; i < rollout->lanes.count; i++) {
-        struct lane *lane = rollout->lanes_in_turn[i] = index_at(&rollout->lanes, i);
-        lane->rank = INT64_MAX;
-        INDEX_FOREACH(const struct step, step, &lane->steps)
-            lane->rank = step->stored.rank < lane->rank ? step->stored.rank : lane->rank;
+        lanes[i] = index_at(&rollout->lanes, i);
+        lane_rank(lanes[i]);
     }
-    qsort(rollout->lanes_in_turn, rollout->lanes.count, sizeof(struct lane *), by_turn);
-    return rollout->lanes_in_turn;
+    qsort(lanes, rollout->lanes.count, sizeof(struct lane *), by_turn);
+    return lanes;
+}
+
+static struct lane *add_lane(struct rollout *rollout, const char *subcloud)
+{
+    struct lane *lane = NEW(struct lane);
+    *lane = (struct lane){.name = xstrdup(subcloud),
+                          .rollout = rollout,
+                          .rank = INT64_MAX,
+                          .conditions = {.rearmost = SIZE_MAX, .rearmost_moving = SIZE_MAX}};
+    list_init(&lane->dirty_steps);
+    list_init(&lane->neighbourly);
+    index_add(&rollout->lanes, lane);
+    return lane;
 }
 
 struct step *rollout_put_step(struct rollout *rollout, const char *subcloud, const char *name,
                               json_t *record)
 {
     struct lane *lane = index_find(&rollout->lanes, subcloud);
-    if (!lane) {
-        lane = NEW(struct lane);
-        *lane = (struct lane){.name = xstrdup(subcloud), .rollout = rollout};
-        index_add(&rollout->lanes, lane);
-    }
+    if (!lane)
+        lane = add_lane(rollout, subcloud);
     struct step *step = index_find(&lane->steps, name);
-    if (!step || step->stored.rank != json_get_int(record, "rank", 0))
-        forget_turns(rollout);
+    int64_t rank = json_get_int(record, "rank", 0);
+    if (step && step->stored.rank != rank)
+        lane->rank = -1;
+    else if (rank < lane->rank)
+        lane->rank = rank;
     if (!step) {
         step = NEW(struct step);
         *step = (struct step){.name = xstrdup(name), .lane = lane, .blocker = BLOCKER_NONE};
@@ -242,6 +265,10 @@ struct step *rollout_put_step(struct rollout *rollout, const char *subcloud, con
 static void free_step(struct step *step)
 {
     list_remove(&step->proposal_link);
+    list_remove(&step->dirty_link);
+    list_remove(&step->neighbour_link);
+    listing_clear(&step->wait);
+    listing_clear(&step->turn);
     json_decref(step->proposed);
     json_decref(step->stored.json);
     trial_fini(&step->trial);
@@ -260,9 +287,11 @@ struct lane *rollout_remove_step(struct step *step)
     rollout->counts[step->state]--;
     rollout->failures -= step->is_failure;
     rollout->lapses -= step->has_lapsed;
+    rollout->auditing -= step->blocker == BLOCKER_AUDITING;
+    if (step->stored.rank == lane->rank)
+        lane->rank = -1;
     index_remove(&lane->steps, step);
     free_step(step);
-    forget_turns(rollout);
     if (lane->steps.count > 0)
         return NULL;
     rollout->active_lanes -= lane_is_active(lane);
@@ -276,6 +305,9 @@ void lane_free(struct lane *lane)
         free_step(step);
     list_remove(&lane->dirty_link);
     list_remove(&lane->active_link);
+    listing_clear(&lane->watch);
+    listing_clear(&lane->claim);
+    free(lane->counts.at_task);
     index_fini(&lane->steps);
     free(lane->name);
     free(lane);
@@ -285,7 +317,8 @@ void rollout_free(struct rollout *rollout)
 {
     INDEX_FOREACH(struct lane, lane, &rollout->lanes)
         lane_free(lane);
-    forget_turns(rollout);
+    enforce_marks_clear(&rollout->enforce);
+    json_decref(rollout->check_set);
     index_fini(&rollout->lanes);
     json_decref(rollout->stored.json);
     json_decref(rollout->untried);

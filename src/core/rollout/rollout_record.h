@@ -39,6 +39,9 @@ void step_record_put_owed_hook(json_t *record, const struct step *step);
 struct lane *rollout_remove_step(struct step *step);
 void lane_free(struct lane *lane);
 
-/* The rollout's lanes in the order of their turns. There are lanes.count of them. */
-struct lane *const *rollout_lanes_in_turn(struct rollout *rollout);
+/* The lowest rank of the lane's steps. */
+int64_t lane_rank(struct lane *lane);
+
+/* A new array of all the rollout's lanes, in the order of their turns. */
+struct lane **rollout_lanes_in_turn(const struct rollout *rollout);
 #endif

@@ -5,6 +5,12 @@
 #include "core/rollout/rollout_record.h"
 #include "core/rollout/wave.h"
 
+/* The headings of rollout.claims, in the order in which lanes get their slots. A lane that keeps a
+ * place in a wave stands among the new ones. */
+#define CLAIM_UNDO "undo"
+#define CLAIM_HALF_DONE "half-done"
+#define CLAIM_NEW "new"
+
 void lane_set_active(struct core *core, struct lane *lane, bool active)
 {
     if (active == lane_is_active(lane))
@@ -16,140 +22,218 @@ void lane_set_active(struct core *core, struct lane *lane, bool active)
         list_remove(&lane->active_link);
         lane->has_place = false;
         lane->rollout->active_lanes--;
+        core->rollouts.group_slot_freed = true;
     }
-    core->rollouts.slots_due = true;
 }
 
 static bool only_awaits_operator(const struct lane *lane)
 {
-    size_t paused = 0;
-    INDEX_FOREACH(const struct step, step, &lane->steps)
-        paused += step->paused;
-    return paused > 0 && paused == lane->busy;
-}
-
-static const struct lane *first_active_lane(const struct core *core, const char *subcloud,
-                                            bool skips_paused)
-{
-    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.live) {
-        const struct lane *lane = index_find(&rollout->lanes, subcloud);
-        if (lane && lane_is_active(lane) && !(skips_paused && only_awaits_operator(lane)))
-            return lane;
-    }
-    return NULL;
-}
-
-static const struct group *group_of(const struct core *core, const struct lane *lane)
-{
-    const struct subcloud *subcloud = index_find(&core->fleet.subclouds, lane->name);
-    return subcloud ? subcloud->group : NULL;
-}
-
-/* How many of the group's subclouds are in rollouts now; one in several counts once. A pause may
- * last for weeks, and must not keep the group's certificates from being renewed. */
-static int64_t group_load(const struct core *core, const struct group *group,
-                          const struct rollout *asker)
-{
-    int64_t load = 0;
-    LIST_EACH(link, &core->rollouts.active) {
-        const struct lane *lane = CONTAINER_OF(link, struct lane, active_link);
-        load += group_of(core, lane) == group &&
-                first_active_lane(core, lane->name, rollout_is_automatic(asker)) == lane;
-    }
-    return load;
+    return lane->counts.paused > 0 && (size_t)lane->counts.paused == lane->busy;
 }
 
 static const struct group *limiting_group(const struct core *core, const struct lane *lane)
 {
-    const struct group *group = group_of(core, lane);
-    return group && group->spec.max_parallel ? group : NULL;
+    const struct subcloud *subcloud = index_find(&core->fleet.subclouds, lane->name);
+    return subcloud && subcloud->group->spec.max_parallel ? subcloud->group : NULL;
 }
 
-/* What the lane would add to its group's load: 0 if another rollout is at work in its subcloud. */
-static int64_t added_load(const struct core *core, const struct lane *lane)
+static void add_load(struct group_loads *loads, const struct group *group, const struct lane *lane)
 {
-    return !first_active_lane(core, lane->name, rollout_is_automatic(lane->rollout));
+    json_put_flag(json_object_within(loads->all, group->name), lane->name, true);
+    if (!only_awaits_operator(lane))
+        json_put_flag(json_object_within(loads->at_work, group->name), lane->name, true);
+}
+
+/* The group's subclouds that count against its limit, or NULL. A pause may last for weeks, and must
+ * not keep the group's certificates from being renewed. */
+static const json_t *group_load(const struct core *core, struct group_loads *loads,
+                                const struct group *group, const struct rollout *asker)
+{
+    if (!loads->all) {
+        *loads = (struct group_loads){.all = json_object(), .at_work = json_object()};
+        LIST_EACH(link, &core->rollouts.active) {
+            const struct lane *lane = CONTAINER_OF(link, struct lane, active_link);
+            const struct group *own = limiting_group(core, lane);
+            loads->lanes_seen++;
+            if (own)
+                add_load(loads, own, lane);
+        }
+    }
+    return json_object_get(rollout_is_automatic(asker) ? loads->at_work : loads->all, group->name);
+}
+
+void group_loads_fini(struct group_loads *loads)
+{
+    json_decref(loads->all);
+    json_decref(loads->at_work);
+}
+
+/* A lane adds nothing to the load if another rollout is at work in its subcloud. */
+static bool has_room(const struct group *group, const json_t *load, const struct lane *lane)
+{
+    return json_object_size(load) + !json_object_get(load, lane->name) <=
+           (size_t)group->spec.max_parallel;
 }
 
 const struct group *lane_full_group(const struct core *core, const struct lane *lane)
 {
+    struct group_loads loads = {0};
     const struct group *group = limiting_group(core, lane);
-    int64_t load = group ? group_load(core, group, lane->rollout) + added_load(core, lane) : 0;
-    return group && load > group->spec.max_parallel ? group : NULL;
+    bool is_full = group && !has_room(group, group_load(core, &loads, group, lane->rollout), lane);
+    group_loads_fini(&loads);
+    return is_full ? group : NULL;
 }
 
-/* `loads` remembers each group's load for the length of one round of grants. */
-static bool take_group_slot(const struct core *core, const struct lane *lane, json_t *loads)
+static void list_in_turn(struct lane *lane, struct index *index, const char *heading)
 {
-    const struct group *group = limiting_group(core, lane);
-    if (!group)
-        return true;
-    if (!json_object_get(loads, group->name))
-        json_put_int(loads, group->name, group_load(core, group, lane->rollout));
-    int64_t load = json_get_int(loads, group->name, 0) + added_load(core, lane);
-    if (load <= group->spec.max_parallel)
-        json_put_int(loads, group->name, load);
-    return load <= group->spec.max_parallel;
+    listing_set(&lane->claim, index, "%s " RANK_FORMAT " %s", heading, lane_rank(lane), lane->name);
 }
 
-/* Lanes get their slots in this order. */
-enum claim { CLAIM_UNDO, CLAIM_HALF_DONE, CLAIM_NEW, CLAIM_NONE };
-
-static enum claim claim_of(const struct lane *lane)
+void lane_file_claim(struct lane *lane)
 {
+    struct index *claims = &lane->rollout->claims;
     if (lane->wants_undo)
-        return CLAIM_UNDO;
-    if (!lane->wants_slot || !lane->may_start)
-        return CLAIM_NONE;
-    return lane->half_done ? CLAIM_HALF_DONE : CLAIM_NEW;
+        list_in_turn(lane, claims, CLAIM_UNDO);
+    else if (lane_claims_slot(lane))
+        list_in_turn(lane, claims, lane_is_half_done(lane) ? CLAIM_HALF_DONE : CLAIM_NEW);
+    else if (lane_reserves_place(lane))
+        list_in_turn(lane, claims, CLAIM_NEW);
+    else
+        listing_clear(&lane->claim);
+}
+
+/* The lanes of other rollouts in this subcloud now need no room in its group. */
+static void unpark_neighbours(struct core *core, const struct lane *lane)
+{
+    INDEX_FOREACH(const struct rollout, rollout, &core->rollouts.live) {
+        struct lane *other =
+            rollout->parked.count > 0 ? index_find(&rollout->lanes, lane->name) : NULL;
+        if (other && other->claim.index == &rollout->parked)
+            mark_lane_dirty(core, other);
+    }
 }
 
 /* One round of grants in a rollout. */
 struct grants {
+    struct rollout *rollout;
     size_t places; /* That are free in the wave; SIZE_MAX if that sets no limit. */
-    json_t *loads; /* For take_group_slot(). */
+    struct group_loads *loads;
+    size_t considered;
 };
+
+/* Returns the lane's group if that has no room for it. */
+static const struct group *take_group_slot(struct core *core, struct grants *grants,
+                                           const struct lane *lane)
+{
+    const struct group *group = limiting_group(core, lane);
+    if (!group)
+        return NULL;
+    const json_t *load = group_load(core, grants->loads, group, lane->rollout);
+    if (!has_room(group, load, lane))
+        return group;
+    if (!json_object_get(json_object_get(grants->loads->at_work, group->name), lane->name))
+        unpark_neighbours(core, lane);
+    add_load(grants->loads, group, lane);
+    return NULL;
+}
 
 static void consider(struct core *core, struct grants *grants, struct lane *lane)
 {
     bool is_newcomer = grants->places != SIZE_MAX && !lane->wants_undo && !lane_has_place(lane);
     if (is_newcomer && grants->places == 0)
         return;
-    bool granted = take_group_slot(core, lane, grants->loads);
+    const struct group *full = take_group_slot(core, grants, lane);
     /* A lane that waits for its group keeps its place in a wave. */
-    grants->places -= is_newcomer && (granted || !lane->rollout->stored.canary);
-    if (!granted)
+    grants->places -= is_newcomer && (!full || !lane->rollout->stored.canary);
+    if (full) {
+        lane->rollout->awaits_group = true;
+        if (grants->places == SIZE_MAX && !lane->wants_undo && !lane_is_half_done(lane))
+            list_in_turn(lane, &lane->rollout->parked, full->name);
         return;
+    }
     lane->has_place = !lane->wants_undo;
     lane->wants_slot = lane->wants_undo = false;
+    listing_clear(&lane->claim);
     lane_set_active(core, lane, true);
+    wave_count_lane(lane);
     mark_lane_dirty(core, lane);
 }
 
-static void grant_claims(struct core *core, struct rollout *rollout, struct grants *grants,
-                         enum claim claim)
+static size_t count_free_slots(const struct rollout *rollout)
 {
-    struct lane *const *lanes = rollout_lanes_in_turn(rollout);
-    for (size_t i = 0; i < rollout->lanes.count; i++) {
-        if (rollout->active_lanes >= rollout->stored.policy.max_parallel)
-            return;
-        enum claim own = claim_of(lanes[i]);
-        if (own == claim)
-            consider(core, grants, lanes[i]);
-        else if (claim == CLAIM_NEW && grants->places != SIZE_MAX && grants->places > 0)
-            grants->places -= lane_reserves_place(lanes[i]);
+    size_t limit = rollout->stored.policy.max_parallel;
+    return rollout->active_lanes < limit ? limit - rollout->active_lanes : 0;
+}
+
+static void pass_reserver(struct grants *grants, struct lane *lane)
+{
+    if (grants->places == SIZE_MAX)
+        listing_clear(&lane->claim);
+    else if (grants->places > 0)
+        grants->places--;
+}
+
+static void grant_claims(struct core *core, struct grants *grants, const char *heading)
+{
+    struct rollout *rollout = grants->rollout;
+    int placed_left = rollout->places.placed_claims;
+    size_t at = index_after(&rollout->claims, heading);
+    for (struct listing *claim; count_free_slots(rollout) > 0 &&
+                                (grants->places > 0 || placed_left > 0) &&
+                                (claim = listing_at(&rollout->claims, at, heading));) {
+        struct lane *lane = CONTAINER_OF(claim, struct lane, claim);
+        placed_left -= lane->place.placed_claim;
+        if (lane->wants_undo || lane_claims_slot(lane))
+            consider(core, grants, lane);
+        else
+            pass_reserver(grants, lane);
+        at += claim->index == &rollout->claims;
+        grants->considered++;
     }
 }
 
-void lanes_grant_slots(struct core *core, struct rollout *rollout, bool has_opened)
+/* How many lanes of the group could get a slot now. */
+static size_t count_room(const struct core *core, struct grants *grants, const struct group *group)
 {
-    struct grants grants = {.places = SIZE_MAX, .loads = json_object()};
-    grant_claims(core, rollout, &grants, CLAIM_UNDO);
+    size_t free = count_free_slots(grants->rollout), limit = (size_t)group->spec.max_parallel;
+    size_t load = json_object_size(group_load(core, grants->loads, group, grants->rollout));
+    size_t room = load < limit ? limit - load : 0;
+    return room < free ? room : free;
+}
+
+/* Put back in line the first parked lanes of each group that has room. */
+static void unpark(const struct core *core, struct grants *grants)
+{
+    struct index *parked = &grants->rollout->parked;
+    for (size_t at = 0; at < parked->count; grants->considered++) {
+        struct lane *lane = CONTAINER_OF(index_at(parked, at), struct lane, claim);
+        const struct group *group = limiting_group(core, lane);
+        if (!group || !listing_at(parked, at, group->name)) {
+            lane_file_claim(lane);
+            continue;
+        }
+        size_t room = count_room(core, grants, group);
+        for (struct listing *claim; room > 0 && (claim = listing_at(parked, at, group->name));
+             room--)
+            lane_file_claim(CONTAINER_OF(claim, struct lane, claim));
+        at = listing_after(parked, group->name);
+    }
+}
+
+size_t lanes_grant_slots(struct core *core, struct rollout *rollout, bool has_opened,
+                         struct group_loads *loads)
+{
+    struct grants grants = {.rollout = rollout, .places = SIZE_MAX, .loads = loads};
+    rollout->awaits_group = false;
+    grant_claims(core, &grants, CLAIM_UNDO);
     if (has_opened && (rollout_may_fix(rollout) || rollout->stored.proven)) {
         size_t places = waves_review(core, rollout);
         grants.places = waves_count_hosts(rollout) ? SIZE_MAX : places;
-        grant_claims(core, rollout, &grants, CLAIM_HALF_DONE);
-        grant_claims(core, rollout, &grants, CLAIM_NEW);
+        grant_claims(core, &grants, CLAIM_HALF_DONE);
+        if (count_free_slots(rollout) > 0)
+            unpark(core, &grants);
+        grant_claims(core, &grants, CLAIM_NEW);
+        rollout->awaits_group |= rollout->parked.count > 0;
     }
-    json_decref(grants.loads);
+    return grants.considered;
 }

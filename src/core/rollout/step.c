@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/health/heartbeat.h"
 #include "core/model/dirty.h"
 #include "core/model/state.h"
 #include "core/rollout/baseline.h"
@@ -21,6 +22,7 @@
 #include "core/rollout/target.h"
 #include "core/rollout/undo.h"
 
+#define AWAITED_RECHECK_MS SECOND_MS   /* While a deadline is put off for a host that may redial. */
 #define NOT_STARTED_RETRY_MS SECOND_MS /* The pause after a fix that the agent did not start. */
 
 void step_start(struct core *core, struct step *step)
@@ -88,8 +90,8 @@ void step_give_up(struct core *core, struct step *step)
         (step_is_between_phases(step) ? !step->stored.at_gate : !step->stored.touched);
     const struct target *target = step_target(core, step);
     bool is_undone = was_undone_on_recall(core, step);
-    if ((is_undone || is_drained) && target && target->step && target->step != step)
-        return; /* Both need the target, and its lane advances again once that is free. */
+    if ((is_undone || is_drained) && target && target_is_taken(target, step))
+        return; /* Both need the target, and it is looked at again once that is free. */
     char *detail = step_detail(core, step);
     if (is_undone && !is_drained) {
         step_begin(core, step, ACTIVITY_LEAVING);
@@ -131,7 +133,7 @@ void step_take_result(struct core *core, struct step *step, const struct fix_res
 {
     if (step->activity != ACTIVITY_FIXING || !text_equal(result->id, step->stored.fix_id))
         return;
-    mark_lane_dirty(core, step->lane);
+    mark_step_dirty(core, step);
     xstrset(&step->polled.progress, NULL);
     const struct target *target = step_target(core, step);
     enum fix_outcome outcome = believed_outcome(step, target, result->outcome);
@@ -188,8 +190,14 @@ static void review_spec(struct core *core, struct step *step, const struct targe
     if (step_is_recalled(core, step))
         step_call_off(core, step, "an operator has had the rollout undone");
     else if (has_old_place ||
-             !text_equal(step_pin(step->lane->rollout, target).text, step->trial.pin))
+             !text_equal(step_present_pin(core, step, target).text, step->trial.pin))
         step_call_off(core, step, "its checks changed while it was on trial");
+}
+
+static int64_t phase_deadline_ms(const struct step *step)
+{
+    int64_t since_ms = step->lease.deferred_ms;
+    return since_ms ? since_ms + step->lane->rollout->stored.policy.confirm_within_ms : NEVER;
 }
 
 /* A host with a lease is on trial, and of no use to any other rollout. So it does not wait for ever
@@ -201,8 +209,7 @@ static void await_next_phase(struct core *core, struct step *step, const struct 
         lease->deferred_ms = 0;
     else if (!lease->deferred_ms)
         lease->deferred_ms = core->now.mono_ms;
-    int64_t patience_ms = step->lane->rollout->stored.policy.confirm_within_ms;
-    if (!lease->deferred_ms || !deadline_has_passed(core, target, lease->deferred_ms + patience_ms))
+    if (!deadline_has_passed(core, target, phase_deadline_ms(step)))
         return;
     char *blocker = step_detail(core, step);
     step_time_out(core, step, "it could not go on to its next phase in time (confirm_within): %s",
@@ -285,12 +292,15 @@ static int64_t unless_past(const struct core *core, int64_t at_ms)
     return at_ms > core->now.mono_ms ? at_ms : NEVER;
 }
 
-static int64_t next_deadline_ms(const struct core *core, const struct step *step)
+static int64_t next_deadline_ms(const struct core *core, const struct step *step,
+                                const struct target *target)
 {
-    const int64_t times_ms[] = {step->deadline_ms, step->confirm_by_ms, step->retry_ms,
-                                step->activity == ACTIVITY_CHECKING ? step->verdict_due_ms : NEVER,
-                                lease_ends_ms(step)};
-    int64_t at_ms = NEVER;
+    const int64_t times_ms[] = {
+        step->deadline_ms,   step->confirm_by_ms,
+        step->retry_ms,      step->activity == ACTIVITY_CHECKING ? step->verdict_due_ms : NEVER,
+        lease_ends_ms(step), phase_deadline_ms(step)};
+    bool is_awaited = target && target->host && health_awaits_host(core, target->host);
+    int64_t at_ms = is_awaited ? core->now.mono_ms + AWAITED_RECHECK_MS : NEVER;
     for (size_t i = 0; i < ARRAY_LEN(times_ms); i++)
         at_ms = min_ms(at_ms, unless_past(core, times_ms[i]));
     return at_ms;
@@ -307,8 +317,9 @@ int64_t step_advance(struct core *core, struct step *step)
     if (!step_has_target_in_hand(step))
         return NEVER;
     /* The lease is renewed even while a commit is slow. */
-    int64_t renew_ms = step->trial.leased ? lease_tend(core, step, step_target(core, step)) : NEVER;
-    return step->proposed ? renew_ms : min_ms(renew_ms, next_deadline_ms(core, step));
+    const struct target *target = step_target(core, step);
+    int64_t renew_ms = step->trial.leased ? lease_tend(core, step, target) : NEVER;
+    return step->proposed ? renew_ms : min_ms(renew_ms, next_deadline_ms(core, step, target));
 }
 
 void step_excuse_busy_link(const struct core *core, const struct target *target)

@@ -86,7 +86,6 @@ static void wait_on_trial(struct core *core, struct step *step, const struct tar
     } else if (step_is_stopped(core, step)) {
         step_back(core, step);
     } else if (awaits_operator(core, step)) {
-        core->rollouts.slots_due |= !step->paused;
         step->paused = true;
     } else if (deadline_has_passed(core, target, min_ms(step->deadline_ms, step->verdict_due_ms))) {
         fail_between_fixes(core, step);

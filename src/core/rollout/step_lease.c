@@ -134,7 +134,7 @@ void lease_take_report(struct core *core, struct step *step, const struct lease_
     struct step_lease *lease = &step->lease;
     if (!step->trial.id || !text_equal(report->step, step->trial.id))
         return;
-    mark_lane_dirty(core, step->lane);
+    mark_step_dirty(core, step);
     if (report->news == LEASE_RENEWED) {
         note_renewal(core, step);
         return;
@@ -142,6 +142,7 @@ void lease_take_report(struct core *core, struct step *step, const struct lease_
     if (report->news == LEASE_UNDOING && lease->news != LEASE_UNDOING)
         note_own_undo(core, step);
     lease->news = report->news;
+    mark_neighbours_dirty(core, step);
     char error[ERROR_BYTES_MAX];
     const char *given = report->error ? report->error : "no reason was given";
     text_clean(error, sizeof(error), given, strlen(given));

@@ -28,7 +28,7 @@ void step_free_slot(struct core *core, struct step *step)
         return;
     step->has_slot = false;
     step->lane->busy--;
-    mark_lanes_dirty(core, step->lane->name); /* It may count towards min_available again. */
+    mark_neighbours_dirty(core, step); /* It may count towards min_available again. */
 }
 
 void step_release(struct core *core, struct step *step)
@@ -41,6 +41,7 @@ void step_release(struct core *core, struct step *step)
     xstrset(&step->output, NULL);
     step->lane->rollout->under_way--;
     step_vacate_target(core, step);
-    mark_lanes_dirty(core, step->lane->name); /* Another rollout may be waiting for this host. */
-    core->rollouts.slots_due = true;          /* This may have been the last of its wave. */
+    mark_neighbours_dirty(core, step);
+    mark_heeding_steps_dirty(core, step);
+    mark_enforced_step_dirty(core, step);
 }

@@ -31,7 +31,9 @@ void step_await_audit(struct core *core, struct step *step, struct audit *audit,
 {
     step->activity = activity;
     step->ticket = core->last_request;
-    step->deadline_ms = max_ms(step->deadline_ms, step_answer_due_ms(core, audit));
+    /* A probe that is out already must end before ours is sent. */
+    int64_t queued_ms = audit->pending.request ? audit->check->spec.timeout_ms : 0;
+    step->deadline_ms = max_ms(step->deadline_ms, step_answer_due_ms(core, audit) + queued_ms);
     step->verdict_due_ms = NEVER;
     step_retry_after(core, step, REAUDIT_MAX_MS);
     if (activity == ACTIVITY_CHECKING)

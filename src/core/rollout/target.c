@@ -1,37 +1,88 @@
 #include "core/rollout/target.h"
 
+#include "core/model/dirty.h"
 #include "core/model/state.h"
 #include "core/spec/starlingx.h"
 
-static struct target *find_by_name(const struct core *core, const struct step *step)
+/* `name` is a host's, or NULL for the subcloud as a whole. */
+static struct target *find(const struct core *core, const char *subcloud_name, const char *name)
 {
-    struct subcloud *subcloud = index_find(&core->fleet.subclouds, step->lane->name);
+    struct subcloud *subcloud = index_find(&core->fleet.subclouds, subcloud_name);
     if (!subcloud)
         return NULL;
-    if (!step->host)
+    if (!name)
         return &subcloud->target;
-    struct host *host = index_find(&subcloud->hosts, step->host);
+    struct host *host = index_find(&subcloud->hosts, name);
     return host ? &host->target : NULL;
+}
+
+static struct target *find_by_name(const struct core *core, const struct step *step)
+{
+    return find(core, step->lane->name, step->host);
+}
+
+static struct target *if_fixable(struct target *target)
+{
+    return target && (target->host || subcloud_is_polled(target->subcloud)) ? target : NULL;
 }
 
 struct target *step_target(const struct core *core, const struct step *step)
 {
-    struct target *target = find_by_name(core, step);
-    return target && (target->host || subcloud_is_polled(target->subcloud)) ? target : NULL;
+    return if_fixable(find_by_name(core, step));
+}
+
+struct target *target_by_key(const struct core *core, const char *subcloud, const char *key)
+{
+    return if_fixable(find(core, subcloud, target_key_is_host(key) ? key : NULL));
 }
 
 void step_occupy_target(struct core *core, struct step *step)
 {
     struct target *target = find_by_name(core, step);
-    if (target)
-        target->step = step;
+    if (!target)
+        return;
+    step->shares_target |= target_is_taken(target, step);
+    target->step = step;
 }
 
-void step_vacate_target(struct core *core, const struct step *step)
+void step_vacate_target(struct core *core, struct step *step)
 {
+    struct rollouts *rollouts = &core->rollouts;
     struct target *target = find_by_name(core, step);
-    if (target && target->step == step)
+    if (!target || target->step != step)
+        return;
+    if (step->shares_target)
         target_find_step(core, target);
+    else if (!step_has_target_in_hand(step))
+        target->step = NULL;
+    step->shares_target &= target->step == step;
+    if (!target->step && listing_first(&rollouts->target_waits, step->label)) {
+        json_put_flag(rollouts->freed_targets, step->label, true);
+        rollouts->review_due = true;
+    }
+}
+
+/* If all that wait for a target were woken at once, all but one would only find it taken again. */
+void targets_offer_freed(struct core *core)
+{
+    struct rollouts *rollouts = &core->rollouts;
+    const char *label;
+    json_t *ignored;
+    void *next;
+    json_object_foreach_safe(rollouts->freed_targets, next, label, ignored) {
+        struct listing *wait = listing_first(&rollouts->target_waits, label);
+        struct step *step = wait ? CONTAINER_OF(wait, struct step, wait) : NULL;
+        const struct target *target = step ? find_by_name(core, step) : NULL;
+        if (target && !target->step)
+            mark_step_dirty(core, step);
+        else
+            json_object_del(rollouts->freed_targets, label);
+    }
+}
+
+bool target_is_taken(const struct target *target, const struct step *step)
+{
+    return target->step && target->step != step;
 }
 
 void target_find_step(const struct core *core, struct target *target)
@@ -41,6 +92,7 @@ void target_find_step(const struct core *core, struct target *target)
         const struct lane *lane = index_find(&rollout->lanes, target->subcloud->name);
         struct step *step = lane ? index_find(&lane->steps, target_key(target)) : NULL;
         if (step && step_has_target_in_hand(step)) {
+            step->shares_target = true;
             target->step = step;
             return;
         }

@@ -6,9 +6,19 @@
 /* The step's target; NULL if it has been deleted, or is a subcloud that is no longer polled. */
 struct target *step_target(const struct core *core, const struct step *step);
 
+/* The same for a target that need have no step; see target_key(). */
+struct target *target_by_key(const struct core *core, const char *subcloud, const char *key);
+
 /* Keep `target->step` true as the step takes its target in hand and lets it go. */
 void step_occupy_target(struct core *core, struct step *step);
-void step_vacate_target(struct core *core, const struct step *step);
+void step_vacate_target(struct core *core, struct step *step);
+
+/* Mark the first step that waits for each target that is free. Call it after each round of grants:
+ * if that step does not take the target, the next gets its chance. */
+void targets_offer_freed(struct core *core);
+
+/* Whether another step has the target in hand. */
+bool target_is_taken(const struct target *target, const struct step *step);
 
 /* Set `target->step` from the live rollouts. Even a new target may have a step: one that was
  * loaded, or that has outlived a deleted target of the same name. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/audit/explain.h"
+#include "core/model/dirty.h"
 #include "core/model/state.h"
 #include "core/rollout/baseline.h"
 #include "core/rollout/blocker.h"
@@ -191,6 +192,8 @@ static void mark_source_undone(struct core *core, const struct step *step)
         json_pack("{so sI}", "detail",
                   json_sprintf("undone by rollout %s", rollout_id(step->lane->rollout)),
                   "finished_wall_ms", (json_int_t)core->now.wall_ms));
+    mark_step_dirty(core, source);
+    mark_heeding_steps_dirty(core, source);
 }
 
 static void finish(struct core *core, struct step *step)

@@ -16,14 +16,19 @@ static const char *place_name(const struct step *step)
     return waves_count_hosts(step->lane->rollout) ? step->label : step->lane->name;
 }
 
-static void add_trier(const struct core *core, json_t *untried, const struct step *step)
+/* Returns whether the step tries any. */
+static bool add_trier(const struct core *core, json_t *untried, const struct step *step)
 {
+    bool tries = false;
     const char *check;
     json_t *triers;
     json_object_foreach(untried, check, triers) {
-        if (json_list_has(step->trial.fixed_checks, check) || needs_fix(core, step, check))
+        if (json_list_has(step->trial.fixed_checks, check) || needs_fix(core, step, check)) {
             json_put_flag(triers, place_name(step), true);
+            tries = true;
+        }
     }
+    return tries;
 }
 
 static void strike_off(json_t *untried, const struct step *kept)
@@ -39,12 +44,12 @@ static json_t *list_untried(const struct core *core, const struct rollout *rollo
         json_put(untried, rollout->tasks[i].check, json_object());
     for (size_t i = 0; json_object_size(untried) > 0 && i < rollout->lanes.count; i++) {
         const struct lane *lane = index_at(&rollout->lanes, i);
-        INDEX_FOREACH(const struct step, step, &lane->steps) {
+        INDEX_FOREACH(struct step, step, &lane->steps) {
             if (step->state == STEP_COMPLETE &&
                 step->trial.generation == rollout->stored.generation)
                 strike_off(untried, step);
             else if (step_has_target_in_hand(step) && !step_is_over(step))
-                add_trier(core, untried, step);
+                step->tries_untried = add_trier(core, untried, step);
         }
     }
     return untried;
@@ -60,8 +65,34 @@ static size_t count_triers(json_t *untried)
     return count;
 }
 
+static bool needs_untried(const struct core *core, const struct step *step)
+{
+    const char *check;
+    json_t *triers;
+    json_object_foreach(step->lane->rollout->untried, check, triers) {
+        if (needs_fix(core, step, check))
+            return true;
+    }
+    return false;
+}
+
+void untried_notice(const struct core *core, struct step *step)
+{
+    struct rollout *rollout = step->lane->rollout;
+    bool is_trying = step_has_target_in_hand(step) && !step_is_over(step);
+    bool tries = json_object_size(rollout->untried) > 0 &&
+                 (is_trying || step->state == STEP_COMPLETE) &&
+                 (step_has_tried_untried(step) || (is_trying && needs_untried(core, step)));
+    if (tries || step->tries_untried)
+        rollout->untried_is_known = false;
+    step->tries_untried = tries;
+}
+
 void untried_review(struct core *core, struct rollout *rollout)
 {
+    if (rollout->untried_is_known)
+        return;
+    rollout->untried_is_known = true;
     bool applies = rollout->stored.policy.waves && rollout->wave > 0 &&
                    json_array_size(rollout->stored.checks) > 1;
     json_t *untried = applies ? list_untried(core, rollout) : NULL;
@@ -69,8 +100,8 @@ void untried_review(struct core *core, struct rollout *rollout)
                      count_triers(untried) < count_triers(rollout->untried);
     json_decref(rollout->untried);
     rollout->untried = untried;
-    for (size_t i = 0; frees_any && i < rollout->lanes.count; i++)
-        mark_lane_dirty(core, index_at(&rollout->lanes, i));
+    if (frees_any)
+        mark_rollout_steps_dirty(core, rollout);
 }
 
 const char *untried_obstacle(const struct core *core, const struct step *step)
@@ -88,9 +119,9 @@ const char *untried_obstacle(const struct core *core, const struct step *step)
     return NULL;
 }
 
-void untried_note_start(const struct core *core, const struct step *step)
+void untried_note_start(const struct core *core, struct step *step)
 {
-    add_trier(core, step->lane->rollout->untried, step);
+    step->tries_untried = add_trier(core, step->lane->rollout->untried, step);
 }
 
 bool step_has_tried_untried(const struct step *step)

@@ -2,35 +2,12 @@
 
 #include <stdlib.h>
 
+#include "core/model/dirty.h"
 #include "core/model/event_recorder.h"
 #include "core/rollout/blocker.h"
 #include "core/rollout/proposal.h"
 #include "core/rollout/target.h"
 #include "core/rollout/untried.h"
-
-/* What one subcloud, or one host, is to the waves. */
-struct place {
-    bool needs_fix;
-    bool is_known;     /* That is no mere guess; see is_known_to_need_fix(). */
-    bool tried;        /* A step has given a verdict on the change... */
-    bool tried_before; /* ...in an earlier wave. */
-    bool kept;         /* A step was kept in the present wave. */
-    bool under_way;
-};
-
-struct tally {
-    struct wave_total total;
-    size_t tried, tried_before, kept, under_way;
-    size_t taken; /* Those that are tried or under way. */
-};
-
-size_t lane_count_retried(const struct lane *lane)
-{
-    size_t retried = 0;
-    INDEX_FOREACH(const struct step, step, &lane->steps)
-        retried += step_is_retried(step);
-    return retried;
-}
 
 /* A failure that an operator has passed over gives its place to the next, so that even then the
  * change must be kept somewhere before it spreads. A canary's counts as passed. */
@@ -62,68 +39,155 @@ static bool is_known_to_need_fix(const struct core *core, const struct step *ste
     return false;
 }
 
-static void add_step(const struct core *core, struct place *place, const struct step *step)
+static bool holds_place(const struct step *step)
+{
+    const struct rollout_record *rollout = &step->lane->rollout->stored;
+    bool has_begun = step->activity != ACTIVITY_IDLE || (step->stored.touched && !rollout->canary);
+    return has_verdict(step) || step_is_retried(step) ||
+           (has_begun && !step_is_over(step) && !step_is_undoing(step) &&
+            step->trial.generation == rollout->generation);
+}
+
+/* A host that waits between two phases has not left its trial either. If the spec has changed
+ * since, it waits for a place like any other, and must not fill that itself. */
+static bool is_on_trial_between_phases(const struct step *step)
+{
+    const struct rollout_record *rollout = &step->lane->rollout->stored;
+    return !rollout->canary && !step_is_over(step) && step->stored.touched &&
+           step->trial.generation == rollout->generation;
+}
+
+static bool is_under_way(const struct step *step)
+{
+    return (step->activity != ACTIVITY_IDLE && !step_is_over(step)) || step_is_retried(step);
+}
+
+static struct place place_of_step(const struct core *core, const struct step *step)
 {
     const struct rollout *rollout = step->lane->rollout;
     bool tried = has_verdict(step), earlier = step->trial.wave < rollout->wave;
     bool waits = !step_is_over(step) && step->activity == ACTIVITY_IDLE;
     /* A skip takes a commit, and most of a large fleet may be waiting for that. */
     bool is_open = !step_is_over(step) && !(waits && blocker_state(step->blocker) == STEP_SKIPPED);
-    place->needs_fix |= tried || is_open;
-    place->is_known |= tried || (is_open && is_known_to_need_fix(core, step));
-    place->tried |= tried;
-    place->tried_before |= tried && earlier;
-    place->kept |= tried && !earlier && (step->state == STEP_COMPLETE || rollout->stored.canary);
-    place->under_way |=
-        (step->activity != ACTIVITY_IDLE && !step_is_over(step)) || step_is_retried(step);
+    return (struct place){
+        .needs_fix = tried || is_open,
+        .is_known = tried || (is_open && is_known_to_need_fix(core, step)),
+        .tried = tried,
+        .tried_before = tried && earlier,
+        .kept = tried && !earlier && (step->state == STEP_COMPLETE || rollout->stored.canary),
+        .under_way = is_under_way(step),
+        .between_phases = is_on_trial_between_phases(step),
+        .holds = holds_place(step),
+        .reserves = step_reserves_place(step),
+        .retried = step_is_retried(step),
+    };
 }
 
-static struct place place_of_lane(const struct core *core, const struct lane *lane)
+/* `steps` is the tally of the lane's steps. */
+static struct place place_of_lane(const struct lane *lane, const struct wave_tally *steps)
 {
-    const struct rollout_record *rollout = &lane->rollout->stored;
-    struct place place = {.under_way = lane_is_active(lane)};
-    INDEX_FOREACH(const struct step, step, &lane->steps) {
-        add_step(core, &place, step);
-        /* A host that waits between two phases has not left its trial either. If the spec has
-         * changed since, it waits for a place like any other, and must not fill that itself. */
-        place.under_way |= !rollout->canary && !step_is_over(step) && step->stored.touched &&
-                           step->trial.generation == rollout->generation;
-    }
-    place.under_way |= place.tried && lane->wants_slot;
-    return place;
+    return (struct place){
+        .needs_fix = steps->need_fix > 0,
+        .is_known = steps->known > 0,
+        .tried = steps->tried > 0,
+        .tried_before = steps->tried_before > 0,
+        .kept = steps->kept > 0,
+        .under_way = lane_is_active(lane) || steps->under_way > 0 || steps->between_phases > 0 ||
+                     (steps->tried > 0 && lane->wants_slot),
+        .placed_claim = lane_claims_slot(lane) && (steps->hold > 0 || lane->has_place),
+    };
 }
 
-static void add_place(struct tally *tally, struct place place)
+/* `sign` is 1, or -1 to take the place out again. */
+static void add_place(struct wave_tally *tally, struct place place, int sign)
 {
-    tally->total.need_fix += place.needs_fix;
-    tally->total.known += place.is_known;
-    tally->tried += place.tried;
-    tally->tried_before += place.tried_before;
-    tally->kept += place.kept;
-    tally->under_way += place.under_way;
-    tally->taken += place.tried || place.under_way;
+    tally->need_fix += sign * place.needs_fix;
+    tally->known += sign * place.is_known;
+    tally->tried += sign * place.tried;
+    tally->tried_before += sign * place.tried_before;
+    tally->kept += sign * place.kept;
+    tally->under_way += sign * place.under_way;
+    tally->taken += sign * (place.tried || place.under_way);
+    tally->between_phases += sign * place.between_phases;
+    tally->hold += sign * place.holds;
+    tally->reserve += sign * place.reserves;
+    tally->retried += sign * place.retried;
+    tally->placed_claims += sign * place.placed_claim;
 }
 
-static struct tally count_places(const struct core *core, const struct rollout *rollout)
+static void replace_place(struct wave_tally *tally, struct place *counted, struct place now)
 {
-    struct tally tally = {0};
+    add_place(tally, *counted, -1);
+    add_place(tally, now, +1);
+    *counted = now;
+}
+
+void wave_count_step(const struct core *core, struct step *step)
+{
+    replace_place(&step->lane->places, &step->place, place_of_step(core, step));
+}
+
+void wave_uncount_step(struct step *step)
+{
+    replace_place(&step->lane->places, &step->place, (struct place){0});
+    wave_count_lane(step->lane);
+}
+
+void wave_count_lane(struct lane *lane)
+{
+    struct place now = place_of_lane(lane, &lane->places);
+    replace_place(&lane->rollout->places, &lane->place, now);
+}
+
+void wave_uncount_lane(struct lane *lane)
+{
+    replace_place(&lane->rollout->places, &lane->place, (struct place){0});
+}
+
+struct wave_tally waves_recount(const struct core *core, const struct rollout *rollout)
+{
+    struct wave_tally lanes = {0};
     INDEX_FOREACH(const struct lane, lane, &rollout->lanes) {
-        if (!waves_count_hosts(rollout)) {
-            add_place(&tally, place_of_lane(core, lane));
-            continue;
-        }
-        INDEX_FOREACH(const struct step, step, &lane->steps) {
-            struct place place = {0};
-            add_step(core, &place, step);
-            add_place(&tally, place);
-        }
+        struct wave_tally steps = {0};
+        INDEX_FOREACH(const struct step, step, &lane->steps)
+            add_place(&steps, place_of_step(core, step), +1);
+        if (waves_count_hosts(rollout))
+            return steps;
+        add_place(&lanes, place_of_lane(lane, &steps), +1);
     }
-    return tally;
+    return lanes;
+}
+
+/* What a verdict or a failure counts for depends on the wave, so each wave counts those afresh. */
+static void follow_wave(const struct core *core, struct rollout *rollout)
+{
+    if (rollout->tallied_wave == rollout->wave)
+        return;
+    rollout->tallied_wave = rollout->wave;
+    rollout->untried_is_known = false;
+    INDEX_FOREACH(struct lane, lane, &rollout->lanes) {
+        if (lane->places.tried == 0 && rollout->failures == 0)
+            continue;
+        INDEX_FOREACH(struct step, step, &lane->steps)
+            wave_count_step(core, step);
+        wave_count_lane(lane);
+    }
+}
+
+struct wave_tally waves_tally(const struct rollout *rollout)
+{
+    const struct lane *only = waves_count_hosts(rollout) ? index_at(&rollout->lanes, 0) : NULL;
+    return only ? only->places : rollout->places;
+}
+
+static struct wave_total total_of(struct wave_tally tally)
+{
+    return (struct wave_total){(size_t)tally.need_fix, (size_t)tally.known};
 }
 
 struct wave_total waves_total(const struct core *core, const struct rollout *rollout)
 {
-    return count_places(core, rollout).total;
+    return total_of(waves_recount(core, rollout));
 }
 
 /* Sites that cannot be seen may well be in sync, and must not swell a percentage. */
@@ -152,6 +216,7 @@ size_t wave_limit(const struct rollout *rollout, size_t wave, size_t done, struc
 static void start_next_wave(struct core *core, struct rollout *rollout)
 {
     rollout->wave++;
+    follow_wave(core, rollout);
     if (rollout->stored.canary)
         return;
     char *entity = xasprintf("rollout=%s", rollout_id(rollout));
@@ -165,13 +230,15 @@ static size_t count_free_places(struct core *core, struct rollout *rollout)
 {
     rollout->in_last_wave |= !rollout_has_waves(rollout) || rollout->stored.proven;
     while (!rollout->in_last_wave) {
-        struct tally tally = count_places(core, rollout);
-        size_t limit = wave_limit(rollout, rollout->wave, tally.tried_before, tally.total);
-        bool any_left = tally.taken < tally.total.need_fix;
+        struct wave_tally tally = waves_tally(rollout);
+        size_t tried = (size_t)tally.tried, taken = (size_t)tally.taken;
+        size_t limit =
+            wave_limit(rollout, rollout->wave, (size_t)tally.tried_before, total_of(tally));
+        bool any_left = tally.taken < tally.need_fix;
         if (limit == SIZE_MAX || (tally.kept > 0 && tally.under_way == 0 && !any_left)) {
             rollout->in_last_wave = true;
-        } else if (tally.tried < limit || tally.under_way > 0 || !any_left) {
-            return limit > tally.taken ? limit - tally.taken : 0;
+        } else if (tried < limit || tally.under_way > 0 || !any_left) {
+            return limit > taken ? limit - taken : 0;
         } else if (tally.kept == 0) {
             rollout_propose_pause(core, rollout, "no host of wave %zu was kept", rollout->wave + 1);
             return 0;
@@ -184,10 +251,15 @@ static size_t count_free_places(struct core *core, struct rollout *rollout)
 
 size_t waves_review(struct core *core, struct rollout *rollout)
 {
+    follow_wave(core, rollout);
     size_t places = count_free_places(core, rollout);
     untried_review(core, rollout);
-    if (json_object_size(rollout->untried) > 0)
-        rollout->untried_limit = first_wave_size(rollout, waves_total(core, rollout));
+    if (json_object_size(rollout->untried) == 0)
+        return places;
+    size_t limit = first_wave_size(rollout, total_of(waves_tally(rollout)));
+    if (limit > rollout->untried_limit)
+        mark_rollout_steps_dirty(core, rollout);
+    rollout->untried_limit = limit;
     return places;
 }
 
@@ -216,16 +288,7 @@ bool waves_prove_spec(const struct rollout *rollout)
 
 bool lane_has_place(const struct lane *lane)
 {
-    size_t generation = lane->rollout->stored.generation;
-    INDEX_FOREACH(const struct step, step, &lane->steps) {
-        bool has_begun = step->activity != ACTIVITY_IDLE ||
-                         (step->stored.touched && !lane->rollout->stored.canary);
-        if (has_verdict(step) || step_is_retried(step) ||
-            (has_begun && !step_is_over(step) && !step_is_undoing(step) &&
-             step->trial.generation == generation))
-            return true;
-    }
-    return lane->has_place;
+    return lane->places.hold > 0 || lane->has_place;
 }
 
 bool lane_lacks_place(const struct lane *lane)
@@ -243,9 +306,5 @@ bool step_reserves_place(const struct step *step)
 
 bool lane_reserves_place(const struct lane *lane)
 {
-    INDEX_FOREACH(const struct step, step, &lane->steps) {
-        if (step_reserves_place(step))
-            return !lane_has_place(lane);
-    }
-    return false;
+    return lane->places.reserve > 0 && lane_lacks_place(lane);
 }

@@ -7,6 +7,16 @@
 #define CORE_ROLLOUT_WAVE_H
 #include "core/model/rollout.h"
 
+/* Keep the tallies true after a step or a lane has been looked at, or before it is removed. */
+void wave_count_step(const struct core *core, struct step *step);
+void wave_uncount_step(struct step *step);
+void wave_count_lane(struct lane *lane);
+void wave_uncount_lane(struct lane *lane);
+
+/* The tally of what the waves count: as it is kept, and as a walk over all steps finds it. */
+struct wave_tally waves_tally(const struct rollout *rollout);
+struct wave_tally waves_recount(const struct core *core, const struct rollout *rollout);
+
 /* How many of what the waves count have a step that is not skipped, and how many of those are known
  * to need it. */
 struct wave_total {
@@ -40,7 +50,4 @@ bool lane_lacks_place(const struct lane *lane);
  * order is the planned one. Canaries do not wait. */
 bool step_reserves_place(const struct step *step);
 bool lane_reserves_place(const struct lane *lane);
-
-/* How many of the lane's steps wait to be tried again; see step_is_retried(). */
-size_t lane_count_retried(const struct lane *lane);
 #endif

@@ -68,7 +68,7 @@ def clock_at(lab, when):
     ("2030-03-30T22:30+01:00", {
         ("05:00", "06:00"): "opens in 5h",
         ("02:00", "03:00"): "opens in 1d2h; it is skipped on 2030-03-31, when the clocks"}),
-    ("2030-10-27T02:30+02:00", {
+    ("2030-10-27T02:31+02:00", {
         ("05:00", "06:00"): "opens in 3h",
         ("02:10", "02:20"): "opens in 3"}),  # Thirty-odd minutes, in the hour's second pass.
 ], ids=["spring", "autumn"])

@@ -18,8 +18,10 @@ static bool was_fixed_later(const struct world *world, const struct noted_step *
 {
     INDEX_FOREACH(const struct noted_rollout, rollout, &world->ledger.rollouts) {
         const struct noted_step *other = index_find(&rollout->steps, step->name);
-        if (other && strcmp(rollout->name, step->rollout->name) > 0 &&
-            record_is(other->record, "complete"))
+        if (other && record_is(other->record, "complete") &&
+            (strcmp(rollout->name, step->rollout->name) > 0 ||
+             json_get_int(other->record, "finished_wall_ms", 0) >
+                 json_get_int(step->record, "finished_wall_ms", 0)))
             return true;
     }
     return false;

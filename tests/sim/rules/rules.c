@@ -155,6 +155,8 @@ void rules_check(struct world *world, bool at_rest)
     check_totals(world, &recount);
     if (at_rest && controller_is_saved(world))
         rules_check_steps(world);
+    if (at_rest)
+        rules_check_marks(world);
 }
 
 void rules_note_start(struct world *world)

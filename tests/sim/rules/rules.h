@@ -70,4 +70,7 @@ void rules_check_polled(struct world *world, const struct polled_site *site,
                         const struct subcloud *subcloud, struct recount *recount);
 void rules_check_health(struct world *world, struct site *site, const struct site_alarms *alarms,
                         struct recount *recount);
+
+/* marks.c: at rest, a look at every step changes nothing. */
+void rules_check_marks(struct world *world);
 #endif

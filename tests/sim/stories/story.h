@@ -22,6 +22,7 @@ struct scenario {
 extern const struct scenario audit_stories[], health_stories[], guard_stories[], rollout_stories[];
 extern const struct scenario standing_stories[], trial_stories[], clock_stories[], polled_stories[];
 extern const struct scenario wave_stories[], undo_stories[], enforce_stories[], code_stories[];
+extern const struct scenario work_stories[];
 extern const struct scenario order_runs[], episode_runs[], chaos_runs[], change_runs[],
     scale_runs[];
 

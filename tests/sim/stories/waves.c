@@ -471,20 +471,23 @@ static void a_new_spec_goes_through_the_waves(struct world *world)
     story_close(world);
 }
 
-static size_t hosts_in_a_fix(const struct world *world)
+static size_t hosts_touched(const struct world *world)
 {
     size_t count = 0;
     EACH_MACHINE(host, world)
-        count += host->fixer.running != NULL;
+        count += host->fixer.running || host->fixer.history.length > 0;
     return count;
 }
 
-/* The whole last wave is running `before` when the check changes. */
+/* The whole last wave is being drained when the check changes. Its audits are slow, so that no host
+ * gets to its fix before the last has begun. */
 static void drained_hosts_go_back_to_the_waves(struct world *world)
 {
     careful_open(world, 5, 1, "{" HOOKS ", 'undo': false}");
+    EACH_MACHINE(host, world)
+        host->things[MOTD].takes_ms = SECOND_MS;
     careful_roll_out(world, GOOD);
-    AWAIT(world, MINUTE_MS, steps(world, STEP_COMPLETE) == 1 && hosts_in_a_fix(world) == 4);
+    AWAIT(world, MINUTE_MS, steps(world, STEP_COMPLETE) == 1 && hosts_touched(world) == 5);
     operator_set_check(world, MOTD, (struct wish){.version = 3, .undoable = true});
     world_run(world, world->run.seed % 2 ? MINUTE_MS : 100);
     careful_steer(world, "resume");
