@@ -46,8 +46,8 @@ static void add_load(struct group_loads *loads, const struct group *group, const
 
 /* The group's subclouds that count against its limit, or NULL. A pause may last for weeks, and must
  * not keep the group's certificates from being renewed. */
-static const json_t *group_load(const struct core *core, struct group_loads *loads,
-                                const struct group *group, const struct rollout *asker)
+static json_t *group_load(const struct core *core, struct group_loads *loads,
+                          const struct group *group, const struct rollout *asker)
 {
     if (!loads->all) {
         *loads = (struct group_loads){.all = json_object(), .at_work = json_object()};
@@ -201,6 +201,21 @@ static size_t count_room(const struct core *core, struct grants *grants, const s
     return room < free ? room : free;
 }
 
+/* A full group still has room for a lane in a subcloud that it already counts. */
+static void unpark_counted(const struct core *core, struct grants *grants,
+                           const struct group *group)
+{
+    json_t *load = group_load(core, grants->loads, group, grants->rollout), *unused;
+    const char *subcloud;
+    if (json_object_size(load) > (size_t)group->spec.max_parallel)
+        return;
+    json_object_foreach(load, subcloud, unused) {
+        struct lane *lane = index_find(&grants->rollout->lanes, subcloud);
+        if (lane && lane->claim.index == &grants->rollout->parked)
+            lane_file_claim(lane);
+    }
+}
+
 /* Put back in line the first parked lanes of each group that has room. */
 static void unpark(const struct core *core, struct grants *grants)
 {
@@ -212,6 +227,7 @@ static void unpark(const struct core *core, struct grants *grants)
             lane_file_claim(lane);
             continue;
         }
+        unpark_counted(core, grants, group);
         size_t room = count_room(core, grants, group);
         for (struct listing *claim; room > 0 && (claim = listing_at(parked, at, group->name));
              room--)

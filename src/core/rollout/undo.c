@@ -209,6 +209,13 @@ static void finish(struct core *core, struct step *step)
         step_conclude(core, step);
 }
 
+/* The wait for `after` may be long, and a restart meanwhile must not forget why it is owed. */
+static bool has_unsaved_failure(const struct step *step)
+{
+    return step->trial.undo_failed && !step_is_over(step) &&
+           !json_get_flag(json_object_get(step->stored.json, "trial"), "undo_failed");
+}
+
 /* ACTIVITY_UNDOING: take the next part of the course. */
 static void go_on(struct core *core, struct step *step, const struct target *target)
 {
@@ -225,6 +232,8 @@ static void go_on(struct core *core, struct step *step, const struct target *tar
         step_release(core, step);
     else if (has_yet_to_start(step) && !step_may_fix(core, step))
         step_back(core, step);
+    else if (runs_fix && has_unsaved_failure(step))
+        step_propose_state(core, step, STEP_RUNNING, NULL);
     else if (runs_fix && !may_send(step, target))
         await_host(core, step, target, stage);
     else if (runs_fix && !step->has_slot)

@@ -288,7 +288,7 @@ static void check_refreshed(struct world *world, const struct machine *host, str
         return;
     REQUIRE(world,
             pair->kept.stands && truth->request == pair->seen.request &&
-                truth->version == pair->seen.version && truth->began_ms + travel_ms >= believed_ms,
+                truth->version == pair->seen.version && truth->ended_ms + travel_ms >= believed_ms,
             "rule 0: a note has refreshed facts of %s on %s that nobody saw again",
             pair->audit->name, host->title);
     pair->seen.at_ms = believed_ms;

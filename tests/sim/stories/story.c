@@ -312,7 +312,9 @@ static void nudge_rollouts(struct world *world)
 void story_abort_what_waits(struct world *world)
 {
     INDEX_FOREACH(const struct rollout, rollout, &world->controller.core->rollouts.live) {
-        if (rollout->state == ROLLOUT_PAUSED || rollout->held || rollout->counts[STEP_DEFERRED])
+        bool ends_by_itself = rollout_is_automatic(rollout) && !rollout->stored.enforces;
+        if (rollout->state == ROLLOUT_PAUSED || rollout->held ||
+            (rollout->counts[STEP_DEFERRED] && !ends_by_itself))
             operator_steer_rollout(world, rollout, "abort");
     }
 }

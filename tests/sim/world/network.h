@@ -53,7 +53,7 @@ enum message_type {
 /* The truth about one run of a probe, for the rules alone. */
 struct look {
     uint64_t request;
-    int64_t began_ms;
+    int64_t ended_ms;
     int version; /* 0 if it failed. */
 };
 

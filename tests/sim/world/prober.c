@@ -37,6 +37,7 @@ static void finish_job(void *world, struct timer *timer)
     json_t *facts = job->facts;
     job->facts = NULL;
     job->last = job->running;
+    job->last.ended_ms = timer->at_ms;
     probe_requests_set_watched(requests, check, job->watching);
     if (facts)
         probe_requests_answer(requests, check, job->last.request, facts);
@@ -73,7 +74,7 @@ static void look(void *context, const struct session_probe *probe)
 
     int64_t takes_ms = thing->takes_ms + world_between(world, 1, PROBE_USUAL_MS);
     world_schedule(world, &job->timer, min_ms(takes_ms, probe->timeout_ms));
-    job->running = (struct look){.request = probe->request, .began_ms = world->now_ms};
+    job->running = (struct look){.request = probe->request};
     job->error_class = thing->manner == PROBE_FAILS ? "failed" : "timeout";
     if (takes_ms <= probe->timeout_ms && thing->manner != PROBE_FAILS)
         job->facts = see(world, machine, subject, probe->input, &job->running.version);
