@@ -270,10 +270,12 @@ static bool fixes_have_ended(const struct world *world)
     return world->controller.core->rollouts.live.count == 0;
 }
 
-/* Whether it waits for what no time will bring: a host to spare, or one that has failed. */
+/* Whether it waits for what no time will bring: a host to spare, or one that has failed. An
+ * automatic fix that is aborted would only start again. */
 static bool is_stuck(const struct rollout *rollout)
 {
-    if (rollout->state != ROLLOUT_RUNNING)
+    if (rollout->state != ROLLOUT_RUNNING ||
+        (rollout_is_automatic(rollout) && !rollout->stored.enforces))
         return false;
     if (rollout->held || rollout->under_way > 0)
         return rollout->held;
@@ -312,9 +314,7 @@ static void nudge_rollouts(struct world *world)
 void story_abort_what_waits(struct world *world)
 {
     INDEX_FOREACH(const struct rollout, rollout, &world->controller.core->rollouts.live) {
-        bool ends_by_itself = rollout_is_automatic(rollout) && !rollout->stored.enforces;
-        if (rollout->state == ROLLOUT_PAUSED || rollout->held ||
-            (rollout->counts[STEP_DEFERRED] && !ends_by_itself))
+        if (rollout->state == ROLLOUT_PAUSED || rollout->held || rollout->counts[STEP_DEFERRED])
             operator_steer_rollout(world, rollout, "abort");
     }
 }
