@@ -17,6 +17,7 @@
 #include "sys/clock.h"
 #include "sys/file.h"
 #include "sys/notify.h"
+#include "sys/pool.h"
 #include "sys/runner.h"
 
 /* How often a connected agent checks that its state folder is still whole. */
@@ -27,7 +28,7 @@ struct agent {
     struct runner runner;
     struct state_folder state;
     struct event *state_timer; /* Pending while online. */
-    bool state_is_lost;
+    struct pool *disk; /* One thread, so a fix begins only after what was written before it. */
     char root[PATH_MAX];
     char host_name[HOST_NAME_MAX + 1];
     char *program; /* Its path, or NULL if that cannot be found. */
@@ -105,6 +106,7 @@ static void prepare_fixer(struct agent *agent)
 {
     const struct fixer_config config = {
         .loop = agent->runner.loop,
+        .disk = agent->disk,
         .state = agent->options->state,
         .root = agent->root,
         .subcloud = agent->credentials->subcloud,
@@ -129,18 +131,18 @@ static void prepare_fixer(struct agent *agent)
  * Credentials that are refused, as after the host was deleted, are the operator's to remove. */
 static void keep_state(struct agent *agent)
 {
+    bool is_lost = agent->state.lock < 0 || session_has_state_problem(agent->session);
     if (!evtimer_pending(agent->state_timer, NULL) ||
-        (!state_folder_has_changed(&agent->state) && !agent->state_is_lost))
+        (!state_folder_has_changed(&agent->state) && !is_lost))
         return;
     struct error err;
-    agent->state_is_lost = state_folder_lock(&agent->state, &err) < 0 ||
-                           session_restore_files(agent->session, &err) < 0;
-    if (agent->state_is_lost)
-        error_prefix(&err,
-                     "the agent has lost its saved identity, and a restart would lock it out");
-    else if (agent->fixer)
+    if (state_folder_lock(&agent->state, &err) < 0) {
+        session_set_state_problem(agent->session, &err);
+        return;
+    }
+    session_restore_files(agent->session);
+    if (agent->fixer)
         fixer_restore_history(agent->fixer);
-    session_set_state_problem(agent->session, agent->state_is_lost ? err.text : NULL);
 }
 
 static void on_state_timer(evutil_socket_t fd, short what, void *agent)
@@ -321,7 +323,8 @@ static char *read_boot_id(const char *root)
 static int open_state(struct agent *agent, struct error *err)
 {
     const struct agent_options *options = agent->options;
-    if (state_folder_lock(&agent->state, err) < 0)
+    if (folder_make(options->state, 0700, err) < 0 || state_folder_lock(&agent->state, err) < 0 ||
+        !(agent->disk = pool_new(agent->runner.loop, 1, err)))
         return -1;
     agent->credentials =
         credentials_open(options->state, options->token != NULL, file_replace, err);
@@ -371,6 +374,7 @@ static int start(struct agent *agent, struct error *err)
 
     struct session_config config = {.dialer = agent->dialer,
                                     .credentials = agent->credentials,
+                                    .disk = agent->disk,
                                     .boot_id = agent->boot_id,
                                     .read_only = agent->options->read_only,
                                     .handlers = &handlers,
@@ -398,6 +402,8 @@ int agent_run(const struct agent_options *options, struct error *err)
         keep_state(&agent);
         event_free(agent.state_timer);
     }
+    fixer_stop(agent.fixer);
+    pool_free(agent.disk);
     fixer_free(agent.fixer);
     prober_free(agent.prober);
     session_free(agent.session);

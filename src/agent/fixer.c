@@ -33,7 +33,6 @@
 struct fixer {
     struct fixer_config config;
     char *program, *files, *lock;
-    struct pool *disk;
     struct fix_history *history;
     struct fetcher *fetcher;
     struct lease_keeper *lease;
@@ -255,7 +254,7 @@ static void on_fix_ended(void *context, const char *how)
     drop_worker(fixer);
     const char *error = json_get_text(fixer->reply, "error");
     if (!error && !json_get_flag(current_input(fixer), "prestage"))
-        pool_submit(fixer->disk, &fixer->tidy);
+        pool_submit(fixer->config.disk, &fixer->tidy);
     conclude(fixer, error ? FIX_WORD_FAILED : FIX_WORD_DONE, error);
 }
 
@@ -432,12 +431,10 @@ static bool is_fixing(void *fixer)
 
 struct fixer *fixer_new(const struct fixer_config *config, struct error *err)
 {
-    struct pool *disk = pool_new(config->loop, 1, err);
-    struct fix_history *history = disk ? fix_history_open(config->state, disk, err) : NULL;
-    if (!history) {
-        pool_free(disk);
+    struct pool *disk = config->disk;
+    struct fix_history *history = fix_history_open(config->state, disk, err);
+    if (!history)
         return NULL;
-    }
     struct fixer *fixer = NEW(struct fixer);
     *fixer = (struct fixer){
         .config = *config,
@@ -445,7 +442,6 @@ struct fixer *fixer_new(const struct fixer_config *config, struct error *err)
         .files = xasprintf("%s/files", config->state),
         .lock = xasprintf("%s/" FIX_LOCK_NAME, config->state),
         .trim_timer = evtimer_new(config->loop, on_trim_timer, NULL),
-        .disk = disk,
         .saved_limits = config->saved_limits ? *config->saved_limits : SAVED_LIMITS_DEFAULT,
         .history = history,
         .request = json_copy(fix_history_unfinished(history)),
@@ -466,7 +462,7 @@ struct fixer *fixer_new(const struct fixer_config *config, struct error *err)
     return fixer;
 }
 
-void fixer_free(struct fixer *fixer)
+void fixer_stop(struct fixer *fixer)
 {
     if (!fixer)
         return;
@@ -474,7 +470,12 @@ void fixer_free(struct fixer *fixer)
     drop_worker(fixer);
     fetcher_stop(fixer->fetcher);
     lease_keeper_stop(fixer->lease);
-    pool_free(fixer->disk);
+}
+
+void fixer_free(struct fixer *fixer)
+{
+    if (!fixer)
+        return;
     lease_keeper_free(fixer->lease);
     saved_sweeper_free(fixer->sweeper);
     saved_worker_fini(&fixer->saved);

@@ -11,6 +11,7 @@
 /* The strings are borrowed for the fixer's lifetime; the callbacks borrow their arguments. */
 struct fixer_config {
     struct event_base *loop;
+    struct pool *disk; /* Of one thread. */
     const char *state;
     const char *root; /* Absolute. */
     const char *subcloud;
@@ -30,8 +31,10 @@ struct fixer_config {
 
 struct fixer *fixer_new(const struct fixer_config *config, struct error *err);
 
-/* A fix that is running goes on to its end, and the next fixer calls it interrupted. */
-void fixer_free(struct fixer *fixer); /* Accepts NULL. */
+/* Stop, then free the pool, then free the fixer. A fix that is running goes on to its end, and the
+ * next fixer calls it interrupted. Both accept NULL. */
+void fixer_stop(struct fixer *fixer);
+void fixer_free(struct fixer *fixer);
 
 /* A request or a question is answered when the fix is over, which may be at once. A known id is
  * never run again. */

@@ -20,7 +20,7 @@ int state_folder_lock(struct state_folder *folder, struct error *err)
     if (is_locked(folder))
         return 0;
     state_folder_unlock(folder);
-    if (folder_make(folder->path, 0700, err) < 0)
+    if (mkdir(folder->path, 0700) < 0 && folder_make(folder->path, 0700, err) < 0)
         return -1;
     folder->lock = folder_lock(folder->path, "muster-agent", err);
     return folder->lock < 0 ? -1 : 0;

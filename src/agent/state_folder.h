@@ -11,7 +11,8 @@ struct state_folder {
     struct digest stamp; /* Of its files' names, sizes and times, at the last look. */
 };
 
-/* Make and lock the folder, unless the one at its path is locked by us already. */
+/* Make and lock the folder, unless the one at its path is locked by us already. A new folder is
+ * synced when the key is written to it, so this waits for the disk only if its parent is gone. */
 int state_folder_lock(struct state_folder *folder, struct error *err);
 void state_folder_unlock(struct state_folder *folder);
 

@@ -8,6 +8,7 @@
 #include "link/conversation/conversation.h"
 #include "link/conversation/fix_messages.h"
 #include "link/conversation/side_connection.h"
+#include "link/state/state_writer.h"
 #include "link/transport/keepalive.h"
 #include "link/transport/tls.h"
 #include "link/transport/udp_pulser.h"
@@ -38,6 +39,7 @@
 
 enum session_state {
     SESSION_RESTING,     /* Until the timer, which is not set after a join is refused for good. */
+    SESSION_SAVING_JOIN, /* With no socket and no timer. */
     SESSION_DIALLING,    /* In a round, with no socket. */
     SESSION_SECURING,    /* The TLS handshake, which must end before the timer fires. */
     SESSION_INTRODUCING, /* The join or the hello, which must too. */
@@ -47,6 +49,7 @@ enum session_state {
 struct session {
     struct session_config config;
     struct known_controllers controllers;
+    struct state_writer writer;
     struct probing probing;
     struct conversation *conversation;
     struct udp_pulser *pulser;
@@ -97,7 +100,7 @@ static void hang_up(struct session *session, enum session_state next)
     session->channel = NULL;
     evtimer_del(session->timer);
     session->state = next;
-    if (next == SESSION_RESTING)
+    if (next != SESSION_DIALLING)
         dial_end(session->dial);
 }
 
@@ -225,10 +228,89 @@ static void update_addresses(struct session *session)
     json_decref(addresses);
 }
 
+static void end_join(struct session *session, const struct error *failure)
+{
+    struct credentials *credentials = session->config.credentials;
+    if (failure) {
+        credentials_forget_join(credentials);
+        session->state = SESSION_RESTING;
+        complain(session, "cannot save the identity that the join gave", failure);
+        back_off(session, 0);
+    } else {
+        session_report(&session->config, false, "joined as %s/%s", credentials->subcloud,
+                       credentials->host);
+        redial(session);
+    }
+}
+
+static void end_renewal(struct session *session, const struct error *failure)
+{
+    struct credentials *credentials = session->config.credentials;
+    char *unsaved =
+        failure ? xasprintf("cannot save the renewed identity: %s", failure->text) : NULL;
+    if (unsaved && !credentials->unsaved)
+        session_report(&session->config, true, "%s; going on from memory", unsaved);
+    free(credentials->unsaved);
+    credentials->unsaved = unsaved;
+    credentials->is_saving = false;
+    conversation_end_renewal(session->conversation);
+}
+
+static void end_repair(struct session *session, const struct state_written *written)
+{
+    const struct error *failure =
+        state_written_error(written, written->lost & (STATE_KEY | STATE_IDENTITY));
+    if (!failure && (written->lost & STATE_KEY))
+        session_report(&session->config, true,
+                       "the identity in %s was deleted or damaged, and has been written again; to "
+                       "remove it, stop the agent first",
+                       session->config.credentials->folder);
+    session_set_state_problem(session, failure);
+}
+
+/* Only a join needs its write. After that the agent goes on from memory, since the operator needs
+ * to hear from a full disk. */
+static void on_written(void *context, const struct state_written *written)
+{
+    struct session *session = context;
+    if (session->state == SESSION_SAVING_JOIN) {
+        end_join(session, state_written_error(written, written->files));
+        return;
+    }
+    const struct error *why = state_written_error(written, written->newly_failed & STATE_EPOCH);
+    if (why)
+        session_report(&session->config, true, "%s; going on without it", why->text);
+    why = state_written_error(written, written->newly_failed & STATE_CONTROLLERS);
+    if (why)
+        session_report(&session->config, true,
+                       "cannot save the controllers' addresses: %s; going on from memory",
+                       why->text);
+
+    bool has_latest_identity = written->files & ~session->writer.wanted & STATE_IDENTITY;
+    if (has_latest_identity && session->config.credentials->is_saving)
+        end_renewal(session, state_written_error(written, STATE_IDENTITY));
+    if (written->is_repair)
+        end_repair(session, written);
+}
+
+/* A new link, or news of the controllers, is a time to try again what could not be saved. */
+static void save_changes(struct session *session, const struct conversation_outcome *outcome)
+{
+    unsigned files = outcome->changed_files;
+    if (outcome->type == OUTCOME_WELCOME || outcome->type == OUTCOME_ADDRESSES)
+        files |= session->writer.failed & (STATE_EPOCH | STATE_CONTROLLERS);
+    state_writer_save(&session->writer, files);
+}
+
 static void act_on(struct session *session, const struct conversation_outcome *outcome)
 {
+    save_changes(session, outcome);
     switch (outcome->type) {
     case OUTCOME_NONE:
+        break;
+    case OUTCOME_JOINED:
+        hang_up(session, SESSION_SAVING_JOIN);
+        state_writer_save_join(&session->writer);
         break;
     case OUTCOME_CERTIFICATE:
         redial(session);
@@ -388,6 +470,11 @@ struct session *session_new(const struct session_config *config)
     session->patience_ms = PATIENCE_FIRST_MS;
 
     known_controllers_init(&session->controllers, config->credentials);
+    session->writer = (struct state_writer){.disk = config->disk,
+                                            .credentials = config->credentials,
+                                            .controllers = &session->controllers,
+                                            .written = on_written,
+                                            .context = session};
     probing_init(&session->probing, &session->config);
     session->conversation = conversation_new(&(struct conversation_parts){
         .config = &session->config,
@@ -512,28 +599,29 @@ void session_redial(struct session *session)
     wake_in(session, 0);
 }
 
-int session_restore_files(struct session *session, struct error *err)
+void session_restore_files(struct session *session)
 {
-    const struct credentials *credentials = session->config.credentials;
-    int restored = credentials_restore(credentials, err);
-    if (restored < 0)
-        return -1;
-    if (restored)
-        session_report(&session->config, true,
-                       "the identity in %s was deleted or damaged, and has been written again; to "
-                       "remove it, stop the agent first",
-                       credentials->folder);
-    known_controllers_restore(&session->controllers, credentials);
-    return 0;
+    state_writer_repair(&session->writer);
 }
 
-void session_set_state_problem(struct session *session, const char *problem)
+void session_set_state_problem(struct session *session, const struct error *why)
 {
-    if (!own_certificate_set_problem(&session->probing.certificate, problem))
+    struct error problem;
+    if (why) {
+        problem = *why;
+        error_prefix(&problem,
+                     "the agent has lost its saved identity, and a restart would lock it out");
+    }
+    if (!own_certificate_set_problem(&session->probing.certificate, why ? problem.text : NULL))
         return;
-    if (problem)
-        session_report(&session->config, true, "%s; will keep trying", problem);
+    if (why)
+        session_report(&session->config, true, "%s; will keep trying", problem.text);
     probing_notice_certificate(&session->probing);
+}
+
+bool session_has_state_problem(const struct session *session)
+{
+    return session->probing.certificate.state_problem != NULL;
 }
 
 int64_t session_download_rate(const struct session *session)

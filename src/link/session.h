@@ -33,12 +33,14 @@ void session_hang_up_aside(struct session *session);
 /* Drop the link without a word and dial again, as a host does that has rebooted. */
 void session_redial(struct session *session);
 
-/* Write the credentials and the controllers' addresses again, if their files have been lost. */
-int session_restore_files(struct session *session, struct error *err);
+/* Write the credentials and the controllers' addresses again, if their files have been lost. The
+ * outcome, which may come later, sets or clears the problem below. */
+void session_restore_files(struct session *session);
 
 /* Say why the agent's next start would find no credentials, or NULL if it would find them. Such a
  * problem fails the check of the agent's certificate. */
-void session_set_state_problem(struct session *session, const char *problem);
+void session_set_state_problem(struct session *session, const struct error *why);
+bool session_has_state_problem(const struct session *session);
 
 int64_t session_download_rate(const struct session *session); /* Bytes a second; 0: no limit. */
 #endif

@@ -26,13 +26,13 @@ struct conversation {
 
     char instance[33]; /* Random, so that the controller can tell two runs of an agent apart. */
     struct clock_watch clock;
-    bool epoch_is_unsaved;
     json_t *settings; /* Of the last "configure". */
 
     /* The present connection. */
     struct channel *channel;
     enum conversation_state state;
     bool dismissed;
+    bool owes_renewed;
     struct fix_delay fix_delay;
     struct conversation_outcome *outcome; /* The caller's, during conversation_hear(). */
 };
@@ -76,6 +76,7 @@ static int send_join(struct conversation *conversation, struct error *err)
 
 static void send_hello(struct conversation *conversation)
 {
+    const struct credentials *credentials = conversation->config->credentials;
     json_t *hello = message_new("hello");
     json_put_int(hello, "protocol", PROTOCOL_VERSION);
     json_put_text(hello, "version", MUSTER_VERSION);
@@ -85,9 +86,9 @@ static void send_hello(struct conversation *conversation)
     json_put_flag(hello, "read_only", conversation->config->read_only);
     json_put_flag(hello, "paced", true);
     json_put_flag(hello, "undo", conversation->config->handlers->lease != NULL);
-    json_put_int(hello, "epoch", conversation->config->credentials->epoch);
-    json_put(hello, "roots", json_incref(conversation->config->credentials->roots));
-    json_put_flag(hello, "unsaved", conversation->config->credentials->unsaved != NULL);
+    json_put_int(hello, "epoch", credentials->epoch);
+    json_put(hello, "roots", json_incref(credentials->roots));
+    json_put_flag(hello, "unsaved", credentials->is_saving || credentials->unsaved);
     json_put_text(hello, "addresses_hash",
                   message_hash_text(json_hash(conversation->controllers->lists)).text);
     channel_send(conversation->channel, hello);
@@ -114,7 +115,7 @@ void conversation_close(struct conversation *conversation)
 {
     conversation->channel = NULL;
     conversation->state = CONVERSATION_CLOSED;
-    conversation->dismissed = false;
+    conversation->dismissed = conversation->owes_renewed = false;
     fix_delay_fini(&conversation->fix_delay);
     probing_close(conversation->probing);
 }
@@ -143,9 +144,7 @@ static int on_joined(void *context, json_t *message, struct error *err)
     const struct session_config *config = conversation->config;
     if (credentials_adopt(config->credentials, message, config->token, err) < 0)
         return -1;
-    session_report(conversation->config, false, "joined as %s/%s", config->credentials->subcloud,
-                   config->credentials->host);
-    conversation->outcome->type = OUTCOME_CERTIFICATE;
+    conversation->outcome->type = OUTCOME_JOINED;
     return 0;
 }
 
@@ -157,36 +156,18 @@ static int accept_epoch(struct conversation *conversation, int64_t epoch, struct
                          "its epoch %" PRId64 " is lower than the %" PRId64 " seen before, so it "
                          "runs on older data; to follow it anyway, delete %s/epoch and restart",
                          epoch, credentials->epoch, credentials->folder);
-    if (epoch == credentials->epoch && !conversation->epoch_is_unsaved)
-        return 0;
-
-    /* Go on even if the epoch cannot be saved: the operator needs to hear from a full disk. */
-    struct error problem;
-    bool failed = credentials_save_epoch(credentials, epoch, &problem) < 0;
-    if (failed && !conversation->epoch_is_unsaved)
-        session_report(conversation->config, true, "%s; going on without it", problem.text);
-    conversation->epoch_is_unsaved = failed;
+    if (epoch > credentials->epoch)
+        conversation->outcome->changed_files = STATE_EPOCH;
+    credentials->epoch = epoch;
     return 0;
-}
-
-static void save_controllers(struct conversation *conversation, bool was_unsaved)
-{
-    struct error problem;
-    if (known_controllers_save(conversation->controllers, conversation->config->credentials,
-                               &problem) < 0 &&
-        !was_unsaved)
-        session_report(conversation->config, true,
-                       "cannot save the controllers' addresses: %s; going on from memory",
-                       problem.text);
 }
 
 static int on_addresses(void *context, json_t *message, struct error *err)
 {
     (void)err;
     struct conversation *conversation = context;
-    bool was_unsaved = conversation->controllers->unsaved;
-    known_controllers_replace(conversation->controllers, message);
-    save_controllers(conversation, was_unsaved);
+    if (known_controllers_replace(conversation->controllers, message))
+        conversation->outcome->changed_files = STATE_CONTROLLERS;
     conversation->outcome->type = OUTCOME_ADDRESSES;
     return 0;
 }
@@ -207,15 +188,14 @@ static int on_welcome(void *context, json_t *message, struct error *err)
 {
     struct conversation *conversation = context;
     struct conversation_outcome *outcome = conversation->outcome;
-    if (accept_epoch(conversation, json_get_int(message, "epoch", 0), err) < 0 ||
-        channel_datagram_key(conversation->channel, &outcome->pulse_key, err) < 0)
+    if (channel_datagram_key(conversation->channel, &outcome->pulse_key, err) < 0 ||
+        accept_epoch(conversation, json_get_int(message, "epoch", 0), err) < 0)
         return -1;
     if (json_get_flag(message, "paced"))
         channel_pace(conversation->channel);
     int64_t their_wall_ms = json_get_int(message, "wall_ms", 0);
     if (their_wall_ms > 0)
         clock_watch_compare(&conversation->clock, conversation->config, their_wall_ms);
-    save_controllers(conversation, true);
     outcome->type = OUTCOME_WELCOME;
     outcome->settings = read_settings(NULL);
     return 0;
@@ -231,36 +211,33 @@ static int on_configure(void *context, json_t *message, struct error *err)
     return 0;
 }
 
-static int take_renewal(struct conversation *conversation, const json_t *message, struct error *err)
+static int on_renew(void *context, json_t *message, struct error *err)
 {
+    struct conversation *conversation = context;
     struct credentials *credentials = conversation->config->credentials;
-    bool was_unsaved = credentials->unsaved != NULL;
     if (credentials_renew(credentials, message, conversation->config->token, err) < 0)
         return -1;
-    if (credentials->unsaved && !was_unsaved)
-        session_report(conversation->config, true, "%s; going on from memory",
-                       credentials->unsaved);
     if (json_get_text(message, "certificate"))
         session_report(
             conversation->config, false, "renewed the certificate, until %s",
             time_text(pki_certificate_dates(credentials->certificate).until_wall_ms).text);
+    conversation->outcome->changed_files = STATE_IDENTITY;
+    if (conversation->state == CONVERSATION_GREETING)
+        conversation->outcome->type = OUTCOME_CERTIFICATE;
+    else
+        conversation->owes_renewed = true;
     return 0;
 }
 
-static int on_renew(void *context, json_t *message, struct error *err)
+void conversation_end_renewal(struct conversation *conversation)
 {
-    struct conversation *conversation = context;
-    if (take_renewal(conversation, message, err) < 0)
-        return -1;
-    if (conversation->state == CONVERSATION_GREETING) {
-        conversation->outcome->type = OUTCOME_CERTIFICATE;
-        return 0;
+    if (conversation->owes_renewed) {
+        json_t *renewed = message_new("renewed");
+        json_put_flag(renewed, "unsaved", conversation->config->credentials->unsaved != NULL);
+        channel_send(conversation->channel, renewed);
     }
-    json_t *renewed = message_new("renewed");
-    json_put_flag(renewed, "unsaved", conversation->config->credentials->unsaved != NULL);
-    channel_send(conversation->channel, renewed);
+    conversation->owes_renewed = false;
     probing_notice_certificate(conversation->probing);
-    return 0;
 }
 
 static int on_probe(void *context, json_t *message, struct error *err)

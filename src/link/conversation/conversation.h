@@ -1,6 +1,6 @@
 /* What an agent says to the controller on a secured connection, and what it does with each message
- * that it gets. It opens no connection and sets no timer: what a message means for those is
- * returned as an outcome, on which the session acts. */
+ * that it gets. It opens no connection, sets no timer and writes no file: what a message means for
+ * those is returned as an outcome, on which the session acts. */
 #ifndef LINK_CONVERSATION_CONVERSATION_H
 #define LINK_CONVERSATION_CONVERSATION_H
 #include "link/conversation/probing.h"
@@ -22,6 +22,7 @@ struct link_settings {
 
 enum conversation_outcome_type {
     OUTCOME_NONE,
+    OUTCOME_JOINED,      /* The agent has an identity, which it must save before it dials again. */
     OUTCOME_CERTIFICATE, /* The agent has a new certificate, and must dial again to show it. */
     OUTCOME_WELCOME,     /* The controller has admitted the agent. */
     OUTCOME_SETTINGS,
@@ -30,6 +31,7 @@ enum conversation_outcome_type {
 
 struct conversation_outcome {
     enum conversation_outcome_type type;
+    unsigned changed_files;        /* A set of `enum state_file`, to be saved. */
     struct link_settings settings; /* With OUTCOME_SETTINGS. OUTCOME_WELCOME brings the defaults. */
     struct datagram_key pulse_key; /* With OUTCOME_WELCOME. */
 };
@@ -52,6 +54,9 @@ void conversation_close(struct conversation *conversation);
  * over. */
 int conversation_hear(struct conversation *conversation, const struct frame *frame,
                       struct conversation_outcome *outcome, struct error *err);
+
+/* It is now known whether the last renewal is on the disk. */
+void conversation_end_renewal(struct conversation *conversation);
 
 /* Whether the controller has said goodbye on this connection. */
 bool conversation_was_dismissed(const struct conversation *conversation);

@@ -48,6 +48,10 @@ struct session_config {
     struct dialer *dialer;
     struct credentials *credentials;
 
+    /* One thread, for writing the state folder. Free it just before the session. It may be NULL if
+     * the credentials' `save` does not wait for the disk. */
+    struct pool *disk;
+
     /* Once the agent has joined, the token may be NULL and only offers one more root to
      * trust, and the names are not read. `subcloud` may be NULL. */
     const struct token *token;

@@ -8,10 +8,6 @@
 #include "base/log.h"
 #include "sys/file.h"
 
-#define KEY_FILE "key.pem"
-#define CREDENTIALS_FILE "identity.json"
-#define EPOCH_FILE "epoch"
-
 /* Dropped roots are saved with the credentials, so their list must not grow for ever. Beyond this
  * the oldest is forgotten, and a token that names it is trusted again. */
 #define DROPPED_ROOTS_MAX 256
@@ -22,17 +18,6 @@ static int load(const struct credentials *credentials, const char *name, struct 
     char *path = xasprintf("%s/%s", credentials->folder, name);
     int rc = file_read(path, PKI_PEM_BYTES_MAX, text, err);
     free(path);
-    return rc;
-}
-
-/* Frees `text`. */
-static int save(const struct credentials *credentials, const char *name, char *text,
-                struct error *err)
-{
-    char *path = xasprintf("%s/%s", credentials->folder, name);
-    int rc = credentials->save(path, text, strlen(text), 0600, err);
-    free(path);
-    free(text);
     return rc;
 }
 
@@ -48,11 +33,17 @@ static int load_key(struct credentials *credentials, struct error *err)
 
 static int make_key(struct credentials *credentials, struct error *err)
 {
-    credentials->key = pki_key_new(err);
-    return credentials->key ? save(credentials, KEY_FILE, pki_key_pem(credentials->key), err) : -1;
+    if (!(credentials->key = pki_key_new(err)))
+        return -1;
+    char *path = xasprintf("%s/" KEY_FILE, credentials->folder);
+    char *text = pki_key_pem(credentials->key);
+    int rc = credentials->save(path, text, strlen(text), 0600, err);
+    free(text);
+    free(path);
+    return rc;
 }
 
-static void forget_join(struct credentials *credentials)
+void credentials_forget_join(struct credentials *credentials)
 {
     json_decref(credentials->document);
     X509_free(credentials->certificate);
@@ -110,7 +101,7 @@ static int take_up(struct credentials *credentials, json_t *document, struct err
     else if (read_roots(credentials, json_get_text_or(document, "ca", ""), err) == 0)
         return 0;
     ERR_clear_error();
-    forget_join(credentials);
+    credentials_forget_join(credentials);
     return -1;
 }
 
@@ -178,7 +169,7 @@ void credentials_free(struct credentials *credentials)
 {
     if (!credentials)
         return;
-    forget_join(credentials);
+    credentials_forget_join(credentials);
     EVP_PKEY_free(credentials->key);
     free(credentials->folder);
     free(credentials);
@@ -204,12 +195,6 @@ static void drop_root(struct credentials *credentials, const char *root)
     json_array_remove(dropped, DROPPED_ROOTS_MAX);
 }
 
-static int save_join(const struct credentials *credentials, const json_t *document,
-                     struct error *err)
-{
-    return save(credentials, CREDENTIALS_FILE, json_dumps(document, JSON_INDENT(2)), err);
-}
-
 int credentials_adopt(struct credentials *credentials, const json_t *joined,
                       const struct token *token, struct error *err)
 {
@@ -223,12 +208,6 @@ int credentials_adopt(struct credentials *credentials, const json_t *joined,
         error_prefix(err, "bad answer to the join");
     else
         drop_root(credentials, token->authority.hex);
-    /* The folder may have the epoch of another controller. */
-    if (rc == 0 && (credentials_save_epoch(credentials, 0, err) < 0 ||
-                    save_join(credentials, document, err) < 0)) {
-        forget_join(credentials);
-        rc = -1;
-    }
     json_decref(document);
     return rc;
 }
@@ -274,57 +253,42 @@ int credentials_renew(struct credentials *credentials, const json_t *renew,
         drop_root(&next, json_string_value(json_array_get(credentials->roots, i)));
     if (token)
         drop_root(&next, token->authority.hex);
-
-    /* Go on even if the renewal cannot be saved: the operator needs to hear from a full disk. */
-    struct error problem;
-    if (save_join(&next, document, &problem) < 0)
-        next.unsaved = xasprintf("cannot save the renewed identity: %s", problem.text);
+    next.unsaved = xstrdup(credentials->unsaved);
+    next.is_saving = true;
     json_decref(document);
     take_names(&next, credentials);
-    forget_join(credentials);
+    credentials_forget_join(credentials);
     *credentials = next;
     return 0;
 }
 
-static int save_epoch(const struct credentials *credentials, struct error *err)
+char *credentials_file_text(const struct credentials *credentials, enum state_file file)
 {
-    return save(credentials, EPOCH_FILE, xasprintf("%" PRId64 "\n", credentials->epoch), err);
+    if (file == STATE_KEY)
+        return pki_key_pem(credentials->key);
+    if (file == STATE_EPOCH)
+        return xasprintf("%" PRId64 "\n", credentials->epoch);
+    return json_dumps(credentials->document, JSON_INDENT(2));
 }
 
-int credentials_save_epoch(struct credentials *credentials, int64_t epoch, struct error *err)
-{
-    credentials->epoch = epoch;
-    return save_epoch(credentials, err);
-}
-
-/* Whether a start would find usable credentials in the folder. */
-static bool is_stored(const struct credentials *credentials)
+/* Whether the folder holds a whole identity for this key. */
+static bool has_identity(char *folder, EVP_PKEY *key)
 {
     struct error ignored;
-    struct credentials stored = {.folder = credentials->folder};
-    bool whole = load_key(&stored, &ignored) == 0 && load_join(&stored, &ignored) == 0;
-    forget_join(&stored);
-    EVP_PKEY_free(stored.key);
+    struct credentials stored = {.folder = folder, .key = key};
+    bool whole = load_join(&stored, &ignored) == 0;
+    credentials_forget_join(&stored);
     return whole;
 }
 
-/* The agent can start without the epoch's file, so a failure to write it is ignored. */
-static void restore_epoch(const struct credentials *credentials)
+unsigned credentials_find_lost(const struct credentials *credentials)
 {
     struct error ignored;
     struct credentials stored = {.folder = credentials->folder};
     load_epoch(&stored);
-    if (stored.epoch < credentials->epoch)
-        save_epoch(credentials, &ignored);
-}
-
-int credentials_restore(const struct credentials *credentials, struct error *err)
-{
-    bool lost = !is_stored(credentials);
-    if (lost &&
-        (save(credentials, KEY_FILE, pki_key_pem(credentials->key), err) < 0 ||
-         (!is_stored(credentials) && save_join(credentials, credentials->document, err) < 0)))
-        return -1;
-    restore_epoch(credentials);
+    unsigned lost = stored.epoch < credentials->epoch ? STATE_EPOCH : 0;
+    if (load_key(&stored, &ignored) < 0 || !has_identity(stored.folder, stored.key))
+        lost |= STATE_KEY | (has_identity(stored.folder, credentials->key) ? 0 : STATE_IDENTITY);
+    EVP_PKEY_free(stored.key);
     return lost;
 }

@@ -3,12 +3,14 @@
  * last complete state:
  *   key.pem        saved before the join, so that a repeated join shows the same key
  *   identity.json  subcloud, host, addresses, certificate, ca, dropped_roots
- *   epoch          the highest that the controller has shown */
+ *   epoch          the highest that the controller has shown
+ * Only a new key is written here. All else is left to state_writer.h. */
 #ifndef LINK_STATE_CREDENTIALS_H
 #define LINK_STATE_CREDENTIALS_H
 #include <sys/types.h>
 
 #include "base/json.h"
+#include "link/state/state_file.h"
 #include "link/wire/token.h"
 #include "sys/pki.h"
 
@@ -30,6 +32,7 @@ struct credentials {
     json_t *dropped_roots;   /* The latest roots that it ceased to trust. May be NULL. */
     bool has_current_signer; /* The certificate is from the first of `roots`. */
     char *unsaved;           /* Why the last renewal is only in memory, or NULL. */
+    bool is_saving;          /* It is not yet known whether the last renewal can be saved. */
     int64_t epoch;
 };
 
@@ -39,23 +42,26 @@ struct credentials *credentials_open(const char *folder, bool may_join, file_sav
                                      struct error *err);
 void credentials_free(struct credentials *credentials); /* Accepts NULL. */
 
-/* Save and take up the controller's "joined" message. On failure nothing changes. */
+/* Take up the controller's "joined" message. On failure nothing changes. */
 int credentials_adopt(struct credentials *credentials, const json_t *joined,
                       const struct token *token, struct error *err);
 
-/* Take up a "renew" message, and save it if the disk allows. On failure nothing changes. `token`
+/* Go back to before the join, as when it cannot be saved. */
+void credentials_forget_join(struct credentials *credentials);
+
+/* Take up a "renew" message. On failure nothing changes. `token`
  * is the one that the agent was started with, or NULL. */
 int credentials_renew(struct credentials *credentials, const json_t *renew,
                       const struct token *token, struct error *err);
 
-/* If a start could not use the folder, write what it lacks again. Returns whether that was needed,
- * or -1. Files that somebody has edited are left alone, as long as they are whole. */
-int credentials_restore(const struct credentials *credentials, struct error *err);
+/* What the key's, the epoch's or the identity's file should hold. The caller frees it. */
+char *credentials_file_text(const struct credentials *credentials, enum state_file file);
+
+/* The set of files to write again. It has the key if a start could not use the folder. Files that
+ * somebody has edited are left out, as long as they are whole. */
+unsigned credentials_find_lost(const struct credentials *credentials);
 
 /* A new list of the fingerprints of the roots to trust: the agent's own, and that of `token` unless
  * the agent has dropped it. `token` may be NULL. */
 json_t *credentials_trusted_roots(const struct credentials *credentials, const struct token *token);
-
-/* The new epoch takes effect in memory even if it cannot be saved. */
-int credentials_save_epoch(struct credentials *credentials, int64_t epoch, struct error *err);
 #endif

@@ -6,8 +6,6 @@
 #include "sys/file.h"
 #include "sys/net.h"
 
-#define CONTROLLERS_FILE "controllers.json"
-
 /* Room for the longest DNS name and a port. A longer address is ignored. */
 #define ADDRESS_BYTES_MAX 300
 
@@ -62,37 +60,23 @@ void known_controllers_fini(struct known_controllers *controllers)
     json_decref(controllers->lists);
 }
 
-void known_controllers_replace(struct known_controllers *controllers, const json_t *message)
+bool known_controllers_replace(struct known_controllers *controllers, const json_t *message)
 {
     json_t *lists = read_lists(message);
-    controllers->unsaved |= !json_equal(lists, controllers->lists);
+    bool has_changed = !json_equal(lists, controllers->lists);
     json_decref(controllers->lists);
     controllers->lists = lists;
+    return has_changed;
 }
 
-int known_controllers_save(struct known_controllers *controllers,
-                           const struct credentials *credentials, struct error *err)
+bool known_controllers_are_stored(const struct known_controllers *controllers,
+                                  const struct credentials *credentials)
 {
-    if (!controllers->unsaved)
-        return 0;
-    char *path = xasprintf("%s/" CONTROLLERS_FILE, credentials->folder);
-    char *text = json_dumps(controllers->lists, JSON_INDENT(2));
-    int rc = credentials->save(path, text, strlen(text), 0600, err);
-    controllers->unsaved = rc < 0;
-    free(text);
-    free(path);
-    return rc;
-}
-
-void known_controllers_restore(struct known_controllers *controllers,
-                               const struct credentials *credentials)
-{
-    struct error ignored;
     struct known_controllers stored;
     known_controllers_init(&stored, credentials);
-    controllers->unsaved = !json_equal(stored.lists, controllers->lists);
+    bool same = json_equal(stored.lists, controllers->lists);
     known_controllers_fini(&stored);
-    known_controllers_save(controllers, credentials, &ignored);
+    return same;
 }
 
 json_t *known_controllers_addresses(const struct known_controllers *controllers,

@@ -10,7 +10,6 @@
 
 struct known_controllers {
     json_t *lists; /* "leader" and "others", each an array of HOST:PORT. */
-    bool unsaved;
 };
 
 /* A file that is missing or damaged counts as empty: the next leader will fill it. */
@@ -18,16 +17,12 @@ void known_controllers_init(struct known_controllers *controllers,
                             const struct credentials *credentials);
 void known_controllers_fini(struct known_controllers *controllers);
 
-/* Take up an "addresses" message, less whatever is no address or beyond the bound. */
-void known_controllers_replace(struct known_controllers *controllers, const json_t *message);
+/* Take up an "addresses" message, less whatever is no address or beyond the bound. Returns
+ * whether the lists have changed. */
+bool known_controllers_replace(struct known_controllers *controllers, const json_t *message);
 
-/* Write the lists, unless the file already has them. */
-int known_controllers_save(struct known_controllers *controllers,
-                           const struct credentials *credentials, struct error *err);
-
-/* Write the lists again if the file has lost them, and the disk allows. */
-void known_controllers_restore(struct known_controllers *controllers,
-                               const struct credentials *credentials);
+bool known_controllers_are_stored(const struct known_controllers *controllers,
+                                  const struct credentials *credentials);
 
 /* A new array: the addresses that the agent joined with, then the further ones. */
 json_t *known_controllers_addresses(const struct known_controllers *controllers,

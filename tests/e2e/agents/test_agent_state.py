@@ -102,6 +102,17 @@ def test_a_loss_that_cannot_be_made_good_shows_centrally(lab, controller, fault,
     restart_without_token(agent)
 
 
+def test_a_join_that_cannot_be_saved_is_not_relied_on(lab, controller):
+    agent = Agent(lab, controller.join_token("berlin"))
+    obstacle = agent.state / "epoch.tmp"
+    obstacle.mkdir(parents=True)
+    agent.start().wait_log("cannot save the identity that the join gave")
+    assert "identity.json" not in contents(agent.state) and "joined as" not in agent.log
+    obstacle.rmdir()
+    agent.wait_log("connected to")
+    restart_without_token(agent)
+
+
 def test_a_download_that_is_deleted_midway_starts_again(lab, controller):
     content = bytes(range(256)) * 4000
     (lab.folder / "image").write_bytes(content)

@@ -35,12 +35,20 @@ static void on_dial_aside(void *context, bool wanted)
     assert_false(wanted);
 }
 
+static void stop(void)
+{
+    fixer_stop(fixer);
+    pool_free(config.disk);
+    fixer_free(fixer);
+}
+
 static void restart(void)
 {
     struct error err;
-    fixer_free(fixer);
+    stop();
     json_object_clear(answers);
     asked_offset = -1;
+    config.disk = pool_new(config.loop, 1, &err);
     fixer = fixer_new(&config, &err);
     assert_non_null(fixer);
 }
@@ -66,7 +74,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-    fixer_free(fixer);
+    stop();
     event_base_free(config.loop);
     json_decref(answers);
     return scratch_remove(state);

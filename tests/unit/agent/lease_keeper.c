@@ -44,11 +44,19 @@ static void on_facts(void *context, const char *check, uint64_t request, json_t 
     json_put_text(said, check, json_get_text_or(said, STEP, "nothing"));
 }
 
+static void stop(void)
+{
+    fixer_stop(fixer);
+    pool_free(config.disk);
+    fixer_free(fixer);
+}
+
 static void restart(void)
 {
     struct error err;
-    fixer_free(fixer);
+    stop();
     json_object_clear(said);
+    config.disk = pool_new(config.loop, 1, &err);
     fixer = fixer_new(&config, &err);
     assert_non_null(fixer);
 }
@@ -83,7 +91,7 @@ static void end_guards(void)
 
 static int tear_down(void **state)
 {
-    fixer_free(fixer);
+    stop();
     end_guards();
     event_base_free(config.loop);
     json_decref(said);
