@@ -28,6 +28,7 @@ struct probe_job {
     enum batching batching;
     struct worker *worker;
     struct event *slice;
+    int64_t slice_ms;
     bool is_overdue;
     bool has_common;  /* The worker has begun as one that knows batches does. */
     bool is_narrowed; /* It holds only one of its probes, and goes on to no other. */
@@ -242,6 +243,7 @@ static void start_slice(struct probe_job *job, int64_t now_ms)
     int64_t slice_ms = SLICE_MS;
     for (size_t i = 0; i < job->count; i++)
         slice_ms = min_ms(slice_ms, (job->probes[i].deadline_ms - now_ms) / SLICES_PER_DEADLINE);
+    job->slice_ms = slice_ms;
     struct timeval slice = clock_timeval(slice_ms);
     job->slice = evtimer_new(job->config.loop, on_slice_over, job);
     evtimer_add(job->slice, &slice);
@@ -291,9 +293,9 @@ void probe_job_withdraw(struct probe_job *job, const void *owner)
         event_active(job->slice, EV_TIMEOUT, 0);
 }
 
-bool probe_job_is_brisk(const struct probe_job *job)
+bool probe_job_is_brisk(const struct probe_job *job, int64_t timeout_ms)
 {
-    return !job->is_overdue;
+    return !job->is_overdue && job->slice_ms <= timeout_ms / SLICES_PER_DEADLINE;
 }
 
 bool probe_job_owes_marks(const struct probe_job *job)

@@ -52,8 +52,8 @@ struct probe_job *probe_job_start(const struct probe_job_config *config,
 /* Want no answer to this probe, and leave its watch alone. Its release may take any time. */
 void probe_job_withdraw(struct probe_job *job, const void *owner);
 
-/* Whether it began so recently that its end is worth waiting for. */
-bool probe_job_is_brisk(const struct probe_job *job);
+/* Whether it began so recently that its end is worth waiting for, to a probe with this timeout. */
+bool probe_job_is_brisk(const struct probe_job *job, int64_t timeout_ms);
 
 /* Whether its worker may have added watches of which it has yet to tell. */
 bool probe_job_owes_marks(const struct probe_job *job);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/mount_watch.h"
 #include "agent/probe_job.h"
 #include "agent/worker.h"
 #include "base/index.h"
@@ -23,6 +24,7 @@
 struct prober {
     struct prober_config config;
     struct watcher *watcher;
+    struct mount_watch *mounts; /* Or NULL. */
     struct index checks;
     struct list waiting; /* Requests that have no worker yet, oldest first. */
     struct list places;
@@ -38,6 +40,8 @@ struct watched_check {
     struct pending_probe *pending;
     struct probe_job *job; /* Whose worker may be looking at it, perhaps for an earlier request. */
     bool was_slow;
+    bool is_watched;     /* As its last answer said. */
+    bool missed_a_mount; /* One came after its present request. */
 };
 
 /* A request that is still to be answered. */
@@ -149,10 +153,12 @@ static void on_answered(void *owner, json_t *message, bool was_slow)
 {
     struct watched_check *check = owner;
     check->was_slow = was_slow;
+    check->is_watched = json_get_flag(message, "watched") && check->prober->mounts;
+    if (check->is_watched && check->missed_a_mount)
+        watch_trigger(check->watch);
     json_t *facts = json_object_get(message, "facts");
     if (json_is_object(facts))
-        answer(check,
-               (struct probe_answer){.facts = facts, .watched = json_get_flag(message, "watched")});
+        answer(check, (struct probe_answer){.facts = facts, .watched = check->is_watched});
     else
         answer_error(check, json_get_text_or(message, "error_class", "failed"),
                      json_get_text_or(message, "error", "the agent's worker gave no facts"));
@@ -320,7 +326,8 @@ static const char *why_waiting(const struct pending_probe *pending)
             continue;
         of_kind++;
         /* This is how requests that come one by one gather, though a lone one starts at once. */
-        if (is_first_try(pending) && place->is_first_try && probe_job_is_brisk(place->job))
+        if (is_first_try(pending) && place->is_first_try &&
+            probe_job_is_brisk(place->job, pending->timeout_ms))
             return "others of its kind were running";
     }
     return all >= WORKERS_MAX || of_kind >= WORKERS_PER_KIND_MAX ? "too many others are running"
@@ -362,6 +369,18 @@ static void on_changed(void *context)
     free(name);
 }
 
+/* Other checks make no promise to notice a change, and are left to their intervals. */
+static void on_mounts_changed(void *context)
+{
+    struct prober *prober = context;
+    INDEX_FOREACH(struct watched_check, check, &prober->checks) {
+        if (check->pending)
+            check->missed_a_mount = true;
+        else if (check->watch && check->is_watched)
+            watch_trigger(check->watch);
+    }
+}
+
 static struct watched_check *check_for(struct prober *prober, const char *name)
 {
     struct watched_check *check = index_find(&prober->checks, name);
@@ -398,6 +417,7 @@ void prober_run(struct prober *prober, const struct probe_request *request)
     struct watched_check *check = check_for(prober, request->check);
     withdraw_from_job(check);
     free_pending(check);
+    check->missed_a_mount = false;
 
     struct pending_probe *pending = check->pending = NEW(struct pending_probe);
     int64_t timeout_ms = max_ms(0, min_ms(request->timeout_ms, DURATION_MAX_MS));
@@ -441,6 +461,7 @@ struct prober *prober_new(const struct prober_config *config, struct error *err)
     struct prober *prober = NEW(struct prober);
     prober->config = *config;
     prober->watcher = watcher_new(config->loop);
+    prober->mounts = mount_watch_new(config->loop, on_mounts_changed, prober);
     prober->starter = evtimer_new(config->loop, on_start, prober);
     prober->trimmer = evtimer_new(config->loop, on_trim, NULL);
     list_init(&prober->waiting);
@@ -457,6 +478,7 @@ void prober_free(struct prober *prober)
     INDEX_FOREACH(struct watched_check, check, &prober->checks)
         check->job = NULL;
     prober_forget_all(prober);
+    mount_watch_free(prober->mounts);
     watcher_free(prober->watcher);
     event_free(prober->trimmer);
     event_free(prober->starter);

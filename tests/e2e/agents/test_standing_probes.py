@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from harness import wait_for
+from harness import Agent, SmallDisk, wait_for
 from harness.wire import Wire, controller_credentials, greet
 
 MISSING = {"type": "missing"}
@@ -120,3 +120,15 @@ def test_an_agent_says_that_a_file_is_watched_and_sends_its_change_unasked(contr
         agent.path("f").mkdir()
         news = wire.expect("result")
         assert (news["request"], news["facts"]["type"]) == (7, "directory")
+
+
+def test_a_watched_file_that_a_new_mount_brings_is_noticed(lab, controller):
+    disk = SmallDisk(lab)
+    (disk.view / "ready").touch()
+    agent = Agent(lab, controller.join_token("berlin"), wrapper=disk.wrapper)
+    agent.path("/data").mkdir(parents=True)
+    agent.start()
+    controller.apply("checks: {c: {kind: file, path: /data/ready, content: '', interval: 1h}}")
+    controller.wait_check("berlin", "c", "out-of-sync")
+    disk.run("mount", "--bind", disk.path, agent.path("/data"))
+    controller.wait_check("berlin", "c", "in-sync")

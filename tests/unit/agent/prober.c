@@ -365,6 +365,15 @@ static void a_slow_probe_holds_up_no_other(NO_STATE)
     assert_in_range(workers_started(), 2, FEW_WORKERS);
 }
 
+static void a_short_timeout_is_not_spent_behind_a_slow_probe(NO_STATE)
+{
+    make_files();
+    ask_file("huge");
+    event_base_loop(config.loop, EVLOOP_ONCE); /* This starts its worker. */
+    ask("hasty", "file", json_pack("{ss}", "path", "/1"), 100);
+    assert_null(strstr(answer_to("hasty"), "did not start"));
+}
+
 static void a_crash_is_blamed_on_its_probe_alone(NO_STATE)
 {
     make_files();
@@ -525,6 +534,7 @@ int main(void)
         prober_test(files_share_a_worker_and_their_look_ups),
         prober_test(a_later_round_sees_all_and_keeps_watching),
         prober_test(a_slow_probe_holds_up_no_other),
+        prober_test(a_short_timeout_is_not_spent_behind_a_slow_probe),
         prober_test(a_crash_is_blamed_on_its_probe_alone),
         prober_test(dropping_one_request_spares_the_rest_of_its_batch),
         prober_test(a_worker_of_an_earlier_release_answers_them_one_by_one),
