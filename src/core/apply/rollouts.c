@@ -92,6 +92,7 @@ static void put_rollout(struct core *core, struct rollout *rollout, const char *
 {
     bool was_enforcing = rollout && !rollout->stored.aborted;
     /* A standing rollout opens and ends with each heal, which concerns none of its other lanes. */
+    bool was_proven = rollout && rollout->stored.proven;
     bool is_routine =
         rollout && rollout->stored.enforces && differs_only_in_end(rollout->stored.json, body);
     if (rollout) {
@@ -110,8 +111,8 @@ static void put_rollout(struct core *core, struct rollout *rollout, const char *
     }
     if (!stands)
         enforce_marks_clear(&rollout->enforce);
-    else if (!was_enforcing)
-        mark_standing_dirty(core, rollout);
+    else if (!was_enforcing || (rollout->stored.proven && !was_proven && rollout->lapses > 0))
+        mark_standing_dirty(core, rollout); /* A proven spec heals the hosts that had lapsed. */
     else if (!is_routine)
         hasten_enforcement(core); /* A resume may let the hosts' match prove its spec. */
 }

@@ -15,10 +15,8 @@
 #include "core/rollout/target.h"
 
 #define TARGETS_PER_PLAN 500 /* Of a rollout with one task. Most may get a record. */
-#define FINDS_PER_TARGET                                                                         \
-    8                      /* Finding so many targets costs as much as planning the step of one. \
-                            */
-#define RETRY_MS SECOND_MS /* After a search could not be queued or stored. */
+#define FINDS_PER_TARGET 8   /* Finding so many costs as much as planning one step. */
+#define RETRY_MS SECOND_MS   /* After a search could not be queued or stored. */
 
 /* Whether the standing rollout has just these checks, as they now are. */
 static bool stands_for(const struct core *core, const struct rollout *standing, const json_t *set)
@@ -274,8 +272,8 @@ static void search_done(struct write *write, const struct error *err)
         INDEX_FOREACH(struct rollout, standing, &core->rollouts.standing)
             mark_standing_dirty(core, standing);
     }
-    if (enforcement->checks_due || json_array_size(enforcement->sets) > 0 ||
-        !list_is_empty(&enforcement->dirty))
+    if (enforcement->search_due || enforcement->checks_due ||
+        json_array_size(enforcement->sets) > 0 || !list_is_empty(&enforcement->dirty))
         timers_set(&core->timers, &enforcement->timer, core->now.mono_ms + (err ? RETRY_MS : 0));
 }
 
@@ -284,6 +282,7 @@ static void on_timer(void *context, struct timer *timer)
     struct error ignored;
     struct core *core = context;
     struct enforcement *enforcement = &core->enforcement;
+    enforcement->search_due = enforcement->writing;
     if (enforcement->writing)
         return; /* search_done() looks again. */
     enforcement->write =

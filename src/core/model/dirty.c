@@ -53,14 +53,12 @@ void mark_all_health_dirty(struct core *core)
 
 void mark_lane_dirty(struct core *core, struct lane *lane)
 {
-    if (!list_is_linked(&lane->dirty_link))
-        list_append(&core->rollouts.dirty_lanes, &lane->dirty_link);
+    enqueue(&core->rollouts.dirty_lanes, &lane->dirty_link);
 }
 
 void mark_step_dirty(struct core *core, struct step *step)
 {
-    if (!list_is_linked(&step->dirty_link))
-        list_append(&step->lane->dirty_steps, &step->dirty_link);
+    enqueue(&step->lane->dirty_steps, &step->dirty_link);
     mark_lane_dirty(core, step->lane);
 }
 

@@ -234,7 +234,7 @@ struct headcount {
 
 /* What holds for all the steps of a lane; see rollout/lane_rules.h. */
 struct lane_conditions {
-    bool peer_deferred, lacks_gate, window_closed;
+    bool peer_deferred, lacks_gate, window_closed, zone_unknown;
     size_t rearmost, rearmost_moving; /* Positions, or SIZE_MAX. */
     struct headcount shortage;        /* {0} if the subcloud has hosts to spare. */
 };
@@ -386,7 +386,7 @@ struct rollout {
 
     bool is_live; /* In core.rollouts.live. */
     bool review_due;
-    uint64_t pins_seen_in;    /* The spec_version for which `pins_changed` is true; or 0. */
+    uint64_t pins_seen_in;    /* The spec_version for which `pins_changed` is valid; or 0. */
     bool pins_changed;        /* One of its checks or gates is no longer as it was pinned. */
     struct index claims;      /* The lanes that want a slot, in order; see rollout/slots.c. */
     struct index parked;      /* Those whose group had no room, by group. */

@@ -115,6 +115,7 @@ struct auto_fix {
 
 /* The search for enforced checks that are out of sync; see draft/enforce.c. */
 struct enforcement {
+    bool search_due;             /* The timer fired while a search was under way. */
     bool checks_due;             /* A check or a policy has changed. */
     json_t *sets;                /* Of checks that have yet to get their rollout; or NULL. */
     struct list dirty;           /* Standing rollouts that have targets to be looked at. */

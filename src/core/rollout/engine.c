@@ -17,8 +17,7 @@
 #include "core/rollout/wave.h"
 
 #define WORK_PER_RUN 500 /* In looks at a step. The other steps stay dirty for the next run. */
-#define CLOCK_JUMP_MS \
-    SECOND_MS /* A step of the wall clock from which windows are looked at again. */
+#define CLOCK_JUMP_MS SECOND_MS   /* After such a step, windows are looked at again. */
 #define PROPOSALS_PER_COMMIT 2000 /* Keeps one commit short. The rest go in the next. */
 #define WRITE_RETRY_MS SECOND_MS  /* After the proposals could not be queued or stored. */
 
@@ -332,6 +331,8 @@ void rollouts_set_live(struct core *core, struct rollout *rollout, bool live)
     else if (!live && rollout->is_live)
         index_remove(&rollouts->live, rollout);
     rollout->is_live = live;
+    for (size_t i = 0; !live && i < rollout->lanes.count; i++)
+        listing_clear(&((struct lane *)index_at(&rollout->lanes, i))->watch);
     rollout_update_watches(core, rollout);
     rollouts->minimum_max = 0;
     INDEX_FOREACH(const struct rollout, each, &rollouts->live) {

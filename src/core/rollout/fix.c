@@ -11,8 +11,7 @@
 /* For a fix in which every host of a subcloud may reboot, unless its check gives a timeout. */
 #define POLLED_FIX_TIMEOUT_MS (4 * HOUR_MS)
 
-/* An agent that has reconnected gets this long to say how its fix has ended, even if that is due.
- */
+/* A reconnected agent gets this long to say how its fix ended, even past the deadline. */
 #define ASK_AGAIN_MARGIN_MS SECOND_MS
 
 int64_t fix_timeout_ms(const struct audit *audit)

@@ -259,6 +259,7 @@ static int64_t take_turn(struct core *core, struct lane *lane)
     return goes_on && rest_ms > 0 ? core->now.mono_ms + rest_ms : NEVER;
 }
 
+/* A step may have been ready for long, and is not marked for all that could hold it up since. */
 static void doubt_next_step(struct core *core, struct lane *lane)
 {
     struct step *next = lane_is_active(lane) && has_free_slot(lane) ? next_ready(lane, true) : NULL;
@@ -287,7 +288,8 @@ static size_t look_at_dirty(struct core *core, struct lane *lane, size_t work_ma
 
 static void watch_site(struct core *core, struct lane *lane)
 {
-    if (lane->conditions.shortage.minimum > 0 || !list_is_empty(&lane->neighbourly))
+    if (lane->rollout->is_live &&
+        (lane->conditions.shortage.minimum > 0 || !list_is_empty(&lane->neighbourly)))
         listing_set(&lane->watch, &core->rollouts.site_watches, "%s %s", lane->name,
                     lane->rollout->name);
     else

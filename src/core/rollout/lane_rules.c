@@ -22,7 +22,8 @@ static struct step_marks marks_of(const struct step *step)
             state == STEP_PENDING && (step_is_between_phases(step) || step_is_retried(step)),
         .cannot_start =
             state == STEP_DEFERRED && !step->stored.touched && !is_deferred_by_lane(step),
-        .awaits_window = step_is_waiting(step) && step->blocker == BLOCKER_WINDOW,
+        .awaits_window = step_is_waiting(step) &&
+                         (step->blocker == BLOCKER_WINDOW || step->blocker == BLOCKER_TIMEZONE),
         .paused = step->paused,
     };
     if (!rollout_has_phases(rollout) || step->stored.position > rollout->task_count ||
@@ -97,8 +98,9 @@ static bool lacks_gate(const struct rollout *rollout, const struct subcloud *sub
 static bool are_same(const struct lane_conditions *a, const struct lane_conditions *b)
 {
     return a->peer_deferred == b->peer_deferred && a->lacks_gate == b->lacks_gate &&
-           a->window_closed == b->window_closed && a->rearmost == b->rearmost &&
-           a->rearmost_moving == b->rearmost_moving && a->shortage.minimum == b->shortage.minimum &&
+           a->window_closed == b->window_closed && a->zone_unknown == b->zone_unknown &&
+           a->rearmost == b->rearmost && a->rearmost_moving == b->rearmost_moving &&
+           a->shortage.minimum == b->shortage.minimum &&
            a->shortage.in_service == b->shortage.in_service &&
            a->shortage.at_work == b->shortage.at_work;
 }
@@ -107,10 +109,12 @@ size_t lane_review_conditions(struct core *core, struct lane *lane)
 {
     const struct subcloud *subcloud = index_find(&core->fleet.subclouds, lane->name);
     size_t hosts_seen = 0;
+    int64_t window_wait_ms = subcloud ? subcloud_window_wait_ms(core, subcloud) : 0;
     struct lane_conditions now = {
         .peer_deferred = lane->counts.cannot_start > 0 && starts_phases_together(lane->rollout),
         .lacks_gate = subcloud && lacks_gate(lane->rollout, subcloud),
-        .window_closed = subcloud && subcloud_window_wait_ms(core, subcloud) != 0,
+        .window_closed = window_wait_ms != 0,
+        .zone_unknown = window_wait_ms < 0,
         .shortage = lane_shortage(core, lane, &hosts_seen),
     };
     find_rearmost(lane, &now);
@@ -147,7 +151,7 @@ int64_t lane_window_due_ms(const struct core *core, const struct lane *lane)
     if (!subcloud || !subcloud->group->spec.window)
         return NEVER;
     int64_t wait_ms = subcloud_window_wait_ms(core, subcloud);
-    if (wait_ms <= 0) /* A window closes on the minute. */
+    if (wait_ms <= 0) /* A window closes on the minute, and a timezone may yet be installed. */
         wait_ms = MINUTE_MS - core->now.wall_ms % MINUTE_MS;
     return core->now.mono_ms + window_recheck_ms(wait_ms, core->now.wall_ms);
 }

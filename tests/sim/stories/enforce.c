@@ -399,7 +399,31 @@ static void an_outage_stops_no_healing(struct world *world)
     story_close(world);
 }
 
+/* No audit of the host comes to remind enforcement of it, as its drift is watched. */
+static void a_lapsed_host_heals_once_the_spec_is_proven_again(struct world *world)
+{
+    struct machine *host = careful_open(world, 4, 1, "{}");
+    host->agent.keeps_no_probes = false;
+    host->agent.prober.watches_all = true;
+    label_each(world, 1, 0);
+    operator_set_check(
+        world, FIRMWARE,
+        (struct wish){.version = VERSION_BY_LABEL, .undoable = true, .enforced = true});
+    world_run(world, 10 * SECOND_MS);
+    machine_install(world, host, FIRMWARE, 0, 3);
+    await_touched(world);
+    machine_power_off(world, host);
+    story_restart_controller(world, 2 * LEASE_MS);
+    world_run(world, 3 * MINUTE_MS);
+
+    operator_label(world, world->machines[1], VERSION_LABEL, "2");
+    world_run(world, SECOND_MS);
+    machine_power_on(world, host);
+    AWAIT(world, 5 * MINUTE_MS, subclouds_with(world, FIRMWARE, STATUS_IN_SYNC) == 4);
+}
+
 const struct scenario enforce_stories[] = {
+    {"lapse-then-label", a_lapsed_host_heals_once_the_spec_is_proven_again, .seeds = 5},
     {"proven-by-match", a_matched_spec_heals_at_once, .seeds = 1},
     {"proven-by-waves", a_proven_spec_survives_a_failure, .seeds = 1},
     {"bad-spec", a_bad_spec_does_not_walk_the_fleet, .seeds = 2},

@@ -112,7 +112,19 @@ static void one_drift_is_one_look(struct world *world)
     expect_looks(world, since, 1);
 }
 
+static void an_ended_rollout_costs_nothing(struct world *world)
+{
+    open_fleet(world, 10, 1, (struct rhythm){0});
+    operator_start_rollout(world, careful_json("{'checks': ['openssl'], 'min_available': 1}"));
+    story_await_answers(world);
+    AWAIT(world, MINUTE_MS, latest_is(world, ROLLOUT_COMPLETE) && !latest(world)->is_live);
+    uint64_t advances = world->controller.core->rollouts.advances;
+    declare(world, MOTD, (struct wish){.version = 2});
+    THROUGHOUT(world, MINUTE_MS, world->controller.core->rollouts.advances == advances);
+}
+
 const struct scenario work_stories[] = {
+    {"ended-rollout", .play = an_ended_rollout_costs_nothing},
     {"large-subcloud", many_hosts_in_one_subcloud, .size = 100},
     {"large-group", many_subclouds_in_one_group, .size = 100},
     {"many-rollouts", other_rollouts_are_not_woken, .size = 30},

@@ -68,7 +68,8 @@ static void look(void *context, const struct session_probe *probe)
     stop_job(world, job);
     if (subject < SUBJECT_COUNT)
         world->tally.looks[subject]++;
-    job->watching = subject == MOTD && thing->manner != PROBE_NEVER_ANSWERS;
+    job->watching = (subject == MOTD || machine->agent.prober.watches_all) &&
+                    thing->manner != PROBE_NEVER_ANSWERS;
     if (thing->manner == PROBE_NEVER_ANSWERS)
         return;
 

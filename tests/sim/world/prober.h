@@ -24,6 +24,7 @@ struct prober {
     struct probe_requests requests;
     struct timer timer;
     int64_t sending_ms; /* How long facts take to leave, besides any delay of the weather. */
+    bool watches_all;   /* Otherwise it watches only the file. */
     struct job jobs[CHECK_COUNT];
 };
 
