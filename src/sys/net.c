@@ -52,7 +52,9 @@ static struct addrinfo *look_up(const char *host, uint16_t port, struct error *e
 {
     char service[8];
     snprintf(service, sizeof(service), "%u", port);
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    /* Otherwise an address with a zone that is unknown would be looked up as a name. */
+    int flags = AI_NUMERICSERV | (net_is_ip_address(host) ? AI_NUMERICHOST : 0);
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = flags};
     struct addrinfo *found;
     errno = 0;
     int rc = getaddrinfo(host, service, &hints, &found);

@@ -48,7 +48,7 @@ static void put_check(struct core *core, const char *name, json_t *json, bool de
         check->name = xstrdup(name);
         index_add(&core->fleet.checks, check);
     }
-    check_spec_set_values_pin(&spec, check->spec.values_pin); /* Until the sweep ends. */
+    spec.values_pin = check->spec.values_pin; /* Until the sweep ends. */
     check_spec_fini(&check->spec);
     check->spec = spec;
     check->declared = declared;
@@ -326,7 +326,7 @@ void apply_end_sweep(struct core *core)
         if (check->deleted)
             free_check(check);
         else
-            check_spec_set_values_pin(&check->spec, values_pin(&core->fleet, &check->spec));
+            check->spec.values_pin = values_pin(&core->fleet, &check->spec);
     }
     while ((link = list_pop(&core->sweep.groups))) {
         struct group *group = CONTAINER_OF(link, struct group, change_link);

@@ -24,7 +24,7 @@ static int pin_checks(json_t *pins, const struct fleet *fleet, json_t *names, st
         if (!check)
             return -1;
         json_put(pins, check->name,
-                 json_pack("{ss sI}", "hash", pin_text(check->spec.pin).text, "phases",
+                 json_pack("{ss sI}", "hash", pin_text(check_spec_pin(&check->spec)).text, "phases",
                            (json_int_t)json_array_size(check->spec.phases)));
     }
     return 0;
@@ -212,7 +212,8 @@ int rollout_check_resumable(const struct core *core, const struct rollout *rollo
 static bool is_as_pinned(const struct core *core, const char *name, const json_t *pin)
 {
     const struct check *check = index_find(&core->fleet.checks, name);
-    return check && check->spec.pin == strtoull(json_get_text_or(pin, "hash", ""), NULL, 16);
+    return check &&
+           check_spec_pin(&check->spec) == strtoull(json_get_text_or(pin, "hash", ""), NULL, 16);
 }
 
 const char *rollout_changed_check(const struct core *core, const struct rollout *rollout)

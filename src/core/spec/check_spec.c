@@ -325,7 +325,6 @@ int check_spec_decode(json_t *json, struct check_spec *spec, struct error *err)
         .reboot = reboot_decode(json_object_get(json, "reboot")),
         .needs = json_object_get(json, "needs"),
         .enforce = json_get_text(json, "enforce"),
-        .pin = pin_of(json),
         .fix_timeout_ms = duration_of(json, "fix_timeout", kind->fix_timeout_ms, 10 * MINUTE_MS),
         .from = json_get_text(json, "from"),
         .degrade = json_get_flag(json, "degrade"),
@@ -346,13 +345,16 @@ void check_spec_set_catalogue(struct check_spec *spec, const struct index *catal
     json_decref(spec->catalogue);
     spec->catalogue = catalogue_active(catalogue_find(catalogues, spec->kind->catalogue));
     json_set_ref(&spec->deleted, catalogue_find_deleted(catalogues, spec->kind->catalogue));
-    spec->pin = pin_of(spec->json) ^ json_hash(spec->catalogue) ^ spec->values_pin;
+    spec->own_pin = 0;
 }
 
-void check_spec_set_values_pin(struct check_spec *spec, uint64_t values_pin)
+/* A check may be megabytes, and most that are decoded are never rolled out. */
+uint64_t check_spec_pin(const struct check_spec *spec)
 {
-    spec->pin ^= spec->values_pin ^ values_pin;
-    spec->values_pin = values_pin;
+    uint64_t *cached = (uint64_t *)&spec->own_pin;
+    if (!*cached)
+        *cached = pin_of(spec->json) ^ (spec->catalogue ? json_hash(spec->catalogue) : 0);
+    return *cached ^ spec->values_pin;
 }
 
 void check_spec_fini(struct check_spec *spec)

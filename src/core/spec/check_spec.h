@@ -30,8 +30,8 @@ struct check_spec {
     const char *enforce; /* The policy under which the core rolls it out unasked, or NULL. */
     json_t *catalogue;   /* The active items of its kind's catalogue, or NULL. */
     json_t *deleted;     /* What was deleted from that catalogue, or NULL. */
-    uint64_t pin;        /* A hash of all that bears on what a rollout does. */
-    uint64_t values_pin; /* The part of it that stands for variables and secrets; or 0. */
+    uint64_t own_pin;    /* Only a cache; see check_spec_pin(). */
+    uint64_t values_pin; /* The part of the pin that stands for variables and secrets; or 0. */
     const char *from;    /* "agent" or "controller"; NULL if the subcloud's access decides. */
     bool degrade;        /* A host that is out of sync counts as degraded. */
 
@@ -52,7 +52,8 @@ void check_spec_fini(struct check_spec *spec);
 /* Give the spec the present catalogue, if its kind has one; `catalogues` holds them by name. */
 void check_spec_set_catalogue(struct check_spec *spec, const struct index *catalogues);
 
-void check_spec_set_values_pin(struct check_spec *spec, uint64_t values_pin);
+/* A hash of all that bears on what a rollout of the check does. */
+uint64_t check_spec_pin(const struct check_spec *spec);
 
 /* A new object: the part of a spec that the probe is given. */
 json_t *check_input_of(const struct check_kind *kind, json_t *spec);
