@@ -35,8 +35,7 @@ struct http_connection {
     struct event *deadline;
     bool is_protected;
     int64_t opened_ms;
-    int64_t
-        stalls_ms; /* The earliest time at which it can be stalled; NEVER if it sends nothing. */
+    int64_t stalls_ms; /* It cannot be stalled before this. NEVER while it sends no reply. */
 
     bool is_parked;
     struct event *hang_up; /* NULL until it is first parked. */
@@ -85,14 +84,15 @@ void http_connection_await_reading(struct http_connection *connection)
     connection->stalls_ms = clock_mono_ms() + STALL_MS;
 }
 
-/* Only the kernel can tell a thin line from a client that reads nothing. A Unix socket is no thin
- * line, and has no such figure. */
+/* Only the kernel can tell a slow client from one that reads nothing. It has no such figure for a
+ * Unix socket, whose client may be a proxy that passes the reply on to a thin line. */
 bool http_connection_is_stalled(const struct http_connection *connection)
 {
     if (clock_mono_ms() < connection->stalls_ms)
         return false;
     struct tcp_info tcp;
-    return getsockopt(connection->fd, IPPROTO_TCP, TCP_INFO, &tcp, &(socklen_t){sizeof(tcp)}) < 0 ||
+    socklen_t length = sizeof(tcp);
+    return getsockopt(connection->fd, IPPROTO_TCP, TCP_INFO, &tcp, &length) == 0 &&
            tcp.tcpi_last_data_sent >= STALL_MS;
 }
 
@@ -201,19 +201,27 @@ void http_connection_closed(struct http_connection *connection)
     http_connection_set_deadline(connection, LINGER_MS);
 }
 
+struct candidates {
+    struct http_connection *oldest;
+    size_t count;
+};
+
+/* The commoner sort makes way. So strangers cannot push out a user whose line has paused, nor can
+ * clients that read nothing push out a user who is still connecting. */
 struct http_connection *http_connections_find_expendable(struct http_connections *set)
 {
-    struct http_connection *unprotected = NULL;
+    struct candidates stalled = {0}, unprotected = {0};
     int64_t now_ms = clock_mono_ms();
     LIST_EACH(link, &set->live) {
         struct http_connection *connection = CONTAINER_OF(link, struct http_connection, link);
-        if (http_connection_is_stalled(connection))
-            return connection;
-        if (!unprotected && !connection->is_protected &&
-            now_ms - connection->opened_ms >= NEWCOMER_MS)
-            unprotected = connection;
+        if (connection->is_protected && !http_connection_is_stalled(connection))
+            continue;
+        struct candidates *sort = connection->is_protected ? &stalled : &unprotected;
+        sort->count++;
+        if (!sort->oldest && now_ms - connection->opened_ms >= NEWCOMER_MS)
+            sort->oldest = connection;
     }
-    return unprotected;
+    return stalled.count > unprotected.count ? stalled.oldest : unprotected.oldest;
 }
 
 void http_connections_unpark_all(struct http_connections *set)

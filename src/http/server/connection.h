@@ -23,7 +23,8 @@ void http_connections_fini(struct http_connections *set); /* After libmicrohttpd
 /* Run libmicrohttpd soon. It notices neither a resumed connection nor a closed one by itself. */
 void http_connections_wake(struct http_connections *set);
 
-/* The oldest connection that is stalled, or else the oldest that is not protected; or NULL. */
+/* The oldest of the connections that are stalled, or of those that are not protected, whichever are
+ * more; or NULL. */
 struct http_connection *http_connections_find_expendable(struct http_connections *set);
 
 void http_connections_unpark_all(struct http_connections *set);

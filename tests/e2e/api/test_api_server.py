@@ -5,6 +5,7 @@ import json
 import select
 import signal
 import socket
+import struct
 import subprocess
 import time
 
@@ -15,6 +16,7 @@ from harness.namespace import skip_unless_allowed
 
 MIB = 1 << 20
 CONNECTIONS_MAX = 256
+STALL_MS = 1000
 
 
 @pytest.fixture
@@ -131,6 +133,12 @@ def have_replies(connections):
     return select.select(connections, [], [], 0)[0]
 
 
+def is_stalled(connection):
+    """By the kernel's tcpi_last_data_recv, with a margin."""
+    info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 56)
+    return have_replies([connection]) and struct.unpack_from("I", info, 52)[0] > 1.2 * STALL_MS
+
+
 def test_clients_that_read_nothing_make_way(controller, ask_and_read_nothing):
     deaf = ask_and_read_nothing(CONNECTIONS_MAX + 8, 120_000)
     assert controller.api("GET", "/status").ok
@@ -156,6 +164,34 @@ def test_unread_replies_keep_only_their_own_user_waiting(controller, ask_and_rea
     for connection in deaf:
         connection.close()
     assert len(controller.api("GET", "/checks/big").body) > MIB
+
+
+def test_idle_strangers_do_not_push_out_a_client_that_pauses(controller, dial,
+                                                             ask_and_read_nothing):
+    [pausing] = ask_and_read_nothing(1, 120_000)
+    wait_for(lambda: is_stalled(pausing), "the reply to stall")
+    idle = [dial(b"GET /he") for _ in range(CONNECTIONS_MAX + 8)]
+    wait_for(lambda: sum(map(is_closed, idle)) >= 8, "idle clients to be closed")
+    assert read_reply(pausing)[0] == 200
+
+
+def test_a_slow_reader_of_the_unix_socket_outlasts_deaf_clients(controller, ask_and_read_nothing):
+    ask_and_read_nothing(0, MIB)
+    with socket.socket(socket.AF_UNIX) as slow:
+        slow.settimeout(DEADLINE_S)
+        slow.connect(str(controller.data / "api.sock"))
+        slow.sendall(post("/checks/big", controller.token).replace(b"POST", b"GET"))
+        reply = http.client.HTTPResponse(slow)
+        reply.begin()
+        deaf = ask_and_read_nothing(20, MIB)
+        parts = []
+
+        def others_have_made_way():
+            parts.append(reply.read(1024))
+            return len(have_replies(deaf)) == len(deaf)
+
+        wait_for(others_have_made_way, "stalled clients to be closed")
+        assert len(json.loads(b"".join(parts) + reply.read())["spec"]["content"]) == MIB
 
 
 def test_a_head_that_trickles_in_is_cut_off(dial):
