@@ -58,9 +58,11 @@ static enum walk_next add_key(void *context, const void *object, const void *par
     if (listing->group && ((const struct subcloud *)object)->group != listing->group)
         return WALK_ON;
     const char *name = *(const char *const *)object; /* As in every index. */
+    int64_t id = dc_id(walk->fleet, listing->kind, name);
+    if (listing->shows_ids && id == 0)
+        return WALK_ON;
     char key[ID_DIGITS + NAME_LENGTH_MAX + 1];
-    snprintf(key, sizeof(key), "%0*" PRId64 "%s", ID_DIGITS,
-             dc_id(walk->fleet, listing->kind, name), name);
+    snprintf(key, sizeof(key), "%0*" PRId64 "%s", ID_DIGITS, id, name);
     index_add(&walk->order->keys, entry_new(key, NULL));
     return WALK_ON;
 }
@@ -69,11 +71,12 @@ static enum walk_next write_row(void *context, const void *item, const void *par
 {
     (void)part;
     const struct row_walk *walk = context;
+    const struct dc_listing *listing = walk->listing;
     const struct entry *key = item;
-    const void *object =
-        index_find(dc_objects(walk->fleet, walk->listing->kind), key->name + ID_DIGITS);
-    if (object)
-        dc_rows_add(walk->out, walk->listing->view(walk->fleet, object));
+    const char *name = key->name + ID_DIGITS;
+    const void *object = index_find(dc_objects(walk->fleet, listing->kind), name);
+    if (object && (!listing->shows_ids || dc_id(walk->fleet, listing->kind, name) > 0))
+        dc_rows_add(walk->out, listing->view(walk->fleet, object));
     return WALK_ON;
 }
 

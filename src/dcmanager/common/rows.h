@@ -15,6 +15,7 @@ struct dc_listing {
     enum dc_kind kind;
     const struct group *group; /* If set, only its subclouds. */
     json_t *(*view)(const struct fleet *fleet, const void *object);
+    bool shows_ids; /* So it leaves out what has been added since dc_plan_numbers(). */
 };
 
 /* The answer step's result. */

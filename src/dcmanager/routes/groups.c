@@ -42,7 +42,8 @@ static json_t *view_group(const struct fleet *fleet, const void *object)
 static int list(struct request *request, struct buf *out, struct error *err)
 {
     (void)err;
-    static const struct dc_listing listing = {"subcloud_groups", DC_GROUP, .view = view_group};
+    static const struct dc_listing listing = {"subcloud_groups", DC_GROUP, .view = view_group,
+                                              .shows_ids = true};
     return dc_rows_list(request, &listing, out);
 }
 

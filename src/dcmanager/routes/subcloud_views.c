@@ -70,7 +70,8 @@ json_t *dc_subcloud_view(const struct fleet *fleet, const void *subcloud)
 int dc_answer_subclouds(struct request *request, const struct group *group, struct buf *out)
 {
     struct dc_listing listing = {"subclouds", DC_SUBCLOUD, group,
-                                 group ? view_without_endpoints : dc_subcloud_view};
+                                 group ? view_without_endpoints : dc_subcloud_view,
+                                 .shows_ids = true};
     return dc_rows_list(request, &listing, out);
 }
 

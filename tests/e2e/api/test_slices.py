@@ -7,6 +7,7 @@ from harness import wait_for
 from harness.dcmanager import Dcmanager
 
 SITES = [f"site-{number:04}" for number in range(2500)]
+MANY_SITES = [f"site-{number:05}" for number in range(8000)]  # Even to sort them takes slices.
 # No subcloud has an agent, so they stay offline and nothing is probed.
 CHECK = {"kind": "tls", "from": "controller", "address": "127.0.0.1:1"}
 
@@ -34,6 +35,19 @@ def test_previews_audits_and_lists_count_each_subcloud_once(lab):
     exported = controller.items("/export", section="subclouds", select="subcloud=site-1*")
     assert [each["name"] for each in exported] == SITES[1000:2000]
     assert [each["name"] for each in dc.ok("GET", "/v1.0/subclouds")["subclouds"]] == SITES
+
+
+def test_dcmanager_lists_no_subcloud_before_it_has_an_id(lab):
+    """Only four long answers are worked on at once, so the others wait half done."""
+    dc = Dcmanager(lab)
+    post(dc.controller, "/apply", subclouds=dict.fromkeys(MANY_SITES, {}))
+    with ThreadPoolExecutor(8) as pool:
+        listings = [pool.submit(dc.ok, "GET", "/v1.0/subclouds") for _ in range(8)]
+        for number in range(100):
+            post(dc.controller, "/subclouds", name=f"zurich-{number}")
+    for listing in listings:
+        ids = [each["id"] for each in listing.result()["subclouds"]]
+        assert ids == list(range(1, len(ids) + 1)) and len(ids) >= len(MANY_SITES)
 
 
 def test_the_event_log_is_whole_in_either_order(controller):
