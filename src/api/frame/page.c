@@ -11,6 +11,9 @@
 
 #define PAGE_BYTES_ENOUGH ((size_t)2 << 20)
 
+/* A list of so few pages is counted anew for each, so its total is always of the present. */
+#define SHORT_LIST_ITEMS_MAX ((size_t)2 * PAGE_ITEMS_DEFAULT)
+
 void page_begin(struct page *page, const struct request *request, struct buf *out)
 {
     int64_t limit = json_get_int(request->query, "limit", PAGE_ITEMS_DEFAULT);
@@ -84,10 +87,10 @@ void page_recall_total(struct page *page, const struct request *request)
     page->total = memo ? memo->total : 0;
 }
 
-/* NULL for a short list, which is counted anew for each of its few pages. */
+/* NULL for a short list. */
 static struct list_memo *memo_new(const struct page *page)
 {
-    if (page->total <= PAGE_ITEMS_MAX)
+    if (page->total <= SHORT_LIST_ITEMS_MAX)
         return NULL;
     struct list_memo *memo = NEW(struct list_memo);
     memo->total = page->total;
