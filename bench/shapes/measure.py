@@ -39,12 +39,15 @@ def read_whole(fleet: Fleet, route: str) -> None:
         fleet.api.exchange(path if route == "/metrics" else "/api/v1" + path)
 
 
-def reading_cpu_s(fleet: Fleet, route: str) -> float:
-    samples: list[float] = []
-    while len(samples) < REPEATS or (sum(samples) < READING_CPU_S_MIN
-                                     and len(samples) < READINGS_MAX):
-        samples.append(cpu_s_of(fleet, partial(read_whole, fleet, route)))
-    return median(samples)
+def readings_cpu_s(fleet: Fleet) -> dict[str, float]:
+    """The routes take turns. If one were read many times in a row, all that it needs of the
+    smaller fleet would stay in the processor's cache, and only of that one."""
+    samples: dict[str, list[float]] = {route: [] for route in LISTS + OVERVIEWS}
+    for turn in range(READINGS_MAX):
+        for route, costs in samples.items():
+            if turn < REPEATS or sum(costs) < READING_CPU_S_MIN:
+                costs.append(cpu_s_of(fleet, partial(read_whole, fleet, route)))
+    return {route: median(costs) for route, costs in samples.items()}
 
 
 def measure_round(fleet: Fleet) -> Iterator[tuple[str, float]]:
@@ -61,8 +64,7 @@ def measure_round(fleet: Fleet) -> Iterator[tuple[str, float]]:
     for _ in range(REPEATS):
         yield "change", cpu_s_of(fleet, fleet.change_motd)
         yield "rollout", cpu_s_of(fleet, fleet.roll_out)
-    for route in LISTS + OVERVIEWS:
-        yield route, reading_cpu_s(fleet, route)
+    yield from readings_cpu_s(fleet).items()
     yield "memory", fleet.lab.resident_kib("musterd", peak=True) * 1024
 
 
