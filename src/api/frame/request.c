@@ -35,6 +35,8 @@ static void free_documents(struct job *job)
     struct request *request = CONTAINER_OF(job, struct request, job);
     buf_fini(&request->text);
     json_decref(request->body);
+    json_decref(request->report);
+    change_fini(&request->discarded);
     if (request->prepared)
         request->prepared_free(request->prepared);
     if (request->fetched)
@@ -48,7 +50,6 @@ static void free_rest(struct job *job)
     for (size_t i = 0; i < PATH_NAMES_MAX; i++)
         free(request->names[i]);
     json_decref(request->query);
-    json_decref(request->report);
     selector_free(request->selector);
     buf_fini(&request->slice.out);
     free(request->place.item);
@@ -166,6 +167,12 @@ void request_keep_fetched(struct request *request, void *fetched,
 {
     request->fetched = fetched;
     request->fetched_free = fetched_free;
+}
+
+struct change *request_change(struct request *request, struct change *change)
+{
+    request->discarded.now = change->now;
+    return json_get_flag(request->query, "dry_run") ? &request->discarded : change;
 }
 
 struct digest request_make_secret(struct request *request)

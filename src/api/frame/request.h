@@ -59,7 +59,8 @@ struct request {
     void (*pool_work)(struct request *request);
     json_t *(*make_reply)(struct request *request);
     struct write write;
-    bool unreadable; /* The body could not be read, and `problem` says why. */
+    struct change discarded; /* What a dry run has planned. */
+    bool unreadable;         /* The body could not be read, and `problem` says why. */
     struct error problem;
 };
 
@@ -80,6 +81,10 @@ void request_keep_prepared(struct request *request, void *prepared,
  */
 void request_keep_fetched(struct request *request, void *fetched,
                           void (*fetched_free)(void *fetched));
+
+/* For the plan step: the change to fill in. That is `change`, or for a dry run one that is never
+ * committed, and is freed with the body. */
+struct change *request_change(struct request *request, struct change *change);
 
 /* Make request->secret, a token for the reply to show once. Returns the hash to keep of it. */
 struct digest request_make_secret(struct request *request);

@@ -61,7 +61,6 @@ static int read_file(struct request *request, struct error *err)
 /* An apply is planned and then reviewed, each a slice at a time. */
 struct progress {
     struct fleet_plan *plan; /* NULL once it has ended. */
-    struct change discarded; /* What a dry run plans. */
     struct review *review;
 };
 
@@ -72,7 +71,6 @@ static void free_progress(void *kept)
         fleet_plan_free(progress->plan);
     if (progress->review)
         review_free(progress->review);
-    change_fini(&progress->discarded);
     free(progress);
 }
 
@@ -117,9 +115,8 @@ int apply_plan(struct request *request, const struct core *core, struct change *
                            (dry_run ? APPLY_SHOWS_VALUES : 0);
         progress = request_keep(request, NEW(struct progress), free_progress);
         progress->plan = fleet_plan_new(core, request->prepared, options);
-        progress->discarded.now = change->now;
     }
-    struct change *planned = dry_run ? &progress->discarded : change;
+    struct change *planned = request_change(request, change);
     if (progress->plan)
         return plan_slice(request, planned, err);
     if (!progress->review)

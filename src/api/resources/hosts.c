@@ -85,14 +85,19 @@ static const struct field declare_keys[] = {
     {0},
 };
 
+static void free_import(void *import)
+{
+    host_import_free(import);
+}
+
 static int plan_declare(struct request *request, const struct core *core, struct change *change,
                         struct error *err)
 {
-    struct change discarded = {.now = change->now};
-    bool dry_run = json_get_flag(request->query, "dry_run");
-    int rc = plan_hosts_declare(core, request->names[0], json_object_get(request->body, "hosts"),
-                                dry_run ? &discarded : change, &request->report, err);
-    change_fini(&discarded);
+    json_t *hosts = json_object_get(request->body, "hosts");
+    if (!request->progress)
+        request_keep(request, host_import_new(core, request->names[0], hosts), free_import);
+    int rc = host_import_advance(request->progress, request_change(request, change),
+                                 &request->report, err);
     if (rc < 0 && err->pointer[0])
         error_within(err, "hosts");
     return rc;

@@ -65,13 +65,16 @@ void record_key_fini(struct record_key *key)
     free(key->parts[0]);
 }
 
-/* The fleet, with the records of a batch so far laid over it. Each of these objects has the last
- * body by name, or null if that was a deletion; all are NULL for a record on its own. */
+/* The fleet, with the records of a batch so far laid over it. All that follows `core` is zero for a
+ * record on its own. */
 struct overlay {
     const struct core *core;
-    json_t *groups, *subclouds, *rollouts;
-    json_t *hosts;   /* By subcloud, then by name. */
-    json_t *emptied; /* Subclouds that were deleted, and so have lost their hosts. */
+    json_t *groups, *rollouts; /* The last body by name, or null if that was a deletion. */
+    bool deletes_group;
+
+    /* The last record of each key. These may be very many, so nothing is allocated for each. */
+    struct index subclouds, hosts;
+    struct index emptied; /* Deletions of subclouds that were then made anew, with no hosts. */
 };
 
 static bool exists(const json_t *planned, const struct index *present, const char *name)
@@ -86,13 +89,33 @@ static bool has_group(const struct overlay *overlay, const char *name)
            exists(overlay->groups, &overlay->core->fleet.groups, name);
 }
 
+/* The record in `records` of that subcloud, or with `host` of that host of it; or NULL. */
+static const struct record *find_record(const struct index *records, const char *subcloud,
+                                        const char *host)
+{
+    if (records->count == 0)
+        return NULL;
+    char *key = host ? xasprintf(HOST_KEY, subcloud, host) : xasprintf(SUBCLOUD_KEY, subcloud);
+    const struct record *record = index_find(records, key);
+    free(key);
+    return record;
+}
+
+static bool has_subcloud(const struct overlay *overlay, const char *name)
+{
+    const struct record *record = find_record(&overlay->subclouds, name, NULL);
+    return record ? record->body != NULL
+                  : index_find(&overlay->core->fleet.subclouds, name) != NULL;
+}
+
 static bool has_host(const struct overlay *overlay, const char *subcloud, const char *name)
 {
-    const struct subcloud *present = json_object_get(overlay->emptied, subcloud)
-                                         ? NULL
-                                         : index_find(&overlay->core->fleet.subclouds, subcloud);
-    return exists(json_object_get(overlay->hosts, subcloud), present ? &present->hosts : NULL,
-                  name);
+    const struct record *record = find_record(&overlay->hosts, subcloud, name);
+    const struct record *deletion = find_record(&overlay->emptied, subcloud, NULL);
+    if (record || deletion)
+        return record && record->body && (!deletion || deletion < record);
+    const struct subcloud *present = index_find(&overlay->core->fleet.subclouds, subcloud);
+    return present && index_find(&present->hosts, name);
 }
 
 static int check_owners(const struct overlay *overlay, const struct record_key *key, json_t *body,
@@ -109,7 +132,7 @@ static int check_owners(const struct overlay *overlay, const struct record_key *
                    : error_set(err, "it belongs to no rollout");
     if (type < RECORD_SUBCLOUD || type == RECORD_ROLLOUT)
         return 0;
-    if (!exists(overlay->subclouds, &core->fleet.subclouds, key->parts[1]))
+    if (!has_subcloud(overlay, key->parts[1]))
         return error_set(err, "there is no subcloud \"%s\"", key->parts[1]);
     bool needs_host = type > RECORD_HOST || (type == RECORD_HOST && !body);
     return !needs_host || has_host(overlay, key->parts[1], key->parts[3])
@@ -141,48 +164,52 @@ int record_check(const struct core *core, const char *key, json_t *body, struct 
     return rc < 0 ? error_prefix(err, "the stored record %s", key) : 0;
 }
 
-static void add_to_overlay(struct overlay *overlay, const struct record_key *key, json_t *body)
+/* Returns the earlier record of that key, or NULL. */
+static const struct record *supersede(struct index *records, const struct record *record)
 {
-    const char *name = key->parts[1];
+    const struct record *earlier = index_find(records, record->key);
+    if (earlier)
+        index_remove(records, earlier);
+    index_add(records, (struct record *)record);
+    return earlier;
+}
+
+static void add_to_overlay(struct overlay *overlay, const struct record_key *key,
+                           const struct record *record)
+{
     if (key->type == RECORD_GROUP) {
-        json_put(overlay->groups, name, json_incref(body));
+        json_put(overlay->groups, key->parts[1], json_incref(record->body));
+        overlay->deletes_group |= !record->body;
     } else if (key->type == RECORD_ROLLOUT) {
-        json_put(overlay->rollouts, name, json_incref(body));
+        json_put(overlay->rollouts, key->parts[1], json_incref(record->body));
     } else if (key->type == RECORD_HOST) {
-        json_put(json_object_within(overlay->hosts, name), key->parts[3], json_incref(body));
+        supersede(&overlay->hosts, record);
     } else if (key->type == RECORD_SUBCLOUD) {
-        json_put(overlay->subclouds, name, json_incref(body));
-    }
-    if (key->type == RECORD_SUBCLOUD && !body) {
-        json_object_del(overlay->hosts, name);
-        json_put_flag(overlay->emptied, name, true);
+        const struct record *earlier = supersede(&overlay->subclouds, record);
+        if (earlier && !earlier->body)
+            supersede(&overlay->emptied, earlier);
     }
 }
 
-static int check_group_of(const struct overlay *overlay, const char *subcloud, json_t *body,
-                          struct error *err)
+static int refuse_lost_group(const char *subcloud, const char *group, struct error *err)
 {
-    const char *group = json_get_text_or(body, "group", DEFAULT_GROUP);
-    if (json_is_null(body) || has_group(overlay, group))
-        return 0;
     return error_set(err, "the subcloud %s would lose its group %s", subcloud, group);
 }
 
 /* A change may delete a group before it moves the subclouds, so this is for the end. */
 int overlay_check_end(const struct overlay *overlay, struct error *err)
 {
-    if (json_object_size(overlay->groups) == 0)
+    if (!overlay->deletes_group)
         return 0;
-    const char *name;
-    json_t *body;
-    json_object_foreach(overlay->subclouds, name, body) {
-        if (check_group_of(overlay, name, body, err) < 0)
-            return -1;
+    INDEX_FOREACH(const struct record, record, &overlay->subclouds) {
+        const char *group = json_get_text_or(record->body, "group", DEFAULT_GROUP);
+        if (!has_group(overlay, group))
+            return refuse_lost_group(strchr(record->key, '/') + 1, group, err);
     }
     INDEX_FOREACH(const struct subcloud, subcloud, &overlay->core->fleet.subclouds) {
-        if (!json_object_get(overlay->subclouds, subcloud->name) &&
-            check_group_of(overlay, subcloud->name, subcloud->spec.json, err) < 0)
-            return -1;
+        if (!has_group(overlay, subcloud->spec.group) &&
+            !find_record(&overlay->subclouds, subcloud->name, NULL))
+            return refuse_lost_group(subcloud->name, subcloud->spec.group, err);
     }
     return 0;
 }
@@ -190,8 +217,7 @@ int overlay_check_end(const struct overlay *overlay, struct error *err)
 struct overlay *overlay_new(const struct core *core)
 {
     struct overlay *overlay = NEW(struct overlay);
-    *overlay = (struct overlay){core,          json_object(), json_object(),
-                                json_object(), json_object(), json_object()};
+    *overlay = (struct overlay){.core = core, .groups = json_object(), .rollouts = json_object()};
     return overlay;
 }
 
@@ -200,7 +226,7 @@ int overlay_add(struct overlay *overlay, const struct record *record, struct err
     struct record_key key = record_key_read(record->key);
     int rc = check_one(overlay, &key, record->body, err);
     if (rc == 0)
-        add_to_overlay(overlay, &key, record->body);
+        add_to_overlay(overlay, &key, record);
     record_key_fini(&key);
     return rc < 0 ? error_prefix(err, "the record %s", record->key) : 0;
 }
@@ -210,9 +236,9 @@ void overlay_free(struct overlay *overlay)
     if (!overlay)
         return;
     json_decref(overlay->groups);
-    json_decref(overlay->subclouds);
     json_decref(overlay->rollouts);
-    json_decref(overlay->hosts);
-    json_decref(overlay->emptied);
+    index_fini(&overlay->subclouds);
+    index_fini(&overlay->hosts);
+    index_fini(&overlay->emptied);
     free(overlay);
 }

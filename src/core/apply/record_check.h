@@ -47,7 +47,7 @@ void record_key_fini(struct record_key *key);
 int record_check(const struct core *core, const char *key, json_t *body, struct error *err);
 
 /* Check the records of a batch one by one, each as if those before it had been applied; and then
- * what they leave. */
+ * what they leave. The batch must not change meanwhile. */
 struct overlay *overlay_new(const struct core *core);
 int overlay_add(struct overlay *overlay, const struct record *record, struct error *err);
 int overlay_check_end(const struct overlay *overlay, struct error *err);

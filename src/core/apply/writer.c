@@ -50,6 +50,8 @@ static void finish_write(struct writer *writer, const struct error *err)
 {
     struct write *write = writer->current;
     end_vetting(writer);
+    batch_move(&writer->spent, &writer->change.batch);
+    batch_shorten(&writer->spent, FLEET_VISITS_PER_RUN);
     change_fini(&writer->change);
     writer->current = NULL;
     writer->state = WRITER_IDLE;
@@ -107,10 +109,11 @@ static int vet_slice(struct core *core, struct error *err)
     struct error why;
     struct writer *writer = &core->writer;
     const struct batch *batch = &writer->change.batch;
-    for (size_t visits = 0; writer->vetted < batch->count; visits++) {
-        if (visits == FLEET_VISITS_PER_RUN)
+    for (size_t visits = 0; writer->vetted < batch->count;) {
+        if (visits >= FLEET_VISITS_PER_RUN)
             return PLAN_UNFINISHED;
         const struct record *record = &batch->records[writer->vetted++];
+        visits += record_visits(record->body);
         if (overlay_add(writer->overlay, record, &why) < 0)
             return refuse_faulty(core, &why, err);
         if (writer->history)
@@ -155,10 +158,10 @@ static void apply_slice(struct core *core)
 {
     struct writer *writer = &core->writer;
     struct batch *batch = &writer->change.batch;
-    for (core->sweep.visits = 0;
-         core->sweep.visits < FLEET_VISITS_PER_RUN && writer->applied < batch->count;
-         core->sweep.visits++) {
+    core->sweep.visits = 0;
+    while (core->sweep.visits < FLEET_VISITS_PER_RUN && writer->applied < batch->count) {
         struct record *record = &batch->records[writer->applied++];
+        core->sweep.visits += record_visits(record->body);
         apply_record(core, record->key, record->body);
     }
     if (writer->applied < batch->count || !apply_sweep(core))
@@ -224,9 +227,15 @@ void writer_apply(struct core *core)
         apply_slice(core);
 }
 
+static bool is_free(const struct writer *writer)
+{
+    return writer->state == WRITER_IDLE && writer->spent.count == 0;
+}
+
 int64_t writer_run(struct core *core, bool settled)
 {
     struct writer *writer = &core->writer;
+    batch_shorten(&writer->spent, FLEET_VISITS_PER_RUN);
     if (writer->state == WRITER_SETTLING && settled)
         finish_write(writer, NULL);
     else if (writer->state == WRITER_REFUSING)
@@ -234,11 +243,11 @@ int64_t writer_run(struct core *core, bool settled)
     else if (writer->state == WRITER_IN_DOUBT)
         read_back(core);
 
-    for (size_t i = 0; i < PLANS_PER_RUN && writer->state == WRITER_IDLE && writer->queued; i++) {
+    for (size_t i = 0; i < PLANS_PER_RUN && is_free(writer) && writer->queued; i++) {
         if (!plan_next(core))
             break;
     }
-    if (writer->state == WRITER_IDLE && !writer->queued)
+    if (is_free(writer) && !writer->queued)
         save_backlog(core);
 
     switch (writer->state) {
@@ -247,7 +256,7 @@ int64_t writer_run(struct core *core, bool settled)
         return NEVER;
     case WRITER_IDLE:
     case WRITER_IN_DOUBT:
-        return writer->queued ? core->now.mono_ms : writer->due_ms;
+        return writer->queued || writer->spent.count > 0 ? core->now.mono_ms : writer->due_ms;
     case WRITER_APPLYING:
     case WRITER_SETTLING:
     case WRITER_REFUSING:
@@ -300,4 +309,5 @@ void writer_fini(struct core *core)
     do {
         finish_write(writer, &err);
     } while ((writer->current = dequeue(writer)));
+    batch_fini(&writer->spent);
 }

@@ -154,10 +154,11 @@ static int plan_subcloud(struct fleet_plan *p, const struct entry *entry)
 static int plan_subclouds(struct fleet_plan *p)
 {
     const struct index *entries = entries_of(p, SECTION_SUBCLOUDS);
-    for (size_t work = 0; p->subclouds_written < entries->count; work++) {
-        if (work == FLEET_VISITS_PER_RUN)
+    for (size_t work = 0; p->subclouds_written < entries->count;) {
+        if (work >= FLEET_VISITS_PER_RUN)
             return PLAN_UNFINISHED;
         const struct entry *entry = index_at(entries, p->subclouds_written++);
+        work += record_visits(entry->body);
         if (plan_subcloud(p, entry) < 0)
             return section_blame_entry(SECTION_SUBCLOUDS, entry->name, p->err);
     }
@@ -285,7 +286,7 @@ int fleet_plan_advance(struct fleet_plan *p, struct change *change, json_t **rep
     }
     describe_apply(p, change);
     batch_move(&change->batch, &p->batch);
-    *report = report_finish(&p->report);
+    *report = report_json(&p->report);
     if (p->prune)
         json_put(*report, "unpruned", list_unpruned(p));
     return 0;
@@ -293,8 +294,7 @@ int fleet_plan_advance(struct fleet_plan *p, struct change *change, json_t **rep
 
 void fleet_plan_free(struct fleet_plan *p)
 {
-    if (p->stage < ARRAY_LEN(stages))
-        json_decref(report_finish(&p->report));
+    report_fini(&p->report);
     hosts_plan_fini(&p->hosts);
     batch_fini(&p->batch);
     free(p);

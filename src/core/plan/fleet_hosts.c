@@ -101,8 +101,11 @@ static int take_step(struct hosts_plan *p, size_t *work, struct error *err)
     void *host = p->next_host;
     *work += VISITS_PER_HOST;
     if (host) {
+        json_t *spellings = json_object_iter_value(host);
         p->next_host = json_object_iter_next(p->groups, host);
-        return plan_host(p, json_object_iter_key(host), json_object_iter_value(host), err);
+        *work += record_visits(
+            json_object_get(p->written, json_string_value(json_array_get(spellings, 0))));
+        return plan_host(p, json_object_iter_key(host), spellings, err);
     }
     int rc = p->groups ? end_subcloud(p, err) : begin_subcloud(p, err);
     *work += json_object_size(p->written) + (p->old ? p->old->hosts.count : 0);

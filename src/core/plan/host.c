@@ -128,47 +128,80 @@ static json_t *declared_host(const struct host *host, const char *name, json_t *
     return NULL;
 }
 
-static int declare_hosts(const struct subcloud *old, const char *subcloud, json_t *hosts,
-                         struct batch *batch, struct report *report, struct error *err)
+struct host_import {
+    const struct core *core;
+    const char *subcloud;
+    json_t *hosts;
+    const struct subcloud *old; /* Or NULL. */
+    json_t *groups;             /* See host_spellings_group(). NULL until the first slice. */
+    void *next;                 /* In `groups`. */
+    struct report report;
+};
+
+struct host_import *host_import_new(const struct core *core, const char *subcloud, json_t *hosts)
 {
-    json_t *groups = host_spellings_group(old, hosts, err), *spellings;
-    int rc = groups ? 0 : -1;
-    const char *name;
-    json_object_foreach(groups, name, spellings) {
-        const struct host *host = old ? index_find(&old->hosts, name) : NULL;
-        json_t *record = declared_host(host, name, spellings, hosts, err);
-        if (!record) {
-            rc = -1;
-            break;
-        }
-        if (report_compare(report, "hosts", name, host ? host->spec.json : NULL, record))
-            batch_put(batch, json_incref(record), HOST_KEY, subcloud, name);
-        json_decref(record);
-    }
-    json_decref(groups);
-    return rc < 0 ? -1 : subcloud_check_room(old, report->created, err);
+    struct host_import *import = NEW(struct host_import);
+    *import = (struct host_import){.core = core,
+                                   .subcloud = subcloud,
+                                   .hosts = hosts,
+                                   .old = index_find(&core->fleet.subclouds, subcloud)};
+    report_init(&import->report);
+    return import;
 }
 
-int plan_hosts_declare(const struct core *core, const char *subcloud, json_t *hosts,
-                       struct change *change, json_t **report, struct error *err)
+static int begin_import(struct host_import *import, struct change *change, struct error *err)
 {
-    const struct subcloud *old = index_find(&core->fleet.subclouds, subcloud);
-    if (!json_is_object(hosts))
+    if (!json_is_object(import->hosts))
         return error_invalid(err, "hosts are an object from names to {address, labels}");
-    if (json_object_size(hosts) > HOSTS_PER_SUBCLOUD_MAX)
-        return subcloud_check_room(NULL, json_object_size(hosts), err);
-    if (!old && plan_subcloud_add(core, subcloud, NULL, change, err) < 0)
+    if (json_object_size(import->hosts) > HOSTS_PER_SUBCLOUD_MAX)
+        return subcloud_check_room(NULL, json_object_size(import->hosts), err);
+    if (!import->old && plan_subcloud_add(import->core, import->subcloud, NULL, change, err) < 0)
         return -1;
+    import->groups = host_spellings_group(import->old, import->hosts, err);
+    import->next = json_object_iter(import->groups);
+    return import->groups ? 0 : -1;
+}
 
-    struct report account;
-    report_init(&account);
-    if (declare_hosts(old, subcloud, hosts, &change->batch, &account, err) < 0) {
-        json_decref(report_finish(&account));
+static int import_next(struct host_import *import, struct batch *batch, size_t *work,
+                       struct error *err)
+{
+    const char *name = json_object_iter_key(import->next);
+    const struct host *host = import->old ? index_find(&import->old->hosts, name) : NULL;
+    json_t *record =
+        declared_host(host, name, json_object_iter_value(import->next), import->hosts, err);
+    if (!record)
         return -1;
-    }
-    char *verb = xasprintf("declared hosts (%s) of", report_summary(&account).text);
-    change_describe_target(change, "hosts-declared", subcloud, NULL, verb);
-    free(verb);
-    *report = report_finish(&account);
+    if (report_compare(&import->report, "hosts", name, host ? host->spec.json : NULL, record))
+        batch_put(batch, json_incref(record), HOST_KEY, import->subcloud, name);
+    *work += record_visits(record);
+    json_decref(record);
+    import->next = json_object_iter_next(import->groups, import->next);
     return 0;
+}
+
+int host_import_advance(struct host_import *import, struct change *change, json_t **report,
+                        struct error *err)
+{
+    if (!import->groups && begin_import(import, change, err) < 0)
+        return -1;
+    for (size_t work = 0; import->next;) {
+        if (work >= FLEET_VISITS_PER_RUN)
+            return PLAN_UNFINISHED;
+        if (import_next(import, &change->batch, &work, err) < 0)
+            return -1;
+    }
+    if (subcloud_check_room(import->old, import->report.created, err) < 0)
+        return -1;
+    char *verb = xasprintf("declared hosts (%s) of", report_summary(&import->report).text);
+    change_describe_target(change, "hosts-declared", import->subcloud, NULL, verb);
+    free(verb);
+    *report = report_json(&import->report);
+    return 0;
+}
+
+void host_import_free(struct host_import *import)
+{
+    report_fini(&import->report);
+    json_decref(import->groups);
+    free(import);
 }

@@ -63,40 +63,56 @@ static void borrow_check(struct planned_fleet *fleet, const struct check *presen
     index_add(&fleet->checks, check);
 }
 
-static void add_checks(struct planned_fleet *fleet)
+struct planned_fleet *planned_fleet_new(const struct fleet *present, const struct batch *records)
+{
+    struct planned_fleet *fleet = NEW(struct planned_fleet);
+    *fleet = (struct planned_fleet){.present = present, .records = records, .hosts = json_object()};
+    for (size_t i = 0; i < SECTION_COUNT; i++)
+        fleet->specs[i] = json_object();
+    return fleet;
+}
+
+static void note_record(struct planned_fleet *fleet, const struct record *record)
 {
     const char *name;
-    json_t *spec;
-    json_object_foreach(fleet->specs[SECTION_CHECKS], name, spec)
-        add_check(fleet, name, spec);
+    int section = section_of_record(record->key, &name);
+    bool is_host = section < 0 && text_starts_with(record->key, "subcloud/");
+    if (section == SECTION_SUBCLOUDS)
+        index_add(&fleet->subclouds, (struct record *)record);
+    else if (section >= 0)
+        json_put(fleet->specs[section], name, json_incref(record->body));
+    else if (is_host)
+        note_host(fleet, record);
+    fleet->changes_targets |= is_host || section == SECTION_SUBCLOUDS ||
+                              section == SECTION_GROUPS || section == SECTION_VARS;
+}
+
+bool planned_fleet_advance(struct planned_fleet *fleet)
+{
+    json_t *checks = fleet->specs[SECTION_CHECKS];
+    size_t work = 0;
+    for (; fleet->noted < fleet->records->count; work++) {
+        if (work == FLEET_VISITS_PER_RUN)
+            return false;
+        note_record(fleet, &fleet->records->records[fleet->noted++]);
+    }
+    if (!fleet->values.vars) {
+        add_vars(fleet);
+        fleet->next_check = json_object_iter(checks);
+    }
+    for (; fleet->next_check;
+         fleet->next_check = json_object_iter_next(checks, fleet->next_check)) {
+        if (work >= FLEET_VISITS_PER_RUN)
+            return false;
+        json_t *spec = json_object_iter_value(fleet->next_check);
+        add_check(fleet, json_object_iter_key(fleet->next_check), spec);
+        work += record_visits(spec);
+    }
     INDEX_FOREACH(const struct check, check, &fleet->present->checks) {
         if (!index_find(&fleet->checks, check->name))
             borrow_check(fleet, check);
     }
-}
-
-struct planned_fleet *planned_fleet_new(const struct fleet *present, const struct batch *records)
-{
-    struct planned_fleet *fleet = NEW(struct planned_fleet);
-    *fleet = (struct planned_fleet){.present = present, .hosts = json_object()};
-    for (size_t i = 0; i < SECTION_COUNT; i++)
-        fleet->specs[i] = json_object();
-
-    for (size_t i = 0; i < records->count; i++) {
-        const struct record *record = &records->records[i];
-        const char *name;
-        int section = section_of_record(record->key, &name);
-        bool is_host = section < 0 && text_starts_with(record->key, "subcloud/");
-        if (section >= 0)
-            json_put(fleet->specs[section], name, json_incref(record->body));
-        else if (is_host)
-            note_host(fleet, record);
-        fleet->changes_targets |= is_host || section == SECTION_SUBCLOUDS ||
-                                  section == SECTION_GROUPS || section == SECTION_VARS;
-    }
-    add_vars(fleet);
-    add_checks(fleet);
-    return fleet;
+    return true;
 }
 
 void planned_fleet_free(struct planned_fleet *fleet)
@@ -112,6 +128,7 @@ void planned_fleet_free(struct planned_fleet *fleet)
     index_fini(&fleet->checks);
     for (size_t i = 0; i < SECTION_COUNT; i++)
         json_decref(fleet->specs[i]);
+    index_fini(&fleet->subclouds);
     json_decref(fleet->hosts);
     entries_fini(&fleet->vars);
     free(fleet);
@@ -126,7 +143,7 @@ struct binding *planned_check_bind(const struct planned_check *check,
 struct planned_walk {
     const struct planned_fleet *fleet;
     size_t next_present; /* The next subcloud: a present one, and after those a planned one. */
-    void *next_planned;
+    size_t next_planned;
 
     /* The subcloud in hand. */
     const char *name;
@@ -140,7 +157,6 @@ struct planned_walk *planned_walk_new(const struct planned_fleet *fleet)
 {
     struct planned_walk *walk = NEW(struct planned_walk);
     walk->fleet = fleet;
-    walk->next_planned = json_object_iter(fleet->specs[SECTION_SUBCLOUDS]);
     walk->hosts = json_object();
     return walk;
 }
@@ -157,10 +173,9 @@ static const char *next_subcloud_name(struct planned_walk *walk)
     const struct index *present = &walk->fleet->present->subclouds;
     if (walk->next_present < present->count)
         return ((const struct subcloud *)index_at(present, walk->next_present++))->name;
-    while (walk->next_planned) {
-        const char *name = json_object_iter_key(walk->next_planned);
-        walk->next_planned =
-            json_object_iter_next(walk->fleet->specs[SECTION_SUBCLOUDS], walk->next_planned);
+    while (walk->next_planned < walk->fleet->subclouds.count) {
+        const struct record *record = index_at(&walk->fleet->subclouds, walk->next_planned++);
+        const char *name = strchr(record->key, '/') + 1;
         if (!index_find(present, name))
             return name;
     }
@@ -187,8 +202,10 @@ static void enter_subcloud(struct planned_walk *walk)
 {
     const struct planned_fleet *fleet = walk->fleet;
     const struct subcloud *subcloud = index_find(&fleet->present->subclouds, walk->name);
-    json_t *spec =
-        spec_of(fleet->specs[SECTION_SUBCLOUDS], walk->name, subcloud ? subcloud->spec.json : NULL);
+    char *key = xasprintf(SUBCLOUD_KEY, walk->name);
+    const struct record *planned = index_find(&fleet->subclouds, key);
+    json_t *spec = planned ? planned->body : subcloud->spec.json;
+    free(key);
     json_decref(walk->spec.json);
     walk->spec = subcloud_spec_decode(spec);
     json_object_clear(walk->hosts);

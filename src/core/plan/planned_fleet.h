@@ -18,15 +18,24 @@ struct planned_fleet {
     bool changes_targets; /* A subcloud, a host or a variable changes, so any check may. */
 
     /* The planned specs of each section by name, with null for a deletion. Hosts go by subcloud,
-     * then by name. */
+     * then by name. Subclouds may be very many, so they are only an index of their records. */
     json_t *specs[SECTION_COUNT], *hosts;
+    struct index subclouds;
 
     struct index vars; /* All of the fleet's own, each a struct entry. */
     struct fleet_values values;
+
+    /* How far planned_fleet_advance() has come. */
+    const struct batch *records;
+    size_t noted;
+    void *next_check;
 };
 
-/* `records` are borrowed only for this call. */
+/* `records` must not change while it is in use. */
 struct planned_fleet *planned_fleet_new(const struct fleet *present, const struct batch *records);
+
+/* Take in a slice of the records. The fleet can be looked at once this has returned true. */
+bool planned_fleet_advance(struct planned_fleet *fleet);
 void planned_fleet_free(struct planned_fleet *fleet);
 
 /* A reference to the check's binding for a target. */

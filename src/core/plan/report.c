@@ -30,12 +30,19 @@ void report_kept(struct report *report, const char *name)
         json_array_append_new(report->kept, json_string(name));
 }
 
-json_t *report_finish(struct report *report)
+json_t *report_json(const struct report *report)
 {
-    return json_pack("{sI sI sI sI so so so}", "created", (json_int_t)report->created, "changed",
+    return json_pack("{sI sI sI sI sO sO sO}", "created", (json_int_t)report->created, "changed",
                      (json_int_t)report->changed, "deleted", (json_int_t)report->deleted,
                      "unchanged", (json_int_t)report->unchanged, "changes", report->changes, "kept",
                      report->kept, "warnings", report->warnings);
+}
+
+void report_fini(struct report *report)
+{
+    json_decref(report->changes);
+    json_decref(report->kept);
+    json_decref(report->warnings);
 }
 
 struct phrase report_summary(const struct report *report)

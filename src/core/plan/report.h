@@ -12,6 +12,7 @@ struct report {
 };
 
 void report_init(struct report *report);
+void report_fini(struct report *report);
 
 /* Count one entry, and list it if it changes. `before` is NULL for a creation and `after` for a
  * deletion. Returns whether they differ. */
@@ -21,8 +22,7 @@ bool report_compare(struct report *report, const char *section, const char *name
 /* List a subcloud that pruning has spared. */
 void report_kept(struct report *report, const char *name);
 
-/* End the report, and return it as a new object. */
-json_t *report_finish(struct report *report);
+json_t *report_json(const struct report *report); /* A new object, which shares the lists. */
 
 /* "2 created, 1 changed" */
 struct phrase report_summary(const struct report *report);

@@ -9,6 +9,9 @@
 
 struct review {
     struct planned_fleet *fleet;
+    bool foresees;
+
+    /* NULL until the fleet is whole. */
     struct planned_walk *walk;
     struct clash_search *clashes;
 
@@ -21,11 +24,22 @@ struct review *review_new(const struct fleet *fleet, const struct batch *records
 {
     struct review *review = NEW(struct review);
     review->fleet = planned_fleet_new(fleet, records);
+    review->foresees = foresees;
+    return review;
+}
+
+/* Returns whether the walk can begin. */
+static bool prepare(struct review *review)
+{
+    if (review->walk)
+        return clash_search_pair_up(review->clashes);
+    if (!planned_fleet_advance(review->fleet))
+        return false;
     review->walk = planned_walk_new(review->fleet);
     review->clashes = clash_search_new(review->fleet);
     review->variables = var_use_new(review->fleet);
-    review->impact = foresees ? impact_new(review->fleet) : NULL;
-    return review;
+    review->impact = review->foresees ? impact_new(review->fleet) : NULL;
+    return clash_search_pair_up(review->clashes);
 }
 
 /* Returns whether the walk has ended. */
@@ -47,7 +61,7 @@ static bool visit_slice(struct review *review, struct instant now)
 
 int review_advance(struct review *review, struct instant now, json_t *report, struct error *err)
 {
-    if (!clash_search_pair_up(review->clashes) || !visit_slice(review, now))
+    if (!prepare(review) || !visit_slice(review, now))
         return PLAN_UNFINISHED;
 
     json_put(report, "lacking", json_array());
@@ -62,10 +76,12 @@ int review_advance(struct review *review, struct instant now, json_t *report, st
 
 void review_free(struct review *review)
 {
-    clash_search_free(review->clashes);
-    var_use_free(review->variables);
-    impact_free(review->impact);
-    planned_walk_free(review->walk);
+    if (review->walk) {
+        clash_search_free(review->clashes);
+        var_use_free(review->variables);
+        impact_free(review->impact);
+        planned_walk_free(review->walk);
+    }
     planned_fleet_free(review->fleet);
     free(review);
 }

@@ -4,7 +4,7 @@
 #define CORE_PLAN_REVIEW_H
 #include "core/model/fleet.h"
 
-/* `records` are borrowed only for this call. No change may be applied until the review has ended.
+/* Until the review has ended, `records` must stay as they are and no change may be applied.
  * If it `foresees`, it also works out what would happen to each check's status. */
 struct review *review_new(const struct fleet *fleet, const struct batch *records, bool foresees);
 

@@ -45,8 +45,15 @@ void batch_put(struct batch *batch, json_t *body, const char *key_format, ...) P
 /* Add the deletion of a key, and of every key under it. */
 void batch_delete(struct batch *batch, const char *key_format, ...) PRINTF_LIKE(2, 3);
 
+/* The work of going through a body once, in the visits of model/fleet.h: at least 1. One body may
+ * hold a whole file or a thousand labels, so a slice must not go by the number of records. */
+size_t record_visits(json_t *body);
+
 /* Append the records of `from`, which is left empty. */
 void batch_move(struct batch *to, struct batch *from);
+
+/* Free the last records, for about so many visits. A batch that this empties holds no memory. */
+void batch_shorten(struct batch *batch, size_t visits);
 void batch_fini(struct batch *batch);
 
 enum commit_outcome {

@@ -399,6 +399,75 @@ static void a_large_file_is_planned_in_slices(void **state)
     assert_true(slices_to_plan(1, many) > 2);
 }
 
+struct import_write {
+    struct write write;
+    struct host_import *import;
+    json_t *report;
+    bool is_done;
+};
+
+static int plan_import(struct write *write, const struct core *core, struct change *change,
+                       struct error *err)
+{
+    (void)core;
+    struct import_write *own = CONTAINER_OF(write, struct import_write, write);
+    return host_import_advance(own->import, change, &own->report, err);
+}
+
+static void end_import(struct write *write, const struct error *err)
+{
+    assert_null(err);
+    CONTAINER_OF(write, struct import_write, write)->is_done = true;
+}
+
+enum write_part { PLANNING, VETTING, APPLYING, FREEING, PART_COUNT };
+
+/* Count the runs that leave each part of the import of 100 hosts unfinished. */
+static void count_import_runs(size_t labels, size_t runs[PART_COUNT])
+{
+    struct error err;
+    struct site site = {.core = core_new(1, NOW), .now = NOW};
+    const struct writer *writer = &site.core->writer;
+    json_t *hosts = json_object(), *labelled = json_object();
+    for (size_t i = 0; i < labels; i++)
+        json_put_text(labelled, name_of("l", i).text, "true");
+    for (size_t i = 0; i < 100; i++)
+        json_put(hosts, name_of("h", i).text, json_pack("{sO}", "labels", labelled));
+    core_start(site.core, NOW);
+    settle(&site);
+
+    struct import_write own = {.write = {.plan = plan_import, .done = end_import},
+                               .import = host_import_new(site.core, "s", hosts)};
+    assert_int_equal(writer_submit(site.core, &own.write, &err), 0);
+    while (!own.is_done || writer->spent.count > 0) {
+        int64_t wake_ms = core_run(site.core, NOW);
+        runs[PLANNING] += !own.report;
+        runs[VETTING] += writer->overlay != NULL;
+        runs[APPLYING] += writer->state == WRITER_APPLYING;
+        runs[FREEING] += writer->spent.count > 0 && wake_ms == NOW.mono_ms;
+        for (struct action action; core_next_action(site.core, &action); action_fini(&action))
+            carry_out(&site, &action);
+    }
+    assert_int_equal(json_get_int(own.report, "created", 0), 100);
+    host_import_free(own.import);
+    core_free(site.core);
+    json_decref(own.report);
+    json_decref(hosts);
+    json_decref(labelled);
+}
+
+static void a_change_is_sliced_by_the_size_of_its_records(void **state)
+{
+    (void)state;
+    size_t light[PART_COUNT] = {0}, heavy[PART_COUNT] = {0};
+    count_import_runs(1, light);
+    count_import_runs(500, heavy);
+    for (enum write_part part = 0; part < PART_COUNT; part++) {
+        assert_int_equal(light[part], 0);
+        assert_in_range(heavy[part], 3, 20);
+    }
+}
+
 int main(void)
 {
     json_set_alloc_funcs(count_allocation, free);
@@ -407,6 +476,7 @@ int main(void)
         cmocka_unit_test(ten_times_the_checks),
         cmocka_unit_test(a_subcloud_is_assessed_in_slices),
         cmocka_unit_test(a_large_file_is_planned_in_slices),
+        cmocka_unit_test(a_change_is_sliced_by_the_size_of_its_records),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
