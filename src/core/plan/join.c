@@ -12,6 +12,8 @@
 /* An expired token stays this long, so that whoever tries it is told what is wrong. */
 #define EXPIRED_KEPT_MS (30 * DAY_MS)
 
+#define TOKENS_SWEPT_MAX 100 /* For each new token, or making many would cost their square. */
+
 static const struct field token_fields[] = {
     {.name = "subcloud", .type = FIELD_TEXT},
     {.name = "group", .type = FIELD_TEXT},
@@ -33,12 +35,16 @@ static bool is_spent(const struct entry *token)
     return json_get_int(token->body, "used", 0) >= json_get_int(token->body, "uses", 0);
 }
 
-/* Make room by forgetting dead tokens: old ones always, and any when the table is full. */
-static int forget_dead_tokens(const struct core *core, struct change *change, struct error *err)
+/* Make room by forgetting dead tokens: any when the table is full, and else the old ones among
+ * those that follow the new token. Ids are random, so each has its turn. */
+static int forget_dead_tokens(const struct core *core, const char *new_sha256,
+                              struct change *change, struct error *err)
 {
     const struct index *tokens = &core->fleet.join_tokens;
     bool full = tokens->count >= ENTRIES_MAX;
-    INDEX_FOREACH(const struct entry, token, tokens) {
+    size_t first = index_after(tokens, new_sha256);
+    for (size_t i = 0; i < tokens->count && (full || i < TOKENS_SWEPT_MAX); i++) {
+        const struct entry *token = index_at(tokens, (first + i) % tokens->count);
         int64_t expired_for_ms = core_expiry_wall_ms(core) - expires_wall_ms(token);
         if (expired_for_ms > EXPIRED_KEPT_MS || (full && (expired_for_ms > 0 || is_spent(token))))
             batch_delete(&change->batch, TOKEN_KEY, token->name);
@@ -73,7 +79,8 @@ int plan_join_token_create(const struct core *core, const char *secret_sha256, j
 {
     json_t *token = schema_read(written, token_fields, NULL, err);
     if (!token || wall_clock_check(core, "no host can join", err) < 0 ||
-        check_scope(&core->fleet, token, err) < 0 || forget_dead_tokens(core, change, err) < 0) {
+        check_scope(&core->fleet, token, err) < 0 ||
+        forget_dead_tokens(core, secret_sha256, change, err) < 0) {
         json_decref(token);
         return -1;
     }

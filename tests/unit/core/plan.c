@@ -92,9 +92,9 @@ static void assert_preview(struct bench *bench, const char *text, const char *ke
     json_t *report = NULL;
     assert_int_equal(plan_fleet_file(bench->core, file, true, &change, &report, &bench->err), 0);
     struct review *review = review_new(&bench->core->fleet, &change.batch, true);
-    change_fini(&change);
     assert_int_equal(review_advance(review, NOW, report, &bench->err), 0);
     review_free(review);
+    change_fini(&change);
     assert_json(json_incref(json_object_get(report, key)), expected);
     json_decref(report);
     fleet_file_free(file);
@@ -144,6 +144,29 @@ static void a_token_is_good_for_its_subcloud_uses_and_time(NO_STATE)
     bench.change.now.wall_ms += HOUR_MS;
     assert_contains(join(&bench, fresh, NULL, "two", "key-2"), "expired");
     assert_string_equal(join(&bench, fresh, NULL, "two", "key-2"), "");
+    core_free(bench.core);
+}
+
+static void each_new_token_sweeps_only_some_of_the_old_ones(NO_STATE)
+{
+    struct bench bench = bench_new();
+    const struct index *tokens = &bench.core->fleet.join_tokens;
+    size_t old = 300, fresh = 0;
+    json_t *expired = json_literal("{'group': 'default', 'expires_at': '2001-01-01T00:00:00Z'}");
+    for (size_t i = 0; i < old; i++)
+        batch_put(&bench.change.batch, json_incref(expired), "join-token/%.*s",
+                  JOIN_TOKEN_ID_LENGTH, digest_of(&i, sizeof(i)).hex);
+    assert_string_equal(outcome(&bench, 0), "");
+
+    do {
+        char token[64];
+        snprintf(token, sizeof(token), "{'group': 'default', 'uses': %zu}", ++fresh);
+        create_token(&bench, token);
+        assert_true(fresh < 30);
+    } while (tokens->count > fresh);
+    assert_int_equal(tokens->count, fresh);
+    assert_true(fresh > 2);
+    json_decref(expired);
     core_free(bench.core);
 }
 
@@ -262,6 +285,12 @@ static void a_plan_that_no_start_could_load_is_not_committed(void **state)
     assert_written(&bench,
                    "[['subcloud/a', null], ['subcloud/a', {}], ['subcloud/a/host/h', null]]",
                    "host is missing");
+    assert_written(&bench,
+                   "[['subcloud/a/host/h', {}], ['subcloud/a', null], ['subcloud/a', {}],"
+                   " ['subcloud/a/host/h', null]]",
+                   "host is missing");
+    assert_written(&bench, "[['subcloud/b', {'group': 'g'}], ['group/g', null]]",
+                   "the subcloud b would lose its group");
     assert_written(&bench, "[['rollout/1/a/h', {}]]", "no rollout");
     assert_written(&bench, "[['group/g', null]]", "would lose its group");
     assert_int_equal(bench.core->fleet.users.count, 0);
@@ -274,6 +303,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_token_is_good_for_its_subcloud_uses_and_time),
+        cmocka_unit_test(each_new_token_sweeps_only_some_of_the_old_ones),
         cmocka_unit_test(a_group_token_enters_only_what_it_created),
         cmocka_unit_test(pruning_spares_other_sections_and_joined_hosts),
         cmocka_unit_test(an_omitted_management_is_kept),
