@@ -65,5 +65,5 @@ struct core_gauges core_gauges(const struct core *core)
 
 size_t core_backlog_size(const struct core *core)
 {
-    return backlog_size(&core->backlog);
+    return core->backlog.count;
 }

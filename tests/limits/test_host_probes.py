@@ -315,7 +315,30 @@ def test_a_handshake_has_half_the_timeout(site, peer):
     assert 2.5 < wait_for(lambda: waits_s)[0] < 4
 
 
-@pytest.mark.limit(ANY, "Probes running on one agent")
+@pytest.mark.limit(ANY, "Checks that one agent runs by itself")
+@pytest.mark.parametrize("count, make", [
+    (64, lambda n: {"kind": "file", "path": "/x", "absent": True, "interval": f"{n + 1}h"}),
+    (16, lambda n: {"kind": "command", "run": ["true", "x" * 65_000], **RARELY}),
+], ids=["intervals", "bytes"])
+def test_the_probes_that_stand(controller, count, make):
+    controller.idle_built_ins()
+    controller.agent("site")
+    for size in edge(count):
+        controller.apply(json.dumps({"checks": {f"c{n}": make(n) for n in range(size)}}))
+        controller.cli("wait", "--for", "in-sync")
+        assert controller.status()["audits"]["standing"] == count
+
+
+@pytest.mark.limit(ANY, "Probes that share a worker")
+def test_more_probes_than_one_worker_takes(site):
+    """A fleet has at most 1,000 checks, so only the bound on bytes can be met."""
+    deep = "/" + "/".join(["x" * 200] * 15)
+    site.controller.apply(json.dumps({"checks": {
+        f"c{n}": {"kind": "file", "path": f"{deep}/{n}", "absent": True} for n in range(200)}}))
+    site.controller.cli("wait", "--for", "in-sync")
+
+
+@pytest.mark.limit(ANY, "Workers that run probes")
 def test_the_probes_that_run_at_once(site, peer):
     server, started = peer(stay_silent), site.agent.path("started")
     hang = ["sh", "-c", "echo >>started; exec sleep 600"]

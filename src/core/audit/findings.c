@@ -4,6 +4,7 @@
 
 #include "core/audit/certificate.h"
 #include "core/model/dirty.h"
+#include "core/model/state.h"
 
 unsigned audit_symptoms(const struct audit *audit)
 {
@@ -30,14 +31,14 @@ struct finding *finding_for(struct subcloud *subcloud, const char *check)
     return finding;
 }
 
-void finding_free(struct finding *finding)
+void finding_free(struct core *core, struct finding *finding)
 {
     index_set(&finding->subcloud->health.findings, finding, false);
     for (size_t i = 0; i < SYMPTOM_COUNT; i++)
         index_fini(&finding->hosts[i]);
     index_fini(&finding->alarms);
     list_remove(&finding->dirty_alarms_link);
-    list_remove(&finding->unsaved.link);
+    backlog_remove(&core->backlog, &finding->unsaved);
     free(finding->name);
     free(finding);
 }

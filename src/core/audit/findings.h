@@ -26,5 +26,5 @@ const struct audit *finding_first_audit(const struct finding *finding, enum symp
 struct finding *finding_for(struct subcloud *subcloud, const char *check);
 
 /* It must have no alarms. */
-void finding_free(struct finding *finding);
+void finding_free(struct core *core, struct finding *finding);
 #endif

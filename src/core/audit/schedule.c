@@ -481,7 +481,7 @@ void audit_free(struct core *core, struct audit *audit)
     trouble_clear_failure(audit);
     standing_withdraw(core, audit);
     timers_cancel(&core->timers, &audit->timer);
-    list_remove(&audit->unsaved.link);
+    backlog_remove(&core->backlog, &audit->unsaved);
     binding_unref(audit->binding);
     audit_set_facts(core, audit, NULL);
     trouble_clear_failed_fixes(audit);

@@ -82,7 +82,7 @@ void alarms_assess_finding(struct core *core, struct finding *finding)
     if (alarms_settle(&round))
         finding_record_update(core, finding);
     if (finding->alarms.count == 0)
-        finding_free(finding);
+        finding_free(core, finding);
 }
 
 static void want_for_drift(struct alarm_round *round, const struct host *host, const char *entity)

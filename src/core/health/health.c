@@ -41,7 +41,7 @@ void health_fini(struct core *core, struct subcloud *subcloud)
     struct subcloud_health *health = &subcloud->health;
     for (struct finding *finding; (finding = index_last(&health->findings));) {
         alarms_drop(core, &finding->alarms);
-        finding_free(finding);
+        finding_free(core, finding);
     }
     alarms_drop(core, &health->own_alarms);
     isolation_leave(core, subcloud);
@@ -49,7 +49,7 @@ void health_fini(struct core *core, struct subcloud *subcloud)
     timers_cancel(&core->awake_timers, &health->timer);
     list_remove(&health->dirty_evidence_link);
     list_remove(&health->dirty_alarms_link);
-    list_remove(&health->unsaved.link);
+    backlog_remove(&core->backlog, &health->unsaved);
 }
 
 static void on_host_timer(void *core, struct timer *timer)
@@ -93,7 +93,7 @@ void health_fini_host(struct core *core, struct host *host)
     timers_cancel(&core->awake_timers, &health->timer);
     list_remove(&health->evidence_link);
     list_remove(&health->dirty_alarms_link);
-    list_remove(&health->unsaved.link);
+    backlog_remove(&core->backlog, &health->unsaved);
     health_free_tracks(health);
     identity_fini(&health->identity);
     link_history_fini(&health->links);

@@ -93,12 +93,13 @@ static bool is_unsaved(const struct fleet_event *event)
 static void drop_at(struct core *core, size_t position)
 {
     struct event_log *log = &core->events;
-    const struct fleet_event *event = event_log_at(log, position);
+    struct fleet_event *event = *event_log_slot(log, position);
     if (position > 0 && event->seq > log->thinned_seq)
         log->thinned_seq = event->seq;
     /* While the store fails, nothing new reaches it, so nothing piles up to be deleted. */
     if (!is_unsaved(event) || !core->writer.failing)
         backlog_forget(&core->backlog, xasprintf(EVENT_KEY, event->seq));
+    backlog_remove(&core->backlog, &event->unsaved);
     free_at(log, position);
 }
 

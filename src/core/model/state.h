@@ -143,6 +143,7 @@ struct writer {
     size_t queued;
     struct write *current;
     struct change change;
+    struct batch spent; /* What is left to free of the last change. The next waits for that. */
 
     /* From the end of a plan until its commit; see vet_slice(). */
     struct overlay *overlay;

@@ -34,6 +34,7 @@ void backlog_init(struct backlog *backlog)
     list_init(&backlog->waiting);
     list_init(&backlog->in_flight);
     backlog->tombstones = NULL;
+    backlog->count = 0;
 }
 
 void backlog_fini(struct backlog *backlog)
@@ -49,13 +50,21 @@ void backlog_fini(struct backlog *backlog)
 
 void backlog_add(struct backlog *backlog, struct unsaved *unsaved)
 {
+    backlog->count += !list_is_linked(&unsaved->link);
     list_append(&backlog->waiting, &unsaved->link);
 }
 
 void backlog_add_first(struct backlog *backlog, struct unsaved *unsaved)
 {
-    list_remove(&unsaved->link);
+    backlog_remove(backlog, unsaved);
+    backlog->count++;
     list_append(backlog->waiting.next, &unsaved->link);
+}
+
+void backlog_remove(struct backlog *backlog, struct unsaved *unsaved)
+{
+    backlog->count -= list_is_linked(&unsaved->link);
+    list_remove(&unsaved->link);
 }
 
 void backlog_forget(struct backlog *backlog, char *key)
@@ -87,19 +96,12 @@ void backlog_settle(struct backlog *backlog, bool stored)
     struct list *newer = backlog->waiting.next;
     for (struct list *link; (link = list_pop(&backlog->in_flight));) {
         struct unsaved *unsaved = CONTAINER_OF(link, struct unsaved, link);
-        if (!stored)
+        if (!stored) {
             list_append(newer, link);
-        else if (unsaved->saved)
+            continue;
+        }
+        backlog->count--;
+        if (unsaved->saved)
             unsaved->saved(unsaved, backlog);
     }
-}
-
-size_t backlog_size(const struct backlog *backlog)
-{
-    size_t size = 0;
-    LIST_EACH(link, &backlog->waiting)
-        size++;
-    LIST_EACH(link, &backlog->in_flight)
-        size++;
-    return size;
 }

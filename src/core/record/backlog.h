@@ -9,8 +9,8 @@
 
 struct backlog;
 
-/* An object's place in the backlog. It lives inside the object, which calls list_remove(&link)
- * before it is freed. */
+/* An object's place in the backlog. It lives inside the object, which calls backlog_remove()
+ * before it is freed. Once the core has stopped, list_remove(&link) will do. */
 struct unsaved {
     struct list link;
     void (*save)(struct unsaved *unsaved, struct batch *batch); /* Adds the object's record. */
@@ -22,6 +22,7 @@ struct backlog {
     struct list waiting;
     struct list in_flight;        /* In the batch that is being committed. */
     struct tombstone *tombstones; /* Records to delete, by key. */
+    size_t count;                 /* Of the objects in both lists, which have yet to be stored. */
 };
 
 void backlog_init(struct backlog *backlog);
@@ -31,6 +32,8 @@ void backlog_fini(struct backlog *backlog);
 void backlog_add(struct backlog *backlog, struct unsaved *unsaved);
 void backlog_add_first(struct backlog *backlog, struct unsaved *unsaved);
 
+void backlog_remove(struct backlog *backlog, struct unsaved *unsaved); /* If it is queued. */
+
 /* Delete a record whose object is gone. Takes over `key`. */
 void backlog_forget(struct backlog *backlog, char *key);
 
@@ -39,7 +42,4 @@ void backlog_collect(struct backlog *backlog, struct batch *batch, size_t limit)
 
 /* End the batch of backlog_collect(). If it was not stored, its objects go to the queue's front. */
 void backlog_settle(struct backlog *backlog, bool stored);
-
-/* How many objects have yet to be stored. It walks the lists, so it is only for metrics. */
-size_t backlog_size(const struct backlog *backlog);
 #endif

@@ -1,4 +1,4 @@
-/* What health keeps up to date piece by piece must be what a walk through the subcloud finds. */
+/* What health and the backlog keep up to date piece by piece must be what a walk finds. */
 #include "rules/rules.h"
 
 #include <string.h>
@@ -49,6 +49,17 @@ static void walk_host(struct walk *walk, const struct host *host)
         walk->tallies[i] += tallies >> i & 1;
     walk->held += health->held;
     walk->alarms += health->alarms.count;
+}
+
+void rules_recount_backlog(struct world *world)
+{
+    const struct backlog *backlog = &world->controller.core->backlog;
+    size_t count = 0;
+    LIST_EACH(link, &backlog->waiting)
+        count++;
+    LIST_EACH(link, &backlog->in_flight)
+        count++;
+    REQUIRE(world, count == backlog->count, "the backlog's length differs from a recount");
 }
 
 void rules_recount_health(struct world *world, const struct subcloud *subcloud)

@@ -153,6 +153,7 @@ void rules_check(struct world *world, bool at_rest)
     }
     rules_check_clock(world, &recount);
     check_totals(world, &recount);
+    rules_recount_backlog(world);
     if (at_rest && controller_is_saved(world))
         rules_check_steps(world);
     if (at_rest)

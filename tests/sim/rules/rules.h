@@ -16,6 +16,7 @@ void rules_note_stored(struct world *world, const char *key, json_t *record);
 void rules_check_log_line(struct world *world, const char *line);
 void rules_check_not_early(struct world *world, const struct machine *host,
                            const struct pair *pair);
+void rules_recount_backlog(struct world *world);
 void rules_recount_health(struct world *world, const struct subcloud *subcloud);
 void rules_check_recovery(struct world *world, const char *subcloud, const char *name);
 void rules_check_keep(struct world *world, const char *trial_id);

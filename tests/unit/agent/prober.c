@@ -56,6 +56,7 @@ static int set_up(void **state)
     int rc = scratch_make(state);
     config = (struct prober_config){.loop = event_base_new(),
                                     .root = scratch,
+.state = "/nonexistent",
                                     .subcloud = "site",
                                     .host = "node",
                                     .answered = on_answered,
