@@ -1241,6 +1241,8 @@ components:
         connected: *flag
         read_only: *flag
         version: *maybe_text
+        audits: *count
+        standing_audits: *count
         last_heard_at: *time
     Alarm:
       description: reference/alarms.md lists them all.

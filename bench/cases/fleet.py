@@ -29,7 +29,7 @@ def compare(name: str, unit: str, read: Callable[[Round], float], rounds: Sequen
 
 def beside_floor(size: int, fleet: list[FleetCosts], floor: list[Costs]) -> Iterator[Figure]:
     rows: list[tuple[str, str, Callable[[Costs], float], float | None]] = [
-        ("one check on all, CPU", "s", lambda each: each.question.cpu_s, 2),
+        ("one check on all, CPU", "s", lambda each: each.question.cpu_s, 1.5),
         ("one check on all, wall", "s", lambda each: each.question.wall_s, None),
         ("memory for each subcloud", "KiB", lambda each: each.resident_kib / size, 1.75),
         ("restart until audited, CPU", "s", lambda each: each.start.cpu_s, 1.5),

@@ -66,6 +66,14 @@ static json_t *view_networks(const struct host_health *health)
     return networks;
 }
 
+static size_t count_standing(const struct host *host)
+{
+    size_t count = 0;
+    for (const struct probe_set *set = host->target.probe_sets; set; set = set->next)
+        count += set->members;
+    return count;
+}
+
 json_t *view_host(const struct core *core, const struct host *host, bool for_admin)
 {
     const struct link *link = host->link;
@@ -87,6 +95,8 @@ json_t *view_host(const struct core *core, const struct host *host, bool for_adm
     json_put_flag(view, "connected", link != NULL);
     json_put_flag(view, "read_only", link && link->read_only);
     json_put_text(view, "version", link ? link->version : NULL);
+    json_put_int(view, "audits", (int64_t)host->target.audits.count);
+    json_put_int(view, "standing_audits", (int64_t)count_standing(host));
     json_put(view, "last_heard_at", json_time(host->health.heard_wall_ms));
     return view;
 }

@@ -57,19 +57,35 @@ static int walk_add_check(struct audit_walk *walk, const char *name, struct erro
     return 0;
 }
 
+static void visit_audits(struct audit_walk *walk, const struct index *audits)
+{
+    if (json_object_size(walk->checks) == 0) {
+        INDEX_FOREACH(const struct audit, audit, audits)
+            walk->visit(walk, audit);
+    }
+    const char *check;
+    json_t *unused;
+    json_object_foreach(walk->checks, check, unused) {
+        const struct audit *audit = index_find(audits, check);
+        if (audit)
+            walk->visit(walk, audit);
+    }
+}
+
 static enum walk_next walk_target(void *context, const void *item, const void *part)
 {
     struct audit_walk *walk = context;
     const struct subcloud *subcloud = item;
     const struct host *host = part;
     const struct index *audits = host ? &host->target.audits : &subcloud->target.audits;
-    struct target_info target = fleet_target_info(subcloud, host);
-    if (audits->count == 0 || !selector_matches(walk->selector, &target))
+    if (audits->count == 0)
         return WALK_ON;
-    INDEX_FOREACH(const struct audit, audit, audits) {
-        if (json_object_size(walk->checks) == 0 || json_object_get(walk->checks, audit->name))
-            walk->visit(walk, audit);
+    if (walk->selector) {
+        struct target_info target = fleet_target_info(subcloud, host);
+        if (!selector_matches(walk->selector, &target))
+            return WALK_ON;
     }
+    visit_audits(walk, audits);
     return WALK_ON;
 }
 

@@ -70,6 +70,8 @@ static void print_host(json_t *host)
         {"Last heard", "last_heard_at", CELL_TIME},
         {"Agent version", "version", CELL_TEXT},
         {"Read-only", "read_only", CELL_TEXT},
+        {"Checks", "audits", CELL_TEXT},
+        {"Run by itself", "standing_audits", CELL_TEXT},
         {0},
     };
     record_print(fields, host);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <uthash.h>
 
+#include "base/hash_spread.h"
 #include "base/list.h"
 #include "controller/connections/batch_reader.h"
 #include "controller/connections/turn_budget.h"
@@ -377,6 +378,7 @@ void connections_add(struct connections *connections, int fd)
     connection->channel = channel_new(connections->loop, fd, tls, on_ready, connection);
     connection->timer = evtimer_new(connections->loop, on_timer, connection);
     HASH_ADD(hh, connections->by_id, id, sizeof(connection->id), connection);
+    HASH_SPREAD(connections->by_id);
     batch_reader_set_load(connections->reader, connections_count(connections));
     enter(connection, CONNECTION_HANDSHAKING);
 }

@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 #include <stdlib.h>
 
+#include "base/hash_spread.h"
 #include "base/log.h"
 #include "core/link.h"
 
@@ -123,6 +124,7 @@ void pulse_keys_add(struct pulse_keys *keys, const struct hello *hello,
     struct known_key *known = sender->offered = NEW(struct known_key);
     *known = (struct known_key){.key = *key, .sender = sender};
     HASH_ADD(hh, keys->known, key.id, sizeof(known->key.id), known);
+    HASH_SPREAD(keys->known);
     keep_within_bound(keys);
 }
 

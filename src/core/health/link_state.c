@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash_spread.h"
 #include "core/audit/schedule.h"
 #include "core/health/clock_vote.h"
 #include "core/health/heartbeat.h"
@@ -139,6 +140,7 @@ static void add_link(struct core *core, uint64_t id, struct host *host, const st
                           .opened_ms = core->now.mono_ms,
                           .opened_wall_ms = core->now.wall_ms};
     HASH_ADD(hh, core->links, id, sizeof(link->id), link);
+    HASH_SPREAD(core->links);
     host->link = link;
     wall_clock_hear(core, host, hello->wall_ms);
 
