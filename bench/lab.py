@@ -45,6 +45,13 @@ class Lab:
         """Of all its threads so far, in the kernel too."""
         return time.clock_gettime(~self.children[label].pid << 3 | 2)  # As clock_getcpuclockid().
 
+    def await_rest(self, label: str) -> None:
+        """Linux adds to a process's CPU time only at a tick, or when the process stops running.
+        Without this, work that is shorter than a tick may be counted later, or as nothing."""
+        stat = Path(f"/proc/{self.children[label].pid}/stat")
+        self.wait_for(lambda: stat.read_text().rpartition(")")[2].split()[0] != "R",
+                      f"{label} to rest", pause_s=0.0001)
+
     def resident_kib(self, label: str, peak: bool = False) -> int:
         status = Path(f"/proc/{self.children[label].pid}/status").read_text()
         return int(status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0])

@@ -26,9 +26,9 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("--duration", type=int, default=20, dest="duration_s", metavar="SECONDS",
                         help="of the load in failure-detection (default 20)")
     parser.add_argument("--subclouds", type=int, metavar="N",
-                        help="in busy-drift (default 1000), fleet (10000), patch-apply (5000), "
-                             "scaling (100000), "
-                             "takeover (1000), templates (10000), tls-lean (2000) and waves (2000)")
+                        help="in busy-drift (default 1000), fleet (10000), many-checks (2000), "
+                             "patch-apply (5000), scaling (100000), takeover (1000), "
+                             "templates (10000), tls-lean (2000) and waves (2000)")
     parser.add_argument("--hosts", type=int, metavar="N",
                         help="in rolling-undo (default 16, at most 100)")
     parser.add_argument("--soak", type=int, default=5, dest="soak_s", metavar="SECONDS",

@@ -15,8 +15,6 @@ from shapes.measure import LISTS, OVERVIEWS, measure
 
 FLAGS = ["dimensions", "shrink"]
 RATIO_MAX = 12
-DOUBT_FROM, DOUBT_TO = 11, 16
-ATTEMPTS_MAX = 3
 COLUMNS = ["build", "start", "steady", "change", "rollout", "memory"]
 UNITS = {"steady": ("ms/s", 1e3), "memory": ("MiB", 2 ** -20)}  # The rest are CPU time, in ms.
 
@@ -38,18 +36,16 @@ def figures_of(label: str, small: Samples, large: Samples) -> dict[str, Figure]:
     return figures
 
 
+def samples_of(programs: Path, name: str, size: int, rounds: int) -> Samples:
+    samples: Samples = defaultdict(list)
+    for what, cost in measure(programs, f"{size} {name}", DIMENSIONS[name], size, rounds):
+        samples[what].append(cost)
+    return samples
+
+
 def compare(programs: Path, name: str, size: int, rounds: int) -> dict[str, Figure]:
-    """While a figure is so near its target that noise could decide, new fleets add samples."""
-    small: Samples = defaultdict(list)
-    large: Samples = defaultdict(list)
-    for _ in range(ATTEMPTS_MAX):
-        for samples, each in (small, size), (large, size * GROWTH):
-            for what, cost in measure(programs, f"{each} {name}", DIMENSIONS[name], each, rounds):
-                samples[what].append(cost)
-        figures = figures_of(f"{size * GROWTH} {name}", small, large)
-        if not any(DOUBT_FROM < growth(figure) < DOUBT_TO for figure in figures.values()):
-            break
-    return figures
+    return figures_of(f"{size * GROWTH} {name}", samples_of(programs, name, size, rounds),
+                      samples_of(programs, name, size * GROWTH, rounds))
 
 
 def cell(figure: Figure) -> str:

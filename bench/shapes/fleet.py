@@ -32,7 +32,8 @@ class Fleet:
         self.lab = lab
         self.api = lab.connect()
         self.flags: list[str] = []  # The controller's.
-        self.pace: dict[str, object] = {"max_parallel": 50}  # Of the rollouts of `motd`.
+        # Of the rollouts of `motd`.
+        self.pace: dict[str, object] = {"max_parallel": 50, "hosts_at_once": 10}
         self.dashboards = Dashboards(lab, 0)
         self.hosts = self.changes = 0
         self.last_rollout = ""

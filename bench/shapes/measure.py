@@ -27,7 +27,11 @@ OVERVIEWS = ["/status", "/map", "/causes", "/metrics", "/subclouds/sim-1", "/sub
 
 
 def cpu_s_of(fleet: Fleet, work: Callable[[], object]) -> float:
-    return cost_of(fleet.lab, "musterd", work).cpu_s
+    def to_the_end() -> None:
+        work()
+        fleet.lab.await_rest("musterd")
+
+    return cost_of(fleet.lab, "musterd", to_the_end).cpu_s
 
 
 def read_whole(fleet: Fleet, route: str) -> None:

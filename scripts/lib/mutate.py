@@ -59,7 +59,7 @@ class Simulator:
             raise Uncaught(f"it does not build:\n{done.stderr}")
 
     def build_mutant(self, mutation: Mutation, folder: Path) -> Path:
-        original = self.core / mutation.file
+        original = (self.core / mutation.file).resolve()
         source, obj, program = folder / original.name, folder / "mutant.o", folder / "muster-sim"
         if original not in self.compile:
             raise Uncaught(f"there is no {mutation.file}; update the table")
