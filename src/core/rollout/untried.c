@@ -1,13 +1,26 @@
 #include "core/rollout/untried.h"
 
+#include <string.h>
+
 #include "core/model/dirty.h"
 #include "core/rollout/target.h"
 
-static bool needs_fix(const struct core *core, const struct step *step, const char *check)
+static bool is_fixing(const struct step *step, const char *check)
 {
+    return (step->activity == ACTIVITY_COMMITTING || step->activity == ACTIVITY_FIXING) &&
+           step->stage == STAGE_CHECK && step_task(step) &&
+           strcmp(step_task(step)->check, check) == 0;
+}
+
+/* A verdict may be unknown for a moment, and a watch may report in sync before the fix has ended.
+ * Neither must free the step's place. */
+static bool may_need_fix(const struct core *core, const struct step *step, const char *check)
+{
+    if (is_fixing(step, check))
+        return true;
     const struct target *target = step_target(core, step);
     const struct audit *audit = target ? task_audit(target, &(struct task){.check = check}) : NULL;
-    return audit && (audit->status == STATUS_OUT_OF_SYNC || step->lane->rollout->stored.force);
+    return audit && (audit->status != STATUS_IN_SYNC || step->lane->rollout->stored.force);
 }
 
 /* What the waves count the step as. */
@@ -23,7 +36,7 @@ static bool add_trier(const struct core *core, json_t *untried, const struct ste
     const char *check;
     json_t *triers;
     json_object_foreach(untried, check, triers) {
-        if (json_list_has(step->trial.fixed_checks, check) || needs_fix(core, step, check)) {
+        if (json_list_has(step->trial.fixed_checks, check) || may_need_fix(core, step, check)) {
             json_put_flag(triers, place_name(step), true);
             tries = true;
         }
@@ -70,7 +83,7 @@ static bool needs_untried(const struct core *core, const struct step *step)
     const char *check;
     json_t *triers;
     json_object_foreach(step->lane->rollout->untried, check, triers) {
-        if (needs_fix(core, step, check))
+        if (may_need_fix(core, step, check))
             return true;
     }
     return false;
@@ -113,7 +126,7 @@ const char *untried_obstacle(const struct core *core, const struct step *step)
     json_t *triers;
     json_object_foreach(rollout->untried, check, triers) {
         if (json_object_size(triers) > 0 && json_object_size(triers) >= rollout->untried_limit &&
-            !json_object_get(triers, place_name(step)) && needs_fix(core, step, check))
+            !json_object_get(triers, place_name(step)) && may_need_fix(core, step, check))
             return check;
     }
     return NULL;

@@ -201,6 +201,23 @@ def test_a_check_that_the_first_wave_did_not_need_is_tried_on_one_site(controlle
 
 
 @pytest.mark.heavy
+def test_a_site_that_is_in_sync_before_its_fix_ends_is_still_trying_that_fix(controller):
+    stage = Stage(controller, *SITES)
+    stage.put("a.fixed", "a/1")
+    stage.put("hold", "b/1", "c/1")
+    controller.cli("audit", "--wait", status=None)
+    rollout = stage.start("a", "b", "--waves", 1, "--first", "subcloud=a", "--max-parallel", 3)
+    stage.wait_begun(2)
+    assert stage.touched() == ["a/1", "b/1"]
+
+    stage.put("a.fixed", "b/1")
+    controller.cli("audit", "--wait", status=None)
+    controller.wait_check("b", "a", "in-sync")
+    waiting = stage.steps(rollout)["c/1"]
+    assert waiting["state"] == "pending" and "no earlier wave needed a" in waiting["detail"]
+
+
+@pytest.mark.heavy
 def test_an_edited_fix_goes_through_the_waves_again(controller):
     stage = Stage(controller, *SITES)
     for site in SITES[1:]:
