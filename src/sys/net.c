@@ -27,11 +27,13 @@ int net_split(const char *address, char **host, uint16_t *port, struct error *er
     const char *separator = bracketed ? "]:" : ":";
     int64_t number;
     if (!text_starts_with(start + length, separator) ||
-        text_to_count(start + length + strlen(separator), 0, UINT16_MAX, &number, err) < 0)
-        return error_invalid(err,
-                             "bad address \"%s\": write HOST:PORT, such as 192.0.2.1:7441 or "
-                             "[2001:db8::1]:7441, with a port up to 65535",
-                             address);
+        text_to_count(start + length + strlen(separator), 0, UINT16_MAX, &number, err) < 0) {
+        error_invalid(err,
+                      "bad address \"%s\": write HOST:PORT, such as 192.0.2.1:7441 or "
+                      "[2001:db8::1]:7441, with a port up to 65535",
+                      address);
+        return -1;
+    }
     *host = xstrndup(start, length);
     *port = (uint16_t)number;
     return 0;

@@ -52,6 +52,7 @@ static struct pooled_facts *share(struct facts_pool *pool, struct new_facts seen
 {
     const struct facts_key key = {seen.hash, seen.sent_hash, seen.concealed};
     struct pooled_facts *listed;
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all its bytes are set. */
     HASH_FIND(hh, pool->by_hash, &key, sizeof(key), listed);
 
     /* Hashes can collide, and one host's facts must never stand in for another's. */

@@ -20,7 +20,8 @@ def test_an_agent_audits_by_itself_until_its_subcloud_is_unmanaged(controller):
     controller.apply("checks: {c: {kind: command, run: [cat, value], expect: 1, interval: 1s}}")
     controller.wait_check("berlin", "c", "in-sync")
     wait_for(lambda: controller.status()["audits"]["standing"] == 1)
-    assert re.search(r"Checks +1\nRun by itself +1\n", controller.cli("host", "show", "berlin/host-1").stdout)
+    shown = controller.cli("host", "show", "berlin/host-1").stdout
+    assert re.search(r"Checks +1\nRun by itself +1\n", shown)
 
     agent.write("value", "2")
     controller.wait_check("berlin", "c", "out-of-sync")

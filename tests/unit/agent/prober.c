@@ -56,7 +56,7 @@ static int set_up(void **state)
     int rc = scratch_make(state);
     config = (struct prober_config){.loop = event_base_new(),
                                     .root = scratch,
-.state = "/nonexistent",
+                                    .state = "/nonexistent",
                                     .subcloud = "site",
                                     .host = "node",
                                     .answered = on_answered,
