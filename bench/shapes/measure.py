@@ -16,7 +16,7 @@ STEADY_S = 1  # One period of the heartbeats.
 READING_CPU_S_MIN = 0.02
 READINGS_MAX = 15
 
-LISTS = ["/subclouds", "/subclouds?sort=state", "/subclouds?sync=in-sync", "/hosts", "/groups",
+LISTS = ["/subclouds", "/subclouds?sort=state", "/subclouds?group=default", "/hosts", "/groups",
          "/checks", "/alarms", "/suppressions", "/events", "/events?type=user-created", "/history",
          "/certificates", "/patches", "/patches/-/hosts", "/rollouts", "/rollouts/ID/steps",
          "/users", "/join-tokens", "/export?section=subclouds", "/export?section=groups",

@@ -349,10 +349,28 @@ static void list_id(struct id_list *list, const char *id)
         buf_printf(&list->text, "%.64s", id);
 }
 
+static void strike_entries(json_t *patches, const json_t *entries)
+{
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        json_object_del(patches, json_get_text_or(json_array_get(entries, i), "id", ""));
+}
+
+/* Those of the host's patches that the spec does not name. */
+static void list_foreign(struct id_list *foreign, json_t *spec, json_t *patches)
+{
+    json_t *others = json_copy(patches), *value;
+    strike_entries(others, json_object_get(spec, "wanted"));
+    strike_entries(others, json_object_get(spec, "unwanted"));
+    const char *id;
+    json_object_foreach(others, id, value)
+        list_id(foreign, id);
+    json_decref(others);
+}
+
 static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *verdict)
 {
     (void)wall_ms;
-    json_t *wanted = json_object_get(spec, "wanted"), *unwanted = json_object_get(spec, "unwanted");
+    json_t *wanted = json_object_get(spec, "wanted");
     json_t *patches = json_object_get(facts, "patches"), *value;
     if (!json_is_object(patches) || !json_get_text(facts, "payload")) {
         verdict_garbled(verdict);
@@ -366,11 +384,9 @@ static void judge(json_t *spec, json_t *facts, int64_t wall_ms, struct verdict *
             list_id(&expected, json_get_text(value, "id"));
     }
     const char *id;
-    json_object_foreach(patches, id, value) {
+    json_object_foreach(patches, id, value)
         list_id(&seen, id);
-        if (!json_list_find(wanted, "id", id) && !json_list_find(unwanted, "id", id))
-            list_id(&foreign, id);
-    }
+    list_foreign(&foreign, spec, patches);
     verdict_give(verdict, problems.count ? STATUS_OUT_OF_SYNC : STATUS_IN_SYNC, "%s%s%s%s",
                  list_text(&problems, expected.count ? "every applied patch is installed"
                                                      : "no patch is applied"),
