@@ -228,7 +228,7 @@ def test_the_watches_of_one_check(site):
 
 @pytest.mark.limit(FILES, "Depth of a path")
 def test_the_deepest_path_that_is_watched(site):
-    paths = {"over": "/o" * 257, "under": "/u" * 256}
+    paths = {"over": "/o" * 258, "under": "/u" * 257}
     files = [site.agent.write(path, "x") for path in paths.values()]
     site.controller.apply(json.dumps({"checks": {
         name: {"kind": "file", "path": path, "content": "x", **RARELY}
