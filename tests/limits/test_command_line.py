@@ -106,6 +106,11 @@ def answer(server, body, head=None):
         yield
 
 
+def wait_until_asleep(command):
+    wait_for(lambda: "poll" in (where := open(f"/proc/{command.pid}/wchan").read())
+             or "sleep" in where)
+
+
 def start(lab, env, servers, *args):
     urls = ",".join(f"http://127.0.0.1:{each.getsockname()[1]}" for each in servers)
     return lab.spawn("muster", [lab.program("muster"), *args],
@@ -159,6 +164,7 @@ def test_following_a_silent_stream(lab, clock):
     with listener() as server:
         command = start(lab, clock.env, [server], "event", "list", "--follow", "--after", "0")
         with answer(server, b"", head="Content-Type: text/event-stream"):
+            wait_until_asleep(command)  # It counts the silence from when it has read that.
             clock.expect(60, lambda: is_readable(server), slack=10)
         command.kill()
 
@@ -173,8 +179,7 @@ def start_at(controller, clock, *args):
 def test_waiting(controller, clock, count):
     must(apply(controller, subclouds=dict.fromkeys(names(count), {})))
     command = start_at(controller, clock, "wait", "--for", "online")
-    wait_for(lambda: "poll" in (where := open(f"/proc/{command.pid}/wchan").read())
-             or "sleep" in where)
+    wait_until_asleep(command)
     said = gives_up(clock, command, 600)
     assert (named(said, "n"), "1 more" in said) == (10, count > 10), said
 
